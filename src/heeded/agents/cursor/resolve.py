@@ -1,0 +1,178 @@
+"""What Cursor is documented to load."""
+
+import os
+from collections.abc import Sequence
+
+from heeded.agents.cursor import SPEC
+from heeded.agents.cursor.rules import matches, read_rule
+from heeded.agents.ledger import Ledger
+from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.globs import split_commas
+from heeded.documents.lines import line_of, trim
+from heeded.documents.mentions import mentions
+from heeded.documents.settings import lookup, strings
+from heeded.machine.paths import ancestors, inside, join, relative
+from heeded.machine.places import SKILL_FILE
+from heeded.machine.world import World
+from heeded.model.record import Kind, Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario
+
+_ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
+_SKILL_FOLDERS = (".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills")
+_NESTED_SKILL_FOLDERS = _SKILL_FOLDERS[:2]
+_RULES = ".cursor/rules"
+
+
+def resolve(world: World, scenario: Scenario) -> Resolution:
+    session = _Session(world, Ledger(world, SPEC, scenario))
+    session.start()
+    for number, step in enumerate(scenario.steps, 1):
+        if step.kind in ("read", "write") and inside(step.target, world.root):
+            session.ledger.step = number
+            session.work_on(step.target)
+    session.ledger.step = 0
+    session.ledger.sweep(session.explain)
+    session.ledger.note("Predicted from Cursor's documentation alone. User Rules and Team Rules are not on disk.")
+    return session.ledger.finish(mode)
+
+
+def mode(world: World, loads: Sequence[Load]) -> str:
+    loaded = {load.link or load.path for load in loads if load.reached}
+    if "AGENTS.md" in loaded:
+        return "both" if "CLAUDE.md" in loaded else "agents-md"
+    if "CLAUDE.md" in loaded:
+        return "claude-md"
+    return "rules" if any(load.status == "loaded" for load in loads) else "none"
+
+
+class _Session:
+    def __init__(self, world: World, ledger: Ledger) -> None:
+        self.world = world
+        self.ledger = ledger
+        self._sent: dict[str, str] = {}
+
+    def start(self) -> None:
+        world = self.world
+        for name in _ROOT_FILES:
+            self._send_file(join(world.root, name))
+        for base in (world.root, world.home):
+            self._rules(base, None)
+            self._skills(base, _SKILL_FOLDERS, None)
+        for folder in reversed(ancestors(world.cwd, world.root)[:-1]):
+            self._enter(folder, None)
+
+    def work_on(self, file: str) -> None:
+        for folder in reversed(ancestors(os.path.dirname(file), self.world.root)):
+            self._enter(folder, file)
+        self._rules(self.world.home, file)
+
+    def explain(self, path: str) -> str | None:
+        world, name = self.world, os.path.basename(path)
+        if not inside(path, world.root):
+            return "outside_walk" if name in _ROOT_FILES and "/." not in world.shown(path) else "not_recognised"
+        place = "/" + relative(path, world.root)
+        base, in_rules, _ = place.partition(f"/{_RULES}/")
+        if in_rules:
+            self._rule(path, join(world.root, base.lstrip("/")), None, nested=True)
+        elif name == "AGENTS.md" or (
+            name == SKILL_FILE and any(f"/{each}/" in place for each in _NESTED_SKILL_FOLDERS)
+        ):
+            self.ledger.defer(path, world.places.kind_of(path) or "instructions", "nested_on_demand")
+        elif name == "CLAUDE.md" and not place.endswith("/.claude/CLAUDE.md"):
+            self.ledger.unknown(path, "instructions", "undocumented")
+        elif name not in (*_ROOT_FILES, SKILL_FILE) and name.lower() in ("agents.md", SKILL_FILE.lower()):
+            return "wrong_case"
+        return "not_recognised"
+
+    def _enter(self, folder: str, file: str | None) -> None:
+        self._send_file(join(folder, "AGENTS.md"))
+        self._rules(folder, file)
+        self._skills(folder, _SKILL_FOLDERS if folder == self.world.root else _NESTED_SKILL_FOLDERS, file)
+
+    def _send_file(self, path: str) -> None:
+        text = self.ledger.text_of(path, "instructions")
+        if text is not None:
+            self._send(path, "instructions", text)
+
+    def _send(self, path: str, kind: Kind, text: str) -> None:
+        if self.ledger.status(path) == "loaded":
+            return
+        if not trim(text):
+            self.ledger.skip(path, kind, "empty")
+        elif kind == "instructions" and text in self._sent:
+            self.ledger.skip(path, kind, "duplicate", by=self._sent[text])
+        else:
+            self._sent[text] = path
+            self.ledger.send(path, kind, text)
+
+    def _rules(self, base: str, file: str | None) -> None:
+        for path in self.world.disk.walk(join(base, _RULES)):
+            self._rule(path, self.world.root if base == self.world.home else base, file)
+
+    def _rule(self, path: str, base: str, file: str | None, nested: bool = False) -> None:
+        ledger = self.ledger
+        stem, suffix = os.path.splitext(os.path.basename(path))
+        if suffix != ".mdc":
+            if suffix.lower() in (".md", ".mdc"):
+                ledger.skip(path, "rule", "wrong_extension", by=f"{stem}.mdc")
+            return
+        text = ledger.text_of(path, "rule")
+        if text is None:
+            return
+        rule = read_rule(text)
+        if file is None and not self.world.brief:
+            self._check_rule(path, base, text)
+        if not (rule.always or rule.globs or rule.description):
+            ledger.skip(path, "rule", "manual_only")
+        elif nested:
+            ledger.defer(path, "rule", "nested_on_demand")
+        elif rule.always or (file and rule.matches(relative(file, base))):
+            self._send(path, "rule", rule.body)
+            for mention in mentions(rule.body):
+                if mention.target.startswith("@"):
+                    ledger.skip(join(self.world.root, mention.target[1:]), "document", "not_an_import", via=path)
+        elif rule.globs:
+            ledger.defer(path, "rule", "path_scoped")
+        elif ledger.status(path) != "listed":
+            ledger.list_entry(path, "rule", stem, rule.description, "description_only")
+
+    def _check_rule(self, path: str, base: str, text: str) -> None:
+        rule, shown = read_rule(text), self.world.shown(path)
+        if rule.fields.get("alwaysApply", "").strip("\"'") == "true" and not rule.always:
+            message = f"Users report that Cursor does not take the quoted alwaysApply in {shown} as true."
+            self.ledger.notice("ignored-key", path, line_of(text, "alwaysApply"), message, "Remove the quotes.")
+        for key in ("paths", "applyTo"):
+            if key in rule.fields and not (rule.globs or rule.always):
+                message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
+                self.ledger.notice("ignored-key", path, line_of(text, f"{key}:"), message, "Rename the key to globs.")
+        if rule.globs and not rule.always:
+            self.ledger.check_scope(path, rule.globs, base, rule.matches)
+
+    def _skills(self, base: str, folders: Sequence[str], file: str | None) -> None:
+        for folder in folders:
+            top = join(base, folder)
+            for path in self.world.disk.walk(top, depth=8, enter=lambda each: not each.endswith("node_modules")):
+                if os.path.basename(path) == SKILL_FILE and self.ledger.status(path) != "listed":
+                    self._skill(path, "/." in "/" + relative(path, top), file)
+
+    def _skill(self, path: str, hidden: bool, file: str | None) -> None:
+        ledger = self.ledger
+        text = ledger.text_of(path, "skill")
+        if text is None:
+            return
+        header = split_header(text)
+        fields = parse_yaml(header.yaml).value if header else None
+        paths = tuple(glob for each in strings(lookup(fields, "paths")) for glob in split_commas(each))
+        if hidden:
+            ledger.skip(path, "skill", "hidden_directory")
+        elif header and not isinstance(fields, dict):
+            ledger.unknown(path, "skill", "undocumented", detail="Its front matter is not valid YAML.")
+        elif lookup(fields, "disable-model-invocation") is True:
+            ledger.skip(path, "skill", "manual_only")
+        elif paths and not (file and matches(paths, relative(file, self.world.root))):
+            ledger.defer(path, "skill", "path_scoped")
+        else:
+            name = lookup(fields, "name") or os.path.basename(os.path.dirname(path))
+            description = str(lookup(fields, "description") or "").strip()
+            ledger.list_entry(path, "skill", str(name), description, "skill_body_on_demand")

@@ -1,0 +1,107 @@
+"""What an adapter is given to launch its agent, what it gives back, and helpers for the launch."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from heeded.documents.secrets import is_secret
+from heeded.machine.paths import inside, join, relative
+from heeded.machine.world import World
+from heeded.model.record import Kind
+from heeded.model.scenario import Scenario
+
+PLACEHOLDER_KEY = "heeded-probe-not-a-key"
+_HARMLESS = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ"),
+    *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES"),
+)
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    world: World
+    scenario: Scenario
+    program: str
+    url: str
+    """The recorder, as `http://127.0.0.1:PORT`. It is also a proxy that refuses everything."""
+    scratch: str
+    """An empty private folder, removed afterwards."""
+    run_hooks: bool = False
+    """The user asked for hooks, MCP servers and plugins to run."""
+
+
+class Command(Struct, frozen=True, kw_only=True):
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    changed: tuple[str, ...] = ()
+    """Sentences on how this differs from the user's own runs."""
+    unseen: tuple[str, ...] = ()
+    """Sentences on what the probe therefore cannot see."""
+    aliases: Mapping[str, str] = {}
+    """Paths in the scratch folder, each with the user's path that it stands for."""
+    needs_fence: str | None = None
+    """Why this launch is safe only in a closed network namespace; without one, the probe refuses."""
+
+
+class Excerpt(Struct, frozen=True, kw_only=True):
+    """User text cut out of a request.
+
+    Text without a `path` may be several files with white space between them. With a `name` it is an entry of a
+    listing and `text` is its description; an entry that matches no file is taken for one of the agent's own.
+    """
+
+    text: str
+    kind: Kind = "instructions"
+    path: str | None = None
+    name: str | None = None
+    cut: bool = False
+    """The agent marked it as cut short."""
+
+
+def base_env(run: Run, keep: Iterable[str] = ()) -> dict[str, str]:
+    """Harmless variables and those in `keep` (`PREFIX_*` works), less secrets, with all proxies set to the recorder."""
+    allowed = (*_HARMLESS, *keep)
+    prefixes = tuple(pattern[:-1] for pattern in allowed if pattern.endswith("*"))
+    env = {
+        name: value
+        for name, value in run.world.env.items()
+        if (name in allowed or name.startswith(prefixes)) and not is_secret(name)
+    }
+    temporary = os.path.join(run.scratch, "tmp")
+    os.makedirs(temporary, exist_ok=True)
+    return env | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary) | {"HOME": run.world.home} | proxy_env(run)
+
+
+def proxy_env(run: Run) -> dict[str, str]:
+    settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), run.url) | {"NO_PROXY": "127.0.0.1"}
+    return settings | {name.lower(): value for name, value in settings.items()}
+
+
+def write_private(path: str, content: str | bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def copy_in(world: World, source: str, target: str) -> None:
+    """Copy a file, or a folder's readable files, into the scratch folder. A missing source is passed over."""
+    disk = world.disk
+    for path in disk.walk(source) if disk.is_folder(source) else [source]:
+        if disk.problem(path) is None:
+            write_private(join(target, relative(path, source)), disk.read(path))
+
+
+def link_in(world: World, source: str, target: str) -> None:
+    """Link to something that the agent only reads. A missing source is passed over."""
+    if world.disk.exists(source):
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.symlink(source, target, world.disk.is_folder(source))
+
+
+def original_path(world: World, command: Command, path: str) -> str:
+    """The user's path for one that the agent named in a request."""
+    path = world.expand(path)
+    for alias in sorted(command.aliases, key=len, reverse=True):
+        if inside(path, alias):
+            return join(command.aliases[alias], relative(path, alias))
+    return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path

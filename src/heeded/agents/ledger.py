@@ -1,0 +1,337 @@
+"""Where a resolver writes down what it decides, and from which the load record is made."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+from heeded.agents.protocol import AgentSpec
+from heeded.documents import lines as text_lines
+from heeded.documents.mentions import mentions
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside, join, relative
+from heeded.machine.world import World
+from heeded.model.findings import Notice
+from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
+from heeded.model.resolution import Passage, Resolution
+from heeded.model.scenario import Scenario
+
+_STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
+_BROKEN = ("broken_symlink", "link_loop")
+
+
+class _Verdict(Struct, kw_only=True):
+    found_as: str
+    kind: Kind
+    status: Status
+    reason: str | None
+    via: str | None = None
+    by: str | None = None
+    detail: str | None = None
+    step: int = 0
+    lines: Ranges | None = None
+
+
+class Ledger:
+    """One verdict for each real file: the strongest, and among equals the first.
+
+    Give paths as the agent finds them, links and all. `via` is the file that pulled one in; `by` is the file,
+    setting or variable behind the reason; `detail` is a sentence that adds to the reason's own.
+    """
+
+    def __init__(self, world: World, spec: AgentSpec, scenario: Scenario) -> None:
+        self.step = 0
+        """Set it to 1, 2, … while resolving the scenario's steps."""
+        self._world = world
+        self._spec = spec
+        self._scenario = scenario
+        self._verdicts: dict[str, _Verdict] = {}
+        self._passages: list[Passage] = []
+        self._notices: dict[Notice, None] = {}
+        self._flags: list[Flag] = []
+        self._budgets: list[Budget] = []
+        self._notes: dict[str, None] = {}
+        self._halted: str | None = None
+
+    def send(
+        self,
+        path: str,
+        kind: Kind,
+        text: str,
+        *,
+        cut: bool = False,
+        reason: str | None = None,
+        lines: Ranges | None = None,
+        via: str | None = None,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """The model gets `text`. Its lines are worked out unless given. Text in no file has a path like `<--flag>`."""
+        status: Status = "truncated" if cut else "loaded"
+        if "\0" in text:
+            reason, lines = "encoding", ()
+        self._passages.append(Passage(path=self._key(path), kind=kind, text=text, step=self.step))
+        self._decide(path, kind, status, reason or ("truncated" if cut else None), via, by, detail, lines)
+
+    def list_entry(
+        self,
+        path: str,
+        kind: Kind,
+        name: str,
+        description: str,
+        reason: str,
+        *,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """The model gets a name, and `description` unless that is empty."""
+        self._passages.append(Passage(path=self._key(path), kind=kind, text=description, name=name, step=self.step))
+        self._decide(path, kind, "listed", reason, None, by, detail)
+
+    def defer(self, path: str, kind: Kind, reason: str, *, via: str | None = None, detail: str | None = None) -> None:
+        """Nothing now, but the agent itself will load it when the time comes."""
+        self._decide(path, kind, "on_demand", reason, via, None, detail)
+
+    def skip(
+        self,
+        path: str,
+        kind: Kind,
+        reason: str,
+        *,
+        via: str | None = None,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """Does nothing if there is no such file."""
+        if self._world.disk.exists(path):
+            self._decide(path, kind, "skipped", reason, via, by, detail)
+
+    def unknown(self, path: str, kind: Kind, reason: str, *, by: str | None = None, detail: str | None = None) -> None:
+        self._decide(path, kind, "unknown", reason, None, by, detail)
+
+    def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
+        """The file's text; or None, with the reason noted if the file exists but cannot be read."""
+        disk = self._world.disk
+        problem = disk.problem(path)
+        if problem is None:
+            return disk.text(path)
+        if problem == "too_large":
+            self.unknown(path, kind, problem, detail="heeded reads at most 32 MiB of a file.")
+        elif problem != "missing":
+            self.skip(path, kind, problem, via=via)
+        return None
+
+    def status(self, path: str) -> Status | None:
+        verdict = self._verdicts.get(self._key(path))
+        return verdict.status if verdict else None
+
+    def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
+        """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
+        self._notices[Notice(check, self._world.shown(self._key(path)), line, message, fix)] = None
+
+    def check_scope(self, path: str, patterns: Sequence[str], base: str, matches: Callable[[str], bool]) -> None:
+        """Notice a rule of the project whose patterns match no file. `matches` takes a path from `base`."""
+        world = self._world
+        if world.brief or not world.inventory.complete or not inside(path, world.root) or not inside(base, world.root):
+            return
+        prefix = "" if base == world.root else relative(base, world.root) + "/"
+        # An ignored folder's content is not listed, and generated files are a fair thing to have rules about.
+        entries = (*world.inventory.files, *(entry.rstrip("/") for entry in world.inventory.ignored))
+        named = {part for pattern in patterns for part in pattern.split("/")}
+        if any(entry.endswith("/") and entry.split("/")[-2] in named for entry in world.inventory.ignored):
+            return
+        if not any(entry.startswith(prefix) and matches(entry[len(prefix) :]) for entry in entries):
+            listed = ", ".join(patterns)
+            message = f"No file matches {listed} for {self._spec.title}, so {world.shown(path)} is never loaded."
+            line = text_lines.line_of(world.disk.text_or_empty(path), patterns[0]) if patterns else None
+            self.notice("rule-scope", path, line, message, "Correct the pattern, or remove the rule.")
+
+    def flag(self, flag: Flag) -> None:
+        self._flags.append(flag)
+
+    def budget(self, name: str, used: int, limit: int, unit: str = "bytes", path: str | None = None) -> None:
+        """`used` is what the files ask for, so it can pass `limit`."""
+        self._budgets.append(Budget(name, used, limit, unit, path and self._world.shown(self._key(path))))
+
+    def note(self, sentence: str) -> None:
+        self._notes[sentence] = None
+
+    def halt(self, path: str, line: int | None, cause: str, fix: str, reason: str = "config_error") -> None:
+        """The agent stops before any request. Carry on resolving: all that would have loaded gets `reason`."""
+        self._halted = self._halted or reason
+        message = f"{self._spec.title} does not start: {cause}"
+        self.note(message)
+        self.notice("does-not-start", path, line, message, fix)
+
+    def sweep(self, explain: Callable[[str], str | None] | None = None, more: Iterable[str] = ()) -> None:
+        """Give a verdict to each candidate, and each path in `more`, that has none yet.
+
+        `explain` returns the reason for a skip, or makes a verdict itself. The default is `unknown_name`.
+        """
+        world = self._world
+        if world.brief:
+            return
+        for path in (*more, *world.candidates):
+            if self.status(path) is None:
+                broken = world.disk.is_link(path) and world.disk.problem(path) in _BROKEN
+                reason = world.disk.problem(path) if broken else explain(path) if explain else None
+                by = self._right_spelling(path) if reason == "wrong_case" else None
+                self.skip(path, world.places.kind_of(path) or "document", reason or "unknown_name", by=by)
+        for passage in self._passages:
+            if passage.name is None and os.path.isabs(passage.path):
+                self._note_pointers(passage)
+        self.skip(os.path.join(world.root, "README.md"), "document", "unknown_name")
+
+    def finish(self, mode: Callable[[World, Sequence[Load]], str]) -> Resolution:
+        world, spec = self._world, self._spec
+        if self._halted:
+            self._passages.clear()
+            for verdict in self._verdicts.values():
+                if verdict.status != "skipped":
+                    verdict.status, verdict.reason, verdict.by, verdict.detail = "skipped", self._halted, None, None
+        self._passages.sort(key=lambda passage: passage.place)
+        sent: dict[str, list[Passage]] = {}
+        for passage in self._passages:
+            sent.setdefault(passage.path, []).append(passage)
+        order = [*sent, *sorted(self._verdicts.keys() - sent.keys(), key=world.shown)]
+        loads = tuple(self._load(key, self._verdicts[key], sent.get(key, [])) for key in order)
+        verified = spec.dialect is not None and world.version in spec.versions
+        if spec.dialect is not None and not verified:
+            self.note(f"Version {world.version} is not verified; the rules were measured on {spec.versions[-1]}.")
+        record = LoadRecord(
+            agent=spec.name,
+            version=world.version,
+            cwd=world.shown(world.cwd),
+            evidence="predicted",
+            digest=digest(self._passages),
+            mode="none" if self._halted else mode(world, loads),
+            flags=tuple(self._flags),
+            loads=loads,
+            budgets=tuple(self._budgets),
+            version_source=world.version_source,
+            verified=verified,
+            starts=not self._halted,
+            notes=tuple(self._notes),
+        )
+        return Resolution(record, tuple(self._passages), tuple(self._notices))
+
+    def _key(self, path: str) -> str:
+        if path.startswith("<"):
+            return path
+        disk = self._world.disk
+        return disk.located(path) if disk.kind(path) in (None, "link") else disk.real(path)
+
+    def _decide(
+        self,
+        path: str,
+        kind: Kind,
+        status: Status,
+        reason: str | None,
+        via: str | None,
+        by: str | None,
+        detail: str | None,
+        lines: Ranges | None = None,
+    ) -> None:
+        key = self._key(path)
+        earlier = self._verdicts.get(key)
+        if earlier and _STRENGTH[earlier.status] >= _STRENGTH[status]:
+            return
+        if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
+            # The reason goes on saying why it was not there at start-up.
+            reason = reason if reason == "encoding" else earlier.reason
+        self._verdicts[key] = _Verdict(
+            found_as=path,
+            kind=kind,
+            status=status,
+            reason=reason,
+            via=via,
+            by=by,
+            detail=detail,
+            step=self.step if status in REACHED else 0,
+            lines=lines,
+        )
+
+    def _load(self, key: str, verdict: _Verdict, passages: list[Passage]) -> Load:
+        world = self._world
+        in_file = not key.startswith("<")
+        size = sum(len(passage.sent.encode(errors="replace")) for passage in passages)
+        lines: Ranges = ()
+        total = cut_line = None
+        if in_file and not world.brief and world.disk.problem(key) is None:
+            total = world.disk.memo(_count_lines, key)
+        if in_file and passages:
+            lines = verdict.lines if verdict.lines is not None else self._lines(key, passages)
+        if verdict.status == "truncated":
+            cut_line = lines[-1][1] + 1 if lines else 1
+            # What a cut leaves is the file's own bytes, though decoding may have widened them.
+            size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
+        link = world.shown(verdict.found_as) if in_file and verdict.found_as != key else None
+        step = self._scenario.steps[verdict.step - 1] if verdict.step else None
+        return Load(
+            path=world.shown(key),
+            kind=verdict.kind,
+            status=verdict.status,
+            reason=verdict.reason,
+            lines=lines,
+            total_lines=total,
+            bytes=size,
+            via=world.shown(verdict.via) if verdict.via else link,
+            scope=world.scope(key if inside(key, world.root) else verdict.found_as),
+            link=link,
+            by=verdict.by and world.shown(verdict.by),
+            detail=verdict.detail,
+            trigger=world.shown(step.target) if step else None,
+            cut_line=cut_line,
+        )
+
+    def _lines(self, key: str, passages: list[Passage]) -> Ranges:
+        each = [self._world.disk.memo(_passage_lines, key, one.kind, one.name, one.text) for one in passages]
+        return each[0] if len(each) == 1 else text_lines.to_ranges(set().union(*map(text_lines.numbers, each)))
+
+    def _right_spelling(self, path: str) -> str:
+        name = os.path.basename(path)
+        known = (*self._spec.places.names, "SKILL.md")
+        stem, suffix = os.path.splitext(name)
+        return next((each for each in known if each.lower() == name.lower()), stem + suffix.lower())
+
+    def _note_pointers(self, passage: Passage) -> None:
+        world = self._world
+        for mention in mentions(passage.text):
+            target = mention.target.removeprefix("@")
+            for base in (os.path.dirname(passage.path), world.root):
+                path = join(base, target)
+                if inside(path, world.root) and world.disk.is_file(path):
+                    imported = mention.target.startswith("@")
+                    self.skip(path, "document", "not_imported" if imported else "link_only", via=passage.path)
+                    break
+
+
+def digest(passages: Iterable[Passage]) -> str:
+    """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
+    running = hashlib.sha256()
+    for passage in passages:
+        data = passage.comparable.encode(errors="replace")
+        running.update(b"%d\n%b" % (len(data), data))
+    return f"sha256:{running.hexdigest()}"
+
+
+def _count_lines(disk: Disk, path: str) -> int:
+    return text_lines.count(disk.text(path))
+
+
+def _passage_lines(disk: Disk, path: str, kind: Kind, name: str | None, text: str) -> Ranges:
+    source = disk.text_or_empty(path)
+    if name is not None:
+        return text_lines.listed_lines(source, name, text)
+    return text_lines.value_lines(source, text) if kind == "settings" else text_lines.sent_lines(source, text)
+
+
+def _bytes_before_cut(disk: Disk, path: str, text: str) -> int:
+    size = len(text.encode())
+    if "\ufffd" not in text or not disk.is_file(path):
+        return size
+    from bisect import bisect_right
+
+    data = disk.head(path, size)
+    return bisect_right(range(1, len(data) + 1), len(text), key=lambda end: len(data[:end].decode(errors="replace")))

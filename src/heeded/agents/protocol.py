@@ -1,0 +1,129 @@
+"""What an agent's folder provides. Each part is a module, imported on first use."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from msgspec import Struct
+
+from heeded.agents.reasons import REASONS, Reason
+from heeded.machine.places import Places
+from heeded.machine.world import World
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario, Step, ToolCall
+
+if TYPE_CHECKING:
+    from random import Random
+
+    from heeded.agents.launching import Command, Excerpt, Run
+    from heeded.model.case import Case
+    from heeded.wire.exchange import Request
+
+
+class AgentSpec(Struct, frozen=True, kw_only=True):
+    """`SPEC` in the folder's `__init__.py`."""
+
+    name: str
+    title: str
+    rank: int = 100
+    """Its place in tables."""
+    versions: tuple[str, ...]
+    """The versions that its cases were measured on, oldest first."""
+    places: Places
+    main_file: str
+    """The instruction file that a project would write for it."""
+    signs: tuple[str, ...] = ()
+    """Names of files and folders that show that a project uses this agent."""
+    skill_folder: str | None = None
+    """Where a project puts skills for it."""
+    reasons: Mapping[str, Reason] = {}
+    """Its own reason codes, and its own wording of shared ones."""
+    dialect: str | None = None
+    """A module of `heeded.wire`; None if the agent cannot be probed."""
+    executable: str | None = None
+    package: str | None = None
+    """On npm."""
+    native: str | None = None
+    """The real program under `node_modules`, with `{os}` and `{arch}` as Node spells them."""
+    case_env: Mapping[str, str] = {}
+    """Variables with which its cases were recorded."""
+
+
+class Resolver(Protocol):
+    """`resolve.py`: the prediction. It reads through `world.disk` alone and starts nothing."""
+
+    def resolve(self, world: World, scenario: Scenario) -> Resolution: ...
+
+    def mode(self, world: World, loads: Sequence[Load]) -> str:
+        """The loading mode that these loads, predicted or probed, amount to."""
+
+
+class Launcher(Protocol):
+    """`launch.py`: running the real agent."""
+
+    def command(self, run: "Run") -> "Command":
+        """Fill `run.scratch` and say what to start. Raise MeasureError if that cannot be done safely."""
+
+    def tool_call(self, world: World, step: Step) -> ToolCall:
+        """The call that makes the agent take a step. Raise MeasureError if it has none."""
+
+    def step(self, world: World, call: ToolCall) -> Step:
+        """What a call in a case amounts to."""
+
+
+class RequestReader(Protocol):
+    """`requests.py`: taking the agent's wrapping off what it sent."""
+
+    def excerpts(self, run: "Run", turn: "Request") -> Iterator["Excerpt"]:
+        """All user text in one request, history included, in order. It never consults the prediction."""
+
+
+class Fixer(Protocol):
+    """`remedies.py`, optional."""
+
+    def remedies(self, world: World, load: Load) -> Iterator[Remedy]:
+        """Ways to make a lost file of the project reach this agent, best first."""
+
+
+class TreeMaker(Protocol):
+    """`trees.py`: input for differential testing."""
+
+    def random_case(self, random: "Random") -> "Case": ...
+
+
+class Agent(Struct, frozen=True):
+    spec: AgentSpec
+
+    @property
+    def resolver(self) -> Resolver:
+        return cast(Resolver, self._part("resolve"))
+
+    @property
+    def launcher(self) -> Launcher:
+        return cast(Launcher, self._part("launch"))
+
+    @property
+    def reader(self) -> RequestReader:
+        return cast(RequestReader, self._part("requests"))
+
+    @property
+    def trees(self) -> TreeMaker:
+        return cast(TreeMaker, self._part("trees"))
+
+    @property
+    def fixer(self) -> Fixer | None:
+        from importlib.util import find_spec
+
+        return cast(Fixer, self._part("remedies")) if find_spec(f"{__package__}.{self.spec.name}.remedies") else None
+
+    @property
+    def folder(self) -> str:
+        return str(import_module(f"{__package__}.{self.spec.name}").__path__[0])
+
+    def reason(self, code: str) -> Reason:
+        return self.spec.reasons.get(code) or REASONS[code]
+
+    def _part(self, name: str) -> Any:
+        return import_module(f"{__package__}.{self.spec.name}.{name}")

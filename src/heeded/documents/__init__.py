@@ -1,0 +1,1 @@
+"""Parsers for the files that people write. Pure functions of text."""

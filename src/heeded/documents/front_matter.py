@@ -1,0 +1,134 @@
+"""Strict YAML 1.2 for front matter. Where the header lies, and what is forgiven, differs by agent."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+MAX_CHARACTERS = 256 * 1024
+MAX_ALIASES = 50
+
+_HEADER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"( *)(?:([A-Za-z][\w-]*):|(-))(?: +(.*?))? *")
+_PLAIN = re.compile(r"[^\W\d_](?:[^:#]|:(?=\S)|(?<=\S)#)*")
+_QUOTED = re.compile(r"\"([^\"\\]*)\"|'([^']*)'")
+_WORDS = {
+    spelling: value
+    for word, value in (("true", True), ("false", False), ("null", None))
+    for spelling in (word, word.title(), word.upper())
+}
+
+
+class Header(NamedTuple):
+    yaml: str
+    body: str
+    lines: int
+    """How many lines the header takes, with both fences."""
+
+
+class Parsed(NamedTuple):
+    """`value` is shared between callers: do not change it. `line` counts from the YAML's first line."""
+
+    value: Any
+    error: str | None = None
+    line: int | None = None
+
+
+class _NotSimple(Exception):
+    pass
+
+
+def split_header(text: str) -> Header | None:
+    """The usual form: `---` on the first line (after a BOM, if any) and on a later one."""
+    match = _HEADER.match(text)
+    if match is None:
+        return None
+    return Header(match[1], text[match.end() :], match[1].count("\n") + 2)
+
+
+@lru_cache(maxsize=4096)
+def parse_yaml(yaml: str) -> Parsed:
+    if len(yaml) > MAX_CHARACTERS:
+        return Parsed(None, f"it is longer than {MAX_CHARACTERS:,} characters", 1)
+    try:
+        return Parsed(_parse_simple(yaml))
+    except _NotSimple:
+        return parse_with_library(yaml)
+
+
+def parse_with_library(yaml: str) -> Parsed:
+    import warnings
+
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    if "&" in yaml and len(re.findall(r"(?:^|[\s,\[{])\*\w", yaml)) > MAX_ALIASES:
+        return Parsed(None, f"it has more than {MAX_ALIASES} aliases", 1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Parsed(YAML(typ="safe", pure=True).load(yaml))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        return Parsed(None, problem.partition(" with value ")[0], mark.line + 1 if mark else 1)
+    except RecursionError:
+        return Parsed(None, "it is nested too deeply", 1)
+    except (ValueError, TypeError, KeyError, AssertionError) as error:
+        return Parsed(None, str(error), 1)
+
+
+def _parse_simple(yaml: str) -> dict[str, Any]:
+    """Nearly every header is a few plain keys, and importing the library costs a quarter of a scan."""
+    lines = yaml.replace("\r\n", "\n").split("\n")
+    if not all(line.isprintable() for line in lines):
+        raise _NotSimple
+    result: dict[str, Any] = {}
+    index = 0
+    while index < len(lines):
+        line = lines[index]
+        index += 1
+        if not line or line.startswith("#"):
+            continue
+        entry = _ENTRY.fullmatch(line)
+        if entry is None or entry[1] or not entry[2] or entry[2] in result or entry[2] in _WORDS:
+            raise _NotSimple
+        start = index
+        while index < len(lines) and lines[index].startswith((" ", "- ")):
+            index += 1
+        nested = lines[start:index]
+        # A block's ending depends on what follows it.
+        if nested and index >= len(lines):
+            raise _NotSimple
+        result[entry[2]] = _nested(entry[4], nested) if nested else _scalar(entry[4])
+    if not result:
+        raise _NotSimple
+    return result
+
+
+def _nested(opener: str | None, lines: list[str]) -> Any:
+    indent = len(lines[0]) - len(lines[0].lstrip(" "))
+    texts = [line[indent:] for line in lines]
+    if any(line[:indent].strip() or text[:1] in ("", " ") for line, text in zip(lines, texts, strict=True)):
+        raise _NotSimple
+    if indent and opener in (">", ">-", "|", "|-"):
+        return (" " if opener[0] == ">" else "\n").join(texts) + ("" if opener.endswith("-") else "\n")
+    entries = [entry for text in texts if (entry := _ENTRY.fullmatch(text))]
+    if opener or len(entries) != len(texts):
+        raise _NotSimple
+    if all(entry[3] for entry in entries):
+        return [_scalar(entry[4]) for entry in entries]
+    mapping = {entry[2]: _scalar(entry[4]) for entry in entries}
+    if not indent or None in mapping or len(mapping) != len(entries) or _WORDS.keys() & mapping.keys():
+        raise _NotSimple
+    return mapping
+
+
+def _scalar(text: str | None) -> Any:
+    if not text:
+        return None
+    if text in _WORDS:
+        return _WORDS[text]
+    if _PLAIN.fullmatch(text):
+        return text
+    if quoted := _QUOTED.fullmatch(text):
+        return quoted[1] or quoted[2] or ""
+    raise _NotSimple

@@ -1,0 +1,209 @@
+"""Cached reads of the file system that never block on a pipe, loop on a link or swallow a huge file."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, Literal, TypeVar
+
+from heeded.machine.paths import ancestors
+from heeded.model.findings import Link
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_WALK_ENTRIES = 200_000
+_MAX_LINK_HOPS = 40
+_FOLDS_CASE = sys.platform in ("darwin", "win32")
+
+EntryKind = Literal["file", "folder", "link", "special"]
+Overlay = Mapping[str, bytes | Link | None]
+T = TypeVar("T")
+
+
+class Unreadable(Exception):
+    """`reason` is a load reason: missing, broken_symlink, link_loop, not_a_file, unreadable or too_large."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Disk:
+    """A snapshot: each fact is read once. `overlay` pretends that link-free paths hold other content, or none."""
+
+    def __init__(self, overlay: Overlay | None = None) -> None:
+        self.overlay: Overlay = overlay or {}
+        self._implied = {
+            folder for path, content in self.overlay.items() if content is not None for folder in ancestors(path)[1:]
+        }
+        self._entries: dict[str, EntryKind | None] = {}
+        self._real: dict[str, str] = {}
+        self._memo: dict[Hashable, Any] = {}
+
+    def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(disk, *arguments)`, once for this snapshot."""
+        key = (compute, arguments)
+        if key not in self._memo:
+            self._memo[key] = compute(self, *arguments)
+        result: T = self._memo[key]
+        return result
+
+    def real(self, path: str) -> str:
+        """The path with every link followed. Within a loop, it ends at one of the links."""
+        return self._real.get(path) or self._follow(path, _MAX_LINK_HOPS)
+
+    def located(self, path: str) -> str:
+        """The path with links followed in its folders, but not in its last part."""
+        folder, name = os.path.split(path)
+        return os.path.join(self.real(folder), name)
+
+    def kind(self, path: str) -> EntryKind | None:
+        """What the path leads to; `link` only within a loop."""
+        return self._entry(self.real(path))
+
+    def is_file(self, path: str) -> bool:
+        return self.kind(path) == "file"
+
+    def is_folder(self, path: str) -> bool:
+        return self.kind(path) == "folder"
+
+    def is_link(self, path: str) -> bool:
+        return self._entry(self.located(path)) == "link"
+
+    def exists(self, path: str) -> bool:
+        """Whether the name is taken, be it by a broken link."""
+        return self._entry(self.located(path)) is not None
+
+    def size(self, path: str) -> int:
+        content = self.overlay.get(self.real(path))
+        try:
+            return len(content) if isinstance(content, bytes) else os.stat(self.real(path)).st_size
+        except (OSError, ValueError):
+            return 0
+
+    def names(self, folder: str) -> tuple[str, ...]:
+        """The folder's entries, sorted; none if it cannot be listed."""
+        return self.memo(Disk._names, self.real(folder))
+
+    def walk(
+        self, folder: str, *, depth: int = 64, links: bool = True, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[str]:
+        """Every entry but folders, in name order, at most `depth` folders down. No folder is entered twice."""
+        entered = {self.real(folder)}
+        pending = [(os.path.join(folder, name), 0) for name in reversed(self.names(folder))]
+        for _ in range(MAX_WALK_ENTRIES):
+            if not pending:
+                return
+            path, level = pending.pop()
+            if not self.is_folder(path) or (not links and self.is_link(path)):
+                yield path
+            elif level < depth and self.real(path) not in entered and (enter is None or enter(path)):
+                entered.add(self.real(path))
+                pending += [(os.path.join(path, name), level + 1) for name in reversed(self.names(path))]
+
+    def problem(self, path: str) -> str | None:
+        """Why the path cannot be read whole, as a load reason."""
+        content = self.memo(Disk._content, self.real(path))
+        if isinstance(content, str):
+            return "broken_symlink" if content == "missing" and self.is_link(path) else content
+        return "too_large" if len(content) > MAX_FILE_BYTES else None
+
+    def head(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        """At most the first `limit` bytes, also of a file that is too large to read whole."""
+        content = self.memo(Disk._content, self.real(path))
+        if isinstance(content, str):
+            raise Unreadable(self.problem(path) or content)
+        return content[:limit]
+
+    def read(self, path: str) -> bytes:
+        if problem := self.problem(path):
+            raise Unreadable(problem)
+        return self.head(path)
+
+    def text(self, path: str) -> str:
+        """As UTF-8, with U+FFFD for bad bytes. A BOM and CRLF stay."""
+        if problem := self.problem(path):
+            raise Unreadable(problem)
+        return self.text_or_empty(path)
+
+    def text_or_empty(self, path: str) -> str:
+        """As much of the text as can be read."""
+        return self.memo(Disk._text, self.real(path))
+
+    def link_target(self, path: str) -> str:
+        content = self.overlay.get(self.located(path))
+        return content.target if isinstance(content, Link) else os.readlink(self.located(path))
+
+    def _text(self, real: str) -> str:
+        content = self.memo(Disk._content, real)
+        return "" if isinstance(content, str) else content.decode(errors="replace")
+
+    def _content(self, real: str) -> bytes | str:
+        kind = self._entry(real)
+        if kind != "file":
+            return "missing" if kind is None else "link_loop" if kind == "link" else "not_a_file"
+        pretended = self.overlay.get(real)
+        if isinstance(pretended, bytes):
+            return pretended
+        try:
+            with open(real, "rb", buffering=0) as file:
+                return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES + 1))
+        except OSError:
+            return "unreadable"
+
+    def _names(self, real: str) -> tuple[str, ...]:
+        try:
+            names = set(os.listdir(real))
+        except (OSError, ValueError):
+            names = set()
+        if self.overlay:
+            paths = (*self.overlay, *self._implied)
+            names |= {os.path.basename(path) for path in paths if os.path.dirname(path) == real != path}
+            names = {name for name in names if self._entry(os.path.join(real, name))}
+        return tuple(sorted(names))
+
+    def _entry(self, located: str) -> EntryKind | None:
+        if located not in self._entries:
+            self._entries[located] = self._look(located)
+        return self._entries[located]
+
+    def _look(self, located: str) -> EntryKind | None:
+        if located in self.overlay:
+            content = self.overlay[located]
+            return None if content is None else "link" if isinstance(content, Link) else "file"
+        if located in self._implied:
+            return "folder"
+        try:
+            mode = os.lstat(located).st_mode
+        except (OSError, ValueError):
+            return None
+        if stat.S_ISLNK(mode):
+            return "link"
+        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+
+    def _follow(self, path: str, hops: int) -> str:
+        unresolved = []
+        while path not in self._real:
+            folder, name = os.path.split(path)
+            if folder == path:
+                self._real[path] = path
+                break
+            unresolved.append((path, name))
+            path = folder
+        real = self._real[path]
+        for path, name in reversed(unresolved):
+            real = self._real[path] = self._step(real, name, hops)
+        return real
+
+    def _step(self, folder: str, name: str, hops: int) -> str:
+        if name in ("", os.curdir, os.pardir):
+            return os.path.dirname(folder) if name == os.pardir else folder
+        path = os.path.join(folder, name)
+        kind = self._entry(path)
+        if kind and _FOLDS_CASE and name not in (names := self.names(folder)):
+            path = os.path.join(folder, next((each for each in names if each.lower() == name.lower()), name))
+        if kind != "link" or not hops:
+            return path
+        # A loop that comes back here ends here.
+        self._real[path] = path
+        self._real[path] = real = self._follow(os.path.join(folder, self.link_target(path)), hops - 1)
+        return real

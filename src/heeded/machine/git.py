@@ -1,0 +1,53 @@
+"""Asking git about a repository without running anything that the repository configures."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from heeded.machine.disk import Disk
+from heeded.machine.paths import ancestors, join
+
+_INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "protocol.allow=never")
+
+
+def git_root(disk: Disk, folder: str) -> str | None:
+    """The nearest folder that holds a `.git` file or folder."""
+    return next((each for each in ancestors(folder) if disk.kind(os.path.join(each, ".git"))), None)
+
+
+def main_checkout(disk: Disk, root: str) -> str:
+    """For a linked worktree, the root of the repository's first checkout; else `root`."""
+    pointer = disk.text_or_empty(os.path.join(root, ".git")).strip()
+    if not pointer.startswith("gitdir:"):
+        return root
+    git_folder = join(root, pointer.removeprefix("gitdir:").strip())
+    common = disk.text_or_empty(os.path.join(git_folder, "commondir")).strip()
+    if not common:
+        return root
+    folder, name = os.path.split(disk.real(join(git_folder, common)))
+    return folder if name == ".git" else root
+
+
+def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Popen[bytes] | None":
+    """None where git is not installed."""
+    # A commit hook's GIT_DIR and GIT_INDEX_FILE would point git away from `root`.
+    clean = {name: value for name, value in env.items() if not name.startswith("GIT_")}
+    clean |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": os.path.dirname(root)}
+    try:
+        return subprocess.Popen(
+            ["git", *_INERT, "-C", root, *arguments],
+            env=clean,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+    except OSError:
+        return None
+
+
+def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> bytes | None:
+    """None if git failed."""
+    if process is None:
+        return None
+    printed, _ = process.communicate(feed)
+    return printed if process.returncode == 0 else None

@@ -1,0 +1,75 @@
+"""The files of a repository."""
+
+import os
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from heeded.machine import git
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside, relative
+
+MAX_UNTRACKED_ENTRIES = 50_000
+_NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "venv", "target", "Library", "AppData"})
+
+
+class Inventory(Struct, frozen=True):
+    """Paths from the root, with `/`. A link to a folder counts as a file."""
+
+    files: tuple[str, ...]
+    ignored: frozenset[str] = frozenset()
+    """What git ignores; a folder ends in `/`, and its content is in neither list."""
+    complete: bool = True
+
+    def ignores(self, path: str) -> bool:
+        if not self.ignored:
+            return False
+        parts = path.split("/")
+        folders = ("/".join(parts[:length]) + "/" for length in range(1, len(parts) + 1))
+        return path in self.ignored or not self.ignored.isdisjoint(folders)
+
+
+def take_inventory(disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str]) -> Inventory:
+    """From git where it answers; else from a bounded walk that enters only the named hidden folders."""
+    found = _from_git(root, env) if disk.kind(os.path.join(root, ".git")) else None
+    return with_overlay(found or _from_walk(root, hidden_folders), disk, root)
+
+
+def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
+    changes = {relative(path, root): content for path, content in disk.overlay.items() if inside(path, root)}
+    if not changes:
+        return inventory
+    files = {*inventory.files, *changes} - {path for path, content in changes.items() if content is None}
+    return Inventory(tuple(sorted(files)), inventory.ignored, inventory.complete)
+
+
+def _from_git(root: str, env: Mapping[str, str]) -> Inventory | None:
+    listing = ("ls-files", "-z", "--others", "--exclude-standard")
+    running = [git.start(root, env, *listing, *more) for more in (["--cached"], ["--ignored", "--directory"])]
+    files, ignored = [git.output(process) for process in running]
+    if files is None or ignored is None:
+        return None
+    names = dict.fromkeys(os.fsdecode(files).split("\0")[:-1])
+    return Inventory(tuple(sorted(names)), frozenset(os.fsdecode(ignored).split("\0")[:-1]))
+
+
+def _from_walk(root: str, hidden_folders: frozenset[str]) -> Inventory:
+    files: list[str] = []
+    # Breadth first, so that the limit costs the deepest folders.
+    folders = [""]
+    for folder in folders:
+        if len(files) + len(folders) > MAX_UNTRACKED_ENTRIES:
+            return Inventory(tuple(sorted(files)), complete=False)
+        try:
+            with os.scandir(os.path.join(root, folder)) as listing:
+                entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
+        except OSError:
+            continue
+        if folder and any(name == ".git" for name, _ in entries):
+            continue
+        for name, is_folder in sorted(entries):
+            if not is_folder:
+                files.append(folder + name)
+            elif name not in _NOT_SOURCE and (not name.startswith(".") or name in hidden_folders):
+                folders.append(f"{folder}{name}/")
+    return Inventory(tuple(sorted(files)))

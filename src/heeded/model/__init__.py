@@ -1,0 +1,1 @@
+"""Frozen data types and errors. No I/O."""

@@ -1,0 +1,54 @@
+"""Findings, and the edits that fix them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """A loss of instructions, or a risk of one, with its place and its fix."""
+
+    check: str
+    severity: Severity
+    agents: tuple[str, ...]
+    path: str
+    line: int | None = None
+    message: str
+    fix: str
+    reason: str | None = None
+    cwd: str | None = None
+    """The start folder from which it happens, if that is not the scanned one."""
+
+
+class Notice(Struct, frozen=True):
+    """A fault that a resolver met and that no file's status expresses, such as an import of a missing file."""
+
+    check: str
+    path: str
+    line: int | None
+    message: str
+    fix: str
+
+
+class Link(Struct, frozen=True):
+    """A symbolic link, as the content of a file."""
+
+    target: str
+
+
+class Edit(Struct, frozen=True):
+    """New content for an absolute path; None removes the file."""
+
+    path: str
+    content: bytes | Link | None
+    moved_from: str | None = None
+
+
+class Remedy(Struct, frozen=True):
+    """Edits that together are meant to end one loss."""
+
+    summary: str
+    edits: tuple[Edit, ...]

@@ -1,0 +1,112 @@
+"""The load record: what one agent gets from one start folder."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+
+Evidence = Literal["predicted", "probed", "recorded", "transcript"]
+Status = Literal["loaded", "truncated", "listed", "on_demand", "skipped", "unknown"]
+FlagState = Literal["on", "off", "unavailable", "not_applicable", "unknown"]
+Scope = Literal["project", "local", "user", "managed", "external"]
+Kind = Literal[
+    "instructions",
+    "rule",
+    "import",
+    "memory",
+    "skill",
+    "command",
+    "subagent",
+    "settings",
+    "prompt",
+    "hook",
+    "document",
+]
+Ranges = tuple[tuple[int, int], ...]
+
+REACHED: frozenset[Status] = frozenset({"loaded", "truncated", "listed"})
+
+
+class Load(Struct, frozen=True, kw_only=True):
+    """What became of one file. Links are followed: `path` holds the text, and `link` is the name it was found by."""
+
+    path: str
+    kind: Kind
+    status: Status
+    reason: str | None = None
+    lines: Ranges = ()
+    total_lines: int | None = None
+    bytes: int = 0
+    via: str | None = None
+    scope: Scope = "project"
+    link: str | None = None
+    by: str | None = None
+    """The file, setting or variable behind `reason`."""
+    detail: str | None = None
+    trigger: str | None = None
+    """The step after which it arrived, if not at start-up."""
+    cut_line: int | None = None
+    """The first line that a budget kept from arriving whole."""
+
+    @property
+    def reached(self) -> bool:
+        return self.status in REACHED
+
+
+class Flag(Struct, frozen=True):
+    """How a remote flag resolved, and what decided that."""
+
+    name: str
+    state: FlagState
+    gate: str | None = None
+
+
+class Budget(Struct, frozen=True):
+    """A size limit of the agent, and how much of it the files ask for."""
+
+    name: str
+    used: int
+    limit: int
+    unit: str = "bytes"
+    path: str | None = None
+    """The file that loses text first."""
+
+
+class Disagreement(Struct, frozen=True):
+    """One file on which a probe contradicts the prediction."""
+
+    path: str
+    predicted: str
+    probed: str
+
+
+class ProbeNotes(Struct, frozen=True, kw_only=True):
+    """How a probe was made, and what it cannot vouch for."""
+
+    isolation: str
+    changed: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
+    disagreements: tuple[Disagreement, ...] = ()
+    unattributed: tuple[str, ...] = ()
+    subagent: str | None = None
+
+
+class LoadRecord(Struct, frozen=True, kw_only=True):
+    """Loads that reached the model come first, in the order sent; the rest follow by path."""
+
+    agent: str
+    version: str
+    cwd: str
+    evidence: Evidence
+    digest: str
+    mode: str
+    flags: tuple[Flag, ...] = ()
+    loads: tuple[Load, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+    version_source: Literal["given", "installed", "assumed"] = "assumed"
+    verified: bool = True
+    """Whether heeded's rules were checked against this very version."""
+    starts: bool = True
+    notes: tuple[str, ...] = ()
+    probe: ProbeNotes | None = None

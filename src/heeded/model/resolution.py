@@ -1,0 +1,44 @@
+"""A load record together with the text behind it."""
+
+from msgspec import Struct
+
+from heeded.model.findings import Notice
+from heeded.model.record import Kind, LoadRecord
+
+
+class Passage(Struct, frozen=True, kw_only=True):
+    """The user's own text as the model gets it, without the agent's wrapping."""
+
+    path: str
+    """Absolute and free of links; or a label in angle brackets for text that is in no file."""
+    kind: Kind
+    text: str
+    name: str | None = None
+    """Set for an entry in a listing, whose `text` is the description."""
+    step: int = 0
+    """0 at start-up, else the number of the step that brought it."""
+
+    @property
+    def sent(self) -> str:
+        if self.name is None:
+            return self.text
+        return f"{self.name}: {self.text}" if self.text else self.name
+
+    @property
+    def comparable(self) -> str:
+        """`sent`, less the white space that an agent's wrapping can add or take."""
+        return self.text.strip(" \t\r\n\f\v\ufeff") if self.name is None else " ".join(self.sent.split())
+
+    @property
+    def place(self) -> tuple[int, int, str]:
+        """Its order in a record. A request spreads text over system prompt, tools and messages, so within a step
+        values from settings come first, then files in the order sent, then listings by name."""
+        if self.name is not None:
+            return self.step, 2, self.comparable
+        return (self.step, 0, self.comparable) if self.kind in ("settings", "prompt") else (self.step, 1, "")
+
+
+class Resolution(Struct, frozen=True):
+    record: LoadRecord
+    passages: tuple[Passage, ...]
+    notices: tuple[Notice, ...] = ()

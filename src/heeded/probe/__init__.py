@@ -1,0 +1,1 @@
+"""Measuring what an agent loads, by running it against a loopback recorder."""

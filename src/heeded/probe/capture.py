@@ -1,0 +1,130 @@
+"""Running a real agent until it has sent what the scenario asks for."""
+
+import os
+import tempfile
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents.launching import Command, Excerpt, Run, original_path
+from heeded.agents.protocol import Agent
+from heeded.machine.paths import inside
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+from heeded.model.scenario import Scenario
+from heeded.process.spawn import Fence, FenceUnavailable, Process
+from heeded.wire.exchange import Request, dialect
+from heeded.wire.recorder import Recorder
+
+DEFAULT_TIMEOUT = 60.0
+
+
+class Conditions(Struct, frozen=True, kw_only=True):
+    run_hooks: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    fence: bool = True
+    """Use Linux namespaces where the system allows it."""
+
+
+class Capture(Struct, frozen=True, kw_only=True):
+    command: Command
+    isolation: str
+    requests: tuple[Request, ...]
+    turns: tuple[Request, ...]
+    excerpts: tuple[tuple[Excerpt, ...], ...]
+    """For each turn, with the user's own paths."""
+    refused: tuple[str, ...]
+    """Hosts that it tried to reach through the proxy."""
+    exit_code: int | None
+    """Set if the agent ended by itself, before the scenario did."""
+    output: str
+    seconds: float
+
+
+def capture(world: World, agent: Agent, program: str, scenario: Scenario, conditions: Conditions) -> Capture:
+    if agent.spec.dialect is None:
+        raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it cannot be probed")
+    script = [step.call or agent.launcher.tool_call(world, step) for step in scenario.steps]
+    with (
+        tempfile.TemporaryDirectory(prefix="heeded-", ignore_cleanup_errors=True) as folder,
+        Recorder(dialect(agent.spec.dialect), script) as recorder,
+    ):
+        run = Run(
+            world=world,
+            scenario=scenario,
+            program=program,
+            url=recorder.url,
+            scratch=os.path.realpath(folder),
+            run_hooks=conditions.run_hooks,
+        )
+        command = agent.launcher.command(run)
+        started = time.monotonic()
+        process, isolation = _start(agent, run, command, recorder.port, conditions)
+        with process:
+            if process.listener:
+                recorder.serve(process.listener)
+            while not recorder.finished.wait(0.01) and process.exit_code() is None:
+                if time.monotonic() - started > conditions.timeout:
+                    raise MeasureError(
+                        f"{agent.spec.title} sent {len(recorder.turns)} of {len(script) + 1} requests "
+                        f"in {conditions.timeout:g} s and was stopped; --timeout allows more"
+                    )
+            seconds = time.monotonic() - started
+            exit_code = None if recorder.finished.is_set() else process.exit_code()
+        return Capture(
+            command=command,
+            isolation=isolation,
+            requests=tuple(recorder.requests),
+            turns=tuple(recorder.turns),
+            excerpts=tuple(_excerpts(agent, run, command, turn) for turn in recorder.turns),
+            refused=tuple(dict.fromkeys(recorder.refused)),
+            exit_code=exit_code,
+            output=process.output(),
+            seconds=seconds,
+        )
+
+
+def _excerpts(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
+    found = []
+    for excerpt in agent.reader.excerpts(run, turn):
+        if excerpt.path and not excerpt.path.startswith("<"):
+            excerpt = replace(excerpt, path=original_path(run.world, command, excerpt.path))
+        # What still lies in the scratch folder, the agent put there itself.
+        if not (excerpt.path and inside(excerpt.path, run.scratch)):
+            found.append(excerpt)
+    return tuple(found)
+
+
+def _start(agent: Agent, run: Run, command: Command, port: int, conditions: Conditions) -> tuple[Process, str]:
+    world = run.world
+    log = os.path.join(run.scratch, "agent.log")
+    replaced = _replaced_system_folders(agent, world)
+    cause = "they were turned off"
+    if conditions.fence:
+        may_write = run.run_hooks or any(step.kind == "write" for step in run.scenario.steps)
+        protected = [folder for folder in (world.home, world.root) if folder != os.sep and os.path.isdir(folder)]
+        fence = Fence(port=port, scratch=run.scratch, read_only=() if may_write else (*protected,), replaced=replaced)
+        try:
+            return Process(command.argv, command.env, world.cwd, log, fence), "namespace"
+        except FenceUnavailable as error:
+            cause = str(error)
+    need = command.needs_fence or ("--system-root replaces its managed files" if replaced else None)
+    if need:
+        raise MeasureError(
+            f"refusing to probe {agent.spec.title}: {need.rstrip('.')}. "
+            f"That is safe only inside Linux namespaces, which are not available ({cause})."
+        )
+    return Process(command.argv, command.env, world.cwd, log), "proxy"
+
+
+def _replaced_system_folders(agent: Agent, world: World) -> dict[str, str | None]:
+    replaced: dict[str, str | None] = {}
+    for folder in sorted(agent.spec.places.system_folders):
+        stand_in = world.system(folder)
+        if stand_in != folder and os.path.isabs(folder) and os.path.isdir(os.path.dirname(folder)):
+            if os.path.isdir(stand_in):
+                replaced[folder] = stand_in
+            elif os.path.exists(folder):
+                replaced[folder] = None
+    return replaced

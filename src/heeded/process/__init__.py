@@ -1,0 +1,1 @@
+"""Starting an agent, fencing it in, and stopping all that it started."""

@@ -1,0 +1,105 @@
+"""A running agent, whose whole process tree ends with the `with` block."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from heeded.model.errors import MeasureError
+
+_SUPERVISOR = os.path.join(os.path.dirname(__file__), "supervisor.py")
+
+
+class Fence(Struct, frozen=True, kw_only=True):
+    """Linux namespaces around a process: its only network is a loopback listener on `port`."""
+
+    port: int
+    scratch: str
+    read_only: tuple[str, ...] = ()
+    replaced: dict[str, str | None] = {}
+    """System folders, each with the folder to show in its place, or None to hide it."""
+
+
+class FenceUnavailable(Exception):
+    """This system does not let the user make namespaces. Nothing was started."""
+
+
+class Process:
+    """Both output streams go to the file `log`."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, log: str, fence: Fence | None = None
+    ) -> None:
+        if fence and sys.platform != "linux":
+            raise FenceUnavailable("namespaces need Linux")
+        self.listener: socket.socket | None = None
+        self._control: socket.socket | None = None
+        self._log = log
+        if sys.platform == "win32":
+            self._child = self._start(argv, env, cwd)
+            return
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs.fileno())]
+            self._child = self._start(command, {"PYTHONUTF8": "1"}, os.sep, theirs.fileno())
+        try:
+            self._hand_over(self._control, {"argv": argv, "env": dict(env), "cwd": cwd, "fence": fence}, argv[0])
+        except BaseException:
+            self.stop()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def exit_code(self) -> int | None:
+        return self._child.poll()
+
+    def output(self, limit: int = 8000) -> str:
+        """The end of what it printed."""
+        with open(self._log, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
+            return file.read().decode(errors="replace")
+
+    def stop(self) -> None:
+        if self._control:
+            self._control.close()
+        elif self._child.poll() is None:
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._child.pid)], capture_output=True, check=False)
+        self._child.wait()
+
+    def _start(self, argv: Sequence[str], env: Mapping[str, str], cwd: str, *keep: int) -> "subprocess.Popen[bytes]":
+        with open(self._log, "wb") as log:
+            try:
+                return subprocess.Popen(
+                    argv,
+                    env=env,
+                    cwd=cwd,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=keep,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise MeasureError(f"{argv[0]} could not be started: {error.strerror}") from None
+
+    def _hand_over(self, control: socket.socket, job: object, program: str) -> None:
+        import json
+
+        control.sendall(json.dumps(msgspec.to_builtins(job)).encode() + b"\n")
+        message, descriptors, _, _ = socket.recv_fds(control, 4096, 1)
+        outcome, _, cause = message.decode(errors="replace").partition(" ")
+        if outcome == "unfenced":
+            raise FenceUnavailable(cause)
+        if outcome != "started":
+            raise MeasureError(f"{program} could not be started: {cause or self.output().strip()}")
+        if descriptors:
+            self.listener = socket.socket(fileno=descriptors[0])

@@ -1,0 +1,1 @@
+"""Predicting what each agent loads. Nothing here starts an agent."""
