@@ -58,7 +58,7 @@ def edited(world: World, overlay: Overlay) -> World:
 
 def for_agent(world: World, agent: Agent, version: str | None = None, program: str | None = None) -> World:
     """The world with the agent's version: the given one, else the installed one, else the newest verified."""
-    if version is not None:
+    if version is not None and agent.spec.executable:
         if not re.fullmatch(rf"{VERSION}[\w.+-]*", version):
             raise InputError(f"{version!r} is not a version: give all three numbers, such as 1.2.3")
         return replace(world, version=version, version_source="given")
