@@ -9,7 +9,7 @@ import msgspec
 
 from heeded.agents import get_agent
 from heeded.model.case import Case
-from heeded.probe.programs import fetch
+from heeded.probing.programs import fetch
 from heeded.verify.differential import random_case, shrink, try_case
 
 

@@ -9,9 +9,9 @@ import msgspec
 
 from heeded.agents import agent_names, get_agent
 from heeded.model.case import Case
-from heeded.probe.capture import Conditions
-from heeded.probe.measure import measure
-from heeded.probe.programs import fetch
+from heeded.probing.capture import Conditions
+from heeded.probing.measure import measure
+from heeded.probing.programs import fetch
 from heeded.verify.cases import stage
 
 REAL_ENV = dict(os.environ)

@@ -1,5 +1,6 @@
 """What an agent's folder provides. Each part is a module, imported on first use."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 from msgspec import Struct
 
 from heeded.agents.reasons import REASONS, Reason
+from heeded.machine.disk import Overlay
 from heeded.machine.places import Places
 from heeded.machine.world import World
 from heeded.model.findings import Remedy
@@ -87,6 +89,26 @@ class Fixer(Protocol):
         """Ways to make a lost file of the project reach this agent, best first."""
 
 
+class Condition(Struct, frozen=True, kw_only=True):
+    """A way in which one teammate's machine differs from another's, as changes to a world."""
+
+    name: str
+    about: str
+    env: Mapping[str, str | None] = {}
+    """None unsets a variable."""
+    files: Overlay = {}
+    args: tuple[str, ...] = ()
+    flag: str | None = None
+    """The remote flag whose value it changes, if that is all it does."""
+
+
+class Varier(Protocol):
+    """`conditions.py`, optional."""
+
+    def conditions(self, world: World) -> Iterator[Condition]:
+        """What splits teams for this agent. A fresh install and each version are added for every agent."""
+
+
 class TreeMaker(Protocol):
     """`trees.py`: input for differential testing."""
 
@@ -114,9 +136,10 @@ class Agent(Struct, frozen=True):
 
     @property
     def fixer(self) -> Fixer | None:
-        from importlib.util import find_spec
+        return cast(Fixer, self._part("remedies")) if self._has("remedies") else None
 
-        return cast(Fixer, self._part("remedies")) if find_spec(f"{__package__}.{self.spec.name}.remedies") else None
+    def conditions(self, world: World) -> list[Condition]:
+        return list(cast(Varier, self._part("conditions")).conditions(world)) if self._has("conditions") else []
 
     @property
     def folder(self) -> str:
@@ -124,6 +147,9 @@ class Agent(Struct, frozen=True):
 
     def reason(self, code: str) -> Reason:
         return self.spec.reasons.get(code) or REASONS[code]
+
+    def _has(self, name: str) -> bool:
+        return os.path.exists(os.path.join(self.folder, f"{name}.py"))
 
     def _part(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.spec.name}.{name}")

@@ -76,6 +76,7 @@ REASONS = {
     "not_a_file": Reason("it is a pipe, a device or a folder", "Replace it with a regular file.", "unreadable"),
     "unreadable": Reason("it may not be read", "Give yourself permission to read it.", "unreadable"),
     "config_error": Reason("the agent stops before its first request"),
+    "no_description": Reason("it is listed by name alone", "Give each skill a name that says when to use it."),
     # Probes
     "not_sent": Reason("it was predicted to load, and the agent did not send it"),
     "not_in_subagent": Reason("the subagent is not given it"),

@@ -32,9 +32,10 @@ class Disk:
 
     def __init__(self, overlay: Overlay | None = None) -> None:
         self.overlay: Overlay = overlay or {}
-        self._implied = {
-            folder for path, content in self.overlay.items() if content is not None for folder in ancestors(path)[1:]
-        }
+        self._added: dict[str, set[str]] = {}
+        for path in (path for path, content in self.overlay.items() if content is not None):
+            for each in ancestors(path)[:-1]:
+                self._added.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
         self._entries: dict[str, EntryKind | None] = {}
         self._real: dict[str, str] = {}
         self._memo: dict[Hashable, Any] = {}
@@ -156,9 +157,7 @@ class Disk:
         except (OSError, ValueError):
             names = set()
         if self.overlay:
-            paths = (*self.overlay, *self._implied)
-            names |= {os.path.basename(path) for path in paths if os.path.dirname(path) == real != path}
-            names = {name for name in names if self._entry(os.path.join(real, name))}
+            names = {name for name in names.union(self._added.get(real, ())) if self._entry(os.path.join(real, name))}
         return tuple(sorted(names))
 
     def _entry(self, located: str) -> EntryKind | None:
@@ -167,11 +166,14 @@ class Disk:
         return self._entries[located]
 
     def _look(self, located: str) -> EntryKind | None:
-        if located in self.overlay:
+        if self.overlay.get(located) is not None or (located in self.overlay and located not in self._added):
             content = self.overlay[located]
             return None if content is None else "link" if isinstance(content, Link) else "file"
-        if located in self._implied:
+        if located in self._added:
             return "folder"
+        folder = os.path.dirname(located)
+        if self.overlay and folder != located and self._entry(folder) is None:
+            return None
         try:
             mode = os.lstat(located).st_mode
         except (OSError, ValueError):

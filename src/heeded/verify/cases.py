@@ -13,7 +13,7 @@ from heeded.agents.protocol import Agent
 from heeded.machine.world import World
 from heeded.model.case import Case, Content
 from heeded.model.scenario import Scenario, ToolCall
-from heeded.scan.worlds import for_agent, open_world
+from heeded.scanning.worlds import for_agent, open_world
 
 # Budgets count the characters of paths, so every case lies at a path of the length it was measured at.
 _PREFIX = "case-"

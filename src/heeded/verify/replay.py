@@ -9,9 +9,9 @@ from msgspec import Struct
 from heeded.agents.protocol import Agent
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Resolution
-from heeded.probe.capture import Conditions, capture
-from heeded.probe.measure import interpret
-from heeded.scan.context import context
+from heeded.probing.capture import Conditions, capture
+from heeded.probing.measure import interpret
+from heeded.scanning.context import context
 from heeded.verify.cases import Stage
 
 _CANARY = re.compile(r"CANARY-[A-Za-z0-9-]*[A-Za-z0-9]")

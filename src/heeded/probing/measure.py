@@ -14,8 +14,8 @@ from heeded.model.errors import MeasureError
 from heeded.model.record import Disagreement, Load, ProbeNotes
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
-from heeded.probe.attribute import Attribution
-from heeded.probe.capture import Capture, Conditions, capture
+from heeded.probing.attribute import Attribution
+from heeded.probing.capture import Capture, Conditions, capture
 
 _EXCERPT_LENGTH = 300
 _ISOLATION = {
