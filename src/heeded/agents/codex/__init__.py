@@ -1,0 +1,68 @@
+"""OpenAI's Codex CLI."""
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.reasons import Reason
+from heeded.machine.places import Places
+
+SPEC = AgentSpec(
+    name="codex",
+    title="Codex",
+    rank=2,
+    versions=("0.177.3",),
+    places=Places(
+        frozenset({"AGENTS.md", "AGENTS.override.md"}),
+        frozenset({".codex", ".config/codex"}),
+        frozenset({"/etc/codex"}),
+    ),
+    main_file="AGENTS.md",
+    signs=(".codex", "AGENTS.md", "AGENTS.override.md"),
+    skill_folder=".agents/skills",
+    reasons={
+        "truncated": Reason(
+            "it is over a size limit", "Shorten it, or move detail to a file that it points to.", "cut"
+        ),
+        "doc_budget_spent": Reason(
+            "nothing is left of project_doc_max_bytes when its turn comes",
+            "Shorten the instruction files of the folders above it, or raise project_doc_max_bytes.",
+            "cut",
+        ),
+        "shadowed_by_override": Reason(
+            "{by} takes its place", "Remove {by}, or copy into it what should still apply.", "shadowed"
+        ),
+        "shadowed_by_agents_md": Reason("a fallback name counts only in a folder without {by}"),
+        "shadowed_by_fallback": Reason("{by} comes earlier among the fallback names"),
+        "invalid_fallback_name": Reason(
+            "a fallback name may not hold a folder",
+            "Link to it from a name without a folder, such as AGENTS.md.",
+            "wrong-name",
+        ),
+        "search_failed": Reason(
+            "{by} cannot be read, which drops the instruction files of the whole project",
+            "Repair or remove {by}.",
+            "unreadable",
+        ),
+        "project_not_trusted": Reason("a project's settings count only once it is trusted"),
+        "project_untrusted": Reason("{by} marks the project as untrusted"),
+        "profile_not_selected": Reason("its profile was not chosen with --profile"),
+        "no_description": Reason(
+            "it is listed by name alone",
+            "Set omit_skill_descriptions = false under [features] in config.toml, or name each skill for its use.",
+        ),
+        "skill_listing_off": Reason("{by} turns the skill listing off"),
+        "other_product": Reason("{by} offers it to other products only"),
+        "plugin_disabled": Reason("its plugin is not enabled"),
+        "subagent_not_listed": Reason("with {by}, custom agents are not described at start-up"),
+        "invalid_subagent": Reason(
+            "it is not a valid custom agent",
+            "Give it a name, a description and developer_instructions, as TOML strings.",
+            "front-matter",
+        ),
+        "unknown_key": Reason("it has a key that heeded does not know, and a key that {agent} does not know drops it"),
+        "memory_off": Reason("memories are off"),
+        "hook_not_trusted": Reason("the hook in {by} has not been reviewed, so it does not run"),
+        "hook_output": Reason("what a hook prints is known only once it runs"),
+    },
+    dialect="responses",
+    executable="codex",
+    package="@openai/codex",
+)

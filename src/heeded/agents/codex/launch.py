@@ -1,0 +1,176 @@
+"""Starting `codex exec` against the recorder."""
+
+import glob
+import json
+import os
+import shlex
+from typing import Any
+
+from msgspec.structs import replace
+
+from heeded.agents import arguments
+from heeded.agents.codex import SPEC
+from heeded.agents.codex.config import Config, load_config, read_toml
+from heeded.agents.codex.models import model_name, subagent_tools
+from heeded.agents.codex.plugins import plugins
+from heeded.agents.codex.scratch_home import fill_home
+from heeded.agents.codex.settings_text import requirements_file
+from heeded.agents.codex.subagents import BUILT_IN, subagents
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env
+from heeded.agents.ledger import Ledger
+from heeded.documents.settings import lookup
+from heeded.machine.disk import Disk
+from heeded.machine.paths import join
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.wire.responses import calls_in, several
+
+_PROVIDER = "heeded"
+_KEY_VARIABLE = "HEEDED_PROBE_KEY"
+_ELSEWHERE = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree")
+_NOT_FOR_A_PROBE = ("-o", "--output-last-message", "-a", "--ask-for-approval")
+_SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
+_INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen")
+# Codex runs git, which could refresh the index, start a file monitor, or fetch plugins over SSH.
+_INERT_GIT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "core.fsmonitor",
+    "GIT_CONFIG_VALUE_0": "false",
+}
+
+
+def command(run: Run) -> Command:
+    world = run.world
+    config = load_config(world)
+    user_arguments = _user_arguments(world)
+    home, aliases = fill_home(run, config)
+    if world.env.get("CODEX_HOME") and not world.disk.is_folder(config.home):
+        home = os.path.join(run.scratch, "missing")
+    # With its home moved, Codex can take ~/.codex for a project's folder, so the layers are read again.
+    moved = load_config(replace(world, disk=Disk(), env={**world.env, "CODEX_HOME": home}))
+    overrides = _overrides(run, moved)
+    _refuse_if_outranked(world, moved, overrides)
+    settings = [part for key, value in overrides.items() for part in ("-c", f"{key}={_toml(value)}")]
+    # --enable outranks -c, and --disable outranks both.
+    settings += [part for key in overrides if key.startswith("features.") for part in ("--disable", key[9:])]
+    changed = [
+        "CODEX_HOME was a scratch folder with a copy of the settings, links to the instructions, and no login.",
+        "The model provider was the recorder; telemetry, apps and the shell snapshot were off.",
+    ]
+    unseen = ["What a ChatGPT sign-in adds: cloud settings, skills and plugins, and another list of models."]
+    if not run.run_hooks:
+        changed.append("Hooks, MCP servers and the notify command were off; plugins gave only their skills.")
+        unseen.append("Text from hooks and MCP servers.")
+    if len(os.fsencode(home)) != len(os.fsencode(world.disk.real(config.home))):
+        unseen.append("The exact end of a full skill listing, whose budget counts the scratch folder's longer path.")
+    unread = [layer.path for layer in moved.active if not isinstance(read_toml(Disk(), layer.path), dict)]
+    return Command(
+        argv=(_native(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
+        env=base_env(run) | _INERT_GIT | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
+        changed=tuple(changed),
+        unseen=tuple(unseen),
+        aliases=aliases,
+        needs_fence=f"its {os.path.basename(unread[0])} cannot be read to see what it starts" if unread else None,
+    )
+
+
+def tool_call(world: World, step: Step) -> ToolCall:
+    if step.kind == "subagent":
+        _check_subagent(world, step.target)
+        task = {"agent_type": step.target, "task_name": "probe", "message": "Say ok.", "fork_turns": "none"}
+        # The parent waits, so that the next request is the subagent's.
+        return several([ToolCall("collaboration.spawn_agent", task), ToolCall("collaboration.wait_agent", {})])
+    target = shlex.quote(step.target)
+    line = {"read": f"cat {target}", "list": f"ls {target}", "shell": step.target}.get(step.kind)
+    if line is None:
+        hint = "; name it in the prompt as $NAME" if step.kind == "skill" else ""
+        raise MeasureError(f"a {step.kind} step cannot be scripted for Codex{hint}")
+    return ToolCall("exec_command", {"cmd": line, "login": False})
+
+
+def step(world: World, call: ToolCall) -> Step:
+    first = calls_in(call)[0]
+    if first.name.endswith("spawn_agent"):
+        return Step("subagent", first.input.get("agent_type", "default"))
+    if first.name != "exec_command":
+        return Step("other", first.name)
+    words = shlex.split(first.input["cmd"])
+    if len(words) == 2 and words[0] == "cat":
+        return Step("read", join(load_config(world).cwd, first.input.get("workdir", ""), words[1]))
+    return Step("shell", first.input["cmd"])
+
+
+def _check_subagent(world: World, name: str) -> None:
+    config = load_config(world)
+    if subagent_tools(world, config) != "v2":
+        raise MeasureError(f"a subagent cannot be scripted for Codex with {model_name(world, config)} or agents off")
+    known = [*subagents(world, config, Ledger(world, SPEC, Scenario())), *BUILT_IN]
+    if name not in known:
+        raise MeasureError(f"Codex has no subagent {name!r}: choose from {', '.join(known)}")
+
+
+def _user_arguments(world: World) -> list[str]:
+    for argument in world.args:
+        if (name := argument.partition("=")[0]) in _ELSEWHERE:
+            raise MeasureError(f"refusing to probe Codex with {name}: the run would not stay with the recorder")
+    kept = arguments.without(world.args[world.args[:1] == ("exec",) :], *_NOT_FOR_A_PROBE)
+    return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
+
+
+def _overrides(run: Run, config: Config) -> dict[str, Any]:
+    provider = {"name": _PROVIDER, "base_url": f"{run.url}/v1", "wire_api": "responses", "env_key": _KEY_VARIABLE}
+    overrides: dict[str, Any] = {
+        f"model_providers.{_PROVIDER}": provider,
+        "model_provider": _PROVIDER,
+        "chatgpt_base_url": f"{run.url}/backend-api/",
+        "cli_auth_credentials_store": "ephemeral",
+        "sqlite_home": config.home,
+        "log_dir": os.path.join(config.home, "log"),
+        "analytics.enabled": False,
+        **{f"otel.{signal}exporter": "none" for signal in ("", "trace_", "metrics_")},
+        **{f"features.{name}": False for name in ("shell_snapshot", "apps", "remote_plugin")},
+    }
+    if not any(plugin.enabled for plugin in plugins(replace(run.world, disk=Disk()), config)):
+        overrides["features.plugins"] = False
+    if not run.run_hooks:
+        overrides |= {"features.hooks": False, "notify": [], "features.skill_mcp_dependency_install": False}
+        # An empty table stops nothing, and naming a server that no layer defines is an error.
+        if servers := config.get("mcp_servers", default={}):
+            overrides["mcp_servers"] = {name: {"enabled": False} for name in servers}
+    return overrides
+
+
+def _refuse_if_outranked(world: World, config: Config, overrides: dict[str, Any]) -> None:
+    """Managed files beat any argument. Analytics and the like go to the refusing proxy, so only these matter."""
+    required = read_toml(world.disk, requirements_file(world))
+    managed = [(layer.path, layer.values) for layer in config.active if layer.source == "managed"]
+    wanted = {key: value for key, value in overrides.items() if key.split(".")[0] not in ("analytics", "mcp_servers")}
+    wanted |= {f"mcp_servers\0{name}\0enabled": False for name in overrides.get("mcp_servers", ())}
+    for path, values in (*managed, (requirements_file(world), required)):
+        for key, value in wanted.items():
+            keys = key.split("\0" if "\0" in key else ".")
+            if key != "cli_auth_credentials_store" and lookup(values, *keys) not in (None, value):
+                raise MeasureError(
+                    f"refusing to probe Codex: {world.shown(path)} sets {'.'.join(keys)}, which a probe must override"
+                )
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _native(program: str) -> str:
+    """The binary behind npm's launcher, which saves starting Node. Its folder is named after the platform."""
+    package = os.path.dirname(os.path.dirname(os.path.realpath(program)))
+    if not os.path.realpath(program).endswith(".js"):
+        return program
+    for holder in (os.path.dirname(package), os.path.join(package, "node_modules", "@openai")):
+        found = glob.glob(os.path.join(glob.escape(holder), "codex-*", "vendor", "*", "bin", "codex"))
+        if len(found) == 1:
+            return found[0]
+    return program

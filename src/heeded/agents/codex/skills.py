@@ -1,0 +1,163 @@
+"""Finding skills, and which of them the settings leave on."""
+
+import os
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from heeded.agents.codex.config import SYSTEM_FOLDER, Config
+from heeded.agents.codex.plugins import Plugin, namespace, plugins
+from heeded.agents.codex.skill_header import POLICY_FILE, policy_reason, read_header
+from heeded.agents.ledger import Ledger
+from heeded.documents.settings import lookup
+from heeded.machine.disk import MAX_WALK_ENTRIES, Disk
+from heeded.machine.paths import relative
+from heeded.machine.places import SKILL_FILE
+from heeded.machine.world import World
+
+BUNDLED_FOLDER = os.path.join("skills", ".system")
+DEEPEST = 6
+# The skills that Codex installs for itself take their share of the listing: name, and length of the description.
+_BUNDLED = (("imagegen", 570), ("openai-docs", 624), ("skill-creator", 106), ("skill-installer", 225))
+
+
+class Rank(IntEnum):
+    """The order of the listing."""
+
+    BUNDLED = 0
+    SYSTEM = 1
+    PROJECT = 2
+    USER = 3
+
+
+class Root(NamedTuple):
+    folder: str
+    rank: Rank
+    plugin: Plugin | None = None
+
+
+class Skill(NamedTuple):
+    rank: Rank
+    name: str
+    real_path: str
+    path: str
+    description: str
+    root: Root
+    by_name_only: bool = False
+
+
+def skill_roots(world: World, config: Config) -> list[Root]:
+    """In the order searched: a skill that several lead to belongs to the first."""
+    in_projects = [layer.folder for layer in reversed(config.layers) if layer.source == "project"]
+    roots = [Root(os.path.join(folder, "skills"), Rank.PROJECT) for folder in in_projects]
+    roots += [
+        Root(os.path.join(config.home, "skills"), Rank.USER),
+        Root(os.path.join(world.home, ".agents", "skills"), Rank.USER),
+        Root(os.path.join(config.home, BUNDLED_FOLDER), Rank.BUNDLED),
+        Root(world.system(f"{SYSTEM_FOLDER}/skills"), Rank.SYSTEM),
+    ]
+    roots += [Root(folder, Rank.USER, plugin) for plugin in plugins(world, config) for folder in plugin.skill_folders]
+    return roots + [Root(os.path.join(folder, ".agents", "skills"), Rank.PROJECT) for folder in config.walk]
+
+
+def enabled_skills(world: World, config: Config, ledger: Ledger, roots: list[Root]) -> list[Skill]:
+    """In the order of the listing. Every other SKILL.md that the search finds gets its reason."""
+    skills: dict[str, Skill] = {}
+    for root in roots:
+        found = _bundled(world, config, root) if root.rank == Rank.BUNDLED else _in_root(world, ledger, root)
+        for skill in found:
+            skills.setdefault(skill.real_path, skill)
+    rules = list(_rules(world, config))
+    enabled = []
+    for skill in sorted(skills.values(), key=lambda skill: skill[:3]):
+        verdicts = [(on, by) for target, on, by in rules if target in (("name", skill.name), ("path", skill.real_path))]
+        if not verdicts or verdicts[-1][0]:
+            enabled.append(skill)
+        elif skill.rank != Rank.BUNDLED:
+            ledger.skip(skill.path, "skill", "skill_override", by=verdicts[-1][1])
+    return enabled
+
+
+def send_named(world: World, ledger: Ledger, skills: list[Skill], prompt: str) -> None:
+    """`$name` in the prompt sends the whole file, unless two skills have that name."""
+    wanted = set(re.findall(r"\$([\w:-]+)", prompt, re.ASCII))
+    names = [skill.name for skill in skills if skill.name in wanted]
+    for skill in sorted(skills, key=lambda skill: skill.rank < Rank.PROJECT):
+        if names.count(skill.name) == 1 and skill.rank != Rank.BUNDLED:
+            ledger.send(skill.path, "skill", world.disk.text(skill.path))
+            for path in world.disk.walk(os.path.dirname(skill.path), depth=DEEPEST):
+                if path.endswith(".md") and os.path.basename(path) != SKILL_FILE:
+                    ledger.skip(path, "document", "link_only", via=skill.path)
+
+
+def locator(disk: Disk, skill: Skill) -> str:
+    """The path that the listing gives: links are followed in the root, and not below it."""
+    return os.path.join(disk.real(skill.root.folder), relative(skill.path, skill.root.folder))
+
+
+def _bundled(world: World, config: Config, root: Root) -> Iterator[Skill]:
+    if config.get("skills", "bundled", "enabled", default=True):
+        for name, length in _BUNDLED:
+            path = os.path.join(root.folder, name, SKILL_FILE)
+            yield Skill(Rank.BUNDLED, name, world.disk.real(path), path, "x" * length, root)
+
+
+def _in_root(world: World, ledger: Ledger, root: Root) -> Iterator[Skill]:
+    disk = world.disk
+    for path in disk.memo(_skill_files, root.folder):
+        if root.plugin and not root.plugin.enabled:
+            ledger.skip(path, "skill", "plugin_disabled")
+            continue
+        if ledger.text_of(path, "skill") is None:
+            continue
+        real = disk.real(path)
+        header = disk.memo(read_header, real)
+        if header.error:
+            ledger.skip(path, "skill", "invalid_front_matter", detail=header.error)
+            continue
+        if header.forgiven_line and not world.brief:
+            message = f"Codex reads the front matter of {world.shown(real)}, though it is not valid YAML."
+            ledger.notice("front-matter-fragile", path, header.forgiven_line, message, "Put the value in quotes.")
+        folder = os.path.dirname(real)
+        policy_file = os.path.join(folder, POLICY_FILE)
+        policy = disk.memo(policy_reason, policy_file)
+        if policy == "other_product":
+            ledger.skip(path, "skill", policy, by=policy_file)
+            continue
+        prefix = root.plugin.name if root.plugin else disk.memo(namespace, folder)
+        name = f"{prefix}:{header.name}" if prefix else header.name
+        yield Skill(root.rank, name, real, path, header.description, root, policy is not None)
+
+
+def _skill_files(disk: Disk, root: str) -> list[str]:
+    """Level by level, which decides under which name a folder with two is found."""
+    found = []
+    entered = {disk.real(root)}
+    folders = [(root, 0)]
+    for folder, depth in folders:
+        for name in disk.names(folder):
+            path = os.path.join(folder, name)
+            if not disk.is_folder(path):
+                if name == SKILL_FILE and not disk.is_link(path):
+                    found.append(path)
+            elif depth < DEEPEST and name[0] != "." and disk.real(path) not in entered:
+                entered.add(disk.real(path))
+                folders.append((path, depth + 1))
+        if len(folders) > MAX_WALK_ENTRIES:
+            break
+    return found
+
+
+def _rules(world: World, config: Config) -> Iterator[tuple[tuple[str, str], bool, str]]:
+    """What each `[[skills.config]]` names, whether it turns that on, and its file. The last one wins."""
+    for layer in config.active:
+        entries = lookup(layer.values, "skills", "config")
+        if layer.source not in ("user", "flags") or not isinstance(entries, list):
+            continue
+        for entry in entries:
+            name, path, on = (lookup(entry, key) for key in ("name", "path", "enabled"))
+            if isinstance(name, str) and path is None:
+                yield ("name", name.strip()), on is not False, layer.path
+            elif isinstance(path, str) and name is None:
+                yield ("path", world.disk.real(world.expand(path, config.base_of(layer)))), on is not False, layer.path
