@@ -1,0 +1,45 @@
+"""Gemini CLI."""
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.reasons import Reason
+from heeded.machine.places import Places
+
+SPEC = AgentSpec(
+    name="gemini",
+    title="Gemini CLI",
+    rank=3,
+    versions=("0.72.0",),
+    places=Places(
+        frozenset({"GEMINI.md", "GEMINI.local.md", "CONTEXT.md", "MEMORY.md"}),
+        frozenset({".gemini"}),
+        frozenset({"/etc/gemini-cli"}),
+    ),
+    main_file="GEMINI.md",
+    signs=("GEMINI.md", ".gemini"),
+    skill_folder=".agents/skills",
+    dialect="generate_content",
+    executable="gemini",
+    package="@google/gemini-cli",
+    case_env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+    reasons={
+        "untrusted_folder": Reason("the folder is not trusted, so a headless run stops"),
+        "untrusted_settings": Reason(
+            "--skip-trust leaves out {by}, which names it",
+            "Set GEMINI_CLI_TRUST_WORKSPACE=true in place of --skip-trust.",
+            "ignored-setting",
+        ),
+        "system_md_not_enabled": Reason("it is the system prompt only where GEMINI_SYSTEM_MD says so"),
+        "system_prompt_replaced": Reason("{by} replaces the system prompt, which holds the listing"),
+        "subagent_unapproved": Reason("a project's subagent is offered only once you have approved its present text"),
+        "subagent_link": Reason("a subagent's file may not be a link", "Replace the link with a copy.", "unreadable"),
+        "remote_subagent": Reason("it is listed only if its server answers"),
+        "command_on_demand": Reason("it is sent when the user types the command"),
+        "skill_listing_off": Reason("{by} turns skills off"),
+        "plugin_disabled": Reason("{by} turns its extension off"),
+        "invalid_manifest": Reason(
+            "{by} is missing or lacks a valid name or version",
+            "Give it a version, and a name of letters, digits and hyphens.",
+            "broken-settings",
+        ),
+    },
+)

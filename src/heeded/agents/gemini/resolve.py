@@ -1,0 +1,306 @@
+"""What Gemini CLI loads."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from heeded.agents import arguments
+from heeded.agents.gemini import SPEC
+from heeded.agents.gemini.extensions import installed
+from heeded.agents.gemini.imports import Importer, as_in_system_prompt
+from heeded.agents.gemini.listings import Listings
+from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings, context_names, read_layer
+from heeded.agents.ledger import Ledger
+from heeded.documents.globs import gitignore_matcher
+from heeded.documents.lines import line_of, trim
+from heeded.documents.settings import lookup, strings
+from heeded.machine.paths import ancestors, inside, join, relative
+from heeded.machine.places import SKILL_FILE
+from heeded.machine.world import World
+from heeded.model.record import Kind, Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario, Step
+
+MEMORY_INDEX = "MEMORY.md"
+_CLOSED_FOLDERS = frozenset({".git", ".env", "node_modules"})
+
+
+def resolve(world: World, scenario: Scenario) -> Resolution:
+    ledger = Ledger(world, SPEC, scenario)
+    session = _Session(Settings(world), ledger)
+    session.start()
+    if not world.brief:
+        session.check_settings()
+        session.defer_nested()
+    for ledger.step, step in enumerate(scenario.steps, 1):
+        session.take(step)
+    ledger.step = 0
+    ledger.sweep(session.explain, session.other_files())
+    return ledger.finish(mode)
+
+
+def mode(world: World, loads: Sequence[Load]) -> str:
+    own = [
+        load for load in loads if load.status == "loaded" and load.scope in ("project", "local") and not load.trigger
+    ]
+    names = {os.path.basename(load.link or load.path) for load in own if load.kind == "instructions"}
+    if "AGENTS.md" in names:
+        return "both" if MAIN_FILE in names else "agents-md"
+    if any(load.kind == "import" and os.path.basename(load.path) == "AGENTS.md" for load in own):
+        return "import"
+    return "gemini-md" if MAIN_FILE in names else "custom" if names else "none"
+
+
+class _Session:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._settings = settings
+        self._world = settings.world
+        self._disk = settings.world.disk
+        self._ledger = ledger
+        self._names = settings.file_names()
+        self._memory = settings.memory_folder()
+        self._extensions = installed(settings)
+        self._listings = Listings(settings, ledger, self._extensions)
+        self._workspace = self._workspace_folders()
+        self._taken: set[str] = set()
+
+    def start(self) -> None:
+        settings = self._settings
+        self._send_system_prompt()
+        active = [extension for extension in self._extensions if extension.reason is None]
+        index = join(self._memory, MEMORY_INDEX)
+        # A file with several names goes with the first of these four that has it.
+        user = self._take([join(settings.folder, name) for name in self._names])
+        extended = self._take(sorted(path for extension in active for path in extension.context_files))
+        project = self._take([path for folder in self._workspace for path in self._walk(folder, folder)])
+        memory = self._take([index] if self._disk.kind(index) else [join(self._memory, name) for name in self._names])
+        flat = settings.get("context", "importFormat") == "flat"
+        self._send(user, "instructions", flat=flat, in_system_prompt=True)
+        self._send(memory, "memory", flat=flat, in_system_prompt=True)
+        self._send([*extended, *sorted(project)], "instructions", flat=flat)
+        self._listings.offer()
+        self._check_start()
+
+    def defer_nested(self) -> None:
+        world = self._world
+        known = {name.lower() for name in self._names} - world.places.names
+        others = [join(world.root, file) for file in world.inventory.files if file.lower().endswith(tuple(known))]
+        for path in (*world.candidates, *others):
+            holder = self._holder(path, self._names)
+            if holder and self._workspace_of(holder) and self._disk.is_file(path) and not self._ledger.status(path):
+                self._ledger.defer(path, "instructions", "nested_on_demand")
+
+    def take(self, step: Step) -> None:
+        listings = self._listings
+        if step.kind in ("read", "list") or (step.kind == "write" and self._approved(step)):
+            self._visit(step)
+        elif step.kind == "skill" and step.target in listings.skills and self._approved(step):
+            path, entry = listings.skills[step.target]
+            self._send_body(path, "skill", entry.body)
+        elif step.kind == "subagent" and step.target in listings.subagents:
+            path, entry = listings.subagents[step.target]
+            self._send_body(path, "subagent", entry.body)
+
+    def other_files(self) -> Iterator[str]:
+        """Files that are candidates for this agent alone."""
+        world, settings = self._world, self._settings
+        bases = {settings.home, world.home, *self._workspace}
+        for base in sorted(bases):
+            yield from world.places.survey(self._disk, base)
+            yield from self._disk.walk(join(base, ".gemini", "commands"), depth=4)
+        stores = [join(base, ".gemini", "extensions") for base in sorted(bases)]
+        folders = [join(store, name) for store in stores for name in self._disk.names(store)]
+        for folder in (*folders, *(extension.folder for extension in self._extensions)):
+            yield from world.places.survey_config(self._disk, folder)
+        yield from (path for extension in self._extensions for path in extension.context_files)
+        yield from world.places.survey_config(self._disk, os.path.dirname(settings.system.path))
+        yield from (path for path in self._disk.walk(self._memory, depth=1) if path.endswith(".md"))
+        yield from (join(folder, ".gemini", "system.md") for folder in ancestors(world.cwd, world.root))
+        for layer in (settings.defaults, settings.user, settings.project):
+            for name in context_names(lookup(layer.values, "context", "fileName")):
+                yield from (join(folder, name) for folder in (settings.folder, *ancestors(world.cwd, world.root)))
+
+    def explain(self, path: str) -> str | None:
+        world, settings, ledger = self._world, self._settings, self._ledger
+        kind = world.places.kind_of(path) or "document"
+        name = os.path.basename(path)
+        for extension in self._extensions:
+            is_part = path in extension.context_files or kind in ("skill", "subagent") or "/agents/" in path
+            if extension.reason and inside(path, extension.folder) and is_part:
+                ledger.skip(path, kind, extension.reason, by=extension.by)
+                return None
+        own_folders = (join(world.home, ".gemini"), join(world.home, ".agents"))
+        if settings.home != world.home and any(inside(path, folder) for folder in own_folders):
+            ledger.skip(path, kind, "config_dir_moved", by="GEMINI_CLI_HOME")
+        elif inside(path, self._memory):
+            ledger.skip(path, "memory", "memory_on_demand")
+        elif path.endswith(join("/.gemini/system.md")):
+            return "system_md_not_enabled"
+        elif join("/.gemini/commands") + os.sep in path and name.endswith(".toml"):
+            ledger.skip(path, "command", "command_on_demand")
+        elif kind == "skill":
+            return self._explain_skill(path)
+        elif kind == "subagent":
+            elsewhere = path.endswith(join("/.gemini/agents", name)) and name.endswith(".md") and name[0] != "_"
+            return "outside_walk" if elsewhere else None
+        else:
+            return self._explain_name(path)
+        return None
+
+    def check_settings(self) -> None:
+        world, settings = self._world, self._settings
+        for layer in settings.layers:
+            old = strings(layer.values.get("contextFileName"))
+            if not set(old) <= set(self._names):
+                message = f"Gemini CLI ignores the key contextFileName in {world.shown(layer.path)}."
+                self._ignored(layer.path, "contextFileName", message, "Move the value to context.fileName.")
+        for path in settings.insecure:
+            message = f"Gemini CLI ignores {world.shown(path)}, because someone other than root can change it."
+            self._ignored(path, "{", message, "Let root alone write to it and to each folder above it.")
+        top = join(world.root, ".gemini", "settings.json")
+        wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
+        if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
+            self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
+
+    def _ignored(self, path: str, key: str, message: str, fix: str) -> None:
+        self._ledger.notice("ignored-setting", path, line_of(self._disk.text_or_empty(path), key), message, fix)
+
+    def _check_start(self) -> None:
+        settings, ledger = self._settings, self._ledger
+        given = settings.get("context", "fileName")
+        source = settings.source("context", "fileName")
+        if source and given and strings(given) != (given if isinstance(given, list) else [given]):
+            cause = f"context.fileName in {self._world.shown(source.path)} must be a name or a list of names"
+            settings.fault(source, "fileName", cause)
+        for fault in settings.faults:
+            ledger.halt(fault.path, fault.line, f"{fault.cause}.", "Correct it.")
+        if settings.trust == "refused":
+            fix = f"Trust the folder in Gemini CLI, or set {TRUST_VARIABLE}=true."
+            ledger.halt(settings.trust_file, None, "the folder is not trusted.", fix, "untrusted_folder")
+        elif settings.trust == "undecided":
+            ledger.note("This is what Gemini CLI loads once you trust the folder; until then a headless run stops.")
+
+    def _workspace_folders(self) -> list[str]:
+        settings = self._settings
+        named = [(folder, layer.path) for folder, layer in settings.gathered("context", "includeDirectories")]
+        named += [(folder, "<--include-directories>") for folder in settings.listed_arguments("--include-directories")]
+        from_editor = settings.env.get("GEMINI_CLI_IDE_WORKSPACE_PATH", "").split(os.pathsep)
+        named += [(folder, "<GEMINI_CLI_IDE_WORKSPACE_PATH>") for folder in from_editor if folder.strip()]
+        folders = [self._world.cwd]
+        for folder, source in named:
+            if self._disk.is_folder(path := settings.absolute(folder)):
+                folders.append(self._disk.real(path))
+            else:
+                line = None if source.startswith("<") else line_of(self._disk.text_or_empty(source), folder)
+                settings.faults.append(
+                    Fault(source, line, f"{self._world.shown(path)}, a folder to include, is missing")
+                )
+        return folders
+
+    def _workspace_of(self, path: str) -> str | None:
+        return max((folder for folder in self._workspace if inside(path, folder)), key=len, default=None)
+
+    def _walk(self, start: str, workspace: str) -> list[str]:
+        """Outermost first. The user's own folder ends a walk."""
+        folders = ancestors(start, self._settings.boundary(workspace))
+        if self._settings.folder in folders:
+            del folders[folders.index(self._settings.folder) :]
+        return [join(folder, name) for folder in reversed(folders) for name in self._names]
+
+    def _take(self, paths: Sequence[str]) -> list[str]:
+        """Those that exist and are not yet loaded under any name."""
+        fresh = []
+        for path in paths:
+            if self._disk.exists(path) and self._disk.real(path) not in self._taken and not self._disk.is_folder(path):
+                self._taken.add(self._disk.real(path))
+                fresh.append(path)
+        return fresh
+
+    def _send(self, paths: Sequence[str], kind: Kind, *, flat: bool = False, in_system_prompt: bool = False) -> None:
+        for path in paths:
+            root = self._settings.boundary(os.path.dirname(path))
+            Importer(self._world, self._ledger, root, flat=flat, in_system_prompt=in_system_prompt).send(path, kind)
+
+    def _send_body(self, path: str, kind: Kind, body: str) -> None:
+        if trim(body):
+            self._ledger.send(path, kind, body)
+
+    def _send_system_prompt(self) -> None:
+        path = self._settings.system_prompt()
+        if path is None:
+            return
+        text = self._ledger.text_of(path, "instructions")
+        if text is None:
+            cause = f"GEMINI_SYSTEM_MD names {self._world.shown(path)}, which cannot be read"
+            self._settings.faults.append(Fault(self._settings.env_file or "<GEMINI_SYSTEM_MD>", None, cause))
+        else:
+            self._send_body(path, "instructions", as_in_system_prompt(text))
+
+    def _approved(self, step: Step) -> bool:
+        """A recorded call ran headless, where what needs approval is refused."""
+        args = self._world.args
+        approval = "yolo" if {"-y", "--yolo"} & set(args) else arguments.last(args, "--approval-mode")
+        approval = approval or self._settings.get("general", "defaultApprovalMode")
+        allowed = self._settings.listed_arguments("--allowed-tools") or strings(self._settings.get("tools", "allowed"))
+        if step.call is None or step.call.name in allowed:
+            return True
+        return bool(approval == "yolo" or (approval == "auto_edit" and step.kind == "write"))
+
+    def _visit(self, step: Step) -> None:
+        target = self._disk.real(step.target)
+        workspace = self._workspace_of(target)
+        if workspace is None or _CLOSED_FOLDERS & set(relative(target, workspace).lower().split("/")):
+            return
+        if step.kind == "list" and not self._disk.is_folder(target):
+            return
+        if step.kind == "read" and (not self._disk.is_file(target) or self._is_ignored(target)):
+            return
+        folder = target if step.kind == "list" else os.path.dirname(target)
+        self._send(self._take(self._walk(folder, workspace)), "instructions")
+
+    def _is_ignored(self, path: str) -> bool:
+        world, settings = self._world, self._settings
+        if not inside(path, world.cwd):
+            return False
+        patterns = tuple(self._disk.text_or_empty(join(world.cwd, ".geminiignore")).splitlines())
+        if patterns and not settings.is_off("context", "fileFiltering", "respectGeminiIgnore"):
+            if gitignore_matcher(patterns, ignore_case=True)(relative(path, world.cwd)):
+                return True
+        by_git = world.inventory.ignores(relative(path, world.root))
+        return by_git and not settings.is_off("context", "fileFiltering", "respectGitIgnore")
+
+    def _holder(self, path: str, names: Sequence[str]) -> str | None:
+        """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""
+        for name in names:
+            if path.endswith(os.sep + name):
+                holder = path[: -len(name) - 1]
+                return None if ".gemini" in self._world.shown(holder).split("/") else holder
+        return None
+
+    def _explain_name(self, path: str) -> str | None:
+        world, settings = self._world, self._settings
+        if self._holder(path, self._names):
+            return "outside_walk"
+        name = os.path.basename(path)
+        right = next((each for each in self._names if each.lower() == name.lower()), name)
+        if right != name:
+            self._ledger.skip(path, "instructions", "wrong_case", by=right)
+        elif settings.trust == "skipped":
+            wanted = context_names(lookup(settings.project.values, "context", "fileName"))
+            if self._holder(path, wanted) or (name in wanted[:-1] and os.path.dirname(path) == settings.folder):
+                self._ledger.skip(
+                    path, world.places.kind_of(path) or "instructions", "untrusted_settings", by=settings.project.path
+                )
+        return None
+
+    def _explain_skill(self, path: str) -> str | None:
+        name = os.path.basename(path)
+        for folder in self._listings.skill_folders:
+            if inside(path, folder):
+                shallow = relative(path, folder).count("/") <= 1
+                return (
+                    "wrong_case"
+                    if shallow and name != SKILL_FILE and name.lower() == SKILL_FILE.lower()
+                    else "skill_layout"
+                )
+        spelled = path.replace(os.sep, "/")
+        return "outside_walk" if "/.gemini/skills/" in spelled or "/.agents/skills/" in spelled else None
