@@ -11,6 +11,14 @@ from heeded.machine.world import World
 from heeded.model.record import Kind
 from heeded.model.scenario import Scenario
 
+# Agents run git, which may otherwise rewrite the index, start the repository's file monitor or fetch over ssh.
+_INERT_GIT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "core.fsmonitor",
+    "GIT_CONFIG_VALUE_0": "false",
+}
 PLACEHOLDER_KEY = "heeded-probe-not-a-key"
 _HARMLESS = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ"),
@@ -69,7 +77,8 @@ def base_env(run: Run, keep: Iterable[str] = ()) -> dict[str, str]:
     }
     temporary = os.path.join(run.scratch, "tmp")
     os.makedirs(temporary, exist_ok=True)
-    return env | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary) | {"HOME": run.world.home} | proxy_env(run)
+    env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
+    return env | {"HOME": run.world.home} | _INERT_GIT | proxy_env(run)
 
 
 def proxy_env(run: Run) -> dict[str, str]:

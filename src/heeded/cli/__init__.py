@@ -1,1 +1,87 @@
-"""The command line."""
+"""The command line: one module for each command, which parses, calls the library and prints."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from heeded import __version__
+from heeded.model.errors import HeededError, InputError, MeasureError
+
+COMMANDS = {
+    "scan": "predict what each agent loads, and what it misses (the default)",
+    "show": "print the text that reaches one agent's model",
+    "why": "trace a file, a line or a few words through each agent",
+    "probe": "measure the loads with the real agents, without a key",
+    "fix": "show the edits that end findings, and apply them",
+    "selfcheck": "replay the recorded cases on the installed agents",
+}
+FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\nSee `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The one place where failures become exit codes."""
+    from heeded.cli.output import warn
+
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except HeededError as error:
+        warn(str(error))
+        return NOT_MEASURED if isinstance(error, MeasureError) else BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FINE
+    except Exception as error:
+        if os.environ.get("HEEDED_DEBUG"):
+            raise
+        cause = str(error) if isinstance(error, OSError) else f"internal error ({type(error).__name__})"
+        warn(f"{cause}. HEEDED_DEBUG=1 shows where it happened.")
+        return NOT_MEASURED
+    return code
+
+
+def _run(arguments: list[str]) -> int:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    own, agent_arguments = arguments[:split], arguments[split + 1 :]
+    first = own[0] if own else ""
+    if first in ("-h", "--help", "help", "--version", "-V"):
+        print(f"heeded {__version__}" if first in ("--version", "-V") else _overview())
+        return FINE
+    name = own.pop(0) if first in COMMANDS else "scan"
+    if first not in COMMANDS and first.isalpha() and not os.path.exists(first) and "--against" not in own:
+        from difflib import get_close_matches
+
+        hint = "".join(f"; did you mean `heeded {near}`?" for near in get_close_matches(first, COMMANDS, 1))
+        raise InputError(f"{first} is neither a command nor a folder{hint}")
+    command = import_module(f"{__name__}.{name}")
+    parser = Parser(
+        prog=f"heeded {name}",
+        description=COMMANDS[name].removesuffix(" (the default)").capitalize() + ".",
+        epilog=command.__doc__,
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=80),
+        allow_abbrev=False,
+    )
+    command.configure(parser)
+    options = parser.parse_args(own, argparse.Namespace(agent_arguments=agent_arguments))
+    code: int = command.run(options)
+    return code
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: heeded [COMMAND] [OPTIONS] [-- AGENT_ARGUMENTS]\n\n"
+        f"Measure which of your instructions coding agents really load.\n\n{commands}\n\n"
+        "`heeded COMMAND --help` has each command's options and examples.\n"
+        "Exit codes: 0 fine, 1 findings or a divergence, 2 bad input, 3 not measured."
+    )

@@ -1,6 +1,7 @@
 """Lines of a file, and which of them a piece of sent text holds. Only a line feed ends a line."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from heeded.model.record import Ranges
 
@@ -153,3 +154,8 @@ def listed_lines(source: str, name: str, description: str) -> Ranges:
         elif value and len(value) >= min(_TELLING_LENGTH, len(described)) and value in described:
             found.append(number)
     return to_ranges(found)
+
+
+@lru_cache(maxsize=256)
+def distinct_lines(text: str) -> frozenset[str]:
+    return frozenset(filter(None, map(trim, text.split("\n"))))

@@ -1,1 +1,1 @@
-"""A read-only view of the machine: files, the repository, and what an agent would find there."""
+"""The machine: its files, the repository, and what an agent would find there."""

@@ -2,9 +2,10 @@
 
 import os
 import tempfile
+import threading
 import time
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from heeded.agents.launching import Command, Excerpt, Run, original_path
@@ -25,6 +26,8 @@ class Conditions(Struct, frozen=True, kw_only=True):
     timeout: float = DEFAULT_TIMEOUT
     fence: bool = True
     """Use Linux namespaces where the system allows it."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    """Set from another thread, it stops the agent."""
 
 
 class Capture(Struct, frozen=True, kw_only=True):
@@ -65,6 +68,8 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
             if process.listener:
                 recorder.serve(process.listener)
             while not recorder.finished.wait(0.01) and process.exit_code() is None:
+                if conditions.cancelled.is_set():
+                    raise MeasureError(f"the probe of {agent.spec.title} was interrupted")
                 if time.monotonic() - started > conditions.timeout:
                     raise MeasureError(
                         f"{agent.spec.title} sent {len(recorder.turns)} of {len(script) + 1} requests "

@@ -53,7 +53,8 @@ def open_world(
 def edited(world: World, overlay: Overlay) -> World:
     """The world as it would be with some files changed."""
     disk = Disk({**world.disk.overlay, **overlay})
-    return _with_inventory(replace(world, disk=disk), with_overlay(world.inventory, disk, world.root))
+    world = replace(world, disk=disk)
+    return world if world.brief else _with_inventory(world, with_overlay(world.inventory, disk, world.root))
 
 
 def for_agent(world: World, agent: Agent, version: str | None = None, program: str | None = None) -> World:

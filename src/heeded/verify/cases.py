@@ -16,7 +16,8 @@ from heeded.model.scenario import Scenario, ToolCall
 from heeded.scanning.worlds import for_agent, open_world
 
 # Budgets count the characters of paths, so every case lies at a path of the length it was measured at.
-_PREFIX = "case-"
+_ROOT_LENGTH = 52
+_RANDOM_LETTERS = 8
 _UNUSED_URL = "http://127.0.0.1:9"
 
 
@@ -39,7 +40,8 @@ def read_cases(agent: Agent) -> list[Case]:
 
 @contextmanager
 def staged(agent: Agent, case: Case, version: str | None = None) -> Iterator[Stage]:
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder:
+    room = _ROOT_LENGTH - len(os.path.realpath(tempfile.gettempdir())) - 1 - _RANDOM_LETTERS
+    with tempfile.TemporaryDirectory(prefix="case-".ljust(room, "x"), ignore_cleanup_errors=True) as folder:
         yield stage(agent, case, os.path.realpath(folder), version)
 
 

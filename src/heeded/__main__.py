@@ -1,0 +1,5 @@
+import sys
+
+from heeded.cli import main
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""examples:
+heeded fix                          show the diff, then ask
+heeded fix --check shadowed --yes   apply one kind of fix without asking
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, options, output
+from heeded.fixing.plan import FixPlan
+from heeded.report.findings import summary
+from heeded.report.fixes import diff_lines, plan_text
+from heeded.scanning.wording import counted
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_folder(parser)
+    options.add_setup(parser)
+    parser.add_argument("--check", action="append", default=[], metavar="ID", help="fix only this check; repeatable")
+    answer = parser.add_mutually_exclusive_group()
+    answer.add_argument("--yes", "-y", action="store_true", help="apply without asking")
+    answer.add_argument("--dry-run", action="store_true", help="only show the diff")
+
+
+def run(given: Namespace) -> int:
+    setup, as_text = options.setup(given), given.format == "text"
+    plan = api.plan_fixes(given.folder, setup, checks=given.check)
+    if as_text and plan.changes:
+        output.write([*plan_text(plan, output.style()), ""])
+    applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and _confirmed()))
+    if applied:
+        api.apply_fixes(plan, given.folder, setup)
+    if as_text:
+        output.write(output.style().wrap(_outcome(plan, applied)))
+    else:
+        diff = "".join(f"{line}\n" for line in diff_lines(plan))
+        output.write_json(
+            {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff, "findings": plan.remaining}
+        )
+    return FINDINGS if plan.changes and not applied else FINE
+
+
+def _confirmed() -> bool:
+    sys.stdout.flush()
+    print("Apply these changes? [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _outcome(plan: FixPlan, applied: bool) -> str:
+    left = f" Left for you: {summary(plan.remaining)} `heeded scan` explains them." if plan.remaining else ""
+    if not plan.changes:
+        return f"Nothing to change.{left}"
+    if not applied:
+        return "Nothing was changed; `heeded fix --yes` applies this."
+    ended = counted(sum(len(fix.ends) for fix in plan.fixes), "finding")
+    return f"Applied. A new scan confirms that {ended} ended and no agent lost anything.{left}"

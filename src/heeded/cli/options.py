@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from heeded.agents import agent_names
+from heeded.scanning.setup import Setup
+
+
+def add_folder(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="where the agent starts (default: here)")
+
+
+def add_setup(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json")) -> None:
+    names = ", ".join(agent_names())
+    parser.add_argument("--agent", action="append", default=[], metavar="A", help=f"{names}; repeatable")
+    parser.add_argument("--agent-version", metavar="V", help="default: the installed one, else the newest verified")
+    parser.add_argument("--system-root", metavar="DIR", help="stands for / when looking for managed files")
+    parser.add_argument("--format", choices=formats, default="text")
+
+
+def add_report(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="show every file, finding and note")
+    parser.add_argument(
+        "--fail-on",
+        choices=("error", "warning", "info", "never"),
+        help="the least severity that exits 1 (default: error)",
+    )
+
+
+def add_steps(parser: ArgumentParser, shell_help: str) -> None:
+    parser.add_argument("--touch", action="append", default=[], metavar="FILE", help="the model reads it; repeatable")
+    parser.add_argument("--shell", action="append", default=[], metavar="COMMAND", help=shell_help)
+    parser.add_argument("--prompt", metavar="TEXT", help="the user's message, which can name files and skills")
+
+
+def add_program(parser: ArgumentParser) -> None:
+    parser.add_argument("--bin", metavar="PATH", help="the agent's program, if not the one on PATH")
+
+
+def positive(text: str) -> float:
+    if not 0 < (number := float(text)) < float("inf"):
+        raise ArgumentTypeError("must be more than 0")
+    return number
+
+
+def setup(options: Namespace) -> Setup:
+    return Setup(
+        agents=[name.strip().lower() for each in options.agent for name in each.split(",")],
+        version=options.agent_version,
+        args=options.agent_arguments,
+        system_root=options.system_root,
+    )

@@ -1,0 +1,47 @@
+"""Data goes to stdout; progress and warnings go to stderr."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable
+
+import msgspec
+
+from heeded.report.style import Style, safe, safe_lines
+
+_WIDEST = 120
+
+
+def style() -> Style:
+    width = 80
+    with contextlib.suppress(OSError, ValueError):
+        width = int(os.environ.get("COLUMNS") or os.get_terminal_size(sys.stdout.fileno()).columns) or width
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Style(min(width, _WIDEST), colour)
+
+
+def write(lines: Iterable[str]) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write("".join(f"{line}\n" for line in lines).encode(encoding, "replace").decode(encoding))
+
+
+def write_json(data: object) -> None:
+    try:
+        encoded = msgspec.json.encode(data)
+    except UnicodeEncodeError:
+        import json
+
+        # File names and YAML escapes can hold lone surrogates.
+        encoded = json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
+
+
+def warn(message: str) -> None:
+    print(f"heeded: {safe_lines(message)}", file=sys.stderr)
+
+
+def progress(message: str) -> None:
+    """A line that the next one overwrites, on a terminal alone. An empty message clears it."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{safe(message)}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,46 @@
+"""examples:
+heeded probe                                every installed agent
+heeded probe --agent A --touch src/app.py   also what reading that file brings
+heeded probe --agent A --agent-version V    fetch that release and try it
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
+from heeded.report.scans import report_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_folder(parser)
+    options.add_setup(parser)
+    options.add_program(parser)
+    options.add_report(parser)
+    options.add_steps(parser, "the model really runs it, if the agent permits; repeatable")
+    parser.add_argument("--skill", metavar="NAME", help="the model uses this skill")
+    parser.add_argument("--subagent", metavar="NAME", help="measure what this subagent gets")
+    parser.add_argument("--run-hooks", action="store_true", help="let hooks, MCP servers and plugins run")
+    parser.add_argument("--timeout", type=options.positive, default=60.0, metavar="SECONDS", help="default: 60")
+
+
+def run(given: Namespace) -> int:
+    report = api.probe(
+        given.folder,
+        options.setup(given),
+        program=given.bin,
+        touch=given.touch,
+        shell=given.shell,
+        prompt=given.prompt,
+        skill=given.skill,
+        subagent=given.subagent,
+        run_hooks=given.run_hooks,
+        timeout=given.timeout,
+        announce=output.warn,
+    )
+    if given.format == "json":
+        output.write_json(report)
+    else:
+        output.write(report_text(report, output.style(), given.all))
+    for one in report.unmeasured:
+        output.warn(one.cause)
+    return NOT_MEASURED if report.unmeasured else FINDINGS if report.fails(given.fail_on) else FINE

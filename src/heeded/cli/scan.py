@@ -1,0 +1,53 @@
+"""examples:
+heeded                          every agent, from this folder
+heeded packages/api --all       from a sub-folder, with every file and note
+heeded --cost                   bytes, tokens and instructions, by file
+heeded . --against main         what this branch adds to every session
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, options, output
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_folder(parser)
+    options.add_setup(parser)
+    options.add_report(parser)
+    view = parser.add_mutually_exclusive_group()
+    view.add_argument("--cost", action="store_true", help="show the context cost, also from sub-folders")
+    view.add_argument("--against", metavar="B", help="compare DIR with B; each is a folder or a git revision")
+
+
+def run(given: Namespace) -> int:
+    if given.against:
+        return _compare(given)
+    report = api.scan(given.folder, options.setup(given), every_folder=given.cost)
+    if given.format == "json":
+        output.write_json(report)
+    elif given.cost:
+        from heeded.report.costs import costs_text
+
+        output.write(costs_text(report, output.style()))
+    else:
+        from heeded.report.scans import report_text
+
+        output.write(report_text(report, output.style(), given.all))
+    return FINDINGS if report.fails(given.fail_on) else FINE
+
+
+def _compare(given: Namespace) -> int:
+    from msgspec import to_builtins
+
+    from heeded.report.costs import comparison_text
+    from heeded.scanning.findings import fails
+
+    comparison = api.compare(given.folder, given.against, options.setup(given))
+    if given.format == "json":
+        # The subject's scan stays at the top, where every scan has it.
+        extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}
+        output.write_json(to_builtins(comparison.subject) | extra)
+    else:
+        output.write(comparison_text(comparison, given.folder, given.against, output.style()))
+    return FINDINGS if fails(comparison.new_findings, given.fail_on or comparison.subject.fail_on) else FINE

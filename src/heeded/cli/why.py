@@ -1,0 +1,26 @@
+"""examples:
+heeded why docs/style.md
+heeded why AGENTS.md:824
+heeded why "never push to main"
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, options, output
+from heeded.report.traces import explanation_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("query", nargs="+", metavar="FILE[:LINE] | WORDS")
+    parser.add_argument("--from", dest="folder", default=".", metavar="DIR", help="where the agent starts")
+    options.add_setup(parser)
+
+
+def run(given: Namespace) -> int:
+    explanation = api.why(" ".join(given.query), given.folder, options.setup(given))
+    if given.format == "json":
+        output.write_json(explanation)
+    else:
+        output.write(explanation_text(explanation, output.style()))
+    return FINE if explanation.matches else FINDINGS

@@ -1,0 +1,13 @@
+"""Text as editors and shells really save it."""
+
+import codecs
+
+
+def decode_saved(data: bytes) -> str:
+    """UTF-8, with or without a BOM; UTF-16, as PowerShell writes it; else Windows-1252."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")

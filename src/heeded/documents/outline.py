@@ -1,0 +1,66 @@
+"""A quick line-by-line reading of Markdown, for checks that run on every file of every scan."""
+
+import re
+from functools import lru_cache
+
+_FENCE = re.compile(r"^[ \t>]*(?:[-*+] +|\d+\. +)?(`{3,}(?![^\n]*`)|~{3,})[^\n]*$", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6}[ \t]+(.*\S)", re.MULTILINE)
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s|\|(?![\s:|-]*$)")
+_PUBLISHED_ITEM = re.compile(r"^[^\S\n]*(?:\d+\.|[-*]|#{1,3})[^\S\n]+\S", re.MULTILINE)
+
+
+@lru_cache(maxsize=4096)
+def code_blocks(text: str) -> tuple[tuple[int, int], ...]:
+    """The offsets at which each fenced block starts and ends."""
+    if "```" not in text and "~~~" not in text:
+        return ()
+    blocks = []
+    opening = None
+    for fence in _FENCE.finditer(text):
+        if opening is None:
+            opening = fence
+        elif fence[1].startswith(opening[1]) and fence[0].rstrip().endswith(fence[1]):
+            blocks.append((opening.start(), fence.end()))
+            opening = None
+    return (*blocks, (opening.start(), len(text))) if opening else tuple(blocks)
+
+
+@lru_cache(maxsize=4096)
+def prose(text: str) -> str:
+    """The text with its fenced blocks blanked. Every offset and line number stays."""
+    parts, position = [], 0
+    for start, end in code_blocks(text):
+        parts += [text[position:start], "\n".join(" " * len(line) for line in text[start:end].split("\n"))]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
+def headings_from(text: str, line: int) -> list[str]:
+    """The headings on and after a line."""
+    rest = prose(text).split("\n", line - 1)[-1]
+    return [heading.rstrip("# ") for heading in _HEADING.findall(rest)]
+
+
+@lru_cache(maxsize=1024)
+def count_instructions(text: str) -> int:
+    """List items, table rows and paragraphs. Headings, rules and code are not instructions."""
+    count = 0
+    in_block = False
+    for line in map(str.strip, prose(text).split("\n")):
+        is_text = line[:1] != "#" and bool(line.strip("-=*_|: "))
+        count += is_text and (not in_block or _ITEM.match(line) is not None)
+        in_block = is_text
+    return count
+
+
+@lru_cache(maxsize=1024)
+def count_as_published(text: str) -> int:
+    """The leanharness study's count: lines that open with a number, a bullet, or a heading of level 1 to 3."""
+    return len(_PUBLISHED_ITEM.findall(text))
+
+
+def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
+    """The words before and after a stretch of text, to the edges of its sentence, list item or table row."""
+    edge = r"[.!?][*_\"')]*\s+(?=[A-Z`*\[])|\n\s*(?:\n|[-*+|#]|\d+[.)] )"
+    before = re.split(edge, text[max(0, start - 400) : start].replace("e.g.", "e.g"))[-1]
+    return before, re.split(edge, text[end : end + 400], maxsplit=1)[0]

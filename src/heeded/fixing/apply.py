@@ -1,0 +1,57 @@
+"""Making a plan's changes, and checking on the real disk that they did what was planned."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from heeded.fixing.plan import Change, FixPlan, content_at, loses_anything
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError, MeasureError
+from heeded.scanning.findings import find
+from heeded.scanning.setup import Setup, survey
+from heeded.scanning.worlds import StrPath
+
+
+def apply_plan(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
+    """All of the changes or, after an error, none."""
+    world = setup.open(folder)
+    for change in plan.changes:
+        if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:
+            raise InputError(f"{world.shown(change.path)} changed after the plan was made; nothing was written")
+    before = survey(world, setup)
+    # Read all that the comparison needs while the disk is still unchanged.
+    loses_anything(before, before, ())
+    made: list[Change] = []
+    try:
+        # Removals last, so that an interruption leaves a file twice and never not at all.
+        for change in sorted(plan.changes, key=lambda change: change.after is None):
+            _make(change)
+            made.append(change)
+        after = survey(setup.open(folder), setup)
+        expected = {(one.check, one.path, agent) for one in plan.remaining for agent in one.agents}
+        ended = {(one.check, one.path, agent) for fix in plan.fixes for one in fix.ends for agent in one.agents}
+        found = {
+            (one.check, one.path, agent) for one in find(after)[0] if one.severity != "info" for agent in one.agents
+        }
+        if found & (ended - expected) or loses_anything(before, after, plan.changes):
+            raise MeasureError("a new scan did not confirm the fixes, so they were undone")
+    except BaseException:
+        _undo(made)
+        raise
+
+
+def _make(change: Change) -> None:
+    try:
+        if change.after is None:
+            os.unlink(change.path)
+        else:
+            source = change.moved_from if change.moved_from and os.path.exists(change.moved_from) else None
+            write_atomically(change.path, change.after, os.stat(source).st_mode & 0o7777 if source else None)
+    except OSError as error:
+        raise InputError(f"{change.path} could not be changed: {error.strerror}") from None
+
+
+def _undo(made: Sequence[Change]) -> None:
+    for change in reversed(made):
+        with contextlib.suppress(InputError):
+            _make(Change(change.path, change.after, change.before))

@@ -1,0 +1,48 @@
+"""What `show` and `why` print."""
+
+from heeded.api import Shown
+from heeded.report.style import Style, safe, safe_lines
+from heeded.scanning.why import Explanation, Verdict
+
+_TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
+_MARGIN = 24
+
+
+def shown_text(shown: Shown, style: Style) -> list[str]:
+    loads = {load.path: load for load in shown.record.loads}
+    lines: list[str] = []
+    for passage in shown.passages:
+        load = loads.get(passage.path)
+        remarks = [f"{passage.kind} listing"] if passage.name is not None else []
+        if passage.step:
+            remarks.append("read by the model" if passage.kind == "document" else f"after step {passage.step}")
+        if load and load.cut_line:
+            remarks.append(f"cut in line {load.cut_line}")
+        title = safe(passage.path) + (f" ({', '.join(remarks)})" if remarks else "")
+        lines += [style.paint(f"==> {title} <==", "bold"), safe_lines(passage.sent).rstrip("\n"), ""]
+    return lines[:-1]
+
+
+def explanation_text(explanation: Explanation, style: Style) -> list[str]:
+    if not explanation.matches:
+        return style.wrap(f'No instruction file, loaded or not, has the words "{explanation.query}".')
+    lines: list[str] = []
+    for trace in explanation.matches:
+        place = trace.path + (f":{trace.line}" if trace.line else "")
+        lines += [style.paint(line, "bold") for line in style.wrap(place + ("" if trace.exact else " (nearest match)"))]
+        lines += style.wrap(trace.text, 4, "  >") if trace.text else []
+        for verdict in trace.agents:
+            lines += _verdict(verdict, style)
+        lines.append("")
+    if explanation.more:
+        lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
+    return [
+        *lines,
+        *style.wrap("On disk and loaded are predicted. Whether it was read and followed is not known here."),
+    ]
+
+
+def _verdict(verdict: Verdict, style: Style) -> list[str]:
+    status = "not loaded" if verdict.status == "skipped" else verdict.status.replace("_", " ")
+    text = f"{verdict.explanation}." + (f" Fix: {verdict.fix}" if verdict.fix else "")
+    return style.wrap(text, _MARGIN, f"  {verdict.agent:<9} {status}", _TONES.get(verdict.status))

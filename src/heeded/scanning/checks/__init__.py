@@ -1,0 +1,1 @@
+"""Turning resolutions into findings. A false alarm costs more than a missed nit."""

@@ -1,0 +1,154 @@
+"""Files, or parts of files, that an agent was meant to get and does not."""
+
+from collections.abc import Iterator
+
+from heeded.documents.front_matter import split_header
+from heeded.documents.lines import distinct_lines, line_of
+from heeded.documents.outline import headings_from
+from heeded.model.findings import Finding, Severity
+from heeded.model.record import Load
+from heeded.scanning.pointers import targets
+from heeded.scanning.project import Project, View, home_folder
+from heeded.scanning.wording import because, fill, listed
+
+_SHARED_LINES_OF_A_COPY = 0.5
+
+
+def check(project: Project) -> Iterator[Finding]:
+    for view in project.in_use:
+        for notice in view.resolution.notices:
+            if project.is_meant(notice.path):
+                at_most = "error" if notice.check == "does-not-start" else _ceiling(project, notice.path)
+                yield view.finding(
+                    notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most
+                )
+        for load in view.loads.values():
+            if finding := loss(project, view, load):
+                yield finding
+    yield from _misplaced(project)
+    yield from _left_without(project)
+
+
+def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
+    """The finding that a load's reason raises, unless nothing that matters is lost."""
+    if load.reason is None:
+        return None
+    reason = view.agent.reason(load.reason)
+    check = "skill-listing" if reason.check == "cut" and load.status == "listed" else reason.check
+    if check is None or not project.is_meant(load.path) or not _matters(project, view, load, check):
+        return None
+    at_most = _ceiling(project, load.path)
+    if check == "shadowed" and (load.kind != "instructions" or _is_pointed_to(project, view, load.path)):
+        at_most = "warning"
+    path, line = load.path, load.cut_line
+    if check == "import-lost" and load.via:
+        path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
+        at_most = _ceiling(project, path)
+    message = _message(project, view, load)
+    if cwd:
+        message = f"Started in {cwd}/, {message}"
+    fix = fill(reason.fix, load)
+    return view.finding(check, path, message, fix, line=line, at_most=at_most, reason=load.reason, cwd=cwd)
+
+
+def _message(project: Project, view: View, load: Load) -> str:
+    why = because(view.agent, load)
+    detail = f" {load.detail}" if load.detail else ""
+    if load.cut_line:
+        headings = [f'"{heading}"' for heading in headings_from(project.text(load.path), load.cut_line)]
+        total = f" of {load.total_lines:,}" if load.total_lines else ""
+        lost = f", and so loses {listed(headings)}" if headings else ""
+        return f"{{agent}} stops reading {load.path} in line {load.cut_line:,}{total}{lost}: {why}.{detail}"
+    if load.status == "listed":
+        return f"{{agent}} does not list {load.path} with its whole description: {why}.{detail}"
+    verb = "cannot use" if load.reached else "may not load" if load.status == "unknown" else "does not load"
+    return f"{{agent}} {verb} {load.path}: {why}.{detail}"
+
+
+def _ceiling(project: Project, path: str) -> Severity:
+    """One person's own files do not fail the team's build."""
+    return "error" if project.world.scope(project.world.absolute(path)) in ("project", "local") else "warning"
+
+
+def _matters(project: Project, view: View, load: Load, check: str) -> bool:
+    if check == "shadowed":
+        return not _arrives_otherwise(project, view, load)
+    if load.reason == "skill_layout":
+        # Notes beside skills, and samples inside one, are not skills.
+        folders = load.path.split("/")[:-2]
+        enclosing = ("/".join([*folders[:length], "SKILL.md"]) for length in range(1, len(folders) + 1))
+        header = split_header(project.text(load.path))
+        return bool(header and "description" in header.yaml) and not any(map(view.gets, enclosing))
+    if load.reason == "wrong_case" and load.by:
+        right = "/".join(filter(None, [load.path.rpartition("/")[0], load.by]))
+        return project.text(right) != project.text(load.path)
+    if load.reason == "invalid_front_matter" and load.kind != "skill":
+        return project.text(load.path).lstrip("\ufeff \r\n").startswith("---")
+    # To an agent without imports it is a pointer, which is reported as one.
+    return load.reason != "imports_unsupported"
+
+
+def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
+    """A copy of what the agent gets, or a wrapper that hands another agent the same file, is no loss."""
+    lines = distinct_lines(project.text(load.path))
+    if not lines or any(view.gets(path) for path in targets(project.world, load.path)):
+        return True
+    folder = home_folder(load.path)
+    rivals = [
+        other.path for other in view.loads.values() if view.gets(other.path) and home_folder(other.path) == folder
+    ]
+    if load.kind != "instructions":
+        return bool(load.by) and lines <= distinct_lines(project.text(load.by or ""))
+    arrived = frozenset().union(*(distinct_lines(project.text(path)) for path in rivals))
+    # Copies that have drifted are reported as such, if another agent gets the other one.
+    drifted = len(lines & arrived) > len(lines) * _SHARED_LINES_OF_A_COPY
+    return lines <= arrived or (drifted and any(other.gets(load.path) for other in project.in_use))
+
+
+def _is_pointed_to(project: Project, view: View, path: str) -> bool:
+    loaded = (load.path for load in view.loads.values() if load.status in ("loaded", "truncated"))
+    return any(path in targets(project.world, source) for source in loaded)
+
+
+def _misplaced(project: Project) -> Iterator[Finding]:
+    """Files with an agent's name on them, or in its folder, that no agent at all looks for."""
+    world = project.world
+    for view in project.in_use:
+        spec = view.agent.spec
+        own_names = {name.lower() for name in spec.places.names}
+        for load in view.loads.values():
+            path, folder = load.path, home_folder(load.path)
+            if load.reason not in ("unknown_name", "not_recognised") or load.scope not in ("project", "local"):
+                continue
+            in_own_folder = any(f"/{sign}/" in f"/{path}" for sign in spec.signs)
+            stem = path.partition(".")[0].upper()
+            is_near_miss = path.lower() in own_names and spec.main_file.upper().startswith(stem or "/")
+            if not (in_own_folder or is_near_miss) or load.kind not in ("instructions", "rule"):
+                continue
+            verdicts = [other.loads.get(path) for other in project.every_view]
+            is_known = any(each and each.reason not in ("unknown_name", "not_recognised") for each in verdicts)
+            is_named = any(path in targets(world, source) for source in project.sources)
+            if is_known or is_named or not project.is_meant(path) or not project.text(path).strip():
+                continue
+            right = "/".join(filter(None, [folder, spec.main_file]))
+            message = f"No agent loads {path}: {{agent}} does not look for this name in this place."
+            fix = f"Move its text into {right}."
+            yield view.finding("wrong-name", path, message, fix, at_most="warning", reason=load.reason)
+
+
+def _left_without(project: Project) -> Iterator[Finding]:
+    here = {home_folder(path) for path in project.sources} & {"", project.world.shown(project.world.cwd)}
+    written = sorted(
+        (load for load in project.sources.values() if load.kind == "instructions" and home_folder(load.path) in here),
+        key=lambda load: -len(project.text(load.path)),
+    )
+    if not written and len(project.views) < len(project.every_view):
+        loads = (load for view in project.every_view for load in view.loads.values())
+        written = [load for load in loads if load.reached and load.kind == "instructions" and load.scope == "project"]
+    for view in project.views if written else ():
+        own = view.loads.get(written[0].path)
+        gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())
+        if not gets_some and own and own.reason in ("unknown_name", "not_recognised"):
+            message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
+            fix = f"If you use it, add {view.agent.spec.main_file} as a link to {own.path}."
+            yield view.finding("no-instructions", own.path, message, fix, reason=own.reason)

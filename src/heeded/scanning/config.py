@@ -1,0 +1,99 @@
+"""`heeded.toml`: the project's own settings. None is required."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from heeded.agents import agent_names
+from heeded.documents.encodings import decode_saved
+from heeded.documents.globs import gitignore_matcher
+from heeded.documents.settings import SettingsError, parse_toml
+from heeded.machine.disk import Unreadable
+from heeded.machine.world import World
+from heeded.model.errors import InputError
+from heeded.model.findings import Finding
+from heeded.scanning.checks.catalogue import CHECKS
+
+CONFIG_FILE = "heeded.toml"
+CONFIG_VERSION = 1
+FailOn = Literal["error", "warning", "info", "never"]
+T = TypeVar("T", bound=Struct)
+
+
+class Ignore(Struct, frozen=True, forbid_unknown_fields=True):
+    """Silences the findings that match every field given. `path` is a pattern as in .gitignore."""
+
+    check: str | None = None
+    path: str | None = None
+    agent: str | None = None
+    why: str = ""
+
+    def covers(self, finding: Finding, agent: str | None) -> bool:
+        return (
+            self.check in (None, finding.check)
+            and self.agent in (None, agent)
+            and (self.path is None or gitignore_matcher((self.path.replace("\\", "/"),))(finding.path))
+        )
+
+
+class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: int = CONFIG_VERSION
+    agents: tuple[str, ...] = ()
+    """The agents that the team uses; by default, those that the project shows signs of."""
+    fail_on: FailOn = "error"
+    ignore: tuple[str | Ignore, ...] = ()
+
+    @property
+    def ignores(self) -> list[Ignore]:
+        return [Ignore(entry) if isinstance(entry, str) else entry for entry in self.ignore]
+
+
+def read_config(world: World) -> Config:
+    path = os.path.join(world.root, CONFIG_FILE)
+    if not world.disk.exists(path):
+        return Config()
+    try:
+        data = parse_toml(decode_saved(world.disk.read(path)))
+    except Unreadable as error:
+        raise InputError(f"{CONFIG_FILE} cannot be read: {error.reason.replace('_', ' ')}") from None
+    except SettingsError as error:
+        raise InputError(f"{CONFIG_FILE}{f':{error.line}' if error.line else ''}: {error}") from None
+    if isinstance(data.get("version"), int) and data["version"] > CONFIG_VERSION:
+        raise InputError(f"{CONFIG_FILE} is of version {data['version']}, which needs a newer heeded")
+    config = convert(data, Config, CONFIG_FILE)
+    for agent in (*config.agents, *(entry.agent for entry in config.ignores if entry.agent)):
+        require_known("agent", agent, agent_names(), CONFIG_FILE)
+    for entry in config.ignores:
+        if entry.check is not None:
+            require_known("check", entry.check, CHECKS, CONFIG_FILE)
+        elif entry.path is None and entry.agent is None:
+            raise InputError(f"{CONFIG_FILE}: an [[ignore]] needs a check, a path or an agent")
+    return config
+
+
+def convert(data: Any, shape: type[T], source: str) -> T:
+    """Typed data, or an error that names the key and suggests the nearest known one."""
+    try:
+        return msgspec.convert(data, shape)
+    except msgspec.ValidationError as error:
+        if unknown := re.search(r"unknown field `(.*?)`", str(error)):
+            require_known("key", unknown[1], _field_names(shape) - {unknown[1]}, source)
+        raise InputError(f"{source}: {str(error).replace('$.', '')}") from None
+
+
+def require_known(what: str, name: str, known: Collection[str], source: str) -> None:
+    if name not in known:
+        from difflib import get_close_matches
+
+        near = get_close_matches(name.lower(), known, 1)
+        hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(sorted(known))}"
+        raise InputError(f"{source}: unknown {what} {name!r}; {hint}")
+
+
+def _field_names(shape: type[Struct]) -> set[str]:
+    _, components = msgspec.json.schema_components([shape])
+    return {name for component in components.values() for name in component.get("properties", ())}

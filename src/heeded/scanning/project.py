@@ -1,0 +1,186 @@
+"""What the checks work from: each agent's resolution of one start folder, and what kind of project it is."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.protocol import Agent
+from heeded.machine.paths import ancestors, inside, join
+from heeded.machine.world import World
+from heeded.model.findings import SEVERITIES, Finding, Severity
+from heeded.model.record import Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario
+from heeded.scanning.checks.catalogue import CHECKS
+from heeded.scanning.config import Config
+from heeded.scanning.worlds import for_agent
+
+_SAMPLE = re.compile(
+    r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|vendor|third[-_]party|node_modules)_*)/"
+)
+_NOT_INSTRUCTIONS = ("readme", "license", "licence", "changelog", "notice")
+_MANIFESTS = frozenset({"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"})
+
+
+class View(Struct, frozen=True):
+    """One agent's resolution. `ceiling` is the gravest severity of its findings; None if nobody uses it."""
+
+    agent: Agent
+    world: World
+    resolution: Resolution
+    loads: dict[str, Load]
+    ceiling: Severity | None
+
+    @property
+    def name(self) -> str:
+        return self.agent.spec.name
+
+    @property
+    def title(self) -> str:
+        return self.agent.spec.title
+
+    def gets(self, path: str) -> bool:
+        """Whether the file reaches the model, now or on demand."""
+        load = self.loads.get(path)
+        return load is not None and (load.reached or load.status == "on_demand")
+
+    def varied(self, world: World) -> "View":
+        """What reaches the model in another world."""
+        return view_of(self.agent, replace(world, brief=True, candidates=()), self.ceiling)
+
+    def finding(
+        self,
+        check: str,
+        path: str,
+        message: str,
+        fix: str,
+        *,
+        line: int | None = None,
+        at_most: Severity = "error",
+        reason: str | None = None,
+        cwd: str | None = None,
+    ) -> Finding:
+        """`{agent}` in the message stands for every agent that turns out to share the finding."""
+        severity = max(CHECKS[check], at_most, self.ceiling or "info", key=SEVERITIES.index)
+        return Finding(
+            check=check,
+            severity=severity,
+            agents=(self.name,),
+            path=path,
+            line=line,
+            message=message,
+            fix=fix,
+            reason=reason,
+            cwd=cwd,
+        )
+
+
+def view_of(agent: Agent, world: World, ceiling: Severity | None, resolution: Resolution | None = None) -> View:
+    resolution = resolution or agent.resolver.resolve(world, Scenario())
+    return View(agent, world, resolution, {load.path: load for load in resolution.record.loads}, ceiling)
+
+
+class Project:
+    def __init__(self, world: World, config: Config, views: Sequence[View]) -> None:
+        self.world = world
+        self.config = config
+        self.views = views
+        self.in_use = [view for view in views if view.ceiling]
+
+    @cached_property
+    def every_view(self) -> list[View]:
+        """Also of the agents that were not asked about, to tell a misplaced file from another agent's."""
+        known = {view.name: view for view in self.views}
+        plain = replace(self.world, args=())
+        return [
+            known.get(name) or view_of(get_agent(name), for_agent(plain, get_agent(name)), None)
+            for name in agent_names()
+        ]
+
+    @cached_property
+    def sources(self) -> dict[str, Load]:
+        """The project's files that some agent can load, from here or from their own folder."""
+        return {
+            load.path: load
+            for view in reversed(self.views)
+            for load in view.loads.values()
+            if load.scope in ("project", "local")
+            and load.kind not in ("settings", "document", "hook")
+            and (view.gets(load.path) or load.reason == "nested_not_loaded")
+            and self.is_meant(load.path)
+        }
+
+    @cached_property
+    def package_folders(self) -> set[str]:
+        paths = (path.rpartition("/") for path in self.world.inventory.files)
+        return {folder for folder, _, name in paths if name in _MANIFESTS and not _SAMPLE.search(f"{folder}/")}
+
+    @cached_property
+    def subfolder_views(self) -> list[tuple[View, list[View]]]:
+        """Each agent in use, with what it gets from each of the start folders."""
+        return [
+            (view, [view.varied(replace(view.world, cwd=folder)) for folder in self.start_folders])
+            for view in self.in_use
+        ]
+
+    def text(self, path: str) -> str:
+        return self.world.disk.text_or_empty(self.world.absolute(path))
+
+    def is_meant(self, path: str) -> bool:
+        """Whether the file is meant to steer an agent here, not a sample, read-me or page like docs/agents.md."""
+        folder, _, name = path.rpartition("/")
+        holder = home_folder(path) + "/"
+        is_project_file = not path.startswith(("~", "/"))
+        if is_project_file and _SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
+            return False
+        if name.lower().startswith(_NOT_INSTRUCTIONS):
+            return False
+        stem = name.partition(".")[0]
+        is_page = name.lower() in self.world.places.names and stem and not stem.isupper() and "/." not in f"/{path}"
+        return not (is_page and folder and is_project_file) or folder in self.package_folders
+
+    @cached_property
+    def start_folders(self) -> dict[str, bool]:
+        """The sub-folders from which loading may differ, each with whether people are likely to start there."""
+        world = self.world
+        shown = (world.shown(path) for path in world.candidates if inside(path, world.cwd))
+        own = {
+            home_folder(path)
+            for path in shown
+            if self.is_meant(path) and ("/." in f"/{path}" or not path.endswith("SKILL.md"))
+        }
+        below = self._below(sorted(own))
+        folders = dict.fromkeys(below, True)
+        # Folders with no instructions of their own all load alike, so one stands for the rest.
+        plain = (path.rpartition("/")[0] for path in world.inventory.files if not path.startswith("."))
+        for likely, options in ((True, sorted(self.package_folders)), (False, plain)):
+            for folder in self._below(options):
+                if folders.keys().isdisjoint(ancestors(folder, world.cwd)):
+                    return folders | {folder: likely}
+        return folders
+
+    def _below(self, folders: Iterable[str]) -> Iterator[str]:
+        world = self.world
+        for folder in folders:
+            path = join(world.root, folder)
+            if path != world.cwd and inside(path, world.cwd) and world.disk.real(path) == path:
+                yield path
+
+
+def home_folder(path: str) -> str:
+    """The folder that a file gives instructions for: the one that holds it, or holds its hidden config folder."""
+    return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]
+
+
+def shows_signs(world: World, agent: Agent) -> bool:
+    """Whether the project has a file or folder that only makes sense for this agent."""
+    signs = agent.spec.signs
+    # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
+    if not {name.lower() for name in world.disk.names(world.root)}.isdisjoint(sign.lower() for sign in signs):
+        return True
+    paths = (world.shown(path) for path in world.candidates if inside(path, world.root))
+    return any(f"/{sign}/" in f"/{path}/" and not _SAMPLE.search(path) for path in paths for sign in signs)

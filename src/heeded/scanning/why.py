@@ -1,0 +1,180 @@
+"""One file, line or remembered phrase, traced through each agent."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.documents import lines as text_lines
+from heeded.documents.encodings import decode_saved
+from heeded.documents.front_matter import split_header
+from heeded.documents.secrets import redact
+from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA, Evidence, Load, Status
+from heeded.scanning.pointers import graph
+from heeded.scanning.project import Project, View
+from heeded.scanning.setup import from_folder
+from heeded.scanning.wording import because, fill
+
+MAX_MATCHES = 10
+_WINDOW_LINES = 3
+_ENOUGH_OF_THE_WORDS = 0.6
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What one agent does with the file or line. Reading and following need sessions, so they are unknown here."""
+
+    agent: str
+    version: str
+    evidence: Evidence
+    status: Status
+    reason: str | None
+    explanation: str
+    fix: str | None = None
+    read: Literal["unknown"] = "unknown"
+    followed: Literal["unknown"] = "unknown"
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    path: str
+    line: int | None
+    text: str | None
+    exact: bool = True
+    """False if the line has only most of the remembered words."""
+    agents: tuple[Verdict, ...]
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    query: str
+    matches: tuple[Trace, ...]
+    more: int = 0
+    """How many further lines match."""
+
+
+def explain(project: Project, query: str) -> Explanation:
+    world = project.world
+    place = re.fullmatch(r"(.+?):(\d{1,9})", query)
+    name, line = (place[1], int(place[2])) if place else (query, None)
+    path = from_folder(world, name)
+    if world.disk.exists(path) and not world.disk.is_folder(path):
+        real = world.disk.real(path) if world.disk.is_file(path) else world.disk.located(path)
+        shown = world.shown(real)
+        total = text_lines.count(_readable(project, shown))
+        if line is not None and not 1 <= line <= total:
+            raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
+        return Explanation(query=query, matches=(_trace(project, shown, line),))
+    found = _search(project, query)
+    if not found and " " not in name and (os.path.splitext(name)[1] or "/" in name):
+        raise InputError(f"{name}: no such file, and no instruction file has those words")
+    traces = (_trace(project, path, number, exact, query) for path, number, exact in found[:MAX_MATCHES])
+    return Explanation(query=query, matches=tuple(traces), more=max(0, len(found) - MAX_MATCHES))
+
+
+def _readable(project: Project, path: str) -> str:
+    """As its author sees it, whatever the encoding."""
+    disk, real = project.world.disk, project.world.absolute(path)
+    return decode_saved(disk.head(real)) if disk.problem(real) in (None, "too_large") else ""
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def _stems(text: str) -> set[str]:
+    return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in _words(text)}
+
+
+def _search(project: Project, query: str) -> list[tuple[str, int, bool]]:
+    """Lines with the words in order, across line breaks and markup; failing that, with most of them."""
+    loads = [load for view in project.views for load in view.loads.values()]
+    # Settings hold secrets, so only those that send text are searched.
+    paths = [load.path for load in loads if not load.path.startswith("<") and (load.kind != "settings" or load.reached)]
+    paths += [pointer.target for pointer in graph(project.world, project.sources)]
+    texts = {path: _readable(project, path) for path in paths}
+    if not _words(query):
+        raise InputError("give a file, FILE:LINE, or a few words")
+    phrase = re.compile(r"[\W_]{1,20}".join(map(re.escape, _words(query))), re.IGNORECASE)
+    exact = [(path, line, True) for path, text in texts.items() for line in _matching_lines(phrase, text)]
+    if exact:
+        return exact
+    wanted = _stems(query)
+    scored = [(score, path, line) for path, text in texts.items() for score, line in _scores(text, wanted)]
+    best = max((score for score, _, _ in scored), default=0.0)
+    return [(path, line, False) for score, path, line in scored if score == best >= _ENOUGH_OF_THE_WORDS]
+
+
+def _matching_lines(phrase: re.Pattern[str], text: str) -> list[int]:
+    lines, line, position = {}, 1, 0
+    for match in phrase.finditer(text):
+        line += text.count("\n", position, match.start())
+        position = match.start()
+        lines[line] = True
+    return list(lines)
+
+
+def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
+    found = [_stems(line) & wanted for line in text_lines.split(text)]
+    for index, own in enumerate(found):
+        if own:
+            nearby = set().union(*found[index : index + _WINDOW_LINES])
+            # Words on the next lines count, but a little less.
+            yield (len(own) + 0.9 * len(nearby - own)) / len(wanted), index + 1
+
+
+def _trace(project: Project, path: str, line: int | None, exact: bool = True, query: str = "") -> Trace:
+    source = _readable(project, path)
+    text = redact(text_lines.split(source)[line - 1].strip()[:500], project.world.env) if line else None
+    verdicts = tuple(_verdict(project, view, path, line, query if exact else "") for view in project.views)
+    return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
+
+
+def _verdict(project: Project, view: View, path: str, line: int | None, words: str) -> Verdict:
+    load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
+    status, reason, explanation = _of_line(project, view, load, line, words) if line else _of_file(view, load)
+    fix = fill(view.agent.reason(reason).fix, load) if reason and reason == load.reason else ""
+    record = view.resolution.record
+    return Verdict(
+        agent=view.name,
+        version=record.version,
+        evidence=record.evidence,
+        status=status,
+        reason=reason,
+        explanation=explanation.replace("{agent}", view.title),
+        fix=fix.replace("{agent}", view.title) or None,
+    )
+
+
+def _of_file(view: View, load: Load) -> tuple[Status, str | None, str]:
+    parts = []
+    if load.status in ("loaded", "truncated") and load.lines:
+        via = f" through {load.via}" if load.via else ""
+        parts.append(f"lines {text_lines.describe(load.lines)} of {load.total_lines} are sent at start-up{via}")
+    parts += filter(None, [because(view.agent, load), load.detail])
+    return load.status, load.reason, "; ".join(parts).removesuffix(".")
+
+
+def _of_line(project: Project, view: View, load: Load, line: int, words: str) -> tuple[Status, str | None, str]:
+    sent = " ".join(one.sent for one in view.resolution.passages if project.world.shown(one.path) == load.path)
+    # A line can arrive in part, as with a cut or a comment, so remembered words are looked for in what is sent.
+    words_arrive = " ".join(_words(words)) in " ".join(_words(sent))
+    whole = text_lines.covers(load.lines, line)
+    if load.reached and words_arrive and (whole or (words and line == load.cut_line)):
+        where = "in the listing" if load.status == "listed" else f"through {load.via}" if load.via else ""
+        return "loaded", None, f"it is sent at start-up {where}".strip()
+    if not load.reached or load.reason == "encoding":
+        return ("skipped", *_of_file(view, load)[1:]) if load.reached else _of_file(view, load)
+    if load.cut_line and line >= load.cut_line:
+        status: Status = "truncated" if line == load.cut_line else "skipped"
+        return status, load.reason, f"the text stops in line {load.cut_line}: {because(view.agent, load)}"
+    header = split_header(project.text(load.path))
+    in_header = header is not None and line <= header.lines
+    if load.status == "listed":
+        if in_header:
+            lost = load.reason not in ("skill_body_on_demand", "subagent_body_on_demand")
+            return "skipped", load.reason, because(view.agent, load) if lost else "this line is not in the listing"
+        return "on_demand", load.reason, "the body loads only when it is used"
+    reason = "front_matter" if in_header else load.reason or "html_comment"
+    return "skipped", reason, fill(view.agent.reason(reason).says, load)

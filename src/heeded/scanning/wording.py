@@ -1,0 +1,29 @@
+"""Reasons as sentences."""
+
+from collections.abc import Sequence
+
+from heeded.agents.protocol import Agent
+from heeded.model.record import Load
+
+
+def fill(template: str, load: Load) -> str:
+    """Leaves `{agent}` for last, when it is known which agents share the sentence."""
+    values = {"{path}": load.path, "{by}": load.by or "a setting", "{via}": load.via or "another file"}
+    for mark, value in values.items():
+        template = template.replace(mark, value)
+    return template
+
+
+def because(agent: Agent, load: Load) -> str:
+    """Why the file, or a part of it, is not there at start-up; empty if all of it is."""
+    return fill(agent.reason(load.reason).says, load) if load.reason else ""
+
+
+def listed(words: Sequence[str], most: int = 3) -> str:
+    if len(words) > most + 1:
+        return f"{', '.join(words[:most])} and {len(words) - most} more"
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
