@@ -1,0 +1,62 @@
+"""Claude Code."""
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.reasons import Reason
+from heeded.machine.places import Places
+
+_IMPORT_IT = "Add the line @AGENTS.md to a CLAUDE.md beside it."
+
+SPEC = AgentSpec(
+    name="claude",
+    title="Claude Code",
+    rank=1,
+    versions=("2.1.276", "2.1.277", "2.1.280", "2.1.281", "2.1.358"),
+    places=Places(
+        frozenset({"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENT.md", "AGENTS.local.md", "AGENTS.override.md"}),
+        frozenset({".claude"}),
+        frozenset({"/etc/claude-code", "/Library/Application Support/ClaudeCode"}),
+    ),
+    main_file="CLAUDE.md",
+    signs=("CLAUDE.md", "CLAUDE.local.md", ".claude"),
+    skill_folder=".claude/skills",
+    reasons={
+        "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),
+        "mode_claude_md": Reason("{by} sets instructionFiles to claude-md"),
+        "mode_managed_only": Reason("{by} sets instructionFiles to managed-only"),
+        "plugin_disabled": Reason("its plugin is turned off in {by}"),
+        "read_denied": Reason("a rule in {by} denies reading it"),
+        "bare_mode": Reason("{by} turns instructions and skills off"),
+        "add_dir_not_enabled": Reason("an added folder's files need CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1"),
+        "git_ignored": Reason("skills in a folder that git ignores are not looked for"),
+        "hook_output": Reason("a hook in {by} prints it, and only a probe that runs hooks can confirm that"),
+        "hook_output_not_sent": Reason("a hook in {by} prints it at an event whose output the model does not get"),
+        "shadowed_by_claude_md": Reason("{by} exists, which turns AGENTS.md off", _IMPORT_IT, "shadowed"),
+        "version_too_old": Reason("this version does not read AGENTS.md", _IMPORT_IT, "turned-off"),
+        "flag_unavailable": Reason(
+            "this version reads it only behind a remote flag, which has no value here ({by})", _IMPORT_IT, "turned-off"
+        ),
+        "flag_off": Reason("the remote flag {by} turns it off", "Import it from a file that does load.", "turned-off"),
+        "import_external_unapproved": Reason(
+            "{via} imports it from outside the start folder, which needs each user's approval",
+            "Approve external imports in a terminal session, or make {via} a link to it.",
+            "import-lost",
+        ),
+        "symlink_external_unapproved": Reason(
+            "it is a rule linked from outside the start folder, which needs each user's approval",
+            "Put the file itself in the rules folder, or approve external imports in a terminal session.",
+            "import-lost",
+        ),
+        "import_in_html": Reason(
+            "{via} names it inside an HTML block, where @ is not an import",
+            "Put a blank line before the import.",
+            "import-lost",
+        ),
+        "import_not_text": Reason(
+            "{via} imports it, but files with its extension are not imported", "Rename it to end in .md.", "import-lost"
+        ),
+    },
+    dialect="messages",
+    executable="claude",
+    package="@anthropic-ai/claude-code",
+    native="@anthropic-ai/claude-code-{os}-{arch}/claude",
+)

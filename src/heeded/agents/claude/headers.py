@@ -1,0 +1,93 @@
+"""Front matter as Claude Code reads it: loosely fenced, and given a second try with its values quoted."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from heeded.agents.claude import releases
+from heeded.documents.front_matter import Parsed, parse_yaml
+from heeded.documents.globs import expand_braces, gitignore_matcher, split_commas
+from heeded.documents.lines import BOM
+from heeded.documents.settings import strings
+from heeded.machine.paths import inside, relative
+from heeded.machine.world import World
+
+_OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
+_PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]+([^\r\n]+)$", re.MULTILINE)
+_NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+
+
+class Header(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+    present: bool = False
+    broken: bool = False
+    """It does not parse, even on the second try."""
+
+    def text(self, key: str) -> str:
+        """A scalar value as JavaScript would print it; empty for anything else."""
+        value = self.fields.get(key)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return "" if value is None or isinstance(value, list | dict) else str(value)
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """What `paths` limits it to; none where it always applies."""
+        listed = [part for item in strings(self.fields.get("paths")) for part in split_commas(item)]
+        expanded = [each.removesuffix("/**") for part in listed for each in _alternatives(part)]
+        patterns = tuple(filter(None, expanded))
+        return () if set(patterns) == {"**"} else patterns
+
+
+def read_header(world: World, path: str) -> Header:
+    return parse_header(world.disk.text_or_empty(path), world.at_least(releases.CRLF_HEADERS_MENDED))
+
+
+@lru_cache(maxsize=4096)
+def parse_header(text: str, mends_crlf: bool) -> Header:
+    opening = _OPENING.match(text)
+    # Any three dashes close it, also in the middle of a value.
+    end = text.find("---", opening.end()) if opening else -1
+    if opening is None or end < 0:
+        return Header({}, text)
+    yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
+    parsed = _parse(yaml)
+    if parsed.error:
+        quoted = _PAIR.sub(_quote, yaml.replace("\r\n", "\n") if mends_crlf else yaml)
+        parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
+    fields = parsed.value if isinstance(parsed.value, dict) else {}
+    return Header(fields, body, True, bool(parsed.error))
+
+
+def in_scope(patterns: tuple[str, ...], base: str, path: str) -> bool:
+    return inside(path, base) and path != base and scope_matches(patterns, relative(path, base))
+
+
+def scope_matches(patterns: tuple[str, ...], name: str) -> bool:
+    usable = tuple(pattern for pattern in patterns if not pattern.startswith("./"))
+    return gitignore_matcher(usable, ignore_case=True)(name)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """Here braces around a single word go too, and so do spaces after commas."""
+    tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + re.sub(r"\s*,\s*", ",", group[1].strip()) + "}", pattern)
+    return expand_braces(re.sub(r"\{([^{},]+)\}", r"\1", tidy)) or [pattern]
+
+
+def _parse(yaml: str) -> Parsed:
+    """Of a repeated key, the last counts."""
+    parsed = parse_yaml(yaml)
+    if not (parsed.error and "duplicate key" in parsed.error):
+        return parsed
+    entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^(?=\w[\w-]*:)", yaml)}
+    return parse_yaml("".join(entries.values()))
+
+
+def _quote(pair: re.Match[str]) -> str:
+    key, value = pair.groups()
+    already_quoted = value[0] in "\"'" and value.endswith(value[0])
+    is_list = value.startswith("[") and value.endswith("]") and isinstance(parse_yaml(value).value, list)
+    if already_quoted or is_list or not _NEEDS_QUOTES.search(value):
+        return pair[0]
+    return "{}: '{}'".format(key, value.replace("'", "''"))

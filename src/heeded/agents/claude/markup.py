@@ -1,0 +1,126 @@
+"""What Claude Code does with the Markdown of an instruction file: comments go, and `@path` imports."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from heeded.documents.lines import BOM
+from heeded.documents.markdown import Span, spans
+
+_WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
+_IMPORT = re.compile(rf"(?:^|(?<=[\s{BOM}]))@{_WORD}")
+_PATH_START = re.compile(r"[a-zA-Z0-9._-]|~/|/.")
+_ITEM_MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s")
+_PUNCTUATION = ".,;:!?)]}"
+_INERT = {"code_span": "import_in_code", "code_block": "import_in_code", "html_block": "import_in_html"}
+_LONGEST_PATH = 300
+
+
+class Mention(NamedTuple):
+    target: str
+    offset: int
+
+
+class NearMiss(NamedTuple):
+    """An @ that may have been meant as an import of one of `targets`."""
+
+    targets: tuple[str, ...]
+    reason: str
+
+
+@lru_cache(maxsize=256)
+def without_comments(body: str) -> str:
+    """Only a comment that starts a top-level block goes."""
+    if "<!--" not in body:
+        return body
+    body = body.replace("\r\n", "\n").replace("\r", "\n")
+    kept, position, previous = [], 0, None
+    for span in spans(body):
+        if span.depth:
+            continue
+        if _is_comment(body, span):
+            start = body.rfind("\n", 0, span.start + 1) + 1
+            continues_paragraph = body[start] == " " and previous and previous.kind == "block" and previous.end == start
+            if not continues_paragraph:
+                end = span.end
+                while body.startswith("\n", end):
+                    end += 1
+                rest = cut_comments(body[start:end])
+                kept += [body[position:start], rest if rest.strip() else ""]
+                position = end
+        previous = span
+    return "".join([*kept, body[position:]])
+
+
+def cut_comments(text: str) -> str:
+    closed = text.rfind("-->") + 3
+    return text if closed < 3 else re.sub(r"(?s)<!--.*?-->", "", text[:closed]) + text[closed:]
+
+
+@lru_cache(maxsize=1024)
+def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
+    """In the order in which they load. `forgiving` takes closing punctuation off a name that has an extension."""
+    if "@" not in body:
+        return ()
+    found: dict[str, Mention] = {}
+    for start, text in _searched(body):
+        for match in _IMPORT.finditer(text):
+            target = match[1].partition("#")[0].replace("\\ ", " ")
+            if forgiving and (bare := target.rstrip(_PUNCTUATION)) != target:
+                target = bare if re.search(r"[^/]\.\w+$", bare) else ""
+            escaped_or_alt_text = match.start() == 0 and body.endswith(("\\", "!["), 0, start)
+            if _PATH_START.match(target) and not escaped_or_alt_text:
+                found.setdefault(target, Mention(target, start + match.start()))
+    return tuple(found.values())
+
+
+def near_misses(body: str) -> Iterator[NearMiss]:
+    """Every @ with the file names that could follow it, and why it would not be an import of them."""
+    if "@" not in body:
+        return
+    inert = [span for span in spans(body) if span.kind in _INERT or span.kind == "html_inline"]
+    starts = [span.start for span in inert]
+    for at in re.finditer("@", body):
+        rest = body[at.end() : at.end() + _LONGEST_PATH].partition("\n")[0].lstrip("\"'")
+        rest = rest.replace("%20", " ").replace("\\", "")
+        targets = tuple(rest[: end.end()] for end in re.finditer(r"\w\.[A-Za-z0-9]+", rest))
+        if not targets or rest[0].isspace():
+            continue
+        index = bisect_right(starts, at.start()) - 1
+        span = inert[index] if index >= 0 and at.start() < inert[index].end else None
+        if span is None:
+            yield NearMiss(targets, "import_not_parsed")
+        else:
+            reason = "import_in_comment" if _is_comment(body, span) else _INERT.get(span.kind, "import_in_html")
+            yield NearMiss(targets, reason)
+
+
+def _is_comment(body: str, span: Span) -> bool:
+    if not span.kind.startswith("html"):
+        return False
+    html = body[span.start : span.end]
+    return html.lstrip().startswith("<!--") and "-->" in html
+
+
+def _searched(body: str) -> Iterator[tuple[int, str]]:
+    """The pieces of text that are searched for imports, each with its offset."""
+    all_spans = spans(body)
+    for index, span in enumerate(all_spans):
+        if span.kind == "text":
+            yield span.start, body[span.start : span.end]
+        elif span.kind == "html_block" and _is_comment(body, span):
+            yield span.start, cut_comments(body[span.start : span.end])
+        elif span.kind == "block" and (marker := _ITEM_MARKER.match(body, span.start)):
+            # The text of an item in a tight list is also searched as it is written, markup and all.
+            yield marker.end(), body[marker.end() : _first_block_in(all_spans, index)]
+
+
+def _first_block_in(all_spans: tuple[Span, ...], index: int) -> int:
+    item = all_spans[index]
+    for position in range(index + 1, len(all_spans)):
+        span = all_spans[position]
+        if span.start >= item.end or span.kind in ("block", "code_block", "html_block", "heading"):
+            return min(span.start, item.end)
+    return item.end

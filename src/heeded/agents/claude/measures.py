@@ -1,0 +1,32 @@
+"""Counting, cutting and sorting text the way JavaScript does."""
+
+import unicodedata
+
+_PUNCTUATION_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+
+
+def length(text: str) -> int:
+    """In UTF-16 units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def shortened(text: str, units: int) -> str:
+    return text.encode("utf-16-le", "surrogatepass")[: units * 2].decode("utf-16-le", "replace")
+
+
+def width(text: str) -> int:
+    """In terminal columns."""
+    return len(text) if text.isascii() and text.isprintable() else sum(map(_columns, text))
+
+
+def alphabetical(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key: punctuation, digits, then letters; lower case first among names that are otherwise equal."""
+    plain = (each for each in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(each))
+    last = len(_PUNCTUATION_ORDER)
+    return [(_PUNCTUATION_ORDER.find(each) % (last + 1), each) for each in plain], name.swapcase()
+
+
+def _columns(character: str) -> int:
+    if unicodedata.category(character) in ("Cc", "Cf", "Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
