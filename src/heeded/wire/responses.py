@@ -53,9 +53,9 @@ def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
     for item in items if isinstance(items, list) else [{"role": "user", "content": items}]:
         content = item.get("content") if isinstance(item, dict) and "role" in item else None
         if isinstance(content, str):
-            yield item["role"], [content]
+            yield str(item["role"]), [content]
         elif isinstance(content, list):
-            yield item["role"], [part["text"] for part in content if isinstance(part, dict) and "text" in part]
+            yield str(item["role"]), [part["text"] for part in content if isinstance(part, dict) and "text" in part]
 
 
 def _items(answer: Answer, number: str) -> Iterator[dict[str, Any]]:

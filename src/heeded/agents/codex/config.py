@@ -137,8 +137,9 @@ def load_config(world: World) -> Config:
     outer = _merge([*below, *above])
     markers = strings(outer.get("project_root_markers", ".git"))
     trust = _Trust(world, outer, cwd, markers)
-    if trust.of_project == "untrusted" and "--trust" in world.args:
-        faults.append(Fault("<--trust>", None, "--trust cannot trust a project marked untrusted.", "Drop --trust."))
+    if "--trust" in world.args and (user_off or trust.of_project == "untrusted"):
+        cause = "--trust goes neither with --ignore-user-config nor with a project marked untrusted."
+        faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
     project = [
         layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
         for folder in reversed(ancestors(cwd, trust.root))

@@ -30,16 +30,9 @@ _PROVIDER = "heeded"
 _KEY_VARIABLE = "HEEDED_PROBE_KEY"
 _ELSEWHERE = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree")
 _NOT_FOR_A_PROBE = ("-o", "--output-last-message", "-a", "--ask-for-approval")
+_MAY_BE_OUTRANKED = ("analytics", "approval_policy")
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
 _INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen")
-# Codex runs git, which could refresh the index, start a file monitor, or fetch plugins over SSH.
-_INERT_GIT = {
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_ALLOW_PROTOCOL": "none",
-    "GIT_CONFIG_COUNT": "1",
-    "GIT_CONFIG_KEY_0": "core.fsmonitor",
-    "GIT_CONFIG_VALUE_0": "false",
-}
 
 
 def command(run: Run) -> Command:
@@ -69,7 +62,7 @@ def command(run: Run) -> Command:
     unread = [layer.path for layer in moved.active if not isinstance(read_toml(Disk(), layer.path), dict)]
     return Command(
         argv=(_native(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
-        env=base_env(run) | _INERT_GIT | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
+        env=base_env(run) | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
         changed=tuple(changed),
         unseen=tuple(unseen),
         aliases=aliases,
@@ -135,6 +128,8 @@ def _overrides(run: Run, config: Config) -> dict[str, Any]:
     }
     if not any(plugin.enabled for plugin in plugins(replace(run.world, disk=Disk()), config)):
         overrides["features.plugins"] = False
+    if run.scenario.steps:
+        overrides["approval_policy"] = "never"
     if not run.run_hooks:
         overrides |= {"features.hooks": False, "notify": [], "features.skill_mcp_dependency_install": False}
         # An empty table stops nothing, and naming a server that no layer defines is an error.
@@ -147,12 +142,14 @@ def _refuse_if_outranked(world: World, config: Config, overrides: dict[str, Any]
     """Managed files beat any argument. Analytics and the like go to the refusing proxy, so only these matter."""
     required = read_toml(world.disk, requirements_file(world))
     managed = [(layer.path, layer.values) for layer in config.active if layer.source == "managed"]
-    wanted = {key: value for key, value in overrides.items() if key.split(".")[0] not in ("analytics", "mcp_servers")}
+    wanted = {
+        key: value for key, value in overrides.items() if key.split(".")[0] not in (*_MAY_BE_OUTRANKED, "mcp_servers")
+    }
     wanted |= {f"mcp_servers\0{name}\0enabled": False for name in overrides.get("mcp_servers", ())}
     for path, values in (*managed, (requirements_file(world), required)):
         for key, value in wanted.items():
             keys = key.split("\0" if "\0" in key else ".")
-            if key != "cli_auth_credentials_store" and lookup(values, *keys) not in (None, value):
+            if lookup(values, *keys) not in (None, value):
                 raise MeasureError(
                     f"refusing to probe Codex: {world.shown(path)} sets {'.'.join(keys)}, which a probe must override"
                 )

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from heeded.agents.codex.config import Config
 from heeded.agents.codex.models import context_window
-from heeded.agents.codex.skills import Rank, Root, Skill, locator
+from heeded.agents.codex.skills import Rank, Root, Skill, spelled
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import inside, relative
+from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 
 LONGEST_DESCRIPTION = 1024
@@ -84,7 +84,9 @@ def _forms(world: World, roots: list[Root], skills: list[Skill], names_only: boo
     used = Counter(skill.root for skill in skills)
     in_plugin = Counter(skill.root.plugin for skill in skills)
     folders = [
-        disk.real(root.plugin.marketplace_folder if root.plugin and in_plugin[root.plugin] == 1 else root.folder)
+        disk.real(root.plugin.marketplace_folder)
+        if root.plugin and in_plugin[root.plugin] == 1
+        else spelled(world, root)
         for root in roots
         if used[root]
     ]
@@ -100,7 +102,7 @@ def _forms(world: World, roots: list[Root], skills: list[Skill], names_only: boo
 
     plain, with_table = _WORDING["names only" if names_only else "with descriptions"]
     table = with_table + sum(_size(f"- `{alias}` = `{folder}`\n") for folder, alias in aliases.items())
-    paths = [locator(disk, skill) for skill in skills]
+    paths = [join(spelled(world, skill.root), relative(skill.path, skill.root.folder)) for skill in skills]
     return [(sizes(paths), 0), (sizes([*map(shortened, paths)]), max(0, _tokens(table) - _tokens(plain)))]
 
 

@@ -33,7 +33,7 @@ def send_settings(world: World, config: Config, ledger: Ledger) -> None:
         lost = [key for key in texts if winners[key] is not layer or (key == "instructions" and base_file)]
         winner = winners[lost[0]] if lost else None
         reason, by = ("config_overridden", winner.path) if winner else (None, None)
-        for key in texts.keys() - lost:
+        for key in (key for key in texts if key not in lost):
             ledger.send(layer.path, "prompt" if layer.path == FLAGS else "settings", texts[key], reason=reason, by=by)
         if reason:
             ledger.skip(layer.path, "settings", reason, by=by)

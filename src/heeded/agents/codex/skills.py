@@ -12,7 +12,7 @@ from heeded.agents.codex.skill_header import POLICY_FILE, policy_reason, read_he
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import lookup
 from heeded.machine.disk import MAX_WALK_ENTRIES, Disk
-from heeded.machine.paths import relative
+from heeded.machine.paths import join, relative
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
 
@@ -41,6 +41,7 @@ class Skill(NamedTuple):
     rank: Rank
     name: str
     real_path: str
+    """As Codex spells it, so not below a stand-in for the system's root."""
     path: str
     description: str
     root: Root
@@ -91,9 +92,10 @@ def send_named(world: World, ledger: Ledger, skills: list[Skill], prompt: str) -
                     ledger.skip(path, "document", "link_only", via=skill.path)
 
 
-def locator(disk: Disk, skill: Skill) -> str:
-    """The path that the listing gives: links are followed in the root, and not below it."""
-    return os.path.join(disk.real(skill.root.folder), relative(skill.path, skill.root.folder))
+def spelled(world: World, root: Root) -> str:
+    """A root as the listing writes it: with links followed, and without a stand-in for the system's root."""
+    real = world.disk.real(root.folder)
+    return f"{SYSTEM_FOLDER}/skills" if root.rank == Rank.SYSTEM and real == root.folder else real
 
 
 def _bundled(world: World, config: Config, root: Root) -> Iterator[Skill]:
@@ -127,7 +129,8 @@ def _in_root(world: World, ledger: Ledger, root: Root) -> Iterator[Skill]:
             continue
         prefix = root.plugin.name if root.plugin else disk.memo(namespace, folder)
         name = f"{prefix}:{header.name}" if prefix else header.name
-        yield Skill(root.rank, name, real, path, header.description, root, policy is not None)
+        identity = join(spelled(world, root), relative(path, root.folder)) if real == path else real
+        yield Skill(root.rank, name, identity, path, header.description, root, policy is not None)
 
 
 def _skill_files(disk: Disk, root: str) -> list[str]:

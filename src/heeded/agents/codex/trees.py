@@ -70,7 +70,9 @@ class _Tree:
             line = f"cat '{{root}}/{self.chain[-1]}/read.txt'"
             script.append({"tool": "exec_command", "input": {"cmd": line, "login": False}})
             self.args += ["-s", "danger-full-access"]
-        named = [f"${name}" for name, _ in self.skills if self.chance(0.3)] if self.chance(0.2) else []
+        # A canary in the prompt would count as sent.
+        names = [name for name, _ in self.skills if not name.startswith("CANARY")]
+        named = [f"${name}" for name in names if self.chance(0.5)] if self.chance(0.3) else []
         return Case(
             files=self.files,
             git=tuple(dict.fromkeys(git)),
@@ -125,8 +127,9 @@ class _Tree:
         real = f"shared/skill{self.words}" if self.chance(0.15) else folder
         if real != folder:
             self.files[folder] = {"symlink": f"{{root}}/{real}"}
-        elif self.skills and self.chance(0.08):
-            self.files[folder] = {"symlink": f"{{root}}/{random.choice(self.skills)[1]}"}
+        elif self.skills and self.chance(0.08) and not (target := random.choice(self.skills)[1]).startswith("etc/"):
+            # The stand-in for /etc has two paths while the agent runs, so no link may lead into it.
+            self.files[folder] = {"symlink": f"{{root}}/{target}"}
             return
         if self.chance(0.05):
             self.files[f"shared/file{self.words}.md"] = text
@@ -201,7 +204,8 @@ class _Tree:
     def skill_settings(self) -> dict[str, Any]:
         random = self.random
         rules = [
-            random.choice(({"name": name}, {"path": f"{{root}}/{folder}/SKILL.md"})) | {"enabled": self.chance(0.2)}
+            random.choice(({"name": name}, {"path": f"{{root}}/{folder}/SKILL.md".replace("{root}/etc", "/etc")}))
+            | {"enabled": self.chance(0.2)}
             for name, folder in (*self.skills, ("imagegen", "none"))
             if self.chance(0.2)
         ]

@@ -1,0 +1,49 @@
+"""GitHub Copilot CLI."""
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.reasons import Reason
+from heeded.machine.places import Places
+
+SPEC = AgentSpec(
+    name="copilot",
+    title="Copilot CLI",
+    rank=5,
+    versions=("1.0.102",),
+    places=Places(
+        frozenset({"copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"}),
+        frozenset({".github", ".copilot", ".claude"}),
+        frozenset({"/etc/github-copilot"}),
+    ),
+    main_file=".github/copilot-instructions.md",
+    signs=(".github/copilot-instructions.md", ".github/instructions", ".github/skills", ".github/agents"),
+    skill_folder=".github/skills",
+    reasons={
+        "middle_folder": Reason("rule folders between the repository's root and the start folder are passed over"),
+        "link_outside_root": Reason(
+            "a nested instruction file may not be a link out of the repository",
+            "Move its target into the repository.",
+            "wrong-name",
+        ),
+        "import_outside_root": Reason(
+            "{via} imports it from outside the folder that imports must stay in",
+            "Move it into the repository, or beside the user's instruction file.",
+            "import-lost",
+        ),
+        "import_limit": Reason(
+            "an instruction file may import at most 64 files and 512 KiB",
+            "Import fewer or smaller files.",
+            "import-lost",
+        ),
+        "import_not_text": Reason("an imported file must be UTF-8 text", "Save it as UTF-8.", "import-lost"),
+        "description_too_long": Reason(
+            "its description is over 1,024 characters", "Shorten the description.", "front-matter"
+        ),
+        "plugin_disabled": Reason("its plugin is not enabled"),
+        "untrusted_settings": Reason("{by} names its folder, and counts only in a trusted project"),
+    },
+    dialect="chat",
+    executable="copilot",
+    package="@github/copilot",
+    native="@github/copilot-{os}-{arch}/copilot",
+    case_env={"COPILOT_MODEL": "gpt-4.1"},
+)

@@ -1,0 +1,89 @@
+"""The front matter of skills, commands and custom agents. It must be strict YAML with values of the right types."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any, NamedTuple
+
+from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.lines import BOM
+from heeded.documents.settings import strings
+from heeded.machine.disk import Disk
+from heeded.machine.places import SKILL_FILE
+
+LONGEST_DESCRIPTION = 1024
+_SKILL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._: -]{0,63}")
+_LINES_FOR_A_DESCRIPTION = 3
+
+_Type = tuple[Callable[[Any], bool], str]
+_TEXT: _Type = (lambda value: isinstance(value, str), "text")
+_SWITCH: _Type = (lambda value: isinstance(value, bool), "true or false")
+_NAMES: _Type = (lambda value: isinstance(value, str) or value == strings(value), "text or a list of text")
+_SHARED = {"name": _TEXT, "description": _TEXT, "disable-model-invocation": _SWITCH, "user-invocable": _SWITCH}
+_OF_SKILLS = _SHARED | {"allowed-tools": _NAMES, "argument-hint": _TEXT}
+_OF_AGENTS = _SHARED | {"infer": _SWITCH, "tools": _NAMES}
+
+
+class Entry(NamedTuple):
+    name: str
+    description: str
+    body: str
+    by_name_only: bool
+    fields: Mapping[str, Any]
+
+
+class Dropped(NamedTuple):
+    detail: str | None
+    reason: str = "invalid_front_matter"
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def read_skill(disk: Disk, path: str) -> Entry | Dropped:
+    """A SKILL.md, or a command, which may do without front matter."""
+    folder, file = os.path.split(path)
+    parts = _parts(disk.text_or_empty(path), _OF_SKILLS, needs_header=file == SKILL_FILE)
+    if isinstance(parts, Dropped):
+        return parts
+    fields, body = parts
+    name = fields.get("name", os.path.basename(folder) if file == SKILL_FILE else file[: -len(".md")])
+    if not _SKILL_NAME.fullmatch(name):
+        return Dropped("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
+    description = fields["description"] if "description" in fields else _opening(body)
+    if "description" in fields and utf16_length(description) > LONGEST_DESCRIPTION:
+        return Dropped(None, "description_too_long")
+    return Entry("-".join(name.split()), description, body, fields.get("disable-model-invocation", False), fields)
+
+
+def read_agent(disk: Disk, path: str) -> Entry | Dropped:
+    """The name is empty where the file's own stands in."""
+    parts = _parts(disk.text_or_empty(path), _OF_AGENTS, needs_header=True)
+    if isinstance(parts, Dropped):
+        return parts
+    fields, body = parts
+    if "description" not in fields:
+        return Dropped("Its front matter has no description.")
+    hidden = fields.get("disable-model-invocation", not fields.get("infer", True))
+    return Entry(fields.get("name", ""), fields["description"], body, hidden, fields)
+
+
+def _parts(text: str, types: Mapping[str, _Type], *, needs_header: bool) -> tuple[dict[str, Any], str] | Dropped:
+    header = split_header(text)
+    if header is None:
+        return Dropped("It does not start with a closed --- block.") if needs_header else ({}, text.removeprefix(BOM))
+    parsed = parse_yaml(header.yaml)
+    if parsed.error or not isinstance(parsed.value, dict | None):
+        return Dropped(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
+    fields = {key: str(value) if isinstance(value, date) else value for key, value in (parsed.value or {}).items()}
+    for key, (fits, wanted) in types.items():
+        if key in fields and not fits(fields[key]):
+            return Dropped(f"Its {key} must be {wanted}.")
+    return fields, header.body
+
+
+def _opening(body: str) -> str:
+    lines = [text for line in body.split("\n") if (text := line.strip()) and not text.startswith("#")]
+    return " ".join(lines[:_LINES_FOR_A_DESCRIPTION])[:LONGEST_DESCRIPTION]

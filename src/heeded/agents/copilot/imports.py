@@ -1,0 +1,100 @@
+"""`@path` imports in AGENTS.md, CLAUDE.md and copilot-instructions.md."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from heeded.documents.lines import BOM
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside, join
+
+MAX_HOPS = 8
+MAX_FILES = 64
+MAX_BYTES = 512 * 1024
+
+_TOKEN = re.compile(r"`+|@[^\s\"'<>`@][^\s\"'<>`]*")
+_GLUE = re.compile(r"[A-Za-z0-9_%+.-]")
+_CLOSING = "!),.:;?]}"
+_DOCUMENT = re.compile(r"[\w./~-]+\.(?:md|mdx|mdc|markdown|txt|rst)", re.IGNORECASE)
+
+
+class Reference(NamedTuple):
+    target: str
+    line: int
+    problem: str | None
+    """Why it is not read as an import."""
+
+
+class Import(NamedTuple):
+    path: str
+    via: str
+    line: int
+    outcome: str
+    """`loaded`, `repeated`, `missing`, or the reason why it does not load."""
+
+
+def references(text: str) -> Iterator[Reference]:
+    """Code is told line by line: any fence of its character closes a block, and an open span ends with its line."""
+    if "@" not in text:
+        return
+    fence = None
+    for number, line in enumerate(text.split("\n"), 1):
+        opener = line.lstrip()[:3]
+        is_fence = opener in ("```", "~~~")
+        span = None
+        for token in _TOKEN.finditer(line) if "@" in line else ():
+            if token[0][0] == "`":
+                span = None if span == token[0] else span or token[0]
+                continue
+            target = token[0][1:].rstrip(_CLOSING)
+            glued = token.start() > 0 and _GLUE.match(line, token.start() - 1)
+            is_path = ("." in target or "/" in target) and not os.path.isabs(target)
+            problem = "import_in_code" if fence or is_fence or span else None
+            yield Reference(target, number, problem or (None if is_path and not glued else "import_not_parsed"))
+        if is_fence:
+            fence = None if fence == opener else fence or opener
+
+
+def imports_of(disk: Disk, path: str, boundary: str, home: str) -> tuple[Import, ...]:
+    """Everything that one instruction file names with @, in the order sent. Each such file has limits of its own."""
+    seen = {disk.real(path)}
+    lost: set[str] = set()
+    found: list[Import] = []
+    room = MAX_BYTES
+
+    def visit(file: str, hops: int) -> None:
+        nonlocal room
+        for target, line, problem in references(disk.text_or_empty(file).removeprefix(BOM)):
+            from_home = target.startswith("~/")
+            real = disk.real(join(home, target[2:]) if from_home else os.path.join(os.path.dirname(file), target))
+            if not disk.is_file(real):
+                if problem is None and _DOCUMENT.fullmatch(target) and not disk.kind(real):
+                    found.append(Import(target, file, line, "missing"))
+                continue
+            outside = from_home or not inside(real, disk.real(boundary))
+            outcome = problem or ("import_outside_root" if outside else judge(real, hops))
+            found.append(Import(real, file, line, outcome))
+            if outcome == "loaded":
+                seen.add(real)
+                room -= disk.size(real)
+                visit(real, hops + 1)
+            elif outcome == "import_too_deep" and real not in lost and hops < MAX_FILES:
+                lost.add(real)
+                visit(real, hops + 1)
+
+    def judge(real: str, hops: int) -> str:
+        if hops >= MAX_HOPS:
+            return "import_too_deep"
+        if real in seen:
+            return "repeated"
+        if len(seen) > MAX_FILES or disk.size(real) > room:
+            return "import_limit"
+        return disk.problem(real) or ("loaded" if _is_utf8(disk.read(real)) else "import_not_text")
+
+    visit(path, 0)
+    return tuple(found)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data

@@ -1,0 +1,48 @@
+"""Plugins: those installed, and those named with --plugin-dir."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from heeded.agents import arguments
+from heeded.agents.copilot.layout import STATE_FILE, Layout, read_settings
+from heeded.documents.settings import lookup, strings
+from heeded.machine.paths import inside, join
+from heeded.machine.world import World
+
+PARTS = ("skills", "agents", "commands")
+_MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", ".claude-plugin/plugin.json")
+
+
+class Plugin(NamedTuple):
+    name: str
+    folder: str
+    manifest: dict[str, Any]
+    entry: dict[str, Any] | None
+    """Its record among the installed plugins."""
+    enabled: bool
+
+    def paths(self, part: str) -> list[str]:
+        """What the manifest names replaces the folder of the part's own name."""
+        paths = [join(self.folder, path) for path in strings(self.manifest.get(part)) or [part]]
+        return [path for path in paths if inside(path, self.folder)]
+
+
+def plugins(world: World, layout: Layout) -> Iterator[Plugin]:
+    """A plugin from a marketplace needs `enabledPlugins`; one installed directly always loads."""
+    installed = lookup(read_settings(world.disk, os.path.join(layout.home, STATE_FILE)), "installedPlugins")
+    for entry in installed if isinstance(installed, list) else ():
+        name, marketplace, folder = (lookup(entry, key) for key in ("name", "marketplace", "cache_path"))
+        if isinstance(name, str) and isinstance(folder, str) and os.path.isabs(folder):
+            enabled = not marketplace or lookup(layout.settings, "enabledPlugins", f"{name}@{marketplace}") is True
+            yield Plugin(name, join(folder), _manifest(world, folder), entry, enabled)
+    for path in arguments.values(world.args, "--plugin-dir"):
+        folder = world.expand(path, layout.cwd)
+        manifest = _manifest(world, folder)
+        yield Plugin(str(manifest.get("name") or os.path.basename(folder)), folder, manifest, None, True)
+
+
+def _manifest(world: World, folder: str) -> dict[str, Any]:
+    path = next(filter(world.disk.is_file, (join(folder, name) for name in _MANIFESTS)), None)
+    manifest = read_settings(world.disk, path) if path else None
+    return manifest if isinstance(manifest, dict) else {}

@@ -1,0 +1,81 @@
+"""Files in rule folders: where they are found, and which files their patterns match."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.globs import Matcher, shell_matcher, split_commas
+from heeded.documents.settings import strings
+from heeded.machine.disk import Disk
+
+SUFFIX = ".instructions.md"
+FOLDERS = ((os.path.join(".github", "instructions"), SUFFIX), (os.path.join(".claude", "rules"), ".md"))
+_SCOPE_KEYS = ("applyTo", "paths")
+_EVERYTHING = frozenset({"*", "**", "**/*"})
+_THIS_AGENT = frozenset({"coding-agent", "cloud-agent"})
+_SCOPE_LINE = re.compile(r"^(applyTo|paths):[ \t]*(\S.*)", re.MULTILINE)
+
+
+class Rule(NamedTuple):
+    scope: str = ""
+    """As the table of rules shows it; empty for a rule that always applies."""
+    description: str = ""
+    excluded: bool = False
+    idle_key: str | None = None
+    """A key that is meant to give a scope, and gives none."""
+
+    @property
+    def patterns(self) -> list[str]:
+        return split_commas(self.scope)
+
+
+def files_in(disk: Disk, folder: str, suffix: str) -> Iterator[str]:
+    """Hidden entries and linked folders are passed over."""
+    for path in disk.walk(folder, links=False, enter=lambda each: not os.path.basename(each).startswith(".")):
+        name = os.path.basename(path)
+        if name.lower().endswith(suffix) and not name.startswith(".") and not disk.is_folder(path):
+            yield path
+
+
+def files_of(disk: Disk, holder: str) -> Iterator[str]:
+    for folder, suffix in FOLDERS:
+        yield from files_in(disk, os.path.join(holder, folder), suffix)
+
+
+def read_rule(disk: Disk, path: str) -> Rule:
+    header = split_header(disk.text_or_empty(path))
+    if header is None:
+        return Rule()
+    parsed = parse_yaml(header.yaml)
+    fields = _salvage(header.yaml) if parsed.error else parsed.value
+    if not isinstance(fields, dict):
+        return Rule()
+    scopes = (", ".join(text.strip() for text in strings(fields.get(key)) if text.strip()) for key in _SCOPE_KEYS)
+    scope = next(filter(None, scopes), "")
+    description = fields.get("description")
+    lookalikes = (key for key in strings(list(fields)) if key.lower() in ("applyto", "apply_to", "globs", "path"))
+    return Rule(
+        scope="" if _EVERYTHING.issuperset(split_commas(scope)) else scope,
+        description=description if isinstance(description, str) else "",
+        excluded=not _THIS_AGENT.isdisjoint(strings(fields.get("excludeAgent"))),
+        idle_key=None if scope else next((key for key in lookalikes if key != "applyTo" and fields[key]), None),
+    )
+
+
+def matcher(rule: Rule) -> Matcher:
+    """For paths from the repository's root. A pattern without `/` is tried on the file's name, and `!` negates."""
+    tests = []
+    for pattern in rule.patterns:
+        glob = pattern.removeprefix("!").removeprefix("./")
+        tests.append((shell_matcher((glob,)), "/" in glob, pattern.startswith("!")))
+    return lambda path: any(
+        matches(path if whole else path.rpartition("/")[2]) != negated for matches, whole, negated in tests
+    )
+
+
+def _salvage(yaml: str) -> dict[str, Any]:
+    """From a header that is not YAML, such as one with an unquoted glob, only a one-line scope is taken."""
+    lines = reversed(_SCOPE_LINE.findall(yaml))
+    return {key: re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for key, value in lines}
