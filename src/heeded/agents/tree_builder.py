@@ -85,7 +85,7 @@ class TreeBuilder:
         """An instruction file that holds the lines `more`."""
         body = f"{self.word()}\n{more}{self.word()}\n"
         odd = self.pick(b"\xef\xbb\xbf%b", b"caf\xe9\n%b", b"\n\n  %b\n\n\n\nEnd  \n") % body.encode()
-        filler = [self.pick("Run the tests first.\n", "日本語の行です\n"), self.pick(50, 3000, 9000)]
+        filler = [self.pick("Run the tests first.\n", "日本語の行です\n"), self.pick(50, 1500, 3100, 3300)]
         options: tuple[Content, ...] = (
             body,
             body.replace("\n", "\r\n"),

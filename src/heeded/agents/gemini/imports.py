@@ -26,6 +26,7 @@ class Reference(NamedTuple):
     """A word after an @. `obstacle` is the reason why it is no import."""
 
     target: str
+    offset: int
     line: int
     obstacle: str | None
 
@@ -43,7 +44,9 @@ def references(disk: Disk, path: str) -> tuple[Reference, ...]:
         well_formed = text[start - 1 : start] in " \t\r\n" and re.match(r"[A-Za-z./]", word[1])
         in_code = bisect_right(edges, start) % 2
         found.append(
-            Reference(word[1], line, "import_in_code" if in_code else None if well_formed else "import_not_parsed")
+            Reference(
+                word[1], start, line, "import_in_code" if in_code else None if well_formed else "import_not_parsed"
+            )
         )
     return tuple(found)
 

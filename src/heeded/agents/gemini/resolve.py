@@ -8,10 +8,11 @@ from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.extensions import installed
 from heeded.agents.gemini.imports import Importer, as_in_system_prompt
 from heeded.agents.gemini.listings import Listings
+from heeded.agents.gemini.nested import cut_context, succeeds
 from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings, context_names, read_layer
+from heeded.agents.gemini.wrapping import RESULT_LIMIT, unwrap
 from heeded.agents.ledger import Ledger
-from heeded.documents.globs import gitignore_matcher
-from heeded.documents.lines import line_of, trim
+from heeded.documents.lines import cut_line, line_of, trim
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import ancestors, inside, join, relative
 from heeded.machine.places import SKILL_FILE
@@ -21,7 +22,7 @@ from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
 
 MEMORY_INDEX = "MEMORY.md"
-_CLOSED_FOLDERS = frozenset({".git", ".env", "node_modules"})
+_SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
@@ -87,7 +88,8 @@ class _Session:
         for path in (*world.candidates, *others):
             holder = self._holder(path, self._names)
             if holder and self._workspace_of(holder) and self._disk.is_file(path) and not self._ledger.status(path):
-                self._ledger.defer(path, "instructions", "nested_on_demand")
+                detail = _SHARED_LIMIT if self._disk.size(path) > RESULT_LIMIT // 2 else None
+                self._ledger.defer(path, "instructions", "nested_on_demand", detail=detail)
 
     def take(self, step: Step) -> None:
         listings = self._listings
@@ -248,25 +250,18 @@ class _Session:
     def _visit(self, step: Step) -> None:
         target = self._disk.real(step.target)
         workspace = self._workspace_of(target)
-        if workspace is None or _CLOSED_FOLDERS & set(relative(target, workspace).lower().split("/")):
+        if workspace is None or not succeeds(self._settings, step, workspace):
             return
-        if step.kind == "list" and not self._disk.is_folder(target):
+        paths = self._take(self._walk(target if step.kind == "list" else os.path.dirname(target), workspace))
+        kept = cut_context(self._settings, step, paths)
+        if kept is None:
+            self._send(paths, "instructions")
             return
-        if step.kind == "read" and (not self._disk.is_file(target) or self._is_ignored(target)):
-            return
-        folder = target if step.kind == "list" else os.path.dirname(target)
-        self._send(self._take(self._walk(folder, workspace)), "instructions")
-
-    def _is_ignored(self, path: str) -> bool:
-        world, settings = self._world, self._settings
-        if not inside(path, world.cwd):
-            return False
-        patterns = tuple(self._disk.text_or_empty(join(world.cwd, ".geminiignore")).splitlines())
-        if patterns and not settings.is_off("context", "fileFiltering", "respectGeminiIgnore"):
-            if gitignore_matcher(patterns, ignore_case=True)(relative(path, world.cwd)):
-                return True
-        by_git = world.inventory.ignores(relative(path, world.root))
-        return by_git and not settings.is_off("context", "fileFiltering", "respectGitIgnore")
+        for path, text, via in unwrap(self._disk, kept):
+            cut = cut_line(self._disk.text_or_empty(path), text) is not None
+            self._ledger.send(
+                path, "import" if via else "instructions", text, cut=cut, via=via, detail=_SHARED_LIMIT if cut else None
+            )
 
     def _holder(self, path: str, names: Sequence[str]) -> str | None:
         """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""

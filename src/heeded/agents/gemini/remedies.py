@@ -1,0 +1,41 @@
+"""Edits that bring a lost file to Gemini CLI."""
+
+import os
+from collections.abc import Iterator
+
+from heeded.agents.gemini.settings import MAIN_FILE
+from heeded.machine.paths import ancestors, inside, relative
+from heeded.machine.world import World
+from heeded.model.findings import Edit, Remedy
+from heeded.model.record import Load
+
+_IMPORTABLE = ("unknown_name", "untrusted_settings", "import_not_parsed", "import_too_deep")
+
+
+def remedies(world: World, load: Load) -> Iterator[Remedy]:
+    """An import, since context.fileName holds only for runs started in the folder that has the setting."""
+    if load.kind not in ("instructions", "import") or load.reason not in _IMPORTABLE:
+        return
+    disk, path = world.disk, world.absolute(load.link or load.path)
+    if load.via and load.reason == "import_not_parsed":
+        importer = world.absolute(load.via)
+    else:
+        folders = ancestors(os.path.dirname(path), world.root)
+        if load.kind == "import":
+            folders = [folder for folder in folders if disk.is_file(os.path.join(folder, MAIN_FILE))]
+        usable = (folder for folder in folders if not os.path.basename(folder).startswith("."))
+        importer = os.path.join(next(usable, world.root), MAIN_FILE)
+    way = relative(path, os.path.dirname(importer))
+    # An import ends at the first white space.
+    if (
+        len(way.split()) > 1
+        or not inside(disk.real(importer), world.root)
+        or disk.problem(importer) not in (None, "missing")
+    ):
+        return
+    before = disk.read(importer) if disk.is_file(importer) else b""
+    ending = b"\r\n" if b"\r\n" in before else b"\n"
+    line = os.fsencode(f"@{way}" if way.startswith("../") else f"@./{way}")
+    gap = ending * (1 if before.endswith(b"\n") else 2) if before else b""
+    summary = f"Import {load.path} from {world.shown(importer)}"
+    yield Remedy(summary, (Edit(disk.real(importer), before + gap + line + ending),))
