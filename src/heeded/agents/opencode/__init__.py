@@ -1,0 +1,42 @@
+"""OpenCode."""
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.reasons import Reason
+from heeded.machine.places import Places
+
+_SHADOWED = Reason(
+    "{by} hides it", "Move its text into {by}, or list it under instructions in opencode.json.", "shadowed"
+)
+
+SPEC = AgentSpec(
+    name="opencode",
+    title="OpenCode",
+    rank=4,
+    versions=("1.19.5",),
+    places=Places(
+        frozenset({"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}),
+        frozenset({".opencode", ".config/opencode", ".claude"}),
+        frozenset({"/etc/opencode"}),
+    ),
+    main_file="AGENTS.md",
+    signs=(".opencode", "opencode.json", "opencode.jsonc"),
+    skill_folder=".agents/skills",
+    dialect="chat",
+    executable="opencode",
+    package="opencode-ai",
+    native="opencode-{os}-{arch}/bin/opencode",
+    reasons={
+        "shadowed_by_agents_md": _SHADOWED,
+        "shadowed_by_claude_md": _SHADOWED,
+        "glob_not_matched": Reason("no entry under instructions in {by} matches it"),
+        "setting_overridden": Reason(
+            "the instructions list in {by} replaces the one that names it", "Merge the two lists.", "shadowed"
+        ),
+        "same_name_race": Reason(
+            "{by} has the same name, and either may win in a given run", "Rename one of the two.", "shadowed"
+        ),
+        "remote_source": Reason("it is fetched at each start"),
+        "agent_not_selected": Reason("it is the prompt of the primary agent {by}, which is not the one in use"),
+        "command_on_demand": Reason("it is sent when the user types the command"),
+    },
+)

@@ -1,0 +1,150 @@
+"""OpenCode's settings: where they lie, and how they add up."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from heeded.agents import arguments
+from heeded.agents.opencode import schema
+from heeded.documents.lines import BOM, line_at, line_of, trim
+from heeded.documents.settings import SettingsError, lookup, merged, parse_json
+from heeded.machine.disk import Disk
+from heeded.machine.paths import ancestors, inside, join
+from heeded.machine.world import World
+
+FILE_NAMES = ("opencode.json", "opencode.jsonc")
+OWN_FOLDER = ".opencode"
+CONTENT = "<OPENCODE_CONFIG_CONTENT>"
+NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
+MANAGED_VARIABLE = "OPENCODE_TEST_MANAGED_CONFIG_DIR"
+ENV_REFERENCE = r"\{env:([^}]+)\}"
+FILE_REFERENCE = r"\{file:([^}]+)\}"
+_MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": "C:\\ProgramData\\opencode"}
+
+
+class Source(NamedTuple):
+    """A settings file. With an `error`, the agent does not start."""
+
+    path: str
+    values: dict[str, Any]
+    error: SettingsError | None = None
+
+
+class Config:
+    """`sources` are in effect, weakest first. `walk` runs from the start folder upwards."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.cwd = world.disk.real(join(world.cwd, arguments.last(world.args, "--dir") or "."))
+        self.worktree = worktree(world.disk, self.cwd)
+        self.walk = ancestors(self.cwd, self.worktree)
+        self.no_project = world.env.get(NO_PROJECT, "").lower() in ("1", "true")
+        self.user_folder = join(self._path("XDG_CONFIG_HOME") or join(world.home, ".config"), "opencode")
+        self.extra_folder = self._path("OPENCODE_CONFIG_DIR")
+        self.extra_file = self._path("OPENCODE_CONFIG")
+        self.managed_folder = self._path(MANAGED_VARIABLE) or world.system(
+            _MANAGED.get(world.platform, "/etc/opencode")
+        )
+        own = [join(folder, OWN_FOLDER) for folder in (*([] if self.no_project else self.walk), world.home)]
+        present = [folder for folder in own if world.disk.kind(folder)]
+        self.folders = list(dict.fromkeys([self.user_folder, *present, *filter(None, [self.extra_folder])]))
+        """Those that can hold skills, agents and commands."""
+        self.user_sources = self.read_in(self.user_folder, "config.json", *FILE_NAMES)
+        self.steps = list(self._steps())
+        """`sources`, with each of `folders` at the point where its agents join."""
+        self.sources = [step for step in self.steps if isinstance(step, Source)]
+        self.values: dict[str, Any] = {}
+        for source in self.sources:
+            self.values = merged(self.values, source.values)
+
+    def switch(self, *variables: str) -> str | None:
+        """The first of these variables that is on."""
+        return next((name for name in variables if self.world.env.get(name) in ("1", "true", "yes", "on", "y")), None)
+
+    def instructions(self) -> list[tuple[str, Source]]:
+        """The lists add up, but of the user's own files only the last that has one counts."""
+        overridden = self.overridden()
+        entries: dict[str, Source] = {}
+        for source in self.sources:
+            if not any(source is each for each in overridden):
+                for entry in source.values.get("instructions", ()):
+                    entries.setdefault(entry, source)
+        return list(entries.items())
+
+    def overridden(self) -> list[Source]:
+        return [source for source in self.user_sources if "instructions" in source.values][:-1]
+
+    def skill_paths(self, key: str = "paths") -> list[str]:
+        return list(lookup(self.values, "skills", key) or ())
+
+    def absolute(self, entry: str, base: str) -> str:
+        world = self.world
+        path = join(world.home, entry[2:]) if entry.startswith("~/") else join(base, entry)
+        return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
+
+    def read_in(self, folder: str, *names: str) -> list[Source]:
+        paths = (join(folder, name) for name in names or FILE_NAMES)
+        return [self._read(path) for path in paths if self.world.disk.kind(path)]
+
+    def _path(self, variable: str) -> str | None:
+        value = self.world.env.get(variable)
+        return join(self.world.cwd, value) if value else None
+
+    def _steps(self) -> Iterator[Source | str]:
+        yield from self.user_sources
+        if self.extra_file:
+            yield from self.read_in(*os.path.split(self.extra_file))
+        for folder in () if self.no_project else reversed(self.walk):
+            yield from self.read_in(folder)
+        for folder in self.folders:
+            if folder.endswith(OWN_FOLDER) or folder == self.extra_folder:
+                yield from self.read_in(folder)
+            yield folder
+        if content := self.world.env.get(CONTENT.strip("<>")):
+            yield self._parse(CONTENT, content, self.cwd)
+        yield from self.read_in(self.managed_folder)
+
+    def _read(self, path: str) -> Source:
+        disk = self.world.disk
+        if disk.problem(path):
+            return Source(path, {}, SettingsError("not a readable file"))
+        text = disk.text(path).removeprefix(BOM)
+        return self._parse(path, text, os.path.dirname(path)) if text else Source(path, {})
+
+    def _parse(self, path: str, text: str, base: str) -> Source:
+        try:
+            values = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
+        except SettingsError as error:
+            return Source(path, {}, error)
+        values = schema.in_usual_form(values)
+        if fault := schema.config_fault(values):
+            return Source(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')))
+        return Source(path, values)
+
+    def _filled(self, text: str, base: str) -> str:
+        text = re.sub(ENV_REFERENCE, lambda match: self.world.env.get(match[1], ""), text)
+
+        def content(match: re.Match[str]) -> str:
+            if text[text.rfind("\n", 0, match.start()) + 1 : match.start()].lstrip().startswith("//"):
+                return match[0]
+            path = self.absolute(match[1], base)
+            if self.world.disk.problem(path):
+                cause = f"broken: its {{file:…}} names {self.world.shown(path)}, which cannot be read"
+                raise SettingsError(cause, line_at(text, match.start()))
+            return json.dumps(trim(self.world.disk.text(path)))[1:-1]
+
+        return re.sub(FILE_REFERENCE, content, text)
+
+
+def worktree(disk: Disk, folder: str) -> str | None:
+    """The root that git would name: it passes over a `.git` folder that is no repository, and stops at a bad file."""
+    for each in ancestors(folder):
+        marker = join(each, ".git")
+        if disk.is_file(marker):
+            target = join(each, disk.text_or_empty(marker).removeprefix("gitdir:").strip())
+            return each if disk.is_file(join(target, "HEAD")) else None
+        if all(disk.kind(join(marker, name)) for name in ("HEAD", "objects", "refs")):
+            return each
+    return None

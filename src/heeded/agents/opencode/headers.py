@@ -1,0 +1,43 @@
+"""Front matter as OpenCode reads it, for skills, agents and commands alike."""
+
+import re
+from typing import Any, NamedTuple
+
+from heeded.documents.front_matter import Parsed, parse_yaml
+from heeded.documents.lines import BOM
+from heeded.machine.disk import Disk
+
+_WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*?)[ \t]*\r?$"
+
+
+class Document(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+    error: Parsed | None = None
+    """Strict YAML's complaint."""
+    readable: bool = True
+    runs_code: bool = False
+    """The fence names JavaScript as its language, and the agent evaluates what follows."""
+
+
+def read_document(disk: Disk, path: str) -> Document:
+    whole = disk.text_or_empty(path)
+    text = whole.removeprefix(BOM)
+    if not text.startswith("---") or text.startswith("----"):
+        return Document({}, text)
+    language, _, rest = text[3:].partition("\n")
+    if language.strip().lower() not in ("", "yaml", "yml", "json"):
+        return Document({}, text, readable=False, runs_code=language.strip().lower() in ("js", "javascript"))
+    # Any line that starts with three dashes ends the header; without one, all is header.
+    yaml, _, body = f"\n{rest}".partition("\n---")
+    yaml = yaml[1:].removesuffix("\r") + "\n"
+    strict = parsed = parse_yaml(yaml)
+    if strict.error and re.match(r"---\r?\n", whole):
+        parsed = parse_yaml(re.sub(_WITH_COLON, _as_block, yaml))
+    fields = parsed.value if isinstance(parsed.value, dict) else {}
+    return Document(fields, body, strict if strict.error else None, readable=not parsed.error)
+
+
+def _as_block(entry: re.Match[str]) -> str:
+    """A second try takes each unquoted value that holds a colon word for word."""
+    return f"{entry[1]}: |-\n  {entry[2]}" if ":" in entry[2] else entry[0]

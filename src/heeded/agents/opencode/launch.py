@@ -1,0 +1,222 @@
+"""Starting OpenCode against the recorder.
+
+Left alone it edits each settings file that it reads, installs packages in each settings folder, imports the tools
+that it finds there and leaves a file in `.git`. So it gets copies of all those.
+"""
+
+import json
+import os
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from heeded.agents import arguments
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, write_private
+from heeded.agents.opencode.config import (
+    CONTENT,
+    FILE_NAMES,
+    MANAGED_VARIABLE,
+    NO_PROJECT,
+    OWN_FOLDER,
+    Config,
+    Source,
+)
+from heeded.agents.opencode.headers import read_document
+from heeded.agents.opencode.listings import skill_files
+from heeded.agents.opencode.profiles import Profiles, markdown_files
+from heeded.agents.opencode.schema import is_url
+from heeded.agents.opencode.search import below, name_matches, searches
+from heeded.agents.opencode.shadow import Shadow
+from heeded.documents.globs import expand_braces
+from heeded.documents.secrets import is_secret
+from heeded.documents.settings import merged
+from heeded.machine.paths import ancestors, join
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+from heeded.model.scenario import Step, StepKind, ToolCall
+
+_MODEL = "heeded/probe"
+_VARIABLES = ("OPENCODE_DISABLE_CLAUDE_CODE*", "OPENCODE_DISABLE_EXTERNAL_SKILLS", "OPENCODE_PERMISSION", NO_PROJECT)
+_SWITCHED_ON = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+_SENDING_KEYS = ("provider", "providers", "disabled_providers", "references", "reference", "enterprise", "experimental")
+_CODE_KEYS = ("mcp", "plugin", "plugins", "lsp", "formatter", "shell")
+_CODE_FOLDERS = ("tool", "tools", "plugin", "plugins")
+_REPLACED_OPTIONS = ("-m", "--model", "--format", "--title", "--dir", "--variant", "--port")
+_REFUSED_OPTIONS = ("--attach", "--share", "--command", "-c", "--continue", "-s", "--session")
+_TARGET_KEYS: dict[str, tuple[StepKind, str]] = {
+    "read": ("read", "filePath"),
+    "write": ("write", "filePath"),
+    "edit": ("write", "filePath"),
+    "bash": ("shell", "command"),
+    "skill": ("skill", "name"),
+    "task": ("subagent", "subagent_type"),
+}
+
+
+def command(run: Run) -> Command:
+    world = run.world
+    config = Config(replace(world, env={name: value for name, value in world.env.items() if not is_secret(name)}))
+    _refuse_if_unsafe(run, config)
+    shadow = Shadow(world.disk, run.scratch)
+    in_shadow = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
+    _copy_settings(run, config, shadow, in_shadow)
+    _open_for_patterns(config, shadow, in_shadow)
+    start = shadow.at(config.cwd) if in_shadow else config.cwd
+    changed = [
+        "It ran with copies of the settings, without history or login, and with a provider of the probe's own.",
+        "Nothing was fetched: no URL under instructions or skills, no reference, no organisation's settings.",
+    ]
+    unseen = ["What a URL, an organisation's remote settings or macOS managed preferences would add."]
+    if in_shadow:
+        changed.append("It started in a likeness of the project made of links, since it edits a project's settings.")
+    if not run.run_hooks:
+        changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
+        unseen.append("Text from plugins and MCP servers.")
+    given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS)
+    own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
+    return Command(
+        argv=(run.program, *own, *given),
+        env=_environment(run, config, shadow) | _git_environment(run, config, shadow, in_shadow) | {"PWD": start},
+        changed=tuple(changed),
+        unseen=tuple(unseen),
+        aliases={shadow.root: os.path.abspath(os.sep)},
+    )
+
+
+def tool_call(world: World, step: Step) -> ToolCall:
+    match step.kind:
+        case "read" | "list":
+            return ToolCall("read", {"filePath": os.path.relpath(step.target, Config(world).cwd)})
+        case "shell":
+            return ToolCall("bash", {"command": step.target, "description": "Probe"})
+        case "skill":
+            return ToolCall("skill", {"name": step.target})
+        case "subagent":
+            return ToolCall("task", {"subagent_type": step.target, "description": "Probe", "prompt": "Reply with ok."})
+    raise MeasureError(f"a probe of OpenCode cannot script a step of the kind {step.kind}")
+
+
+def step(world: World, call: ToolCall) -> Step:
+    kind, key = _TARGET_KEYS.get(call.name, ("other", ""))
+    target = str(call.input.get(key, call.name))
+    return Step(kind, join(world.cwd, target) if key == "filePath" else target)
+
+
+def _refuse_if_unsafe(run: Run, config: Config) -> None:
+    world = run.world
+    for argument in world.args:
+        if argument.partition("=")[0] in _REFUSED_OPTIONS:
+            raise MeasureError(
+                f"refusing to probe OpenCode with {argument.partition('=')[0]}, which reaches past the probe"
+            )
+    for folder in () if config.worktree else ancestors(run.scratch):
+        if any(world.disk.kind(join(folder, name)) for name in (OWN_FOLDER, *FILE_NAMES)):
+            raise MeasureError(
+                f"refusing to probe OpenCode: it would edit the settings in {folder}; set TMPDIR elsewhere"
+            )
+    if run.run_hooks:
+        return
+    kinds = ("agent", "mode", "command")
+    defined = [path for folder in config.folders for kind in kinds for path, _ in markdown_files(config, folder, kind)]
+    loose = [path for path in world.candidates if world.places.kind_of(path) == "skill" and OWN_FOLDER in path]
+    for path in (*defined, *loose, *(path for path, _ in skill_files(config))):
+        if world.disk.memo(read_document, path).runs_code:
+            raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
+
+
+def _copy_settings(run: Run, config: Config, shadow: Shadow, in_shadow: bool) -> None:
+    shadow.open(run.world.home)
+    shadow.open(config.managed_folder)
+    folders, sources = list(config.folders), list(config.sources)
+    if in_shadow:
+        shadow.open(config.cwd)
+        # Part of the agent reads these even where it is told to leave the project's settings alone.
+        own = [folder for base in config.walk if run.world.disk.kind(folder := join(base, OWN_FOLDER))]
+        folders += own
+        sources += [source for folder in (*config.walk, *own) for source in config.read_in(folder)]
+    for folder in dict.fromkeys(folders):
+        shadow.open(folder, without=("package.json", "config", *(() if run.run_hooks else _CODE_FOLDERS)))
+        # With these three in place it finds nothing to install.
+        shadow.write(join(folder, ".gitignore"), "")
+        shadow.write(
+            join(folder, "package-lock.json"), '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}'
+        )
+        if not run.world.disk.is_folder(join(folder, "node_modules")):
+            shadow.open(join(folder, "node_modules"))
+        sources += config.read_in(folder, "config.json")
+    for source in sources:
+        if source.path != CONTENT:
+            shadow.write(source.path, _as_text(source, _harmless(run, source.values)))
+
+
+def _harmless(run: Run, values: dict[str, Any]) -> dict[str, Any]:
+    dropped = (*_SENDING_KEYS, "enabled_providers", "share", "autoshare", *(() if run.run_hooks else _CODE_KEYS))
+    values = {key: value for key, value in values.items() if key not in dropped}
+    if "instructions" in values:
+        values["instructions"] = [entry for entry in values["instructions"] if not is_url(entry)]
+    return merged(values, {"skills": {"urls": []}}) if "skills" in values else values
+
+
+def _as_text(source: Source, values: dict[str, Any]) -> str:
+    """Written anew, so that the agent cannot read into it what heeded did not. A broken file stays broken."""
+    return "{" if source.error else re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(values))
+
+
+def _open_for_patterns(config: Config, shadow: Shadow, in_shadow: bool) -> None:
+    """A `**` stops at links, so each folder with a file of a fitting name has to be a real one."""
+    disk = config.world.disk
+    for entry, _ in config.instructions() if in_shadow else ():
+        for search in searches(config, entry):
+            if "**" not in search.pattern:
+                continue
+            endings = [pattern.rpartition("/")[2] for pattern in expand_braces(search.pattern)]
+            for folder in below(disk, search.fixed_start(), hidden=True, links=False):
+                if disk.is_link(folder):
+                    shadow.open(os.path.dirname(folder))
+                elif any(name_matches(ending, name, True) for ending in endings for name in disk.names(folder)):
+                    shadow.open(folder)
+
+
+def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{run.url}/v1", "apiKey": PLACEHOLDER_KEY},
+        "models": {"probe": {}},
+    }
+    called = [each.target for each in run.scenario.steps if each.kind == "subagent"]
+    own = {
+        "provider": {"heeded": provider},
+        "enabled_providers": ["heeded"],
+        "small_model": _MODEL,
+        "snapshot": False,
+        "agent": {name: {"model": _MODEL} for name in called if name in Profiles(config).enabled},
+    }
+    given = next((source for source in config.sources if source.path == CONTENT), Source(CONTENT, {}))
+    places = {
+        "HOME": run.world.home,
+        "XDG_CONFIG_HOME": os.path.dirname(config.user_folder),
+        "OPENCODE_CONFIG": config.extra_file,
+        "OPENCODE_CONFIG_DIR": config.extra_folder,
+        MANAGED_VARIABLE: config.managed_folder,
+    }
+    return {
+        **base_env(run, _VARIABLES),
+        **{variable: shadow.at(path) for variable, path in places.items() if path},
+        **{f"XDG_{kind}_HOME": join(run.scratch, kind.lower()) for kind in ("DATA", "STATE", "CACHE")},
+        **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_ON},
+        **({} if run.run_hooks else {"OPENCODE_PURE": "1"}),
+        "npm_config_cache": join(run.scratch, "npm"),
+        CONTENT.strip("<>"): _as_text(given, merged(_harmless(run, given.values), own)),
+    }
+
+
+def _git_environment(run: Run, config: Config, shadow: Shadow, in_shadow: bool) -> dict[str, str]:
+    """An empty repository stands in for the real one, in which the agent would leave the project's id."""
+    if config.worktree is None:
+        return {}
+    stand_in = join(run.scratch, "git")
+    write_private(join(stand_in, "HEAD"), "ref: refs/heads/main\n")
+    for name in ("objects", "refs"):
+        os.mkdir(join(stand_in, name))
+    return {"GIT_DIR": stand_in, "GIT_WORK_TREE": shadow.at(config.worktree) if in_shadow else config.worktree}

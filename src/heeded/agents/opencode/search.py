@@ -1,0 +1,104 @@
+"""Finding files by pattern, as OpenCode's glob library does."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from heeded.agents.opencode.config import Config, Source
+from heeded.agents.opencode.schema import is_url
+from heeded.documents.globs import expand_braces, shell_matcher
+from heeded.machine.disk import Disk
+from heeded.machine.paths import ancestors, join
+
+MAX_FOLDERS = 20_000
+"""For one `**`. Outside a repository the agent tries a pattern in every folder up to the root of the disk."""
+
+_SPECIAL = re.compile(r"[*?\[\\]|[+@!]\(")
+
+
+class Search(NamedTuple):
+    """One entry of `instructions` in one folder."""
+
+    base: str
+    pattern: str
+    hidden: bool
+    """Whether a wildcard matches a name that starts with a dot."""
+
+    def files(self, disk: Disk) -> tuple[str, ...]:
+        return disk.memo(_files, self)
+
+    def fixed_start(self) -> str:
+        """The path before the first wildcard."""
+        parts = self.pattern.split("/")
+        count = next((index for index, part in enumerate(parts) if _SPECIAL.search(part) or "{" in part), len(parts))
+        return join(self.base, *parts[:count])
+
+
+def searches(config: Config, entry: str, bases: list[str] | None = None) -> list[Search]:
+    if is_url(entry):
+        return []
+    if entry.startswith("~/") or os.path.isabs(entry):
+        return [Search(*os.path.split(config.absolute(entry, config.cwd)), hidden=False)]
+    usual = [config.extra_folder or config.user_folder] if config.no_project else config.walk
+    return [Search(base, entry, hidden=True) for base in bases or usual]
+
+
+def listed_files(config: Config) -> Iterator[tuple[str, Search, Source]]:
+    """What `instructions` finds. One search returns its files in the disk's own order; here they are sorted."""
+    for entry, source in config.instructions():
+        for search in searches(config, entry):
+            yield from ((path, search, source) for path in search.files(config.world.disk))
+
+
+def below(disk: Disk, top: str, *, hidden: bool, links: bool) -> list[str]:
+    """`top` and the folders under it, nearest first. A linked folder is named, but entered only with `links`."""
+    folders = [top]
+    for folder in folders:
+        if folder != top and disk.is_link(folder) and (not links or _loops(disk, folder)):
+            continue
+        for name in disk.names(folder):
+            if (hidden or not name.startswith(".")) and disk.is_folder(path := os.path.join(folder, name)):
+                folders.append(path)
+        if len(folders) > MAX_FOLDERS:
+            break
+    return folders
+
+
+def tree_files(disk: Disk, top: str, *, hidden: bool) -> Iterator[str]:
+    """Every file at any depth, through links."""
+    for folder in below(disk, top, hidden=hidden, links=True):
+        for name in disk.names(folder):
+            if not disk.is_folder(path := os.path.join(folder, name)):
+                yield path
+
+
+def name_matches(pattern: str, name: str, hidden: bool) -> bool:
+    return shell_matcher((pattern,), dot=hidden)(name) if _SPECIAL.search(pattern) else name == pattern
+
+
+def _loops(disk: Disk, folder: str) -> bool:
+    return any(disk.real(above) == disk.real(folder) for above in ancestors(folder)[1:])
+
+
+def _files(disk: Disk, search: Search) -> tuple[str, ...]:
+    found: set[str] = set()
+    for pattern in expand_braces(search.pattern):
+        parts = os.path.normpath(pattern).replace(os.sep, "/").split("/") if not pattern.endswith("/") else []
+        paths = [search.base] if parts else []
+        for index, part in enumerate([*parts, "*"] if parts[-1:] == ["**"] else parts):
+            paths = list(
+                dict.fromkeys(each for path in paths for each in _step(disk, path, part, index, search.hidden))
+            )
+        found.update(path for path in paths if disk.exists(path) and not disk.is_folder(path))
+    return tuple(sorted(found))
+
+
+def _step(disk: Disk, folder: str, part: str, index: int, hidden: bool) -> list[str]:
+    if part == "**":
+        # It ends at a link, and at the start of a pattern does not even look inside.
+        folders = below(disk, folder, hidden=hidden, links=False)
+        return [each for each in folders if index or each == folder or not disk.is_link(each)]
+    if not _SPECIAL.search(part):
+        return [join(folder, part)]
+    return [os.path.join(folder, name) for name in disk.names(folder) if name_matches(part, name, hidden)]
