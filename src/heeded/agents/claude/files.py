@@ -47,6 +47,10 @@ class Loss(NamedTuple):
     via: str | None = None
 
 
+def sent_text(world: World, path: str) -> str:
+    return markup.without_comments(read_header(world, path).body, not world.at_least(releases.NEWEST_RULES))
+
+
 def imports_of(world: World, path: str) -> list[tuple[markup.Mention, str]]:
     """Each import in a file, with the path that it names. A link's imports start from where its target lies."""
     found = markup.imports(read_header(world, path).body, world.at_least(releases.IMPORTS_FORGIVE_PUNCTUATION))
@@ -109,7 +113,7 @@ class Reader:
             self._losses.append(Loss(path, kind, cause, via))
             return
         header = read_header(self._world, path)
-        text = markup.without_comments(header.body)
+        text = sent_text(self._world, path)
         had_comments = text.count("<!--") < header.body.count("<!--")
         stripped = "html_comment" if had_comments else "front_matter" if header.present else None
         if not trim(text):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from heeded.agents.claude import agents_md, releases
 from heeded.agents.claude.config import Cause, Config
-from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, File, Loss, Owner, Reader, rules_folder
+from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_HOPS, File, Loss, Owner, Reader, rules_folder
 from heeded.agents.claude.headers import in_scope
 from heeded.agents.claude.permissions import Permissions
 from heeded.documents.lines import trim
@@ -109,7 +109,8 @@ class Instructions:
 
     def _off(self, path: str, owner: Owner) -> Cause | None:
         config = self._config
-        if cause := config.instructions_off or config.source_off(owner):
+        is_added = owner == "project" and _holder(path) in config.added and _holder(path) not in self.walk
+        if cause := config.instructions_off or (None if is_added else config.source_off(owner)):
             return cause
         if owner == "project" and config.in_main_checkout(_holder(path)):
             return Cause("main_worktree")
@@ -207,8 +208,12 @@ def _holder(path: str) -> str:
 
 def _place_for(files: list[File], folder: str) -> int:
     """A folder's AGENTS.md goes before the files of deeper folders, else last."""
+    importers = {file.path: file.via for file in files if file.via}
     for index, file in enumerate(files):
-        holder = _holder(file.path)
-        if file.owner in _OWN and not file.via and inside(holder, folder) and holder != folder:
+        origin = file.path
+        for _ in range(MAX_HOPS):
+            origin = importers.get(origin, origin)
+        holder = _holder(origin)
+        if file.owner in _OWN and inside(holder, folder) and holder != folder:
             return index
     return len(files)

@@ -30,7 +30,12 @@ _BUNDLED = {
 _NEWER_BUNDLED = {"code-review": 1075, "claude-api": 1186}
 _FROM_BUILT_IN_PLUGINS = {"plugin-authoring": 275}
 _COMPETING = {"init": 67, "security-review": 90}
-_SCOPE_NOTE = re.compile(r" \((?:from \S.{0,300}?/\.claude/skills|scoped to \S.{0,300}?/) — [^\n]*$")
+BUILT_IN = (*_BUNDLED, *_FROM_BUILT_IN_PLUGINS, *_COMPETING)
+"""In the order listed, after the user's."""
+_SCOPE_NOTE = re.compile(
+    r" \((?:from \S.{0,300}?/\.claude/skills|scoped to \S.{0,300}?/) — .{0,600}? under .{1,300}?/\)"
+    r"| \((?:from \S|scoped to ).{0,600}…$"
+)
 
 
 class Entry(NamedTuple):
@@ -55,10 +60,6 @@ class Fit(NamedTuple):
     limit: int
 
 
-def built_in_names() -> set[str]:
-    return {*_BUNDLED, *_FROM_BUILT_IN_PLUGINS, *_COMPETING}
-
-
 def description_limit(config: Config) -> int:
     return int(config.get("skillListingMaxDescChars") or MAX_DESCRIPTION)
 
@@ -69,6 +70,16 @@ def as_listed(config: Config, description: str) -> tuple[str, bool]:
         description = re.sub(r"[\x00-\x1f\x7f]+", " ", description).replace("<", "&lt;").replace(">", "&gt;")
     limit = description_limit(config)
     return (shortened(description, limit - 1) + "…", True) if length(description) > limit else (description, False)
+
+
+def scope_note(folder: str, rival: str | None) -> str:
+    """What follows the description of a nested folder's skill. It counts towards the limit."""
+    if folder and rival:
+        return (
+            f' (scoped to {folder}/ — use this instead of the unscoped "{rival}" skill '
+            f"when the files being changed are under {folder}/)"
+        )
+    return f" (from {folder}/.claude/skills — applies when working on files under {folder}/)" if folder else ""
 
 
 def users_words(listed: str) -> str:

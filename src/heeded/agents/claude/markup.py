@@ -31,11 +31,11 @@ class NearMiss(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def without_comments(body: str) -> str:
-    """Only a comment that starts a top-level block goes."""
-    if "<!--" not in body:
-        return body
-    body = body.replace("\r\n", "\n").replace("\r", "\n")
+def without_comments(original: str, always_unix: bool) -> str:
+    """Only a comment that starts a top-level block goes, and CRLF with it. `always_unix`: CRLF goes for any comment."""
+    if "<!--" not in original:
+        return original
+    body = original.replace("\r\n", "\n").replace("\r", "\n")
     kept, position, previous = [], 0, None
     for span in spans(body):
         if span.depth:
@@ -51,7 +51,7 @@ def without_comments(body: str) -> str:
                 kept += [body[position:start], rest if rest.strip() else ""]
                 position = end
         previous = span
-    return "".join([*kept, body[position:]])
+    return "".join([*kept, body[position:]]) if kept or always_unix else original
 
 
 def cut_comments(text: str) -> str:
@@ -107,14 +107,18 @@ def _is_comment(body: str, span: Span) -> bool:
 def _searched(body: str) -> Iterator[tuple[int, str]]:
     """The pieces of text that are searched for imports, each with its offset."""
     all_spans = spans(body)
+    item_ends: dict[int, int] = {}
     for index, span in enumerate(all_spans):
         if span.kind == "text":
             yield span.start, body[span.start : span.end]
         elif span.kind == "html_block" and _is_comment(body, span):
             yield span.start, cut_comments(body[span.start : span.end])
+        # The text of a list item is also searched as it is written, markup and all.
         elif span.kind == "block" and (marker := _ITEM_MARKER.match(body, span.start)):
-            # The text of an item in a tight list is also searched as it is written, markup and all.
+            item_ends[span.depth] = span.end
             yield marker.end(), body[marker.end() : _first_block_in(all_spans, index)]
+        elif span.kind == "block" and span.start < item_ends.get(span.depth - 1, 0):
+            yield span.start, body[span.start : span.end]
 
 
 def _first_block_in(all_spans: tuple[Span, ...], index: int) -> int:

@@ -3,19 +3,20 @@
 import re
 
 from heeded.agents.claude.config import Cause, Config
-from heeded.agents.claude.headers import read_header
-from heeded.agents.claude.markup import without_comments
+from heeded.agents.claude.files import sent_text
 from heeded.agents.claude.measures import length, shortened
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import trim
 from heeded.machine.paths import join
 
 INDEX = "MEMORY.md"
+QUOTE = "<warning about MEMORY.md>"
 MAX_LINES = 200
 MAX_CHARACTERS = 25_000
 NO_INDEX_FLAG = "tengu_moth_copse"
 _SWITCH = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 _LONGEST_SLUG = 200
+_LONGEST_QUOTE = 80
 
 
 def memory_folder(config: Config) -> str:
@@ -48,7 +49,7 @@ def resolve_memory(config: Config, ledger: Ledger) -> None:
 
 
 def _send_index(config: Config, ledger: Ledger, index: str) -> None:
-    whole = trim(without_comments(read_header(config.world, index).body))
+    whole = trim(sent_text(config.world, index))
     if not whole:
         ledger.skip(index, "memory", "empty")
         return
@@ -56,8 +57,19 @@ def _send_index(config: Config, ledger: Ledger, index: str) -> None:
     if length(kept) > MAX_CHARACTERS:
         kept = shortened(kept, MAX_CHARACTERS + 1).rpartition("\n")[0] or shortened(kept, MAX_CHARACTERS)
     ledger.send(index, "memory", kept, cut=kept != whole)
+    if whole.startswith("\n", len(kept)) and (first_lost := whole[len(kept) + 1 :].partition("\n")[0].strip()):
+        ledger.send(QUOTE, "prompt", _quoted(first_lost))
     ledger.budget("memory lines", whole.count("\n") + 1, MAX_LINES, "lines", index)
     ledger.budget("memory size", length(whole), MAX_CHARACTERS, "characters", index)
+
+
+def _quoted(line: str) -> str:
+    """The warning about a cut quotes the start of the first line lost, in whole words if that leaves enough."""
+    if length(line) <= _LONGEST_QUOTE:
+        return line
+    start = shortened(line, _LONGEST_QUOTE - 1)
+    words = start.rpartition(" ")[0]
+    return words if length(words) > _LONGEST_QUOTE // 2 else start
 
 
 def _off(config: Config) -> Cause | None:

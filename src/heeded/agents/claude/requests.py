@@ -1,5 +1,6 @@
 """Cutting the user's text out of a request from Claude Code."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,7 +9,8 @@ import msgspec
 
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Config
-from heeded.agents.claude.listing import users_words
+from heeded.agents.claude.files import imports_of
+from heeded.agents.claude.listing import BUILT_IN, users_words
 from heeded.agents.claude.markup import cut_comments
 from heeded.agents.claude.order import settled
 from heeded.agents.claude.prompt import find_styles
@@ -16,7 +18,7 @@ from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import Excerpt, Run
 from heeded.documents.lines import trim
 from heeded.documents.settings import lookup
-from heeded.machine.paths import join
+from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
@@ -130,22 +132,36 @@ def _files(world: World, pieces: Iterable[str]) -> tuple[list[Excerpt], list[Exc
     from_plugin: list[Excerpt] = []
     for piece in pieces:
         # Older versions let a file's own lines pass for headings.
-        headings = [each for each in _HEADING.finditer(piece) if each["label"] or world.disk.is_file(each["path"])]
+        headings = [each for each in _HEADING.finditer(piece) if _is_heading(world, each)]
+        plugins_own: set[str] = set()
         for heading, following in zip(headings, [*headings[1:], None], strict=False):
             text = piece[heading.end() : following.start() if following else None]
             text = text.replace(_DISARMED_HEADING, "").replace("<\\/system-reminder", "</system-reminder")
-            path, label = heading["path"], heading["label"]
+            path, label = _on_disk(world, heading["path"]), heading["label"]
             if path.startswith("<"):
                 continue
             if label and "memory" in label:
-                start_up.append(_memory(path, text))
+                start_up.append(_memory(world, path, text))
             elif label:
                 start_up.append(Excerpt(text=trim(text), kind=_kind(world, path), path=path))
             else:
                 text = _own_part(world, path, text.partition("\n...\n</persisted-output>")[0])
                 excerpt = Excerpt(text=text, kind=_kind(world, path), path=path, cut=bool(heading["preview"]))
-                (from_plugin if heading["hook"] else nested).append(excerpt)
+                # Of several files from the plugin, only the first is marked.
+                continues = plugins_own and (path in plugins_own or os.path.basename(path) == "AGENTS.md")
+                if heading["hook"] or continues:
+                    plugins_own |= {path, *(target for _, target in imports_of(world, path))}
+                (from_plugin if heading["hook"] or continues else nested).append(excerpt)
     return start_up, nested, from_plugin
+
+
+def _is_heading(world: World, heading: re.Match[str]) -> bool:
+    return bool(heading["label"]) or world.disk.is_file(_on_disk(world, heading["path"]))
+
+
+def _on_disk(world: World, path: str) -> str:
+    """Inside its namespace, the agent sees the stand-in for the system's folder under the real name."""
+    return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
 
 
 def _kind(world: World, path: str) -> Kind:
@@ -153,10 +169,15 @@ def _kind(world: World, path: str) -> Kind:
     return kind if kind in ("instructions", "rule") else "import"
 
 
-def _memory(path: str, text: str) -> Excerpt:
+def _memory(world: World, path: str, text: str) -> Excerpt:
     text, *warning = _CUT_MEMORY.split(text, maxsplit=1)
     if text.startswith(_QUOTED_MEMORY):
-        text = re.sub(r"(?m)^> ?", "", text.partition("\n\n")[2])
+        # A line that was a quotation already gets no second mark.
+        written = {trim(line) for line in world.disk.text_or_empty(path).split("\n")}
+        lines = text.partition("\n\n")[2].split("\n")
+        text = "\n".join(
+            line if trim(line) in written and trim(line[2:]) not in written else line[2:] for line in lines
+        )
     return Excerpt(text=trim(text), kind="memory", path=path, cut=bool(warning))
 
 
@@ -208,8 +229,19 @@ def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
             elif entries:
                 entries[-1][1] += f"\n{line}"
             previous = line
-        for name, description in entries:
+        for name, description in _without_bare_built_ins(entries):
             yield Excerpt(text=users_words(trim(description)), kind="skill", name=name)
+
+
+def _without_bare_built_ins(entries: list[list[str]]) -> list[list[str]]:
+    """With no description to tell them by, only their place at the end sets them apart from the user's."""
+    kept, possible = [], BUILT_IN
+    for name, description in reversed(entries):
+        is_built_in = name in possible
+        possible = possible[: possible.index(name)] if is_built_in else ()
+        if trim(description) or not is_built_in:
+            kept.append([name, description])
+    return kept[::-1]
 
 
 def _header_lines(world: World) -> frozenset[str]:

@@ -77,15 +77,15 @@ class Skills:
                 self._woken[skill.path] = skill, ""
         woken = sorted(self._woken.values(), key=lambda each: (alphabetical(each[0].name), each[0].path))
         self.known += [skill for skill, _ in woken if skill not in self.known]
-        taken = {skill.name for skill in self._listed.values()} | listing.built_in_names()
+        taken = {skill.name for skill in self._listed.values()} | set(listing.BUILT_IN)
         count = Counter(skill.name for skill, _ in woken)
         new = []
         for skill, folder in woken:
             clashes = skill.name in taken or count[skill.name] > 1
             name = f"{folder}:{skill.name}" if folder and clashes else skill.name
             if name not in self._announced and name not in taken:
-                note = f" (from {folder}/.claude/skills — applies when working on files under {folder}/)"
-                new.append((skill, name, note if folder else ""))
+                rivalled = skill.name in taken or any(each.name == skill.name and not at for each, at in woken)
+                new.append((skill, name, listing.scope_note(folder, skill.name if rivalled else None)))
         self._announce(new, first=False)
 
     def _discover(self) -> list[Definition]:
@@ -122,9 +122,9 @@ class Skills:
         if not skills:
             return
         config, entries, was_cut = self._config, [], []
-        labels = {skill.name for skill in self.known} | listing.built_in_names()
+        labels = {skill.name for skill in self.known} | set(listing.BUILT_IN)
         for skill, name, note in skills:
-            text, cut = listing.as_listed(config, description(skill) + note)
+            text, cut = listing.as_listed(config, description(skill, note))
             alias = self._alias(skill, labels) if name == skill.name else ""
             labels.add(alias)
             entries.append(listing.Entry(name, text, alias, bool(self._override(skill, "name-only"))))
@@ -151,14 +151,14 @@ class Skills:
         return alias if shown and re.fullmatch(r"[\w.:-]+", name) and alias not in taken else ""
 
 
-def description(skill: Definition) -> str:
+def description(skill: Definition, note: str) -> str:
     """Without one in the front matter, the first line stands in."""
     header = skill.header
     text = header.text("description").strip()
     if not text:
         text = re.sub(r"^#+\s+", "", trim(trim(header.body).partition("\n")[0]))
         text = shortened(text, _LONGEST_FIRST_LINE - 3) + "..." if length(text) > _LONGEST_FIRST_LINE else text
-    text = text or ("Skill" if skill.kind == "skill" else "Custom command")
+    text = (text or ("Skill" if skill.kind == "skill" else "Custom command")) + note
     return f"{text} - {when}" if (when := header.text("when_to_use")) else text
 
 
