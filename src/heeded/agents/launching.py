@@ -9,7 +9,7 @@ from heeded.documents.secrets import is_secret
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.record import Kind
-from heeded.model.scenario import Scenario
+from heeded.model.scenario import Scenario, ToolCall
 
 # Agents run git, which may otherwise rewrite the index, start the repository's file monitor or fetch over ssh.
 _INERT_GIT = {
@@ -47,6 +47,8 @@ class Command(Struct, frozen=True, kw_only=True):
     """Sentences on what the probe therefore cannot see."""
     aliases: Mapping[str, str] = {}
     """Paths in the scratch folder, each with the user's path that it stands for."""
+    script: tuple[ToolCall, ...] = ()
+    """The calls to script in place of the scenario's, where paths had to move."""
     needs_fence: str | None = None
     """Why this launch is safe only in a closed network namespace; without one, the probe refuses."""
 

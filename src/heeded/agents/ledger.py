@@ -258,7 +258,7 @@ class Ledger:
         size = sum(len(passage.sent.encode(errors="replace")) for passage in passages)
         lines: Ranges = ()
         total = cut_line = None
-        if in_file and not world.brief and world.disk.problem(key) is None:
+        if in_file and world.disk.problem(key) is None:
             total = world.disk.memo(_count_lines, key)
         if in_file and passages:
             lines = verdict.lines if verdict.lines is not None else self._lines(key, passages)

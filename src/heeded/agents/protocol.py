@@ -120,26 +120,26 @@ class Agent(Struct, frozen=True):
 
     @property
     def resolver(self) -> Resolver:
-        return cast(Resolver, self._part("resolve"))
+        return cast(Resolver, self.part("resolve"))
 
     @property
     def launcher(self) -> Launcher:
-        return cast(Launcher, self._part("launch"))
+        return cast(Launcher, self.part("launch"))
 
     @property
     def reader(self) -> RequestReader:
-        return cast(RequestReader, self._part("requests"))
+        return cast(RequestReader, self.part("requests"))
 
     @property
     def trees(self) -> TreeMaker:
-        return cast(TreeMaker, self._part("trees"))
+        return cast(TreeMaker, self.part("trees"))
 
     @property
     def fixer(self) -> Fixer | None:
-        return cast(Fixer, self._part("remedies")) if self._has("remedies") else None
+        return cast(Fixer, self.part("remedies")) if self.has("remedies") else None
 
     def conditions(self, world: World) -> list[Condition]:
-        return list(cast(Varier, self._part("conditions")).conditions(world)) if self._has("conditions") else []
+        return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
 
     @property
     def folder(self) -> str:
@@ -148,8 +148,9 @@ class Agent(Struct, frozen=True):
     def reason(self, code: str) -> Reason:
         return self.spec.reasons.get(code) or REASONS[code]
 
-    def _has(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
+        """Whether its folder has an optional module."""
         return os.path.exists(os.path.join(self.folder, f"{name}.py"))
 
-    def _part(self, name: str) -> Any:
+    def part(self, name: str) -> Any:
         return import_module(f"{__package__}.{self.spec.name}.{name}")

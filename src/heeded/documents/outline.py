@@ -35,10 +35,14 @@ def prose(text: str) -> str:
     return "".join([*parts, text[position:]])
 
 
-def headings_from(text: str, line: int) -> list[str]:
-    """The headings on and after a line."""
-    rest = prose(text).split("\n", line - 1)[-1]
-    return [heading.rstrip("# ") for heading in _HEADING.findall(rest)]
+def headings_around(text: str, line: int) -> tuple[str | None, list[str]]:
+    """The heading of the section that a line lies in, unless it starts one; and the headings from that line on."""
+    text = prose(text)
+    rest = text.split("\n", line - 1)[-1]
+    before, after = (
+        [title.rstrip("# ") for title in _HEADING.findall(part)] for part in (text.removesuffix(rest), rest)
+    )
+    return before[-1] if before and not _HEADING.match(rest.lstrip()) else None, after
 
 
 @lru_cache(maxsize=1024)

@@ -24,10 +24,10 @@ def is_secret(name: str) -> bool:
 
 def redact(text: str, env: Mapping[str, str]) -> str:
     """Mask the values of secret variables, well-known shapes of key, and what is assigned to a secret's name."""
+    text = re.sub("|".join(_SHAPES), MASK, text)
     values = [value for name, value in env.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)]
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, MASK)
-    text = re.sub("|".join(_SHAPES), MASK, text)
     assigned = (
         rf"((?:{_SECRET_WORD})\w{{0,40}}[\"']?[ \t]{{0,8}}[:=][ \t]{{0,8}}[\"']?)[^\s\"',]{{{_SHORTEST_SECRET},}}"
     )

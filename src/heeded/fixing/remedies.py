@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from heeded.documents.encodings import decode_saved
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.lines import BOM
@@ -46,8 +48,9 @@ def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
     fixer = view.agent.fixer
     for load in view.loads.values() if fixer else ():
         concerned = load.via == finding.path if finding.check == "import-lost" else load.path == finding.path
-        if fixer and concerned and finding.reason in (None, load.reason):
-            yield from fixer.remedies(view.world, load)
+        if fixer and concerned:
+            # A fragile load is mended as it would be on the machine where it is lost.
+            yield from fixer.remedies(view.world, replace(load, reason=finding.reason) if load.reached else load)
 
 
 def _right_place(world: World, path: str, reason: str | None, name: str | None, main_file: str) -> str:

@@ -38,8 +38,15 @@ class Places(Struct, frozen=True):
     @staticmethod
     def union(all_places: Iterable["Places"]) -> "Places":
         each = list(all_places)
+        names = {name.lower() for places in each for name in places.names}
+        misnamed = {
+            name.removesuffix(".md") + suffix
+            for name in names
+            if name.endswith(".md")
+            for suffix in (".txt", ".markdown", ".md.txt")
+        }
         return Places(
-            frozenset({SKILL_FILE.lower(), *(name.lower() for places in each for name in places.names)}),
+            frozenset({SKILL_FILE.lower(), *names, *misnamed}),
             frozenset({".agents", *(folder for places in each for folder in places.config_folders)}),
             frozenset(folder for places in each for folder in places.system_folders),
         )

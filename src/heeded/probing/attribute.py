@@ -68,9 +68,8 @@ class Attribution:
     def _found(self, paths: Sequence[str], excerpt: Excerpt, text: str, step: int) -> None:
         real = paths[0] if paths[0].startswith("<") else self._world.disk.real(paths[0])
         is_listing = excerpt.name is not None
-        expected = next(
-            (one for one in self._expected if one.path == real and (one.name is not None) == is_listing), None
-        )
+        same_file = [one for one in self._expected if one.path == real and (one.name is not None) == is_listing]
+        expected = min(same_file, key=lambda one: trim(one.text) != trim(text), default=None)
         if expected:
             self._expected.remove(expected)
         kind = expected.kind if expected else excerpt.kind
@@ -112,7 +111,10 @@ class Attribution:
             if length:
                 best = [(path, expected) for size, path, expected in options if size == length]
                 paths = [path for path, expected in best if expected][:1] or [*dict.fromkeys(path for path, _ in best)]
-                self._found(paths, excerpt, rest[:length], step)
+                # White space before a cut is the file's own.
+                ending = excerpt.text[len(excerpt.text.rstrip()) :] if length == len(rest) else ""
+                is_own = rest[:length] + ending in self._world.disk.text_or_empty(paths[0])
+                self._found(paths, excerpt, rest[:length] + (ending if is_own else ""), step)
             else:
                 length = len(rest.partition("\n")[0])
                 stray.append(rest[:length])

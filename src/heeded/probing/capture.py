@@ -43,6 +43,7 @@ class Capture(Struct, frozen=True, kw_only=True):
     """Set if the agent ended by itself, before the scenario did."""
     output: str
     seconds: float
+    """From the agent's start to its last request."""
 
 
 def capture(world: World, agent: Agent, program: str, scenario: Scenario, conditions: Conditions) -> Capture:
@@ -62,8 +63,9 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
             run_hooks=conditions.run_hooks,
         )
         command = agent.launcher.command(run)
-        started = time.monotonic()
+        script[:] = command.script or script
         process, isolation = _start(agent, run, command, recorder.port, conditions)
+        started = time.monotonic()
         with process:
             if process.listener:
                 recorder.serve(process.listener)

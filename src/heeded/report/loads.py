@@ -15,6 +15,7 @@ _LEGEND = {
     "cut": "stops in that line",
     "listed": "offered by name",
     "later": "sent on demand",
+    "inside": "sent if started in its folder",
     "LOST": "see below",
     "-": "not loaded from here",
     "?": "unknown",
@@ -34,8 +35,7 @@ def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
     rows: list[tuple[Load, tuple[Cell, ...]]] = []
     for path, loads in by_path.items():
         cells = tuple(_cell(loads.get(one.agent), (path, one.agent) in lost) for one in report.records)
-        is_nested = any(load.reason == "nested_not_loaded" for load in loads.values())
-        if every_file or is_nested or any(text != "-" for text, _ in cells):
+        if every_file or any(text != "-" for text, _ in cells):
             rows.append((next((load for load in loads.values() if load.reached), next(iter(loads.values()))), cells))
     if not rows:
         return ["No instruction files were found."]
@@ -60,11 +60,16 @@ def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
 
 def versions(records: Sequence[LoadRecord], style: Style) -> list[str]:
     marks = {"installed": "", "given": "", "assumed": "*"}
-    named = [f"{one.agent} {one.version}{marks[one.version_source]}" for one in records if one.version[:1].isdigit()]
+    named = [
+        f"{one.agent} {one.version}{marks[one.version_source]}"
+        if one.version[:1].isdigit()
+        else f"{one.agent} as {one.version}"
+        for one in records
+    ]
     text = ", ".join(named)
     if "*" in text:
-        text += " (* no installed version found; newest verified)"
-    return style.wrap(f"{records[0].evidence.capitalize()} from {records[0].cwd}/" + (f" for {text}." if text else "."))
+        text += " (* none found installed, so the newest verified)"
+    return style.wrap(f"{records[0].evidence.capitalize()} from {records[0].cwd}/ for {text}.")
 
 
 def _cell(load: Load | None, is_lost: bool) -> Cell:
@@ -74,6 +79,8 @@ def _cell(load: Load | None, is_lost: bool) -> Cell:
         return f"cut {load.cut_line or ''}".strip(), "error"
     if is_lost:
         return "LOST", "error"
+    if load.reason == "nested_not_loaded":
+        return "inside", None
     cells: dict[str, Cell] = {
         "loaded": ("yes", "good"),
         "listed": ("listed", None),

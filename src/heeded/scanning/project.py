@@ -19,6 +19,8 @@ from heeded.scanning.checks.catalogue import CHECKS
 from heeded.scanning.config import Config
 from heeded.scanning.worlds import for_agent
 
+# The reasons that mean: this is not one of that agent's files.
+UNKNOWN = ("unknown_name", "not_recognised")
 _SAMPLE = re.compile(
     r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|vendor|third[-_]party|node_modules)_*)/"
 )
@@ -176,11 +178,20 @@ def home_folder(path: str) -> str:
     return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]
 
 
+def resembles(path: str, name: str) -> bool:
+    """Whether a path is `name` but for letter case, a plural, a missing folder or what follows the first dot."""
+    stems = [each.lower().partition(".")[0].removesuffix("s") for each in (path, name.rpartition("/")[2])]
+    return stems[0] == stems[1] != ""
+
+
 def shows_signs(world: World, agent: Agent) -> bool:
     """Whether the project has a file or folder that only makes sense for this agent."""
     signs = agent.spec.signs
     # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
-    if not {name.lower() for name in world.disk.names(world.root)}.isdisjoint(sign.lower() for sign in signs):
+    in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)
+    if any(resembles(name, sign) for name in in_root for sign in signs):
+        return True
+    if any(world.disk.exists(join(world.root, sign)) for sign in signs):
         return True
     paths = (world.shown(path) for path in world.candidates if inside(path, world.root))
     return any(f"/{sign}/" in f"/{path}/" and not _SAMPLE.search(path) for path in paths for sign in signs)

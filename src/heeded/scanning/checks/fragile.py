@@ -44,7 +44,8 @@ def _remote_flags(view: View) -> Iterator[Finding]:
                     message = f"{{agent}} loads {load.path} only while the remote flag {condition.flag} allows it."
                     fix = fill(view.agent.reason(there.reason).fix, there) if there and there.reason else ""
                     fallback = f"Import it from {view.agent.spec.main_file}."
-                    yield view.finding("remote-flag", load.path, message, fix or fallback)
+                    reason = there.reason if there else None
+                    yield view.finding("remote-flag", load.path, message, fix or fallback, reason=reason)
 
 
 def _this_machine(view: View) -> Iterator[Finding]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from heeded.documents.front_matter import split_header
-from heeded.documents.lines import distinct_lines, line_of
-from heeded.documents.outline import headings_from
+from heeded.documents.lines import count, distinct_lines, line_of
+from heeded.documents.outline import headings_around
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.scanning.pointers import targets
-from heeded.scanning.project import Project, View, home_folder
+from heeded.scanning.project import UNKNOWN, Project, View, home_folder, resembles
 from heeded.scanning.wording import because, fill, listed
 
 _SHARED_LINES_OF_A_COPY = 0.5
@@ -55,8 +55,10 @@ def _message(project: Project, view: View, load: Load) -> str:
     why = because(view.agent, load)
     detail = f" {load.detail}" if load.detail else ""
     if load.cut_line:
-        headings = [f'"{heading}"' for heading in headings_from(project.text(load.path), load.cut_line)]
-        total = f" of {load.total_lines:,}" if load.total_lines else ""
+        text = project.text(load.path)
+        current, later = headings_around(text, load.cut_line)
+        headings = [*([f'the rest of "{current}"'] if current else []), *(f'"{heading}"' for heading in later)]
+        total = f" of {count(text):,}" if project.world.disk.problem(project.world.absolute(load.path)) is None else ""
         lost = f", and so loses {listed(headings)}" if headings else ""
         return f"{{agent}} stops reading {load.path} in line {load.cut_line:,}{total}{lost}: {why}.{detail}"
     if load.status == "listed":
@@ -115,18 +117,16 @@ def _misplaced(project: Project) -> Iterator[Finding]:
     world = project.world
     for view in project.in_use:
         spec = view.agent.spec
-        own_names = {name.lower() for name in spec.places.names}
         for load in view.loads.values():
             path, folder = load.path, home_folder(load.path)
-            if load.reason not in ("unknown_name", "not_recognised") or load.scope not in ("project", "local"):
+            if load.reason not in UNKNOWN or load.scope not in ("project", "local"):
                 continue
             in_own_folder = any(f"/{sign}/" in f"/{path}" for sign in spec.signs)
-            stem = path.partition(".")[0].upper()
-            is_near_miss = path.lower() in own_names and spec.main_file.upper().startswith(stem or "/")
-            if not (in_own_folder or is_near_miss) or load.kind not in ("instructions", "rule"):
+            if not (in_own_folder or resembles(path, spec.main_file)) or load.kind not in ("instructions", "rule"):
                 continue
-            verdicts = [other.loads.get(path) for other in project.every_view]
-            is_known = any(each and each.reason not in ("unknown_name", "not_recognised") for each in verdicts)
+            # An agent that reads its file name in any folder would find it only by working inside this one.
+            verdicts = [each for other in project.every_view if (each := other.loads.get(path))]
+            is_known = any(each.reached or (not in_own_folder and each.reason not in UNKNOWN) for each in verdicts)
             is_named = any(path in targets(world, source) for source in project.sources)
             if is_known or is_named or not project.is_meant(path) or not project.text(path).strip():
                 continue
@@ -148,7 +148,7 @@ def _left_without(project: Project) -> Iterator[Finding]:
     for view in project.views if written else ():
         own = view.loads.get(written[0].path)
         gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())
-        if not gets_some and own and own.reason in ("unknown_name", "not_recognised"):
+        if not gets_some and own and own.reason in UNKNOWN:
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
             fix = f"If you use it, add {view.agent.spec.main_file} as a link to {own.path}."
             yield view.finding("no-instructions", own.path, message, fix, reason=own.reason)

@@ -49,7 +49,8 @@ def _has(pattern: str, text: str) -> bool:
 
 def _existing(project: Project, readers: list[View], source: str, mention: Mention, target: str) -> Iterator[Finding]:
     text = project.text(source)
-    if target == source or target.endswith("SKILL.md"):
+    # Away from the root, a bare README.md speaks of read-me files in general.
+    if target == source or target.endswith("SKILL.md") or (mention.target == target == "README.md" and "/" in source):
         return
     if target in project.sources and project.sources[target].kind == "rule":
         line = text[text.rfind("\n", 0, mention.start) + 1 : mention.start]

@@ -6,7 +6,7 @@ from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.lines import line_of
 from heeded.documents.settings import lookup
 from heeded.model.findings import Finding, Severity
-from heeded.scanning.project import Project, View, home_folder
+from heeded.scanning.project import UNKNOWN, Project, View, home_folder
 from heeded.scanning.wording import counted, fill
 
 
@@ -26,8 +26,8 @@ def folder_name(skill: str) -> str:
 
 def _unseen(project: Project, view: View) -> Iterator[Finding]:
     skills = [load for load in view.loads.values() if load.kind == "skill" and load.path.endswith("/SKILL.md")]
-    unseen = [load for load in skills if load.reason in ("unknown_name", "not_recognised") and load.scope == "project"]
-    own = {folder_name(load.path) for load in skills if load.reason not in ("unknown_name", "not_recognised")}
+    unseen = [load for load in skills if load.reason in UNKNOWN and load.scope == "project"]
+    own = {folder_name(load.path) for load in skills if load.reason not in UNKNOWN}
     for load in unseen if view.agent.spec.skill_folder else ():
         if folder_name(load.path) in own or "/." not in f"/{load.path}" or not project.is_meant(load.path):
             continue

@@ -1,0 +1,12 @@
+"""Fetch every agent version that a case was recorded on, into heeded's cache."""
+
+import os
+
+from heeded.agents import agent_names, get_agent
+from heeded.probing.programs import fetch
+from heeded.verify.cases import read_cases
+
+for agent in map(get_agent, agent_names()):
+    if agent.spec.package:
+        for version in sorted({agent.spec.versions[-1], *(case.version for case in read_cases(agent))}):
+            fetch(agent.spec, version, os.environ, print)

@@ -1,0 +1,86 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+from support import REAL_ENV
+
+from heeded import Setup, scan
+from heeded.model.case import Case
+from heeded.probing.programs import cache_folder
+from heeded.verify.cases import write_case
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+class Tree:
+    """A throwaway machine: `repo/`, `home/` and `etc/` under one root, and heeded run as a user runs it."""
+
+    def __init__(self, root):
+        self.root = root
+        self.repo = root / "repo"
+        self.home = root / "home"
+        # The system's own folders hold git, node and a shell, and no agent.
+        tools = dict.fromkeys([str(root / "bin"), "/usr/bin", "/bin"])
+        self.env = {"PATH": os.pathsep.join(tools), "HOME": str(self.home), "HEEDED_DEBUG": "1"}
+        self.env["HEEDED_CACHE_DIR"] = cache_folder(REAL_ENV)
+        self.env |= {name: REAL_ENV[name] for name in ("PYTHONPYCACHEPREFIX",) if name in REAL_ENV}
+        (root / "bin").mkdir()
+        if node := next(filter(os.path.exists, (f"{each}/node" for each in os.get_exec_path(REAL_ENV))), None):
+            (root / "bin" / "node").symlink_to(node)
+        write_case(Case(files={}, seen=None), str(root))
+
+    def write(self, files):
+        """Paths are from the repository, unless they start with `home/`, `etc/` or `repo/`."""
+        tops = ("home/", "etc/", "repo/")
+        placed = {path if path.startswith(tops) else f"repo/{path}": content for path, content in files.items()}
+        write_case(Case(files=placed, git=(), seen=None), str(self.root))
+        return self
+
+    def setup(self, *agents, **fields):
+        return Setup(**{"agents": agents, "env": self.env, "system_root": self.root, **fields})
+
+    def scan(self, *agents, cwd=".", **fields):
+        return scan(self.repo / cwd, self.setup(*agents, **fields))
+
+    def findings(self, check, *agents, **fields):
+        return [finding for finding in self.scan(*agents, **fields).findings if finding.check == check]
+
+    def run(self, *arguments, cwd=".", env=(), stdin=""):
+        return subprocess.run(
+            [sys.executable, "-m", "heeded", *map(str, arguments)],
+            cwd=self.repo / cwd,
+            env=self.env | dict(env),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+    def json(self, command, *arguments, **options):
+        done = self.run(command, "--format", "json", *arguments, **options)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *arguments]
+        return subprocess.run(command, cwd=self.repo, env=self.env, check=True, capture_output=True, text=True).stdout
+
+    def commit(self):
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Change", "--allow-empty")
+        return self.git("rev-parse", "HEAD").strip()
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return Tree(tmp_path.resolve())
+
+
+@pytest.fixture
+def other_tree(tmp_path_factory):
+    return Tree(tmp_path_factory.mktemp("elsewhere").resolve())

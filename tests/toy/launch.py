@@ -1,0 +1,5 @@
+from heeded.agents.launching import Command, base_env
+
+
+def command(run):
+    return Command(argv=(run.program, run.url), env=base_env(run, ["TOY_*"]))

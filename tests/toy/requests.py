@@ -1,0 +1,5 @@
+from heeded.agents.launching import Excerpt
+
+
+def excerpts(run, turn):
+    yield Excerpt(text=turn.body["messages"][0]["content"])

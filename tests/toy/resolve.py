@@ -1,0 +1,19 @@
+from heeded.agents.ledger import Ledger
+from heeded.machine.paths import join
+
+from . import SPEC
+
+LIMIT = 100
+
+
+def resolve(world, scenario):
+    ledger = Ledger(world, SPEC, scenario)
+    path = join(world.cwd, "TOY.md")
+    if text := ledger.text_of(path, "instructions"):
+        ledger.send(path, "instructions", text[:LIMIT], cut=len(text) > LIMIT)
+    ledger.sweep(lambda candidate: "wrong_case" if candidate.lower() == path.lower() else None)
+    return ledger.finish(mode)
+
+
+def mode(world, loads):
+    return "toy-md" if any(load.reached for load in loads) else "none"
