@@ -98,6 +98,11 @@ class Config:
         return self.stripped or (Cause("disabled_by_env", variable) if self.is_on(variable) else None)
 
     @property
+    def main_agent(self) -> str:
+        """The subagent that the main conversation runs as, if any."""
+        return arguments.last(self.world.args, "--agent") or self.get("agent") or ""
+
+    @property
     def approves_external(self) -> bool:
         key = self.project.replace(os.sep, "/")
         return bool(lookup(self.state, "projects", key, "hasClaudeMdExternalIncludesApproved"))
@@ -167,7 +172,7 @@ def read_json(disk: Disk, path: str) -> dict[str, Any]:
 
 def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | None]:
     try:
-        state = parse_json(disk.text(path).removeprefix(BOM)) if disk.problem(path) is None else {}
+        state = parse_json(disk.text_or_empty(path).removeprefix(BOM) or "{}")
     except SettingsError as error:
         return {}, error
     return state if isinstance(state, dict) else {}, None

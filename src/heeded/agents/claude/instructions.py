@@ -159,11 +159,10 @@ class Instructions:
         named = (file.path for file in files if file.kind == "instructions" and file.owner in _OWN)
         self.shadow = next((path for path in named if _holder(path) in self.walk), None) or self._unsent_claude_file()
         reader, cause = self._plugin_reader(self.losses), self._agents_off(None)
-        found = {folder: self._files(reader, folder, AGENTS_NAMES, "project", cause) for folder in self.walk}
         result = list(files)
-        for folder, group in found.items():
-            if group := self._new(group, files):
-                position = _place_for(result, folder)
+        for folder in self.walk:
+            if group := self._new(self._files(reader, folder, AGENTS_NAMES, "project", cause), files):
+                position = _place_for(result, _above_claude_folder(group[0].via or group[0].path))
                 result[position:position] = group
         return result
 
@@ -201,9 +200,13 @@ class Instructions:
 
 def _holder(path: str) -> str:
     """The folder that a file, or the `.claude` folder around it, lies in."""
+    above = _above_claude_folder(path)
+    return os.path.dirname(path) if inside(path, join(above, ".claude", "worktrees")) else above
+
+
+def _above_claude_folder(path: str) -> str:
     above, marker, _ = path.rpartition(f"{os.sep}.claude{os.sep}")
-    is_direct = marker and not path.startswith(join(above, ".claude", "worktrees") + os.sep)
-    return above if is_direct else os.path.dirname(path)
+    return above if marker else os.path.dirname(path)
 
 
 def _place_for(files: list[File], folder: str) -> int:
@@ -213,7 +216,7 @@ def _place_for(files: list[File], folder: str) -> int:
         origin = file.path
         for _ in range(MAX_HOPS):
             origin = importers.get(origin, origin)
-        holder = _holder(origin)
+        holder = _above_claude_folder(origin)
         if file.owner in _OWN and inside(holder, folder) and holder != folder:
             return index
     return len(files)

@@ -127,7 +127,7 @@ def _writes(run: Run, config: Config) -> str | None:
     if config.setter("autoMemoryDirectory", sources=("managed",)):
         return "managed settings name a memory folder, which it would create"
     started = {step.target for step in run.scenario.steps if step.kind == "subagent"}
-    started |= {arguments.last(run.world.args, "--agent") or config.get("agent") or ""}
+    started |= {config.main_agent}
     for subagent in find_subagents(config) if any(started) else ():
         fields = subagent.header.fields
         if subagent.name in started and (fields.get("isolation") or fields.get("memory") in ("project", "local")):

@@ -23,11 +23,11 @@ _BUNDLED = {
     "simplify": 188,
     "fewer-permission-prompts": 191,
     "loop": 344,
-    "claude-api": 1082,
+    "claude-api": 1080,
     "workflow-authoring": 252,
     "run": 368,
 }
-_NEWER_BUNDLED = {"code-review": 1075, "claude-api": 1186}
+_NEWER_BUNDLED = {"code-review": 1075, "claude-api": 1184}
 _FROM_BUILT_IN_PLUGINS = {"plugin-authoring": 275}
 _COMPETING = {"init": 67, "security-review": 90}
 BUILT_IN = (*_BUNDLED, *_FROM_BUILT_IN_PLUGINS, *_COMPETING)

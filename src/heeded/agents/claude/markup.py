@@ -61,7 +61,7 @@ def cut_comments(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
-    """In the order in which they load. `forgiving` takes closing punctuation off a name that has an extension."""
+    """In the order in which they load. `forgiving` takes closing punctuation off a name that ends in .md."""
     if "@" not in body:
         return ()
     found: dict[str, Mention] = {}
@@ -69,7 +69,7 @@ def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
         for match in _IMPORT.finditer(text):
             target = match[1].partition("#")[0].replace("\\ ", " ")
             if forgiving and (bare := target.rstrip(_PUNCTUATION)) != target:
-                target = bare if re.search(r"[^/]\.\w+$", bare) else ""
+                target = bare if bare.lower().endswith(".md") else ""
             escaped_or_alt_text = match.start() == 0 and body.endswith(("\\", "!["), 0, start)
             if _PATH_START.match(target) and not escaped_or_alt_text:
                 found.setdefault(target, Mention(target, start + match.start()))

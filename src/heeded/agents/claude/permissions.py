@@ -2,14 +2,20 @@
 
 import os
 import re
+from typing import Any
 
 from heeded.agents import arguments
 from heeded.agents.claude.config import Cause, Config
 from heeded.documents.globs import gitignore_matcher, shell_matcher
+from heeded.documents.settings import strings
 from heeded.machine.paths import inside, relative
 
 _RULE = re.compile(r"(\w+)(?:\((.*)\))?", re.DOTALL)
 _OLD_NAMES = {"Task": "Agent"}
+
+
+def _tool_names(lists: list[str]) -> set[str]:
+    return {_OLD_NAMES.get(name, name) for name in re.findall(r"([\w*]+)(?:\([^)]*\))?", " ".join(lists))}
 
 
 class Permissions:
@@ -20,6 +26,8 @@ class Permissions:
         rules = [(rule, layer.path, layer.source) for rule, layer in config.each("permissions", "deny")]
         given = " ".join(arguments.values(world.args, "--disallowedTools", "--disallowed-tools", many=True))
         rules += [(rule, "--disallowedTools", "flag") for rule in re.findall(r"\w+(?:\([^)]*\))?", given)]
+        tools = arguments.values(world.args, "--tools", many=True)
+        self._offered = [(_tool_names(tools), Cause("disabled_by_flag", "--tools"))] if tools else []
         self._denied: list[tuple[str, str, str]] = []
         self._read_patterns: dict[tuple[str, str], list[str]] = {}
         for rule, by, source in rules:
@@ -29,6 +37,12 @@ class Permissions:
                 if tool == "Read":
                     base, pattern = self._anchored(target, config.folder if source == "user" else world.cwd)
                     self._read_patterns.setdefault((base, by), []).append(pattern)
+
+    def take_role(self, path: str, fields: dict[str, Any]) -> None:
+        """The main conversation runs as the subagent that this front matter defines, and has only its tools."""
+        if "tools" in fields:
+            self._offered.append((_tool_names(strings(fields["tools"])), Cause("excluded", path)))
+        self._denied += [(tool, "*", path) for tool in _tool_names(strings(fields.get("disallowedTools")))]
 
     def excludes(self, path: str) -> Cause | None:
         spelled = path.replace(os.sep, "/")
@@ -50,9 +64,9 @@ class Permissions:
 
     def withholds(self, tool: str, target: str = "*") -> Cause | None:
         """Whether the model lacks a tool, or may not use it on one target."""
-        offered = re.findall(r"\w+", " ".join(given := arguments.values(self._world.args, "--tools", many=True)))
-        if given and not {tool, "default"} & {_OLD_NAMES.get(name, name) for name in offered}:
-            return Cause("disabled_by_flag", "--tools")
+        for offered, cause in self._offered:
+            if offered.isdisjoint((tool, "default", "*")):
+                return cause
         by = self._denier(tool, "*") or self._denier(tool, target)
         return Cause("disabled_by_flag" if by.startswith("--") else "excluded", by) if by else None
 

@@ -1,4 +1,4 @@
-"""The plugins that are installed and turned on, or given with --plugin-dir."""
+"""The plugins that are installed and turned on, lie among the user's skills, or are given with --plugin-dir."""
 
 import os
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from heeded.machine.paths import inside, join
 MARKETPLACES = "known_marketplaces.json"
 INSTALLED = "installed_plugins.json"
 CATALOGUE = ".claude-plugin/marketplace.json"
+_MANIFEST = ".claude-plugin/plugin.json"
 
 
 class Plugin(NamedTuple):
@@ -33,6 +34,11 @@ def enabled_plugins(config: Config) -> list[Plugin]:
     given = [join(world.cwd, path) for path in arguments.values(world.args, "--plugin-dir")]
     found = [_plugin(config, os.path.basename(folder), folder, {}) for folder in given]
     switches = {name: on for layer in config.layers for name, on in layer.values.get("enabledPlugins", {}).items()}
+    skills = join(config.folder, "skills")
+    for name in world.disk.names(skills) if "user" in config.sources else ():
+        if world.disk.is_file(join(skills, name, _MANIFEST)):
+            among_skills = _plugin(config, name, join(skills, name), {})
+            found += [among_skills] if switches.get(f"{among_skills.name}@skills-dir", True) else []
     for name, on in switches.items():
         plugin = _installed(config, name) if on and not name.endswith("@builtin") else None
         if plugin and all(plugin.name != other.name for other in found):
@@ -65,5 +71,5 @@ def _installed(config: Config, identifier: str) -> Plugin | None:
 
 
 def _plugin(config: Config, name: str, folder: str, entry: dict[str, Any]) -> Plugin:
-    manifest = entry | read_json(config.world.disk, join(folder, ".claude-plugin", "plugin.json"))
+    manifest = entry | read_json(config.world.disk, join(folder, _MANIFEST))
     return Plugin(next(iter(strings(manifest.get("name"))), name), folder, manifest)

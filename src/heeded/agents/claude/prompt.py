@@ -34,8 +34,10 @@ def resolve_arguments(config: Config, ledger: Ledger) -> None:
 
 
 def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -> None:
-    values: list[tuple[str, ...]] = [] if config.stripped else [("language",)]
-    if not (config.attachments_off or permissions.withholds("Bash")):
+    is_bare = config.stripped and config.stripped.reason == "bare_mode"
+    values: list[tuple[str, ...]] = [] if is_bare else [("language",)]
+    no_git = config.is_on("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS") or config.get("includeGitInstructions") is False
+    if not (is_bare or no_git or permissions.withholds("Bash")):
         values += [("attribution", "commit"), ("attribution", "pr")]
     for keys in values:
         if (layer := config.setter(*keys)) and (text := lookup(layer.values, *keys)):

@@ -41,6 +41,7 @@ _ATTACHMENT = re.compile(
     r"^Called the Read tool with the following input: (\{.*\})\n+Result of calling the Read tool:\n((?:\d+\t.*\n?)*)",
     re.MULTILINE,
 )
+_LAUNCHES = ("<command-message>", "Launching skill: ")
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.+)\n\n")
 _SKILLS = re.compile(r"^The following skills are available for use with the Skill tool:\n\n", re.MULTILINE)
 _SUBAGENTS = re.compile(r"^Available agent types for the Agent tool:\n", re.MULTILINE)
@@ -107,8 +108,8 @@ def _exchanges(turn: Request) -> list[list[str]]:
             continue
         for block in _blocks(message):
             for text in texts([block]):
-                reminders = _REMINDER.findall(text)
-                found[-1] += reminders or ([] if block.get("type") == "tool_result" else [text])
+                is_output = block.get("type") == "tool_result" and not text.startswith(_LAUNCHES)
+                found[-1] += _REMINDER.findall(text) or ([] if is_output else [text])
     return found
 
 
@@ -197,7 +198,7 @@ def _skill_bodies(pieces: Iterable[str]) -> Iterator[Excerpt]:
         body = piece.partition("\n\nARGUMENTS: ")[0]
         if heading := _SKILL_BODY.match(piece):
             yield Excerpt(text=trim(body[heading.end() :]), kind="skill", path=join(heading[1], "SKILL.md"))
-        elif previous.startswith("<command-message>"):
+        elif previous.startswith(_LAUNCHES) and not piece.startswith(_LAUNCHES):
             yield Excerpt(text=trim(body), kind="command")
         previous = piece
 

@@ -13,7 +13,7 @@ from heeded.agents.claude.measures import length, shortened
 from heeded.agents.claude.order import settled
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.skills import Skills
-from heeded.agents.claude.subagents import resolve_subagents
+from heeded.agents.claude.subagents import find_subagents, list_subagents
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import trim
 from heeded.documents.settings import strings
@@ -56,10 +56,12 @@ class Session:
         for name in (NO_PROJECT_FILES_FLAG, memory.NO_INDEX_FLAG):
             if config.flag(name).state == "on":
                 ledger.flag(config.flag(name))
-        self.subagents = resolve_subagents(config, self.permissions, ledger)
-        main = self.subagents.get(arguments.last(self._world.args, "--agent") or config.get("agent") or "")
-        if main:
+        found = find_subagents(config)
+        self.subagents = {each.name: each for each in found if not (each.off or config.stripped)}
+        if main := self.subagents.get(config.main_agent):
             self._send_body(main, main.header.body)
+            self.permissions.take_role(main.path, main.header.fields)
+        list_subagents(config, self.permissions, ledger, found, self.subagents)
         prompt.resolve_arguments(config, ledger)
         prompt.resolve_settings(config, self.permissions, ledger)
         prompt.resolve_style(config, ledger)
@@ -103,7 +105,7 @@ class Session:
                 self._send_body(skill, skill_body(world, skill))
 
     def _read(self, path: str) -> None:
-        if not self.permissions.in_working_folders(path) and not self._allowed("Read"):
+        if self._world.disk.is_folder(path) or not (self.permissions.in_working_folders(path) or self._allowed("Read")):
             return
         exists = self._world.disk.is_file(path)
         if exists:

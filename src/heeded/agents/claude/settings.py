@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from heeded.documents.lines import BOM, line_of
+from heeded.documents.lines import BOM, line_of, trim
 from heeded.documents.settings import SettingsError, parse_json
 from heeded.machine.disk import Disk
 
@@ -44,6 +44,7 @@ def _positive_whole(value: Any) -> bool:
     return type(value) in (int, float) and value > 0 and value % 1 == 0
 
 
+_MODES = ("default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 _TEXT, _SWITCH, _LIST = _is(str), _is(bool), _is(list)
 
 LOAD_KEYS: dict[str, Check] = {
@@ -55,7 +56,9 @@ LOAD_KEYS: dict[str, Check] = {
     "claudeMdExcludes": _list_of(_TEXT),
     "enabledPlugins": _table_of(_is(bool, list)),
     "env": _is(dict),
-    "permissions": _table_with(allow=_LIST, deny=_LIST, ask=_LIST, additionalDirectories=_list_of(_TEXT)),
+    "permissions": _table_with(
+        allow=_LIST, deny=_LIST, ask=_LIST, additionalDirectories=_list_of(_TEXT), defaultMode=_one_of(*_MODES)
+    ),
     "pluginConfigs": _table_of(_table_with(options=_table_of(_is(str, int, float, bool, list)))),
     "skillListingBudgetFraction": lambda value: type(value) in (int, float) and 0 < value <= 1,
     "skillListingMaxDescChars": _positive_whole,
@@ -71,6 +74,7 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys(("includeCoAuthoredBy", "respectGitignore", "spinnerTipsEnabled", "fastMode"), _SWITCH),
     **dict.fromkeys(("enabledMcpjsonServers", "disabledMcpjsonServers", "companyAnnouncements"), _list_of(_TEXT)),
     "cleanupPeriodDays": _positive_whole,
+    "statusLine": _is(dict),
 }
 
 
@@ -84,7 +88,7 @@ def read_layer(disk: Disk, source: Source, path: str) -> Layer | None:
 
 def parse_layer(source: Source, path: str, text: str) -> Layer:
     try:
-        values = parse_json((text.removeprefix(BOM).strip() and text.removeprefix(BOM)) or "{}")
+        values = parse_json(text.removeprefix(BOM)) if trim(text) else {}
     except SettingsError as error:
         return Layer(source, path, {}, f"it is {error}", error.line)
     if not isinstance(values, dict):

@@ -37,9 +37,7 @@ class Skills:
         self._scoped: list[Definition] = []
         self._woken: dict[str, tuple[Definition, str]] = {}
         """Skills that a touch brought in, each with the nested folder that it is for."""
-        no_commands = "--disable-slash-commands" in self._world.args
-        self._off = config.attachments_off or permissions.withholds("Skill")
-        self._off = self._off or (Cause("disabled_by_flag", "--disable-slash-commands") if no_commands else None)
+        self._permissions = permissions
 
     def at_start(self) -> None:
         seen = set()
@@ -98,10 +96,15 @@ class Skills:
         return found + [skill for shelf in plugin_shelves(config, "skills") for skill in skills_on(config, shelf)]
 
     def _admit(self, skill: Definition) -> bool:
-        cause = self._config.stripped or skill.off or self._off or self._hidden(skill)
+        cause = self._config.stripped or skill.off or self._listing_off() or self._hidden(skill)
         if cause:
             self._ledger.skip(skill.path, skill.kind, cause.reason, by=cause.by)
         return cause is None
+
+    def _listing_off(self) -> Cause | None:
+        if "--disable-slash-commands" in self._world.args:
+            return Cause("disabled_by_flag", "--disable-slash-commands")
+        return self._config.attachments_off or self._permissions.withholds("Skill")
 
     def _hidden(self, skill: Definition) -> Cause | None:
         header = skill.header

@@ -1,5 +1,7 @@
 """Which subagents are offered to the model."""
 
+import re
+
 from heeded.agents import arguments
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.definitions import Definition, Shelf, documents_on, plugin_shelves, shelves
@@ -19,10 +21,10 @@ def find_subagents(config: Config) -> list[Definition]:
     return sorted(found + _from_arguments(config), key=lambda each: _STRENGTH.index(each.shelf.source))
 
 
-def resolve_subagents(config: Config, permissions: Permissions, ledger: Ledger) -> dict[str, Definition]:
-    """Returns those that can be started, by name."""
-    found = find_subagents(config)
-    usable = {each.name: each for each in found if not (each.off or config.stripped)}
+def list_subagents(
+    config: Config, permissions: Permissions, ledger: Ledger, found: list[Definition], usable: dict[str, Definition]
+) -> None:
+    """`usable` holds the strongest definition of each name."""
     for each in found:
         cause = config.stripped or each.off or permissions.withholds("Agent", each.name)
         if cause is None and usable[each.name] is not each:
@@ -31,7 +33,6 @@ def resolve_subagents(config: Config, permissions: Permissions, ledger: Ledger) 
             ledger.skip(each.path, "subagent", cause.reason, by=cause.by)
         else:
             ledger.list_entry(each.path, "subagent", each.name, _description(each), "subagent_body_on_demand")
-    return usable
 
 
 def _description(subagent: Definition) -> str:
@@ -45,23 +46,10 @@ def _named(found: Definition) -> Definition:
     name, description = found.header.fields.get("name"), found.header.fields.get("description")
     if found.shelf.plugin:
         return found._replace(name=f"{found.name.rpartition(':')[0]}:{name}") if name else found
-    if (
-        isinstance(name, str)
-        and isinstance(description, str)
-        and description
-        and name[:1] not in "-"
-        and ":" not in name
-    ):
+    if isinstance(name, str) and re.fullmatch(r"[^-:][^:]*", name) and isinstance(description, str) and description:
         return found._replace(name=name)
-    # A file that does not even try to define one, such as a README, is no loss.
-    tries = found.header.present or "description:" in found.header.body
-    return found._replace(
-        off=found.off or Cause("invalid_front_matter" if tries or not _is_readme(found) else "unknown_name")
-    )
-
-
-def _is_readme(found: Definition) -> bool:
-    return found.name.rpartition(":")[2].lower() == "readme"
+    is_readme = found.name.lower().endswith("readme") and not found.header.present
+    return found._replace(off=found.off or Cause("unknown_name" if is_readme else "invalid_front_matter"))
 
 
 def _from_arguments(config: Config) -> list[Definition]:

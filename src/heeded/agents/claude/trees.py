@@ -116,6 +116,8 @@ class _Tree:
         self._rules()
         self._skills()
         self._memory()
+        self._plugin()
+        self._style()
         self._settings(cwd)
         self._env |= dict(random.sample(_VARIABLES, random.choice((0, 0, 0, 1, 2))))
         self._args += random.choice(_OPTIONS) if self._chance(0.3) else ()
@@ -125,6 +127,7 @@ class _Tree:
             cwd=cwd,
             env=self._env,
             args=tuple(self._args),
+            prompt=f"Explain @{{root}}/{random.choice(_SOURCES[:4])} now." if self._chance(0.08) else None,
             script=tuple(self._touch() for _ in range(random.choice((0, 1, 2, 3)))),
             seen=None,
         )
@@ -216,6 +219,21 @@ class _Tree:
                 f"{self._shelf()}/agents/{name}.md", "---\n{}\n---\n{}\n".format("\n".join(fields), self._canary())
             )
 
+    def _plugin(self) -> None:
+        if self._chance(0.1):
+            self._args += ["--plugin-dir", "{root}/kit"]
+            self._files["kit/.claude-plugin/plugin.json"] = '{"name": "kit"}'
+            for path in ("skills/lint/SKILL.md", "commands/go.md", "commands/g/deep.md", "agents/review.md"):
+                fields = self._random.choice(_DESCRIPTIONS).format(self._canary())
+                self._files[f"kit/{path}"] = f"---\n{fields}\n---\n{self._canary()}\n"
+
+    def _style(self) -> None:
+        if self._chance(0.1):
+            self._user_settings["outputStyle"] = "terse"
+            for _ in range(2):
+                header = self._random.choice(("", "---\nname: terse\n---\n", "---\nname: other\n---\n"))
+                self._put(f"{self._shelf()}/output-styles/terse.md", f"{header}{self._canary()}\n")
+
     def _memory(self) -> None:
         if self._chance(0.2):
             count, width = self._random.choice(((3, 20), (199, 20), (201, 20), (124, 200), (126, 200), (1, 26_000)))
@@ -236,6 +254,7 @@ class _Tree:
             "language": random.choice((self._canary(), self._canary(), 3)),
             "env": dict([random.choice(_VARIABLES)]),
             "autoMemoryEnabled": False,
+            "attribution": {"commit": self._canary()},
         }
         for path in (
             f"{cwd}/.claude/settings.json",
