@@ -190,6 +190,12 @@ def _furnish(mirror: Mirror, settings: Settings, extensions: list[Extension], us
             mirror.copy(path)
     for name in ("skills", "extensions", "policies", "../.agents/skills"):
         mirror.link(join(folder, name))
+    # Managed settings are read where they lie, so their ~ is the copy of the home folder.
+    for entry, layer in settings.gathered("context", "includeDirectories"):
+        path = settings.absolute(entry)
+        is_managed = layer in (settings.system, settings.defaults)
+        if is_managed and entry.startswith("~") and not inside(folder, path) and not inside(path, folder):
+            mirror.link(path)
 
 
 def _arguments(run: Run, settings: Settings, folded: bool) -> list[str]:

@@ -22,6 +22,7 @@ from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
 
 MEMORY_INDEX = "MEMORY.md"
+_INCLUDED_DEPTH = 3
 _SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
 
@@ -49,6 +50,10 @@ def mode(world: World, loads: Sequence[Load]) -> str:
     if any(load.kind == "import" and os.path.basename(load.path) == "AGENTS.md" for load in own):
         return "import"
     return "gemini-md" if MAIN_FILE in names else "custom" if names else "none"
+
+
+def _is_source_folder(path: str) -> bool:
+    return not os.path.basename(path).startswith((".", "node_modules"))
 
 
 class _Session:
@@ -85,6 +90,9 @@ class _Session:
         world = self._world
         known = {name.lower() for name in self._names} - world.places.names
         others = [join(world.root, file) for file in world.inventory.files if file.lower().endswith(tuple(known))]
+        for folder in self._workspace:
+            if not inside(folder, world.root):
+                others += self._disk.walk(folder, depth=_INCLUDED_DEPTH, links=False, enter=_is_source_folder)
         for path in (*world.candidates, *others):
             holder = self._holder(path, self._names)
             if holder and self._workspace_of(holder) and self._disk.is_file(path) and not self._ledger.status(path):

@@ -72,7 +72,7 @@ class Settings:
         return next((layer for layer in reversed(self.layers) if lookup(layer.values, *keys) is not None), None)
 
     def is_off(self, *keys: str) -> bool:
-        return str(self.get(*keys)).lower() == "false"
+        return str(self.get(*keys)).lower() in ("false", "0", "")
 
     def gathered(self, *keys: str) -> list[tuple[str, Layer]]:
         """The items of a list that adds up across the layers."""

@@ -30,6 +30,8 @@ class Source(NamedTuple):
     path: str
     values: dict[str, Any]
     error: SettingsError | None = None
+    written: Any = None
+    """As parsed, before any check or change of spelling; None if it does not parse."""
 
 
 class Config:
@@ -111,17 +113,17 @@ class Config:
         if disk.problem(path):
             return Source(path, {}, SettingsError("not a readable file"))
         text = disk.text(path).removeprefix(BOM)
-        return self._parse(path, text, os.path.dirname(path)) if text else Source(path, {})
+        return self._parse(path, text, os.path.dirname(path)) if text else Source(path, {}, None, {})
 
     def _parse(self, path: str, text: str, base: str) -> Source:
         try:
-            values = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
+            written = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
         except SettingsError as error:
             return Source(path, {}, error)
-        values = schema.in_usual_form(values)
+        values = schema.in_usual_form(written)
         if fault := schema.config_fault(values):
-            return Source(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')))
-        return Source(path, values)
+            return Source(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')), written)
+        return Source(path, values, None, written)
 
     def _filled(self, text: str, base: str) -> str:
         text = re.sub(ENV_REFERENCE, lambda match: self.world.env.get(match[1], ""), text)

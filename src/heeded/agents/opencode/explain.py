@@ -36,9 +36,9 @@ class Explainer:
     def before_steps(self) -> None:
         for path in self._world.candidates:
             folder, name = os.path.split(path)
-            if name in NAMES and inside(folder, self._config.cwd) and not self._in_settings_folder(path):
-                if folder != self._config.cwd and self._disk.is_file(path):
-                    self._nested(path)
+            is_below = folder != self._config.cwd and inside(folder, self._config.cwd)
+            if name in NAMES and is_below and self._disk.is_file(path) and not self._in_settings_folder(path):
+                self._nested(path)
         self._explain_entries()
 
     def other_files(self) -> Iterator[str]:
@@ -156,7 +156,7 @@ class Explainer:
             and not any(search.files(self._disk) for search in tried)
             and self._world.scope(source.path) == "project"
         ):
-            fix = "Correct it: a relative entry is tried in the start folder and those above, not beside the settings file."
+            fix = "Correct it: an entry is tried in the start folder and above, not beside the settings file."
             self._does_nothing(source, entry, "instructions", fix)
 
     def _does_nothing(self, source: Source, entry: str, key: str, fix: str) -> None:

@@ -32,8 +32,13 @@ def read_document(disk: Disk, path: str) -> Document:
     yaml, _, body = f"\n{rest}".partition("\n---")
     yaml = yaml[1:].removesuffix("\r") + "\n"
     strict = parsed = parse_yaml(yaml)
-    if strict.error and re.match(r"---\r?\n", whole):
-        parsed = parse_yaml(re.sub(_WITH_COLON, _as_block, yaml))
+    if strict.error:
+        mendable = re.match(r"---\r?\n", whole)
+        mended = re.sub(_WITH_COLON, _as_block, yaml.replace("\r\n", "\n")) if mendable else yaml
+        if mended == yaml:
+            # A second try at the same text succeeds, with no fields and the header left in the body.
+            return Document({}, text, strict)
+        parsed = parse_yaml(mended)
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     return Document(fields, body, strict if strict.error else None, readable=not parsed.error)
 

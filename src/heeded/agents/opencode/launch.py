@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heeded.agents import arguments
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, write_private
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, write_private
 from heeded.agents.opencode.config import (
     CONTENT,
     FILE_NAMES,
@@ -20,7 +20,6 @@ from heeded.agents.opencode.config import (
     NO_PROJECT,
     OWN_FOLDER,
     Config,
-    Source,
 )
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import skill_files
@@ -30,13 +29,14 @@ from heeded.agents.opencode.search import below, name_matches, searches
 from heeded.agents.opencode.shadow import Shadow
 from heeded.documents.globs import expand_braces
 from heeded.documents.secrets import is_secret
-from heeded.documents.settings import merged
+from heeded.documents.settings import lookup, merged
 from heeded.machine.paths import ancestors, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Step, StepKind, ToolCall
 
 _MODEL = "heeded/probe"
+_RIPGREP = "opencode/bin/rg"
 _VARIABLES = ("OPENCODE_DISABLE_CLAUDE_CODE*", "OPENCODE_DISABLE_EXTERNAL_SKILLS", "OPENCODE_PERMISSION", NO_PROJECT)
 _SWITCHED_ON = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 _SENDING_KEYS = ("provider", "providers", "disabled_providers", "references", "reference", "enterprise", "experimental")
@@ -62,6 +62,9 @@ def command(run: Run) -> Command:
     in_shadow = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
     _copy_settings(run, config, shadow, in_shadow)
     _open_for_patterns(config, shadow, in_shadow)
+    # Its skill tool needs ripgrep, which it downloads if there is none.
+    cache = world.env.get("XDG_CACHE_HOME") or join(world.home, ".cache")
+    link_in(world, join(cache, _RIPGREP), join(run.scratch, "cache", _RIPGREP))
     start = shadow.at(config.cwd) if in_shadow else config.cwd
     changed = [
         "It ran with copies of the settings, without history or login, and with a provider of the probe's own.",
@@ -81,6 +84,7 @@ def command(run: Run) -> Command:
         changed=tuple(changed),
         unseen=tuple(unseen),
         aliases={shadow.root: os.path.abspath(os.sep)},
+        script=tuple(_moved(each.call or tool_call(world, each), shadow) for each in run.scenario.steps if in_shadow),
     )
 
 
@@ -101,6 +105,11 @@ def step(world: World, call: ToolCall) -> Step:
     kind, key = _TARGET_KEYS.get(call.name, ("other", ""))
     target = str(call.input.get(key, call.name))
     return Step(kind, join(world.cwd, target) if key == "filePath" else target)
+
+
+def _moved(call: ToolCall, shadow: Shadow) -> ToolCall:
+    path = str(call.input.get("filePath", ""))
+    return ToolCall(call.name, call.input | {"filePath": shadow.at(path)}) if os.path.isabs(path) else call
 
 
 def _refuse_if_unsafe(run: Run, config: Config) -> None:
@@ -147,20 +156,21 @@ def _copy_settings(run: Run, config: Config, shadow: Shadow, in_shadow: bool) ->
         sources += config.read_in(folder, "config.json")
     for source in sources:
         if source.path != CONTENT:
-            shadow.write(source.path, _as_text(source, _harmless(run, source.values)))
+            shadow.write(source.path, _harmless(run, source.written, {}))
 
 
-def _harmless(run: Run, values: dict[str, Any]) -> dict[str, Any]:
+def _harmless(run: Run, written: Any, own: dict[str, Any]) -> str:
+    """Settings written anew, so that the agent cannot read into them what heeded did not. Broken ones stay broken."""
+    if not isinstance(written, dict):
+        return "{"
     dropped = (*_SENDING_KEYS, "enabled_providers", "share", "autoshare", *(() if run.run_hooks else _CODE_KEYS))
-    values = {key: value for key, value in values.items() if key not in dropped}
-    if "instructions" in values:
-        values["instructions"] = [entry for entry in values["instructions"] if not is_url(entry)]
-    return merged(values, {"skills": {"urls": []}}) if "skills" in values else values
-
-
-def _as_text(source: Source, values: dict[str, Any]) -> str:
-    """Written anew, so that the agent cannot read into it what heeded did not. A broken file stays broken."""
-    return "{" if source.error else re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(values))
+    values = {key: value for key, value in written.items() if key not in dropped}
+    for key in ("instructions", "skills"):
+        if isinstance(values.get(key), list):
+            values[key] = [entry for entry in values[key] if not is_url(str(entry).lower())]
+    if lookup(values, "skills", "urls"):
+        values = merged(values, {"skills": {"urls": []}})
+    return re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(merged(values, own)))
 
 
 def _open_for_patterns(config: Config, shadow: Shadow, in_shadow: bool) -> None:
@@ -192,7 +202,7 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
         "snapshot": False,
         "agent": {name: {"model": _MODEL} for name in called if name in Profiles(config).enabled},
     }
-    given = next((source for source in config.sources if source.path == CONTENT), Source(CONTENT, {}))
+    given: Any = next((source.written for source in config.sources if source.path == CONTENT), {})
     places = {
         "HOME": run.world.home,
         "XDG_CONFIG_HOME": os.path.dirname(config.user_folder),
@@ -207,7 +217,7 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
         **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_ON},
         **({} if run.run_hooks else {"OPENCODE_PURE": "1"}),
         "npm_config_cache": join(run.scratch, "npm"),
-        CONTENT.strip("<>"): _as_text(given, merged(_harmless(run, given.values), own)),
+        CONTENT.strip("<>"): _harmless(run, given, own),
     }
 
 

@@ -79,7 +79,7 @@ def offer_skills(config: Config, profiles: Profiles, ledger: Ledger) -> dict[str
 
 
 def _skill_fault(document: Document) -> str | None:
-    if not document.readable:
+    if not document.readable or (document.error and not document.fields):
         return f"Its front matter is not valid YAML{f': {document.error.error}' if document.error else ''}."
     if not isinstance(document.fields.get("name"), str):
         return "Its front matter has no name that is text."
@@ -90,9 +90,10 @@ def _check_header(config: Config, ledger: Ledger, path: str) -> None:
     world = config.world
     document, shown = world.disk.memo(read_document, path), world.shown(world.disk.real(path))
     if document.error:
-        message = f"The front matter of {shown} is not valid YAML ({document.error.error}); OpenCode mends it."
+        outcome = "mends it" if document.fields else "ignores all of it"
+        message = f"The front matter of {shown} is not valid YAML ({document.error.error}); OpenCode {outcome}."
         ledger.notice("front-matter-fragile", path, (document.error.line or 0) + 1, message, "Quote the value.")
-    if document.fields.get(key := "disable-model-invocation") is True:
+    if document.fields.get(key := "disable-model-invocation") is True and path.endswith(SKILL_FILE):
         message = f"OpenCode ignores {key} in {shown} and offers the skill to the model."
         fix = "Deny the skill under permission.skill in opencode.json."
         ledger.notice("ignored-key", path, line_of(world.disk.text(path), key), message, fix)
@@ -103,10 +104,16 @@ def offer_agents(config: Config, profiles: Profiles, ledger: Ledger) -> None:
         kind = config.world.places.kind_of(path) or "subagent"
         if ledger.text_of(path, kind) is not None:
             ledger.skip(path, kind, "invalid_front_matter")
+    for path, rival in profiles.rivals.items():
+        ledger.unknown(path, "subagent", "same_name_race", by=rival)
     send_prompt(profiles, ledger, profiles.primary)
     for name, fields in profiles.fields.items():
         files = [path for path in profiles.origins.get((name, "prompt"), ()) if path.endswith(".md")]
         described_in = profiles.origin(name, "description")
+        for path in files:
+            _check_header(config, ledger, path)
+        if any(path in profiles.rivals for path in files):
+            continue
         if name not in profiles.enabled:
             reason, by = "excluded", f"disable in {config.world.shown(profiles.origin(name, 'disable') or '')}"
         elif fields.get("mode") == "primary":

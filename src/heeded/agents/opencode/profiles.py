@@ -30,6 +30,8 @@ class Profiles:
         self.origins: dict[tuple[str, str], list[str]] = {}
         self.faults = [source for source in config.sources if source.error]
         self.unreadable: list[str] = []
+        self.rivals: dict[str, str] = {}
+        """Files that give one name in one settings folder; which of them counts differs from run to run."""
         for step in config.steps:
             if isinstance(step, Source):
                 for name, fields in step.values.get("agent", {}).items():
@@ -61,7 +63,8 @@ class Profiles:
     def _read_folder(self, folder: str) -> None:
         disk = self._config.world.disk
         for kind in ("command", "agent", "mode"):
-            for path, name in markdown_files(self._config, folder, kind):
+            named: dict[str, str] = {}
+            for path, usual_name in markdown_files(self._config, folder, kind):
                 document = disk.memo(read_document, path)
                 fault = (schema.command_fault if kind == "command" else schema.agent_fault)(document.fields)
                 if not document.readable or disk.problem(path) or (fault and kind == "mode"):
@@ -71,7 +74,10 @@ class Profiles:
                     self.faults.append(Source(path, {}, error))
                 elif kind != "command":
                     forced = {"prompt": trim(document.body)} | ({"mode": "primary"} if kind == "mode" else {})
-                    self._add(path, str(document.fields.get("name", name)), document.fields | forced)
+                    name = str(document.fields.get("name", usual_name))
+                    if disk.real(first := named.setdefault(name, path)) != disk.real(path):
+                        self.rivals |= {first: path, path: first}
+                    self._add(path, name, document.fields | forced)
 
     def _primary(self) -> str:
         config = self._config

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from html import unescape
 from itertools import groupby
 
 from heeded.agents.launching import Excerpt, Run
 from heeded.agents.opencode.config import Config
+from heeded.agents.opencode.headers import read_document
+from heeded.agents.opencode.listings import skill_files
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
 from heeded.agents.opencode.shadow import shadow_root
@@ -26,6 +29,7 @@ _UNDESCRIBED = "This subagent should only be called manually by the user."
 
 def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     config = Config(run.world)
+    copied = _copied_skills(config)
     for role, sent in messages(turn):
         text = sent.replace(shadow_root(run.scratch), "")
         if role == "system":
@@ -34,13 +38,26 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
             yield from _in_steady_order(config, list(_files(config, files)))
             for name, description, location in _SKILL.findall(skills if listed else ""):
                 if os.path.isabs(location):
-                    yield Excerpt(text=description, kind="skill", name=name, path=unescape(location))
+                    yield Excerpt(
+                        text=description,
+                        kind="skill",
+                        name=name,
+                        path=None if (name, description) in copied else unescape(location),
+                    )
         elif role == "tool" and (body := _BODY.match(text)) and trim(body[1]):
             yield Excerpt(text=body[1], kind="skill", path=os.path.join(body[2], SKILL_FILE))
         elif role == "tool":
             nested = text.partition("\n</content>\n\n<system-reminder>\n")[2]
             yield from _files(config, nested.removesuffix("\n</system-reminder>"))
     yield from _subagents(config, tool_descriptions(turn).get("task", "").partition(_AGENTS)[2])
+
+
+def _copied_skills(config: Config) -> set[tuple[str, str]]:
+    """The entries that several files give word for word. Which file the agent names is chance, so it is left open."""
+    disk = config.world.disk
+    headers = (disk.memo(read_document, path).fields for path in {disk.real(path) for path, _ in skill_files(config)})
+    entries = Counter((str(fields.get("name")), str(fields.get("description"))) for fields in headers)
+    return {entry for entry, count in entries.items() if count > 1}
 
 
 def _files(config: Config, text: str) -> Iterator[Excerpt]:

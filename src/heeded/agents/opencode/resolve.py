@@ -21,6 +21,8 @@ from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
 
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+_BINARIES = (".zip", ".tar", ".gz", ".exe", ".dll", ".so", ".class", ".jar", ".bin", ".dat", ".o", ".wasm", ".pyc")
 _MODES = dict(zip(NAMES, ("agents-md", "claude-md", "context-md"), strict=True))
 
 
@@ -60,7 +62,7 @@ class _Session:
         self._send_listed_files()
         self._skills = offer_skills(config, self._profiles, ledger)
         offer_agents(config, self._profiles, ledger)
-        for path, _, error in self._profiles.faults:
+        for path, _, error, _ in self._profiles.faults:
             ledger.halt(path, error.line if error else None, f"{self._world.shown(path)} is {error}.", "Correct it.")
 
     def take(self, step: Step) -> None:
@@ -111,14 +113,21 @@ class _Session:
 
     def _read(self, path: str) -> None:
         config = self._config
-        if not self._disk.is_file(path) or self._profiles.denies("read", relative(path, config.worktree or os.sep)):
+        if self._disk.problem(path) not in (None, "too_large"):
+            return
+        is_picture = path.lower().endswith(_PICTURES)
+        is_binary = not is_picture and (path.lower().endswith(_BINARIES) or b"\0" in self._disk.head(path, 4096))
+        if is_binary or self._profiles.denies("read", relative(path, config.worktree or os.sep)):
             return
         # The agent compares the paths as text, so `app-2` passes for a folder inside `app`.
         for folder in ancestors(os.path.dirname(path)):
             if not folder.startswith(config.cwd) or folder == config.cwd:
                 break
             found = next((each for name in self._names if self._is_there(each := join(folder, name))), path)
-            if found != path:
+            if found != path and is_picture:
+                # It counts as delivered, though the result of reading a picture leaves it out.
+                self._sent.add(found)
+            elif found != path:
                 self._send(found)
 
     def _is_there(self, path: str) -> bool:

@@ -78,7 +78,8 @@ def in_usual_form(values: Any) -> Any:
     if isinstance(skills := values.get("skills"), list):
         urls = [entry for entry in skills if is_url(str(entry))]
         values["skills"] = {"paths": [entry for entry in skills if entry not in urls], "urls": urls}
-    if isinstance(newer := values.pop("agents", None), dict) and isinstance(values.setdefault("agent", {}), dict):
+    if isinstance(newer := values.pop("agents", None), dict) and isinstance(values.get("agent", {}), dict):
+        values["agent"] = dict(values.get("agent", {}))
         for name, fields in newer.items():
             if isinstance(fields, dict):
                 renamed = {usual: fields[key] for key, usual in _NEWER_AGENT_KEYS.items() if key in fields}

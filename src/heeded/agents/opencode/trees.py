@@ -57,22 +57,28 @@ def random_case(random: Random) -> Case:
         folder = tree.pick(tree.chain[-1], f"{tree.cwd}/below", f"{tree.cwd}/below/deep", tree.cwd)
         tree.put(f"{folder}/code.py", "x = 1\n")
         way = posixpath.relpath(f"{folder}/{tree.pick(*['code.py'] * 6, 'gone.py', '.')}", tree.cwd)
-        tree.script.append({"tool": "read", "input": {"filePath": way}})
+        tree.script.append({"tool": "read", "input": {"filePath": tree.pick(way, f"{{root}}/{tree.cwd}/{way}")}})
     return tree.case()
 
 
 def _listings(tree: TreeBuilder, own: list[str]) -> None:
+    """Two different skills never share a name, nor two agents of one folder: which would win is chance."""
+    taken: set[tuple[str, str]] = set()
     borrowed = [f"{base}/{name}" for base in ("home", *tree.places) for name in (".claude", ".agents")]
     for _ in range(tree.pick(0, 1, 3, 8)):
         folder = tree.pick(tree.pick(*own), tree.pick(*borrowed), tree.pick(*borrowed), f"{tree.cwd}/tools")
-        # Names are distinct: which of two skills with one name wins differs from run to run.
         name = tree.pick("deploy-", "My Skill ", "a:", "", "s") + str(tree.number())
         tree.skill(f"{folder}/{tree.pick('skills', 'skills', 'skills', 'skill')}", name)
-    for _ in range(tree.pick(0, 0, 1, 3)):
+    for path, content in list(tree.files.items()):
+        if path.endswith("/SKILL.md") and tree.chance(0.1):
+            tree.put(f"{tree.pick(*borrowed)}/skills/copy{tree.number()}/SKILL.md", content)
+    for folder in tree.random.choices(own, k=tree.pick(0, 0, 1, 3)):
         name = tree.pick("review", "review", "general", "build", "team/lead", f"a{tree.number()}")
         description = f"description: {tree.word()} Helps.\n" * tree.chance(0.85)
         text = f"---\n{description}{tree.pick(*_AGENT_LINES)}---\n{tree.word()}\n"
-        tree.put(f"{tree.pick(*own)}/{tree.pick('agents', 'agents', 'agent', 'modes')}/{name}.md", text)
+        if (key := (folder, "renamed" if "name: renamed" in text else name)) not in taken:
+            taken.add(key)
+            tree.put(f"{folder}/{tree.pick('agents', 'agents', 'agent', 'modes')}/{name}.md", text)
 
 
 def _settings(tree: TreeBuilder) -> dict[str, Any]:
