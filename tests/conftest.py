@@ -8,8 +8,8 @@ from hypothesis import settings
 from support import REAL_ENV
 
 from heeded import Setup, scan
+from heeded.machine.folders import cache_folder
 from heeded.model.case import Case
-from heeded.probing.programs import cache_folder
 from heeded.verify.cases import write_case
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)

@@ -7,11 +7,34 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "api": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
+    "api": (
+        "Shown",
+        "apply_fixes",
+        "check",
+        "compare",
+        "diff",
+        "lock",
+        "matrix",
+        "plan_fixes",
+        "probe",
+        "prune_records",
+        "record",
+        "records",
+        "scan",
+        "selfcheck",
+        "set_hooks",
+        "show",
+        "why",
+    ),
     "fixing.plan": ("FixPlan",),
+    "gating.check": ("Check",),
+    "gating.diff": ("Diff",),
+    "gating.lock": ("Lock",),
+    "gating.matrix": ("Matrix",),
     "model.errors": ("HeededError", "InputError", "MeasureError"),
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
+    "recording.relay": ("Recording",),
     "scanning.compare": ("Comparison",),
     "scanning.report": ("Report",),
     "scanning.setup": ("Setup",),
@@ -20,11 +43,34 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from heeded.api import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
+    from heeded.api import (
+        Shown,
+        apply_fixes,
+        check,
+        compare,
+        diff,
+        lock,
+        matrix,
+        plan_fixes,
+        probe,
+        prune_records,
+        record,
+        records,
+        scan,
+        selfcheck,
+        set_hooks,
+        show,
+        why,
+    )
     from heeded.fixing.plan import FixPlan
+    from heeded.gating.check import Check
+    from heeded.gating.diff import Diff
+    from heeded.gating.lock import Lock
+    from heeded.gating.matrix import Matrix
     from heeded.model.errors import HeededError, InputError, MeasureError
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
+    from heeded.recording.relay import Recording
     from heeded.scanning.compare import Comparison
     from heeded.scanning.report import Report
     from heeded.scanning.setup import Setup
@@ -32,7 +78,9 @@ if TYPE_CHECKING:
     from heeded.verify.selfcheck import SelfCheck
 
 __all__ = [
+    "Check",
     "Comparison",
+    "Diff",
     "Explanation",
     "Finding",
     "FixPlan",
@@ -41,17 +89,28 @@ __all__ = [
     "InputError",
     "Load",
     "LoadRecord",
+    "Lock",
+    "Matrix",
     "MeasureError",
+    "Recording",
     "Report",
     "SelfCheck",
     "Setup",
     "Shown",
     "apply_fixes",
+    "check",
     "compare",
+    "diff",
+    "lock",
+    "matrix",
     "plan_fixes",
     "probe",
+    "prune_records",
+    "record",
+    "records",
     "scan",
     "selfcheck",
+    "set_hooks",
     "show",
     "why",
 ]

@@ -17,6 +17,13 @@ from heeded.scanning.worlds import StrPath, for_agent
 
 if TYPE_CHECKING:
     from heeded.fixing.plan import FixPlan
+    from heeded.gating.check import Check
+    from heeded.gating.diff import Diff
+    from heeded.gating.lock import Lock
+    from heeded.gating.matrix import Matrix
+    from heeded.recording.install import HookChange
+    from heeded.recording.relay import Recording
+    from heeded.recording.store import Stored
     from heeded.scanning.compare import Comparison
     from heeded.scanning.why import Explanation
     from heeded.verify.selfcheck import SelfCheck
@@ -151,6 +158,132 @@ def apply_fixes(plan: "FixPlan", folder: StrPath = ".", setup: Setup = _DEFAULT)
     from heeded.fixing.apply import apply_plan
 
     apply_plan(plan, folder, setup)
+
+
+def record(
+    command: Sequence[str],
+    folder: StrPath = ".",
+    setup: Setup = _DEFAULT,
+    *,
+    keep_text: bool = False,
+    announce: Announce | None = None,
+) -> "Recording":
+    """Run an agent's command through a loopback proxy, and store a record. A failure to record never stops the run."""
+    from heeded.recording.relay import record_run
+
+    return record_run(command, folder, setup, keep_text, announce)
+
+
+def set_hooks(
+    folder: StrPath = ".",
+    setup: Setup = _DEFAULT,
+    *,
+    install: bool = True,
+    in_project: bool = False,
+    edits: bool = False,
+) -> "list[HookChange]":
+    """Install or remove the hooks that record each session: of the given agents, else of those found here."""
+    from heeded.agents.installation import find_program
+    from heeded.recording.install import set_hooks
+
+    world = setup.open(folder)
+    able = [agent for agent in setup.chosen() if agent.has("hooks")]
+    if setup.agents and len(able) < len(setup.chosen()):
+        raise InputError("heeded has no hooks for that agent; `heeded record` can record its runs")
+    agents = [agent for agent in able if setup.agents or not install or find_program(agent.spec, world.env)]
+    if not agents:
+        raise MeasureError("no agent with hooks is installed; name one with --agent to install them anyway")
+    return [set_hooks(world, agent, install=install, in_project=in_project, edits=edits) for agent in agents]
+
+
+def records(setup: Setup = _DEFAULT, *, announce: Announce | None = None) -> "list[Stored]":
+    """The stored records of runs, newest first. A damaged one is announced and passed over."""
+    from heeded.recording.store import Store
+
+    found = []
+    for entry in Store(setup.variables).each():
+        if not isinstance(entry, InputError):
+            found += [entry] if not setup.agents or entry.record.agent in setup.agents else []
+        elif announce:
+            announce(str(entry))
+    return sorted(found, key=lambda stored: stored.started, reverse=True)
+
+
+def prune_records(setup: Setup = _DEFAULT, *, keep: int | None = None, days: float | None = None) -> "list[Stored]":
+    """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
+    import time
+
+    from heeded.recording.store import TIME_FORMAT, Store
+
+    if keep is None and days is None:
+        raise InputError("say which records stay: --keep N, --days D, or both")
+    limit = time.strftime(TIME_FORMAT, time.gmtime(max(0, time.time() - (days or 0) * 86400)))
+    doomed = [stored for stored in records(setup)[keep or 0 :] if stored.started <= limit]
+    for stored in doomed:
+        Store(setup.variables).remove(stored)
+    return doomed
+
+
+def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = _DEFAULT) -> "Diff":
+    """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
+    from heeded.gating.sides import diff_named
+
+    return diff_named(a, b, setup)
+
+
+def matrix(
+    folder: StrPath = ".",
+    setup: Setup = _DEFAULT,
+    *,
+    probed: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> "Matrix":
+    """The loads under each condition that splits teams. If `probed`, other versions are fetched from npm."""
+    from heeded.gating.matrix import matrix_of
+
+    world = setup.open(folder)
+    if not probed:
+        return matrix_of(survey(world, setup))
+    from heeded.probing.survey import Prober
+
+    prober = Prober(setup, program, timeout, announce)
+    return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
+
+
+def lock(
+    folder: StrPath = ".", setup: Setup = _DEFAULT, *, hashes: bool | None = None, baseline: bool = True
+) -> "Lock":
+    """Write `heeded.lock`. With `baseline`, today's findings do not fail later checks."""
+    from heeded.gating.check import make_lock
+    from heeded.gating.lock import LOCK_FILE, lock_text
+    from heeded.machine.paths import join
+    from heeded.machine.writing import write_atomically
+
+    world = setup.open(folder)
+    made = make_lock(world, setup, hashes, baseline)
+    write_atomically(join(world.root, LOCK_FILE), lock_text(made).encode())
+    return made
+
+
+def check(
+    folder: StrPath = ".",
+    setup: Setup = _DEFAULT,
+    *,
+    probed: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> "Check":
+    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probed`, with the real agents."""
+    from heeded.gating.check import run_check
+
+    if not probed:
+        return run_check(setup.open(folder), setup)
+    from heeded.probing.survey import Prober
+
+    return run_check(setup.open(folder), setup, Prober(setup, program, timeout, announce).probe_view)
 
 
 def _scenario(world: World, touch: Sequence[StrPath], shell: Sequence[str], prompt: str | None) -> Scenario:

@@ -268,7 +268,10 @@ class Ledger:
             size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
         link = world.shown(verdict.found_as) if in_file and verdict.found_as != key else None
         step = self._scenario.steps[verdict.step - 1] if verdict.step else None
+        text = "\n".join(passage.comparable for passage in passages)
         return Load(
+            sha=world.disk.memo(_short_hash, text) if passages else None,
+            crlf="\r\n" in text,
             path=world.shown(key),
             kind=verdict.kind,
             status=verdict.status,
@@ -314,6 +317,10 @@ def digest(passages: Iterable[Passage]) -> str:
         data = passage.comparable.encode(errors="replace")
         running.update(b"%d\n%b" % (len(data), data))
     return f"sha256:{running.hexdigest()}"
+
+
+def _short_hash(_: Disk, text: str) -> str:
+    return hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
 
 
 def _count_lines(disk: Disk, path: str) -> int:

@@ -16,6 +16,12 @@ COMMANDS = {
     "why": "trace a file, a line or a few words through each agent",
     "probe": "measure the loads with the real agents, without a key",
     "fix": "show the edits that end findings, and apply them",
+    "record": "run an agent through a proxy, and keep a record of its loads",
+    "hook": "keep a record of every session, from the agent's own hooks",
+    "records": "list and prune the stored records",
+    "diff": "compare two records, folders or revisions, and name the cause",
+    "lock": "pin what reaches each agent in heeded.lock",
+    "check": "fail if the loads have left the lock, or a requirement is not met",
     "selfcheck": "replay the recorded cases on the installed agents",
 }
 FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130

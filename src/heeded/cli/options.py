@@ -5,6 +5,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from heeded.agents import agent_names
 from heeded.scanning.setup import Setup
 
+FINDING_FORMATS = ("text", "json", "sarif", "junit", "github", "markdown")
+
 
 def add_folder(parser: ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="where the agent starts (default: here)")
@@ -20,6 +22,10 @@ def add_setup(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json"
 
 def add_report(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show every file, finding and note")
+    add_fail_on(parser)
+
+
+def add_fail_on(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on",
         choices=("error", "warning", "info", "never"),
@@ -35,6 +41,12 @@ def add_steps(parser: ArgumentParser, shell_help: str) -> None:
 
 def add_program(parser: ArgumentParser) -> None:
     parser.add_argument("--bin", metavar="PATH", help="the agent's program, if not the one on PATH")
+
+
+def add_timeout(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--timeout", type=positive, default=60.0, metavar="SECONDS", help="for each probe (default: 60)"
+    )
 
 
 def positive(text: str) -> float:

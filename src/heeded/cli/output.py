@@ -4,10 +4,15 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
 
+from heeded.cli import FINDINGS, FINE
 from heeded.report.style import Style, safe, safe_lines
+
+if TYPE_CHECKING:
+    from heeded.gating.matrix import Matrix
 
 _WIDEST = 120
 
@@ -35,6 +40,16 @@ def write_json(data: object) -> None:
         encoded = json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
+
+
+def write_matrix(matrix: "Matrix", form: str) -> int:
+    from heeded.report.gates import matrix_text
+
+    if form == "json":
+        write_json(matrix)
+    else:
+        write(matrix_text(matrix, style()))
+    return FINDINGS if matrix.fails() else FINE
 
 
 def warn(message: str) -> None:

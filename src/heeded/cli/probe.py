@@ -20,10 +20,17 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--skill", metavar="NAME", help="the model uses this skill")
     parser.add_argument("--subagent", metavar="NAME", help="measure what this subagent gets")
     parser.add_argument("--run-hooks", action="store_true", help="let hooks, MCP servers and plugins run")
-    parser.add_argument("--timeout", type=options.positive, default=60.0, metavar="SECONDS", help="default: 60")
+    parser.add_argument("--matrix", action="store_true", help="under each condition that splits teams")
+    options.add_timeout(parser)
 
 
 def run(given: Namespace) -> int:
+    if given.matrix:
+        setup = options.setup(given)
+        result = api.matrix(
+            given.folder, setup, probed=True, program=given.bin, timeout=given.timeout, announce=output.warn
+        )
+        return output.write_matrix(result, given.format)
     report = api.probe(
         given.folder,
         options.setup(given),

@@ -2,6 +2,7 @@
 heeded                          every agent, from this folder
 heeded packages/api --all       from a sub-folder, with every file and note
 heeded --cost                   bytes, tokens and instructions, by file
+heeded --matrix                 on a fresh install, without telemetry, on other versions
 heeded . --against main         what this branch adds to every session
 """
 
@@ -9,23 +10,33 @@ from argparse import ArgumentParser, Namespace
 
 from heeded import api
 from heeded.cli import FINDINGS, FINE, options, output
+from heeded.model.errors import InputError
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_folder(parser)
-    options.add_setup(parser)
+    options.add_setup(parser, options.FINDING_FORMATS)
     options.add_report(parser)
     view = parser.add_mutually_exclusive_group()
     view.add_argument("--cost", action="store_true", help="show the context cost, also from sub-folders")
+    view.add_argument("--matrix", action="store_true", help="under each condition that splits teams")
     view.add_argument("--against", metavar="B", help="compare DIR with B; each is a folder or a git revision")
 
 
 def run(given: Namespace) -> int:
+    if (given.against or given.matrix or given.cost) and given.format not in ("text", "json"):
+        raise InputError(f"--format {given.format} is for findings, not for costs or the matrix")
     if given.against:
         return _compare(given)
+    if given.matrix:
+        return output.write_matrix(api.matrix(given.folder, options.setup(given)), given.format)
     report = api.scan(given.folder, options.setup(given), every_folder=given.cost)
     if given.format == "json":
         output.write_json(report)
+    elif given.format != "text":
+        from heeded.report.ci import rendered
+
+        output.write(rendered(given.format, report.findings, report.records, given.fail_on or report.fail_on))
     elif given.cost:
         from heeded.report.costs import costs_text
 

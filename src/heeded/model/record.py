@@ -49,6 +49,12 @@ class Load(Struct, frozen=True, kw_only=True):
     cut_line: int | None = None
     """The first line that a budget kept from arriving whole."""
 
+    turn: int | None = None
+    """In a recorded run, the request with which it arrived, if not the first."""
+    sha: str | None = None
+    """The start of a hash of the text sent, whatever its line endings."""
+    crlf: bool = False
+
     @property
     def reached(self) -> bool:
         return self.status in REACHED
@@ -92,6 +98,41 @@ class ProbeNotes(Struct, frozen=True, kw_only=True):
     subagent: str | None = None
 
 
+class Thread(Struct, frozen=True):
+    """What a subagent got, and at which turn of its parent it began."""
+
+    name: str
+    turn: int
+    loads: tuple[Load, ...]
+
+
+class Compaction(Struct, frozen=True):
+    """The history was replaced before this turn, and these files did not come back with it."""
+
+    turn: int
+    dropped: tuple[str, ...]
+
+
+class RunNotes(Struct, frozen=True, kw_only=True):
+    """The circumstances of a real run."""
+
+    id: str
+    started: str
+    project: str
+    """The name of the repository's folder."""
+    commit: str | None = None
+    dirty: bool | None = None
+    model: str | None = None
+    brief: str | None = None
+    """A hash of the user's first message."""
+    turns: int = 0
+    subagents: tuple[Thread, ...] = ()
+    compactions: tuple[Compaction, ...] = ()
+    changed: tuple[str, ...] = ()
+    """How recording may have changed the agent's behaviour, and what it could not see."""
+    disagreements: tuple[Disagreement, ...] = ()
+
+
 class LoadRecord(Struct, frozen=True, kw_only=True):
     """Loads that reached the model come first, in the order sent; the rest follow by path."""
 
@@ -110,3 +151,4 @@ class LoadRecord(Struct, frozen=True, kw_only=True):
     starts: bool = True
     notes: tuple[str, ...] = ()
     probe: ProbeNotes | None = None
+    run: RunNotes | None = None

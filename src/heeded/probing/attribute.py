@@ -32,21 +32,27 @@ class Attribution:
         self.matches: list[Match] = []
         self.unattributed: list[str] = []
         self._world = world
+        self._earlier: Counter[Excerpt] = Counter()
+        self._files: dict[Excerpt, list[str]] = {}
         self._expected = list(predicted.passages)
         paths = (world.absolute(load.path) for load in predicted.record.loads)
         self._pool = [path for path in paths if not path.startswith("<") and world.disk.is_file(path)]
 
-    def add_turns(self, turns: Sequence[Sequence[Excerpt]], first_step: int = 0) -> None:
+    def add_turn(self, excerpts: Sequence[Excerpt], step: int) -> None:
         """Each request repeats the ones before it, so only what is new counts."""
-        earlier: Counter[Excerpt] = Counter()
-        for step, excerpts in enumerate(turns, first_step):
-            now: Counter[Excerpt] = Counter()
-            for excerpt in excerpts:
-                now[excerpt] += 1
-                repeats_a_listing = excerpt.name is not None and earlier[excerpt]
-                if now[excerpt] > earlier[excerpt] and not repeats_a_listing:
-                    self._add(excerpt, step)
-            earlier |= now
+        now: Counter[Excerpt] = Counter()
+        for excerpt in excerpts:
+            now[excerpt] += 1
+            repeats_a_listing = excerpt.name is not None and self._earlier[excerpt]
+            if now[excerpt] > self._earlier[excerpt] and not repeats_a_listing:
+                known = len(self.matches)
+                self._add(excerpt, step)
+                self._files[excerpt] = [match.passage.path for match in self.matches[known:]]
+        self._earlier |= now
+
+    def files_in(self, excerpts: Sequence[Excerpt]) -> set[str]:
+        """The files that excerpts of an added turn came from."""
+        return {path for excerpt in excerpts for path in self._files.get(excerpt, ())}
 
     def add_embedded(self, texts: Sequence[str], step: int) -> None:
         """Values from settings and arguments are woven into the agent's own prompt, so they are searched for."""

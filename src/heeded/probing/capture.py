@@ -84,7 +84,7 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
             isolation=isolation,
             requests=tuple(recorder.requests),
             turns=tuple(recorder.turns),
-            excerpts=tuple(_excerpts(agent, run, command, turn) for turn in recorder.turns),
+            excerpts=tuple(user_text(agent, run, command, turn) for turn in recorder.turns),
             refused=tuple(dict.fromkeys(recorder.refused)),
             exit_code=exit_code,
             output=process.output(),
@@ -92,7 +92,7 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
         )
 
 
-def _excerpts(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
+def user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
     found = []
     for excerpt in agent.reader.excerpts(run, turn):
         if excerpt.path and not excerpt.path.startswith("<"):

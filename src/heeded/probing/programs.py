@@ -9,18 +9,12 @@ from collections.abc import Callable, Mapping
 
 from heeded.agents.installation import find_program, installed_version, native_program
 from heeded.agents.protocol import AgentSpec
+from heeded.machine.folders import cache_folder
 from heeded.machine.paths import join
 from heeded.model.errors import MeasureError
 
 Announce = Callable[[str], None]
 _INSTALL_SECONDS = 600
-
-
-def cache_folder(env: Mapping[str, str]) -> str:
-    if env.get("HEEDED_CACHE_DIR"):
-        return os.path.abspath(env["HEEDED_CACHE_DIR"])
-    base = env.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-    return join(base or os.path.join(env.get("HOME") or os.path.expanduser("~"), ".cache"), "heeded")
 
 
 def install_hint(spec: AgentSpec) -> str:

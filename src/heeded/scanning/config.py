@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,15 +12,14 @@ from heeded.agents import agent_names
 from heeded.documents.encodings import decode_saved
 from heeded.documents.globs import gitignore_matcher
 from heeded.documents.settings import SettingsError, parse_toml
-from heeded.machine.disk import Unreadable
+from heeded.machine.disk import Disk, Unreadable
 from heeded.machine.world import World
 from heeded.model.errors import InputError
-from heeded.model.findings import Finding
+from heeded.model.findings import FailOn, Finding
 from heeded.scanning.checks.catalogue import CHECKS
 
 CONFIG_FILE = "heeded.toml"
 CONFIG_VERSION = 1
-FailOn = Literal["error", "warning", "info", "never"]
 T = TypeVar("T", bound=Struct)
 
 
@@ -40,12 +39,35 @@ class Ignore(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+class Requirement(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A whole file, the section under a heading, or the line that holds a needle must reach the agents."""
+
+    file: str | None = None
+    heading: str | None = None
+    needle: str | None = None
+    agents: tuple[str, ...] = ()
+    cwd: str = "."
+    on_demand: bool = False
+    """Whether loading later, on demand, is enough."""
+
+
+class Cap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The most that the project may put into every session."""
+
+    bytes: int | None = None
+    tokens: int | None = None
+    agents: tuple[str, ...] = ()
+    cwd: str = "."
+
+
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: int = CONFIG_VERSION
     agents: tuple[str, ...] = ()
     """The agents that the team uses; by default, those that the project shows signs of."""
     fail_on: FailOn = "error"
     ignore: tuple[str | Ignore, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    cap: tuple[Cap, ...] = ()
 
     @property
     def ignores(self) -> list[Ignore]:
@@ -56,23 +78,35 @@ def read_config(world: World) -> Config:
     path = os.path.join(world.root, CONFIG_FILE)
     if not world.disk.exists(path):
         return Config()
-    try:
-        data = parse_toml(decode_saved(world.disk.read(path)))
-    except Unreadable as error:
-        raise InputError(f"{CONFIG_FILE} cannot be read: {error.reason.replace('_', ' ')}") from None
-    except SettingsError as error:
-        raise InputError(f"{CONFIG_FILE}{f':{error.line}' if error.line else ''}: {error}") from None
-    if isinstance(data.get("version"), int) and data["version"] > CONFIG_VERSION:
-        raise InputError(f"{CONFIG_FILE} is of version {data['version']}, which needs a newer heeded")
-    config = convert(data, Config, CONFIG_FILE)
-    for agent in (*config.agents, *(entry.agent for entry in config.ignores if entry.agent)):
+    config = read_versioned(world.disk, path, Config, CONFIG_VERSION)
+    named = [*config.agents, *(entry.agent for entry in config.ignores if entry.agent)]
+    named += [agent for entry in config.require for agent in entry.agents]
+    for agent in (*named, *(agent for cap in config.cap for agent in cap.agents)):
         require_known("agent", agent, agent_names(), CONFIG_FILE)
+    if not all((one.file or one.heading or one.needle) and not (one.heading and one.needle) for one in config.require):
+        raise InputError(f"{CONFIG_FILE}: a [[require]] needs a file, or else one of heading and needle")
+    if any(cap.bytes is None and cap.tokens is None for cap in config.cap):
+        raise InputError(f"{CONFIG_FILE}: a [[cap]] needs bytes or tokens")
     for entry in config.ignores:
         if entry.check is not None:
             require_known("check", entry.check, CHECKS, CONFIG_FILE)
         elif entry.path is None and entry.agent is None:
             raise InputError(f"{CONFIG_FILE}: an [[ignore]] needs a check, a path or an agent")
     return config
+
+
+def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
+    """One of heeded's own TOML files, however it was saved."""
+    name = os.path.basename(path)
+    try:
+        data = parse_toml(decode_saved(disk.read(path)))
+    except Unreadable as error:
+        raise InputError(f"{name} cannot be read: {error.reason.replace('_', ' ')}") from None
+    except SettingsError as error:
+        raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}") from None
+    if isinstance(data.get("version"), int) and data["version"] > newest:
+        raise InputError(f"{name} is of version {data['version']}, which needs a newer heeded")
+    return convert(data, shape, name)
 
 
 def convert(data: Any, shape: type[T], source: str) -> T:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.model.findings import SEVERITIES, Finding
+from heeded.model.findings import SEVERITIES, FailOn, Finding
 from heeded.scanning.checks import fragile, losses, pointers, skills, standards, subfolders
 from heeded.scanning.checks.catalogue import CHECKS
-from heeded.scanning.config import FailOn
 from heeded.scanning.project import Project
 from heeded.scanning.wording import listed
 
@@ -19,10 +18,14 @@ _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-ne
 
 def find(project: Project) -> tuple[list[Finding], int]:
     """The findings, gravest first, and how many `heeded.toml` silenced."""
+    return settle(project, (finding for module in _MODULES for finding in module.check(project)))
+
+
+def settle(project: Project, raw: Iterable[Finding]) -> tuple[list[Finding], int]:
     ignores = project.config.ignores
     kept: list[Finding] = []
     silenced: list[Finding] = []
-    for finding in _distinct(finding for module in _MODULES for finding in module.check(project)):
+    for finding in _distinct(raw):
         quiet = any(entry.covers(finding, finding.agents[0]) for entry in ignores)
         (silenced if quiet else kept).append(finding)
     order = list(CHECKS)

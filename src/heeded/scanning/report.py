@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from heeded.model.findings import Finding
+from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.scanning.config import FailOn
 from heeded.scanning.cost import Cost, cost_of
 from heeded.scanning.findings import fails, find
 from heeded.scanning.pointers import Pointer, graph

@@ -29,6 +29,10 @@ class Setup(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] | None = None
     """By default this process's. It also gives the home folder."""
 
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return os.environ if self.env is None else self.env
+
     def open(self, folder: StrPath) -> World:
         return open_world(folder, env=self.env, system_root=self.system_root, args=self.args)
 

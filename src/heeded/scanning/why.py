@@ -62,7 +62,7 @@ def explain(project: Project, query: str) -> Explanation:
     if world.disk.exists(path) and not world.disk.is_folder(path):
         real = world.disk.real(path) if world.disk.is_file(path) else world.disk.located(path)
         shown = world.shown(real)
-        total = text_lines.count(_readable(project, shown))
+        total = text_lines.count(readable(project, shown))
         if line is not None and not 1 <= line <= total:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
         return Explanation(query=query, matches=(_trace(project, shown, line),))
@@ -73,7 +73,7 @@ def explain(project: Project, query: str) -> Explanation:
     return Explanation(query=query, matches=tuple(traces), more=max(0, len(found) - MAX_MATCHES))
 
 
-def _readable(project: Project, path: str) -> str:
+def readable(project: Project, path: str) -> str:
     """As its author sees it, whatever the encoding."""
     disk, real = project.world.disk, project.world.absolute(path)
     return decode_saved(disk.head(real)) if disk.problem(real) in (None, "too_large") else ""
@@ -93,7 +93,7 @@ def _search(project: Project, query: str) -> list[tuple[str, int, bool]]:
     # Settings hold secrets, so only those that send text are searched.
     paths = [load.path for load in loads if not load.path.startswith("<") and (load.kind != "settings" or load.reached)]
     paths += [pointer.target for pointer in graph(project.world, project.sources)]
-    texts = {path: _readable(project, path) for path in paths}
+    texts = {path: readable(project, path) for path in paths}
     if not _words(query):
         raise InputError("give a file, FILE:LINE, or a few words")
     phrase = re.compile(r"[\W_]{1,20}".join(map(re.escape, _words(query))), re.IGNORECASE)
@@ -125,13 +125,13 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
 
 
 def _trace(project: Project, path: str, line: int | None, exact: bool = True, query: str = "") -> Trace:
-    source = _readable(project, path)
+    source = readable(project, path)
     text = redact(text_lines.split(source)[line - 1].strip()[:500], project.world.env) if line else None
-    verdicts = tuple(_verdict(project, view, path, line, query if exact else "") for view in project.views)
+    verdicts = tuple(verdict_on(project, view, path, line, query if exact else "") for view in project.views)
     return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
 
 
-def _verdict(project: Project, view: View, path: str, line: int | None, words: str) -> Verdict:
+def verdict_on(project: Project, view: View, path: str, line: int | None, words: str) -> Verdict:
     load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
     status, reason, explanation = _of_line(project, view, load, line, words) if line else _of_file(view, load)
     fix = fill(view.agent.reason(reason).fix, load) if reason and reason == load.reason else ""

@@ -57,6 +57,11 @@ def edited(world: World, overlay: Overlay) -> World:
     return world if world.brief else _with_inventory(world, with_overlay(world.inventory, disk, world.root))
 
 
+def moved_to(world: World, folder: str) -> World:
+    """The same repository from another start folder."""
+    return world if folder == world.cwd else _with_inventory(replace(world, cwd=folder), world.inventory)
+
+
 def for_agent(world: World, agent: Agent, version: str | None = None, program: str | None = None) -> World:
     """The world with the agent's version: the given one, else the installed one, else the newest verified."""
     if version is not None and agent.spec.executable:

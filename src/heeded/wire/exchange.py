@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from heeded.model.scenario import ToolCall
 
+MAX_BODY_BYTES = 128 * 1024 * 1024
+
 Answer = str | ToolCall
 
 
@@ -70,8 +72,10 @@ def parse_body(data: bytes, encoding: str = "") -> dict[str, Any]:
     import zlib
 
     try:
+        if encoding == "zstd":
+            data = _from_zstd(data)
         if encoding in ("gzip", "deflate"):
-            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, 256 * 1024 * 1024)
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_BODY_BYTES)
         try:
             body = msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
@@ -81,3 +85,12 @@ def parse_body(data: bytes, encoding: str = "") -> dict[str, Any]:
     except (ValueError, RecursionError, zlib.error):
         return {}
     return body if isinstance(body, dict) else {}
+
+
+def _from_zstd(data: bytes) -> bytes:
+    import zstandard
+
+    try:
+        return zstandard.ZstdDecompressor().stream_reader(data).read(MAX_BODY_BYTES)
+    except zstandard.ZstdError:
+        return b""

@@ -3,6 +3,10 @@
 from heeded.model.findings import Severity
 
 CHECKS: dict[str, Severity] = {
+    # The gate
+    "lock": "error",
+    "requirement": "error",
+    "size-cap": "error",
     # Lost
     "does-not-start": "error",
     "shadowed": "error",

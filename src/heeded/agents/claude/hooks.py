@@ -1,0 +1,44 @@
+"""Claude Code's hooks, and the part of its session log that shows what it loaded."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from heeded.agents.claude.config import Config
+from heeded.agents.recording import HookEvents
+from heeded.documents.settings import lookup
+from heeded.machine.paths import join
+from heeded.machine.world import World
+from heeded.wire.exchange import Request
+
+EVENTS = HookEvents(
+    edit="PostToolUse",
+    edit_tools="Write|Edit|MultiEdit",
+    unseen=("The session log does not show subagents or text from settings.",),
+)
+
+
+def settings_file(world: World, in_project: bool) -> str:
+    # The command names this machine's interpreter, so it does not belong in the file that is committed.
+    return (
+        join(world.cwd, ".claude", "settings.local.json") if in_project else join(Config(world).folder, "settings.json")
+    )
+
+
+def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:
+    blocks: list[Any] = []
+    for row in rows:
+        if row.get("isSidechain"):
+            continue
+        content = lookup(row, "message", "content")
+        if row.get("type") == "attachment":
+            blocks += [{"type": "text", "text": lookup(part, "content")} for part in row.get("rendered") or ()]
+        elif row.get("type") == "user":
+            blocks += content if isinstance(content, list) else [{"type": "text", "text": content}]
+        elif row.get("type") == "assistant" and blocks:
+            model = lookup(row, "message", "model")
+            body = {
+                "model": None if model == "<synthetic>" else model,
+                "messages": [{"role": "user", "content": blocks}],
+            }
+            yield Request("POST", "", {}, body), row.get("version")
+            blocks = []

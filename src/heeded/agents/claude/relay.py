@@ -1,0 +1,63 @@
+"""Putting a proxy between Claude Code and its endpoint."""
+
+import json
+from collections.abc import Mapping
+
+from heeded.agents import arguments
+from heeded.agents.claude.config import Config
+from heeded.agents.launching import write_private
+from heeded.agents.recording import Endpoint
+from heeded.documents.settings import merged
+from heeded.machine.paths import join
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+
+_DIRECT = "https://api.anthropic.com"
+_OWN_TRANSPORT = ("CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET")
+
+
+def endpoint(world: World) -> Endpoint:
+    config = Config(world)
+    variable, default = _base_url(config)
+    if config.setter("env", variable, sources=("managed",)):
+        raise MeasureError(f"managed settings fix {variable}, so the run would bypass a proxy")
+    if transport := next(filter(config.env.get, _OWN_TRANSPORT), None):
+        raise MeasureError(f"a proxy cannot stand in for {transport}")
+    given = next((layer for layer in config.layers if layer.source == "flag"), None)
+    if given and given.problem:
+        raise MeasureError("its --settings cannot be read")
+
+    def redirect(url: str, exempt: Mapping[str, str], scratch: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
+        env = {variable: url, **exempt}
+        if config.settings_env.keys().isdisjoint(env):
+            return world.args, env
+        # Settings beat variables, and only --settings beats settings. A second one would replace the user's.
+        path = join(scratch, "settings.json")
+        write_private(path, json.dumps(merged(given.values if given else {}, {"env": env})))
+        return ("--settings", path, *arguments.without(world.args, "--settings")), env
+
+    url = config.env.get(variable) or default
+    custom = (
+        "Claude Code took the proxy for a gateway, for which it may withhold features and not refresh remote flags."
+    )
+    return Endpoint(url=url, env=config.env, redirect=redirect, changed=(custom,) if url == _DIRECT else ())
+
+
+def _base_url(config: Config) -> tuple[str, str]:
+    env = config.env
+    if config.provider is None:
+        return "ANTHROPIC_BASE_URL", _DIRECT
+    if config.provider.endswith("VERTEX"):
+        region = env.get("CLOUD_ML_REGION") or "us-east5"
+        if any(name.startswith("VERTEX_REGION_") for name in env) and not env.get("ANTHROPIC_VERTEX_BASE_URL"):
+            raise MeasureError("its models are in several Vertex regions, and a proxy has one upstream")
+        host = "aiplatform" if region == "global" else f"{region}-aiplatform"
+        return "ANTHROPIC_VERTEX_BASE_URL", f"https://{host}.googleapis.com/v1"
+    if config.provider.endswith("BEDROCK"):
+        if not (config.is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH") or env.get("AWS_BEARER_TOKEN_BEDROCK")):
+            raise MeasureError("Bedrock requests are signed for their host, which a proxy changes")
+        return (
+            "ANTHROPIC_BEDROCK_BASE_URL",
+            f"https://bedrock-runtime.{env.get('AWS_REGION', 'us-east-1')}.amazonaws.com",
+        )
+    raise MeasureError(f"heeded does not know the endpoint for {config.provider}")

@@ -1,0 +1,46 @@
+"""Putting a proxy between Codex and its endpoint."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from heeded.agents.codex.config import Config, load_config
+from heeded.agents.recording import Endpoint
+from heeded.machine.paths import join
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+
+_API = "https://api.openai.com/v1"
+_CHATGPT = "https://chatgpt.com/backend-api/codex"
+
+
+def endpoint(world: World) -> Endpoint:
+    config = load_config(world)
+    provider = config.get("model_provider", default="openai")
+    keys = ("openai_base_url",) if provider == "openai" else ("model_providers", provider, "base_url")
+    url = config.get(*keys) or (_default_url(world, config) if provider == "openai" else None)
+    if not isinstance(url, str) or "--oss" in world.args or not re.fullmatch(r"[\w-]+", provider):
+        raise MeasureError("heeded does not know the endpoint of its model provider")
+    if (origin := config.origin(*keys)) and origin.source == "managed":
+        raise MeasureError("managed settings fix its endpoint, so the run would bypass a proxy")
+
+    def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
+        # The last -c wins, and those after a sub-command replace those before it.
+        given = [index for index, argument in enumerate(world.args[:-1]) if argument in ("-c", "--config")]
+        place = given[-1] + 2 if given else 0
+        return (*world.args[:place], "-c", f"{'.'.join(keys)}={json.dumps(local)}", *world.args[place:]), exempt
+
+    certificates = {"SSL_CERT_FILE": path} if (path := world.env.get("CODEX_CA_CERTIFICATE")) else {}
+    custom = "Codex took the proxy for a custom endpoint, which may change its list of models and their defaults."
+    changed = () if config.get(*keys) else (custom,)
+    return Endpoint(url=url, env={**world.env, **certificates}, redirect=redirect, changed=changed)
+
+
+def _default_url(world: World, config: Config) -> str:
+    """The endpoint depends on the kind of login. Of the login's file, only that kind is looked at."""
+    if world.env.get("CODEX_API_KEY") and "exec" in world.args:
+        return _API
+    kind = re.search(r'"auth_mode"\s*:\s*"(\w+)"', world.disk.text_or_empty(join(config.home, "auth.json")))
+    if kind is None:
+        raise MeasureError("its login's kind, and so its endpoint, is not known; set openai_base_url to say")
+    return _CHATGPT if kind[1].startswith("chatgpt") else _API

@@ -1,0 +1,34 @@
+"""Putting a proxy between Gemini CLI and its endpoint."""
+
+from collections.abc import Mapping
+
+from heeded.agents.gemini.settings import Settings
+from heeded.agents.recording import Endpoint
+from heeded.machine.world import World
+from heeded.model.errors import MeasureError
+
+_ENDPOINTS = {
+    "gemini-api-key": ("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+    "gateway": ("GOOGLE_GEMINI_BASE_URL", None),
+    "oauth-personal": ("CODE_ASSIST_ENDPOINT", "https://cloudcode-pa.googleapis.com"),
+    "compute-default-credentials": ("CODE_ASSIST_ENDPOINT", "https://cloudcode-pa.googleapis.com"),
+    "vertex-ai": ("GOOGLE_VERTEX_BASE_URL", None),
+}
+
+
+def endpoint(world: World) -> Endpoint:
+    settings = Settings(world)
+    env = settings.env
+    # With no login chosen, setting a base URL would itself choose one.
+    login = settings.get("security", "auth", "selectedType") or ("gateway" if env.get("GOOGLE_GEMINI_BASE_URL") else "")
+    variable, default = _ENDPOINTS.get(str(login), ("", None))
+    url = env.get(variable) or default
+    if not url:
+        raise MeasureError("its endpoint is not known: choose a login in its settings, and for Vertex set the base URL")
+    if env.get("GEMINI_SANDBOX") or settings.get("tools", "sandbox") or {"-s", "--sandbox"} & {*world.args}:
+        raise MeasureError("its sandbox cannot reach a proxy on loopback")
+
+    def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
+        return world.args, {variable: local, **exempt}
+
+    return Endpoint(url=url, env=env, redirect=redirect)

@@ -1,0 +1,59 @@
+"""examples:
+heeded check                    by prediction, in a blink
+heeded check --probe            with the real agents, fetched if need be
+heeded check --format sarif     also junit, github, markdown and json
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, options, output
+from heeded.gating.check import Check
+from heeded.machine.writing import write_atomically
+from heeded.report.gates import check_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_folder(parser)
+    options.add_setup(parser, options.FINDING_FORMATS)
+    options.add_fail_on(parser)
+    parser.add_argument("--probe", action="store_true", help="measure with the real agents; not for strangers' changes")
+    parser.add_argument(
+        "--also",
+        type=_form_and_file,
+        action="append",
+        default=[],
+        metavar="FORMAT=FILE",
+        help="write another format to a file; repeatable",
+    )
+    options.add_program(parser)
+    options.add_timeout(parser)
+
+
+def run(given: Namespace) -> int:
+    setup = options.setup(given)
+    check = api.check(
+        given.folder, setup, probed=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
+    )
+    if given.format == "json":
+        output.write_json(check)
+    elif given.format == "text":
+        output.write(check_text(check, output.style()))
+    else:
+        output.write(_rendered(given.format, check, given))
+    for form, path in given.also:
+        write_atomically(path, "\n".join([*_rendered(form, check, given), ""]).encode(errors="replace"))
+    return FINDINGS if check.fails(given.fail_on) else FINE
+
+
+def _form_and_file(text: str) -> tuple[str, str]:
+    form, _, path = text.partition("=")
+    if form not in options.FINDING_FORMATS[2:] or not path:
+        raise ArgumentTypeError(f"give FORMAT=FILE, with one of {', '.join(options.FINDING_FORMATS[2:])}")
+    return form, path
+
+
+def _rendered(form: str, check: Check, given: Namespace) -> list[str]:
+    from heeded.report.ci import rendered
+
+    return rendered(form, check.findings, check.records, given.fail_on or check.fail_on)

@@ -1,0 +1,27 @@
+"""examples:
+heeded diff laptop.json ci.json   two records, of any evidence
+heeded diff 3fa2 91bc             two stored records
+heeded diff main HEAD             two git revisions
+heeded diff ci.json .             a record, and this folder now
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINDINGS, FINE, options, output
+from heeded.report.gates import diff_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("a", metavar="A", help="a record file (- for standard input), an id, a folder or a revision")
+    parser.add_argument("b", metavar="B", nargs="?", default=".", help="the same (default: this folder)")
+    options.add_setup(parser)
+
+
+def run(given: Namespace) -> int:
+    diff = api.diff(given.a, given.b, options.setup(given))
+    if given.format == "json":
+        output.write_json(diff)
+    else:
+        output.write(diff_text(diff, output.style()))
+    return FINE if diff.verdict == "same" else FINDINGS

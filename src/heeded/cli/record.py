@@ -1,0 +1,56 @@
+"""examples:
+heeded record -- AGENT                    an interactive session
+heeded record -o run.json -- AGENT ARGS   also write the record to a file
+
+The exit code is the agent's.
+"""
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import options, output
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError
+from heeded.recording.files import records_text
+from heeded.scanning.wording import counted
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_setup(parser)
+    parser.add_argument("--output", "-o", metavar="FILE", help="write the record here as well")
+    parser.add_argument("--keep-text", action="store_true", help="also store each request, conversation included")
+
+
+def run(given: Namespace) -> int:
+    # The thread that reads requests must not hold up the one that relays them.
+    sys.setswitchinterval(0.0005)
+    result = api.record(
+        given.agent_arguments, ".", options.setup(given), keep_text=given.keep_text, announce=output.warn
+    )
+    record = result.record
+    if record and record.run:
+        files = counted(sum(load.reached for load in record.loads), "file")
+        output.warn(f"recorded {record.run.id}: mode {record.mode}, {files}, {counted(record.run.turns, 'turn')}")
+    if result.cause:
+        output.warn(f"{'the record was not stored' if record else 'not recorded'}: {result.cause}")
+    text = records_text([record] if record else [])
+    try:
+        if given.output and record:
+            write_atomically(given.output, text.encode())
+    except InputError as error:
+        output.warn(str(error))
+    if given.format == "json":
+        output.write([text.rstrip("\n")])
+    return _as_the_agent_ended(result.exit_code)
+
+
+def _as_the_agent_ended(code: int) -> int:
+    if code < 0:
+        sys.stdout.flush()
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    return code if code >= 0 else 128 - code

@@ -1,0 +1,54 @@
+"""examples:
+heeded records                   newest first
+heeded records show 3fa2         one record, to paste into a bug report
+heeded records prune --days 30   remove the older ones
+heeded records schema            the JSON Schema of a record file
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded import api
+from heeded.cli import FINE, options, output
+from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
+from heeded.recording.files import read_records, record_schema, records_text
+from heeded.recording.store import Store
+from heeded.report.records import records_table
+from heeded.scanning.wording import counted
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=("list", "show", "prune", "schema"), default="list")
+    parser.add_argument("id", nargs="?", help="for show: a record's id, or its start (default: the newest)")
+    options.add_setup(parser)
+    parser.add_argument("--keep", type=int, metavar="N", help="prune: keep the newest N")
+    parser.add_argument("--days", type=options.positive, metavar="D", help="prune: keep those of the last D days")
+
+
+def run(given: Namespace) -> int:
+    setup = options.setup(given)
+    if given.action == "schema":
+        output.write_json(record_schema())
+    elif given.action == "show":
+        path = (
+            Store(setup.variables).find(given.id) if given.id else next((one.path for one in api.records(setup)), None)
+        )
+        if path is None:
+            raise InputError("there is no such record; `heeded records` lists them")
+        output.write([records_text(read_records(path)).rstrip("\n")])
+    else:
+        pruning = given.action == "prune"
+        if pruning and (given.keep or 0) < 0:
+            raise InputError("--keep cannot be negative")
+        stored = (
+            api.prune_records(setup, keep=given.keep, days=given.days)
+            if pruning
+            else api.records(setup, announce=output.warn)
+        )
+        if given.format == "json":
+            output.write_json({"schema": SCHEMA, "records": [one.record for one in stored]})
+        else:
+            output.write(
+                [f"Removed {counted(len(stored), 'record')}."] if pruning else records_table(stored, output.style())
+            )
+    return FINE

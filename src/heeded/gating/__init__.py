@@ -1,0 +1,1 @@
+"""Comparing load records, and holding a repository to a lock."""

@@ -1,0 +1,112 @@
+"""`heeded.lock`: what of the project reaches each agent, from each start folder."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from heeded.model.findings import Finding
+from heeded.model.record import Load
+from heeded.scanning.project import View
+
+LOCK_FILE = "heeded.lock"
+LOCK_VERSION = 1
+ABSENT = "not loaded"
+_HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
+
+
+class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """For a sub-folder, `loads` holds only what differs from the root."""
+
+    agent: str
+    cwd: str
+    version: str
+    mode: str
+    loads: dict[str, str] = {}
+
+
+class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Findings that were there when the lock was written, and do not fail the check."""
+
+    check: str
+    path: str
+    agent: str
+    count: int = 1
+
+
+class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: int
+    hashes: bool = False
+    pin: tuple[Pin, ...] = ()
+    baseline: tuple[Accepted, ...] = ()
+
+    def states(self, pin: Pin) -> dict[str, str]:
+        root = next((each.loads for each in self.pin if (each.agent, each.cwd) == (pin.agent, ".")), {})
+        return {path: state for path, state in (root | pin.loads).items() if state != ABSENT}
+
+
+def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
+    """With `later`, also the files that can load on demand."""
+    described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
+    found = {}
+    for path, load in sorted(view.loads.items()):
+        if load.scope == "project" and (load.reached or (later and load.status == "on_demand")):
+            found[path] = _state(load, path in described) + (f" #{load.sha}" if hashes and load.sha else "")
+    return found
+
+
+def _state(load: Load, described: bool) -> str:
+    if load.status == "truncated":
+        return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
+    if load.status == "listed":
+        cut = load.reason in ("truncated", "skill_listing_budget")
+        return "listed by name" if not described else "listed in part" if cut else "listed"
+    return "garbled" if load.reason == "encoding" else load.status.replace("_", " ")
+
+
+def pins(root: View, below: Sequence[View], hashes: bool) -> Iterator[Pin]:
+    at_root = states(root, hashes, later=True)
+    yield _pin(root, at_root)
+    for view in below:
+        there = states(view, hashes, later=False)
+        changed = {path: state for path, state in there.items() if at_root.get(path) != state}
+        gone = {path: ABSENT for path, state in at_root.items() if path not in there and state != "on demand"}
+        yield _pin(view, dict(sorted((changed | gone).items())))
+
+
+def _pin(view: View, loads: dict[str, str]) -> Pin:
+    record = view.resolution.record
+    return Pin(agent=record.agent, cwd=record.cwd, version=record.version, mode=record.mode, loads=loads)
+
+
+def baseline_of(findings: Iterable[Finding]) -> tuple[Accepted, ...]:
+    counts: dict[tuple[str, str, str], int] = {}
+    for finding in findings:
+        for agent in finding.agents:
+            counts[finding.check, finding.path, agent] = counts.get((finding.check, finding.path, agent), 0) + 1
+    return tuple(
+        Accepted(check=key[0], path=key[1], agent=key[2], count=count) for key, count in sorted(counts.items())
+    )
+
+
+def lock_text(lock: Lock) -> str:
+    """One file a line, in a fixed order, so that a review sees only what changed."""
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    lines = [_HEADING, f"version = {lock.version}", f"hashes = {str(lock.hashes).lower()}"]
+    if lock.baseline:
+        lines += ["", "baseline = ["]
+        for one in lock.baseline:
+            fields = f"check = {quoted(one.check)}, path = {quoted(one.path)}, agent = {quoted(one.agent)}"
+            lines.append(f"  {{ {fields}{f', count = {one.count}' if one.count > 1 else ''} }},")
+        lines.append("]")
+    for pin in lock.pin:
+        lines += [
+            "",
+            "[[pin]]",
+            *(f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")),
+        ]
+        lines += [f"loads.{quoted(path)} = {quoted(state)}" for path, state in pin.loads.items()]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,49 @@
+"""Turning what the user names (a record, a folder or a revision) into records to compare."""
+
+import os
+
+from heeded.gating.diff import Diff, Side, Verdict, diff_records
+from heeded.model.errors import InputError
+from heeded.model.record import LoadRecord
+from heeded.recording.files import read_records
+from heeded.recording.store import Store
+from heeded.scanning.compare import open_side
+from heeded.scanning.project import Project
+from heeded.scanning.revisions import commit_of
+from heeded.scanning.setup import Setup, survey
+from heeded.scanning.worlds import StrPath
+
+Named = StrPath | LoadRecord
+_GRAVITY: tuple[Verdict, ...] = ("different_set", "different_mode", "same")
+
+
+def diff_named(a: Named, b: Named, setup: Setup) -> Diff:
+    first, second = (_sides(named, setup) for named in (a, b))
+    pairs = [(one, other) for one in first for other in second if one.record.agent == other.record.agent]
+    if not pairs and len(first) == len(second) == 1:
+        pairs = [(first[0], second[0])]
+    if not pairs:
+        raise InputError("the two sides have no agent in common")
+    diffs = tuple(diff_records(one, other) for one, other in pairs)
+    return Diff(verdict=min((diff.verdict for diff in diffs), key=_GRAVITY.index), diffs=diffs)
+
+
+def sides_of(project: Project) -> list[Side]:
+    return [
+        Side(view.resolution.record, {path: project.text(path) for path, load in view.loads.items() if load.lines})
+        for view in project.views
+    ]
+
+
+def _sides(named: Named, setup: Setup) -> list[Side]:
+    if isinstance(named, LoadRecord):
+        return [Side(named)]
+    name = os.fspath(named)
+    path = name if name == "-" or (os.path.exists(name) and not os.path.isdir(name)) else None
+    if path is None and not os.path.isdir(name):
+        world = setup.open(".")
+        if commit_of(world, name) is None and (path := Store(world.env).find(name)) is None:
+            raise InputError(f"{name} is not a record file, a stored record's id, a folder or a git revision")
+    if path is None:
+        return sides_of(survey(open_side(name, setup), setup))
+    return [Side(record) for record in read_records(path) if not setup.agents or record.agent in setup.agents]

@@ -1,0 +1,125 @@
+"""What heeded does when an agent calls its hook. Whatever it returns is shown to the user or sent to the model."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from heeded.agents.protocol import Agent
+from heeded.agents.recording import Hooks
+from heeded.documents.lines import squeeze
+from heeded.documents.settings import lookup
+from heeded.machine.world import World
+from heeded.model.findings import Finding
+from heeded.recording.files import read_records, shareable
+from heeded.recording.store import Store, notes_at_start, run_id
+from heeded.scanning.checks import losses
+from heeded.scanning.findings import settle
+from heeded.scanning.project import Project
+from heeded.scanning.setup import Setup, survey
+from heeded.scanning.wording import because
+from heeded.scanning.worlds import edited, for_agent
+
+_SNAPSHOT = ".files"
+_UNSEEN = "A hook does not see the agent's arguments, so the reasons for skipped files are predicted without them."
+
+
+def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any] | None:
+    hooks = cast(Hooks, agent.part("hooks"))
+    event, session = payload.get("hook_event_name"), str(payload["session_id"])
+    setup = replace(setup, agents=[agent.spec.name])
+    if event == hooks.EVENTS.end:
+        _finish(agent, hooks, session, str(payload["transcript_path"]), setup)
+        return None
+    project = survey(setup.open(payload["cwd"]), setup)
+    if event == hooks.EVENTS.start:
+        # A failure to store must not cost the warning.
+        with contextlib.suppress(Exception):
+            _begin(project, session)
+        return _warning(project) if payload.get("source") in (None, "startup") else None
+    message = _about_edit(project, payload.get("tool_input"))
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": message}} if message else None
+
+
+def _begin(project: Project, session: str) -> None:
+    """The prediction stands in until the session's log can be read, and for good if the session is killed."""
+    (view,) = project.views
+    world, store = view.world, Store(view.world.env)
+    if os.path.exists(store.path(run_id(session))):
+        return
+    notes = replace(notes_at_start(world, session), changed=(_UNSEEN,))
+    store.save(shareable(replace(view.resolution.record, run=notes), world))
+    # The session may edit its own instructions, and its log has to be matched to the text that it started with.
+    paths = {one.path for one in view.resolution.passages if one.kind not in ("settings", "prompt")}
+    files = {path: world.disk.read(path).decode("latin-1") for path in paths if world.disk.problem(path) is None}
+    store.write(notes.id, json.dumps({"cwd": world.cwd, "files": files}), _SNAPSHOT)
+
+
+def _finish(agent: Agent, hooks: Hooks, session: str, log: str, setup: Setup) -> None:
+    from heeded.recording.watch import Watch
+
+    store, identity = Store(setup.variables), run_id(session)
+    with open(store.path(identity, _SNAPSHOT), encoding="utf-8") as file:
+        snapshot = json.load(file)
+    os.unlink(store.path(identity, _SNAPSHOT))
+    (begun,) = read_records(store.path(identity))
+    files = {path: text.encode("latin-1") for path, text in snapshot["files"].items()}
+    world = edited(setup.open(snapshot["cwd"]), files)
+    watch: Watch | None = None
+    own: World = world
+    for request, version in hooks.logged_requests(_rows(log)):
+        if watch is None:
+            own = replace(for_agent(world, agent, version), version_source="installed" if version else "assumed")
+            watch = Watch(own, agent)
+        watch.add(request, only_new=True)
+    if watch and begun.run:
+        notes = replace(begun.run, changed=(*begun.run.changed, *hooks.EVENTS.unseen))
+        record = watch.record("transcript", notes)
+        # A log that shows none of what was predicted is of a version that does not log it.
+        if any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads):
+            store.save(shareable(record, own))
+
+
+def _rows(log: str) -> Iterator[dict[str, Any]]:
+    from heeded.wire.exchange import parse_body
+
+    with open(log, "rb") as file:
+        yield from map(parse_body, file)
+
+
+def _losses(project: Project) -> list[Finding]:
+    return settle(project, losses.check(project))[0]
+
+
+def _warning(project: Project) -> dict[str, Any] | None:
+    errors = [finding for finding in _losses(project) if finding.severity == "error"]
+    if not errors:
+        return None
+    more = f" (+{len(errors) - 1} more)" if len(errors) > 1 else ""
+    first = "".join(filter(str.isprintable, errors[0].message.partition(". ")[0].rstrip(".")))
+    return {"systemMessage": f"heeded predicts: {first}{more}. Run `heeded` for the fix."}
+
+
+def _about_edit(project: Project, tool_input: Any) -> str | None:
+    (view,) = project.views
+    world = view.world
+    path = world.expand(str(lookup(tool_input, "file_path")))
+    shown = world.shown(world.disk.real(path))
+    load = view.loads.get(shown)
+    if load is None or load.kind in ("document", "settings"):
+        return None
+    written = squeeze(str(lookup(tool_input, "new_string") or lookup(tool_input, "content") or ""))
+    sent = squeeze(" ".join(one.text for one in view.resolution.passages if world.shown(one.path) == shown))
+    if written and written in sent:
+        return None
+    found = next(
+        (finding for finding in _losses(project) if finding.path == shown and finding.severity != "info"), None
+    )
+    if found:
+        return f"heeded predicts that what you wrote will not take effect. {found.message} {found.fix}"
+    if load.reason == "html_comment" and written.startswith("<!--") and written.endswith("-->"):
+        return f"heeded predicts that what you wrote in {shown} will not be sent: {because(view.agent, load)}."
+    return None

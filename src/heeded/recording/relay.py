@@ -1,0 +1,137 @@
+"""`heeded record`: one real run, with a proxy between the agent and its endpoint."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import cast
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents.protocol import Agent
+from heeded.agents.recording import Relay
+from heeded.documents.secrets import redact
+from heeded.model.errors import HeededError, InputError, MeasureError
+from heeded.model.record import LoadRecord
+from heeded.process.foreground import run_in_foreground
+from heeded.recording.files import shareable
+from heeded.recording.store import Store, notes_at_start
+from heeded.recording.watch import Watch
+from heeded.scanning.setup import Setup
+from heeded.scanning.worlds import StrPath, for_agent
+from heeded.wire.exchange import Request
+from heeded.wire.proxy import Proxy
+from heeded.wire.translate import as_turn
+from heeded.wire.upstream import Upstream
+
+_FLAGS_NOTE = "Flags are as the agent's cache held them at the start; no request shows them."
+
+
+class Recording(Struct, frozen=True, kw_only=True):
+    exit_code: int
+    """The agent's; minus the signal's number if one ended it."""
+    record: LoadRecord | None = None
+    path: str | None = None
+    cause: str | None = None
+    """Why there is no record, or why it could not be stored."""
+
+
+def record_run(
+    command: Sequence[str], folder: StrPath, setup: Setup, keep_text: bool, announce: Callable[[str], None] | None
+) -> Recording:
+    agent, position = _agent_in(command, setup)
+    env = dict(setup.variables)
+    cwd = os.fspath(folder)
+    with contextlib.ExitStack() as cleanup:
+        try:
+            session = _Session(agent, command, position, replace(setup, env=env), cwd, keep_text, cleanup)
+        except Exception as error:
+            cleanup.close()
+            if announce:
+                announce(f"this run will not be recorded: {_cause(error)}")
+            return Recording(exit_code=run_in_foreground(command, env, cwd), cause=_cause(error))
+        code = run_in_foreground(session.argv, env | session.added, cwd)
+    record = None
+    try:
+        record = session.finish()
+        return Recording(exit_code=code, record=record, path=Store(env).save(record))
+    except Exception as error:
+        return Recording(exit_code=code, record=record, cause=_cause(error))
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, HeededError) else f"heeded failed ({type(error).__name__})"
+
+
+def _agent_in(command: Sequence[str], setup: Setup) -> tuple[Agent, int]:
+    """The agent, and the word of the command that names it: wrappers such as `npx` and `env` may come first."""
+    if not command:
+        raise InputError("give the agent's command after --")
+    agents = [agent for agent in setup.chosen() if agent.spec.executable]
+    for position, word in enumerate(command):
+        for agent in agents:
+            name = os.path.splitext(os.path.basename(word))[0]
+            if name == agent.spec.executable or f"{word}@".startswith(f"{agent.spec.package}@"):
+                return agent, position
+    if len(agents) != 1:
+        raise InputError(f"heeded cannot tell which agent {command[0]} is: say so with --agent")
+    return agents[0], 0
+
+
+class _Session:
+    def __init__(
+        self,
+        agent: Agent,
+        command: Sequence[str],
+        position: int,
+        setup: Setup,
+        cwd: str,
+        keep_text: bool,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        if not agent.has("relay"):
+            raise MeasureError(f"{agent.spec.title} cannot be pointed at a proxy")
+        world = replace(setup, args=command[position + 1 :]).open(cwd)
+        # `env NAME=value agent` sets variables that decide the endpoint and the loads.
+        assigned = dict(word.split("=", 1) for word in command[:position] if "=" in word and word[0] != "-")
+        program = shutil.which(command[position], path=world.env.get("PATH"))
+        self._world = world = for_agent(replace(world, env={**world.env, **assigned}), agent, setup.version, program)
+        self._dialect = agent.spec.dialect or ""
+        endpoint = cast(Relay, agent.part("relay")).endpoint(world)
+        upstream = Upstream(endpoint.url, endpoint.env)
+        self._watch = Watch(world, agent)
+        flags = (_FLAGS_NOTE,) if self._watch.predicted.record.flags else ()
+        self._notes = replace(notes_at_start(world, secrets.token_hex()), changed=(*endpoint.changed, *flags))
+        self._text_path = Store(world.env).write(self._notes.id, "", ".requests.jsonl") if keep_text else None
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="heeded-"))
+        self._proxy = cleanup.enter_context(Proxy())
+        arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint.env), scratch)
+        self.argv = [*command[: position + 1], *arguments]
+        self.added = dict(added)
+        self._proxy.start(upstream, self._observe)
+
+    def _observe(self, request: Request) -> None:
+        if turn := as_turn(request, self._dialect):
+            self._watch.add(turn)
+            if self._text_path:
+                with open(self._text_path, "a", encoding="utf-8") as file:
+                    print(redact(msgspec.json.encode(request.body).decode(), self._world.env), file=file)
+
+    def finish(self) -> LoadRecord:
+        if not self._watch.turns:
+            raise MeasureError("no request to the model passed through the proxy: the run sent none, or bypassed it")
+        missed = [f"{self._proxy.missed} requests passed unread."] if self._proxy.missed else []
+        notes = replace(self._notes, changed=(*self._notes.changed, *missed))
+        return shareable(self._watch.record("recorded", notes), self._world)
+
+
+def _exemption(env: Mapping[str, str]) -> dict[str, str]:
+    """heeded goes through the user's proxy in the agent's place; the agent must not ask that proxy for loopback."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value for name, value in env.items()):
+        return {}
+    hosts = env.get("no_proxy") or env.get("NO_PROXY") or ""
+    return {} if hosts == "*" else dict.fromkeys(("NO_PROXY", "no_proxy"), f"{hosts},127.0.0.1".lstrip(","))

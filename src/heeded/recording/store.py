@@ -1,0 +1,90 @@
+"""The records of this user's runs, in a folder that only they can read."""
+
+import contextlib
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from heeded.machine import git
+from heeded.machine.folders import state_folder
+from heeded.machine.world import World
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError
+from heeded.model.record import LoadRecord, RunNotes
+from heeded.recording.files import read_records, records_text
+
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_ID_LENGTH = 10
+
+
+class Stored(Struct, frozen=True):
+    path: str
+    record: LoadRecord
+
+    @property
+    def started(self) -> str:
+        return self.record.run.started if self.record.run else ""
+
+
+def run_id(session: str) -> str:
+    """A session's own id can resume it, so records carry a hash of it."""
+    return hashlib.sha256(session.encode(errors="replace")).hexdigest()[:_ID_LENGTH]
+
+
+def notes_at_start(world: World, session: str) -> RunNotes:
+    running = [git.start(world.root, world.env, *each) for each in (("rev-parse", "HEAD"), ("status", "--porcelain"))]
+    commit, status = (git.output(process) for process in running)
+    return RunNotes(
+        id=run_id(session),
+        started=time.strftime(TIME_FORMAT, time.gmtime()),
+        project=os.path.basename(world.root) if world.root != world.home else "~",
+        commit=commit.decode().strip() if commit else None,
+        dirty=None if status is None else bool(status),
+    )
+
+
+class Store:
+    """`ID.json` is a record; other files that start with its id belong to it."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.folder = os.path.join(state_folder(env), "records")
+
+    def path(self, identity: str, suffix: str = ".json") -> str:
+        return os.path.join(self.folder, identity + suffix)
+
+    def write(self, identity: str, content: str, suffix: str = ".json") -> str:
+        with contextlib.suppress(OSError):
+            os.makedirs(self.folder, 0o700, exist_ok=True)
+        write_atomically(self.path(identity, suffix), content.encode(), 0o600)
+        return self.path(identity, suffix)
+
+    def save(self, record: LoadRecord) -> str:
+        assert record.run is not None
+        return self.write(record.run.id, records_text([record]))
+
+    def find(self, start_of_id: str) -> str | None:
+        found = [identity for identity in self._ids() if identity.startswith(start_of_id)]
+        if len(found) > 1:
+            raise InputError(f"{start_of_id} is the start of {len(found)} records' ids")
+        return self.path(found[0]) if found else None
+
+    def each(self) -> Iterator[Stored | InputError]:
+        for identity in self._ids():
+            try:
+                yield from (Stored(self.path(identity), one) for one in read_records(self.path(identity)) if one.run)
+            except InputError as error:
+                yield error
+
+    def remove(self, stored: Stored) -> None:
+        stem = os.path.basename(stored.path).removesuffix("json")
+        for name in os.listdir(self.folder):
+            if name.startswith(stem):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(os.path.join(self.folder, name))
+
+    def _ids(self) -> list[str]:
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        return sorted(name[:-5] for name in names if name.endswith(".json") and name.count(".") == 1)

@@ -1,0 +1,116 @@
+"""Findings in the formats that CI systems read."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from heeded import __version__
+from heeded.model.findings import FailOn, Finding
+from heeded.model.record import LoadRecord
+from heeded.report.findings import summary
+from heeded.report.style import safe
+from heeded.scanning.checks.catalogue import CHECKS
+from heeded.scanning.findings import fails
+
+_SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
+_MOST_ROWS = 100
+
+
+def rendered(form: str, findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn) -> list[str]:
+    if form == "sarif":
+        return [json.dumps(sarif(findings), indent=2)]
+    if form == "junit":
+        return junit(findings, records, fail_on)
+    return annotations(findings) if form == "github" else markdown(findings, records)
+
+
+def _text(finding: Finding) -> str:
+    return safe(f"{finding.message} Fix: {finding.fix}" if finding.fix else finding.message)
+
+
+def _in_repository(finding: Finding) -> bool:
+    return not finding.path.startswith(("~", "/", "<"))
+
+
+def sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+    checks = list(dict.fromkeys(finding.check for finding in findings))
+    rules = [{"id": check, "defaultConfiguration": {"level": _SARIF_LEVELS[CHECKS[check]]}} for check in checks]
+    results = []
+    for finding in findings:
+        place = {"artifactLocation": {"uri": quote(finding.path)}, "region": {"startLine": finding.line or 1}}
+        results.append(
+            {
+                "ruleId": finding.check,
+                "ruleIndex": checks.index(finding.check),
+                "level": _SARIF_LEVELS[finding.severity],
+                # Brackets would be read as links.
+                "message": {"text": re.sub(r"([\[\]])", r"\\\1", _text(finding))},
+                "locations": [{"physicalLocation": place}],
+                "properties": {"agents": finding.agents},
+            }
+        )
+    driver = {"name": "heeded", "version": __version__, "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": results}],
+    }
+
+
+def junit(findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn) -> list[str]:
+    """A case for each finding, which fails if it would fail the command, and a passing one for each clean agent."""
+    suite = Element("testsuite", name="heeded", errors="0")
+    failing = [finding for finding in findings if fails([finding], fail_on)]
+    for finding in findings:
+        name = safe(f"{finding.path}{f':{finding.line}' if finding.line else ''} ({', '.join(finding.agents)})")
+        case = SubElement(suite, "testcase", classname=f"heeded.{finding.check}", name=name)
+        if finding in failing:
+            SubElement(case, "failure", message=safe(finding.message), type=finding.check).text = _text(finding)
+        else:
+            SubElement(case, "system-out").text = _text(finding)
+    for record in records:
+        if not any(record.agent in finding.agents for finding in failing):
+            SubElement(suite, "testcase", classname="heeded.loads", name=record.agent)
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing))}
+    root = Element("testsuites")
+    root.append(suite)
+    indent(root)
+    return ['<?xml version="1.0" encoding="UTF-8"?>', tostring(root, encoding="us-ascii").decode()]
+
+
+def annotations(findings: Sequence[Finding]) -> list[str]:
+    def escaped(text: str, more: str = "") -> str:
+        return re.sub(f"[%{more}]", lambda match: f"%{ord(match[0]):02X}", safe(text))
+
+    lines = []
+    for finding in findings:
+        place = f"file={escaped(finding.path, ':,')},line={finding.line or 1}," if _in_repository(finding) else ""
+        lines.append(
+            f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(_text(finding))}"
+        )
+    return [*lines, summary(findings)]
+
+
+def markdown(findings: Sequence[Finding], records: Sequence[LoadRecord]) -> list[str]:
+    def plain(text: str) -> str:
+        # The joiner keeps @name from notifying anyone.
+        return re.sub(r"[\\`*_{}\[\]()#!|~<>&$:]", r"\\\g<0>", safe(text)).replace("@", "@\u2060")
+
+    lines = [f"### heeded: {summary(findings)}", ""]
+    serious = [finding for finding in findings if finding.severity != "info"]
+    if serious:
+        lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]
+        for one in serious[:_MOST_ROWS]:
+            place = plain(one.path) + (f":{one.line}" if one.line else "")
+            lines.append(f"| {one.severity} | {one.check} | {place} | {plain(one.message)} | {plain(one.fix)} |")
+        lines += ["", f"And {len(serious) - _MOST_ROWS} more.", ""] if len(serious) > _MOST_ROWS else [""]
+    lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
+    for record in records:
+        sizes = [load.bytes for load in record.loads if load.reached]
+        cells = [record.agent, plain(record.version), record.evidence, record.mode, len(sizes), f"{sum(sizes):,}"]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return lines

@@ -1,0 +1,101 @@
+"""What `diff`, `check` and the matrix print."""
+
+from collections.abc import Sequence
+
+from heeded.gating.check import Check
+from heeded.gating.diff import Diff, FileChange, RecordDiff, lines_text
+from heeded.gating.matrix import Cell, Matrix
+from heeded.report.findings import findings_text, summary
+from heeded.report.style import Style
+from heeded.scanning.wording import counted, listed
+
+_TONES = {"different_set": "error", "different_mode": "warning", "same": "good"}
+_PLAIN = {"line_endings": "only its line endings differ", "content": "its text differs"}
+_MOST_FILES = 12
+
+
+def diff_text(diff: Diff, style: Style) -> list[str]:
+    differing = [one for one in diff.diffs if one.verdict != "same"] or list(diff.diffs[:1])
+    differing.sort(key=lambda one: one.verdict != diff.verdict)
+    lines: list[str] = []
+    for one in differing:
+        agents = listed([each.agent for each in diff.diffs], 6) if diff.verdict == "same" else one.agent
+        lines += [style.paint(line, _TONES[one.verdict]) for line in style.wrap(f"{one.summary} [{agents}]")]
+        lines += [*_details(one, style), ""]
+    same = [one.agent for one in diff.diffs if one.verdict == "same"]
+    return [*lines, f"No difference for {listed(same, 6)}."] if same and diff.verdict != "same" else lines[:-1]
+
+
+def _details(diff: RecordDiff, style: Style) -> list[str]:
+    sections = {
+        "Mode": [f"{diff.modes[0]} in A, {diff.modes[1]} in B"] if diff.modes[0] != diff.modes[1] else [],
+        "Cause": [cause.text for cause in diff.causes],
+        "Project": _files(diff.project),
+        "Personal": _files(diff.personal),
+        "Also": list(diff.elsewhere) or ["the records show no other difference"] * (diff.verdict == "same"),
+    }
+    return [
+        line
+        for title, texts in sections.items()
+        for number, text in enumerate(texts)
+        for line in style.wrap(text, 12, "" if number else f"  {title}")
+    ]
+
+
+def _files(changes: Sequence[FileChange]) -> list[str]:
+    texts = []
+    for one in changes[:_MOST_FILES]:
+        what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
+        texts.append(f"{one.path}: {'; '.join(filter(None, [what, lines_text(one)]))}.")
+    return texts + [f"And {len(changes) - _MOST_FILES} more; --format json has all."] * (len(changes) > _MOST_FILES)
+
+
+def check_text(check: Check, style: Style) -> list[str]:
+    lines = []
+    for one in check.requirements:
+        if one.met:
+            place = f" ({one.path}:{one.line})" if one.line else ""
+            lines += style.wrap(f"{one.requirement}{place} reaches {one.agent}.", 9, "met", "good")
+    lines += findings_text(check.findings, style)
+    evidence = " and ".join(dict.fromkeys(record.evidence for record in check.records)) or "predicted"
+    if not check.locked:
+        state = "There is no heeded.lock; `heeded lock` writes one."
+    elif any(finding.check == "lock" for finding in check.findings):
+        state = f"The loads ({evidence}) differ from heeded.lock."
+    else:
+        state = f"The loads ({evidence}) match heeded.lock for {counted(check.pins, 'start')} of an agent."
+    accepted = f" The baseline covers {counted(check.accepted, 'older finding')}." if check.accepted else ""
+    serious = [finding for finding in check.findings if finding.severity != "info"]
+    closing = style.wrap(f"{state} {summary(serious, check.silenced)}{accepted}")
+    return [*lines[lines[:1] == [""] :], *[""] * bool(lines), *closing]
+
+
+def matrix_text(matrix: Matrix, style: Style) -> list[str]:
+    lines: list[str] = []
+    for agent in dict.fromkeys(cell.agent for cell in matrix.cells):
+        cells = [cell for cell in matrix.cells if cell.agent == agent]
+        versions = list(dict.fromkeys(cell.version for cell in cells))
+        grid = {(cell.condition, cell.version): _cell(cell) for cell in cells}
+        rows: list[list[str | tuple[str, str | None]]] = [[agent, *versions]]
+        for condition in dict.fromkeys(cell.condition for cell in cells):
+            rows.append([condition, *(grid.get((condition, version), "") for version in versions)])
+        lines += [*style.table(rows), *_differences(cells, style), ""]
+    probed = any(cell.record.probe for cell in matrix.cells)
+    legend = "Each cell is the loading mode; ! marks a loss of project text against this machine, and + a gain."
+    return [*lines, *style.wrap(legend + (" ? is predicted and not probed." if probed else " All are predicted."))]
+
+
+def _cell(cell: Cell) -> tuple[str, str | None]:
+    mark, tone = ("!", "error") if cell.loses else ("+", "warning") if cell.changes else ("", None)
+    return f"{cell.record.mode}{mark}{'?' if cell.note else ''}", tone
+
+
+def _differences(cells: Sequence[Cell], style: Style) -> list[str]:
+    where: dict[str, dict[str, None]] = {}
+    for cell in cells:
+        texts = [f"{one.path}: {one.b}." for one in cell.changes[:3]] + [cell.note or ""]
+        wrong = cell.record.probe.disagreements if cell.record.probe else ()
+        texts += [f"{one.path} was predicted {one.predicted}, and probed {one.probed}." for one in wrong]
+        for text in filter(None, texts):
+            where.setdefault(text, {})[cell.condition] = None
+    return [line for text, names in where.items() for line in style.wrap(f"{text} Under: {', '.join(names)}.", 2, "-")]

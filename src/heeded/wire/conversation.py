@@ -1,0 +1,73 @@
+"""What a request says about its conversation, in any dialect."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from heeded.documents.settings import lookup
+from heeded.model.scenario import ToolCall
+from heeded.wire.exchange import Request, parse_body
+
+_MODEL_IN_PATH = re.compile(r"/models?/([^/:?]+)")
+# Agents put their own context into user messages, in tags or under a heading that names a file.
+_INJECTED = re.compile(r"\A\s*(?:# \S+ instructions\b.*|<([\w-]+)[^>\n]*>.*?</\1>)", re.DOTALL)
+
+
+class Conversation(NamedTuple):
+    model: str | None
+    opening: str
+    """The first thing that the user, or a subagent's parent, said."""
+    replies: int
+    """How many items of the history are the model's."""
+    tools: frozenset[str]
+    calls: tuple[ToolCall, ...]
+    continues: bool
+    """The request holds only what is new, and the server has the rest."""
+
+
+def conversation(request: Request) -> Conversation:
+    body = request.body
+    history = body.get("messages") or body.get("input") or body.get("contents") or []
+    items = [item for item in history if isinstance(item, dict)] if isinstance(history, list) else []
+    own = [item for item in items if item.get("role") in ("assistant", "model") or "call_id" in item]
+    said = (_own_words(text) for item in items if item.get("role") == "user" for text in _texts(item))
+    in_path = _MODEL_IN_PATH.search(request.path)
+    model = body.get("model") or (in_path[1] if in_path else None)
+    return Conversation(
+        model=model if isinstance(model, str) else None,
+        opening=next(filter(None, said), ""),
+        replies=len(own),
+        tools=frozenset(_tool_names(body.get("tools"))),
+        calls=tuple(call for item in own for call in _calls(item)),
+        continues=bool(body.get("previous_response_id")),
+    )
+
+
+def _own_words(text: str) -> str:
+    while (shorter := _INJECTED.sub("", text, 1)) != text:
+        text = shorter
+    return text.partition("\n<system")[0].strip()
+
+
+def _parts(item: dict[str, Any]) -> list[Any]:
+    content = item.get("content") or item.get("parts")
+    return content if isinstance(content, list) else [{"text": content}]
+
+
+def _texts(item: dict[str, Any]) -> Iterator[str]:
+    return (text for part in _parts(item) if isinstance(text := lookup(part, "text"), str))
+
+
+def _tool_names(tools: Any) -> Iterator[str]:
+    for tool in tools if isinstance(tools, list) else ():
+        yield from _tool_names(lookup(tool, "functionDeclarations"))
+        if isinstance(name := lookup(tool, "name") or lookup(tool, "function", "name"), str):
+            yield name
+
+
+def _calls(item: dict[str, Any]) -> Iterator[ToolCall]:
+    for part in (item, *_parts(item), *(item.get("tool_calls") or ())):
+        call = lookup(part, "functionCall") or lookup(part, "function") or part
+        given = lookup(call, "input") or lookup(call, "args") or lookup(call, "arguments")
+        if given and isinstance(name := lookup(call, "name"), str):
+            yield ToolCall(name, given if isinstance(given, dict) else parse_body(str(given).encode(errors="replace")))

@@ -1,0 +1,48 @@
+"""Agents that speak several APIs wrap the user's text alike in each, so one reader can serve them all."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from heeded.documents.settings import lookup
+from heeded.wire import generate_content, messages, responses
+from heeded.wire.exchange import Request, dialect
+
+DIALECTS = ("messages", "responses", "chat", "generate_content")
+
+
+def as_turn(request: Request, wanted: str) -> Request | None:
+    """The request in the wanted dialect, as far as its text goes; None if it is no turn of a conversation."""
+    if isinstance(inner := request.body.get("request"), dict):
+        # Google's signed-in endpoint puts the request into an envelope.
+        request = replace(request, body={"model": request.body.get("model"), **inner})
+    spoken = next((name for name in (wanted, *DIALECTS) if dialect(name).is_model_call(request)), None)
+    if spoken is None or not dialect(spoken).is_turn(request):
+        return None
+    if spoken == wanted:
+        return request
+    if wanted != "chat":
+        return None
+    tools = [
+        each for tool in request.body.get("tools") or () for each in lookup(tool, "functionDeclarations") or [tool]
+    ]
+    said = [{"role": role, "content": text} for role, text in _said(request, spoken)]
+    body = {"model": request.body.get("model"), "messages": said, "tools": [{"function": tool} for tool in tools]}
+    return replace(request, body=body)
+
+
+def _said(request: Request, spoken: str) -> list[tuple[str, str]]:
+    roles = {"developer": "system", "model": "assistant"}
+    if spoken == "generate_content":
+        return [(roles.get(role, role), text) for role, text in generate_content.messages(request)]
+    if spoken == "responses":
+        said = [(roles.get(role, role), "\n".join(parts)) for role, parts in responses.messages(request)]
+        outputs = (lookup(item, "output") for item in request.body.get("input") or ())
+        return said + [("tool", output) for output in outputs if isinstance(output, str)]
+    said = [("system", "\n".join(messages.texts(request.body.get("system"))))]
+    for message in request.body.get("messages") or ():
+        content: Any = message.get("content")
+        for block in content if isinstance(content, list) else [{"text": content}]:
+            role = "tool" if block.get("type") == "tool_result" else message.get("role", "")
+            said.append((role, "\n".join(messages.texts([block]))))
+    return said

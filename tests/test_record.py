@@ -1,0 +1,231 @@
+"""`heeded record` and `heeded hook`, with the real agents."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from real_runs import HEEDED, KEY, headless, model, recorded, run_fenced, sent
+from support import PROBED, program, snapshot
+
+from heeded.agents import get_agent
+from heeded.model.scenario import Step, ToolCall
+
+FLAG_ON = {"cachedGrowthBookFeatures": {"tengu_agents_md_mod": True}}
+
+
+def reached(record):
+    return [(load["path"], load.get("turn")) for load in record["loads"] if load["lines"]]
+
+
+@pytest.mark.parametrize("name", PROBED)
+def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
+    spec = get_agent(name).spec
+    commit = tree.write({spec.main_file: "Be brief.\n"}).commit()
+    builtin = {"claude": "general-purpose", "codex": "default", "gemini": "generalist", "opencode": "general"}
+    subagent = builtin.get(name, "general-purpose")
+    world = tree.setup().open(tree.repo)
+    call = get_agent(name).launcher.tool_call(world, Step("subagent", subagent))
+    ending = [ToolCall("complete_task", {"result": "ok"})] if name == "gemini" else []
+    with model(name, [call, *ending]) as upstream:
+        command = headless(tree, name, upstream.url, "Do the secret task.")
+        record, path = recorded(tree, upstream, command, "--agent", name)
+    (predicted,) = tree.scan(name).records
+    run = record["run"]
+    assert (record["evidence"], record["digest"], record["version"]) == (
+        "recorded",
+        predicted.digest,
+        spec.versions[-1],
+    )
+    assert (run["commit"], run["dirty"], run["compactions"], run["disagreements"]) == (commit, False, [], [])
+    assert run["model"] and run["brief"].startswith("sha256:")
+    assert [(thread["name"], thread["turn"]) for thread in run["subagents"]] == [(subagent, 1)]
+    assert not any(text in path.read_text() for text in (KEY, str(tree.home), "secret task", "Be brief"))
+    assert len(path.read_text()) < 4000
+    jsonschema.validate(json.loads(path.read_text()), tree.json("records", "schema"))
+    assert [each["run"]["id"] for each in tree.json("records")["records"]] == [run["id"]]
+
+
+def test_a_laptop_and_a_ci_runner_on_one_commit(tree, other_tree):
+    tree.write({"AGENTS.md": "Run the tests.\n"}).commit()
+    other_tree.git("pull", "-q", str(tree.repo), "main")
+    other_tree.env["DISABLE_TELEMETRY"] = "1"
+    runs = []
+    for machine in (tree, other_tree):
+        machine.write({"home/.claude.json": json.dumps(FLAG_ON)})
+        with model("claude") as upstream:
+            runs.append(recorded(machine, upstream, headless(machine, "claude", upstream.url, version="2.1.277")))
+    (laptop, first), (runner, second) = runs
+    assert (laptop["mode"], laptop["digest"][:7], laptop["run"]["commit"]) == (
+        "agents-md",
+        "sha256:",
+        runner["run"]["commit"],
+    )
+    assert (runner["mode"], runner["loads"][0]["reason"]) == ("none", "flag_unavailable")
+    done = tree.run("diff", first, second)
+    assert (done.returncode, done.stdout.startswith("Different instruction set.")) == (1, True)
+    assert "unavailable (gate: DISABLE_TELEMETRY) in B" in " ".join(done.stdout.split())
+
+
+def test_the_other_two_verdicts(tree):
+    def run(prompt):
+        with model("claude") as upstream:
+            return recorded(tree, upstream, headless(tree, "claude", upstream.url, prompt))[1]
+
+    tree.write({"AGENTS.md": "Run the tests.\n"})
+    first, second = run("One task."), run("Another task.")
+    same = tree.json("diff", first, second)["diffs"][0]
+    assert (same["verdict"], [text.split(":")[0] for text in same["elsewhere"]]) == ("same", ["brief"])
+    tree.write({"CLAUDE.md": {"symlink": "AGENTS.md"}})
+    assert tree.json("diff", first, run("One task."))["verdict"] == "different_mode"
+
+
+def test_the_gateway_in_the_settings_is_honoured_and_text_kept_on_request(tree):
+    with model("claude") as upstream:
+        command = headless(tree, "claude", "http://127.0.0.1:9", f"My key is {KEY}")
+        tree.write({".claude/settings.json": json.dumps({"env": {"ANTHROPIC_BASE_URL": f"{upstream.url}/team"}})})
+        command += ["--settings", '{"language": "Klingon"}']
+        recorded(tree, upstream, command, "--keep-text")
+    assert (upstream.turns[0].path.split("?")[0], upstream.turns[0].headers["x-api-key"]) == ("/team/v1/messages", KEY)
+    assert "Klingon" in sent(upstream)
+    (kept,) = (tree.home / ".local/state/heeded/records").glob("*.jsonl")
+    assert ("My key is [redacted]" in kept.read_text(), kept.stat().st_mode & 0o077) == (True, 0)
+
+
+def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
+    tree.write({"CLAUDE.md": "Root.\n", "pkg/CLAUDE.md": "Nested.\n", "pkg/a.py": "x\n"})
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
+    state["projects"] = {str(tree.repo): {"hasTrustDialogAccepted": True}}
+    tree.write({"home/.claude.json": json.dumps(state)})
+    tree.env |= {"TERM": "xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
+    read = ToolCall("Bash", {"command": "cat pkg/a.py"})
+    keys = [["FIRSTANSWER", "/compact", "\r"], ["Compacted", "Go on.", "\r"], ["SECONDANSWER", "/exit", "\r"]]
+    with model("claude", [read, "FIRSTANSWER", "<summary>Read a file.</summary>", "SECONDANSWER"]) as upstream:
+        agent = headless(tree, "claude", upstream.url)[0]
+        terminal = [sys.executable, Path(__file__).with_name("in_terminal.py"), json.dumps(keys)]
+        code, output = run_fenced(tree, upstream, [*terminal, *HEEDED, "record", "--", agent, "Read it."])
+    assert code == 0, output
+    (record,) = tree.json("records")["records"]
+    assert reached(record) == [("CLAUDE.md", None), ("pkg/CLAUDE.md", 2)]
+    assert record["run"]["compactions"] == [{"turn": 4, "dropped": ["pkg/CLAUDE.md"]}]
+
+
+def test_an_upstream_error_and_the_exit_code_are_the_agents(tree):
+    with model("claude") as upstream:
+        command = headless(tree, "claude", f"{upstream.url}/v1/messages/count-tokens")
+        direct = run_fenced(tree, upstream, command)
+        code, output = run_fenced(tree, upstream, [*HEEDED, "record", "--", *command])
+    assert (code, direct[1].strip() in output) == (direct[0], True) == (1, True)
+
+
+def test_a_run_that_bypassed_the_proxy_is_reported(tree):
+    with model("claude") as upstream:
+        command = headless(tree, "claude", upstream.url)
+        wrapper = tree.root / "bin" / "wrapper"
+        wrapper.write_text(f'#!/bin/sh\nANTHROPIC_BASE_URL={upstream.url} exec {program("claude")} "$@"\n')
+        wrapper.chmod(0o755)
+        code, output = run_fenced(tree, upstream, [*HEEDED, "record", "--agent", "claude", "--", wrapper, *command[1:]])
+    assert (code, "not recorded" in output, len(upstream.turns)) == (0, True, 1)
+    assert tree.json("records")["records"] == []
+
+
+@pytest.mark.parametrize("env", [{"CLAUDE_CODE_USE_BEDROCK": "1"}, {"ANTHROPIC_BASE_URL": "nonsense"}])
+def test_what_cannot_be_recorded_still_runs_untouched(tree, env):
+    done = tree.run("record", "--agent", "claude", "--", "sh", "-c", 'echo "[$ANTHROPIC_BASE_URL]"; exit 7', env=env)
+    assert (done.returncode, done.stdout.strip()) == (7, f"[{env.get('ANTHROPIC_BASE_URL', '')}]")
+    assert "will not be recorded" in done.stderr
+
+
+@pytest.mark.parametrize(("number", "handler", "code"), [(signal.SIGTERM, "", -15), (signal.SIGINT, "exit(5)", 5)])
+def test_signals_reach_the_command(tree, number, handler, code):
+    trap = f"signal.signal({number}, lambda *_: {handler});" if handler else ""
+    waiting = [sys.executable, "-c", f"import signal, time; {trap} print(flush=True); time.sleep(60)"]
+    starter = "import signal, runpy; signal.signal(2, signal.default_int_handler); runpy.run_module('heeded')"
+    argv = [sys.executable, "-c", starter, "record", "--agent", "claude", "--", *waiting]
+    env = tree.env | {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}
+    with subprocess.Popen(argv, cwd=tree.repo, env=env, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+    assert process.returncode == code
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_hook_records_warns_and_adds_nothing_to_the_context(tree, name):
+    tree.write({"AGENTS.md": "Lost.\n", "AGENTS.override.md": "Mine.\n", "CLAUDE.md": "Own.\n"})
+    options = (
+        ["--output-format", "stream-json", "--verbose"] if name == "claude" else ["--dangerously-bypass-hook-trust"]
+    )
+    with model(name) as plain:
+        run_fenced(tree, plain, [*headless(tree, name, plain.url), *options])
+    assert tree.run("hook", "install", "--agent", name).returncode == 0
+    with model(name) as hooked:
+        code, output = run_fenced(tree, hooked, [*headless(tree, name, hooked.url), *options])
+    assert (code, "heeded" in sent(hooked).replace(str(tree.root), "")) == (0, False)
+    assert len(list(hooked.turns[0].texts())) == len(list(plain.turns[0].texts()))
+    assert name != "claude" or "heeded predicts: Claude Code does not load AGENTS.md" in output
+    (record,) = tree.json("records")["records"]
+    assert (record["evidence"], record["digest"]) == ("transcript", tree.scan(name).records[0].digest)
+    assert record["run"]["model"] and record["run"]["brief"]
+
+
+def test_the_edit_hook_tells_the_agent_that_its_rule_will_not_load(tree):
+    tree.write({"CLAUDE.md": "Own.\n"}).run("hook", "install", "--agent", "claude", "--project", "--edits")
+    writes = [
+        ToolCall("Write", {"file_path": f"{tree.repo}/{name}", "content": "Use tabs.\n"})
+        for name in ("a.md", "AGENTS.md")
+    ]
+    with model("claude", writes) as upstream:
+        run_fenced(tree, upstream, [*headless(tree, "claude", upstream.url), "--permission-mode", "acceptEdits"])
+    told = ["will not take effect" in " ".join(turn.texts()) for turn in upstream.turns]
+    assert told == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "payload", ["", "{", "{}", '{"hook_event_name": "SessionStart", "session_id": "1", "cwd": "."}']
+)
+def test_the_hook_is_silent_when_all_is_well_and_never_fails(tree, payload):
+    done = tree.write({"CLAUDE.md": "Own.\n"}).run("hook", "run", "--agent", "claude", stdin=payload)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        None,
+        "{}",
+        '\ufeff{\r\n\t"model": "x"\r\n}\r\n',
+        '{"hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}]}}',
+    ],
+)
+def test_hooks_merge_and_uninstall_to_the_byte(tree, settings):
+    path = tree.write({"home/.claude/keep": ""}).home / ".claude/settings.json"
+    before = snapshot(tree.write({"home/.claude/settings.json": settings} if settings else {}).home)
+    tree.run("hook", "install", "--agent", "claude", "--edits")
+    installed = path.read_bytes()
+    assert "already" in tree.run("hook", "install", "--agent", "claude", "--edits").stdout
+    assert path.read_bytes() == installed
+    assert len(json.loads(installed)["hooks"]["SessionStart"]) == (2 if "mine" in str(settings) else 1)
+    tree.run("hook", "uninstall")
+    assert snapshot(tree.home) == before
+
+
+def test_broken_settings_are_left_alone(tree):
+    before = snapshot(tree.write({"home/.claude/settings.json": '{"hooks": []}'}).home)
+    assert tree.run("hook", "install", "--agent", "claude").returncode == 2
+    assert snapshot(tree.home) == before
+
+
+def test_records_are_pruned(tree):
+    for session in "abc":
+        payload = {"hook_event_name": "SessionStart", "session_id": session, "cwd": "."}
+        tree.run("hook", "run", "--agent", "claude", stdin=json.dumps(payload))
+    assert tree.run("records", "prune").returncode == 2
+    assert "Removed 0" in tree.run("records", "prune", "--days", 1).stdout
+    assert "Removed 2" in tree.run("records", "prune", "--keep", 1).stdout
+    (record,) = tree.json("records")["records"]
+    assert record["run"]["id"][:8] in tree.run("records").stdout
+    assert len(list((tree.home / ".local/state/heeded/records").iterdir())) == 2
+    assert tree.run("diff", record["run"]["id"][:6], ".").returncode == 0
