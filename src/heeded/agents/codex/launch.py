@@ -74,14 +74,18 @@ def tool_call(world: World, step: Step) -> ToolCall:
     if step.kind == "subagent":
         _check_subagent(world, step.target)
         task = {"agent_type": step.target, "task_name": "probe", "message": "Say ok.", "fork_turns": "none"}
-        # The parent waits, so that the next request is the subagent's.
-        return several([ToolCall("collaboration.spawn_agent", task), ToolCall("collaboration.wait_agent", {})])
+        # The parent is kept busy, so that the next request is the subagent's.
+        waits = [ToolCall("collaboration.wait_agent", {}), ToolCall("clock.sleep", {"duration_ms": 600_000})]
+        return several([ToolCall("collaboration.spawn_agent", task), *waits])
     target = shlex.quote(step.target)
     line = {"read": f"cat {target}", "list": f"ls {target}", "shell": step.target}.get(step.kind)
     if line is None:
         hint = "; name it in the prompt as $NAME" if step.kind == "skill" else ""
         raise MeasureError(f"a {step.kind} step cannot be scripted for Codex{hint}")
-    return ToolCall("exec_command", {"cmd": line, "login": False})
+    # bash would read ~/.bashrc even so.
+    return ToolCall(
+        "exec_command", {"cmd": line, "login": False} | ({"shell": "/bin/sh"} if os.name == "posix" else {})
+    )
 
 
 def step(world: World, call: ToolCall) -> Step:

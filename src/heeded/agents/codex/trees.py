@@ -7,11 +7,12 @@ from random import Random
 from typing import Any
 
 import tomlkit
+from msgspec.structs import replace
 
+from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case, Content
 
 _DOC_NAMES = ("AGENTS.md",) * 6 + ("AGENTS.override.md", "CLAUDE.md", "CLAUDE.md", "TEAM.md", "agents.md", ".rules")
-_FOLDERS = ("pkg", "api", "docs", "my app", "ünï", ".hidden", "node_modules")
 _MODELS = ("gpt-5.5", "gpt-6.2-sol", "gpt-5.6-luna", "local-model", "openai/gpt-6-sol")
 _SKILL_NAMES = ("deploy", "review", "lint", "Release Notes", "zz", "émoji", "a", "x" * 64, "x" * 65, "1.50")
 _EXTRA_HEADERS = (
@@ -27,71 +28,46 @@ _POLICIES = (
 
 
 def random_case(random: Random) -> Case:
-    return _Tree(random).case()
+    return _Tree(random).grow()
 
 
-class _Tree:
+class _Tree(TreeBuilder):
     def __init__(self, random: Random) -> None:
-        self.random = random
-        self.files: dict[str, Content] = {}
-        self.args: list[str] = []
-        self.env: dict[str, str] = {}
+        super().__init__(random)
         self.skills: list[tuple[str, str]] = []
-        self.words = 0
-        self.chain = [random.choice(("repo", "repo", "work/repo", "home/code/repo"))]
-        for name in random.sample(_FOLDERS, random.randint(0, 3)):
-            self.chain.append(f"{self.chain[-1]}/{name}")
         self.home = "home/.codex"
         if self.chance(0.12):
             self.home = "home/elsewhere"
             self.env["CODEX_HOME"] = "{root}/home/elsewhere"
             self.files["home/elsewhere/.keep"] = ""
 
-    def case(self) -> Case:
+    def grow(self) -> Case:
         random, root = self.random, self.chain[0]
         places = [*self.chain, f"{root}/beside", posixpath.dirname(root) or "home"]
         for folder in (*places, *self.chain, self.home, "home/.codex"):
             if self.chance(0.6):
-                self.document(f"{folder}/{random.choice(_DOC_NAMES)}")
+                self.put_or_link(f"{folder}/{random.choice(_DOC_NAMES)}", self.sized_text(), "CLAUDE.md")
         roots = [f"{folder}/{name}/skills" for folder in places for name in (".agents", ".agents", ".codex", ".claude")]
         roots += [f"{self.home}/skills", "home/.agents/skills", "etc/codex/skills"] * 2
         for _ in range(random.choice((0, 1, 3, 6, 12, 30))):
-            self.skill(random.choice(roots))
+            self.add_skill(random.choice(roots))
         for _ in range(random.choice((0, 0, 1, 3))):
             self.subagent(random.choice((self.home, "etc/codex", *(f"{folder}/.codex" for folder in self.chain))))
         self.settings()
         self.arguments()
-        git = random.choices(([root], [], [root, random.choice(self.chain)]), (8, 1, 1))[0]
-        if self.chance(0.1) and (folder := random.choice(self.chain)) not in git:
+        if self.chance(0.1) and (folder := random.choice(self.chain)) not in self.git:
             self.files[random.choice((f"{folder}/.git", f"{folder}/.git/x"))] = "gitdir: /nowhere\n"
-        script: list[dict[str, Any]] = []
         if self.chance(0.08):
             self.files[f"{self.chain[-1]}/read.txt"] = f"{self.word()}\n"
             line = f"cat '{{root}}/{self.chain[-1]}/read.txt'"
-            script.append({"tool": "exec_command", "input": {"cmd": line, "login": False}})
+            self.script.append({"tool": "exec_command", "input": {"cmd": line, "login": False}})
             self.args += ["-s", "danger-full-access"]
         # A canary in the prompt would count as sent.
         names = [name for name, _ in self.skills if not name.startswith("CANARY")]
         named = [f"${name}" for name in names if self.chance(0.5)] if self.chance(0.3) else []
-        return Case(
-            files=self.files,
-            git=tuple(dict.fromkeys(git)),
-            cwd=random.choice((*self.chain, self.chain[-1])),
-            env=self.env,
-            args=tuple(self.args),
-            prompt=f"Use {', '.join(named)}." if named else None,
-            script=tuple(script),
-            seen=None,
-        )
+        return replace(self.case(), prompt=f"Use {', '.join(named)}." if named else None)
 
-    def chance(self, probability: float) -> bool:
-        return self.random.random() < probability
-
-    def word(self) -> str:
-        self.words += 1
-        return f"CANARY-w{self.words}x"
-
-    def text(self) -> Content:
+    def sized_text(self) -> Content:
         random = self.random
         filler = random.choice(("Run the tests first.\n", "日本語の行です\n", "x", "a\r\n"))
         size = random.choice((40, 300, 11_000, 16_380, 32_740, 40_000)) + random.randint(-30, 30)
@@ -106,25 +82,18 @@ class _Tree:
         )
         return random.choices(options, (6, 5, 1, 2, 2))[0]
 
-    def document(self, path: str) -> None:
-        if not self.chance(0.15):
-            self.files[path] = self.text()
-            return
-        self.files[target := f"shared/{self.words}.md"] = self.text()
-        self.files[path] = {"symlink": self.random.choice((f"{{root}}/{target}", "CLAUDE.md", "gone.md"))}
-
-    def skill(self, root: str) -> None:
+    def add_skill(self, root: str) -> None:
         random = self.random
         name = random.choice((*_SKILL_NAMES, *(self.word() for _ in range(12))))
         between = random.choice(("",) * 8 + ("group/", ".old/", "1/2/3/4/5/", "1/2/3/4/5/6/"))
-        folder = f"{root}/{between}s{self.words}"
+        folder = f"{root}/{between}s{self.number()}"
         length = random.choice((0, 0, 0, 30, 150, 200, 210))
         prose = f"{self.word()} {random.choice(('word ', 'mot é ')) * length}{self.word()}"
         description = random.choice((prose,) * 6 + (f"Use when: {prose}", f'"{prose}"', f">\n  {prose}\n  more", ""))
         header = (f"name: {name}\n" if self.chance(0.9) else "") + f"description: {description}\n"
         text = f"---\n{header}{random.choice(_EXTRA_HEADERS)}---\n{self.word()}\n"
         text = random.choice((text,) * 20 + (f"\n{text}", f"\ufeff{text}", text.replace("\n", "\r\n"), text[4:]))
-        real = f"shared/skill{self.words}" if self.chance(0.15) else folder
+        real = f"shared/skill{self.number()}" if self.chance(0.15) else folder
         if real != folder:
             self.files[folder] = {"symlink": f"{{root}}/{real}"}
         elif self.skills and self.chance(0.08) and not (target := random.choice(self.skills)[1]).startswith("etc/"):
@@ -132,8 +101,8 @@ class _Tree:
             self.files[folder] = {"symlink": f"{{root}}/{target}"}
             return
         if self.chance(0.05):
-            self.files[f"shared/file{self.words}.md"] = text
-            self.files[f"{real}/SKILL.md"] = {"symlink": f"{{root}}/shared/file{self.words}.md"}
+            self.files[target := f"shared/file{self.number()}.md"] = text
+            self.files[f"{real}/SKILL.md"] = {"symlink": f"{{root}}/{target}"}
         else:
             self.files[f"{real}/{'skill.md' if self.chance(0.04) else 'SKILL.md'}"] = text
         if self.chance(0.12):
@@ -148,7 +117,7 @@ class _Tree:
         values |= self.random.choice(({}, {}, {"model": "gpt-5.5"}, {"model_reasoning_effort": "high"}, {"typo": "x"}))
         if self.chance(0.15):
             del values[self.random.choice(list(values))]
-        self.files[f"{folder}/agents/{self.random.choice(('', 'team/'))}a{self.words}.toml"] = tomlkit.dumps(values)
+        self.files[f"{folder}/agents/{self.random.choice(('', 'team/'))}a{self.number()}.toml"] = tomlkit.dumps(values)
 
     def settings(self) -> None:
         random = self.random
@@ -163,10 +132,10 @@ class _Tree:
                 folder = f"{self.home}/plugins/cache/shop/kit/{version}"
                 self.files[f"{folder}/.codex-plugin/plugin.json"] = json.dumps({"name": "kit"})
                 for _ in range(random.randint(1, 2)):
-                    self.skill(f"{folder}/skills")
+                    self.add_skill(f"{folder}/skills")
         if self.chance(0.1):
             user.setdefault("features", {})["memories"] = self.chance(0.8)
-            self.files[f"{self.home}/memories/memory_summary.md"] = self.text()
+            self.files[f"{self.home}/memories/memory_summary.md"] = self.sized_text()
         self.files[f"{self.home}/config.toml"] = tomlkit.dumps(user)
         others = [(f"{folder}/.codex/config.toml", 0.35) for folder in self.chain]
         others += [(f"{self.home}/work.config.toml", 0.2), ("etc/codex/config.toml", 0.15)]
@@ -189,7 +158,7 @@ class _Tree:
             "project_root_markers": (0.1, random.choice(([], ["TEAM.md"], [".git", ".agents"], ["CLAUDE.md"]))),
             "developer_instructions": (0.25, f"{self.word()}\nsecond line"),
             "instructions": (0.05, self.word()),
-            "model_instructions_file": (0.06, base := f"base{self.words}.md"),
+            "model_instructions_file": (0.06, base := f"base{self.number()}.md"),
             "model": (0.1, random.choice(_MODELS)),
             "model_context_window": (0.08, random.choice((40_000, 100_000, 2_000_000))),
             "features": (0.45, {"omit_skill_descriptions": self.chance(0.15)}),

@@ -35,6 +35,7 @@ SPEC = AgentSpec(
             "import-lost",
         ),
         "import_not_text": Reason("an imported file must be UTF-8 text", "Save it as UTF-8.", "import-lost"),
+        "not_utf8": Reason("it is not UTF-8 text", "Save it as UTF-8.", "unreadable"),
         "description_too_long": Reason(
             "its description is over 1,024 characters", "Shorten the description.", "front-matter"
         ),

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
+from heeded.agents.copilot.imports import is_utf8
 from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.lines import BOM
+from heeded.documents.lines import BOM, trim
 from heeded.documents.settings import strings
 from heeded.machine.disk import Disk
 from heeded.machine.places import SKILL_FILE
@@ -60,6 +61,8 @@ def read_skill(disk: Disk, path: str) -> Entry | Dropped:
 
 def read_agent(disk: Disk, path: str) -> Entry | Dropped:
     """The name is empty where the file's own stands in."""
+    if not is_utf8(disk.read(path)):
+        return Dropped(None, "not_utf8")
     parts = _parts(disk.text_or_empty(path), _OF_AGENTS, needs_header=True)
     if isinstance(parts, Dropped):
         return parts
@@ -73,7 +76,9 @@ def read_agent(disk: Disk, path: str) -> Entry | Dropped:
 def _parts(text: str, types: Mapping[str, _Type], *, needs_header: bool) -> tuple[dict[str, Any], str] | Dropped:
     header = split_header(text)
     if header is None:
-        return Dropped("It does not start with a closed --- block.") if needs_header else ({}, text.removeprefix(BOM))
+        if needs_header or trim(text).startswith("---"):
+            return Dropped("It does not start with a closed --- block.")
+        return {}, text.removeprefix(BOM)
     parsed = parse_yaml(header.yaml)
     if parsed.error or not isinstance(parsed.value, dict | None):
         return Dropped(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")

@@ -90,11 +90,11 @@ def imports_of(disk: Disk, path: str, boundary: str, home: str) -> tuple[Import,
             return "repeated"
         if len(seen) > MAX_FILES or disk.size(real) > room:
             return "import_limit"
-        return disk.problem(real) or ("loaded" if _is_utf8(disk.read(real)) else "import_not_text")
+        return disk.problem(real) or ("loaded" if is_utf8(disk.read(real)) else "import_not_text")
 
     visit(path, 0)
     return tuple(found)
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     return data.decode(errors="replace").encode() == data

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from heeded.agents.copilot import rules
-from heeded.agents.copilot.imports import Import, imports_of, references
+from heeded.agents.copilot.imports import Import, imports_of, is_utf8, references
 from heeded.agents.copilot.layout import Layout, listed_folders
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import BOM, line_of, trim
@@ -64,7 +64,7 @@ class Instructions:
             named, in_rule_folders = self._nested(folder)
             for path in named:
                 if (text := self._text(path, "instructions")) and self._is_new(path):
-                    self._send(path, text, layout.root)
+                    self._send(path, text, None)
             for path in in_rule_folders:
                 self._bring_rule(path, way)
 
@@ -75,7 +75,7 @@ class Instructions:
         for path in named:
             if self._text(path, "instructions"):
                 self._ledger.defer(path, "instructions", reason)
-                for one in self._imports(path, self._layout.root):
+                for one in self._imports(path, None):
                     if one.outcome == "loaded":
                         self._ledger.defer(one.path, "import", reason, via=one.via)
                     else:
@@ -87,7 +87,7 @@ class Instructions:
     def _named_at_start(self) -> Iterator[tuple[str, str]]:
         """Each file with the folder that its imports must stay in."""
         layout = self._layout
-        if user_file := self._find(layout.home, USER_FILE):
+        if (user_file := self._find(layout.home, USER_FILE)) and self._decodes(user_file, "instructions"):
             yield user_file, layout.home
         places = [(folder, OWN_FILE) for folder in layout.ends]
         places += [(folder, name) for folder in layout.ends for name in SHARED_FILES]
@@ -97,11 +97,19 @@ class Instructions:
     def _rules_at_start(self) -> Iterator[str]:
         layout, disk = self._layout, self._disk
         extra = listed_folders(self._world, layout, EXTRA_FOLDERS)
-        yield from rules.files_in(disk, os.path.join(layout.home, "instructions"), rules.SUFFIX)
+        of_user = rules.files_in(disk, os.path.join(layout.home, "instructions"), rules.SUFFIX)
+        yield from (path for path in of_user if self._decodes(path, "rule"))
         for folder in (*layout.ends, *extra):
             yield from rules.files_of(disk, folder)
         for folder in extra:
             yield from rules.files_in(disk, folder, rules.SUFFIX)
+
+    def _decodes(self, path: str, kind: Kind) -> bool:
+        """A project's files may hold stray bytes; the user's may not."""
+        if self._disk.problem(path) or is_utf8(self._disk.read(path)):
+            return True
+        self._ledger.skip(path, kind, "not_utf8")
+        return False
 
     def _nested(self, folder: str) -> tuple[list[str], list[str]]:
         def stays_inside(path: str) -> bool:
@@ -142,13 +150,15 @@ class Instructions:
             return text.removeprefix(BOM)
         return None
 
-    def _imports(self, path: str, boundary: str) -> tuple[Import, ...]:
+    def _imports(self, path: str, boundary: str | None) -> tuple[Import, ...]:
+        """No `boundary` means a nested file, whose imports start from its real folder and not from a link's."""
         if os.path.basename(path).lower() == "gemini.md":
             self._note_plain_references(path)
             return ()
-        return self._disk.memo(imports_of, path, boundary, self._world.home)
+        start = path if boundary else self._disk.real(path)
+        return self._disk.memo(imports_of, start, boundary or self._layout.root, self._world.home)
 
-    def _send(self, path: str, text: str, boundary: str) -> None:
+    def _send(self, path: str, text: str, boundary: str | None) -> None:
         self._ledger.send(path, "instructions", text)
         for one in self._imports(path, boundary):
             if one.outcome != "loaded":

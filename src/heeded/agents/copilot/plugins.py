@@ -29,12 +29,14 @@ class Plugin(NamedTuple):
 
 
 def plugins(world: World, layout: Layout) -> Iterator[Plugin]:
-    """A plugin from a marketplace needs `enabledPlugins`; one installed directly always loads."""
+    """`enabledPlugins` decides if the settings have it, else the plugin's record. A direct install always loads."""
     installed = lookup(read_settings(world.disk, os.path.join(layout.home, STATE_FILE)), "installedPlugins")
     for entry in installed if isinstance(installed, list) else ():
         name, marketplace, folder = (lookup(entry, key) for key in ("name", "marketplace", "cache_path"))
         if isinstance(name, str) and isinstance(folder, str) and os.path.isabs(folder):
-            enabled = not marketplace or lookup(layout.settings, "enabledPlugins", f"{name}@{marketplace}") is True
+            chosen = layout.settings.get("enabledPlugins")
+            switch = entry.get("enabled") if chosen is None else lookup(chosen, f"{name}@{marketplace}")
+            enabled = not marketplace or switch is True
             yield Plugin(name, join(folder), _manifest(world, folder), entry, enabled)
     for path in arguments.values(world.args, "--plugin-dir"):
         folder = world.expand(path, layout.cwd)

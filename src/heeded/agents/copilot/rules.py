@@ -12,10 +12,11 @@ from heeded.machine.disk import Disk
 
 SUFFIX = ".instructions.md"
 FOLDERS = ((os.path.join(".github", "instructions"), SUFFIX), (os.path.join(".claude", "rules"), ".md"))
-_SCOPE_KEYS = ("applyTo", "paths")
 _EVERYTHING = frozenset({"*", "**", "**/*"})
 _THIS_AGENT = frozenset({"coding-agent", "cloud-agent"})
-_SCOPE_LINE = re.compile(r"^(applyTo|paths):[ \t]*(\S.*)", re.MULTILINE)
+# A bare !pattern is a YAML tag, with no value after it.
+_TAG = re.compile(r"(?<=[:-] )![^\s{}\[\],]*(?=\r?$)", re.MULTILINE)
+_SCOPE_LINE = re.compile(r"^(?:applyTo|paths):[ \t]*(\S.*)", re.MULTILINE)
 
 
 class Rule(NamedTuple):
@@ -48,12 +49,12 @@ def read_rule(disk: Disk, path: str) -> Rule:
     header = split_header(disk.text_or_empty(path))
     if header is None:
         return Rule()
-    parsed = parse_yaml(header.yaml)
+    parsed = parse_yaml(_TAG.sub("", header.yaml))
     fields = _salvage(header.yaml) if parsed.error else parsed.value
     if not isinstance(fields, dict):
         return Rule()
-    scopes = (", ".join(text.strip() for text in strings(fields.get(key)) if text.strip()) for key in _SCOPE_KEYS)
-    scope = next(filter(None, scopes), "")
+    written = fields.get("applyTo", fields.get("paths"))
+    scope = ", ".join(pattern for text in strings(written) for pattern in split_commas(text))
     description = fields.get("description")
     lookalikes = (key for key in strings(list(fields)) if key.lower() in ("applyto", "apply_to", "globs", "path"))
     return Rule(
@@ -65,17 +66,18 @@ def read_rule(disk: Disk, path: str) -> Rule:
 
 
 def matcher(rule: Rule) -> Matcher:
-    """For paths from the repository's root. A pattern without `/` is tried on the file's name, and `!` negates."""
+    """For paths from the repository's root. A pattern without `/` is also tried on the file's name; `!` negates."""
     tests = []
     for pattern in rule.patterns:
         glob = pattern.removeprefix("!").removeprefix("./")
-        tests.append((shell_matcher((glob,)), "/" in glob, pattern.startswith("!")))
+        tests.append((shell_matcher((glob,)), "/" not in glob, not pattern.startswith("!")))
     return lambda path: any(
-        matches(path if whole else path.rpartition("/")[2]) != negated for matches, whole, negated in tests
+        matches(path) == wanted or (by_name and matches(path.rpartition("/")[2]) == wanted)
+        for matches, by_name, wanted in tests
     )
 
 
 def _salvage(yaml: str) -> dict[str, Any]:
     """From a header that is not YAML, such as one with an unquoted glob, only a one-line scope is taken."""
-    lines = reversed(_SCOPE_LINE.findall(yaml))
-    return {key: re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for key, value in lines}
+    values = (re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for value in _SCOPE_LINE.findall(yaml))
+    return {"applyTo": next(filter(None, values), None)}

@@ -144,5 +144,8 @@ def skill_files(disk: Disk, root: str) -> list[str]:
 
 
 def _command_files(disk: Disk, folder: str) -> list[str]:
+    """A plugin may name a single file."""
+    if disk.is_file(folder):
+        return [folder] if folder.endswith(".md") else []
     names = (name for name in disk.names(folder) if name.lower().endswith(".md") and not name.startswith("."))
     return [path for name in names if not disk.is_folder(path := os.path.join(folder, name))]

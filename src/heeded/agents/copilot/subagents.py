@@ -28,7 +28,9 @@ def subagents(world: World, layout: Layout, ledger: Ledger) -> list[Subagent]:
     """Unlike a skill, the user's agent beats the project's."""
     winners: dict[str, Subagent] = {}
     for prefix, folder in _folders(world, layout):
-        for path in world.disk.walk(folder, enter=lambda each: not os.path.basename(each).startswith(".")):
+        # A plugin's folders are not searched in depth, and it may name single files.
+        found = world.disk.walk(folder, depth=0 if prefix else 64, enter=lambda each: os.path.basename(each)[0] != ".")
+        for path in [folder] if prefix and world.disk.is_file(folder) else found:
             if not path.endswith(".md") or os.path.basename(path).startswith("."):
                 continue
             if ledger.text_of(path, "subagent") is None:
@@ -39,7 +41,8 @@ def subagents(world: World, layout: Layout, ledger: Ledger) -> list[Subagent]:
                 is_note = os.path.basename(path).lower() == "readme.md"
                 ledger.skip(path, "subagent", "unknown_name" if is_note else entry.reason, detail=entry.detail)
                 continue
-            key = prefix + relative(path, folder).removesuffix(".md").removesuffix(".agent").replace("/", "--")
+            way = os.path.basename(path) if prefix else relative(path, folder)
+            key = prefix + way.removesuffix(".md").removesuffix(".agent").replace("/", "--")
             agent = Subagent(key, key if prefix else entry.name or key, path, entry)
             if (winner := winners.setdefault(key, agent)) is not agent:
                 ledger.skip(path, "subagent", "shadowed_by_same_name", by=winner.path)

@@ -4,8 +4,8 @@ import base64
 import json
 import posixpath
 from random import Random
-from typing import Any
 
+from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case, Content
 
 _NAMES = (
@@ -31,23 +31,20 @@ _SKILL_KEYS = (
 
 
 def random_case(random: Random) -> Case:
-    return _Tree(random).case()
+    return _Tree(random).grow()
 
 
-class _Tree:
+def _with_stray_byte(text: str) -> Content:
+    return {"base64": base64.b64encode(text.encode() + b" caf\xe9\n").decode()}
+
+
+class _Tree(TreeBuilder):
     def __init__(self, random: Random) -> None:
-        self.random = random
-        self.files: dict[str, Content] = {}
-        self.args: list[str] = []
-        self.env: dict[str, str] = {}
-        self.count = 0
-        self.chain = [random.choice(("repo", "repo", "work/repo", "home/code/repo"))]
-        for name in random.sample(("pkg", "api", "docs", "my app", "ünï", ".hidden"), random.randint(0, 4)):
-            self.chain.append(f"{self.chain[-1]}/{name}")
-        self.inside = [*self.chain, f"{self.chain[0]}/beside"]
+        super().__init__(random)
+        self.inside = [*self.chain, f"{self.chain[0]}/beside", f"{self.cwd}/pkg", f"{self.cwd}/pkg/api"]
         self.home = "home/elsewhere" if random.random() < 0.12 else "home/.copilot"
 
-    def case(self) -> Case:
+    def grow(self) -> Case:
         pick, root = self.random.choice, self.chain[0]
         places = [*self.inside, *self.chain, posixpath.dirname(root) or "home"]
         for _ in range(self.random.randint(1, 10)):
@@ -61,86 +58,82 @@ class _Tree:
         self.options()
         viewed = [f"{pick(self.inside)}/{pick(('main.py', 'main.ts', 'src/x.md'))}" for _ in range(pick((0, 1, 2, 3)))]
         self.files |= dict.fromkeys(viewed, "code\n")
-        git = pick(([root],) * 8 + ([], [root, pick(self.chain)]))
-        return Case(
-            files=self.files,
-            git=tuple(dict.fromkeys(git)),
-            cwd=pick((root, *self.chain)),
-            env=self.env,
-            args=tuple(self.args),
-            script=tuple({"tool": "view", "input": {"path": f"{{root}}/{path}"}} for path in viewed),
-            seen=None,
-        )
-
-    def sometimes(self, percent: int) -> bool:
-        return self.random.randrange(100) < percent
-
-    def canary(self) -> str:
-        self.count += 1
-        return f"CANARY-c{self.count}x"
+        self.script += [{"tool": "view", "input": {"path": f"{{root}}/{path}"}} for path in viewed]
+        return self.case()
 
     def instructions(self, path: str, hops: int = 0) -> None:
         pick = self.random.choice
         folder = posixpath.dirname(path)
-        if self.sometimes(12) and not hops:
+        if self.chance(0.12) and not hops:
             others = [name for name, content in self.files.items() if isinstance(content, str) and name != path]
-            self.files[outside := f"shared/{self.count}.md"] = f"{self.canary()}\n"
+            self.files[outside := f"shared/{self.number()}.md"] = f"{self.word()}\n"
             self.files.setdefault(path, {"symlink": f"{{root}}/{pick((outside, 'gone.md', *others[-4:]))}"})
             return
-        lines = [pick((self.canary(), f'{self.canary()} <b> & "q"', f"---\nk: {self.canary()}\n---"))]
-        for _ in range(pick((0, 0, 1, 3)) if not hops else int(self.sometimes(75) and hops < 11)):
-            target = pick((f"i{self.count}.md", f"d/i{self.count}.txt", f"../i{self.count}.md", "AGENTS.md", "none.md"))
+        lines = [pick((self.word(), f'{self.word()} <b> & "q"', f"---\nk: {self.word()}\n---"))]
+        for _ in range(pick((0, 0, 1, 3)) if not hops else int(self.chance(0.75) and hops < 11)):
+            target = pick(
+                (f"i{self.number()}.md", f"d/i{self.number()}.txt", f"../i{self.number()}.md", "AGENTS.md", "none.md")
+            )
             imported = posixpath.normpath(f"{folder}/{target}")
             if imported.startswith(".."):
                 continue
-            lines += [pick(_IMPORTS if hops < 2 else _IMPORTS[:1]).format(target), self.canary()]
+            lines += [pick(_IMPORTS if hops < 2 else _IMPORTS[:1]).format(target), self.word()]
             if target not in ("AGENTS.md", "none.md"):
                 self.instructions(imported, hops + 1)
         text = "\n".join(lines) + pick(("\n", "\n", "", "\n\n"))
-        latin: Content = {"base64": base64.b64encode(b"caf\xe9 " + text.encode()).decode()}
-        variants = (text.replace("\n", "\r\n"), f"\ufeff{text}", latin, "", "Same text.\n", "Same text.\n")
-        self.files.setdefault(path, pick(variants) if self.sometimes(25) else text)
+        variants = (
+            text.replace("\n", "\r\n"),
+            f"\ufeff{text}",
+            _with_stray_byte(text),
+            "",
+            "Same text.\n",
+            "Same text.\n",
+        )
+        self.files.setdefault(path, pick(variants) if self.chance(0.25) else text)
 
     def rule(self, pattern: str) -> None:
         pick = self.random.choice
         keys = [pick(_SCOPES).format(pick(_GLOBS), pick(_GLOBS))]
-        keys += [f"description: {self.canary()}{pick(('', ' a | b', ': more'))}"] if self.sometimes(50) else []
-        keys += [f"excludeAgent: {pick(('coding-agent', '[code-review]'))}"] if self.sometimes(12) else []
+        keys += [f"description: {self.word()}{pick(('', ' a | b', ': more'))}"] if self.chance(0.5) else []
+        keys += [f"excludeAgent: {pick(('coding-agent', '[code-review]'))}"] if self.chance(0.12) else []
         self.random.shuffle(keys)
-        text = ("---\n{}\n---\n".format("\n".join(keys)) if self.sometimes(80) else "") + f"{self.canary()}\n"
-        path = pattern.format(f"{pick('aZm')}{self.count}")
-        if self.sometimes(10):
-            self.files[target := f"{pick(('shared', self.chain[0]))}/rule{self.count}.md"] = text
+        text = ("---\n{}\n---\n".format("\n".join(keys)) if self.chance(0.8) else "") + f"{self.word()}\n"
+        path = pattern.format(f"{pick('aZm')}{self.number()}")
+        if self.chance(0.1):
+            self.files[target := f"{pick(('shared', self.chain[0]))}/rule{self.number()}.md"] = text
             self.files[path] = {"symlink": f"{{root}}/{target}"}
         else:
-            self.files[path] = text.replace("\n", "\r\n") if self.sometimes(8) else text
+            self.files[path] = pick(
+                (text,) * 12 + (text.replace("\n", "\r\n"), f"\ufeff{text}", _with_stray_byte(text))
+            )
 
-    def header(self, name: str) -> str:
+    def header(self, name: str) -> Content:
         pick = self.random.choice
-        prose = self.canary() + pick((" word", " <é>")) * pick((0, 0, 0, 60, 190, 201, 260))
+        prose = self.word() + pick((" word", " <é>")) * pick((0, 0, 0, 60, 190, 201, 260))
         description = pick((prose,) * 8 + (f"Use when: {prose}", f"|\n  {prose}\n  more", f'"{prose}"'))
-        keys = (f"name: {name}\n" if self.sometimes(80) else "") + (
-            f"description: {description}\n" * self.sometimes(90)
-        )
-        text = f"---\n{keys}{pick(_SKILL_KEYS)}---\n# Title\n\n{self.canary()}\n"
-        return pick((text,) * 16 + (f"\n{text}", f"\ufeff{text}", text.replace("\n", "\r\n"), f"{self.canary()}\n"))
+        keys = (f"name: {name}\n" if self.chance(0.8) else "") + (f"description: {description}\n" * self.chance(0.9))
+        text = f"---\n{keys}{pick(_SKILL_KEYS)}---\n# Title\n\n{self.word()}\n"
+        odd = (f"\n{text}", f"\ufeff{text}", text.replace("\n", "\r\n"), f"{self.word()}\n", _with_stray_byte(text))
+        return pick((text,) * 18 + odd)
 
     def listings(self, places: list[str]) -> None:
         pick = self.random.choice
         holders = [f"{folder}/{name}" for folder in places for name in (".github", ".agents", ".claude")]
         holders += [self.home, "home/.agents", "home/.claude", "added/.github", "custom", "plugin"] * 2
         for _ in range(pick((0, 2, 5, 12, 40))):
-            name = pick(("deploy", "review", "My Skill", "bad/name", *(f"{letter}{self.count}" for letter in "aBmz")))
+            name = pick(
+                ("deploy", "review", "My Skill", "bad/name", *(f"{letter}{self.number()}" for letter in "aBmz"))
+            )
             part, holder = pick(("skills", "skills", "skills", "commands", "agents")), pick(holders)
-            stem = pick((f"f{self.count}", f"f{self.count}", "twin"))
+            stem = pick((f"f{self.number()}", f"f{self.number()}", "twin"))
             if part != "skills":
                 suffix = pick((".md", ".md", ".agent.md"))
                 self.files[f"{holder}/{part}/{pick(('', '', '', 'sub/'))}{stem}{suffix}"] = self.header(name)
                 continue
             folder = f"{holder}/skills/{pick(('',) * 6 + ('group/', '.old/', 'twin/'))}{stem}"
-            if self.sometimes(12) and stem != "twin":
-                self.files[folder] = {"symlink": f"{{root}}/shared/skill{self.count}"}
-                folder = f"shared/skill{self.count}"
+            if self.chance(0.12) and stem != "twin":
+                link, folder = folder, f"shared/skill{self.number()}"
+                self.files[link] = {"symlink": f"{{root}}/{folder}"}
             self.files[f"{folder}/{pick(('SKILL.md',) * 15 + ('skill.md',))}"] = self.header(name)
 
     def options(self) -> None:
@@ -157,18 +150,18 @@ class _Tree:
             (30, "SKILL_CHAR_BUDGET", str(self.random.randint(100, 4000))),
             (15, "COPILOT_MODEL", pick(("claude-sonnet-4.5", "gpt-5.4", "local-model"))),
         )
-        self.env |= {name: value for percent, name, value in variables if self.sometimes(percent)}
+        self.env |= {name: value for percent, name, value in variables if self.chance(percent / 100)}
         self.files |= {"added/.keep": "", "plugin/plugin.json": '{"name": "kit"}'}
         options = ((5, "--no-custom-instructions"), (20, "--add-dir={root}/added"), (15, "--plugin-dir={root}/plugin"))
-        self.args += [option for percent, option in options if self.sometimes(percent)]
+        self.args += [option for percent, option in options if self.chance(percent / 100)]
         settings = (
             (20, "disabledSkills", pick((["deploy"], ["review", "github-pr-media"], "deploy"))),
             (20, "skillDirectories", ["{root}/custom/skills"]),
-            (60, "enabledPlugins", {"kit@shop": self.sometimes(80)}),
+            (60, "enabledPlugins", {"kit@shop": self.chance(0.8)}),
         )
-        values = {key: value for percent, key, value in settings if self.sometimes(percent)}
+        values = {key: value for percent, key, value in settings if self.chance(percent / 100)}
         self.files[f"{self.home}/settings.json"] = pick(("", "", "// mine\n")) + json.dumps(values)
-        if self.sometimes(25) and "--plugin-dir={root}/plugin" not in self.args:
+        if self.chance(0.25) and "--plugin-dir={root}/plugin" not in self.args:
             entry = {"name": "kit", "marketplace": pick(("shop", "")), "enabled": True, "cache_path": "{root}/plugin"}
             installed = [entry | {"version": "1.0.0", "installed_at": "2026-01-01T00:00:00Z"}]
             self.files[f"{self.home}/config.json"] = json.dumps({"installedPlugins": installed})
