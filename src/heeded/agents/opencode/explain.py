@@ -23,6 +23,11 @@ def usable_names(config: Config) -> tuple[tuple[str, ...], str | None]:
     return (NAMES[0], NAMES[2]) if switch else NAMES, switch
 
 
+def user_files(config: Config) -> tuple[str, str]:
+    """The user's own file, and the one that it falls back on."""
+    return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
+
+
 class Explainer:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config

@@ -194,6 +194,7 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
         "options": {"baseURL": f"{run.url}/v1", "apiKey": PLACEHOLDER_KEY},
         "models": {"probe": {}},
     }
+    write_private(catalogue := join(run.scratch, "models.json"), "{}")
     called = [each.target for each in run.scenario.steps if each.kind == "subagent"]
     own = {
         "provider": {"heeded": provider},
@@ -216,6 +217,9 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
         **{f"XDG_{kind}_HOME": join(run.scratch, kind.lower()) for kind in ("DATA", "STATE", "CACHE")},
         **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_ON},
         **({} if run.run_hooks else {"OPENCODE_PURE": "1"}),
+        # Together these two cut its start-up to a third.
+        "OPENCODE_MODELS_PATH": catalogue,
+        "BUN_JSC_useDFGJIT": "0",
         "npm_config_cache": join(run.scratch, "npm"),
         CONTENT.strip("<>"): _harmless(run, given, own),
     }

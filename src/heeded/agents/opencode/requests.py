@@ -9,6 +9,7 @@ from itertools import groupby
 
 from heeded.agents.launching import Excerpt, Run
 from heeded.agents.opencode.config import Config
+from heeded.agents.opencode.explain import usable_names, user_files
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import skill_files
 from heeded.agents.opencode.profiles import Profiles
@@ -76,6 +77,13 @@ def _files(config: Config, text: str) -> Iterator[Excerpt]:
 def _in_steady_order(config: Config, files: list[Excerpt]) -> Iterator[Excerpt]:
     """One pattern's files arrive in the disk's own order, which differs between checkouts; so they are sorted."""
     found_by = {path: search for path, search, _ in reversed(list(listed_files(config)))}
+    # Those found by name come before, in an order that means something, whichever pattern also fits them.
+    names = () if config.no_project else usable_names(config)[0]
+    on_walk = [file.path for file in files if file.path and os.path.dirname(file.path) in config.walk]
+    first = [file.path for file in files[:1] if file.path and file.path in user_files(config)]
+    chosen = next((name for path in on_walk if (name := os.path.basename(path)) in names), None)
+    for path in (*(path for path in on_walk if os.path.basename(path) == chosen), *first):
+        found_by.pop(path, None)
     for _, group in groupby(files, key=lambda file: found_by.get(config.absolute(file.path or "", config.cwd), file)):
         yield from sorted(group, key=lambda file: file.path or "")
 

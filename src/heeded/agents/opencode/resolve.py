@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode import SPEC
 from heeded.agents.opencode.config import FILE_REFERENCE, NO_PROJECT, Config
-from heeded.agents.opencode.explain import NAMES, Explainer, usable_names
+from heeded.agents.opencode.explain import NAMES, Explainer, usable_names, user_files
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import offer_agents, offer_skills, send_prompt
 from heeded.agents.opencode.profiles import Profiles
@@ -75,9 +75,7 @@ class _Session:
             send_prompt(self._profiles, self._ledger, step.target)
 
     def _send_user_file(self) -> None:
-        config = self._config
-        own = join(config.extra_folder or config.user_folder, NAMES[0])
-        borrowed = join(self._world.home, ".claude", NAMES[1])
+        own, borrowed = user_files(self._config)
         self._send(own)
         if self._switch:
             self._ledger.skip(borrowed, "instructions", "disabled_by_env", by=self._switch)

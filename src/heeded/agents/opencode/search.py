@@ -87,18 +87,19 @@ def _files(disk: Disk, search: Search) -> tuple[str, ...]:
         parts = os.path.normpath(pattern).replace(os.sep, "/").split("/") if not pattern.endswith("/") else []
         paths = [search.base] if parts else []
         for index, part in enumerate([*parts, "*"] if parts[-1:] == ["**"] else parts):
+            follows = 0 < index < len(parts) - 1
             paths = list(
-                dict.fromkeys(each for path in paths for each in _step(disk, path, part, index, search.hidden))
+                dict.fromkeys(each for path in paths for each in _step(disk, path, part, follows, search.hidden))
             )
         found.update(path for path in paths if disk.exists(path) and not disk.is_folder(path))
     return tuple(sorted(found))
 
 
-def _step(disk: Disk, folder: str, part: str, index: int, hidden: bool) -> list[str]:
+def _step(disk: Disk, folder: str, part: str, follows: bool, hidden: bool) -> list[str]:
     if part == "**":
-        # It ends at a link, and at the start of a pattern does not even look inside.
+        # It ends at a link, and looks inside that only from the middle of a pattern.
         folders = below(disk, folder, hidden=hidden, links=False)
-        return [each for each in folders if index or each == folder or not disk.is_link(each)]
+        return [each for each in folders if follows or each == folder or not disk.is_link(each)]
     if not _SPECIAL.search(part):
         return [join(folder, part)]
     return [os.path.join(folder, name) for name in disk.names(folder) if name_matches(part, name, hidden)]
