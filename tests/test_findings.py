@@ -162,6 +162,10 @@ def test_standards_that_do_not_conflict(tree, skill):
     assert tree.findings("standards-conflict") == []
 
 
+def test_agents_md_alone_is_a_sign_of_one_agent(tree):
+    assert tree.write({"AGENTS.md": RULES}).scan().in_use == ("codex",)
+
+
 def test_an_agent_with_no_sign_of_use_raises_no_error(tree):
     tree.write({"GEMINI.md": RULES})
     assert {finding.severity for finding in tree.scan().findings} == {"info"}

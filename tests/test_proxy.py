@@ -158,7 +158,7 @@ def test_https_is_tunnelled_through_the_users_proxy_and_verified(listener, tmp_p
                 tunnels.append(connection.recv(999).split()[:2])
                 connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                 with context.wrap_socket(connection, server_side=True) as secure:
-                    secure.sendall(STREAM if secure.recv(999) else b"")
+                    secure.sendall(STREAM if receive(secure, len(post(b"{}", address(listener)))) else b"")
 
     threading.Thread(target=tunnel_and_answer, daemon=True).start()
     url, env = f"https://{address(listener)}", {"https_proxy": address(listener)}

@@ -189,7 +189,7 @@ def shows_signs(world: World, agent: Agent) -> bool:
     signs = agent.spec.signs
     # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
     in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)
-    if any(resembles(name, sign) for name in in_root for sign in signs):
+    if any(resembles(name, sign) for name in in_root for sign in signs if sign.endswith(".md")):
         return True
     if any(world.disk.exists(join(world.root, sign)) for sign in signs):
         return True
