@@ -36,22 +36,38 @@ def without_comments(original: str, always_unix: bool) -> str:
     if "<!--" not in original:
         return original
     body = original.replace("\r\n", "\n").replace("\r", "\n")
-    kept, position, previous = [], 0, None
+    kept, position = [], 0
+    for span in _top_level_comments(body):
+        start, end = body.rfind("\n", 0, span.start + 1) + 1, span.end
+        while body.startswith("\n", end):
+            end += 1
+        rest = cut_comments(body[start:end])
+        kept += [body[position:start], rest if rest.strip() else ""]
+        position = end
+    return "".join([*kept, body[position:]]) if kept or always_unix else original
+
+
+def _top_level_comments(body: str) -> Iterator[Span]:
+    """Claude Code's parser departs from CommonMark on where an indented comment belongs."""
+    item_end = paragraph_end = -1
+    in_lazy_item = False
     for span in spans(body):
+        if span.depth == 1 and span.kind == "block" and _ITEM_MARKER.match(body, span.start):
+            item_end = span.end
         if span.depth:
             continue
+        start = body.rfind("\n", 0, span.start + 1) + 1
+        if span.kind == "block":
+            # Unindented text right below a list item carries the item on.
+            in_lazy_item, paragraph_end = start == item_end and not body.endswith("\n\n", 0, start), span.end
+            continue
+        # It does not interrupt a paragraph, and a table is one here.
+        carries_on = in_lazy_item or paragraph_end == start or body.endswith("|\n", 0, start)
+        if body[start] == " " and carries_on:
+            continue
+        in_lazy_item = False
         if _is_comment(body, span):
-            start = body.rfind("\n", 0, span.start + 1) + 1
-            continues_paragraph = body[start] == " " and previous and previous.kind == "block" and previous.end == start
-            if not continues_paragraph:
-                end = span.end
-                while body.startswith("\n", end):
-                    end += 1
-                rest = cut_comments(body[start:end])
-                kept += [body[position:start], rest if rest.strip() else ""]
-                position = end
-        previous = span
-    return "".join([*kept, body[position:]]) if kept or always_unix else original
+            yield span
 
 
 def cut_comments(text: str) -> str:

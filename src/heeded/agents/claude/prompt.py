@@ -51,7 +51,7 @@ def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -
 
 def find_styles(config: Config) -> list[Definition]:
     """Weakest first."""
-    usual = [shelf for shelf in shelves(config, "output-styles") if shelf.source != "added"]
+    usual = [shelf for shelf in reversed(shelves(config, "output-styles")) if shelf.source != "added"]
     ordered = sorted(
         plugin_shelves(config, "output-styles") + usual, key=lambda each: _STYLE_STRENGTH.index(each.source)
     )

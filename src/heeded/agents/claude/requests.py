@@ -14,6 +14,7 @@ from heeded.agents.claude.listing import BUILT_IN, users_words
 from heeded.agents.claude.markup import cut_comments
 from heeded.agents.claude.order import settled
 from heeded.agents.claude.prompt import find_styles
+from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import Excerpt, Run
 from heeded.documents.lines import trim
@@ -173,13 +174,20 @@ def _kind(world: World, path: str) -> Kind:
 def _memory(world: World, path: str, text: str) -> Excerpt:
     text, *warning = _CUT_MEMORY.split(text, maxsplit=1)
     if text.startswith(_QUOTED_MEMORY):
-        # A line that was a quotation already gets no second mark.
-        written = {trim(line) for line in world.disk.text_or_empty(path).split("\n")}
-        lines = text.partition("\n\n")[2].split("\n")
-        text = "\n".join(
-            line if trim(line) in written and trim(line[2:]) not in written else line[2:] for line in lines
-        )
+        text = "\n".join(_unquoted(text.partition("\n\n")[2], world.disk.text_or_empty(path)))
     return Excerpt(text=trim(text), kind="memory", path=path, cut=bool(warning))
+
+
+def _unquoted(quoted: str, source: str) -> Iterator[str]:
+    """A line that was a quotation already got no second mark, so the file tells which to take off."""
+    written = [trim(line) for line in source.split("\n")]
+    position = 0
+    for line in quoted.split("\n"):
+        forms = (trim(line), trim(line[2:]))
+        found = next((index for index in range(position, len(written)) if written[index] in forms), None)
+        is_text = found is not None and bool(forms[1])
+        position = found + 1 if found is not None and is_text else position
+        yield line if is_text and written[position - 1] == forms[0] else line[2:]
 
 
 def _own_part(world: World, path: str, text: str) -> str:
@@ -213,7 +221,7 @@ def _subagent_entries(piece: str) -> Iterator[Excerpt]:
     for heading in _SUBAGENTS.finditer(piece):
         position = heading.end()
         while entry := _SUBAGENT.match(piece, position):
-            yield Excerpt(text=entry[2], kind="subagent", name=entry[1])
+            yield Excerpt(text=users_words(entry[2]), kind="subagent", name=entry[1])
             position = entry.end()
 
 
@@ -247,5 +255,7 @@ def _without_bare_built_ins(entries: list[list[str]]) -> list[list[str]]:
 
 def _header_lines(world: World) -> frozenset[str]:
     """Older versions keep line breaks in a description, whose lines could then pass for entries or for the end."""
-    headers = (world.disk.text_or_empty(path).partition("\n---")[0] for path in world.candidates if "skills" in path)
+    nested = [path for path in world.candidates if world.places.kind_of(path) == "skill"]
+    paths = [*nested, *(skill.path for skill in find_skills(Config(world)))]
+    headers = (world.disk.text_or_empty(path).partition("\n---")[0] for path in paths)
     return frozenset(trim(line) for header in headers for line in header.split("\n"))

@@ -1,8 +1,9 @@
 """Which skills and commands are listed: at start-up, and when the model touches a file."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from heeded.agents.claude import listing, releases
 from heeded.agents.claude.config import Cause, Config, is_true
@@ -25,6 +26,16 @@ from heeded.machine.paths import inside, join, relative
 _LONGEST_FIRST_LINE = 100
 
 
+def find_skills(config: Config) -> list[Definition]:
+    """Skills and commands, the strongest first."""
+    skills = [skill for shelf in shelves(config, "skills") for skill in skills_on(config, shelf)]
+    commands = [each for shelf in shelves(config, "commands") for each in documents_on(config, shelf, "command")]
+    found = skills + sorted(commands, key=lambda command: alphabetical(command.name))
+    for shelf in plugin_shelves(config, "commands"):
+        found += sorted(documents_on(config, shelf, "command"), key=lambda command: alphabetical(command.path))
+    return found + [skill for shelf in plugin_shelves(config, "skills") for skill in skills_on(config, shelf)]
+
+
 class Skills:
     def __init__(self, config: Config, permissions: Permissions, ledger: Ledger) -> None:
         self.known: list[Definition] = []
@@ -32,30 +43,35 @@ class Skills:
         self._config = config
         self._world = config.world
         self._ledger = ledger
-        self._listed: dict[str, Definition] = {}
         self._announced: set[str] = set()
+        self._taken = set(listing.BUILT_IN)
+        """Names in use from the start, listed or not."""
         self._scoped: list[Definition] = []
         self._woken: dict[str, tuple[Definition, str]] = {}
         """Skills that a touch brought in, each with the nested folder that it is for."""
         self._permissions = permissions
 
     def at_start(self) -> None:
-        seen = set()
-        for skill in self._discover():
-            real = self._world.disk.real(skill.path)
-            if skill.off is None:
-                if real in seen and not skill.shelf.plugin:
-                    continue
-                seen.add(real)
-                self.known.append(skill)
+        listed: dict[str, Definition] = {}
+        renamed = []
+        for skill in self._distinct(find_skills(self._config)):
+            is_scoped = skill.kind == "skill" and skill.header.patterns and not skill.shelf.plugin
+            clashes = skill.name in self._taken and self._gives_way(skill)
+            if not (is_scoped or skill.off):
+                self._taken.add(skill.name)
             if not self._admit(skill):
                 continue
-            if skill.kind == "skill" and skill.header.patterns and not skill.shelf.plugin:
+            if is_scoped:
                 self._scoped.append(skill)
                 self._ledger.defer(skill.path, skill.kind, "paths_on_demand")
-            elif (winner := self._listed.setdefault(skill.name, skill)) is not skill:
+            elif clashes and skill.name in listing.BUILT_IN and skill.name not in listed:
+                self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by="a built-in skill")
+            elif clashes:
+                folder = os.path.basename(join(skill.shelf.folder, "..", ".."))
+                renamed.append((skill, f"{folder}:{skill.name}", listing.scope_note(folder, skill.name)))
+            elif (winner := listed.setdefault(skill.name, skill)) is not skill:
                 self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by=winner.path)
-        self._announce([(skill, skill.name, "") for skill in self._listed.values()], first=True)
+        self._announce([*((skill, skill.name, "") for skill in listed.values()), *renamed], first=True)
 
     def waiting_in(self, folder: str) -> list[Definition]:
         """The skills of a nested folder that can join the listing."""
@@ -75,7 +91,7 @@ class Skills:
                 self._woken[skill.path] = skill, ""
         woken = sorted(self._woken.values(), key=lambda each: (alphabetical(each[0].name), each[0].path))
         self.known += [skill for skill, _ in woken if skill not in self.known]
-        taken = {skill.name for skill in self._listed.values()} | set(listing.BUILT_IN)
+        taken = self._taken
         count = Counter(skill.name for skill, _ in woken)
         new = []
         for skill, folder in woken:
@@ -86,14 +102,21 @@ class Skills:
                 new.append((skill, name, listing.scope_note(folder, skill.name if rivalled else None)))
         self._announce(new, first=False)
 
-    def _discover(self) -> list[Definition]:
-        config = self._config
-        skills = [skill for shelf in shelves(config, "skills") for skill in skills_on(config, shelf)]
-        commands = [each for shelf in shelves(config, "commands") for each in documents_on(config, shelf, "command")]
-        found = skills + sorted(commands, key=lambda command: alphabetical(command.name))
-        for shelf in plugin_shelves(config, "commands"):
-            found += sorted(documents_on(config, shelf, "command"), key=lambda command: alphabetical(command.path))
-        return found + [skill for shelf in plugin_shelves(config, "skills") for skill in skills_on(config, shelf)]
+    def _distinct(self, found: list[Definition]) -> Iterator[Definition]:
+        """A file that two links lead to counts once."""
+        seen = set()
+        for skill in found:
+            real = self._world.disk.real(skill.path)
+            if skill.off:
+                yield skill
+            elif real not in seen or skill.shelf.plugin:
+                seen.add(real)
+                self.known.append(skill)
+                yield skill
+
+    def _gives_way(self, skill: Definition) -> bool:
+        """An added folder's skill whose name is taken is listed under the folder's name."""
+        return skill.kind == "skill" and skill.shelf.source == "added" and self._world.at_least(releases.NEWEST_RULES)
 
     def _admit(self, skill: Definition) -> bool:
         cause = self._config.stripped or skill.off or self._listing_off() or self._hidden(skill)

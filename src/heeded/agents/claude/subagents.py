@@ -6,6 +6,7 @@ from heeded.agents import arguments
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.definitions import Definition, Shelf, documents_on, plugin_shelves, shelves
 from heeded.agents.claude.headers import Header
+from heeded.agents.claude.listing import users_words
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import SettingsError, parse_json
@@ -32,7 +33,9 @@ def list_subagents(
         if cause:
             ledger.skip(each.path, "subagent", cause.reason, by=cause.by)
         else:
-            ledger.list_entry(each.path, "subagent", each.name, _description(each), "subagent_body_on_demand")
+            ledger.list_entry(
+                each.path, "subagent", each.name, users_words(_description(each)), "subagent_body_on_demand"
+            )
 
 
 def _description(subagent: Definition) -> str:
