@@ -14,6 +14,8 @@ from heeded.machine.world import World
 
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
 _PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]+([^\r\n]+)$", re.MULTILINE)
+# A line that ends in CRLF is not mended if its value opens a tag, or a list that does not end with it.
+_MENDABLE_CRLF = re.compile(r"^([a-zA-Z_-]+:[ \t]+(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$", re.MULTILINE)
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
@@ -54,7 +56,7 @@ def parse_header(text: str, mends_crlf: bool) -> Header:
     yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
     parsed = _parse(yaml)
     if parsed.error:
-        quoted = _PAIR.sub(_quote, yaml.replace("\r\n", "\n") if mends_crlf else yaml)
+        quoted = _PAIR.sub(_quote, _MENDABLE_CRLF.sub(r"\1", yaml) if mends_crlf else yaml)
         parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     return Header(fields, body, True, bool(parsed.error))
