@@ -58,6 +58,7 @@ SPEC = AgentSpec(
             "front-matter",
         ),
         "unknown_key": Reason("it has a key that heeded does not know, and a key that {agent} does not know drops it"),
+        "not_utf8": Reason("it is not UTF-8 text", "Save it as UTF-8.", "unreadable"),
         "memory_off": Reason("memories are off"),
         "hook_not_trusted": Reason("the hook in {by} has not been reviewed, so it does not run"),
         "hook_output": Reason("what a hook prints is known only once it runs"),

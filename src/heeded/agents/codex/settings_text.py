@@ -81,6 +81,9 @@ def send_memory(world: World, config: Config, ledger: Ledger) -> None:
     data = text.encode()
     if not text:
         ledger.skip(summary, "memory", "empty")
+    elif data not in world.disk.read(summary):
+        # Decoding replaced some of its bytes.
+        ledger.skip(summary, "memory", "not_utf8")
     elif len(data) <= _MEMORY_BYTES:
         ledger.send(summary, "memory", text)
     else:
