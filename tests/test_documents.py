@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heeded.documents import lines
+from heeded.documents import globs, lines
 from heeded.documents.front_matter import parse_with_library, parse_yaml
 from heeded.documents.globs import gitignore_matcher, shell_matcher, split_commas
 from heeded.documents.markdown import spans
@@ -13,7 +13,7 @@ from heeded.documents.settings import SettingsError, parse_json, parse_toml
 
 VALUES = st.lists(
     st.sampled_from(
-        ["a", "é", " ", ": ", ":", "#", " #", "'", '"', "true", "null", "1", ">", ">-", "|", "*", "[", ","]
+        ["a", "é", " ", ": ", ":", "#", " #", "'", '"', "true", "null", "1", ">", ">-", "|", "*", "[", "]", ",", "- "]
     ),
     max_size=4,
 ).map("".join)
@@ -114,3 +114,17 @@ def test_settings_errors_give_the_line_and_not_the_text():
 )
 def test_secrets_are_masked(text):
     assert "hunter2" not in redact(text, {"MY_TOKEN": "hunter2hunter2"})
+
+
+@settings(max_examples=1500)
+@given(
+    st.lists(st.sampled_from(["a", "B", "*", "**", "*.x", "a*", ".a"]), min_size=1, max_size=3).map("/".join),
+    st.lists(st.sampled_from(["a", "b", "a.x", ".a", ".x", "..", ""]), min_size=1, max_size=4).map("/".join),
+    st.booleans(),
+)
+def test_the_quick_glob_paths_agree_with_the_libraries(pattern, path, fold):
+    patterns = (pattern,)
+    assert shell_matcher(patterns, ignore_case=fold)(path) == globs.shell_matcher_of_library(patterns, True, fold)(path)
+    assert gitignore_matcher(patterns, ignore_case=fold)(path) == globs.gitignore_matcher_of_library(patterns, fold)(
+        path
+    )

@@ -161,7 +161,7 @@ def test_the_baseline_covers_old_findings_and_no_new_one(tree):
         ('needle = "CANARY-end"', [True, False], 1606),
         ('heading = "style"', [True, True], 1),
         ('heading = "## Releases"', [True, False], 4),
-        ('file = "CLAUDE.md"', [True, False], 1494),
+        ('file = "CLAUDE.md"', [True, False], 1493),
         ('needle = "Nested"', [False, False], 1),
         ('needle = "Nowhere"', [False, False], None),
     ],

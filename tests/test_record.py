@@ -101,16 +101,21 @@ def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
     state["projects"] = {str(tree.repo): {"hasTrustDialogAccepted": True}}
     tree.write({"home/.claude.json": json.dumps(state)})
     tree.env |= {"TERM": "xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
-    read = ToolCall("Bash", {"command": "cat pkg/a.py"})
-    keys = [["FIRSTANSWER", "/compact", "\r"], ["Compacted", "Go on.", "\r"], ["SECONDANSWER", "/exit", "\r"]]
-    with model("claude", [read, "FIRSTANSWER", "<summary>Read a file.</summary>", "SECONDANSWER"]) as upstream:
+    read = ToolCall("Read", {"file_path": f"{tree.repo}/pkg/a.py"})
+    keys = [["FIRSTANSWER", "/compact", "\r"], ["Compacted", "Go on.", "\r"]]
+    keys += [["SECONDANSWER", "/clear", "\r", "", "", "Again.", "\r"], ["THIRDANSWER", "/exit", "\r"]]
+    with model(
+        "claude", [read, "FIRSTANSWER", "<summary>Read a file.</summary>", "SECONDANSWER", "THIRDANSWER"]
+    ) as upstream:
         agent = headless(tree, "claude", upstream.url)[0]
         terminal = [sys.executable, Path(__file__).with_name("in_terminal.py"), json.dumps(keys)]
         code, output = run_fenced(tree, upstream, [*terminal, *HEEDED, "record", "--", agent, "Read it."])
     assert code == 0, output
     (record,) = tree.json("records")["records"]
     assert reached(record) == [("CLAUDE.md", None), ("pkg/CLAUDE.md", 2)]
-    assert record["run"]["compactions"] == [{"turn": 4, "dropped": ["pkg/CLAUDE.md"]}]
+    assert ["Nested." in " ".join(turn.texts()) for turn in upstream.turns[-2:]] == [True, False]
+    # This release sends the nested file again after a compaction, and not after /clear.
+    assert record["run"]["compactions"] == [{"turn": 3, "dropped": []}, {"turn": 4, "dropped": ["pkg/CLAUDE.md"]}]
 
 
 def test_an_upstream_error_and_the_exit_code_are_the_agents(tree):

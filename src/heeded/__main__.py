@@ -1,5 +1,3 @@
-import sys
+from heeded.cli import program
 
-from heeded.cli import main
-
-sys.exit(main())
+program()

@@ -20,6 +20,7 @@ def agent_names() -> tuple[str, ...]:
     return tuple(sorted(found, key=lambda name: (found[name], name)))
 
 
+@cache
 def get_agent(name: str) -> Agent:
     if name not in agent_names():
         raise InputError(f"unknown agent {name!r}: choose from {', '.join(agent_names())}")

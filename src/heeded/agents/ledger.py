@@ -204,7 +204,7 @@ class Ledger:
             version=world.version,
             cwd=world.shown(world.cwd),
             evidence="predicted",
-            digest=digest(self._passages),
+            digest="" if world.brief else digest(self._passages),
             mode="none" if self._halted else mode(world, loads),
             flags=tuple(self._flags),
             loads=loads,
@@ -255,7 +255,7 @@ class Ledger:
     def _load(self, key: str, verdict: _Verdict, passages: list[Passage]) -> Load:
         world = self._world
         in_file = not key.startswith("<")
-        size = sum(len(passage.sent.encode(errors="replace")) for passage in passages)
+        size, sha, crlf = world.disk.memo(_measures, tuple(passages)) if passages else (0, None, False)
         lines: Ranges = ()
         total = cut_line = None
         if in_file and world.disk.problem(key) is None:
@@ -268,10 +268,9 @@ class Ledger:
             size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
         link = world.shown(verdict.found_as) if in_file and verdict.found_as != key else None
         step = self._scenario.steps[verdict.step - 1] if verdict.step else None
-        text = "\n".join(passage.comparable for passage in passages)
         return Load(
-            sha=world.disk.memo(_short_hash, text) if passages else None,
-            crlf="\r\n" in text,
+            sha=sha,
+            crlf=crlf,
             path=world.shown(key),
             kind=verdict.kind,
             status=verdict.status,
@@ -319,8 +318,11 @@ def digest(passages: Iterable[Passage]) -> str:
     return f"sha256:{running.hexdigest()}"
 
 
-def _short_hash(_: Disk, text: str) -> str:
-    return hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
+def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
+    """Their size, the start of their hash, and whether they have CRLF."""
+    text = "\n".join(passage.comparable for passage in passages)
+    sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
+    return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text
 
 
 def _count_lines(disk: Disk, path: str) -> int:

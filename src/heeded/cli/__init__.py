@@ -1,6 +1,8 @@
 """The command line: one module for each command, which parses, calls the library and prints."""
 
 import argparse
+import contextlib
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +32,16 @@ FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\nSee `{self.prog} --help`.")
+
+
+def program() -> NoReturn:
+    """`main` for a process of its own. A scan is over before a collection or a tidy exit would repay their cost."""
+    gc.set_threshold(200_000)
+    code = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

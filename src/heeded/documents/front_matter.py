@@ -52,7 +52,19 @@ def parse_yaml(yaml: str) -> Parsed:
     try:
         return Parsed(_parse_simple(yaml))
     except _NotSimple:
-        return parse_with_library(yaml)
+        return _starred_value(yaml) or parse_with_library(yaml)
+
+
+def _starred_value(yaml: str) -> Parsed | None:
+    """The commonest fault, `globs: *.ts`, which YAML reads as an alias."""
+    found = re.search(r"(?m)^[a-z]+: \*([\w./*-]+)\r?$", yaml)
+    if found is None or "&" in yaml:
+        return None
+    try:
+        _parse_simple(yaml.replace(found[0], found[0].replace("*", "x")))
+    except _NotSimple:
+        return None
+    return Parsed(None, f"found undefined alias {found[1]!r}", yaml.count("\n", 0, found.start()) + 1)
 
 
 def parse_with_library(yaml: str) -> Parsed:
@@ -111,6 +123,9 @@ def _nested(opener: str | None, lines: list[str]) -> Any:
         raise _NotSimple
     if indent and opener in (">", ">-", "|", "|-"):
         return (" " if opener[0] == ">" else "\n").join(texts) + ("" if opener.endswith("-") else "\n")
+    joined = " ".join(text.strip(" ") for text in (opener or "", *texts)).strip(" ")
+    if indent and _PLAIN.fullmatch(joined):
+        return _scalar(joined)
     entries = [entry for text in texts if (entry := _ENTRY.fullmatch(text))]
     if opener or len(entries) != len(texts):
         raise _NotSimple
@@ -131,4 +146,8 @@ def _scalar(text: str | None) -> Any:
         return text
     if quoted := _QUOTED.fullmatch(text):
         return quoted[1] or quoted[2] or ""
+    if _PLAIN.fullmatch(uncommented := text.partition(" #")[0].rstrip(" ")):
+        return _scalar(uncommented)
+    if re.fullmatch(r"\[[\w ,.-]*[\w]\]", text) and all(items := [item.strip(" ") for item in text[1:-1].split(",")]):
+        return [_scalar(item) for item in items]
     raise _NotSimple

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_SUFFIX = re.compile(r"\.(?:md|mdx|mdc|markdown|rst)(?![\w/-]|\.\w)", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.(?:[mM][dD][xc]?|markdown|rst)(?![\w/-]|\.\w)")
 _STOPS = frozenset(" \t\r\n`\"'()[]|,;=")
 _LONGEST_PATH = 300
 

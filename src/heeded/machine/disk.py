@@ -38,6 +38,7 @@ class Disk:
                 self._added.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
         self._entries: dict[str, EntryKind | None] = {}
         self._real: dict[str, str] = {}
+        self._located: dict[str, str] = {}
         self._memo: dict[Hashable, Any] = {}
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
@@ -54,8 +55,10 @@ class Disk:
 
     def located(self, path: str) -> str:
         """The path with links followed in its folders, but not in its last part."""
-        folder, name = os.path.split(path)
-        return os.path.join(self.real(folder), name)
+        if path not in self._located:
+            folder, name = os.path.split(path)
+            self._located[path] = os.path.join(self.real(folder), name)
+        return self._located[path]
 
     def kind(self, path: str) -> EntryKind | None:
         """What the path leads to; `link` only within a loop."""
@@ -89,6 +92,8 @@ class Disk:
         self, folder: str, *, depth: int = 64, links: bool = True, enter: Callable[[str], bool] | None = None
     ) -> Iterator[str]:
         """Every entry but folders, in name order, at most `depth` folders down. No folder is entered twice."""
+        if not self.is_folder(folder):
+            return
         entered = {self.real(folder)}
         pending = [(os.path.join(folder, name), 0) for name in reversed(self.names(folder))]
         for _ in range(MAX_WALK_ENTRIES):
@@ -172,7 +177,8 @@ class Disk:
         if located in self._added:
             return "folder"
         folder = os.path.dirname(located)
-        if self.overlay and folder != located and self._entry(folder) is None:
+        # Most paths that are asked about lie in a folder that does not exist.
+        if folder != located and (self.overlay or folder in self._entries) and self._entry(folder) is None:
             return None
         try:
             mode = os.lstat(located).st_mode

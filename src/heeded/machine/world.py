@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -52,12 +53,7 @@ class World(Struct, frozen=True, kw_only=True):
 
     def shown(self, path: str) -> str:
         """A path as records spell it: from the root, from `~/`, or absolute. Labels pass unchanged."""
-        in_home = inside(path, self.home) and os.path.dirname(self.home) != self.home
-        if inside(path, self.root) and not (in_home and len(self.home) > len(self.root)):
-            shown = relative(path, self.root)
-        else:
-            shown = "~/" + relative(path, self.home).removesuffix(".") if in_home else path.replace(os.sep, "/")
-        return shown if shown.isascii() else os.fsencode(shown).decode(errors="replace")
+        return _shown(path, self.root, self.home)
 
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
@@ -66,13 +62,24 @@ class World(Struct, frozen=True, kw_only=True):
         shown = self.shown(path)
         if shown.startswith(("~/", "<")):
             return "user"
-        if not os.path.isabs(shown):
+        if inside(path, self.root):
             if self.root == self.home and shown.startswith("."):
                 return "user"
-            return "local" if ".local." in os.path.basename(shown) or self.inventory.ignores(shown) else "project"
+            return "local" if ".local." in shown.rpartition("/")[2] or self.inventory.ignores(shown) else "project"
         managed = any(inside(path, self.system(folder)) for folder in self.places.system_folders)
         return "managed" if managed else "external"
 
 
+@lru_cache(maxsize=1 << 16)
+def _shown(path: str, root: str, home: str) -> str:
+    in_home = inside(path, home) and os.path.dirname(home) != home
+    if inside(path, root) and not (in_home and len(home) > len(root)):
+        shown = relative(path, root)
+    else:
+        shown = "~/" + relative(path, home).removesuffix(".") if in_home else path.replace(os.sep, "/")
+    return shown if shown.isascii() else os.fsencode(shown).decode(errors="replace")
+
+
+@lru_cache(maxsize=64)
 def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", version)[:3])

@@ -1,5 +1,7 @@
 """A load record together with the text behind it."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from heeded.model.findings import Notice
@@ -27,7 +29,7 @@ class Passage(Struct, frozen=True, kw_only=True):
     @property
     def comparable(self) -> str:
         """`sent`, less the white space that an agent's wrapping can add or take."""
-        return self.text.strip(" \t\r\n\f\v\ufeff") if self.name is None else " ".join(self.sent.split())
+        return _comparable(self.sent, self.name is not None)
 
     @property
     def place(self) -> tuple[int, int, str]:
@@ -36,6 +38,11 @@ class Passage(Struct, frozen=True, kw_only=True):
         if self.name is not None:
             return self.step, 2, self.comparable
         return (self.step, 0, self.comparable) if self.kind in ("settings", "prompt") else (self.step, 1, "")
+
+
+@lru_cache(maxsize=1 << 12)
+def _comparable(sent: str, is_listing: bool) -> str:
+    return " ".join(sent.split()) if is_listing else sent.strip(" \t\r\n\f\v\ufeff")
 
 
 class Resolution(Struct, frozen=True):

@@ -97,7 +97,8 @@ class Watch:
         )
 
     def _is_subagent(self, request: Request, now: Conversation, last: Conversation) -> bool:
-        if any(mark in name for name in request.headers for mark in _SUBAGENT_HEADERS):
+        kinds = (value for name, value in request.headers.items() if name.endswith("-type"))
+        if any(mark in text for text in (*request.headers, *kinds) for mark in _SUBAGENT_HEADERS):
             return True
         # A subagent has a task of its own and fewer tools. A compaction changes the opening too, but no tool goes.
         return now.opening in self._subagents or (now.opening != last.opening != "" and not last.tools <= now.tools)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from heeded.agents import agent_names, get_agent
 from heeded.documents.front_matter import split_header
 from heeded.documents.lines import count, distinct_lines, line_of
 from heeded.documents.outline import headings_around
@@ -142,9 +143,9 @@ def _left_without(project: Project) -> Iterator[Finding]:
         (load for load in project.sources.values() if load.kind == "instructions" and home_folder(load.path) in here),
         key=lambda load: -len(project.text(load.path)),
     )
-    if not written and len(project.views) < len(project.every_view):
-        loads = (load for view in project.every_view for load in view.loads.values())
-        written = [load for load in loads if load.reached and load.kind == "instructions" and load.scope == "project"]
+    main_files = [get_agent(name).spec.main_file for name in agent_names()]
+    loads = project.views[0].loads if project.views else {}
+    written += [loads[path] for path in main_files if path in loads and project.text(path).strip()]
     for view in project.views if written else ():
         own = view.loads.get(written[0].path)
         gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())

@@ -22,7 +22,7 @@ _HEDGES = (
     r"|\bsuch as\b|\blike\b|\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w+/\w+`? repo|https?://"
     r"|\b(?:never|not|no longer|formerly|removed|deprecated)\b"
 )
-_PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|YYYY|NNN|XX"
+_PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
 
 
 def check(project: Project) -> Iterator[Finding]:
@@ -44,7 +44,7 @@ def _readers(project: Project, source: str) -> list[View]:
 
 
 def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE) is not None
+    return re.search(pattern, text.lower()) is not None
 
 
 def _existing(project: Project, readers: list[View], source: str, mention: Mention, target: str) -> Iterator[Finding]:

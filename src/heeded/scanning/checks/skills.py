@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.lines import line_of
 from heeded.documents.settings import lookup
+from heeded.machine.paths import inside
 from heeded.model.findings import Finding, Severity
 from heeded.scanning.project import UNKNOWN, Project, View, home_folder
 from heeded.scanning.wording import counted, fill
@@ -31,10 +32,19 @@ def _unseen(project: Project, view: View) -> Iterator[Finding]:
     for load in unseen if view.agent.spec.skill_folder else ():
         if folder_name(load.path) in own or "/." not in f"/{load.path}" or not project.is_meant(load.path):
             continue
-        if any((other := each.loads.get(load.path)) and other.status == "listed" for each in project.every_view):
+        if _is_offered_here(project, load.path):
             place = "/".join(filter(None, [home_folder(load.path), view.agent.spec.skill_folder]))
             message = f"{{agent}} cannot see the skill {load.path}: it does not search that folder."
             yield view.finding("skill-unseen", load.path, message, f"Link its folder into {place}.", reason=load.reason)
+
+
+def _is_offered_here(project: Project, skill: str) -> bool:
+    """Whether it lies where some agent, started here, would list it."""
+    world = project.world
+    config_folder = skill.removeprefix(home_folder(skill)).strip("/").rpartition("/skills/")[0]
+    is_in_place = config_folder in world.places.config_folders and skill.split("/")[-3:-2] == ["skills"]
+    is_above = inside(world.cwd, world.absolute(home_folder(skill) or "."))
+    return is_in_place and is_above and "description" in project.text(skill).partition("\n---")[0]
 
 
 def _without_descriptions(project: Project, view: View) -> Iterator[Finding]:

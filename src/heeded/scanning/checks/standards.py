@@ -11,7 +11,7 @@ from heeded.scanning.pointers import targets
 from heeded.scanning.project import Project
 
 _QUANTITY = re.compile(
-    r"(\d[\d,]{0,9}(?:\.\d{1,4})?)[ -]?"
+    r"([0-9][0-9,]{0,9}(?:\.[0-9]{1,4})?)[ -]?"
     r"(%|:1\b|(?:percent|char|column|line|word|space|px|ms|second|minute|[KM]i?B)[a-z]*)"
 )
 _BOUNDS = {
