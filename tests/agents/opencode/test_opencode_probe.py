@@ -7,10 +7,12 @@ import pytest
 from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
-from heeded.agents.launching import PLACEHOLDER_KEY
+from heeded.agents.launching import PLACEHOLDER_KEY, Run
+from heeded.agents.opencode.requests import excerpts
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.wire import chat
+from heeded.wire.exchange import Request
 from heeded.wire.recorder import Recorder
 
 SECRET = "made-up-secret-0123456789"
@@ -103,3 +105,16 @@ def test_a_file_may_quote_the_mark(tmp_path):
     files = {"repo/AGENTS.md": "It says:\nInstructions from: {root}/repo/b.md\nText\n", "repo/b.md": "Text\n"}
     probed = probe("opencode", lay_out(tmp_path, "opencode", files)).probed
     assert [(load.path, load.lines) for load in probed.record.loads if load.reached] == [("AGENTS.md", ((1, 3),))]
+
+
+def test_files_that_swap_places_between_requests_read_the_same(tmp_path):
+    files = {"repo/opencode.json": '{"instructions": ["?.md"]}', "repo/a.md": "a\n", "repo/b.md": "b\n"}
+    staged = lay_out(tmp_path, "opencode", files)
+    run = Run(world=staged.world, scenario=staged.scenario, program="", url="", scratch=str(tmp_path / "scratch"))
+
+    def read(order):
+        system = "</env>" + "".join(f"\nInstructions from: {staged.world.cwd}/{name}.md\n{name}\n" for name in order)
+        request = Request("POST", "/", {}, {"messages": [{"role": "system", "content": system}]})
+        return [excerpt.text for excerpt in excerpts(run, request)]
+
+    assert read("ab") == read("ba") == ["a\n", "b\n"]

@@ -8,7 +8,7 @@ from heeded.documents.front_matter import Parsed, parse_yaml, split_header
 from heeded.documents.settings import lookup
 from heeded.machine.disk import Disk
 
-_FIELD = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(.*)", re.ASCII)
+_FIELD = r"([ \t]*)([\w-]+)[ \t]*:(.*)"
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -68,7 +68,7 @@ def _loose_fields(yaml: str) -> dict[str, str]:
     parts: dict[str, list[str]] = {}
     open_at: int | None = None
     for line in yaml.replace("\r\n", "\n").split("\n"):
-        field = _FIELD.match(line)
+        field = re.match(_FIELD, line, re.ASCII)
         if field and (key := field[2].lower()) in ("name", "description"):
             value = field[3].strip()
             parts[key] = [] if key == "description" and re.fullmatch(r"[>|][-+]?", value) else [value]

@@ -18,8 +18,8 @@ MAX_HOPS = 5
 MAX_COPIES = 10_000
 """A file is sent once for each way to it, so a web of imports multiplies."""
 
-_WORD = re.compile(r"(?<!\w)@([^ \t\r\n]+)")
-_CODE = re.compile(r"(`{1,64}).*?\1", re.DOTALL)
+_WORD = r"(?<!\w)@([^ \t\r\n]+)"
+_CODE = r"(?s)(`{1,64}).*?\1"
 
 
 class Reference(NamedTuple):
@@ -35,10 +35,10 @@ def references(disk: Disk, path: str) -> tuple[Reference, ...]:
     text = disk.text_or_empty(path)
     if "@" not in text:
         return ()
-    edges = [edge for span in _CODE.finditer(text) for edge in span.span()]
+    edges = [edge for span in re.finditer(_CODE, text) for edge in span.span()]
     found = []
     line, counted = 1, 0
-    for word in _WORD.finditer(text):
+    for word in re.finditer(_WORD, text):
         start = word.start()
         line, counted = line + text.count("\n", counted, start), start
         well_formed = text[start - 1 : start] in " \t\r\n" and re.match(r"[A-Za-z./]", word[1])

@@ -82,7 +82,7 @@ class Listings:
         found = [
             (path, entry)
             for folder in self.skill_folders
-            for path in _skill_files(disk, folder)
+            for path in disk.memo(_skill_files, folder)
             if (entry := self._entry(path, "skill"))
         ]
         winners = {entry.name: (path, entry) for path, entry in found}
@@ -155,9 +155,7 @@ def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Itera
                 yield join(base, "agents", name), base in project
 
 
-def _skill_files(disk: Disk, folder: str) -> Iterator[str]:
+def _skill_files(disk: Disk, folder: str) -> tuple[str, ...]:
     """Weakest first."""
     names = [name for name in disk.names(folder) if not name.startswith(".") and name != "node_modules"]
-    for holder in ("", *reversed(names)):
-        if disk.exists(path := join(folder, holder, SKILL_FILE)):
-            yield path
+    return tuple(path for holder in ("", *reversed(names)) if disk.exists(path := join(folder, holder, SKILL_FILE)))

@@ -8,9 +8,7 @@ from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.extensions import installed
 from heeded.agents.gemini.imports import Importer, as_in_system_prompt
 from heeded.agents.gemini.listings import Listings
-from heeded.agents.gemini.nested import cut_context, succeeds
 from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings, context_names, read_layer
-from heeded.agents.gemini.wrapping import RESULT_LIMIT, unwrap
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import cut_line, line_of, trim
 from heeded.documents.settings import lookup, strings
@@ -23,6 +21,7 @@ from heeded.model.scenario import Scenario, Step
 
 MEMORY_INDEX = "MEMORY.md"
 _INCLUDED_DEPTH = 3
+_LARGE_NESTED_BYTES = 32 * 1024
 _SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
 
@@ -96,7 +95,7 @@ class _Session:
         for path in (*world.candidates, *others):
             holder = self._holder(path, self._names)
             if holder and self._workspace_of(holder) and self._disk.is_file(path) and not self._ledger.status(path):
-                detail = _SHARED_LIMIT if self._disk.size(path) > RESULT_LIMIT // 2 else None
+                detail = _SHARED_LIMIT if self._disk.size(path) > _LARGE_NESTED_BYTES else None
                 self._ledger.defer(path, "instructions", "nested_on_demand", detail=detail)
 
     def take(self, step: Step) -> None:
@@ -256,6 +255,9 @@ class _Session:
         return bool(approval == "yolo" or (approval == "auto_edit" and step.kind == "write"))
 
     def _visit(self, step: Step) -> None:
+        from heeded.agents.gemini.nested import cut_context, succeeds
+        from heeded.agents.gemini.wrapping import unwrap
+
         target = self._disk.real(step.target)
         workspace = self._workspace_of(target)
         if workspace is None or not succeeds(self._settings, step, workspace):

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from heeded.agents import arguments
-from heeded.agents.opencode import schema
 from heeded.documents.lines import BOM, line_at, line_of, trim
 from heeded.documents.settings import SettingsError, lookup, merged, parse_json
 from heeded.machine.disk import Disk
@@ -116,6 +115,8 @@ class Config:
         return self._parse(path, text, os.path.dirname(path)) if text else Source(path, {}, None, {})
 
     def _parse(self, path: str, text: str, base: str) -> Source:
+        from heeded.agents.opencode import schema
+
         try:
             written = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
         except SettingsError as error:
@@ -138,6 +139,10 @@ class Config:
             return json.dumps(trim(self.world.disk.text(path)))[1:-1]
 
         return re.sub(FILE_REFERENCE, content, text)
+
+
+def is_url(entry: str) -> bool:
+    return entry.startswith(("http://", "https://"))
 
 
 def worktree(disk: Disk, folder: str) -> str | None:

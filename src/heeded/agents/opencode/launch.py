@@ -20,11 +20,11 @@ from heeded.agents.opencode.config import (
     NO_PROJECT,
     OWN_FOLDER,
     Config,
+    is_url,
 )
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import skill_files
 from heeded.agents.opencode.profiles import Profiles, markdown_files
-from heeded.agents.opencode.schema import is_url
 from heeded.agents.opencode.search import below, name_matches, searches
 from heeded.agents.opencode.shadow import Shadow
 from heeded.documents.globs import expand_braces

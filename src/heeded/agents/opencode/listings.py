@@ -26,10 +26,11 @@ def skill_folders(config: Config) -> Iterator[SkillFolder]:
     no_external = config.switch("OPENCODE_DISABLE_EXTERNAL_SKILLS")
     no_claude = no_external or config.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_SKILLS")
     for base in dict.fromkeys([config.world.home, *config.walk]):
-        yield SkillFolder(join(base, ".claude", "skills"), True, no_claude)
-        yield SkillFolder(join(base, ".agents", "skills"), True, no_external)
+        for name, switch in ((".claude", no_claude), (".agents", no_external)):
+            if config.world.disk.kind(folder := os.path.join(base, name)):
+                yield SkillFolder(os.path.join(folder, "skills"), True, switch)
     for name in ("skills", "skill"):
-        yield from (SkillFolder(join(folder, name)) for folder in config.folders)
+        yield from (SkillFolder(join(each, name)) for each in config.folders)
         if config.no_project:
             yield from (SkillFolder(join(base, OWN_FOLDER, name), False, NO_PROJECT) for base in config.walk)
     yield from (SkillFolder(config.absolute(entry, config.cwd)) for entry in config.skill_paths())

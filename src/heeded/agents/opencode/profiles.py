@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from heeded.agents import arguments
-from heeded.agents.opencode import schema
 from heeded.agents.opencode.config import Config, Source
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.search import tree_files
@@ -62,9 +61,13 @@ class Profiles:
 
     def _read_folder(self, folder: str) -> None:
         disk = self._config.world.disk
+        if not disk.is_folder(folder):
+            return
         for kind in ("command", "agent", "mode"):
             named: dict[str, str] = {}
             for path, usual_name in markdown_files(self._config, folder, kind):
+                from heeded.agents.opencode import schema
+
                 document = disk.memo(read_document, path)
                 fault = (schema.command_fault if kind == "command" else schema.agent_fault)(document.fields)
                 if not document.readable or disk.problem(path) or (fault and kind == "mode"):

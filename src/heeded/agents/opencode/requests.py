@@ -36,7 +36,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
         if role == "system":
             files, listed, skills = text.rpartition(_SKILLS)
             files = (files if listed else text).partition("</env>")[2].partition("\n<mcp_instructions>\n  <server")[0]
-            yield from _in_steady_order(config, list(_files(config, files)))
+            yield from _in_steady_order(config, list(_files(config, files, "\n")))
             for name, description, location in _SKILL.findall(skills if listed else ""):
                 if os.path.isabs(location):
                     yield Excerpt(
@@ -49,7 +49,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
             yield Excerpt(text=body[1], kind="skill", path=os.path.join(body[2], SKILL_FILE))
         elif role == "tool":
             nested = text.partition("\n</content>\n\n<system-reminder>\n")[2]
-            yield from _files(config, nested.removesuffix("\n</system-reminder>"))
+            yield from _files(config, nested.removesuffix("\n</system-reminder>"), "\n\n")
     yield from _subagents(config, tool_descriptions(turn).get("task", "").partition(_AGENTS)[2])
 
 
@@ -61,13 +61,13 @@ def _copied_skills(config: Config) -> set[tuple[str, str]]:
     return {entry for entry, count in entries.items() if count > 1}
 
 
-def _files(config: Config, text: str) -> Iterator[Excerpt]:
+def _files(config: Config, text: str, separator: str) -> Iterator[Excerpt]:
     """No mark ends a file, and a file may quote the mark that begins one."""
     path, start = None, 0
     for heading in (*_HEADING.finditer(text), None):
         if heading and path and heading[0] in config.world.disk.text_or_empty(path):
             continue
-        content = text[start : heading.start() if heading else None]
+        content = text[start : heading.start() - len(separator) if heading else None]
         if path and trim(content):
             yield Excerpt(text=content, path=path)
         if heading:

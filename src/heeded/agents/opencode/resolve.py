@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode import SPEC
-from heeded.agents.opencode.config import FILE_REFERENCE, NO_PROJECT, Config
+from heeded.agents.opencode.config import FILE_REFERENCE, NO_PROJECT, Config, is_url
 from heeded.agents.opencode.explain import NAMES, Explainer, usable_names, user_files
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import offer_agents, offer_skills, send_prompt
 from heeded.agents.opencode.profiles import Profiles
-from heeded.agents.opencode.schema import is_url
 from heeded.agents.opencode.search import listed_files
 from heeded.documents.lines import trim
 from heeded.documents.mentions import mentions

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from heeded.agents.opencode.config import is_url
+
 _Action = Literal["ask", "allow", "deny"]
 _Permission = _Action | dict[str, _Action | dict[str, _Action]]
 _Colour = Annotated[str, Meta(pattern=r"^(#[0-9a-fA-F]{6}|primary|secondary|accent|success|warning|error|info)$")]
@@ -87,10 +89,6 @@ def in_usual_form(values: Any) -> Any:
     if isinstance(values.get("permission"), str):
         values["permission"] = {"*": values["permission"]}
     return values
-
-
-def is_url(entry: str) -> bool:
-    return entry.startswith(("http://", "https://"))
 
 
 def _fault(values: Any, shape: type[Struct]) -> Fault | None:

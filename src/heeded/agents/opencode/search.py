@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from heeded.agents.opencode.config import Config, Source
-from heeded.agents.opencode.schema import is_url
+from heeded.agents.opencode.config import Config, Source, is_url
 from heeded.documents.globs import expand_braces, shell_matcher
 from heeded.machine.disk import Disk
 from heeded.machine.paths import ancestors, join
@@ -14,7 +13,7 @@ from heeded.machine.paths import ancestors, join
 MAX_FOLDERS = 20_000
 """For one `**`. Outside a repository the agent tries a pattern in every folder up to the root of the disk."""
 
-_SPECIAL = re.compile(r"[*?\[\\]|[+@!]\(")
+_SPECIAL = r"[*?\[\\]|[+@!]\("
 
 
 class Search(NamedTuple):
@@ -31,7 +30,9 @@ class Search(NamedTuple):
     def fixed_start(self) -> str:
         """The path before the first wildcard."""
         parts = self.pattern.split("/")
-        count = next((index for index, part in enumerate(parts) if _SPECIAL.search(part) or "{" in part), len(parts))
+        count = next(
+            (index for index, part in enumerate(parts) if re.search(_SPECIAL, part) or "{" in part), len(parts)
+        )
         return join(self.base, *parts[:count])
 
 
@@ -65,16 +66,19 @@ def below(disk: Disk, top: str, *, hidden: bool, links: bool) -> list[str]:
     return folders
 
 
-def tree_files(disk: Disk, top: str, *, hidden: bool) -> Iterator[str]:
+def tree_files(disk: Disk, top: str, *, hidden: bool) -> tuple[str, ...]:
     """Every file at any depth, through links."""
-    for folder in below(disk, top, hidden=hidden, links=True):
-        for name in disk.names(folder):
-            if not disk.is_folder(path := os.path.join(folder, name)):
-                yield path
+    return disk.memo(_tree_files, top, hidden)
+
+
+def _tree_files(disk: Disk, top: str, hidden: bool) -> tuple[str, ...]:
+    folders = below(disk, top, hidden=hidden, links=True) if disk.is_folder(top) else []
+    paths = (os.path.join(folder, name) for folder in folders for name in disk.names(folder))
+    return tuple(path for path in paths if not disk.is_folder(path))
 
 
 def name_matches(pattern: str, name: str, hidden: bool) -> bool:
-    return shell_matcher((pattern,), dot=hidden)(name) if _SPECIAL.search(pattern) else name == pattern
+    return shell_matcher((pattern,), dot=hidden)(name) if re.search(_SPECIAL, pattern) else name == pattern
 
 
 def _loops(disk: Disk, folder: str) -> bool:
@@ -100,6 +104,6 @@ def _step(disk: Disk, folder: str, part: str, follows: bool, hidden: bool) -> li
         # It ends at a link, and looks inside that only from the middle of a pattern.
         folders = below(disk, folder, hidden=hidden, links=False)
         return [each for each in folders if follows or each == folder or not disk.is_link(each)]
-    if not _SPECIAL.search(part):
+    if not re.search(_SPECIAL, part):
         return [join(folder, part)]
     return [os.path.join(folder, name) for name in disk.names(folder) if name_matches(part, name, hidden)]
