@@ -33,27 +33,26 @@ class Subagent(NamedTuple):
 
 
 def subagents(world: World, config: Config, ledger: Ledger) -> dict[str, Subagent]:
-    """By name. A higher layer replaces a lower one's agent; within a layer the first file wins."""
+    """By name. A higher layer replaces a lower one's agent; within a layer the first file wins, described or not."""
     found: dict[str, Subagent] = {}
     for layer in config.layers:
         if layer.off == "project_not_trusted":
             for path in _files(world, layer):
                 ledger.skip(path, "subagent", layer.off)
             continue
-        own: dict[str, Subagent] = {}
+        first: dict[str, Subagent] = {}
         for agent in _in_layer(world, config, ledger, layer):
             lower = found.get(agent.name)
-            if agent.name in own:
-                _shadow(ledger, agent, own[agent.name])
+            if first.setdefault(agent.name, agent) is not agent:
+                _shadow(ledger, agent, first[agent.name])
             elif agent.description:
-                own[agent.name] = agent
+                found[agent.name] = agent
                 if lower:
                     _shadow(ledger, lower, agent)
             elif lower:
-                own[agent.name] = agent._replace(description=lower.description, described_in=lower.described_in)
+                found[agent.name] = agent._replace(description=lower.description, described_in=lower.described_in)
             elif agent.file:
                 ledger.skip(agent.file, "subagent", "invalid_subagent", detail="It has no description.")
-        found |= own
     return found
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from heeded.agents.copilot.headers import Dropped, Entry, read_skill, utf16_length
@@ -34,10 +35,9 @@ _BUILT_IN = (("customize-cloud-agent", 329), ("github-pr-media", 216))
 
 
 class Source(NamedTuple):
-    """Folders whose skills are listed together, by name."""
-
     folders: list[str]
-    location: str
+    origin: str
+    """The listing shows the part before a colon."""
     kind: Kind = "skill"
 
 
@@ -56,35 +56,46 @@ def project_sources(world: World, layout: Layout, holder: str, part: str) -> lis
 
 
 def sources(world: World, layout: Layout) -> list[Source]:
-    """In the order of the listing, which is also the rank among skills of one name."""
+    """By their rank among skills of one name."""
     active = [plugin for plugin in plugins(world, layout) if plugin.enabled]
     custom = listed_folders(world, layout, EXTRA_FOLDERS)
     custom += [join(layout.cwd, path) for path in strings(layout.settings.get("skillDirectories"))]
     custom += project_skill_folders(world, layout)[1] if is_trusted(world, layout) else []
+
+    def of_project(holder: str, part: str, kind: Kind) -> list[Source]:
+        own, inherited = project_sources(world, layout, holder, part)
+        return [Source(own, "project", kind), Source(inherited, "project:inherited", kind)]
+
     return [
-        *(Source(group, "project") for holder in HOLDERS for group in project_sources(world, layout, holder, "skills")),
+        *(source for holder in HOLDERS for source in of_project(holder, "skills", "skill")),
         Source([join(folder, ".github", "skills") for folder in added_folders(world, layout)], "project"),
         Source([path for plugin in active for path in plugin.paths("skills")], "plugin"),
         Source([join(layout.home, "skills")], "user"),
-        Source([] if layout.moved_by else [join(world.home, ".agents", "skills")], "user"),
+        Source([] if layout.moved_by else [join(world.home, ".agents", "skills")], "user:shared"),
         Source(custom, "custom"),
         Source([], "builtin"),
-        *(Source(group, "project", "command") for group in project_sources(world, layout, ".claude", "commands")),
+        *of_project(".claude", "commands", "command"),
         Source([path for plugin in active for path in plugin.paths("commands")], "plugin", "command"),
     ]
 
 
 def enabled_skills(world: World, layout: Layout, ledger: Ledger, searched: list[Source]) -> list[Skill]:
+    """In the order of the listing: by rank, but each unbroken run of one origin by name."""
     winners: dict[str, Skill] = {}
     for source in searched:
-        for skill in sorted(_in_source(world, ledger, source), key=lambda skill: skill.entry.name):
+        for skill in _in_source(world, ledger, source):
             winner = winners.setdefault(skill.entry.name, skill)
             if skill.path and world.disk.real(skill.path) != (winner.path and world.disk.real(winner.path)):
                 ledger.skip(skill.path, source.kind, "shadowed_by_same_name", by=winner.path or "a built-in skill")
-    for name in strings(layout.settings.get("disabledSkills")):
-        if (off := winners.pop(name, None)) and off.path:
-            ledger.skip(off.path, off.source.kind, "skill_override", by=os.path.join(layout.home, SETTINGS_FILE))
-    return list(winners.values())
+    disabled = strings(layout.settings.get("disabledSkills"))
+    enabled = []
+    for _, run in groupby(winners.values(), lambda skill: skill.source.origin):
+        for skill in sorted(run, key=lambda skill: skill.entry.name):
+            if skill.entry.name not in disabled:
+                enabled.append(skill)
+            elif skill.path:
+                ledger.skip(skill.path, skill.source.kind, "skill_override", by=join(layout.home, SETTINGS_FILE))
+    return enabled
 
 
 def list_skills(world: World, ledger: Ledger, skills: list[Skill]) -> None:
@@ -99,7 +110,7 @@ def list_skills(world: World, ledger: Ledger, skills: list[Skill]) -> None:
                 ledger.skip(path, source.kind, "disabled_by_flag" if switch else "model_invocation_disabled", by=switch)
             continue
         escaped = entry.description.translate(str.maketrans(_ESCAPES))
-        used += _WRAPPING + len(entry.name) + utf16_length(escaped) + len(source.location)
+        used += _WRAPPING + len(entry.name) + utf16_length(escaped) + len(source.origin.partition(":")[0])
         if path and used <= limit:
             ledger.list_entry(path, source.kind, entry.name, entry.description, "skill_body_on_demand")
         elif path:
@@ -112,7 +123,7 @@ def list_skills(world: World, ledger: Ledger, skills: list[Skill]) -> None:
 
 def _in_source(world: World, ledger: Ledger, source: Source) -> Iterator[Skill]:
     disk = world.disk
-    if source.location == "builtin":
+    if source.origin == "builtin":
         yield from (Skill("", Entry(name, "x" * length, "", False, {}), source) for name, length in _BUILT_IN)
     for folder in source.folders:
         for path in disk.memo(skill_files if source.kind == "skill" else _command_files, folder):
