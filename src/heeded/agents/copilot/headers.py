@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from heeded.agents.copilot.imports import is_utf8
 from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.lines import BOM, trim
 from heeded.documents.settings import strings
 from heeded.machine.disk import Disk
 from heeded.machine.places import SKILL_FILE
@@ -46,7 +45,12 @@ def utf16_length(text: str) -> int:
 def read_skill(disk: Disk, path: str) -> Entry | Dropped:
     """A SKILL.md, or a command, which may do without front matter."""
     folder, file = os.path.split(path)
-    parts = _parts(disk.text_or_empty(path), _OF_SKILLS, needs_header=file == SKILL_FILE)
+    text = disk.text_or_empty(path)
+    parts = _parts(text, _OF_SKILLS)
+    # A byte order mark is enough to make a command's header count as prose if it is not YAML.
+    header = split_header(text)
+    if file != SKILL_FILE and not text.lstrip().startswith("---") and (header is None or parse_yaml(header.yaml).error):
+        parts = {}, text
     if isinstance(parts, Dropped):
         return parts
     fields, body = parts
@@ -63,7 +67,7 @@ def read_agent(disk: Disk, path: str) -> Entry | Dropped:
     """The name is empty where the file's own stands in."""
     if not is_utf8(disk.read(path)):
         return Dropped(None, "not_utf8")
-    parts = _parts(disk.text_or_empty(path), _OF_AGENTS, needs_header=True)
+    parts = _parts(disk.text_or_empty(path), _OF_AGENTS)
     if isinstance(parts, Dropped):
         return parts
     fields, body = parts
@@ -73,12 +77,10 @@ def read_agent(disk: Disk, path: str) -> Entry | Dropped:
     return Entry(fields.get("name", ""), fields["description"], body, hidden, fields)
 
 
-def _parts(text: str, types: Mapping[str, _Type], *, needs_header: bool) -> tuple[dict[str, Any], str] | Dropped:
+def _parts(text: str, types: Mapping[str, _Type]) -> tuple[dict[str, Any], str] | Dropped:
     header = split_header(text)
     if header is None:
-        if needs_header or trim(text).startswith("---"):
-            return Dropped("It does not start with a closed --- block.")
-        return {}, text.removeprefix(BOM)
+        return Dropped("It does not start with a closed --- block.")
     parsed = parse_yaml(header.yaml)
     if parsed.error or not isinstance(parsed.value, dict | None):
         return Dropped(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")

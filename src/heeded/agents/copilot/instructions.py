@@ -50,7 +50,7 @@ class Instructions:
                 self._rule_at_start(path)
 
     def on_view(self, viewed: str) -> None:
-        """Rules that match it come first, then what the folders above it hold, nearest first."""
+        """Rules known so far that match it come first, then what the folders above it hold, nearest first."""
         layout, disk = self._layout, self._disk
         viewed = disk.located(viewed)
         if self._off or not disk.is_file(viewed) or not inside(viewed, layout.root):
@@ -67,6 +67,7 @@ class Instructions:
                     self._send(path, text, None)
             for path in in_rule_folders:
                 self._bring_rule(path, way)
+            self._scoped += [path for path in in_rule_folders if path not in self._scoped]
 
     def defer(self, folder: str) -> None:
         """Give their verdicts to the files that viewing something in a folder off the walk would bring."""
