@@ -47,11 +47,16 @@ def without_comments(original: str, always_unix: bool) -> str:
     return "".join([*kept, body[position:]]) if kept or always_unix else original
 
 
+def _spans(body: str) -> tuple[Span, ...]:
+    """Claude Code's parser knows no tables, so their bars are hidden from ours."""
+    return spans(body.replace("|", "x"))
+
+
 def _top_level_comments(body: str) -> Iterator[Span]:
     """Claude Code's parser departs from CommonMark on where an indented comment belongs."""
     item_end = paragraph_end = -1
     in_lazy_item = False
-    for span in spans(body):
+    for span in _spans(body):
         if span.depth == 1 and span.kind == "block" and _ITEM_MARKER.match(body, span.start):
             item_end = span.end
         if span.depth:
@@ -61,8 +66,8 @@ def _top_level_comments(body: str) -> Iterator[Span]:
             # Unindented text right below a list item carries the item on.
             in_lazy_item, paragraph_end = start == item_end and not body.endswith("\n\n", 0, start), span.end
             continue
-        # It does not interrupt a paragraph, and a table is one here.
-        carries_on = in_lazy_item or paragraph_end == start or body.endswith("|\n", 0, start)
+        # It does not interrupt a paragraph.
+        carries_on = in_lazy_item or paragraph_end == start
         if body[start] == " " and carries_on:
             continue
         in_lazy_item = False
@@ -96,7 +101,7 @@ def near_misses(body: str) -> Iterator[NearMiss]:
     """Every @ with the file names that could follow it, and why it would not be an import of them."""
     if "@" not in body:
         return
-    inert = [span for span in spans(body) if span.kind in _INERT or span.kind == "html_inline"]
+    inert = [span for span in _spans(body) if span.kind in _INERT or span.kind == "html_inline"]
     starts = [span.start for span in inert]
     for at in re.finditer("@", body):
         rest = body[at.end() : at.end() + _LONGEST_PATH].partition("\n")[0].lstrip("\"'")
@@ -122,7 +127,7 @@ def _is_comment(body: str, span: Span) -> bool:
 
 def _searched(body: str) -> Iterator[tuple[int, str]]:
     """The pieces of text that are searched for imports, each with its offset."""
-    all_spans = spans(body)
+    all_spans = _spans(body)
     item_ends: dict[int, int] = {}
     for index, span in enumerate(all_spans):
         if span.kind == "text":

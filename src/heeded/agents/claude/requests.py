@@ -203,6 +203,9 @@ def _own_part(world: World, path: str, text: str) -> str:
 def _skill_bodies(pieces: Iterable[str]) -> Iterator[Excerpt]:
     previous = ""
     for piece in pieces:
+        # What a body attaches comes between the call and the body.
+        if piece.startswith(("Called the Read tool", "Result of calling the Read tool")) or _HEADING.match(piece):
+            continue
         body = piece.partition("\n\nARGUMENTS: ")[0]
         if heading := _SKILL_BODY.match(piece):
             yield Excerpt(text=trim(body[heading.end() :]), kind="skill", path=join(heading[1], "SKILL.md"))

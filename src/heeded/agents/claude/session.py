@@ -77,6 +77,7 @@ class Session:
             self._use(skill, given)
         else:
             self._attach(text)
+        self.skills.announce()
 
     def take(self, step: Step) -> None:
         world, permissions = self._world, self.permissions
@@ -103,6 +104,7 @@ class Session:
             names = re.findall(r"[^,\s]+", " ".join(strings(subagent.header.fields.get("skills"))))
             for skill in filter(None, map(self._skill, names)):
                 self._send_body(skill, skill_body(world, skill))
+        self.skills.announce()
 
     def _read(self, path: str) -> None:
         if self._world.disk.is_folder(path) or not (self.permissions.in_working_folders(path) or self._allowed("Read")):

@@ -44,7 +44,9 @@ class Skills:
         self._world = config.world
         self._ledger = ledger
         self._announced: set[str] = set()
-        self._taken = set(listing.BUILT_IN)
+        self._due: list[tuple[Definition, str, str]] = []
+        """Each skill for the next listing, with the name that it goes by and a note that follows its description."""
+        self._taken = set(listing.RESERVED)
         """Names in use from the start, listed or not."""
         self._scoped: list[Definition] = []
         self._woken: dict[str, tuple[Definition, str]] = {}
@@ -64,14 +66,14 @@ class Skills:
             if is_scoped:
                 self._scoped.append(skill)
                 self._ledger.defer(skill.path, skill.kind, "paths_on_demand")
-            elif clashes and skill.name in listing.BUILT_IN and skill.name not in listed:
+            elif clashes and skill.name in listing.RESERVED and skill.name not in listed:
                 self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by="a built-in skill")
             elif clashes:
                 folder = os.path.basename(join(skill.shelf.folder, "..", ".."))
                 renamed.append((skill, f"{folder}:{skill.name}", listing.scope_note(folder, skill.name)))
             elif (winner := listed.setdefault(skill.name, skill)) is not skill:
                 self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by=winner.path)
-        self._announce([*((skill, skill.name, "") for skill in listed.values()), *renamed], first=True)
+        self._due = [*((skill, skill.name, "") for skill in listed.values()), *renamed]
 
     def waiting_in(self, folder: str) -> list[Definition]:
         """The skills of a nested folder that can join the listing."""
@@ -91,7 +93,7 @@ class Skills:
                 self._woken[skill.path] = skill, ""
         woken = sorted(self._woken.values(), key=lambda each: (alphabetical(each[0].name), each[0].path))
         self.known += [skill for skill, _ in woken if skill not in self.known]
-        taken = self._taken
+        taken = self._taken.union(listing.BUILT_IN)
         count = Counter(skill.name for skill, _ in woken)
         new = []
         for skill, folder in woken:
@@ -100,7 +102,7 @@ class Skills:
             if name not in self._announced and name not in taken:
                 rivalled = skill.name in taken or any(each.name == skill.name and not at for each, at in woken)
                 new.append((skill, name, listing.scope_note(folder, skill.name if rivalled else None)))
-        self._announce(new, first=False)
+        self._due += new
 
     def _distinct(self, found: list[Definition]) -> Iterator[Definition]:
         """A file that two links lead to counts once."""
@@ -143,8 +145,9 @@ class Skills:
         applies = layer and layer.values["skillOverrides"][skill.name] in values
         return Cause("skill_override", layer.path) if layer and applies else None
 
-    def _announce(self, skills: Sequence[tuple[Definition, str, str]], *, first: bool) -> None:
-        """Each skill comes with the name that it is listed by, and a note that follows its description."""
+    def announce(self) -> None:
+        """List what is due. The first listing also holds the built-in skills, and those that the prompt woke."""
+        skills, self._due, first = self._due, [], self._ledger.step == 0
         if not skills:
             return
         config, entries, was_cut = self._config, [], []
