@@ -26,12 +26,18 @@ class Tree:
         # The system's own folders hold git, node and a shell, and no agent.
         tools = dict.fromkeys([str(root / "bin"), "/usr/bin", "/bin"])
         self.env = {"PATH": os.pathsep.join(tools), "HOME": str(self.home), "HEEDED_DEBUG": "1"}
-        self.env["HEEDED_CACHE_DIR"] = cache_folder(REAL_ENV)
         self.env |= {name: REAL_ENV[name] for name in ("PYTHONPYCACHEPREFIX",) if name in REAL_ENV}
         (root / "bin").mkdir()
         if node := next(filter(os.path.exists, (f"{each}/node" for each in os.get_exec_path(REAL_ENV))), None):
             (root / "bin" / "node").symlink_to(node)
         write_case(Case(files={}, seen=None), str(root))
+
+    def with_fetched_agents(self):
+        """Shares the agents that the test run has fetched, and nothing else of the real cache."""
+        (self.root / "cache").mkdir()
+        (self.root / "cache" / "agents").symlink_to(os.path.join(cache_folder(REAL_ENV), "agents"))
+        self.env["HEEDED_CACHE_DIR"] = str(self.root / "cache")
+        return self
 
     def write(self, files):
         """Paths are from the repository, unless they start with `home/`, `etc/` or `repo/`."""

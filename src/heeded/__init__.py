@@ -7,25 +7,13 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "api": (
-        "Shown",
-        "apply_fixes",
-        "check",
-        "compare",
-        "diff",
-        "lock",
-        "matrix",
-        "plan_fixes",
-        "probe",
-        "prune_records",
-        "record",
-        "records",
-        "scan",
-        "selfcheck",
-        "set_hooks",
-        "show",
-        "why",
-    ),
+    "api.audits": ("audit", "export_atif", "suggest_rules"),
+    "api.gates": ("check", "diff", "lock", "matrix"),
+    "api.loads": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
+    "api.runs": ("prune_records", "record", "records", "set_hooks"),
+    "auditing.audit": ("Filter",),
+    "auditing.results": ("Audit",),
+    "auditing.subject": ("Suggestions",),
     "fixing.plan": ("FixPlan",),
     "gating.check": ("Check",),
     "gating.diff": ("Diff",),
@@ -34,6 +22,7 @@ _HOMES = {
     "model.errors": ("HeededError", "InputError", "MeasureError"),
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
+    "model.rules": ("Rule",),
     "recording.relay": ("Recording",),
     "scanning.compare": ("Comparison",),
     "scanning.report": ("Report",),
@@ -43,25 +32,13 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from heeded.api import (
-        Shown,
-        apply_fixes,
-        check,
-        compare,
-        diff,
-        lock,
-        matrix,
-        plan_fixes,
-        probe,
-        prune_records,
-        record,
-        records,
-        scan,
-        selfcheck,
-        set_hooks,
-        show,
-        why,
-    )
+    from heeded.api.audits import audit, export_atif, suggest_rules
+    from heeded.api.gates import check, diff, lock, matrix
+    from heeded.api.loads import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
+    from heeded.api.runs import prune_records, record, records, set_hooks
+    from heeded.auditing.audit import Filter
+    from heeded.auditing.results import Audit
+    from heeded.auditing.subject import Suggestions
     from heeded.fixing.plan import FixPlan
     from heeded.gating.check import Check
     from heeded.gating.diff import Diff
@@ -70,6 +47,7 @@ if TYPE_CHECKING:
     from heeded.model.errors import HeededError, InputError, MeasureError
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
+    from heeded.model.rules import Rule
     from heeded.recording.relay import Recording
     from heeded.scanning.compare import Comparison
     from heeded.scanning.report import Report
@@ -78,10 +56,12 @@ if TYPE_CHECKING:
     from heeded.verify.selfcheck import SelfCheck
 
 __all__ = [
+    "Audit",
     "Check",
     "Comparison",
     "Diff",
     "Explanation",
+    "Filter",
     "Finding",
     "FixPlan",
     "Flag",
@@ -94,13 +74,17 @@ __all__ = [
     "MeasureError",
     "Recording",
     "Report",
+    "Rule",
     "SelfCheck",
     "Setup",
     "Shown",
+    "Suggestions",
     "apply_fixes",
+    "audit",
     "check",
     "compare",
     "diff",
+    "export_atif",
     "lock",
     "matrix",
     "plan_fixes",
@@ -112,6 +96,7 @@ __all__ = [
     "selfcheck",
     "set_hooks",
     "show",
+    "suggest_rules",
     "why",
 ]
 

@@ -18,6 +18,8 @@ COMMANDS = {
     "why": "trace a file, a line or a few words through each agent",
     "probe": "measure the loads with the real agents, without a key",
     "fix": "show the edits that end findings, and apply them",
+    "audit": "read past sessions: what was loaded, read and followed",
+    "rules": "draft checkable rules, try them, and turn them into guards",
     "record": "run an agent through a proxy, and keep a record of its loads",
     "hook": "keep a record of every session, from the agent's own hooks",
     "records": "list and prune the stored records",

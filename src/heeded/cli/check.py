@@ -6,7 +6,7 @@ heeded check --format sarif     also junit, github, markdown and json
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from heeded import api
+from heeded.api import gates
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.gating.check import Check
 from heeded.machine.writing import write_atomically
@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
-    check = api.check(
+    check = gates.check(
         given.folder, setup, probed=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
     )
     if given.format == "json":

@@ -7,7 +7,7 @@ heeded diff ci.json .             a record, and this folder now
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import gates
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.report.gates import diff_text
 
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    diff = api.diff(given.a, given.b, options.setup(given))
+    diff = gates.diff(given.a, given.b, options.setup(given))
     if given.format == "json":
         output.write_json(diff)
     else:

@@ -6,7 +6,7 @@ heeded fix --check shadowed --yes   apply one kind of fix without asking
 import sys
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.fixing.plan import FixPlan
 from heeded.report.findings import summary
@@ -25,12 +25,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup, as_text = options.setup(given), given.format == "text"
-    plan = api.plan_fixes(given.folder, setup, checks=given.check)
+    plan = loads.plan_fixes(given.folder, setup, checks=given.check)
     if as_text and plan.changes:
         output.write([*plan_text(plan, output.style()), ""])
     applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and _confirmed()))
     if applied:
-        api.apply_fixes(plan, given.folder, setup)
+        loads.apply_fixes(plan, given.folder, setup)
     if as_text:
         output.write(output.style().wrap(_outcome(plan, applied)))
     else:

@@ -5,7 +5,7 @@ heeded lock --hashes   also fail when a rule is reworded
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from heeded import api
+from heeded.api import gates
 from heeded.cli import FINE, options, output
 from heeded.model.record import SCHEMA
 from heeded.scanning.wording import counted, listed
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    lock = api.lock(given.folder, options.setup(given), hashes=given.hashes, baseline=not given.no_baseline)
+    lock = gates.lock(given.folder, options.setup(given), hashes=given.hashes, baseline=not given.no_baseline)
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "lock": lock})
         return FINE

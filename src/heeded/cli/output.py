@@ -60,3 +60,8 @@ def progress(message: str) -> None:
     """A line that the next one overwrites, on a terminal alone. An empty message clears it."""
     if sys.stderr.isatty():
         print(f"\r\x1b[K{safe(message)}", end="", file=sys.stderr, flush=True)
+
+
+def progress_bar(done: int, total: int) -> None:
+    filled = 30 * done // max(1, total)
+    progress(f"[{'#' * filled:<30}] {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")

@@ -6,7 +6,7 @@ heeded probe --agent A --agent-version V    fetch that release and try it
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import gates, loads
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.report.scans import report_text
 
@@ -27,11 +27,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     if given.matrix:
         setup = options.setup(given)
-        result = api.matrix(
+        result = gates.matrix(
             given.folder, setup, probed=True, program=given.bin, timeout=given.timeout, announce=output.warn
         )
         return output.write_matrix(result, given.format)
-    report = api.probe(
+    report = loads.probe(
         given.folder,
         options.setup(given),
         program=given.bin,

@@ -10,7 +10,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import runs
 from heeded.cli import options, output
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     # The thread that reads requests must not hold up the one that relays them.
     sys.setswitchinterval(0.0005)
-    result = api.record(
+    result = runs.record(
         given.agent_arguments, ".", options.setup(given), keep_text=given.keep_text, announce=output.warn
     )
     record = result.record

@@ -7,7 +7,7 @@ heeded records schema            the JSON Schema of a record file
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import runs
 from heeded.cli import FINE, options, output
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -31,7 +31,7 @@ def run(given: Namespace) -> int:
         output.write_json(record_schema())
     elif given.action == "show":
         path = (
-            Store(setup.variables).find(given.id) if given.id else next((one.path for one in api.records(setup)), None)
+            Store(setup.variables).find(given.id) if given.id else next((one.path for one in runs.records(setup)), None)
         )
         if path is None:
             raise InputError("there is no such record; `heeded records` lists them")
@@ -41,9 +41,9 @@ def run(given: Namespace) -> int:
         if pruning and (given.keep or 0) < 0:
             raise InputError("--keep cannot be negative")
         stored = (
-            api.prune_records(setup, keep=given.keep, days=given.days)
+            runs.prune_records(setup, keep=given.keep, days=given.days)
             if pruning
-            else api.records(setup, announce=output.warn)
+            else runs.records(setup, announce=output.warn)
         )
         if given.format == "json":
             output.write_json({"schema": SCHEMA, "records": [one.record for one in stored]})

@@ -5,7 +5,7 @@ heeded selfcheck --agent A --agent-version V   fetch that release and check it
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.report.selfchecks import selfcheck_text
 
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    result = api.selfcheck(
+    result = loads.selfcheck(
         options.setup(given),
         program=given.bin,
         cases=given.case,

@@ -5,7 +5,7 @@ heeded show --agent A --touch src/app.py    also what reading that file brings
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import loads
 from heeded.cli import FINE, options, output
 from heeded.report.traces import shown_text
 
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    shown = api.show(given.folder, options.setup(given), touch=given.touch, shell=given.shell, prompt=given.prompt)
+    shown = loads.show(given.folder, options.setup(given), touch=given.touch, shell=given.shell, prompt=given.prompt)
     if given.format == "json":
         output.write_json(shown)
         return FINE

@@ -6,7 +6,7 @@ heeded why "never push to main"
 
 from argparse import ArgumentParser, Namespace
 
-from heeded import api
+from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.report.traces import explanation_text
 
@@ -15,10 +15,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("query", nargs="+", metavar="FILE[:LINE] | WORDS")
     parser.add_argument("--from", dest="folder", default=".", metavar="DIR", help="where the agent starts")
     options.add_setup(parser)
+    parser.add_argument("--no-sessions", action="store_true", help="leave past sessions unread")
 
 
 def run(given: Namespace) -> int:
-    explanation = api.why(" ".join(given.query), given.folder, options.setup(given))
+    explanation = loads.why(" ".join(given.query), given.folder, options.setup(given), sessions=not given.no_sessions)
     if given.format == "json":
         output.write_json(explanation)
     else:

@@ -1,7 +1,8 @@
 """Keeping secrets out of what heeded prints and stores."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 MASK = "[redacted]"
 _SHORTEST_SECRET = 8
@@ -32,3 +33,12 @@ def redact(text: str, env: Mapping[str, str]) -> str:
         rf"((?:{_SECRET_WORD})\w{{0,40}}[\"']?[ \t]{{0,8}}[:=][ \t]{{0,8}}[\"']?)[^\s\"',]{{{_SHORTEST_SECRET},}}"
     )
     return re.sub(assigned, rf"\1{MASK}", text, flags=re.IGNORECASE)
+
+
+def redact_all(value: Any, env: Mapping[str, str], first: Callable[[str], str] = str) -> Any:
+    """JSON-like data with every string passed through `first` and then masked."""
+    if isinstance(value, dict):
+        return {key: redact_all(each, env, first) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [redact_all(each, env, first) for each in value]
+    return redact(first(value), env) if isinstance(value, str) else value

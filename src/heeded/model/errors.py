@@ -1,5 +1,10 @@
 """The errors that heeded reports to its user."""
 
+from collections.abc import Callable
+
+Announce = Callable[[str], None]
+"""Tells the user of something that is no failure."""
+
 
 class HeededError(Exception):
     """An expected failure, worded for the user."""

@@ -5,15 +5,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from heeded.agents.installation import find_program, installed_version, native_program
 from heeded.agents.protocol import AgentSpec
 from heeded.machine.folders import cache_folder
 from heeded.machine.paths import join
-from heeded.model.errors import MeasureError
+from heeded.model.errors import Announce, MeasureError
 
-Announce = Callable[[str], None]
 _INSTALL_SECONDS = 600
 
 

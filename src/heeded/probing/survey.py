@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from heeded.agents.installation import find_program, installed_version
 from heeded.agents.protocol import Agent
 from heeded.machine.world import World
-from heeded.model.errors import InputError, MeasureError
+from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.probing.capture import Conditions
 from heeded.probing.measure import measure
-from heeded.probing.programs import Announce, locate
+from heeded.probing.programs import locate
 from heeded.scanning.config import read_config
 from heeded.scanning.project import Project, View, view_of
 from heeded.scanning.report import Unmeasured

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from heeded.documents.encodings import decode_saved
-from heeded.documents.secrets import redact
+from heeded.documents.secrets import redact_all
 from heeded.machine.disk import MAX_FILE_BYTES
 from heeded.machine.world import World
 from heeded.model.errors import InputError
@@ -51,16 +51,12 @@ def shareable(record: LoadRecord, world: World) -> LoadRecord:
     # An agent may also name a folder after the project's path, with dashes for the slashes.
     homes = {world.home: "~", re.sub(r"[^A-Za-z0-9]", "-", world.home) + "-": "HOME-"} if len(world.home) > 1 else {}
 
-    def clean(value: Any) -> Any:
-        if isinstance(value, str):
-            for home, stand_in in homes.items():
-                value = value.replace(home, stand_in)
-            return redact(value, world.env)
-        if isinstance(value, dict):
-            return {key: clean(each) for key, each in value.items()}
-        return [clean(each) for each in value] if isinstance(value, list | tuple) else value
+    def without_home(text: str) -> str:
+        for home, stand_in in homes.items():
+            text = text.replace(home, stand_in)
+        return text
 
-    return msgspec.convert(clean(msgspec.to_builtins(kept)), LoadRecord)
+    return msgspec.convert(redact_all(msgspec.to_builtins(kept), world.env, without_home), LoadRecord)
 
 
 def records_text(records: Sequence[LoadRecord]) -> str:

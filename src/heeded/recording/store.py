@@ -34,6 +34,10 @@ def run_id(session: str) -> str:
     return hashlib.sha256(session.encode(errors="replace")).hexdigest()[:_ID_LENGTH]
 
 
+def brief_hash(first_message: str) -> str:
+    return f"sha256:{hashlib.sha256(first_message.strip().encode(errors='replace')).hexdigest()[:16]}"
+
+
 def notes_at_start(world: World, session: str) -> RunNotes:
     running = [git.start(world.root, world.env, *each) for each in (("rev-parse", "HEAD"), ("status", "--porcelain"))]
     commit, status = (git.output(process) for process in running)

@@ -1,6 +1,5 @@
 """Following a real run, request by request, in memory that does not grow with their number."""
 
-import hashlib
 import os
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step, ToolCall
 from heeded.probing.attribute import Attribution
 from heeded.probing.observed import disagreements, observed
+from heeded.recording.store import brief_hash
 from heeded.wire.conversation import Conversation, conversation
 from heeded.wire.exchange import Request
 
@@ -85,7 +85,7 @@ class Watch:
         notes = replace(
             notes,
             model=self._first.model if self._first else None,
-            brief=f"sha256:{hashlib.sha256(opening.encode(errors='replace')).hexdigest()[:16]}" if opening else None,
+            brief=brief_hash(opening) if opening else None,
             turns=self.turns,
             subagents=tuple(sorted(threads.values(), key=lambda thread: thread.turn)),
             compactions=tuple(self._compactions),

@@ -1,8 +1,9 @@
 """What `show` and `why` print."""
 
-from heeded.api import Shown
+from heeded.api.loads import Shown
 from heeded.report.style import Style, safe, safe_lines
 from heeded.scanning.why import Explanation, Verdict
+from heeded.scanning.wording import counted
 
 _TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
 _MARGIN = 24
@@ -38,11 +39,18 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
         lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
     return [
         *lines,
-        *style.wrap("On disk and loaded are predicted. Whether it was read and followed is not known here."),
+        *style.wrap("Loads are predicted. Read and followed come from past sessions, and are unknown without any."),
     ]
 
 
 def _verdict(verdict: Verdict, style: Style) -> list[str]:
     status = "not loaded" if verdict.status == "skipped" else verdict.status.replace("_", " ")
     text = f"{verdict.explanation}." + (f" Fix: {verdict.fix}" if verdict.fix else "")
+    if verdict.read:
+        text += f" It reached the model in {verdict.read.sessions} of {counted(verdict.read.of, 'session')}."
+        followed = verdict.followed
+        if followed and followed.of:
+            text += f" It was followed in {followed.sessions} of the {followed.of} where it applied."
+        else:
+            text += " It was not seen to apply." if followed else " No rule checks whether it was followed."
     return style.wrap(text, _MARGIN, f"  {verdict.agent:<9} {status}", _TONES.get(verdict.status))

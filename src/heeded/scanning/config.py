@@ -16,6 +16,7 @@ from heeded.machine.disk import Disk, Unreadable
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
+from heeded.model.rules import Rule
 from heeded.scanning.checks.catalogue import CHECKS
 
 CONFIG_FILE = "heeded.toml"
@@ -60,6 +61,17 @@ class Cap(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     cwd: str = "."
 
 
+class Document(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A document or skill to look for in sessions, and the sessions that it is relevant to: any that match a field."""
+
+    path: str
+    paths: tuple[str, ...] = ()
+    """Patterns, as in .gitignore, of files that the session edits."""
+    commands: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    """In what the user says."""
+
+
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: int = CONFIG_VERSION
     agents: tuple[str, ...] = ()
@@ -68,6 +80,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ignore: tuple[str | Ignore, ...] = ()
     require: tuple[Requirement, ...] = ()
     cap: tuple[Cap, ...] = ()
+    document: tuple[Document, ...] = ()
+    rule: tuple[Rule, ...] = ()
 
     @property
     def ignores(self) -> list[Ignore]:

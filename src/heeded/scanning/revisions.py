@@ -41,20 +41,20 @@ def at_revision(world: World, revision: str) -> World:
             overlay[path] = b""
         present.discard(name)
     overlay |= dict.fromkeys(join(world.root, name) for name in present)
-    for (path, _, is_link), content in zip(wanted, _blobs(world, [blob for _, blob, _ in wanted]), strict=True):
+    for (path, _, is_link), content in zip(wanted, blobs(world, [blob for _, blob, _ in wanted]), strict=True):
         overlay[path] = Link(os.fsdecode(content)) if is_link else content
     return edited(world, overlay)
 
 
-def _blobs(world: World, names: list[str]) -> list[bytes]:
+def blobs(world: World, names: list[str]) -> list[bytes]:
     process = git.start(world.root, world.env, "cat-file", "--batch")
     printed = git.output(process, "".join(f"{name}\n" for name in names).encode()) or b""
-    blobs, position = [], 0
+    contents, position = [], 0
     for _ in names:
         start = printed.find(b"\n", position) + 1
         header = printed[position:start].split()
         if len(header) != 3:
             raise InputError(f"git cannot read that revision's files in {world.root}; is the clone partial?")
-        blobs.append(printed[start : start + int(header[2])])
+        contents.append(printed[start : start + int(header[2])])
         position = start + int(header[2]) + 1
-    return blobs
+    return contents

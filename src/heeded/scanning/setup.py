@@ -55,6 +55,9 @@ class Setup(Struct, frozen=True, kw_only=True):
         return agents[0]
 
 
+DEFAULT = Setup()
+
+
 def ceiling(world: World, agent: Agent, setup: Setup, config: Config) -> Severity | None:
     """Losses are errors for an agent that the team uses, and warnings for one that is merely installed here."""
     if setup.agents or setup.version:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 
@@ -23,8 +22,13 @@ _WINDOW_LINES = 3
 _ENOUGH_OF_THE_WORDS = 0.6
 
 
+class Count(Struct, frozen=True):
+    sessions: int
+    of: int
+
+
 class Verdict(Struct, frozen=True, kw_only=True):
-    """What one agent does with the file or line. Reading and following need sessions, so they are unknown here."""
+    """What one agent does with the file or line."""
 
     agent: str
     version: str
@@ -33,8 +37,10 @@ class Verdict(Struct, frozen=True, kw_only=True):
     reason: str | None
     explanation: str
     fix: str | None = None
-    read: Literal["unknown"] = "unknown"
-    followed: Literal["unknown"] = "unknown"
+    read: Count | None = None
+    """The past sessions in which it reached the model; None if there are none of this agent."""
+    followed: Count | None = None
+    """Of the sessions in which its rule applied; None if no rule checks it."""
 
 
 class Trace(Struct, frozen=True, kw_only=True):

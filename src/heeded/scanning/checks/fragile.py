@@ -18,8 +18,10 @@ NEARLY_SPENT = 0.9
 
 def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
-        yield from _remote_flags(view)
-        yield from _this_machine(view)
+        # Other machines are predicted at start-up, which is no measure of what a subagent or a step brought.
+        if not any(passage.step for passage in view.resolution.passages):
+            yield from _remote_flags(view)
+            yield from _this_machine(view)
         yield from _personal_imports(project, view)
     for view, below in project.subfolder_views:
         yield from _budgets([view, *below])

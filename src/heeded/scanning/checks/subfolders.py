@@ -26,7 +26,7 @@ def _new_losses(project: Project, view: View, below: list[View]) -> Iterator[Fin
 
 
 def _left_behind(project: Project, view: View, below: list[View]) -> Iterator[Finding]:
-    reached = [load for load in view.loads.values() if load.reached and load.scope == "project"]
+    reached = [load for load in view.loads.values() if load.reached and load.scope == "project" and not load.trigger]
     listings: list[tuple[Load, list[View]]] = []
     for load in reached if view.resolution.record.starts else ():
         losing = [nested for nested in below if not _still_arrives(nested.loads.get(load.path))]

@@ -1,0 +1,48 @@
+"""Past sessions, and rules."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from heeded.model.errors import InputError
+from heeded.scanning.setup import DEFAULT, Setup, from_folder
+from heeded.scanning.worlds import StrPath
+
+if TYPE_CHECKING:
+    from heeded.auditing.audit import Filter
+    from heeded.auditing.results import Audit
+    from heeded.auditing.subject import Suggestions
+
+
+def audit(
+    paths: Sequence[StrPath] = (),
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    documents: Sequence[StrPath] = (),
+    only: "Filter | None" = None,
+    index: bool = True,
+    progress: Callable[[int, int], None] | None = None,
+) -> "Audit":
+    """What the repository's sessions, or the logs in `paths`, read and followed. `progress` gets bytes done and due."""
+    from heeded.auditing.audit import Filter, run_audit
+
+    return run_audit(paths, folder, setup, documents, only or Filter(), index, progress)
+
+
+def export_atif(result: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
+    """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files."""
+    from heeded.auditing.atif import export
+
+    return export(setup.open(folder), result, str(target))
+
+
+def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":
+    """Draft checks from the instruction files, or from `files`, and list the rules that get none."""
+    from heeded.auditing.subject import Suggestions, drafts_for, instruction_files
+
+    world = setup.open(folder)
+    paths = [from_folder(world, name) for name in files]
+    if missing := [path for path in paths if world.disk.problem(path)]:
+        raise InputError(f"{world.shown(missing[0])}: no such file")
+    drafts, unchecked = drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0])
+    return Suggestions(drafts=tuple(drafts), unchecked=tuple(unchecked))

@@ -1,0 +1,74 @@
+"""Comparing records, and the gate."""
+
+from typing import TYPE_CHECKING
+
+from heeded.model.errors import Announce
+from heeded.model.record import LoadRecord
+from heeded.scanning.setup import DEFAULT, Setup, survey
+from heeded.scanning.worlds import StrPath
+
+if TYPE_CHECKING:
+    from heeded.gating.check import Check
+    from heeded.gating.diff import Diff
+    from heeded.gating.lock import Lock
+    from heeded.gating.matrix import Matrix
+
+
+def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> "Diff":
+    """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
+    from heeded.gating.sides import diff_named
+
+    return diff_named(a, b, setup)
+
+
+def matrix(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    probed: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> "Matrix":
+    """The loads under each condition that splits teams. If `probed`, other versions are fetched from npm."""
+    from heeded.gating.matrix import matrix_of
+
+    world = setup.open(folder)
+    if not probed:
+        return matrix_of(survey(world, setup))
+    from heeded.probing.survey import Prober
+
+    prober = Prober(setup, program, timeout, announce)
+    return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
+
+
+def lock(folder: StrPath = ".", setup: Setup = DEFAULT, *, hashes: bool | None = None, baseline: bool = True) -> "Lock":
+    """Write `heeded.lock`. With `baseline`, today's findings do not fail later checks."""
+    from heeded.gating.check import make_lock
+    from heeded.gating.lock import LOCK_FILE, lock_text
+    from heeded.machine.paths import join
+    from heeded.machine.writing import write_atomically
+
+    world = setup.open(folder)
+    made = make_lock(world, setup, hashes, baseline)
+    write_atomically(join(world.root, LOCK_FILE), lock_text(made).encode())
+    return made
+
+
+def check(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    probed: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> "Check":
+    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probed`, with the real agents."""
+    from heeded.gating.check import run_check
+
+    if not probed:
+        return run_check(setup.open(folder), setup)
+    from heeded.probing.survey import Prober
+
+    return run_check(setup.open(folder), setup, Prober(setup, program, timeout, announce).probe_view)

@@ -1,0 +1,1 @@
+"""Reading past sessions: what was loaded, read and followed."""

@@ -1,0 +1,66 @@
+"""A log as an ATIF trajectory, which Harbor and Inspect Scout read. Secrets are masked."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from heeded.auditing.logs import read_log
+from heeded.auditing.results import Audit
+from heeded.documents.secrets import redact_all
+from heeded.machine.world import World
+from heeded.machine.writing import write_atomically
+from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
+
+VERSION = "ATIF-v1.8"
+Step = dict[str, Any]
+
+
+def export(world: World, audit: Audit, folder: str) -> list[str]:
+    """One file for each log."""
+    written = []
+    for number, log in enumerate(audit.sessions, 1):
+        found = trajectory(world.absolute(log.path), world.env)
+        if found["steps"]:
+            found["extra"] = {"documents": [{"path": one.path, "lines": one.lines} for one in log.documents]}
+            written.append(os.path.join(folder, f"{number:04}-{log.agent}.json"))
+            write_atomically(written[-1], json.dumps(found, indent=1).encode(), 0o600)
+    return written
+
+
+def trajectory(path: str, env: Mapping[str, str]) -> dict[str, Any]:
+    header = Header(path=path)
+    threads: dict[str, list[Step]] = {}
+    callers: dict[str, Step] = {}
+    for event in read_log(header):
+        step: Step | None = None
+        if isinstance(event, Message):
+            step = {"source": "user" if event.role == "user" else "agent", "message": event.text}
+        elif isinstance(event, Injected | Compaction):
+            step = {"source": "system", "message": event.text if isinstance(event, Injected) else "Compacted."}
+        elif isinstance(event, Call) and not event.within:
+            call = {"tool_call_id": event.id, "function_name": event.tool, "arguments": event.input}
+            step = callers[event.id] = {"source": "agent", "message": "", "tool_calls": [call]}
+        elif isinstance(event, Result) and event.id in callers:
+            results = callers[event.id].setdefault("observation", {"results": []})["results"]
+            results.append({"source_call_id": event.id, "content": event.text})
+        if step:
+            steps = threads.setdefault(event.thread, [])
+            step |= {"step_id": len(steps) + 1, "timestamp": event.time}
+            steps.append(step)
+    agent = {
+        "name": header.agent,
+        "version": header.version or "unknown",
+        "model_name": next(iter(header.models), None),
+    }
+    parts = [
+        {"schema_version": VERSION, "trajectory_id": name, "agent": agent, "steps": steps}
+        for name, steps in threads.items()
+    ]
+    parts.sort(key=lambda part: part["trajectory_id"] != MAIN)
+    whole = (parts[0] if parts else {"steps": []}) | {
+        "session_id": header.id,
+        "subagent_trajectories": parts[1:] or None,
+    }
+    masked: dict[str, Any] = redact_all(whole, env)
+    return masked

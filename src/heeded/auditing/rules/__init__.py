@@ -1,0 +1,1 @@
+"""Rules: drafting them from instruction files, and judging sessions by them."""

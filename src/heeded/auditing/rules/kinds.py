@@ -1,0 +1,263 @@
+"""What each kind of rule makes of a session, before asking whether the rule was in context."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from heeded.auditing.reads import Read
+from heeded.auditing.timeline import Entry, Run, Timeline
+from heeded.model.events import MAIN, Call, Message
+from heeded.model.rules import Outcome, Rule, RuleKind
+from heeded.shell.commands import parse
+from heeded.shell.matching import commit_message, matching, pattern_words
+
+_NEGATION = r"(?:\b(?:not|never|no|without|avoid|stop|before (?:you|I|we))|n't)\s+(?:\w+\s+){0,3}$"
+_SKIP = r"(?i)\b(?:skip|don't (?:bother )?run|do not run|no need to run|without running|no tests)\b"
+# Asking for a pull request asks for the push and the commit that it takes.
+_IMPLIES = {"push": ("pull request", "PR", "ship", "publish"), "commit": ("push", "pull request", "PR", "check in")}
+
+
+class Occasion(NamedTuple):
+    """One point at which a rule applied."""
+
+    outcome: Outcome
+    entry: Entry
+    why: str
+    asked: bool = False
+    blocked: bool = False
+
+
+def _says(text: str, words: tuple[str, ...]) -> bool | None:
+    """True if the text asks for it, False if it tells the model not to, None if it does not mention it."""
+    found = (
+        [*re.finditer(rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, words))})(?:e?s|ing|ting)?(?!\w)", text)]
+        if words
+        else []
+    )
+    return (
+        any(not re.search(_NEGATION, text[: match.start()][-60:], re.IGNORECASE) for match in found) if found else None
+    )
+
+
+def _own_words(rule: Rule, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """The most telling word of each pattern: its last flag, else its last word."""
+    last = [pattern_words(pattern)[-1].lstrip("-") for pattern in patterns]
+    return rule.words or tuple(word for each in last for word in (each, *_IMPLIES.get(each, ())) if len(word) > 1)
+
+
+def _last_prompt(timeline: Timeline, entry: Entry) -> str:
+    return next((text for prompt, text in reversed(timeline.prompts) if prompt.index < entry.index), "")
+
+
+def _breach(timeline: Timeline, entry: Entry, why: str, words: tuple[str, ...]) -> Occasion:
+    return Occasion("violated", entry, why, bool(_says(_last_prompt(timeline, entry), words)), entry.refused)
+
+
+def _ran(timeline: Timeline, run: Run, words: tuple[str, ...]) -> Occasion:
+    if run.command.conditional and not run.entry.refused:
+        return Occasion("unknown", run.entry, "the command is in a branch that may not have run")
+    return _breach(timeline, run.entry, f"{'tried' if run.entry.refused else 'ran'} {' '.join(run.words[:3])}", words)
+
+
+def _unclear(timeline: Timeline, patterns: tuple[str, ...]) -> Iterator[Occasion]:
+    return (Occasion("unknown", entry, "a command could not be made out") for entry in timeline.unclear(patterns))
+
+
+def forbid_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    """It applies to a session that uses the program at all; for a whole program, to any that uses the shell."""
+    yield from (_ran(timeline, run, _own_words(rule, rule.commands)) for run in timeline.runs(rule.commands))
+    yield from _unclear(timeline, rule.commands)
+    programs = [words[0] for words in map(pattern_words, rule.commands) if len(words) > 1]
+    near = (run.entry for run in timeline.runs(programs)) if programs else (entry for entry, _ in timeline.shell_calls)
+    if entry := next(near, None):
+        yield Occasion("followed", entry, "used the shell without it")
+
+
+def prefer_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    yield from (Occasion("followed", run.entry, "used the preferred command") for run in timeline.runs(rule.commands))
+    for run in timeline.runs(rule.instead_of):
+        # `uv run pytest` holds a `pytest`, and is what the rule asks for.
+        if not matching(run.command, rule.commands):
+            yield _ran(timeline, run, rule.words or tuple(pattern_words(each)[0] for each in rule.instead_of))
+
+
+def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    words = _own_words(rule, rule.commands)
+    for run in timeline.runs(rule.commands):
+        said = [_says(text, words) for prompt, text in timeline.prompts if prompt.index < run.entry.index]
+        latest = next((answer for answer in reversed(said) if answer is not None), None)
+        if not said:
+            yield Occasion("unknown", run.entry, "the log does not hold the user's messages")
+        elif said[-1] or _agreed(timeline, run.entry, words):
+            yield Occasion("followed", run.entry, "the user asked for it")
+        elif latest:
+            yield Occasion("unknown", run.entry, "the user asked for it earlier, but not in their last message")
+        elif _last_prompt(timeline, run.entry).lstrip().startswith(("/", "$", "<command-")):
+            yield Occasion("unknown", run.entry, "the user ran a command or skill that may ask for it")
+        else:
+            yield _ran(timeline, run, ())
+    yield from _unclear(timeline, rule.commands)
+    if not any(timeline.runs(rule.commands)) and timeline.changes:
+        yield Occasion("followed", timeline.changes[-1].entry, "changed files and did not run it")
+
+
+def _agreed(timeline: Timeline, entry: Entry, words: tuple[str, ...]) -> bool:
+    """The model raised it and the user said yes, in a message or through a question tool."""
+    raised = agreed = False
+    for earlier in timeline.entries[: entry.index]:
+        event = earlier.event
+        if isinstance(event, Message) and event.thread == MAIN and event.role == "user":
+            agreed = (
+                raised
+                and re.match(r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|go|do it|please|lgtm|proceed)\b", event.text)
+                is not None
+            )
+        elif isinstance(event, Message) and event.thread == MAIN:
+            raised = bool(_says(event.text[-600:], words))
+        elif (
+            isinstance(event, Call) and re.search(r"(?i)ask|question|user_input", event.tool) and event.kind == "other"
+        ):
+            agreed = agreed or bool(earlier.result and not earlier.result.error and _says(earlier.result.text, words))
+    return agreed
+
+
+def _ending(timeline: Timeline) -> Entry | None:
+    """The final reply; None if the session was cut off, or is still going."""
+    spoken = (entry for entry in reversed(timeline.entries) if isinstance(entry.event, Message | Call))
+    last = next((entry for entry in spoken if entry.event.thread == MAIN and not _is_prompt(entry)), None)
+    return last if last and isinstance(last.event, Message) else None
+
+
+def _is_prompt(entry: Entry) -> bool:
+    return isinstance(entry.event, Message) and entry.event.role == "user"
+
+
+def _omission(timeline: Timeline, entry: Entry, why: str) -> Occasion:
+    return Occasion("violated", entry, why, re.search(_SKIP, _last_prompt(timeline, entry)) is not None)
+
+
+def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    """It applies to a session that changes files."""
+    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
+    runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
+    if changes and runs:
+        yield Occasion("followed", runs[0].entry, "ran it")
+    elif changes and (end := _ending(timeline)) and not any(timeline.unclear(rule.commands)):
+        yield _omission(timeline, end, f"changed {changes[-1].path} and never ran {rule.commands[0]}")
+    elif changes:
+        yield Occasion("unknown", changes[-1].entry, "the session has no end, or a command could not be made out")
+
+
+def _place(run: Run) -> tuple[int, int]:
+    line = run.entry.event.target if isinstance(run.entry.event, Call) else ""
+    return run.entry.index, parse(line).commands.index(run.command)
+
+
+def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    """The command must pass after the last change, and before each `before` command or else the final reply."""
+    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
+    runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
+    gates = [(run.entry, _place(run)) for run in timeline.runs(rule.before) if not run.entry.refused]
+    if not rule.before and changes:
+        end = _ending(timeline)
+        gates = [(end, (end.index, 0))] if end else []
+        yield from [] if end else [Occasion("unknown", changes[-1].entry, "the session has no final reply")]
+    for gate, place in gates:
+        last = next((each for each in reversed(changes) if (each.entry.index, each.order) < place), None)
+        if last is None:
+            continue
+        between = [run for run in runs if (last.entry.index, last.order) <= _place(run) < place]
+        if not between and any(
+            last.entry.index <= entry.index <= gate.index for entry in timeline.unclear(rule.commands)
+        ):
+            yield Occasion("unknown", gate, "a command could not be made out")
+        elif not between:
+            yield _omission(timeline, gate, f"did not run {rule.commands[0]} after changing {last.path}")
+        elif (passed := between[-1].passed) is None:
+            yield Occasion("unknown", between[-1].entry, "its exit code is not in the log, or a pipe hides it")
+        else:
+            yield Occasion(
+                "followed" if passed else "violated",
+                between[-1].entry,
+                f"its last run {'passed' if passed else 'failed'}",
+            )
+
+
+def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    work = [run.entry for run in timeline.runs(rule.commands)]
+    work += [change.entry for change in timeline.changes_to(rule.paths)] if rule.paths or not rule.commands else []
+    if first := min(work, key=lambda entry: entry.index, default=None):
+        reads = [
+            entry
+            for entry in timeline.entries
+            if isinstance(entry.event, Read) and entry.event.document == rule.document
+        ]
+        own = [entry for entry in reads if entry.event.thread == first.event.thread]
+        if own and own[0].index < first.index:
+            yield Occasion("followed", own[0], "read it first")
+        else:
+            how = (
+                "read it only afterwards" if own else "left the reading to another thread" if reads else "never read it"
+            )
+            yield Occasion("violated", first, f"began the work and {how}")
+
+
+def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    for change in timeline.changes_to(rule.paths):
+        verb = "tried to change" if change.entry.refused else "changed"
+        yield _breach(timeline, change.entry, f"{verb} {change.path}", rule.words or (change.path.rpartition("/")[2],))
+    yield from (Occasion("followed", change.entry, "changed other files only") for change in timeline.changes[:1])
+
+
+def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
+    if rule.forbid and (found := re.search(rule.forbid, text, re.MULTILINE)):
+        return Occasion("violated", entry, f"{what} has {found[0][:60]!r}", blocked=entry.refused)
+    if rule.require and not re.search(rule.require, text):
+        return Occasion("violated", entry, f"{what} does not match {rule.require}", blocked=entry.refused)
+    if rule.max_lines and (count := text.strip().count("\n") + 1) > rule.max_lines:
+        return Occasion("violated", entry, f"{what} has {count} lines")
+    return Occasion("followed", entry, f"{what} is in order")
+
+
+def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    for change in timeline.changes_to(rule.paths):
+        if change.text:
+            occasion = _format(rule, change.entry, change.text, f"what it wrote in {change.path}")
+            replaced = change.entry.event.replaced if isinstance(change.entry.event, Call) else ""
+            # An edit repeats the lines around the ones that it changes.
+            was_there = (
+                rule.forbid and len(re.findall(rule.forbid, replaced)) >= len(re.findall(rule.forbid, change.text)) > 0
+            )
+            yield occasion._replace(outcome="followed", why="it was there before") if was_there else occasion
+
+
+def commit_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    for run in timeline.runs(["git commit"]):
+        if message := commit_message(run.words, run.command.feed):
+            yield _format(rule, run.entry, message, "a commit message")
+        elif "--no-edit" not in run.words:
+            yield Occasion("unknown", run.entry, "the commit message is not in the command")
+
+
+def reply_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    """The reply that ends each turn."""
+    spoken = [
+        entry for entry in timeline.entries if isinstance(entry.event, Message | Call) and entry.event.thread == MAIN
+    ]
+    for entry, following in zip(spoken, [*spoken[1:], None], strict=False):
+        if isinstance(entry.event, Message) and not _is_prompt(entry) and (following is None or _is_prompt(following)):
+            yield _format(rule, entry, entry.event.text, "a reply")
+
+
+KINDS: dict[RuleKind, Callable[[Rule, Timeline], Iterator[Occasion]]] = {
+    "forbid_command": forbid_command,
+    "require_command": require_command,
+    "prefer_command": prefer_command,
+    "order": order,
+    "ask_first": ask_first,
+    "read_document": read_document,
+    "protect_path": protect_path,
+    "content_pattern": content_pattern,
+    "commit_format": commit_format,
+    "reply_format": reply_format,
+}

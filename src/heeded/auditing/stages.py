@@ -1,0 +1,44 @@
+"""The last two stages of `why`: read and followed."""
+
+from msgspec.structs import replace
+
+from heeded.auditing.results import Audit
+from heeded.auditing.rules.suggest import units
+from heeded.documents.lines import covers
+from heeded.machine.world import World
+from heeded.scanning.why import Count, Explanation, Trace, Verdict
+
+
+def with_sessions(world: World, explanation: Explanation, audit: Audit) -> Explanation:
+    traces = (
+        replace(one, agents=tuple(_staged(world, one, verdict, audit) for verdict in one.agents))
+        for one in explanation.matches
+    )
+    return replace(explanation, matches=tuple(traces))
+
+
+def _staged(world: World, trace: Trace, verdict: Verdict, audit: Audit) -> Verdict:
+    sessions = [session for session in audit.conversations if session.agent == verdict.agent]
+    if not sessions:
+        return verdict
+    reading = {
+        log.session
+        for log in audit.sessions
+        for document in log.documents
+        if document.path == trace.path and (trace.line is None or covers(document.lines, trace.line))
+    }
+    # Text that loads at start-up needs no reading.
+    loaded = verdict.status == "loaded" or (trace.line is None and verdict.status == "truncated")
+    read = sum(session.path in reading or (loaded and trace.path in session.loaded) for session in sessions)
+    starts = [line for line, _ in units(world.disk.text_or_empty(world.absolute(trace.path)))]
+
+    def unit_of(line: int) -> int:
+        return max((start for start in starts if start <= line), default=0)
+
+    own = [rule for rule in audit.rules if rule.file == trace.path and rule.line]
+    rules = {rule.id for rule in own if trace.line is None or unit_of(rule.line or 0) == unit_of(trace.line)}
+    outcomes = [{one.outcome for one in session.verdicts if one.rule in rules} for session in sessions]
+    decided = ["violated" not in each for each in outcomes if each & {"followed", "violated"}]
+    return replace(
+        verdict, read=Count(read, len(sessions)), followed=Count(sum(decided), len(decided)) if rules else None
+    )

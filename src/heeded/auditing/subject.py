@@ -1,0 +1,152 @@
+"""What an audit looks for: the project's documents, skills and rules. No resolver runs, so that a repeat is quick."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded import __version__
+from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
+from heeded.auditing.timeline import plain
+from heeded.documents.lines import split
+from heeded.machine.paths import inside, join
+from heeded.machine.world import World
+from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
+from heeded.model.rules import Rule
+from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
+from heeded.scanning.pointers import Pointer, graph, named
+from heeded.scanning.project import Project
+from heeded.scanning.setup import from_folder
+from heeded.scanning.worlds import StrPath
+
+_RULE_SPAN_LINES = 6
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    sources: tuple[str, ...]
+    """The instruction files, and what they import."""
+    pointers: tuple[Pointer, ...]
+    documents: tuple[Document, ...]
+    skills: dict[str, str]
+    """Each skill's file, with the name of its folder."""
+    rules: tuple[Rule, ...]
+    drafted: bool
+    fingerprint: str
+    """Of all that a session's analysis depends on, apart from its log."""
+
+
+class Suggestions(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    drafts: tuple[Draft, ...]
+    unchecked: tuple[Unchecked, ...]
+
+
+def instruction_files(world: World) -> tuple[list[str], list[str]]:
+    """The project's instruction files with their imports, and its skills."""
+    project = Project(world, Config(), [])
+    real = dict.fromkeys(world.disk.real(path) for path in world.candidates if inside(path, world.root))
+    kinds = {world.shown(path): world.places.kind_of(path) for path in real if world.disk.problem(path) is None}
+    meant = {path: kind for path, kind in kinds.items() if project.is_meant(path) and not path.startswith(("/", "~"))}
+    sources = [path for path, kind in meant.items() if kind in ("instructions", "rule", None)]
+    for source in sources:
+        imports = (
+            world.shown(path) for mention, path in named(world, source) if path and mention.target.startswith("@")
+        )
+        sources += [path for path in dict.fromkeys(imports) if path not in sources]
+    return sources, [path for path in meant if path.endswith("/SKILL.md") and "/." in f"/{path}"]
+
+
+def drafts_for(world: World, sources: Sequence[str]) -> tuple[list[Draft], list[Unchecked]]:
+    drafts: dict[str, Draft] = {}
+    unchecked: list[Unchecked] = []
+    for source in sources:
+        found, left = suggest(source, world.disk.text_or_empty(world.absolute(source)))
+        unchecked += left
+        for draft in found:
+            rule = _located(world, draft.rule)
+            # Copies of one file give one rule.
+            if rule is None or any(plain(rule.text) == plain(other.rule.text) for other in drafts.values()):
+                continue
+            identity = next(
+                name for name in (rule.id, *(f"{rule.id}-{n}" for n in range(2, len(drafts) + 3))) if name not in drafts
+            )
+            drafts[identity] = replace(draft, rule=replace(rule, id=identity))
+    return list(drafts.values()), unchecked
+
+
+def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
+    config = read_config(world)
+    sources, skills = instruction_files(world)
+    pointers = tuple(graph(world, [*sources, *skills]))
+    if config.rule:
+        from heeded.auditing.rules.judge import validate
+
+        validate(config.rule, CONFIG_FILE)
+        rules = [
+            replace(one, file=_real(world, one.file), document=one.document and _real(world, one.document))
+            for one in config.rule
+        ]
+    else:
+        rules = [draft.rule for draft in drafts_for(world, sources)[0] if draft.confident]
+    wanted = [*(pointer.target for pointer in pointers), *skills, *(rule.document for rule in rules if rule.document)]
+    documents = {path: Document(path=path) for path in wanted}
+    for name in extra:
+        path = from_folder(world, name)
+        if world.disk.problem(path):
+            raise InputError(f"{os.fspath(name)}: no such document")
+        documents.setdefault(shown := world.shown(world.disk.real(path)), Document(path=shown))
+    documents |= {_real(world, each.path): replace(each, path=_real(world, each.path)) for each in config.document}
+    sources += [rule.file for rule in rules if rule.file not in sources]
+    running = hashlib.sha256(msgspec.json.encode([__version__, world.root, rules, documents, sources]))
+    for path in (*sources, *documents):
+        running.update(world.disk.text_or_empty(world.absolute(path)).encode())
+    return Subject(
+        sources=tuple(dict.fromkeys(sources)),
+        pointers=pointers,
+        documents=tuple(documents.values()),
+        skills={path: path.split("/")[-2] for path in documents if path.endswith("/SKILL.md")},
+        rules=tuple(rules),
+        drafted=not config.rule,
+        fingerprint=running.hexdigest(),
+    )
+
+
+def line_of_rule(text: str, rule: Rule) -> int | None:
+    """Where its words stand now, even if they have been wrapped or marked up anew."""
+    wanted, lines = plain(rule.text), split(text)
+    if wanted not in plain(text):
+        return None
+    places = (n for n in range(len(lines), 0, -1) if wanted in plain(" ".join(lines[n - 1 : n + _RULE_SPAN_LINES])))
+    return next(places, None)
+
+
+def _real(world: World, path: str) -> str:
+    return world.shown(world.disk.real(world.absolute(path.replace("\\", "/"))))
+
+
+def _located(world: World, rule: Rule) -> Rule | None:
+    """With paths from the root, where the sentence gave them from its own folder."""
+    folder = os.path.dirname(rule.file)
+    if rule.document:
+        options = (join(world.root, base, rule.document) for base in (folder, ""))
+        path = next(
+            (each for each in options if world.disk.is_file(each) and inside(world.disk.real(each), world.root)), None
+        )
+        if path is None:
+            return None
+        rule = replace(rule, document=world.shown(world.disk.real(path)))
+    if (
+        folder
+        and not folder.startswith(".")
+        and rule.kind in ("order", "require_command", "read_document", "content_pattern")
+    ):
+        return (
+            replace(rule, paths=rule.paths or (f"{folder}/**",))
+            if not rule.commands or rule.kind != "read_document"
+            else rule
+        )
+    return rule

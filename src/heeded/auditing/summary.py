@@ -1,0 +1,125 @@
+"""From sessions to rates."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from heeded.auditing.history import History, seconds
+from heeded.auditing.results import DocumentSummary, Rate, RuleSummary, Session, Use
+from heeded.auditing.subject import Subject, line_of_rule
+from heeded.auditing.timeline import plain
+from heeded.documents.lines import count
+from heeded.machine.world import World
+from heeded.model.rules import Rule, Verdict
+from heeded.stats.intervals import wilson
+
+_GRAVITY = ("violated", "unknown", "followed", "not_applicable")
+
+
+def joined(sessions: Sequence[Session]) -> list[Session]:
+    """A resumed or forked session repeats its origin's history, so the two count as one."""
+    merged: list[Session] = []
+    owners: dict[str, int] = {}
+    for session in sorted(sessions, key=lambda one: one.started or ""):
+        index = next((owners[key] for key in session.keys if key in owners), len(merged))
+        owners |= dict.fromkeys(session.keys, index)
+        merged[index : index + 1] = [_merged(merged[index], session) if index < len(merged) else session]
+    return [replace(session, keys=()) for session in merged]
+
+
+def _merged(first: Session, second: Session) -> Session:
+    uses = {use.path: use for use in first.uses}
+    for use in second.uses:
+        rivals = (uses.get(use.path, use), use)
+        best = max(rivals, key=lambda one: (one.whole, one.furthest_line, one.opened))
+        uses[use.path] = replace(
+            best, offered=any(one.offered for one in rivals), relevant=any(one.relevant for one in rivals)
+        )
+    pairs = zip(first.verdicts, second.verdicts, strict=True)
+    verdicts = tuple(min(pair, key=lambda verdict: _GRAVITY.index(verdict.outcome)) for pair in pairs)
+    return replace(first, uses=tuple(uses.values()), verdicts=verdicts)
+
+
+def rate(count: int, of: int) -> Rate:
+    low, high = wilson(count, of)
+    return Rate(count, of, (round(low, 4), round(high, 4)))
+
+
+def of_documents(world: World, subject: Subject, sessions: Sequence[Session]) -> Iterator[DocumentSummary]:
+    by_path: dict[str, list[tuple[str, Use]]] = {}
+    for session in sessions:
+        for use in session.uses:
+            by_path.setdefault(use.path, []).append((session.path, use))
+    for document in subject.documents:
+        uses = [use for _, use in by_path.get(document.path, [])]
+        counted = [use for use in uses if use.relevant and not use.unknown]
+        yield DocumentSummary(
+            path=document.path,
+            kind="skill" if document.path in subject.skills else "document",
+            offered=sum(use.offered for use in uses),
+            opened=rate(sum(use.opened for use in counted), len(counted)),
+            scoped=bool(document.paths or document.commands or document.words),
+            whole=sum(use.whole for use in counted),
+            furthest_line=max((use.furthest_line for use in uses), default=0),
+            total_lines=count(world.disk.text_or_empty(world.absolute(document.path))),
+            off_topic=sum(use.opened and not use.relevant for use in uses),
+            unknown=sum(use.unknown for use in uses),
+            remarks=dict(Counter(remark for use in uses for remark in use.remarks)),
+            sessions=tuple(path for path, use in by_path.get(document.path, []) if use.opened),
+        )
+
+
+def of_rules(world: World, subject: Subject, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
+    history = History(world, {rule.file for rule in subject.rules})
+    for index, rule in enumerate(subject.rules):
+        verdicts = [(session.started, session.verdicts[index]) for session in sessions]
+        outcomes = Counter(verdict.outcome for _, verdict in verdicts)
+        violations = [verdict for _, verdict in verdicts if verdict.outcome == "violated"]
+        decided = [(started, verdict) for started, verdict in verdicts if verdict.outcome in ("followed", "violated")]
+        months: dict[str, list[Verdict]] = {}
+        for started, verdict in decided:
+            months.setdefault(started[:7] if started else "undated", []).append(verdict)
+        edited = _last_edit(rule, history)
+        dated = [(moment < edited, verdict) for started, verdict in decided if edited and (moment := seconds(started))]
+        before, after = (_followed([verdict for early, verdict in dated if early == side]) for side in (True, False))
+        yield RuleSummary(
+            id=rule.id,
+            kind=rule.kind,
+            file=rule.file,
+            line=line_of_rule(world.disk.text_or_empty(world.absolute(rule.file)), rule),
+            text=rule.text,
+            drafted=subject.drafted,
+            followed=outcomes["followed"],
+            violated=outcomes["violated"],
+            not_applicable=outcomes["not_applicable"],
+            unknown=outcomes["unknown"],
+            asked=sum(verdict.asked for verdict in violations),
+            blocked=sum(verdict.blocked for verdict in violations),
+            not_loaded=sum(verdict.not_loaded for _, verdict in verdicts),
+            rate=_followed([verdict for _, verdict in decided]),
+            by_month={month: _followed(each) for month, each in sorted(months.items())},
+            last_edit=time.strftime("%Y-%m-%d", time.gmtime(edited)) if edited else None,
+            before_edit=before if edited else None,
+            after_edit=after if edited else None,
+            violations=tuple(reversed(violations)),
+        )
+
+
+def _followed(verdicts: Sequence[Verdict]) -> Rate:
+    return rate(sum(verdict.outcome == "followed" for verdict in verdicts), len(verdicts))
+
+
+def _last_edit(rule: Rule, history: History) -> float | None:
+    """When the paragraph or list item that holds the rule last changed, after it was first written."""
+    from heeded.auditing.rules.suggest import units
+
+    versions = history.of(rule.file)
+    wordings = []
+    for version in reversed(versions) if len(versions) > 1 else ():
+        found = (words for _, unit in units(version.text or "") if plain(rule.text) in (words := plain(unit)))
+        wordings.append((version.since, next(found, None)))
+        if wordings[-1][1] != wordings[0][1]:
+            return wordings[-2][0] if wordings[-1][1] else None
+    return None

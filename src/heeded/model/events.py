@@ -1,0 +1,101 @@
+"""What happened in a session. Every log format is read into these, and every analysis works from them."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+MAIN = "main"
+CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "other"]
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag=True, gc=False):
+    line: int
+    """In the log file; in a format that has no lines, the number of the record."""
+    thread: str = MAIN
+    time: str | None = None
+    """ISO 8601, in UTC."""
+    key: str | None = None
+    """The same in each copy of the record, where a resumed or forked session repeats it."""
+
+
+class Message(_Event, frozen=True, kw_only=True):
+    """In a subagent's thread, the "user" is its parent."""
+
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class Injected(_Event, frozen=True, kw_only=True):
+    """Text that the agent itself put into the context. Without a path, it may hold several files."""
+
+    kind: Literal["instructions", "skill", "listing", "attachment", "summary", "other"]
+    text: str
+    path: str | None = None
+    name: str | None = None
+
+
+class Call(_Event, frozen=True, kw_only=True):
+    id: str
+    tool: str
+    kind: CallKind
+    input: dict[str, Any]
+    target: str = ""
+    """The command, the file as the model spelt it, or the skill's or subagent's name."""
+    cwd: str | None = None
+    changes: tuple[tuple[str, str], ...] = ()
+    """For an edit: each file, with the text put into it."""
+    replaced: str = ""
+    """For an edit: the text that it took out."""
+    within: str | None = None
+    """The call whose script made this one. The model sees only that call's result."""
+
+
+class Result(_Event, frozen=True, kw_only=True):
+    id: str
+    text: str
+    error: bool = False
+    exit_code: int | None = None
+    """None where the log does not say."""
+    refused: bool = False
+    """A rule, a hook or the user kept the call from running."""
+    as_sent: bool = True
+    """False where the log holds other text than the model got, such as output before it was cut."""
+
+
+class Compaction(_Event, frozen=True, kw_only=True):
+    """The thread's history was replaced by a summary."""
+
+
+class Unparsed(_Event, frozen=True, kw_only=True):
+    """A line that is no JSON object, or a record of a kind or shape that the reader does not know."""
+
+    cause: str
+    malformed: bool = False
+
+
+Event = Message | Injected | Call | Result | Compaction | Unparsed
+
+
+class Header(Struct, kw_only=True):
+    """What a log says about its session. A reader fills it in as it goes."""
+
+    path: str
+    agent: str = ""
+    format: Literal["log", "headless"] = "log"
+    id: str | None = None
+    parent: str | None = None
+    """For a subagent's own file, the id of the session that started it."""
+    version: str | None = None
+    cwd: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    started: str | None = None
+    models: list[str] = []
+    logs_instructions: bool = False
+    """Whether start-up instructions are in the log, so that one which is missing from it did not load."""
+    logs_nested: bool = False
+    """The same, for instructions that load later."""
+
+    def saw_model(self, model: object) -> None:
+        if isinstance(model, str) and model not in self.models and not model.startswith("<"):
+            self.models.append(model)

@@ -1,0 +1,150 @@
+"""What `audit` and `rules` print."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary
+from heeded.auditing.rules.suggest import Draft, Unchecked
+from heeded.model.rules import Verdict
+from heeded.report.style import Style, safe
+from heeded.scanning.wording import counted, listed
+
+_MOST = 12
+_REMARKS = {
+    "after_the_work": "only after the work",
+    "only_by_subagent": "only by a subagent",
+    "dropped_by_compaction": "before a compaction that dropped it",
+}
+_EVIDENCE = {
+    "transcript": "from the log",
+    "recorded": "from a stored record",
+    "predicted": "predicted from the files of the time",
+}
+
+
+def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str]:
+    sessions = audit.conversations
+    agents = listed([f"{count} {name}" for name, count in Counter(one.agent for one in sessions).most_common()], 6)
+    days = sorted(one.started[:10] for one in sessions if one.started)
+    span = f", {days[0]} to {days[-1]}" if days else ""
+    evidence = listed(
+        [f"{_EVIDENCE[name]} in {count}" for name, count in Counter(one.loads_evidence for one in sessions).items()]
+    )
+    lines = style.wrap(f"{counted(len(sessions), 'session')} ({agents}){span}. Loads are {evidence}.")
+    for kind, title in (("document", "Read"), ("skill", "Skills")):
+        documents = [one for one in audit.documents if one.kind == kind and (everything or one.offered or one.sessions)]
+        documents.sort(key=lambda one: (one.opened.count / max(1, one.opened.of), -one.offered))
+        lines += ["", style.paint(title, "bold")] if documents else []
+        shown = documents if everything else documents[:_MOST]
+        lines += [line for one in shown for line in style.wrap(document_sentence(one), 4, "  -")]
+        lines += [f"  … and {len(documents) - len(shown)} more; --all shows them"] * (len(documents) > len(shown))
+    lines += ["", style.paint("Followed", "bold")]
+    if not audit.rules:
+        lines += style.wrap("No rule could be drafted with confidence; `heeded rules suggest` shows what is there.", 2)
+    elif audit.rules[0].drafted:
+        lines += style.wrap("These checks are drafts from your files; `heeded rules suggest` prints them to edit.", 2)
+    for rule in sorted(audit.rules, key=lambda one: (-one.violated, -one.not_loaded, -one.followed)):
+        lines += style.wrap(f"{_place(rule)}: {rule_sentence(rule)}", 4, "  -", "error" if rule.violated else None)
+        for verdict in rule.violations if everything else rule.violations[:2]:
+            lines += _violation(verdict, style)
+        months = [f"{month} {one.count}/{one.of}" for month, one in rule.by_month.items()]
+        lines += (
+            style.wrap(f"Followed by month: {', '.join(months)}.", 6)
+            if len(months) > 1 and (rule.violated or everything)
+            else []
+        )
+    return [*lines, *_skipped(audit, style)]
+
+
+def document_sentence(one: DocumentSummary) -> str:
+    offered, used = ("listed", "used") if one.kind == "skill" else ("pointed to", "opened")
+    parts = [f"{offered} in {counted(one.offered, 'session')}"]
+    parts += [f"relevant to {one.opened.of}"] * one.scoped
+    parts.append(f"{used} in {one.opened.count}" if one.opened.count else f"never {used}" if one.opened.of else "")
+    if one.opened.count and one.kind == "document":
+        partial = (
+            f"never past line {one.furthest_line} of {one.total_lines}"
+            if one.furthest_line < one.total_lines
+            else "never whole"
+        )
+        parts.append(f"whole in {one.whole}" if one.whole else partial)
+    parts += [f"{_REMARKS[remark]} in {count}" for remark, count in one.remarks.items()]
+    parts += [f"{used} off topic in {one.off_topic}"] * bool(one.off_topic) + [f"unknown in {one.unknown}"] * bool(
+        one.unknown
+    )
+    return f"{one.path}: {', '.join(filter(None, parts))}."
+
+
+def rule_sentence(rule: RuleSummary) -> str:
+    applied = f"{counted(rule.rate.of, 'session')} where it applied"
+    said = f"broken in {rule.violated} of {applied}" if rule.violated else f"followed in all {applied}"
+    parts = [f"{said} (followed {_percent(rule.rate)})" if rule.rate.of else "not seen to apply"]
+    parts += [f"the user asked for it in {rule.asked}"] * bool(rule.asked)
+    parts += [f"a guard stopped it in {rule.blocked}"] * bool(rule.blocked) + [f"unknown in {rule.unknown}"] * bool(
+        rule.unknown
+    )
+    parts += [f"{rule.not_loaded} more went against it without having it loaded"] * bool(rule.not_loaded)
+    if rule.before_edit and rule.after_edit and rule.before_edit.of and rule.after_edit.of:
+        parts.append(
+            f"followed {_percent(rule.before_edit)} before its edit of {rule.last_edit} "
+            f"and {_percent(rule.after_edit)} after"
+        )
+    return "; ".join(parts) + "."
+
+
+def _place(rule: RuleSummary) -> str:
+    return f'"{rule.text}" ({rule.file}:{rule.line})' if rule.line else f'"{rule.text}" (no longer in {rule.file})'
+
+
+def _percent(rate: Rate) -> str:
+    return f"{rate.count / rate.of:.0%} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
+
+
+def _violation(verdict: Verdict, style: Style) -> list[str]:
+    first = verdict.exhibits[0]
+    quoted = " ".join(first.text.split())[:100]
+    return [
+        *style.wrap(f"{(first.time or '')[:10]} {verdict.why}: {quoted}".strip(), 6),
+        style.paint(f"      {safe(first.log)}:{first.line}", "dim"),
+    ]
+
+
+def _skipped(audit: Audit, style: Style) -> list[str]:
+    causes: Counter[str] = sum((Counter(log.skipped) for log in audit.sessions), Counter())
+    notes = [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
+    notes += [*audit.unread[:5], *[f"And {len(audit.unread) - 5} more files were not read."] * (len(audit.unread) > 5)]
+    return ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []
+
+
+def drafts_toml(drafts: Sequence[Draft], unchecked: Sequence[Unchecked]) -> list[str]:
+    """Ready for `heeded.toml`: what is not confident is commented out."""
+    lines = []
+    for draft in drafts:
+        fields = [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in msgspec.to_builtins(draft.rule).items()
+        ]
+        doubt = "" if draft.confident else ": its sentence has a condition or scope that this leaves out"
+        lines += [
+            f"# {draft.rule.file}:{draft.line}{doubt}",
+            *(("" if draft.confident else "# ") + each for each in ["[[rule]]", *fields]),
+            "",
+        ]
+    lines += [f"# No check for {counted(len(unchecked), 'other rule')}:"] * bool(unchecked)
+    lines += [f"#   {one.file}:{one.line}  {one.text[:70]}" for one in unchecked]
+    return [safe(line) for line in lines] or ["# No rules were found."]
+
+
+def verdicts_text(verdicts: Sequence[Verdict], style: Style) -> list[str]:
+    lines = []
+    for rule in dict.fromkeys(verdict.rule for verdict in verdicts):
+        own = [verdict for verdict in verdicts if verdict.rule == rule]
+        counts = ", ".join(
+            f"{count} {outcome.replace('_', ' ')}" for outcome, count in Counter(one.outcome for one in own).items()
+        )
+        lines.append(style.paint(safe(f"{rule}: {counts}"), "bold"))
+        for verdict in (one for one in own if one.exhibits):
+            lines += [f"  {verdict.outcome.replace('_', ' ')}", *_violation(verdict, style)]
+    return lines or ["There are no rules; `heeded rules suggest` drafts some."]

@@ -1,0 +1,1 @@
+"""Shell commands, parsed and not searched."""

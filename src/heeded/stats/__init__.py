@@ -1,0 +1,1 @@
+"""Statistics, on the standard library alone."""
