@@ -25,7 +25,11 @@ RULES = """Before a release, read docs/RELEASE.md.
 - Always run `mix test` before committing.
 - Do not edit `deps/**`.
 """
-LOOP = "import json, pathlib, sys\nfor p in pathlib.Path(sys.argv[1]).glob('*.jsonl'):\n for l in open(p, 'rb'): json.loads(l)"
+LOOP = """import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).glob("*.jsonl"):
+    for line in open(path, "rb"):
+        json.loads(line)
+"""
 
 
 def templates(repo):
@@ -85,10 +89,9 @@ def main():
         repeat = min(seconds(audit, world.cwd, env) for _ in range(5))
         add(count)
         one_new = seconds(audit, world.cwd, env)
+        memory = peak_megabytes([*audit, "--no-index"], world.cwd, env)
         print(f"{written / 1e9:.1f} GB in {count} sessions; the json.loads loop takes {loop:.2f} s")
-        print(
-            f"first audit: {first / loop:.2f}x the loop, {peak_megabytes([*audit, '--no-index'], world.cwd, env):.0f} MB"
-        )
+        print(f"first audit: {first / loop:.2f}x the loop, {memory:.0f} MB")
         print(f"repeat: {repeat / loop:.1%} of the loop and {repeat / first:.1%} of the first audit")
         print(f"after one new session: {one_new / first:.1%} of the first audit")
         if ccusage := os.environ.get("CCUSAGE"):

@@ -117,7 +117,7 @@ def _commands(text: str) -> tuple[str, ...]:
 
 def _paths(text: str) -> tuple[str, ...]:
     spans = (span for span in re.findall(_CODE, text) if not _commands(f"`{span}`") or span.startswith("./"))
-    shape = r"[\w.*@-]*/[\w.*@/-]*|[\w*.-]*\.(?:\w+\.)?(?:lock|json|ya?ml|toml|md|txt|env|snap|cs|py|ts|js|go|rs|xlf|config)\*?"
+    shape = r"[\w.*@-]*/[\w.*@/-]*|[\w*.-]*\.(?:lock|json|ya?ml|toml|md|txt|env|snap|cs|py|ts|js|go|rs|xlf|config)\*?"
     return tuple(span.removeprefix("./") for span in spans if re.fullmatch(shape, span))
 
 
