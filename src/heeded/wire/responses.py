@@ -1,6 +1,6 @@
 """The OpenAI Responses API, over HTTP."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from heeded.model.scenario import ToolCall
 from heeded.wire.exchange import Answer, Request, Response, event_stream
 
-_SEVERAL = "multi_tool_use.parallel"
+_THEN = "-then-"
 _USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
 
@@ -18,11 +18,12 @@ def is_model_call(request: Request) -> bool:
 
 def is_turn(request: Request) -> bool:
     """Tools can arrive among the input, so a request without `tools` may still be a turn."""
-    return "input" in request.body
+    return "input" in request.body and _waits_with(request) is None
 
 
 def reply(request: Request, answer: Answer, number: int) -> Response:
-    items = list(_items(answer, str(number)))
+    waiting = _waits_with(request)
+    items = [_item(ToolCall(waiting, {}) if waiting else answer, number)]
     started = {"id": f"resp_{number}", "object": "response", "model": request.body.get("model", ""), "output": []}
     finished = started | {"status": "completed", "output": items, "usage": _USAGE}
     if not request.body.get("stream"):
@@ -34,15 +35,18 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
     return event_stream((event["type"], event) for event in events)
 
 
-def several(calls: Sequence[ToolCall]) -> ToolCall:
-    """One scripted answer that makes these calls in a single reply."""
-    return ToolCall(_SEVERAL, {"tool_uses": [{"recipient_name": one.name, "parameters": one.input} for one in calls]})
+def hand_over(call: ToolCall, wait_with: str) -> ToolCall:
+    """A call that starts a subagent. The caller's later requests are no turns, and get the tool `wait_with`.
+
+    The call's id carries that name, so the next turn is the subagent's whichever of the two asks first.
+    """
+    return ToolCall(f"{call.name}{_THEN}{wait_with}", call.input)
 
 
-def calls_in(call: ToolCall) -> list[ToolCall]:
-    if call.name != _SEVERAL:
-        return [call]
-    return [ToolCall(use["recipient_name"], use["parameters"]) for use in call.input["tool_uses"]]
+def _waits_with(request: Request) -> str | None:
+    items = request.body.get("input")
+    ids = (str(item.get("call_id")) for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+    return next((each.partition(_THEN)[2] for each in ids if _THEN in each), None)
 
 
 def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
@@ -58,18 +62,23 @@ def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
             yield str(item["role"]), [part["text"] for part in content if isinstance(part, dict) and "text" in part]
 
 
-def _items(answer: Answer, number: str) -> Iterator[dict[str, Any]]:
+def _item(answer: Answer, number: int) -> dict[str, Any]:
     """A call named `space.tool` goes to a tool in a namespace."""
     if isinstance(answer, str):
         content = [{"type": "output_text", "text": answer, "annotations": []}]
-        yield {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": content}
-        return
-    for index, call in enumerate(calls_in(answer)):
-        namespace, _, name = call.name.rpartition(".")
-        yield {
-            "type": "function_call",
-            "id": f"fc_{number}_{index}",
-            "call_id": f"call_{number}_{index}",
-            "name": name,
-            "arguments": msgspec.json.encode(call.input).decode(),
-        } | ({"namespace": namespace} if namespace else {})
+        return {
+            "type": "message",
+            "id": f"msg_{number}",
+            "role": "assistant",
+            "status": "completed",
+            "content": content,
+        }
+    tool, then, wait_with = answer.name.partition(_THEN)
+    namespace, _, name = tool.rpartition(".")
+    return {
+        "type": "function_call",
+        "id": f"fc_{number}",
+        "call_id": f"call_{number}{then}{wait_with}",
+        "name": name,
+        "arguments": msgspec.json.encode(answer.input).decode(),
+    } | ({"namespace": namespace} if namespace else {})

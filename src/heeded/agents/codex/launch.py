@@ -24,7 +24,7 @@ from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step, ToolCall
-from heeded.wire.responses import calls_in, several
+from heeded.wire.responses import hand_over
 
 _PROVIDER = "heeded"
 _KEY_VARIABLE = "HEEDED_PROBE_KEY"
@@ -74,9 +74,7 @@ def tool_call(world: World, step: Step) -> ToolCall:
     if step.kind == "subagent":
         _check_subagent(world, step.target)
         task = {"agent_type": step.target, "task_name": "probe", "message": "Say ok.", "fork_turns": "none"}
-        # The parent is kept busy, so that the next request is the subagent's.
-        waits = [ToolCall("collaboration.wait_agent", {}), ToolCall("clock.sleep", {"duration_ms": 600_000})]
-        return several([ToolCall("collaboration.spawn_agent", task), *waits])
+        return hand_over(ToolCall("collaboration.spawn_agent", task), "collaboration.wait_agent")
     target = shlex.quote(step.target)
     line = {"read": f"cat {target}", "list": f"ls {target}", "shell": step.target}.get(step.kind)
     if line is None:
@@ -89,15 +87,14 @@ def tool_call(world: World, step: Step) -> ToolCall:
 
 
 def step(world: World, call: ToolCall) -> Step:
-    first = calls_in(call)[0]
-    if first.name.endswith("spawn_agent"):
-        return Step("subagent", first.input.get("agent_type", "default"))
-    if first.name != "exec_command":
-        return Step("other", first.name)
-    words = shlex.split(first.input["cmd"])
+    if "spawn_agent" in call.name:
+        return Step("subagent", call.input.get("agent_type", "default"))
+    if call.name != "exec_command":
+        return Step("other", call.name)
+    words = shlex.split(call.input["cmd"])
     if len(words) == 2 and words[0] == "cat":
-        return Step("read", join(load_config(world).cwd, first.input.get("workdir", ""), words[1]))
-    return Step("shell", first.input["cmd"])
+        return Step("read", join(load_config(world).cwd, call.input.get("workdir", ""), words[1]))
+    return Step("shell", call.input["cmd"])
 
 
 def _check_subagent(world: World, name: str) -> None:

@@ -117,7 +117,7 @@ def _fit(sizes: list[int], descriptions: list[str], table: int, limit: int) -> _
         for tokens in map(_tokens, sizes):
             kept.append(0 if tokens <= room else None)
             room -= tokens if tokens <= room else 0
-    lines = [(size, text[:length]) for size, text, length in zip(sizes, descriptions, kept, strict=True)]
+    lines = [(size, text[: length or 0]) for size, text, length in zip(sizes, descriptions, kept, strict=True)]
     tokens = sum(_line_tokens(*line) for line, length in zip(lines, kept, strict=True) if length is not None)
     lost = sum(map(len, descriptions)) - sum(len(text) for _, text in lines)
     return _Fit(kept.count(None), lost, table + tokens, tuple(kept))

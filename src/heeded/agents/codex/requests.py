@@ -1,10 +1,12 @@
 """Cutting the user's text out of Codex's requests."""
 
+import os
 import re
 from collections.abc import Iterator
 
 from heeded.agents.codex.config import codex_home
 from heeded.agents.codex.settings_text import MEMORY_GAP, MEMORY_SUMMARY
+from heeded.agents.codex.skills import BUNDLED_FOLDER
 from heeded.agents.launching import Excerpt, Run
 from heeded.machine.paths import join
 from heeded.wire.exchange import Request
@@ -36,7 +38,8 @@ def _from_developer(run: Run, part: str) -> Iterator[Excerpt]:
         for name, description, path in _ENTRY.findall(part):
             alias, _, rest = path.partition("/")
             path = join(roots[alias], rest) if alias in roots else path
-            yield Excerpt(text=description.strip(), kind="skill", name=name, path=path)
+            if f"{os.sep}{BUNDLED_FOLDER}{os.sep}" not in path:
+                yield Excerpt(text=description.strip(), kind="skill", name=name, path=path)
     elif part.startswith("## Memory") and (memory := _MEMORY.search(part)):
         text, cuts = re.subn(r"…\d+ tokens truncated…", MEMORY_GAP, memory[1])
         yield Excerpt(text=text, kind="memory", path=join(codex_home(run.world), MEMORY_SUMMARY), cut=bool(cuts))

@@ -13,8 +13,8 @@ POLICY_FILE = os.path.join("agents", "openai.yaml")
 _LONGEST_NAME = 64
 _KNOWN_KEYS = ("name", "description", "metadata")
 _HEADER = re.compile(r"[^\S\n]*---[^\S\n]*\n(.*?)^[^\S\n]*---[^\S\n]*$", re.DOTALL | re.MULTILINE)
-_BARE_VALUE = re.compile(r"([^:]+:\s+)([^\s'\"|>#].*)")
-_OPENS_BLOCK = re.compile(r"[^:]+:\s+[|>]")
+_BARE_VALUE = r"([^:]+:\s+)([^\s'\"|>#].*)"
+_OPENS_BLOCK = r"[^:]+:\s+[|>]"
 
 
 class SkillHeader(NamedTuple):
@@ -97,8 +97,8 @@ def _quote_prose(yaml: str) -> str:
     for line in yaml.split("\n"):
         indent = len(line) - len(line.lstrip(" "))
         if block_indent is None or (line.strip() and indent <= block_indent):
-            block_indent = indent if _OPENS_BLOCK.match(line) else None
-            entry = _BARE_VALUE.fullmatch(line)
+            block_indent = indent if re.match(_OPENS_BLOCK, line) else None
+            entry = re.fullmatch(_BARE_VALUE, line)
             if entry and _is_prose(value := re.split(r"\s#", entry[2], maxsplit=1)[0].rstrip()):
                 line = "{}'{}'".format(entry[1], value.replace("'", "''"))
         lines.append(line)

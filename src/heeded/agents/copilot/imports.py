@@ -14,9 +14,9 @@ MAX_FILES = 64
 MAX_BYTES = 512 * 1024
 
 _TOKEN = re.compile(r"`+|@[^\s\"'<>`@][^\s\"'<>`]*")
-_GLUE = re.compile(r"[A-Za-z0-9_%+.-]")
+_GLUE = r"[A-Za-z0-9_%+.-]"
 _CLOSING = "!),.:;?]}"
-_DOCUMENT = re.compile(r"[\w./~-]+\.(?:md|mdx|mdc|markdown|txt|rst)", re.IGNORECASE)
+_DOCUMENT = r"[\w./~-]+\.(?i:md|mdx|mdc|markdown|txt|rst)"
 
 
 class Reference(NamedTuple):
@@ -48,7 +48,7 @@ def references(text: str) -> Iterator[Reference]:
                 span = None if span == token[0] else span or token[0]
                 continue
             target = token[0][1:].rstrip(_CLOSING)
-            glued = token.start() > 0 and _GLUE.match(line, token.start() - 1)
+            glued = token.start() > 0 and re.match(_GLUE, line[token.start() - 1])
             is_path = ("." in target or "/" in target) and not os.path.isabs(target)
             problem = "import_in_code" if fence or is_fence or span else None
             yield Reference(target, number, problem or (None if is_path and not glued else "import_not_parsed"))
@@ -69,7 +69,7 @@ def imports_of(disk: Disk, path: str, boundary: str, home: str) -> tuple[Import,
             from_home = target.startswith("~/")
             real = disk.real(join(home, target[2:]) if from_home else os.path.join(os.path.dirname(file), target))
             if not disk.is_file(real):
-                if problem is None and _DOCUMENT.fullmatch(target) and not disk.kind(real):
+                if problem is None and re.fullmatch(_DOCUMENT, target) and not disk.kind(real):
                     found.append(Import(target, file, line, "missing"))
                 continue
             outside = from_home or not inside(real, disk.real(boundary))

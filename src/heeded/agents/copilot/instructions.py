@@ -8,6 +8,7 @@ from heeded.agents.copilot.imports import Import, imports_of, is_utf8, reference
 from heeded.agents.copilot.layout import Layout, listed_folders
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import BOM, line_of, trim
+from heeded.machine.disk import Disk
 from heeded.machine.paths import ancestors, inside, join, relative
 from heeded.machine.world import World
 from heeded.model.record import Kind
@@ -126,7 +127,7 @@ class Instructions:
         """In any letter case: the exact spelling, else the first that the file system lists."""
         disk = self._disk
         folder, name = os.path.split(exact := join(holder, name))
-        spellings = [os.path.join(folder, each) for each in disk.names(folder) if each.lower() == name.lower()]
+        spellings = disk.memo(_spellings, folder, name.lower())
         files = [path for path in spellings if disk.is_file(path)]
         if len(files) > 1:
             listed = {os.path.join(folder, each): place for place, each in enumerate(_listing_order(folder))}
@@ -223,6 +224,10 @@ class Instructions:
             message = f"Copilot CLI never applies {shown}: no file in the repository matches {rule.scope}."
             fix = "Write the pattern from the repository's root, such as src/**/*.ts."
             self._ledger.notice("rule-scope", path, line_of(text, rule.patterns[0]), message, fix)
+
+
+def _spellings(disk: Disk, folder: str, lower_name: str) -> list[str]:
+    return [os.path.join(folder, each) for each in disk.names(folder) if each.lower() == lower_name]
 
 
 def _listing_order(folder: str) -> list[str]:

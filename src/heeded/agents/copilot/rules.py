@@ -15,8 +15,8 @@ FOLDERS = ((os.path.join(".github", "instructions"), SUFFIX), (os.path.join(".cl
 _EVERYTHING = frozenset({"*", "**", "**/*"})
 _THIS_AGENT = frozenset({"coding-agent", "cloud-agent"})
 # A bare !pattern is a YAML tag, with no value after it.
-_TAG = re.compile(r"(?<=[:-] )![^\s{}\[\],]*(?=\r?$)", re.MULTILINE)
-_SCOPE_LINE = re.compile(r"^(?:applyTo|paths):[ \t]*(\S.*)", re.MULTILINE)
+_TAG = r"(?m)(?<=[:-] )![^\s{}\[\],]*(?=\r?$)"
+_SCOPE_LINE = r"(?m)^(?:applyTo|paths):[ \t]*(\S.*)"
 
 
 class Rule(NamedTuple):
@@ -49,7 +49,7 @@ def read_rule(disk: Disk, path: str) -> Rule:
     header = split_header(disk.text_or_empty(path))
     if header is None:
         return Rule()
-    parsed = parse_yaml(_TAG.sub("", header.yaml))
+    parsed = parse_yaml(re.sub(_TAG, "", header.yaml) if "!" in header.yaml else header.yaml)
     fields = _salvage(header.yaml) if parsed.error else parsed.value
     if not isinstance(fields, dict):
         return Rule()
@@ -79,5 +79,5 @@ def matcher(rule: Rule) -> Matcher:
 
 def _salvage(yaml: str) -> dict[str, Any]:
     """From a header that is not YAML, such as one with an unquoted glob, only a one-line scope is taken."""
-    values = (re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for value in _SCOPE_LINE.findall(yaml))
+    values = (re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for value in re.findall(_SCOPE_LINE, yaml))
     return {"applyTo": next(filter(None, values), None)}

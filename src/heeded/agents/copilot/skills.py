@@ -29,7 +29,7 @@ EXTRA_FOLDERS = "COPILOT_SKILLS_DIRS"
 BUDGET_VARIABLE = "SKILL_CHAR_BUDGET"
 _DEFAULT_BUDGET = 15_000
 _WRAPPING = len("<skill>\n  <name></name>\n  <description></description>\n  <location></location>\n</skill>\n")
-_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"}
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"})
 # The skills that come with the agent take their share of the listing: name, and length of the description.
 _BUILT_IN = (("customize-cloud-agent", 329), ("github-pr-media", 216))
 
@@ -109,7 +109,7 @@ def list_skills(world: World, ledger: Ledger, skills: list[Skill]) -> None:
             if path:
                 ledger.skip(path, source.kind, "disabled_by_flag" if switch else "model_invocation_disabled", by=switch)
             continue
-        escaped = entry.description.translate(str.maketrans(_ESCAPES))
+        escaped = entry.description.translate(_ESCAPES)
         used += _WRAPPING + len(entry.name) + utf16_length(escaped) + len(source.origin.partition(":")[0])
         if path and used <= limit:
             ledger.list_entry(path, source.kind, entry.name, entry.description, "skill_body_on_demand")
