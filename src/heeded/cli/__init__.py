@@ -26,6 +26,8 @@ COMMANDS = {
     "diff": "compare two records, folders or revisions, and name the cause",
     "lock": "pin what reaches each agent in heeded.lock",
     "check": "fail if the loads have left the lock, or a requirement is not met",
+    "exp": "run a pre-registered experiment on your instructions",
+    "stats": "compare rates, plan sample sizes and measure agreement",
     "selfcheck": "replay the recorded cases on the installed agents",
 }
 FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130
