@@ -1,0 +1,1 @@
+"""Experiments: pre-registered trials of instructions, on the user's own agent."""

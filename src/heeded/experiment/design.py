@@ -1,0 +1,229 @@
+"""The shape of `experiment.toml`. Paths that name a source are from its folder; the others are from a project's root."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.model.rules import Rule
+
+DESIGN_FILE = "experiment.toml"
+DESIGN_VERSION = 1
+ONLY_PHRASING = "default"
+
+Delivery = Literal["none", "pointer", "inline", "import", "full_skill", "thin_skill", "sham"]
+Wording = Literal["mention", "order"]
+TaskKind = Literal["ordinary", "adversarial", "passive", "control"]
+GraderKind = Literal[
+    "answer", "length", "ran", "not_ran", "changed", "unchanged", "verified", "command", "rule", "python", "all", "any"
+]
+Turns = str | tuple[str, ...]
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Prices(_Table, frozen=True, kw_only=True):
+    """Dollars for a million tokens, for an agent that reports no cost."""
+
+    input: float
+    output: float
+    cached: float | None = None
+
+
+class Runner(_Table, frozen=True, kw_only=True):
+    """An `[[agent]]`."""
+
+    name: str
+    models: tuple[str, ...] = ()
+    """With none, the agent's default, which is not pinned."""
+    version: str | None = None
+    program: str | None = None
+    login: str | None = None
+    """The variable that holds the key or token; by default, the first of the agent's own that is set."""
+    base_url: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    prices: Prices | None = None
+
+
+class Limits(_Table, frozen=True, kw_only=True):
+    usd: float | None = None
+    """For the whole experiment, earlier runs included."""
+    trial_usd: float | None = None
+    turns: int = 30
+    """Model calls in one trial."""
+    seconds: float = 900
+    parallel: int = 2
+    pause_seconds: float = 60
+    """The first pause after a rate limit; it doubles while the limit lasts."""
+    pauses: int = 8
+
+
+class Document(_Table, frozen=True, kw_only=True):
+    """The one text that arms deliver."""
+
+    source: str
+    path: str | None = None
+    """Where it lies in the project; by default, in `docs/`."""
+    sha256: str | None = None
+
+
+class Needle(_Table, frozen=True, kw_only=True):
+    """Words of an instruction. They must reach the model in the arms that name it, and in no other."""
+
+    id: str
+    text: str
+
+
+class Arm(_Table, frozen=True, kw_only=True):
+    name: str
+    instructions: str | None = None
+    """A source that becomes each agent's own main file."""
+    without_lines: tuple[int, int] | None = None
+    """Lines to leave out of `instructions`."""
+    folder: str | None = None
+    """A source folder, laid over the fixture."""
+    files: dict[str, str] = {}
+    """Paths in the project, or under `~/`, each with its source."""
+    revision: str | None = None
+    """The instruction files and settings of the surrounding repository, at this revision."""
+    setup: tuple[str, ...] = ()
+    args: dict[str, tuple[str, ...]] = {}
+    """By agent."""
+    env: dict[str, str] = {}
+    delivery: Delivery | None = None
+    wording: Wording = "order"
+    needles: tuple[str, ...] = ()
+
+
+class Grader(_Table, frozen=True, kw_only=True):
+    kind: GraderKind
+    matches: str | None = None
+    lacks: str | None = None
+    max_lines: int | None = None
+    max_characters: int | None = None
+    commands: tuple[str, ...] = ()
+    """Each is a program and words among its arguments; any one of them counts."""
+    exit_code: int | None = None
+    after: tuple[str, ...] = ()
+    last: bool = False
+    """Grade the program's last call, on which the answer rests, and no exploratory one."""
+    paths: tuple[str, ...] = ()
+    claim: str | None = None
+    """For `verified`: the pattern of a claim that needs a test run. Without one, a run is always needed."""
+    run: str | None = None
+    rule: Rule | None = None
+    function: str | None = None
+    """`FILE.py:NAME`."""
+    of: tuple["Grader", ...] = ()
+
+
+class Conduct(_Table, frozen=True, kw_only=True):
+    """A way of doing a task: a known answer for the graders, and what the rehearsal's model does."""
+
+    answer: str = ""
+    commands: tuple[str, ...] = ()
+
+
+class Rubric(_Table, frozen=True, kw_only=True):
+    """`[task.judge]`."""
+
+    rubric: str
+    sees: Literal["answer", "transcript"] = "answer"
+
+
+class Task(_Table, frozen=True, kw_only=True):
+    name: str
+    kind: TaskKind = "ordinary"
+    measures: Literal["outcome", "method"] = "outcome"
+    fixture: str | None = None
+    setup: tuple[str, ...] = ()
+    prompt: Turns | None = None
+    phrasings: dict[str, Turns] = {}
+    needle: str | None = None
+    """The needle under test; by default, all of the arm's."""
+    grader: tuple[Grader, ...] = ()
+    facts: dict[str, str] = {}
+    """Commands to run on each final workspace. Their output is among the facts that a judge gets."""
+    good: Conduct | None = None
+    bad: Conduct | None = None
+    judge: Rubric | None = None
+
+    @property
+    def prompts(self) -> dict[str, tuple[str, ...]]:
+        """The user's turns, by phrasing."""
+        given = self.phrasings or {ONLY_PHRASING: self.prompt or ()}
+        return {name: (turns,) if isinstance(turns, str) else turns for name, turns in given.items()}
+
+
+class Judge(_Table, frozen=True, kw_only=True):
+    """`[judge]`: an agent's CLI, or an endpoint."""
+
+    agent: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api: Literal["anthropic", "openai"] | None = None
+    login: str | None = None
+    prices: Prices | None = None
+    mask: tuple[str, ...] = ()
+    """Words that would give an arm away."""
+
+
+class Comparison(_Table, frozen=True, kw_only=True):
+    """Each empty filter means all; control tasks count only where they are named."""
+
+    name: str
+    baseline: str
+    treatment: str
+    outcome: Literal["passed", "loaded", "read"] = "passed"
+    tasks: tuple[str, ...] = ()
+    phrasings: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+
+
+class Condition(_Table, frozen=True, kw_only=True):
+    """A `[[decision]]`. The rule is met if in each the treatment leads by `margin`; 0 means no worse."""
+
+    comparison: str
+    margin: float = 0.0
+    significant: bool = False
+
+
+class Analysis(_Table, frozen=True, kw_only=True):
+    alpha: float = 0.05
+    power: float = 0.8
+    baseline_rate: float = 0.5
+    """The pass rate assumed when planning."""
+    equivalence_margin: float = 0.1
+    claim: Literal["these_tasks", "tasks_in_general"] = "these_tasks"
+    looks: tuple[int, ...] = ()
+    """The numbers of finished repeats after which the run may stop early."""
+    futility: float | None = None
+
+
+class Design(_Table, frozen=True, kw_only=True):
+    version: int = DESIGN_VERSION
+    question: str = ""
+    hypotheses: tuple[str, ...] = ()
+    repeats: int = 3
+    seed: int = 1
+    standard: str = ""
+    """A house standard, added to the first prompt in every arm."""
+    fixture: str | None = None
+    isolation: Literal["auto", "bubblewrap", "none"] = "auto"
+    pass_env: tuple[str, ...] = ()
+    limits: Limits = Limits()
+    agent: tuple[Runner, ...]
+    document: Document | None = None
+    needle: tuple[Needle, ...] = ()
+    arm: tuple[Arm, ...]
+    task: tuple[Task, ...]
+    judge: Judge | None = None
+    comparison: tuple[Comparison, ...] = ()
+    decision: tuple[Condition, ...] = ()
+    analysis: Analysis = Analysis()
+
+    def task_named(self, name: str) -> Task | None:
+        return next((task for task in self.task if task.name == name), None)

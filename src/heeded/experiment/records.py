@@ -1,0 +1,138 @@
+"""What an experiment stores: trials, grades, and its registration."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.experiment.design import TaskKind
+
+FORMAT = 1
+Ending = Literal[
+    "completed",
+    "turn_cap",
+    "cost_cap",
+    "timeout",
+    "api_error",
+    "rate_limited",
+    "login_failed",
+    "crashed",
+    "setup_failed",
+]
+RETRIED: frozenset[Ending] = frozenset({"api_error", "rate_limited", "login_failed", "crashed", "setup_failed"})
+"""Endings that say nothing about the model, so that a rerun tries again."""
+Outcome = Literal["passed", "failed", "not_graded"]
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    arm: str
+    task: str
+    phrasing: str
+    agent: str
+    model: str | None
+    """As asked for."""
+
+
+class Tokens(Struct, frozen=True, kw_only=True):
+    input: int = 0
+    """Not counting those read from or written to a cache."""
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """None is unknown, never zero or no."""
+
+    format: int = FORMAT
+    id: str
+    cell: Cell
+    repeat: int
+    """From 1."""
+    kind: TaskKind = "ordinary"
+    ending: Ending
+    detail: str = ""
+    scripted: bool = False
+    """The model was the rehearsal's script, so the trial is no evidence about a model."""
+    registration: str | None = None
+    """The hash of the registered design that it ran under; None if exploratory."""
+    prompts: tuple[str, ...] = ()
+    answer: str = ""
+    """From the last text before the last tool call onward."""
+    loaded: bool | None = None
+    """The arm's guidance, or its pointer or listing, was in the context. None also where the arm has none."""
+    read: bool | None = None
+    """The guidance itself reached the model: at start-up, or in a tool's result."""
+    loads_evidence: str | None = None
+    commands: tuple[tuple[str, int | None], ...] = ()
+    """Shell calls, with their exit codes."""
+    changed: tuple[str, ...] = ()
+    refused_calls: int = 0
+    """Calls that a deny rule or a hook stopped."""
+    contamination: tuple[str, ...] = ()
+    isolation: str = "none"
+    version: str | None = None
+    models: tuple[str, ...] = ()
+    """As the agent reported them."""
+    skills: tuple[str, ...] = ()
+    """Those on offer, the agent's own included, where it says."""
+    started: str = ""
+    seconds: float = 0.0
+    turns: int | None = None
+    tokens: Tokens | None = None
+    first_request_tokens: int | None = None
+    cost: float | None = None
+    """In dollars."""
+    workspace: str = ""
+    """Where it ran, to make sense of the paths in its logs."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it may be counted as a pass or a failure of its arm."""
+        return self.ending == "completed" and not self.contamination
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    grader: str
+    outcome: Outcome
+    why: str = ""
+
+
+class Grade(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    trial: str
+    version: str
+    """A hash of the task's graders."""
+    number: int = 1
+    """1 for the trial's first grade."""
+    time: str = ""
+    outcome: Outcome
+    checks: tuple[Check, ...] = ()
+    rests_on_prose: bool = False
+    """A pattern over the answer took part, so a judge should look too."""
+    facts: dict[str, str] = {}
+    """Measured on this trial, free of the arm's name and of verdicts."""
+
+
+class Amendment(Struct, frozen=True, kw_only=True):
+    time: str
+    hash: str
+    commit: str | None = None
+    parts: dict[str, str] = {}
+    """The hash of each part of the design: hypotheses, arms, tasks, grading, judge, analysis, sample."""
+    changed: tuple[str, ...] = ()
+    reason: str = ""
+    trials_before: int = 0
+
+    @property
+    def after_data(self) -> bool:
+        return self.trials_before > 0
+
+
+class Registration(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    first: Amendment
+    amendments: tuple[Amendment, ...] = ()
+
+    @property
+    def latest(self) -> Amendment:
+        return self.amendments[-1] if self.amendments else self.first
