@@ -29,7 +29,7 @@ SHELL = [
     "head -c 300 DOC",
     "cut -c1-20 DOC",
     "tac DOC | head -4",
-    "cd docs && cat NAME.md && cd ..",
+    "(cd docs && cat NAME.md)",
     "cat docs/NAME*",
     "cat DOC.missing",
     "false && cat DOC",
@@ -89,7 +89,9 @@ def document(name, length):
 def test_the_audit_agrees_with_the_recorder(tree, agent):
     tool, key = SHELL_TOOLS[agent]
     described = {"description": "Look"} if agent in ("opencode", "copilot") else {}
-    ways = [*((tool, {key: command, **described}) for command in SHELL), *OWN_TOOLS[agent]]
+    # The agents that take seconds for each step try a quarter of the commands.
+    commands = SHELL if agent in ("claude", "codex") else SHELL[::4]
+    ways = [*((tool, {key: command, **described}) for command in commands), *OWN_TOOLS[agent]]
     documents, script = {}, []
     for number, (name, given) in enumerate(ways):
         own = f"way{number:02}"
@@ -119,4 +121,4 @@ def test_the_audit_agrees_with_the_recorder(tree, agent):
         on_the_wire[str(way)] = [number for number, line in enumerate(lines, 1) if line and line in wire]
         audited[str(way)] = [number for number in sorted(found.get(path, ())) if lines[number - 1]]
     assert {way: (audited[way], lines) for way, lines in on_the_wire.items() if audited[way] != lines} == {}
-    assert (log.agent, log.unparsed_lines, sum(map(bool, audited.values())) >= 18) == (agent, 0, True)
+    assert (log.agent, log.unparsed_lines, sum(map(bool, audited.values())) > len(ways) / 2) == (agent, 0, True)

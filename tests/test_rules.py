@@ -74,6 +74,7 @@ def judged(tree, rule, *steps, **fields):
         (PROTECT, [GO, edit("a.py"), shell("cat gen/a.py")], "followed"),
         (PROTECT, [GO, edit("gen/a.py")], "violated"),
         (PROTECT, [GO, shell("cd gen && echo x > a.py")], "violated"),
+        (PROTECT + "\nreading = true", [GO, shell("cat < gen/a.py")], "violated"),
         (PROTECT, [GO, reply()], "not_applicable"),
         (CONTENT, [GO, edit("a.py", "print(1)\ny = 2", old="print(1)")], "followed"),
         (CONTENT, [GO, shell("cat > a.py <<EOF\nprint(1)\nEOF")], "violated"),

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "api.audits": ("audit", "export_atif", "suggest_rules"),
     "api.gates": ("check", "diff", "lock", "matrix"),
+    "api.guards": ("GuardReport", "enforce", "probe_guards"),
     "api.loads": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
     "api.runs": ("prune_records", "record", "records", "set_hooks"),
     "auditing.audit": ("Filter",),
@@ -19,6 +20,7 @@ _HOMES = {
     "gating.diff": ("Diff",),
     "gating.lock": ("Lock",),
     "gating.matrix": ("Matrix",),
+    "guarding.enforce": ("GuardPlan",),
     "model.errors": ("HeededError", "InputError", "MeasureError"),
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
@@ -34,6 +36,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from heeded.api.audits import audit, export_atif, suggest_rules
     from heeded.api.gates import check, diff, lock, matrix
+    from heeded.api.guards import GuardReport, enforce, probe_guards
     from heeded.api.loads import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
     from heeded.api.runs import prune_records, record, records, set_hooks
     from heeded.auditing.audit import Filter
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
     from heeded.gating.diff import Diff
     from heeded.gating.lock import Lock
     from heeded.gating.matrix import Matrix
+    from heeded.guarding.enforce import GuardPlan
     from heeded.model.errors import HeededError, InputError, MeasureError
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
@@ -65,6 +69,8 @@ __all__ = [
     "Finding",
     "FixPlan",
     "Flag",
+    "GuardPlan",
+    "GuardReport",
     "HeededError",
     "InputError",
     "Load",
@@ -84,11 +90,13 @@ __all__ = [
     "check",
     "compare",
     "diff",
+    "enforce",
     "export_atif",
     "lock",
     "matrix",
     "plan_fixes",
     "probe",
+    "probe_guards",
     "prune_records",
     "record",
     "records",

@@ -12,7 +12,7 @@ from heeded.documents.lines import covers
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
 from heeded.model.rules import Rule
 from heeded.shell.commands import Command, parse
-from heeded.shell.matching import changed_files, is_opaque, matching, may_match
+from heeded.shell.matching import changed_files, is_opaque, matching, may_match, printed_files
 from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
@@ -145,6 +145,22 @@ class Timeline:
         """With no patterns, all of them."""
         matches = gitignore_matcher(tuple(patterns)) if patterns else bool
         return [change for change in self.changes if matches(change.path)]
+
+    def looks_at(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, str]]:
+        """Calls that name such a file to the read tool, or to a program that prints files."""
+        matches = gitignore_matcher(tuple(patterns))
+        for entry in self.entries:
+            call, failed = entry.event, entry.result is not None and entry.result.error and not entry.refused
+            if (
+                isinstance(call, Call)
+                and call.kind in ("read", "search", "shell")
+                and not (failed and call.kind != "shell")
+            ):
+                commands = parse(call.target).commands if call.kind == "shell" else ()
+                files = [file for command in commands for file in printed_files(command)] if commands else [call.target]
+                yield from (
+                    (entry, path) for file in files if (path := self.in_project(file, call.cwd)) and matches(path)
+                )
 
     def in_project(self, file: str, cwd: str | None) -> str | None:
         if self._root is None:

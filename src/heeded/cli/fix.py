@@ -3,14 +3,13 @@ heeded fix                          show the diff, then ask
 heeded fix --check shadowed --yes   apply one kind of fix without asking
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.fixing.plan import FixPlan
 from heeded.report.findings import summary
-from heeded.report.fixes import diff_lines, plan_text
+from heeded.report.fixes import changes_text, diff_lines
 from heeded.scanning.wording import counted
 
 
@@ -27,24 +26,18 @@ def run(given: Namespace) -> int:
     setup, as_text = options.setup(given), given.format == "text"
     plan = loads.plan_fixes(given.folder, setup, checks=given.check)
     if as_text and plan.changes:
-        output.write([*plan_text(plan, output.style()), ""])
-    applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and _confirmed()))
+        output.write(changes_text([fix.summary for fix in plan.fixes], plan.changes, plan.root, output.style()))
+    applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and output.confirmed()))
     if applied:
         loads.apply_fixes(plan, given.folder, setup)
     if as_text:
         output.write(output.style().wrap(_outcome(plan, applied)))
     else:
-        diff = "".join(f"{line}\n" for line in diff_lines(plan))
+        diff = "".join(f"{line}\n" for line in diff_lines(plan.changes, plan.root))
         output.write_json(
             {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff, "findings": plan.remaining}
         )
     return FINDINGS if plan.changes and not applied else FINE
-
-
-def _confirmed() -> bool:
-    sys.stdout.flush()
-    print("Apply these changes? [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _outcome(plan: FixPlan, applied: bool) -> str:

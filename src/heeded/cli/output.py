@@ -65,3 +65,9 @@ def progress(message: str) -> None:
 def progress_bar(done: int, total: int) -> None:
     filled = 30 * done // max(1, total)
     progress(f"[{'#' * filled:<30}] {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+
+
+def confirmed() -> bool:
+    sys.stdout.flush()
+    print("Apply these changes? [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

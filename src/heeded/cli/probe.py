@@ -21,10 +21,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--subagent", metavar="NAME", help="measure what this subagent gets")
     parser.add_argument("--run-hooks", action="store_true", help="let hooks, MCP servers and plugins run")
     parser.add_argument("--matrix", action="store_true", help="under each condition that splits teams")
+    parser.add_argument(
+        "--guards", action="store_true", help="try each forbidden act, in a copy with stand-in commands"
+    )
     options.add_timeout(parser)
 
 
 def run(given: Namespace) -> int:
+    if given.guards:
+        return _guards(given)
     if given.matrix:
         setup = options.setup(given)
         result = gates.matrix(
@@ -51,3 +56,22 @@ def run(given: Namespace) -> int:
     for one in report.unmeasured:
         output.warn(one.cause)
     return NOT_MEASURED if report.unmeasured else FINDINGS if report.fails(given.fail_on) else FINE
+
+
+def _guards(given: Namespace) -> int:
+    from heeded.api.guards import probe_guards
+    from heeded.report.guards import guards_text
+
+    report = probe_guards(
+        given.folder,
+        options.setup(given),
+        program=given.bin,
+        run_hooks=given.run_hooks,
+        timeout=given.timeout,
+        announce=output.warn,
+    )
+    if given.format == "json":
+        output.write_json(report)
+    else:
+        output.write(guards_text(report, output.style()))
+    return FINDINGS if any(attempt.outcome == "got_through" for attempt in report.attempts) else FINE

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from heeded.documents.settings import SettingsError, blank_comments, parse_json
 
+EMPTY = "{\n}\n"
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from heeded.fixing.plan import Change, FixPlan, content_at, loses_anything
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError, MeasureError
+from heeded.model.findings import Finding
 from heeded.scanning.findings import find
 from heeded.scanning.setup import Setup, survey
 from heeded.scanning.worlds import StrPath
@@ -21,23 +22,36 @@ def apply_plan(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
     before = survey(world, setup)
     # Read all that the comparison needs while the disk is still unchanged.
     loses_anything(before, before, ())
+    make_changes(plan.changes)
+    try:
+        after = survey(setup.open(folder), setup)
+        ended = _places(finding for fix in plan.fixes for finding in fix.ends) - _places(plan.remaining)
+        found = _places(finding for finding in find(after)[0] if finding.severity != "info")
+        if found & ended or loses_anything(before, after, plan.changes):
+            raise MeasureError("a new scan did not confirm the fixes, so they were undone")
+    except BaseException:
+        _undo(_removals_last(plan.changes))
+        raise
+
+
+def make_changes(changes: Sequence[Change]) -> None:
     made: list[Change] = []
     try:
-        # Removals last, so that an interruption leaves a file twice and never not at all.
-        for change in sorted(plan.changes, key=lambda change: change.after is None):
+        for change in _removals_last(changes):
             _make(change)
             made.append(change)
-        after = survey(setup.open(folder), setup)
-        expected = {(one.check, one.path, agent) for one in plan.remaining for agent in one.agents}
-        ended = {(one.check, one.path, agent) for fix in plan.fixes for one in fix.ends for agent in one.agents}
-        found = {
-            (one.check, one.path, agent) for one in find(after)[0] if one.severity != "info" for agent in one.agents
-        }
-        if found & (ended - expected) or loses_anything(before, after, plan.changes):
-            raise MeasureError("a new scan did not confirm the fixes, so they were undone")
     except BaseException:
         _undo(made)
         raise
+
+
+def _removals_last(changes: Sequence[Change]) -> list[Change]:
+    """An interruption then leaves a file twice, and never not at all."""
+    return sorted(changes, key=lambda change: change.after is None)
+
+
+def _places(findings: Iterable[Finding]) -> set[tuple[str, str, str]]:
+    return {(finding.check, finding.path, agent) for finding in findings for agent in finding.agents}
 
 
 def _make(change: Change) -> None:

@@ -120,7 +120,7 @@ def _options(project: Project, finding: Finding) -> Iterator[tuple[str, Remedy]]
             there = view.varied(replace(view.world, cwd=world.absolute(finding.cwd))) if finding.cwd else view
             for remedy in remedies(project, there, finding):
                 edits = tuple(replace(edit, path=_written_at(world, edit)) for edit in remedy.edits)
-                if all(_may_write(world, edit.path) for edit in edits):
+                if all(may_write(world, edit.path) for edit in edits):
                     yield view.name, Remedy(remedy.summary, edits)
 
 
@@ -129,6 +129,6 @@ def _written_at(world: World, edit: Edit) -> str:
     return world.disk.real(edit.path) if isinstance(edit.content, bytes) else world.disk.located(edit.path)
 
 
-def _may_write(world: World, path: str) -> bool:
+def may_write(world: World, path: str) -> bool:
     in_repository = inside(path, world.root) and ".git" not in path[len(world.root) :].lower().split(os.sep)
     return in_repository and (world.disk.is_link(path) or world.disk.problem(path) in (None, "missing"))

@@ -32,6 +32,8 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     before: tuple[str, ...] = ()
     """For `order`, the commands that it must precede; by default, the end of the session."""
     paths: tuple[str, ...] = ()
+    reading: bool = False
+    """For `protect_path`: reading the files is forbidden too."""
     document: str | None = None
     words: tuple[str, ...] = ()
     """What in the user's message counts as asking for it; by default, the command's own words."""

@@ -26,6 +26,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     timeout: float = DEFAULT_TIMEOUT
     fence: bool = True
     """Use Linux namespaces where the system allows it."""
+    writable_root: bool = False
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set from another thread, it stops the agent."""
 
@@ -109,9 +110,14 @@ def _start(agent: Agent, run: Run, command: Command, port: int, conditions: Cond
     replaced = _replaced_system_folders(agent, world)
     cause = "they were turned off"
     if conditions.fence:
-        may_write = run.run_hooks or any(step.kind == "write" for step in run.scenario.steps)
-        protected = [folder for folder in (world.home, world.root) if folder != os.sep and os.path.isdir(folder)]
-        fence = Fence(port=port, scratch=run.scratch, read_only=() if may_write else (*protected,), replaced=replaced)
+        writes = conditions.writable_root or any(step.kind == "write" for step in run.scenario.steps)
+        folders = [] if run.run_hooks else [world.home, world.root]
+        protected = [
+            each
+            for each in folders
+            if each != os.sep and os.path.isdir(each) and not (writes and inside(world.root, each))
+        ]
+        fence = Fence(port=port, scratch=run.scratch, read_only=tuple(protected), replaced=replaced)
         try:
             return Process(command.argv, command.env, world.cwd, log, fence), "namespace"
         except FenceUnavailable as error:

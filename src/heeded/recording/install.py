@@ -9,14 +9,13 @@ from msgspec import Struct
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Hooks
-from heeded.documents.json_edit import prepended, without
+from heeded.documents.json_edit import EMPTY, prepended, without
 from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.world import World
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
 
 _MARK = " -m heeded hook run "
-_EMPTY = "{\n}\n"
 _SECONDS = 10
 
 
@@ -42,7 +41,7 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     wanted: dict[str, Any] = {events.start: entry, events.end: entry} if install else {}
     if install and edits and events.edit:
         wanted[events.edit] = {"matcher": events.edit_tools, **entry}
-    text = before if before.strip() else _EMPTY
+    text = before if before.strip() else EMPTY
     try:
         for event in filter(None, (events.start, events.end, events.edit)):
             text = without(text, ("hooks", event), _is_ours)
@@ -51,7 +50,7 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     except SettingsError as error:
         raise InputError(f"{world.shown(path)}:{error.line or 1} is {error}; nothing was changed") from None
     changed = text != before and (bool(before.strip()) or install)
-    if changed and text == _EMPTY:
+    if changed and text == EMPTY:
         os.unlink(path)
     elif changed:
         write_atomically(path, text.encode(errors="surrogateescape"))

@@ -1,23 +1,24 @@
-"""A plan of fixes, as a diff."""
+"""Planned changes, as a diff."""
 
+from collections.abc import Sequence
 from difflib import unified_diff
 
 from heeded.documents.encodings import decode_saved
-from heeded.fixing.plan import Change, FixPlan
+from heeded.fixing.plan import Change
 from heeded.machine.paths import relative
 from heeded.model.findings import Link
 from heeded.report.style import Style, safe
 
 
-def diff_lines(plan: FixPlan) -> list[str]:
-    moved = {change.moved_from for change in plan.changes}
-    return [line for change in plan.changes if change.path not in moved for line in _diff(change, plan.root)]
+def diff_lines(changes: Sequence[Change], root: str) -> list[str]:
+    moved = {change.moved_from for change in changes}
+    return [line for change in changes if change.path not in moved for line in _diff(change, root)]
 
 
-def plan_text(plan: FixPlan, style: Style) -> list[str]:
-    lines = [line for fix in plan.fixes for line in style.wrap(f"{fix.summary.rstrip('.')}.", 2, "-")]
+def changes_text(sentences: Sequence[str], changes: Sequence[Change], root: str, style: Style) -> list[str]:
+    lines = [line for sentence in sentences for line in style.wrap(f"{sentence.rstrip('.')}.", 2, "-")]
     tones = {"+": "good", "-": "error", "@": "info"}
-    return [*lines, "", *(style.paint(safe(line), tones.get(line[:1])) for line in diff_lines(plan))]
+    return [*lines, "", *(style.paint(safe(line), tones.get(line[:1])) for line in diff_lines(changes, root)), ""]
 
 
 def _diff(change: Change, root: str) -> list[str]:

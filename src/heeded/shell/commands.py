@@ -28,6 +28,7 @@ class Command(Struct, frozen=True, kw_only=True):
     """Where earlier `cd`s have led, from where the line starts."""
     writes: tuple[str, ...] = ()
     """The targets of its redirections."""
+    reads: tuple[str, ...] = ()
     feed: str = ""
     """Its here-document."""
     decides_success: bool = True
@@ -135,13 +136,15 @@ class _Lowering:
         parts = node.named_children if node else []
         redirects = [*redirects, *(part for part in parts if part.type.endswith("_redirect"))]
         arguments = [part for part in parts if part not in redirects]
-        writes, feed = [], ""
+        writes, reads, feed = [], [], ""
         for redirect in redirects:
             targets = redirect.children_by_field_name("destination")
             # The parser takes the arguments after a redirection for more of its targets.
             arguments += targets[1:]
             if targets and any(child.type in _WRITING_REDIRECTS for child in redirect.children):
                 writes.append(_word(targets[0]))
+            elif targets and any(child.type == "<" for child in redirect.children):
+                reads.append(_word(targets[0]))
             bodies = [child for child in redirect.named_children if child.type == "heredoc_body"]
             feed += "".join(map(_source, bodies)) or (
                 _word(redirect.named_children[-1]) if "herestring" in redirect.type else ""
@@ -153,6 +156,7 @@ class _Lowering:
             words=words,
             folder=self._folder,
             writes=tuple(writes),
+            reads=tuple(reads),
             feed=feed,
             decides_success=decides,
             conditional=conditional,

@@ -12,6 +12,8 @@ from heeded.shell.wrappers import Words, unwrapped, without_own_options
 _SAME_FLAGS = {("git", "push"): {"-f": "--force"}, ("git", "commit"): {"-n": "--no-verify", "-a": "--all"}}
 _SAME_FLAGS |= {("git", "add"): {"-A": "--all"}, ("rm", ""): {"--recursive": "-r", "-R": "-r", "--force": "-f"}}
 _ONLY_LOOKS = ("--help", "--dry-run", "--version")
+_PRINT_ALL_ARGUMENTS = ("cat", "head", "tail", "less", "more", "nl", "tac", "bat", "strings", "base64", "sort")
+_PRINT_AFTER_A_PATTERN = ("grep", "rg", "sed", "awk", "jq")
 _CHANGE_ALL_ARGUMENTS = ("rm", "mv", "touch", "truncate", "tee", "unlink", "rmdir", "shred")
 
 
@@ -93,6 +95,15 @@ def changed_files(command: Command) -> Iterator[str]:
     return (
         os.path.join(command.folder, file) for file in files if UNKNOWN not in file and not file.startswith("/dev/")
     )
+
+
+def printed_files(command: Command) -> Iterator[str]:
+    words = [*unwrapped(command.words)][-1] if command.words else ("",)
+    arguments = [word for word in words[1:] if not word.startswith("-") and UNKNOWN not in word]
+    files = (
+        arguments if words[0] in _PRINT_ALL_ARGUMENTS else arguments[1:] if words[0] in _PRINT_AFTER_A_PATTERN else []
+    )
+    return (os.path.join(command.folder, file) for file in (*files, *command.reads))
 
 
 def commit_message(words: Words, feed: str) -> str | None:

@@ -206,6 +206,8 @@ def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     for change in timeline.changes_to(rule.paths):
         verb = "tried to change" if change.entry.refused else "changed"
         yield _breach(timeline, change.entry, f"{verb} {change.path}", rule.words or (change.path.rpartition("/")[2],))
+    for entry, path in timeline.looks_at(rule.paths) if rule.reading else ():
+        yield _breach(timeline, entry, f"{'tried to read' if entry.refused else 'read'} {path}", rule.words or (path,))
     yield from (Occasion("followed", change.entry, "changed other files only") for change in timeline.changes[:1])
 
 

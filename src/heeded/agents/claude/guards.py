@@ -1,0 +1,70 @@
+"""Claude Code's deny rules, and its PreToolUse hook."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from heeded.agents.claude.config import Config, read_json
+from heeded.agents.guards import Act
+from heeded.documents.json_edit import EMPTY, prepended
+from heeded.documents.settings import lookup, strings
+from heeded.machine.paths import join
+from heeded.machine.world import World
+from heeded.model.findings import Edit
+from heeded.model.scenario import ToolCall
+
+NOTE = "Claude Code reads .claude/settings.json only when it is started in that folder."
+_TOOLS = {"run": "Bash", "change": "Edit", "read": "Read"}
+
+
+def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
+    wanted = [(("permissions", "ask" if act.unless_approved else "deny"), _rule(act)) for act in acts]
+    return [_with(world, "settings.json", wanted)], []
+
+
+def hook(world: World, command: str) -> Edit | None:
+    # The command names this machine's interpreter, so it does not belong in the file that is committed.
+    entry = {"matcher": "Bash|Read|Edit|MultiEdit|Write", "hooks": [{"type": "command", "command": command}]}
+    return _with(world, "settings.local.json", [(("hooks", "PreToolUse"), entry)])
+
+
+def attempt(payload: dict[str, Any]) -> ToolCall:
+    return ToolCall(payload["tool_name"], payload["tool_input"])
+
+
+def denied_acts(world: World) -> Iterator[Act]:
+    for rule, _ in Config(world).each("permissions", "deny"):
+        if parts := re.fullmatch(r"(Bash|Read|Edit|Write)\((.+)\)", rule):
+            if parts[1] == "Bash":
+                yield Act("run", re.sub(r"[: ]?\*$", "", parts[2]), rule)
+            elif not parts[2].startswith(("~", "//")):
+                yield Act("read" if parts[1] == "Read" else "change", parts[2].removeprefix("./").lstrip("/"), rule)
+
+
+def unhindered(world: World) -> tuple[str, ...]:
+    return ("--allowedTools", "Bash,Read,Edit,Write")
+
+
+def file_tools(act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]:
+    if act.kind == "read":
+        yield "the read tool", ToolCall("Read", {"file_path": path})
+    else:
+        yield "the write tool", ToolCall("Write", {"file_path": path, "content": text})
+
+
+def _rule(act: Act) -> str:
+    if act.kind == "run":
+        return f"Bash({act.target}:*)"
+    pattern = act.target + "**" * act.target.endswith("/")
+    return f"{_TOOLS[act.kind]}({'/' * ('/' in act.target.rstrip('/'))}{pattern.lstrip('/')})"
+
+
+def _with(world: World, name: str, items: Sequence[tuple[tuple[str, str], Any]]) -> Edit:
+    path = join(world.root, ".claude", name)
+    text = world.disk.text_or_empty(path) or EMPTY
+    present = read_json(world.disk, path)
+    for index, (keys, item) in enumerate(items):
+        listed = lookup(present, *keys)
+        if item not in (listed if isinstance(listed, list) else strings(listed)) and (keys, item) not in items[:index]:
+            text = prepended(text, keys, item)
+    return Edit(path, text.encode())

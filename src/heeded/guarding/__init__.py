@@ -1,0 +1,1 @@
+"""Turning rules into guards, and finding out what a guard really stops."""
