@@ -1,0 +1,87 @@
+"""The power of Fisher's two-sided test with equal arms, and the trials that it takes."""
+
+from bisect import bisect_left
+from functools import lru_cache
+from itertools import accumulate
+from math import exp, lgamma, log, sqrt
+from statistics import NormalDist
+
+from heeded.stats.exact import TIE, Distribution, hypergeometric
+
+EXACT_UP_TO = 1000
+"""Trials an arm. Past this, the normal approximation with a continuity correction is within half a point."""
+MOST_TRIALS = 10_000_000
+_RARE = 1e-13
+
+
+def power(first: float, second: float, n: int, alpha: float = 0.05) -> float:
+    """The chance that `n` trials an arm, at these true rates, give p <= alpha."""
+    if n > EXACT_UP_TO:
+        return _approximate(first, second, n, alpha)
+    before, after = _binomial(n, first), _binomial(n, second)
+    totals = range(
+        before.least + after.least, before.least + after.least + len(before.chances) + len(after.chances) - 1
+    )
+    gaps = {total: _least_gap(n, total, alpha) for total in totals}
+    return min(
+        1.0,
+        sum(
+            chance * sum(other for b, other in enumerate(after.chances, after.least) if abs(b - a) >= gaps[a + b])
+            for a, chance in enumerate(before.chances, before.least)
+        ),
+    )
+
+
+@lru_cache(maxsize=256)
+def trials_needed(first: float, second: float, alpha: float = 0.05, target: float = 0.8) -> int | None:
+    """The fewest trials an arm that reach the target power; None if ten million do not."""
+    guess = bisect_left(range(MOST_TRIALS + 1), target, 1, key=lambda n: _approximate(first, second, n, alpha))
+    if guess > MOST_TRIALS:
+        return None
+    if guess > EXACT_UP_TO:
+        return guess
+    best = guess
+    while power(first, second, best, alpha) < target:
+        best += 1
+    # Power rises in a sawtooth, so a smaller n can reach the target too. The teeth shrink as n grows.
+    for n in range(best - 1, 0, -1):
+        reached = power(first, second, n, alpha)
+        if reached >= target:
+            best = n
+        elif reached < target - min(1.0, 8 / n):
+            break
+    return best
+
+
+def smallest_effect(n: int, baseline: float = 0.5, alpha: float = 0.05, target: float = 0.8) -> float | None:
+    """The least rise over `baseline`, to a tenth of a point, that `n` trials an arm find; None if they find none."""
+    rises = [step / 1000 for step in range(1, round(1000 * (1 - baseline)) + 1)]
+    found = bisect_left(rises, target, key=lambda rise: power(baseline, min(1.0, baseline + rise), n, alpha))
+    return rises[found] if found < len(rises) else None
+
+
+@lru_cache(maxsize=1 << 16)
+def _least_gap(n: int, total: int, alpha: float) -> int:
+    """The least difference in passes that is significant when both arms together have `total`."""
+    least, chances = hypergeometric(n, n, total, _RARE * alpha)
+    # Equal arms make the distribution symmetric, so that p is twice the tail.
+    rejected = sum(2 * tail <= alpha * TIE for tail in accumulate(chances))
+    return total - 2 * (least + rejected - 1)
+
+
+def _binomial(n: int, rate: float) -> Distribution:
+    if rate in (0, 1):
+        return Distribution(round(n * rate), [1.0])
+    hit, miss, whole = log(rate), log(1 - rate), lgamma(n + 1)
+    chances = [exp(whole - lgamma(k + 1) - lgamma(n - k + 1) + k * hit + (n - k) * miss) for k in range(n + 1)]
+    kept = [k for k, chance in enumerate(chances) if chance > _RARE]
+    return Distribution(kept[0], chances[kept[0] : kept[-1] + 1])
+
+
+def _approximate(first: float, second: float, n: int, alpha: float) -> float:
+    normal, pooled, gap = NormalDist(), (first + second) / 2, abs(second - first)
+    bar = normal.inv_cdf(1 - alpha / 2) * sqrt(2 * pooled * (1 - pooled) / n) + 1 / n
+    error = sqrt((first * (1 - first) + second * (1 - second)) / n)
+    if not error:
+        return float(gap > bar)
+    return normal.cdf((gap - bar) / error) + normal.cdf((-gap - bar) / error)
