@@ -146,21 +146,21 @@ def test_sequential_looks_keep_alpha_exactly_even_when_rates_drift(rates):
     chances = [stats.binom.pmf(range(5), 4, rate) for rate in rates]
     for course in product(product(range(5), repeat=2), repeat=3):
         stages = [[(Count(a, 4), Count(b, 4))] for a, b in course]
-        if follow(stages, [1 / 3, 2 / 3, 1], 0.1, futility=False).ending in ("higher", "lower"):
+        if follow(stages, [1 / 3, 2 / 3, 1], 0.1).ending in ("higher", "lower"):
             wrong += numpy.prod([each[a] * each[b] for each, (a, b) in zip(chances, course, strict=True)])
     assert 0.01 < wrong <= 0.1
 
 
 @given(st.lists(st.tuples(counts(12), counts(12)), min_size=1, max_size=4))
 def test_one_look_is_the_stratified_test(tables):
-    assert (follow([tables], [1], 0.05, True).ending != "undecided") == (stratified(tables) <= 0.05 + 1e-12)
+    assert (follow([tables], [1], 0.05, 0.1).ending != "undecided") == (stratified(tables) <= 0.05 + 1e-12)
 
 
 def test_sequential_endings():
     even, ahead = [(Count(3, 6), Count(3, 6))], [(Count(0, 6), Count(6, 6))]
     shares = [0.25, 0.5, 0.75, 1]
-    assert follow([ahead], shares, 0.05, True) == ("higher", 1)
-    assert follow([[ahead[0][::-1]]], shares, 0.05, True) == ("lower", 1)
-    assert follow([even], shares, 0.05, True) == ("open", 1)
-    assert follow([even] * 4, shares, 0.05, True) == ("futile", 2)
-    assert follow([even] * 4, shares, 0.05, False) == ("undecided", 4)
+    assert follow([ahead], shares, 0.05, 0.1) == ("higher", 1)
+    assert follow([[ahead[0][::-1]]], shares, 0.05, 0.1) == ("lower", 1)
+    assert follow([even], shares, 0.05, 0.1) == ("open", 1)
+    assert follow([even] * 4, shares, 0.05, 0.1) == ("futile", 2)
+    assert follow([even] * 4, shares, 0.05) == ("undecided", 4)

@@ -1,0 +1,56 @@
+"""The registered looks: whether a run may stop early, and what it then has shown."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from heeded.experiment.analysis.selection import comparisons, selected, tables
+from heeded.experiment.design import Comparison, Design
+from heeded.experiment.judging.records import grader_verdict
+from heeded.experiment.judging.scores import Scored
+from heeded.experiment.records import Grade, Trial
+from heeded.stats.sequential import Course, follow
+
+_SAID = {
+    "higher": "{0.treatment} is ahead of {0.baseline}",
+    "lower": "{0.treatment} is behind {0.baseline}",
+    "futile": "{0.treatment} is unlikely to get ahead of {0.baseline}",
+}
+
+
+def looks(design: Design) -> list[int]:
+    """Repeats at each look, the end included. Empty for a fixed design.
+
+    More repeats say little about other tasks, and the test over tasks does not allow for stopping, so a claim about
+    tasks in general has no looks.
+    """
+    early = [look for look in design.analysis.looks if look < design.repeats]
+    return [*early, design.repeats] if early and design.analysis.claim == "these_tasks" else []
+
+
+def course(design: Design, comparison: Comparison, rows: Sequence[Scored], repeats_done: int, futility: bool) -> Course:
+    """The comparisons share alpha equally, since each may end at another look."""
+    every, own = looks(design), selected(comparison, rows)
+    stages = [
+        list(tables(comparison, (row for row in own if after < row.trial.repeat <= until)).values())
+        for after, until in pairwise([0, *every])
+        if until <= repeats_done
+    ]
+    shares = [look / design.repeats for look in every]
+    alpha = design.analysis.alpha / len(comparisons(design))
+    return follow(stages, shares, alpha, design.analysis.futility if futility else None)
+
+
+def stop_reason(design: Design, graded: Iterable[tuple[Trial, Grade | None]], repeats_done: int) -> str | None:
+    """Why the run stops after this many repeats of every cell; None to go on. It stops when no comparison is open."""
+    rows = [Scored(trial=trial, passed=grader_verdict(grade)) for trial, grade in graded]
+    if repeats_done not in looks(design)[:-1] or not comparisons(design):
+        return None
+    reasons = []
+    for one in comparisons(design):
+        counts = tables(one, selected(one, rows)).values()
+        ending = course(design, one, rows, repeats_done, futility=True).ending
+        # No verdicts, as before a judge has run, are no sign of futility.
+        if ending not in _SAID or not any(first.trials and second.trials for first, second in counts):
+            return None
+        reasons.append(_SAID[ending].format(one))
+    return f"stopped at the look after {repeats_done} of {design.repeats} repeats: {'; '.join(dict.fromkeys(reasons))}"

@@ -1,0 +1,1 @@
+"""A blind judge, and the disputes between it and the graders."""

@@ -1,0 +1,70 @@
+"""Each trial with everything that has been said about it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from heeded.experiment.design import Design
+from heeded.experiment.judging.records import Adjudication, Docket, Ruling, grader_verdict, settle, version_of
+from heeded.experiment.records import Grade, Trial
+from heeded.experiment.store import Store
+
+
+class Scored(Struct, frozen=True, kw_only=True):
+    trial: Trial
+    passed: bool | None
+    """The verdict that holds. None for a trial that does not count, or has none."""
+    originally: bool | None = None
+    """The same, by the first graders and the first rubric."""
+    grades: tuple[Grade, ...] = ()
+    rulings: tuple[Ruling, ...] = ()
+    ruling: Ruling | None = None
+    """Under today's rubric."""
+    adjudication: Adjudication | None = None
+
+    @property
+    def graded(self) -> bool | None:
+        return grader_verdict(self.grades[-1]) if self.grades else None
+
+    @property
+    def judged(self) -> bool | None:
+        return self.ruling.passed if self.ruling else None
+
+    @property
+    def first_judged(self) -> bool | None:
+        return next((ruling.passed for ruling in self.rulings if ruling.passed is not None), None)
+
+    @property
+    def disputed(self) -> bool:
+        return {self.graded, self.judged} == {True, False}
+
+    @property
+    def rescored(self) -> bool:
+        return len({grade.version for grade in self.grades}) > 1 or len({one.rubric for one in self.rulings}) > 1
+
+
+def scores(design: Design, store: Store) -> Iterator[Scored]:
+    """Trials of tasks or arms that the design no longer has are left out."""
+    docket, arms = Docket(store), {arm.name for arm in design.arm}
+    for trial in store.trials():
+        task = design.task_named(trial.cell.task)
+        if task is None or trial.cell.arm not in arms:
+            continue
+        if not trial.counts:
+            yield Scored(trial=trial, passed=None)
+            continue
+        grades, rulings = tuple(store.grades(trial.id)), docket.rulings(trial.id)
+        # By version of the rubric, the newest of each.
+        ruled = {ruling.rubric: ruling for ruling in rulings}
+        decided = {one.rubric: one for one in docket.adjudications(trial.id)}
+        today = version_of(task.judge)
+        first = rulings[0].rubric if rulings else today
+        yield Scored(
+            trial=trial,
+            passed=settle(task, grades[-1] if grades else None, ruled.get(today), decided.get(today)),
+            originally=settle(task, grades[0] if grades else None, ruled.get(first), decided.get(first)),
+            grades=grades,
+            rulings=rulings,
+            ruling=ruled.get(today),
+            adjudication=decided.get(today),
+        )
