@@ -39,6 +39,8 @@ def templates(repo):
         for row in rows:
             row |= {key: f"@ID@{row[key]}" for key in ("uuid", "sessionId", "requestId") if row.get(key)}
         text = "".join(json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n" for row in rows)
+        # No two copies have the same commands, or a cache would do the parsing.
+        text = text.replace('{"command":"', '{"command":"COPY=@ID@ ')
         if not path.name.startswith("agent-"):
             yield text.replace(start, repo).encode()
 
@@ -95,6 +97,7 @@ def main():
         print(f"repeat: {repeat / loop:.1%} of the loop and {repeat / first:.1%} of the first audit")
         print(f"after one new session: {one_new / first:.1%} of the first audit")
         if ccusage := os.environ.get("CCUSAGE"):
+            subprocess.run([ccusage, "--version"], env=env, check=True)
             print(f"ccusage: {seconds([ccusage, 'daily', '--offline', '--json'], folder, env) / loop:.2f}x the loop")
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from heeded.documents.lines import split, trim
 
 TELLING_LENGTH = 20
+_QUICK_TEST_LINES = 500
 # What tools put before a line: a file's name, a line number, a label, a diff's mark.
 _NUMBERED = re.compile(r"\s*(?:[^\s:]+\.\w+[:-])?(?:L|Line )?(\d+)(?:\t|→|: ?|-|\. ?| ?\| ?|$)")
 _MARKED = re.compile(r"[^\s:]+\.\w+[:-]|Output: |[+ ]")
@@ -39,7 +40,9 @@ def lines_in(document: Lines, output: str, named: bool) -> set[int]:
 
     Where nothing names the document, two telling lines are needed; one could be a quotation.
     """
-    rows = [_forms(row) for row in split(output)]
+    if len(document.places) <= _QUICK_TEST_LINES and not any(line in output for line in document.places if line):
+        return set()
+    rows = [(None, [row]) if row in document.telling else _forms(row) for row in split(output)]
     found: dict[int, int] = {}
     for index, (number, forms) in enumerate(rows):
         if number and named and document.has(number, forms[1]) and (forms[1] or forms[0] not in document.places):

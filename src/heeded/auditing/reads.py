@@ -15,7 +15,6 @@ from heeded.model.record import Ranges
 
 Route = Literal["read", "shell", "search", "command", "skill", "import", "attachment", "edit", "other"]
 _INJECTED: dict[str, Route] = {"instructions": "import", "skill": "skill", "attachment": "attachment"}
-_SEARCHES = r"\b(?:grep|egrep|rg|ag|ack)\b"
 
 
 class Read(Struct, frozen=True, kw_only=True):
@@ -57,15 +56,21 @@ class ReadFinder:
                 if "Instructions from" in result.text or "Context from" in result.text
                 else []
             )
-            yield from self._matches(named, [], result.text, result, call.kind, result.as_sent)
+            yield from self._matches(named, [], result.text, result, call.kind, result.as_sent) if named else ()
             return
         request = call.target if call.kind == "shell" else " ".join(map(str, call.input.values()))
         asked = self._named_in(request)
         listed = [path for path in self._named_in(result.text) if path not in asked]
-        searches = call.kind == "search" or re.search(_SEARCHES, request) is not None
+        searches = (
+            call.kind == "search"
+            or "grep " in request
+            or ("rg " in request and re.search(r"\brg ", request) is not None)
+        )
         text = without_numbers(result.text) if searches else result.text
         hits = self._telling.intersection(text.split("\n"))
         unnamed = [path for line in hits for path in self._by_line[line] if path not in asked]
+        if not (asked or listed or unnamed):
+            return
         runs = call.kind == "shell" or "exec_command" in request
         via: Route = "skill" if call.kind == "skill" else "search" if searches else "shell" if runs else "other"
         yield from self._matches(asked, [], result.text, result, via, result.as_sent)

@@ -12,7 +12,7 @@ from heeded.documents.lines import covers
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
 from heeded.model.rules import Rule
 from heeded.shell.commands import Command, parse
-from heeded.shell.matching import changed_files, is_opaque, matching, may_match, printed_files
+from heeded.shell.matching import changed_files, is_opaque, matching, printed_files, telling_words
 from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
@@ -128,18 +128,29 @@ class Timeline:
         return found
 
     def runs(self, patterns: Sequence[str]) -> Iterator[Run]:
-        for entry, line in self.shell_calls if patterns else ():
-            for command in parse(line).commands if may_match(line, patterns) else ():
+        for entry, line in self._that_may_run(patterns):
+            for command in parse(line).commands:
                 if words := matching(command, patterns):
                     yield Run(entry, command, words)
 
     def unclear(self, patterns: Sequence[str]) -> Iterator[Entry]:
         """Shell calls that may have run such a command, for all that can be told."""
-        for entry, line in self.shell_calls if patterns else ():
-            if may_match(line, patterns) and not entry.refused:
+        for entry, line in self._that_may_run(patterns):
+            if not entry.refused:
                 script = parse(line)
                 if not script.complete or any(is_opaque(command, patterns) for command in script.commands):
                     yield entry
+
+    def _that_may_run(self, patterns: Sequence[str]) -> list[tuple[Entry, str]]:
+        """A quick test, to spare the parser."""
+        words = {telling_words(pattern) for pattern in patterns}
+        found = {
+            (entry, line)
+            for program, last in words
+            for entry, line in self.shell_calls
+            if last in line and (program in line or "$" in line)
+        }
+        return sorted(found, key=lambda call: call[0].index)
 
     def changes_to(self, patterns: Sequence[str]) -> list[Change]:
         """With no patterns, all of them."""

@@ -40,7 +40,7 @@ class Parser(argparse.ArgumentParser):
 
 def program() -> NoReturn:
     """`main` for a process of its own. A scan is over before a collection or a tidy exit would repay their cost."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(50_000)
     code = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from heeded.model.scenario import Scenario, Step, ToolCall
 from heeded.probing.attribute import Attribution
 from heeded.probing.observed import disagreements, observed
 from heeded.recording.store import brief_hash
-from heeded.wire.conversation import Conversation, conversation
+from heeded.wire.conversation import Conversation, conversation, without_middle
 from heeded.wire.exchange import Request
 
 MAX_SUBAGENTS = 50
@@ -57,7 +57,11 @@ class Watch:
             )
         self._first = self._first if self._first and self._first.opening else now
         self._last = now
-        excerpts = self._excerpts(request, Scenario(prompt=now.opening))
+        # The last item may have grown since, so it is read again.
+        fresh = (
+            without_middle(request, min(last.length, now.length) - 1) if last and not (partial or replaced) else request
+        )
+        excerpts = self._excerpts(fresh, Scenario(prompt=now.opening))
         self._main.add_turn(excerpts, self.turns - 1)
         if self.turns == 1:
             self._main.add_embedded(list(request.texts()), 0)
@@ -114,7 +118,7 @@ class Watch:
     def _name_subagents(self, now: Conversation) -> None:
         """A subagent's name is in its parent's call, which the parent's next request repeats."""
         unnamed = {task: one for task, one in self._subagents.items() if one.name == _UNNAMED}
-        for call in now.calls[-MAX_SUBAGENTS:] if unnamed else ():
+        for call in now.calls if unnamed else ():
             tasks = [task for task in unnamed if any(text and str(text) in task for text in call.input.values())]
             step = self._agent.launcher.step(self._world, call) if tasks or len(unnamed) == 1 else None
             if step and step.kind == "subagent":

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from heeded.shell.wrappers import unwrapped
+
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
@@ -149,7 +151,9 @@ class _Lowering:
             feed += "".join(map(_source, bodies)) or (
                 _word(redirect.named_children[-1]) if "herestring" in redirect.type else ""
             )
-        for nested in (found for argument in arguments for found in _substitutions(argument)):
+        for nested in (
+            found for argument in arguments if argument.named_child_count for found in _substitutions(argument)
+        ):
             self._visit(nested, False, conditional, depth)
         words = tuple(_word(part) for part in arguments if part.type != "variable_assignment")
         own = Command(
@@ -165,9 +169,7 @@ class _Lowering:
         self._follow(own, depth)
 
     def _follow(self, command: Command, depth: int) -> None:
-        from heeded.shell.wrappers import unwrapped
-
-        words = [*unwrapped(command.words)][-1] if command.words else ("",)
+        words = unwrapped(command.words)[-1] if command.words else ("",)
         program = os.path.basename(words[0])
         if program in ("cd", "pushd") and len(words) > 1:
             self._folder = os.path.normpath(os.path.join(self._folder, words[-1]))
@@ -197,6 +199,8 @@ def _substitutions(node: "Node") -> Iterator["Node"]:
 
 def _word(node: "Node") -> str:
     kind, text = node.type, _source(node)
+    if kind in ("word", "command_name") and text.isalnum():
+        return text
     if kind in ("raw_string", "ansi_c_string"):
         return text[1:-1] if kind == "raw_string" else text[2:-1].replace("\\n", "\n")
     if kind in ("command_name", "concatenation"):

@@ -25,15 +25,11 @@ def pattern_words(pattern: str) -> Words:
         return tuple(pattern.split())
 
 
-def may_match(line: str, patterns: Sequence[str]) -> bool:
-    """A quick test, to spare the parser: the pattern's last plain word is somewhere in the line."""
-    return any(_needle(pattern) in line for pattern in patterns)
-
-
 @lru_cache(maxsize=512)
-def _needle(pattern: str) -> str:
+def telling_words(pattern: str) -> tuple[str, str]:
+    """The program and its sub-command, which a line must hold to run it, unless a variable hides the first."""
     plain = [word for word in pattern_words(pattern)[:2] if not word.startswith("-") and "*" not in word]
-    return os.path.basename(plain[-1]) if plain else ""
+    return (os.path.basename(plain[0]), os.path.basename(plain[-1])) if plain else ("", "")
 
 
 def matching(command: Command, patterns: Sequence[str]) -> Words | None:
@@ -46,12 +42,14 @@ def matching(command: Command, patterns: Sequence[str]) -> Words | None:
 
 def is_opaque(command: Command, patterns: Sequence[str]) -> bool:
     """Whether a variable stands where the program or its sub-command would."""
-    words = without_own_options([*unwrapped(command.words)][-1]) if command.words else ("",)
+    words = without_own_options(unwrapped(command.words)[-1]) if command.words else ("",)
     named = any(pattern_words(pattern)[0] == words[0] and len(pattern_words(pattern)) > 1 for pattern in patterns)
     return words[0] == UNKNOWN or (named and words[1:2] == (UNKNOWN,))
 
 
 def _fits(words: Words, pattern: Words) -> bool:
+    if "*" not in pattern[0] and not pattern[0].endswith(words[0]):
+        return False
     if not fnmatchcase(words[0], os.path.basename(pattern[0])) or any(
         flag in words and flag not in pattern for flag in _ONLY_LOOKS
     ):
@@ -78,7 +76,7 @@ def _flags(words: Words, same: dict[str, str]) -> set[str]:
 
 def changed_files(command: Command) -> Iterator[str]:
     """As far as a short table of programs tells; paths are from where the line starts."""
-    words = without_own_options([*unwrapped(command.words)][-1]) if command.words else ("",)
+    words = without_own_options(unwrapped(command.words)[-1]) if command.words else ("",)
     program, *rest = words[1:] if words[:2] in (("git", "rm"), ("git", "mv")) else words
     arguments = [word for word in rest if not word.startswith("-")]
     files = list(command.writes)
@@ -98,7 +96,7 @@ def changed_files(command: Command) -> Iterator[str]:
 
 
 def printed_files(command: Command) -> Iterator[str]:
-    words = [*unwrapped(command.words)][-1] if command.words else ("",)
+    words = unwrapped(command.words)[-1] if command.words else ("",)
     arguments = [word for word in words[1:] if not word.startswith("-") and UNKNOWN not in word]
     files = (
         arguments if words[0] in _PRINT_ALL_ARGUMENTS else arguments[1:] if words[0] in _PRINT_AFTER_A_PATTERN else []

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 
 Words = tuple[str, ...]
 
@@ -25,8 +26,13 @@ _OWN_OPTIONS = {"git": "-C -c --git-dir --work-tree --namespace", "make": "-C -f
 _OWN_OPTIONS |= dict.fromkeys(("npm", "pnpm", "yarn"), "-C --prefix --dir --cwd --filter -F -w --workspace")
 
 
-def unwrapped(words: Words) -> Iterator[Words]:
+@lru_cache(maxsize=4096)
+def unwrapped(words: Words) -> tuple[Words, ...]:
     """The command as written, then each command inside it."""
+    return tuple(_layers(words))
+
+
+def _layers(words: Words) -> Iterator[Words]:
     while words:
         words = (os.path.basename(words[0]) or words[0], *words[1:])
         yield words

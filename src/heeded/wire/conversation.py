@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
 from heeded.wire.exchange import Request, parse_body
 
+_OPENING_ITEMS = 10
+_RECENT_ITEMS = 50
 _MODEL_IN_PATH = re.compile(r"/models?/([^/:?]+)")
 # Agents put their own context into user messages, in tags or under a heading that names a file.
 _INJECTED = re.compile(r"\A\s*(?:# \S+ instructions\b.*|<([\w-]+)[^>\n]*>.*?</\1>)", re.DOTALL)
@@ -21,13 +25,15 @@ class Conversation(NamedTuple):
     """How many items of the history are the model's."""
     tools: frozenset[str]
     calls: tuple[ToolCall, ...]
+    """The latest ones."""
+    length: int
     continues: bool
     """The request holds only what is new, and the server has the rest."""
 
 
 def conversation(request: Request) -> Conversation:
     body = request.body
-    history = body.get("messages") or body.get("input") or body.get("contents") or []
+    history = body.get(_history_key(body)) or []
     items = [item for item in history if isinstance(item, dict)] if isinstance(history, list) else []
     own = [item for item in items if item.get("role") in ("assistant", "model") or "call_id" in item]
     said = (_own_words(text) for item in items if item.get("role") == "user" for text in _texts(item))
@@ -38,9 +44,23 @@ def conversation(request: Request) -> Conversation:
         opening=next(filter(None, said), ""),
         replies=len(own),
         tools=frozenset(_tool_names(body.get("tools"))),
-        calls=tuple(call for item in own for call in _calls(item)),
+        calls=tuple(call for item in own[-_RECENT_ITEMS:] for call in _calls(item)),
+        length=len(items),
         continues=bool(body.get("previous_response_id")),
     )
+
+
+def without_middle(request: Request, length: int) -> Request:
+    """Less the history that a request of that length already held, apart from its start, where the instructions are."""
+    key = _history_key(request.body)
+    history = request.body.get(key)
+    if not isinstance(history, list) or length <= _OPENING_ITEMS:
+        return request
+    return replace(request, body=request.body | {key: history[:_OPENING_ITEMS] + history[length:]})
+
+
+def _history_key(body: dict[str, Any]) -> str:
+    return next((key for key in ("messages", "input") if key in body), "contents")
 
 
 def _own_words(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -95,10 +95,15 @@ class _Reader:
         self._shell_calls: set[str] = set()
         self._replied = False
 
-    def row(self, line: int, row: _Row) -> Iterator[Event]:
-        header = self._header
-        if header.cwd is None and row.cwd:
+    def row(self, line: int, row: _Row) -> Iterable[Event]:
+        if self._header.cwd is None and row.cwd:
             self._describe(row)
+        if row.type.startswith(_BOOKKEEPING):
+            return ()
+        return self._events(line, row)
+
+    def _events(self, line: int, row: _Row) -> Iterator[Event]:
+        header = self._header
         sidechain = (row.agentId or "sidechain") if row.isSidechain else None
         at: dict[str, Any] = {
             "line": line,
@@ -120,7 +125,7 @@ class _Reader:
             header.format = "headless"
             if not self._replied and isinstance(row.result, str):
                 yield Message(role="assistant", text=row.result, **at)
-        elif row.type != "system" and not row.type.startswith(_BOOKKEEPING):
+        elif row.type != "system":
             yield Unparsed(line=line, cause=f"a record of the type {row.type[:40]!r}")
 
     def _describe(self, row: _Row) -> None:

@@ -162,14 +162,13 @@ def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         end = _ending(timeline)
         gates = [(end, (end.index, 0))] if end else []
         yield from [] if end else [Occasion("unknown", changes[-1].entry, "the session has no final reply")]
+    unclear = list(timeline.unclear(rule.commands)) if gates else []
     for gate, place in gates:
         last = next((each for each in reversed(changes) if (each.entry.index, each.order) < place), None)
         if last is None:
             continue
         between = [run for run in runs if (last.entry.index, last.order) <= _place(run) < place]
-        if not between and any(
-            last.entry.index <= entry.index <= gate.index for entry in timeline.unclear(rule.commands)
-        ):
+        if not between and any(last.entry.index <= entry.index <= gate.index for entry in unclear):
             yield Occasion("unknown", gate, "a command could not be made out")
         elif not between:
             yield _omission(timeline, gate, f"did not run {rule.commands[0]} after changing {last.path}")
