@@ -1,0 +1,186 @@
+"""A scan and an audit, joined into what a report shows. Its size does not grow with the number of sessions."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files
+from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
+from heeded.auditing.summary import rate
+from heeded.documents.secrets import redact_all
+from heeded.machine.world import World
+from heeded.model.record import SCHEMA, Evidence
+from heeded.model.rules import Verdict
+from heeded.scanning.report import Report
+
+SCRIPTED = "scripted"
+"""The name of the model in a session that no model took part in."""
+MOST_BROKEN, MOST_FOLLOWED = 20, 5
+Unit = Literal["day", "week", "month"]
+T = TypeVar("T")
+
+
+class Funnel(Struct, frozen=True, kw_only=True):
+    """One agent through the four stages."""
+
+    agent: str
+    sessions: int
+    on_disk: int
+    """Distinct lines of text in the repository's instruction files, for whichever agent they were written."""
+    loaded: int
+    later: int
+    unknown: int
+    read: Rate
+    """Opened, of the times that a session was offered a document or skill, or opened one, that was relevant to it."""
+    followed: Rate
+    """Followed, of the times that a session followed or broke a rule."""
+
+
+class Period(Struct, frozen=True, kw_only=True):
+    start: str
+    sessions: int
+    read: Rate
+    followed: Rate
+
+
+class Excerpt(Struct, frozen=True):
+    agent: str
+    started: str | None
+    verdict: Verdict
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    """It holds no text of a file outside the repository, and secrets are masked."""
+
+    schema: int = SCHEMA
+    project: str
+    agents: tuple[str, ...]
+    """Those that the project uses or that have sessions; all, if there is no sign of any."""
+    scan: Report
+    sessions: int
+    scripted: int
+    days: tuple[str, str] | None
+    loads_evidence: dict[Evidence, int]
+    funnels: tuple[Funnel, ...]
+    files: tuple[FileCoverage, ...]
+    documents: tuple[DocumentSummary, ...]
+    rules: tuple[RuleSummary, ...]
+    excerpts: dict[str, tuple[Excerpt, ...]]
+    """For each rule, the latest sessions that went against it, and the latest that followed it."""
+    unit: Unit
+    trend: tuple[Period, ...]
+    skipped_lines: int
+    unread: tuple[str, ...]
+
+
+def scripted_sessions(audit: Audit) -> int:
+    logs = {log.session for log in audit.sessions if SCRIPTED in log.models}
+    return sum(session.path in logs for session in audit.conversations)
+
+
+def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
+    sessions = audit.conversations
+    scanned = [record.agent for record in scan.records]
+    used = {*scan.in_use, *(session.agent for session in sessions)}
+    agents = [name for name in scanned if name in used] or scanned
+    files = tuple(covered_files(world, scan, audit, agents))
+    dated = [(day, session) for session in sessions if (day := _day(session))]
+    days = sorted(day for day, _ in dated)
+    span = (days[-1] - days[0]).days if days else 0
+    unit: Unit = "day" if span < 14 else "week" if span < 112 else "month"
+    return Overview(
+        project=os.path.basename(world.root) or world.root,
+        agents=tuple(agents),
+        scan=_private(world, scan, Report),
+        sessions=len(sessions),
+        scripted=scripted_sessions(audit),
+        days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
+        loads_evidence=dict(Counter(session.loads_evidence for session in sessions)),
+        funnels=tuple(_funnel(name, column, files, sessions) for column, name in enumerate(agents)),
+        files=files,
+        documents=tuple(replace(one, sessions=()) for one in audit.documents),
+        rules=tuple(_private(world, replace(rule, violations=()), RuleSummary) for rule in audit.rules),
+        excerpts={
+            rule.id: tuple(_private(world, one, Excerpt) for one in _excerpts(index, sessions))
+            for index, rule in enumerate(audit.rules)
+        },
+        unit=unit,
+        trend=tuple(_trend(dated, unit)),
+        skipped_lines=sum(log.unparsed_lines for log in audit.sessions),
+        unread=tuple(_private(world, cause, str) for cause in audit.unread[:MOST_BROKEN]),
+    )
+
+
+def _private(world: World, value: T, shape: type[T]) -> T:
+    """With secrets masked, and paths from the root or the home folder."""
+    places = sorted([(world.root + os.sep, ""), (world.home + os.sep, "~/")], key=lambda pair: -len(pair[0]))
+
+    def shortened(text: str) -> str:
+        for path, short in places:
+            text = text.replace(path, short) if len(path) > 3 else text
+        return text.encode(errors="replace").decode()
+
+    return msgspec.convert(redact_all(msgspec.to_builtins(value), world.env, shortened), shape)
+
+
+def _funnel(agent: str, column: int, files: Sequence[FileCoverage], sessions: Sequence[Session]) -> Funnel:
+    # A line that two files share counts once, so that a copy kept for another agent is no loss.
+    marks: dict[str, set[str]] = {}
+    for file in (file for file in files if file.kind in INSTRUCTIONS):
+        for line in file.lines:
+            if any(map(str.isalnum, line.text)):
+                marks.setdefault(line.text.strip(), set()).add(line.marks[column])
+    best = Counter(next((mark for mark in ("yes", "later", "unknown") if mark in own), "no") for own in marks.values())
+    own = [session for session in sessions if session.agent == agent]
+    return Funnel(
+        agent=agent,
+        sessions=len(own),
+        on_disk=len(marks),
+        loaded=best["yes"],
+        later=best["later"],
+        unknown=best["unknown"],
+        read=_read(own),
+        followed=_followed(own),
+    )
+
+
+def _read(sessions: Sequence[Session]) -> Rate:
+    opened = [use.opened for session in sessions for use in session.uses if use.relevant and not use.unknown]
+    return rate(sum(opened), len(opened))
+
+
+def _followed(sessions: Sequence[Session]) -> Rate:
+    outcomes = Counter(verdict.outcome for session in sessions for verdict in session.verdicts)
+    return rate(outcomes["followed"], outcomes["followed"] + outcomes["violated"])
+
+
+def _excerpts(rule: int, sessions: Sequence[Session]) -> Iterator[Excerpt]:
+    room = {"violated": MOST_BROKEN, "not_loaded": MOST_FOLLOWED, "followed": MOST_FOLLOWED}
+    for session in reversed(sessions):
+        verdict = session.verdicts[rule]
+        kind = "not_loaded" if verdict.not_loaded else verdict.outcome
+        if verdict.exhibits and room.get(kind):
+            room[kind] -= 1
+            yield Excerpt(session.agent, session.started, verdict)
+
+
+def _day(session: Session) -> date | None:
+    try:
+        return date.fromisoformat((session.started or "")[:10])
+    except ValueError:
+        return None
+
+
+def _trend(dated: Sequence[tuple[date, Session]], unit: Unit) -> Iterator[Period]:
+    periods: dict[date, list[Session]] = {}
+    for day, session in dated:
+        back = {"day": 0, "week": day.weekday(), "month": day.day - 1}[unit]
+        periods.setdefault(day - timedelta(back), []).append(session)
+    for start, own in sorted(periods.items()):
+        yield Period(start=start.isoformat(), sessions=len(own), read=_read(own), followed=_followed(own))
