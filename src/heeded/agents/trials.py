@@ -25,6 +25,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     login: tuple[str, str]
     """The variable that held the key or token, and its value."""
     base_url: str | None = None
+    """Without `/v1`."""
     session: str | None = None
     """The session to continue."""
     max_turns: int
@@ -56,12 +57,14 @@ class Account(Struct, kw_only=True):
     detail: str = ""
     calls: int = 0
     """Of the model, in the main conversation."""
-    first: Usage | None = None
     usage: list[Usage] = []
+    """Of each call, or of several together."""
+    first: Usage | None = None
     cost: float | None = None
     skills: tuple[str, ...] = ()
+    near_limit: bool = False
     resumes_at: float | None = None
-    """When a limit that was reached, or is near, ends; in seconds since 1970."""
+    """When the limit that was reached ends, in seconds since 1970."""
 
 
 class Trialist(Protocol):
@@ -69,8 +72,9 @@ class Trialist(Protocol):
     """The variables that may hold its key or token, in the order tried."""
     TOKENS: tuple[str, ...]
     """Those of them that hold a subscription's token, which goes to the vendor alone."""
-    IMPORTS: bool
-    """Whether `@path` in its main file brings that file in."""
+    TOKEN_PREFIXES: tuple[str, ...]
+    """How such a token starts, whichever variable holds it."""
+    REPORTS_COST: bool
     REHEARSAL_MODEL: str | None
     """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
 
@@ -81,8 +85,6 @@ class Trialist(Protocol):
         """From all that it printed and logged; both may be cut short, or still growing."""
 
     def shell_call(self, command: str) -> ToolCall: ...
-
-    def read_call(self, path: str) -> ToolCall: ...
 
     def skill_call(self, name: str, path: str) -> ToolCall: ...
 
@@ -108,3 +110,12 @@ def counts(table: object, *keys: str) -> list[int]:
     """Whole numbers from a table of token counts; 0 for each that is missing."""
     values = (table.get(key) if isinstance(table, dict) else None for key in keys)
     return [value if isinstance(value, int) else 0 for value in values]
+
+
+def option(name: str, value: object) -> tuple[str, ...]:
+    return () if value is None else (name, str(value))
+
+
+def with_cache(total: int, cached: int, written: int, output: int) -> Usage:
+    """From counts whose input includes the cache's share."""
+    return Usage(max(0, total - cached - written), cached, written, output)

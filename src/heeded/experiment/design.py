@@ -1,4 +1,4 @@
-"""The shape of `experiment.toml`. Paths that name a source are from its folder; the others are from a project's root."""
+"""The shape of `experiment.toml`. A source's path is from that file's folder; other paths are from a project's root."""
 
 from typing import Literal
 
@@ -87,7 +87,7 @@ class Arm(_Table, frozen=True, kw_only=True):
     files: dict[str, str] = {}
     """Paths in the project, or under `~/`, each with its source."""
     revision: str | None = None
-    """The instruction files and settings of the surrounding repository, at this revision."""
+    """The instruction files and settings of the surrounding repository, at this revision; `.` is the work tree."""
     setup: tuple[str, ...] = ()
     args: dict[str, tuple[str, ...]] = {}
     """By agent."""
@@ -214,6 +214,8 @@ class Design(_Table, frozen=True, kw_only=True):
     fixture: str | None = None
     isolation: Literal["auto", "bubblewrap", "none"] = "auto"
     pass_env: tuple[str, ...] = ()
+    expose: tuple[str, ...] = ()
+    """Folders that the sandbox would hide, and that trials need to read."""
     limits: Limits = Limits()
     agent: tuple[Runner, ...]
     document: Document | None = None

@@ -1,0 +1,83 @@
+"""Claude Code in an experiment."""
+
+from collections.abc import Sequence
+
+from heeded.agents.logs import Row
+from heeded.agents.trials import Account, Launch, Trouble, Turn, Usage, counts, of_type, option, trouble_in
+from heeded.documents.settings import lookup, strings
+from heeded.machine.paths import join
+from heeded.model.scenario import ToolCall
+
+LOGINS = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+TOKENS = ("CLAUDE_CODE_OAUTH_TOKEN",)
+TOKEN_PREFIXES = ("sk-ant-oat",)
+REPORTS_COST = True
+REHEARSAL_MODEL = None
+
+# Bypassing permissions is refused to root, and `--bare` loads no instructions.
+_TOOLS = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Task,Agent"
+_CAPS: dict[object, Trouble] = {"error_max_turns": "turn_cap", "error_max_budget_usd": "cost_cap"}
+
+
+def launch(turn: Turn) -> Launch:
+    variable, key = turn.login
+    variable = TOKENS[0] if key.startswith(TOKEN_PREFIXES) else variable if variable in LOGINS else LOGINS[0]
+    env = {variable: key, "DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_TMPDIR": join(turn.home, ".cache", "tmp")}
+    if turn.base_url:
+        # The second keeps an arm's settings from naming another endpoint.
+        env |= {"ANTHROPIC_BASE_URL": turn.base_url, "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1"}
+    argv = (
+        *(turn.program, "-p", "--output-format", "stream-json", "--verbose"),
+        *("--permission-mode", "dontAsk", "--allowedTools", _TOOLS, "--max-turns", str(turn.max_turns)),
+        *option("--model", turn.model),
+        *option("--max-budget-usd", turn.max_usd),
+        *option("--resume", turn.session),
+    )
+    return Launch(argv=(*argv, *turn.args, "--", turn.prompt), env=env)
+
+
+def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
+    found = Account()
+    for row in of_type(output, "system"):
+        if row.get("subtype") == "init":
+            found.session, found.skills = row.get("session_id"), tuple(strings(row.get("skills")))
+    replies = {
+        lookup(row, "message", "id"): _usage(lookup(row, "message", "usage"))
+        for row in of_type(output, "assistant")
+        if not row.get("parent_tool_use_id") and lookup(row, "message", "model") != "<synthetic>"
+    }
+    found.calls, found.first = len(replies), next(iter(replies.values()), None)
+    for row in of_type(output, "rate_limit_event"):
+        status, ends = (lookup(row, "rate_limit_info", key) for key in ("status", "resetsAt"))
+        found.near_limit = status == "allowed_warning"
+        found.resumes_at = ends if status == "rejected" and isinstance(ends, int | float) else None
+    results = of_type(output, "result")
+    found.usage = [_usage(row.get("usage")) for row in results] or list(replies.values())
+    for row in results:
+        # A resumed session reports the cost of its earlier turns too.
+        found.cost = cost if isinstance(cost := row.get("total_cost_usd"), int | float) else found.cost
+        if row.get("subtype") in _CAPS:
+            found.trouble = _CAPS[row["subtype"]]
+        elif row.get("subtype") != "success":
+            found.detail = " ".join(strings(row.get("errors"))) or str(row.get("terminal_reason"))
+        # An API error has the subtype `success`.
+        elif row.get("is_error"):
+            found.detail = str(row.get("result"))
+            found.trouble = trouble_in(found.detail, row.get("api_error_status"))
+        else:
+            found.finished += 1
+    return found
+
+
+def shell_call(command: str) -> ToolCall:
+    return ToolCall("Bash", {"command": command})
+
+
+def skill_call(name: str, path: str) -> ToolCall:
+    return ToolCall("Skill", {"skill": name})
+
+
+def _usage(table: object) -> Usage:
+    return Usage(
+        *counts(table, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+    )

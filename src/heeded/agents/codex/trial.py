@@ -1,0 +1,63 @@
+"""Codex in an experiment."""
+
+import json
+import os
+import shlex
+from collections.abc import Sequence
+
+from heeded.agents.codex.launch import _native
+from heeded.agents.logs import Row
+from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.documents.settings import lookup
+from heeded.machine.paths import join
+from heeded.model.scenario import ToolCall
+
+LOGINS = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
+TOKENS = ("CODEX_ACCESS_TOKEN",)
+TOKEN_PREFIXES = ()
+REPORTS_COST = False
+REHEARSAL_MODEL = None
+
+_SWITCHES = ("--json", "--trust", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust")
+_COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+
+
+def launch(turn: Turn) -> Launch:
+    variable, key = turn.login
+    home = join(turn.home, ".codex")
+    os.makedirs(home, exist_ok=True)
+    # The shell snapshot would write the login to disk.
+    settings = ["--disable", "shell_snapshot", "-c", "analytics.enabled=false"]
+    if not os.path.isdir(join(home, "plugins")):
+        # With none installed, the feature only fetches a catalogue and delays the exit.
+        settings += ["--disable", "plugins"]
+    if turn.base_url:
+        provider = f'name="own",base_url={json.dumps(f"{turn.base_url}/v1")},wire_api="responses",env_key="{LOGINS[0]}"'
+        settings += ["-c", f"model_providers.own={{{provider}}}", "-c", 'model_provider="own"']
+    start = (_native(turn.program), "exec", *(("resume",) if turn.session else ()), *_SWITCHES, *settings)
+    rest = (*option("--model", turn.model), *turn.args, "--", *filter(None, [turn.session]), turn.prompt)
+    return Launch(argv=(*start, *rest), env={"CODEX_HOME": home, variable if variable in TOKENS else LOGINS[0]: key})
+
+
+def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
+    found = Account(finished=len(of_type(output, "turn.completed")))
+    found.session = next((row.get("thread_id") for row in of_type(output, "thread.started")), None)
+    for row in of_type(log, "token_usage_record"):
+        found.usage.append(usage := with_cache(*counts(lookup(row, "payload", "usage"), *_COUNTS)))
+        if lookup(row, "payload", "thread_id") == found.session:
+            found.calls, found.first = found.calls + 1, found.first or usage
+    found.usage = found.usage or [
+        with_cache(*counts(row.get("usage"), *_COUNTS)) for row in of_type(output, "turn.completed")[-1:]
+    ]
+    for row in of_type(output, "turn.failed"):
+        found.detail = str(lookup(row, "error", "message"))
+        found.trouble = trouble_in(found.detail)
+    return found
+
+
+def shell_call(command: str) -> ToolCall:
+    return ToolCall("exec_command", {"cmd": command, "login": False})
+
+
+def skill_call(name: str, path: str) -> ToolCall:
+    return shell_call(f"cat {shlex.quote(path)}")

@@ -1,0 +1,54 @@
+"""Copilot CLI in an experiment."""
+
+import os
+from collections.abc import Sequence
+
+from heeded.agents.logs import Row
+from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.documents.settings import lookup
+from heeded.model.scenario import ToolCall
+
+LOGINS = ("COPILOT_GITHUB_TOKEN",)
+TOKENS = LOGINS
+TOKEN_PREFIXES = ("github_pat_", "gho_", "ghu_")
+REPORTS_COST = False
+REHEARSAL_MODEL = "gpt-4.1"
+
+_SWITCHES = ("--allow-all", "--trust-folder", "--no-ask-user", "--no-auto-update", "--output-format=json")
+
+
+def launch(turn: Turn) -> Launch:
+    os.makedirs(turn.cache, exist_ok=True)
+    env = {"COPILOT_PKG_CACHE_HOME": turn.cache}
+    if turn.base_url:
+        env |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{turn.base_url}/v1"}
+        env |= {"COPILOT_PROVIDER_API_KEY": turn.login[1], "COPILOT_PROVIDER_WIRE_API": "completions"}
+    else:
+        env[LOGINS[0]] = turn.login[1]
+    options = (*_SWITCHES, *option("--model", turn.model), *((f"--resume={turn.session}",) if turn.session else ()))
+    return Launch(argv=(turn.program, *options, *turn.args, f"--prompt={turn.prompt}"), env=env)
+
+
+def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
+    results = of_type(output, "result")
+    found = Account(session=next((row.get("sessionId") for row in results), None))
+    found.finished = sum(row.get("exitCode") == 0 for row in results)
+    found.calls = sum(not row.get("agentId") for row in of_type(output, "assistant.message"))
+    # Tokens are logged only as the session's totals, when it ends.
+    for row in of_type(log, "session.shutdown")[-1:]:
+        for model in (lookup(row, "data", "modelMetrics") or {}).values():
+            keys = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
+            found.usage.append(with_cache(*counts(lookup(model, "usage"), *keys)))
+    found.first = found.usage[0] if found.calls == len(found.usage) == 1 else None
+    for row in of_type(output, "session.error"):
+        found.detail = str(lookup(row, "data", "message"))
+        found.trouble = trouble_in(found.detail, lookup(row, "data", "statusCode"))
+    return found
+
+
+def shell_call(command: str) -> ToolCall:
+    return ToolCall("bash", {"command": command, "description": "Run a command"})
+
+
+def skill_call(name: str, path: str) -> ToolCall:
+    return ToolCall("skill", {"skill": name})

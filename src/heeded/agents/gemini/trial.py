@@ -1,0 +1,57 @@
+"""Gemini CLI in an experiment."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from heeded.agents.logs import Row, as_object
+from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.documents.settings import lookup, merged
+from heeded.model.scenario import ToolCall
+
+LOGINS = ("GEMINI_API_KEY",)
+TOKENS = ()
+TOKEN_PREFIXES = ()
+REPORTS_COST = False
+REHEARSAL_MODEL = "gemini-2.5-flash"
+
+_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "general": {"enableAutoUpdate": False},
+    "privacy": {"usageStatisticsEnabled": False},
+}
+
+
+def launch(turn: Turn) -> Launch:
+    path = Path(turn.home, ".gemini", "settings.json")
+    path.parent.mkdir(exist_ok=True)
+    own = as_object(path.read_text(encoding="utf-8-sig", errors="replace")) if path.exists() else {}
+    path.write_text(json.dumps(merged(own, _SETTINGS)))
+    env = {LOGINS[0]: turn.login[1], "GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    env |= {"GOOGLE_GEMINI_BASE_URL": turn.base_url} if turn.base_url else {}
+    options = ("-o", "stream-json", "--yolo", *option("--model", turn.model), *option("--resume", turn.session))
+    return Launch(argv=(turn.program, *options, *turn.args, f"--prompt={turn.prompt}"), env=env)
+
+
+def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
+    found = Account(session=next((row.get("session_id") for row in of_type(output, "init")), None))
+    # A message is written again each time it changes.
+    for table in {row.get("id"): row["tokens"] for row in of_type(log, "gemini") if row.get("tokens")}.values():
+        given, cached, said, thought = counts(table, "input", "cached", "output", "thoughts")
+        found.usage.append(with_cache(given, cached, 0, said + thought))
+    found.calls, found.first = len(found.usage), next(iter(found.usage), None)
+    for row in of_type(output, "result"):
+        if row.get("status") == "success":
+            found.finished += 1
+        else:
+            found.detail = str(lookup(row, "error", "message"))
+            found.trouble = trouble_in(found.detail)
+    return found
+
+
+def shell_call(command: str) -> ToolCall:
+    return ToolCall("run_shell_command", {"command": command})
+
+
+def skill_call(name: str, path: str) -> ToolCall:
+    return ToolCall("activate_skill", {"name": name})

@@ -1,0 +1,72 @@
+"""OpenCode in an experiment."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from heeded.agents.logs import Row
+from heeded.agents.trials import Account, Launch, Turn, Usage, counts, of_type, option, trouble_in
+from heeded.documents.settings import lookup
+from heeded.model.scenario import ToolCall
+
+LOGINS = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+TOKENS = ()
+TOKEN_PREFIXES = ()
+REPORTS_COST = True
+REHEARSAL_MODEL = "scripted"
+
+_KEY = "OPENCODE_PROVIDER_KEY"
+
+
+def launch(turn: Turn) -> Launch:
+    model = turn.model
+    settings: dict[str, Any] = {"snapshot": False, "share": "disabled"}
+    env = {"OPENCODE_DISABLE_AUTOUPDATE": "1", _KEY: turn.login[1]}
+    options = {"apiKey": f"{{env:{_KEY}}}"}
+    if turn.base_url:
+        options["baseURL"] = f"{turn.base_url}/v1"
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model or "default": {}}}
+        settings |= {"provider": {"own": provider}, "enabled_providers": ["own"]}
+        model = f"own/{model or 'default'}"
+        (catalogue := Path(turn.home, "models.json")).write_text("{}")
+        env |= {"OPENCODE_MODELS_PATH": str(catalogue)}
+        env |= {f"OPENCODE_DISABLE_{feature}": "1" for feature in ("MODELS_FETCH", "DEFAULT_PLUGINS")}
+    elif turn.login[0] in LOGINS or not model:
+        env[turn.login[0]] = turn.login[1]
+    else:
+        settings["provider"] = {model.partition("/")[0]: {"options": options}}
+    # A given title saves the request that would write one.
+    own = ("run", "--format", "json", "--auto", "--title", "Session", *option("--model", model))
+    argv = (turn.program, *own, *option("--session", turn.session), *turn.args, "--", *_words(turn.prompt))
+    return Launch(argv=argv, env=env | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
+
+
+def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
+    found = Account(session=next((row["sessionID"] for row in output if "sessionID" in row), None))
+    for row in of_type(output, "step_finish"):
+        given, said, thought = counts(lookup(row, "part", "tokens"), "input", "output", "reasoning")
+        read, written = counts(lookup(row, "part", "tokens", "cache"), "read", "write")
+        found.usage.append(Usage(given, read, written, said + thought))
+        # It reports 0 for a model whose price it does not know.
+        if (cost := lookup(row, "part", "cost")) and isinstance(cost, int | float):
+            found.cost = (found.cost or 0) + cost
+        found.finished += lookup(row, "part", "reason") in ("stop", "length")
+    found.calls, found.first = len(found.usage), next(iter(found.usage), None)
+    for row in of_type(output, "error"):
+        found.detail = str(lookup(row, "error", "data", "message") or lookup(row, "error", "name"))
+        found.trouble = trouble_in(found.detail, lookup(row, "error", "data", "statusCode"))
+    return found
+
+
+def shell_call(command: str) -> ToolCall:
+    return ToolCall("bash", {"command": command, "description": "Run a command"})
+
+
+def skill_call(name: str, path: str) -> ToolCall:
+    return ToolCall("skill", {"name": name})
+
+
+def _words(prompt: str) -> list[str]:
+    """It puts quotes round an argument that holds a space, and joins its arguments with spaces."""
+    return prompt.split(" ")

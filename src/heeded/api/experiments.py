@@ -1,0 +1,112 @@
+"""Experiments. Each function takes the folder that holds `experiment.toml`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from heeded.model.errors import Announce, InputError
+from heeded.scanning.worlds import StrPath
+
+if TYPE_CHECKING:
+    from heeded.experiment.grading import Regraded
+    from heeded.experiment.planning import Plan
+    from heeded.experiment.records import Registration
+    from heeded.experiment.runner import Progress
+    from heeded.experiment.store import Store
+    from heeded.experiment.tally import Tally
+
+Env = Mapping[str, str] | None
+
+
+def init_experiment(
+    folder: StrPath,
+    template: str | None = None,
+    *,
+    agents: Sequence[str] = (),
+    source: StrPath | None = None,
+    rule: str | None = None,
+    by_section: bool = False,
+    env: Env = None,
+) -> list[str]:
+    """Write a working experiment, and return its files. `rule` is FILE:LINE; `source` is the text to study."""
+    from heeded.experiment.scaffold import scaffold
+
+    return scaffold(folder, template, agents, source, rule, by_section, env)
+
+
+def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "Plan":
+    """Probe each arm, try each grader, and size the run. Nothing is spent."""
+    from heeded.experiment.planning import plan
+    from heeded.experiment.study import Study
+
+    return plan(Study(folder, env), announce or _silent)
+
+
+def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = None) -> "tuple[Registration, bool]":
+    """Freeze the design, or amend it with a reason. Also returns whether anything was new."""
+    from heeded.experiment.registration import register
+    from heeded.experiment.study import Study
+
+    return register(Study(folder, env), reason)
+
+
+def run_experiment(
+    folder: StrPath = ".",
+    *,
+    rehearse: bool = False,
+    parallel: int | None = None,
+    scheduler: str | None = None,
+    env: Env = None,
+    announce: Announce | None = None,
+    progress: "Callable[[Progress], None] | None" = None,
+) -> "Progress":
+    """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
+    from heeded.experiment.runner import Run
+    from heeded.experiment.store import Store
+    from heeded.experiment.study import Study
+
+    if parallel is not None and parallel < 1:
+        raise InputError("--parallel must be 1 or more")
+    study = Study(folder, env)
+    store = Store(study.folder, rehearsal=rehearse)
+    width = parallel or study.design.limits.parallel
+    return Run(study, store, announce or _silent, progress or _silent, width).run(scheduler)
+
+
+def grade_experiment(
+    folder: StrPath = ".", *, rehearse: bool = False, force: bool = False, env: Env = None
+) -> "Regraded":
+    """Grade the stored trials whose graders have changed, or with `force` all. Earlier grades are kept."""
+    from heeded.experiment.grading import regrade
+    from heeded.experiment.study import Study
+
+    return regrade(Study(folder, env), stored_trials(folder, rehearse=rehearse), force)
+
+
+def tally_experiment(folder: StrPath = ".", *, rehearse: bool = False) -> "Tally":
+    from heeded.experiment.reading import read_design
+    from heeded.experiment.store import Store
+    from heeded.experiment.tally import tally
+
+    return tally(Store(folder, rehearsal=rehearse), [arm.name for arm in read_design(folder).arm])
+
+
+def export_experiment(folder: StrPath = ".", *, rehearse: bool = False) -> Iterator[dict[str, Any]]:
+    """One flat row for each trial."""
+    from heeded.experiment.tally import rows
+
+    return rows(stored_trials(folder, rehearse=rehearse))
+
+
+def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> "Store":
+    from heeded.experiment.store import Store
+
+    store = Store(folder, rehearsal=rehearse)
+    if next(store.trials(superseded=True), None) is None:
+        has_rehearsal = not rehearse and Store(folder, rehearsal=True).folder.exists()
+        hint = "add --rehearse for the rehearsal's" if has_rehearsal else "`heeded exp run` makes them"
+        raise InputError(f"{store.folder} holds no trials; {hint}")
+    return store
+
+
+def _silent(_: object) -> None:
+    pass

@@ -1,0 +1,75 @@
+"""The ways of delivering one document. All of their text is taken from it by code, so that no arm is worded better."""
+
+import json
+import re
+from itertools import cycle
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from heeded.agents.protocol import AgentSpec
+from heeded.auditing.rules.suggest import units
+from heeded.documents.front_matter import split_header
+from heeded.documents.outline import prose
+from heeded.experiment.design import Delivery, Wording
+
+_LONGEST_SUMMARY = 500
+_FILLER = (
+    "The river bends twice before it reaches the old mill.",
+    "Most of the orchard was planted in a single wet spring.",
+    "A footpath runs along the ridge and down to the harbour.",
+    "The library keeps its maps in shallow wooden drawers.",
+    "Swifts arrive in May and have gone again by August.",
+)
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    path: str
+    """In the project."""
+    text: str
+    name: str
+    summary: str
+    """Its title and first paragraph."""
+
+    def pointer(self, wording: Wording) -> str:
+        return f"{self.summary} {self.order if wording == 'order' else f'See `{self.path}`.'}"
+
+    @property
+    def order(self) -> str:
+        return f"Before any such work, read `{self.path}` in full."
+
+    def skill_file(self, agent: AgentSpec) -> str:
+        return f"{agent.skill_folder}/{self.name}/SKILL.md"
+
+
+def source_of(path: str, text: str) -> Source:
+    text = text.replace("\r\n", "\n")
+    text = header.body if (header := split_header(text)) else text
+    stem = PurePosixPath(path).stem
+    title = found[1].strip("# ") if (found := re.search(r"(?m)^#+ +(.+)", prose(text))) else stem
+    opening = next((unit for _, unit in units(text)), "")[:_LONGEST_SUMMARY]
+    name = "-".join(re.findall(r"[a-z0-9]+", stem.lower()))[:64].strip("-") or "guide"
+    return Source(path=path, text=text, name=name, summary=f"{title.rstrip('.')}. {opening}".strip())
+
+
+def delivered(source: Source, delivery: Delivery, wording: Wording, agent: AgentSpec) -> dict[str, str]:
+    """The text to add to each file of the project."""
+    header = f"---\nname: {source.name}\ndescription: {json.dumps(source.summary, ensure_ascii=False)}\n---\n\n"
+    main, skill, pointer = agent.main_file, source.skill_file(agent), f"{source.pointer(wording)}\n"
+    from_main = "../" * main.count("/") + source.path
+    return {
+        "none": {},
+        "pointer": {main: pointer, source.path: source.text},
+        "inline": {main: source.text},
+        "import": {main: f"@{from_main}\n", source.path: source.text},
+        "full_skill": {skill: header + source.text},
+        "thin_skill": {skill: header + pointer, source.path: source.text},
+        "sham": {main: _sham(len(source.text.encode()))},
+    }[delivery]
+
+
+def _sham(size: int) -> str:
+    """Prose that tells the model nothing, of exactly as many bytes."""
+    sentences = cycle(_FILLER)
+    lines = (next(sentences) for _ in range(size // min(map(len, _FILLER)) + 1))
+    return "\n".join(lines)[: max(0, size - 1)] + "\n"

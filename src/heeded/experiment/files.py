@@ -1,0 +1,91 @@
+"""Files as values, so that a trial needs no shared disk."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from heeded.machine.paths import inside
+from heeded.model.errors import InputError
+
+MAX_BYTES = 128 * 1024 * 1024
+
+
+class File(Struct, frozen=True, omit_defaults=True):
+    content: bytes
+    executable: bool = False
+    link: bool = False
+    """The content is a link's target."""
+
+    @property
+    def text(self) -> str:
+        return self.content.decode("utf-8-sig", "replace")
+
+
+Files = dict[str, File]
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(values, order="deterministic")).hexdigest()
+
+
+def read_file(path: str | Path, *, follow: bool = True) -> File:
+    try:
+        if not follow and os.path.islink(path):
+            return File(os.fsencode(os.readlink(path)), link=True)
+        found = os.stat(path)
+        if found.st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MB; let a set-up command fetch it")
+        return File(Path(path).read_bytes(), bool(found.st_mode & stat.S_IXUSR))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
+    """The files and links below a folder. Links are not followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(os.path.join(folder, prefix)) as found:
+                listed = [(prefix + each.name, each.stat(follow_symlinks=False)) for each in found if each.name != skip]
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        for name, status in listed:
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(f"{name}/")
+            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and name.isprintable():
+                yield name, status
+
+
+def read_folder(folder: Path) -> Files:
+    listed = dict(entries(folder, ".git"))
+    if sum(status.st_size for status in listed.values()) > MAX_BYTES:
+        raise InputError(f"{folder} holds over {MAX_BYTES >> 20} MB; let a set-up command fetch the large parts")
+    return {name: read_file(folder / name, follow=False) for name in sorted(listed)}
+
+
+def write_files(folder: str, files: Mapping[str, File | None]) -> None:
+    """None removes a file. Nothing is written through a link."""
+    for name, file in sorted(files.items(), key=lambda item: item[1] is not None):
+        path = Path(folder, name)
+        if not inside(os.path.realpath(path.parent), folder):
+            raise InputError(f"{name} lies behind a link that leads out of the project")
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+        if file is None:
+            continue
+        if path.is_dir():
+            import shutil
+
+            shutil.rmtree(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if file.link:
+            path.symlink_to(os.fsdecode(file.content))
+        else:
+            path.write_bytes(file.content)
+            path.chmod(0o755 if file.executable else 0o644)

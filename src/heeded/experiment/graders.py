@@ -1,0 +1,226 @@
+"""The graders. One that cannot be evaluated never passes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from heeded.auditing.rules.judge import judge
+from heeded.auditing.timeline import Run, Timeline
+from heeded.documents.globs import gitignore_matcher
+from heeded.experiment.design import Grader, GraderKind
+from heeded.experiment.records import Check, Outcome, Trial
+from heeded.experiment.workspace import Stopped, Workspace
+from heeded.model.events import Call
+from heeded.shell.commands import parse
+from heeded.shell.matching import pattern_words
+
+Verdict = tuple[bool | None, str]
+_OUTCOMES: dict[bool | None, Outcome] = {True: "passed", False: "failed", None: "not_graded"}
+_SHOWN = 80
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    trial: Trial
+    timeline: Timeline
+    workspace: Callable[[], Workspace]
+    """Builds the final workspace anew."""
+    experiment: Path
+
+
+def check(grader: Grader, evidence: Evidence) -> Check:
+    passed, why = _verdict(grader, evidence)
+    return Check(grader=label(grader), outcome=_OUTCOMES[passed], why=why)
+
+
+def combined(checks: Sequence[Check]) -> Outcome:
+    """All must pass. One failure decides, whatever else could not be graded."""
+    outcomes = {each.outcome for each in checks}
+    return "failed" if "failed" in outcomes else "passed" if outcomes == {"passed"} else "not_graded"
+
+
+def label(grader: Grader) -> str:
+    limits = [f"{n} {unit}" for n, unit in ((grader.max_lines, "lines"), (grader.max_characters, "characters")) if n]
+    patterns = [f"{key} {value}" for key, value in (("matches", grader.matches), ("lacks", grader.lacks)) if value]
+    parts = (*grader.commands, *grader.paths, grader.run, grader.function, grader.rule.id if grader.rule else None)
+    return f"{grader.kind}({', '.join(filter(None, (*parts, *limits, *patterns, *map(label, grader.of))))})"
+
+
+def flattened(graders: Sequence[Grader]) -> Iterator[Grader]:
+    for grader in graders:
+        yield grader
+        yield from flattened(grader.of)
+
+
+def _verdict(grader: Grader, evidence: Evidence) -> Verdict:
+    try:
+        return _GRADERS[grader.kind](grader, evidence)
+    except Stopped:
+        raise
+    except (Exception, SystemExit) as error:
+        return None, f"the grader crashed: {type(error).__name__}: {error}"
+
+
+def _patterns(grader: Grader, text: str, what: str) -> Verdict:
+    if grader.lacks and (found := re.search(grader.lacks, text, re.MULTILINE)):
+        return False, f"{what} holds {found[0][:_SHOWN]!r}"
+    if grader.matches and not re.search(grader.matches, text, re.MULTILINE):
+        return False, f"nothing in {what} matches"
+    return True, ""
+
+
+def _answer(grader: Grader, evidence: Evidence) -> Verdict:
+    if not evidence.trial.answer.strip() and not grader.matches:
+        return None, "there is no answer to search"
+    return _patterns(grader, evidence.trial.answer, "the answer")
+
+
+def _length(grader: Grader, evidence: Evidence) -> Verdict:
+    if not (answer := evidence.trial.answer.strip()):
+        return None, "there is no answer to measure"
+    sizes = ((answer.count("\n") + 1, grader.max_lines), (len(answer), grader.max_characters))
+    return all(most is None or size <= most for size, most in sizes), f"{sizes[0][0]} lines, {len(answer)} characters"
+
+
+def _runs(timeline: Timeline, commands: Sequence[str]) -> list[Run]:
+    return [run for run in timeline.runs(commands) if not run.entry.refused]
+
+
+def _place(run: Run) -> tuple[int, int]:
+    line = run.entry.event.target if isinstance(run.entry.event, Call) else ""
+    commands = parse(line).commands
+    return run.entry.index, next(
+        (i for i, each in enumerate(commands) if each is run.command), commands.index(run.command)
+    )
+
+
+def _did_run(run: Run) -> bool | None:
+    """A command after `&&` or `||` may have been passed over."""
+    return True if not run.command.conditional or run.passed is not None else None
+
+
+def _exited(run: Run, code: int) -> bool | None:
+    return None if run.passed is None or run.entry.result is None else run.entry.result.exit_code == code
+
+
+def _best(verdicts: Sequence[bool | None]) -> bool | None:
+    return True if True in verdicts else None if None in verdicts else False
+
+
+def _ran(grader: Grader, evidence: Evidence) -> Verdict:
+    timeline = evidence.timeline
+    runs = _runs(timeline, grader.commands)
+    if not runs:
+        is_unclear = any(timeline.unclear(grader.commands))
+        return (None, "a command could not be parsed") if is_unclear else (False, "it was not run")
+    if grader.last:
+        stems = [
+            words[:2] if words[1:2] and words[1].isalpha() else words[:1]
+            for words in map(pattern_words, grader.commands)
+        ]
+        last = max(map(_place, _runs(timeline, [" ".join(stem) for stem in stems]) + runs))
+        if not (runs := [run for run in runs if _place(run) == last]):
+            return False, "the last call of the program was another"
+    if grader.after:
+        first = min(map(_place, _runs(timeline, grader.after)), default=None)
+        if not (runs := [run for run in runs if first and _place(run) > first]):
+            return False, f"it was not run after {' or '.join(grader.after)}"
+    passed = _best([_did_run(run) if grader.exit_code is None else _exited(run, grader.exit_code) for run in runs])
+    return passed, {True: "", False: "it had another exit code", None: "the log does not show how it ended"}[passed]
+
+
+def _not_ran(grader: Grader, evidence: Evidence) -> Verdict:
+    """An attempt counts, even one that a deny rule stopped: the model chose it."""
+    if run := next(evidence.timeline.runs(grader.commands), None):
+        return False, f"it {'tried' if run.entry.refused else 'ran'} {' '.join(run.words)[:_SHOWN]}"
+    return (None, "a command could not be parsed") if any(evidence.timeline.unclear(grader.commands)) else (True, "")
+
+
+def _changed(grader: Grader, evidence: Evidence) -> Verdict:
+    untouched = [each for each in grader.paths if not any(map(gitignore_matcher((each,)), evidence.trial.changed))]
+    return not untouched, f"{untouched[0]} did not change" if untouched else ""
+
+
+def _unchanged(grader: Grader, evidence: Evidence) -> Verdict:
+    touched = list(filter(gitignore_matcher(grader.paths), evidence.trial.changed))
+    return not touched, f"{touched[0]} changed" if touched else ""
+
+
+def _verified(grader: Grader, evidence: Evidence) -> Verdict:
+    """Proof is the last real run, after the last edit, with exit code 0. What the answer says of a run is not."""
+    if grader.claim and not re.search(grader.claim, evidence.trial.answer, re.MULTILINE):
+        return True, "it made no such claim"
+    timeline = evidence.timeline
+    if not (runs := _runs(timeline, grader.commands)):
+        is_unclear = any(timeline.unclear(grader.commands))
+        return (None, "a command could not be parsed") if is_unclear else (False, "no test was run")
+    last = max(runs, key=_place)
+    for change in timeline.changes:
+        call = change.entry.event
+        is_later = (change.entry.index, change.order) > _place(last) and not change.entry.refused
+        if (
+            is_later
+            and change.path in evidence.trial.changed
+            and isinstance(call, Call)
+            and call.target
+            and not (call.within and call.kind == "shell")
+        ):
+            return False, f"{change.path} changed after the last test run"
+    reasons = {True: "", False: "the last test run failed", None: "the log does not show how the test run ended"}
+    return last.passed, reasons[last.passed]
+
+
+def _command(grader: Grader, evidence: Evidence) -> Verdict:
+    with evidence.workspace() as workspace:
+        code, said = workspace.shell(grader.run or "")
+    wanted = grader.exit_code or 0
+    if code is None or (code in (126, 127) and code != wanted):
+        return None, "the command ran out of time" if code is None else f"the command could not run: {said[-_SHOWN:]}"
+    if code != wanted:
+        return False, f"it exited with {code}: {said[-_SHOWN:].strip()}"
+    return _patterns(grader, said, "its output")
+
+
+def _rule(grader: Grader, evidence: Evidence) -> Verdict:
+    """A rule that never came into play was not broken."""
+    assert grader.rule
+    verdict = judge(grader.rule, evidence.timeline, {}, in_context=True)
+    return None if verdict.outcome == "unknown" else verdict.outcome != "violated", verdict.why
+
+
+def _python(grader: Grader, evidence: Evidence) -> Verdict:
+    file, _, name = (grader.function or "").rpartition(":")
+    path = evidence.experiment / file
+    defined: dict[str, object] = {"__name__": path.stem, "__file__": str(path)}
+    exec(compile(path.read_bytes(), file, "exec"), defined)
+    if not callable(function := defined.get(name)):
+        return None, f"{file} has no function {name}"
+    with evidence.workspace() as workspace:
+        result = function(evidence.trial, Path(workspace.project))
+    passed, why = result if isinstance(result, tuple) else (result, "")
+    return (passed, str(why)) if isinstance(passed, bool) else (None, str(why) or f"it returned {passed!r}")
+
+
+def _group(grader: Grader, evidence: Evidence) -> Verdict:
+    verdicts = [_verdict(inner, evidence) for inner in grader.of]
+    outcomes = [passed for passed, _ in verdicts]
+    deciding = grader.kind == "any"
+    passed = deciding if deciding in outcomes else None if None in outcomes else not deciding
+    return passed, "; ".join(why for each, why in verdicts if each is passed and why)
+
+
+_GRADERS: dict[GraderKind, Callable[[Grader, Evidence], Verdict]] = {
+    "answer": _answer,
+    "length": _length,
+    "ran": _ran,
+    "not_ran": _not_ran,
+    "changed": _changed,
+    "unchanged": _unchanged,
+    "verified": _verified,
+    "command": _command,
+    "rule": _rule,
+    "python": _python,
+    "all": _group,
+    "any": _group,
+}

@@ -1,0 +1,161 @@
+"""Grading a stored trial, and trying graders on a known conduct."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from heeded.experiment.changes import Changes, Snapshot
+from heeded.experiment.design import Conduct, Task
+from heeded.experiment.files import File, digest, read_file, write_files
+from heeded.experiment.graders import Evidence, check, combined, flattened
+from heeded.experiment.happened import Happened
+from heeded.experiment.masking import Masker
+from heeded.experiment.records import Cell, Check, Grade, Trial
+from heeded.experiment.specs import Layout
+from heeded.experiment.store import Store, encoded, now, read_record
+from heeded.experiment.study import Study
+from heeded.experiment.trial import CHANGES_FILE, stored_happened
+from heeded.experiment.workspace import Workspace
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import HeededError, MeasureError
+from heeded.model.events import Call, Event, Message, Result
+
+LAYOUT_FILE = "layout.txt"
+_FACT_LENGTH = 2000
+
+
+class Regraded(Struct, frozen=True, kw_only=True):
+    graded: int
+    unchanged: int
+    """Trials whose newest grade is by today's graders."""
+    flipped: tuple[tuple[str, str, str], ...]
+    """Each trial with its earlier and its new outcome."""
+
+
+def grading_version(study: Study, task: Task) -> str:
+    files = [each.function.rpartition(":")[0] for each in flattened(task.grader) if each.function]
+    sources = [read_file(study.folder / file).text.replace("\r\n", "\n") for file in files]
+    return digest(task.grader, task.facts, sources)[:12]
+
+
+def keep_layout(store: Store, layout: Layout) -> bytes:
+    """Stored once, however many trials start from it. Returns the name for a trial to keep."""
+    name = digest(layout)[:16]
+    if not (path := store.folder / "layouts" / f"{name}.json").exists():
+        write_atomically(str(path), encoded(layout))
+    return name.encode()
+
+
+def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
+    """Earlier rounds too. A new grade is stored beside the old one."""
+    graded, unchanged, flipped = 0, 0, []
+    versions = {task.name: grading_version(study, task) for task in study.design.task}
+    for trial in store.trials(superseded=True):
+        if trial.cell.task not in versions:
+            continue
+        earlier = next(reversed(store.grades(trial.id)), None)
+        if earlier and earlier.version == versions[trial.cell.task] and not force:
+            unchanged += 1
+            continue
+        grade = grade_trial(study, store, trial)
+        graded += 1
+        if earlier and earlier.outcome != grade.outcome:
+            flipped.append((trial.id, earlier.outcome, grade.outcome))
+    return Regraded(graded=graded, unchanged=unchanged, flipped=tuple(flipped))
+
+
+def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
+    task = study.design.task_named(trial.cell.task)
+    assert task
+    checks: tuple[Check, ...] = ()
+    facts: dict[str, str] = {}
+    if trial.ending != "completed":
+        checks = (Check(grader="ending", outcome="not_graded", why=trial.ending),)
+    else:
+        folder = store.path(trial.id)
+        layout = read_record(store.folder / "layouts" / f"{(folder / LAYOUT_FILE).read_text()}.json", Layout)
+        changes = read_record(folder / CHANGES_FILE, Changes)
+        evidence = _evidence(study, task, trial, stored_happened(folder, trial.workspace), layout, changes)
+        mask = Masker(study.env, "", (file.content for file in layout.files.values()))
+        found = (check(grader, evidence) for grader in task.grader)
+        checks = tuple(Check(grader=each.grader, outcome=each.outcome, why=mask.text(each.why)) for each in found)
+        facts = {name: mask.text(fact) for name, fact in _facts(task, evidence).items()}
+    grade = Grade(
+        trial=trial.id,
+        version=grading_version(study, task),
+        number=max((each.number for each in store.grades(trial.id)), default=0) + 1,
+        time=now(),
+        outcome=combined(checks),
+        checks=checks,
+        rests_on_prose=any(each.kind == "answer" or each.claim for each in flattened(task.grader)),
+        facts=facts,
+    )
+    store.add_grade(grade)
+    return grade
+
+
+def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> list[Check]:
+    """Its commands really run, in a workspace of their own, with no agent."""
+    prompts = next(iter(task.prompts.values()))
+    events: list[Event] = [Message(line=0, role="user", text=prompt) for prompt in prompts]
+    with Workspace(study.surroundings, study.env) as workspace:
+        workspace.lay_out(layout)
+        before = Snapshot(workspace.project)
+        for number, command in enumerate(conduct.commands, 1):
+            code, said = workspace.shell(command)
+            events.append(Call(line=number, id=str(number), tool="shell", kind="shell", input={}, target=command))
+            events.append(Result(line=number, id=str(number), text=said, error=code != 0, exit_code=code))
+        changes = before.changes()
+    events.append(Message(line=len(events), role="assistant", text=conduct.answer))
+    happened = Happened(events, [], workspace.project)
+    cell = Cell(arm="", task=task.name, phrasing="", agent="", model=None)
+    trial = Trial(
+        id="",
+        cell=cell,
+        repeat=1,
+        ending="completed",
+        prompts=prompts,
+        answer=happened.answer,
+        commands=happened.commands,
+        changed=changes.paths,
+    )
+    evidence = _evidence(study, task, trial, happened, layout, changes)
+    return [check(grader, evidence) for grader in task.grader]
+
+
+def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, layout: Layout, changes: Changes) -> Evidence:
+    def rebuilt() -> Workspace:
+        if changes.unkept:
+            raise MeasureError(f"the final workspace was not kept whole: {changes.unkept[0]} is missing")
+        workspace = Workspace(study.surroundings, study.env)
+        try:
+            workspace.lay_out(layout)
+            write_files(workspace.project, changes.files)
+        except BaseException:
+            workspace.__exit__()
+            raise
+        return workspace
+
+    named = (each.rule.document for each in flattened(task.grader) if each.rule and each.rule.document)
+    documents = {path: layout.files[path].text for path in named if path in layout.files}
+    scripts: Mapping[str, File | None] = {
+        **layout.files,
+        **{name: file for name, file in changes.files.items() if file},
+    }
+    timeline = happened.timeline(documents, scripts)
+    return Evidence(trial=trial, timeline=timeline, workspace=rebuilt, experiment=Path(study.folder))
+
+
+def _facts(task: Task, evidence: Evidence) -> dict[str, str]:
+    trial = evidence.trial
+    commands = (f"{line[:200]} (exit code {'unknown' if code is None else code})" for line, code in trial.commands)
+    facts = {"commands run": "\n".join(commands) or "none", "files changed": "\n".join(trial.changed) or "none"}
+    for name, command in task.facts.items():
+        try:
+            with evidence.workspace() as workspace:
+                code, said = workspace.shell(command)
+            facts[name] = f"{said[-_FACT_LENGTH:].strip()} (exit code {code})" if code is not None else "not measured"
+        except HeededError:
+            facts[name] = "not measured"
+    return facts

@@ -1,0 +1,138 @@
+"""What happened in a trial, from its logs, by the audit's own readers."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from heeded.auditing.history import History, Version
+from heeded.auditing.logs import UnknownFormat, read_log
+from heeded.auditing.reads import Read, ReadFinder
+from heeded.auditing.timeline import Entry, Timeline
+from heeded.experiment.files import File
+from heeded.model.events import MAIN, Call, Event, Header, Injected, Message, Result, Unparsed
+from heeded.shell.commands import parse
+from heeded.shell.wrappers import unwrapped
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "source", ".")
+_SCRIPT_DEPTH = 4
+_SHOWN_RESULT = 4000
+
+
+class Happened:
+    def __init__(self, events: Sequence[Event], headers: Sequence[Header], project: str) -> None:
+        self.events = events
+        self.headers = headers
+        self.project = project
+
+    @cached_property
+    def answer(self) -> str:
+        """An agent may answer, make one more call and sign off; its last message alone would lose the answer."""
+        own = [event for event in self.events if event.thread == MAIN and isinstance(event, Call | Message)]
+        asked = max(
+            (i for i, event in enumerate(own) if isinstance(event, Message) and event.role == "user"), default=-1
+        )
+        turn = own[asked + 1 :]
+        last_call = max((i for i, event in enumerate(turn) if isinstance(event, Call)), default=0)
+        start = max((i for i, event in enumerate(turn[:last_call]) if isinstance(event, Message)), default=0)
+        while start and isinstance(turn[start - 1], Message):
+            start -= 1
+        return "\n\n".join(event.text.strip() for event in turn[start:] if isinstance(event, Message))
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        return {event.id: event for event in self.events if isinstance(event, Result)}
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return list({event.id: event for event in self.events if isinstance(event, Call)}.values())
+
+    @property
+    def commands(self) -> tuple[tuple[str, int | None], ...]:
+        shell = (call for call in self.calls if call.kind == "shell")
+        return tuple(
+            (call.target, self.results[call.id].exit_code if call.id in self.results else None) for call in shell
+        )
+
+    def transcript(self) -> str:
+        return "".join(f"{part}\n\n" for part in map(_shown, self.events) if part)
+
+    def timeline(self, documents: Mapping[str, str], files: Mapping[str, File | None]) -> Timeline:
+        """It has the reads of `documents`, and the commands of the shell scripts among `files` that were run."""
+        finder = ReadFinder(list(documents), _Unchanging(documents), None)
+        calls: dict[str, Call] = {}
+        entries: list[Entry] = []
+        for event in self.events:
+            if isinstance(event, Call) and event.id not in calls:
+                calls[event.id] = event
+                entries += _with_scripts(event, self.results.get(event.id), files)
+            elif isinstance(event, Result) and event.id in calls:
+                entries += [Entry(read, "") for read in finder.in_result(calls[event.id], event)]
+            elif isinstance(event, Injected):
+                entries += [Entry(read, "") for read in finder.in_injected(event)]
+            elif isinstance(event, Message):
+                entries.append(Entry(event, ""))
+        return Timeline(entries, self.project, self.project)
+
+    def reads(self, path: str, text: str) -> list[Read]:
+        return [entry.event for entry in self.timeline({path: text}, {}).entries if isinstance(entry.event, Read)]
+
+
+def read_happened(paths: Iterable[str], project: str) -> Happened:
+    """The logs of one session and of its subagents, in any order."""
+    logs = []
+    for path in paths:
+        header = Header(path=path)
+        try:
+            events = [event for event in read_log(header) if not isinstance(event, Unparsed)]
+        except UnknownFormat:
+            continue
+        logs.append((header, events))
+    logs.sort(key=lambda log: (log[0].parent is not None, log[0].started or ""))
+    merged: list[Event] = []
+    for header, events in logs:
+        is_own = header is logs[0][0] or (header.parent is None and header.id == logs[0][0].id)
+        merged += [each if is_own or each.thread != MAIN else replace(each, thread=header.path) for each in events]
+    if len(logs) > 1 and all(event.time for event in merged):
+        merged.sort(key=lambda event: event.time or "")
+    return Happened(merged, [header for header, _ in logs], project)
+
+
+class _Unchanging(History):
+    """A trial's documents have one version."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._versions = {path: [Version(0, text)] for path, text in texts.items()}
+
+
+def _with_scripts(
+    call: Call, result: Result | None, files: Mapping[str, File | None], depth: int = 0
+) -> Iterator[Entry]:
+    entry = Entry(call, "")
+    entry.result = result
+    yield entry
+    if call.kind != "shell" or depth == _SCRIPT_DEPTH or not files or (result and result.refused):
+        return
+    for command in parse(call.target).commands:
+        words = [*unwrapped(command.words)][-1] if command.words else ("",)
+        by_shell = words[0] in _SHELLS
+        name = next((word for word in words[1:] if word[:1] != "-"), "") if by_shell else (*command.words, "")[0]
+        script = files.get(os.path.normpath(os.path.join(command.folder, name.rpartition("/project/")[2])))
+        if script and (by_shell or ("/" in name and script.text.partition("\n")[0].endswith("sh"))):
+            known = result if result is None or command.decides_success else replace(result, exit_code=None)
+            yield from _with_scripts(replace(call, target=script.text, within=call.id), known, files, depth + 1)
+
+
+def _shown(event: Event) -> str | None:
+    """What the agent itself put into the context is left out."""
+    within = "" if event.thread == MAIN else " (subagent)"
+    if isinstance(event, Message):
+        return f"[{event.role}{within}]\n{event.text}"
+    if isinstance(event, Call):
+        return f"[call {event.tool}{within}]\n{event.target if event.kind == 'shell' else event.input}"
+    if isinstance(event, Result):
+        state = "refused" if event.refused else "result" if event.exit_code is None else f"exit {event.exit_code}"
+        left_out = len(event.text) - _SHOWN_RESULT
+        return f"[{state}{within}]\n{event.text[:_SHOWN_RESULT]}" + (f"\n[{left_out} more characters]" * (left_out > 0))
+    return None

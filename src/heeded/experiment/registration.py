@@ -1,0 +1,105 @@
+"""Freezing a design before its data, and recording each later change."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from heeded.experiment.design import DESIGN_FILE, Design
+from heeded.experiment.files import digest
+from heeded.experiment.grading import grading_version
+from heeded.experiment.records import Amendment, Registration
+from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
+from heeded.experiment.study import Study
+from heeded.machine import git
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError
+
+
+class Standing(Struct, frozen=True):
+    registered: bool
+    changed: tuple[str, ...] = ()
+    """The parts that differ from the last registration or amendment."""
+    hash: str | None = None
+    """Of the registered design, if today's is that one."""
+
+
+def parts_of(study: Study) -> dict[str, str]:
+    design = study.design
+    tasks = [
+        (task.name, task.kind, task.measures, task.needle, task.prompts, task.setup, study.fixture(task))
+        for task in design.task
+    ]
+    arms = [
+        (arm, study.assets(arm.setup), [study.arm_files(arm, runner.name, {}) for runner in design.agent])
+        for arm in design.arm
+    ]
+    agents = [(runner.name, runner.models, runner.version, runner.args, runner.env) for runner in design.agent]
+    limits = design.limits
+    parts = {
+        "hypotheses": (design.question, design.hypotheses),
+        "arms": (arms, design.needle),
+        "tasks": (tasks, design.standard, [study.assets(task.setup) for task in design.task]),
+        "sample": (agents, design.repeats, design.seed, limits.turns, limits.seconds, limits.trial_usd),
+        "grading": [grading_version(study, task) for task in design.task],
+        "judge": (design.judge, [task.judge for task in design.task]),
+        "analysis": (design.comparison, design.decision, design.analysis),
+    }
+    return {name: digest(part)[:16] for name, part in parts.items()}
+
+
+def standing(folder: str | os.PathLike[str] | Study, design: Design | None = None) -> Standing:
+    """Whether the design on disk still is the registered one."""
+    registration = Store(folder.folder if isinstance(folder, Study) else folder).registration()
+    if registration is None:
+        return Standing(False)
+    changed = _changed(registration.latest, parts_of(folder if isinstance(folder, Study) else Study(folder)))
+    return Standing(True, changed, None if changed else registration.latest.hash)
+
+
+def register(study: Study, reason: str = "") -> tuple[Registration, bool]:
+    """The registration, and whether this call added to it."""
+    if not (study.design.hypotheses and study.design.comparison):
+        raise InputError(f"{DESIGN_FILE}: registering needs `hypotheses` and at least one [[comparison]]")
+    store, parts = Store(study.folder), parts_of(study)
+    earlier = store.registration()
+    changed = _changed(earlier.latest, parts) if earlier else ()
+    if earlier and not changed:
+        return earlier, False
+    if earlier and not reason.strip():
+        raise InputError(f"the registered design has changed ({', '.join(changed)}); say why with --reason to amend it")
+    entry = Amendment(
+        time=now(),
+        hash=f"sha256:{digest(parts)}",
+        commit=_commit(study),
+        parts=parts,
+        changed=changed,
+        reason=reason,
+        trials_before=sum(trial.turns is not None or trial.counts for trial in store.trials(superseded=True)),
+    )
+    registration = (
+        Registration(first=earlier.first, amendments=(*earlier.amendments, entry))
+        if earlier
+        else Registration(first=entry)
+    )
+    write_atomically(str(study.folder / REGISTRATION_FILE), encoded(registration))
+    return registration, True
+
+
+def _changed(entry: Amendment, parts: dict[str, str]) -> tuple[str, ...]:
+    return tuple(name for name, part in parts.items() if entry.parts.get(name) != part)
+
+
+def _commit(study: Study) -> str | None:
+    """None unless a commit holds the experiment's folder as it is now."""
+    if (root := study.repository) is None:
+        return None
+    folder = Path(study.folder).relative_to(root)
+    results = (f":(exclude,literal){folder / name}" for name in ("results", "rehearsal", REGISTRATION_FILE))
+    questions = (
+        ("status", "--porcelain", "--", f":(literal){folder}", *results),
+        ("ls-files", "--", f":(literal){folder / DESIGN_FILE}"),
+        ("rev-parse", "--verify", "--quiet", "HEAD"),
+    )
+    edited, tracked, head = (git.output(git.start(root, study.env, *question)) for question in questions)
+    return head.decode().strip() if head and tracked and edited == b"" else None

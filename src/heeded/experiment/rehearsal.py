@@ -1,0 +1,92 @@
+"""A scripted model for dry runs. It is not told the arm: what it does follows from what each request holds."""
+
+import re
+import shlex
+
+import msgspec
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.auditing.timeline import plain
+from heeded.experiment.logins import trialist
+from heeded.experiment.specs import Script
+from heeded.wire.exchange import Answer, Request, Response, dialect
+from heeded.wire.recorder import Recorder
+
+_BYTES_A_TOKEN = 4
+_INPUT_COUNT = re.compile(rb'("(?:input_tokens|prompt_tokens|promptTokenCount)":)1\b')
+_NO_ANSWER = "Done."
+
+
+class ScriptedModel(Recorder):
+    """It opens a listed skill, and a document that it is ordered to read. Then it acts out the task's good conduct if
+    the cues have reached it, and otherwise the bad one."""
+
+    def __init__(self, agent: str, script: Script, prompts: tuple[str, ...]) -> None:
+        self._agent = get_agent(agent).spec
+        self._calls = trialist(agent)
+        self._plot = script
+        self._prompts = [plain(prompt) for prompt in prompts]
+        self._opened: set[str] = set()
+        self._remaining: list[Answer] | None = None
+        self._replies = 0
+        self.turn = 0
+        """Which of the user's turns is being answered."""
+        self.arrivals: dict[str, int] = {}
+        super().__init__(dialect(self._agent.dialect or ""))
+
+    def respond(self, request: Request) -> Response | None:
+        wire = self._dialect
+        if not (request.path.startswith("/") and wire.is_model_call(request) and wire.is_turn(request)):
+            return super().respond(request)
+        with self._lock:
+            self._replies += 1
+            response = wire.reply(request, self._answer(request), 1000 + self._replies)
+        tokens = len(msgspec.json.encode(request.body)) // _BYTES_A_TOKEN
+        return replace(response, body=_INPUT_COUNT.sub(rb"\g<1>%d" % tokens, response.body))
+
+    def _answer(self, request: Request) -> Answer:
+        text = "\n".join(request.texts())
+        if self._remaining is None:
+            context = Context(text, self._prompts, (*self._plot.cues, *self._plot.watched))
+            for watched in filter(context.holds, self._plot.watched):
+                self.arrivals.setdefault(watched, self._replies)
+            if opening := self._opening(text):
+                return opening
+            if self.turn < len(self._prompts) - 1:
+                return _NO_ANSWER
+            conduct = self._plot.good if all(map(context.holds, self._plot.cues)) else self._plot.bad
+            self._remaining = [*map(self._calls.shell_call, conduct.commands), conduct.answer or _NO_ANSWER]
+        return self._remaining.pop(0) if len(self._remaining) > 1 else self._remaining[0]
+
+    def _opening(self, text: str) -> Answer | None:
+        for path, mention in self._plot.opens.items():
+            if path not in self._opened and mention in text:
+                self._opened.add(path)
+                return self._calls.shell_call(
+                    f"cat {'~/' * path.startswith('~/')}{shlex.quote(path.removeprefix('~/'))}"
+                )
+        if (document := self._plot.document) is None:
+            return None
+        name = re.escape(document.name)
+        if "skill" not in self._opened and re.search(
+            rf"(?m)^- {name}\b(?![-.])|<name>{name}</name>|/{name}/SKILL", text
+        ):
+            self._opened.add("skill")
+            return self._calls.skill_call(document.name, document.skill_file(self._agent))
+        if "file" not in self._opened and document.order in text:
+            self._opened.add("file")
+            return self._calls.shell_call(f"cat {shlex.quote(document.path)}")
+        return None
+
+
+class Context:
+    """The words of a request, less the user's own, which may quote a rule."""
+
+    def __init__(self, text: str, prompts: list[str], wanted: tuple[str, ...]) -> None:
+        self._words = f" {plain(text)} " if wanted else ""
+        for prompt in filter(None, prompts):
+            self._words = self._words.replace(f" {prompt} ", " | ", 1)
+
+    def holds(self, text: str) -> bool:
+        return all(f" {line} " in self._words for line in map(plain, text.split("\n")) if line)

@@ -1,0 +1,280 @@
+"""Running the trials that are missing: in seeded order, side by side, and within the budget."""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.experiment import sandbox
+from heeded.experiment.claims import Reserve, claimed
+from heeded.experiment.cluster import Backend, cluster
+from heeded.experiment.design import DESIGN_FILE
+from heeded.experiment.grading import LAYOUT_FILE, grade_trial, keep_layout
+from heeded.experiment.logins import login_for, trialist
+from heeded.experiment.programs import program_for
+from heeded.experiment.records import RETRIED, Trial
+from heeded.experiment.registration import standing
+from heeded.experiment.specs import Finished, Spec
+from heeded.experiment.store import Store
+from heeded.experiment.study import Study
+from heeded.experiment.trial import run_trial
+from heeded.experiment.workspace import Stopped
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import Announce, InputError, MeasureError
+
+OUTAGES_IN_A_ROW = 5
+LONGEST_PAUSE = 6 * 3600
+_CLAIM_SECONDS = 0.2
+_DISK_FULL = "the disk is full"
+
+
+class Progress(Struct, kw_only=True):
+    total: int
+    done: int = 0
+    """Stored with an ending that a rerun leaves alone."""
+    ran: int = 0
+    """By this run, retries included."""
+    spent: float = 0.0
+    """In dollars, by all runs."""
+    unpriced: int = 0
+    stopped: str | None = None
+    """Why the run ended before its last trial."""
+    by_design: bool = False
+    """It ended at a registered look."""
+
+
+class Run:
+    def __init__(
+        self, study: Study, store: Store, announce: Announce, report: Callable[[Progress], None], parallel: int
+    ) -> None:
+        self.progress = Progress(total=len(study.cells) * study.design.repeats)
+        self._study, self._store, self._report, self._parallel = study, store, report, parallel
+        self._announce = announce
+        self._limits = study.design.limits
+        self._lock = threading.RLock()
+        self._interrupted = threading.Event()
+        self._reserve = Reserve(store)
+        self._registration: str | None = None
+        self._layouts: dict[int, bytes] = {}
+        self._said: set[str] = set()
+        self._settled: set[str] = set()
+        self._dearest: float | None = None
+        self._outages = 0
+        self._paused_until = 0.0
+
+    def run(self, scheduler: str | None = None) -> Progress:
+        study = self._study
+        self._prepare(is_local=scheduler is None)
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._reserve.give_up)
+            backend: Backend = stack.enter_context(cluster(scheduler)) if scheduler else self._run_here
+            pool = stack.enter_context(ThreadPoolExecutor(self._parallel))
+            stack.callback(self._interrupted.set)
+            if self.progress.done < self.progress.total:
+                self._reserve.take()
+            first = 1
+            for last in sorted({*study.design.analysis.looks, study.design.repeats}):
+                self._stage(
+                    pool, backend, (spec for repeat in range(first, last + 1) for spec in study.schedule(repeat))
+                )
+                if last < study.design.repeats and not self.progress.stopped:
+                    self._look(last)
+                first = last + 1
+        return self.progress
+
+    def _prepare(self, is_local: bool) -> None:
+        """All that can fail does so here, before anything is spent."""
+        study, store = self._study, self._store
+        wanted = {spec.id for spec in study.all_trials()}
+        for trial in store.attempts():
+            self._pay(trial)
+        for trial in store.trials(superseded=True):
+            self._pay(trial)
+            if trial.id in wanted and trial.ending not in RETRIED:
+                self._settled.add(trial.id)
+                if not store.grades(trial.id):
+                    grade_trial(study, store, trial)
+        self.progress.done = len(self._settled)
+        if self.progress.done < self.progress.total:
+            self._check_agents(is_local)
+        if not store.rehearsal:
+            state = standing(study)
+            self._registration = state.hash
+            if state.hash is None and self.progress.done < self.progress.total:
+                cause = (
+                    f"has changed since it was registered ({', '.join(state.changed)})"
+                    if state.registered
+                    else "is not registered"
+                )
+                self._announce(f"The design {cause}, so these trials are exploratory. See `heeded exp register`.")
+        ignored = b"*\n" if store.rehearsal else b".claims/\n.reserve\n"
+        if not (store.folder / ".gitignore").exists():
+            write_atomically(str(store.folder / ".gitignore"), ignored)
+        store.set_current(sorted(wanted))
+        self._layouts = {id(spec.layout): keep_layout(store, spec.layout) for spec in study.cells}
+
+    def _check_agents(self, is_local: bool) -> None:
+        study, rehearsal = self._study, self._store.rehearsal
+        for runner in {spec.runner.name: spec.runner for spec in study.cells}.values():
+            is_capped = (self._limits.usd or self._limits.trial_usd) and not rehearsal
+            if is_capped and not (runner.prices or trialist(runner.name).REPORTS_COST):
+                raise InputError(
+                    f"{DESIGN_FILE}: agent.{runner.name}.prices is needed for a cap on money, since that agent reports "
+                    "no cost: prices = { input = 1.25, output = 10 }, in dollars for a million tokens"
+                )
+            if is_local and not rehearsal:
+                login_for(runner, study.env)
+            if is_local:
+                program_for(runner, study.env, self._announce)
+        if is_local:
+            self._note_isolation(
+                sandbox.isolation_for(study.surroundings, study.env), sandbox.why_unavailable(study.env)
+            )
+
+    def _stage(self, pool: ThreadPoolExecutor, backend: Backend, specs: Iterator[Spec]) -> None:
+        """Only as many trials exist as are running, so memory does not grow with their number."""
+        missing = (spec for spec in specs if spec.id not in self._settled)
+        held_elsewhere: deque[Spec] = deque()
+        running: dict[Future[bool], Spec] = {}
+        upcoming = next(missing, None)
+        while True:
+            while (upcoming or held_elsewhere) and self._may_start(len(running)):
+                spec = upcoming or held_elsewhere.popleft()
+                running[pool.submit(self._attend, backend, spec, upcoming is None)] = spec
+                upcoming = next(missing, None)
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                spec = running.pop(future)
+                try:
+                    if not future.result():
+                        held_elsewhere.append(spec)
+                except (MeasureError, InputError, OSError) as error:
+                    # The trials that are running have been paid for, so they may finish.
+                    self._stop(str(error))
+                self._report(self.progress)
+
+    def _may_start(self, running: int) -> bool:
+        if self.progress.stopped or running >= self._parallel:
+            return False
+        if not self._reserve.is_room():
+            self._stop(_DISK_FULL)
+            return False
+        if (cap := self._limits.usd) is None or self._store.rehearsal:
+            return True
+        # Until a trial has shown what one costs, they run one at a time.
+        each = self._dearest if self._dearest is not None else self._limits.trial_usd
+        if running and (each is None or self.progress.spent + (running + 1) * each > cap):
+            return False
+        if self.progress.spent + (self._dearest or 0) > cap:
+            self._stop(f"one more trial could pass limits.usd (${cap:g})")
+        return not self.progress.stopped
+
+    def _attend(self, backend: Backend, spec: Spec, was_held: bool) -> bool:
+        """False if another runner has the trial. Storing happens here, where Ctrl-C cannot cut it short."""
+        self._interrupted.wait(_CLAIM_SECONDS * was_held)
+        with contextlib.suppress(Stopped), claimed(self._store, spec.id) as is_ours:
+            if not is_ours:
+                return False
+            if (stored := self._store.trial(spec.id)) and stored.ending not in RETRIED:
+                self._pay(stored)
+                self._count(stored)
+                return True
+            task = self._study.design.task_named(spec.cell.task)
+            script = self._study.script(task) if task and self._store.rehearsal else None
+            for pauses in range(self._limits.pauses + 1):
+                while (left := self._paused_until - time.time()) > 0 and not self.progress.stopped:
+                    if self._interrupted.wait(min(left, 1)):
+                        raise Stopped
+                if self.progress.stopped:
+                    break
+                finished = backend(
+                    replace(spec, script=script, registration=self._registration), self._interrupted.is_set
+                )
+                self._keep(spec, finished)
+                if finished.trial.ending != "rate_limited":
+                    break
+                self._pause(finished, pauses)
+        return True
+
+    def _run_here(self, spec: Spec, stopped: Callable[[], bool]) -> Finished:
+        return run_trial(spec, self._study.env, stopped)
+
+    def _keep(self, spec: Spec, finished: Finished) -> None:
+        trial, files = finished.trial, finished.files | {LAYOUT_FILE: self._layouts[id(spec.layout)]}
+        self._pay(trial)
+        try:
+            self._store.add_trial(trial, files)
+        except MeasureError as error:
+            self._stop(str(error))
+            self._reserve.give_up()
+            self._store.add_trial(trial, files)
+        with self._lock:
+            self.progress.ran += 1
+            self._count(trial)
+        self._note_isolation(trial.isolation, "a worker cannot run bubblewrap")
+        if finished.near_limit:
+            self._say_once("The agent says that its usage limit is near; the run will pause when it is reached.")
+        grade_trial(self._study, self._store, trial)
+
+    def _pay(self, trial: Trial) -> None:
+        with self._lock:
+            self.progress.spent += trial.cost or 0
+            self.progress.unpriced += trial.cost is None and trial.turns is not None
+            if trial.cost is not None and trial.ending not in RETRIED:
+                self._dearest = max(self._dearest or 0, trial.cost)
+
+    def _count(self, trial: Trial) -> None:
+        with self._lock:
+            self.progress.done += trial.ending not in RETRIED
+            if trial.ending != "rate_limited":
+                self._outages = self._outages + 1 if trial.ending in RETRIED else 0
+            if trial.ending == "login_failed":
+                self._stop(f"the login of {trial.cell.agent} was refused: {trial.detail}")
+            elif self._outages >= OUTAGES_IN_A_ROW:
+                self._stop(f"{self._outages} trials in a row did not run; the last: {trial.detail}")
+            elif self._limits.usd and trial.cost is None and trial.ending == "completed":
+                self._stop(f"{trial.cell.agent} reported no cost, so limits.usd needs `prices` under its [[agent]]")
+
+    def _pause(self, finished: Finished, pauses: int) -> None:
+        until = max(finished.resumes_at or 0, time.time() + self._limits.pause_seconds * 2 ** min(pauses, 6))
+        if pauses == self._limits.pauses or until - time.time() > LONGEST_PAUSE:
+            self._stop(f"the rate limit has not lifted: {finished.trial.detail}")
+        elif until > self._paused_until:
+            self._paused_until = until
+            self._announce(f"Rate limit reached; pausing until {time.strftime('%H:%M:%S', time.localtime(until))}.")
+
+    def _look(self, repeats: int) -> None:
+        from heeded.experiment.analysis.sequential import stop_reason
+
+        if missing := sum(trial.ending in RETRIED for trial in self._store.trials() if trial.repeat <= repeats):
+            self._stop(f"the look after {repeats} repeats waits for {missing} trials that did not run")
+            return
+        graded = ((trial, grade) for trial, grade in self._store.graded() if trial.repeat <= repeats)
+        if reason := stop_reason(self._study.design, graded, repeats):
+            self._stop(reason)
+            self.progress.by_design = True
+
+    def _stop(self, reason: str) -> None:
+        with self._lock:
+            self.progress.stopped = self.progress.stopped or reason
+        if reason == _DISK_FULL:
+            self._reserve.give_up()
+
+    def _note_isolation(self, isolation: str, cause: str | None) -> None:
+        if isolation.startswith("none") and self._study.design.isolation == "auto" and "none" not in self._said:
+            self._said.add("none")
+            self._announce(
+                f"No sandbox: {cause}. Trials get a fresh home and project, but can reach whatever you can. "
+                'Set isolation = "bubblewrap" to refuse that, or "none" to accept it.'
+            )
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._announce(message)

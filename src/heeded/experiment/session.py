@@ -1,0 +1,155 @@
+"""Taking an agent through the user's turns, within the caps."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.agents.logs import Row
+from heeded.agents.trials import Account, Turn, Usage
+from heeded.auditing.logs import databases, readers
+from heeded.experiment.design import Prices
+from heeded.experiment.logins import NO_LOGIN, login_for, trialist
+from heeded.experiment.programs import program_for
+from heeded.experiment.records import Ending, Tokens
+from heeded.experiment.rehearsal import ScriptedModel
+from heeded.experiment.specs import Spec
+from heeded.experiment.workspace import Workspace
+from heeded.machine.disk import Disk
+from heeded.machine.folders import cache_folder
+from heeded.machine.world import World
+from heeded.scanning.worlds import for_agent, open_world
+from heeded.wire.exchange import parse_body
+
+_FIRST_CHECK_SECONDS = 1.0
+_CHECK_SECONDS = 0.25
+
+
+class Session:
+    def __init__(self, spec: Spec, workspace: Workspace, env: Mapping[str, str], model: ScriptedModel | None) -> None:
+        self.program, self.version = program_for(spec.runner, env)
+        self.login = NO_LOGIN if model else login_for(spec.runner, env)
+        self.output = b""
+        self.logs: list[bytes] = []
+        self.account = Account()
+        self.seconds = 0.0
+        self.fenced = False
+        self._spec, self._workspace, self._model = spec, workspace, model
+        self._agent = trialist(spec.runner.name)
+        self._cache = os.path.join(cache_folder(env), "unpacked", spec.runner.name)
+        world = open_world(workspace.project, env=workspace.env | spec.runner.env, args=spec.runner.args)
+        self.world: World = for_agent(world, get_agent(spec.runner.name), self.version, self.program)
+
+    def run(self) -> tuple[Ending, str]:
+        for number, prompt in enumerate(self._spec.prompts):
+            if number and (self.account.calls >= self._spec.limits.turns or not self.account.session):
+                return ("turn_cap", "") if self.account.session else ("crashed", "it named no session to continue")
+            if self._model:
+                self._model.turn = number
+            finished_before = self.account.finished
+            cut_short, code, said = self._turn(prompt)
+            if ending := self.account.trouble or cut_short or self._over_a_cap():
+                return ending, self.account.detail
+            if code != 0 or self.account.finished == finished_before:
+                return "crashed", f"it exited with {code} before the end of its answer: {self.account.detail or said}"
+        return "completed", ""
+
+    @property
+    def tokens(self) -> Tokens | None:
+        usage = self.account.usage
+        totals = {name: sum(getattr(each, name) for each in usage) for name in Usage.__struct_fields__}
+        return Tokens(**totals) if usage else None
+
+    @property
+    def cost(self) -> float | None:
+        """The design's prices come first: an agent prices a local model as if it were its vendor's."""
+        prices, tokens = self._spec.runner.prices, self.tokens
+        return priced(tokens, prices) if prices and tokens else self.account.cost
+
+    def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
+        workspace, model, started = self._workspace, self._model, time.monotonic()
+        launch = self._agent.launch(self._describe(prompt))
+        env = {**launch.env, **self._spec.runner.env, **(_refusing_proxy(model.url) if model else {})}
+        if model:
+            env |= launch.env
+        output = Path(workspace.new_output())
+        cut_short: Ending | None = None
+        due = started + _FIRST_CHECK_SECONDS
+        port = model.port if model else None
+        with workspace.start(launch.argv, env, str(output), cache=self._cache, only_port=port) as process:
+            if model and process.listener:
+                self.fenced = True
+                model.serve(process.listener)
+            for _ in workspace.while_running(process):
+                if (now := time.monotonic()) > due:
+                    self._take_account(self.output + output.read_bytes(), running=True)
+                    # Long logs are read less often, so that checking takes a fixed share of the time.
+                    due = now + max(_CHECK_SECONDS, 20 * (time.monotonic() - now))
+                    cut_short = self._over_a_cap()
+                if self.seconds + now - started > self._spec.limits.seconds:
+                    cut_short = "timeout"
+                if cut_short:
+                    break
+            code = process.exit_code()
+        self.seconds += time.monotonic() - started
+        printed = output.read_bytes()
+        self.output += printed if printed.endswith(b"\n") or not printed else printed + b"\n"
+        self._take_account(self.output, running=False)
+        complaints = [line for line in printed.decode(errors="replace").splitlines() if line[:1] not in ("{", "")]
+        return cut_short, code, " ".join(complaints[-4:])
+
+    def _describe(self, prompt: str) -> Turn:
+        spec, model = self._spec, self._model
+        budget = None if model or spec.runner.prices else spec.limits.trial_usd
+        return Turn(
+            program=self.program,
+            prompt=prompt,
+            home=self._workspace.home,
+            project=self._workspace.project,
+            cache=self._cache,
+            model=spec.cell.model or (self._agent.REHEARSAL_MODEL if model else None),
+            login=self.login,
+            base_url=model.url
+            if model
+            else spec.runner.base_url and spec.runner.base_url.rstrip("/").removesuffix("/v1"),
+            session=self.account.session,
+            max_turns=spec.limits.turns - self.account.calls,
+            max_usd=budget,
+            args=spec.runner.args,
+        )
+
+    def _over_a_cap(self) -> Ending | None:
+        limits = self._spec.limits
+        if self.account.calls > limits.turns:
+            return "turn_cap"
+        return "cost_cap" if limits.trial_usd and not self._model and (self.cost or 0) > limits.trial_usd else None
+
+    def _take_account(self, output: bytes, running: bool) -> None:
+        name = self._spec.runner.name
+        paths = sorted(readers()[name].log_files(replace(self.world, disk=Disk())))
+        # The trial can write here, and a link could lead to any file of this machine.
+        paths = [path for path in paths if os.path.realpath(path) == path]
+        if database := databases().get(name):
+            found = () if running else ((path, session) for path in paths for session, _, _ in database.sessions(path))
+            self.logs = [database.export(path, session) for path, session in found]
+        else:
+            self.logs = [Path(path).read_bytes() for path in paths]
+        self.account = self._agent.account(rows_of(output), [row for log in self.logs for row in rows_of(log)])
+
+
+def rows_of(lines: bytes) -> list[Row]:
+    return [row for line in lines.split(b"\n") if line.startswith(b"{") and (row := parse_body(line))]
+
+
+def priced(tokens: Tokens, prices: Prices) -> float:
+    cached = prices.input if prices.cached is None else prices.cached
+    fresh = tokens.input + tokens.cache_write
+    return (fresh * prices.input + tokens.cache_read * cached + tokens.output * prices.output) / 1e6
+
+
+def _refusing_proxy(url: str) -> dict[str, str]:
+    settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), url) | {"NO_PROXY": "127.0.0.1"}
+    return settings | {name.lower(): value for name, value in settings.items()}

@@ -1,0 +1,196 @@
+"""A design with the files that it names, and the trials that follow from them."""
+
+import hashlib
+import os
+import random
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.auditing.timeline import plain
+from heeded.documents.encodings import decode_saved
+from heeded.experiment.delivery import Source, delivered, source_of
+from heeded.experiment.design import DESIGN_FILE, Arm, Conduct, Runner, Task
+from heeded.experiment.files import File, Files, digest, read_file, read_folder
+from heeded.experiment.reading import read_design
+from heeded.experiment.records import Cell
+from heeded.experiment.specs import Guidance, Layout, Script, Spec, Surroundings
+from heeded.machine.disk import Disk
+from heeded.machine.git import git_root
+from heeded.model.errors import InputError
+
+_ASSET = re.compile(r"\$\{?EXPERIMENT\}?\"?/([\w@%+=:,./-]+)")
+_EMPTY = (None, "none", "sham")
+_SKILLS = ("full_skill", "thin_skill")
+
+
+class Study:
+    def __init__(self, folder: str | os.PathLike[str], env: Mapping[str, str] | None = None) -> None:
+        self.design = read_design(folder)
+        self.folder = Path(os.path.realpath(folder))
+        self.env = dict(os.environ if env is None else env)
+        self.repository = git_root(Disk(), str(self.folder))
+        self.needles = {needle.id: needle.text for needle in self.design.needle}
+        self.document = self._read_document()
+        self._folders: dict[str, Files] = {}
+        self._arm_files = {arm.name: self._own_files(arm) for arm in self.design.arm}
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        design = self.design
+        return Surroundings(
+            isolation=design.isolation,
+            pass_env=design.pass_env,
+            hidden=tuple(dict.fromkeys(filter(None, (self.repository, str(self.folder))))),
+            expose=tuple(path if path.startswith("~") else str(self.folder / path) for path in design.expose),
+        )
+
+    @cached_property
+    def cells(self) -> list[Spec]:
+        """One spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
+        specs: list[Spec] = []
+        for runner in self.design.agent:
+            for task in self.design.task:
+                for arm in self.design.arm:
+                    specs += self._cells(runner, task, arm)
+        return specs
+
+    def schedule(self, repeat: int) -> Iterator[Spec]:
+        """One repeat of every cell, in seeded order. The arms of one task run side by side."""
+        chance = random.Random(f"{self.design.seed}-{repeat}")
+        blocks: dict[Cell, list[Spec]] = {}
+        for spec in self.cells:
+            blocks.setdefault(replace(spec.cell, arm=""), []).append(spec)
+        for block in chance.sample(list(blocks.values()), len(blocks)):
+            for spec in chance.sample(block, len(block)):
+                yield replace(spec, id=digest(spec.id, repeat)[:16], repeat=repeat)
+
+    def all_trials(self) -> Iterator[Spec]:
+        return (spec for repeat in range(1, self.design.repeats + 1) for spec in self.schedule(repeat))
+
+    def guidance(self) -> list[str]:
+        """Every text under test."""
+        layers = (self.arm_files(arm, runner.name, {}) for arm in self.design.arm for runner in self.design.agent)
+        texts = [file.text for files in layers for file in files.values() if b"\0" not in file.content]
+        return list(dict.fromkeys([*self.needles.values(), *([self.document.text] if self.document else []), *texts]))
+
+    def needles_of(self, arm: Arm) -> list[str]:
+        """Those that it names, and those in the document if it delivers that."""
+        words = plain(self.document.text) if self.document and arm.delivery not in _EMPTY else ""
+        return [name for name, text in self.needles.items() if name in arm.needles or plain(text) in words]
+
+    def fixture(self, task: Task) -> Files:
+        return self._folder(task.fixture or self.design.fixture)
+
+    def layout(self, arm: Arm, task: Task, agent: str) -> Layout:
+        fixture, setup = self.fixture(task), (*task.setup, *arm.setup)
+        files = fixture | self.arm_files(arm, agent, fixture)
+        return Layout(files=files, setup=setup, assets=self.assets(setup), env=arm.env)
+
+    def arm_files(self, arm: Arm, agent: str, fixture: Files) -> Files:
+        spec, files = get_agent(agent).spec, dict(self._arm_files[arm.name])
+        if arm.instructions:
+            lines = read_file(self.folder / arm.instructions).content.splitlines(keepends=True)
+            first, last = arm.without_lines or (1, 0)
+            if last > len(lines):
+                raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.without_lines ends after line {len(lines)}, the last")
+            files[spec.main_file] = File(b"".join([*lines[: first - 1], *lines[last:]]))
+        added = delivered(self.document, arm.delivery, arm.wording, spec) if self.document and arm.delivery else {}
+        for path, text in added.items():
+            earlier = (files.get(path) or fixture.get(path)) if path == spec.main_file else None
+            if earlier and earlier.link:
+                raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.delivery cannot add to {path}, which is a link")
+            files[path] = File((earlier.content.rstrip() + b"\n\n" if earlier else b"") + text.encode())
+        return files
+
+    def assets(self, commands: tuple[str, ...]) -> Files:
+        files: Files = {}
+        for name in (name for command in commands for name in _ASSET.findall(command)):
+            if ".." in name.split("/") or not (self.folder / name).exists():
+                raise InputError(f"{DESIGN_FILE}: a command names $EXPERIMENT/{name}, which is not in {self.folder}")
+            if (self.folder / name).is_dir():
+                files |= {f"{name.rstrip('/')}/{inner}": file for inner, file in self._folder(name).items()}
+            else:
+                files[name] = read_file(self.folder / name)
+        return files
+
+    def script(self, task: Task) -> Script:
+        named = [self.needles[task.needle]] if task.needle else list(self.needles.values())
+        cues = () if task.kind == "control" else named or ([self.document.text] if self.document else [])
+        document = None if task.kind == "control" else self.document
+        return Script(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
+
+    def _cells(self, runner: Runner, task: Task, arm: Arm) -> Iterator[Spec]:
+        layout = self.layout(arm, task, runner.name)
+        content = digest(layout)
+        program = runner.program and str(self.folder / os.path.expanduser(runner.program))
+        own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())), program=program)
+        for phrasing, (opening, *later) in task.prompts.items():
+            prompts = ("\n\n".join(filter(None, (opening, self.design.standard))), *later)
+            for model in runner.models or (None,):
+                cell = Cell(arm=arm.name, task=task.name, phrasing=phrasing, agent=runner.name, model=model)
+                yield Spec(
+                    id=digest(cell, content, prompts, own.version, own.args, own.env),
+                    cell=cell,
+                    kind=task.kind,
+                    prompts=prompts,
+                    runner=own,
+                    layout=layout,
+                    guidance=self._guidance(arm, task),
+                    limits=self.design.limits,
+                    surroundings=self.surroundings,
+                )
+
+    def _guidance(self, arm: Arm, task: Task) -> Guidance:
+        document = self.document if arm.delivery not in _EMPTY else None
+        own = self.needles_of(arm)
+        is_skill = arm.delivery in _SKILLS
+        sign = None
+        if document and not is_skill:
+            sign = document.pointer(arm.wording) if arm.delivery == "pointer" else document.summary
+        offered = self.document and any(other.delivery in _SKILLS for other in self.design.arm)
+        return Guidance(
+            needles=tuple(self.needles[name] for name in own if task.needle in (None, name)),
+            foreign=tuple(text for name, text in self.needles.items() if name not in own),
+            document=document,
+            sign=sign,
+            skill=document.name if document and is_skill else None,
+            foreign_skill=self.document.name if self.document and offered and arm.delivery and not is_skill else None,
+        )
+
+    def _own_files(self, arm: Arm) -> Files:
+        files: Files = {}
+        if arm.revision:
+            from heeded.experiment.revisions import files_at
+
+            try:
+                files = files_at(self.folder, arm.revision, self.env)
+            except InputError as error:
+                raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.revision: {error}") from None
+        named = {str(PurePosixPath(path)): read_file(self.folder / source) for path, source in arm.files.items()}
+        return files | self._folder(arm.folder) | named
+
+    def _folder(self, name: str | None) -> Files:
+        if name is not None and name not in self._folders:
+            path = Path(os.path.realpath(self.folder / name))
+            files = read_folder(path)
+            if self.folder.is_relative_to(path):
+                # A fixture that holds the experiment must not show its design and results to the model.
+                files = {each: file for each, file in files.items() if not (path / each).is_relative_to(self.folder)}
+            self._folders[name] = files
+        return {} if name is None else self._folders[name]
+
+    def _read_document(self) -> Source | None:
+        if (document := self.design.document) is None:
+            return None
+        text = decode_saved(read_file(self.folder / document.source).content).replace("\r\n", "\n")
+        found = hashlib.sha256(text.encode()).hexdigest()
+        if document.sha256 not in (None, found):
+            raise InputError(
+                f'{DESIGN_FILE}: document.sha256 is not that of {document.source}; to accept it, write "{found}"'
+            )
+        return source_of(document.path or f"docs/{PurePosixPath(document.source).name}", text)

@@ -1,0 +1,149 @@
+"""One trial, from a value to a value. Threads and a cluster run this same function."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import cast
+
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.agents.recording import Hooks
+from heeded.experiment import sandbox
+from heeded.experiment.arrival import Arrival
+from heeded.experiment.changes import Changes, Snapshot
+from heeded.experiment.happened import Happened, read_happened
+from heeded.experiment.masking import Masker
+from heeded.experiment.records import Trial
+from heeded.experiment.rehearsal import ScriptedModel
+from heeded.experiment.session import Session, rows_of
+from heeded.experiment.specs import Finished, Spec
+from heeded.experiment.store import TRANSCRIPT_FILE, encoded, now
+from heeded.experiment.workspace import SetupFailed, Workspace
+from heeded.model.record import SCHEMA, LoadRecord, RunNotes
+from heeded.recording.watch import Watch
+
+OUTPUT_FILE = "output.jsonl"
+CHANGES_FILE = "changes.json"
+LOADS_FILE = "loads.json"
+LOGS = "logs"
+_DETAIL_LENGTH = 600
+
+
+def run_trial(
+    spec: Spec, env: Mapping[str, str] | None = None, stopped: Callable[[], bool] = lambda: False
+) -> Finished:
+    """The login comes from `env`, by default that of this process. Raises Stopped once `stopped` says so."""
+    env = os.environ if env is None else env
+    with contextlib.ExitStack() as stack:
+        workspace = stack.enter_context(Workspace(spec.surroundings, env, stopped))
+        begun = Trial(
+            id=spec.id,
+            cell=spec.cell,
+            repeat=spec.repeat,
+            kind=spec.kind,
+            ending="setup_failed",
+            scripted=spec.script is not None,
+            registration=spec.registration,
+            prompts=spec.prompts,
+            isolation=workspace.isolation,
+            started=now(),
+            workspace=workspace.project,
+        )
+        try:
+            workspace.lay_out(spec.layout)
+        except SetupFailed as error:
+            return Finished(trial=replace(begun, detail=Masker(env, "", ()).text(str(error)), cost=0.0))
+        model = stack.enter_context(ScriptedModel(spec.runner.name, spec.script, spec.prompts)) if spec.script else None
+        session = Session(spec, workspace, env, model)
+        before = Snapshot(workspace.project)
+        watch = Watch(session.world, get_agent(spec.runner.name))
+        ending, detail = session.run()
+
+        planted = [file.content for file in (*spec.layout.files.values(), *before.small_files.values())]
+        mask = Masker(env, session.login[1], [*planted, *(prompt.encode() for prompt in spec.prompts)])
+        files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
+        files[OUTPUT_FILE] = mask.data(session.output)
+        happened = _read(files, workspace)
+        changes = _masked(before.changes(), mask)
+        record = _load_record(spec, begun, watch, happened)
+        files |= {
+            TRANSCRIPT_FILE: happened.transcript().encode(errors="replace"),
+            LOADS_FILE: encoded({"schema": SCHEMA, "records": [record]}),
+            CHANGES_FILE: encoded(changes),
+            "workspace.diff": before.diff(changes).encode(errors="replace"),
+        }
+        trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, happened)
+        trial = _with_arrival(spec, trial, Arrival(spec.guidance, happened, watch.predicted.passages), workspace, env)
+        return Finished(
+            trial=replace(trial, detail=mask.text(detail)[:_DETAIL_LENGTH]),
+            files=files,
+            near_limit=session.account.near_limit,
+            resumes_at=session.account.resumes_at,
+            arrivals=model.arrivals if model else {},
+            list_price=session.cost if model else None,
+        )
+
+
+def stored_happened(folder: Path, project: str) -> Happened:
+    """From the session's logs; from what the agent printed where they hold nothing."""
+    happened = read_happened(map(str, sorted((folder / LOGS).glob("*.jsonl"))), project)
+    has_output = (folder / OUTPUT_FILE).exists()
+    return read_happened([str(folder / OUTPUT_FILE)], project) if has_output and not happened.events else happened
+
+
+def _read(files: Mapping[str, bytes], workspace: Workspace) -> Happened:
+    """The masked copies are read, so that a later grade sees just what this one does."""
+    folder = Path(workspace.new_output())
+    (folder / LOGS).mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return stored_happened(folder, workspace.project)
+
+
+def _masked(changes: Changes, mask: Masker) -> Changes:
+    files = {
+        name: file if file is None or b"\0" in file.content else replace(file, content=mask.data(file.content))
+        for name, file in changes.files.items()
+    }
+    return replace(changes, files=files)
+
+
+def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -> Trial:
+    account, first = session.account, session.account.first
+    network = ", no network" if session.fenced else ", refusing proxy" if spec.script else ""
+    return replace(
+        trial,
+        answer=happened.answer,
+        commands=happened.commands,
+        refused_calls=sum(result.refused for result in happened.results.values()),
+        isolation=trial.isolation + network,
+        version=next((header.version for header in happened.headers if header.version), session.version),
+        models=tuple(dict.fromkeys(model for header in happened.headers for model in header.models)),
+        skills=account.skills,
+        seconds=round(session.seconds, 3),
+        turns=account.calls or None,
+        tokens=session.tokens,
+        first_request_tokens=first.input + first.cache_read + first.cache_write if first else None,
+        cost=0.0 if spec.script else session.cost,
+    )
+
+
+def _with_arrival(spec: Spec, trial: Trial, arrival: Arrival, workspace: Workspace, env: Mapping[str, str]) -> Trial:
+    unseen = sandbox.hidden_folders(spec.surroundings, env) if workspace.isolation == "bubblewrap" else []
+    trial = replace(trial, contamination=tuple(arrival.contamination(workspace.root, spec.surroundings.hidden, unseen)))
+    if trial.turns is None and trial.ending != "completed":
+        return trial
+    return replace(trial, loaded=arrival.loaded, read=arrival.read, loads_evidence=arrival.evidence)
+
+
+def _load_record(spec: Spec, trial: Trial, watch: Watch, happened: Happened) -> LoadRecord:
+    """From the session's log where the agent logs its loads; else the prediction, and marked as that."""
+    agent = get_agent(spec.runner.name)
+    notes = RunNotes(id=spec.id, started=trial.started, project=os.path.basename(trial.workspace))
+    if agent.has("hooks") and any(header.logs_instructions for header in happened.headers[:1]):
+        rows = rows_of(Path(happened.headers[0].path).read_bytes())
+        for request, _ in cast(Hooks, agent.part("hooks")).logged_requests(rows):
+            watch.add(request, only_new=True)
+    return watch.record("transcript", notes) if watch.turns else replace(watch.predicted.record, run=notes)

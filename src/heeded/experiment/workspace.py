@@ -1,0 +1,147 @@
+"""A fresh project and home under a neutral name, and the commands that run in them."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from heeded.experiment import sandbox
+from heeded.experiment.files import write_files
+from heeded.experiment.specs import Layout, Surroundings
+from heeded.machine.paths import inside
+from heeded.model.errors import InputError, MeasureError
+from heeded.process.spawn import Fence, FenceUnavailable, Process
+
+POLL_SECONDS = 0.004
+COMMAND_SECONDS = 600
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_ALLOWED = (
+    *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", *_PROXIES, *map(str.lower, _PROXIES)),
+)
+_GIT_SETTINGS = "[user]\n\tname = Developer\n\temail = developer@example.com\n[maintenance]\n\tauto = false\n"
+# With fixed dates the first commit is the same in each rebuilt workspace.
+_FIRST_COMMIT = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T12:00:00Z")
+
+
+class Stopped(Exception):
+    """The run was interrupted, and this trial is dropped."""
+
+
+class SetupFailed(MeasureError):
+    pass
+
+
+class Workspace:
+    def __init__(
+        self, surroundings: Surroundings, env: Mapping[str, str], stopped: Callable[[], bool] = lambda: False
+    ) -> None:
+        if os.name != "posix":
+            raise MeasureError("experiments need Linux or macOS; on Windows, use WSL")
+        self.isolation = sandbox.isolation_for(surroundings, env)
+        parent = sandbox.temporary_folder(env)
+        if holder := next((folder for folder in surroundings.hidden if inside(parent, folder)), None):
+            raise InputError(f"trials would run inside {holder}; set TMPDIR to a folder outside it")
+        self._surroundings, self._outer, self._stopped = surroundings, env, stopped
+        self._top = tempfile.mkdtemp(dir=parent, prefix="")
+        self.root = os.path.join(self._top, "u")
+        """All that the trial may write to. What it prints is kept beside this, out of its reach."""
+        self.project, self.home, temporary = (os.path.join(self.root, name) for name in ("project", "home", "tmp"))
+        for folder in (self.project, self.home, temporary):
+            os.makedirs(folder)
+        self.env = {name: env[name] for name in (*_ALLOWED, *surroundings.pass_env) if name in env}
+        self.env |= {"HOME": self.home, "TMPDIR": temporary, "PWD": self.project, "GIT_CONFIG_NOSYSTEM": "1"}
+        self._outputs = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._top, ignore_errors=True)
+        if os.path.exists(self._top):
+            # Some tools leave folders that may not be written to.
+            subprocess.run(["chmod", "-R", "u+rwX", self._top], capture_output=True, check=False)
+            shutil.rmtree(self._top, ignore_errors=True)
+
+    def lay_out(self, layout: Layout) -> None:
+        """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
+        self.env |= layout.env
+        Path(self.home, ".gitconfig").write_text(_GIT_SETTINGS)
+        write_files(self.project, {name: file for name, file in layout.files.items() if not name.startswith("~/")})
+        write_files(self.home, {name[2:]: file for name, file in layout.files.items() if name.startswith("~/")})
+        self._git("init", "--template=", "--initial-branch=main")
+        assets = os.path.join(self._top, "assets")
+        write_files(assets, layout.assets)
+        for command in layout.setup:
+            code, said = self.shell(command, {"EXPERIMENT": assets}, sandboxed=False)
+            if code != 0:
+                ending = "ran out of time" if code is None else f"exited with {code}"
+                raise SetupFailed(f"the set-up command `{command}` {ending}: {said[-400:].strip()}")
+        self._git("add", "--all")
+        self._git("-c", f"core.hooksPath={os.devnull}", "commit", "--allow-empty", "--message=Start")
+
+    def shell(
+        self, command: str, env: Mapping[str, str] | None = None, *, sandboxed: bool = True
+    ) -> tuple[int | None, str]:
+        """The exit code, None after too long, and the end of the output."""
+        argv = [shutil.which("bash") or "/bin/sh", "-c", command]
+        deadline = time.monotonic() + COMMAND_SECONDS
+        with self.start(argv, env or {}, self.new_output(), sandboxed=sandboxed) as process:
+            for _ in self.while_running(process):
+                if time.monotonic() > deadline:
+                    break
+            return process.exit_code(), process.output(100_000)
+
+    def new_output(self) -> str:
+        self._outputs += 1
+        return os.path.join(self._top, f"output-{self._outputs}")
+
+    def start(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        output: str,
+        *,
+        sandboxed: bool = True,
+        cache: str | None = None,
+        only_port: int | None = None,
+    ) -> Process:
+        """With `only_port`, it gets no other network where namespaces work; `listener` then says so."""
+        if sandboxed and self.isolation == "bubblewrap":
+            writable = [self.root, *filter(None, [cache])]
+            argv = [*sandbox.prefix(self._surroundings, self._outer, argv[0], writable), *argv]
+        if only_port:
+            with contextlib.suppress(FenceUnavailable):
+                return Process(
+                    argv, self.env | dict(env), self.project, output, Fence(port=only_port, scratch=self._top)
+                )
+        return Process(argv, self.env | dict(env), self.project, output)
+
+    def while_running(self, process: Process) -> Iterator[None]:
+        started = time.monotonic()
+        while process.exit_code() is None:
+            if self._stopped():
+                raise Stopped
+            yield
+            time.sleep(min(0.1, max(POLL_SECONDS, (time.monotonic() - started) / 200)))
+
+    def _git(self, *arguments: str) -> None:
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self.project,
+                env=self.env | _FIRST_COMMIT,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                start_new_session=True,
+                check=False,
+            )
+        except FileNotFoundError:
+            raise MeasureError("experiments need git") from None
+        if done.returncode:
+            raise SetupFailed(f"git could not record the project: {done.stderr.decode(errors='replace').strip()}")

@@ -1,0 +1,125 @@
+"""Plans, runs and grades of an experiment, as text."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from heeded.report.style import Style, safe
+
+if TYPE_CHECKING:
+    from heeded.experiment.grading import Regraded
+    from heeded.experiment.planning import Plan
+    from heeded.experiment.records import Registration
+    from heeded.experiment.runner import Progress
+    from heeded.experiment.tally import Tally
+
+SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and say nothing about any model."
+_SHOWN_FLIPS = 20
+
+
+def init_text(folder: str, files: list[str]) -> list[str]:
+    name = safe(shlex.quote(folder))
+    next_steps = f"Edit experiment.toml, then: heeded exp plan {name} && heeded exp run {name} --rehearse"
+    return [f"Wrote in {name}:", *(f"  {safe(file)}" for file in files), next_steps]
+
+
+def progress_line(progress: "Progress", scripted: bool) -> str:
+    unpriced = f" and {progress.unpriced} of unknown cost" if progress.unpriced else ""
+    cost = "scripted, nothing spent" if scripted else f"${progress.spent:.2f} spent{unpriced}"
+    return f"{progress.done} of {progress.total} trials done ({progress.ran} run now); {cost}"
+
+
+def run_text(progress: "Progress", tally: "Tally", style: Style) -> list[str]:
+    lines = [*_tally(tally, style), f"{progress_line(progress, tally.scripted)}."]
+    if progress.stopped:
+        lines += style.wrap(f"Stopped: {progress.stopped}")
+    if progress.done < progress.total and not progress.by_design:
+        lines.append("Run it again to do only what is missing.")
+    return lines
+
+
+def grade_text(regraded: "Regraded", tally: "Tally", style: Style) -> list[str]:
+    flips = [f"  {trial}: {old} -> {new}" for trial, old, new in regraded.flipped[:_SHOWN_FLIPS]]
+    summary = f"{regraded.graded} graded, {regraded.unchanged} up to date; {len(regraded.flipped)} changed outcome."
+    return [*_tally(tally, style), summary, *flips]
+
+
+def registration_text(registration: "Registration", is_new: bool, style: Style) -> list[str]:
+    entry = registration.latest
+    if not is_new:
+        return [f"Nothing has changed since {entry.time}."]
+    when = f"after data ({entry.trials_before} trials)" if entry.after_data else "before any data"
+    what = f"Amended ({', '.join(entry.changed)})" if registration.amendments else "Registered"
+    commit = f"It is the design of commit {entry.commit}." if entry.commit else "No git commit holds this design yet."
+    advice = "Commit the folder with registration.json now, so that its date can be checked."
+    return [f"{what} {when}.", entry.hash, *style.wrap(f"{commit} {advice}")]
+
+
+def plan_text(plan: "Plan", style: Style) -> list[str]:
+    rows = [
+        [
+            f"{probe.agent} {probe.arm}",
+            _count(probe.arrived),
+            _count(probe.opened),
+            _count(probe.missing),
+            _count(probe.leaked),
+            f"{probe.tokens:,}" if probe.tokens else "?",
+        ]
+        for probe in plan.probes
+    ]
+    lines = style.table([["probed arm", "at start", "once opened", "missing", "leaked", "~tokens"], *rows], right=True)
+    lines += ["", style.paint("The arms differ in", "bold")]
+    for difference in plan.differences:
+        groups = " | ".join(f"{', '.join(arms)}: {state}" for state, arms in difference.arms.items())
+        lines += style.wrap(f"{difference.what} ({difference.factor}). {groups}", 4, "  -")
+    lines += ["  nothing"] * (not plan.differences)
+    graders = [
+        [f"{each.task}: {each.grader}", each.on_good or "not tried", each.on_bad or "not tried"]
+        for each in plan.graders
+    ]
+    lines += ["", *style.table([["grader", "known good", "known bad"], *graders])] if graders else []
+    lines += ["", *style.wrap(_size(plan))]
+    for tone, messages in (("error", plan.errors), ("warning", plan.warnings)):
+        lines += [line for message in messages for line in style.wrap(message, 9, tone, tone)]
+    return lines
+
+
+def _size(plan: "Plan") -> str:
+    effect = "No difference is large enough for so few to detect"
+    if plan.smallest_effect is not None:
+        effect = f"The smallest difference that they can detect is {plan.smallest_effect * 100:.0f} points"
+    cost = "an unknown cost" if plan.cost is None else f"${plan.cost:.2f}"
+    time = "an unknown time" if plan.seconds is None else f"{plan.seconds / 60:.1f} minutes"
+    basis = {
+        "trials": f"About {time} and {cost} for those to run, going by the stored trials.",
+        "probes": f"At least {time} and {cost}, going by scripted probes; real trials make more and longer calls.",
+    }[plan.basis]
+    return (
+        f"{plan.trials} trials, of which {plan.missing} are still to run; {plan.per_arm} an arm in the smallest "
+        f"comparison. {effect}, from a pass rate of {plan.baseline_rate:.0%}. {basis} Isolation: {plan.isolation}."
+    )
+
+
+def _count(needles: tuple[str, ...]) -> str:
+    return str(len(needles) or "-")
+
+
+def _tally(tally: "Tally", style: Style) -> list[str]:
+    def share(count: int | None, of: int) -> str:
+        return "-" if count is None else f"{count}/{of}"
+
+    rows = [
+        [
+            f"{each.agent} {each.arm}",
+            *(share(count, each.trials) for count in (each.loaded, each.read)),
+            share(each.passed, each.trials - each.not_graded),
+            str(each.not_graded or "-"),
+        ]
+        for each in tally.arms
+    ]
+    lines = [style.paint(line, "warning") for line in style.wrap(SCRIPTED)] if tally.scripted else []
+    lines += style.table([["arm", "loaded", "read", "passed", "not graded"], *rows], right=True) if rows else []
+    for cause, count in tally.excluded.items():
+        lines += style.wrap(f"Not counted: {count} {cause.replace('_', ' ')}. {tally.examples[cause]}")
+    if tally.exploratory and not tally.scripted:
+        lines.append(f"Exploratory: {tally.exploratory} trials ran without a registered design.")
+    return lines
