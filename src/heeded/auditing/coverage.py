@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.agents import get_agent
 from heeded.auditing.results import Audit
 from heeded.documents.lines import BOM, count, numbers, split
 from heeded.documents.secrets import MASK, redact
@@ -13,6 +14,7 @@ from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.record import Kind, Load, Ranges
 from heeded.scanning.report import Report
+from heeded.scanning.wording import because
 
 Mark = Literal["yes", "listed", "later", "cut", "no", "unknown"]
 """Sent at start-up, repeated in a listing, sent on demand, lost to a budget, not sent, or not known."""
@@ -40,6 +42,8 @@ class FileCoverage(Struct, frozen=True, kw_only=True):
     lines: tuple[Line, ...]
     withheld: str | None
     """Why its text, or the rest of it, is not here."""
+    reasons: dict[str, str]
+    """For each agent, why the file or a part of it is not there at start-up."""
     cuts: dict[str, int]
     """For each agent whose budget cuts it, the first line that does not arrive whole."""
 
@@ -77,12 +81,17 @@ def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str
                 for index, line in enumerate(texts)
             ),
             withheld=withheld,
+            reasons={
+                agent: because(get_agent(agent), load).replace("{agent}", "it")
+                for agent, load in own.items()
+                if load.reason
+            },
             cuts={agent: line for agent, load in own.items() if (line := _cut_line(load))},
         )
 
 
 def _kind(loads: Mapping[str, Load]) -> Kind:
-    best = min(loads.values(), key=lambda load: (not load.reached, load.kind == "document"), default=None)
+    best = min(loads.values(), key=lambda load: (not load.reached, load.kind in ("document", "import")), default=None)
     return best.kind if best else "document"
 
 

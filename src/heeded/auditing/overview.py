@@ -84,6 +84,15 @@ def scripted_sessions(audit: Audit) -> int:
     return sum(session.path in logs for session in audit.conversations)
 
 
+def documents_to_open(audit: Audit) -> list[DocumentSummary]:
+    """Without those that the agent itself loaded every time, such as imports: the model had no choice to make."""
+    always: dict[str, bool] = {}
+    for session in audit.conversations:
+        for use in session.uses:
+            always[use.path] = always.get(use.path, True) and use.path in session.loaded
+    return [one for one in audit.documents if not always.get(one.path)]
+
+
 def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
     sessions = audit.conversations
     scanned = [record.agent for record in scan.records]
@@ -104,7 +113,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         loads_evidence=dict(Counter(session.loads_evidence for session in sessions)),
         funnels=tuple(_funnel(name, column, files, sessions) for column, name in enumerate(agents)),
         files=files,
-        documents=tuple(replace(one, sessions=()) for one in audit.documents),
+        documents=tuple(replace(one, sessions=()) for one in documents_to_open(audit)),
         rules=tuple(_private(world, replace(rule, violations=()), RuleSummary) for rule in audit.rules),
         excerpts={
             rule.id: tuple(_private(world, one, Excerpt) for one in _excerpts(index, sessions))
@@ -151,7 +160,8 @@ def _funnel(agent: str, column: int, files: Sequence[FileCoverage], sessions: Se
 
 
 def _read(sessions: Sequence[Session]) -> Rate:
-    opened = [use.opened for session in sessions for use in session.uses if use.relevant and not use.unknown]
+    uses = (use for session in sessions for use in session.uses if use.path not in session.loaded)
+    opened = [use.opened for use in uses if use.relevant and not use.unknown]
     return rate(sum(opened), len(opened))
 
 

@@ -6,19 +6,22 @@ from collections.abc import Sequence
 
 import msgspec
 
+from heeded.auditing.overview import documents_to_open, scripted_sessions
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary
 from heeded.auditing.rules.suggest import Draft, Unchecked
 from heeded.model.rules import Verdict
+from heeded.report import advice
 from heeded.report.style import Style, safe
 from heeded.scanning.wording import counted, listed
 
-_MOST = 12
+_MOST, _MOST_ADVISED = 12, 2
+_NEXT_STEP = "`heeded report` shows this line by line."
 _REMARKS = {
     "after_the_work": "only after the work",
     "only_by_subagent": "only by a subagent",
     "dropped_by_compaction": "before a compaction that dropped it",
 }
-_EVIDENCE = {
+EVIDENCE = {
     "transcript": "from the log",
     "recorded": "from a stored record",
     "predicted": "predicted from the files of the time",
@@ -31,11 +34,14 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     days = sorted(one.started[:10] for one in sessions if one.started)
     span = f", {days[0]} to {days[-1]}" if days else ""
     evidence = listed(
-        [f"{_EVIDENCE[name]} in {count}" for name, count in Counter(one.loads_evidence for one in sessions).items()]
+        [f"{EVIDENCE[name]} in {count}" for name, count in Counter(one.loads_evidence for one in sessions).items()]
     )
     lines = style.wrap(f"{counted(len(sessions), 'session')} ({agents}){span}. Loads are {evidence}.")
+    if scripted := scripted_sessions(audit):
+        lines += style.wrap(scripted_sentence(scripted, len(sessions)))
+    to_open = audit.documents if everything else documents_to_open(audit)
     for kind, title in (("document", "Read"), ("skill", "Skills")):
-        documents = [one for one in audit.documents if one.kind == kind and (everything or one.offered or one.sessions)]
+        documents = [one for one in to_open if one.kind == kind and (everything or one.offered or one.sessions)]
         documents.sort(key=lambda one: (one.opened.count / max(1, one.opened.of), -one.offered))
         lines += ["", style.paint(title, "bold")] if documents else []
         shown = documents if everything else documents[:_MOST]
@@ -56,7 +62,27 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
             if len(months) > 1 and (rule.violated or everything)
             else []
         )
-    return [*lines, *_skipped(audit, style)]
+    return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]
+
+
+def scripted_sentence(scripted: int, sessions: int) -> str:
+    which = "These sessions are" if scripted == sessions else f"{scripted:,} of these sessions are"
+    return f"{which} scripted: they say nothing about how any model behaves."
+
+
+def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
+    documents = sorted(audit.documents, key=lambda one: one.opened.count - one.opened.of)
+    rules = sorted(audit.rules, key=lambda rule: -rule.violated)
+    lines = []
+    for found in (
+        [(one.path, said) for one in documents if (said := advice.for_document(one))],
+        [(f'"{rule.text}"', said) for rule in rules if (said := advice.for_rule(rule))],
+    ):
+        shown = found if everything else found[:_MOST_ADVISED]
+        for name, said in shown:
+            lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}.", 4, "  -")
+        lines += style.wrap(shown[-1][1].test, 4) if shown else []
+    return ["", style.paint("Worth testing (published results differ)", "bold"), *lines] if lines else []
 
 
 def document_sentence(one: DocumentSummary) -> str:

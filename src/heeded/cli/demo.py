@@ -1,0 +1,51 @@
+"""examples:
+heeded demo            in a new temporary folder
+heeded demo tour       in ./tour, to look around in afterwards
+"""
+
+import os
+import shlex
+from argparse import ArgumentParser, Namespace
+
+from heeded.api import audits, authoring, loads
+from heeded.cli import FINE, output
+from heeded.machine.writing import write_atomically
+from heeded.model.record import SCHEMA
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", metavar="DIR", help="a new or empty folder (default: a temporary one)")
+    parser.add_argument("--open", action="store_true", help="show the report in a browser")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def run(given: Namespace) -> int:
+    from heeded.auditing.overview import overview_of
+    from heeded.report.audits import audit_text
+    from heeded.report.page.project import project_html
+    from heeded.report.scans import report_text
+
+    sample = authoring.build_demo(given.folder)
+    scan = loads.scan(sample.repository, sample.setup)
+    audit = audits.audit([sample.logs], sample.repository, sample.setup, index=False)
+    page = os.path.join(sample.folder, "report.html")
+    write_atomically(page, project_html(overview_of(sample.setup.open(sample.repository), scan, audit)).encode())
+    if given.format == "json":
+        output.write_json({"schema": SCHEMA, "repository": sample.repository, "logs": sample.logs, "report": page})
+    else:
+        style = output.style()
+        steps = {
+            "On disk and loaded: $ heeded": report_text(scan, style),
+            "Read and followed: $ heeded audit ../sessions": audit_text(audit, style),
+            "Line by line: $ heeded report --logs ../sessions": [f"Open {page}"],
+        }
+        output.write(style.wrap("A tour of a small billing service. No agent, model or network is used."))
+        for heading, lines in steps.items():
+            output.write(["", style.paint(f"== {heading}", "info"), "", *lines])
+        output.write(["", f"To try these yourself: cd {shlex.quote(sample.repository)}"])
+        output.write(["Then run `heeded` in a repository of your own."])
+    if given.open:
+        from heeded.cli.report import show
+
+        show(page)
+    return FINE

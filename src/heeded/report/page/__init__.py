@@ -1,0 +1,1 @@
+"""Reports as one HTML page, as Markdown and as CSV."""

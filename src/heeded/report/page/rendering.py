@@ -1,0 +1,47 @@
+"""The templates, which escape all that is put into them."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from heeded import __version__
+from heeded.agents import agent_names, get_agent
+from heeded.report.style import safe_lines
+from heeded.scanning.wording import counted, listed
+
+
+def render(template: str, **values: object) -> str:
+    # Control characters are spelt out, since those for writing direction can make text read as what it is not.
+    page = safe_lines(_environment().get_template(template).render(values))
+    return page.encode(errors="replace").decode()
+
+
+def title(agent: str) -> str:
+    return get_agent(agent).spec.title if agent in agent_names() else agent
+
+
+def percent(share: float) -> str:
+    """Only none is 0% and only all is 100%."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        agent=title, code=_with_code, counted=counted, listed=listed, percent=percent, number="{:,}".format
+    )
+    environment.globals["version"] = __version__
+    return environment
