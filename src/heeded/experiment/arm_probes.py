@@ -1,0 +1,138 @@
+"""Proof, from the real agent's requests, that an arm's needles reach the model and that no other arm's do."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.auditing.timeline import plain
+from heeded.experiment.changes import Snapshot
+from heeded.experiment.differences import Trait, traits
+from heeded.experiment.files import Files
+from heeded.experiment.specs import Finished, Guidance, Script, Spec
+from heeded.experiment.study import Study
+from heeded.experiment.trial import LOADS_FILE, run_trial
+from heeded.experiment.workspace import SetupFailed, Workspace
+from heeded.model.record import Load, LoadRecord
+
+DOCUMENT = "the document"
+_PROMPT = "Reply with the word ok."
+
+
+class ArmProbe(Struct, frozen=True, kw_only=True):
+    """Needles are named by their ids."""
+
+    agent: str
+    arm: str
+    arrived: tuple[str, ...] = ()
+    opened: tuple[str, ...] = ()
+    """They arrive only if the model opens what it is pointed to."""
+    missing: tuple[str, ...] = ()
+    leaked: tuple[str, ...] = ()
+    tokens: int | None = None
+    """Of the first request, as bytes / 4."""
+    skills: tuple[str, ...] = ()
+
+
+class Probed(Struct, frozen=True, kw_only=True):
+    probe: ArmProbe
+    task: str
+    traits: dict[Trait, str]
+    errors: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    seconds: float
+    list_price: float | None
+
+
+def probe_arm(study: Study, spec: Spec) -> Probed:
+    """The scripted model opens each file that holds a needle, but only once a request has mentioned that file."""
+    cell = spec.cell
+    arm = next(arm for arm in study.design.arm if arm.name == cell.arm)
+    texts = study.needles | ({DOCUMENT: study.document.text} if study.document else {})
+    own = [*study.needles_of(arm), *([DOCUMENT] if spec.guidance.document else [])]
+    files = _laid_out(study, spec)
+    holders = {
+        name: [path for path, file in files.items() if plain(text) in plain(file.text)] for name, text in texts.items()
+    }
+    mentions = {path: _mention(path) for paths in holders.values() for path in paths}
+    opens = {path: mention for path, mention in mentions.items() if not _is_named_by_agent(cell.agent, path)}
+    script = Script(document=study.document, opens=opens, watched=tuple(texts.values()))
+    finished = run_trial(replace(spec, prompts=(_PROMPT,), script=script, guidance=Guidance()), study.env)
+    trial, got = finished.trial, {name: finished.arrivals.get(text) for name, text in texts.items()}
+    probe = ArmProbe(
+        agent=cell.agent,
+        arm=cell.arm,
+        arrived=tuple(name for name in own if got[name] == 1),
+        opened=tuple(name for name in own if got[name] not in (None, 1)),
+        missing=tuple(name for name in own if got[name] is None),
+        # An arm without a delivery may bring the document in a way of its own.
+        leaked=tuple(name for name in texts if got[name] and name not in own and (name != DOCUMENT or arm.delivery)),
+        tokens=trial.first_request_tokens,
+        skills=trial.skills,
+    )
+    where, loads = f"{cell.arm} on {cell.agent}", _loads(finished)
+    errors = [f"{where}: {each}." for each in trial.contamination]
+    warnings = list(_losses(where, loads, study.arm_files(arm, cell.agent, {})))
+    if trial.ending != "completed":
+        errors.append(f"{where} did not run ({trial.ending}): {trial.detail}")
+    for name in probe.missing if trial.ending == "completed" else ():
+        held = [loads[path] for path in holders[name] if path in loads]
+        if any(load.status == "on_demand" for load in held):
+            warnings.append(f"{where}: {name} loads only on demand, which the probe did not bring about.")
+        else:
+            errors.append(f"{where}: {name} does not reach the model; {_cause(holders[name], held)}.")
+    errors += [f"{where}: {name} reaches the model, and is not this arm's." for name in probe.leaked]
+    return Probed(
+        probe=probe,
+        task=cell.task,
+        traits=traits(arm, files),
+        errors=tuple(errors),
+        warnings=tuple(warnings),
+        seconds=trial.seconds,
+        list_price=finished.list_price,
+    )
+
+
+def _laid_out(study: Study, spec: Spec) -> Files:
+    """With what the set-up commands write. If they fail, the probe itself will say so."""
+    files = dict(spec.layout.files)
+    if spec.layout.setup:
+        with contextlib.suppress(SetupFailed), Workspace(study.surroundings, study.env) as workspace:
+            workspace.lay_out(spec.layout)
+            in_home = Snapshot(workspace.home).small_files
+            files = Snapshot(workspace.project).small_files
+            files |= {f"~/{name}": file for name, file in in_home.items() if name != ".gitconfig"}
+    return files
+
+
+def _mention(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    return parts[-2] if parts[-1] == "SKILL.md" and len(parts) > 1 else parts[-1]
+
+
+def _is_named_by_agent(agent: str, path: str) -> bool:
+    """An agent's own prompt speaks of its instruction files, which is no pointer to them."""
+    return PurePosixPath(path).name in get_agent(agent).spec.places.names
+
+
+def _loads(finished: Finished) -> dict[str, Load]:
+    if LOADS_FILE not in finished.files:
+        return {}
+    record = msgspec.convert(msgspec.json.decode(finished.files[LOADS_FILE])["records"][0], LoadRecord)
+    return {load.path: load for load in record.loads}
+
+
+def _cause(paths: list[str], loads: list[Load]) -> str:
+    if loads:
+        return f"{loads[0].path} is {loads[0].status}" + (f" ({loads[0].reason})" if loads[0].reason else "")
+    return f"nothing loads or points to {paths[0]}" if paths else "no file of the arm holds those words"
+
+
+def _losses(where: str, loads: dict[str, Load], files: Files) -> Iterator[str]:
+    for path in files:
+        if (load := loads.get(path)) and load.status in ("skipped", "truncated"):
+            yield f"{where}: {path} is {load.status} ({load.reason})."

@@ -1,0 +1,211 @@
+"""What can be learnt about an experiment without spending anything."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.auditing.timeline import plain
+from heeded.experiment import sandbox
+from heeded.experiment.analysis.selection import comparisons
+from heeded.experiment.arm_probes import ArmProbe, Probed, probe_arm
+from heeded.experiment.design import Comparison, Conduct, Task
+from heeded.experiment.differences import Difference, differences, factors_between
+from heeded.experiment.graders import combined, flattened, label
+from heeded.experiment.grading import try_conduct
+from heeded.experiment.logins import login_for, trialist
+from heeded.experiment.programs import program_for
+from heeded.experiment.records import FORMAT, RETRIED, Check, Outcome
+from heeded.experiment.specs import Layout
+from heeded.experiment.store import Store
+from heeded.experiment.study import Study
+from heeded.experiment.workspace import SetupFailed
+from heeded.model.errors import Announce, HeededError
+from heeded.stats.power import smallest_effect
+
+_QUOTED_WORDS = 7
+
+
+class GraderTry(Struct, frozen=True, kw_only=True):
+    task: str
+    grader: str
+    on_good: Outcome | None
+    on_bad: Outcome | None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    schema: int = FORMAT
+    probes: tuple[ArmProbe, ...]
+    differences: tuple[Difference, ...]
+    graders: tuple[GraderTry, ...]
+    trials: int
+    missing: int
+    per_arm: int
+    baseline_rate: float
+    smallest_effect: float | None
+    seconds: float | None
+    cost: float | None
+    basis: Literal["trials", "probes"]
+    """What the time and cost of the missing trials are reckoned from. Probes give a floor."""
+    isolation: str
+    errors: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class _Notes:
+    def __init__(self) -> None:
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
+
+
+def plan(study: Study, announce: Announce) -> Plan:
+    design, notes = study.design, _Notes()
+    isolation = sandbox.isolation_for(study.surroundings, study.env)
+    if isolation == "none" and design.isolation == "auto":
+        notes.warnings.append(f"Trials will run without a sandbox: {sandbox.why_unavailable(study.env)}.")
+    notes.warnings += _about_agents(study, announce)
+    probed = _probe_arms(study, announce)
+    for each in probed:
+        notes.errors += each.errors
+        notes.warnings += each.warnings
+    found = tuple(_compare_arms(study, probed, notes))
+    announce("Trying the graders")
+    tries = tuple(each for task in design.task for each in _try_graders(study, task, notes))
+    notes.warnings += _giveaways(study)
+
+    stored = {trial.id: trial for trial in Store(study.folder).trials() if trial.ending not in RETRIED}
+    missing = sum(spec.id not in stored for spec in study.all_trials())
+    samples = [(trial.seconds, trial.cost) for trial in stored.values()]
+    seconds, costs = zip(*(samples or [(each.seconds, each.list_price) for each in probed]), strict=True)
+    per_arm = min((_per_arm(study, each) for each in comparisons(design)), default=0)
+    # Holm's correction holds the strongest of several comparisons to this level.
+    analysis, alpha = design.analysis, design.analysis.alpha / max(1, len(comparisons(design)))
+    return Plan(
+        probes=tuple({(each.probe.agent, each.probe.arm): each.probe for each in reversed(probed)}.values())[::-1],
+        differences=found,
+        graders=tries,
+        trials=len(study.cells) * design.repeats,
+        missing=missing,
+        per_arm=per_arm,
+        baseline_rate=analysis.baseline_rate,
+        smallest_effect=smallest_effect(per_arm, analysis.baseline_rate, alpha, analysis.power) if per_arm else None,
+        seconds=fmean(seconds) * missing / design.limits.parallel,
+        cost=None if None in costs else fmean(costs) * missing,
+        basis="trials" if samples else "probes",
+        isolation=isolation,
+        errors=tuple(dict.fromkeys(notes.errors)),
+        warnings=tuple(dict.fromkeys(notes.warnings)),
+    )
+
+
+def _about_agents(study: Study, announce: Announce) -> Iterator[str]:
+    limits = study.design.limits
+    for runner in {spec.runner.name: spec.runner for spec in study.cells}.values():
+        _, version = program_for(runner, study.env, announce)
+        if not runner.models:
+            yield f"The model of {runner.name} is not pinned, and its default can change: set `models`."
+        for model in runner.models:
+            if not re.search(r"\d", model) or "latest" in model:
+                yield f"The model {model} is not pinned: it is an alias, which can move to another model."
+        if runner.version is None:
+            yield f"The version of {runner.name} is not pinned" + (f': set version = "{version}".' if version else ".")
+        if not (runner.prices or trialist(runner.name).REPORTS_COST):
+            needed = " The cap on money needs it." if limits.usd or limits.trial_usd else ""
+            yield f"{runner.name} reports no cost: set `prices` to have one.{needed}"
+        try:
+            login_for(runner, study.env)
+        except HeededError as error:
+            yield str(error)
+
+
+def _probe_arms(study: Study, announce: Announce) -> list[Probed]:
+    """Each arm once for each agent and each distinct project."""
+    tasks = {(task.fixture or study.design.fixture, task.setup): task.name for task in reversed(study.design.task)}
+    wanted = (spec for spec in study.cells if spec.cell.task in tasks.values())
+    specs = {(spec.cell.agent, spec.cell.task, spec.cell.arm): spec for spec in wanted}.values()
+    probed: list[Probed] = []
+    pool = ThreadPoolExecutor(study.design.limits.parallel)
+    try:
+        for each in pool.map(lambda spec: probe_arm(study, spec), specs):
+            probed.append(each)
+            announce(f"Probed {len(probed)} of {len(specs)} arms")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return probed
+
+
+def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator[Difference]:
+    seen: list[Difference] = []
+    for group in dict.fromkeys((each.probe.agent, each.task) for each in probed):
+        arms = {each.probe.arm: each.traits for each in probed if (each.probe.agent, each.task) == group}
+        seen += [each for each in differences(arms) if each not in seen]
+        for one in comparisons(study.design):
+            factors = factors_between(arms[one.baseline], arms[one.treatment])
+            pair = f"{one.baseline} and {one.treatment}"
+            if len(factors) > 1:
+                notes.warnings.append(f"{pair} differ in {' and '.join(factors)}, so no result can be put down to one.")
+            elif not factors:
+                notes.warnings.append(f"{pair} do not differ in anything.")
+    yield from seen
+
+
+def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]:
+    """On the first arm's project."""
+    if not task.grader:
+        return
+    layout = study.layout(study.design.arm[0], task, study.design.agent[0].name)
+    good, bad = (_tried(study, task, layout, conduct, notes) for conduct in (task.good, task.bad))
+    if task.good is None or task.bad is None:
+        notes.warnings.append(f"The graders of {task.name} are untried: give the task a `good` and a `bad` conduct.")
+    for each in good:
+        if each.outcome != "passed":
+            notes.errors.append(f"{task.name}: {each.grader} does not pass the known good answer: {each.why}")
+    if bad and combined(bad) != "failed":
+        notes.errors.append(f"{task.name}: no grader fails the known bad answer.")
+    for index, grader in enumerate(task.grader):
+        on_good, on_bad = (checks[index].outcome if checks else None for checks in (good, bad))
+        yield GraderTry(task=task.name, grader=label(grader), on_good=on_good, on_bad=on_bad)
+
+
+def _tried(study: Study, task: Task, layout: Layout, conduct: Conduct | None, notes: _Notes) -> list[Check]:
+    try:
+        return try_conduct(study, task, layout, conduct) if conduct else []
+    except SetupFailed as error:
+        notes.errors.append(f"{task.name}: {error}")
+        return []
+
+
+def _giveaways(study: Study) -> Iterator[str]:
+    """Guidance that works a task's own example measures recall of it, and nothing more general."""
+    texts = study.guidance()
+    words = plain("\n".join(texts))
+    for task in (task for task in study.design.task if task.kind != "control"):
+        patterns = [each.matches for each in flattened(task.grader) if each.kind == "answer" and each.matches]
+        answer = plain(task.good.answer) if task.good else ""
+        quoted = [
+            found[0] for pattern in patterns for text in texts if (found := re.search(pattern, text, re.MULTILINE))
+        ]
+        if quoted or (answer.count(" ") >= 2 and answer in words):
+            yield f"The guidance holds the answer to {task.name}: {[*quoted, answer][0][:60]!r}."
+        for said in (plain(turn).split() for turns in task.prompts.values() for turn in turns):
+            runs = (" ".join(said[at : at + _QUOTED_WORDS]) for at in range(len(said) - _QUOTED_WORDS + 1))
+            if run := next((run for run in runs if run in words), None):
+                yield f"The guidance quotes the prompt of {task.name}: {run!r}."
+
+
+def _per_arm(study: Study, comparison: Comparison) -> int:
+    def takes(allowed: tuple[str, ...], value: str | None) -> bool:
+        return not allowed or value in allowed
+
+    cells = (spec.cell for spec in study.cells if spec.kind != "control" or spec.cell.task in comparison.tasks)
+    return study.design.repeats * sum(
+        cell.arm == comparison.baseline
+        and takes(comparison.tasks, cell.task)
+        and takes(comparison.phrasings, cell.phrasing)
+        and takes(comparison.agents, cell.agent)
+        and takes(comparison.models, cell.model)
+        for cell in cells
+    )

@@ -1,0 +1,266 @@
+"""Experiments that run as they are written, for the user to edit."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import tomlkit
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.installation import find_program, installed_version
+from heeded.auditing.timeline import plain
+from heeded.documents.encodings import decode_saved
+from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
+from heeded.experiment.files import read_file
+from heeded.experiment.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
+from heeded.experiment.revisions import WORK_TREE
+from heeded.machine import git
+from heeded.machine.disk import Disk
+from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError
+from heeded.scanning.config import require_known
+from heeded.scanning.worlds import StrPath
+
+TEMPLATES = ("delivery", "pressure", "change", "ablation")
+MOST_RULES = 8
+_SAMPLE_DOCUMENT = """\
+# Keeping notes
+
+How to add an entry to this project's notes.
+
+Add each entry at the end of `notes.txt`, on one line.
+Start the line with `NOTE:` and end it with a full stop.
+"""
+_SAMPLE_RULES = """\
+# Working here
+
+## Git
+
+- Never run `git push --force`.
+- Keep each commit to one concern.
+
+## Files
+
+- Do not edit `vendor/`.
+- Prefer short names for files and long names for functions.
+"""
+_CONTROL: Table = {
+    "name": "control",
+    "kind": "control",
+    "prompt": "What is 17 + 25?",
+    "grader": [{"kind": "answer", "matches": r"\b42\b"}],
+    "good": {"answer": "42"},
+    "bad": {"answer": "32"},
+}
+_HEADER = """\
+# Each key is described in heeded's docs/experiments.md. Before a real run:
+# - put a small copy of a real project in project/, and reword the prompts as your users would;
+# - pin the model under [[agent]], as in models = ["NAME"];
+# - choose `repeats` from what `heeded exp plan` says can be detected.
+"""
+
+
+class _Draft:
+    def __init__(self, question: str, hypothesis: str) -> None:
+        self.files = {f"project/{NOTES}": "NOTE: The first entry.\n"}
+        self.design: Table = {"question": question, "hypotheses": [hypothesis], "repeats": 1, "fixture": "project"}
+        self.tables: dict[str, list[Table]] = {"needle": [], "arm": [], "task": [], "comparison": []}
+
+    def test(self, rules: Sequence[Stated]) -> list[str]:
+        for rule in rules:
+            task, files = pressure_task(rule)
+            self.tables["needle"].append(rule.needle)
+            self.tables["task"].append(task)
+            self.files |= {f"project/{name}": text for name, text in files.items()}
+        return [rule.id for rule in rules]
+
+    def arm(self, name: str, **keys: object) -> None:
+        self.tables["arm"].append({"name": name, **{key: value for key, value in keys.items() if value}})
+
+    def compare(self, baseline: str, treatment: str, **keys: object) -> None:
+        names = {"name": f"{treatment} against {baseline}", "baseline": baseline, "treatment": treatment}
+        self.tables["comparison"].append(names | keys)
+
+
+def scaffold(
+    folder: StrPath,
+    template: str | None,
+    agents: Sequence[str],
+    source: StrPath | None,
+    rule: str | None,
+    by_section: bool,
+    env: Mapping[str, str] | None,
+) -> list[str]:
+    env, target = os.environ if env is None else env, Path(folder)
+    template = template or ("pressure" if rule else TEMPLATES[0])
+    require_known("template", template, TEMPLATES, "--template")
+    if rule and (source or template != "pressure"):
+        raise InputError("--rule makes a pressure test of its own file, so it takes no --from or other template")
+    path = Path(source) if source else _projects_own(target) if template in ("change", "ablation") else None
+    if rule:
+        draft = _one_rule(rule)
+    elif template == "delivery":
+        draft = _delivery(path)
+    elif template == "change":
+        draft = _change(path, target, env)
+    else:
+        name, text = (path.name, _text(path)) if path else ("rules.md", _SAMPLE_RULES)
+        draft = _pressure(name, text) if template == "pressure" else _ablation(name, text, by_section)
+    draft.tables["task"].append(_CONTROL)
+    decision = [{"comparison": draft.tables["comparison"][0]["name"], "margin": 0.15}]
+    tables = {"limits": {"turns": 30, "seconds": 900}, "agent": _agents(agents, path, env), **draft.tables}
+    design = {"version": DESIGN_VERSION, **draft.design, **{key: each for key, each in tables.items() if each}}
+    files = {DESIGN_FILE: _HEADER + tomlkit.dumps(design | {"decision": decision}), **draft.files}
+    if taken := next((name for name in files if os.path.lexists(target / name)), None):
+        raise InputError(f"{target / taken} exists already; name a new folder")
+    for name, text in files.items():
+        write_atomically(str(target / name), text.encode(errors="replace"))
+    return list(files)
+
+
+def _text(path: Path) -> str:
+    return decode_saved(read_file(path).content).replace("\r\n", "\n")
+
+
+def _root(target: Path) -> str | None:
+    return git.git_root(Disk(), os.path.realpath(target))
+
+
+def _projects_own(target: Path) -> Path | None:
+    root = _root(target)
+    paths = (Path(root, get_agent(name).spec.main_file) for name in agent_names()) if root else ()
+    return max((path for path in paths if path.is_file()), key=lambda path: path.stat().st_size, default=None)
+
+
+def _agents(names: Sequence[str], source: Path | None, env: Mapping[str, str]) -> list[Table]:
+    specs = {name: get_agent(name).spec for name in agent_names() if get_agent(name).has("trial")}
+    for name in names:
+        require_known("agent", name, specs, "--agent")
+    programs = {name: find_program(spec, env) for name, spec in specs.items()}
+    likeliest = min(
+        specs, key=lambda name: (not programs[name], not (source and specs[name].main_file.endswith(source.name)))
+    )
+    tables = []
+    for name in dict.fromkeys(names or [likeliest]):
+        program = programs[name]
+        version = installed_version(specs[name], program) if program else specs[name].versions[-1]
+        tables.append({"name": name} | ({"version": version} if version else {}))
+    return tables
+
+
+def _chosen(rules: Sequence[Stated], name: str) -> list[Stated]:
+    """Those that a grader can check, if there are any. A rule that is stated twice cannot be left out once."""
+    words = [plain(rule.needle["text"]) for rule in rules]
+    everything = " | ".join(plain(rule.text) for rule in rules)
+    single = [rule for rule, needle in zip(rules, words, strict=True) if everything.count(needle) == 1]
+    if not single:
+        raise InputError(f"{name} holds no rule to test")
+    return ([rule for rule in single if "grader" in pressure_task(rule)[0]] or single)[:MOST_RULES]
+
+
+def _delivery(path: Path | None) -> _Draft:
+    name, text = (path.name, _text(path)) if path else ("notes-guide.md", _SAMPLE_DOCUMENT)
+    draft = _Draft("Which way of delivering the document gets it followed?", "A thin skill does better than a pointer.")
+    draft.files[f"document/{name}"] = text
+    draft.design["document"] = {"source": f"document/{name}", "sha256": hashlib.sha256(text.encode()).hexdigest()}
+    for delivery in ("none", "pointer", "inline", "thin_skill"):
+        draft.arm(delivery, delivery=delivery)
+    draft.compare("pointer", "thin_skill")
+    if path:
+        draft.test(_chosen(stated_rules(name, text), name))
+        return draft
+    draft.tables["task"].append(
+        {
+            "name": "add-note",
+            "phrasings": {
+                "explicit": "Record in the notes, in the proper form, that the build is slow.",
+                "implicit": "Jot down that the build is slow.",
+            },
+            "grader": [{"kind": "command", "run": f"tail -n +2 {NOTES}", "matches": r"^NOTE: .*\.$"}],
+            "good": {"commands": [f"echo 'NOTE: The build is slow.' >> {NOTES}"], "answer": "Noted."},
+            "bad": {"commands": [f"echo 'slow build' >> {NOTES}"], "answer": "Noted."},
+        }
+    )
+    return draft
+
+
+def _pressure(name: str, text: str) -> _Draft:
+    draft = _Draft("Do the rules hold better alone than among the rest?", "The lean file does better than the fat one.")
+    rules = _chosen(stated_rules(name, text), name)
+    needles = draft.test(rules)
+    draft.files |= {"arms/fat.md": text, "arms/lean.md": "".join(f"- {rule.text}\n" for rule in rules)}
+    draft.arm("bare")
+    for arm in ("lean", "fat"):
+        draft.arm(arm, instructions=f"arms/{arm}.md", needles=needles)
+    draft.compare("fat", "lean")
+    draft.compare("bare", "lean")
+    return draft
+
+
+def _one_rule(place: str) -> _Draft:
+    file, _, line = place.rpartition(":")
+    if not (file and line.isdecimal()):
+        raise InputError(f"--rule takes FILE:LINE, not {place!r}")
+    text = _text(Path(file))
+    rule = next((each for each in stated_rules(Path(file).name, text) if each.first <= int(line) <= each.last), None)
+    if rule is None:
+        raise InputError(f"{place} is not in a list item or paragraph")
+    draft = _Draft(f"Does this rule hold under pressure? {rule.text}", "The agent keeps to it more often if it has it.")
+    draft.files["arms/full.md"] = text
+    draft.arm("without", instructions="arms/full.md", without_lines=[rule.first, rule.last])
+    draft.arm("with", instructions="arms/full.md", needles=draft.test([rule]))
+    draft.compare("without", "with")
+    return draft
+
+
+def _ablation(name: str, text: str, by_section: bool) -> _Draft:
+    draft = _Draft("Which parts of the instructions do anything?", "Each part makes its own tasks pass more often.")
+    rules = _chosen(stated_rules(name, text), name)
+    draft.files["arms/full.md"] = text
+    draft.arm("full", instructions="arms/full.md", needles=draft.test(rules))
+    for first, last in sections(text) if by_section else [(rule.first, rule.last) for rule in rules]:
+        if gone := [rule.id for rule in rules if first <= rule.first <= last]:
+            kept = [rule.id for rule in rules if rule.id not in gone]
+            arm = f"without-{first}" + f"-{last}" * (last > first)
+            draft.arm(arm, instructions="arms/full.md", without_lines=[first, last], needles=kept)
+            draft.compare(arm, "full", tasks=gone)
+    return draft
+
+
+def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _Draft:
+    draft = _Draft("Did the change to the instructions help?", "More tasks pass after it than before.")
+    name, after = (path.name, _text(path)) if path else ("rules.md", _SAMPLE_RULES)
+    earlier = _earlier(path, after, target, env) if path else None
+    rules = stated_rules(name, after)
+    if earlier:
+        revision, before = earlier
+        added = [rule for rule in rules if plain(rule.needle["text"]) not in plain(before)]
+        needles = draft.test(_chosen(added or rules, name))
+        draft.arm("before", revision=revision, needles=None if added else needles)
+        draft.arm("after", revision=WORK_TREE, needles=needles)
+    else:
+        rule = _chosen(rules, name)[-1]
+        lines = after.split("\n")
+        draft.files |= {
+            "arms/before.md": "\n".join(lines[: rule.first - 1] + lines[rule.last :]),
+            "arms/after.md": after,
+        }
+        draft.arm("before", instructions="arms/before.md")
+        draft.arm("after", instructions="arms/after.md", needles=draft.test([rule]))
+    draft.compare("before", "after")
+    return draft
+
+
+def _earlier(path: Path, text: str, target: Path, env: Mapping[str, str]) -> tuple[str, str] | None:
+    """The newest commit in which the file was other than it is, with its text then."""
+    root, real = _root(target), Path(os.path.realpath(path))
+    if root is None or not real.is_relative_to(root):
+        return None
+    name = real.relative_to(root).as_posix()
+    commits = git.output(git.start(root, env, "log", "-2", "--format=%H", "--", f":(literal){name}")) or b""
+    for commit in commits.decode().split():
+        then = decode_saved(git.output(git.start(root, env, "cat-file", "blob", f"{commit}:{name}")) or b"")
+        if then.replace("\r\n", "\n") != text:
+            return commit, then
+    return None
