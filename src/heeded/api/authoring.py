@@ -1,16 +1,69 @@
 """Thin skills, a first heeded.toml, and the demo."""
 
+import os
 from typing import TYPE_CHECKING
 
+from heeded.model.errors import Announce, InputError
+from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
     from heeded.authoring.demo import Sample
+    from heeded.authoring.install import InstalledSkill
+    from heeded.authoring.settings import FirstSettings
+    from heeded.authoring.skill import MadeSkill
+
+
+def make_skill(
+    document: StrPath,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    when: str | None = None,
+    name: str | None = None,
+    command: str | None = None,
+    into: StrPath | None = None,
+) -> "MadeSkill":
+    """Write `NAME/SKILL.md` into the folder `into`, by default the repository's `skills/`."""
+    from heeded.authoring.skill import make
+
+    return make(setup.open(folder), os.fspath(document), when, name, command, os.fspath(into) if into else None)
+
+
+def install_skill(
+    skill: StrPath,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    user: bool = False,
+    probe: bool = True,
+    announce: Announce | None = None,
+) -> "InstalledSkill":
+    """Copy a thin skill to where the agents look, for the project or the `user`. Its command, if any, really runs."""
+    from heeded.authoring.install import install
+
+    return install(setup.open(folder), setup, os.fspath(skill), user, probe, announce)
+
+
+def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -> "FirstSettings":
+    """A commented `heeded.toml` for the repository. One that exists is never replaced."""
+    from heeded.api.loads import scan
+    from heeded.authoring.settings import FirstSettings, first_settings
+    from heeded.machine.writing import write_atomically
+    from heeded.scanning.config import CONFIG_FILE
+
+    world = setup.open(folder)
+    path = os.path.join(world.root, CONFIG_FILE)
+    if write and os.path.lexists(path):
+        raise InputError(f"{CONFIG_FILE} exists already; `heeded init --print` shows what a new one would hold")
+    text = first_settings(world, scan(world.root, setup))
+    if write:
+        write_atomically(path, text.encode())
+    return FirstSettings(path=path, text=text, written=write)
 
 
 def build_demo(folder: StrPath | None = None) -> "Sample":
     """Write the sample project and its scripted sessions into an empty folder, by default a new temporary one."""
-    import os
     import tempfile
 
     from heeded.authoring.demo import build_sample

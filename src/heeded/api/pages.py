@@ -1,6 +1,7 @@
 """What a report shows."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from heeded.api.audits import audit
@@ -11,6 +12,7 @@ from heeded.scanning.worlds import StrPath
 if TYPE_CHECKING:
     from heeded.auditing.audit import Filter
     from heeded.auditing.overview import Overview
+    from heeded.experiment.dossier import Dossier
 
 
 def overview(
@@ -27,3 +29,21 @@ def overview(
 
     audited = audit(logs, folder, setup, only=only, index=index, progress=progress)
     return overview_of(setup.open(folder), scan(folder, setup), audited)
+
+
+def is_experiment(folder: StrPath) -> bool:
+    from heeded.experiment.design import DESIGN_FILE
+
+    return os.path.isfile(os.path.join(folder, DESIGN_FILE))
+
+
+def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, str] | None = None) -> "Dossier":
+    """An experiment's analysis, with each trial's verdicts, transcript and diff."""
+    from heeded.api.experiments import stored_trials
+    from heeded.api.verdicts import analyse_experiment
+    from heeded.experiment.dossier import dossier_of
+    from heeded.experiment.reading import read_design
+
+    analysis = analyse_experiment(folder, rehearse=rehearse, env=env)
+    world = Setup(env=env).open(folder)
+    return dossier_of(read_design(folder), stored_trials(folder, rehearse=rehearse), analysis, world.env, world.home)

@@ -1,8 +1,9 @@
 """A scan and an audit, joined into what a report shows. Its size does not grow with the number of sessions."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Literal, TypeVar
 
@@ -126,16 +127,21 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
     )
 
 
-def _private(world: World, value: T, shape: type[T]) -> T:
-    """With secrets masked, and paths from the root or the home folder."""
-    places = sorted([(world.root + os.sep, ""), (world.home + os.sep, "~/")], key=lambda pair: -len(pair[0]))
+def private(value: T, shape: type[T], env: Mapping[str, str], folders: Mapping[str, str]) -> T:
+    """With secrets masked, and each of the folders in its short spelling."""
+    known = sorted((folder for folder in folders if len(folder) > 3), key=len, reverse=True)
+    pattern = rf"({'|'.join(map(re.escape, known))})(?:([/\\])|(?![\w.-]))"
 
     def shortened(text: str) -> str:
-        for path, short in places:
-            text = text.replace(path, short) if len(path) > 3 else text
+        if known:
+            text = re.sub(pattern, lambda found: folders[found[1]] if found[2] else folders[found[1]][:-1] or ".", text)
         return text.encode(errors="replace").decode()
 
-    return msgspec.convert(redact_all(msgspec.to_builtins(value), world.env, shortened), shape)
+    return msgspec.convert(redact_all(msgspec.to_builtins(value), env, shortened), shape)
+
+
+def _private(world: World, value: T, shape: type[T]) -> T:
+    return private(value, shape, world.env, {world.home: "~/", world.root: ""})
 
 
 def _funnel(agent: str, column: int, files: Sequence[FileCoverage], sessions: Sequence[Session]) -> Funnel:

@@ -3,10 +3,15 @@ heeded report --open                     this repository and its sessions, in a 
 heeded report --logs runs/ -o runs.html  with the logs in a folder
 heeded report --format markdown          for a pull request
 heeded report --format csv --table rules
+heeded report study                      the experiment in ./study
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
 
 from heeded.api import pages
 from heeded.auditing.audit import Filter
@@ -14,7 +19,9 @@ from heeded.cli import FINE, options, output
 from heeded.cli.audit import _day
 from heeded.documents.sheets import write_sheet
 from heeded.machine.writing import write_atomically
+from heeded.model.errors import InputError
 
+T = TypeVar("T")
 _PAGE = "heeded-report.html"
 _TABLES = ("lines", "loads", "findings", "documents", "rules", "trend")
 
@@ -25,7 +32,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.set_defaults(format="html")
     parser.add_argument("--output", "-o", metavar="FILE", help=f"- is stdout (default: {_PAGE} for HTML, else stdout)")
     parser.add_argument("--open", action="store_true", help="show the file in a browser")
-    parser.add_argument("--table", choices=_TABLES, default="lines", help="for CSV (default: lines)")
+    parser.add_argument("--table", choices=_TABLES, help="for a project's CSV (default: lines)")
+    parser.add_argument("--rehearse", action="store_true", help="for an experiment: use the rehearsal's trials")
     parser.add_argument(
         "--logs", action="append", default=[], metavar="PATH", help="instead of finding them; repeatable"
     )
@@ -34,7 +42,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    content = _project(given)
+    content = _experiment(given) if pages.is_experiment(given.folder) else _project(given)
     target = given.output or (_PAGE if given.format == "html" else "-")
     if target == "-":
         sys.stdout.buffer.write(content)
@@ -55,19 +63,38 @@ def show(path: str) -> None:
 
 
 def _project(given: Namespace) -> bytes:
-    import msgspec
-
     from heeded.report.page import plain, project
 
+    if given.rehearse:
+        raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
     only = Filter(since=given.since, until=given.until)
-    overview = pages.overview(
-        given.folder, options.setup(given), logs=given.logs, only=only, progress=output.progress_bar
-    )
+    setup = options.setup(given)
+    overview = pages.overview(given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar)
     output.progress("")
-    if given.format == "json":
-        return msgspec.json.encode(overview) + b"\n"
-    if given.format == "csv":
-        rows = plain.TABLES[given.table](overview)
-        return write_sheet([["" if cell is None else str(cell) for cell in row] for row in rows])
-    text = project.project_html(overview) if given.format == "html" else "\n".join(plain.project_markdown(overview))
-    return f"{text}\n".encode(errors="replace")
+    table = plain.TABLES[given.table or "lines"]
+    return _in_format(given.format, overview, project.project_html, plain.project_markdown, table)
+
+
+def _experiment(given: Namespace) -> bytes:
+    from heeded.report.page.experiment import experiment_html, experiment_markdown, trial_rows
+
+    if stray := [name for name in ("logs", "since", "until", "table", "agent") if getattr(given, name)]:
+        raise InputError(f"--{stray[0]} is for a project, and {given.folder} holds an experiment")
+    dossier = pages.dossier(given.folder, rehearse=given.rehearse)
+    return _in_format(given.format, dossier, experiment_html, experiment_markdown, trial_rows)
+
+
+def _in_format(
+    form: str,
+    data: T,
+    html: Callable[[T], str],
+    markdown: Callable[[T], list[str]],
+    table: Callable[[T], Iterable[Sequence[object]]],
+) -> bytes:
+    if form == "json":
+        return msgspec.json.encode(data) + b"\n"
+    if form == "csv":
+        return write_sheet([["" if cell is None else str(cell) for cell in row] for row in table(data)])
+    return "".join(f"{line}\n" for line in ([html(data)] if form == "html" else markdown(data))).encode(
+        errors="replace"
+    )

@@ -17,12 +17,16 @@ class Advice(NamedTuple):
     test: str
 
 
+def delivery_test(document: str) -> str:
+    return f"`heeded exp init study --from {shlex.quote(document) if document else 'DOCUMENT'}`"
+
+
 def for_document(one: DocumentSummary) -> Advice | None:
     opened = one.opened
     is_missed = opened.count * 2 < opened.of if one.scoped else not opened.count and opened.of >= _ENOUGH_SESSIONS
     if not is_missed:
         return None
-    test = "`heeded exp init --template delivery DIR` sets up the comparison."
+    test = f"{delivery_test(one.path)} sets up the comparison."
     if not one.scoped:
         test += " If no session needed it, a [[document]] in heeded.toml says when one does."
     if one.kind == "skill":
@@ -44,4 +48,5 @@ def for_rule(rule: RuleSummary) -> Advice | None:
         remedies.append(f"a guard: `heeded rules enforce --id {shlex.quote(rule.id)}`")
     if not rule.asked:
         remedies.append("wording that says when it applies and what to do instead")
-    return Advice(tuple(remedies), "`heeded exp init --template pressure DIR` sets up the comparison.")
+    which = f"--rule {shlex.quote(f'{rule.file}:{rule.line}')}" if rule.line else "--template pressure"
+    return Advice(tuple(remedies), f"`heeded exp init study {which}` sets up the comparison.")

@@ -78,10 +78,8 @@ def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
         [(one.path, said) for one in documents if (said := advice.for_document(one))],
         [(f'"{rule.text}"', said) for rule in rules if (said := advice.for_rule(rule))],
     ):
-        shown = found if everything else found[:_MOST_ADVISED]
-        for name, said in shown:
-            lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}.", 4, "  -")
-        lines += style.wrap(shown[-1][1].test, 4) if shown else []
+        for name, said in found if everything else found[:_MOST_ADVISED]:
+            lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}. {said.test}", 4, "  -")
     return ["", style.paint("Worth testing (published results differ)", "bold"), *lines] if lines else []
 
 

@@ -1,0 +1,28 @@
+"""examples:
+heeded init                                write heeded.toml at the repository's root
+heeded init --agent claude --agent codex   for the agents that the team uses
+heeded init --print                        show it, and write nothing
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded.api import authoring
+from heeded.cli import FINE, options, output
+from heeded.report.style import safe_lines
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_folder(parser)
+    options.add_setup(parser)
+    parser.add_argument("--print", action="store_true", help="write nothing")
+
+
+def run(given: Namespace) -> int:
+    settings = authoring.init(given.folder, options.setup(given), write=not given.print)
+    if given.format == "json":
+        output.write_json(settings)
+    else:
+        output.write([safe_lines(settings.text.rstrip())])
+    if settings.written:
+        output.warn(f"wrote {settings.path}. Next, `heeded lock` pins the loads and `heeded check` gates CI on them.")
+    return FINE

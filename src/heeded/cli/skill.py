@@ -1,0 +1,81 @@
+"""examples:
+heeded skill make docs/release.md --when "cutting a release"
+heeded skill make PLAYBOOK.md --when "choosing colours" --command "mytool playbook"
+heeded skill install use-when-cutting-release          for this project's agents
+heeded skill install use-when-cutting-release --user   for all your repositories
+
+`install` runs the skill's command once, if it has one, to see that it works.
+"""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+
+from heeded.agents import get_agent
+from heeded.api import authoring
+from heeded.cli import FINDINGS, FINE, options, output
+from heeded.model.errors import InputError
+from heeded.report.advice import delivery_test
+from heeded.report.style import safe, safe_lines
+
+_STATES = {
+    "written": "Wrote {}.",
+    "updated": "Updated {}.",
+    "unchanged": "{} is up to date.",
+    "edited": "Left {} as it is, since someone has edited it. Remove it to have it written anew.",
+}
+_OWN_OPTIONS = {"make": ("when", "name", "command", "into"), "install": ("user", "no_probe")}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=("make", "install"))
+    parser.add_argument("path", metavar="PATH", help="make: the document; install: the skill's folder or name")
+    options.add_setup(parser)
+    parser.add_argument("--when", metavar="WORDS", help='make: completes "Use when …" (default: from the title)')
+    parser.add_argument("--name", help="make: default: from --when")
+    parser.add_argument("--command", help="make: a command that prints the document, to use instead of its path")
+    parser.add_argument("--into", metavar="DIR", help="make: default: skills/ at the repository's root")
+    parser.add_argument("--user", action="store_true", help="install: in your home folder, not in the project")
+    parser.add_argument("--no-probe", action="store_true", help="install: predict the listing, and start no agent")
+
+
+def run(given: Namespace) -> int:
+    for action, names in _OWN_OPTIONS.items():
+        if action != given.action and (stray := [name for name in names if getattr(given, name)]):
+            raise InputError(f"--{stray[0].replace('_', '-')} belongs to `heeded skill {action}`")
+    return _make(given) if given.action == "make" else _install(given)
+
+
+def _make(given: Namespace) -> int:
+    made = authoring.make_skill(
+        given.path, ".", options.setup(given), when=given.when, name=given.name, command=given.command, into=given.into
+    )
+    if given.format == "json":
+        output.write_json(made)
+    else:
+        skill = shlex.quote(made.path.rpartition("/")[0]) if given.into else made.name
+        output.write([safe_lines(made.text.rstrip()), ""] if made.state != "edited" else [])
+        output.write([safe(_STATES[made.state].format(made.path))])
+        output.write(
+            [] if given.when else ["--when names the task in the words that users use, which a title may not."]
+        )
+        output.write([safe(f"Next: heeded skill install {skill}")])
+    return FINDINGS if made.state == "edited" else FINE
+
+
+def _install(given: Namespace) -> int:
+    done = authoring.install_skill(
+        given.path, ".", options.setup(given), user=given.user, probe=not given.no_probe, announce=output.warn
+    )
+    if given.format == "json":
+        output.write_json(done)
+    else:
+        style = output.style()
+        output.write(map(safe, [*(_STATES[copy.state].format(copy.path) for copy in done.copies), done.checked, ""]))
+        for one in done.listings:
+            says = f"{get_agent(one.agent).spec.title} {'lists' if one.listed else 'does not list'} it ({one.evidence}"
+            output.write(style.wrap(f"{says}{f'; {one.note}' if one.note else ''}).", 2, "-"))
+        advice = (
+            f"Listed is not yet used. {delivery_test(done.document)} sets up a test of a thin skill against a pointer."
+        )
+        output.write(["", *style.wrap(advice)])
+    return FINDINGS if done.fails() else FINE

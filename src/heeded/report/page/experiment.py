@@ -1,0 +1,126 @@
+"""An experiment's report: one HTML page on which each figure leads to its trials, or Markdown, or CSV."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from heeded.experiment.analysis.describing import exclusion, on_topic
+from heeded.experiment.analysis.results import Funnel
+from heeded.experiment.analysis.selection import grouped, in_arm, selected
+from heeded.experiment.dossier import Dossier
+from heeded.experiment.judging.records import grader_verdict
+from heeded.experiment.judging.scores import Scored
+from heeded.report.analyses import analysis_text, dollars
+from heeded.report.page.plain import Row, markdown_table, markdown_text
+from heeded.report.page.rendering import render
+from heeded.report.statistics import rate_text
+from heeded.report.style import Style
+from heeded.stats.wording import p_value, points, points_range
+
+_CELL = ("task", "phrasing", "agent", "model")
+
+
+class Version(NamedTuple):
+    """One version of a task's rubric or graders, with each trial's verdict under it."""
+
+    label: str
+    text: str
+    verdicts: list[tuple[Scored, bool]]
+
+
+class Links:
+    """Hands out an anchor for each set of trials that a figure rests on. The page lists the sets last."""
+
+    def __init__(self, rows: Sequence[Scored]) -> None:
+        self.numbers = {row.trial.id: number for number, row in enumerate(rows, 1)}
+        self.sets: dict[tuple[str, tuple[str, ...]], tuple[str, list[Scored]]] = {}
+
+    def to(self, label: str, rows: Iterable[Scored]) -> str:
+        own = list(rows)
+        key = (label, tuple(row.trial.id for row in own))
+        return self.sets.setdefault(key, (f"s{len(self.sets)}", own))[0]
+
+
+def experiment_html(dossier: Dossier) -> str:
+    rows = [account.scored for account in dossier.trials]
+    planned = {one.name: one for one in dossier.planned}
+    return render(
+        "experiment.html",
+        dossier=dossier,
+        result=dossier.analysis,
+        rows=rows,
+        links=Links(rows),
+        by_arm={arm.arm: in_arm(on_topic(rows), arm.arm) for arm in dossier.analysis.arms},
+        compared={one.name: selected(planned[one.name], rows) for one in dossier.analysis.comparisons},
+        by_cell=grouped(rows, *_CELL, "arm"),
+        grid=_grid(dossier.analysis.cells),
+        varying=[index for index, name in enumerate(_CELL) if not index or len(grouped(rows, name)) > 1],
+        versions={task: found for (task,), own in grouped(rows, "task").items() if (found := list(_versions(own)))},
+        verdict=verdict,
+        dollars=dollars,
+        points=points,
+        points_range=points_range,
+        p_value=p_value,
+    )
+
+
+def verdict(row: Scored) -> str:
+    cause = exclusion(row) or ("control" if row.passed is None else None)
+    return cause.replace("_", " ") if cause else "passed" if row.passed else "failed"
+
+
+def _grid(cells: Collection[Funnel]) -> dict[tuple[str, ...], dict[str, Funnel]]:
+    grid: dict[tuple[str, ...], dict[str, Funnel]] = {}
+    for cell in cells:
+        grid.setdefault(tuple(getattr(cell, name) or "" for name in _CELL), {})[cell.arm] = cell
+    return grid
+
+
+def _versions(rows: Sequence[Scored]) -> Iterator[Version]:
+    """Every rubric of one task, and its graders if they were revised."""
+    rubrics: dict[str, tuple[str, dict[str, tuple[Scored, bool]]]] = {}
+    graders: dict[str, dict[str, tuple[Scored, bool]]] = {}
+    counted = [row for row in rows if row.trial.counts]
+    for row, ruling in sorted(((one, each) for one in counted for each in one.rulings), key=lambda pair: pair[1].time):
+        if ruling.passed is not None:
+            rubrics.setdefault(ruling.rubric, (ruling.item.rule, {}))[1][row.trial.id] = row, ruling.passed
+    for row, grade in sorted(((one, each) for one in counted for each in one.grades), key=lambda pair: pair[1].time):
+        if (passed := grader_verdict(grade)) is not None:
+            graders.setdefault(grade.version, {})[row.trial.id] = row, passed
+    for number, (version, (text, verdicts)) in enumerate(rubrics.items(), 1):
+        yield Version(f"Rubric {number} ({version[:8]})", text, list(verdicts.values()))
+    for number, (version, verdicts) in enumerate(graders.items() if len(graders) > 1 else (), 1):
+        yield Version(f"Graders {number} ({version[:8]})", "", list(verdicts.values()))
+
+
+def experiment_markdown(dossier: Dossier) -> list[str]:
+    result = dossier.analysis
+    lines = [f"# {markdown_text(result.question or dossier.name)}", "", f"**{markdown_text(result.conclusion)}**", ""]
+    lines += [*(f"- Hypothesis: {markdown_text(each)}" for each in dossier.hypotheses), "", "## Registration", ""]
+    if registration := dossier.registration:
+        steps = [
+            (one.time, one.hash[:19], ", ".join(one.changed), one.reason, one.trials_before)
+            for one in (registration.first, *registration.amendments)
+        ]
+        lines += markdown_table([("time", "hash", "changed", "reason", "trials before"), *steps])
+    else:
+        lines += ["The design was not registered.", ""]
+    arms = [arm.arm for arm in result.arms]
+    grid = [
+        (" ".join(filter(None, key)), *(_passes(cells.get(arm)) for arm in arms))
+        for key, cells in _grid(result.cells).items()
+    ]
+    lines += ["## Tasks by arms", "", *markdown_table([("task", *arms), *grid])]
+    # Indented, the analysis is a block of code that none of its text can close.
+    return [*lines, "## Analysis", "", *(f"    {line}".rstrip() for line in analysis_text(result, Style(100)))]
+
+
+def _passes(cell: Funnel | None) -> str:
+    return rate_text(cell.passed) if cell and cell.passed.trials else "unknown"
+
+
+def trial_rows(dossier: Dossier) -> Iterator[Row]:
+    cell, facts = ("arm", *_CELL), ("repeat", "kind", "scripted", "loaded", "read", "turns", "seconds", "cost")
+    yield "id", *cell, *facts, "verdict", "passed", "originally"
+    for row in (account.scored for account in dossier.trials):
+        own = [*(getattr(row.trial.cell, name) for name in cell), *(getattr(row.trial, name) for name in facts)]
+        yield row.trial.id, *own, verdict(row), row.passed, row.originally
