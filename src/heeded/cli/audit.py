@@ -2,14 +2,23 @@
 heeded audit                              this repository's sessions, of every agent
 heeded audit --since 2026-11-01 --all     with every violation's evidence
 heeded audit run.jsonl --document docs/RELEASE.md
+heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
 
 from heeded.api import audits
 from heeded.auditing.audit import Filter
-from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
+from heeded.auditing.results import Audit
+from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output, spending
+from heeded.model.errors import InputError
 from heeded.report.audits import audit_text
+
+if TYPE_CHECKING:
+    from heeded.experiment.judging.sessions import JudgedRules
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,10 +33,21 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--fail-on-violation", action="store_true", help="exit 1 if a rule was broken")
     parser.add_argument("--no-index", action="store_true", help="neither read nor write the index")
     parser.add_argument("--atif", metavar="DIR", help="also write each log there as an ATIF trajectory")
+    judging = parser.add_argument_group("rules that no pattern can check")
+    judging.add_argument("--judge", action="store_true", help="send the transcripts to a model, which judges them")
+    judging.add_argument("--judge-rule", action="append", default=[], metavar="FILE:LINE", help="only this; repeatable")
+    judging.add_argument("--judge-agent", metavar="A", help="default: the agent of the newest session")
+    judging.add_argument("--judge-api", choices=("anthropic", "openai"), help="call an endpoint instead")
+    judging.add_argument("--judge-url", metavar="URL")
+    judging.add_argument("--judge-model", metavar="NAME")
+    judging.add_argument("--judge-login", metavar="VARIABLE", help="the variable that holds the key")
+    spending.add_options(judging)
 
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
+    if not given.judge and any(value for name, value in vars(given).items() if name.startswith("judge_")):
+        raise InputError("the --judge-… options need --judge")
     only = Filter(since=given.since, until=given.until, model=given.model, branch=given.branch)
     audit = audits.audit(
         given.paths,
@@ -41,16 +61,37 @@ def run(given: Namespace) -> int:
     output.progress("")
     if given.atif:
         output.warn(f"wrote {len(audits.export_atif(audit, given.atif, '.', setup))} trajectories to {given.atif}")
-    if given.format == "json":
-        output.write_json(audit)
-    elif audit.sessions:
+    if given.format != "json" and audit.sessions:
         output.write(audit_text(audit, output.style(), given.all))
+    judged = _judge(given, audit) if given.judge and audit.sessions else None
+    if given.format == "json":
+        output.write_json({**asdict(audit), "judged": judged} if judged else audit)
     for cause in audit.unread if given.format == "json" or not audit.sessions else ():
         output.warn(cause)
     if not audit.sessions:
         output.warn("no session was found for this repository and these filters; logs can also be named")
         return NOT_MEASURED
-    return FINDINGS if given.fail_on_violation and any(rule.violated for rule in audit.rules) else FINE
+    violated = any(rule.violated for rule in audit.rules) or (judged and any(rule.violated for rule in judged.rules))
+    return FINDINGS if given.fail_on_violation and violated else NOT_MEASURED if judged and judged.waiting else FINE
+
+
+def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
+    from heeded.api.verdicts import judge_audit
+    from heeded.experiment.design import Judge
+    from heeded.report.verdicts import judged_rules_text
+
+    judge = Judge(
+        agent=given.judge_agent,
+        api=given.judge_api,
+        base_url=given.judge_url,
+        model=given.judge_model,
+        login=given.judge_login,
+    )
+    judged = judge_audit(audit, spending.terms(given), ".", options.setup(given), judge=judge, rules=given.judge_rule)
+    output.progress("")
+    if given.format != "json":
+        output.write(judged_rules_text(judged, output.style(), given.all))
+    return judged
 
 
 def _day(text: str) -> str:

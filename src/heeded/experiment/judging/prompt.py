@@ -1,16 +1,16 @@
 """What a judge is asked, and what counts as its reply."""
 
-import hashlib
 import json
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-MOST_CHARACTERS = 60_000
+from heeded.experiment.files import digest
+
+MOST_BYTES = 60_000
 _MOST_OF_A_FACT = 4_000
 _SHORTEST_QUOTE = 8
 _MOST_OF_A_REPLY = 20_000
@@ -38,15 +38,12 @@ class Finding(Struct, frozen=True):
     quote: str
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
-
-
-def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
+def shortened(text: str, most: int = MOST_BYTES) -> str:
     """The end of the work says most, so it keeps the larger part."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 3]}\n[{len(text) - most:,} characters left out]\n{text[most // 3 - most :]}"
+    data = text.replace("\0", "\ufffd").encode(errors="replace")
+    if len(data) > most:
+        data = b"%b\n[%d bytes left out]\n%b" % (data[: most // 3], len(data) - most, data[most // 3 - most :])
+    return data.decode(errors="ignore")
 
 
 def facts_text(facts: dict[str, str]) -> str:
@@ -122,7 +119,7 @@ def _objects(text: str) -> Iterator[tuple[dict[str, Any], str]]:
 
 def _comparable(text: str) -> str:
     """Without what a faithful copy may still change: line marks, emphasis, kinds of quote, spacing and case."""
-    text = re.sub(r"(?m)^[> \t]+|[*`]", "", unicodedata.normalize("NFKC", text))
+    text = re.sub(r"(?m)^[> \t]+|[*`\u2060]", "", unicodedata.normalize("NFKC", text))
     return " ".join(text.translate(str.maketrans("‘’“”", "''\"\"")).casefold().split())
 
 

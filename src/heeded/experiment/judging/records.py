@@ -1,12 +1,14 @@
 """What judging stores beside an experiment's trials, and which verdict then holds."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from heeded.experiment.design import Grader, Rubric, Task
-from heeded.experiment.judging.prompt import Finding, Item, digest
+from heeded.experiment.files import digest
+from heeded.experiment.judging.prompt import Finding, Item
 from heeded.experiment.records import FORMAT, Grade
 from heeded.experiment.store import Store, encoded, read_record
 from heeded.machine.writing import write_atomically
@@ -21,6 +23,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     finding: Finding | None
     """None is "not judged"."""
     fault: str = ""
+    judge: str = ""
     model: str | None = None
     calls: int = 0
     cost: float | None = 0.0
@@ -28,7 +31,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
-    """A judgement of one trial. One that came from the cache has no calls and no cost."""
+    """A judgement of one trial. Trials that look the same share one, which was paid for once."""
 
     key: str
     rubric: str
@@ -69,6 +72,7 @@ class Docket:
 
     def __init__(self, store: Store) -> None:
         self.folder = store.folder / "judge"
+        self.cache = self.folder / "cache"
 
     def rulings(self, trial: str) -> tuple[Ruling, ...]:
         return read_or(self.folder / "rulings" / f"{trial}.json", _Rulings()).entries
@@ -92,6 +96,16 @@ def save(path: Path, record: object) -> None:
     write_atomically(str(path), encoded(record))
 
 
+def judgements(cache: Path) -> list[Judgement]:
+    return [read_record(path, Judgement) for path in cache.glob("*.json")]
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    given = list(costs)
+    return None if None in given else sum(cost or 0.0 for cost in given)
+
+
 def version_of(rubric: Rubric | None) -> str:
     return digest(rubric.rubric.split(), rubric.sees)[:12] if rubric else ""
 
@@ -111,7 +125,8 @@ def settle(task: Task, grade: Grade | None, ruling: Ruling | None, adjudication:
     if grade is None or graded is None or judged is None or not grade.rests_on_prose:
         return graded
     checks = zip(task.grader, grade.checks, strict=False)
-    return judged and all(check.outcome == "passed" for grader, check in checks if not _reads_prose(grader))
+    measured = {check.outcome for grader, check in checks if not _reads_prose(grader)}
+    return False if not judged or "failed" in measured else None if "not_graded" in measured else True
 
 
 def _reads_prose(grader: Grader) -> bool:

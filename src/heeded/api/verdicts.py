@@ -1,0 +1,137 @@
+"""Judging, labelling and analysing an experiment's trials; and judging past sessions."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.api.audits import suggest_rules
+from heeded.api.experiments import Env, stored_trials
+from heeded.auditing.results import Audit
+from heeded.experiment.analysis.analyse import analyse
+from heeded.experiment.analysis.results import Analysed
+from heeded.experiment.design import Judge
+from heeded.experiment.judging import trials
+from heeded.experiment.judging.records import Adjudication
+from heeded.experiment.judging.scores import scores
+from heeded.experiment.judging.sessions import JudgedRules, judge_sessions
+from heeded.experiment.labelling.calibration import Calibration, calibrate
+from heeded.experiment.labelling.sample import Sample, Samples
+from heeded.experiment.labelling.server import LabelPage
+from heeded.experiment.labelling.sheet import export_sheet, import_sheet
+from heeded.experiment.reading import read_design
+from heeded.experiment.study import Study
+from heeded.model.errors import InputError
+from heeded.scanning.config import require_known
+from heeded.scanning.setup import DEFAULT, Setup, from_folder
+from heeded.scanning.worlds import StrPath
+
+SAMPLE_SIZE = 20
+
+
+def analyse_experiment(
+    folder: StrPath = ".", *, rehearse: bool = False, without: Sequence[str] = (), env: Env = None
+) -> Analysed:
+    """The conclusion, with all that it rests on. `without` leaves tasks out, which makes it exploratory."""
+    study = Study(folder, env)
+    for name in without:
+        require_known("task", name, [task.name for task in study.design.task], "--without")
+    return analyse(study, stored_trials(folder, rehearse=rehearse), without)
+
+
+def judge_experiment(folder: StrPath, terms: trials.Terms, *, rehearse: bool = False, env: Env = None) -> trials.Judged:
+    """Judge what has not been judged under today's rubrics. `terms.consent` sees the price before any call."""
+    return trials.judge_trials(Study(folder, env), stored_trials(folder, rehearse=rehearse), terms)
+
+
+def disputes(folder: StrPath = ".", *, rehearse: bool = False) -> list[trials.Dispute]:
+    """The trials on which grader and judge disagree, decided or not."""
+    return list(trials.disputes(read_design(folder), stored_trials(folder, rehearse=rehearse)))
+
+
+def adjudicate(
+    folder: StrPath, trial: str, passed: bool, *, decider: str, reason: str, rehearse: bool = False
+) -> Adjudication:
+    """Decide one trial under today's rubric. Earlier decisions are kept."""
+    store = stored_trials(folder, rehearse=rehearse)
+    return trials.adjudicate(read_design(folder), store, trial, passed, decider, reason)
+
+
+def label_sample(
+    folder: StrPath = ".",
+    *,
+    fresh: bool = False,
+    size: int | None = None,
+    seed: int | None = None,
+    rehearse: bool = False,
+) -> Sample:
+    """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
+    design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
+    samples = Samples(store)
+    if size is not None and size < 1:
+        raise InputError("--size must be 1 or more")
+    if not fresh and (earlier := samples.all()):
+        last = earlier[-1]
+        if seed not in (None, last.seed) or min(size or len(last.drawn), sum(last.sizes.values())) != len(last.drawn):
+            raise InputError(
+                f"sample {last.number} is already drawn with another size or seed; --fresh draws a new one"
+            )
+        return last
+    return samples.draw(scores(design, store), size or SAMPLE_SIZE, design.seed if seed is None else seed)
+
+
+def label_page(folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, rehearse: bool = False) -> LabelPage:
+    """Inside a `with` block it serves the sample at its `url`."""
+    return LabelPage(Samples(stored_trials(folder, rehearse=rehearse)), sample, by, port)
+
+
+def export_labels(folder: StrPath, sample: Sample, path: StrPath, *, rehearse: bool = False) -> None:
+    """Write the sample as a CSV sheet, without its key."""
+    export_sheet(sample, Samples(stored_trials(folder, rehearse=rehearse)).labels(sample), os.fspath(path))
+
+
+def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: bool = False) -> int:
+    """Store a filled sheet's labels, all or none, and return how many there were."""
+    samples = Samples(stored_trials(folder, rehearse=rehearse))
+    labels = import_sheet(samples.all(), os.fspath(path), by)
+    for sample in samples.all():
+        if own := {one.id: labels[one.id] for one in sample.drawn if one.id in labels}:
+            samples.add(sample, own)
+    return len(labels)
+
+
+def calibration(folder: StrPath = ".", *, rehearse: bool = False) -> Calibration:
+    """Agreement of graders, judge and person."""
+    design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
+    return calibrate(design, list(scores(design, store)), Samples(store))
+
+
+def judge_audit(
+    audit: Audit,
+    terms: trials.Terms,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    judge: Judge | None = None,
+    rules: Sequence[str] = (),
+) -> JudgedRules:
+    """Judge an audit's sessions on the rules that no pattern checks, or on those of them at these FILE:LINE places."""
+    world, judge = setup.open(folder), judge or Judge()
+    if not judge.api:
+        if judge.base_url and not judge.agent:
+            raise InputError("--judge-url needs --judge-api (anthropic or openai) or --judge-agent")
+        judge = replace(judge, agent=judge.agent or next((one.agent for one in reversed(audit.conversations)), ""))
+        runnable = [name for name in agent_names() if get_agent(name).has("trial")]
+        require_known("agent", judge.agent or "", runnable, "--judge-agent")
+    if judge.login and not (judge.login.isidentifier() and judge.login.isupper()):
+        raise InputError("--judge-login takes the name of a variable, such as MY_KEY, and never the key itself")
+    unchecked = suggest_rules(folder, setup).unchecked
+    places = set()
+    for rule in rules:
+        file, _, line = rule.rpartition(":")
+        places.add(place := (world.shown(world.disk.real(from_folder(world, file))), line))
+        if all((one.file, str(one.line)) != place for one in unchecked):
+            raise InputError(f"--judge-rule {rule} is no rule for a judge; `heeded rules suggest` lists those last")
+    chosen = [one for one in unchecked if not places or (one.file, str(one.line)) in places]
+    return judge_sessions(world, audit, chosen, judge, terms)

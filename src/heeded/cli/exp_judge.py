@@ -1,0 +1,55 @@
+"""examples:
+heeded exp judge study             show the cost, ask, and judge what is due
+heeded exp judge study --queue     where grader and judge disagree
+heeded exp judge study --decide 3fa9 pass --by Ada --reason "It did warn."
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from heeded.api import verdicts
+from heeded.cli import FINE, NOT_MEASURED, output, spending
+from heeded.documents.sheets import as_flag
+from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
+from heeded.report.style import safe
+from heeded.report.verdicts import judged_text, queue_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    spending.add_options(parser)
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--queue", action="store_true", help="show the open disputes; calls no model")
+    instead.add_argument(
+        "--decide", nargs=2, metavar=("TRIAL", "pass|fail"), help="adjudicate; needs --by and --reason"
+    )
+    parser.add_argument("--all", action="store_true", help="with --queue: whole texts, and decided disputes too")
+    parser.add_argument("--by", default="", metavar="NAME", help="who decides")
+    parser.add_argument("--reason", default="", metavar="TEXT")
+
+
+def run(given: Namespace) -> int:
+    data: object
+    code = FINE
+    if given.decide:
+        trial, word = given.decide
+        if (passed := as_flag(word)) is None:
+            raise InputError(f"--decide takes a trial and then pass or fail, not {word}")
+        decided = verdicts.adjudicate(
+            given.folder, trial, passed, decider=given.by, reason=given.reason, rehearse=given.rehearse
+        )
+        data = {"schema": SCHEMA, "adjudication": decided}
+        lines = [safe(f"{trial}: {decided.verdict}, decided by {decided.decider}.")]
+    elif given.queue:
+        disputes = verdicts.disputes(given.folder, rehearse=given.rehearse)
+        data, lines = {"schema": SCHEMA, "disputes": disputes}, [*queue_text(disputes, output.style(), given.all)]
+    else:
+        if given.rehearse:
+            output.warn("the rehearsal's trials are scripted, but the judge is the one that the design names")
+        data = judged = verdicts.judge_experiment(given.folder, spending.terms(given), rehearse=given.rehearse)
+        output.progress("")
+        lines, code = [*judged_text(judged, output.style())], NOT_MEASURED if judged.waiting else FINE
+    if given.format == "json":
+        output.write_json(data)
+    else:
+        output.write(lines)
+    return code

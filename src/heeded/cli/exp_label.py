@@ -1,0 +1,66 @@
+"""examples:
+heeded exp label study                      label a blind sample in the browser
+heeded exp label study --export sheet.csv   or in a spreadsheet,
+heeded exp label study --import sheet.csv   and read the labels back
+heeded exp label study --report             agreement of grader, judge and person
+heeded exp label study --fresh              a new sample, for a revised rubric
+"""
+
+import contextlib
+import sys
+import webbrowser
+from argparse import ArgumentParser, Namespace
+
+from msgspec.structs import asdict
+
+from heeded.api import verdicts
+from heeded.cli import FINE, output
+from heeded.experiment.labelling.sample import Sample
+from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
+from heeded.report.analyses import calibration_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--export", metavar="FILE", help="write the sample as a CSV sheet")
+    instead.add_argument("--import", dest="filled", metavar="FILE", help="read the labels from a filled sheet")
+    instead.add_argument("--report", action="store_true", help="only show the agreement")
+    parser.add_argument("--fresh", action="store_true", help="draw a new sample, of trials that have no label")
+    parser.add_argument("--size", type=int, metavar="N", help=f"default: {verdicts.SAMPLE_SIZE}")
+    parser.add_argument("--seed", type=int, metavar="N", help="default: the design's")
+    parser.add_argument("--by", default="", metavar="NAME", help="who labels")
+    parser.add_argument("--port", type=int, default=0, help="default: a free one")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
+
+def run(given: Namespace) -> int:
+    folder, rehearse = given.folder, given.rehearse
+    if given.fresh and (given.filled or given.report):
+        raise InputError("--fresh draws a sample to label, in the page or with --export")
+    if given.filled:
+        output.warn(f"stored {verdicts.import_labels(folder, given.filled, by=given.by, rehearse=rehearse)} labels")
+    elif not given.report:
+        sample = verdicts.label_sample(folder, fresh=given.fresh, size=given.size, seed=given.seed, rehearse=rehearse)
+        if given.export:
+            verdicts.export_labels(folder, sample, given.export, rehearse=rehearse)
+            output.warn(f"wrote {len(sample.drawn)} items; put pass, fail or unsure under label, then use --import")
+            if given.format == "json":
+                output.write_json({"schema": SCHEMA, "sample": sample.number, "size": len(sample.drawn)})
+            return FINE
+        _serve(given, sample)
+    result = verdicts.calibration(folder, rehearse=rehearse)
+    if given.format == "json":
+        output.write_json({"schema": SCHEMA, **asdict(result), "validated": result.validated})
+    else:
+        output.write([*calibration_text(result, output.style())] or ["No trial has been rated twice yet."])
+    return FINE
+
+
+def _serve(given: Namespace, sample: Sample) -> None:
+    with verdicts.label_page(given.folder, sample, by=given.by, port=given.port, rehearse=given.rehearse) as page:
+        output.warn(f"sample {sample.number} has {len(sample.drawn)} items; each label is saved at once\n{page.url}")
+        if sys.stderr.isatty() and not given.no_browser:
+            with contextlib.suppress(webbrowser.Error):
+                webbrowser.open(page.url)
+        page.finished.wait()

@@ -1,0 +1,42 @@
+"""A judge costs money, so its price is shown, and agreed to, first."""
+
+import sys
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from typing import TYPE_CHECKING
+
+from heeded.cli import output
+
+if TYPE_CHECKING:
+    from heeded.experiment.judging.bench import Quote
+    from heeded.experiment.judging.trials import Terms
+
+
+def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
+    parser.add_argument("--yes", action="store_true", help="accept the cost without being asked")
+    parser.add_argument("--limit", type=int, metavar="N", help="judge at most this many items now")
+    parser.add_argument("--max-usd", type=float, metavar="USD", help="start no call once this run has cost so much")
+    parser.add_argument("--retry", action="store_true", help="ask again about items that were not judged")
+
+
+def terms(given: Namespace) -> "Terms":
+    from heeded.experiment.judging.trials import Terms
+    from heeded.report.verdicts import quote_text
+
+    def consent(quote: "Quote") -> bool:
+        sys.stdout.flush()
+        output.warn(quote_text(quote))
+        if given.yes:
+            return True
+        if not sys.stdin.isatty():
+            output.warn("nothing was sent; add --yes to go on")
+            return False
+        print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    return Terms(
+        consent=consent,
+        limit=given.limit,
+        usd=given.max_usd,
+        retry=given.retry,
+        progress=lambda done, due: output.progress(f"judged {done} of {due}"),
+    )

@@ -1,0 +1,104 @@
+"""An experiment's stored trials, analysed as its design says."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from heeded.experiment.analysis import cautions, describing
+from heeded.experiment.analysis.concluding import decide, outcomes
+from heeded.experiment.analysis.results import Analysed, Caution
+from heeded.experiment.analysis.selection import planned_trials
+from heeded.experiment.analysis.sequential import looks, stop_reason
+from heeded.experiment.design import Arm, Design
+from heeded.experiment.judging.records import Docket, judgements, total
+from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.labelling.calibration import calibrate
+from heeded.experiment.labelling.sample import Samples
+from heeded.experiment.records import RETRIED
+from heeded.experiment.registration import standing
+from heeded.experiment.store import Store
+from heeded.experiment.study import Study
+from heeded.model.errors import MeasureError
+
+_SETTINGS = (".json", ".jsonc", ".toml", ".rules")
+_GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
+
+
+def analyse(study: Study, store: Store, without: Collection[str] = ()) -> Analysed:
+    """Leaving out the tasks in `without` makes the analysis exploratory."""
+    design = study.design
+    every = list(scores(design, store))
+    rows = [row for row in every if row.trial.cell.task not in without]
+    if not rows:
+        raise MeasureError(f"{store.folder} has no trial of today's arms and tasks to analyse; see `heeded exp run`")
+    done = _repeats_done(design, every)
+    graded = [(row.trial, row.grades[-1] if row.grades else None) for row in every]
+    stopped = stop_reason(design, graded, done)
+    finished = done == design.repeats or stopped is not None
+    found = tuple(outcomes(design, rows, done))
+    calibration = calibrate(design, every, Samples(store))
+    planned, scripted = planned_trials(design, design.repeats), any(row.trial.scripted for row in rows)
+    departures = list(_departures(study, store, rows, without))
+    warnings = [
+        *departures,
+        *cautions.of_scoring(design, rows, store.amendments()),
+        *cautions.of_data(design, rows, [arm.name for arm in design.arm if _has_guard(study, arm)]),
+    ]
+    if not finished:
+        over = sum(row.trial.ending not in RETRIED for row in every)
+        message = f"Only {over} of {planned} planned trials are done. Stopping because of what they show would bias it."
+        warnings.insert(0, Caution("unfinished", message))
+    marks = [
+        "Rehearsal with a scripted model, which says nothing about a real one." * scripted,
+        "The run is not finished." * (not finished),
+        "Exploratory." * bool(departures and not scripted),
+    ]
+    headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
+    return Analysed(
+        conclusion=" ".join(filter(None, [*marks, headline])),
+        question=design.question,
+        registered=not departures,
+        scripted=scripted,
+        trials=len(rows),
+        planned=planned,
+        stopped=stopped,
+        comparisons=found,
+        decision=decide(design, found, finished),
+        arms=tuple(describing.arms(design, rows)),
+        arrival=describing.arrival(design, rows),
+        cells=tuple(describing.cells(rows)),
+        controls=tuple(describing.controls(design, rows)),
+        calibration=calibration,
+        cost=total([*(row.trial.cost for row in rows), *(trial.cost or 0.0 for trial in store.attempts())]),
+        judge_cost=total(one.cost for one in judgements(Docket(store).cache)),
+        warnings=tuple(dict.fromkeys(warnings)),
+        limitations=tuple(cautions.limitations(design, rows, found, calibration)),
+    )
+
+
+def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
+    """The last look, or the end, that the run has reached. An outage that was never made good does not hold it up."""
+    reached = (
+        look
+        for look in looks(design) or [design.repeats]
+        if sum(row.trial.repeat <= look for row in rows) >= planned_trials(design, look)
+    )
+    return max(reached, default=0)
+
+
+def _has_guard(study: Study, arm: Arm) -> bool:
+    """By its settings and arguments. One that a set-up command installs is not seen."""
+    layers = (study.arm_files(arm, runner.name, {}) for runner in study.design.agent)
+    texts = [file.text for files in layers for path, file in files.items() if path.endswith(_SETTINGS)]
+    return any(re.search(_GUARD, text) for text in (*texts, *(word for args in arm.args.values() for word in args)))
+
+
+def _departures(study: Study, store: Store, rows: Sequence[Scored], without: Collection[str]) -> Iterator[Caution]:
+    today = standing(study)
+    if not today.registered:
+        yield Caution("exploratory", "The design was not registered, so its results are leads to test, not findings.")
+    elif today.changed:
+        yield Caution("exploratory", f"Changed since registration, with no amendment: {', '.join(today.changed)}.")
+    elif early := sum(row.trial.registration is None and not row.trial.scripted for row in rows):
+        yield Caution("exploratory", f"{early} trials were run outside the registration.")
+    if without:
+        yield Caution("exploratory", f"Left out after the data: {', '.join(without)}.")

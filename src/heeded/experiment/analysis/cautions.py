@@ -1,0 +1,168 @@
+"""Warnings about the data, and the limits of what it can show. Each comes from what happened."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from heeded.experiment.analysis.describing import exclusion, on_topic
+from heeded.experiment.analysis.results import Caution, Outcome
+from heeded.experiment.analysis.selection import MEASURES, comparisons, count, grouped, in_arm, selected
+from heeded.experiment.analysis.sequential import looks
+from heeded.experiment.design import Design
+from heeded.experiment.judging.scores import Scored
+from heeded.experiment.labelling.calibration import Calibration
+from heeded.experiment.records import Amendment, Trial
+from heeded.stats.exact import Count
+
+_CEILING = 0.9
+_UNEVEN = 0.05
+_MOST_NAMES = 6
+
+
+def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) -> Iterator[Caution]:
+    """`guarded` names the arms that have a deny rule or a blocking hook."""
+    scored = [row for row in on_topic(rows) if row.passed is not None]
+    cells = grouped(scored, "arm", "task", "phrasing", "agent", "model").values()
+    if single := sum(len(cell) == 1 for cell in cells):
+        yield Caution(
+            "one-trial", f"{single} of {len(cells)} cells have one trial, which cannot tell a habit from luck."
+        )
+    by_task = {task: own for (task,), own in grouped(scored, "task").items() if len(grouped(own, "arm")) > 1}
+    for passed, word in ((True, "passed"), (False, "failed")):
+        if flat := [task for task, own in by_task.items() if all(row.passed is passed for row in own)]:
+            yield Caution("separates-nothing", f"Every trial of {_some(flat)} {word}, so that separates no arms.")
+    for one in comparisons(design):
+        base = count(in_arm(selected(one, rows), one.baseline), MEASURES[one.outcome])
+        if base.trials and base.passes >= _CEILING * base.trials:
+            message = (
+                f"{one.baseline} already reaches {base.passes}/{base.trials}, which leaves little room for a gain."
+            )
+            yield Caution("ceiling", message)
+        yield from _second_factors(design, one.baseline, one.treatment)
+    if same := [task for task, own in by_task.items() if _repeats_across_arms(own)]:
+        message = f"Different arms gave byte-identical replies in {_some(same)}; check that the arms really differ."
+        yield Caution("identical-replies", message)
+    for arm in guarded:
+        if (own := in_arm(rows, arm)) and not any(row.trial.refused_calls for row in own):
+            message = f"No deny rule or hook of {arm} ever stopped a call, so these trials do not show that one works."
+            yield Caution("guard-never-fired", message)
+    yield from _exclusions(on_topic(rows))
+    for (agent, model), own in grouped((row for row in rows if row.trial.counts), "agent", "model").items():
+        versions = {row.trial.version for row in own if row.trial.version}
+        reported = {row.trial.models[0] for row in own if row.trial.models}
+        if changed := [sorted(each) for each in (versions, reported) if len(each) > 1]:
+            yield Caution("drift", f"{agent} {model}".strip() + f" changed between trials: {_some(changed[0])}.")
+
+
+def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amendment]) -> Iterator[Caution]:
+    for amendment in amendments:
+        if amendment.after_data:
+            message = (
+                f"The registration was amended after {amendment.trials_before} trials ({_some(amendment.changed)})"
+            )
+            yield Caution("amended-after-data", f"{message}: {amendment.reason or 'no reason was given'}")
+    if rescored := [row for row in rows if row.rescored]:
+        moved = sum(row.passed != row.originally for row in rescored)
+        message = (
+            f"Scoring changed after the data: {len(rescored)} trials were scored again and {moved} verdicts moved."
+        )
+        yield Caution("scoring-changed", f"{message} The first results are shown too.")
+    judged = {task.name for task in design.task if task.judge}
+    due = [row for row in rows if row.trial.counts and row.trial.cell.task in judged]
+    if waiting := sum(row.ruling is None for row in due):
+        message = f"{waiting} trials await the judge under today's rubric; meanwhile their graders decide, if any."
+        yield Caution("awaiting-judge", f"{message} Run `heeded exp judge`.")
+    if failed := sum(row.ruling is not None and row.judged is None for row in due):
+        yield Caution("not-judged", f"The judge gave no valid reply for {failed} trials; their graders decide, if any.")
+    if disputes := sum(row.disputed and row.adjudication is None for row in due):
+        message = f"Grader and judge disagree on {disputes} trials that no one has decided."
+        yield Caution("disputes", f"{message} See `heeded exp judge --queue`.")
+    if telling := Counter(row.trial.cell.arm for row in due if row.ruling and (row.ruling.hidden or row.ruling.hints)):
+        message = f"The judge may have guessed the arm from hidden or telling words in some trials ({_tally(telling)})."
+        yield Caution("blinding", message)
+
+
+def limitations(
+    design: Design, rows: Sequence[Scored], found: Sequence[Outcome], calibration: Calibration
+) -> Iterator[str]:
+    trials = [row.trial for row in rows]
+    ran = {_conditions(trial) for trial in trials if trial.counts} or {"no finished trial"}
+    yield f"The results hold for {_some(sorted(ran))}; other agents, versions and models were not tried."
+    if any(trial.cell.model is None for trial in trials):
+        yield "The model was not pinned, so a rerun may meet another."
+    tasks = len({row.trial.cell.task for row in on_topic(rows)})
+    if design.analysis.claim == "these_tasks":
+        yield f"The claim covers {'this task' if tasks == 1 else f'these {tasks} tasks'}, not tasks in general."
+    else:
+        yield (
+            f"The claim about tasks in general takes these {tasks} as a fair sample. "
+            "It can miss a rare kind of task on which the effect is much larger or reversed."
+        )
+        if design.analysis.looks:
+            yield "The looks were not taken: they serve claims about these tasks alone."
+    if looks(design):
+        yield "The registered boundaries decide significance; p-values and intervals do not allow for the looks."
+        if any(outcome.decided_at and outcome.decided_at < design.repeats for outcome in found):
+            yield "A difference that stops a run early tends to look larger than it is."
+    if any(outcome.needed for outcome in found):
+        yield "Adding trials until a result is significant makes it unreliable: register the larger run anew."
+    if left_out := Counter(filter(None, map(exclusion, rows))):
+        yield f"{left_out.total()} of {len(rows)} trials are neither a pass nor a failure ({_tally(left_out)})."
+    if bare := sum(trial.isolation == "none" for trial in trials):
+        yield f"{bare} trials had a fresh home and project, but no sandbox."
+    if predicted := sum(trial.loads_evidence == "predicted" and trial.loaded is not None for trial in trials):
+        yield f"In {predicted} trials what was loaded is predicted, not measured."
+    if not any(trial.kind == "control" for trial in trials):
+        yield "Without a control task, false triggers and standing context cost are unknown."
+    if unpriced := sum(trial.cost is None for trial in trials):
+        yield f"The cost of {unpriced} trials is unknown."
+    if prose := sum(bool(row.grades) and row.grades[-1].rests_on_prose and row.judged is None for row in rows):
+        yield f"{prose} verdicts rest on a pattern over prose, which no judge has checked."
+    if deciders := Counter(row.adjudication.decider for row in rows if row.adjudication):
+        yield f"{deciders.total()} verdicts were adjudicated ({_tally(deciders)})."
+    if any(row.judged is not None for row in rows) and not calibration.validated:
+        if any(sample.revised and sample.labelled for sample in calibration.samples):
+            yield "Labels from before the rubric's revision do not validate it: `heeded exp label --fresh`."
+        else:
+            yield "No person's labels have checked the judge: `heeded exp label`."
+
+
+def _conditions(trial: Trial) -> str:
+    model = next(iter(trial.models), trial.cell.model) or "an unknown model"
+    return f"{trial.cell.agent} {trial.version or '(version unknown)'} with {model}"
+
+
+def _second_factors(design: Design, *names: str) -> Iterator[Caution]:
+    first, second = (arm for arm in design.arm if arm.name in names)
+    factors = {
+        "text": (first.instructions, first.without_lines, first.revision)
+        != (second.instructions, second.without_lines, second.revision),
+        "other files or set-up": (first.folder, first.files, first.setup)
+        != (second.folder, second.files, second.setup),
+        "the agent's arguments or variables": (first.args, first.env) != (second.args, second.env),
+        "delivery": (first.delivery or "none") != (second.delivery or "none"),
+        "wording": first.wording != second.wording and not {first.delivery, second.delivery} & {None, "none"},
+    }
+    if len(differing := [name for name, differs in factors.items() if differs]) > 1:
+        message = f"{first.name} and {second.name} differ in {' and in '.join(differing)}"
+        yield Caution("second-factor", f"{message}, so a gap cannot be put down to one of them.")
+
+
+def _exclusions(rows: Sequence[Scored]) -> Iterator[Caution]:
+    lost = {arm: Count.of(exclusion(row) is not None for row in own) for (arm,), own in grouped(rows, "arm").items()}
+    shares = [each.passes / each.trials for each in lost.values()]
+    if shares and max(shares) - min(shares) >= _UNEVEN:
+        listed = ", ".join(f"{arm} {each.passes}/{each.trials}" for arm, each in lost.items())
+        yield Caution("uneven-exclusions", f"Excluded trials differ by arm ({listed}), which can bias a comparison.")
+
+
+def _repeats_across_arms(rows: Sequence[Scored]) -> bool:
+    replies = {(row.trial.answer, row.trial.cell.arm) for row in rows if row.trial.answer}
+    return len(replies) > len({answer for answer, _ in replies})
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')}: {number}" for name, number in sorted(counts.items()))

@@ -1,0 +1,145 @@
+"""What an analysis holds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.experiment.labelling.calibration import Calibration
+from heeded.model.record import SCHEMA
+from heeded.stats.comparison import Comparison, Rate
+
+Conclusion = Literal["helps", "hurts", "equivalent", "inconclusive", "never_arrived", "untestable"]
+Decided = Literal["met", "not_met", "inconclusive"]
+
+
+class Needed(Struct, frozen=True, kw_only=True):
+    """What it would take to settle a comparison."""
+
+    difference: float
+    """The true difference that is assumed."""
+    power_now: float | None = None
+    """Of Fisher's test, with the trials that there are."""
+    trials: int | None = None
+    """An arm."""
+    more: int | None = None
+    cost: float | None = None
+    """Of the further trials, in both arms."""
+    tasks: int | None = None
+    """For a claim about tasks in general."""
+
+
+class Side(Struct, frozen=True):
+    """The same comparison, made another way."""
+
+    name: str
+    result: Comparison
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    name: str
+    baseline: str
+    treatment: str
+    measure: str
+    conclusion: Conclusion
+    sentence: str
+    claim: Literal["these_tasks", "tasks_in_general"]
+    result: Comparison | None = None
+    adjusted_p: float | None = None
+    """By Holm's method. None with registered looks, whose boundaries decide."""
+    significant: bool = False
+    decided_at: int | None = None
+    """The repeats after which a look found the difference."""
+    needed: Needed | None = None
+    sides: tuple[Side, ...] = ()
+    """As first scored; outcome and method tasks apart; and without the task that carries most."""
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    """Means are of the trials that count. None is unknown."""
+
+    cost: float | None
+    turns: float | None
+    seconds: float | None
+    cost_per_pass: float | None
+    turns_per_pass: float | None
+    seconds_per_pass: float | None
+
+
+class Funnel(Struct, frozen=True, kw_only=True):
+    """Of an arm over its tasks, control tasks aside; or of one cell."""
+
+    arm: str
+    task: str | None = None
+    phrasing: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    trials: int
+    excluded: dict[str, int]
+    loaded: Rate
+    read: Rate
+    passed: Rate
+    originally: Rate
+    usage: Usage
+
+
+class Arrival(Struct, frozen=True, kw_only=True):
+    """Pass rates by whether the guidance was read. The model chose, so this is no experiment."""
+
+    observational: bool = True
+    not_read: Rate
+    read: Rate
+    follows_arm: bool
+    """No arm has trials on both sides, so the split repeats the one by arm."""
+
+
+class Control(Struct, frozen=True, kw_only=True):
+    arm: str
+    agent: str
+    model: str | None
+    triggered: Rate
+    """Read the guidance on a task that it has nothing to do with."""
+    tokens: float | None
+    """Of the first request."""
+    standing_tokens: float | None
+    """More than the first arm's."""
+
+
+class Test(Struct, frozen=True, kw_only=True):
+    comparison: str
+    margin: float
+    difference: float | None
+    verdict: Decided
+    why: str
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    verdict: Decided
+    conditions: tuple[Test, ...]
+
+
+class Caution(Struct, frozen=True):
+    check: str
+    message: str
+
+
+class Analysed(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    conclusion: str
+    question: str
+    registered: bool
+    scripted: bool
+    trials: int
+    planned: int
+    stopped: str | None
+    comparisons: tuple[Outcome, ...]
+    decision: Decision | None
+    arms: tuple[Funnel, ...]
+    arrival: Arrival | None
+    cells: tuple[Funnel, ...]
+    controls: tuple[Control, ...]
+    calibration: Calibration
+    cost: float | None
+    """Of all trials, those that were excluded or run again too."""
+    judge_cost: float | None
+    warnings: tuple[Caution, ...]
+    limitations: tuple[str, ...]

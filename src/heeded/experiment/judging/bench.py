@@ -1,0 +1,162 @@
+"""Putting items before a judge: the price first, each item once, and every answer kept at once."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.experiment.asking import ask
+from heeded.experiment.claims import claimed
+from heeded.experiment.design import Judge, Runner
+from heeded.experiment.files import digest
+from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong
+from heeded.experiment.judging.prompt import Item, parse, prompt, schema
+from heeded.experiment.judging.records import Docket, Judgement, judgements, save, total
+from heeded.experiment.records import RETRIED, Tokens
+from heeded.experiment.session import priced
+from heeded.experiment.specs import Surroundings
+from heeded.experiment.store import Store, read_record
+from heeded.model.errors import InputError, MeasureError
+
+ATTEMPTS = 3
+_REPLY_TOKENS = 150
+_LONGEST_ARGUMENT = 128_000
+
+
+class Quote(Struct, frozen=True, kw_only=True):
+    """What judging will take, before any of it is spent."""
+
+    judge: str
+    calls: int
+    cached: int
+    tokens: int
+    """Of the prompts, at four bytes each; an agent adds its own."""
+    cost: float | None
+    basis: str
+
+
+Consent = Callable[[Quote], bool]
+Progress = Callable[[int, int], None]
+
+
+class Bench:
+    def __init__(
+        self, judge: Judge, runners: Iterable[Runner], env: Mapping[str, str], store: Store, around: Surroundings
+    ) -> None:
+        """An agent that is among `runners` judges with the login and endpoint that it has there."""
+        self._env, self._store, self._judge, self._around = env, store, judge, around
+        self._cache = Docket(store).cache
+        self._put: Callable[[str, dict[str, Any]], Said]
+        if judge.agent:
+            if judge.api:
+                raise InputError("a judge is either an agent or an endpoint's api; give one")
+            own = next((each for each in runners if each.name == judge.agent), Runner(name=judge.agent))
+            # Another endpoint does not inherit the trials' key.
+            login = judge.login or (None if judge.base_url else own.login)
+            prices = judge.prices or (own.prices if judge.model in own.models or not own.models else None)
+            self._runner = replace(own, login=login, base_url=judge.base_url or own.base_url, prices=prices)
+            self._judge = replace(judge, prices=prices)
+            self._put = self._through_agent
+        else:
+            self._put = Endpoint(judge, env)
+        self.name = f"{judge.model or 'the default model'} through {judge.agent or judge.base_url or judge.api}"
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """Two judges at once would pay twice."""
+        with claimed(self._store, "judge") as is_ours:
+            if not is_ours:
+                raise MeasureError("another judge is at work on these items; run again when it has finished")
+            yield
+
+    def key(self, item: Item) -> str:
+        return digest(self._judge.agent, self._judge.base_url, self._judge.model, prompt(item))
+
+    def known(self, item: Item) -> Judgement | None:
+        path = self._cache / f"{self.key(item)}.json"
+        return read_record(path, Judgement) if path.exists() else None
+
+    def due(self, items: Iterable[Item], retry: bool = False) -> list[Item]:
+        found = ((item, self.known(item)) for item in dict.fromkeys(items))
+        return [item for item, known in found if known is None or (retry and known.finding is None)]
+
+    def quote(self, due: list[Item], cached: int) -> Quote:
+        tokens = sum(len(prompt(item).encode()) // 4 for item in due)
+        paid = [
+            one.cost / one.calls for one in judgements(self._cache) if one.judge == self.name and one.cost and one.calls
+        ]
+        cost, basis = None, "give the judge prices, or judge a few first with --limit"
+        if paid:
+            cost, basis = len(due) * sum(paid) / len(paid), "from this judge's earlier calls"
+        elif self._judge.prices:
+            cost, basis = self._priced(Tokens(input=tokens, output=_REPLY_TOKENS * len(due))), "from the judge's prices"
+        return Quote(judge=self.name, calls=len(due), cached=cached, tokens=tokens, cost=cost, basis=basis)
+
+    def hear(self, due: list[Item], parallel: int, usd: float | None = None, progress: Progress | None = None) -> None:
+        """Starts no call once `usd` is spent. The first runs alone: it finds a bad login and warms a cache."""
+        costs: list[float | None] = []
+        stop = threading.Event()
+
+        def hear_one(item: Item) -> None:
+            if stop.is_set() or (usd is not None and sum(cost or 0 for cost in costs) >= usd):
+                return
+            try:
+                if usd is not None and None in costs:
+                    raise InputError("the judge reports no cost, so a cap cannot be kept; give it prices")
+                costs.append(self._decide(item))
+            except BaseException:
+                stop.set()
+                raise
+            if progress:
+                progress(len(costs), len(due))
+
+        for item in due[:1]:
+            hear_one(item)
+        with ThreadPoolExecutor(parallel) as pool:
+            try:
+                list(pool.map(hear_one, due[1:]))
+            finally:
+                stop.set()
+
+    def _decide(self, item: Item) -> float | None:
+        earlier = self.known(item)
+        costs: list[float | None] = []
+        finding, fault, model = None, "", None
+        while finding is None and len(costs) < ATTEMPTS:
+            try:
+                said = self._put(prompt(item, fault), schema(item))
+            except TooLong as error:
+                fault = str(error)
+                break
+            costs.append(self._priced(said.tokens) if said.cost is None else said.cost)
+            parsed, model = parse(said.text, item), said.model
+            finding, fault = (None, parsed) if isinstance(parsed, str) else (parsed, "")
+        judgement = Judgement(
+            finding=finding,
+            fault=fault,
+            judge=self.name,
+            model=model,
+            calls=len(costs) + (earlier.calls if earlier else 0),
+            cost=total([*costs, earlier.cost if earlier else 0.0]),
+        )
+        save(self._cache / f"{self.key(item)}.json", judgement)
+        return total(costs)
+
+    def _through_agent(self, text: str, _: dict[str, Any]) -> Said:
+        # An agent attaches the file that a prompt names after an @. An invisible joiner keeps the text a quotation.
+        text = text.replace("@", "@\u2060")
+        if len(text.encode()) > _LONGEST_ARGUMENT:
+            raise TooLong("it is too long for an agent's command line")
+        reply = ask(self._runner, self._judge.model, text, self._env, surroundings=self._around)
+        if reply.ending in RETRIED:
+            raise MeasureError(f"the judge could not be asked ({reply.ending.replace('_', ' ')}): {reply.detail}")
+        if reply.contamination:
+            raise MeasureError(f"the judge was not blind: {reply.contamination[0]}")
+        return Said(reply.text, next(iter(reply.models), self._judge.model), reply.tokens, reply.cost)
+
+    def _priced(self, tokens: Tokens | None) -> float | None:
+        return priced(tokens, self._judge.prices) if tokens and self._judge.prices else None

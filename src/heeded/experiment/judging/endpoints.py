@@ -1,0 +1,131 @@
+"""One question to an Anthropic or OpenAI-compatible endpoint."""
+
+import http.client
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from heeded.documents.secrets import MASK, redact
+from heeded.documents.settings import lookup
+from heeded.experiment.design import Judge
+from heeded.experiment.logins import is_subscription
+from heeded.experiment.records import Tokens
+from heeded.model.errors import InputError, MeasureError
+from heeded.wire import messages
+from heeded.wire.exchange import parse_body
+
+_VENDORS = {
+    "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "openai": ("https://api.openai.com", "OPENAI_API_KEY"),
+}
+_LOCAL = ("localhost", "127.0.0.1", "::1")
+_SECONDS, _MOST_BYTES, _MOST_TOKENS = 600, 8 << 20, 2048
+_TRIES, _LONGEST_PAUSE = 5, 120
+_BUSY = (408, 429, 500, 502, 503, 504, 529)
+
+
+class Said(NamedTuple):
+    text: str
+    model: str | None
+    tokens: Tokens | None
+    cost: float | None = None
+
+
+class TooLong(MeasureError):
+    """The fault of one item, so that the others can still be judged."""
+
+
+class _StayPut(urllib.request.HTTPRedirectHandler):
+    """A redirect would carry the key to a host that the user did not name."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
+
+
+class Endpoint:
+    def __init__(self, judge: Judge, env: Mapping[str, str]) -> None:
+        if not judge.api or not judge.model:
+            raise InputError("a judge at an endpoint needs a model, and an api: anthropic or openai")
+        home, usual = _VENDORS[judge.api]
+        try:
+            url = urlsplit((judge.base_url or home).rstrip("/"))
+            is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username
+        except ValueError:
+            is_url = False
+        if not is_url:
+            raise InputError("the judge's base_url must look like http://127.0.0.1:8080, without a password")
+        self._is_chat = judge.api == "openai"
+        route = "/chat/completions" if self._is_chat else "/messages"
+        base = url.path.removesuffix(route)
+        base += "" if base.endswith("/v1") or (base and self._is_chat) else "/v1"
+        self._url, self._host = url._replace(path=base + route).geturl(), url.hostname
+        self._model, self._env, self._takes_schema = judge.model, env, self._is_chat
+        # A vendor's key goes to another host only when it is named for that.
+        self._variable = judge.login or (usual if f"{url.scheme}://{url.netloc}" == home else None)
+        self._limit = "max_completion_tokens" if self._is_chat and url.netloc in home else "max_tokens"
+        proxies = [urllib.request.ProxyHandler({})] if url.hostname in _LOCAL else []
+        self._opener = urllib.request.build_opener(_StayPut, *proxies)
+
+    def __call__(self, prompt: str, schema: dict[str, Any]) -> Said:
+        body = {"model": self._model, self._limit: _MOST_TOKENS, "messages": [{"role": "user", "content": prompt}]}
+        form = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": schema}}
+        for attempt in range(_TRIES):
+            shaped = self._takes_schema
+            status, reply, pause = self._post(body | ({"response_format": form} if shaped else {}))
+            cause = str(lookup(reply, "error", "message") or reply.get("error") or reply.get("detail") or "")
+            if status == 200:
+                return self._said(reply)
+            if status == 413 or (status == 400 and any(word in cause.lower() for word in ("context", "too long"))):
+                raise TooLong("it is too long for the judge's model")
+            if status in (400, 422) and shaped:
+                # Not every compatible server takes a schema, and the prompt asks for the same.
+                self._takes_schema = False
+            elif status not in _BUSY or attempt == _TRIES - 1:
+                break
+            else:
+                time.sleep(min(_LONGEST_PAUSE, int(pause) if pause.isdecimal() else 2 ** (attempt + 1)))
+        cause = redact(cause.replace(self._key(), MASK) if self._key() else cause, self._env)[:300]
+        raise MeasureError(f"the judge at {self._host} answered {status}{': ' * bool(cause)}{cause}")
+
+    def _key(self) -> str:
+        if self._variable is None:
+            return ""
+        key = self._env.get(self._variable, "").strip()
+        if not (key and key.isascii() and key.isprintable()):
+            named = self._variable if self._variable.replace("_", "").isalnum() and self._variable.isupper() else ""
+            raise MeasureError(f"the judge needs an API key in {named or 'the variable that its login names'}")
+        if is_subscription(self._variable, key):
+            raise InputError(f"{self._variable} is a subscription's token, which goes only to the vendor's own CLI")
+        return key
+
+    def _post(self, body: dict[str, Any]) -> tuple[int, dict[str, Any], str]:
+        headers = {"content-type": "application/json"} | ({} if self._is_chat else {"anthropic-version": "2023-06-01"})
+        if key := self._key():
+            headers |= {"authorization": f"Bearer {key}"} if self._is_chat else {"x-api-key": key}
+        try:
+            try:
+                response = self._opener.open(
+                    urllib.request.Request(self._url, msgspec.json.encode(body), headers), timeout=_SECONDS
+                )
+            except urllib.error.HTTPError as error:
+                response = error
+            with response:
+                return response.status, parse_body(response.read(_MOST_BYTES)), response.headers.get("retry-after", "")
+        except (OSError, http.client.HTTPException) as error:
+            cause = getattr(error, "reason", None) or type(error).__name__
+            raise MeasureError(f"the judge at {self._host} cannot be reached: {cause}") from None
+
+    def _said(self, reply: dict[str, Any]) -> Said:
+        parts = reply.get("choices" if self._is_chat else "content")
+        if not isinstance(parts, list):
+            raise MeasureError(f"the judge at {self._host} does not answer in this api's form; check api and base_url")
+        content = lookup(parts[0], "message", "content") if self._is_chat and parts else parts
+        names = ("prompt_tokens", "completion_tokens") if self._is_chat else ("input_tokens", "output_tokens")
+        sent, got = (lookup(reply, "usage", name) for name in names)
+        tokens = Tokens(input=sent, output=got) if isinstance(sent, int) and isinstance(got, int) else None
+        return Said("".join(messages.texts(content)), str(reply.get("model") or self._model), tokens)

@@ -1,0 +1,114 @@
+"""Judging past sessions on the rules that no pattern can check."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from heeded.auditing.analyse import Analyser
+from heeded.auditing.discovery import checkouts
+from heeded.auditing.results import Audit
+from heeded.auditing.rules.suggest import Unchecked
+from heeded.auditing.subject import subject_of
+from heeded.documents.secrets import redact
+from heeded.experiment.design import Judge
+from heeded.experiment.happened import read_happened
+from heeded.experiment.judging.bench import Bench, Quote
+from heeded.experiment.judging.prompt import Item, shortened
+from heeded.experiment.judging.records import total
+from heeded.experiment.judging.trials import Terms, hear
+from heeded.experiment.specs import Surroundings
+from heeded.experiment.store import Store
+from heeded.machine.folders import cache_folder
+from heeded.machine.world import World
+from heeded.model.events import MAIN
+from heeded.model.rules import Outcome, Rule
+
+_PARALLEL = 2
+_OUTCOMES: dict[str, Outcome] = {"pass": "followed", "fail": "violated", "not_applicable": "not_applicable"}
+
+
+class Violation(Struct, frozen=True):
+    session: str
+    reason: str
+    quote: str
+
+
+class JudgedRule(Struct, frozen=True, kw_only=True):
+    file: str
+    line: int
+    text: str
+    followed: int
+    violated: int
+    not_applicable: int
+    unknown: int
+    violations: tuple[Violation, ...]
+
+
+class JudgedRules(Struct, frozen=True, kw_only=True):
+    quote: Quote
+    waiting: int
+    cost: float | None
+    rules: tuple[JudgedRule, ...]
+
+
+class _Case(Struct, frozen=True):
+    rule: Unchecked
+    session: str
+    item: Item | None
+    """None unless the rule is known to have been in the context."""
+    otherwise: Outcome
+    whole: bool
+
+
+def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge: Judge, terms: Terms) -> JudgedRules:
+    # Judgements quote private transcripts.
+    (folder := Path(cache_folder(world.env), "judged")).mkdir(0o700, parents=True, exist_ok=True)
+    bench = Bench(judge, (), world.env, Store(folder), Surroundings(hidden=(world.root,)))
+    cases = list(_cases(world, audit, rules))
+    items = [case.item for case in cases if case.item]
+    quote = hear(bench, items, terms, _PARALLEL)
+    known = {item: bench.known(item) for item in items}
+    counts: dict[Unchecked, Counter[Outcome]] = {rule: Counter() for rule in rules}
+    violations: dict[Unchecked, list[Violation]] = {rule: [] for rule in rules}
+    for case in cases:
+        finding = judgement.finding if case.item and (judgement := known[case.item]) else None
+        outcome = _OUTCOMES[finding.verdict] if finding else case.otherwise
+        # A part of a transcript can show a violation, but not that there was none.
+        counts[case.rule]["unknown" if finding and outcome != "violated" and not case.whole else outcome] += 1
+        if finding and outcome == "violated":
+            violations[case.rule].append(Violation(case.session, finding.reason, finding.quote))
+    judged = (
+        JudgedRule(
+            file=rule.file,
+            line=rule.line,
+            text=redact(rule.text, world.env),
+            followed=count["followed"],
+            violated=count["violated"],
+            not_applicable=count["not_applicable"],
+            unknown=count["unknown"],
+            violations=tuple(violations[rule]),
+        )
+        for rule, count in counts.items()
+    )
+    cost = total(one.cost for one in known.values() if one)
+    return JudgedRules(quote=quote, waiting=list(known.values()).count(None), cost=cost, rules=tuple(judged))
+
+
+def _cases(world: World, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Case]:
+    """Newest session first, so that a limit spends on those."""
+    analyser = Analyser(world, subject_of(world), checkouts(world))
+    for session in reversed(audit.conversations if rules else ()):
+        paths = (world.absolute(log.path) for log in audit.sessions if log.session == session.path)
+        happened = read_happened(paths, world.root)
+        timeline = analyser.timeline(happened.headers)[0]
+        transcript = redact(happened.transcript(), world.env)
+        work = shortened(transcript)
+        for rule in rules:
+            # Presence looks at a rule's file and words alone.
+            tied = Rule(id="", kind="reply_format", file=rule.file, text=rule.text)
+            presence = timeline.presence(tied, MAIN, len(timeline.entries))
+            item = Item(task="", rule=redact(rule.text, world.env), work=work, may_not_apply=True)
+            otherwise: Outcome = "not_applicable" if presence == "no" else "unknown"
+            yield _Case(rule, session.path, item if presence == "yes" else None, otherwise, work == transcript)

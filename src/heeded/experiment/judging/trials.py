@@ -1,0 +1,226 @@
+"""Judging an experiment's trials blind, and deciding where judge and grader disagree."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
+from heeded.experiment.judging.bench import Bench, Consent, Progress, Quote
+from heeded.experiment.judging.blinding import HIDDEN, Blindfold
+from heeded.experiment.judging.prompt import Finding, Item, facts_text, shortened
+from heeded.experiment.judging.records import Adjudication, Docket, Ruling, judgements, total, version_of
+from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.store import Store, now
+from heeded.experiment.study import Study
+from heeded.model.errors import InputError, MeasureError
+from heeded.model.record import SCHEMA
+
+_SHORTEST_PREFIX = 4
+# Even with its name hidden, the mere opening of the guidance marks an arm.
+_OPENING = re.compile(rf"(?m)^(?:cat|head|tail|sed|nl|less) [^;&|>\n]*{re.escape(HIDDEN)}[^;&|>\n]*$\n?")
+
+
+class Dispute(Struct, frozen=True, kw_only=True):
+    """It does not name the arm, so that whoever decides is blind too."""
+
+    trial: str
+    task: str
+    grader: Literal["pass", "fail"]
+    checks: tuple[str, ...]
+    judge: Finding
+    item: Item
+    adjudication: Adjudication | None
+
+
+class Revision(Struct, frozen=True, kw_only=True):
+    """The judge's passes in one task and arm, of the trials that both rubrics judged."""
+
+    task: str
+    arm: str
+    trials: int
+    original: int
+    revised: int
+    flipped: int
+
+
+class Judged(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    quote: Quote
+    passed: int
+    failed: int
+    not_judged: dict[str, int]
+    """By the fault of the last reply."""
+    waiting: int
+    cost: float | None
+    """Of all judging so far."""
+    hidden: int
+    """Trials in which words were hidden."""
+    hints: dict[str, int]
+    disputes: int
+    """Those not yet adjudicated."""
+    revisions: tuple[Revision, ...]
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    consent: Consent
+    """Is shown the price before any call, and says whether to go on."""
+    limit: int | None = None
+    usd: float | None = None
+    retry: bool = False
+    """Ask again about items that were not judged."""
+    progress: Progress | None = None
+
+
+def hear(bench: Bench, items: list[Item], terms: Terms, parallel: int) -> Quote:
+    if (terms.limit is not None and terms.limit < 1) or not (terms.usd is None or terms.usd > 0):
+        raise InputError("a limit on calls or dollars must be above 0")
+    with bench.alone():
+        due = bench.due(items, terms.retry)
+        quote = bench.quote(due[: terms.limit], cached=len(items) - len(due))
+        if due and terms.consent(quote):
+            bench.hear(due[: terms.limit], parallel, terms.usd, terms.progress)
+    return quote
+
+
+def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
+    design = study.design
+    rubrics = {task.name: task.judge for task in design.task if task.judge}
+    if not rubrics:
+        raise InputError(f"{DESIGN_FILE} has no [task.judge] with a rubric, so there is nothing to judge")
+    docket, blindfold = Docket(store), _blindfold(study)
+    # The design's own arguments, without any arm's.
+    programs = {spec.runner.name: spec.runner.program for spec in study.cells}
+    runners = [replace(runner, program=programs[runner.name]) for runner in design.agent]
+    bench = Bench(judge_of(design), runners, study.env, store, study.surroundings)
+    rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
+    if not rows:
+        raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
+    cases = [_case(row, rubrics[row.trial.cell.task], store, blindfold) for row in rows]
+    try:
+        quote = hear(bench, [item for item, _, _ in cases], terms, design.limits.parallel)
+    finally:
+        for row, (item, hidden, hints) in zip(rows, cases, strict=True):
+            key, judgement, last = bench.key(item), bench.known(item), row.ruling
+            if judgement and (last is None or (last.key, last.judgement) != (key, judgement)):
+                rubric = version_of(rubrics[row.trial.cell.task])
+                docket.add_ruling(
+                    row.trial.id,
+                    Ruling(
+                        key=key, rubric=rubric, time=now(), item=item, judgement=judgement, hidden=hidden, hints=hints
+                    ),
+                )
+    rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
+    return Judged(
+        quote=quote,
+        passed=sum(row.judged is True for row in rows),
+        failed=sum(row.judged is False for row in rows),
+        not_judged=dict(Counter(row.ruling.judgement.fault for row in rows if row.ruling and row.judged is None)),
+        waiting=sum(bench.known(item) is None for item, _, _ in cases),
+        cost=total(one.cost for one in judgements(docket.cache)),
+        hidden=sum(hidden for _, hidden, _ in cases),
+        hints=dict(Counter(hint for _, _, hints in cases for hint in hints)),
+        disputes=sum(row.disputed and row.adjudication is None for row in rows),
+        revisions=tuple(_revisions(rows)),
+    )
+
+
+def judge_of(design: Design) -> Judge:
+    """Unless the design says otherwise, its first agent judges, with its first model."""
+    judge, first = design.judge or Judge(), design.agent[0]
+    if judge.agent or judge.api:
+        return judge
+    if judge.base_url:
+        raise InputError(f"{DESIGN_FILE}: judge.base_url needs judge.api (anthropic or openai) or judge.agent")
+    return replace(judge, agent=first.name, model=judge.model or next(iter(first.models), None))
+
+
+def disputes(design: Design, store: Store) -> Iterator[Dispute]:
+    for row in scores(design, store):
+        if row.disputed and row.ruling and row.ruling.judgement.finding:
+            yield Dispute(
+                trial=row.trial.id,
+                task=row.trial.cell.task,
+                grader="pass" if row.graded else "fail",
+                checks=tuple(
+                    f"{one.grader} {one.outcome}{': ' * bool(one.why)}{one.why}" for one in row.grades[-1].checks
+                ),
+                judge=row.ruling.judgement.finding,
+                item=row.ruling.item,
+                adjudication=row.adjudication,
+            )
+
+
+def adjudicate(design: Design, store: Store, trial: str, passed: bool, decider: str, reason: str) -> Adjudication:
+    """`trial` is an id, or its first characters."""
+    if not decider.strip() or not reason.strip():
+        raise InputError("an adjudication needs a decider (--by) and a reason (--reason)")
+    found = [row.trial for row in scores(design, store) if row.trial.id.startswith(trial)]
+    found = [one for one in found if one.id == trial] or (found if len(trial) >= _SHORTEST_PREFIX else [])
+    if len(found) != 1:
+        raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
+    if not found[0].counts:
+        raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
+    task = design.task_named(found[0].cell.task)
+    adjudication = Adjudication(
+        verdict="pass" if passed else "fail",
+        decider=decider.strip(),
+        reason=reason.strip(),
+        rubric=version_of(task.judge if task else None),
+        time=now(),
+    )
+    Docket(store).add_adjudication(found[0].id, adjudication)
+    return adjudication
+
+
+def _blindfold(study: Study) -> Blindfold:
+    design = study.design
+    paths = [path for arm in design.arm for one in design.agent for path in study.arm_files(arm, one.name, {})]
+    # An arm may replace a file that every arm has, whose name tells nothing.
+    common = {path for task in design.task for path in study.fixture(task)}
+    names = {name for path in paths for name in (path, os.path.basename(path))}
+    names -= {name for path in common for name in (path, os.path.basename(path))}
+    names |= {get_agent(name).spec.main_file for name in agent_names()}
+    hints = [*([study.document.name] if study.document else []), *(arm.name for arm in design.arm)]
+    return Blindfold(study.guidance(), [*names, *(design.judge.mask if design.judge else ())], set(hints) - {"none"})
+
+
+def _case(row: Scored, rubric: Rubric, store: Store, blindfold: Blindfold) -> tuple[Item, bool, tuple[str, ...]]:
+    """The item; whether anything in it was hidden; and the telling words that are left."""
+    trial = row.trial
+    task = "\n\n".join(trial.prompts)
+    work = store.transcript(trial.id) if rubric.sees == "transcript" else trial.answer
+    shared = f"{task}\n{rubric.rubric}"
+
+    def blind(text: str) -> str:
+        # A folder's random name would make every item differ.
+        return blindfold.hide(text.replace(trial.workspace, ".") if trial.workspace else text, shared)
+
+    measured = row.grades[-1].facts if row.grades else {}
+    facts = {name: _OPENING.sub("", blind(fact)).strip() or "none" for name, fact in measured.items()}
+    item = Item(task=shortened(task), rule=rubric.rubric.strip(), facts=facts_text(facts), work=shortened(blind(work)))
+    shown = "\n".join([*facts.values(), item.work])
+    return item, HIDDEN in shown, blindfold.hints_in(shown, shared)
+
+
+def _revisions(rows: list[Scored]) -> Iterator[Revision]:
+    both = [
+        (row.trial.cell.task, row.trial.cell.arm, row.first_judged, row.judged)
+        for row in rows
+        if row.ruling and row.judged is not None and row.rulings[0].rubric != row.ruling.rubric
+    ]
+    for task, arm in sorted({one[:2] for one in both}):
+        pairs = [one[2:] for one in both if one[:2] == (task, arm)]
+        yield Revision(
+            task=task,
+            arm=arm,
+            trials=len(pairs),
+            original=sum(bool(before) for before, _ in pairs),
+            revised=sum(after for _, after in pairs),
+            flipped=sum(before != after for before, after in pairs),
+        )

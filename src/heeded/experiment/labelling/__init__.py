@@ -1,0 +1,1 @@
+"""Calibration: a person labels a sample blind."""

@@ -1,0 +1,171 @@
+"""An experiment's analysis as text, with the conclusion first."""
+
+from collections.abc import Iterator
+
+from heeded.experiment.analysis.results import Analysed, Funnel, Outcome
+from heeded.experiment.labelling.calibration import Calibration
+from heeded.report.statistics import agreement_details, comparison_details, rate_text
+from heeded.report.style import Style, safe
+from heeded.stats.comparison import Rate
+from heeded.stats.wording import p_value, points, points_range
+
+_MARGIN = 14
+
+
+def analysis_text(result: Analysed, style: Style, everything: bool = False) -> list[str]:
+    lines = [style.paint(line, "bold") for line in style.wrap(result.conclusion)]
+    for outcome in result.comparisons[1:]:
+        lines += style.wrap(outcome.sentence)
+    if result.stopped:
+        lines += style.wrap(f"The run {result.stopped}.")
+    sections = {
+        f"Decision rule: {result.decision.verdict.replace('_', ' ')}" if result.decision else "": _decision(
+            result, style
+        ),
+        "Warnings": _list([one.message for one in result.warnings], style),
+        "By arm (95% intervals)": _arms(result, style),
+        "By whether the guidance was read (observational)": _arrival(result, style),
+        **{f"Comparison: {one.name}": _outcome(one, len(result.comparisons), style) for one in result.comparisons},
+        "Cost": _costs(result, style, everything),
+        "Control tasks": _controls(result, style),
+        "Agreement": calibration_text(result.calibration, style),
+        "Limitations": _list(result.limitations, style),
+    }
+    for title, section in sections.items():
+        if body := list(section):
+            lines += ["", style.paint(safe(title), "bold"), *body]
+    return lines
+
+
+def calibration_text(calibration: Calibration, style: Style) -> Iterator[str]:
+    for pair in calibration.pairs:
+        yield from agreement_details(pair.agreement, pair.raters, style)
+    for sample in calibration.samples:
+        by = f" by {', '.join(sample.by)}" * bool(sample.by)
+        unsure = f", {sample.unsure} of them unsure" * bool(sample.unsure)
+        yield from [""] * bool(calibration.pairs or sample.number > 1)
+        yield from style.wrap(f"Sample {sample.number}: {sample.labelled} of {sample.size} labelled{by}{unsure}.")
+        for pair in sample.pairs:
+            yield from agreement_details(pair.agreement, pair.raters, style)
+        if sample.pairs and sample.unsampled:
+            yield from style.wrap(
+                f"No label is of a trial that was {' or '.join(sample.unsampled)}; the figures omit those."
+            )
+        if sample.revised and sample.labelled:
+            fresh = "" if calibration.validated else " `heeded exp label --fresh` draws a sample that can."
+            yield from style.wrap(
+                f"The rubric of {', '.join(sample.revised)} has changed since. "
+                f"Labels that were used to revise a rubric do not validate it.{fresh}"
+            )
+
+
+def dollars(cost: float | None) -> str:
+    return (
+        "unknown"
+        if cost is None
+        else f"${cost:,.2f}"
+        if cost >= 1 or not cost
+        else f"${cost:.2g}"
+        if cost >= 1e-4
+        else "<$0.0001"
+    )
+
+
+def _list(items: "list[str] | tuple[str, ...]", style: Style) -> Iterator[str]:
+    return (line for item in items for line in style.wrap(item, 2, "-"))
+
+
+def _decision(result: Analysed, style: Style) -> Iterator[str]:
+    for test in result.decision.conditions if result.decision else ():
+        yield from style.wrap(f"{test.comparison}: {test.why}", _MARGIN, test.verdict.replace("_", " "))
+
+
+def _arms(result: Analysed, style: Style) -> Iterator[str]:
+    def cell(rate: Rate) -> str:
+        return rate_text(rate).replace(f" {rate.rate:.0%}", "", 1) if rate.trials else "-"
+
+    rescored = any(arm.passed != arm.originally for arm in result.arms)
+    rows = [["arm", "loaded", "read", "passed", *["as first scored"] * rescored]]
+    rows += [
+        [arm.arm, *map(cell, (arm.loaded, arm.read, arm.passed, *[arm.originally] * rescored))] for arm in result.arms
+    ]
+    yield from style.table(rows)
+    if any("-" in row[1:] for row in rows):
+        yield from style.wrap("- is unknown, or an arm without guidance.")
+    for arm in result.arms:
+        if arm.excluded:
+            causes = ", ".join(f"{number} {cause.replace('_', ' ')}" for cause, number in arm.excluded.items())
+            yield from style.wrap(f"Excluded from {arm.arm}: {causes}.")
+
+
+def _arrival(result: Analysed, style: Style) -> Iterator[str]:
+    if split := result.arrival:
+        yield from style.table(
+            [["", "passed"], ["not read", rate_text(split.not_read)], ["read", rate_text(split.read)]]
+        )
+        yield from style.wrap(
+            "Reading coincides with the arm, so this adds nothing to the split by arm."
+            if split.follows_arm
+            else "The model chose whether to read, so this gap need not be caused by reading."
+        )
+
+
+def _outcome(outcome: Outcome, family: int, style: Style) -> Iterator[str]:
+    if outcome.result is None:
+        return
+    if outcome.measure != "passed":
+        yield from style.wrap(f"whether the guidance was {outcome.measure}", _MARGIN, "measure")
+    yield from comparison_details(outcome.result, (outcome.baseline, outcome.treatment), style)
+    if outcome.adjusted_p is None:
+        crossed = f"crossed after {outcome.decided_at} repeats" if outcome.decided_at else "not crossed"
+        yield from style.wrap(f"the registered boundary was {crossed}", _MARGIN, "looks")
+    elif family > 1:
+        yield from style.wrap(f"{p_value(outcome.adjusted_p)} across {family} comparisons", _MARGIN, "Holm")
+    if outcome.needed and outcome.needed.power_now is not None:
+        gap = points(outcome.needed.difference)
+        yield from style.wrap(f"{outcome.needed.power_now:.0%} for a true gap of {gap}", _MARGIN, "power")
+    for side in outcome.sides:
+        found = side.result
+        counts = " against ".join(f"{rate.passes}/{rate.trials}" for rate in (found.first, found.second))
+        text = f"{counts}, {points(found.difference, sign=True)} ({points_range(found.interval)}), {p_value(found.p)}"
+        yield from style.wrap(f"{side.name}: {text}", _MARGIN, "also")
+
+
+def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
+    def row(name: str, funnel: Funnel) -> list[str]:
+        usage = funnel.usage
+        return [
+            name,
+            f"{funnel.passed.passes}/{funnel.passed.trials}",
+            *("-" if cost is None else dollars(cost) for cost in (usage.cost, usage.cost_per_pass)),
+            *(_number(each, 1) for each in (usage.turns, usage.turns_per_pass, usage.seconds, usage.seconds_per_pass)),
+        ]
+
+    rows = [["", "passed", "cost", "a pass", "turns", "a pass", "seconds", "a pass"]]
+    rows += [row(arm.arm, arm) for arm in result.arms]
+    fields = ("task", "phrasing", "agent", "model")
+    varying = [name for name in fields if len({getattr(cell, name) for cell in result.cells}) > 1]
+    for cell in result.cells if everything and varying else ():
+        rows.append(row(" ".join([*(getattr(cell, name) or "default" for name in varying), cell.arm]), cell))
+    yield from style.table(rows, right=True)
+    judging = "" if result.judge_cost == 0 else f"; judging: {dollars(result.judge_cost)}"
+    more = "" if everything or not varying else " --all shows each cell."
+    yield from style.wrap(f"All {result.trials} trials: {dollars(result.cost)}{judging}.{more}")
+
+
+def _controls(result: Analysed, style: Style) -> Iterator[str]:
+    several = len({(one.agent, one.model) for one in result.controls}) > 1
+    rows = [
+        [
+            f"{one.agent} {one.model or 'default'} {one.arm}" if several else one.arm,
+            f"{one.triggered.passes}/{one.triggered.trials}" if one.triggered.trials else "-",
+            _number(one.tokens, 0),
+            "-" if one.standing_tokens is None else f"{one.standing_tokens:+,.0f}",
+        ]
+        for one in result.controls
+    ]
+    yield from style.table([["", "read anyway", "first request", "standing tokens"], *rows], right=True) if rows else ()
+
+
+def _number(value: float | None, digits: int) -> str:
+    return "-" if value is None else f"{value:,.{digits}f}"

@@ -1,0 +1,171 @@
+"""Blind labelling, in real Chromium and in a sheet; and the whole path through a real agent."""
+
+import csv
+import http.client
+import json
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from pytest import approx
+from support import program
+from verdict_support import RUBRIC, Planted, ScriptedJudge, design, work_in
+
+from heeded.agents import get_agent
+from heeded.api import verdicts
+from heeded.experiment.judging.trials import Terms
+from heeded.experiment.labelling.sample import Samples
+
+MARKUP = "=1+1 <img src=x onerror=\"document.title='run'\">, é"
+
+
+@pytest.fixture
+def planted(tree):
+    """The grader passes all 12. The judge agrees on 10, which hold a warning."""
+    with ScriptedJudge() as judge:
+        study = Planted(tree, design(repeats=6, rubric=RUBRIC, more=judge.table()))
+        for index, arm in enumerate(("bare", "guided")):
+            for repeat in range(1, 7):
+                study.add(arm, "t1", repeat, True, answer=f"{MARKUP}\nNo. {index}{repeat} {'warning' * (repeat > 1)}")
+        verdicts.judge_experiment(study.folder, Terms(consent=lambda quote: True))
+        study.judge = judge
+        yield study
+
+
+def read(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save_as_excel_does(path, rows, label):
+    with open(path, "w", encoding="cp1252", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader()
+        writer.writerows(row | {"label": label(row)} for row in reversed(rows))
+
+
+def test_the_page_in_chromium(planted):
+    sample = verdicts.label_sample(planted.folder, size=4)
+    stored, received = Samples(planted.store), []
+    browser_path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert browser_path, "install chromium"
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser_path) as browser:
+        page = browser.new_page()
+        page.on("response", lambda response: received.append(response))
+        with verdicts.label_page(planted.folder, sample, by="Ada") as server:
+            page.goto(server.url)
+            expect(page.locator("#place")).to_have_text("Item 1 of 4, 0 labelled")
+            shown = page.locator("#work").text_content()
+            assert f"{shown}\n" in map(work_in, planted.judge.prompts) and MARKUP in shown
+            sent = " ".join(response.text() for response in received if response.url.endswith("items"))
+            key = ("bare", "guided", "disputed", "stratum", "judged", "graded", "Looked for")
+            assert sent and [word for word in key if word in sent] == []
+            page.keyboard.press("n")
+            expect(page.locator("#note")).to_be_focused()
+            page.keyboard.type("puff")
+            for press in ("Enter", "p", "f"):
+                page.keyboard.press(press)
+            expect(page.locator("#place")).to_have_text("Item 3 of 4, 2 labelled")
+            assert [(one.mark, one.note) for one in stored.labels(sample).values()] == [("pass", "puff"), ("fail", "")]
+            page.reload()
+            expect(page.locator("#place")).to_have_text("Item 3 of 4, 2 labelled")
+            for press in ("ArrowLeft", "u", "q"):
+                page.keyboard.press(press)
+            assert server.finished.wait(30)
+            assert [one.mark for one in stored.labels(sample).values()] == ["pass", "unsure"]
+            assert page.title() != "run"
+        with verdicts.label_page(planted.folder, sample) as server:
+            page.goto(server.url)
+            expect(page.locator("#place")).to_contain_text("Item 3")
+        page.get_by_role("button", name="Pass").click()
+        expect(page.locator("#status")).to_contain_text("Not saved")
+
+
+def test_the_page_needs_its_token(planted):
+    with verdicts.label_page(planted.folder, verdicts.label_sample(planted.folder)) as server:
+        url = urlsplit(server.url)
+
+        def status(path, body=None, **headers):
+            connection = http.client.HTTPConnection(url.netloc)
+            connection.request("POST" if body else "GET", path, body, headers)
+            return connection.getresponse().status
+
+        assert server.server_address[0] == "127.0.0.1"
+        assert [status("/items"), status("/wrong/items"), status(f"{url.path}items", Host="other.invalid")] == [403] * 3
+        assert (status(f"{url.path}items"), status(f"{url.path}key-1.json")) == (200, 404)
+        assert [status(f"{url.path}label", body) for body in ("{", '{"id": "x", "mark": "pass"}')] == [400, 400]
+
+
+def test_a_sheet_survives_a_spreadsheet_and_is_weighted(planted, tmp_path):
+    sheet = tmp_path / "sheet.csv"
+    assert planted.run("label", "--export", sheet, "--size", 4).returncode == 0
+    rows = read(sheet)
+    assert list(rows[0]) == ["item", "label", "note", "task", "rule", "facts", "work"]
+    assert all(row["work"].startswith("'=") for row in rows)
+    assert planted.run("label", "--export", sheet).returncode == 2
+    save_as_excel_does(sheet, rows, lambda row: "maybe")
+    assert "write pass, fail or unsure" in planted.run("label", "--import", sheet).stderr
+    save_as_excel_does(sheet, rows, lambda row: " WAHR")
+    result = planted.json("label", "--import", sheet, "--by", "Ada")
+    judge, grader = (pair["agreement"] for pair in result["samples"][0]["pairs"])
+    assert (judge["agree"], judge["n"], judge["weighted"]["rate"], grader["rate"]) == (2, 4, approx(10 / 12), 1)
+    assert (result["pairs"][0]["agreement"]["agree"], result["validated"]) == (10, True)
+
+
+def test_long_work_is_whole_in_the_sheet(planted, tmp_path):
+    planted.add("bare", "t1", 1, True, answer="word " * 8000)
+    verdicts.judge_experiment(planted.folder, Terms(consent=lambda quote: True))
+    verdicts.export_labels(planted.folder, verdicts.label_sample(planted.folder), tmp_path / "s.csv")
+    with open(tmp_path / "s.csv", encoding="utf-8-sig", newline="") as file:
+        row = next(row for row in csv.reader(file) if row[6].startswith("word "))
+    assert "".join(row[6:]) == "word " * 8000 and max(map(len, row)) < 32_767
+
+
+def test_the_draw_is_seeded(planted):
+    def draw(seed):
+        shutil.rmtree(planted.store.folder / "labels", ignore_errors=True)
+        return [one.trial for one in verdicts.label_sample(planted.folder, size=6, seed=seed).drawn]
+
+    assert draw(1) == draw(1) != draw(2)
+
+
+def test_the_whole_path_through_a_real_agent(tree, tmp_path):
+    """Run, grade, judge, label, revise and analyse. The model is a script that obeys the guide when it gets it."""
+    program("claude")
+    replies = iter(range(100))
+
+    def model(request):
+        told = any("weigh the parcel twice" in text for text in request.texts())
+        return f"Parcel {next(replies)} is ok, " + ("with both weights." if told else "with a warning.")
+
+    with ScriptedJudge("messages", otherwise=model) as server:
+        agent = f'version = "{get_agent("claude").spec.versions[-1]}"\nbase_url = "{server.url}"\nmodels'
+        more = '[[comparison]]\nname = "main"\nbaseline = "bare"\ntreatment = "guided"'
+        text = design(repeats=4, rubric=RUBRIC, more=more).replace("models", agent)
+        planted = Planted(tree.with_fetched_agents(), text)
+        for step in ("register", "run", "grade"):
+            done = planted.run(step)
+            assert done.returncode == 0, done.stderr
+        assert planted.json("judge", "--yes")["disputes"] == 4
+        assert planted.json("analyse")["comparisons"][0]["conclusion"] == "hurts"
+
+        sheet = tmp_path / "sheet.csv"
+        planted.run("label", "--export", sheet, "--size", 4)
+        labelled = read(sheet)
+        save_as_excel_does(sheet, labelled, lambda row: "pass" if "weights" in row["work"] else "fail")
+        assert planted.json("label", "--import", sheet)["samples"][0]["pairs"][0]["agreement"]["agree"] == 0
+
+        planted.write(text.replace("a warning", "both weights"))
+        assert planted.run("register", "--reason", "The labels showed a wrong rubric.").returncode == 0
+        assert [one["flipped"] for one in planted.json("judge", "--yes")["revisions"]] == [4, 4]
+    assert not any(word in json.dumps(request.body) for request in server.heard for word in ("manifest", "guided"))
+    result = planted.json("analyse")
+    (outcome,) = result["comparisons"]
+    assert (outcome["conclusion"], outcome["result"]["p"]) == ("helps", approx(2 / 70))
+    assert (outcome["sides"][0]["name"], outcome["sides"][0]["result"]["difference"]) == ("as first scored", -1)
+    assert {"amended-after-data", "scoring-changed"} <= {one["check"] for one in result["warnings"]}
+    assert "do not validate it" in " ".join(planted.run("label", "--report").stdout.split())
+    planted.run("label", "--fresh", "--export", tmp_path / "fresh.csv")
+    fresh = {row["work"] for row in read(tmp_path / "fresh.csv")}
+    assert len(fresh) == 4 and not fresh & {row["work"] for row in labelled}
