@@ -18,9 +18,9 @@ def environment(home):
     return {"PATH": os.environ["PATH"], "HOME": str(home), **kept}
 
 
-def seconds(command, cwd, env):
+def seconds(command, cwd, env, feed=b""):
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=cwd, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    done = subprocess.run(command, cwd=cwd, env=env, input=feed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     if done.returncode not in (0, 1):
         raise SystemExit(f"{command} failed: {done.stderr.decode()}")
     return time.perf_counter() - started

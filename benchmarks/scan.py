@@ -1,6 +1,8 @@
 """A scan of each public repository, as a multiple of a bare interpreter's start."""
 
+import json
 import tempfile
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +13,19 @@ TWO = ["--agent", "claude", "--agent", "codex"]
 
 if not REPOSITORIES:
     raise SystemExit("Set HEEDED_PUBLIC_DATA to the folder that holds repos/*.json.")
-print("| repository | bare Python | two agents | six agents |\n|---|---|---|---|")
+
+
+def session_start(cwd, env):
+    payload = {"hook_event_name": "SessionStart", "session_id": uuid.uuid4().hex, "cwd": cwd}
+    return seconds([*HEEDED, "hook", "run", "--agent", "claude"], cwd, env, json.dumps(payload).encode())
+
+
+print("| repository | bare Python | two agents | six agents | the hook |\n|---|---|---|---|---|")
 for repository in REPOSITORIES:
     with tempfile.TemporaryDirectory() as folder:
         world = lay_out(Path(folder), "claude", public_files(repository)).world
-        commands = [BARE_PYTHON, [*HEEDED, *TWO], HEEDED]
-        bare, two, six = best_in_turn(
-            [partial(seconds, each, world.cwd, environment(world.home)) for each in commands], 15
-        )
-        print(f"| {repository.replace('--', '/')} | {bare * 1000:.0f} ms | {two / bare:.1f}× | {six / bare:.1f}× |")
+        place = (world.cwd, environment(world.home))
+        timers = [partial(seconds, each, *place) for each in (BARE_PYTHON, [*HEEDED, *TWO], HEEDED)]
+        bare, *rest = best_in_turn([*timers, partial(session_start, *place)], 15)
+        ratios = " | ".join(f"{each / bare:.1f}×" for each in rest)
+        print(f"| {repository.replace('--', '/')} | {bare * 1000:.0f} ms | {ratios} |")

@@ -228,6 +228,23 @@ def test_probe_from_the_command_line(tree):
     ]
 
 
+# One link loop makes Codex drop all of the project's files.
+@pytest.mark.parametrize(("name", "arrived"), [("claude", ["a/b/AGENTS.md"]), ("codex", [])])
+def test_a_probe_gets_past_bad_files(tree, name, arrived):
+    tree.write({"a/AGENTS.md": {"symlink": "AGENTS.md"}, "a/b/AGENTS.md": "Good.\n", ".claude/settings.json": "{"})
+    for pipe in ("AGENTS.md", "CLAUDE.md"):
+        os.mkfifo(tree.repo / pipe)
+    report = heeded.probe(tree.repo / "a/b", tree.setup(name), program=program(name), timeout=20)
+    assert report.records[0].probe.disagreements == ()
+    assert [load.path for load in report.records[0].loads if load.reached] == arrived
+
+
+def test_identical_files_are_told_apart_in_a_request_without_names(tree):
+    tree.write(dict.fromkeys(["AGENTS.md", "CLAUDE.md", "a/AGENTS.md", "b/AGENTS.md"], "The same text.\n"))
+    (probed,) = heeded.probe(tree.repo / "a", tree.setup("codex"), program=program("codex")).records
+    assert [load.path for load in probed.loads if load.reached] == ["AGENTS.md", "a/AGENTS.md"]
+
+
 def test_a_scan_imports_nothing_heavy(tree):
     tree.write(
         {"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "A.\n", ".claude/skills/a/SKILL.md": "---\ndescription: B\n---\n"}

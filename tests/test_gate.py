@@ -204,6 +204,15 @@ def test_names_stay_text_in_every_format(failing):
     assert r"a, \<b\> %\|" in failing.run("check", "--format", "markdown").stdout
 
 
+def test_a_link_cannot_put_an_outside_file_into_a_report(tree):
+    private = f"Read docs/hunter2.md first.\n@hunter2/gone.md\n{PADDING}# hunter2\nMore.\n"
+    tree.write(
+        {"home/private.md": private, **{name: {"symlink": "../home/private.md"} for name in ("AGENTS.md", "CLAUDE.md")}}
+    )
+    done = tree.run("check", "--format", "json")
+    assert ('"cut"' in done.stdout, "hunter2" in done.stdout) == (True, False)
+
+
 def test_the_action_runs_as_written(failing, tmp_path):
     from ruamel.yaml import YAML
 

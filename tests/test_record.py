@@ -1,9 +1,11 @@
 """`heeded record` and `heeded hook`, with the real agents."""
 
+import http.client
 import json
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import jsonschema
@@ -124,6 +126,45 @@ def test_an_upstream_error_and_the_exit_code_are_the_agents(tree):
         direct = run_fenced(tree, upstream, command)
         code, output = run_fenced(tree, upstream, [*HEEDED, "record", "--", *command])
     assert (code, direct[1].strip() in output) == (direct[0], True) == (1, True)
+
+
+class BrokenUpstream:
+    """Begins a streamed reply to each request, and then hangs up or falls silent."""
+
+    port = 4000
+    url = f"http://127.0.0.1:{port}"
+
+    def __init__(self, hang_up):
+        self.hang_up = hang_up
+        self.connections = []
+
+    def serve(self, listener):
+        threading.Thread(target=self.answer, args=(listener,), daemon=True).start()
+
+    def answer(self, listener):
+        while True:
+            self.connections.append(connection := listener.accept()[0])
+            with connection.makefile("rb") as stream:
+                stream.readline()
+                stream.read(int(http.client.parse_headers(stream).get("Content-Length", 0)))
+            connection.sendall(
+                b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+            )
+            connection.sendall(b"8\r\n: ping\n\n\r\n")
+            if self.hang_up:
+                connection.close()
+
+
+@pytest.mark.parametrize(("hang_up", "message"), [(True, "stream disconnected"), (False, "idle timeout")])
+def test_the_agent_meets_a_hang_up_or_a_stall_as_it_would_without_the_proxy(tree, hang_up, message):
+    upstream = BrokenUpstream(hang_up)
+    command = headless(tree.write({"AGENTS.md": "Be brief.\n"}), "codex", upstream.url)
+    for setting in ("stream_max_retries=0", "request_max_retries=0", "stream_idle_timeout_ms=1000"):
+        command += ["-c", f"model_providers.w.{setting}"]
+    for wrapper in ([], [*HEEDED, "record", "--"]):
+        code, output = run_fenced(tree, upstream, [*wrapper, *command])
+        assert (code, message in output) == (1, True), output
+    assert reached(tree.json("records")["records"][0]) == [("AGENTS.md", None)]
 
 
 def test_a_run_that_bypassed_the_proxy_is_reported(tree):

@@ -20,3 +20,6 @@ jobs:
       - name: Allow the namespaces that fence agents in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - uses: ./
+        with:
+          fail-on: error

@@ -28,6 +28,11 @@ COMMANDS = {
     "check": "fail if the loads have left the lock, or a requirement is not met",
     "exp": "run a pre-registered experiment on your instructions",
     "stats": "compare rates, plan sample sizes and measure agreement",
+    "report": "write one self-contained HTML page of all four stages",
+    "skill": "make and install a thin skill for a document",
+    "init": "write a first heeded.toml",
+    "demo": "a tour on sample data, offline",
+    "completion": "print a script for shell completion",
     "selfcheck": "replay the recorded cases on the installed agents",
 }
 FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130

@@ -11,7 +11,7 @@ from heeded.machine.paths import inside
 from heeded.model.findings import Finding
 from heeded.scanning.config import CONFIG_FILE, Cap, Requirement
 from heeded.scanning.cost import tokens
-from heeded.scanning.project import Project, View
+from heeded.scanning.project import Project, View, is_outside
 from heeded.scanning.why import readable, verdict_on
 
 
@@ -89,7 +89,13 @@ def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[i
         paths = [world.shown(real)] if world.disk.is_file(real) and inside(real, world.root) else []
     else:
         loads = (load for view in project.every_view for load in view.loads.values())
-        paths = list({load.path: None for load in loads if load.scope == "project" and load.kind != "settings"})
+        paths = list(
+            {
+                load.path: None
+                for load in loads
+                if load.scope == "project" and load.kind != "settings" and not is_outside(load.path)
+            }
+        )
     for path in paths:
         text = readable(project, path)
         if wanted.needle:

@@ -28,7 +28,8 @@ def costs_text(report: Report, style: Style) -> list[str]:
         lines += [*style.table(rows, right=True)]
         lines += [line for budget in here.budgets for line in style.wrap(_room(budget), 2)]
         lines.append("")
-    return [*lines, *style.wrap(_CAVEAT)]
+    findings = f"{summary(report.findings)} `heeded` without --cost shows them." if report.findings else ""
+    return [*lines, *style.wrap(f"{_CAVEAT} {findings}")]
 
 
 def comparison_text(comparison: Comparison, subject: str, baseline: str, style: Style) -> list[str]:

@@ -63,7 +63,7 @@ def check_text(check: Check, style: Style) -> list[str]:
     elif any(finding.check == "lock" for finding in check.findings):
         state = f"The loads ({evidence}) differ from heeded.lock."
     else:
-        state = f"The loads ({evidence}) match heeded.lock for {counted(check.pins, 'start')} of an agent."
+        state = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
     accepted = f" The baseline covers {counted(check.accepted, 'older finding')}." if check.accepted else ""
     serious = [finding for finding in check.findings if finding.severity != "info"]
     closing = style.wrap(f"{state} {summary(serious, check.silenced)}{accepted}")

@@ -1,5 +1,6 @@
 """What the checks work from: each agent's resolution of one start folder, and what kind of project it is."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -111,6 +112,7 @@ class Project:
             for view in reversed(self.views)
             for load in view.loads.values()
             if load.scope in ("project", "local")
+            and not is_outside(load.path)
             and load.kind not in ("settings", "document", "hook")
             and (view.gets(load.path) or load.reason == "nested_not_loaded")
             and self.is_meant(load.path)
@@ -136,7 +138,7 @@ class Project:
         """Whether the file is meant to steer an agent here, not a sample, read-me or page like docs/agents.md."""
         folder, _, name = path.rpartition("/")
         holder = home_folder(path) + "/"
-        is_project_file = not path.startswith(("~", "/"))
+        is_project_file = not is_outside(path)
         if is_project_file and _SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
             return False
         if name.lower().startswith(_NOT_INSTRUCTIONS):
@@ -171,6 +173,11 @@ class Project:
             path = join(world.root, folder)
             if path != world.cwd and inside(path, world.cwd) and world.disk.real(path) == path:
                 yield path
+
+
+def is_outside(path: str) -> bool:
+    """A link or an import can lead anywhere, and what lies there must not be quoted in a report."""
+    return path.startswith(("~", "<")) or os.path.isabs(path)
 
 
 def home_folder(path: str) -> str:

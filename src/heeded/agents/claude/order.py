@@ -21,7 +21,7 @@ def settled(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> li
     result: list[T] = []
     loose: dict[str, list[T]] = {}
     expected: set[str] = set()
-    for item in items:
+    for item in _agents_md_after_linked_rules(world, items, path_of):
         path = path_of(item)
         real = world.disk.real(path)
         fixed = os.path.basename(path) in _FIXED_NAMES and not any(real in _imported(world, each) for each in loose)
@@ -31,6 +31,26 @@ def settled(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> li
         else:
             loose.setdefault(real, []).append(item)
     return result + _sorted(world, loose)
+
+
+def _agents_md_after_linked_rules(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
+    """An AGENTS.md goes before the first rule that links into a deeper folder, wherever the file system put that."""
+    result: list[T] = []
+    waiting: list[T] = []
+    imported: set[str] = set()
+    passing = False
+    for item in items:
+        path = path_of(item)
+        real, name = world.disk.real(path), os.path.basename(path)
+        if (name == AGENTS_NAMES[0] and not passing) or (real in imported and not passing):
+            waiting.append(item)
+            imported.update(_imported(world, real))
+            continue
+        passing = bool(waiting) and name not in _FIXED_NAMES and (passing or f"{os.sep}.claude{os.sep}" not in real)
+        if not passing:
+            result, waiting, imported = result + waiting, [], set()
+        result.append(item)
+    return result + waiting
 
 
 def _imported(world: World, path: str) -> list[str]:

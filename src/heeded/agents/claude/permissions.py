@@ -8,7 +8,7 @@ from heeded.agents import arguments
 from heeded.agents.claude.config import Cause, Config
 from heeded.documents.globs import gitignore_matcher, shell_matcher
 from heeded.documents.settings import strings
-from heeded.machine.paths import inside, relative
+from heeded.machine.paths import inside, join, relative
 
 _RULE = re.compile(r"(\w+)(?:\((.*)\))?", re.DOTALL)
 _OLD_NAMES = {"Task": "Agent"}
@@ -56,11 +56,19 @@ class Permissions:
             return Cause("read_denied", by)
         for (base, by), patterns in self._read_patterns.items():
             matches = gitignore_matcher(tuple(patterns), ignore_case=True)
-            if any(
-                inside(each, base) and matches(relative(each, base)) for each in {path, self._world.disk.real(path)}
-            ):
+            if any(inside(each, base) and matches(relative(each, base)) for each in self._spellings(path)):
                 return Cause("read_denied", by)
         return None
+
+    def _spellings(self, path: str) -> set[str]:
+        """The path, each link on the way from it, and where they end."""
+        disk, found = self._world.disk, {path}
+        while (
+            disk.is_link(path)
+            and (path := join(os.path.dirname(disk.located(path)), disk.link_target(path))) not in found
+        ):
+            found.add(path)
+        return found | {disk.real(path)}
 
     def withholds(self, tool: str, target: str = "*") -> Cause | None:
         """Whether the model lacks a tool, or may not use it on one target."""

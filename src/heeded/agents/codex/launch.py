@@ -61,7 +61,7 @@ def command(run: Run) -> Command:
         unseen.append("The exact end of a full skill listing, whose budget counts the scratch folder's longer path.")
     unread = [layer.path for layer in moved.active if not isinstance(read_toml(Disk(), layer.path), dict)]
     return Command(
-        argv=(_native(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
+        argv=(native_binary(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
         env=base_env(run) | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
         changed=tuple(changed),
         unseen=tuple(unseen),
@@ -162,7 +162,7 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _native(program: str) -> str:
+def native_binary(program: str) -> str:
     """The binary behind npm's launcher, which saves starting Node. Its folder is named after the platform."""
     package = os.path.dirname(os.path.dirname(os.path.realpath(program)))
     if not os.path.realpath(program).endswith(".js"):

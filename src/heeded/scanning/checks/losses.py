@@ -9,7 +9,7 @@ from heeded.documents.outline import headings_around
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.scanning.pointers import targets
-from heeded.scanning.project import UNKNOWN, Project, View, home_folder, resembles
+from heeded.scanning.project import UNKNOWN, Project, View, home_folder, is_outside, resembles
 from heeded.scanning.wording import because, fill, listed
 
 _SHARED_LINES_OF_A_COPY = 0.5
@@ -18,13 +18,17 @@ _SHARED_LINES_OF_A_COPY = 0.5
 def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
         for notice in view.resolution.notices:
-            if project.is_meant(notice.path):
+            # A notice may quote its file, and the project must not be able to choose one outside itself.
+            load = view.loads.get(notice.path)
+            if project.is_meant(notice.path) and not (
+                load and load.via and is_outside(load.path) and not is_outside(load.via)
+            ):
                 at_most = "error" if notice.check == "does-not-start" else _ceiling(project, notice.path)
                 yield view.finding(
                     notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most
                 )
-        for load in view.loads.values():
-            if finding := loss(project, view, load):
+        for each in view.loads.values():
+            if finding := loss(project, view, each):
                 yield finding
     yield from _misplaced(project)
     yield from _left_without(project)
@@ -57,7 +61,7 @@ def _message(project: Project, view: View, load: Load) -> str:
     detail = f" {load.detail}" if load.detail else ""
     if load.cut_line:
         text = project.text(load.path)
-        current, later = headings_around(text, load.cut_line)
+        current, later = headings_around("" if is_outside(load.path) else text, load.cut_line)
         headings = [*([f'the rest of "{current}"'] if current else []), *(f'"{heading}"' for heading in later)]
         total = f" of {count(text):,}" if project.world.disk.problem(project.world.absolute(load.path)) is None else ""
         lost = f", and so loses {listed(headings)}" if headings else ""

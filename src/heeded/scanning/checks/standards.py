@@ -39,11 +39,12 @@ class _Standard(NamedTuple):
 
 def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
-        own = [load.path for load in view.loads.values() if load.status == "loaded" and load.scope == "project"]
+        own = [load.path for load in view.loads.values() if load.status == "loaded" and load.path in project.sources]
         ours = [standard for path in own for standard in _standards(project, path)]
         if not ours:
             continue
-        skills = {load.path for load in view.loads.values() if load.kind == "skill" and load.reached}
+        listed = (load for load in view.loads.values() if load.kind == "skill" and load.reached)
+        skills = {load.path for load in listed if load.scope != "project" or load.path in project.sources}
         playbooks = {target for path in (*own, *skills) for target in targets(project.world, path)}
         for path in sorted((skills | playbooks).difference(own)):
             for theirs in _standards(project, path, {standard.measure[1] for standard in ours}):
