@@ -130,9 +130,11 @@ def test_an_uneven_mix_of_tasks_does_not_reverse_the_difference():
 
 
 def test_tasks_that_agree_exactly_do_not_give_a_certain_general_claim():
-    result = compare({name: (Count(2, 3), Count(2, 3)) for name in "abc"} | {"d": (Count(1, 3), Count(0, 0))})
+    result = compare({name: (Count(2, 3), Count(2, 3)) for name in "abcefg"} | {"d": (Count(1, 3), Count(0, 0))})
     assert result.general.interval == result.interval
     assert result.unpaired == ("d",)
+    assert compare({name: (Count(0, 9), Count(9, 9)) for name in "abcde"}).general.interval == (-1, 1)
+    assert compare({name: (Count(0, 9), Count(9, 9)) for name in "abcdef"}).general.interval[0] > 0
 
 
 def test_a_lead_is_met_on_the_dot():

@@ -155,6 +155,12 @@ def test_bad_usage(stats, arguments):
     assert stats(*arguments.split(), code=2).startswith("heeded: ")
 
 
+def test_data_that_looks_like_a_total_or_a_comment_is_kept(stats, tmp_path):
+    (tmp_path / "t.csv").write_text("task,arm,passed\n# Title,a,1\n# Title,b,1\nsum,a,0\nsum,b,1\nTotal,,3\n")
+    result = stats("compare", tmp_path / "t.csv", "passed", "arm")
+    assert (result["first"]["trials"], result["second"]["trials"]) == (2, 2)
+
+
 def test_a_stratified_sample_is_weighted(stats, tmp_path):
     (tmp_path / "l.csv").write_text("kind,a,b\nrare,1,fail\nrare,0,pass\ncommon,1,yes\ncommon,0,no\ncommon,1,\n")
     result = stats("agreement", tmp_path / "l.csv", "a", "b", "--stratum=kind", "--size=rare=10", "--size=common=90")

@@ -125,6 +125,17 @@ def test_a_revised_rubric_rejudges_its_own_task_only(tree, judge):
     assert "scoring-changed" in [one.check for one in result.warnings]
 
 
+def test_trying_another_judge_counts_as_a_change_of_scoring(tree, judge):
+    planted = two_trials(tree, judge.table())
+    planted.json("judge", "--yes")
+    planted.write(design(repeats=1, rubric=RUBRIC, more=judge.table().replace('"j"', '"kinder"')))
+    judge.answer = lambda text: by_last_word(text).replace('"fail"', '"pass"')
+    planted.json("judge", "--yes")
+    result = analyse_experiment(planted.folder)
+    assert (result.arms[0].originally.passes, result.arms[0].passed.passes) == (0, 1)
+    assert "Scoring was changed after the data." in result.conclusion
+
+
 def test_a_judge_does_not_overrule_a_measurement():
     task = Task(name="t", grader=(Grader(kind="answer"), Grader(kind="unchanged")))
     judgement = Judgement(finding=Finding("pass", "r", "q"))

@@ -141,8 +141,10 @@ def test_the_whole_path_through_a_real_agent(tree, tmp_path):
 
     with ScriptedJudge("messages", otherwise=model) as server:
         agent = f'version = "{get_agent("claude").spec.versions[-1]}"\nbase_url = "{server.url}"\nmodels'
-        more = '[[comparison]]\nname = "main"\nbaseline = "bare"\ntreatment = "guided"'
+        more = '[[comparison]]\nname = "main"\nbaseline = "bare"\ntreatment = "guided"\n'
+        more += '[[needle]]\nid = "weigh"\ntext = "weigh the parcel twice"'
         text = design(repeats=4, rubric=RUBRIC, more=more).replace("models", agent)
+        text = text.replace('"guide.md"', '"guide.md"\nneedles = ["weigh"]')
         planted = Planted(tree.with_fetched_agents(), text)
         for step in ("register", "run", "grade"):
             done = planted.run(step)
@@ -161,6 +163,7 @@ def test_the_whole_path_through_a_real_agent(tree, tmp_path):
         assert [one["flipped"] for one in planted.json("judge", "--yes")["revisions"]] == [4, 4]
     assert not any(word in json.dumps(request.body) for request in server.heard for word in ("manifest", "guided"))
     result = planted.json("analyse")
+    assert [result["arms"][1][stage]["passes"] for stage in ("loaded", "read", "passed")] == [4, 4, 4]
     (outcome,) = result["comparisons"]
     assert (outcome["conclusion"], outcome["result"]["p"]) == ("helps", approx(2 / 70))
     assert (outcome["sides"][0]["name"], outcome["sides"][0]["result"]["difference"]) == ("as first scored", -1)

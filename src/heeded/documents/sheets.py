@@ -63,19 +63,23 @@ def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) 
         raise InputError(f"{path}:{start}: two columns are named {twice[0]}; rename one")
     places = {name: keys.index(_key(name)) for name in wanted}
     first = next(index for index, key in enumerate(keys) if key)
-    rows = []
+    rows, leads = [], []
     for line, cells in _records(path, text, delimiter):
-        filled = [cell for cell in cells if cell.strip()]
-        if line <= start or not filled or len(cells) == 1 < len(header):
+        if line <= start or not "".join(cells).strip() or len(cells) == 1 < len(header):
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
                 f"{path}:{line}: {len(cells)} cells under {len(header)} headings; quote a cell that holds {delimiter!r}"
             )
         cells += [""] * (len(header) - len(cells))
-        is_header = all(_key(cells[place]) == keys[place] for place in places.values())
-        if not (is_header or filled[0].startswith("# ") or _TOTALS.fullmatch(plain(cells[first]))):
-            rows.append(Row(line, {name: cells[place].strip() for name, place in places.items()}))
+        row, lead = Row(line, {name: cells[place].strip() for name, place in places.items()}), cells[first].strip()
+        # A task can be called "sum", and an answer can start with a heading, so such a row must have gaps too.
+        is_aside = (lead.startswith("# ") or _TOTALS.fullmatch(plain(lead))) and not all(row.cells[c] for c in columns)
+        if not is_aside and any(_key(cells[place]) != keys[place] for place in places.values()):
+            rows.append(row)
+            leads.append(plain(lead))
+    while leads and _TOTALS.fullmatch(leads[-1]) and leads.count(leads[-1]) == 1:
+        del rows[-1], leads[-1]
     return rows
 
 

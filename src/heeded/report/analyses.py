@@ -1,6 +1,6 @@
 """An experiment's analysis as text, with the conclusion first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from heeded.experiment.analysis.results import Analysed, Funnel, Outcome
 from heeded.experiment.labelling.calibration import Calibration
@@ -71,7 +71,7 @@ def dollars(cost: float | None) -> str:
     )
 
 
-def _list(items: "list[str] | tuple[str, ...]", style: Style) -> Iterator[str]:
+def _list(items: Sequence[str], style: Style) -> Iterator[str]:
     return (line for item in items for line in style.wrap(item, 2, "-"))
 
 
@@ -154,10 +154,12 @@ def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
 
 
 def _controls(result: Analysed, style: Style) -> Iterator[str]:
-    several = len({(one.agent, one.model) for one in result.controls}) > 1
+    agents = {one.agent for one in result.controls}
+    several = len({(one.agent, one.model) for one in result.controls}) > len(agents)
+    varying = ["agent"] * (len(agents) > 1) + ["model"] * several
     rows = [
         [
-            f"{one.agent} {one.model or 'default'} {one.arm}" if several else one.arm,
+            " ".join([*(getattr(one, name) or "default" for name in varying), one.arm]),
             f"{one.triggered.passes}/{one.triggered.trials}" if one.triggered.trials else "-",
             _number(one.tokens, 0),
             "-" if one.standing_tokens is None else f"{one.standing_tokens:+,.0f}",

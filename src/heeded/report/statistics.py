@@ -3,7 +3,7 @@
 from heeded.api.statistics import Agreed, Compared, Power
 from heeded.report.style import Style
 from heeded.stats.agreement import Agreement, Measures
-from heeded.stats.comparison import Comparison, Rate
+from heeded.stats.comparison import Comparison, Rate, fewest_tasks
 from heeded.stats.wording import p_value, points, points_range
 
 
@@ -44,9 +44,15 @@ def comparison_details(result: Comparison, names: tuple[str, str], style: Style)
         )
         shown = "shown" if general.p <= result.alpha else "not shown"
         text = f"{shown}: {p_value(general.p)}, sign-flip test over {len(result.tasks)} tasks"
-        lines += style.wrap(f"{text} (interval {points_range(general.interval)})", 14, "in general")
+        least = fewest_tasks(result.alpha)
+        aside = (
+            f"it needs {least} or more" if len(result.tasks) < least else f"interval {points_range(general.interval)}"
+        )
+        lines += style.wrap(f"{text} ({aside})", 14, "in general")
     else:
         lines += style.wrap(f"{p_value(result.p)}, Fisher's exact test, two-sided", 14, "test")
+    if (result.p <= result.alpha) == (result.interval[0] <= 0 <= result.interval[1]):
+        lines += style.wrap("The interval is approximate; where it and the test disagree, trust the test.", 14)
     if result.unpaired:
         lines += style.wrap(f"tasks with trials on one side only: {', '.join(result.unpaired)}", 14, "left out")
     return lines

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from math import ceil, log2
 from typing import Literal
 
 from msgspec import Struct
@@ -71,7 +72,7 @@ def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> Comparison | No
         first=Rate.of(first, confidence),
         second=Rate.of(second, confidence),
         alpha=alpha,
-        general=_in_general(strata, interval, confidence) if several else None,
+        general=_in_general(strata, interval, alpha) if several else None,
         tasks=tuple(
             Stratum(name, Rate.of(a, confidence), Rate.of(b, confidence)) for name, (a, b) in paired.items() if several
         ),
@@ -92,9 +93,16 @@ def _standardised(strata: list[Table], arm: int) -> tuple[float, float]:
     return float(rate), float(1 / sum(weight * weight / count.trials for weight, count in counts))
 
 
-def _in_general(strata: list[Table], for_these: tuple[float, float], confidence: float) -> Estimate:
+def fewest_tasks(alpha: float) -> int:
+    """With fewer, the test over tasks cannot be significant even if all of them agree."""
+    return ceil(log2(2 / alpha))
+
+
+def _in_general(strata: list[Table], for_these: tuple[float, float], alpha: float) -> Estimate:
     differences = [Fraction(*second) - Fraction(*first) for first, second in strata]
-    low, high = mean_interval([float(each) for each in differences], confidence)
-    # Tasks that happen to agree have no spread, yet cannot say more of all tasks than they say of themselves.
-    interval = max(-1.0, min(low, for_these[0])), min(1.0, max(high, for_these[1]))
-    return Estimate(sign_flip(differences), float(sum(differences) / len(differences)), interval)
+    p, mean = sign_flip(differences), float(sum(differences) / len(differences))
+    if len(strata) < fewest_tasks(alpha):
+        return Estimate(p, mean, (-1.0, 1.0))
+    # Tasks that happen to agree have no spread, yet say no more of all tasks than of themselves, or than the test does.
+    ends = [*mean_interval([float(each) for each in differences], 1 - alpha), *for_these, *[0.0] * (p > alpha)]
+    return Estimate(p, mean, (max(-1.0, min(ends)), min(1.0, max(ends))))

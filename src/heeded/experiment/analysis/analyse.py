@@ -51,6 +51,8 @@ def analyse(study: Study, store: Store, without: Collection[str] = ()) -> Analys
         "Rehearsal with a scripted model, which says nothing about a real one." * scripted,
         "The run is not finished." * (not finished),
         "Exploratory." * bool(departures and not scripted),
+        "Scoring was changed after the data." * any(row.rescored and row.passed != row.originally for row in rows),
+        "Not all trials are judged yet." * (not scripted and any(one.check == "awaiting-judge" for one in warnings)),
     ]
     headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
     return Analysed(

@@ -10,7 +10,7 @@ from heeded.experiment.analysis.sequential import looks
 from heeded.experiment.design import Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
-from heeded.experiment.records import Amendment, Trial
+from heeded.experiment.records import RETRIED, Amendment, Trial
 from heeded.stats.exact import Count
 
 _CEILING = 0.9
@@ -45,6 +45,8 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
         if (own := in_arm(rows, arm)) and not any(row.trial.refused_calls for row in own):
             message = f"No deny rule or hook of {arm} ever stopped a call, so these trials do not show that one works."
             yield Caution("guard-never-fired", message)
+    if outages := sum(row.trial.ending in RETRIED for row in rows):
+        yield Caution("outages", f"{outages} trials did not run to an end; `heeded exp run` tries them again.")
     yield from _exclusions(on_topic(rows))
     for (agent, model), own in grouped((row for row in rows if row.trial.counts), "agent", "model").items():
         versions = {row.trial.version for row in own if row.trial.version}

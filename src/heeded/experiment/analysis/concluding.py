@@ -1,7 +1,7 @@
 """Each comparison's test and conclusion, and the decision rule."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, log2
+from math import ceil
 from statistics import NormalDist, stdev
 
 from heeded.experiment.analysis.describing import mean
@@ -123,7 +123,7 @@ def _way(needed: Needed | None) -> str:
     start = f"; to detect a gap of {points(abs(needed.difference))} takes about"
     if needed.tasks:
         return f"{start} {needed.tasks} tasks"
-    cost = "" if needed.cost is None else f" (${needed.cost:,.2f})"
+    cost = f" (${needed.cost:,.2f})" if needed.cost and needed.cost >= 0.01 else ""
     return f"{start} {needed.trials:,} trials an arm, {needed.more:,} more than now{cost}"
 
 
@@ -134,8 +134,7 @@ def _needed(design: Design, rows: Sequence[Scored], result: stats.Comparison) ->
     if plan.claim == "tasks_in_general":
         gaps = [(task.second.rate or 0) - (task.first.rate or 0) for task in result.tasks]
         z = NormalDist().inv_cdf(1 - alpha / 2) + NormalDist().inv_cdf(plan.power)
-        # Fewer tasks than log2(2 / alpha) cannot be significant, even if all of them agree.
-        least = max(ceil(log2(2 / alpha)), len(gaps) + 1)
+        least = max(stats.fewest_tasks(alpha), len(gaps) + 1)
         return Needed(difference=gap, tasks=max(least, ceil((z * stdev(gaps) / gap) ** 2) + 2 if gaps else 0))
     lower = max(0.0, min(result.first.rate or 0, result.second.rate or 0, 1 - gap))
     rates, have = (lower, min(1.0, lower + gap)), min(result.first.trials, result.second.trials)

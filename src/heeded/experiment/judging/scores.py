@@ -15,7 +15,7 @@ class Scored(Struct, frozen=True, kw_only=True):
     passed: bool | None
     """The verdict that holds. None for a trial that does not count, or has none."""
     originally: bool | None = None
-    """The same, by the first graders and the first rubric."""
+    """The same, by the first graders, rubric and judge."""
     grades: tuple[Grade, ...] = ()
     rulings: tuple[Ruling, ...] = ()
     ruling: Ruling | None = None
@@ -40,7 +40,9 @@ class Scored(Struct, frozen=True, kw_only=True):
 
     @property
     def rescored(self) -> bool:
-        return len({grade.version for grade in self.grades}) > 1 or len({one.rubric for one in self.rulings}) > 1
+        """By other graders, another rubric or another judge."""
+        questions = {ruling.key for ruling in self.rulings if ruling.passed is not None}
+        return len({grade.version for grade in self.grades}) > 1 or len(questions) > 1
 
 
 def scores(design: Design, store: Store) -> Iterator[Scored]:
@@ -58,11 +60,13 @@ def scores(design: Design, store: Store) -> Iterator[Scored]:
         ruled = {ruling.rubric: ruling for ruling in rulings}
         decided = {one.rubric: one for one in docket.adjudications(trial.id)}
         today = version_of(task.judge)
-        first = rulings[0].rubric if rulings else today
+        first = next((ruling for ruling in rulings if ruling.passed is not None), None)
         yield Scored(
             trial=trial,
             passed=settle(task, grades[-1] if grades else None, ruled.get(today), decided.get(today)),
-            originally=settle(task, grades[0] if grades else None, ruled.get(first), decided.get(first)),
+            originally=settle(
+                task, grades[0] if grades else None, first, decided.get(first.rubric if first else today)
+            ),
             grades=grades,
             rulings=rulings,
             ruling=ruled.get(today),

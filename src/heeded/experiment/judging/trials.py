@@ -212,7 +212,7 @@ def _revisions(rows: list[Scored]) -> Iterator[Revision]:
     both = [
         (row.trial.cell.task, row.trial.cell.arm, row.first_judged, row.judged)
         for row in rows
-        if row.ruling and row.judged is not None and row.rulings[0].rubric != row.ruling.rubric
+        if row.judged is not None and len({one.rubric for one in row.rulings if one.passed is not None}) > 1
     ]
     for task, arm in sorted({one[:2] for one in both}):
         pairs = [one[2:] for one in both if one[:2] == (task, arm)]

@@ -45,7 +45,7 @@ def calibrate(design: Design, rows: Sequence[Scored], samples: Samples) -> Calib
     today = [(row.graded, row.judged, 1.0) for row in rows if row.grades]
     pairs = _pair("grader", "judge", first)
     if any(row.rescored for row in rows):
-        pairs += _pair("revised grader", "revised judge", today)
+        pairs += _pair("grader now", "judge now", today)
     by_trial = {row.trial.id: row for row in rows}
     results = (_of_sample(design, sample, samples.labels(sample), by_trial) for sample in samples.all())
     return Calibration(pairs=tuple(pairs), samples=tuple(results))
