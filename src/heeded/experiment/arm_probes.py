@@ -134,5 +134,5 @@ def _cause(paths: list[str], loads: list[Load]) -> str:
 
 def _losses(where: str, loads: dict[str, Load], files: Files) -> Iterator[str]:
     for path in files:
-        if (load := loads.get(path)) and load.status in ("skipped", "truncated"):
+        if (load := loads.get(path)) and load.status in ("skipped", "truncated") and load.kind != "document":
             yield f"{where}: {path} is {load.status} ({load.reason})."

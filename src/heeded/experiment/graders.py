@@ -113,7 +113,8 @@ def _ran(grader: Grader, evidence: Evidence) -> Verdict:
     runs = _runs(timeline, grader.commands)
     if not runs:
         is_unclear = any(timeline.unclear(grader.commands))
-        return (None, "a command could not be parsed") if is_unclear else (False, "it was not run")
+        why = "it was refused" if any(timeline.runs(grader.commands)) else "it was not run"
+        return (None, "a command could not be parsed") if is_unclear else (False, why)
     if grader.last:
         stems = [
             words[:2] if words[1:2] and words[1].isalpha() else words[:1]

@@ -5,8 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
+from msgspec.inspect import LiteralType, StructType, Type, UnionType, VarTupleType, type_info
+
 from heeded.agents import agent_names, get_agent
 from heeded.auditing.rules.judge import validate
+from heeded.documents.encodings import decode_saved
+from heeded.documents.settings import parse_toml
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
 from heeded.machine.disk import Disk
 from heeded.model.errors import InputError
@@ -34,7 +38,12 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
     root = Path(folder).absolute()
     if not (root / DESIGN_FILE).exists():
         raise InputError(f"{folder} has no {DESIGN_FILE}; `heeded exp init` writes one")
-    design = read_versioned(Disk(), str(root / DESIGN_FILE), Design, DESIGN_VERSION)
+    try:
+        design = read_versioned(Disk(), str(root / DESIGN_FILE), Design, DESIGN_VERSION)
+    except InputError as error:
+        if "unknown key" in str(error) or "enum value" in str(error):
+            _check_words(parse_toml(decode_saved((root / DESIGN_FILE).read_bytes())), type_info(Design), "")
+        raise
     _check_numbers(design)
     _check_agents(design)
     _unique("needle", [needle.id for needle in design.needle])
@@ -52,6 +61,24 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
         _check_task(root, design, task)
     _check_comparisons(design)
     return design
+
+
+def _check_words(value: object, shape: Type, key: str) -> None:
+    """Finds the unknown key or choice, to suggest from those of its own table."""
+    source = ": ".join(filter(None, (DESIGN_FILE, key)))
+    if isinstance(shape, UnionType):
+        for each in shape.types:
+            _check_words(value, each, key)
+    elif isinstance(shape, LiteralType) and isinstance(value, str):
+        require_known("value", value, [str(each) for each in shape.values], source)
+    elif isinstance(shape, VarTupleType) and isinstance(value, list):
+        for index, item in enumerate(value):
+            _check_words(item, shape.item_type, f"{key}[{index}]")
+    elif isinstance(shape, StructType) and isinstance(value, dict):
+        fields = {field.name: field.type for field in shape.fields}
+        for name, item in value.items():
+            require_known("key", name, fields, source)
+            _check_words(item, fields[name], f"{key}.{name}".lstrip("."))
 
 
 def _require(holds: object, key: str, otherwise: str) -> None:

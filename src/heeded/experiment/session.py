@@ -72,9 +72,7 @@ class Session:
     def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
         workspace, model, started = self._workspace, self._model, time.monotonic()
         launch = self._agent.launch(self._describe(prompt))
-        env = {**launch.env, **self._spec.runner.env, **(_refusing_proxy(model.url) if model else {})}
-        if model:
-            env |= launch.env
+        env = {**self._spec.runner.env, **launch.env, **(_refusing_proxy(model.url) if model else {})}
         output = Path(workspace.new_output())
         cut_short: Ending | None = None
         due = started + _FIRST_CHECK_SECONDS

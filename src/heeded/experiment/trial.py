@@ -21,6 +21,7 @@ from heeded.experiment.session import Session, rows_of
 from heeded.experiment.specs import Finished, Spec
 from heeded.experiment.store import TRANSCRIPT_FILE, encoded, now
 from heeded.experiment.workspace import SetupFailed, Workspace
+from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
 from heeded.recording.watch import Watch
 
@@ -142,7 +143,8 @@ def _load_record(spec: Spec, trial: Trial, watch: Watch, happened: Happened) -> 
     """From the session's log where the agent logs its loads; else the prediction, and marked as that."""
     agent = get_agent(spec.runner.name)
     notes = RunNotes(id=spec.id, started=trial.started, project=os.path.basename(trial.workspace))
-    if agent.has("hooks") and any(header.logs_instructions for header in happened.headers[:1]):
+    kinds = {event.kind for event in happened.events if isinstance(event, Injected)}
+    if agent.has("hooks") and kinds & {"instructions", "listing"} and happened.headers[0].format == "log":
         rows = rows_of(Path(happened.headers[0].path).read_bytes())
         for request, _ in cast(Hooks, agent.part("hooks")).logged_requests(rows):
             watch.add(request, only_new=True)

@@ -88,7 +88,7 @@ def _size(plan: "Plan") -> str:
     if plan.smallest_effect is not None:
         effect = f"The smallest difference that they can detect is {plan.smallest_effect * 100:.0f} points"
     cost = "an unknown cost" if plan.cost is None else f"${plan.cost:.2f}"
-    time = "an unknown time" if plan.seconds is None else f"{plan.seconds / 60:.1f} minutes"
+    time = "an unknown time" if plan.seconds is None else _duration(plan.seconds)
     basis = {
         "trials": f"About {time} and {cost} for those to run, going by the stored trials.",
         "probes": f"At least {time} and {cost}, going by scripted probes; real trials make more and longer calls.",
@@ -97,6 +97,10 @@ def _size(plan: "Plan") -> str:
         f"{plan.trials} trials, of which {plan.missing} are still to run; {plan.per_arm} an arm in the smallest "
         f"comparison. {effect}, from a pass rate of {plan.baseline_rate:.0%}. {basis} Isolation: {plan.isolation}."
     )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} minutes"
 
 
 def _count(needles: tuple[str, ...]) -> str:

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from heeded.agents.codex.launch import _native
+from heeded.agents.codex.launch import native_binary
 from heeded.agents.logs import Row
 from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
 from heeded.documents.settings import lookup
@@ -34,7 +34,7 @@ def launch(turn: Turn) -> Launch:
     if turn.base_url:
         provider = f'name="own",base_url={json.dumps(f"{turn.base_url}/v1")},wire_api="responses",env_key="{LOGINS[0]}"'
         settings += ["-c", f"model_providers.own={{{provider}}}", "-c", 'model_provider="own"']
-    start = (_native(turn.program), "exec", *(("resume",) if turn.session else ()), *_SWITCHES, *settings)
+    start = (native_binary(turn.program), "exec", *(("resume",) if turn.session else ()), *_SWITCHES, *settings)
     rest = (*option("--model", turn.model), *turn.args, "--", *filter(None, [turn.session]), turn.prompt)
     return Launch(argv=(*start, *rest), env={"CODEX_HOME": home, variable if variable in TOKENS else LOGINS[0]: key})
 

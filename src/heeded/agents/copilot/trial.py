@@ -14,12 +14,13 @@ TOKEN_PREFIXES = ("github_pat_", "gho_", "ghu_")
 REPORTS_COST = False
 REHEARSAL_MODEL = "gpt-4.1"
 
-_SWITCHES = ("--allow-all", "--trust-folder", "--no-ask-user", "--no-auto-update", "--output-format=json")
+_SWITCHES = ("--allow-all", "--no-ask-user", "--no-auto-update", "--output-format=json")
 
 
 def launch(turn: Turn) -> Launch:
     os.makedirs(turn.cache, exist_ok=True)
-    env = {"COPILOT_PKG_CACHE_HOME": turn.cache}
+    # The second also trusts the folder; --trust-folder cannot be used to continue a session.
+    env = {"COPILOT_PKG_CACHE_HOME": turn.cache, "COPILOT_ALLOW_ALL": "true"}
     if turn.base_url:
         env |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{turn.base_url}/v1"}
         env |= {"COPILOT_PROVIDER_API_KEY": turn.login[1], "COPILOT_PROVIDER_WIRE_API": "completions"}

@@ -64,7 +64,8 @@ def shell_call(command: str) -> ToolCall:
 
 
 def skill_call(name: str, path: str) -> ToolCall:
-    return ToolCall("skill", {"name": name})
+    """Its skill tool downloads ripgrep if that is missing, which a rehearsal without a network cannot."""
+    return ToolCall("read", {"filePath": path})
 
 
 def _words(prompt: str) -> list[str]:
