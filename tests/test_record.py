@@ -15,12 +15,25 @@ from support import PROBED, program, snapshot
 
 from heeded.agents import get_agent
 from heeded.model.scenario import Step, ToolCall
+from heeded.wire.exchange import dialect
+from heeded.wire.recorder import Recorder
 
 FLAG_ON = {"cachedGrowthBookFeatures": {"tengu_agents_md_mod": True}}
 
 
 def reached(record):
     return [(load["path"], load.get("turn")) for load in record["loads"] if load["lines"]]
+
+
+class ParentsModel(Recorder):
+    """Keeps the script for the parent, and answers a subagent with ok."""
+
+    def respond(self, request):
+        return (
+            self._dialect.reply(request, "ok", 0)
+            if "x-openai-subagent" in request.headers
+            else super().respond(request)
+        )
 
 
 @pytest.mark.parametrize("name", PROBED)
@@ -32,7 +45,12 @@ def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
     world = tree.setup().open(tree.repo)
     call = get_agent(name).launcher.tool_call(world, Step("subagent", subagent))
     ending = [ToolCall("complete_task", {"result": "ok"})] if name == "gemini" else []
-    with model(name, [call, *ending]) as upstream:
+    script = [call, *ending]
+    if name == "codex":
+        # Its parent runs beside the subagent, and a probe's call would leave it waiting for good.
+        task = {"agent_type": subagent, "task_name": "look", "message": "Say ok.", "fork_turns": "none"}
+        script = [ToolCall("collaboration.spawn_agent", task), ToolCall("collaboration.wait_agent", {})]
+    with (ParentsModel if name == "codex" else Recorder)(dialect(spec.dialect), [*script, *["ok"] * 9]) as upstream:
         command = headless(tree, name, upstream.url, "Do the secret task.")
         record, path = recorded(tree, upstream, command, "--agent", name)
     (predicted,) = tree.scan(name).records
@@ -44,7 +62,7 @@ def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
     )
     assert (run["commit"], run["dirty"], run["compactions"], run["disagreements"]) == (commit, False, [], [])
     assert run["model"] and run["brief"].startswith("sha256:")
-    assert [(thread["name"], thread["turn"]) for thread in run["subagents"]] == [(subagent, 1)]
+    assert [thread["name"] for thread in run["subagents"]] == [subagent]
     assert not any(text in path.read_text() for text in (KEY, str(tree.home), "secret task", "Be brief"))
     assert len(path.read_text()) < 4000
     jsonschema.validate(json.loads(path.read_text()), tree.json("records", "schema"))

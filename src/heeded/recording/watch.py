@@ -108,9 +108,11 @@ class Watch:
         return now.opening in self._subagents or (now.opening != last.opening != "" and not last.tools <= now.tools)
 
     def _add_to_subagent(self, request: Request, now: Conversation) -> None:
-        if now.opening not in self._subagents and len(self._subagents) < MAX_SUBAGENTS:
-            self._subagents[now.opening] = _Subagent(self.turns, Attribution(self._world, self.predicted))
-        if subagent := self._subagents.get(now.opening):
+        # Some agents hand the task over in a message of their own kind, and name the thread in a header.
+        task = now.opening or f"thread {request.headers.get('thread-id')}"
+        if task not in self._subagents and len(self._subagents) < MAX_SUBAGENTS:
+            self._subagents[task] = _Subagent(self.turns, Attribution(self._world, self.predicted))
+        if subagent := self._subagents.get(task):
             begun = Step("subagent", _UNNAMED, ToolCall("", {}))
             parents_words = self._first.opening if self._first else ""
             subagent.attribution.add_turn(self._excerpts(request, Scenario((begun,), parents_words)), 0)
