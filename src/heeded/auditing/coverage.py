@@ -13,6 +13,8 @@ from heeded.documents.secrets import MASK, redact
 from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.record import Kind, Load, Ranges
+from heeded.scanning.config import Config
+from heeded.scanning.project import Project
 from heeded.scanning.report import Report
 from heeded.scanning.wording import because
 
@@ -51,10 +53,11 @@ class FileCoverage(Struct, frozen=True, kw_only=True):
 def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str]) -> Iterator[FileCoverage]:
     """Instruction files first, then documents, then skills and the like."""
     loads: dict[str, dict[str, Load]] = {}
+    is_meant = Project(world, Config(), []).is_meant
     for record in scan.records:
         for load in record.loads if record.agent in agents else ():
             is_used = load.reached or load.status == "on_demand"
-            if is_used or (load.scope == "project" and load.kind not in ("settings", "hook")):
+            if is_used or (load.scope == "project" and load.kind not in ("settings", "hook") and is_meant(load.path)):
                 loads.setdefault(load.path, {})[record.agent] = load
     for path in (*(one.target for one in scan.pointers), *(one.path for one in audit.documents)):
         loads.setdefault(path, {})
@@ -70,7 +73,8 @@ def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str
         room -= len(texts)
         if len(texts) < count(text):
             withheld = f"The text stops after line {len(texts):,}, to keep the report small."
-        marks = [_marks(own.get(agent), len(texts)) for agent in agents]
+        cuts = _cuts(scan, path, own)
+        marks = [_marks(own.get(agent), len(texts), cuts.get(agent)) for agent in agents]
         read = _read_counts(readings.get(path, Counter()), len(texts))
         yield FileCoverage(
             path=path,
@@ -86,7 +90,7 @@ def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str
                 for agent, load in own.items()
                 if load.reason
             },
-            cuts={agent: line for agent, load in own.items() if (line := _cut_line(load))},
+            cuts=cuts,
         )
 
 
@@ -101,9 +105,14 @@ def _place(path: str, kind: Kind, loads: Mapping[str, Load]) -> tuple[bool, int,
     return path.startswith(("~", "/", "<")), group, not at_start, path.count("/"), path
 
 
+def is_outside(world: World, path: str) -> bool:
+    real = world.disk.real(world.absolute(path))
+    return path.startswith("<") or not inside(real, world.root) or world.scope(real) == "user"
+
+
 def _why_withheld(world: World, path: str, kind: Kind) -> str | None:
     real = world.disk.real(world.absolute(path))
-    if path.startswith("<") or not inside(real, world.root) or world.scope(real) == "user":
+    if is_outside(world, path):
         return "It lies outside the repository, so its text is left out."
     if kind in ("settings", "hook") or real.rpartition("/")[2].startswith(".env"):
         return "Settings can hold secrets, so its text is left out."
@@ -122,16 +131,20 @@ def _masked(text: str, env: Mapping[str, str]) -> list[str]:
     return [line if len(line) <= MAX_COLUMNS else f"{line[:MAX_COLUMNS]}…" for line in trimmed]
 
 
-def _cut_line(load: Load) -> int | None:
-    return load.cut_line if load.status == "truncated" else None
+def _cuts(scan: Report, path: str, loads: Mapping[str, Load]) -> dict[str, int]:
+    """A file that loads only from its own folder is shown as it is cut from there."""
+    below = (one for one in scan.findings if one.check == "cut" and one.cwd and one.path == path)
+    cuts = {agent: one.line for one in below for agent in one.agents if agent in loads and not loads[agent].reached}
+    cuts |= {agent: load.cut_line for agent, load in loads.items() if load.status == "truncated"}
+    return {agent: line for agent, line in cuts.items() if line}
 
 
-def _marks(load: Load | None, total: int) -> list[Mark]:
+def _marks(load: Load | None, total: int, cut_line: int | None) -> list[Mark]:
     if load is None:
         return ["no"] * total
     rest: dict[str, Mark] = {"listed": "later", "on_demand": "later", "unknown": "unknown"}
     sent: Mark = "listed" if load.status == "listed" else "yes"
-    arrived, cut = numbers(load.lines) if load.reached else set(), _cut_line(load) or total + 1
+    arrived, cut = numbers(load.lines) if load.reached else set(), cut_line or total + 1
     other: Mark = "later" if load.reason == "nested_not_loaded" else rest.get(load.status, "no")
     return [sent if line in arrived else "cut" if line >= cut else other for line in range(1, total + 1)]
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files
+from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, is_outside
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
 from heeded.auditing.summary import rate
 from heeded.documents.secrets import redact_all
@@ -23,6 +23,7 @@ from heeded.scanning.report import Report
 SCRIPTED = "scripted"
 """The name of the model in a session that no model took part in."""
 MOST_BROKEN, MOST_FOLLOWED = 20, 5
+_SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
 Unit = Literal["day", "week", "month"]
 T = TypeVar("T")
 
@@ -107,7 +108,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
     return Overview(
         project=os.path.basename(world.root) or world.root,
         agents=tuple(agents),
-        scan=_private(world, scan, Report),
+        scan=_private(world, _without_outside_text(world, scan), Report),
         sessions=len(sessions),
         scripted=scripted_sessions(audit),
         days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
@@ -142,6 +143,24 @@ def private(value: T, shape: type[T], env: Mapping[str, str], folders: Mapping[s
 
 def _private(world: World, value: T, shape: type[T]) -> T:
     return private(value, shape, world.env, {world.home: "~/", world.root: ""})
+
+
+def _without_outside_text(world: World, scan: Report) -> Report:
+    """Findings and details can quote their file."""
+    findings = (
+        replace(one, message=f"{one.path} has a finding [{one.check}].", fix=_SEE_SCAN)
+        if is_outside(world, one.path)
+        else one
+        for one in scan.findings
+    )
+    records = (
+        replace(
+            record,
+            loads=tuple(replace(load, detail=None) if is_outside(world, load.path) else load for load in record.loads),
+        )
+        for record in scan.records
+    )
+    return replace(scan, findings=tuple(findings), records=tuple(records))
 
 
 def _funnel(agent: str, column: int, files: Sequence[FileCoverage], sessions: Sequence[Session]) -> Funnel:

@@ -159,7 +159,7 @@ def _name_for(when: str, title: str, stem: str) -> str:
     for lead, words in (("use-when", when), ("use-for", title), ("use-for", stem)):
         ascii_words = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode().lower()
         if parts := re.findall(r"[a-z0-9]+", re.sub(_FILLER, "", ascii_words.replace("_", " "))):
-            name = "-".join([lead, *parts])
+            name = "-".join([lead, parts[0][: MAX_NAME // 2], *parts[1:]])
             return name if len(name) <= MAX_NAME else name[: MAX_NAME + 1].rpartition("-")[0]
     raise InputError("no name could be made from these words; give one with --name")
 

@@ -25,8 +25,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, or folders of them (default: find them)")
     options.add_setup(parser)
     parser.add_argument("--document", action="append", default=[], metavar="FILE", help="also look for it; repeatable")
-    parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD")
-    parser.add_argument("--until", type=_day, metavar="YYYY-MM-DD")
+    parser.add_argument("--since", type=iso_day, metavar="YYYY-MM-DD")
+    parser.add_argument("--until", type=iso_day, metavar="YYYY-MM-DD")
     parser.add_argument("--model", metavar="NAME", help="a part of the model's name")
     parser.add_argument("--branch", metavar="NAME", help="a name or a pattern")
     parser.add_argument("--all", action="store_true", help="show every document and violation")
@@ -94,7 +94,7 @@ def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
     return judged
 
 
-def _day(text: str) -> str:
+def iso_day(text: str) -> str:
     from datetime import date
 
     try:

@@ -39,12 +39,17 @@ def run(given: Namespace) -> int:
     return FINE
 
 
+def parser_of(name: str) -> ArgumentParser:
+    command = import_module(f"{__package__}.{name}")
+    parser = Parser(prog=f"heeded {name}", description=COMMANDS[name], epilog=command.__doc__)
+    command.configure(parser)
+    return parser
+
+
 def parsers() -> Iterator[tuple[tuple[str, ...], ArgumentParser]]:
     """Each command, followed by its steps, with the words that name it."""
     for name in COMMANDS:
-        command = import_module(f"{__package__}.{name}")
-        parser = Parser(prog=f"heeded {name}", description=COMMANDS[name], epilog=command.__doc__)
-        command.configure(parser)
+        parser = parser_of(name)
         yield (name,), parser
         for action in actions(parser):
             for step, own in action.choices.items() if isinstance(action.choices, dict) else ():

@@ -16,7 +16,7 @@ import msgspec
 from heeded.api import pages
 from heeded.auditing.audit import Filter
 from heeded.cli import FINE, options, output
-from heeded.cli.audit import _day
+from heeded.cli.audit import iso_day
 from heeded.documents.sheets import write_sheet
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
@@ -37,8 +37,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--logs", action="append", default=[], metavar="PATH", help="instead of finding them; repeatable"
     )
-    parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD", help="the first day of sessions")
-    parser.add_argument("--until", type=_day, metavar="YYYY-MM-DD", help="the last day of sessions")
+    parser.add_argument("--since", type=iso_day, metavar="YYYY-MM-DD", help="the first day of sessions")
+    parser.add_argument("--until", type=iso_day, metavar="YYYY-MM-DD", help="the last day of sessions")
 
 
 def run(given: Namespace) -> int:

@@ -21,12 +21,12 @@ def costs_text(report: Report, style: Style) -> list[str]:
     for record in report.records:
         here, *below = [cost for cost in report.costs if cost.agent == record.agent]
         rows: list[list[str]] = [[f"{here.agent}, from {here.cwd}/", "bytes", "≈ tokens", "instructions"]]
-        rows += [[name, *_figures(files)] for name, files in _by_row(here).items()]
+        rows += [[name, *_figures(files)] for name, files in by_row(here).items()]
         rows.append([f"always loaded (published count {here.published_count})", *_figures(here.files)])
         rows.append(["on demand, at most", f"{here.on_demand_bytes:,}", f"{tokens(here.on_demand_bytes):,}", ""])
         rows += [[f"always, from {cost.cwd}/", *_figures(cost.files)] for cost in below if cost.bytes != here.bytes]
         lines += [*style.table(rows, right=True)]
-        lines += [line for budget in here.budgets for line in style.wrap(_room(budget), 2)]
+        lines += [line for budget in here.budgets for line in style.wrap(room(budget), 2)]
         lines.append("")
     findings = f"{summary(report.findings)} `heeded` without --cost shows them." if report.findings else ""
     return [*lines, *style.wrap(f"{_CAVEAT} {findings}")]
@@ -47,7 +47,7 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
         ):
             rows.append([label, *_change(getattr(now, field), getattr(was, field))])
         sizes = [
-            {name: sum(file.bytes for file in files) for name, files in _by_row(side).items()} for side in (now, was)
+            {name: sum(file.bytes for file in files) for name, files in by_row(side).items()} for side in (now, was)
         ]
         for name in sizes[0] | sizes[1]:
             pair = [side.get(name, 0) for side in sizes]
@@ -57,7 +57,7 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
     return [*lines, "", f"New in {subject}: {summary(comparison.new_findings).lower()}"]
 
 
-def _by_row(cost: Cost) -> dict[str, list[FileCost]]:
+def by_row(cost: Cost) -> dict[str, list[FileCost]]:
     rows: dict[str, list[FileCost]] = {}
     for file in cost.files:
         is_listing = file.kind in ("skill", "command", "subagent")
@@ -74,6 +74,6 @@ def _change(now: int, was: int) -> list[str]:
     return [f"{now:,}", f"{was:,}", f"{now - was:+,}"]
 
 
-def _room(budget: Budget) -> str:
+def room(budget: Budget) -> str:
     left = budget.limit - budget.used
     return f"{budget.name}: {abs(left):,} {budget.unit} {'left of' if left >= 0 else 'over'} {budget.limit:,}"

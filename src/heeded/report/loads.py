@@ -8,9 +8,9 @@ from heeded.scanning.report import Report
 
 MAX_ROWS = 24
 _GROUP_FROM = 3
-_LOSSES = frozenset({"shadowed", "cut", "turned-off", "wrong-name", "unreadable", "front-matter", "skill-unseen"})
+LOSSES = frozenset({"shadowed", "cut", "turned-off", "wrong-name", "unreadable", "front-matter", "skill-unseen"})
 _PLURALS = {"skill": "skills", "rule": "rules", "subagent": "subagents", "command": "commands"}
-_LEGEND = {
+LEGEND = {
     "yes": "sent at start-up",
     "cut": "stops in that line",
     "listed": "offered by name",
@@ -25,16 +25,14 @@ Cell = tuple[str, str | None]
 
 
 def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
-    lost = {
-        (one.path, agent) for one in report.findings if one.check in _LOSSES and not one.cwd for agent in one.agents
-    }
+    lost = {(one.path, agent) for one in report.findings if one.check in LOSSES and not one.cwd for agent in one.agents}
     by_path: dict[str, dict[str, Load]] = {}
     for record in report.records:
         for load in record.loads:
             by_path.setdefault(load.path, {})[record.agent] = load
     rows: list[tuple[Load, tuple[Cell, ...]]] = []
     for path, loads in by_path.items():
-        cells = tuple(_cell(loads.get(one.agent), (path, one.agent) in lost) for one in report.records)
+        cells = tuple(cell_of(loads.get(one.agent), (path, one.agent) in lost) for one in report.records)
         if every_file or any(text != "-" for text, _ in cells):
             rows.append((next((load for load in loads.values() if load.reached), next(iter(loads.values()))), cells))
     if not rows:
@@ -54,7 +52,7 @@ def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
     if hidden:
         lines.insert(-1, style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
     used = {text.split()[0] for _, cells in named for text, _ in cells}
-    legend = "; ".join(f"{word} {meaning}" for word, meaning in _LEGEND.items() if word in used)
+    legend = "; ".join(f"{word} {meaning}" for word, meaning in LEGEND.items() if word in used)
     return [*lines, *(style.paint(line, "dim") for line in style.wrap(f"({legend})"))]
 
 
@@ -72,7 +70,7 @@ def versions(records: Sequence[LoadRecord], style: Style) -> list[str]:
     return style.wrap(f"{records[0].evidence.capitalize()} from {records[0].cwd}/ for {text}.")
 
 
-def _cell(load: Load | None, is_lost: bool) -> Cell:
+def cell_of(load: Load | None, is_lost: bool) -> Cell:
     if load is None:
         return "-", "dim"
     if load.status == "truncated":

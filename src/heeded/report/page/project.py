@@ -8,16 +8,15 @@ from heeded.auditing.coverage import FileCoverage, Line
 from heeded.auditing.overview import Overview
 from heeded.auditing.results import RuleSummary
 from heeded.report.audits import document_sentence, rule_sentence, scripted_sentence
-from heeded.report.costs import _by_row as by_row
-from heeded.report.costs import _room as room
-from heeded.report.loads import _LEGEND as LEGEND
+from heeded.report.costs import by_row, room
+from heeded.report.loads import LEGEND
 from heeded.report.page import graph
-from heeded.report.page.attention import attention, basis, headline, matrix
+from heeded.report.page.attention import attention, basis, grouped, headline, matrix
 from heeded.report.page.rendering import render
 from heeded.report.style import shorten
 
 _FOLD_FROM, _AROUND_A_FOLD = 24, 4
-_MOST_OPEN = 6
+_MOST_OPEN = 3
 
 
 class Stretch(NamedTuple):
@@ -60,14 +59,14 @@ def project_html(overview: Overview) -> str:
     wanted: dict[str, set[int]] = {}
     for item in items:
         wanted.setdefault(item.path, set()).add(item.line or 1)
-    opened = [*wanted, *(file.path for file in overview.files[:1])][:_MOST_OPEN]
+    opened = [*(file.path for file in overview.files[:1]), *wanted][:_MOST_OPEN]
     costs = [cost for cost in overview.scan.costs if cost.agent in overview.agents]
     return render(
         "project.html",
         overview=overview,
         basis=basis(overview),
         scripted=scripted_sentence(overview.scripted, overview.sessions) if overview.scripted else "",
-        items=items,
+        groups=grouped(items),
         headline=headline(items),
         anchors=Anchors(overview),
         sheets=[_sheet(overview, file, wanted.get(file.path, ()), file.path in opened) for file in overview.files],

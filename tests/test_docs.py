@@ -1,0 +1,81 @@
+"""The generated pages are current, links lead somewhere, and the shell examples work."""
+
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from heeded.api.authoring import build_demo
+from heeded.cli import COMMANDS
+from heeded.cli.completion import parser_of, parsers
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEEDS_AN_AGENT = r"probe|hook |selfcheck|record |--judge|exp (?!init|register)|report study"
+# A file, folder or id of the reader's own, in a page that is no walk through the demo's project.
+PLACEHOLDER = r"[/.]|\b[A-Z]{2,}\b|^heeded (?:exp|diff|skill)|--(?:id|branch|model|since) "
+WALKS = ("guides", "report.md", "skills.md")
+
+
+def examples(page):
+    blocks = re.findall(r"(?ms)^```(?:sh|console)\n(.*?)^```", page.read_text())
+    return [
+        found
+        for block in blocks
+        for found in re.findall(r"(?m)^(?:\$ )?(heeded(?: .*?)?)(?: +#.*)?$", block.replace("\\\n", ""))
+    ]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def test_generated_pages_are_current():
+    for name, text in runpy.run_path(str(ROOT / "scripts/generate_docs.py"))["pages"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run scripts/generate_docs.py"
+
+
+def test_each_command_has_an_example():
+    assert [names for names, parser in parsers() if len(names) == 1 and "heeded" not in (parser.epilog or "")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
+    targets = re.findall(r"(?<!\\)\[[^\]\[]*\]\((?!https?:)([^)#\s]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_example_parses():
+    for example in (example for page in PAGES for example in examples(page) if "[" not in example):
+        words = shlex.split(re.split(r" (?:--|\|\|?|>>?|&&) ", example)[0])[1:]
+        name = words.pop(0) if words and words[0] in COMMANDS else "scan"
+        parser_of(name).parse_args(words)
+
+
+def runnable(page):
+    is_walk = any(part in WALKS for part in page.parts[-2:])
+    return [
+        one
+        for one in examples(page)
+        if not re.search(NEEDS_AN_AGENT, one) and (is_walk or not re.search(PLACEHOLDER, one))
+    ]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=name_of)
+def test_offline_examples_run_in_the_demos_project(tree, page):
+    sample = build_demo(tree.root / "demo")
+    logs = tree.home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", sample.repository)
+    shutil.copytree(sample.logs, logs, ignore=shutil.ignore_patterns("codex*"))
+    for example in runnable(page):
+        script = f'heeded() {{ {shlex.quote(sys.executable)} -m heeded "$@"; }}; {example}'
+        env = tree.env | {"TMPDIR": str(tree.root)}
+        done = subprocess.run(
+            ["sh", "-c", script], cwd=sample.repository, env=env, input="", capture_output=True, text=True
+        )
+        assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{example}: {done.stderr}"
