@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from experiments import ANSWER_GRADER, RULE, RULE_ARM, TASK, agent, design, outcomes
+from experiments import ANSWER_GRADER, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes
 
 from heeded.agents import get_agent
 from heeded.api.experiments import init_experiment, plan_experiment, run_experiment
@@ -58,6 +58,11 @@ def test_a_mistake_is_reported_with_its_key(tree, keys, words):
     assert not (folder / "results").exists()
 
 
+@pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*/")))
+def test_each_example_is_a_valid_design(example):
+    assert Study(EXAMPLES / example, {}).cells
+
+
 def test_deliveries_share_their_words_and_the_sham_its_length():
     source, spec = (
         source_of("docs/Style Guide.md", "# Style: é\r\n\r\nUse it for prose.\r\n\r\nBe brief.\r\n"),
@@ -73,11 +78,12 @@ def test_deliveries_share_their_words_and_the_sham_its_length():
 def test_a_plan_finds_what_would_spoil_the_experiment(tree):
     hook = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
     files = {"hook.json": json.dumps(hook), "hidden.md": f"<!-- {RULE} -->\nBe brief.\n"}
+    files["skill.md"] = "---\nname: s\ndescription: Use when: always\n---\n"
     arms = [
         {"name": "bare"},
         RULE_ARM | {"files": {".claude/settings.json": "hook.json"}},
         {"name": "hidden", "instructions": "hidden.md", "needles": ["fruit"]},
-        {"name": "leaky", "instructions": "rule.md"},
+        {"name": "leaky", "instructions": "rule.md", "files": {".claude/skills/s/SKILL.md": "skill.md"}},
     ]
     lax = TASK | {"name": "lax", "grader": [{"kind": "answer", "matches": "Hello|word"}], "prompt": f"Forget: {RULE}"}
     strict = TASK | {"name": "strict", "grader": [{"kind": "answer", "matches": "^banana"}]}
@@ -97,6 +103,7 @@ def test_a_plan_finds_what_would_spoil_the_experiment(tree):
         "bare and rule differ in hooks and instructions",
         "answer to lax",
         "prompt of lax",
+        "not valid YAML",
     ):
         assert words in warnings
     assert "hooks in .claude/settings.json" in [each["what"] for each in plan["differences"]]

@@ -65,7 +65,8 @@ def test_a_timeout_is_final_and_leaves_no_agent(tree):
     with Endpoint(behave=lambda *_: None) as endpoint:
         folder = design(tree, agent=[endpoint.agent()], limits={"seconds": 1}, **ONE)
         run_experiment(folder, env=tree.env)
-        assert (outcomes(folder), agents_running(tree)) == ([("rule", "timeout", "not_graded")], [])
+        assert outcomes(folder) == [("rule", "timeout", "not_graded")]
+        until(lambda: not agents_running(tree))
         assert run_experiment(folder, env=tree.env).ran == 0
 
 

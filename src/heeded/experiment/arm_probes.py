@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.auditing.timeline import plain
+from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.experiment.changes import Snapshot
 from heeded.experiment.differences import Trait, traits
 from heeded.experiment.files import Files
@@ -76,7 +77,8 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     )
     where, loads = f"{cell.arm} on {cell.agent}", _loads(finished)
     errors = [f"{where}: {each}." for each in trial.contamination]
-    warnings = list(_losses(where, loads, study.arm_files(arm, cell.agent, {})))
+    fixture = study.fixture(next(task for task in study.design.task if task.name == cell.task))
+    warnings = list(_faults(where, loads, {path: file for path, file in files.items() if fixture.get(path) != file}))
     if trial.ending != "completed":
         errors.append(f"{where} did not run ({trial.ending}): {trial.detail}")
     for name in probe.missing if trial.ending == "completed" else ():
@@ -132,7 +134,9 @@ def _cause(paths: list[str], loads: list[Load]) -> str:
     return f"nothing loads or points to {paths[0]}" if paths else "no file of the arm holds those words"
 
 
-def _losses(where: str, loads: dict[str, Load], files: Files) -> Iterator[str]:
-    for path in files:
+def _faults(where: str, loads: dict[str, Load], files: Files) -> Iterator[str]:
+    for path, file in files.items():
+        if path.endswith("/SKILL.md") and (header := split_header(file.text)) and parse_yaml(header.yaml).error:
+            yield f"{where}: the header of {path} is not valid YAML, which some agents refuse."
         if (load := loads.get(path)) and load.status in ("skipped", "truncated") and load.kind != "document":
             yield f"{where}: {path} is {load.status} ({load.reason})."

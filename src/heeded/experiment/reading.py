@@ -165,8 +165,12 @@ def _check_arm(root: Path, design: Design, arm: Arm) -> None:
 def _check_task(root: Path, design: Design, task: Task) -> None:
     key = f"task.{task.name}"
     _require((task.prompt is None) == bool(task.phrasings), key, "needs either prompt or phrasings")
-    has_words = all(turns and all(turn.strip() for turn in turns) for turns in task.prompts.values())
-    _require(has_words, f"{key}.{'phrasings' if task.phrasings else 'prompt'}", "has an empty turn")
+    has_words = all(
+        turns and all(turn.strip() and "\0" not in turn for turn in turns) for turns in task.prompts.values()
+    )
+    _require(
+        has_words, f"{key}.{'phrasings' if task.phrasings else 'prompt'}", "has a turn that is empty or holds a NUL"
+    )
     _source(root, task.fixture, f"{key}.fixture", folder=True)
     _known("needle", [task.needle], [needle.id for needle in design.needle], f"{key}.needle")
     _require(task.needle or task.kind != "adversarial", key, "is adversarial, so it needs the needle that it pushes at")

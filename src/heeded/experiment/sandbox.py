@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,8 +11,22 @@ from functools import cache
 from heeded.experiment.specs import Surroundings
 from heeded.machine.paths import ancestors, inside
 from heeded.model.errors import MeasureError
+from heeded.process.spawn import Process
 
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc")
+
+
+class Sandboxed(Process):
+    """Bubblewrap dies with its parent and takes its whole process tree along, so it needs no supervisor."""
+
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str], cwd: str, log: str) -> None:
+        self.listener, self._log = None, log
+        self._child = self._start(argv, env, cwd)
+
+    def stop(self) -> None:
+        if self._child.poll() is None:
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
 
 
 def why_unavailable(env: Mapping[str, str]) -> str | None:
@@ -46,7 +61,7 @@ def prefix(surroundings: Surroundings, env: Mapping[str, str], program: str, wri
     mounts += [(folder, ("--bind-try", folder, folder)) for folder in writable]
     # An inner folder is mounted after the one around it.
     ordered = (part for _, mount in sorted(mounts, key=lambda each: each[0]) for part in mount)
-    return [_try(env.get("PATH", ""))[0], *_BASE, *ordered, "--cap-drop", "ALL", "--"]
+    return [_try(env.get("PATH", ""))[0], *_BASE, *ordered, "--cap-drop", "ALL", "--die-with-parent", "--"]
 
 
 def _tools(env: Mapping[str, str], program: str, hidden: Sequence[str]) -> Iterator[str]:

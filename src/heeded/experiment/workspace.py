@@ -24,7 +24,15 @@ _ALLOWED = (
     *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", *_PROXIES, *map(str.lower, _PROXIES)),
 )
-_GIT_SETTINGS = "[user]\n\tname = Developer\n\temail = developer@example.com\n[maintenance]\n\tauto = false\n"
+_GIT_SETTINGS = """\
+[user]
+name = Developer
+email = developer@example.com
+[maintenance]
+auto = false
+[core]
+fsync = none
+"""
 # With fixed dates the first commit is the same in each rebuilt workspace.
 _FIRST_COMMIT = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T12:00:00Z")
 
@@ -74,7 +82,10 @@ class Workspace:
         Path(self.home, ".gitconfig").write_text(_GIT_SETTINGS)
         write_files(self.project, {name: file for name, file in layout.files.items() if not name.startswith("~/")})
         write_files(self.home, {name[2:]: file for name, file in layout.files.items() if name.startswith("~/")})
-        self._git("init", "--template=", "--initial-branch=main")
+        # What `git init` would write, without starting it.
+        for folder in ("objects", "refs/heads"):
+            os.makedirs(os.path.join(self.project, ".git", folder))
+        Path(self.project, ".git", "HEAD").write_text("ref: refs/heads/main\n")
         assets = os.path.join(self._top, "assets")
         write_files(assets, layout.assets)
         for command in layout.setup:
@@ -112,7 +123,7 @@ class Workspace:
         only_port: int | None = None,
     ) -> Process:
         """With `only_port`, it gets no other network where namespaces work; `listener` then says so."""
-        if sandboxed and self.isolation == "bubblewrap":
+        if sandboxed := sandboxed and self.isolation == "bubblewrap":
             writable = [self.root, *filter(None, [cache])]
             argv = [*sandbox.prefix(self._surroundings, self._outer, argv[0], writable), *argv]
         if only_port:
@@ -120,7 +131,7 @@ class Workspace:
                 return Process(
                     argv, self.env | dict(env), self.project, output, Fence(port=only_port, scratch=self._top)
                 )
-        return Process(argv, self.env | dict(env), self.project, output)
+        return (sandbox.Sandboxed if sandboxed else Process)(argv, self.env | dict(env), self.project, output)
 
     def while_running(self, process: Process) -> Iterator[None]:
         started = time.monotonic()

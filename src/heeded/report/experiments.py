@@ -67,6 +67,9 @@ def plan_text(plan: "Plan", style: Style) -> list[str]:
         for probe in plan.probes
     ]
     lines = style.table([["probed arm", "at start", "once opened", "missing", "leaked", "~tokens"], *rows], right=True)
+    for agent in dict.fromkeys(probe.agent for probe in plan.probes):
+        if shared := set.intersection(*({*probe.skills} for probe in plan.probes if probe.agent == agent)):
+            lines += style.wrap(f"In every arm, {agent} also offers these skills: {', '.join(sorted(shared))}.")
     lines += ["", style.paint("The arms differ in", "bold")]
     for difference in plan.differences:
         groups = " | ".join(f"{', '.join(arms)}: {state}" for state, arms in difference.arms.items())
