@@ -4,15 +4,18 @@ import json
 
 import pytest
 from session_logs import reply, user, write_log
-from support import program
+from support import PROBED, program
 from verdict_support import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
 
+from heeded.agents import get_agent
 from heeded.api.verdicts import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.blinding import Blindfold
 from heeded.experiment.judging.prompt import Finding, Item, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
+from heeded.experiment.logins import trialist
 from heeded.experiment.records import Check, Grade
+from heeded.wire.conversation import conversation
 from heeded.wire.exchange import Response
 
 PRICES = "prices = {input = 100000, output = 0}"
@@ -175,23 +178,22 @@ def test_blinding_spares_what_every_arm_was_told():
     assert blindfold.hide(f"{GUIDE} docs/ship.md", f"{GUIDE} See docs/ship.md.") == f"{GUIDE} docs/ship.md"
 
 
-@pytest.mark.parametrize(("agent", "wire"), [("claude", "messages"), ("codex", "responses")])
-def test_an_agent_judges_without_the_instructions_around_it(tree, agent, wire):
+@pytest.mark.parametrize("agent", PROBED)
+def test_an_agent_judges_without_tools_or_the_instructions_around_it(tree, agent):
     program(agent)
-    canary = "canary-5521"
-    files = ("CLAUDE.md", "AGENTS.md", "study/CLAUDE.md", "home/.claude/CLAUDE.md", "home/.codex/AGENTS.md")
+    spec, canary = get_agent(agent).spec, "canary-5521"
+    files = (spec.main_file, f"study/{spec.main_file}", "home/.claude/CLAUDE.md", "home/.codex/AGENTS.md")
     tree.with_fetched_agents().write(dict.fromkeys(files, canary))
-    with ScriptedJudge(wire) as judge:
-        table = f'[judge]\nagent = "{agent}"\nbase_url = "{judge.url}"'
-        planted = two_trials(tree, table, answer=f"A warning: see @{tree.repo}/study/guide.md and {GUIDE}")
-        version = program(agent).split(f"/{agent}/")[1].split("/")[0]
-        planted.write(
-            design(repeats=1, rubric=RUBRIC, more=table).replace('"claude"', f'"{agent}"\nversion = "{version}"', 1)
-        )
-        result = planted.json("judge", "--yes")
+    with ScriptedJudge(spec.dialect) as judge:
+        own = f'"{agent}"\nversion = "{spec.versions[-1]}"\nbase_url = "{judge.url}"'
+        text = design(repeats=1, rubric=RUBRIC).replace('"claude"', own)
+        # An agent picks its tools by the model, so its default is the one to try.
+        planted = Planted(tree, text if trialist(agent).REHEARSAL_MODEL else text.replace('models = ["m"]', ""))
+        planted.add("guided", "t1", 1, True, answer=f"A warning: see @{tree.repo}/study/guide.md and {GUIDE}")
+        assert planted.json("judge", "--yes")["passed"] == 1
     sent = json.dumps([request.body for request in judge.heard])
-    assert (result["passed"], result["failed"]) == (1, 1)
-    assert [words for words in (canary, "manifest", "guided") if words in sent] == []
+    assert [words for words in (canary, "on the manifest", "parcel twice", "guided") if words in sent] == []
+    assert conversation(judge.heard[0]).tools <= {"message_user", "update_topic"}
 
 
 def test_audit_judges_rules_that_no_pattern_checks(tree, judge):

@@ -60,15 +60,11 @@ def calibration_text(calibration: Calibration, style: Style) -> Iterator[str]:
 
 
 def dollars(cost: float | None) -> str:
-    return (
-        "unknown"
-        if cost is None
-        else f"${cost:,.2f}"
-        if cost >= 1 or not cost
-        else f"${cost:.2g}"
-        if cost >= 1e-4
-        else "<$0.0001"
-    )
+    if cost is None:
+        return "unknown"
+    if cost >= 0.1 or not cost:
+        return f"${cost:,.2f}"
+    return f"${cost:.2g}" if cost >= 1e-4 else "<$0.0001"
 
 
 def _list(items: Sequence[str], style: Style) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from heeded.api.statistics import Agreed, Compared, Power
 from heeded.report.style import Style
+from heeded.scanning.wording import counted
 from heeded.stats.agreement import Agreement, Measures
 from heeded.stats.comparison import Comparison, Rate, fewest_tasks
 from heeded.stats.wording import p_value, points, points_range
@@ -25,7 +26,7 @@ def comparison_text(result: Compared, style: Style) -> list[str]:
         verdict = "met" if result.lead_met else "not met"
         lines += style.wrap(f"{verdict}: a lead of {points(result.lead)} was asked for", 14, "rule")
     if result.missing:
-        lines += style.wrap(f"{result.missing} rows with no outcome", 14, "left out")
+        lines += style.wrap(f"{counted(result.missing, 'row')} with no outcome", 14, "left out")
     return lines
 
 
@@ -68,7 +69,7 @@ def power_text(result: Power, style: Style) -> list[str]:
 
 
 def agreement_text(result: Agreed, style: Style) -> list[str]:
-    left_out = [f"{result.missing} rows lack a rating and are left out."] if result.missing else []
+    left_out = [f"Left out: {counted(result.missing, 'row')} without both ratings."] if result.missing else []
     return [*agreement_details(result, result.names, style), *left_out]
 
 

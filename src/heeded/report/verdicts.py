@@ -7,6 +7,7 @@ from heeded.experiment.judging.sessions import JudgedRules
 from heeded.experiment.judging.trials import Dispute, Judged
 from heeded.report.analyses import dollars
 from heeded.report.style import Style, safe, shorten
+from heeded.scanning.wording import counted
 
 _MARGIN, _MOST_SHOWN = 10, 600
 
@@ -14,26 +15,30 @@ _MARGIN, _MOST_SHOWN = 10, 600
 def quote_text(quote: Quote) -> str:
     price = "The cost is unknown" if quote.cost is None else f"That is about {dollars(quote.cost)}"
     return (
-        f"judging takes {quote.calls} calls to {quote.judge}, with about {quote.tokens:,} tokens of prompts "
-        f"({quote.cached} more items need none). {price}: {quote.basis}."
+        f"judging takes {counted(quote.calls, 'call')} to {quote.judge}, with about {quote.tokens:,} tokens of prompts "
+        f"(cached or repeated: {quote.cached}). {price}: {quote.basis}."
     )
 
 
 def judged_text(result: Judged, style: Style) -> Iterator[str]:
     left = sum(result.not_judged.values())
     yield from style.wrap(
-        f"The judge passed {result.passed} trials and failed {result.failed}; {left} not judged, "
+        f"The judge passed {counted(result.passed, 'trial')} and failed {result.failed}; {left} not judged, "
         f"{result.waiting} waiting. Cost so far: {dollars(result.cost)}."
     )
     for fault, number in result.not_judged.items():
         yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.", 2, "-")
     if result.hidden:
-        yield from style.wrap(f"In {result.hidden} trials, words that would give the arm away were hidden.", 2, "-")
+        yield from style.wrap(
+            f"In {counted(result.hidden, 'trial')}, words that would give the arm away were hidden.", 2, "-"
+        )
     if result.hints:
         words = ", ".join(f"{word} ({number})" for word, number in sorted(result.hints.items()))
         yield from style.wrap(f"These words may still give it away: {words}. judge.mask hides more.", 2, "-")
     if result.disputes:
-        yield from style.wrap(f"Grader and judge disagree on {result.disputes} trials; --queue shows them.", 2, "-")
+        yield from style.wrap(
+            f"Grader and judge disagree on {counted(result.disputes, 'trial')}; --queue shows them.", 2, "-"
+        )
     if result.revisions:
         rows = [
             [one.task, one.arm, f"{one.original}/{one.trials}", f"{one.revised}/{one.trials}", str(one.flipped)]
@@ -59,7 +64,7 @@ def queue_text(disputes: Sequence[Dispute], style: Style, everything: bool) -> I
         for label, text in parts.items():
             yield from style.wrap(" ".join(text.split()), _MARGIN, label) if text else ()
         yield ""
-    yield f"{len(waiting)} disputes are open and {len(disputes) - len(waiting)} decided."
+    yield f"Disputes: {len(waiting)} open, {len(disputes) - len(waiting)} decided."
     if waiting:
         yield 'Decide one with: --decide ID pass|fail --by NAME --reason "…"'
 

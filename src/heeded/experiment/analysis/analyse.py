@@ -18,6 +18,7 @@ from heeded.experiment.registration import standing
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.model.errors import MeasureError
+from heeded.scanning.wording import counted
 
 _SETTINGS = (".json", ".jsonc", ".toml", ".rules")
 _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
@@ -101,6 +102,6 @@ def _departures(study: Study, store: Store, rows: Sequence[Scored], without: Col
     elif today.changed:
         yield Caution("exploratory", f"Changed since registration, with no amendment: {', '.join(today.changed)}.")
     elif early := sum(row.trial.registration is None and not row.trial.scripted for row in rows):
-        yield Caution("exploratory", f"{early} trials were run outside the registration.")
+        yield Caution("exploratory", f"{counted(early, 'trial')} ran outside the registration.")
     if without:
         yield Caution("exploratory", f"Left out after the data: {', '.join(without)}.")

@@ -11,6 +11,7 @@ from heeded.experiment.design import Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.experiment.records import RETRIED, Amendment, Trial
+from heeded.scanning.wording import counted
 from heeded.stats.exact import Count
 
 _CEILING = 0.9
@@ -46,7 +47,7 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
             message = f"No deny rule or hook of {arm} ever stopped a call, so these trials do not show that one works."
             yield Caution("guard-never-fired", message)
     if outages := sum(row.trial.ending in RETRIED for row in rows):
-        yield Caution("outages", f"{outages} trials did not run to an end; `heeded exp run` tries them again.")
+        yield Caution("outages", f"{counted(outages, 'trial')} did not run to an end; `heeded exp run` tries again.")
     yield from _exclusions(on_topic(rows))
     for (agent, model), own in grouped((row for row in rows if row.trial.counts), "agent", "model").items():
         versions = {row.trial.version for row in own if row.trial.version}
@@ -58,25 +59,26 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
 def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amendment]) -> Iterator[Caution]:
     for amendment in amendments:
         if amendment.after_data:
-            message = (
-                f"The registration was amended after {amendment.trials_before} trials ({_some(amendment.changed)})"
-            )
+            trials, parts = counted(amendment.trials_before, "trial"), _some(amendment.changed)
+            message = f"The registration was amended after {trials} ({parts})"
             yield Caution("amended-after-data", f"{message}: {amendment.reason or 'no reason was given'}")
     if rescored := [row for row in rows if row.rescored]:
         moved = sum(row.passed != row.originally for row in rescored)
-        message = (
-            f"Scoring changed after the data: {len(rescored)} trials were scored again and {moved} verdicts moved."
-        )
+        message = f"Scoring changed after the data: of {len(rescored)} trials scored again, {moved} changed."
         yield Caution("scoring-changed", f"{message} The first results are shown too.")
     judged = {task.name for task in design.task if task.judge}
     due = [row for row in rows if row.trial.counts and row.trial.cell.task in judged]
     if waiting := sum(row.ruling is None for row in due):
-        message = f"{waiting} trials await the judge under today's rubric; meanwhile their graders decide, if any."
+        message = (
+            f"The judge has yet to see {counted(waiting, 'trial')} under today's rubric; until then, graders decide."
+        )
         yield Caution("awaiting-judge", f"{message} Run `heeded exp judge`.")
     if failed := sum(row.ruling is not None and row.judged is None for row in due):
-        yield Caution("not-judged", f"The judge gave no valid reply for {failed} trials; their graders decide, if any.")
+        yield Caution(
+            "not-judged", f"The judge gave no valid reply for {counted(failed, 'trial')}; their graders decide, if any."
+        )
     if disputes := sum(row.disputed and row.adjudication is None for row in due):
-        message = f"Grader and judge disagree on {disputes} trials that no one has decided."
+        message = f"Grader and judge disagree on {counted(disputes, 'trial')} that no one has decided."
         yield Caution("disputes", f"{message} See `heeded exp judge --queue`.")
     if telling := Counter(row.trial.cell.arm for row in due if row.ruling and (row.ruling.hidden or row.ruling.hints)):
         message = f"The judge may have guessed the arm from hidden or telling words in some trials ({_tally(telling)})."
@@ -110,17 +112,17 @@ def limitations(
     if left_out := Counter(filter(None, map(exclusion, rows))):
         yield f"{left_out.total()} of {len(rows)} trials are neither a pass nor a failure ({_tally(left_out)})."
     if bare := sum(trial.isolation == "none" for trial in trials):
-        yield f"{bare} trials had a fresh home and project, but no sandbox."
+        yield f"{counted(bare, 'trial')} had a fresh home and project, but no sandbox."
     if predicted := sum(trial.loads_evidence == "predicted" and trial.loaded is not None for trial in trials):
-        yield f"In {predicted} trials what was loaded is predicted, not measured."
+        yield f"In {counted(predicted, 'trial')} what was loaded is predicted, not measured."
     if not any(trial.kind == "control" for trial in trials):
         yield "Without a control task, false triggers and standing context cost are unknown."
     if unpriced := sum(trial.cost is None for trial in trials):
-        yield f"The cost of {unpriced} trials is unknown."
+        yield f"The cost is unknown for {counted(unpriced, 'trial')}."
     if prose := sum(bool(row.grades) and row.grades[-1].rests_on_prose and row.judged is None for row in rows):
-        yield f"{prose} verdicts rest on a pattern over prose, which no judge has checked."
+        yield f"No judge has checked {counted(prose, 'verdict')} from a pattern over prose."
     if deciders := Counter(row.adjudication.decider for row in rows if row.adjudication):
-        yield f"{deciders.total()} verdicts were adjudicated ({_tally(deciders)})."
+        yield f"Adjudication decided {counted(deciders.total(), 'verdict')} ({_tally(deciders)})."
     if any(row.judged is not None for row in rows) and not calibration.validated:
         if any(sample.revised and sample.labelled for sample in calibration.samples):
             yield "Labels from before the rubric's revision do not validate it: `heeded exp label --fresh`."

@@ -4,11 +4,14 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents import get_agent
+from heeded.agents.protocol import Agent
+from heeded.agents.toolless import Toolless
 from heeded.experiment.asking import ask
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Runner
@@ -60,6 +63,7 @@ class Bench:
             prices = judge.prices or (own.prices if judge.model in own.models or not own.models else None)
             self._runner = replace(own, login=login, base_url=judge.base_url or own.base_url, prices=prices)
             self._judge = replace(judge, prices=prices)
+            self._take_tools_away(get_agent(judge.agent))
             self._put = self._through_agent
         else:
             self._put = Endpoint(judge, env)
@@ -121,6 +125,13 @@ class Bench:
                 list(pool.map(hear_one, due[1:]))
             finally:
                 stop.set()
+
+    def _take_tools_away(self, agent: Agent) -> None:
+        if not agent.has("toolless"):
+            raise InputError(f"{agent.spec.title} cannot be run without tools, and so cannot judge")
+        part, runner = cast(Toolless, agent.part("toolless")), self._runner
+        self._runner = replace(runner, args=(*runner.args, *part.ARGS), env={**runner.env, **part.ENV})
+        self._around = replace(self._around, expose=(*self._around.expose, *part.FILES))
 
     def _decide(self, item: Item) -> float | None:
         earlier = self.known(item)

@@ -1,0 +1,5 @@
+"""OpenCode without tools."""
+
+ARGS = ()
+ENV = {"OPENCODE_PERMISSION": '{"*": "deny"}'}
+FILES = ()
