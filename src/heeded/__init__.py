@@ -3,18 +3,46 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from heeded.model.release import __version__ as __version__
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "api.audits": ("audit", "export_atif", "suggest_rules"),
+    "api.authoring": ("build_demo", "init", "install_skill", "make_skill"),
+    "api.experiments": (
+        "export_experiment",
+        "grade_experiment",
+        "init_experiment",
+        "plan_experiment",
+        "register_experiment",
+        "run_experiment",
+        "tally_experiment",
+    ),
     "api.gates": ("check", "diff", "lock", "matrix"),
     "api.guards": ("GuardReport", "enforce", "probe_guards"),
     "api.loads": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
+    "api.pages": ("dossier", "overview"),
     "api.runs": ("prune_records", "record", "records", "set_hooks"),
+    "api.statistics": ("agreement_of_counts", "agreement_of_sheet", "compare_counts", "compare_sheet", "plan_power"),
+    "api.verdicts": (
+        "adjudicate",
+        "analyse_experiment",
+        "calibration",
+        "disputes",
+        "export_labels",
+        "import_labels",
+        "judge_audit",
+        "judge_experiment",
+        "label_page",
+        "label_sample",
+    ),
     "auditing.audit": ("Filter",),
+    "auditing.overview": ("Overview",),
     "auditing.results": ("Audit",),
     "auditing.subject": ("Suggestions",),
+    "experiment.design": ("Judge",),
+    "experiment.dossier": ("Dossier",),
+    "experiment.judging.trials": ("Terms",),
     "fixing.plan": ("FixPlan",),
     "gating.check": ("Check",),
     "gating.diff": ("Diff",),
@@ -26,6 +54,8 @@ _HOMES = {
     "model.record": ("Flag", "Load", "LoadRecord"),
     "model.rules": ("Rule",),
     "recording.relay": ("Recording",),
+    "report.page.experiment": ("experiment_html",),
+    "report.page.project": ("project_html",),
     "scanning.compare": ("Comparison",),
     "scanning.report": ("Report",),
     "scanning.setup": ("Setup",),
@@ -35,13 +65,41 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from heeded.api.audits import audit, export_atif, suggest_rules
+    from heeded.api.authoring import build_demo, init, install_skill, make_skill
+    from heeded.api.experiments import (
+        export_experiment,
+        grade_experiment,
+        init_experiment,
+        plan_experiment,
+        register_experiment,
+        run_experiment,
+        tally_experiment,
+    )
     from heeded.api.gates import check, diff, lock, matrix
     from heeded.api.guards import GuardReport, enforce, probe_guards
     from heeded.api.loads import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
+    from heeded.api.pages import dossier, overview
     from heeded.api.runs import prune_records, record, records, set_hooks
+    from heeded.api.statistics import agreement_of_counts, agreement_of_sheet, compare_counts, compare_sheet, plan_power
+    from heeded.api.verdicts import (
+        adjudicate,
+        analyse_experiment,
+        calibration,
+        disputes,
+        export_labels,
+        import_labels,
+        judge_audit,
+        judge_experiment,
+        label_page,
+        label_sample,
+    )
     from heeded.auditing.audit import Filter
+    from heeded.auditing.overview import Overview
     from heeded.auditing.results import Audit
     from heeded.auditing.subject import Suggestions
+    from heeded.experiment.design import Judge
+    from heeded.experiment.dossier import Dossier
+    from heeded.experiment.judging.trials import Terms
     from heeded.fixing.plan import FixPlan
     from heeded.gating.check import Check
     from heeded.gating.diff import Diff
@@ -53,6 +111,8 @@ if TYPE_CHECKING:
     from heeded.model.record import Flag, Load, LoadRecord
     from heeded.model.rules import Rule
     from heeded.recording.relay import Recording
+    from heeded.report.page.experiment import experiment_html
+    from heeded.report.page.project import project_html
     from heeded.scanning.compare import Comparison
     from heeded.scanning.report import Report
     from heeded.scanning.setup import Setup
@@ -64,6 +124,7 @@ __all__ = [
     "Check",
     "Comparison",
     "Diff",
+    "Dossier",
     "Explanation",
     "Filter",
     "Finding",
@@ -73,11 +134,13 @@ __all__ = [
     "GuardReport",
     "HeededError",
     "InputError",
+    "Judge",
     "Load",
     "LoadRecord",
     "Lock",
     "Matrix",
     "MeasureError",
+    "Overview",
     "Recording",
     "Report",
     "Rule",
@@ -85,26 +148,57 @@ __all__ = [
     "Setup",
     "Shown",
     "Suggestions",
+    "Terms",
+    "adjudicate",
+    "agreement_of_counts",
+    "agreement_of_sheet",
+    "analyse_experiment",
     "apply_fixes",
     "audit",
+    "build_demo",
+    "calibration",
     "check",
     "compare",
+    "compare_counts",
+    "compare_sheet",
     "diff",
+    "disputes",
+    "dossier",
     "enforce",
+    "experiment_html",
     "export_atif",
+    "export_experiment",
+    "export_labels",
+    "grade_experiment",
+    "import_labels",
+    "init",
+    "init_experiment",
+    "install_skill",
+    "judge_audit",
+    "judge_experiment",
+    "label_page",
+    "label_sample",
     "lock",
+    "make_skill",
     "matrix",
+    "overview",
+    "plan_experiment",
     "plan_fixes",
+    "plan_power",
     "probe",
     "probe_guards",
+    "project_html",
     "prune_records",
     "record",
     "records",
+    "register_experiment",
+    "run_experiment",
     "scan",
     "selfcheck",
     "set_hooks",
     "show",
     "suggest_rules",
+    "tally_experiment",
     "why",
 ]
 

@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded import __version__
 from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
 from heeded.auditing.timeline import plain
 from heeded.documents.lines import split
@@ -16,6 +15,7 @@ from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.model.release import __version__
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
 from heeded.scanning.pointers import Pointer, graph, named

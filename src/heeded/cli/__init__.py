@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from heeded import __version__
 from heeded.model.errors import HeededError, InputError, MeasureError
+from heeded.model.release import __version__
 
 COMMANDS = {
     "scan": "predict what each agent loads, and what it misses (the default)",

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from heeded import __version__
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import LoadRecord
+from heeded.model.release import __version__
 from heeded.report.findings import summary
 from heeded.report.style import safe
 from heeded.scanning.checks.catalogue import CHECKS

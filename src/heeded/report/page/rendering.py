@@ -6,8 +6,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from heeded import __version__
 from heeded.agents import agent_names, get_agent
+from heeded.model.release import __version__
 from heeded.report.style import safe_lines
 from heeded.scanning.wording import counted, listed
 
