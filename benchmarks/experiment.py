@@ -23,6 +23,7 @@ from heeded.agents.trials import Turn
 from heeded.api.experiments import run_experiment
 from heeded.experiment.logins import NO_LOGIN, trialist
 from heeded.experiment.store import Store
+from heeded.experiment.workspace import wait_for_removals
 
 
 class Forgetful(Endpoint):
@@ -66,11 +67,13 @@ def alone(root, agent, env):
 
 def overhead(root, agent, env, trials):
     """A trial's whole time is from the end of one to the end of the next: laying out, running, storing, grading."""
-    own, whole, resumed = [], [], [None]
+    own, whole, swept, resumed = [], [], [], [None]
 
     def between(_):
         if resumed[0]:
             whole.append(time.perf_counter() - resumed[0])
+            wait_for_removals()
+            swept.append(time.perf_counter() - resumed[0])
             own.append(alone(root, agent, env))
         resumed[0] = time.perf_counter()
 
@@ -78,8 +81,9 @@ def overhead(root, agent, env, trials):
     run_experiment(root / "study", parallel=1, env=env, progress=between)
     print(f"isolation: {next(Store(root / 'study').trials()).isolation}")
     for name, pick in (("best", min), ("median", median)):
-        added = pick(whole) / pick(own) - 1
+        added, with_removal = (pick(each) / pick(own) - 1 for each in (whole, swept))
         print(f"{name} of {trials}: agent alone {pick(own):.3f} s, whole trial {pick(whole):.3f} s, {added:+.1%}")
+        print(f"  with the removal of its workspace, which a run does not wait for: {with_removal:+.1%}")
 
 
 def memory(root, agent, env, trials):

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping
 from heeded.documents.secrets import MASK, is_secret, redact
 
 _SHORTEST = 8
-_WORD = re.compile(rb"[A-Za-z][\w.-]{18,400}")
+_SHORTEST_KEY = 19
+# Splitting at these is several times quicker than a search.
+_WORD_ENDS = bytes(byte if re.fullmatch(rb"[\w.-]", bytes([byte])) else ord(" ") for byte in range(256))
 
 
 class Masker:
@@ -24,7 +26,8 @@ class Masker:
 
     def data(self, data: bytes) -> bytes:
         """Whole words are replaced, so JSON stays JSON."""
-        words = list({word.decode() for word in _WORD.findall(data.replace(b"\\n", b" ").replace(b"\\t", b" "))})
+        spaced = data.replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_WORD_ENDS)
+        words = [word.decode() for word in set(spaced.split()) if len(word) >= _SHORTEST_KEY]
         masked = redact("\n".join(words), {}).splitlines()
         keys = (word.encode() for word, after in zip(words, masked, strict=True) if word != after)
         for secret in (*self._values, *(key for key in keys if not self._is_planted(key.rstrip(b".")))):

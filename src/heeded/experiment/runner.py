@@ -23,7 +23,7 @@ from heeded.experiment.specs import Finished, Spec
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.trial import run_trial
-from heeded.experiment.workspace import Stopped
+from heeded.experiment.workspace import Stopped, wait_for_removals
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import Announce, InputError, MeasureError
 
@@ -72,6 +72,7 @@ class Run:
         self._prepare(is_local=scheduler is None)
         with contextlib.ExitStack() as stack:
             stack.callback(self._reserve.give_up)
+            stack.callback(wait_for_removals)
             backend: Backend = stack.enter_context(cluster(scheduler)) if scheduler else self._run_here
             pool = stack.enter_context(ThreadPoolExecutor(self._parallel))
             stack.callback(self._interrupted.set)

@@ -99,11 +99,13 @@ class Store:
         token = secrets.token_hex(4)
         aside, target = self.folder / "trials" / f".{trial.id}-{token}", self.path(trial.id)
         try:
-            for name, content in {**(files or {}), TRIAL_FILE: encoded(trial)}.items():
+            contents = {**(files or {}), TRIAL_FILE: encoded(trial)}
+            for name, content in contents.items():
                 (aside / name).parent.mkdir(parents=True, exist_ok=True)
-                with open(aside / name, "wb") as file:
-                    file.write(content)
-                    file.flush()
+                (aside / name).write_bytes(content)
+            # After all are written, so that the disk can take them in one go.
+            for name in contents:
+                with open(aside / name, "ab") as file:
                     os.fsync(file.fileno())
             if target.exists():
                 (self.folder / "attempts").mkdir(exist_ok=True)

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
@@ -35,6 +36,22 @@ fsync = none
 """
 # With fixed dates the first commit is the same in each rebuilt workspace.
 _FIRST_COMMIT = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2025-01-01T12:00:00Z")
+
+
+# Removing a workspace can take longer than all else around a trial, and nothing needs to wait for it.
+_REMOVER = ThreadPoolExecutor(1)
+
+
+def wait_for_removals() -> None:
+    _REMOVER.submit(int).result()
+
+
+def _remove(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.exists(folder):
+        # Some tools leave folders that may not be written to.
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Stopped(Exception):
@@ -70,11 +87,12 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._top, ignore_errors=True)
-        if os.path.exists(self._top):
-            # Some tools leave folders that may not be written to.
-            subprocess.run(["chmod", "-R", "u+rwX", self._top], capture_output=True, check=False)
-            shutil.rmtree(self._top, ignore_errors=True)
+        try:
+            wait_for_removals()
+            _REMOVER.submit(_remove, self._top)
+        except RuntimeError:
+            # The interpreter is shutting down.
+            _remove(self._top)
 
     def lay_out(self, layout: Layout) -> None:
         """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
