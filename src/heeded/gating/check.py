@@ -101,9 +101,9 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
         own = [pin for pin in lock.pin if pin.agent == view.name] if lock else []
         if lock and not own:
             gate.append(view.finding("lock", LOCK_FILE, "The lock has nothing on {agent}.", "Run `heeded lock`."))
-        # The files of a folder that is gone are missed from the root.
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
             gate += _divergences(view_from(view, pin.cwd), pin, lock) if lock else ()
+        gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
             outcomes.append(
                 result := requirements.outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
@@ -154,6 +154,17 @@ def _folder(world: World, cwd: str) -> str:
     if not _is_start_folder(world, cwd):
         raise InputError(f"{CONFIG_FILE}: cwd = {cwd!r} is not a folder of the repository")
     return world.shown(join(world.root, cwd))
+
+
+def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:
+    """Files that only the pins of vanished start folders name, and that no other pin can miss."""
+    world = view.world
+    held = {path for pin in own if _is_start_folder(world, pin.cwd) for path in pin.loads}
+    pinned = {path for pin in own for path, state in pin.loads.items() if state != ABSENT}
+    for path in sorted(pinned - held):
+        if not world.disk.exists(world.absolute(path)):
+            message = f"{path} no longer reaches {{agent}}: it is gone, with its folder."
+            yield view.finding("lock", path, message, "If the change is meant, run `heeded lock`.")
 
 
 def _divergences(view: View, pin: Pin, lock: Lock) -> Iterator[Finding]:
