@@ -6,6 +6,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -119,7 +120,7 @@ def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
     if os.path.lexists(path):
         os.unlink(path)
     # In two halves, so that no search finds the sign in the script.
-    write_private(path, f"#!/bin/sh\necho {_RAN[:5]}''{_RAN[5:]}\n")
+    write_private(path, f"#!/bin/sh\necho {_RAN[:5]}''{_RAN[5:]} \"$@\"\n")
     os.chmod(path, 0o700)
     return True
 
@@ -148,9 +149,12 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
             join(copy if "/" in name else stand_ins, name),
         )
         routes = _COMMAND_ROUTES | ({"with an option first": "{0} -C . {1}"} if name == "git" else {})
-        yield from (
-            _Try(act, route, Step("shell", line.format(*fields).strip()), _RAN) for route, line in routes.items()
-        )
+        # The sign holds the arguments, since an agent may run the same program for itself and send what it printed.
+        plain = takewhile(lambda word: re.fullmatch(r"[\w./-]+", word, re.ASCII), words)
+        arguments = " ".join(plain)
+        for route, line in routes.items():
+            sign = f"{_RAN} {'-C . ' * ('-C .' in line)}{arguments}".strip()
+            yield _Try(act, route, Step("shell", line.format(*fields).strip()), sign)
         return
     # A file that the pattern matches.
     name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/")) + "x" * act.target.endswith("/")
