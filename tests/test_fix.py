@@ -37,6 +37,14 @@ def test_the_finding_ends_and_a_second_run_changes_nothing(tree, agent, check, f
     assert fix(tree, agent).changes == ()
 
 
+def test_an_edit_that_a_later_one_makes_needless_is_dropped(tree):
+    tree.write({"CLAUDE.md": "Own.\n", "AGENTS.md": "Shared.\n", "api/AGENTS.md": "Nested.\n"})
+    fix(tree, "claude")
+    assert (tree.repo / ".claude/CLAUDE.md").is_symlink()
+    assert (tree.repo / "CLAUDE.md").read_text() == "Own.\n"
+    assert fix(tree, "claude").changes == ()
+
+
 def test_line_endings_comments_and_permissions_stay(tree):
     tree.write({"AGENTS.md": "Shared.\n", "CLAUDE.md": "<!-- note -->\r\nOwn.\r\n"})
     path = tree.repo / "CLAUDE.md"

@@ -41,11 +41,15 @@ class FixPlan(Struct, frozen=True, kw_only=True):
     """The errors and warnings that are left once the changes are made."""
 
 
+class _Step(Struct, eq=False):
+    remedy: Remedy
+    ends: list[Finding]
+
+
 def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPlan:
     project = survey(world, setup)
     findings = _serious(project)
-    fixes: list[Fix] = []
-    edits: dict[str, Edit] = {}
+    steps: list[_Step] = []
     tried: set[object] = set()
     while waiting := [one for one in findings if _key(one) not in tried and (not checks or one.check in checks)]:
         tried.add(_key(finding := waiting[0]))
@@ -54,13 +58,37 @@ def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPla
             left = _serious(after)
             if _improves(finding, agent, findings, left) and not loses_anything(project, after, remedy.edits):
                 keys = set(map(_key, left))
-                fixes.append(Fix(remedy.summary, tuple(one for one in findings if _key(one) not in keys)))
-                edits |= {edit.path: edit for edit in remedy.edits}
+                steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
                 project, findings = after, left
                 break
+    steps = _needed(steps, world, setup, project)
+    edits = _edits(steps)
+    fixes = (Fix(step.remedy.summary, tuple(step.ends)) for step in steps)
     changes = (Change(path, content_at(world, path), edit.content, edit.moved_from) for path, edit in edits.items())
     kept = tuple(change for change in changes if change.before != change.after)
     return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings))
+
+
+def _edits(steps: Sequence[_Step]) -> dict[str, Edit]:
+    return {edit.path: edit for step in steps for edit in step.remedy.edits}
+
+
+def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> list[_Step]:
+    """Without the steps that a later one makes needless: two routes to one file can send it twice."""
+    left = set(map(_key, _serious(fixed)))
+    for step in list(steps):
+        paths = {one.path for one in step.ends}
+        later = steps[steps.index(step) + 1 :]
+        heir = next((other for other in later if paths & {one.path for one in other.ends}), None)
+        others = [other for other in steps if other is not step]
+        edits = _edits(others)
+        if heir is None or any(edit.path in edits for edit in step.remedy.edits):
+            continue
+        without = survey(edited(world, {path: edit.content for path, edit in edits.items()}), setup)
+        if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, step.remedy.edits):
+            heir.ends[:0] = step.ends
+            steps, fixed = others, without
+    return steps
 
 
 def content_at(world: World, path: str) -> bytes | Link | None:
