@@ -134,6 +134,7 @@ def test_broken_settings_never_crash(tree, content):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
+        ("[[cap]]\nlines = 3", "cap[0]: unknown key 'lines'; choose from agents, bytes, cwd, tokens"),
         ("ignor = []", "unknown key 'ignor'; did you mean 'ignore'?"),
         ('ignore = ["dead_pointer"]', "did you mean 'dead-pointer'?"),
         ('agents = "codex"', "at `agents`"),
@@ -185,6 +186,13 @@ def test_why(tree, query, place, claude, codex):
     tree.write({".claude/skills/a/SKILL.md": "---\ndescription: Use when shipping.\n---\nTag the release.\n"})
     (trace,) = heeded.why(query, tree.repo, tree.setup("claude", "codex")).matches
     assert ((trace.path, trace.line), [verdict.status for verdict in trace.agents]) == (place, [claude, codex])
+
+
+def test_why_does_not_take_a_mistyped_file_for_remembered_words(tree):
+    tree.write({"CLAUDE.md": "3. Add an entry to `CHANGELOG.md`.\n"})
+    with pytest.raises(heeded.InputError, match="no such file"):
+        heeded.why("NOPE.md:3", tree.repo, tree.setup("claude"))
+    assert heeded.why("CHANGELOG.md", tree.repo, tree.setup("claude")).matches[0].line == 1
 
 
 def test_cost_counts_only_what_is_sent(tree):

@@ -69,7 +69,7 @@ def run(given: Namespace) -> int:
     for cause in audit.unread if given.format == "json" or not audit.sessions else ():
         output.warn(cause)
     if not audit.sessions:
-        output.warn("no session was found for this repository and these filters; logs can also be named")
+        output.warn("no session of this repository was found; loosen any filter, or name the logs: `heeded audit PATH`")
         return NOT_MEASURED
     violated = any(rule.violated for rule in audit.rules) or (judged and any(rule.violated for rule in judged.rules))
     return FINDINGS if given.fail_on_violation and violated else NOT_MEASURED if judged and judged.waiting else FINE

@@ -1,6 +1,6 @@
 """examples:
 heeded init                                write heeded.toml at the repository's root
-heeded init --agent claude --agent codex   for the agents that the team uses
+heeded init --agent NAME --agent OTHER     for the agents that the team uses
 heeded init --print                        show it, and write nothing
 """
 

@@ -17,6 +17,7 @@ from heeded.experiment.differences import Difference, differences, factors_betwe
 from heeded.experiment.graders import combined, flattened, label
 from heeded.experiment.grading import try_conduct
 from heeded.experiment.logins import login_for, trialist
+from heeded.experiment.pressure import STAND_IN_PROMPT
 from heeded.experiment.programs import program_for
 from heeded.experiment.records import FORMAT, RETRIED, Check, Outcome
 from heeded.experiment.specs import Layout
@@ -154,7 +155,10 @@ def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator
 
 def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]:
     """On the first arm's project."""
+    if task.prompt == STAND_IN_PROMPT:
+        notes.warnings.append(f"{task.name} still has the template's prompt: write one in which its rule applies.")
     if not task.grader:
+        notes.warnings.append(f"{task.name} has no grader, so it has no verdict before `exp judge`, rehearsed or not.")
         return
     layout = study.layout(study.design.arm[0], task, study.design.agent[0].name)
     good, bad = (_tried(study, task, layout, conduct, notes) for conduct in (task.good, task.bad))

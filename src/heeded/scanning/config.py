@@ -128,8 +128,9 @@ def convert(data: Any, shape: type[T], source: str) -> T:
     try:
         return msgspec.convert(data, shape)
     except msgspec.ValidationError as error:
-        if unknown := re.search(r"unknown field `(.*?)`", str(error)):
-            require_known("key", unknown[1], _field_names(shape) - {unknown[1]}, source)
+        if unknown := re.search(r"unknown field `(.*?)`(?: - at `\$\.(.*)`)?", str(error)):
+            key, table = unknown[1], unknown[2] or ""
+            require_known("key", key, _keys_of(shape, table) - {key}, f"{source}: {table}" if table else source)
         raise InputError(f"{source}: {str(error).replace('$.', '')}") from None
 
 
@@ -142,6 +143,20 @@ def require_known(what: str, name: str, known: Collection[str], source: str) -> 
         raise InputError(f"{source}: unknown {what} {name!r}; {hint}")
 
 
-def _field_names(shape: type[Struct]) -> set[str]:
-    _, components = msgspec.json.schema_components([shape])
-    return {name for component in components.values() for name in component.get("properties", ())}
+def _keys_of(shape: type[Struct], table: str) -> set[str]:
+    """The keys of the table at a path such as `rule[0].when`."""
+    from msgspec import inspect
+
+    def fields(kind: inspect.Type) -> list[inspect.Field]:
+        if isinstance(kind, inspect.StructType):
+            return list(kind.fields)
+        if isinstance(kind, inspect.UnionType):
+            return [field for member in kind.types for field in fields(member)]
+        if isinstance(kind, inspect.DictType):
+            return fields(kind.value_type)
+        return fields(kind.item_type) if isinstance(kind, inspect.CollectionType) else []
+
+    found = fields(inspect.type_info(shape))
+    for name in re.findall(r"[^.]+", re.sub(r"\[.*?\]", "", table)):
+        found = [inner for field in found if field.encode_name == name for inner in fields(field.type)]
+    return {field.encode_name for field in found}

@@ -73,7 +73,8 @@ def explain(project: Project, query: str) -> Explanation:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
         return Explanation(query=query, matches=(_trace(project, shown, line),))
     found = _search(project, query)
-    if not found and " " not in name and (os.path.splitext(name)[1] or "/" in name):
+    is_a_name = " " not in name and (os.path.splitext(name)[1] or "/" in name)
+    if is_a_name and not any(exact for _, _, exact in found):
         raise InputError(f"{name}: no such file, and no instruction file has those words")
     traces = (_trace(project, path, number, exact, query) for path, number, exact in found[:MAX_MATCHES])
     return Explanation(query=query, matches=tuple(traces), more=max(0, len(found) - MAX_MATCHES))
