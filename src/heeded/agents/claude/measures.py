@@ -1,5 +1,6 @@
 """Counting, cutting and sorting text the way JavaScript does."""
 
+import re
 import unicodedata
 
 _PUNCTUATION_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
@@ -16,7 +17,8 @@ def shortened(text: str, units: int) -> str:
 
 def width(text: str) -> int:
     """In terminal columns."""
-    return len(text) if text.isascii() and text.isprintable() else sum(map(_columns, text))
+    unusual = re.findall(r"[^ -~]", text)
+    return len(text) - len(unusual) + sum(map(_columns, unusual))
 
 
 def alphabetical(name: str) -> tuple[list[tuple[int, str]], str]:
