@@ -91,11 +91,19 @@ def _cell(cell: Cell) -> tuple[str, str | None]:
 
 
 def _differences(cells: Sequence[Cell], style: Style) -> list[str]:
-    where: dict[str, dict[str, None]] = {}
+    where: dict[str, list[Cell]] = {}
     for cell in cells:
         texts = [f"{one.path}: {one.b}." for one in cell.changes[:3]] + [cell.note or ""]
         wrong = cell.record.probe.disagreements if cell.record.probe else ()
         texts += [f"{one.path} was predicted {one.predicted}, and probed {one.probed}." for one in wrong]
         for text in filter(None, texts):
-            where.setdefault(text, {})[cell.condition] = None
-    return [line for text, names in where.items() for line in style.wrap(f"{text} Under: {', '.join(names)}.", 2, "-")]
+            where.setdefault(text, []).append(cell)
+    return [line for text, some in where.items() for line in style.wrap(f"{text} {_under(some, cells)}", 2, "-")]
+
+
+def _under(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
+    """Versions are named only where they make a difference."""
+    conditions, versions = dict.fromkeys(cell.condition for cell in some), dict.fromkeys(cell.version for cell in some)
+    is_any = len(conditions) > 1 and conditions.keys() == {cell.condition for cell in cells}
+    named = "" if versions.keys() == {cell.version for cell in cells} else f"; with {', '.join(versions)}"
+    return f"Under: {'every condition' if is_any else ', '.join(conditions)}{named}."
