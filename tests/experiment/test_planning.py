@@ -111,6 +111,14 @@ def test_a_plan_finds_what_would_spoil_the_experiment(tree):
     assert 0.3 < plan["smallest_effect"] < 0.4 and plan["cost"] > 0
 
 
+def test_a_plan_warns_of_a_task_left_as_the_template_wrote_it(tree, monkeypatch):
+    tree.with_fetched_agents().write({"CLAUDE.md": "- Always keep names short and clear.\n"})
+    monkeypatch.chdir(tree.repo)
+    init_experiment("new", agents=["claude"], rule="CLAUDE.md:1", env=tree.env)
+    warnings = "\n".join(plan_experiment("new", env=tree.env).warnings)
+    assert "still has the template's prompt" in warnings and "has no grader" in warnings
+
+
 def test_an_installer_can_be_the_arm(tree):
     script = f"mkdir docs; echo '{RULE}' > docs/fruit.md; echo 'See docs/fruit.md.' > CLAUDE.md\n"
     arm = {"name": "shipped", "setup": ['sh "$EXPERIMENT/install.sh"'], "needles": ["fruit"]}

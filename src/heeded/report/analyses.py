@@ -74,6 +74,8 @@ def _list(items: Sequence[str], style: Style) -> Iterator[str]:
 def _decision(result: Analysed, style: Style) -> Iterator[str]:
     for test in result.decision.conditions if result.decision else ():
         yield from style.wrap(f"{test.comparison}: {test.why}", _MARGIN, test.verdict.replace("_", " "))
+    if result.decision and result.decision.verdict == "met":
+        yield from style.wrap("The rule asks only for the above. The first sentence says how firm the evidence is.")
 
 
 def _arms(result: Analysed, style: Style) -> Iterator[str]:
