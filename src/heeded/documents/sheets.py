@@ -83,11 +83,16 @@ def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) 
     return rows
 
 
+def inert(cell: str) -> str:
+    """The cell, marked as text if a spreadsheet could run it as a formula."""
+    could_run = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if could_run else cell
+
+
 def write_sheet(rows: Sequence[Sequence[str]]) -> bytes:
     """With a BOM, so that Excel reads UTF-8, and with no cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
-    guarded = ([f"'{cell}" if cell.lstrip()[:1] in tuple("=+-@") else cell for cell in row] for row in rows)
-    csv.writer(text).writerows(guarded)
+    csv.writer(text).writerows(map(inert, row) for row in rows)
     return text.getvalue().encode("utf-8-sig", "replace")
 
 

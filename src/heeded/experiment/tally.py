@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from heeded.documents.sheets import inert
 from heeded.experiment.records import FORMAT, Grade, Trial
 from heeded.experiment.store import Store
 
@@ -99,7 +100,6 @@ def _row(trial: Trial, grades: list[Grade]) -> dict[str, Any]:
 
 
 def _cell(value: object) -> object:
-    # A spreadsheet would run an answer that starts like a formula.
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"
+    if isinstance(value, str):
+        return inert(value)
     return int(value) if isinstance(value, bool) else value
