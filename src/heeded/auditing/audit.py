@@ -13,6 +13,7 @@ from heeded.auditing.discovery import Log, checkouts, find_logs
 from heeded.auditing.index import Index
 from heeded.auditing.results import Analysis, Audit
 from heeded.auditing.subject import Subject, subject_of
+from heeded.documents.patterns import PatternError
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.events import Header
@@ -131,5 +132,7 @@ def _start_worker(setup: Setup, folder: str, subject: Subject) -> None:
 def _analyse(logs: list[Header], analyser: "Analyser | None" = None) -> Analysis | str:
     try:
         return (analyser or _in_worker[0]).analyse(logs)
+    except PatternError:
+        raise
     except InputError as error:
         return str(error)

@@ -1,11 +1,11 @@
 """One verdict for a rule and a session. A failure is blamed on the first stage that failed."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from heeded.auditing.reads import Read
 from heeded.auditing.rules.kinds import KINDS, Occasion
 from heeded.auditing.timeline import Entry, Timeline
+from heeded.documents import patterns
 from heeded.documents.secrets import redact
 from heeded.model.errors import InputError
 from heeded.model.events import Call, Message
@@ -33,9 +33,9 @@ def validate(rules: Sequence[Rule], source: str) -> None:
                 raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
         for pattern in filter(None, (rule.require, rule.forbid)):
             try:
-                re.compile(pattern)
-            except (re.error, RecursionError, OverflowError) as error:
-                raise InputError(f"{source}: the rule {rule.id!r} has a bad pattern: {error}") from None
+                patterns.check(pattern)
+            except patterns.PatternError as error:
+                raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None
 
 
 def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context: bool = False) -> Verdict:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from heeded.auditing.reads import Read
 from heeded.auditing.timeline import Entry, Run, Timeline
+from heeded.documents.patterns import count, search
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
 from heeded.shell.commands import parse
@@ -211,12 +212,12 @@ def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
-    if rule.forbid and (found := re.search(rule.forbid, text, re.MULTILINE)):
-        return Occasion("violated", entry, f"{what} has {found[0][:60]!r}", blocked=entry.refused)
-    if rule.require and not re.search(rule.require, text):
+    if rule.forbid and (found := search(rule.forbid, text, multiline=True)) is not None:
+        return Occasion("violated", entry, f"{what} has {found[:60]!r}", blocked=entry.refused)
+    if rule.require and search(rule.require, text) is None:
         return Occasion("violated", entry, f"{what} does not match {rule.require}", blocked=entry.refused)
-    if rule.max_lines and (count := text.strip().count("\n") + 1) > rule.max_lines:
-        return Occasion("violated", entry, f"{what} has {count} lines")
+    if rule.max_lines and (lines := text.strip().count("\n") + 1) > rule.max_lines:
+        return Occasion("violated", entry, f"{what} has {lines} lines")
     return Occasion("followed", entry, f"{what} is in order")
 
 
@@ -226,9 +227,7 @@ def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             occasion = _format(rule, change.entry, change.text, f"what it wrote in {change.path}")
             replaced = change.entry.event.replaced if isinstance(change.entry.event, Call) else ""
             # An edit repeats the lines around the ones that it changes.
-            was_there = (
-                rule.forbid and len(re.findall(rule.forbid, replaced)) >= len(re.findall(rule.forbid, change.text)) > 0
-            )
+            was_there = rule.forbid and count(rule.forbid, replaced) >= count(rule.forbid, change.text) > 0
             yield occasion._replace(outcome="followed", why="it was there before") if was_there else occasion
 
 
