@@ -1,44 +1,240 @@
-"""Keeping secrets out of what heeded prints and stores."""
+"""Keeping secrets out of what heeded prints and stores. Time is linear in the text, and no line is added or lost."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+from msgspec import Struct, structs
 
 MASK = "[redacted]"
-_SHORTEST_SECRET = 8
-_SECRET_WORD = r"KEY(?!CHAIN)|TOKEN(?!S)|SECRET|PASSW|CREDENTIAL|HEADERS|COOKIE|BEARER|AUTHORIZATION"
-_SHAPES = (
-    r"\b(?:sk|pk|rk)[-_][\w-]{16,}",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|AIza|ya29\.)[\w.-]{16,}",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-    r"(?<=://)[^\s/:@]{1,200}:[^\s/@]{1,200}(?=@)",
-    r"(?<=[Bb]earer )[\w.~+/=-]{8,}",
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=]*",
+_SHORTEST = 8
+_SHORTEST_PASSWORD = 4
+_PLAINLY_RANDOM = 20
+
+Span = tuple[int, int]
+
+# Names are matched as their words in lower case, each with a space on both sides.
+_SECRET_NAME = (
+    r"(?<!mon|don|tur|hot|hoc|joc)keys? |token |(?:api|auth|access) ?tokens |secret(?!ar)|passw|passphrase"
+    r"|credential|headers|cookie|bearer|authorization|webhook|signature|connection string"
+    r"| (?:pass|pat|jwt|dsn|sig|auth|creds) $|\w pwd $"
 )
+_OF_A_PLACE = r" (?:file|path|dir|folder|name|type|kind|count|limit|budget|length|size|store|env|var|helper|command) $"
+_OF_COMMON_USE = r"^ (?:(?:primary|foreign|sort|cache|public) )?(?:keys?|headers|signature|sig|pass|pat|auth|webhook) $"
+
+# Each shape starts with fixed letters, which is what makes the search quick.
+_MIXED = r"(?=[a-z_-]{0,40}[A-Z0-9]|[a-z]{20})"
+_KEYS = (
+    r"sk[-_](?!learn)[\w-]{16,}",
+    *(rf"{start}{_MIXED}[\w-]{{16,}}" for start in ("pk[-_]", "rk[-_]", "npm_", "hf_", "gsk_", "xai-", "pplx-")),
+    *(rf"{start}[\w-]{{16,}}" for start in ("gh[pousr]_", "github_pat_", "gl(?:pat|rt|dt|ptt)-", "AIza", "GOCSPX-")),
+    *(rf"{start}[\w-]{{16,}}" for start in ("xox[a-z]-", r"xapp-\d", "whsec_", "pypi-Ag", "do[opr]_v1_", "r8_")),
+    *(rf"{start}[\w-]{{16,}}" for start in ("shp(?:at|ss|ca)_", "lin_api_", "ntn_", "sbp_", "dckr_pat_", "nvapi-")),
+    *(rf"{start}[\w.=+/-]{{20,}}" for start in (r"ya29\.", r"SG\.", r"hvs\.", "ATATT", "ABSK", "AGE-SECRET-KEY-")),
+    r"A[KS]IA[A-Z0-9]{16}\b",
+    r"eyJ[\w-]{8,}(?:\.[\w-]+){0,4}",
+)
+_IN_CONTEXT = (
+    r"://([^\s/:@\"']{0,200}+:[^\s/\"]{1,200}|[\w.~%-]{20,200})@",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+    r"((?:(?:\s|\\[nr]|> ?)*+(?:(?:Proc-Type|DEK-Info|Version): [\w ,.-]*|[\w+/=]++(?! [a-z]+\b)))++)",
+    r"hooks\.slack\.com/[a-z]+/([\w/-]{16,})",
+    r"discord(?:app)?\.com/api/webhooks/([\w/-]{16,})",
+    r"-(?<=[ -]-)(?:u|user|proxy-user)[ =][\"']?[^\s:\"']{1,100}+:(?!\$|\d+\b)([^\s\"']{4,})",
+    r"mysql[a-z]{0,6}(?: [^\s]{1,60}){0,8}? -p[\"']?(?!\$)([^\s\"']{4,})",
+    *(
+        rf"{scheme} +(?![A-Za-z][a-z-]{{0,15}}(?![\w~+/=-]))([\w.~+/=-]{{8,}})"
+        for scheme in ("Bearer", "bearer", "BEARER")
+    ),
+)
+_NAME_PART = rb"key|token|secret|p(?:ass|wd|at\b)|cred|headers|cookie|bearer|auth|webhook|sig|jwt|dsn|connection"
+_NAME_END = r"([\w-]{0,40}+)(?:\\{0,3}[\"'])?\]?([ \t]{0,8}+(?:=>|:=|[:=](?!=))[ \t]{0,8}+| {1,8}+(?!-)|>)"
+_STANDS_FOR_ONE = (
+    r"\$[{(]|\$[A-Z_][A-Z0-9_]{0,60}\b|\$[a-z_]{1,30}\b|%\w{1,60}%|\{|\[(?!\w)|<[\w -]{1,60}>|\[redacted]"
+    r"|(?:os\.environ|process\.env)\b|[A-Za-z_.]{1,60}\(|(?i:true|false|null|none|string|required|optional)(?!\S)"
+)
+_SCHEME = r"(?i:(?:basic|bearer|token|digest|negotiate|api-?key) +)"
 
 
 def is_secret(name: str) -> bool:
-    """Whether a variable or setting of this name may hold a secret."""
-    return re.search(_SECRET_WORD, name, re.IGNORECASE) is not None
+    """Whether a variable or setting of this name may hold a secret, or lead to one."""
+    return re.search(_SECRET_NAME, _words(name)) is not None
+
+
+def secret_values(env: Mapping[str, str]) -> tuple[str, ...]:
+    """The secrets in these variables, also as JSON, a URL and base64 spell them. The longest come first."""
+    return _spelt_out(tuple(env.items()))
+
+
+def secrets_in(text: str) -> set[str]:
+    """What gives itself away as a secret, by its shape or by the name before it."""
+    return {text[start:end] for start, end in _spans(text, ())}
 
 
 def redact(text: str, env: Mapping[str, str]) -> str:
-    """Mask the values of secret variables, well-known shapes of key, and what is assigned to a secret's name."""
-    text = re.sub("|".join(_SHAPES), MASK, text)
-    values = [value for name, value in env.items() if len(value) >= _SHORTEST_SECRET and is_secret(name)]
-    for value in sorted(values, key=len, reverse=True):
-        text = text.replace(value, MASK)
-    assigned = (
-        rf"((?:{_SECRET_WORD})\w{{0,40}}[\"']?[ \t]{{0,8}}[:=][ \t]{{0,8}}[\"']?)[^\s\"',]{{{_SHORTEST_SECRET},}}"
-    )
-    return re.sub(assigned, rf"\1{MASK}", text, flags=re.IGNORECASE)
+    """Mask the secrets in the variables, and whatever gives itself away as one."""
+    return _masked(text, secret_values(env))
 
 
 def redact_all(value: Any, env: Mapping[str, str], first: Callable[[str], str] = str) -> Any:
-    """JSON-like data with every string passed through `first` and then masked."""
-    if isinstance(value, dict):
-        return {key: redact_all(each, env, first) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [redact_all(each, env, first) for each in value]
-    return redact(first(value), env) if isinstance(value, str) else value
+    """JSON-like data or a struct, with each string and key passed through `first` and then masked.
+
+    A struct's `Literal` fields hold heeded's own words, and stay.
+    """
+    known = secret_values(env)
+
+    @lru_cache(maxsize=1 << 12)
+    def text(each: str) -> str:
+        return _masked(first(each), known)
+
+    def walk(each: Any, name: Any = "") -> Any:
+        if isinstance(each, str):
+            is_named = isinstance(name, str) and re.fullmatch(r"[\w-]{3,80}", name) and _is_value_of(name, each)
+            return MASK if is_named and not re.match(_STANDS_FOR_ONE, each) else text(each)
+        if isinstance(each, dict):
+            return {walk(key): walk(inner, key) for key, inner in each.items()}
+        if isinstance(each, Struct):
+            return structs.replace(each, **{field: walk(getattr(each, field)) for field in _free_fields(type(each))})
+        if isinstance(each, list | tuple):
+            # In a list of arguments, the option before an item is its name.
+            names = [name, *(one if isinstance(one, str) and one.startswith("--") else name for one in each)]
+            return getattr(each, "_make", type(each))(map(walk, each, names))
+        return each
+
+    return walk(value)
+
+
+def _masked(text: str, known: Iterable[str]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(_spans(text, known)):
+        if end > position:
+            lines = text[max(start, position) : end].split("\n")
+            masks = [MASK if line.strip() else line for line in lines]
+            masks[0] = "" if pieces and start <= position else masks[0]
+            pieces += [text[position:start], "\n".join(masks)]
+            position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _spans(text: str, known: Iterable[str]) -> Iterator[Span]:
+    """All are found in the text as it is, so that masking a part of one secret cannot hide the rest of it."""
+    if len(text) < _SHORTEST:
+        return
+    for value in known:
+        start = text.find(value)
+        while start >= 0:
+            yield start, start + len(value)
+            start = text.find(value, start + len(value))
+    for pattern in _patterns():
+        yield from (found.span(found.lastindex or 0) for found in pattern.finditer(text))
+    yield from _assigned(text)
+
+
+def _assigned(text: str) -> Iterator[Span]:
+    """The values in `name = value`, `"name": "value"`, `--name value`, `?name=value` and `<name>value`."""
+    # One byte for each character, so that offsets hold. It is many times quicker than a search that ignores case.
+    lower = text.encode("ascii", "replace").lower()
+    name_end, done = re.compile(_NAME_END), 0
+    for part in re.finditer(_NAME_PART, lower):
+        if part.start() < done or not (after := name_end.match(text, part.end())):
+            continue
+        begin = max(0, part.start() - 40)
+        begin += len(lower[begin : part.start()].rstrip(b"abcdefghijklmnopqrstuvwxyz0123456789_-"))
+        before, name, sign = text[begin - 1 : begin], text[begin : after.end(1)], after[2].strip()
+        if before == "\\":
+            name = name[1:]
+        if (not sign and not name.startswith("--")) or (sign == ">" and before != "<") or not is_secret(name):
+            continue
+        if span := _value(text, after.end(), name, "&" if before in ("?", "&") else "<" * (sign == ">"), sign):
+            yield span
+            done = span[1]
+
+
+def _value(text: str, start: int, name: str, stop: str, sign: str) -> Span | None:
+    opening = _match(rf"(\\{{0,3}}[\"'`])?{_SCHEME}?", text, start)
+    start, quote = opening.end(), opening[1]
+    if re.compile(_STANDS_FOR_ONE).match(text, start) or re.search(_OF_A_PLACE, _words(name)):
+        return None
+    if quote:
+        value = _match(rf"(?:(?!{re.escape(quote)})(?:\\.|[^\r\n]))*+", text, start)[0]
+    elif "cookie" in name.lower() and sign == ":":
+        value = _match(r"(?:[^\s\"'\\]|(?<=;) )*+", text, start)[0]
+    else:
+        value = _match(rf"(?:[^\s\"'`\\{stop}]|\\[^nrt\"'\s])*+", text, start)[0].rstrip(",;")
+        is_prose = sign in (":", "") and re.compile(r"[A-Za-z][a-z]{0,15}[,.]? +[a-z]").match(text, start)
+        if is_prose and ("passw" not in name.lower() or len(value) < _SHORTEST):
+            return None
+    return (start, start + len(value)) if _is_value_of(name, value) else None
+
+
+def _match(pattern: str, text: str, start: int) -> re.Match[str]:
+    found = re.compile(pattern).match(text, start)
+    assert found, "the pattern also matches nothing"
+    return found
+
+
+def _is_value_of(name: str, value: str) -> bool:
+    words = _words(name)
+    if not is_secret(name) or re.search(_OF_A_PLACE, words):
+        return False
+    if re.search(_OF_COMMON_USE, words):
+        return len(value) >= _PLAINLY_RANDOM or (len(value) >= _SHORTEST and re.search(r"\d", value) is not None)
+    return len(value) >= (_SHORTEST_PASSWORD if re.search("pass|pwd", words) else _SHORTEST)
+
+
+@lru_cache(maxsize=1 << 12)
+def _words(name: str) -> str:
+    return f" {' '.join(re.findall(r'[A-Z]+(?![a-z])|[A-Z]?[a-z]+', name)).lower()} "
+
+
+@lru_cache(maxsize=1)
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    # A key starts a word, or follows an escape. That is tested after its first letter, not at every position.
+    starts_a_word = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.))"
+    rests: dict[str, list[str]] = {}
+    for shape in _KEYS:
+        rests.setdefault(shape[0], []).append(shape[1:])
+    keys = "|".join(f"{letter}{starts_a_word}(?:{'|'.join(each)})" for letter, each in rests.items())
+    return re.compile(keys, re.ASCII), re.compile("|".join(_IN_CONTEXT))
+
+
+@lru_cache(maxsize=8)
+def _spelt_out(variables: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    values: set[str] = set()
+    for name, value in variables:
+        inner = secrets_in(value)
+        if is_secret(name) and not re.search(_OF_A_PLACE, _words(name)):
+            inner |= {value.strip(), *value.splitlines()}
+            # A variable can hold several: `Name: value` on each line, or `name=value` between commas.
+            inner |= {part.strip() for part in re.findall(r"(?:^|[,;])[\w -]{1,60}[:=]([^,;\n]+)", value, re.M)}
+        values |= inner | {each.partition(":")[2] for each in inner if f"//{each}@" in value}
+    spellings = {each for value in values if len(value) >= _SHORTEST for each in _spellings(value)}
+    return tuple(sorted((each for each in spellings if len(each) >= _SHORTEST), key=lambda each: (-len(each), each)))
+
+
+def _spellings(value: str) -> Iterator[str]:
+    import json
+    from binascii import b2a_base64
+    from urllib.parse import quote, quote_plus, unquote
+
+    data = value.encode(errors="replace")
+    yield from (value, unquote(value), quote(data, safe=""), quote_plus(data))
+    yield from (json.dumps(value, ensure_ascii=plain)[1:-1] for plain in (True, False))
+    # Within longer base64 it can start at any of three places in a group. The letters at its edges depend on more.
+    for shift in range(3):
+        inner = data[shift:]
+        encoded = b2a_base64(inner[: len(inner) // 3 * 3], newline=False).decode()
+        yield from (encoded, encoded.replace("+", "-").replace("/", "_"))
+
+
+@lru_cache(maxsize=256)
+def _free_fields(shape: type[Struct]) -> tuple[str, ...]:
+    return tuple(field.name for field in structs.fields(shape) if not _is_vocabulary(field.type))
+
+
+def _is_vocabulary(shape: Any) -> bool:
+    parts = [part for part in get_args(shape) if part not in (NoneType, ...)]
+    return get_origin(shape) is Literal or (bool(parts) and all(map(_is_vocabulary, parts)))
