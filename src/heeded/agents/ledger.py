@@ -10,7 +10,7 @@ from heeded.agents.protocol import AgentSpec
 from heeded.documents import lines as text_lines
 from heeded.documents.mentions import mentions
 from heeded.machine.disk import Disk
-from heeded.machine.paths import inside, join, relative
+from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.findings import Notice
 from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
@@ -129,23 +129,6 @@ class Ledger:
     def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
         """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
         self._notices[Notice(check, self._world.shown(self._key(path)), line, message, fix)] = None
-
-    def check_scope(self, path: str, patterns: Sequence[str], base: str, matches: Callable[[str], bool]) -> None:
-        """Notice a rule of the project whose patterns match no file. `matches` takes a path from `base`."""
-        world = self._world
-        if world.brief or not world.inventory.complete or not inside(path, world.root) or not inside(base, world.root):
-            return
-        prefix = "" if base == world.root else relative(base, world.root) + "/"
-        # An ignored folder's content is not listed, and generated files are a fair thing to have rules about.
-        entries = (*world.inventory.files, *(entry.rstrip("/") for entry in world.inventory.ignored))
-        named = {part for pattern in patterns for part in pattern.split("/")}
-        if any(entry.endswith("/") and entry.split("/")[-2] in named for entry in world.inventory.ignored):
-            return
-        if not any(entry.startswith(prefix) and matches(entry[len(prefix) :]) for entry in entries):
-            listed = ", ".join(patterns)
-            message = f"No file matches {listed} for {self._spec.title}, so {world.shown(path)} is never loaded."
-            line = text_lines.line_of(world.disk.text_or_empty(path), patterns[0]) if patterns else None
-            self.notice("rule-scope", path, line, message, "Correct the pattern, or remove the rule.")
 
     def flag(self, flag: Flag) -> None:
         self._flags.append(flag)

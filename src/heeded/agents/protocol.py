@@ -38,6 +38,8 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """The instruction file that a project would write for it."""
     signs: tuple[str, ...] = ()
     """Names of files and folders that show that a project uses this agent."""
+    settings_files: tuple[str, ...] = ()
+    """Names of files outside its config folders that can change what it loads from their folder."""
     skill_folder: str | None = None
     """Where a project puts skills for it."""
     reasons: Mapping[str, Reason] = {}

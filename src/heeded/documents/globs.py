@@ -33,6 +33,12 @@ def split_commas(patterns: str) -> list[str]:
     return [text for part in parts if (text := part.strip())]
 
 
+def literal_words(pattern: str) -> list[str]:
+    """Words that every match holds, longest first. From a class, group or negation on, nothing is certain."""
+    certain = re.split(r"[\[({\\!]", pattern, maxsplit=1)[0]
+    return sorted(re.findall(r"\.?[\w-]+(?:[./][\w-]+)*", certain, re.ASCII), key=len, reverse=True)
+
+
 @lru_cache(maxsize=1024)
 def shell_matcher(patterns: tuple[str, ...], *, dot: bool = True, ignore_case: bool = False) -> Matcher:
     """As minimatch and picomatch: braces and `**` work, and `*.ts` does not match `src/a.ts`."""

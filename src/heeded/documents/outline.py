@@ -8,6 +8,9 @@ _HEADING = re.compile(r"^#{1,6}[ \t]+(.*\S)", re.MULTILINE)
 _ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s|\|(?![\s:|-]*$)")
 _PUBLISHED_ITEM = re.compile(r"^[^\S\n]*(?:\d+\.|[-*]|#{1,3})[^\S\n]+\S", re.MULTILINE)
 
+_SENTENCE_EDGE = re.compile(r"[.!?][*_\"')]*\s+(?=[A-Z`*\[])|\n\s*(?:\n|[-*+|#]|\d+[.)] )")
+_LONGEST_SENTENCE = 400
+
 
 @lru_cache(maxsize=4096)
 def code_blocks(text: str) -> tuple[tuple[int, int], ...]:
@@ -65,6 +68,9 @@ def count_as_published(text: str) -> int:
 
 def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
     """The words before and after a stretch of text, to the edges of its sentence, list item or table row."""
-    edge = r"[.!?][*_\"')]*\s+(?=[A-Z`*\[])|\n\s*(?:\n|[-*+|#]|\d+[.)] )"
-    before = re.split(edge, text[max(0, start - 400) : start].replace("e.g.", "e.g"))[-1]
-    return before, re.split(edge, text[end : end + 400], maxsplit=1)[0]
+    first = max(0, start - _LONGEST_SENTENCE)
+    line = text.rfind("\n", first, start)
+    if line >= 0 and _SENTENCE_EDGE.match(text, line, start):
+        first = line
+    before = _SENTENCE_EDGE.split(text[first:start].replace("e.g.", "e.g"))[-1]
+    return before, _SENTENCE_EDGE.split(text[end : end + _LONGEST_SENTENCE], maxsplit=1)[0]

@@ -73,7 +73,7 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool) -
     kept = [pin for pin in old.pin if pin.agent not in names]
     if kept and hashes != old.hashes:
         raise InputError("hashes are on or off for the whole lock: run this without --agent")
-    fresh = [pin for view, below in project.subfolder_views for pin in pins(view, below, hashes)]
+    fresh = [pin for view in project.in_use for pin in pins(view, project.views_below(view), hashes)]
     findings = [one for one in find(project)[0] if one.severity != "info" and not one.path.startswith(("~", "/"))]
     accepted = [*(one for one in old.baseline if one.agent not in names), *(baseline_of(findings) if baseline else ())]
     ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
@@ -102,7 +102,12 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
         if lock and not own:
             gate.append(view.finding("lock", LOCK_FILE, "The lock has nothing on {agent}.", "Run `heeded lock`."))
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
-            gate += _divergences(view_from(view, pin.cwd), pin, lock) if lock else ()
+            # Only a divergence needs a verdict on every file, for its cause.
+            is_quick = pin.cwd != "." and not probe
+            if lock and (
+                not is_quick or any(_divergences(project.view_from(view, join(world.root, pin.cwd)), pin, lock))
+            ):
+                gate += _divergences(view_from(view, pin.cwd), pin, lock)
         gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
             outcomes.append(

@@ -1,10 +1,16 @@
 """The files of a repository."""
 
 import os
-from collections.abc import Mapping
+import sys
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import groupby
 
 from msgspec import Struct
 
+from heeded.documents.globs import expand_braces, literal_words
 from heeded.machine import git
 from heeded.machine.disk import Disk
 from heeded.machine.paths import inside, relative
@@ -13,7 +19,7 @@ MAX_UNTRACKED_ENTRIES = 50_000
 _NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "venv", "target", "Library", "AppData"})
 
 
-class Inventory(Struct, frozen=True):
+class Inventory(Struct, frozen=True, dict=True):
     """Paths from the root, with `/`. A link to a folder counts as a file."""
 
     files: tuple[str, ...]
@@ -27,6 +33,48 @@ class Inventory(Struct, frozen=True):
         parts = path.split("/")
         folders = ("/".join(parts[:length]) + "/" for length in range(1, len(parts) + 1))
         return path in self.ignored or not self.ignored.isdisjoint(folders)
+
+    def named(self, names: Iterable[str]) -> list[str]:
+        """The files with one of these names, in any letter case."""
+        wanted = {name.lower() for name in names}
+        near = (path for ending in sorted({name[-2:] for name in wanted}) for path in self._by_ending.get(ending, ()))
+        return [path for path in near if path.rpartition("/")[2].lower() in wanted]
+
+    def may_match(self, patterns: Iterable[str]) -> Iterator[str]:
+        """The files that some of the globs could match in any dialect, the likeliest first."""
+        for pattern in (each for written in patterns for each in expand_braces(written) or [written]):
+            words = literal_words(pattern)
+            if not words:
+                yield from self.files
+                return
+            if start := next((word for word in words if pattern.startswith(word)), None):
+                first = bisect_left(self.files, start)
+                yield from self.files[first : bisect_left(self.files, start + chr(sys.maxunicode), first)]
+            if all(word.lower().encode() in self._listing[1] for word in words[1:]):
+                yield from self._holding(words[0])
+
+    def _holding(self, word: str) -> Iterator[str]:
+        listing, lower = self._listing
+        needle, end = word.lower().encode(), 0
+        while (found := lower.find(needle, end)) >= 0:
+            start, end = lower.rfind(b"\0", 0, found) + 1, lower.index(b"\0", found)
+            yield os.fsdecode(listing[start:end])
+
+    @cached_property
+    def _listing(self) -> tuple[bytes, bytes]:
+        """One string is searched far faster than its parts."""
+        listing = os.fsencode("\0".join((*self.files, "")))
+        return listing, listing.lower()
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[str]]:
+        by_ending = defaultdict(list)
+        for path in self.files:
+            by_ending[path[-2:]].append(path)
+        merged: dict[str, list[str]] = {}
+        for ending, paths in by_ending.items():
+            merged.setdefault(ending.lower(), []).extend(paths)
+        return merged
 
 
 def take_inventory(disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str]) -> Inventory:
@@ -49,8 +97,9 @@ def _from_git(root: str, env: Mapping[str, str]) -> Inventory | None:
     files, ignored = [git.output(process) for process in running]
     if files is None or ignored is None:
         return None
-    names = dict.fromkeys(os.fsdecode(files).split("\0")[:-1])
-    return Inventory(tuple(sorted(names)), frozenset(os.fsdecode(ignored).split("\0")[:-1]))
+    # A file with a merge conflict is listed once for each side.
+    names = [name for name, _ in groupby(sorted(os.fsdecode(files).split("\0")[:-1]))]
+    return Inventory(tuple(names), frozenset(os.fsdecode(ignored).split("\0")[:-1]))
 
 
 def _from_walk(root: str, hidden_folders: frozenset[str]) -> Inventory:

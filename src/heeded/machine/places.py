@@ -12,7 +12,7 @@ from heeded.model.record import Kind
 
 SKILL_FILE = "SKILL.md"
 _TEXT_SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
-_CONTENT_FOLDERS: dict[str, Kind] = {
+CONTENT_FOLDERS: dict[str, Kind] = {
     "rules": "rule",
     "instructions": "rule",
     "skills": "skill",
@@ -58,7 +58,7 @@ class Places(Struct, frozen=True):
         if name == SKILL_FILE.lower():
             return "skill"
         for index in range(len(parts) - 2, 0, -1):
-            kind = _CONTENT_FOLDERS.get(parts[index])
+            kind = CONTENT_FOLDERS.get(parts[index])
             if kind and self._ends_in_config_folder(parts[:index]):
                 loose_or_not_a_skill = kind != "skill" or index == len(parts) - 2
                 if loose_or_not_a_skill and name.endswith(_TEXT_SUFFIXES) and name not in self.names:
@@ -78,7 +78,7 @@ class Places(Struct, frozen=True):
         """The candidates in a folder that is itself a config folder."""
         yield from self._named(disk, folder)
         for name in disk.names(folder):
-            if kind := _CONTENT_FOLDERS.get(name):
+            if kind := CONTENT_FOLDERS.get(name):
                 top = os.path.join(folder, name)
                 for path in disk.walk(top, depth=_SURVEY_DEPTH, enter=_may_hold_candidates):
                     is_text = path.lower().endswith(_TEXT_SUFFIXES)
@@ -90,11 +90,12 @@ class Places(Struct, frozen=True):
         """Ignored files count, since agents load them; so does what a linked config folder holds."""
         markers = {folder.partition("/")[0] for folder in self.config_folders}
         holders = {""}
-        for entry in (*inventory.files, *sorted(inventory.ignored)):
+        hidden = [path for path in inventory.files if "/." in path]
+        for entry in (*inventory.named(self.names), *hidden, *inventory.ignored):
             if entry.rpartition("/")[2].lower() in self.names:
                 if disk.exists(path := join(root, entry)):
                     yield path
-            elif entry.startswith(".") or "/." in entry:
+            elif "/." in entry:
                 parts = entry.split("/")
                 holders.update("/".join(parts[:index]) for index, part in enumerate(parts) if part in markers)
         for holder in sorted(holders):

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -57,6 +58,19 @@ class World(Struct, frozen=True, kw_only=True):
 
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
+
+    def matches_nothing(self, patterns: Sequence[str], base: str, matches: Callable[[str], bool]) -> bool:
+        """Whether it is certain that the patterns fit no file of the project. `matches` takes a path from `base`."""
+        inventory = self.inventory
+        if not inventory.complete or not inside(base, self.root):
+            return False
+        # An ignored folder's content is not listed, and generated files are a fair thing to have rules about.
+        named = {part for pattern in patterns for part in pattern.split("/")}
+        if any(entry.endswith("/") and entry.split("/")[-2] in named for entry in inventory.ignored):
+            return False
+        prefix = "" if base == self.root else relative(base, self.root) + "/"
+        entries = chain(inventory.may_match(patterns), (entry.rstrip("/") for entry in inventory.ignored))
+        return not any(entry.startswith(prefix) and matches(entry[len(prefix) :]) for entry in entries)
 
     def scope(self, path: str) -> Scope:
         shown = self.shown(path)

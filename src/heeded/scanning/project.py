@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.scanning.checks.catalogue import CHECKS
 from heeded.scanning.config import Config
+from heeded.scanning.pointers import targets
 from heeded.scanning.worlds import for_agent
 
 # The reasons that mean: this is not one of that agent's files.
@@ -29,7 +30,7 @@ _NOT_INSTRUCTIONS = ("readme", "license", "licence", "changelog", "notice")
 _MANIFESTS = frozenset({"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"})
 
 
-class View(Struct, frozen=True):
+class View(Struct, frozen=True, dict=True):
     """One agent's resolution. `ceiling` is the gravest severity of its findings; None if nobody uses it."""
 
     agent: Agent
@@ -50,6 +51,19 @@ class View(Struct, frozen=True):
         """Whether the file reaches the model, now or on demand."""
         load = self.loads.get(path)
         return load is not None and (load.reached or load.status == "on_demand")
+
+    @cached_property
+    def gotten_by_folder(self) -> dict[str, list[str]]:
+        by_folder: dict[str, list[str]] = {}
+        for path in filter(self.gets, self.loads):
+            by_folder.setdefault(home_folder(path), []).append(path)
+        return by_folder
+
+    @cached_property
+    def pointed_to(self) -> set[str]:
+        """The documents that the text sent at start-up names."""
+        sent = (load.path for load in self.loads.values() if load.status in ("loaded", "truncated"))
+        return {target for source in sent for target in targets(self.world, source)}
 
     def varied(self, world: World) -> "View":
         """What reaches the model in another world."""
@@ -93,6 +107,7 @@ class Project:
         self.config = config
         self.views = views
         self.in_use = [view for view in views if view.ceiling]
+        self._elsewhere: dict[tuple[str, str], View] = {}
 
     @cached_property
     def every_view(self) -> list[View]:
@@ -119,17 +134,22 @@ class Project:
         }
 
     @cached_property
-    def package_folders(self) -> set[str]:
-        paths = (path.rpartition("/") for path in self.world.inventory.files)
-        return {folder for folder, _, name in paths if name in _MANIFESTS and not _SAMPLE.search(f"{folder}/")}
+    def pointed_to(self) -> set[str]:
+        return {target for source in self.sources for target in targets(self.world, source)}
 
     @cached_property
-    def subfolder_views(self) -> list[tuple[View, list[View]]]:
-        """Each agent in use, with what it gets from each of the start folders."""
-        return [
-            (view, [view.varied(replace(view.world, cwd=folder)) for folder in self.start_folders])
-            for view in self.in_use
-        ]
+    def package_folders(self) -> set[str]:
+        folders = (path.rpartition("/")[0] for path in self.world.inventory.named(_MANIFESTS))
+        return {folder for folder in folders if not _SAMPLE.search(f"{folder}/")}
+
+    def view_from(self, view: View, folder: str) -> View:
+        """What reaches the model when the agent is started in another folder."""
+        if (view.name, folder) not in self._elsewhere:
+            self._elsewhere[view.name, folder] = view.varied(replace(view.world, cwd=folder))
+        return self._elsewhere[view.name, folder]
+
+    def views_below(self, view: View) -> list[View]:
+        return [self.view_from(view, folder) for folder in self.start_folders]
 
     def text(self, path: str) -> str:
         return self.world.disk.text_or_empty(self.world.absolute(path))
@@ -180,6 +200,7 @@ def is_outside(path: str) -> bool:
     return path.startswith(("~", "<")) or os.path.isabs(path)
 
 
+@lru_cache(maxsize=1 << 14)
 def home_folder(path: str) -> str:
     """The folder that a file gives instructions for: the one that holds it, or holds its hidden config folder."""
     return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]

@@ -41,7 +41,7 @@ def report_of(project: Project, *, every_folder: bool = False, unmeasured: Seque
     findings, silenced = find(project)
     views = list(project.views)
     if every_folder:
-        views += [nested for _, below in project.subfolder_views for nested in below]
+        views += [nested for view in project.in_use for nested in project.views_below(view)]
     incomplete = "This is no git repository and it is large, so the deepest folders were not searched."
     return Report(
         records=tuple(view.resolution.record for view in project.views),

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from heeded.agents.claude import agents_md
 from heeded.agents.claude.config import Config
@@ -14,7 +15,6 @@ from heeded.agents.claude.settings import Layer
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import line_at, line_of, trim
 from heeded.documents.settings import lookup
-from heeded.machine.paths import inside, relative
 
 _OTHER_AGENTS_SCOPES = ("globs", "glob", "applyTo", "path")
 _SKILL_KEYS = {"disable_model_invocation": "disable-model-invocation", "when-to-use": "when_to_use"}
@@ -44,13 +44,9 @@ class Notices:
                 self._at("ignored-key", file.path, "paths:", says, "Move the text to a file in .claude/rules.")
 
     def about_scopes(self, rules: Iterable[Scoped]) -> None:
-        world = self._world
-        for file, base in rules if world.inventory.complete else ():
-            if file.owner != "project" or not inside(base, world.root):
-                continue
-            prefix = "" if base == world.root else relative(base, world.root) + "/"
-            names = (*world.inventory.files, *world.inventory.ignored)
-            if not any(name.startswith(prefix) and scope_matches(file.patterns, name[len(prefix) :]) for name in names):
+        for file, base in rules:
+            matches = partial(scope_matches, file.patterns)
+            if file.owner == "project" and self._world.matches_nothing(file.patterns, base, matches):
                 dotted = any(pattern.startswith("./") for pattern in file.patterns)
                 fix = "Remove the leading ./ from its patterns." if dotted else "Correct its patterns, or remove it."
                 says = f"never loads {self._shown(file.path)}: its paths match no file"

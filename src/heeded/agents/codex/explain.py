@@ -58,7 +58,11 @@ class Leftovers:
         for folder in (*config.walk, main_checkout(disk, world.root), *arguments.values(world.args, "--add-dir")):
             yield from world.places.survey(disk, world.expand(folder, config.cwd))
         if fallbacks := set(self._names) - {MAIN, OVERRIDE}:
-            yield from (join(world.root, path) for path in world.inventory.files if os.path.basename(path) in fallbacks)
+            yield from (
+                join(world.root, path)
+                for path in world.inventory.named(fallbacks)
+                if os.path.basename(path) in fallbacks
+            )
         for root in self._roots:
             for path in disk.walk(root, depth=DEEPEST + 2, enter=lambda folder: not folder.endswith(".system")):
                 if os.path.basename(path) == SKILL_FILE:

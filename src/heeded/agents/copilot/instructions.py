@@ -219,8 +219,8 @@ class Instructions:
         if rule.idle_key:
             message = f"Copilot CLI ignores {rule.idle_key} in {shown}, so the rule applies to every file."
             self._ledger.notice("ignored-key", path, line_of(text, rule.idle_key), message, "Name the key applyTo.")
-        can_tell = world.root == self._layout.root and world.inventory.complete and inside(path, world.root)
-        if rule.scope and can_tell and not any(map(rules.matcher(rule), world.inventory.files)):
+        can_tell = world.root == self._layout.root and inside(path, world.root)
+        if rule.scope and can_tell and world.matches_nothing(rule.patterns, world.root, rules.matcher(rule)):
             message = f"Copilot CLI never applies {shown}: no file in the repository matches {rule.scope}."
             fix = "Write the pattern from the repository's root, such as src/**/*.ts."
             self._ledger.notice("rule-scope", path, line_of(text, rule.patterns[0]), message, fix)

@@ -146,8 +146,11 @@ class _Session:
             if key in rule.fields and not (rule.globs or rule.always):
                 message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
                 self.ledger.notice("ignored-key", path, line_of(text, f"{key}:"), message, "Rename the key to globs.")
-        if rule.globs and not rule.always:
-            self.ledger.check_scope(path, rule.globs, base, rule.matches)
+        is_scoped = rule.globs and not rule.always and inside(path, self.world.root)
+        if is_scoped and self.world.matches_nothing(rule.globs, base, rule.matches):
+            message = f"No file matches {', '.join(rule.globs)} for Cursor, so {shown} is never loaded."
+            fix = "Correct the pattern, or remove the rule."
+            self.ledger.notice("rule-scope", path, line_of(text, rule.globs[0]), message, fix)
 
     def _skills(self, base: str, folders: Sequence[str], file: str | None) -> None:
         for folder in folders:

@@ -16,6 +16,7 @@ SPEC = AgentSpec(
     ),
     main_file="GEMINI.md",
     signs=("GEMINI.md", ".gemini"),
+    settings_files=(".env", ".geminiignore"),
     skill_folder=".agents/skills",
     dialect="generate_content",
     executable="gemini",

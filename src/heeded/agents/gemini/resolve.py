@@ -88,7 +88,7 @@ class _Session:
     def defer_nested(self) -> None:
         world = self._world
         known = {name.lower() for name in self._names} - world.places.names
-        others = [join(world.root, file) for file in world.inventory.files if file.lower().endswith(tuple(known))]
+        others = [join(world.root, file) for file in world.inventory.named(map(os.path.basename, known))]
         for folder in self._workspace:
             if not inside(folder, world.root):
                 others += self._disk.walk(folder, depth=_INCLUDED_DEPTH, links=False, enter=_is_source_folder)

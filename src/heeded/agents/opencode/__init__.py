@@ -20,6 +20,7 @@ SPEC = AgentSpec(
     ),
     main_file="AGENTS.md",
     signs=(".opencode", "opencode.json", "opencode.jsonc"),
+    settings_files=("opencode.json", "opencode.jsonc"),
     skill_folder=".agents/skills",
     dialect="chat",
     executable="opencode",

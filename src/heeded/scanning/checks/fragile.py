@@ -1,4 +1,4 @@
-"""Loads that hold here and now, but hang on something that differs between machines or is about to give."""
+"""Loads that hold here and now, but hang on something that differs between machines."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -13,8 +13,6 @@ from heeded.scanning.pointers import targets
 from heeded.scanning.project import Project, View, home_folder
 from heeded.scanning.wording import because, counted, fill, listed
 
-NEARLY_SPENT = 0.9
-
 
 def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
@@ -23,8 +21,6 @@ def check(project: Project) -> Iterator[Finding]:
             yield from _remote_flags(view)
             yield from _this_machine(view)
         yield from _personal_imports(project, view)
-    for view, below in project.subfolder_views:
-        yield from _budgets([view, *below])
     yield from _diverged(project)
 
 
@@ -67,19 +63,6 @@ def _personal_imports(project: Project, view: View) -> Iterator[Finding]:
             message = f"{importer.path} gives {{agent}} {load.path}, which is not part of the repository."
             fix = "Commit that file, if the whole team should get it."
             yield view.finding("personal-file", importer.path, message, fix)
-
-
-def _budgets(views: list[View]) -> Iterator[Finding]:
-    """For each budget, the start folder that comes nearest to it without passing it."""
-    budgets = [(budget, view) for view in views for budget in view.resolution.record.budgets if budget.path]
-    near = [(budget, view) for budget, view in budgets if budget.limit * NEARLY_SPENT <= budget.used <= budget.limit]
-    for budget, view in sorted(near, key=lambda pair: -pair[0].used):
-        if budget.limit and not any(other.used > other.limit for other, _ in budgets if other.path == budget.path):
-            cwd = None if view is views[0] else view.resolution.record.cwd
-            room = f"{budget.limit - budget.used:,} of its {budget.limit:,} {budget.unit}"
-            message = f"{f'Started in {cwd}/, ' if cwd else ''}{{agent}} has only {room} left for {budget.name}."
-            fix = "Shorten the text before the next addition is cut."
-            yield view.finding("budget-near", budget.path or "", message, fix, cwd=cwd)
 
 
 def _diverged(project: Project) -> Iterator[Finding]:

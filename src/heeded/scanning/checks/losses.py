@@ -43,7 +43,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     if check is None or not project.is_meant(load.path) or not _matters(project, view, load, check):
         return None
     at_most = _ceiling(project, load.path)
-    if check == "shadowed" and (load.kind != "instructions" or _is_pointed_to(project, view, load.path)):
+    if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
         at_most = "warning"
     path, line = load.path, load.cut_line
     if check == "import-lost" and load.via:
@@ -100,26 +100,17 @@ def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
     lines = distinct_lines(project.text(load.path))
     if not lines or any(view.gets(path) for path in targets(project.world, load.path)):
         return True
-    folder = home_folder(load.path)
-    rivals = [
-        other.path for other in view.loads.values() if view.gets(other.path) and home_folder(other.path) == folder
-    ]
     if load.kind != "instructions":
         return bool(load.by) and lines <= distinct_lines(project.text(load.by or ""))
+    rivals = view.gotten_by_folder.get(home_folder(load.path), ())
     arrived = frozenset().union(*(distinct_lines(project.text(path)) for path in rivals))
     # Copies that have drifted are reported as such, if another agent gets the other one.
     drifted = len(lines & arrived) > len(lines) * _SHARED_LINES_OF_A_COPY
     return lines <= arrived or (drifted and any(other.gets(load.path) for other in project.in_use))
 
 
-def _is_pointed_to(project: Project, view: View, path: str) -> bool:
-    loaded = (load.path for load in view.loads.values() if load.status in ("loaded", "truncated"))
-    return any(path in targets(project.world, source) for source in loaded)
-
-
 def _misplaced(project: Project) -> Iterator[Finding]:
     """Files with an agent's name on them, or in its folder, that no agent at all looks for."""
-    world = project.world
     for view in project.in_use:
         spec = view.agent.spec
         for load in view.loads.values():
@@ -132,8 +123,7 @@ def _misplaced(project: Project) -> Iterator[Finding]:
             # An agent that reads its file name in any folder would find it only by working inside this one.
             verdicts = [each for other in project.every_view if (each := other.loads.get(path))]
             is_known = any(each.reached or (not in_own_folder and each.reason not in UNKNOWN) for each in verdicts)
-            is_named = any(path in targets(world, source) for source in project.sources)
-            if is_known or is_named or not project.is_meant(path) or not project.text(path).strip():
+            if is_known or path in project.pointed_to or not project.is_meant(path) or not project.text(path).strip():
                 continue
             right = "/".join(filter(None, [folder, spec.main_file]))
             message = f"No agent loads {path}: {{agent}} does not look for this name in this place."

@@ -113,7 +113,7 @@ def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link:
         if not (starts_in_a_folder or (may_stand_alone and _is_an_order(text, mention))):
             return False
         tail = "/" + spelt.removeprefix("./")
-        if any(path.endswith(tail) for path in world.inventory.files):
+        if any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]])):
             return False
     # What one line says of a file (that the agent writes it, or that it may be absent) holds for all its mentions.
     name = spelt.rpartition("/")[2]
