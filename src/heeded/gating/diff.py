@@ -6,13 +6,14 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
-from heeded.documents.lines import describe, numbers, to_ranges
+from heeded.documents.lines import describe
+from heeded.gating.changed_lines import differing_lines
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
 from heeded.scanning.wording import because
 
 Verdict = Literal["different_set", "different_mode", "same"]
 ChangeKind = Literal["only_a", "only_b", "lines", "content", "line_endings", "timing", "moved", "reason"]
-CauseKind = Literal["agent", "version", "flag", "local_override", "setting", "start_folder", "edit", "order"]
+CauseKind = Literal["agent", "version", "flag", "local_override", "setting", "start_folder", "edit"]
 # One agent not looking for another's file, or not following a link, says nothing about a machine.
 _UNTELLING = (None, "unknown_name", "not_recognised", "link_only", "not_imported", "settings_not_sent")
 _CHANGES_THE_SET = ("only_a", "only_b", "lines", "content", "line_endings", "timing")
@@ -71,7 +72,7 @@ def diff_records(a: Side, b: Side) -> RecordDiff:
             summary = "Different instruction set, but only in line endings."
         elif of_the_set and all(change.scope != "project" for change in of_the_set):
             summary = "Different instruction set, but only in personal files."
-        elif not of_the_set:
+        elif not of_the_set and all(load.sha for load in (*first.loads, *second.loads) if load.reached):
             summary = "Different instruction set, but only in its order."
     elif changes or first.mode != second.mode:
         verdict, summary = "different_mode", "The same instruction set, but a different mode or skip reason."
@@ -91,7 +92,7 @@ def state_of(record: LoadRecord, load: Load | None) -> str:
     if load is None:
         return "no such file"
     if load.status == "truncated":
-        return f"cut in line {load.cut_line}"
+        return f"cut in line {load.cut_line}" if load.cut_line else "cut"
     if load.reached:
         return load.status + (f" at turn {load.turn}" if load.turn else "")
     return f"{load.status.replace('_', ' ')} ({load.reason}){_in_words(record, load)}"
@@ -115,16 +116,15 @@ def _has_later_loads(*records: LoadRecord) -> bool:
 
 def _changes(a: Side, b: Side) -> Iterator[FileChange]:
     ours, theirs = ({load.path: load for load in side.record.loads} for side in (a, b))
+    only_ours, only_theirs = _hashes_of_own(ours, theirs), _hashes_of_own(theirs, ours)
     for path in ours | theirs:
         one, other = ours.get(path), theirs.get(path)
         change = _kind_of_change(one, other)
         if change in ("only_a", "only_b"):
-            arrived, rest = (one, theirs) if change == "only_a" else (other, ours)
-            back = ours if change == "only_a" else theirs
-            twins = (each for each in rest.values() if arrived and each.sha and each.sha == arrived.sha)
-            change = "moved" if any(not (each.path in back and back[each.path].reached) for each in twins) else change
+            arrived, elsewhere = (one, only_theirs) if change == "only_a" else (other, only_ours)
+            change = "moved" if arrived and arrived.sha in elsewhere else change
         if change:
-            only_a, only_b = _differing_lines(one, other, a.sources.get(path), b.sources.get(path))
+            only_a, only_b = differing_lines(one, other, a.sources.get(path), b.sources.get(path))
             yield FileChange(
                 path=path,
                 scope=next(load.scope for load in (one, other) if load),
@@ -136,6 +136,11 @@ def _changes(a: Side, b: Side) -> Iterator[FileChange]:
             )
 
 
+def _hashes_of_own(loads: Mapping[str, Load], others: Mapping[str, Load]) -> set[str]:
+    """Of the files that the other side does not get under the same path."""
+    return {load.sha for path, load in loads.items() if load.sha and not (path in others and others[path].reached)}
+
+
 def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
     if one and other and one.reached and other.reached:
         if _is_late(one) or _is_late(other):
@@ -144,10 +149,11 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
                 return "timing"
             if one.status != other.status:
                 return None
-        if one.sha != other.sha or (one.sha is None and one.lines != other.lines):
+        # Another harness may write no hashes.
+        if one.sha != other.sha if one.sha and other.sha else one.lines != other.lines:
             same_file = one.total_lines == other.total_lines and one.status != "listed"
             return "lines" if same_file and one.lines != other.lines else "content"
-        return "line_endings" if one.crlf != other.crlf else None
+        return "line_endings" if one.sha and other.sha and one.crlf != other.crlf else None
     for load, rival, change in ((one, other, "only_a"), (other, one, "only_b")):
         if load and load.reached:
             could_come = _is_late(load) and (rival is None or rival.status == "on_demand")
@@ -157,23 +163,6 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
     if None in (one, other) and {*reasons} & {"outside_walk", "nested_on_demand", "nested_not_loaded"}:
         return None
     return "reason" if reasons[0] != reasons[1] else None
-
-
-def _differing_lines(
-    one: Load | None, other: Load | None, ours: str | None, theirs: str | None
-) -> tuple[Ranges, Ranges]:
-    sent = [numbers(load.lines) if load else set() for load in (one, other)]
-    if not (sent[0] and sent[1]) or (ours == theirs and one and other and one.total_lines == other.total_lines):
-        return to_ranges(sent[0] - sent[1]), to_ranges(sent[1] - sent[0])
-    if ours is None or theirs is None:
-        return (), ()
-    from difflib import SequenceMatcher
-
-    left, right = ([line.rstrip("\r") for line in text.split("\n")] for text in (ours, theirs))
-    blocks = SequenceMatcher(None, left, right).get_matching_blocks()
-    pairs = [(i + k + 1, j + k + 1) for i, j, size in blocks for k in range(size)]
-    both = [(i, j) for i, j in pairs if i in sent[0] and j in sent[1]]
-    return to_ranges(sent[0] - {i for i, _ in both}), to_ranges(sent[1] - {j for _, j in both})
 
 
 def _causes(a: LoadRecord, b: LoadRecord, changes: list[FileChange]) -> Iterator[Cause]:
@@ -245,5 +234,7 @@ def _elsewhere(a: LoadRecord, b: LoadRecord) -> Iterator[str]:
 def lines_text(change: FileChange) -> str:
     sides = (("A", change.only_a), ("B", change.only_b))
     return "; ".join(
-        f"only {label} gets line{'s' * (len(numbers(lines)) > 1)} {describe(lines)}" for label, lines in sides if lines
+        f"only {label} gets line{'s' * (lines[0][0] != lines[-1][1])} {describe(lines)}"
+        for label, lines in sides
+        if lines
     )

@@ -1,6 +1,7 @@
 """Turning what the user names (a record, a folder or a revision) into records to compare."""
 
 import os
+from collections import Counter
 
 from heeded.gating.diff import Diff, Side, Verdict, diff_records
 from heeded.model.errors import InputError
@@ -18,8 +19,11 @@ _GRAVITY: tuple[Verdict, ...] = ("different_set", "different_mode", "same")
 
 
 def diff_named(a: Named, b: Named, setup: Setup) -> Diff:
+    if a == b == "-":
+        raise InputError("only one side can come from standard input")
     first, second = (_sides(named, setup) for named in (a, b))
-    pairs = [(one, other) for one in first for other in second if one.record.agent == other.record.agent]
+    by_agent = {side.record.agent: side for side in second}
+    pairs = [(one, by_agent[one.record.agent]) for one in first if one.record.agent in by_agent]
     if not pairs and len(first) == len(second) == 1:
         pairs = [(first[0], second[0])]
     if not pairs:
@@ -46,4 +50,10 @@ def _sides(named: Named, setup: Setup) -> list[Side]:
             raise InputError(f"{name} is not a record file, a stored record's id, a folder or a git revision")
     if path is None:
         return sides_of(survey(open_side(name, setup), setup))
-    return [Side(record) for record in read_records(path) if not setup.agents or record.agent in setup.agents]
+    records = [record for record in read_records(path) if not setup.agents or record.agent in setup.agents]
+    if not records:
+        raise InputError(f"{name} holds no record{' of that agent' if setup.agents else ''}")
+    agent, count = Counter(record.agent for record in records).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{name} holds {count} records of {agent[:40]}; keep the one to compare")
+    return [Side(record) for record in records]

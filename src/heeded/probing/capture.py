@@ -79,6 +79,8 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
                         f"in {conditions.timeout:g} s and was stopped; --timeout allows more"
                     )
             seconds = time.monotonic() - started
+            if recorder.unreadable:
+                raise MeasureError(f"heeded cannot read what {agent.spec.title} sent: {recorder.unreadable}")
             exit_code = None if recorder.finished.is_set() else process.exit_code()
         return Capture(
             command=command,

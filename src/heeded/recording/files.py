@@ -2,19 +2,19 @@
 
 import json
 import re
-import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from heeded.documents.encodings import decode_saved
-from heeded.documents.secrets import redact_all
+from heeded.documents.secrets import redact, redact_all
 from heeded.machine.disk import MAX_FILE_BYTES
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, Load, LoadRecord
+from heeded.recording.pasted import NoRecord, documents_in
 
 # Another agent's files, documents pointed to, and files far from the start folder would be most of a record.
 _NOISE = (
@@ -27,7 +27,6 @@ _NOISE = (
     "nested_on_demand",
 )
 _CONTRACT = ("reason", "lines", "total_lines", "bytes", "via")
-_CHAT_CHARACTERS = str.maketrans({"“": '"', "”": '"', "\u00a0": " ", "\u200b": ""})
 
 
 class _File(msgspec.Struct):
@@ -48,15 +47,12 @@ def record_schema() -> dict[str, Any]:
 
 def shareable(record: LoadRecord, world: World) -> LoadRecord:
     kept = replace(record, loads=tuple(load for load in record.loads if load.reached or load.reason not in _NOISE))
+    if len(world.home) <= 1:
+        return cast(LoadRecord, redact_all(kept, world.env))
+    home = re.compile(rf"(?<![\w.-]){re.escape(world.home)}(?![\w-]|\.\w)")
     # An agent may also name a folder after the project's path, with dashes for the slashes.
-    homes = {world.home: "~", re.sub(r"[^A-Za-z0-9]", "-", world.home) + "-": "HOME-"} if len(world.home) > 1 else {}
-
-    def without_home(text: str) -> str:
-        for home, stand_in in homes.items():
-            text = text.replace(home, stand_in)
-        return text
-
-    return msgspec.convert(redact_all(msgspec.to_builtins(kept), world.env, without_home), LoadRecord)
+    dashed = re.compile(rf"(?<![\w-]){re.sub(r'[^A-Za-z0-9]', '-', world.home)}(?![A-Za-z0-9])")
+    return cast(LoadRecord, redact_all(kept, world.env, lambda text: dashed.sub("HOME", home.sub("~", text))))
 
 
 def records_text(records: Sequence[LoadRecord]) -> str:
@@ -78,38 +74,34 @@ def records_text(records: Sequence[LoadRecord]) -> str:
 
 
 def read_records(path: str) -> list[LoadRecord]:
-    """The output of scan, probe or record; or one bare record. `-` is standard input."""
+    """The output of scan, probe or record; or bare records. `-` is standard input."""
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    return parse_records(data, "standard input" if path == "-" else path)
+
+
+def parse_records(data: bytes, name: str) -> list[LoadRecord]:
     if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES // 2**20} MiB, which no record is")
-    found = _json_within(decode_saved(data), path)
-    if isinstance(found.get("schema"), int) and found["schema"] > SCHEMA:
-        raise InputError(f"{path} has schema {found['schema']}, which needs a newer heeded")
+        raise InputError(f"{name} is over {MAX_FILE_BYTES // 2**20} MiB, which no record is")
     try:
-        records = msgspec.convert(found if "records" in found else {"records": [found]}, _File).records
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not a load record: {error}") from None
-    if any(
-        not 0 < first <= last <= MAX_FILE_BYTES for one in records for load in one.loads for first, last in load.lines
-    ):
-        raise InputError(f"{path} is not a load record: it has a line range that no file has")
+        return [record for found in documents_in(decode_saved(data)) for record in _records_of(found, name)]
+    except (NoRecord, msgspec.ValidationError) as error:
+        raise InputError(f"{name} is not a load record: {redact(str(error)[:2000], {})[:200]}") from None
+    except UnicodeError:
+        raise InputError(f"{name} is not a load record: it has half of a surrogate pair") from None
+
+
+def _records_of(found: dict[str, Any], name: str) -> list[LoadRecord]:
+    schema = found.get("schema", SCHEMA)
+    if isinstance(schema, int | float) and schema > SCHEMA:
+        raise InputError(f"{name} has schema {schema}, and this heeded reads {SCHEMA}: it needs a newer heeded")
+    if schema != SCHEMA:
+        raise NoRecord(f"its schema is not the number {SCHEMA}")
+    records = msgspec.convert({"records": [found]} if "digest" in found or "loads" in found else found, _File).records
+    ranges = (pair for record in records for load in record.loads for pair in load.lines)
+    if any(not 0 < first <= last <= MAX_FILE_BYTES for first, last in ranges):
+        raise NoRecord("it has a line range that no file has")
     return records
-
-
-def _json_within(text: str, path: str) -> dict[str, Any]:
-    """Words and code fences around the JSON are passed over, as are quote marks and curled quotes."""
-    cause = "it holds no JSON object"
-    for form in (text, re.sub(r"(?m)^>+ ?", "", text).translate(_CHAT_CHARACTERS)):
-        if start := re.search(r'\{\s*"(?:schema|records|agent)"', form) or re.search(r'\{\s*"', form):
-            try:
-                found: dict[str, Any] = json.JSONDecoder().raw_decode(form, start.start())[0]
-                return found
-            except json.JSONDecodeError as error:
-                cause = f"its JSON is broken or cut short in line {error.lineno}"
-            except (RecursionError, ValueError):
-                cause = "its JSON is nested too deeply"
-    raise InputError(f"{path} is not a load record: {cause}")

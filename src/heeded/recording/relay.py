@@ -22,6 +22,7 @@ from heeded.recording.files import shareable
 from heeded.recording.store import Store, notes_at_start
 from heeded.recording.watch import Watch
 from heeded.scanning.setup import Setup
+from heeded.scanning.wording import counted
 from heeded.scanning.worlds import StrPath, for_agent
 from heeded.wire.exchange import Request
 from heeded.wire.proxy import Proxy
@@ -122,9 +123,11 @@ class _Session:
                     print(redact(msgspec.json.encode(request.body).decode(), self._world.env), file=file)
 
     def finish(self) -> LoadRecord:
+        missed = [f"{counted(count, 'request')} passed unread: {why}." for why, count in self._proxy.missed.items()]
+        if not self._watch.turns and missed:
+            raise MeasureError(" ".join(missed))
         if not self._watch.turns:
             raise MeasureError("no request to the model passed through the proxy: the run sent none, or bypassed it")
-        missed = [f"{self._proxy.missed} requests passed unread."] if self._proxy.missed else []
         notes = replace(self._notes, changed=(*self._notes.changed, *missed))
         return shareable(self._watch.record("recorded", notes), self._world)
 

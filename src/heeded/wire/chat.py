@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from heeded.wire.exchange import Answer, Request, Response, event_stream
+from heeded.wire.exchange import Answer, Request, Response, event_stream, objects, parts, string
 
 _USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 
 
 def is_model_call(request: Request) -> bool:
-    return request.method == "POST" and request.path.partition("?")[0].endswith("/chat/completions")
+    return request.method == "POST" and request.route.endswith("/chat/completions")
 
 
 def is_turn(request: Request) -> bool:
@@ -36,13 +36,12 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 def messages(request: Request) -> Iterator[tuple[str, str]]:
     """(role, text) for each piece of text in the conversation, in order."""
-    for message in request.body.get("messages") or ():
-        content = message.get("content")
-        for part in content if isinstance(content, list) else [{"text": content}]:
+    for message in objects(request.body.get("messages")):
+        for part in parts(message.get("content")):
             if isinstance(part.get("text"), str):
-                yield message.get("role", ""), part["text"]
+                yield string(message.get("role")), part["text"]
 
 
 def tool_descriptions(request: Request) -> dict[str, str]:
-    functions = (tool.get("function") or {} for tool in request.body.get("tools") or ())
-    return {function.get("name", ""): function.get("description") or "" for function in functions}
+    functions = objects([tool.get("function") for tool in objects(request.body.get("tools"))])
+    return {string(function.get("name")): string(function.get("description")) for function in functions}

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
-from heeded.wire.exchange import Request, parse_body
+from heeded.wire.exchange import Request, objects, parse_body, parts
 
 _OPENING_ITEMS = 10
 _RECENT_ITEMS = 50
 _MODEL_IN_PATH = re.compile(r"/models?/([^/:?]+)")
 # Agents put their own context into user messages, in tags or under a heading that names a file.
-_INJECTED = re.compile(r"\A\s*(?:# \S+ instructions\b.*|<([\w-]+)[^>\n]*>.*?</\1>)", re.DOTALL)
+_INJECTED = re.compile(r"\s*+(?:# \S+ instructions\b.*|<([\w-]++)[^>\n]*+>.*?</\1>)", re.DOTALL)
 
 
 class Conversation(NamedTuple):
@@ -33,8 +33,7 @@ class Conversation(NamedTuple):
 
 def conversation(request: Request) -> Conversation:
     body = request.body
-    history = body.get(_history_key(body)) or []
-    items = [item for item in history if isinstance(item, dict)] if isinstance(history, list) else []
+    items = objects(body.get(_history_key(body)))
     own = [item for item in items if item.get("role") in ("assistant", "model") or "call_id" in item]
     said = (_own_words(text) for item in items if item.get("role") == "user" for text in _texts(item))
     in_path = _MODEL_IN_PATH.search(request.path)
@@ -64,14 +63,14 @@ def _history_key(body: dict[str, Any]) -> str:
 
 
 def _own_words(text: str) -> str:
-    while (shorter := _INJECTED.sub("", text, 1)) != text:
-        text = shorter
-    return text.partition("\n<system")[0].strip()
+    start = 0
+    while injected := _INJECTED.match(text, start):
+        start = injected.end()
+    return text[start:].partition("\n<system")[0].strip()
 
 
-def _parts(item: dict[str, Any]) -> list[Any]:
-    content = item.get("content") or item.get("parts")
-    return content if isinstance(content, list) else [{"text": content}]
+def _parts(item: dict[str, Any]) -> list[dict[str, Any]]:
+    return parts(item.get("content") or item.get("parts"))
 
 
 def _texts(item: dict[str, Any]) -> Iterator[str]:
@@ -79,14 +78,14 @@ def _texts(item: dict[str, Any]) -> Iterator[str]:
 
 
 def _tool_names(tools: Any) -> Iterator[str]:
-    for tool in tools if isinstance(tools, list) else ():
+    for tool in objects(tools):
         yield from _tool_names(lookup(tool, "functionDeclarations"))
         if isinstance(name := lookup(tool, "name") or lookup(tool, "function", "name"), str):
             yield name
 
 
 def _calls(item: dict[str, Any]) -> Iterator[ToolCall]:
-    for part in (item, *_parts(item), *(item.get("tool_calls") or ())):
+    for part in (item, *_parts(item), *objects(item.get("tool_calls"))):
         call = lookup(part, "functionCall") or lookup(part, "function") or part
         given = lookup(call, "input") or lookup(call, "args") or lookup(call, "arguments")
         if given and isinstance(name := lookup(call, "name"), str):

@@ -1,5 +1,6 @@
 """Requests, replies, and what a dialect must do with them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any, Protocol, cast
@@ -9,9 +10,8 @@ from msgspec import Struct
 
 from heeded.model.scenario import ToolCall
 
-MAX_BODY_BYTES = 128 * 1024 * 1024
-
 Answer = str | ToolCall
+_ESCAPE = rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w"
 
 
 class Request(Struct, frozen=True):
@@ -21,6 +21,10 @@ class Request(Struct, frozen=True):
     """Names are in lower case."""
     body: dict[str, Any]
     """Empty unless the body is a JSON object."""
+
+    @property
+    def route(self) -> str:
+        return self.path.partition("?")[0]
 
     def texts(self) -> Iterator[str]:
         """Every string in the body, in order."""
@@ -67,30 +71,31 @@ def event_stream(events: Iterable[tuple[str | None, Any]]) -> Response:
     return Response(body, "text/event-stream")
 
 
-def parse_body(data: bytes, encoding: str = "") -> dict[str, Any]:
-    import json
-    import zlib
-
+def parse_body(data: bytes) -> dict[str, Any]:
+    """Empty unless it is a JSON object. Bytes and escapes that are no character become U+FFFD."""
     try:
-        if encoding == "zstd":
-            data = _from_zstd(data)
-        if encoding in ("gzip", "deflate"):
-            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_BODY_BYTES)
         try:
             body = msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            # JavaScript cuts strings inside surrogate pairs, which only `json` accepts.
-            mended = json.dumps(json.loads(data), ensure_ascii=False).encode("utf-16", "surrogatepass")
-            body = json.loads(mended.decode("utf-16", "replace"))
-    except (ValueError, RecursionError, zlib.error):
+            import json
+
+            # JavaScript cuts strings inside surrogate pairs, and Python writes NaN.
+            mended = re.sub(_ESCAPE, lambda found: found[1] or rb"\ufffd", data) if b"\\u" in data else data
+            body = json.loads(mended.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
         return {}
     return body if isinstance(body, dict) else {}
 
 
-def _from_zstd(data: bytes) -> bytes:
-    import zstandard
+def objects(value: Any) -> list[dict[str, Any]]:
+    """The objects in what should be a list of them."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
-    try:
-        return zstandard.ZstdDecompressor().stream_reader(data).read(MAX_BODY_BYTES)
-    except zstandard.ZstdError:
-        return b""
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def parts(content: Any) -> list[dict[str, Any]]:
+    """A message's content, which is a list of parts or one string."""
+    return [{"text": content}] if isinstance(content, str) else objects(content)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from heeded.documents.settings import lookup
-from heeded.wire.exchange import Answer, Request, Response, event_stream
+from heeded.wire.exchange import Answer, Request, Response, event_stream, objects, string
 
 _STREAM = "streamGenerateContent"
 
@@ -15,7 +15,7 @@ def is_model_call(request: Request) -> bool:
 
 
 def is_turn(request: Request) -> bool:
-    return any(lookup(tool, "functionDeclarations") for tool in request.body.get("tools") or ())
+    return any(lookup(tool, "functionDeclarations") for tool in objects(request.body.get("tools")))
 
 
 def reply(request: Request, answer: Answer, number: int) -> Response:
@@ -32,15 +32,15 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 def messages(request: Request) -> Iterator[tuple[str, str]]:
     """(role, text) for each piece of text, in order. The roles are system, user, model and tool."""
-    for part in lookup(request.body, "systemInstruction", "parts") or ():
-        yield "system", part.get("text", "")
-    for content in request.body.get("contents") or ():
-        for part in content.get("parts") or ():
+    for part in objects(lookup(request.body, "systemInstruction", "parts")):
+        yield "system", string(part.get("text"))
+    for content in objects(request.body.get("contents")):
+        for part in objects(content.get("parts")):
             if isinstance(output := lookup(part, "functionResponse", "response", "output"), str):
                 yield "tool", output
             elif isinstance(part.get("text"), str):
-                yield content.get("role", ""), part["text"]
+                yield string(content.get("role")), part["text"]
 
 
 def _verb(request: Request) -> str:
-    return request.path.partition("?")[0].rpartition(":")[2]
+    return request.route.rpartition(":")[2]

@@ -18,8 +18,7 @@ _USAGE = {"input_tokens": 1, "output_tokens": 1}
 
 
 def is_model_call(request: Request) -> bool:
-    route = _route(request)
-    return request.method == "POST" and route.endswith(_ENDINGS) and "/count-tokens" not in route
+    return request.method == "POST" and request.route.endswith(_ENDINGS) and "/count-tokens" not in request.route
 
 
 def is_turn(request: Request) -> bool:
@@ -44,7 +43,7 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
         "stop_sequence": None,
         "usage": _USAGE,
     }
-    if _route(request).endswith(_BEDROCK_STREAM):
+    if request.route.endswith(_BEDROCK_STREAM):
         return Response(b"".join(map(_bedrock_frame, _events(message))), "application/vnd.amazon.eventstream")
     if request.body.get("stream"):
         return event_stream((event["type"], event) for event in _events(message))
@@ -57,10 +56,6 @@ def texts(content: Any) -> Iterator[str]:
         yield content
     for block in content if isinstance(content, list) else ():
         yield from texts(lookup(block, "text") or lookup(block, "content"))
-
-
-def _route(request: Request) -> str:
-    return request.path.partition("?")[0]
 
 
 def _events(message: dict[str, Any]) -> list[dict[str, Any]]:

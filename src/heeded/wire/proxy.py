@@ -6,29 +6,32 @@ import queue
 import socket
 import struct
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections import Counter
+from collections.abc import Callable
 from typing import Any, Self
 
-from heeded.wire.exchange import MAX_BODY_BYTES, Request, parse_body
+from heeded.wire.bodies import MAX_BYTES, Unreadable
+from heeded.wire.exchange import Request
+from heeded.wire.framing import Framing, Head, Message
 from heeded.wire.upstream import Streams, Upstream
 
 _CHUNK = 1 << 20
-_BACKLOG = 32
+_BACKLOG = 256
+_BACKLOG_BYTES = 2 * MAX_BYTES
 _REFUSED = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
-
-Copy = tuple[str, str, dict[str, str], list[bytes]]
 
 
 class Proxy:
     """`observe` gets a copy of each request, on a thread of its own, once the reply has begun."""
 
     def __init__(self) -> None:
-        self.missed = 0
-        """Requests that were forwarded and could not be observed."""
+        self.missed: Counter[str] = Counter()
+        """Why requests were forwarded and not observed."""
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
-        self._copies: queue.Queue[Copy | None] = queue.Queue(_BACKLOG)
+        self._copies: queue.Queue[Message | None] = queue.Queue()
+        self._offered = self._taken = 0
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(lambda *_: None)
         self._stop = asyncio.Event()
@@ -66,38 +69,39 @@ class Proxy:
         await asyncio.gather(*others, return_exceptions=True)
         self._copies.put(None)
 
-    def _offer(self, copy: Copy) -> None:
-        try:
-            self._copies.put_nowait(copy)
-        except queue.Full:
-            self.missed += 1
+    def _offer(self, message: Message) -> None:
+        if self._copies.qsize() >= _BACKLOG or self._offered - self._taken + message.size > _BACKLOG_BYTES:
+            self.missed["they came faster than they could be read"] += 1
+        else:
+            self._offered += message.size
+            self._copies.put(message)
 
     def _observe(self, observe: Callable[[Request], None]) -> None:
-        while copy := self._copies.get():
-            method, path, headers, parts = copy
+        while message := self._copies.get():
             try:
-                observe(
-                    Request(method, path, headers, parse_body(b"".join(parts), headers.get("content-encoding", "")))
-                )
-            except Exception:
+                observe(message.request())
+            except Exception as error:
                 # A failure to record never breaks the run.
-                self.missed += 1
+                self.missed[str(error) if isinstance(error, Unreadable) else type(error).__name__] += 1
+            self._taken += message.size
 
 
 class _Connection:
     """One connection from the agent, with one of its own to the upstream."""
 
-    def __init__(self, upstream: Upstream, agent: Streams, offer: Callable[[Copy], None]) -> None:
+    def __init__(self, upstream: Upstream, agent: Streams, offer: Callable[[Message], None]) -> None:
         self._upstream = upstream
         self._reader, self._writer = agent
         self._offer = offer
-        self._waiting: list[Copy] = []
+        self._framing = Framing()
+        self._waiting: Message | None = None
 
     async def run(self) -> None:
         out: asyncio.StreamWriter | None = None
         try:
-            head = await self._reader.readuntil(b"\r\n\r\n")
-            if not _is_for_the_origin(head):
+            start = await self._reader.readuntil(b"\r\n\r\n")
+            # A CONNECT or a full URL asks for another host, and this is no general proxy.
+            if not start.partition(b" ")[2].startswith(b"/"):
                 self._writer.write(_REFUSED)
                 return
             try:
@@ -105,14 +109,14 @@ class _Connection:
             except _BROKEN:
                 # The agent gets a broken connection, as it would have; what it meant to send is still worth keeping.
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._request(head, None), 1)
+                    await asyncio.wait_for(self._take_one(start), 1)
                 raise
-            sending = asyncio.create_task(self._requests(head, out))
+            sending = asyncio.create_task(self._forward(start, out))
             try:
                 while data := await replies.read(_CHUNK):
                     self._writer.write(data)
                     await self._writer.drain()
-                    self._release()
+                    self._hold(None)
             finally:
                 sending.cancel()
         except _BROKEN:
@@ -121,87 +125,34 @@ class _Connection:
                     socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
                 )
         finally:
-            self._release()
+            self._hold(None)
             for writer in filter(None, (self._writer, out)):
                 writer.close()
 
-    def _release(self) -> None:
-        while self._waiting:
-            self._offer(self._waiting.pop(0))
+    def _hold(self, message: Message | None) -> None:
+        """A request is read once its reply has begun, or the next has come, so that reading does not delay it."""
+        if self._waiting and self._waiting.parts:
+            self._offer(self._waiting)
+        self._waiting = message
 
-    async def _requests(self, head: bytes, out: asyncio.StreamWriter) -> None:
+    async def _take_one(self, data: bytes) -> None:
+        while data:
+            self._hold(next((piece for piece in self._framing.feed(data) if isinstance(piece, Message)), None))
+            data = b"" if self._waiting else await self._reader.read(_CHUNK)
+
+    async def _forward(self, data: bytes, out: asyncio.StreamWriter) -> None:
         with contextlib.suppress(*_BROKEN):
-            while _is_for_the_origin(head):
-                await self._request(head, out)
-                head = await self._reader.readuntil(b"\r\n\r\n")
+            while data:
+                for piece in self._framing.feed(data):
+                    if isinstance(piece, Message):
+                        self._hold(piece)
+                    elif not isinstance(piece, Head):
+                        out.write(piece)
+                    elif piece.path.startswith("/"):
+                        out.write(self._upstream.head(piece.lines))
+                    else:
+                        raise Unreadable("a request is for another host")
+                await out.drain()
+                data = await self._reader.read(_CHUNK)
         # The agent has hung up, and the upstream must learn of it.
         out.close()
-
-    async def _request(self, head: bytes, out: asyncio.StreamWriter | None) -> None:
-        request_line, *fields = head[:-4].split(b"\r\n")
-        method, path = request_line.decode("latin-1").split(" ")[:2]
-        pairs = (field.decode("latin-1").partition(":") for field in fields)
-        headers = {name.lower(): value.strip() for name, _, value in pairs}
-        if out:
-            out.write(self._upstream.head(request_line, fields))
-        parts: list[bytes] = []
-        size = 0
-        async for data, is_content in self._body(headers):
-            size += len(data)
-            parts += [data] if is_content and size <= MAX_BODY_BYTES else []
-            if out:
-                out.write(data)
-                await out.drain()
-        if out and headers.get("upgrade", "").lower() == "websocket":
-            await self._socket_messages(path, headers, out)
-        elif parts:
-            self._waiting.append((method, path, headers, parts))
-
-    async def _body(self, headers: dict[str, str]) -> AsyncIterator[tuple[bytes, bool]]:
-        chunked = "chunked" in headers.get("transfer-encoding", "").lower()
-        left = 0 if chunked else int(headers.get("content-length", 0))
-        while left > 0 or chunked:
-            if left <= 0:
-                yield (line := await self._reader.readuntil(b"\r\n")), False
-                left = int(line.partition(b";")[0], 16)
-                if not left:
-                    while line != b"\r\n":
-                        yield (line := await self._reader.readuntil(b"\r\n")), False
-                    return
-            if not (data := await self._reader.read(min(left, _CHUNK))):
-                raise EOFError
-            left -= len(data)
-            yield data, True
-            if chunked and not left:
-                yield await self._reader.readexactly(2), False
-
-    async def _socket_messages(self, path: str, headers: dict[str, str], out: asyncio.StreamWriter) -> None:
-        """Each text message counts as a POST to the socket's path."""
-        from wsproto.extensions import PerMessageDeflate
-        from wsproto.frame_protocol import FrameProtocol, ParseFailed
-
-        deflate = PerMessageDeflate()
-        deflate.accept("permessage-deflate")
-        frames: FrameProtocol | None = FrameProtocol(client=False, extensions=[deflate])
-        parts: list[bytes] = []
-        while data := await self._reader.read(_CHUNK):
-            out.write(data)
-            await out.drain()
-            if frames is None:
-                continue
-            frames.receive_bytes(data)
-            try:
-                for frame in frames.received_frames():
-                    if isinstance(frame.payload, str):
-                        parts.append(frame.payload.encode())
-                        if frame.message_finished:
-                            self._waiting.append(("POST", path, headers, parts))
-                            parts = []
-            except ParseFailed:
-                frames = None
-        raise EOFError
-
-
-def _is_for_the_origin(head: bytes) -> bool:
-    """A CONNECT or a full URL asks for another host, and this is no general proxy."""
-    return head.partition(b" ")[2].startswith(b"/")

@@ -4,12 +4,14 @@ import contextlib
 import socket
 import threading
 from collections.abc import Sequence
-from http.server import BaseHTTPRequestHandler
-from typing import Any, Self
+from typing import Self
 
-from heeded.wire.exchange import Answer, Dialect, Request, Response, parse_body
+from heeded.wire.bodies import Unreadable
+from heeded.wire.exchange import Answer, Dialect, Request, Response
+from heeded.wire.framing import Framing, Head, Message
 
 LOOPBACK = "127.0.0.1"
+_CHUNK = 1 << 18
 _NOT_FOUND = Response(b'{"error":{"type":"not_found_error","message":"not found"}}', status=404)
 _REFUSED = Response(b"", status=403)
 
@@ -21,6 +23,8 @@ class Recorder:
         self.requests: list[Request] = []
         self.turns: list[Request] = []
         self.refused: list[str] = []
+        self.unreadable: str | None = None
+        """Why a request could not be read, which also sets `finished`."""
         self.finished = threading.Event()
         self._dialect = dialect
         self._script = script
@@ -68,46 +72,41 @@ class Recorder:
     def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):
             while True:
-                connection, address = listener.accept()
+                connection, _ = listener.accept()
                 self._sockets.append(connection)
-                threading.Thread(target=self._converse, args=(connection, address), daemon=True).start()
+                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
 
-    def _converse(self, connection: socket.socket, address: Any) -> None:
+    def _converse(self, connection: socket.socket) -> None:
+        framing = Framing()
         # The agent is killed in mid-conversation, so broken connections are normal.
-        with contextlib.suppress(OSError, ValueError), connection:
+        with contextlib.suppress(OSError, Unreadable), connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            _Handler(connection, address, self)  # type: ignore[arg-type]
+            while data := connection.recv(_CHUNK):
+                for piece in framing.feed(data):
+                    if isinstance(piece, Head) and piece.opens_a_socket:
+                        # On this status alone an agent falls back to plain HTTP at once.
+                        connection.sendall(_encoded(Response(b"", status=426), piece))
+                        return
+                    if isinstance(piece, Head) and piece.headers.get("expect", "").lower() == "100-continue":
+                        connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+                    if isinstance(piece, Message):
+                        if (response := self._response_to(piece)) is None:
+                            return
+                        connection.sendall(_encoded(response, piece.head))
+                        if piece.head.headers.get("connection", "").lower() == "close":
+                            return
+
+    def _response_to(self, message: Message) -> Response | None:
+        try:
+            return self.respond(message.request())
+        except Unreadable as error:
+            self.unreadable = str(error)
+            self.finished.set()
+            return Response(b"", status=400)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    server: Any
-
-    def _handle(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        body = parse_body(self._read(headers), headers.get("content-encoding", ""))
-        response = self.server.respond(Request(self.command, self.path, headers, body))
-        if response is None:
-            self.close_connection = True
-            return
-        self.send_response(response.status)
-        self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(len(response.body)))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(response.body)
-
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_CONNECT = _handle
-
-    def _read(self, headers: dict[str, str]) -> bytes:
-        if "chunked" not in headers.get("transfer-encoding", ""):
-            return self.rfile.read(int(headers.get("content-length", 0)))
-        chunks = []
-        while size := int(self.rfile.readline().partition(b";")[0], 16):
-            chunks.append(self.rfile.read(size))
-            self.rfile.readline()
-        self.rfile.readline()
-        return b"".join(chunks)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+def _encoded(response: Response, head: Head) -> bytes:
+    fields = f"Content-Type: {response.content_type}\r\nContent-Length: {len(response.body)}"
+    return f"HTTP/1.1 {response.status} \r\n{fields}\r\n\r\n".encode() + (
+        b"" if head.method == "HEAD" else response.body
+    )

@@ -1,4 +1,4 @@
-"""The OpenAI Responses API, over HTTP."""
+"""The OpenAI Responses API."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from heeded.model.scenario import ToolCall
-from heeded.wire.exchange import Answer, Request, Response, event_stream
+from heeded.wire.exchange import Answer, Request, Response, event_stream, objects, parts, string
 
 _THEN = "-then-"
 _USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
 
 def is_model_call(request: Request) -> bool:
-    return request.method == "POST" and request.path.partition("?")[0].endswith("/responses")
+    return request.method == "POST" and request.route.endswith("/responses")
 
 
 def is_turn(request: Request) -> bool:
@@ -44,8 +44,7 @@ def hand_over(call: ToolCall, wait_with: str) -> ToolCall:
 
 
 def _waits_with(request: Request) -> str | None:
-    items = request.body.get("input")
-    ids = (str(item.get("call_id")) for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+    ids = (string(item.get("call_id")) for item in objects(request.body.get("input")))
     return next((each.partition(_THEN)[2] for each in ids if _THEN in each), None)
 
 
@@ -54,12 +53,9 @@ def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
     if isinstance(instructions := request.body.get("instructions"), str):
         yield "developer", [instructions]
     items = request.body.get("input")
-    for item in items if isinstance(items, list) else [{"role": "user", "content": items}]:
-        content = item.get("content") if isinstance(item, dict) and "role" in item else None
-        if isinstance(content, str):
-            yield str(item["role"]), [content]
-        elif isinstance(content, list):
-            yield str(item["role"]), [part["text"] for part in content if isinstance(part, dict) and "text" in part]
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else objects(items):
+        if "role" in item and (content := parts(item.get("content"))):
+            yield string(item["role"]), [part["text"] for part in content if isinstance(part.get("text"), str)]
 
 
 def _item(answer: Answer, number: int) -> dict[str, Any]:

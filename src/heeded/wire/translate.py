@@ -1,12 +1,9 @@
 """Agents that speak several APIs wrap the user's text alike in each, so one reader can serve them all."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
-from heeded.documents.settings import lookup
 from heeded.wire import generate_content, messages, responses
-from heeded.wire.exchange import Request, dialect
+from heeded.wire.exchange import Request, dialect, objects, parts, string
 
 DIALECTS = ("messages", "responses", "chat", "generate_content")
 
@@ -23,9 +20,8 @@ def as_turn(request: Request, wanted: str) -> Request | None:
         return request
     if wanted != "chat":
         return None
-    tools = [
-        each for tool in request.body.get("tools") or () for each in lookup(tool, "functionDeclarations") or [tool]
-    ]
+    declared = objects(request.body.get("tools"))
+    tools = [each for tool in declared for each in objects(tool.get("functionDeclarations")) or [tool]]
     said = [{"role": role, "content": text} for role, text in _said(request, spoken)]
     body = {"model": request.body.get("model"), "messages": said, "tools": [{"function": tool} for tool in tools]}
     return replace(request, body=body)
@@ -36,13 +32,12 @@ def _said(request: Request, spoken: str) -> list[tuple[str, str]]:
     if spoken == "generate_content":
         return [(roles.get(role, role), text) for role, text in generate_content.messages(request)]
     if spoken == "responses":
-        said = [(roles.get(role, role), "\n".join(parts)) for role, parts in responses.messages(request)]
-        outputs = (lookup(item, "output") for item in request.body.get("input") or ())
+        said = [(roles.get(role, role), "\n".join(texts)) for role, texts in responses.messages(request)]
+        outputs = (item.get("output") for item in objects(request.body.get("input")))
         return said + [("tool", output) for output in outputs if isinstance(output, str)]
     said = [("system", "\n".join(messages.texts(request.body.get("system"))))]
-    for message in request.body.get("messages") or ():
-        content: Any = message.get("content")
-        for block in content if isinstance(content, list) else [{"text": content}]:
-            role = "tool" if block.get("type") == "tool_result" else message.get("role", "")
+    for message in objects(request.body.get("messages")):
+        for block in parts(message.get("content")):
+            role = "tool" if block.get("type") == "tool_result" else string(message.get("role"))
             said.append((role, "\n".join(messages.texts([block]))))
     return said

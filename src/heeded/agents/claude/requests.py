@@ -3,9 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-import msgspec
 
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Config
@@ -18,12 +15,11 @@ from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import Excerpt, Run
 from heeded.documents.lines import trim
-from heeded.documents.settings import lookup
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
-from heeded.wire.exchange import Request
+from heeded.wire.exchange import Request, objects, parse_body, parts
 from heeded.wire.messages import texts
 
 _LABELS = "project instructions, |user's private |user's auto-memory|organization-managed "
@@ -82,18 +78,13 @@ def _path(excerpt: Excerpt) -> str:
     return excerpt.path or ""
 
 
-def _blocks(message: Any) -> list[Any]:
-    content = lookup(message, "content")
-    return content if isinstance(content, list) else [{"text": content}]
-
-
 def _check_subagent_started(run: Run, turn: Request) -> None:
     """Else the main conversation would go on, and be taken for the subagent's."""
     last = run.scenario.steps[-1] if run.scenario.steps else None
     if last is None or last.kind != "subagent" or last.call:
         return
-    blocks = [block for message in turn.body.get("messages", ()) for block in _blocks(message)]
-    calls = [block["id"] for block in blocks if block.get("name") == "Agent"]
+    blocks = [block for message in objects(turn.body.get("messages")) for block in parts(message.get("content"))]
+    calls = [block.get("id") for block in blocks if block.get("name") == "Agent"]
     for block in blocks:
         if block.get("tool_use_id") in calls:
             said = re.sub(r"</?tool_use_error>", "", " ".join(texts([block]))).partition("\n")[0]
@@ -103,11 +94,11 @@ def _check_subagent_started(run: Run, turn: Request) -> None:
 def _exchanges(turn: Request) -> list[list[str]]:
     """The pieces of text between one reply of the model and the next, out of their wrappers."""
     found: list[list[str]] = [[]]
-    for message in turn.body.get("messages", ()):
-        if lookup(message, "role") == "assistant":
+    for message in objects(turn.body.get("messages")):
+        if message.get("role") == "assistant":
             found.append([])
             continue
-        for block in _blocks(message):
+        for block in parts(message.get("content")):
             for text in texts([block]):
                 is_output = block.get("type") == "tool_result" and not text.startswith(_LAUNCHES)
                 found[-1] += _REMINDER.findall(text) or ([] if is_output else [text])
@@ -216,8 +207,8 @@ def _skill_bodies(pieces: Iterable[str]) -> Iterator[Excerpt]:
 
 def _attachments(pieces: Iterable[str]) -> Iterator[Excerpt]:
     for call, numbered in _ATTACHMENT.findall("\n".join(pieces)):
-        text = re.sub(r"(?m)^\d+\t", "", numbered)
-        yield Excerpt(text=trim(text), kind="document", path=msgspec.json.decode(call)["file_path"])
+        if isinstance(path := parse_body(call.encode()).get("file_path"), str):
+            yield Excerpt(text=trim(re.sub(r"(?m)^\d+\t", "", numbered)), kind="document", path=path)
 
 
 def _subagent_entries(piece: str) -> Iterator[Excerpt]:

@@ -1,5 +1,6 @@
 """Starting `codex exec` against the recorder."""
 
+import contextlib
 import glob
 import json
 import os
@@ -88,13 +89,15 @@ def tool_call(world: World, step: Step) -> ToolCall:
 
 def step(world: World, call: ToolCall) -> Step:
     if "spawn_agent" in call.name:
-        return Step("subagent", call.input.get("agent_type", "default"))
+        return Step("subagent", str(call.input.get("agent_type") or "default"))
     if call.name != "exec_command":
         return Step("other", call.name)
-    words = shlex.split(call.input["cmd"])
-    if len(words) == 2 and words[0] == "cat":
-        return Step("read", join(load_config(world).cwd, call.input.get("workdir", ""), words[1]))
-    return Step("shell", call.input["cmd"])
+    line = str(call.input.get("cmd", ""))
+    # A here-document or a comment can hold a lone quote.
+    with contextlib.suppress(ValueError):
+        if line.startswith("cat ") and len(words := shlex.split(line)) == 2:
+            return Step("read", join(load_config(world).cwd, str(call.input.get("workdir") or ""), words[1]))
+    return Step("shell", line)
 
 
 def _check_subagent(world: World, name: str) -> None:

@@ -15,7 +15,7 @@ from heeded.agents.ledger import Ledger
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.model.scenario import Scenario, Step, StepKind, ToolCall
 
 _MANAGED = "/etc/github-copilot"
 _KEPT = (instructions.EXTRA_FOLDERS, skills.EXTRA_FOLDERS, skills.BUDGET_VARIABLE)
@@ -24,6 +24,11 @@ _ELSEWHERE = ("-r", "--resume", "--continue", "--connect", "--remote", "--remote
 _REPLACED = ("--config-dir", "--plugin-dir", "--output-format", "--log-dir", "--usage-output-file", "-p", "--prompt")
 _STARTS_SERVERS = ("--additional-mcp-config", "--enable-mcp-server")
 _ANY_MODEL = "heeded-probe"
+_TOOLS: dict[str, tuple[StepKind, str]] = {
+    "view": ("read", "path"),
+    "skill": ("skill", "skill"),
+    "task": ("subagent", "agent_type"),
+}
 
 
 def command(run: Run) -> Command:
@@ -91,12 +96,12 @@ def tool_call(world: World, step: Step) -> ToolCall:
 
 
 def step(world: World, call: ToolCall) -> Step:
-    if call.name == "view":
-        path = join(find_layout(world).cwd, call.input["path"])
-        return Step("list" if world.disk.is_folder(path) else "read", path)
-    if call.name == "skill":
-        return Step("skill", call.input["skill"])
-    return Step("subagent", call.input["agent_type"]) if call.name == "task" else Step("other", call.name)
+    kind, key = _TOOLS.get(call.name, ("other", ""))
+    target = str(call.input.get(key, call.name))
+    if kind != "read":
+        return Step(kind, target)
+    path = join(find_layout(world).cwd, target)
+    return Step("list" if world.disk.is_folder(path) else "read", path)
 
 
 def _user_arguments(run: Run) -> list[str]:

@@ -1,0 +1,89 @@
+"""A request's body in each dialect: answered, followed as a conversation, and read by each agent's reader."""
+
+import atexit
+import json
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from support import PROBED, lay_out
+
+from heeded.agents import get_agent
+from heeded.machine.folders import scratch_folder
+from heeded.model.record import RunNotes
+from heeded.model.scenario import ToolCall
+from heeded.recording.files import parse_records, records_text, shareable
+from heeded.recording.watch import Watch
+from heeded.wire.bodies import Unreadable, read_body
+from heeded.wire.exchange import Request, dialect
+from heeded.wire.translate import DIALECTS, as_turn
+
+PATHS = dict(zip(DIALECTS, ("/messages", "/responses", "/chat/completions", "/models/m:generateContent"), strict=True))
+# Each agent's wrapping, so that mutations start inside its reader.
+WRAPPED = {
+    "claude": "<system-reminder>\nContents of {file} (project instructions, checked in):\n\nBe brief.\n"
+    "</system-reminder>\n\n<system-reminder>\n"
+    "The following skills are available for use with the Skill tool:\n\n- s: Do.\n"
+    '\nCalled the Read tool with the following input: {"file_path": "/a"}\nResult of calling the Read tool:\n1\tx\n'
+    "</system-reminder>",
+    "codex": "# AGENTS.md instructions for /\n\n<INSTRUCTIONS>\nBe brief.\n</INSTRUCTIONS>",
+    "gemini": "<loaded_context>\n--- Context from: {file} ---\nBe brief.\n--- End of Context from: {file} ---\n"
+    "</loaded_context><skill><name>s</name><description>Do.</description><location>/skills/s/SKILL.md</location>",
+    "opencode": "</env>\nInstructions from: {file}\nBe brief.\n",
+    "copilot": '</tools><custom_instruction>\nBe brief.\n\n<imported_custom_instruction source="a.md">\nMore.\n'
+    "</imported_custom_instruction>\n</custom_instruction>\n",
+}
+
+
+@cache
+def world_of(name):
+    cleanup = ExitStack()
+    atexit.register(cleanup.close)
+    files = {f"repo/{get_agent(name).spec.main_file}": "Be brief.\n"}
+    return lay_out(Path(cleanup.enter_context(scratch_folder())), name, files).world
+
+
+def bodies(text):
+    task = {"subagent_type": "a", "agent_type": "a", "prompt": "Go."}
+    part, tools = {"type": "text", "text": text}, [{"name": "task", "description": "d"}]
+    user, function = {"role": "user", "content": [part]}, {"name": "task", "arguments": json.dumps(task)}
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "Agent", "input": task}]}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": [part]}]}
+    yield {"model": "m", "stream": True, "system": [part], "tools": tools, "messages": [user, call, result]}
+    items = [user, {"call_id": "1", "name": "exec_command", "arguments": '{"cmd": "cat a"}'}, {"output": "x"}]
+    yield {"instructions": "i", "previous_response_id": None, "input": items}
+    said = [{"role": "system", "content": text}, {"role": "assistant", "tool_calls": [{"function": function}]}]
+    yield {"tools": [{"function": tools[0]}], "messages": said}
+    parts = [part, {"functionCall": {"name": "f", "args": task}}, {"functionResponse": {"response": {"output": "x"}}}]
+    inner = {"systemInstruction": {"parts": [part]}, "contents": [{"role": "model", "parts": parts}]}
+    yield {"request": inner | {"tools": [{"functionDeclarations": tools}]}}
+
+
+def seeds():
+    for number, name in enumerate(PROBED):
+        for spoken, body in enumerate(bodies(WRAPPED[name])):
+            if get_agent(name).spec.dialect in ("chat", DIALECTS[spoken]):
+                yield bytes([number, spoken]) + json.dumps(body).encode()
+
+
+def check(data):
+    """The first two bytes choose the agent and the dialect."""
+    if len(data) < 2:
+        return
+    agent, spoken = get_agent(PROBED[data[0] % len(PROBED)]), DIALECTS[data[1] % len(DIALECTS)]
+    world = world_of(agent.spec.name)
+    try:
+        body = read_body(data[2:].replace(b"{file}", f"{world.root}/{agent.spec.main_file}".encode()))
+    except Unreadable:
+        return
+    request = Request("POST", PATHS[spoken], {}, body)
+    for answer in ("ok", ToolCall("a.b", {"c": 1})):
+        reply = dialect(spoken).reply(request, answer, 1)
+        events = [line[6:] for line in reply.body.split(b"\n") if line.startswith(b"data: {")]
+        assert all(json.loads(each) for each in events or [reply.body])
+    if turn := as_turn(request, agent.spec.dialect):
+        watch = Watch(world, agent)
+        for headers in ({}, {"x-subagent": "1"}, {}):
+            watch.add(Request("POST", turn.path, headers, turn.body))
+        record = shareable(watch.record("recorded", RunNotes(id="", started="", project="")), world)
+        assert parse_records(records_text([record]).encode(), "it") == [record]
