@@ -74,7 +74,7 @@ def test_a_record_survives_a_chat(tree, paste):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [('{"schema": 2}', "newer"), ('{"schema": 1, "rec', "cut short"), ("", "no JSON")]
+    ("text", "said"), [('{"schema": 2}', "newer"), ('{"schema": 1, "rec', "cut short"), ("", "it is empty")]
 )
 def test_a_bad_record_is_explained(tree, text, said):
     done = tree.run("diff", "-", ".", stdin=text)
