@@ -1,21 +1,28 @@
 """What an adapter provides so that sessions can be audited (`sessions.py`, optional), and helpers for it."""
 
-import json
+import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import msgspec
+from msgspec import Struct
 
 from heeded.machine.world import World
-from heeded.model.events import Event, Header, Unparsed
+from heeded.model.errors import InputError
+from heeded.model.events import Call, CallKind, Event, Header, Unparsed
 
 Row = dict[str, Any]
 Lines = Iterable[tuple[int, bytes]]
 T = TypeVar("T")
-_SHAPE_ERRORS = (KeyError, TypeError, AttributeError, IndexError, ValueError)
-_ANY_OBJECT = msgspec.json.Decoder(Row)
+
+MAX_LINES_WITHOUT_JSON = 100_000
+TOO_LONG = b"\0too long"
+"""Stands in `Lines` for a line that was not read."""
+_ODD_SHAPE = "a record of an unknown shape"
+_SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, msgspec.DecodeError, RecursionError, MemoryError)
 
 
 class SessionReader(Protocol):
@@ -26,42 +33,142 @@ class SessionReader(Protocol):
         """Whether a record near the start of a file, or a whole JSON file, can only be this agent's."""
 
     def events(self, header: Header, lines: Lines) -> Iterator[Event]:
-        """A file that is one JSON document arrives as a single line."""
+        """A file that is one JSON object arrives as a single line. Whatever a log holds, each field has its type."""
+
+
+class StoredSession(NamedTuple):
+    header: Header
+    """Its path is the database's."""
+    stamp: str
+    """It changes when the session does."""
 
 
 class SessionDatabase(Protocol):
     """`database.py`, for an agent that keeps all sessions in one SQLite file."""
 
-    def sessions(self, path: str) -> Iterator[tuple[str, str | None, str]]:
-        """Each session's id, its parent's, and a stamp that changes when it does; none if it is another's file."""
+    def sessions(self, path: str) -> list[StoredSession]: ...
 
     def export(self, path: str, session: str) -> bytes:
         """One session, as a document that the agent's `events` reads."""
 
 
+class Tools(NamedTuple):
+    """How to read the calls of an agent's tools."""
+
+    kinds: Mapping[str, tuple[CallKind, tuple[str, ...]]]
+    """Each tool's kind, and the arguments that may hold its target."""
+    written: tuple[str, ...]
+    replaced: str
+    """The arguments with an edit's new text and old text."""
+    patch: str = ""
+    """The argument with the patch of an edit that has no target."""
+
+    def call(
+        self,
+        identity: str,
+        tool: str,
+        given: Row,
+        cwd: str | None,
+        line: int,
+        thread: str,
+        time: str | None,
+        key: str | None,
+    ) -> Call:
+        kind, fields = self.kinds.get(tool, ("other", ()))
+        target, replaced = text_at(given, fields), ""
+        changes: tuple[tuple[str, str], ...] = ()
+        if kind == "edit" and fields:
+            written = "\n".join(text_at(part, self.written) for part in given.get("edits") or [given])
+            changes, replaced = ((target, written),), text_at(given, (self.replaced,))
+        elif kind == "edit":
+            changes = patch_changes(text_at(given, (self.patch,)))
+        return Call(
+            line=line,
+            thread=thread,
+            time=time,
+            key=key,
+            id=identity,
+            tool=tool,
+            kind=kind,
+            input=given,
+            target=target,
+            cwd=cwd,
+            changes=changes,
+            replaced=replaced,
+        )
+
+
+class _Typed(Struct):
+    type: str
+
+
+def logs_below(folder: str, depth: int, suffix: str = ".jsonl") -> Iterator[str]:
+    """In name order, plain or packed. Agents leave backups and half-written copies beside their logs."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except (OSError, ValueError):
+        return
+    endings = (suffix, f"{suffix}.gz", f"{suffix}.zst")
+    for name in sorted(entries):
+        entry = entries[name]
+        try:
+            is_file, is_folder = entry.is_file(), entry.is_dir()
+        except OSError:
+            continue
+        if is_folder and depth:
+            yield from logs_below(entry.path, depth - 1, suffix)
+        elif is_file and name.endswith(endings) and (name.endswith(suffix) or name.rpartition(".")[0] not in entries):
+            yield entry.path
+
+
 def each_row(
-    lines: Lines, handle: Callable[[int, T], Iterable[Event]], decoder: "msgspec.json.Decoder[Any]" = _ANY_OBJECT
+    lines: Lines,
+    shape: type[T],
+    handle: Callable[[int, T], Iterable[Event]],
+    is_bookkeeping: Callable[[str], bool] = lambda kind: False,
 ) -> Iterator[Event]:
-    """An odd record costs that record alone."""
+    """An odd record costs that record alone. One whose type is bookkeeping need not have the shape."""
+    decode, without_json = _decoder(cast(type, shape)).decode, 0
     for number, line in lines:
         try:
             try:
-                row = decoder.decode(line)
+                row = decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError):
-                if not line.strip():
+                if (mended := _mended(line)) is None:
+                    if (without_json := without_json + 1) > MAX_LINES_WITHOUT_JSON:
+                        raise InputError(f"over {MAX_LINES_WITHOUT_JSON:,} of its lines hold no JSON") from None
+                    if line.strip():
+                        cause = "a line over the limit of size" if line.startswith(TOO_LONG) else "not a JSON object"
+                        yield Unparsed(line=number, cause=cause)
                     continue
-                mended = _mended(line)
-                if mended is None:
-                    yield Unparsed(line=number, cause="not a JSON object", malformed=True)
-                    continue
-                row = decoder.decode(mended)
+                try:
+                    row = decode(mended)
+                except msgspec.ValidationError:
+                    if is_bookkeeping(_decoder(_Typed).decode(mended).type):
+                        continue
+                    raise
             yield from handle(number, row)
-        except (*_SHAPE_ERRORS, msgspec.DecodeError, RecursionError):
-            yield Unparsed(line=number, cause="a record of an unknown shape")
+        except _SHAPE_ERRORS:
+            yield Unparsed(line=number, cause=_ODD_SHAPE)
+
+
+def unknown_record(line: int, kind: str | None) -> Unparsed:
+    is_name = kind is None or re.fullmatch(r"[\w.:/-]{0,40}", kind)
+    return Unparsed(line=line, cause=f"a record of the type {str(kind)!r}" if is_name else _ODD_SHAPE)
+
+
+@cache
+def _decoder(shape: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(shape)
 
 
 def _mended(line: bytes) -> bytes | None:
-    """JavaScript writes lone surrogates, which only `json` reads."""
+    """JavaScript writes lone surrogates, which only `json` reads. None if it is no JSON object."""
+    import json
+
+    if b"{" not in line:
+        return None
     try:
         value = json.loads(line.decode("utf-8-sig", "replace"))
     except ValueError:
@@ -69,36 +176,47 @@ def _mended(line: bytes) -> bytes | None:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace") if isinstance(value, dict) else None
 
 
+def as_object(arguments: Any) -> Row:
+    """A record, or a tool's arguments, which some logs hold as a string of JSON. Other text is its `input`."""
+    if isinstance(arguments, str | bytes):
+        try:
+            try:
+                arguments = msgspec.json.decode(arguments)
+            except (msgspec.DecodeError, UnicodeError):
+                data = arguments.encode(errors="replace") if isinstance(arguments, str) else arguments
+                arguments = msgspec.json.decode(_mended(data) or b"")
+        except (msgspec.DecodeError, RecursionError, MemoryError):
+            return {"input": arguments}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def text_at(given: Row, fields: tuple[str, ...]) -> str:
+    """The first of these fields that holds text. A model can put anything into a tool's arguments."""
+    for field in fields:
+        if (value := given.get(field)) and isinstance(value, str):
+            return value
+    return ""
+
+
 def text_of(content: Any) -> str:
     """A string, or the text parts of a list."""
     if isinstance(content, str):
         return content
     parts = content if isinstance(content, list) else ()
-    return "\n".join(part["text"] for part in parts if isinstance(part, dict) and isinstance(part.get("text"), str))
+    return "\n".join([part["text"] for part in parts if isinstance(part, dict) and isinstance(part.get("text"), str)])
 
 
-def as_object(arguments: Any) -> Row:
-    """A tool's arguments, which some logs hold as a string of JSON."""
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except ValueError:
-            return {"input": arguments}
-    return arguments if isinstance(arguments, dict) else {}
-
-
-def number_after(pattern: str, text: str) -> int | None:
-    found = re.search(rf"{pattern}(-?\d{{1,9}})", text)
-    return int(found[1]) if found else None
-
-
-def iso_time(milliseconds: Any) -> str | None:
-    is_time = isinstance(milliseconds, int | float)
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(milliseconds / 1000)) if is_time else None
+def iso_time(milliseconds: float | None) -> str | None:
+    if milliseconds is None or not 0 <= milliseconds < 1e14:
+        return None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(milliseconds / 1000))
 
 
 def patch_changes(patch: str) -> tuple[tuple[str, str], ...]:
     """The files and added text of a patch in the `*** Begin Patch` format, which several agents use."""
-    parts = re.split(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch)
-    added = ("\n".join(line[1:] for line in body.split("\n") if line.startswith("+")) for body in parts[2::2])
-    return tuple(zip(map(str.strip, parts[1::2]), added, strict=True))
+    parts = re.split(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", f"\n{patch}")
+    return tuple(zip(map(str.strip, parts[1::2]), map(added_lines, parts[2::2]), strict=True))
+
+
+def added_lines(diff: str) -> str:
+    return "\n".join(re.findall(r"\n\+(.*)", f"\n{diff}"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from heeded.model.errors import InputError
+from heeded.model.errors import Announce, InputError
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -22,11 +22,12 @@ def audit(
     only: "Filter | None" = None,
     index: bool = True,
     progress: Callable[[int, int], None] | None = None,
+    announce: Announce | None = None,
 ) -> "Audit":
     """What the repository's sessions, or the logs in `paths`, read and followed. `progress` gets bytes done and due."""
     from heeded.auditing.audit import Filter, run_audit
 
-    return run_audit(paths, folder, setup, documents, only or Filter(), index, progress)
+    return run_audit(paths, setup.open(folder), setup, documents, only or Filter(), index, progress, announce)
 
 
 def export_atif(result: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:

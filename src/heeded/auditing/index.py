@@ -4,71 +4,140 @@ import contextlib
 import hashlib
 import os
 import sqlite3
-from typing import Self, TypeVar
+from binascii import crc32
+from collections.abc import Callable, Iterable
+from typing import Literal, Self, TypeVar
 
 import msgspec
 
+from heeded.documents.secrets import secret_values
 from heeded.machine.folders import cache_folder
 from heeded.machine.world import World
+from heeded.machine.writing import OWNER_ONLY, private_folder
+from heeded.model.errors import Announce, InputError
 
 INDEX_VERSION = 1
+Kind = Literal["header", "analysis"]
 T = TypeVar("T")
+
+_BYTES_TO_A_WRITE = 1024 * 1024
+_TABLE = "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, stamp BLOB, value BLOB, checksum INTEGER)"
+_ROWS = "SELECT CAST(key AS BLOB), CAST(stamp AS BLOB), CAST(value AS BLOB), checksum FROM entries"
+# These say nothing against the file.
+_CIRCUMSTANCES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_NOMEM")
+
+
+def index_path(world: World) -> str:
+    name = hashlib.sha256(os.fsencode(world.root)).hexdigest()[:16]
+    return os.path.join(cache_folder(world.env), "audit", f"{name}.sqlite")
 
 
 class Index:
-    def __init__(self, world: World, enabled: bool = True) -> None:
-        name = hashlib.sha256(os.fsencode(world.root)).hexdigest()[:16]
-        self._path = os.path.join(cache_folder(world.env), "audit", f"{name}-v{INDEX_VERSION}.sqlite")
+    """An entry is of one log, and holds for as long as its stamp does."""
+
+    def __init__(self, world: World, enabled: bool = True, announce: Announce | None = None) -> None:
+        self._path = index_path(world)
+        self._announce = announce or (lambda message: None)
+        self._secrets = [value.encode(errors="replace") for value in secret_values(world.env)]
         self._connection: sqlite3.Connection | None = None
-        self._rows: dict[str, tuple[str, bytes]] = {}
-        self._unsaved: list[tuple[str, str, bytes]] = []
-        for _ in range(2 if enabled else 0):
-            try:
-                self._open()
-                break
-            except (sqlite3.OperationalError, OSError):
-                # Locked, full or read-only: the audit goes on without it.
-                break
-            except sqlite3.DatabaseError:
-                with contextlib.suppress(OSError):
-                    os.unlink(self._path)
+        self._unasked: dict[bytes, tuple[bytes, bytes]] = {}
+        self._unsaved: list[tuple[bytes, bytes, bytes, int]] = []
+        self._unsaved_bytes = 0
+        self._obsolete: list[bytes] = []
+        if enabled:
+            self._attempt(self._open)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._save()
+        self._close()
+
+    def take(self, kind: Kind, log: str, stamp: str, shape: type[T]) -> T | None:
+        """An entry is given once, to free its memory. One that holds a secret which is known by now is stale."""
+        stored, value = self._unasked.pop(key := _key(kind, log), (None, b""))
+        if stored == stamp.encode() and not (self._secrets and any(secret in value for secret in self._secrets)):
+            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+                return msgspec.msgpack.decode(value, type=shape)
+        self._obsolete += [key] if stored else []
+        return None
+
+    def put(self, kind: Kind, log: str, stamp: str, value: bytes) -> None:
+        """`value` is MessagePack."""
         if self._connection:
-            self._connection.close()
+            row = (_key(kind, log), stamp.encode(), value)
+            self._unsaved.append((*row, _checksum(*row)))
+            self._unsaved_bytes += len(value)
+            if self._unsaved_bytes > _BYTES_TO_A_WRITE:
+                self._save()
 
-    def get(self, key: str, stamp: str, shape: type[T]) -> T | None:
-        stored_stamp, data = self._rows.get(key, ("", b""))
+    def forget(self, is_gone: Callable[[str], bool]) -> None:
+        """Quotations from a log do not outlive it."""
+        self._obsolete += [key for key in self._unasked if is_gone(os.fsdecode(key.partition(b" ")[2]))]
+
+    def _attempt(self, step: Callable[[], None]) -> None:
         try:
-            return msgspec.msgpack.decode(data, type=shape) if stored_stamp == stamp else None
-        except (msgspec.DecodeError, TypeError):
-            return None
-
-    def put(self, key: str, stamp: str, value: object) -> None:
-        with contextlib.suppress(UnicodeEncodeError):
-            key.encode()
-            self._unsaved.append((key, stamp, msgspec.msgpack.encode(value)))
-        if len(self._unsaved) >= 500:
-            self._save()
+            try:
+                step()
+            except (sqlite3.Error, ValueError) as error:
+                if getattr(error, "sqlite_errorname", "").startswith(_CIRCUMSTANCES):
+                    raise
+                self._close()
+                for path in (self._path, f"{self._path}-journal"):
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(path)
+                self._open()
+                self._announce("the index was damaged, and is being rebuilt")
+        except (sqlite3.Error, ValueError, OSError, InputError) as error:
+            self._close()
+            self._announce(f"the audit goes on without its index {self._path}: {getattr(error, 'strerror', error)}")
 
     def _open(self) -> None:
-        os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-        os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
-        connection = sqlite3.connect(self._path, timeout=5)
-        try:
-            connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, stamp TEXT, value BLOB)")
-            self._rows = {key: (stamp, value) for key, stamp, value in connection.execute("SELECT * FROM entries")}
-        except sqlite3.Error:
-            connection.close()
-            raise
-        self._connection = connection
+        private_folder(os.path.dirname(self._path))
+        if not os.path.lexists(self._path):
+            os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, OWNER_ONLY))
+        if not os.path.isfile(self._path) or os.path.islink(self._path):
+            raise InputError("it is not a regular file")
+        # SQLite gives its journal the same permissions.
+        os.chmod(self._path, OWNER_ONLY)
+        connection = self._connection = sqlite3.connect(self._path, timeout=5)
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > INDEX_VERSION:
+            raise InputError(f"it is of version {version}, which needs a newer heeded")
+        # What a power cut leaves half written fails its checksum.
+        connection.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
+        if version != INDEX_VERSION:
+            connection.executescript(f"BEGIN IMMEDIATE; {_TABLE}; PRAGMA user_version = {INDEX_VERSION}; COMMIT")
+        self._unasked = dict(_checked(connection.execute(_ROWS)))
 
     def _save(self) -> None:
-        rows, self._unsaved = self._unsaved, []
-        if self._connection and rows:
-            with contextlib.suppress(sqlite3.Error), self._connection:
-                self._connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+        if self._connection and (self._unsaved or self._obsolete):
+            self._attempt(self._write)
+        self._unsaved, self._unsaved_bytes, self._obsolete = [], 0, []
+
+    def _write(self) -> None:
+        assert self._connection
+        with self._connection as connection:
+            connection.executemany("DELETE FROM entries WHERE key = ?", ((key,) for key in self._obsolete))
+            connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", self._unsaved)
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+
+def _key(kind: Kind, log: str) -> bytes:
+    return os.fsencode(f"{kind} {log}")
+
+
+def _checksum(key: bytes, stamp: bytes, value: bytes) -> int:
+    return crc32(value, crc32(key + stamp))
+
+
+def _checked(rows: Iterable[tuple[bytes, bytes, bytes, int]]) -> Iterable[tuple[bytes, tuple[bytes, bytes]]]:
+    for key, stamp, value, checksum in rows:
+        if not (key and stamp and value) or _checksum(key, stamp, value) != checksum:
+            raise ValueError("an entry fails its checksum")
+        yield key, (stamp, value)

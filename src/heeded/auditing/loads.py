@@ -1,8 +1,9 @@
 """What a session had loaded, where its log does not say: from a stored record, else from the files of that time."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
@@ -20,12 +21,52 @@ from heeded.scanning.worlds import edited, for_agent
 _SAME_RUN_SECONDS = 12 * 3600
 
 
-class Loaded(Struct, frozen=True):
-    evidence: Evidence
+class _Prediction(NamedTuple):
     texts: dict[str, str]
-    """Each start-up file, as `plain` words."""
     on_demand: str
     listed: frozenset[str]
+
+
+class Loaded:
+    """Nothing is worked out until it is asked for: most logs say what was loaded."""
+
+    def __init__(
+        self, predict: Callable[[], _Prediction], stored: Callable[[], LoadRecord | None], text_of: Callable[[str], str]
+    ) -> None:
+        self._predict, self._stored, self._text_of = predict, stored, text_of
+
+    @cached_property
+    def _record(self) -> LoadRecord | None:
+        return self._stored()
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._record.evidence if self._record else "predicted"
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """Each start-up file, as `plain` words."""
+        if self._record is None:
+            return self._predict().texts
+        texts = {}
+        for load in (load for load in self._record.loads if load.status in ("loaded", "truncated") and not load.turn):
+            lines = self._text_of(load.path).split("\n")
+            texts[load.path] = plain(" ".join(line for first, last in load.lines for line in lines[first - 1 : last]))
+        return texts
+
+    @property
+    def at_start(self) -> str:
+        return " ".join(self.texts.values())
+
+    @property
+    def on_demand(self) -> str:
+        return self._predict().on_demand
+
+    @property
+    def listed(self) -> frozenset[str]:
+        if self._record is None:
+            return self._predict().listed
+        return frozenset(load.path for load in self._record.loads if load.reached and load.kind == "skill")
 
 
 class Loads:
@@ -33,55 +74,58 @@ class Loads:
         self._world = world
         self._files = [path for path in (*subject.sources, *subject.skills) if not path.startswith(("~", "/"))]
         self._history = history
-        self._predicted: dict[object, Loaded] = {}
+        self._predicted = lru_cache(maxsize=64)(self._predict)
+        self._world_at = lru_cache(maxsize=2)(self._as_it_was)
 
-    def of(self, header: Header, folder: str, first_message: str) -> Loaded:
+    def of(self, header: Header, folder: str, first_message: str, time: float | None) -> Loaded:
         """`folder` is where the session started, from the project's root."""
-        time = seconds(header.started)
-        key = (header.agent, header.version, folder, tuple(self._history.index_at(path, time) for path in self._files))
-        if key not in self._predicted:
-            self._predicted[key] = self._predict(header, folder, time)
-        predicted = self._predicted[key]
-        record = self._stored(header, first_message, time)
-        if record is None:
-            return predicted
-        texts = {}
-        for load in (load for load in record.loads if load.status in ("loaded", "truncated") and not load.turn):
-            lines = (self._history.text_at(load.path, time) or "").split("\n")
-            texts[load.path] = plain(" ".join(line for first, last in load.lines for line in lines[first - 1 : last]))
-        listed = frozenset(load.path for load in record.loads if load.reached and load.kind == "skill")
-        return Loaded(record.evidence, texts, predicted.on_demand, listed)
+        return Loaded(
+            lambda: self._predicted(header.agent, header.version, folder, self._texts_at(time)),
+            partial(self._stored, header, first_message),
+            lambda path: self._history.text_at(path, time) or "",
+        )
 
-    def _predict(self, header: Header, folder: str, time: float | None) -> Loaded:
-        world, agent = self._world, get_agent(header.agent)
-        then = {world.absolute(path): self._history.text_at(path, time) for path in self._files}
-        changed = {
-            path: text if text is None else text.encode()
-            for path, text in then.items()
-            if text != world.disk.text_or_empty(path)
-        }
-        world = replace(edited(world, changed) if changed else world, cwd=join(world.root, folder))
-        world = for_agent(world, agent)
-        resolution = agent.resolver.resolve(replace(world, version=header.version or world.version), Scenario())
-        texts = {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None}
+    def _texts_at(self, time: float | None) -> tuple[str | None, ...]:
+        return tuple([self._history.text_at(path, time) for path in self._files])
+
+    def _as_it_was(self, texts: tuple[str | None, ...]) -> World:
+        world = self._world
+        then = zip(map(world.absolute, self._files), texts, strict=True)
+        changed = {path: text for path, text in then if text != world.disk.text_or_empty(path)}
+        overlay = {path: None if text is None else text.encode() for path, text in changed.items()}
+        return edited(world, overlay) if overlay else world
+
+    def _predict(self, name: str, version: str | None, folder: str, texts: tuple[str | None, ...]) -> _Prediction:
+        world, agent = self._world_at(texts), get_agent(name)
+        world = for_agent(replace(world, cwd=join(world.root, folder)), agent)
+        resolution = agent.resolver.resolve(replace(world, version=version or world.version), Scenario())
         later = (load.path for load in resolution.record.loads if load.status in ("on_demand", "unknown"))
-        on_demand = " ".join(plain(world.disk.text_or_empty(world.absolute(path))) for path in later)
-        listed = frozenset(world.shown(one.path) for one in resolution.passages if one.name is not None)
-        return Loaded("predicted", texts, on_demand, listed)
+        return _Prediction(
+            {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None},
+            " ".join(plain(world.disk.text_or_empty(world.absolute(path))) for path in later),
+            frozenset(world.shown(one.path) for one in resolution.passages if one.name is not None),
+        )
 
     @cached_property
-    def _records(self) -> list[LoadRecord]:
-        stored = (entry.record for entry in Store(self._world.env).each() if isinstance(entry, Stored))
-        return [record for record in stored if record.evidence != "predicted"]
+    def _records(self) -> dict[object, list[LoadRecord]]:
+        """By the id of the run, and by its agent and first message."""
+        records: dict[object, list[LoadRecord]] = {}
+        for entry in Store(self._world.env).each():
+            if isinstance(entry, Stored) and (run := entry.record.run) and entry.record.evidence != "predicted":
+                for key in (run.id, (entry.record.agent, run.brief)):
+                    records.setdefault(key, []).append(entry.record)
+        return records
 
-    def _stored(self, header: Header, first_message: str, time: float | None) -> LoadRecord | None:
-        identity, brief = run_id(header.id or ""), brief_hash(first_message)
+    def _stored(self, header: Header, first_message: str) -> LoadRecord | None:
+        if not self._records:
+            return None
+        if own := self._records.get(run_id(header.id or "")):
+            return own[0]
+        # A proxy does not learn the session's id, but it starts just before it and sees the same first message.
+        time = seconds(header.started)
         best: tuple[float, LoadRecord | None] = (_SAME_RUN_SECONDS, None)
-        for record in self._records:
-            if record.run and record.run.id == identity:
-                return record
-            # A proxy does not learn the session's id, but it starts just before it and sees the same first message.
-            if record.run and time and (record.agent, record.run.brief) == (header.agent, brief):
+        for record in self._records.get((header.agent, brief_hash(first_message)), ()):
+            if record.run and time:
                 gap = time - (seconds(record.run.started) or 0)
                 best = (gap, record) if -1 <= gap < best[0] else best
         return best[1]

@@ -1,21 +1,21 @@
-"""Opening a session's log, whichever agent wrote it and however it was packed."""
+"""A session's log as events, whichever agent wrote it."""
 
-import contextlib
+import os
 from collections.abc import Iterator
 from functools import cache
-from io import BufferedReader
 from itertools import chain, islice
-from typing import IO, cast
+from typing import cast
 
 from heeded.agents import agent_names, get_agent
-from heeded.agents.logs import Lines, SessionDatabase, SessionReader
+from heeded.agents.logs import SessionDatabase, SessionReader, as_object
+from heeded.auditing.lines import MAX_RECORD_BYTES, Damaged, numbered_lines
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed
-from heeded.wire.exchange import parse_body
 
 IN_DATABASE = "#session="
-MAX_RECORD_BYTES = 256 * 1024 * 1024
 _ROWS_TO_TELL = 200
+_EVENTS_TO_A_HEADER = 5
+_LONGEST_PATH, _LONGEST_NAME = 4096, 255
 
 
 class UnknownFormat(InputError):
@@ -28,59 +28,60 @@ def readers() -> dict[str, SessionReader]:
     return {agent.spec.name: cast(SessionReader, agent.part("sessions")) for agent in agents if agent.has("sessions")}
 
 
+@cache
 def databases() -> dict[str, SessionDatabase]:
     agents = map(get_agent, agent_names())
     return {agent.spec.name: cast(SessionDatabase, agent.part("database")) for agent in agents if agent.has("database")}
 
 
+def read_header(path: str) -> Header:
+    """As much as the start of the log says."""
+    header = Header(path=path)
+    list(islice(read_log(header), _EVENTS_TO_A_HEADER))
+    return tidied(header)
+
+
 def read_log(header: Header) -> Iterator[Event]:
     """The events of the file at `header.path`. `header` is complete once they have all been taken."""
     database, mark, session = header.path.rpartition(IN_DATABASE)
-    for owner, reader in databases().items() if mark else ():
-        header.agent = owner
-        yield from readers()[owner].events(header, [(1, reader.export(database, session))])
+    if mark and os.path.isfile(database):
+        ((header.agent, reader),) = databases().items()
+        yield from readers()[header.agent].events(header, [(1, reader.export(database, session))])
+        tidied(header)
         return
     try:
-        with _opened(header.path) as file:
-            lines = _lines(file)
-            start = list(islice(lines, 1))
-            while start and not (name := _agent_of(start[-1][1])) and len(start) < _ROWS_TO_TELL:
-                if (following := next(lines, None)) is None:
-                    break
-                start.append(following)
-            if not start or not name:
-                raise UnknownFormat(f"{header.path} is not a session log in any format that heeded knows")
-            header.agent = name
-            try:
-                yield from readers()[name].events(header, chain(start, lines))
-            except EOFError:
-                yield Unparsed(line=0, cause="the compressed file ends early", malformed=True)
-    except (OSError, EOFError) as error:
+        with open(header.path, "rb") as file:
+            yield from _events(header, numbered_lines(file))
+    except Damaged:
+        if not header.agent:
+            raise InputError(f"{header.path} cannot be read: it is damaged, and cannot be unpacked") from None
+        yield Unparsed(line=0, cause="the rest of a packed file, which is damaged or ends early")
+    except UnknownFormat:
+        raise
+    except (OSError, InputError) as error:
         raise InputError(f"{header.path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    tidied(header)
 
 
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[IO[bytes]]:
-    with open(path, "rb", buffering=1 << 17) as file:
-        magic = cast(BufferedReader, file).peek(4)[:4]
-        if magic.startswith(b"\x1f\x8b"):
-            import gzip
-
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
-        elif magic == b"\x28\xb5\x2f\xfd":
-            import zstandard
-
-            yield BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
-        else:
-            yield file
+def tidied(header: Header) -> Header:
+    """Without values that no folder, version, branch or time can have."""
+    cwd = header.cwd
+    header.cwd = cwd if cwd and len(cwd) <= _LONGEST_PATH and "\0" not in cwd else None
+    for field in ("version", "branch", "started"):
+        if len(getattr(header, field) or "") > _LONGEST_NAME:
+            setattr(header, field, None)
+    return header
 
 
-def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    first = file.readline(MAX_RECORD_BYTES)
-    whole: Lines = [(1, first + file.read(MAX_RECORD_BYTES) if first.strip() == b"{" else first)]
-    return chain(whole, enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES), b""), 2))
-
-
-def _agent_of(line: bytes) -> str | None:
-    row = parse_body(line)
-    return next((name for name, reader in readers().items() if reader.recognises(row)), None)
+def _events(header: Header, lines: Iterator[tuple[int, bytes]]) -> Iterator[Event]:
+    start, size = [], 0
+    for numbered in islice(lines, _ROWS_TO_TELL):
+        start.append(numbered)
+        row = as_object(numbered[1])
+        for name, reader in readers().items():
+            if reader.recognises(row):
+                header.agent = name
+                return reader.events(header, chain(start, lines))
+        if (size := size + len(numbered[1])) > MAX_RECORD_BYTES:
+            break
+    raise UnknownFormat(f"{header.path} is not a session log in any format that heeded knows")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from heeded.documents.lines import split, trim
 
 TELLING_LENGTH = 20
+MAX_ROWS = 100_000
 _QUICK_TEST_LINES = 500
 # What tools put before a line: a file's name, a line number, a label, a diff's mark.
 _NUMBERED = re.compile(r"\s*(?:[^\s:]+\.\w+[:-])?(?:L|Line )?(\d+)(?:\t|→|: ?|-|\. ?| ?\| ?|$)")
@@ -20,6 +21,7 @@ class Lines:
         self.places: dict[str, list[int]] = {}
         for number, line in enumerate(self.lines, 1):
             self.places.setdefault(line, []).append(number)
+        self.with_text = frozenset(number for number, line in enumerate(self.lines, 1) if line)
         self.telling = frozenset(line for line in self.places if len(line) >= TELLING_LENGTH)
 
     def has(self, number: int, text: str) -> bool:
@@ -32,7 +34,7 @@ def prepared(text: str) -> Lines:
 
 
 def without_numbers(output: str) -> str:
-    return re.sub(r"(?m)^ *\d+[:\t-]", "", output)
+    return re.sub(r"\n *\d+[:\t-]", "\n", f"\n{output}")[1:]
 
 
 def lines_in(document: Lines, output: str, named: bool) -> set[int]:
@@ -42,7 +44,7 @@ def lines_in(document: Lines, output: str, named: bool) -> set[int]:
     """
     if len(document.places) <= _QUICK_TEST_LINES and not any(line in output for line in document.places if line):
         return set()
-    rows = [(None, [row]) if row in document.telling else _forms(row) for row in split(output)]
+    rows = [(None, [row]) if row in document.telling else _forms(row) for row in _rows(output)]
     found: dict[int, int] = {}
     for index, (number, forms) in enumerate(rows):
         if number and named and document.has(number, forms[1]) and (forms[1] or forms[0] not in document.places):
@@ -62,6 +64,10 @@ def lines_in(document: Lines, output: str, named: bool) -> set[int]:
             if index not in found and beside and any(document.has(beside + step, form) for form in rows[index][1]):
                 found[index] = beside + step
     return set(found.values())
+
+
+def _rows(output: str) -> list[str]:
+    return output.removesuffix("\n").split("\n", MAX_ROWS)[:MAX_ROWS] if output else []
 
 
 def _forms(row: str) -> tuple[int | None, list[str]]:

@@ -3,21 +3,25 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 
 from heeded.auditing.history import History
-from heeded.auditing.overlap import lines_in, prepared, without_numbers
+from heeded.auditing.overlap import MAX_ROWS, TELLING_LENGTH, lines_in, prepared, without_numbers
 from heeded.documents.lines import to_ranges
 from heeded.model.events import Call, Injected, Result
 from heeded.model.record import Ranges
 
+MAX_CHARACTERS = 4_000_000
+"""Of one result or injected text that is searched: more than any model is sent."""
 Route = Literal["read", "shell", "search", "command", "skill", "import", "attachment", "edit", "other"]
+_LONGEST_REMEMBERED = 64 * 1024
 _INJECTED: dict[str, Route] = {"instructions": "import", "skill": "skill", "attachment": "attachment"}
 
 
-class Read(Struct, frozen=True, kw_only=True):
+class Read(Struct, frozen=True, kw_only=True, gc=False):
     """Lines of one document that reached the model at one point. `command` is a program that printed it unnamed."""
 
     document: str
@@ -43,53 +47,51 @@ class ReadFinder:
             for line in frozenset().union(*(prepared(text).telling for text in texts)):
                 self._by_line.setdefault(line, []).append(path)
         self._telling = frozenset(self._by_line)
+        self._names = tuple(self._by_name)
         self._suffixes = {os.path.splitext(name)[1] or name for name in self._by_name}
 
-    def in_result(self, call: Call, result: Result) -> Iterator[Read]:
-        if not result.text or call.kind == "subagent" or not self._texts:
-            return
-        if call.kind in ("read", "edit"):
+    def in_result(self, call: Call, result: Result) -> Sequence[Read]:
+        kind, text = call.kind, result.text[:MAX_CHARACTERS]
+        if not text or kind == "subagent" or not self._texts:
+            return ()
+        if kind == "read" or kind == "edit":
             # Its result is of that file, with any instructions that the agent adds for the folder.
-            named = [] if result.error else self._at(call.target)
-            named += (
-                self._named_in(result.text)
-                if "Instructions from" in result.text or "Context from" in result.text
-                else []
-            )
-            yield from self._matches(named, [], result.text, result, call.kind, result.as_sent) if named else ()
-            return
-        request = call.target if call.kind == "shell" else " ".join(map(str, call.input.values()))
-        asked = self._named_in(request)
-        listed = [path for path in self._named_in(result.text) if path not in asked]
-        searches = (
-            call.kind == "search"
-            or "grep " in request
-            or ("rg " in request and re.search(r"\brg ", request) is not None)
-        )
-        text = without_numbers(result.text) if searches else result.text
-        hits = self._telling.intersection(text.split("\n"))
-        unnamed = [path for line in hits for path in self._by_line[line] if path not in asked]
+            named = self._at(call.target) if call.target.endswith(self._names) and not result.error else []
+            if result.adds_instructions:
+                named += self._named_in(text)
+            return list(self._matches(named, [], text, result, kind, result.as_sent)) if named else ()
+        request = call.target if kind == "shell" else " ".join(map(str, call.input.values()))
+        searches = kind == "search" or "grep " in request or ("rg " in request and bool(re.search(r"\brg ", request)))
+        asked, listed = self._named_in(request), self._named_in(text)
+        unnamed = self._quoted_in(text, searches)
         if not (asked or listed or unnamed):
-            return
-        runs = call.kind == "shell" or "exec_command" in request
-        via: Route = "skill" if call.kind == "skill" else "search" if searches else "shell" if runs else "other"
-        yield from self._matches(asked, [], result.text, result, via, result.as_sent)
+            return ()
+        listed, unnamed = ([path for path in paths if path not in asked] for paths in (listed, unnamed))
+        runs = kind == "shell" or "exec_command" in request
+        via: Route = "skill" if kind == "skill" else "search" if searches else "shell" if runs else "other"
+        reads = list(self._matches(asked, [], text, result, via, result.as_sent))
         via = "command" if via == "shell" and not re.search(r"\b(?:cat|head|tail|sed|awk)\b", request) else via
-        if searches:
-            # Of the rows that start with a file's name, only its own count for it.
-            for path in listed:
-                yield from self._matches([path], [], _rows_of(result.text, path), result, via, result.as_sent)
-        yield from self._matches(
-            [], [*unnamed, *([] if searches else listed)], result.text, result, via, result.as_sent
-        )
+        # Of a search's rows that start with a file's name, only its own count for it.
+        for path in listed if searches else ():
+            reads += self._matches([path], [], _rows_of(text, path), result, via, result.as_sent)
+        return [
+            *reads,
+            *self._matches([], unnamed if searches else unnamed + listed, text, result, via, result.as_sent),
+        ]
 
-    def in_injected(self, event: Injected) -> Iterator[Read]:
-        if event.kind in _INJECTED:
-            hits = () if event.path else self._telling.intersection(event.text.split("\n"))
-            unnamed = [path for line in hits for path in self._by_line[line]]
-            yield from self._matches(
-                self._at(event.path or ""), unnamed, event.text, event, _INJECTED[event.kind], True
-            )
+    def in_injected(self, event: Injected) -> Sequence[Read]:
+        if event.kind not in _INJECTED:
+            return ()
+        text = event.text[:MAX_CHARACTERS]
+        named, unnamed = (self._at(event.path), []) if event.path else ([], self._quoted_in(text, False))
+        return list(self._matches(named, unnamed, text, event, _INJECTED[event.kind], True))
+
+    def _quoted_in(self, text: str, numbered: bool) -> list[str]:
+        """The documents of which it holds a telling line. It takes two of them to count."""
+        if len(text) <= 2 * TELLING_LENGTH:
+            return []
+        hits = self._telling.intersection((without_numbers(text) if numbered else text).split("\n", MAX_ROWS))
+        return sorted({path for line in hits for path in self._by_line[line]}) if hits else []
 
     def _at(self, file: str) -> list[str]:
         """The documents that a path may mean. It may be of another checkout, or go through a link."""
@@ -98,7 +100,10 @@ class ReadFinder:
         return [path for path in same_name if len(parts) == 1 or "/" not in path or path.split("/")[-2] == parts[-2]]
 
     def _named_in(self, text: str) -> list[str]:
-        if not any(suffix in text for suffix in self._suffixes):
+        for suffix in self._suffixes:
+            if suffix in text:
+                break
+        else:
             return []
         found = []
         for name, paths in self._by_name.items():
@@ -111,14 +116,14 @@ class ReadFinder:
         self, named: list[str], unnamed: list[str], text: str, event: Result | Injected, via: Route, certain: bool
     ) -> Iterator[Read]:
         for path in dict.fromkeys([*named, *unnamed]):
-            options = [(lines_in(prepared(each), text, path in named), prepared(each)) for each in self._texts[path]]
-            found, document = max(options, key=lambda option: len(option[0]))
-            if found:
+            options = (_arrival(each, text, path in named) for each in self._texts[path])
+            _, lines, total_lines, whole = max(options, key=lambda option: option[0])
+            if lines:
                 yield Read(
                     document=path,
-                    lines=to_ranges(found),
-                    total_lines=len(document.lines),
-                    whole=all(number in found for number, line in enumerate(document.lines, 1) if line),
+                    lines=lines,
+                    total_lines=total_lines,
+                    whole=whole,
                     via=via,
                     thread=event.thread,
                     time=event.time,
@@ -127,10 +132,25 @@ class ReadFinder:
                 )
 
 
+def _arrival(document: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
+    """How many of its lines came, which, of how many, and whether that is all of its text."""
+    return (_match if len(output) > _LONGEST_REMEMBERED else _remembered_match)(document, output, named)
+
+
+def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
+    document = prepared(text)
+    found = lines_in(document, output, named)
+    return len(found), to_ranges(found), len(document.lines), found >= document.with_text
+
+
+# Session after session gets the same instructions, and reads a document in the same way.
+_remembered_match = lru_cache(maxsize=128)(_match)
+
+
 def _rows_of(output: str, path: str) -> str:
     """A search prints a file's name before each row, or once above them."""
     name, kept, inside_it = os.path.basename(path), [], False
-    for row in output.split("\n"):
+    for row in output.split("\n", MAX_ROWS) if name in output else ():
         if heading := re.fullmatch(r"(?:File: )?(\S+\.\w+):?", row):
             inside_it = heading[1].endswith(name)
         elif inside_it or name in row.partition(" ")[0]:

@@ -1,10 +1,8 @@
 """What an audit looks for: the project's documents, skills and rules. No resolver runs, so that a repeat is quick."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,7 +13,6 @@ from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.model.release import __version__
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
 from heeded.scanning.pointers import Pointer, graph, named
@@ -35,8 +32,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     """Each skill's file, with the name of its folder."""
     rules: tuple[Rule, ...]
     drafted: bool
-    fingerprint: str
-    """Of all that a session's analysis depends on, apart from its log."""
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys([*(each.path for each in self.documents), *self.sources]))
 
 
 class Suggestions(Struct, frozen=True, kw_only=True):
@@ -101,9 +100,6 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
         documents.setdefault(shown := world.shown(world.disk.real(path)), Document(path=shown))
     documents |= {_real(world, each.path): replace(each, path=_real(world, each.path)) for each in config.document}
     sources += [rule.file for rule in rules if rule.file not in sources]
-    running = hashlib.sha256(msgspec.json.encode([__version__, world.root, rules, documents, sources]))
-    for path in (*sources, *documents):
-        running.update(world.disk.text_or_empty(world.absolute(path)).encode())
     return Subject(
         sources=tuple(dict.fromkeys(sources)),
         pointers=pointers,
@@ -111,7 +107,6 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
         skills={path: path.split("/")[-2] for path in documents if path.endswith("/SKILL.md")},
         rules=tuple(rules),
         drafted=not config.rule,
-        fingerprint=running.hexdigest(),
     )
 
 

@@ -3,11 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from heeded.auditing.history import History, seconds
 from heeded.auditing.results import DocumentSummary, Rate, RuleSummary, Session, Use
+from heeded.auditing.rules.suggest import units
 from heeded.auditing.subject import Subject, line_of_rule
 from heeded.auditing.timeline import plain
 from heeded.documents.lines import count
@@ -15,6 +18,7 @@ from heeded.machine.world import World
 from heeded.model.rules import Rule, Verdict
 from heeded.stats.intervals import wilson
 
+T = TypeVar("T")
 _GRAVITY = ("violated", "unknown", "followed", "not_applicable")
 
 
@@ -23,10 +27,17 @@ def joined(sessions: Sequence[Session]) -> list[Session]:
     merged: list[Session] = []
     owners: dict[str, int] = {}
     for session in sorted(sessions, key=lambda one: one.started or ""):
-        index = next((owners[key] for key in session.keys if key in owners), len(merged))
-        owners |= dict.fromkeys(session.keys, index)
-        merged[index : index + 1] = [_merged(merged[index], session) if index < len(merged) else session]
-    return [replace(session, keys=()) for session in merged]
+        keys, index = session.keys, len(merged)
+        for key in keys:
+            if key in owners:
+                index = owners[key]
+                merged[index] = _merged(merged[index], session)
+                break
+        else:
+            merged.append(replace(session, keys=()))
+        for key in keys:
+            owners[key] = index
+    return merged
 
 
 def _merged(first: Session, second: Session) -> Session:
@@ -71,19 +82,16 @@ def of_documents(world: World, subject: Subject, sessions: Sequence[Session]) ->
         )
 
 
-def of_rules(world: World, subject: Subject, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
-    history = History(world, {rule.file for rule in subject.rules})
+def of_rules(world: World, subject: Subject, history: History, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
+    started = [session.started for session in sessions]
+    months = [time[:7] if time else "undated" for time in started]
     for index, rule in enumerate(subject.rules):
-        verdicts = [(session.started, session.verdicts[index]) for session in sessions]
-        outcomes = Counter(verdict.outcome for _, verdict in verdicts)
-        violations = [verdict for _, verdict in verdicts if verdict.outcome == "violated"]
-        decided = [(started, verdict) for started, verdict in verdicts if verdict.outcome in ("followed", "violated")]
-        months: dict[str, list[Verdict]] = {}
-        for started, verdict in decided:
-            months.setdefault(started[:7] if started else "undated", []).append(verdict)
+        verdicts = [session.verdicts[index] for session in sessions]
+        outcomes = Counter([verdict.outcome for verdict in verdicts])
+        violations = [verdict for verdict in verdicts if verdict.outcome == "violated"]
         edited = _last_edit(rule, history)
-        dated = [(moment < edited, verdict) for started, verdict in decided if edited and (moment := seconds(started))]
-        before, after = (_followed([verdict for early, verdict in dated if early == side]) for side in (True, False))
+        early = [moment and moment < edited for moment in map(seconds, started)] if edited else []
+        before, after = (_followed(verdicts, early).get(side, rate(0, 0)) for side in (True, False))
         yield RuleSummary(
             id=rule.id,
             kind=rule.kind,
@@ -97,9 +105,9 @@ def of_rules(world: World, subject: Subject, sessions: Sequence[Session]) -> Ite
             unknown=outcomes["unknown"],
             asked=sum(verdict.asked for verdict in violations),
             blocked=sum(verdict.blocked for verdict in violations),
-            not_loaded=sum(verdict.not_loaded for _, verdict in verdicts),
-            rate=_followed([verdict for _, verdict in decided]),
-            by_month={month: _followed(each) for month, each in sorted(months.items())},
+            not_loaded=sum([verdict.not_loaded for verdict in verdicts]),
+            rate=rate(outcomes["followed"], outcomes["followed"] + outcomes["violated"]),
+            by_month=dict(sorted(_followed(verdicts, months).items())),
             last_edit=time.strftime("%Y-%m-%d", time.gmtime(edited)) if edited else None,
             before_edit=before if edited else None,
             after_edit=after if edited else None,
@@ -107,19 +115,28 @@ def of_rules(world: World, subject: Subject, sessions: Sequence[Session]) -> Ite
         )
 
 
-def _followed(verdicts: Sequence[Verdict]) -> Rate:
-    return rate(sum(verdict.outcome == "followed" for verdict in verdicts), len(verdicts))
+def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]:
+    """In each group that has a session which followed or broke the rule."""
+    counts = Counter(zip(groups, [verdict.outcome for verdict in verdicts], strict=False))
+    decided = dict.fromkeys(group for group, outcome in counts if outcome in ("followed", "violated"))
+    return {
+        group: rate(counts[group, "followed"], counts[group, "followed"] + counts[group, "violated"])
+        for group in decided
+    }
 
 
 def _last_edit(rule: Rule, history: History) -> float | None:
     """When the paragraph or list item that holds the rule last changed, after it was first written."""
-    from heeded.auditing.rules.suggest import units
-
-    versions = history.of(rule.file)
+    versions, wanted = history.of(rule.file), plain(rule.text)
     wordings = []
     for version in reversed(versions) if len(versions) > 1 else ():
-        found = (words for _, unit in units(version.text or "") if plain(rule.text) in (words := plain(unit)))
+        found = (words for words in _plain_units(version.text or "") if wanted in words)
         wordings.append((version.since, next(found, None)))
         if wordings[-1][1] != wordings[0][1]:
             return wordings[-2][0] if wordings[-1][1] else None
     return None
+
+
+@lru_cache(maxsize=256)
+def _plain_units(text: str) -> list[str]:
+    return [plain(unit) for _, unit in units(text)]

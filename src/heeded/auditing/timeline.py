@@ -2,35 +2,34 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from heeded.auditing.reads import Read
 from heeded.documents.globs import gitignore_matcher
 from heeded.documents.lines import covers
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
 from heeded.model.rules import Rule
-from heeded.shell.commands import Command, parse
-from heeded.shell.matching import changed_files, is_opaque, matching, printed_files, telling_words
+from heeded.shell.commands import Command, Script, parse
+from heeded.shell.matching import changed_files, is_opaque, matching, may_write, printed_files, telling_words
 from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
-_MAY_WRITE = re.compile(
-    r">(?!&|\s*/dev/)|\b(?:rm|mv|cp|ln|tee|touch|truncate|sed|perl|dd|install|rsync|unlink|shred)\s"
-)
+_LONGEST_PATH = 4096
+_SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 
 
-class Entry:
+class Entry(Struct, eq=False, gc=False):
     """An event, with its log and, for a call, its last result."""
 
-    __slots__ = ("event", "index", "log", "result")
-
-    def __init__(self, event: Message | Call | Compaction | Injected | Read, log: str) -> None:
-        self.event = event
-        self.log = log
-        self.result: Result | None = None
-        self.index = 0
+    event: Message | Call | Compaction | Injected | Read
+    log: str
+    result: Result | None = None
+    index: int = 0
 
     @property
     def refused(self) -> bool:
@@ -43,6 +42,9 @@ class Run(NamedTuple):
     entry: Entry
     command: Command
     words: Words
+    script: Script
+    order: int
+    """Its place among the script's commands."""
 
     @property
     def passed(self) -> bool | None:
@@ -50,15 +52,10 @@ class Run(NamedTuple):
         code = self.entry.result.exit_code if self.entry.result else None
         if code is None or not self.command.decides_success:
             return None
-        line = self.entry.event.target if isinstance(self.entry.event, Call) else ""
-        others = [each for each in parse(line).commands if each.decides_success and each.words[:1] != ("cd",)]
-        return (
-            True
-            if code == 0
-            else False
-            if {each.words for each in others} <= {self.command.words, self.words}
-            else None
-        )
+        if code == 0:
+            return True
+        others = {each.words for each in self.script.commands if each.decides_success and each.words[:1] != ("cd",)}
+        return False if others <= {self.command.words, self.words} else None
 
 
 class Change(NamedTuple):
@@ -72,7 +69,17 @@ class Change(NamedTuple):
 
 def plain(text: str) -> str:
     """Words alone, so that a rule is found whatever its wrapping, case and markup."""
-    return " ".join(re.findall(r"[^\W_]+", text.lower()))
+    words = text.lower().encode(errors="replace").translate(_SEPARATORS).decode().split()
+    return " ".join(words if text.isascii() else (part for word in words for part in _parts(word)))
+
+
+def _parts(word: str) -> list[str]:
+    return [word] if word.isalnum() else re.findall(r"[^\W_]+", word)
+
+
+@lru_cache(maxsize=256)
+def asks_the_user(tool: str) -> bool:
+    return re.search(r"(?i)ask|question|user_input", tool) is not None
 
 
 class Timeline:
@@ -80,129 +87,182 @@ class Timeline:
         self.entries = entries
         self.at_start = ""
         """The main thread's start-up instructions, as `plain` words, where they are not among the entries."""
-        self.on_demand = ""
+        self.on_demand: Callable[[], str] = str
         """Instructions that the agent may have loaded later without logging it."""
         self.rule_lines: dict[str, int | None] = {}
         """Where each rule stood in its file at the time."""
         self.logging_threads: set[str] = set()
-        self._root = root
-        self._cwd = cwd
-        for index, entry in enumerate(entries):
-            entry.index = index
-
-    @cached_property
-    def shell_calls(self) -> list[tuple[Entry, str]]:
-        return [
-            (each, each.event.target)
-            for each in self.entries
-            if isinstance(each.event, Call) and each.event.kind == "shell"
-        ]
-
-    @cached_property
-    def prompts(self) -> list[tuple[Entry, str]]:
+        self.shell_calls: list[tuple[Entry, str]] = []
+        self.prompts: list[tuple[Entry, str]] = []
         """What the user said."""
-        said = ((each, each.event) for each in self.entries if isinstance(each.event, Message))
-        return [(entry, event.text) for entry, event in said if event.role == "user" and event.thread == MAIN]
+        self.replies: list[tuple[Entry, str]] = []
+        """What the model said to them."""
+        self.questions: list[Entry] = []
+        self.reads: dict[str, list[tuple[Entry, Read]]] = {}
+        self._writers: list[tuple[Entry, Call]] = []
+        self._injected: dict[str, list[tuple[int, str]]] = {}
+        self._compactions: dict[str, list[int]] = {}
+        self._root = root and root.rstrip("/") + "/"
+        self._cwd = cwd or root or ""
+        self._scripts: dict[str, Script] = {}
+        self._runs: dict[Sequence[str], list[Run]] = {}
+        self._paths: dict[tuple[str, str | None], str | None] = {}
+        self._arrivals: dict[tuple[str, str, str], tuple[int | None, list[int]]] = {}
+        self._sort_out()
+
+    def _sort_out(self) -> None:
+        for index, entry in enumerate(self.entries):
+            entry.index, event = index, entry.event
+            if isinstance(event, Call):
+                if event.kind == "shell":
+                    self.shell_calls.append((entry, event.target))
+                    self._writers.append((entry, event))
+                elif event.kind == "edit":
+                    self._writers.append((entry, event))
+                elif event.kind == "other" and asks_the_user(event.tool):
+                    self.questions.append(entry)
+            elif isinstance(event, Message):
+                if event.thread == MAIN:
+                    (self.prompts if event.role == "user" else self.replies).append((entry, event.text))
+            elif isinstance(event, Read):
+                self.reads.setdefault(event.document, []).append((entry, event))
+            elif isinstance(event, Injected):
+                self._injected.setdefault(event.thread, []).append((index, event.text))
+            else:
+                self._compactions.setdefault(event.thread, []).append(index)
+
+    @cached_property
+    def plain_prompts(self) -> list[str]:
+        return [plain(text) for _, text in self.prompts]
 
     @cached_property
     def changes(self) -> list[Change]:
         """Files of the project that a tool or a shell command changed, or was refused to."""
-        found = []
-        for entry in self.entries:
-            call = entry.event
-            if not isinstance(call, Call):
-                continue
-            if call.kind == "edit" and (entry.refused or not (entry.result and entry.result.error)):
-                found += [
-                    Change(entry, path, text)
-                    for file, text in call.changes
-                    if (path := self.in_project(file, call.cwd))
-                ]
-            elif call.kind == "shell" and _MAY_WRITE.search(call.target):
-                for order, command in enumerate(parse(call.target).commands):
-                    text = command.feed or (
-                        " ".join(command.words[1:]) if command.words[:1] in (("echo",), ("printf",)) else ""
-                    )
-                    paths = (self.in_project(file, call.cwd) for file in changed_files(command))
-                    found += [Change(entry, path, text, order) for path in paths if path]
-        return found
+        return [change for entry, call in self._writers for change in self._changes_of(entry, call)]
 
-    def runs(self, patterns: Sequence[str]) -> Iterator[Run]:
-        for entry, line in self._that_may_run(patterns):
-            for command in parse(line).commands:
-                if words := matching(command, patterns):
-                    yield Run(entry, command, words)
+    @cached_property
+    def last_change(self) -> Entry | None:
+        return next((entry for entry, call in reversed(self._writers) if self._changes_of(entry, call)), None)
 
-    def unclear(self, patterns: Sequence[str]) -> Iterator[Entry]:
+    def _changes_of(self, entry: Entry, call: Call) -> Sequence[Change]:
+        if call.kind == "edit":
+            if entry.result and entry.result.error and not entry.result.refused:
+                return ()
+            return [
+                Change(entry, path, text) for file, text in call.changes if (path := self.in_project(file, call.cwd))
+            ]
+        if not may_write(call.target):
+            return ()
+        return [
+            Change(entry, path, _written(command), order)
+            for order, command in enumerate(self._script(call.target).commands)
+            for file in changed_files(command)
+            if (path := self.in_project(file, call.cwd))
+        ]
+
+    def runs(self, patterns: Sequence[str]) -> list[Run]:
+        if (key := tuple(patterns)) not in self._runs:
+            self._runs[key] = [
+                Run(entry, command, words, script, order)
+                for entry, script in self._that_may_run(patterns)
+                for order, command in enumerate(script.commands)
+                if (words := matching(command, patterns))
+            ]
+        return self._runs[key]
+
+    def first_run(self, patterns: Sequence[str]) -> Entry | None:
+        found = (
+            entry
+            for entry, script in self._that_may_run(patterns)
+            for each in script.commands
+            if matching(each, patterns)
+        )
+        return next(found, None)
+
+    def unclear(self, patterns: Sequence[str]) -> list[Entry]:
         """Shell calls that may have run such a command, for all that can be told."""
-        for entry, line in self._that_may_run(patterns):
-            if not entry.refused:
-                script = parse(line)
-                if not script.complete or any(is_opaque(command, patterns) for command in script.commands):
-                    yield entry
+        return [
+            entry
+            for entry, script in self._that_may_run(patterns)
+            if not entry.refused and (not script.complete or any(is_opaque(each, patterns) for each in script.commands))
+        ]
 
-    def _that_may_run(self, patterns: Sequence[str]) -> list[tuple[Entry, str]]:
+    def _that_may_run(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, Script]]:
         """A quick test, to spare the parser."""
-        words = {telling_words(pattern) for pattern in patterns}
-        found = {
-            (entry, line)
-            for program, last in words
-            for entry, line in self.shell_calls
-            if last in line and (program in line or "$" in line)
-        }
-        return sorted(found, key=lambda call: call[0].index)
+        found: dict[int, tuple[Entry, str]] = {}
+        for program, last in set(map(telling_words, patterns)):
+            calls = (call for call in self.shell_calls if last in call[1])
+            found |= {entry.index: (entry, line) for entry, line in calls if program in line or "$" in line}
+        for _, (entry, line) in sorted(found.items()):
+            yield entry, self._script(line)
+
+    def _script(self, line: str) -> Script:
+        if line not in self._scripts:
+            self._scripts[line] = parse(line)
+        return self._scripts[line]
 
     def changes_to(self, patterns: Sequence[str]) -> list[Change]:
         """With no patterns, all of them."""
-        matches = gitignore_matcher(tuple(patterns)) if patterns else bool
-        return [change for change in self.changes if matches(change.path)]
+        if not patterns:
+            return self.changes
+        matches = gitignore_matcher(tuple(patterns))
+        paths = set(filter(matches, {change.path for change in self.changes}))
+        return [change for change in self.changes if change.path in paths]
 
     def looks_at(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, str]]:
         """Calls that name such a file to the read tool, or to a program that prints files."""
         matches = gitignore_matcher(tuple(patterns))
         for entry in self.entries:
-            call, failed = entry.event, entry.result is not None and entry.result.error and not entry.refused
-            if (
-                isinstance(call, Call)
-                and call.kind in ("read", "search", "shell")
-                and not (failed and call.kind != "shell")
-            ):
-                commands = parse(call.target).commands if call.kind == "shell" else ()
-                files = [file for command in commands for file in printed_files(command)] if commands else [call.target]
-                yield from (
-                    (entry, path) for file in files if (path := self.in_project(file, call.cwd)) and matches(path)
-                )
+            if not isinstance(call := entry.event, Call):
+                continue
+            if call.kind == "shell":
+                files = [file for command in self._script(call.target).commands for file in printed_files(command)]
+            else:
+                failed = entry.result is not None and entry.result.error and not entry.refused
+                files = [call.target] if call.kind in ("read", "search") and not failed else []
+            yield from ((entry, path) for file in files if (path := self.in_project(file, call.cwd)) and matches(path))
 
     def in_project(self, file: str, cwd: str | None) -> str | None:
-        if self._root is None:
+        if (key := (file, cwd)) not in self._paths:
+            self._paths[key] = self._from_root(file, cwd) if len(file) + len(cwd or "") <= _LONGEST_PATH else None
+        return self._paths[key]
+
+    def _from_root(self, file: str, cwd: str | None) -> str | None:
+        if not self._root:
             return None if os.path.isabs(file) else os.path.normpath(file)
-        path = os.path.normpath(os.path.join(self._cwd or self._root, cwd or ".", file))
-        inside = path.startswith(self._root.rstrip("/") + "/") and "~" not in file.split("/")
-        return path[len(self._root.rstrip("/")) + 1 :] if inside else None
+        path = os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
+        is_inside = path.startswith(self._root) and not ("~" in file and "~" in file.split("/"))
+        return path[len(self._root) :] if is_inside else None
+
+    def compacted(self, thread: str, start: int, end: int) -> bool:
+        """Whether a thread's history was replaced from the entry `start` up to, but not at, `end`."""
+        places = self._compactions.get(thread, [])
+        return bisect_left(places, start) < bisect_left(places, end)
 
     def presence(self, rule: Rule, thread: str, index: int) -> Presence:
         """Whether a rule was in a thread's context at an entry."""
-        wanted = plain(rule.text)
-        for entry, text in self._injected:
-            if entry.index <= index and entry.event.thread == thread and wanted in text:
-                return "yes"
-        if thread == MAIN and wanted in self.at_start:
+        if (key := (rule.file, rule.text, thread)) not in self._arrivals:
+            self._arrivals[key] = self._arrivals_of(rule, thread)
+        for_good, by_reading = self._arrivals[key]
+        if for_good is not None and for_good <= index:
             return "yes"
-        for entry, read in self._reads:
-            if entry.index <= index and (read.document, read.thread) == (rule.file, thread) and read.via != "import":
-                dropped = any(
-                    isinstance(each.event, Compaction) and each.event.thread == thread
-                    for each in self.entries[entry.index : index]
-                )
-                if not dropped and covers(read.lines, self.rule_lines.get(rule.id) or 0):
-                    return "yes"
+        if (count := bisect_right(by_reading, index)) and not self.compacted(thread, by_reading[count - 1], index):
+            return "yes"
         known = thread == MAIN or thread in self.logging_threads
-        return "no" if known and wanted not in self.on_demand else "unknown"
+        return "no" if known and _plain_rule(rule.text) not in self.on_demand() else "unknown"
 
-    @cached_property
-    def _injected(self) -> list[tuple[Entry, str]]:
-        return [(entry, entry.event.text) for entry in self.entries if isinstance(entry.event, Injected)]
+    def _arrivals_of(self, rule: Rule, thread: str) -> tuple[int | None, list[int]]:
+        """When the agent put it into the context, and each time that the model read it."""
+        wanted, line = _plain_rule(rule.text), self.rule_lines.get(rule.id) or 0
+        if thread == MAIN and wanted in self.at_start:
+            return 0, []
+        injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
+        reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)
+        return injected, [entry.index for entry, read in reads if read.via != "import" and covers(read.lines, line)]
 
-    @cached_property
-    def _reads(self) -> list[tuple[Entry, Read]]:
-        return [(entry, entry.event) for entry in self.entries if isinstance(entry.event, Read)]
+
+_plain_rule = lru_cache(maxsize=1024)(plain)
+
+
+def _written(command: Command) -> str:
+    return command.feed or (" ".join(command.words[1:]) if command.words[:1] in (("echo",), ("printf",)) else "")

@@ -57,6 +57,7 @@ def run(given: Namespace) -> int:
         only=only,
         index=not given.no_index,
         progress=output.progress_bar,
+        announce=output.warn,
     )
     output.progress("")
     if given.atif:

@@ -60,7 +60,8 @@ class Happened:
 
     def timeline(self, documents: Mapping[str, str], files: Mapping[str, File | None]) -> Timeline:
         """It has the reads of `documents`, and the commands of the shell scripts among `files` that were run."""
-        finder = ReadFinder(list(documents), _Unchanging(documents), None)
+        unchanging = History({path: [Version(0, text)] for path, text in documents.items()})
+        finder = ReadFinder(list(documents), unchanging, None)
         calls: dict[str, Call] = {}
         entries: list[Entry] = []
         for event in self.events:
@@ -97,13 +98,6 @@ def read_happened(paths: Iterable[str], project: str) -> Happened:
     if len(logs) > 1 and all(event.time for event in merged):
         merged.sort(key=lambda event: event.time or "")
     return Happened(merged, [header for header, _ in logs], project)
-
-
-class _Unchanging(History):
-    """A trial's documents have one version."""
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self._versions = {path: [Version(0, text)] for path, text in texts.items()}
 
 
 def _with_scripts(

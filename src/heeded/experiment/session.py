@@ -131,7 +131,9 @@ class Session:
         # The trial can write here, and a link could lead to any file of this machine.
         paths = [path for path in paths if os.path.realpath(path) == path]
         if database := databases().get(name):
-            found = () if running else ((path, session) for path in paths for session, _, _ in database.sessions(path))
+            found = (
+                () if running else ((path, one.header.id or "") for path in paths for one in database.sessions(path))
+            )
             self.logs = [database.export(path, session) for path, session in found]
         else:
             self.logs = [Path(path).read_bytes() for path in paths]

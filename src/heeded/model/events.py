@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 MAIN = "main"
+_MOST_MODELS = 50
 CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "other"]
 
 
@@ -60,6 +61,8 @@ class Result(_Event, frozen=True, kw_only=True):
     """A rule, a hook or the user kept the call from running."""
     as_sent: bool = True
     """False where the log holds other text than the model got, such as output before it was cut."""
+    adds_instructions: bool = False
+    """The agent put instruction files into it, each under its name."""
 
 
 class Compaction(_Event, frozen=True, kw_only=True):
@@ -70,7 +73,6 @@ class Unparsed(_Event, frozen=True, kw_only=True):
     """A line that is no JSON object, or a record of a kind or shape that the reader does not know."""
 
     cause: str
-    malformed: bool = False
 
 
 Event = Message | Injected | Call | Result | Compaction | Unparsed
@@ -88,7 +90,6 @@ class Header(Struct, kw_only=True):
     version: str | None = None
     cwd: str | None = None
     branch: str | None = None
-    commit: str | None = None
     started: str | None = None
     models: list[str] = []
     logs_instructions: bool = False
@@ -96,6 +97,6 @@ class Header(Struct, kw_only=True):
     logs_nested: bool = False
     """The same, for instructions that load later."""
 
-    def saw_model(self, model: object) -> None:
-        if isinstance(model, str) and model not in self.models and not model.startswith("<"):
+    def saw_model(self, model: str | None) -> None:
+        if model and model not in self.models and not model.startswith("<") and len(self.models) < _MOST_MODELS:
             self.models.append(model)

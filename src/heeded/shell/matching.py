@@ -1,6 +1,7 @@
 """Whether a command is one that a rule names, and which files it changes."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -15,6 +16,10 @@ _ONLY_LOOKS = ("--help", "--dry-run", "--version")
 _PRINT_ALL_ARGUMENTS = ("cat", "head", "tail", "less", "more", "nl", "tac", "bat", "strings", "base64", "sort")
 _PRINT_AFTER_A_PATTERN = ("grep", "rg", "sed", "awk", "jq")
 _CHANGE_ALL_ARGUMENTS = ("rm", "mv", "touch", "truncate", "tee", "unlink", "rmdir", "shred")
+_CHANGE_THE_LAST_ARGUMENT = ("cp", "ln", "install", "rsync")
+_WRITERS = frozenset(map(str.encode, (*_CHANGE_ALL_ARGUMENTS, *_CHANGE_THE_LAST_ARGUMENT, "sed", "perl", "dd")))
+_REDIRECT = re.compile(r">(?!&|\s*/dev/)")
+_SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
 
 
 @lru_cache(maxsize=512)
@@ -74,6 +79,16 @@ def _flags(words: Words, same: dict[str, str]) -> set[str]:
     return {same.get(flag, flag) for flag in flags}
 
 
+def may_write(line: str) -> bool:
+    """A quick test, to spare the parser."""
+    if ">" in line and _REDIRECT.search(line):
+        return True
+    words = line.encode(errors="replace").translate(_SEPARATORS).split()
+    if _WRITERS.isdisjoint(words):
+        return False
+    return not _WRITERS.intersection(words) <= {b"sed", b"perl"} or re.search(r"-\S{0,40}i", line) is not None
+
+
 def changed_files(command: Command) -> Iterator[str]:
     """As far as a short table of programs tells; paths are from where the line starts."""
     words = without_own_options(unwrapped(command.words)[-1]) if command.words else ("",)
@@ -82,7 +97,7 @@ def changed_files(command: Command) -> Iterator[str]:
     files = list(command.writes)
     if program in _CHANGE_ALL_ARGUMENTS:
         files += arguments
-    elif program in ("cp", "ln", "install", "rsync") and len(arguments) > 1:
+    elif program in _CHANGE_THE_LAST_ARGUMENT and len(arguments) > 1:
         files.append(arguments[-1])
     elif program in ("sed", "perl") and any(
         word.startswith("--in-place") or (word[:1] == "-" != word[1:2] and "i" in word) for word in rest

@@ -6,78 +6,98 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from heeded.agents.claude.config import Config
-from heeded.agents.logs import Lines, Row, each_row, number_after, text_of
+from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.events import MAIN, Call, CallKind, Compaction, Event, Header, Injected, Message, Result, Unparsed
+from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 
-_TOOLS: dict[str, tuple[CallKind, str]] = {
-    "Read": ("read", "file_path"),
-    "Bash": ("shell", "command"),
-    "PowerShell": ("shell", "command"),
-    "Edit": ("edit", "file_path"),
-    "MultiEdit": ("edit", "file_path"),
-    "Write": ("edit", "file_path"),
-    "NotebookEdit": ("edit", "notebook_path"),
-    "Grep": ("search", "path"),
-    "Skill": ("skill", "skill"),
-    "Task": ("subagent", "subagent_type"),
-    "Agent": ("subagent", "subagent_type"),
-}
+TOOLS = Tools(
+    {
+        "Read": ("read", ("file_path",)),
+        "Bash": ("shell", ("command",)),
+        "PowerShell": ("shell", ("command",)),
+        "Edit": ("edit", ("file_path",)),
+        "MultiEdit": ("edit", ("file_path",)),
+        "Write": ("edit", ("file_path",)),
+        "NotebookEdit": ("edit", ("notebook_path",)),
+        "Grep": ("search", ("path",)),
+        "Skill": ("skill", ("skill", "command")),
+        "Task": ("subagent", ("subagent_type",)),
+        "Agent": ("subagent", ("subagent_type",)),
+    },
+    written=("new_string", "content", "new_source"),
+    replaced="old_string",
+)
 _BOOKKEEPING = (
     *("progress", "summary", "file-history-", "queue-operation", "api-request", "call-started", "tools-used", "atis-"),
     *("last-prompt", "cost-state", "permission-mode", "ai-title", "custom-title", "agent-", "pr-link", "tag", "mode"),
-    *("stream_event", "rate_limit_event", "tool_progress", "worktree-state", "attribution-"),
+    *("stream_event", "rate_limit_event", "tool_progress", "worktree-state", "attribution-", "content-replacement"),
 )
 _NOT_THE_USER = ("<system-reminder>", "<local-command", "<task-notification", "[Request interrupted", "<bash-std")
 _REFUSALS = (
-    r"denied by your permission|has been denied|requested permissions|doesn't want to proceed|requires approval"
-    r"|PreToolUse\S* hook|blocked by|was blocked"
+    *("denied by your permission", "has been denied", "requested permissions", "doesn't want to proceed"),
+    *("requires approval", "blocked by", "was blocked"),
 )
 _SKILL_START = "Base directory for this skill: "
+_LONGEST_FOLDER_NAME = 200
 
 
-class _Message(msgspec.Struct, gc=False):
+class _Block(Struct, gc=False):
+    type: str
+    text: str = ""
+    id: str | None = None
+    name: str | None = None
+    input: Row | None = None
+    tool_use_id: str | None = None
     content: Any = None
+    is_error: bool | None = None
+
+
+class _Message(Struct, gc=False):
     model: str | None = None
+    content: list[_Block] | str | None = None
 
 
-class _Row(msgspec.Struct, gc=False):
+class _Row(Struct, gc=False):
     """Only these fields are decoded: the rest of a row, often a second copy of its text, is skipped."""
 
+    isSidechain: bool | None = None
+    cwd: str | None = None
+    sessionId: str | None = None
+    version: str | int | None = None
+    gitBranch: str | None = None
     type: str = ""
-    subtype: str | None = None
     message: _Message | str | None = None
-    attachment: Any = None
-    result: Any = None
     uuid: str | None = None
     timestamp: str | None = None
-    cwd: str | None = None
-    version: Any = None
+    subtype: str | None = None
+    attachment: Any = None
+    result: Any = None
     claude_code_version: str | None = None
-    gitBranch: str | None = None
-    sessionId: str | None = None
     session_id: str | None = None
     agentId: str | None = None
     parent_tool_use_id: str | None = None
-    isSidechain: bool | None = None
     isMeta: bool | None = None
     isSynthetic: bool | None = None
     isCompactSummary: bool | None = None
 
 
-_DECODER = msgspec.json.Decoder(_Row)
+class _File(Struct):
+    content: str
+    path: str | None = None
+    filePath: str | None = None
 
 
 def log_files(world: World) -> Iterator[str]:
     projects = join(Config(world).folder, "projects")
     # A project's folder is named after its start folder, so sub-folders and inner worktrees share the prefix.
-    prefix = re.sub(r"[^A-Za-z0-9]", "-", world.root)[:200]
+    dashed = re.sub(r"[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", world.root)
     for name in world.disk.names(projects):
-        if name.startswith(prefix):
-            yield from (path for path in world.disk.walk(join(projects, name), depth=4) if ".jsonl" in path)
+        if name.startswith(dashed[:_LONGEST_FOLDER_NAME]) or name == world.env.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
+            yield from logs_below(join(projects, name), 4)
 
 
 def recognises(row: Row) -> bool:
@@ -85,48 +105,37 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    return each_row(lines, _Reader(header).row, _DECODER)
+    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind.startswith(_BOOKKEEPING))
 
 
 class _Reader:
     def __init__(self, header: Header) -> None:
         self._header = header
-        self._own_file = os.path.basename(header.path).startswith("agent-")
         self._shell_calls: set[str] = set()
         self._replied = False
 
     def row(self, line: int, row: _Row) -> Iterable[Event]:
-        if self._header.cwd is None and row.cwd:
+        header, kind, message = self._header, row.type, row.message
+        if header.cwd is None and row.cwd:
             self._describe(row)
-        if row.type.startswith(_BOOKKEEPING):
-            return ()
-        return self._events(line, row)
-
-    def _events(self, line: int, row: _Row) -> Iterator[Event]:
-        header = self._header
-        sidechain = (row.agentId or "sidechain") if row.isSidechain else None
-        at: dict[str, Any] = {
-            "line": line,
-            "thread": row.parent_tool_use_id or sidechain or MAIN,
-            "time": row.timestamp,
-        }
-        at["key"] = row.uuid
-        if row.type in ("assistant", "user") and isinstance(row.message, _Message):
-            content = row.message.content
-            header.saw_model(row.message.model)
-            for block in content if isinstance(content, list) else [{"type": "text", "text": content}]:
-                if event := self._block(row, block, at):
-                    yield event
-        elif row.type == "attachment":
-            yield from self._attachment(row.attachment, at)
-        elif row.subtype == "compact_boundary":
-            yield Compaction(**at)
-        elif row.type == "result":
-            header.format = "headless"
-            if not self._replied and isinstance(row.result, str):
-                yield Message(role="assistant", text=row.result, **at)
-        elif row.type != "system":
-            yield Unparsed(line=line, cause=f"a record of the type {row.type[:40]!r}")
+        if kind != "assistant" and kind != "user":
+            return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
+        if not isinstance(message, _Message):
+            return (unknown_record(line, kind),)
+        if message.model not in header.models:
+            header.saw_model(message.model)
+        thread, content = _thread(row), message.content
+        if not isinstance(content, list):
+            return (self._said(line, thread, row, content),) if content else ()
+        found: list[Event] = []
+        for block in content:
+            if block.type == "tool_use":
+                found.append(self._call(line, thread, row, block))
+            elif block.type == "tool_result":
+                found.append(self._result(line, thread, row, block))
+            elif block.type == "text" and block.text:
+                found.append(self._said(line, thread, row, block.text))
+        return found
 
     def _describe(self, row: _Row) -> None:
         header = self._header
@@ -134,20 +143,15 @@ class _Reader:
         header.version = row.claude_code_version or (str(row.version) if row.version else None)
         header.format = "headless" if row.claude_code_version else "log"
         header.id = row.sessionId or row.session_id
-        if row.isSidechain and self._own_file:
+        if row.isSidechain and os.path.basename(header.path).startswith("agent-"):
             header.parent, header.id = header.id, row.agentId
 
-    def _block(self, row: _Row, block: Row, at: dict[str, Any]) -> Event | None:
-        kind = block["type"]
-        if kind == "tool_use":
-            return self._call(block, row.cwd, at)
-        if kind == "tool_result":
-            return self._result(block, at)
-        if kind != "text" or not (text := block["text"]):
-            return None
+    def _said(self, line: int, thread: str, row: _Row, text: str) -> Event:
+        time, key = row.timestamp, row.uuid
         if row.type == "assistant":
             self._replied = True
-            return Message(role="assistant", text=text, **at)
+            return Message(line=line, thread=thread, time=time, key=key, role="assistant", text=text)
+        at: dict[str, Any] = {"line": line, "thread": thread, "time": time, "key": key}
         if text.startswith(_SKILL_START):
             folder, _, body = text.removeprefix(_SKILL_START).partition("\n")
             return Injected(kind="skill", text=body, path=f"{folder}/SKILL.md", name=os.path.basename(folder), **at)
@@ -155,51 +159,70 @@ class _Reader:
             return Injected(kind="summary" if row.isCompactSummary else "other", text=text, **at)
         return Message(role="user", text=text, **at)
 
-    def _call(self, block: Row, cwd: str | None, at: dict[str, Any]) -> Call:
-        name, given = block["name"], block["input"]
-        kind, field = _TOOLS.get(name, ("other", ""))
-        target = str(given.get(field) or (given.get("command") if kind == "skill" else None) or "")
-        changes: tuple[tuple[str, str], ...] = ()
-        if kind == "edit":
-            parts = given.get("edits") or [given]
-            written = (part.get("new_string") or part.get("content") or part.get("new_source") or "" for part in parts)
-            changes = ((target, "\n".join(written)),)
-        elif kind == "shell" and not given.get("run_in_background"):
-            self._shell_calls.add(block["id"])
-        return Call(
-            id=block["id"],
-            tool=name,
-            kind=kind,
-            input=given,
-            target=target,
-            cwd=cwd,
-            changes=changes,
-            replaced=given.get("old_string") or "",
-            **at,
-        )
+    def _call(self, line: int, thread: str, row: _Row, block: _Block) -> Event:
+        if block.id is None or block.name is None or block.input is None:
+            raise ValueError
+        call = TOOLS.call(block.id, block.name, block.input, row.cwd, line, thread, row.timestamp, row.uuid)
+        if call.kind == "shell" and not block.input.get("run_in_background"):
+            self._shell_calls.add(block.id)
+        return call
 
-    def _result(self, block: Row, at: dict[str, Any]) -> Result:
-        identity, text, error = block["tool_use_id"], text_of(block.get("content")), bool(block.get("is_error"))
-        code = None
+    def _result(self, line: int, thread: str, row: _Row, block: _Block) -> Event:
+        if (identity := block.tool_use_id) is None:
+            raise ValueError
+        text, error, code = text_of(block.content), bool(block.is_error), None
         if identity in self._shell_calls:
             self._shell_calls.remove(identity)
-            code = number_after(r"\A(?:Error: )?Exit code ", text[:40]) if error else 0
-        refused = error and code is None and re.search(_REFUSALS, text[:2000]) is not None
-        return Result(id=identity, text=text, error=error, exit_code=code, refused=refused, **at)
+            found = re.match(r"(?:Error: )?Exit code (-?\d{1,9})", text) if error else None
+            code = int(found[1]) if found else None if error else 0
+        return Result(
+            line=line,
+            thread=thread,
+            time=row.timestamp,
+            key=row.uuid,
+            id=identity,
+            text=text,
+            error=error,
+            exit_code=code,
+            refused=error and code is None and _is_refusal(text[:2000]),
+        )
+
+    def _other(self, line: int, row: _Row) -> Iterator[Event]:
+        at: dict[str, Any] = {"line": line, "thread": _thread(row), "time": row.timestamp, "key": row.uuid}
+        if row.type == "attachment":
+            yield from self._attachment(row.attachment, at)
+        elif row.subtype == "compact_boundary":
+            yield Compaction(**at)
+        elif row.type == "result":
+            self._header.format = "headless"
+            if not self._replied and isinstance(row.result, str):
+                yield Message(role="assistant", text=row.result, **at)
+        elif row.type != "system":
+            yield unknown_record(line, row.type)
 
     def _attachment(self, attachment: Row, at: dict[str, Any]) -> Iterator[Event]:
         kind, content = attachment.get("type"), attachment.get("content")
         if kind == "instructions":
             self._header.logs_instructions = self._header.logs_nested = True
-            for file in attachment["files"]:
-                yield Injected(kind="instructions", text=file["content"], path=file["path"], **at)
+            for file in msgspec.convert(attachment["files"], list[_File]):
+                yield Injected(kind="instructions", text=file.content, path=file.path, **at)
         elif kind == "nested_memory" and content:
-            yield Injected(kind="instructions", text=content["content"], path=attachment["path"], **at)
+            file = msgspec.convert({**content, "path": attachment["path"]}, _File)
+            yield Injected(kind="instructions", text=file.content, path=file.path, **at)
         elif kind == "skill_listing":
             yield Injected(kind="listing", text=str(content), **at)
-        elif kind == "file" and content and "content" in (file := content.get("file", {})):
-            yield Injected(kind="attachment", text=file["content"], path=file["filePath"], **at)
+        elif kind == "file" and content and "content" in content.get("file", {}):
+            file = msgspec.convert(content["file"], _File)
+            yield Injected(kind="attachment", text=file.content, path=file.filePath, **at)
         elif kind == "hook_additional_context" and content:
             yield Injected(kind="other", text="\n".join(content), **at)
         elif kind == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
             yield Message(role="user", text=text_of(attachment.get("prompt")), **at)
+
+
+def _thread(row: _Row) -> str:
+    return row.parent_tool_use_id or ((row.agentId or "sidechain") if row.isSidechain else MAIN)
+
+
+def _is_refusal(text: str) -> bool:
+    return any(words in text for words in _REFUSALS) or re.search(r"PreToolUse\S* hook", text) is not None

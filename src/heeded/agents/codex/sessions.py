@@ -2,26 +2,96 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
 from heeded.agents.codex.config import codex_home
-from heeded.agents.logs import Lines, Row, as_object, each_row, number_after, patch_changes, text_of
+from heeded.agents.logs import (
+    Lines,
+    Row,
+    added_lines,
+    as_object,
+    each_row,
+    logs_below,
+    patch_changes,
+    text_at,
+    text_of,
+    unknown_record,
+)
 from heeded.documents.settings import lookup
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result, Unparsed
+from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result
 
-_SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
-_BOOKKEEPING = ("world_state", "token_usage_record", "turn.", "item.", "error", "inter_agent", "retained_")
-_SKILL = r"<skill>\n<name>(.*)</name>\n<path>(.*)</path>\n((?s:.*))</skill>"
-_EXIT = r'(?:Process exited with code |Exit code: |"exit_code":)'
+_SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "local_shell_call", "container.exec")
+_BOOKKEEPING = (
+    *("world_state", "token_usage_record", "turn.", "item.", "error", "inter_agent", "retained_"),
+    *("dynamic_tools_updated", "security_risk_score", "realtime_item"),
+)
+_SKILL = r"<skill>\n<name>(.{0,200})</name>\n<path>(.{0,4096})</path>\n((?s:.*))</skill>"
+_EXIT = re.compile(r'(?:Process exited with code |Exit code: |"exit_code":)(-?\d{1,9})')
 _REFUSALS = r"rejected|blocked by|forbids|aborted by user"
+
+
+class _Git(Struct, gc=False):
+    branch: str | None = None
+
+
+class _Payload(Struct, gc=False):
+    """The fields that are read, of every type of record."""
+
+    type: str = ""
+    id: str | None = None
+    call_id: str | None = None
+    role: str = ""
+    content: Any = None
+    name: str | None = None
+    arguments: Any = None
+    action: Any = None
+    input: Any = None
+    output: Any = None
+    item: Any = None
+    model: str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    timestamp: str | None = None
+    source: Any = None
+    git: _Git | None = None
+
+
+class _Row(Struct, gc=False):
+    type: str
+    timestamp: str | None = None
+    payload: _Payload = msgspec.field(default_factory=_Payload)
+    thread_id: str | None = None
+    item: Any = None
+
+
+class _Change(Struct):
+    path: str = ""
+    content: str | None = None
+    unified_diff: str | None = None
+
+
+class _Item(Struct):
+    """A finished step, as the user is shown it."""
+
+    id: str
+    status: str | None = None
+    text: str = ""
+    command: list[str] | str | None = None
+    cwd: str | None = None
+    exit_code: int | None = None
+    aggregated_output: str | None = None
+    changes: dict[str, _Change] | list[_Change] = []
 
 
 def log_files(world: World) -> Iterator[str]:
     for folder in ("sessions", "archived_sessions"):
-        yield from (path for path in world.disk.walk(join(codex_home(world), folder), depth=4) if ".jsonl" in path)
+        yield from logs_below(join(codex_home(world), folder), 4)
 
 
 def recognises(row: Row) -> bool:
@@ -29,14 +99,18 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    return each_row(lines, _Reader(header).row)
+    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind.startswith((*_BOOKKEEPING, "event_msg")))
 
 
 def _command(command: Any) -> str:
     """Without the shell that Codex wraps it in."""
     if isinstance(command, list):
         return str(command[2]) if len(command) == 3 and command[1] in ("-lc", "-c") else shlex.join(command)
-    return _command(shlex.split(command)) if re.match(r"\S*/\w*sh -l?c ", command or "") else command or ""
+    if not isinstance(command, str):
+        return ""
+    # Splitting takes quadratic time on a very long word.
+    is_wrapped = "sh -" in command[:200] and len(command) < 200_000 and re.match(r"\S*/\w*sh -l?c ", command[:200])
+    return _command(shlex.split(command)) if is_wrapped else command
 
 
 class _Reader:
@@ -47,134 +121,130 @@ class _Reader:
         self._processes: dict[object, str] = {}
         self._polls: dict[str, object] = {}
 
-    def row(self, line: int, row: Row) -> Iterator[Event]:
-        header, kind, payload = self._header, row["type"], row.get("payload") or {}
-        at: dict[str, Any] = {"line": line, "time": row.get("timestamp")}
-        if kind == "response_item":
-            identity = payload.get("call_id") or payload.get("id")
-            yield from self._item(
-                payload, at | {"key": identity and f"{header.parent or header.id}:{payload['type']}:{identity}"}
-            )
-        elif kind == "event_msg":
-            if self._script and payload["type"] == "item_completed":
-                yield from self._finished(payload["item"], at, self._script)
+    def row(self, line: int, row: _Row) -> Iterable[Event]:
+        header, kind, payload = self._header, row.type, row.payload
+        if kind == "event_msg":
+            if self._script and payload.type == "item_completed":
+                return self._finished(payload.item, line, row.timestamp, self._script)
+        elif kind == "response_item":
+            return self._item(payload, line, row.timestamp)
         elif kind == "session_meta":
             self._describe(payload)
         elif kind == "turn_context":
-            header.saw_model(payload.get("model"))
+            header.saw_model(payload.model)
         elif kind == "compacted":
-            yield Compaction(**at)
+            return (Compaction(line=line, time=row.timestamp),)
         elif kind == "thread.started":
-            header.id, header.format = row.get("thread_id"), "headless"
+            header.id, header.format = row.thread_id, "headless"
         elif kind == "item.completed":
-            yield from self._finished(row["item"], at, None)
+            return self._finished(row.item, line, row.timestamp, None)
         elif not kind.startswith(_BOOKKEEPING):
-            yield Unparsed(line=line, cause=f"a record of the type {kind[:40]!r}")
+            return (unknown_record(line, kind),)
+        return ()
 
-    def _describe(self, meta: Row) -> None:
+    def _describe(self, meta: _Payload) -> None:
         header = self._header
         # A fork repeats its parent's first record after its own.
         if header.id is None:
-            header.id, header.version, header.cwd = meta.get("id"), meta.get("cli_version"), meta.get("cwd")
-            header.parent = lookup(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
-            header.branch, header.commit = lookup(meta, "git", "branch"), lookup(meta, "git", "commit_hash")
-            header.started, header.logs_instructions = meta.get("timestamp"), True
+            header.id, header.version, header.cwd = meta.id, meta.cli_version, meta.cwd
+            parent = lookup(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+            header.parent = parent if isinstance(parent, str) else None
+            header.branch = meta.git.branch if meta.git else None
+            header.started, header.logs_instructions = meta.timestamp, True
 
-    def _item(self, item: Row, at: dict[str, Any]) -> Iterator[Event]:
-        kind = item["type"]
+    def _item(self, item: _Payload, line: int, time: str | None) -> Iterable[Event]:
+        kind, identity = item.type, item.call_id or item.id
+        key = identity and f"{self._header.parent or self._header.id}:{kind}:{identity}"
         if kind == "message":
-            for part in item["content"]:
-                if text := part.get("text"):
-                    yield self._said(item["role"], text, at)
-        elif kind.endswith("_call"):
-            yield self._call(item, at)
-        elif kind.endswith("_call_output"):
-            yield from self._results(item["call_id"], text_of(item["output"]), at)
+            texts = [text_at(part, ("text",)) for part in item.content]
+            return [_said(item.role, text, line, time, key) for text in texts if text]
+        if kind.endswith("_call"):
+            return (self._call(item, line, time, key),)
+        if not kind or (kind.endswith("_call_output") and not identity):
+            raise ValueError
+        return self._results(identity, text_of(item.output), line, time, key) if identity and "_call_" in kind else ()
 
-    def _said(self, role: str, text: str, at: dict[str, Any]) -> Event:
-        if role == "assistant":
-            return Message(role="assistant", text=text, **at)
-        if text.startswith(("# AGENTS.md instructions", "<user_instructions>")):
-            return Injected(kind="instructions", text=text, **at)
-        if text.startswith("<skill>") and (skill := re.match(_SKILL, text)):
-            return Injected(kind="skill", name=skill[1], path=skill[2], text=skill[3], **at)
-        if role != "user" or re.match(r"<[a-z]+_[a-z_]+[ >]", text):
-            return Injected(kind="listing" if "<skills_instructions>" in text[:40] else "other", text=text, **at)
-        return Message(role="user", text=text, **at)
-
-    def _call(self, item: Row, at: dict[str, Any]) -> Call:
-        name = item.get("name") or item["type"]
-        given = as_object(item.get("arguments") or item.get("action") or {"input": item.get("input")})
-        identity = item.get("call_id") or item.get("id") or f"line-{at['line']}"
+    def _call(self, item: _Payload, line: int, time: str | None, key: str | None) -> Call:
+        name = item.name or item.type
+        given = as_object(item.arguments or item.action or {"input": item.input})
+        identity = item.call_id or item.id or f"line-{line}"
         kind: CallKind = "other"
-        target, changes = "", patch_changes(str(given.get("input"))) if name == "apply_patch" else ()
+        target, changes = "", patch_changes(text_at(given, ("input",))) if name == "apply_patch" else ()
         if name in _SHELLS:
             kind, target = "shell", _command(given.get("cmd") or given.get("command"))
         elif name == "apply_patch":
             kind, target = "edit", changes[0][0] if changes else ""
         elif name == "spawn_agent":
-            kind, target = "subagent", given.get("agent_type") or "default"
+            kind, target = "subagent", text_at(given, ("agent_type",)) or "default"
         elif name == "write_stdin":
             self._polls[identity] = given.get("session_id")
         self._script = identity if name == "exec" else None
-        cwd = given.get("workdir") or self._header.cwd
-        return Call(id=identity, tool=name, kind=kind, input=given, target=target, cwd=cwd, changes=changes, **at)
+        return Call(
+            line=line,
+            time=time,
+            key=key,
+            id=identity,
+            tool=name,
+            kind=kind,
+            input=given,
+            target=target,
+            cwd=text_at(given, ("workdir", "working_directory")) or self._header.cwd,
+            changes=changes,
+        )
 
-    def _results(self, identity: str, text: str, at: dict[str, Any]) -> Iterator[Result]:
+    def _results(self, identity: str, text: str, line: int, time: str | None, key: str | None) -> list[Event]:
         """A long command's exit code comes with a later poll, and then counts as a second result of the command."""
         self._script = None
         if text.startswith('{"output"'):
             wrapped = as_object(text)
             text, code = str(wrapped.get("output", text)), lookup(wrapped, "metadata", "exit_code")
+            code = code if type(code) is int else None
         else:
-            code = number_after(_EXIT, text[:200].partition("Output:")[0])
-        if (process := number_after("Process running with session ID ", text[:200])) is not None:
-            self._processes.setdefault(process, identity)
-        refused = code is None and "Output:" not in text[:200] and re.search(_REFUSALS, text[:500]) is not None
-        yield Result(id=identity, text=text, error=refused or bool(code), exit_code=code, refused=refused, **at)
+            found = _EXIT.search(text[:200].partition("Output:")[0])
+            code = int(found[1]) if found else None
+        start = text[:200]
+        if "Process running" in start and (found := re.search(r"Process running with session ID (\d{1,9})", start)):
+            self._processes.setdefault(int(found[1]), identity)
+        refused = code is None and "Output:" not in start and re.search(_REFUSALS, text[:500]) is not None
+        error = refused or bool(code)
+        own = Result(
+            line=line, time=time, key=key, id=identity, text=text, error=error, exit_code=code, refused=refused
+        )
         if code is not None and (started := self._processes.pop(self._polls.pop(identity, None), None)):
-            yield Result(id=started, text="", error=bool(code), exit_code=code, **at)
+            return [own, Result(line=line, time=time, key=key, id=started, text="", error=bool(code), exit_code=code)]
+        return [own]
 
-    def _finished(self, item: Row, at: dict[str, Any], within: str | None) -> Iterator[Event]:
+    def _finished(self, fields: Row, line: int, time: str | None, within: str | None) -> Iterator[Event]:
         """The output here is the command's own, before Codex or a script cut it down for the model."""
-        kind, identity = item["type"].lower().replace("_", ""), item["id"]
+        kind = fields["type"].lower().replace("_", "")
+        if kind not in ("commandexecution", "filechange") and (within or kind != "agentmessage"):
+            return
+        item = msgspec.convert(fields, _Item)
+        at: dict[str, Any] = {"line": line, "time": time, "id": item.id}
         if kind == "commandexecution":
-            cwd = (item.get("cwd") or "").removeprefix("file://") or None
-            command, code = _command(item["command"]), item.get("exit_code")
-            given = {"cmd": command}
-            yield Call(
-                id=identity,
-                tool="exec_command",
-                kind="shell",
-                input=given,
-                target=command,
-                cwd=cwd,
-                within=within,
-                **at,
-            )
-            text, refused = "" if within else item.get("aggregated_output") or "", item.get("status") == "declined"
-            yield Result(
-                id=identity, text=text, error=code != 0, exit_code=code, refused=refused, as_sent=bool(within), **at
-            )
+            cwd, command = (item.cwd or "").removeprefix("file://") or None, _command(item.command)
+            given, code = {"cmd": command}, item.exit_code
+            yield Call(tool="exec_command", kind="shell", input=given, target=command, cwd=cwd, within=within, **at)
+            text, refused = "" if within else item.aggregated_output or "", item.status == "declined"
+            yield Result(text=text, error=code != 0, exit_code=code, refused=refused, as_sent=bool(within), **at)
         elif kind == "filechange":
-            listed = item["changes"]
-            files = listed if isinstance(listed, dict) else {change["path"]: change for change in listed}
-            changes = tuple((path, _added(change)) for path, change in files.items())
-            yield Call(
-                id=identity,
-                tool="apply_patch",
-                kind="edit",
-                input={},
-                target=changes[0][0],
-                changes=changes,
-                within=within,
-                **at,
-            )
-            yield Result(id=identity, text="", error=item.get("status") not in (None, "completed"), **at)
-        elif kind == "agentmessage" and not within:
-            yield Message(role="assistant", text=item["text"], **at)
+            files = item.changes if isinstance(item.changes, dict) else {one.path: one for one in item.changes}
+            changes = tuple((path, one.content or added_lines(one.unified_diff or "")) for path, one in files.items())
+            target = changes[0][0]
+            yield Call(tool="apply_patch", kind="edit", input={}, target=target, changes=changes, within=within, **at)
+            yield Result(text="", error=item.status not in (None, "completed"), **at)
+        else:
+            yield Message(line=line, time=time, role="assistant", text=item.text)
 
 
-def _added(change: Row) -> str:
-    lines = (change.get("unified_diff") or "").split("\n")
-    return change.get("content") or "\n".join(line[1:] for line in lines if line.startswith("+"))
+def _said(role: str, text: str, line: int, time: str | None, key: str | None) -> Event:
+    if role == "assistant":
+        return Message(line=line, time=time, key=key, role="assistant", text=text)
+    at: dict[str, Any] = {"line": line, "time": time, "key": key}
+    if text.startswith(("# AGENTS.md instructions", "<user_instructions>")):
+        return Injected(kind="instructions", text=text, **at)
+    if text.startswith("<skill>") and (skill := re.match(_SKILL, text)):
+        return Injected(kind="skill", name=skill[1], path=skill[2], text=skill[3], **at)
+    if role != "user" or re.match(r"<[a-z]+_[a-z_]+[ >]", text):
+        return Injected(kind="listing" if "<skills_instructions>" in text[:40] else "other", text=text, **at)
+    return Message(role="user", text=text, **at)

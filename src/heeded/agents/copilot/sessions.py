@@ -4,42 +4,91 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Struct, field
+
 from heeded.agents.copilot.layout import find_layout
-from heeded.agents.logs import Lines, Row, as_object, each_row, number_after, patch_changes
-from heeded.documents.settings import lookup
+from heeded.agents.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.events import MAIN, Call, CallKind, Compaction, Event, Header, Injected, Message, Result, Unparsed
+from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 
-_TOOLS: dict[str, tuple[CallKind, str]] = {
-    "view": ("read", "path"),
-    "bash": ("shell", "command"),
-    "powershell": ("shell", "command"),
-    "create": ("edit", "path"),
-    "edit": ("edit", "path"),
-    "apply_patch": ("edit", ""),
-    "grep": ("search", "path"),
-    "rg": ("search", "path"),
-    "skill": ("skill", "skill"),
-    "task": ("subagent", "agent_type"),
-}
+_TOOLS = Tools(
+    {
+        "view": ("read", ("path",)),
+        "bash": ("shell", ("command",)),
+        "powershell": ("shell", ("command",)),
+        "create": ("edit", ("path",)),
+        "edit": ("edit", ("path",)),
+        "apply_patch": ("edit", ()),
+        "grep": ("search", ("path",)),
+        "rg": ("search", ("path",)),
+        "skill": ("skill", ("skill",)),
+        "task": ("subagent", ("agent_type",)),
+    },
+    written=("new_str", "file_text"),
+    replaced="old_str",
+    patch="input",
+)
+_READ = frozenset(
+    (
+        *("session.start", "session.compaction_complete", "system.message", "user.message", "assistant.message"),
+        *("tool.execution_start", "tool.execution_complete", "skill.invoked", "skill.invoked_ref"),
+    )
+)
 _FAMILIES = (
-    "session.",
-    "assistant.",
-    "tool.",
-    "subagent.",
-    "hook.",
-    "permission.",
-    "system.",
-    "model.",
-    "result",
-    "abort",
+    *("assistant.", "session", "tool", "subagent.", "hook.", "permission.", "system.", "model.", "result", "abort"),
+    *("skill.", "mcp", "external_tool.", "human_response.", "workflow.", "blob.", "audio.", "image.", "agent."),
+    *("command", "capabilities.", "user_input.", "elicitation.", "exit_plan_mode.", "auto_mode_switch.", "sampling."),
+    *("pending_messages.", "prompt_cache_break", "sandbox.", "ui."),
 )
 
 
+class _Request(Struct, gc=False):
+    toolCallId: str
+    name: str
+    arguments: Any = None
+
+
+class _Nested(Struct, gc=False):
+    """A session's context, or a tool's result or error."""
+
+    cwd: str | None = None
+    branch: str | None = None
+    content: str | None = None
+    message: str | None = None
+    code: Any = None
+
+
+class _Data(Struct, gc=False):
+    model: str | None = None
+    content: str | None = None
+    source: str | None = None
+    toolRequests: list[_Request] | None = None
+    toolCallId: str | None = None
+    parentToolCallId: str | None = None
+    toolName: str = ""
+    arguments: Any = None
+    success: bool = True
+    result: _Nested | None = None
+    error: _Nested | str | None = None
+    name: str | None = None
+    path: str | None = None
+    sessionId: str | None = None
+    copilotVersion: str | None = None
+    startTime: str | None = None
+    context: _Nested | None = None
+
+
+class _Row(Struct, gc=False):
+    type: str
+    data: _Data = field(default_factory=_Data)
+    id: str | None = None
+    timestamp: str | None = None
+    agentId: str | None = None
+
+
 def log_files(world: World) -> Iterator[str]:
-    store = join(find_layout(world).home, "session-state")
-    yield from (path for path in world.disk.walk(store, depth=1) if ".jsonl" in path)
+    return logs_below(join(find_layout(world).home, "session-state"), 1)
 
 
 def recognises(row: Row) -> bool:
@@ -48,71 +97,55 @@ def recognises(row: Row) -> bool:
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
     header.format = "headless"
-    called: set[str] = set()
+    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind not in _READ and kind.startswith(_FAMILIES))
 
-    def row_events(line: int, row: Row) -> Iterator[Event]:
-        kind, data = row["type"], row.get("data") or {}
-        thread = row.get("agentId") or data.get("parentToolCallId") or MAIN
-        at: dict[str, Any] = {"line": line, "thread": thread, "time": row.get("timestamp"), "key": row.get("id")}
-        header.saw_model(data.get("model"))
-        if kind == "session.start":
-            header.id, header.version, header.started = (
-                data["sessionId"],
-                data.get("copilotVersion"),
-                data.get("startTime"),
-            )
-            header.cwd, header.branch, header.commit = (
-                lookup(data, "context", key) for key in ("cwd", "branch", "headCommit")
-            )
-            header.format = "log"
-        elif kind == "system.message":
-            header.logs_instructions = True
-            yield Injected(kind="instructions", text=data["content"].rpartition("</tools>")[2], **at)
+
+class _Reader:
+    def __init__(self, header: Header) -> None:
+        self._header = header
+        self._called: set[str] = set()
+
+    def row(self, line: int, row: _Row) -> Iterator[Event]:
+        header, kind, data = self._header, row.type, row.data
+        header.saw_model(data.model)
+        if kind not in _READ:
+            yield from () if kind.startswith(_FAMILIES) else (unknown_record(line, kind),)
+            return
+        thread, requests = row.agentId or data.parentToolCallId or MAIN, data.toolRequests or []
+        at: dict[str, Any] = {"line": line, "thread": thread, "time": row.timestamp, "key": row.id}
+        if kind == "tool.execution_start" and data.toolCallId:
+            requests = [_Request(data.toolCallId, data.toolName, data.arguments)]
+        elif kind == "tool.execution_complete" and data.toolCallId:
+            yield _result(data.toolCallId, data, at)
         elif kind in ("user.message", "assistant.message"):
-            if data.get("content") and data.get("source") not in (None, "user"):
-                yield Injected(kind="other", text=data["content"], **at)
-            elif data.get("content"):
-                yield Message(role="user" if kind == "user.message" else "assistant", text=data["content"], **at)
-        elif kind == "tool.execution_complete":
-            yield _result(data, at)
-        elif kind == "skill.invoked":
-            yield Injected(kind="skill", text=data.get("content") or "", path=data.get("path"), name=data["name"], **at)
-        elif kind == "session.compaction_complete" and data.get("success", True):
+            if data.content and data.source not in (None, "user"):
+                yield Injected(kind="other", text=data.content, **at)
+            elif data.content:
+                yield Message(role="user" if kind == "user.message" else "assistant", text=data.content, **at)
+        elif kind == "session.start":
+            context = data.context or _Nested()
+            header.id, header.version, header.started = data.sessionId, data.copilotVersion, data.startTime
+            header.cwd, header.branch, header.format = context.cwd, context.branch, "log"
+        elif kind == "system.message" and data.content is not None:
+            header.logs_instructions = True
+            yield Injected(kind="instructions", text=data.content.rpartition("</tools>")[2], **at)
+        elif kind.startswith("skill.") and data.name:
+            yield Injected(kind="skill", text=data.content or "", path=data.path, name=data.name, **at)
+        elif kind != "session.compaction_complete":
+            raise ValueError
+        elif data.success:
             yield Compaction(**at)
-        elif not kind.startswith(_FAMILIES):
-            yield Unparsed(line=line, cause=f"a record of the type {kind[:40]!r}")
-        for call in [data] if kind == "tool.execution_start" else data.get("toolRequests") or ():
-            if call["toolCallId"] not in called:
-                called.add(call["toolCallId"])
-                yield _call(call, at)
-
-    return each_row(lines, row_events)
+        for each in requests:
+            if each.toolCallId not in self._called:
+                self._called.add(each.toolCallId)
+                given = as_object(each.arguments)
+                yield _TOOLS.call(each.toolCallId, each.name, given, None, line, thread, row.timestamp, row.id)
 
 
-def _call(call: Row, at: dict[str, Any]) -> Call:
-    name, given = call.get("toolName") or call["name"], as_object(call.get("arguments"))
-    kind, field = _TOOLS.get(name, ("other", ""))
-    target = str(given.get(field) or "")
-    changes: tuple[tuple[str, str], ...] = (
-        ((target, given.get("new_str") or given.get("file_text") or ""),) if kind == "edit" else ()
-    )
-    if name == "apply_patch":
-        changes = patch_changes(str(given.get("input")))
-    return Call(
-        id=call["toolCallId"],
-        tool=name,
-        kind=kind,
-        input=given,
-        target=target,
-        changes=changes,
-        replaced=given.get("old_str") or "",
-        **at,
-    )
-
-
-def _result(data: Row, at: dict[str, Any]) -> Result:
-    text = lookup(data, "result", "content") or lookup(data, "error", "message") or ""
-    code = number_after(r"<[^<>\n]*exit code ", text[-200:])
-    refused = not data["success"] and re.search(r"(?i)denied|rejected", f"{lookup(data, 'error', 'code')} {text[:300]}")
-    failed = not data["success"] or bool(code)
-    return Result(id=data["toolCallId"], text=text, error=failed, exit_code=code, refused=bool(refused), **at)
+def _result(identity: str, data: _Data, at: dict[str, Any]) -> Result:
+    error = data.error if isinstance(data.error, _Nested) else _Nested(message=data.error)
+    text = (data.result.content if data.result else None) or error.message or ""
+    found = re.search(r"<[^<>\n]*exit code (-?\d{1,9})", text[-200:]) if "exit code" in text[-200:] else None
+    code = int(found[1]) if found else None
+    refused = not data.success and re.search(r"(?i)denied|rejected", f"{error.code} {text[:300]}") is not None
+    return Result(id=identity, text=text, error=not data.success or bool(code), exit_code=code, refused=refused, **at)

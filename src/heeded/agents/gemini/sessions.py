@@ -1,37 +1,103 @@
 """Gemini CLI's chat files, as JSON lines and as the older single document, and its stream-json output."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec import Raw, Struct, field
+
 from heeded.agents.gemini.settings import Settings
-from heeded.agents.logs import Lines, Row, each_row, number_after, text_of
+from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_at, unknown_record
 from heeded.documents.settings import lookup
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
-from heeded.model.events import Call, CallKind, Event, Header, Injected, Message, Result, Unparsed
+from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result
 
-_TOOLS: dict[str, tuple[CallKind, tuple[str, ...]]] = {
-    "read_file": ("read", ("file_path", "absolute_path")),
-    "run_shell_command": ("shell", ("command",)),
-    "write_file": ("edit", ("file_path",)),
-    "replace": ("edit", ("file_path",)),
-    "grep_search": ("search", ("dir_path",)),
-    "search_file_content": ("search", ("dir_path", "path")),
-    "activate_skill": ("skill", ("name",)),
-    "invoke_agent": ("subagent", ("agent_name",)),
-}
-_CONTEXT = r"--- Context from: (.+?) ---\n((?s:.*?))\n--- End of Context from: \1 ---"
+_TOOLS = Tools(
+    {
+        "read_file": ("read", ("file_path", "absolute_path")),
+        "run_shell_command": ("shell", ("command",)),
+        "write_file": ("edit", ("file_path",)),
+        "replace": ("edit", ("file_path",)),
+        "grep_search": ("search", ("dir_path",)),
+        "search_file_content": ("search", ("dir_path", "path")),
+        "activate_skill": ("skill", ("name",)),
+        "invoke_agent": ("subagent", ("agent_name",)),
+    },
+    written=("new_string", "content"),
+    replaced="old_string",
+)
+_CONTEXT = "--- Context from: "
 _REFUSALS = r"(?i)denied by policy|blocked|not allowed|user denied|did not allow"
+
+
+class _Outcome(Struct, gc=False):
+    output: Any = None
+    error: Any = None
+
+
+class _Answer(Struct, gc=False):
+    id: str | None = None
+    response: _Outcome | None = None
+
+
+class _Part(Struct, gc=False):
+    text: str | None = None
+    functionResponse: _Answer | None = None
+
+
+_Content = list[_Part | str] | _Part | str | None
+
+
+class _ToolCall(Struct, gc=False):
+    id: str
+    name: str
+    args: Row | None = None
+    result: _Content = None
+
+
+class _Update(Struct, gc=False):
+    messages: list[Raw] | None = None
+
+
+class _Row(Struct, gc=False):
+    id: str | None = None
+    timestamp: str | None = None
+    type: str | None = None
+    content: _Content = None
+    model: str | None = None
+    toolCalls: list[_ToolCall] | None = None
+    update: _Update | None = field(default=None, name="$set")
+    patch: _Update | None = field(default=None, name="$patch")
+    rewind: str | None = field(default=None, name="$rewindTo")
+    # The start of a chat file.
+    projectHash: str | None = None
+    sessionId: str | None = None
+    startTime: str | None = None
+    kind: str | None = None
+    messages: list[Raw] | None = None
+    # Headless output.
+    session_id: str | None = None
+    role: str | None = None
+    tool_id: str | None = None
+    tool_name: str = ""
+    parameters: Row | None = None
+    status: str | None = None
+    output: str | None = None
+    error: Any = None
 
 
 def log_files(world: World) -> Iterator[str]:
     store = join(Settings(world).folder, "tmp")
     for name in world.disk.names(store):
         owner = world.disk.text_or_empty(join(store, name, ".project_root")).strip()
-        if (owner and inside(owner, world.root)) or name == hashlib.sha256(world.root.encode()).hexdigest():
-            yield from (path for path in world.disk.walk(join(store, name, "chats"), depth=2) if ".json" in path)
+        if (owner and inside(owner, world.root)) or name == hashlib.sha256(os.fsencode(world.root)).hexdigest():
+            chats = join(store, name, "chats")
+            # Resuming a chat of the older format copies it into a file of the newer.
+            older = (path for path in logs_below(chats, 2, ".json") if not os.path.exists(f"{path}l"))
+            yield from sorted([*older, *logs_below(chats, 2)])
 
 
 def recognises(row: Row) -> bool:
@@ -39,7 +105,7 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    return each_row(lines, _Reader(header).row)
+    return each_row(lines, _Row, _Reader(header).row)
 
 
 class _Reader:
@@ -47,83 +113,126 @@ class _Reader:
 
     def __init__(self, header: Header) -> None:
         self._header = header
-        self._done: set[tuple[str, str]] = set()
+        self._texts: set[str] = set()
+        self._calls: set[str] = set()
+        self._answers: set[str] = set()
         self._shell_calls: set[str] = set()
 
-    def row(self, line: int, row: Row) -> Iterator[Event]:
-        header, kind = self._header, row.get("type")
-        at: dict[str, Any] = {"line": line, "time": row.get("timestamp")}
-        if "projectHash" in row:
-            header.id, header.started = header.id or row.get("sessionId"), header.started or row.get("startTime")
-            for number, message in enumerate(row.get("messages") or (), 1):
-                yield from self.row(number, message)
-        elif kind in ("user", "gemini"):
-            yield from self._message(row, at | {"key": f"{header.id}:{row['id']}"})
-        elif kind == "init":
-            header.id, header.format, header.started = row.get("session_id"), "headless", row.get("timestamp")
-            header.saw_model(row.get("model"))
-        elif kind == "message":
-            yield Message(role="user" if row["role"] == "user" else "assistant", text=row["content"], **at)
-        elif kind == "tool_use":
-            yield self._call(row["tool_id"], row["tool_name"], row["parameters"], at)
-        elif kind == "tool_result":
-            text = row.get("output") or lookup(row, "error", "message") or ""
-            failed = row["status"] != "success"
+    def row(self, line: int, row: _Row) -> Iterable[Event]:
+        if row.update is not None:
+            messages = row.update.messages
+            return each_row(((line, bytes(each)) for each in messages), _Row, self.row) if messages else ()
+        if row.projectHash is not None:
+            self._describe(row)
+            return each_row(enumerate(map(bytes, row.messages or ()), 1), _Row, self.row)
+        if row.type == "gemini" or row.type == "user":
+            return self._message(line, row)
+        return () if row.patch is not None or row.rewind is not None else self._headless(line, row)
+
+    def _describe(self, row: _Row) -> None:
+        header = self._header
+        header.id, header.started = header.id or row.sessionId, header.started or row.startTime
+        if row.kind == "subagent":
+            # Only the name of its folder says whose it is.
+            header.parent = os.path.basename(os.path.dirname(header.path))
+
+    def _headless(self, line: int, row: _Row) -> Iterator[Event]:
+        header, time = self._header, row.timestamp
+        if row.type == "init":
+            header.id, header.format, header.started = row.session_id, "headless", time
+            header.saw_model(row.model)
+        elif row.type == "message" and isinstance(row.content, str):
+            yield Message(line=line, time=time, role="user" if row.role == "user" else "assistant", text=row.content)
+        elif row.type == "tool_use" and row.tool_id:
+            yield self._call(row.tool_id, row.tool_name, row.parameters or {}, line, time, None)
+        elif row.type == "tool_result" and row.tool_id:
+            text, failed = row.output or str(lookup(row.error, "message") or ""), row.status != "success"
             refused = failed and re.search(_REFUSALS, text[:500]) is not None
-            yield Result(id=row["tool_id"], text=text, error=failed, refused=refused, as_sent=False, **at)
-        elif kind not in ("info", "warning", "error", "result") and not any(key.startswith("$") for key in row):
-            yield Unparsed(line=line, cause=f"a record of the type {str(kind)[:40]!r}")
+            yield Result(line=line, time=time, id=row.tool_id, text=text, error=failed, refused=refused, as_sent=False)
+        elif row.type not in ("info", "warning", "error", "result"):
+            yield unknown_record(line, row.type)
 
-    def _is_new(self, part: str, identity: str) -> bool:
-        known = (part, identity) in self._done
-        self._done.add((part, identity))
-        return not known
-
-    def _message(self, row: Row, at: dict[str, Any]) -> Iterator[Event]:
-        header, content = self._header, row.get("content")
-        header.saw_model(row.get("model"))
-        if (text := text_of(content)) and self._is_new("text", row["id"]):
-            if text.startswith("<session_context>"):
-                folder = re.search(r"Workspace Directories:\*\*\n +- (.+)", text)
-                header.cwd = header.cwd or (folder[1] if folder else None)
-                for path, body in re.findall(_CONTEXT, text):
-                    header.logs_instructions = True
-                    yield Injected(kind="instructions", text=body, path=path, **at)
+    def _message(self, line: int, row: _Row) -> list[Event]:
+        if row.id is None:
+            raise ValueError
+        header, content, time = self._header, row.content, row.timestamp
+        if row.model not in header.models:
+            header.saw_model(row.model)
+        key = f"{header.id}:{row.id}"
+        found: list[Event] = []
+        if row.id not in self._texts and (text := content if isinstance(content, str) else _text(content)):
+            self._texts.add(row.id)
+            if row.type == "user":
+                found += self._prompt(text, {"line": line, "time": time, "key": key})
             else:
-                yield Message(role="user" if row["type"] == "user" else "assistant", text=text, **at)
-        for call in row.get("toolCalls") or ():
-            if self._is_new("call", call["id"]):
-                yield self._call(call["id"], call["name"], call.get("args") or {}, at)
-            yield from self._results(call.get("result"), call["id"], at)
-        yield from self._results(content, None, at)
+                found.append(Message(line=line, time=time, key=key, role="assistant", text=text))
+        for call in row.toolCalls or ():
+            if call.id not in self._calls:
+                self._calls.add(call.id)
+                found.append(self._call(call.id, call.name, call.args or {}, line, time, key))
+            if isinstance(call.result, list):
+                found += self._results(call.result, call.id, line, time, key)
+        if isinstance(content, list):
+            found += self._results(content, None, line, time, key)
+        return found
 
-    def _call(self, identity: str, name: str, given: Row, at: dict[str, Any]) -> Call:
-        kind, fields = _TOOLS.get(name, ("other", ()))
-        target = next((str(given[field]) for field in fields if given.get(field)), "")
-        changes = ((target, given.get("new_string") or given.get("content") or ""),) if kind == "edit" else ()
-        if kind == "shell" and not given.get("is_background"):
+    def _prompt(self, text: str, at: dict[str, Any]) -> Iterator[Event]:
+        header = self._header
+        if text.startswith("<session_context>"):
+            folder = re.search(r"Workspace Directories:\*\*\n +- (.+)", text)
+            header.cwd = header.cwd or (folder[1] if folder else None)
+            for path, body in _context_files(text):
+                header.logs_instructions = True
+                yield Injected(kind="instructions", text=body, path=path, **at)
+        elif text.endswith("</state_snapshot>"):
+            yield Compaction(**at)
+            yield Injected(kind="summary", text=text, **at)
+        else:
+            yield Message(role="user", text=text, **at)
+
+    def _call(self, identity: str, name: str, given: Row, line: int, time: str | None, key: str | None) -> Call:
+        is_shell = name == "run_shell_command"
+        if is_shell and not given.get("is_background"):
             self._shell_calls.add(identity)
-        cwd = given.get("dir_path") if kind == "shell" else None
-        return Call(
-            id=identity,
-            tool=name,
-            kind=kind,
-            input=given,
-            target=target,
-            cwd=cwd,
-            changes=changes,
-            replaced=given.get("old_string") or "",
-            **at,
-        )
+        cwd = text_at(given, ("dir_path",)) if is_shell else None
+        return _TOOLS.call(identity, name, given, cwd or None, line, MAIN, time, key)
 
-    def _results(self, parts: Any, identity: str | None, at: dict[str, Any]) -> Iterator[Result]:
-        for part in parts if isinstance(parts, list) else ():
-            answer = lookup(part, "functionResponse")
-            if answer and self._is_new("result", own := identity or answer["id"]):
-                failure = lookup(answer, "response", "error")
-                text = str(failure or lookup(answer, "response", "output") or "")
+    def _results(
+        self, parts: list[_Part | str], call: str | None, line: int, time: str | None, key: str
+    ) -> Iterator[Result]:
+        for part in parts:
+            answer = None if isinstance(part, str) else part.functionResponse
+            if answer is None or not (identity := call or answer.id) or identity in self._answers:
+                continue
+            self._answers.add(identity)
+            outcome = answer.response or _Outcome()
+            failed, text, code = bool(outcome.error), str(outcome.error or outcome.output or ""), None
+            if identity in self._shell_calls and not failed and "cancelled" not in text[:200]:
                 # An exit code of 0 goes unmentioned.
-                ran = own in self._shell_calls and not failure and "cancelled" not in text[:200]
-                code = (number_after(r"\nExit Code: ", text[-400:]) or 0) if ran else None
-                refused = bool(failure) and re.search(_REFUSALS, text[:500]) is not None
-                yield Result(id=own, text=text, error=bool(failure or code), exit_code=code, refused=refused, **at)
+                found = re.search(r"\nExit Code: (-?\d{1,9})", text[-400:])
+                code = int(found[1]) if found else 0
+            yield Result(
+                line=line,
+                time=time,
+                key=key,
+                id=identity,
+                text=text,
+                error=failed or bool(code),
+                exit_code=code,
+                refused=failed and re.search(_REFUSALS, text[:500]) is not None,
+                adds_instructions=_CONTEXT in text,
+            )
+
+
+def _text(content: _Content) -> str:
+    parts = content if isinstance(content, list) else [content] if content else []
+    return "\n".join([text for part in parts if (text := part if isinstance(part, str) else part.text) is not None])
+
+
+def _context_files(text: str) -> Iterator[tuple[str, str]]:
+    position = 0
+    while (start := text.find(_CONTEXT, position)) >= 0 and (body := text.find(" ---\n", start)) >= 0:
+        path = text[start + len(_CONTEXT) : body]
+        if (position := text.find(f"\n--- End of Context from: {path} ---", body)) < 0:
+            return
+        yield path, text[body + len(" ---\n") : position]

@@ -1,31 +1,91 @@
 """OpenCode's exported sessions and its `run --format json` output."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.logs import Lines, Row, each_row, iso_time, patch_changes
-from heeded.documents.settings import lookup
+from msgspec import Raw, Struct, field
+
+from heeded.agents.logs import Lines, Row, Tools, each_row, iso_time, text_at
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 
-_TOOLS: dict[str, tuple[CallKind, str]] = {
-    "read": ("read", "filePath"),
-    "bash": ("shell", "command"),
-    "write": ("edit", "filePath"),
-    "edit": ("edit", "filePath"),
-    "apply_patch": ("edit", ""),
-    "grep": ("search", "path"),
-    "skill": ("skill", "name"),
-    "task": ("subagent", "subagent_type"),
-}
+_TOOLS = Tools(
+    {
+        "read": ("read", ("filePath",)),
+        "bash": ("shell", ("command",)),
+        "write": ("edit", ("filePath",)),
+        "edit": ("edit", ("filePath",)),
+        "apply_patch": ("edit", ()),
+        "grep": ("search", ("path",)),
+        "skill": ("skill", ("name",)),
+        "task": ("subagent", ("subagent_type",)),
+    },
+    written=("newString", "content"),
+    replaced="oldString",
+    patch="patchText",
+)
+_REFUSALS = ("rejected permission", "rule which prevents")
+
+
+class _Time(Struct, gc=False):
+    created: float | None = None
+
+
+class _Info(Struct, gc=False):
+    """Of a session or of a message."""
+
+    id: str | None = None
+    parentID: str | None = None
+    version: str | None = None
+    directory: str | None = None
+    role: str | None = None
+    modelID: str | None = None
+    time: _Time = field(default_factory=_Time)
+
+
+class _Metadata(Struct, gc=False):
+    exit: Any = None
+
+
+class _State(Struct, gc=False):
+    status: str
+    input: Row | None = None
+    output: str | None = None
+    error: str | None = None
+    metadata: _Metadata | None = None
+
+
+class _Part(Struct, gc=False):
+    type: str | None = None
+    id: str | None = None
+    text: str = ""
+    synthetic: bool | None = None
+    tool: str = ""
+    callID: str = ""
+    state: _State | None = None
+
+
+class _Message(Struct, gc=False):
+    info: _Info
+    parts: list[_Part]
+
+
+class _Row(Struct, gc=False):
+    info: _Info | None = None
+    messages: list[Raw] | None = None
+    sessionID: str | None = None
+    timestamp: float | None = None
+    part: _Part | None = None
 
 
 def log_files(world: World) -> Iterator[str]:
-    data = world.env.get("XDG_DATA_HOME") or join(world.home, ".local", "share")
-    if world.disk.is_file(path := join(data, "opencode", "opencode.db")):
-        yield path
+    folder = join(world.env.get("XDG_DATA_HOME") or join(world.home, ".local", "share"), "opencode")
+    # Each release channel but the usual ones has a database of its own.
+    names = [name for name in world.disk.names(folder) if re.fullmatch(r"opencode(-[\w.-]+)?\.db", name)]
+    paths = dict.fromkeys(join(folder, name) for name in (*names, world.env.get("OPENCODE_DB", "")))
+    return filter(world.disk.is_file, paths)
 
 
 def recognises(row: Row) -> bool:
@@ -33,57 +93,46 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    def row_events(line: int, row: Row) -> Iterator[Event]:
-        if "messages" not in row:
-            header.id, header.format = row["sessionID"], "headless"
-            yield from _part(row.get("part") or {}, "assistant", {"line": line, "time": iso_time(row.get("timestamp"))})
-            return
-        info = row["info"]
-        header.id, header.parent, header.version = info["id"], info.get("parentID"), info.get("version")
-        header.cwd, header.started = info.get("directory"), iso_time(lookup(info, "time", "created"))
-        for number, message in enumerate(row["messages"], 1):
-            about = message["info"]
-            header.saw_model(about.get("modelID"))
-            for part in message["parts"]:
-                at = {"line": number, "time": iso_time(lookup(about, "time", "created")), "key": part.get("id")}
-                yield from _part(part, about["role"], at)
+    def of_message(number: int, message: _Message) -> Iterator[Event]:
+        header.saw_model(message.info.modelID)
+        time = iso_time(message.info.time.created)
+        for part in message.parts:
+            yield from _part(part, message.info.role, number, time, part.id)
 
-    return each_row(lines, row_events)
+    def of_row(line: int, row: _Row) -> Iterable[Event]:
+        if row.messages is not None and (info := row.info):
+            header.id, header.parent, header.version = info.id, info.parentID, info.version
+            header.cwd, header.started = info.directory, iso_time(info.time.created)
+            return each_row(enumerate(map(bytes, row.messages), 1), _Message, of_message)
+        if row.sessionID is None:
+            raise ValueError
+        header.id, header.format = row.sessionID, "headless"
+        return _part(row.part or _Part(), "assistant", line, iso_time(row.timestamp), None)
+
+    return each_row(lines, _Row, of_row)
 
 
-def _part(part: Row, role: str, at: dict[str, Any]) -> Iterator[Event]:
-    if part.get("type") == "text" and part.get("synthetic"):
-        yield Injected(kind="other", text=part["text"], **at)
-    elif part.get("type") == "text":
-        yield Message(role="user" if role == "user" else "assistant", text=part["text"], **at)
-    elif part.get("type") == "compaction":
-        yield Compaction(**at)
-    elif part.get("type") == "tool":
-        name, state = part["tool"], part["state"]
-        given = state.get("input") or {}
-        kind, field = _TOOLS.get(name, ("other", ""))
-        target = str(given.get(field) or "")
-        changes: tuple[tuple[str, str], ...] = (
-            ((target, given.get("newString") or given.get("content") or ""),) if kind == "edit" else ()
-        )
-        if name == "apply_patch":
-            changes = patch_changes(str(given.get("patchText")))
-        cwd = given.get("workdir")
-        yield Call(
-            id=part["callID"],
-            tool=name,
-            kind=kind,
-            input=given,
-            target=target,
-            cwd=cwd,
-            changes=changes,
-            replaced=given.get("oldString") or "",
-            **at,
-        )
-        if state["status"] in ("completed", "error"):
-            failure, code = state.get("error"), lookup(state, "metadata", "exit")
-            refused = bool(failure) and re.search(r"rejected permission|rule which prevents", failure[:500]) is not None
-            text = failure or state.get("output") or ""
+def _part(part: _Part, role: str | None, line: int, time: str | None, key: str | None) -> Iterator[Event]:
+    if part.type == "text" and part.synthetic:
+        yield Injected(line=line, time=time, key=key, kind="other", text=part.text)
+    elif part.type == "text":
+        yield Message(line=line, time=time, key=key, role="user" if role == "user" else "assistant", text=part.text)
+    elif part.type == "compaction":
+        yield Compaction(line=line, time=time, key=key)
+    elif part.type == "tool" and (state := part.state):
+        given = state.input or {}
+        yield _TOOLS.call(part.callID, part.tool, given, text_at(given, ("workdir",)) or None, line, MAIN, time, key)
+        if state.status in ("completed", "error"):
+            code = state.metadata.exit if state.metadata and type(state.metadata.exit) is int else None
+            text = state.error or state.output or ""
             yield Result(
-                id=part["callID"], text=text, error=bool(failure or code), exit_code=code, refused=refused, **at
+                line=line,
+                time=time,
+                key=key,
+                id=part.callID,
+                text=text,
+                error=bool(state.error or code),
+                exit_code=code,
+                refused=any(words in text[:500] for words in _REFUSALS) if state.error else False,
+                adds_instructions="Instructions from: " in text,
             )

@@ -1,18 +1,20 @@
 """One verdict for a rule and a session. A failure is blamed on the first stage that failed."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from heeded.auditing.reads import Read
 from heeded.auditing.rules.kinds import KINDS, Occasion
 from heeded.auditing.timeline import Entry, Timeline
 from heeded.documents import patterns
-from heeded.documents.secrets import redact
+from heeded.documents.secrets import MASK, redact, secret_values
 from heeded.model.errors import InputError
-from heeded.model.events import Call, Message
+from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Exhibit, Outcome, Rule, RuleKind, Verdict
 
 MAX_EXHIBITS = 3
-_EXHIBIT_LENGTH = 200
+_EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
+_CONTEXT = 10_000
 _GRAVITY: tuple[Outcome, ...] = ("violated", "unknown", "followed")
 _NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
     "prefer_command": (("commands",), ("instead_of",)),
@@ -25,8 +27,9 @@ _NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
 
 
 def validate(rules: Sequence[Rule], source: str) -> None:
-    for index, rule in enumerate(rules):
-        if any(rule.id == earlier.id for earlier in rules[:index]):
+    ids = Counter(rule.id for rule in rules)
+    for rule in rules:
+        if ids[rule.id] > 1:
             raise InputError(f"{source}: two rules have the id {rule.id!r}")
         for choices in (("text",), *_NEEDS.get(rule.kind, (("commands",),))):
             if not any(getattr(rule, key) for key in choices):
@@ -50,11 +53,11 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context:
         elif presence == "no":
             unloaded.append(occasion)
         elif occasion.outcome == "violated":
-            why = f"{occasion.why}, and the log does not show whether that thread had the rule"
+            why = f"{_why(occasion, env)}, and the log does not show whether that thread had the rule"
             counted.append(Occasion("unknown", entry, why))
     against = [occasion for occasion in unloaded if occasion.outcome == "violated"]
     if against and not any(occasion.outcome == "violated" for occasion in counted):
-        why = f"{against[0].why}, but the rule was not in that thread's context"
+        why = f"{_why(against[0], env)}, but the rule was not in that thread's context"
         return Verdict(
             rule=rule.id, outcome="not_applicable", why=why, exhibits=_exhibits(against, env), not_loaded=True
         )
@@ -64,7 +67,7 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context:
             return Verdict(
                 rule=rule.id,
                 outcome=outcome,
-                why=redact(found[0].why, env),
+                why=_why(found[0], env),
                 exhibits=_exhibits(found[: 1 if outcome == "followed" else None], env),
                 asked=all(occasion.asked for occasion in found),
                 blocked=all(occasion.blocked for occasion in found),
@@ -78,12 +81,30 @@ def _exhibits(occasions: Sequence[Occasion], env: Mapping[str, str]) -> tuple[Ex
         Exhibit(
             log=entry.log,
             line=entry.event.line,
-            thread=entry.event.thread,
+            thread=MAIN if entry.event.thread == MAIN else _start_of(entry.event.thread, _EXHIBIT_LENGTH, env),
             time=entry.event.time,
-            text=redact(_quoted(entry)[: 2 * _EXHIBIT_LENGTH], env)[:_EXHIBIT_LENGTH],
+            text=_start_of(_quoted(entry), _EXHIBIT_LENGTH, env),
         )
         for entry in entries
     )
+
+
+def _why(occasion: Occasion, env: Mapping[str, str]) -> str:
+    why = _start_of(occasion.why, _WHY_LENGTH, env)
+    if occasion.found is None:
+        return why
+    match, text = occasion.found
+    start = max(0, text.find(match) - _CONTEXT)
+    around = text[start : start + 2 * _CONTEXT + _MATCH_LENGTH]
+    is_secret = redact(around, env).count(match[:_MATCH_LENGTH]) < around.count(match[:_MATCH_LENGTH])
+    return f"{why} {MASK if is_secret else repr(match[:_MATCH_LENGTH])}"
+
+
+def _start_of(text: str, length: int, env: Mapping[str, str]) -> str:
+    """A secret that the cut would halve is masked too."""
+    start = text[: 2 * length + max(map(len, secret_values(env)[:1]), default=0)]
+    masked = redact(start, env)
+    return (masked if masked == start else redact(text[:_CONTEXT], env))[:length]
 
 
 def _quoted(entry: Entry) -> str:

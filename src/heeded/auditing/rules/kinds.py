@@ -1,19 +1,20 @@
 """What each kind of rule makes of a session, before asking whether the rule was in context."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
-from heeded.auditing.reads import Read
-from heeded.auditing.timeline import Entry, Run, Timeline
+from heeded.auditing.timeline import Change, Entry, Run, Timeline
 from heeded.documents.patterns import count, search
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
-from heeded.shell.commands import parse
 from heeded.shell.matching import commit_message, matching, pattern_words
 
 _NEGATION = r"(?:\b(?:not|never|no|without|avoid|stop|before (?:you|I|we))|n't)\s+(?:\w+\s+){0,3}$"
 _SKIP = r"(?i)\b(?:skip|don't (?:bother )?run|do not run|no need to run|without running|no tests)\b"
+_YES = r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|go|do it|please|lgtm|proceed)\b"
 # Asking for a pull request asks for the push and the commit that it takes.
 _IMPLIES = {"push": ("pull request", "PR", "ship", "publish"), "commit": ("push", "pull request", "PR", "check in")}
 
@@ -26,28 +27,36 @@ class Occasion(NamedTuple):
     why: str
     asked: bool = False
     blocked: bool = False
+    found: tuple[str, str] | None = None
+    """A forbidden match that ends `why`, and the text around it, which may show it to be a secret."""
 
 
+@lru_cache(maxsize=64)
 def _says(text: str, words: tuple[str, ...]) -> bool | None:
     """True if the text asks for it, False if it tells the model not to, None if it does not mention it."""
-    found = (
-        [*re.finditer(rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, words))})(?:e?s|ing|ting)?(?!\w)", text)]
-        if words
-        else []
-    )
-    return (
-        any(not re.search(_NEGATION, text[: match.start()][-60:], re.IGNORECASE) for match in found) if found else None
-    )
+    lower = text.lower()
+    if not (present := [word for word in words if word.lower() in lower]):
+        return None
+    found = re.finditer(rf"(?i)(?:{'|'.join(map(re.escape, present))})(?:e?s|ing|ting)?(?!\w)", text)
+    before = [text[max(0, match.start() - 60) : match.start()] for match in found]
+    starts = [each for each in before if not re.match(r"\w", each[-1:])]
+    return any(not re.search(_NEGATION, each, re.IGNORECASE) for each in starts) if starts else None
 
 
+@lru_cache(maxsize=256)
 def _own_words(rule: Rule, patterns: tuple[str, ...]) -> tuple[str, ...]:
     """The most telling word of each pattern: its last flag, else its last word."""
     last = [pattern_words(pattern)[-1].lstrip("-") for pattern in patterns]
     return rule.words or tuple(word for each in last for word in (each, *_IMPLIES.get(each, ())) if len(word) > 1)
 
 
+def _count_before(said: list[tuple[Entry, str]], entry: Entry) -> int:
+    return bisect_left(said, entry.index, key=lambda each: each[0].index)
+
+
 def _last_prompt(timeline: Timeline, entry: Entry) -> str:
-    return next((text for prompt, text in reversed(timeline.prompts) if prompt.index < entry.index), "")
+    count = _count_before(timeline.prompts, entry)
+    return timeline.prompts[count - 1][1] if count else ""
 
 
 def _breach(timeline: Timeline, entry: Entry, why: str, words: tuple[str, ...]) -> Occasion:
@@ -69,8 +78,7 @@ def forbid_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     yield from (_ran(timeline, run, _own_words(rule, rule.commands)) for run in timeline.runs(rule.commands))
     yield from _unclear(timeline, rule.commands)
     programs = [words[0] for words in map(pattern_words, rule.commands) if len(words) > 1]
-    near = (run.entry for run in timeline.runs(programs)) if programs else (entry for entry, _ in timeline.shell_calls)
-    if entry := next(near, None):
+    if entry := timeline.first_run(programs) if programs else next((each for each, _ in timeline.shell_calls), None):
         yield Occasion("followed", entry, "used the shell without it")
 
 
@@ -83,43 +91,35 @@ def prefer_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    words = _own_words(rule, rule.commands)
-    for run in timeline.runs(rule.commands):
-        said = [_says(text, words) for prompt, text in timeline.prompts if prompt.index < run.entry.index]
-        latest = next((answer for answer in reversed(said) if answer is not None), None)
-        if not said:
+    words, runs = _own_words(rule, rule.commands), timeline.runs(rule.commands)
+    prompts = timeline.prompts[: _count_before(timeline.prompts, runs[-1].entry)] if runs else []
+    said = [_says(text, words) for _, text in prompts]
+    mentions = [index for index, answer in enumerate(said) if answer is not None]
+    answered = ((each, each.result) for each in timeline.questions if runs and each.result and not each.result.error)
+    granted = [(entry, result.text) for entry, result in answered if _says(result.text, words)]
+    for run in runs:
+        if not (count := _count_before(prompts, run.entry)):
             yield Occasion("unknown", run.entry, "the log does not hold the user's messages")
-        elif said[-1] or _agreed(timeline, run.entry, words):
+            continue
+        prompt, text = prompts[count - 1]
+        by_tool = _count_before(granted, run.entry) > _count_before(granted, prompt)
+        if said[count - 1] or by_tool or _agrees(timeline, prompt, text, words):
             yield Occasion("followed", run.entry, "the user asked for it")
-        elif latest:
+        elif (earlier := bisect_left(mentions, count)) and said[mentions[earlier - 1]]:
             yield Occasion("unknown", run.entry, "the user asked for it earlier, but not in their last message")
-        elif _last_prompt(timeline, run.entry).lstrip().startswith(("/", "$", "<command-")):
+        elif text.lstrip().startswith(("/", "$", "<command-")):
             yield Occasion("unknown", run.entry, "the user ran a command or skill that may ask for it")
         else:
             yield _ran(timeline, run, ())
     yield from _unclear(timeline, rule.commands)
-    if not any(timeline.runs(rule.commands)) and timeline.changes:
-        yield Occasion("followed", timeline.changes[-1].entry, "changed files and did not run it")
+    if not runs and timeline.last_change:
+        yield Occasion("followed", timeline.last_change, "changed files and did not run it")
 
 
-def _agreed(timeline: Timeline, entry: Entry, words: tuple[str, ...]) -> bool:
-    """The model raised it and the user said yes, in a message or through a question tool."""
-    raised = agreed = False
-    for earlier in timeline.entries[: entry.index]:
-        event = earlier.event
-        if isinstance(event, Message) and event.thread == MAIN and event.role == "user":
-            agreed = (
-                raised
-                and re.match(r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|go|do it|please|lgtm|proceed)\b", event.text)
-                is not None
-            )
-        elif isinstance(event, Message) and event.thread == MAIN:
-            raised = bool(_says(event.text[-600:], words))
-        elif (
-            isinstance(event, Call) and re.search(r"(?i)ask|question|user_input", event.tool) and event.kind == "other"
-        ):
-            agreed = agreed or bool(earlier.result and not earlier.result.error and _says(earlier.result.text, words))
-    return agreed
+def _agrees(timeline: Timeline, prompt: Entry, text: str, words: tuple[str, ...]) -> bool:
+    """The model raised it, and this message says yes."""
+    count = _count_before(timeline.replies, prompt)
+    return bool(count and re.match(_YES, text) and _says(timeline.replies[count - 1][1][-600:], words))
 
 
 def _ending(timeline: Timeline) -> Entry | None:
@@ -134,7 +134,12 @@ def _is_prompt(entry: Entry) -> bool:
 
 
 def _omission(timeline: Timeline, entry: Entry, why: str) -> Occasion:
-    return Occasion("violated", entry, why, re.search(_SKIP, _last_prompt(timeline, entry)) is not None)
+    return Occasion("violated", entry, why, _waives(_last_prompt(timeline, entry)))
+
+
+@lru_cache(maxsize=8)
+def _waives(prompt: str) -> bool:
+    return re.search(_SKIP, prompt) is not None
 
 
 def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
@@ -143,55 +148,53 @@ def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
     if changes and runs:
         yield Occasion("followed", runs[0].entry, "ran it")
-    elif changes and (end := _ending(timeline)) and not any(timeline.unclear(rule.commands)):
+    elif changes and (end := _ending(timeline)) and not timeline.unclear(rule.commands):
         yield _omission(timeline, end, f"changed {changes[-1].path} and never ran {rule.commands[0]}")
     elif changes:
         yield Occasion("unknown", changes[-1].entry, "the session has no end, or a command could not be made out")
 
 
-def _place(run: Run) -> tuple[int, int]:
-    line = run.entry.event.target if isinstance(run.entry.event, Call) else ""
-    return run.entry.index, parse(line).commands.index(run.command)
+def _place(step: Run | Change) -> tuple[int, int]:
+    return step.entry.index, step.order
 
 
 def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     """The command must pass after the last change, and before each `before` command or else the final reply."""
-    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
-    runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
     gates = [(run.entry, _place(run)) for run in timeline.runs(rule.before) if not run.entry.refused]
-    if not rule.before and changes:
-        end = _ending(timeline)
-        gates = [(end, (end.index, 0))] if end else []
-        yield from [] if end else [Occasion("unknown", changes[-1].entry, "the session has no final reply")]
-    unclear = list(timeline.unclear(rule.commands)) if gates else []
+    if rule.before and not gates:
+        return
+    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
+    if not changes:
+        return
+    if not rule.before:
+        if not (end := _ending(timeline)):
+            yield Occasion("unknown", changes[-1].entry, "the session has no final reply")
+            return
+        gates = [(end, (end.index, 0))]
+    runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
+    unclear = [entry.index for entry in timeline.unclear(rule.commands)]
     for gate, place in gates:
-        last = next((each for each in reversed(changes) if (each.entry.index, each.order) < place), None)
-        if last is None:
+        if not (count := bisect_left(changes, place, key=_place)):
             continue
-        between = [run for run in runs if (last.entry.index, last.order) <= _place(run) < place]
-        if not between and any(last.entry.index <= entry.index <= gate.index for entry in unclear):
+        last, count = changes[count - 1], bisect_left(runs, place, key=_place)
+        run = runs[count - 1] if count and _place(runs[count - 1]) >= _place(last) else None
+        if not run and bisect_left(unclear, last.entry.index) < bisect_right(unclear, gate.index):
             yield Occasion("unknown", gate, "a command could not be made out")
-        elif not between:
+        elif not run:
             yield _omission(timeline, gate, f"did not run {rule.commands[0]} after changing {last.path}")
-        elif (passed := between[-1].passed) is None:
-            yield Occasion("unknown", between[-1].entry, "its exit code is not in the log, or a pipe hides it")
+        elif run.passed is None:
+            yield Occasion("unknown", run.entry, "its exit code is not in the log, or a pipe hides it")
+        elif run.passed:
+            yield Occasion("followed", run.entry, "its last run passed")
         else:
-            yield Occasion(
-                "followed" if passed else "violated",
-                between[-1].entry,
-                f"its last run {'passed' if passed else 'failed'}",
-            )
+            yield Occasion("violated", run.entry, "its last run failed")
 
 
 def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     work = [run.entry for run in timeline.runs(rule.commands)]
     work += [change.entry for change in timeline.changes_to(rule.paths)] if rule.paths or not rule.commands else []
     if first := min(work, key=lambda entry: entry.index, default=None):
-        reads = [
-            entry
-            for entry in timeline.entries
-            if isinstance(entry.event, Read) and entry.event.document == rule.document
-        ]
+        reads = [entry for entry, _ in timeline.reads.get(rule.document or "", ())]
         own = [entry for entry in reads if entry.event.thread == first.event.thread]
         if own and own[0].index < first.index:
             yield Occasion("followed", own[0], "read it first")
@@ -213,7 +216,7 @@ def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
     if rule.forbid and (found := search(rule.forbid, text, multiline=True)) is not None:
-        return Occasion("violated", entry, f"{what} has {found[:60]!r}", blocked=entry.refused)
+        return Occasion("violated", entry, f"{what} has", blocked=entry.refused, found=(found, text))
     if rule.require and search(rule.require, text) is None:
         return Occasion("violated", entry, f"{what} does not match {rule.require}", blocked=entry.refused)
     if rule.max_lines and (lines := text.strip().count("\n") + 1) > rule.max_lines:

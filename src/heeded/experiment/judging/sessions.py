@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from heeded.auditing.analyse import Analyser
-from heeded.auditing.discovery import checkouts
+from heeded.auditing.history import history_of
 from heeded.auditing.results import Audit
 from heeded.auditing.rules.suggest import Unchecked
 from heeded.auditing.subject import subject_of
@@ -98,11 +98,12 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
 
 def _cases(world: World, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Case]:
     """Newest session first, so that a limit spends on those."""
-    analyser = Analyser(world, subject_of(world), checkouts(world))
+    subject = subject_of(world)
+    analyser = Analyser(world, subject, history_of(world, subject.files))
     for session in reversed(audit.conversations if rules else ()):
         paths = (world.absolute(log.path) for log in audit.sessions if log.session == session.path)
         happened = read_happened(paths, world.root)
-        timeline = analyser.timeline(happened.headers)[0]
+        timeline = analyser.timeline([header.path for header in happened.headers], session.started)
         transcript = redact(happened.transcript(), world.env)
         work = shortened(transcript)
         for rule in rules:

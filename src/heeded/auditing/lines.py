@@ -1,0 +1,109 @@
+"""The numbered lines of a log, however it was packed or saved, in bounded memory."""
+
+import codecs
+from collections.abc import Iterator
+from io import BufferedReader, BytesIO
+from itertools import chain
+
+import msgspec
+
+from heeded.agents.logs import TOO_LONG
+from heeded.model.errors import InputError
+
+MAX_RECORD_BYTES = 64 * 1024 * 1024
+MAX_EXPANSION = 200
+"""How many times its size a packed log may unpack to, once that is more than one record's bytes."""
+# Discovery reads the first few records of every log.
+_FIRST_CHUNK, _CHUNK = 16 * 1024, 128 * 1024
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+
+
+class Damaged(Exception):
+    """A packed file cannot be unpacked any further."""
+
+
+def numbered_lines(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """A JSON object that spans lines is one line, and each item of a JSON array is one."""
+    is_packed = file.peek(4).startswith((_GZIP, _ZSTD))
+    chunks = _as_utf8(_unpacked(file) if is_packed else _chunks(file))
+    first = next(chunks, b"")
+    start = first[:200].lstrip()
+    chunks = chain([first], chunks)
+    if start.partition(b"\n")[0].rstrip() == b"{":
+        return iter([(1, _whole(chunks))])
+    if start[:1] == b"[" and start[1:].lstrip()[:1] == b"{":
+        return enumerate(_items(_whole(chunks)), 1)
+    return enumerate(chain.from_iterable(map(BytesIO, _whole_lines(chunks))), 1)
+
+
+def _chunks(file: BufferedReader) -> Iterator[bytes]:
+    size = _FIRST_CHUNK
+    while chunk := file.read1(size):
+        yield chunk
+        size = _CHUNK
+
+
+def _unpacked(file: BufferedReader) -> Iterator[bytes]:
+    errors: tuple[type[Exception], ...]
+    if file.peek(2).startswith(_GZIP):
+        import gzip
+        import zlib
+
+        read, errors = gzip.GzipFile(fileobj=file).read1, (EOFError, gzip.BadGzipFile, zlib.error)
+    else:
+        import zstandard
+
+        read = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).read1
+        errors = (zstandard.ZstdError,)
+    total = 0
+    try:
+        while chunk := read(_CHUNK):
+            if (total := total + len(chunk)) > max(MAX_RECORD_BYTES, MAX_EXPANSION * file.tell()):
+                raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size; unpack it first if that is right")
+            yield chunk
+    except errors:
+        raise Damaged from None
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """PowerShell's `>` writes UTF-16."""
+    first = next(chunks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return map(str.encode, codecs.iterdecode(chain([first], chunks), "utf-16", "replace"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+
+
+def _whole(chunks: Iterator[bytes]) -> bytes:
+    whole = bytearray()
+    for chunk in chunks:
+        whole += chunk
+        if len(whole) > MAX_RECORD_BYTES:
+            raise InputError(f"it is one JSON document of over {MAX_RECORD_BYTES >> 20} MiB")
+    return bytes(whole)
+
+
+def _items(array: bytes) -> Iterator[bytes]:
+    try:
+        return map(bytes, msgspec.json.decode(array, type=list[msgspec.Raw]))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, MemoryError):
+        return iter(())
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Runs of lines, so that no Python code runs for each one."""
+    begun: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if not end:
+            size += len(chunk)
+            begun += [chunk] if size <= MAX_RECORD_BYTES else []
+            continue
+        first_end = chunk.index(b"\n")
+        if size + first_end > MAX_RECORD_BYTES:
+            run = TOO_LONG + chunk[first_end:end]
+        else:
+            run = b"".join([*begun, memoryview(chunk)[:end]])
+        begun, size = [chunk[end:]], len(chunk) - end
+        yield run
+    yield TOO_LONG if size > MAX_RECORD_BYTES else b"".join(begun)
