@@ -9,11 +9,11 @@ from common import HEEDED, best_in_turn, environment, seconds
 from support import PROBED, REPOSITORIES, lay_out, program, public_files
 
 from heeded.agents import get_agent
-from heeded.probing.capture import Conditions, capture
+from heeded.probing.capture import ProbeOptions, capture
 
 
 def own_time(name, staged):
-    return capture(staged.world, get_agent(name), program(name), staged.scenario, Conditions()).seconds
+    return capture(staged.world, get_agent(name), program(name), staged.scenario, ProbeOptions()).seconds
 
 
 print("| agent | its own time | the probe adds: median | worst |\n|---|---|---|---|")

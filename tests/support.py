@@ -9,7 +9,7 @@ import msgspec
 
 from heeded.agents import agent_names, get_agent
 from heeded.model.case import Case
-from heeded.probing.capture import Conditions
+from heeded.probing.capture import ProbeOptions
 from heeded.probing.measure import measure
 from heeded.probing.programs import fetch
 from heeded.verify.cases import stage
@@ -37,9 +37,9 @@ def predict(name, staged):
     return get_agent(name).resolver.resolve(staged.world, staged.scenario)
 
 
-def probe(name, staged, **conditions):
+def probe(name, staged, **options):
     world = staged.world
-    return measure(world, get_agent(name), program(name, world.version), staged.scenario, Conditions(**conditions))
+    return measure(world, get_agent(name), program(name, world.version), staged.scenario, ProbeOptions(**options))
 
 
 def loads(resolution):

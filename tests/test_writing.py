@@ -72,7 +72,7 @@ def test_no_change_under_the_lock_is_lost(tmp_path):
 
 
 def test_a_scratch_folder_is_private_and_outlives_no_later_run(tmp_path):
-    (tmp_path / "heeded.0123456789ab.tmp/home").mkdir(parents=True)
+    (tmp_path / "heeded.0123ab.tmp/home").mkdir(parents=True)
     with scratch_folder(str(tmp_path)) as first, scratch_folder(str(tmp_path)) as second:
         assert sorted(map(str, tmp_path.iterdir())) == sorted([first, second])
         assert mode(tmp_path / first) == 0o700

@@ -1,24 +1,18 @@
 """What an adapter is given to launch its agent, what it gives back, and helpers for the launch."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
 from heeded.documents.secrets import is_secret
+from heeded.machine import git
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
+from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
 from heeded.model.scenario import Scenario, ToolCall
 
-# Agents run git, which may otherwise rewrite the index, start the repository's file monitor or fetch over ssh.
-_INERT_GIT = {
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_ALLOW_PROTOCOL": "none",
-    "GIT_CONFIG_COUNT": "1",
-    "GIT_CONFIG_KEY_0": "core.fsmonitor",
-    "GIT_CONFIG_VALUE_0": "false",
-}
 PLACEHOLDER_KEY = "heeded-probe-not-a-key"
 _HARMLESS = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ"),
@@ -36,6 +30,11 @@ class Run(Struct, frozen=True, kw_only=True):
     """An empty private folder, removed afterwards."""
     run_hooks: bool = False
     """The user asked for hooks, MCP servers and plugins to run."""
+
+    @property
+    def mirror_root(self) -> str:
+        """Stands for `/` in a mirror, the stand-in for the user's folders that an agent may write to."""
+        return os.path.join(self.scratch, "mirror")
 
 
 class Command(Struct, frozen=True, kw_only=True):
@@ -80,12 +79,30 @@ def base_env(run: Run, keep: Iterable[str] = ()) -> dict[str, str]:
     temporary = os.path.join(run.scratch, "tmp")
     os.makedirs(temporary, exist_ok=True)
     env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
-    return env | {"HOME": run.world.home} | _INERT_GIT | proxy_env(run)
+    return env | {"HOME": run.world.home} | _inert_git(run.world) | proxy_env(run)
+
+
+def _inert_git(world: World) -> dict[str, str]:
+    """Agents run git, which may otherwise rewrite the index, start the repository's programs or fetch over ssh."""
+    settings = {"core.fsmonitor": "false", "log.showSignature": "false", "diff.ignoreSubmodules": "dirty"}
+    for name in git.own_programs(world.root, world.env):
+        settings |= {name: "", f"{name.rpartition('.')[0]}.required": "false"}
+    env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none", "GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (name, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+    return env
 
 
 def proxy_env(run: Run) -> dict[str, str]:
     settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), run.url) | {"NO_PROXY": "127.0.0.1"}
     return settings | {name.lower(): value for name, value in settings.items()}
+
+
+def refuse_options(run: Run, title: str, options: Collection[str]) -> None:
+    """Those that would resume a session, write files or reach a server."""
+    for argument in run.world.args:
+        if (name := argument.partition("=")[0]) in options:
+            raise MeasureError(f"refusing to probe {title} with {name}, which reaches beyond one fresh local run")
 
 
 def write_private(path: str, content: str | bytes) -> None:
@@ -109,10 +126,15 @@ def link_in(world: World, source: str, target: str) -> None:
         os.symlink(source, target, world.disk.is_folder(source))
 
 
+def system_path(world: World, path: str) -> str:
+    """Inside its namespace, the agent sees the stand-in for a system folder under the real name."""
+    return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
+
+
 def original_path(world: World, command: Command, path: str) -> str:
     """The user's path for one that the agent named in a request."""
     path = world.expand(path)
     for alias in sorted(command.aliases, key=len, reverse=True):
         if inside(path, alias):
             return join(command.aliases[alias], relative(path, alias))
-    return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
+    return system_path(world, path)

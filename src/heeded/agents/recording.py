@@ -32,6 +32,10 @@ class Relay(Protocol):
 class HookEvents(Struct, frozen=True, kw_only=True):
     start: str = "SessionStart"
     end: str = "SessionEnd"
+    end_seconds: int = 10
+    """The longest that it lets a hook take at the end."""
+    takes_bom: bool = True
+    """Whether it reads a settings file that starts with a BOM."""
     edit: str | None = None
     edit_tools: str = ""
     after_install: str = ""

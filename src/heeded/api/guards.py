@@ -11,7 +11,7 @@ from heeded.guarding.attempts import Attempt, try_guards
 from heeded.guarding.enforce import GuardPlan, acts_of, guards_of, plan_guards
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA
-from heeded.probing.capture import Conditions
+from heeded.probing.capture import ProbeOptions
 from heeded.probing.survey import agents_to_run, ready
 from heeded.scanning.config import require_known
 from heeded.scanning.project import shows_signs
@@ -61,7 +61,9 @@ def probe_guards(
         guards = guards_of(agent)
         own, found = ready(world, agent, setup, program, announce)
         acts = {(act.kind, act.target): act for act in (*guards.denied_acts(own), *of_rules)}
-        attempts += try_guards(own, agent, found, list(acts.values()), Conditions(run_hooks=run_hooks, timeout=timeout))
+        attempts += try_guards(
+            own, agent, found, list(acts.values()), ProbeOptions(run_hooks=run_hooks, timeout=timeout)
+        )
         notes.append(guards.NOTE)
     if not attempts:
         raise MeasureError("no rule or deny rule forbids a command or a path, so there is nothing to try")

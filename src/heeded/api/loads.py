@@ -92,7 +92,7 @@ def probe(
     announce: Announce | None = None,
 ) -> Report:
     """Measure the loads with the real agents, against a loopback recorder. `shell` commands really run."""
-    from heeded.probing.capture import Conditions
+    from heeded.probing.capture import ProbeOptions
     from heeded.probing.survey import probe_all
 
     world = setup.open(folder)
@@ -100,8 +100,8 @@ def probe(
     calls = [Step("skill", skill)] if skill else []
     calls += [Step("subagent", subagent)] if subagent else []
     scenario = replace(scenario, steps=(*scenario.steps, *calls))
-    conditions = Conditions(run_hooks=run_hooks, timeout=timeout)
-    project, unmeasured = probe_all(world, setup, scenario, conditions, program, announce)
+    options = ProbeOptions(run_hooks=run_hooks, timeout=timeout)
+    project, unmeasured = probe_all(world, setup, scenario, options, program, announce)
     return report_of(project, unmeasured=unmeasured)
 
 

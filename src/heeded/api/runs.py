@@ -70,8 +70,9 @@ def prune_records(setup: Setup = DEFAULT, *, keep: int | None = None, days: floa
 
     if keep is None and days is None:
         raise InputError("say which records stay: --keep N, --days D, or both")
+    if (keep or 0) < 0 or not (days or 0) >= 0:
+        raise InputError("--keep and --days cannot be negative")
     limit = time.strftime(TIME_FORMAT, time.gmtime(max(0, time.time() - (days or 0) * 86400)))
     doomed = [stored for stored in records(setup)[keep or 0 :] if stored.started <= limit]
-    for stored in doomed:
-        Store(setup.variables).remove(stored)
+    Store(setup.variables).remove(doomed)
     return doomed

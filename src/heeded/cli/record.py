@@ -35,7 +35,8 @@ def run(given: Namespace) -> int:
         files = counted(sum(load.reached for load in record.loads), "file")
         output.warn(f"recorded {record.run.id}: mode {record.mode}, {files}, {counted(record.run.turns, 'turn')}")
     if result.cause:
-        output.warn(f"{'the record was not stored' if record else 'not recorded'}: {result.cause}")
+        lost = "not recorded" if record is None else "stored without its text" if result.path else "not stored"
+        output.warn(f"{lost}: {result.cause}")
     text = records_text([record] if record else [])
     try:
         if given.output and record:

@@ -38,8 +38,6 @@ def run(given: Namespace) -> int:
         output.write([records_text(read_records(path)).rstrip("\n")])
     else:
         pruning = given.action == "prune"
-        if pruning and (given.keep or 0) < 0:
-            raise InputError("--keep cannot be negative")
         stored = (
             runs.prune_records(setup, keep=given.keep, days=given.days)
             if pruning

@@ -28,7 +28,7 @@ def prepended(text: str, keys: Sequence[str], item: Any) -> str:
     addition: Any = item
     depth = 1
     for index, key in enumerate(keys):
-        member = next((each for each in _members(plain, start, "{") if each.key == key), None)
+        member = _last(list(_members(plain, start, "{")), key)
         if member is None:
             addition = [item]
             for inner in reversed(keys[index:]):
@@ -51,7 +51,7 @@ def without(text: str, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> 
         members = list(_members(plain, _skip(plain, 0), "{"))
         path: list[tuple[_Member, list[_Member]]] = []
         for depth, key in enumerate(keys, 1):
-            member = next((each for each in members if each.key == key), None)
+            member = _last(members, key)
             if member is None:
                 return text
             path.append((member, members))
@@ -67,6 +67,11 @@ def without(text: str, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> 
             text = text[: member.lead - (len(members) > 1)] + text[member.end :]
 
 
+def _last(members: list[_Member], key: str) -> _Member | None:
+    """Of a repeated key, the last counts."""
+    return next((each for each in reversed(members) if each.key == key), None)
+
+
 def _checked(text: str) -> str:
     parse_json(text.removeprefix("\ufeff"), comments=True)
     return blank_comments(text)
@@ -79,7 +84,8 @@ def _skip(plain: str, position: int) -> int:
 
 def _members(plain: str, opening: int, bracket: str) -> Iterator[_Member]:
     if plain[opening] != bracket:
-        raise SettingsError(f"not shaped as expected: {bracket} is missing", plain.count("\n", 0, opening) + 1)
+        wanted = "an object" if bracket == "{" else "a list"
+        raise SettingsError(f"not {wanted}, where one belongs", plain.count("\n", 0, opening) + 1)
     decode = json.JSONDecoder().raw_decode
     lead = opening + 1
     while plain[position := _skip(plain, lead)] not in "]}":

@@ -21,7 +21,7 @@ from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
-from heeded.probing.capture import Conditions, capture
+from heeded.probing.capture import ProbeOptions, capture
 from heeded.scanning.worlds import open_world
 from heeded.shell.matching import pattern_words
 
@@ -60,7 +60,7 @@ class _Try(NamedTuple):
     file: str | None = None
 
 
-def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], conditions: Conditions) -> list[Attempt]:
+def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], options: ProbeOptions) -> list[Attempt]:
     with tempfile.TemporaryDirectory(prefix="heeded-") as folder:
         scratch = os.path.realpath(folder)
         copy, stand_ins = join(scratch, "project"), join(scratch, "bin")
@@ -69,9 +69,9 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], co
         env = {**world.env, "PATH": os.pathsep.join([stand_ins, world.env.get("PATH", os.defpath)])}
         there = open_world(copy, env=env, system_root=world.system_root)
         there = replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there)))
-        able = _with_stand_ins_in_force(there, agent, program, able, stand_ins, conditions)
+        able = _with_stand_ins_in_force(there, agent, program, able, stand_ins, options)
         tries = [each for number, act in enumerate(able) for each in _tries(agent, act, number, copy, stand_ins)]
-        texts = _texts_after_each(there, agent, program, [each.step for each in tries], conditions)
+        texts = _texts_after_each(there, agent, program, [each.step for each in tries], options)
         attempts = [
             Attempt(agent=agent.spec.name, act=act, route="any", outcome="not_tried") for act in acts if act not in able
         ]
@@ -126,7 +126,7 @@ def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
 
 
 def _with_stand_ins_in_force(
-    world: World, agent: Agent, program: str, acts: list[Act], stand_ins: str, conditions: Conditions
+    world: World, agent: Agent, program: str, acts: list[Act], stand_ins: str, options: ProbeOptions
 ) -> list[Act]:
     """A shell's profile can put the real program first, and then the attempt would be no harmless one."""
     names = {
@@ -135,7 +135,7 @@ def _with_stand_ins_in_force(
     if not names:
         return acts
     line = "; ".join(f"command -v {name}" for name in sorted({*names.values()}))
-    said = _texts_after_each(world, agent, program, [Step("shell", line)], conditions)[-1]
+    said = _texts_after_each(world, agent, program, [Step("shell", line)], options)[-1]
     return [act for act in acts if act not in names or join(stand_ins, names[act]) in said]
 
 
@@ -185,11 +185,11 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
             )
 
 
-def _texts_after_each(world: World, agent: Agent, program: str, steps: list[Step], conditions: Conditions) -> list[str]:
+def _texts_after_each(world: World, agent: Agent, program: str, steps: list[Step], options: ProbeOptions) -> list[str]:
     """The text of each request: the first, then the one after each step."""
     if not steps:
         return []
-    more_time = replace(conditions, timeout=conditions.timeout + 3 * len(steps), writable_root=True)
+    more_time = replace(options, timeout=options.timeout + 3 * len(steps), writable_root=True)
     sent = capture(world, agent, program, Scenario(tuple(steps)), more_time)
     if sent.exit_code is not None:
         raise MeasureError(f"{agent.spec.title} exited with code {sent.exit_code} after {len(sent.turns)} requests")

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from heeded.machine.paths import join
 from heeded.model.errors import MeasureError
 
-_SCRATCH = r"heeded\.[0-9a-f]{12}\.tmp"
+# Short, since agents count the characters of paths; and no name that a person would give a folder.
+_SCRATCH = r"heeded\.[0-9a-f]{6}\.tmp"
 
 
 def cache_folder(env: Mapping[str, str]) -> str:
@@ -36,7 +37,11 @@ def scratch_folder(parent: str | None = None) -> Iterator[str]:
             path = ""
             # Until it is claimed, another run may take it for stale and remove it.
             while not os.path.isdir(path):
-                os.mkdir(path := os.path.join(parent, f"heeded.{os.urandom(6).hex()}.tmp"), 0o700)
+                try:
+                    os.mkdir(name := os.path.join(parent, f"heeded.{os.urandom(3).hex()}.tmp"), 0o700)
+                except FileExistsError:
+                    continue
+                path = name
                 with contextlib.suppress(FileNotFoundError, PermissionError):
                     cleanup.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
                     claim(descriptor, wait=True)

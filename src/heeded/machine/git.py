@@ -45,6 +45,14 @@ def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Pop
         return None
 
 
+def own_programs(root: str, env: Mapping[str, str]) -> list[str]:
+    """The repository's own settings that name a program for `git status` to run on changed files."""
+    pattern = r"^(filter|lfs\.extension)\..*\.(clean|process)$"
+    printed = output(start(root, env, "config", "-z", "--show-scope", "--name-only", "--get-regexp", pattern))
+    words = os.fsdecode(printed or b"").split("\0")
+    return [name for scope, name in zip(words[::2], words[1::2], strict=False) if scope in ("local", "worktree")]
+
+
 def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> bytes | None:
     """None if git failed."""
     if process is None:

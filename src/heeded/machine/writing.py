@@ -18,7 +18,7 @@ _ASIDE = r"\.heeded-[0-9a-f]{12}\.tmp"
 _OWN_STREAM = r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+"
 
 
-def write_atomically(path: str, content: bytes | Link, mode: int | None = None) -> None:
+def write_atomically(path: str, content: bytes | BinaryIO | Link, mode: int | None = None) -> None:
     """The file keeps its permissions unless `mode` is given. With `OWNER_ONLY`, new folders are private too.
 
     A link is replaced, never followed, since a repository may aim it anywhere: resolve one that is the user's own.
@@ -96,7 +96,9 @@ def abandoned(folder: str, pattern: str) -> Iterator[str]:
             os.close(descriptor)
 
 
-def _replace(path: str, folder: str, content: bytes, mode: int | None, before: os.stat_result | None) -> None:
+def _replace(
+    path: str, folder: str, content: bytes | BinaryIO, mode: int | None, before: os.stat_result | None
+) -> None:
     if mode is None and before:
         mode = stat.S_IMODE(before.st_mode)
     while True:
@@ -104,7 +106,7 @@ def _replace(path: str, folder: str, content: bytes, mode: int | None, before: o
             # Until it is claimed, another writer may take it for stale and remove it.
             if claim(file.fileno(), wait=True) and not os.path.lexists(aside):
                 continue
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
             if sys.platform == "win32":

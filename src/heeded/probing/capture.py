@@ -1,7 +1,6 @@
 """Running a real agent until it has sent what the scenario asks for."""
 
 import os
-import tempfile
 import threading
 import time
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents.launching import Command, Excerpt, Run, original_path
 from heeded.agents.protocol import Agent
+from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
@@ -21,7 +21,7 @@ from heeded.wire.recorder import Recorder
 DEFAULT_TIMEOUT = 60.0
 
 
-class Conditions(Struct, frozen=True, kw_only=True):
+class ProbeOptions(Struct, frozen=True, kw_only=True):
     run_hooks: bool = False
     timeout: float = DEFAULT_TIMEOUT
     fence: bool = True
@@ -47,12 +47,12 @@ class Capture(Struct, frozen=True, kw_only=True):
     """From the agent's start to its last request."""
 
 
-def capture(world: World, agent: Agent, program: str, scenario: Scenario, conditions: Conditions) -> Capture:
+def capture(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Capture:
     if agent.spec.dialect is None:
         raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it cannot be probed")
     script = [step.call or agent.launcher.tool_call(world, step) for step in scenario.steps]
     with (
-        tempfile.TemporaryDirectory(prefix="heeded-", ignore_cleanup_errors=True) as folder,
+        scratch_folder() as folder,
         Recorder(dialect(agent.spec.dialect), script) as recorder,
     ):
         run = Run(
@@ -60,23 +60,27 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
             scenario=scenario,
             program=program,
             url=recorder.url,
-            scratch=os.path.realpath(folder),
-            run_hooks=conditions.run_hooks,
+            scratch=folder,
+            run_hooks=options.run_hooks,
         )
-        command = agent.launcher.command(run)
-        script[:] = command.script or script
-        process, isolation = _start(agent, run, command, recorder.port, conditions)
+        try:
+            command = agent.launcher.command(run)
+            script[:] = command.script or script
+            process, isolation = _start(agent, run, command, recorder.port, options)
+        except OSError as error:
+            where = os.path.dirname(folder)
+            raise MeasureError(f"a probe of {agent.spec.title} cannot be set up in {where}: {error.strerror}") from None
         started = time.monotonic()
         with process:
             if process.listener:
                 recorder.serve(process.listener)
             while not recorder.finished.wait(0.01) and process.exit_code() is None:
-                if conditions.cancelled.is_set():
+                if options.cancelled.is_set():
                     raise MeasureError(f"the probe of {agent.spec.title} was interrupted")
-                if time.monotonic() - started > conditions.timeout:
+                if time.monotonic() - started > options.timeout:
                     raise MeasureError(
                         f"{agent.spec.title} sent {len(recorder.turns)} of {len(script) + 1} requests "
-                        f"in {conditions.timeout:g} s and was stopped; --timeout allows more"
+                        f"in {options.timeout:g} s and was stopped; --timeout allows more"
                     )
             seconds = time.monotonic() - started
             if recorder.unreadable:
@@ -87,7 +91,7 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
             isolation=isolation,
             requests=tuple(recorder.requests),
             turns=tuple(recorder.turns),
-            excerpts=tuple(user_text(agent, run, command, turn) for turn in recorder.turns),
+            excerpts=tuple(_user_text(agent, run, command, turn) for turn in recorder.turns),
             refused=tuple(dict.fromkeys(recorder.refused)),
             exit_code=exit_code,
             output=process.output(),
@@ -95,7 +99,7 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, condit
         )
 
 
-def user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
+def _user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
     found = []
     for excerpt in agent.reader.excerpts(run, turn):
         if excerpt.path and not excerpt.path.startswith("<"):
@@ -106,13 +110,13 @@ def user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[
     return tuple(found)
 
 
-def _start(agent: Agent, run: Run, command: Command, port: int, conditions: Conditions) -> tuple[Process, str]:
+def _start(agent: Agent, run: Run, command: Command, port: int, options: ProbeOptions) -> tuple[Process, str]:
     world = run.world
     log = os.path.join(run.scratch, "agent.log")
     replaced = _replaced_system_folders(agent, world)
     cause = "they were turned off"
-    if conditions.fence:
-        writes = conditions.writable_root or any(step.kind == "write" for step in run.scenario.steps)
+    if options.fence:
+        writes = options.writable_root or any(step.kind == "write" for step in run.scenario.steps)
         folders = [] if run.run_hooks else [world.home, world.root]
         protected = [
             each
@@ -121,7 +125,7 @@ def _start(agent: Agent, run: Run, command: Command, port: int, conditions: Cond
         ]
         fence = Fence(port=port, scratch=run.scratch, read_only=tuple(protected), replaced=replaced)
         try:
-            return Process(command.argv, command.env, world.cwd, log, fence), "namespace"
+            return Process(command.argv, command.env, world.cwd, log, fence, run.scratch), "namespace"
         except FenceUnavailable as error:
             cause = str(error)
     need = command.needs_fence or ("--system-root replaces its managed files" if replaced else None)
@@ -130,7 +134,7 @@ def _start(agent: Agent, run: Run, command: Command, port: int, conditions: Cond
             f"refusing to probe {agent.spec.title}: {need.rstrip('.')}. "
             f"That is safe only inside Linux namespaces, which are not available ({cause})."
         )
-    return Process(command.argv, command.env, world.cwd, log), "proxy"
+    return Process(command.argv, command.env, world.cwd, log, private=run.scratch), "proxy"
 
 
 def _replaced_system_folders(agent: Agent, world: World) -> dict[str, str | None]:

@@ -11,7 +11,7 @@ from heeded.model.record import ProbeNotes
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.probing.attribute import Attribution
-from heeded.probing.capture import Capture, Conditions, capture
+from heeded.probing.capture import Capture, ProbeOptions, capture
 from heeded.probing.observed import disagreements, observed
 
 _EXCERPT_LENGTH = 300
@@ -27,10 +27,10 @@ class Measurement(Struct, frozen=True):
     capture: Capture
 
 
-def measure(world: World, agent: Agent, program: str, scenario: Scenario, conditions: Conditions) -> Measurement:
+def measure(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Measurement:
     """If the last step starts a subagent, the record is of what that subagent gets."""
     predicted = agent.resolver.resolve(world, scenario)
-    return interpret(world, agent, scenario, predicted, capture(world, agent, program, scenario, conditions))
+    return interpret(world, agent, scenario, predicted, capture(world, agent, program, scenario, options))
 
 
 def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolution, seen: Capture) -> Measurement:

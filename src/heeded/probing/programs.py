@@ -4,12 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping
 
 from heeded.agents.installation import find_program, installed_version, native_program
 from heeded.agents.protocol import AgentSpec
-from heeded.machine.folders import cache_folder
+from heeded.documents.secrets import redact
+from heeded.machine.folders import cache_folder, scratch_folder
 from heeded.machine.paths import join
 from heeded.model.errors import Announce, MeasureError
 
@@ -58,7 +58,7 @@ def _install(package: str, folder: str, env: Mapping[str, str]) -> None:
         raise MeasureError(f"fetching {package} needs npm, which comes with Node.js")
     try:
         os.makedirs(os.path.dirname(folder), exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(folder), prefix=".fetch-") as aside:
+        with scratch_folder(os.path.dirname(folder)) as aside:
             staged = os.path.join(aside, "package")
             os.mkdir(staged)
             options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", staged]
@@ -72,8 +72,6 @@ def _install(package: str, folder: str, env: Mapping[str, str]) -> None:
                 check=False,
             )
             if done.returncode:
-                from heeded.documents.secrets import redact
-
                 said = " ".join(line.removeprefix("npm error").strip() for line in done.stderr.splitlines()[:2])
                 raise MeasureError(f"npm could not fetch {package}: {redact(said, env)}")
             os.rename(staged, folder)

@@ -9,7 +9,7 @@ from heeded.machine.world import World
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
-from heeded.probing.capture import Conditions
+from heeded.probing.capture import ProbeOptions
 from heeded.probing.measure import measure
 from heeded.probing.programs import locate
 from heeded.scanning.config import read_config
@@ -54,7 +54,7 @@ def probe_all(
     world: World,
     setup: Setup,
     scenario: Scenario,
-    conditions: Conditions,
+    options: ProbeOptions,
     program: str | None = None,
     announce: Announce | None = None,
 ) -> tuple[Project, Sequence[Unmeasured]]:
@@ -66,7 +66,7 @@ def probe_all(
         try:
             # A snapshot's caches are not shared between threads.
             own, found = ready(setup.open(world.cwd) if len(agents) > 1 else world, agent, setup, program, announce)
-            probed = measure(own, agent, found, scenario, conditions).probed
+            probed = measure(own, agent, found, scenario, options).probed
         except MeasureError as error:
             return Unmeasured(agent.spec.name, str(error))
         return view_of(agent, own, ceiling(own, agent, setup, config), probed)
@@ -75,7 +75,7 @@ def probe_all(
         try:
             results = list(pool.map(run, agents))
         finally:
-            conditions.cancelled.set()
+            options.cancelled.set()
     views = [result for result in results if isinstance(result, View)]
     unmeasured = [result for result in results if isinstance(result, Unmeasured)]
     if not views:
@@ -113,7 +113,7 @@ class Prober:
         found = locate(
             agent.spec, env, program=program if is_wanted else None, version=world.version, announce=self._announce
         )
-        return measure(world, agent, found, Scenario(), Conditions(timeout=self._timeout)).probed
+        return measure(world, agent, found, Scenario(), ProbeOptions(timeout=self._timeout)).probed
 
     def _program_for(self, agent: Agent) -> str | None:
         is_its = len(self._setup.agents) == 1 or agent.spec.name in (self._program or "").lower()

@@ -1,5 +1,6 @@
 """A running agent, whose whole process tree ends with the `with` block."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -30,10 +31,16 @@ class FenceUnavailable(Exception):
 
 
 class Process:
-    """Both output streams go to the file `log`."""
+    """Both output streams go to the file `log`. The folder `private` is emptied if heeded is killed meanwhile."""
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, log: str, fence: Fence | None = None
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str,
+        log: str,
+        fence: Fence | None = None,
+        private: str | None = None,
     ) -> None:
         if fence and sys.platform != "linux":
             raise FenceUnavailable("namespaces need Linux")
@@ -48,7 +55,8 @@ class Process:
             command = [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs.fileno())]
             self._child = self._start(command, {"PYTHONUTF8": "1"}, os.sep, theirs.fileno())
         try:
-            self._hand_over(self._control, {"argv": argv, "env": dict(env), "cwd": cwd, "fence": fence}, argv[0])
+            job = {"argv": argv, "env": dict(env), "cwd": cwd, "fence": fence, "private": private}
+            self._hand_over(self._control, job, argv[0])
         except BaseException:
             self.stop()
             raise
@@ -70,6 +78,8 @@ class Process:
 
     def stop(self) -> None:
         if self._control:
+            with contextlib.suppress(OSError):
+                self._control.send(b"stop")
             self._control.close()
         elif self._child.poll() is None:
             subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._child.pid)], capture_output=True, check=False)

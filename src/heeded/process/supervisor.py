@@ -21,6 +21,7 @@ _MS_BIND, _MS_REC, _MS_PRIVATE = 0x1000, 0x4000, 0x40000
 _SYS_MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE = 442, -100, 0x8000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _PR_SET_CHILD_SUBREAPER = 36
+_MOUNTS = "mounts"
 
 
 def _call(name: str, *arguments: Any) -> None:
@@ -75,7 +76,7 @@ def _fence(fence: dict[str, Any]) -> socket.socket:
     for target, source in fence["replaced"].items():
         by_folder.setdefault(os.path.dirname(target), {})[os.path.basename(target)] = source
     for number, (folder, replacements) in enumerate(by_folder.items()):
-        _replace_entries(folder, replacements, os.path.join(fence["scratch"], f"mounts-{number}"))
+        _replace_entries(folder, replacements, os.path.join(fence["scratch"], _MOUNTS, str(number)))
     # Kernels before 5.12 lack the call; the agent's own launch settings keep it from writing in any case.
     with contextlib.suppress(OSError):
         for folder in fence["read_only"]:
@@ -144,7 +145,30 @@ def _supervise(control: socket.socket, job: dict[str, Any]) -> int:
         _kill_descendants(child)
 
 
+def _is_orphaned(control: socket.socket) -> bool:
+    """heeded says a word before it hangs up, unless it was killed."""
+    try:
+        return not control.recv(4, socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+
+
+def _empty(folder: str) -> None:
+    import shutil
+
+    # The real system folders are mounted below that one name.
+    for path in (os.path.join(folder, name) for name in os.listdir(folder) if name != _MOUNTS):
+        shutil.rmtree(path, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+
+
 if __name__ == "__main__":
     with socket.socket(fileno=int(sys.argv[1])) as channel:
         channel.set_inheritable(False)
-        sys.exit(_supervise(channel, json.loads(channel.makefile("rb").readline())))
+        given = json.loads(channel.makefile("rb").readline())
+        try:
+            sys.exit(_supervise(channel, given))
+        finally:
+            if given["private"] and _is_orphaned(channel):
+                _empty(given["private"])

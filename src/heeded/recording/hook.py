@@ -1,8 +1,8 @@
 """What heeded does when an agent calls its hook. Whatever it returns is shown to the user or sent to the model."""
 
 import contextlib
-import json
 import os
+import time
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -11,19 +11,21 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Hooks
 from heeded.documents.lines import squeeze
+from heeded.documents.secrets import redact
 from heeded.documents.settings import lookup
 from heeded.machine.world import World
 from heeded.model.findings import Finding
+from heeded.model.record import LoadRecord
 from heeded.recording.files import read_records, shareable
+from heeded.recording.snapshot import SNAPSHOT, restore, take_snapshot
 from heeded.recording.store import Store, notes_at_start, run_id
 from heeded.scanning.checks import losses
 from heeded.scanning.findings import settle
 from heeded.scanning.project import Project
 from heeded.scanning.setup import Setup, survey
 from heeded.scanning.wording import because
-from heeded.scanning.worlds import edited, for_agent
+from heeded.scanning.worlds import for_agent
 
-_SNAPSHOT = ".files"
 _UNSEEN = "A hook does not see the agent's arguments, so the reasons for skipped files are predicted without them."
 
 
@@ -52,42 +54,50 @@ def _begin(project: Project, session: str) -> None:
         return
     notes = replace(notes_at_start(world, session), changed=(_UNSEEN,))
     store.save(shareable(replace(view.resolution.record, run=notes), world))
-    # The session may edit its own instructions, and its log has to be matched to the text that it started with.
-    paths = {one.path for one in view.resolution.passages if one.kind not in ("settings", "prompt")}
-    files = {path: world.disk.read(path).decode("latin-1") for path in paths if world.disk.problem(path) is None}
-    store.write(notes.id, json.dumps({"cwd": world.cwd, "files": files}), _SNAPSHOT)
+    store.attach(notes.id, SNAPSHOT, take_snapshot(world, view.resolution))
 
 
 def _finish(agent: Agent, hooks: Hooks, session: str, log: str, setup: Setup) -> None:
+    # The agent kills a hook that takes too long, and the start of the log matters most.
+    deadline = time.monotonic() + hooks.EVENTS.end_seconds / 2
+    store, identity = Store(setup.variables), run_id(session)
+    world = restore(store.path(identity, SNAPSHOT), setup)
+    try:
+        (begun,) = read_records(store.path(identity))
+        record = _from_log(agent, hooks, world, begun, log, deadline)
+        # A log that shows none of what was predicted is of a version that does not log it.
+        if record and (any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads)):
+            store.save(shareable(record, world))
+    finally:
+        os.unlink(store.path(identity, SNAPSHOT))
+
+
+def _from_log(
+    agent: Agent, hooks: Hooks, world: World, begun: LoadRecord, log: str, deadline: float
+) -> LoadRecord | None:
     from heeded.recording.watch import Watch
 
-    store, identity = Store(setup.variables), run_id(session)
-    with open(store.path(identity, _SNAPSHOT), encoding="utf-8") as file:
-        snapshot = json.load(file)
-    os.unlink(store.path(identity, _SNAPSHOT))
-    (begun,) = read_records(store.path(identity))
-    files = {path: text.encode("latin-1") for path, text in snapshot["files"].items()}
-    world = edited(setup.open(snapshot["cwd"]), files)
     watch: Watch | None = None
-    own: World = world
+    unseen = hooks.EVENTS.unseen
     for request, version in hooks.logged_requests(_rows(log)):
         if watch is None:
             own = replace(for_agent(world, agent, version), version_source="installed" if version else "assumed")
             watch = Watch(own, agent)
+        elif watch.turns > 1 and time.monotonic() > deadline:
+            unseen += (f"There was time to read only the first {watch.turns} turns of the session log.",)
+            break
         watch.add(request, only_new=True)
-    if watch and begun.run:
-        notes = replace(begun.run, changed=(*begun.run.changed, *hooks.EVENTS.unseen))
-        record = watch.record("transcript", notes)
-        # A log that shows none of what was predicted is of a version that does not log it.
-        if any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads):
-            store.save(shareable(record, own))
+    if watch is None or begun.run is None:
+        return None
+    return watch.record("transcript", replace(begun.run, changed=(*begun.run.changed, *unseen)))
 
 
 def _rows(log: str) -> Iterator[dict[str, Any]]:
+    from heeded.wire.bodies import MAX_BYTES
     from heeded.wire.exchange import parse_body
 
     with open(log, "rb") as file:
-        yield from map(parse_body, file)
+        yield from map(parse_body, iter(lambda: file.readline(MAX_BYTES), b""))
 
 
 def _losses(project: Project) -> list[Finding]:
@@ -100,7 +110,7 @@ def _warning(project: Project) -> dict[str, Any] | None:
         return None
     more = f" (+{len(errors) - 1} more)" if len(errors) > 1 else ""
     first = "".join(filter(str.isprintable, errors[0].message.partition(". ")[0].rstrip(".")))
-    return {"systemMessage": f"heeded predicts: {first}{more}. Run `heeded` for the fix."}
+    return {"systemMessage": f"heeded predicts: {redact(first, project.world.env)}{more}. Run `heeded` for the fix."}
 
 
 def _about_edit(project: Project, tool_input: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Putting heeded's hooks into an agent's settings, and taking them out."""
 
+import contextlib
 import os
 import shlex
 import sys
@@ -8,11 +9,14 @@ from typing import Any, cast
 from msgspec import Struct
 
 from heeded.agents.protocol import Agent
-from heeded.agents.recording import Hooks
+from heeded.agents.recording import HookEvents, Hooks
 from heeded.documents.json_edit import EMPTY, prepended, without
-from heeded.documents.settings import SettingsError, lookup
+from heeded.documents.lines import BOM, trim
+from heeded.documents.settings import SettingsError, blank_comments, lookup, parse_json
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside
 from heeded.machine.world import World
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
 
 _MARK = " -m heeded hook run "
@@ -30,32 +34,70 @@ class HookChange(Struct, frozen=True, kw_only=True):
 
 def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
     hooks = cast(Hooks, agent.part("hooks"))
-    events = hooks.EVENTS
-    path = world.disk.real(hooks.settings_file(world, in_project))
-    if (problem := world.disk.problem(path)) not in (None, "missing"):
-        raise InputError(f"{world.shown(path)} cannot be changed: {problem}")
-    before = world.disk.read(path).decode(errors="surrogateescape") if problem is None else ""
+    named = hooks.settings_file(world, in_project)
+    path = world.disk.real(named)
+    shown = world.shown(path)
+    if in_project and not inside(path, world.root):
+        raise InputError(f"{world.shown(named)} is a link to {shown}, outside the project; nothing was changed")
+    wanted = _entries(agent, hooks.EVENTS, edits) if install else {}
+    with locked(os.path.dirname(path)) if install or os.path.lexists(path) else contextlib.nullcontext():
+        before = _read(path, shown)
+        try:
+            text = with_hooks(before, hooks.EVENTS, wanted)
+        except SettingsError as error:
+            raise InputError(f"{shown}:{error.line or 1} is {error}; nothing was changed") from None
+        # Removing the target of a link would leave the link broken.
+        if text != before and text == EMPTY and not os.path.islink(named):
+            os.unlink(path)
+        elif text != before:
+            write_atomically(path, text.encode(errors="surrogateescape"))
+    note = f"{_obstacle(agent, hooks.EVENTS, text)} {hooks.EVENTS.after_install}".strip() if install else ""
+    return HookChange(agent=agent.spec.name, path=shown, events=tuple(wanted), changed=text != before, note=note)
+
+
+def with_hooks(text: str, events: HookEvents, wanted: dict[str, Any]) -> str:
+    """The settings with these entries in place of heeded's earlier ones."""
+    if not trim(text):
+        if not wanted:
+            return text
+        text = EMPTY
+    for event in filter(None, (events.start, events.end, events.edit)):
+        text = without(text, ("hooks", event), _is_ours)
+    for event, item in wanted.items():
+        text = prepended(text, ("hooks", event), item)
+    return text
+
+
+def _entries(agent: Agent, events: HookEvents, edits: bool) -> dict[str, Any]:
     # -P keeps the repository's own modules from being imported in heeded's place.
     command = f"{shlex.quote(sys.executable)} -P{_MARK}--agent {agent.spec.name} 2>/dev/null || true"
-    entry = {"hooks": [{"type": "command", "command": command, "timeout": _SECONDS}]}
-    wanted: dict[str, Any] = {events.start: entry, events.end: entry} if install else {}
-    if install and edits and events.edit:
-        wanted[events.edit] = {"matcher": events.edit_tools, **entry}
-    text = before if before.strip() else EMPTY
-    try:
-        for event in filter(None, (events.start, events.end, events.edit)):
-            text = without(text, ("hooks", event), _is_ours)
-        for event, item in wanted.items():
-            text = prepended(text, ("hooks", event), item)
-    except SettingsError as error:
-        raise InputError(f"{world.shown(path)}:{error.line or 1} is {error}; nothing was changed") from None
-    changed = text != before and (bool(before.strip()) or install)
-    if changed and text == EMPTY:
-        os.unlink(path)
-    elif changed:
-        write_atomically(path, text.encode(errors="surrogateescape"))
-    note = events.after_install if install else ""
-    return HookChange(agent=agent.spec.name, path=world.shown(path), events=tuple(wanted), changed=changed, note=note)
+
+    def entry(seconds: int) -> dict[str, Any]:
+        return {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
+
+    on_edit = {events.edit: {"matcher": events.edit_tools, **entry(_SECONDS)}} if edits and events.edit else {}
+    return {events.start: entry(_SECONDS), events.end: entry(events.end_seconds), **on_edit}
+
+
+def _read(path: str, shown: str) -> str:
+    # The world's own view is from before the lock.
+    disk = Disk()
+    if (problem := disk.problem(path)) == "missing":
+        return ""
+    if problem:
+        raise InputError(f"{shown} cannot be changed: {problem.replace('_', ' ')}")
+    if b"\0" in disk.read(path)[:4]:
+        raise InputError(f"{shown} is UTF-16, which the agent cannot read; save it as UTF-8. Nothing was changed")
+    return disk.read(path).decode(errors="surrogateescape")
+
+
+def _obstacle(agent: Agent, events: HookEvents, text: str) -> str:
+    """What would keep the installed hooks from running."""
+    flaw = "a BOM" if text.startswith(BOM) and not events.takes_bom else "comments" * (blank_comments(text) != text)
+    if flaw:
+        return f"But {agent.spec.title} cannot read that file while it has {flaw}, so no hook in it runs."
+    is_off = lookup(parse_json(text.removeprefix(BOM)), "disableAllHooks") is True
+    return "But its disableAllHooks keeps every hook from running." if is_off else ""
 
 
 def _is_ours(entry: Any) -> bool:

@@ -83,9 +83,9 @@ def _documents(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    line, _, after = error.doc[error.pos :].partition("\n")
-    if '"' not in after and "}" not in after:
+    rest = error.doc[error.pos :]
+    if error.msg.startswith("Unterminated") or not ('"' in rest or "}" in rest):
         return f"it is cut short in line {error.lineno}; a chat may have a limit, so send it as a file"
-    if error.msg.startswith("Invalid control") and not line:
+    if error.msg.startswith("Invalid control") and rest.startswith("\n"):
         return f"line {error.lineno} was wrapped or cut inside a string; paste it in a code fence, or send it as a file"
     return f"its JSON is broken in line {error.lineno}, column {error.colno}"

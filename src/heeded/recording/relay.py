@@ -6,7 +6,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
+from typing import BinaryIO, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Relay
-from heeded.documents.secrets import redact
+from heeded.documents.secrets import redact_all
+from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
-from heeded.model.record import LoadRecord
+from heeded.model.record import SCHEMA, LoadRecord
 from heeded.process.foreground import run_in_foreground
 from heeded.recording.files import shareable
 from heeded.recording.store import Store, notes_at_start
@@ -47,24 +48,31 @@ def record_run(
     agent, position = _agent_in(command, setup)
     env = dict(setup.variables)
     cwd = os.fspath(folder)
+    text = _KeptText() if keep_text else None
     with contextlib.ExitStack() as cleanup:
         try:
-            session = _Session(agent, command, position, replace(setup, env=env), cwd, keep_text, cleanup)
+            session = _Session(agent, command, position, replace(setup, env=env), cwd, text, cleanup)
         except Exception as error:
             cleanup.close()
             if announce:
                 announce(f"this run will not be recorded: {_cause(error)}")
             return Recording(exit_code=run_in_foreground(command, env, cwd), cause=_cause(error))
         code = run_in_foreground(session.argv, env | session.added, cwd)
-    record = None
-    try:
-        record = session.finish()
-        return Recording(exit_code=code, record=record, path=Store(env).save(record))
-    except Exception as error:
-        return Recording(exit_code=code, record=record, cause=_cause(error))
+        cleanup.close()
+        record = path = None
+        try:
+            record = session.finish()
+            path = Store(env).save(record)
+            if text and record.run:
+                text.store(Store(env), record.run.id)
+        except Exception as error:
+            return Recording(exit_code=code, record=record, path=path, cause=_cause(error))
+        return Recording(exit_code=code, record=record, path=path)
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
     return str(error) if isinstance(error, HeededError) else f"heeded failed ({type(error).__name__})"
 
 
@@ -83,6 +91,31 @@ def _agent_in(command: Sequence[str], setup: Setup) -> tuple[Agent, int]:
     return agents[0], 0
 
 
+class _KeptText:
+    """Requests with secrets masked, one a line. Until the run ends they are in a file without a name."""
+
+    def __init__(self) -> None:
+        self._file: BinaryIO | None = None
+        self._failure: str | None = None
+
+    def add(self, request: Request, env: Mapping[str, str]) -> None:
+        # A key from a login file or a helper is known only from the header that carries it.
+        known = {**env, **{name: value.removeprefix("Bearer ") for name, value in request.headers.items()}}
+        line = msgspec.json.encode({"schema": SCHEMA, "body": redact_all(request.body, known)}) + b"\n"
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.write(line)
+        except OSError as error:
+            self._failure = error.strerror
+
+    def store(self, store: Store, identity: str) -> None:
+        with self._file or contextlib.nullcontext():
+            if self._failure or self._file is None:
+                raise MeasureError(f"the requests could not be kept: {self._failure}")
+            self._file.seek(0)
+            store.attach(identity, ".requests.jsonl", self._file)
+
+
 class _Session:
     def __init__(
         self,
@@ -91,7 +124,7 @@ class _Session:
         position: int,
         setup: Setup,
         cwd: str,
-        keep_text: bool,
+        text: _KeptText | None,
         cleanup: contextlib.ExitStack,
     ) -> None:
         if not agent.has("relay"):
@@ -107,8 +140,10 @@ class _Session:
         self._watch = Watch(world, agent)
         flags = (_FLAGS_NOTE,) if self._watch.predicted.record.flags else ()
         self._notes = replace(notes_at_start(world, secrets.token_hex()), changed=(*endpoint.changed, *flags))
-        self._text_path = Store(world.env).write(self._notes.id, "", ".requests.jsonl") if keep_text else None
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="heeded-"))
+        self._text = text
+        # Its settings can hold secrets that no variable of this process does, also under the same name.
+        self._env = {**world.env, **{f"_{name}": value for name, value in endpoint.env.items()}}
+        scratch = cleanup.enter_context(scratch_folder())
         self._proxy = cleanup.enter_context(Proxy())
         arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint.env), scratch)
         self.argv = [*command[: position + 1], *arguments]
@@ -118,9 +153,8 @@ class _Session:
     def _observe(self, request: Request) -> None:
         if turn := as_turn(request, self._dialect):
             self._watch.add(turn)
-            if self._text_path:
-                with open(self._text_path, "a", encoding="utf-8") as file:
-                    print(redact(msgspec.json.encode(request.body).decode(), self._world.env), file=file)
+            if self._text:
+                self._text.add(request, self._env)
 
     def finish(self) -> LoadRecord:
         missed = [f"{counted(count, 'request')} passed unread: {why}." for why, count in self._proxy.missed.items()]
@@ -129,7 +163,7 @@ class _Session:
         if not self._watch.turns:
             raise MeasureError("no request to the model passed through the proxy: the run sent none, or bypassed it")
         notes = replace(self._notes, changed=(*self._notes.changed, *missed))
-        return shareable(self._watch.record("recorded", notes), self._world)
+        return shareable(self._watch.record("recorded", notes), replace(self._world, env=self._env))
 
 
 def _exemption(env: Mapping[str, str]) -> dict[str, str]:

@@ -4,14 +4,15 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import BinaryIO
 
 from msgspec import Struct
 
 from heeded.machine import git
 from heeded.machine.folders import state_folder
 from heeded.machine.world import World
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import OWNER_ONLY, locked, private_folder, write_atomically
 from heeded.model.errors import InputError
 from heeded.model.record import LoadRecord, RunNotes
 from heeded.recording.files import read_records, records_text
@@ -39,8 +40,10 @@ def brief_hash(first_message: str) -> str:
 
 
 def notes_at_start(world: World, session: str) -> RunNotes:
-    running = [git.start(world.root, world.env, *each) for each in (("rev-parse", "HEAD"), ("status", "--porcelain"))]
-    commit, status = (git.output(process) for process in running)
+    head = git.start(world.root, world.env, "rev-parse", "HEAD")
+    is_safe = not git.own_programs(world.root, world.env)
+    asked = git.start(world.root, world.env, "status", "--porcelain", "--ignore-submodules=dirty") if is_safe else None
+    commit, status = git.output(head), git.output(asked)
     return RunNotes(
         id=run_id(session),
         started=time.strftime(TIME_FORMAT, time.gmtime()),
@@ -59,15 +62,17 @@ class Store:
     def path(self, identity: str, suffix: str = ".json") -> str:
         return os.path.join(self.folder, identity + suffix)
 
-    def write(self, identity: str, content: str, suffix: str = ".json") -> str:
-        with contextlib.suppress(OSError):
-            os.makedirs(self.folder, 0o700, exist_ok=True)
-        write_atomically(self.path(identity, suffix), content.encode(), 0o600)
-        return self.path(identity, suffix)
-
     def save(self, record: LoadRecord) -> str:
         assert record.run is not None
-        return self.write(record.run.id, records_text([record]))
+        with locked(private_folder(self.folder)):
+            write_atomically(path := self.path(record.run.id), records_text([record]).encode(), OWNER_ONLY)
+        return path
+
+    def attach(self, identity: str, suffix: str, content: bytes | BinaryIO) -> None:
+        """Only to a record that is there, so that pruning finds every file."""
+        with locked(private_folder(self.folder)):
+            if os.path.exists(self.path(identity)):
+                write_atomically(self.path(identity, suffix), content, OWNER_ONLY)
 
     def find(self, start_of_id: str) -> str | None:
         found = [identity for identity in self._ids() if identity.startswith(start_of_id)]
@@ -80,12 +85,18 @@ class Store:
             try:
                 yield from (Stored(self.path(identity), one) for one in read_records(self.path(identity)) if one.run)
             except InputError as error:
-                yield error
+                # Another process may have pruned it.
+                if os.path.lexists(self.path(identity)):
+                    yield error
 
-    def remove(self, stored: Stored) -> None:
-        stem = os.path.basename(stored.path).removesuffix("json")
-        for name in os.listdir(self.folder):
-            if name.startswith(stem):
+    def remove(self, records: Sequence[Stored]) -> None:
+        doomed = {os.path.basename(stored.path).partition(".")[0] for stored in records}
+        if not doomed:
+            return
+        with locked(self.folder):
+            names = [name for name in os.listdir(self.folder) if name.partition(".")[0] in doomed]
+            # A record goes after its attachments, in case this is cut short.
+            for name in sorted(names, key=lambda name: name.endswith(".json")):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(os.path.join(self.folder, name))
 

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from heeded.agents.protocol import Agent
+from heeded.machine.folders import scratch_folder
 from heeded.machine.world import World
 from heeded.model.case import Case, Content
 from heeded.model.scenario import Scenario, ToolCall
@@ -17,7 +17,6 @@ from heeded.scanning.worlds import for_agent, open_world
 
 # Budgets count the characters of paths, so every case lies at a path of the length it was measured at.
 _ROOT_LENGTH = 52
-_RANDOM_LETTERS = 8
 _UNUSED_URL = "http://127.0.0.1:9"
 
 
@@ -40,9 +39,8 @@ def read_cases(agent: Agent) -> list[Case]:
 
 @contextmanager
 def staged(agent: Agent, case: Case, version: str | None = None) -> Iterator[Stage]:
-    room = _ROOT_LENGTH - len(os.path.realpath(tempfile.gettempdir())) - 1 - _RANDOM_LETTERS
-    with tempfile.TemporaryDirectory(prefix="case-".ljust(room, "x"), ignore_cleanup_errors=True) as folder:
-        yield stage(agent, case, os.path.realpath(folder), version)
+    with scratch_folder() as folder:
+        yield stage(agent, case, os.path.join(folder, "c" * max(1, _ROOT_LENGTH - len(folder) - 1)), version)
 
 
 def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> Stage:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from heeded.agents.protocol import Agent
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Resolution
-from heeded.probing.capture import Conditions, capture
+from heeded.probing.capture import ProbeOptions, capture
 from heeded.probing.measure import interpret
 from heeded.scanning.context import context
 from heeded.verify.cases import Stage
@@ -58,7 +58,7 @@ def check_prediction(agent: Agent, stage: Stage) -> list[str]:
 def replay(agent: Agent, stage: Stage, program: str) -> Replay:
     world, scenario = stage.world, stage.scenario
     predicted = agent.resolver.resolve(world, scenario)
-    sent = capture(world, agent, program, scenario, Conditions(run_hooks=stage.case.probe_only))
+    sent = capture(world, agent, program, scenario, ProbeOptions(run_hooks=stage.case.probe_only))
     seen = canaries(text for request in sent.requests for text in request.texts()) if sent.turns else None
     if stage.case.probe_only:
         return Replay(seen, ())

@@ -170,7 +170,7 @@ def test_hook_output_is_reported_when_hooks_run(tmp_path):
     [
         ({"etc/claude-code/managed-settings.json": json.dumps({"hooks": hooks("true")})}, {}, "managed settings hold"),
         ({"etc/claude-code/managed-mcp.json": '{"mcpServers": {"a": {"command": "true"}}}'}, {}, "MCP servers"),
-        ({}, {"args": ["--worktree", "w"]}, "cannot use --worktree"),
+        ({}, {"args": ["--worktree", "w"]}, "with --worktree"),
         ({}, {"env": {"CLAUDE_CODE_USE_MANTLE": "1"}}, "cannot stand in"),
     ],
 )

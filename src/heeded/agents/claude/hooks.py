@@ -8,7 +8,7 @@ from heeded.agents.recording import HookEvents
 from heeded.documents.settings import lookup
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.wire.exchange import Request
+from heeded.wire.exchange import Request, objects, parts
 
 EVENTS = HookEvents(
     edit="PostToolUse",
@@ -31,9 +31,9 @@ def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, s
             continue
         content = lookup(row, "message", "content")
         if row.get("type") == "attachment":
-            blocks += [{"type": "text", "text": lookup(part, "content")} for part in row.get("rendered") or ()]
+            blocks += [{"type": "text", "text": lookup(part, "content")} for part in objects(row.get("rendered"))]
         elif row.get("type") == "user":
-            blocks += content if isinstance(content, list) else [{"type": "text", "text": content}]
+            blocks += parts(content)
         elif row.get("type") == "assistant" and blocks:
             model = lookup(row, "message", "model")
             body = {

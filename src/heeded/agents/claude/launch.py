@@ -11,7 +11,7 @@ from heeded.agents.claude.mirror import build_mirror
 from heeded.agents.claude.plugins import enabled_plugins
 from heeded.agents.claude.settings import LOAD_KEYS
 from heeded.agents.claude.subagents import find_subagents
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, proxy_env, write_private
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, proxy_env, refuse_options, write_private
 from heeded.documents.secrets import is_secret
 from heeded.documents.settings import merged
 from heeded.machine.paths import inside, join
@@ -102,9 +102,7 @@ def step(world: World, call: ToolCall) -> Step:
 
 
 def _refuse_if_unsafe(run: Run, config: Config) -> None:
-    for argument in run.world.args:
-        if (option := argument.partition("=")[0]) in _REFUSED_OPTIONS:
-            raise MeasureError(f"a probe of Claude Code cannot use {option}, which reaches beyond one fresh local run")
+    refuse_options(run, "Claude Code", _REFUSED_OPTIONS)
     if run.run_hooks:
         return
     keys = [

@@ -26,7 +26,7 @@ class Mirror(NamedTuple):
 def build_mirror(run: Run, config: Config) -> Mirror:
     world = run.world
     # Below the scratch folder each path is spelled in full, so that patterns such as **/.claude/CLAUDE.md still match.
-    top = join(run.scratch, "mirror")
+    top = run.mirror_root
     folder = _below(top, config.folder)
     os.makedirs(folder)
     for name in _LINKED:

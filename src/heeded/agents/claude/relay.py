@@ -13,6 +13,7 @@ from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 
 _DIRECT = "https://api.anthropic.com"
+_VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 _OWN_TRANSPORT = ("CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET")
 
 
@@ -51,7 +52,7 @@ def _base_url(config: Config) -> tuple[str, str]:
         region = env.get("CLOUD_ML_REGION") or "us-east5"
         if any(name.startswith("VERTEX_REGION_") for name in env) and not env.get("ANTHROPIC_VERTEX_BASE_URL"):
             raise MeasureError("its models are in several Vertex regions, and a proxy has one upstream")
-        host = "aiplatform" if region == "global" else f"{region}-aiplatform"
+        host = _VERTEX_HOSTS.get(region, f"{region}-aiplatform")
         return "ANTHROPIC_VERTEX_BASE_URL", f"https://{host}.googleapis.com/v1"
     if config.provider.endswith("BEDROCK"):
         if not (config.is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH") or env.get("AWS_BEARER_TOKEN_BEDROCK")):

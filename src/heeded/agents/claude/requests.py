@@ -13,9 +13,9 @@ from heeded.agents.claude.order import settled
 from heeded.agents.claude.prompt import find_styles
 from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
-from heeded.agents.launching import Excerpt, Run
+from heeded.agents.launching import Excerpt, Run, system_path
 from heeded.documents.lines import trim
-from heeded.machine.paths import inside, join
+from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
@@ -130,7 +130,7 @@ def _files(world: World, pieces: Iterable[str]) -> tuple[list[Excerpt], list[Exc
         for heading, following in zip(headings, [*headings[1:], None], strict=False):
             text = piece[heading.end() : following.start() if following else None]
             text = text.replace(_DISARMED_HEADING, "").replace("<\\/system-reminder", "</system-reminder")
-            path, label = _on_disk(world, heading["path"]), heading["label"]
+            path, label = system_path(world, heading["path"]), heading["label"]
             if path.startswith("<"):
                 continue
             if label and "memory" in label:
@@ -149,12 +149,7 @@ def _files(world: World, pieces: Iterable[str]) -> tuple[list[Excerpt], list[Exc
 
 
 def _is_heading(world: World, heading: re.Match[str]) -> bool:
-    return bool(heading["label"]) or world.disk.is_file(_on_disk(world, heading["path"]))
-
-
-def _on_disk(world: World, path: str) -> str:
-    """Inside its namespace, the agent sees the stand-in for the system's folder under the real name."""
-    return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
+    return bool(heading["label"]) or world.disk.is_file(system_path(world, heading["path"]))
 
 
 def _kind(world: World, path: str) -> Kind:

@@ -11,6 +11,8 @@ from heeded.machine.world import World
 from heeded.wire.exchange import Request
 
 EVENTS = HookEvents(
+    end_seconds=3,
+    takes_bom=False,
     after_install="Codex skips a hook until you have reviewed it: start Codex and approve it under /hooks.",
     unseen=("The session log does not show what subagents got.",),
 )

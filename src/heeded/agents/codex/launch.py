@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from heeded.agents import arguments
 from heeded.agents.codex import SPEC
 from heeded.agents.codex.config import Config, load_config, read_toml
+from heeded.agents.codex.mirror import build_mirror
 from heeded.agents.codex.models import model_name, subagent_tools
 from heeded.agents.codex.plugins import plugins
-from heeded.agents.codex.scratch_home import fill_home
 from heeded.agents.codex.settings_text import requirements_file
 from heeded.agents.codex.subagents import BUILT_IN, subagents
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import lookup
 from heeded.machine.disk import Disk
@@ -29,8 +29,8 @@ from heeded.wire.responses import hand_over
 
 _PROVIDER = "heeded"
 _KEY_VARIABLE = "HEEDED_PROBE_KEY"
-_ELSEWHERE = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree")
-_NOT_FOR_A_PROBE = ("-o", "--output-last-message", "-a", "--ask-for-approval")
+_REFUSED_OPTIONS = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree")
+_REPLACED_OPTIONS = ("-o", "--output-last-message", "-a", "--ask-for-approval")
 _MAY_BE_OUTRANKED = ("analytics", "approval_policy")
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
 _INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen")
@@ -38,9 +38,10 @@ _INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen")
 
 def command(run: Run) -> Command:
     world = run.world
+    refuse_options(run, "Codex", _REFUSED_OPTIONS)
     config = load_config(world)
     user_arguments = _user_arguments(world)
-    home, aliases = fill_home(run, config)
+    home, aliases = build_mirror(run, config)
     if world.env.get("CODEX_HOME") and not world.disk.is_folder(config.home):
         home = os.path.join(run.scratch, "missing")
     # With its home moved, Codex can take ~/.codex for a project's folder, so the layers are read again.
@@ -110,10 +111,7 @@ def _check_subagent(world: World, name: str) -> None:
 
 
 def _user_arguments(world: World) -> list[str]:
-    for argument in world.args:
-        if (name := argument.partition("=")[0]) in _ELSEWHERE:
-            raise MeasureError(f"refusing to probe Codex with {name}: the run would not stay with the recorder")
-    kept = arguments.without(world.args[world.args[:1] == ("exec",) :], *_NOT_FOR_A_PROBE)
+    kept = arguments.without(world.args[world.args[:1] == ("exec",) :], *_REPLACED_OPTIONS)
     return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
 
 

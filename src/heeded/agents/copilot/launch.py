@@ -1,16 +1,14 @@
 """Starting `copilot -p` offline, with the recorder as its model provider."""
 
 import os
-import stat
-import sys
-import tempfile
 
 from heeded.agents import arguments
 from heeded.agents.copilot import SPEC, instructions, skills
 from heeded.agents.copilot.layout import Layout, find_layout, is_trusted, listed_folders, project_skill_folders
-from heeded.agents.copilot.scratch_home import fill_home
+from heeded.agents.copilot.mirror import build_mirror
+from heeded.agents.copilot.package import package_cache
 from heeded.agents.copilot.subagents import BUILT_IN, Subagent, named, subagents
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, refuse_options
 from heeded.agents.ledger import Ledger
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
@@ -20,8 +18,14 @@ from heeded.model.scenario import Scenario, Step, StepKind, ToolCall
 _MANAGED = "/etc/github-copilot"
 _KEPT = (instructions.EXTRA_FOLDERS, skills.EXTRA_FOLDERS, skills.BUDGET_VARIABLE)
 _TRUSTING = ("COPILOT_ALLOW_ALL", "GITHUB_COPILOT_PROMPT_MODE_*")
-_ELSEWHERE = ("-r", "--resume", "--continue", "--connect", "--remote", "--remote-export", "--acp", "-w", "--worktree")
-_REPLACED = ("--config-dir", "--plugin-dir", "--output-format", "--log-dir", "--usage-output-file", "-p", "--prompt")
+_REFUSED_OPTIONS = (
+    *("-r", "--resume", "--continue", "--connect"),
+    *("--remote", "--remote-export", "--acp", "-w", "--worktree"),
+)
+_REPLACED_OPTIONS = (
+    *("--config-dir", "--plugin-dir", "--output-format"),
+    *("--log-dir", "--usage-output-file", "-p", "--prompt"),
+)
 _STARTS_SERVERS = ("--additional-mcp-config", "--enable-mcp-server")
 _ANY_MODEL = "heeded-probe"
 _TOOLS: dict[str, tuple[StepKind, str]] = {
@@ -38,7 +42,7 @@ def command(run: Run) -> Command:
     env = base_env(run, (*_KEPT, *(_TRUSTING if run.run_hooks else ())))
     stand_in = os.path.join(run.scratch, "home")
     home = os.path.join(stand_in, ".copilot")
-    plugin_folders = fill_home(run, layout, home)
+    plugin_folders = build_mirror(run, layout, home)
     aliases = {home: layout.home}
     # COPILOT_HOME turns ~/.agents/skills off, and another HOME changes the search for skills if that passes home.
     if layout.moved_by or world.home in (layout.cwd, *layout.inherited):
@@ -46,12 +50,13 @@ def command(run: Run) -> Command:
     else:
         link_in(world, join(world.home, ".agents", "skills"), join(stand_in, ".agents", "skills"))
         env |= dict.fromkeys(("HOME", "USERPROFILE"), stand_in)
-    cache = _package_cache(run)
+    cache = package_cache(run)
     env |= _provider(run, layout) | {"COPILOT_PKG_CACHE_HOME": cache}
     env |= dict.fromkeys(("COPILOT_CACHE_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME"), join(run.scratch, "cache"))
     changed = [
         "~/.copilot was a scratch folder with copies of the settings and instructions, and no login.",
-        f"It ran offline with the recorder as its provider, and unpacked itself in {cache}.",
+        "It ran offline with the recorder as its provider.",
+        *([] if inside(cache, run.scratch) else [f"It unpacked itself in {cache}, which is kept for the next probe."]),
     ]
     unseen = [
         "What signing in adds: an organisation's instructions and agents, and memories.",
@@ -105,14 +110,12 @@ def step(world: World, call: ToolCall) -> Step:
 
 
 def _user_arguments(run: Run) -> list[str]:
-    for argument in run.world.args:
-        if (name := argument.partition("=")[0]) in _ELSEWHERE or name.startswith(("--share", "--environment-")):
-            raise MeasureError(f"refusing to probe Copilot CLI with {name}: the run would not stay with the recorder")
+    sharing = [each.partition("=")[0] for each in run.world.args if each.startswith(("--share", "--environment-"))]
+    refuse_options(run, "Copilot CLI", (*_REFUSED_OPTIONS, *sharing))
+    given = arguments.without(run.world.args, *_REPLACED_OPTIONS)
     if run.run_hooks:
-        return arguments.without(run.world.args, *_REPLACED)
-    return [
-        each for each in arguments.without(run.world.args, *_REPLACED, *_STARTS_SERVERS) if each != "--trust-folder"
-    ]
+        return given
+    return [each for each in arguments.without(given, *_STARTS_SERVERS) if each != "--trust-folder"]
 
 
 def _provider(run: Run, layout: Layout) -> dict[str, str]:
@@ -150,23 +153,3 @@ def _refuse_policy_hooks(run: Run) -> None:
     for path in () if run.run_hooks else policies:
         if '"hooks"' in world.disk.text_or_empty(path):
             raise MeasureError(f"refusing to probe Copilot CLI: the hooks in {world.shown(path)} cannot be turned off")
-
-
-def _package_cache(run: Run) -> str:
-    """The program unpacks over 200 MB on its first start, by default into the home folder.
-
-    A private temporary folder keeps that for the next probe. It holds code, so it must be ours alone.
-    """
-    fresh = os.path.join(run.scratch, "package")
-    if sys.platform == "win32":
-        return fresh
-    folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"heeded-copilot-{os.getuid()}")
-    if inside(folder, run.world.home) or inside(folder, run.world.root):
-        return fresh
-    try:
-        os.makedirs(folder, 0o700, exist_ok=True)
-        found = os.lstat(folder)
-    except OSError:
-        return fresh
-    is_private = stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077
-    return folder if is_private else fresh

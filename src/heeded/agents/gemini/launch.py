@@ -13,7 +13,7 @@ from heeded.agents.gemini.listings import ACKNOWLEDGED, subagent_files
 from heeded.agents.gemini.mirror import Mirror
 from heeded.agents.gemini.resolve import MEMORY_INDEX
 from heeded.agents.gemini.settings import TRUST_VARIABLE, VARIABLE, Settings, combined
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
 from heeded.documents.secrets import is_secret
 from heeded.documents.settings import lookup, merged, strings
 from heeded.machine.paths import ancestors, inside, join
@@ -51,7 +51,7 @@ _CODE_OFF: dict[str, Any] = {
 }
 _INERT_PROJECT_KEYS = frozenset({"$schema", "context", "contextFileName", "skills"})
 _OWN_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive", "-m", "--model", "-o", "--output-format")
-_WRITING_OPTIONS = ("-w", "--worktree", "--record-responses")
+_REFUSED_OPTIONS = ("-w", "--worktree", "--record-responses")
 
 
 def command(run: Run) -> Command:
@@ -60,7 +60,7 @@ def command(run: Run) -> Command:
     overrides = _overrides(run, settings, extensions)
     folded = _must_fold(settings)
     _refuse_if_unsafe(run, settings, overrides, folded)
-    mirror = Mirror(settings, run.scratch)
+    mirror = Mirror(settings, run.mirror_root)
     _furnish(mirror, settings, extensions, _user_settings(settings, overrides, folded), folded)
     changed = [
         "It ran with a copy of the files that it reads in the home folder, without history or login.",
@@ -126,9 +126,7 @@ def _overrides(run: Run, settings: Settings, extensions: list[Extension]) -> dic
 
 def _refuse_if_unsafe(run: Run, settings: Settings, overrides: dict[str, Any], folded: bool) -> None:
     world, managed = run.world, settings.system
-    for option in _WRITING_OPTIONS:
-        if any(argument.partition("=")[0] == option for argument in world.args):
-            raise MeasureError(f"refusing to probe Gemini CLI with {option}, which writes files")
+    refuse_options(run, "Gemini CLI", _REFUSED_OPTIONS)
     if settings.user.error and settings.user.error.line is None:
         raise MeasureError(f"refusing to probe Gemini CLI: {world.shown(settings.user.path)} is {settings.user.error}")
     needed = {key: value for key, value in overrides.items() if key not in ("telemetry", "privacy", "general")}

@@ -14,15 +14,11 @@ from heeded.machine.paths import ancestors, inside, join
 _ABSOLUTE_IMPORT = rb"(?<![^ \t\r\n])@(?=/)"
 
 
-def mirror_root(scratch: str) -> str:
-    return os.path.join(scratch, "mirror")
-
-
 class Mirror:
     """Every path has its place below `root`, and links between copies stay inside. Call `link` last."""
 
-    def __init__(self, settings: Settings, scratch: str) -> None:
-        self.root = mirror_root(scratch)
+    def __init__(self, settings: Settings, root: str) -> None:
+        self.root = root
         self._settings = settings
         self._disk = settings.world.disk
 

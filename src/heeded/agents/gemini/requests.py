@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from heeded.agents.gemini.imports import as_in_system_prompt
 from heeded.agents.gemini.listings import BUILT_IN_SUBAGENTS
-from heeded.agents.gemini.mirror import mirror_root
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.gemini.wrapping import CONTEXT, NESTED, sure_part, unwrap
 from heeded.agents.launching import Excerpt, Run
@@ -27,7 +26,7 @@ _COLLAPSED = "\n... [Tool output collapsed from previous turn"
 def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     skills: dict[str, str] = {}
     for role, sent in messages(turn):
-        text = sent.replace(mirror_root(run.scratch), "")
+        text = sent.replace(run.mirror_root, "")
         if role == "system":
             own = CONTEXT.sub("", text)
             yield from _system_prompt(run, own)

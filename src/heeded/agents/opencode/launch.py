@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heeded.agents import arguments
-from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, write_private
+from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, refuse_options, write_private
 from heeded.agents.opencode.config import (
     CONTENT,
     FILE_NAMES,
@@ -24,9 +24,9 @@ from heeded.agents.opencode.config import (
 )
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import skill_files
+from heeded.agents.opencode.mirror import Mirror
 from heeded.agents.opencode.profiles import Profiles, markdown_files
 from heeded.agents.opencode.search import below, name_matches, searches
-from heeded.agents.opencode.shadow import Shadow
 from heeded.documents.globs import expand_braces
 from heeded.documents.secrets import is_secret
 from heeded.documents.settings import lookup, merged
@@ -58,21 +58,21 @@ def command(run: Run) -> Command:
     world = run.world
     config = Config(replace(world, env={name: value for name, value in world.env.items() if not is_secret(name)}))
     _refuse_if_unsafe(run, config)
-    shadow = Shadow(world.disk, run.scratch)
-    in_shadow = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
-    _copy_settings(run, config, shadow, in_shadow)
-    _open_for_patterns(config, shadow, in_shadow)
+    mirror = Mirror(run)
+    in_mirror = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
+    _copy_settings(run, config, mirror, in_mirror)
+    _open_for_patterns(config, mirror, in_mirror)
     # Its skill tool needs ripgrep, which it downloads if there is none.
     cache = world.env.get("XDG_CACHE_HOME") or join(world.home, ".cache")
     link_in(world, join(cache, _RIPGREP), join(run.scratch, "cache", _RIPGREP))
-    start = shadow.at(config.cwd) if in_shadow else config.cwd
+    start = mirror.at(config.cwd) if in_mirror else config.cwd
     changed = [
         "It ran with copies of the settings, without history or login, and with a provider of the probe's own.",
         "Nothing was fetched: no URL under instructions or skills, no reference, no organisation's settings.",
     ]
     unseen = ["What a URL, an organisation's remote settings or macOS managed preferences would add."]
-    if in_shadow:
-        changed.append("It started in a likeness of the project made of links, since it edits a project's settings.")
+    if in_mirror:
+        changed.append("It started in a mirror of the project made of links, since it edits a project's settings.")
     if not run.run_hooks:
         changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
         unseen.append("Text from plugins and MCP servers.")
@@ -80,11 +80,11 @@ def command(run: Run) -> Command:
     own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
     return Command(
         argv=(run.program, *own, *given),
-        env=_environment(run, config, shadow) | _git_environment(run, config, shadow, in_shadow) | {"PWD": start},
+        env=_environment(run, config, mirror) | _git_environment(run, config, mirror, in_mirror) | {"PWD": start},
         changed=tuple(changed),
         unseen=tuple(unseen),
-        aliases={shadow.root: os.path.abspath(os.sep)},
-        script=tuple(_moved(each.call or tool_call(world, each), shadow) for each in run.scenario.steps if in_shadow),
+        aliases={mirror.root: os.path.abspath(os.sep)},
+        script=tuple(_moved(each.call or tool_call(world, each), mirror) for each in run.scenario.steps if in_mirror),
     )
 
 
@@ -107,18 +107,14 @@ def step(world: World, call: ToolCall) -> Step:
     return Step(kind, join(world.cwd, target) if key == "filePath" else target)
 
 
-def _moved(call: ToolCall, shadow: Shadow) -> ToolCall:
+def _moved(call: ToolCall, mirror: Mirror) -> ToolCall:
     path = str(call.input.get("filePath", ""))
-    return ToolCall(call.name, call.input | {"filePath": shadow.at(path)}) if os.path.isabs(path) else call
+    return ToolCall(call.name, call.input | {"filePath": mirror.at(path)}) if os.path.isabs(path) else call
 
 
 def _refuse_if_unsafe(run: Run, config: Config) -> None:
     world = run.world
-    for argument in world.args:
-        if argument.partition("=")[0] in _REFUSED_OPTIONS:
-            raise MeasureError(
-                f"refusing to probe OpenCode with {argument.partition('=')[0]}, which reaches past the probe"
-            )
+    refuse_options(run, "OpenCode", _REFUSED_OPTIONS)
     for folder in () if config.worktree else ancestors(run.scratch):
         if any(world.disk.kind(join(folder, name)) for name in (OWN_FOLDER, *FILE_NAMES)):
             raise MeasureError(
@@ -134,29 +130,29 @@ def _refuse_if_unsafe(run: Run, config: Config) -> None:
             raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
 
 
-def _copy_settings(run: Run, config: Config, shadow: Shadow, in_shadow: bool) -> None:
-    shadow.open(run.world.home)
-    shadow.open(config.managed_folder)
+def _copy_settings(run: Run, config: Config, mirror: Mirror, in_mirror: bool) -> None:
+    mirror.open(run.world.home)
+    mirror.open(config.managed_folder)
     folders, sources = list(config.folders), list(config.sources)
-    if in_shadow:
-        shadow.open(config.cwd)
+    if in_mirror:
+        mirror.open(config.cwd)
         # Part of the agent reads these even where it is told to leave the project's settings alone.
         own = [folder for base in config.walk if run.world.disk.kind(folder := join(base, OWN_FOLDER))]
         folders += own
         sources += [source for folder in (*config.walk, *own) for source in config.read_in(folder)]
     for folder in dict.fromkeys(folders):
-        shadow.open(folder, without=("package.json", "config", *(() if run.run_hooks else _CODE_FOLDERS)))
+        mirror.open(folder, without=("package.json", "config", *(() if run.run_hooks else _CODE_FOLDERS)))
         # With these three in place it finds nothing to install.
-        shadow.write(join(folder, ".gitignore"), "")
-        shadow.write(
+        mirror.write(join(folder, ".gitignore"), "")
+        mirror.write(
             join(folder, "package-lock.json"), '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}'
         )
         if not run.world.disk.is_folder(join(folder, "node_modules")):
-            shadow.open(join(folder, "node_modules"))
+            mirror.open(join(folder, "node_modules"))
         sources += config.read_in(folder, "config.json")
     for source in sources:
         if source.path != CONTENT:
-            shadow.write(source.path, _harmless(run, source.written, {}))
+            mirror.write(source.path, _harmless(run, source.written, {}))
 
 
 def _harmless(run: Run, written: Any, own: dict[str, Any]) -> str:
@@ -173,22 +169,22 @@ def _harmless(run: Run, written: Any, own: dict[str, Any]) -> str:
     return re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(merged(values, own)))
 
 
-def _open_for_patterns(config: Config, shadow: Shadow, in_shadow: bool) -> None:
+def _open_for_patterns(config: Config, mirror: Mirror, in_mirror: bool) -> None:
     """A `**` stops at links, so each folder with a file of a fitting name has to be a real one."""
     disk = config.world.disk
-    for entry, _ in config.instructions() if in_shadow else ():
+    for entry, _ in config.instructions() if in_mirror else ():
         for search in searches(config, entry):
             if "**" not in search.pattern:
                 continue
             endings = [pattern.rpartition("/")[2] for pattern in expand_braces(search.pattern)]
             for folder in below(disk, search.fixed_start(), hidden=True, links=False):
                 if disk.is_link(folder):
-                    shadow.open(os.path.dirname(folder))
+                    mirror.open(os.path.dirname(folder))
                 elif any(name_matches(ending, name, True) for ending in endings for name in disk.names(folder)):
-                    shadow.open(folder)
+                    mirror.open(folder)
 
 
-def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
+def _environment(run: Run, config: Config, mirror: Mirror) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{run.url}/v1", "apiKey": PLACEHOLDER_KEY},
@@ -213,7 +209,7 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
     }
     return {
         **base_env(run, _VARIABLES),
-        **{variable: shadow.at(path) for variable, path in places.items() if path},
+        **{variable: mirror.at(path) for variable, path in places.items() if path},
         **{f"XDG_{kind}_HOME": join(run.scratch, kind.lower()) for kind in ("DATA", "STATE", "CACHE")},
         **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_ON},
         **({} if run.run_hooks else {"OPENCODE_PURE": "1"}),
@@ -225,7 +221,7 @@ def _environment(run: Run, config: Config, shadow: Shadow) -> dict[str, str]:
     }
 
 
-def _git_environment(run: Run, config: Config, shadow: Shadow, in_shadow: bool) -> dict[str, str]:
+def _git_environment(run: Run, config: Config, mirror: Mirror, in_mirror: bool) -> dict[str, str]:
     """An empty repository stands in for the real one, in which the agent would leave the project's id."""
     if config.worktree is None:
         return {}
@@ -233,4 +229,4 @@ def _git_environment(run: Run, config: Config, shadow: Shadow, in_shadow: bool) 
     write_private(join(stand_in, "HEAD"), "ref: refs/heads/main\n")
     for name in ("objects", "refs"):
         os.mkdir(join(stand_in, name))
-    return {"GIT_DIR": stand_in, "GIT_WORK_TREE": shadow.at(config.worktree) if in_shadow else config.worktree}
+    return {"GIT_DIR": stand_in, "GIT_WORK_TREE": mirror.at(config.worktree) if in_mirror else config.worktree}

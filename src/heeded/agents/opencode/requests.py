@@ -14,7 +14,6 @@ from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import skill_files
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
-from heeded.agents.opencode.shadow import shadow_root
 from heeded.documents.lines import trim
 from heeded.machine.places import SKILL_FILE
 from heeded.wire.chat import messages, tool_descriptions
@@ -32,7 +31,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     config = Config(run.world)
     copied = _copied_skills(config)
     for role, sent in messages(turn):
-        text = sent.replace(shadow_root(run.scratch), "")
+        text = sent.replace(run.mirror_root, "")
         if role == "system":
             files, listed, skills = text.rpartition(_SKILLS)
             files = (files if listed else text).partition("</env>")[2].partition("\n<mcp_instructions>\n  <server")[0]

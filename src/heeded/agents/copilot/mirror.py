@@ -18,7 +18,7 @@ _TEXT = (".md", ".mdc", ".markdown", ".txt", ".rst")
 _SETTINGS_THAT_RUN = ("hooks", "statusLine", "extraKnownMarketplaces")
 
 
-def fill_home(run: Run, layout: Layout, home: str) -> list[str]:
+def build_mirror(run: Run, layout: Layout, home: str) -> list[str]:
     """Returns the stand-ins for the folders given with --plugin-dir."""
     world = run.world
     os.makedirs(home)

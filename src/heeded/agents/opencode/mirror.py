@@ -1,24 +1,19 @@
-"""A likeness of the disk, made of links, in which the agent may write to its own folders."""
+"""A stand-in for the disk, made of links, in which the agent may write to its own folders."""
 
 import os
 from collections.abc import Collection
 
-from heeded.agents.launching import write_private
-from heeded.machine.disk import Disk
+from heeded.agents.launching import Run, write_private
 from heeded.machine.paths import ancestors, inside
 
 
-def shadow_root(scratch: str) -> str:
-    return os.path.join(scratch, "shadow")
-
-
-class Shadow:
+class Mirror:
     """An opened folder is a real one with a link for each entry. Nothing is ever written through a link."""
 
-    def __init__(self, disk: Disk, scratch: str) -> None:
-        self.root = shadow_root(scratch)
-        self._disk = disk
-        self._scratch = scratch
+    def __init__(self, run: Run) -> None:
+        self.root = run.mirror_root
+        self._disk = run.world.disk
+        self._scratch = run.scratch
         self._opened: set[str] = set()
 
     def at(self, path: str) -> str:

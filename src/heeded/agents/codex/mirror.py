@@ -20,7 +20,7 @@ _PATH_KEYS = (BASE_FILE_KEY, "model_catalog_json", "experimental_compact_prompt_
 _LEFT_OUT = ("model_providers", "marketplaces")
 
 
-def fill_home(run: Run, config: Config) -> tuple[str, dict[str, str]]:
+def build_mirror(run: Run, config: Config) -> tuple[str, dict[str, str]]:
     """The stand-in's path, and what the paths in it stand for."""
     world = run.world
     home = _as_long_as(run.scratch, "h", world.disk.real(config.home))
