@@ -219,4 +219,9 @@ def patch_changes(patch: str) -> tuple[tuple[str, str], ...]:
 
 
 def added_lines(diff: str) -> str:
-    return "\n".join(re.findall(r"\n\+(.*)", f"\n{diff}"))
+    lines = ("\n" + diff.strip("\n")).removesuffix("\n*** End Patch")
+    # A new file's lines are all added, and need no search.
+    whole = lines.replace("\n+", "\n")
+    if len(lines) - len(whole) == lines.count("\n"):
+        return whole[1:]
+    return "\n".join(re.findall(r"\n\+(.*)", lines))

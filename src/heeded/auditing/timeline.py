@@ -189,11 +189,14 @@ class Timeline:
 
     def _that_may_run(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, Script]]:
         """A quick test, to spare the parser."""
-        found: dict[int, tuple[Entry, str]] = {}
-        for program, last in set(map(telling_words, patterns)):
-            calls = (call for call in self.shell_calls if last in call[1])
-            found |= {entry.index: (entry, line) for entry, line in calls if program in line or "$" in line}
-        for _, (entry, line) in sorted(found.items()):
+        words = set(map(telling_words, patterns))
+        found = [
+            call
+            for program, last in words
+            for call in self.shell_calls
+            if last in call[1] and (program in call[1] or "$" in call[1])
+        ]
+        for entry, line in sorted(set(found), key=lambda call: call[0].index) if len(words) > 1 else found:
             yield entry, self._script(line)
 
     def _script(self, line: str) -> Script:

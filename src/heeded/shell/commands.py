@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -15,15 +16,23 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 200_000
 MAX_NESTING = 60
+MAX_COMMANDS = 2_000
+MAX_SECONDS = 0.25
 UNKNOWN = "\0"
 """Stands in a word for what only the running shell knows."""
 
+_LONGEST_REMEMBERED, _LONGEST_FOLDER, _ALWAYS_QUICK = 500, 4096, 4000
+# A command of words and quotations with nothing to expand, as most are. Splitting it is quicker than walking its nodes.
+_PLAIN_COMMAND = re.compile(r"""(?:[\w./:=@%+,*~ -]++|'[^']*+'|"[^"$`\\]*+")*+""", re.ASCII)
+_PLAIN_WORD = re.compile(r"""(?:[^ '"]++|'[^']*+'|"[^"]*+")++""")
+_QUOTATION = re.compile(r"""(['"])(.*?)\1""", re.DOTALL)
+_ASSIGNMENTS = re.compile(r"""(?:[A-Za-z_]\w*+\+?=(?:[^ '"]++|'[^']*+'|"[^"]*+")*+ *+)*+""")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
-_WRITING_REDIRECTS = (">", ">>", ">|", "&>", "&>>")
+_WRITING_REDIRECTS = frozenset((">", ">>", ">|", "&>", "&>>"))
 _NESTED = ("command_substitution", "process_substitution")
 
 
-class Command(Struct, frozen=True, kw_only=True):
+class Command(Struct, frozen=True, kw_only=True, gc=False):
     words: tuple[str, ...]
     """Empty for a redirection that belongs to no single command."""
     folder: str = "."
@@ -53,11 +62,27 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-@lru_cache(maxsize=1024)
+def _parses_in_time(data: bytes) -> bool:
+    """The parser takes quadratic time or memory on some odd texts. This feeds it only until the time is up."""
+    if data.count(b"|") > MAX_COMMANDS:
+        return False
+    deadline = time.process_time() + MAX_SECONDS
+    _parser().parse(lambda offset, _: data[offset : offset + 256] if time.process_time() < deadline else b"")
+    return time.process_time() < deadline
+
+
 def parse(line: str) -> Script:
-    lowering = _Lowering(pipefail="pipefail" in line, errexit=re.search(r"\bset -\w*e", line) is not None)
+    return _parse_short(line) if len(line) <= _LONGEST_REMEMBERED else _parse(line)
+
+
+def _parse(line: str) -> Script:
+    errexit = "set -" in line and re.search(r"\bset -\w*e", line) is not None
+    lowering = _Lowering(pipefail="pipefail" in line, errexit=errexit)
     lowering.source(line, True, False, 0)
     return Script(tuple(lowering.commands), lowering.complete)
+
+
+_parse_short = lru_cache(maxsize=1024)(_parse)
 
 
 class _Lowering:
@@ -69,60 +94,64 @@ class _Lowering:
         self._errexit = errexit
 
     def source(self, text: str, decides: bool, conditional: bool, depth: int) -> None:
-        if len(text) > MAX_CHARACTERS:
+        data = text.encode(errors="replace")
+        if len(text) > MAX_CHARACTERS or (len(data) > _ALWAYS_QUICK and not _parses_in_time(data)):
             self.complete = False
             return
-        root = _parser().parse(text.encode(errors="replace")).root_node
+        root = _parser().parse(data).root_node
         self.complete &= not root.has_error
         self._visit(root, decides, conditional, depth)
 
     def _visit(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
         kind, depth = node.type, depth + 1
-        children = [child for child in node.named_children if child.type != "comment"]
-        if depth > MAX_NESTING:
+        if depth > MAX_NESTING or len(self.commands) >= MAX_COMMANDS:
             self.complete = False
         elif kind == "command":
             self._command(node, [], decides, conditional, depth)
         elif kind == "redirected_statement":
-            self._redirected(children, decides, conditional, depth)
+            self._redirected(node, decides, conditional, depth)
         elif kind == "list":
             self._chain(node, decides, conditional, depth)
         elif kind in ("program", "compound_statement", "subshell", "pipeline"):
             folder = self._folder
             passes_failure = self._pipefail if kind == "pipeline" else self._errexit
-            for child in children:
-                in_background = child.next_sibling is not None and child.next_sibling.type == "&"
-                counts = decides and not in_background and (passes_failure or child is children[-1])
-                self._visit(child, counts, conditional, depth)
+            parts = [part for part in node.children if part.type == "&" or (part.is_named and part.type != "comment")]
+            last = next((part for part in reversed(parts) if part.is_named), None)
+            for child, following in zip(parts, [*parts[1:], None], strict=False):
+                if child.is_named:
+                    in_background = following is not None and not following.is_named
+                    counts = decides and not in_background and (passes_failure or child is last)
+                    self._visit(child, counts, conditional, depth)
             self._folder = folder if kind in ("subshell", "pipeline") else self._folder
         else:
             is_branch = kind.endswith(("_statement", "_definition"))
             folder = self._folder
-            for child in children:
+            for child in node.named_children:
                 self._visit(child, False, conditional or is_branch, depth)
             self._folder = folder if kind in _NESTED else self._folder
 
     def _chain(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
         """`a && b && c` nests to the left, as deep as it is long."""
         links = []
-        while node.type == "list" and len(node.named_children) >= 2:
-            links.append((any(child.type == "||" for child in node.children), node.named_children[-1]))
-            node = node.named_children[0]
-        links.append((False, node))
-        for index in range(len(links) - 1, -1, -1):
-            is_fallback, link = links[index]
-            hidden = any(later for later, _ in links[: index + 1])
-            self._visit(link, decides and not hidden, conditional or is_fallback, depth)
+        while node.type == "list" and len(parts := node.children) >= 3:
+            links.append(("||" in [part.type for part in parts[1:-1]], parts[-1]))
+            node = parts[0]
+        self.complete &= node.type != "list"
+        links += [] if node.type == "list" else [(False, node)]
+        last_fallback = next((index for index, (is_fallback, _) in enumerate(links) if is_fallback), len(links))
+        for index, (is_fallback, link) in reversed(list(enumerate(links))):
+            self._visit(link, decides and index < last_fallback, conditional or is_fallback, depth)
 
-    def _redirected(self, children: list["Node"], decides: bool, conditional: bool, depth: int) -> None:
-        redirects = [child for child in children if child.type.endswith("_redirect")]
-        body = next((child for child in children if child not in redirects), None)
+    def _redirected(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
+        redirects, others = _by_kind(node.named_children)
+        body = others[0] if others else None
         # The parser files what follows `<<EOF &&` or `<<EOF |` under the here-document.
         inner = [
             part for redirect in redirects if redirect.type == "heredoc_redirect" for part in redirect.named_children
         ]
-        redirects += [part for part in inner if part.type.endswith("_redirect")]
-        following = [part for part in inner if not part.type.startswith("heredoc_") and part not in redirects]
+        more, others = _by_kind(inner)
+        redirects += more
+        following = [part for part in others if not part.type.startswith("heredoc_")]
         if body is not None and body.type == "command":
             self._command(body, redirects, decides and not following, conditional, depth)
         else:
@@ -135,28 +164,32 @@ class _Lowering:
     def _command(
         self, node: "Node | None", redirects: list["Node"], decides: bool, conditional: bool, depth: int
     ) -> None:
-        parts = node.named_children if node else []
-        redirects = [*redirects, *(part for part in parts if part.type.endswith("_redirect"))]
-        arguments = [part for part in parts if part not in redirects]
+        text = _source(node) if node else ""
+        is_plain = node is not None and not node.has_error and _PLAIN_COMMAND.fullmatch(text) is not None
+        own, arguments = _by_kind(node.named_children) if node and not is_plain else ([], [])
+        redirects = [*redirects, *own]
         writes, reads, feed = [], [], ""
         for redirect in redirects:
             targets = redirect.children_by_field_name("destination")
             # The parser takes the arguments after a redirection for more of its targets.
             arguments += targets[1:]
-            if targets and any(child.type in _WRITING_REDIRECTS for child in redirect.children):
+            parts = redirect.children
+            kinds = [part.type for part in parts]
+            if targets and not _WRITING_REDIRECTS.isdisjoint(kinds):
                 writes.append(_word(targets[0]))
-            elif targets and any(child.type == "<" for child in redirect.children):
+            elif targets and "<" in kinds:
                 reads.append(_word(targets[0]))
-            bodies = [child for child in redirect.named_children if child.type == "heredoc_body"]
-            feed += "".join(map(_source, bodies)) or (
-                _word(redirect.named_children[-1]) if "herestring" in redirect.type else ""
-            )
-        for nested in (
-            found for argument in arguments if argument.named_child_count for found in _substitutions(argument)
-        ):
-            self._visit(nested, False, conditional, depth)
-        words = tuple(_word(part) for part in arguments if part.type != "variable_assignment")
-        own = Command(
+            elif "heredoc_body" in kinds:
+                feed += _source(parts[kinds.index("heredoc_body")])
+            elif "<<<" in kinds:
+                feed += _word(parts[-1])
+        for argument in arguments:
+            for nested in _substitutions(argument) if argument.named_child_count else ():
+                self._visit(nested, False, conditional, depth)
+        words = _plain_words(text) if is_plain else ()
+        if arguments:
+            words += tuple([_word(part) for part in arguments if part.type != "variable_assignment"])
+        command = Command(
             words=words,
             folder=self._folder,
             writes=tuple(writes),
@@ -165,14 +198,17 @@ class _Lowering:
             decides_success=decides,
             conditional=conditional,
         )
-        self.commands += [own] if words or writes else []
-        self._follow(own, depth)
+        if words or writes:
+            self.commands.append(command)
+        if words:
+            self._follow(command, depth)
 
     def _follow(self, command: Command, depth: int) -> None:
-        words = unwrapped(command.words)[-1] if command.words else ("",)
-        program = os.path.basename(words[0])
+        words = unwrapped(command.words)[-1]
+        program = words[0]
         if program in ("cd", "pushd") and len(words) > 1:
-            self._folder = os.path.normpath(os.path.join(self._folder, words[-1]))
+            folder = os.path.normpath(os.path.join(self._folder, words[-1]))
+            self._folder = folder if len(folder) <= _LONGEST_FOLDER else UNKNOWN
         script = " ".join(words[1:]) if program == "eval" else None
         if program in _SHELLS:
             flags = [index for index, word in enumerate(words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
@@ -181,6 +217,31 @@ class _Lowering:
             folder = self._folder
             self.source(script.replace(UNKNOWN, "$_"), command.decides_success, command.conditional, depth + 10)
             self._folder = folder
+
+
+def _by_kind(nodes: list["Node"]) -> tuple[list["Node"], list["Node"]]:
+    """The redirections, and the rest but comments."""
+    redirects, others = [], []
+    for node in nodes:
+        if (kind := node.type).endswith("_redirect"):
+            redirects.append(node)
+        elif kind != "comment":
+            others.append(node)
+    return redirects, others
+
+
+def _plain_words(text: str) -> tuple[str, ...]:
+    if "=" in text and (assignments := _ASSIGNMENTS.match(text)):
+        text = text[assignments.end() :]
+    if "'" not in text and '"' not in text:
+        return tuple(text.split())
+    return tuple(
+        [_QUOTATION.sub(_inside, word) if "'" in word or '"' in word else word for word in _PLAIN_WORD.findall(text)]
+    )
+
+
+def _inside(quotation: re.Match[str]) -> str:
+    return quotation[2]
 
 
 def _source(node: "Node") -> str:

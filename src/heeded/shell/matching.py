@@ -27,7 +27,7 @@ def pattern_words(pattern: str) -> Words:
     try:
         return without_own_options(tuple(shlex.split(pattern)) or ("",))
     except ValueError:
-        return tuple(pattern.split())
+        return tuple(pattern.split()) or ("",)
 
 
 @lru_cache(maxsize=512)
@@ -40,8 +40,9 @@ def telling_words(pattern: str) -> tuple[str, str]:
 def matching(command: Command, patterns: Sequence[str]) -> Words | None:
     """The command's words, from the program that a pattern names."""
     for words in map(without_own_options, unwrapped(command.words)):
-        if any(_fits(words, pattern_words(pattern)) for pattern in patterns):
-            return words
+        for pattern in map(pattern_words, patterns):
+            if ("*" in pattern[0] or pattern[0].endswith(words[0])) and _fits(words, pattern):
+                return words
     return None
 
 
@@ -53,8 +54,6 @@ def is_opaque(command: Command, patterns: Sequence[str]) -> bool:
 
 
 def _fits(words: Words, pattern: Words) -> bool:
-    if "*" not in pattern[0] and not pattern[0].endswith(words[0]):
-        return False
     if not fnmatchcase(words[0], os.path.basename(pattern[0])) or any(
         flag in words and flag not in pattern for flag in _ONLY_LOOKS
     ):
@@ -66,7 +65,8 @@ def _fits(words: Words, pattern: Words) -> bool:
     remaining = iter(given)
     in_order = all(any(fnmatchcase(word, each) for word in remaining) for each in wanted)
     same = _SAME_FLAGS.get((words[0], given[0] if given else "")) or _SAME_FLAGS.get((words[0], ""), {})
-    return in_order and _flags(pattern, same) <= _flags(words, same)
+    needed = _flags(pattern, same) if in_order else set()
+    return in_order and (not needed or needed <= _flags(words, same))
 
 
 def _flags(words: Words, same: dict[str, str]) -> set[str]:
@@ -105,9 +105,8 @@ def changed_files(command: Command) -> Iterator[str]:
         files += [word for word in arguments if word][1:]
     elif program == "dd":
         files += [word[3:] for word in rest if word.startswith("of=")]
-    return (
-        os.path.join(command.folder, file) for file in files if UNKNOWN not in file and not file.startswith("/dev/")
-    )
+    paths = (os.path.join(command.folder, file) for file in files if not file.startswith("/dev/"))
+    return (path for path in paths if UNKNOWN not in path)
 
 
 def printed_files(command: Command) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import islice
 
 Words = tuple[str, ...]
 
@@ -24,12 +24,15 @@ _WRAPPERS: dict[Words, str] = {
 }
 _OWN_OPTIONS = {"git": "-C -c --git-dir --work-tree --namespace", "make": "-C -f", "gh": "-R --repo"}
 _OWN_OPTIONS |= dict.fromkeys(("npm", "pnpm", "yarn"), "-C --prefix --dir --cwd --filter -F -w --workspace")
+_FIRST_WORDS = frozenset({"find", *(name[0] for name in _WRAPPERS)})
+MAX_LAYERS = 20
 
 
-@lru_cache(maxsize=4096)
 def unwrapped(words: Words) -> tuple[Words, ...]:
     """The command as written, then each command inside it."""
-    return tuple(_layers(words))
+    if words and words[0] not in _FIRST_WORDS and "/" not in words[0]:
+        return (words,)
+    return tuple(islice(_layers(words), MAX_LAYERS))
 
 
 def _layers(words: Words) -> Iterator[Words]:
