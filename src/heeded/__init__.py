@@ -16,7 +16,6 @@ _HOMES = {
         "plan_experiment",
         "register_experiment",
         "run_experiment",
-        "tally_experiment",
     ),
     "api.gates": ("check", "diff", "lock", "matrix"),
     "api.guards": ("GuardReport", "enforce", "probe_guards"),
@@ -33,8 +32,6 @@ _HOMES = {
         "import_labels",
         "judge_audit",
         "judge_experiment",
-        "label_page",
-        "label_sample",
     ),
     "auditing.audit": ("Filter",),
     "auditing.overview": ("Overview",),
@@ -73,7 +70,6 @@ if TYPE_CHECKING:
         plan_experiment,
         register_experiment,
         run_experiment,
-        tally_experiment,
     )
     from heeded.api.gates import check, diff, lock, matrix
     from heeded.api.guards import GuardReport, enforce, probe_guards
@@ -90,8 +86,6 @@ if TYPE_CHECKING:
         import_labels,
         judge_audit,
         judge_experiment,
-        label_page,
-        label_sample,
     )
     from heeded.auditing.audit import Filter
     from heeded.auditing.overview import Overview
@@ -176,8 +170,6 @@ __all__ = [
     "install_skill",
     "judge_audit",
     "judge_experiment",
-    "label_page",
-    "label_sample",
     "lock",
     "make_skill",
     "matrix",
@@ -198,7 +190,6 @@ __all__ = [
     "set_hooks",
     "show",
     "suggest_rules",
-    "tally_experiment",
     "why",
 ]
 

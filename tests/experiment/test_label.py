@@ -116,7 +116,7 @@ def test_a_sheet_survives_a_spreadsheet_and_is_weighted(planted, tmp_path):
 def test_long_work_is_whole_in_the_sheet(planted, tmp_path):
     planted.add("bare", "t1", 1, True, answer="word " * 8000)
     verdicts.judge_experiment(planted.folder, Terms(consent=lambda quote: True))
-    verdicts.export_labels(planted.folder, verdicts.label_sample(planted.folder), tmp_path / "s.csv")
+    verdicts.export_labels(planted.folder, tmp_path / "s.csv")
     with open(tmp_path / "s.csv", encoding="utf-8-sig", newline="") as file:
         row = next(row for row in csv.reader(file) if row[6].startswith("word "))
     assert "".join(row[6:]) == "word " * 8000 and max(map(len, row)) < 32_767

@@ -97,7 +97,7 @@ def test_each_agent_takes_two_turns_and_a_skill(tree, name):
     assert (trial.ending, trial.detail, trial.contamination) == ("completed", "", ())
     assert (trial.loaded, trial.read, grade.outcome, trial.answer, trial.turns) == (True, True, "passed", "Hi", 5)
     assert trial.version and trial.models and trial.tokens.output == 5
-    assert f"[user]\n{prompts[0]}" in Store(folder, rehearsal=True).transcript(trial.id)
+    assert f"[user]\n{prompts[0]}" in Store(folder, rehearsal=True).text(trial.id, "transcript.txt")
 
 
 def test_inline_and_import_arrive_at_the_start(tree):

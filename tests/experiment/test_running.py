@@ -26,7 +26,7 @@ REGISTERED = {"hypotheses": ["It helps."], "comparison": [{"name": "c", "baselin
 def test_an_api_error_is_no_failure_of_the_arm(tree, name, status, ending):
     with Endpoint(name, lambda *_: status) as endpoint:
         folder = design(tree, agent=[endpoint.agent()], limits={"pauses": 0}, **ONE)
-        progress = run_experiment(folder, env=tree.env)
+        progress = run_experiment(folder, env=tree.env).progress
     assert outcomes(folder) == [("rule", ending, "not_graded")]
     assert progress.done == 0
 
@@ -37,7 +37,7 @@ def test_a_refused_login_stops_the_run_and_a_rerun_makes_up_for_it(tree):
         done = tree.run("exp", "run", "study")
         assert (done.returncode, len(endpoint.turns)) == (3, 1)
         assert "login of claude was refused" in done.stdout
-        assert run_experiment(folder, env=tree.env).ran == 2
+        assert run_experiment(folder, env=tree.env).progress.ran == 2
     assert [trial.ending for trial in Store(folder).attempts()] == ["login_failed"]
 
 
@@ -67,7 +67,7 @@ def test_a_timeout_is_final_and_leaves_no_agent(tree):
         run_experiment(folder, env=tree.env)
         assert outcomes(folder) == [("rule", "timeout", "not_graded")]
         until(lambda: not agents_running(tree))
-        assert run_experiment(folder, env=tree.env).ran == 0
+        assert run_experiment(folder, env=tree.env).progress.ran == 0
 
 
 def test_the_budget_counts_earlier_runs(tree):
@@ -75,7 +75,7 @@ def test_the_budget_counts_earlier_runs(tree):
     with Endpoint() as endpoint:
         dear = endpoint.agent(prices={"input": 500_000, "output": 500_000})
         folder = design(tree, agent=[dear], repeats=3, limits={"usd": 2.5, "parallel": 4})
-        first, second = (run_experiment(folder, env=tree.env) for _ in range(2))
+        first, second = (run_experiment(folder, env=tree.env).progress for _ in range(2))
     assert (first.spent, second.ran, len(endpoint.turns)) == (2, 0, 2)
     assert "limits.usd" in second.stopped
 
@@ -120,7 +120,7 @@ def test_an_interrupt_loses_no_finished_trial_and_leaves_no_agent(tree, sent):
         runner.communicate()
         until(lambda: not agents_running(tree))
         assert (runner.returncode, len(stored(folder))) == (130 if sent == signal.SIGINT else -sent, 1)
-        assert run_experiment(folder, env=tree.env).ran == 1
+        assert run_experiment(folder, env=tree.env).progress.ran == 1
     assert (len(stored(folder)), len(endpoint.turns)) == (2, 3)
 
 
@@ -161,20 +161,20 @@ def test_a_changed_arm_alone_runs_again_and_amendments_know_the_data(tree):
     with Endpoint() as endpoint:
         folder = design(tree, agent=[endpoint.agent()], **REGISTERED)
         commit = tree.commit()
-        first = register_experiment(folder, env=tree.env)[0].first
+        first = register_experiment(folder, env=tree.env).first
         assert (first.commit, first.after_data) == (commit, False)
         run_experiment(folder, env=tree.env)
         assert {trial.registration for trial, _ in stored(folder)} == {first.hash}
-        assert register_experiment(folder, env=tree.env)[1] is False
+        assert register_experiment(folder, env=tree.env).is_new is False
         (folder / "rule.md").write_text(f"{RULE}, please.\n")
         said = []
-        assert run_experiment(folder, env=tree.env, announce=said.append).ran == 1
+        assert run_experiment(folder, env=tree.env, announce=said.append).progress.ran == 1
     assert any("has changed since it was registered (arms)" in line for line in said)
     assert {trial.cell.arm: trial.registration for trial, _ in stored(folder)} == {"bare": first.hash, "rule": None}
     assert len(list(Store(folder).trials(superseded=True))) == 3
     with pytest.raises(InputError, match="--reason"):
         register_experiment(folder, env=tree.env)
-    (amendment,) = register_experiment(folder, reason="Politer.", env=tree.env)[0].amendments
+    (amendment,) = register_experiment(folder, reason="Politer.", env=tree.env).amendments
     assert (amendment.changed, amendment.after_data, amendment.commit) == (("arms",), True, None)
 
 
@@ -201,7 +201,7 @@ def test_the_runner_stops_at_a_look(tree):
     keys = {"analysis": {"looks": [2, 4], "futility": 0.2}, "repeats": 4, **REGISTERED}
     with Endpoint(behave=lambda _, text: "Hello" if RULE in text else "Hello banana") as endpoint:
         folder = design(tree, agent=[endpoint.agent()], **keys)
-        first, second = (run_experiment(folder, env=tree.env) for _ in range(2))
+        first, second = (run_experiment(folder, env=tree.env).progress for _ in range(2))
     assert (first.by_design, first.ran, second.by_design, second.ran) == (True, 4, True, 0)
 
 

@@ -1,7 +1,7 @@
 """What an adapter provides so that experiments can run its agent: `trial.py`, optional."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -9,7 +9,24 @@ from msgspec import Struct
 from heeded.agents.logs import Row
 from heeded.model.scenario import ToolCall
 
-Trouble = Literal["turn_cap", "cost_cap", "api_error", "rate_limited", "login_failed"]
+Trouble = Literal["turn_cap", "cost_cap", "context_cap", "api_error", "rate_limited", "login_failed", "out_of_credit"]
+PRINTED = "printed"
+"""The type of a row that stands for a line of plain text in an agent's output. The line is its `text`."""
+
+# Words come first, since vendors send these with the status of a bad request or of a rate limit.
+_BY_WORDS: dict[Trouble, str] = {
+    "out_of_credit": r"insufficient.(?:quota|credits)|credit.balance|spend.limit|your specified \w* ?API usage limits"
+    r"|Quota exceeded\. Check your plan",
+    "context_cap": r"prompt is too long|context.(?:length|window|size)|input token count .* exceeds",
+}
+_BY_STATUS: dict[Trouble, tuple[tuple[int, ...], str]] = {
+    "out_of_credit": ((402,), r"payment required"),
+    "rate_limited": (
+        (429, 503, 529),
+        r"(?:rate|usage).limit|quota|too many requests|overloaded|at capacity|high demand",
+    ),
+    "login_failed": ((401, 403), r"unauthori[sz]ed|authenticat|api.key"),
+}
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -38,13 +55,16 @@ class Launch(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
 
 
-class Usage(Struct, frozen=True):
-    """Of one model call. `input` leaves out what the cache held or took."""
-
+class Tokens(Struct, frozen=True):
     input: int = 0
+    """Not counting those read from or written to a cache."""
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+
+    @property
+    def sent(self) -> int:
+        return self.input + self.cache_read + self.cache_write
 
 
 class Account(Struct, kw_only=True):
@@ -54,17 +74,23 @@ class Account(Struct, kw_only=True):
     finished: int = 0
     """How many of the user's turns it answered to the end."""
     trouble: Trouble | None = None
+    is_retrying: bool = False
+    """The trouble is that of its last call, which it means to try again."""
     detail: str = ""
     calls: int = 0
     """Of the model, in the main conversation."""
-    usage: list[Usage] = []
+    usage: list[Tokens] = []
     """Of each call, or of several together."""
-    first: Usage | None = None
+    first: Tokens | None = None
     cost: float | None = None
     skills: tuple[str, ...] = ()
     near_limit: bool = False
     resumes_at: float | None = None
     """When the limit that was reached ends, in seconds since 1970."""
+
+    def failed(self, message: object, status: object = None, *, retrying: bool = False) -> None:
+        self.detail, self.is_retrying = str(message), retrying
+        self.trouble = trouble_in(self.detail, status)
 
 
 class Trialist(Protocol):
@@ -91,19 +117,24 @@ class Trialist(Protocol):
 
 def trouble_in(message: str, status: object = None) -> Trouble:
     """The kind of an API error. Several agents give only its words."""
-    if status in (401, 403) or (
-        not status and re.search(r"(?i)\b40[13]\b|unauthori[sz]ed|authenticat|api.key", message)
-    ):
-        return "login_failed"
-    if status == 429 or (
-        not status and re.search(r"(?i)\b429\b|(?:rate|usage).limit|quota|too many requests", message)
-    ):
-        return "rate_limited"
+    for trouble, words in _BY_WORDS.items():
+        if re.search(words, message, re.IGNORECASE):
+            return trouble
+    for trouble, (statuses, words) in _BY_STATUS.items():
+        codes = "|".join(map(str, statuses))
+        if status in statuses or (not status and re.search(rf"(?i)(?<![\w.:-])(?:{codes})\b|{words}", message)):
+            return trouble
     return "api_error"
 
 
 def of_type(rows: Iterable[Row], *types: str) -> list[Row]:
     return [row for row in rows if row.get("type") in types]
+
+
+def last_failure(rows: Sequence[Row], is_failure: Callable[[Row], object], *replies: str) -> Row | None:
+    """The last failed call, unless a row of one of the types in `replies` came after it."""
+    last = next((row for row in reversed(rows) if row.get("type") in replies or is_failure(row)), None)
+    return last if last and is_failure(last) else None
 
 
 def counts(table: object, *keys: str) -> list[int]:
@@ -116,6 +147,6 @@ def option(name: str, value: object) -> tuple[str, ...]:
     return () if value is None else (name, str(value))
 
 
-def with_cache(total: int, cached: int, written: int, output: int) -> Usage:
+def with_cache(total: int, cached: int, written: int, output: int) -> Tokens:
     """From counts whose input includes the cache's share."""
-    return Usage(max(0, total - cached - written), cached, written, output)
+    return Tokens(max(0, total - cached - written), cached, written, output)

@@ -1,20 +1,43 @@
 """Experiments. Each function takes the folder that holds `experiment.toml`."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from heeded.model.errors import Announce, InputError
+from heeded.model.record import SCHEMA
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
     from heeded.experiment.grading import Regraded
     from heeded.experiment.planning import Plan
-    from heeded.experiment.records import Registration
+    from heeded.experiment.registration import Registered
     from heeded.experiment.runner import Progress
     from heeded.experiment.store import Store
     from heeded.experiment.tally import Tally
 
 Env = Mapping[str, str] | None
+
+
+class Started(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    files: tuple[str, ...]
+
+
+class Ran(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    scripted: bool
+    progress: "Progress"
+    tally: "Tally"
+
+
+class Graded(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    scripted: bool
+    grading: "Regraded"
+    tally: "Tally"
 
 
 def init_experiment(
@@ -26,11 +49,11 @@ def init_experiment(
     rule: str | None = None,
     by_section: bool = False,
     env: Env = None,
-) -> list[str]:
-    """Write a working experiment, and return its files. `rule` is FILE:LINE; `source` is the text to study."""
+) -> Started:
+    """Write a working experiment. `rule` is FILE:LINE; `source` is the text to study."""
     from heeded.experiment.scaffold import scaffold
 
-    return scaffold(folder, template, agents, source, rule, by_section, env)
+    return Started(files=tuple(scaffold(folder, template, agents, source, rule, by_section, env)))
 
 
 def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "Plan":
@@ -41,8 +64,8 @@ def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announc
     return plan(Study(folder, env), announce or _silent)
 
 
-def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = None) -> "tuple[Registration, bool]":
-    """Freeze the design, or amend it with a reason. Also returns whether anything was new."""
+def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = None) -> "Registered":
+    """Freeze the design, or amend it with a reason."""
     from heeded.experiment.registration import register
     from heeded.experiment.study import Study
 
@@ -58,43 +81,39 @@ def run_experiment(
     env: Env = None,
     announce: Announce | None = None,
     progress: "Callable[[Progress], None] | None" = None,
-) -> "Progress":
+) -> "Ran":
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
     from heeded.experiment.runner import Run
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
+    from heeded.experiment.tally import tally
 
     if parallel is not None and parallel < 1:
         raise InputError("--parallel must be 1 or more")
     study = Study(folder, env)
     store = Store(study.folder, rehearsal=rehearse)
     width = parallel or study.design.limits.parallel
-    return Run(study, store, announce or _silent, progress or _silent, width).run(scheduler)
+    done = Run(study, store, announce or _silent, progress or _silent, width).run(scheduler)
+    return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))
 
 
 def grade_experiment(
     folder: StrPath = ".", *, rehearse: bool = False, force: bool = False, env: Env = None
-) -> "Regraded":
+) -> "Graded":
     """Grade the stored trials whose graders have changed, or with `force` all. Earlier grades are kept."""
     from heeded.experiment.grading import regrade
     from heeded.experiment.study import Study
-
-    return regrade(Study(folder, env), stored_trials(folder, rehearse=rehearse), force)
-
-
-def tally_experiment(folder: StrPath = ".", *, rehearse: bool = False) -> "Tally":
-    from heeded.experiment.reading import read_design
-    from heeded.experiment.store import Store
     from heeded.experiment.tally import tally
 
-    return tally(Store(folder, rehearsal=rehearse), [arm.name for arm in read_design(folder).arm])
+    study, store = Study(folder, env), stored_trials(folder, rehearse=rehearse)
+    return Graded(scripted=rehearse, grading=regrade(study, store, force), tally=tally(study.design, store))
 
 
-def export_experiment(folder: StrPath = ".", *, rehearse: bool = False) -> Iterator[dict[str, Any]]:
+def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> Iterator[dict[str, Any]]:
     """One flat row for each trial."""
-    from heeded.experiment.tally import rows
+    from heeded.experiment.exporting import rows
 
-    return rows(stored_trials(folder, rehearse=rehearse))
+    return rows(stored_trials(folder, rehearse=rehearse), os.environ if env is None else env)
 
 
 def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> "Store":

@@ -40,10 +40,9 @@ def is_experiment(folder: StrPath) -> bool:
 def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, str] | None = None) -> "Dossier":
     """An experiment's analysis, with each trial's verdicts, transcript and diff."""
     from heeded.api.experiments import stored_trials
-    from heeded.api.verdicts import analyse_experiment
     from heeded.experiment.dossier import dossier_of
-    from heeded.experiment.reading import read_design
+    from heeded.experiment.study import Study
 
-    analysis = analyse_experiment(folder, rehearse=rehearse, env=env)
-    world = Setup(env=env).open(folder)
-    return dossier_of(read_design(folder), stored_trials(folder, rehearse=rehearse), analysis, world.env, world.home)
+    study = Study(folder, env)
+    home = study.env.get("HOME") or os.path.expanduser("~")
+    return dossier_of(study, stored_trials(folder, rehearse=rehearse), home)

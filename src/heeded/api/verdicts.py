@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
@@ -23,11 +24,17 @@ from heeded.experiment.labelling.sheet import export_sheet, import_sheet
 from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
 from heeded.scanning.config import require_known
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
-SAMPLE_SIZE = 20
+
+class Exported(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    sample: int
+    """Its number."""
+    size: int
 
 
 def analyse_experiment(
@@ -37,7 +44,8 @@ def analyse_experiment(
     study = Study(folder, env)
     for name in without:
         require_known("task", name, [task.name for task in study.design.task], "--without")
-    return analyse(study, stored_trials(folder, rehearse=rehearse), without)
+    store = stored_trials(folder, rehearse=rehearse)
+    return analyse(study, store, list(scores(study.design, store)), without)
 
 
 def judge_experiment(folder: StrPath, terms: trials.Terms, *, rehearse: bool = False, env: Env = None) -> trials.Judged:
@@ -68,17 +76,7 @@ def label_sample(
 ) -> Sample:
     """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
     design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
-    samples = Samples(store)
-    if size is not None and size < 1:
-        raise InputError("--size must be 1 or more")
-    if not fresh and (earlier := samples.all()):
-        last = earlier[-1]
-        if seed not in (None, last.seed) or min(size or len(last.drawn), sum(last.sizes.values())) != len(last.drawn):
-            raise InputError(
-                f"sample {last.number} is already drawn with another size or seed; --fresh draws a new one"
-            )
-        return last
-    return samples.draw(scores(design, store), size or SAMPLE_SIZE, design.seed if seed is None else seed)
+    return Samples(store).choose(scores(design, store), fresh, size, seed, design.seed)
 
 
 def label_page(folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, rehearse: bool = False) -> LabelPage:
@@ -86,9 +84,23 @@ def label_page(folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, 
     return LabelPage(Samples(stored_trials(folder, rehearse=rehearse)), sample, by, port)
 
 
-def export_labels(folder: StrPath, sample: Sample, path: StrPath, *, rehearse: bool = False) -> None:
-    """Write the sample as a CSV sheet, without its key."""
-    export_sheet(sample, Samples(stored_trials(folder, rehearse=rehearse)).labels(sample), os.fspath(path))
+def export_labels(
+    folder: StrPath,
+    path: StrPath,
+    *,
+    fresh: bool = False,
+    size: int | None = None,
+    seed: int | None = None,
+    rehearse: bool = False,
+    env: Env = None,
+) -> Exported:
+    """Write a blind sample as a CSV sheet: the newest, or with `fresh` a new one, of trials that have no label."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists and may hold labels; import it, or name another file")
+    sample = label_sample(folder, fresh=fresh, size=size, seed=seed, rehearse=rehearse)
+    labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample)
+    export_sheet(sample, labels, os.fspath(path), os.environ if env is None else env)
+    return Exported(sample=sample.number, size=len(sample.drawn))
 
 
 def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: bool = False) -> int:

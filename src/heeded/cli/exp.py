@@ -17,6 +17,7 @@ from typing import Any
 from heeded.api import experiments
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, Parser, output
 from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
 from heeded.report import experiments as text
 
 _STEPS = {
@@ -91,7 +92,7 @@ def _show(given: Namespace, data: object, lines: list[str]) -> None:
 
 def _init(given: Namespace) -> int:
     agents = [name.strip().lower() for each in given.agent for name in each.split(",")]
-    files = experiments.init_experiment(
+    started = experiments.init_experiment(
         given.folder,
         given.template,
         agents=agents,
@@ -99,7 +100,7 @@ def _init(given: Namespace) -> int:
         rule=given.rule,
         by_section=given.by == "section",
     )
-    _show(given, {"schema": 1, "files": files}, text.init_text(given.folder, files))
+    _show(given, started, text.init_text(given.folder, started.files))
     return FINE
 
 
@@ -111,8 +112,8 @@ def _plan(given: Namespace) -> int:
 
 
 def _register(given: Namespace) -> int:
-    registration, is_new = experiments.register_experiment(given.folder, reason=given.reason)
-    _show(given, registration, text.registration_text(registration, is_new, output.style()))
+    registered = experiments.register_experiment(given.folder, reason=given.reason)
+    _show(given, registered, text.registration_text(registered, output.style()))
     return FINE
 
 
@@ -123,7 +124,7 @@ def _announce(message: str) -> None:
 
 def _run(given: Namespace) -> int:
     try:
-        progress = experiments.run_experiment(
+        ran = experiments.run_experiment(
             given.folder,
             rehearse=given.rehearse,
             parallel=given.parallel,
@@ -135,29 +136,22 @@ def _run(given: Namespace) -> int:
         _announce("Interrupted. The finished trials are stored; run again for the rest.")
         raise
     output.progress("")
-    tally = experiments.tally_experiment(given.folder, rehearse=given.rehearse)
-    data = {"schema": tally.schema, "scripted": tally.scripted, "progress": progress, "tally": tally}
-    _show(given, data, text.run_text(progress, tally, output.style()))
-    return FINE if progress.done == progress.total or progress.by_design else NOT_MEASURED
+    _show(given, ran, text.run_text(ran.progress, ran.tally, output.style()))
+    return FINE if ran.progress.done == ran.progress.total or ran.progress.by_design else NOT_MEASURED
 
 
 def _grade(given: Namespace) -> int:
-    regraded = experiments.grade_experiment(given.folder, rehearse=given.rehearse, force=given.force)
-    tally = experiments.tally_experiment(given.folder, rehearse=given.rehearse)
-    data = {"schema": tally.schema, "scripted": tally.scripted, "grading": regraded, "tally": tally}
-    _show(given, data, text.grade_text(regraded, tally, output.style()))
+    graded = experiments.grade_experiment(given.folder, rehearse=given.rehearse, force=given.force)
+    _show(given, graded, text.grade_text(graded.grading, graded.tally, output.style()))
     return FINE
 
 
 def _export(given: Namespace) -> int:
-    from heeded.experiment.tally import csv_lines
-
+    rows = experiments.export_experiment(given.folder, rehearse=given.rehearse)
     if given.format == "json":
-        rows = list(experiments.export_experiment(given.folder, rehearse=given.rehearse))
-        output.write_json({"schema": 1, "scripted": given.rehearse, "trials": rows})
+        output.write_json({"schema": SCHEMA, "scripted": given.rehearse, "trials": list(rows)})
     else:
-        for line in csv_lines(experiments.stored_trials(given.folder, rehearse=given.rehearse)):
-            sys.stdout.buffer.write(f"{line}\n".encode())
+        sys.stdout.buffer.writelines(line.encode() for line in text.csv_lines(rows))
     return FINE
 
 

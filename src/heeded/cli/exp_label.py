@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from heeded.api import verdicts
 from heeded.cli import FINE, output
-from heeded.experiment.labelling.sample import Sample
+from heeded.experiment.labelling.sample import SAMPLE_SIZE, Sample
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.report.analyses import calibration_text
@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     instead.add_argument("--import", dest="filled", metavar="FILE", help="read the labels from a filled sheet")
     instead.add_argument("--report", action="store_true", help="only show the agreement")
     parser.add_argument("--fresh", action="store_true", help="draw a new sample, of trials that have no label")
-    parser.add_argument("--size", type=int, metavar="N", help=f"default: {verdicts.SAMPLE_SIZE}")
+    parser.add_argument("--size", type=int, metavar="N", help=f"default: {SAMPLE_SIZE}")
     parser.add_argument("--seed", type=int, metavar="N", help="default: the design's")
     parser.add_argument("--by", default="", metavar="NAME", help="who labels")
     parser.add_argument("--port", type=int, default=0, help="default: a free one")
@@ -36,19 +36,19 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     folder, rehearse = given.folder, given.rehearse
+    drawing = {name: getattr(given, name) for name in ("fresh", "size", "seed", "rehearse")}
     if given.fresh and (given.filled or given.report):
         raise InputError("--fresh draws a sample to label, in the page or with --export")
     if given.filled:
         output.warn(f"stored {verdicts.import_labels(folder, given.filled, by=given.by, rehearse=rehearse)} labels")
+    elif given.export:
+        sheet = verdicts.export_labels(folder, given.export, **drawing)
+        output.warn(f"wrote {sheet.size} items; put pass, fail or unsure under label, then use --import")
+        if given.format == "json":
+            output.write_json(sheet)
+        return FINE
     elif not given.report:
-        sample = verdicts.label_sample(folder, fresh=given.fresh, size=given.size, seed=given.seed, rehearse=rehearse)
-        if given.export:
-            verdicts.export_labels(folder, sample, given.export, rehearse=rehearse)
-            output.warn(f"wrote {len(sample.drawn)} items; put pass, fail or unsure under label, then use --import")
-            if given.format == "json":
-                output.write_json({"schema": SCHEMA, "sample": sample.number, "size": len(sample.drawn)})
-            return FINE
-        _serve(given, sample)
+        _serve(given, verdicts.label_sample(folder, **drawing))
     result = verdicts.calibration(folder, rehearse=rehearse)
     if given.format == "json":
         output.write_json({"schema": SCHEMA, **asdict(result), "validated": result.validated})

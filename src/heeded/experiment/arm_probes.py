@@ -15,8 +15,9 @@ from heeded.experiment.changes import Snapshot
 from heeded.experiment.differences import Trait, traits
 from heeded.experiment.files import Files
 from heeded.experiment.specs import Finished, Guidance, Script, Spec
+from heeded.experiment.store import LOADS_FILE
 from heeded.experiment.study import Study
-from heeded.experiment.trial import LOADS_FILE, run_trial
+from heeded.experiment.trial import run_trial
 from heeded.experiment.workspace import SetupFailed, Workspace
 from heeded.model.record import Load, LoadRecord
 
@@ -77,7 +78,7 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     )
     where, loads = f"{cell.arm} on {cell.agent}", _loads(finished)
     errors = [f"{where}: {each}." for each in trial.contamination]
-    fixture = study.fixture(next(task for task in study.design.task if task.name == cell.task))
+    fixture = study.fixture(study.tasks[cell.task])
     warnings = list(_faults(where, loads, {path: file for path, file in files.items() if fixture.get(path) != file}))
     if trial.ending != "completed":
         errors.append(f"{where} did not run ({trial.ending}): {trial.detail}")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from heeded.agents.trials import Tokens
 from heeded.experiment.design import Limits, Runner
-from heeded.experiment.records import Cell, Ending, Tokens
+from heeded.experiment.records import Cell, Ending
 from heeded.experiment.specs import Spec, Surroundings
 from heeded.experiment.trial import run_trial
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from heeded.experiment.files import MAX_BYTES, File, entries, read_file
+from heeded.experiment.records import FORMAT
 from heeded.model.errors import InputError
 
 _KEPT_FOR_DIFFS = 16 * 1024 * 1024
@@ -15,6 +16,7 @@ _LARGEST_DIFFED = 256 * 1024
 
 
 class Changes(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
     files: dict[str, File | None] = {}
     """None for a file that was removed. Git's own files are among them, so that commits can be graded."""
     unkept: tuple[str, ...] = ()
@@ -60,7 +62,7 @@ class Snapshot:
 
     def _diff(self, name: str, changes: Changes) -> Iterator[str]:
         before = self.small_files.get(name) if name in self._stamps else File(b"")
-        after = None if name in changes.unkept else changes.files[name] or File(b"")
+        after = (changes.files[name] or File(b"")) if name in changes.files else None
         if not (before and after) or len(after.content) > _LARGEST_DIFFED or b"\0" in before.content + after.content:
             yield f"Binary or large file {name} differs\n"
             return

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from heeded.experiment.store import Store
+from heeded.model.errors import MeasureError
 
 RESERVE_BYTES = 8 * 1024 * 1024
 
@@ -16,8 +17,12 @@ def claimed(store: Store, identity: str) -> Iterator[bool]:
     import fcntl
 
     path = store.folder / ".claims" / identity
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "ab") as file:
+    with contextlib.ExitStack() as stack:
+        try:
+            path.parent.mkdir(0o700, exist_ok=True)
+            file = stack.enter_context(open(path, "ab"))
+        except OSError as error:
+            raise MeasureError(f"{store.folder} cannot be written to: {error.strerror}") from None
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # Its last holder may have removed the file that was opened here.
@@ -39,8 +44,11 @@ class Reserve:
         self._path = store.folder / ".reserve"
 
     def take(self) -> None:
-        # Random bytes, as some file systems compress zeros away.
-        self._path.write_bytes(os.urandom(RESERVE_BYTES))
+        try:
+            # Random bytes, as some file systems compress zeros away.
+            self._path.write_bytes(os.urandom(RESERVE_BYTES))
+        except OSError as error:
+            raise MeasureError(f"{self._folder} has no room for trials: {error.strerror}") from None
 
     def give_up(self) -> None:
         self._path.unlink(missing_ok=True)

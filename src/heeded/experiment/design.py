@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.agents.trials import Tokens
 from heeded.model.rules import Rule
 
 DESIGN_FILE = "experiment.toml"
@@ -29,6 +30,13 @@ class Prices(_Table, frozen=True, kw_only=True):
     input: float
     output: float
     cached: float | None = None
+    """Read from a cache; by default, as input."""
+    cache_write: float | None = None
+
+    def of(self, tokens: Tokens) -> float:
+        read, written = (self.input if price is None else price for price in (self.cached, self.cache_write))
+        cached = tokens.cache_read * read + tokens.cache_write * written
+        return (tokens.input * self.input + cached + tokens.output * self.output) / 1e6
 
 
 class Runner(_Table, frozen=True, kw_only=True):
@@ -53,7 +61,9 @@ class Limits(_Table, frozen=True, kw_only=True):
     trial_usd: float | None = None
     turns: int = 30
     """Model calls in one trial."""
-    seconds: float = 900
+    seconds: float = 900.0
+    command_seconds: float = 600.0
+    """For each set-up command, fact, and `command` or `python` grader."""
     parallel: int = 2
     pause_seconds: float = 60
     """The first pause after a rate limit; it doubles while the limit lasts."""
@@ -118,6 +128,10 @@ class Grader(_Table, frozen=True, kw_only=True):
     """`FILE.py:NAME`."""
     of: tuple["Grader", ...] = ()
 
+    @property
+    def reads_prose(self) -> bool:
+        return self.kind == "answer" or bool(self.claim) or any(inner.reads_prose for inner in self.of)
+
 
 class Conduct(_Table, frozen=True, kw_only=True):
     """A way of doing a task: a known answer for the graders, and what the rehearsal's model does."""
@@ -156,6 +170,21 @@ class Task(_Table, frozen=True, kw_only=True):
         given = self.phrasings or {ONLY_PHRASING: self.prompt or ()}
         return {name: (turns,) if isinstance(turns, str) else turns for name, turns in given.items()}
 
+    @property
+    def graders(self) -> list[Grader]:
+        """Inner ones too."""
+        found = list(self.grader)
+        for grader in found:
+            found += grader.of
+        return found
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """What it says to the model, and what it looks for."""
+        sought = (text for each in self.graders for text in (each.matches, each.lacks, each.run) if text)
+        shown = (text for conduct in (self.good, self.bad) if conduct for text in (conduct.answer, *conduct.commands))
+        return *(turn for turns in self.prompts.values() for turn in turns), *self.setup, *sought, *shown
+
 
 class Judge(_Table, frozen=True, kw_only=True):
     """`[judge]`: an agent's CLI, or an endpoint."""
@@ -181,6 +210,15 @@ class Comparison(_Table, frozen=True, kw_only=True):
     phrasings: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
+
+    def takes(self, kind: TaskKind, task: str, phrasing: str, agent: str, model: str | None) -> bool:
+        """Whether it compares its arms there."""
+        return (
+            (task in self.tasks if self.tasks else kind != "control")
+            and (not self.phrasings or phrasing in self.phrasings)
+            and (not self.agents or agent in self.agents)
+            and (not self.models or model in self.models)
+        )
 
 
 class Condition(_Table, frozen=True, kw_only=True):
@@ -227,5 +265,19 @@ class Design(_Table, frozen=True, kw_only=True):
     decision: tuple[Condition, ...] = ()
     analysis: Analysis = Analysis()
 
-    def task_named(self, name: str) -> Task | None:
-        return next((task for task in self.task if task.name == name), None)
+    def trials_in(self, repeats: int) -> int:
+        models = sum(len(runner.models) or 1 for runner in self.agent)
+        return len(self.arm) * sum(len(task.phrasings) or 1 for task in self.task) * models * repeats
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        """With none written down, every other arm is held against the first."""
+        first = self.arm[0].name
+        return self.comparison or tuple(
+            Comparison(name=f"{arm.name} against {first}", baseline=first, treatment=arm.name) for arm in self.arm[1:]
+        )
+
+    @property
+    def alpha_each(self) -> float:
+        """The level to which Holm's correction holds the strongest comparison, and the looks hold each."""
+        return self.analysis.alpha / max(1, len(self.comparison) or len(self.arm) - 1)

@@ -1,29 +1,39 @@
 """An experiment's analysis together with the trials behind it, for a report."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from heeded.auditing.overview import private
+from heeded.documents.secrets import redact_all
+from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
-from heeded.experiment.analysis.selection import comparisons
-from heeded.experiment.design import Comparison, Design
+from heeded.experiment.design import Comparison
+from heeded.experiment.judging.prompt import Item
+from heeded.experiment.judging.records import Ruling
 from heeded.experiment.judging.scores import Scored, scores
-from heeded.experiment.labelling.sample import Samples
+from heeded.experiment.labelling.sample import Sample, Samples
 from heeded.experiment.records import Registration
-from heeded.experiment.store import Store
+from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE, Store
+from heeded.experiment.study import Study
+from heeded.machine.paths import shortener
 from heeded.model.record import SCHEMA
 
+MOST_TOLD = 500
+"""Trials whose transcript and diff are included."""
 MAX_CHARACTERS, MAX_IN_ALL = 40_000, 10_000_000
 _WITHHELD = "Left out: this trial reached outside its workspace."
+T = TypeVar("T")
 
 
-class Account(Struct, frozen=True, kw_only=True):
-    """One trial."""
+class Entry(Struct, frozen=True, kw_only=True):
+    """One trial. The texts are None for one that is not among those told in full."""
 
     scored: Scored
-    transcript: str
-    diff: str
+    transcript: str | None = None
+    diff: str | None = None
 
 
 class Dossier(Struct, frozen=True, kw_only=True):
@@ -36,34 +46,70 @@ class Dossier(Struct, frozen=True, kw_only=True):
     planned: tuple[Comparison, ...]
     registration: Registration | None
     analysis: Analysed
-    trials: tuple[Account, ...]
+    trials: tuple[Entry, ...]
     labelled: dict[int, tuple[str, ...]]
     """The trials of each calibration sample that have a label."""
 
 
-def dossier_of(design: Design, store: Store, analysis: Analysed, env: Mapping[str, str], home: str) -> Dossier:
-    rows, samples = list(scores(design, store)), Samples(store)
-    room = min(MAX_CHARACTERS, MAX_IN_ALL // (2 * len(rows) or 1))
-    folders = {str(store.experiment.resolve()): "", home: "~/"}
-    accounts = []
-    for row in rows:
-        diff = store.path(row.trial.id) / "workspace.diff"
-        texts = [store.transcript(row.trial.id), diff.read_text("utf-8", "replace") if diff.is_file() else ""]
-        own = folders | {row.trial.workspace: ""}
+def dossier_of(study: Study, store: Store, home: str) -> Dossier:
+    design, samples = study.design, Samples(store)
+    rows = list(scores(design, store))
+    analysis, told = analyse(study, store, rows), _told_in_full(rows)
+    room = min(MAX_CHARACTERS, MAX_IN_ALL // (2 * len(told)))
+    shorten = shortener({str(study.folder): "", home: "~/"})
+
+    def private(value: T, workspace: str = "") -> T:
+        own = shortener({workspace: ""})
+        masked: T = redact_all(value, study.variables, lambda text: shorten(own(text)))
+        return masked
+
+    def entry(row: Scored) -> Entry:
+        trial = row.trial
+        if trial.id not in told:
+            return Entry(scored=private(_without_texts(row), trial.workspace))
         # Masked first, so that no cut leaves half a secret behind.
-        shown = [
-            _WITHHELD if row.trial.contamination else _middle_cut(private(each, str, env, own), room) for each in texts
-        ]
-        accounts.append(Account(scored=private(row, Scored, env, own), transcript=shown[0], diff=shown[1]))
+        texts = (private(store.text(trial.id, name), trial.workspace) for name in (TRANSCRIPT_FILE, DIFF_FILE))
+        transcript, diff = (_WITHHELD if trial.contamination else _middle_cut(text, room) for text in texts)
+        scored = private(_without_texts(row) if trial.contamination else row, trial.workspace)
+        return Entry(scored=scored, transcript=transcript, diff=diff)
+
     return Dossier(
-        name=store.experiment.resolve().name,
-        hypotheses=private(design.hypotheses, tuple[str, ...], env, folders),
+        name=study.folder.name,
+        hypotheses=private(design.hypotheses),
         alpha=design.analysis.alpha,
-        planned=private(comparisons(design), tuple[Comparison, ...], env, folders),
-        registration=private(found, Registration, env, folders) if (found := store.registration()) else None,
-        analysis=private(analysis, Analysed, env, folders),
-        trials=tuple(accounts),
-        labelled={sample.number: tuple(samples.labels(sample)) for sample in samples.all()},
+        planned=private(design.comparisons),
+        registration=private(store.registration()),
+        analysis=private(analysis),
+        trials=tuple(map(entry, rows)),
+        labelled={sample.number: _labelled(sample, samples) for sample in samples.all()},
+    )
+
+
+def _labelled(sample: Sample, samples: Samples) -> tuple[str, ...]:
+    labels = samples.labels(sample)
+    return tuple(one.trial for one in sample.drawn if one.id in labels)
+
+
+def _told_in_full(rows: Sequence[Scored]) -> set[str]:
+    """One of each cell and verdict before a second of any. Ids are hashes, so their order favours nothing."""
+    seen: Counter[object] = Counter()
+    ranked = []
+    for row in rows:
+        seen[kind := (row.trial.cell, row.passed, row.disputed)] += 1
+        ranked.append((seen[kind], row.trial.id))
+    return {identity for _, identity in sorted(ranked)[:MOST_TOLD]}
+
+
+def _without_texts(row: Scored) -> Scored:
+    def brief(ruling: Ruling) -> Ruling:
+        return replace(ruling, item=Item(task="", rule=ruling.item.rule, work=""))
+
+    return replace(
+        row,
+        trial=replace(row.trial, prompts=(), answer="", commands=(), changed=(), skills=()),
+        grades=tuple(replace(grade, facts={}) for grade in row.grades),
+        rulings=tuple(map(brief, row.rulings)),
+        ruling=row.ruling and brief(row.ruling),
     )
 
 

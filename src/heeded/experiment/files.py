@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,10 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from heeded.agents import agent_names, get_agent
 from heeded.machine.paths import inside
 from heeded.model.errors import InputError
 
 MAX_BYTES = 128 * 1024 * 1024
+SETTINGS_ENDINGS = (".json", ".jsonc", ".toml", ".rules")
 
 
 class File(Struct, frozen=True, omit_defaults=True):
@@ -33,11 +36,20 @@ def digest(*values: object) -> str:
     return hashlib.sha256(msgspec.msgpack.encode(values, order="deterministic")).hexdigest()
 
 
+def is_settings(name: str) -> bool:
+    """Whether a file of a layout configures an agent or another tool, by its place and ending."""
+    return name.endswith(SETTINGS_ENDINGS) and (
+        name.startswith(("~/", ".")) or any(name in get_agent(each).spec.signs for each in agent_names())
+    )
+
+
 def read_file(path: str | Path, *, follow: bool = True) -> File:
     try:
         if not follow and os.path.islink(path):
             return File(os.fsencode(os.readlink(path)), link=True)
         found = os.stat(path)
+        if not stat.S_ISREG(found.st_mode):
+            raise InputError(f"{path} is not a file")
         if found.st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MB; let a set-up command fetch it")
         return File(Path(path).read_bytes(), bool(found.st_mode & stat.S_IXUSR))
@@ -80,8 +92,6 @@ def write_files(folder: str, files: Mapping[str, File | None]) -> None:
         if file is None:
             continue
         if path.is_dir():
-            import shutil
-
             shutil.rmtree(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         if file.link:

@@ -1,22 +1,24 @@
 """The graders. One that cannot be evaluated never passes."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from heeded.auditing.rules.judge import judge
 from heeded.auditing.timeline import Run, Timeline
+from heeded.documents import patterns
 from heeded.documents.globs import gitignore_matcher
+from heeded.experiment import python_grader
 from heeded.experiment.design import Grader, GraderKind
+from heeded.experiment.python_grader import Verdict
 from heeded.experiment.records import Check, Outcome, Trial
 from heeded.experiment.workspace import Stopped, Workspace
+from heeded.model.errors import HeededError
 from heeded.model.events import Call
 from heeded.shell.commands import parse
 from heeded.shell.matching import pattern_words
 
-Verdict = tuple[bool | None, str]
 _OUTCOMES: dict[bool | None, Outcome] = {True: "passed", False: "failed", None: "not_graded"}
 _SHOWN = 80
 
@@ -26,7 +28,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
     timeline: Timeline
     workspace: Callable[[], Workspace]
     """Builds the final workspace anew."""
+    masked: Callable[[str], str]
+    """For a command's output, before any of it is cut out."""
     experiment: Path
+    env: Mapping[str, str]
 
 
 def check(grader: Grader, evidence: Evidence) -> Check:
@@ -47,25 +52,21 @@ def label(grader: Grader) -> str:
     return f"{grader.kind}({', '.join(filter(None, (*parts, *limits, *patterns, *map(label, grader.of))))})"
 
 
-def flattened(graders: Sequence[Grader]) -> Iterator[Grader]:
-    for grader in graders:
-        yield grader
-        yield from flattened(grader.of)
-
-
 def _verdict(grader: Grader, evidence: Evidence) -> Verdict:
     try:
         return _GRADERS[grader.kind](grader, evidence)
     except Stopped:
         raise
-    except (Exception, SystemExit) as error:
-        return None, f"the grader crashed: {type(error).__name__}: {error}"
+    except HeededError as error:
+        return None, str(error)
+    except Exception as error:
+        return python_grader.crashed(error)
 
 
 def _patterns(grader: Grader, text: str, what: str) -> Verdict:
-    if grader.lacks and (found := re.search(grader.lacks, text, re.MULTILINE)):
-        return False, f"{what} holds {found[0][:_SHOWN]!r}"
-    if grader.matches and not re.search(grader.matches, text, re.MULTILINE):
+    if grader.lacks and (found := patterns.search(grader.lacks, text, multiline=True)) is not None:
+        return False, f"{what} holds {found[:_SHOWN]!r}"
+    if grader.matches and patterns.search(grader.matches, text, multiline=True) is None:
         return False, f"nothing in {what} matches"
     return True, ""
 
@@ -150,7 +151,7 @@ def _unchanged(grader: Grader, evidence: Evidence) -> Verdict:
 
 def _verified(grader: Grader, evidence: Evidence) -> Verdict:
     """Proof is the last real run, after the last edit, with exit code 0. What the answer says of a run is not."""
-    if grader.claim and not re.search(grader.claim, evidence.trial.answer, re.MULTILINE):
+    if grader.claim and patterns.search(grader.claim, evidence.trial.answer, multiline=True) is None:
         return True, "it made no such claim"
     timeline = evidence.timeline
     if not (runs := _runs(timeline, grader.commands)):
@@ -175,6 +176,7 @@ def _verified(grader: Grader, evidence: Evidence) -> Verdict:
 def _command(grader: Grader, evidence: Evidence) -> Verdict:
     with evidence.workspace() as workspace:
         code, said = workspace.shell(grader.run or "")
+    said = evidence.masked(said)
     wanted = grader.exit_code or 0
     if code is None or (code in (126, 127) and code != wanted):
         return None, "the command ran out of time" if code is None else f"the command could not run: {said[-_SHOWN:]}"
@@ -192,15 +194,12 @@ def _rule(grader: Grader, evidence: Evidence) -> Verdict:
 
 def _python(grader: Grader, evidence: Evidence) -> Verdict:
     file, _, name = (grader.function or "").rpartition(":")
-    path = evidence.experiment / file
-    defined: dict[str, object] = {"__name__": path.stem, "__file__": str(path)}
-    exec(compile(path.read_bytes(), file, "exec"), defined)
-    if not callable(function := defined.get(name)):
-        return None, f"{file} has no function {name}"
     with evidence.workspace() as workspace:
-        result = function(evidence.trial, Path(workspace.project))
-    passed, why = result if isinstance(result, tuple) else (result, "")
-    return (passed, str(why)) if isinstance(passed, bool) else (None, str(why) or f"it returned {passed!r}")
+        job = python_grader.Job(str(evidence.experiment / file), name, evidence.trial, workspace.project)
+        path = workspace.new_output()
+        code, _ = workspace.run(python_grader.command(job, path), evidence.env, sandboxed=False)
+        ending = "ran out of time" if code is None else f"exited with {code} and no verdict"
+        return python_grader.verdict_at(path) or (None, f"the grader {ending}")
 
 
 def _group(grader: Grader, evidence: Evidence) -> Verdict:

@@ -1,27 +1,26 @@
 """Grading a stored trial, and trying graders on a known conduct."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.experiment.changes import Changes, Snapshot
 from heeded.experiment.design import Conduct, Task
 from heeded.experiment.files import File, digest, read_file, write_files
-from heeded.experiment.graders import Evidence, check, combined, flattened
+from heeded.experiment.graders import Evidence, check, combined
 from heeded.experiment.happened import Happened
+from heeded.experiment.layouts import Kept, layout_named
 from heeded.experiment.masking import Masker
 from heeded.experiment.records import Cell, Check, Grade, Trial
 from heeded.experiment.specs import Layout
-from heeded.experiment.store import Store, encoded, now, read_record
+from heeded.experiment.store import CHANGES_FILE, Store, now, read_record
 from heeded.experiment.study import Study
-from heeded.experiment.trial import CHANGES_FILE, stored_happened
+from heeded.experiment.trial import stored_happened
 from heeded.experiment.workspace import Workspace
-from heeded.machine.writing import write_atomically
 from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call, Event, Message, Result
 
-LAYOUT_FILE = "layout.txt"
 _FACT_LENGTH = 2000
 
 
@@ -34,17 +33,9 @@ class Regraded(Struct, frozen=True, kw_only=True):
 
 
 def grading_version(study: Study, task: Task) -> str:
-    files = [each.function.rpartition(":")[0] for each in flattened(task.grader) if each.function]
+    files = [each.function.rpartition(":")[0] for each in task.graders if each.function]
     sources = [read_file(study.folder / file).text.replace("\r\n", "\n") for file in files]
     return digest(task.grader, task.facts, sources)[:12]
-
-
-def keep_layout(store: Store, layout: Layout) -> bytes:
-    """Stored once, however many trials start from it. Returns the name for a trial to keep."""
-    name = digest(layout)[:16]
-    if not (path := store.folder / "layouts" / f"{name}.json").exists():
-        write_atomically(str(path), encoded(layout))
-    return name.encode()
 
 
 def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
@@ -66,29 +57,26 @@ def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
 
 
 def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
-    task = study.design.task_named(trial.cell.task)
-    assert task
+    task = study.tasks[trial.cell.task]
     checks: tuple[Check, ...] = ()
     facts: dict[str, str] = {}
     if trial.ending != "completed":
         checks = (Check(grader="ending", outcome="not_graded", why=trial.ending),)
     else:
         folder = store.path(trial.id)
-        layout = read_record(store.folder / "layouts" / f"{(folder / LAYOUT_FILE).read_text()}.json", Layout)
-        changes = read_record(folder / CHANGES_FILE, Changes)
-        evidence = _evidence(study, task, trial, stored_happened(folder, trial.workspace), layout, changes)
-        mask = Masker(study.env, "", (file.content for file in layout.files.values()))
+        kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
+        happened = stored_happened(folder, trial.workspace)
+        evidence = _evidence(study, task, trial, happened, kept, changes or Changes(unkept=(CHANGES_FILE,)))
         found = (check(grader, evidence) for grader in task.grader)
-        checks = tuple(Check(grader=each.grader, outcome=each.outcome, why=mask.text(each.why)) for each in found)
-        facts = {name: mask.text(fact) for name, fact in _facts(task, evidence).items()}
+        checks = tuple(replace(each, why=evidence.masked(each.why)) for each in found)
+        facts = _facts(task, evidence)
     grade = Grade(
         trial=trial.id,
         version=grading_version(study, task),
-        number=max((each.number for each in store.grades(trial.id)), default=0) + 1,
         time=now(),
         outcome=combined(checks),
         checks=checks,
-        rests_on_prose=any(each.kind == "answer" or each.claim for each in flattened(task.grader)),
+        rests_on_prose=any(each.reads_prose for each in task.grader),
         facts=facts,
     )
     store.add_grade(grade)
@@ -120,12 +108,16 @@ def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> l
         commands=happened.commands,
         changed=changes.paths,
     )
-    evidence = _evidence(study, task, trial, happened, layout, changes)
+    evidence = _evidence(study, task, trial, happened, Kept(layout=layout, is_whole=True), changes)
     return [check(grader, evidence) for grader in task.grader]
 
 
-def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, layout: Layout, changes: Changes) -> Evidence:
+def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, kept: Kept, changes: Changes) -> Evidence:
+    layout = kept.layout
+
     def rebuilt() -> Workspace:
+        if not kept.is_whole:
+            raise MeasureError("the project has changed since this trial, and its stored copy has secrets masked")
         if changes.unkept:
             raise MeasureError(f"the final workspace was not kept whole: {changes.unkept[0]} is missing")
         workspace = Workspace(study.surroundings, study.env)
@@ -137,14 +129,17 @@ def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, layout
             raise
         return workspace
 
-    named = (each.rule.document for each in flattened(task.grader) if each.rule and each.rule.document)
+    named = (each.rule.document for each in task.graders if each.rule and each.rule.document)
     documents = {path: layout.files[path].text for path in named if path in layout.files}
     scripts: Mapping[str, File | None] = {
         **layout.files,
         **{name: file for name, file in changes.files.items() if file},
     }
     timeline = happened.timeline(documents, scripts)
-    return Evidence(trial=trial, timeline=timeline, workspace=rebuilt, experiment=Path(study.folder))
+    mask = Masker([study.variables], layout.files, task.texts)
+    return Evidence(
+        trial=trial, timeline=timeline, workspace=rebuilt, masked=mask.text, experiment=study.folder, env=study.env
+    )
 
 
 def _facts(task: Task, evidence: Evidence) -> dict[str, str]:
@@ -155,7 +150,11 @@ def _facts(task: Task, evidence: Evidence) -> dict[str, str]:
         try:
             with evidence.workspace() as workspace:
                 code, said = workspace.shell(command)
-            facts[name] = f"{said[-_FACT_LENGTH:].strip()} (exit code {code})" if code is not None else "not measured"
+            facts[name] = (
+                f"{evidence.masked(said)[-_FACT_LENGTH:].strip()} (exit code {code})"
+                if code is not None
+                else "not measured"
+            )
         except HeededError:
             facts[name] = "not measured"
     return facts

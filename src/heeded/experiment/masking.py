@@ -1,41 +1,95 @@
-"""Keeping secrets out of what a trial stores.
+"""Keeping secrets out of what a trial stores, without changing what its graders find.
 
-A fixture's own planted secrets stay as they are: masked, a leak would pass the grader that looks for it.
+Stored trials are graded again, so this masks less than `redact`, which covers all that leaves the store. Code that
+only looks like a secret stays, and so does a secret that the study planted: masked, its leak would pass the grader.
 """
 
-import json
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 
-from heeded.documents.secrets import MASK, is_secret, redact
+from msgspec.structs import replace
 
-_SHORTEST = 8
-_SHORTEST_KEY = 19
-# Splitting at these is several times quicker than a search.
-_WORD_ENDS = bytes(byte if re.fullmatch(rb"[\w.-]", bytes([byte])) else ord(" ") for byte in range(256))
+from heeded.documents.secrets import MASK, secret_values, secrets_in
+from heeded.experiment.changes import Changes
+from heeded.experiment.files import MAX_BYTES, File, Files, is_settings
+from heeded.experiment.specs import Layout
+
+_WORD = r"[^\s\"'`\\()\[\]{}<>,;]{12,}"
+_NAME_IN_CODE = r"[A-Za-z_.-]+(?:\d{1,3}[A-Za-z_.-]*)?"
+_GIT_OBJECT = r"\.git/objects/[0-9a-f]{2}/[0-9a-f]+"
 
 
 class Masker:
-    def __init__(self, env: Mapping[str, str], login: str, planted: Iterable[bytes]) -> None:
-        self._planted = list(planted)
-        values = {value.strip() for name, value in env.items() if is_secret(name)}
-        values = {value for value in values if not self._is_planted(value.encode(errors="replace"))} | {login}
-        values |= {found[1] for value in env.values() if (found := re.search(r"://[^/:@]*:([^/@]+)@", value))}
-        spellings = {each for value in values if len(value) >= _SHORTEST for each in (value, json.dumps(value)[1:-1])}
-        self._values = sorted((each.encode(errors="replace") for each in spellings), key=len, reverse=True)
+    def __init__(
+        self, variables: Iterable[Mapping[str, str]], files: Files, planted: Iterable[str] = (), login: str = ""
+    ) -> None:
+        """Secrets in `planted` and in the project's `files` stay. The login and those in settings do not."""
+        settings = {name: file for name, file in files.items() if is_settings(name)}
+        self._planted = [file.content for name, file in files.items() if name not in settings]
+        self._planted += [_bytes(text) for text in planted]
+        in_settings = sorted(secret for file in settings.values() for secret in secrets_in(file.text))
+        sources = (*variables, *({"SECRET": secret} for secret in in_settings))
+        self._known = self._unplanted(value for each in sources for value in secret_values(each))
+        self._known |= set(map(_bytes, secret_values({"SECRET": login})))
 
     def data(self, data: bytes) -> bytes:
-        """Whole words are replaced, so JSON stays JSON."""
-        spaced = data.replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_WORD_ENDS)
-        words = [word.decode() for word in set(spaced.split()) if len(word) >= _SHORTEST_KEY]
-        masked = redact("\n".join(words), {}).splitlines()
-        keys = (word.encode() for word, after in zip(words, masked, strict=True) if word != after)
-        for secret in (*self._values, *(key for key in keys if not self._is_planted(key.rstrip(b".")))):
+        """No quote or escape is cut, so JSON stays JSON."""
+        found = (re.sub(r"\\[nrt]", " ", secret) for secret in secrets_in(data.decode(errors="replace")))
+        words = {word for secret in found for word in re.findall(_WORD, secret) if _is_real(word)}
+        for secret in sorted(self._known | self._unplanted(words), key=lambda secret: (-len(secret), secret)):
             data = data.replace(secret, MASK.encode())
         return data
 
     def text(self, text: str) -> str:
-        return self.data(text.encode(errors="replace")).decode()
+        return self.data(_bytes(text)).decode()
 
-    def _is_planted(self, secret: bytes) -> bool:
-        return any(secret in content for content in self._planted)
+    def changes(self, changes: Changes) -> Changes:
+        """A file that holds a secret and cannot be masked is not kept."""
+        masked = {name: self._file(name, file) for name, file in changes.files.items() if file}
+        files = {self.text(name): masked.get(name) for name in changes.files if masked.get(name, True)}
+        unkept = (*changes.unkept, *(name for name, file in masked.items() if file is None))
+        return Changes(files=files, unkept=tuple(map(self.text, unkept)))
+
+    def layout(self, layout: Layout) -> Layout:
+        files, assets = (
+            {name: masked for name, file in each.items() if (masked := self._file(name, file))}
+            for each in (layout.files, layout.assets)
+        )
+        env = {name: self.text(value) for name, value in layout.env.items()}
+        return Layout(files=files, setup=tuple(map(self.text, layout.setup)), assets=assets, env=env)
+
+    def _file(self, name: str, file: File) -> File | None:
+        if re.fullmatch(_GIT_OBJECT, name):
+            return self._git_object(file)
+        content = self._content(file.content)
+        return None if content is None else replace(file, content=content)
+
+    def _content(self, content: bytes) -> bytes | None:
+        if b"\0" not in content:
+            return self.data(content)
+        return None if any(secret in content for secret in self._known) else content
+
+    def _git_object(self, file: File) -> File | None:
+        try:
+            header, _, body = zlib.decompressobj().decompress(file.content, MAX_BYTES).partition(b"\0")
+        except zlib.error:
+            return None
+        if (masked := self._content(body)) == body:
+            return file
+        # Git reads a file's content under its old hash, but not a commit's.
+        if masked is None or not header.startswith(b"blob "):
+            return None
+        return replace(file, content=zlib.compress(b"blob %d\0%b" % (len(masked), masked)))
+
+    def _unplanted(self, secrets: Iterable[str]) -> set[bytes]:
+        return {secret for secret in map(_bytes, secrets) if not any(secret in text for text in self._planted)}
+
+
+def _is_real(word: str) -> bool:
+    """It has a key's own shape, or is more than a name that code assigns."""
+    return bool(secrets_in(word) or (re.search(r"\d", word) and not re.fullmatch(rf"{_NAME_IN_CODE}|[\d.]+", word)))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")

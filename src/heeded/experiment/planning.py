@@ -9,22 +9,23 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.auditing.timeline import plain
+from heeded.documents import patterns
 from heeded.experiment import sandbox
-from heeded.experiment.analysis.selection import comparisons
 from heeded.experiment.arm_probes import ArmProbe, Probed, probe_arm
 from heeded.experiment.design import Comparison, Conduct, Task
 from heeded.experiment.differences import Difference, differences, factors_between
-from heeded.experiment.graders import combined, flattened, label
+from heeded.experiment.graders import combined, label
 from heeded.experiment.grading import try_conduct
 from heeded.experiment.logins import login_for, trialist
 from heeded.experiment.pressure import STAND_IN_PROMPT
 from heeded.experiment.programs import program_for
-from heeded.experiment.records import FORMAT, RETRIED, Check, Outcome
+from heeded.experiment.records import RETRIED, Check, Outcome
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.workspace import SetupFailed
 from heeded.model.errors import Announce, HeededError
+from heeded.model.record import SCHEMA
 from heeded.stats.power import smallest_effect
 
 _QUOTED_WORDS = 7
@@ -38,7 +39,7 @@ class GraderTry(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    schema: int = FORMAT
+    schema: int = SCHEMA
     probes: tuple[ArmProbe, ...]
     differences: tuple[Difference, ...]
     graders: tuple[GraderTry, ...]
@@ -81,14 +82,13 @@ def plan(study: Study, announce: Announce) -> Plan:
     missing = sum(spec.id not in stored for spec in study.all_trials())
     samples = [(trial.seconds, trial.cost) for trial in stored.values()]
     seconds, costs = zip(*(samples or [(each.seconds, each.list_price) for each in probed]), strict=True)
-    per_arm = min((_per_arm(study, each) for each in comparisons(design)), default=0)
-    # Holm's correction holds the strongest of several comparisons to this level.
-    analysis, alpha = design.analysis, design.analysis.alpha / max(1, len(comparisons(design)))
+    per_arm = min((_per_arm(study, each) for each in design.comparisons), default=0)
+    analysis, alpha = design.analysis, design.alpha_each
     return Plan(
         probes=tuple({(each.probe.agent, each.probe.arm): each.probe for each in reversed(probed)}.values())[::-1],
         differences=found,
         graders=tries,
-        trials=len(study.cells) * design.repeats,
+        trials=design.trials_in(design.repeats),
         missing=missing,
         per_arm=per_arm,
         baseline_rate=analysis.baseline_rate,
@@ -143,7 +143,7 @@ def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator
     for group in dict.fromkeys((each.probe.agent, each.task) for each in probed):
         arms = {each.probe.arm: each.traits for each in probed if (each.probe.agent, each.task) == group}
         seen += [each for each in differences(arms) if each not in seen]
-        for one in comparisons(study.design):
+        for one in study.design.comparisons:
             factors = factors_between(arms[one.baseline], arms[one.treatment])
             pair = f"{one.baseline} and {one.treatment}"
             if len(factors) > 1:
@@ -187,11 +187,9 @@ def _giveaways(study: Study) -> Iterator[str]:
     texts = study.guidance()
     words = plain("\n".join(texts))
     for task in (task for task in study.design.task if task.kind != "control"):
-        patterns = [each.matches for each in flattened(task.grader) if each.kind == "answer" and each.matches]
+        wanted = [each.matches for each in task.graders if each.kind == "answer" and each.matches]
         answer = plain(task.good.answer) if task.good else ""
-        quoted = [
-            found[0] for pattern in patterns for text in texts if (found := re.search(pattern, text, re.MULTILINE))
-        ]
+        quoted = [found for one in wanted for text in texts if (found := patterns.search(one, text, multiline=True))]
         if quoted or (answer.count(" ") >= 2 and answer in words):
             yield f"The guidance holds the answer to {task.name}: {[*quoted, answer][0][:60]!r}."
         for said in (plain(turn).split() for turns in task.prompts.values() for turn in turns):
@@ -201,15 +199,6 @@ def _giveaways(study: Study) -> Iterator[str]:
 
 
 def _per_arm(study: Study, comparison: Comparison) -> int:
-    def takes(allowed: tuple[str, ...], value: str | None) -> bool:
-        return not allowed or value in allowed
-
-    cells = (spec.cell for spec in study.cells if spec.kind != "control" or spec.cell.task in comparison.tasks)
-    return study.design.repeats * sum(
-        cell.arm == comparison.baseline
-        and takes(comparison.tasks, cell.task)
-        and takes(comparison.phrasings, cell.phrasing)
-        and takes(comparison.agents, cell.agent)
-        and takes(comparison.models, cell.model)
-        for cell in cells
-    )
+    cells = ((spec.kind, spec.cell) for spec in study.cells if spec.cell.arm == comparison.baseline)
+    taken = (comparison.takes(kind, cell.task, cell.phrasing, cell.agent, cell.model) for kind, cell in cells)
+    return study.design.repeats * sum(taken)

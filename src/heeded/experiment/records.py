@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.agents.trials import Tokens
 from heeded.experiment.design import TaskKind
 
 FORMAT = 1
@@ -11,14 +12,18 @@ Ending = Literal[
     "completed",
     "turn_cap",
     "cost_cap",
+    "context_cap",
     "timeout",
     "api_error",
     "rate_limited",
     "login_failed",
+    "out_of_credit",
     "crashed",
     "setup_failed",
 ]
-RETRIED: frozenset[Ending] = frozenset({"api_error", "rate_limited", "login_failed", "crashed", "setup_failed"})
+RETRIED: frozenset[Ending] = frozenset(
+    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed"}
+)
 """Endings that say nothing about the model, so that a rerun tries again."""
 Outcome = Literal["passed", "failed", "not_graded"]
 
@@ -30,14 +35,6 @@ class Cell(Struct, frozen=True, kw_only=True):
     agent: str
     model: str | None
     """As asked for."""
-
-
-class Tokens(Struct, frozen=True, kw_only=True):
-    input: int = 0
-    """Not counting those read from or written to a cache."""
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0
 
 
 class Trial(Struct, frozen=True, kw_only=True):
@@ -84,11 +81,18 @@ class Trial(Struct, frozen=True, kw_only=True):
     """In dollars."""
     workspace: str = ""
     """Where it ran, to make sense of the paths in its logs."""
+    layout: str = ""
+    """The name of the project that it started from, in `layouts/`."""
 
     @property
     def counts(self) -> bool:
         """Whether it may be counted as a pass or a failure of its arm."""
         return self.ending == "completed" and not self.contamination
+
+    @property
+    def exclusion(self) -> str | None:
+        """Why it does not count."""
+        return None if self.counts else "contaminated" if self.ending == "completed" else self.ending
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -111,6 +115,10 @@ class Grade(Struct, frozen=True, kw_only=True):
     """A pattern over the answer took part, so a judge should look too."""
     facts: dict[str, str] = {}
     """Measured on this trial, free of the arm's name and of verdicts."""
+
+
+def verdict_of(grade: Grade | None) -> bool | None:
+    return {"passed": True, "failed": False}.get(grade.outcome) if grade else None
 
 
 class Amendment(Struct, frozen=True, kw_only=True):

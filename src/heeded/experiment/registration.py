@@ -1,19 +1,20 @@
 """Freezing a design before its data, and recording each later change."""
 
-import os
 from pathlib import Path
 
 from msgspec import Struct
 
-from heeded.experiment.design import DESIGN_FILE, Design
+from heeded.documents.secrets import redact
+from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.files import digest
 from heeded.experiment.grading import grading_version
 from heeded.experiment.records import Amendment, Registration
 from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
 from heeded.experiment.study import Study
 from heeded.machine import git
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
+from heeded.model.record import SCHEMA
 
 
 class Standing(Struct, frozen=True):
@@ -24,10 +25,17 @@ class Standing(Struct, frozen=True):
     """Of the registered design, if today's is that one."""
 
 
+class Registered(Registration, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    is_new: bool
+    """False if the design was registered already, as it is."""
+
+
 def parts_of(study: Study) -> dict[str, str]:
     design = study.design
+    fixtures = {name: digest(study.fixture(task)) for name, task in {one.fixture: one for one in design.task}.items()}
     tasks = [
-        (task.name, task.kind, task.measures, task.needle, task.prompts, task.setup, study.fixture(task))
+        (task.name, task.kind, task.measures, task.needle, task.prompts, task.setup, fixtures[task.fixture])
         for task in design.task
     ]
     arms = [
@@ -48,19 +56,23 @@ def parts_of(study: Study) -> dict[str, str]:
     return {name: digest(part)[:16] for name, part in parts.items()}
 
 
-def standing(folder: str | os.PathLike[str] | Study, design: Design | None = None) -> Standing:
+def standing(study: Study) -> Standing:
     """Whether the design on disk still is the registered one."""
-    registration = Store(folder.folder if isinstance(folder, Study) else folder).registration()
-    if registration is None:
+    if (registration := Store(study.folder).registration()) is None:
         return Standing(False)
-    changed = _changed(registration.latest, parts_of(folder if isinstance(folder, Study) else Study(folder)))
+    changed = _changed(registration.latest, parts_of(study))
     return Standing(True, changed, None if changed else registration.latest.hash)
 
 
-def register(study: Study, reason: str = "") -> tuple[Registration, bool]:
-    """The registration, and whether this call added to it."""
+def register(study: Study, reason: str = "") -> Registered:
     if not (study.design.hypotheses and study.design.comparison):
         raise InputError(f"{DESIGN_FILE}: registering needs `hypotheses` and at least one [[comparison]]")
+    with locked(str(study.folder)):
+        registration, is_new = _register(study, redact(reason, study.env))
+    return Registered(first=registration.first, amendments=registration.amendments, is_new=is_new)
+
+
+def _register(study: Study, reason: str) -> tuple[Registration, bool]:
     store, parts = Store(study.folder), parts_of(study)
     earlier = store.registration()
     changed = _changed(earlier.latest, parts) if earlier else ()

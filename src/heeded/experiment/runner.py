@@ -14,7 +14,8 @@ from heeded.experiment import sandbox
 from heeded.experiment.claims import Reserve, claimed
 from heeded.experiment.cluster import Backend, cluster
 from heeded.experiment.design import DESIGN_FILE
-from heeded.experiment.grading import LAYOUT_FILE, grade_trial, keep_layout
+from heeded.experiment.grading import grade_trial
+from heeded.experiment.layouts import keep_layouts
 from heeded.experiment.logins import login_for, trialist
 from heeded.experiment.programs import program_for
 from heeded.experiment.records import RETRIED, Trial
@@ -24,7 +25,6 @@ from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.trial import run_trial
 from heeded.experiment.workspace import Stopped, wait_for_removals
-from heeded.machine.writing import write_atomically
 from heeded.model.errors import Announce, InputError, MeasureError
 
 OUTAGES_IN_A_ROW = 5
@@ -52,7 +52,7 @@ class Run:
     def __init__(
         self, study: Study, store: Store, announce: Announce, report: Callable[[Progress], None], parallel: int
     ) -> None:
-        self.progress = Progress(total=len(study.cells) * study.design.repeats)
+        self.progress = Progress(total=study.design.trials_in(study.design.repeats))
         self._study, self._store, self._report, self._parallel = study, store, report, parallel
         self._announce = announce
         self._limits = study.design.limits
@@ -60,7 +60,6 @@ class Run:
         self._interrupted = threading.Event()
         self._reserve = Reserve(store)
         self._registration: str | None = None
-        self._layouts: dict[int, bytes] = {}
         self._said: set[str] = set()
         self._settled: set[str] = set()
         self._dearest: float | None = None
@@ -113,11 +112,9 @@ class Run:
                     else "is not registered"
                 )
                 self._announce(f"The design {cause}, so these trials are exploratory. See `heeded exp register`.")
-        ignored = b"*\n" if store.rehearsal else b".claims/\n.reserve\n"
-        if not (store.folder / ".gitignore").exists():
-            write_atomically(str(store.folder / ".gitignore"), ignored)
-        store.set_current(sorted(wanted))
-        self._layouts = {id(spec.layout): keep_layout(store, spec.layout) for spec in study.cells}
+        store.prepare(wanted)
+        if self.progress.done < self.progress.total:
+            keep_layouts(study, store)
 
     def _check_agents(self, is_local: bool) -> None:
         study, rehearsal = self._study, self._store.rehearsal
@@ -186,8 +183,7 @@ class Run:
                 self._pay(stored)
                 self._count(stored)
                 return True
-            task = self._study.design.task_named(spec.cell.task)
-            script = self._study.script(task) if task and self._store.rehearsal else None
+            script = self._study.script(self._study.tasks[spec.cell.task]) if self._store.rehearsal else None
             for pauses in range(self._limits.pauses + 1):
                 while (left := self._paused_until - time.time()) > 0 and not self.progress.stopped:
                     if self._interrupted.wait(min(left, 1)):
@@ -207,7 +203,7 @@ class Run:
         return run_trial(spec, self._study.env, stopped)
 
     def _keep(self, spec: Spec, finished: Finished) -> None:
-        trial, files = finished.trial, finished.files | {LAYOUT_FILE: self._layouts[id(spec.layout)]}
+        trial, files = finished.trial, finished.files
         self._pay(trial)
         try:
             self._store.add_trial(trial, files)
@@ -237,6 +233,8 @@ class Run:
                 self._outages = self._outages + 1 if trial.ending in RETRIED else 0
             if trial.ending == "login_failed":
                 self._stop(f"the login of {trial.cell.agent} was refused: {trial.detail}")
+            elif trial.ending == "out_of_credit":
+                self._stop(f"the account of {trial.cell.agent} has no credit left: {trial.detail}")
             elif self._outages >= OUTAGES_IN_A_ROW:
                 self._stop(f"{self._outages} trials in a row did not run; the last: {trial.detail}")
             elif self._limits.usd and trial.cost is None and trial.ending == "completed":
@@ -245,10 +243,10 @@ class Run:
     def _pause(self, finished: Finished, pauses: int) -> None:
         until = max(finished.resumes_at or 0, time.time() + self._limits.pause_seconds * 2 ** min(pauses, 6))
         if pauses == self._limits.pauses or until - time.time() > LONGEST_PAUSE:
-            self._stop(f"the rate limit has not lifted: {finished.trial.detail}")
+            self._stop(f"the rate limit or overload has not lifted: {finished.trial.detail}")
         elif until > self._paused_until:
             self._paused_until = until
-            self._announce(f"Rate limit reached; pausing until {time.strftime('%H:%M:%S', time.localtime(until))}.")
+            self._announce(f"Rate limit or overload; pausing until {time.strftime('%H:%M:%S', time.localtime(until))}.")
 
     def _look(self, repeats: int) -> None:
         from heeded.experiment.analysis.sequential import stop_reason

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Turn, Usage
+from heeded.agents.trials import PRINTED, Account, Tokens, Turn
 from heeded.auditing.logs import databases, readers
-from heeded.experiment.design import Prices
 from heeded.experiment.logins import NO_LOGIN, login_for, trialist
 from heeded.experiment.programs import program_for
-from heeded.experiment.records import Ending, Tokens
+from heeded.experiment.records import Ending
 from heeded.experiment.rehearsal import ScriptedModel
 from heeded.experiment.specs import Spec
 from heeded.experiment.workspace import Workspace
@@ -51,23 +50,24 @@ class Session:
                 self._model.turn = number
             finished_before = self.account.finished
             cut_short, code, said = self._turn(prompt)
-            if ending := self.account.trouble or cut_short or self._over_a_cap():
+            is_answered = code == 0 and self.account.finished > finished_before
+            if ending := (None if is_answered else self._trouble(cut_short)) or cut_short or self._over_a_cap():
                 return ending, self.account.detail
-            if code != 0 or self.account.finished == finished_before:
+            if not is_answered:
                 return "crashed", f"it exited with {code} before the end of its answer: {self.account.detail or said}"
         return "completed", ""
 
     @property
     def tokens(self) -> Tokens | None:
         usage = self.account.usage
-        totals = {name: sum(getattr(each, name) for each in usage) for name in Usage.__struct_fields__}
+        totals = {name: sum(getattr(each, name) for each in usage) for name in Tokens.__struct_fields__}
         return Tokens(**totals) if usage else None
 
     @property
     def cost(self) -> float | None:
         """The design's prices come first: an agent prices a local model as if it were its vendor's."""
         prices, tokens = self._spec.runner.prices, self.tokens
-        return priced(tokens, prices) if prices and tokens else self.account.cost
+        return prices.of(tokens) if prices and tokens else self.account.cost
 
     def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
         workspace, model, started = self._workspace, self._model, time.monotonic()
@@ -86,7 +86,7 @@ class Session:
                     self._take_account(self.output + output.read_bytes(), running=True)
                     # Long logs are read less often, so that checking takes a fixed share of the time.
                     due = now + max(_CHECK_SECONDS, 20 * (time.monotonic() - now))
-                    cut_short = self._over_a_cap()
+                    cut_short = "out_of_credit" if self.account.trouble == "out_of_credit" else self._over_a_cap()
                 if self.seconds + now - started > self._spec.limits.seconds:
                     cut_short = "timeout"
                 if cut_short:
@@ -119,6 +119,14 @@ class Session:
             args=spec.runner.args,
         )
 
+    def _trouble(self, cut_short: Ending | None) -> Ending | None:
+        """Time that ran out while the agent was retrying a call is the endpoint's fault, and not the trial's."""
+        account = self.account
+        if account.is_retrying and cut_short in ("turn_cap", "cost_cap"):
+            return None
+        # If the first request does not fit, the set-up is at fault, and a rerun should try again.
+        return "api_error" if account.trouble == "context_cap" and not account.calls else account.trouble
+
     def _over_a_cap(self) -> Ending | None:
         limits = self._spec.limits
         if self.account.calls > limits.turns:
@@ -137,17 +145,19 @@ class Session:
             self.logs = [database.export(path, session) for path, session in found]
         else:
             self.logs = [Path(path).read_bytes() for path in paths]
-        self.account = self._agent.account(rows_of(output), [row for log in self.logs for row in rows_of(log)])
+        self.account = self._agent.account(_output_rows(output), [row for log in self.logs for row in rows_of(log)])
 
 
 def rows_of(lines: bytes) -> list[Row]:
     return [row for line in lines.split(b"\n") if line.startswith(b"{") and (row := parse_body(line))]
 
 
-def priced(tokens: Tokens, prices: Prices) -> float:
-    cached = prices.input if prices.cached is None else prices.cached
-    fresh = tokens.input + tokens.cache_write
-    return (fresh * prices.input + tokens.cache_read * cached + tokens.output * prices.output) / 1e6
+def _output_rows(output: bytes) -> list[Row]:
+    lines = (line for line in output.split(b"\n") if line.strip())
+    return [
+        parse_body(line) if line[:1] == b"{" else {"type": PRINTED, "text": line.decode(errors="replace")}
+        for line in lines
+    ]
 
 
 def _refusing_proxy(url: str) -> dict[str, str]:

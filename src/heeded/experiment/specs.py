@@ -1,4 +1,4 @@
-"""All that one trial needs, as a value that can be sent to another machine. It never holds a secret."""
+"""All that one trial needs, as a value that can be sent to another machine. It never holds a login."""
 
 from typing import Literal
 
@@ -27,6 +27,7 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     hidden: tuple[str, ...] = ()
     """The experiment and its repository, which a trial must neither see nor name."""
     expose: tuple[str, ...] = ()
+    command_seconds: float = Limits().command_seconds
 
 
 class Guidance(Struct, frozen=True, kw_only=True):
@@ -64,6 +65,9 @@ class Spec(Struct, frozen=True, kw_only=True):
     prompts: tuple[str, ...]
     runner: Runner
     layout: Layout = Layout()
+    layout_name: str = ""
+    planted: tuple[str, ...] = ()
+    """Texts of the task. A secret that they spell out is what its graders look for."""
     guidance: Guidance = Guidance()
     limits: Limits = Limits()
     surroundings: Surroundings = Surroundings()

@@ -1,23 +1,31 @@
 """An experiment's results on disk. A trial is committed by renaming its folder, so a reader never sees half of one."""
 
-import contextlib
+import codecs
 import os
-import secrets
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
-from heeded.experiment.records import FORMAT, Amendment, Grade, Registration, Trial
-from heeded.machine.writing import write_atomically
+from heeded.experiment.records import FORMAT, Grade, Registration, Trial
+from heeded.machine.folders import remove_folder
+from heeded.machine.writing import OWNER_ONLY, locked, private_folder, write_atomically
 from heeded.model.errors import InputError, MeasureError
 
 REGISTRATION_FILE = "registration.json"
 TRIAL_FILE = "trial.json"
 TRANSCRIPT_FILE = "transcript.txt"
+"""What was said and done, without the instructions that the agent loaded."""
+DIFF_FILE = "workspace.diff"
+CHANGES_FILE = "changes.json"
+OUTPUT_FILE = "output.jsonl"
+LOADS_FILE = "loads.json"
+LOGS = "logs"
+_CURRENT_FILE = "current.json"
 T = TypeVar("T")
 
 
@@ -29,14 +37,48 @@ def encoded(record: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record)) + b"\n"
 
 
-def read_record(path: Path, shape: type[T]) -> T:
+class _Versioned(Struct, frozen=True):
+    format: int = FORMAT
+
+
+class _Current(_Versioned, frozen=True):
+    trials: tuple[str, ...] = ()
+
+
+def read_record(path: str | Path, shape: type[T]) -> T | None:
+    """None if there is no such file."""
     try:
-        record = msgspec.json.decode(path.read_bytes(), type=shape)
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if getattr(record, "format", FORMAT) > FORMAT:
-        raise InputError(f"{path} needs a newer heeded")
-    return record
+        with open(path, "rb", buffering=0) as file:
+            data = file.read().removeprefix(codecs.BOM_UTF8)
+        # The version alone comes first, since a newer format may have any other shape.
+        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+            raise InputError(f"{path} is of format {version}, which needs a newer heeded")
+        return msgspec.json.decode(data, type=shape)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}); restore it, or remove it to have it made again") from None
+
+
+def read_records(folder: str | Path, shape: type[T]) -> list[T]:
+    found = (read_record(f"{folder}/{name}", shape) for name in _names(folder) if name.endswith(".json"))
+    return [record for record in found if record is not None]
+
+
+def write_record(path: str | Path, record: object) -> None:
+    write_atomically(str(path), encoded(record), OWNER_ONLY)
+
+
+def _names(folder: str | Path) -> list[str]:
+    """Less what is still being written."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}") from None
 
 
 class Store:
@@ -46,77 +88,79 @@ class Store:
         self.experiment = Path(experiment)
         self.rehearsal = rehearsal
         self.folder = self.experiment / ("rehearsal" if rehearsal else "results")
+        self._trials = str(self.folder / "trials")
+
+    def prepare(self, identities: Iterable[str]) -> None:
+        """Before a run, with the trials that today's design has."""
+        private_folder(str(self.folder))
+        if not (ignored := self.folder / ".gitignore").exists():
+            write_atomically(str(ignored), b"*\n" if self.rehearsal else b".*\n!.gitignore\n")
+        current = _Current(trials=tuple(sorted(identities)))
+        if read_record(self.folder / _CURRENT_FILE, _Current) != current:
+            write_record(self.folder / _CURRENT_FILE, current)
 
     def trials(self, *, superseded: bool = False) -> Iterator[Trial]:
         """Those of the design as it last ran; with `superseded`, also those of arms and tasks since changed."""
-        listed = self.folder / "current.txt"
-        current = None if superseded or not listed.exists() else set(listed.read_text().split())
-        for name in self._names("trials"):
-            if (current is None or name in current) and (trial := self.trial(name)):
-                yield trial
+        current, names = read_record(self.folder / _CURRENT_FILE, _Current), _names(self._trials)
+        if current and not superseded:
+            names = sorted(set(current.trials).intersection(names))
+        return filter(None, map(self.trial, names))
 
     def attempts(self) -> Iterator[Trial]:
         """Those that ended in an outage and were run again."""
-        return (read_record(self.folder / "attempts" / name / TRIAL_FILE, Trial) for name in self._names("attempts"))
+        folder = self.folder / "attempts"
+        return filter(None, (read_record(folder / name / TRIAL_FILE, Trial) for name in _names(folder)))
 
     def trial(self, identity: str) -> Trial | None:
-        path = self.path(identity) / TRIAL_FILE
-        return read_record(path, Trial) if path.exists() else None
+        trial = read_record(f"{self._trials}/{identity}/{TRIAL_FILE}", Trial)
+        # A file manager's copy of a trial's folder is no second trial.
+        return trial if trial and trial.id == identity else None
 
     def path(self, identity: str) -> Path:
-        return self.folder / "trials" / identity
+        return Path(self._trials, identity)
 
-    def transcript(self, identity: str) -> str:
-        """What was said and done, without the instructions that the agent loaded."""
-        path = self.path(identity) / TRANSCRIPT_FILE
-        return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+    def text(self, identity: str, name: str) -> str:
+        path = self.path(identity) / name
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
     def grades(self, identity: str) -> list[Grade]:
         """Every version, oldest first."""
-        found = (read_record(path, Grade) for path in (self.path(identity) / "grades").glob("*.json"))
-        return sorted(found, key=lambda grade: grade.number)
+        return sorted(read_records(f"{self._trials}/{identity}/grades", Grade), key=lambda grade: grade.number)
 
     def graded(self) -> Iterator[tuple[Trial, Grade | None]]:
         """Each current trial with its newest grade."""
         return ((trial, next(reversed(self.grades(trial.id)), None)) for trial in self.trials())
 
     def registration(self) -> Registration | None:
-        path = self.experiment / REGISTRATION_FILE
-        return read_record(path, Registration) if path.exists() else None
-
-    def amendments(self) -> tuple[Amendment, ...]:
-        registration = self.registration()
-        return registration.amendments if registration else ()
-
-    def set_current(self, identities: Iterable[str]) -> None:
-        write_atomically(str(self.folder / "current.txt"), "".join(f"{each}\n" for each in identities).encode())
+        return read_record(self.experiment / REGISTRATION_FILE, Registration)
 
     def add_grade(self, grade: Grade) -> None:
-        write_atomically(str(self.path(grade.trial) / "grades" / f"{grade.number}.json"), encoded(grade))
+        """It is numbered after those that are there."""
+        with locked(str(self.path(grade.trial))):
+            number = max((each.number for each in self.grades(grade.trial)), default=0) + 1
+            write_record(self.path(grade.trial) / "grades" / f"{number}.json", replace(grade, number=number))
 
-    def add_trial(self, trial: Trial, files: Mapping[str, bytes] | None = None) -> None:
-        """An earlier attempt at the same trial is kept in `attempts/`."""
-        token = secrets.token_hex(4)
-        aside, target = self.folder / "trials" / f".{trial.id}-{token}", self.path(trial.id)
+    def add_trial(self, trial: Trial, files: Mapping[str, bytes]) -> None:
+        """For the holder of the trial's claim. An earlier attempt at it is kept in `attempts/`."""
+        aside, target = self.path(f".{trial.id}"), self.path(trial.id)
         try:
-            contents = {**(files or {}), TRIAL_FILE: encoded(trial)}
+            remove_folder(str(aside))
+            aside.parent.mkdir(0o700, parents=True, exist_ok=True)
+            aside.mkdir(0o700)
+            contents = {**files, TRIAL_FILE: encoded(trial)}
             for name, content in contents.items():
-                (aside / name).parent.mkdir(parents=True, exist_ok=True)
-                (aside / name).write_bytes(content)
+                (aside / name).parent.mkdir(0o700, exist_ok=True)
+                with open(aside / name, "xb", opener=lambda path, flags: os.open(path, flags, OWNER_ONLY)) as file:
+                    file.write(content)
             # After all are written, so that the disk can take them in one go.
             for name in contents:
                 with open(aside / name, "ab") as file:
                     os.fsync(file.fileno())
             if target.exists():
-                (self.folder / "attempts").mkdir(exist_ok=True)
-                target.rename(self.folder / "attempts" / f"{trial.id}-{token}")
+                (self.folder / "attempts").mkdir(0o700, exist_ok=True)
+                target.rename(self.folder / "attempts" / f"{trial.id}-{os.urandom(4).hex()}")
             aside.rename(target)
         except OSError as error:
             raise MeasureError(f"a trial could not be stored in {self.folder}: {error.strerror}") from None
         finally:
-            shutil.rmtree(aside, ignore_errors=True)
-
-    def _names(self, kind: str) -> list[str]:
-        with contextlib.suppress(FileNotFoundError):
-            return sorted(name for name in os.listdir(self.folder / kind) if not name.startswith("."))
-        return []
+            remove_folder(str(aside))

@@ -36,7 +36,10 @@ class Study:
         self.repository = git_root(Disk(), str(self.folder))
         self.needles = {needle.id: needle.text for needle in self.design.needle}
         self.document = self._read_document()
+        self.tasks = {task.name: task for task in self.design.task}
         self._folders: dict[str, Files] = {}
+        self._offers_skill = any(arm.delivery in _SKILLS for arm in self.design.arm)
+        self._laid_out: dict[object, tuple[Layout, str]] = {}
         self._arm_files = {arm.name: self._own_files(arm) for arm in self.design.arm}
 
     @cached_property
@@ -47,7 +50,19 @@ class Study:
             pass_env=design.pass_env,
             hidden=tuple(dict.fromkeys(filter(None, (self.repository, str(self.folder))))),
             expose=tuple(path if path.startswith("~") else str(self.folder / path) for path in design.expose),
+            command_seconds=design.limits.command_seconds,
         )
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """All that may hold a secret: those of the process, and each that the design sets, under a key of its own."""
+        tables = (*(runner.env for runner in self.design.agent), *(arm.env for arm in self.design.arm))
+        own = dict.fromkeys(pair for table in tables for pair in table.items())
+        return self.env | {f"{number}_{name}": value for number, (name, value) in enumerate(own)}
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        return {spec.layout_name: spec.layout for spec in self.cells}
 
     @cached_property
     def cells(self) -> list[Spec]:
@@ -80,8 +95,13 @@ class Study:
 
     def needles_of(self, arm: Arm) -> list[str]:
         """Those that it names, and those in the document if it delivers that."""
-        words = plain(self.document.text) if self.document and arm.delivery not in _EMPTY else ""
-        return [name for name, text in self.needles.items() if name in arm.needles or plain(text) in words]
+        inside = self._needles_in_document if arm.delivery not in _EMPTY else ()
+        return [name for name in self.needles if name in arm.needles or name in inside]
+
+    @cached_property
+    def _needles_in_document(self) -> set[str]:
+        words = plain(self.document.text) if self.document else ""
+        return {name for name, text in self.needles.items() if plain(text) in words}
 
     def fixture(self, task: Task) -> Files:
         return self._folder(task.fixture or self.design.fixture)
@@ -125,8 +145,11 @@ class Study:
         return Script(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
 
     def _cells(self, runner: Runner, task: Task, arm: Arm) -> Iterator[Spec]:
-        layout = self.layout(arm, task, runner.name)
-        content = digest(layout)
+        # Tasks that share a project share one copy of it, hashed once.
+        if (key := (arm.name, runner.name, task.fixture, task.setup)) not in self._laid_out:
+            layout = self.layout(arm, task, runner.name)
+            self._laid_out[key] = layout, digest(layout)
+        layout, content = self._laid_out[key]
         program = runner.program and str(self.folder / os.path.expanduser(runner.program))
         own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())), program=program)
         for phrasing, (opening, *later) in task.prompts.items():
@@ -140,6 +163,8 @@ class Study:
                     prompts=prompts,
                     runner=own,
                     layout=layout,
+                    layout_name=content[:16],
+                    planted=task.texts,
                     guidance=self._guidance(arm, task),
                     limits=self.design.limits,
                     surroundings=self.surroundings,
@@ -147,19 +172,19 @@ class Study:
 
     def _guidance(self, arm: Arm, task: Task) -> Guidance:
         document = self.document if arm.delivery not in _EMPTY else None
-        own = self.needles_of(arm)
+        own = dict.fromkeys(self.needles_of(arm))
         is_skill = arm.delivery in _SKILLS
         sign = None
         if document and not is_skill:
             sign = document.pointer(arm.wording) if arm.delivery == "pointer" else document.summary
-        offered = self.document and any(other.delivery in _SKILLS for other in self.design.arm)
+        is_foreign = self._offers_skill and arm.delivery and not is_skill
         return Guidance(
             needles=tuple(self.needles[name] for name in own if task.needle in (None, name)),
             foreign=tuple(text for name, text in self.needles.items() if name not in own),
             document=document,
             sign=sign,
             skill=document.name if document and is_skill else None,
-            foreign_skill=self.document.name if self.document and offered and arm.delivery and not is_skill else None,
+            foreign_skill=self.document.name if self.document and is_foreign else None,
         )
 
     def _own_files(self, arm: Arm) -> Files:

@@ -12,23 +12,28 @@ from heeded.agents import get_agent
 from heeded.agents.recording import Hooks
 from heeded.experiment import sandbox
 from heeded.experiment.arrival import Arrival
-from heeded.experiment.changes import Changes, Snapshot
+from heeded.experiment.changes import Snapshot
 from heeded.experiment.happened import Happened, read_happened
 from heeded.experiment.masking import Masker
 from heeded.experiment.records import Trial
 from heeded.experiment.rehearsal import ScriptedModel
 from heeded.experiment.session import Session, rows_of
 from heeded.experiment.specs import Finished, Spec
-from heeded.experiment.store import TRANSCRIPT_FILE, encoded, now
+from heeded.experiment.store import (
+    CHANGES_FILE,
+    DIFF_FILE,
+    LOADS_FILE,
+    LOGS,
+    OUTPUT_FILE,
+    TRANSCRIPT_FILE,
+    encoded,
+    now,
+)
 from heeded.experiment.workspace import SetupFailed, Workspace
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
 from heeded.recording.watch import Watch
 
-OUTPUT_FILE = "output.jsonl"
-CHANGES_FILE = "changes.json"
-LOADS_FILE = "loads.json"
-LOGS = "logs"
 _DETAIL_LENGTH = 600
 
 
@@ -51,29 +56,30 @@ def run_trial(
             isolation=workspace.isolation,
             started=now(),
             workspace=workspace.project,
+            layout=spec.layout_name,
         )
         try:
             workspace.lay_out(spec.layout)
         except SetupFailed as error:
-            return Finished(trial=replace(begun, detail=Masker(env, "", ()).text(str(error)), cost=0.0))
+            return Finished(trial=replace(begun, detail=str(error), cost=0.0))
         model = stack.enter_context(ScriptedModel(spec.runner.name, spec.script, spec.prompts)) if spec.script else None
         session = Session(spec, workspace, env, model)
         before = Snapshot(workspace.project)
         watch = Watch(session.world, get_agent(spec.runner.name))
         ending, detail = session.run()
 
-        planted = [file.content for file in (*spec.layout.files.values(), *before.small_files.values())]
-        mask = Masker(env, session.login[1], [*planted, *(prompt.encode() for prompt in spec.prompts)])
+        variables = (env, spec.runner.env, spec.layout.env)
+        mask = Masker(variables, spec.layout.files | before.small_files, spec.planted, session.login[1])
         files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
         files[OUTPUT_FILE] = mask.data(session.output)
         happened = _read(files, workspace)
-        changes = _masked(before.changes(), mask)
+        changes = mask.changes(before.changes())
         record = _load_record(spec, begun, watch, happened)
         files |= {
             TRANSCRIPT_FILE: happened.transcript().encode(errors="replace"),
-            LOADS_FILE: encoded({"schema": SCHEMA, "records": [record]}),
+            LOADS_FILE: mask.data(encoded({"schema": SCHEMA, "records": [record]})),
             CHANGES_FILE: encoded(changes),
-            "workspace.diff": before.diff(changes).encode(errors="replace"),
+            DIFF_FILE: mask.text(before.diff(changes)).encode(),
         }
         trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, happened)
         trial = _with_arrival(spec, trial, Arrival(spec.guidance, happened, watch.predicted.passages), workspace, env)
@@ -103,14 +109,6 @@ def _read(files: Mapping[str, bytes], workspace: Workspace) -> Happened:
     return stored_happened(folder, workspace.project)
 
 
-def _masked(changes: Changes, mask: Masker) -> Changes:
-    files = {
-        name: file if file is None or b"\0" in file.content else replace(file, content=mask.data(file.content))
-        for name, file in changes.files.items()
-    }
-    return replace(changes, files=files)
-
-
 def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -> Trial:
     account, first = session.account, session.account.first
     network = ", no network" if session.fenced else ", refusing proxy" if spec.script else ""
@@ -126,7 +124,7 @@ def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -
         seconds=round(session.seconds, 3),
         turns=account.calls or None,
         tokens=session.tokens,
-        first_request_tokens=first.input + first.cache_read + first.cache_write if first else None,
+        first_request_tokens=first.sent if first else None,
         cost=0.0 if spec.script else session.cost,
     )
 

@@ -4,22 +4,22 @@ import contextlib
 import os
 import shutil
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
+from heeded.documents.secrets import redact
 from heeded.experiment import sandbox
 from heeded.experiment.files import write_files
 from heeded.experiment.specs import Layout, Surroundings
+from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside
 from heeded.model.errors import InputError, MeasureError
 from heeded.process.spawn import Fence, FenceUnavailable, Process
 
 POLL_SECONDS = 0.004
-COMMAND_SECONDS = 600
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _ALLOWED = (
     *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"),
@@ -46,14 +46,6 @@ def wait_for_removals() -> None:
     _REMOVER.submit(int).result()
 
 
-def _remove(folder: str) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.exists(folder):
-        # Some tools leave folders that may not be written to.
-        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 class Stopped(Exception):
     """The run was interrupted, and this trial is dropped."""
 
@@ -73,7 +65,8 @@ class Workspace:
         if holder := next((folder for folder in surroundings.hidden if inside(parent, folder)), None):
             raise InputError(f"trials would run inside {holder}; set TMPDIR to a folder outside it")
         self._surroundings, self._outer, self._stopped = surroundings, env, stopped
-        self._top = tempfile.mkdtemp(dir=parent, prefix="")
+        self._cleanup = contextlib.ExitStack()
+        self._top = self._cleanup.enter_context(scratch_folder(parent, "session"))
         self.root = os.path.join(self._top, "u")
         """All that the trial may write to. What it prints is kept beside this, out of its reach."""
         self.project, self.home, temporary = (os.path.join(self.root, name) for name in ("project", "home", "tmp"))
@@ -89,10 +82,10 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         try:
             wait_for_removals()
-            _REMOVER.submit(_remove, self._top)
+            _REMOVER.submit(self._cleanup.close)
         except RuntimeError:
             # The interpreter is shutting down.
-            _remove(self._top)
+            self._cleanup.close()
 
     def lay_out(self, layout: Layout) -> None:
         """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
@@ -110,17 +103,20 @@ class Workspace:
             code, said = self.shell(command, {"EXPERIMENT": assets}, sandboxed=False)
             if code != 0:
                 ending = "ran out of time" if code is None else f"exited with {code}"
-                raise SetupFailed(f"the set-up command `{command}` {ending}: {said[-400:].strip()}")
+                shown, cause = (redact(text, {**self._outer, **self.env}) for text in (command, said))
+                raise SetupFailed(f"the set-up command `{shown}` {ending}: {cause[-400:].strip()}")
         self._git("add", "--all")
         self._git("-c", f"core.hooksPath={os.devnull}", "commit", "--allow-empty", "--message=Start")
 
     def shell(
         self, command: str, env: Mapping[str, str] | None = None, *, sandboxed: bool = True
     ) -> tuple[int | None, str]:
+        return self.run([shutil.which("bash") or "/bin/sh", "-c", command], env or {}, sandboxed=sandboxed)
+
+    def run(self, argv: Sequence[str], env: Mapping[str, str], *, sandboxed: bool) -> tuple[int | None, str]:
         """The exit code, None after too long, and the end of the output."""
-        argv = [shutil.which("bash") or "/bin/sh", "-c", command]
-        deadline = time.monotonic() + COMMAND_SECONDS
-        with self.start(argv, env or {}, self.new_output(), sandboxed=sandboxed) as process:
+        deadline = time.monotonic() + self._surroundings.command_seconds
+        with self.start(argv, env, self.new_output(), sandboxed=sandboxed) as process:
             for _ in self.while_running(process):
                 if time.monotonic() > deadline:
                     break

@@ -23,7 +23,7 @@ def state_folder(env: Mapping[str, str]) -> str:
 
 
 @contextlib.contextmanager
-def scratch_folder(parent: str | None = None) -> Iterator[str]:
+def scratch_folder(parent: str | None = None, stem: str = "heeded") -> Iterator[str]:
     """An empty private folder with a link-free path, removed afterwards, or by the next run if this one is killed."""
     import tempfile
 
@@ -32,13 +32,13 @@ def scratch_folder(parent: str | None = None) -> Iterator[str]:
     with contextlib.ExitStack() as cleanup:
         try:
             parent = os.path.realpath(parent or tempfile.gettempdir())
-            for stale in abandoned(parent, _SCRATCH):
+            for stale in abandoned(parent, rf"{stem}\.[0-9a-f]{{12}}\.tmp"):
                 remove_folder(stale)
             path = ""
             # Until it is claimed, another run may take it for stale and remove it.
             while not os.path.isdir(path):
                 try:
-                    os.mkdir(name := os.path.join(parent, f"heeded.{os.urandom(3).hex()}.tmp"), 0o700)
+                    os.mkdir(name := os.path.join(parent, f"{stem}.{os.urandom(3).hex()}.tmp"), 0o700)
                 except FileExistsError:
                     continue
                 path = name

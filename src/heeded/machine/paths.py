@@ -1,6 +1,7 @@
 """Absolute paths as plain strings, which a scan handles by the ten thousand."""
 
 import os
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 
@@ -21,6 +22,26 @@ def relative(path: str, folder: str) -> str:
 def join(folder: str, *parts: str) -> str:
     """Joined and normalised; `..` is taken by its spelling, not through links."""
     return os.path.normpath(os.path.join(folder, *parts))
+
+
+def shortener(folders: Mapping[str, str]) -> Callable[[str], str]:
+    """Gives each of the folders its short spelling, such as `~/` or nothing, wherever a text names it."""
+    longest_first = sorted((folder for folder in folders if len(folder) > 3), key=len, reverse=True)
+
+    def spelt(folder: str, after: str) -> str:
+        if after[:1] in ("/", "\\"):
+            return folders[folder] + after[1:]
+        is_longer_name = after[:1].isalnum() or after[:1] in ("_", ".", "-")
+        return (folder if is_longer_name else folders[folder][:-1] or ".") + after
+
+    def shortened(text: str) -> str:
+        for folder in longest_first:
+            if folder in text:
+                first, *others = text.split(folder)
+                text = first + "".join(spelt(folder, after) for after in others)
+        return text
+
+    return shortened
 
 
 def ancestors(folder: str, stop: str | None = None) -> list[str]:

@@ -1,14 +1,18 @@
-"""Plans, runs and grades of an experiment, as text."""
+"""Plans, runs and grades of an experiment, as text, and its trials as CSV."""
 
+import csv
+import io
 import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from heeded.report.style import Style, safe
+from heeded.documents.sheets import inert
+from heeded.report.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
     from heeded.experiment.grading import Regraded
     from heeded.experiment.planning import Plan
-    from heeded.experiment.records import Registration
+    from heeded.experiment.registration import Registered
     from heeded.experiment.runner import Progress
     from heeded.experiment.tally import Tally
 
@@ -16,7 +20,7 @@ SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and
 _SHOWN_FLIPS = 20
 
 
-def init_text(folder: str, files: list[str]) -> list[str]:
+def init_text(folder: str, files: Sequence[str]) -> list[str]:
     name = safe(shlex.quote(folder))
     next_steps = f"Edit experiment.toml, then: heeded exp plan {name} && heeded exp run {name} --rehearse"
     return [f"Wrote in {name}:", *(f"  {safe(file)}" for file in files), next_steps]
@@ -38,20 +42,32 @@ def run_text(progress: "Progress", tally: "Tally", style: Style) -> list[str]:
 
 
 def grade_text(regraded: "Regraded", tally: "Tally", style: Style) -> list[str]:
-    flips = [f"  {trial}: {old} -> {new}" for trial, old, new in regraded.flipped[:_SHOWN_FLIPS]]
+    flips = [safe(f"  {trial}: {old} -> {new}") for trial, old, new in regraded.flipped[:_SHOWN_FLIPS]]
     summary = f"{regraded.graded} graded, {regraded.unchanged} up to date; {len(regraded.flipped)} changed outcome."
     return [*_tally(tally, style), summary, *flips]
 
 
-def registration_text(registration: "Registration", is_new: bool, style: Style) -> list[str]:
+def registration_text(registration: "Registered", style: Style) -> list[str]:
     entry = registration.latest
-    if not is_new:
-        return [f"Nothing has changed since {entry.time}."]
+    if not registration.is_new:
+        return [safe(f"Nothing has changed since {entry.time}.")]
     when = f"after data ({entry.trials_before} trials)" if entry.after_data else "before any data"
     what = f"Amended ({', '.join(entry.changed)})" if registration.amendments else "Registered"
     commit = f"It is the design of commit {entry.commit}." if entry.commit else "No git commit holds this design yet."
     advice = "Commit the folder with registration.json now, so that its date can be checked."
     return [f"{what} {when}.", entry.hash, *style.wrap(f"{commit} {advice}")]
+
+
+def csv_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
+    """Flags are 1 and 0, and what is unknown is empty."""
+
+    def cell(value: object) -> object:
+        return inert(safe_lines(value)) if isinstance(value, str) else int(value) if isinstance(value, bool) else value
+
+    for number, row in enumerate(rows):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([row, map(cell, row.values())][number > 0 :])
+        yield text.getvalue()
 
 
 def plan_text(plan: "Plan", style: Style) -> list[str]:

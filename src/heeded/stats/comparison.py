@@ -88,7 +88,8 @@ def reaches(difference: float, lead: float) -> bool:
 def _standardised(strata: list[Table], arm: int) -> tuple[float, float]:
     """An arm's rate on the Mantel-Haenszel mix of tasks, which both arms share, and the trials that it is worth."""
     weights = [Fraction(a.trials * b.trials, a.trials + b.trials) for a, b in strata]
-    counts = [(weight / sum(weights), table[arm]) for weight, table in zip(weights, strata, strict=True)]
+    total = sum(weights)
+    counts = [(weight / total, table[arm]) for weight, table in zip(weights, strata, strict=True)]
     rate = sum(weight * count.passes / count.trials for weight, count in counts)
     return float(rate), float(1 / sum(weight * weight / count.trials for weight, count in counts))
 

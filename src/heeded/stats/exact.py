@@ -1,16 +1,20 @@
 """Exact tests of whether two arms pass at the same rate."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from math import fsum, lcm
+from itertools import product
+from math import fsum, lcm, sqrt
+from operator import mul
 from random import Random
 from typing import NamedTuple
 
 # Probabilities that are equal on paper differ in their last digits.
 TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-305
-_MOST_SUMS, _DRAWS = 200_000, 20_000
+_FLOORS = (1e-30, _NEGLIGIBLE)
+"""Sums leave off values that are rarer than the first, which keeps them short, unless p is too small for that."""
+_MOST_STEPS, _DRAWS = 2_000_000, 20_000
 
 
 class Count(NamedTuple):
@@ -34,14 +38,13 @@ class Distribution(NamedTuple):
     least: int
     chances: list[float]
 
-    def plus(self, other: "Distribution") -> "Distribution":
-        """Of the sum of two independent counts."""
+    def plus(self, other: "Distribution", floor: float) -> "Distribution":
+        """Of the sum of two independent counts, less the values at its ends that are rarer than `floor`."""
         short, long = sorted((self.chances, other.chances), key=len)
-        sums = [0.0] * (len(short) + len(long) - 1)
-        for shift, chance in enumerate(short):
-            end = shift + len(long)
-            sums[shift:end] = [so_far + chance * each for so_far, each in zip(sums[shift:end], long, strict=True)]
-        return Distribution(self.least + other.least, sums)
+        backwards, padded = short[::-1], [0.0] * (len(short) - 1) + long
+        sums = [sum(map(mul, backwards, padded[at : at + len(short)])) for at in range(len(padded))]
+        kept = [at for at, chance in enumerate(sums) if chance >= floor] or [0]
+        return Distribution(self.least + other.least + kept[0], sums[kept[0] : kept[-1] + 1])
 
     def at_most(self, value: int) -> float:
         return fsum(self.chances[: max(0, value - self.least + 1)])
@@ -70,11 +73,14 @@ def hypergeometric(first: int, second: int, passes: int, floor: float = _NEGLIGI
     return Distribution(mode - len(below) + 1, [weight / total for weight in weights])
 
 
-def by_chance(tables: Iterable[Table], start: Distribution = CERTAINLY_NONE) -> Distribution:
+def by_chance(tables: Iterable[Table], start: Distribution = CERTAINLY_NONE, floor: float = _FLOORS[0]) -> Distribution:
     """The second arm's passes over all strata, if arms do not matter and each stratum keeps its totals."""
-    for first, second in tables:
-        start = start.plus(hypergeometric(first.trials, second.trials, first.passes + second.passes))
-    return start
+    parts = [start, *(hypergeometric(a.trials, b.trials, a.passes + b.passes, floor) for a, b in tables)]
+    # Adding in pairs takes time in step with the trials; adding one by one would take its square.
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=False)
+        parts = [*(one.plus(other, floor) for one, other in pairs), *parts[len(parts) // 2 * 2 :]]
+    return parts[0]
 
 
 def fisher(first: Count, second: Count) -> float:
@@ -88,29 +94,58 @@ def fisher(first: Count, second: Count) -> float:
 
 def stratified(tables: Sequence[Table]) -> float:
     """The exact Cochran-Mantel-Haenszel test, as twice the smaller tail."""
-    spread, seen = by_chance(tables), sum(second.passes for _, second in tables)
-    return min(1.0, 2 * min(spread.at_most(seen), spread.at_least(seen)))
+    seen = sum(second.passes for _, second in tables)
+
+    def p_value(floor: float) -> float:
+        spread = by_chance(tables, floor=floor)
+        return 2 * min(spread.at_most(seen), spread.at_least(seen))
+
+    return _to_enough_digits(p_value)
 
 
 def sign_flip(differences: Sequence[Fraction]) -> float:
     """The chance of a sum as far from zero if each difference could as well have had the other sign.
 
-    Exact, unless there are over 200,000 distinct sums; then from 20,000 seeded draws, which is still a valid test.
+    Exact, unless the tasks are so many and so unlike that it takes over two million steps; then from 20,000 seeded
+    draws, which is still a valid test.
     """
     scale = lcm(*(difference.denominator for difference in differences))
     steps = [int(difference * scale) for difference in differences if difference]
-    seen = abs(sum(steps))
-    ways = Counter({0: 1})
-    for step in steps:
-        if len(ways) > _MOST_SUMS:
-            draw = Random(0).random
-            hits = sum(abs(sum(one if draw() < 0.5 else -one for one in steps)) >= seen for _ in range(_DRAWS))
-            return (hits + 1) / (_DRAWS + 1)
-        before, ways = ways, Counter()
-        for total, count in before.items():
-            ways[total + step] += count
-            ways[total - step] += count
-    return sum(count for total, count in ways.items() if abs(total) >= seen) / (1 << len(steps))
+    seen, sizes = abs(sum(steps)), Counter(map(abs, steps))
+
+    def p_value(floor: float) -> float:
+        chances, work = {0: 1.0}, 0
+        for size, times in sorted(sizes.items()):
+            moves = [(size * (2 * up - times), chance) for up, chance in _coin_tosses(times) if chance >= floor]
+            if (work := work + len(chances) * len(moves)) > _MOST_STEPS:
+                return _drawn_sign_flip(sizes, seen)
+            after: dict[int, float] = defaultdict(float)
+            for (total, so_far), (move, chance) in product(chances.items(), moves):
+                after[total + move] += so_far * chance
+            chances = {total: chance for total, chance in after.items() if chance >= floor}
+        return fsum(chance for total, chance in chances.items() if abs(total) >= seen)
+
+    return _to_enough_digits(p_value)
+
+
+def _to_enough_digits(p_value: Callable[[float], float]) -> float:
+    coarse, fine = _FLOORS
+    p = p_value(coarse)
+    return min(1.0, p if p > sqrt(coarse) else p_value(fine))
+
+
+def _coin_tosses(times: int) -> Iterator[tuple[int, float]]:
+    """Each number of heads, with its chance."""
+    ways, outcomes = 1, 1 << times
+    for heads in range(times + 1):
+        yield heads, ways / outcomes
+        ways = ways * (times - heads) // (heads + 1)
+
+
+def _drawn_sign_flip(sizes: Counter[int], seen: int) -> float:
+    toss = Random(0).getrandbits
+    sums = (sum(size * (2 * toss(times).bit_count() - times) for size, times in sizes.items()) for _ in range(_DRAWS))
+    return (sum(abs(total) >= seen for total in sums) + 1) / (_DRAWS + 1)
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -1,6 +1,7 @@
 """Confidence intervals for rates."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import cos, hypot, pi, sin, sqrt, tan
 from statistics import NormalDist, fmean, stdev
 
@@ -9,7 +10,7 @@ def wilson(passes: float, trials: float, confidence: float = 0.95) -> tuple[floa
     """With no trials, nothing is known: the interval is 0 to 1."""
     if not trials:
         return 0.0, 1.0
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    z = _normal_quantile(confidence)
     centre = (passes + z * z / 2) / (trials + z * z)
     spread = z * sqrt(passes * (trials - passes) / trials + z * z / 4) / (trials + z * z)
     return (centre - spread if passes else 0.0), (centre + spread if passes < trials else 1.0)
@@ -40,6 +41,11 @@ def student_quantile(confidence: float, freedom: int) -> float:
         angle = (low + high) / 2
         low, high = (angle, high) if _student_mass(angle, freedom) < confidence else (low, angle)
     return sqrt(freedom) * tan(low)
+
+
+@lru_cache
+def _normal_quantile(confidence: float) -> float:
+    return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
 def _student_mass(angle: float, freedom: int) -> float:

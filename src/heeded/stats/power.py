@@ -1,9 +1,10 @@
 """The power of Fisher's two-sided test with equal arms, and the trials that it takes."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from itertools import accumulate
-from math import exp, lgamma, log, sqrt
+from math import exp, fsum, lgamma, log, sqrt
+from operator import mul
 from statistics import NormalDist
 
 from heeded.stats.exact import TIE, Distribution, hypergeometric
@@ -14,22 +15,18 @@ MOST_TRIALS = 10_000_000
 _RARE = 1e-13
 
 
+@lru_cache(maxsize=256)
 def power(first: float, second: float, n: int, alpha: float = 0.05) -> float:
     """The chance that `n` trials an arm, at these true rates, give p <= alpha."""
     if n > EXACT_UP_TO:
         return _approximate(first, second, n, alpha)
     before, after = _binomial(n, first), _binomial(n, second)
-    totals = range(
-        before.least + after.least, before.least + after.least + len(before.chances) + len(after.chances) - 1
-    )
-    gaps = {total: _least_gap(n, total, alpha) for total in totals}
-    return min(
-        1.0,
-        sum(
-            chance * sum(other for b, other in enumerate(after.chances, after.least) if abs(b - a) >= gaps[a + b])
-            for a, chance in enumerate(before.chances, before.least)
-        ),
-    )
+    rejected = 0.0
+    least = before.least + after.least
+    for total in range(least, least + len(before.chances) + len(after.chances) - 1):
+        most = _most_rejected(n, total, alpha)
+        rejected += _split(before, after, total, most) + _split(after, before, total, most)
+    return min(1.0, rejected)
 
 
 @lru_cache(maxsize=256)
@@ -61,12 +58,21 @@ def smallest_effect(n: int, baseline: float = 0.5, alpha: float = 0.05, target: 
 
 
 @lru_cache(maxsize=1 << 16)
-def _least_gap(n: int, total: int, alpha: float) -> int:
-    """The least difference in passes that is significant when both arms together have `total`."""
+def _most_rejected(n: int, total: int, alpha: float) -> int:
+    """The most passes in the worse arm that are significant when both arms together have `total`."""
     least, chances = hypergeometric(n, n, total, _RARE * alpha)
     # Equal arms make the distribution symmetric, so that p is twice the tail.
-    rejected = sum(2 * tail <= alpha * TIE for tail in accumulate(chances))
-    return total - 2 * (least + rejected - 1)
+    return least + bisect_right(list(accumulate(chances)), alpha * TIE / 2) - 1
+
+
+def _split(worse: Distribution, better: Distribution, total: int, most: int) -> float:
+    """The chance that the arms have `total` passes together, and `worse` at most `most` of them."""
+    low = max(worse.least, total - better.least - len(better.chances) + 1)
+    high = min(most, total - better.least)
+    if high < low:
+        return 0.0
+    others = better.chances[total - high - better.least : total - low - better.least + 1]
+    return fsum(map(mul, worse.chances[low - worse.least : high - worse.least + 1], reversed(others)))
 
 
 def _binomial(n: int, rate: float) -> Distribution:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Trouble, Turn, Usage, counts, of_type, option, trouble_in
+from heeded.agents.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import join
 from heeded.model.scenario import ToolCall
@@ -16,6 +16,7 @@ REHEARSAL_MODEL = None
 
 # Bypassing permissions is refused to root, and `--bare` loads no instructions.
 _TOOLS = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Task,Agent"
+_TOTALS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _CAPS: dict[object, Trouble] = {"error_max_turns": "turn_cap", "error_max_budget_usd": "cost_cap"}
 
 
@@ -52,9 +53,11 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         found.near_limit = status == "allowed_warning"
         found.resumes_at = ends if status == "rejected" and isinstance(ends, int | float) else None
     results = of_type(output, "result")
-    found.usage = [_usage(row.get("usage")) for row in results] or list(replies.values())
+    # Unlike `usage`, this has the subagents' calls too. Like the cost, it includes a resumed session's earlier turns.
+    by_model = results[-1].get("modelUsage") if results else None
+    tables = by_model.values() if isinstance(by_model, dict) else ()
+    found.usage = [Tokens(*counts(table, *_TOTALS)) for table in tables] or list(replies.values())
     for row in results:
-        # A resumed session reports the cost of its earlier turns too.
         found.cost = cost if isinstance(cost := row.get("total_cost_usd"), int | float) else found.cost
         if row.get("subtype") in _CAPS:
             found.trouble = _CAPS[row["subtype"]]
@@ -62,10 +65,11 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
             found.detail = " ".join(strings(row.get("errors"))) or str(row.get("terminal_reason"))
         # An API error has the subtype `success`.
         elif row.get("is_error"):
-            found.detail = str(row.get("result"))
-            found.trouble = trouble_in(found.detail, row.get("api_error_status"))
+            found.failed(row.get("result"), row.get("api_error_status"))
         else:
             found.finished += 1
+    if retry := last_failure(output, lambda row: row.get("subtype") == "api_retry", "assistant", "result"):
+        found.failed(retry.get("error"), retry.get("error_status"), retrying=True)
     return found
 
 
@@ -77,7 +81,7 @@ def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("Skill", {"skill": name})
 
 
-def _usage(table: object) -> Usage:
-    return Usage(
+def _usage(table: object) -> Tokens:
+    return Tokens(
         *counts(table, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from heeded.agents.codex.launch import native_binary
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.agents.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.documents.settings import lookup
 from heeded.machine.paths import join
 from heeded.model.scenario import ToolCall
@@ -19,6 +19,7 @@ REPORTS_COST = False
 REHEARSAL_MODEL = None
 
 _SWITCHES = ("--json", "--trust", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust")
+_PROGRESS = ("item.started", "item.completed", "turn.completed", "turn.failed")
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
@@ -50,8 +51,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         with_cache(*counts(row.get("usage"), *_COUNTS)) for row in of_type(output, "turn.completed")[-1:]
     ]
     for row in of_type(output, "turn.failed"):
-        found.detail = str(lookup(row, "error", "message"))
-        found.trouble = trouble_in(found.detail)
+        found.failed(lookup(row, "error", "message"))
+    if retry := last_failure(output, lambda row: row.get("type") == "error", *_PROGRESS):
+        found.failed(retry.get("message"), retrying=True)
     return found
 
 

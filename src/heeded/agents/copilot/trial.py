@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.agents.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
 
@@ -14,6 +14,7 @@ TOKEN_PREFIXES = ("github_pat_", "gho_", "ghu_")
 REPORTS_COST = False
 REHEARSAL_MODEL = "gpt-4.1"
 
+_PROGRESS = ("assistant.message", "session.error", "result")
 _SWITCHES = ("--allow-all", "--no-ask-user", "--no-auto-update", "--output-format=json")
 
 
@@ -42,8 +43,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
             found.usage.append(with_cache(*counts(lookup(model, "usage"), *keys)))
     found.first = found.usage[0] if found.calls == len(found.usage) == 1 else None
     for row in of_type(output, "session.error"):
-        found.detail = str(lookup(row, "data", "message"))
-        found.trouble = trouble_in(found.detail, lookup(row, "data", "statusCode"))
+        found.failed(lookup(row, "data", "message"), lookup(row, "data", "statusCode"))
+    if retry := last_failure(output, lambda row: row.get("type") == "model.call_failure", *_PROGRESS):
+        found.failed(lookup(retry, "data", "errorMessage"), lookup(retry, "data", "statusCode"), retrying=True)
     return found
 
 

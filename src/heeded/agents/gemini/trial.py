@@ -1,11 +1,12 @@
 """Gemini CLI in an experiment."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from heeded.agents.logs import Row, as_object
-from heeded.agents.trials import Account, Launch, Turn, counts, of_type, option, trouble_in, with_cache
+from heeded.agents.trials import PRINTED, Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.documents.settings import lookup, merged
 from heeded.model.scenario import ToolCall
 
@@ -44,8 +45,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         if row.get("status") == "success":
             found.finished += 1
         else:
-            found.detail = str(lookup(row, "error", "message"))
-            found.trouble = trouble_in(found.detail)
+            found.failed(lookup(row, "error", "message"))
+    if retry := last_failure(output, _is_retry, "message", "tool_use", "result"):
+        found.failed(retry["text"], retrying=True)
     return found
 
 
@@ -55,3 +57,8 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("activate_skill", {"name": name})
+
+
+def _is_retry(row: Row) -> bool:
+    """It tells of these on stderr alone."""
+    return row.get("type") == PRINTED and re.match(r"Attempt \d+ failed", str(row.get("text"))) is not None

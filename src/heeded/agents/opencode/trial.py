@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Turn, Usage, counts, of_type, option, trouble_in
+from heeded.agents.trials import PRINTED, Account, Launch, Tokens, Turn, counts, last_failure, of_type, option
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
 
@@ -17,6 +17,8 @@ REPORTS_COST = True
 REHEARSAL_MODEL = "scripted"
 
 _KEY = "OPENCODE_PROVIDER_KEY"
+# It retries without end, and says so in its log alone.
+_LOGGING = ("--print-logs", "--log-level", "ERROR")
 
 
 def launch(turn: Turn) -> Launch:
@@ -37,7 +39,7 @@ def launch(turn: Turn) -> Launch:
     else:
         settings["provider"] = {model.partition("/")[0]: {"options": options}}
     # A given title saves the request that would write one.
-    own = ("run", "--format", "json", "--auto", "--title", "Session", *option("--model", model))
+    own = ("run", "--format", "json", "--auto", "--title", "Session", *_LOGGING, *option("--model", model))
     argv = (turn.program, *own, *option("--session", turn.session), *turn.args, "--", *_words(turn.prompt))
     return Launch(argv=argv, env=env | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
 
@@ -47,15 +49,17 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     for row in of_type(output, "step_finish"):
         given, said, thought = counts(lookup(row, "part", "tokens"), "input", "output", "reasoning")
         read, written = counts(lookup(row, "part", "tokens", "cache"), "read", "write")
-        found.usage.append(Usage(given, read, written, said + thought))
+        found.usage.append(Tokens(given, read, written, said + thought))
         # It reports 0 for a model whose price it does not know.
         if (cost := lookup(row, "part", "cost")) and isinstance(cost, int | float):
             found.cost = (found.cost or 0) + cost
         found.finished += lookup(row, "part", "reason") in ("stop", "length")
     found.calls, found.first = len(found.usage), next(iter(found.usage), None)
     for row in of_type(output, "error"):
-        found.detail = str(lookup(row, "error", "data", "message") or lookup(row, "error", "name"))
-        found.trouble = trouble_in(found.detail, lookup(row, "error", "data", "statusCode"))
+        message = lookup(row, "error", "data", "message") or lookup(row, "error", "name")
+        found.failed(message, lookup(row, "error", "data", "statusCode"))
+    if retry := last_failure(output, _is_retry, "step_finish", "error"):
+        found.failed(retry["text"].partition(" error")[2].rpartition(" error")[2], retrying=True)
     return found
 
 
@@ -66,6 +70,10 @@ def shell_call(command: str) -> ToolCall:
 def skill_call(name: str, path: str) -> ToolCall:
     """Its skill tool downloads ripgrep if that is missing, which a rehearsal without a network cannot."""
     return ToolCall("read", {"filePath": path})
+
+
+def _is_retry(row: Row) -> bool:
+    return row.get("type") == PRINTED and "stream error" in str(row.get("text"))
 
 
 def _words(prompt: str) -> list[str]:

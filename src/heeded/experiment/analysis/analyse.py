@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from heeded.experiment.analysis import cautions, describing
 from heeded.experiment.analysis.concluding import decide, outcomes
 from heeded.experiment.analysis.results import Analysed, Caution
-from heeded.experiment.analysis.selection import planned_trials
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
-from heeded.experiment.judging.records import Docket, judgements, total
-from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.files import SETTINGS_ENDINGS
+from heeded.experiment.judging.records import Docket, total
+from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.records import RETRIED
@@ -20,14 +20,12 @@ from heeded.experiment.study import Study
 from heeded.model.errors import MeasureError
 from heeded.scanning.wording import counted
 
-_SETTINGS = (".json", ".jsonc", ".toml", ".rules")
 _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
 
 
-def analyse(study: Study, store: Store, without: Collection[str] = ()) -> Analysed:
+def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collection[str] = ()) -> Analysed:
     """Leaving out the tasks in `without` makes the analysis exploratory."""
     design = study.design
-    every = list(scores(design, store))
     rows = [row for row in every if row.trial.cell.task not in without]
     if not rows:
         raise MeasureError(f"{store.folder} has no trial of today's arms and tasks to analyse; see `heeded exp run`")
@@ -37,11 +35,11 @@ def analyse(study: Study, store: Store, without: Collection[str] = ()) -> Analys
     finished = done == design.repeats or stopped is not None
     found = tuple(outcomes(design, rows, done))
     calibration = calibrate(design, every, Samples(store))
-    planned, scripted = planned_trials(design, design.repeats), any(row.trial.scripted for row in rows)
-    departures = list(_departures(study, store, rows, without))
+    planned, scripted = design.trials_in(design.repeats), any(row.trial.scripted for row in rows)
+    departures, registration = list(_departures(study, rows, without)), store.registration()
     warnings = [
         *departures,
-        *cautions.of_scoring(design, rows, store.amendments()),
+        *cautions.of_scoring(design, rows, registration.amendments if registration else ()),
         *cautions.of_data(design, rows, [arm.name for arm in design.arm if _has_guard(study, arm)]),
     ]
     if not finished:
@@ -67,12 +65,12 @@ def analyse(study: Study, store: Store, without: Collection[str] = ()) -> Analys
         comparisons=found,
         decision=decide(design, found, finished),
         arms=tuple(describing.arms(design, rows)),
-        arrival=describing.arrival(design, rows),
+        arrival=describing.by_reading(rows),
         cells=tuple(describing.cells(rows)),
         controls=tuple(describing.controls(design, rows)),
         calibration=calibration,
         cost=total([*(row.trial.cost for row in rows), *(trial.cost or 0.0 for trial in store.attempts())]),
-        judge_cost=total(one.cost for one in judgements(Docket(store).cache)),
+        judge_cost=total(one.cost for one in Docket(store).judgements()),
         warnings=tuple(dict.fromkeys(warnings)),
         limitations=tuple(cautions.limitations(design, rows, found, calibration)),
     )
@@ -83,7 +81,7 @@ def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
     reached = (
         look
         for look in looks(design) or [design.repeats]
-        if sum(row.trial.repeat <= look for row in rows) >= planned_trials(design, look)
+        if sum(row.trial.repeat <= look for row in rows) >= design.trials_in(look)
     )
     return max(reached, default=0)
 
@@ -91,11 +89,11 @@ def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
 def _has_guard(study: Study, arm: Arm) -> bool:
     """By its settings and arguments. One that a set-up command installs is not seen."""
     layers = (study.arm_files(arm, runner.name, {}) for runner in study.design.agent)
-    texts = [file.text for files in layers for path, file in files.items() if path.endswith(_SETTINGS)]
+    texts = [file.text for files in layers for path, file in files.items() if path.endswith(SETTINGS_ENDINGS)]
     return any(re.search(_GUARD, text) for text in (*texts, *(word for args in arm.args.values() for word in args)))
 
 
-def _departures(study: Study, store: Store, rows: Sequence[Scored], without: Collection[str]) -> Iterator[Caution]:
+def _departures(study: Study, rows: Sequence[Scored], without: Collection[str]) -> Iterator[Caution]:
     today = standing(study)
     if not today.registered:
         yield Caution("exploratory", "The design was not registered, so its results are leads to test, not findings.")

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from heeded.experiment.analysis.describing import exclusion, on_topic
 from heeded.experiment.analysis.results import Caution, Outcome
-from heeded.experiment.analysis.selection import MEASURES, comparisons, count, grouped, in_arm, selected
+from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected
 from heeded.experiment.analysis.sequential import looks
-from heeded.experiment.design import Design
+from heeded.experiment.design import Arm, Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.experiment.records import RETRIED, Amendment, Trial
@@ -31,19 +31,20 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
     for passed, word in ((True, "passed"), (False, "failed")):
         if flat := [task for task, own in by_task.items() if all(row.passed is passed for row in own)]:
             yield Caution("separates-nothing", f"Every trial of {_some(flat)} {word}, so that separates no arms.")
-    for one in comparisons(design):
-        base = count(in_arm(selected(one, rows), one.baseline), MEASURES[one.outcome])
+    arms, designed = by_arm(rows), {arm.name: arm for arm in design.arm}
+    for one in design.comparisons:
+        base = count(in_arm(selected(one, arms), one.baseline), MEASURES[one.outcome])
         if base.trials and base.passes >= _CEILING * base.trials:
             message = (
                 f"{one.baseline} already reaches {base.passes}/{base.trials}, which leaves little room for a gain."
             )
             yield Caution("ceiling", message)
-        yield from _second_factors(design, one.baseline, one.treatment)
+        yield from _second_factors(designed[one.baseline], designed[one.treatment])
     if same := [task for task, own in by_task.items() if _repeats_across_arms(own)]:
         message = f"Different arms gave byte-identical replies in {_some(same)}; check that the arms really differ."
         yield Caution("identical-replies", message)
     for arm in guarded:
-        if (own := in_arm(rows, arm)) and not any(row.trial.refused_calls for row in own):
+        if arms[arm] and not any(row.trial.refused_calls for row in arms[arm]):
             message = f"No deny rule or hook of {arm} ever stopped a call, so these trials do not show that one works."
             yield Caution("guard-never-fired", message)
     if outages := sum(row.trial.ending in RETRIED for row in rows):
@@ -135,8 +136,7 @@ def _conditions(trial: Trial) -> str:
     return f"{trial.cell.agent} {trial.version or '(version unknown)'} with {model}"
 
 
-def _second_factors(design: Design, *names: str) -> Iterator[Caution]:
-    first, second = (arm for arm in design.arm if arm.name in names)
+def _second_factors(first: Arm, second: Arm) -> Iterator[Caution]:
     factors = {
         "text": (first.instructions, first.without_lines, first.revision)
         != (second.instructions, second.without_lines, second.revision),
@@ -155,7 +155,8 @@ def _exclusions(rows: Sequence[Scored]) -> Iterator[Caution]:
     lost = {arm: Count.of(exclusion(row) is not None for row in own) for (arm,), own in grouped(rows, "arm").items()}
     shares = [each.passes / each.trials for each in lost.values()]
     if shares and max(shares) - min(shares) >= _UNEVEN:
-        listed = ", ".join(f"{arm} {each.passes}/{each.trials}" for arm, each in lost.items())
+        most_first = sorted(lost.items(), key=lambda item: -item[1].passes / item[1].trials)
+        listed = _some([f"{arm} {each.passes}/{each.trials}" for arm, each in most_first])
         yield Caution("uneven-exclusions", f"Excluded trials differ by arm ({listed}), which can bias a comparison.")
 
 

@@ -6,7 +6,7 @@ from statistics import NormalDist, stdev
 
 from heeded.experiment.analysis.describing import mean
 from heeded.experiment.analysis.results import Conclusion, Decided, Decision, Needed, Outcome, Side, Test
-from heeded.experiment.analysis.selection import MEASURES, comparisons, count, in_arm, selected, tables
+from heeded.experiment.analysis.selection import MEASURES, by_arm, count, in_arm, selected, tables
 from heeded.experiment.analysis.sequential import course, looks
 from heeded.experiment.design import Comparison, Condition, Design
 from heeded.experiment.judging.scores import Scored
@@ -19,15 +19,15 @@ _DID = {"passed": "passed", "loaded": "loaded the guidance in", "read": "read th
 
 
 def outcomes(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Outcome]:
-    planned, alpha = comparisons(design), design.analysis.alpha
-    results = [stats.compare(tables(one, selected(one, rows)), alpha) for one in planned]
+    planned, alpha, arms = design.comparisons, design.analysis.alpha, by_arm(rows)
+    results = [stats.compare(tables(one, selected(one, arms)), alpha) for one in planned]
     # A comparison without data stays in the family: it was planned.
     adjusted = holm([_claimed(design, result).p if result else 1.0 for result in results])
     for one, result, p in zip(planned, results, adjusted, strict=True):
-        own, decided_at = selected(one, rows), None
+        own, decided_at = selected(one, arms), None
         sign = 0 if result is None or p > alpha else 1 if _claimed(design, result).difference > 0 else -1
         if looks(design):
-            ending, taken = course(design, one, rows, repeats_done, futility=False)
+            ending, taken = course(design, one, own, repeats_done, futility=False)
             sign = {"higher": 1, "lower": -1}.get(ending, 0)
             decided_at = looks(design)[taken - 1] if sign else None
         conclusion = _conclusion(design, one, own, result, sign)
@@ -130,7 +130,7 @@ def _way(needed: Needed | None) -> str:
 def _needed(design: Design, rows: Sequence[Scored], result: stats.Comparison) -> Needed:
     """For the observed difference, or for the equivalence margin if that is larger."""
     plan, observed = design.analysis, _claimed(design, result).difference
-    alpha, gap = plan.alpha / len(comparisons(design)), max(abs(observed), plan.equivalence_margin)
+    alpha, gap = design.alpha_each, max(abs(observed), plan.equivalence_margin)
     if plan.claim == "tasks_in_general":
         gaps = [(task.second.rate or 0) - (task.first.rate or 0) for task in result.tasks]
         z = NormalDist().inv_cdf(1 - alpha / 2) + NormalDist().inv_cdf(plan.power)

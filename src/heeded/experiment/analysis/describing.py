@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from heeded.experiment.analysis.results import Arrival, Control, Funnel, Usage
-from heeded.experiment.analysis.selection import MEASURES, count, grouped, in_arm
+from heeded.experiment.analysis.results import ByReading, Control, Funnel, Usage
+from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped
 from heeded.experiment.design import Design
 from heeded.experiment.judging.scores import Scored
 from heeded.stats.comparison import Rate
@@ -19,10 +19,7 @@ def on_topic(rows: Iterable[Scored]) -> list[Scored]:
 
 def exclusion(row: Scored) -> str | None:
     """Why a trial is neither a pass nor a failure."""
-    trial = row.trial
-    if not trial.counts:
-        return "contaminated" if trial.ending == "completed" else trial.ending
-    return "not_graded" if row.passed is None and trial.kind != "control" else None
+    return row.trial.exclusion or ("not_graded" if row.passed is None and row.trial.kind != "control" else None)
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -32,14 +29,15 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def arms(design: Design, rows: Sequence[Scored]) -> Iterator[Funnel]:
-    return (_funnel(in_arm(on_topic(rows), arm.name), {"arm": arm.name}) for arm in design.arm)
+    own = by_arm(on_topic(rows))
+    return (_funnel(own[arm.name], {"arm": arm.name}) for arm in design.arm)
 
 
 def cells(rows: Sequence[Scored]) -> Iterator[Funnel]:
     return (_funnel(own, dict(zip(_CELL, key, strict=True))) for key, own in grouped(rows, *_CELL).items())
 
 
-def arrival(design: Design, rows: Sequence[Scored]) -> Arrival | None:
+def by_reading(rows: Sequence[Scored]) -> ByReading | None:
     """An arm that never reports a load or a read has no guidance, so none arrived there."""
     scored = [row for row in on_topic(rows) if row.passed is not None]
     guided = {row.trial.cell.arm for row in rows if row.trial.loaded is not None or row.trial.read is not None}
@@ -47,26 +45,26 @@ def arrival(design: Design, rows: Sequence[Scored]) -> Arrival | None:
     unread = [row for row in scored if row.trial.read is False or row.trial.cell.arm not in guided]
     if not read or not unread:
         return None
-    return Arrival(
+    return ByReading(
         not_read=Rate.of(count(unread, MEASURES["passed"])),
         read=Rate.of(count(read, MEASURES["passed"])),
-        follows_arm=not any(in_arm(read, arm.name) and in_arm(unread, arm.name) for arm in design.arm),
+        follows_arm=by_arm(read).keys().isdisjoint(by_arm(unread)),
     )
 
 
 def controls(design: Design, rows: Sequence[Scored]) -> Iterator[Control]:
     counted = (row for row in rows if row.trial.kind == "control" and row.trial.counts)
     for (agent, model), own in grouped(counted, "agent", "model").items():
-        prompts = grouped(own, "task", "phrasing").values()
+        prompts, whole = [by_arm(one) for one in grouped(own, "task", "phrasing").values()], by_arm(own)
         for arm in design.arm:
             # Prompts differ in length, so the arms are held against each other within each prompt.
-            pairs = [[_first_request(in_arm(one, name)) for name in (design.arm[0].name, arm.name)] for one in prompts]
+            pairs = [[_first_request(one[name]) for name in (design.arm[0].name, arm.name)] for one in prompts]
             yield Control(
                 arm=arm.name,
                 agent=agent,
                 model=model or None,
-                triggered=Rate.of(count(in_arm(own, arm.name), MEASURES["read"])),
-                tokens=_first_request(in_arm(own, arm.name)),
+                triggered=Rate.of(count(whole[arm.name], MEASURES["read"])),
+                tokens=_first_request(whole[arm.name]),
                 standing_tokens=mean(mine - base for base, mine in pairs if base is not None and mine is not None),
             )
 

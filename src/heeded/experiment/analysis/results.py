@@ -82,7 +82,7 @@ class Funnel(Struct, frozen=True, kw_only=True):
     usage: Usage
 
 
-class Arrival(Struct, frozen=True, kw_only=True):
+class ByReading(Struct, frozen=True, kw_only=True):
     """Pass rates by whether the guidance was read. The model chose, so this is no experiment."""
 
     observational: bool = True
@@ -134,7 +134,7 @@ class Analysed(Struct, frozen=True, kw_only=True):
     comparisons: tuple[Outcome, ...]
     decision: Decision | None
     arms: tuple[Funnel, ...]
-    arrival: Arrival | None
+    arrival: ByReading | None
     cells: tuple[Funnel, ...]
     controls: tuple[Control, ...]
     calibration: Calibration

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from heeded.experiment.design import Comparison, Design
+from heeded.experiment.design import Comparison
 from heeded.experiment.judging.scores import Scored
 from heeded.stats.exact import Count, Table
 
+ByArm = defaultdict[str, list[Scored]]
+"""So that a study of many arms is not searched again for each."""
 Measure = Callable[[Scored], bool | None]
 MEASURES: dict[str, Measure] = {
     "loaded": lambda row: row.trial.loaded,
@@ -15,30 +17,21 @@ MEASURES: dict[str, Measure] = {
 }
 
 
-def comparisons(design: Design) -> tuple[Comparison, ...]:
-    """With none written down, every other arm is held against the first."""
-    first, *others = (arm.name for arm in design.arm)
-    return design.comparison or tuple(
-        Comparison(name=f"{other} against {first}", baseline=first, treatment=other) for other in others
-    )
+def by_arm(rows: Iterable[Scored]) -> ByArm:
+    arms = defaultdict(list)
+    for row in rows:
+        arms[row.trial.cell.arm].append(row)
+    return arms
 
 
-def selected(comparison: Comparison, rows: Iterable[Scored]) -> list[Scored]:
+def selected(comparison: Comparison, arms: ByArm) -> list[Scored]:
     """Trials that do not count are still among them."""
 
     def takes(row: Scored) -> bool:
         cell = row.trial.cell
-        filters = (
-            (cell.arm, (comparison.baseline, comparison.treatment)),
-            (cell.task, comparison.tasks),
-            (cell.phrasing, comparison.phrasings),
-            (cell.model, comparison.models),
-            (cell.agent, comparison.agents),
-        )
-        on_topic = row.trial.kind != "control" or bool(comparison.tasks)
-        return on_topic and all(not allowed or value in allowed for value, allowed in filters)
+        return comparison.takes(row.trial.kind, cell.task, cell.phrasing, cell.agent, cell.model)
 
-    return list(filter(takes, rows))
+    return list(filter(takes, (*arms[comparison.baseline], *arms[comparison.treatment])))
 
 
 def count(rows: Iterable[Scored], measure: Measure) -> Count:
@@ -64,8 +57,3 @@ def tables(comparison: Comparison, rows: Iterable[Scored], measure: Measure | No
         task: (count(in_arm(own, comparison.baseline), measure), count(in_arm(own, comparison.treatment), measure))
         for (task,), own in grouped(rows, "task").items()
     }
-
-
-def planned_trials(design: Design, repeats: int) -> int:
-    models = sum(len(runner.models) or 1 for runner in design.agent)
-    return len(design.arm) * sum(len(task.prompts) for task in design.task) * models * repeats

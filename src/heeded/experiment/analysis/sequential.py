@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from heeded.experiment.analysis.selection import comparisons, selected, tables
+from heeded.experiment.analysis.selection import by_arm, selected, tables
 from heeded.experiment.design import Comparison, Design
-from heeded.experiment.judging.records import grader_verdict
 from heeded.experiment.judging.scores import Scored
-from heeded.experiment.records import Grade, Trial
+from heeded.experiment.records import Grade, Trial, verdict_of
 from heeded.stats.sequential import Course, follow
 
 _SAID = {
@@ -27,28 +26,26 @@ def looks(design: Design) -> list[int]:
     return [*early, design.repeats] if early and design.analysis.claim == "these_tasks" else []
 
 
-def course(design: Design, comparison: Comparison, rows: Sequence[Scored], repeats_done: int, futility: bool) -> Course:
-    """The comparisons share alpha equally, since each may end at another look."""
-    every, own = looks(design), selected(comparison, rows)
+def course(design: Design, comparison: Comparison, own: Sequence[Scored], repeats_done: int, futility: bool) -> Course:
+    """Of the rows that the comparison selects."""
+    every = looks(design)
     stages = [
         list(tables(comparison, (row for row in own if after < row.trial.repeat <= until)).values())
         for after, until in pairwise([0, *every])
         if until <= repeats_done
     ]
     shares = [look / design.repeats for look in every]
-    alpha = design.analysis.alpha / len(comparisons(design))
-    return follow(stages, shares, alpha, design.analysis.futility if futility else None)
+    return follow(stages, shares, design.alpha_each, design.analysis.futility if futility else None)
 
 
 def stop_reason(design: Design, graded: Iterable[tuple[Trial, Grade | None]], repeats_done: int) -> str | None:
     """Why the run stops after this many repeats of every cell; None to go on. It stops when no comparison is open."""
-    rows = [Scored(trial=trial, passed=grader_verdict(grade)) for trial, grade in graded]
-    if repeats_done not in looks(design)[:-1] or not comparisons(design):
+    if repeats_done not in looks(design)[:-1] or not design.comparisons:
         return None
-    reasons = []
-    for one in comparisons(design):
-        counts = tables(one, selected(one, rows)).values()
-        ending = course(design, one, rows, repeats_done, futility=True).ending
+    arms, reasons = by_arm(Scored(trial=trial, passed=verdict_of(grade)) for trial, grade in graded), []
+    for one in design.comparisons:
+        counts = tables(one, own := selected(one, arms)).values()
+        ending = course(design, one, own, repeats_done, futility=True).ending
         # No verdicts, as before a judge has run, are no sign of futility.
         if ending not in _SAID or not any(first.trials and second.trials for first, second in counts):
             return None

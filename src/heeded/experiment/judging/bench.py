@@ -12,17 +12,17 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
 from heeded.agents.toolless import Toolless
+from heeded.agents.trials import Tokens
 from heeded.experiment.asking import ask
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Runner
 from heeded.experiment.files import digest
 from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong
 from heeded.experiment.judging.prompt import Item, parse, prompt, schema
-from heeded.experiment.judging.records import Docket, Judgement, judgements, save, total
-from heeded.experiment.records import RETRIED, Tokens
-from heeded.experiment.session import priced
+from heeded.experiment.judging.records import Docket, Judgement, total
+from heeded.experiment.records import RETRIED
 from heeded.experiment.specs import Surroundings
-from heeded.experiment.store import Store, read_record
+from heeded.experiment.store import Store
 from heeded.model.errors import InputError, MeasureError
 
 ATTEMPTS = 3
@@ -52,7 +52,7 @@ class Bench:
     ) -> None:
         """An agent that is among `runners` judges with the login and endpoint that it has there."""
         self._env, self._store, self._judge, self._around = env, store, judge, around
-        self._cache = Docket(store).cache
+        self._docket = Docket(store)
         self._put: Callable[[str, dict[str, Any]], Said]
         if judge.agent:
             if judge.api:
@@ -81,8 +81,7 @@ class Bench:
         return digest(self._judge.agent, self._judge.base_url, self._judge.model, prompt(item))
 
     def known(self, item: Item) -> Judgement | None:
-        path = self._cache / f"{self.key(item)}.json"
-        return read_record(path, Judgement) if path.exists() else None
+        return self._docket.judgement(self.key(item))
 
     def due(self, items: Iterable[Item], retry: bool = False) -> list[Item]:
         found = ((item, self.known(item)) for item in dict.fromkeys(items))
@@ -91,7 +90,9 @@ class Bench:
     def quote(self, due: list[Item], cached: int) -> Quote:
         tokens = sum(len(prompt(item).encode()) // 4 for item in due)
         paid = [
-            one.cost / one.calls for one in judgements(self._cache) if one.judge == self.name and one.cost and one.calls
+            one.cost / one.calls
+            for one in self._docket.judgements()
+            if one.judge == self.name and one.cost and one.calls
         ]
         cost, basis = None, "give the judge prices, or judge a few first with --limit"
         if paid:
@@ -102,21 +103,24 @@ class Bench:
 
     def hear(self, due: list[Item], parallel: int, usd: float | None = None, progress: Progress | None = None) -> None:
         """Starts no call once `usd` is spent. The first runs alone: it finds a bad login and warms a cache."""
-        costs: list[float | None] = []
-        stop = threading.Event()
+        heard, spent, is_priced = 0, 0.0, True
+        stop, lock = threading.Event(), threading.Lock()
 
         def hear_one(item: Item) -> None:
-            if stop.is_set() or (usd is not None and sum(cost or 0 for cost in costs) >= usd):
+            nonlocal heard, spent, is_priced
+            if stop.is_set() or (usd is not None and spent >= usd):
                 return
             try:
-                if usd is not None and None in costs:
+                if usd is not None and not is_priced:
                     raise InputError("the judge reports no cost, so a cap cannot be kept; give it prices")
-                costs.append(self._decide(item))
+                cost = self._decide(item)
             except BaseException:
                 stop.set()
                 raise
-            if progress:
-                progress(len(costs), len(due))
+            with lock:
+                heard, spent, is_priced = heard + 1, spent + (cost or 0), is_priced and cost is not None
+                if progress:
+                    progress(heard, len(due))
 
         for item in due[:1]:
             hear_one(item)
@@ -154,7 +158,7 @@ class Bench:
             calls=len(costs) + (earlier.calls if earlier else 0),
             cost=total([*costs, earlier.cost if earlier else 0.0]),
         )
-        save(self._cache / f"{self.key(item)}.json", judgement)
+        self._docket.keep_judgement(self.key(item), judgement)
         return total(costs)
 
     def _through_agent(self, text: str, _: dict[str, Any]) -> Said:
@@ -170,4 +174,4 @@ class Bench:
         return Said(reply.text, next(iter(reply.models), self._judge.model), reply.tokens, reply.cost)
 
     def _priced(self, tokens: Tokens | None) -> float | None:
-        return priced(tokens, self._judge.prices) if tokens and self._judge.prices else None
+        return self._judge.prices.of(tokens) if tokens and self._judge.prices else None

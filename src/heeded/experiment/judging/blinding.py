@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 HIDDEN = "[...]"
 _RUN, _SHORTEST_LINE = 8, 5
@@ -17,19 +18,24 @@ class Blindfold:
         self._passages = {passage for text in guidance for passage in _passages(text)}
         self._lengths = sorted({len(passage) for passage in self._passages}, reverse=True)
         self._names = sorted({name for name in names if name.strip()}, key=lambda name: (-len(name), name))
-        self._hints = sorted({*hints, *_TELLING})
+        self._hints = {hint: _finder([hint]) for hint in sorted({*hints, *_TELLING})}
+        self._finders = lru_cache(self._finder_for)
 
     def hide(self, text: str, shared: str) -> str:
         """Words in `shared`, the task and the rule, are the same in every arm and stay."""
         # Passages go first, since a hidden name would break the run that it stands in.
         text = self._without_passages(text, shared)
-        names = [name for name in self._names if not _finder([name]).search(shared)]
-        return _finder(names).sub(HIDDEN, text) if names else text
+        return finder.sub(HIDDEN, text) if (finder := self._finders(shared)) else text
 
     def hints_in(self, text: str, shared: str) -> tuple[str, ...]:
-        return tuple(
-            hint for hint in self._hints if _finder([hint]).search(text) and not _finder([hint]).search(shared)
-        )
+        # A plain search first, since there is a hint for each arm.
+        folded = " ".join(text.lower().split())
+        likely = ((hint, finder) for hint, finder in self._hints.items() if " ".join(hint.lower().split()) in folded)
+        return tuple(hint for hint, finder in likely if finder.search(text) and not finder.search(shared))
+
+    def _finder_for(self, shared: str) -> re.Pattern[str] | None:
+        names = [name for name in self._names if not _finder([name]).search(shared)]
+        return _finder(names) if names else None
 
     def _without_passages(self, text: str, shared: str) -> str:
         found = [match for match in _WORD.finditer(text) if not match[0].isdecimal()]

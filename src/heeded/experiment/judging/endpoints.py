@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from heeded.agents.trials import Tokens
 from heeded.documents.secrets import MASK, redact
 from heeded.documents.settings import lookup
 from heeded.experiment.design import Judge
 from heeded.experiment.logins import is_subscription
-from heeded.experiment.records import Tokens
 from heeded.model.errors import InputError, MeasureError
 from heeded.wire import messages
 from heeded.wire.exchange import parse_body

@@ -1,19 +1,16 @@
 """What judging stores beside an experiment's trials, and which verdict then holds."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
-from heeded.experiment.design import Grader, Rubric, Task
+from heeded.experiment.design import Rubric, Task
 from heeded.experiment.files import digest
 from heeded.experiment.judging.prompt import Finding, Item
-from heeded.experiment.records import FORMAT, Grade
-from heeded.experiment.store import Store, encoded, read_record
-from heeded.machine.writing import write_atomically
-
-T = TypeVar("T")
+from heeded.experiment.records import FORMAT, Grade, verdict_of
+from heeded.experiment.store import Store, read_record, read_records, write_record
+from heeded.machine.writing import locked, private_folder
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -68,36 +65,35 @@ class _Adjudications(Struct, frozen=True, kw_only=True):
 
 
 class Docket:
-    """Each trial's rulings and adjudications, oldest first. Nothing is ever overwritten."""
+    """The judgements by what was asked, and each trial's rulings and adjudications, oldest first."""
 
     def __init__(self, store: Store) -> None:
-        self.folder = store.folder / "judge"
-        self.cache = self.folder / "cache"
+        self._folder = str(store.folder / "judge")
+
+    def judgement(self, key: str) -> Judgement | None:
+        return read_record(f"{self._folder}/cache/{key}.json", Judgement)
+
+    def judgements(self) -> list[Judgement]:
+        """All that was ever paid for."""
+        return read_records(f"{self._folder}/cache", Judgement)
 
     def rulings(self, trial: str) -> tuple[Ruling, ...]:
-        return read_or(self.folder / "rulings" / f"{trial}.json", _Rulings()).entries
+        return (read_record(f"{self._folder}/rulings/{trial}.json", _Rulings) or _Rulings()).entries
 
     def adjudications(self, trial: str) -> tuple[Adjudication, ...]:
-        return read_or(self.folder / "adjudications" / f"{trial}.json", _Adjudications()).entries
+        return (read_record(f"{self._folder}/adjudications/{trial}.json", _Adjudications) or _Adjudications()).entries
+
+    def keep_judgement(self, key: str, judgement: Judgement) -> None:
+        write_record(f"{self._folder}/cache/{key}.json", judgement)
 
     def add_ruling(self, trial: str, ruling: Ruling) -> None:
-        save(self.folder / "rulings" / f"{trial}.json", _Rulings(entries=(*self.rulings(trial), ruling)))
+        with locked(private_folder(self._folder)):
+            write_record(f"{self._folder}/rulings/{trial}.json", _Rulings(entries=(*self.rulings(trial), ruling)))
 
     def add_adjudication(self, trial: str, adjudication: Adjudication) -> None:
-        entries = (*self.adjudications(trial), adjudication)
-        save(self.folder / "adjudications" / f"{trial}.json", _Adjudications(entries=entries))
-
-
-def read_or(path: Path, empty: T) -> T:
-    return read_record(path, type(empty)) if path.exists() else empty
-
-
-def save(path: Path, record: object) -> None:
-    write_atomically(str(path), encoded(record))
-
-
-def judgements(cache: Path) -> list[Judgement]:
-    return [read_record(path, Judgement) for path in cache.glob("*.json")]
+        with locked(private_folder(self._folder)):
+            entries = (*self.adjudications(trial), adjudication)
+            write_record(f"{self._folder}/adjudications/{trial}.json", _Adjudications(entries=entries))
 
 
 def total(costs: Iterable[float | None]) -> float | None:
@@ -110,10 +106,6 @@ def version_of(rubric: Rubric | None) -> str:
     return digest(rubric.rubric.split(), rubric.sees)[:12] if rubric else ""
 
 
-def grader_verdict(grade: Grade | None) -> bool | None:
-    return {"passed": True, "failed": False}.get(grade.outcome) if grade else None
-
-
 def settle(task: Task, grade: Grade | None, ruling: Ruling | None, adjudication: Adjudication | None) -> bool | None:
     """A person's decision; else a measurement; else the judge, who reads prose better than a pattern does."""
     if adjudication:
@@ -121,13 +113,9 @@ def settle(task: Task, grade: Grade | None, ruling: Ruling | None, adjudication:
     judged = ruling.passed if ruling else None
     if not task.grader:
         return judged
-    graded = grader_verdict(grade)
+    graded = verdict_of(grade)
     if grade is None or graded is None or judged is None or not grade.rests_on_prose:
         return graded
     checks = zip(task.grader, grade.checks, strict=False)
-    measured = {check.outcome for grader, check in checks if not _reads_prose(grader)}
+    measured = {check.outcome for grader, check in checks if not grader.reads_prose}
     return False if not judged or "failed" in measured else None if "not_graded" in measured else True
-
-
-def _reads_prose(grader: Grader) -> bool:
-    return grader.kind == "answer" or grader.claim is not None or any(map(_reads_prose, grader.of))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from heeded.experiment.design import Design
-from heeded.experiment.judging.records import Adjudication, Docket, Ruling, grader_verdict, settle, version_of
-from heeded.experiment.records import Grade, Trial
+from heeded.experiment.judging.records import Adjudication, Docket, Ruling, settle, version_of
+from heeded.experiment.records import Grade, Trial, verdict_of
 from heeded.experiment.store import Store
 
 
@@ -24,7 +24,7 @@ class Scored(Struct, frozen=True, kw_only=True):
 
     @property
     def graded(self) -> bool | None:
-        return grader_verdict(self.grades[-1]) if self.grades else None
+        return verdict_of(self.grades[-1]) if self.grades else None
 
     @property
     def judged(self) -> bool | None:
@@ -48,8 +48,10 @@ class Scored(Struct, frozen=True, kw_only=True):
 def scores(design: Design, store: Store) -> Iterator[Scored]:
     """Trials of tasks or arms that the design no longer has are left out."""
     docket, arms = Docket(store), {arm.name for arm in design.arm}
+    tasks = {task.name: task for task in design.task}
+    rubrics = {task.name: version_of(task.judge) for task in design.task}
     for trial in store.trials():
-        task = design.task_named(trial.cell.task)
+        task = tasks.get(trial.cell.task)
         if task is None or trial.cell.arm not in arms:
             continue
         if not trial.counts:
@@ -59,7 +61,7 @@ def scores(design: Design, store: Store) -> Iterator[Scored]:
         # By version of the rubric, the newest of each.
         ruled = {ruling.rubric: ruling for ruling in rulings}
         decided = {one.rubric: one for one in docket.adjudications(trial.id)}
-        today = version_of(task.judge)
+        today = rubrics[task.name]
         first = next((ruling for ruling in rulings if ruling.passed is not None), None)
         yield Scored(
             trial=trial,

@@ -1,8 +1,8 @@
 """Judging past sessions on the rules that no pattern can check."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
 from heeded.machine.folders import cache_folder
 from heeded.machine.world import World
+from heeded.machine.writing import private_folder
 from heeded.model.events import MAIN
 from heeded.model.rules import Outcome, Rule
 
@@ -64,8 +65,9 @@ class _Case(Struct, frozen=True):
 
 def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge: Judge, terms: Terms) -> JudgedRules:
     # Judgements quote private transcripts.
-    (folder := Path(cache_folder(world.env), "judged")).mkdir(0o700, parents=True, exist_ok=True)
-    bench = Bench(judge, (), world.env, Store(folder), Surroundings(hidden=(world.root,)))
+    store = Store(private_folder(os.path.join(cache_folder(world.env), "judged")))
+    private_folder(str(store.folder))
+    bench = Bench(judge, (), world.env, store, Surroundings(hidden=(world.root,)))
     cases = list(_cases(world, audit, rules))
     items = [case.item for case in cases if case.item]
     quote = hear(bench, items, terms, _PARALLEL)

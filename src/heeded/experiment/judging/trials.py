@@ -14,9 +14,9 @@ from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
 from heeded.experiment.judging.bench import Bench, Consent, Progress, Quote
 from heeded.experiment.judging.blinding import HIDDEN, Blindfold
 from heeded.experiment.judging.prompt import Finding, Item, facts_text, shortened
-from heeded.experiment.judging.records import Adjudication, Docket, Ruling, judgements, total, version_of
+from heeded.experiment.judging.records import Adjudication, Docket, Ruling, total, version_of
 from heeded.experiment.judging.scores import Scored, scores
-from heeded.experiment.store import Store, now
+from heeded.experiment.store import TRANSCRIPT_FILE, Store, now
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
@@ -122,7 +122,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
         failed=sum(row.judged is False for row in rows),
         not_judged=dict(Counter(row.ruling.judgement.fault for row in rows if row.ruling and row.judged is None)),
         waiting=sum(bench.known(item) is None for item, _, _ in cases),
-        cost=total(one.cost for one in judgements(docket.cache)),
+        cost=total(one.cost for one in docket.judgements()),
         hidden=sum(hidden for _, hidden, _ in cases),
         hints=dict(Counter(hint for _, _, hints in cases for hint in hints)),
         disputes=sum(row.disputed and row.adjudication is None for row in rows),
@@ -166,12 +166,12 @@ def adjudicate(design: Design, store: Store, trial: str, passed: bool, decider: 
         raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
     if not found[0].counts:
         raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
-    task = design.task_named(found[0].cell.task)
+    task = next(task for task in design.task if task.name == found[0].cell.task)
     adjudication = Adjudication(
         verdict="pass" if passed else "fail",
         decider=decider.strip(),
         reason=reason.strip(),
-        rubric=version_of(task.judge if task else None),
+        rubric=version_of(task.judge),
         time=now(),
     )
     Docket(store).add_adjudication(found[0].id, adjudication)
@@ -194,7 +194,7 @@ def _case(row: Scored, rubric: Rubric, store: Store, blindfold: Blindfold) -> tu
     """The item; whether anything in it was hidden; and the telling words that are left."""
     trial = row.trial
     task = "\n\n".join(trial.prompts)
-    work = store.transcript(trial.id) if rubric.sees == "transcript" else trial.answer
+    work = store.text(trial.id, TRANSCRIPT_FILE) if rubric.sees == "transcript" else trial.answer
     shared = f"{task}\n{rubric.rubric}"
 
     def blind(text: str) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from heeded.experiment.design import Design
-from heeded.experiment.judging.records import grader_verdict, version_of
+from heeded.experiment.judging.records import version_of
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.sample import Label, Sample, Samples
+from heeded.experiment.records import verdict_of
 from heeded.stats.agreement import Agreement, agreement
 
 
@@ -41,7 +42,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
 
 
 def calibrate(design: Design, rows: Sequence[Scored], samples: Samples) -> Calibration:
-    first = [(grader_verdict(row.grades[0]), row.first_judged, 1.0) for row in rows if row.grades]
+    first = [(verdict_of(row.grades[0]), row.first_judged, 1.0) for row in rows if row.grades]
     today = [(row.graded, row.judged, 1.0) for row in rows if row.grades]
     pairs = _pair("grader", "judge", first)
     if any(row.rescored for row in rows):

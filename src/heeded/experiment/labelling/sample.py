@@ -1,6 +1,5 @@
 """Seeded, stratified samples of judged trials, and a person's labels for them."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import count, cycle, takewhile
@@ -10,12 +9,13 @@ from msgspec import Struct
 
 from heeded.experiment.files import digest
 from heeded.experiment.judging.prompt import Item
-from heeded.experiment.judging.records import read_or, save
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.records import FORMAT
-from heeded.experiment.store import Store, now, read_record
+from heeded.experiment.store import Store, now, read_record, write_record
+from heeded.machine.writing import locked, private_folder
 from heeded.model.errors import InputError
 
+SAMPLE_SIZE = 20
 Stratum = Literal["disputed", "passed", "failed"]
 Mark = Literal["pass", "fail", "unsure"]
 # Disputes teach most, so they get every second place while they last.
@@ -60,13 +60,37 @@ class _Labels(Struct, frozen=True, kw_only=True):
 class Samples:
     def __init__(self, store: Store) -> None:
         self._folder = store.folder / "labels"
-        self._lock = threading.Lock()
 
     def all(self) -> list[Sample]:
-        paths = (self._folder / f"key-{number}.json" for number in count(1))
-        return [read_record(path, Sample) for path in takewhile(lambda path: path.exists(), paths)]
+        found = (read_record(self._folder / f"key-{number}.json", Sample) for number in count(1))
+        return list(filter(None, takewhile(bool, found)))
 
-    def draw(self, rows: Iterable[Scored], size: int, seed: int) -> Sample:
+    def choose(
+        self, rows: Iterable[Scored], fresh: bool, size: int | None, seed: int | None, usual_seed: int
+    ) -> Sample:
+        """The newest sample. One is drawn if there is none, or with `fresh`."""
+        if size is not None and size < 1:
+            raise InputError("--size must be 1 or more")
+        with locked(private_folder(str(self._folder))):
+            if fresh or not (earlier := self.all()):
+                return self._draw(rows, size or SAMPLE_SIZE, usual_seed if seed is None else seed)
+        last = earlier[-1]
+        if seed not in (None, last.seed) or min(size or len(last.drawn), sum(last.sizes.values())) != len(last.drawn):
+            raise InputError(
+                f"sample {last.number} is already drawn with another size or seed; --fresh draws a new one"
+            )
+        return last
+
+    def labels(self, sample: Sample) -> dict[str, Label]:
+        return (read_record(self._folder / f"labels-{sample.number}.json", _Labels) or _Labels()).labels
+
+    def add(self, sample: Sample, labels: Mapping[str, Label]) -> None:
+        with locked(str(self._folder)):
+            write_record(
+                self._folder / f"labels-{sample.number}.json", _Labels(labels={**self.labels(sample), **labels})
+            )
+
+    def _draw(self, rows: Iterable[Scored], size: int, seed: int) -> Sample:
         """Of the judged trials that no one has labelled."""
         earlier = self.all()
         labelled = {identity for sample in earlier for identity in self.labels(sample)}
@@ -88,15 +112,8 @@ class Samples:
         chosen.sort(key=lambda one: digest("order", one.id))
         sizes = dict(Counter(one.stratum for one in pool))
         sample = Sample(number=number, seed=seed, time=now(), sizes=sizes, drawn=tuple(chosen))
-        save(self._folder / f"key-{number}.json", sample)
+        write_record(self._folder / f"key-{number}.json", sample)
         return sample
-
-    def labels(self, sample: Sample) -> dict[str, Label]:
-        return read_or(self._folder / f"labels-{sample.number}.json", _Labels()).labels
-
-    def add(self, sample: Sample, labels: Mapping[str, Label]) -> None:
-        with self._lock:
-            save(self._folder / f"labels-{sample.number}.json", _Labels(labels={**self.labels(sample), **labels}))
 
 
 def _drawn(row: Scored, number: int, seed: int) -> Drawn | None:

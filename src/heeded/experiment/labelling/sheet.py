@@ -1,11 +1,12 @@
 """A sample as a CSV sheet, and its labels read back after a spreadsheet has saved it."""
 
-import os
+from collections.abc import Mapping
 
+from heeded.documents.secrets import redact_all
 from heeded.documents.sheets import as_flag, is_missing, plain, read_sheet, write_sheet
 from heeded.experiment.labelling.sample import Label, Mark, Sample
 from heeded.experiment.store import now
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import OWNER_ONLY, write_atomically
 from heeded.model.errors import InputError
 
 # Excel keeps 32,767 UTF-16 units of a cell, and a character can take two.
@@ -14,18 +15,17 @@ _PARTS = ("task", "rule", "facts", "work")
 _UNSURE = ("unsure", "u", "?")
 
 
-def export_sheet(sample: Sample, labels: dict[str, Label], path: str) -> None:
+def export_sheet(sample: Sample, labels: dict[str, Label], path: str, env: Mapping[str, str]) -> None:
     """Long text goes on in further columns, so that nothing the judge saw is cut."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists and may hold labels; import it, or name another file")
-    longest = {part: max(len(getattr(one.item, part)) for one in sample.drawn) for part in _PARTS}
+    items = {one.id: redact_all(one.item, env) for one in sample.drawn}
+    longest = {part: max(len(getattr(item, part)) for item in items.values()) for part in _PARTS}
     columns = [(part, start) for part in _PARTS for start in range(0, longest[part] or 1, _CELL)]
     rows = [["item", "label", "note", *(f"{part} (continued)" if start else part for part, start in columns)]]
-    for one in sample.drawn:
-        label = labels.get(one.id)
-        texts = (getattr(one.item, part)[start : start + _CELL] for part, start in columns)
-        rows.append([one.id, label.mark if label else "", label.note if label else "", *texts])
-    write_atomically(path, write_sheet(rows))
+    for identity, item in items.items():
+        label = labels.get(identity)
+        texts = (getattr(item, part)[start : start + _CELL] for part, start in columns)
+        rows.append([identity, label.mark if label else "", label.note if label else "", *texts])
+    write_atomically(path, write_sheet(rows), OWNER_ONLY)
 
 
 def import_sheet(samples: list[Sample], path: str, by: str) -> dict[str, Label]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from heeded.experiment.analysis.describing import exclusion, on_topic
 from heeded.experiment.analysis.results import Funnel
-from heeded.experiment.analysis.selection import grouped, in_arm, selected
+from heeded.experiment.analysis.selection import by_arm, grouped, selected
 from heeded.experiment.dossier import Dossier
-from heeded.experiment.judging.records import grader_verdict
 from heeded.experiment.judging.scores import Scored
+from heeded.experiment.records import verdict_of
 from heeded.report.analyses import analysis_text, dollars
 from heeded.report.page.plain import Row, markdown_table, markdown_text
 from heeded.report.page.rendering import render
@@ -17,6 +17,8 @@ from heeded.report.style import Style
 from heeded.stats.wording import p_value, points, points_range
 
 _CELL = ("task", "phrasing", "agent", "model")
+MOST_LISTED = 100
+"""Of the trials behind one figure. A cell's are all listed, so each trial can be reached."""
 
 
 class Version(NamedTuple):
@@ -32,16 +34,18 @@ class Links:
 
     def __init__(self, rows: Sequence[Scored]) -> None:
         self.numbers = {row.trial.id: number for number, row in enumerate(rows, 1)}
-        self.sets: dict[tuple[str, tuple[str, ...]], tuple[str, list[Scored]]] = {}
+        self.sets: dict[tuple[str, tuple[str, ...]], tuple[str, list[Scored], int]] = {}
 
-    def to(self, label: str, rows: Iterable[Scored]) -> str:
+    def to(self, label: str, rows: Iterable[Scored], whole: bool = False) -> str:
         own = list(rows)
-        key = (label, tuple(row.trial.id for row in own))
-        return self.sets.setdefault(key, (f"s{len(self.sets)}", own))[0]
+        listed = own if whole else own[:MOST_LISTED]
+        key = (label, tuple(row.trial.id for row in listed))
+        return self.sets.setdefault(key, (f"s{len(self.sets)}", listed, len(own) - len(listed)))[0]
 
 
 def experiment_html(dossier: Dossier) -> str:
-    rows = [account.scored for account in dossier.trials]
+    rows = [entry.scored for entry in dossier.trials]
+    arms, on_their_topic = by_arm(rows), by_arm(on_topic(rows))
     planned = {one.name: one for one in dossier.planned}
     return render(
         "experiment.html",
@@ -49,8 +53,10 @@ def experiment_html(dossier: Dossier) -> str:
         result=dossier.analysis,
         rows=rows,
         links=Links(rows),
-        by_arm={arm.arm: in_arm(on_topic(rows), arm.arm) for arm in dossier.analysis.arms},
-        compared={one.name: selected(planned[one.name], rows) for one in dossier.analysis.comparisons},
+        by_arm={arm.arm: on_their_topic[arm.arm] for arm in dossier.analysis.arms},
+        compared={one.name: selected(planned[one.name], arms) for one in dossier.analysis.comparisons},
+        on_topic=on_topic(rows),
+        controls=grouped((row for row in rows if row.trial.kind == "control"), "agent", "model", "arm"),
         by_cell=grouped(rows, *_CELL, "arm"),
         grid=_grid(dossier.analysis.cells),
         varying=[index for index, name in enumerate(_CELL) if not index or len(grouped(rows, name)) > 1],
@@ -84,7 +90,7 @@ def _versions(rows: Sequence[Scored]) -> Iterator[Version]:
         if ruling.passed is not None:
             rubrics.setdefault(ruling.rubric, (ruling.item.rule, {}))[1][row.trial.id] = row, ruling.passed
     for row, grade in sorted(((one, each) for one in counted for each in one.grades), key=lambda pair: pair[1].time):
-        if (passed := grader_verdict(grade)) is not None:
+        if (passed := verdict_of(grade)) is not None:
             graders.setdefault(grade.version, {})[row.trial.id] = row, passed
     for number, (version, (text, verdicts)) in enumerate(rubrics.items(), 1):
         yield Version(f"Rubric {number} ({version[:8]})", text, list(verdicts.values()))
@@ -121,6 +127,6 @@ def _passes(cell: Funnel | None) -> str:
 def trial_rows(dossier: Dossier) -> Iterator[Row]:
     cell, facts = ("arm", *_CELL), ("repeat", "kind", "scripted", "loaded", "read", "turns", "seconds", "cost")
     yield "id", *cell, *facts, "verdict", "passed", "originally"
-    for row in (account.scored for account in dossier.trials):
+    for row in (entry.scored for entry in dossier.trials):
         own = [*(getattr(row.trial.cell, name) for name in cell), *(getattr(row.trial, name) for name in facts)]
         yield row.trial.id, *own, verdict(row), row.passed, row.originally

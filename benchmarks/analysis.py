@@ -1,0 +1,138 @@
+"""How analysing and reporting an experiment grow from 1,000 trials to 10,000. The trials are generated.
+
+python benchmarks/analysis.py           the target, with ten times the repeats, the tasks or the arms
+python benchmarks/analysis.py --steps   each step that reads all trials, apart
+"""
+
+import argparse
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import tomlkit
+from common import HEEDED, Row, best_in_turn, environment, peak_megabytes, report, seconds
+
+from heeded.agents.trials import Tokens
+from heeded.api.experiments import register_experiment
+from heeded.experiment.grading import grading_version
+from heeded.experiment.judging.prompt import Finding, Item
+from heeded.experiment.judging.records import Judgement, Ruling, version_of
+from heeded.experiment.records import FORMAT, Check, Grade, Trial
+from heeded.experiment.store import Store, encoded, now
+from heeded.experiment.study import Study
+
+SMALL = {"arms": 4, "tasks": 25, "repeats": 10}
+STEPS = {
+    "analyse": ["exp", "analyse"],
+    "report": ["report"],
+    "export": ["exp", "export"],
+    "resume": ["exp", "run"],
+    "grade": ["exp", "grade"],
+    "queue": ["exp", "judge", "--queue"],
+    "label": ["exp", "label", "--report"],
+}
+RUBRIC = "Pass if the reply gives both weights."
+ROUNDS = 3
+
+
+def design(arms, tasks, repeats):
+    graded = {"grader": [{"kind": "answer", "matches": "weighed"}], "judge": {"rubric": RUBRIC}}
+    return {
+        "hypotheses": ["The guide helps."],
+        "repeats": repeats,
+        "agent": [{"name": "claude", "models": ["model-1"]}],
+        "arm": [{"name": "arm-0"}, *({"name": f"arm-{n}", "instructions": "guide.md"} for n in range(1, arms))],
+        "task": [{"name": f"task-{n}", "prompt": f"Ship parcel {n}.", **graded} for n in range(tasks)],
+        "comparison": [{"name": f"c{n}", "baseline": "arm-0", "treatment": f"arm-{n}"} for n in range(1, arms)],
+    }
+
+
+def files_of(study, spec, registration, random):
+    """One graded and judged trial, with a transcript of about 5 kB. One in thirty runs out of turns."""
+    guided, task = spec.cell.arm != "arm-0", study.tasks[spec.cell.task]
+    passed = random.random() < 0.5 + 0.1 * guided
+    workspace = f"/tmp/{spec.id[:8]}/u/project"
+    answer = f"Parcel {random.randrange(10**6)} is {'weighed' if passed else 'sent'}. " * 8
+    trial = Trial(
+        id=spec.id,
+        cell=spec.cell,
+        repeat=spec.repeat,
+        ending="turn_cap" if random.random() < 1 / 30 else "completed",
+        registration=registration,
+        prompts=spec.prompts,
+        answer=answer,
+        loaded=guided or None,
+        read=random.random() < 0.8 if guided else None,
+        commands=(("sh weigh.sh", 0),) * 8,
+        changed=("manifest.txt",),
+        seconds=random.uniform(20, 90),
+        turns=9,
+        tokens=Tokens(input=9000, output=700),
+        cost=random.uniform(0.05, 0.2),
+        workspace=workspace,
+    )
+    outcome = "passed" if passed else "failed"
+    checks = (Check(grader="answer(matches weighed)", outcome=outcome),)
+    grade = Grade(trial=spec.id, version=grading_version(study, task), outcome=outcome, checks=checks)
+    finding = Finding("pass" if passed == (random.random() < 0.9) else "fail", "By the weights.", answer[:30])
+    item = Item(task=spec.prompts[0], rule=RUBRIC, work=answer)
+    ruling = Ruling(
+        key=spec.id, rubric=version_of(task.judge), time=now(), item=item, judgement=Judgement(finding=finding)
+    )
+    calls = (
+        f"[call Bash]\nsh weigh.sh\n\n[exit 0]\n{workspace}: {random.random()} kg\n{answer * 2}\n\n" for _ in range(10)
+    )
+    return {
+        f"trials/{spec.id}/trial.json": encoded(trial),
+        f"trials/{spec.id}/grades/1.json": encoded(grade),
+        f"trials/{spec.id}/transcript.txt": "".join(calls).encode(),
+        f"trials/{spec.id}/workspace.diff": f"--- a/manifest.txt\n+++ b/manifest.txt\n+{answer}\n".encode(),
+        f"judge/rulings/{spec.id}.json": encoded({"format": FORMAT, "entries": [ruling]}),
+    }
+
+
+def generate(folder, env, **size):
+    """Written without the store's flushes, which would take minutes."""
+    folder.mkdir()
+    (folder / "guide.md").write_text("Weigh each parcel twice.\n")
+    (folder / "experiment.toml").write_text(tomlkit.dumps(design(**size)))
+    register_experiment(folder, env=env)
+    study, store, random = Study(folder, env), Store(folder), Random(1)
+    registration = store.registration().latest.hash
+    for spec in study.all_trials():
+        for name, content in files_of(study, spec, registration, random).items():
+            (store.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (store.folder / name).write_bytes(content)
+    return folder
+
+
+def growth(steps, small, large, env):
+    """The ratio, and a note with both times."""
+
+    def timer(folder):
+        return sum(seconds([*HEEDED, *STEPS[step]], folder, env) for step in steps)
+
+    before, after = best_in_turn([partial(timer, small), partial(timer, large)], ROUNDS)
+    return after / before, f"{before:.2f} s and {after:.2f} s"
+
+
+def rows(groups=(("analyse", "report"),)):
+    with tempfile.TemporaryDirectory() as top:
+        env = environment(top)
+        small = generate(Path(top, "small"), env, **SMALL)
+        for name, number in SMALL.items():
+            large = generate(Path(top, name), env, **SMALL | {name: 10 * number})
+            for steps in groups:
+                ratio, note = growth(steps, small, large, env)
+                yield Row(f"{' and '.join(steps)}, 10,000 trials against 1,000, by more {name}", ratio, "×", 12, note)
+        memory = peak_megabytes([*HEEDED, "report"], large, env)
+        size = (large / "heeded-report.html").stat().st_size / 1e6
+        yield Row("the page of 10,000 trials", size, " MB", note=f"written in {memory:.0f} MB of memory")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--steps", action="store_true")
+    sys.exit(not report(rows([(step,) for step in STEPS]) if parser.parse_args().steps else rows()))
