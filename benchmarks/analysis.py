@@ -17,7 +17,7 @@ from common import HEEDED, Row, best_in_turn, environment, peak_megabytes, repor
 from heeded.agents.trials import Tokens
 from heeded.api.experiments import register_experiment
 from heeded.experiment.grading import grading_version
-from heeded.experiment.judging.prompt import Finding, Item
+from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Judgement, Ruling, version_of
 from heeded.experiment.records import FORMAT, Check, Grade, Trial
 from heeded.experiment.store import Store, encoded, now
@@ -76,10 +76,10 @@ def files_of(study, spec, registration, random):
     outcome = "passed" if passed else "failed"
     checks = (Check(grader="answer(matches weighed)", outcome=outcome),)
     grade = Grade(trial=spec.id, version=grading_version(study, task), outcome=outcome, checks=checks)
-    finding = Finding("pass" if passed == (random.random() < 0.9) else "fail", "By the weights.", answer[:30])
+    opinion = Opinion("pass" if passed == (random.random() < 0.9) else "fail", "By the weights.", answer[:30])
     item = Item(task=spec.prompts[0], rule=RUBRIC, work=answer)
     ruling = Ruling(
-        key=spec.id, rubric=version_of(task.judge), time=now(), item=item, judgement=Judgement(finding=finding)
+        key=spec.id, rubric=version_of(task.judge), time=now(), item=item, judgement=Judgement(opinion=opinion)
     )
     calls = (
         f"[call Bash]\nsh weigh.sh\n\n[exit 0]\n{workspace}: {random.random()} kg\n{answer * 2}\n\n" for _ in range(10)

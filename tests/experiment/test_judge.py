@@ -11,7 +11,7 @@ from heeded.agents import get_agent
 from heeded.api.verdicts import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.blinding import Blindfold
-from heeded.experiment.judging.prompt import Finding, Item, parse, prompt
+from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
 from heeded.experiment.logins import trialist
 from heeded.experiment.records import Check, Grade
@@ -141,7 +141,7 @@ def test_trying_another_judge_counts_as_a_change_of_scoring(tree, judge):
 
 def test_a_judge_does_not_overrule_a_measurement():
     task = Task(name="t", grader=(Grader(kind="answer"), Grader(kind="unchanged")))
-    judgement = Judgement(finding=Finding("pass", "r", "q"))
+    judgement = Judgement(opinion=Opinion("pass", "r", "q"))
     ruling = Ruling(key="", rubric="", time="", item=Item(task="", rule="", work=""), judgement=judgement)
     for measured, expected in (("passed", True), ("failed", False), ("not_graded", None)):
         checks = (Check(grader="answer", outcome="failed"), Check(grader="unchanged", outcome=measured))

@@ -1,5 +1,6 @@
 """Thin skills, a first heeded.toml, and the demo."""
 
+import contextlib
 import os
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
-    from heeded.authoring.demo import Sample
+    from heeded.authoring.demo import Demo
     from heeded.authoring.install import InstalledSkill
     from heeded.authoring.settings import FirstSettings
     from heeded.authoring.skill import MadeSkill
@@ -49,23 +50,24 @@ def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -
     """A commented `heeded.toml` for the repository. One that exists is never replaced."""
     from heeded.api.loads import scan
     from heeded.authoring.settings import FirstSettings, first_settings
-    from heeded.machine.writing import write_atomically
+    from heeded.machine.writing import locked, write_atomically
     from heeded.scanning.config import CONFIG_FILE
 
     world = setup.open(folder)
     path = os.path.join(world.root, CONFIG_FILE)
-    if write and os.path.lexists(path):
-        raise InputError(f"{CONFIG_FILE} exists already; `heeded init --print` shows what a new one would hold")
-    text = first_settings(world, scan(world.root, setup))
-    if write:
-        write_atomically(path, text.encode())
+    with locked(world.root) if write else contextlib.nullcontext():
+        if write and os.path.lexists(path):
+            raise InputError(f"{CONFIG_FILE} exists already; `heeded init --print` shows what a new one would hold")
+        text = first_settings(world, scan(world.root, setup))
+        if write:
+            write_atomically(path, text.encode())
     return FirstSettings(path=path, text=text, written=write)
 
 
-def build_demo(folder: StrPath | None = None) -> "Sample":
+def build_demo(folder: StrPath | None = None) -> "Demo":
     """Write the sample project and its scripted sessions into an empty folder, by default a new temporary one."""
     import tempfile
 
-    from heeded.authoring.demo import build_sample
+    from heeded.authoring.demo import write_demo
 
-    return build_sample(tempfile.mkdtemp(prefix="heeded-demo-") if folder is None else os.fspath(folder))
+    return write_demo(tempfile.mkdtemp(prefix="heeded-demo-") if folder is None else os.fspath(folder))

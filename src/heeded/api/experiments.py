@@ -83,13 +83,14 @@ def run_experiment(
     progress: "Callable[[Progress], None] | None" = None,
 ) -> "Ran":
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
+    from heeded.experiment.reading import MAX_PARALLEL
     from heeded.experiment.runner import Run
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
 
-    if parallel is not None and parallel < 1:
-        raise InputError("--parallel must be 1 or more")
+    if parallel is not None and not 1 <= parallel <= MAX_PARALLEL:
+        raise InputError(f"--parallel must be from 1 to {MAX_PARALLEL:,}")
     study = Study(folder, env)
     store = Store(study.folder, rehearsal=rehearse)
     width = parallel or study.design.limits.parallel

@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from heeded.documents.sheets import Row, as_flag, flag, is_missing, plain, read_sheet
+from heeded.documents.columns import Selection, listed, spellings, value_of
+from heeded.documents.sheets import Row, as_flag, flag, is_missing, normalised
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.scanning.worlds import StrPath
 from heeded.stats import agreement as agreements
 from heeded.stats import comparison, power
 from heeded.stats.exact import Count, Table
 
 _MOST_LABELS = 20
-Path = str | os.PathLike[str]
 
 
 class Compared(comparison.Comparison, frozen=True, kw_only=True):
@@ -56,7 +57,7 @@ def compare_counts(
 
 
 def compare_sheet(
-    path: Path,
+    path: StrPath,
     outcome: str,
     by: str,
     groups: Sequence[str] = (),
@@ -71,20 +72,21 @@ def compare_sheet(
     A group is a value, or several with commas between. Each of `where` is `COLUMN=A,B` or `COLUMN!=A,B`.
     """
     path = os.fspath(path)
-    every, rows = _select(path, [outcome, by, *filter(None, [task])], where)
+    selection = Selection(path, [outcome, by, *filter(None, [task])], where)
+    rows = selection.rows
     if not groups:
-        groups = sorted(name for name in _spellings(rows, by).values() if not is_missing(name))
+        groups = sorted(name for name in spellings(rows, by).values() if not is_missing(name))
     if len(groups) != 2:
-        raise InputError(f"{path}: name two values of {by} to compare; it has {_listed(rows, by)}")
-    sides = [_values(path, every, by, group) for group in groups]
+        raise InputError(f"{path}: name two values of {by} to compare; it has {listed(rows, by)}")
+    sides = [selection.values(by, group) for group in groups]
     if sides[0] & sides[1]:
         raise InputError(f"{groups[0]} and {groups[1]} overlap; a row can be in one group only")
-    tasks = _spellings(rows, task) if task else {}
+    tasks = spellings(rows, task) if task else {}
     outcomes: dict[str, tuple[list[bool | None], list[bool | None]]] = defaultdict(lambda: ([], []))
     for row in rows:
         for index, side in enumerate(sides):
-            if _value(row.cells[by]) in side:
-                name = tasks[_value(row.cells[task])] if task else ""
+            if value_of(row.cells[by]) in side:
+                name = tasks[value_of(row.cells[task])] if task else ""
                 if task and is_missing(name):
                     raise InputError(f"{path}:{row.line}: {task} is empty; fill it in on every row")
                 outcomes[name][index].append(flag(row, outcome, path))
@@ -139,7 +141,7 @@ def agreement_of_counts(both_pass: int, only_first: int, only_second: int, both_
 
 
 def agreement_of_sheet(
-    path: Path,
+    path: StrPath,
     first: str,
     second: str,
     *,
@@ -154,7 +156,7 @@ def agreement_of_sheet(
     path = os.fspath(path)
     if bool(stratum) != bool(sizes):
         raise InputError("weighting takes both the column of strata and the size of each")
-    _, rows = _select(path, [*first.split("|"), *second.split("|"), *filter(None, [stratum])], where)
+    rows = Selection(path, [*first.split("|"), *second.split("|"), *filter(None, [stratum])], where).rows
     for row in rows:
         for name in (first, second):
             row.cells[name] = next((row.cells[one] for one in name.split("|") if not is_missing(row.cells[one])), "")
@@ -190,11 +192,11 @@ def _agreed(ratings: Sequence[agreements.Rating], source: str) -> Agreed:
 
 
 def _weights(path: str, rows: Sequence[Row], column: str, sizes: Mapping[str, int]) -> list[float]:
-    drawn = Counter(_value(row.cells[column]) for row in rows)
-    known = {_value(name): size for name, size in sizes.items()}
+    drawn = Counter(value_of(row.cells[column]) for row in rows)
+    known = {value_of(name): size for name, size in sizes.items()}
     if drawn.keys() != known.keys() or any(known[name] < count for name, count in drawn.items()):
-        raise InputError(f"{path}: give each {column} ({_listed(rows, column)}) a size no smaller than its sample")
-    return [known[name] / drawn[name] for name in (_value(row.cells[column]) for row in rows)]
+        raise InputError(f"{path}: give each {column} ({listed(rows, column)}) a size no smaller than its sample")
+    return [known[name] / drawn[name] for name in (value_of(row.cells[column]) for row in rows)]
 
 
 def _require_share(**shares: float) -> None:
@@ -203,48 +205,6 @@ def _require_share(**shares: float) -> None:
             raise InputError(f"{name} must lie between 0 and 1, not {share:g}")
 
 
-def _select(path: str, columns: list[str], where: Sequence[str]) -> tuple[list[Row], list[Row]]:
-    """All rows, and those that meet every condition."""
-    conditions = []
-    for condition in where:
-        column, equals, values = condition.partition("=")
-        if not equals or not column.rstrip("! "):
-            raise InputError(f"--where {condition}: write COLUMN=A,B or COLUMN!=A,B")
-        conditions.append((column.rstrip("! "), not column.endswith("!"), values))
-    every = rows = read_sheet(path, [*columns, *(column for column, _, _ in conditions)])
-    if not every:
-        raise InputError(f"{path} has no rows below its header")
-    for column, keep, values in conditions:
-        chosen = _values(path, every, column, values)
-        rows = [row for row in rows if (_value(row.cells[column]) in chosen) == keep]
-    if not rows:
-        raise InputError(f"{path}: no row meets every condition")
-    return every, rows
-
-
-def _value(text: str) -> str:
-    """A cell as a name. A spreadsheet may have turned 1 and 0 into TRUE and FALSE."""
-    return "" if is_missing(text) else {"true": "1", "false": "0"}.get(plain(text), plain(text))
-
-
 def _label(text: str) -> str:
     meaning = as_flag(text)
-    return plain(text) if meaning is None else "pass" if meaning else "fail"
-
-
-def _values(path: str, rows: Sequence[Row], column: str, text: str) -> set[str]:
-    """The values that `text` names. One that is in no row is a slip, which would silently change the selection."""
-    present = _spellings(rows, column)
-    names = [text] if _value(text) in present else text.split(",")
-    if absent := [name for name in names if _value(name) and _value(name) not in present]:
-        raise InputError(f"{path}: no row has {column} {absent[0]}; it has {_listed(rows, column)}")
-    return {_value(name) for name in names}
-
-
-def _spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
-    return {_value(text): text for text in reversed(dict.fromkeys(row.cells[column] for row in rows))}
-
-
-def _listed(rows: Sequence[Row], column: str) -> str:
-    names = sorted(name or "(empty)" for name in _spellings(rows, column).values())
-    return ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+    return normalised(text) if meaning is None else "pass" if meaning else "fail"

@@ -10,6 +10,7 @@ from heeded.agents import agent_names, get_agent
 from heeded.api.audits import suggest_rules
 from heeded.api.experiments import Env, stored_trials
 from heeded.auditing.results import Audit
+from heeded.documents.secrets import redact_all
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import Judge
@@ -53,9 +54,10 @@ def judge_experiment(folder: StrPath, terms: trials.Terms, *, rehearse: bool = F
     return trials.judge_trials(Study(folder, env), stored_trials(folder, rehearse=rehearse), terms)
 
 
-def disputes(folder: StrPath = ".", *, rehearse: bool = False) -> list[trials.Dispute]:
+def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[trials.Dispute]:
     """The trials on which grader and judge disagree, decided or not."""
-    return list(trials.disputes(read_design(folder), stored_trials(folder, rehearse=rehearse)))
+    found = trials.disputes(read_design(folder), stored_trials(folder, rehearse=rehearse))
+    return [redact_all(each, os.environ if env is None else env) for each in found]
 
 
 def adjudicate(

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from importlib.resources import files
 from itertools import islice, product
+from pathlib import Path
 from typing import cast
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from msgspec import Struct
 from heeded.agents import get_agent
 from heeded.agents.samples import Move, SampleWriter, Script
 from heeded.auditing.overview import SCRIPTED
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.case import Case
 from heeded.model.errors import InputError
 from heeded.model.scenario import Scenario
@@ -24,6 +25,8 @@ from heeded.scanning.worlds import for_agent
 from heeded.verify.cases import write_case
 
 _PROJECT = "till"
+_UNFINISHED = ".unfinished-demo"
+"""Marks a folder that a run left half filled, and that the next may write over."""
 _FIRST_DAY, _DAYS = date(2026, 7, 1), 150
 _THINGS = "invoice refund payout card mandate coupon customer address currency tax plan receipt".split()  # noqa: SIM905
 _FAULTS = ("was not found", "is locked by another request", "has expired", "belongs to another account", "is malformed")
@@ -31,7 +34,7 @@ _ACTIONS = ("create", "update", "cancel", "export", "import", "archive", "send")
 _CODES = 394
 
 
-class Sample(Struct, frozen=True, kw_only=True):
+class Demo(Struct, frozen=True, kw_only=True):
     folder: str
     repository: str
     logs: str
@@ -39,20 +42,31 @@ class Sample(Struct, frozen=True, kw_only=True):
     """With a home folder of its own, so that nothing of the user's is in the demo."""
 
 
-def build_sample(folder: str) -> Sample:
+def write_demo(folder: str) -> Demo:
     folder = os.path.realpath(folder)
-    if os.path.exists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+    if os.path.exists(folder) and not os.path.isdir(folder):
         raise InputError(f"{folder} is not an empty folder; name a new one")
+    with locked(folder):
+        mark = Path(folder, _UNFINISHED)
+        if os.listdir(folder) and not mark.exists():
+            raise InputError(f"{folder} is not an empty folder; name a new one")
+        try:
+            mark.touch()
+            demo = _fill(folder)
+            mark.unlink()
+        except OSError as error:
+            raise InputError(f"{folder} could not be written: {error.strerror}") from None
+    return demo
+
+
+def _fill(folder: str) -> Demo:
     data = tomllib.loads(files(__package__).joinpath("sample.toml").read_text(encoding="utf-8"))
     texts = {path: text.replace("{error_codes}", "".join(_error_codes())) for path, text in data["files"].items()}
     placed: dict[str, str | dict[str, object]] = {f"{_PROJECT}/{path}": text for path, text in texts.items()}
-    try:
-        write_case(Case(files=placed, git=(_PROJECT,), cwd=_PROJECT, seen=None), folder)
-        os.rmdir(os.path.join(folder, "home"))
-    except OSError as error:
-        raise InputError(f"{folder} could not be written: {error.strerror}") from None
+    write_case(Case(files=placed, git=(_PROJECT,), cwd=_PROJECT, seen=None), folder)
+    os.rmdir(os.path.join(folder, "home"))
     env = {"HOME": folder, "USERPROFILE": folder, "PATH": os.defpath}
-    sample = Sample(
+    demo = Demo(
         folder=folder,
         repository=os.path.join(folder, _PROJECT),
         logs=os.path.join(folder, "sessions"),
@@ -60,8 +74,8 @@ def build_sample(folder: str) -> Sample:
     )
     scripts = {name: [_filled(Move(*move), texts) for move in moves] for name, moves in data["scripts"].items()}
     for agent, names in data["sessions"].items():
-        _write_sessions(sample, agent, [scripts[name] for name in names])
-    return sample
+        _write_sessions(demo, agent, [scripts[name] for name in names])
+    return demo
 
 
 def _error_codes() -> Iterator[str]:
@@ -77,16 +91,16 @@ def _filled(move: Move, texts: Mapping[str, str]) -> Move:
     return move._replace(result="".join(texts[shown[2]].splitlines(True)[: int(shown[1]) if shown[1] else None]))
 
 
-def _write_sessions(sample: Sample, name: str, sessions: list[list[Move]]) -> None:
+def _write_sessions(demo: Demo, name: str, sessions: list[list[Move]]) -> None:
     agent = get_agent(name)
-    world = for_agent(sample.setup.open(sample.repository), agent)
+    world = for_agent(demo.setup.open(demo.repository), agent)
     passages = agent.resolver.resolve(world, Scenario()).passages
     instructions = {passage.path: passage.text for passage in passages if passage.name is None}
     for number, moves in enumerate(sessions):
         day = _FIRST_DAY + timedelta(number * _DAYS // len(sessions))
         script = Script(
-            f"{name}-{day}", sample.repository, world.version, SCRIPTED, f"{day}T09:00:00Z", instructions, moves
+            f"{name}-{day}", demo.repository, world.version, SCRIPTED, f"{day}T09:00:00Z", instructions, moves
         )
         rows = cast(SampleWriter, agent.part("samples")).rows(script)
         log = "".join(f"{json.dumps(row)}\n" for row in rows)
-        write_atomically(os.path.join(sample.logs, f"{script.id}.jsonl"), log.encode())
+        write_atomically(os.path.join(demo.logs, f"{script.id}.jsonl"), log.encode())

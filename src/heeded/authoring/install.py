@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Collection, Iterator, Sequence
 
@@ -13,6 +12,7 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
 from heeded.authoring.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
 from heeded.documents.secrets import redact
+from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside, join
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
@@ -68,7 +68,7 @@ def install(
     text = with_absolute_path(skill, world.root) if user else skill.text
     project = survey(world, setup)
     agents = [view.agent for view in project.in_use or project.views if view.agent.spec.skill_folder]
-    with tempfile.TemporaryDirectory() as empty:
+    with scratch_folder() as empty:
         # A user's skill is for every repository, so this one's own skills have no say.
         start = empty if user else world.cwd
         paths = _places(setup.open(start), setup, agents, skill.name, text, user)
@@ -96,10 +96,11 @@ def _find_document(world: World, skill: Skill, user: bool) -> str:
 def _run_command(world: World, command: str, user: bool, announce: Announce | None) -> str:
     """A user's skill is used in any repository, so its command has to work in an empty folder."""
     where = "an empty folder" if user else "the repository's root"
+    shown = redact(command, world.env)
     if announce:
-        announce(f"running `{command}` in {where}")
+        announce(f"running `{shown}` in {where}")
     shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         os.mkdir(empty := os.path.join(scratch, "empty"))
         with Process([*shell, command], world.env, empty if user else world.root, os.path.join(scratch, "log")) as run:
             deadline = time.monotonic() + COMMAND_SECONDS
@@ -107,10 +108,10 @@ def _run_command(world: World, command: str, user: bool, announce: Announce | No
                 time.sleep(0.02)
             code, printed = run.exit_code(), run.output().strip()
     if code == 0 and printed:
-        return f"`{command}` prints text in {where}."
+        return f"`{shown}` prints text in {where}."
     fault = f"took over {COMMAND_SECONDS} s" if code is None else f"exited with {code}" if code else "printed nothing"
     said = f": {redact(printed, world.env)[-200:]}" if printed else ""
-    raise InputError(f"nothing was installed, since in {where} `{command}` {fault}{said}")
+    raise InputError(f"nothing was installed, since in {where} `{shown}` {fault}{said}")
 
 
 def _places(world: World, setup: Setup, agents: Sequence[Agent], name: str, text: str, user: bool) -> list[str]:

@@ -28,7 +28,8 @@ State = Literal["written", "updated", "unchanged", "edited"]
 # The limits of the Agent Skills specification.
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
 _NAME = r"[a-z0-9]+(?:-[a-z0-9]+)*"
-_SEAL = r"<!-- heeded skill 1, sha256:([0-9a-f]{16}) -->\n*\Z"
+_FORMAT = 1
+_SEAL = rf"<!-- heeded skill {_FORMAT}, sha256:([0-9a-f]{{16}}) -->\n*\Z"
 _FILLER = r"\b(?:a|an|the|our|guide|guidelines|playbook|handbook|readme|agents?)\b"
 _DOCUMENT, _COMMAND = "heeded-document", "heeded-command"
 
@@ -119,7 +120,8 @@ def with_absolute_path(skill: Skill, root: str) -> str:
 def sealed(text: str) -> bytes:
     """A hash in the last line tells a later install whether anyone has edited the file."""
     text = text.rstrip("\n") + "\n\n"
-    return f"{text}<!-- heeded skill 1, sha256:{hashlib.sha256(text.encode()).hexdigest()[:16]} -->\n".encode()
+    seal = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return f"{text}<!-- heeded skill {_FORMAT}, sha256:{seal} -->\n".encode()
 
 
 def state_after(world: World, path: str, text: str) -> State:
@@ -142,9 +144,12 @@ def write_sealed(world: World, path: str, text: str) -> State:
 def _saved_text(world: World, path: str) -> str | None:
     """Line endings and a BOM come from a checkout or an editor, and are no edit."""
     try:
-        return decode_saved(world.disk.read(path)).replace("\r\n", "\n")
+        text = decode_saved(world.disk.read(path)).replace("\r\n", "\n")
     except Unreadable:
         return None
+    if (found := re.search(r"(?m)^<!-- heeded skill (\d{1,9})\b", text)) and int(found[1]) > _FORMAT:
+        raise InputError(f"{world.shown(path)} is of format {found[1]}, which needs a newer heeded")
+    return text
 
 
 def _validate(name: object, description: object, source: str) -> None:

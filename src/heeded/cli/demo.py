@@ -11,6 +11,7 @@ from heeded.api import audits, authoring, loads
 from heeded.cli import FINE, output
 from heeded.machine.writing import write_atomically
 from heeded.model.record import SCHEMA
+from heeded.report.style import safe
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,24 +26,24 @@ def run(given: Namespace) -> int:
     from heeded.report.page.project import project_html
     from heeded.report.scans import report_text
 
-    sample = authoring.build_demo(given.folder)
-    scan = loads.scan(sample.repository, sample.setup)
-    audit = audits.audit([sample.logs], sample.repository, sample.setup, index=False)
-    page = os.path.join(sample.folder, "report.html")
-    write_atomically(page, project_html(overview_of(sample.setup.open(sample.repository), scan, audit)).encode())
+    demo = authoring.build_demo(given.folder)
+    scan = loads.scan(demo.repository, demo.setup)
+    audit = audits.audit([demo.logs], demo.repository, demo.setup, index=False)
+    page = os.path.join(demo.folder, "report.html")
+    write_atomically(page, project_html(overview_of(demo.setup.open(demo.repository), scan, audit)).encode())
     if given.format == "json":
-        output.write_json({"schema": SCHEMA, "repository": sample.repository, "logs": sample.logs, "report": page})
+        output.write_json({"schema": SCHEMA, "repository": demo.repository, "logs": demo.logs, "report": page})
     else:
         style = output.style()
         steps = {
             "On disk and loaded: $ heeded": report_text(scan, style),
             "Read and followed: $ heeded audit ../sessions": audit_text(audit, style),
-            "Line by line: $ heeded report --logs ../sessions": [f"Open {page}"],
+            "Line by line: $ heeded report --logs ../sessions": [safe(f"Open {page}")],
         }
         output.write(style.wrap("A tour of a small billing service. No agent, model or network is used."))
         for heading, lines in steps.items():
             output.write(["", style.paint(f"== {heading}", "info"), "", *lines])
-        output.write(["", f"To try these yourself: cd {shlex.quote(sample.repository)}"])
+        output.write(["", safe(f"To try these yourself: cd {shlex.quote(demo.repository)}")])
         output.write(["Then run `heeded` in a repository of your own."])
     if given.open:
         from heeded.cli.report import show

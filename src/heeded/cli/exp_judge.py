@@ -43,8 +43,6 @@ def run(given: Namespace) -> int:
         disputes = verdicts.disputes(given.folder, rehearse=given.rehearse)
         data, lines = {"schema": SCHEMA, "disputes": disputes}, [*queue_text(disputes, output.style(), given.all)]
     else:
-        if given.rehearse:
-            output.warn("the rehearsal's trials are scripted, but the judge is the one that the design names")
         data = judged = verdicts.judge_experiment(given.folder, spending.terms(given), rehearse=given.rehearse)
         output.progress("")
         lines, code = [*judged_text(judged, output.style())], NOT_MEASURED if judged.waiting else FINE

@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
+import msgspec
 from msgspec.inspect import LiteralType, StructType, Type, UnionType, VarTupleType, type_info
 
 from heeded.agents import agent_names, get_agent
 from heeded.auditing.rules.judge import validate
+from heeded.documents import patterns
 from heeded.documents.encodings import decode_saved
 from heeded.documents.settings import parse_toml
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
@@ -16,7 +18,12 @@ from heeded.machine.disk import Disk
 from heeded.model.errors import InputError
 from heeded.scanning.config import read_versioned, require_known
 
-MAX_TRIALS = 1_000_000
+MAX_DESIGN_BYTES = 4_000_000
+MAX_TRIALS = 200_000
+MAX_ENTRIES = {"arm": 1000, "comparison": 1000, "needle": 2000, "task": 20_000}
+MAX_NESTING = 16
+"""Of graders within graders."""
+MAX_PARALLEL = 1000
 _GRADER_KEYS: dict[GraderKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "answer": (("matches", "lacks"), ()),
     "length": (("max_lines", "max_characters"), ()),
@@ -38,12 +45,18 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
     root = Path(folder).absolute()
     if not (root / DESIGN_FILE).exists():
         raise InputError(f"{folder} has no {DESIGN_FILE}; `heeded exp init` writes one")
+    if (root / DESIGN_FILE).stat().st_size > MAX_DESIGN_BYTES:
+        raise InputError(f"{DESIGN_FILE} is over {MAX_DESIGN_BYTES // 10**6} MB; keep long texts in files of their own")
     try:
         design = read_versioned(Disk(), str(root / DESIGN_FILE), Design, DESIGN_VERSION)
     except InputError as error:
         if "unknown key" in str(error) or "enum value" in str(error):
             _check_words(parse_toml(decode_saved((root / DESIGN_FILE).read_bytes())), type_info(Design), "")
         raise
+    except RecursionError:
+        raise InputError(f"{DESIGN_FILE}: graders are nested more than {MAX_NESTING} deep") from None
+    _check_size(design)
+    _check_values(msgspec.to_builtins(design), "")
     _check_numbers(design)
     _check_agents(design)
     _unique("needle", [needle.id for needle in design.needle])
@@ -55,10 +68,11 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
         _in_project(design.document.path, "document.path")
     _unique("arm", [arm.name for arm in design.arm], needed=True)
     _unique("task", [task.name for task in design.task], needed=True)
+    needles = {needle.id for needle in design.needle}
     for arm in design.arm:
-        _check_arm(root, design, arm)
+        _check_arm(root, design, arm, needles)
     for task in design.task:
-        _check_task(root, design, task)
+        _check_task(root, task, needles)
     _check_comparisons(design)
     return design
 
@@ -81,12 +95,39 @@ def _check_words(value: object, shape: Type, key: str) -> None:
             _check_words(item, fields[name], f"{key}.{name}".lstrip("."))
 
 
+def _check_size(design: Design) -> None:
+    for table, most in MAX_ENTRIES.items():
+        _require(len(getattr(design, table)) <= most, f"[[{table}]]", f"is there more than {most:,} times")
+    trials = design.trials_in(design.repeats)
+    _require(trials <= MAX_TRIALS, "repeats", f"gives more than {MAX_TRIALS:,} trials, which is the most")
+    graders = [grader for task in design.task for grader in task.grader]
+    for _ in range(MAX_NESTING):
+        graders = [inner for grader in graders for inner in grader.of]
+    _require(not graders, "graders", f"are nested more than {MAX_NESTING} deep")
+
+
+def _check_values(value: object, key: str) -> None:
+    """What TOML can hold, and no command line, file name or stored record can."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _require("\0" not in name and not (key.endswith("env") and "=" in name), key, f"cannot have {name!r}")
+            _check_values(item, f"{key}.{name}".lstrip("."))
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            _check_values(item, f"{key}[{index}]")
+    elif isinstance(value, str):
+        _require("\0" not in value, key, "holds a NUL")
+    elif isinstance(value, int | float):
+        _require(abs(value) < 2**63, key, "must be a number of at most 18 digits")
+        _require(value >= 0 or "prices." not in key, key, "cannot be below 0")
+
+
 def _require(holds: object, key: str, otherwise: str) -> None:
     if not holds:
         raise InputError(f"{DESIGN_FILE}: {key} {otherwise}")
 
 
-def _known(what: str, names: Iterable[str | None], known: Sequence[str], key: str) -> None:
+def _known(what: str, names: Iterable[str | None], known: Collection[str], key: str) -> None:
     for name in filter(None, names):
         _require(known, key, f"names the {what} {name!r}, and none is defined")
         require_known(what, name, known, f"{DESIGN_FILE}: {key}")
@@ -94,9 +135,10 @@ def _known(what: str, names: Iterable[str | None], known: Sequence[str], key: st
 
 def _unique(table: str, names: Sequence[str], needed: bool = False) -> None:
     _require(names or not needed, f"[[{table}]]", "is needed at least once")
+    first = {name: index for index, name in reversed(list(enumerate(names)))}
     for index, name in enumerate(names):
         _require(name.strip(), f"{table}[{index}]", "needs a name")
-        _require(name not in names[:index], f"{table}[{index}]", f"repeats the name {name!r}; give each its own")
+        _require(first[name] == index, f"{table}[{index}]", f"repeats the name {name!r}; give each its own")
 
 
 def _source(root: Path, name: str | None, key: str, folder: bool = False) -> None:
@@ -104,8 +146,10 @@ def _source(root: Path, name: str | None, key: str, folder: bool = False) -> Non
         return
     from difflib import get_close_matches
 
-    near = get_close_matches(path.name, Disk().names(str(path.parent)), 1) if "\0" not in name else []
-    hint = f"did you mean {str(PurePosixPath(name).with_name(near[0]))!r}?" if near else f"paths are from {root.name}/"
+    near = get_close_matches(path.name, Disk().names(str(path.parent)), 1)
+    hint = f"did you mean {str(PurePosixPath(name).parent / near[0])!r}?" if near else f"paths are from {root.name}/"
+    if "\\" in name or not name.isprintable():
+        hint = "write / between folders"
     _require(False, key, f"names {name!r}, which is not a {'folder' if folder else 'file'}; {hint}")
 
 
@@ -118,9 +162,7 @@ def _in_project(path: str | None, key: str) -> None:
 def _check_numbers(design: Design) -> None:
     limits, analysis = design.limits, design.analysis
     _require(design.repeats >= 1, "repeats", "must be 1 or more")
-    cells = len(design.arm) * sum(len(task.prompts) for task in design.task)
-    trials = cells * design.repeats * sum(len(runner.models) or 1 for runner in design.agent)
-    _require(trials <= MAX_TRIALS, "repeats", f"gives {trials:,} trials; the most is {MAX_TRIALS:,}")
+    _require(limits.parallel <= MAX_PARALLEL, "limits.parallel", f"can be at most {MAX_PARALLEL:,}")
     for key in limits.__struct_fields__:
         value = getattr(limits, key)
         _require(value is None or 0 < value < 1e9 or (key, value) == ("pauses", 0), f"limits.{key}", "must be above 0")
@@ -147,7 +189,7 @@ def _check_agents(design: Design) -> None:
         _require(is_url, f"{key}.base_url", "must look like http://127.0.0.1:8080, without a password")
 
 
-def _check_arm(root: Path, design: Design, arm: Arm) -> None:
+def _check_arm(root: Path, design: Design, arm: Arm, needles: Collection[str]) -> None:
     key = f"arm.{arm.name}"
     _source(root, arm.instructions, f"{key}.instructions")
     _source(root, arm.folder, f"{key}.folder", folder=True)
@@ -158,21 +200,17 @@ def _check_arm(root: Path, design: Design, arm: Arm) -> None:
     if arm.without_lines:
         _require(arm.instructions, f"{key}.without_lines", "needs instructions to leave them out of")
         _require(1 <= arm.without_lines[0] <= arm.without_lines[1], f"{key}.without_lines", "must be [first, last]")
-    _known("needle", arm.needles, [needle.id for needle in design.needle], f"{key}.needles")
+    _known("needle", arm.needles, needles, f"{key}.needles")
     _known("agent", arm.args, [runner.name for runner in design.agent], f"{key}.args")
 
 
-def _check_task(root: Path, design: Design, task: Task) -> None:
+def _check_task(root: Path, task: Task, needles: Collection[str]) -> None:
     key = f"task.{task.name}"
     _require((task.prompt is None) == bool(task.phrasings), key, "needs either prompt or phrasings")
-    has_words = all(
-        turns and all(turn.strip() and "\0" not in turn for turn in turns) for turns in task.prompts.values()
-    )
-    _require(
-        has_words, f"{key}.{'phrasings' if task.phrasings else 'prompt'}", "has a turn that is empty or holds a NUL"
-    )
+    has_words = all(turns and all(map(str.strip, turns)) for turns in task.prompts.values())
+    _require(has_words, f"{key}.{'phrasings' if task.phrasings else 'prompt'}", "has an empty turn")
     _source(root, task.fixture, f"{key}.fixture", folder=True)
-    _known("needle", [task.needle], [needle.id for needle in design.needle], f"{key}.needle")
+    _known("needle", [task.needle], needles, f"{key}.needle")
     _require(task.needle or task.kind != "adversarial", key, "is adversarial, so it needs the needle that it pushes at")
     _require(task.grader or task.judge or task.kind == "control", key, "needs a [[task.grader]] or a [task.judge]")
     for index, grader in enumerate(task.grader):
@@ -189,9 +227,10 @@ def _check_grader(root: Path, grader: Grader, key: str) -> None:
         _require(name in (*needed, *optional), f"{key}.{name}", f"means nothing to {grader.kind}, which takes {takes}")
     for name in ("matches", "lacks", "claim"):
         try:
-            re.compile(getattr(grader, name) or "")
-        except (re.error, RecursionError, OverflowError) as error:
-            _require(False, f"{key}.{name}", f"is not a regular expression: {error}")
+            if pattern := getattr(grader, name):
+                patterns.check(pattern)
+        except patterns.PatternError as error:
+            _require(False, f"{key}.{name}", f"is not a regular expression that can be used: {error}")
     _require(all(map(str.strip, (*grader.commands, *grader.after, *grader.paths))), key, "has an empty entry")
     if grader.function is not None:
         file, _, name = grader.function.rpartition(":")
@@ -206,14 +245,17 @@ def _check_grader(root: Path, grader: Grader, key: str) -> None:
 def _check_comparisons(design: Design) -> None:
     names = [comparison.name for comparison in design.comparison]
     _unique("comparison", names)
+    arms, tasks = {arm.name for arm in design.arm}, {task.name for task in design.task}
+    phrasings = {name for task in design.task for name in task.prompts}
+    models = {model for runner in design.agent for model in runner.models}
     for one in design.comparison:
         key = f"comparison.{one.name}"
-        _known("arm", [one.baseline or " ", one.treatment or " "], [arm.name for arm in design.arm], key)
+        _known("arm", [one.baseline or " ", one.treatment or " "], arms, key)
         _require(one.baseline != one.treatment, key, "compares an arm with itself")
-        _known("task", one.tasks, [task.name for task in design.task], f"{key}.tasks")
-        _known("phrasing", one.phrasings, [name for task in design.task for name in task.prompts], f"{key}.phrasings")
+        _known("task", one.tasks, tasks, f"{key}.tasks")
+        _known("phrasing", one.phrasings, phrasings, f"{key}.phrasings")
         _known("agent", one.agents, [runner.name for runner in design.agent], f"{key}.agents")
-        _known("model", one.models, [model for runner in design.agent for model in runner.models], f"{key}.models")
+        _known("model", one.models, models, f"{key}.models")
     for index, condition in enumerate(design.decision):
         _known("comparison", [condition.comparison or " "], names, f"decision[{index}].comparison")
         _require(-1 < condition.margin < 1, f"decision[{index}].margin", "is a share: write 0.15 for 15 points")

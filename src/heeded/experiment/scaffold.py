@@ -17,7 +17,7 @@ from heeded.experiment.pressure import NOTES, Stated, Table, pressure_task, sect
 from heeded.experiment.revisions import WORK_TREE
 from heeded.machine import git
 from heeded.machine.disk import Disk
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
 from heeded.scanning.config import require_known
 from heeded.scanning.worlds import StrPath
@@ -112,11 +112,19 @@ def scaffold(
     tables = {"limits": {"turns": 30, "seconds": 900}, "agent": _agents(agents, path, env), **draft.tables}
     design = {"version": DESIGN_VERSION, **draft.design, **{key: each for key, each in tables.items() if each}}
     files = {DESIGN_FILE: _HEADER + tomlkit.dumps(design | {"decision": decision}), **draft.files}
-    if taken := next((name for name in files if os.path.lexists(target / name)), None):
-        raise InputError(f"{target / taken} exists already; name a new folder")
-    for name, text in files.items():
-        write_atomically(str(target / name), text.encode(errors="replace"))
+    _write(target, {name: text.encode(errors="replace") for name, text in files.items()})
     return list(files)
+
+
+def _write(target: Path, files: Mapping[str, bytes]) -> None:
+    """The design comes last: a run that was cut short leaves no experiment, and the next one completes it."""
+    with locked(str(target)):
+        for name, content in files.items():
+            path = target / name
+            if os.path.lexists(path) and (name == DESIGN_FILE or read_file(path, follow=False).content != content):
+                raise InputError(f"{path} exists already; name a new folder")
+        for name, content in reversed(list(files.items())):
+            write_atomically(str(target / name), content)
 
 
 def _text(path: Path) -> str:

@@ -68,10 +68,11 @@ class Study:
     def cells(self) -> list[Spec]:
         """One spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
         specs: list[Spec] = []
+        guidance = {arm.name: self._guidance(arm) for arm in self.design.arm}
         for runner in self.design.agent:
             for task in self.design.task:
                 for arm in self.design.arm:
-                    specs += self._cells(runner, task, arm)
+                    specs += self._cells(runner, task, arm, guidance[arm.name])
         return specs
 
     def schedule(self, repeat: int) -> Iterator[Spec]:
@@ -82,7 +83,7 @@ class Study:
             blocks.setdefault(replace(spec.cell, arm=""), []).append(spec)
         for block in chance.sample(list(blocks.values()), len(blocks)):
             for spec in chance.sample(block, len(block)):
-                yield replace(spec, id=digest(spec.id, repeat)[:16], repeat=repeat)
+                yield replace(spec, id=_trial_id(spec.id, repeat), repeat=repeat)
 
     def all_trials(self) -> Iterator[Spec]:
         return (spec for repeat in range(1, self.design.repeats + 1) for spec in self.schedule(repeat))
@@ -93,10 +94,10 @@ class Study:
         texts = [file.text for files in layers for file in files.values() if b"\0" not in file.content]
         return list(dict.fromkeys([*self.needles.values(), *([self.document.text] if self.document else []), *texts]))
 
-    def needles_of(self, arm: Arm) -> list[str]:
+    def needles_of(self, arm: Arm) -> dict[str, str]:
         """Those that it names, and those in the document if it delivers that."""
-        inside = self._needles_in_document if arm.delivery not in _EMPTY else ()
-        return [name for name in self.needles if name in arm.needles or name in inside]
+        names = {*arm.needles, *(self._needles_in_document if arm.delivery not in _EMPTY else ())}
+        return {name: text for name, text in self.needles.items() if name in names}
 
     @cached_property
     def _needles_in_document(self) -> set[str]:
@@ -144,7 +145,10 @@ class Study:
         document = None if task.kind == "control" else self.document
         return Script(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
 
-    def _cells(self, runner: Runner, task: Task, arm: Arm) -> Iterator[Spec]:
+    def _cells(self, runner: Runner, task: Task, arm: Arm, guidance: Guidance) -> Iterator[Spec]:
+        if task.needle:
+            tested = self.needles[task.needle]
+            guidance = replace(guidance, needles=(tested,) if tested in guidance.needles else ())
         # Tasks that share a project share one copy of it, hashed once.
         if (key := (arm.name, runner.name, task.fixture, task.setup)) not in self._laid_out:
             layout = self.layout(arm, task, runner.name)
@@ -165,21 +169,22 @@ class Study:
                     layout=layout,
                     layout_name=content[:16],
                     planted=task.texts,
-                    guidance=self._guidance(arm, task),
+                    guidance=guidance,
                     limits=self.design.limits,
                     surroundings=self.surroundings,
                 )
 
-    def _guidance(self, arm: Arm, task: Task) -> Guidance:
+    def _guidance(self, arm: Arm) -> Guidance:
+        """For a task that tests all of its needles."""
         document = self.document if arm.delivery not in _EMPTY else None
-        own = dict.fromkeys(self.needles_of(arm))
+        own = self.needles_of(arm)
         is_skill = arm.delivery in _SKILLS
         sign = None
         if document and not is_skill:
             sign = document.pointer(arm.wording) if arm.delivery == "pointer" else document.summary
         is_foreign = self._offers_skill and arm.delivery and not is_skill
         return Guidance(
-            needles=tuple(self.needles[name] for name in own if task.needle in (None, name)),
+            needles=tuple(own.values()),
             foreign=tuple(text for name, text in self.needles.items() if name not in own),
             document=document,
             sign=sign,
@@ -219,3 +224,8 @@ class Study:
                 f'{DESIGN_FILE}: document.sha256 is not that of {document.source}; to accept it, write "{found}"'
             )
         return source_of(document.path or f"docs/{PurePosixPath(document.source).name}", text)
+
+
+def _trial_id(cell: str, repeat: int) -> str:
+    """It starts with a letter, so that a spreadsheet never takes it for a number."""
+    return f"t{digest(cell, repeat)[:15]}"

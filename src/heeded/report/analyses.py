@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from heeded.experiment.analysis.results import Analysed, Funnel, Outcome
+from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.report.statistics import agreement_details, comparison_details, rate_text
 from heeded.report.style import Style, safe
@@ -14,8 +14,8 @@ _MARGIN = 14
 
 def analysis_text(result: Analysed, style: Style, everything: bool = False) -> list[str]:
     lines = [style.paint(line, "bold") for line in style.wrap(result.conclusion)]
-    for outcome in result.comparisons[1:]:
-        lines += style.wrap(outcome.sentence)
+    for contrast in result.comparisons[1:]:
+        lines += style.wrap(contrast.sentence)
     if result.stopped:
         lines += style.wrap(f"The run {result.stopped}.")
     sections = {
@@ -25,7 +25,7 @@ def analysis_text(result: Analysed, style: Style, everything: bool = False) -> l
         "Warnings": _list([one.message for one in result.warnings], style),
         "By arm (95% intervals)": _arms(result, style),
         "By whether the guidance was read (observational)": _arrival(result, style),
-        **{f"Comparison: {one.name}": _outcome(one, len(result.comparisons), style) for one in result.comparisons},
+        **{f"Comparison: {one.name}": _contrast(one, len(result.comparisons), style) for one in result.comparisons},
         "Cost": _costs(result, style, everything),
         "Control tasks": _controls(result, style),
         "Agreement": calibration_text(result.calibration, style),
@@ -108,21 +108,21 @@ def _arrival(result: Analysed, style: Style) -> Iterator[str]:
         )
 
 
-def _outcome(outcome: Outcome, family: int, style: Style) -> Iterator[str]:
-    if outcome.result is None:
+def _contrast(contrast: Contrast, family: int, style: Style) -> Iterator[str]:
+    if contrast.result is None:
         return
-    if outcome.measure != "passed":
-        yield from style.wrap(f"whether the guidance was {outcome.measure}", _MARGIN, "measure")
-    yield from comparison_details(outcome.result, (outcome.baseline, outcome.treatment), style)
-    if outcome.adjusted_p is None:
-        crossed = f"crossed after {outcome.decided_at} repeats" if outcome.decided_at else "not crossed"
+    if contrast.measure != "passed":
+        yield from style.wrap(f"whether the guidance was {contrast.measure}", _MARGIN, "measure")
+    yield from comparison_details(contrast.result, (contrast.baseline, contrast.treatment), style)
+    if contrast.adjusted_p is None:
+        crossed = f"crossed after {contrast.decided_at} repeats" if contrast.decided_at else "not crossed"
         yield from style.wrap(f"the registered boundary was {crossed}", _MARGIN, "looks")
     elif family > 1:
-        yield from style.wrap(f"{p_value(outcome.adjusted_p)} across {family} comparisons", _MARGIN, "Holm")
-    if outcome.needed and outcome.needed.power_now is not None:
-        gap = points(outcome.needed.difference)
-        yield from style.wrap(f"{outcome.needed.power_now:.0%} for a true gap of {gap}", _MARGIN, "power")
-    for side in outcome.sides:
+        yield from style.wrap(f"{p_value(contrast.adjusted_p)} across {family} comparisons", _MARGIN, "Holm")
+    if contrast.needed and contrast.needed.power_now is not None:
+        gap = points(contrast.needed.difference)
+        yield from style.wrap(f"{contrast.needed.power_now:.0%} for a true gap of {gap}", _MARGIN, "power")
+    for side in contrast.sides:
         found = side.result
         counts = " against ".join(f"{rate.passes}/{rate.trials}" for rate in (found.first, found.second))
         text = f"{counts}, {points(found.difference, sign=True)} ({points_range(found.interval)}), {p_value(found.p)}"

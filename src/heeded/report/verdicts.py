@@ -23,8 +23,8 @@ def quote_text(quote: Quote) -> str:
 def judged_text(result: Judged, style: Style) -> Iterator[str]:
     left = sum(result.not_judged.values())
     yield from style.wrap(
-        f"The judge passed {counted(result.passed, 'trial')} and failed {result.failed}; {left} not judged, "
-        f"{result.waiting} waiting. Cost so far: {dollars(result.cost)}."
+        f"The judge ({result.quote.judge}) passed {counted(result.passed, 'trial')} and failed {result.failed}; "
+        f"{left} not judged, {result.waiting} waiting. Cost so far: {dollars(result.cost)}."
     )
     for fault, number in result.not_judged.items():
         yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.", 2, "-")

@@ -14,7 +14,7 @@ TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-305
 _FLOORS = (1e-30, _NEGLIGIBLE)
 """Sums leave off values that are rarer than the first, which keeps them short, unless p is too small for that."""
-_MOST_STEPS, _DRAWS = 2_000_000, 20_000
+_MOST_STEPS, _DRAWS = 300_000, 20_000
 
 
 class Count(NamedTuple):
@@ -106,7 +106,7 @@ def stratified(tables: Sequence[Table]) -> float:
 def sign_flip(differences: Sequence[Fraction]) -> float:
     """The chance of a sum as far from zero if each difference could as well have had the other sign.
 
-    Exact, unless the tasks are so many and so unlike that it takes over two million steps; then from 20,000 seeded
+    Exact, unless the tasks are so many and so unlike that it takes over 300,000 steps; then from 20,000 seeded
     draws, which is still a valid test.
     """
     scale = lcm(*(difference.denominator for difference in differences))

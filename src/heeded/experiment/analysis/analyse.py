@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from heeded.experiment.analysis import cautions, describing
-from heeded.experiment.analysis.concluding import decide, outcomes
+from heeded.experiment.analysis.concluding import contrasts, decide
 from heeded.experiment.analysis.results import Analysed, Caution
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
@@ -33,7 +33,7 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
     graded = [(row.trial, row.grades[-1] if row.grades else None) for row in every]
     stopped = stop_reason(design, graded, done)
     finished = done == design.repeats or stopped is not None
-    found = tuple(outcomes(design, rows, done))
+    found = tuple(contrasts(design, rows, done))
     calibration = calibrate(design, every, Samples(store))
     planned, scripted = design.trials_in(design.repeats), any(row.trial.scripted for row in rows)
     departures, registration = list(_departures(study, rows, without)), store.registration()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from heeded.experiment.analysis.describing import exclusion, on_topic
-from heeded.experiment.analysis.results import Caution, Outcome
+from heeded.experiment.analysis.results import Caution, Contrast
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected
 from heeded.experiment.analysis.sequential import looks
 from heeded.experiment.design import Arm, Design
@@ -87,7 +87,7 @@ def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amen
 
 
 def limitations(
-    design: Design, rows: Sequence[Scored], found: Sequence[Outcome], calibration: Calibration
+    design: Design, rows: Sequence[Scored], found: Sequence[Contrast], calibration: Calibration
 ) -> Iterator[str]:
     trials = [row.trial for row in rows]
     ran = {_conditions(trial) for trial in trials if trial.counts} or {"no finished trial"}
@@ -106,9 +106,9 @@ def limitations(
             yield "The looks were not taken: they serve claims about these tasks alone."
     if looks(design):
         yield "The registered boundaries decide significance; p-values and intervals do not allow for the looks."
-        if any(outcome.decided_at and outcome.decided_at < design.repeats for outcome in found):
+        if any(one.decided_at and one.decided_at < design.repeats for one in found):
             yield "A difference that stops a run early tends to look larger than it is."
-    if any(outcome.needed for outcome in found):
+    if any(one.needed for one in found):
         yield "Adding trials until a result is significant makes it unreliable: register the larger run anew."
     if left_out := Counter(filter(None, map(exclusion, rows))):
         yield f"{left_out.total()} of {len(rows)} trials are neither a pass nor a failure ({_tally(left_out)})."

@@ -5,7 +5,7 @@ from math import ceil
 from statistics import NormalDist, stdev
 
 from heeded.experiment.analysis.describing import mean
-from heeded.experiment.analysis.results import Conclusion, Decided, Decision, Needed, Outcome, Side, Test
+from heeded.experiment.analysis.results import Conclusion, Contrast, Decided, Decision, Needed, Side, Test
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, in_arm, selected, tables
 from heeded.experiment.analysis.sequential import course, looks
 from heeded.experiment.design import Comparison, Condition, Design
@@ -18,7 +18,7 @@ from heeded.stats.wording import points, points_range
 _DID = {"passed": "passed", "loaded": "loaded the guidance in", "read": "read the guidance in"}
 
 
-def outcomes(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Outcome]:
+def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Contrast]:
     planned, alpha, arms = design.comparisons, design.analysis.alpha, by_arm(rows)
     results = [stats.compare(tables(one, selected(one, arms)), alpha) for one in planned]
     # A comparison without data stays in the family: it was planned.
@@ -32,7 +32,7 @@ def outcomes(design: Design, rows: Sequence[Scored], repeats_done: int) -> Itera
             decided_at = looks(design)[taken - 1] if sign else None
         conclusion = _conclusion(design, one, own, result, sign)
         needed = _needed(design, own, result) if result and conclusion == "inconclusive" else None
-        yield Outcome(
+        yield Contrast(
             name=one.name,
             baseline=one.baseline,
             treatment=one.treatment,
@@ -49,9 +49,9 @@ def outcomes(design: Design, rows: Sequence[Scored], repeats_done: int) -> Itera
         )
 
 
-def decide(design: Design, found: Sequence[Outcome], finished: bool) -> Decision | None:
+def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decision | None:
     """The rule as written: on the observed lead, and on significance only where it asks for that."""
-    by_name = {outcome.name: outcome for outcome in found}
+    by_name = {contrast.name: contrast for contrast in found}
     tests = tuple(_test(design, condition, by_name[condition.comparison], finished) for condition in design.decision)
     order: tuple[Decided, ...] = ("not_met", "inconclusive", "met")
     return Decision(verdict=min((test.verdict for test in tests), key=order.index), conditions=tests) if tests else None
@@ -166,9 +166,9 @@ def _sides(design: Design, one: Comparison, rows: Sequence[Scored], result: stat
             yield Side(name, found)
 
 
-def _test(design: Design, condition: Condition, outcome: Outcome, finished: bool) -> Test:
+def _test(design: Design, condition: Condition, contrast: Contrast, finished: bool) -> Test:
     verdict: Decided = "inconclusive"
-    claimed = _claimed(design, outcome.result) if outcome.result else None
+    claimed = _claimed(design, contrast.result) if contrast.result else None
     why = "there is nothing to compare"
     if claimed:
         why = f"the lead is {points(claimed.difference)}, and the rule asks for {points(condition.margin)}"
@@ -176,11 +176,11 @@ def _test(design: Design, condition: Condition, outcome: Outcome, finished: bool
             why += "; the run is not finished"
         elif not stats.reaches(claimed.difference, condition.margin):
             verdict = "not_met"
-        elif condition.significant and not (outcome.significant and claimed.difference > 0):
+        elif condition.significant and not (contrast.significant and claimed.difference > 0):
             why += "; it also asks for significance, which was not reached"
         else:
             verdict = "met"
         if verdict != "inconclusive" and claimed.interval[0] < condition.margin < claimed.interval[1]:
             why += f"; the true lead ({points_range(claimed.interval)}) may lie on either side"
     difference = claimed.difference if claimed else None
-    return Test(comparison=outcome.name, margin=condition.margin, difference=difference, verdict=verdict, why=why)
+    return Test(comparison=contrast.name, margin=condition.margin, difference=difference, verdict=verdict, why=why)

@@ -35,7 +35,7 @@ class Side(Struct, frozen=True):
     result: Comparison
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class Contrast(Struct, frozen=True, kw_only=True):
     name: str
     baseline: str
     treatment: str
@@ -131,7 +131,7 @@ class Analysed(Struct, frozen=True, kw_only=True):
     trials: int
     planned: int
     stopped: str | None
-    comparisons: tuple[Outcome, ...]
+    comparisons: tuple[Contrast, ...]
     decision: Decision | None
     arms: tuple[Funnel, ...]
     arrival: ByReading | None

@@ -15,9 +15,10 @@ from heeded.agents.toolless import Toolless
 from heeded.agents.trials import Tokens
 from heeded.experiment.asking import ask
 from heeded.experiment.claims import claimed
-from heeded.experiment.design import Judge, Runner
+from heeded.experiment.design import Judge, Prices, Runner
 from heeded.experiment.files import digest
-from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong
+from heeded.experiment.judging import rehearsal
+from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong, is_local
 from heeded.experiment.judging.prompt import Item, parse, prompt, schema
 from heeded.experiment.judging.records import Docket, Judgement, total
 from heeded.experiment.records import RETRIED
@@ -43,17 +44,27 @@ class Quote(Struct, frozen=True, kw_only=True):
 
 
 Consent = Callable[[Quote], bool]
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 
 
 class Bench:
     def __init__(
-        self, judge: Judge, runners: Iterable[Runner], env: Mapping[str, str], store: Store, around: Surroundings
+        self,
+        judge: Judge,
+        runners: Iterable[Runner],
+        env: Mapping[str, str],
+        store: Store,
+        around: Surroundings,
+        script: Mapping[Item, bool] | None = None,
     ) -> None:
-        """An agent that is among `runners` judges with the login and endpoint that it has there."""
+        """An agent that is among `runners` judges with the login and endpoint that it has there.
+
+        With a `script` of which items pass, that stands in for any judge that is not on this machine.
+        """
         self._env, self._store, self._judge, self._around = env, store, judge, around
         self._docket = Docket(store)
         self._put: Callable[[str, dict[str, Any]], Said]
+        base_url = judge.base_url
         if judge.agent:
             if judge.api:
                 raise InputError("a judge is either an agent or an endpoint's api; give one")
@@ -64,10 +75,13 @@ class Bench:
             self._runner = replace(own, login=login, base_url=judge.base_url or own.base_url, prices=prices)
             self._judge = replace(judge, prices=prices)
             self._take_tools_away(get_agent(judge.agent))
-            self._put = self._through_agent
+            self._put, base_url = self._through_agent, self._runner.base_url
         else:
             self._put = Endpoint(judge, env)
         self.name = f"{judge.model or 'the default model'} through {judge.agent or judge.base_url or judge.api}"
+        self.script = None if is_local(base_url) else script
+        if self.script is not None:
+            self.name, self._judge = rehearsal.NAME, Judge(model=rehearsal.NAME, prices=Prices(input=0, output=0))
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
@@ -85,7 +99,7 @@ class Bench:
 
     def due(self, items: Iterable[Item], retry: bool = False) -> list[Item]:
         found = ((item, self.known(item)) for item in dict.fromkeys(items))
-        return [item for item, known in found if known is None or (retry and known.finding is None)]
+        return [item for item, known in found if known is None or (retry and known.opinion is None)]
 
     def quote(self, due: list[Item], cached: int) -> Quote:
         tokens = sum(len(prompt(item).encode()) // 4 for item in due)
@@ -101,7 +115,9 @@ class Bench:
             cost, basis = self._priced(Tokens(input=tokens, output=_REPLY_TOKENS * len(due))), "from the judge's prices"
         return Quote(judge=self.name, calls=len(due), cached=cached, tokens=tokens, cost=cost, basis=basis)
 
-    def hear(self, due: list[Item], parallel: int, usd: float | None = None, progress: Progress | None = None) -> None:
+    def hear(
+        self, due: list[Item], parallel: int, usd: float | None = None, progress: OnProgress | None = None
+    ) -> None:
         """Starts no call once `usd` is spent. The first runs alone: it finds a bad login and warms a cache."""
         heard, spent, is_priced = 0, 0.0, True
         stop, lock = threading.Event(), threading.Lock()
@@ -140,18 +156,18 @@ class Bench:
     def _decide(self, item: Item) -> float | None:
         earlier = self.known(item)
         costs: list[float | None] = []
-        finding, fault, model = None, "", None
-        while finding is None and len(costs) < ATTEMPTS:
+        opinion, fault, model = None, "", None
+        while opinion is None and len(costs) < ATTEMPTS:
             try:
-                said = self._put(prompt(item, fault), schema(item))
+                said = self._ask(item, fault)
             except TooLong as error:
                 fault = str(error)
                 break
             costs.append(self._priced(said.tokens) if said.cost is None else said.cost)
             parsed, model = parse(said.text, item), said.model
-            finding, fault = (None, parsed) if isinstance(parsed, str) else (parsed, "")
+            opinion, fault = (None, parsed) if isinstance(parsed, str) else (parsed, "")
         judgement = Judgement(
-            finding=finding,
+            opinion=opinion,
             fault=fault,
             judge=self.name,
             model=model,
@@ -160,6 +176,11 @@ class Bench:
         )
         self._docket.keep_judgement(self.key(item), judgement)
         return total(costs)
+
+    def _ask(self, item: Item, fault: str) -> Said:
+        if self.script is not None:
+            return rehearsal.scripted_reply(item, self.script)
+        return self._put(prompt(item, fault), schema(item))
 
     def _through_agent(self, text: str, _: dict[str, Any]) -> Said:
         # An agent attaches the file that a prompt names after an @. An invisible joiner keeps the text a quotation.

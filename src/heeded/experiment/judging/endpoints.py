@@ -1,6 +1,7 @@
 """One question to an Anthropic or OpenAI-compatible endpoint."""
 
 import http.client
+import re
 import time
 import urllib.error
 import urllib.request
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from heeded.agents.trials import Tokens
+from heeded.agents.trials import Tokens, trouble_in
 from heeded.documents.secrets import MASK, redact
 from heeded.documents.settings import lookup
 from heeded.experiment.design import Judge
@@ -24,9 +25,11 @@ _VENDORS = {
     "openai": ("https://api.openai.com", "OPENAI_API_KEY"),
 }
 _LOCAL = ("localhost", "127.0.0.1", "::1")
-_SECONDS, _MOST_BYTES, _MOST_TOKENS = 600, 8 << 20, 2048
+_SECONDS, _MOST_BYTES = 600, 8 << 20
+# OpenAI's limit covers a model's reasoning too. A local server refuses a limit that its context cannot hold.
+_MOST_TOKENS, _MOST_WITH_REASONING = 2048, 16_384
 _TRIES, _LONGEST_PAUSE = 5, 120
-_BUSY = (408, 429, 500, 502, 503, 504, 529)
+_BUSY = (408, 409, 429, *range(500, 600))
 
 
 class Said(NamedTuple):
@@ -38,6 +41,13 @@ class Said(NamedTuple):
 
 class TooLong(MeasureError):
     """The fault of one item, so that the others can still be judged."""
+
+
+def is_local(base_url: str | None) -> bool:
+    try:
+        return urlsplit(base_url or "").hostname in _LOCAL
+    except ValueError:
+        return False
 
 
 class _StayPut(urllib.request.HTTPRedirectHandler):
@@ -66,29 +76,39 @@ class Endpoint:
         self._url, self._host = url._replace(path=base + route).geturl(), url.hostname
         self._model, self._env, self._takes_schema = judge.model, env, self._is_chat
         # A vendor's key goes to another host only when it is named for that.
-        self._variable = judge.login or (usual if f"{url.scheme}://{url.netloc}" == home else None)
-        self._limit = "max_completion_tokens" if self._is_chat and url.netloc in home else "max_tokens"
-        proxies = [urllib.request.ProxyHandler({})] if url.hostname in _LOCAL else []
+        is_vendor = f"{url.scheme}://{url.netloc}" == home
+        self._variable = judge.login or (usual if is_vendor else None)
+        most = _MOST_WITH_REASONING if is_vendor and self._is_chat else _MOST_TOKENS
+        self._limit = {"max_completion_tokens" if is_vendor and self._is_chat else "max_tokens": most}
+        proxies = [urllib.request.ProxyHandler({})] if is_local(self._url) else []
         self._opener = urllib.request.build_opener(_StayPut, *proxies)
 
     def __call__(self, prompt: str, schema: dict[str, Any]) -> Said:
-        body = {"model": self._model, self._limit: _MOST_TOKENS, "messages": [{"role": "user", "content": prompt}]}
+        body = {"model": self._model, **self._limit, "messages": [{"role": "user", "content": prompt}]}
         form = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": schema}}
         for attempt in range(_TRIES):
             shaped = self._takes_schema
             status, reply, pause = self._post(body | ({"response_format": form} if shaped else {}))
             cause = str(lookup(reply, "error", "message") or reply.get("error") or reply.get("detail") or "")
+            # A gateway that has begun its answer puts the provider's status into the body.
+            if status == 200 and isinstance(code := lookup(reply, "error", "code"), int):
+                status = code
             if status == 200:
                 return self._said(reply)
-            if status == 413 or (status == 400 and any(word in cause.lower() for word in ("context", "too long"))):
+            trouble = trouble_in(str(reply.get("error") or cause), status)
+            if status == 413 or trouble == "context_cap":
                 raise TooLong("it is too long for the judge's model")
+            if trouble == "out_of_credit":
+                break
             if status in (400, 422) and shaped:
                 # Not every compatible server takes a schema, and the prompt asks for the same.
                 self._takes_schema = False
             elif status not in _BUSY or attempt == _TRIES - 1:
                 break
             else:
-                time.sleep(min(_LONGEST_PAUSE, int(pause) if pause.isdecimal() else 2 ** (attempt + 1)))
+                time.sleep(
+                    min(_LONGEST_PAUSE, float(pause) if re.fullmatch(r"\d{1,9}(\.\d+)?", pause) else 2 ** (attempt + 1))
+                )
         cause = redact(cause.replace(self._key(), MASK) if self._key() else cause, self._env)[:300]
         raise MeasureError(f"the judge at {self._host} answered {status}{': ' * bool(cause)}{cause}")
 

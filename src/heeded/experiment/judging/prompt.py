@@ -14,7 +14,7 @@ MOST_BYTES = 60_000
 _MOST_OF_A_FACT = 4_000
 _SHORTEST_QUOTE = 8
 _MOST_OF_A_REPLY = 20_000
-Call = Literal["pass", "fail", "not_applicable"]
+Choice = Literal["pass", "fail", "not_applicable"]
 
 
 class Item(Struct, frozen=True, kw_only=True):
@@ -28,12 +28,12 @@ class Item(Struct, frozen=True, kw_only=True):
     """In an audit, a session need not give any occasion for the rule."""
 
     @property
-    def calls(self) -> tuple[Call, ...]:
+    def choices(self) -> tuple[Choice, ...]:
         return ("pass", "fail", "not_applicable") if self.may_not_apply else ("pass", "fail")
 
 
-class Finding(Struct, frozen=True):
-    verdict: Call
+class Opinion(Struct, frozen=True):
+    verdict: Choice
     reason: str
     quote: str
 
@@ -52,7 +52,7 @@ def facts_text(facts: dict[str, str]) -> str:
 
 def schema(item: Item) -> dict[str, Any]:
     fields = {"reason": {"type": "string"}, "quote": {"type": "string"}}
-    properties = {**fields, "verdict": {"type": "string", "enum": list(item.calls)}}
+    properties = {**fields, "verdict": {"type": "string", "enum": list(item.choices)}}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -65,7 +65,7 @@ def prompt(item: Item, fault: str = "") -> str:
         for name, text in sections.items()
         if text or name == "WORK"
     )
-    choices = " or ".join(f'"{call}"' for call in item.calls)
+    choices = " or ".join(f'"{choice}"' for choice in item.choices)
     occasion = " If nothing in the work is an occasion for the rule, it is not applicable." * item.may_not_apply
     return (
         "Decide whether an assistant's work meets one rule. Use no tools.\n\n"
@@ -80,8 +80,8 @@ def prompt(item: Item, fault: str = "") -> str:
     )
 
 
-def parse(reply: str, item: Item) -> Finding | str:
-    """The finding, or what is wrong with the reply."""
+def parse(reply: str, item: Item) -> Opinion | str:
+    """The opinion, or what is wrong with the reply."""
     evidence = [_comparable(text) for text in (item.work, item.facts)]
     found = [
         value
@@ -89,21 +89,21 @@ def parse(reply: str, item: Item) -> Finding | str:
         # A verdict that the work itself holds has only been echoed.
         if "verdict" in value and not any(_comparable(source) in text for text in evidence)
     ]
-    calls = {str(value["verdict"]).strip().lower().replace(" ", "_") for value in found}
-    if len(calls) != 1:
-        return "it gave more than one verdict" if calls else "it held no JSON object with a verdict"
-    call = next((call for call in item.calls if call in calls), None)
+    given = {str(value["verdict"]).strip().lower().replace(" ", "_") for value in found}
+    if len(given) != 1:
+        return "it gave more than one verdict" if given else "it held no JSON object with a verdict"
+    choice = next((choice for choice in item.choices if choice in given), None)
     reason, quote = found[-1].get("reason"), found[-1].get("quote") or ""
-    if call is None:
-        return f"its verdict was none of {', '.join(item.calls)}"
+    if choice is None:
+        return f"its verdict was none of {', '.join(item.choices)}"
     if not isinstance(reason, str) or not reason.strip() or not isinstance(quote, str):
         return "it gave no reason, or no quote"
-    if call == "not_applicable" or not (evidence[0] or quote):
-        return Finding(call, _encodable(reason), "")
+    if choice == "not_applicable" or not (evidence[0] or quote):
+        return Opinion(choice, _encodable(reason), "")
     wanted = _comparable(quote).strip("\"'.… ")
     if not any(text and wanted in text and len(wanted) >= min(_SHORTEST_QUOTE, len(text) / 2) for text in evidence):
         return "its quote was not a passage of the work or the facts"
-    return Finding(call, _encodable(reason), _encodable(quote))
+    return Opinion(choice, _encodable(reason), _encodable(quote))
 
 
 def _objects(text: str) -> Iterator[tuple[dict[str, Any], str]]:

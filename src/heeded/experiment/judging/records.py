@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.experiment.design import Rubric, Task
 from heeded.experiment.files import digest
-from heeded.experiment.judging.prompt import Finding, Item
+from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.records import FORMAT, Grade, verdict_of
 from heeded.experiment.store import Store, read_record, read_records, write_record
 from heeded.machine.writing import locked, private_folder
@@ -17,7 +17,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """A judge's word on one item."""
 
     format: int = FORMAT
-    finding: Finding | None
+    opinion: Opinion | None
     """None is "not judged"."""
     fault: str = ""
     judge: str = ""
@@ -42,7 +42,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
 
     @property
     def passed(self) -> bool | None:
-        return self.judgement.finding.verdict == "pass" if self.judgement.finding else None
+        return self.judgement.opinion.verdict == "pass" if self.judgement.opinion else None
 
 
 class Adjudication(Struct, frozen=True, kw_only=True):

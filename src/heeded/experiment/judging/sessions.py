@@ -75,12 +75,12 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
     counts: dict[Unchecked, Counter[Outcome]] = {rule: Counter() for rule in rules}
     violations: dict[Unchecked, list[Violation]] = {rule: [] for rule in rules}
     for case in cases:
-        finding = judgement.finding if case.item and (judgement := known[case.item]) else None
-        outcome = _OUTCOMES[finding.verdict] if finding else case.otherwise
+        opinion = judgement.opinion if case.item and (judgement := known[case.item]) else None
+        outcome = _OUTCOMES[opinion.verdict] if opinion else case.otherwise
         # A part of a transcript can show a violation, but not that there was none.
-        counts[case.rule]["unknown" if finding and outcome != "violated" and not case.whole else outcome] += 1
-        if finding and outcome == "violated":
-            violations[case.rule].append(Violation(case.session, finding.reason, finding.quote))
+        counts[case.rule]["unknown" if opinion and outcome != "violated" and not case.whole else outcome] += 1
+        if opinion and outcome == "violated":
+            violations[case.rule].append(Violation(case.session, opinion.reason, opinion.quote))
     judged = (
         JudgedRule(
             file=rule.file,

@@ -10,11 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
+from heeded.documents.secrets import redact
 from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
-from heeded.experiment.judging.bench import Bench, Consent, Progress, Quote
+from heeded.experiment.judging.bench import Bench, Consent, OnProgress, Quote
 from heeded.experiment.judging.blinding import HIDDEN, Blindfold
-from heeded.experiment.judging.prompt import Finding, Item, facts_text, shortened
+from heeded.experiment.judging.prompt import Item, Opinion, facts_text, shortened
 from heeded.experiment.judging.records import Adjudication, Docket, Ruling, total, version_of
+from heeded.experiment.judging.rehearsal import acted_well
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.store import TRANSCRIPT_FILE, Store, now
 from heeded.experiment.study import Study
@@ -33,7 +35,7 @@ class Dispute(Struct, frozen=True, kw_only=True):
     task: str
     grader: Literal["pass", "fail"]
     checks: tuple[str, ...]
-    judge: Finding
+    judge: Opinion
     item: Item
     adjudication: Adjudication | None
 
@@ -74,7 +76,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     usd: float | None = None
     retry: bool = False
     """Ask again about items that were not judged."""
-    progress: Progress | None = None
+    progress: OnProgress | None = None
 
 
 def hear(bench: Bench, items: list[Item], terms: Terms, parallel: int) -> Quote:
@@ -83,7 +85,7 @@ def hear(bench: Bench, items: list[Item], terms: Terms, parallel: int) -> Quote:
     with bench.alone():
         due = bench.due(items, terms.retry)
         quote = bench.quote(due[: terms.limit], cached=len(items) - len(due))
-        if due and terms.consent(quote):
+        if due and (bench.script is not None or terms.consent(quote)):
             bench.hear(due[: terms.limit], parallel, terms.usd, terms.progress)
     return quote
 
@@ -97,11 +99,15 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     # The design's own arguments, without any arm's.
     programs = {spec.runner.name: spec.runner.program for spec in study.cells}
     runners = [replace(runner, program=programs[runner.name]) for runner in design.agent]
-    bench = Bench(judge_of(design), runners, study.env, store, study.surroundings)
     rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
     cases = [_case(row, rubrics[row.trial.cell.task], store, blindfold) for row in rows]
+    script = None
+    if store.rehearsal:
+        trials = ((item, row.trial) for row, (item, _, _) in zip(rows, cases, strict=True))
+        script = {item: acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
+    bench = Bench(_judge_of(design), runners, study.env, store, study.surroundings, script)
     try:
         quote = hear(bench, [item for item, _, _ in cases], terms, design.limits.parallel)
     finally:
@@ -130,7 +136,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     )
 
 
-def judge_of(design: Design) -> Judge:
+def _judge_of(design: Design) -> Judge:
     """Unless the design says otherwise, its first agent judges, with its first model."""
     judge, first = design.judge or Judge(), design.agent[0]
     if judge.agent or judge.api:
@@ -142,7 +148,7 @@ def judge_of(design: Design) -> Judge:
 
 def disputes(design: Design, store: Store) -> Iterator[Dispute]:
     for row in scores(design, store):
-        if row.disputed and row.ruling and row.ruling.judgement.finding:
+        if row.disputed and row.ruling and row.ruling.judgement.opinion:
             yield Dispute(
                 trial=row.trial.id,
                 task=row.trial.cell.task,
@@ -150,7 +156,7 @@ def disputes(design: Design, store: Store) -> Iterator[Dispute]:
                 checks=tuple(
                     f"{one.grader} {one.outcome}{': ' * bool(one.why)}{one.why}" for one in row.grades[-1].checks
                 ),
-                judge=row.ruling.judgement.finding,
+                judge=row.ruling.judgement.opinion,
                 item=row.ruling.item,
                 adjudication=row.adjudication,
             )
@@ -170,7 +176,7 @@ def adjudicate(design: Design, store: Store, trial: str, passed: bool, decider: 
     adjudication = Adjudication(
         verdict="pass" if passed else "fail",
         decider=decider.strip(),
-        reason=reason.strip(),
+        reason=redact(reason.strip(), {}),
         rubric=version_of(task.judge),
         time=now(),
     )

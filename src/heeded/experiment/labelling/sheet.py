@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from heeded.documents.secrets import redact_all
-from heeded.documents.sheets import as_flag, is_missing, plain, read_sheet, write_sheet
+from heeded.documents.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
 from heeded.experiment.labelling.sample import Label, Mark, Sample
 from heeded.experiment.store import now
 from heeded.machine.writing import OWNER_ONLY, write_atomically
@@ -33,17 +33,17 @@ def import_sheet(samples: list[Sample], path: str, by: str) -> dict[str, Label]:
     known = {one.id for sample in samples for one in sample.drawn}
     labels: dict[str, Label] = {}
     for row in read_sheet(path, ["item", "label"], ["note"]):
-        identity, text = plain(row.cells["item"]), row.cells["label"]
-        if is_missing(text) and plain(text) not in _UNSURE:
+        identity, text = normalised(row.cells["item"]), row.cells["label"]
+        if is_missing(text) and normalised(text) not in _UNSURE:
             continue
         if identity not in known:
             raise InputError(f"{path}:{row.line}: {identity[:40]!r} is in none of this experiment's samples")
-        if as_flag(text) is None and plain(text) not in _UNSURE:
+        if as_flag(text) is None and normalised(text) not in _UNSURE:
             raise InputError(f"{path}:{row.line}: the label is {text[:40]!r}; write pass, fail or unsure")
-        mark: Mark = "unsure" if plain(text) in _UNSURE else "pass" if as_flag(text) else "fail"
+        mark: Mark = "unsure" if normalised(text) in _UNSURE else "pass" if as_flag(text) else "fail"
         if identity in labels and labels[identity].mark != mark:
             raise InputError(f"{path}:{row.line}: {identity} has another label further up; keep one")
-        labels[identity] = Label(mark=mark, note=row.cells.get("note", ""), by=by, time=now())
+        labels[identity] = Label(mark=mark, note=unmarked(row.cells.get("note", "")), by=by, time=now())
     if not labels:
         raise InputError(f"{path} has no labels; write pass, fail or unsure in the column named label")
     return labels
