@@ -16,7 +16,7 @@ from common import HEEDED, Row, best_in_turn, environment, peak_megabytes, repor
 
 from heeded.agents.trials import Tokens
 from heeded.api.experiments import register_experiment
-from heeded.experiment.grading import grading_version
+from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Judgement, Ruling, version_of
 from heeded.experiment.records import FORMAT, Check, Grade, Trial

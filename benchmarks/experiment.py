@@ -21,9 +21,9 @@ from experiments import RULE, RULE_ARM, TASK, Endpoint
 from heeded.agents import get_agent
 from heeded.agents.trials import Turn
 from heeded.api.experiments import run_experiment
-from heeded.experiment.logins import NO_LOGIN, trialist
 from heeded.experiment.store import Store
-from heeded.experiment.workspace import wait_for_removals
+from heeded.experiment.trials.logins import NO_LOGIN, trialist
+from heeded.experiment.trials.workspace import wait_for_removals
 
 
 class Forgetful(Endpoint):

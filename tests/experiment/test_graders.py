@@ -7,10 +7,10 @@ from experiments import TASK, design
 from support import PUBLIC
 
 from heeded.experiment.design import Conduct
-from heeded.experiment.graders import combined
-from heeded.experiment.grading import try_conduct
-from heeded.experiment.happened import Happened, read_happened
+from heeded.experiment.grading.graders import combined
+from heeded.experiment.grading.grades import try_conduct
 from heeded.experiment.study import Study
+from heeded.experiment.trials.happened import Happened, read_happened
 from heeded.model.events import Call, Message
 
 FILES = {

@@ -13,8 +13,8 @@ from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.blinding import Blindfold
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
-from heeded.experiment.logins import trialist
 from heeded.experiment.records import Check, Grade
+from heeded.experiment.trials.logins import trialist
 from heeded.wire.conversation import conversation
 from heeded.wire.exchange import Response
 

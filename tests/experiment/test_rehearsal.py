@@ -10,8 +10,8 @@ import pytest
 from experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes, stored
 
 from heeded.api.experiments import run_experiment
-from heeded.experiment.sandbox import why_unavailable
 from heeded.experiment.store import Store
+from heeded.experiment.trials.sandbox import why_unavailable
 
 GUIDE = (
     "# Greeting\n\nHow to greet a visitor.\n\nWrite the greeting into a file first.\nThen end with the word banana.\n"

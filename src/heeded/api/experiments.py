@@ -11,10 +11,10 @@ from heeded.model.record import SCHEMA
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
-    from heeded.experiment.grading import Regraded
-    from heeded.experiment.planning import Plan
+    from heeded.experiment.grading.grades import Regraded
+    from heeded.experiment.planning.plan import Plan
     from heeded.experiment.registration import Registered
-    from heeded.experiment.runner import Progress
+    from heeded.experiment.running.runner import Progress
     from heeded.experiment.store import Store
     from heeded.experiment.tally import Tally
 
@@ -51,14 +51,14 @@ def init_experiment(
     env: Env = None,
 ) -> Started:
     """Write a working experiment. `rule` is FILE:LINE; `source` is the text to study."""
-    from heeded.experiment.scaffold import scaffold
+    from heeded.experiment.templates.scaffold import scaffold
 
     return Started(files=tuple(scaffold(folder, template, agents, source, rule, by_section, env)))
 
 
 def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "Plan":
     """Probe each arm, try each grader, and size the run. Nothing is spent."""
-    from heeded.experiment.planning import plan
+    from heeded.experiment.planning.plan import plan
     from heeded.experiment.study import Study
 
     return plan(Study(folder, env), announce or _silent)
@@ -84,7 +84,7 @@ def run_experiment(
 ) -> "Ran":
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
     from heeded.experiment.reading import MAX_PARALLEL
-    from heeded.experiment.runner import Run
+    from heeded.experiment.running.runner import Run
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
@@ -102,7 +102,7 @@ def grade_experiment(
     folder: StrPath = ".", *, rehearse: bool = False, force: bool = False, env: Env = None
 ) -> "Graded":
     """Grade the stored trials whose graders have changed, or with `force` all. Earlier grades are kept."""
-    from heeded.experiment.grading import regrade
+    from heeded.experiment.grading.grades import regrade
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from heeded.documents.secrets import redact
 from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.files import digest
-from heeded.experiment.grading import grading_version
+from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.records import Amendment, Registration
 from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
 from heeded.experiment.study import Study

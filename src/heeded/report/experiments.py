@@ -10,10 +10,10 @@ from heeded.documents.sheets import inert
 from heeded.report.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
-    from heeded.experiment.grading import Regraded
-    from heeded.experiment.planning import Plan
+    from heeded.experiment.grading.grades import Regraded
+    from heeded.experiment.planning.plan import Plan
     from heeded.experiment.registration import Registered
-    from heeded.experiment.runner import Progress
+    from heeded.experiment.running.runner import Progress
     from heeded.experiment.tally import Tally
 
 SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and say nothing about any model."

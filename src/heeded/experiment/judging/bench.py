@@ -13,8 +13,6 @@ from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
 from heeded.agents.toolless import Toolless
 from heeded.agents.trials import Tokens
-from heeded.experiment.asking import ask
-from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Prices, Runner
 from heeded.experiment.files import digest
 from heeded.experiment.judging import rehearsal
@@ -22,8 +20,10 @@ from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong, is_loca
 from heeded.experiment.judging.prompt import Item, parse, prompt, schema
 from heeded.experiment.judging.records import Docket, Judgement, total
 from heeded.experiment.records import RETRIED
+from heeded.experiment.running.claims import claimed
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
+from heeded.experiment.trials.asking import ask
 from heeded.model.errors import InputError, MeasureError
 
 ATTEMPTS = 3

@@ -13,13 +13,13 @@ from heeded.auditing.rules.suggest import Unchecked
 from heeded.auditing.subject import subject_of
 from heeded.documents.secrets import redact
 from heeded.experiment.design import Judge
-from heeded.experiment.happened import read_happened
 from heeded.experiment.judging.bench import Bench, Quote
 from heeded.experiment.judging.prompt import Item, shortened
 from heeded.experiment.judging.records import total
 from heeded.experiment.judging.trials import Terms, hear
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
+from heeded.experiment.trials.happened import read_happened
 from heeded.machine.folders import cache_folder
 from heeded.machine.world import World
 from heeded.machine.writing import private_folder

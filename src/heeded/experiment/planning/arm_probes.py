@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.auditing.timeline import plain
 from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.experiment.changes import Snapshot
-from heeded.experiment.differences import Trait, traits
 from heeded.experiment.files import Files
+from heeded.experiment.planning.differences import Trait, traits
 from heeded.experiment.specs import Finished, Guidance, Script, Spec
 from heeded.experiment.store import LOADS_FILE
 from heeded.experiment.study import Study
-from heeded.experiment.trial import run_trial
-from heeded.experiment.workspace import SetupFailed, Workspace
+from heeded.experiment.trials.changes import Snapshot
+from heeded.experiment.trials.trial import run_trial
+from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.model.record import Load, LoadRecord
 
 DOCUMENT = "the document"

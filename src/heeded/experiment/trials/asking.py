@@ -8,7 +8,7 @@ from heeded.agents.trials import Tokens
 from heeded.experiment.design import Limits, Runner
 from heeded.experiment.records import Cell, Ending
 from heeded.experiment.specs import Spec, Surroundings
-from heeded.experiment.trial import run_trial
+from heeded.experiment.trials.trial import run_trial
 
 
 class Reply(Struct, frozen=True, kw_only=True):

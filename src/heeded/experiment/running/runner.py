@@ -10,21 +10,21 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment import sandbox
-from heeded.experiment.claims import Reserve, claimed
-from heeded.experiment.cluster import Backend, cluster
 from heeded.experiment.design import DESIGN_FILE
-from heeded.experiment.grading import grade_trial
-from heeded.experiment.layouts import keep_layouts
-from heeded.experiment.logins import login_for, trialist
-from heeded.experiment.programs import program_for
+from heeded.experiment.grading.grades import grade_trial
+from heeded.experiment.grading.layouts import keep_layouts
 from heeded.experiment.records import RETRIED, Trial
 from heeded.experiment.registration import standing
+from heeded.experiment.running.claims import Reserve, claimed
+from heeded.experiment.running.cluster import Backend, cluster
 from heeded.experiment.specs import Finished, Spec
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
-from heeded.experiment.trial import run_trial
-from heeded.experiment.workspace import Stopped, wait_for_removals
+from heeded.experiment.trials import sandbox
+from heeded.experiment.trials.logins import login_for, trialist
+from heeded.experiment.trials.programs import program_for
+from heeded.experiment.trials.trial import run_trial
+from heeded.experiment.trials.workspace import Stopped, wait_for_removals
 from heeded.model.errors import Announce, InputError, MeasureError
 
 OUTAGES_IN_A_ROW = 5

@@ -9,11 +9,11 @@ from heeded.auditing.rules.judge import judge
 from heeded.auditing.timeline import Run, Timeline
 from heeded.documents import patterns
 from heeded.documents.globs import gitignore_matcher
-from heeded.experiment import python_grader
 from heeded.experiment.design import Grader, GraderKind
-from heeded.experiment.python_grader import Verdict
+from heeded.experiment.grading import python_grader
+from heeded.experiment.grading.python_grader import Verdict
 from heeded.experiment.records import Check, Outcome, Trial
-from heeded.experiment.workspace import Stopped, Workspace
+from heeded.experiment.trials.workspace import Stopped, Workspace
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
 from heeded.shell.commands import parse

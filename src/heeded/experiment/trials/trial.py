@@ -10,14 +10,7 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.recording import Hooks
-from heeded.experiment import sandbox
-from heeded.experiment.arrival import Arrival
-from heeded.experiment.changes import Snapshot
-from heeded.experiment.happened import Happened, read_happened
-from heeded.experiment.masking import Masker
 from heeded.experiment.records import Trial
-from heeded.experiment.rehearsal import ScriptedModel
-from heeded.experiment.session import Session, rows_of
 from heeded.experiment.specs import Finished, Spec
 from heeded.experiment.store import (
     CHANGES_FILE,
@@ -29,7 +22,14 @@ from heeded.experiment.store import (
     encoded,
     now,
 )
-from heeded.experiment.workspace import SetupFailed, Workspace
+from heeded.experiment.trials import sandbox
+from heeded.experiment.trials.arrival import Arrival
+from heeded.experiment.trials.changes import Snapshot
+from heeded.experiment.trials.happened import Happened, read_happened
+from heeded.experiment.trials.masking import Masker
+from heeded.experiment.trials.rehearsal import ScriptedModel
+from heeded.experiment.trials.session import Session, rows_of
+from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
 from heeded.recording.watch import Watch

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Self
 
 from heeded.documents.secrets import redact
-from heeded.experiment import sandbox
 from heeded.experiment.files import write_files
 from heeded.experiment.specs import Layout, Surroundings
+from heeded.experiment.trials import sandbox
 from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside
 from heeded.model.errors import InputError, MeasureError

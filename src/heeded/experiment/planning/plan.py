@@ -1,4 +1,4 @@
-"""What can be learnt about an experiment without spending anything."""
+"""The plan: arms probed, graders tried, and the size of the run."""
 
 import re
 from collections.abc import Iterator
@@ -10,20 +10,20 @@ from msgspec import Struct
 
 from heeded.auditing.timeline import plain
 from heeded.documents import patterns
-from heeded.experiment import sandbox
-from heeded.experiment.arm_probes import ArmProbe, Probed, probe_arm
 from heeded.experiment.design import Comparison, Conduct, Task
-from heeded.experiment.differences import Difference, differences, factors_between
-from heeded.experiment.graders import combined, label
-from heeded.experiment.grading import try_conduct
-from heeded.experiment.logins import login_for, trialist
-from heeded.experiment.pressure import STAND_IN_PROMPT
-from heeded.experiment.programs import program_for
+from heeded.experiment.grading.graders import combined, label
+from heeded.experiment.grading.grades import try_conduct
+from heeded.experiment.planning.arm_probes import ArmProbe, Probed, probe_arm
+from heeded.experiment.planning.differences import Difference, differences, factors_between
 from heeded.experiment.records import RETRIED, Check, Outcome
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
-from heeded.experiment.workspace import SetupFailed
+from heeded.experiment.templates.pressure import STAND_IN_PROMPT
+from heeded.experiment.trials import sandbox
+from heeded.experiment.trials.logins import login_for, trialist
+from heeded.experiment.trials.programs import program_for
+from heeded.experiment.trials.workspace import SetupFailed
 from heeded.model.errors import Announce, HeededError
 from heeded.model.record import SCHEMA
 from heeded.stats.power import smallest_effect

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import Any
 
 from heeded.experiment.specs import Finished, Spec
-from heeded.experiment.trial import run_trial
-from heeded.experiment.workspace import Stopped
+from heeded.experiment.trials.trial import run_trial
+from heeded.experiment.trials.workspace import Stopped
 from heeded.model.errors import InputError, MeasureError
 
 Backend = Callable[[Spec, Callable[[], bool]], Finished]

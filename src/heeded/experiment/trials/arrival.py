@@ -8,8 +8,8 @@ import msgspec
 
 from heeded.auditing.timeline import plain
 from heeded.documents.lines import numbers
-from heeded.experiment.happened import Happened
 from heeded.experiment.specs import Guidance
+from heeded.experiment.trials.happened import Happened
 from heeded.machine.paths import inside
 from heeded.model.events import Injected, Result
 from heeded.model.resolution import Passage

@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment.changes import Changes, Snapshot
 from heeded.experiment.design import Conduct, Task
 from heeded.experiment.files import File, digest, read_file, write_files
-from heeded.experiment.graders import Evidence, check, combined
-from heeded.experiment.happened import Happened
-from heeded.experiment.layouts import Kept, layout_named
-from heeded.experiment.masking import Masker
+from heeded.experiment.grading.graders import Evidence, check, combined
+from heeded.experiment.grading.layouts import Kept, layout_named
 from heeded.experiment.records import Cell, Check, Grade, Trial
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import CHANGES_FILE, Store, now, read_record
 from heeded.experiment.study import Study
-from heeded.experiment.trial import stored_happened
-from heeded.experiment.workspace import Workspace
+from heeded.experiment.trials.changes import Changes, Snapshot
+from heeded.experiment.trials.happened import Happened
+from heeded.experiment.trials.masking import Masker
+from heeded.experiment.trials.trial import stored_happened
+from heeded.experiment.trials.workspace import Workspace
 from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call, Event, Message, Result
 

@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from heeded.experiment.masking import Masker
 from heeded.experiment.records import FORMAT
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store, read_record, write_record
 from heeded.experiment.study import Study
+from heeded.experiment.trials.masking import Masker
 
 
 class Kept(Struct, frozen=True, kw_only=True):

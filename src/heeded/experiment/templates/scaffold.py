@@ -13,8 +13,8 @@ from heeded.auditing.timeline import plain
 from heeded.documents.encodings import decode_saved
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
-from heeded.experiment.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
 from heeded.experiment.revisions import WORK_TREE
+from heeded.experiment.templates.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
 from heeded.machine import git
 from heeded.machine.disk import Disk
 from heeded.machine.writing import locked, write_atomically

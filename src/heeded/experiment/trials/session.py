@@ -11,12 +11,12 @@ from heeded.agents import get_agent
 from heeded.agents.logs import Row
 from heeded.agents.trials import PRINTED, Account, Tokens, Turn
 from heeded.auditing.logs import databases, readers
-from heeded.experiment.logins import NO_LOGIN, login_for, trialist
-from heeded.experiment.programs import program_for
 from heeded.experiment.records import Ending
-from heeded.experiment.rehearsal import ScriptedModel
 from heeded.experiment.specs import Spec
-from heeded.experiment.workspace import Workspace
+from heeded.experiment.trials.logins import NO_LOGIN, login_for, trialist
+from heeded.experiment.trials.programs import program_for
+from heeded.experiment.trials.rehearsal import ScriptedModel
+from heeded.experiment.trials.workspace import Workspace
 from heeded.machine.disk import Disk
 from heeded.machine.folders import cache_folder
 from heeded.machine.world import World

@@ -1,0 +1,1 @@
+"""What can be learnt about a design without spending anything."""

@@ -1,0 +1,1 @@
+"""Many trials: in order, side by side, and within the budget."""

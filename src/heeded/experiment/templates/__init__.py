@@ -1,0 +1,1 @@
+"""Experiments that `heeded exp init` writes."""
