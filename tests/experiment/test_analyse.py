@@ -133,7 +133,7 @@ def test_funnel_exclusions_arrival_and_costs(tree):
 
 def test_a_clean_registered_study_has_no_warning(tree):
     planted = Planted(tree, design(more=COMPARISON))
-    frozen = register_experiment(planted.folder)[0].latest.hash
+    frozen = register_experiment(planted.folder).latest.hash
     planted.fill("bare", "t1", 1, 4, registration=frozen)
     planted.fill("guided", "t1", 3, 4, registration=frozen)
     result = analyse_experiment(planted.folder)
