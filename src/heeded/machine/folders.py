@@ -9,7 +9,7 @@ from heeded.machine.paths import join
 from heeded.model.errors import MeasureError
 
 # Short, since agents count the characters of paths; and no name that a person would give a folder.
-_SCRATCH = r"heeded\.[0-9a-f]{6}\.tmp"
+_AFTER_STEM = r"\.[0-9a-f]{6}\.tmp"
 
 
 def cache_folder(env: Mapping[str, str]) -> str:
@@ -32,7 +32,7 @@ def scratch_folder(parent: str | None = None, stem: str = "heeded") -> Iterator[
     with contextlib.ExitStack() as cleanup:
         try:
             parent = os.path.realpath(parent or tempfile.gettempdir())
-            for stale in abandoned(parent, rf"{stem}\.[0-9a-f]{{12}}\.tmp"):
+            for stale in abandoned(parent, stem + _AFTER_STEM):
                 remove_folder(stale)
             path = ""
             # Until it is claimed, another run may take it for stale and remove it.

@@ -66,7 +66,7 @@ class Workspace:
             raise InputError(f"trials would run inside {holder}; set TMPDIR to a folder outside it")
         self._surroundings, self._outer, self._stopped = surroundings, env, stopped
         self._cleanup = contextlib.ExitStack()
-        self._top = self._cleanup.enter_context(scratch_folder(parent, "session"))
+        self._top = self._cleanup.enter_context(scratch_folder(parent, "wsdir"))
         self.root = os.path.join(self._top, "u")
         """All that the trial may write to. What it prints is kept beside this, out of its reach."""
         self.project, self.home, temporary = (os.path.join(self.root, name) for name in ("project", "home", "tmp"))
