@@ -144,6 +144,15 @@ def test_the_users_own_proxy_is_used_for_http(listener):
                 assert b"Proxy-Authorization: Basic bWU6cHc=" in theirs.recv(999)
 
 
+def test_a_network_in_no_proxy_is_reached_directly(listener):
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        env = {"HTTP_PROXY": address(theirs), "NO_PROXY": "a.invalid,127.0.0.0/8"}
+        with relayed(f"http://{address(listener)}", env) as (client, _):
+            client.sendall(post(b"{}"))
+            with listener.accept()[0] as upstream:
+                expect(upstream, b"POST /v1/x")
+
+
 def test_https_is_tunnelled_through_the_users_proxy_and_verified(listener, tmp_path):
     pem = tmp_path / "cert.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"

@@ -67,6 +67,11 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     """The agent marked it as cut short."""
 
 
+def up_to(closing: str, opening: str) -> str:
+    """A pattern with a group for the text before `closing`. It gives up at the next `opening`, so time stays linear."""
+    return rf"((?s:(?!{closing}|{opening}).)*+){closing}"
+
+
 def base_env(run: Run, keep: Iterable[str] = ()) -> dict[str, str]:
     """Harmless variables and those in `keep` (`PREFIX_*` works), less secrets, with all proxies set to the recorder."""
     allowed = (*_HARMLESS, *keep)

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import ipaddress
 import ssl
 from collections.abc import Mapping
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -85,10 +86,17 @@ def _proxy_for(url: SplitResult, env: Mapping[str, str]) -> SplitResult | None:
     host = url.hostname or ""
     for entry in setting("no_proxy").lower().replace(",", " ").split():
         suffix = entry.removesuffix(f":{_port(url)}").lstrip("*.")
-        if entry == "*" or host == suffix or host.endswith(f".{suffix}"):
+        if entry == "*" or host == suffix or host.endswith(f".{suffix}") or _in_network(host, entry):
             return None
     proxy = setting(f"{url.scheme}_proxy") or setting("all_proxy")
     return _parsed(proxy if "://" in proxy else f"http://{proxy}", "your proxy") if proxy else None
+
+
+def _in_network(host: str, entry: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        return False
 
 
 def _login(proxy: SplitResult) -> list[bytes]:

@@ -1,10 +1,14 @@
 """What a probe of the real Copilot CLI may and may not do. Without the namespace, the launch must keep it safe."""
 
 import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
-from support import lay_out, loads, probe, snapshot
+from support import lay_out, loads, probe, program, snapshot
 
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
@@ -124,3 +128,17 @@ def test_probes_without_a_model_named(tmp_path):
     files = {"repo/AGENTS.md": {"repeat": [["Keep functions short.\n", 12_000]]}}
     record = probe("copilot", lay_out(tmp_path, "copilot", files, env={"COPILOT_MODEL": ""})).probed.record
     assert (record.loads[0].lines, record.probe.disagreements) == (((1, 12_000),), ())
+
+
+def test_the_users_unpacked_package_is_used_and_left_alone(tree, tmp_path_factory):
+    command = ("probe", "--agent", "copilot", "--bin", program("copilot"))
+    shared = Path(tempfile.gettempdir(), f"heeded-copilot-{os.getuid()}")
+    tree.write({"AGENTS.md": "Be brief.\n"})
+    first = tree.json(*command, env={"TMPDIR": str(shared.parent)})
+    (unpacked,) = shared.glob(f"pkg/*/{first['records'][0]['version']}")
+    own = tree.home / ".cache/copilot" / unpacked.relative_to(shared)
+    shutil.copytree(unpacked, own, symlinks=True, copy_function=os.link, ignore=shutil.ignore_patterns("inuse.*"))
+    before, temporary = sorted(own.iterdir()), tmp_path_factory.mktemp("temporary")
+    second = tree.json(*command, env={"TMPDIR": str(temporary)})
+    assert second["records"][0]["digest"] == first["records"][0]["digest"]
+    assert (sorted(own.iterdir()), list(temporary.iterdir())) == (before, [])

@@ -30,8 +30,14 @@ _MANAGED_CODE = ("hooks", "managedMcpServers", "policyHelper", "policyHelpers", 
 _REFUSED_OPTIONS = (
     *("-c", "--continue", "-r", "--resume", "--from-pr", "-w", "--worktree", "--tmux", "--bg", "--background"),
     *("--remote", "--cloud", "--teleport", "--remote-control", "--sdk-url", "--plugin-url", "--debug-file", "--file"),
+    *("--environment", "--desktop", "--ide", "--chrome"),
 )
 _REPLACED_OPTIONS = ("--settings", "--output-format", "--input-format", "--max-turns", "--permission-prompt-tool")
+# It refuses to start with these unless its input or output is a stream.
+_STREAM_SWITCHES = (
+    *("--include-partial-messages", "--include-hook-events", "--forward-subagent-text"),
+    *("--replay-user-messages", "--prompt-suggestions"),
+)
 _TOOLS: dict[str, tuple[StepKind, str]] = {
     "Read": ("read", "file_path"),
     "Write": ("write", "file_path"),
@@ -211,7 +217,7 @@ def _must_disable_hooks(run: Run, config: Config) -> bool:
 
 
 def _arguments(run: Run, config: Config) -> list[str]:
-    given = arguments.without(run.world.args, *_REPLACED_OPTIONS)
+    given = [each for each in arguments.without(run.world.args, *_REPLACED_OPTIONS) if each not in _STREAM_SWITCHES]
     # A missing file stops the user's runs, and so the probe.
     for layer in config.layers:
         if layer.source == "flag" and not layer.path.startswith("<") and not run.world.disk.exists(layer.path):

@@ -14,6 +14,7 @@ from heeded.model.errors import MeasureError
 
 _DIRECT = "https://api.anthropic.com"
 _VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+_SECOND_REGION = "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"
 _OWN_TRANSPORT = ("CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET")
 
 
@@ -57,8 +58,10 @@ def _base_url(config: Config) -> tuple[str, str]:
     if config.provider.endswith("BEDROCK"):
         if not (config.is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH") or env.get("AWS_BEARER_TOKEN_BEDROCK")):
             raise MeasureError("Bedrock requests are signed for their host, which a proxy changes")
-        return (
-            "ANTHROPIC_BEDROCK_BASE_URL",
-            f"https://bedrock-runtime.{env.get('AWS_REGION', 'us-east-1')}.amazonaws.com",
-        )
+        region = env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION") or ""
+        if not env.get("ANTHROPIC_BEDROCK_BASE_URL") and (not region or env.get(_SECOND_REGION, region) != region):
+            raise MeasureError("its one Bedrock region is not known; set AWS_REGION, and no other")
+        if env.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME") and not env.get("ANTHROPIC_BEDROCK_BASE_URL"):
+            raise MeasureError("its endpoint is not certain; set ANTHROPIC_BEDROCK_BASE_URL to say")
+        return "ANTHROPIC_BEDROCK_BASE_URL", f"https://bedrock-runtime.{region}.amazonaws.com"
     raise MeasureError(f"heeded does not know the endpoint for {config.provider}")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Config
@@ -13,7 +14,7 @@ from heeded.agents.claude.order import settled
 from heeded.agents.claude.prompt import find_styles
 from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
-from heeded.agents.launching import Excerpt, Run, system_path
+from heeded.agents.launching import Excerpt, Run, system_path, up_to
 from heeded.documents.lines import trim
 from heeded.machine.paths import join
 from heeded.machine.world import World
@@ -28,9 +29,8 @@ _HEADING = re.compile(
     rf"Contents of (?P<path>(?:[/<]|[A-Za-z]:\\).*?)(?: \((?P<label>(?:{_LABELS})[^()\n]*)\))?:\n\n",
     re.MULTILINE,
 )
-_REMINDER = re.compile(
-    r"(?:\A|\n\n)<system-reminder>\n(.*?)\n</system-reminder>(?=\s*\Z|\n\n<system-reminder>\n)", re.S
-)
+_REMINDER_END = re.compile(r"\n</system-reminder>(?=\s*+\Z|\n\n<system-reminder>\n)")
+_REMINDER = re.compile(rf"(?:\A|\n\n)<system-reminder>\n(.*?){_REMINDER_END.pattern}", re.DOTALL)
 _DISARMED_HEADING = "[text of this file, not a heading from Claude Code] "
 _QUOTED_MEMORY = 'Each line\'s leading "> " was added here'
 _CUT_MEMORY = re.compile(r"\n(?:> ?)?\n(?:> )?> WARNING: MEMORY\.md is ")
@@ -42,8 +42,10 @@ _LAUNCHES = ("<command-message>", "Launching skill: ")
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.+)\n\n")
 _SKILLS = re.compile(r"^The following skills are available for use with the Skill tool:\n\n", re.MULTILINE)
 _SUBAGENTS = re.compile(r"^Available agent types for the Agent tool:\n", re.MULTILINE)
-_SUBAGENT = re.compile(r"- (.+?): ((?s:.*?)) \(Tools: [^\n]*\)(?:\n|\Z)")
+_SUBAGENT = re.compile(r"- ((?:(?!: ).)++): " + up_to(r" \(Tools: [^\n]*\)(?:\n|\Z)", "\nAvailable agent types for"))
 _SKILL = re.compile(r"- (.+?)(?: \([\w.:-]+\))?(?:: (.*))?")
+# It sends each once; more are quotations, each of which costs a pass over the rest.
+_MOST_HEADINGS = 20
 _STYLE = re.compile(r"^# Output Style: .*\n", re.MULTILINE)
 _HOOK_OUTPUT = re.compile(
     r"^(?:SessionStart|UserPromptSubmit)\S* hook (?:success|additional context): "
@@ -101,14 +103,18 @@ def _exchanges(turn: Request) -> list[list[str]]:
         for block in parts(message.get("content")):
             for text in texts([block]):
                 is_output = block.get("type") == "tool_result" and not text.startswith(_LAUNCHES)
-                found[-1] += _REMINDER.findall(text) or ([] if is_output else [text])
+                # Each opening past the last end would cost a search of all that follows.
+                last = max((end.end() for end in _REMINDER_END.finditer(text)), default=0)
+                found[-1] += _REMINDER.findall(text, 0, last) or ([] if is_output else [text])
     return found
 
 
 def _defined_prompts(world: World, system: list[str], pieces: list[str]) -> Iterator[Excerpt]:
     """A subagent's body and an output style come without a path, so they are looked for among their files."""
     config = Config(world)
-    styled = [text[start.end() :] for text in (*system, *pieces) for start in _STYLE.finditer(text)]
+    styled = [
+        text[start.end() :] for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MOST_HEADINGS)
+    ]
     for definitions, places in ((find_subagents(config), system[-1:]), (find_styles(config) if styled else [], styled)):
         bodies = [(trim(each.header.body), each) for each in reversed(definitions)]
         fitting = [
@@ -215,7 +221,7 @@ def _subagent_entries(piece: str) -> Iterator[Excerpt]:
 
 
 def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
-    for heading in _SKILLS.finditer(piece):
+    for heading in islice(_SKILLS.finditer(piece), _MOST_HEADINGS):
         written = frozenset() if world.at_least(releases.ONE_LINE_DESCRIPTIONS) else _header_lines(world)
         entries: list[list[str]] = []
         previous = "-"

@@ -29,7 +29,7 @@ from heeded.wire.responses import hand_over
 
 _PROVIDER = "heeded"
 _KEY_VARIABLE = "HEEDED_PROBE_KEY"
-_REFUSED_OPTIONS = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree")
+_REFUSED_OPTIONS = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree", "resume", "fork")
 _REPLACED_OPTIONS = ("-o", "--output-last-message", "-a", "--ask-for-approval")
 _MAY_BE_OUTRANKED = ("analytics", "approval_policy")
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
@@ -111,7 +111,7 @@ def _check_subagent(world: World, name: str) -> None:
 
 
 def _user_arguments(world: World) -> list[str]:
-    kept = arguments.without(world.args[world.args[:1] == ("exec",) :], *_REPLACED_OPTIONS)
+    kept = arguments.without(world.args[world.args[:1] in (("exec",), ("e",)) :], *_REPLACED_OPTIONS)
     return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
 
 

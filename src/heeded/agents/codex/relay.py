@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 
 from heeded.agents.codex.config import Config, load_config
 from heeded.agents.recording import Endpoint
@@ -26,8 +27,10 @@ def endpoint(world: World) -> Endpoint:
 
     def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
         # The last -c wins, and those after a sub-command replace those before it.
-        given = [index for index, argument in enumerate(world.args[:-1]) if argument in ("-c", "--config")]
-        place = given[-1] + 2 if given else 0
+        place = 0
+        for index, argument in enumerate(takewhile("--".__ne__, world.args)):
+            if argument.startswith(("-c", "--config=")) or argument == "--config":
+                place = index + (2 if argument in ("-c", "--config") else 1)
         return (*world.args[:place], "-c", f"{'.'.join(keys)}={json.dumps(local)}", *world.args[place:]), exempt
 
     certificates = {"SSL_CERT_FILE": path} if (path := world.env.get("CODEX_CA_CERTIFICATE")) else {}
@@ -38,7 +41,7 @@ def endpoint(world: World) -> Endpoint:
 
 def _default_url(world: World, config: Config) -> str:
     """The endpoint depends on the kind of login. Of the login's file, only that kind is looked at."""
-    if world.env.get("CODEX_API_KEY") and "exec" in world.args:
+    if world.env.get("CODEX_API_KEY") and {"exec", "e"} & {*world.args}:
         return _API
     kind = re.search(r'"auth_mode"\s*:\s*"(\w+)"', world.disk.text_or_empty(join(config.home, "auth.json")))
     if kind is None:

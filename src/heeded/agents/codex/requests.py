@@ -16,7 +16,7 @@ _AGENTS_MD = re.compile(r"# AGENTS\.md instructions[^\n]*\n\n<INSTRUCTIONS>\n(.*
 _AFTER_USER_FILE = "\n\n--- project-doc ---\n\n"
 _NAMED_SKILL = re.compile(r"<skill>\n<name>[^\n]*</name>\n<path>([^\n]*)</path>\n(.*)\n</skill>", re.DOTALL)
 _ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
-_ENTRY = re.compile(r"^- (.*?): (.*)\(file: (.*)\)$", re.MULTILINE)
+_ENTRY = re.compile(r"^- (?=.*\)$)((?:(?!: ).)*+): (.*)\(file: (.*)\)$", re.MULTILINE)
 _MEMORY = re.compile(r"MEMORY_SUMMARY BEGINS =+\n(.*)\n=+ MEMORY_SUMMARY ENDS", re.DOTALL)
 _ROLES = "Available roles:\n"
 _ROLE = re.compile(r"^([^\n]+): \{\n(.*?)(?:\n- This role's [^\n]*)*\n\}$", re.DOTALL | re.MULTILINE)
@@ -28,7 +28,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
         for part in parts:
             yield from _from_developer(run, part) if role == "developer" else _from_user(part)
     roles = next((text.partition(_ROLES)[2] for text in turn.texts() if _ROLES in text), "")
-    for name, description in _ROLE.findall(roles):
+    for name, description in _ROLE.findall(roles, 0, roles.rfind("\n}") + 2):
         yield Excerpt(text=description, kind="subagent", name=name)
 
 

@@ -23,7 +23,7 @@ _REFUSED_OPTIONS = (
     *("--remote", "--remote-export", "--acp", "-w", "--worktree"),
 )
 _REPLACED_OPTIONS = (
-    *("--config-dir", "--plugin-dir", "--output-format"),
+    *("--config-dir", "--plugin-dir", "--output-format", "-i", "--interactive"),
     *("--log-dir", "--usage-output-file", "-p", "--prompt"),
 )
 _STARTS_SERVERS = ("--additional-mcp-config", "--enable-mcp-server")

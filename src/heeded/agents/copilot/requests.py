@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from heeded.agents.copilot.layout import find_layout
 from heeded.agents.copilot.subagents import BUILT_IN
-from heeded.agents.launching import Excerpt, Run
+from heeded.agents.launching import Excerpt, Run, up_to
 from heeded.machine.paths import join
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 
-_CHOSEN_AGENT = re.compile(r"<agent_instructions>\n.*?\n\n(.*)\n</agent_instructions>", re.DOTALL)
+_CHOSEN_AGENT = re.compile(r"(?>.*?<agent_instructions>\n.*?\n\n)(.*)\n</agent_instructions>", re.DOTALL)
 _NAMED_FILE = re.compile(r"<custom_instruction>\n(.*?)\n?</custom_instruction>(?=\n|\Z)", re.DOTALL)
 _IMPORT_TAG = re.compile(
     r'\n\n<imported_custom_instruction source="([^"\n]*)"( skipped="[^"\n]*" />|>\n)|\n</imported_custom_instruction>'
@@ -23,11 +23,14 @@ _IN_SUBAGENT = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _ROW = re.compile(r"^\| (.*?) \| '(.*?)' \| (.*) \|$", re.MULTILINE)
-_SKILL = re.compile(r"<name>(.*?)</name>\s*<description>(.*?)</description>\s*<location>(\w+)", re.DOTALL)
+_SKILL = re.compile(
+    rf"<name>{up_to('</name>', '<name>')}\s*<description>{up_to('</description>', '<description>')}\s*<location>(\w+)"
+)
 _BARE_SKILLS = re.compile(r"^Additional skills available \(invoke by name\): (.*)$", re.MULTILINE)
 _AGENT = re.compile(r"^- \*\*(.*?)\*\*: (.*?)(?=\n\n- \*\*|\Z)", re.DOTALL | re.MULTILINE)
 _REMINDER = re.compile(
-    r"<system_reminder>\nCustom instructions from ([^\n]*)\. Apply [^\n]*\n\n(.*?)\n</system_reminder>", re.DOTALL
+    r"<system_reminder>\nCustom instructions from ([^\n]*)\. Apply [^\n]*\n\n"
+    + up_to("\n</system_reminder>", "<system_reminder>\n")
 )
 _USED_SKILL = re.compile(
     r'<skill-context name="[^\n]*">\nBase directory[^\n]*\n\n'
@@ -43,12 +46,13 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     before_tools, _, after_tools = system.partition("</tools>")
     is_subagent = not any(run.scenario.prompt in text for text in from_user)
     if is_subagent:
-        yield from _instructions(run, match[1] if (match := _IN_SUBAGENT.search(after_tools)) else "")
+        has_end = re.search("(?m)^<(?:session|environment)_context>", after_tools)
+        yield from _instructions(run, match[1] if has_end and (match := _IN_SUBAGENT.search(after_tools)) else "")
         if run.scenario.steps and run.scenario.steps[-1].target not in BUILT_IN:
             yield Excerpt(text=before_tools.partition("<tools>")[0], kind="subagent")
     else:
         yield from _instructions(run, after_tools.rpartition("<system_notifications>")[0] or after_tools)
-    if chosen := _CHOSEN_AGENT.search(system):
+    if chosen := _CHOSEN_AGENT.match(system):
         yield Excerpt(text=chosen[1], kind="subagent")
     yield from _skills(before_tools.rpartition("<available_skills>")[2].partition("</available_skills>")[0])
     custom = tool_descriptions(turn).get("task", "").partition("User-provided custom agents:\n")[2]

@@ -50,8 +50,8 @@ _CODE_OFF: dict[str, Any] = {
     "experimental": {"extensionConfig": False},
 }
 _INERT_PROJECT_KEYS = frozenset({"$schema", "context", "contextFileName", "skills"})
-_OWN_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive", "-m", "--model", "-o", "--output-format")
-_REFUSED_OPTIONS = ("-w", "--worktree", "--record-responses")
+_REPLACED_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive", "-m", "--model", "-o", "--output-format")
+_REFUSED_OPTIONS = ("-w", "--worktree", "--record-responses", "-r", "--resume", "--session-file", "--acp")
 
 
 def command(run: Run) -> Command:
@@ -198,7 +198,7 @@ def _furnish(mirror: Mirror, settings: Settings, extensions: list[Extension], us
 
 def _arguments(run: Run, settings: Settings, folded: bool) -> list[str]:
     own = ["-p", run.scenario.prompt, "-m", _MODEL, "-o", "stream-json"]
-    given = arguments.without(run.world.args, *_OWN_OPTIONS, "--include-directories")
+    given = arguments.without(run.world.args, *_REPLACED_OPTIONS, "--include-directories")
     given = [argument for argument in given if argument.partition("=")[0] not in ("-s", "--sandbox")]
     for folder in settings.listed_arguments("--include-directories"):
         own += ["--include-directories", _from_home(settings, folder)]

@@ -25,7 +25,10 @@ def endpoint(world: World) -> Endpoint:
     url = env.get(variable) or default
     if not url:
         raise MeasureError("its endpoint is not known: choose a login in its settings, and for Vertex set the base URL")
-    if env.get("GEMINI_SANDBOX") or settings.get("tools", "sandbox") or {"-s", "--sandbox"} & {*world.args}:
+    # The variable decides if it is set, also against the settings and arguments.
+    variable_says = env.get("GEMINI_SANDBOX", "").strip().lower()
+    is_asked = settings.get("tools", "sandbox") or {"-s", "--sandbox"} & {*world.args}
+    if variable_says not in ("0", "false") and (variable_says or is_asked):
         raise MeasureError("its sandbox cannot reach a proxy on loopback")
 
     def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:

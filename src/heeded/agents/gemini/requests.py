@@ -8,16 +8,18 @@ from heeded.agents.gemini.imports import as_in_system_prompt
 from heeded.agents.gemini.listings import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.gemini.wrapping import CONTEXT, NESTED, sure_part, unwrap
-from heeded.agents.launching import Excerpt, Run
+from heeded.agents.launching import Excerpt, Run, up_to
 from heeded.documents.lines import trim
 from heeded.wire.exchange import Request
 from heeded.wire.generate_content import messages
 
+_ENTRY = rf"\s*<name>{up_to('</name>', '<name>')}\s*<description>"
 _SKILL = re.compile(
-    r"<skill>\s*<name>(.*?)</name>\s*<description>(.*?)</description>\s*<location>([^\n]*)</location>", re.DOTALL
+    rf"<skill>{_ENTRY}" + up_to(r"</description>\s*<location>", r"<skill>\s*<name>") + "(.*)</location>"
 )
-_SUBAGENT = re.compile(r"<subagent>\s*<name>(.*?)</name>\s*<description>(.*?)</description>\s*</subagent>", re.DOTALL)
-_SUBAGENT_LIST = re.compile(r"The following sub-agents are available:\n(.*?)\nRemember that the closest", re.DOTALL)
+_SUBAGENT = re.compile(f"<subagent>{_ENTRY}" + up_to(r"</description>\s*</subagent>", r"<subagent>\s*<name>"))
+_AVAILABLE = "The following sub-agents are available:\n"
+_SUBAGENT_LIST = re.compile(_AVAILABLE + up_to("\nRemember that the closest", _AVAILABLE))
 _ACTIVATED = re.compile(r'<activated_skill name="([^\n]*)">\s*<instructions>(.*)</instructions>', re.DOTALL)
 _CUT = "\n... [Tool output truncated to conserve memory"
 _COLLAPSED = "\n... [Tool output collapsed from previous turn"

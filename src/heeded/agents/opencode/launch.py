@@ -77,6 +77,7 @@ def command(run: Run) -> Command:
         changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
         unseen.append("Text from plugins and MCP servers.")
     given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS)
+    given = [argument for argument in given if argument not in ("-i", "--interactive")]
     own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
     return Command(
         argv=(run.program, *own, *given),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from html import unescape
 from itertools import groupby
 
-from heeded.agents.launching import Excerpt, Run
+from heeded.agents.launching import Excerpt, Run, up_to
 from heeded.agents.opencode.config import Config
 from heeded.agents.opencode.explain import usable_names, user_files
 from heeded.agents.opencode.headers import read_document
@@ -21,7 +21,11 @@ from heeded.wire.exchange import Request
 
 _HEADING = re.compile(r"^Instructions from: (.+)\n", re.MULTILINE)
 _SKILLS = "\nSkills provide specialized instructions and workflows for specific tasks.\nUse the skill tool"
-_SKILL = re.compile(r"<name>(.*?)</name>\n *<description>(.*?)</description>\n *<location>(.*?)</location>", re.DOTALL)
+_SKILL = re.compile(
+    f"<name>{up_to('</name>', '<name>')}\n *<description>"
+    + up_to("</description>\n *<location>", "</name>\n *<description>")
+    + up_to("</location>", "<location>")
+)
 _BODY = re.compile(r"<skill_content [^\n]*\n# Skill: [^\n]*\n(.*)\nBase directory for this skill: ([^\n]*)", re.DOTALL)
 _AGENTS = "Available agent types and the tools they have access to:"
 _UNDESCRIBED = "This subagent should only be called manually by the user."
