@@ -34,17 +34,17 @@ def main():
 
     def run(case):
         program = fetch(agent.spec, case.version, os.environ, print)
-        trial = try_case(agent, case, program)
-        return shrink(agent, trial, program) if options.shrink and trial.disagreements else trial
+        outcome = try_case(agent, case, program)
+        return shrink(agent, outcome, program) if options.shrink and outcome.disagreements else outcome
 
     kept, disagreeing = [], 0
     with ThreadPoolExecutor(options.jobs) as pool:
-        for trial in pool.map(run, cases):
-            disagreeing += bool(trial.disagreements)
-            for disagreement in trial.disagreements:
-                print(f"{trial.case.id}: {disagreement}", flush=True)
-            if options.save and (trial.disagreements or options.cases):
-                kept.append(trial.case)
+        for outcome in pool.map(run, cases):
+            disagreeing += bool(outcome.disagreements)
+            for disagreement in outcome.disagreements:
+                print(f"{outcome.case.id}: {disagreement}", flush=True)
+            if options.save and (outcome.disagreements or options.cases):
+                kept.append(outcome.case)
                 with open(options.save, "wb") as file:
                     file.write(msgspec.json.format(msgspec.json.encode(kept), indent=1) + b"\n")
     print(f"{options.agent}: {disagreeing} of {len(cases)} disagree ({cases[0].id} to {cases[-1].id})")

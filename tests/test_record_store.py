@@ -157,6 +157,13 @@ def test_a_secret_in_an_instruction_file_is_not_stored_and_its_line_still_counts
     assert (load["lines"], load["sha"]) == ([[1, 2]], hashlib.sha256(text.encode()).hexdigest()[:12])
 
 
+def test_text_that_differs_from_the_prediction_is_not_quoted(machine):
+    machine.run(*HOOK, stdin=event("Start"))
+    machine.run(*HOOK, stdin=ending(machine, "Be brief!"))
+    (record,) = whole(machine)
+    assert record["run"]["disagreements"] and "brief!" not in json.dumps(record)
+
+
 def test_planted_secrets_reach_the_model_and_nothing_that_heeded_keeps(machine):
     names = ("Variable", "Setting", "Header", "Helper", "Query")
     with model("claude") as upstream:

@@ -50,7 +50,7 @@ _HOMES = {
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
     "model.rules": ("Rule",),
-    "recording.relay": ("Recording",),
+    "recording.proxied": ("Recording",),
     "report.page.experiment": ("experiment_html",),
     "report.page.project": ("project_html",),
     "scanning.compare": ("Comparison",),
@@ -104,7 +104,7 @@ if TYPE_CHECKING:
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
     from heeded.model.rules import Rule
-    from heeded.recording.relay import Recording
+    from heeded.recording.proxied import Recording
     from heeded.report.page.experiment import experiment_html
     from heeded.report.page.project import project_html
     from heeded.scanning.compare import Comparison

@@ -6,7 +6,7 @@ from heeded import InputError
 from heeded.gating.diff import Diff, Side, diff_records
 from heeded.model.record import Budget, Compaction, Flag, Load, LoadRecord, RunNotes, Thread
 from heeded.recording.files import parse_records, records_text
-from heeded.recording.store import Stored
+from heeded.recording.store import StoredRecord
 from heeded.report.gates import diff_text
 from heeded.report.records import records_table
 from heeded.report.style import Style
@@ -53,5 +53,5 @@ def check(data):
         pair = (diff_records(Side(record), Side(RECORD)), diff_records(Side(RECORD), Side(record)))
         assert pair[0].verdict == pair[1].verdict
         shown = diff_text(Diff(verdict=pair[0].verdict, diffs=pair), Style())
-        shown += records_table([Stored("", record)], Style())
+        shown += records_table([StoredRecord("", record)], Style())
         assert not set("".join(shown)) & set("\x00\x07\x1b\x7f\x9b\r\n")

@@ -9,8 +9,8 @@ from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
     from heeded.recording.install import HookChange
-    from heeded.recording.relay import Recording
-    from heeded.recording.store import Stored
+    from heeded.recording.proxied import Recording
+    from heeded.recording.store import StoredRecord
 
 
 def record(
@@ -22,7 +22,7 @@ def record(
     announce: Announce | None = None,
 ) -> "Recording":
     """Run an agent's command through a loopback proxy, and store a record. A failure to record never stops the run."""
-    from heeded.recording.relay import record_run
+    from heeded.recording.proxied import record_run
 
     return record_run(command, folder, setup, keep_text, announce)
 
@@ -49,7 +49,7 @@ def set_hooks(
     return [set_hooks(world, agent, install=install, in_project=in_project, edits=edits) for agent in agents]
 
 
-def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> "list[Stored]":
+def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> "list[StoredRecord]":
     """The stored records of runs, newest first. A damaged one is announced and passed over."""
     from heeded.recording.store import Store
 
@@ -62,7 +62,9 @@ def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> "lis
     return sorted(found, key=lambda stored: stored.started, reverse=True)
 
 
-def prune_records(setup: Setup = DEFAULT, *, keep: int | None = None, days: float | None = None) -> "list[Stored]":
+def prune_records(
+    setup: Setup = DEFAULT, *, keep: int | None = None, days: float | None = None
+) -> "list[StoredRecord]":
     """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
     import time
 

@@ -15,7 +15,7 @@ from heeded.machine.world import World
 from heeded.model.events import Header
 from heeded.model.record import Evidence, LoadRecord
 from heeded.model.scenario import Scenario
-from heeded.recording.store import Store, Stored, brief_hash, run_id
+from heeded.recording.store import Store, StoredRecord, brief_hash, run_id
 from heeded.scanning.worlds import edited, for_agent
 
 _SAME_RUN_SECONDS = 12 * 3600
@@ -111,7 +111,7 @@ class Loads:
         """By the id of the run, and by its agent and first message."""
         records: dict[object, list[LoadRecord]] = {}
         for entry in Store(self._world.env).each():
-            if isinstance(entry, Stored) and (run := entry.record.run) and entry.record.evidence != "predicted":
+            if isinstance(entry, StoredRecord) and (run := entry.record.run) and entry.record.evidence != "predicted":
                 for key in (run.id, (entry.record.agent, run.brief)):
                     records.setdefault(key, []).append(entry.record)
         return records

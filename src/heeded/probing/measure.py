@@ -48,7 +48,7 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         isolation=seen.isolation,
         changed=(_ISOLATION[seen.isolation], *seen.command.changed),
         unseen=seen.command.unseen,
-        disagreements=() if subagent else tuple(disagreements(world, predicted, probed)),
+        disagreements=() if subagent else tuple(disagreements(world, predicted, probed, quote=True)),
         unattributed=tuple(redact(text, world.env)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
         subagent=subagent,
     )

@@ -56,7 +56,8 @@ def _texts(world: World, resolution: Resolution) -> dict[str, list[tuple[int, st
     return texts
 
 
-def disagreements(world: World, predicted: Resolution, probed: Resolution) -> Iterator[Disagreement]:
+def disagreements(world: World, predicted: Resolution, probed: Resolution, *, quote: bool) -> Iterator[Disagreement]:
+    """Without `quote`, none holds any of the user's text."""
     before = {load.path: load for load in predicted.record.loads}
     expected, found = _texts(world, predicted), _texts(world, probed)
     for load in probed.record.loads:
@@ -64,7 +65,8 @@ def disagreements(world: World, predicted: Resolution, probed: Resolution) -> It
         if expected.get(load.path) != found.get(load.path) and not (was and was.status == "unknown"):
             wording = [_summary(was), _summary(load)]
             if wording[0] == wording[1]:
-                wording = _first_difference(expected[load.path], found[load.path])
+                quoted = _first_difference(world, expected[load.path], found[load.path]) if quote else None
+                wording = quoted or [wording[0], "the same, with other text"]
             yield Disagreement(load.path, *(redact(text, world.env) for text in wording))
     if expected == found and predicted.record.digest != probed.record.digest:
         pairs = zip(predicted.passages, probed.passages, strict=True)
@@ -81,8 +83,9 @@ def _summary(load: Load | None) -> str:
     return f"{load.status}{lines}, {load.bytes} bytes" + (f", after {load.trigger}" if load.trigger else "")
 
 
-def _first_difference(*sides: list[tuple[int, str]]) -> list[str]:
-    texts = ["\n".join(text for _, text in side) for side in sides]
+def _first_difference(world: World, *sides: list[tuple[int, str]]) -> list[str]:
+    # A secret that is cut in two can no longer be told.
+    texts = [redact("\n".join(text for _, text in side), world.env) for side in sides]
     same = next((index for index, pair in enumerate(zip(*texts, strict=False)) if pair[0] != pair[1]), None)
     start = max(0, (min(map(len, texts)) if same is None else same) - 10)
     return [f"text {text[start : start + 50]!r}" for text in texts]

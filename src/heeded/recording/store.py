@@ -21,7 +21,7 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _ID_LENGTH = 10
 
 
-class Stored(Struct, frozen=True):
+class StoredRecord(Struct, frozen=True):
     path: str
     record: LoadRecord
 
@@ -80,16 +80,18 @@ class Store:
             raise InputError(f"{start_of_id} is the start of {len(found)} records' ids")
         return self.path(found[0]) if found else None
 
-    def each(self) -> Iterator[Stored | InputError]:
+    def each(self) -> Iterator[StoredRecord | InputError]:
         for identity in self._ids():
             try:
-                yield from (Stored(self.path(identity), one) for one in read_records(self.path(identity)) if one.run)
+                yield from (
+                    StoredRecord(self.path(identity), one) for one in read_records(self.path(identity)) if one.run
+                )
             except InputError as error:
                 # Another process may have pruned it.
                 if os.path.lexists(self.path(identity)):
                     yield error
 
-    def remove(self, records: Sequence[Stored]) -> None:
+    def remove(self, records: Sequence[StoredRecord]) -> None:
         doomed = {os.path.basename(stored.path).partition(".")[0] for stored in records}
         if not doomed:
             return

@@ -93,7 +93,7 @@ class Watch:
             turns=self.turns,
             subagents=tuple(sorted(threads.values(), key=lambda thread: thread.turn)),
             compactions=tuple(self._compactions),
-            disagreements=tuple(disagreements(world, predicted, at_start)),
+            disagreements=tuple(disagreements(world, predicted, at_start, quote=False)),
         )
         own = at_start.record
         return replace(

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from heeded.recording.store import Stored
+from heeded.recording.store import StoredRecord
 from heeded.report.style import Style
 
 
-def records_table(stored: Sequence[Stored], style: Style) -> list[str]:
+def records_table(stored: Sequence[StoredRecord], style: Style) -> list[str]:
     if not stored:
         return style.wrap("There are no records yet. `heeded hook install` or `heeded record -- AGENT` makes them.")
     rows = [["project", "id", "UTC", "agent", "evidence", "mode", "digest"]]

@@ -15,7 +15,7 @@ from heeded.verify.replay import Replay, replay
 SHRINK_RUNS = 60
 
 
-class Trial(Struct, frozen=True):
+class Outcome(Struct, frozen=True):
     case: Case
     """With `seen` as the real agent sent it."""
     disagreements: tuple[str, ...]
@@ -26,32 +26,32 @@ def random_case(agent: Agent, seed: int) -> Case:
     return replace(case, id=f"seed-{seed}", agent=agent.spec.name, version=agent.spec.versions[-1])
 
 
-def try_case(agent: Agent, case: Case, program: str) -> Trial:
+def try_case(agent: Agent, case: Case, program: str) -> Outcome:
     with staged(agent, case) as stage:
         try:
             result = replay(agent, stage, program)
         except MeasureError as error:
             result = Replay(None, (str(error),))
-    return Trial(replace(case, seen=result.seen), result.disagreements)
+    return Outcome(replace(case, seen=result.seen), result.disagreements)
 
 
-def shrink(agent: Agent, trial: Trial, program: str, runs: int = SHRINK_RUNS) -> Trial:
+def shrink(agent: Agent, outcome: Outcome, program: str, runs: int = SHRINK_RUNS) -> Outcome:
     """Drop parts of the case for as long as some disagreement stays, within a number of agent runs."""
     tried: list[Case] = []
     while runs:
-        for smaller in _smaller(trial.case):
+        for smaller in _smaller(outcome.case):
             if replace(smaller, seen=None) in tried:
                 continue
             tried.append(replace(smaller, seen=None))
             attempt = try_case(agent, smaller, program)
             runs -= 1
             if attempt.disagreements:
-                trial = attempt
+                outcome = attempt
             if attempt.disagreements or not runs:
                 break
         else:
             break
-    return trial
+    return outcome
 
 
 def _smaller(case: Case) -> Iterator[Case]:

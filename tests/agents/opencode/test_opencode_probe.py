@@ -49,7 +49,7 @@ def test_nothing_runs_and_nothing_changes(tmp_path, project):
     assert snapshot(tmp_path) == before
     assert (measured.probed.record.probe.disagreements, measured.capture.refused) == ((), ())
     assert loads(measured.probed)["pkg/AGENTS.md"].status == "loaded"
-    assert any("likeness" in sentence for sentence in measured.probed.record.probe.changed) == bool(project)
+    assert any("a mirror of" in sentence for sentence in measured.probed.record.probe.changed) == bool(project)
 
 
 def test_plugins_and_servers_run_when_asked(tmp_path):

@@ -4,22 +4,20 @@ import contextlib
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from typing import BinaryIO, cast
+from typing import cast
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Relay
-from heeded.documents.secrets import redact_all
 from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
-from heeded.model.record import SCHEMA, LoadRecord
+from heeded.model.record import LoadRecord
 from heeded.process.foreground import run_in_foreground
 from heeded.recording.files import shareable
+from heeded.recording.kept_text import KeptText
 from heeded.recording.store import Store, notes_at_start
 from heeded.recording.watch import Watch
 from heeded.scanning.setup import Setup
@@ -48,7 +46,7 @@ def record_run(
     agent, position = _agent_in(command, setup)
     env = dict(setup.variables)
     cwd = os.fspath(folder)
-    text = _KeptText() if keep_text else None
+    text = KeptText() if keep_text else None
     with contextlib.ExitStack() as cleanup:
         try:
             session = _Session(agent, command, position, replace(setup, env=env), cwd, text, cleanup)
@@ -91,31 +89,6 @@ def _agent_in(command: Sequence[str], setup: Setup) -> tuple[Agent, int]:
     return agents[0], 0
 
 
-class _KeptText:
-    """Requests with secrets masked, one a line. Until the run ends they are in a file without a name."""
-
-    def __init__(self) -> None:
-        self._file: BinaryIO | None = None
-        self._failure: str | None = None
-
-    def add(self, request: Request, env: Mapping[str, str]) -> None:
-        # A key from a login file or a helper is known only from the header that carries it.
-        known = {**env, **{name: value.removeprefix("Bearer ") for name, value in request.headers.items()}}
-        line = msgspec.json.encode({"schema": SCHEMA, "body": redact_all(request.body, known)}) + b"\n"
-        try:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.write(line)
-        except OSError as error:
-            self._failure = error.strerror
-
-    def store(self, store: Store, identity: str) -> None:
-        with self._file or contextlib.nullcontext():
-            if self._failure or self._file is None:
-                raise MeasureError(f"the requests could not be kept: {self._failure}")
-            self._file.seek(0)
-            store.attach(identity, ".requests.jsonl", self._file)
-
-
 class _Session:
     def __init__(
         self,
@@ -124,7 +97,7 @@ class _Session:
         position: int,
         setup: Setup,
         cwd: str,
-        text: _KeptText | None,
+        text: KeptText | None,
         cleanup: contextlib.ExitStack,
     ) -> None:
         if not agent.has("relay"):
