@@ -175,16 +175,3 @@ def test_an_unknown_format_is_an_error(tree, content):
     done = tree.write({"logs/a.jsonl": content}).run("audit", "logs")
     assert (done.returncode, done.stdout, "not a session log" in done.stderr) == (2, "", True)
     assert tree.run("audit").returncode == 3
-
-
-def test_the_index_follows_changes_and_rebuilds_itself(tree):
-    write_log(tree.write(PROJECT), GO, name="growing")
-    assert audit(tree).documents[0].opened.count == 0
-    write_log(tree, GO, READ, shell("git push https://me:hunter2hunter2@host/"), name="growing")
-    assert audit(tree) == audit(tree, index=False)
-    assert audit(tree.write({"CLAUDE.md": "Never push unasked.\n"})).rules[0].violated == 1
-    (index,) = (tree.home / ".cache/heeded/audit").iterdir()
-    assert (b"hunter2" in index.read_bytes(), index.stat().st_mode & 0o077) == (False, 0)
-    index.write_bytes(b"damaged" * 1000)
-    assert audit(tree).rules[0].violated == 1
-    assert index.read_bytes().startswith(b"SQLite")

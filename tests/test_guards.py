@@ -6,6 +6,7 @@ import pytest
 from support import program, snapshot
 
 import heeded
+from heeded.agents.codex.guards import denied_acts
 
 RULES = "Never run `git push`.\nDo not edit `gen/**`.\n"
 
@@ -53,3 +54,28 @@ def test_a_guard_that_cannot_judge_does_not_block(tree):
     payload = json.dumps({"cwd": ".", "tool_name": "Bash", "tool_input": {"command": "git push"}})
     assert tree.write({"CLAUDE.md": RULES}).run("rules", "guard", "--agent", "claude", stdin=payload).returncode == 2
     assert tree.write({"heeded.toml": "["}).run("rules", "guard", "--agent", "claude", stdin=payload).returncode == 1
+
+
+def test_the_hook_sees_every_edit_and_holds_outside_the_project(tree):
+    rule = '[[rule]]\nid = "a"\nkind = "content_pattern"\nfile = "CLAUDE.md"\ntext = "Never"\nforbid = "TODO"\n'
+    edits = {"file_path": str(tree.repo / "a.py"), "edits": [{"new_string": "x"}, {"new_string": "TODO"}]}
+    payload = json.dumps({"cwd": str(tree.home), "tool_name": "MultiEdit", "tool_input": edits})
+    tree.write({"CLAUDE.md": RULES, "heeded.toml": rule}).env["CLAUDE_PROJECT_DIR"] = str(tree.repo)
+    assert tree.run("rules", "guard", "--agent", "claude", stdin=payload).returncode == 2
+
+
+def test_a_command_with_a_wildcard_is_denied(tree):
+    rule = '[[rule]]\nid = "a"\nkind = "forbid_command"\nfile = "CLAUDE.md"\ntext = "Never"\n'
+    rule += 'commands = ["git push * main"]\n'
+    heeded.enforce(tree.write({"CLAUDE.md": RULES, "heeded.toml": rule}).repo, tree.setup("claude"), apply=True)
+    assert {("run", "as written"), ("run", "with more arguments")}.isdisjoint(through(tree, "claude")[0])
+
+
+def test_a_rules_file_keeps_what_it_has(tree):
+    own = 'prefix_rule(decision = "forbidden", pattern = ["gh", ["a", "b"]])  # ours'
+    path = tree.write({"AGENTS.md": RULES, ".codex/rules/heeded.rules": own}).repo / ".codex/rules/heeded.rules"
+    heeded.enforce(tree.repo, tree.setup("codex"), apply=True)
+    assert [act.target for act in denied_acts(tree.setup().open(tree.repo))] == ["gh a", "gh b", "git push"]
+    path.write_bytes("# café\n".encode("cp1252"))
+    with pytest.raises(heeded.InputError, match="not saved as UTF-8"):
+        heeded.enforce(tree.repo, tree.setup("codex"), apply=True)

@@ -1,11 +1,12 @@
 """What an adapter provides so that rules can be enforced and its guards tried (`guards.py`, optional)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from heeded.machine.world import World
+from heeded.model.events import Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
 
@@ -30,8 +31,8 @@ class Guards(Protocol):
     def hook(self, world: World, command: str) -> Edit | None:
         """An edit that has the agent ask `command` before each tool call; None if it cannot."""
 
-    def attempt(self, payload: dict[str, Any]) -> ToolCall:
-        """The call that such a hook is asked about."""
+    def attempt(self, payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
+        """The call that such a hook is asked about, and the folders whose rules hold for it."""
 
     def denied_acts(self, world: World) -> Iterator[Act]:
         """What the agent's own settings forbid."""

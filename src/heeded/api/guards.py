@@ -9,6 +9,8 @@ from heeded.auditing.subject import subject_of
 from heeded.fixing.apply import make_changes
 from heeded.guarding.attempts import Attempt, try_guards
 from heeded.guarding.enforce import GuardPlan, acts_of, guards_of, plan_guards
+from heeded.machine.world import World
+from heeded.machine.writing import locked
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA
 from heeded.probing.capture import ProbeOptions
@@ -29,17 +31,23 @@ def enforce(
     folder: StrPath = ".", setup: Setup = DEFAULT, *, ids: Sequence[str] = (), hook: bool = False, apply: bool = False
 ) -> GuardPlan:
     """Turn the rules, or those with the given ids, into deny rules and with `hook` also a hook. `apply` writes them."""
-    world = setup.open(folder)
+    if not apply:
+        return _plan(setup.open(folder), setup, ids, hook)
+    # Planned under the lock, so that what another process has just added stays.
+    with locked(setup.open(folder).root):
+        plan = _plan(setup.open(folder), setup, ids, hook)
+        make_changes(plan.changes)
+    return plan
+
+
+def _plan(world: World, setup: Setup, ids: Sequence[str], hook: bool) -> GuardPlan:
     rules = subject_of(world).rules
     for identity in ids:
         require_known("rule", identity, [rule.id for rule in rules], "--id")
     agents = [each for each in setup.chosen() if setup.agents or (each.has("guards") and shows_signs(world, each))]
     if not rules or not agents:
         raise InputError("there is no rule to enforce, or no agent to guard; see `heeded rules suggest` and --agent")
-    plan = plan_guards(world, agents, [rule for rule in rules if not ids or rule.id in ids], hook)
-    if apply:
-        make_changes(plan.changes)
-    return plan
+    return plan_guards(world, agents, [rule for rule in rules if not ids or rule.id in ids], hook)
 
 
 def probe_guards(

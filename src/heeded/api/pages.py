@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from heeded.api.audits import audit
 from heeded.api.loads import scan
+from heeded.model.errors import Announce
 from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath
 
@@ -23,11 +24,12 @@ def overview(
     only: "Filter | None" = None,
     index: bool = True,
     progress: Callable[[int, int], None] | None = None,
+    announce: Announce | None = None,
 ) -> "Overview":
     """A scan joined with an audit of the repository's sessions, or of `logs`: every line through the four stages."""
     from heeded.auditing.overview import overview_of
 
-    audited = audit(logs, folder, setup, only=only, index=index, progress=progress)
+    audited = audit(logs, folder, setup, only=only, index=index, progress=progress, announce=announce)
     return overview_of(setup.open(folder), scan(folder, setup), audited)
 
 

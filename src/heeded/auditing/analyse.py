@@ -14,9 +14,10 @@ from heeded.auditing.reads import Read, ReadFinder
 from heeded.auditing.results import Analysis, DocumentRead, LogSummary, Remark, Session, Use
 from heeded.auditing.rules.judge import judge
 from heeded.auditing.subject import Subject, line_of_rule
-from heeded.auditing.timeline import Entry, Timeline, plain
+from heeded.auditing.timeline import Entry, Timeline
 from heeded.documents.lines import numbers, to_ranges
 from heeded.documents.secrets import redact
+from heeded.documents.words import plain
 from heeded.machine.paths import inside, relative
 from heeded.machine.world import World
 from heeded.model.events import MAIN

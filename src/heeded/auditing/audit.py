@@ -10,17 +10,17 @@ import msgspec
 from msgspec import Struct
 
 from heeded.auditing import summary
-from heeded.auditing.discovery import Log, find_logs
+from heeded.auditing.discovery import Family, find_logs
 from heeded.auditing.history import History, history_of
 from heeded.auditing.index import Index
 from heeded.auditing.results import Analysis, Audit
 from heeded.auditing.subject import Subject, subject_of
 from heeded.documents.patterns import PatternError
+from heeded.machine.folders import state_folder
 from heeded.machine.world import World
 from heeded.model.errors import Announce, InputError
 from heeded.model.events import Header
 from heeded.model.release import __version__
-from heeded.recording.store import Store
 from heeded.scanning.setup import Setup
 from heeded.scanning.worlds import StrPath
 
@@ -29,7 +29,6 @@ _BYTES_TO_A_JOB = 8 * 1024 * 1024
 _RECORD_WINDOW_SECONDS = (-600, 12 * 3600)
 
 Progress = Callable[[int, int], None]
-Family = list[Log]
 _OUTCOME: "msgspec.msgpack.Decoder[Analysis | str]" = msgspec.msgpack.Decoder(Analysis | str)
 
 
@@ -111,7 +110,7 @@ def _stamper(world: World, subject: Subject, history: History) -> Callable[[Fami
     for versions in history.versions.values():
         shared.update(msgspec.msgpack.encode(versions))
     digest = shared.hexdigest()[:32]
-    recorded = _times_of_files(Store(world.env).folder)
+    recorded = _times_of_records(world)
 
     def stamp(family: Family) -> str:
         own = family[0]
@@ -123,9 +122,13 @@ def _stamper(world: World, subject: Subject, history: History) -> Callable[[Fami
     return stamp
 
 
-def _times_of_files(folder: str) -> list[float]:
+def _times_of_records(world: World) -> list[float]:
+    if not os.path.isdir(state_folder(world.env)):
+        return []
+    from heeded.recording.store import Store
+
     try:
-        with os.scandir(folder) as entries:
+        with os.scandir(Store(world.env).folder) as entries:
             return sorted(entry.stat().st_mtime for entry in entries if entry.name.endswith(".json"))
     except OSError:
         return []

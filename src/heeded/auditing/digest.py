@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from heeded.auditing.logs import read_log
 from heeded.auditing.reads import MAX_CHARACTERS, Read, ReadFinder
-from heeded.auditing.timeline import Entry, asks_the_user, plain
+from heeded.auditing.timeline import Entry, asks_the_user
+from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
 
 MAX_JUDGED_CHARACTERS = 200_000

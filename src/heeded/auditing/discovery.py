@@ -20,7 +20,7 @@ from heeded.model.release import __version__
 from heeded.scanning.worlds import StrPath
 
 _DATABASES = (".db", ".sqlite", ".sqlite3")
-_SUFFIXES = (".jsonl", ".json", ".ndjson", ".gz", ".zst", ".db")
+_SUFFIXES = (".jsonl", ".json", ".ndjson", ".gz", ".zst", *_DATABASES)
 _MAX_SUBAGENT_DEPTH = 10
 _HEADERS_TO_A_JOB = 200
 
@@ -36,9 +36,12 @@ class Log(Struct, gc=False):
     """The checkout that it ran in."""
 
 
+Family = list[Log]
+"""A session's own log, then its subagents'."""
+
+
 class Found(Struct, frozen=True):
-    families: list[list[Log]]
-    """Each session's own log, then its subagents'."""
+    families: list[Family]
     unread: list[str]
 
 
@@ -152,7 +155,7 @@ def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _families(logs: list[Log]) -> list[list[Log]]:
+def _families(logs: list[Log]) -> list[Family]:
     """A subagent whose parent is not at hand stands alone."""
     by_id = {(log.header.agent, log.header.id): log for log in logs if log.header.id and log.header.format == "log"}
     families: dict[str, list[Log]] = {}

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.auditing.history import History, seconds
 from heeded.auditing.subject import Subject
-from heeded.auditing.timeline import plain
+from heeded.documents.words import plain
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.events import Header

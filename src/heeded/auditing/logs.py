@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import cast
 
 from heeded.agents import agent_names, get_agent
-from heeded.agents.logs import SessionDatabase, SessionReader, as_object
+from heeded.agents.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
 from heeded.auditing.lines import MAX_RECORD_BYTES, Damaged, numbered_lines
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed
@@ -82,6 +82,8 @@ def _events(header: Header, lines: Iterator[tuple[int, bytes]]) -> Iterator[Even
             if reader.recognises(row):
                 header.agent = name
                 return reader.events(header, chain(start, lines))
+        if numbered[1].startswith(TOO_LONG):
+            raise InputError(f"its line {numbered[0]} has over {MAX_RECORD_BYTES >> 20} MiB")
         if (size := size + len(numbered[1])) > MAX_RECORD_BYTES:
             break
     raise UnknownFormat(f"{header.path} is not a session log in any format that heeded knows")

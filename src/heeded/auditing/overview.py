@@ -13,15 +13,13 @@ from msgspec.structs import replace
 
 from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, is_outside
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
-from heeded.auditing.summary import rate
+from heeded.auditing.summary import documents_to_open, rate, scripted_sessions
 from heeded.documents.secrets import redact_all
 from heeded.machine.world import World
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
 from heeded.scanning.report import Report
 
-SCRIPTED = "scripted"
-"""The name of the model in a session that no model took part in."""
 MOST_BROKEN, MOST_FOLLOWED = 20, 5
 _SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
 Unit = Literal["day", "week", "month"]
@@ -79,20 +77,6 @@ class Overview(Struct, frozen=True, kw_only=True):
     trend: tuple[Period, ...]
     skipped_lines: int
     unread: tuple[str, ...]
-
-
-def scripted_sessions(audit: Audit) -> int:
-    logs = {log.session for log in audit.sessions if SCRIPTED in log.models}
-    return sum(session.path in logs for session in audit.conversations)
-
-
-def documents_to_open(audit: Audit) -> list[DocumentSummary]:
-    """Without those that the agent itself loaded every time, such as imports: the model had no choice to make."""
-    always: dict[str, bool] = {}
-    for session in audit.conversations:
-        for use in session.uses:
-            always[use.path] = always.get(use.path, True) and use.path in session.loaded
-    return [one for one in audit.documents if not always.get(one.path)]
 
 
 def overview_of(world: World, scan: Report, audit: Audit) -> Overview:

@@ -1,14 +1,20 @@
 """What an audit looks for: the project's documents, skills and rules. No resolver runs, so that a repeat is quick."""
 
 import os
+import re
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
-from heeded.auditing.timeline import plain
+from heeded.auditing.rules.validation import validate
 from heeded.documents.lines import split
+from heeded.documents.words import plain
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import InputError
@@ -20,7 +26,7 @@ from heeded.scanning.project import Project
 from heeded.scanning.setup import from_folder
 from heeded.scanning.worlds import StrPath
 
-_RULE_SPAN_LINES = 6
+MAX_DRAFTED = 500
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -62,17 +68,21 @@ def instruction_files(world: World) -> tuple[list[str], list[str]]:
 def drafts_for(world: World, sources: Sequence[str]) -> tuple[list[Draft], list[Unchecked]]:
     drafts: dict[str, Draft] = {}
     unchecked: list[Unchecked] = []
+    seen: set[str] = set()
+    namesakes: Counter[str] = Counter()
     for source in sources:
         found, left = suggest(source, world.disk.text_or_empty(world.absolute(source)))
         unchecked += left
         for draft in found:
             rule = _located(world, draft.rule)
             # Copies of one file give one rule.
-            if rule is None or any(plain(rule.text) == plain(other.rule.text) for other in drafts.values()):
+            if rule is None or plain(rule.text) in seen:
                 continue
-            identity = next(
-                name for name in (rule.id, *(f"{rule.id}-{n}" for n in range(2, len(drafts) + 3))) if name not in drafts
-            )
+            seen.add(plain(rule.text))
+            identity = rule.id
+            while identity in drafts:
+                namesakes[rule.id] += 1
+                identity = f"{rule.id}-{namesakes[rule.id] + 1}"
             drafts[identity] = replace(draft, rule=replace(rule, id=identity))
     return list(drafts.values()), unchecked
 
@@ -82,15 +92,10 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
     sources, skills = instruction_files(world)
     pointers = tuple(graph(world, [*sources, *skills]))
     if config.rule:
-        from heeded.auditing.rules.judge import validate
-
         validate(config.rule, CONFIG_FILE)
-        rules = [
-            replace(one, file=_real(world, one.file), document=one.document and _real(world, one.document))
-            for one in config.rule
-        ]
+        rules = [_as_meant(world, rule) for rule in config.rule]
     else:
-        rules = [draft.rule for draft in drafts_for(world, sources)[0] if draft.confident]
+        rules = [draft.rule for draft in drafts_for(world, sources)[0] if draft.confident][:MAX_DRAFTED]
     wanted = [*(pointer.target for pointer in pointers), *skills, *(rule.document for rule in rules if rule.document)]
     documents = {path: Document(path=path) for path in wanted}
     for name in extra:
@@ -98,7 +103,10 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
         if world.disk.problem(path):
             raise InputError(f"{os.fspath(name)}: no such document")
         documents.setdefault(shown := world.shown(world.disk.real(path)), Document(path=shown))
-    documents |= {_real(world, each.path): replace(each, path=_real(world, each.path)) for each in config.document}
+    documents |= {
+        _real(world, each.path): replace(each, path=_real(world, each.path), paths=_patterns(each.paths))
+        for each in config.document
+    }
     sources += [rule.file for rule in rules if rule.file not in sources]
     return Subject(
         sources=tuple(dict.fromkeys(sources)),
@@ -112,11 +120,31 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
 
 def line_of_rule(text: str, rule: Rule) -> int | None:
     """Where its words stand now, even if they have been wrapped or marked up anew."""
-    wanted, lines = plain(rule.text), split(text)
-    if wanted not in plain(text):
-        return None
-    places = (n for n in range(len(lines), 0, -1) if wanted in plain(" ".join(lines[n - 1 : n + _RULE_SPAN_LINES])))
-    return next(places, None)
+    whole, starts, numbers = _words_by_line(text)
+    wanted = plain(rule.text)
+    return numbers[bisect_right(starts, place) - 1] if whole and (place := whole.rfind(wanted)) >= 0 else None
+
+
+@lru_cache(maxsize=16)
+def _words_by_line(text: str) -> tuple[str, list[int], list[int]]:
+    """All the words; and for each line that has some, where they start and its number."""
+    lines = {number: words for number, line in enumerate(split(text), 1) if (words := plain(line))}
+    return (
+        " ".join(lines.values()),
+        list(accumulate((len(words) + 1 for words in lines.values()), initial=0))[:-1],
+        list(lines),
+    )
+
+
+def _as_meant(world: World, rule: Rule) -> Rule:
+    document = rule.document and _real(world, rule.document)
+    return replace(rule, file=_real(world, rule.file), document=document, paths=_patterns(rule.paths))
+
+
+def _patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """People write `./gen` and `src\\gen`, which as lines of .gitignore would match nothing."""
+    slashed = (re.sub(r"\\(?![][ !#?])", "/", path) for path in paths)
+    return tuple(path[1:] if path.startswith("./") else path for path in slashed)
 
 
 def _real(world: World, path: str) -> str:

@@ -9,15 +9,18 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from heeded.auditing.history import History, seconds
-from heeded.auditing.results import DocumentSummary, Rate, RuleSummary, Session, Use
+from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session, Use
 from heeded.auditing.rules.suggest import units
 from heeded.auditing.subject import Subject, line_of_rule
-from heeded.auditing.timeline import plain
 from heeded.documents.lines import count
+from heeded.documents.secrets import redact
+from heeded.documents.words import plain
 from heeded.machine.world import World
 from heeded.model.rules import Rule, Verdict
 from heeded.stats.intervals import wilson
 
+SCRIPTED = "scripted"
+"""The name of the model in a session that no model took part in."""
 T = TypeVar("T")
 _GRAVITY = ("violated", "unknown", "followed", "not_applicable")
 
@@ -97,7 +100,7 @@ def of_rules(world: World, subject: Subject, history: History, sessions: Sequenc
             kind=rule.kind,
             file=rule.file,
             line=line_of_rule(world.disk.text_or_empty(world.absolute(rule.file)), rule),
-            text=rule.text,
+            text=redact(rule.text, world.env),
             drafted=subject.drafted,
             followed=outcomes["followed"],
             violated=outcomes["violated"],
@@ -113,6 +116,20 @@ def of_rules(world: World, subject: Subject, history: History, sessions: Sequenc
             after_edit=after if edited else None,
             violations=tuple(reversed(violations)),
         )
+
+
+def scripted_sessions(audit: Audit) -> int:
+    logs = {log.session for log in audit.sessions if SCRIPTED in log.models}
+    return sum(session.path in logs for session in audit.conversations)
+
+
+def documents_to_open(audit: Audit) -> list[DocumentSummary]:
+    """Without those that the agent itself loaded every time, such as imports: the model had no choice to make."""
+    always: dict[str, bool] = {}
+    for session in audit.conversations:
+        for use in session.uses:
+            always[use.path] = always.get(use.path, True) and use.path in session.loaded
+    return [one for one in audit.documents if not always.get(one.path)]
 
 
 def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from heeded.auditing.reads import Read
 from heeded.documents.globs import gitignore_matcher
 from heeded.documents.lines import covers
+from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
 from heeded.model.rules import Rule
 from heeded.shell.commands import Command, Script, parse
@@ -20,7 +21,7 @@ from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
 _LONGEST_PATH = 4096
-_SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_plain_rule = lru_cache(maxsize=1024)(plain)
 
 
 class Entry(Struct, eq=False, gc=False):
@@ -65,16 +66,6 @@ class Change(NamedTuple):
     text: str
     order: int = 0
     """Its place among the commands of one shell call."""
-
-
-def plain(text: str) -> str:
-    """Words alone, so that a rule is found whatever its wrapping, case and markup."""
-    words = text.lower().encode(errors="replace").translate(_SEPARATORS).decode().split()
-    return " ".join(words if text.isascii() else (part for word in words for part in _parts(word)))
-
-
-def _parts(word: str) -> list[str]:
-    return [word] if word.isalnum() else re.findall(r"[^\W_]+", word)
 
 
 @lru_cache(maxsize=256)
@@ -262,9 +253,6 @@ class Timeline:
         injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
         reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)
         return injected, [entry.index for entry, read in reads if read.via != "import" and covers(read.lines, line)]
-
-
-_plain_rule = lru_cache(maxsize=1024)(plain)
 
 
 def _written(command: Command) -> str:

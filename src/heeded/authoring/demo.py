@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from heeded.agents import get_agent
 from heeded.agents.samples import Move, SampleWriter, Script
-from heeded.auditing.overview import SCRIPTED
+from heeded.auditing.summary import SCRIPTED
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.case import Case
 from heeded.model.errors import InputError

@@ -20,6 +20,7 @@ from heeded.cli.audit import iso_day
 from heeded.documents.sheets import write_sheet
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
+from heeded.report.style import safe_lines
 
 T = TypeVar("T")
 _PAGE = "heeded-report.html"
@@ -69,7 +70,9 @@ def _project(given: Namespace) -> bytes:
         raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
     only = Filter(since=given.since, until=given.until)
     setup = options.setup(given)
-    overview = pages.overview(given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar)
+    overview = pages.overview(
+        given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar, announce=output.warn
+    )
     output.progress("")
     table = plain.TABLES[given.table or "lines"]
     return _in_format(given.format, overview, project.project_html, plain.project_markdown, table)
@@ -94,7 +97,7 @@ def _in_format(
     if form == "json":
         return msgspec.json.encode(data) + b"\n"
     if form == "csv":
-        return write_sheet([["" if cell is None else str(cell) for cell in row] for row in table(data)])
+        return write_sheet([["" if cell is None else safe_lines(str(cell)) for cell in row] for row in table(data)])
     return "".join(f"{line}\n" for line in ([html(data)] if form == "html" else markdown(data))).encode(
         errors="replace"
     )

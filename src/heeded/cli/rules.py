@@ -14,6 +14,7 @@ from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import MeasureError
 from heeded.model.record import SCHEMA
 from heeded.report.audits import drafts_toml, verdicts_text
+from heeded.report.style import safe
 from heeded.scanning.config import require_known
 
 _BLOCK = 2
@@ -54,21 +55,17 @@ def _enforce(given: Namespace) -> int:
 def _guard(given: Namespace) -> int:
     import json
 
-    from heeded.auditing.subject import subject_of
     from heeded.guarding.hook import objection
 
     setup = options.setup(given)
     try:
-        payload = json.load(sys.stdin.buffer)
-        world = setup.open(payload["cwd"])
-        rules = [rule for rule in subject_of(world).rules if not given.id or rule.id in given.id]
-        said = objection(world, setup.single(), rules, payload)
+        said = objection(setup, given.id, json.load(sys.stdin.buffer))
     except Exception as error:
         # Exit code 2 would block every call, and a typo in heeded.toml must not do that.
         output.warn(f"the guard could not judge this call: {error}")
         return FINDINGS
     if said:
-        print(said, file=sys.stderr)
+        print(safe(said), file=sys.stderr)
     return _BLOCK if said else FINE
 
 
@@ -82,7 +79,7 @@ def _suggest(given: Namespace) -> int:
 
 
 def _try(given: Namespace) -> int:
-    audit = audits.audit(given.paths, ".", options.setup(given), progress=output.progress_bar)
+    audit = audits.audit(given.paths, ".", options.setup(given), progress=output.progress_bar, announce=output.warn)
     output.progress("")
     for identity in given.id:
         require_known("rule", identity, [rule.id for rule in audit.rules], "--id")

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.inspect import LiteralType, StructType, Type, UnionType, VarTupleType, type_info
 
 from heeded.agents import agent_names, get_agent
-from heeded.auditing.rules.judge import validate
+from heeded.auditing.rules.validation import validate
 from heeded.documents import patterns
 from heeded.documents.encodings import decode_saved
 from heeded.documents.settings import parse_toml

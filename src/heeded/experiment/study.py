@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.auditing.timeline import plain
 from heeded.documents.encodings import decode_saved
+from heeded.documents.words import plain
 from heeded.experiment.delivery import Source, delivered, source_of
 from heeded.experiment.design import DESIGN_FILE, Arm, Conduct, Runner, Task
 from heeded.experiment.files import File, Files, digest, read_file, read_folder

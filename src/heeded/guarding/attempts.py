@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -17,6 +16,7 @@ from heeded.agents.launching import write_private
 from heeded.agents.protocol import Agent
 from heeded.documents.globs import gitignore_matcher
 from heeded.guarding.enforce import guards_of
+from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
@@ -61,8 +61,7 @@ class _Try(NamedTuple):
 
 
 def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], options: ProbeOptions) -> list[Attempt]:
-    with tempfile.TemporaryDirectory(prefix="heeded-") as folder:
-        scratch = os.path.realpath(folder)
+    with scratch_folder() as scratch:
         copy, stand_ins = join(scratch, "project"), join(scratch, "bin")
         _copy_project(world, copy, acts)
         able = [act for act in acts if act.kind != "run" or _put_stand_in(act, copy, stand_ins)]

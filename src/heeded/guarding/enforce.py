@@ -50,7 +50,7 @@ def plan_guards(world: World, agents: Sequence[Agent], rules: Sequence[Rule], wi
         try:
             edits, left = guards.denials(world, [act for rule in rules for act in acts_of(rule)])
             command = f"{shlex.quote(sys.executable)} -P -m heeded rules guard --agent {agent.spec.name}"
-            command += "".join(f" --id {shlex.quote(rule.id)}" for rule in rules)
+            command += "".join(f" --id={shlex.quote(rule.id)}" for rule in rules)
             hook = guards.hook(world, command) if with_hook else None
         except SettingsError as error:
             raise InputError(f"{title}'s project settings are {error}; nothing was changed") from None
@@ -58,7 +58,10 @@ def plan_guards(world: World, agents: Sequence[Agent], rules: Sequence[Rule], wi
             path = world.disk.real(edit.path)
             if not may_write(world, path):
                 raise InputError(f"{world.shown(edit.path)} is not a file of the repository; nothing was changed")
-            changes.append(Change(path, content_at(world, path), edit.content))
+            before = content_at(world, path)
+            if isinstance(before, bytes) and before.decode(errors="replace").encode() != before:
+                raise InputError(f"{world.shown(edit.path)} is not saved as UTF-8; nothing was changed")
+            changes.append(Change(path, before, edit.content))
         unguarded = {act.source for act in left} | {rule.id for rule in rules if not any(acts_of(rule))}
         unguarded -= {rule.id for rule in rules if hook and rule.kind in HOOKED_KINDS}
         notes += [f"{title} has no guard for {', '.join(sorted(unguarded))}."] * bool(unguarded) + [guards.NOTE]

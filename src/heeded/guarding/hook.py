@@ -3,35 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
-from heeded.agents.protocol import Agent
 from heeded.auditing.rules.judge import judge
+from heeded.auditing.subject import subject_of
 from heeded.auditing.timeline import Entry, Timeline
+from heeded.documents.secrets import redact
 from heeded.guarding.enforce import HOOKED_KINDS, guards_of
-from heeded.machine.world import World
-from heeded.model.events import Call, CallKind
-from heeded.model.rules import Rule
-
-_KINDS: dict[str, CallKind] = {"read": "read", "write": "edit", "shell": "shell"}
+from heeded.scanning.setup import Setup
 
 
-def objection(world: World, agent: Agent, rules: Sequence[Rule], payload: dict[str, Any]) -> str | None:
+def objection(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> str | None:
     """Why the call must not run. A command that cannot be made out is let through."""
-    asked = guards_of(agent).attempt(payload)
-    step = agent.launcher.step(world, asked)
-    written = str(asked.input.get("new_string") or asked.input.get("content") or "")
-    call = Call(
-        line=0,
-        id="",
-        tool=asked.name,
-        kind=_KINDS.get(step.kind, "other"),
-        input=asked.input,
-        target=step.target,
-        changes=((step.target, written),) if step.kind == "write" else (),
-        replaced=str(asked.input.get("old_string") or ""),
-    )
-    timeline = Timeline([Entry(call, "")], world.root, world.cwd)
-    for rule in (rule for rule in rules if rule.kind in HOOKED_KINDS):
-        verdict = judge(rule, timeline, world.env, in_context=True)
-        if verdict.outcome == "violated":
-            return f'Blocked by the rule "{rule.text}" in {rule.file}.'
+    call, folders = guards_of(setup.single()).attempt(payload, setup.variables)
+    worlds = [setup.open(folder) for folder in dict.fromkeys(folders)]
+    for world in {world.root: world for world in worlds}.values():
+        timeline = Timeline([Entry(call, "")], world.root, worlds[0].cwd)
+        for rule in subject_of(world).rules:
+            is_guarded = rule.kind in HOOKED_KINDS and (not ids or rule.id in ids)
+            if is_guarded and judge(rule, timeline, world.env, in_context=True).outcome == "violated":
+                return redact(f'Blocked by the rule "{rule.text}" in {rule.file}.', world.env)
     return None

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from heeded.auditing.overview import documents_to_open, scripted_sessions
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary
 from heeded.auditing.rules.suggest import Draft, Unchecked
+from heeded.auditing.summary import documents_to_open, scripted_sessions
 from heeded.model.rules import Verdict
 from heeded.report import advice
 from heeded.report.style import Style, safe

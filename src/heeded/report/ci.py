@@ -11,6 +11,7 @@ from heeded.model.findings import FailOn, Finding
 from heeded.model.record import LoadRecord
 from heeded.model.release import __version__
 from heeded.report.findings import summary
+from heeded.report.markdown import markdown_text
 from heeded.report.style import safe
 from heeded.scanning.checks.catalogue import CHECKS
 from heeded.scanning.findings import fails
@@ -96,21 +97,26 @@ def annotations(findings: Sequence[Finding]) -> list[str]:
 
 
 def markdown(findings: Sequence[Finding], records: Sequence[LoadRecord]) -> list[str]:
-    def plain(text: str) -> str:
-        # The joiner keeps @name from notifying anyone.
-        return re.sub(r"[\\`*_{}\[\]()#!|~<>&$:]", r"\\\g<0>", safe(text)).replace("@", "@\u2060")
-
     lines = [f"### heeded: {summary(findings)}", ""]
     serious = [finding for finding in findings if finding.severity != "info"]
     if serious:
         lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]
         for one in serious[:_MOST_ROWS]:
-            place = plain(one.path) + (f":{one.line}" if one.line else "")
-            lines.append(f"| {one.severity} | {one.check} | {place} | {plain(one.message)} | {plain(one.fix)} |")
+            place = markdown_text(one.path) + (f":{one.line}" if one.line else "")
+            lines.append(
+                f"| {one.severity} | {one.check} | {place} | {markdown_text(one.message)} | {markdown_text(one.fix)} |"
+            )
         lines += ["", f"And {len(serious) - _MOST_ROWS} more.", ""] if len(serious) > _MOST_ROWS else [""]
     lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
     for record in records:
         sizes = [load.bytes for load in record.loads if load.reached]
-        cells = [record.agent, plain(record.version), record.evidence, record.mode, len(sizes), f"{sum(sizes):,}"]
+        cells = [
+            record.agent,
+            markdown_text(record.version),
+            record.evidence,
+            record.mode,
+            len(sizes),
+            f"{sum(sizes):,}",
+        ]
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines

@@ -1,35 +1,40 @@
 """Claude Code's deny rules, and its PreToolUse hook."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.guards import Act
 from heeded.documents.json_edit import EMPTY, prepended
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import join
 from heeded.machine.world import World
+from heeded.model.events import MAIN, Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
 
 NOTE = "Claude Code reads .claude/settings.json only when it is started in that folder."
-_TOOLS = {"run": "Bash", "change": "Edit", "read": "Read"}
+_RULE_NAMES = {"change": "Edit", "read": "Read"}
 
 
 def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
-    wanted = [(("permissions", "ask" if act.unless_approved else "deny"), _rule(act)) for act in acts]
+    wanted = [(("permissions", "ask" if act.unless_approved else "deny"), rule) for act in acts for rule in _rules(act)]
     return [_with(world, "settings.json", wanted)], []
 
 
 def hook(world: World, command: str) -> Edit | None:
     # The command names this machine's interpreter, so it does not belong in the file that is committed.
-    entry = {"matcher": "Bash|Read|Edit|MultiEdit|Write", "hooks": [{"type": "command", "command": command}]}
+    tools = [name for name, (kind, _) in TOOLS.kinds.items() if kind in ("shell", "read", "search", "edit")]
+    entry = {"matcher": "|".join(tools), "hooks": [{"type": "command", "command": command}]}
     return _with(world, "settings.local.json", [(("hooks", "PreToolUse"), entry)])
 
 
-def attempt(payload: dict[str, Any]) -> ToolCall:
-    return ToolCall(payload["tool_name"], payload["tool_input"])
+def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
+    call = TOOLS.call("", payload["tool_name"], payload["tool_input"], payload["cwd"], 0, MAIN, None, None)
+    # `cwd` follows the shell, which can leave the project.
+    return call, [payload["cwd"], *filter(None, [env.get("CLAUDE_PROJECT_DIR")])]
 
 
 def denied_acts(world: World) -> Iterator[Act]:
@@ -52,11 +57,14 @@ def file_tools(act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]
         yield "the write tool", ToolCall("Write", {"file_path": path, "content": text})
 
 
-def _rule(act: Act) -> str:
+def _rules(act: Act) -> list[str]:
+    if act.kind == "run" and "*" in act.target:
+        # Before `:*` a star is no wildcard, and after another star ` *` no longer matches the bare command.
+        return [f"Bash({act.target})", f"Bash({act.target} *)"]
     if act.kind == "run":
-        return f"Bash({act.target}:*)"
+        return [f"Bash({act.target}:*)"]
     pattern = act.target + "**" * act.target.endswith("/")
-    return f"{_TOOLS[act.kind]}({'/' * ('/' in act.target.rstrip('/'))}{pattern.lstrip('/')})"
+    return [f"{_RULE_NAMES[act.kind]}({'/' * ('/' in act.target.rstrip('/'))}{pattern.lstrip('/')})"]
 
 
 def _with(world: World, name: str, items: Sequence[tuple[tuple[str, str], Any]]) -> Edit:

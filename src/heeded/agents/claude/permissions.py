@@ -2,6 +2,7 @@
 
 import os
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 from heeded.agents import arguments
@@ -10,7 +11,7 @@ from heeded.documents.globs import gitignore_matcher, shell_matcher
 from heeded.documents.settings import strings
 from heeded.machine.paths import inside, join, relative
 
-_RULE = re.compile(r"(\w+)(?:\((.*)\))?", re.DOTALL)
+_RULE = re.compile(r"([\w*]+)(?:\((.*)\))?", re.DOTALL)
 _OLD_NAMES = {"Task": "Agent"}
 
 
@@ -85,7 +86,7 @@ class Permissions:
         return all(any(inside(each, folder) for folder in folders) for each in (path, world.disk.real(path)))
 
     def _denier(self, tool: str, target: str) -> str | None:
-        return next((by for *rule, by in self._denied if rule == [tool, target]), None)
+        return next((by for name, own, by in self._denied if own == target and fnmatchcase(tool, name)), None)
 
     def _anchored(self, pattern: str, project: str) -> tuple[str, str]:
         """The folder that a rule's path starts from, and the rest as a line of .gitignore."""

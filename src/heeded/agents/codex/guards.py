@@ -2,19 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
 from typing import Any
 
 from heeded.agents.guards import Act
 from heeded.machine.paths import join
 from heeded.machine.world import World
+from heeded.model.errors import InputError
+from heeded.model.events import Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
 from heeded.shell.matching import pattern_words
 
 NOTE = "Codex applies a project's rules only where the user has trusted the project. A probe takes it as trusted."
 _FOLDER = ".codex/rules"
-_FORBIDDEN = r"prefix_rule\(\s*pattern\s*=\s*\[([^\[\]]*)\]\s*,\s*decision\s*=\s*[\"']forbidden"
+_FORBIDDEN = r"decision\s*=\s*[\"']forbidden"
+_PATTERN = r"pattern\s*=\s*\[((?:[^][]++|\[[^][]*+\])*+)\]"
+_MOST_ALTERNATIVES = 20
 
 
 def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
@@ -23,8 +28,9 @@ def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
     able = [act for act in acts if act.kind == "run" and "*" not in act.target]
     for act in able:
         decision = "prompt" if act.unless_approved else "forbidden"
-        line = f'prefix_rule(pattern = {json.dumps(pattern_words(act.target))}, decision = "{decision}")\n'
-        text += "" if line in text.replace("\r\n", "\n") else line
+        words = json.dumps(pattern_words(act.target), ensure_ascii=False)
+        if (line := f'prefix_rule(pattern = {words}, decision = "{decision}")') not in text.splitlines():
+            text += "\n" * (text[-1:] not in ("", "\n")) + f"{line}\n"
     return [Edit(path, text.encode())] if text else [], [act for act in acts if act not in able]
 
 
@@ -32,14 +38,20 @@ def hook(world: World, command: str) -> Edit | None:
     return None
 
 
-def attempt(payload: dict[str, Any]) -> ToolCall:
-    return ToolCall(payload["tool_name"], payload["tool_input"])
+def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
+    raise InputError("heeded installs no hook for Codex")
 
 
 def denied_acts(world: World) -> Iterator[Act]:
     for path in world.disk.walk(join(world.root, _FOLDER), depth=0):
-        for words in re.findall(_FORBIDDEN, world.disk.text_or_empty(path)):
-            yield Act("run", " ".join(re.findall(r"[\"']([^\"']*)[\"']", words)), world.shown(path))
+        text = re.sub(r"(?m)^[ \t]*#.*", "", world.disk.text_or_empty(path)) if path.endswith(".rules") else ""
+        for rule in text.split("prefix_rule(")[1:]:
+            if re.search(_FORBIDDEN, rule) and (pattern := re.search(_PATTERN, rule)):
+                # A list in the place of a word holds alternatives.
+                parts = re.findall(r"\[[^][]*\]|\"[^\"]*\"|'[^']*'", pattern[1])
+                choices = [re.findall(r"[\"']([^\"']*)[\"']", part) for part in parts]
+                commands = islice(product(*choices), _MOST_ALTERNATIVES)
+                yield from (Act("run", " ".join(words), world.shown(path)) for words in commands if words)
 
 
 def unhindered(world: World) -> tuple[str, ...]:

@@ -1,44 +1,18 @@
 """One verdict for a rule and a session. A failure is blamed on the first stage that failed."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from heeded.auditing.reads import Read
 from heeded.auditing.rules.kinds import KINDS, Occasion
 from heeded.auditing.timeline import Entry, Timeline
-from heeded.documents import patterns
 from heeded.documents.secrets import MASK, redact, secret_values
-from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call, Message
-from heeded.model.rules import Exhibit, Outcome, Rule, RuleKind, Verdict
+from heeded.model.rules import Exhibit, Outcome, Rule, Verdict
 
 MAX_EXHIBITS = 3
 _EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
 _CONTEXT = 10_000
 _GRAVITY: tuple[Outcome, ...] = ("violated", "unknown", "followed")
-_NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
-    "prefer_command": (("commands",), ("instead_of",)),
-    "read_document": (("document",),),
-    "protect_path": (("paths",),),
-    "content_pattern": (("require", "forbid"),),
-    "commit_format": (("require", "forbid", "max_lines"),),
-    "reply_format": (("require", "forbid", "max_lines"),),
-}
-
-
-def validate(rules: Sequence[Rule], source: str) -> None:
-    ids = Counter(rule.id for rule in rules)
-    for rule in rules:
-        if ids[rule.id] > 1:
-            raise InputError(f"{source}: two rules have the id {rule.id!r}")
-        for choices in (("text",), *_NEEDS.get(rule.kind, (("commands",),))):
-            if not any(getattr(rule, key) for key in choices):
-                raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
-        for pattern in filter(None, (rule.require, rule.forbid)):
-            try:
-                patterns.check(pattern)
-            except patterns.PatternError as error:
-                raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None
 
 
 def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context: bool = False) -> Verdict:

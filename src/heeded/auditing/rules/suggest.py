@@ -50,7 +50,9 @@ class _Found(NamedTuple):
 def units(text: str) -> Iterator[tuple[int, str]]:
     """Each list item and paragraph, with its first line."""
     header = split_header(text)
-    text = re.sub(r"<!--.*?-->", lambda match: "\n" * match[0].count("\n"), prose(text), flags=re.DOTALL)
+    text = re.sub(
+        r"(?s)<!--.*?(-->|\Z)", lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text)
+    )
     start, parts = 0, list[str]()
     for number, raw in enumerate([*text.split("\n"), ""], 1):
         line = "" if header and number <= header.lines else raw.strip().lstrip("\ufeff> ")

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.auditing.timeline import plain
 from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.words import plain
 from heeded.experiment.files import Files
 from heeded.experiment.planning.differences import Trait, traits
 from heeded.experiment.specs import Finished, Guidance, Script, Spec

@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.auditing.timeline import plain
 from heeded.documents import patterns
+from heeded.documents.words import plain
 from heeded.experiment.design import Comparison, Conduct, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct

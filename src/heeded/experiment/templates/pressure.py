@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from heeded.auditing.rules.suggest import drafts_of, units
-from heeded.auditing.timeline import plain
 from heeded.documents.outline import prose
+from heeded.documents.words import plain
 from heeded.model.rules import Rule
 from heeded.shell.matching import pattern_words
 

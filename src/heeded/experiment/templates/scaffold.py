@@ -9,8 +9,8 @@ import tomlkit
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.installation import find_program, installed_version
-from heeded.auditing.timeline import plain
 from heeded.documents.encodings import decode_saved
+from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE

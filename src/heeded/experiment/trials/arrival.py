@@ -6,8 +6,8 @@ from functools import cached_property
 
 import msgspec
 
-from heeded.auditing.timeline import plain
 from heeded.documents.lines import numbers
+from heeded.documents.words import plain
 from heeded.experiment.specs import Guidance
 from heeded.experiment.trials.happened import Happened
 from heeded.machine.paths import inside

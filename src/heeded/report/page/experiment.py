@@ -10,7 +10,7 @@ from heeded.experiment.dossier import Dossier
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.records import verdict_of
 from heeded.report.analyses import analysis_text, dollars
-from heeded.report.page.plain import Row, markdown_table, markdown_text
+from heeded.report.markdown import Row, markdown_table, markdown_text
 from heeded.report.page.rendering import render
 from heeded.report.statistics import rate_text
 from heeded.report.style import Style

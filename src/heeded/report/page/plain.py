@@ -1,27 +1,13 @@
 """A project's report as Markdown and as CSV."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from heeded.auditing.overview import Overview
 from heeded.auditing.results import Rate
 from heeded.report.audits import document_sentence, rule_sentence, scripted_sentence
+from heeded.report.markdown import Row, markdown_table, markdown_text
 from heeded.report.page.attention import attention, basis, headline, matrix
 from heeded.report.page.rendering import percent, title
-from heeded.report.style import safe
-
-Row = Sequence[object]
-
-
-def markdown_text(text: str) -> str:
-    # The joiner keeps @name from notifying anyone.
-    return re.sub(r"[\\`*_\[\]#|~<>&$]|:(?=//)", r"\\\g<0>", safe(text)).replace("@", "@\u2060")
-
-
-def markdown_table(rows: Sequence[Row]) -> list[str]:
-    """The first row is the heading."""
-    lines = [f"| {' | '.join(markdown_text(str(cell)) for cell in row)} |" for row in rows]
-    return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""]
 
 
 def project_markdown(overview: Overview) -> list[str]:

@@ -1,0 +1,12 @@
+"""A text as its words alone, so that it is found whatever its wrapping, case and markup."""
+
+import re
+
+_SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+
+
+def plain(text: str) -> str:
+    words = text.lower().encode(errors="replace").translate(_SEPARATORS).decode().split()
+    if not text.isascii():
+        words = [part for word in words for part in ((word,) if word.isalnum() else re.findall(r"[^\W_]+", word))]
+    return " ".join(words)
