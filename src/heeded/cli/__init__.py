@@ -46,11 +46,21 @@ class Parser(argparse.ArgumentParser):
 def program() -> NoReturn:
     """`main` for a process of its own. A scan is over before a collection or a tidy exit would repay their cost."""
     gc.set_threshold(50_000)
+    _import_msgspec_lightly()
     code = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     gc.freeze()
     sys.exit(code)
+
+
+def _import_msgspec_lightly() -> None:
+    """Its optional import of typing_extensions, which this Python does not need, costs a tenth of a small scan."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        with contextlib.suppress(ImportError):
+            import_module("msgspec")
+        del sys.modules["typing_extensions"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
-from heeded.machine.paths import ancestors
+from heeded.machine.paths import ancestors, child, split
 from heeded.model.findings import Link
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 MAX_WALK_ENTRIES = 200_000
 _MAX_LINK_HOPS = 40
+_NOT_YET: Any = object()
 _FOLDS_CASE = sys.platform in ("darwin", "win32")
 
 EntryKind = Literal["file", "folder", "link", "special"]
@@ -37,16 +38,16 @@ class Disk:
             for each in ancestors(path)[:-1]:
                 self._added.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
         self._entries: dict[str, EntryKind | None] = {}
+        self._sizes: dict[str, int] = {}
         self._real: dict[str, str] = {}
         self._located: dict[str, str] = {}
         self._memo: dict[Hashable, Any] = {}
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(disk, *arguments)`, once for this snapshot."""
-        key = (compute, arguments)
-        if key not in self._memo:
-            self._memo[key] = compute(self, *arguments)
-        result: T = self._memo[key]
+        result: T = self._memo.get((compute, arguments), _NOT_YET)
+        if result is _NOT_YET:
+            result = self._memo[compute, arguments] = compute(self, *arguments)
         return result
 
     def real(self, path: str) -> str:
@@ -56,13 +57,13 @@ class Disk:
     def located(self, path: str) -> str:
         """The path with links followed in its folders, but not in its last part."""
         if path not in self._located:
-            folder, name = os.path.split(path)
-            self._located[path] = os.path.join(self.real(folder), name)
+            folder, name = split(path)
+            self._located[path] = child(self.real(folder), name)
         return self._located[path]
 
     def kind(self, path: str) -> EntryKind | None:
         """What the path leads to; `link` only within a loop."""
-        return self._entry(self.real(path))
+        return self._entry(self._real.get(path) or self.real(path))
 
     def is_file(self, path: str) -> bool:
         return self.kind(path) == "file"
@@ -78,11 +79,9 @@ class Disk:
         return self._entry(self.located(path)) is not None
 
     def size(self, path: str) -> int:
-        content = self.overlay.get(self.real(path))
-        try:
-            return len(content) if isinstance(content, bytes) else os.stat(self.real(path)).st_size
-        except (OSError, ValueError):
-            return 0
+        real = self.real(path)
+        content = self.overlay.get(real)
+        return len(content) if isinstance(content, bytes) else self._sizes.get(real, 0) if self._entry(real) else 0
 
     def names(self, folder: str) -> tuple[str, ...]:
         """The folder's entries, sorted; none if it cannot be listed."""
@@ -95,7 +94,7 @@ class Disk:
         if not self.is_folder(folder):
             return
         entered = {self.real(folder)}
-        pending = [(os.path.join(folder, name), 0) for name in reversed(self.names(folder))]
+        pending = [(child(folder, name), 0) for name in reversed(self.names(folder))]
         for _ in range(MAX_WALK_ENTRIES):
             if not pending:
                 return
@@ -104,7 +103,7 @@ class Disk:
                 yield path
             elif level < depth and self.real(path) not in entered and (enter is None or enter(path)):
                 entered.add(self.real(path))
-                pending += [(os.path.join(path, name), level + 1) for name in reversed(self.names(path))]
+                pending += [(child(path, name), level + 1) for name in reversed(self.names(path))]
 
     def problem(self, path: str) -> str | None:
         """Why the path cannot be read whole, as a load reason."""
@@ -176,14 +175,15 @@ class Disk:
             return None if content is None else "link" if isinstance(content, Link) else "file"
         if located in self._added:
             return "folder"
-        folder = os.path.dirname(located)
+        folder = split(located)[0]
         # Most paths that are asked about lie in a folder that does not exist.
         if folder != located and (self.overlay or folder in self._entries) and self._entry(folder) is None:
             return None
         try:
-            mode = os.lstat(located).st_mode
+            status = os.lstat(located)
         except (OSError, ValueError):
             return None
+        mode, self._sizes[located] = status.st_mode, status.st_size
         if stat.S_ISLNK(mode):
             return "link"
         return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
@@ -191,7 +191,7 @@ class Disk:
     def _follow(self, path: str, hops: int) -> str:
         unresolved = []
         while path not in self._real:
-            folder, name = os.path.split(path)
+            folder, name = split(path)
             if folder == path:
                 self._real[path] = path
                 break
@@ -205,7 +205,7 @@ class Disk:
     def _step(self, folder: str, name: str, hops: int) -> str:
         if name in ("", os.curdir, os.pardir):
             return os.path.dirname(folder) if name == os.pardir else folder
-        path = os.path.join(folder, name)
+        path = child(folder, name)
         kind = self._entry(path)
         if kind and _FOLDS_CASE and name not in (names := self.names(folder)):
             path = os.path.join(folder, next((each for each in names if each.lower() == name.lower()), name))

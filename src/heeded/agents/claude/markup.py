@@ -10,7 +10,7 @@ from heeded.documents.lines import BOM
 from heeded.documents.markdown import Span, spans
 
 _WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
-_IMPORT = re.compile(rf"(?:^|(?<=[\s{BOM}]))@{_WORD}")
+_IMPORT = re.compile(rf"@(?<![^\s{BOM}]@){_WORD}")
 _PATH_START = re.compile(r"[a-zA-Z0-9._-]|~/|/.")
 _ITEM_MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s")
 _PUNCTUATION = ".,;:!?)]}"

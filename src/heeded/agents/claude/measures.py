@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _PUNCTUATION_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 
@@ -15,12 +16,14 @@ def shortened(text: str, units: int) -> str:
     return text.encode("utf-16-le", "surrogatepass")[: units * 2].decode("utf-16-le", "replace")
 
 
+@lru_cache(maxsize=4096)
 def width(text: str) -> int:
     """In terminal columns."""
     unusual = re.findall(r"[^ -~]", text)
     return len(text) - len(unusual) + sum(map(_columns, unusual))
 
 
+@lru_cache(maxsize=4096)
 def alphabetical(name: str) -> tuple[list[tuple[int, str]], str]:
     """A sort key: punctuation, digits, then letters; lower case first among names that are otherwise equal."""
     plain = (each for each in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(each))
