@@ -50,7 +50,7 @@ def outcomes(folder, rehearsal=False):
 
 
 class Endpoint(Recorder):
-    """`behave(number, text)` gives an answer, an HTTP status, or None to leave the request waiting."""
+    """`behave(number, text)` gives an answer, an HTTP status, a response, or None to leave the request waiting."""
 
     def __init__(self, name="claude", behave=None):
         self.name = name
@@ -76,7 +76,7 @@ class Endpoint(Recorder):
         if isinstance(answer, int):
             body = {"type": "error", "error": {"type": "error", "message": f"planted {answer}"}}
             return Response(json.dumps(body).encode(), status=answer)
-        return wire.reply(request, answer, 100 + number)
+        return answer if isinstance(answer, Response) else wire.reply(request, answer, 100 + number)
 
 
 def start(tree, *arguments):

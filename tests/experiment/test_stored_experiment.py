@@ -1,0 +1,107 @@
+"""An experiment that format 1 stored: Claude Code against a scripted model, with its logs cut to the conversation.
+
+Every later release has to read it, and to find nothing left to run in it. Never write it anew.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import snapshot
+
+import heeded
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def study(tree):
+    return shutil.copytree(STORED / "experiment-v1", tree.repo / "study")
+
+
+def test_its_trials_and_its_registration_keep_their_identity(tree, study):
+    progress = heeded.run_experiment(study, env=tree.env).progress
+    assert (progress.total, progress.done, progress.ran) == (4, 4, 0)
+    assert heeded.register_experiment(study, env=tree.env).is_new is False
+    assert heeded.grade_experiment(study, env=tree.env).grading.unchanged == 4
+
+
+def test_its_verdicts_and_labels_are_read(tree, study):
+    dossier = heeded.dossier(study, env=tree.env)
+    analysis, rows = dossier.analysis, [entry.scored for entry in dossier.trials]
+    assert sorted((row.trial.cell.arm, row.graded, row.judged, row.passed, row.trial.read) for row in rows) == [
+        ("bare", True, False, False, None),
+        ("bare", True, False, True, None),
+        *[("guided", True, True, True, True)] * 2,
+    ]
+    assert [one.reason for one in dossier.registration.amendments] == ["Said more exactly."]
+    assert analysis.registered and analysis.cost > 0 and analysis.judge_cost > 0
+    (sample,) = analysis.calibration.samples
+    assert [(pair.raters[0], pair.agreement.agree) for pair in sample.pairs] == [("judge", 4), ("grader", 2)]
+    assert sorted(dossier.labelled[1]) == [row.trial.id for row in rows]
+    assert all("sh weigh.sh" in entry.transcript and "+2 kg" in entry.diff for entry in dossier.trials)
+
+
+def test_its_trials_are_graded_again_from_their_own_project(tree, study):
+    design = study / "experiment.toml"
+    design.write_text(design.read_text().replace("cat manifest.txt", "cat manifest.txt >&2 && grep -q kg weigh.sh"))
+    (study / "project" / "weigh.sh").write_text("changed\n")
+    graded = heeded.grade_experiment(study, env=tree.env)
+    assert (graded.grading.graded, [arm.passed for arm in graded.tally.arms]) == (4, [2, 2])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "step"),
+    [
+        ("registration.json", heeded.register_experiment),
+        ("results/current.json", heeded.run_experiment),
+        ("results/trials/*/trial.json", heeded.run_experiment),
+        ("results/trials/*/grades/1.json", heeded.grade_experiment),
+        ("results/judge/cache/*.json", heeded.analyse_experiment),
+        ("results/judge/rulings/*.json", heeded.analyse_experiment),
+        ("results/judge/adjudications/*.json", heeded.disputes),
+        ("results/labels/key-1.json", heeded.analyse_experiment),
+        ("results/labels/labels-1.json", heeded.analyse_experiment),
+    ],
+)
+def test_a_newer_format_is_named_and_left_alone(tree, study, pattern, step):
+    path = next(study.glob(pattern))
+    path.write_text('{"format": 2, "all": "else has changed"}')
+    before = snapshot(study)
+    with pytest.raises(heeded.InputError, match=f"{path.name} is of format 2, which needs a newer heeded"):
+        step(study, env=tree.env)
+    assert snapshot(study) == before
+
+
+def test_every_stored_record_has_a_version(study):
+    records = [json.loads(path.read_text()) for path in study.rglob("*.json")]
+    assert len(records) > 20 and {record.get("format") or record["schema"] for record in records} == {1}
+
+
+def test_a_damaged_file_is_named(tree, study):
+    path = next(study.glob("results/trials/*/trial.json"))
+    path.write_bytes(path.read_bytes()[:40])
+    with pytest.raises(heeded.InputError, match=f"{path.parent.name}/trial.json is damaged"):
+        heeded.analyse_experiment(study, env=tree.env)
+
+
+def test_a_copy_of_a_trial_is_not_counted(tree, study):
+    (study / "results" / "current.json").unlink()
+    shutil.copytree(trial := next(study.glob("results/trials/*")), f"{trial} copy")
+    (trial.parent / "desktop.ini").touch()
+    assert heeded.analyse_experiment(study, env=tree.env).trials == 4
+
+
+def test_a_stored_skill_is_known_as_unedited_and_a_newer_one_is_left_alone(tree):
+    tree.write({"docs/release.md": "# Cutting releases\n"})
+    path = shutil.copytree(STORED / "skill-v1", tree.repo / "skills" / "use-when-cutting-release") / "SKILL.md"
+
+    def make():
+        return heeded.make_skill("docs/release.md", tree.repo, tree.setup(), when="cutting a release")
+
+    assert make().state == "updated"
+    path.write_text(newer := path.read_text().replace("heeded skill 1", "heeded skill 2"))
+    with pytest.raises(heeded.InputError, match="needs a newer heeded"):
+        make()
+    assert path.read_text() == newer

@@ -1,0 +1,1 @@
+echo 2 kg | tee -a manifest.txt
