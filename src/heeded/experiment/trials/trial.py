@@ -68,7 +68,7 @@ def run_trial(
         watch = Watch(session.world, get_agent(spec.runner.name))
         ending, detail = session.run()
 
-        variables = (env, spec.runner.env, spec.layout.env)
+        variables = (env, spec.runner.env, spec.layout.env, {"commands": "\n".join(spec.layout.setup)})
         mask = Masker(variables, spec.layout.files | before.small_files, spec.planted, session.login[1])
         files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
         files[OUTPUT_FILE] = mask.data(session.output)
