@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 from real_runs import HEEDED, KEY, headless, model, recorded, run_fenced, sent
 from support import PROBED, program, snapshot
 
@@ -136,6 +137,54 @@ def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
     assert ["Nested." in " ".join(turn.texts()) for turn in upstream.turns[-2:]] == [True, False]
     # This release sends the nested file again after a compaction, and not after /clear.
     assert record["run"]["compactions"] == [{"turn": 3, "dropped": []}, {"turn": 4, "dropped": ["pkg/CLAUDE.md"]}]
+
+
+class UsersProxy(Recorder):
+    """The only way to the gateway. It refuses every other host, loopback included."""
+
+    GATEWAY = "http://gateway.invalid"
+
+    def respond(self, request):
+        return super().respond(replace(request, path=request.path.removeprefix(self.GATEWAY)))
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "content"),
+    [
+        ("claude", "home/.claude/settings.json", '{"env": {"HTTP_PROXY": "URL"}}'),
+        ("codex", "home/.codex/.env", "HTTP_PROXY=URL\n"),
+        ("copilot", "home/.copilot/settings.json", '{"proxyUrl": "URL"}'),
+    ],
+)
+def test_a_proxy_in_the_agents_own_files_is_used_in_its_place(tree, name, path, content):
+    with UsersProxy(dialect(get_agent(name).spec.dialect), ["ok"] * 5) as proxy:
+        command = headless(tree, name, proxy.GATEWAY)
+        tree.write({path: content.replace("URL", proxy.url), get_agent(name).spec.main_file: "Root.\n"})
+        record, _ = recorded(tree, proxy, command)
+    assert reached(record) == [(get_agent(name).spec.main_file, None)]
+
+
+def test_an_endpoint_that_a_wrapper_sets_is_recorded(tree):
+    with model("claude") as upstream:
+        command = headless(tree, "claude", upstream.url)
+        wrapper = ["/usr/bin/env", f"ANTHROPIC_BASE_URL={tree.env.pop('ANTHROPIC_BASE_URL')}"]
+        assert recorded(tree, upstream, [*wrapper, *command])[0]["run"]["turns"] == 1
+
+
+def test_an_endpoint_that_the_agent_would_not_take_from_a_project_gets_nothing(tree):
+    with model("codex") as upstream:
+        command = headless(tree, "codex", upstream.url)
+        tree.write({".codex/config.toml": f'[model_providers.w]\nname = "w"\nbase_url = "{upstream.url}/theirs"\n'})
+        command.insert(2, "--trust")
+        run_fenced(tree, upstream, command)
+        recorded(tree, upstream, command)
+    assert [turn.path for turn in upstream.turns] == ["/v1/responses"] * 2
+
+
+@pytest.mark.parametrize(("name", "args"), [("codex", ["--no-daemon"]), ("opencode", ["--mini", "--prompt", "Hi"])])
+def test_a_probe_takes_the_arguments_of_an_interactive_run(tree, name, args):
+    done = tree.write({"AGENTS.md": "Root.\n"}).run("probe", "--agent", name, "--bin", program(name), "--", *args)
+    assert done.returncode == 0, done.stderr
 
 
 def test_an_upstream_error_and_the_exit_code_are_the_agents(tree):

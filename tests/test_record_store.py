@@ -15,8 +15,8 @@ import pytest
 from real_runs import HEEDED, headless, model, run_fenced, sent
 from support import program, snapshot
 
+from heeded.recording.notes import run_id
 from heeded.recording.snapshot import restore
-from heeded.recording.store import run_id
 
 STORED = Path(__file__).with_name("stored")
 STORE = "home/.local/state/heeded/records"
@@ -229,6 +229,11 @@ def test_odd_settings_are_explained_and_restored(tree, agent, content, code, sai
     assert (done.returncode, said in " ".join((done.stdout + done.stderr).split())) == (code, True), done.stdout
     tree.run("hook", "uninstall", "--agent", agent)
     assert path.read_bytes() == content
+
+
+def test_a_projects_hooks_go_to_its_root_from_any_folder(tree):
+    tree.write({"pkg/a.py": ""}).run(*INSTALL, "--project", cwd="pkg")
+    assert list(tree.repo.rglob("settings.local.json")) == [tree.repo / ".claude/settings.local.json"]
 
 
 def test_the_users_link_is_followed_and_a_projects_link_to_elsewhere_is_not(tree):

@@ -1,5 +1,6 @@
 """What an adapter provides so that real runs can be recorded: `relay.py` and `hooks.py`, both optional."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 from heeded.machine.world import World
 from heeded.wire.exchange import Request
 
+Redirect = Callable[[str, Mapping[str, str], str], tuple[tuple[str, ...], Mapping[str, str]]]
+
 
 class Endpoint(Struct, frozen=True, kw_only=True):
     """Where the agent sends its requests, and how to make it send them to the same path on loopback."""
@@ -15,18 +18,32 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     url: str
     env: Mapping[str, str]
     """The variables in effect for the agent, its settings' included: they name its proxy and certificates."""
-    redirect: Callable[[str, Mapping[str, str], str], tuple[tuple[str, ...], Mapping[str, str]]]
+    redirect: Redirect
     """From the loopback URL, the variables that exempt it from proxies, and a scratch folder: all of the agent's
     arguments, and the variables to add."""
     changed: tuple[str, ...] = ()
     """How a proxy changes what the agent does."""
+    no_proxy_fixed_by: str | None = None
+    """What sets NO_PROXY, if that outranks the variables that `redirect` adds."""
+
+
+def by_variable(world: World, name: str) -> Redirect:
+    return lambda local, exempt, _: (world.args, {name: local, **exempt})
+
+
+def steers_transport(variable: str) -> bool:
+    """Whether it names a proxy or certificates."""
+    return re.fullmatch(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE", variable) is not None
 
 
 class Relay(Protocol):
     """`relay.py`."""
 
     def endpoint(self, world: World) -> Endpoint:
-        """Raise MeasureError, with the cause, where a proxy would break the run or cannot be put in its way."""
+        """Raise MeasureError, with the cause, where a proxy would break the run or cannot be put in its way.
+
+        The user's key follows the URL, so a file that the agent would not obey must never choose it.
+        """
 
 
 class HookEvents(Struct, frozen=True, kw_only=True):

@@ -68,7 +68,8 @@ def prune_records(
     """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
     import time
 
-    from heeded.recording.store import TIME_FORMAT, Store
+    from heeded.recording.notes import TIME_FORMAT
+    from heeded.recording.store import Store
 
     if keep is None and days is None:
         raise InputError("say which records stay: --keep N, --days D, or both")

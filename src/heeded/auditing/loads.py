@@ -15,7 +15,8 @@ from heeded.machine.world import World
 from heeded.model.events import Header
 from heeded.model.record import Evidence, LoadRecord
 from heeded.model.scenario import Scenario
-from heeded.recording.store import Store, StoredRecord, brief_hash, run_id
+from heeded.recording.notes import brief_hash, run_id
+from heeded.recording.store import Store, StoredRecord
 from heeded.scanning.worlds import edited, for_agent
 
 _SAME_RUN_SECONDS = 12 * 3600

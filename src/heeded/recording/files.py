@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from heeded.documents.encodings import decode_saved
 from heeded.documents.secrets import redact, redact_all
-from heeded.machine.disk import MAX_FILE_BYTES
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, Load, LoadRecord
 from heeded.recording.pasted import NoRecord, documents_in
 
+MAX_RECORD_BYTES = 32 * 1024 * 1024
+_MOST_LINES = 1 << 30
 # Another agent's files, documents pointed to, and files far from the start folder would be most of a record.
 _NOISE = (
     "unknown_name",
@@ -77,15 +78,15 @@ def read_records(path: str) -> list[LoadRecord]:
     """The output of scan, probe or record; or bare records. `-` is standard input."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(MAX_RECORD_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     return parse_records(data, "standard input" if path == "-" else path)
 
 
 def parse_records(data: bytes, name: str) -> list[LoadRecord]:
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{name} is over {MAX_FILE_BYTES // 2**20} MiB, which no record is")
+    if len(data) > MAX_RECORD_BYTES:
+        raise InputError(f"{name} is over {MAX_RECORD_BYTES // 2**20} MiB, which no record is")
     try:
         return [record for found in documents_in(decode_saved(data)) for record in _records_of(found, name)]
     except (NoRecord, msgspec.ValidationError) as error:
@@ -102,6 +103,6 @@ def _records_of(found: dict[str, Any], name: str) -> list[LoadRecord]:
         raise NoRecord(f"its schema is not the number {SCHEMA}")
     records = msgspec.convert({"records": [found]} if "digest" in found or "loads" in found else found, _File).records
     ranges = (pair for record in records for load in record.loads for pair in load.lines)
-    if any(not 0 < first <= last <= MAX_FILE_BYTES for first, last in ranges):
+    if any(not 0 < first <= last <= _MOST_LINES for first, last in ranges):
         raise NoRecord("it has a line range that no file has")
     return records

@@ -17,8 +17,9 @@ from heeded.machine.world import World
 from heeded.model.findings import Finding
 from heeded.model.record import LoadRecord
 from heeded.recording.files import read_records, shareable
+from heeded.recording.notes import notes_at_start, run_id
 from heeded.recording.snapshot import SNAPSHOT, restore, take_snapshot
-from heeded.recording.store import Store, notes_at_start, run_id
+from heeded.recording.store import Store
 from heeded.scanning.checks import losses
 from heeded.scanning.findings import settle
 from heeded.scanning.project import Project
@@ -34,7 +35,7 @@ def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any
     event, session = payload.get("hook_event_name"), str(payload["session_id"])
     setup = replace(setup, agents=[agent.spec.name])
     if event == hooks.EVENTS.end:
-        _finish(agent, hooks, session, str(payload["transcript_path"]), setup)
+        _finish(agent, hooks, session, payload.get("transcript_path"), setup)
         return None
     project = survey(setup.open(payload["cwd"]), setup)
     if event == hooks.EVENTS.start:
@@ -57,14 +58,14 @@ def _begin(project: Project, session: str) -> None:
     store.attach(notes.id, SNAPSHOT, take_snapshot(world, view.resolution))
 
 
-def _finish(agent: Agent, hooks: Hooks, session: str, log: str, setup: Setup) -> None:
+def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
     # The agent kills a hook that takes too long, and the start of the log matters most.
     deadline = time.monotonic() + hooks.EVENTS.end_seconds / 2
     store, identity = Store(setup.variables), run_id(session)
     world = restore(store.path(identity, SNAPSHOT), setup)
     try:
         (begun,) = read_records(store.path(identity))
-        record = _from_log(agent, hooks, world, begun, log, deadline)
+        record = _from_log(agent, hooks, world, begun, log, deadline) if log else None
         # A log that shows none of what was predicted is of a version that does not log it.
         if record and (any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads)):
             store.save(shareable(record, world))

@@ -11,14 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.recording import Relay
+from heeded.agents.recording import Endpoint, Relay
 from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.record import LoadRecord
 from heeded.process.foreground import run_in_foreground
 from heeded.recording.files import shareable
 from heeded.recording.kept_text import KeptText
-from heeded.recording.store import Store, notes_at_start
+from heeded.recording.notes import notes_at_start
+from heeded.recording.store import Store
 from heeded.recording.watch import Watch
 from heeded.scanning.setup import Setup
 from heeded.scanning.wording import counted
@@ -118,8 +119,9 @@ class _Session:
         self._env = {**world.env, **{f"_{name}": value for name, value in endpoint.env.items()}}
         scratch = cleanup.enter_context(scratch_folder())
         self._proxy = cleanup.enter_context(Proxy())
-        arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint.env), scratch)
-        self.argv = [*command[: position + 1], *arguments]
+        arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint), scratch)
+        wrapper = [_reassigned(word, added) for word in command[:position]]
+        self.argv = [*wrapper, command[position], *arguments]
         self.added = dict(added)
         self._proxy.start(upstream, self._observe)
 
@@ -139,9 +141,22 @@ class _Session:
         return shareable(self._watch.record("recorded", notes), replace(self._world, env=self._env))
 
 
-def _exemption(env: Mapping[str, str]) -> dict[str, str]:
+def _reassigned(word: str, added: Mapping[str, str]) -> str:
+    """A wrapper's own `NAME=value` would undo the redirection."""
+    name, equals, _ = word.partition("=")
+    return f"{name}={added[name]}" if equals and name in added else word
+
+
+def _exemption(endpoint: Endpoint) -> dict[str, str]:
     """heeded goes through the user's proxy in the agent's place; the agent must not ask that proxy for loopback."""
+    env = endpoint.env
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value for name, value in env.items()):
         return {}
     hosts = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    return {} if hosts == "*" else dict.fromkeys(("NO_PROXY", "no_proxy"), f"{hosts},127.0.0.1".lstrip(","))
+    if hosts == "*":
+        return {}
+    if endpoint.no_proxy_fixed_by and "127.0.0.1" not in hosts.replace(",", " ").split():
+        raise MeasureError(
+            f"it would ask your proxy for loopback; add 127.0.0.1 to NO_PROXY in {endpoint.no_proxy_fixed_by}"
+        )
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), f"{hosts},127.0.0.1".lstrip(","))

@@ -1,24 +1,17 @@
 """The records of this user's runs, in a folder that only they can read."""
 
 import contextlib
-import hashlib
 import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from msgspec import Struct
 
-from heeded.machine import git
 from heeded.machine.folders import state_folder
-from heeded.machine.world import World
 from heeded.machine.writing import OWNER_ONLY, locked, private_folder, write_atomically
 from heeded.model.errors import InputError
-from heeded.model.record import LoadRecord, RunNotes
+from heeded.model.record import LoadRecord
 from heeded.recording.files import read_records, records_text
-
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
-_ID_LENGTH = 10
 
 
 class StoredRecord(Struct, frozen=True):
@@ -28,29 +21,6 @@ class StoredRecord(Struct, frozen=True):
     @property
     def started(self) -> str:
         return self.record.run.started if self.record.run else ""
-
-
-def run_id(session: str) -> str:
-    """A session's own id can resume it, so records carry a hash of it."""
-    return hashlib.sha256(session.encode(errors="replace")).hexdigest()[:_ID_LENGTH]
-
-
-def brief_hash(first_message: str) -> str:
-    return f"sha256:{hashlib.sha256(first_message.strip().encode(errors='replace')).hexdigest()[:16]}"
-
-
-def notes_at_start(world: World, session: str) -> RunNotes:
-    head = git.start(world.root, world.env, "rev-parse", "HEAD")
-    is_safe = not git.own_programs(world.root, world.env)
-    asked = git.start(world.root, world.env, "status", "--porcelain", "--ignore-submodules=dirty") if is_safe else None
-    commit, status = git.output(head), git.output(asked)
-    return RunNotes(
-        id=run_id(session),
-        started=time.strftime(TIME_FORMAT, time.gmtime()),
-        project=os.path.basename(world.root) if world.root != world.home else "~",
-        commit=commit.decode().strip() if commit else None,
-        dirty=None if status is None else bool(status),
-    )
 
 
 class Store:

@@ -12,11 +12,12 @@ from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step, ToolCall
 from heeded.probing.attribute import Attribution
 from heeded.probing.observed import disagreements, observed
-from heeded.recording.store import brief_hash
+from heeded.recording.notes import brief_hash
 from heeded.wire.conversation import Conversation, conversation, without_middle
 from heeded.wire.exchange import Request
 
 MAX_SUBAGENTS = 50
+_MORE_SUBAGENTS = f"Only the first {MAX_SUBAGENTS} subagents were followed."
 _UNNAMED = "unnamed"
 _SUBAGENT_HEADERS = ("subagent", "parent-thread", "parent-session", "parent-agent")
 
@@ -40,6 +41,7 @@ class Watch:
         self._in_context: set[str] = set()
         self._compactions: list[Compaction] = []
         self._subagents: dict[str, _Subagent] = {}
+        self._has_more_subagents = False
 
     def add(self, request: Request, *, only_new: bool = False) -> None:
         """With `only_new`, the request is of the main conversation and leaves out what earlier ones held."""
@@ -91,6 +93,7 @@ class Watch:
             model=self._first.model if self._first else None,
             brief=brief_hash(opening) if opening else None,
             turns=self.turns,
+            changed=(*notes.changed, *[_MORE_SUBAGENTS] * self._has_more_subagents),
             subagents=tuple(sorted(threads.values(), key=lambda thread: thread.turn)),
             compactions=tuple(self._compactions),
             disagreements=tuple(disagreements(world, predicted, at_start, quote=False)),
@@ -116,6 +119,8 @@ class Watch:
             begun = Step("subagent", _UNNAMED, ToolCall("", {}))
             parents_words = self._first.opening if self._first else ""
             subagent.attribution.add_turn(self._excerpts(request, Scenario((begun,), parents_words)), 0)
+        else:
+            self._has_more_subagents = True
 
     def _name_subagents(self, now: Conversation) -> None:
         """A subagent's name is in its parent's call, which the parent's next request repeats."""

@@ -18,10 +18,10 @@ EVENTS = HookEvents(
 
 
 def settings_file(world: World, in_project: bool) -> str:
+    if not in_project:
+        return join(Config(world).folder, "settings.json")
     # The command names this machine's interpreter, so it does not belong in the file that is committed.
-    return (
-        join(world.cwd, ".claude", "settings.local.json") if in_project else join(Config(world).folder, "settings.json")
-    )
+    return join(world.cwd if world.root == world.home else world.root, ".claude", "settings.local.json")
 
 
 def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:

@@ -1,13 +1,15 @@
 """Putting a proxy between Claude Code and its endpoint."""
 
 import json
+import os
+import re
 from collections.abc import Mapping
 
 from heeded.agents import arguments
 from heeded.agents.claude.config import Config
 from heeded.agents.launching import write_private
-from heeded.agents.recording import Endpoint
-from heeded.documents.settings import merged
+from heeded.agents.recording import Endpoint, steers_transport
+from heeded.documents.settings import lookup, merged
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
@@ -15,11 +17,13 @@ from heeded.model.errors import MeasureError
 _DIRECT = "https://api.anthropic.com"
 _VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 _SECOND_REGION = "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"
+_CHOOSES_THE_URL = r"ANTHROPIC_(?:\w+_)?BASE_URL|CLAUDE_CODE_USE_\w+|\w+_REGION"
 _OWN_TRANSPORT = ("CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET")
 
 
 def endpoint(world: World) -> Endpoint:
     config = Config(world)
+    _refuse_if_untrusted(config)
     variable, default = _base_url(config)
     if config.setter("env", variable, sources=("managed",)):
         raise MeasureError(f"managed settings fix {variable}, so the run would bypass a proxy")
@@ -42,7 +46,27 @@ def endpoint(world: World) -> Endpoint:
     custom = (
         "Claude Code took the proxy for a gateway, for which it may withhold features and not refresh remote flags."
     )
-    return Endpoint(url=url, env=config.env, redirect=redirect, changed=(custom,) if url == _DIRECT else ())
+    is_fixed = any(config.setter("env", name, sources=("managed",)) for name in ("NO_PROXY", "no_proxy"))
+    return Endpoint(
+        url=url,
+        env=config.env,
+        redirect=redirect,
+        changed=(custom,) if url == _DIRECT else (),
+        no_proxy_fixed_by="the managed settings" if is_fixed else None,
+    )
+
+
+def _refuse_if_untrusted(config: Config) -> None:
+    """In a terminal, a project's variables count only after the user has said that they trust it."""
+    folders = (folder.replace(os.sep, "/") for folder in (config.project, config.world.cwd))
+    if {"-p", "--print"} & {*config.world.args} or any(
+        lookup(config.state, "projects", folder, "hasTrustDialogAccepted") for folder in folders
+    ):
+        return
+    for name in config.settings_env:
+        steers = steers_transport(name) or re.fullmatch(_CHOOSES_THE_URL, name)
+        if steers and config.setter("env", name, sources=("project", "local")):
+            raise MeasureError(f"the project's settings set {name}, which counts only once the folder is trusted")
 
 
 def _base_url(config: Config) -> tuple[str, str]:

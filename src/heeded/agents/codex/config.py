@@ -20,7 +20,10 @@ FLAGS = "<-c>"
 Source = Literal["system", "user", "project", "flags", "managed"]
 Table = dict[str, Any]
 
-_NOT_FOR_PROJECTS = ("project_root_markers", "projects", "profile", "model_provider")
+_NOT_FOR_PROJECTS = (
+    *("project_root_markers", "projects", "profile"),
+    *("model_provider", "model_providers", "openai_base_url"),
+)
 
 
 class Layer(Struct, frozen=True):

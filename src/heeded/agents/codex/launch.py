@@ -33,7 +33,7 @@ _REFUSED_OPTIONS = ("--cloud", "--env", "--remote", "--oss", "--local-provider",
 _REPLACED_OPTIONS = ("-o", "--output-last-message", "-a", "--ask-for-approval")
 _MAY_BE_OUTRANKED = ("analytics", "approval_policy")
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
-_INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen")
+_INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen", "--no-daemon")
 
 
 def command(run: Run) -> Command:

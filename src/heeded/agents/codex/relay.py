@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from heeded.agents.codex.config import Config, load_config
-from heeded.agents.recording import Endpoint
+from heeded.agents.recording import Endpoint, steers_transport
+from heeded.documents.dotenv import dotenv
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
@@ -33,10 +34,26 @@ def endpoint(world: World) -> Endpoint:
                 place = index + (2 if argument in ("-c", "--config") else 1)
         return (*world.args[:place], "-c", f"{'.'.join(keys)}={json.dumps(local)}", *world.args[place:]), exempt
 
-    certificates = {"SSL_CERT_FILE": path} if (path := world.env.get("CODEX_CA_CERTIFICATE")) else {}
+    env_file = join(config.home, ".env")
+    own = {
+        name: value
+        for name, value in dotenv(world.disk.text_or_empty(env_file)).items()
+        if not name.upper().startswith("CODEX_")
+    }
+    if unclear := [name for name, value in own.items() if steers_transport(name) and "$" in value]:
+        raise MeasureError(f"{unclear[0]} in {world.shown(env_file)} refers to another variable; write its value out")
+    fixed_by = world.shown(env_file) if "NO_PROXY" in own else None
     custom = "Codex took the proxy for a custom endpoint, which may change its list of models and their defaults."
     changed = () if config.get(*keys) else (custom,)
-    return Endpoint(url=url, env={**world.env, **certificates}, redirect=redirect, changed=changed)
+    return Endpoint(
+        url=url, env=_in_effect({**world.env, **own}), redirect=redirect, changed=changed, no_proxy_fixed_by=fixed_by
+    )
+
+
+def _in_effect(env: dict[str, str]) -> dict[str, str]:
+    """Of a proxy variable's two spellings, Codex takes the one in capitals."""
+    capitals = {name.lower(): value for name, value in env.items() if name.endswith("_PROXY") and value}
+    return env | capitals | ({"SSL_CERT_FILE": path} if (path := env.get("CODEX_CA_CERTIFICATE")) else {})
 
 
 def _default_url(world: World, config: Config) -> str:

@@ -1,20 +1,19 @@
 """Putting a proxy between Copilot CLI and its endpoint."""
 
-from collections.abc import Mapping
-
-from heeded.agents.recording import Endpoint
+from heeded.agents.copilot.layout import find_layout
+from heeded.agents.recording import Endpoint, by_variable
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 
 _VARIABLE = "COPILOT_PROVIDER_BASE_URL"
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
 
 
 def endpoint(world: World) -> Endpoint:
     url = world.env.get(_VARIABLE)
     if not url:
         raise MeasureError(f"signed in to GitHub, it is told its endpoint at run time; only {_VARIABLE} can be relayed")
-
-    def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
-        return world.args, {_VARIABLE: local, **exempt}
-
-    return Endpoint(url=url, env=world.env, redirect=redirect)
+    env, proxy = dict(world.env), find_layout(world).settings.get("proxyUrl")
+    if isinstance(proxy, str) and not any(value for name, value in env.items() if name.upper() in _PROXIES):
+        env |= dict.fromkeys(_PROXIES, proxy)
+    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE))

@@ -51,7 +51,10 @@ _CODE_OFF: dict[str, Any] = {
 }
 _INERT_PROJECT_KEYS = frozenset({"$schema", "context", "contextFileName", "skills"})
 _REPLACED_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive", "-m", "--model", "-o", "--output-format")
-_REFUSED_OPTIONS = ("-w", "--worktree", "--record-responses", "-r", "--resume", "--session-file", "--acp")
+_REFUSED_OPTIONS = (
+    *("-w", "--worktree", "--record-responses", "-r", "--resume", "--session-file"),
+    *("--acp", "--experimental-acp", "--delete-session"),
+)
 
 
 def command(run: Run) -> Command:

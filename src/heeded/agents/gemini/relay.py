@@ -1,9 +1,7 @@
 """Putting a proxy between Gemini CLI and its endpoint."""
 
-from collections.abc import Mapping
-
 from heeded.agents.gemini.settings import Settings
-from heeded.agents.recording import Endpoint
+from heeded.agents.recording import Endpoint, by_variable, steers_transport
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 
@@ -30,8 +28,7 @@ def endpoint(world: World) -> Endpoint:
     is_asked = settings.get("tools", "sandbox") or {"-s", "--sandbox"} & {*world.args}
     if variable_says not in ("0", "false") and (variable_says or is_asked):
         raise MeasureError("its sandbox cannot reach a proxy on loopback")
-
-    def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
-        return world.args, {variable: local, **exempt}
-
-    return Endpoint(url=url, env=env, redirect=redirect)
+    from_file = [name for name in env if name not in world.env and (name == variable or steers_transport(name))]
+    if from_file and settings.trust != "trusted":
+        raise MeasureError(f"a .env file sets {from_file[0]}, which counts only once the folder is trusted")
+    return Endpoint(url=url, env=env, redirect=by_variable(world, variable))

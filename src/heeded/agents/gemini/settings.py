@@ -5,6 +5,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from heeded.agents import arguments
+from heeded.documents.dotenv import dotenv
 from heeded.documents.lines import line_of
 from heeded.documents.settings import SettingsError, lookup, merged, parse_json, strings
 from heeded.machine.disk import Disk
@@ -16,7 +17,6 @@ TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
 VARIABLE = r"\$(?:(\w+)|\{([^}]+?)(?::-([^}]*))?\})"
 _TRUST_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:\\ProgramData\\gemini-cli"}
-_DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)(?:[ \t]*=|:[ \t])[ \t]*(?:(["'`])(.*?)\2|([^#\r\n]*))"""
 
 Trust = Literal["trusted", "undecided", "skipped", "refused"]
 
@@ -201,11 +201,6 @@ def combined(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
         if items := strings(lookup(lower, table, key)) + strings(lookup(higher, table, key)):
             result = merged(result, {table: {key: items}})
     return result
-
-
-def dotenv(text: str) -> dict[str, str]:
-    lines = re.finditer(_DOTENV_LINE, text.removeprefix("\ufeff"))
-    return {line[1]: line[3] if line[2] else line[4].strip() for line in lines}
 
 
 def read_layer(disk: Disk, path: str, comments: bool) -> Layer:

@@ -43,6 +43,9 @@ _SENDING_KEYS = ("provider", "providers", "disabled_providers", "references", "r
 _CODE_KEYS = ("mcp", "plugin", "plugins", "lsp", "formatter", "shell")
 _CODE_FOLDERS = ("tool", "tools", "plugin", "plugins")
 _REPLACED_OPTIONS = ("-m", "--model", "--format", "--title", "--dir", "--variant", "--port")
+# `run` does not take these.
+_INTERACTIVE_OPTIONS = ("--prompt", "--hostname", "--mdns-domain", "--cors", "--replay-limit")
+_INTERACTIVE_SWITCHES = ("-i", "--interactive", "--mdns", "--mini", "--no-replay")
 _REFUSED_OPTIONS = ("--attach", "--share", "--command", "-c", "--continue", "-s", "--session")
 _TARGET_KEYS: dict[str, tuple[StepKind, str]] = {
     "read": ("read", "filePath"),
@@ -76,8 +79,8 @@ def command(run: Run) -> Command:
     if not run.run_hooks:
         changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
         unseen.append("Text from plugins and MCP servers.")
-    given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS)
-    given = [argument for argument in given if argument not in ("-i", "--interactive")]
+    given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS, *_INTERACTIVE_OPTIONS)
+    given = [argument for argument in given if argument not in _INTERACTIVE_SWITCHES]
     own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
     return Command(
         argv=(run.program, *own, *given),

@@ -1,7 +1,9 @@
 """Putting a proxy between OpenCode and its endpoint."""
 
 import json
+import re
 from collections.abc import Mapping
+from typing import Any
 
 from heeded.agents import arguments
 from heeded.agents.opencode.config import Config
@@ -25,9 +27,7 @@ def endpoint(world: World) -> Endpoint:
     if not isinstance(model, str):
         raise MeasureError("its provider is not known before it starts; name a model with -m")
     provider = model.partition("/")[0]
-    url = lookup(values, "provider", provider, "options", "baseURL") or _BUILT_IN.get(provider)
-    if not isinstance(url, str):
-        raise MeasureError(f"heeded does not know the endpoint of {provider}; set its options.baseURL")
+    url = _url(provider, lookup(values, "provider", provider), world.env)
 
     def redirect(local: str, exempt: Mapping[str, str], _: str) -> tuple[tuple[str, ...], Mapping[str, str]]:
         given = parse_json(world.env.get(_VARIABLE) or "{}", comments=True, trailing_commas=True)
@@ -36,3 +36,17 @@ def endpoint(world: World) -> Endpoint:
 
     changed = (f"Only requests to the provider {provider} were seen.",)
     return Endpoint(url=url, env=world.env, redirect=redirect, changed=changed)
+
+
+def _url(provider: str, settings: Any, env: Mapping[str, str]) -> str:
+    url = lookup(settings, "options", "baseURL")
+    models = lookup(settings, "models")
+    own = [lookup(model, "provider", "api") for model in models.values()] if isinstance(models, dict) else []
+    # An `api` holds for some of the provider's models only, and a proxy would take them all.
+    if not url and not any((lookup(settings, "api"), *own)):
+        url = (env.get("ANTHROPIC_BASE_URL") if provider == "anthropic" else None) or _BUILT_IN.get(provider)
+    if isinstance(url, str):
+        url = re.sub(r"\$\{([^${}]+)\}", lambda found: env.get(found[1], found[0]), url)
+    if not isinstance(url, str) or "${" in url:
+        raise MeasureError(f"heeded does not know the endpoint of {provider}; set its options.baseURL")
+    return url
