@@ -48,13 +48,15 @@ class _Period:
 class Analyser:
     def __init__(self, world: World, subject: Subject, history: History) -> None:
         self._world = world
+        # The process's own variables are decoded anew at each look.
+        self._env = dict(world.env)
         self._subject = subject
         self._history = history
         self._roots = checkouts(world)
         self._loads = Loads(world, subject, history)
         self._period = lru_cache(maxsize=4)(partial(_Period, subject, history))
         self._masked = lru_cache(maxsize=1024)(
-            lambda name: redact(name[: 4 * _LONGEST_NAME], world.env)[:_LONGEST_NAME]
+            lambda name: redact(name[: 4 * _LONGEST_NAME], self._env)[:_LONGEST_NAME]
         )
         self._file_names = tuple((each.path, plain(os.path.basename(each.path))) for each in subject.documents)
         self._wanted = {document.path for document in subject.documents}
@@ -75,7 +77,7 @@ class Analyser:
             loads_evidence=evidence,
             loaded=tuple(_found_in(period.edges, in_context) if main.logs_instructions else loaded.texts),
             uses=tuple(self._uses(timeline, digests, in_context, loaded)),
-            verdicts=tuple([judge(rule, timeline, self._world.env) for rule in self._subject.rules]),
+            verdicts=tuple([judge(rule, timeline, self._env) for rule in self._subject.rules]),
             keys=tuple(digests[0].keys),
         )
         return Analysis(session, tuple([self._summary(digest, session.path) for digest in digests]))
@@ -180,7 +182,7 @@ def _work_for(document: Document, timeline: Timeline) -> list[Entry] | None:
     """The events that the document governs; None if the session is not one that it is relevant to."""
     if not (document.paths or document.commands or document.words):
         return []
-    work = [change.entry for change in timeline.changes_to(document.paths)] if document.paths else []
+    work = [change.entry for change in timeline.changes(document.paths)] if document.paths else []
     work += [run.entry for run in timeline.runs(document.commands)]
     said = (plain(word) in text for word in document.words for text in timeline.plain_prompts)
     return work if work or any(said) else None

@@ -1,9 +1,12 @@
 """The numbered lines of a log, however it was packed or saved, in bounded memory."""
 
 import codecs
+import os
 from collections.abc import Iterator
+from functools import partial
 from io import BufferedReader, BytesIO
 from itertools import chain
+from typing import Any
 
 import msgspec
 
@@ -13,8 +16,7 @@ from heeded.model.errors import InputError
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 MAX_EXPANSION = 200
 """How many times its size a packed log may unpack to, once that is more than one record's bytes."""
-# Discovery reads the first few records of every log.
-_FIRST_CHUNK, _CHUNK = 16 * 1024, 128 * 1024
+CHUNK = 96 * 1024
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
@@ -22,10 +24,13 @@ class Damaged(Exception):
     """A packed file cannot be unpacked any further."""
 
 
-def numbered_lines(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
+def numbered_lines(file: "BufferedReader[Any]") -> Iterator[tuple[int, bytes]]:
     """A JSON object that spans lines is one line, and each item of a JSON array is one."""
-    is_packed = file.peek(4).startswith((_GZIP, _ZSTD))
-    chunks = _as_utf8(_unpacked(file) if is_packed else _chunks(file))
+    start = file.peek(4)
+    if start.startswith(b'{"') and os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
+        # As agents write them, and too short to pass the limit. This spares a copy of every byte.
+        return enumerate(file, 1)
+    chunks = _as_utf8(_unpacked(file) if start.startswith((_GZIP, _ZSTD)) else iter(partial(file.read, CHUNK), b""))
     first = next(chunks, b"")
     start = first[:200].lstrip()
     chunks = chain([first], chunks)
@@ -36,14 +41,7 @@ def numbered_lines(file: BufferedReader) -> Iterator[tuple[int, bytes]]:
     return enumerate(chain.from_iterable(map(BytesIO, _whole_lines(chunks))), 1)
 
 
-def _chunks(file: BufferedReader) -> Iterator[bytes]:
-    size = _FIRST_CHUNK
-    while chunk := file.read1(size):
-        yield chunk
-        size = _CHUNK
-
-
-def _unpacked(file: BufferedReader) -> Iterator[bytes]:
+def _unpacked(file: "BufferedReader[Any]") -> Iterator[bytes]:
     errors: tuple[type[Exception], ...]
     if file.peek(2).startswith(_GZIP):
         import gzip
@@ -57,7 +55,7 @@ def _unpacked(file: BufferedReader) -> Iterator[bytes]:
         errors = (zstandard.ZstdError,)
     total = 0
     try:
-        while chunk := read(_CHUNK):
+        while chunk := read(CHUNK):
             if (total := total + len(chunk)) > max(MAX_RECORD_BYTES, MAX_EXPANSION * file.tell()):
                 raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size; unpack it first if that is right")
             yield chunk

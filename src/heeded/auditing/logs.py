@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from functools import cache
+from io import BufferedReader, FileIO
 from itertools import chain, islice
 from typing import cast
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
-from heeded.auditing.lines import MAX_RECORD_BYTES, Damaged, numbered_lines
+from heeded.auditing.lines import CHUNK, MAX_RECORD_BYTES, Damaged, numbered_lines
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed
 
@@ -37,7 +38,9 @@ def databases() -> dict[str, SessionDatabase]:
 def read_header(path: str) -> Header:
     """As much as the start of the log says."""
     header = Header(path=path)
-    list(islice(read_log(header), _EVENTS_TO_A_HEADER))
+    for _ in islice(read_log(header), _EVENTS_TO_A_HEADER):
+        if header.cwd:
+            break
     return tidied(header)
 
 
@@ -50,7 +53,7 @@ def read_log(header: Header) -> Iterator[Event]:
         tidied(header)
         return
     try:
-        with open(header.path, "rb") as file:
+        with BufferedReader(FileIO(header.path), CHUNK) as file:
             yield from _events(header, numbered_lines(file))
     except Damaged:
         if not header.agent:

@@ -3,14 +3,14 @@
 import os
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from heeded.auditing.reads import Read
-from heeded.documents.globs import gitignore_matcher
+from heeded.documents.globs import gitignore_matcher, literal_words
 from heeded.documents.lines import covers
 from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
@@ -20,6 +20,8 @@ from heeded.shell.matching import changed_files, is_opaque, matching, may_write,
 from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
+Place = tuple[int, int]
+"""Of an entry among the session's, and of a command among that entry's."""
 _LONGEST_PATH = 4096
 _plain_rule = lru_cache(maxsize=1024)(plain)
 
@@ -45,7 +47,11 @@ class Run(NamedTuple):
     words: Words
     script: Script
     order: int
-    """Its place among the script's commands."""
+    """Among the script's commands."""
+
+    @property
+    def place(self) -> Place:
+        return self.entry.index, self.order
 
     @property
     def passed(self) -> bool | None:
@@ -65,7 +71,17 @@ class Change(NamedTuple):
     """From the project's root."""
     text: str
     order: int = 0
-    """Its place among the commands of one shell call."""
+    """Among the commands of one shell call."""
+
+    @property
+    def place(self) -> Place:
+        return self.entry.index, self.order
+
+
+@lru_cache(maxsize=256)
+def _telling_name(pattern: str) -> str:
+    """What one name in every path that it matches holds."""
+    return max((name for word in literal_words(pattern) for name in word.split("/")), key=len, default="")
 
 
 @lru_cache(maxsize=256)
@@ -126,14 +142,45 @@ class Timeline:
     def plain_prompts(self) -> list[str]:
         return [plain(text) for _, text in self.prompts]
 
-    @cached_property
-    def changes(self) -> list[Change]:
-        """Files of the project that a tool or a shell command changed, or was refused to."""
-        return [change for entry, call in self._writers for change in self._changes_of(entry, call)]
+    def changes(self, patterns: Sequence[str] = ()) -> Iterator[Change]:
+        """Files of the project that a tool or a shell command changed, or was refused to. With no patterns, any."""
+        return (change for entry, call in self._that_may_change(patterns) for change in self._to(patterns, entry, call))
+
+    def last_changes(self, patterns: Sequence[str], places: Iterable[Place]) -> Iterator[Change | None]:
+        """Before each of the ascending places, the last change that was not refused. Earlier ones need no parsing."""
+        writers, start, last = self._that_may_change(patterns), 0, None
+        for place in places:
+            end = bisect_right(writers, place[0], key=lambda writer: writer[0].index)
+            made = (
+                self._to(patterns, entry, call) for entry, call in reversed(writers[start:end]) if not entry.refused
+            )
+            last = next((change for each in made for change in reversed(each) if change.place < place), last)
+            start = max(0, end - 1)
+            yield last
 
     @cached_property
     def last_change(self) -> Entry | None:
         return next((entry for entry, call in reversed(self._writers) if self._changes_of(entry, call)), None)
+
+    def _that_may_change(self, patterns: Sequence[str]) -> list[tuple[Entry, Call]]:
+        """A quick test, to spare the parser: each name in a path comes from the call or from its folder."""
+        names = {_telling_name(pattern) for pattern in patterns}
+        if not names or any(name in self._cwd for name in names):
+            return self._writers
+        found = {
+            entry: call
+            for name in names
+            for entry, call in self._writers
+            if name in call.target or (call.cwd and name in call.cwd) or len(call.changes) > 1 or not call.target
+        }
+        return sorted(found.items(), key=lambda writer: writer[0].index)
+
+    def _to(self, patterns: Sequence[str], entry: Entry, call: Call) -> Sequence[Change]:
+        changes = self._changes_of(entry, call)
+        if not (changes and patterns):
+            return changes
+        matches = gitignore_matcher(tuple(patterns))
+        return [change for change in changes if matches(change.path)]
 
     def _changes_of(self, entry: Entry, call: Call) -> Sequence[Change]:
         if call.kind == "edit":
@@ -180,7 +227,7 @@ class Timeline:
 
     def _that_may_run(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, Script]]:
         """A quick test, to spare the parser."""
-        words = set(map(telling_words, patterns))
+        words = [each for each in set(map(telling_words, patterns)) if each[1] in self._all_commands]
         found = [
             call
             for program, last in words
@@ -190,18 +237,14 @@ class Timeline:
         for entry, line in sorted(set(found), key=lambda call: call[0].index) if len(words) > 1 else found:
             yield entry, self._script(line)
 
+    @cached_property
+    def _all_commands(self) -> str:
+        return "\n".join([line for _, line in self.shell_calls])
+
     def _script(self, line: str) -> Script:
         if line not in self._scripts:
             self._scripts[line] = parse(line)
         return self._scripts[line]
-
-    def changes_to(self, patterns: Sequence[str]) -> list[Change]:
-        """With no patterns, all of them."""
-        if not patterns:
-            return self.changes
-        matches = gitignore_matcher(tuple(patterns))
-        paths = set(filter(matches, {change.path for change in self.changes}))
-        return [change for change in self.changes if change.path in paths]
 
     def looks_at(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, str]]:
         """Calls that name such a file to the read tool, or to a program that prints files."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -66,9 +67,6 @@ class _Row(Struct, gc=False):
 
     isSidechain: bool | None = None
     cwd: str | None = None
-    sessionId: str | None = None
-    version: str | int | None = None
-    gitBranch: str | None = None
     type: str = ""
     message: _Message | str | None = None
     uuid: str | None = None
@@ -76,13 +74,21 @@ class _Row(Struct, gc=False):
     subtype: str | None = None
     attachment: Any = None
     result: Any = None
-    claude_code_version: str | None = None
-    session_id: str | None = None
     agentId: str | None = None
     parent_tool_use_id: str | None = None
     isMeta: bool | None = None
     isSynthetic: bool | None = None
     isCompactSummary: bool | None = None
+
+
+class _FirstRow(_Row, gc=False):
+    """Every row repeats what it says of the session."""
+
+    sessionId: str | None = None
+    version: str | int | None = None
+    gitBranch: str | None = None
+    claude_code_version: str | None = None
+    session_id: str | None = None
 
 
 class _File(Struct):
@@ -105,7 +111,15 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind.startswith(_BOOKKEEPING))
+    reader, rest = _Reader(header), iter(lines)
+    first = iter(lambda: None if header.cwd else next(rest, None), None)
+    return chain(
+        each_row(first, _FirstRow, reader.first_row, _is_bookkeeping), each_row(rest, _Row, reader.row, _is_bookkeeping)
+    )
+
+
+def _is_bookkeeping(kind: str) -> bool:
+    return kind.startswith(_BOOKKEEPING)
 
 
 class _Reader:
@@ -116,8 +130,6 @@ class _Reader:
 
     def row(self, line: int, row: _Row) -> Iterable[Event]:
         header, kind, message = self._header, row.type, row.message
-        if header.cwd is None and row.cwd:
-            self._describe(row)
         if kind != "assistant" and kind != "user":
             return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
         if not isinstance(message, _Message):
@@ -137,14 +149,16 @@ class _Reader:
                 found.append(self._said(line, thread, row, block.text))
         return found
 
-    def _describe(self, row: _Row) -> None:
+    def first_row(self, line: int, row: _FirstRow) -> Iterable[Event]:
         header = self._header
-        header.cwd, header.branch, header.started = row.cwd, row.gitBranch or None, row.timestamp
-        header.version = row.claude_code_version or (str(row.version) if row.version else None)
-        header.format = "headless" if row.claude_code_version else "log"
-        header.id = row.sessionId or row.session_id
-        if row.isSidechain and os.path.basename(header.path).startswith("agent-"):
-            header.parent, header.id = header.id, row.agentId
+        if row.cwd:
+            header.cwd, header.branch, header.started = row.cwd, row.gitBranch or None, row.timestamp
+            header.version = row.claude_code_version or (str(row.version) if row.version else None)
+            header.format = "headless" if row.claude_code_version else "log"
+            header.id = row.sessionId or row.session_id
+            if row.isSidechain and os.path.basename(header.path).startswith("agent-"):
+                header.parent, header.id = header.id, row.agentId
+        return self.row(line, row)
 
     def _said(self, line: int, thread: str, row: _Row, text: str) -> Event:
         time, key = row.timestamp, row.uuid

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from heeded.auditing.timeline import Change, Entry, Run, Timeline
@@ -144,40 +145,40 @@ def _waives(prompt: str) -> bool:
 
 def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     """It applies to a session that changes files."""
-    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
-    runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
-    if changes and runs:
+    if not (last := _last_change(timeline, rule.paths)):
+        return
+    if runs := [run for run in timeline.runs(rule.commands) if not run.entry.refused]:
         yield Occasion("followed", runs[0].entry, "ran it")
-    elif changes and (end := _ending(timeline)) and not timeline.unclear(rule.commands):
-        yield _omission(timeline, end, f"changed {changes[-1].path} and never ran {rule.commands[0]}")
-    elif changes:
-        yield Occasion("unknown", changes[-1].entry, "the session has no end, or a command could not be made out")
+    elif (end := _ending(timeline)) and not timeline.unclear(rule.commands):
+        yield _omission(timeline, end, f"changed {last.path} and never ran {rule.commands[0]}")
+    else:
+        yield Occasion("unknown", last.entry, "the session has no end, or a command could not be made out")
 
 
-def _place(step: Run | Change) -> tuple[int, int]:
-    return step.entry.index, step.order
+def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> Change | None:
+    return next(timeline.last_changes(paths, [(len(timeline.entries), 0)]))
 
 
 def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     """The command must pass after the last change, and before each `before` command or else the final reply."""
-    gates = [(run.entry, _place(run)) for run in timeline.runs(rule.before) if not run.entry.refused]
-    if rule.before and not gates:
-        return
-    changes = [change for change in timeline.changes_to(rule.paths) if not change.entry.refused]
-    if not changes:
-        return
-    if not rule.before:
-        if not (end := _ending(timeline)):
-            yield Occasion("unknown", changes[-1].entry, "the session has no final reply")
-            return
+    if rule.before:
+        gates = [(run.entry, run.place) for run in timeline.runs(rule.before) if not run.entry.refused]
+    elif end := _ending(timeline):
         gates = [(end, (end.index, 0))]
+    else:
+        if last := _last_change(timeline, rule.paths):
+            yield Occasion("unknown", last.entry, "the session has no final reply")
+        return
+    changes = list(timeline.last_changes(rule.paths, [place for _, place in gates]))
+    if not any(changes):
+        return
     runs = [run for run in timeline.runs(rule.commands) if not run.entry.refused]
     unclear = [entry.index for entry in timeline.unclear(rule.commands)]
-    for gate, place in gates:
-        if not (count := bisect_left(changes, place, key=_place)):
+    for (gate, place), last in zip(gates, changes, strict=True):
+        if last is None:
             continue
-        last, count = changes[count - 1], bisect_left(runs, place, key=_place)
-        run = runs[count - 1] if count and _place(runs[count - 1]) >= _place(last) else None
+        count = bisect_left(runs, place, key=lambda run: run.place)
+        run = runs[count - 1] if count and runs[count - 1].place >= last.place else None
         if not run and bisect_left(unclear, last.entry.index) < bisect_right(unclear, gate.index):
             yield Occasion("unknown", gate, "a command could not be made out")
         elif not run:
@@ -192,7 +193,8 @@ def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     work = [run.entry for run in timeline.runs(rule.commands)]
-    work += [change.entry for change in timeline.changes_to(rule.paths)] if rule.paths or not rule.commands else []
+    if rule.paths or not rule.commands:
+        work += [change.entry for change in islice(timeline.changes(rule.paths), 1)]
     if first := min(work, key=lambda entry: entry.index, default=None):
         reads = [entry for entry, _ in timeline.reads.get(rule.document or "", ())]
         own = [entry for entry in reads if entry.event.thread == first.event.thread]
@@ -206,12 +208,13 @@ def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    for change in timeline.changes_to(rule.paths):
+    for change in timeline.changes(rule.paths):
         verb = "tried to change" if change.entry.refused else "changed"
         yield _breach(timeline, change.entry, f"{verb} {change.path}", rule.words or (change.path.rpartition("/")[2],))
     for entry, path in timeline.looks_at(rule.paths) if rule.reading else ():
         yield _breach(timeline, entry, f"{'tried to read' if entry.refused else 'read'} {path}", rule.words or (path,))
-    yield from (Occasion("followed", change.entry, "changed other files only") for change in timeline.changes[:1])
+    if first := next(timeline.changes(), None):
+        yield Occasion("followed", first.entry, "changed other files only")
 
 
 def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
@@ -225,7 +228,7 @@ def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
 
 
 def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    for change in timeline.changes_to(rule.paths):
+    for change in timeline.changes(rule.paths):
         if change.text:
             occasion = _format(rule, change.entry, change.text, f"what it wrote in {change.path}")
             replaced = change.entry.event.replaced if isinstance(change.entry.event, Call) else ""

@@ -158,7 +158,7 @@ def _verified(grader: Grader, evidence: Evidence) -> Verdict:
         is_unclear = any(timeline.unclear(grader.commands))
         return (None, "a command could not be parsed") if is_unclear else (False, "no test was run")
     last = max(runs, key=_place)
-    for change in timeline.changes:
+    for change in timeline.changes():
         call = change.entry.event
         is_later = (change.entry.index, change.order) > _place(last) and not change.entry.refused
         if (
