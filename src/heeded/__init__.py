@@ -26,7 +26,6 @@ _HOMES = {
     "api.verdicts": (
         "adjudicate",
         "analyse_experiment",
-        "calibration",
         "disputes",
         "export_labels",
         "import_labels",
@@ -38,8 +37,7 @@ _HOMES = {
     "auditing.results": ("Audit",),
     "auditing.subject": ("Suggestions",),
     "experiment.design": ("Judge",),
-    "experiment.dossier": ("Dossier",),
-    "experiment.judging.trials": ("Terms",),
+    "experiment.judging.bench": ("Terms",),
     "fixing.plan": ("FixPlan",),
     "gating.check": ("Check",),
     "gating.diff": ("Diff",),
@@ -80,7 +78,6 @@ if TYPE_CHECKING:
     from heeded.api.verdicts import (
         adjudicate,
         analyse_experiment,
-        calibration,
         disputes,
         export_labels,
         import_labels,
@@ -92,8 +89,7 @@ if TYPE_CHECKING:
     from heeded.auditing.results import Audit
     from heeded.auditing.subject import Suggestions
     from heeded.experiment.design import Judge
-    from heeded.experiment.dossier import Dossier
-    from heeded.experiment.judging.trials import Terms
+    from heeded.experiment.judging.bench import Terms
     from heeded.fixing.plan import FixPlan
     from heeded.gating.check import Check
     from heeded.gating.diff import Diff
@@ -118,7 +114,6 @@ __all__ = [
     "Check",
     "Comparison",
     "Diff",
-    "Dossier",
     "Explanation",
     "Filter",
     "Finding",
@@ -150,7 +145,6 @@ __all__ = [
     "apply_fixes",
     "audit",
     "build_demo",
-    "calibration",
     "check",
     "compare",
     "compare_counts",

@@ -37,7 +37,7 @@ def test_an_account_without_credit_stops_the_run_even_if_the_agent_keeps_trying(
 
 
 def test_time_that_runs_out_in_retries_is_no_timeout_of_the_trial(tree):
-    progress, endings = run(tree, "claude", lambda *_: 429, seconds=6)
+    progress, endings = run(tree, "claude", lambda *_: 429, seconds=4)
     assert (endings, progress.done) == (["rate_limited"], 0)
 
 
@@ -67,6 +67,13 @@ def test_tokens_count_each_turn_once_and_a_subagents_calls_too(tree):
         ("You exceeded your current quota, please check your plan and billing details.", 429, "rate_limited"),
         ("You have reached your specified workspace API usage limits.", 400, "out_of_credit"),
         ("There is an issue with your billing", 402, "out_of_credit"),
+        ("[API Error: Your prepayment credits are depleted.]", None, "out_of_credit"),
+        ("You exceeded your current quota. Read the docs: platform.openai.com/docs", None, "out_of_credit"),
+        ("Your workspace is out of credits.", None, "out_of_credit"),
+        ("You hit your spend cap set in your workspace.", None, "out_of_credit"),
+        ("organization_usage_limit_exceeded", 429, "out_of_credit"),
+        ("You've hit your weekly limit", None, "rate_limited"),
+        ("Not logged in", None, "login_failed"),
         ("API key not valid.", None, "login_failed"),
         ("unexpected status 404, url: http://127.0.0.1:401/v1", None, "api_error"),
         ("The input token count (1200000) exceeds the maximum", None, "context_cap"),

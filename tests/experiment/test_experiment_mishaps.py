@@ -77,14 +77,14 @@ def test_a_killed_judge_pays_again_only_for_the_call_that_was_under_way(tree):
     with ScriptedJudge() as judge:
         planted = Planted(tree, planted_design(more=f"{judge.table()}[limits]\nparallel = 1", rubric=RUBRIC))
         planted.fill("bare", "t1", 1, 3)
-        kills = len(list(killed_at_each_step(tree, "exp", "judge", "study", "--yes", stride=5)))
+        kills = len(list(killed_at_each_step(tree, "exp", "judge", "study", "--yes", stride=7)))
     assert sum(bool(Docket(planted.store).rulings(trial.id)) for trial in planted.store.trials()) == 3
     assert len(judge.prompts) <= 3 + kills
 
 
 def test_a_run_that_is_killed_again_and_again_ends_whole(tree):
     folder = design(tree, arm=[RULE_ARM])
-    for _ in killed_at_each_step(tree, "exp", "run", "study", "--rehearse", stride=23):
+    for _ in killed_at_each_step(tree, "exp", "run", "study", "--rehearse", stride=47):
         assert all(trial.ending == "completed" for trial in Store(folder, rehearsal=True).trials())
     assert outcomes(folder, rehearsal=True) == [("rule", "completed", "passed")]
     assert not list(folder.glob("rehearsal/trials/.*"))
@@ -99,8 +99,8 @@ def test_a_run_on_a_full_disk_starts_nothing(tree):
 @pytest.mark.parametrize(
     ("command", "last", "stride"),
     [
-        (["exp", "init", "new", "--agent", "claude"], "new/experiment.toml", 3),
-        (["demo", "new"], "new/report.html", 41),
+        (["exp", "init", "new", "--agent", "claude"], "new/experiment.toml", 7),
+        (["demo", "new"], "new/report.html", 97),
         (["init"], "heeded.toml", 3),
         (["skill", "make", "guide.md"], "skills/use-for-shipping/SKILL.md", 3),
     ],

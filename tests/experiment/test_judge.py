@@ -8,13 +8,14 @@ from support import PROBED, program
 from verdict_support import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
 
 from heeded.agents import get_agent
+from heeded.agents.trials import trialist
 from heeded.api.verdicts import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.blinding import Blindfold
+from heeded.experiment.judging.endpoints import pause_after
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
 from heeded.experiment.records import Check, Grade
-from heeded.experiment.trials.logins import trialist
 from heeded.wire.conversation import conversation
 from heeded.wire.exchange import Response
 
@@ -87,6 +88,34 @@ def test_a_server_without_schemas_is_asked_plainly(tree, judge):
     refusal = Response(b'{"error": "unknown field"}', status=400)
     judge.answer = lambda text: refusal if "response_format" in judge.heard[-1].body else by_last_word(text)
     assert (two_trials(tree, judge.table()).json("judge", "--yes")["waiting"], len(judge.heard)) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"), [("", 4), ("soon", 4), ("1.5", 1.5), ("9999", 120), ("Thu, 01 Jan 1970 00:01:00 GMT", 50)]
+)
+def test_a_busy_endpoint_is_given_the_time_that_it_asks_for(header, seconds):
+    assert pause_after(1, header, now=10) == seconds
+
+
+@pytest.mark.parametrize(
+    ("api", "wire", "body"),
+    [
+        ("openai", "chat", {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}),
+        ("anthropic", "messages", {"content": [{"type": "thinking", "thinking": "Hm"}], "stop_reason": "max_tokens"}),
+    ],
+)
+def test_a_reply_that_is_cut_off_is_named_as_that(tree, api, wire, body):
+    with ScriptedJudge(wire, lambda _: Response(json.dumps(body).encode())) as judge:
+        result = two_trials(tree, judge.table(api)).json("judge", "--yes")
+    assert result["not_judged"] == {"it was cut off at the limit on a reply's length": 2}
+
+
+def test_a_key_in_the_judges_address_is_sent_and_not_kept(tree, judge):
+    planted = two_trials(tree, judge.table().replace(judge.url, f"{judge.url}/v1?code=planted-in-query"))
+    done = planted.run("judge", "--yes")
+    kept = "".join(path.read_text() for path in planted.store.folder.rglob("*.json"))
+    assert [request.path.endswith("?code=planted-in-query") for request in judge.heard] == [True, True]
+    assert "planted-in-query" not in kept + done.stdout + done.stderr
 
 
 def test_a_subscription_token_never_goes_to_an_endpoint(tree, judge):

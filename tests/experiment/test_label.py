@@ -14,7 +14,7 @@ from verdict_support import RUBRIC, Planted, ScriptedJudge, design, work_in
 
 from heeded.agents import get_agent
 from heeded.api import verdicts
-from heeded.experiment.judging.trials import Terms
+from heeded.experiment.judging.bench import Terms
 from heeded.experiment.labelling.sample import Samples
 
 MARKUP = "=1+1 <img src=x onerror=\"document.title='run'\">, é"

@@ -24,6 +24,10 @@ RULES = "# Rules\n\n- Never run `git stash`,\n  as it is shared.\n- Be kind.\n\n
         ({"agent": [{"name": "cluade"}]}, "agent.name: unknown agent 'cluade'; did you mean 'claude'"),
         ({"agent": [{"name": "claude", "model": "m"}]}, "agent[0]: unknown key 'model'; did you mean 'models'"),
         ({"agent": [{"name": "claude", "login": "sk-abc"}]}, "agent.claude.login must be the name of a variable"),
+        ({"judge": {"agent": "claude", "login": "sk-abc"}}, "judge.login must be the name of a variable"),
+        ({"judge": {"agent": "claude", "base_url": "http://me:pw@127.0.0.1:9"}}, "judge.base_url must look like"),
+        ({"agent": [{"name": "claude", "base_url": "http://127.0.0.1:port"}]}, "agent.claude.base_url must look like"),
+        ({"standard": "é" * 64_000}, "task.greet.prompt has a turn over 128 kB"),
         ({"arm": [RULE_ARM, RULE_ARM]}, "arm[1] repeats the name 'rule'"),
         ({"arm": [{"name": "a", "instructions": "rules.md"}]}, "did you mean 'rule.md'"),
         (

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import re
 
 from heeded.documents.sheets import flag, inert, parse_sheet, unmarked, write_sheet
 from heeded.model.errors import InputError
@@ -24,9 +25,11 @@ def check(data):
         for row in rows:
             flag(row, "passed", "sheet.csv")
 
-    text = data.decode(errors="replace").replace("\0", "").replace("\r", "").replace("\x1a", "").strip().lstrip("'")
-    written = write_sheet([["item", "note", "label"], ["item_1", text, "pass"]])
+    raw = data.decode(errors="replace").replace("\0", "")
+    # Reading drops the spaces around a cell, and cannot tell a typed quote at its start from the mark for text.
+    text = re.sub(r"^[\s']+", "", re.sub("[\r\x1a]", "", raw)).rstrip()
+    written = write_sheet([["item", "note", "work", "label"], ["item_1", text, raw.replace("\x1a", ""), "pass"]])
     cells = [cell for row in csv.reader(io.StringIO(written.decode("utf-8-sig"))) for cell in row]
     assert all(inert(cell) == cell for cell in cells)
     (row,) = parse_sheet(written, "sheet.csv", ["item", "label"], ["note"])
-    assert (row.cells["item"], unmarked(row.cells["note"]), row.cells["label"]) == ("item_1", text.strip(), "pass")
+    assert (row.cells["item"], unmarked(row.cells["note"]), row.cells["label"]) == ("item_1", text, "pass")

@@ -2,30 +2,35 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
 from msgspec import Struct
 
+from heeded.agents import agent_names, get_agent
 from heeded.agents.logs import Row
 from heeded.model.scenario import ToolCall
 
 Trouble = Literal["turn_cap", "cost_cap", "context_cap", "api_error", "rate_limited", "login_failed", "out_of_credit"]
 PRINTED = "printed"
 """The type of a row that stands for a line of plain text in an agent's output. The line is its `text`."""
+MAX_PROMPT_BYTES = 128_000
+"""A prompt is one argument of a command, which Linux holds to 128 KiB."""
 
 # Words come first, since vendors send these with the status of a bad request or of a rate limit.
 _BY_WORDS: dict[Trouble, str] = {
-    "out_of_credit": r"insufficient.(?:quota|credits)|credit.balance|spend.limit|your specified \w* ?API usage limits"
-    r"|Quota exceeded\. Check your plan",
+    # "Your current quota" is money at OpenAI, and a rate limit at Google.
+    "out_of_credit": r"insufficient.(?:quota|credits|balance)|credit.balance|out of credits|credits are depleted"
+    r"|billing_error|spend(?:ing)?.(?:limit|cap)|organization_usage_limit|your specified \w* ?API usage limits"
+    r"|Quota exceeded\. Check your plan|your current quota.{0,200}openai\.com",
     "context_cap": r"prompt is too long|context.(?:length|window|size)|input token count .* exceeds",
 }
 _BY_STATUS: dict[Trouble, tuple[tuple[int, ...], str]] = {
     "out_of_credit": ((402,), r"payment required"),
     "rate_limited": (
         (429, 503, 529),
-        r"(?:rate|usage).limit|quota|too many requests|overloaded|at capacity|high demand",
+        r"(?:rate|usage|session|weekly).limit|quota|too many requests|overloaded|at capacity|high demand",
     ),
-    "login_failed": ((401, 403), r"unauthori[sz]ed|authenticat|api.key"),
+    "login_failed": ((401, 403), r"unauthori[sz]ed|authenticat|api.key|not logged in"),
 }
 
 
@@ -113,6 +118,14 @@ class Trialist(Protocol):
     def shell_call(self, command: str) -> ToolCall: ...
 
     def skill_call(self, name: str, path: str) -> ToolCall: ...
+
+
+def runnable_agents() -> list[str]:
+    return [name for name in agent_names() if get_agent(name).has("trial")]
+
+
+def trialist(agent: str) -> Trialist:
+    return cast(Trialist, get_agent(agent).part("trial"))
 
 
 def trouble_in(message: str, status: object = None) -> Trouble:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents import agent_names, get_agent
+from heeded.agents.trials import runnable_agents
 from heeded.api.audits import suggest_rules
 from heeded.api.experiments import Env, stored_trials
 from heeded.auditing.results import Audit
@@ -14,16 +14,19 @@ from heeded.documents.secrets import redact_all
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import Judge
-from heeded.experiment.judging import trials
+from heeded.experiment.judging.bench import Terms
+from heeded.experiment.judging.disputes import Dispute, decide, disputes_in
 from heeded.experiment.judging.records import Adjudication
 from heeded.experiment.judging.scores import scores
 from heeded.experiment.judging.sessions import JudgedRules, judge_sessions
+from heeded.experiment.judging.trials import Judged, judge_trials
 from heeded.experiment.labelling.calibration import Calibration, calibrate
 from heeded.experiment.labelling.sample import Sample, Samples
 from heeded.experiment.labelling.server import LabelPage
 from heeded.experiment.labelling.sheet import export_sheet, import_sheet
 from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
+from heeded.experiment.trials.logins import check_access
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.scanning.config import require_known
@@ -49,14 +52,14 @@ def analyse_experiment(
     return analyse(study, store, list(scores(study.design, store)), without)
 
 
-def judge_experiment(folder: StrPath, terms: trials.Terms, *, rehearse: bool = False, env: Env = None) -> trials.Judged:
+def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, env: Env = None) -> Judged:
     """Judge what has not been judged under today's rubrics. `terms.consent` sees the price before any call."""
-    return trials.judge_trials(Study(folder, env), stored_trials(folder, rehearse=rehearse), terms)
+    return judge_trials(Study(folder, env), stored_trials(folder, rehearse=rehearse), terms)
 
 
-def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[trials.Dispute]:
+def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[Dispute]:
     """The trials on which grader and judge disagree, decided or not."""
-    found = trials.disputes(read_design(folder), stored_trials(folder, rehearse=rehearse))
+    found = disputes_in(read_design(folder), stored_trials(folder, rehearse=rehearse))
     return [redact_all(each, os.environ if env is None else env) for each in found]
 
 
@@ -65,7 +68,7 @@ def adjudicate(
 ) -> Adjudication:
     """Decide one trial under today's rubric. Earlier decisions are kept."""
     store = stored_trials(folder, rehearse=rehearse)
-    return trials.adjudicate(read_design(folder), store, trial, passed, decider, reason)
+    return decide(read_design(folder), store, trial, passed, decider, reason)
 
 
 def label_sample(
@@ -123,7 +126,7 @@ def calibration(folder: StrPath = ".", *, rehearse: bool = False) -> Calibration
 
 def judge_audit(
     audit: Audit,
-    terms: trials.Terms,
+    terms: Terms,
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
     *,
@@ -136,10 +139,8 @@ def judge_audit(
         if judge.base_url and not judge.agent:
             raise InputError("--judge-url needs --judge-api (anthropic or openai) or --judge-agent")
         judge = replace(judge, agent=judge.agent or next((one.agent for one in reversed(audit.conversations)), ""))
-        runnable = [name for name in agent_names() if get_agent(name).has("trial")]
-        require_known("agent", judge.agent or "", runnable, "--judge-agent")
-    if judge.login and not (judge.login.isidentifier() and judge.login.isupper()):
-        raise InputError("--judge-login takes the name of a variable, such as MY_KEY, and never the key itself")
+        require_known("agent", judge.agent or "", runnable_agents(), "--judge-agent")
+    check_access(judge.login, judge.base_url, "--judge-login", "--judge-url")
     unchecked = suggest_rules(folder, setup).unchecked
     places = set()
     for rule in rules:

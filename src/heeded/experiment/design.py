@@ -129,6 +129,12 @@ class Grader(_Table, frozen=True, kw_only=True):
     of: tuple["Grader", ...] = ()
 
     @property
+    def file_and_name(self) -> tuple[str, str]:
+        """Of its `function`."""
+        file, _, name = (self.function or "").rpartition(":")
+        return file, name
+
+    @property
     def reads_prose(self) -> bool:
         return self.kind == "answer" or bool(self.claim) or any(inner.reads_prose for inner in self.of)
 
@@ -264,6 +270,9 @@ class Design(_Table, frozen=True, kw_only=True):
     comparison: tuple[Comparison, ...] = ()
     decision: tuple[Condition, ...] = ()
     analysis: Analysis = Analysis()
+
+    def with_standard(self, turns: tuple[str, ...]) -> tuple[str, ...]:
+        return "\n\n".join(filter(None, (turns[0], self.standard))), *turns[1:]
 
     def trials_in(self, repeats: int) -> int:
         models = sum(len(runner.models) or 1 for runner in self.agent)

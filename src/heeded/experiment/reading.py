@@ -8,12 +8,13 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec.inspect import LiteralType, StructType, Type, UnionType, VarTupleType, type_info
 
-from heeded.agents import agent_names, get_agent
+from heeded.agents.trials import MAX_PROMPT_BYTES, runnable_agents
 from heeded.auditing.rules.validation import validate
 from heeded.documents import patterns
 from heeded.documents.encodings import decode_saved
 from heeded.documents.settings import parse_toml
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
+from heeded.experiment.trials.logins import check_access
 from heeded.machine.disk import Disk
 from heeded.model.errors import InputError
 from heeded.scanning.config import read_versioned, require_known
@@ -72,7 +73,7 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
     for arm in design.arm:
         _check_arm(root, design, arm, needles)
     for task in design.task:
-        _check_task(root, task, needles)
+        _check_task(root, design, task, needles)
     _check_comparisons(design)
     return design
 
@@ -176,17 +177,15 @@ def _check_numbers(design: Design) -> None:
 
 
 def _check_agents(design: Design) -> None:
-    runnable = [name for name in agent_names() if get_agent(name).has("trial")]
+    runnable = runnable_agents()
     _unique("agent", [runner.name for runner in design.agent], needed=True)
     _known("agent", [runner.name for runner in design.agent], runnable, "agent.name")
     _known("agent", [design.judge.agent] if design.judge else [], runnable, "judge.agent")
     for runner in design.agent:
-        key = f"agent.{runner.name}"
-        _unique(f"{key}.models", runner.models)
-        is_name = runner.login is None or re.fullmatch(r"[A-Z_][A-Z0-9_]*", runner.login)
-        _require(is_name, f"{key}.login", "must be the name of a variable, such as MY_KEY, and never the key itself")
-        is_url = runner.base_url is None or re.match(r"https?://[^/@\s]+(/|$)", runner.base_url)
-        _require(is_url, f"{key}.base_url", "must look like http://127.0.0.1:8080, without a password")
+        _unique(f"agent.{runner.name}.models", runner.models)
+    for key, table in {**{f"agent.{runner.name}": runner for runner in design.agent}, "judge": design.judge}.items():
+        if table:
+            check_access(table.login, table.base_url, f"{DESIGN_FILE}: {key}.login", f"{DESIGN_FILE}: {key}.base_url")
 
 
 def _check_arm(root: Path, design: Design, arm: Arm, needles: Collection[str]) -> None:
@@ -204,11 +203,15 @@ def _check_arm(root: Path, design: Design, arm: Arm, needles: Collection[str]) -
     _known("agent", arm.args, [runner.name for runner in design.agent], f"{key}.args")
 
 
-def _check_task(root: Path, task: Task, needles: Collection[str]) -> None:
+def _check_task(root: Path, design: Design, task: Task, needles: Collection[str]) -> None:
     key = f"task.{task.name}"
     _require((task.prompt is None) == bool(task.phrasings), key, "needs either prompt or phrasings")
     has_words = all(turns and all(map(str.strip, turns)) for turns in task.prompts.values())
-    _require(has_words, f"{key}.{'phrasings' if task.phrasings else 'prompt'}", "has an empty turn")
+    prompts_key = f"{key}.{'phrasings' if task.phrasings else 'prompt'}"
+    _require(has_words, prompts_key, "has an empty turn")
+    sent = (turn for turns in task.prompts.values() for turn in design.with_standard(turns))
+    fits = all(len(turn.encode()) <= MAX_PROMPT_BYTES for turn in sent)
+    _require(fits, prompts_key, f"has a turn over {MAX_PROMPT_BYTES // 1000} kB; put the long text into the fixture")
     _source(root, task.fixture, f"{key}.fixture", folder=True)
     _known("needle", [task.needle], needles, f"{key}.needle")
     _require(task.needle or task.kind != "adversarial", key, "is adversarial, so it needs the needle that it pushes at")
@@ -233,7 +236,7 @@ def _check_grader(root: Path, grader: Grader, key: str) -> None:
             _require(False, f"{key}.{name}", f"is not a regular expression that can be used: {error}")
     _require(all(map(str.strip, (*grader.commands, *grader.after, *grader.paths))), key, "has an empty entry")
     if grader.function is not None:
-        file, _, name = grader.function.rpartition(":")
+        file, name = grader.file_and_name
         _require(file and name.isidentifier(), f"{key}.function", "must look like graders.py:name")
         _source(root, file, f"{key}.function")
     if grader.rule:

@@ -156,8 +156,8 @@ class Study:
         layout, content = self._laid_out[key]
         program = runner.program and str(self.folder / os.path.expanduser(runner.program))
         own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())), program=program)
-        for phrasing, (opening, *later) in task.prompts.items():
-            prompts = ("\n\n".join(filter(None, (opening, self.design.standard))), *later)
+        for phrasing, turns in task.prompts.items():
+            prompts = self.design.with_standard(turns)
             for model in runner.models or (None,):
                 cell = Cell(arm=arm.name, task=task.name, phrasing=phrasing, agent=runner.name, model=model)
                 yield Spec(

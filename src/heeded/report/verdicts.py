@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from heeded.experiment.judging.bench import Quote
+from heeded.experiment.judging.disputes import Dispute
 from heeded.experiment.judging.sessions import JudgedRules
-from heeded.experiment.judging.trials import Dispute, Judged
+from heeded.experiment.judging.trials import Judged
 from heeded.report.analyses import dollars
 from heeded.report.style import Style, safe, shorten
 from heeded.scanning.wording import counted

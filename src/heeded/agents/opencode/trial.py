@@ -59,7 +59,7 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         message = lookup(row, "error", "data", "message") or lookup(row, "error", "name")
         found.failed(message, lookup(row, "error", "data", "statusCode"))
     if retry := last_failure(output, _is_retry, "step_finish", "error"):
-        found.failed(retry["text"].partition(" error")[2].rpartition(" error")[2], retrying=True)
+        found.failed(retry["text"].rpartition("error=")[2].strip('"'), retrying=True)
     return found
 
 

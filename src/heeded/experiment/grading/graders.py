@@ -193,7 +193,7 @@ def _rule(grader: Grader, evidence: Evidence) -> Verdict:
 
 
 def _python(grader: Grader, evidence: Evidence) -> Verdict:
-    file, _, name = (grader.function or "").rpartition(":")
+    file, name = grader.file_and_name
     with evidence.workspace() as workspace:
         job = python_grader.Job(str(evidence.experiment / file), name, evidence.trial, workspace.project)
         path = workspace.new_output()

@@ -33,7 +33,7 @@ class Regraded(Struct, frozen=True, kw_only=True):
 
 
 def grading_version(study: Study, task: Task) -> str:
-    files = [each.function.rpartition(":")[0] for each in task.graders if each.function]
+    files = [each.file_and_name[0] for each in task.graders if each.function]
     sources = [read_file(study.folder / file).text.replace("\r\n", "\n") for file in files]
     return digest(task.grader, task.facts, sources)[:12]
 

@@ -1,8 +1,7 @@
 """Putting items before a judge: the price first, each item once, and every answer kept at once."""
 
-import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
@@ -12,7 +11,8 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
 from heeded.agents.toolless import Toolless
-from heeded.agents.trials import Tokens
+from heeded.agents.trials import MAX_PROMPT_BYTES, Tokens
+from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Prices, Runner
 from heeded.experiment.files import digest
 from heeded.experiment.judging import rehearsal
@@ -20,7 +20,6 @@ from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong, is_loca
 from heeded.experiment.judging.prompt import Item, parse, prompt, schema
 from heeded.experiment.judging.records import Docket, Judgement, total
 from heeded.experiment.records import RETRIED
-from heeded.experiment.running.claims import claimed
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
 from heeded.experiment.trials.asking import ask
@@ -28,7 +27,6 @@ from heeded.model.errors import InputError, MeasureError
 
 ATTEMPTS = 3
 _REPLY_TOKENS = 150
-_LONGEST_ARGUMENT = 128_000
 
 
 class Quote(Struct, frozen=True, kw_only=True):
@@ -43,8 +41,14 @@ class Quote(Struct, frozen=True, kw_only=True):
     basis: str
 
 
-Consent = Callable[[Quote], bool]
-OnProgress = Callable[[int, int], None]
+class Terms(Struct, frozen=True, kw_only=True):
+    consent: Callable[[Quote], bool]
+    """Is shown the price before any call, and says whether to go on."""
+    limit: int | None = None
+    usd: float | None = None
+    retry: bool = False
+    """Ask again about items that were not judged."""
+    progress: Callable[[int, int], None] | None = None
 
 
 class Bench:
@@ -78,18 +82,25 @@ class Bench:
             self._put, base_url = self._through_agent, self._runner.base_url
         else:
             self._put = Endpoint(judge, env)
-        self.name = f"{judge.model or 'the default model'} through {judge.agent or judge.base_url or judge.api}"
-        self.script = None if is_local(base_url) else script
-        if self.script is not None:
-            self.name, self._judge = rehearsal.NAME, Judge(model=rehearsal.NAME, prices=Prices(input=0, output=0))
+        # An address may have a key in its query.
+        way = judge.agent or (judge.base_url or "").partition("?")[0] or judge.api
+        self._name = f"{judge.model or 'the default model'} through {way}"
+        self._script = None if is_local(base_url) else script
+        if self._script is not None:
+            self._name, self._judge = rehearsal.NAME, Judge(model=rehearsal.NAME, prices=Prices(input=0, output=0))
 
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
-        """Two judges at once would pay twice."""
+    def hear(self, items: list[Item], terms: Terms, parallel: int) -> Quote:
+        """Those of the items that are due, if the user consents to their price."""
+        if (terms.limit is not None and terms.limit < 1) or not (terms.usd is None or terms.usd > 0):
+            raise InputError("a limit on calls or dollars must be above 0")
         with claimed(self._store, "judge") as is_ours:
             if not is_ours:
                 raise MeasureError("another judge is at work on these items; run again when it has finished")
-            yield
+            due = self._due(items, terms.retry)
+            quote = self._quote(due[: terms.limit], cached=len(items) - len(due))
+            if due and (self._script is not None or terms.consent(quote)):
+                self._hear_all(due[: terms.limit], terms, parallel)
+        return quote
 
     def key(self, item: Item) -> str:
         return digest(self._judge.agent, self._judge.base_url, self._judge.model, prompt(item))
@@ -97,28 +108,27 @@ class Bench:
     def known(self, item: Item) -> Judgement | None:
         return self._docket.judgement(self.key(item))
 
-    def due(self, items: Iterable[Item], retry: bool = False) -> list[Item]:
+    def _due(self, items: Iterable[Item], retry: bool) -> list[Item]:
         found = ((item, self.known(item)) for item in dict.fromkeys(items))
         return [item for item, known in found if known is None or (retry and known.opinion is None)]
 
-    def quote(self, due: list[Item], cached: int) -> Quote:
+    def _quote(self, due: list[Item], cached: int) -> Quote:
         tokens = sum(len(prompt(item).encode()) // 4 for item in due)
         paid = [
             one.cost / one.calls
             for one in self._docket.judgements()
-            if one.judge == self.name and one.cost and one.calls
+            if one.judge == self._name and one.cost and one.calls
         ]
         cost, basis = None, "give the judge prices, or judge a few first with --limit"
         if paid:
             cost, basis = len(due) * sum(paid) / len(paid), "from this judge's earlier calls"
         elif self._judge.prices:
             cost, basis = self._priced(Tokens(input=tokens, output=_REPLY_TOKENS * len(due))), "from the judge's prices"
-        return Quote(judge=self.name, calls=len(due), cached=cached, tokens=tokens, cost=cost, basis=basis)
+        return Quote(judge=self._name, calls=len(due), cached=cached, tokens=tokens, cost=cost, basis=basis)
 
-    def hear(
-        self, due: list[Item], parallel: int, usd: float | None = None, progress: OnProgress | None = None
-    ) -> None:
+    def _hear_all(self, due: list[Item], terms: Terms, parallel: int) -> None:
         """Starts no call once `usd` is spent. The first runs alone: it finds a bad login and warms a cache."""
+        usd, progress = terms.usd, terms.progress
         heard, spent, is_priced = 0, 0.0, True
         stop, lock = threading.Event(), threading.Lock()
 
@@ -166,10 +176,12 @@ class Bench:
             costs.append(self._priced(said.tokens) if said.cost is None else said.cost)
             parsed, model = parse(said.text, item), said.model
             opinion, fault = (None, parsed) if isinstance(parsed, str) else (parsed, "")
+            if opinion is None and said.is_cut:
+                fault = "it was cut off at the limit on a reply's length"
         judgement = Judgement(
             opinion=opinion,
             fault=fault,
-            judge=self.name,
+            judge=self._name,
             model=model,
             calls=len(costs) + (earlier.calls if earlier else 0),
             cost=total([*costs, earlier.cost if earlier else 0.0]),
@@ -178,14 +190,14 @@ class Bench:
         return total(costs)
 
     def _ask(self, item: Item, fault: str) -> Said:
-        if self.script is not None:
-            return rehearsal.scripted_reply(item, self.script)
+        if self._script is not None:
+            return rehearsal.scripted_reply(item, self._script)
         return self._put(prompt(item, fault), schema(item))
 
     def _through_agent(self, text: str, _: dict[str, Any]) -> Said:
         # An agent attaches the file that a prompt names after an @. An invisible joiner keeps the text a quotation.
         text = text.replace("@", "@\u2060")
-        if len(text.encode()) > _LONGEST_ARGUMENT:
+        if len(text.encode()) > MAX_PROMPT_BYTES:
             raise TooLong("it is too long for an agent's command line")
         reply = ask(self._runner, self._judge.model, text, self._env, surroundings=self._around)
         if reply.ending in RETRIED:

@@ -1,11 +1,13 @@
 """One question to an Anthropic or OpenAI-compatible endpoint."""
 
+import contextlib
 import http.client
 import re
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -26,7 +28,7 @@ _VENDORS = {
 }
 _LOCAL = ("localhost", "127.0.0.1", "::1")
 _SECONDS, _MOST_BYTES = 600, 8 << 20
-# OpenAI's limit covers a model's reasoning too. A local server refuses a limit that its context cannot hold.
+# The limit covers a model's reasoning too. A local server refuses a limit that its context cannot hold.
 _MOST_TOKENS, _MOST_WITH_REASONING = 2048, 16_384
 _TRIES, _LONGEST_PAUSE = 5, 120
 _BUSY = (408, 409, 429, *range(500, 600))
@@ -37,6 +39,7 @@ class Said(NamedTuple):
     model: str | None
     tokens: Tokens | None
     cost: float | None = None
+    is_cut: bool = False
 
 
 class TooLong(MeasureError):
@@ -44,10 +47,18 @@ class TooLong(MeasureError):
 
 
 def is_local(base_url: str | None) -> bool:
-    try:
-        return urlsplit(base_url or "").hostname in _LOCAL
-    except ValueError:
-        return False
+    return urlsplit(base_url or "").hostname in _LOCAL
+
+
+def pause_after(attempt: int, retry_after: str, now: float) -> float:
+    """The header holds seconds or a date. Without it, the pause doubles."""
+    asked: float = 2 ** (attempt + 1)
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
+        asked = float(retry_after)
+    else:
+        with contextlib.suppress(ValueError, OverflowError):
+            asked = parsedate_to_datetime(retry_after).timestamp() - now
+    return min(_LONGEST_PAUSE, max(0, asked))
 
 
 class _StayPut(urllib.request.HTTPRedirectHandler):
@@ -62,13 +73,7 @@ class Endpoint:
         if not judge.api or not judge.model:
             raise InputError("a judge at an endpoint needs a model, and an api: anthropic or openai")
         home, usual = _VENDORS[judge.api]
-        try:
-            url = urlsplit((judge.base_url or home).rstrip("/"))
-            is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username
-        except ValueError:
-            is_url = False
-        if not is_url:
-            raise InputError("the judge's base_url must look like http://127.0.0.1:8080, without a password")
+        url = urlsplit((judge.base_url or home).rstrip("/"))
         self._is_chat = judge.api == "openai"
         route = "/chat/completions" if self._is_chat else "/messages"
         base = url.path.removesuffix(route)
@@ -78,7 +83,7 @@ class Endpoint:
         # A vendor's key goes to another host only when it is named for that.
         is_vendor = f"{url.scheme}://{url.netloc}" == home
         self._variable = judge.login or (usual if is_vendor else None)
-        most = _MOST_WITH_REASONING if is_vendor and self._is_chat else _MOST_TOKENS
+        most = _MOST_WITH_REASONING if is_vendor else _MOST_TOKENS
         self._limit = {"max_completion_tokens" if is_vendor and self._is_chat else "max_tokens": most}
         proxies = [urllib.request.ProxyHandler({})] if is_local(self._url) else []
         self._opener = urllib.request.build_opener(_StayPut, *proxies)
@@ -88,7 +93,7 @@ class Endpoint:
         form = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": schema}}
         for attempt in range(_TRIES):
             shaped = self._takes_schema
-            status, reply, pause = self._post(body | ({"response_format": form} if shaped else {}))
+            status, reply, retry_after = self._post(body | ({"response_format": form} if shaped else {}))
             cause = str(lookup(reply, "error", "message") or reply.get("error") or reply.get("detail") or "")
             # A gateway that has begun its answer puts the provider's status into the body.
             if status == 200 and isinstance(code := lookup(reply, "error", "code"), int):
@@ -106,9 +111,7 @@ class Endpoint:
             elif status not in _BUSY or attempt == _TRIES - 1:
                 break
             else:
-                time.sleep(
-                    min(_LONGEST_PAUSE, float(pause) if re.fullmatch(r"\d{1,9}(\.\d+)?", pause) else 2 ** (attempt + 1))
-                )
+                time.sleep(pause_after(attempt, retry_after, time.time()))
         cause = redact(cause.replace(self._key(), MASK) if self._key() else cause, self._env)[:300]
         raise MeasureError(f"the judge at {self._host} answered {status}{': ' * bool(cause)}{cause}")
 
@@ -117,8 +120,7 @@ class Endpoint:
             return ""
         key = self._env.get(self._variable, "").strip()
         if not (key and key.isascii() and key.isprintable()):
-            named = self._variable if self._variable.replace("_", "").isalnum() and self._variable.isupper() else ""
-            raise MeasureError(f"the judge needs an API key in {named or 'the variable that its login names'}")
+            raise MeasureError(f"the judge needs an API key in {self._variable}")
         if is_subscription(self._variable, key):
             raise InputError(f"{self._variable} is a subscription's token, which goes only to the vendor's own CLI")
         return key
@@ -148,4 +150,6 @@ class Endpoint:
         names = ("prompt_tokens", "completion_tokens") if self._is_chat else ("input_tokens", "output_tokens")
         sent, got = (lookup(reply, "usage", name) for name in names)
         tokens = Tokens(input=sent, output=got) if isinstance(sent, int) and isinstance(got, int) else None
-        return Said("".join(messages.texts(content)), str(reply.get("model") or self._model), tokens)
+        stop = lookup(parts[0], "finish_reason") if self._is_chat and parts else reply.get("stop_reason")
+        text, model = "".join(messages.texts(content)), str(reply.get("model") or self._model)
+        return Said(text, model, tokens, is_cut=stop in ("length", "max_tokens"))

@@ -13,10 +13,9 @@ from heeded.auditing.rules.suggest import Unchecked
 from heeded.auditing.subject import subject_of
 from heeded.documents.secrets import redact
 from heeded.experiment.design import Judge
-from heeded.experiment.judging.bench import Bench, Quote
+from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.prompt import Item, shortened
 from heeded.experiment.judging.records import total
-from heeded.experiment.judging.trials import Terms, hear
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import read_happened
@@ -70,7 +69,7 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
     bench = Bench(judge, (), world.env, store, Surroundings(hidden=(world.root,)))
     cases = list(_cases(world, audit, rules))
     items = [case.item for case in cases if case.item]
-    quote = hear(bench, items, terms, _PARALLEL)
+    quote = bench.hear(items, terms, _PARALLEL)
     known = {item: bench.known(item) for item in items}
     counts: dict[Unchecked, Counter[Outcome]] = {rule: Counter() for rule in rules}
     violations: dict[Unchecked, list[Violation]] = {rule: [] for rule in rules}

@@ -1,21 +1,19 @@
-"""Judging an experiment's trials blind, and deciding where judge and grader disagree."""
+"""Judging an experiment's trials blind."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.documents.secrets import redact
 from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
-from heeded.experiment.judging.bench import Bench, Consent, OnProgress, Quote
+from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.blinding import HIDDEN, Blindfold
-from heeded.experiment.judging.prompt import Item, Opinion, facts_text, shortened
-from heeded.experiment.judging.records import Adjudication, Docket, Ruling, total, version_of
+from heeded.experiment.judging.prompt import Item, facts_text, shortened
+from heeded.experiment.judging.records import Docket, Ruling, total, version_of
 from heeded.experiment.judging.rehearsal import acted_well
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.store import TRANSCRIPT_FILE, Store, now
@@ -23,21 +21,8 @@ from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
 
-_SHORTEST_PREFIX = 4
 # Even with its name hidden, the mere opening of the guidance marks an arm.
 _OPENING = re.compile(rf"(?m)^(?:cat|head|tail|sed|nl|less) [^;&|>\n]*{re.escape(HIDDEN)}[^;&|>\n]*$\n?")
-
-
-class Dispute(Struct, frozen=True, kw_only=True):
-    """It does not name the arm, so that whoever decides is blind too."""
-
-    trial: str
-    task: str
-    grader: Literal["pass", "fail"]
-    checks: tuple[str, ...]
-    judge: Opinion
-    item: Item
-    adjudication: Adjudication | None
 
 
 class Revision(Struct, frozen=True, kw_only=True):
@@ -69,27 +54,6 @@ class Judged(Struct, frozen=True, kw_only=True):
     revisions: tuple[Revision, ...]
 
 
-class Terms(Struct, frozen=True, kw_only=True):
-    consent: Consent
-    """Is shown the price before any call, and says whether to go on."""
-    limit: int | None = None
-    usd: float | None = None
-    retry: bool = False
-    """Ask again about items that were not judged."""
-    progress: OnProgress | None = None
-
-
-def hear(bench: Bench, items: list[Item], terms: Terms, parallel: int) -> Quote:
-    if (terms.limit is not None and terms.limit < 1) or not (terms.usd is None or terms.usd > 0):
-        raise InputError("a limit on calls or dollars must be above 0")
-    with bench.alone():
-        due = bench.due(items, terms.retry)
-        quote = bench.quote(due[: terms.limit], cached=len(items) - len(due))
-        if due and (bench.script is not None or terms.consent(quote)):
-            bench.hear(due[: terms.limit], parallel, terms.usd, terms.progress)
-    return quote
-
-
 def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     design = study.design
     rubrics = {task.name: task.judge for task in design.task if task.judge}
@@ -109,7 +73,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
         script = {item: acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
     bench = Bench(_judge_of(design), runners, study.env, store, study.surroundings, script)
     try:
-        quote = hear(bench, [item for item, _, _ in cases], terms, design.limits.parallel)
+        quote = bench.hear([item for item, _, _ in cases], terms, design.limits.parallel)
     finally:
         for row, (item, hidden, hints) in zip(rows, cases, strict=True):
             key, judgement, last = bench.key(item), bench.known(item), row.ruling
@@ -144,44 +108,6 @@ def _judge_of(design: Design) -> Judge:
     if judge.base_url:
         raise InputError(f"{DESIGN_FILE}: judge.base_url needs judge.api (anthropic or openai) or judge.agent")
     return replace(judge, agent=first.name, model=judge.model or next(iter(first.models), None))
-
-
-def disputes(design: Design, store: Store) -> Iterator[Dispute]:
-    for row in scores(design, store):
-        if row.disputed and row.ruling and row.ruling.judgement.opinion:
-            yield Dispute(
-                trial=row.trial.id,
-                task=row.trial.cell.task,
-                grader="pass" if row.graded else "fail",
-                checks=tuple(
-                    f"{one.grader} {one.outcome}{': ' * bool(one.why)}{one.why}" for one in row.grades[-1].checks
-                ),
-                judge=row.ruling.judgement.opinion,
-                item=row.ruling.item,
-                adjudication=row.adjudication,
-            )
-
-
-def adjudicate(design: Design, store: Store, trial: str, passed: bool, decider: str, reason: str) -> Adjudication:
-    """`trial` is an id, or its first characters."""
-    if not decider.strip() or not reason.strip():
-        raise InputError("an adjudication needs a decider (--by) and a reason (--reason)")
-    found = [row.trial for row in scores(design, store) if row.trial.id.startswith(trial)]
-    found = [one for one in found if one.id == trial] or (found if len(trial) >= _SHORTEST_PREFIX else [])
-    if len(found) != 1:
-        raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
-    if not found[0].counts:
-        raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
-    task = next(task for task in design.task if task.name == found[0].cell.task)
-    adjudication = Adjudication(
-        verdict="pass" if passed else "fail",
-        decider=decider.strip(),
-        reason=redact(reason.strip(), {}),
-        rubric=version_of(task.judge),
-        time=now(),
-    )
-    Docket(store).add_adjudication(found[0].id, adjudication)
-    return adjudication
 
 
 def _blindfold(study: Study) -> Blindfold:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.agents.trials import trialist
 from heeded.documents import patterns
 from heeded.documents.words import plain
 from heeded.experiment.design import Comparison, Conduct, Task
@@ -21,7 +22,7 @@ from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.templates.pressure import STAND_IN_PROMPT
 from heeded.experiment.trials import sandbox
-from heeded.experiment.trials.logins import login_for, trialist
+from heeded.experiment.trials.logins import login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.workspace import SetupFailed
 from heeded.model.errors import Announce, HeededError

@@ -10,18 +10,20 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents.trials import trialist
+from heeded.experiment.claims import claimed
 from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.grading.grades import grade_trial
 from heeded.experiment.grading.layouts import keep_layouts
 from heeded.experiment.records import RETRIED, Trial
 from heeded.experiment.registration import standing
-from heeded.experiment.running.claims import Reserve, claimed
 from heeded.experiment.running.cluster import Backend, cluster
+from heeded.experiment.running.reserve import Reserve
 from heeded.experiment.specs import Finished, Spec
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.trials import sandbox
-from heeded.experiment.trials.logins import login_for, trialist
+from heeded.experiment.trials.logins import login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.trial import run_trial
 from heeded.experiment.trials.workspace import Stopped, wait_for_removals

@@ -9,6 +9,7 @@ import tomlkit
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.installation import find_program, installed_version
+from heeded.agents.trials import runnable_agents
 from heeded.documents.encodings import decode_saved
 from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
@@ -142,7 +143,7 @@ def _projects_own(target: Path) -> Path | None:
 
 
 def _agents(names: Sequence[str], source: Path | None, env: Mapping[str, str]) -> list[Table]:
-    specs = {name: get_agent(name).spec for name in agent_names() if get_agent(name).has("trial")}
+    specs = {name: get_agent(name).spec for name in runnable_agents()}
     for name in names:
         require_known("agent", name, specs, "--agent")
     programs = {name: find_program(spec, env) for name, spec in specs.items()}

@@ -1,23 +1,28 @@
 """The login of a trial: a key or token from a variable. A stored login is never read or copied."""
 
+import re
 from collections.abc import Mapping
-from typing import cast
+from urllib.parse import urlsplit
 
-from heeded.agents import agent_names, get_agent
-from heeded.agents.trials import Trialist
+from heeded.agents import get_agent
+from heeded.agents.trials import runnable_agents, trialist
 from heeded.experiment.design import Runner
 from heeded.model.errors import InputError, MeasureError
 
 NO_LOGIN = ("PLACEHOLDER", "not-a-key")
 
 
-def trialist(agent: str) -> Trialist:
-    return cast(Trialist, get_agent(agent).part("trial"))
-
-
 def is_subscription(variable: str, value: str) -> bool:
     """Whether it is any vendor's subscription token, which only that vendor's own CLI may get."""
     return _owner(variable, value) is not None
+
+
+def check_access(login: str | None, base_url: str | None, login_key: str, url_key: str) -> None:
+    """Messages and records repeat both, so neither may hold a secret."""
+    if login is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", login):
+        raise InputError(f"{login_key} must be the name of a variable, such as MY_KEY, and never the key itself")
+    if base_url is not None and not _is_plain_url(base_url):
+        raise InputError(f"{url_key} must look like http://127.0.0.1:8080, without a password")
 
 
 def login_for(runner: Runner, env: Mapping[str, str]) -> tuple[str, str]:
@@ -37,8 +42,17 @@ def login_for(runner: Runner, env: Mapping[str, str]) -> tuple[str, str]:
     return variable, value
 
 
+def _is_plain_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        has_host = bool(url.hostname) and url.port != 0 and "@" not in url.netloc
+    except ValueError:
+        return False
+    return has_host and url.scheme in ("http", "https") and re.fullmatch(r"[!-~]+", text) is not None
+
+
 def _owner(variable: str, value: str) -> str | None:
-    parts = ((name, trialist(name)) for name in agent_names() if get_agent(name).has("trial"))
+    parts = ((name, trialist(name)) for name in runnable_agents())
     return next(
         (name for name, part in parts if variable in part.TOKENS or value.startswith(part.TOKEN_PREFIXES)), None
     )

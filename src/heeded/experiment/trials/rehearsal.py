@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
+from heeded.agents.trials import trialist
 from heeded.documents.words import plain
 from heeded.experiment.specs import Script
-from heeded.experiment.trials.logins import trialist
 from heeded.wire.exchange import Answer, Request, Response, dialect
 from heeded.wire.recorder import Recorder
 

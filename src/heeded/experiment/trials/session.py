@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.logs import Row
-from heeded.agents.trials import PRINTED, Account, Tokens, Turn
+from heeded.agents.trials import PRINTED, Account, Tokens, Turn, trialist
 from heeded.auditing.logs import databases, readers
 from heeded.experiment.records import Ending
 from heeded.experiment.specs import Spec
-from heeded.experiment.trials.logins import NO_LOGIN, login_for, trialist
+from heeded.experiment.trials.logins import NO_LOGIN, login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.rehearsal import ScriptedModel
 from heeded.experiment.trials.workspace import Workspace

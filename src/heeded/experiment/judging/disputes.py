@@ -1,0 +1,66 @@
+"""The trials on which judge and grader disagree, and a person's decision of one."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.documents.secrets import redact
+from heeded.experiment.design import Design
+from heeded.experiment.judging.prompt import Item, Opinion
+from heeded.experiment.judging.records import Adjudication, Docket, version_of
+from heeded.experiment.judging.scores import scores
+from heeded.experiment.store import Store, now
+from heeded.model.errors import InputError
+
+_SHORTEST_PREFIX = 4
+
+
+class Dispute(Struct, frozen=True, kw_only=True):
+    """It does not name the arm, so that whoever decides is blind too."""
+
+    trial: str
+    task: str
+    grader: Literal["pass", "fail"]
+    checks: tuple[str, ...]
+    judge: Opinion
+    item: Item
+    adjudication: Adjudication | None
+
+
+def disputes_in(design: Design, store: Store) -> Iterator[Dispute]:
+    for row in scores(design, store):
+        if row.disputed and row.ruling and row.ruling.judgement.opinion:
+            yield Dispute(
+                trial=row.trial.id,
+                task=row.trial.cell.task,
+                grader="pass" if row.graded else "fail",
+                checks=tuple(
+                    f"{one.grader} {one.outcome}{': ' * bool(one.why)}{one.why}" for one in row.grades[-1].checks
+                ),
+                judge=row.ruling.judgement.opinion,
+                item=row.ruling.item,
+                adjudication=row.adjudication,
+            )
+
+
+def decide(design: Design, store: Store, trial: str, passed: bool, decider: str, reason: str) -> Adjudication:
+    """`trial` is an id, or its first characters."""
+    if not decider.strip() or not reason.strip():
+        raise InputError("an adjudication needs a decider (--by) and a reason (--reason)")
+    found = [row.trial for row in scores(design, store) if row.trial.id.startswith(trial)]
+    found = [one for one in found if one.id == trial] or (found if len(trial) >= _SHORTEST_PREFIX else [])
+    if len(found) != 1:
+        raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
+    if not found[0].counts:
+        raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
+    task = next(task for task in design.task if task.name == found[0].cell.task)
+    adjudication = Adjudication(
+        verdict="pass" if passed else "fail",
+        decider=decider.strip(),
+        reason=redact(reason.strip(), {}),
+        rubric=version_of(task.judge),
+        time=now(),
+    )
+    Docket(store).add_adjudication(found[0].id, adjudication)
+    return adjudication
