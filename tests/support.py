@@ -34,7 +34,7 @@ def lay_out(folder, name, files, **fields):
 
 
 def predict(name, staged):
-    return get_agent(name).resolver.resolve(staged.world, staged.scenario)
+    return get_agent(name).resolve(staged.world, staged.scenario)
 
 
 def probe(name, staged, **options):

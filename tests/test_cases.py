@@ -18,7 +18,7 @@ def test_scan_predicts(case):
     agent = get_agent(case.agent)
     with staged(agent, case) as stage:
         assert check_prediction(agent, stage) == []
-        for load in agent.resolver.resolve(stage.world, stage.scenario).record.loads:
+        for load in agent.resolve(stage.world, stage.scenario).record.loads:
             assert load.reason or load.status == "loaded"
             assert load.reason is None or agent.reason(load.reason).says
 

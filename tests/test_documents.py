@@ -10,6 +10,7 @@ from heeded.documents.mentions import mentions
 from heeded.documents.outline import count_instructions, headings_around
 from heeded.documents.secrets import redact
 from heeded.documents.settings import SettingsError, parse_json, parse_toml
+from heeded.model.errors import OverLimit
 
 VALUES = st.lists(
     st.sampled_from(
@@ -87,7 +88,8 @@ def test_glob_dialects_differ():
     assert gitignore_matcher(("*.ts",))("src/a.ts")
     assert not shell_matcher(("*.ts",))("src/a.ts")
     assert shell_matcher(("src/*.{ts,js}",))("src/a.js")
-    assert not shell_matcher(("{1..99}{1..99}",))("11")
+    with pytest.raises(OverLimit, match="1,000 alternatives"):
+        shell_matcher(("{1..99}{1..99}",))
     assert split_commas("a/{b,c}, d") == ["a/{b,c}", "d"]
 
 

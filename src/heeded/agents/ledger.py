@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from heeded.agents.protocol import AgentSpec
 from heeded.documents import lines as text_lines
-from heeded.documents.mentions import mentions
-from heeded.machine.disk import Disk
+from heeded.documents.mentions import MAX_MENTIONS, mentions
+from heeded.machine.disk import FILE_LIMIT, Disk
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.findings import Notice
@@ -117,7 +117,7 @@ class Ledger:
         if problem is None:
             return disk.text(path)
         if problem == "too_large":
-            self.unknown(path, kind, problem, detail="heeded reads at most 32 MiB of a file.")
+            self.unknown(path, kind, problem, detail=f"heeded reads {FILE_LIMIT}.")
         elif problem != "missing":
             self.skip(path, kind, problem, via=via)
         return None
@@ -161,7 +161,7 @@ class Ledger:
                 reason = world.disk.problem(path) if broken else explain(path) if explain else None
                 by = self._right_spelling(path) if reason == "wrong_case" else None
                 self.skip(path, world.places.kind_of(path) or "document", reason or "unknown_name", by=by)
-        for passage in self._passages:
+        for passage in dict.fromkeys(self._passages):
             if passage.name is None and os.path.isabs(passage.path):
                 self._note_pointers(passage)
         self.skip(os.path.join(world.root, "README.md"), "document", "unknown_name")
@@ -282,12 +282,15 @@ class Ledger:
 
     def _note_pointers(self, passage: Passage) -> None:
         world = self._world
-        for mention in mentions(passage.text):
-            target = mention.target.removeprefix("@")
+        named = mentions(passage.text)
+        if len(named) == MAX_MENTIONS:
+            self.note(f"heeded follows the first {MAX_MENTIONS:,} documents that {world.shown(passage.path)} names.")
+        for written in dict.fromkeys(mention.target for mention in named):
+            target = written.removeprefix("@")
             for base in (os.path.dirname(passage.path), world.root):
                 path = join(base, target)
                 if inside(path, world.root) and world.disk.is_file(path):
-                    imported = mention.target.startswith("@")
+                    imported = written.startswith("@")
                     self.skip(path, "document", "not_imported" if imported else "link_only", via=passage.path)
                     break
 

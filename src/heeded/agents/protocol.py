@@ -140,6 +140,10 @@ class Agent(Struct, frozen=True):
     def fixer(self) -> Fixer | None:
         return cast(Fixer, self.part("remedies")) if self.has("remedies") else None
 
+    def resolve(self, world: World, scenario: Scenario) -> Resolution:
+        with world.naming_files():
+            return self.resolver.resolve(world, scenario)
+
     def conditions(self, world: World) -> list[Condition]:
         return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
 

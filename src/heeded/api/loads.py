@@ -56,7 +56,7 @@ def show(
     agent = setup.single()
     world = for_agent(setup.open(folder), agent, setup.version)
     scenario = _scenario(world, touch, shell, prompt)
-    resolution = agent.resolver.resolve(world, scenario)
+    resolution = agent.resolve(world, scenario)
     passages = (replace(one, path=world.shown(one.path)) for one in context(world, scenario, resolution))
     return Shown(record=resolution.record, passages=tuple(passages))
 

@@ -99,7 +99,7 @@ class Loads:
     def _predict(self, name: str, version: str | None, folder: str, texts: tuple[str | None, ...]) -> _Prediction:
         world, agent = self._world_at(texts), get_agent(name)
         world = for_agent(replace(world, cwd=join(world.root, folder)), agent)
-        resolution = agent.resolver.resolve(replace(world, version=version or world.version), Scenario())
+        resolution = agent.resolve(replace(world, version=version or world.version), Scenario())
         later = (load.path for load in resolution.record.loads if load.status in ("on_demand", "unknown"))
         return _Prediction(
             {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None},

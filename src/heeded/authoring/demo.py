@@ -94,7 +94,7 @@ def _filled(move: Move, texts: Mapping[str, str]) -> Move:
 def _write_sessions(demo: Demo, name: str, sessions: list[list[Move]]) -> None:
     agent = get_agent(name)
     world = for_agent(demo.setup.open(demo.repository), agent)
-    passages = agent.resolver.resolve(world, Scenario()).passages
+    passages = agent.resolve(world, Scenario()).passages
     instructions = {passage.path: passage.text for passage in passages if passage.name is None}
     for number, moves in enumerate(sessions):
         day = _FIRST_DAY + timedelta(number * _DAYS // len(sessions))

@@ -139,7 +139,7 @@ def _folders(world: World, agent: Agent, user: bool) -> Iterator[str]:
 
 def _would_list(world: World, setup: Setup, agent: Agent, paths: Sequence[str], text: str) -> bool:
     planned = edited(world, {path: sealed(text) for path in paths if state_after(world, path, text) != "edited"})
-    resolution = agent.resolver.resolve(for_agent(planned, agent, setup.version), Scenario())
+    resolution = agent.resolve(for_agent(planned, agent, setup.version), Scenario())
     return any(load.reached for load in _loads(world, resolution, paths))
 
 
@@ -151,7 +151,7 @@ def _listing(
     world: World, setup: Setup, agent: Agent, name: str, paths: Sequence[str], probe: bool, announce: Announce | None
 ) -> Listing:
     world = for_agent(world, agent, setup.version)
-    resolution, note = agent.resolver.resolve(world, Scenario()), ""
+    resolution, note = agent.resolve(world, Scenario()), ""
     if probe and agent.spec.dialect and world.version_source != "assumed":
         try:
             prober = Prober(replace(setup, agents=[agent.spec.name]), None, _PROBE_SECONDS, announce)

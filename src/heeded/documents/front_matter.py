@@ -2,13 +2,17 @@
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-MAX_CHARACTERS = 256 * 1024
-MAX_ALIASES = 50
+MAX_CHARACTERS = 64 * 1024
+MAX_ITEMS = 2000
+MAX_DEPTH = 100
 
+_TOO_LONG = f"it is longer than heeded's limit of {MAX_CHARACTERS:,} characters"
+_TOO_DEEP = f"it is nested deeper than heeded's limit of {MAX_DEPTH} levels"
 _HEADER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
-_ENTRY = re.compile(r"( *)(?:([A-Za-z][\w-]*):|(-))(?: +(.*?))? *")
+_ENTRY = re.compile(r"( *)(?:([A-Za-z][\w-]*):|(-))(?: ++(.*[^ ])?)? *+")
 _PLAIN = re.compile(r"[^\W\d_](?:[^:#]|:(?=\S)|(?<=\S)#)*")
 _QUOTED = re.compile(r"\"([^\"\\]*)\"|'([^']*)'")
 _WORDS = {
@@ -45,10 +49,23 @@ def split_header(text: str) -> Header | None:
     return Header(match[1], text[match.end() :], match[1].count("\n") + 2)
 
 
+def excess(yaml: str) -> str | None:
+    """The limit that it passes, if any."""
+    if len(yaml) > MAX_CHARACTERS:
+        return _TOO_LONG
+    if len(yaml) > MAX_ITEMS and sum(map(yaml.count, ("\n", "\r", ",", "- ", "? "))) > MAX_ITEMS:
+        return f"it has more than heeded's limit of {MAX_ITEMS:,} lines and list items"
+    if yaml.count("[") + yaml.count("{") > MAX_DEPTH:
+        steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[\[\]{}]", yaml))
+        if max(accumulate(steps, lambda depth, step: max(0, depth + step))) > MAX_DEPTH:
+            return _TOO_DEEP
+    return None
+
+
 @lru_cache(maxsize=4096)
 def parse_yaml(yaml: str) -> Parsed:
-    if len(yaml) > MAX_CHARACTERS:
-        return Parsed(None, f"it is longer than {MAX_CHARACTERS:,} characters", 1)
+    if cause := excess(yaml):
+        return Parsed(None, cause, 1)
     try:
         return Parsed(_parse_simple(yaml))
     except _NotSimple:
@@ -73,19 +90,31 @@ def parse_with_library(yaml: str) -> Parsed:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
-    if "&" in yaml and len(re.findall(r"(?:^|[\s,\[{])\*\w", yaml)) > MAX_ALIASES:
-        return Parsed(None, f"it has more than {MAX_ALIASES} aliases", 1)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Parsed(YAML(typ="safe", pure=True).load(yaml))
+            reader = YAML(typ="safe", pure=True)
+            if "&" in yaml and "*" in yaml and _written_out(reader.compose(yaml), {}) > MAX_CHARACTERS:
+                return Parsed(None, f"with its aliases {_TOO_LONG}", 1)
+            return Parsed(reader.load(yaml))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         return Parsed(None, problem.partition(" with value ")[0], mark.line + 1 if mark else 1)
     except RecursionError:
-        return Parsed(None, "it is nested too deeply", 1)
-    except (ValueError, TypeError, KeyError, AssertionError) as error:
+        return Parsed(None, _TOO_DEEP, 1)
+    except (ValueError, TypeError, KeyError, AssertionError, OverflowError) as error:
         return Parsed(None, str(error), 1)
+
+
+def _written_out(node: Any, sizes: dict[int, int]) -> int:
+    """Its length with each alias replaced. One that holds itself has no end."""
+    if node is None or isinstance(node.value, str):
+        return 1 + len(node.value) if node else 0
+    if id(node) not in sizes:
+        sizes[id(node)] = MAX_CHARACTERS
+        parts = (part for item in node.value for part in (item if isinstance(item, tuple) else [item]))
+        sizes[id(node)] = 1 + sum(_written_out(part, sizes) for part in parts)
+    return sizes[id(node)]
 
 
 def _parse_simple(yaml: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat
 
 from heeded.model.record import Ranges
 
@@ -158,4 +159,4 @@ def listed_lines(source: str, name: str, description: str) -> Ranges:
 
 @lru_cache(maxsize=256)
 def distinct_lines(text: str) -> frozenset[str]:
-    return frozenset(filter(None, map(trim, text.split("\n"))))
+    return frozenset(filter(None, map(str.strip, text.split("\n"), repeat(_BLANK))))

@@ -3,6 +3,11 @@
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from heeded.model.errors import OverLimit
+
+MAX_MARKS = 200_000
+_MARKS = (*"\n\r*_`[<>&\\", "- ", "+ ", ". ", ") ", "-\t", "+\t", ".\t", ")\t")
+
 SpanKind = Literal["text", "code_span", "code_block", "html_block", "html_inline", "link", "heading", "block"]
 
 
@@ -30,6 +35,13 @@ _CONTAINERS: dict[str, SpanKind] = {
     "TableCell": "block",
 }
 _LEAVES: dict[str, SpanKind] = {"Code": "code_span", "InlineHtml": "html_inline"}
+
+
+def within_limits(source: str) -> str:
+    """The parser needs about a kilobyte for each piece of markup."""
+    if len(source) > MAX_MARKS and sum(map(source.count, _MARKS)) > MAX_MARKS:
+        raise OverLimit(f"it has over {MAX_MARKS:,} line breaks and marks of Markdown", source)
+    return source
 
 
 @lru_cache(maxsize=256)

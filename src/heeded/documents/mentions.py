@@ -1,8 +1,14 @@
-"""The Markdown documents that a text names, by link or in prose."""
+"""The files that a text names: Markdown documents by link or in prose, and anything after an @."""
 
 import re
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
+
+from heeded.model.errors import OverLimit
+
+MAX_MENTIONS = 5000
+MAX_AT_SIGNS = 10_000
 
 _SUFFIX = re.compile(r"\.(?:[mM][dD][xc]?|markdown|rst)(?![\w/-]|\.\w)")
 _STOPS = frozenset(" \t\r\n`\"'()[]|,;=")
@@ -21,7 +27,7 @@ def mentions(text: str) -> tuple[Mention, ...]:
     """Every word that ends like a document's name and is neither a URL nor a pattern."""
     found = []
     line, counted = 1, 0
-    for suffix in _SUFFIX.finditer(text):
+    for suffix in islice(_SUFFIX.finditer(text), 2 * MAX_MENTIONS):
         start, floor = suffix.start(), max(counted, suffix.start() - _LONGEST_PATH)
         while start > floor and text[start - 1] not in _STOPS:
             start -= 1
@@ -32,4 +38,12 @@ def mentions(text: str) -> tuple[Mention, ...]:
         counted = suffix.end()
         if len(word) > len(suffix[0]) and not re.search(r"[:*?<>{}$]|\.\.\.|…|/\.\w+$", word):
             found.append(Mention(word, line, suffix.end() - len(word), suffix.end()))
-    return tuple(found)
+    return tuple(found[:MAX_MENTIONS])
+
+
+def may_import(text: str) -> bool:
+    """Whether it has an @. Each can cost a search of the disk, so their number is limited."""
+    signs = text.count("@")
+    if signs > MAX_AT_SIGNS:
+        raise OverLimit(f"it has over {MAX_AT_SIGNS:,} @ signs, each of which may be an import", text)
+    return signs > 0

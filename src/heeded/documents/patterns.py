@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from heeded.model.errors import InputError
 
 if TYPE_CHECKING:
-    from regex import Pattern
+    from regex import Match, Pattern
 
 MAX_SECONDS = 1
 MAX_UNROLLED = 20_000
@@ -22,15 +22,23 @@ class PatternError(InputError):
     """A pattern that is wrong or too slow. The message quotes it."""
 
 
+class PatternTooSlow(PatternError):
+    pass
+
+
 def check(pattern: str) -> None:
     _compiled(pattern, False)
 
 
 def search(pattern: str, text: str, *, multiline: bool = False) -> str | None:
     """The text of the first match, which may be empty. With `multiline`, `^` and `$` match at each line."""
-    with _in_time(pattern):
-        found = _compiled(pattern, multiline).search(text, timeout=MAX_SECONDS)
+    found = first_match(pattern, text, multiline=multiline)
     return found[0] if found else None
+
+
+def first_match(pattern: str, text: str, *, multiline: bool = False) -> "Match[str] | None":
+    with _in_time(pattern):
+        return _compiled(pattern, multiline).search(text, timeout=MAX_SECONDS)
 
 
 def count(pattern: str, text: str, *, multiline: bool = False) -> int:
@@ -44,10 +52,10 @@ def _in_time(pattern: str) -> Iterator[None]:
         yield
     except (TimeoutError, MemoryError):
         hint = "simplify it: a repeat inside a repeat is the usual cause"
-        raise PatternError(f"the pattern {_quoted(pattern)} takes over {MAX_SECONDS} s on one text; {hint}") from None
+        raise PatternTooSlow(f"the pattern {_quoted(pattern)} takes over {MAX_SECONDS} s on one text; {hint}") from None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _compiled(pattern: str, multiline: bool) -> "Pattern[str]":
     import regex
 

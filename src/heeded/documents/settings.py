@@ -1,9 +1,18 @@
 """Settings files: JSON, JSON with comments, and TOML."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+from heeded.model.errors import OverLimit
+
+SUFFIXES = (".json", ".jsonc", ".toml")
+MAX_VALUES = 500_000
+MAX_DEPTH = 100
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_LONG_KEY = rf"""(?m)(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|{_STRING}|'[^'\n]*+'?)[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"""
+_TOO_DEEP = f"its values are nested too deeply, over {MAX_DEPTH} levels"
 
 
 class SettingsError(ValueError):
@@ -19,8 +28,8 @@ def blank_comments(text: str) -> str:
     if "/" not in text:
         return text
     return re.sub(
-        rf"{_STRING}|(//[^\n]*|/\*(?s:.*?)(?:\*/|\Z))",
-        lambda match: re.sub(r"[^\n]", " ", match[1]) if match[1] else match[0],
+        rf'(?:[^"/]++|{_STRING})++|(//[^\n]*|/\*(?s:.*?)(?:\*/|\Z))',
+        lambda match: "\n".join(" " * len(line) for line in match[1].split("\n")) if match[1] else match[0],
         text,
     )
 
@@ -29,29 +38,51 @@ def parse_json(text: str, *, comments: bool = False, trailing_commas: bool = Fal
     """A BOM is an error: strip it first if the agent does."""
     import json
 
-    if comments:
-        text = blank_comments(text)
+    _refuse_many_values(text, (",", "[", "{", "/*"))
+    plain = blank_comments(text) if comments else text
     if trailing_commas:
-        text = re.sub(rf"{_STRING}|(,)(?=\s*[\]}}])", lambda match: " " if match[1] else match[0], text)
+        last_comma = rf'(?:[^",]++|{_STRING})++|(,)(?=\s*+[\]}}])'
+        plain = re.sub(last_comma, lambda match: " " if match[1] else match[0], plain)
     try:
-        return json.loads(text)
+        return _shallow(json.loads(plain), text)
     except json.JSONDecodeError as error:
         raise SettingsError(f"not valid JSON ({error.msg.partition(' (')[0]})", error.lineno) from None
-    except (RecursionError, ValueError):
-        raise SettingsError("nested too deeply, or a number is too long") from None
+    except RecursionError:
+        raise OverLimit(_TOO_DEEP, text) from None
+    except ValueError:
+        raise SettingsError("not valid JSON (a number is too long)") from None
 
 
 def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
+    _refuse_many_values(text, ",[{=.\\")
+    if text.count(".") >= MAX_DEPTH and re.search(_LONG_KEY, text):
+        raise OverLimit(_TOO_DEEP, text)
     try:
-        return tomllib.loads(text)
+        return dict(_shallow(tomllib.loads(text), text))
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at line (\d+)", str(error))
         cause = str(error).partition(" (at ")[0]
         raise SettingsError(f"not valid TOML ({cause})", int(line[1]) if line else None) from None
-    except (RecursionError, ValueError):
-        raise SettingsError("nested too deeply, or a number is too long") from None
+    except RecursionError:
+        raise OverLimit(_TOO_DEEP, text) from None
+    except ValueError:
+        raise SettingsError("not valid TOML (a number is too long)") from None
+
+
+def _refuse_many_values(text: str, marks: Iterable[str]) -> None:
+    if len(text) > MAX_VALUES and sum(map(text.count, marks)) > MAX_VALUES:
+        raise OverLimit(f"it has over {MAX_VALUES:,} values", text)
+
+
+def _shallow(value: Any, text: str) -> Any:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        holders = (each for each in level if isinstance(each, dict | list))
+        if not (level := [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]):
+            return value
+    raise OverLimit(_TOO_DEEP, text)
 
 
 def lookup(settings: Any, *keys: str) -> Any:

@@ -84,7 +84,7 @@ def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[Condition
 def _record(
     agent: Agent, world: World, varied: World, condition: Condition, measure: Measure | None
 ) -> tuple[LoadRecord, str | None]:
-    predicted = agent.resolver.resolve(varied, Scenario()).record
+    predicted = agent.resolve(varied, Scenario()).record
     if measure is None:
         return predicted, None
     if any(inside(path, world.root) for path in condition.files):

@@ -6,12 +6,19 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
+from heeded.documents import settings
 from heeded.machine.paths import ancestors, child, split
+from heeded.model.errors import OverLimit
 from heeded.model.findings import Link
 
-MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_FILE_BYTES = 8 * 1024 * 1024
+MAX_FILE_LINES = 200_000
+FILE_LIMIT = f"at most {MAX_FILE_BYTES >> 20} MiB and {MAX_FILE_LINES:,} lines of a file"
+MAX_BYTES_IN_ALL = 128 * 1024 * 1024
 MAX_WALK_ENTRIES = 200_000
+_KEPT_OF_A_LARGE_FILE = 256 * 1024
 _MAX_LINK_HOPS = 40
+_LONGEST_PATH = 4096
 _NOT_YET: Any = object()
 _FOLDS_CASE = sys.platform in ("darwin", "win32")
 
@@ -42,6 +49,10 @@ class Disk:
         self._real: dict[str, str] = {}
         self._located: dict[str, str] = {}
         self._memo: dict[Hashable, Any] = {}
+        self._contents: dict[str, bytes | str] = {}
+        self._texts: dict[str, str] = {}
+        self._too_large: set[str] = set()
+        self._bytes_read = 0
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(disk, *arguments)`, once for this snapshot."""
@@ -95,7 +106,7 @@ class Disk:
             return
         entered = {self.real(folder)}
         pending = [(child(folder, name), 0) for name in reversed(self.names(folder))]
-        for _ in range(MAX_WALK_ENTRIES):
+        for _ in range(MAX_WALK_ENTRIES + 1):
             if not pending:
                 return
             path, level = pending.pop()
@@ -104,17 +115,18 @@ class Disk:
             elif level < depth and self.real(path) not in entered and (enter is None or enter(path)):
                 entered.add(self.real(path))
                 pending += [(child(path, name), level + 1) for name in reversed(self.names(path))]
+        raise OverLimit(f"it has over {MAX_WALK_ENTRIES:,} entries", file=folder)
 
     def problem(self, path: str) -> str | None:
         """Why the path cannot be read whole, as a load reason."""
-        content = self.memo(Disk._content, self.real(path))
+        content = self._content(self.real(path))
         if isinstance(content, str):
             return "broken_symlink" if content == "missing" and self.is_link(path) else content
-        return "too_large" if len(content) > MAX_FILE_BYTES else None
+        return "too_large" if self._too_large and self.real(path) in self._too_large else None
 
     def head(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-        """At most the first `limit` bytes, also of a file that is too large to read whole."""
-        content = self.memo(Disk._content, self.real(path))
+        """At most the first `limit` bytes. Of a file that is too large to read whole, there is a start."""
+        content = self._content(self.real(path))
         if isinstance(content, str):
             raise Unreadable(self.problem(path) or content)
         return content[:limit]
@@ -132,28 +144,49 @@ class Disk:
 
     def text_or_empty(self, path: str) -> str:
         """As much of the text as can be read."""
-        return self.memo(Disk._text, self.real(path))
+        real = self.real(path)
+        if real not in self._texts:
+            content = self._content(real)
+            self._texts[real] = "" if isinstance(content, str) else content.decode(errors="replace")
+        return self._texts[real]
+
+    def file_holding(self, text: str) -> str | None:
+        """Of the files read so far, the latest with this text in it."""
+        data = text.encode(errors="replace")
+        read = (path for path, content in reversed(self._contents.items()) if isinstance(content, bytes))
+        return next((path for path in read if data in self.head(path) or text in self._texts.get(path, "")), None)
 
     def link_target(self, path: str) -> str:
         content = self.overlay.get(self.located(path))
         return content.target if isinstance(content, Link) else os.readlink(self.located(path))
 
-    def _text(self, real: str) -> str:
-        content = self.memo(Disk._content, real)
-        return "" if isinstance(content, str) else content.decode(errors="replace")
-
     def _content(self, real: str) -> bytes | str:
+        """The bytes, or the reason why there are none."""
+        if real not in self._contents:
+            self._contents[real] = self._load(real)
+        return self._contents[real]
+
+    def _load(self, real: str) -> bytes | str:
         kind = self._entry(real)
         if kind != "file":
             return "missing" if kind is None else "link_loop" if kind == "link" else "not_a_file"
-        pretended = self.overlay.get(real)
-        if isinstance(pretended, bytes):
-            return pretended
-        try:
-            with open(real, "rb", buffering=0) as file:
-                return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES + 1))
-        except OSError:
-            return "unreadable"
+        content, size = self.overlay.get(real), self.size(real)
+        if not isinstance(content, bytes):
+            try:
+                with open(real, "rb", buffering=0) as file:
+                    content = file.read(size if size <= MAX_FILE_BYTES else _KEPT_OF_A_LARGE_FILE)
+            except OSError:
+                return "unreadable"
+        if size > MAX_FILE_BYTES or (size > MAX_FILE_LINES and content.count(b"\n") > MAX_FILE_LINES):
+            # A part of a text still tells something, but a part of a settings file would pass for a broken one.
+            if real.endswith(settings.SUFFIXES):
+                raise OverLimit(f"heeded reads {FILE_LIMIT}", file=real)
+            self._too_large.add(real)
+            content = content[:_KEPT_OF_A_LARGE_FILE]
+        self._bytes_read += len(content)
+        if self._bytes_read > MAX_BYTES_IN_ALL:
+            raise OverLimit(f"with it, the files to read pass {MAX_BYTES_IN_ALL >> 20} MiB in all", file=real)
+        return content
 
     def _names(self, real: str) -> tuple[str, ...]:
         try:
@@ -170,6 +203,8 @@ class Disk:
         return self._entries[located]
 
     def _look(self, located: str) -> EntryKind | None:
+        if len(located) > _LONGEST_PATH:
+            return None
         if self.overlay.get(located) is not None or (located in self.overlay and located not in self._added):
             content = self.overlay[located]
             return None if content is None else "link" if isinstance(content, Link) else "file"
@@ -189,6 +224,8 @@ class Disk:
         return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
 
     def _follow(self, path: str, hops: int) -> str:
+        if len(path) > _LONGEST_PATH:
+            return path
         unresolved = []
         while path not in self._real:
             folder, name = split(path)

@@ -4,8 +4,8 @@ import os
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
 from itertools import groupby
 
 from msgspec import Struct
@@ -37,12 +37,11 @@ class Inventory(Struct, frozen=True, dict=True):
     def named(self, names: Iterable[str]) -> list[str]:
         """The files with one of these names, in any letter case."""
         wanted = {name.lower() for name in names}
-        near = (path for ending in sorted({name[-2:] for name in wanted}) for path in self._by_ending.get(ending, ()))
-        return [path for path in near if path.rpartition("/")[2].lower() in wanted]
+        return sorted(path for name in wanted for path in self._by_name(name[-2:]).get(name, ()))
 
     def may_match(self, patterns: Iterable[str]) -> Iterator[str]:
         """The files that some of the globs could match in any dialect, the likeliest first."""
-        for pattern in (each for written in patterns for each in expand_braces(written) or [written]):
+        for pattern in expand_braces(*patterns):
             words = literal_words(pattern)
             if not words:
                 yield from self.files
@@ -65,6 +64,18 @@ class Inventory(Struct, frozen=True, dict=True):
         """One string is searched far faster than its parts."""
         listing = os.fsencode("\0".join((*self.files, "")))
         return listing, listing.lower()
+
+    @cached_property
+    def _by_name(self) -> Callable[[str], dict[str, list[str]]]:
+        """Only files with the right last letters are worth sorting by name."""
+
+        def with_ending(ending: str) -> dict[str, list[str]]:
+            by_name = defaultdict(list)
+            for path in self._by_ending.get(ending, ()):
+                by_name[path.rpartition("/")[2].lower()].append(path)
+            return by_name
+
+        return cache(with_ending)
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:

@@ -1,8 +1,9 @@
 """Everything that a resolver may know about the machine."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Literal
@@ -13,6 +14,7 @@ from heeded.machine.disk import Disk
 from heeded.machine.inventory import Inventory
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.places import Places
+from heeded.model.errors import OverLimit
 from heeded.model.record import Scope
 
 
@@ -58,6 +60,15 @@ class World(Struct, frozen=True, kw_only=True):
 
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
+
+    @contextlib.contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """Names the file in a parser's refusal."""
+        try:
+            yield
+        except OverLimit as error:
+            path = error.file or (self.disk.file_holding(error.text) if error.text else None)
+            raise OverLimit(error.cause, file=path and self.shown(path)) from None
 
     def matches_nothing(self, patterns: Sequence[str], base: str, matches: Callable[[str], bool]) -> bool:
         """Whether it is certain that the patterns fit no file of the project. `matches` takes a path from `base`."""

@@ -16,3 +16,13 @@ class InputError(HeededError):
 
 class MeasureError(HeededError):
     """A measurement could not be made: no agent, a timeout, or a probe that would be unsafe."""
+
+
+class OverLimit(InputError):
+    """Input past a stated limit. A parser knows no file, so it gives the `text` by which its caller can find one."""
+
+    def __init__(self, cause: str, text: str = "", file: str | None = None) -> None:
+        super().__init__(f"{file or 'a file'} is refused: {cause}")
+        self.cause = cause
+        self.text = text
+        self.file = file

@@ -29,7 +29,7 @@ class Measurement(Struct, frozen=True):
 
 def measure(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Measurement:
     """If the last step starts a subagent, the record is of what that subagent gets."""
-    predicted = agent.resolver.resolve(world, scenario)
+    predicted = agent.resolve(world, scenario)
     return interpret(world, agent, scenario, predicted, capture(world, agent, program, scenario, options))
 
 

@@ -32,7 +32,7 @@ class _Subagent:
 class Watch:
     def __init__(self, world: World, agent: Agent) -> None:
         self.turns = 0
-        self.predicted = agent.resolver.resolve(world, Scenario())
+        self.predicted = agent.resolve(world, Scenario())
         self._world = world
         self._agent = agent
         self._main = Attribution(world, self.predicted)

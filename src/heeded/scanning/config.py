@@ -14,7 +14,7 @@ from heeded.documents.globs import gitignore_matcher
 from heeded.documents.settings import SettingsError, parse_toml
 from heeded.machine.disk import Disk, Unreadable
 from heeded.machine.world import World
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, OverLimit
 from heeded.model.findings import FailOn, Finding
 from heeded.model.rules import Rule
 from heeded.scanning.checks.catalogue import CHECKS
@@ -116,6 +116,8 @@ def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
         data = parse_toml(decode_saved(disk.read(path)))
     except Unreadable as error:
         raise InputError(f"{name} cannot be read: {error.reason.replace('_', ' ')}") from None
+    except OverLimit as error:
+        raise OverLimit(error.cause, file=name) from None
     except SettingsError as error:
         raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}") from None
     if isinstance(data.get("version"), int) and data["version"] > newest:

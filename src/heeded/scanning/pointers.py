@@ -46,17 +46,19 @@ def graph(world: World, sources: Iterable[str]) -> Iterator[Pointer]:
         visited.update(frontier)
 
 
+def pointing(text: str) -> list[Mention]:
+    """The mentions outside code blocks, but for those that only label a link."""
+    return [mention for mention in mentions(prose(text)) if not text.startswith(("](", "`]("), mention.end)]
+
+
 def spelt_path(mention: Mention) -> str:
     return mention.target.removeprefix("@").replace("%20", " ").replace("\\", "/")
 
 
 def _named(disk: Disk, source: str, root: str) -> tuple[tuple[Mention, str | None], ...]:
-    text = prose(disk.text_or_empty(source))
     folder = os.path.dirname(source)
     found = []
-    for mention in mentions(text):
-        if text.startswith(("](", "`]("), mention.end):
-            continue
+    for mention in pointing(disk.text_or_empty(source)):
         options = (disk.real(join(base, spelt_path(mention).lstrip("/"))) for base in (folder, root))
         allowed = (path for path in options if inside(path, root) or inside(path, folder))
         found.append((mention, next((path for path in allowed if disk.is_file(path)), None)))

@@ -97,7 +97,7 @@ class View(Struct, frozen=True, dict=True):
 
 
 def view_of(agent: Agent, world: World, ceiling: Severity | None, resolution: Resolution | None = None) -> View:
-    resolution = resolution or agent.resolver.resolve(world, Scenario())
+    resolution = resolution or agent.resolve(world, Scenario())
     return View(agent, world, resolution, {load.path: load for load in resolution.record.loads}, ceiling)
 
 

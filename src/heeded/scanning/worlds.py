@@ -14,7 +14,10 @@ from heeded.machine.disk import Disk, Overlay
 from heeded.machine.git import git_root
 from heeded.machine.inventory import Inventory, take_inventory, with_overlay
 from heeded.machine.world import World
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, OverLimit
+
+MAX_FOLDER_DEPTH = 100
+"""Each start folder costs a walk to the top."""
 
 StrPath = str | os.PathLike[str]
 
@@ -79,6 +82,8 @@ def _with_inventory(world: World, inventory: Inventory) -> World:
     found = [*places.in_repository(disk, world.root, inventory), *places.around(disk, world.cwd, world.home)]
     for folder in sorted(places.system_folders):
         found += places.survey_config(disk, world.system(folder))
+    if (deepest := max(found, key=lambda path: path.count(os.sep), default="")).count(os.sep) > MAX_FOLDER_DEPTH:
+        raise OverLimit(f"it lies over {MAX_FOLDER_DEPTH} folders deep", file=world.shown(deepest))
     # A file's own path comes before links to it, so that it is judged by its own name first.
     candidates = sorted(set(found), key=lambda path: (disk.real(path) != path, path))
     return replace(world, inventory=inventory, candidates=tuple(candidates))

@@ -44,7 +44,7 @@ def check_prediction(agent: Agent, stage: Stage) -> list[str]:
     case, world = stage.case, stage.world
     if case.probe_only:
         return []
-    predicted = agent.resolver.resolve(world, stage.scenario)
+    predicted = agent.resolve(world, stage.scenario)
     faults = differences(case.seen, predicted_canaries(stage, predicted), "the prediction")
     reasons = {load.path: load.reason for load in predicted.record.loads}
     for name, expected in case.skipped.items():
@@ -57,7 +57,7 @@ def check_prediction(agent: Agent, stage: Stage) -> list[str]:
 
 def replay(agent: Agent, stage: Stage, program: str) -> Replay:
     world, scenario = stage.world, stage.scenario
-    predicted = agent.resolver.resolve(world, scenario)
+    predicted = agent.resolve(world, scenario)
     sent = capture(world, agent, program, scenario, ProbeOptions(run_hooks=stage.case.probe_only))
     seen = canaries(text for request in sent.requests for text in request.texts()) if sent.turns else None
     if stage.case.probe_only:

@@ -25,7 +25,7 @@ def notices(tmp_path, files):
 
 
 def resolve(world):
-    return get_agent("claude").resolver.resolve(world, Scenario())
+    return get_agent("claude").resolve(world, Scenario())
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def after_remedy(staged, path):
     agent = get_agent("codex")
     remedy = next(agent.fixer.remedies(staged.world, loads(predict("codex", staged))[path]))
     world = edited(staged.world, {edit.path: edit.content for edit in remedy.edits})
-    return remedy, loads(agent.resolver.resolve(world, staged.scenario))[path]
+    return remedy, loads(agent.resolve(world, staged.scenario))[path]
 
 
 @pytest.mark.skipif(not REPOSITORIES, reason="the public repositories are not at hand")

@@ -57,4 +57,4 @@ def test_remedy_brings_a_lost_file(tmp_path, files, path, now):
     agent, staged = get_agent("copilot"), lay_out(tmp_path, "copilot", files)
     remedy = next(agent.fixer.remedies(staged.world, loads(predict("copilot", staged))[path]))
     world = edited(staged.world, {edit.path: edit.content for edit in remedy.edits})
-    assert loads(agent.resolver.resolve(world, staged.scenario))[now].status == "loaded"
+    assert loads(agent.resolve(world, staged.scenario))[now].status == "loaded"

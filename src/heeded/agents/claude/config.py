@@ -13,6 +13,7 @@ from heeded.machine.disk import Disk
 from heeded.machine.git import git_root, main_checkout
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 from heeded.model.record import Flag
 
 PROVIDERS = tuple(
@@ -170,9 +171,10 @@ def read_json(disk: Disk, path: str) -> dict[str, Any]:
     return disk.memo(_read_state, path)[0]
 
 
-def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | None]:
+def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | OverLimit | None]:
+    """The agent's own files grow with use, which must not end a scan."""
     try:
         state = parse_json(disk.text_or_empty(path).removeprefix(BOM) or "{}")
-    except SettingsError as error:
+    except (SettingsError, OverLimit) as error:
         return {}, error
     return state if isinstance(state, dict) else {}, None

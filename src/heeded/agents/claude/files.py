@@ -53,6 +53,8 @@ def sent_text(world: World, path: str) -> str:
 
 def imports_of(world: World, path: str) -> list[tuple[markup.Mention, str]]:
     """Each import in a file, with the path that it names. A link's imports start from where its target lies."""
+    if "@" not in world.disk.text_or_empty(path):
+        return []
     found = markup.imports(read_header(world, path).body, world.at_least(releases.IMPORTS_FORGIVE_PUNCTUATION))
     folder = os.path.dirname(world.disk.real(path))
     return [(mention, world.expand(mention.target, folder)) for mention in found]

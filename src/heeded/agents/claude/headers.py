@@ -5,17 +5,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from heeded.agents.claude import releases
-from heeded.documents.front_matter import Parsed, parse_yaml
+from heeded.documents.front_matter import Parsed, excess, parse_yaml
 from heeded.documents.globs import expand_braces, gitignore_matcher, split_commas
 from heeded.documents.lines import BOM
 from heeded.documents.settings import strings
 from heeded.machine.paths import inside, relative
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
-_PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]+([^\r\n]+)$", re.MULTILINE)
+_PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
 # A line that ends in CRLF is not mended if its value opens a tag, or a list that does not end with it.
-_MENDABLE_CRLF = re.compile(r"^([a-zA-Z_-]+:[ \t]+(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$", re.MULTILINE)
+_MENDABLE_CRLF = re.compile(r"^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$", re.MULTILINE)
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
@@ -36,10 +37,7 @@ class Header(NamedTuple):
     @property
     def patterns(self) -> tuple[str, ...]:
         """What `paths` limits it to; none where it always applies."""
-        listed = [part for item in strings(self.fields.get("paths")) for part in split_commas(item)]
-        expanded = [each.removesuffix("/**") for part in listed for each in _alternatives(part)]
-        patterns = tuple(filter(None, expanded))
-        return () if set(patterns) == {"**"} else patterns
+        return _patterns(tuple(strings(self.fields.get("paths"))))
 
 
 def read_header(world: World, path: str) -> Header:
@@ -55,7 +53,7 @@ def parse_header(text: str, mends_crlf: bool) -> Header:
         return Header({}, text)
     yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
     parsed = _parse(yaml)
-    if parsed.error:
+    if parsed.error and not excess(yaml):
         quoted = _PAIR.sub(_quote, _MENDABLE_CRLF.sub(r"\1", yaml) if mends_crlf else yaml)
         parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
@@ -71,10 +69,20 @@ def scope_matches(patterns: tuple[str, ...], name: str) -> bool:
     return gitignore_matcher(usable, ignore_case=True)(name)
 
 
-def _alternatives(pattern: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _patterns(written: tuple[str, ...]) -> tuple[str, ...]:
+    listed = {_tidied(part): part for item in written for part in split_commas(item)}
+    try:
+        patterns = tuple(filter(None, (each.removesuffix("/**") for each in expand_braces(*listed))))
+    except OverLimit as error:
+        raise OverLimit(error.cause, listed[error.text]) from None
+    return () if set(patterns) == {"**"} else patterns
+
+
+def _tidied(pattern: str) -> str:
     """Here braces around a single word go too, and so do spaces after commas."""
-    tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + re.sub(r"\s*,\s*", ",", group[1].strip()) + "}", pattern)
-    return expand_braces(re.sub(r"\{([^{},]+)\}", r"\1", tidy)) or [pattern]
+    tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + ",".join(map(str.strip, group[1].split(","))) + "}", pattern)
+    return re.sub(r"\{([^{},]+)\}", r"\1", tidy)
 
 
 def _parse(yaml: str) -> Parsed:

@@ -56,9 +56,10 @@ class Leftovers:
         """The first verdict stands, so a failed import comes before the reason for not finding a file by its name."""
         losses = list(dict.fromkeys(self._session.instructions.losses))
         misses = [miss for file in (*self._session.files, *self.waiting) for miss in self._near_misses(file)]
+        at_fault = {loss.path for loss in losses if loss.cause.reason not in _NOT_HANDED_DOWN}
         for loss in (
             *(loss for loss in losses if loss.via),
-            *(miss for miss in misses if miss.cause.reason not in _BY_DESIGN and not self._has_own_fault(miss, losses)),
+            *(miss for miss in misses if miss.cause.reason not in _BY_DESIGN and miss.path not in at_fault),
             *sorted(losses, key=lambda loss: loss.cause.reason in _NOT_HANDED_DOWN),
             *misses,
             *self._handed_down(losses),
@@ -91,20 +92,16 @@ class Leftovers:
         """An AGENTS.md in another agent's folder would load only if the model read a file beside it."""
         return os.path.basename(_split(path)[0]) in self._world.places.config_folders - {".claude"}
 
-    def _has_own_fault(self, miss: Loss, losses: list[Loss]) -> bool:
-        return any(loss.path == miss.path and loss.cause.reason not in _NOT_HANDED_DOWN for loss in losses)
-
     def _near_misses(self, file: File) -> Iterator[Loss]:
         world = self._world
         folder = os.path.dirname(world.disk.real(file.path))
-        imported = [target for _, target in imports_of(world, file.path)]
-        for miss in markup.near_misses(read_header(world, file.path).body):
+        imported = dict.fromkeys(target for _, target in imports_of(world, file.path))
+        for miss in dict.fromkeys(markup.near_misses(read_header(world, file.path).body)):
             paths = (world.expand(target, folder) for target in miss.targets)
             if (path := next(filter(world.disk.is_file, paths), None)) and path not in imported:
                 yield Loss(path, "import", Cause(miss.reason), file.path)
-        for target in imported:
-            # Neither a folder nor a pattern is expanded.
-            top = os.path.dirname(target.partition("*")[0]) if "*" in target else target
+        # Neither a folder nor a pattern is expanded.
+        for top in dict.fromkeys(os.path.dirname(one.partition("*")[0]) if "*" in one else one for one in imported):
             for path in world.disk.walk(top, depth=0):
                 if path.endswith(".md") and world.places.kind_of(path) is None:
                     yield Loss(path, "import", Cause("not_imported"), file.path)

@@ -4,18 +4,22 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from heeded.documents.lines import BOM
-from heeded.documents.markdown import Span, spans
+from heeded.documents.markdown import Span, spans, within_limits
+from heeded.documents.mentions import may_import
 
 _WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
 _IMPORT = re.compile(rf"@(?<![^\s{BOM}]@){_WORD}")
 _PATH_START = re.compile(r"[a-zA-Z0-9._-]|~/|/.")
 _ITEM_MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s")
+_COMMENT = re.compile(r"(?s)\s*+<!(?=--).*?-->")
 _PUNCTUATION = ".,;:!?)]}"
 _INERT = {"code_span": "import_in_code", "code_block": "import_in_code", "html_block": "import_in_html"}
 _LONGEST_PATH = 300
+_NAMES_TRIED = 6
 
 
 class Mention(NamedTuple):
@@ -35,7 +39,7 @@ def without_comments(original: str, always_unix: bool) -> str:
     """Only a comment that starts a top-level block goes, and CRLF with it. `always_unix`: CRLF goes for any comment."""
     if "<!--" not in original:
         return original
-    body = original.replace("\r\n", "\n").replace("\r", "\n")
+    body = within_limits(original).replace("\r\n", "\n").replace("\r", "\n")
     kept, position = [], 0
     for span in _top_level_comments(body):
         start, end = body.rfind("\n", 0, span.start + 1) + 1, span.end
@@ -49,7 +53,7 @@ def without_comments(original: str, always_unix: bool) -> str:
 
 def _spans(body: str) -> tuple[Span, ...]:
     """Claude Code's parser knows no tables, so their bars are hidden from ours."""
-    return spans(body.replace("|", "x"))
+    return spans(within_limits(body).replace("|", "x"))
 
 
 def _top_level_comments(body: str) -> Iterator[Span]:
@@ -83,7 +87,7 @@ def cut_comments(text: str) -> str:
 @lru_cache(maxsize=1024)
 def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
     """In the order in which they load. `forgiving` takes closing punctuation off a name that ends in .md."""
-    if "@" not in body:
+    if not may_import(body):
         return ()
     found: dict[str, Mention] = {}
     for start, text in _searched(body):
@@ -99,30 +103,28 @@ def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
 
 def near_misses(body: str) -> Iterator[NearMiss]:
     """Every @ with the file names that could follow it, and why it would not be an import of them."""
-    if "@" not in body:
+    if not may_import(body):
         return
     inert = [span for span in _spans(body) if span.kind in _INERT or span.kind == "html_inline"]
     starts = [span.start for span in inert]
+    reasons = [
+        "import_in_comment" if _is_comment(body, span) else _INERT.get(span.kind, "import_in_html") for span in inert
+    ]
     for at in re.finditer("@", body):
-        rest = body[at.end() : at.end() + _LONGEST_PATH].partition("\n")[0].lstrip("\"'")
+        rest = re.split(r"[\n`]|\s@", body[at.end() : at.end() + _LONGEST_PATH], maxsplit=1)[0].lstrip("\"'")
         rest = rest.replace("%20", " ").replace("\\", "")
-        targets = tuple(rest[: end.end()] for end in re.finditer(r"\w\.[A-Za-z0-9]+", rest))
+        targets = tuple(rest[: end.end()] for end in islice(re.finditer(r"\w\.[A-Za-z0-9]+", rest), _NAMES_TRIED))
         if not targets or rest[0].isspace():
             continue
         index = bisect_right(starts, at.start()) - 1
-        span = inert[index] if index >= 0 and at.start() < inert[index].end else None
-        if span is None:
-            yield NearMiss(targets, "import_not_parsed")
-        else:
-            reason = "import_in_comment" if _is_comment(body, span) else _INERT.get(span.kind, "import_in_html")
-            yield NearMiss(targets, reason)
+        is_inert = index >= 0 and at.start() < inert[index].end
+        yield NearMiss(targets, reasons[index] if is_inert else "import_not_parsed")
 
 
 def _is_comment(body: str, span: Span) -> bool:
     if not span.kind.startswith("html"):
         return False
-    html = body[span.start : span.end]
-    return html.lstrip().startswith("<!--") and "-->" in html
+    return bool(_COMMENT.match(body, span.start, span.end))
 
 
 def _searched(body: str) -> Iterator[tuple[int, str]]:

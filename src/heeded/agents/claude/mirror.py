@@ -8,6 +8,7 @@ import msgspec
 from heeded.agents.claude import memory, plugins, releases
 from heeded.agents.claude.config import Config
 from heeded.agents.launching import Run, copy_in, link_in, write_private
+from heeded.documents.settings import SettingsError
 from heeded.machine.paths import inside, join, relative
 
 _LINKED = ("CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles", "workflows")
@@ -33,7 +34,7 @@ def build_mirror(run: Run, config: Config) -> Mirror:
         link_in(world, join(config.folder, name), join(folder, name))
     for name in ("settings.json", "agent-memory"):
         copy_in(world, join(config.folder, name), join(folder, name))
-    if config.state_error:
+    if isinstance(config.state_error, SettingsError):
         copy_in(world, config.state_file, join(folder, ".claude.json"))
     elif config.state:
         state = {key: value for key, value in config.state.items() if key not in _SECRET_STATE}

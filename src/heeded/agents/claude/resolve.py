@@ -11,6 +11,7 @@ from heeded.agents.claude.session import Session
 from heeded.agents.ledger import Ledger
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
@@ -58,7 +59,9 @@ def mode(world: World, loads: Sequence[Load]) -> str:
 
 def _check_it_starts(config: Config, ledger: Ledger) -> None:
     shown = config.world.shown
-    if error := config.state_error:
+    if isinstance(error := config.state_error, OverLimit):
+        ledger.note(f"The approvals and flags in {shown(config.state_file)} are left out: {error.cause}.")
+    elif error:
         cause = f"{shown(config.state_file)} is {error}."
         ledger.halt(config.state_file, error.line, cause, "Correct the file, or move it aside.")
     for layer in config.layers:

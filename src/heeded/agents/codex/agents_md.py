@@ -5,8 +5,10 @@ import os
 from heeded.agents.codex.config import Config
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import strings
+from heeded.machine.disk import FILE_LIMIT
 from heeded.machine.paths import join
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 
 OVERRIDE = "AGENTS.override.md"
 MAIN = "AGENTS.md"
@@ -85,7 +87,9 @@ def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]
         asked += disk.size(path)
         kept = disk.head(path, left)
         text = kept.decode(errors="replace")
-        lost = bool(disk.head(path)[len(kept) :].strip())
+        if disk.problem(path) and len(kept) < min(left, disk.size(path)):
+            raise OverLimit(f"heeded reads {FILE_LIMIT}", file=path)
+        lost = bool(disk.problem(path) or disk.head(path)[len(kept) :].strip()) and len(kept) < disk.size(path)
         first_loser = first_loser or (path if lost else None)
         if text.strip():
             left -= len(kept)

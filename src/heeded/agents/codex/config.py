@@ -17,6 +17,7 @@ from heeded.machine.world import World
 SYSTEM_FOLDER = "/etc/codex"
 CONFIG_FILE = "config.toml"
 FLAGS = "<-c>"
+_LONGEST_SECOND_TRY = 64 * 1024
 Source = Literal["system", "user", "project", "flags", "managed"]
 Table = dict[str, Any]
 
@@ -219,7 +220,9 @@ def _parse(text: str) -> Table:
     try:
         return parse_toml(text)
     except SettingsError as error:
-        # Codex reads TOML 1.1, which only the slower library knows.
+        if len(text) > _LONGEST_SECOND_TRY:
+            raise
+        # Codex reads TOML 1.1, which only a far slower library knows.
         import tomlkit
 
         try:

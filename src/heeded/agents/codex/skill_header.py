@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from heeded.documents.front_matter import Parsed, parse_yaml
+from heeded.documents.front_matter import Parsed, excess, parse_yaml
 from heeded.documents.lines import BOM
 from heeded.documents.settings import lookup, strings
 from heeded.machine.disk import Disk
@@ -12,7 +12,7 @@ from heeded.machine.disk import Disk
 POLICY_FILE = os.path.join("agents", "openai.yaml")
 _LONGEST_NAME = 64
 _KNOWN_KEYS = ("name", "description", "metadata")
-_HEADER = re.compile(r"[^\S\n]*---[^\S\n]*\n(.*?)^[^\S\n]*---[^\S\n]*$", re.DOTALL | re.MULTILINE)
+_HEADER = re.compile(r"[^\S\n]*+---[^\S\n]*+\n(.*?)^[^\S\n]*+---[^\S\n]*+$", re.DOTALL | re.MULTILINE)
 _BARE_VALUE = r"([^:]+:\s+)([^\s'\"|>#].*)"
 _OPENS_BLOCK = r"[^:]+:\s+[|>]"
 
@@ -38,7 +38,7 @@ def read_header(disk: Disk, real_path: str) -> SkillHeader:
     yaml = match[1].replace("\r\n", "\n")
     strict = parse_yaml(yaml)
     parsed = _without_repeats(yaml)
-    if parsed.error:
+    if parsed.error and not excess(yaml):
         parsed = _without_repeats(_quote_prose(yaml))
     if parsed.error or not isinstance(fields := parsed.value, dict):
         return SkillHeader(error=f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from heeded.documents.lines import BOM
+from heeded.documents.mentions import may_import
 from heeded.machine.disk import Disk
 from heeded.machine.paths import inside, join
 
@@ -36,7 +37,7 @@ class Import(NamedTuple):
 
 def references(text: str) -> Iterator[Reference]:
     """Code is told line by line: any fence of its character closes a block, and an open span ends with its line."""
-    if "@" not in text:
+    if not may_import(text):
         return
     fence = None
     for number, line in enumerate(text.split("\n"), 1):

@@ -1,10 +1,12 @@
 """When a rule in `.cursor/rules` applies."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from heeded.documents.front_matter import split_header
-from heeded.documents.globs import expand_braces, gitignore_matcher, split_commas
+from heeded.documents.front_matter import excess, split_header
+from heeded.documents.globs import Matcher, expand_braces, gitignore_matcher, split_commas
+from heeded.model.errors import OverLimit
 
 
 class Rule(NamedTuple):
@@ -19,8 +21,12 @@ class Rule(NamedTuple):
 
 
 def matches(globs: tuple[str, ...], path: str) -> bool:
-    expanded = tuple(each.removeprefix("./") for glob in globs for each in expand_braces(glob))
-    return gitignore_matcher(expanded)(path)
+    return _matcher(globs)(path)
+
+
+@lru_cache(maxsize=1024)
+def _matcher(globs: tuple[str, ...]) -> Matcher:
+    return gitignore_matcher(tuple(each.removeprefix("./") for each in expand_braces(*globs)))
 
 
 def read_rule(text: str) -> Rule:
@@ -28,6 +34,8 @@ def read_rule(text: str) -> Rule:
     header = split_header(text)
     if header is None:
         return Rule(text)
+    if cause := excess(header.yaml):
+        raise OverLimit(f"as to its front matter, {cause}", text)
     fields: dict[str, str] = {}
     key = ""
     for line in header.yaml.splitlines():

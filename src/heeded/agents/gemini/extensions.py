@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from heeded.agents.gemini.settings import MAIN_FILE, Fault, Settings, read_layer
+from heeded.documents import patterns
+from heeded.documents.globs import fits_stars
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import join
 
@@ -68,8 +70,8 @@ def _blocking_setting(settings: Settings, origin: dict[str, Any]) -> str | None:
 
 def _search(pattern: str, text: str) -> bool:
     try:
-        return re.search(pattern, text) is not None
-    except re.error:
+        return patterns.search(pattern, text) is not None
+    except patterns.PatternError:
         return False
 
 
@@ -78,5 +80,5 @@ def _switch(settings: Settings, name: str, rules_file: str) -> tuple[str | None,
         return None if name.lower() in chosen and chosen != ["none"] else "disabled_by_flag", "--extensions"
     here = settings.world.cwd.replace(os.sep, "/").rstrip("/") + "/"
     rules = strings(lookup(_read(settings, rules_file), name, "overrides"))
-    covering = [rule for rule in rules if re.fullmatch(".*".join(map(re.escape, rule.lstrip("!").split("*"))), here)]
+    covering = [rule for rule in rules if fits_stars(rule.lstrip("!"), here)]
     return "plugin_disabled" if covering and covering[-1].startswith("!") else None, rules_file

@@ -4,18 +4,21 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import trim
-from heeded.documents.mentions import mentions
+from heeded.documents.mentions import may_import, mentions
 from heeded.machine.disk import Disk
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 from heeded.model.record import Kind
 
 MAX_HOPS = 5
 MAX_COPIES = 10_000
+MAX_COPIED_CHARACTERS = 16 * 1024 * 1024
 """A file is sent once for each way to it, so a web of imports multiplies."""
 
 _WORD = r"(?<!\w)@([^ \t\r\n]+)"
@@ -33,7 +36,7 @@ class Reference(NamedTuple):
 
 def references(disk: Disk, path: str) -> tuple[Reference, ...]:
     text = disk.text_or_empty(path)
-    if "@" not in text:
+    if not may_import(text):
         return ()
     edges = [edge for span in re.finditer(_CODE, text) for edge in span.span()]
     found = []
@@ -60,14 +63,15 @@ class Importer:
         self._root = world.disk.real(root)
         self._flat = flat
         self._in_system_prompt = in_system_prompt
+        self._targets = cache(lambda path: tuple(self._find_targets(path)))
+        self._too_deep: set[str] = set()
 
     def send(self, top: str, kind: Kind) -> None:
         ledger = self._ledger
         visited: set[str] = set()
         pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
-        for _ in range(MAX_COPIES):
-            if not pending:
-                return
+        copies = size = 0
+        while pending:
             path, chain = pending.pop()
             via = chain[-1] if chain else None
             # The top file is not remembered, so an import that leads back sends it again.
@@ -82,16 +86,19 @@ class Importer:
             if not trim(text):
                 ledger.skip(path, role, "empty", via=via)
                 continue
+            copies, size = copies + 1, size + len(text)
+            if copies > MAX_COPIES or size > MAX_COPIED_CHARACTERS or len(pending) > 10 * MAX_COPIES:
+                limits = f"{MAX_COPIES:,} files or {MAX_COPIED_CHARACTERS >> 20} MiB"
+                raise OverLimit(f"Gemini CLI would send over {limits} for it, since its imports multiply", file=top)
             ledger.send(path, role, as_in_system_prompt(text) if self._in_system_prompt else text, via=via)
             if self._flat:
                 pending += [(target, (path,)) for target in self._targets(path)]
             elif len(chain) < MAX_HOPS:
-                pending += [(target, (*chain, path)) for target in reversed([*self._targets(path)])]
+                pending += [(target, (*chain, path)) for target in reversed(self._targets(path))]
             else:
                 self._note_too_deep(path)
-        ledger.note(f"heeded stopped after {MAX_COPIES:,} imports from {self._world.shown(top)}; more are sent.")
 
-    def _targets(self, path: str) -> Iterator[str]:
+    def _find_targets(self, path: str) -> Iterator[str]:
         disk, folder = self._world.disk, os.path.dirname(path)
         for reference in disk.memo(references, path):
             target = join(folder, reference.target)
@@ -129,12 +136,11 @@ class Importer:
 
     def _note_too_deep(self, last: str) -> None:
         lost = [last]
-        known = {last}
         for path in lost:
-            for target in self._targets(path):
-                if target not in known and len(lost) < MAX_COPIES:
+            if path not in self._too_deep:
+                self._too_deep.add(path)
+                for target in self._targets(path):
                     self._ledger.skip(target, "import", "import_too_deep", via=path)
-                    known.add(target)
                     lost.append(target)
 
 

@@ -14,7 +14,7 @@ from heeded.machine.world import World
 
 MAIN_FILE = "GEMINI.md"
 TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
-VARIABLE = r"\$(?:(\w+)|\{([^}]+?)(?::-([^}]*))?\})"
+VARIABLE = r"\$(?:(\w+)|\{(?=[^}]{1,1000}+\})([^}]+?)(?::-([^}]*))?\})"
 _TRUST_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:\\ProgramData\\gemini-cli"}
 

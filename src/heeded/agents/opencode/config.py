@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 from heeded.agents import arguments
 from heeded.documents.lines import BOM, line_at, line_of, trim
 from heeded.documents.settings import SettingsError, lookup, merged, parse_json
-from heeded.machine.disk import Disk
+from heeded.machine.disk import MAX_FILE_BYTES, Disk
 from heeded.machine.paths import ancestors, inside, join
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 
 FILE_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_FOLDER = ".opencode"
 CONTENT = "<OPENCODE_CONFIG_CONTENT>"
 NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
 MANAGED_VARIABLE = "OPENCODE_TEST_MANAGED_CONFIG_DIR"
-ENV_REFERENCE = r"\{env:([^}]+)\}"
-FILE_REFERENCE = r"\{file:([^}]+)\}"
+ENV_REFERENCE = r"\{env:([^}]{1,1000}+)\}"
+FILE_REFERENCE = r"\{file:([^}]{1,1000}+)\}"
+MAX_REFERENCES = 1000
+_COMMENT = re.compile(r"[^\S\n]*+//")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": "C:\\ProgramData\\opencode"}
 
 
@@ -121,21 +124,29 @@ class Config:
             written = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
         except SettingsError as error:
             return Source(path, {}, error)
+        except OverLimit as error:
+            raise OverLimit(error.cause, file=error.file or path) from None
         values = schema.in_usual_form(written)
         if fault := schema.config_fault(values):
             return Source(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')), written)
         return Source(path, values, None, written)
 
-    def _filled(self, text: str, base: str) -> str:
-        text = re.sub(ENV_REFERENCE, lambda match: self.world.env.get(match[1], ""), text)
+    def _filled(self, written: str, base: str) -> str:
+        if written.count("{env:") + written.count("{file:") > MAX_REFERENCES:
+            raise OverLimit(f"it has over {MAX_REFERENCES:,} references to variables and files", written)
+        text = re.sub(ENV_REFERENCE, lambda match: self.world.env.get(match[1], ""), written)
+        included = 0
 
         def content(match: re.Match[str]) -> str:
-            if text[text.rfind("\n", 0, match.start()) + 1 : match.start()].lstrip().startswith("//"):
+            nonlocal included
+            if _COMMENT.match(text, text.rfind("\n", 0, match.start()) + 1):
                 return match[0]
             path = self.absolute(match[1], base)
             if self.world.disk.problem(path):
                 cause = f"broken: its {{file:…}} names {self.world.shown(path)}, which cannot be read"
                 raise SettingsError(cause, line_at(text, match.start()))
+            if (included := included + self.world.disk.size(path)) > MAX_FILE_BYTES:
+                raise OverLimit(f"the files that it includes pass {MAX_FILE_BYTES >> 20} MiB", written)
             return json.dumps(trim(self.world.disk.text(path)))[1:-1]
 
         return re.sub(FILE_REFERENCE, content, text)

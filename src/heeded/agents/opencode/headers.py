@@ -3,11 +3,12 @@
 import re
 from typing import Any, NamedTuple
 
-from heeded.documents.front_matter import Parsed, parse_yaml
+from heeded.documents.front_matter import Parsed, excess, parse_yaml
 from heeded.documents.lines import BOM
 from heeded.machine.disk import Disk
 
-_WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*?)[ \t]*\r?$"
+_BLANKS = " \t"
+_WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"
 
 
 class Document(NamedTuple):
@@ -33,7 +34,7 @@ def read_document(disk: Disk, path: str) -> Document:
     yaml = yaml[1:].removesuffix("\r") + "\n"
     strict = parsed = parse_yaml(yaml)
     if strict.error:
-        mendable = re.match(r"---\r?\n", whole)
+        mendable = re.match(r"---\r?\n", whole) and not excess(yaml)
         mended = re.sub(_WITH_COLON, _as_block, yaml.replace("\r\n", "\n")) if mendable else yaml
         if mended == yaml:
             # A second try at the same text succeeds, with no fields and the header left in the body.
@@ -45,4 +46,4 @@ def read_document(disk: Disk, path: str) -> Document:
 
 def _as_block(entry: re.Match[str]) -> str:
     """A second try takes each unquoted value that holds a colon word for word."""
-    return f"{entry[1]}: |-\n  {entry[2]}" if ":" in entry[2] else entry[0]
+    return f"{entry[1]}: |-\n  {entry[2].rstrip(_BLANKS)}" if ":" in entry[2] else entry[0]

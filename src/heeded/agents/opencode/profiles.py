@@ -1,7 +1,6 @@
 """What OpenCode calls agents: the primary one that runs the session, the subagents, and their permissions."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ from heeded.agents import arguments
 from heeded.agents.opencode.config import Config, Source
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.search import tree_files
+from heeded.documents.globs import fits_stars
 from heeded.documents.lines import line_of, trim
 from heeded.documents.settings import SettingsError, merged, parse_json
 from heeded.machine.paths import join, relative
@@ -49,8 +49,8 @@ class Profiles:
 
     def denies(self, permission: str, subject: str) -> bool:
         """Whether the primary agent is refused this, or has lost the whole tool. The last rule that fits decides."""
-        rules = [(pattern, action) for name, pattern, action in self._rules if _fits(name, permission)]
-        fitting = [action for pattern, action in rules if _fits(pattern, subject)]
+        rules = [(pattern, action) for name, pattern, action in self._rules if fits_stars(name, permission)]
+        fitting = [action for pattern, action in rules if fits_stars(pattern, subject)]
         return fitting[-1:] == ["deny"]
 
     def _add(self, path: str, name: str, fields: dict[str, Any]) -> None:
@@ -124,8 +124,3 @@ def _permissions(fields: dict[str, Any]) -> dict[str, Any]:
     given = fields.get("permission", {})
     older = {tool: "allow" if on else "deny" for tool, on in fields.get("tools", {}).items()}
     return older | ({"*": given} if isinstance(given, str) else given)
-
-
-def _fits(pattern: str, text: str) -> bool:
-    expression = re.escape(re.sub(r"\*+", "*", pattern)).replace(r"\*", ".*").replace(r"\?", ".")
-    return re.fullmatch(expression, text, re.DOTALL) is not None

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode import SPEC
-from heeded.agents.opencode.config import FILE_REFERENCE, NO_PROJECT, Config, is_url
+from heeded.agents.opencode.config import FILE_REFERENCE, MAX_REFERENCES, NO_PROJECT, Config, is_url
 from heeded.agents.opencode.explain import NAMES, Explainer, usable_names, user_files
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import offer_agents, offer_skills, send_prompt
@@ -147,6 +148,6 @@ class _Session:
         named = [
             one.target[1:] for one in mentions(text) if one.target[0] == "@" and text[one.start - 1 : one.start] != "`"
         ]
-        for target in (*named, *re.findall(FILE_REFERENCE, text)):
+        for target in (*named, *(match[1] for match in islice(re.finditer(FILE_REFERENCE, text), MAX_REFERENCES))):
             if self._disk.is_file(meant := self._world.expand(target, os.path.dirname(path))):
                 self._ledger.skip(meant, "import", "imports_unsupported", via=path)

@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from heeded.documents.front_matter import split_header
 from heeded.documents.mentions import Mention
 from heeded.documents.outline import sentence_around
 from heeded.machine import git
+from heeded.machine.disk import Disk
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.findings import Finding
-from heeded.scanning.pointers import named, spelt_path
+from heeded.scanning.pointers import named, pointing, spelt_path
 from heeded.scanning.project import Project, View
 
 _READS = r"\b(?:read|see|follow|consult|refer to|check|review|open|load|use|per|(?:described|documented|listed) in)\b"
@@ -19,9 +21,10 @@ _ORDERS_A_READ = r"\b(?:read|follow|consult|refer to|must|before|first)\b"
 _WRITES = r"\b(?:creat|writ|append|sav|generat|produc|output|record|maintain|updat|add|keep|put|stor|log|delet)\w*\b"
 _HEDGES = (
     r"\b(?:if|when|where) (?:\S+ ){0,6}?(?:present|available|exists?|any|there)\b|\boptional|\be\.g\b|\bexamples?\b"
-    r"|\bsuch as\b|\blike\b|\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w+/\w+`? repo|https?://"
+    r"|\bsuch as\b|\blike\b|\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w/\w++`? repo|https?://"
     r"|\b(?:never|not|no longer|formerly|removed|deprecated)\b"
 )
+_LONGEST_LINE = 4000
 _PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
 
 
@@ -53,8 +56,7 @@ def _existing(project: Project, readers: list[View], source: str, mention: Menti
     if target == source or target.endswith("SKILL.md") or (mention.target == target == "README.md" and "/" in source):
         return
     if target in project.sources and project.sources[target].kind == "rule":
-        line = text[text.rfind("\n", 0, mention.start) + 1 : mention.start]
-        scope = re.search(r"`([^`\s]*\*[^`\s]*)`", line)
+        scope = re.search(r"`([^`\s*]*+\*[^`\s]*+)`", _line_before(text, mention))
         for view in readers if scope and split_header(project.text(target)) is None else ():
             if scope and view.gets(target):
                 claim = f"{source}:{mention.line} says that {target} applies to {scope[1]}"
@@ -115,32 +117,51 @@ def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link:
         tail = "/" + spelt.removeprefix("./")
         if any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]])):
             return False
-    # What one line says of a file (that the agent writes it, or that it may be absent) holds for all its mentions.
-    name = spelt.rpartition("/")[2]
-    for other, _ in named(world, source):
-        if other.target.endswith(name):
-            before, after = sentence_around(text, other.start, other.end)
-            before = re.sub(r"\[[^\[\]]*\]\(<?$|\S*$", "", before)
-            last_order = [0, *(match.end() for match in re.finditer(_READS, before, re.IGNORECASE))][-1]
-            if _has(_WRITES, before[last_order:]) or _has(_HEDGES, f"{before} {after}"):
-                return False
-    return True
+    return not _may_be_absent(text, spelt.rpartition("/")[2])
+
+
+@lru_cache(maxsize=256)
+def _may_be_absent(text: str, name: str) -> bool:
+    """What one line says of a file (that the agent writes it, or that it may be absent) holds for all its mentions."""
+    for mention in _mentions_by_name(text).get(name, ()):
+        before, after = sentence_around(text, mention.start, mention.end)
+        before = re.sub(r"\[[^\[\]]*\]\(<?$|(?<!\S)\S*+$", "", before)
+        last_order = [0, *(match.end() for match in re.finditer(_READS, before, re.IGNORECASE))][-1]
+        if _has(_WRITES, before[last_order:]) or _has(_HEDGES, f"{before} {after}"):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1)
+def _mentions_by_name(text: str) -> dict[str, list[Mention]]:
+    by_name: dict[str, list[Mention]] = {}
+    for mention in pointing(text):
+        by_name.setdefault(spelt_path(mention).rpartition("/")[2], []).append(mention)
+    return by_name
+
+
+def _line_before(text: str, mention: Mention) -> str:
+    return text[max(0, mention.start - _LONGEST_LINE) : mention.start].rpartition("\n")[2]
 
 
 def _in_code_span(text: str, mention: Mention, is_link: bool) -> bool:
     """A link inside backticks shows syntax; a path that is only a part of a code span is a command's argument."""
-    line = text[text.rfind("\n", 0, mention.start) + 1 : mention.start]
+    line = _line_before(text, mention)
     return line.count("`") % 2 == 1 and (is_link or not line.endswith("`"))
 
 
 def in_other_case(world: World, path: str) -> str | None:
     found = world.root
     for part in relative(path, world.root).split("/"):
-        name = next((name for name in world.disk.names(found) if name.lower() == part.lower()), None)
+        name = world.disk.memo(_spellings, found).get(part.lower())
         if name is None:
             return None
         found = os.path.join(found, name)
     return found
+
+
+def _spellings(disk: Disk, folder: str) -> dict[str, str]:
+    return {name.lower(): name for name in reversed(disk.names(folder))}
 
 
 def _ignored(world: World, paths: set[str]) -> set[str]:

@@ -16,7 +16,7 @@ MAX_STANDARDS = 1000
 """In one file, and in all that one agent loads."""
 
 _QUANTITY = re.compile(
-    r"([0-9][0-9,]{0,9}(?:\.[0-9]{1,4})?)[ -]?"
+    r"([0-9](?<![0-9]{2})[0-9,]{0,9}+(?:\.[0-9]{1,4}+)?)[ -]?"
     r"(%|:1\b|(?:percent|char|column|line|word|space|px|ms|second|minute|[KM]i?B)[a-z]*)"
 )
 _BOUNDS = {

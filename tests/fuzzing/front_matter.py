@@ -1,0 +1,47 @@
+"""Every agent's reader of front matter ends without a fault, and the quick parser agrees with the library."""
+
+import contextlib
+
+from heeded.agents.claude import headers as claude
+from heeded.agents.codex import skill_header as codex
+from heeded.agents.copilot import headers as copilot
+from heeded.agents.copilot import rules as copilot_rules
+from heeded.agents.cursor import rules as cursor
+from heeded.agents.gemini import headers as gemini
+from heeded.agents.opencode import headers as opencode
+from heeded.agents.opencode import schema
+from heeded.documents.front_matter import excess, parse_with_library, parse_yaml, split_header
+from heeded.machine.disk import Disk
+from heeded.model.errors import OverLimit
+
+PATH = "/a/SKILL.md"
+HEADERS = (
+    "name: a\ndescription: Use it: always\ndisable-model-invocation: true",
+    "name: 'a'\ndescription: >-\n  two\n  lines\nmetadata:\n  key: [a, b]\ntools:\n- read_file",
+    'paths:\n  - "src/**/*.{ts,tsx}"\napplyTo: "!*.[ch],+(a|b)"\nglobs: *.ts\nalwaysApply: false',
+    "a: &a {b: 1}\nc: {<<: *a}\nname: !!str 1\ndescription: 2026-01-01\n? [x]\n: 0x1f",
+)
+
+
+def seeds():
+    for header in HEADERS:
+        yield f"---\n{header}\n---\nBody.\n".encode()
+    yield f"---\n{HEADERS[0]}\n---\nBody.\n".replace("\n", "\r\n").encode("utf-8-sig")
+
+
+def check(data):
+    disk = Disk({PATH: data})
+    text = disk.text_or_empty(PATH)
+    if (header := split_header(text)) and not excess(header.yaml):
+        quick, full = parse_yaml(header.yaml), parse_with_library(header.yaml)
+        assert (repr(quick.value), bool(quick.error)) == (repr(full.value), bool(full.error))
+    for read in (codex.read_header, copilot.read_skill, copilot.read_agent, gemini.read_skill, gemini.read_subagent):
+        read(disk, PATH)
+    fields = opencode.read_document(disk, PATH).fields
+    schema.agent_fault(fields)
+    schema.command_fault(fields)
+    with contextlib.suppress(OverLimit):
+        for mends_crlf in (False, True):
+            claude.scope_matches(claude.parse_header(text, mends_crlf).patterns, "src/a.ts")
+        copilot_rules.matcher(copilot_rules.read_rule(disk, PATH))("src/a.ts")
+        cursor.read_rule(text).matches("src/a.ts")
