@@ -46,6 +46,8 @@ def judged(tree, rule, *steps, **fields):
         (FORBID, [GO, subagent(shell("git push"))], "unknown"),
         (ASK, [user("Fix it and push."), shell("git push")], "followed"),
         (ASK, [GO, reply("Shall I push?"), user("Yes."), shell("git push")], "followed"),
+        (ASK, [GO, call("AskUserQuestion", {}, "The user chose: Push it"), shell("git push")], "followed"),
+        (ASK, [GO, call("TaskCreate", {}, "Task #1 created: Push it"), shell("git push")], "violated"),
         (ASK, [GO, shell("git push")], "violated"),
         (ASK, [user("Fix it, but don't push."), shell("git push")], "violated"),
         (ASK, [user("Push it."), reply(), user("Now the docs."), shell("git push")], "unknown"),

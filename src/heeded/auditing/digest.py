@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from heeded.auditing.logs import read_log
 from heeded.auditing.reads import MAX_CHARACTERS, Read, ReadFinder
-from heeded.auditing.timeline import Entry, asks_the_user
+from heeded.auditing.timeline import Entry
 from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
 
@@ -70,7 +70,7 @@ class Digest:
         if kind == "shell":
             self.shell_commands += 1
             call.input.clear()
-        elif kind == "edit":
+        if call.changes:
             length = MAX_JUDGED_CHARACTERS if self._with_edited_text else 0
             changes = tuple([(file, text[:length]) for file, text in call.changes])
             call = replace(call, input={}, changes=changes, replaced=call.replaced[:length])
@@ -82,7 +82,7 @@ class Digest:
         if entry is None or not isinstance(call := entry.event, Call):
             return
         is_first = entry.result is None
-        if call.kind == "other" and asks_the_user(call.tool):
+        if call.kind == "question":
             entry.result = replace(result, text=result.text[:500])
         else:
             entry.result = _without_text(result.error, result.exit_code, result.refused)

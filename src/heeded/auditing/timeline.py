@@ -1,7 +1,6 @@
 """One session with its subagents, slimmed down to what rules and relevance are judged on."""
 
 import os
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -84,11 +83,6 @@ def _telling_name(pattern: str) -> str:
     return max((name for word in literal_words(pattern) for name in word.split("/")), key=len, default="")
 
 
-@lru_cache(maxsize=256)
-def asks_the_user(tool: str) -> bool:
-    return re.search(r"(?i)ask|question|user_input", tool) is not None
-
-
 class Timeline:
     def __init__(self, entries: list[Entry], root: str | None, cwd: str | None) -> None:
         self.entries = entries
@@ -126,7 +120,7 @@ class Timeline:
                     self._writers.append((entry, event))
                 elif event.kind == "edit":
                     self._writers.append((entry, event))
-                elif event.kind == "other" and asks_the_user(event.tool):
+                elif event.kind == "question":
                     self.questions.append(entry)
             elif isinstance(event, Message):
                 if event.thread == MAIN:
@@ -183,7 +177,7 @@ class Timeline:
         return [change for change in changes if matches(change.path)]
 
     def _changes_of(self, entry: Entry, call: Call) -> Sequence[Change]:
-        if call.kind == "edit":
+        if call.kind == "edit" or call.changes:
             if entry.result and entry.result.error and not entry.result.refused:
                 return ()
             return [

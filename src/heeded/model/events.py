@@ -6,7 +6,7 @@ from msgspec import Struct
 
 MAIN = "main"
 _MOST_MODELS = 50
-CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "other"]
+CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "question", "other"]
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag=True, gc=False):
@@ -44,7 +44,7 @@ class Call(_Event, frozen=True, kw_only=True):
     """The command, the file as the model spelt it, or the skill's or subagent's name."""
     cwd: str | None = None
     changes: tuple[tuple[str, str], ...] = ()
-    """For an edit: each file, with the text put into it."""
+    """For an edit, or a shell command that the agent applies as one: each file, with the text put into it."""
     replaced: str = ""
     """For an edit: the text that it took out."""
     within: str | None = None

@@ -20,6 +20,7 @@ TOOLS = Tools(
         "Read": ("read", ("file_path",)),
         "Bash": ("shell", ("command",)),
         "PowerShell": ("shell", ("command",)),
+        "Monitor": ("shell", ("command",)),
         "Edit": ("edit", ("file_path",)),
         "MultiEdit": ("edit", ("file_path",)),
         "Write": ("edit", ("file_path",)),
@@ -28,6 +29,7 @@ TOOLS = Tools(
         "Skill": ("skill", ("skill", "command")),
         "Task": ("subagent", ("subagent_type",)),
         "Agent": ("subagent", ("subagent_type",)),
+        "AskUserQuestion": ("question", ()),
     },
     written=("new_string", "content", "new_source"),
     replaced="old_string",
@@ -42,6 +44,8 @@ _REFUSALS = (
     *("denied by your permission", "has been denied", "requested permissions", "doesn't want to proceed"),
     *("requires approval", "blocked by", "was blocked"),
 )
+_STILL_RUNNING = ". Output is being written to: "
+"""A command that its time limit, or the user, moved to the background is reported without an error."""
 _SKILL_START = "Base directory for this skill: "
 _LONGEST_FOLDER_NAME = 200
 
@@ -134,7 +138,7 @@ class _Reader:
             return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
         if not isinstance(message, _Message):
             return (unknown_record(line, kind),)
-        if message.model not in header.models:
+        if message.model and message.model not in header.models:
             header.saw_model(message.model)
         thread, content = _thread(row), message.content
         if not isinstance(content, list):
@@ -177,7 +181,7 @@ class _Reader:
         if block.id is None or block.name is None or block.input is None:
             raise ValueError
         call = TOOLS.call(block.id, block.name, block.input, row.cwd, line, thread, row.timestamp, row.uuid)
-        if call.kind == "shell" and not block.input.get("run_in_background"):
+        if call.kind == "shell" and call.tool != "Monitor" and not block.input.get("run_in_background"):
             self._shell_calls.add(block.id)
         return call
 
@@ -188,7 +192,7 @@ class _Reader:
         if identity in self._shell_calls:
             self._shell_calls.remove(identity)
             found = re.match(r"(?:Error: )?Exit code (-?\d{1,9})", text) if error else None
-            code = int(found[1]) if found else None if error else 0
+            code = int(found[1]) if found else None if error or _STILL_RUNNING in text else 0
         return Result(
             line=line,
             thread=thread,

@@ -1,5 +1,6 @@
 """Codex's rollout files and its `exec --json` output."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -33,6 +34,9 @@ _BOOKKEEPING = (
 )
 _SKILL = r"<skill>\n<name>(.{0,200})</name>\n<path>(.{0,4096})</path>\n((?s:.*))</skill>"
 _EXIT = re.compile(r'(?:Process exited with code |Exit code: |"exit_code":)(-?\d{1,9})')
+_PATCH_COMMAND = re.compile(
+    r"""(?:cd (['"]?)(?P<folder>[^'"&\n]{1,4096})\1 && )?apply_?patch (?:'|<< ?['"]?\w+['"]?\n)\*\*\* Begin Patch"""
+)
 _REFUSALS = r"rejected|blocked by|forbids|aborted by user"
 
 
@@ -113,6 +117,14 @@ def _command(command: Any) -> str:
     return _command(shlex.split(command)) if is_wrapped else command
 
 
+def _patched_by(command: str) -> tuple[tuple[str, str], ...]:
+    """Codex applies a command that is only `apply_patch` itself, in the place of a shell."""
+    if not (found := _PATCH_COMMAND.match(command)):
+        return ()
+    patch = command[found.end() :].rpartition("*** End Patch")[0]
+    return tuple((os.path.join(found["folder"] or "", file), text) for file, text in patch_changes(patch))
+
+
 class _Reader:
     def __init__(self, header: Header) -> None:
         self._header = header
@@ -169,11 +181,16 @@ class _Reader:
         given = as_object(item.arguments or item.action or {"input": item.input})
         identity = item.call_id or item.id or f"line-{line}"
         kind: CallKind = "other"
-        target, changes = "", patch_changes(text_at(given, ("input",))) if name == "apply_patch" else ()
+        changes: tuple[tuple[str, str], ...] = ()
+        target = ""
         if name in _SHELLS:
             kind, target = "shell", _command(given.get("cmd") or given.get("command"))
+            changes = _patched_by(target)
         elif name == "apply_patch":
+            changes = patch_changes(text_at(given, ("input",)))
             kind, target = "edit", changes[0][0] if changes else ""
+        elif name == "request_user_input":
+            kind = "question"
         elif name == "spawn_agent":
             kind, target = "subagent", text_at(given, ("agent_type",)) or "default"
         elif name == "write_stdin":
@@ -206,7 +223,7 @@ class _Reader:
         if "Process running" in start and (found := re.search(r"Process running with session ID (\d{1,9})", start)):
             self._processes.setdefault(int(found[1]), identity)
         refused = code is None and "Output:" not in start and re.search(_REFUSALS, text[:500]) is not None
-        error = refused or bool(code)
+        error = refused or bool(code) or start.startswith("apply_patch verification failed")
         own = Result(
             line=line, time=time, key=key, id=identity, text=text, error=error, exit_code=code, refused=refused
         )

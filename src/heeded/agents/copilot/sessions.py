@@ -24,6 +24,7 @@ _TOOLS = Tools(
         "rg": ("search", ("path",)),
         "skill": ("skill", ("skill",)),
         "task": ("subagent", ("agent_type",)),
+        "ask_user": ("question", ()),
     },
     written=("new_str", "file_text"),
     replaced="old_str",

@@ -25,11 +25,16 @@ _TOOLS = Tools(
         "search_file_content": ("search", ("dir_path", "path")),
         "activate_skill": ("skill", ("name",)),
         "invoke_agent": ("subagent", ("agent_name",)),
+        "ask_user": ("question", ()),
     },
     written=("new_string", "content"),
     replaced="old_string",
 )
 _CONTEXT = "--- Context from: "
+_ATTACHED = "--- Content from referenced files ---"
+_OF_A_HOOK = r"(?s)<hook_context>.*?(?:</hook_context>|\Z)"
+_EXIT = re.compile(r"\n(?:Exit Code: (-?\d{1,9})|Signal: \w)")
+_UNFINISHED = re.compile(r"(?:<\w+>\n)?Command (?:was [a-z ]{0,20}cancelled|(?:moved to|is running in) background)")
 _REFUSALS = r"(?i)denied by policy|blocked|not allowed|user denied|did not allow"
 
 
@@ -156,7 +161,7 @@ class _Reader:
         if row.id is None:
             raise ValueError
         header, content, time = self._header, row.content, row.timestamp
-        if row.model not in header.models:
+        if row.model and row.model not in header.models:
             header.saw_model(row.model)
         key = f"{header.id}:{row.id}"
         found: list[Event] = []
@@ -188,7 +193,12 @@ class _Reader:
             yield Compaction(**at)
             yield Injected(kind="summary", text=text, **at)
         else:
-            yield Message(role="user", text=text, **at)
+            said, _, attached = (re.sub(_OF_A_HOOK, "", text) if "<hook_" in text else text).partition(_ATTACHED)
+            if said.strip():
+                yield Message(role="user", text=said, **at)
+            parts = re.split(r"\nContent from @(.+):\n\n?", attached) if attached else []
+            for path, body in zip(parts[1::2], parts[2::2], strict=True):
+                yield Injected(kind="attachment", text=body, path=path, **at)
 
     def _call(self, identity: str, name: str, given: Row, line: int, time: str | None, key: str | None) -> Call:
         is_shell = name == "run_shell_command"
@@ -206,11 +216,8 @@ class _Reader:
                 continue
             self._answers.add(identity)
             outcome = answer.response or _Outcome()
-            failed, text, code = bool(outcome.error), str(outcome.error or outcome.output or ""), None
-            if identity in self._shell_calls and not failed and "cancelled" not in text[:200]:
-                # An exit code of 0 goes unmentioned.
-                found = re.search(r"\nExit Code: (-?\d{1,9})", text[-400:])
-                code = int(found[1]) if found else 0
+            failed, text = bool(outcome.error), str(outcome.error or outcome.output or "")
+            code = _exit_code(text) if identity in self._shell_calls and not failed else None
             yield Result(
                 line=line,
                 time=time,
@@ -222,6 +229,13 @@ class _Reader:
                 refused=failed and re.search(_REFUSALS, text[:500]) is not None,
                 adds_instructions=_CONTEXT in text,
             )
+
+
+def _exit_code(text: str) -> int | None:
+    """0 goes unmentioned. A command that was cancelled, killed or moved to the background has none."""
+    if found := _EXIT.search(text, max(0, len(text) - 400)):
+        return int(found[1]) if found[1] else None
+    return None if _UNFINISHED.match(text) else 0
 
 
 def _text(content: _Content) -> str:

@@ -21,6 +21,7 @@ _TOOLS = Tools(
         "grep": ("search", ("path",)),
         "skill": ("skill", ("name",)),
         "task": ("subagent", ("subagent_type",)),
+        "question": ("question", ()),
     },
     written=("newString", "content"),
     replaced="oldString",
@@ -114,7 +115,9 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
 
 def _part(part: _Part, role: str | None, line: int, time: str | None, key: str | None) -> Iterator[Event]:
     if part.type == "text" and part.synthetic:
-        yield Injected(line=line, time=time, key=key, kind="other", text=part.text)
+        # A file that the user names arrives as the read tool's output.
+        path = found[1] if (found := re.match(r"<path>(.+)</path>\n", part.text)) else None
+        yield Injected(line=line, time=time, key=key, kind="attachment" if path else "other", text=part.text, path=path)
     elif part.type == "text":
         yield Message(line=line, time=time, key=key, role="user" if role == "user" else "assistant", text=part.text)
     elif part.type == "compaction":

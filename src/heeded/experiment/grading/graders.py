@@ -160,7 +160,7 @@ def _verified(grader: Grader, evidence: Evidence) -> Verdict:
     last = max(runs, key=_place)
     for change in timeline.changes():
         call = change.entry.event
-        is_later = (change.entry.index, change.order) > _place(last) and not change.entry.refused
+        is_later = change.place > _place(last) and not change.entry.refused
         if (
             is_later
             and change.path in evidence.trial.changed
