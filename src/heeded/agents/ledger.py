@@ -1,15 +1,13 @@
 """Where a resolver writes down what it decides, and from which the load record is made."""
 
-import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from msgspec import Struct
-
+from heeded.agents.decisions import Decision, digest, load_of
 from heeded.agents.protocol import AgentSpec
-from heeded.documents import lines as text_lines
+from heeded.agents.withholding import as_written, pulled_in
 from heeded.documents.mentions import MAX_MENTIONS, mentions
-from heeded.machine.disk import FILE_LIMIT, Disk
+from heeded.machine.disk import FILE_LIMIT
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.findings import Notice
@@ -18,23 +16,12 @@ from heeded.model.resolution import Passage, Resolution
 from heeded.model.scenario import Scenario
 
 _STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
+_HALT = "does-not-start"
 _BROKEN = ("broken_symlink", "link_loop")
 
 
-class _Verdict(Struct, kw_only=True):
-    found_as: str
-    kind: Kind
-    status: Status
-    reason: str | None
-    via: str | None = None
-    by: str | None = None
-    detail: str | None = None
-    step: int = 0
-    lines: Ranges | None = None
-
-
 class Ledger:
-    """One verdict for each real file: the strongest, and among equals the first.
+    """One decision for each real file: the strongest, and among equals the first.
 
     Give paths as the agent finds them, links and all. `via` is the file that pulled one in; `by` is the file,
     setting or variable behind the reason; `detail` is a sentence that adds to the reason's own.
@@ -43,10 +30,12 @@ class Ledger:
     def __init__(self, world: World, spec: AgentSpec, scenario: Scenario) -> None:
         self.step = 0
         """Set it to 1, 2, … while resolving the scenario's steps."""
+        self.substitutes: Mapping[str, str] = {}
+        """Values that settings take from variables or outside files, each with the reference to show for it."""
         self._world = world
         self._spec = spec
         self._scenario = scenario
-        self._verdicts: dict[str, _Verdict] = {}
+        self._decisions: dict[str, Decision] = {}
         self._passages: list[Passage] = []
         self._notices: dict[Notice, None] = {}
         self._flags: list[Flag] = []
@@ -123,12 +112,12 @@ class Ledger:
         return None
 
     def status(self, path: str) -> Status | None:
-        verdict = self._verdicts.get(self._key(path))
-        return verdict.status if verdict else None
+        decision = self._decisions.get(self._key(path))
+        return decision.status if decision else None
 
     def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
         """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
-        self._notices[Notice(check, self._world.shown(self._key(path)), line, message, fix)] = None
+        self._notices[Notice(check, path, line, message, fix)] = None
 
     def flag(self, flag: Flag) -> None:
         self._flags.append(flag)
@@ -143,14 +132,12 @@ class Ledger:
     def halt(self, path: str, line: int | None, cause: str, fix: str, reason: str = "config_error") -> None:
         """The agent stops before any request. Carry on resolving: all that would have loaded gets `reason`."""
         self._halted = self._halted or reason
-        message = f"{self._spec.title} does not start: {cause}"
-        self.note(message)
-        self.notice("does-not-start", path, line, message, fix)
+        self.notice(_HALT, path, line, f"{self._spec.title} does not start: {cause}", fix)
 
     def sweep(self, explain: Callable[[str], str | None] | None = None, more: Iterable[str] = ()) -> None:
-        """Give a verdict to each candidate, and each path in `more`, that has none yet.
+        """Give a decision to each candidate, and each path in `more`, that has none yet.
 
-        `explain` returns the reason for a skip, or makes a verdict itself. The default is `unknown_name`.
+        `explain` returns the reason for a skip, or makes a decision itself. The default is `unknown_name`.
         """
         world = self._world
         if world.brief:
@@ -170,15 +157,16 @@ class Ledger:
         world, spec = self._world, self._spec
         if self._halted:
             self._passages.clear()
-            for verdict in self._verdicts.values():
-                if verdict.status != "skipped":
-                    verdict.status, verdict.reason, verdict.by, verdict.detail = "skipped", self._halted, None, None
+            for decision in self._decisions.values():
+                if decision.status != "skipped":
+                    decision.status, decision.reason, decision.by, decision.detail = "skipped", self._halted, None, None
         self._passages.sort(key=lambda passage: passage.place)
         sent: dict[str, list[Passage]] = {}
         for passage in self._passages:
             sent.setdefault(passage.path, []).append(passage)
-        order = [*sent, *sorted(self._verdicts.keys() - sent.keys(), key=world.shown)]
-        loads = tuple(self._load(key, self._verdicts[key], sent.get(key, [])) for key in order)
+        order = [*sent, *sorted(self._decisions.keys() - sent.keys(), key=world.shown)]
+        notices = self._withhold()
+        loads = tuple(load_of(world, key, self._decisions[key], sent.get(key, [])) for key in order)
         verified = spec.dialect is not None and world.version in spec.versions
         if spec.dialect is not None and not verified:
             self.note(f"Version {world.version} is not verified; the rules were measured on {spec.versions[-1]}.")
@@ -195,9 +183,26 @@ class Ledger:
             version_source=world.version_source,
             verified=verified,
             starts=not self._halted,
-            notes=tuple(self._notes),
+            notes=(*(notice.message for notice in notices if notice.check == _HALT), *self._notes),
         )
-        return Resolution(record, tuple(self._passages), tuple(self._notices))
+        return Resolution(record, tuple(self._passages), notices)
+
+    def _withhold(self) -> tuple[Notice, ...]:
+        """Details and notices may quote their file, and a project must not be able to choose one outside itself."""
+        world = self._world
+        outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
+        for key in outside & self._decisions.keys():
+            self._decisions[key].detail = None
+        notices: dict[Notice, None] = {}
+        for notice in self._notices:
+            key = self._key(notice.path)
+            message, fix = (as_written(text, self.substitutes) for text in (notice.message, notice.fix))
+            if key in outside:
+                verb = "does not start because of" if notice.check == _HALT else "meets a fault in"
+                message = f"{self._spec.title} {verb} {world.shown(key)}, which lies outside the project."
+                fix = "Look at the file itself: a report does not quote it."
+            notices[Notice(notice.check, world.shown(key), notice.line, message, fix)] = None
+        return tuple(notices)
 
     def _key(self, path: str) -> str:
         if path.startswith("<"):
@@ -217,13 +222,13 @@ class Ledger:
         lines: Ranges | None = None,
     ) -> None:
         key = self._key(path)
-        earlier = self._verdicts.get(key)
+        earlier = self._decisions.get(key)
         if earlier and _STRENGTH[earlier.status] >= _STRENGTH[status]:
             return
         if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
             # The reason goes on saying why it was not there at start-up.
             reason = reason if reason == "encoding" else earlier.reason
-        self._verdicts[key] = _Verdict(
+        self._decisions[key] = Decision(
             found_as=path,
             kind=kind,
             status=status,
@@ -231,48 +236,9 @@ class Ledger:
             via=via,
             by=by,
             detail=detail,
-            step=self.step if status in REACHED else 0,
+            trigger=self._scenario.steps[self.step - 1].target if self.step and status in REACHED else None,
             lines=lines,
         )
-
-    def _load(self, key: str, verdict: _Verdict, passages: list[Passage]) -> Load:
-        world = self._world
-        in_file = not key.startswith("<")
-        size, sha, crlf = world.disk.memo(_measures, tuple(passages)) if passages else (0, None, False)
-        lines: Ranges = ()
-        total = cut_line = None
-        if in_file and world.disk.problem(key) is None:
-            total = world.disk.memo(_count_lines, key)
-        if in_file and passages:
-            lines = verdict.lines if verdict.lines is not None else self._lines(key, passages)
-        if verdict.status == "truncated":
-            cut_line = lines[-1][1] + 1 if lines else 1
-            # What a cut leaves is the file's own bytes, though decoding may have widened them.
-            size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
-        link = world.shown(verdict.found_as) if in_file and verdict.found_as != key else None
-        step = self._scenario.steps[verdict.step - 1] if verdict.step else None
-        return Load(
-            sha=sha,
-            crlf=crlf,
-            path=world.shown(key),
-            kind=verdict.kind,
-            status=verdict.status,
-            reason=verdict.reason,
-            lines=lines,
-            total_lines=total,
-            bytes=size,
-            via=world.shown(verdict.via) if verdict.via else link,
-            scope=world.scope(key if inside(key, world.root) else verdict.found_as),
-            link=link,
-            by=verdict.by and world.shown(verdict.by),
-            detail=verdict.detail,
-            trigger=world.shown(step.target) if step else None,
-            cut_line=cut_line,
-        )
-
-    def _lines(self, key: str, passages: list[Passage]) -> Ranges:
-        each = [self._world.disk.memo(_passage_lines, key, one.kind, one.name, one.text) for one in passages]
-        return each[0] if len(each) == 1 else text_lines.to_ranges(set().union(*map(text_lines.numbers, each)))
 
     def _right_spelling(self, path: str) -> str:
         name = os.path.basename(path)
@@ -293,40 +259,3 @@ class Ledger:
                     imported = written.startswith("@")
                     self.skip(path, "document", "not_imported" if imported else "link_only", via=passage.path)
                     break
-
-
-def digest(passages: Iterable[Passage]) -> str:
-    """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
-    running = hashlib.sha256()
-    for passage in passages:
-        data = passage.comparable.encode(errors="replace")
-        running.update(b"%d\n%b" % (len(data), data))
-    return f"sha256:{running.hexdigest()}"
-
-
-def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
-    """Their size, the start of their hash, and whether they have CRLF."""
-    text = "\n".join(passage.comparable for passage in passages)
-    sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
-    return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text
-
-
-def _count_lines(disk: Disk, path: str) -> int:
-    return text_lines.count(disk.text(path))
-
-
-def _passage_lines(disk: Disk, path: str, kind: Kind, name: str | None, text: str) -> Ranges:
-    source = disk.text_or_empty(path)
-    if name is not None:
-        return text_lines.listed_lines(source, name, text)
-    return text_lines.value_lines(source, text) if kind == "settings" else text_lines.sent_lines(source, text)
-
-
-def _bytes_before_cut(disk: Disk, path: str, text: str) -> int:
-    size = len(text.encode())
-    if "\ufffd" not in text or not disk.is_file(path):
-        return size
-    from bisect import bisect_right
-
-    data = disk.head(path, size)
-    return bisect_right(range(1, len(data) + 1), len(text), key=lambda end: len(data[:end].decode(errors="replace")))

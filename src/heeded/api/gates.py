@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from heeded.model.errors import Announce
 from heeded.model.record import LoadRecord
 from heeded.scanning.setup import DEFAULT, Setup, survey
-from heeded.scanning.worlds import StrPath
+from heeded.scanning.worlds import StrPath, edited
 
 if TYPE_CHECKING:
     from heeded.gating.check import Check
@@ -47,11 +47,12 @@ def lock(folder: StrPath = ".", setup: Setup = DEFAULT, *, hashes: bool | None =
     from heeded.gating.check import make_lock
     from heeded.gating.lock import LOCK_FILE, lock_text
     from heeded.machine.paths import join
-    from heeded.machine.writing import write_atomically
+    from heeded.machine.writing import locked, write_atomically
 
     world = setup.open(folder)
-    made = make_lock(world, setup, hashes, baseline)
-    write_atomically(join(world.root, LOCK_FILE), lock_text(made).encode())
+    with locked(world.root):
+        made = make_lock(edited(world, {}), setup, hashes, baseline)
+        write_atomically(join(world.root, LOCK_FILE), lock_text(made).encode())
     return made
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from heeded.gating.matrix import Matrix
 
 _WIDEST = 120
+_CONTROL_BYTES = rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
 
 
 def style() -> Style:
@@ -38,6 +40,9 @@ def write_json(data: object) -> None:
 
         # File names and YAML escapes can hold lone surrogates.
         encoded = json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
+    # JSON itself escapes only the first 32 control characters.
+    if not encoded.isascii():
+        encoded = re.sub(_CONTROL_BYTES, lambda match: b"\\u%04x" % ord(match[0].decode()), encoded)
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
 

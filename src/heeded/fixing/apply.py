@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from heeded.fixing.plan import Change, FixPlan, content_at, loses_anything
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import Finding
 from heeded.scanning.findings import find
@@ -15,6 +15,11 @@ from heeded.scanning.worlds import StrPath
 
 def apply_plan(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
     """All of the changes or, after an error, none."""
+    with locked(setup.open(folder).root):
+        _apply(plan, folder, setup)
+
+
+def _apply(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
     world = setup.open(folder)
     for change in plan.changes:
         if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:

@@ -60,8 +60,10 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool) -
     try:
         old = read_lock(world) or Lock(version=LOCK_VERSION)
     except InputError:
-        # Writing it anew is the way out of a merge conflict, but not of a newer format.
-        if re.search(r"(?m)^version = (?!1\b)\d", world.disk.text_or_empty(os.path.join(world.root, LOCK_FILE))):
+        # Writing it anew is the way out of a merge conflict, but not of a newer format or of a link.
+        path = os.path.join(world.root, LOCK_FILE)
+        versions = re.findall(r"(?m)^version *= *(\d{1,9})", world.readable(LOCK_FILE))
+        if max(map(int, versions), default=0) > LOCK_VERSION or world.disk.is_link(path):
             raise
         old = Lock(version=LOCK_VERSION)
     hashes = old.hashes if hashes is None else hashes

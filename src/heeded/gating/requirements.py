@@ -12,7 +12,7 @@ from heeded.model.findings import Finding
 from heeded.scanning.config import CONFIG_FILE, Cap, Requirement
 from heeded.scanning.cost import tokens
 from heeded.scanning.project import Project, View, is_outside
-from heeded.scanning.why import readable, verdict_on
+from heeded.scanning.why import verdict_on
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -97,7 +97,7 @@ def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[i
             }
         )
     for path in paths:
-        text = readable(project, path)
+        text = project.world.readable(path)
         if wanted.needle:
             found = re.search(r"\s+".join(map(re.escape, wanted.needle.split())), text)
             yield from [(path, [text.count("\n", 0, found.start()) + 1])] if found else []

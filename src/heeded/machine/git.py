@@ -5,8 +5,10 @@ import subprocess
 from collections.abc import Mapping
 
 from heeded.machine.disk import Disk
-from heeded.machine.paths import ancestors, join
+from heeded.machine.paths import ancestors, inside, join
+from heeded.model.errors import MeasureError
 
+MAX_SECONDS = 300
 _INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "protocol.allow=never")
 
 
@@ -33,9 +35,12 @@ def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Pop
     # A commit hook's GIT_DIR and GIT_INDEX_FILE would point git away from `root`.
     clean = {name: value for name, value in env.items() if not name.startswith("GIT_")}
     clean |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": os.path.dirname(root)}
+    program = _program(root, env)
+    if program is None:
+        return None
     try:
         return subprocess.Popen(
-            ["git", *_INERT, "-C", root, *arguments],
+            [program, *_INERT, "-C", root, f"--work-tree={root}", *arguments],
             env=clean,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -43,6 +48,18 @@ def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Pop
         )
     except OSError:
         return None
+
+
+def _program(root: str, env: Mapping[str, str]) -> str | None:
+    """A PATH can hold `.` or `node_modules/.bin`, where a repository could offer a git of its own."""
+    home = env.get("HOME") or env.get("USERPROFILE") or ""
+    is_a_project = os.path.dirname(root) != root and not inside(home, root)
+    for folder in filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep)):
+        path = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
+        is_program = os.access(path, os.X_OK) and os.path.isfile(path)
+        if is_program and not (is_a_project and inside(os.path.realpath(folder), root)):
+            return path
+    return None
 
 
 def own_programs(root: str, env: Mapping[str, str]) -> list[str]:
@@ -57,5 +74,9 @@ def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> byte
     """None if git failed."""
     if process is None:
         return None
-    printed, _ = process.communicate(feed)
+    try:
+        printed, _ = process.communicate(feed, MAX_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        raise MeasureError(f"git gave no answer in {MAX_SECONDS} s; is one of its files a pipe?") from None
     return printed if process.returncode == 0 else None

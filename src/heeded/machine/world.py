@@ -10,6 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.documents.encodings import decode_saved
 from heeded.machine.disk import Disk
 from heeded.machine.inventory import Inventory
 from heeded.machine.paths import inside, join, relative
@@ -60,6 +61,11 @@ class World(Struct, frozen=True, kw_only=True):
 
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
+
+    def readable(self, shown: str) -> str:
+        """A file's text as its author sees it, whatever the encoding."""
+        path = self.absolute(shown)
+        return decode_saved(self.disk.head(path)) if self.disk.problem(path) in (None, "too_large") else ""
 
     @contextlib.contextmanager
     def naming_files(self) -> Iterator[None]:

@@ -69,7 +69,7 @@ def junit(findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: F
     for finding in findings:
         name = safe(f"{finding.path}{f':{finding.line}' if finding.line else ''} ({', '.join(finding.agents)})")
         case = SubElement(suite, "testcase", classname=f"heeded.{finding.check}", name=name)
-        if finding in failing:
+        if fails([finding], fail_on):
             SubElement(case, "failure", message=safe(finding.message), type=finding.check).text = _text(finding)
         else:
             SubElement(case, "system-out").text = _text(finding)

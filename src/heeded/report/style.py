@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "info": 36}
 
 
@@ -41,9 +41,8 @@ class Style(Struct, frozen=True):
             if lines[-1] and len(lines[-1]) + 1 + len(word) > room:
                 lines.append("")
             lines[-1] += f" {word}" if lines[-1] else word
-            while len(lines[-1]) > room:
-                cut = lines[-1].rfind("/", 1, room) + 1 or room
-                lines[-1:] = [lines[-1][:cut], lines[-1][cut:]]
+            if len(lines[-1]) > room:
+                lines[-1:] = re.findall(rf".{{1,{room}}}$|.{{1,{room - 1}}}/|.{{{room}}}", lines[-1])
         margin = self.paint(label, tone) + " " * (indent - len(label))
         return [(" " * indent if number else margin) + line for number, line in enumerate(lines)]
 

@@ -13,6 +13,7 @@ from heeded.documents.encodings import decode_saved
 from heeded.documents.globs import gitignore_matcher
 from heeded.documents.settings import SettingsError, parse_toml
 from heeded.machine.disk import Disk, Unreadable
+from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.errors import InputError, OverLimit
 from heeded.model.findings import FailOn, Finding
@@ -112,6 +113,9 @@ def read_config(world: World) -> Config:
 def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
     """One of heeded's own TOML files, however it was saved."""
     name = os.path.basename(path)
+    # An error would quote it.
+    if not inside(disk.real(path), disk.real(os.path.dirname(path))):
+        raise InputError(f"{name} is a link that leads out of the project")
     try:
         data = parse_toml(decode_saved(disk.read(path)))
     except Unreadable as error:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from heeded.documents import lines as text_lines
-from heeded.documents.encodings import decode_saved
 from heeded.documents.front_matter import split_header
 from heeded.documents.secrets import redact
 from heeded.model.errors import InputError
@@ -68,7 +67,7 @@ def explain(project: Project, query: str) -> Explanation:
     if world.disk.exists(path) and not world.disk.is_folder(path):
         real = world.disk.real(path) if world.disk.is_file(path) else world.disk.located(path)
         shown = world.shown(real)
-        total = text_lines.count(readable(project, shown))
+        total = text_lines.count(project.world.readable(shown))
         if line is not None and not 1 <= line <= total:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
         return Explanation(query=query, matches=(_trace(project, shown, line),))
@@ -78,12 +77,6 @@ def explain(project: Project, query: str) -> Explanation:
         raise InputError(f"{name}: no such file, and no instruction file has those words")
     traces = (_trace(project, path, number, exact, query) for path, number, exact in found[:MAX_MATCHES])
     return Explanation(query=query, matches=tuple(traces), more=max(0, len(found) - MAX_MATCHES))
-
-
-def readable(project: Project, path: str) -> str:
-    """As its author sees it, whatever the encoding."""
-    disk, real = project.world.disk, project.world.absolute(path)
-    return decode_saved(disk.head(real)) if disk.problem(real) in (None, "too_large") else ""
 
 
 def _words(text: str) -> list[str]:
@@ -100,7 +93,7 @@ def _search(project: Project, query: str) -> list[tuple[str, int, bool]]:
     # Settings hold secrets, so only those that send text are searched.
     paths = [load.path for load in loads if not load.path.startswith("<") and (load.kind != "settings" or load.reached)]
     paths += [pointer.target for pointer in graph(project.world, project.sources)]
-    texts = {path: readable(project, path) for path in paths}
+    texts = {path: project.world.readable(path) for path in paths}
     if not _words(query):
         raise InputError("give a file, FILE:LINE, or a few words")
     phrase = re.compile(r"[\W_]{1,20}".join(map(re.escape, _words(query))), re.IGNORECASE)
@@ -132,8 +125,8 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
 
 
 def _trace(project: Project, path: str, line: int | None, exact: bool = True, query: str = "") -> Trace:
-    source = readable(project, path)
-    text = redact(text_lines.split(source)[line - 1].strip()[:500], project.world.env) if line else None
+    source = project.world.readable(path)
+    text = redact(text_lines.split(source)[line - 1].strip()[:10_000], project.world.env)[:500] if line else None
     verdicts = tuple(verdict_on(project, view, path, line, query if exact else "") for view in project.views)
     return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
 

@@ -109,7 +109,7 @@ def test_remedy_brings_a_lost_file(tmp_path, files, path):
 
 def test_conditions_change_what_loads(tmp_path):
     staged = lay_out(tmp_path, "codex", {"repo/AGENTS.md": "Ours.\n"})
-    resolve = get_agent("codex").resolver.resolve
+    resolve = get_agent("codex").resolve
     reasons = {
         one.name: loads(resolve(edited(staged.world, one.files), staged.scenario))["AGENTS.md"].reason
         for one in conditions(staged.world)

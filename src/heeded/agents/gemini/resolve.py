@@ -27,7 +27,9 @@ _SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brin
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
-    session = _Session(Settings(world), ledger)
+    settings = Settings(world)
+    ledger.substitutes = settings.substitutes
+    session = _Session(settings, ledger)
     session.start()
     if not world.brief:
         session.check_settings()
@@ -239,7 +241,7 @@ class _Session:
             return
         text = self._ledger.text_of(path, "instructions")
         if text is None:
-            cause = f"GEMINI_SYSTEM_MD names {self._world.shown(path)}, which cannot be read"
+            cause = "GEMINI_SYSTEM_MD names a file that cannot be read"
             self._settings.faults.append(Fault(self._settings.env_file or "<GEMINI_SYSTEM_MD>", None, cause))
         else:
             self._send_body(path, "instructions", as_in_system_prompt(text))

@@ -45,6 +45,7 @@ class Settings:
         self.folder = join(self.home, ".gemini")
         self.in_home = world.disk.real(self.home) == world.cwd
         self.faults: list[Fault] = []
+        self.substitutes: dict[str, str] = {}
         self.insecure: list[str] = []
         system = join(world.system(_SYSTEM_FOLDERS.get(world.platform, "/etc/gemini-cli")), "settings.json")
         self.system = self._system_layer("GEMINI_CLI_SYSTEM_SETTINGS_PATH", system)
@@ -152,6 +153,7 @@ class Settings:
 
     def _variable(self, match: re.Match[str]) -> str:
         name, fallback = match[1] or match[2], match[3]
+        self.substitutes[self.env.get(name, "")] = f"${name}"
         return self.env.get(name, match[0]) if fallback is None else self.env.get(name) or fallback
 
     def _trust(self) -> Trust:

@@ -41,6 +41,7 @@ class Config:
 
     def __init__(self, world: World) -> None:
         self.world = world
+        self.substitutes: dict[str, str] = {}
         self.cwd = world.disk.real(join(world.cwd, arguments.last(world.args, "--dir") or "."))
         self.worktree = worktree(world.disk, self.cwd)
         self.walk = ancestors(self.cwd, self.worktree)
@@ -134,7 +135,7 @@ class Config:
     def _filled(self, written: str, base: str) -> str:
         if written.count("{env:") + written.count("{file:") > MAX_REFERENCES:
             raise OverLimit(f"it has over {MAX_REFERENCES:,} references to variables and files", written)
-        text = re.sub(ENV_REFERENCE, lambda match: self.world.env.get(match[1], ""), written)
+        text = re.sub(ENV_REFERENCE, self._variable, written)
         included = 0
 
         def content(match: re.Match[str]) -> str:
@@ -147,9 +148,17 @@ class Config:
                 raise SettingsError(cause, line_at(text, match.start()))
             if (included := included + self.world.disk.size(path)) > MAX_FILE_BYTES:
                 raise OverLimit(f"the files that it includes pass {MAX_FILE_BYTES >> 20} MiB", written)
-            return json.dumps(trim(self.world.disk.text(path)))[1:-1]
+            value = trim(self.world.disk.text(path))
+            if not inside(self.world.disk.real(path), self.world.root):
+                self.substitutes[value] = match[0]
+            return json.dumps(value)[1:-1]
 
         return re.sub(FILE_REFERENCE, content, text)
+
+    def _variable(self, match: re.Match[str]) -> str:
+        value = self.world.env.get(match[1], "")
+        self.substitutes[value] = match[0]
+        return value
 
 
 def is_url(entry: str) -> bool:

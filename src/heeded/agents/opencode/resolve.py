@@ -13,6 +13,7 @@ from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.listings import offer_agents, offer_skills, send_prompt
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
+from heeded.agents.withholding import as_written
 from heeded.documents.lines import trim
 from heeded.documents.mentions import mentions
 from heeded.machine.paths import ancestors, join, relative
@@ -29,6 +30,7 @@ _MODES = dict(zip(NAMES, ("agents-md", "claude-md", "context-md"), strict=True))
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
     config = Config(world)
+    ledger.substitutes = config.substitutes
     session = _Session(config, ledger)
     explainer = Explainer(config, ledger)
     if not world.brief:
@@ -106,7 +108,7 @@ class _Session:
         urls = [entry for entry, _ in self._config.instructions() if is_url(entry)]
         for url in (*urls, *self._config.skill_paths("urls")):
             # A query or a user name may be a credential.
-            label = re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+            label = as_written(re.sub(r"(?<=://)[^/]*@|[?#].*", "", url), self._config.substitutes)
             self._ledger.unknown(f"<{label}>", "instructions" if url in urls else "skill", "remote_source")
 
     def _read(self, path: str) -> None:

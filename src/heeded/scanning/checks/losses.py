@@ -18,11 +18,7 @@ _SHARED_LINES_OF_A_COPY = 0.5
 def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
         for notice in view.resolution.notices:
-            # A notice may quote its file, and the project must not be able to choose one outside itself.
-            load = view.loads.get(notice.path)
-            if project.is_meant(notice.path) and not (
-                load and load.via and is_outside(load.path) and not is_outside(load.via)
-            ):
+            if project.is_meant(notice.path):
                 at_most = "error" if notice.check == "does-not-start" else _ceiling(project, notice.path)
                 yield view.finding(
                     notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most

@@ -1,0 +1,101 @@
+"""What a resolver decided about a file, measured and put as a load."""
+
+import hashlib
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from heeded.documents import lines as text_lines
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside
+from heeded.machine.world import World
+from heeded.model.record import Kind, Load, Ranges, Status
+from heeded.model.resolution import Passage
+
+
+class Decision(Struct, kw_only=True):
+    found_as: str
+    kind: Kind
+    status: Status
+    reason: str | None
+    via: str | None = None
+    by: str | None = None
+    detail: str | None = None
+    trigger: str | None = None
+    lines: Ranges | None = None
+
+
+def load_of(world: World, key: str, decision: Decision, passages: list[Passage]) -> Load:
+    in_file = not key.startswith("<")
+    size, sha, crlf = world.disk.memo(_measures, tuple(passages)) if passages else (0, None, False)
+    lines: Ranges = ()
+    total = cut_line = None
+    if in_file and world.disk.problem(key) is None:
+        total = world.disk.memo(_count_lines, key)
+    if in_file and passages:
+        lines = decision.lines if decision.lines is not None else _lines(world.disk, key, passages)
+    if decision.status == "truncated":
+        cut_line = lines[-1][1] + 1 if lines else 1
+        # What a cut leaves is the file's own bytes, though decoding may have widened them.
+        size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
+    link = world.shown(decision.found_as) if in_file and decision.found_as != key else None
+    return Load(
+        sha=sha,
+        crlf=crlf,
+        path=world.shown(key),
+        kind=decision.kind,
+        status=decision.status,
+        reason=decision.reason,
+        lines=lines,
+        total_lines=total,
+        bytes=size,
+        via=world.shown(decision.via) if decision.via else link,
+        scope=world.scope(key if inside(key, world.root) else decision.found_as),
+        link=link,
+        by=decision.by and world.shown(decision.by),
+        detail=decision.detail,
+        trigger=decision.trigger and world.shown(decision.trigger),
+        cut_line=cut_line,
+    )
+
+
+def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
+    each = [disk.memo(_passage_lines, key, one.kind, one.name, one.text) for one in passages]
+    return each[0] if len(each) == 1 else text_lines.to_ranges(set().union(*map(text_lines.numbers, each)))
+
+
+def digest(passages: Iterable[Passage]) -> str:
+    """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
+    running = hashlib.sha256()
+    for passage in passages:
+        data = passage.comparable.encode(errors="replace")
+        running.update(b"%d\n%b" % (len(data), data))
+    return f"sha256:{running.hexdigest()}"
+
+
+def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
+    """Their size, the start of their hash, and whether they have CRLF."""
+    text = "\n".join(passage.comparable for passage in passages)
+    sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
+    return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text
+
+
+def _count_lines(disk: Disk, path: str) -> int:
+    return text_lines.count(disk.text(path))
+
+
+def _passage_lines(disk: Disk, path: str, kind: Kind, name: str | None, text: str) -> Ranges:
+    source = disk.text_or_empty(path)
+    if name is not None:
+        return text_lines.listed_lines(source, name, text)
+    return text_lines.value_lines(source, text) if kind == "settings" else text_lines.sent_lines(source, text)
+
+
+def _bytes_before_cut(disk: Disk, path: str, text: str) -> int:
+    size = len(text.encode())
+    if "\ufffd" not in text or not disk.is_file(path):
+        return size
+    from bisect import bisect_right
+
+    data = disk.head(path, size)
+    return bisect_right(range(1, len(data) + 1), len(text), key=lambda end: len(data[:end].decode(errors="replace")))
