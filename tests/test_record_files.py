@@ -31,6 +31,8 @@ PASTED = {
     "terminal": each_line(lambda line: "\n".join(line[start : start + 61] for start in range(0, len(line), 61))),
     "mail": each_line(lambda line: textwrap.fill(line, 84, break_on_hyphens=False)).replace("\n", "\r\n"),
     "sorted": json.dumps({"costs": [{"agent": "codex"}], **json.loads(TEXT)}, sort_keys=True),
+    "coloured": each_line("\x1b[1;34m{}\x1b[0m".format),
+    "with points": json.dumps(json.loads(TEXT, parse_int=float)),
     "list": json.dumps([BARE]),
 }
 
@@ -57,8 +59,11 @@ def test_a_record_cut_anywhere_is_never_taken_for_whole():
         (lambda: '{"schema": 1, "records": []}', "holds no record"),
         (lambda: '{"schema": 2, "runs": {}}', "needs a newer heeded"),
         (lambda: '{"records": ' + "[" * 1_000_000, "nested too deeply"),
+        (lambda: '{"a":1}' * 1_000_000, "save the record alone"),
+        (lambda: '{"agent": "\U0001f600' + "ab\n" * 10_000_000, "cut short"),
+        (lambda: "&quot;" + "&a" * 15_000_000, "holds no JSON object"),
         (lambda: '{"records": [' + "{}," * 10_000_000, "commas and brackets"),
-        (lambda: '{"a" ' * 1_000_000, "broken in line 1"),
+        (lambda: '{"a" ' * 400_000, "broken in line 1"),
         (lambda: " " * (33 << 20), "over 32 MiB"),
     ],
 )

@@ -15,6 +15,8 @@ import pytest
 from real_runs import HEEDED, headless, model, run_fenced, sent
 from support import program, snapshot
 
+from heeded.agents.recording import HookEvents
+from heeded.recording.install import with_hooks
 from heeded.recording.notes import run_id
 from heeded.recording.snapshot import restore
 
@@ -219,6 +221,7 @@ def test_a_probed_agents_git_runs_no_filter_of_the_repository(machine):
         ("codex", b"\xef\xbb\xbf{}", 0, "while it has a BOM"),
         ("claude", "{}".encode("utf-16"), 2, "is UTF-16"),
         ("claude", b'{"a": 1,\n}', 2, "not valid JSON"),
+        pytest.param("claude", b"{}" + b" " * 2**20, 2, "is over 1 MiB", id="large"),
     ],
 )
 def test_odd_settings_are_explained_and_restored(tree, agent, content, code, said):
@@ -229,6 +232,12 @@ def test_odd_settings_are_explained_and_restored(tree, agent, content, code, sai
     assert (done.returncode, said in " ".join((done.stdout + done.stderr).split())) == (code, True), done.stdout
     tree.run("hook", "uninstall", "--agent", agent)
     assert path.read_bytes() == content
+
+
+def test_every_copy_of_a_hook_goes_and_the_users_own_stay():
+    ours, mine = ({"hooks": [{"command": command}]} for command in ("python -m heeded hook run ", "mine"))
+    text = json.dumps({"hooks": {"SessionStart": [ours, mine, *[ours] * 5000, mine, ours], "SessionEnd": [ours] * 2}})
+    assert json.loads(with_hooks(text, HookEvents(), {})) == {"hooks": {"SessionStart": [mine, mine]}}
 
 
 def test_a_projects_hooks_go_to_its_root_from_any_folder(tree):

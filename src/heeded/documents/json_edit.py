@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from heeded.documents.settings import SettingsError, blank_comments, parse_json
@@ -56,9 +57,13 @@ def without(text: str, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> 
                 return text
             path.append((member, members))
             members = list(_members(plain, member.start, "[" if depth == len(keys) else "{"))
-        member = next((each for each in members if unwanted(each.value)), None)
-        if member is None:
+        if any(unwanted(each.value) for each in members[:-1]):
+            kept = (text[one.lead : after.lead] for one, after in pairwise(members) if not unwanted(one.value))
+            text = text[: members[0].lead] + "".join(kept) + text[members[-1].lead :]
+            continue
+        if not members or not unwanted(members[-1].value):
             return text
+        member = members[-1]
         while len(members) == 1 and path:
             member, members = path.pop()
         if member is not members[-1]:

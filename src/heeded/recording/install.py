@@ -21,6 +21,7 @@ from heeded.model.errors import InputError
 
 _MARK = " -m heeded hook run "
 _SECONDS = 10
+MAX_SETTINGS_BYTES = 1024 * 1024
 
 
 class HookChange(Struct, frozen=True, kw_only=True):
@@ -84,6 +85,10 @@ def _read(path: str, shown: str) -> str:
     disk = Disk()
     if (problem := disk.problem(path)) == "missing":
         return ""
+    if disk.size(path) > MAX_SETTINGS_BYTES:
+        raise InputError(
+            f"{shown} is over {MAX_SETTINGS_BYTES >> 20} MiB, the most that heeded edits; nothing was changed"
+        )
     if problem:
         raise InputError(f"{shown} cannot be changed: {problem.replace('_', ' ')}")
     if b"\0" in disk.read(path)[:4]:

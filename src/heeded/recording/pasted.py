@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 MAX_VALUES = 2_000_000
+MAX_PASTED = 2 * 1024 * 1024
+"""In a longer text, damage is not undone: no chat carries that much, and undoing it takes many copies."""
 _MOST_FALSE_STARTS = 200
+_MOST_OBJECTS_IF_LONG = 10
 _NARROWEST_TERMINAL = 40
 _OPENING = re.compile(r'\{\s*+"')
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 _OWN_KEY = re.compile(r'"(?:schema|records|agent|loads)"\s*+:')
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("“”„‟«»", '"')
@@ -44,11 +48,13 @@ def documents_in(text: str) -> list[dict[str, Any]]:
 def _forms(text: str) -> Iterator[tuple[str, bool]]:
     """The text with ever more damage undone, and whether its line numbers still hold."""
     yield text, True
+    if len(text) > MAX_PASTED:
+        return
     if "&quot;" in text:
         import html
 
         text = html.unescape(text)
-    text = re.sub(r"(?m)^(?:[ \t]{0,3}> ?)+", "", text.translate(_TYPOGRAPHY))
+    text = re.sub(r"(?m)^(?:[ \t]{0,3}> ?)++", "", _COLOUR.sub("", text).translate(_TYPOGRAPHY))
     yield text, True
     # A terminal cuts each long line at one width, wherever that falls.
     lines = text.split("\n")
@@ -65,9 +71,12 @@ def _unwrapped(string: re.Match[str]) -> str:
 
 
 def _documents(text: str) -> Iterator[dict[str, Any]]:
-    decode = json.JSONDecoder().raw_decode
-    position = false_starts = 0
+    decode = json.JSONDecoder(parse_float=_number).raw_decode
+    position = false_starts = objects = 0
     while opening := _OPENING.search(text, position):
+        objects += 1
+        if objects > _MOST_OBJECTS_IF_LONG and len(text) > MAX_PASTED:
+            raise NoRecord(f"it is over {MAX_PASTED >> 20} MiB and holds many JSON objects; save the record alone")
         try:
             value, position = decode(text, opening.start())
         except json.JSONDecodeError as error:
@@ -80,6 +89,12 @@ def _documents(text: str) -> Iterator[dict[str, Any]]:
             yield value
         elif value.keys() >= {"path", "status", "kind"}:
             raise NoRecord("its start is missing, or the line before its first load is damaged")
+
+
+def _number(text: str) -> float:
+    """To JSON Schema, and to some languages, 3.0 is an integer."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 def _cause(error: json.JSONDecodeError) -> str:
