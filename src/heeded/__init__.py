@@ -48,7 +48,9 @@ _HOMES = {
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
     "model.rules": ("Rule",),
+    "recording.install": ("HookChange",),
     "recording.proxied": ("Recording",),
+    "recording.store": ("StoredRecord",),
     "report.page.experiment": ("experiment_html",),
     "report.page.project": ("project_html",),
     "scanning.compare": ("Comparison",),
@@ -100,7 +102,9 @@ if TYPE_CHECKING:
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
     from heeded.model.rules import Rule
+    from heeded.recording.install import HookChange
     from heeded.recording.proxied import Recording
+    from heeded.recording.store import StoredRecord
     from heeded.report.page.experiment import experiment_html
     from heeded.report.page.project import project_html
     from heeded.scanning.compare import Comparison
@@ -122,6 +126,7 @@ __all__ = [
     "GuardPlan",
     "GuardReport",
     "HeededError",
+    "HookChange",
     "InputError",
     "Judge",
     "Load",
@@ -136,6 +141,7 @@ __all__ = [
     "SelfCheck",
     "Setup",
     "Shown",
+    "StoredRecord",
     "Suggestions",
     "Terms",
     "adjudicate",

@@ -6,7 +6,6 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
-from heeded.documents.lines import describe
 from heeded.gating.changed_lines import differing_lines
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
 from heeded.scanning.wording import because
@@ -229,12 +228,3 @@ def _elsewhere(a: LoadRecord, b: LoadRecord) -> Iterator[str]:
     for name, ours, theirs in facts:
         if ours != theirs:
             yield f"{name}: {'unknown' if ours is None else ours} in A, {'unknown' if theirs is None else theirs} in B"
-
-
-def lines_text(change: FileChange) -> str:
-    sides = (("A", change.only_a), ("B", change.only_b))
-    return "; ".join(
-        f"only {label} gets line{'s' * (lines[0][0] != lines[-1][1])} {describe(lines)}"
-        for label, lines in sides
-        if lines
-    )

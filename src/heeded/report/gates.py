@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from heeded.documents.lines import describe
 from heeded.gating.check import Check
-from heeded.gating.diff import Diff, FileChange, RecordDiff, lines_text
+from heeded.gating.diff import Diff, FileChange, RecordDiff
 from heeded.gating.matrix import Cell, Matrix
 from heeded.report.findings import findings_text, summary
 from heeded.report.style import Style
@@ -46,7 +47,7 @@ def _files(changes: Sequence[FileChange]) -> list[str]:
     texts = []
     for one in changes[:_MOST_FILES]:
         what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
-        texts.append(f"{one.path}: {'; '.join(filter(None, [what, lines_text(one)]))}.")
+        texts.append(f"{one.path}: {'; '.join(filter(None, [what, _lines_text(one)]))}.")
     return texts + [f"And {len(changes) - _MOST_FILES} more; --format json has all."] * (len(changes) > _MOST_FILES)
 
 
@@ -107,3 +108,12 @@ def _under(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
     is_any = len(conditions) > 1 and conditions.keys() == {cell.condition for cell in cells}
     named = "" if versions.keys() == {cell.version for cell in cells} else f"; with {', '.join(versions)}"
     return f"Under: {'every condition' if is_any else ', '.join(conditions)}{named}."
+
+
+def _lines_text(change: FileChange) -> str:
+    sides = (("A", change.only_a), ("B", change.only_b))
+    return "; ".join(
+        f"only {label} gets line{'s' * (lines[0][0] != lines[-1][1])} {describe(lines)}"
+        for label, lines in sides
+        if lines
+    )
