@@ -116,6 +116,24 @@ def test_a_file_that_is_made_for_the_user_is_whole_or_absent(tree, command, last
         assert read_design(tree.repo / "new").arm
 
 
+def test_an_installed_skill_is_whole_or_absent(tree):
+    tree.write({"guide.md": "# Shipping\n"})
+    made = heeded.make_skill("guide.md", tree.repo, tree.setup())
+    command = ["skill", "install", made.name, "--agent", "claude", "--no-probe"]
+    copy = tree.repo / ".claude" / "skills" / made.name / "SKILL.md"
+    assert (on_a_full_disk(tree, *command).returncode, copy.exists()) == (2, False)
+    for _ in killed_at_each_step(tree, *command, stride=3):
+        assert not copy.exists() or copy.read_bytes() == (tree.repo / made.path).read_bytes()
+    copy.unlink()
+    assert [each.returncode for each in at_once(tree, command, command)] == [0, 0]
+    assert copy.read_bytes() == (tree.repo / made.path).read_bytes()
+
+
+@pytest.mark.parametrize("command", [["init"], ["demo", "new"]])
+def test_of_two_first_writers_one_is_refused(tree, command):
+    assert sorted(each.returncode for each in at_once(tree, command, command)) == [0, 2]
+
+
 def test_of_two_inits_at_once_one_wins_whole(tree):
     done = at_once(tree, *(["exp", "init", "new", "--template", name] for name in ("delivery", "pressure")))
     assert sorted(each.returncode for each in done) == [0, 2]

@@ -5,6 +5,7 @@ import contextlib
 import csv
 import io
 import json
+import os
 import re
 import zlib
 
@@ -12,8 +13,8 @@ from experiments import RULE_ARM, TASK, agent, design, stored
 from verdict_support import RUBRIC, Planted, ScriptedJudge
 from verdict_support import design as planted_design
 
-from heeded.experiment.files import File
-from heeded.experiment.trials.changes import Changes
+from heeded.experiment.files import File, read_folder
+from heeded.experiment.trials.changes import Changes, Snapshot
 from heeded.experiment.trials.masking import Masker
 from heeded.model.scenario import ToolCall
 
@@ -83,6 +84,13 @@ def test_a_binary_file_with_a_secret_is_not_kept():
     files = {"a": File(b"\0" + SECRETS["login"].encode()), "b": File(b"\0other"), "gone": None}
     changes = Masker([], {}, login=SECRETS["login"]).changes(Changes(files=files))
     assert (list(changes.files), changes.unkept) == (["b", "gone"], ("a",))
+
+
+def test_a_file_with_an_unusual_name_is_in_the_fixture_and_among_the_changes(tmp_path):
+    before, names = Snapshot(str(tmp_path)), ["at 9.41\u202fAM.png", "two\nlines"]
+    for name in (*names, os.fsdecode(b"caf\xe9")):
+        (tmp_path / name).write_text("x")
+    assert list(read_folder(tmp_path)) == list(before.changes().paths) == names
 
 
 def test_a_trials_text_cannot_act_on_a_terminal_or_a_spreadsheet(tree):

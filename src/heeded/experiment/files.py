@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from heeded.model.errors import InputError
 
 MAX_BYTES = 128 * 1024 * 1024
 SETTINGS_ENDINGS = (".json", ".jsonc", ".toml", ".rules")
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class File(Struct, frozen=True, omit_defaults=True):
@@ -58,7 +60,7 @@ def read_file(path: str | Path, *, follow: bool = True) -> File:
 
 
 def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """The files and links below a folder. Links are not followed."""
+    """The files and links below a folder. Links are not followed, and a name that is not UTF-8 cannot be stored."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -70,7 +72,7 @@ def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, 
         for name, status in listed:
             if stat.S_ISDIR(status.st_mode):
                 pending.append(f"{name}/")
-            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and name.isprintable():
+            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not _UNDECODED.search(name):
                 yield name, status
 
 
