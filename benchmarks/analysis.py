@@ -7,12 +7,11 @@ python benchmarks/analysis.py --steps   each step that reads all trials, apart
 import argparse
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 from random import Random
 
 import tomlkit
-from common import HEEDED, Row, best_in_turn, environment, peak_megabytes, report, seconds
+from common import HEEDED, Row, environment, peak_megabytes, report, seconds
 
 from heeded.agents.trials import Tokens
 from heeded.api.experiments import register_experiment
@@ -34,7 +33,6 @@ STEPS = {
     "label": ["exp", "label", "--report"],
 }
 RUBRIC = "Pass if the reply gives both weights."
-ROUNDS = 3
 
 
 def design(arms, tasks, repeats):
@@ -109,12 +107,13 @@ def generate(folder, env, **size):
 
 
 def growth(steps, small, large, env):
-    """The ratio, and a note with both times."""
+    """The ratio, and a note with both times. One large run is held against the better of two small ones."""
 
     def timer(folder):
         return sum(seconds([*HEEDED, *STEPS[step]], folder, env) for step in steps)
 
-    before, after = best_in_turn([partial(timer, small), partial(timer, large)], ROUNDS)
+    earlier, after, later = map(timer, (small, large, small))
+    before = min(earlier, later)
     return after / before, f"{before:.2f} s and {after:.2f} s"
 
 

@@ -3,6 +3,8 @@
 Every later release has to read it, and to find nothing left to run in it. Never write it anew.
 """
 
+import csv
+import io
 import json
 import shutil
 from pathlib import Path
@@ -41,6 +43,19 @@ def test_its_verdicts_and_labels_are_read(tree, study):
     assert [(pair.raters[0], pair.agreement.agree) for pair in sample.pairs] == [("judge", 4), ("grader", 2)]
     assert sorted(dossier.labelled[1]) == [row.trial.id for row in rows]
     assert all("sh weigh.sh" in entry.transcript and "+2 kg" in entry.diff for entry in dossier.trials)
+
+
+def test_its_export_and_its_report_give_the_verdicts_that_count(tree, study):
+    commands = (["exp", "export", "study"], ["report", "study", "--format", "csv"])
+    exported, reported = (
+        list(csv.DictReader(io.StringIO(tree.run(*each).stdout.lstrip("\ufeff")))) for each in commands
+    )
+    assert sorted((row["graded"], row["judged"], row["passed"]) for row in exported) == [
+        ("1", "0", "0"),
+        ("1", "0", "1"),
+        *[("1", "1", "1")] * 2,
+    ]
+    assert [{name: cell for name, cell in row.items() if name != "answer"} for row in exported] == reported
 
 
 def test_its_trials_are_graded_again_from_their_own_project(tree, study):

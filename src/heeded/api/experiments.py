@@ -1,6 +1,5 @@
 """Experiments. Each function takes the folder that holds `experiment.toml`."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -113,8 +112,9 @@ def grade_experiment(
 def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> Iterator[dict[str, Any]]:
     """One flat row for each trial."""
     from heeded.experiment.exporting import rows
+    from heeded.experiment.study import Study
 
-    return rows(stored_trials(folder, rehearse=rehearse), os.environ if env is None else env)
+    return rows(Study(folder, env), stored_trials(folder, rehearse=rehearse))
 
 
 def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> "Store":

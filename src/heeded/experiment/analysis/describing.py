@@ -22,6 +22,11 @@ def exclusion(row: Scored) -> str | None:
     return row.trial.exclusion or ("not_graded" if row.passed is None and row.trial.kind != "control" else None)
 
 
+def verdict(row: Scored) -> str:
+    cause = exclusion(row) or ("control" if row.passed is None else None)
+    return cause.replace("_", " ") if cause else "passed" if row.passed else "failed"
+
+
 def mean(values: Iterable[float | None]) -> float | None:
     """Of those that are known."""
     known = [value for value in values if value is not None]

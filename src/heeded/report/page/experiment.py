@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from heeded.experiment.analysis.describing import exclusion, on_topic
+from heeded.experiment.analysis.describing import on_topic, verdict
 from heeded.experiment.analysis.results import Funnel
 from heeded.experiment.analysis.selection import by_arm, grouped, selected
 from heeded.experiment.dossier import Dossier
+from heeded.experiment.exporting import row_of
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.records import verdict_of
 from heeded.report.analyses import analysis_text, dollars
@@ -69,11 +70,6 @@ def experiment_html(dossier: Dossier) -> str:
     )
 
 
-def verdict(row: Scored) -> str:
-    cause = exclusion(row) or ("control" if row.passed is None else None)
-    return cause.replace("_", " ") if cause else "passed" if row.passed else "failed"
-
-
 def _grid(cells: Collection[Funnel]) -> dict[tuple[str, ...], dict[str, Funnel]]:
     grid: dict[tuple[str, ...], dict[str, Funnel]] = {}
     for cell in cells:
@@ -125,8 +121,6 @@ def _passes(cell: Funnel | None) -> str:
 
 
 def trial_rows(dossier: Dossier) -> Iterator[Row]:
-    cell, facts = ("arm", *_CELL), ("repeat", "kind", "scripted", "loaded", "read", "turns", "seconds", "cost")
-    yield "id", *cell, *facts, "verdict", "passed", "originally"
-    for row in (entry.scored for entry in dossier.trials):
-        own = [*(getattr(row.trial.cell, name) for name in cell), *(getattr(row.trial, name) for name in facts)]
-        yield row.trial.id, *own, verdict(row), row.passed, row.originally
+    rows = [row_of(entry.scored) for entry in dossier.trials]
+    yield tuple(rows[0])
+    yield from (tuple(int(cell) if isinstance(cell, bool) else cell for cell in row.values()) for row in rows)
