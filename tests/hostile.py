@@ -72,7 +72,7 @@ PAST_A_LIMIT = {
     "long pattern": (lambda: scoped("{" * 5000 + "}" * 5000), "1,024 characters"),
     "slow pattern": (lambda: {"opencode.json": '{"instructions": ["+(a|aa|?)[!a]?"]}', "a" * 200: ""}, "on one path"),
     "large settings": (lambda: {JSON_FILES[0]: '{"a": "' + "a" * 9 * MIB + '"}'}, "8 MiB"),
-    "many values": (lambda: {JSON_FILES[1]: '{"a": [' + filled("[],") + "1]}"}, "500,000 values"),
+    "many values": (lambda: {JSON_FILES[1]: '{"a": [' + filled("[],") + "1]}"}, "1,000,000 values"),
     "deep settings": (lambda: {JSON_FILES[2]: '{"a":' * 900 + "1" + "}" * 900}, "100 levels"),
     "very deep settings": (lambda: {JSON_FILES[3]: "[" * 400_000}, "100 levels"),
     "dotted key": (lambda: {".codex/config.toml": "a." * 200_000 + "a = 1"}, "100 levels"),

@@ -7,7 +7,7 @@ from typing import Any
 from heeded.model.errors import OverLimit
 
 SUFFIXES = (".json", ".jsonc", ".toml")
-MAX_VALUES = 500_000
+MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from heeded.agents import agent_names
 from heeded.gating import requirements
 from heeded.gating.diff import state_of
-from heeded.gating.lock import ABSENT, LOCK_FILE, LOCK_VERSION, Lock, Pin, baseline_of, pins, states
+from heeded.gating.lock import ABSENT, LOCK_FILE, LOCK_VERSION, Lock, Pin, baseline_of, pinned_states, pins, states
 from heeded.gating.requirements import Outcome
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
@@ -103,13 +104,12 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
         own = [pin for pin in lock.pin if pin.agent == view.name] if lock else []
         if lock and not own:
             gate.append(view.finding("lock", LOCK_FILE, "The lock has nothing on {agent}.", "Run `heeded lock`."))
+        at_root = next((pin.loads for pin in own if pin.cwd == "."), {})
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
+            diverging = partial(_divergences, pin, pinned_states(pin, at_root), bool(lock and lock.hashes))
             # Only a divergence needs a verdict on every file, for its cause.
-            is_quick = pin.cwd != "." and not probe
-            if lock and (
-                not is_quick or any(_divergences(project.view_from(view, join(world.root, pin.cwd)), pin, lock))
-            ):
-                gate += _divergences(view_from(view, pin.cwd), pin, lock)
+            if pin.cwd == "." or probe or any(diverging(project.view_from(view, join(world.root, pin.cwd)))):
+                gate += diverging(view_from(view, pin.cwd))
         gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
             outcomes.append(
@@ -174,10 +174,9 @@ def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:
             yield view.finding("lock", path, message, "If the change is meant, run `heeded lock`.")
 
 
-def _divergences(view: View, pin: Pin, lock: Lock) -> Iterator[Finding]:
+def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> Iterator[Finding]:
     record, at_root = view.resolution.record, pin.cwd == "."
-    before = {path: state for path, state in lock.states(pin).items() if at_root or state != "on demand"}
-    now = states(view, lock.hashes, later=at_root)
+    now = states(view, hashes, later=at_root)
     upgrade = (
         f" It was locked at version {pin.version}, and this is {record.version}."
         if pin.version != record.version

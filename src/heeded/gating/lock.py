@@ -1,10 +1,12 @@
 """`heeded.lock`: what of the project reaches each agent, from each start folder."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from heeded.machine.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
+from heeded.model.errors import OverLimit
 from heeded.model.findings import Finding
 from heeded.model.record import Load
 from heeded.scanning.project import View
@@ -40,9 +42,11 @@ class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pin: tuple[Pin, ...] = ()
     baseline: tuple[Accepted, ...] = ()
 
-    def states(self, pin: Pin) -> dict[str, str]:
-        root = next((each.loads for each in self.pin if (each.agent, each.cwd) == (pin.agent, ".")), {})
-        return {path: state for path, state in (root | pin.loads).items() if state != ABSENT}
+
+def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
+    """What reached the agent at start-up, and at the root also what could load on demand."""
+    left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, "on demand")
+    return {path: state for path, state in {**at_root, **pin.loads}.items() if state not in left_out}
 
 
 def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
@@ -109,4 +113,7 @@ def lock_text(lock: Lock) -> str:
             *(f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")),
         ]
         lines += [f"loads.{quoted(path)} = {quoted(state)}" for path, state in pin.loads.items()]
-    return "\n".join(lines) + "\n"
+    text = "\n".join(lines) + "\n"
+    if len(lines) > MAX_FILE_LINES or len(text.encode()) > MAX_FILE_BYTES:
+        raise OverLimit(f"it would be too large to check, since heeded reads {FILE_LIMIT}", file=LOCK_FILE)
+    return text
