@@ -56,6 +56,13 @@ def test_line_endings_comments_and_permissions_stay(tree):
     assert (data.count(b"\n"), path.stat().st_mode & 0o777) == (data.count(b"\r\n"), 0o640)
 
 
+def test_no_import_is_added_to_a_file_in_utf_16(tree):
+    saved = "Own.\r\n".encode("utf-16")
+    tree.write({"AGENTS.md": "Shared.\n", "CLAUDE.md": ""}).repo.joinpath("CLAUDE.md").write_bytes(saved)
+    plan = heeded.plan_fixes(tree.repo, tree.setup("claude"), checks=["shadowed"])
+    assert not [change for change in plan.changes if change.before == saved]
+
+
 def test_nothing_is_written_outside_the_repository(tree):
     links = {"CLAUDE.md": {"symlink": "../home/own.md"}, ".claude": {"symlink": "../home/config"}}
     tree.write({"AGENTS.md": "Shared.\n", "home/own.md": "Own.\n", "home/config/x": "", **links})

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from heeded.agents.protocol import Agent
 from heeded.auditing.subject import subject_of
+from heeded.documents.shapes import require_known
 from heeded.fixing.apply import make_changes
 from heeded.guarding.attempts import Attempt, try_guards
 from heeded.guarding.enforce import GuardPlan, acts_of, guards_of, plan_guards
@@ -15,7 +16,6 @@ from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA
 from heeded.probing.capture import ProbeOptions
 from heeded.probing.survey import agents_to_run, ready
-from heeded.scanning.config import require_known
 from heeded.scanning.project import shows_signs
 from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath, moved_to

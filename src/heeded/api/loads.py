@@ -143,9 +143,9 @@ def selfcheck(
 
 def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequence[str] = ()) -> "FixPlan":
     """Work out the edits that end findings, of all checks or the given ones. Nothing is written."""
+    from heeded.documents.shapes import require_known
     from heeded.fixing.plan import plan_fixes
     from heeded.scanning.checks.catalogue import CHECKS
-    from heeded.scanning.config import require_known
 
     for check in checks:
         require_known("check", check, CHECKS, "--check")

@@ -11,6 +11,7 @@ from heeded.api.audits import suggest_rules
 from heeded.api.experiments import Env, stored_trials
 from heeded.auditing.results import Audit
 from heeded.documents.secrets import redact_all
+from heeded.documents.shapes import require_known
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import Judge
@@ -29,7 +30,6 @@ from heeded.experiment.study import Study
 from heeded.experiment.trials.logins import check_access
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.scanning.config import require_known
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 

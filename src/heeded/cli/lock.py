@@ -26,7 +26,9 @@ def run(given: Namespace) -> int:
     agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
     folders = counted(len({pin.cwd for pin in lock.pin}), "start folder")
     files = counted(len({one.path for one in lock.baseline}), "file")
-    baseline = f" Its baseline accepts today's findings in {files}, which `heeded` still shows." if lock.baseline else ""
+    baseline = (
+        f" Its baseline accepts today's findings in {files}, which `heeded` still shows." if lock.baseline else ""
+    )
     said = f"Wrote heeded.lock for {agents}, from {folders}.{baseline} Commit it, and run `heeded check` in CI."
     output.write(output.style().wrap(said))
     return FINE

@@ -11,11 +11,11 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import audits
 from heeded.cli import FINDINGS, FINE, options, output
+from heeded.documents.shapes import require_known
 from heeded.model.errors import MeasureError
 from heeded.model.record import SCHEMA
 from heeded.report.audits import drafts_toml, verdicts_text
 from heeded.report.style import safe
-from heeded.scanning.config import require_known
 
 _BLOCK = 2
 

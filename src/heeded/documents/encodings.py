@@ -11,3 +11,8 @@ def decode_saved(data: bytes) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return data.decode("cp1252", "replace")
+
+
+def utf16_length(text: str) -> int:
+    """The length that JavaScript gives it."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -6,18 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
-from msgspec.inspect import LiteralType, StructType, Type, UnionType, VarTupleType, type_info
 
 from heeded.agents.trials import MAX_PROMPT_BYTES, runnable_agents
 from heeded.auditing.rules.validation import validate
 from heeded.documents import patterns
-from heeded.documents.encodings import decode_saved
-from heeded.documents.settings import parse_toml
+from heeded.documents.shapes import require_known
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
 from heeded.experiment.trials.logins import check_access
 from heeded.machine.disk import Disk
+from heeded.machine.versioned import read_versioned
 from heeded.model.errors import InputError
-from heeded.scanning.config import read_versioned, require_known
 
 MAX_DESIGN_BYTES = 4_000_000
 MAX_TRIALS = 200_000
@@ -50,10 +48,6 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
         raise InputError(f"{DESIGN_FILE} is over {MAX_DESIGN_BYTES // 10**6} MB; keep long texts in files of their own")
     try:
         design = read_versioned(Disk(), str(root / DESIGN_FILE), Design, DESIGN_VERSION)
-    except InputError as error:
-        if "unknown key" in str(error) or "enum value" in str(error):
-            _check_words(parse_toml(decode_saved((root / DESIGN_FILE).read_bytes())), type_info(Design), "")
-        raise
     except RecursionError:
         raise InputError(f"{DESIGN_FILE}: graders are nested more than {MAX_NESTING} deep") from None
     _check_size(design)
@@ -76,24 +70,6 @@ def read_design(folder: str | os.PathLike[str]) -> Design:
         _check_task(root, design, task, needles)
     _check_comparisons(design)
     return design
-
-
-def _check_words(value: object, shape: Type, key: str) -> None:
-    """Finds the unknown key or choice, to suggest from those of its own table."""
-    source = ": ".join(filter(None, (DESIGN_FILE, key)))
-    if isinstance(shape, UnionType):
-        for each in shape.types:
-            _check_words(value, each, key)
-    elif isinstance(shape, LiteralType) and isinstance(value, str):
-        require_known("value", value, [str(each) for each in shape.values], source)
-    elif isinstance(shape, VarTupleType) and isinstance(value, list):
-        for index, item in enumerate(value):
-            _check_words(item, shape.item_type, f"{key}[{index}]")
-    elif isinstance(shape, StructType) and isinstance(value, dict):
-        fields = {field.name: field.type for field in shape.fields}
-        for name, item in value.items():
-            require_known("key", name, fields, source)
-            _check_words(item, fields[name], f"{key}.{name}".lstrip("."))
 
 
 def _check_size(design: Design) -> None:

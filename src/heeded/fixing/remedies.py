@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from heeded.agents import edits
 from heeded.documents.encodings import decode_saved
-from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.front_matter import excess, parse_yaml, split_header
 from heeded.documents.lines import BOM
-from heeded.machine.paths import join, relative
+from heeded.machine.paths import join
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
-from heeded.model.findings import Edit, Finding, Link, Remedy
+from heeded.model.findings import Edit, Finding, Remedy
 from heeded.scanning.checks.pointers import in_other_case
 from heeded.scanning.pointers import named, spelt_path
 from heeded.scanning.project import Project, View, home_folder
@@ -27,7 +28,7 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
         yield from _respell(world, finding)
         return
     if finding.check == "wrong-name" and load:
-        yield from _rename(world, path, _right_place(world, path, load.reason, load.by, spec.main_file))
+        yield from edits.rename(world, path, _right_place(world, path, load.reason, load.by, spec.main_file))
     elif finding.reason == "encoding":
         text = decode_saved(world.disk.read(path))
         if "\0" not in text:
@@ -36,12 +37,12 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
         yield from _mend_header(world, path)
     elif finding.check == "skill-unseen" and spec.skill_folder:
         skill = os.path.dirname(path)
-        yield from _link(
+        yield from edits.link(
             world, join(world.root, home_folder(finding.path), spec.skill_folder, os.path.basename(skill)), skill
         )
     yield from _own_remedies(view, finding)
     if finding.check == "no-instructions":
-        yield from _link(world, join(world.root, home_folder(finding.path), spec.main_file), path)
+        yield from edits.link(world, join(world.root, home_folder(finding.path), spec.main_file), path)
 
 
 def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
@@ -66,18 +67,6 @@ def _right_place(world: World, path: str, reason: str | None, name: str | None, 
     return join(world.root, home_folder(world.shown(path)), main_file)
 
 
-def _rename(world: World, path: str, target: str) -> Iterator[Remedy]:
-    if not world.disk.exists(target) and world.disk.problem(path) is None:
-        edits = (Edit(target, world.disk.read(path), moved_from=path), Edit(path, None))
-        yield Remedy(f"Rename {world.shown(path)} to {world.shown(target)}", edits)
-
-
-def _link(world: World, path: str, target: str) -> Iterator[Remedy]:
-    if not world.disk.exists(path):
-        link = Link(relative(target, world.disk.real(os.path.dirname(path))))
-        yield Remedy(f"Link {world.shown(path)} to {world.shown(target)}", (Edit(path, link),))
-
-
 def _editable_text(world: World, path: str) -> str:
     """Bytes that are not UTF-8 survive the round trip."""
     return world.disk.read(path).decode(errors="surrogateescape") if world.disk.problem(path) is None else ""
@@ -91,11 +80,11 @@ def _mend_header(world: World, path: str) -> Iterator[Remedy]:
     original = _editable_text(world, path)
     text = original.lstrip(f"{BOM} \t\r\n")
     header = split_header(text)
-    if header is None:
+    if header is None or excess(header.yaml):
         return
     yaml = header.yaml
     if parse_yaml(yaml).error:
-        entry = r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>#][^\r\n]*?)(?=[ \t]*\r?$)"
+        entry = r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>#](?:[^\r\n]*[^ \t\r\n])?)"
         yaml = re.sub(entry, _quoted_if_need_be, yaml, flags=re.MULTILINE)
     mended = text.replace(header.yaml, yaml, 1)
     if mended != original and not parse_yaml(yaml).error:

@@ -9,17 +9,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names
+from heeded.documents.shapes import require_known
 from heeded.gating import requirements
 from heeded.gating.diff import state_of
 from heeded.gating.lock import ABSENT, LOCK_FILE, LOCK_VERSION, Lock, Pin, baseline_of, pinned_states, pins, states
 from heeded.gating.requirements import Outcome
 from heeded.machine.paths import inside, join
+from heeded.machine.versioned import read_versioned
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.resolution import Resolution
-from heeded.scanning.config import CONFIG_FILE, read_config, read_versioned, require_known
+from heeded.scanning.config import CONFIG_FILE, read_config
 from heeded.scanning.findings import fails, find, settle
 from heeded.scanning.project import Project, View, shows_signs, view_of
 from heeded.scanning.setup import Setup

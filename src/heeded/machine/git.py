@@ -17,6 +17,19 @@ def git_root(disk: Disk, folder: str) -> str | None:
     return next((each for each in ancestors(folder) if disk.kind(os.path.join(each, ".git"))), None)
 
 
+def true_root(disk: Disk, folder: str, *, check_pointer: bool = True) -> str | None:
+    """As git finds it: a `.git` folder that is no repository is passed over, and a bad `.git` file ends the search."""
+    for each in ancestors(folder):
+        marker = os.path.join(each, ".git")
+        if disk.is_file(marker):
+            _, is_pointer, target = disk.text_or_empty(marker).partition("gitdir:")
+            leads_on = not check_pointer or disk.is_file(join(each, target.strip(), "HEAD"))
+            return each if is_pointer and leads_on else None
+        if all(disk.kind(os.path.join(marker, name)) for name in ("HEAD", "objects", "refs")):
+            return each
+    return None
+
+
 def main_checkout(disk: Disk, root: str) -> str:
     """For a linked worktree, the root of the repository's first checkout; else `root`."""
     pointer = disk.text_or_empty(os.path.join(root, ".git")).strip()

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from heeded.agents import arguments
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Config
-from heeded.agents.claude.measures import length, shortened, width
+from heeded.agents.claude.measures import shortened, width
+from heeded.documents.encodings import utf16_length
 from heeded.documents.settings import lookup
 
 MAX_DESCRIPTION = 1536
@@ -70,7 +71,9 @@ def as_listed(config: Config, description: str) -> tuple[str, bool]:
     if config.world.at_least(releases.ONE_LINE_DESCRIPTIONS):
         description = re.sub(r"[\x00-\x1f\x7f]+", " ", description).replace("<", "&lt;").replace(">", "&gt;")
     limit = description_limit(config)
-    return (shortened(description, limit - 1) + "…", True) if length(description) > limit else (description, False)
+    return (
+        (shortened(description, limit - 1) + "…", True) if utf16_length(description) > limit else (description, False)
+    )
 
 
 def scope_note(folder: str, rival: str | None) -> str:

@@ -4,8 +4,9 @@ import re
 
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.files import sent_text
-from heeded.agents.claude.measures import length, shortened
+from heeded.agents.claude.measures import shortened
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import utf16_length
 from heeded.documents.lines import trim
 from heeded.machine.paths import join
 
@@ -27,7 +28,7 @@ def memory_folder(config: Config) -> str:
 
 
 def project_slug(config: Config) -> str:
-    slug = re.sub(r"[^a-zA-Z0-9]", lambda other: "-" * length(other[0]), config.project)
+    slug = re.sub(r"[^a-zA-Z0-9]", lambda other: "-" * utf16_length(other[0]), config.project)
     if len(slug) <= _LONGEST_SLUG:
         return slug
     # A longer one is cut and ends in a hash, which the folder on disk tells us.
@@ -54,22 +55,22 @@ def _send_index(config: Config, ledger: Ledger, index: str) -> None:
         ledger.skip(index, "memory", "empty")
         return
     kept = "\n".join(whole.split("\n", MAX_LINES)[:MAX_LINES])
-    if length(kept) > MAX_CHARACTERS:
+    if utf16_length(kept) > MAX_CHARACTERS:
         kept = shortened(kept, MAX_CHARACTERS + 1).rpartition("\n")[0] or shortened(kept, MAX_CHARACTERS)
     ledger.send(index, "memory", kept, cut=kept != whole)
     if whole.startswith("\n", len(kept)) and (first_lost := whole[len(kept) + 1 :].partition("\n")[0].strip()):
         ledger.send(QUOTE, "prompt", _quoted(first_lost))
     ledger.budget("memory lines", whole.count("\n") + 1, MAX_LINES, "lines", index)
-    ledger.budget("memory size", length(whole), MAX_CHARACTERS, "characters", index)
+    ledger.budget("memory size", utf16_length(whole), MAX_CHARACTERS, "characters", index)
 
 
 def _quoted(line: str) -> str:
     """The warning about a cut quotes the start of the first line lost, in whole words if that leaves enough."""
-    if length(line) <= _LONGEST_QUOTE:
+    if utf16_length(line) <= _LONGEST_QUOTE:
         return line
     start = shortened(line, _LONGEST_QUOTE - 1)
     words = start.rpartition(" ")[0]
-    return words if length(words) > _LONGEST_QUOTE // 2 else start
+    return words if utf16_length(words) > _LONGEST_QUOTE // 2 else start
 
 
 def _off(config: Config) -> Cause | None:

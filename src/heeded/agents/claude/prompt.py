@@ -6,10 +6,10 @@ import re
 from heeded.agents import arguments
 from heeded.agents.claude.config import Config
 from heeded.agents.claude.definitions import Definition, documents_on, plugin_shelves, shelves
-from heeded.agents.claude.measures import length
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.settings import Layer, tables
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import utf16_length
 from heeded.documents.lines import trim
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import join
@@ -79,7 +79,7 @@ def resolve_hooks(config: Config, ledger: Ledger) -> None:
                 continue
             if event not in _EVENTS_THAT_SPEAK:
                 ledger.skip(path, "hook", "hook_output_not_sent", by=layer.path)
-            elif length(trim(world.disk.text_or_empty(path))) > MAX_HOOK_OUTPUT:
+            elif utf16_length(trim(world.disk.text_or_empty(path))) > MAX_HOOK_OUTPUT:
                 detail = f"Past {MAX_HOOK_OUTPUT:,} characters, the model gets a 2 KB preview of a hook's output."
                 ledger.unknown(path, "hook", "truncated", by=layer.path, detail=detail)
             else:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 
+from heeded.agents import edits
 from heeded.agents.claude.files import CLAUDE_NAMES
-from heeded.documents.lines import BOM, trim
-from heeded.machine.paths import inside, join, relative
+from heeded.documents.lines import trim
+from heeded.machine.paths import join, relative
 from heeded.machine.world import World
-from heeded.model.findings import Edit, Link, Remedy
+from heeded.model.findings import Remedy
 from heeded.model.record import Load
 
 _AGENTS_MD_OFF = ("shadowed_by_claude_md", "flag_unavailable", "flag_off", "version_too_old", "unknown_name")
@@ -31,39 +32,22 @@ def _from_claude_md(world: World, path: str) -> Iterator[Remedy]:
     """An import needs approval when Claude Code starts in a sub-folder, and a link does not."""
     folder = os.path.dirname(path)
     main, hidden = (join(folder, name) for name in CLAUDE_NAMES[:2])
-    if not world.disk.exists(main):
-        yield from _link(world, main, path)
+    yield from edits.link(world, main, path)
     yield from _add_import(world, main, path)
-    if not world.disk.exists(hidden):
-        yield from _link(world, hidden, path)
+    yield from edits.link(world, hidden, path)
 
 
 def _link_in_place_of_import(world: World, importer: str, path: str) -> Iterator[Remedy]:
     folder = os.path.dirname(importer)
     text = trim(world.disk.text_or_empty(importer))
     if text.removeprefix("@").removeprefix("./") == relative(path, folder):
-        yield from _link(world, importer, path)
+        yield from edits.link(world, importer, path, replace=True)
     hidden = join(folder, CLAUDE_NAMES[1])
-    if os.path.basename(importer) == CLAUDE_NAMES[0] and not world.disk.exists(hidden):
-        yield from _link(world, hidden, path)
-
-
-def _link(world: World, link: str, target: str) -> Iterator[Remedy]:
-    if world.platform != "win32" and inside(target, world.root):
-        edit = Edit(link, Link(relative(target, os.path.dirname(link))))
-        yield Remedy(f"Make {world.shown(link)} a link to {world.shown(target)}", (edit,))
+    if os.path.basename(importer) == CLAUDE_NAMES[0]:
+        yield from edits.link(world, hidden, path)
 
 
 def _add_import(world: World, importer: str, target: str) -> Iterator[Remedy]:
-    disk = world.disk
-    importer = disk.real(importer)
-    if not inside(importer, world.root) or disk.problem(importer) not in (None, "missing"):
-        return
-    before = disk.read(importer) if disk.exists(importer) else b""
-    newline = b"\r\n" if b"\r\n" in before else b"\n"
-    name = relative(target, os.path.dirname(importer)).replace(" ", "\\ ")
+    name = relative(target, os.path.dirname(world.disk.real(importer))).replace(" ", "\\ ")
     line = f"@{name}" if name[0].isascii() and (name[0].isalnum() or name[0] == ".") else f"@./{name}"
-    has_text = before.removeprefix(BOM.encode()).strip()
-    gap = b"" if not has_text or before.endswith(newline * 2) else newline * (1 if before.endswith(newline) else 2)
-    edit = Edit(importer, before + gap + line.encode() + newline)
-    yield Remedy(f"Import {world.shown(target)} from {world.shown(importer)}", (edit,))
+    return edits.add_import(world, importer, target, line)

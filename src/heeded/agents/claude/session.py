@@ -9,12 +9,13 @@ from heeded.agents.claude.config import Config, is_true
 from heeded.agents.claude.definitions import Definition
 from heeded.agents.claude.files import File
 from heeded.agents.claude.instructions import NO_PROJECT_FILES_FLAG, Instructions
-from heeded.agents.claude.measures import length, shortened
+from heeded.agents.claude.measures import shortened
 from heeded.agents.claude.order import settled
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.skills import Skills
 from heeded.agents.claude.subagents import find_subagents, list_subagents
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import utf16_length
 from heeded.documents.lines import trim
 from heeded.documents.settings import strings
 from heeded.machine.world import World
@@ -175,7 +176,7 @@ class Session:
 def _previewed(file: File) -> str:
     """A nested AGENTS.md travels as a hook's output, of which only the start is shown when it is very long."""
     heading = f"Contents of {file.path}:\n\n"
-    if length(heading + file.text) <= MAX_NESTED_AGENTS_MD:
+    if utf16_length(heading + file.text) <= MAX_NESTED_AGENTS_MD:
         return file.text
     start = shortened(heading + file.text, _PREVIEW)
     last_break = start.rfind("\n")

@@ -17,9 +17,10 @@ from heeded.agents.claude.definitions import (
     skills_on,
 )
 from heeded.agents.claude.headers import in_scope
-from heeded.agents.claude.measures import alphabetical, length, shortened
+from heeded.agents.claude.measures import alphabetical, shortened
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import utf16_length
 from heeded.documents.lines import trim
 from heeded.machine.paths import inside, join, relative
 
@@ -186,7 +187,7 @@ def description(skill: Definition, note: str) -> str:
     text = header.text("description").strip()
     if not text:
         text = re.sub(r"^#+\s+", "", trim(trim(header.body).partition("\n")[0]))
-        text = shortened(text, _LONGEST_FIRST_LINE - 3) + "..." if length(text) > _LONGEST_FIRST_LINE else text
+        text = shortened(text, _LONGEST_FIRST_LINE - 3) + "..." if utf16_length(text) > _LONGEST_FIRST_LINE else text
     text = (text or ("Skill" if skill.kind == "skill" else "Custom command")) + note
     return f"{text} - {when}" if (when := header.text("when_to_use")) else text
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from heeded.agents import edits
 from heeded.agents.codex.agents_md import BUDGET_KEY, DEFAULT_BUDGET, MAIN, file_names
 from heeded.agents.codex.config import CONFIG_FILE, load_config, with_setting
-from heeded.machine.paths import ancestors, relative
+from heeded.machine.paths import ancestors
 from heeded.machine.world import World
-from heeded.model.findings import Edit, Link, Remedy
+from heeded.model.findings import Edit, Remedy
 from heeded.model.record import Load
 
 
@@ -28,9 +29,7 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
         folder = os.path.dirname(path)
         if os.path.basename(folder) in world.places.config_folders:
             folder = os.path.dirname(folder)
-        link = world.disk.located(os.path.join(folder, MAIN))
-        if not world.disk.exists(link):
-            yield Remedy(f"Link {world.shown(link)} to {load.path}", (Edit(link, Link(relative(path, folder))),))
+        yield from edits.link(world, os.path.join(folder, MAIN), path)
 
 
 def _budget_for(world: World, path: str) -> int:

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from heeded.agents.copilot.imports import is_utf8
+from heeded.documents.encodings import utf16_length
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.settings import strings
 from heeded.machine.disk import Disk
@@ -36,10 +37,6 @@ class Entry(NamedTuple):
 class Dropped(NamedTuple):
     detail: str | None
     reason: str = "invalid_front_matter"
-
-
-def utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def read_skill(disk: Disk, path: str) -> Entry | Dropped:

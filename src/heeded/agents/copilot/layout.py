@@ -9,6 +9,7 @@ from heeded.agents import arguments
 from heeded.documents.lines import BOM
 from heeded.documents.settings import SettingsError, lookup, parse_json, strings
 from heeded.machine.disk import Disk
+from heeded.machine.git import true_root
 from heeded.machine.paths import ancestors, inside, join
 from heeded.machine.world import World
 
@@ -47,7 +48,7 @@ def find_layout(world: World) -> Layout:
         ("COPILOT_HOME", world.env.get("COPILOT_HOME")),
     )
     moved_by, home = next(((by, join(cwd, path)) for by, path in choices if path), (None, default))
-    repository = _repository(disk, cwd)
+    repository = true_root(disk, cwd, check_pointer=False)
     settings = read_settings(disk, os.path.join(home, SETTINGS_FILE))
     return Layout(
         cwd=cwd,
@@ -108,14 +109,3 @@ def tool_switched_off_by(world: World, tool: str) -> str | None:
         return "--excluded-tools"
     available = named("--available-tools")
     return "--available-tools" if available and tool not in available else None
-
-
-def _repository(disk: Disk, cwd: str) -> str | None:
-    """A `.git` folder counts only if it holds a repository; a `.git` file that points nowhere ends the search."""
-    for folder in ancestors(cwd):
-        marker = os.path.join(folder, ".git")
-        if disk.is_file(marker):
-            return folder if disk.text_or_empty(marker).startswith("gitdir:") else None
-        if all(disk.kind(os.path.join(marker, name)) for name in ("HEAD", "objects", "refs")):
-            return folder
-    return None

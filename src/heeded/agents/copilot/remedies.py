@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 
+from heeded.agents import edits
 from heeded.agents.copilot.instructions import OWN_FILE
 from heeded.agents.copilot.rules import FOLDERS, SUFFIX
-from heeded.machine.paths import inside, join, relative
+from heeded.machine.paths import inside, join
 from heeded.machine.world import World
-from heeded.model.findings import Edit, Link, Remedy
+from heeded.model.findings import Remedy
 from heeded.model.record import Load
 
 _LOST_IMPORTS = ("imports_unsupported", "import_not_parsed", "import_too_deep", "import_limit")
@@ -20,15 +21,10 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
         return
     stem = os.path.splitext(os.path.basename(path))[0].lstrip(".")
     if load.reason == "unknown_name" and load.kind == "rule" and FOLDERS[0][0] in path:
-        renamed = join(os.path.dirname(path), stem + SUFFIX)
-        if not world.disk.exists(renamed):
-            edits = (Edit(renamed, world.disk.read(path), moved_from=path), Edit(path, None))
-            yield Remedy(f"Rename {load.path} to {world.shown(renamed)}", edits)
+        yield from edits.rename(world, path, join(os.path.dirname(path), stem + SUFFIX))
     elif load.reason in _LOST_IMPORTS or (load.reason == "unknown_name" and load.kind in ("instructions", "document")):
         folder = os.path.dirname(world.absolute(load.via) if load.via else path)
         folder = os.path.dirname(folder) if os.path.basename(folder) in world.places.config_folders else folder
         as_rule = join(folder, FOLDERS[0][0], stem.lower() + SUFFIX)
         for link in (as_rule,) if load.via else (join(folder, OWN_FILE), as_rule):
-            if not world.disk.exists(link):
-                edit = Edit(link, Link(relative(path, world.disk.real(os.path.dirname(link)))))
-                yield Remedy(f"Link {world.shown(link)} to {load.path}", (edit,))
+            yield from edits.link(world, link, path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from heeded.agents.copilot.headers import Dropped, Entry, read_skill, utf16_length
+from heeded.agents.copilot.headers import Dropped, Entry, read_skill
 from heeded.agents.copilot.layout import (
     SETTINGS_FILE,
     Layout,
@@ -17,6 +17,7 @@ from heeded.agents.copilot.layout import (
 )
 from heeded.agents.copilot.plugins import plugins
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import utf16_length
 from heeded.documents.settings import strings
 from heeded.machine.disk import Disk
 from heeded.machine.paths import join

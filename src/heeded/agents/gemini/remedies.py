@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 
+from heeded.agents import edits
 from heeded.agents.gemini.settings import MAIN_FILE
-from heeded.machine.paths import ancestors, inside, relative
+from heeded.machine.paths import ancestors, relative
 from heeded.machine.world import World
-from heeded.model.findings import Edit, Remedy
+from heeded.model.findings import Remedy
 from heeded.model.record import Load
 
 _IMPORTABLE = ("unknown_name", "untrusted_settings", "import_not_parsed", "import_too_deep")
@@ -27,15 +28,5 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
         importer = os.path.join(next(usable, world.root), MAIN_FILE)
     way = relative(path, os.path.dirname(importer))
     # An import ends at the first white space.
-    if (
-        len(way.split()) > 1
-        or not inside(disk.real(importer), world.root)
-        or disk.problem(importer) not in (None, "missing")
-    ):
-        return
-    before = disk.read(importer) if disk.is_file(importer) else b""
-    ending = b"\r\n" if b"\r\n" in before else b"\n"
-    line = os.fsencode(f"@{way}" if way.startswith("../") else f"@./{way}")
-    gap = ending * (1 if before.endswith(b"\n") else 2) if before else b""
-    summary = f"Import {load.path} from {world.shown(importer)}"
-    yield Remedy(summary, (Edit(disk.real(importer), before + gap + line + ending),))
+    if len(way.split()) == 1:
+        yield from edits.add_import(world, importer, path, f"@{way}" if way.startswith("../") else f"@./{way}")

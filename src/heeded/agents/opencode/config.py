@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from heeded.agents import arguments
 from heeded.documents.lines import BOM, line_at, line_of, trim
 from heeded.documents.settings import SettingsError, lookup, merged, parse_json
-from heeded.machine.disk import MAX_FILE_BYTES, Disk
+from heeded.machine.disk import MAX_FILE_BYTES
+from heeded.machine.git import true_root
 from heeded.machine.paths import ancestors, inside, join
 from heeded.machine.world import World
 from heeded.model.errors import OverLimit
@@ -43,7 +44,7 @@ class Config:
         self.world = world
         self.substitutes: dict[str, str] = {}
         self.cwd = world.disk.real(join(world.cwd, arguments.last(world.args, "--dir") or "."))
-        self.worktree = worktree(world.disk, self.cwd)
+        self.worktree = true_root(world.disk, self.cwd)
         self.walk = ancestors(self.cwd, self.worktree)
         self.no_project = world.env.get(NO_PROJECT, "").lower() in ("1", "true")
         self.user_folder = join(self._path("XDG_CONFIG_HOME") or join(world.home, ".config"), "opencode")
@@ -163,15 +164,3 @@ class Config:
 
 def is_url(entry: str) -> bool:
     return entry.startswith(("http://", "https://"))
-
-
-def worktree(disk: Disk, folder: str) -> str | None:
-    """The root that git would name: it passes over a `.git` folder that is no repository, and stops at a bad file."""
-    for each in ancestors(folder):
-        marker = join(each, ".git")
-        if disk.is_file(marker):
-            target = join(each, disk.text_or_empty(marker).removeprefix("gitdir:").strip())
-            return each if disk.is_file(join(target, "HEAD")) else None
-        if all(disk.kind(join(marker, name)) for name in ("HEAD", "objects", "refs")):
-            return each
-    return None

@@ -11,6 +11,7 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.installation import find_program, installed_version
 from heeded.agents.trials import runnable_agents
 from heeded.documents.encodings import decode_saved
+from heeded.documents.shapes import require_known
 from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
@@ -20,7 +21,6 @@ from heeded.machine import git
 from heeded.machine.disk import Disk
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
-from heeded.scanning.config import require_known
 from heeded.scanning.worlds import StrPath
 
 TEMPLATES = ("delivery", "pressure", "change", "ablation")

@@ -1,0 +1,37 @@
+"""Edits that several agents' remedies, and the general ones, are made of."""
+
+import os
+from collections.abc import Iterator
+
+from heeded.documents.lines import BOM
+from heeded.machine.paths import inside, relative
+from heeded.machine.world import World
+from heeded.model.findings import Edit, Link, Remedy
+
+
+def link(world: World, path: str, target: str, *, replace: bool = False) -> Iterator[Remedy]:
+    """Windows needs a privilege to make a link, and git a setting to check one out."""
+    if world.platform != "win32" and inside(target, world.root) and (replace or not world.disk.exists(path)):
+        edit = Edit(world.disk.located(path), Link(relative(target, world.disk.real(os.path.dirname(path)))))
+        yield Remedy(f"Link {world.shown(path)} to {world.shown(target)}", (edit,))
+
+
+def rename(world: World, path: str, target: str) -> Iterator[Remedy]:
+    if not world.disk.exists(target) and world.disk.problem(path) is None:
+        edits = (Edit(target, world.disk.read(path), moved_from=path), Edit(path, None))
+        yield Remedy(f"Rename {world.shown(path)} to {world.shown(target)}", edits)
+
+
+def add_import(world: World, importer: str, target: str, line: str) -> Iterator[Remedy]:
+    """`line` becomes the last paragraph, with the file's own line ending. It would ruin a file in UTF-16."""
+    disk = world.disk
+    real = disk.real(importer)
+    if not inside(real, world.root) or disk.problem(real) not in (None, "missing"):
+        return
+    before = disk.read(real) if disk.exists(real) else b""
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    has_text = before.removeprefix(BOM.encode()).strip()
+    gap = b"" if not has_text or before.endswith(newline * 2) else newline * (1 if before.endswith(newline) else 2)
+    if b"\0" not in before:
+        edit = Edit(real, before + gap + os.fsencode(line) + newline)
+        yield Remedy(f"Import {world.shown(target)} from {world.shown(real)}", (edit,))
