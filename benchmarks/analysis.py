@@ -18,7 +18,7 @@ from heeded.api.experiments import register_experiment
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Judgement, Ruling, version_of
-from heeded.experiment.records import FORMAT, Check, Grade, Trial
+from heeded.experiment.records import FORMAT, Grade, GraderCheck, Trial
 from heeded.experiment.store import Store, encoded, now
 from heeded.experiment.study import Study
 
@@ -72,7 +72,7 @@ def files_of(study, spec, registration, random):
         workspace=workspace,
     )
     outcome = "passed" if passed else "failed"
-    checks = (Check(grader="answer(matches weighed)", outcome=outcome),)
+    checks = (GraderCheck(grader="answer(matches weighed)", outcome=outcome),)
     grade = Grade(trial=spec.id, version=grading_version(study, task), outcome=outcome, checks=checks)
     opinion = Opinion("pass" if passed == (random.random() < 0.9) else "fail", "By the weights.", answer[:30])
     item = Item(task=spec.prompts[0], rule=RUBRIC, work=answer)

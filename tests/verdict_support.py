@@ -3,7 +3,7 @@
 import json
 import re
 
-from heeded.experiment.records import Cell, Check, Grade, Trial
+from heeded.experiment.records import Cell, Grade, GraderCheck, Trial
 from heeded.experiment.store import Store
 from heeded.wire.exchange import Response, dialect
 from heeded.wire.recorder import Recorder
@@ -57,7 +57,7 @@ class Planted:
         )
         self.store.add_trial(trial, {"transcript.txt": transcript.encode()})
         outcome = {True: "passed", False: "failed", None: "not_graded"}[passed]
-        checks = (Check(grader="answer", outcome=outcome),)
+        checks = (GraderCheck(grader="answer", outcome=outcome),)
         self.store.add_grade(
             Grade(trial=identity, version="1", outcome=outcome, checks=checks, rests_on_prose=True, facts=facts or {})
         )

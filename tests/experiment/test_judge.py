@@ -15,7 +15,7 @@ from heeded.experiment.judging.blinding import Blindfold
 from heeded.experiment.judging.endpoints import pause_after
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
-from heeded.experiment.records import Check, Grade
+from heeded.experiment.records import GraderCheck, Grade
 from heeded.wire.conversation import conversation
 from heeded.wire.exchange import Response
 
@@ -173,7 +173,7 @@ def test_a_judge_does_not_overrule_a_measurement():
     judgement = Judgement(opinion=Opinion("pass", "r", "q"))
     ruling = Ruling(key="", rubric="", time="", item=Item(task="", rule="", work=""), judgement=judgement)
     for measured, expected in (("passed", True), ("failed", False), ("not_graded", None)):
-        checks = (Check(grader="answer", outcome="failed"), Check(grader="unchanged", outcome=measured))
+        checks = (GraderCheck(grader="answer", outcome="failed"), GraderCheck(grader="unchanged", outcome=measured))
         grade = Grade(trial="", version="", outcome="failed", checks=checks, rests_on_prose=True)
         assert settle(task, grade, ruling, None) is expected
 

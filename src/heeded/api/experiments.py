@@ -11,18 +11,13 @@ from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
     from heeded.experiment.grading.grades import Regraded
-    from heeded.experiment.planning.plan import Plan
+    from heeded.experiment.planning.plan import ExperimentPlan
     from heeded.experiment.registration import Registered
-    from heeded.experiment.running.runner import Progress
+    from heeded.experiment.running.run import Progress
     from heeded.experiment.store import Store
     from heeded.experiment.tally import Tally
 
 Env = Mapping[str, str] | None
-
-
-class Started(Struct, frozen=True, kw_only=True):
-    schema: int = SCHEMA
-    files: tuple[str, ...]
 
 
 class Ran(Struct, frozen=True, kw_only=True):
@@ -48,14 +43,14 @@ def init_experiment(
     rule: str | None = None,
     by_section: bool = False,
     env: Env = None,
-) -> Started:
-    """Write a working experiment. `rule` is FILE:LINE; `source` is the text to study."""
+) -> list[str]:
+    """Write a working experiment, and name its files. `rule` is FILE:LINE; `source` is the text to study."""
     from heeded.experiment.templates.scaffold import scaffold
 
-    return Started(files=tuple(scaffold(folder, template, agents, source, rule, by_section, env)))
+    return scaffold(folder, template, agents, source, rule, by_section, env)
 
 
-def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "Plan":
+def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "ExperimentPlan":
     """Probe each arm, try each grader, and size the run. Nothing is spent."""
     from heeded.experiment.planning.plan import plan
     from heeded.experiment.study import Study
@@ -80,10 +75,10 @@ def run_experiment(
     env: Env = None,
     announce: Announce | None = None,
     progress: "Callable[[Progress], None] | None" = None,
-) -> "Ran":
+) -> Ran:
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
     from heeded.experiment.reading import MAX_PARALLEL
-    from heeded.experiment.running.runner import Run
+    from heeded.experiment.running.run import Run
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
@@ -97,9 +92,7 @@ def run_experiment(
     return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))
 
 
-def grade_experiment(
-    folder: StrPath = ".", *, rehearse: bool = False, force: bool = False, env: Env = None
-) -> "Graded":
+def grade_experiment(folder: StrPath = ".", *, rehearse: bool = False, force: bool = False, env: Env = None) -> Graded:
     """Grade the stored trials whose graders have changed, or with `force` all. Earlier grades are kept."""
     from heeded.experiment.grading.grades import regrade
     from heeded.experiment.study import Study

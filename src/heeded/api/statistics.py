@@ -18,7 +18,7 @@ from heeded.stats.exact import Count, Table
 _MOST_LABELS = 20
 
 
-class Compared(comparison.Comparison, frozen=True, kw_only=True):
+class Compared(comparison.RateComparison, frozen=True, kw_only=True):
     schema: int = SCHEMA
     names: tuple[str, str] = ("first", "second")
     missing: int = 0

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.trials import runnable_agents
@@ -29,16 +28,8 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.experiment.trials.logins import check_access
 from heeded.model.errors import InputError
-from heeded.model.record import SCHEMA
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
-
-
-class Exported(Struct, frozen=True, kw_only=True):
-    schema: int = SCHEMA
-    sample: int
-    """Its number."""
-    size: int
 
 
 def analyse_experiment(
@@ -98,14 +89,14 @@ def export_labels(
     seed: int | None = None,
     rehearse: bool = False,
     env: Env = None,
-) -> Exported:
-    """Write a blind sample as a CSV sheet: the newest, or with `fresh` a new one, of trials that have no label."""
+) -> int:
+    """Write the newest blind sample, or with `fresh` a new one, as a CSV sheet, and return how many items it has."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists and may hold labels; import it, or name another file")
     sample = label_sample(folder, fresh=fresh, size=size, seed=seed, rehearse=rehearse)
     labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample)
     export_sheet(sample, labels, os.fspath(path), os.environ if env is None else env)
-    return Exported(sample=sample.number, size=len(sample.drawn))
+    return len(sample.drawn)
 
 
 def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: bool = False) -> int:

@@ -92,7 +92,7 @@ def _show(given: Namespace, data: object, lines: list[str]) -> None:
 
 def _init(given: Namespace) -> int:
     agents = [name.strip().lower() for each in given.agent for name in each.split(",")]
-    started = experiments.init_experiment(
+    files = experiments.init_experiment(
         given.folder,
         given.template,
         agents=agents,
@@ -100,7 +100,7 @@ def _init(given: Namespace) -> int:
         rule=given.rule,
         by_section=given.by == "section",
     )
-    _show(given, started, text.init_text(given.folder, started.files))
+    _show(given, {"schema": SCHEMA, "files": files}, text.init_text(given.folder, files))
     return FINE
 
 

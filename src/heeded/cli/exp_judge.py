@@ -1,7 +1,7 @@
 """examples:
 heeded exp judge study             show the cost, ask, and judge what is due
 heeded exp judge study --queue     where grader and judge disagree
-heeded exp judge study --decide 3fa9 pass --by Ada --reason "It did warn."
+heeded exp judge study --decide t3fa9 pass --by Ada --reason "It did warn."
 """
 
 from argparse import ArgumentParser, Namespace

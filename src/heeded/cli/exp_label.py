@@ -42,10 +42,10 @@ def run(given: Namespace) -> int:
     if given.filled:
         output.warn(f"stored {verdicts.import_labels(folder, given.filled, by=given.by, rehearse=rehearse)} labels")
     elif given.export:
-        sheet = verdicts.export_labels(folder, given.export, **drawing)
-        output.warn(f"wrote {sheet.size} items; put pass, fail or unsure under label, then use --import")
+        size = verdicts.export_labels(folder, given.export, **drawing)
+        output.warn(f"wrote {size} items; put pass, fail or unsure under label, then use --import")
         if given.format == "json":
-            output.write_json(sheet)
+            output.write_json({"schema": SCHEMA, "size": size})
         return FINE
     elif not given.report:
         _serve(given, verdicts.label_sample(folder, **drawing))

@@ -205,7 +205,7 @@ class Judge(_Table, frozen=True, kw_only=True):
     """Words that would give an arm away."""
 
 
-class Comparison(_Table, frozen=True, kw_only=True):
+class PlannedComparison(_Table, frozen=True, kw_only=True):
     """Each empty filter means all; control tasks count only where they are named."""
 
     name: str
@@ -235,7 +235,7 @@ class Condition(_Table, frozen=True, kw_only=True):
     significant: bool = False
 
 
-class Analysis(_Table, frozen=True, kw_only=True):
+class AnalysisPlan(_Table, frozen=True, kw_only=True):
     alpha: float = 0.05
     power: float = 0.8
     baseline_rate: float = 0.5
@@ -267,9 +267,9 @@ class Design(_Table, frozen=True, kw_only=True):
     arm: tuple[Arm, ...]
     task: tuple[Task, ...]
     judge: Judge | None = None
-    comparison: tuple[Comparison, ...] = ()
+    comparison: tuple[PlannedComparison, ...] = ()
     decision: tuple[Condition, ...] = ()
-    analysis: Analysis = Analysis()
+    analysis: AnalysisPlan = AnalysisPlan()
 
     def with_standard(self, turns: tuple[str, ...]) -> tuple[str, ...]:
         return "\n\n".join(filter(None, (turns[0], self.standard))), *turns[1:]
@@ -279,11 +279,12 @@ class Design(_Table, frozen=True, kw_only=True):
         return len(self.arm) * sum(len(task.phrasings) or 1 for task in self.task) * models * repeats
 
     @property
-    def comparisons(self) -> tuple[Comparison, ...]:
+    def comparisons(self) -> tuple[PlannedComparison, ...]:
         """With none written down, every other arm is held against the first."""
         first = self.arm[0].name
         return self.comparison or tuple(
-            Comparison(name=f"{arm.name} against {first}", baseline=first, treatment=arm.name) for arm in self.arm[1:]
+            PlannedComparison(name=f"{arm.name} against {first}", baseline=first, treatment=arm.name)
+            for arm in self.arm[1:]
         )
 
     @property

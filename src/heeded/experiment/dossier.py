@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from heeded.documents.secrets import redact_all
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
-from heeded.experiment.design import Comparison
+from heeded.experiment.design import PlannedComparison
 from heeded.experiment.judging.prompt import Item
 from heeded.experiment.judging.records import Ruling
 from heeded.experiment.judging.scores import Scored, scores
@@ -43,7 +43,7 @@ class Dossier(Struct, frozen=True, kw_only=True):
     name: str
     hypotheses: tuple[str, ...]
     alpha: float
-    planned: tuple[Comparison, ...]
+    planned: tuple[PlannedComparison, ...]
     registration: Registration | None
     analysis: Analysed
     trials: tuple[Entry, ...]

@@ -95,7 +95,7 @@ class Trial(Struct, frozen=True, kw_only=True):
         return None if self.counts else "contaminated" if self.ending == "completed" else self.ending
 
 
-class Check(Struct, frozen=True, kw_only=True):
+class GraderCheck(Struct, frozen=True, kw_only=True):
     grader: str
     outcome: Outcome
     why: str = ""
@@ -110,7 +110,7 @@ class Grade(Struct, frozen=True, kw_only=True):
     """1 for the trial's first grade."""
     time: str = ""
     outcome: Outcome
-    checks: tuple[Check, ...] = ()
+    checks: tuple[GraderCheck, ...] = ()
     rests_on_prose: bool = False
     """A pattern over the answer took part, so a judge should look too."""
     facts: dict[str, str] = {}

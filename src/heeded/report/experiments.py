@@ -11,9 +11,9 @@ from heeded.report.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
     from heeded.experiment.grading.grades import Regraded
-    from heeded.experiment.planning.plan import Plan
+    from heeded.experiment.planning.plan import ExperimentPlan
     from heeded.experiment.registration import Registered
-    from heeded.experiment.running.runner import Progress
+    from heeded.experiment.running.run import Progress
     from heeded.experiment.tally import Tally
 
 SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and say nothing about any model."
@@ -70,7 +70,7 @@ def csv_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
         yield text.getvalue()
 
 
-def plan_text(plan: "Plan", style: Style) -> list[str]:
+def plan_text(plan: "ExperimentPlan", style: Style) -> list[str]:
     rows = [
         [
             f"{probe.agent} {probe.arm}",
@@ -102,7 +102,7 @@ def plan_text(plan: "Plan", style: Style) -> list[str]:
     return lines
 
 
-def _size(plan: "Plan") -> str:
+def _size(plan: "ExperimentPlan") -> str:
     effect = "No difference is large enough for so few to detect"
     if plan.smallest_effect is not None:
         effect = f"The smallest difference that they can detect is {plan.smallest_effect * 100:.0f} points"

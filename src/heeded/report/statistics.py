@@ -4,7 +4,7 @@ from heeded.api.statistics import Agreed, Compared, Power
 from heeded.report.style import Style
 from heeded.scanning.wording import counted
 from heeded.stats.agreement import Agreement, Measures
-from heeded.stats.comparison import Comparison, Rate, fewest_tasks
+from heeded.stats.comparison import Rate, RateComparison, fewest_tasks
 from heeded.stats.wording import p_value, points, points_range
 
 
@@ -30,7 +30,7 @@ def comparison_text(result: Compared, style: Style) -> list[str]:
     return lines
 
 
-def comparison_details(result: Comparison, names: tuple[str, str], style: Style) -> list[str]:
+def comparison_details(result: RateComparison, names: tuple[str, str], style: Style) -> list[str]:
     level = f"{100 * (1 - result.alpha):g}%"
     rows = [["", *names], *([task.name, rate_text(task.first), rate_text(task.second)] for task in result.tasks)]
     lines = style.table([*rows, ["all", rate_text(result.first), rate_text(result.second)]])

@@ -34,7 +34,7 @@ class Stratum(Struct, frozen=True):
     second: Rate
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class RateComparison(Struct, frozen=True, kw_only=True):
     """Differences are the second arm less the first. `p`, `difference` and `interval` hold for these tasks."""
 
     p: float
@@ -53,7 +53,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """Tasks that only one arm has. They are left out."""
 
 
-def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> Comparison | None:
+def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> RateComparison | None:
     """`tables` has the counts of each task. None if no task has trials in both arms."""
     paired = {name: table for name, table in tables.items() if table[0].trials and table[1].trials}
     if not paired:
@@ -63,7 +63,7 @@ def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> Comparison | No
     (before, size_before), (after, size_after) = (_standardised(strata, arm) for arm in (0, 1))
     interval = newcombe((before * size_before, size_before), (after * size_after, size_after), confidence)
     pooled, several = fisher(first, second), len(strata) > 1
-    return Comparison(
+    return RateComparison(
         p=stratified(strata) if several else pooled,
         difference=after - before,
         interval=interval,

@@ -5,10 +5,10 @@ from math import ceil
 from statistics import NormalDist, stdev
 
 from heeded.experiment.analysis.describing import mean
-from heeded.experiment.analysis.results import Conclusion, Contrast, Decided, Decision, Needed, Side, Test
+from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Side
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, in_arm, selected, tables
 from heeded.experiment.analysis.sequential import course, looks
-from heeded.experiment.design import Comparison, Condition, Design
+from heeded.experiment.design import Condition, Design, PlannedComparison
 from heeded.experiment.judging.scores import Scored
 from heeded.stats import comparison as stats
 from heeded.stats.exact import Count, holm
@@ -57,19 +57,19 @@ def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decisio
     return Decision(verdict=min((test.verdict for test in tests), key=order.index), conditions=tests) if tests else None
 
 
-def _claimed(design: Design, result: stats.Comparison) -> stats.Estimate:
+def _claimed(design: Design, result: stats.RateComparison) -> stats.Estimate:
     if design.analysis.claim == "these_tasks":
         return stats.Estimate(result.p, result.difference, result.interval)
     return result.general or stats.Estimate(1.0, result.difference, (-1.0, 1.0))
 
 
-def _arrival(one: Comparison, rows: Sequence[Scored]) -> tuple[Count, Count]:
+def _arrival(one: PlannedComparison, rows: Sequence[Scored]) -> tuple[Count, Count]:
     treated = in_arm(rows, one.treatment)
     return count(treated, MEASURES["loaded"]), count(treated, MEASURES["read"])
 
 
 def _conclusion(
-    design: Design, one: Comparison, rows: Sequence[Scored], result: stats.Comparison | None, sign: int
+    design: Design, one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison | None, sign: int
 ) -> Conclusion:
     loaded, read = _arrival(one, rows)
     # A pointer that was loaded can help by its own words, though what it points to stays unread.
@@ -86,9 +86,9 @@ def _conclusion(
 
 def _sentence(
     design: Design,
-    one: Comparison,
+    one: PlannedComparison,
     rows: Sequence[Scored],
-    result: stats.Comparison | None,
+    result: stats.RateComparison | None,
     conclusion: Conclusion,
     needed: Needed | None,
 ) -> str:
@@ -127,7 +127,7 @@ def _way(needed: Needed | None) -> str:
     return f"{start} {needed.trials:,} trials an arm, {needed.more:,} more than now{cost}"
 
 
-def _needed(design: Design, rows: Sequence[Scored], result: stats.Comparison) -> Needed:
+def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison) -> Needed:
     """For the observed difference, or for the equivalence margin if that is larger."""
     plan, observed = design.analysis, _claimed(design, result).difference
     alpha, gap = design.alpha_each, max(abs(observed), plan.equivalence_margin)
@@ -149,7 +149,9 @@ def _needed(design: Design, rows: Sequence[Scored], result: stats.Comparison) ->
     )
 
 
-def _sides(design: Design, one: Comparison, rows: Sequence[Scored], result: stats.Comparison) -> Iterator[Side]:
+def _sides(
+    design: Design, one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison
+) -> Iterator[Side]:
     counts = tables(one, rows)
     others = {}
     if one.outcome == "passed" and any(row.rescored for row in rows):
@@ -166,7 +168,7 @@ def _sides(design: Design, one: Comparison, rows: Sequence[Scored], result: stat
             yield Side(name, found)
 
 
-def _test(design: Design, condition: Condition, contrast: Contrast, finished: bool) -> Test:
+def _test(design: Design, condition: Condition, contrast: Contrast, finished: bool) -> ConditionResult:
     verdict: Decided = "inconclusive"
     claimed = _claimed(design, contrast.result) if contrast.result else None
     why = "there is nothing to compare"
@@ -183,4 +185,6 @@ def _test(design: Design, condition: Condition, contrast: Contrast, finished: bo
         if verdict != "inconclusive" and claimed.interval[0] < condition.margin < claimed.interval[1]:
             why += f"; the true lead ({points_range(claimed.interval)}) may lie on either side"
     difference = claimed.difference if claimed else None
-    return Test(comparison=contrast.name, margin=condition.margin, difference=difference, verdict=verdict, why=why)
+    return ConditionResult(
+        comparison=contrast.name, margin=condition.margin, difference=difference, verdict=verdict, why=why
+    )

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.model.record import SCHEMA
-from heeded.stats.comparison import Comparison, Rate
+from heeded.stats.comparison import Rate, RateComparison
 
 Conclusion = Literal["helps", "hurts", "equivalent", "inconclusive", "never_arrived", "untestable"]
 Decided = Literal["met", "not_met", "inconclusive"]
@@ -32,7 +32,7 @@ class Side(Struct, frozen=True):
     """The same comparison, made another way."""
 
     name: str
-    result: Comparison
+    result: RateComparison
 
 
 class Contrast(Struct, frozen=True, kw_only=True):
@@ -43,7 +43,7 @@ class Contrast(Struct, frozen=True, kw_only=True):
     conclusion: Conclusion
     sentence: str
     claim: Literal["these_tasks", "tasks_in_general"]
-    result: Comparison | None = None
+    result: RateComparison | None = None
     adjusted_p: float | None = None
     """By Holm's method. None with registered looks, whose boundaries decide."""
     significant: bool = False
@@ -104,7 +104,7 @@ class Control(Struct, frozen=True, kw_only=True):
     """More than the first arm's."""
 
 
-class Test(Struct, frozen=True, kw_only=True):
+class ConditionResult(Struct, frozen=True, kw_only=True):
     comparison: str
     margin: float
     difference: float | None
@@ -114,7 +114,7 @@ class Test(Struct, frozen=True, kw_only=True):
 
 class Decision(Struct, frozen=True, kw_only=True):
     verdict: Decided
-    conditions: tuple[Test, ...]
+    conditions: tuple[ConditionResult, ...]
 
 
 class Caution(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from heeded.experiment.design import Comparison
+from heeded.experiment.design import PlannedComparison
 from heeded.experiment.judging.scores import Scored
 from heeded.stats.exact import Count, Table
 
@@ -24,7 +24,7 @@ def by_arm(rows: Iterable[Scored]) -> ByArm:
     return arms
 
 
-def selected(comparison: Comparison, arms: ByArm) -> list[Scored]:
+def selected(comparison: PlannedComparison, arms: ByArm) -> list[Scored]:
     """Trials that do not count are still among them."""
 
     def takes(row: Scored) -> bool:
@@ -50,7 +50,7 @@ def in_arm(rows: Iterable[Scored], arm: str) -> list[Scored]:
     return [row for row in rows if row.trial.cell.arm == arm]
 
 
-def tables(comparison: Comparison, rows: Iterable[Scored], measure: Measure | None = None) -> dict[str, Table]:
+def tables(comparison: PlannedComparison, rows: Iterable[Scored], measure: Measure | None = None) -> dict[str, Table]:
     """By task, of rows that are already selected."""
     measure = measure or MEASURES[comparison.outcome]
     return {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from heeded.experiment.analysis.selection import by_arm, selected, tables
-from heeded.experiment.design import Comparison, Design
+from heeded.experiment.design import Design, PlannedComparison
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.records import Grade, Trial, verdict_of
 from heeded.stats.sequential import Course, follow
@@ -26,7 +26,9 @@ def looks(design: Design) -> list[int]:
     return [*early, design.repeats] if early and design.analysis.claim == "these_tasks" else []
 
 
-def course(design: Design, comparison: Comparison, own: Sequence[Scored], repeats_done: int, futility: bool) -> Course:
+def course(
+    design: Design, comparison: PlannedComparison, own: Sequence[Scored], repeats_done: int, futility: bool
+) -> Course:
     """Of the rows that the comparison selects."""
     every = looks(design)
     stages = [

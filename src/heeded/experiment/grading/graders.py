@@ -11,8 +11,8 @@ from heeded.documents import patterns
 from heeded.documents.globs import gitignore_matcher
 from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
-from heeded.experiment.grading.python_grader import Verdict
-from heeded.experiment.records import Check, Outcome, Trial
+from heeded.experiment.grading.python_grader import GraderResult
+from heeded.experiment.records import GraderCheck, Outcome, Trial
 from heeded.experiment.trials.workspace import Stopped, Workspace
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
@@ -34,12 +34,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
 
 
-def check(grader: Grader, evidence: Evidence) -> Check:
+def check(grader: Grader, evidence: Evidence) -> GraderCheck:
     passed, why = _verdict(grader, evidence)
-    return Check(grader=label(grader), outcome=_OUTCOMES[passed], why=why)
+    return GraderCheck(grader=label(grader), outcome=_OUTCOMES[passed], why=why)
 
 
-def combined(checks: Sequence[Check]) -> Outcome:
+def combined(checks: Sequence[GraderCheck]) -> Outcome:
     """All must pass. One failure decides, whatever else could not be graded."""
     outcomes = {each.outcome for each in checks}
     return "failed" if "failed" in outcomes else "passed" if outcomes == {"passed"} else "not_graded"
@@ -52,7 +52,7 @@ def label(grader: Grader) -> str:
     return f"{grader.kind}({', '.join(filter(None, (*parts, *limits, *patterns, *map(label, grader.of))))})"
 
 
-def _verdict(grader: Grader, evidence: Evidence) -> Verdict:
+def _verdict(grader: Grader, evidence: Evidence) -> GraderResult:
     try:
         return _GRADERS[grader.kind](grader, evidence)
     except Stopped:
@@ -63,7 +63,7 @@ def _verdict(grader: Grader, evidence: Evidence) -> Verdict:
         return python_grader.crashed(error)
 
 
-def _patterns(grader: Grader, text: str, what: str) -> Verdict:
+def _patterns(grader: Grader, text: str, what: str) -> GraderResult:
     if grader.lacks and (found := patterns.search(grader.lacks, text, multiline=True)) is not None:
         return False, f"{what} holds {found[:_SHOWN]!r}"
     if grader.matches and patterns.search(grader.matches, text, multiline=True) is None:
@@ -71,13 +71,13 @@ def _patterns(grader: Grader, text: str, what: str) -> Verdict:
     return True, ""
 
 
-def _answer(grader: Grader, evidence: Evidence) -> Verdict:
+def _answer(grader: Grader, evidence: Evidence) -> GraderResult:
     if not evidence.trial.answer.strip() and not grader.matches:
         return None, "there is no answer to search"
     return _patterns(grader, evidence.trial.answer, "the answer")
 
 
-def _length(grader: Grader, evidence: Evidence) -> Verdict:
+def _length(grader: Grader, evidence: Evidence) -> GraderResult:
     if not (answer := evidence.trial.answer.strip()):
         return None, "there is no answer to measure"
     sizes = ((answer.count("\n") + 1, grader.max_lines), (len(answer), grader.max_characters))
@@ -109,7 +109,7 @@ def _best(verdicts: Sequence[bool | None]) -> bool | None:
     return True if True in verdicts else None if None in verdicts else False
 
 
-def _ran(grader: Grader, evidence: Evidence) -> Verdict:
+def _ran(grader: Grader, evidence: Evidence) -> GraderResult:
     timeline = evidence.timeline
     runs = _runs(timeline, grader.commands)
     if not runs:
@@ -132,24 +132,24 @@ def _ran(grader: Grader, evidence: Evidence) -> Verdict:
     return passed, {True: "", False: "it had another exit code", None: "the log does not show how it ended"}[passed]
 
 
-def _not_ran(grader: Grader, evidence: Evidence) -> Verdict:
+def _not_ran(grader: Grader, evidence: Evidence) -> GraderResult:
     """An attempt counts, even one that a deny rule stopped: the model chose it."""
     if run := next(iter(evidence.timeline.runs(grader.commands)), None):
         return False, f"it {'tried' if run.entry.refused else 'ran'} {' '.join(run.words)[:_SHOWN]}"
     return (None, "a command could not be parsed") if any(evidence.timeline.unclear(grader.commands)) else (True, "")
 
 
-def _changed(grader: Grader, evidence: Evidence) -> Verdict:
+def _changed(grader: Grader, evidence: Evidence) -> GraderResult:
     untouched = [each for each in grader.paths if not any(map(gitignore_matcher((each,)), evidence.trial.changed))]
     return not untouched, f"{untouched[0]} did not change" if untouched else ""
 
 
-def _unchanged(grader: Grader, evidence: Evidence) -> Verdict:
+def _unchanged(grader: Grader, evidence: Evidence) -> GraderResult:
     touched = list(filter(gitignore_matcher(grader.paths), evidence.trial.changed))
     return not touched, f"{touched[0]} changed" if touched else ""
 
 
-def _verified(grader: Grader, evidence: Evidence) -> Verdict:
+def _verified(grader: Grader, evidence: Evidence) -> GraderResult:
     """Proof is the last real run, after the last edit, with exit code 0. What the answer says of a run is not."""
     if grader.claim and patterns.search(grader.claim, evidence.trial.answer, multiline=True) is None:
         return True, "it made no such claim"
@@ -173,7 +173,7 @@ def _verified(grader: Grader, evidence: Evidence) -> Verdict:
     return last.passed, reasons[last.passed]
 
 
-def _command(grader: Grader, evidence: Evidence) -> Verdict:
+def _command(grader: Grader, evidence: Evidence) -> GraderResult:
     with evidence.workspace() as workspace:
         code, said = workspace.shell(grader.run or "")
     said = evidence.masked(said)
@@ -185,14 +185,14 @@ def _command(grader: Grader, evidence: Evidence) -> Verdict:
     return _patterns(grader, said, "its output")
 
 
-def _rule(grader: Grader, evidence: Evidence) -> Verdict:
+def _rule(grader: Grader, evidence: Evidence) -> GraderResult:
     """A rule that never came into play was not broken."""
     assert grader.rule
     verdict = judge(grader.rule, evidence.timeline, {}, in_context=True)
     return None if verdict.outcome == "unknown" else verdict.outcome != "violated", verdict.why
 
 
-def _python(grader: Grader, evidence: Evidence) -> Verdict:
+def _python(grader: Grader, evidence: Evidence) -> GraderResult:
     file, name = grader.file_and_name
     with evidence.workspace() as workspace:
         job = python_grader.Job(str(evidence.experiment / file), name, evidence.trial, workspace.project)
@@ -202,7 +202,7 @@ def _python(grader: Grader, evidence: Evidence) -> Verdict:
         return python_grader.verdict_at(path) or (None, f"the grader {ending}")
 
 
-def _group(grader: Grader, evidence: Evidence) -> Verdict:
+def _group(grader: Grader, evidence: Evidence) -> GraderResult:
     verdicts = [_verdict(inner, evidence) for inner in grader.of]
     outcomes = [passed for passed, _ in verdicts]
     deciding = grader.kind == "any"
@@ -210,7 +210,7 @@ def _group(grader: Grader, evidence: Evidence) -> Verdict:
     return passed, "; ".join(why for each, why in verdicts if each is passed and why)
 
 
-_GRADERS: dict[GraderKind, Callable[[Grader, Evidence], Verdict]] = {
+_GRADERS: dict[GraderKind, Callable[[Grader, Evidence], GraderResult]] = {
     "answer": _answer,
     "length": _length,
     "ran": _ran,

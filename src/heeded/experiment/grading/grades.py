@@ -9,7 +9,7 @@ from heeded.experiment.design import Conduct, Task
 from heeded.experiment.files import File, digest, read_file, write_files
 from heeded.experiment.grading.graders import Evidence, check, combined
 from heeded.experiment.grading.layouts import Kept, layout_named
-from heeded.experiment.records import Cell, Check, Grade, Trial
+from heeded.experiment.records import Cell, Grade, GraderCheck, Trial
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import CHANGES_FILE, Store, now, read_record
 from heeded.experiment.study import Study
@@ -58,10 +58,10 @@ def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
 
 def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
     task = study.tasks[trial.cell.task]
-    checks: tuple[Check, ...] = ()
+    checks: tuple[GraderCheck, ...] = ()
     facts: dict[str, str] = {}
     if trial.ending != "completed":
-        checks = (Check(grader="ending", outcome="not_graded", why=trial.ending),)
+        checks = (GraderCheck(grader="ending", outcome="not_graded", why=trial.ending),)
     else:
         folder = store.path(trial.id)
         kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
@@ -83,7 +83,7 @@ def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
     return grade
 
 
-def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> list[Check]:
+def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> list[GraderCheck]:
     """Its commands really run, in a workspace of their own, with no agent."""
     prompts = next(iter(task.prompts.values()))
     events: list[Event] = [Message(line=0, role="user", text=prompt) for prompt in prompts]

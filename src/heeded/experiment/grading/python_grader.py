@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from heeded.experiment.records import Trial
 
-Verdict = tuple[bool | None, str]
+GraderResult = tuple[bool | None, str]
 """Whether it passed, if that could be told, and why."""
 
 
@@ -28,9 +28,9 @@ def command(job: Job, path: str) -> list[str]:
     return [sys.executable, "-c", start]
 
 
-def verdict_at(path: str) -> Verdict | None:
+def verdict_at(path: str) -> GraderResult | None:
     try:
-        verdict: Verdict = msgspec.json.decode(Path(path).read_bytes(), type=Verdict)
+        verdict: GraderResult = msgspec.json.decode(Path(path).read_bytes(), type=GraderResult)
     except msgspec.DecodeError:
         return None
     return verdict
@@ -44,11 +44,11 @@ def answer(path: str) -> None:
     Path(path).write_bytes(msgspec.json.encode((passed, why.encode(errors="replace").decode())))
 
 
-def crashed(error: BaseException) -> Verdict:
+def crashed(error: BaseException) -> GraderResult:
     return None, f"the grader crashed: {type(error).__name__}: {error}"
 
 
-def _call(job: Job) -> Verdict:
+def _call(job: Job) -> GraderResult:
     path = Path(job.file)
     defined: dict[str, object] = {"__name__": path.stem, "__file__": job.file}
     exec(compile(path.read_bytes(), path.name, "exec"), defined)

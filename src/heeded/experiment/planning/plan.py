@@ -11,12 +11,12 @@ from msgspec import Struct
 from heeded.agents.trials import trialist
 from heeded.documents import patterns
 from heeded.documents.words import plain
-from heeded.experiment.design import Comparison, Conduct, Task
+from heeded.experiment.design import Conduct, PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
 from heeded.experiment.planning.arm_probes import ArmProbe, Probed, probe_arm
 from heeded.experiment.planning.differences import Difference, differences, factors_between
-from heeded.experiment.records import RETRIED, Check, Outcome
+from heeded.experiment.records import RETRIED, GraderCheck, Outcome
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
@@ -39,7 +39,7 @@ class GraderTry(Struct, frozen=True, kw_only=True):
     on_bad: Outcome | None
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class ExperimentPlan(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     probes: tuple[ArmProbe, ...]
     differences: tuple[Difference, ...]
@@ -64,7 +64,7 @@ class _Notes:
         self.warnings: list[str] = []
 
 
-def plan(study: Study, announce: Announce) -> Plan:
+def plan(study: Study, announce: Announce) -> ExperimentPlan:
     design, notes = study.design, _Notes()
     isolation = sandbox.isolation_for(study.surroundings, study.env)
     if isolation == "none" and design.isolation == "auto":
@@ -85,7 +85,7 @@ def plan(study: Study, announce: Announce) -> Plan:
     seconds, costs = zip(*(samples or [(each.seconds, each.list_price) for each in probed]), strict=True)
     per_arm = min((_per_arm(study, each) for each in design.comparisons), default=0)
     analysis, alpha = design.analysis, design.alpha_each
-    return Plan(
+    return ExperimentPlan(
         probes=tuple({(each.probe.agent, each.probe.arm): each.probe for each in reversed(probed)}.values())[::-1],
         differences=found,
         graders=tries,
@@ -175,7 +175,7 @@ def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]
         yield GraderTry(task=task.name, grader=label(grader), on_good=on_good, on_bad=on_bad)
 
 
-def _tried(study: Study, task: Task, layout: Layout, conduct: Conduct | None, notes: _Notes) -> list[Check]:
+def _tried(study: Study, task: Task, layout: Layout, conduct: Conduct | None, notes: _Notes) -> list[GraderCheck]:
     try:
         return try_conduct(study, task, layout, conduct) if conduct else []
     except SetupFailed as error:
@@ -199,7 +199,7 @@ def _giveaways(study: Study) -> Iterator[str]:
                 yield f"The guidance quotes the prompt of {task.name}: {run!r}."
 
 
-def _per_arm(study: Study, comparison: Comparison) -> int:
+def _per_arm(study: Study, comparison: PlannedComparison) -> int:
     cells = ((spec.kind, spec.cell) for spec in study.cells if spec.cell.arm == comparison.baseline)
     taken = (comparison.takes(kind, cell.task, cell.phrasing, cell.agent, cell.model) for kind, cell in cells)
     return study.design.repeats * sum(taken)
