@@ -8,8 +8,10 @@ from heeded.model.release import __version__ as __version__
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "api.audits": ("audit", "export_atif", "suggest_rules"),
-    "api.authoring": ("build_demo", "init", "install_skill", "make_skill"),
+    "api.authoring": ("init", "install_skill", "make_skill"),
     "api.experiments": (
+        "Graded",
+        "Ran",
         "export_experiment",
         "grade_experiment",
         "init_experiment",
@@ -22,7 +24,16 @@ _HOMES = {
     "api.loads": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
     "api.pages": ("dossier", "overview"),
     "api.runs": ("prune_records", "record", "records", "set_hooks"),
-    "api.statistics": ("agreement_of_counts", "agreement_of_sheet", "compare_counts", "compare_sheet", "plan_power"),
+    "api.statistics": (
+        "Agreed",
+        "Compared",
+        "Power",
+        "agreement_of_counts",
+        "agreement_of_sheet",
+        "compare_counts",
+        "compare_sheet",
+        "plan_power",
+    ),
     "api.verdicts": (
         "adjudicate",
         "analyse_experiment",
@@ -36,8 +47,21 @@ _HOMES = {
     "auditing.overview": ("Overview",),
     "auditing.results": ("Audit",),
     "auditing.subject": ("Suggestions",),
-    "experiment.design": ("Judge",),
-    "experiment.judging.bench": ("Terms",),
+    "authoring.install": ("InstalledSkill",),
+    "authoring.settings": ("FirstSettings",),
+    "authoring.skill": ("MadeSkill",),
+    "experiment.analysis.results": ("Analysed",),
+    "experiment.design": ("Judge", "Prices"),
+    "experiment.dossier": ("Dossier",),
+    "experiment.judging.bench": ("Quote", "Terms"),
+    "experiment.judging.disputes": ("Dispute",),
+    "experiment.judging.records": ("Adjudication",),
+    "experiment.judging.sessions": ("JudgedRules",),
+    "experiment.judging.trials": ("Judged",),
+    "experiment.planning.plan": ("ExperimentPlan",),
+    "experiment.records": ("Trial",),
+    "experiment.registration": ("Registered",),
+    "experiment.running.run": ("Progress",),
     "fixing.plan": ("FixPlan",),
     "gating.check": ("Check",),
     "gating.diff": ("Diff",),
@@ -62,8 +86,10 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from heeded.api.audits import audit, export_atif, suggest_rules
-    from heeded.api.authoring import build_demo, init, install_skill, make_skill
+    from heeded.api.authoring import init, install_skill, make_skill
     from heeded.api.experiments import (
+        Graded,
+        Ran,
         export_experiment,
         grade_experiment,
         init_experiment,
@@ -76,7 +102,16 @@ if TYPE_CHECKING:
     from heeded.api.loads import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
     from heeded.api.pages import dossier, overview
     from heeded.api.runs import prune_records, record, records, set_hooks
-    from heeded.api.statistics import agreement_of_counts, agreement_of_sheet, compare_counts, compare_sheet, plan_power
+    from heeded.api.statistics import (
+        Agreed,
+        Compared,
+        Power,
+        agreement_of_counts,
+        agreement_of_sheet,
+        compare_counts,
+        compare_sheet,
+        plan_power,
+    )
     from heeded.api.verdicts import (
         adjudicate,
         analyse_experiment,
@@ -90,8 +125,21 @@ if TYPE_CHECKING:
     from heeded.auditing.overview import Overview
     from heeded.auditing.results import Audit
     from heeded.auditing.subject import Suggestions
-    from heeded.experiment.design import Judge
-    from heeded.experiment.judging.bench import Terms
+    from heeded.authoring.install import InstalledSkill
+    from heeded.authoring.settings import FirstSettings
+    from heeded.authoring.skill import MadeSkill
+    from heeded.experiment.analysis.results import Analysed
+    from heeded.experiment.design import Judge, Prices
+    from heeded.experiment.dossier import Dossier
+    from heeded.experiment.judging.bench import Quote, Terms
+    from heeded.experiment.judging.disputes import Dispute
+    from heeded.experiment.judging.records import Adjudication
+    from heeded.experiment.judging.sessions import JudgedRules
+    from heeded.experiment.judging.trials import Judged
+    from heeded.experiment.planning.plan import ExperimentPlan
+    from heeded.experiment.records import Trial
+    from heeded.experiment.registration import Registered
+    from heeded.experiment.running.run import Progress
     from heeded.fixing.plan import FixPlan
     from heeded.gating.check import Check
     from heeded.gating.diff import Diff
@@ -114,28 +162,47 @@ if TYPE_CHECKING:
     from heeded.verify.selfcheck import SelfCheck
 
 __all__ = [
+    "Adjudication",
+    "Agreed",
+    "Analysed",
     "Audit",
     "Check",
+    "Compared",
     "Comparison",
     "Diff",
+    "Dispute",
+    "Dossier",
+    "ExperimentPlan",
     "Explanation",
     "Filter",
     "Finding",
+    "FirstSettings",
     "FixPlan",
     "Flag",
+    "Graded",
     "GuardPlan",
     "GuardReport",
     "HeededError",
     "HookChange",
     "InputError",
+    "InstalledSkill",
     "Judge",
+    "Judged",
+    "JudgedRules",
     "Load",
     "LoadRecord",
     "Lock",
+    "MadeSkill",
     "Matrix",
     "MeasureError",
     "Overview",
+    "Power",
+    "Prices",
+    "Progress",
+    "Quote",
+    "Ran",
     "Recording",
+    "Registered",
     "Report",
     "Rule",
     "SelfCheck",
@@ -144,13 +211,13 @@ __all__ = [
     "StoredRecord",
     "Suggestions",
     "Terms",
+    "Trial",
     "adjudicate",
     "agreement_of_counts",
     "agreement_of_sheet",
     "analyse_experiment",
     "apply_fixes",
     "audit",
-    "build_demo",
     "check",
     "compare",
     "compare_counts",

@@ -15,7 +15,7 @@ from heeded.experiment.judging.blinding import Blindfold
 from heeded.experiment.judging.endpoints import pause_after
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
-from heeded.experiment.records import GraderCheck, Grade
+from heeded.experiment.records import Grade, GraderCheck
 from heeded.wire.conversation import conversation
 from heeded.wire.exchange import Response
 
