@@ -1,13 +1,15 @@
 """One `heeded probe` of all agents, from its start to its exit, beside the agents' own time to their first requests.
 
-The agents' own time: all are started at once, as a user starts them, in the same repository, with a home folder that
-an earlier run has warmed and no network but a scripted model. The clock stops at the last one's first request.
+Their own time is taken in two ways, each with all agents started at once in the same repository, no network but a
+scripted model, and the clock stopped at the last first request: as a user starts them, in a home folder that an earlier
+run has warmed; and with the very commands of the probe, which turn slow start-up work off. The second is the stricter.
 """
 
 import contextlib
 import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,32 +18,61 @@ from common import HEEDED, Row, best_in_turn, environment, report, seconds
 from real_runs import headless
 from support import PROBED, REPOSITORIES, lay_out, program, public_files
 
+from heeded import Setup
 from heeded.agents import get_agent
+from heeded.agents.launching import Run
+from heeded.machine.folders import scratch_folder
 from heeded.model.case import Case
+from heeded.model.scenario import Scenario
 from heeded.process.spawn import Fence, Process
+from heeded.scanning.worlds import for_agent
 from heeded.verify.cases import write_case
 from heeded.wire.exchange import dialect
 from heeded.wire.recorder import Recorder
 
-ROUNDS = 5
+ROUNDS = 3
 
 
-def own_time(names, root, env):
+def as_a_user(names, root, env):
     def write(files):
         write_case(Case(files=files, git=(), seen=None), str(root))
 
     with contextlib.ExitStack() as cleanup:
         recorders = [cleanup.enter_context(Recorder(dialect(get_agent(name).spec.dialect))) for name in names]
-        starts = []
+        launches = []
         for name, recorder in zip(names, recorders, strict=True):
             machine = SimpleNamespace(env=dict(env), repo=root / "repo", write=write)
-            command, fence = headless(machine, name, recorder.url), Fence(port=recorder.port, scratch=str(root / "tmp"))
-            process = Process(command, machine.env, str(machine.repo), str(root / f"{name}.log"), fence)
-            starts.append(time.perf_counter())
-            recorder.serve(cleanup.enter_context(process).listener)
+            launches.append((headless(machine, name, recorder.url), machine.env))
+        return to_first_requests(launches, recorders, root)
+
+
+def as_probed(names, root, env):
+    with contextlib.ExitStack() as cleanup:
+        recorders = [cleanup.enter_context(Recorder(dialect(get_agent(name).spec.dialect))) for name in names]
+        launches = []
+        for agent, recorder in zip(map(get_agent, names), recorders, strict=True):
+            found, scratch = program(agent.spec.name), cleanup.enter_context(scratch_folder(str(root / "tmp")))
+            world = for_agent(Setup(env=env).open(root / "repo"), agent, program=found)
+            run = Run(world=world, scenario=Scenario(), program=found, url=recorder.url, scratch=scratch)
+            command = agent.launcher.command(run)
+            launches.append((command.argv, command.env))
+        return to_first_requests(launches, recorders, root)
+
+
+def to_first_requests(launches, recorders, root):
+    """The clock starts when the first agent does, so that setting up a fence is not counted as the agents' time."""
+
+    def start(launch, recorder):
+        fence = Fence(port=recorder.port, scratch=str(root / "tmp"))
+        process = cleanup.enter_context(Process(*launch, str(root / "repo"), str(root / f"{recorder.port}.log"), fence))
+        recorder.serve(process.listener)
+        return time.perf_counter()
+
+    with contextlib.ExitStack() as cleanup, ThreadPoolExecutor(len(launches)) as pool:
+        started = min(pool.map(start, launches, recorders))
         if not all(recorder.finished.wait(120) for recorder in recorders):
             raise SystemExit("an agent sent no request")
-        return time.perf_counter() - starts[0]
+        return time.perf_counter() - started
 
 
 def rows():
@@ -54,14 +85,13 @@ def rows():
             (root / "bin" / get_agent(name).spec.executable).symlink_to(program(name))
         env = environment(root / "home") | {"TMPDIR": str(root / "tmp")}
         env["PATH"] = f"{root / 'bin'}{os.pathsep}{env['PATH']}"
-        own = partial(own_time, PROBED, root, env)
+        own = partial(as_a_user, PROBED, root, env)
+        probe = partial(seconds, [*HEEDED, "probe", *(f"--agent={name}" for name in PROBED)], root / "repo", env)
         own()
-        probe = [*HEEDED, "probe", *(f"--agent={name}" for name in PROBED)]
-        theirs, ours = best_in_turn([own, partial(seconds, probe, root / "repo", env)], ROUNDS)
-    note = f"{ours:.1f} s against {theirs:.1f} s, on {os.cpu_count()} cores"
-    yield Row(
-        f"probe, {len(PROBED)} agents, against their own time to their first requests", ours / theirs, "×", 1.2, note
-    )
+        *theirs, ours = best_in_turn([own, partial(as_probed, PROBED, root, env), probe], ROUNDS)
+    for how, taken in zip(("as a user starts them", "with the probe's commands"), theirs, strict=True):
+        note = f"{ours:.1f} s against {taken:.1f} s, on {os.cpu_count()} cores"
+        yield Row(f"probe, {len(PROBED)} agents, against their own time {how}", ours / taken, "×", 1.2, note)
 
 
 if __name__ == "__main__":
