@@ -1,31 +1,51 @@
-"""A scan of each public repository, as a multiple of a bare interpreter's start."""
+"""A scan for six agents, as a multiple of a bare interpreter's start, with agnix beside it if that is on the path.
+
+It takes the checkouts in CHECKOUTS, a list like PATH, and the excerpts in HEEDED_PUBLIC_DATA; else this repository.
+"""
 
 import json
+import os
+import shutil
+import statistics
 import tempfile
 import uuid
 from functools import partial
 from pathlib import Path
 
-from common import BARE_PYTHON, HEEDED, best_in_turn, environment, seconds
+from common import BARE_PYTHON, HEEDED, Row, best_in_turn, environment, report, seconds
 from support import REPOSITORIES, lay_out, public_files
 
-TWO = ["--agent", "claude", "--agent", "codex"]
+ROUNDS = 20
 
-if not REPOSITORIES:
-    raise SystemExit("Set HEEDED_PUBLIC_DATA to the folder that holds repos/*.json.")
+
+def repositories(scratch):
+    checkouts = [Path(path) for path in os.environ.get("CHECKOUTS", "").split(os.pathsep) if path]
+    for checkout in checkouts or ([] if REPOSITORIES else [Path(__file__).resolve().parents[1]]):
+        yield f"a checkout of {checkout.name}", checkout
+    for name in REPOSITORIES:
+        (scratch / name).mkdir()
+        yield f"an excerpt of {name.split('--')[1]}", lay_out(scratch / name, "claude", public_files(name)).world.cwd
 
 
 def session_start(cwd, env):
-    payload = {"hook_event_name": "SessionStart", "session_id": uuid.uuid4().hex, "cwd": cwd}
+    payload = {"hook_event_name": "SessionStart", "session_id": uuid.uuid4().hex, "cwd": str(cwd)}
     return seconds([*HEEDED, "hook", "run", "--agent", "claude"], cwd, env, json.dumps(payload).encode())
 
 
-print("| repository | bare Python | two agents | six agents | the hook |\n|---|---|---|---|---|")
-for repository in REPOSITORIES:
+def rows():
+    agnix = shutil.which("agnix")
+    commands = [BARE_PYTHON, HEEDED, *([[agnix]] if agnix else [])]
+    hooks = []
     with tempfile.TemporaryDirectory() as folder:
-        world = lay_out(Path(folder), "claude", public_files(repository)).world
-        place = (world.cwd, environment(world.home))
-        timers = [partial(seconds, each, *place) for each in (BARE_PYTHON, [*HEEDED, *TWO], HEEDED)]
-        bare, *rest = best_in_turn([*timers, partial(session_start, *place)], 15)
-        ratios = " | ".join(f"{each / bare:.1f}×" for each in rest)
-        print(f"| {repository.replace('--', '/')} | {bare * 1000:.0f} ms | {ratios} |")
+        env = environment(Path(folder, "home"))
+        for name, cwd in repositories(Path(folder)):
+            timers = [partial(session_start, cwd, env), *(partial(seconds, each, cwd, env) for each in commands)]
+            hook, bare, scan, *linter = best_in_turn(timers, ROUNDS)
+            hooks.append(hook / bare)
+            beside = f"agnix {linter[0] / bare:.1f}×" if linter else "agnix is not installed"
+            yield Row(f"scan, six agents, {name}", scan / bare, "×", 10, f"{scan * 1000:.0f} ms; {beside}")
+    yield Row("the hook at a session's start, in the median repository", statistics.median(hooks), "×")
+
+
+if __name__ == "__main__":
+    report(rows())
