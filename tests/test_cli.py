@@ -259,6 +259,7 @@ def test_a_scan_imports_nothing_heavy(tree):
     )
     imported = tree.run(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     heavy = ["ruamel", "wcmatch", "pathspec", "tomlkit", "http.server", "asyncio", "sqlite3", "heeded.probing"]
+    heavy += ["_hashlib"]
     assert "heeded.scanning" in imported
     assert [name for name in heavy if name in imported] == []
 

@@ -1,11 +1,11 @@
 """What a resolver decided about a file, measured and put as a load."""
 
-import hashlib
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from heeded.documents import lines as text_lines
+from heeded.documents.hashing import sha256
 from heeded.machine.disk import Disk
 from heeded.machine.paths import inside
 from heeded.machine.world import World
@@ -66,17 +66,14 @@ def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
 
 def digest(passages: Iterable[Passage]) -> str:
     """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
-    running = hashlib.sha256()
-    for passage in passages:
-        data = passage.comparable.encode(errors="replace")
-        running.update(b"%d\n%b" % (len(data), data))
-    return f"sha256:{running.hexdigest()}"
+    texts = (passage.comparable.encode(errors="replace") for passage in passages)
+    return "sha256:" + sha256(b"%d\n%b" % (len(text), text) for text in texts)
 
 
 def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
     """Their size, the start of their hash, and whether they have CRLF."""
     text = "\n".join(passage.comparable for passage in passages)
-    sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
+    sha = sha256([text.replace("\r\n", "\n").encode(errors="replace")])[:12]
     return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text
 
 

@@ -32,7 +32,10 @@ class Shown(Struct, frozen=True, kw_only=True):
 
 def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = False) -> Report:
     """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
-    return report_of(survey(setup.open(folder), setup), every_folder=every_folder)
+    agents = setup.chosen()
+    # Importing the resolvers takes about as long as git does.
+    world = setup.open(folder, meanwhile=lambda: [agent.resolver for agent in agents])
+    return report_of(survey(world, setup), every_folder=every_folder)
 
 
 def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> "Comparison":

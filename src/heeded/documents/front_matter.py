@@ -5,6 +5,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 MAX_CHARACTERS = 64 * 1024
 MAX_ITEMS = 2000
 MAX_DEPTH = 100
@@ -22,7 +24,7 @@ _WORDS = {
 }
 
 
-class Header(NamedTuple):
+class Header(Struct, frozen=True):
     yaml: str
     body: str
     lines: int

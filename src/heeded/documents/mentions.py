@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.model.errors import OverLimit
 
@@ -15,7 +16,7 @@ _STOPS = frozenset(" \t\r\n`\"'()[]|,;=")
 _LONGEST_PATH = 300
 
 
-class Mention(NamedTuple):
+class Mention(Struct, frozen=True):
     target: str
     line: int
     start: int

@@ -18,6 +18,9 @@ from heeded.machine.paths import inside, relative
 MAX_UNTRACKED_ENTRIES = 50_000
 _NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "venv", "target", "Library", "AppData"})
 
+Meanwhile = Callable[[], object] | None
+"""Work to do while git lists the files."""
+
 
 class Inventory(Struct, frozen=True, dict=True):
     """Paths from the root, with `/`. A link to a folder counts as a file."""
@@ -88,9 +91,11 @@ class Inventory(Struct, frozen=True, dict=True):
         return merged
 
 
-def take_inventory(disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str]) -> Inventory:
+def take_inventory(
+    disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str], meanwhile: Meanwhile = None
+) -> Inventory:
     """From git where it answers; else from a bounded walk that enters only the named hidden folders."""
-    found = _from_git(root, env) if disk.kind(os.path.join(root, ".git")) else None
+    found = _from_git(root, env, meanwhile) if disk.kind(os.path.join(root, ".git")) else None
     return with_overlay(found or _from_walk(root, hidden_folders), disk, root)
 
 
@@ -102,9 +107,11 @@ def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
     return Inventory(tuple(sorted(files)), inventory.ignored, inventory.complete)
 
 
-def _from_git(root: str, env: Mapping[str, str]) -> Inventory | None:
+def _from_git(root: str, env: Mapping[str, str], meanwhile: Meanwhile) -> Inventory | None:
     listing = ("ls-files", "-z", "--others", "--exclude-standard")
     running = [git.start(root, env, *listing, *more) for more in (["--cached"], ["--ignored", "--directory"])]
+    if meanwhile:
+        meanwhile()
     files, ignored = [git.output(process) for process in running]
     if files is None or ignored is None:
         return None

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.agents import agent_names, get_agent
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.lines import trim
@@ -30,7 +32,7 @@ class Alike(NamedTuple):
     """For each kind of file and each of its places, the folder with the most of it."""
 
 
-class _Level(NamedTuple):
+class _Level(Struct, frozen=True):
     """What one folder on the way to a start folder holds."""
 
     shape: Hashable

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
+from heeded.machine.inventory import Meanwhile
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import Severity
@@ -33,8 +34,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     def variables(self) -> Mapping[str, str]:
         return os.environ if self.env is None else self.env
 
-    def open(self, folder: StrPath) -> World:
-        return open_world(folder, env=self.env, system_root=self.system_root, args=self.args)
+    def open(self, folder: StrPath, meanwhile: Meanwhile = None) -> World:
+        return open_world(folder, env=self.env, system_root=self.system_root, args=self.args, meanwhile=meanwhile)
 
     def chosen(self) -> list[Agent]:
         names = [self.agents] if isinstance(self.agents, str) else dict.fromkeys(self.agents)

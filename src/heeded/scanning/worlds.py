@@ -12,7 +12,7 @@ from heeded.agents.installation import VERSION, find_program, installed_version
 from heeded.agents.protocol import Agent
 from heeded.machine.disk import Disk, Overlay
 from heeded.machine.git import git_root
-from heeded.machine.inventory import Inventory, take_inventory, with_overlay
+from heeded.machine.inventory import Inventory, Meanwhile, take_inventory, with_overlay
 from heeded.machine.world import World
 from heeded.model.errors import InputError, OverLimit
 
@@ -28,6 +28,7 @@ def open_world(
     env: Mapping[str, str] | None = None,
     system_root: StrPath | None = None,
     args: Sequence[str] = (),
+    meanwhile: Meanwhile = None,
 ) -> World:
     """The machine as an agent started in `folder` would find it. `env` defaults to this process's."""
     env = dict(os.environ if env is None else env)
@@ -50,7 +51,7 @@ def open_world(
         candidates=(),
         args=tuple(args),
     )
-    return _with_inventory(world, take_inventory(disk, root, env, hidden_folders))
+    return _with_inventory(world, take_inventory(disk, root, env, hidden_folders, meanwhile))
 
 
 def edited(world: World, overlay: Overlay) -> World:

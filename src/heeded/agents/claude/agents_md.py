@@ -1,6 +1,6 @@
 """Whether and how Claude Code reads AGENTS.md, which a built-in plugin behind a remote flag decides."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Cause, Config
@@ -17,7 +17,7 @@ _OLD_CHOICES = {"agents-fallback": FALLBACK, "both": BOTH, "none": "managed-only
 _TRUSTED: tuple[Source, ...] = ("user", "flag", "managed")
 
 
-class Policy(NamedTuple):
+class Policy(Struct, frozen=True):
     flag: Flag
     choice: str
     off: Cause | None = None

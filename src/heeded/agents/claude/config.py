@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.agents.claude import releases
@@ -25,7 +27,7 @@ FLAG_GATES = (*_TELEMETRY_OFF, "DO_NOT_TRACK", "DISABLE_GROWTHBOOK")
 FLAG_CACHE = "cachedGrowthBookFeatures"
 
 
-class Cause(NamedTuple):
+class Cause(Struct, frozen=True):
     """A reason code, and the file, setting or variable behind it."""
 
     reason: str

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.headers import Header, read_header
 from heeded.agents.claude.measures import alphabetical
@@ -16,7 +18,7 @@ MAX_SKILL_BYTES = 1_000_000
 MAX_OTHER_BYTES = 1024 * 1024
 
 
-class Shelf(NamedTuple):
+class Shelf(Struct, frozen=True):
     """A folder of definitions."""
 
     folder: str

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from heeded.agents.claude import markup, releases
 from heeded.agents.claude.config import Cause, Config
@@ -29,7 +31,7 @@ _IMPORTABLE = frozenset({"", *(f".{extension}" for extension in _TEXT_EXTENSIONS
 Owner = Literal["managed", "user", "project", "local"]
 
 
-class File(NamedTuple):
+class File(Struct, frozen=True):
     path: str
     kind: Kind
     owner: Owner
@@ -40,7 +42,7 @@ class File(NamedTuple):
     via: str | None = None
 
 
-class Loss(NamedTuple):
+class Loss(Struct, frozen=True):
     path: str
     kind: Kind
     cause: Cause

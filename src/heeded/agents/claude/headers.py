@@ -2,7 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents.claude import releases
 from heeded.documents.front_matter import Parsed, excess, parse_yaml
@@ -16,11 +18,11 @@ from heeded.model.errors import OverLimit
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
 _PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
 # A line that ends in CRLF is not mended if its value opens a tag, or a list that does not end with it.
-_MENDABLE_CRLF = re.compile(r"^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$", re.MULTILINE)
+_MENDABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
-class Header(NamedTuple):
+class Header(Struct, frozen=True):
     fields: dict[str, Any]
     body: str
     present: bool = False
@@ -54,7 +56,7 @@ def parse_header(text: str, mends_crlf: bool) -> Header:
     yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
     parsed = _parse(yaml)
     if parsed.error and not excess(yaml):
-        quoted = _PAIR.sub(_quote, _MENDABLE_CRLF.sub(r"\1", yaml) if mends_crlf else yaml)
+        quoted = _PAIR.sub(_quote, re.sub(_MENDABLE_CRLF, r"\1", yaml) if mends_crlf else yaml)
         parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     return Header(fields, body, True, bool(parsed.error))

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.agents.claude import releases
@@ -34,13 +35,13 @@ _COMPETING = {"init": 67, "security-review": 90}
 RESERVED = (*_BUNDLED, *_FROM_BUILT_IN_PLUGINS)
 BUILT_IN = (*RESERVED, *_COMPETING)
 """In the order listed, after the user's."""
-_SCOPE_NOTE = re.compile(
+_SCOPE_NOTE = (
     r" \((?:from \S.{0,300}?/\.claude/skills|scoped to \S.{0,300}?/) — .{0,600}? under .{1,300}?/\)"
     r"| \((?:from \S|scoped to ).{0,600}…$"
 )
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     name: str
     description: str
     alias: str = ""
@@ -55,7 +56,7 @@ class Entry(NamedTuple):
         return 0 if self.name_only else width(self.description) + 2
 
 
-class Fit(NamedTuple):
+class Fit(Struct, frozen=True):
     left_bare: frozenset[str]
     """The names of the entries that lose their description."""
     asked: int
@@ -88,7 +89,7 @@ def scope_note(folder: str, rival: str | None) -> str:
 
 def users_words(listed: str) -> str:
     """A description as it is sent, less the escapes and the note on its folder that Claude Code adds."""
-    return _SCOPE_NOTE.sub("", listed).replace("&lt;", "<").replace("&gt;", ">")
+    return re.sub(_SCOPE_NOTE, "", listed).replace("&lt;", "<").replace("&gt;", ">")
 
 
 def fit(config: Config, entries: Sequence[Entry], *, with_built_ins: bool) -> Fit:

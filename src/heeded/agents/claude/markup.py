@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.documents.lines import BOM
 from heeded.documents.markdown import Span, spans, within_limits
@@ -22,12 +23,12 @@ _LONGEST_PATH = 300
 _NAMES_TRIED = 6
 
 
-class Mention(NamedTuple):
+class Mention(Struct, frozen=True):
     target: str
     offset: int
 
 
-class NearMiss(NamedTuple):
+class NearMiss(Struct, frozen=True):
     """An @ that may have been meant as an import of one of `targets`."""
 
     targets: tuple[str, ...]

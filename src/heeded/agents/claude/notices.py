@@ -18,7 +18,7 @@ from heeded.documents.settings import lookup
 
 _OTHER_AGENTS_SCOPES = ("globs", "glob", "applyTo", "path")
 _SKILL_KEYS = {"disable_model_invocation": "disable-model-invocation", "when-to-use": "when_to_use"}
-_MEANT_AS_A_FILE = re.compile(r"\.\.?/.|.*\.(?:md|txt)$")
+_MEANT_AS_A_FILE = r"\.\.?/.|.*\.(?:md|txt)$"
 
 
 class Notices:
@@ -88,7 +88,7 @@ class Notices:
             # A personal file is imported in case it exists.
             is_personal = file.owner == "project" and (name.startswith("~") or world.scope(target) == "local")
             is_folder = world.disk.is_folder(target) and "/" in name
-            if not is_personal and (is_folder or (_MEANT_AS_A_FILE.match(name) and not world.disk.exists(target))):
+            if not is_personal and (is_folder or (re.match(_MEANT_AS_A_FILE, name) and not world.disk.exists(target))):
                 source = world.disk.text_or_empty(file.path)
                 offset = len(source) - len(read_header(world, file.path).body) + mention.offset
                 why = "folders and patterns are not expanded" if is_folder or "*" in name else "there is no such file"

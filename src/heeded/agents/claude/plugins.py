@@ -1,7 +1,9 @@
 """The plugins that are installed and turned on, lie among the user's skills, or are given with --plugin-dir."""
 
 import os
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.agents.claude.config import Config, read_json
@@ -15,7 +17,7 @@ CATALOGUE = ".claude-plugin/marketplace.json"
 _MANIFEST = ".claude-plugin/plugin.json"
 
 
-class Plugin(NamedTuple):
+class Plugin(Struct, frozen=True):
     name: str
     folder: str
     manifest: dict[str, Any]

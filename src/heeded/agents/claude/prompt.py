@@ -16,7 +16,7 @@ from heeded.machine.paths import join
 
 MAX_HOOK_OUTPUT = 10_000
 _EVENTS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")
-_PRINTS_A_FILE = re.compile(r"""cat "?(?:\$\{?CLAUDE_PROJECT_DIR\}?"?/)?([\w./~-]+)"?""")
+_PRINTS_A_FILE = r"""cat "?(?:\$\{?CLAUDE_PROJECT_DIR\}?"?/)?([\w./~-]+)"?"""
 _STYLE_STRENGTH = ("plugin", "user", "project", "managed")
 
 
@@ -74,7 +74,7 @@ def resolve_hooks(config: Config, ledger: Ledger) -> None:
     world = config.world
     for layer in config.layers:
         for event, command in _hook_commands(layer):
-            printed = _PRINTS_A_FILE.fullmatch(command.strip())
+            printed = re.fullmatch(_PRINTS_A_FILE, command.strip())
             if not printed or not world.disk.is_file(path := world.expand(printed[1])):
                 continue
             if event not in _EVENTS_THAT_SPEAK:

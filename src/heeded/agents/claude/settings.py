@@ -1,7 +1,9 @@
 """One settings file. A value of the wrong type makes Claude Code ignore the whole file."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from heeded.documents.lines import BOM, line_of, trim
 from heeded.documents.settings import SettingsError, parse_json
@@ -11,7 +13,7 @@ Source = Literal["user", "project", "local", "flag", "managed"]
 Check = Callable[[Any], bool]
 
 
-class Layer(NamedTuple):
+class Layer(Struct, frozen=True):
     source: Source
     path: str
     """Or `<--settings>` for JSON on the command line."""

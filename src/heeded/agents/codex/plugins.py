@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents.codex.config import Config
 from heeded.documents.settings import SettingsError, lookup, parse_json, strings
@@ -14,7 +16,7 @@ MANIFEST = os.path.join(".codex-plugin", "plugin.json")
 _MANIFESTS = (MANIFEST, os.path.join(".claude-plugin", "plugin.json"), os.path.join(".cursor-plugin", "plugin.json"))
 
 
-class Plugin(NamedTuple):
+class Plugin(Struct, frozen=True):
     name: str
     folder: str
     skill_folders: tuple[str, ...]

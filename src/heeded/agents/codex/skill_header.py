@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.documents.front_matter import Parsed, excess, parse_yaml
 from heeded.documents.lines import BOM
@@ -17,7 +19,7 @@ _BARE_VALUE = r"([^:]+:\s+)([^\s'\"|>#].*)"
 _OPENS_BLOCK = r"[^:]+:\s+[|>]"
 
 
-class SkillHeader(NamedTuple):
+class SkillHeader(Struct, frozen=True):
     name: str = ""
     description: str = ""
     error: str | None = None

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.agents.codex.config import SYSTEM_FOLDER, Config
 from heeded.agents.codex.plugins import Plugin, namespace, plugins
 from heeded.agents.codex.skill_header import POLICY_FILE, policy_reason, read_header
@@ -31,7 +33,7 @@ class Rank(IntEnum):
     USER = 3
 
 
-class Root(NamedTuple):
+class Root(Struct, frozen=True):
     folder: str
     rank: Rank
     plugin: Plugin | None = None

@@ -18,8 +18,9 @@ _INSTRUCTION = re.compile(
         "|".join(map(re.escape, INNER_FILES))
     )
 )
-_LISTED = re.compile(
-    r"(.*)/(?:\.(?:github|agents|claude)/skills/(?:.*/)?SKILL|\.(?:github|claude)/agents/.*|\.claude/commands/[^/]*)\.md"
+_LISTED = (
+    r"(.*)/(?:\.(?:github|agents|claude)/skills/(?:.*/)?SKILL"
+    r"|\.(?:github|claude)/agents/.*|\.claude/commands/[^/]*)\.md"
 )
 _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
 
@@ -76,7 +77,7 @@ class Leftovers:
             return None
         if any(inside(path, folder) for folder in self._skill_folders):
             return self._skill_reason(path)
-        if listed := _LISTED.fullmatch(path.replace(os.sep, "/")):
+        if listed := re.fullmatch(_LISTED, path.replace(os.sep, "/")):
             return None if join(listed[1] or os.sep) in (layout.cwd, *layout.inherited) else "outside_walk"
         holder = self._holder(path)
         if holder in self._extra and os.path.basename(path) == "AGENTS.md":

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents.copilot.imports import is_utf8
 from heeded.documents.encodings import utf16_length
@@ -26,7 +28,7 @@ _OF_SKILLS = _SHARED | {"allowed-tools": _NAMES, "argument-hint": _TEXT}
 _OF_AGENTS = _SHARED | {"infer": _SWITCH, "tools": _NAMES}
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     name: str
     description: str
     body: str
@@ -34,7 +36,7 @@ class Entry(NamedTuple):
     fields: Mapping[str, Any]
 
 
-class Dropped(NamedTuple):
+class Dropped(Struct, frozen=True):
     detail: str | None
     reason: str = "invalid_front_matter"
 

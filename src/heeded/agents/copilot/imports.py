@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.documents.lines import BOM
 from heeded.documents.mentions import may_import
 from heeded.machine.disk import Disk
@@ -27,7 +29,7 @@ class Reference(NamedTuple):
     """Why it is not read as an import."""
 
 
-class Import(NamedTuple):
+class Import(Struct, frozen=True):
     path: str
     via: str
     line: int

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.agents.copilot.layout import STATE_FILE, Layout, read_settings
@@ -14,7 +16,7 @@ PARTS = ("skills", "agents", "commands")
 _MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", ".claude-plugin/plugin.json")
 
 
-class Plugin(NamedTuple):
+class Plugin(Struct, frozen=True):
     name: str
     folder: str
     manifest: dict[str, Any]

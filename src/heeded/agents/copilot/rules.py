@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.globs import Matcher, shell_matcher, split_commas
@@ -19,7 +21,7 @@ _TAG = r"(?m)(?<=[:-] )![^\s{}\[\],]*(?=\r?$)"
 _SCOPE_LINE = r"(?m)^(?:applyTo|paths):[ \t]*(\S.*)"
 
 
-class Rule(NamedTuple):
+class Rule(Struct, frozen=True):
     scope: str = ""
     """As the table of rules shows it; empty for a rule that always applies."""
     description: str = ""

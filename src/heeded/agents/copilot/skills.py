@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.agents.copilot.headers import Dropped, Entry, read_skill
 from heeded.agents.copilot.layout import (
     SETTINGS_FILE,
@@ -35,7 +37,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;",
 _BUILT_IN = (("customize-cloud-agent", 329), ("github-pr-media", 216))
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True):
     folders: list[str]
     origin: str
     """The listing shows the part before a colon."""

@@ -2,19 +2,20 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.documents.front_matter import excess, split_header
 from heeded.documents.globs import Matcher, expand_braces, gitignore_matcher, split_commas
 from heeded.model.errors import OverLimit
 
 
-class Rule(NamedTuple):
+class Rule(Struct, frozen=True):
     body: str
     always: bool = False
     globs: tuple[str, ...] = ()
     description: str = ""
-    fields: dict[str, str] = {}  # noqa: RUF012
+    fields: dict[str, str] = {}
 
     def matches(self, path: str) -> bool:
         return matches(self.globs, path)

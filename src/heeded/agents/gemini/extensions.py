@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.agents.gemini.settings import MAIN_FILE, Fault, Settings, read_layer
 from heeded.documents import patterns
@@ -14,7 +16,7 @@ from heeded.machine.paths import join
 MANIFEST = "gemini-extension.json"
 
 
-class Extension(NamedTuple):
+class Extension(Struct, frozen=True):
     name: str
     folder: str
     context_files: tuple[str, ...]

@@ -2,7 +2,9 @@
 
 import codecs
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.documents.front_matter import Parsed, parse_yaml, split_header
 from heeded.documents.settings import lookup
@@ -31,7 +33,7 @@ _TOOLS = (
 )
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     """A skill or subagent. `fault` says why it is rejected."""
 
     name: str = ""

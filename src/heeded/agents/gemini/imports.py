@@ -5,7 +5,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import trim
@@ -25,7 +26,7 @@ _WORD = r"(?<!\w)@([^ \t\r\n]+)"
 _CODE = r"(?s)(`{1,64}).*?\1"
 
 
-class Reference(NamedTuple):
+class Reference(Struct, frozen=True):
     """A word after an @. `obstacle` is the reason why it is no import."""
 
     target: str

@@ -1,6 +1,5 @@
 """The skills and subagents that Gemini CLI offers to the model."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +7,7 @@ from heeded.agents.gemini.extensions import Extension
 from heeded.agents.gemini.headers import Entry, read_skill, read_subagent
 from heeded.agents.gemini.settings import Settings, read_layer
 from heeded.agents.ledger import Ledger
+from heeded.documents.hashing import sha256
 from heeded.documents.lines import line_of
 from heeded.documents.settings import lookup
 from heeded.machine.disk import Disk
@@ -143,7 +143,7 @@ class Listings:
     def _approved(self, path: str, name: str) -> bool:
         disk = self._world.disk
         approvals = disk.memo(read_layer, join(self._settings.folder, ACKNOWLEDGED), False).values
-        return bool(lookup(approvals, self._world.cwd, name) == hashlib.sha256(disk.text(path).encode()).hexdigest())
+        return bool(lookup(approvals, self._world.cwd, name) == sha256([disk.text(path).encode()]))
 
 
 def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Iterator[tuple[str, bool]]:

@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.documents.dotenv import dotenv
@@ -21,13 +23,13 @@ _SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": 
 Trust = Literal["trusted", "undecided", "skipped", "refused"]
 
 
-class Layer(NamedTuple):
+class Layer(Struct, frozen=True):
     path: str
     values: dict[str, Any]
     error: SettingsError | None = None
 
 
-class Fault(NamedTuple):
+class Fault(Struct, frozen=True):
     """Something that stops the agent before its first request."""
 
     path: str

@@ -1,7 +1,9 @@
 """Front matter as OpenCode reads it, for skills, agents and commands alike."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from heeded.documents.front_matter import Parsed, excess, parse_yaml
 from heeded.documents.lines import BOM
@@ -11,7 +13,7 @@ _BLANKS = " \t"
 _WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"
 
 
-class Document(NamedTuple):
+class Document(Struct, frozen=True):
     fields: dict[str, Any]
     body: str
     error: Parsed | None = None

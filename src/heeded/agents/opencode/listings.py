@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode.config import CONTENT, NO_PROJECT, OWN_FOLDER, Config
@@ -15,7 +16,7 @@ from heeded.machine.places import SKILL_FILE
 from heeded.model.record import Kind
 
 
-class SkillFolder(NamedTuple):
+class SkillFolder(Struct, frozen=True):
     path: str
     hidden: bool = False
     """Whether hidden folders in it are searched."""

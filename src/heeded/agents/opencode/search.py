@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.agents.opencode.config import Config, Source, is_url
 from heeded.documents.globs import expand_braces, shell_matcher
@@ -16,7 +17,7 @@ MAX_FOLDERS = 20_000
 _SPECIAL = r"[*?\[\\]|[+@!]\("
 
 
-class Search(NamedTuple):
+class Search(Struct, frozen=True):
     """One entry of `instructions` in one folder."""
 
     base: str

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.documents.lines import line_at
 from heeded.documents.outline import prose, sentence_around
@@ -37,7 +38,7 @@ _Thing = tuple[tuple[str, str], frozenset[str]]
 """The bound and the unit, and the words that say of what."""
 
 
-class _Standard(NamedTuple):
+class _Standard(Struct, frozen=True):
     path: str
     offset: int
     quantity: str
