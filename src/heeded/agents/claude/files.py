@@ -53,7 +53,7 @@ def sent_text(world: World, path: str) -> str:
     return markup.without_comments(read_header(world, path).body, not world.at_least(releases.NEWEST_RULES))
 
 
-def imports_of(world: World, path: str) -> list[tuple[markup.Mention, str]]:
+def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
     """Each import in a file, with the path that it names. A link's imports start from where its target lies."""
     if "@" not in world.disk.text_or_empty(path):
         return []

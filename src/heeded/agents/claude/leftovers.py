@@ -8,7 +8,7 @@ from heeded.agents.claude.config import Cause
 from heeded.agents.claude.definitions import Definition
 from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, File, Loss, imports_of
 from heeded.agents.claude.headers import read_header
-from heeded.agents.claude.session import Session, mentioned_files, skill_body
+from heeded.agents.claude.steps import Session, mentioned_files, skill_body
 from heeded.agents.ledger import Ledger
 from heeded.documents.mentions import mentions
 from heeded.machine.paths import inside, join, relative

@@ -23,7 +23,7 @@ _LONGEST_PATH = 300
 _NAMES_TRIED = 6
 
 
-class Mention(Struct, frozen=True):
+class Import(Struct, frozen=True):
     target: str
     offset: int
 
@@ -86,11 +86,11 @@ def cut_comments(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
+def imports(body: str, forgiving: bool) -> tuple[Import, ...]:
     """In the order in which they load. `forgiving` takes closing punctuation off a name that ends in .md."""
     if not may_import(body):
         return ()
-    found: dict[str, Mention] = {}
+    found: dict[str, Import] = {}
     for start, text in _searched(body):
         for match in _IMPORT.finditer(text):
             target = match[1].partition("#")[0].replace("\\ ", " ")
@@ -98,7 +98,7 @@ def imports(body: str, forgiving: bool) -> tuple[Mention, ...]:
                 target = bare if bare.lower().endswith(".md") else ""
             escaped_or_alt_text = match.start() == 0 and body.endswith(("\\", "!["), 0, start)
             if _PATH_START.match(target) and not escaped_or_alt_text:
-                found.setdefault(target, Mention(target, start + match.start()))
+                found.setdefault(target, Import(target, start + match.start()))
     return tuple(found.values())
 
 

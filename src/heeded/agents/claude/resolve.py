@@ -7,7 +7,7 @@ from heeded.agents.claude import SPEC, agents_md
 from heeded.agents.claude.config import Config
 from heeded.agents.claude.leftovers import Leftovers
 from heeded.agents.claude.notices import Notices
-from heeded.agents.claude.session import Session
+from heeded.agents.claude.steps import Session
 from heeded.agents.ledger import Ledger
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from heeded.agents.codex import SPEC
 from heeded.agents.codex.agents_md import MAIN, OVERRIDE, send_project_files, send_user_file
 from heeded.agents.codex.config import load_config
-from heeded.agents.codex.explain import Leftovers
+from heeded.agents.codex.leftovers import Leftovers
 from heeded.agents.codex.listing import list_skills
 from heeded.agents.codex.settings_text import note_hooks, send_memory, send_settings
 from heeded.agents.codex.skills import enabled_skills, send_named, skill_roots

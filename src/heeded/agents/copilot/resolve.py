@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from heeded.agents import arguments
 from heeded.agents.copilot import SPEC
-from heeded.agents.copilot.explain import Leftovers
 from heeded.agents.copilot.instructions import Instructions
 from heeded.agents.copilot.layout import find_layout
+from heeded.agents.copilot.leftovers import Leftovers
 from heeded.agents.copilot.skills import enabled_skills, list_skills, sources
 from heeded.agents.copilot.subagents import list_subagents, named, subagents
 from heeded.agents.ledger import Ledger

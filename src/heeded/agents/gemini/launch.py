@@ -9,7 +9,7 @@ from typing import Any
 from heeded.agents import arguments
 from heeded.agents.gemini.extensions import Extension, installed
 from heeded.agents.gemini.headers import read_subagent
-from heeded.agents.gemini.listings import ACKNOWLEDGED, subagent_files
+from heeded.agents.gemini.listing import ACKNOWLEDGED, subagent_files
 from heeded.agents.gemini.mirror import Mirror
 from heeded.agents.gemini.resolve import MEMORY_INDEX
 from heeded.agents.gemini.settings import TRUST_VARIABLE, VARIABLE, Settings, combined

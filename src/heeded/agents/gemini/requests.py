@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from heeded.agents.gemini.imports import as_in_system_prompt
-from heeded.agents.gemini.listings import BUILT_IN_SUBAGENTS
+from heeded.agents.gemini.listing import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.gemini.wrapping import CONTEXT, NESTED, sure_part, unwrap
 from heeded.agents.launching import Excerpt, Run, up_to

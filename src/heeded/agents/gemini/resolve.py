@@ -1,28 +1,25 @@
 """What Gemini CLI loads."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from heeded.agents import arguments
 from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.extensions import installed
 from heeded.agents.gemini.imports import Importer, as_in_system_prompt
-from heeded.agents.gemini.listings import Listings
-from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings, context_names, read_layer
+from heeded.agents.gemini.leftovers import SHARED_LIMIT, Leftovers
+from heeded.agents.gemini.listing import Listings
+from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import cut_line, line_of, trim
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import ancestors, inside, join, relative
-from heeded.machine.places import SKILL_FILE
+from heeded.documents.settings import strings
+from heeded.machine.paths import ancestors, inside, join
 from heeded.machine.world import World
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
 
 MEMORY_INDEX = "MEMORY.md"
-_INCLUDED_DEPTH = 3
-_LARGE_NESTED_BYTES = 32 * 1024
-_SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
@@ -31,13 +28,14 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger.substitutes = settings.substitutes
     session = _Session(settings, ledger)
     session.start()
+    leftovers = session.leftovers()
     if not world.brief:
-        session.check_settings()
-        session.defer_nested()
+        leftovers.check_settings()
+        leftovers.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
     ledger.step = 0
-    ledger.sweep(session.explain, session.other_files())
+    leftovers.sweep()
     return ledger.finish(mode)
 
 
@@ -51,10 +49,6 @@ def mode(world: World, loads: Sequence[Load]) -> str:
     if any(load.kind == "import" and os.path.basename(load.path) == "AGENTS.md" for load in own):
         return "import"
     return "gemini-md" if MAIN_FILE in names else "custom" if names else "none"
-
-
-def _is_source_folder(path: str) -> bool:
-    return not os.path.basename(path).startswith((".", "node_modules"))
 
 
 class _Session:
@@ -87,18 +81,8 @@ class _Session:
         self._listings.offer()
         self._check_start()
 
-    def defer_nested(self) -> None:
-        world = self._world
-        known = {name.lower() for name in self._names} - world.places.names
-        others = [join(world.root, file) for file in world.inventory.named(map(os.path.basename, known))]
-        for folder in self._workspace:
-            if not inside(folder, world.root):
-                others += self._disk.walk(folder, depth=_INCLUDED_DEPTH, links=False, enter=_is_source_folder)
-        for path in (*world.candidates, *others):
-            holder = self._holder(path, self._names)
-            if holder and self._workspace_of(holder) and self._disk.is_file(path) and not self._ledger.status(path):
-                detail = _SHARED_LIMIT if self._disk.size(path) > _LARGE_NESTED_BYTES else None
-                self._ledger.defer(path, "instructions", "nested_on_demand", detail=detail)
+    def leftovers(self) -> Leftovers:
+        return Leftovers(self._settings, self._ledger, self._extensions, self._workspace, self._listings.skill_folders)
 
     def take(self, step: Step) -> None:
         listings = self._listings
@@ -110,70 +94,6 @@ class _Session:
         elif step.kind == "subagent" and step.target in listings.subagents:
             path, entry = listings.subagents[step.target]
             self._send_body(path, "subagent", entry.body)
-
-    def other_files(self) -> Iterator[str]:
-        """Files that are candidates for this agent alone."""
-        world, settings = self._world, self._settings
-        bases = {settings.home, world.home, *self._workspace}
-        for base in sorted(bases):
-            yield from world.places.survey(self._disk, base)
-            yield from self._disk.walk(join(base, ".gemini", "commands"), depth=4)
-        stores = [join(base, ".gemini", "extensions") for base in sorted(bases)]
-        folders = [join(store, name) for store in stores for name in self._disk.names(store)]
-        for folder in (*folders, *(extension.folder for extension in self._extensions)):
-            yield from world.places.survey_config(self._disk, folder)
-        yield from (path for extension in self._extensions for path in extension.context_files)
-        yield from world.places.survey_config(self._disk, os.path.dirname(settings.system.path))
-        yield from (path for path in self._disk.walk(self._memory, depth=1) if path.endswith(".md"))
-        yield from (join(folder, ".gemini", "system.md") for folder in ancestors(world.cwd, world.root))
-        for layer in (settings.defaults, settings.user, settings.project):
-            for name in context_names(lookup(layer.values, "context", "fileName")):
-                yield from (join(folder, name) for folder in (settings.folder, *ancestors(world.cwd, world.root)))
-
-    def explain(self, path: str) -> str | None:
-        world, settings, ledger = self._world, self._settings, self._ledger
-        kind = world.places.kind_of(path) or "document"
-        name = os.path.basename(path)
-        for extension in self._extensions:
-            is_part = path in extension.context_files or kind in ("skill", "subagent") or "/agents/" in path
-            if extension.reason and inside(path, extension.folder) and is_part:
-                ledger.skip(path, kind, extension.reason, by=extension.by)
-                return None
-        own_folders = (join(world.home, ".gemini"), join(world.home, ".agents"))
-        if settings.home != world.home and any(inside(path, folder) for folder in own_folders):
-            ledger.skip(path, kind, "config_dir_moved", by="GEMINI_CLI_HOME")
-        elif inside(path, self._memory):
-            ledger.skip(path, "memory", "memory_on_demand")
-        elif path.endswith(join("/.gemini/system.md")):
-            return "system_md_not_enabled"
-        elif join("/.gemini/commands") + os.sep in path and name.endswith(".toml"):
-            ledger.skip(path, "command", "command_on_demand")
-        elif kind == "skill":
-            return self._explain_skill(path)
-        elif kind == "subagent":
-            elsewhere = path.endswith(join("/.gemini/agents", name)) and name.endswith(".md") and name[0] != "_"
-            return "outside_walk" if elsewhere else None
-        else:
-            return self._explain_name(path)
-        return None
-
-    def check_settings(self) -> None:
-        world, settings = self._world, self._settings
-        for layer in settings.layers:
-            old = strings(layer.values.get("contextFileName"))
-            if not set(old) <= set(self._names):
-                message = f"Gemini CLI ignores the key contextFileName in {world.shown(layer.path)}."
-                self._ignored(layer.path, "contextFileName", message, "Move the value to context.fileName.")
-        for path in settings.insecure:
-            message = f"Gemini CLI ignores {world.shown(path)}, because someone other than root can change it."
-            self._ignored(path, "{", message, "Let root alone write to it and to each folder above it.")
-        top = join(world.root, ".gemini", "settings.json")
-        wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
-        if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
-            self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
-
-    def _ignored(self, path: str, key: str, message: str, fix: str) -> None:
-        self._ledger.notice("ignored-setting", path, line_of(self._disk.text_or_empty(path), key), message, fix)
 
     def _check_start(self) -> None:
         settings, ledger = self._settings, self._ledger
@@ -206,9 +126,6 @@ class _Session:
                     Fault(source, line, f"{self._world.shown(path)}, a folder to include, is missing")
                 )
         return folders
-
-    def _workspace_of(self, path: str) -> str | None:
-        return max((folder for folder in self._workspace if inside(path, folder)), key=len, default=None)
 
     def _walk(self, start: str, workspace: str) -> list[str]:
         """Outermost first. The user's own folder ends a walk."""
@@ -261,7 +178,7 @@ class _Session:
         from heeded.agents.gemini.wrapping import unwrap
 
         target = self._disk.real(step.target)
-        workspace = self._workspace_of(target)
+        workspace = max((folder for folder in self._workspace if inside(target, folder)), key=len, default=None)
         if workspace is None or not succeeds(self._settings, step, workspace):
             return
         paths = self._take(self._walk(target if step.kind == "list" else os.path.dirname(target), workspace))
@@ -272,42 +189,5 @@ class _Session:
         for path, text, via in unwrap(self._disk, kept):
             cut = cut_line(self._disk.text_or_empty(path), text) is not None
             self._ledger.send(
-                path, "import" if via else "instructions", text, cut=cut, via=via, detail=_SHARED_LIMIT if cut else None
+                path, "import" if via else "instructions", text, cut=cut, via=via, detail=SHARED_LIMIT if cut else None
             )
-
-    def _holder(self, path: str, names: Sequence[str]) -> str | None:
-        """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""
-        for name in names:
-            if path.endswith(os.sep + name):
-                holder = path[: -len(name) - 1]
-                return None if ".gemini" in self._world.shown(holder).split("/") else holder
-        return None
-
-    def _explain_name(self, path: str) -> str | None:
-        world, settings = self._world, self._settings
-        if self._holder(path, self._names):
-            return "outside_walk"
-        name = os.path.basename(path)
-        right = next((each for each in self._names if each.lower() == name.lower()), name)
-        if right != name:
-            self._ledger.skip(path, "instructions", "wrong_case", by=right)
-        elif settings.trust == "skipped":
-            wanted = context_names(lookup(settings.project.values, "context", "fileName"))
-            if self._holder(path, wanted) or (name in wanted[:-1] and os.path.dirname(path) == settings.folder):
-                self._ledger.skip(
-                    path, world.places.kind_of(path) or "instructions", "untrusted_settings", by=settings.project.path
-                )
-        return None
-
-    def _explain_skill(self, path: str) -> str | None:
-        name = os.path.basename(path)
-        for folder in self._listings.skill_folders:
-            if inside(path, folder):
-                shallow = relative(path, folder).count("/") <= 1
-                return (
-                    "wrong_case"
-                    if shallow and name != SKILL_FILE and name.lower() == SKILL_FILE.lower()
-                    else "skill_layout"
-                )
-        spelled = path.replace(os.sep, "/")
-        return "outside_walk" if "/.gemini/skills/" in spelled or "/.agents/skills/" in spelled else None

@@ -23,7 +23,7 @@ from heeded.agents.opencode.config import (
     is_url,
 )
 from heeded.agents.opencode.headers import read_document
-from heeded.agents.opencode.listings import skill_files
+from heeded.agents.opencode.listing import skill_files
 from heeded.agents.opencode.mirror import Mirror
 from heeded.agents.opencode.profiles import Profiles, markdown_files
 from heeded.agents.opencode.search import below, name_matches, searches

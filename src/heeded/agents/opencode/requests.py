@@ -9,9 +9,9 @@ from itertools import groupby
 
 from heeded.agents.launching import Excerpt, Run, up_to
 from heeded.agents.opencode.config import Config
-from heeded.agents.opencode.explain import usable_names, user_files
 from heeded.agents.opencode.headers import read_document
-from heeded.agents.opencode.listings import skill_files
+from heeded.agents.opencode.leftovers import usable_names, user_files
+from heeded.agents.opencode.listing import skill_files
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
 from heeded.documents.lines import trim

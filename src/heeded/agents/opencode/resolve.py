@@ -8,9 +8,9 @@ from itertools import islice
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode import SPEC
 from heeded.agents.opencode.config import FILE_REFERENCE, MAX_REFERENCES, NO_PROJECT, Config, is_url
-from heeded.agents.opencode.explain import NAMES, Explainer, usable_names, user_files
 from heeded.agents.opencode.headers import read_document
-from heeded.agents.opencode.listings import offer_agents, offer_skills, send_prompt
+from heeded.agents.opencode.leftovers import NAMES, Leftovers, usable_names, user_files
+from heeded.agents.opencode.listing import offer_agents, offer_skills, send_prompt
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
 from heeded.agents.withholding import as_written
@@ -32,13 +32,13 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     config = Config(world)
     ledger.substitutes = config.substitutes
     session = _Session(config, ledger)
-    explainer = Explainer(config, ledger)
+    leftovers = Leftovers(config, ledger)
     if not world.brief:
-        explainer.before_steps()
+        leftovers.before_steps()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
     ledger.step = 0
-    ledger.sweep(explainer.explain, explainer.other_files())
+    ledger.sweep(leftovers.explain, leftovers.other_files())
     return ledger.finish(mode)
 
 

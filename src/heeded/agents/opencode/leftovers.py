@@ -6,7 +6,7 @@ from itertools import islice
 
 from heeded.agents.ledger import Ledger
 from heeded.agents.opencode.config import NO_PROJECT, OWN_FOLDER, Config, Source
-from heeded.agents.opencode.listings import skill_folders
+from heeded.agents.opencode.listing import skill_folders
 from heeded.agents.opencode.search import searches
 from heeded.documents.lines import line_of
 from heeded.machine.paths import ancestors, inside, join
@@ -28,7 +28,7 @@ def user_files(config: Config) -> tuple[str, str]:
     return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
 
 
-class Explainer:
+class Leftovers:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config
         self._world = config.world
