@@ -152,7 +152,13 @@ def test_worktrees_and_sub_folders_are_found_and_other_projects_are_not(tree):
 def test_filters(tree, only, count):
     write_log(tree, GO, reply(), day="2020-01-01")
     write_log(tree, GO, day="2020-02-01", gitBranch="fix/a")
-    assert len(audit(tree, only=heeded.Filter(**only)).sessions) == count
+    assert len(audit(tree, only=heeded.SessionFilter(**only)).sessions) == count
+
+
+@pytest.mark.parametrize("day", ["1/2/2026", "2026-1-2", "20260102", "2026-02-30", ""])
+def test_a_day_in_another_form_is_refused(day):
+    with pytest.raises(heeded.InputError, match="YYYY-MM-DD"):
+        heeded.SessionFilter(since=day)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress])

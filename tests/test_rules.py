@@ -8,7 +8,8 @@ from session_logs import call, edit, reply, shell, subagent, user, write_log
 from support import PUBLIC
 
 import heeded
-from heeded.auditing.rules.suggest import drafts_of, units
+from heeded.auditing.rules.anchors import units
+from heeded.auditing.rules.suggest import drafts_of
 
 GUIDE = "Every migration needs a rollback.\nName the ticket in its header.\n"
 GO = user("Fix the bug.")

@@ -43,10 +43,10 @@ _HOMES = {
         "judge_audit",
         "judge_experiment",
     ),
-    "auditing.audit": ("Filter",),
+    "auditing.selection": ("SessionFilter",),
     "auditing.overview": ("Overview",),
     "auditing.results": ("Audit",),
-    "auditing.subject": ("Suggestions",),
+    "auditing.rules.drafts": ("Suggestions",),
     "authoring.install": ("InstalledSkill",),
     "authoring.settings": ("FirstSettings",),
     "authoring.skill": ("MadeSkill",),
@@ -121,10 +121,10 @@ if TYPE_CHECKING:
         judge_audit,
         judge_experiment,
     )
-    from heeded.auditing.audit import Filter
     from heeded.auditing.overview import Overview
     from heeded.auditing.results import Audit
-    from heeded.auditing.subject import Suggestions
+    from heeded.auditing.rules.drafts import Suggestions
+    from heeded.auditing.selection import SessionFilter
     from heeded.authoring.install import InstalledSkill
     from heeded.authoring.settings import FirstSettings
     from heeded.authoring.skill import MadeSkill
@@ -174,7 +174,6 @@ __all__ = [
     "Dossier",
     "ExperimentPlan",
     "Explanation",
-    "Filter",
     "Finding",
     "FirstSettings",
     "FixPlan",
@@ -206,6 +205,7 @@ __all__ = [
     "Report",
     "Rule",
     "SelfCheck",
+    "SessionFilter",
     "Setup",
     "Shown",
     "StoredRecord",

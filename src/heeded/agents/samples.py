@@ -14,7 +14,7 @@ class Move(NamedTuple):
     """The command's output, or the text put into the file."""
 
 
-class Script(NamedTuple):
+class SampleSession(NamedTuple):
     id: str
     cwd: str
     version: str
@@ -26,5 +26,5 @@ class Script(NamedTuple):
 
 
 class SampleWriter(Protocol):
-    def rows(self, script: Script) -> Iterator[Row]:
+    def rows(self, script: SampleSession) -> Iterator[Row]:
         """The records of a log that the agent's `sessions.py` reads as this session."""

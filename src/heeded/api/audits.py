@@ -8,9 +8,9 @@ from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
-    from heeded.auditing.audit import Filter
     from heeded.auditing.results import Audit
-    from heeded.auditing.subject import Suggestions
+    from heeded.auditing.rules.drafts import Suggestions
+    from heeded.auditing.selection import SessionFilter
 
 
 def audit(
@@ -19,15 +19,16 @@ def audit(
     setup: Setup = DEFAULT,
     *,
     documents: Sequence[StrPath] = (),
-    only: "Filter | None" = None,
+    only: "SessionFilter | None" = None,
     index: bool = True,
     progress: Callable[[int, int], None] | None = None,
     announce: Announce | None = None,
 ) -> "Audit":
     """What the repository's sessions, or the logs in `paths`, read and followed. `progress` gets bytes done and due."""
-    from heeded.auditing.audit import Filter, run_audit
+    from heeded.auditing.audit import run_audit
+    from heeded.auditing.selection import SessionFilter
 
-    return run_audit(paths, setup.open(folder), setup, documents, only or Filter(), index, progress, announce)
+    return run_audit(paths, setup.open(folder), setup, documents, only or SessionFilter(), index, progress, announce)
 
 
 def export_atif(result: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
@@ -39,11 +40,11 @@ def export_atif(result: "Audit", target: StrPath, folder: StrPath = ".", setup: 
 
 def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":
     """Draft checks from the instruction files, or from `files`, and list the rules that get none."""
-    from heeded.auditing.subject import Suggestions, drafts_for, instruction_files
+    from heeded.auditing.rules.drafts import drafts_for
+    from heeded.auditing.subject import instruction_files
 
     world = setup.open(folder)
     paths = [from_folder(world, name) for name in files]
     if missing := [path for path in paths if world.disk.problem(path)]:
         raise InputError(f"{world.shown(missing[0])}: no such file")
-    drafts, unchecked = drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0])
-    return Suggestions(drafts=tuple(drafts), unchecked=tuple(unchecked))
+    return drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0])

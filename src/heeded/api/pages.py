@@ -11,8 +11,8 @@ from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath
 
 if TYPE_CHECKING:
-    from heeded.auditing.audit import Filter
     from heeded.auditing.overview import Overview
+    from heeded.auditing.selection import SessionFilter
     from heeded.experiment.dossier import Dossier
 
 
@@ -21,7 +21,7 @@ def overview(
     setup: Setup = DEFAULT,
     *,
     logs: Sequence[StrPath] = (),
-    only: "Filter | None" = None,
+    only: "SessionFilter | None" = None,
     index: bool = True,
     progress: Callable[[int, int], None] | None = None,
     announce: Announce | None = None,

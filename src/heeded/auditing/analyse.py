@@ -12,8 +12,9 @@ from heeded.auditing.history import History, seconds
 from heeded.auditing.loads import Loaded, Loads
 from heeded.auditing.reads import Read, ReadFinder
 from heeded.auditing.results import Analysis, DocumentRead, LogSummary, Remark, Session, Use
+from heeded.auditing.rules.anchors import line_of_rule
 from heeded.auditing.rules.judge import judge
-from heeded.auditing.subject import Subject, line_of_rule
+from heeded.auditing.subject import Subject
 from heeded.auditing.timeline import Entry, Timeline
 from heeded.documents.lines import numbers, to_ranges
 from heeded.documents.secrets import redact
@@ -78,9 +79,9 @@ class Analyser:
             loaded=tuple(_found_in(period.edges, in_context) if main.logs_instructions else loaded.texts),
             uses=tuple(self._uses(timeline, digests, in_context, loaded)),
             verdicts=tuple([judge(rule, timeline, self._env) for rule in self._subject.rules]),
-            keys=tuple(digests[0].keys),
         )
-        return Analysis(session, tuple([self._summary(digest, session.path) for digest in digests]))
+        summaries = [self._summary(digest, session.path) for digest in digests]
+        return Analysis(session, tuple(summaries), tuple(digests[0].keys))
 
     def timeline(self, logs: Sequence[str], started: str | None) -> Timeline:
         return self._read(logs, self._period(self._history.last_change(seconds(started))))[0]

@@ -21,7 +21,10 @@ Kind = Literal["header", "analysis"]
 T = TypeVar("T")
 
 _BYTES_TO_A_WRITE = 1024 * 1024
-_TABLE = "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, stamp BLOB, value BLOB, checksum INTEGER)"
+# An entry takes a few kilobytes, which would leave pages of the usual size half empty.
+_CREATE = f"""PRAGMA page_size = 32768; BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, stamp BLOB, value BLOB, checksum INTEGER);
+PRAGMA user_version = {INDEX_VERSION}; COMMIT"""
 _ROWS = "SELECT CAST(key AS BLOB), CAST(stamp AS BLOB), CAST(value AS BLOB), checksum FROM entries"
 # These say nothing against the file.
 _CIRCUMSTANCES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_NOMEM")
@@ -58,8 +61,10 @@ class Index:
         """An entry is given once, to free its memory. One that holds a secret which is known by now is stale."""
         stored, value = self._unasked.pop(key := _key(kind, log), (None, b""))
         if stored == stamp.encode() and not (self._secrets and any(secret in value for secret in self._secrets)):
-            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+            try:
                 return msgspec.msgpack.decode(value, type=shape)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass
         self._obsolete += [key] if stored else []
         return None
 
@@ -108,7 +113,7 @@ class Index:
         # What a power cut leaves half written fails its checksum.
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
         if version != INDEX_VERSION:
-            connection.executescript(f"BEGIN IMMEDIATE; {_TABLE}; PRAGMA user_version = {INDEX_VERSION}; COMMIT")
+            connection.executescript(_CREATE)
         self._unasked = dict(_checked(connection.execute(_ROWS)))
 
     def _save(self) -> None:

@@ -13,7 +13,7 @@ _NUMBERED = re.compile(r"\s*(?:[^\s:]+\.\w+[:-])?(?:L|Line )?(\d+)(?:\t|→|: ?|
 _MARKED = re.compile(r"[^\s:]+\.\w+[:-]|Output: |[+ ]")
 
 
-class Lines:
+class PreparedText:
     """A document, ready for matching."""
 
     def __init__(self, text: str) -> None:
@@ -29,15 +29,15 @@ class Lines:
 
 
 @lru_cache(maxsize=512)
-def prepared(text: str) -> Lines:
-    return Lines(text)
+def prepared(text: str) -> PreparedText:
+    return PreparedText(text)
 
 
 def without_numbers(output: str) -> str:
     return re.sub(r"\n *\d+[:\t-]", "\n", f"\n{output}")[1:]
 
 
-def lines_in(document: Lines, output: str, named: bool) -> set[int]:
+def lines_in(document: PreparedText, output: str, named: bool) -> set[int]:
     """Lines that could come from anywhere count only beside one that could not.
 
     Where nothing names the document, two telling lines are needed; one could be a quotation.

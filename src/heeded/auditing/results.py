@@ -11,7 +11,7 @@ from heeded.model.rules import RuleKind, Verdict
 Remark = Literal["after_the_work", "only_by_subagent", "dropped_by_compaction"]
 
 
-class DocumentRead(Struct, frozen=True, kw_only=True):
+class DocumentRead(Struct, frozen=True, kw_only=True, gc=False):
     path: str
     lines: Ranges
     total_lines: int
@@ -20,7 +20,7 @@ class DocumentRead(Struct, frozen=True, kw_only=True):
     reads: tuple[Read, ...]
 
 
-class LogSummary(Struct, frozen=True, kw_only=True):
+class LogSummary(Struct, frozen=True, kw_only=True, gc=False):
     """Counts are of this file alone."""
 
     path: str
@@ -40,7 +40,7 @@ class LogSummary(Struct, frozen=True, kw_only=True):
     documents: tuple[DocumentRead, ...]
 
 
-class Use(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Use(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One document or skill in one session."""
 
     path: str
@@ -55,7 +55,7 @@ class Use(Struct, frozen=True, kw_only=True, omit_defaults=True):
     remarks: tuple[Remark, ...] = ()
 
 
-class Session(Struct, frozen=True, kw_only=True):
+class Session(Struct, frozen=True, kw_only=True, gc=False):
     """A session with its subagents."""
 
     path: str
@@ -66,13 +66,15 @@ class Session(Struct, frozen=True, kw_only=True):
     loaded: tuple[str, ...]
     uses: tuple[Use, ...]
     verdicts: tuple[Verdict, ...]
-    keys: tuple[str, ...] = ()
-    """Of its first message and its summaries, which a resumed or forked session repeats."""
 
 
-class Analysis(Struct, frozen=True):
+class Analysis(Struct, frozen=True, gc=False):
+    """What the index keeps of a session."""
+
     session: Session
     logs: tuple[LogSummary, ...]
+    keys: tuple[str, ...] = ()
+    """Of its first message and its summaries, which a resumed or forked session repeats."""
 
 
 class Rate(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from heeded.auditing.results import Audit
-from heeded.auditing.rules.suggest import units
+from heeded.auditing.rules.anchors import units
 from heeded.documents.lines import covers
 from heeded.machine.world import World
 from heeded.scanning.why import Count, Explanation, Trace, Verdict

@@ -2,23 +2,16 @@
 
 import os
 import re
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
+from heeded.auditing.rules.drafts import drafts_for
 from heeded.auditing.rules.validation import validate
-from heeded.documents.lines import split
-from heeded.documents.words import plain
-from heeded.machine.paths import inside, join
+from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.errors import InputError
-from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
 from heeded.scanning.pointers import Pointer, graph, named
@@ -44,12 +37,6 @@ class Subject(Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys([*(each.path for each in self.documents), *self.sources]))
 
 
-class Suggestions(Struct, frozen=True, kw_only=True):
-    schema: int = SCHEMA
-    drafts: tuple[Draft, ...]
-    unchecked: tuple[Unchecked, ...]
-
-
 def instruction_files(world: World) -> tuple[list[str], list[str]]:
     """The project's instruction files with their imports, and its skills."""
     project = Project(world, Config(), [])
@@ -65,28 +52,6 @@ def instruction_files(world: World) -> tuple[list[str], list[str]]:
     return sources, [path for path in meant if path.endswith("/SKILL.md") and "/." in f"/{path}"]
 
 
-def drafts_for(world: World, sources: Sequence[str]) -> tuple[list[Draft], list[Unchecked]]:
-    drafts: dict[str, Draft] = {}
-    unchecked: list[Unchecked] = []
-    seen: set[str] = set()
-    namesakes: Counter[str] = Counter()
-    for source in sources:
-        found, left = suggest(source, world.disk.text_or_empty(world.absolute(source)))
-        unchecked += left
-        for draft in found:
-            rule = _located(world, draft.rule)
-            # Copies of one file give one rule.
-            if rule is None or plain(rule.text) in seen:
-                continue
-            seen.add(plain(rule.text))
-            identity = rule.id
-            while identity in drafts:
-                namesakes[rule.id] += 1
-                identity = f"{rule.id}-{namesakes[rule.id] + 1}"
-            drafts[identity] = replace(draft, rule=replace(rule, id=identity))
-    return list(drafts.values()), unchecked
-
-
 def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
     config = read_config(world)
     sources, skills = instruction_files(world)
@@ -95,7 +60,7 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
         validate(config.rule, CONFIG_FILE)
         rules = [_as_meant(world, rule) for rule in config.rule]
     else:
-        rules = [draft.rule for draft in drafts_for(world, sources)[0] if draft.confident][:MAX_DRAFTED]
+        rules = [draft.rule for draft in drafts_for(world, sources).drafts if draft.confident][:MAX_DRAFTED]
     wanted = [*(pointer.target for pointer in pointers), *skills, *(rule.document for rule in rules if rule.document)]
     documents = {path: Document(path=path) for path in wanted}
     for name in extra:
@@ -118,24 +83,6 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
     )
 
 
-def line_of_rule(text: str, rule: Rule) -> int | None:
-    """Where its words stand now, even if they have been wrapped or marked up anew."""
-    whole, starts, numbers = _words_by_line(text)
-    wanted = plain(rule.text)
-    return numbers[bisect_right(starts, place) - 1] if whole and (place := whole.rfind(wanted)) >= 0 else None
-
-
-@lru_cache(maxsize=16)
-def _words_by_line(text: str) -> tuple[str, list[int], list[int]]:
-    """All the words; and for each line that has some, where they start and its number."""
-    lines = {number: words for number, line in enumerate(split(text), 1) if (words := plain(line))}
-    return (
-        " ".join(lines.values()),
-        list(accumulate((len(words) + 1 for words in lines.values()), initial=0))[:-1],
-        list(lines),
-    )
-
-
 def _as_meant(world: World, rule: Rule) -> Rule:
     document = rule.document and _real(world, rule.document)
     return replace(rule, file=_real(world, rule.file), document=document, paths=_patterns(rule.paths))
@@ -149,27 +96,3 @@ def _patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
 
 def _real(world: World, path: str) -> str:
     return world.shown(world.disk.real(world.absolute(path.replace("\\", "/"))))
-
-
-def _located(world: World, rule: Rule) -> Rule | None:
-    """With paths from the root, where the sentence gave them from its own folder."""
-    folder = os.path.dirname(rule.file)
-    if rule.document:
-        options = (join(world.root, base, rule.document) for base in (folder, ""))
-        path = next(
-            (each for each in options if world.disk.is_file(each) and inside(world.disk.real(each), world.root)), None
-        )
-        if path is None:
-            return None
-        rule = replace(rule, document=world.shown(world.disk.real(path)))
-    if (
-        folder
-        and not folder.startswith(".")
-        and rule.kind in ("order", "require_command", "read_document", "content_pattern")
-    ):
-        return (
-            replace(rule, paths=rule.paths or (f"{folder}/**",))
-            if not rule.commands or rule.kind != "read_document"
-            else rule
-        )
-    return rule

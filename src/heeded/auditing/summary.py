@@ -9,35 +9,34 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from heeded.auditing.history import History, seconds
-from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session, Use
-from heeded.auditing.rules.suggest import units
-from heeded.auditing.subject import Subject, line_of_rule
+from heeded.auditing.results import Analysis, Audit, DocumentSummary, Rate, RuleSummary, Session, Use
+from heeded.auditing.rules.anchors import line_of_rule, units
+from heeded.auditing.subject import Subject
 from heeded.documents.lines import count
 from heeded.documents.secrets import redact
 from heeded.documents.words import plain
 from heeded.machine.world import World
-from heeded.model.rules import Rule, Verdict
+from heeded.model.rules import GRAVEST_FIRST, Rule, Verdict
 from heeded.stats.intervals import wilson
 
 SCRIPTED = "scripted"
 """The name of the model in a session that no model took part in."""
 T = TypeVar("T")
-_GRAVITY = ("violated", "unknown", "followed", "not_applicable")
 
 
-def joined(sessions: Sequence[Session]) -> list[Session]:
-    """A resumed or forked session repeats its origin's history, so the two count as one."""
+def joined(analyses: Sequence[Analysis]) -> list[Session]:
+    """Oldest first. A resumed or forked session repeats its origin's history, so the two count as one."""
     merged: list[Session] = []
     owners: dict[str, int] = {}
-    for session in sorted(sessions, key=lambda one: one.started or ""):
-        keys, index = session.keys, len(merged)
+    for analysis in analyses:
+        session, keys, index = analysis.session, analysis.keys, len(merged)
         for key in keys:
             if key in owners:
                 index = owners[key]
                 merged[index] = _merged(merged[index], session)
                 break
         else:
-            merged.append(replace(session, keys=()))
+            merged.append(session)
         for key in keys:
             owners[key] = index
     return merged
@@ -52,7 +51,7 @@ def _merged(first: Session, second: Session) -> Session:
             best, offered=any(one.offered for one in rivals), relevant=any(one.relevant for one in rivals)
         )
     pairs = zip(first.verdicts, second.verdicts, strict=True)
-    verdicts = tuple(min(pair, key=lambda verdict: _GRAVITY.index(verdict.outcome)) for pair in pairs)
+    verdicts = tuple(min(pair, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome)) for pair in pairs)
     return replace(first, uses=tuple(uses.values()), verdicts=verdicts)
 
 

@@ -14,7 +14,7 @@ from typing import cast
 from msgspec import Struct
 
 from heeded.agents import get_agent
-from heeded.agents.samples import Move, SampleWriter, Script
+from heeded.agents.samples import Move, SampleSession, SampleWriter
 from heeded.auditing.summary import SCRIPTED
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.case import Case
@@ -98,7 +98,7 @@ def _write_sessions(demo: Demo, name: str, sessions: list[list[Move]]) -> None:
     instructions = {passage.path: passage.text for passage in passages if passage.name is None}
     for number, moves in enumerate(sessions):
         day = _FIRST_DAY + timedelta(number * _DAYS // len(sessions))
-        script = Script(
+        script = SampleSession(
             f"{name}-{day}", demo.repository, world.version, SCRIPTED, f"{day}T09:00:00Z", instructions, moves
         )
         rows = cast(SampleWriter, agent.part("samples")).rows(script)

@@ -4,7 +4,8 @@ import json
 
 from msgspec import Struct
 
-from heeded.auditing.subject import drafts_for, instruction_files
+from heeded.auditing.rules.drafts import drafts_for
+from heeded.auditing.subject import instruction_files
 from heeded.machine.world import World
 from heeded.model.record import SCHEMA
 from heeded.scanning.config import CONFIG_VERSION
@@ -50,7 +51,7 @@ def first_settings(world: World, scan: Report) -> str:
         ]
         stem = path.rpartition("/")[2].partition(".")[0].lower()
         lines += ["# [[document]]", f"# path = {_toml(path)}", f"# words = {_toml([stem])}"]
-    drafts = sum(draft.confident for draft in drafts_for(world, instruction_files(world)[0])[0])
+    drafts = sum(draft.confident for draft in drafts_for(world, instruction_files(world)[0]).drafts)
     if drafts:
         lines += [
             "",

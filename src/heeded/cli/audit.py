@@ -5,14 +5,14 @@ heeded audit run.jsonl --document docs/RELEASE.md
 heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 """
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 from heeded.api import audits
-from heeded.auditing.audit import Filter
 from heeded.auditing.results import Audit
+from heeded.auditing.selection import SessionFilter
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output, spending
 from heeded.model.errors import InputError
 from heeded.report.audits import audit_text
@@ -25,8 +25,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, or folders of them (default: find them)")
     options.add_setup(parser)
     parser.add_argument("--document", action="append", default=[], metavar="FILE", help="also look for it; repeatable")
-    parser.add_argument("--since", type=iso_day, metavar="YYYY-MM-DD")
-    parser.add_argument("--until", type=iso_day, metavar="YYYY-MM-DD")
+    parser.add_argument("--since", metavar="YYYY-MM-DD")
+    parser.add_argument("--until", metavar="YYYY-MM-DD")
     parser.add_argument("--model", metavar="NAME", help="a part of the model's name")
     parser.add_argument("--branch", metavar="NAME", help="a name or a pattern")
     parser.add_argument("--all", action="store_true", help="show every document and violation")
@@ -48,7 +48,7 @@ def run(given: Namespace) -> int:
     setup = options.setup(given)
     if not given.judge and any(value for name, value in vars(given).items() if name.startswith("judge_")):
         raise InputError("the --judge-… options need --judge")
-    only = Filter(since=given.since, until=given.until, model=given.model, branch=given.branch)
+    only = SessionFilter(since=given.since, until=given.until, model=given.model, branch=given.branch)
     audit = audits.audit(
         given.paths,
         ".",
@@ -93,12 +93,3 @@ def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
     if given.format != "json":
         output.write(judged_rules_text(judged, output.style(), given.all))
     return judged
-
-
-def iso_day(text: str) -> str:
-    from datetime import date
-
-    try:
-        return date.fromisoformat(text).isoformat()
-    except ValueError:
-        raise ArgumentTypeError("give a date as YYYY-MM-DD") from None

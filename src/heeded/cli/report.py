@@ -14,9 +14,8 @@ from typing import TypeVar
 import msgspec
 
 from heeded.api import pages
-from heeded.auditing.audit import Filter
+from heeded.auditing.selection import SessionFilter
 from heeded.cli import FINE, options, output
-from heeded.cli.audit import iso_day
 from heeded.documents.sheets import write_sheet
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
@@ -38,8 +37,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--logs", action="append", default=[], metavar="PATH", help="instead of finding them; repeatable"
     )
-    parser.add_argument("--since", type=iso_day, metavar="YYYY-MM-DD", help="the first day of sessions")
-    parser.add_argument("--until", type=iso_day, metavar="YYYY-MM-DD", help="the last day of sessions")
+    parser.add_argument("--since", metavar="YYYY-MM-DD", help="the first day of sessions")
+    parser.add_argument("--until", metavar="YYYY-MM-DD", help="the last day of sessions")
 
 
 def run(given: Namespace) -> int:
@@ -68,7 +67,7 @@ def _project(given: Namespace) -> bytes:
 
     if given.rehearse:
         raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
-    only = Filter(since=given.since, until=given.until)
+    only = SessionFilter(since=given.since, until=given.until)
     setup = options.setup(given)
     overview = pages.overview(
         given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar, announce=output.warn

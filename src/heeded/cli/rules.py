@@ -14,7 +14,7 @@ from heeded.cli import FINDINGS, FINE, options, output
 from heeded.documents.shapes import require_known
 from heeded.model.errors import MeasureError
 from heeded.model.record import SCHEMA
-from heeded.report.audits import drafts_toml, verdicts_text
+from heeded.report.rules import drafts_toml, verdicts_text
 from heeded.report.style import safe
 
 _BLOCK = 2
@@ -74,7 +74,7 @@ def _suggest(given: Namespace) -> int:
     if given.format == "json":
         output.write_json(suggestions)
     else:
-        output.write(drafts_toml(suggestions.drafts, suggestions.unchecked))
+        output.write(drafts_toml(suggestions))
     return FINE
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from heeded.agents.protocol import AgentSpec
-from heeded.auditing.rules.suggest import units
+from heeded.auditing.rules.anchors import units
 from heeded.documents.front_matter import split_header
 from heeded.documents.outline import prose
 from heeded.experiment.design import Delivery, Wording

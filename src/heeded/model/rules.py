@@ -17,6 +17,7 @@ RuleKind = Literal[
     "reply_format",
 ]
 Outcome = Literal["followed", "violated", "not_applicable", "unknown"]
+GRAVEST_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_applicable")
 
 
 class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -43,7 +44,7 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     max_lines: int | None = None
 
 
-class Exhibit(Struct, frozen=True, kw_only=True):
+class Exhibit(Struct, frozen=True, kw_only=True, gc=False):
     """An event behind a verdict, with its place in a log."""
 
     log: str
@@ -53,7 +54,7 @@ class Exhibit(Struct, frozen=True, kw_only=True):
     text: str
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class Verdict(Struct, frozen=True, kw_only=True, gc=False):
     """One rule in one session."""
 
     rule: str

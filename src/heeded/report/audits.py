@@ -1,13 +1,8 @@
-"""What `audit` and `rules` print."""
+"""What `audit` prints, in sentences that the report uses too."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
-
-import msgspec
 
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary
-from heeded.auditing.rules.suggest import Draft, Unchecked
 from heeded.auditing.summary import documents_to_open, scripted_sessions
 from heeded.model.rules import Verdict
 from heeded.report import advice
@@ -55,7 +50,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     for rule in sorted(audit.rules, key=lambda one: (-one.violated, -one.not_loaded, -one.followed)):
         lines += style.wrap(f"{_place(rule)}: {rule_sentence(rule)}", 4, "  -", "error" if rule.violated else None)
         for verdict in rule.violations if everything else rule.violations[:2]:
-            lines += _violation(verdict, style)
+            lines += evidence_lines(verdict, style)
         months = [f"{month} {one.count}/{one.of}" for month, one in rule.by_month.items()]
         lines += (
             style.wrap(f"Followed by month: {', '.join(months)}.", 6)
@@ -105,7 +100,7 @@ def document_sentence(one: DocumentSummary) -> str:
 def rule_sentence(rule: RuleSummary) -> str:
     applied = f"{counted(rule.rate.of, 'session')} where it applied"
     said = f"broken in {rule.violated} of {applied}" if rule.violated else f"followed in all {applied}"
-    parts = [f"{said} (followed {_percent(rule.rate)})" if rule.rate.of else "not seen to apply"]
+    parts = [f"{said} (followed {_with_interval(rule.rate)})" if rule.rate.of else "not seen to apply"]
     parts += [f"the user asked for it in {rule.asked}"] * bool(rule.asked)
     parts += [f"a guard stopped it in {rule.blocked}"] * bool(rule.blocked) + [f"unknown in {rule.unknown}"] * bool(
         rule.unknown
@@ -113,8 +108,8 @@ def rule_sentence(rule: RuleSummary) -> str:
     parts += [f"{rule.not_loaded} more went against it without having it loaded"] * bool(rule.not_loaded)
     if rule.before_edit and rule.after_edit and rule.before_edit.of and rule.after_edit.of:
         parts.append(
-            f"followed {_percent(rule.before_edit)} before its edit of {rule.last_edit} "
-            f"and {_percent(rule.after_edit)} after"
+            f"followed {_with_interval(rule.before_edit)} before its edit of {rule.last_edit} "
+            f"and {_with_interval(rule.after_edit)} after"
         )
     return "; ".join(parts) + "."
 
@@ -123,11 +118,16 @@ def _place(rule: RuleSummary) -> str:
     return f'"{rule.text}" ({rule.file}:{rule.line})' if rule.line else f'"{rule.text}" (no longer in {rule.file})'
 
 
-def _percent(rate: Rate) -> str:
-    return f"{rate.count / rate.of:.0%} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
+def percent(share: float) -> str:
+    """Only none is 0% and only all is 100%."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def _violation(verdict: Verdict, style: Style) -> list[str]:
+def _with_interval(rate: Rate) -> str:
+    return f"{percent(rate.count / rate.of)} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
+
+
+def evidence_lines(verdict: Verdict, style: Style) -> list[str]:
     first = verdict.exhibits[0]
     quoted = " ".join(first.text.split())[:100]
     return [
@@ -137,38 +137,10 @@ def _violation(verdict: Verdict, style: Style) -> list[str]:
 
 
 def _skipped(audit: Audit, style: Style) -> list[str]:
-    causes: Counter[str] = sum((Counter(log.skipped) for log in audit.sessions), Counter())
+    causes: Counter[str] = Counter()
+    for log in audit.sessions:
+        if log.skipped:
+            causes.update(log.skipped)
     notes = [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
     notes += [*audit.unread[:5], *[f"And {len(audit.unread) - 5} more files were not read."] * (len(audit.unread) > 5)]
     return ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []
-
-
-def drafts_toml(drafts: Sequence[Draft], unchecked: Sequence[Unchecked]) -> list[str]:
-    """Ready for `heeded.toml`: what is not confident is commented out."""
-    lines = []
-    for draft in drafts:
-        fields = [
-            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in msgspec.to_builtins(draft.rule).items()
-        ]
-        doubt = "" if draft.confident else ": its sentence has a condition or scope that this leaves out"
-        lines += [
-            f"# {draft.rule.file}:{draft.line}{doubt}",
-            *(("" if draft.confident else "# ") + each for each in ["[[rule]]", *fields]),
-            "",
-        ]
-    lines += [f"# No check for {counted(len(unchecked), 'other rule')}:"] * bool(unchecked)
-    lines += [f"#   {one.file}:{one.line}  {one.text[:70]}" for one in unchecked]
-    return [safe(line) for line in lines] or ["# No rules were found."]
-
-
-def verdicts_text(verdicts: Sequence[Verdict], style: Style) -> list[str]:
-    lines = []
-    for rule in dict.fromkeys(verdict.rule for verdict in verdicts):
-        own = [verdict for verdict in verdicts if verdict.rule == rule]
-        counts = ", ".join(
-            f"{count} {outcome.replace('_', ' ')}" for outcome, count in Counter(one.outcome for one in own).items()
-        )
-        lines.append(style.paint(safe(f"{rule}: {counts}"), "bold"))
-        for verdict in (one for one in own if one.exhibits):
-            lines += [f"  {verdict.outcome.replace('_', ' ')}", *_violation(verdict, style)]
-    return lines or ["There are no rules; `heeded rules suggest` drafts some."]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from heeded.agents.logs import Row
-from heeded.agents.samples import Script
+from heeded.agents.samples import SampleSession
 
 
-def rows(script: Script) -> Iterator[Row]:
+def rows(script: SampleSession) -> Iterator[Row]:
     common = {"isSidechain": False, "cwd": script.cwd, "sessionId": script.id, "version": script.version}
     for number, row in enumerate(_rows(script)):
         yield {**common, "uuid": f"{script.id}-{number}", "timestamp": script.time, **row}
 
 
-def _rows(script: Script) -> Iterator[Row]:
+def _rows(script: SampleSession) -> Iterator[Row]:
     def said(role: str, block: Row) -> Row:
         return {"type": role, "message": {"role": role, "model": script.model, "content": [block]}}
 

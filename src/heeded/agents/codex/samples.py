@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator
 
 from heeded.agents.logs import Row
-from heeded.agents.samples import Script
+from heeded.agents.samples import SampleSession
 
 
-def rows(script: Script) -> Iterator[Row]:
+def rows(script: SampleSession) -> Iterator[Row]:
     meta = {"id": script.id, "cwd": script.cwd, "cli_version": script.version, "timestamp": script.time}
     records = [("session_meta", meta), ("turn_context", {"model": script.model})]
     for kind, payload in (*records, *(("response_item", item) for item in _items(script))):
         yield {"timestamp": script.time, "type": kind, "payload": payload}
 
 
-def _items(script: Script) -> Iterator[Row]:
+def _items(script: SampleSession) -> Iterator[Row]:
     def said(role: str, text: str) -> Row:
         return {"type": "message", "role": role, "content": [{"text": text}]}
 

@@ -7,12 +7,11 @@ from heeded.auditing.rules.kinds import KINDS, Occasion
 from heeded.auditing.timeline import Entry, Timeline
 from heeded.documents.secrets import MASK, redact, secret_values
 from heeded.model.events import MAIN, Call, Message
-from heeded.model.rules import Exhibit, Outcome, Rule, Verdict
+from heeded.model.rules import GRAVEST_FIRST, Exhibit, Rule, Verdict
 
 MAX_EXHIBITS = 3
 _EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
 _CONTEXT = 10_000
-_GRAVITY: tuple[Outcome, ...] = ("violated", "unknown", "followed")
 
 
 def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context: bool = False) -> Verdict:
@@ -35,7 +34,7 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context:
         return Verdict(
             rule=rule.id, outcome="not_applicable", why=why, exhibits=_exhibits(against, env), not_loaded=True
         )
-    for outcome in _GRAVITY:
+    for outcome in GRAVEST_FIRST:
         if found := [occasion for occasion in counted if occasion.outcome == outcome]:
             found.sort(key=lambda occasion: (occasion.blocked, occasion.asked))
             return Verdict(

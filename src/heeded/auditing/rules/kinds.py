@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from heeded.auditing.timeline import Change, Entry, Run, Timeline
+from heeded.auditing.timeline import Entry, FileChange, Run, Timeline
 from heeded.documents.patterns import count, search
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
@@ -155,7 +155,7 @@ def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         yield Occasion("unknown", last.entry, "the session has no end, or a command could not be made out")
 
 
-def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> Change | None:
+def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> FileChange | None:
     return next(timeline.last_changes(paths, [(len(timeline.entries), 0)]))
 
 

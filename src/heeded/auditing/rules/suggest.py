@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import split_header
+from heeded.auditing.rules.anchors import units
 from heeded.documents.mentions import mentions
-from heeded.documents.outline import prose
 from heeded.model.rules import Rule, RuleKind
 
 _PROGRAMS = (
@@ -45,24 +44,6 @@ class _Found(NamedTuple):
     kind: RuleKind
     fields: Fields
     confident: bool
-
-
-def units(text: str) -> Iterator[tuple[int, str]]:
-    """Each list item and paragraph, with its first line."""
-    header = split_header(text)
-    text = re.sub(
-        r"(?s)<!--.*?(-->|\Z)", lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text)
-    )
-    start, parts = 0, list[str]()
-    for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = "" if header and number <= header.lines else raw.strip().lstrip("\ufeff> ")
-        item = re.match(r"(?:[-*+]|\d+[.)])\s+", line)
-        if parts and (item or line[:1] in ("", "#", "|")):
-            yield start, " ".join(parts)
-            parts = []
-        if line[:1] not in ("", "#", "|"):
-            start = start if parts else number
-            parts.append(line[item.end() :] if item else line)
 
 
 def suggest(file: str, text: str) -> tuple[list[Draft], list[Unchecked]]:

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from heeded.auditing.rules.suggest import drafts_of, units
+from heeded.auditing.rules.anchors import units
+from heeded.auditing.rules.suggest import drafts_of
 from heeded.documents.outline import prose
 from heeded.documents.words import plain
 from heeded.model.rules import Rule

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from heeded.auditing.overview import Overview
 from heeded.auditing.results import Rate
-from heeded.report.audits import document_sentence, rule_sentence, scripted_sentence
+from heeded.report.audits import document_sentence, percent, rule_sentence, scripted_sentence
 from heeded.report.markdown import Row, markdown_table, markdown_text
 from heeded.report.page.attention import attention, basis, headline, matrix
-from heeded.report.page.rendering import percent, title
+from heeded.report.page.rendering import title
 
 
 def project_markdown(overview: Overview) -> list[str]:

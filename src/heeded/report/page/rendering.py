@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from heeded.agents import agent_names, get_agent
 from heeded.model.release import __version__
+from heeded.report.audits import percent
 from heeded.report.style import safe_lines
 from heeded.scanning.wording import counted, listed
 
@@ -20,11 +21,6 @@ def render(template: str, **values: object) -> str:
 
 def title(agent: str) -> str:
     return get_agent(agent).spec.title if agent in agent_names() else agent
-
-
-def percent(share: float) -> str:
-    """Only none is 0% and only all is 100%."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _with_code(text: str) -> Markup:

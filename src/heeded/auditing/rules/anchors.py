@@ -1,0 +1,49 @@
+"""Where a rule stands in its file."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
+
+from heeded.documents.front_matter import split_header
+from heeded.documents.lines import split
+from heeded.documents.outline import prose
+from heeded.documents.words import plain
+from heeded.model.rules import Rule
+
+
+def units(text: str) -> Iterator[tuple[int, str]]:
+    """Each list item and paragraph, with its first line."""
+    header = split_header(text)
+    text = re.sub(
+        r"(?s)<!--.*?(-->|\Z)", lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text)
+    )
+    start, parts = 0, list[str]()
+    for number, raw in enumerate([*text.split("\n"), ""], 1):
+        line = "" if header and number <= header.lines else raw.strip().lstrip("\ufeff> ")
+        item = re.match(r"(?:[-*+]|\d+[.)])\s+", line)
+        if parts and (item or line[:1] in ("", "#", "|")):
+            yield start, " ".join(parts)
+            parts = []
+        if line[:1] not in ("", "#", "|"):
+            start = start if parts else number
+            parts.append(line[item.end() :] if item else line)
+
+
+def line_of_rule(text: str, rule: Rule) -> int | None:
+    """Where its words stand now, even if they have been wrapped or marked up anew."""
+    whole, starts, numbers = _words_by_line(text)
+    wanted = plain(rule.text)
+    return numbers[bisect_right(starts, place) - 1] if whole and (place := whole.rfind(wanted)) >= 0 else None
+
+
+@lru_cache(maxsize=16)
+def _words_by_line(text: str) -> tuple[str, list[int], list[int]]:
+    """All the words; and for each line that has some, where they start and its number."""
+    lines = {number: words for number, line in enumerate(split(text), 1) if (words := plain(line))}
+    return (
+        " ".join(lines.values()),
+        list(accumulate((len(words) + 1 for words in lines.values()), initial=0))[:-1],
+        list(lines),
+    )
