@@ -55,7 +55,7 @@ def overwrite(path, offset, data):
 DAMAGE = {
     "garbage": lambda path: path.write_bytes(b"damaged" * 1000),
     "cut short": lambda path: os.truncate(path, path.stat().st_size // 2 + 1),
-    "a page in the middle": lambda path: overwrite(path, 3 * 4096, b"\xff" * 4096),
+    "a block in the middle": lambda path: overwrite(path, path.read_bytes().index(b"tool_calls"), b"\xff" * 4096),
     "the schema": lambda path: overwrite(path, path.read_bytes().index(b"CREATE TABLE"), b"\xffREATE"),
     "one count": lambda path: overwrite(path, path.read_bytes().index(b"tool_calls") + 10, b"\x07"),
     "a row": lambda path: sql(path, "UPDATE entries SET value = NULL, stamp = 5 WHERE rowid = 3"),
