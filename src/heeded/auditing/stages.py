@@ -6,7 +6,7 @@ from heeded.auditing.results import Audit
 from heeded.auditing.rules.anchors import units
 from heeded.documents.lines import covers
 from heeded.machine.world import World
-from heeded.scanning.why import Count, Explanation, Trace, Verdict
+from heeded.scanning.why import AgentTrace, Count, Explanation, Trace
 
 
 def with_sessions(world: World, explanation: Explanation, audit: Audit) -> Explanation:
@@ -17,7 +17,7 @@ def with_sessions(world: World, explanation: Explanation, audit: Audit) -> Expla
     return replace(explanation, matches=tuple(traces))
 
 
-def _staged(world: World, trace: Trace, verdict: Verdict, audit: Audit) -> Verdict:
+def _staged(world: World, trace: Trace, verdict: AgentTrace, audit: Audit) -> AgentTrace:
     sessions = [session for session in audit.conversations if session.agent == verdict.agent]
     if not sessions:
         return verdict

@@ -2,7 +2,7 @@
 
 from heeded.api.loads import Shown
 from heeded.report.style import Style, safe, safe_lines
-from heeded.scanning.why import Explanation, Verdict
+from heeded.scanning.why import AgentTrace, Explanation
 from heeded.scanning.wording import counted
 
 _TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
@@ -43,7 +43,7 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
     ]
 
 
-def _verdict(verdict: Verdict, style: Style) -> list[str]:
+def _verdict(verdict: AgentTrace, style: Style) -> list[str]:
     status = "not loaded" if verdict.status == "skipped" else verdict.status.replace("_", " ")
     text = f"{verdict.explanation}." + (f" Fix: {verdict.fix}" if verdict.fix else "")
     if verdict.read:

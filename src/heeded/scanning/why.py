@@ -26,7 +26,7 @@ class Count(Struct, frozen=True):
     of: int
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class AgentTrace(Struct, frozen=True, kw_only=True):
     """What one agent does with the file or line."""
 
     agent: str
@@ -48,7 +48,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     text: str | None
     exact: bool = True
     """False if the line has only most of the remembered words."""
-    agents: tuple[Verdict, ...]
+    agents: tuple[AgentTrace, ...]
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -131,12 +131,12 @@ def _trace(project: Project, path: str, line: int | None, exact: bool = True, qu
     return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
 
 
-def verdict_on(project: Project, view: View, path: str, line: int | None, words: str) -> Verdict:
+def verdict_on(project: Project, view: View, path: str, line: int | None, words: str) -> AgentTrace:
     load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
     status, reason, explanation = _of_line(project, view, load, line, words) if line else _of_file(view, load)
     fix = fill(view.agent.reason(reason).fix, load) if reason and reason == load.reason else ""
     record = view.resolution.record
-    return Verdict(
+    return AgentTrace(
         agent=view.name,
         version=record.version,
         evidence=record.evidence,
