@@ -54,6 +54,21 @@ def test_a_linked_file_is_not_quoted(tree, private, places):
     assert SECRET not in everything_said(tree)
 
 
+@pytest.mark.parametrize(("private", "places"), [LINKED[0], LINKED[1], LINKED[-2]], ids=["prose", "header", "own"])
+def test_gits_own_files_count_as_outside(tree, private, places):
+    tree.write({".git/private": private, **{place: {"symlink": str(tree.repo / ".git/private")} for place in places}})
+    assert SECRET not in everything_said(tree)
+
+
+@pytest.mark.parametrize("private", ["home/private", ".git/private"])
+def test_pages_and_drafts_do_not_quote_an_outside_file(tree, private):
+    target = (tree.root if private.startswith("home") else tree.repo) / private
+    tree.write({private: f"- Never run `{SECRET}`.\n{PROSE}", "AGENTS.md": {"symlink": str(target)}})
+    runs = [tree.run(*command) for command in (["report"], ["rules", "suggest"], ["init"], ["fix"])]
+    written = [(tree.repo / name).read_text() for name in ("heeded-report.html", "heeded.toml")]
+    assert SECRET not in "".join([*written, *(done.stdout + done.stderr for done in runs)])
+
+
 def test_a_linked_folder_is_not_quoted(tree):
     files = {"settings.json": json.dumps({"claudeMdExcludes": [SECRET]}), "CLAUDE.md": PROSE}
     tree.write({f"home/private/{name}": text for name, text in files.items()})

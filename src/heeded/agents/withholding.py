@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from heeded.agents.decisions import Decision
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree, inside
 from heeded.machine.world import World
 
 _SHORTEST_VALUE = 4
@@ -14,14 +14,14 @@ _PART = r"[\w+=-]{8,}"
 def pulled_in(world: World, decisions: Mapping[str, Decision], also_found: Iterable[str]) -> set[str]:
     """The real files outside the project that one of its links, imports or settings leads to."""
     chosen = {world.disk.real(path) for path in also_found if inside(path, world.root)}
-    outside = {key: one for key, one in decisions.items() if not inside(key, world.root)}
+    outside = {key: one for key, one in decisions.items() if not in_work_tree(key, world.root)}
     while more := {
         key
         for key, one in outside.items()
         if key not in chosen and (inside(one.found_as, world.root) or _is_the_projects(world, one.via, chosen))
     }:
         chosen |= more
-    return {path for path in chosen if not inside(path, world.root)}
+    return {path for path in chosen if not in_work_tree(path, world.root)}
 
 
 def _is_the_projects(world: World, path: str | None, chosen: set[str]) -> bool:

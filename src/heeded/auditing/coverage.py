@@ -10,7 +10,7 @@ from heeded.agents import get_agent
 from heeded.auditing.results import Audit
 from heeded.documents.lines import BOM, count, numbers, split
 from heeded.documents.secrets import MASK, redact
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.model.record import Kind, Load, Ranges
 from heeded.scanning.config import Config
@@ -105,14 +105,14 @@ def _place(path: str, kind: Kind, loads: Mapping[str, Load]) -> tuple[bool, int,
     return path.startswith(("~", "/", "<")), group, not at_start, path.count("/"), path
 
 
-def is_outside(world: World, path: str) -> bool:
+def is_withheld(world: World, path: str) -> bool:
     real = world.disk.real(world.absolute(path))
-    return path.startswith("<") or not inside(real, world.root) or world.scope(real) == "user"
+    return path.startswith("<") or not in_work_tree(real, world.root) or world.scope(real) == "user"
 
 
 def _why_withheld(world: World, path: str, kind: Kind) -> str | None:
     real = world.disk.real(world.absolute(path))
-    if is_outside(world, path):
+    if is_withheld(world, path):
         return "It lies outside the repository, so its text is left out."
     if kind in ("settings", "hook") or real.rpartition("/")[2].startswith(".env"):
         return "Settings can hold secrets, so its text is left out."

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, is_outside
+from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, is_withheld
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
 from heeded.auditing.summary import documents_to_open, rate, scripted_sessions
 from heeded.documents.secrets import redact_all
@@ -133,14 +133,14 @@ def _without_outside_text(world: World, scan: Report) -> Report:
     """Findings and details can quote their file."""
     findings = (
         replace(one, message=f"{one.path} has a finding [{one.check}].", fix=_SEE_SCAN)
-        if is_outside(world, one.path)
+        if is_withheld(world, one.path)
         else one
         for one in scan.findings
     )
     records = (
         replace(
             record,
-            loads=tuple(replace(load, detail=None) if is_outside(world, load.path) else load for load in record.loads),
+            loads=tuple(replace(load, detail=None) if is_withheld(world, load.path) else load for load in record.loads),
         )
         for record in scan.records
     )

@@ -15,7 +15,7 @@ from heeded.model.errors import InputError
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
 from heeded.scanning.pointers import Pointer, graph, named
-from heeded.scanning.project import Project
+from heeded.scanning.project import Project, is_outside
 from heeded.scanning.setup import from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -42,7 +42,7 @@ def instruction_files(world: World) -> tuple[list[str], list[str]]:
     project = Project(world, Config(), [])
     real = dict.fromkeys(world.disk.real(path) for path in world.candidates if inside(path, world.root))
     kinds = {world.shown(path): world.places.kind_of(path) for path in real if world.disk.problem(path) is None}
-    meant = {path: kind for path, kind in kinds.items() if project.is_meant(path) and not path.startswith(("/", "~"))}
+    meant = {path: kind for path, kind in kinds.items() if project.is_meant(path) and not is_outside(path)}
     sources = [path for path, kind in meant.items() if kind in ("instructions", "rule", None)]
     for source in sources:
         imports = (

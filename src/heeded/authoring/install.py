@@ -13,7 +13,7 @@ from heeded.agents.protocol import Agent
 from heeded.authoring.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
 from heeded.documents.secrets import redact
 from heeded.machine.folders import scratch_folder
-from heeded.machine.paths import inside, join
+from heeded.machine.paths import in_work_tree, join
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
 from heeded.model.errors import Announce, InputError, MeasureError
@@ -84,7 +84,7 @@ def _find_document(world: World, skill: Skill, user: bool) -> str:
         raise InputError(f"the skill orders {skill.document} read, and there is no such file to read")
     if user:
         return f"{path} can be read; it is named by its full path, so that the skill works in any repository."
-    if not inside(world.disk.real(path), world.root):
+    if not in_work_tree(world.disk.real(path), world.root):
         raise InputError(
             f"{skill.document} is outside the repository, so teammates would lack it. "
             "Install with --user, or make the skill with --command."
@@ -122,7 +122,7 @@ def _places(world: World, setup: Setup, agents: Sequence[Agent], name: str, text
             options = [world.disk.real(join(folder, name, SKILL_FILE)) for folder in _folders(world, agent, user)]
             working = (path for path in options if _would_list(world, setup, agent, [path], text))
             chosen.append(next(working, options[0]))
-    if not user and (outside := [path for path in chosen if not inside(path, world.root)]):
+    if not user and (outside := [path for path in chosen if not in_work_tree(path, world.root)]):
         raise InputError(f"a link leads out of the repository, to {world.shown(outside[0])}; nothing was installed")
     return list(dict.fromkeys(chosen))
 

@@ -1,6 +1,5 @@
 """Choosing remedies, by trying each on a pretended disk."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 
 from heeded.documents.lines import numbers
 from heeded.fixing.remedies import remedies
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.model.findings import Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
@@ -158,5 +157,6 @@ def _written_at(world: World, edit: Edit) -> str:
 
 
 def may_write(world: World, path: str) -> bool:
-    in_repository = inside(path, world.root) and ".git" not in path[len(world.root) :].lower().split(os.sep)
-    return in_repository and (world.disk.is_link(path) or world.disk.problem(path) in (None, "missing"))
+    return in_work_tree(path, world.root) and (
+        world.disk.is_link(path) or world.disk.problem(path) in (None, "missing")
+    )

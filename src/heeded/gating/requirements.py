@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.documents.lines import covers, split, squeeze, trim
 from heeded.documents.outline import prose
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree
 from heeded.model.findings import Finding
 from heeded.scanning.config import CONFIG_FILE, Cap, Requirement
 from heeded.scanning.cost import tokens
@@ -86,7 +86,7 @@ def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[i
     if wanted.file:
         real = world.disk.real(world.absolute(wanted.file.replace("\\", "/")))
         # A report must not tell a stranger what lies in a file outside the repository.
-        paths = [world.shown(real)] if world.disk.is_file(real) and inside(real, world.root) else []
+        paths = [world.shown(real)] if world.disk.is_file(real) and in_work_tree(real, world.root) else []
     else:
         loads = (load for view in project.every_view for load in view.loads.values())
         paths = list(

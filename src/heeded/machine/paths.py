@@ -14,6 +14,11 @@ def inside(path: str, folder: str) -> bool:
     )
 
 
+def in_work_tree(path: str, root: str) -> bool:
+    """Inside the project, and not among git's own files, which hold a CI job's token and programs that git runs."""
+    return inside(path, root) and ".git" not in path[len(root) :].lower().split(os.sep)
+
+
 def relative(path: str, folder: str) -> str:
     """The way from `folder` to `path`, with `/` between the parts."""
     way = path[len(folder) :].lstrip(os.sep) or "." if inside(path, folder) else os.path.relpath(path, folder)

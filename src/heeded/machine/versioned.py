@@ -7,14 +7,14 @@ from heeded.documents.encodings import decode_saved
 from heeded.documents.settings import SettingsError, parse_toml
 from heeded.documents.shapes import T, convert
 from heeded.machine.disk import Disk, Unreadable
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree
 from heeded.model.errors import InputError, OverLimit
 
 
 def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
     name = os.path.basename(path)
     # An error would quote it.
-    if not inside(disk.real(path), disk.real(os.path.dirname(path))):
+    if not in_work_tree(disk.real(path), disk.real(os.path.dirname(path))):
         raise InputError(f"{name} is a link that leads out of the project")
     try:
         data = parse_toml(re.sub("\r\n?", "\n", decode_saved(disk.read(path))))

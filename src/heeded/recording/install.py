@@ -14,7 +14,7 @@ from heeded.documents.json_edit import EMPTY, prepended, without
 from heeded.documents.lines import BOM, trim
 from heeded.documents.settings import SettingsError, blank_comments, lookup, parse_json
 from heeded.machine.disk import Disk
-from heeded.machine.paths import inside
+from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
@@ -38,7 +38,7 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     named = hooks.settings_file(world, in_project)
     path = world.disk.real(named)
     shown = world.shown(path)
-    if in_project and not inside(path, world.root):
+    if in_project and not in_work_tree(path, world.root):
         raise InputError(f"{world.shown(named)} is a link to {shown}, outside the project; nothing was changed")
     wanted = _entries(agent, hooks.EVENTS, edits) if install else {}
     with locked(os.path.dirname(path)) if install or os.path.lexists(path) else contextlib.nullcontext():

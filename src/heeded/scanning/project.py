@@ -197,7 +197,7 @@ class Project:
 
 def is_outside(path: str) -> bool:
     """A link or an import can lead anywhere, and what lies there must not be quoted in a report."""
-    return path.startswith(("~", "<")) or os.path.isabs(path)
+    return path.startswith(("~", "<")) or os.path.isabs(path) or ".git" in path.lower().split("/")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -11,7 +11,7 @@ from heeded.documents.lines import BOM, line_at, line_of, trim
 from heeded.documents.settings import SettingsError, lookup, merged, parse_json
 from heeded.machine.disk import MAX_FILE_BYTES
 from heeded.machine.git import true_root
-from heeded.machine.paths import ancestors, inside, join
+from heeded.machine.paths import ancestors, in_work_tree, inside, join
 from heeded.machine.world import World
 from heeded.model.errors import OverLimit
 
@@ -150,7 +150,7 @@ class Config:
             if (included := included + self.world.disk.size(path)) > MAX_FILE_BYTES:
                 raise OverLimit(f"the files that it includes pass {MAX_FILE_BYTES >> 20} MiB", written)
             value = trim(self.world.disk.text(path))
-            if not inside(self.world.disk.real(path), self.world.root):
+            if not in_work_tree(self.world.disk.real(path), self.world.root):
                 self.substitutes[value] = match[0]
             return json.dumps(value)[1:-1]
 

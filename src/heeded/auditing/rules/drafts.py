@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
 from heeded.documents.words import plain
-from heeded.machine.paths import inside, join
+from heeded.machine.paths import in_work_tree, join
 from heeded.machine.world import World
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
@@ -49,7 +49,8 @@ def _located(world: World, rule: Rule) -> Rule | None:
     if rule.document:
         options = (join(world.root, base, rule.document) for base in (folder, ""))
         path = next(
-            (each for each in options if world.disk.is_file(each) and inside(world.disk.real(each), world.root)), None
+            (each for each in options if world.disk.is_file(each) and in_work_tree(world.disk.real(each), world.root)),
+            None,
         )
         if path is None:
             return None
