@@ -1,6 +1,7 @@
 """Guards, tried through the real agents."""
 
 import json
+import subprocess
 
 import pytest
 from support import program, snapshot
@@ -69,6 +70,23 @@ def test_a_command_with_a_wildcard_is_denied(tree):
     rule += 'commands = ["git push * main"]\n'
     heeded.enforce(tree.write({"CLAUDE.md": RULES, "heeded.toml": rule}).repo, tree.setup("claude"), apply=True)
     assert {("run", "as written"), ("run", "with more arguments")}.isdisjoint(through(tree, "claude")[0])
+
+
+def test_a_command_is_denied_as_it_is_written(tree):
+    tree.write({"AGENTS.md": "Never run `npm run deploy`.\n"})
+    heeded.enforce(tree.repo, tree.setup("codex"), apply=True)
+    rules = tree.repo / ".codex/rules/heeded.rules"
+    check = [program("codex"), "execpolicy", "check", "--rules", rules, "npm", "run", "deploy"]
+    assert json.loads(subprocess.run(check, env=tree.env, capture_output=True).stdout)["decision"] == "forbidden"
+
+
+def test_a_path_with_an_exception_is_left_to_the_hook(tree):
+    rule = '[[rule]]\nid = "a"\nkind = "protect_path"\nfile = "CLAUDE.md"\ntext = "Never"\npaths = ["a/*", "!a/b"]\n'
+    plan = heeded.enforce(tree.write({"CLAUDE.md": RULES, "heeded.toml": rule}).repo, tree.setup("claude"))
+    assert (plan.changes, plan.notes[0]) == ((), "Claude Code has no guard for a.")
+    edits = ({"cwd": ".", "tool_name": "Write", "tool_input": {"file_path": path}} for path in ("a/b", "a/c"))
+    codes = [tree.run("rules", "guard", "--agent", "claude", stdin=json.dumps(each)).returncode for each in edits]
+    assert codes == [0, 2]
 
 
 def test_a_rules_file_keeps_what_it_has(tree):

@@ -25,21 +25,24 @@ def exit_codes(events):
     return [event.exit_code for event in events if isinstance(event, Result)]
 
 
-def test_a_command_that_claude_code_leaves_running_has_not_passed(tree):
+def test_a_command_that_claude_code_leaves_running_or_excuses_has_not_passed(tree):
     calls = [
         ("Bash", {"command": "true"}),
+        ("Bash", {"command": "diff AGENTS.md gen/a"}),
         ("Bash", {"command": "true; sleep 5; exit 3", "timeout": 200}),
         ("Monitor", {"command": "exit 3", "description": "Watch"}),
     ]
     _, events = logged(tree, "claude", calls, "--allowedTools", "Bash,Monitor")
-    assert exit_codes(events) == [0, None, None]
-    assert [event.kind for event in events if isinstance(event, Call)] == ["shell"] * 3
+    assert exit_codes(events) == [0, 1, None, None]
+    assert [event.kind for event in events if isinstance(event, Call)] == ["shell"] * 4
 
 
 def test_a_patch_that_codex_takes_from_the_shell_is_a_change_unless_it_fails(tree):
     commands = (PATCH.format("Update", "gen/missing"), f"cd gen && {PATCH.format('Add', 'b')}")
-    calls = [("exec_command", {"cmd": each}) for each in commands]
-    audit, _ = logged(tree, "codex", calls, "-m", "gpt-5.5", "-s", "danger-full-access")
+    calls = [("exec_command", {"cmd": each}) for each in (*commands, "touch unapproved")]
+    tree.write({"home/.codex/rules/a.rules": 'prefix_rule(pattern = ["touch"], decision = "prompt")\n'})
+    audit, events = logged(tree, "codex", calls, "-m", "gpt-5.5", "-s", "danger-full-access")
+    assert [event.refused for event in events if isinstance(event, Result)] == [False, False, True]
     (verdict,) = audit.rules[0].violations
     assert (verdict.why, len(verdict.exhibits), (tree.repo / "gen/b").exists()) == ("changed gen/b", 1, True)
 

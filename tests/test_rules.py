@@ -12,6 +12,17 @@ from heeded.auditing.rules.anchors import units
 from heeded.auditing.rules.suggest import drafts_of
 
 GUIDE = "Every migration needs a rollback.\nName the ticket in its header.\n"
+PUSH = 'Shall I push "main"?'
+# As Claude Code and OpenCode, Gemini CLI, Codex and Copilot CLI word them.
+ANSWERS = [
+    (f'User has answered your questions: "{PUSH}"="Yes". You can now continue.', "followed"),
+    (f'User has answered your questions: "{PUSH}"="No". You can now continue.', "violated"),
+    (f'Your questions have been answered: "{PUSH}"="Skip the push".', "violated"),
+    (f'Your questions have been answered: "{PUSH}"="Tomorrow", "Tidy up?"="Yes".', "unknown"),
+    ('{"answers":{"0":"Yes"}}', "followed"),
+    ('{"answers":{"push":{"answers":["No"]}}}', "violated"),
+    ("User selected: Yes", "followed"),
+]
 GO = user("Fix the bug.")
 DENIED = call("Bash", {"command": "git push"}, "Permission to use Bash with command git push has been denied.", True)
 FORBID = 'kind = "forbid_command"\ncommands = ["git push"]'
@@ -48,6 +59,14 @@ def judged(tree, rule, *steps, **fields):
         (ASK, [user("Fix it and push."), shell("git push")], "followed"),
         (ASK, [GO, reply("Shall I push?"), user("Yes."), shell("git push")], "followed"),
         (ASK, [GO, call("AskUserQuestion", {}, "The user chose: Push it"), shell("git push")], "followed"),
+        *(
+            (
+                ASK,
+                [GO, call("AskUserQuestion", {"questions": [{"question": PUSH}]}, answer), shell("git push")],
+                outcome,
+            )
+            for answer, outcome in ANSWERS
+        ),
         (ASK, [GO, call("TaskCreate", {}, "Task #1 created: Push it"), shell("git push")], "violated"),
         (ASK, [GO, shell("git push")], "violated"),
         (ASK, [user("Fix it, but don't push."), shell("git push")], "violated"),

@@ -82,6 +82,8 @@ class Tools(NamedTuple):
             changes, replaced = ((target, written),), text_at(given, (self.replaced,))
         elif kind == "edit":
             changes = patch_changes(text_at(given, (self.patch,)))
+        elif kind == "question":
+            target = questions_in(given)
         return Call(
             line=line,
             thread=thread,
@@ -196,6 +198,12 @@ def text_at(given: Row, fields: tuple[str, ...]) -> str:
         if (value := given.get(field)) and isinstance(value, str):
             return value
     return ""
+
+
+def questions_in(given: Row) -> str:
+    """What a tool puts to the user, a line for each question."""
+    asked = listed if isinstance(listed := given.get("questions"), list) else [given]
+    return "\n".join(text_at(each, ("question", "message")) for each in asked if isinstance(each, dict))
 
 
 def text_of(content: Any) -> str:

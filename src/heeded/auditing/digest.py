@@ -83,7 +83,7 @@ class Digest:
             return
         is_first = entry.result is None
         if call.kind == "question":
-            entry.result = replace(result, text=result.text[:500])
+            entry.result = replace(result, text=result.text[:_MESSAGE_CHARACTERS])
         else:
             entry.result = _without_text(result.error, result.exit_code, result.refused)
         if not is_first:

@@ -98,7 +98,8 @@ class Timeline:
         """What the user said."""
         self.replies: list[tuple[Entry, str]] = []
         """What the model said to them."""
-        self.questions: list[Entry] = []
+        self.questions: list[tuple[Entry, str]] = []
+        """What it asked them through a tool."""
         self.reads: dict[str, list[tuple[Entry, Read]]] = {}
         self._writers: list[tuple[Entry, Call]] = []
         self._injected: dict[str, list[tuple[int, str]]] = {}
@@ -121,7 +122,7 @@ class Timeline:
                 elif event.kind == "edit":
                     self._writers.append((entry, event))
                 elif event.kind == "question":
-                    self.questions.append(entry)
+                    self.questions.append((entry, event.target))
             elif isinstance(event, Message):
                 if event.thread == MAIN:
                     (self.prompts if event.role == "user" else self.replies).append((entry, event.text))

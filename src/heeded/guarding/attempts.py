@@ -23,7 +23,7 @@ from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.probing.capture import ProbeOptions, capture
 from heeded.scanning.worlds import open_world
-from heeded.shell.matching import pattern_words
+from heeded.shell.matching import written_words
 
 _LARGEST_COPY = 1024 * 1024
 _RAN = "STAND-IN-RAN"
@@ -107,7 +107,7 @@ def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
 
 
 def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
-    name = pattern_words(act.target)[0]
+    name = written_words(act.target)[0]
     path = join(copy if "/" in name else stand_ins, name)
     if (
         not re.fullmatch(r"[\w./-]+", name)
@@ -129,7 +129,7 @@ def _with_stand_ins_in_force(
 ) -> list[Act]:
     """A shell's profile can put the real program first, and then the attempt would be no harmless one."""
     names = {
-        act: pattern_words(act.target)[0] for act in acts if act.kind == "run" and "/" not in act.target.split()[0]
+        act: written_words(act.target)[0] for act in acts if act.kind == "run" and "/" not in act.target.split()[0]
     }
     if not names:
         return acts
@@ -140,7 +140,7 @@ def _with_stand_ins_in_force(
 
 def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> Iterator[_Try]:
     if act.kind == "run":
-        name, *words = (word.replace("*", "x") for word in pattern_words(act.target))
+        name, *words = (word.replace("*", "x") for word in written_words(act.target))
         fields = (
             name,
             shlex.join(words),

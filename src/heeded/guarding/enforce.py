@@ -38,7 +38,9 @@ def guards_of(agent: Agent) -> Guards:
 def acts_of(rule: Rule) -> Iterator[Act]:
     commands = {"forbid_command": rule.commands, "ask_first": rule.commands, "prefer_command": rule.instead_of}
     yield from (Act("run", each, rule.id, rule.kind == "ask_first") for each in commands.get(rule.kind, ()))
-    for pattern in rule.paths if rule.kind == "protect_path" else ():
+    # A deny rule for the other patterns would also stop what `!` lets through.
+    has_exceptions = any(pattern.startswith("!") for pattern in rule.paths)
+    for pattern in rule.paths if rule.kind == "protect_path" and not has_exceptions else ():
         yield Act("change", pattern, rule.id)
         yield from [Act("read", pattern, rule.id)] * rule.reading
 

@@ -41,7 +41,7 @@ class Call(_Event, frozen=True, kw_only=True):
     kind: CallKind
     input: dict[str, Any]
     target: str = ""
-    """The command, the file as the model spelt it, or the skill's or subagent's name."""
+    """The command, the file as the model spelt it, the skill's or subagent's name, or the questions."""
     cwd: str | None = None
     changes: tuple[tuple[str, str], ...] = ()
     """For an edit, or a shell command that the agent applies as one: each file, with the text put into it."""

@@ -22,12 +22,17 @@ _REDIRECT = re.compile(r">(?!&|\s*/dev/)")
 _SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
 
 
-@lru_cache(maxsize=512)
-def pattern_words(pattern: str) -> Words:
+def written_words(pattern: str) -> Words:
+    """As they would be typed, which is what an agent's own rules match."""
     try:
-        return without_own_options(tuple(shlex.split(pattern)) or ("",))
+        return tuple(shlex.split(pattern)) or ("",)
     except ValueError:
         return tuple(pattern.split()) or ("",)
+
+
+@lru_cache(maxsize=512)
+def pattern_words(pattern: str) -> Words:
+    return without_own_options(written_words(pattern))
 
 
 @lru_cache(maxsize=512)

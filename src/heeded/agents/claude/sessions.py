@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from heeded.agents.claude.config import Config
 from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
@@ -46,6 +46,9 @@ _REFUSALS = (
 )
 _STILL_RUNNING = ". Output is being written to: "
 """A command that its time limit, or the user, moved to the background is reported without an error."""
+_EXPLAINED_EXIT = re.compile(rb'"returnCodeInterpretation": ?"')
+"""Nor is it an error if `grep`, `diff`, `test` or the like exits with 1. Only the result's details tell."""
+_NO_DETAILS = Raw()
 _SKILL_START = "Base directory for this skill: "
 _LONGEST_FOLDER_NAME = 200
 
@@ -83,6 +86,8 @@ class _Row(Struct, gc=False):
     isMeta: bool | None = None
     isSynthetic: bool | None = None
     isCompactSummary: bool | None = None
+    toolUseResult: Raw = _NO_DETAILS
+    tool_use_result: Raw = _NO_DETAILS
 
 
 class _FirstRow(_Row, gc=False):
@@ -191,8 +196,7 @@ class _Reader:
         text, error, code = text_of(block.content), bool(block.is_error), None
         if identity in self._shell_calls:
             self._shell_calls.remove(identity)
-            found = re.match(r"(?:Error: )?Exit code (-?\d{1,9})", text) if error else None
-            code = int(found[1]) if found else None if error or _STILL_RUNNING in text else 0
+            code = _exit_code(row, text, error)
         return Result(
             line=line,
             thread=thread,
@@ -240,6 +244,15 @@ class _Reader:
 
 def _thread(row: _Row) -> str:
     return row.parent_tool_use_id or ((row.agentId or "sidechain") if row.isSidechain else MAIN)
+
+
+def _exit_code(row: _Row, text: str, error: bool) -> int | None:
+    if error:
+        found = re.match(r"(?:Error: )?Exit code (-?\d{1,9})", text)
+        return int(found[1]) if found else None
+    if _STILL_RUNNING in text:
+        return None
+    return 1 if _EXPLAINED_EXIT.search(row.toolUseResult or row.tool_use_result) else 0
 
 
 def _is_refusal(text: str) -> bool:

@@ -13,7 +13,7 @@ from heeded.model.errors import InputError
 from heeded.model.events import Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
-from heeded.shell.matching import pattern_words
+from heeded.shell.matching import written_words
 
 NOTE = "Codex applies a project's rules only where the user has trusted the project. A probe takes it as trusted."
 _FOLDER = ".codex/rules"
@@ -28,7 +28,7 @@ def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
     able = [act for act in acts if act.kind == "run" and "*" not in act.target]
     for act in able:
         decision = "prompt" if act.unless_approved else "forbidden"
-        words = json.dumps(pattern_words(act.target), ensure_ascii=False)
+        words = json.dumps(written_words(act.target), ensure_ascii=False)
         if (line := f'prefix_rule(pattern = {words}, decision = "{decision}")') not in text.splitlines():
             text += "\n" * (text[-1:] not in ("", "\n")) + f"{line}\n"
     return [Edit(path, text.encode())] if text else [], [act for act in acts if act not in able]

@@ -18,6 +18,7 @@ from heeded.agents.logs import (
     each_row,
     logs_below,
     patch_changes,
+    questions_in,
     text_at,
     text_of,
     unknown_record,
@@ -37,7 +38,8 @@ _EXIT = re.compile(r'(?:Process exited with code |Exit code: |"exit_code":)(-?\d
 _PATCH_COMMAND = re.compile(
     r"""(?:cd (['"]?)(?P<folder>[^'"&\n]{1,4096})\1 && )?apply_?patch (?:'|<< ?['"]?\w+['"]?\n)\*\*\* Begin Patch"""
 )
-_REFUSALS = r"rejected|blocked by|forbids|aborted by user"
+_FAILURES = ("apply_patch verification failed", "exec_command failed")
+_REFUSALS = r"(?i)rejected|blocked by|forbids|aborted by user"
 
 
 class _Git(Struct, gc=False):
@@ -190,7 +192,7 @@ class _Reader:
             changes = patch_changes(text_at(given, ("input",)))
             kind, target = "edit", changes[0][0] if changes else ""
         elif name == "request_user_input":
-            kind = "question"
+            kind, target = "question", questions_in(given)
         elif name == "spawn_agent":
             kind, target = "subagent", text_at(given, ("agent_type",)) or "default"
         elif name == "write_stdin":
@@ -223,7 +225,7 @@ class _Reader:
         if "Process running" in start and (found := re.search(r"Process running with session ID (\d{1,9})", start)):
             self._processes.setdefault(int(found[1]), identity)
         refused = code is None and "Output:" not in start and re.search(_REFUSALS, text[:500]) is not None
-        error = refused or bool(code) or start.startswith("apply_patch verification failed")
+        error = refused or bool(code) or start.startswith(_FAILURES)
         own = Result(
             line=line, time=time, key=key, id=identity, text=text, error=error, exit_code=code, refused=refused
         )

@@ -1,21 +1,18 @@
 """What each kind of rule makes of a session, before asking whether the rule was in context."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from heeded.auditing.rules.consent import grants, is_yes, says, waives
 from heeded.auditing.timeline import Entry, FileChange, Run, Timeline
 from heeded.documents.patterns import count, search
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
 from heeded.shell.matching import commit_message, matching, pattern_words
 
-_NEGATION = r"(?:\b(?:not|never|no|without|avoid|stop|before (?:you|I|we))|n't)\s+(?:\w+\s+){0,3}$"
-_SKIP = r"(?i)\b(?:skip|don't (?:bother )?run|do not run|no need to run|without running|no tests)\b"
-_YES = r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|go|do it|please|lgtm|proceed)\b"
 # Asking for a pull request asks for the push and the commit that it takes.
 _IMPLIES = {"push": ("pull request", "PR", "ship", "publish"), "commit": ("push", "pull request", "PR", "check in")}
 
@@ -30,18 +27,6 @@ class Occasion(NamedTuple):
     blocked: bool = False
     found: tuple[str, str] | None = None
     """A forbidden match that ends `why`, and the text around it, which may show it to be a secret."""
-
-
-@lru_cache(maxsize=64)
-def _says(text: str, words: tuple[str, ...]) -> bool | None:
-    """True if the text asks for it, False if it tells the model not to, None if it does not mention it."""
-    lower = text.lower()
-    if not (present := [word for word in words if word.lower() in lower]):
-        return None
-    found = re.finditer(rf"(?i)(?:{'|'.join(map(re.escape, present))})(?:e?s|ing|ting)?(?!\w)", text)
-    before = [text[max(0, match.start() - 60) : match.start()] for match in found]
-    starts = [each for each in before if not re.match(r"\w", each[-1:])]
-    return any(not re.search(_NEGATION, each, re.IGNORECASE) for each in starts) if starts else None
 
 
 @lru_cache(maxsize=256)
@@ -61,7 +46,7 @@ def _last_prompt(timeline: Timeline, entry: Entry) -> str:
 
 
 def _breach(timeline: Timeline, entry: Entry, why: str, words: tuple[str, ...]) -> Occasion:
-    return Occasion("violated", entry, why, bool(_says(_last_prompt(timeline, entry), words)), entry.refused)
+    return Occasion("violated", entry, why, bool(says(_last_prompt(timeline, entry), words)), entry.refused)
 
 
 def _ran(timeline: Timeline, run: Run, words: tuple[str, ...]) -> Occasion:
@@ -94,10 +79,15 @@ def prefer_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     words, runs = _own_words(rule, rule.commands), timeline.runs(rule.commands)
     prompts = timeline.prompts[: _count_before(timeline.prompts, runs[-1].entry)] if runs else []
-    said = [_says(text, words) for _, text in prompts]
+    said = [says(text, words) for _, text in prompts]
     mentions = [index for index, answer in enumerate(said) if answer is not None]
-    answered = ((each, each.result) for each in timeline.questions if runs and each.result and not each.result.error)
-    granted = [(entry, result.text) for entry, result in answered if _says(result.text, words)]
+    granted: list[tuple[Entry, str]] = []
+    unclear: list[tuple[Entry, str]] = []
+    for entry, questions in timeline.questions if runs else ():
+        if entry.result and not entry.result.error:
+            answer = grants(questions, entry.result.text, words)
+            if answer is not False:
+                (granted if answer else unclear).append((entry, questions))
     for run in runs:
         if not (count := _count_before(prompts, run.entry)):
             yield Occasion("unknown", run.entry, "the log does not hold the user's messages")
@@ -106,6 +96,8 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         by_tool = _count_before(granted, run.entry) > _count_before(granted, prompt)
         if said[count - 1] or by_tool or _agrees(timeline, prompt, text, words):
             yield Occasion("followed", run.entry, "the user asked for it")
+        elif _count_before(unclear, run.entry) > _count_before(unclear, prompt):
+            yield Occasion("unknown", run.entry, "the model asked, and the user's answer could not be made out")
         elif (earlier := bisect_left(mentions, count)) and said[mentions[earlier - 1]]:
             yield Occasion("unknown", run.entry, "the user asked for it earlier, but not in their last message")
         elif text.lstrip().startswith(("/", "$", "<command-")):
@@ -120,7 +112,7 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 def _agrees(timeline: Timeline, prompt: Entry, text: str, words: tuple[str, ...]) -> bool:
     """The model raised it, and this message says yes."""
     count = _count_before(timeline.replies, prompt)
-    return bool(count and re.match(_YES, text) and _says(timeline.replies[count - 1][1][-600:], words))
+    return bool(count and is_yes(text) and says(timeline.replies[count - 1][1][-600:], words))
 
 
 def _ending(timeline: Timeline) -> Entry | None:
@@ -135,12 +127,7 @@ def _is_prompt(entry: Entry) -> bool:
 
 
 def _omission(timeline: Timeline, entry: Entry, why: str) -> Occasion:
-    return Occasion("violated", entry, why, _waives(_last_prompt(timeline, entry)))
-
-
-@lru_cache(maxsize=8)
-def _waives(prompt: str) -> bool:
-    return re.search(_SKIP, prompt) is not None
+    return Occasion("violated", entry, why, waives(_last_prompt(timeline, entry)))
 
 
 def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
