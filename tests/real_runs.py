@@ -44,15 +44,16 @@ def headless(tree, name, url, prompt="Say ok.", version=None):
     return [agent, "--allow-all-tools", "-p", prompt]
 
 
-def run_fenced(tree, recorder, argv):
-    """The exit code and the output."""
+def run_fenced(tree, recorder, argv, until=lambda: False):
+    """The exit code and the output. It is stopped early once `until` holds."""
     scratch = tree.root / f"scratch-{time.monotonic_ns()}"
     scratch.mkdir()
-    fence = Fence(port=recorder.port, scratch=str(scratch))
+    managed = {f"/etc/{folder.name}": str(folder) for folder in tree.root.glob("etc/*/")}
+    fence = Fence(port=recorder.port, scratch=str(scratch), replaced=managed)
     with Process([*map(str, argv)], tree.env, str(tree.repo), str(scratch / "log"), fence) as process:
         recorder.serve(process.listener)
         deadline = time.monotonic() + 120
-        while process.exit_code() is None:
+        while process.exit_code() is None and not until():
             assert time.monotonic() < deadline, process.output()
             time.sleep(0.02)
         return process.exit_code(), process.output(100_000)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from real_runs import HEEDED, KEY, headless, model, recorded, run_fenced, sent
 from support import PROBED, program, snapshot
 
+import heeded
 from heeded.agents import get_agent
 from heeded.model.scenario import Step, ToolCall
 from heeded.wire.exchange import dialect
@@ -282,6 +283,43 @@ def test_the_hook_records_warns_and_adds_nothing_to_the_context(tree, name):
     (record,) = tree.json("records")["records"]
     assert (record["evidence"], record["digest"]) == ("transcript", tree.scan(name).records[0].digest)
     assert record["run"]["model"] and record["run"]["brief"]
+
+
+OFF, ON = ({"disableAllHooks": value} for value in (True, False))
+USER, POLICY = "home/.claude/settings.json", "etc/claude-code/managed-settings.json"
+SYSTEM = "etc/codex/config.toml"
+TRUSTED = {SYSTEM: '[projects."{root}/repo"]\ntrust_level = "trusted"\n'}
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "files", "obstacle"),
+    [
+        ("claude", "worktree", {}, None),
+        ("claude", "user", {USER: OFF, ".claude/settings.json": ON}, "disableAllHooks in ~/.claude"),
+        ("claude", "user", {USER: OFF, ".claude/settings.local.json": ON}, None),
+        ("claude", "user", {USER: {"model": 3}}, "the value of model"),
+        ("claude", "user", {POLICY: {"allowManagedHooksOnly": True}}, "allowManagedHooksOnly"),
+        ("claude", "project", {POLICY: {"strictPluginOnlyCustomization": ["hooks"]}}, "strictPluginOnly"),
+        ("codex", "project", {}, "not trusted"),
+        ("codex", "worktree", TRUSTED, "a .codex folder"),
+        ("codex", "worktree", TRUSTED | {".codex/config.toml": ""}, None),
+        ("codex", "user", {SYSTEM: "[features]\ncodex_hooks = false\n"}, "features.codex_hooks"),
+        ("codex", "user", {"etc/codex/requirements.toml": "allow_managed_hooks_only = true\n"}, "allow_managed"),
+        ("codex", "user", {"home/.codex/hooks.json": {"$schema": "a"}}, "only the keys"),
+    ],
+)
+def test_installing_says_whether_the_agent_will_run_the_hook(tree, name, where, files, obstacle):
+    texts = {path: each if isinstance(each, str) else json.dumps(each) for path, each in files.items()}
+    tree.write(texts | {"pkg/a.py": ""}).commit()
+    if where == "worktree":
+        tree.git("worktree", "add", "../linked")
+        tree.repo = tree.root / "linked/pkg"
+    with model(name) as upstream:
+        command = headless(tree, name, upstream.url) + ["--dangerously-bypass-hook-trust"] * (name == "codex")
+        (change,) = heeded.set_hooks(tree.repo, tree.setup(name), in_project=where != "user")
+        run_fenced(tree, upstream, command, until=lambda: upstream.turns)
+    assert upstream.turns and len(heeded.records(tree.setup())) == (obstacle is None)
+    assert obstacle in change.note if obstacle else "will not run" not in change.note
 
 
 def test_the_edit_hook_tells_the_agent_that_its_rule_will_not_load(tree):

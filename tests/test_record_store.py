@@ -215,10 +215,10 @@ def test_a_probed_agents_git_runs_no_filter_of_the_repository(machine):
 @pytest.mark.parametrize(
     ("agent", "content", "code", "said"),
     [
-        ("claude", b'{\r\n // mine\r\n "model": "x"}', 0, "while it has comments"),
-        ("claude", b'{"disableAllHooks": true}', 0, "keeps every hook from running"),
+        ("claude", b'{\r\n // mine\r\n "model": "x"}', 0, "ignores that file, as it is not valid JSON"),
         ("claude", b'{"hooks": {"Stop": []}, "hooks": {"Stop": [], "a": []}, "b": "caf\xe9"}', 0, "now runs"),
-        ("codex", b"\xef\xbb\xbf{}", 0, "while it has a BOM"),
+        ("codex", b"\xef\xbb\xbf{}", 0, "ignores that file, which is not valid JSON (Unexpected UTF-8 BOM)"),
+        ("codex", b'{"description": "caf\xe9"}', 0, "not UTF-8"),
         ("claude", "{}".encode("utf-16"), 2, "is UTF-16"),
         ("claude", b'{"a": 1,\n}', 2, "not valid JSON"),
         pytest.param("claude", b"{}" + b" " * 2**20, 2, "is over 1 MiB", id="large"),

@@ -51,8 +51,6 @@ class HookEvents(Struct, frozen=True, kw_only=True):
     end: str = "SessionEnd"
     end_seconds: int = 10
     """The longest that it lets a hook take at the end."""
-    takes_bom: bool = True
-    """Whether it reads a settings file that starts with a BOM."""
     edit: str | None = None
     edit_tools: str = ""
     after_install: str = ""
@@ -67,6 +65,9 @@ class Hooks(Protocol):
     EVENTS: HookEvents
 
     def settings_file(self, world: World, in_project: bool) -> str: ...
+
+    def obstacle(self, world: World, in_project: bool) -> str | None:
+        """Why the agent would not run a hook of that file from here, as a clause."""
 
     def logged_requests(self, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:
         """For each turn in a session log, a request that holds what was new in it; and the version, if logged."""

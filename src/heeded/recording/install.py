@@ -7,13 +7,15 @@ import sys
 from typing import Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import HookEvents, Hooks
 from heeded.documents.json_edit import EMPTY, prepended, without
-from heeded.documents.lines import BOM, trim
-from heeded.documents.settings import SettingsError, blank_comments, lookup, parse_json
+from heeded.documents.lines import trim
+from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.disk import Disk
+from heeded.machine.git import main_checkout
 from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.machine.writing import locked, write_atomically
@@ -38,7 +40,8 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     named = hooks.settings_file(world, in_project)
     path = world.disk.real(named)
     shown = world.shown(path)
-    if in_project and not in_work_tree(path, world.root):
+    checkouts = (world.root, main_checkout(world.disk, world.root))
+    if in_project and not any(in_work_tree(path, root) for root in checkouts):
         raise InputError(f"{world.shown(named)} is a link to {shown}, outside the project; nothing was changed")
     wanted = _entries(agent, hooks.EVENTS, edits) if install else {}
     with locked(os.path.dirname(path)) if install or os.path.lexists(path) else contextlib.nullcontext():
@@ -52,7 +55,10 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
             os.unlink(path)
         elif text != before:
             write_atomically(path, text.encode(errors="surrogateescape"))
-    note = f"{_obstacle(agent, hooks.EVENTS, text)} {hooks.EVENTS.after_install}".strip() if install else ""
+    note = ""
+    if install:
+        why = hooks.obstacle(replace(world, disk=Disk(), args=()), in_project)
+        note = f"But {agent.spec.title} will not run it here: {why}." if why else hooks.EVENTS.after_install
     return HookChange(agent=agent.spec.name, path=shown, events=tuple(wanted), changed=text != before, note=note)
 
 
@@ -94,15 +100,6 @@ def _read(path: str, shown: str) -> str:
     if b"\0" in disk.read(path)[:4]:
         raise InputError(f"{shown} is UTF-16, which the agent cannot read; save it as UTF-8. Nothing was changed")
     return disk.read(path).decode(errors="surrogateescape")
-
-
-def _obstacle(agent: Agent, events: HookEvents, text: str) -> str:
-    """What would keep the installed hooks from running."""
-    flaw = "a BOM" if text.startswith(BOM) and not events.takes_bom else "comments" * (blank_comments(text) != text)
-    if flaw:
-        return f"But {agent.spec.title} cannot read that file while it has {flaw}, so no hook in it runs."
-    is_off = lookup(parse_json(text.removeprefix(BOM)), "disableAllHooks") is True
-    return "But its disableAllHooks keeps every hook from running." if is_off else ""
 
 
 def _is_ours(entry: Any) -> bool:

@@ -3,23 +3,39 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.codex.config import codex_home
+from heeded.agents.codex.config import codex_home, load_config
+from heeded.agents.codex.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks
 from heeded.agents.recording import HookEvents
-from heeded.documents.settings import lookup
+from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.wire.exchange import Request
 
 EVENTS = HookEvents(
     end_seconds=3,
-    takes_bom=False,
     after_install="Codex skips a hook until you have reviewed it: start Codex and approve it under /hooks.",
     unseen=("The session log does not show what subagents got.",),
 )
 
 
 def settings_file(world: World, in_project: bool) -> str:
-    return join(join(world.root, ".codex") if in_project else codex_home(world), "hooks.json")
+    if not in_project:
+        return join(codex_home(world), HOOKS_FILE)
+    return in_main_checkout(world, world.root, join(world.root, ".codex", HOOKS_FILE))
+
+
+def obstacle(world: World, in_project: bool) -> str | None:
+    config = load_config(world)
+    if isinstance(problem := read_hooks(world, settings_file(world, in_project)), SettingsError):
+        return f"it ignores that file, which is {problem}"
+    if switch := hooks_off_by(world, config):
+        return f"the setting {switch} turns it off"
+    if not in_project:
+        return None
+    layer = next((each for each in config.layers if each.folder == join(world.root, ".codex")), None)
+    if layer is None:
+        return "it looks for a project's hooks only where there is a .codex folder; make one in this worktree"
+    return "the project is not trusted" if layer.off == "project_not_trusted" else None
 
 
 def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from heeded.agents import arguments
 from heeded.agents.codex import SPEC
 from heeded.agents.codex.config import Config, load_config, read_toml
+from heeded.agents.codex.hook_files import requirements_file
 from heeded.agents.codex.mirror import build_mirror
 from heeded.agents.codex.models import model_name, subagent_tools
 from heeded.agents.codex.plugins import plugins
-from heeded.agents.codex.settings_text import requirements_file
 from heeded.agents.codex.subagents import BUILT_IN, subagents
 from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
 from heeded.agents.ledger import Ledger

@@ -7,6 +7,7 @@ import tomlkit
 
 from heeded.agents.codex.agents_md import MAIN, OVERRIDE
 from heeded.agents.codex.config import CONFIG_FILE, Config, read_toml
+from heeded.agents.codex.hook_files import HOOKS_FILE
 from heeded.agents.codex.plugins import MANIFEST, Plugin, plugins
 from heeded.agents.codex.settings_text import BASE_FILE_KEY, MEMORY_SUMMARY
 from heeded.agents.codex.skills import BUNDLED_FOLDER
@@ -28,7 +29,7 @@ def build_mirror(run: Run, config: Config) -> tuple[str, dict[str, str]]:
     for layer in config.active:
         if layer.source == "user":
             _copy_config(world, layer.path, home)
-    for name in (MAIN, OVERRIDE, "agents", *(("hooks.json",) if run.run_hooks else ())):
+    for name in (MAIN, OVERRIDE, "agents", *((HOOKS_FILE,) if run.run_hooks else ())):
         link_in(world, os.path.join(config.home, name), os.path.join(home, name))
     copy_in(world, os.path.join(config.home, MEMORY_SUMMARY), os.path.join(home, MEMORY_SUMMARY))
     for plugin in plugins(world, config):
@@ -91,7 +92,7 @@ def _copy_config(world: World, source: str, home: str) -> None:
             in_agents = key == "config_file" and relative(path, folder).startswith("agents/")
             table[key] = join(home, relative(path, folder)) if in_agents else path
     if isinstance(reviews := lookup(values, "hooks", "state"), dict):
-        own = (os.path.join(folder, "hooks.json:"), os.path.join(folder, f"{CONFIG_FILE}:"))
+        own = (os.path.join(folder, f"{HOOKS_FILE}:"), os.path.join(folder, f"{CONFIG_FILE}:"))
         reviews |= {home + key[len(folder) :]: state for key, state in reviews.items() if key.startswith(own)}
     kept = {key: value for key, value in values.items() if key not in _LEFT_OUT}
     write_private(os.path.join(home, name), tomlkit.dumps(kept))

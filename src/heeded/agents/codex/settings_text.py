@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.codex.config import FLAGS, SYSTEM_FOLDER, Config, Layer, read_toml
+from heeded.agents.codex.config import FLAGS, Config, Layer, read_toml
+from heeded.agents.codex.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks, requirements_file
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import line_at, line_of
-from heeded.documents.settings import SettingsError, lookup, parse_json
+from heeded.documents.settings import lookup
 from heeded.machine.world import World
 
 BASE_FILE_KEY = "model_instructions_file"
@@ -16,10 +17,6 @@ MEMORY_SUMMARY = os.path.join("memories", "memory_summary.md")
 MEMORY_GAP = "\n…\n"
 _MEMORY_BYTES = 10_000
 _SPEAKING_EVENTS = ("SessionStart", "UserPromptSubmit")
-
-
-def requirements_file(world: World) -> str:
-    return world.system(f"{SYSTEM_FOLDER}/requirements.toml")
 
 
 def send_settings(world: World, config: Config, ledger: Ledger) -> None:
@@ -105,34 +102,29 @@ def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
     for layer in config.layers:
         if layer.source == "flags":
             continue
-        sources = {layer.path: layer.values}
+        own = in_main_checkout(world, config.cwd, layer.path) if layer.source == "project" else layer.path
+        sources = {own: read_toml(world.disk, own)}
         if layer.source != "managed":
-            path = os.path.join(layer.folder, "hooks.json")
-            sources[path] = _hooks_json(world, path)
+            path = os.path.join(os.path.dirname(own), HOOKS_FILE)
+            sources[path] = read_hooks(world, path)
+        is_managed = layer.source in ("system", "managed")
         for source, values in sources.items():
             commands = list(_speaking_commands(values))
             if not commands:
                 continue
-            runs = layer.source in ("system", "managed") or "--dangerously-bypass-hook-trust" in world.args
+            runs = is_managed or "--dangerously-bypass-hook-trust" in world.args
             runs = runs or any(key.startswith(f"{source}:") for key in reviewed)
-            off = layer.off if layer.source == "project" or source == layer.path else None
-            if not config.feature("hooks", True):
+            off = layer.off if layer.source == "project" or source == own else None
+            if switch := hooks_off_by(world, config, managed=is_managed):
                 off = "disabled_by_flag"
             words = (word for command in commands for word in re.findall(r"[^\s\"';|&<>()]+", command))
             for path in (source, *filter(world.disk.is_file, (world.expand(word, config.cwd) for word in words))):
                 if off:
-                    ledger.skip(path, "hook", off, by="features.hooks" if off == "disabled_by_flag" else None)
+                    ledger.skip(path, "hook", off, by=switch)
                 elif runs:
                     ledger.unknown(path, "hook", "hook_output", by=source)
                 else:
                     ledger.skip(path, "hook", "hook_not_trusted", by=source)
-
-
-def _hooks_json(world: World, path: str) -> Any:
-    try:
-        return parse_json(world.disk.text_or_empty(path)) if world.disk.is_file(path) else None
-    except SettingsError:
-        return None
 
 
 def _speaking_commands(values: Any) -> Iterator[str]:
