@@ -6,6 +6,7 @@ import pytest
 
 from heeded import MeasureError
 from heeded.agents import get_agent
+from heeded.documents.dotenv import dotenv
 from heeded.scanning.worlds import for_agent
 
 VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1"}
@@ -91,3 +92,10 @@ def test_a_run_that_would_ask_its_proxy_for_loopback_is_left_alone(tree, name, p
     env = dict.fromkeys(("HTTP_PROXY", "ANTHROPIC_BASE_URL"), "http://b.invalid")
     done = tree.run("record", "--agent", name, "--system-root", tree.root, "--", "true", env=env)
     assert (done.returncode, "add 127.0.0.1 to NO_PROXY" in done.stderr) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_an_env_file_is_read_as_the_agents_read_it(newline):
+    lines = ['KEY="one', "HTTP_PROXY=inside", 'two" # note', 'A="a\\"b"', "B='c:\\'", 'C="d" e', "export D = f # g"]
+    expected = {"KEY": "one\nHTTP_PROXY=inside\ntwo", "A": 'a\\"b', "B": "c:\\", "C": '"d" e', "D": "f"}
+    assert dotenv(newline.join(lines)) == expected
