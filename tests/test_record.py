@@ -21,6 +21,11 @@ from heeded.wire.exchange import dialect
 from heeded.wire.recorder import Recorder
 
 FLAG_ON = {"cachedGrowthBookFeatures": {"tengu_agents_md_mod": True}}
+IN_TERMINAL = [sys.executable, Path(__file__).with_name("in_terminal.py")]
+OFF, ON = ({"disableAllHooks": value} for value in (True, False))
+USER, POLICY = "home/.claude/settings.json", "etc/claude-code/managed-settings.json"
+SYSTEM = "etc/codex/config.toml"
+TRUSTED = {SYSTEM: '[projects."{root}/repo"]\ntrust_level = "trusted"\n'}
 
 
 def reached(record):
@@ -130,7 +135,7 @@ def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
         "claude", [read, "FIRSTANSWER", "<summary>Read a file.</summary>", "SECONDANSWER", "THIRDANSWER"]
     ) as upstream:
         agent = headless(tree, "claude", upstream.url)[0]
-        terminal = [sys.executable, Path(__file__).with_name("in_terminal.py"), json.dumps(keys)]
+        terminal = [*IN_TERMINAL, json.dumps(keys)]
         code, output = run_fenced(tree, upstream, [*terminal, *HEEDED, "record", "--", agent, "Read it."])
     assert code == 0, output
     (record,) = tree.json("records")["records"]
@@ -138,6 +143,27 @@ def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
     assert ["Nested." in " ".join(turn.texts()) for turn in upstream.turns[-2:]] == [True, False]
     # This release sends the nested file again after a compaction, and not after /clear.
     assert record["run"]["compactions"] == [{"turn": 3, "dropped": []}, {"turn": 4, "dropped": ["pkg/CLAUDE.md"]}]
+
+
+def test_the_request_for_a_title_is_no_turn_and_no_compaction(tree):
+    tree.write(TRUSTED | {"AGENTS.md": "Root.\n"}).env["TERM"] = "xterm-256color"
+    with model("codex", ["ANSWERED"] * 2) as upstream:
+        agent = headless(tree, "codex", upstream.url)[0]
+        keys = json.dumps([["ANSWERED", "", "", "/quit", "\r"]])
+        code, output = run_fenced(tree, upstream, [*IN_TERMINAL, keys, *HEEDED, "record", "--", agent, "Hi"])
+    assert (code, len(upstream.turns)) == (0, 2), output
+    (record,) = tree.json("records")["records"]
+    assert (record["run"]["turns"], record["run"]["compactions"]) == (1, [])
+
+
+def test_a_suggested_prompt_is_no_turn(tree):
+    tree.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "true"
+    with model("claude", [ToolCall("Read", {"file_path": f"{tree.repo}/a.py"})]) as upstream:
+        command = headless(tree.write({"a.py": "x\n"}), "claude", upstream.url)
+        record, _ = recorded(
+            tree, upstream, [*command, "--prompt-suggestions", "--output-format=stream-json", "--verbose"]
+        )
+    assert ("SUGGESTION MODE" in sent(upstream), record["run"]["turns"]) == (True, 2)
 
 
 class UsersProxy(Recorder):
@@ -283,12 +309,6 @@ def test_the_hook_records_warns_and_adds_nothing_to_the_context(tree, name):
     (record,) = tree.json("records")["records"]
     assert (record["evidence"], record["digest"]) == ("transcript", tree.scan(name).records[0].digest)
     assert record["run"]["model"] and record["run"]["brief"]
-
-
-OFF, ON = ({"disableAllHooks": value} for value in (True, False))
-USER, POLICY = "home/.claude/settings.json", "etc/claude-code/managed-settings.json"
-SYSTEM = "etc/codex/config.toml"
-TRUSTED = {SYSTEM: '[projects."{root}/repo"]\ntrust_level = "trusted"\n'}
 
 
 @pytest.mark.parametrize(

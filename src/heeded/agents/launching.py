@@ -106,7 +106,8 @@ def proxy_env(run: Run) -> dict[str, str]:
 def refuse_options(run: Run, title: str, options: Collection[str]) -> None:
     """Those that would resume a session, write files or reach a server."""
     for argument in run.world.args:
-        if (name := argument.partition("=")[0]) in options:
+        # A short option's value may follow its letter at once.
+        if (name := argument[:2] if argument[:2] in options else argument.partition("=")[0]) in options:
             raise MeasureError(f"refusing to probe {title} with {name}, which reaches beyond one fresh local run")
 
 

@@ -25,6 +25,8 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     """How a proxy changes what the agent does."""
     no_proxy_fixed_by: str | None = None
     """What sets NO_PROXY, if that outranks the variables that `redirect` adds."""
+    is_side_request: Callable[[Request], bool] = lambda _: False
+    """For those that its dialect would take for turns: a title, say, that is asked for in a thread of its own."""
 
 
 def by_variable(world: World, name: str) -> Redirect:

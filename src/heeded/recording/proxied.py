@@ -111,6 +111,7 @@ class _Session:
         self._dialect = agent.spec.dialect or ""
         endpoint = cast(Relay, agent.part("relay")).endpoint(world)
         upstream = Upstream(endpoint.url, endpoint.env)
+        self._is_side_request = endpoint.is_side_request
         self._watch = Watch(world, agent)
         flags = (_FLAGS_NOTE,) if self._watch.predicted.record.flags else ()
         self._notes = replace(notes_at_start(world, secrets.token_hex()), changed=(*endpoint.changed, *flags))
@@ -126,7 +127,7 @@ class _Session:
         self._proxy.start(upstream, self._observe)
 
     def _observe(self, request: Request) -> None:
-        if turn := as_turn(request, self._dialect):
+        if (turn := as_turn(request, self._dialect)) and not self._is_side_request(request):
             self._watch.add(turn)
             if self._text:
                 self._text.add(request, self._env)

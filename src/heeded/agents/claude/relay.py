@@ -13,7 +13,10 @@ from heeded.documents.settings import lookup, merged
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.wire.exchange import Request, objects
+from heeded.wire.messages import texts
 
+_SIDE_REQUESTS = ("[SUGGESTION MODE: ", "<system-reminder>This is a side question from the user.")
 _DIRECT = "https://api.anthropic.com"
 _VERTEX_HOSTS = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
 _SECOND_REGION = "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"
@@ -53,7 +56,14 @@ def endpoint(world: World) -> Endpoint:
         redirect=redirect,
         changed=(custom,) if url == _DIRECT else (),
         no_proxy_fixed_by="the managed settings" if is_fixed else None,
+        is_side_request=_is_side_request,
     )
+
+
+def _is_side_request(request: Request) -> bool:
+    """A suggested prompt and a /btw question repeat the conversation, tools included, and never become part of it."""
+    said = [message for message in objects(request.body.get("messages")) if message.get("role") == "user"]
+    return any(text.startswith(_SIDE_REQUESTS) for message in said[-1:] for text in texts(message.get("content")))
 
 
 def _refuse_if_untrusted(config: Config) -> None:

@@ -3,15 +3,20 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from itertools import takewhile
 
+from heeded.agents import arguments
 from heeded.agents.codex.config import Config, load_config
 from heeded.agents.recording import Endpoint, steers_transport
 from heeded.documents.dotenv import dotenv
+from heeded.documents.settings import lookup
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.wire.exchange import Request, parse_body, string
 
+_METADATA = "x-codex-turn-metadata"
 _API = "https://api.openai.com/v1"
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 
@@ -46,8 +51,21 @@ def endpoint(world: World) -> Endpoint:
     custom = "Codex took the proxy for a custom endpoint, which may change its list of models and their defaults."
     changed = () if config.get(*keys) else (custom,)
     return Endpoint(
-        url=url, env=_in_effect({**world.env, **own}), redirect=redirect, changed=changed, no_proxy_fixed_by=fixed_by
+        url=url,
+        env=_in_effect({**world.env, **own}),
+        redirect=redirect,
+        changed=changed,
+        no_proxy_fixed_by=fixed_by,
+        is_side_request=partial(_is_side_request, arguments.last(world.args, "--thread-source")),
     )
+
+
+def _is_side_request(own_source: str | None, request: Request) -> bool:
+    """Titles, memories and reviews of approvals get threads of their own. A WebSocket's headers are of its start."""
+    given = string(lookup(request.body, "client_metadata", _METADATA)) or request.headers.get(_METADATA, "")
+    metadata = parse_body(given.encode(errors="replace"))
+    is_the_users = metadata.get("thread_source") in (None, "user", "subagent", own_source)
+    return not is_the_users or metadata.get("request_kind") == "memory"
 
 
 def _in_effect(env: dict[str, str]) -> dict[str, str]:
