@@ -23,7 +23,10 @@ PROVIDERS = tuple(
 )
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _TELEMETRY_OFF = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY")
-FLAG_GATES = (*_TELEMETRY_OFF, "DO_NOT_TRACK", "DISABLE_GROWTHBOOK")
+_FLAGS_OFF = "CLAUDE_CODE_DISABLE_FEATURE_FLAGS"
+FLAG_GATES = (*_TELEMETRY_OFF, "DO_NOT_TRACK", "DISABLE_GROWTHBOOK", _FLAGS_OFF)
+PLUGIN_FOLDERS, _PLUGIN_STORE = "CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR"
+"""A project's settings cannot set these."""
 FLAG_CACHE = "cachedGrowthBookFeatures"
 
 
@@ -55,11 +58,13 @@ class Config:
         legacy = join(self.folder, ".config.json")
         self.state_file = legacy if disk.exists(legacy) else join(self.folder if moved else world.home, ".claude.json")
         self.state, self.state_error = disk.memo(_read_state, self.state_file)
+        tables = [("user", self.state.get("env")), *((layer.source, layer.values.get("env")) for layer in self.layers)]
         self.settings_env = {
             name: value if isinstance(value, str) else str(value).lower()
-            for table in (self.state.get("env"), *(layer.values.get("env") for layer in self.layers))
+            for source, table in tables
             if isinstance(table, dict)
             for name, value in table.items()
+            if source not in ("project", "local") or name not in (PLUGIN_FOLDERS, _PLUGIN_STORE)
         }
         self.env = {**world.env, **self.settings_env}
         self.provider = next((name for name in PROVIDERS if self.is_on(name)), None)
@@ -101,6 +106,15 @@ class Config:
         return self.stripped or (Cause("disabled_by_env", variable) if self.is_on(variable) else None)
 
     @property
+    def mentions_off(self) -> bool:
+        by_variable = self.is_on("CLAUDE_CODE_DISABLE_FILE_MENTIONS") and self.world.at_least(releases.NEWEST_RULES)
+        return by_variable or self.attachments_off is not None
+
+    @property
+    def plugin_store(self) -> str:
+        return self.world.expand(self.env.get(_PLUGIN_STORE) or join(self.folder, "plugins"))
+
+    @property
     def main_agent(self) -> str:
         """The subagent that the main conversation runs as, if any."""
         return arguments.last(self.world.args, "--agent") or self.get("agent") or ""
@@ -126,6 +140,8 @@ class Config:
     def _flag_gate(self) -> str | None:
         if self.provider or self.is_on("DISABLE_GROWTHBOOK"):
             return self.provider or "DISABLE_GROWTHBOOK"
+        if self.is_on(_FLAGS_OFF) and self.world.at_least(releases.NEWEST_RULES):
+            return _FLAGS_OFF
         if self.is_on("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF"):
             return None
         # These two count even when set to 0.

@@ -48,7 +48,7 @@ class Leftovers:
             else:
                 ledger.defer(file.path, file.kind, "paths_on_demand", via=file.via)
         for skill in session.skills.known:
-            if "@" in skill.header.body:
+            if "@" in skill.header.body and not self._config.mentions_off:
                 for path in mentioned_files(self._world, skill_body(self._world, skill)):
                     ledger.defer(path, "document", "skill_body_on_demand", via=skill.path)
 

@@ -46,7 +46,8 @@ def build_mirror(run: Run, config: Config) -> Mirror:
     settings: dict[str, Any] = {"claudeMdExcludes": _excludes(config, top)}
     if config.get("autoMemoryDirectory"):
         settings["autoMemoryDirectory"] = _below(top, remembered)
-    return Mirror(folder, {folder: config.folder, _below(top, remembered): remembered}, settings)
+    aliases = {folder: config.folder, join(folder, "plugins"): config.plugin_store, _below(top, remembered): remembered}
+    return Mirror(folder, aliases, settings)
 
 
 def _below(top: str, path: str) -> str:
@@ -71,7 +72,7 @@ def _excludes(config: Config, top: str) -> list[str]:
 
 def _copy_plugins(run: Run, config: Config, folder: str) -> None:
     """Only what is in use: a marketplace is a whole repository."""
-    world, store = run.world, join(config.folder, "plugins")
+    world, store = run.world, config.plugin_store
     old, new = (msgspec.json.encode(path)[1:-1] for path in (store, join(folder, "plugins")))
     for name in (plugins.MARKETPLACES, plugins.INSTALLED):
         if world.disk.problem(join(store, name)) is None:
@@ -84,6 +85,6 @@ def _copy_plugins(run: Run, config: Config, folder: str) -> None:
             paths.update(path for path in found if relative(path, plugin.folder).partition("/")[0] not in left_out)
     for path in paths:
         if inside(path, store) and world.disk.problem(path) is None:
-            copy = join(folder, relative(path, config.folder))
+            copy = join(folder, "plugins", relative(path, store))
             copy_in(world, path, copy)
             os.chmod(copy, os.stat(path).st_mode & 0o700 | 0o600)

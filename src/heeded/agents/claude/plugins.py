@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents import arguments
-from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude import releases
+from heeded.agents.claude.config import PLUGIN_FOLDERS, Config, read_json
 from heeded.agents.claude.settings import tables
 from heeded.documents.settings import lookup, strings
 from heeded.machine.paths import inside, join
@@ -34,6 +35,9 @@ def enabled_plugins(config: Config) -> list[Plugin]:
     if config.stripped:
         return []
     given = [join(world.cwd, path) for path in arguments.values(world.args, "--plugin-dir")]
+    if world.at_least(releases.PLUGIN_FOLDERS_BY_VARIABLE):
+        listed = config.env.get(PLUGIN_FOLDERS, "").split(os.pathsep)
+        given += [world.expand(path) for path in listed if path.startswith("~") or os.path.isabs(path)]
     found = [_plugin(config, os.path.basename(folder), folder, {}) for folder in given]
     switches = {name: on for layer in config.layers for name, on in layer.values.get("enabledPlugins", {}).items()}
     skills = join(config.folder, "skills")
@@ -49,12 +53,12 @@ def enabled_plugins(config: Config) -> list[Plugin]:
 
 
 def marketplace_folders(config: Config) -> dict[str, str]:
-    known = read_json(config.world.disk, join(config.folder, "plugins", MARKETPLACES))
+    known = read_json(config.world.disk, join(config.plugin_store, MARKETPLACES))
     return {name: folder for name in known for folder in strings(lookup(known, name, "installLocation"))}
 
 
 def _installed(config: Config, identifier: str) -> Plugin | None:
-    disk, store = config.world.disk, join(config.folder, "plugins")
+    disk, store = config.world.disk, config.plugin_store
     name, _, marketplace = identifier.partition("@")
     location = marketplace_folders(config).get(marketplace)
     if location is None:

@@ -143,7 +143,7 @@ class Session:
     def _attach(self, text: str) -> None:
         world = self._world
         paths = [path for path in mentioned_files(world, text) if not self.permissions.denies_read(path)]
-        if not paths or self.config.attachments_off:
+        if not paths or self.config.mentions_off:
             return
         for path in paths:
             self._ledger.send(path, "document", world.disk.text_or_empty(path))

@@ -14,7 +14,7 @@ from heeded.machine.git import main_checkout
 from heeded.machine.paths import ancestors, join
 from heeded.machine.world import World
 
-SYSTEM_FOLDER = "/etc/codex"
+_SYSTEM_FOLDERS = {"win32": "C:/ProgramData/OpenAI/Codex"}
 CONFIG_FILE = "config.toml"
 FLAGS = "<-c>"
 _LONGEST_SECOND_TRY = 64 * 1024
@@ -90,6 +90,10 @@ def codex_home(world: World) -> str:
     return world.disk.real(join(world.cwd, moved)) if moved else os.path.join(world.home, ".codex")
 
 
+def system_folder(world: World) -> str:
+    return _SYSTEM_FOLDERS.get(world.platform, "/etc/codex")
+
+
 def read_toml(disk: Disk, path: str) -> Table | SettingsError:
     """Empty if there is no such file."""
     return disk.memo(_read_toml, path)
@@ -131,12 +135,13 @@ def load_config(world: World) -> Config:
         return Layer(path, source, values, off)
 
     user_off = "setting_source_off" if "--ignore-user-config" in world.args else None
-    below = [layer(world.system(f"{SYSTEM_FOLDER}/{CONFIG_FILE}"), "system")]
+    below = [layer(world.system(f"{system_folder(world)}/{CONFIG_FILE}"), "system")]
     below.append(layer(os.path.join(home, CONFIG_FILE), "user", user_off))
     if profile := arguments.last(world.args, "-p", "--profile"):
         below.append(layer(join(home, f"{profile}.{CONFIG_FILE}"), "user", user_off))
     above = [Layer(FLAGS, "flags", _flag_values(world))]
-    above.append(layer(world.system(f"{SYSTEM_FOLDER}/managed_config.toml"), "managed"))
+    if world.platform != "win32":
+        above.append(layer(world.system(f"{system_folder(world)}/managed_config.toml"), "managed"))
 
     outer = _merge([*below, *above])
     markers = strings(outer.get("project_root_markers", ".git"))

@@ -1,6 +1,6 @@
 """Where Codex finds hooks, and what turns them off."""
 
-from heeded.agents.codex.config import SYSTEM_FOLDER, Config, Table, read_toml
+from heeded.agents.codex.config import Config, Table, read_toml, system_folder
 from heeded.documents.settings import SettingsError, lookup, parse_json
 from heeded.machine.git import git_root, main_checkout
 from heeded.machine.paths import inside, join, relative
@@ -11,7 +11,7 @@ _KEYS = {"hooks", "description"}
 
 
 def requirements_file(world: World) -> str:
-    return world.system(f"{SYSTEM_FOLDER}/requirements.toml")
+    return world.system(f"{system_folder(world)}/requirements.toml")
 
 
 def in_main_checkout(world: World, cwd: str, path: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from heeded.agents.codex.config import SYSTEM_FOLDER, Config
+from heeded.agents.codex.config import Config, system_folder
 from heeded.agents.codex.plugins import Plugin, namespace, plugins
 from heeded.agents.codex.skill_header import POLICY_FILE, policy_reason, read_header
 from heeded.agents.ledger import Ledger
@@ -58,7 +58,7 @@ def skill_roots(world: World, config: Config) -> list[Root]:
         Root(os.path.join(config.home, "skills"), Rank.USER),
         Root(os.path.join(world.home, ".agents", "skills"), Rank.USER),
         Root(os.path.join(config.home, BUNDLED_FOLDER), Rank.BUNDLED),
-        Root(world.system(f"{SYSTEM_FOLDER}/skills"), Rank.SYSTEM),
+        Root(world.system(f"{system_folder(world)}/skills"), Rank.SYSTEM),
     ]
     roots += [Root(folder, Rank.USER, plugin) for plugin in plugins(world, config) for folder in plugin.skill_folders]
     return roots + [Root(os.path.join(folder, ".agents", "skills"), Rank.PROJECT) for folder in config.walk]
@@ -97,7 +97,7 @@ def send_named(world: World, ledger: Ledger, skills: list[Skill], prompt: str) -
 def spelled(world: World, root: Root) -> str:
     """A root as the listing writes it: with links followed, and without a stand-in for the system's root."""
     real = world.disk.real(root.folder)
-    return f"{SYSTEM_FOLDER}/skills" if root.rank == Rank.SYSTEM and real == root.folder else real
+    return f"{system_folder(world)}/skills" if root.rank == Rank.SYSTEM and real == root.folder else real
 
 
 def _bundled(world: World, config: Config, root: Root) -> Iterator[Skill]:
