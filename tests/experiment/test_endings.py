@@ -5,7 +5,7 @@ import json
 import pytest
 from experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
-from heeded.agents.trials import trouble_in
+from heeded.agents.trials import trialist, trouble_in
 from heeded.api.experiments import run_experiment
 from heeded.model.scenario import ToolCall
 from heeded.wire.exchange import Response
@@ -48,6 +48,21 @@ def test_a_context_that_fills_up_is_final_and_one_that_never_fits_is_not(tree):
     assert (endings, progress.done) == (["context_cap"], 1)
 
 
+def test_a_context_that_fills_up_is_known_by_the_errors_name_whatever_its_words(tree):
+    call, full = trialist("opencode").shell_call("true"), error(413, "too_large", "No.")
+    assert run(tree, "opencode", lambda number, _: {1: call, 2: full}.get(number, "Hello"))[1] == ["context_cap"]
+
+
+def test_a_loop_that_the_agent_breaks_off_is_no_answer(tree):
+    assert run(tree, "gemini", lambda *_: trialist("gemini").shell_call("true"))[1] == ["turn_cap"]
+
+
+def test_a_reply_that_the_agent_rejects_is_an_outage_with_its_cause(tree):
+    assert run(tree, "gemini", lambda *_: "")[1] == ["api_error"]
+    ((trial, _),) = stored(tree.repo / "study")
+    assert "empty response" in trial.detail
+
+
 def test_tokens_count_each_turn_once_and_a_subagents_calls_too(tree):
     task = ToolCall("Agent", {"description": "Look", "prompt": "Look around.", "run_in_background": False})
     with Endpoint(behave=lambda number, _: task if number == 1 else "Hello") as endpoint:
@@ -77,6 +92,10 @@ def test_tokens_count_each_turn_once_and_a_subagents_calls_too(tree):
         ("API key not valid.", None, "login_failed"),
         ("unexpected status 404, url: http://127.0.0.1:401/v1", None, "api_error"),
         ("The input token count (1200000) exceeds the maximum", None, "context_cap"),
+        ("prompt token count of 130000 exceeds the limit of 128000", 400, "context_cap"),
+        ("Input is too long for requested model.", 400, "context_cap"),
+        ("This model's maximum prompt length is 131072.", 400, "context_cap"),
+        ("Please reduce the length of the messages or completion.", 400, "context_cap"),
     ],
 )
 def test_an_errors_kind(message, status, trouble):

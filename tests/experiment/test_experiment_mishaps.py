@@ -25,6 +25,7 @@ WRITERS = {
     "decide": [*DECIDE, TRIAL, "fail"],
     "import": ["exp", "label", "study", "--import", "sheet.csv"],
     "draw": ["exp", "label", "study", "--export", "new.csv"],
+    "grade": ["exp", "grade", "study", "--force"],
 }
 
 
@@ -55,7 +56,7 @@ def test_a_full_disk_or_a_kill_leaves_the_store_whole(tree, study, name):
     before = contents(study)
     done = on_a_full_disk(tree, *WRITERS[name])
     assert (done.returncode, "No space left" in done.stderr, contents(study)) == (2, True, before)
-    for _ in killed_at_each_step(tree, *WRITERS[name], stride=3):
+    for _ in killed_at_each_step(tree, *WRITERS[name], stride=71 if name == "grade" else 3):
         assert_whole(tree, study, before)
         (tree.repo / "new.csv").unlink(missing_ok=True)
     assert contents(study) != before or (tree.repo / "new.csv").exists()
@@ -64,8 +65,7 @@ def test_a_full_disk_or_a_kill_leaves_the_store_whole(tree, study, name):
 def test_writers_at_once_lose_nothing(tree, study):
     before, store = contents(study), Store(study)
     decided = len(Docket(store).adjudications(TRIAL))
-    grade = ["exp", "grade", "study", "--force"]
-    done = at_once(tree, *[WRITERS["decide"], WRITERS["register"], grade] * 2)
+    done = at_once(tree, *[WRITERS["decide"], WRITERS["register"], WRITERS["grade"]] * 2)
     assert [each.returncode for each in done] == [0] * 6
     assert len(Docket(store).adjudications(TRIAL)) == decided + 2
     assert len(store.registration().amendments) == 2
@@ -80,6 +80,14 @@ def test_a_killed_judge_pays_again_only_for_the_call_that_was_under_way(tree):
         kills = len(list(killed_at_each_step(tree, "exp", "judge", "study", "--yes", stride=7)))
     assert sum(bool(Docket(planted.store).rulings(trial.id)) for trial in planted.store.trials()) == 3
     assert len(judge.prompts) <= 3 + kills
+
+
+def test_a_judge_on_a_full_disk_stops_at_the_first_answer_that_it_cannot_keep(tree):
+    with ScriptedJudge() as judge:
+        planted = Planted(tree, planted_design(more=judge.table(), rubric=RUBRIC))
+        planted.fill("bare", "t1", 1, 3)
+        done = on_a_full_disk(tree, "exp", "judge", "study", "--yes")
+    assert (done.returncode, "No space left" in done.stderr, len(judge.prompts)) == (2, True, 1)
 
 
 def test_a_run_that_is_killed_again_and_again_ends_whole(tree):

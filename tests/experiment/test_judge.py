@@ -102,6 +102,7 @@ def test_a_busy_endpoint_is_given_the_time_that_it_asks_for(header, seconds):
     [
         ("openai", "chat", {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}),
         ("anthropic", "messages", {"content": [{"type": "thinking", "thinking": "Hm"}], "stop_reason": "max_tokens"}),
+        ("anthropic", "messages", {"content": [], "stop_reason": "model_context_window_exceeded"}),
     ],
 )
 def test_a_reply_that_is_cut_off_is_named_as_that(tree, api, wire, body):

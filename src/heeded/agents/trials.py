@@ -22,7 +22,8 @@ _BY_WORDS: dict[Trouble, str] = {
     "out_of_credit": r"insufficient.(?:quota|credits|balance)|credit.balance|out of credits|credits are depleted"
     r"|billing_error|spend(?:ing)?.(?:limit|cap)|organization_usage_limit|your specified \w* ?API usage limits"
     r"|Quota exceeded\. Check your plan|your current quota.{0,200}openai\.com",
-    "context_cap": r"prompt is too long|context.(?:length|window|size)|input token count .* exceeds",
+    "context_cap": r"(?:prompt|input) is too long|context.(?:length|window|size)|maximum prompt length"
+    r"|(?:input|prompt) token count .{0,40} exceeds|reduce the length of the messages",
 }
 _BY_STATUS: dict[Trouble, tuple[tuple[int, ...], str]] = {
     "out_of_credit": ((402,), r"payment required"),

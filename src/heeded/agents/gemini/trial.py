@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from heeded.agents.logs import Row, as_object
@@ -16,6 +17,7 @@ TOKEN_PREFIXES = ()
 REPORTS_COST = False
 REHEARSAL_MODEL = "gemini-2.5-flash"
 
+_OWN_CAPS = ("Loop detected", "Maximum session turns")
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "general": {"enableAutoUpdate": False},
@@ -41,11 +43,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         given, cached, said, thought = counts(table, "input", "cached", "output", "thoughts")
         found.usage.append(with_cache(given, cached, 0, said + thought))
     found.calls, found.first = len(found.usage), next(iter(found.usage), None)
-    for row in of_type(output, "result"):
-        if row.get("status") == "success":
-            found.finished += 1
-        else:
-            found.failed(lookup(row, "error", "message"))
+    for before, row in pairwise([{}, *(row for row in output if row.get("type") != PRINTED)]):
+        if row.get("type") == "result":
+            _note_result(found, row, str(before.get("message")) if before.get("type") == "error" else "")
     if retry := last_failure(output, _is_retry, "message", "tool_use", "result"):
         found.failed(retry["text"], retrying=True)
     return found
@@ -57,6 +57,19 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("activate_skill", {"name": name})
+
+
+def _note_result(found: Account, result: Row, notice: str) -> None:
+    """A loop that it broke off is a "success", and a reply that it rejected has no `error`. The notice before tells."""
+    message = lookup(result, "error", "message")
+    if notice.startswith(_OWN_CAPS) or lookup(result, "error", "type") == "FatalTurnLimitedError":
+        found.trouble, found.detail = "turn_cap", message or notice
+    elif result.get("status") == "success":
+        found.finished += 1
+    elif message:
+        found.failed(message)
+    else:
+        found.trouble, found.detail = "api_error", notice
 
 
 def _is_retry(row: Row) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from heeded.agents.logs import Row
-from heeded.agents.trials import PRINTED, Account, Launch, Tokens, Turn, counts, last_failure, of_type, option
+from heeded.agents.trials import PRINTED, Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
 
@@ -19,6 +19,7 @@ REHEARSAL_MODEL = "scripted"
 _KEY = "OPENCODE_PROVIDER_KEY"
 # It retries without end, and says so in its log alone.
 _LOGGING = ("--print-logs", "--log-level", "ERROR")
+_NAMED: dict[str, Trouble] = {"ContextOverflowError": "context_cap", "ProviderAuthError": "login_failed"}
 
 
 def launch(turn: Turn) -> Launch:
@@ -56,8 +57,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         found.finished += lookup(row, "part", "reason") in ("stop", "length")
     found.calls, found.first = len(found.usage), next(iter(found.usage), None)
     for row in of_type(output, "error"):
-        message = lookup(row, "error", "data", "message") or lookup(row, "error", "name")
-        found.failed(message, lookup(row, "error", "data", "statusCode"))
+        name = str(lookup(row, "error", "name"))
+        found.failed(lookup(row, "error", "data", "message") or name, lookup(row, "error", "data", "statusCode"))
+        found.trouble = _NAMED.get(name, found.trouble)
     if retry := last_failure(output, _is_retry, "step_finish", "error"):
         found.failed(retry["text"].rpartition("error=")[2].strip('"'), retrying=True)
     return found

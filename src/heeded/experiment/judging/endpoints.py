@@ -32,6 +32,7 @@ _SECONDS, _MOST_BYTES = 600, 8 << 20
 _MOST_TOKENS, _MOST_WITH_REASONING = 2048, 16_384
 _TRIES, _LONGEST_PAUSE = 5, 120
 _BUSY = (408, 409, 429, *range(500, 600))
+_CUT = ("length", "max_tokens", "model_context_window_exceeded")
 
 
 class Said(NamedTuple):
@@ -152,4 +153,4 @@ class Endpoint:
         tokens = Tokens(input=sent, output=got) if isinstance(sent, int) and isinstance(got, int) else None
         stop = lookup(parts[0], "finish_reason") if self._is_chat and parts else reply.get("stop_reason")
         text, model = "".join(messages.texts(content)), str(reply.get("model") or self._model)
-        return Said(text, model, tokens, is_cut=stop in ("length", "max_tokens"))
+        return Said(text, model, tokens, is_cut=stop in _CUT)
