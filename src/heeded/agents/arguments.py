@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 
 def values(args: Sequence[str], *names: str, many: bool = False) -> list[str]:
-    """The values of an option, as `--name value` or `--name=value`. With `many`, it takes all up to the next option."""
+    """The values of an option, as `--name value`, `--name=value` or `-nvalue`; with `many`, up to the next option."""
     return [value for _, _, found in _occurrences(args, names, many) for value in found]
 
 
@@ -26,6 +26,8 @@ def _occurrences(args: Sequence[str], names: Sequence[str], many: bool) -> Itera
         name, equals, value = args[index].partition("=")
         index += 1
         if name not in names:
+            if args[start][:2] in names and not name.startswith("--"):
+                yield start, index, [args[start][2:]]
             continue
         if equals:
             yield start, index, [value]

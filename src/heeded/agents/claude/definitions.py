@@ -65,6 +65,24 @@ def shelf_off(config: Config, component: str, source: str) -> Cause | None:
     return config.source_off("user" if source == "user" else "project")
 
 
+def hooks_off(config: Config, source: str) -> tuple[str, str] | None:
+    """The key that keeps the hooks of one source of settings from running, and its file."""
+    for layer in reversed(config.layers):
+        value = layer.values.get("disableAllHooks")
+        if value:
+            return "disableAllHooks", layer.path
+        # A project's shared file cannot turn hooks back on.
+        if value is False and layer.source != "project":
+            break
+    if source == "managed":
+        return None
+    only = config.setter("allowManagedHooksOnly", sources=("managed",))
+    if only and only.values["allowManagedHooksOnly"] is True:
+        return "allowManagedHooksOnly", only.path
+    lock = shelf_off(config, "hooks", "user")
+    return ("strictPluginOnlyCustomization", lock.by) if lock and lock.by and lock.reason == "excluded" else None
+
+
 def plugin_shelves(config: Config, component: str) -> list[Shelf]:
     plugins = enabled_plugins(config)
     return [Shelf(place, "plugin", None, plugin) for plugin in plugins for place in plugin.places(component)]

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heeded.agents.claude.config import Config
-from heeded.agents.claude.definitions import shelf_off
-from heeded.agents.claude.settings import Layer
+from heeded.agents.claude.definitions import hooks_off
 from heeded.agents.recording import HookEvents
 from heeded.documents.settings import lookup
 from heeded.machine.paths import join
@@ -31,22 +30,8 @@ def obstacle(world: World, in_project: bool) -> str | None:
     config, path = Config(world), settings_file(world, in_project)
     if problem := next((layer.problem for layer in config.layers if layer.path == path), None):
         return f"it ignores that file, as {problem}"
-    if layer := _disabling_layer(config):
-        return f"disableAllHooks in {world.shown(layer.path)} turns every hook off"
-    only = config.setter("allowManagedHooksOnly", sources=("managed",))
-    if only and only.values["allowManagedHooksOnly"] is True:
-        return f"allowManagedHooksOnly in {world.shown(only.path)} turns it off"
-    lock = shelf_off(config, "hooks", "user")
-    return f"strictPluginOnlyCustomization in {world.shown(lock.by)} turns it off" if lock and lock.by else None
-
-
-def _disabling_layer(config: Config) -> Layer | None:
-    """The strongest layer decides, but a project's shared file cannot turn hooks back on."""
-    for layer in reversed(config.layers):
-        value = layer.values.get("disableAllHooks")
-        if value or (value is False and layer.source != "project"):
-            return layer if value else None
-    return None
+    cause = hooks_off(config, "user")
+    return cause and f"{cause[0]} in {world.shown(cause[1])} turns it off"
 
 
 def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:

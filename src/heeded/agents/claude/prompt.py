@@ -5,7 +5,7 @@ import re
 
 from heeded.agents import arguments
 from heeded.agents.claude.config import Config
-from heeded.agents.claude.definitions import Definition, documents_on, plugin_shelves, shelves
+from heeded.agents.claude.definitions import Definition, documents_on, hooks_off, plugin_shelves, shelves
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.settings import Layer, tables
 from heeded.agents.ledger import Ledger
@@ -69,11 +69,12 @@ def resolve_style(config: Config, ledger: Ledger) -> None:
 
 def resolve_hooks(config: Config, ledger: Ledger) -> None:
     """What a hook prints cannot be predicted, but a hook that is only `cat FILE` names a file worth a verdict."""
-    if config.get("disableAllHooks") or config.stripped:
+    if config.stripped:
         return
     world = config.world
     for layer in config.layers:
-        for event, command in _hook_commands(layer):
+        commands = _hook_commands(layer)
+        for event, command in commands if commands and not hooks_off(config, layer.source) else ():
             printed = re.fullmatch(_PRINTS_A_FILE, command.strip())
             if not printed or not world.disk.is_file(path := world.expand(printed[1])):
                 continue
