@@ -33,6 +33,11 @@ def write(lines: Iterable[str]) -> None:
 
 
 def write_json(data: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(json_bytes(data)) + b"\n")
+
+
+def json_bytes(data: object) -> bytes:
     try:
         encoded = msgspec.json.encode(data)
     except UnicodeEncodeError:
@@ -43,8 +48,7 @@ def write_json(data: object) -> None:
     # JSON itself escapes only the first 32 control characters.
     if not encoded.isascii():
         encoded = re.sub(_CONTROL_BYTES, lambda match: b"\\u%04x" % ord(match[0].decode()), encoded)
-    sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(encoded) + b"\n")
+    return encoded
 
 
 def write_matrix(matrix: "Matrix", form: str) -> int:
@@ -72,7 +76,7 @@ def progress_bar(done: int, total: int) -> None:
     progress(f"[{'#' * filled:<30}] {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
 
 
-def confirmed() -> bool:
+def confirmed(question: str = "Apply these changes?") -> bool:
     sys.stdout.flush()
-    print("Apply these changes? [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -11,8 +11,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-import msgspec
-
 from heeded.api import pages
 from heeded.auditing.selection import SessionFilter
 from heeded.cli import FINE, options, output
@@ -94,7 +92,7 @@ def _in_format(
     table: Callable[[T], Iterable[Sequence[object]]],
 ) -> bytes:
     if form == "json":
-        return msgspec.json.encode(data) + b"\n"
+        return output.json_bytes(data) + b"\n"
     if form == "csv":
         return write_sheet([["" if cell is None else safe_lines(str(cell)) for cell in row] for row in table(data)])
     return "".join(f"{line}\n" for line in ([html(data)] if form == "html" else markdown(data))).encode(

@@ -29,8 +29,7 @@ def terms(given: Namespace) -> "Terms":
         if not sys.stdin.isatty():
             output.warn("nothing was sent; add --yes to go on")
             return False
-        print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return output.confirmed("Go on?")
 
     return Terms(
         consent=consent,
