@@ -105,6 +105,12 @@ NO_FAULTS = {
         ".claude/agents/README.md": "x",
     },
     "another repository": {"CLAUDE.md": "See `docs/conventions.md` in that repo.\n", "docs/a.txt": ""},
+    "a list from elsewhere": {
+        "CLAUDE.md": "These are not available locally:\n- `docs/b.md`\n\nRead `docs/c.md` first.\n",
+        "docs/a.txt": "",
+    },
+    "if it exists": {"CLAUDE.md": "Check if `task.md` exists in the root.\n"},
+    "a way of naming": {"CLAUDE.md": "Use kebab-case: `front-end.md`\n"},
     "if present": {"CLAUDE.md": "Read docs/notes.md, if present.\n", "docs/a.txt": ""},
     "told to write": {"CLAUDE.md": "Create `docs/out.md`.\n\nThen read docs/out.md.\n", "docs/a.txt": ""},
     "an example": {"CLAUDE.md": "Name it well, e.g. `docs/billing.md`.\n", "docs/a.txt": ""},

@@ -19,10 +19,14 @@ from heeded.scanning.project import Project, View
 _READS = r"\b(?:read|see|follow|consult|refer to|check|review|open|load|use|per|(?:described|documented|listed) in)\b"
 _ORDERS_A_READ = r"\b(?:read|follow|consult|refer to|must|before|first)\b"
 _WRITES = r"\b(?:creat|writ|append|sav|generat|produc|output|record|maintain|updat|add|keep|put|stor|log|delet)\w*\b"
+_ELSEWHERE = (
+    r"\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w/\w++`? repo|https?://"
+    r"|\bnot (?:\w+ )?(?:locally|in this repo)"
+)
 _HEDGES = (
     r"\b(?:if|when|where) (?:\S+ ){0,6}?(?:present|available|exists?|any|there)\b|\boptional|\be\.g\b|\bexamples?\b"
-    r"|\bsuch as\b|\blike\b|\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w/\w++`? repo|https?://"
-    r"|\b(?:never|not|no longer|formerly|removed|deprecated)\b"
+    r"|\bsuch as\b|\blike\b|\bnaming\b|\b(?:kebab|snake|camel|lower)[-_]?case\b"
+    rf"|\b(?:never|not|no longer|formerly|removed|deprecated)\b|{_ELSEWHERE}"
 )
 _LONGEST_LINE = 4000
 _PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
@@ -117,7 +121,16 @@ def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link:
         tail = "/" + spelt.removeprefix("./")
         if any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]])):
             return False
-    return not _may_be_absent(text, spelt.rpartition("/")[2])
+    folder, _, name = spelt.rpartition("/")
+    return not _may_be_absent(text, name) and folder not in _folders_elsewhere(text)
+
+
+@lru_cache(maxsize=1)
+def _folders_elsewhere(text: str) -> set[str]:
+    """The folders of the files in lists whose opening line puts them in another repository."""
+    lists = re.finditer(r"(?m)^(?![-*+] )(.++)\n(?:\r?\n)?((?:[-*+] .*+\n?)++)", text)
+    away = (found[2] for found in lists if _has(_ELSEWHERE, found[1][:_LONGEST_LINE]))
+    return {spelt_path(mention).rpartition("/")[0] for items in away for mention in pointing(items)} - {"", "."}
 
 
 @lru_cache(maxsize=256)
@@ -127,7 +140,7 @@ def _may_be_absent(text: str, name: str) -> bool:
         before, after = sentence_around(text, mention.start, mention.end)
         before = re.sub(r"\[[^\[\]]*\]\(<?$|(?<!\S)\S*+$", "", before)
         last_order = [0, *(match.end() for match in re.finditer(_READS, before, re.IGNORECASE))][-1]
-        if _has(_WRITES, before[last_order:]) or _has(_HEDGES, f"{before} {after}"):
+        if _has(_WRITES, before[last_order:]) or _has(_HEDGES, " ".join(f"{before} {after}".split())):
             return True
     return False
 
