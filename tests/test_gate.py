@@ -97,7 +97,7 @@ def test_the_matrix_shows_who_loses_the_file(tree):
 
 def test_the_real_agent_confirms_the_matrix(tree):
     tree.with_fetched_agents().write({"AGENTS.md": RULES, "home/.claude/CLAUDE.md": "Mine.\n"})
-    cells = heeded.matrix(tree.repo, tree.setup("claude"), probed=True, program=program("claude")).cells
+    cells = heeded.matrix(tree.repo, tree.setup("claude"), probe=True, program=program("claude")).cells
     assert [cell.condition for cell in cells if cell.record.evidence != "probed"] == ["local override"]
     assert [cell.condition for cell in cells if cell.record.probe and cell.record.probe.disagreements] == []
     assert {cell.condition for cell in cells if cell.loses} == {"flag off", "local override", "this machine"}
@@ -140,8 +140,8 @@ def test_hashes_are_opt_in(tree):
 @pytest.mark.parametrize("probed", [False, True])
 def test_an_agent_upgrade_that_drops_a_file_fails_the_check(tree, probed):
     heeded.lock(tree.with_fetched_agents().write({"AGENTS.md": RULES}).repo, tree.setup("claude"))
-    assert not heeded.check(tree.repo, tree.setup(), probed=probed).fails()
-    check = heeded.check(tree.repo, tree.setup("claude", version="2.1.277"), probed=probed)
+    assert not heeded.check(tree.repo, tree.setup(), probe=probed).fails()
+    check = heeded.check(tree.repo, tree.setup("claude", version="2.1.277"), probe=probed)
     assert check.records[0].evidence == ("probed" if probed else "predicted")
     assert all(text in check.findings[0].message for text in ("flag_unavailable", "2.1.358", "2.1.277"))
 

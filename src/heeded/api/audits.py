@@ -31,11 +31,11 @@ def audit(
     return run_audit(paths, setup.open(folder), setup, documents, only or SessionFilter(), index, progress, announce)
 
 
-def export_atif(result: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
+def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
     """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files."""
     from heeded.auditing.atif import export
 
-    return export(setup.open(folder), result, str(target))
+    return export(setup.open(folder), audit, str(target))
 
 
 def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":

@@ -25,16 +25,16 @@ def matrix(
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
     *,
-    probed: bool = False,
+    probe: bool = False,
     program: str | None = None,
     timeout: float = 60.0,
     announce: Announce | None = None,
 ) -> "Matrix":
-    """The loads under each condition that splits teams. If `probed`, other versions are fetched from npm."""
+    """The loads under each condition that splits teams. If `probe`, other versions are fetched from npm."""
     from heeded.gating.matrix import matrix_of
 
     world = setup.open(folder)
-    if not probed:
+    if not probe:
         return matrix_of(survey(world, setup))
     from heeded.probing.survey import Prober
 
@@ -60,15 +60,15 @@ def check(
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
     *,
-    probed: bool = False,
+    probe: bool = False,
     program: str | None = None,
     timeout: float = 60.0,
     announce: Announce | None = None,
 ) -> "Check":
-    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probed`, with the real agents."""
+    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
     from heeded.gating.check import run_check
 
-    if not probed:
+    if not probe:
         return run_check(setup.open(folder), setup)
     from heeded.probing.survey import Prober
 

@@ -133,6 +133,7 @@ def plan_power(
 
 
 def agreement_of_counts(both_pass: int, only_first: int, only_second: int, both_fail: int) -> Agreed:
+    """How far two raters agree, from the four cells of their table."""
     counts = both_pass, only_first, only_second, both_fail
     pairs = [(first, second, 1.0) for first in ("pass", "fail") for second in ("pass", "fail")]
     if min(counts) < 0 or not 0 < sum(counts) <= 1_000_000:

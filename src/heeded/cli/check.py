@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     setup = options.setup(given)
     check = gates.check(
-        given.folder, setup, probed=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
+        given.folder, setup, probe=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
     )
     if given.format == "json":
         output.write_json(check)

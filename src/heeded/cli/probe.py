@@ -33,7 +33,7 @@ def run(given: Namespace) -> int:
     if given.matrix:
         setup = options.setup(given)
         result = gates.matrix(
-            given.folder, setup, probed=True, program=given.bin, timeout=given.timeout, announce=output.warn
+            given.folder, setup, probe=True, program=given.bin, timeout=given.timeout, announce=output.warn
         )
         return output.write_matrix(result, given.format)
     report = loads.probe(

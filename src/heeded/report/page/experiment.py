@@ -45,6 +45,7 @@ class Links:
 
 
 def experiment_html(dossier: Dossier) -> str:
+    """An experiment's report, as one self-contained page."""
     rows = [entry.scored for entry in dossier.trials]
     arms, on_their_topic = by_arm(rows), by_arm(on_topic(rows))
     planned = {one.name: one for one in dossier.planned}
