@@ -96,7 +96,7 @@ def test_no_secret_leaves_a_transcript(tree):
             [{"type": secret}],
             reply(f"It is\n{secret}"),
         ]
-        fields = {"gitBranch": secret, "cwd": f"{tree.repo}/{secret}"}
+        fields = {"timestamp": secret, "gitBranch": secret, "cwd": f"{tree.repo}/{secret}"}
         write_log(tree, *steps)
         write_log(tree, *steps, **fields if number else {})
         write_log(tree, [{"type": "attachment", "attachment": {"type": "instructions", "files": []}}], *steps)
@@ -130,6 +130,13 @@ def test_text_stays_text(tree):
     tables = [tree.run("report", "--format", "csv", "--table", table).stdout for table in ("lines", "rules")]
     cells = [cell for table in tables for row in csv.reader(io.StringIO(table)) for cell in row]
     assert [cell[:3] for cell in cells if "=" in cell[:2]] == ["'=1", *["'=B"] * len(KINDS)]
+
+
+def test_a_rule_is_found_however_its_spaces_and_accents_were_typed(tree):
+    rule = "[[rule]]\nid = 'a'\nkind = 'ask_first'\nfile = 'CLAUDE.md'\ntext = 'cafe\u0301'\ncommands = ['git push']\n"
+    write_log(tree.write({"CLAUDE.md": "Never\xa0push\xa0unasked to caf\xe9.\n"}), user("Go."), shell("git push"))
+    assert [one.violated for one in heeded.audit([], tree.repo, tree.setup()).rules] == [1]
+    assert [one.violated for one in heeded.audit([], tree.write({"heeded.toml": rule}).repo, tree.setup()).rules] == [1]
 
 
 def test_a_slow_pattern_is_named(tree):

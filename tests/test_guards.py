@@ -51,6 +51,12 @@ def test_enforce_asks_first_and_keeps_the_settings(tree):
     assert json.loads(path.read_text())["permissions"] == {"ask": ["Bash(git push:*)"], "deny": ["WebFetch"]}
 
 
+def test_broken_settings_are_named_and_kept(tree):
+    tree.write({"CLAUDE.md": RULES, ".claude/settings.json": '{\n"a": 1 "b"}'})
+    with pytest.raises(heeded.InputError, match=r"^\.claude/settings.json:2: not valid JSON"):
+        heeded.enforce(tree.repo, tree.setup("claude"), apply=True)
+
+
 def test_a_guard_that_cannot_judge_does_not_block(tree):
     payload = json.dumps({"cwd": ".", "tool_name": "Bash", "tool_input": {"command": "git push"}})
     assert tree.write({"CLAUDE.md": RULES}).run("rules", "guard", "--agent", "claude", stdin=payload).returncode == 2

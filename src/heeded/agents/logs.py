@@ -150,7 +150,8 @@ def each_row(
                     if is_bookkeeping(_decoder(_Typed).decode(mended).type):
                         continue
                     raise
-            yield from handle(number, row)
+            if events := handle(number, row):
+                yield from events
         except _SHAPE_ERRORS:
             yield Unparsed(line=number, cause=_ODD_SHAPE)
 

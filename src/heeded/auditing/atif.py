@@ -9,7 +9,8 @@ from heeded.auditing.logs import read_log
 from heeded.auditing.results import Audit
 from heeded.documents.secrets import redact_all
 from heeded.machine.world import World
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import OWNER_ONLY, write_atomically
+from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
 
 VERSION = "ATIF-v1.8"
@@ -20,11 +21,18 @@ def export(world: World, audit: Audit, folder: str) -> list[str]:
     """One file for each log."""
     written = []
     for number, log in enumerate(audit.sessions, 1):
-        found = trajectory(world.absolute(log.path), world.env)
-        if found["steps"]:
+        try:
+            found = trajectory(world.absolute(log.path), world.env)
             found["extra"] = {"documents": [{"path": one.path, "lines": one.lines} for one in log.documents]}
+            content = json.dumps(found, indent=1).encode() if found["steps"] else b""
+        except (MemoryError, RecursionError):
+            content = None
+        # Not in the handler, which still holds all that memory.
+        if content is None:
+            raise InputError(f"{log.path} cannot be exported: it is too large, or nested too deeply")
+        if content:
             written.append(os.path.join(folder, f"{number:04}-{log.agent}.json"))
-            write_atomically(written[-1], json.dumps(found, indent=1).encode(), 0o600)
+            write_atomically(written[-1], content, OWNER_ONLY)
     return written
 
 

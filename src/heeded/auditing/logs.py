@@ -11,7 +11,7 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
 from heeded.auditing.lines import CHUNK, MAX_RECORD_BYTES, Damaged, numbered_lines
 from heeded.model.errors import InputError
-from heeded.model.events import Event, Header, Unparsed
+from heeded.model.events import Event, Header, Unparsed, checked_time
 
 IN_DATABASE = "#session="
 _ROWS_TO_TELL = 200
@@ -70,7 +70,8 @@ def tidied(header: Header) -> Header:
     """Without values that no folder, version, branch or time can have."""
     cwd = header.cwd
     header.cwd = cwd if cwd and len(cwd) <= _LONGEST_PATH and "\0" not in cwd else None
-    for field in ("version", "branch", "started"):
+    header.started = checked_time(header.started)
+    for field in ("version", "branch"):
         if len(getattr(header, field) or "") > _LONGEST_NAME:
             setattr(header, field, None)
     return header

@@ -11,7 +11,7 @@ from msgspec import Struct
 from heeded.auditing.history import History
 from heeded.auditing.overlap import MAX_ROWS, TELLING_LENGTH, lines_in, prepared, without_numbers
 from heeded.documents.lines import to_ranges
-from heeded.model.events import Call, Injected, Result
+from heeded.model.events import Call, Injected, Result, checked_time
 from heeded.model.record import Ranges
 
 MAX_CHARACTERS = 4_000_000
@@ -126,7 +126,7 @@ class ReadFinder:
                     whole=whole,
                     via=via,
                     thread=event.thread,
-                    time=event.time,
+                    time=checked_time(event.time),
                     line=event.line,
                     certain=certain,
                 )

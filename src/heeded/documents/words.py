@@ -6,6 +6,11 @@ _SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code i
 
 
 def plain(text: str) -> str:
+    if not text.isascii():
+        from unicodedata import normalize
+
+        # An accent can be a character of its own, as macOS writes it.
+        text = normalize("NFC", text)
     words = text.lower().encode(errors="replace").translate(_SEPARATORS).decode().split()
     if not text.isascii():
         words = [part for word in words for part in ((word,) if word.isalnum() else re.findall(r"[^\W_]+", word))]

@@ -10,7 +10,6 @@ from msgspec import Struct
 from heeded.agents.guards import Act, Guards
 from heeded.agents.protocol import Agent
 from heeded.documents.json_edit import EMPTY
-from heeded.documents.settings import SettingsError
 from heeded.fixing.plan import Change, content_at, may_write
 from heeded.machine.world import World
 from heeded.model.errors import InputError
@@ -49,13 +48,10 @@ def plan_guards(world: World, agents: Sequence[Agent], rules: Sequence[Rule], wi
     changes, notes = [], []
     for agent in agents:
         guards, title = guards_of(agent), agent.spec.title
-        try:
-            edits, left = guards.denials(world, [act for rule in rules for act in acts_of(rule)])
-            command = f"{shlex.quote(sys.executable)} -P -m heeded rules guard --agent {agent.spec.name}"
-            command += "".join(f" --id={shlex.quote(rule.id)}" for rule in rules)
-            hook = guards.hook(world, command) if with_hook else None
-        except SettingsError as error:
-            raise InputError(f"{title}'s project settings are {error}; nothing was changed") from None
+        edits, left = guards.denials(world, [act for rule in rules for act in acts_of(rule)])
+        command = f"{shlex.quote(sys.executable)} -P -m heeded rules guard --agent {agent.spec.name}"
+        command += "".join(f" --id={shlex.quote(rule.id)}" for rule in rules)
+        hook = guards.hook(world, command) if with_hook else None
         for edit in (*edits, *filter(None, [hook])):
             path = world.disk.real(edit.path)
             if not may_write(world, path):

@@ -1,5 +1,6 @@
 """What happened in a session. Every log format is read into these, and every analysis works from them."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,6 +8,11 @@ from msgspec import Struct
 MAIN = "main"
 _MOST_MODELS = 50
 CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "question", "other"]
+
+
+def checked_time(time: str | None) -> str | None:
+    """A log can hold anything in its place, and a time is stored and shown unmasked."""
+    return time if time and re.fullmatch(r"\d{4}-\d\d-\d\d[T \d:.,+Z-]{0,30}", time, re.ASCII) else None
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag=True, gc=False):

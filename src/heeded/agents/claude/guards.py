@@ -8,9 +8,10 @@ from heeded.agents.claude.config import Config, read_json
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.guards import Act
 from heeded.documents.json_edit import EMPTY, prepended
-from heeded.documents.settings import lookup, strings
+from heeded.documents.settings import SettingsError, lookup, strings
 from heeded.machine.paths import join
 from heeded.machine.world import World
+from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
@@ -74,5 +75,9 @@ def _with(world: World, name: str, items: Sequence[tuple[tuple[str, str], Any]])
     for index, (keys, item) in enumerate(items):
         listed = lookup(present, *keys)
         if item not in (listed if isinstance(listed, list) else strings(listed)) and (keys, item) not in items[:index]:
-            text = prepended(text, keys, item)
+            try:
+                text = prepended(text, keys, item)
+            except SettingsError as error:
+                place = world.shown(path) + (f":{error.line}" if error.line else "")
+                raise InputError(f"{place}: {error}; nothing was changed") from None
     return Edit(path, text.encode())

@@ -21,7 +21,7 @@ def units(text: str) -> Iterator[tuple[int, str]]:
     )
     start, parts = 0, list[str]()
     for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = "" if header and number <= header.lines else raw.strip().lstrip("\ufeff> ")
+        line = "" if header and number <= header.lines else raw.replace("\xa0", " ").strip().lstrip("\ufeff> ")
         item = re.match(r"(?:[-*+]|\d+[.)])\s+", line)
         if parts and (item or line[:1] in ("", "#", "|")):
             yield start, " ".join(parts)

@@ -6,7 +6,7 @@ from heeded.auditing.reads import Read
 from heeded.auditing.rules.kinds import KINDS, Occasion
 from heeded.auditing.timeline import Entry, Timeline
 from heeded.documents.secrets import MASK, redact, secret_values
-from heeded.model.events import MAIN, Call, Message
+from heeded.model.events import MAIN, Call, Message, checked_time
 from heeded.model.rules import GRAVEST_FIRST, Exhibit, Rule, Verdict
 
 MAX_EXHIBITS = 3
@@ -55,7 +55,7 @@ def _exhibits(occasions: Sequence[Occasion], env: Mapping[str, str]) -> tuple[Ex
             log=entry.log,
             line=entry.event.line,
             thread=MAIN if entry.event.thread == MAIN else _start_of(entry.event.thread, _EXHIBIT_LENGTH, env),
-            time=entry.event.time,
+            time=checked_time(entry.event.time),
             text=_start_of(_quoted(entry), _EXHIBIT_LENGTH, env),
         )
         for entry in entries
