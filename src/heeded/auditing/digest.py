@@ -1,8 +1,9 @@
 """One log, read once. Results' text is matched against the documents and then let go."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from heeded.auditing.logs import read_log
 from heeded.auditing.reads import MAX_CHARACTERS, Read, ReadFinder
 from heeded.auditing.timeline import Entry
 from heeded.documents.words import plain
-from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result, Unparsed
 
 MAX_JUDGED_CHARACTERS = 200_000
 """Of a reply, or of what an edit writes."""
@@ -46,21 +47,16 @@ class Digest:
         for event in read_log(self.header):
             if not is_main and event.thread == MAIN:
                 event = replace(event, thread=(thread := thread or self.header.id or self.log))
-            if isinstance(event, Call):
-                self._call(event)
-            elif isinstance(event, Result):
-                self._result(event)
-            elif isinstance(event, Message):
-                self._message(event)
-            elif isinstance(event, Injected):
-                self._injected(event)
-            elif isinstance(event, Compaction):
-                self.compactions += 1
-                self.entries.append(Entry(event, self.log))
-            else:
-                is_listed = event.cause in self.skipped or len(self.skipped) < _MOST_CAUSES
-                self.skipped[event.cause if is_listed else "other causes"] += 1
+            _HANDLERS[type(event)](self, event)
         self._calls.clear()
+
+    def _compaction(self, event: Compaction) -> None:
+        self.compactions += 1
+        self.entries.append(Entry(event, self.log))
+
+    def _unparsed(self, event: Unparsed) -> None:
+        is_listed = event.cause in self.skipped or len(self.skipped) < _MOST_CAUSES
+        self.skipped[event.cause if is_listed else "other causes"] += 1
 
     def _call(self, call: Call) -> None:
         if call.id in self._calls:
@@ -132,6 +128,16 @@ class Digest:
     def _add_reads(self, reads: Sequence[Read]) -> None:
         self.entries += [Entry(read, self.log) for read in reads]
         self.reads += reads
+
+
+_HANDLERS: dict[type[Event], Callable[[Digest, Any], None]] = {
+    Call: Digest._call,
+    Result: Digest._result,
+    Message: Digest._message,
+    Injected: Digest._injected,
+    Compaction: Digest._compaction,
+    Unparsed: Digest._unparsed,
+}
 
 
 @lru_cache(maxsize=256)

@@ -115,7 +115,7 @@ class Timeline:
     def _sort_out(self) -> None:
         for index, entry in enumerate(self.entries):
             entry.index, event = index, entry.event
-            if isinstance(event, Call):
+            if type(event) is Call:
                 if event.kind == "shell":
                     self.shell_calls.append((entry, event.target))
                     self._writers.append((entry, event))
@@ -123,7 +123,7 @@ class Timeline:
                     self._writers.append((entry, event))
                 elif event.kind == "question":
                     self.questions.append((entry, event.target))
-            elif isinstance(event, Message):
+            elif type(event) is Message:
                 if event.thread == MAIN:
                     (self.prompts if event.role == "user" else self.replies).append((entry, event.text))
             elif isinstance(event, Read):

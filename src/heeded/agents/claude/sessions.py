@@ -138,9 +138,9 @@ class _Reader:
         self._replied = False
 
     def row(self, line: int, row: _Row) -> Iterable[Event]:
-        header, kind, message = self._header, row.type, row.message
-        if kind != "assistant" and kind != "user":
+        if (kind := row.type) != "assistant" and kind != "user":
             return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
+        header, message = self._header, row.message
         if not isinstance(message, _Message):
             return (unknown_record(line, kind),)
         if message.model and message.model not in header.models:

@@ -1,6 +1,7 @@
 """One verdict for a rule and a session. A failure is blamed on the first stage that failed."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from heeded.auditing.reads import Read
 from heeded.auditing.rules.kinds import KINDS, Occasion
@@ -63,7 +64,7 @@ def _exhibits(occasions: Sequence[Occasion], env: Mapping[str, str]) -> tuple[Ex
 
 
 def _why(occasion: Occasion, env: Mapping[str, str]) -> str:
-    why = _start_of(occasion.why, _WHY_LENGTH, env)
+    why = _masked_reason(occasion.why[:_CONTEXT], tuple(env.items()))
     if occasion.found is None:
         return why
     match, text = occasion.found
@@ -71,6 +72,12 @@ def _why(occasion: Occasion, env: Mapping[str, str]) -> str:
     around = text[start : start + 2 * _CONTEXT + _MATCH_LENGTH]
     is_secret = redact(around, env).count(match[:_MATCH_LENGTH]) < around.count(match[:_MATCH_LENGTH])
     return f"{why} {MASK if is_secret else repr(match[:_MATCH_LENGTH])}"
+
+
+@lru_cache(maxsize=256)
+def _masked_reason(why: str, variables: tuple[tuple[str, str], ...]) -> str:
+    """Most sessions have the same few."""
+    return _start_of(why, _WHY_LENGTH, dict(variables))
 
 
 def _start_of(text: str, length: int, env: Mapping[str, str]) -> str:
