@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -125,14 +126,25 @@ def filled(shape, gigabytes):
 def measure(shape, gigabytes):
     with filled(shape, gigabytes) as machine:
         timers = [lambda: machine.time(sys.executable, "-c", LOOP, machine.world.home), machine.first_audit]
-        loop, first = best_in_turn(timers, 3 if gigabytes <= 1 else 1)
+        loop, first = best_in_turn(timers, 1 if gigabytes > 1 else 3 if shape == USUAL else 2)
         what = f"{gigabytes:g} GB in {machine.sessions:,} {shape.agent} sessions"
         yield Row(f"first audit, {what}", first / loop, "× the loop", 0.4, f"the loop takes {loop:.1f} s")
         if shape == USUAL:
-            repeat = min(machine.audit_after_a_session() for _ in range(5))
-            yield Row("repeat audit after one new session", 100 * repeat / first, "%", 3, f"{repeat * 1000:.0f} ms")
+            repeat = statistics.median(machine.audit_after_a_session() for _ in range(7))
+            yield Row(
+                f"repeat audit after one new session, {gigabytes:g} GB",
+                100 * repeat / first,
+                "% of the first",
+                3,
+                f"{repeat * 1000:.0f} ms",
+            )
         shutil.rmtree(Path(machine.world.home, ".cache"))
-        yield Row("its memory", peak_megabytes([*HEEDED, "audit"], machine.world.cwd, machine.env), " MB", 300)
+        yield Row(
+            f"memory of a first audit, {what}",
+            peak_megabytes([*HEEDED, "audit"], machine.world.cwd, machine.env),
+            " MB",
+            300,
+        )
         if shape == USUAL and (ccusage := os.environ.get("CCUSAGE")):
             spent = min(machine.time(ccusage, "daily", "--offline", "--json") for _ in range(2))
             yield Row("ccusage, which only sums tokens", spent / loop, "× the loop")

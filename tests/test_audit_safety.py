@@ -122,9 +122,7 @@ def test_text_stays_text(tree):
     write_log(tree, *steps).with_name(f"other{odd}.jsonl").write_text("no log")
     said = everything_said(tree)
     assert "[2J" in said[OUTPUTS[0]]
-    assert [
-        command for command, text in said.items() if "json" not in command and re.search("[\x1b\x9b\x07\u202e]", text)
-    ] == []
+    assert [command for command, text in said.items() if re.search("[\x1b\x9b\x07\u202e]", text)] == []
     assert not any(re.search(r"(?<!\\)<img", said[command]) for command in OUTPUTS[4:6])
     assert "[a](b)" not in said[OUTPUTS[5]]
     tables = [tree.run("report", "--format", "csv", "--table", table).stdout for table in ("lines", "rules")]

@@ -102,7 +102,7 @@ def test_a_trials_text_cannot_act_on_a_terminal_or_a_spreadsheet(tree):
         steps = [["judge", "--yes"], ["judge", "--queue"], ["analyse", "--all"], ["label", "--export", "sheet.csv"]]
         texts = [planted.run(*step).stdout for step in steps]
     sheets = [planted.run("export").stdout, tree.run("report", "study", "--format", "csv").stdout]
-    texts += [tree.run("report", "study", "-o", "-", "--format", form).stdout for form in ("markdown", "html")]
+    texts += [tree.run("report", "study", "-o", "-", "--format", form).stdout for form in ("markdown", "html", "json")]
     texts.append(planted.run("export", "--format", "json").stdout)
     assert all("cmd()" in text for text in (*texts[1:3], *texts[4:], *sheets))
     assert not re.search("[\x07\x1b\x9b\u202e]", "".join(texts + sheets))

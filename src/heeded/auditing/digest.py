@@ -16,6 +16,7 @@ from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected,
 MAX_JUDGED_CHARACTERS = 200_000
 """Of a reply, or of what an edit writes."""
 _MESSAGE_CHARACTERS = 20_000
+_ANSWER_CHARACTERS = 4_000
 _MOST_CAUSES = 20
 cached_plain = lru_cache(maxsize=64)(plain)
 
@@ -79,7 +80,7 @@ class Digest:
             return
         is_first = entry.result is None
         if call.kind == "question":
-            entry.result = replace(result, text=result.text[:_MESSAGE_CHARACTERS])
+            entry.result = replace(result, text=result.text[:_ANSWER_CHARACTERS])
         else:
             entry.result = _without_text(result.error, result.exit_code, result.refused)
         if not is_first:

@@ -157,7 +157,12 @@ def _printable(text: str) -> str:
 
 def _families(logs: list[Log]) -> list[Family]:
     """A subagent whose parent is not at hand stands alone."""
-    by_id = {(log.header.agent, log.header.id): log for log in logs if log.header.id and log.header.format == "log"}
+    parents = {log.header.parent for log in logs} - {None}
+    by_id = {
+        (log.header.agent, log.header.id): log
+        for log in logs
+        if log.header.id in parents and log.header.format == "log"
+    }
     families: dict[str, list[Log]] = {}
     for log in sorted(logs, key=lambda log: (log.header.parent is not None, log.header.started or "")):
         top = log

@@ -7,7 +7,7 @@ _NEGATION = r"(?:\b(?:not|never|no|without|avoid|skip|stop|before (?:you|I|we))|
 _SKIP = r"(?i)\b(?:skip|don't (?:bother )?run|do not run|no need to run|without running|no tests)\b"
 _YES = r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|go|do it|please|lgtm|proceed)\b"
 _NO = r"(?i)\W*(?:n|no|nope|not|don't|do not|cancel|skip)\b"
-_MOST_QUESTIONS = 20
+_QUESTION_CHARACTERS = 4_000
 _QUOTED = r'"((?:[^"\\]|\\.)*+)"(\s*+[:=])?'
 
 
@@ -35,6 +35,7 @@ def is_yes(text: str) -> bool:
 
 def grants(questions: str, result: str, words: tuple[str, ...]) -> bool | None:
     """Whether the answers to a tool's questions allow it. None if it was raised, and the answer is unclear."""
+    questions = questions[:_QUESTION_CHARACTERS]
     answers = _answers(questions, result)
     if said := [found for answer in answers if (found := says(answer, words)) is not None]:
         return all(said)
@@ -47,7 +48,7 @@ def grants(questions: str, result: str, words: tuple[str, ...]) -> bool | None:
 
 def _answers(questions: str, result: str) -> list[str]:
     """Agents give `"question"="answer"`, JSON, or the answer after a label. A question's own words are no answer."""
-    for question in filter(None, questions.split("\n")[:_MOST_QUESTIONS]):
+    for question in filter(None, questions.split("\n")):
         result = result.replace(f'"{question}"=', "")
     quoted = re.findall(_QUOTED, result)
     return [text for text, sign in quoted if not sign] if quoted else [result.partition(": ")[2] or result]
