@@ -21,7 +21,7 @@ EXPECTED = json.loads((PUBLIC / "transcripts/expected.json").read_text())["files
 
 
 def audit(tree, *paths, **options):
-    return heeded.audit(paths, tree.repo, tree.setup(), **options)
+    return heeded.audit(tree.repo, tree.setup(), logs=paths, **options)
 
 
 @pytest.mark.parametrize("name", EXPECTED)

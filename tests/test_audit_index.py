@@ -30,7 +30,7 @@ def project(tree):
 
 
 def audit(tree, **options):
-    return heeded.audit([], tree.repo, tree.setup(), **options)
+    return heeded.audit(tree.repo, tree.setup(), **options)
 
 
 def analysed_bytes(tree):

@@ -17,7 +17,7 @@ def logged(tree, agent, calls, *arguments, prompt="Go."):
     with model(agent, [ToolCall(*each) for each in calls]) as upstream:
         code, output = run_fenced(tree, upstream, [*headless(tree, agent, upstream.url, prompt), *arguments])
     assert code == 0, output
-    audit = heeded.audit([], tree.repo, tree.setup())
+    audit = heeded.audit(tree.repo, tree.setup())
     return audit, list(read_log(Header(path=audit.sessions[0].path.replace("~", str(tree.home), 1))))
 
 

@@ -136,7 +136,7 @@ def test_an_empty_repository_and_an_unwritable_target(tree):
 
 
 def test_the_page_does_not_grow_with_5000_sessions(sample, shown):
-    small = audit([sample.logs], sample.repository, sample.setup, index=False)
+    small = audit(sample.repository, sample.setup, logs=[sample.logs], index=False)
     sessions = [msgspec.structs.replace(one, path=f"{one.path}{n}") for n in range(167) for one in small.conversations]
     large = msgspec.structs.replace(small, conversations=tuple(sessions))
     many = overview_of(sample.setup.open(sample.repository), scan(sample.repository, sample.setup), large)

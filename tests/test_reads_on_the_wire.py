@@ -114,7 +114,7 @@ def test_the_audit_agrees_with_the_recorder(tree, agent):
         code, output = run_fenced(tree, upstream, [*headless(tree, agent, upstream.url), *PERMISSION.get(agent, [])])
     assert (code, len(upstream.turns) > len(ways)) == (0, True), output
     wire = "\n".join(dict.fromkeys(sent(upstream).split("\n")))
-    (log,) = heeded.audit([], tree.repo, tree.setup(), documents=[tree.repo / path for path in documents]).sessions
+    (log,) = heeded.audit(tree.repo, tree.setup(), documents=[tree.repo / path for path in documents]).sessions
     found = {one.path: numbers(one.lines) for one in log.documents}
     on_the_wire, audited = {}, {}
     for way, (path, lines) in zip(ways, documents.items(), strict=True):

@@ -42,7 +42,7 @@ def judged(tree, rule, *steps, **fields):
     files = {"CLAUDE.md": "Intro.\n\n- **Keep** to\n  the rule.\n", "guide.md": GUIDE, "heeded.toml": config}
     tree.write({name: text for name, text in files.items() if not (tree.repo / name).exists()})
     return (
-        heeded.audit([write_log(tree, *steps, **fields)], tree.repo, tree.setup(), index=False)
+        heeded.audit(tree.repo, tree.setup(), logs=[write_log(tree, *steps, **fields)], index=False)
         .conversations[0]
         .verdicts[0]
     )
@@ -142,7 +142,7 @@ def test_rates_before_and_after_the_last_edit(tree):
         tree.write({"CLAUDE.md": wording}).commit()
     for day, command in (("2020-02-01", "git push"), ("2020-03-01", "git log"), ("2021-02-01", "git log")):
         judged(tree, FORBID, GO, shell(command), day=day)
-    (rule,) = heeded.audit([], tree.repo, tree.setup()).rules
+    (rule,) = heeded.audit(tree.repo, tree.setup()).rules
     assert (rule.last_edit, rule.before_edit.count, rule.before_edit.of, rule.after_edit.of) == ("2021-01-01", 1, 2, 1)
     assert (rule.rate.interval, list(rule.by_month)) == ((0.2077, 0.9385), ["2020-02", "2020-03", "2021-02"])
 

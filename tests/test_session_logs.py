@@ -24,7 +24,7 @@ MEBIBYTE = 1 << 20
 
 
 def audit(tree, *paths):
-    return heeded.audit(paths, tree.repo, tree.setup())
+    return heeded.audit(tree.repo, tree.setup(), logs=paths)
 
 
 def sample(tree, name):

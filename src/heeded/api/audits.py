@@ -14,21 +14,21 @@ if TYPE_CHECKING:
 
 
 def audit(
-    paths: Sequence[StrPath] = (),
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
     *,
+    logs: Sequence[StrPath] = (),
     documents: Sequence[StrPath] = (),
     only: "SessionFilter | None" = None,
     index: bool = True,
     progress: Callable[[int, int], None] | None = None,
     announce: Announce | None = None,
 ) -> "Audit":
-    """What the repository's sessions, or the logs in `paths`, read and followed. `progress` gets bytes done and due."""
+    """What the repository's sessions, or those in `logs`, read and followed. `progress` gets bytes done and due."""
     from heeded.auditing.audit import run_audit
     from heeded.auditing.selection import SessionFilter
 
-    return run_audit(paths, setup.open(folder), setup, documents, only or SessionFilter(), index, progress, announce)
+    return run_audit(logs, setup.open(folder), setup, documents, only or SessionFilter(), index, progress, announce)
 
 
 def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:

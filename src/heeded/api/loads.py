@@ -77,7 +77,7 @@ def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: 
 
     files = (world.absolute(trace.path) for trace in explanation.matches)
     documents = [path for path in files if world.disk.problem(path) is None]
-    return with_sessions(world, explanation, audit((), folder, setup, documents=documents))
+    return with_sessions(world, explanation, audit(folder, setup, documents=documents))
 
 
 def probe(

@@ -29,7 +29,7 @@ def overview(
     """A scan joined with an audit of the repository's sessions, or of `logs`: every line through the four stages."""
     from heeded.auditing.overview import overview_of
 
-    audited = audit(logs, folder, setup, only=only, index=index, progress=progress, announce=announce)
+    audited = audit(folder, setup, logs=logs, only=only, index=index, progress=progress, announce=announce)
     return overview_of(setup.open(folder), scan(folder, setup), audited)
 
 

@@ -50,9 +50,9 @@ def run(given: Namespace) -> int:
         raise InputError("the --judge-… options need --judge")
     only = SessionFilter(since=given.since, until=given.until, model=given.model, branch=given.branch)
     audit = audits.audit(
-        given.paths,
         ".",
         setup,
+        logs=given.paths,
         documents=given.document,
         only=only,
         index=not given.no_index,

@@ -28,7 +28,7 @@ def run(given: Namespace) -> int:
 
     demo = authoring.build_demo(given.folder)
     scan = loads.scan(demo.repository, demo.setup)
-    audit = audits.audit([demo.logs], demo.repository, demo.setup, index=False)
+    audit = audits.audit(demo.repository, demo.setup, logs=[demo.logs], index=False)
     page = os.path.join(demo.folder, "report.html")
     write_atomically(page, project_html(overview_of(demo.setup.open(demo.repository), scan, audit)).encode())
     if given.format == "json":

@@ -79,7 +79,9 @@ def _suggest(given: Namespace) -> int:
 
 
 def _try(given: Namespace) -> int:
-    audit = audits.audit(given.paths, ".", options.setup(given), progress=output.progress_bar, announce=output.warn)
+    audit = audits.audit(
+        ".", options.setup(given), logs=given.paths, progress=output.progress_bar, announce=output.warn
+    )
     output.progress("")
     for identity in given.id:
         require_known("rule", identity, [rule.id for rule in audit.rules], "--id")
