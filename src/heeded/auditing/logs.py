@@ -15,7 +15,7 @@ from heeded.model.events import Event, Header, Unparsed, checked_time
 
 IN_DATABASE = "#session="
 _ROWS_TO_TELL = 200
-_EVENTS_TO_A_HEADER = 5
+_EVENTS_TO_A_HEADER, _HEADER_BYTES = 5, 8192
 _LONGEST_PATH, _LONGEST_NAME = 4096, 255
 
 
@@ -38,13 +38,13 @@ def databases() -> dict[str, SessionDatabase]:
 def read_header(path: str) -> Header:
     """As much as the start of the log says."""
     header = Header(path=path)
-    for _ in islice(read_log(header), _EVENTS_TO_A_HEADER):
+    for _ in islice(read_log(header, _HEADER_BYTES), _EVENTS_TO_A_HEADER):
         if header.cwd:
             break
     return tidied(header)
 
 
-def read_log(header: Header) -> Iterator[Event]:
+def read_log(header: Header, buffer: int = CHUNK) -> Iterator[Event]:
     """The events of the file at `header.path`. `header` is complete once they have all been taken."""
     database, mark, session = header.path.rpartition(IN_DATABASE)
     if mark and os.path.isfile(database):
@@ -53,7 +53,7 @@ def read_log(header: Header) -> Iterator[Event]:
         tidied(header)
         return
     try:
-        with BufferedReader(FileIO(header.path), CHUNK) as file:
+        with BufferedReader(FileIO(header.path), buffer) as file:
             yield from _events(header, numbered_lines(file))
     except Damaged:
         if not header.agent:

@@ -157,6 +157,12 @@ class Timeline:
     def last_change(self) -> Entry | None:
         return next((entry for entry, call in reversed(self._writers) if self._changes_of(entry, call)), None)
 
+    @cached_property
+    def some_change(self) -> Entry | None:
+        """A late one. An edit tool's needs no parsing."""
+        edits = (entry for entry, call in reversed(self._writers) if call.changes and self._changes_of(entry, call))
+        return next(edits, None) or self.last_change
+
     def _that_may_change(self, patterns: Sequence[str]) -> list[tuple[Entry, Call]]:
         """A quick test, to spare the parser: each name in a path comes from the call or from its folder."""
         names = {_telling_name(pattern) for pattern in patterns}

@@ -105,8 +105,8 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         else:
             yield _ran(timeline, run, ())
     yield from _unclear(timeline, rule.commands)
-    if not runs and timeline.last_change:
-        yield Occasion("followed", timeline.last_change, "changed files and did not run it")
+    if not runs and timeline.some_change:
+        yield Occasion("followed", timeline.some_change, "changed files and did not run it")
 
 
 def _agrees(timeline: Timeline, prompt: Entry, text: str, words: tuple[str, ...]) -> bool:
