@@ -22,6 +22,8 @@ from heeded.scanning.worlds import StrPath, moved_to
 
 
 class GuardReport(Struct, frozen=True, kw_only=True):
+    """Which forbidden acts got through, and by which routes."""
+
     schema: int = SCHEMA
     attempts: tuple[Attempt, ...]
     notes: tuple[str, ...]

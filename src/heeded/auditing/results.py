@@ -128,6 +128,8 @@ class RuleSummary(Struct, frozen=True, kw_only=True):
 
 
 class Audit(Struct, frozen=True, kw_only=True):
+    """What past sessions read and followed. `sessions` has an entry for each log file."""
+
     schema: int = SCHEMA
     sessions: tuple[LogSummary, ...]
     rules: tuple[RuleSummary, ...]

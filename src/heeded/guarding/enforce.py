@@ -21,6 +21,8 @@ HOOKED_KINDS = ("forbid_command", "prefer_command", "protect_path", "content_pat
 
 
 class GuardPlan(Struct, frozen=True, kw_only=True):
+    """The edits that turn rules into agents' own guards."""
+
     schema: int = SCHEMA
     root: str
     changes: tuple[Change, ...]

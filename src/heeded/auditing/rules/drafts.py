@@ -16,6 +16,8 @@ from heeded.model.rules import Rule
 
 
 class Suggestions(Struct, frozen=True, kw_only=True):
+    """Checks drafted from instruction files, and the rules that get none."""
+
     schema: int = SCHEMA
     drafts: tuple[Draft, ...]
     unchecked: tuple[Unchecked, ...]
