@@ -214,6 +214,25 @@ def test_a_probe_takes_the_arguments_of_an_interactive_run(tree, name, args):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_probe_says_when_a_skill_brought_nothing(tree):
+    tree.write({".claude/skills/real/SKILL.md": "---\ndescription: Do.\n---\nSteps.\n"})
+    # Only the last part of the path that names an agent tells which one it is.
+    (link := tree.root / "codex/claude").parent.mkdir()
+    link.symlink_to(program("claude"))
+    notes = [tree.json("probe", "--bin", link, "--skill", name)["records"][0]["probe"] for name in ("real", "typo")]
+    assert ["brought none" in " ".join(each["unseen"]) for each in notes] == [False, True]
+
+
+def test_a_short_option_is_refused_with_its_value_attached(tree):
+    done = tree.run("probe", "--agent", "claude", "--bin", program("claude"), "--", "-wfeature")
+    assert (done.returncode, "with -w," in done.stderr) == (3, True)
+
+
+def test_a_missing_program_is_named_before_anything_else(tree):
+    done = tree.run("record", "--", "claude", env={"ANTHROPIC_BASE_URL": "not a URL"})
+    assert (done.returncode, done.stderr) == (3, "heeded: claude is not a program that can be started\n")
+
+
 def test_an_upstream_error_and_the_exit_code_are_the_agents(tree):
     with model("claude") as upstream:
         command = headless(tree, "claude", f"{upstream.url}/v1/messages/count-tokens")

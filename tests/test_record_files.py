@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 import heeded
 from heeded import InputError
-from heeded.recording.files import parse_records, read_records, records_text, shareable
+from heeded.recording.files import parse_records, read_records, records_text
+from heeded.recording.sharing import shareable
 
 STORED = Path(__file__).with_name("stored")
 BARE = json.loads(TEXT)["records"][0]

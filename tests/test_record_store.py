@@ -142,6 +142,24 @@ def test_files_of_a_newer_version_are_named_and_left_alone(machine):
     assert snapshot(machine.root / STORE) == before
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (("records", "prune", run_id("1"), "--keep", 0), "takes an id"),
+        (("records", "--keep", 0), "belong to"),
+        (("records", "show", ""), "no such record"),
+        (("diff", "", "."), "is not a record file"),
+        (("probe", "--matrix", "--touch", "CLAUDE.md"), "takes no step"),
+        (("probe", "--guards", "--skill", "a"), "takes no step"),
+        (("probe", "--agent", "claude", "--bin", sys.executable, "--prompt=-w"), "starts with a dash"),
+    ],
+)
+def test_an_argument_that_would_be_ignored_or_misread_is_refused(machine, command, cause):
+    machine.run(*HOOK, stdin=event("Start"))
+    done = machine.run(*command)
+    assert (done.returncode, cause in done.stderr, len(whole(machine))) == (2, True, 1), done.stderr
+
+
 def test_a_snapshot_of_version_1_gives_the_earlier_text(machine):
     text = (STORED / "hook-snapshot-v1/0123456789.files").read_text().replace("/project", str(machine.repo))
     machine.write({"home/sample": text, "CLAUDE.md": "Edited.\n"})
@@ -221,6 +239,7 @@ def test_a_probed_agents_git_runs_no_filter_of_the_repository(machine):
         ("codex", b'{"description": "caf\xe9"}', 0, "not UTF-8"),
         ("claude", "{}".encode("utf-16"), 2, "is UTF-16"),
         ("claude", b'{"a": 1,\n}', 2, "not valid JSON"),
+        pytest.param("claude", b'{"a":' * 200 + b"1" + b"}" * 200, 2, "settings.json is refused", id="deep"),
         pytest.param("claude", b"{}" + b" " * 2**20, 2, "is over 1 MiB", id="large"),
     ],
 )

@@ -12,7 +12,8 @@ from heeded.agents import get_agent
 from heeded.machine.folders import scratch_folder
 from heeded.model.record import RunNotes
 from heeded.model.scenario import ToolCall
-from heeded.recording.files import parse_records, records_text, shareable
+from heeded.recording.files import parse_records, records_text
+from heeded.recording.sharing import shareable
 from heeded.recording.watch import Watch
 from heeded.wire.bodies import Unreadable, read_body
 from heeded.wire.exchange import Request, dialect

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import gates, loads
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
+from heeded.model.errors import InputError
 from heeded.report.scans import report_text
 
 
@@ -28,6 +29,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
+    scripted = given.touch or given.shell or given.prompt or given.skill or given.subagent
+    if given.matrix and (scripted or given.guards or given.run_hooks):
+        raise InputError("--matrix measures plain start-ups: it takes no step, --prompt, --guards or --run-hooks")
+    if given.guards and scripted:
+        raise InputError("--guards scripts its own runs: it takes no step or --prompt")
     if given.guards:
         return _guards(given)
     if given.matrix:

@@ -14,6 +14,7 @@ from heeded.model.record import SCHEMA
 from heeded.recording.files import read_records, record_schema, records_text
 from heeded.recording.store import Store
 from heeded.report.records import records_table
+from heeded.scanning.setup import Setup
 from heeded.scanning.wording import counted
 
 
@@ -26,16 +27,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
+    if given.id is not None and given.action != "show":
+        raise InputError(f"only `records show` takes an id; `records {given.action}` acts on all")
+    if (given.keep, given.days) != (None, None) and given.action != "prune":
+        raise InputError("--keep and --days belong to `records prune`")
     setup = options.setup(given)
     if given.action == "schema":
         output.write_json(record_schema())
     elif given.action == "show":
-        path = (
-            Store(setup.variables).find(given.id) if given.id else next((one.path for one in runs.records(setup)), None)
-        )
-        if path is None:
-            raise InputError("there is no such record; `heeded records` lists them")
-        output.write([records_text(read_records(path)).rstrip("\n")])
+        output.write([records_text(read_records(_path_of(given.id, setup))).rstrip("\n")])
     else:
         pruning = given.action == "prune"
         stored = (
@@ -50,3 +50,13 @@ def run(given: Namespace) -> int:
                 [f"Removed {counted(len(stored), 'record')}."] if pruning else records_table(stored, output.style())
             )
     return FINE
+
+
+def _path_of(start_of_id: str | None, setup: Setup) -> str:
+    if start_of_id is None:
+        path = next((one.path for one in runs.records(setup, announce=output.warn)), None)
+    else:
+        path = Store(setup.variables).find(start_of_id)
+    if path is None:
+        raise InputError("there is no such record; `heeded records` lists them")
+    return path

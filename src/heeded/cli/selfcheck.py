@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_setup(parser)
     options.add_program(parser)
     parser.add_argument("--case", action="append", default=[], metavar="ID", help="replay only this case; repeatable")
-    parser.add_argument("--jobs", type=options.positive, default=2, metavar="N", help="agents at once (default: 2)")
+    parser.add_argument("--jobs", type=int, default=2, metavar="N", help="agents at once (default: 2)")
 
 
 def run(given: Namespace) -> int:
@@ -22,7 +22,7 @@ def run(given: Namespace) -> int:
         options.setup(given),
         program=given.bin,
         cases=given.case,
-        jobs=max(1, int(given.jobs)),
+        jobs=given.jobs,
         announce=output.warn,
         progress=output.progress,
     )

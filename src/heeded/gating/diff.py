@@ -8,13 +8,14 @@ from msgspec import Struct
 from heeded.agents import agent_names, get_agent
 from heeded.gating.changed_lines import differing_lines
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
+from heeded.recording.sharing import FOREIGN, OUT_OF_REACH
 from heeded.scanning.wording import because
 
 Verdict = Literal["different_set", "different_mode", "same"]
 ChangeKind = Literal["only_a", "only_b", "lines", "content", "line_endings", "timing", "moved", "reason"]
 CauseKind = Literal["agent", "version", "flag", "local_override", "setting", "start_folder", "edit"]
 # One agent not looking for another's file, or not following a link, says nothing about a machine.
-_UNTELLING = (None, "unknown_name", "not_recognised", "link_only", "not_imported", "settings_not_sent")
+_UNTELLING = (None, *FOREIGN, "settings_not_sent")
 _CHANGES_THE_SET = ("only_a", "only_b", "lines", "content", "line_endings", "timing")
 
 
@@ -159,7 +160,7 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
             return None if could_come else "only_a" if change == "only_a" else "only_b"
     reasons = [load.reason if load and load.reason not in _UNTELLING else None for load in (one, other)]
     # A stored record leaves out the files that were out of reach.
-    if None in (one, other) and {*reasons} & {"outside_walk", "nested_on_demand", "nested_not_loaded"}:
+    if None in (one, other) and {*reasons} & {*OUT_OF_REACH}:
         return None
     return "reason" if reasons[0] != reasons[1] else None
 

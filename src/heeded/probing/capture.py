@@ -12,7 +12,7 @@ from heeded.agents.protocol import Agent
 from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import inside
 from heeded.machine.world import World
-from heeded.model.errors import MeasureError
+from heeded.model.errors import InputError, MeasureError
 from heeded.model.scenario import Scenario
 from heeded.process.spawn import Fence, FenceUnavailable, Process
 from heeded.wire.exchange import Request, dialect
@@ -50,6 +50,8 @@ class Capture(Struct, frozen=True, kw_only=True):
 def capture(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Capture:
     if agent.spec.dialect is None:
         raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it cannot be probed")
+    if scenario.prompt.startswith("-"):
+        raise InputError("an agent would take a prompt that starts with a dash for an option")
     script = [step.call or agent.launcher.tool_call(world, step) for step in scenario.steps]
     with (
         scratch_folder() as folder,

@@ -1,5 +1,7 @@
 """One probe: from the captured requests to a load record, set against the prediction."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -47,7 +49,7 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
     notes = ProbeNotes(
         isolation=seen.isolation,
         changed=(_ISOLATION[seen.isolation], *seen.command.changed),
-        unseen=seen.command.unseen,
+        unseen=(*seen.command.unseen, *(() if subagent else _idle_skills(scenario, probed))),
         disagreements=() if subagent else tuple(disagreements(world, predicted, probed, quote=True)),
         unattributed=tuple(redact(text, world.env)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
         subagent=subagent,
@@ -61,6 +63,14 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         probe=notes,
     )
     return Measurement(Resolution(record, probed.passages, predicted.notices), predicted, seen)
+
+
+def _idle_skills(scenario: Scenario, probed: Resolution) -> Iterator[str]:
+    """An agent tells only the model that a skill does not exist, and goes on."""
+    fruitful = {passage.step for passage in probed.passages}
+    for number, step in enumerate(scenario.steps, 1):
+        if step.kind == "skill" and number not in fruitful:
+            yield f"Any text of the skill {step.target}: calling it brought none from your files."
 
 
 def _ended_early(world: World, agent: Agent, predicted: Resolution, seen: Capture) -> str:

@@ -1,5 +1,6 @@
 """Probing several agents at once."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +24,7 @@ def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent
     """Those asked for; else the one that `program` is; else all that are installed."""
     agents = setup.chosen()
     if program and len(agents) > 1:
-        fitting = [agent for agent in agents if agent.spec.executable and agent.spec.executable in program.lower()]
+        fitting = _named_in(program, agents)
         if setup.agents or len(fitting) != 1:
             raise InputError("--bin belongs to one agent: give --agent once")
         return fitting
@@ -34,6 +35,14 @@ def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent
         commands = "".join(f"\n  npm install -g {agent.spec.package}" for agent in agents if agent.spec.dialect)
         raise MeasureError(f"no agent is installed. Install one, or name its program with --bin:{commands}")
     return installed
+
+
+def _named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
+    """Those that the last telling part of its path names: a folder above may be called after another agent."""
+    for part in reversed(program.lower().split(os.sep)):
+        if named := [agent for agent in agents if agent.spec.executable and agent.spec.executable in part]:
+            return named
+    return []
 
 
 def ready(
@@ -116,5 +125,5 @@ class Prober:
         return measure(world, agent, found, Scenario(), ProbeOptions(timeout=self._timeout)).probed
 
     def _program_for(self, agent: Agent) -> str | None:
-        is_its = len(self._setup.agents) == 1 or agent.spec.name in (self._program or "").lower()
+        is_its = len(self._setup.agents) == 1 or agent in _named_in(self._program or "", self._setup.chosen())
         return self._program if is_its else None

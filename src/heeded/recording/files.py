@@ -1,32 +1,19 @@
-"""Record files: small, free of home paths and secrets, and readable after a trip through a chat."""
+"""Writing and reading record files."""
 
 import json
-import re
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from heeded.documents.encodings import decode_saved
-from heeded.documents.secrets import redact, redact_all
-from heeded.machine.world import World
+from heeded.documents.secrets import redact
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, Load, LoadRecord
 from heeded.recording.pasted import NoRecord, documents_in
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 _MOST_LINES = 1 << 30
-# Another agent's files, documents pointed to, and files far from the start folder would be most of a record.
-_NOISE = (
-    "unknown_name",
-    "not_recognised",
-    "link_only",
-    "not_imported",
-    "outside_walk",
-    "nested_not_loaded",
-    "nested_on_demand",
-)
 _CONTRACT = ("reason", "lines", "total_lines", "bytes", "via")
 
 
@@ -44,16 +31,6 @@ def record_schema() -> dict[str, Any]:
         "properties": {"schema": {"const": SCHEMA}, "records": {"type": "array", "items": shape}},
         "$defs": parts,
     }
-
-
-def shareable(record: LoadRecord, world: World) -> LoadRecord:
-    kept = replace(record, loads=tuple(load for load in record.loads if load.reached or load.reason not in _NOISE))
-    if len(world.home) <= 1:
-        return cast(LoadRecord, redact_all(kept, world.env))
-    home = re.compile(rf"(?<![\w.-]){re.escape(world.home)}(?![\w-]|\.\w)")
-    # An agent may also name a folder after the project's path, with dashes for the slashes.
-    dashed = re.compile(rf"(?<![\w-]){re.sub(r'[^A-Za-z0-9]', '-', world.home)}(?![A-Za-z0-9])")
-    return cast(LoadRecord, redact_all(kept, world.env, lambda text: dashed.sub("HOME", home.sub("~", text))))
 
 
 def records_text(records: Sequence[LoadRecord]) -> str:

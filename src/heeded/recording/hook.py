@@ -16,8 +16,9 @@ from heeded.documents.settings import lookup
 from heeded.machine.world import World
 from heeded.model.findings import Finding
 from heeded.model.record import LoadRecord
-from heeded.recording.files import read_records, shareable
+from heeded.recording.files import read_records
 from heeded.recording.notes import notes_at_start, run_id
+from heeded.recording.sharing import shareable
 from heeded.recording.snapshot import SNAPSHOT, restore, take_snapshot
 from heeded.recording.store import Store
 from heeded.scanning.checks import losses

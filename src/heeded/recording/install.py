@@ -19,7 +19,7 @@ from heeded.machine.git import main_checkout
 from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.machine.writing import locked, write_atomically
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, OverLimit
 
 _MARK = " -m heeded hook run "
 _SECONDS = 10
@@ -37,7 +37,8 @@ class HookChange(Struct, frozen=True, kw_only=True):
 
 def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
     hooks = cast(Hooks, agent.part("hooks"))
-    named = hooks.settings_file(world, in_project)
+    with world.naming_files():
+        named = hooks.settings_file(world, in_project)
     path = world.disk.real(named)
     shown = world.shown(path)
     checkouts = (world.root, main_checkout(world.disk, world.root))
@@ -50,6 +51,8 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
             text = with_hooks(before, hooks.EVENTS, wanted)
         except SettingsError as error:
             raise InputError(f"{shown}:{error.line or 1} is {error}; nothing was changed") from None
+        except OverLimit as error:
+            raise OverLimit(error.cause, file=shown) from None
         # Removing the target of a link would leave the link broken.
         if text != before and text == EMPTY and not os.path.islink(named):
             os.unlink(path)
@@ -57,7 +60,9 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
             write_atomically(path, text.encode(errors="surrogateescape"))
     note = ""
     if install:
-        why = hooks.obstacle(replace(world, disk=Disk(), args=()), in_project)
+        edited = replace(world, disk=Disk())
+        with edited.naming_files():
+            why = hooks.obstacle(edited, in_project)
         note = f"But {agent.spec.title} will not run it here: {why}." if why else hooks.EVENTS.after_install
     return HookChange(agent=agent.spec.name, path=shown, events=tuple(wanted), changed=text != before, note=note)
 

@@ -16,9 +16,9 @@ from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.record import LoadRecord
 from heeded.process.foreground import run_in_foreground
-from heeded.recording.files import shareable
 from heeded.recording.kept_text import KeptText
 from heeded.recording.notes import notes_at_start
+from heeded.recording.sharing import shareable
 from heeded.recording.store import Store
 from heeded.recording.watch import Watch
 from heeded.scanning.setup import Setup
@@ -47,6 +47,8 @@ def record_run(
     agent, position = _agent_in(command, setup)
     env = dict(setup.variables)
     cwd = os.fspath(folder)
+    if not shutil.which(os.path.join(cwd, command[0]) if os.sep in command[0] else command[0], path=env.get("PATH")):
+        raise MeasureError(f"{command[0]} is not a program that can be started")
     text = KeptText() if keep_text else None
     with contextlib.ExitStack() as cleanup:
         try:
@@ -109,7 +111,8 @@ class _Session:
         program = shutil.which(command[position], path=world.env.get("PATH"))
         self._world = world = for_agent(replace(world, env={**world.env, **assigned}), agent, setup.version, program)
         self._dialect = agent.spec.dialect or ""
-        endpoint = cast(Relay, agent.part("relay")).endpoint(world)
+        with world.naming_files():
+            endpoint = cast(Relay, agent.part("relay")).endpoint(world)
         upstream = Upstream(endpoint.url, endpoint.env)
         self._is_side_request = endpoint.is_side_request
         self._watch = Watch(world, agent)

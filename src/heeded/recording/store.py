@@ -45,7 +45,7 @@ class Store:
                 write_atomically(self.path(identity, suffix), content, OWNER_ONLY)
 
     def find(self, start_of_id: str) -> str | None:
-        found = [identity for identity in self._ids() if identity.startswith(start_of_id)]
+        found = [identity for identity in self._ids() if start_of_id and identity.startswith(start_of_id)]
         if len(found) > 1:
             raise InputError(f"{start_of_id} is the start of {len(found)} records' ids")
         return self.path(found[0]) if found else None

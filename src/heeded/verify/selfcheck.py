@@ -8,7 +8,7 @@ from msgspec import Struct
 from heeded.agents.protocol import Agent
 from heeded.machine.world import version_key
 from heeded.model.case import Case
-from heeded.model.errors import MeasureError
+from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
 from heeded.scanning.report import Unmeasured
 from heeded.verify.cases import staged
@@ -45,6 +45,8 @@ def check_agent(
     progress: Callable[[str], None] | None = None,
 ) -> AgentCheck:
     """A case recorded on an older release says nothing about this one, so it is left out."""
+    if jobs < 1:
+        raise InputError("--jobs must be 1 or more")
     newest = agent.spec.versions[-1]
     cases = [case for case in cases if case.version in (version, newest)]
 

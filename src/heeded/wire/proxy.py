@@ -1,4 +1,4 @@
-"""A loopback relay to one upstream. Replies are never parsed: their bytes, stalls and hang-ups pass as they come."""
+"""A loopback proxy to one upstream. Replies are never parsed: their bytes, stalls and hang-ups pass as they come."""
 
 import asyncio
 import contextlib
