@@ -12,6 +12,8 @@ def seeds():
     yield b"{}"
     yield b'\xef\xbb\xbf{\r\n\t"model": "x" // mine\r\n}\r\n'
     yield b'{"hooks": 1, /* a, "b" */ "hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}], "Stop": []}}'
+    yield b'{"hooks": 1, "hooks": {"SessionStart": []}}'
+    yield b'{"hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}], "SessionStart": []}}'
 
 
 def values(text):

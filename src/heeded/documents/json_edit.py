@@ -64,7 +64,8 @@ def without(text: str, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> 
         if not members or not unwanted(members[-1].value):
             return text
         member = members[-1]
-        while len(members) == 1 and path:
+        # Removing a repeated key would bring the earlier one's value back.
+        while len(members) == 1 and path and not _is_repeated(*path[-1]):
             member, members = path.pop()
         if member is not members[-1]:
             text = text[: member.lead] + text[_skip(plain, member.end) + 1 :]
@@ -75,6 +76,10 @@ def without(text: str, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> 
 def _last(members: list[_Member], key: str) -> _Member | None:
     """Of a repeated key, the last counts."""
     return next((each for each in reversed(members) if each.key == key), None)
+
+
+def _is_repeated(member: _Member, members: list[_Member]) -> bool:
+    return sum(each.key == member.key for each in members) > 1
 
 
 def _checked(text: str) -> str:
