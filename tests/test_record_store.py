@@ -15,7 +15,9 @@ import pytest
 from real_runs import HEEDED, headless, model, run_fenced, sent
 from support import program, snapshot
 
+from heeded.agents import get_agent
 from heeded.agents.recording import HookEvents
+from heeded.documents.secrets import secrets_of
 from heeded.recording.install import with_hooks
 from heeded.recording.notes import run_id
 from heeded.recording.snapshot import restore
@@ -37,6 +39,9 @@ RECORD = ("record", "--agent", "claude", "--keep-text", "-o", "run.json", "--", 
 
 def planted(name):
     return f"planted{name}" + "Q7x9"
+
+
+SERVERS = json.dumps({"mcpServers": {"a": {"command": "a", "env": {"DB_PASSWORD": planted("Setting")}}}})
 
 
 def event(name, session="1", **more):
@@ -185,7 +190,7 @@ def test_text_that_differs_from_the_prediction_is_not_quoted(machine):
 
 
 def test_planted_secrets_reach_the_model_and_nothing_that_heeded_keeps(machine):
-    names = ("Variable", "Setting", "Header", "Helper", "Query")
+    names = ("Variable", "Setting", "Header", "Helper", "Query", "Server")
     with model("claude") as upstream:
         command = headless(machine, "claude", upstream.url, f"Use {' and '.join(map(planted, names))}.")
         del machine.env["ANTHROPIC_API_KEY"]
@@ -193,15 +198,33 @@ def test_planted_secrets_reach_the_model_and_nothing_that_heeded_keeps(machine):
         env = {"ANTHROPIC_BASE_URL": upstream.url, "ANTHROPIC_CUSTOM_HEADERS": f"X-Team: {planted('Header')}"}
         settings = {"env": env | {"DB_PASSWORD": planted("Setting")}, "apiKeyHelper": f"echo {planted('Helper')}"}
         (machine.home / ".claude/settings.json").write_text(json.dumps(settings))
+        machine.write({"home/.claude.json": SERVERS.replace("Setting", "Server")})
         options = ("--keep-text", "--format", "json")
         code, output = run_fenced(machine, upstream, [*HEEDED, "record", *options, "--", *command])
     assert (code, all(planted(name) in sent(upstream) for name in names)) == (0, True), output
     probed = machine.run("probe", "--agent", "claude", "--bin", command[0], "--format", "json")
     refused = machine.run(*RECORD[:3], "--", "true", env={"HTTP_PROXY": f"socks5://me:{planted('Proxy')}@h.invalid"})
     stored = b"".join(snapshot(machine.root / STORE).values()).decode()
-    assert (probed.returncode, "not be recorded" in refused.stderr, stored.count("and [redacted]")) == (0, True, 4)
+    assert (probed.returncode, "not be recorded" in refused.stderr, stored.count("and [redacted]")) == (0, True, 5)
     assert planted("")[-4:] not in output + stored + probed.stdout + probed.stderr + refused.stderr
     assert not list((machine.root / "tmp").glob("heeded*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "content"),
+    [
+        ("claude", "home/.claude.json", SERVERS),
+        ("codex", "etc/codex/config.toml", f'[mcp_servers.a]\nargs = ["--token", "{planted("Setting")}"]\n'),
+        ("gemini", ".gemini/settings.json", SERVERS),
+        ("copilot", "home/.copilot/mcp-config.json", SERVERS),
+        ("opencode", "opencode.json", json.dumps({"mcp": {"a": {"headers": {"X-Team": planted("Setting")}}}})),
+    ],
+    ids=lambda value: value[:8],
+)
+def test_a_secret_of_any_agents_settings_is_found(machine, name, path, content):
+    arguments = headless(machine, name, "http://gateway.invalid")[1:]
+    world = machine.write({path: content}).setup(name, args=arguments).open(machine.repo)
+    assert [*secrets_of(get_agent(name).part("relay").endpoint(world).settings)] == [planted("Setting")]
 
 
 def test_a_killed_probe_leaves_no_copy_of_the_settings(machine):

@@ -73,6 +73,19 @@ def secrets_in(text: str) -> set[str]:
     return {text[start:end] for start, end in _spans(text, ())}
 
 
+def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
+    """The secrets in JSON-like settings. A table of headers counts as one name, whatever each is called."""
+    if isinstance(settings, str):
+        is_named = _is_value_of(name, settings) and not re.match(_STANDS_FOR_ONE, settings)
+        yield from [settings] if is_named else secrets_in(settings)
+    elif isinstance(settings, dict):
+        for key, inner in settings.items():
+            yield from secrets_of(inner, name if name.lower().endswith("headers") and not is_secret(key) else key)
+    elif isinstance(settings, list):
+        for before, inner in zip(["", *settings], settings, strict=False):
+            yield from secrets_of(inner, before if str(before).startswith("--") else name)
+
+
 def redact(text: str, env: Mapping[str, str]) -> str:
     """Mask the secrets in the variables, and whatever gives itself away as one."""
     return _masked(text, secret_values(env))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Endpoint, Relay
+from heeded.documents.secrets import secrets_of
 from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.record import LoadRecord
@@ -121,6 +122,8 @@ class _Session:
         self._text = text
         # Its settings can hold secrets that no variable of this process does, also under the same name.
         self._env = {**world.env, **{f"_{name}": value for name, value in endpoint.env.items()}}
+        in_settings = secrets_of(list(endpoint.settings)) if text else ()
+        self._text_env = self._env | {f"SECRET_{number}": value for number, value in enumerate(in_settings)}
         scratch = cleanup.enter_context(scratch_folder())
         self._proxy = cleanup.enter_context(Proxy())
         arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint), scratch)
@@ -133,7 +136,7 @@ class _Session:
         if (turn := as_turn(request, self._dialect)) and not self._is_side_request(request):
             self._watch.add(turn)
             if self._text:
-                self._text.add(request, self._env)
+                self._text.add(request, self._text_env)
 
     def finish(self) -> LoadRecord:
         missed = [f"{counted(count, 'request')} passed unread: {why}." for why, count in self._proxy.missed.items()]

@@ -115,3 +115,20 @@ def test_conditions_change_what_loads(tmp_path):
         for one in conditions(staged.world)
     }
     assert reasons == {"trusted": None, "untrusted": "project_untrusted", "local override": "shadowed_by_override"}
+
+
+def test_a_worktrees_hooks_are_the_main_checkouts_unless_a_policy_turns_them_off(tree):
+    def hooks(name):
+        return f'{{"hooks": {{"SessionStart": [{{"hooks": [{{"command": "cat {name}"}}]}}]}}}}'
+
+    def reasons():
+        loads = tree.scan("codex", cwd="../linked").records[0].loads
+        return {load.path: load.reason for load in loads if load.kind == "hook" and load.path.endswith(".txt")}
+
+    tree.write({".codex/hooks.json": hooks("own.txt"), "own.txt": "a", "main.txt": "b"}).commit()
+    tree.git("worktree", "add", "../linked")
+    trusted = '[projects."{root}/repo"]\ntrust_level = "trusted"\n'
+    tree.write({".codex/hooks.json": hooks("main.txt"), "home/.codex/config.toml": trusted})
+    assert reasons() == {"main.txt": "hook_not_trusted"}
+    tree.write({"etc/codex/requirements.toml": "allow_managed_hooks_only = true\n"})
+    assert reasons() == {"main.txt": "disabled_by_flag"}

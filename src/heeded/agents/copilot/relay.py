@@ -1,7 +1,8 @@
 """Putting a proxy between Copilot CLI and its endpoint."""
 
-from heeded.agents.copilot.layout import find_layout
+from heeded.agents.copilot.layout import find_layout, read_settings
 from heeded.agents.recording import Endpoint, by_variable
+from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 
@@ -13,7 +14,9 @@ def endpoint(world: World) -> Endpoint:
     url = world.env.get(_VARIABLE)
     if not url:
         raise MeasureError(f"signed in to GitHub, it is told its endpoint at run time; only {_VARIABLE} can be relayed")
-    env, proxy = dict(world.env), find_layout(world).settings.get("proxyUrl")
+    layout = find_layout(world)
+    env, proxy = dict(world.env), layout.settings.get("proxyUrl")
     if isinstance(proxy, str) and not any(value for name, value in env.items() if name.upper() in _PROXIES):
         env |= dict.fromkeys(_PROXIES, proxy)
-    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE))
+    servers = read_settings(world.disk, join(layout.home, "mcp-config.json"))
+    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE), settings=[layout.settings, servers])
