@@ -5,6 +5,7 @@ python benchmarks/analysis.py --steps   each step that reads all trials, apart
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -117,8 +118,13 @@ def growth(steps, small, large, env):
     return after / before, f"{before:.2f} s and {after:.2f} s"
 
 
+def in_memory():
+    """Fresh files are read from memory in any case, and removing 150,000 of them from a disk can take minutes."""
+    return "/dev/shm" if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2e9 else None
+
+
 def rows(groups=(("analyse", "report"),)):
-    with tempfile.TemporaryDirectory() as top:
+    with tempfile.TemporaryDirectory(dir=in_memory()) as top:
         env = environment(top)
         small = generate(Path(top, "small"), env, **SMALL)
         for name, number in SMALL.items():

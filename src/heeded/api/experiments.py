@@ -21,6 +21,8 @@ Env = Mapping[str, str] | None
 
 
 class Ran(Struct, frozen=True, kw_only=True):
+    """How far a run got, and the counts of all that is stored."""
+
     schema: int = SCHEMA
     scripted: bool
     progress: "Progress"
@@ -28,6 +30,8 @@ class Ran(Struct, frozen=True, kw_only=True):
 
 
 class Graded(Struct, frozen=True, kw_only=True):
+    """What grading again changed, and the counts after it."""
+
     schema: int = SCHEMA
     scripted: bool
     grading: "Regraded"

@@ -19,6 +19,8 @@ _MOST_LABELS = 20
 
 
 class Compared(comparison.RateComparison, frozen=True, kw_only=True):
+    """Two pass rates. The difference is the second less the first."""
+
     schema: int = SCHEMA
     names: tuple[str, str] = ("first", "second")
     missing: int = 0
@@ -28,6 +30,8 @@ class Compared(comparison.RateComparison, frozen=True, kw_only=True):
 
 
 class Power(Struct, frozen=True, kw_only=True):
+    """The chance that Fisher's test tells two true rates apart."""
+
     schema: int = SCHEMA
     n: int
     """Trials an arm."""
@@ -41,6 +45,8 @@ class Power(Struct, frozen=True, kw_only=True):
 
 
 class Agreed(agreements.Agreement, frozen=True, kw_only=True):
+    """How far two raters agree."""
+
     schema: int = SCHEMA
     names: tuple[str, str] = ("first", "second")
     missing: int = 0

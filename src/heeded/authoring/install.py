@@ -44,6 +44,8 @@ class Listing(Struct, frozen=True, kw_only=True):
 
 
 class InstalledSkill(Struct, frozen=True, kw_only=True):
+    """Where a skill was copied, and whether each agent lists it."""
+
     schema: int = SCHEMA
     name: str
     document: str

@@ -16,6 +16,8 @@ _MOST = 3
 
 
 class FirstSettings(Struct, frozen=True, kw_only=True):
+    """A first `heeded.toml`."""
+
     schema: int = SCHEMA
     path: str
     text: str

@@ -44,6 +44,8 @@ class Skill(Struct, frozen=True, kw_only=True):
 
 
 class MadeSkill(Struct, frozen=True, kw_only=True):
+    """A thin skill's text, and what became of its file."""
+
     schema: int = SCHEMA
     name: str
     path: str

@@ -26,6 +26,8 @@ class Standing(Struct, frozen=True):
 
 
 class Registered(Registration, frozen=True, kw_only=True):
+    """A design's registration, with its amendments."""
+
     schema: int = SCHEMA
     is_new: bool
     """False if the design was registered already, as it is."""

@@ -61,6 +61,14 @@ class Study:
         return self.env | {f"{number}_{name}": value for number, (name, value) in enumerate(own)}
 
     @cached_property
+    def runners(self) -> list[Runner]:
+        """The design's agents, each with the full path of a program that it names."""
+        return [
+            replace(runner, program=runner.program and str(self.folder / os.path.expanduser(runner.program)))
+            for runner in self.design.agent
+        ]
+
+    @cached_property
     def layouts(self) -> dict[str, Layout]:
         return {spec.layout_name: spec.layout for spec in self.cells}
 
@@ -69,7 +77,7 @@ class Study:
         """One spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
         specs: list[Spec] = []
         guidance = {arm.name: self._guidance(arm) for arm in self.design.arm}
-        for runner in self.design.agent:
+        for runner in self.runners:
             for task in self.design.task:
                 for arm in self.design.arm:
                     specs += self._cells(runner, task, arm, guidance[arm.name])
@@ -154,8 +162,7 @@ class Study:
             layout = self.layout(arm, task, runner.name)
             self._laid_out[key] = layout, digest(layout)
         layout, content = self._laid_out[key]
-        program = runner.program and str(self.folder / os.path.expanduser(runner.program))
-        own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())), program=program)
+        own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())))
         for phrasing, turns in task.prompts.items():
             prompts = self.design.with_standard(turns)
             for model in runner.models or (None,):

@@ -123,6 +123,8 @@ class Caution(Struct, frozen=True):
 
 
 class Analysed(Struct, frozen=True, kw_only=True):
+    """An experiment's conclusion, with all that it rests on."""
+
     schema: int = SCHEMA
     conclusion: str
     question: str

@@ -42,6 +42,8 @@ class Quote(Struct, frozen=True, kw_only=True):
 
 
 class Terms(Struct, frozen=True, kw_only=True):
+    """What a judge may spend."""
+
     consent: Callable[[Quote], bool]
     """Is shown the price before any call, and says whether to go on."""
     limit: int | None = None

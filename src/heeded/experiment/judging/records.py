@@ -46,6 +46,8 @@ class Ruling(Struct, frozen=True, kw_only=True):
 
 
 class Adjudication(Struct, frozen=True, kw_only=True):
+    """A person's verdict on one trial, which outranks grader and judge."""
+
     verdict: Literal["pass", "fail"]
     decider: str
     reason: str

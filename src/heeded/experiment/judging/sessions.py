@@ -47,6 +47,8 @@ class JudgedRule(Struct, frozen=True, kw_only=True):
 
 
 class JudgedRules(Struct, frozen=True, kw_only=True):
+    """A judge's opinions of past sessions, counted for each rule."""
+
     quote: Quote
     waiting: int
     cost: float | None

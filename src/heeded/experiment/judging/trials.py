@@ -37,6 +37,8 @@ class Revision(Struct, frozen=True, kw_only=True):
 
 
 class Judged(Struct, frozen=True, kw_only=True):
+    """The judge's verdicts on an experiment's trials, counted."""
+
     schema: int = SCHEMA
     quote: Quote
     passed: int
@@ -60,9 +62,6 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     if not rubrics:
         raise InputError(f"{DESIGN_FILE} has no [task.judge] with a rubric, so there is nothing to judge")
     docket, blindfold = Docket(store), _blindfold(study)
-    # The design's own arguments, without any arm's.
-    programs = {spec.runner.name: spec.runner.program for spec in study.cells}
-    runners = [replace(runner, program=programs[runner.name]) for runner in design.agent]
     rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
@@ -71,7 +70,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     if store.rehearsal:
         trials = ((item, row.trial) for row, (item, _, _) in zip(rows, cases, strict=True))
         script = {item: acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
-    bench = Bench(_judge_of(design), runners, study.env, store, study.surroundings, script)
+    bench = Bench(_judge_of(design), study.runners, study.env, store, study.surroundings, script)
     try:
         quote = bench.hear([item for item, _, _ in cases], terms, design.limits.parallel)
     finally:

@@ -40,6 +40,8 @@ class GraderTry(Struct, frozen=True, kw_only=True):
 
 
 class ExperimentPlan(Struct, frozen=True, kw_only=True):
+    """What probing the arms and trying the graders found, and the size of the run."""
+
     schema: int = SCHEMA
     probes: tuple[ArmProbe, ...]
     differences: tuple[Difference, ...]
@@ -105,7 +107,7 @@ def plan(study: Study, announce: Announce) -> ExperimentPlan:
 
 def _about_agents(study: Study, announce: Announce) -> Iterator[str]:
     limits = study.design.limits
-    for runner in {spec.runner.name: spec.runner for spec in study.cells}.values():
+    for runner in study.runners:
         _, version = program_for(runner, study.env, announce)
         if not runner.models:
             yield f"The model of {runner.name} is not pinned, and its default can change: set `models`."

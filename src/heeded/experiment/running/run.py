@@ -36,6 +36,8 @@ _DISK_FULL = "the disk is full"
 
 
 class Progress(Struct, kw_only=True):
+    """Trials and dollars so far. A run keeps updating the one that it hands out."""
+
     total: int
     done: int = 0
     """Stored with an ending that a rerun leaves alone."""
@@ -120,7 +122,7 @@ class Run:
 
     def _check_agents(self, is_local: bool) -> None:
         study, rehearsal = self._study, self._store.rehearsal
-        for runner in {spec.runner.name: spec.runner for spec in study.cells}.values():
+        for runner in study.runners:
             is_capped = (self._limits.usd or self._limits.trial_usd) and not rehearsal
             if is_capped and not (runner.prices or trialist(runner.name).REPORTS_COST):
                 raise InputError(
