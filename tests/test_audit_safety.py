@@ -130,9 +130,11 @@ def test_text_stays_text(tree):
     assert [cell[:3] for cell in cells if "=" in cell[:2]] == ["'=1", *["'=B"] * len(KINDS)]
 
 
-def test_a_rule_is_found_however_its_spaces_and_accents_were_typed(tree):
+def test_a_rule_is_found_however_its_line_ends_spaces_and_accents_were_typed(tree):
     rule = "[[rule]]\nid = 'a'\nkind = 'ask_first'\nfile = 'CLAUDE.md'\ntext = 'cafe\u0301'\ncommands = ['git push']\n"
-    write_log(tree.write({"CLAUDE.md": "Never\xa0push\xa0unasked to caf\xe9.\n"}), user("Go."), shell("git push"))
+    write_log(
+        tree.write({"CLAUDE.md": "# Rules\rNever\xa0push\xa0unasked to caf\xe9.\n"}), user("Go."), shell("git push")
+    )
     assert [one.violated for one in heeded.audit(tree.repo, tree.setup()).rules] == [1]
     assert [one.violated for one in heeded.audit(tree.write({"heeded.toml": rule}).repo, tree.setup()).rules] == [1]
 

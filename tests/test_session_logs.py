@@ -146,6 +146,13 @@ def test_copilots_other_events_are_no_skipped_lines(tree):
     ]
 
 
+def test_copilots_search_names_its_file(tmp_path):
+    data = {"toolCallId": "a", "toolName": "grep", "arguments": {"pattern": "key", "paths": ".env"}}
+    log = tmp_path / "events.jsonl"
+    log.write_text(lines({"type": "session.start", "data": {}}, {"type": "tool.execution_start", "data": data}))
+    assert [(call.kind, call.target) for call in read_log(Header(path=str(log)))] == [("search", ".env")]
+
+
 @pytest.mark.parametrize("name", ["opencode-dev.db", "moved.sqlite"])
 def test_opencodes_other_databases_and_a_bad_row(tree, name):
     tree.write(PROJECT | {"home/.local/share/opencode/log": ""}).env["OPENCODE_DB"] = "moved.sqlite"

@@ -20,7 +20,9 @@ def units(text: str) -> Iterator[tuple[int, str]]:
         r"(?s)<!--.*?(-->|\Z)", lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text)
     )
     start, parts = 0, list[str]()
-    for number, raw in enumerate([*text.split("\n"), ""], 1):
+    # A lone carriage return ends a line of Markdown, though agents do not count it as one.
+    lines = enumerate([*text.split("\n"), ""], 1)
+    for number, raw in ((number, part) for number, whole in lines for part in whole.removesuffix("\r").split("\r")):
         line = "" if header and number <= header.lines else raw.replace("\xa0", " ").strip().lstrip("\ufeff> ")
         item = re.match(r"(?:[-*+]|\d+[.)])\s+", line)
         if parts and (item or line[:1] in ("", "#", "|")):
