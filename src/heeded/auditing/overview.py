@@ -1,13 +1,11 @@
 """A scan and an audit, joined into what a report shows. Its size does not grow with the number of sessions."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from typing import Literal, TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,6 +13,7 @@ from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, 
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
 from heeded.auditing.summary import documents_to_open, rate, scripted_sessions
 from heeded.documents.secrets import redact_all
+from heeded.machine.paths import shortener
 from heeded.machine.world import World
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
@@ -92,7 +91,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
     return Overview(
         project=os.path.basename(world.root) or world.root,
         agents=tuple(agents),
-        scan=_private(world, _without_outside_text(world, scan), Report),
+        scan=_private(world, _without_outside_text(world, scan)),
         sessions=len(sessions),
         scripted=scripted_sessions(audit),
         days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
@@ -100,33 +99,22 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         funnels=tuple(_funnel(name, column, files, sessions) for column, name in enumerate(agents)),
         files=files,
         documents=tuple(replace(one, sessions=()) for one in documents_to_open(audit)),
-        rules=tuple(_private(world, replace(rule, violations=()), RuleSummary) for rule in audit.rules),
+        rules=tuple(_private(world, replace(rule, violations=())) for rule in audit.rules),
         excerpts={
-            rule.id: tuple(_private(world, one, Excerpt) for one in _excerpts(index, sessions))
+            rule.id: tuple(_private(world, one) for one in _excerpts(index, sessions))
             for index, rule in enumerate(audit.rules)
         },
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         skipped_lines=sum(log.unparsed_lines for log in audit.sessions),
-        unread=tuple(_private(world, cause, str) for cause in audit.unread[:MOST_BROKEN]),
+        unread=tuple(_private(world, cause) for cause in audit.unread[:MOST_BROKEN]),
     )
 
 
-def private(value: T, shape: type[T], env: Mapping[str, str], folders: Mapping[str, str]) -> T:
-    """With secrets masked, and each of the folders in its short spelling."""
-    known = sorted((folder for folder in folders if len(folder) > 3), key=len, reverse=True)
-    pattern = rf"({'|'.join(map(re.escape, known))})(?:([/\\])|(?![\w.-]))"
-
-    def shortened(text: str) -> str:
-        if known:
-            text = re.sub(pattern, lambda found: folders[found[1]] if found[2] else folders[found[1]][:-1] or ".", text)
-        return text.encode(errors="replace").decode()
-
-    return msgspec.convert(redact_all(msgspec.to_builtins(value), env, shortened), shape)
-
-
-def _private(world: World, value: T, shape: type[T]) -> T:
-    return private(value, shape, world.env, {world.home: "~/", world.root: ""})
+def _private(world: World, value: T) -> T:
+    """With secrets masked, and paths from the repository or from `~`."""
+    masked: T = redact_all(value, world.env, shortener({world.home: "~/", world.root: ""}))
+    return masked
 
 
 def _without_outside_text(world: World, scan: Report) -> Report:
