@@ -51,6 +51,15 @@ def test_enforce_asks_first_and_keeps_the_settings(tree):
     assert json.loads(path.read_text())["permissions"] == {"ask": ["Bash(git push:*)"], "deny": ["WebFetch"]}
 
 
+def test_enforce_says_when_the_hook_will_not_run(tree):
+    def caveats(folder):
+        return " ".join(heeded.enforce(folder, tree.setup("claude"), hook=True).notes[1:])
+
+    tree.write({"CLAUDE.md": RULES}).commit().git("worktree", "add", "../linked")
+    assert (caveats(tree.repo), "main checkout" in caveats(tree.root / "linked")) == ("", True)
+    assert "disableAllHooks" in caveats(tree.write({".claude/settings.json": '{"disableAllHooks": true}'}).repo)
+
+
 def test_broken_settings_are_named_and_kept(tree):
     tree.write({"CLAUDE.md": RULES, ".claude/settings.json": '{\n"a": 1 "b"}'})
     with pytest.raises(heeded.InputError, match=r"^\.claude/settings.json:2: not valid JSON"):

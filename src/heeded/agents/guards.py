@@ -31,6 +31,9 @@ class Guards(Protocol):
     def hook(self, world: World, command: str) -> Edit | None:
         """An edit that has the agent ask `command` before each tool call; None if it cannot."""
 
+    def hook_caveats(self, world: World) -> Iterator[str]:
+        """When the agent will not run that hook."""
+
     def attempt(self, payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
         """The call that such a hook is asked about, and the folders whose rules hold for it."""
 

@@ -65,5 +65,6 @@ def plan_guards(world: World, agents: Sequence[Agent], rules: Sequence[Rule], wi
         unguarded = {act.source for act in left} | {rule.id for rule in rules if not any(acts_of(rule))}
         unguarded -= {rule.id for rule in rules if hook and rule.kind in HOOKED_KINDS}
         notes += [f"{title} has no guard for {', '.join(sorted(unguarded))}."] * bool(unguarded) + [guards.NOTE]
+        notes += guards.hook_caveats(world) if hook else ()
     changed = (each for each in changes if each.before != each.after and (each.before or each.after != EMPTY.encode()))
     return GuardPlan(root=world.root, changes=tuple(changed), notes=tuple(notes))

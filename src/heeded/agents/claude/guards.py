@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.guards import Act
 from heeded.documents.json_edit import EMPTY, prepended
 from heeded.documents.settings import SettingsError, lookup, strings
-from heeded.machine.paths import join
+from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call
@@ -30,6 +31,13 @@ def hook(world: World, command: str) -> Edit | None:
     tools = [name for name, (kind, _) in TOOLS.kinds.items() if kind in ("shell", "read", "search", "edit")]
     entry = {"matcher": "|".join(tools), "hooks": [{"type": "command", "command": command}]}
     return _with(world, "settings.local.json", [(("hooks", "PreToolUse"), entry)])
+
+
+def hook_caveats(world: World) -> Iterator[str]:
+    if cause := obstacle(world, True):
+        yield f"Claude Code will not run the hook: {cause}."
+    if not inside(settings_file(world, True), world.root):
+        yield "In a linked worktree the hook runs only from its top folder. Add it in the main checkout to cover all."
 
 
 def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:

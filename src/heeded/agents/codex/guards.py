@@ -38,6 +38,10 @@ def hook(world: World, command: str) -> Edit | None:
     return None
 
 
+def hook_caveats(world: World) -> Iterator[str]:
+    return iter(())
+
+
 def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
     raise InputError("heeded installs no hook for Codex")
 
