@@ -156,6 +156,17 @@ def test_the_request_for_a_title_is_no_turn_and_no_compaction(tree):
     assert (record["run"]["turns"], record["run"]["compactions"]) == (1, [])
 
 
+def test_a_title_in_another_dialect_is_not_taken_for_the_start(tree):
+    name = "claude-sonnet-4-5"
+    with Recorder(dialect("messages"), ["ok"] * 5) as upstream:
+        agent = headless(tree.write({"AGENTS.md": "Root.\n"}), "opencode", upstream.url)[0]
+        settings = {"options": {"baseURL": f"{upstream.url}/v1", "apiKey": KEY}, "models": {name: {}}}
+        tree.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"provider": {"anthropic": settings}})
+        run_fenced(tree, upstream, [*HEEDED, "record", "--", agent, "run", "-m", f"anthropic/{name}", "Hi"])
+    (record,) = tree.json("records")["records"]
+    assert (len(upstream.turns), record["run"]["turns"], reached(record)) == (2, 1, [("AGENTS.md", None)])
+
+
 def test_a_suggested_prompt_is_no_turn(tree):
     tree.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "true"
     with model("claude", [ToolCall("Read", {"file_path": f"{tree.repo}/a.py"})]) as upstream:

@@ -22,6 +22,9 @@ def as_turn(request: Request, wanted: str) -> Request | None:
         return None
     declared = objects(request.body.get("tools"))
     tools = [each for tool in declared for each in objects(tool.get("functionDeclarations")) or [tool]]
+    # A request for a title has none, and in the other dialects it can pass for a turn.
+    if not tools:
+        return None
     said = [{"role": role, "content": text} for role, text in _said(request, spoken)]
     body = {"model": request.body.get("model"), "messages": said, "tools": [{"function": tool} for tool in tools]}
     return replace(request, body=body)

@@ -127,8 +127,7 @@ def test_a_worktrees_hooks_are_the_main_checkouts_unless_a_policy_turns_them_off
 
     tree.write({".codex/hooks.json": hooks("own.txt"), "own.txt": "a", "main.txt": "b"}).commit()
     tree.git("worktree", "add", "../linked")
-    trusted = '[projects."{root}/repo"]\ntrust_level = "trusted"\n'
-    tree.write({".codex/hooks.json": hooks("main.txt"), "home/.codex/config.toml": trusted})
+    tree.write({".codex/hooks.json": hooks("main.txt"), "home/.codex/config.toml": TRUSTED})
     assert reasons() == {"main.txt": "hook_not_trusted"}
     tree.write({"etc/codex/requirements.toml": "allow_managed_hooks_only = true\n"})
     assert reasons() == {"main.txt": "disabled_by_flag"}
