@@ -167,14 +167,14 @@ def test_a_title_in_another_dialect_is_not_taken_for_the_start(tree):
     assert (len(upstream.turns), record["run"]["turns"], reached(record)) == (2, 1, [("AGENTS.md", None)])
 
 
-def test_a_suggested_prompt_is_no_turn(tree):
+def test_a_suggested_prompt_is_no_turn_and_a_web_search_no_subagent(tree):
     tree.env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "true"
-    with model("claude", [ToolCall("Read", {"file_path": f"{tree.repo}/a.py"})]) as upstream:
-        command = headless(tree.write({"a.py": "x\n"}), "claude", upstream.url)
+    with model("claude", [ToolCall("WebSearch", {"query": "tabs"})]) as upstream:
+        command = [*headless(tree, "claude", upstream.url), "--allowedTools=WebSearch"]
         record, _ = recorded(
             tree, upstream, [*command, "--prompt-suggestions", "--output-format=stream-json", "--verbose"]
         )
-    assert ("SUGGESTION MODE" in sent(upstream), record["run"]["turns"]) == (True, 2)
+    assert (len(upstream.turns), record["run"]["turns"], record["run"]["subagents"]) == (4, 2, [])
 
 
 class UsersProxy(Recorder):

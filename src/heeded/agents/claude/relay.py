@@ -64,7 +64,9 @@ def endpoint(world: World) -> Endpoint:
 
 
 def _is_side_request(request: Request) -> bool:
-    """A suggested prompt and a /btw question repeat the conversation, tools included, and never become part of it."""
+    """A web search, a suggested prompt and a /btw question each have tools, and are no part of the conversation."""
+    if [tool.get("name") for tool in objects(request.body.get("tools"))] == ["web_search"]:
+        return True
     said = [message for message in objects(request.body.get("messages")) if message.get("role") == "user"]
     return any(text.startswith(_SIDE_REQUESTS) for message in said[-1:] for text in texts(message.get("content")))
 
