@@ -55,7 +55,8 @@ def test_enforce_says_when_the_hook_will_not_run(tree):
     def caveats(folder):
         return " ".join(heeded.enforce(folder, tree.setup("claude"), hook=True).notes[1:])
 
-    tree.write({"CLAUDE.md": RULES}).commit().git("worktree", "add", "../linked")
+    tree.write({"CLAUDE.md": RULES}).commit()
+    tree.git("worktree", "add", "../linked")
     assert (caveats(tree.repo), "main checkout" in caveats(tree.root / "linked")) == ("", True)
     assert "disableAllHooks" in caveats(tree.write({".claude/settings.json": '{"disableAllHooks": true}'}).repo)
 
