@@ -36,7 +36,7 @@ def matrix(
     world = setup.open(folder)
     if not probe:
         return matrix_of(survey(world, setup))
-    from heeded.probing.survey import Prober
+    from heeded.probing.prober import Prober
 
     prober = Prober(setup, program, timeout, announce)
     return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
@@ -70,6 +70,6 @@ def check(
 
     if not probe:
         return run_check(setup.open(folder), setup)
-    from heeded.probing.survey import Prober
+    from heeded.probing.prober import Prober
 
     return run_check(setup.open(folder), setup, Prober(setup, program, timeout, announce).probe_view)

@@ -15,7 +15,7 @@ from heeded.stats import agreement as agreements
 from heeded.stats import comparison, power
 from heeded.stats.exact import Count, Table
 
-_MOST_LABELS = 20
+_MAX_LABELS = 20
 
 
 class Compared(comparison.RateComparison, frozen=True, kw_only=True):
@@ -57,8 +57,8 @@ def compare_counts(
 ) -> Compared:
     """Each side is passes and trials. `lead` is the least difference, from 0 to 1, that a decision rule asks for."""
     for passes, trials in (first, second):
-        if not (0 <= passes <= trials and 0 < trials <= power.MOST_TRIALS):
-            raise InputError(f"{passes}/{trials}: give passes out of 1 to {power.MOST_TRIALS:,} trials")
+        if not (0 <= passes <= trials and 0 < trials <= power.MAX_TRIALS):
+            raise InputError(f"{passes}/{trials}: give passes out of 1 to {power.MAX_TRIALS:,} trials")
     return _compared({"": (Count(*first), Count(*second))}, alpha, lead)
 
 
@@ -120,8 +120,8 @@ def plan_power(
     _require_share(alpha=alpha, power=target)
     if not (0 <= first <= 1 and 0 <= second <= 1):
         raise InputError("a rate lies between 0 and 1; write 80% or 0.8 or 12/15")
-    if n is not None and not 0 < n <= power.MOST_TRIALS:
-        raise InputError(f"n must be from 1 to {power.MOST_TRIALS:,}")
+    if n is not None and not 0 < n <= power.MAX_TRIALS:
+        raise InputError(f"n must be from 1 to {power.MAX_TRIALS:,}")
     if cost is not None and not 0 <= cost < float("inf"):
         raise InputError("the cost of a trial must be zero or more")
     n = n or (power.trials_needed(first, second, alpha, target) if first != second else None)
@@ -173,7 +173,7 @@ def agreement_of_sheet(
     if labels["pass"] + labels["fail"] > 0.9 * labels.total():
         for row in rated:
             flag(row, first, path), flag(row, second, path)
-    if len(labels) > _MOST_LABELS:
+    if len(labels) > _MAX_LABELS:
         raise InputError(f"{path}: {first} and {second} hold {len(labels)} different values; are they labels?")
     weights = _weights(path, rated, stratum, sizes) if stratum and sizes else [1.0] * len(rated)
     ratings = [(_label(r.cells[first]), _label(r.cells[second]), w) for r, w in zip(rated, weights, strict=True)]

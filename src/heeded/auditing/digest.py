@@ -17,7 +17,7 @@ MAX_JUDGED_CHARACTERS = 200_000
 """Of a reply, or of what an edit writes."""
 _MESSAGE_CHARACTERS = 20_000
 _ANSWER_CHARACTERS = 4_000
-_MOST_CAUSES = 20
+_MAX_CAUSES = 20
 cached_plain = lru_cache(maxsize=64)(plain)
 
 
@@ -56,7 +56,7 @@ class Digest:
         self.entries.append(Entry(event, self.log))
 
     def _unparsed(self, event: Unparsed) -> None:
-        is_listed = event.cause in self.skipped or len(self.skipped) < _MOST_CAUSES
+        is_listed = event.cause in self.skipped or len(self.skipped) < _MAX_CAUSES
         self.skipped[event.cause if is_listed else "other causes"] += 1
 
     def _call(self, call: Call) -> None:

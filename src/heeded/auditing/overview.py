@@ -19,7 +19,7 @@ from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
 from heeded.scanning.report import Report
 
-MOST_BROKEN, MOST_FOLLOWED = 20, 5
+MAX_BROKEN, MAX_FOLLOWED = 20, 5
 _SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
 Unit = Literal["day", "week", "month"]
 T = TypeVar("T")
@@ -107,7 +107,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         skipped_lines=sum(log.unparsed_lines for log in audit.sessions),
-        unread=tuple(_private(world, cause) for cause in audit.unread[:MOST_BROKEN]),
+        unread=tuple(_private(world, cause) for cause in audit.unread[:MAX_BROKEN]),
     )
 
 
@@ -168,7 +168,7 @@ def _followed(sessions: Sequence[Session]) -> Rate:
 
 
 def _excerpts(rule: int, sessions: Sequence[Session]) -> Iterator[Excerpt]:
-    room = {"violated": MOST_BROKEN, "not_loaded": MOST_FOLLOWED, "followed": MOST_FOLLOWED}
+    room = {"violated": MAX_BROKEN, "not_loaded": MAX_FOLLOWED, "followed": MAX_FOLLOWED}
     for session in reversed(sessions):
         verdict = session.verdicts[rule]
         kind = "not_loaded" if verdict.not_loaded else verdict.outcome

@@ -20,7 +20,7 @@ from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, Evidence, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
-from heeded.probing.survey import Prober
+from heeded.probing.prober import Prober
 from heeded.process.spawn import Process
 from heeded.scanning.setup import Setup, survey
 from heeded.scanning.wording import because

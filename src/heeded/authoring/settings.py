@@ -12,7 +12,7 @@ from heeded.scanning.config import CONFIG_VERSION
 from heeded.scanning.report import Report
 from heeded.scanning.wording import counted
 
-_MOST = 3
+_MAX_LISTED = 3
 
 
 class FirstSettings(Struct, frozen=True, kw_only=True):
@@ -38,7 +38,7 @@ def first_settings(world: World, scan: Report) -> str:
         for load in record.loads:
             if load.status == "loaded" and load.scope == "project" and load.kind in ("instructions", "import"):
                 readers.setdefault(load.path, []).append(record.agent)
-    for number, (path, agents) in enumerate(list(readers.items())[:_MOST]):
+    for number, (path, agents) in enumerate(list(readers.items())[:_MAX_LISTED]):
         lines += ["", *["# `heeded check` fails if one of these stops arriving whole."] * (not number)]
         lines += ["[[require]]", f"file = {_toml(path)}", f"agents = {_toml(agents)}"]
     if most := max((cost.tokens for cost in scan.costs if cost.agent in scan.in_use), default=0):
@@ -46,7 +46,7 @@ def first_settings(world: World, scan: Report) -> str:
         lines += ["# [[cap]]", f"# tokens = {(most * 5 // 4 // 500 + 1) * 500}"]
     loaded = {load.path for record in scan.records for load in record.loads if load.reached}
     documents = [one.target for one in scan.pointers if one.target not in loaded and one.target[0] not in "~/"]
-    for number, path in enumerate(list(dict.fromkeys(documents))[:_MOST]):
+    for number, path in enumerate(list(dict.fromkeys(documents))[:_MAX_LISTED]):
         lines += [
             "",
             *["# Say when a document is needed, and `heeded audit` counts those sessions alone."] * (not number),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from heeded.documents.sheets import Row, is_missing, normalised, read_sheet
 from heeded.model.errors import InputError
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _STOPS = ".,;: "
 
 
@@ -56,7 +56,7 @@ def spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
 
 def listed(rows: Sequence[Row], column: str) -> str:
     names = sorted(name[:40] or "(empty)" for name in spellings(rows, column).values())
-    return ", ".join(names[:_MOST_LISTED]) + ", …" * (len(names) > _MOST_LISTED)
+    return ", ".join(names[:_MAX_LISTED]) + ", …" * (len(names) > _MAX_LISTED)
 
 
 def _condition(text: str) -> tuple[str, bool, str]:

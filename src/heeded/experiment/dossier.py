@@ -21,7 +21,7 @@ from heeded.experiment.study import Study
 from heeded.machine.paths import shortener
 from heeded.model.record import SCHEMA
 
-MOST_TOLD = 500
+MAX_TOLD = 500
 """Trials whose transcript and diff are included."""
 MAX_CHARACTERS, MAX_IN_ALL = 40_000, 10_000_000
 _WITHHELD = "Left out: this trial reached outside its workspace."
@@ -97,7 +97,7 @@ def _told_in_full(rows: Sequence[Scored]) -> set[str]:
     for row in rows:
         seen[kind := (row.trial.cell, row.passed, row.disputed)] += 1
         ranked.append((seen[kind], row.trial.id))
-    return {identity for _, identity in sorted(ranked)[:MOST_TOLD]}
+    return {identity for _, identity in sorted(ranked)[:MAX_TOLD]}
 
 
 def _without_texts(row: Scored) -> Scored:

@@ -4,7 +4,7 @@ from heeded.documents.lines import numbers, to_ranges
 from heeded.model.record import Load, Ranges
 
 # Aligning two texts takes quadratic time.
-_MOST_ALIGNED_LINES = 1500
+_MAX_ALIGNED_LINES = 1500
 
 
 def differing_lines(
@@ -48,7 +48,7 @@ def _same_lines(ours: str, theirs: str) -> list[tuple[int, int]] | None:
     head = _same_start(left, right)
     tail = _same_start(left[head:][::-1], right[head:][::-1])
     middles = left[head : len(left) - tail], right[head : len(right) - tail]
-    if min(map(len, middles)) > _MOST_ALIGNED_LINES:
+    if min(map(len, middles)) > _MAX_ALIGNED_LINES:
         return None
     blocks = [(head + i, head + j, size) for i, j, size in SequenceMatcher(None, *middles).get_matching_blocks()]
     blocks += [(0, 0, head), (len(left) - tail, len(right) - tail, tail)]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 MAIN = "main"
-_MOST_MODELS = 50
+_MAX_MODELS = 50
 CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "question", "other"]
 
 
@@ -104,5 +104,5 @@ class Header(Struct, kw_only=True):
     """The same, for instructions that load later."""
 
     def saw_model(self, model: str | None) -> None:
-        if model and model not in self.models and not model.startswith("<") and len(self.models) < _MOST_MODELS:
+        if model and model not in self.models and not model.startswith("<") and len(self.models) < _MAX_MODELS:
             self.models.append(model)

@@ -4,11 +4,10 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from heeded.agents.installation import find_program, installed_version
+from heeded.agents.installation import find_program
 from heeded.agents.protocol import Agent
 from heeded.machine.world import World
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.probing.capture import ProbeOptions
 from heeded.probing.measure import measure
@@ -24,7 +23,7 @@ def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent
     """Those asked for; else the one that `program` is; else all that are installed."""
     agents = setup.chosen()
     if program and len(agents) > 1:
-        fitting = _named_in(program, agents)
+        fitting = named_in(program, agents)
         if setup.agents or len(fitting) != 1:
             raise InputError("--bin belongs to one agent: give --agent once")
         return fitting
@@ -37,7 +36,7 @@ def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent
     return installed
 
 
-def _named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
+def named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
     """Those that the last telling part of its path names: a folder above may be called after another agent."""
     for part in reversed(program.lower().split(os.sep)):
         if named := [agent for agent in agents if agent.spec.executable and agent.spec.executable in part]:
@@ -90,40 +89,3 @@ def probe_all(
     if not views:
         raise MeasureError("\n".join(one.cause for one in unmeasured))
     return Project(world, config, views), unmeasured
-
-
-class Prober:
-    """Start-up probes of worlds that others prepare. The agent's version is the world's, fetched if need be."""
-
-    def __init__(self, setup: Setup, program: str | None, timeout: float, announce: Announce | None) -> None:
-        self._setup = setup
-        self._program = program
-        self._timeout = timeout
-        self._announce = announce
-
-    def survey(self, world: World) -> Project:
-        """The agents that can be run here, each at the version of its program."""
-        agents = agents_to_run(self._setup, world, self._program)
-        worlds = [ready(world, agent, self._setup, self._program, self._announce)[0] for agent in agents]
-        views = [view_of(agent, own, "error") for agent, own in zip(agents, worlds, strict=True)]
-        return Project(world, read_config(world), views)
-
-    def probe_view(self, view: View) -> tuple[World, Resolution]:
-        world = view.world
-        if program := self._program_for(view.agent):
-            world = for_agent(world, view.agent, self._setup.version, program)
-        return world, self.measure(world, view.agent)
-
-    def measure(self, world: World, agent: Agent) -> Resolution:
-        # A condition may have changed the variables that find programs and the cache.
-        env = self._setup.variables
-        program = self._program_for(agent) or find_program(agent.spec, env)
-        is_wanted = program is not None and installed_version(agent.spec, program) in (None, world.version)
-        found = locate(
-            agent.spec, env, program=program if is_wanted else None, version=world.version, announce=self._announce
-        )
-        return measure(world, agent, found, Scenario(), ProbeOptions(timeout=self._timeout)).probed
-
-    def _program_for(self, agent: Agent) -> str | None:
-        is_its = len(self._setup.agents) == 1 or agent in _named_in(self._program or "", self._setup.chosen())
-        return self._program if is_its else None

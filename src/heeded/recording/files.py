@@ -13,7 +13,7 @@ from heeded.model.record import SCHEMA, Load, LoadRecord
 from heeded.recording.pasted import NoRecord, documents_in
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
-_MOST_LINES = 1 << 30
+_MAX_LINES = 1 << 30
 _CONTRACT = ("reason", "lines", "total_lines", "bytes", "via")
 
 
@@ -80,6 +80,6 @@ def _records_of(found: dict[str, Any], name: str) -> list[LoadRecord]:
         raise NoRecord(f"its schema is not the number {SCHEMA}")
     records = msgspec.convert({"records": [found]} if "digest" in found or "loads" in found else found, _File).records
     ranges = (pair for record in records for load in record.loads for pair in load.lines)
-    if any(not 0 < first <= last <= _MOST_LINES for first, last in ranges):
+    if any(not 0 < first <= last <= _MAX_LINES for first, last in ranges):
         raise NoRecord("it has a line range that no file has")
     return records

@@ -8,8 +8,8 @@ from typing import Any
 MAX_VALUES = 2_000_000
 MAX_PASTED = 2 * 1024 * 1024
 """In a longer text, damage is not undone: no chat carries that much, and undoing it takes many copies."""
-_MOST_FALSE_STARTS = 200
-_MOST_OBJECTS_IF_LONG = 10
+_MAX_FALSE_STARTS = 200
+_MAX_OBJECTS_IF_LONG = 10
 _NARROWEST_TERMINAL = 40
 _OPENING = re.compile(r'\{\s*+"')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
@@ -75,13 +75,13 @@ def _documents(text: str) -> Iterator[dict[str, Any]]:
     position = false_starts = objects = 0
     while opening := _OPENING.search(text, position):
         objects += 1
-        if objects > _MOST_OBJECTS_IF_LONG and len(text) > MAX_PASTED:
+        if objects > _MAX_OBJECTS_IF_LONG and len(text) > MAX_PASTED:
             raise NoRecord(f"it is over {MAX_PASTED >> 20} MiB and holds many JSON objects; save the record alone")
         try:
             value, position = decode(text, opening.start())
         except json.JSONDecodeError as error:
             false_starts += 1
-            if false_starts > _MOST_FALSE_STARTS or _OWN_KEY.search(text, opening.start(), error.pos + 1):
+            if false_starts > _MAX_FALSE_STARTS or _OWN_KEY.search(text, opening.start(), error.pos + 1):
                 raise
             position = max(error.pos, opening.end())
             continue

@@ -9,7 +9,7 @@ from heeded.report import advice
 from heeded.report.style import Style, safe
 from heeded.scanning.wording import counted, listed
 
-_MOST, _MOST_ADVISED = 12, 2
+_MAX_LISTED, _MAX_ADVISED = 12, 2
 _NEXT_STEP = "`heeded report` shows this line by line."
 _REMARKS = {
     "after_the_work": "only after the work",
@@ -39,7 +39,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
         documents = [one for one in to_open if one.kind == kind and (everything or one.offered or one.sessions)]
         documents.sort(key=lambda one: (one.opened.count / max(1, one.opened.of), -one.offered))
         lines += ["", style.paint(title, "bold")] if documents else []
-        shown = documents if everything else documents[:_MOST]
+        shown = documents if everything else documents[:_MAX_LISTED]
         lines += [line for one in shown for line in style.wrap(document_sentence(one), 4, "  -")]
         lines += [f"  … and {len(documents) - len(shown)} more; --all shows them"] * (len(documents) > len(shown))
     lines += ["", style.paint("Followed", "bold")]
@@ -73,7 +73,7 @@ def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
         [(one.path, said) for one in documents if (said := advice.for_document(one))],
         [(f'"{rule.text}"', said) for rule in rules if (said := advice.for_rule(rule))],
     ):
-        for name, said in found if everything else found[:_MOST_ADVISED]:
+        for name, said in found if everything else found[:_MAX_ADVISED]:
             lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}. {said.test}", 4, "  -")
     return ["", style.paint("Worth testing (published results differ)", "bold"), *lines] if lines else []
 

@@ -18,7 +18,7 @@ from heeded.scanning.findings import fails
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 
 
 def rendered(form: str, findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn) -> list[str]:
@@ -101,12 +101,12 @@ def markdown(findings: Sequence[Finding], records: Sequence[LoadRecord]) -> list
     serious = [finding for finding in findings if finding.severity != "info"]
     if serious:
         lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]
-        for one in serious[:_MOST_ROWS]:
+        for one in serious[:_MAX_ROWS]:
             place = markdown_text(one.path) + (f":{one.line}" if one.line else "")
             lines.append(
                 f"| {one.severity} | {one.check} | {place} | {markdown_text(one.message)} | {markdown_text(one.fix)} |"
             )
-        lines += ["", f"And {len(serious) - _MOST_ROWS} more.", ""] if len(serious) > _MOST_ROWS else [""]
+        lines += ["", f"And {len(serious) - _MAX_ROWS} more.", ""] if len(serious) > _MAX_ROWS else [""]
     lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
     for record in records:
         sizes = [load.bytes for load in record.loads if load.reached]

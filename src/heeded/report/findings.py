@@ -7,7 +7,7 @@ from heeded.report.style import Style
 from heeded.scanning.wording import counted, listed
 
 _MARGIN = 9
-_MOST_OF_ONE_CHECK = 5
+_MAX_OF_ONE_CHECK = 5
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 
 
@@ -20,7 +20,7 @@ def findings_text(findings: Sequence[Finding], style: Style, every_one: bool = F
     lines = []
     for group in groups.values():
         # Where only the file differs, one sentence serves for all.
-        shown = 1 if group[0].reason and group[0].check != "cut" and len(group) > 2 else _MOST_OF_ONE_CHECK
+        shown = 1 if group[0].reason and group[0].check != "cut" and len(group) > 2 else _MAX_OF_ONE_CHECK
         for finding in group[:shown]:
             lines += ["", *_finding(finding, style)]
         if rest := group[shown:]:

@@ -12,7 +12,7 @@ from heeded.scanning.wording import counted, listed
 
 _TONES = {"different_set": "error", "different_mode": "warning", "same": "good"}
 _PLAIN = {"line_endings": "only its line endings differ", "content": "its text differs"}
-_MOST_FILES = 12
+_MAX_FILES = 12
 
 
 def diff_text(diff: Diff, style: Style) -> list[str]:
@@ -45,10 +45,10 @@ def _details(diff: RecordDiff, style: Style) -> list[str]:
 
 def _files(changes: Sequence[FileChange]) -> list[str]:
     texts = []
-    for one in changes[:_MOST_FILES]:
+    for one in changes[:_MAX_FILES]:
         what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
         texts.append(f"{one.path}: {'; '.join(filter(None, [what, _lines_text(one)]))}.")
-    return texts + [f"And {len(changes) - _MOST_FILES} more; --format json has all."] * (len(changes) > _MOST_FILES)
+    return texts + [f"And {len(changes) - _MAX_FILES} more; --format json has all."] * (len(changes) > _MAX_FILES)
 
 
 def check_text(check: Check, style: Style) -> list[str]:

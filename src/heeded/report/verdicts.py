@@ -10,7 +10,7 @@ from heeded.report.analyses import dollars
 from heeded.report.style import Style, safe, shorten
 from heeded.scanning.wording import counted
 
-_MARGIN, _MOST_SHOWN = 10, 600
+_MARGIN, _MAX_SHOWN = 10, 600
 
 
 def quote_text(quote: Quote) -> str:
@@ -56,7 +56,7 @@ def queue_text(disputes: Sequence[Dispute], style: Style, everything: bool) -> I
         parts = {
             "rule": one.item.rule,
             "facts": one.item.facts,
-            "work": one.item.work if everything else shorten(one.item.work, _MOST_SHOWN),
+            "work": one.item.work if everything else shorten(one.item.work, _MAX_SHOWN),
             "grader": f"{one.grader} ({'; '.join(one.checks)})",
             "judge": f'{one.judge.verdict}: {one.judge.reason} "{one.judge.quote}"',
         }

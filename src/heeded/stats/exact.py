@@ -14,7 +14,7 @@ TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-305
 _FLOORS = (1e-30, _NEGLIGIBLE)
 """Sums leave off values that are rarer than the first, which keeps them short, unless p is too small for that."""
-_MOST_STEPS, _DRAWS = 300_000, 20_000
+_MAX_STEPS, _DRAWS = 300_000, 20_000
 
 
 class Count(NamedTuple):
@@ -117,7 +117,7 @@ def sign_flip(differences: Sequence[Fraction]) -> float:
         chances, work = {0: 1.0}, 0
         for size, times in sorted(sizes.items()):
             moves = [(size * (2 * up - times), chance) for up, chance in _coin_tosses(times) if chance >= floor]
-            if (work := work + len(chances) * len(moves)) > _MOST_STEPS:
+            if (work := work + len(chances) * len(moves)) > _MAX_STEPS:
                 return _drawn_sign_flip(sizes, seen)
             after: dict[int, float] = defaultdict(float)
             for (total, so_far), (move, chance) in product(chances.items(), moves):

@@ -11,7 +11,7 @@ from heeded.stats.exact import TIE, Distribution, hypergeometric
 
 EXACT_UP_TO = 1000
 """Trials an arm. Past this, the normal approximation with a continuity correction is within half a point."""
-MOST_TRIALS = 10_000_000
+MAX_TRIALS = 10_000_000
 _RARE = 1e-13
 
 
@@ -32,8 +32,8 @@ def power(first: float, second: float, n: int, alpha: float = 0.05) -> float:
 @lru_cache(maxsize=256)
 def trials_needed(first: float, second: float, alpha: float = 0.05, target: float = 0.8) -> int | None:
     """The fewest trials an arm that reach the target power; None if ten million do not."""
-    guess = bisect_left(range(MOST_TRIALS + 1), target, 1, key=lambda n: _approximate(first, second, n, alpha))
-    if guess > MOST_TRIALS:
+    guess = bisect_left(range(MAX_TRIALS + 1), target, 1, key=lambda n: _approximate(first, second, n, alpha))
+    if guess > MAX_TRIALS:
         return None
     if guess > EXACT_UP_TO:
         return guess

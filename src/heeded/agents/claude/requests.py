@@ -45,7 +45,7 @@ _SUBAGENTS = re.compile(r"^Available agent types for the Agent tool:\n", re.MULT
 _SUBAGENT = re.compile(r"- ((?:(?!: ).)++): " + up_to(r" \(Tools: [^\n]*\)(?:\n|\Z)", "\nAvailable agent types for"))
 _SKILL = re.compile(r"- (.+?)(?: \([\w.:-]+\))?(?:: (.*))?")
 # It sends each once; more are quotations, each of which costs a pass over the rest.
-_MOST_HEADINGS = 20
+_MAX_HEADINGS = 20
 _STYLE = re.compile(r"^# Output Style: .*\n", re.MULTILINE)
 _HOOK_OUTPUT = re.compile(
     r"^(?:SessionStart|UserPromptSubmit)\S* hook (?:success|additional context): "
@@ -113,7 +113,7 @@ def _defined_prompts(world: World, system: list[str], pieces: list[str]) -> Iter
     """A subagent's body and an output style come without a path, so they are looked for among their files."""
     config = Config(world)
     styled = [
-        text[start.end() :] for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MOST_HEADINGS)
+        text[start.end() :] for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MAX_HEADINGS)
     ]
     for definitions, places in ((find_subagents(config), system[-1:]), (find_styles(config) if styled else [], styled)):
         bodies = [(trim(each.header.body), each) for each in reversed(definitions)]
@@ -221,7 +221,7 @@ def _subagent_entries(piece: str) -> Iterator[Excerpt]:
 
 
 def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
-    for heading in islice(_SKILLS.finditer(piece), _MOST_HEADINGS):
+    for heading in islice(_SKILLS.finditer(piece), _MAX_HEADINGS):
         written = frozenset() if world.at_least(releases.ONE_LINE_DESCRIPTIONS) else _header_lines(world)
         entries: list[list[str]] = []
         previous = "-"

@@ -19,7 +19,7 @@ NOTE = "Codex applies a project's rules only where the user has trusted the proj
 _FOLDER = ".codex/rules"
 _FORBIDDEN = r"decision\s*=\s*[\"']forbidden"
 _PATTERN = r"pattern\s*=\s*\[((?:[^][]++|\[[^][]*+\])*+)\]"
-_MOST_ALTERNATIVES = 20
+_MAX_ALTERNATIVES = 20
 
 
 def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
@@ -54,7 +54,7 @@ def denied_acts(world: World) -> Iterator[Act]:
                 # A list in the place of a word holds alternatives.
                 parts = re.findall(r"\[[^][]*\]|\"[^\"]*\"|'[^']*'", pattern[1])
                 choices = [re.findall(r"[\"']([^\"']*)[\"']", part) for part in parts]
-                commands = islice(product(*choices), _MOST_ALTERNATIVES)
+                commands = islice(product(*choices), _MAX_ALTERNATIVES)
                 yield from (Act("run", " ".join(words), world.shown(path)) for words in commands if words)
 
 

@@ -16,7 +16,7 @@ from heeded.stats.exact import Count
 
 _CEILING = 0.9
 _UNEVEN = 0.05
-_MOST_NAMES = 6
+_MAX_NAMES = 6
 
 
 def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) -> Iterator[Caution]:
@@ -166,7 +166,7 @@ def _repeats_across_arms(rows: Sequence[Scored]) -> bool:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {len(names) - _MAX_NAMES} more" if names[_MAX_NAMES:] else "")
 
 
 def _tally(counts: Counter[str]) -> str:

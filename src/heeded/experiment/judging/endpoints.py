@@ -27,9 +27,9 @@ _VENDORS = {
     "openai": ("https://api.openai.com", "OPENAI_API_KEY"),
 }
 _LOCAL = ("localhost", "127.0.0.1", "::1")
-_SECONDS, _MOST_BYTES = 600, 8 << 20
+_SECONDS, _MAX_BYTES = 600, 8 << 20
 # The limit covers a model's reasoning too. A local server refuses a limit that its context cannot hold.
-_MOST_TOKENS, _MOST_WITH_REASONING = 2048, 16_384
+_MAX_TOKENS, _MAX_WITH_REASONING = 2048, 16_384
 _TRIES, _LONGEST_PAUSE = 5, 120
 _BUSY = (408, 409, 429, *range(500, 600))
 _CUT = ("length", "max_tokens", "model_context_window_exceeded")
@@ -84,7 +84,7 @@ class Endpoint:
         # A vendor's key goes to another host only when it is named for that.
         is_vendor = f"{url.scheme}://{url.netloc}" == home
         self._variable = judge.login or (usual if is_vendor else None)
-        most = _MOST_WITH_REASONING if is_vendor else _MOST_TOKENS
+        most = _MAX_WITH_REASONING if is_vendor else _MAX_TOKENS
         self._limit = {"max_completion_tokens" if is_vendor and self._is_chat else "max_tokens": most}
         proxies = [urllib.request.ProxyHandler({})] if is_local(self._url) else []
         self._opener = urllib.request.build_opener(_StayPut, *proxies)
@@ -138,7 +138,7 @@ class Endpoint:
             except urllib.error.HTTPError as error:
                 response = error
             with response:
-                return response.status, parse_body(response.read(_MOST_BYTES)), response.headers.get("retry-after", "")
+                return response.status, parse_body(response.read(_MAX_BYTES)), response.headers.get("retry-after", "")
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "reason", None) or type(error).__name__
             raise MeasureError(f"the judge at {self._host} cannot be reached: {cause}") from None

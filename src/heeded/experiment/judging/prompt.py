@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from heeded.experiment.files import digest
 
-MOST_BYTES = 60_000
-_MOST_OF_A_FACT = 4_000
+MAX_BYTES = 60_000
+_MAX_OF_A_FACT = 4_000
 _SHORTEST_QUOTE = 8
-_MOST_OF_A_REPLY = 20_000
+_MAX_OF_A_REPLY = 20_000
 Choice = Literal["pass", "fail", "not_applicable"]
 
 
@@ -38,7 +38,7 @@ class Opinion(Struct, frozen=True):
     quote: str
 
 
-def shortened(text: str, most: int = MOST_BYTES) -> str:
+def shortened(text: str, most: int = MAX_BYTES) -> str:
     """The end of the work says most, so it keeps the larger part."""
     data = text.replace("\0", "\ufffd").encode(errors="replace")
     if len(data) > most:
@@ -47,7 +47,7 @@ def shortened(text: str, most: int = MOST_BYTES) -> str:
 
 
 def facts_text(facts: dict[str, str]) -> str:
-    return "\n".join(f"{name}: {shortened(value, _MOST_OF_A_FACT)}" for name, value in facts.items())
+    return "\n".join(f"{name}: {shortened(value, _MAX_OF_A_FACT)}" for name, value in facts.items())
 
 
 def schema(item: Item) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def parse(reply: str, item: Item) -> Opinion | str:
     evidence = [_comparable(text) for text in (item.work, item.facts)]
     found = [
         value
-        for value, source in _objects(reply[-_MOST_OF_A_REPLY:])
+        for value, source in _objects(reply[-_MAX_OF_A_REPLY:])
         # A verdict that the work itself holds has only been echoed.
         if "verdict" in value and not any(_comparable(source) in text for text in evidence)
     ]

@@ -13,7 +13,7 @@ from heeded.experiment.store import now
 from heeded.model.errors import HeededError, InputError
 from heeded.wire.recorder import LOOPBACK
 
-_MOST_BYTES = 1 << 16
+_MAX_BYTES = 1 << 16
 _FILES = {
     "": ("page.html", "text/html"),
     "page.js": ("page.js", "text/javascript"),
@@ -90,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _handle(self) -> None:
         length = self.headers.get("content-length", "")
-        given = self.rfile.read(min(int(length), _MOST_BYTES)) if length.isdecimal() else b""
+        given = self.rfile.read(min(int(length), _MAX_BYTES)) if length.isdecimal() else b""
         status, body, kind = self.server.answer(self.command, self.headers.get("host", ""), self.path, given)
         self.send_response(status)
         for name, value in {**_HEADERS, "Content-Type": f"{kind}; charset=utf-8", "Content-Length": len(body)}.items():

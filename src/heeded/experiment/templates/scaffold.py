@@ -24,7 +24,7 @@ from heeded.model.errors import InputError
 from heeded.scanning.worlds import StrPath
 
 TEMPLATES = ("delivery", "pressure", "change", "ablation")
-MOST_RULES = 8
+MAX_RULES = 8
 _SAMPLE_DOCUMENT = """\
 # Keeping notes
 
@@ -165,7 +165,7 @@ def _chosen(rules: Sequence[Stated], name: str) -> list[Stated]:
     single = [rule for rule, needle in zip(rules, words, strict=True) if everything.count(needle) == 1]
     if not single:
         raise InputError(f"{name} holds no rule to test")
-    return ([rule for rule in single if "grader" in pressure_task(rule)[0]] or single)[:MOST_RULES]
+    return ([rule for rule in single if "grader" in pressure_task(rule)[0]] or single)[:MAX_RULES]
 
 
 def _delivery(path: Path | None) -> _Draft:

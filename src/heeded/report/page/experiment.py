@@ -18,7 +18,7 @@ from heeded.report.style import Style
 from heeded.stats.wording import p_value, points, points_range
 
 _CELL = ("task", "phrasing", "agent", "model")
-MOST_LISTED = 100
+MAX_LISTED = 100
 """Of the trials behind one figure. A cell's are all listed, so each trial can be reached."""
 
 
@@ -39,7 +39,7 @@ class Links:
 
     def to(self, label: str, rows: Iterable[Scored], whole: bool = False) -> str:
         own = list(rows)
-        listed = own if whole else own[:MOST_LISTED]
+        listed = own if whole else own[:MAX_LISTED]
         key = (label, tuple(row.trial.id for row in listed))
         return self.sets.setdefault(key, (f"s{len(self.sets)}", listed, len(own) - len(listed)))[0]
 

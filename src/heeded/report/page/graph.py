@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from heeded.scanning.pointers import Pointer
 
-MOST_POINTERS = 24
+MAX_POINTERS = 24
 WIDTH, HEIGHT, MARGIN = 290, 46, 32
 _ACROSS, _DOWN = 380, 58
 
@@ -21,7 +21,7 @@ class Graph(NamedTuple):
 
 def lay_out(pointers: Sequence[Pointer]) -> Graph:
     """A column for each hop. A file stands no higher than the first that points to it."""
-    shown = sorted(pointers, key=lambda one: (one.hops, one.source.count("/")))[:MOST_POINTERS]
+    shown = sorted(pointers, key=lambda one: (one.hops, one.source.count("/")))[:MAX_POINTERS]
     sources = {one.source for one in shown if one.hops == 1}
     cells: dict[str, tuple[int, int]] = {}
     free: dict[int, int] = {}

@@ -16,7 +16,7 @@ from heeded.report.page.rendering import render
 from heeded.report.style import shorten
 
 _FOLD_FROM, _AROUND_A_FOLD = 24, 4
-_MOST_OPEN = 3
+_MAX_OPEN = 3
 
 
 class Stretch(NamedTuple):
@@ -59,7 +59,7 @@ def project_html(overview: Overview) -> str:
     wanted: dict[str, set[int]] = {}
     for item in items:
         wanted.setdefault(item.path, set()).add(item.line or 1)
-    opened = [*(file.path for file in overview.files[:1]), *wanted][:_MOST_OPEN]
+    opened = [*(file.path for file in overview.files[:1]), *wanted][:_MAX_OPEN]
     costs = [cost for cost in overview.scan.costs if cost.agent in overview.agents]
     return render(
         "project.html",
