@@ -80,6 +80,13 @@ def test_a_record_past_a_limit_costs_that_record(tree):
     assert (found["documents"][0]["reads"][-1]["line"], result["rules"][0]["unknown"]) == (9, 1)
 
 
+def test_a_log_too_large_to_export_is_named(tree):
+    huge = "x" * 50 * MEBIBYTE
+    log = write_log(tree.write(PROJECT), user("Go."), *(reply(huge) for _ in range(2)))
+    done = capped(tree, "audit", "--atif", "out")
+    assert (done.returncode, f"{log.name} cannot be exported: it holds over" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("filler", "said"), [(b"x", "unpacks to over 200 times its size"), (b"\n", "100,000 of its lines hold no JSON")]
 )

@@ -14,6 +14,7 @@ from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
 
 VERSION = "ATIF-v1.8"
+MAX_CHARACTERS = 100_000_000
 Step = dict[str, Any]
 
 
@@ -40,7 +41,11 @@ def trajectory(path: str, env: Mapping[str, str]) -> dict[str, Any]:
     header = Header(path=path)
     threads: dict[str, list[Step]] = {}
     callers: dict[str, Step] = {}
+    characters = 0
     for event in read_log(header):
+        characters += len(event.text) if isinstance(event, Message | Injected | Result) else 0
+        if characters > MAX_CHARACTERS:
+            raise InputError(f"{path} cannot be exported: it holds over {MAX_CHARACTERS:,} characters of text")
         step: Step | None = None
         if isinstance(event, Message):
             step = {"source": "user" if event.role == "user" else "agent", "message": event.text}

@@ -80,11 +80,11 @@ class Budget(Struct, frozen=True):
 
 
 class Disagreement(Struct, frozen=True):
-    """One file on which a probe contradicts the prediction."""
+    """One file on which a probe or a recorded run contradicts the prediction."""
 
     path: str
     predicted: str
-    probed: str
+    observed: str
 
 
 class ProbeNotes(Struct, frozen=True, kw_only=True):

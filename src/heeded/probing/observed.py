@@ -56,11 +56,11 @@ def _texts(world: World, resolution: Resolution) -> dict[str, list[tuple[int, st
     return texts
 
 
-def disagreements(world: World, predicted: Resolution, probed: Resolution, *, quote: bool) -> Iterator[Disagreement]:
+def disagreements(world: World, predicted: Resolution, sent: Resolution, *, quote: bool) -> Iterator[Disagreement]:
     """Without `quote`, none holds any of the user's text."""
     before = {load.path: load for load in predicted.record.loads}
-    expected, found = _texts(world, predicted), _texts(world, probed)
-    for load in probed.record.loads:
+    expected, found = _texts(world, predicted), _texts(world, sent)
+    for load in sent.record.loads:
         was = before.get(load.path)
         if expected.get(load.path) != found.get(load.path) and not (was and was.status == "unknown"):
             wording = [_summary(was), _summary(load)]
@@ -68,8 +68,8 @@ def disagreements(world: World, predicted: Resolution, probed: Resolution, *, qu
                 quoted = _first_difference(world, expected[load.path], found[load.path]) if quote else None
                 wording = quoted or [wording[0], "the same, with other text"]
             yield Disagreement(load.path, *(redact(text, world.env) for text in wording))
-    if expected == found and predicted.record.digest != probed.record.digest:
-        pairs = zip(predicted.passages, probed.passages, strict=True)
+    if expected == found and predicted.record.digest != sent.record.digest:
+        pairs = zip(predicted.passages, sent.passages, strict=True)
         first, second = next((one.path, other.path) for one, other in pairs if one.comparable != other.comparable)
         yield Disagreement(world.shown(first), f"before {world.shown(second)}", f"after {world.shown(second)}")
 

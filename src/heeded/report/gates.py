@@ -96,7 +96,7 @@ def _differences(cells: Sequence[Cell], style: Style) -> list[str]:
     for cell in cells:
         texts = [f"{one.path}: {one.b}." for one in cell.changes[:3]] + [cell.note or ""]
         wrong = cell.record.probe.disagreements if cell.record.probe else ()
-        texts += [f"{one.path} was predicted {one.predicted}, and probed {one.probed}." for one in wrong]
+        texts += [f"{one.path} was predicted {one.predicted}, and probed {one.observed}." for one in wrong]
         for text in filter(None, texts):
             where.setdefault(text, []).append(cell)
     return [line for text, some in where.items() for line in style.wrap(f"{text} {_under(some, cells)}", 2, "-")]

@@ -42,7 +42,7 @@ def _probe(record: LoadRecord, style: Style, everything: bool) -> list[str]:
         verdict = f"{name} sent what was predicted: text from {arrived}."
     lines = ["", *(style.paint(line, "error" if notes.disagreements else "good") for line in style.wrap(verdict))]
     for one in notes.disagreements:
-        lines += style.wrap(f"{one.path}: predicted {one.predicted}; probed {one.probed}.", 4, "  -")
+        lines += style.wrap(f"{one.path}: predicted {one.predicted}; probed {one.observed}.", 4, "  -")
     lines += [f"  In no file: {shorten(safe(text), style.width - 14)}" for text in notes.unattributed]
     for label, sentences in (("Changed:", notes.changed if everything else ()), ("Not seen:", notes.unseen)):
         lines += style.wrap(f"{label} {' '.join(sentences)}", 2) if sentences else []

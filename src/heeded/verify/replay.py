@@ -70,6 +70,6 @@ def replay(agent: Agent, stage: Stage, program: str) -> Replay:
     except MeasureError as error:
         return Replay(seen, (*faults, str(error)))
     assert notes is not None
-    faults += [f"{one.path}: predicted {one.predicted}; probed {one.probed}" for one in notes.disagreements]
+    faults += [f"{one.path}: predicted {one.predicted}; probed {one.observed}" for one in notes.disagreements]
     faults += [f"unattributed text: {text!r}" for text in notes.unattributed]
     return Replay(seen, tuple(faults))
