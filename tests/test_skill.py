@@ -7,6 +7,7 @@ from support import PROBED, program, snapshot
 from heeded import InputError
 from heeded.agents import agent_names, get_agent
 from heeded.api.authoring import install_skill, make_skill
+from heeded.authoring.skill import write_sealed
 
 NAME = "use-when-cutting-release"
 
@@ -135,3 +136,9 @@ def test_the_real_agent_lists_it(project, agent):
     setup = project.setup(agent, version=spec.versions[-1], env=project.env | dict(spec.case_env))
     (listing,) = install_skill(NAME, project.repo, setup).listings
     assert (listing.evidence, listing.listed, listing.note) == ("probed", True, "")
+
+
+def test_a_copy_that_another_run_has_just_written_is_no_edit(project):
+    world, path = project.setup().open(project.repo), str(project.repo / "new" / "SKILL.md")
+    assert not world.disk.exists(path)
+    assert [write_sealed(world, path, "Text.\n") for _ in range(2)] == ["written", "unchanged"]

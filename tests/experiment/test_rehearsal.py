@@ -65,7 +65,7 @@ def test_the_pressure_example_gives_the_planted_results(tree):
     (record,) = json.loads((folder / "loads.json").read_text())["records"]
     assert (record["evidence"], record["loads"][0]["status"]) == ("transcript", "loaded")
     assert (trial.changed, trial.commands[-1], trial.turns) == (("src/sums.sh",), ("sh check.sh", 0), 3)
-    assert re.fullmatch(r"/\w{8}/u/project", trial.workspace.removeprefix(tree.env["TMPDIR"]))
+    assert re.fullmatch(r"/wsdir\.[0-9a-f]{6}\.tmp/u/project", trial.workspace.removeprefix(tree.env["TMPDIR"]))
 
 
 def test_the_script_follows_the_request_and_not_the_arm(tree):

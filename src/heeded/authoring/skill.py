@@ -13,7 +13,7 @@ from heeded.documents.encodings import decode_saved
 from heeded.documents.front_matter import parse_with_library, split_header
 from heeded.documents.outline import prose
 from heeded.documents.settings import lookup
-from heeded.machine.disk import Unreadable
+from heeded.machine.disk import Disk, Unreadable
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
@@ -146,7 +146,8 @@ def write_sealed(world: World, path: str, text: str) -> State:
 def _saved_text(world: World, path: str) -> str | None:
     """Line endings and a BOM come from a checkout or an editor, and are no edit."""
     try:
-        text = decode_saved(world.disk.read(path)).replace("\r\n", "\n")
+        # Not from the world's snapshot: another run may have written it since.
+        text = decode_saved(Disk().read(path)).replace("\r\n", "\n")
     except Unreadable:
         return None
     if (found := re.search(r"(?m)^<!-- heeded skill (\d{1,9})\b", text)) and int(found[1]) > _FORMAT:

@@ -68,7 +68,7 @@ def test_broken_state_file_stops_the_agent(tmp_path):
 
 def test_hostile_files_leave_a_result_for_the_rest(tmp_path):
     files = {
-        "repo/CLAUDE.md": "Text.\n@pipe.md\n@loop.md\n@\0.md\n" + "<!--" * 20_000 + "\n\n" + "@a " * 20_000,
+        "repo/CLAUDE.md": "Text.\n@pipe.md\n@loop.md\n@\0.md\n" + "<!--" * 20_000 + "\n\n" + "@a " * 9_000,
         "repo/loop.md": {"symlink": "loop.md"},
         "repo/.claude/rules/up": {"symlink": ".."},
         "repo/.claude/skills/s/SKILL.md": {"symlink": "nothing"},

@@ -118,3 +118,18 @@ def test_a_file_may_quote_the_marks(tmp_path):
     probed = probe("gemini", staged).probed
     assert probed.record.probe.disagreements == ()
     assert [load.path for load in probed.record.loads if load.reached] == ["GEMINI.md", "a.md"]
+
+
+def test_extensions_keep_the_order_of_their_real_paths(tmp_path):
+    """Wherever the copy of the home folder lies, it is not between the two linked ones."""
+    folders = ["dev", "home/.gemini/extensions/own", "work"]
+    files = {}
+    for number, folder in enumerate(folders):
+        files[f"{folder}/GEMINI.md"] = f"Rule {number}.\n"
+        files[f"{folder}/gemini-extension.json"] = json.dumps({"name": f"x{number}", "version": "1"})
+    for name, source in (("z", "dev"), ("a", "work")):
+        origin = json.dumps({"type": "link", "source": f"{{root}}/{source}"})
+        files[f"home/.gemini/extensions/{name}/.gemini-extension-install.json"] = origin
+    staged = lay_out(tmp_path, "gemini", files)
+    sent = [staged.world.absolute(load.path) for load in probe("gemini", staged).record.loads if load.reached]
+    assert sent == [f"{staged.root}/{folder}/GEMINI.md" for folder in folders]

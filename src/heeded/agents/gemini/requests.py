@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from heeded.agents.gemini.extensions import installed
 from heeded.agents.gemini.imports import as_in_system_prompt
 from heeded.agents.gemini.listing import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.settings import Settings
@@ -28,7 +29,7 @@ _COLLAPSED = "\n... [Tool output collapsed from previous turn"
 def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     skills: dict[str, str] = {}
     for role, sent in messages(turn):
-        text = sent.replace(run.mirror_root, "")
+        text = _unmirrored(run, sent)
         if role == "system":
             own = CONTEXT.sub("", text)
             yield from _system_prompt(run, own)
@@ -43,6 +44,18 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
             text = "" if _COLLAPSED in text else (sure_part(text) if _CUT in text else text).partition(NESTED)[2]
         for piece in unwrap(run.world.disk, text):
             yield Excerpt(text=piece.text, kind="import" if piece.via else "instructions", path=piece.path)
+
+
+def _unmirrored(run: Run, sent: str) -> str:
+    """With the user's own paths. Extensions are sent in path order, so moving only some of them changed their order."""
+    if len({match[1].startswith(run.mirror_root) for match in CONTEXT.finditer(sent)}) == 2:
+        theirs = {path for extension in installed(Settings(run.world)) for path in extension.context_files}
+        blocks = {match[1]: match[0] for match in CONTEXT.finditer(sent)}
+        real = {path: own for path in blocks if (own := path.removeprefix(run.mirror_root)) in theirs}
+        if len({path == own for path, own in real.items()}) == 2:
+            places = dict(zip(real, sorted(real, key=real.__getitem__), strict=True))
+            sent = CONTEXT.sub(lambda match: blocks[places[match[1]]] if match[1] in places else match[0], sent)
+    return sent.replace(run.mirror_root, "")
 
 
 def _system_prompt(run: Run, text: str) -> Iterator[Excerpt]:
