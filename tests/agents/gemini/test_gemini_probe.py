@@ -131,5 +131,5 @@ def test_extensions_keep_the_order_of_their_real_paths(tmp_path):
         origin = json.dumps({"type": "link", "source": f"{{root}}/{source}"})
         files[f"home/.gemini/extensions/{name}/.gemini-extension-install.json"] = origin
     staged = lay_out(tmp_path, "gemini", files)
-    sent = [staged.world.absolute(load.path) for load in probe("gemini", staged).record.loads if load.reached]
+    sent = [staged.world.absolute(load.path) for load in probe("gemini", staged).probed.record.loads if load.reached]
     assert sent == [f"{staged.root}/{folder}/GEMINI.md" for folder in folders]
