@@ -122,12 +122,27 @@ def test_the_gateway_in_the_settings_is_honoured_and_text_kept_on_request(tree):
     assert ("My key is [redacted]" in kept.read_text(), kept.stat().st_mode & 0o077) == (True, 0)
 
 
-def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
-    tree.write({"CLAUDE.md": "Root.\n", "pkg/CLAUDE.md": "Nested.\n", "pkg/a.py": "x\n"})
+def past_onboarding(tree):
     state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
     state["projects"] = {str(tree.repo): {"hasTrustDialogAccepted": True}}
     tree.write({"home/.claude.json": json.dumps(state)})
     tree.env |= {"TERM": "xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
+    return tree
+
+
+def test_a_side_question_is_no_turn(tree):
+    past_onboarding(tree).write({"CLAUDE.md": "Root.\n"})
+    keys = json.dumps([["FIRSTANSWER", "/btw Why?", "\r"], ["SIDEANSWER", "\x1b", "", "/exit", "\r"]])
+    with model("claude", ["FIRSTANSWER", "SIDEANSWER"]) as upstream:
+        agent = headless(tree, "claude", upstream.url)[0]
+        code, output = run_fenced(tree, upstream, [*IN_TERMINAL, keys, *HEEDED, "record", "--", agent, "Hi"])
+    assert (code, len(upstream.turns)) == (0, 2), output
+    (record,) = tree.json("records")["records"]
+    assert record["run"]["turns"] == 1
+
+
+def test_an_interactive_session_with_a_later_load_and_a_compaction(tree):
+    past_onboarding(tree).write({"CLAUDE.md": "Root.\n", "pkg/CLAUDE.md": "Nested.\n", "pkg/a.py": "x\n"})
     read = ToolCall("Read", {"file_path": f"{tree.repo}/pkg/a.py"})
     keys = [["FIRSTANSWER", "/compact", "\r"], ["Compacted", "Go on.", "\r"]]
     keys += [["SECONDANSWER", "/clear", "\r", "", "", "Again.", "\r"], ["THIRDANSWER", "/exit", "\r"]]
