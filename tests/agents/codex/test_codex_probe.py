@@ -124,6 +124,22 @@ def test_refuses_arguments_that_take_the_run_elsewhere(tmp_path, argument):
         probe("codex", lay_out(tmp_path, "codex", {}, args=[argument]))
 
 
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["exec", "-c", "project_doc_max_bytes=6", "Ship it."],
+        ["Ship it.", "--config=project_doc_max_bytes=6"],
+        ["-cproject_doc_max_bytes=6", "exec", "--json", "Ship it."],
+        ["exec", "-c", "project_doc_max_bytes=6", "--trust", "-"],
+        ["exec", "-c", "project_doc_max_bytes=6", "--", "-Ship it."],
+    ],
+)
+def test_the_users_prompt_gives_way_and_their_options_stay(tmp_path, args):
+    measured = probe("codex", lay_out(tmp_path, "codex", {"repo/AGENTS.md": "Ours.\nLost.\n"}, args=args))
+    sent = " ".join(measured.capture.turns[0].texts())
+    assert [text in sent for text in ("Ours.", "Lost.", "Ship it.")] == [True, False, False]
+
+
 def test_a_subagent_gets_its_own_instructions_and_agents_md(tmp_path):
     files = {
         "home/.codex/config.toml": 'developer_instructions = "For the parent."\n',

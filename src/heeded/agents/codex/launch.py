@@ -5,6 +5,7 @@ import glob
 import json
 import os
 import shlex
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -34,6 +35,10 @@ _REPLACED_OPTIONS = ("-o", "--output-last-message", "-a", "--ask-for-approval")
 _MAY_BE_OUTRANKED = ("analytics", "approval_policy")
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
 _INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen", "--no-daemon")
+_WITHOUT_VALUE = (
+    *(*_SWITCHES, *_INTERACTIVE_SWITCHES),
+    *("--strict-config", "--approve-for-me", "--trust", "--yolo", "--dangerously-", "--ignore-"),
+)
 
 
 def command(run: Run) -> Command:
@@ -111,7 +116,18 @@ def _check_subagent(world: World, name: str) -> None:
 
 
 def _user_arguments(world: World) -> list[str]:
-    kept = arguments.without(world.args[world.args[:1] in (("exec",), ("e",)) :], *_REPLACED_OPTIONS)
+    """Without `exec` and the user's prompt: Codex takes one, which is the probe's."""
+    kept: list[str] = []
+    option = None
+    for argument in takewhile("--".__ne__, arguments.without(world.args, *_REPLACED_OPTIONS)):
+        if argument.startswith("-") and argument != "-":
+            has_value = "=" in argument or (not argument.startswith("--") and len(argument) > len("-c"))
+            option = None if has_value or argument.startswith(_WITHOUT_VALUE) else argument
+        elif option or argument == "review":
+            option = option if option in ("-i", "--image") else None
+        else:
+            continue
+        kept.append(argument)
     return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
 
 
