@@ -109,6 +109,52 @@ def test_no_secret_leaves_a_transcript(tree):
     assert [path for path in (*stored, tree.root / "atif") if path.stat().st_mode & 0o077] == []
 
 
+@pytest.mark.parametrize(
+    ("path", "settings"),
+    [
+        (".claude/settings.local.json", '{"env": {"MY_API_TOKEN": "VALUE"}}'),
+        ("home/.claude/settings.json", '{"env": {"ANTHROPIC_AUTH_TOKEN": "VALUE"}}'),
+        (".mcp.json", '{"mcpServers": {"db": {"command": "db", "args": ["--password", "VALUE"]}}}'),
+        ("home/.codex/config.toml", '[mcp_servers.db]\ncommand = "db"\nenv = { DB_PASSWORD = "VALUE" }\n'),
+        ("home/.codex/.env", "OPENAI_API_KEY=VALUE\n"),
+        ("home/.gemini/settings.json", '{"mcpServers": {"db": {"url": "db", "headers": {"X-Team": "VALUE"}}}}'),
+        ("home/.gemini/.env", "GEMINI_API_KEY=VALUE\n"),
+        ("opencode.json", '{"provider": {"openai": {"options": {"apiKey": "VALUE"}}}}'),
+        ("home/.copilot/mcp-config.json", '{"mcpServers": {"db": {"env": {"DB_TOKEN": "VALUE"}}}}'),
+    ],
+)
+def test_a_secret_in_an_agents_settings_is_masked_also_where_the_index_knew_it_before(tree, path, settings):
+    secret = "zq81hdkw02mxnv77"
+    tree.write({"CLAUDE.md": f"Be careful.\n\nAlways log in with {secret}.\n", "heeded.toml": RULES})
+    write_log(tree, user("Log in."), shell(f"curl {secret}"))
+    assert secret in tree.run("audit").stdout
+    tree.write({path: settings.replace("VALUE", secret)})
+    said = everything_said(tree)
+    stored = [path for folder in ("home/.cache", "atif") for path in (tree.root / folder).rglob("*") if path.is_file()]
+    said |= {path: path.read_text(errors="replace") for path in stored}
+    assert "curl [redacted]" in said[OUTPUTS[0]]
+    assert [place for place, text in said.items() if secret in text] == []
+
+
+def test_broken_settings_do_not_stop_an_audit_and_too_many_secrets_do(tree):
+    paths = (".claude/settings.json", "home/.claude.json", "home/.codex/config.toml", "home/.gemini/settings.json")
+    paths += (".mcp.json", "opencode.json", "home/.copilot/mcp-config.json", "home/.copilot/settings.json")
+    write_log(tree, user("Fix it."))
+    for text in ("{", "[1]", '{"env": 1, "mcpServers": [], "projects": 2}'):
+        assert len(tree.write(dict.fromkeys(paths, text)).json("audit")["sessions"]) == 1
+    tree.write({paths[0]: json.dumps({"env": {f"TOKEN_{number}": f"abcdefgh{number}" for number in range(501)}})})
+    done = tree.run("audit")
+    assert (done.returncode, "over 500 secrets" in done.stderr) == (2, True)
+
+
+def test_a_draft_never_quotes_a_key(tree):
+    key = "sk-ant-api03-" + "Fake01" * 6
+    tree.write({"CLAUDE.md": f"- Use the key {key} here.\n- Never run `curl {key}`.\n- Never run `git push`.\n"})
+    found = tree.json("rules", "suggest")
+    assert [[one["line"] for one in found[part]] for part in ("drafts", "unchecked")] == [[3], [1, 2]]
+    assert "Fake01" not in json.dumps(found) + tree.run("rules", "suggest").stdout
+
+
 def test_text_stays_text(tree):
     odd = "\x1b[2J\x9b\x07\u202e<img src=x onerror=a>[a](b)"
     document = f"docs/{odd[:6]}.md"

@@ -206,3 +206,10 @@ def test_drafts_against_the_labelled_rules():
         for draft in drafts_of(unit["path"], 1, text)
     ]
     assert (len(drafts), sum(label == kind for label, kind in drafts)) == (15, 15)
+
+
+def test_a_rule_in_a_utf16_file_is_drafted_and_its_breach_is_blamed_on_loading(tree):
+    (tree.repo / "CLAUDE.md").write_text("# Rules\r\n- Never run `git push --force`.\r\n", encoding="utf-16")
+    write_log(tree, user("Ship it."), shell("git push --force"))
+    (rule,) = tree.json("audit")["rules"]
+    assert (rule["line"], rule["violated"], rule["not_loaded"]) == (2, 0, 1)

@@ -111,6 +111,13 @@ class Varier(Protocol):
         """What splits teams for this agent. A fresh install and each version are added for every agent."""
 
 
+class Confidant(Protocol):
+    """`confidential.py`, optional."""
+
+    def settings(self, world: World) -> list[Any]:
+        """Its settings as data, with MCP servers and variables from files: what heeded quotes hides their secrets."""
+
+
 class TreeMaker(Protocol):
     """`trees.py`: input for differential testing."""
 
@@ -146,6 +153,9 @@ class Agent(Struct, frozen=True):
 
     def conditions(self, world: World) -> list[Condition]:
         return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
+
+    def confidential_settings(self, world: World) -> list[Any]:
+        return cast(Confidant, self.part("confidential")).settings(world) if self.has("confidential") else []
 
     @property
     def folder(self) -> str:

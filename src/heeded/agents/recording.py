@@ -1,7 +1,7 @@
 """What an adapter provides so that real runs can be recorded: `relay.py` and `hooks.py`, both optional."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -21,8 +21,6 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     redirect: Redirect
     """From the loopback URL, the variables that exempt it from proxies, and a scratch folder: all of the agent's
     arguments, and the variables to add."""
-    settings: Sequence[Any] = ()
-    """Its settings as data, MCP servers included: kept text must not show their secrets."""
     changed: tuple[str, ...] = ()
     """How a proxy changes what the agent does."""
     no_proxy_fixed_by: str | None = None

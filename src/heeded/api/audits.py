@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError
+from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -28,23 +29,24 @@ def audit(
     from heeded.auditing.audit import run_audit
     from heeded.auditing.selection import SessionFilter
 
-    return run_audit(logs, setup.open(folder), setup, documents, only or SessionFilter(), index, progress, announce)
+    world = with_secrets(setup.open(folder))
+    return run_audit(logs, world, setup, documents, only or SessionFilter(), index, progress, announce)
 
 
 def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
     """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files."""
     from heeded.auditing.atif import export
 
-    return export(setup.open(folder), audit, str(target))
+    return export(with_secrets(setup.open(folder)), audit, str(target))
 
 
 def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":
     """Draft checks from the instruction files, or from `files`, and list the rules that get none."""
-    from heeded.auditing.rules.drafts import drafts_for
+    from heeded.auditing.rules.drafts import drafts_for, masked
     from heeded.auditing.subject import instruction_files
 
-    world = setup.open(folder)
+    world = with_secrets(setup.open(folder))
     paths = [from_folder(world, name) for name in files]
     if missing := [path for path in paths if world.disk.problem(path)]:
         raise InputError(f"{world.shown(missing[0])}: no such file")
-    return drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0])
+    return masked(world, drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0]))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from heeded.agents.trials import runnable_agents
-from heeded.api.audits import suggest_rules
 from heeded.api.experiments import Env, stored_trials
 from heeded.auditing.results import Audit
+from heeded.auditing.rules.drafts import drafts_for
+from heeded.auditing.subject import instruction_files
 from heeded.documents.secrets import redact_all
 from heeded.documents.shapes import require_known
 from heeded.experiment.analysis.analyse import analyse
@@ -28,6 +29,7 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.experiment.trials.logins import check_access
 from heeded.model.errors import InputError
+from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -125,14 +127,14 @@ def judge_audit(
     rules: Sequence[str] = (),
 ) -> JudgedRules:
     """Judge an audit's sessions on the rules that no pattern checks, or on those of them at these FILE:LINE places."""
-    world, judge = setup.open(folder), judge or Judge()
+    world, judge = with_secrets(setup.open(folder)), judge or Judge()
     if not judge.api:
         if judge.base_url and not judge.agent:
             raise InputError("--judge-url needs --judge-api (anthropic or openai) or --judge-agent")
         judge = replace(judge, agent=judge.agent or next((one.agent for one in reversed(audit.conversations)), ""))
         require_known("agent", judge.agent or "", runnable_agents(), "--judge-agent")
     check_access(judge.login, judge.base_url, "--judge-login", "--judge-url")
-    unchecked = suggest_rules(folder, setup).unchecked
+    unchecked = drafts_for(world, instruction_files(world)[0]).unchecked
     places = set()
     for rule in rules:
         file, _, line = rule.rpartition(":")

@@ -37,20 +37,19 @@ class _Period:
         self.time = time
         self.finder = ReadFinder(list(sought), history, time)
         self.rule_lines = {rule.id: _line(history.text_at(rule.file, time) or "", rule) for rule in subject.rules}
-        self._sources = {path: history.text_at(path, time) or "" for path in subject.sources}
+        self._sources = {path: history.likely_texts(path, time) for path in subject.sources}
 
     @cached_property
     def edges(self) -> tuple[tuple[str, str], ...]:
         """Some logs hold no file names, so a file counts as loaded if the start or the end of its text is there."""
-        texts = {path: cached_plain(text) for path, text in self._sources.items()}
-        return tuple((path, edge) for path, text in texts.items() if text for edge in (text[:80], text[-80:]))
+        texts = ((path, cached_plain(text)) for path, versions in self._sources.items() for text in versions)
+        return tuple({(path, edge): None for path, text in texts if text for edge in (text[:80], text[-80:])})
 
 
 class Analyser:
     def __init__(self, world: World, subject: Subject, history: History) -> None:
         self._world = world
-        # The process's own variables are decoded anew at each look.
-        self._env = dict(world.env)
+        self._env = world.to_mask
         self._subject = subject
         self._history = history
         self._roots = checkouts(world)

@@ -23,7 +23,7 @@ def export(world: World, audit: Audit, folder: str) -> list[str]:
     written = []
     for number, log in enumerate(audit.sessions, 1):
         try:
-            found = trajectory(world.absolute(log.path), world.env)
+            found = trajectory(world.absolute(log.path), world.to_mask)
             found["extra"] = {"documents": [{"path": one.path, "lines": one.lines} for one in log.documents]}
             content = json.dumps(found, indent=1).encode() if found["steps"] else b""
         except (MemoryError, RecursionError):

@@ -69,7 +69,7 @@ def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str
         own = loads[path]
         withheld = _why_withheld(world, path, kinds[path])
         text = "" if withheld else world.disk.text_or_empty(world.absolute(path))
-        texts = _masked(text, world.env)[: min(room, MAX_LINES_OF_A_FILE)]
+        texts = _masked(text, world.to_mask)[: min(room, MAX_LINES_OF_A_FILE)]
         room -= len(texts)
         if len(texts) < count(text):
             withheld = f"The text stops after line {len(texts):,}, to keep the report small."

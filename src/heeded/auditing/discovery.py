@@ -60,7 +60,7 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     """A file that was named must be a log. In a folder, other files are listed as unread."""
     named = dict.fromkeys(os.path.abspath(path) for path in paths)
     roots = checkouts(world)
-    masked = cache(partial(redact, env=world.env))
+    masked = cache(partial(redact, env=world.to_mask))
     logs: list[Log] = []
     failures: dict[str, str] = {}
     for file in dict.fromkeys(_in_paths(world, list(named)) if named else _of_agents(world, roots, agents)):

@@ -41,7 +41,7 @@ class Index:
     def __init__(self, world: World, enabled: bool = True, announce: Announce | None = None) -> None:
         self._path = index_path(world)
         self._announce = announce or (lambda message: None)
-        self._secrets = [value.encode(errors="replace") for value in secret_values(world.env)]
+        self._secrets = [value.encode(errors="replace") for value in secret_values(world.to_mask)]
         self._connection: sqlite3.Connection | None = None
         self._unasked: dict[bytes, tuple[bytes, bytes]] = {}
         self._unsaved: list[tuple[bytes, bytes, bytes, int]] = []

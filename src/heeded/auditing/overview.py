@@ -113,7 +113,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
 
 def _private(world: World, value: T) -> T:
     """With secrets masked, and paths from the repository or from `~`."""
-    masked: T = redact_all(value, world.env, shortener({world.home: "~/", world.root: ""}))
+    masked: T = redact_all(value, world.to_mask, shortener({world.home: "~/", world.root: ""}))
     return masked
 
 

@@ -39,6 +39,13 @@ class World(Struct, frozen=True, kw_only=True):
     version: str = ""
     version_source: Literal["given", "installed", "assumed"] = "assumed"
     args: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    """Those in the agents' settings, once they have been looked for."""
+
+    @property
+    def to_mask(self) -> dict[str, str]:
+        """The variables and `secrets`, as `redact` takes them."""
+        return {**self.env, **{f"_SECRET_{number}": value for number, value in enumerate(self.secrets)}}
 
     def at_least(self, version: str) -> bool:
         return version_key(self.version) >= version_key(version)
@@ -61,6 +68,11 @@ class World(Struct, frozen=True, kw_only=True):
 
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
+
+    def as_written(self, shown: str) -> str:
+        """A file's text as an agent decodes it, unless that garbles all of it, as with UTF-16: then `readable`."""
+        text = self.disk.text_or_empty(self.absolute(shown))
+        return self.readable(shown) if "\0" in text else text
 
     def readable(self, shown: str) -> str:
         """A file's text as its author sees it, whatever the encoding."""

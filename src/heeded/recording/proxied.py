@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Endpoint, Relay
-from heeded.documents.secrets import secrets_of
 from heeded.machine.folders import scratch_folder
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.record import LoadRecord
@@ -22,6 +21,7 @@ from heeded.recording.notes import notes_at_start
 from heeded.recording.sharing import shareable
 from heeded.recording.store import Store
 from heeded.recording.watch import Watch
+from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import Setup
 from heeded.scanning.wording import counted
 from heeded.scanning.worlds import StrPath, for_agent
@@ -122,8 +122,7 @@ class _Session:
         self._text = text
         # Its settings can hold secrets that no variable of this process does, also under the same name.
         self._env = {**world.env, **{f"_{name}": value for name, value in endpoint.env.items()}}
-        in_settings = secrets_of(list(endpoint.settings)) if text else ()
-        self._text_env = self._env | {f"SECRET_{number}": value for number, value in enumerate(in_settings)}
+        self._text_env = self._env | (with_secrets(world, [agent]).to_mask if text else {})
         scratch = cleanup.enter_context(scratch_folder())
         self._proxy = cleanup.enter_context(Proxy())
         arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint), scratch)

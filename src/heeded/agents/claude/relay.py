@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from heeded.agents import arguments
-from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude.config import Config
 from heeded.agents.launching import write_private
 from heeded.agents.recording import Endpoint, steers_transport
 from heeded.documents.settings import lookup, merged
@@ -50,13 +50,10 @@ def endpoint(world: World) -> Endpoint:
         "Claude Code took the proxy for a gateway, for which it may withhold features and not refresh remote flags."
     )
     is_fixed = any(config.setter("env", name, sources=("managed",)) for name in ("NO_PROXY", "no_proxy"))
-    own_state = lookup(config.state, "projects", config.project.replace(os.sep, "/"))
-    server_lists = [config.state, *objects([own_state]), read_json(world.disk, join(world.cwd, ".mcp.json"))]
     return Endpoint(
         url=url,
         env=config.env,
         redirect=redirect,
-        settings=[*(layer.values for layer in config.layers), *(each.get("mcpServers") for each in server_lists)],
         changed=(custom,) if url == _DIRECT else (),
         no_proxy_fixed_by="the managed settings" if is_fixed else None,
         is_side_request=_is_side_request,

@@ -54,7 +54,6 @@ def endpoint(world: World) -> Endpoint:
         url=url,
         env=_in_effect({**world.env, **own}),
         redirect=redirect,
-        settings=[config.values],
         changed=changed,
         no_proxy_fixed_by=fixed_by,
         is_side_request=partial(_is_side_request, arguments.last(world.args, "--thread-source")),

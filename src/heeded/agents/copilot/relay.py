@@ -1,8 +1,7 @@
 """Putting a proxy between Copilot CLI and its endpoint."""
 
-from heeded.agents.copilot.layout import find_layout, read_settings
+from heeded.agents.copilot.layout import find_layout
 from heeded.agents.recording import Endpoint, by_variable
-from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 
@@ -18,5 +17,4 @@ def endpoint(world: World) -> Endpoint:
     env, proxy = dict(world.env), layout.settings.get("proxyUrl")
     if isinstance(proxy, str) and not any(value for name, value in env.items() if name.upper() in _PROXIES):
         env |= dict.fromkeys(_PROXIES, proxy)
-    servers = read_settings(world.disk, join(layout.home, "mcp-config.json"))
-    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE), settings=[layout.settings, servers])
+    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE))

@@ -31,5 +31,4 @@ def endpoint(world: World) -> Endpoint:
     from_file = [name for name in env if name not in world.env and (name == variable or steers_transport(name))]
     if from_file and settings.trust != "trusted":
         raise MeasureError(f"a .env file sets {from_file[0]}, which counts only once the folder is trusted")
-    layers = [layer.values for layer in settings.layers]
-    return Endpoint(url=url, env=env, redirect=by_variable(world, variable), settings=layers)
+    return Endpoint(url=url, env=env, redirect=by_variable(world, variable))

@@ -35,7 +35,7 @@ def endpoint(world: World) -> Endpoint:
         return world.args, {_VARIABLE: json.dumps(content), **exempt}
 
     changed = (f"Only requests to the provider {provider} were seen.",)
-    return Endpoint(url=url, env=world.env, redirect=redirect, settings=[values], changed=changed)
+    return Endpoint(url=url, env=world.env, redirect=redirect, changed=changed)
 
 
 def _url(provider: str, settings: Any, env: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.auditing.rules.suggest import Draft, Unchecked, suggest
+from heeded.documents.secrets import redact_all
 from heeded.documents.words import plain
 from heeded.machine.paths import in_work_tree, join
 from heeded.machine.world import World
@@ -29,7 +30,7 @@ def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
     seen: set[str] = set()
     namesakes: Counter[str] = Counter()
     for source in sources:
-        found, left = suggest(source, world.disk.text_or_empty(world.absolute(source)))
+        found, left = suggest(source, world.as_written(source))
         unchecked += left
         for draft in found:
             rule = _located(world, draft.rule)
@@ -43,6 +44,15 @@ def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
                 identity = f"{rule.id}-{namesakes[rule.id] + 1}"
             drafts[identity] = replace(draft, rule=replace(rule, id=identity))
     return Suggestions(drafts=tuple(drafts.values()), unchecked=tuple(unchecked))
+
+
+def masked(world: World, suggestions: Suggestions) -> Suggestions:
+    """A draft that holds a secret gets no check: masked, it would no longer match its sentence or its command."""
+    env = world.to_mask
+    clean = {draft: redact_all(draft, env) == draft for draft in suggestions.drafts}
+    dropped = [Unchecked(draft.rule.file, draft.line, draft.rule.text) for draft in clean if not clean[draft]]
+    unchecked = redact_all((*suggestions.unchecked, *dropped), env)
+    return Suggestions(drafts=tuple(filter(clean.get, clean)), unchecked=unchecked)
 
 
 def _located(world: World, rule: Rule) -> Rule | None:

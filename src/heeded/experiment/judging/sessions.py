@@ -86,7 +86,7 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
         JudgedRule(
             file=rule.file,
             line=rule.line,
-            text=redact(rule.text, world.env),
+            text=redact(rule.text, world.to_mask),
             followed=count["followed"],
             violated=count["violated"],
             not_applicable=count["not_applicable"],
@@ -107,12 +107,12 @@ def _cases(world: World, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_
         paths = (world.absolute(log.path) for log in audit.sessions if log.session == session.path)
         happened = read_happened(paths, world.root)
         timeline = analyser.timeline([header.path for header in happened.headers], session.started)
-        transcript = redact(happened.transcript(), world.env)
+        transcript = redact(happened.transcript(), world.to_mask)
         work = shortened(transcript)
         for rule in rules:
             # Presence looks at a rule's file and words alone.
             tied = Rule(id="", kind="reply_format", file=rule.file, text=rule.text)
             presence = timeline.presence(tied, MAIN, len(timeline.entries))
-            item = Item(task="", rule=redact(rule.text, world.env), work=work, may_not_apply=True)
+            item = Item(task="", rule=redact(rule.text, world.to_mask), work=work, may_not_apply=True)
             otherwise: Outcome = "not_applicable" if presence == "no" else "unknown"
             yield _Case(rule, session.path, item if presence == "yes" else None, otherwise, work == transcript)

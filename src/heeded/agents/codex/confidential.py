@@ -1,0 +1,13 @@
+"""The settings in which Codex can be given secrets."""
+
+from typing import Any
+
+from heeded.agents.codex.config import load_config
+from heeded.documents.dotenv import dotenv
+from heeded.machine.paths import join
+from heeded.machine.world import World
+
+
+def settings(world: World) -> list[Any]:
+    config = load_config(world)
+    return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
