@@ -266,3 +266,27 @@ def test_a_scan_imports_nothing_heavy(tree):
 
 def test_every_public_name_exists():
     assert all(getattr(heeded, name) for name in heeded.__all__)
+
+
+def test_a_path_may_follow_an_option(tree):
+    tree.write({"AGENTS.md": "Never run `git push`.\n", "other.md": "Never run `git tag`.\n"})
+    (draft,) = tree.json("rules", "suggest", "--id", "x", "other.md")["drafts"]
+    assert draft["rule"]["file"] == "other.md"
+    assert tree.json("diff", ".", "--agent", "codex", ".") == tree.json("diff", ".", ".", "--agent", "codex")
+    for arguments in (["scan", ".", "--all", "more"], ["exp", "plan", "--odd"], ["stats", "power", "--odd"]):
+        done = tree.run(*arguments)
+        assert (done.returncode, "--help" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("heeded.toml", b"version = 1\n" + "[[rule]]\r\n".encode("utf-16-le"), "heeded.toml:2: it is partly UTF-16"),
+        ("heeded.lock", b"#" * (9 << 20), "heeded.lock cannot be read: heeded reads at most"),
+    ],
+    ids=["appended", "large"],
+)
+def test_an_own_file_that_cannot_be_read_names_the_cause(tree, name, content, said):
+    (tree.repo / name).write_bytes(content)
+    done = tree.run("check")
+    assert (done.returncode, said in done.stderr) == (2, True), done.stderr

@@ -201,3 +201,9 @@ def test_pointers_form_a_graph(tree):
         ("AGENTS.md", 2, "docs/a.md", 1),
         ("docs/a.md", 1, "docs/b.md", 2),
     ]
+
+
+def test_a_large_utf16_file_gets_one_cause(tree):
+    (tree.repo / "AGENTS.md").write_text("A rule to keep.\n" * 1500, encoding="utf-16")
+    said = " ".join(finding.message for finding in tree.scan("codex").findings)
+    assert ("UTF-8" in said, "stops reading" in said, "32,768" in said) == (True, False, False)

@@ -1,6 +1,6 @@
 import pytest
 
-from heeded.documents.sheets import inert
+from heeded.documents.sheets import inert, parse_sheet, write_sheet
 
 
 @pytest.mark.parametrize("cell", ["=1", "+1", "-1", "@a", " =1", "\n=1", "\ta", "\ra"])
@@ -11,3 +11,8 @@ def test_a_cell_that_could_run_is_marked_as_text(cell):
 @pytest.mark.parametrize("cell", ["", " ", "1", "a=1"])
 def test_other_cells_stay(cell):
     assert inert(cell) == cell
+
+
+def test_a_written_cell_that_looks_like_rows_comes_back():
+    (row,) = parse_sheet(write_sheet([["item", "work"], ["a", ",\n"]]), "sheet.csv", ["item", "work"])
+    assert row.cells["work"] == ","

@@ -135,6 +135,8 @@ def test_sheets_as_they_are_saved(stats, tmp_path, saved):
         (SHEET + "old,,0.5\n", "passed arm", "t.csv:9: passed is '0.5'"),
         (SHEET + ",,1\n", "passed arm", "t.csv:9: arm is empty"),
         (SHEET + "old,a,b,1\n", "passed arm", "t.csv:9: 4 cells under 3 headings"),
+        (SHEET + 'old,",0\nold,x,0\nold,",1\n', "passed arm", "t.csv:9: a lone quotation mark joins"),
+        (SHEET + '",x,0\r\n",y,1\r\n', "passed arm", "t.csv:9: a lone quotation mark joins"),
         (SHEET + 'old,"open,1\nold,,1\n', "passed arm", "t.csv:9: a quotation mark is never closed"),
         ("arm,passed,passed\n", "passed arm", "two columns are named passed"),
         ("PK\x03\x04", "passed arm", "save the sheet as CSV"),

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.release import __version__
@@ -39,6 +39,20 @@ FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 class Parser(argparse.ArgumentParser):
+    _is_mixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        """A path may follow an option. argparse's mode for that is slower, so it is the second try."""
+        given = vars(namespace or argparse.Namespace()).copy()
+        options, rest = super().parse_known_args(args, namespace)
+        if not rest or self._is_mixing or self._subparsers:
+            return options, rest
+        self._is_mixing = True
+        try:
+            return self.parse_known_intermixed_args(args, argparse.Namespace(**given))
+        finally:
+            self._is_mixing = False
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\nSee `{self.prog} --help`.")
 

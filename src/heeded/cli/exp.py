@@ -10,7 +10,7 @@ heeded exp analyse study                    the conclusion
 
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -37,8 +37,9 @@ _WITH_A_MODULE = ("judge", "label", "analyse")
 class _StepParser(Parser):
     """A step's options are added only once it is chosen, so that no step imports the others."""
 
-    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
-        _configure_step(self, self.get_default("step"))
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        if not self._is_mixing:
+            _configure_step(self, self.get_default("step"))
         return super().parse_known_args(args, namespace)
 
 

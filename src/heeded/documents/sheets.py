@@ -108,7 +108,8 @@ def unmarked(cell: str) -> str:
 def write_sheet(rows: Sequence[Sequence[str]]) -> bytes:
     """With a BOM, so that Excel reads UTF-8, and with no cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(inert, row) for row in rows)
+    # Reading drops the space, which tells such a cell from rows between ditto marks.
+    csv.writer(text).writerows([inert(cell) + " " * _is_like_rows(cell, _DELIMITERS) for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig", "replace")
 
 
@@ -130,11 +131,19 @@ def _is_data(cells: list[str], header: list[str], delimiter: str, place: str) ->
             if len(parts) == len(header) and any(as_flag(part) is not None for part in parts):
                 raise InputError(f"{place}: the whole row is in one cell; separate its cells with {delimiter!r}")
         return False
+    for cell in cells:
+        # Two ditto marks make one cell of all the rows between them.
+        if _is_like_rows(cell, delimiter) and cell.count(delimiter) == cell.count("\n") * (len(header) - 1) > 0:
+            raise InputError(f"{place}: a lone quotation mark joins the next rows into one cell; write out its value")
     if len(cells) > len(header) and "".join(cells[len(header) :]).strip():
         raise InputError(
             f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell that holds {delimiter!r}"
         )
     return any(map(str.strip, cells))
+
+
+def _is_like_rows(cell: str, delimiters: str) -> bool:
+    return "\n" in cell and {cell[0], cell[-1]} <= {*delimiters, "\n"}
 
 
 def _content(path: str) -> bytes:

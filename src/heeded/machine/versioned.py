@@ -4,11 +4,14 @@ import os
 import re
 
 from heeded.documents.encodings import decode_saved
+from heeded.documents.lines import line_of
 from heeded.documents.settings import SettingsError, parse_toml
 from heeded.documents.shapes import T, convert
-from heeded.machine.disk import Disk, Unreadable
+from heeded.machine.disk import FILE_LIMIT, Disk, Unreadable
 from heeded.machine.paths import in_work_tree
 from heeded.model.errors import InputError, OverLimit
+
+_MIXED = "it is partly UTF-16, which PowerShell's `>>` writes, or no text; write this part anew as UTF-8"
 
 
 def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
@@ -17,9 +20,13 @@ def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
     if not in_work_tree(disk.real(path), disk.real(os.path.dirname(path))):
         raise InputError(f"{name} is a link that leads out of the project")
     try:
-        data = parse_toml(re.sub("\r\n?", "\n", decode_saved(disk.read(path))))
+        text = decode_saved(disk.read(path))
+        if "\0" in text:
+            raise SettingsError(_MIXED, line_of(text, "\0"))
+        data = parse_toml(re.sub("\r\n?", "\n", text))
     except Unreadable as error:
-        raise InputError(f"{name} cannot be read: {error.reason.replace('_', ' ')}") from None
+        cause = f"heeded reads {FILE_LIMIT}" if error.reason == "too_large" else error.reason.replace("_", " ")
+        raise InputError(f"{name} cannot be read: {cause}") from None
     except OverLimit as error:
         raise OverLimit(error.cause, file=name) from None
     except SettingsError as error:

@@ -8,7 +8,7 @@ from heeded.report.style import Style
 
 def records_table(stored: Sequence[StoredRecord], style: Style) -> list[str]:
     if not stored:
-        return style.wrap("There are no records yet. `heeded hook install` or `heeded record -- AGENT` makes them.")
+        return style.wrap("There is no record to list. `heeded hook install` or `heeded record -- AGENT` makes them.")
     rows = [["project", "id", "UTC", "agent", "evidence", "mode", "digest"]]
     for record in (one.record for one in stored):
         if run := record.run:

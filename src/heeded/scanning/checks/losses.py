@@ -55,7 +55,10 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
 def _message(project: Project, view: View, load: Load) -> str:
     why = because(view.agent, load)
     detail = f" {load.detail}" if load.detail else ""
-    if load.cut_line:
+    if load.cut_line and load.reason == "encoding":
+        # Its size and its cut are those of the wrong encoding.
+        detail = ""
+    elif load.cut_line:
         text = project.text(load.path)
         current, later = headings_around("" if is_outside(load.path) else text, load.cut_line)
         headings = [*([f'the rest of "{current}"'] if current else []), *(f'"{heading}"' for heading in later)]
