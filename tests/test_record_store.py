@@ -17,10 +17,10 @@ from support import program, snapshot
 
 from heeded.agents import get_agent
 from heeded.agents.recording import HookEvents
-from heeded.documents.secrets import secrets_of
 from heeded.recording.install import with_hooks
 from heeded.recording.notes import run_id
 from heeded.recording.snapshot import restore
+from heeded.scanning.confidential import with_secrets
 
 STORED = Path(__file__).with_name("stored")
 STORE = "home/.local/state/heeded/records"
@@ -222,9 +222,8 @@ def test_planted_secrets_reach_the_model_and_nothing_that_heeded_keeps(machine):
     ids=lambda value: value[:8],
 )
 def test_a_secret_of_any_agents_settings_is_found(machine, name, path, content):
-    arguments = headless(machine, name, "http://gateway.invalid")[1:]
-    world = machine.write({path: content}).setup(name, args=arguments).open(machine.repo)
-    assert [*secrets_of(get_agent(name).part("relay").endpoint(world).settings)] == [planted("Setting")]
+    world = machine.write({path: content}).setup(name).open(machine.repo)
+    assert with_secrets(world, [get_agent(name)]).secrets == (planted("Setting"),)
 
 
 def test_a_killed_probe_leaves_no_copy_of_the_settings(machine):
