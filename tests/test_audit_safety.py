@@ -40,6 +40,10 @@ def everything_said(tree):
     return {command: done.stdout + done.stderr for command, done in said.items()}
 
 
+def stored_files(tree):
+    return [path for folder in ("home/.cache", "atif") for path in (tree.root / folder).rglob("*") if path.is_file()]
+
+
 def test_nothing_of_the_repository_runs(tree):
     tree.write({"CLAUDE.md": "Never push unasked.\n", ".gitattributes": "* filter=x diff=x\n"}).commit()
     tree.write({"CLAUDE.md": "Never push unasked. Ever.\n"}).commit()
@@ -102,7 +106,7 @@ def test_no_secret_leaves_a_transcript(tree):
         write_log(tree, [{"type": "attachment", "attachment": {"type": "instructions", "files": []}}], *steps)
     said = everything_said(tree)
     assert all(rule["violated"] and rule["not_loaded"] for rule in json.loads(tree.run(*OUTPUTS[1]).stdout)["rules"])
-    stored = [path for folder in ("home/.cache", "atif") for path in (tree.root / folder).rglob("*") if path.is_file()]
+    stored = stored_files(tree)
     said |= {path: path.read_text(errors="replace") for path in stored}
     assert len(stored) > 9
     assert {place: re.search(f".{{0,60}}{core[:6]}", text)[0] for place, text in said.items() if core[:6] in text} == {}
@@ -130,7 +134,7 @@ def test_a_secret_in_an_agents_settings_is_masked_also_where_the_index_knew_it_b
     assert secret in tree.run("audit").stdout
     tree.write({path: settings.replace("VALUE", secret)})
     said = everything_said(tree)
-    stored = [path for folder in ("home/.cache", "atif") for path in (tree.root / folder).rglob("*") if path.is_file()]
+    stored = stored_files(tree)
     said |= {path: path.read_text(errors="replace") for path in stored}
     assert "curl [redacted]" in said[OUTPUTS[0]]
     assert [place for place, text in said.items() if secret in text] == []

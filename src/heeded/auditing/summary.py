@@ -98,7 +98,7 @@ def of_rules(world: World, subject: Subject, history: History, sessions: Sequenc
             id=rule.id,
             kind=rule.kind,
             file=rule.file,
-            line=line_of_rule(world.as_written(rule.file), rule),
+            line=line_of_rule(world.ungarbled(rule.file), rule),
             text=redact(rule.text, world.to_mask),
             drafted=subject.drafted,
             followed=outcomes["followed"],

@@ -131,7 +131,8 @@ def _is_data(cells: list[str], header: list[str], delimiter: str, place: str) ->
             if len(parts) == len(header) and any(as_flag(part) is not None for part in parts):
                 raise InputError(f"{place}: the whole row is in one cell; separate its cells with {delimiter!r}")
         return False
-    for cell in cells:
+    whole = "".join(cells)
+    for cell in cells if "\n" in whole else ():
         # Two ditto marks make one cell of all the rows between them.
         if _is_like_rows(cell, delimiter) and cell.count(delimiter) == cell.count("\n") * (len(header) - 1) > 0:
             raise InputError(f"{place}: a lone quotation mark joins the next rows into one cell; write out its value")
@@ -139,7 +140,7 @@ def _is_data(cells: list[str], header: list[str], delimiter: str, place: str) ->
         raise InputError(
             f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell that holds {delimiter!r}"
         )
-    return any(map(str.strip, cells))
+    return bool(whole.strip())
 
 
 def _is_like_rows(cell: str, delimiters: str) -> bool:

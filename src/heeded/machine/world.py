@@ -69,7 +69,7 @@ class World(Struct, frozen=True, kw_only=True):
     def absolute(self, shown: str) -> str:
         return shown if shown.startswith("<") else self.expand(shown, self.root)
 
-    def as_written(self, shown: str) -> str:
+    def ungarbled(self, shown: str) -> str:
         """A file's text as an agent decodes it, unless that garbles all of it, as with UTF-16: then `readable`."""
         text = self.disk.text_or_empty(self.absolute(shown))
         return self.readable(shown) if "\0" in text else text

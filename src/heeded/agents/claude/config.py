@@ -119,10 +119,13 @@ class Config:
         """The subagent that the main conversation runs as, if any."""
         return arguments.last(self.world.args, "--agent") or self.get("agent") or ""
 
+    def state_of(self, folder: str, key: str) -> Any:
+        """What the state file remembers of a project's folder."""
+        return lookup(self.state, "projects", folder.replace(os.sep, "/"), key)
+
     @property
     def approves_external(self) -> bool:
-        key = self.project.replace(os.sep, "/")
-        return bool(lookup(self.state, "projects", key, "hasClaudeMdExternalIncludesApproved"))
+        return bool(self.state_of(self.project, "hasClaudeMdExternalIncludesApproved"))
 
     def in_main_checkout(self, folder: str) -> bool:
         """Whether the folder belongs to a main checkout that holds the worktree in use."""

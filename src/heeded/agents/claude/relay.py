@@ -1,7 +1,6 @@
 """Putting a proxy between Claude Code and its endpoint."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 
@@ -9,7 +8,7 @@ from heeded.agents import arguments
 from heeded.agents.claude.config import Config
 from heeded.agents.launching import write_private
 from heeded.agents.recording import Endpoint, steers_transport
-from heeded.documents.settings import lookup, merged
+from heeded.documents.settings import merged
 from heeded.machine.paths import join
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
@@ -70,9 +69,9 @@ def _is_side_request(request: Request) -> bool:
 
 def _refuse_if_untrusted(config: Config) -> None:
     """In a terminal, a project's variables count only after the user has said that they trust it."""
-    folders = (folder.replace(os.sep, "/") for folder in (config.project, config.world.cwd))
+    folders = (config.project, config.world.cwd)
     if {"-p", "--print"} & {*config.world.args} or any(
-        lookup(config.state, "projects", folder, "hasTrustDialogAccepted") for folder in folders
+        config.state_of(folder, "hasTrustDialogAccepted") for folder in folders
     ):
         return
     for name in config.settings_env:

@@ -48,9 +48,9 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
 
 def _unmirrored(run: Run, sent: str) -> str:
     """With the user's own paths. Extensions are sent in path order, so moving only some of them changed their order."""
-    if len({match[1].startswith(run.mirror_root) for match in CONTEXT.finditer(sent)}) == 2:
+    blocks = {match[1]: match[0] for match in CONTEXT.finditer(sent)}
+    if len({path.startswith(run.mirror_root) for path in blocks}) == 2:
         theirs = {path for extension in installed(Settings(run.world)) for path in extension.context_files}
-        blocks = {match[1]: match[0] for match in CONTEXT.finditer(sent)}
         real = {path: own for path in blocks if (own := path.removeprefix(run.mirror_root)) in theirs}
         if len({path == own for path, own in real.items()}) == 2:
             places = dict(zip(real, sorted(real, key=real.__getitem__), strict=True))

@@ -30,7 +30,7 @@ def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
     seen: set[str] = set()
     namesakes: Counter[str] = Counter()
     for source in sources:
-        found, left = suggest(source, world.as_written(source))
+        found, left = suggest(source, world.ungarbled(source))
         unchecked += left
         for draft in found:
             rule = _located(world, draft.rule)
@@ -49,10 +49,13 @@ def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
 def masked(world: World, suggestions: Suggestions) -> Suggestions:
     """A draft that holds a secret gets no check: masked, it would no longer match its sentence or its command."""
     env = world.to_mask
-    clean = {draft: redact_all(draft, env) == draft for draft in suggestions.drafts}
-    dropped = [Unchecked(draft.rule.file, draft.line, draft.rule.text) for draft in clean if not clean[draft]]
-    unchecked = redact_all((*suggestions.unchecked, *dropped), env)
-    return Suggestions(drafts=tuple(filter(clean.get, clean)), unchecked=unchecked)
+    drafts, unchecked = [], list(suggestions.unchecked)
+    for draft in suggestions.drafts:
+        if redact_all(draft, env) == draft:
+            drafts.append(draft)
+        else:
+            unchecked.append(Unchecked(draft.rule.file, draft.line, draft.rule.text))
+    return Suggestions(drafts=tuple(drafts), unchecked=redact_all(tuple(unchecked), env))
 
 
 def _located(world: World, rule: Rule) -> Rule | None:
