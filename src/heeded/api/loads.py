@@ -152,7 +152,9 @@ def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequenc
 
     for check in checks:
         require_known("check", check, CHECKS, "--check")
-    return plan_fixes(setup.open(folder), setup, checks)
+    world = setup.open(folder)
+    world.inventory.require_git("a fix")
+    return plan_fixes(world, setup, checks)
 
 
 def apply_fixes(plan: "FixPlan", folder: StrPath = ".", setup: Setup = DEFAULT) -> None:

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 from heeded.gating.diff import Diff, Side, Verdict, diff_records
-from heeded.model.errors import InputError
+from heeded.model.errors import HeededError, InputError
 from heeded.model.record import LoadRecord
 from heeded.recording.files import read_records
 from heeded.recording.store import Store
@@ -46,8 +46,11 @@ def _sides(named: Named, setup: Setup) -> list[Side]:
     path = name if name == "-" or (os.path.exists(name) and not os.path.isdir(name)) else None
     if path is None and not os.path.isdir(name):
         world = setup.open(".")
-        if commit_of(world, name) is None and (path := Store(world.env).find(name)) is None:
-            raise InputError(f"{name} is not a record file, a stored record's id, a folder or a git revision")
+        try:
+            commit_of(world, name, f"{name} is not a record file, a stored record's id, a folder or a git revision")
+        except HeededError:
+            if (path := Store(world.env).find(name)) is None:
+                raise
     if path is None:
         return sides_of(survey(open_side(name, setup), setup))
     records = [record for record in read_records(path) if not setup.agents or record.agent in setup.agents]

@@ -10,11 +10,24 @@ from heeded.model.errors import MeasureError
 
 MAX_SECONDS = 300
 _INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "protocol.allow=never")
+# These say where the user's own settings are, such as the safe.directory of a container.
+_USER_SETTINGS = tuple(f"GIT_CONFIG_{name}" for name in ("GLOBAL", "SYSTEM", "NOSYSTEM", "COUNT", "KEY_", "VALUE_"))
+_LONGEST_COMPLAINT = 1000
+
+
+class GitError(MeasureError):
+    """Git is missing, refuses the repository, or lacks what was asked for. The message has the cause and remedy."""
 
 
 def git_root(disk: Disk, folder: str) -> str | None:
     """The nearest folder that holds a `.git` file or folder."""
     return next((each for each in ancestors(folder) if disk.kind(os.path.join(each, ".git"))), None)
+
+
+def is_checkout(disk: Disk, root: str) -> bool:
+    """Whether the folder is meant to be a repository. An empty `.git` folder only marks a project's root."""
+    marker = os.path.join(root, ".git")
+    return disk.is_file(marker) or bool(disk.names(marker))
 
 
 def true_root(disk: Disk, folder: str, *, check_pointer: bool = True) -> str | None:
@@ -46,7 +59,9 @@ def main_checkout(disk: Disk, root: str) -> str:
 def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Popen[bytes] | None":
     """None where git is not installed."""
     # A commit hook's GIT_DIR and GIT_INDEX_FILE would point git away from `root`.
-    clean = {name: value for name, value in env.items() if not name.startswith("GIT_")}
+    clean = {name: env[name] for name in env if not name.startswith("GIT_") or name.startswith(_USER_SETTINGS)}
+    # Remedies are chosen by git's English words.
+    clean["LANGUAGE"] = "en"
     clean |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": os.path.dirname(root)}
     program = _program(root, env)
     if program is None:
@@ -57,7 +72,7 @@ def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Pop
             env=clean,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
         )
     except OSError:
         return None
@@ -83,13 +98,49 @@ def own_programs(root: str, env: Mapping[str, str]) -> list[str]:
     return [name for scope, name in zip(words[::2], words[1::2], strict=False) if scope in ("local", "worktree")]
 
 
-def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> bytes | None:
-    """None if git failed."""
+def shallow_commits(root: str, env: Mapping[str, str]) -> list[str]:
+    """The commits at which a shallow clone's history is cut off."""
+    path = os.fsdecode(ask(root, env, "rev-parse", "--git-path", "shallow")).removesuffix("\n")
+    return Disk().text_or_empty(join(root, path)).split()
+
+
+def has_commits(root: str, env: Mapping[str, str]) -> bool:
+    return bool(answer(start(root, env, "rev-parse", "--verify", "--quiet", "HEAD"), may_find_nothing=True))
+
+
+def ask(root: str, env: Mapping[str, str], *arguments: str, feed: bytes = b"") -> bytes:
+    """What a git command prints. Raises `GitError` if it fails."""
+    return answer(start(root, env, *arguments), feed)
+
+
+def answer(process: "subprocess.Popen[bytes] | None", feed: bytes = b"", *, may_find_nothing: bool = False) -> bytes:
+    """What a started command prints. Raises `GitError` if it fails; exit code 1 is no failure if `may_find_nothing`."""
     if process is None:
-        return None
+        raise GitError("git is not on the PATH, or does not start; install it")
     try:
-        printed, _ = process.communicate(feed, MAX_SECONDS)
+        printed, complaint = process.communicate(feed, MAX_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
         raise MeasureError(f"git gave no answer in {MAX_SECONDS} s; is one of its files a pipe?") from None
-    return printed if process.returncode == 0 else None
+    if process.returncode == 0 or (process.returncode == 1 and may_find_nothing):
+        return printed
+    raise GitError(_cause(complaint, process.returncode))
+
+
+def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> bytes | None:
+    """What a started command prints, or None if it fails: for callers that report the answer as unknown."""
+    try:
+        return answer(process, feed)
+    except GitError:
+        return None
+
+
+def _cause(complaint: bytes, exit_code: int) -> str:
+    """Git's own words, and a remedy where they hold none."""
+    words = " ".join(complaint.decode(errors="replace").split())[:_LONGEST_COMPLAINT]
+    said = f'git says "{words}"' if words else f"git exits with {exit_code}"
+    if "promisor" in words or "lazy fetching" in words:
+        return f"{said}; the clone is partial and heeded fetches nothing, so clone without --filter"
+    if "index file" in words:
+        return f"{said}; to rebuild the index, delete it and run `git reset`"
+    return said

@@ -9,10 +9,12 @@ from functools import cache, cached_property
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.documents.globs import expand_braces, literal_words
 from heeded.machine import git
 from heeded.machine.disk import Disk
+from heeded.machine.ignore_files import IgnoreFiles
 from heeded.machine.paths import inside, relative
 
 MAX_UNTRACKED_ENTRIES = 50_000
@@ -29,6 +31,24 @@ class Inventory(Struct, frozen=True, dict=True):
     ignored: frozenset[str] = frozenset()
     """What git ignores; a folder ends in `/`, and its content is in neither list."""
     complete: bool = True
+    git_problem: str | None = None
+    """Why git did not list the files of a repository. `ignored` then holds what the ignore files say."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is not known of the files, and why."""
+        notes = []
+        if self.git_problem:
+            notes.append(f"Which files are tracked is unknown, so the ignore files alone decide: {self.git_problem}.")
+        if not self.complete:
+            cause = "The project is large" if self.git_problem else "This is no git repository and it is large"
+            notes.append(f"{cause}, so the deepest folders were not searched.")
+        return tuple(notes)
+
+    def require_git(self, purpose: str) -> None:
+        """Refuses work that would do harm if a personal file were taken for the project's, or the reverse."""
+        if self.git_problem:
+            raise git.GitError(f"{purpose} needs to know which files are tracked, but {self.git_problem}")
 
     def ignores(self, path: str) -> bool:
         if not self.ignored:
@@ -94,9 +114,28 @@ class Inventory(Struct, frozen=True, dict=True):
 def take_inventory(
     disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str], meanwhile: Meanwhile = None
 ) -> Inventory:
-    """From git where it answers; else from a bounded walk that enters only the named hidden folders."""
-    found = _from_git(root, env, meanwhile) if disk.kind(os.path.join(root, ".git")) else None
-    return with_overlay(found or _from_walk(root, hidden_folders), disk, root)
+    """From git where it answers; else from a bounded walk."""
+
+    def may_be_source(name: str) -> bool:
+        return name not in _NOT_SOURCE and (not name.startswith(".") or name in hidden_folders)
+
+    if not git.is_checkout(disk, root):
+        return with_overlay(_from_walk(root, may_be_source, lambda path: False), disk, root)
+    try:
+        found = _from_git(root, env, meanwhile)
+    except git.GitError as error:
+        walked = _from_walk(root, lambda name: True, IgnoreFiles(disk, root, env).ignores)
+        found = replace(walked, git_problem=str(error))
+    return with_overlay(found, disk, root)
+
+
+def ignored_among(disk: Disk, root: str, env: Mapping[str, str], paths: set[str]) -> set[str]:
+    """Those of the paths that git would ignore. They need not exist."""
+    process = git.start(root, env, "check-ignore", "-z", "--stdin", "--no-index")
+    try:
+        return set(os.fsdecode(git.answer(process, os.fsencode("\0".join(paths)), may_find_nothing=True)).split("\0"))
+    except git.GitError:
+        return set(filter(IgnoreFiles(disk, root, env).ignores, paths))
 
 
 def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
@@ -104,39 +143,48 @@ def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
     if not changes:
         return inventory
     files = {*inventory.files, *changes} - {path for path, content in changes.items() if content is None}
-    return Inventory(tuple(sorted(files)), inventory.ignored, inventory.complete)
+    return replace(inventory, files=tuple(sorted(files)))
 
 
-def _from_git(root: str, env: Mapping[str, str], meanwhile: Meanwhile) -> Inventory | None:
+def _from_git(root: str, env: Mapping[str, str], meanwhile: Meanwhile) -> Inventory:
     listing = ("ls-files", "-z", "--others", "--exclude-standard")
     running = [git.start(root, env, *listing, *more) for more in (["--cached"], ["--ignored", "--directory"])]
     if meanwhile:
         meanwhile()
-    files, ignored = [git.output(process) for process in running]
-    if files is None or ignored is None:
-        return None
+    try:
+        files, ignored = [git.answer(process) for process in running]
+    except git.GitError:
+        for process in running:
+            if process and process.returncode is None:
+                git.output(process)
+        raise
     # A file with a merge conflict is listed once for each side.
     names = [name for name, _ in groupby(sorted(os.fsdecode(files).split("\0")[:-1]))]
     return Inventory(tuple(names), frozenset(os.fsdecode(ignored).split("\0")[:-1]))
 
 
-def _from_walk(root: str, hidden_folders: frozenset[str]) -> Inventory:
+def _from_walk(root: str, enters: Callable[[str], bool], ignores: Callable[[str], bool]) -> Inventory:
+    """`enters` takes a folder's name, and `ignores` a path."""
     files: list[str] = []
+    ignored: set[str] = set()
     # Breadth first, so that the limit costs the deepest folders.
     folders = [""]
     for folder in folders:
-        if len(files) + len(folders) > MAX_UNTRACKED_ENTRIES:
-            return Inventory(tuple(sorted(files)), complete=False)
+        if len(files) + len(folders) + len(ignored) > MAX_UNTRACKED_ENTRIES:
+            return Inventory(tuple(sorted(files)), frozenset(ignored), complete=False)
         try:
             with os.scandir(os.path.join(root, folder)) as listing:
-                entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
+                entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
         except OSError:
             continue
-        if folder and any(name == ".git" for name, _ in entries):
+        if folder and ".git" in entries:
             continue
-        for name, is_folder in sorted(entries):
-            if not is_folder:
-                files.append(folder + name)
-            elif name not in _NOT_SOURCE and (not name.startswith(".") or name in hidden_folders):
-                folders.append(f"{folder}{name}/")
-    return Inventory(tuple(sorted(files)))
+        for name in sorted(entries.keys() - {".git"}):
+            path = f"{folder}{name}/" if entries[name] else folder + name
+            if ignores(path):
+                ignored.add(path)
+            elif not entries[name]:
+                files.append(path)
+            elif enters(name):
+                folders.append(path)
+    return Inventory(tuple(sorted(files)), frozenset(ignored))

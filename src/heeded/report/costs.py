@@ -29,7 +29,7 @@ def costs_text(report: Report, style: Style) -> list[str]:
         lines += [line for budget in here.budgets for line in style.wrap(room(budget), 2)]
         lines.append("")
     findings = f"{summary(report.findings)} `heeded` without --cost shows them." if report.findings else ""
-    return [*lines, *style.wrap(f"{_CAVEAT} {findings}")]
+    return [*lines, *_notes(report, style), *style.wrap(f"{_CAVEAT} {findings}")]
 
 
 def comparison_text(comparison: Comparison, subject: str, baseline: str, style: Style) -> list[str]:
@@ -53,8 +53,13 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
             pair = [side.get(name, 0) for side in sizes]
             rows += [[f"  bytes of {name}", *_change(*pair)]] if pair[0] != pair[1] else []
         lines += ["", *style.table(rows, right=True)]
-    lines += ["", *style.wrap(_CAVEAT), *findings_text(comparison.new_findings, style)]
+    lines += ["", *_notes(comparison.subject, style), *style.wrap(_CAVEAT)]
+    lines += findings_text(comparison.new_findings, style)
     return [*lines, "", f"New in {subject}: {summary(comparison.new_findings).lower()}"]
+
+
+def _notes(report: Report, style: Style) -> list[str]:
+    return [line for note in report.notes for line in style.wrap(note, 2, "-")]
 
 
 def by_row(cost: Cost) -> dict[str, list[FileCost]]:

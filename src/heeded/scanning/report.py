@@ -42,7 +42,6 @@ def report_of(project: Project, *, every_folder: bool = False, unmeasured: Seque
     views = list(project.views)
     if every_folder:
         views += [nested for view in project.in_use for nested in project.views_below(view)]
-    incomplete = "This is no git repository and it is large, so the deepest folders were not searched."
     return Report(
         records=tuple(view.resolution.record for view in project.views),
         findings=tuple(findings),
@@ -51,6 +50,6 @@ def report_of(project: Project, *, every_folder: bool = False, unmeasured: Seque
         in_use=tuple(view.name for view in project.in_use),
         silenced=silenced,
         fail_on=project.config.fail_on,
-        notes=() if project.world.inventory.complete else (incomplete,),
+        notes=project.world.inventory.notes,
         unmeasured=tuple(unmeasured),
     )

@@ -264,12 +264,20 @@ def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _Draft:
 def _earlier(path: Path, text: str, target: Path, env: Mapping[str, str]) -> tuple[str, str] | None:
     """The newest commit in which the file was other than it is, with its text then."""
     root, real = _root(target), Path(os.path.realpath(path))
-    if root is None or not real.is_relative_to(root):
+    if root is None or not real.is_relative_to(root) or not git.is_checkout(Disk(), root):
         return None
     name = real.relative_to(root).as_posix()
-    commits = git.output(git.start(root, env, "log", "-2", "--format=%H", "--", f":(literal){name}")) or b""
-    for commit in commits.decode().split():
-        then = decode_saved(git.output(git.start(root, env, "cat-file", "blob", f"{commit}:{name}")) or b"")
-        if then.replace("\r\n", "\n") != text:
-            return commit, then
+    try:
+        if not git.has_commits(root, env):
+            return None
+        log = ("log", "-2", "--format=%H", "--no-show-signature", "--", f":(literal){name}")
+        for commit in git.ask(root, env, *log).decode().split():
+            was_there = git.ask(root, env, "ls-tree", commit, "--", f":(literal){name}")
+            then = decode_saved(git.ask(root, env, "cat-file", "blob", f"{commit}:{name}")) if was_there else ""
+            if then.replace("\r\n", "\n") != text:
+                return commit, then
+        if git.shallow_commits(root, env):
+            raise git.GitError("the clone is shallow; run `git fetch --unshallow`")
+    except git.GitError as error:
+        raise git.GitError(f"the earlier version of {name} is unknown: {error}") from None
     return None

@@ -8,8 +8,8 @@ from functools import lru_cache
 from heeded.documents.front_matter import split_header
 from heeded.documents.mentions import Mention
 from heeded.documents.outline import sentence_around
-from heeded.machine import git
 from heeded.machine.disk import Disk
+from heeded.machine.inventory import ignored_among
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.findings import Finding
@@ -179,7 +179,4 @@ def _spellings(disk: Disk, folder: str) -> dict[str, str]:
 
 def _ignored(world: World, paths: set[str]) -> set[str]:
     """A file that git ignores is made on each machine, so its absence means nothing."""
-    if not paths:
-        return set()
-    process = git.start(world.root, world.env, "check-ignore", "-z", "--stdin", "--no-index")
-    return set(os.fsdecode(git.output(process, os.fsencode("\0".join(paths))) or b"").split("\0"))
+    return ignored_among(world.disk, world.root, world.env, paths) if paths else set()
