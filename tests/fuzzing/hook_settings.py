@@ -10,27 +10,22 @@ OURS = {"hooks": [{"command": "python -m heeded hook run "}]}
 
 def seeds():
     yield b"{}"
+    yield b"// only a comment"
     yield b'\xef\xbb\xbf{\r\n\t"model": "x" // mine\r\n}\r\n'
     yield b'{"hooks": 1, /* a, "b" */ "hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}], "Stop": []}}'
     yield b'{"hooks": 1, "hooks": {"SessionStart": []}}'
     yield b'{"hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}], "SessionStart": []}}'
 
 
-def values(text):
-    found = parse_json(text.removeprefix("\ufeff"), comments=True)
-    hooks = {event: entries for event, entries in found.pop("hooks", {}).items() if entries != []}
-    return found, hooks
-
-
 def check(data):
     text = data.decode(errors="surrogateescape")
     if "heeded" in text:
         return
+    wanted = {EVENTS.start: OURS, EVENTS.end: OURS}
     try:
-        installed = with_hooks(text, EVENTS, {EVENTS.start: OURS})
+        installed = with_hooks(text, EVENTS, wanted)
     except SettingsError:
         return
-    assert values(installed)[1][EVENTS.start][0] == OURS
-    assert with_hooks(installed, EVENTS, {EVENTS.start: OURS}).count("heeded") == 1
-    before = text if text.strip("\ufeff \t\r\n\f\v") else "{}"
-    assert repr(values(with_hooks(installed, EVENTS, {}))) == repr(values(before))
+    assert parse_json(installed.removeprefix("\ufeff"), comments=True)["hooks"][EVENTS.start][-1] == OURS
+    assert with_hooks(installed, EVENTS, wanted) == installed
+    assert with_hooks(installed, EVENTS, {}) == text

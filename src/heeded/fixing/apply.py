@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from heeded.fixing.plan import Change, FixPlan, content_at, loses_anything
+from heeded.machine.world import World
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import Finding
@@ -15,15 +16,31 @@ from heeded.scanning.worlds import StrPath
 
 def apply_plan(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
     """All of the changes or, after an error, none."""
-    with locked(setup.open(folder).root):
+    # Before the lock too, which makes the folders of the files.
+    _require_unchanged(plan, setup.open(folder))
+    with locked_files(change.path for change in plan.changes):
         _apply(plan, folder, setup)
+
+
+@contextlib.contextmanager
+def locked_files(paths: Iterable[str]) -> Iterator[None]:
+    """Hold the lock of each file, which for every command is that of the real folder that the file lies in."""
+    with contextlib.ExitStack() as stack:
+        # In one order, so that two commands never wait for each other.
+        for folder in sorted({os.path.realpath(os.path.dirname(path)) for path in paths}):
+            stack.enter_context(locked(folder))
+        yield
+
+
+def _require_unchanged(plan: FixPlan, world: World) -> None:
+    for change in plan.changes:
+        if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:
+            raise InputError(f"{world.shown(change.path)} changed after the plan was made; nothing was written")
 
 
 def _apply(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
     world = setup.open(folder)
-    for change in plan.changes:
-        if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:
-            raise InputError(f"{world.shown(change.path)} changed after the plan was made; nothing was written")
+    _require_unchanged(plan, world)
     before = survey(world, setup)
     # Read all that the comparison needs while the disk is still unchanged.
     loses_anything(before, before, ())

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from heeded.agents.guards import Act, Guards
 from heeded.agents.protocol import Agent
-from heeded.documents.json_edit import EMPTY
 from heeded.fixing.plan import Change, content_at, may_write
 from heeded.machine.world import World
 from heeded.model.errors import InputError
@@ -66,5 +65,5 @@ def plan_guards(world: World, agents: Sequence[Agent], rules: Sequence[Rule], wi
         unguarded -= {rule.id for rule in rules if hook and rule.kind in HOOKED_KINDS}
         notes += [f"{title} has no guard for {', '.join(sorted(unguarded))}."] * bool(unguarded) + [guards.NOTE]
         notes += guards.hook_caveats(world) if hook else ()
-    changed = (each for each in changes if each.before != each.after and (each.before or each.after != EMPTY.encode()))
+    changed = (each for each in changes if each.before != each.after and (each.before or each.after != b"{\n}\n"))
     return GuardPlan(root=world.root, changes=tuple(changed), notes=tuple(notes))

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import HookEvents, Hooks
-from heeded.documents.json_edit import EMPTY, prepended, without
-from heeded.documents.lines import trim
+from heeded.documents.json_edit import with_only
 from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.disk import Disk
 from heeded.machine.git import main_checkout
@@ -53,10 +52,12 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
             raise InputError(f"{shown}:{error.line or 1} is {error}; nothing was changed") from None
         except OverLimit as error:
             raise OverLimit(error.cause, file=shown) from None
-        # Removing the target of a link would leave the link broken.
-        if text != before and text == EMPTY and not os.path.islink(named):
+        if text is None and os.path.islink(named):
+            # Removing the target of a link would leave the link broken.
+            text = before and "{}\n"
+        if text is None and before is not None:
             os.unlink(path)
-        elif text != before:
+        elif text is not None and text != before:
             write_atomically(path, text.encode(errors="surrogateescape"))
     note = ""
     if install:
@@ -67,16 +68,10 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     return HookChange(agent=agent.spec.name, path=shown, events=tuple(wanted), changed=text != before, note=note)
 
 
-def with_hooks(text: str, events: HookEvents, wanted: dict[str, Any]) -> str:
-    """The settings with these entries in place of heeded's earlier ones."""
-    if not trim(text):
-        if not wanted:
-            return text
-        text = EMPTY
+def with_hooks(text: str | None, events: HookEvents, wanted: dict[str, Any]) -> str | None:
+    """The settings with these entries in place of heeded's earlier ones. None stands for no file."""
     for event in filter(None, (events.start, events.end, events.edit)):
-        text = without(text, ("hooks", event), _is_ours)
-    for event, item in wanted.items():
-        text = prepended(text, ("hooks", event), item)
+        text = with_only(text, ("hooks", event), _is_ours, wanted.get(event))
     return text
 
 
@@ -91,11 +86,11 @@ def _entries(agent: Agent, events: HookEvents, edits: bool) -> dict[str, Any]:
     return {events.start: entry(_SECONDS), events.end: entry(events.end_seconds), **on_edit}
 
 
-def _read(path: str, shown: str) -> str:
+def _read(path: str, shown: str) -> str | None:
     # The world's own view is from before the lock.
     disk = Disk()
     if (problem := disk.problem(path)) == "missing":
-        return ""
+        return None
     if disk.size(path) > MAX_SETTINGS_BYTES:
         raise InputError(
             f"{shown} is over {MAX_SETTINGS_BYTES >> 20} MiB, the most that heeded edits; nothing was changed"

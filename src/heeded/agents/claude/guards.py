@@ -8,7 +8,7 @@ from heeded.agents.claude.config import Config, read_json
 from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.guards import Act
-from heeded.documents.json_edit import EMPTY, prepended
+from heeded.documents.json_edit import appended
 from heeded.documents.settings import SettingsError, lookup, strings
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
@@ -78,13 +78,13 @@ def _rules(act: Act) -> list[str]:
 
 def _with(world: World, name: str, items: Sequence[tuple[tuple[str, str], Any]]) -> Edit:
     path = join(world.root, ".claude", name)
-    text = world.disk.text_or_empty(path) or EMPTY
+    text = world.disk.text_or_empty(path) or "{\n}\n"
     present = read_json(world.disk, path)
     for index, (keys, item) in enumerate(items):
         listed = lookup(present, *keys)
         if item not in (listed if isinstance(listed, list) else strings(listed)) and (keys, item) not in items[:index]:
             try:
-                text = prepended(text, keys, item)
+                text = appended(text, keys, item)
             except SettingsError as error:
                 place = world.shown(path) + (f":{error.line}" if error.line else "")
                 raise InputError(f"{place}: {error}; nothing was changed") from None
