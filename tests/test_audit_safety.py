@@ -201,7 +201,7 @@ def test_a_slow_pattern_is_named(tree):
     [(("rules", "enforce", "--yes"), ".claude/settings.json"), (("report", "-o", "page.html"), "page.html")],
 )
 def test_a_file_is_written_whole_or_not_at_all(tree, command, file):
-    before = '{"model": "a"}\n'
+    before = '{"model": "a"}\n' if file.endswith(".json") else "<!doctype html>\n<title>Old · heeded</title>\n"
     tree.write({"CLAUDE.md": "Never run `git push`.\n", file: before}).run(*command)
     path = tree.repo / file
     after = path.read_text()

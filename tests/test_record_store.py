@@ -15,12 +15,10 @@ import pytest
 from real_runs import HEEDED, headless, model, run_fenced, sent
 from support import program, snapshot
 
-from heeded.agents import get_agent
 from heeded.agents.recording import HookEvents
 from heeded.recording.install import with_hooks
 from heeded.recording.notes import run_id
 from heeded.recording.snapshot import restore
-from heeded.scanning.confidential import with_secrets
 
 STORED = Path(__file__).with_name("stored")
 STORE = "home/.local/state/heeded/records"
@@ -223,7 +221,7 @@ def test_planted_secrets_reach_the_model_and_nothing_that_heeded_keeps(machine):
 )
 def test_a_secret_of_any_agents_settings_is_found(machine, name, path, content):
     world = machine.write({path: content}).setup(name).open(machine.repo)
-    assert with_secrets(world, [get_agent(name)]).secrets == (planted("Setting"),)
+    assert world.secrets == (planted("Setting"),)
 
 
 def test_a_killed_probe_leaves_no_copy_of_the_settings(machine):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heeded.documents.secrets import MASK, is_secret, redact, redact_all
+from heeded.documents.secrets import MASK, is_secret, redact, redact_all, secrets_of
 from heeded.model.record import Load
 
 VALUE = "Zq7planted9Xw2"
@@ -27,6 +27,20 @@ LONG = "Zq7planted9Xw2AbCdEfGh34"
         f"Cookie: theme=dark; id={VALUE}",
         f"deploy --api-key {VALUE} now",
         f"curl -u me:{VALUE} host",
+        f"curl -su me:{VALUE} host",
+        *(f"curl {option} host" for option in (f'-b "session={VALUE}"', f"-sb 'a=1; id={VALUE}'", f"-bs={VALUE}")),
+        *(f"curl host --cookie {cookies}" for cookies in (f"session={VALUE}", f'"a=1; id={VALUE}"')),
+        json.dumps(f'curl -b "session={VALUE}" host'),
+        f"https://host/x;jsessionid={VALUE}",
+        *(f"{start} {VALUE} host" for start in ("sshpass -p", "docker login -u me -p", "redis-cli -h db -a", "zip -P")),
+        f"docker login \\\n  -u me \\\n  -p 'two words {VALUE}'",
+        f"mongosh db -u me -p {VALUE}",
+        f"gh secret set DEPLOY --body '{VALUE}'",
+        f"echo {VALUE} | docker login -u me --password-stdin",
+        f"openssl rsa -passin pass:{VALUE}",
+        f"aws configure set aws_secret_access_key {VALUE}",
+        f"npm config set //host/:_authToken {VALUE}",
+        f"machine host.invalid\n  login me\n  password {VALUE}",
         f"mysql -u root -p{VALUE} db",
         f'password = "two words {VALUE}"',
         f'password = "a \\" quote {VALUE}"',
@@ -57,6 +71,11 @@ def test_a_secret_gives_itself_away(text):
         'API_KEY=$OPENAI_API_KEY TOKEN="${GITHUB_TOKEN}" password: <your password> token = os.environ["T"]',
         "token_file=/etc/app/token.txt --password-stdin --token --verbose",
         "ssh://git@github.com/a/b https://host:8080/a@b docker run -u 1000:1000",
+        "curl -b cookies.txt host; git checkout -b fix/login; curl -b session=$SESSION host",
+        "docker run --name mongo -p 27017:27017 mongo && mkdir -p data/db",
+        'docker login -p "$PASSWORD"; echo $TOKEN | gh auth login --with-token',
+        "Use `redis-cli` or `ls -a docs/notes`.",
+        "After tests pass: `git add . && git commit`. Set `a.token=<token>`, then `run` with API_KEY=your-api-key",
         "if token == expected_value:",
         "sha256:0123456789abcdef0123456789abcdef",
     ],
@@ -95,6 +114,10 @@ def test_a_secret_within_a_variable_is_masked_alone(env):
 def test_a_variable_that_names_a_place_is_withheld_but_not_masked():
     assert is_secret("SECRETS_DIR") and redact("/srv/project/a.md", {"SECRETS_DIR": "/srv/project"}).startswith("/srv")
     assert not any(map(is_secret, ("PWD", "OLDPWD", "PATH", "MAX_TOKENS", "KEYCHAIN", "GIT_AUTHOR_NAME", "KEYMAP")))
+
+
+def test_a_setting_that_names_a_variable_holds_no_secret():
+    assert list(secrets_of({"env_key": "OPENAI_API_KEY", "api_key": VALUE})) == [VALUE]
 
 
 def test_data_is_masked_in_keys_under_secret_names_and_after_options():

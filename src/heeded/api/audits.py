@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError
-from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -29,7 +28,7 @@ def audit(
     from heeded.auditing.audit import run_audit
     from heeded.auditing.selection import SessionFilter
 
-    world = with_secrets(setup.open(folder))
+    world = setup.open(folder)
     return run_audit(logs, world, setup, documents, only or SessionFilter(), index, progress, announce)
 
 
@@ -37,7 +36,7 @@ def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: S
     """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files."""
     from heeded.auditing.atif import export
 
-    return export(with_secrets(setup.open(folder)), audit, str(target))
+    return export(setup.open(folder), audit, str(target))
 
 
 def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":
@@ -45,7 +44,7 @@ def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Seque
     from heeded.auditing.rules.drafts import drafts_for, masked
     from heeded.auditing.subject import instruction_files
 
-    world = with_secrets(setup.open(folder))
+    world = setup.open(folder)
     paths = [from_folder(world, name) for name in files]
     if missing := [path for path in paths if world.disk.problem(path)]:
         raise InputError(f"{world.shown(missing[0])}: no such file")

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.documents.secrets import redact_all
 from heeded.machine.world import World
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.resolution import Passage
 from heeded.model.scenario import Scenario, Step
+from heeded.scanning.confidential import masked_file
 from heeded.scanning.report import Report, Unmeasured, report_of
 from heeded.scanning.setup import DEFAULT, Setup, from_folder, survey
 from heeded.scanning.worlds import StrPath, for_agent
@@ -61,7 +63,9 @@ def show(
     scenario = _scenario(world, touch, shell, prompt)
     resolution = agent.resolve(world, scenario)
     passages = (replace(one, path=world.shown(one.path)) for one in context(world, scenario, resolution))
-    return Shown(record=resolution.record, passages=tuple(passages))
+    variables = world.to_mask
+    masked = tuple(replace(one, text=masked_file(one.path, one.text, variables)) for one in passages)
+    return Shown(record=resolution.record, passages=masked)
 
 
 def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: bool = True) -> "Explanation":
@@ -69,7 +73,7 @@ def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: 
     from heeded.scanning.why import explain
 
     world = setup.open(folder)
-    explanation = explain(survey(world, setup), query)
+    explanation: Explanation = redact_all(explain(survey(world, setup), query), world.to_mask)
     if not sessions or not explanation.matches:
         return explanation
     from heeded.api.audits import audit

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from heeded.api.audits import audit
 from heeded.api.loads import scan
 from heeded.model.errors import Announce
-from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import DEFAULT, Setup
 from heeded.scanning.worlds import StrPath
 
@@ -31,7 +30,7 @@ def overview(
     from heeded.auditing.overview import overview_of
 
     audited = audit(folder, setup, logs=logs, only=only, index=index, progress=progress, announce=announce)
-    return overview_of(with_secrets(setup.open(folder)), scan(folder, setup), audited)
+    return overview_of(setup.open(folder), scan(folder, setup), audited)
 
 
 def is_experiment(folder: StrPath) -> bool:

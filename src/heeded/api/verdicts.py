@@ -29,7 +29,6 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.experiment.trials.logins import check_access
 from heeded.model.errors import InputError
-from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import DEFAULT, Setup, from_folder
 from heeded.scanning.worlds import StrPath
 
@@ -127,7 +126,7 @@ def judge_audit(
     rules: Sequence[str] = (),
 ) -> JudgedRules:
     """Judge an audit's sessions on the rules that no pattern checks, or on those of them at these FILE:LINE places."""
-    world, judge = with_secrets(setup.open(folder)), judge or Judge()
+    world, judge = setup.open(folder), judge or Judge()
     if not judge.api:
         if judge.base_url and not judge.agent:
             raise InputError("--judge-url needs --judge-api (anthropic or openai) or --judge-agent")

@@ -53,6 +53,11 @@ class Parser(argparse.ArgumentParser):
         finally:
             self._is_mixing = False
 
+    def print_help(self, file: object = None) -> None:
+        from heeded.cli.output import write_document
+
+        write_document(self.format_help().encode(sys.stdout.encoding or "utf-8", "replace"))
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\nSee `{self.prog} --help`.")
 
@@ -61,11 +66,19 @@ def program() -> NoReturn:
     """`main` for a process of its own. A scan is over before a collection or a tidy exit would repay their cost."""
     gc.set_threshold(50_000)
     _import_msgspec_lightly()
+    _open_closed_streams()
     code = main()
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
     gc.freeze()
     sys.exit(code)
+
+
+def _open_closed_streams() -> None:
+    """Treat a stream that the caller closed as /dev/null. Else the next file to be opened would take its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
 
 
 def _import_msgspec_lightly() -> None:
@@ -82,31 +95,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     from heeded.cli.output import warn
 
     try:
-        code = _run(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
+        return _run(list(sys.argv[1:] if argv is None else argv))
     except HeededError as error:
         warn(str(error))
         return NOT_MEASURED if isinstance(error, MeasureError) else BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FINE
     except Exception as error:
         if os.environ.get("HEEDED_DEBUG"):
             raise
         cause = str(error) if isinstance(error, OSError) else f"internal error ({type(error).__name__})"
         warn(f"{cause}. HEEDED_DEBUG=1 shows where it happened.")
         return NOT_MEASURED
-    return code
 
 
 def _run(arguments: list[str]) -> int:
+    from heeded.cli.output import write
+
     split = arguments.index("--") if "--" in arguments else len(arguments)
     own, agent_arguments = arguments[:split], arguments[split + 1 :]
     first = own[0] if own else ""
     if first in ("-h", "--help", "help", "--version", "-V"):
-        print(f"heeded {__version__}" if first in ("--version", "-V") else _overview())
+        write([f"heeded {__version__}" if first in ("--version", "-V") else _overview()])
         return FINE
     name = own.pop(0) if first in COMMANDS else "scan"
     if first not in COMMANDS and first.isalpha() and not os.path.exists(first) and "--against" not in own:

@@ -4,13 +4,16 @@ heeded check --probe            with the real agents, fetched if need be
 heeded check --format sarif     also junit, github, markdown and json
 """
 
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from heeded.api import gates
 from heeded.cli import FINDINGS, FINE, options, output
+from heeded.cli.replacing import require_replaceable
 from heeded.gating.check import Check
 from heeded.machine.writing import write_atomically
 from heeded.report.gates import check_text
+from heeded.report.masking import masked
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,6 +35,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
+    for _, path in given.also:
+        if not _is_job_summary(path):
+            require_replaceable(path, "result of heeded check")
     check = gates.check(
         given.folder, setup, probe=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
     )
@@ -42,8 +48,18 @@ def run(given: Namespace) -> int:
     else:
         output.write(_rendered(given.format, check, given))
     for form, path in given.also:
-        write_atomically(path, "\n".join([*_rendered(form, check, given), ""]).encode(errors="replace"))
+        content = masked("\n".join([*_rendered(form, check, given), ""])).encode(errors="replace")
+        if _is_job_summary(path):
+            with open(path, "ab") as summary:
+                summary.write(content)
+        else:
+            write_atomically(path, content)
     return FINDINGS if check.fails(given.fail_on) else FINE
+
+
+def _is_job_summary(path: str) -> bool:
+    """Whether this is GitHub's summary, to which every command of a step adds its part."""
+    return path == os.environ.get("GITHUB_STEP_SUMMARY")
 
 
 def _form_and_file(text: str) -> tuple[str, str]:

@@ -8,7 +8,6 @@ heeded exp run study                        run the trials that are missing
 heeded exp analyse study                    the conclusion
 """
 
-import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import import_module
@@ -152,7 +151,8 @@ def _export(given: Namespace) -> int:
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "scripted": given.rehearse, "trials": list(rows)})
     else:
-        sys.stdout.buffer.writelines(line.encode() for line in text.csv_lines(rows))
+        for line in text.csv_lines(rows):
+            output.write_document(line.encode())
     return FINE
 
 

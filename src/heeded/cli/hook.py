@@ -52,4 +52,4 @@ def _answer(given: Namespace) -> None:
 
     setup = options.setup(given)
     if reply := handle(setup.single(), json.load(sys.stdin.buffer), setup):
-        print(json.dumps(reply))
+        output.write([json.dumps(reply)])

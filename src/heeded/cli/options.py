@@ -3,7 +3,11 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from heeded.agents import agent_names
+from heeded.machine.inventory import Meanwhile
+from heeded.machine.world import World
+from heeded.report import masking
 from heeded.scanning.setup import Setup
+from heeded.scanning.worlds import StrPath
 
 FINDING_FORMATS = ("text", "json", "sarif", "junit", "github", "markdown")
 
@@ -55,8 +59,17 @@ def positive(text: str) -> float:
     return number
 
 
+class _PrintingSetup(Setup, frozen=True):
+    """Tells the output's mask of each project that a command opens."""
+
+    def open(self, folder: StrPath, meanwhile: Meanwhile = None) -> World:
+        world = super().open(folder, meanwhile)
+        masking.watch(world)
+        return world
+
+
 def setup(options: Namespace) -> Setup:
-    return Setup(
+    return _PrintingSetup(
         agents=[name.strip().lower() for each in options.agent for name in each.split(",")],
         version=options.agent_version,
         args=options.agent_arguments,

@@ -1,15 +1,17 @@
-"""Data goes to stdout; progress and warnings go to stderr."""
+"""All printing, with secrets masked. Data goes to stdout; progress and warnings go to stderr."""
 
 import contextlib
 import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
 from heeded.cli import FINDINGS, FINE
+from heeded.model.errors import MeasureError
+from heeded.report.masking import masked, masked_data
 from heeded.report.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
@@ -28,27 +30,51 @@ def style() -> Style:
 
 
 def write(lines: Iterable[str]) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write("".join(f"{line}\n" for line in lines).encode(encoding, "replace").decode(encoding))
+    _send(sys.stdout, masked("".join(f"{line}\n" for line in lines)))
 
 
 def write_json(data: object) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(json_bytes(data)) + b"\n")
+    _send(sys.stdout, msgspec.json.format(json_bytes(data)) + b"\n")
+
+
+def write_document(content: bytes) -> None:
+    """Print a page or sheet. Its values were masked as they were put in, since a mask could break its markup."""
+    _send(sys.stdout, content)
 
 
 def json_bytes(data: object) -> bytes:
-    try:
-        encoded = msgspec.json.encode(data)
-    except UnicodeEncodeError:
-        import json
-
-        # File names and YAML escapes can hold lone surrogates.
-        encoded = json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
+    encoded = _encoded(data)
+    if (cleaned := masked_data(data, encoded.decode())) is not None:
+        encoded = _encoded(cleaned)
     # JSON itself escapes only the first 32 control characters.
     if not encoded.isascii():
         encoded = re.sub(_CONTROL_BYTES, lambda match: b"\\u%04x" % ord(match[0].decode()), encoded)
     return encoded
+
+
+def _encoded(data: object) -> bytes:
+    try:
+        return msgspec.json.encode(data)
+    except UnicodeEncodeError:
+        import json
+
+        # File names and YAML escapes can hold lone surrogates.
+        return json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
+
+
+def _send(stream: TextIO, content: str | bytes) -> None:
+    """A reader that has left, as `head` does, stops neither the command nor its exit code."""
+    if isinstance(content, str):
+        content = content.replace("\n", os.linesep).encode(stream.encoding or "utf-8", "replace")
+    try:
+        stream.buffer.write(content)
+        stream.buffer.flush()
+    except OSError as error:
+        # What is still buffered would fail again at exit.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise MeasureError(f"the output could not be written: {error.strerror}") from None
 
 
 def write_matrix(matrix: "Matrix", form: str) -> int:
@@ -62,13 +88,18 @@ def write_matrix(matrix: "Matrix", form: str) -> int:
 
 
 def warn(message: str) -> None:
-    print(f"heeded: {safe_lines(message)}", file=sys.stderr)
+    tell(f"heeded: {message}")
+
+
+def tell(message: str) -> None:
+    """Print on stderr, without the program's name."""
+    _send(sys.stderr, f"{safe_lines(message)}\n")
 
 
 def progress(message: str) -> None:
     """A line that the next one overwrites, on a terminal alone. An empty message clears it."""
     if sys.stderr.isatty():
-        print(f"\r\x1b[K{safe(message)}", end="", file=sys.stderr, flush=True)
+        _send(sys.stderr, f"\r\x1b[K{safe(message)}")
 
 
 def progress_bar(done: int, total: int) -> None:
@@ -77,6 +108,5 @@ def progress_bar(done: int, total: int) -> None:
 
 
 def confirmed(question: str = "Apply these changes?") -> bool:
-    sys.stdout.flush()
-    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    _send(sys.stderr, f"{safe_lines(question)} [y/N] " + ("" if sys.stdin.isatty() else "\n"))
     return sys.stdin.readline().strip().lower() in ("y", "yes")

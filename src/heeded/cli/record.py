@@ -12,6 +12,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import runs
 from heeded.cli import options, output
+from heeded.cli.replacing import require_replaceable
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
 from heeded.recording.files import records_text
@@ -25,6 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
+    if given.output:
+        require_replaceable(given.output, "record")
     # The thread that reads requests must not hold up the one that relays them.
     sys.setswitchinterval(0.0005)
     result = runs.record(
@@ -50,7 +53,6 @@ def run(given: Namespace) -> int:
 
 def _as_the_agent_ended(code: int) -> int:
     if code < 0:
-        sys.stdout.flush()
         if -code != signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)

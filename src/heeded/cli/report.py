@@ -6,7 +6,6 @@ heeded report --format csv --table rules
 heeded report study                      the experiment in ./study
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -14,6 +13,7 @@ from typing import TypeVar
 from heeded.api import pages
 from heeded.auditing.selection import SessionFilter
 from heeded.cli import FINE, options, output
+from heeded.cli.replacing import require_replaceable
 from heeded.documents.sheets import write_sheet
 from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
@@ -40,10 +40,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    content = _experiment(given) if pages.is_experiment(given.folder) else _project(given)
     target = given.output or (_PAGE if given.format == "html" else "-")
+    if target != "-":
+        require_replaceable(target, "report")
+    content = _experiment(given) if pages.is_experiment(given.folder) else _project(given)
     if target == "-":
-        sys.stdout.buffer.write(content)
+        output.write_document(content)
         return FINE
     write_atomically(target, content)
     output.warn(f"wrote {target}" + ("" if given.open else "; --open shows it in a browser"))

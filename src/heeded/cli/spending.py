@@ -22,7 +22,6 @@ def terms(given: Namespace) -> "Terms":
     from heeded.report.verdicts import quote_text
 
     def consent(quote: "Quote") -> bool:
-        sys.stdout.flush()
         output.warn(quote_text(quote))
         if given.yes:
             return True

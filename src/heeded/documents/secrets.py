@@ -18,7 +18,7 @@ Span = tuple[int, int]
 # Names are matched as their words in lower case, each with a space on both sides.
 _SECRET_NAME = (
     r"(?<!mon|don|tur|hot|hoc|joc)keys? |token |(?:api|auth|access) ?tokens |secret(?!ar)|passw|passphrase"
-    r"|credential|headers|cookie|bearer|authorization|webhook|signature|connection string"
+    r"|credential|headers|cookie|bearer|authorization|webhook|signature|connection string|sessid |jsessionid "
     r"| (?:pass|pat|jwt|dsn|sig|auth|creds) $|\w pwd $"
 )
 _OF_A_PLACE = r" (?:file|path|dir|folder|name|type|kind|count|limit|budget|length|size|store|env|var|helper|command) $"
@@ -36,23 +36,50 @@ _KEYS = (
     r"A[KS]IA[A-Z0-9]{16}\b",
     r"eyJ[\w-]{8,}(?:\.[\w-]+){0,4}",
 )
-_IN_CONTEXT = (
-    r"://([^\s/:@\"']{0,200}+:[^\s/\"]{1,200}|[\w.~%-]{20,200})@",
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+_GAP = r"(?: |\\\r?\n)++"
+_OPTIONS = rf"(?:{_GAP}(?![|;&])(?:'[^']{{0,400}}+'|\"[^\"]{{0,400}}+\"|[^\s`]{{1,400}}+)){{0,24}}?{_GAP}"
+_WORD = r"(?:\\?[\"'])?(?![$<\[{-])((?<=')[^'\n]{4,2000}|(?<=\")[^\"\\\n]{4,2000}|[^\s\"'`\\]{4,2000})"
+# Each program, with what comes just before a password among its arguments.
+_PASSWORD_ARGUMENTS = {
+    "sshpass": "-p ?",
+    **dict.fromkeys(("docker login", "podman login", "registry login", "az login", "oc login"), "-p "),
+    "mongo": r"-u \S{1,100} -p ",
+    "redis-cli": "-a ",
+    "ldap": "-w ",
+    "sqlcmd": "-P ?",
+    "zip": "-P ",
+    "7z": "-p",
+    "secret set": "(?:-b|--body)[ =]",
+}
+# Each pattern is under a word that it needs, so that few are compiled and run. Its last group is the secret.
+_IN_CONTEXT = {
+    "://": r"://([^\s/:@\"']{0,200}+:[^\s/\"]{1,200}|[\w.~%-]{20,200})@",
+    "PRIVATE KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
     r"((?:(?:\s|\\[nr]|> ?)*+(?:(?:Proc-Type|DEK-Info|Version): [\w ,.-]*|[\w+/=]++(?! [a-z]+\b)))++)",
-    r"hooks\.slack\.com/[a-z]+/([\w/-]{16,})",
-    r"discord(?:app)?\.com/api/webhooks/([\w/-]{16,})",
-    r"-(?<=[ -]-)(?:u|user|proxy-user)[ =][\"']?[^\s:\"']{1,100}+:(?!\$|\d+\b)([^\s\"']{4,})",
-    r"mysql[a-z]{0,6}(?: [^\s]{1,60}){0,8}? -p[\"']?(?!\$)([^\s\"']{4,})",
-    *(
-        rf"{scheme} +(?![A-Za-z][a-z-]{{0,15}}(?![\w~+/=-]))([\w.~+/=-]{{8,}})"
+    "hooks.slack.com": r"hooks\.slack\.com/[a-z]+/([\w/-]{16,})",
+    "/api/webhooks/": r"discord(?:app)?\.com/api/webhooks/([\w/-]{16,})",
+    "-u": r"-(?<=[ -]-)(?:u|user|proxy-user)[ =][\"']?[^\s:\"']{1,100}+:(?!\$|\d+\b)([^\s\"']{4,})",
+    "mysql": r"mysql[a-z]{0,6}(?: [^\s]{1,60}){0,8}? -p[\"']?(?!\$)([^\s\"']{4,})",
+    "curl": rf"curl{_OPTIONS}-[a-zA-Z]{{0,6}}[uU] ?(?:\\?[\"'])?[^\s:\"']{{1,100}}+:(?!\$)([^\s\"'\\]{{4,}})",
+    # Any cookie may be a login. Without `=`, the value of curl's -b names a file.
+    "=": r"-(?<=\s-)[fgiIkLsSv#]{0,6}b\s{0,8}(?:\\?[\"'])?[\w.%-]{1,100}+=(?![$<\[{])"
+    r"((?:[^\s\"'\\]|(?<=;) ){4,})",
+    "pass:": r"-pass(?:in|out|word)? [\"']?pass:(?!\$)([^\s\"']{4,})",
+    " | ": rf"(?:echo(?: -n)?|printf(?: '?%s'?)?) {_WORD}(?=(?:\\?[\"'])? \| [^|\n]{{0,200}}"
+    r"(?:--password-stdin|--with-token|sudo -S|secret (?:set|put)))",
+    "machine ": r"machine \S{1,200}\s+login \S{1,200}\s+password (?![$<\[{])([^\s\"'\\]{4,})",
+    " set ": rf"config(?:ure)? set (?i:\S{{0,200}}?(?:token|secret|password|_key|_auth)) {_WORD}",
+    **{
+        scheme: rf"{scheme} +(?![A-Za-z][a-z-]{{0,15}}(?![\w~+/=-]))([\w.~+/=-]{{8,}})"
         for scheme in ("Bearer", "bearer", "BEARER")
-    ),
-)
-_NAME_PART = rb"key|token|secret|p(?:ass|wd|at\b)|cred|headers|cookie|bearer|auth|webhook|sig|jwt|dsn|connection"
+    },
+    **{program: rf"{program}[a-z]{{0,7}}{_OPTIONS}{before}{_WORD}" for program, before in _PASSWORD_ARGUMENTS.items()},
+}
+_NAME_PART = rb"key|token|secret|p(?:ass|wd|at\b)|cred|headers|cookie|bearer|auth|webhook|sig|jwt|dsn|connection|sess"
 _NAME_END = r"([\w-]{0,40}+)(?:\\{0,3}[\"'])?\]?([ \t]{0,8}+(?:=>|:=|[:=](?!=))[ \t]{0,8}+| {1,8}+(?!-)|>)"
 _STANDS_FOR_ONE = (
     r"\$[{(]|\$[A-Z_][A-Z0-9_]{0,60}\b|\$[a-z_]{1,30}\b|%\w{1,60}%|\{|\[(?!\w)|<[\w -]{1,60}>|\[redacted]"
+    r"|(?:your|YOUR)[-_][A-Za-z_-]{3,40}(?![\w-])"
     r"|(?:os\.environ|process\.env)\b|[A-Za-z_.]{1,60}\(|(?i:true|false|null|none|string|required|optional)(?!\S)"
 )
 _SCHEME = r"(?i:(?:basic|bearer|token|digest|negotiate|api-?key) +)"
@@ -76,7 +103,8 @@ def secrets_in(text: str) -> set[str]:
 def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
     """The secrets in JSON-like settings. A table of headers counts as one name, whatever each is called."""
     if isinstance(settings, str):
-        is_named = _is_value_of(name, settings) and not re.match(_STANDS_FOR_ONE, settings)
+        names_a_variable = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", settings) and is_secret(settings)
+        is_named = _is_value_of(name, settings) and not re.match(_STANDS_FOR_ONE, settings) and not names_a_variable
         yield from [settings] if is_named else secrets_in(settings)
     elif isinstance(settings, dict):
         for key, inner in settings.items():
@@ -86,37 +114,54 @@ def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
             yield from secrets_of(inner, before if str(before).startswith("--") else name)
 
 
+def as_variables(secrets: Iterable[str], source: str) -> dict[str, str]:
+    """Secrets from elsewhere, under names that make `Redactor` mask them."""
+    return {f"_{source}_SECRET_{number}": value for number, value in enumerate(secrets)}
+
+
+class Redactor:
+    """Masks the secrets in the variables, and whatever gives itself away as one."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._known = secret_values(env)
+
+    def text(self, text: str) -> str:
+        return _masked(text, self._known)
+
+    def data(self, value: Any, first: Callable[[str], str] = str) -> Any:
+        """JSON-like data or a struct, with each string and key passed through `first` and then masked.
+
+        A struct's `Literal` fields hold heeded's own words, and stay.
+        """
+
+        @lru_cache(maxsize=1 << 12)
+        def text(each: str) -> str:
+            return self.text(first(each))
+
+        def walk(each: Any, name: Any = "") -> Any:
+            if isinstance(each, str):
+                is_named = isinstance(name, str) and re.fullmatch(r"[\w-]{3,80}", name) and _is_value_of(name, each)
+                return MASK if is_named and not re.match(_STANDS_FOR_ONE, each) else text(each)
+            if isinstance(each, dict):
+                return {walk(key): walk(inner, key) for key, inner in each.items()}
+            if isinstance(each, Struct):
+                fields = _free_fields(type(each))
+                return structs.replace(each, **{field: walk(getattr(each, field)) for field in fields})
+            if isinstance(each, list | tuple):
+                # In a list of arguments, the option before an item is its name.
+                names = [name, *(one if isinstance(one, str) and one.startswith("--") else name for one in each)]
+                return getattr(each, "_make", type(each))(map(walk, each, names))
+            return each
+
+        return walk(value)
+
+
 def redact(text: str, env: Mapping[str, str]) -> str:
-    """Mask the secrets in the variables, and whatever gives itself away as one."""
-    return _masked(text, secret_values(env))
+    return Redactor(env).text(text)
 
 
 def redact_all(value: Any, env: Mapping[str, str], first: Callable[[str], str] = str) -> Any:
-    """JSON-like data or a struct, with each string and key passed through `first` and then masked.
-
-    A struct's `Literal` fields hold heeded's own words, and stay.
-    """
-    known = secret_values(env)
-
-    @lru_cache(maxsize=1 << 12)
-    def text(each: str) -> str:
-        return _masked(first(each), known)
-
-    def walk(each: Any, name: Any = "") -> Any:
-        if isinstance(each, str):
-            is_named = isinstance(name, str) and re.fullmatch(r"[\w-]{3,80}", name) and _is_value_of(name, each)
-            return MASK if is_named and not re.match(_STANDS_FOR_ONE, each) else text(each)
-        if isinstance(each, dict):
-            return {walk(key): walk(inner, key) for key, inner in each.items()}
-        if isinstance(each, Struct):
-            return structs.replace(each, **{field: walk(getattr(each, field)) for field in _free_fields(type(each))})
-        if isinstance(each, list | tuple):
-            # In a list of arguments, the option before an item is its name.
-            names = [name, *(one if isinstance(one, str) and one.startswith("--") else name for one in each)]
-            return getattr(each, "_make", type(each))(map(walk, each, names))
-        return each
-
-    return walk(value)
+    return Redactor(env).data(value, first)
 
 
 def _masked(text: str, known: Iterable[str]) -> str:
@@ -141,8 +186,10 @@ def _spans(text: str, known: Iterable[str]) -> Iterator[Span]:
         while start >= 0:
             yield start, start + len(value)
             start = text.find(value, start + len(value))
-    for pattern in _patterns():
-        yield from (found.span(found.lastindex or 0) for found in pattern.finditer(text))
+    yield from (found.span() for found in _keys().finditer(text))
+    for word, pattern in _IN_CONTEXT.items():
+        if word in text:
+            yield from (found.span(found.lastindex or 0) for found in re.finditer(pattern, text))
     yield from _assigned(text)
 
 
@@ -171,6 +218,8 @@ def _value(text: str, start: int, name: str, stop: str, sign: str) -> Span | Non
     start, quote = opening.end(), opening[1]
     if re.compile(_STANDS_FOR_ONE).match(text, start) or re.search(_OF_A_PLACE, _words(name)):
         return None
+    if sign == ">" and not re.compile(r"[^<]{0,4000}+</").match(text, start):
+        return None
     if quote:
         value = _match(rf"(?:(?!{re.escape(quote)})(?:\\.|[^\r\n]))*+", text, start)[0]
     elif "cookie" in name.lower() and sign == ":":
@@ -194,6 +243,8 @@ def _is_value_of(name: str, value: str) -> bool:
     if not is_secret(name) or re.search(_OF_A_PLACE, words):
         return False
     if re.search(_OF_COMMON_USE, words):
+        if " " in value and not re.search(r"\d", value):
+            return False
         return len(value) >= _PLAINLY_RANDOM or (len(value) >= _SHORTEST and re.search(r"\d", value) is not None)
     return len(value) >= (_SHORTEST_PASSWORD if re.search("pass|pwd", words) else _SHORTEST)
 
@@ -204,14 +255,14 @@ def _words(name: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _keys() -> re.Pattern[str]:
     # A key starts a word, or follows an escape. That is tested after its first letter, not at every position.
     starts_a_word = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.))"
     rests: dict[str, list[str]] = {}
     for shape in _KEYS:
         rests.setdefault(shape[0], []).append(shape[1:])
     keys = "|".join(f"{letter}{starts_a_word}(?:{'|'.join(each)})" for letter, each in rests.items())
-    return re.compile(keys, re.ASCII), re.compile("|".join(_IN_CONTEXT))
+    return re.compile(keys, re.ASCII)
 
 
 @lru_cache(maxsize=8)

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.documents.encodings import decode_saved
+from heeded.documents.secrets import as_variables
 from heeded.machine.disk import Disk
 from heeded.machine.inventory import Inventory
 from heeded.machine.paths import inside, join, relative
@@ -39,13 +40,17 @@ class World(Struct, frozen=True, kw_only=True):
     version: str = ""
     version_source: Literal["given", "installed", "assumed"] = "assumed"
     args: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    """Those in the agents' settings, once they have been looked for."""
+    find_secrets: "Callable[[World], tuple[str, ...]] | None" = None
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Those in the agents' settings."""
+        return self.find_secrets(self) if self.find_secrets else ()
 
     @property
     def to_mask(self) -> dict[str, str]:
         """The variables and `secrets`, as `redact` takes them."""
-        return {**self.env, **{f"_SECRET_{number}": value for number, value in enumerate(self.secrets)}}
+        return {**self.env, **as_variables(self.secrets, "SETTINGS")}
 
     def at_least(self, version: str) -> bool:
         return version_key(self.version) >= version_key(version)

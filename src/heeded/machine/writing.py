@@ -26,7 +26,7 @@ def write_atomically(path: str, content: bytes | BinaryIO | Link, mode: int | No
     with _worded(f"{path} could not be written"):
         folder = os.path.dirname(os.path.abspath(path))
         before = os.lstat(path) if os.path.lexists(path) else None
-        if isinstance(content, bytes) and before and _is_stream(path, before):
+        if isinstance(content, bytes) and before and is_stream(path):
             with open(path, "ab") as stream:
                 stream.write(content)
             return
@@ -142,9 +142,10 @@ def _remove_stale_asides(folder: str) -> None:
             os.unlink(path)
 
 
-def _is_stream(path: str, found: os.stat_result) -> bool:
-    """Renaming onto /dev/null or /dev/stdout would destroy it."""
-    return stat.S_ISCHR(found.st_mode) or stat.S_ISFIFO(found.st_mode) or re.fullmatch(_OWN_STREAM, path) is not None
+def is_stream(path: str) -> bool:
+    """Whether an existing path is such as /dev/null or /dev/stdout, which renaming onto it would destroy."""
+    mode = os.lstat(path).st_mode
+    return stat.S_ISCHR(mode) or stat.S_ISFIFO(mode) or re.fullmatch(_OWN_STREAM, path) is not None
 
 
 def _make_folder(folder: str, mode: int) -> None:

@@ -21,7 +21,6 @@ from heeded.recording.notes import notes_at_start
 from heeded.recording.sharing import shareable
 from heeded.recording.store import Store
 from heeded.recording.watch import Watch
-from heeded.scanning.confidential import with_secrets
 from heeded.scanning.setup import Setup
 from heeded.scanning.wording import counted
 from heeded.scanning.worlds import StrPath, for_agent
@@ -122,7 +121,7 @@ class _Session:
         self._text = text
         # Its settings can hold secrets that no variable of this process does, also under the same name.
         self._env = {**world.env, **{f"_{name}": value for name, value in endpoint.env.items()}}
-        self._text_env = self._env | (with_secrets(world, [agent]).to_mask if text else {})
+        self._text_env = self._env | (world.to_mask if text else {})
         scratch = cleanup.enter_context(scratch_folder())
         self._proxy = cleanup.enter_context(Proxy())
         arguments, added = endpoint.redirect(upstream.local_url(self._proxy.port), _exemption(endpoint), scratch)

@@ -7,7 +7,9 @@ from heeded.documents.encodings import decode_saved
 from heeded.fixing.plan import Change
 from heeded.machine.paths import relative
 from heeded.model.findings import Link
+from heeded.report.masking import masked
 from heeded.report.style import Style, safe
+from heeded.scanning.confidential import masked_file
 
 
 def diff_lines(changes: Sequence[Change], root: str) -> list[str]:
@@ -29,11 +31,13 @@ def _diff(change: Change, root: str) -> list[str]:
         f"a/{path}" if change.before is not None else "/dev/null",
         f"b/{path}" if change.after is not None else "/dev/null",
     ]
-    lines = list(unified_diff(_lines(change.before), _lines(change.after), names[0], names[1], n=2, lineterm=""))
+    before, after = _lines(path, change.before), _lines(path, change.after)
+    lines = list(unified_diff(before, after, names[0], names[1], n=2, lineterm=""))
     return lines or [f"re-encode {path} as UTF-8 without a byte-order mark"]
 
 
-def _lines(content: bytes | Link | None) -> list[str]:
+def _lines(path: str, content: bytes | Link | None) -> list[str]:
     if isinstance(content, Link):
         return [f"(a link to {content.target})"]
-    return decode_saved(content or b"").splitlines()
+    # The few lines of a diff may not show that a value is secret.
+    return masked(masked_file(path, decode_saved(content or b""), {})).splitlines()

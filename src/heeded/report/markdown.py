@@ -9,8 +9,12 @@ Row = Sequence[object]
 
 
 def markdown_text(text: str) -> str:
-    # The joiner keeps @name from notifying anyone.
-    return re.sub(r"[\\`*_\[\]#|~<>&$]|:(?=//)", r"\\\g<0>", safe(text)).replace("@", "@\u2060")
+    """Escape the text. A word with @ becomes code, which notifies nobody and can be copied as it is."""
+    pieces = re.split(r"(@(?:[\w@./~-]*[\w@])?)", safe(text))
+    return "".join(
+        f"`{piece}`" if piece.startswith("@") else re.sub(r"[\\`*_\[\]#|~<>&$]|:(?=//)", r"\\\g<0>", piece)
+        for piece in pieces
+    )
 
 
 def markdown_table(rows: Sequence[Row]) -> list[str]:

@@ -5,17 +5,30 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from heeded.report.masking import masked
+
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "info": 36}
 
 
 def safe(text: str) -> str:
-    """One line of the user's text, with control characters spelt out."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    """One line of the user's text, with control characters spelt out and secrets masked.
+
+    Output is masked again when it is written, but by then wrapping, shortening or escaping may have split a secret.
+    """
+    return _spelt_out(masked(text))
 
 
 def safe_lines(text: str) -> str:
-    return "\n".join(safe(line.removesuffix("\r")) for line in text.split("\n"))
+    return printable_lines(masked(text))
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(_spelt_out(line.removesuffix("\r")) for line in text.split("\n"))
+
+
+def _spelt_out(text: str) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def shorten(text: str, width: int) -> str:

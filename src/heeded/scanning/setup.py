@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
@@ -11,6 +12,7 @@ from heeded.machine.inventory import Meanwhile
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import Severity
+from heeded.scanning.confidential import SettingsSecrets
 from heeded.scanning.config import Config, read_config
 from heeded.scanning.project import Project, shows_signs, view_of
 from heeded.scanning.worlds import StrPath, for_agent, open_world
@@ -35,7 +37,8 @@ class Setup(Struct, frozen=True, kw_only=True):
         return os.environ if self.env is None else self.env
 
     def open(self, folder: StrPath, meanwhile: Meanwhile = None) -> World:
-        return open_world(folder, env=self.env, system_root=self.system_root, args=self.args, meanwhile=meanwhile)
+        world = open_world(folder, env=self.env, system_root=self.system_root, args=self.args, meanwhile=meanwhile)
+        return replace(world, find_secrets=SettingsSecrets())
 
     def chosen(self) -> list[Agent]:
         names = [self.agents] if isinstance(self.agents, str) else dict.fromkeys(self.agents)

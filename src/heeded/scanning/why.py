@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from heeded.documents import lines as text_lines
 from heeded.documents.front_matter import split_header
-from heeded.documents.secrets import redact
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, Evidence, Load, Status
+from heeded.scanning.confidential import masked_file
 from heeded.scanning.pointers import graph
 from heeded.scanning.project import Project, View
 from heeded.scanning.setup import from_folder
@@ -125,8 +125,11 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
 
 
 def _trace(project: Project, path: str, line: int | None, exact: bool = True, query: str = "") -> Trace:
-    source = project.world.readable(path)
-    text = redact(text_lines.split(source)[line - 1].strip()[:10_000], project.world.env)[:500] if line else None
+    text = None
+    if line:
+        # Other lines can show what is secret in this one.
+        source = masked_file(path, project.world.readable(path), project.world.to_mask)
+        text = text_lines.split(source)[line - 1].strip()[:500]
     verdicts = tuple(verdict_on(project, view, path, line, query if exact else "") for view in project.views)
     return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
 

@@ -9,13 +9,14 @@ from markupsafe import Markup, escape
 from heeded.agents import agent_names, get_agent
 from heeded.model.release import __version__
 from heeded.report.audits import percent
-from heeded.report.style import safe_lines
+from heeded.report.masking import masked
+from heeded.report.style import printable_lines
 from heeded.scanning.wording import counted, listed
 
 
 def render(template: str, **values: object) -> str:
     # Control characters are spelt out, since those for writing direction can make text read as what it is not.
-    page = safe_lines(_environment().get_template(template).render(values))
+    page = printable_lines(_environment().get_template(template).render(values))
     return page.encode(errors="replace").decode()
 
 
@@ -24,7 +25,12 @@ def title(agent: str) -> str:
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(masked(text)))))
+
+
+def _masked_value(value: object) -> object:
+    # Markup is what the templates have made of values, which have passed here already.
+    return masked(value) if type(value) is str else value
 
 
 @cache
@@ -33,6 +39,7 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
+        finalize=_masked_value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
