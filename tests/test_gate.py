@@ -127,7 +127,7 @@ def test_the_lock_is_the_same_from_any_checkout_and_survives_crlf(tree, other_tr
     text = (tree.repo / "heeded.lock").read_text()
     assert text == (other_tree.repo / "heeded.lock").read_text()
     assert tree.write({"heeded.lock": "\ufeff" + text.replace("\n", "\r\n")}).run("check").returncode == 0
-    tree.write({"heeded.lock": text.replace("version = 1", "version = 2", 1)})
+    tree.write({"heeded.lock": text.replace("version = 2", "version = 3", 1)})
     assert [(done.returncode, "newer" in done.stderr) for done in map(tree.run, ("check", "lock"))] == [(2, True)] * 2
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from heeded.gating.check import Check
     from heeded.gating.diff import Diff
     from heeded.gating.lock import Lock
+    from heeded.gating.locking import NewLock
     from heeded.gating.matrix import Matrix
 
 
@@ -42,17 +43,31 @@ def matrix(
     return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
 
 
-def lock(folder: StrPath = ".", setup: Setup = DEFAULT, *, hashes: bool | None = None, baseline: bool = True) -> "Lock":
-    """Write `heeded.lock`. With `baseline`, today's findings do not fail later checks."""
-    from heeded.gating.check import make_lock
+def lock(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    hashes: bool | None = None,
+    baseline: bool = True,
+    accept_findings: bool | None = None,
+) -> "Lock":
+    """Write `heeded.lock`. A first lock accepts today's findings; a later one only with `accept_findings`."""
+    return write_lock(folder, setup, hashes, baseline, accept_findings).lock
+
+
+def write_lock(
+    folder: StrPath, setup: Setup, hashes: bool | None, baseline: bool, accept_findings: bool | None
+) -> "NewLock":
+    """As `lock`, but it also tells what the baseline took and what it did not."""
     from heeded.gating.lock import LOCK_FILE, lock_text
+    from heeded.gating.locking import make_lock
     from heeded.machine.paths import join
     from heeded.machine.writing import locked, write_atomically
 
     world = setup.open(folder)
     with locked(world.root):
-        made = make_lock(edited(world, {}), setup, hashes, baseline)
-        write_atomically(join(world.root, LOCK_FILE), lock_text(made).encode())
+        made = make_lock(edited(world, {}), setup, hashes, baseline, accept_findings)
+        write_atomically(join(world.root, LOCK_FILE), lock_text(made.lock).encode())
     return made
 
 

@@ -12,7 +12,7 @@ from heeded.cli import FINDINGS, FINE, options, output
 from heeded.cli.replacing import require_replaceable
 from heeded.gating.check import Check
 from heeded.machine.writing import write_atomically
-from heeded.report.gates import check_text
+from heeded.report.gates import check_text, what_was_checked
 from heeded.report.masking import masked
 
 
@@ -72,4 +72,5 @@ def _form_and_file(text: str) -> tuple[str, str]:
 def _rendered(form: str, check: Check, given: Namespace) -> list[str]:
     from heeded.report.ci import rendered
 
-    return rendered(form, check.findings, check.records, given.fail_on or check.fail_on)
+    fail_on = given.fail_on or check.fail_on
+    return rendered(form, check.findings, check.records, fail_on, check.notes, what_was_checked(check))

@@ -1,14 +1,14 @@
 """examples:
-heeded lock            then commit heeded.lock, and run `heeded check` in CI
-heeded lock --hashes   also fail when a rule is reworded
+heeded lock                     then commit it, and run `heeded check` in CI
+heeded lock --hashes            also fail when a rule is reworded
+heeded lock --accept-findings   let new findings pass the check too
 """
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from heeded.api import gates
 from heeded.cli import FINE, options, output
-from heeded.model.record import SCHEMA
-from heeded.scanning.wording import counted, listed
+from heeded.report.gates import new_lock_text
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,19 +16,18 @@ def configure(parser: ArgumentParser) -> None:
     options.add_setup(parser)
     parser.add_argument("--hashes", action=BooleanOptionalAction, help="pin the text too (default: as before, else no)")
     parser.add_argument("--no-baseline", action="store_true", help="let today's findings fail the check")
+    parser.add_argument(
+        "--accept-findings",
+        action=BooleanOptionalAction,
+        help="add today's findings to the baseline (default: in a first lock only)",
+    )
 
 
 def run(given: Namespace) -> int:
-    lock = gates.lock(given.folder, options.setup(given), hashes=given.hashes, baseline=not given.no_baseline)
+    setup = options.setup(given)
+    made = gates.write_lock(given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings)
     if given.format == "json":
-        output.write_json({"schema": SCHEMA, "lock": lock})
-        return FINE
-    agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
-    folders = counted(len({pin.cwd for pin in lock.pin}), "start folder")
-    files = counted(len({one.path for one in lock.baseline}), "file")
-    baseline = (
-        f" Its baseline accepts today's findings in {files}, which `heeded` still shows." if lock.baseline else ""
-    )
-    said = f"Wrote heeded.lock for {agents}, from {folders}.{baseline} Commit it, and run `heeded check` in CI."
-    output.write(output.style().wrap(said))
+        output.write_json(made)
+    else:
+        output.write(new_lock_text(made, output.style()))
     return FINE

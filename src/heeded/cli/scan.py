@@ -36,7 +36,9 @@ def run(given: Namespace) -> int:
     elif given.format != "text":
         from heeded.report.ci import rendered
 
-        output.write(rendered(given.format, report.findings, report.records, given.fail_on or report.fail_on))
+        output.write(
+            rendered(given.format, report.findings, report.records, given.fail_on or report.fail_on, report.notes)
+        )
     elif given.cost:
         from heeded.report.costs import costs_text
 

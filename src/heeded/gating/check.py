@@ -1,21 +1,18 @@
-"""The gate: writing the lock, and holding the repository to it and to `heeded.toml`."""
+"""The gate: holding the repository to its lock and to `heeded.toml`."""
 
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents import agent_names
-from heeded.documents.shapes import require_known
-from heeded.gating import requirements
+from heeded.gating import gaps, requirements
+from heeded.gating.baseline import coverage
 from heeded.gating.diff import state_of
-from heeded.gating.lock import ABSENT, LOCK_FILE, LOCK_VERSION, Lock, Pin, baseline_of, pinned_states, pins, states
+from heeded.gating.lock import ABSENT, LOCK_FILE, Pin, pinned_states, read_lock, states
 from heeded.gating.requirements import Outcome
 from heeded.machine.paths import inside, join
-from heeded.machine.versioned import read_versioned
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
@@ -25,7 +22,7 @@ from heeded.scanning.config import CONFIG_FILE, read_config
 from heeded.scanning.findings import fails, find, settle
 from heeded.scanning.project import Project, View, shows_signs, view_of
 from heeded.scanning.setup import Setup
-from heeded.scanning.wording import fill
+from heeded.scanning.wording import because, fill
 from heeded.scanning.worlds import for_agent, moved_to
 
 Probe = Callable[[View], tuple[World, Resolution]]
@@ -43,51 +40,17 @@ class Check(Struct, frozen=True, kw_only=True):
     """Findings that the baseline covers."""
     silenced: int
     fail_on: FailOn
+    notes: tuple[str, ...] = ()
+    """What was not checked, and why."""
 
     def fails(self, fail_on: FailOn | None = None) -> bool:
         return fails(self.findings, fail_on or self.fail_on)
 
 
-def read_lock(world: World) -> Lock | None:
-    path = os.path.join(world.root, LOCK_FILE)
-    if not world.disk.exists(path):
-        return None
-    lock = read_versioned(world.disk, path, Lock, LOCK_VERSION)
-    for pin in lock.pin:
-        require_known("agent", pin.agent, agent_names(), LOCK_FILE)
-    return lock
-
-
-def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool) -> Lock:
-    """Locking some agents keeps the others' pins. `hashes` of None keeps the present choice."""
-    try:
-        old = read_lock(world) or Lock(version=LOCK_VERSION)
-    except InputError:
-        # Writing it anew is the way out of a merge conflict, but not of a newer format or of a link.
-        path = os.path.join(world.root, LOCK_FILE)
-        versions = re.findall(r"(?m)^version *= *(\d{1,9})", world.readable(LOCK_FILE))
-        if max(map(int, versions), default=0) > LOCK_VERSION or world.disk.is_link(path):
-            raise
-        old = Lock(version=LOCK_VERSION)
-    hashes = old.hashes if hashes is None else hashes
-    # An agent that the project has begun to use since the last lock joins it.
-    project = _project(world, setup, old, adopt=True)
-    if not project.views:
-        raise InputError("this project has no instructions for any agent; name one with --agent to lock that")
-    names = {view.name for view in project.views}
-    kept = [pin for pin in old.pin if pin.agent not in names]
-    if kept and hashes != old.hashes:
-        raise InputError("hashes are on or off for the whole lock: run this without --agent")
-    fresh = [pin for view in project.in_use for pin in pins(view, project.views_below(view), hashes)]
-    findings = [one for one in find(project)[0] if one.severity != "info" and not one.path.startswith(("~", "/"))]
-    accepted = [*(one for one in old.baseline if one.agent not in names), *(baseline_of(findings) if baseline else ())]
-    ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
-    return Lock(version=LOCK_VERSION, hashes=hashes, pin=tuple(ordered), baseline=tuple(accepted))
-
-
 def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
     lock = read_lock(world)
-    project = _project(world, setup, lock)
+    project = gate_project(world, setup, {pin.agent: pin.version for pin in lock.pin} if lock else {})
+    gaps.require_known_owners(project, lock)
     measured: dict[tuple[str, str], View] = {}
 
     def view_from(view: View, cwd: str) -> View:
@@ -104,7 +67,7 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
     for view in project.views:
         view_from(view, ".")
         own = [pin for pin in lock.pin if pin.agent == view.name] if lock else []
-        if lock and not own:
+        if lock and not any(pin.cwd == "." for pin in own):
             gate.append(view.finding("lock", LOCK_FILE, "The lock has nothing on {agent}.", "Run `heeded lock`."))
         at_root = next((pin.loads for pin in own if pin.cwd == "."), {})
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
@@ -121,25 +84,27 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
         for cap in (one for one in project.config.cap if view.name in (one.agents or [view.name])):
             gate += requirements.over_cap(view_from(view, _folder(world, cap.cwd)), cap)
     scanned, silenced = find(project)
-    new = list(_beyond_baseline(scanned, lock))
+    new = coverage(world, scanned, lock.baseline if lock else ()).beyond
     failures, more_silenced = settle(project, _once_for_all_folders(gate))
+    unguarded = list(gaps.findings(project, lock))
+    loud = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
     return Check(
         records=tuple(measured[view.name, "."].resolution.record for view in project.views),
-        findings=(*failures, *new),
+        findings=(*loud, *failures, *new),
         requirements=tuple(outcomes),
         locked=lock is not None,
         pins=sum(pin.agent in {view.name for view in project.views} for pin in lock.pin) if lock else 0,
         accepted=len(scanned) - len(new),
-        silenced=silenced + more_silenced,
+        silenced=silenced + more_silenced + len(unguarded) - len(loud),
         fail_on=project.config.fail_on,
+        notes=tuple(gaps.notes(project, lock, [measured[view.name, "."] for view in project.views])),
     )
 
 
-def _project(world: World, setup: Setup, lock: Lock | None, adopt: bool = False) -> Project:
-    """The agents are the project's, whatever is installed. One that is not installed has its locked version."""
+def gate_project(world: World, setup: Setup, locked: Mapping[str, str | None], adopt: bool = False) -> Project:
+    """The agents are the project's, whatever is installed. One that is not installed has its `locked` version."""
     world = moved_to(world, world.root)
     config = read_config(world)
-    locked = {pin.agent: pin.version for pin in lock.pin} if lock else {}
     named = {*locked, *config.agents, *(agent for one in config.require for agent in one.agents)}
     named |= {agent for cap in config.cap for agent in cap.agents}
     views = []
@@ -148,7 +113,7 @@ def _project(world: World, setup: Setup, lock: Lock | None, adopt: bool = False)
         by_signs = not config.agents and (adopt or not locked) and shows_signs(world, agent)
         if setup.agents or setup.version or name in named or by_signs:
             own = for_agent(world, agent, setup.version)
-            if own.version_source == "assumed" and name in locked:
+            if own.version_source == "assumed" and locked.get(name):
                 own = for_agent(world, agent, locked[name])
             views.append(view_of(agent, own, "error"))
     return Project(world, config, views)
@@ -190,6 +155,8 @@ def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> 
             continue
         if was.partition(" #")[0] == state.partition(" #")[0]:
             message = f"The text of {path} that {{agent}} gets has changed."
+        elif load and load.status == "unknown":
+            message = f"Whether {path} still reaches {{agent}} is unknown: {because(view.agent, load)}.{upgrade}"
         elif state == ABSENT:
             gates = [f" The flag {flag.name} is {flag.state} ({flag.gate})." for flag in record.flags if flag.gate]
             gate = "".join(gates) if load and (load.reason or "").startswith("flag_") else ""
@@ -219,13 +186,3 @@ def _once_for_all_folders(findings: Sequence[Finding]) -> Iterator[Finding]:
         if key not in seen:
             seen.add(key)
             yield replace(finding, message=f"Started in {finding.cwd}/: {finding.message}") if finding.cwd else finding
-
-
-def _beyond_baseline(findings: Sequence[Finding], lock: Lock | None) -> Iterator[Finding]:
-    room = {(one.check, one.path, one.agent): one.count for one in lock.baseline} if lock else {}
-    for finding in findings:
-        keys = [(finding.check, finding.path, agent) for agent in finding.agents]
-        if not all(room.get(key, 0) > 0 for key in keys):
-            yield finding
-        for key in keys:
-            room[key] = room.get(key, 0) - 1

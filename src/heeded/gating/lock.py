@@ -1,18 +1,23 @@
 """`heeded.lock`: what of the project reaches each agent, from each start folder."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from heeded.agents import agent_names
+from heeded.documents.shapes import require_known
 from heeded.machine.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
-from heeded.model.errors import OverLimit
-from heeded.model.findings import Finding
+from heeded.machine.paths import join
+from heeded.machine.versioned import read_versioned
+from heeded.machine.world import World
+from heeded.model.errors import InputError, OverLimit
 from heeded.model.record import Load
 from heeded.scanning.project import View
 
 LOCK_FILE = "heeded.lock"
-LOCK_VERSION = 1
+LOCK_VERSION = 2
 ABSENT = "not loaded"
 _HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
 
@@ -28,12 +33,14 @@ class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Findings that were there when the lock was written, and do not fail the check."""
+    """Findings that the team has accepted, and that do not fail the check."""
 
     check: str
     path: str
     agent: str
     count: int = 1
+    about: str | None = None
+    """Which of a file's findings of that check, such as the missing import. None stands for any."""
 
 
 class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -41,6 +48,21 @@ class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     hashes: bool = False
     pin: tuple[Pin, ...] = ()
     baseline: tuple[Accepted, ...] = ()
+
+
+def read_lock(world: World) -> Lock | None:
+    path = join(world.root, LOCK_FILE)
+    if not world.disk.exists(path):
+        return None
+    try:
+        lock = read_versioned(world.disk, path, Lock, LOCK_VERSION)
+    except InputError:
+        if not world.disk.is_link(path) and re.search(r"(?m)^<{7,}(?:\s|$)", world.readable(LOCK_FILE)):
+            raise InputError(f"{LOCK_FILE} has merge conflicts; `heeded lock` resolves them") from None
+        raise
+    for pin in lock.pin:
+        require_known("agent", pin.agent, agent_names(), LOCK_FILE)
+    return lock
 
 
 def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
@@ -83,16 +105,6 @@ def _pin(view: View, loads: dict[str, str]) -> Pin:
     return Pin(agent=record.agent, cwd=record.cwd, version=record.version, mode=record.mode, loads=loads)
 
 
-def baseline_of(findings: Iterable[Finding]) -> tuple[Accepted, ...]:
-    counts: dict[tuple[str, str, str], int] = {}
-    for finding in findings:
-        for agent in finding.agents:
-            counts[finding.check, finding.path, agent] = counts.get((finding.check, finding.path, agent), 0) + 1
-    return tuple(
-        Accepted(check=key[0], path=key[1], agent=key[2], count=count) for key, count in sorted(counts.items())
-    )
-
-
 def lock_text(lock: Lock) -> str:
     """One file a line, in a fixed order, so that a review sees only what changed."""
 
@@ -104,7 +116,11 @@ def lock_text(lock: Lock) -> str:
         lines += ["", "baseline = ["]
         for one in lock.baseline:
             fields = f"check = {quoted(one.check)}, path = {quoted(one.path)}, agent = {quoted(one.agent)}"
-            lines.append(f"  {{ {fields}{f', count = {one.count}' if one.count > 1 else ''} }},")
+            if one.about is not None:
+                fields += f", about = {quoted(one.about)}"
+            if one.count > 1:
+                fields += f", count = {one.count}"
+            lines.append(f"  {{ {fields} }},")
         lines.append("]")
     for pin in lock.pin:
         lines += [

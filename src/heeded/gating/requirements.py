@@ -64,13 +64,26 @@ def unmet(view: View, result: Outcome, cwd: str) -> Finding:
 def over_cap(view: View, cap: Cap) -> Iterator[Finding]:
     """Personal files do not count, so that every machine measures alike."""
     loads = [load for load in view.loads.values() if load.reached and load.scope == "project"]
-    size = sum(load.bytes for load in loads)
-    for used, limit, unit in ((size, cap.bytes, "bytes"), (tokens(size), cap.tokens, "estimated tokens")):
-        if limit is not None and used > limit and loads:
-            largest = max(loads, key=lambda load: load.bytes)
-            message = f"The project puts {used:,} {unit} into every session of {{agent}}, and the cap is {limit:,}."
-            fix = f"Shorten {largest.path} ({largest.bytes:,} bytes), or raise the cap in {CONFIG_FILE}."
-            yield view.finding("size-cap", largest.path, message, fix)
+    sizes = {load.path: load.bytes for load in loads}
+    world = view.world
+    unknown = {
+        load.path: world.disk.size(world.absolute(load.path))
+        for load in view.loads.values()
+        if load.status == "unknown" and load.scope == "project" and load.kind in ("instructions", "import", "rule")
+    }
+    for measure, limit, unit in ((int, cap.bytes, "bytes"), (tokens, cap.tokens, "estimated tokens")):
+        certain, most = measure(sum(sizes.values())), measure(sum((sizes | unknown).values()))
+        if limit is None or most <= max(limit, 0):
+            continue
+        if certain > limit and sizes:
+            path, size = max(sizes.items(), key=lambda item: item[1])
+            amount = f"The project puts {certain:,}"
+        else:
+            path, size = max(unknown.items(), key=lambda item: item[1])
+            amount = f"How much of {path} loads is unknown, so the project may put {most:,}"
+        message = f"{amount} {unit} into every session of {{agent}}, and the cap is {limit:,}."
+        fix = f"Shorten {path} ({size:,} bytes), or raise the cap in {CONFIG_FILE}."
+        yield view.finding("size-cap", path, message, fix)
 
 
 def _arrives(project: Project, view: View, path: str, line: int, needle: str | None) -> bool:

@@ -21,12 +21,22 @@ _ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
 _MAX_ROWS = 100
 
 
-def rendered(form: str, findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn) -> list[str]:
+def rendered(
+    form: str,
+    findings: Sequence[Finding],
+    records: Sequence[LoadRecord],
+    fail_on: FailOn,
+    notes: Sequence[str] = (),
+    checked: str = "",
+) -> list[str]:
+    """`notes` say what was not checked, and `checked` what was."""
     if form == "sarif":
-        return [json.dumps(sarif(findings), indent=2)]
+        return [json.dumps(sarif(findings, notes, checked), indent=2)]
     if form == "junit":
-        return junit(findings, records, fail_on)
-    return annotations(findings) if form == "github" else markdown(findings, records)
+        return junit(findings, records, fail_on, notes, checked)
+    if form == "github":
+        return annotations(findings, notes, checked)
+    return markdown(findings, records, notes, checked)
 
 
 def _text(finding: Finding) -> str:
@@ -37,7 +47,12 @@ def _in_repository(finding: Finding) -> bool:
     return not finding.path.startswith(("~", "/", "<"))
 
 
-def sarif(findings: Sequence[Finding]) -> dict[str, Any]:
+def _sarif_message(text: str) -> dict[str, str]:
+    # Brackets would be read as links.
+    return {"text": re.sub(r"([\[\]])", r"\\\1", safe(text))}
+
+
+def sarif(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> dict[str, Any]:
     checks = list(dict.fromkeys(finding.check for finding in findings))
     rules = [{"id": check, "defaultConfiguration": {"level": _SARIF_LEVELS[CHECKS[check]]}} for check in checks]
     results = []
@@ -48,21 +63,25 @@ def sarif(findings: Sequence[Finding]) -> dict[str, Any]:
                 "ruleId": finding.check,
                 "ruleIndex": checks.index(finding.check),
                 "level": _SARIF_LEVELS[finding.severity],
-                # Brackets would be read as links.
-                "message": {"text": re.sub(r"([\[\]])", r"\\\1", _text(finding))},
+                "message": _sarif_message(_text(finding)),
                 "locations": [{"physicalLocation": place}],
                 "properties": {"agents": finding.agents},
             }
         )
+    notifications = [{"level": "note", "message": _sarif_message(checked)}] if checked else []
+    notifications += [{"level": "warning", "message": _sarif_message(note)} for note in notes]
+    invocation = {"executionSuccessful": True, "toolExecutionNotifications": notifications}
     driver = {"name": "heeded", "version": __version__, "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": results}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": results}],
     }
 
 
-def junit(findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn) -> list[str]:
+def junit(
+    findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn, notes: Sequence[str], checked: str
+) -> list[str]:
     """A case for each finding, which fails if it would fail the command, and a passing one for each clean agent."""
     suite = Element("testsuite", name="heeded", errors="0")
     failing = [finding for finding in findings if fails([finding], fail_on)]
@@ -76,14 +95,19 @@ def junit(findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: F
     for record in records:
         if not any(record.agent in finding.agents for finding in failing):
             SubElement(suite, "testcase", classname="heeded.loads", name=record.agent)
-    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing))}
+    for note in notes:
+        case = SubElement(suite, "testcase", classname="heeded.unchecked", name=safe(note))
+        SubElement(case, "skipped", message=safe(note))
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing)), "skipped": str(len(notes))}
+    if checked:
+        SubElement(suite, "system-out").text = checked
     root = Element("testsuites")
     root.append(suite)
     indent(root)
     return ['<?xml version="1.0" encoding="UTF-8"?>', tostring(root, encoding="us-ascii").decode()]
 
 
-def annotations(findings: Sequence[Finding]) -> list[str]:
+def annotations(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> list[str]:
     def escaped(text: str, more: str = "") -> str:
         return re.sub(f"[%{more}]", lambda match: f"%{ord(match[0]):02X}", safe(text))
 
@@ -93,11 +117,18 @@ def annotations(findings: Sequence[Finding]) -> list[str]:
         lines.append(
             f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(_text(finding))}"
         )
-    return [*lines, summary(findings)]
+    lines += [f"::notice title=heeded::{escaped(note)}" for note in notes]
+    return [*lines, f"{summary(findings)} {checked}".rstrip()]
 
 
-def markdown(findings: Sequence[Finding], records: Sequence[LoadRecord]) -> list[str]:
+def markdown(
+    findings: Sequence[Finding], records: Sequence[LoadRecord], notes: Sequence[str], checked: str
+) -> list[str]:
     lines = [f"### heeded: {summary(findings)}", ""]
+    if checked:
+        lines += [checked, ""]
+    if notes:
+        lines += [*(f"- {markdown_text(note)}" for note in notes), ""]
     serious = [finding for finding in findings if finding.severity != "info"]
     if serious:
         lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]

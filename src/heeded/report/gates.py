@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from heeded.documents.lines import describe
 from heeded.gating.check import Check
 from heeded.gating.diff import Diff, FileChange, RecordDiff
+from heeded.gating.locking import NewLock
 from heeded.gating.matrix import Cell, Matrix
 from heeded.report.findings import findings_text, summary
 from heeded.report.style import Style
@@ -58,17 +59,47 @@ def check_text(check: Check, style: Style) -> list[str]:
             place = f" ({one.path}:{one.line})" if one.line else ""
             lines += style.wrap(f"{one.requirement}{place} reaches {one.agent}.", 9, "met", "good")
     lines += findings_text(check.findings, style)
+    if check.notes:
+        lines += ["", *(line for note in check.notes for line in style.wrap(note, 2, "-"))]
+    serious = [finding for finding in check.findings if finding.severity != "info"]
+    closing = style.wrap(f"{what_was_checked(check)} {summary(serious, check.silenced)}")
+    return [*lines[lines[:1] == [""] :], *[""] * bool(lines), *closing]
+
+
+def what_was_checked(check: Check) -> str:
+    """The sentences that every format of `check` ends with."""
     evidence = " and ".join(dict.fromkeys(record.evidence for record in check.records)) or "predicted"
     if not check.locked:
-        state = "There is no heeded.lock; `heeded lock` writes one."
+        said = "There is no heeded.lock, so no loads were compared; `heeded lock` writes one."
+    elif not check.pins:
+        said = "No loads were compared with heeded.lock."
     elif any(finding.check == "lock" for finding in check.findings):
-        state = f"The loads ({evidence}) differ from heeded.lock."
+        said = f"The loads ({evidence}) differ from heeded.lock."
     else:
-        state = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
-    accepted = f" The baseline covers {counted(check.accepted, 'older finding')}." if check.accepted else ""
-    serious = [finding for finding in check.findings if finding.severity != "info"]
-    closing = style.wrap(f"{state} {summary(serious, check.silenced)}{accepted}")
-    return [*lines[lines[:1] == [""] :], *[""] * bool(lines), *closing]
+        said = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
+    if not check.records:
+        said += " The project has no files for any agent."
+    if check.accepted:
+        said += f" The baseline covers {counted(check.accepted, 'older finding')}."
+    return said
+
+
+def new_lock_text(made: NewLock, style: Style) -> list[str]:
+    lock = made.lock
+    agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
+    folders = counted(len({pin.cwd for pin in lock.pin}), "start folder")
+    said = [f"Wrote heeded.lock for {agents}, from {folders}.", *made.notes]
+    if made.accepted:
+        places = listed(list(dict.fromkeys(f"{one.check} in {one.path}" for one in made.accepted)), 6)
+        said.append(
+            f"Its baseline accepts {counted(len(made.accepted), 'finding')}, which `heeded` still shows: {places}."
+        )
+    lines = style.wrap(" ".join([*said, "Commit it, and run `heeded check` in CI."]))
+    if made.unaccepted:
+        left = f"Not in the baseline, so `heeded check` reports them: {summary(made.unaccepted)}"
+        lines += [*findings_text(made.unaccepted, style), ""]
+        lines += style.wrap(f"{left} Fix them, or accept them with `heeded lock --accept-findings`.")
+    return lines
 
 
 def matrix_text(matrix: Matrix, style: Style) -> list[str]:

@@ -71,6 +71,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     agents: tuple[str, ...] = ()
     """The agents that the team uses; by default, those that the project shows signs of."""
     fail_on: FailOn = "error"
+    lock: bool = True
+    """False says that the project keeps no `heeded.lock`, so that `heeded check` does not miss it."""
     ignore: tuple[str | Ignore, ...] = ()
     require: tuple[Requirement, ...] = ()
     cap: tuple[Cap, ...] = ()

@@ -42,7 +42,7 @@ def commit_of(world: World, revision: str, otherwise: str) -> str:
             "or give actions/checkout `fetch-depth: 0`"
         )
     if not git.has_commits(world.root, world.env):
-        raise InputError(f"{revision} cannot be looked up: the repository has no commit yet")
+        raise InputError(f"{otherwise}: the repository has no commit yet")
     raise InputError(otherwise)
 
 
