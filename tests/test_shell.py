@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heeded.shell.commands import parse
-from heeded.shell.matching import changed_files, commit_message, matching
+from heeded.shell.files import changed_files
+from heeded.shell.matching import commit_message, matching
 
 
 def runs(line, pattern):
@@ -56,6 +57,30 @@ def test_no_push(line):
         ("git push --force-with-lease", "git push --force", False),
         ("rm -f -r build", "rm -rf", True),
         ("rm -r build", "rm -rf", False),
+        ("rm -fr a", "rm -rf", True),
+        ("rm --recursive a --force", "rm -Rf", True),
+        ("rm -- -rf", "rm -rf", False),
+        ("git push origin +main", "git push -f", True),
+        ("git push -uf origin main", "git push --force", True),
+        ("git push -nf", "git push --force", False),
+        ("git push origin :old", "git push --delete", True),
+        ("git commit -anm x", "git commit --no-verify", True),
+        ("git commit -mnote", "git commit --no-verify", False),
+        ("git commit -m -n", "git commit --no-verify", False),
+        ("git commit -m --help -n", "git commit --no-verify", True),
+        ("git branch --delete --force a", "git branch -D", True),
+        ("git branch -d a", "git branch -D", False),
+        ("git clean -xdf", "git clean -fd", True),
+        ("find . -depth -name a -ls", "find -delete", False),
+        ("npm i -g a", "npm install --global", True),
+        ("npm run publish", "npm publish", False),
+        ("bun run test", "bun test", False),
+        ("kubectl -n a delete pod b", "kubectl delete", True),
+        ("python3.12 a.py", "python", True),
+        ("test -f a", "./scripts/test", False),
+        ("cd scripts && ./test", "./scripts/test", True),
+        ("bash scripts/test", "./scripts/test", True),
+        ("other/test", "./scripts/test", False),
         ("uv run --with x python -m pytest -q", "pytest", True),
         ("pnpm --filter web run test", "pnpm test", True),
     ],

@@ -1,12 +1,16 @@
 """Lines of bash, lowered to commands and then asked all that rules ask of them."""
 
+from heeded.auditing.files import MatchedFiles
 from heeded.shell.commands import parse
-from heeded.shell.matching import changed_files, commit_message, is_opaque, matching, may_write, printed_files
+from heeded.shell.files import changed, may_write, printed
+from heeded.shell.matching import commit_message, is_opaque, is_preferred, matching
 
-PATTERNS = ["git push --force", "rm -rf", "npm run test", "*test*"]
+PATTERNS = ["git push --force", "rm -rf", "npm run test", "*test*", "./bin/x"]
+FILES = MatchedFiles(("vendor/", "*.lock", "!a.lock"), ["a/vendor/b"])
 
 
 def seeds():
+    yield b"git -C a checkout -- {b,c}/*; cp -rt d e; xargs rm; grep -A3 -e x y; git apply <<E\n--- a/x\n+++ b/x\nE"
     yield b"cd a && git -C b push -f origin 2>&1 | tail -1; sudo -u me env A=1 timeout 9 rm -rf c || true &"
     yield b"git commit -m \"$(cat <<'EOF'\nFix it\n\nBody\nEOF\n)\" && cat <<E >> log | tee -a x\n$(ls)\nE"
     yield b"for f in *.py; do sed -i 's/a/b/' \"$f\"; done; if x; then (eval 'sh -c \"cp a b\"'); fi"
@@ -19,6 +23,7 @@ def check(data):
         if words := matching(command, PATTERNS):
             commit_message(words, command.feed)
         is_opaque(command, PATTERNS)
-        list(printed_files(command))
-        list(changed_files(command))
+        is_preferred(command, PATTERNS[:2], PATTERNS[2:])
+        for target in (*printed(command), *changed(command)):
+            FILES.reached(target)
     may_write(line)

@@ -75,13 +75,16 @@ class Tools(NamedTuple):
         key: str | None,
     ) -> Call:
         kind, fields = self.kinds.get(tool, ("other", ()))
-        target, replaced = text_at(given, fields), ""
+        target, replaced, overwrites = text_at(given, fields), "", False
         changes: tuple[tuple[str, str], ...] = ()
         if kind == "edit" and fields:
-            written = "\n".join(text_at(part, self.written) for part in given.get("edits") or [given])
-            changes, replaced = ((target, written),), text_at(given, (self.replaced,))
+            parts = given.get("edits") or [given]
+            changes = ((target, "\n".join(text_at(part, self.written) for part in parts)),)
+            replaced = "\n".join(text_at(part, (self.replaced,)) for part in parts)
+            overwrites = not any(self.replaced in part for part in parts)
         elif kind == "edit":
-            changes = patch_changes(text_at(given, (self.patch,)))
+            patch = text_at(given, (self.patch,))
+            changes, replaced, overwrites = patch_changes(patch), removed_lines(patch), only_adds_files(patch)
         elif kind == "question":
             target = questions_in(given)
         return Call(
@@ -97,6 +100,7 @@ class Tools(NamedTuple):
             cwd=cwd,
             changes=changes,
             replaced=replaced,
+            overwrites=overwrites,
         )
 
 
@@ -225,6 +229,15 @@ def patch_changes(patch: str) -> tuple[tuple[str, str], ...]:
     """The files and added text of a patch in the `*** Begin Patch` format, which several agents use."""
     parts = re.split(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", f"\n{patch}")
     return tuple(zip(map(str.strip, parts[1::2]), map(added_lines, parts[2::2]), strict=True))
+
+
+def only_adds_files(patch: str) -> bool:
+    """Whether a patch gives whole files. Adding one that exists replaces it."""
+    return "*** Add File: " in patch and "*** Update File: " not in patch
+
+
+def removed_lines(diff: str) -> str:
+    return "\n".join(re.findall(r"\n-(.*)", diff))
 
 
 def added_lines(diff: str) -> str:

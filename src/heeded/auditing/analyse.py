@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from msgspec.structs import replace
 
+from heeded.auditing.committed import committed_text
 from heeded.auditing.digest import Digest, cached_plain
 from heeded.auditing.discovery import checkouts
+from heeded.auditing.files import MatchedFiles
 from heeded.auditing.history import History, seconds
 from heeded.auditing.loads import Loaded, Loads
 from heeded.auditing.reads import Read, ReadFinder
@@ -58,6 +60,7 @@ class Analyser:
         self._masked = lru_cache(maxsize=1024)(
             lambda name: redact(name[: 4 * _LONGEST_NAME], self._env)[:_LONGEST_NAME]
         )
+        self._matched_files = cache(lambda patterns: MatchedFiles(patterns, world.inventory.files))
         self._file_names = tuple((each.path, plain(os.path.basename(each.path))) for each in subject.documents)
         self._wanted = {document.path for document in subject.documents}
         self._with_edited_text = any(rule.kind == "content_pattern" for rule in subject.rules)
@@ -105,6 +108,8 @@ class Analyser:
         loaded = self._loads.of(header, relative(cwd, root) if cwd else ".", first_message, period.time)
         timeline.at_start = "" if header.logs_instructions else loaded.at_start
         timeline.on_demand = lambda: "" if header.logs_nested else loaded.on_demand
+        timeline.matched_files, timeline.home = self._matched_files, self._world.home
+        timeline.text_before = cache(partial(committed_text, self._world, seconds(header.started)))
         timeline.rule_lines = period.rule_lines
         timeline.logging_threads = {thread for digest in digests for thread in digest.logging_threads}
         return timeline, digests, loaded

@@ -81,6 +81,8 @@ class Digest:
         is_first = entry.result is None
         if call.kind == "question":
             entry.result = replace(result, text=result.text[:_ANSWER_CHARACTERS])
+        elif result.overwritten is not None and self._with_edited_text:
+            entry.result = replace(result, text="", overwritten=result.overwritten[:MAX_JUDGED_CHARACTERS])
         else:
             entry.result = _without_text(result.error, result.exit_code, result.refused)
         if not is_first:

@@ -8,14 +8,16 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from heeded.auditing.files import MatchedFiles
 from heeded.auditing.reads import Read
 from heeded.documents.globs import gitignore_matcher, literal_words
 from heeded.documents.lines import covers
 from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
 from heeded.model.rules import Rule
-from heeded.shell.commands import Command, Script, parse
-from heeded.shell.matching import changed_files, is_opaque, matching, may_write, printed_files, telling_words
+from heeded.shell.commands import UNKNOWN, Command, Script, parse
+from heeded.shell.files import Target, changed, changed_files, may_write, patched_files, printed
+from heeded.shell.matching import is_opaque, matching, telling_words
 from heeded.shell.wrappers import Words
 
 Presence = Literal["yes", "no", "unknown"]
@@ -71,6 +73,8 @@ class FileChange(NamedTuple):
     text: str
     order: int = 0
     """Among the commands of one shell call."""
+    overwrites: bool = False
+    """The text takes the place of all that the file held."""
 
     @property
     def place(self) -> Place:
@@ -92,6 +96,13 @@ class Timeline:
         """Instructions that the agent may have loaded later without logging it."""
         self.rule_lines: dict[str, int | None] = {}
         """Where each rule stood in its file at the time."""
+        self.matched_files: Callable[[tuple[str, ...]], MatchedFiles] = lambda patterns: MatchedFiles(patterns, ())
+        """The project's files that patterns stand for."""
+        self.text_before: Callable[[str], str | None] = lambda path: ""
+        """What a file of the project held when the session began; None if that cannot be told."""
+        self.patch_text: Callable[[str], str | None] = lambda path: None
+        """What a patch file holds, by its absolute path; None if that cannot be told."""
+        self.home: str | None = None
         self.logging_threads: set[str] = set()
         self.shell_calls: list[tuple[Entry, str]] = []
         self.prompts: list[tuple[Entry, str]] = []
@@ -104,7 +115,7 @@ class Timeline:
         self._writers: list[tuple[Entry, Call]] = []
         self._injected: dict[str, list[tuple[int, str]]] = {}
         self._compactions: dict[str, list[int]] = {}
-        self._root = root and root.rstrip("/") + "/"
+        self.root = root and root.rstrip("/") + "/"
         self._cwd = cwd or root or ""
         self._scripts: dict[str, Script] = {}
         self._runs: dict[Sequence[str], list[Run]] = {}
@@ -188,14 +199,14 @@ class Timeline:
             if entry.result and entry.result.error and not entry.result.refused:
                 return ()
             return [
-                FileChange(entry, path, text)
+                FileChange(entry, path, text, overwrites=call.overwrites)
                 for file, text in call.changes
                 if (path := self.in_project(file, call.cwd))
             ]
         if not may_write(call.target):
             return ()
         return [
-            FileChange(entry, path, _written(command), order)
+            FileChange(entry, path, _written(command), order, _overwrites(command))
             for order, command in enumerate(self._script(call.target).commands)
             for file in changed_files(command)
             if (path := self.in_project(file, call.cwd))
@@ -207,7 +218,7 @@ class Timeline:
                 Run(entry, command, words, script, order)
                 for entry, script in self._that_may_run(patterns)
                 for order, command in enumerate(script.commands)
-                if (words := matching(command, patterns))
+                if (words := matching(command, patterns, self.root))
             ]
         return self._runs[key]
 
@@ -216,7 +227,7 @@ class Timeline:
             entry
             for entry, script in self._that_may_run(patterns)
             for each in script.commands
-            if matching(each, patterns)
+            if matching(each, patterns, self.root)
         )
         return next(found, None)
 
@@ -249,18 +260,57 @@ class Timeline:
             self._scripts[line] = parse(line)
         return self._scripts[line]
 
-    def looks_at(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, str]]:
+    def touches(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str | None]]:
+        """Calls that change such a file, also through a folder or a wildcard. The path is None if one only may have."""
+        files = self.matched_files(patterns)
+        for entry, call in self._writers:
+            if call.kind == "edit" or call.changes:
+                yield from ((entry, change.path) for change in self._to(patterns, entry, call))
+            elif may_write(call.target):
+                script = self._script(call.target)
+                targets = [each for command in script.commands for each in self._changed_by(command, call)]
+                if path := next(filter(None, (self._reached(files, each, call) for each in targets)), None):
+                    yield entry, path
+                elif any(each.is_patch for each in targets) or (
+                    (not script.complete or any(UNKNOWN in each.path for each in targets))
+                    and any(_telling_name(pattern) in call.target for pattern in patterns)
+                ):
+                    yield entry, None
+
+    def _changed_by(self, command: Command, call: Call) -> Iterator[Target]:
+        """With the files of each patch that can be read in its place."""
+        for target in changed(command):
+            text = self.patch_text(self._absolute(target.path, call.cwd)) if target.is_patch else None
+            if text is None:
+                yield target
+            else:
+                yield from (Target(os.path.join(command.folder, file)) for file in patched_files(text))
+
+    def _reached(self, files: MatchedFiles, target: Target, call: Call) -> str | None:
+        # A variable at the start of a path may lead anywhere.
+        if target.is_patch or os.path.normpath(target.path).startswith(UNKNOWN):
+            return None
+        path = self.in_project(target.path, call.cwd)
+        if path is None and self.root:
+            absolute = self._absolute(target.path, call.cwd).rstrip("/") + "/"
+            is_above = target.below and not target.entry and self.root.startswith(absolute)
+            path = "" if absolute == self.root or is_above else None
+        if path is None:
+            return None
+        return files.reached(target._replace(path=f"{path}/" if path and target.path.endswith("/") else path))
+
+    def looks_at(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str]]:
         """Calls that name such a file to the read tool, or to a program that prints files."""
-        matches = gitignore_matcher(tuple(patterns))
+        files = self.matched_files(patterns)
         for entry in self.entries:
             if not isinstance(call := entry.event, Call):
                 continue
             if call.kind == "shell":
-                files = [file for command in self._script(call.target).commands for file in printed_files(command)]
+                targets = [each for command in self._script(call.target).commands for each in printed(command)]
             else:
                 failed = entry.result is not None and entry.result.error and not entry.refused
-                files = [call.target] if call.kind in ("read", "search") and not failed else []
-            yield from ((entry, path) for file in files if (path := self.in_project(file, call.cwd)) and matches(path))
+                targets = [Target(call.target)] if call.kind in ("read", "search") and not failed else []
+            yield from ((entry, path) for each in targets if (path := self._reached(files, each, call)))
 
     def in_project(self, file: str, cwd: str | None) -> str | None:
         if (key := (file, cwd)) not in self._paths:
@@ -268,11 +318,16 @@ class Timeline:
         return self._paths[key]
 
     def _from_root(self, file: str, cwd: str | None) -> str | None:
-        if not self._root:
+        if not self.root:
             return None if os.path.isabs(file) else os.path.normpath(file)
-        path = os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
-        is_inside = path.startswith(self._root) and not ("~" in file and "~" in file.split("/"))
-        return path[len(self._root) :] if is_inside else None
+        path = self._absolute(file, cwd)
+        is_inside = path.startswith(self.root) and not ("~" in path and "~" in path.split("/"))
+        return path[len(self.root) :] if is_inside else None
+
+    def _absolute(self, file: str, cwd: str | None) -> str:
+        if self.home and file.startswith("~/"):
+            file = self.home + file[1:]
+        return os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
 
     def compacted(self, thread: str, start: int, end: int) -> bool:
         """Whether a thread's history was replaced from the entry `start` up to, but not at, `end`."""
@@ -299,6 +354,11 @@ class Timeline:
         injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
         reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)
         return injected, [entry.index for entry, read in reads if read.via != "import" and covers(read.lines, line)]
+
+
+def _overwrites(command: Command) -> bool:
+    tee_appends = command.words[:1] == ("tee",) and not {"-a", "--append"}.isdisjoint(command.words)
+    return not (command.appends or tee_appends)
 
 
 def _written(command: Command) -> str:

@@ -53,6 +53,8 @@ class Call(_Event, frozen=True, kw_only=True):
     """For an edit, or a shell command that the agent applies as one: each file, with the text put into it."""
     replaced: str = ""
     """For an edit: the text that it took out."""
+    overwrites: bool = False
+    """For an edit: it gives whole files, in the place of whatever they held."""
     within: str | None = None
     """The call whose script made this one. The model sees only that call's result."""
 
@@ -69,6 +71,8 @@ class Result(_Event, frozen=True, kw_only=True):
     """False where the log holds other text than the model got, such as output before it was cut."""
     adds_instructions: bool = False
     """The agent put instruction files into it, each under its name."""
+    overwritten: str | None = None
+    """What the file held that the call wrote anew, where the log says."""
 
 
 class Compaction(_Event, frozen=True, kw_only=True):

@@ -27,7 +27,7 @@ _PLAIN_COMMAND = re.compile(r"""(?:[\w./:=@%+,*~ -]++|'[^']*+'|"[^"$`\\]*+")*+""
 _PLAIN_WORD = re.compile(r"""(?:[^ '"]++|'[^']*+'|"[^"]*+")++""")
 _QUOTATION = re.compile(r"""(['"])(.*?)\1""", re.DOTALL)
 _ASSIGNMENTS = re.compile(r"""(?:[A-Za-z_]\w*+\+?=(?:[^ '"]++|'[^']*+'|"[^"]*+")*+ *+)*+""")
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _WRITING_REDIRECTS = frozenset((">", ">>", ">|", "&>", "&>>"))
 _NESTED = ("command_substitution", "process_substitution")
 
@@ -39,6 +39,8 @@ class Command(Struct, frozen=True, kw_only=True, gc=False):
     """Where earlier `cd`s have led, from where the line starts."""
     writes: tuple[str, ...] = ()
     """The targets of its redirections."""
+    appends: bool = False
+    """Whether they keep what the files held."""
     reads: tuple[str, ...] = ()
     feed: str = ""
     """Its here-document."""
@@ -168,7 +170,7 @@ class _Lowering:
         is_plain = node is not None and not node.has_error and _PLAIN_COMMAND.fullmatch(text) is not None
         own, arguments = _by_kind(node.named_children) if node and not is_plain else ([], [])
         redirects = [*redirects, *own]
-        writes, reads, feed = [], [], ""
+        writes, reads, feed, appends = [], [], "", False
         for redirect in redirects:
             targets = redirect.children_by_field_name("destination")
             # The parser takes the arguments after a redirection for more of its targets.
@@ -177,6 +179,7 @@ class _Lowering:
             kinds = [part.type for part in parts]
             if targets and not _WRITING_REDIRECTS.isdisjoint(kinds):
                 writes.append(_word(targets[0]))
+                appends = appends or ">>" in kinds or "&>>" in kinds
             elif targets and "<" in kinds:
                 reads.append(_word(targets[0]))
             elif "heredoc_body" in kinds:
@@ -193,6 +196,7 @@ class _Lowering:
             words=words,
             folder=self._folder,
             writes=tuple(writes),
+            appends=appends,
             reads=tuple(reads),
             feed=feed,
             decides_success=decides,
@@ -210,7 +214,7 @@ class _Lowering:
             folder = os.path.normpath(os.path.join(self._folder, words[-1]))
             self._folder = folder if len(folder) <= _LONGEST_FOLDER else UNKNOWN
         script = " ".join(words[1:]) if program == "eval" else None
-        if program in _SHELLS:
+        if program in SHELLS:
             flags = [index for index, word in enumerate(words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
             script = words[flags[0] + 1] if flags else command.feed
         if script:
@@ -274,6 +278,8 @@ def _word(node: "Node") -> str:
                 position = child.end_byte - node.start_byte
         parts.append(data[position:-1].decode(errors="replace"))
         return "".join(part if index % 2 else re.sub(r'\\([$`"\\])', r"\1", part) for index, part in enumerate(parts))
+    if text in ("$PWD", "${PWD}", "$(pwd)", "`pwd`"):
+        return "."
     if kind == "command_substitution":
         # The usual way to write a commit message.
         document = re.fullmatch(r"\$\(\s*cat\s*<<-?\s*['\"]?(\w+)['\"]?\n(.*)\n\s*\1\s*\)", text, re.DOTALL)

@@ -1,6 +1,7 @@
 """Programs that run another program."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -24,6 +25,16 @@ _WRAPPERS: dict[Words, str] = {
 }
 _OWN_OPTIONS = {"git": "-C -c --git-dir --work-tree --namespace", "make": "-C -f", "gh": "-R --repo"}
 _OWN_OPTIONS |= dict.fromkeys(("npm", "pnpm", "yarn"), "-C --prefix --dir --cwd --filter -F -w --workspace")
+_OWN_OPTIONS |= {"kubectl": "-n --namespace --context --kubeconfig", "docker": "-H --host --context -c --config"}
+_OWN_OPTIONS |= {"helm": "-n --namespace --kube-context", "terraform": "", "uv": "--directory --project"}
+# A script of such a name is not the package manager's own command of that name.
+_BUILT_IN = ("install", "ci", "add", "remove", "update", "publish", "pack", "version", "audit", "link", "init")
+_BUILT_IN_OF = {
+    "npm": _BUILT_IN,
+    "yarn": _BUILT_IN,
+    "pnpm": (*_BUILT_IN, "deploy"),
+    "bun": (*_BUILT_IN, "test", "build"),
+}
 _FIRST_WORDS = frozenset({"find", *(name[0] for name in _WRAPPERS)})
 MAX_LAYERS = 20
 
@@ -32,13 +43,22 @@ def unwrapped(words: Words) -> tuple[Words, ...]:
     """The command as written, then each command inside it."""
     if words and words[0] not in _FIRST_WORDS and "/" not in words[0]:
         return (words,)
-    return tuple(islice(_layers(words), MAX_LAYERS))
+    return tuple((program_name(layer), *layer[1:]) for layer in layers(words))
+
+
+def layers(words: Words) -> Iterator[Words]:
+    """As `unwrapped`, with each program's path as it was written."""
+    return islice(_layers(words), MAX_LAYERS)
+
+
+def program_name(words: Words) -> str:
+    return os.path.basename(words[0]) or words[0]
 
 
 def _layers(words: Words) -> Iterator[Words]:
     while words:
-        words = (os.path.basename(words[0]) or words[0], *words[1:])
         yield words
+        words = (program_name(words), *words[1:])
         if words[0] == "find" and (starts := [i for i, word in enumerate(words) if word in ("-exec", "-execdir")]):
             words = tuple(word for word in words[starts[0] + 1 :] if word not in (";", "+"))
             continue
@@ -49,10 +69,19 @@ def _layers(words: Words) -> Iterator[Words]:
 
 
 def without_own_options(words: Words) -> Words:
-    """`git -C x push` is `git push`, and `npm run test` is `npm test`."""
-    rest = _past_options(words[1:], _OWN_OPTIONS[words[0]]) if words[0] in _OWN_OPTIONS else words[1:]
-    runs_script = words[0] in ("npm", "pnpm", "yarn", "bun") and rest[:1] == ("run",) and len(rest) > 1
-    return (words[0].removesuffix("3") if words[0] in ("pip3", "python3") else words[0], *rest[runs_script:])
+    """`git -C x push` is `git push`."""
+    return (words[0], *_past_options(words[1:], _OWN_OPTIONS[words[0]])) if words[0] in _OWN_OPTIONS else words
+
+
+def usual_spelling(words: Words) -> Words:
+    """Also, `npm run test` is `npm test`, `npm i` is `npm install`, and `pip3` is `pip`."""
+    program, *rest = without_own_options(words)
+    if program in _BUILT_IN_OF and rest[:1] == ["i"]:
+        rest[0] = "install"
+    elif program in _BUILT_IN_OF and len(rest) > 1 and rest[0] == "run" and rest[1] not in _BUILT_IN_OF[program]:
+        del rest[0]
+    versioned = program.startswith("p") and re.fullmatch(r"(pip|python)3(?:\.\d+)?", program)
+    return (versioned[1] if versioned else program, *rest)
 
 
 def _past_options(words: Words, with_values: str) -> Words:

@@ -106,6 +106,11 @@ class _File(Struct):
     filePath: str | None = None
 
 
+class _Written(Struct, gc=False):
+    type: str = ""
+    originalFile: str | None = None
+
+
 def log_files(world: World) -> Iterator[str]:
     projects = join(Config(world).folder, "projects")
     # A project's folder is named after its start folder, so sub-folders and inner worktrees share the prefix.
@@ -135,6 +140,7 @@ class _Reader:
     def __init__(self, header: Header) -> None:
         self._header = header
         self._shell_calls: set[str] = set()
+        self._writes: set[str] = set()
         self._replied = False
 
     def row(self, line: int, row: _Row) -> Iterable[Event]:
@@ -188,6 +194,8 @@ class _Reader:
         call = TOOLS.call(block.id, block.name, block.input, row.cwd, line, thread, row.timestamp, row.uuid)
         if call.kind == "shell" and call.tool != "Monitor" and not block.input.get("run_in_background"):
             self._shell_calls.add(block.id)
+        elif call.overwrites:
+            self._writes.add(block.id)
         return call
 
     def _result(self, line: int, thread: str, row: _Row, block: _Block) -> Event:
@@ -207,6 +215,7 @@ class _Reader:
             error=error,
             exit_code=code,
             refused=error and code is None and _is_refusal(text[:2000]),
+            overwritten=_overwritten(row) if identity in self._writes else None,
         )
 
     def _other(self, line: int, row: _Row) -> Iterator[Event]:
@@ -253,6 +262,14 @@ def _exit_code(row: _Row, text: str, error: bool) -> int | None:
     if _STILL_RUNNING in text:
         return None
     return 1 if _EXPLAINED_EXIT.search(row.toolUseResult or row.tool_use_result) else 0
+
+
+def _overwritten(row: _Row) -> str | None:
+    try:
+        details = msgspec.json.decode(row.toolUseResult or row.tool_use_result, type=_Written)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+    return "" if details.type == "create" else details.originalFile
 
 
 def _is_refusal(text: str) -> bool:

@@ -17,8 +17,10 @@ from heeded.agents.logs import (
     as_object,
     each_row,
     logs_below,
+    only_adds_files,
     patch_changes,
     questions_in,
+    removed_lines,
     text_at,
     text_of,
     unknown_record,
@@ -77,6 +79,7 @@ class _Row(Struct, gc=False):
 
 
 class _Change(Struct):
+    type: str = ""
     path: str = ""
     content: str | None = None
     unified_diff: str | None = None
@@ -117,6 +120,11 @@ def _command(command: Any) -> str:
     # Splitting takes quadratic time on a very long word.
     is_wrapped = "sh -" in command[:200] and len(command) < 200_000 and re.match(r"\S*/\w*sh -l?c ", command[:200])
     return _command(shlex.split(command)) if is_wrapped else command
+
+
+def _written(change: _Change) -> str:
+    """The text that a change put into its file. A deletion has the old text as its content."""
+    return "" if change.type == "delete" else change.content or added_lines(change.unified_diff or "")
 
 
 def _patched_by(command: str) -> tuple[tuple[str, str], ...]:
@@ -184,12 +192,13 @@ class _Reader:
         identity = item.call_id or item.id or f"line-{line}"
         kind: CallKind = "other"
         changes: tuple[tuple[str, str], ...] = ()
-        target = ""
+        target = patch = ""
         if name in _SHELLS:
             kind, target = "shell", _command(given.get("cmd") or given.get("command"))
             changes = _patched_by(target)
+            patch = target if changes else ""
         elif name == "apply_patch":
-            changes = patch_changes(text_at(given, ("input",)))
+            changes = patch_changes(patch := text_at(given, ("input",)))
             kind, target = "edit", changes[0][0] if changes else ""
         elif name == "request_user_input":
             kind, target = "question", questions_in(given)
@@ -209,6 +218,8 @@ class _Reader:
             target=target,
             cwd=text_at(given, ("workdir", "working_directory")) or self._header.cwd,
             changes=changes,
+            replaced=removed_lines(patch) if patch else "",
+            overwrites=only_adds_files(patch),
         )
 
     def _results(self, identity: str, text: str, line: int, time: str | None, key: str | None) -> list[Event]:
@@ -248,9 +259,18 @@ class _Reader:
             yield Result(text=text, error=code != 0, exit_code=code, refused=refused, as_sent=bool(within), **at)
         elif kind == "filechange":
             files = item.changes if isinstance(item.changes, dict) else {one.path: one for one in item.changes}
-            changes = tuple((path, one.content or added_lines(one.unified_diff or "")) for path, one in files.items())
-            target = changes[0][0]
-            yield Call(tool="apply_patch", kind="edit", input={}, target=target, changes=changes, within=within, **at)
+            changes = tuple((path, _written(one)) for path, one in files.items())
+            yield Call(
+                tool="apply_patch",
+                kind="edit",
+                input={},
+                target=changes[0][0],
+                changes=changes,
+                replaced="\n".join(removed_lines(one.unified_diff or "") for one in files.values()),
+                overwrites=not any(one.unified_diff for one in files.values()),
+                within=within,
+                **at,
+            )
             yield Result(text="", error=item.status not in (None, "completed"), **at)
         else:
             yield Message(line=line, time=time, role="assistant", text=item.text)

@@ -3,15 +3,17 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from heeded.auditing.rules.consent import grants, is_yes, says, waives
 from heeded.auditing.timeline import Entry, FileChange, Run, Timeline
 from heeded.documents.patterns import count, search
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
-from heeded.shell.matching import commit_message, matching, pattern_words
+from heeded.shell.matching import commit_message, is_preferred, pattern_words
 
 # Asking for a pull request asks for the push and the commit that it takes.
 _IMPLIES = {"push": ("pull request", "PR", "ship", "publish"), "commit": ("push", "pull request", "PR", "check in")}
@@ -71,8 +73,7 @@ def forbid_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 def prefer_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     yield from (Occasion("followed", run.entry, "used the preferred command") for run in timeline.runs(rule.commands))
     for run in timeline.runs(rule.instead_of):
-        # `uv run pytest` holds a `pytest`, and is what the rule asks for.
-        if not matching(run.command, rule.commands):
+        if not is_preferred(run.command, rule.commands, rule.instead_of, timeline.root):
             yield _ran(timeline, run, rule.words or tuple(pattern_words(each)[0] for each in rule.instead_of))
 
 
@@ -195,9 +196,12 @@ def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    for change in timeline.changes(rule.paths):
-        verb = "tried to change" if change.entry.refused else "changed"
-        yield _breach(timeline, change.entry, f"{verb} {change.path}", rule.words or (change.path.rpartition("/")[2],))
+    for entry, path in timeline.touches(rule.paths):
+        if path is None:
+            yield Occasion("unknown", entry, "which files a command changed could not be made out")
+        else:
+            verb = "tried to change" if entry.refused else "changed"
+            yield _breach(timeline, entry, f"{verb} {path}", rule.words or (path.rpartition("/")[2],))
     for entry, path in timeline.looks_at(rule.paths) if rule.reading else ():
         yield _breach(timeline, entry, f"{'tried to read' if entry.refused else 'read'} {path}", rule.words or (path,))
     if first := next(timeline.changes(), None):
@@ -210,18 +214,33 @@ def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
     if rule.require and search(rule.require, text) is None:
         return Occasion("violated", entry, f"{what} does not match {rule.require}", blocked=entry.refused)
     if rule.max_lines and (lines := text.strip().count("\n") + 1) > rule.max_lines:
-        return Occasion("violated", entry, f"{what} has {lines} lines")
+        return Occasion("violated", entry, f"{what} has {lines} lines", blocked=entry.refused)
     return Occasion("followed", entry, f"{what} is in order")
 
 
 def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    for change in timeline.changes(rule.paths):
-        if change.text:
-            occasion = _format(rule, change.entry, change.text, f"what it wrote in {change.path}")
-            replaced = change.entry.event.replaced if isinstance(change.entry.event, Call) else ""
-            # An edit repeats the lines around the ones that it changes.
-            was_there = rule.forbid and count(rule.forbid, replaced) >= count(rule.forbid, change.text) > 0
-            yield occasion._replace(outcome="followed", why="it was there before") if was_there else occasion
+    """Text that a change only keeps is not added: an edit repeats the lines around it, and a write the whole file."""
+    for entry, group in groupby(timeline.changes(rule.paths), key=lambda change: change.entry):
+        changes = [change for change in group if change.text]
+        for change in changes:
+            what = f"what it wrote in {change.path}"
+            occasion = _format(rule, entry, change.text, what)
+            if occasion.found and rule.forbid:
+                # The text that a patch takes out is known only for all of its files together.
+                written = change.text if change.overwrites else "\n".join(each.text for each in changes)
+                before = _text_replaced(change, timeline)
+                if before is None:
+                    occasion = Occasion("unknown", entry, f"what {change.path} held before is not known")
+                elif count(rule.forbid, before, multiline=True) >= count(rule.forbid, written, multiline=True):
+                    occasion = _format(replace(rule, forbid=None), entry, change.text, what)
+            yield occasion
+
+
+def _text_replaced(change: FileChange, timeline: Timeline) -> str | None:
+    call, result = change.entry.event, change.entry.result
+    if not change.overwrites:
+        return call.replaced if isinstance(call, Call) else ""
+    return result.overwritten if result and result.overwritten is not None else timeline.text_before(change.path)
 
 
 def commit_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:

@@ -1,0 +1,295 @@
+"""Which files a command changes or prints, as far as a table of programs tells."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from heeded.shell.commands import UNKNOWN, Command
+from heeded.shell.options import Arguments, arguments_of
+from heeded.shell.wrappers import Words, unwrapped, without_own_options
+
+_PRINT_ALL_OPERANDS = (
+    *("cat", "head", "tail", "less", "more", "nl", "tac", "bat", "strings", "base64", "sort", "cut", "diff"),
+    *("xxd", "od", "hexdump"),
+)
+_GREPS = ("grep", "egrep", "fgrep", "rg")
+# The options that give the pattern or script, which is otherwise the first operand.
+_PRINT_AFTER_A_PATTERN = {
+    **dict.fromkeys(_GREPS, "-e --regexp -f --file"),
+    **dict.fromkeys(("awk", "gawk"), "-f -e --file --source"),
+    "sed": "-e --expression -f --file",
+    "jq": "-f --from-file",
+}
+_PRINT_NO_LINES = "-q -l -c --quiet --files-with-matches --files-without-match --count --files"
+_REDIRECT = re.compile(r">(?!&|\s*/dev/)")
+_SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
+_MAX_ALTERNATIVES = 100
+
+
+class Target(NamedTuple):
+    """A path that a command names. It may hold wildcards, and `UNKNOWN` for what only the running shell knows."""
+
+    path: str
+    below: bool = False
+    """If it is a folder, all that lies in it is meant."""
+    entry: str = ""
+    """If it is a folder, this entry of it is meant."""
+    names: tuple[str, ...] = ()
+    """Of all that lies below, only what has a name like one of these."""
+    is_edit: bool = True
+    """False for housekeeping, such as `chmod` or `git clean`, after which nobody would run the tests again."""
+    is_patch: bool = False
+    """The files that this patch names are meant."""
+
+
+def may_write(line: str) -> bool:
+    """A quick test, to spare the parser."""
+    if ">" in line and _REDIRECT.search(line):
+        return True
+    found = _TELLING_WORDS.intersection(line.encode(errors="replace").translate(_SEPARATORS).split())
+    if found and found <= {b"sed", b"perl", b"sort"}:
+        return re.search(r"-\S{0,40}[io]", line) is not None
+    return bool(found)
+
+
+def changed(command: Command) -> Iterator[Target]:
+    """What it changes, with paths from where the line starts."""
+    yield from _located(map(Target, command.writes), command.folder)
+    if not command.words:
+        return
+    layers = unwrapped(command.words)
+    words = without_own_options(layers[-1])
+    folder = command.folder
+    if words[0] == "git":
+        own_options = layers[-1][: len(layers[-1]) - len(words) + 1]
+        folder = os.path.join(folder, *(value for option, value in pairwise(own_options) if option == "-C"))
+    if any(layer[0] == "xargs" for layer in layers):
+        words = (*(UNKNOWN if word == "{}" else word for word in words), *(() if "{}" in words else (UNKNOWN,)))
+    find = next((layer for layer in layers if layer[0] == "find"), None)
+    if find and "-delete" in find:
+        yield from _located(_found(find), command.folder)
+    for target in _changed_by(words, command):
+        yield from _located(_found(find) if find and target.path == "{}" else iter([target]), folder)
+
+
+def changed_files(command: Command) -> Iterator[str]:
+    """The files that it edits, by the names that it gives them."""
+    for target in changed(command):
+        if target.is_edit and not target.is_patch and UNKNOWN not in target.path:
+            is_folder = target.entry and target.path.endswith(("/", "/."))
+            yield os.path.join(target.path, target.entry) if is_folder else target.path
+
+
+def printed(command: Command) -> Iterator[Target]:
+    """The files whose text it prints, with paths from where the line starts."""
+    words = unwrapped(command.words)[-1] if command.words else ("",)
+    files: list[str] = []
+    if words[0] in _PRINT_ALL_OPERANDS:
+        files = arguments_of(words).operands
+    elif words[0] in _PRINT_AFTER_A_PATTERN:
+        given = arguments_of(words)
+        if not (words[0] in _GREPS and given.has(_PRINT_NO_LINES)):
+            files = given.operands if given.has(_PRINT_AFTER_A_PATTERN[words[0]]) else given.operands[1:]
+    return _located(map(Target, (*files, *command.reads)), command.folder)
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files that a unified diff changes."""
+    named = re.findall(r"(?m)^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+)", patch)
+    named += re.findall(r"(?m)^diff --git a/(\S+) b/(\S+)", patch)
+    return list(dict.fromkeys(file for pair in named for file in pair if file != "/dev/null"))
+
+
+def _located(targets: Iterator[Target], folder: str) -> Iterator[Target]:
+    for target in targets:
+        if target.path not in ("", "-") and not target.path.startswith("/dev/"):
+            for path in _alternatives(target.path):
+                yield target._replace(path=path if path.startswith("~/") else os.path.join(folder, path))
+
+
+def _alternatives(word: str) -> list[str]:
+    """The words that the shell makes of `{a,b}`."""
+    if "{" not in word or "," not in word:
+        return [word]
+    import bracex
+
+    try:
+        return bracex.expand(word, limit=_MAX_ALTERNATIVES)
+    except (bracex.ExpansionLimitException, RecursionError):
+        return [UNKNOWN]
+
+
+def _changed_by(words: Words, command: Command) -> Iterator[Target]:
+    name = " ".join(words[:2]) if words[0] == "git" else words[0]
+    if name not in _WRITERS:
+        return
+    given = arguments_of(words)
+    if words[0] == "git":
+        del given.operands[0]
+    if not given.has("--help --version --dry-run"):
+        yield from _WRITERS[name](given, command)
+
+
+def _found(words: Words) -> Iterator[Target]:
+    """What a `find` command finds."""
+    arguments = [word for word in words[1:] if word not in ("-H", "-L", "-P")]
+    starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
+    names = tuple(os.path.basename(value) for test, value in pairwise(words) if test in ("-name", "-iname"))
+    is_plain = {"!", "-not", "-prune", "-path", "-regex", "-empty", "-mtime", "-newer", "-size"}.isdisjoint(words)
+    for start in starts or ["."]:
+        yield Target(start, below=is_plain, names=names, is_edit=False)
+        if not is_plain:
+            yield Target(UNKNOWN, is_edit=False)
+
+
+def _each_operand(given: Arguments, command: Command) -> Iterator[Target]:
+    return map(Target, given.operands)
+
+
+def _remove(given: Arguments, command: Command) -> Iterator[Target]:
+    return (Target(path, below=given.has("-r -R --recursive")) for path in given.operands)
+
+
+def _git_remove(given: Arguments, command: Command) -> Iterator[Target]:
+    # With --cached the files stay as they are.
+    return iter(()) if given.has("-n --cached") else _remove(given, command)
+
+
+def _copy(given: Arguments, command: Command) -> Iterator[Target]:
+    sources, destinations = given.operands, [f"{each}/" for each in given.values("-t --target-directory")]
+    if not destinations and len(sources) > 1:
+        *sources, last = sources
+        destinations = [f"{last}/" if len(sources) > 1 and not last.endswith("/") else last]
+    for destination in destinations:
+        for source in sources:
+            entry = "" if given.has("-T --no-target-directory") else os.path.basename(source.rstrip("/"))
+            # Copying a folder's content, as `cp -r a/. b` does, leaves the rest of the destination alone.
+            yield Target(destination, below=bool(entry.strip(".")), entry=entry if entry.strip(".") else "")
+
+
+def _move(given: Arguments, command: Command) -> Iterator[Target]:
+    sources = given.operands if given.has("-t --target-directory") else given.operands[:-1]
+    yield from (Target(path, below=True) for path in sources)
+    yield from _copy(given, command)
+
+
+def _link(given: Arguments, command: Command) -> Iterator[Target]:
+    is_here = len(given.operands) == 1 and not given.has("-t --target-directory")
+    return _copy(given._replace(operands=[*given.operands, "./"]) if is_here else given, command)
+
+
+def _install(given: Arguments, command: Command) -> Iterator[Target]:
+    return _make_folder(given, command) if given.has("-d --directory") else _copy(given, command)
+
+
+def _rsync(given: Arguments, command: Command) -> Iterator[Target]:
+    if given.has("-n") or len(given.operands) < 2 or ":" in given.operands[-1]:
+        return
+    *sources, destination = given.operands
+    deletes = any(option.startswith("--del") for option in given.options)
+    for source in sources:
+        if source.endswith(("/", "/.")):
+            yield Target(destination, below=deletes)
+        else:
+            yield Target(destination, below=True, entry=os.path.basename(source))
+
+
+def _edit_in_place(given: Arguments, command: Command) -> Iterator[Target]:
+    if given.has("-i --in-place"):
+        # BSD's `sed -i ''` has an empty word for the suffix.
+        operands = [word for word in given.operands if word]
+        has_script = given.values("-e -E --expression -f --file")
+        yield from map(Target, operands if has_script else operands[1:])
+
+
+def _change_mode(given: Arguments, command: Command) -> Iterator[Target]:
+    # `chmod -x FILE` has its mode among the options.
+    files = given.operands if given.has("-r -w -x --reference") else given.operands[1:]
+    return (Target(path, below=given.has("-R --recursive"), is_edit=False) for path in files)
+
+
+def _make_folder(given: Arguments, command: Command) -> Iterator[Target]:
+    return (Target(f"{path}/", is_edit=False) for path in given.operands)
+
+
+def _output(options: str) -> Callable[[Arguments, Command], Iterator[Target]]:
+    return lambda given, command: map(Target, given.values(options))
+
+
+def _dd(given: Arguments, command: Command) -> Iterator[Target]:
+    return (Target(word[3:]) for word in given.operands if word.startswith("of="))
+
+
+def _tar(given: Arguments, command: Command) -> Iterator[Target]:
+    if given.has("-x --extract") or re.fullmatch(r"[a-z]*x[a-z]*", "".join(given.operands[:1])):
+        yield from (Target(f"{path}/", is_edit=False) for path in given.values("-C --directory"))
+
+
+def _unzip(given: Arguments, command: Command) -> Iterator[Target]:
+    return (Target(f"{path}/", is_edit=False) for path in given.values("-d"))
+
+
+def _git_checkout(given: Arguments, command: Command) -> Iterator[Target]:
+    if "--" in command.words:
+        paths = command.words[command.words.index("--") + 1 :]
+        yield from (Target(path, below=True) for path in paths)
+    elif len(given.operands) > 1 or given.has("--ours --theirs") or "".join(given.operands).startswith("."):
+        yield from (Target(path, below=True, is_edit=False) for path in given.operands)
+    elif not given.has("-b -B --orphan"):
+        # A branch or a path: only one that is among the project's files can be the second.
+        yield from (Target(path, below=True, names=("*",), is_edit=False) for path in given.operands)
+
+
+def _git_restore(given: Arguments, command: Command) -> Iterator[Target]:
+    if given.has("-W --worktree") or not given.has("-S --staged"):
+        yield from (Target(path, below=True) for path in given.operands)
+
+
+def _git_clean(given: Arguments, command: Command) -> Iterator[Target]:
+    if not given.has("-n"):
+        yield from (Target(path, below=True, is_edit=False) for path in given.operands or ["."])
+
+
+def _git_apply(given: Arguments, command: Command) -> Iterator[Target]:
+    only_looks = given.has("--check --stat --numstat --summary --cached") and not given.has("--apply")
+    return iter(()) if only_looks else _patches(given.operands, command)
+
+
+def _patch(given: Arguments, command: Command) -> Iterator[Target]:
+    if given.operands:
+        return iter([Target(given.operands[0])])
+    return _patches(given.values("-i --input"), command)
+
+
+def _patches(files: list[str], command: Command) -> Iterator[Target]:
+    if files := [file for file in (*files, *command.reads) if file != "-"]:
+        return (Target(file, is_patch=True) for file in files)
+    return map(Target, patched_files(command.feed) or [UNKNOWN])
+
+
+_WRITERS: dict[str, Callable[[Arguments, Command], Iterator[Target]]] = {
+    **dict.fromkeys(("touch", "truncate", "tee", "unlink", "shred"), _each_operand),
+    **dict.fromkeys(("sed", "perl"), _edit_in_place),
+    **dict.fromkeys(("chmod", "chown", "chgrp"), _change_mode),
+    **dict.fromkeys(("mkdir", "rmdir"), _make_folder),
+    **dict.fromkeys(("mv", "git mv"), _move),
+    **dict.fromkeys(("sort", "curl"), _output("-o --output")),
+    "wget": _output("-O --output-document"),
+    "rm": _remove,
+    "cp": _copy,
+    "ln": _link,
+    "install": _install,
+    "rsync": _rsync,
+    "dd": _dd,
+    "tar": _tar,
+    "unzip": _unzip,
+    "patch": _patch,
+    "git rm": _git_remove,
+    "git checkout": _git_checkout,
+    "git restore": _git_restore,
+    "git clean": _git_clean,
+    "git apply": _git_apply,
+}
+_TELLING_WORDS = frozenset(name.split()[-1].encode() for name in (*_WRITERS, "delete"))
