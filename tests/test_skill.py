@@ -1,4 +1,7 @@
+import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -97,15 +100,90 @@ def test_a_path_or_command_that_does_not_work_from_there_installs_nothing(projec
     make(project, command="cat docs/release.md")
     before = snapshot(project.root)
     with pytest.raises(InputError, match=r"in an empty folder `cat docs/release.md` exited with 1"):
-        install(project, user=True)
-    assert snapshot(project.root) == before and not install(project).fails()
+        install(project, user=True, run_command=True)
+    assert snapshot(project.root) == before and not install(project, run_command=True).fails()
     make(project, command="true")
     with pytest.raises(InputError, match="printed nothing"):
-        install(project)
+        install(project, run_command=True)
     make(project)
     (project.repo / "docs/release.md").unlink()
     with pytest.raises(InputError, match="no such file"):
         install(project)
+
+
+def test_a_command_runs_only_with_consent(project):
+    make(project, command="touch ran && echo text")
+    ran = project.repo / "ran"
+    assert ("was not run" in install(project).checked, ran.exists()) == (True, False)
+    for options, answer, runs in (([], "", False), ([], "n\n", False), ([], "y\n", True), (["--yes"], "", True)):
+        done = project.run("skill", "install", NAME, "--no-probe", *options, stdin=answer)
+        assert (done.returncode, ran.exists(), "[y/N]" in done.stderr) == (0, runs, not options)
+        ran.unlink(missing_ok=True)
+
+
+def test_the_files_beside_a_skill_are_copied_updated_and_removed_and_edits_stay(project):
+    make(project)
+    source, copy = project.repo / "skills" / NAME, project.repo / ".claude/skills" / NAME
+    files = {"scripts/tag.sh": "git tag\n", "notes.md": "One.\n", "old.md": "Old.\n", "mine.md": "Ours.\n"}
+    private = {".env": "KEY=1\n", "debug.log": "Private.\n"}
+    project.write({f"skills/{NAME}/{name}": text for name, text in (files | private).items()} | {".gitignore": "*.log"})
+    (source / "scripts/tag.sh").chmod(0o755)
+    (source / "same.md").symlink_to("old.md")
+    (source / os.fsdecode(b"logo\xe9.png")).write_bytes(b"\0\xff\r\n")
+
+    def installed():
+        return {
+            one.path.removeprefix(f".claude/skills/{NAME}/"): one.state for one in install(project, "claude").copies
+        }
+
+    assert installed() == dict.fromkeys(["SKILL.md", *files, "same.md", r"logo\xe9.png"], "written")
+    assert install(project, "claude").left_out == tuple(private)
+    assert os.access(copy / "scripts/tag.sh", os.X_OK)
+    assert (copy / os.fsdecode(b"logo\xe9.png")).read_bytes() == b"\0\xff\r\n"
+    (copy / "notes.md").write_bytes(b"One.\r\n")
+    (copy / "mine.md").write_text("Edited.\n")
+    for name in ("old.md", "same.md"):
+        (source / name).unlink()
+    project.write({f"skills/{NAME}/{name}": "Two.\n" for name in ("notes.md", "mine.md")})
+    changed = {name: state for name, state in installed().items() if state != "unchanged"}
+    assert changed == {"notes.md": "updated", "mine.md": "edited", "old.md": "removed", "same.md": "removed"}
+    assert [(copy / name).read_text() for name in ("notes.md", "mine.md")] == ["Two.\n", "Edited.\n"]
+
+
+@pytest.mark.parametrize(
+    ("create", "cause"),
+    [
+        (lambda path: path.symlink_to("../../CLAUDE.md"), "is a link"),
+        (lambda path: path.symlink_to("."), "is a link"),
+        (os.mkfifo, "no regular file"),
+        (lambda path: path.write_bytes(bytes(9 << 20)), "over 8 MiB"),
+    ],
+)
+def test_a_file_that_cannot_be_copied_safely_installs_nothing(project, create, cause):
+    make(project)
+    create(project.repo / "skills" / NAME / "odd")
+    with pytest.raises(InputError, match=f"odd .*{cause}"):
+        install(project)
+    assert not (project.repo / ".claude").exists()
+
+
+def test_nothing_is_written_through_a_link_in_an_installed_skill(project):
+    make(project)
+    install(project, "claude")
+    project.write({f"skills/{NAME}/scripts/a.sh": "", f".claude/skills/{NAME}/scripts": {"symlink": str(project.home)}})
+    assert (install(project, "claude").fails(), list(project.home.iterdir())) == (True, [])
+
+
+def test_a_stored_list_of_files_tells_an_unedited_copy(project):
+    make(project)
+    install(project, "claude")
+    project.write({f"skills/{NAME}/notes.md": "Two.\n", f".claude/skills/{NAME}/notes.md": "One.\n"})
+    manifest = project.repo / f".claude/skills/{NAME}/.heeded-files.json"
+    manifest.write_text('{"version": 2}')
+    with pytest.raises(InputError, match="newer heeded"):
+        install(project, "claude")
+    shutil.copy(Path(__file__).parent / "stored/skill-files-v1/heeded-files.json", manifest)
+    assert states(install(project, "claude"))[f".claude/skills/{NAME}/notes.md"] == "updated"
 
 
 def test_a_link_out_of_the_repository_is_not_written_through(project):

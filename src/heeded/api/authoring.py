@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError
@@ -38,12 +39,19 @@ def install_skill(
     *,
     user: bool = False,
     probe: bool = True,
+    run_command: bool | Callable[[str], bool] = False,
     announce: Announce | None = None,
 ) -> "InstalledSkill":
-    """Copy a thin skill to where the agents look, for the project or the `user`. Its command, if any, really runs."""
+    """Copy a thin skill to where the agents look, for the project or the `user`.
+
+    Its command is tried only if `run_command` is true, or is a function that returns true for that command.
+    """
     from heeded.authoring.install import install
 
-    return install(setup.open(folder), setup, os.fspath(skill), user, probe, announce)
+    def may_run(command: str) -> bool:
+        return run_command(command) if callable(run_command) else run_command
+
+    return install(setup.open(folder), setup, os.fspath(skill), user, probe, may_run, announce)
 
 
 def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -> "FirstSettings":

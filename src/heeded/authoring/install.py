@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
 from heeded.authoring.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
+from heeded.authoring.skill_files import Beside, copy_beside, files_beside, installed_hashes
 from heeded.documents.secrets import redact
 from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import in_work_tree, join
@@ -51,22 +52,34 @@ class InstalledSkill(Struct, frozen=True, kw_only=True):
     document: str
     """Empty if a command prints it."""
     checked: str
-    """What showed that its path or command works."""
+    """What showed that its path or command works, or that the command was not run."""
     copies: tuple[Copy, ...]
     listings: tuple[Listing, ...]
+    left_out: tuple[str, ...] = ()
+    """Hidden and ignored files of the skill's folder, which are not copied."""
 
     def fails(self) -> bool:
         return any(copy.state == "edited" for copy in self.copies) or not all(one.listed for one in self.listings)
 
 
 def install(
-    world: World, setup: Setup, given: str, user: bool, probe: bool, announce: Announce | None
+    world: World,
+    setup: Setup,
+    given: str,
+    user: bool,
+    probe: bool,
+    may_run: Callable[[str], bool],
+    announce: Announce | None,
 ) -> InstalledSkill:
-    """Nothing is written unless the skill's path or command works."""
+    """Nothing is written if the skill's path or command fails. `may_run` is asked before a command is run."""
     skill = read_skill(world, given)
-    checked = (
-        _run_command(world, skill.command, user, announce) if skill.command else _find_document(world, skill, user)
-    )
+    beside = files_beside(world, skill.path)
+    if not skill.command:
+        checked = _find_document(world, skill, user)
+    elif may_run(skill.command):
+        checked = _run_command(world, skill.command, user, announce)
+    else:
+        checked = f"`{redact(skill.command, world.env)}` was not run, so whether it works is unknown; --yes runs it."
     text = with_absolute_path(skill, world.root) if user else skill.text
     project = survey(world, setup)
     agents = [view.agent for view in project.in_use or project.views if view.agent.spec.skill_folder]
@@ -74,10 +87,28 @@ def install(
         # A user's skill is for every repository, so this one's own skills have no say.
         start = empty if user else world.cwd
         paths = _places(setup.open(start), setup, agents, skill.name, text, user)
-        copies = tuple(Copy(world.shown(path), write_sealed(world, path, text)) for path in paths)
+        # A newer format in any place stops the install before it writes.
+        for path in paths:
+            installed_hashes(world, os.path.dirname(path))
+        copies = tuple(copy for path in paths for copy in _write(world, skill, text, beside, path))
         after = setup.open(start)
         listings = tuple(_listing(after, setup, agent, skill.name, paths, probe, announce) for agent in agents)
-    return InstalledSkill(name=skill.name, document=skill.document, checked=checked, copies=copies, listings=listings)
+    return InstalledSkill(
+        name=skill.name,
+        document=skill.document,
+        checked=checked,
+        copies=copies,
+        listings=listings,
+        left_out=tuple(beside.left_out),
+    )
+
+
+def _write(world: World, skill: Skill, text: str, beside: Beside, path: str) -> list[Copy]:
+    """SKILL.md comes last, so that no agent lists a skill whose files are missing. An edited skill is left whole."""
+    folder = os.path.dirname(path)
+    is_a_copy = folder != os.path.dirname(skill.path) and state_after(world, path, text) != "edited"
+    others = list(copy_beside(world, beside.files, folder)) if is_a_copy else []
+    return [Copy(world.shown(each), state) for each, state in ((path, write_sealed(world, path, text)), *others)]
 
 
 def _find_document(world: World, skill: Skill, user: bool) -> str:

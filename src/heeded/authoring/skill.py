@@ -22,7 +22,7 @@ from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.scanning.setup import from_folder
 
-State = Literal["written", "updated", "unchanged", "edited"]
+State = Literal["written", "updated", "unchanged", "edited", "removed"]
 """What became of a file. One that someone has `edited` is left as it is."""
 
 # The limits of the Agent Skills specification.
@@ -36,6 +36,7 @@ _DOCUMENT, _COMMAND = "heeded-document", "heeded-command"
 
 class Skill(Struct, frozen=True, kw_only=True):
     name: str
+    path: str
     document: str
     """From the repository's root, or absolute."""
     command: str | None
@@ -92,7 +93,8 @@ def read_skill(world: World, given: str) -> Skill:
     """From its file, its folder, or its name in `skills/`."""
     path = from_folder(world, given)
     path = path if world.disk.exists(path) else join(world.root, "skills", given)
-    text = _saved_text(world, join(path, SKILL_FILE) if world.disk.is_folder(path) else path)
+    path = world.disk.located(join(path, SKILL_FILE) if world.disk.is_folder(path) else path)
+    text = _saved_text(world, path)
     if text is None:
         raise InputError(f"{given} is no skill; `heeded skill make DOCUMENT` makes one")
     header = split_header(text)
@@ -103,11 +105,15 @@ def read_skill(world: World, given: str) -> Skill:
     source = command or document
     if not isinstance(source, str):
         raise InputError(f"{given} is not a thin skill of heeded's; `heeded skill make DOCUMENT` makes one")
+    if not source.isprintable():
+        raise InputError(f"{given}: its path or command is not one line of plain text")
     if f"`{source}`" not in text:
         raise InputError(f"{given}: its text does not name `{source}`, as its front matter does")
     name = lookup(parsed.value, "name")
     _validate(name, lookup(parsed.value, "description"), given)
-    return Skill(name=name, document="" if command else source, command=command, text=re.sub(_SEAL, "", text))
+    return Skill(
+        name=name, path=path, document="" if command else source, command=command, text=re.sub(_SEAL, "", text)
+    )
 
 
 def with_absolute_path(skill: Skill, root: str) -> str:

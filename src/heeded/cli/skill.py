@@ -4,7 +4,7 @@ heeded skill make PLAYBOOK.md --when "choosing colours" --command "mytool playbo
 heeded skill install use-when-cutting-release          for this project's agents
 heeded skill install use-when-cutting-release --user   for all your repositories
 
-`install` runs the skill's command once, if it has one, to see that it works.
+If the skill has a command, `install` offers to run it, to see that it works.
 """
 
 import shlex
@@ -15,15 +15,18 @@ from heeded.api import authoring
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError
 from heeded.report.advice import delivery_test
+from heeded.report.masking import masked
 from heeded.report.style import safe, safe_lines
+from heeded.scanning.wording import listed
 
 _STATES = {
     "written": "Wrote {}.",
     "updated": "Updated {}.",
     "unchanged": "{} is up to date.",
+    "removed": "Removed {}, which the skill has dropped.",
     "edited": "Left {} as it is, since someone has edited it. Remove it to have it written anew.",
 }
-_OWN_OPTIONS = {"make": ("when", "name", "command", "into"), "install": ("user", "no_probe")}
+_OWN_OPTIONS = {"make": ("when", "name", "command", "into"), "install": ("user", "no_probe", "yes")}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,6 +39,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--into", metavar="DIR", help="make: default: skills/ at the repository's root")
     parser.add_argument("--user", action="store_true", help="install: in your home folder, not in the project")
     parser.add_argument("--no-probe", action="store_true", help="install: predict the listing, and start no agent")
+    parser.add_argument("--yes", action="store_true", help="install: run the skill's command without asking")
 
 
 def run(given: Namespace) -> int:
@@ -62,15 +66,28 @@ def _make(given: Namespace) -> int:
     return FINDINGS if made.state == "edited" else FINE
 
 
+def _agrees_to_run(command: str) -> bool:
+    hidden = " A part of it is masked here; read it in SKILL.md first." if masked(command) != command else ""
+    return output.confirmed(f"The skill's command is `{command}`.{hidden} Run it once, to see that it works?")
+
+
 def _install(given: Namespace) -> int:
     done = authoring.install_skill(
-        given.path, ".", options.setup(given), user=given.user, probe=not given.no_probe, announce=output.warn
+        given.path,
+        ".",
+        options.setup(given),
+        user=given.user,
+        probe=not given.no_probe,
+        run_command=given.yes or _agrees_to_run,
+        announce=output.warn,
     )
     if given.format == "json":
         output.write_json(done)
     else:
         style = output.style()
         output.write(map(safe, [*(_STATES[copy.state].format(copy.path) for copy in done.copies), done.checked, ""]))
+        if done.left_out:
+            output.write([*style.wrap(f"Not copied, being hidden or ignored: {listed(done.left_out, 6)}."), ""])
         for one in done.listings:
             says = f"{get_agent(one.agent).spec.title} {'lists' if one.listed else 'does not list'} it ({one.evidence}"
             output.write(style.wrap(f"{says}{f'; {one.note}' if one.note else ''}).", 2, "-"))
