@@ -19,21 +19,26 @@ Step = dict[str, Any]
 
 
 def export(world: World, audit: Audit, folder: str) -> list[str]:
-    """One file for each log."""
-    written = []
+    """One file for each log. Those that cannot be exported are named in an error, once the others are written."""
+    written, failures = [], []
     for number, log in enumerate(audit.sessions, 1):
         try:
             found = trajectory(world.absolute(log.path), world.to_mask)
             found["extra"] = {"documents": [{"path": one.path, "lines": one.lines} for one in log.documents]}
             content = json.dumps(found, indent=1).encode() if found["steps"] else b""
+        except InputError as error:
+            failures.append(str(error))
+            continue
         except (MemoryError, RecursionError):
             content = None
         # Not in the handler, which still holds all that memory.
         if content is None:
-            raise InputError(f"{log.path} cannot be exported: it is too large, or nested too deeply")
-        if content:
+            failures.append(f"{log.path} cannot be exported: it is too large, or nested too deeply")
+        elif content:
             written.append(os.path.join(folder, f"{number:04}-{log.agent}.json"))
             write_atomically(written[-1], content, OWNER_ONLY)
+    if failures:
+        raise InputError("\n".join([*failures, f"wrote the other {len(written)} trajectories to {folder}"]))
     return written
 
 

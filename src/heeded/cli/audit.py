@@ -13,9 +13,10 @@ from msgspec.structs import asdict
 from heeded.api import audits
 from heeded.auditing.results import Audit
 from heeded.auditing.selection import SessionFilter
-from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output, spending
+from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
 from heeded.model.errors import InputError
 from heeded.report.audits import audit_text
+from heeded.scanning.setup import Setup
 
 if TYPE_CHECKING:
     from heeded.experiment.judging.sessions import JudgedRules
@@ -60,8 +61,7 @@ def run(given: Namespace) -> int:
         announce=output.warn,
     )
     output.progress("")
-    if given.atif:
-        output.warn(f"wrote {len(audits.export_atif(audit, given.atif, '.', setup))} trajectories to {given.atif}")
+    is_exported = _export(audit, given.atif, setup) if given.atif else True
     if given.format != "json" and audit.sessions:
         output.write(audit_text(audit, output.style(), given.all))
     judged = _judge(given, audit) if given.judge and audit.sessions else None
@@ -72,8 +72,21 @@ def run(given: Namespace) -> int:
     if not audit.sessions:
         output.warn("no session of this repository was found; loosen any filter, or name the logs: `heeded audit PATH`")
         return NOT_MEASURED
+    if not is_exported:
+        return BAD_INPUT
     violated = any(rule.violated for rule in audit.rules) or (judged and any(rule.violated for rule in judged.rules))
     return FINDINGS if given.fail_on_violation and violated else NOT_MEASURED if judged and judged.waiting else FINE
+
+
+def _export(audit: Audit, folder: str, setup: Setup) -> bool:
+    """Whether every log was exported. The audit is shown either way."""
+    try:
+        written = audits.export_atif(audit, folder, ".", setup)
+    except InputError as error:
+        output.warn(str(error))
+        return False
+    output.warn(f"wrote {len(written)} trajectories to {folder}")
+    return True
 
 
 def _judge(given: Namespace, audit: Audit) -> "JudgedRules":

@@ -72,7 +72,10 @@ class World(Struct, frozen=True, kw_only=True):
         return _shown(path, self.root, self.home)
 
     def absolute(self, shown: str) -> str:
-        return shown if shown.startswith("<") else self.expand(shown, self.root)
+        if shown.startswith("<"):
+            return shown
+        path = self.expand(shown, self.root)
+        return _unescaped(path) if "\\x" in path and not self.disk.exists(path) else path
 
     def ungarbled(self, shown: str) -> str:
         """A file's text as an agent decodes it, unless that garbles all of it, as with UTF-16: then `readable`."""
@@ -125,7 +128,12 @@ def _shown(path: str, root: str, home: str) -> str:
         shown = relative(path, root)
     else:
         shown = "~/" + relative(path, home).removesuffix(".") if in_home else path.replace(os.sep, "/")
-    return shown if shown.isascii() else os.fsencode(shown).decode(errors="replace")
+    return shown if shown.isascii() else os.fsencode(shown).decode(errors="backslashreplace")
+
+
+def _unescaped(path: str) -> str:
+    """The path with the bytes that are not UTF-8, which `shown` spells as escapes."""
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda escape: os.fsdecode(bytes.fromhex(escape[1])), path)
 
 
 @lru_cache(maxsize=64)
