@@ -50,5 +50,8 @@ def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, s
         if lookup(payload, "role") in ("user", "developer") or str(lookup(payload, "type")).endswith("_output"):
             items.append(payload)
         elif items:
-            yield Request("POST", "", {}, {"model": model, "input": items}), version
+            # A request's first message is the base prompt. The log has it only where it also has the tools.
+            has_base_prompt = any(lookup(item, "type") == "additional_tools" for item in items)
+            body = {"model": model, "instructions": None if has_base_prompt else "", "input": items}
+            yield Request("POST", "", {}, body), version
             items = []
