@@ -10,7 +10,7 @@ from heeded.auditing.committed import committed_text
 from heeded.auditing.digest import Digest, cached_plain
 from heeded.auditing.discovery import checkouts
 from heeded.auditing.files import MatchedFiles
-from heeded.auditing.history import History, seconds
+from heeded.auditing.history import UNTRACKED, History, seconds
 from heeded.auditing.loads import Loaded, Loads
 from heeded.auditing.reads import Read, ReadFinder
 from heeded.auditing.results import Analysis, DocumentRead, LogSummary, Remark, Session, Use
@@ -23,8 +23,9 @@ from heeded.documents.secrets import redact
 from heeded.documents.words import plain
 from heeded.machine.paths import inside, relative
 from heeded.machine.world import World
-from heeded.model.events import MAIN
+from heeded.model.events import MAIN, Call
 from heeded.model.record import Evidence, Ranges
+from heeded.model.rules import Rule
 from heeded.scanning.config import Document
 
 _LONGEST_NAME = 1000
@@ -39,6 +40,7 @@ class _Period:
         self.time = time
         self.finder = ReadFinder(list(sought), history, time)
         self.rule_lines = {rule.id: _line(history.text_at(rule.file, time) or "", rule) for rule in subject.rules}
+        self.doubts = {path: doubt for path in history.versions if (doubt := history.doubt(path, time))}
         self._sources = {path: history.likely_texts(path, time) for path in subject.sources}
 
     @cached_property
@@ -111,8 +113,28 @@ class Analyser:
         timeline.matched_files, timeline.home = self._matched_files, self._world.home
         timeline.text_before = cache(partial(committed_text, self._world, seconds(header.started)))
         timeline.rule_lines = period.rule_lines
+        doubts = period.doubts
+        if not any(cwd and inside(cwd, each) for each in self._roots):
+            # When a file was written here says nothing of a session that ran elsewhere.
+            doubts = {path: doubt for path, doubt in doubts.items() if doubt != UNTRACKED}
+        if doubts and not header.logs_instructions:
+            timeline.doubt = cache(partial(_doubt_about, doubts, period, loaded))
+        timeline.unclear_reads = self._unclear_reads(timeline, digests, doubts)
         timeline.logging_threads = {thread for digest in digests for thread in digest.logging_threads}
         return timeline, digests, loaded
+
+    def _unclear_reads(
+        self, timeline: Timeline, digests: list[Digest], doubts: dict[str, str]
+    ) -> dict[str, list[Entry]]:
+        unanswered = [entry for digest in digests for entry in digest.unanswered]
+        if not (unanswered or doubts):
+            return {}
+        found = {}
+        for path in self._wanted:
+            # What a call returned cannot be matched to a text that is unknown.
+            calls, name = timeline.entries if path in doubts else unanswered, os.path.basename(path)
+            found[path] = [entry for entry in calls if _may_have_read(entry, name)]
+        return found
 
     def _uses(
         self, timeline: Timeline, digests: list[Digest], in_context: tuple[str, ...], loaded: Loaded
@@ -124,7 +146,6 @@ class Analyser:
         named = _found_in(self._file_names, in_context)
         listings = tuple(text for digest in digests for text in digest.listings if text)
         listed = _found_in(tuple(subject.skills.items()), listings) if listings or not subject.skills else loaded.listed
-        unanswered = "\n".join(target for digest in digests for target in digest.unanswered)
         for document in subject.documents:
             path = document.path
             offered = path in listed if path in subject.skills else path in reached or path in named
@@ -138,7 +159,7 @@ class Analyser:
                 opened=path in opened,
                 whole=_is_whole([read for _, read in own], self._history) if own else path in opened,
                 furthest_line=max([read.lines[-1][1] for _, read in own], default=0),
-                unknown=bool(unanswered) and not own and os.path.basename(path) in unanswered,
+                unknown=not own and bool(timeline.unclear_reads.get(path)),
                 remarks=tuple(_remarks(timeline, own, work or [])) if own else (),
             )
 
@@ -174,6 +195,18 @@ class Analyser:
             skills=tuple(map(masked, digest.skills)),
             documents=tuple(documents),
         )
+
+
+def _doubt_about(doubts: dict[str, str], period: _Period, loaded: Loaded, rule: Rule) -> str | None:
+    paths = [rule.file]
+    if rule.file not in doubts and period.rule_lines[rule.id]:
+        paths = loaded.deciding(rule.file)
+    return next((f"what {path} held then is unknown: {doubts[path]}" for path in paths if path in doubts), None)
+
+
+def _may_have_read(entry: Entry, name: str) -> bool:
+    call = entry.event
+    return isinstance(call, Call) and name in call.target and not (entry.result and entry.result.error)
 
 
 @lru_cache(maxsize=32)

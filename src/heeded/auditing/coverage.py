@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import get_agent
+from heeded.auditing.reads import Read
 from heeded.auditing.results import Audit
 from heeded.documents.lines import BOM, count, numbers, split
 from heeded.documents.secrets import MASK, redact
@@ -94,6 +95,17 @@ def covered_files(world: World, scan: Report, audit: Audit, agents: Sequence[str
         )
 
 
+def marks_of_all_lines(
+    world: World, scan: Report, files: Sequence[FileCoverage], agent: str
+) -> Iterator[tuple[str, Mark]]:
+    """Each line of the repository's instruction files with one agent's mark, also past the lines that are shown."""
+    loads = {load.path: load for record in scan.records if record.agent == agent for load in record.loads}
+    for file in files:
+        if file.kind in INSTRUCTIONS and not _why_withheld(world, file.path, file.kind):
+            lines = split(world.disk.text_or_empty(world.absolute(file.path)).removeprefix(BOM))
+            yield from zip(lines, _marks(loads.get(file.path), len(lines), file.cuts.get(agent)), strict=True)
+
+
 def _kind(loads: Mapping[str, Load]) -> Kind:
     best = min(loads.values(), key=lambda load: (not load.reached, load.kind in ("document", "import")), default=None)
     return best.kind if best else "document"
@@ -151,18 +163,20 @@ def _marks(load: Load | None, total: int, cut_line: int | None) -> list[Mark]:
 
 def _readings(audit: Audit, loads: Mapping[str, Mapping[str, Load]]) -> dict[str, Counter[Ranges]]:
     """For each file, how many sessions got each selection of its lines."""
-    opened: dict[str, dict[str, Ranges]] = {}
+    opened: dict[str, list[Read]] = {}
     for log in audit.sessions:
-        own = opened.setdefault(log.session, {})
-        for document in log.documents:
-            own[document.path] = own.get(document.path, ()) + document.lines
+        opened.setdefault(log.session, []).extend(read for document in log.documents for read in document.reads)
     readings: dict[str, Counter[Ranges]] = {}
     for session in audit.conversations:
-        got = dict(opened.get(session.path, {}))
+        reads = opened.get(session.path, [])
+        got: dict[str, Ranges] = {}
+        for path, ranges in dict.fromkeys((read.document, read.today) for read in reads):
+            got[path] = got.get(path, ()) + ranges
         for path in session.loaded:
             load = loads.get(path, {}).get(session.agent)
             got[path] = got.get(path, ()) + (load.lines if load and load.status in ("loaded", "truncated") else _WHOLE)
-        got |= {use.path: _WHOLE for use in session.uses if use.whole}
+        changed = {read.document for read in reads if read.lines_today is not None}
+        got |= {use.path: _WHOLE for use in session.uses if use.whole and use.path not in changed}
         for path, ranges in got.items():
             readings.setdefault(path, Counter())[ranges] += 1
     return readings

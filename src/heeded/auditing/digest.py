@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heeded.auditing.logs import read_log
-from heeded.auditing.reads import MAX_CHARACTERS, Read, ReadFinder
+from heeded.auditing.reads import MAX_CHARACTERS, Read, ReadFinder, is_too_long
 from heeded.auditing.timeline import Entry
 from heeded.documents.words import plain
 from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result, Unparsed
@@ -32,8 +32,8 @@ class Digest:
         self.instructions: dict[str, None] = {}
         """As `plain` words."""
         self.listings: dict[str, None] = {}
-        self.unanswered: list[str] = []
-        """The targets of calls whose result the log does not hold."""
+        self.unanswered: list[Entry] = []
+        """The calls whose result the log does not hold, or which is too long to search whole."""
         self.logging_threads: set[str] = set()
         self.skipped: Counter[str] = Counter()
         self.tool_calls = self.shell_commands = self.compactions = 0
@@ -67,11 +67,12 @@ class Digest:
         if kind == "shell":
             self.shell_commands += 1
             call.input.clear()
+        clipped = self._with_edited_text and any(len(text) > MAX_JUDGED_CHARACTERS for _, text in call.changes)
         if call.changes:
             length = MAX_JUDGED_CHARACTERS if self._with_edited_text else 0
             changes = tuple([(file, text[:length]) for file, text in call.changes])
             call = replace(call, input={}, changes=changes, replaced=call.replaced[:length])
-        entry = self._calls[call.id] = Entry(call, self.log)
+        entry = self._calls[call.id] = Entry(call, self.log, clipped=clipped)
         self.entries.append(entry)
 
     def _result(self, result: Result) -> None:
@@ -89,9 +90,9 @@ class Digest:
             return
         if call.kind == "skill" and not result.error:
             self.skills.append(call.target)
-        if not result.text:
-            self.unanswered += [] if result.as_sent or result.error else [call.target]
-        elif reads := self._finder.in_result(call, result):
+        if is_too_long(result.text) or not (result.text or result.as_sent or result.error):
+            self.unanswered.append(entry)
+        if reads := self._finder.in_result(call, result):
             self._add_reads(reads)
         call.input.clear()
 
@@ -106,10 +107,11 @@ class Digest:
         last = entries[-1].event if entries else None
         # A reply may be split over many lines of the log.
         if type(last) is Message and last.role == message.role == "assistant" and last.thread == message.thread:
+            entries[-1].clipped |= len(last.text) + len(text) >= MAX_JUDGED_CHARACTERS
             if len(last.text) < MAX_JUDGED_CHARACTERS:
                 entries[-1].event = replace(last, text=f"{last.text}\n{text}"[:MAX_JUDGED_CHARACTERS])
         elif len(text) > _MESSAGE_CHARACTERS:
-            entries.append(Entry(replace(message, text=text[:_MESSAGE_CHARACTERS]), self.log))
+            entries.append(Entry(replace(message, text=text[:_MESSAGE_CHARACTERS]), self.log, clipped=True))
         else:
             entries.append(Entry(message, self.log))
 

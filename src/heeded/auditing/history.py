@@ -2,17 +2,21 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from heeded.machine import git
+from heeded.machine.paths import relative
 from heeded.machine.world import World
-from heeded.scanning.revisions import blobs
+from heeded.scanning.revisions import blob_sizes, blobs
 
 MAX_COMMITS = 2000
 MAX_BYTES = 48 * 1024 * 1024
 """Of all past versions together. The newest are kept."""
+UNTRACKED = "git does not track it, and it was written after the session began"
+_PARTIAL = "the clone is partial, and heeded fetches nothing; clone without --filter"
+_SHALLOW = "the clone is shallow; `git fetch --unshallow` gets the rest"
 _LAST_TIME = 1e11
 
 
@@ -20,6 +24,14 @@ class Version(NamedTuple):
     since: float
     text: str | None
     """None while there was no such file."""
+    doubt: str | None = None
+    """Why the text of that time is unknown. `text` is then the next one that is known."""
+
+
+class _Change(NamedTuple):
+    path: str
+    since: float
+    blob: str | None
 
 
 def seconds(time: str | None) -> float | None:
@@ -55,6 +67,11 @@ class History:
         index = self.index_at(path, time)
         return self.of(path)[index].text if index >= 0 else None
 
+    def doubt(self, path: str, time: float | None) -> str | None:
+        """Why a file's text at a time is unknown; None if it is known."""
+        index = self.index_at(path, time)
+        return self.of(path)[index].doubt if index >= 0 else None
+
     def likely_texts(self, path: str, time: float | None) -> list[str]:
         """The version in force, then the next one, which may have been on disk uncommitted, then today's."""
         versions, index = self.of(path), self.index_at(path, time)
@@ -63,54 +80,80 @@ class History:
 
 
 def history_of(world: World, paths: Iterable[str]) -> History:
-    """A file that git does not know, or whose past a partial clone lacks, is taken to have always been as it is."""
+    """Each file's versions. Where git cannot tell, a file is known to be as it is only since it was last written."""
     versions: dict[str, list[Version]] = {path: [] for path in paths}
-    changes = list(_changes(world, {path for path in versions if not path.startswith(("~", "/", "<"))}))
-    texts = _texts(world, list({blob: None for _, _, blob in changes if blob}))
-    lacking: set[str] = set()
-    for path, since, blob in changes:
-        if blob and blob not in texts and path not in lacking:
-            # The oldest version at hand stands for those before it.
-            lacking.add(path)
-            versions[path][-1:] = [oldest._replace(since=0) for oldest in versions[path][-1:]]
-        elif path not in lacking:
-            versions[path].append(Version(since, texts[blob] if blob else None))
+    in_project = {path for path in versions if not path.startswith(("~", "/", "<"))}
+    try:
+        changes, cut_off = _changes(world, in_project)
+        texts, lacking = _texts(world, list({change.blob: None for change in changes if change.blob}))
+    except git.GitError as error:
+        changes, cut_off, texts, lacking = [], str(error), {}, {}
+    # Commits of one second keep git's order.
+    changes.reverse()
+    for path, since, blob in sorted(changes, key=lambda change: change.since):
+        versions[path].append(Version(since, texts.get(blob or ""), lacking.get(blob or "")))
     for path, own in versions.items():
-        # Commits of one second keep git's order.
-        own.reverse()
-        own.sort(key=lambda version: version.since)
-        real = world.absolute(path)
-        now = world.disk.text(real) if world.disk.problem(real) is None else None
-        if not own:
-            own.append(Version(0, now))
-        elif now is not None and now.replace("\r\n", "\n") != (own[-1].text or "").replace("\r\n", "\n"):
-            own.append(Version(max(own[-1].since, min(os.stat(real).st_mtime, _LAST_TIME)), now))
+        if own and cut_off:
+            own.insert(0, Version(0, None, cut_off))
+        elif not own:
+            # Even a shallow clone lists each file that it tracks.
+            may_be_tracked = path in in_project and cut_off not in (None, _SHALLOW)
+            own.append(Version(0, None, cut_off if may_be_tracked else UNTRACKED))
+        _add_today(world, path, own)
+        for index in reversed(range(len(own) - 1)):
+            if own[index].doubt:
+                own[index] = own[index]._replace(text=own[index + 1].text)
     return History(versions)
 
 
-def _changes(world: World, paths: set[str]) -> Iterator[tuple[str, float, str | None]]:
-    """Newest first."""
+def _add_today(world: World, path: str, versions: list[Version]) -> None:
+    real, last = world.absolute(path), versions[-1]
+    if world.disk.problem(real):
+        if last.doubt == UNTRACKED:
+            versions[-1] = Version(0, None)
+        return
+    now = world.disk.text(real)
+    # Some logs give their time in whole seconds.
+    written = int(min(os.stat(real).st_mtime, _LAST_TIME))
+    if last.doubt or now.replace("\r\n", "\n") != (last.text or "").replace("\r\n", "\n"):
+        versions.append(Version(max(last.since, written), now))
+    elif written < last.since <= datetime.now(UTC).timestamp() and all(one.since < written for one in versions[:-1]):
+        # It was on disk before it was committed.
+        versions[-1] = last._replace(since=written)
+
+
+def _changes(world: World, paths: set[str]) -> tuple[list[_Change], str | None]:
+    """The changes, newest first, and why older ones may be missing."""
+    if not paths or not git.is_checkout(world.disk, world.root) or not git.has_commits(world.root, world.env):
+        return [], None
     options = ("--format=%x01%ct", "--raw", "--no-abbrev", "--no-renames", "-z", "--root", "--no-follow", "--no-notes")
     inert = ("--no-show-signature", "--no-ext-diff", "--no-textconv")
-    command = ("--literal-pathspecs", "log", f"-{MAX_COMMITS}", *options, *inert, "--", *sorted(paths))
-    printed = git.output(git.start(world.root, world.env, *command)) if paths else None
-    for commit in f"\0{os.fsdecode(printed or b'')}".split("\0\x01")[1:]:
+    spelt = {relative(world.absolute(path), world.root): path for path in paths}
+    command = ("--literal-pathspecs", "log", f"-{MAX_COMMITS}", *options, *inert, "--", *sorted(spelt))
+    commits = f"\0{os.fsdecode(git.ask(world.root, world.env, *command))}".split("\0\x01")[1:]
+    changes = []
+    for commit in commits:
         time, *fields = commit.split("\0")
-        for details, path in zip(fields[::2], fields[1::2], strict=False):
+        for details, name in zip(fields[::2], fields[1::2], strict=False):
             _, mode, _, blob, *_ = *details.split(), "", "", "", ""
-            if path in paths and time.isdigit() and mode in ("000000", "100644", "100755"):
-                yield path, min(float(time), _LAST_TIME), None if mode == "000000" else blob
+            if name in spelt and time.isdigit() and mode in ("000000", "100644", "100755"):
+                changes.append(_Change(spelt[name], min(float(time), _LAST_TIME), None if mode == "000000" else blob))
+    if len(commits) >= MAX_COMMITS:
+        return changes, f"heeded reads the last {MAX_COMMITS:,} commits to the documents"
+    return changes, _SHALLOW if git.shallow_commits(world.root, world.env) else None
 
 
-def _texts(world: World, names: list[str]) -> dict[str, str]:
-    if not names:
-        return {}
-    process = git.start(world.root, world.env, "cat-file", "--batch-check")
-    wanted, room = [], MAX_BYTES
-    for line in (git.output(process, "".join(f"{name}\n" for name in names).encode()) or b"").decode().splitlines():
-        name, _, size = line.partition(" blob ")
-        if size.isdigit() and int(size) <= room:
+def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The text of each blob that can be read, and for each of the others why not."""
+    sizes = blob_sizes(world, names)
+    wanted, lacking, room = [], {}, MAX_BYTES
+    for name in names:
+        if name not in sizes:
+            lacking[name] = _PARTIAL
+        elif sizes[name] > room:
+            lacking[name] = f"heeded reads {MAX_BYTES >> 20} MiB of the documents' past"
+        else:
             wanted.append(name)
-            room -= int(size)
+            room -= sizes[name]
     contents = blobs(world, wanted) if wanted else []
-    return {name: content.decode(errors="replace") for name, content in zip(wanted, contents, strict=True)}
+    return {name: content.decode(errors="replace") for name, content in zip(wanted, contents, strict=True)}, lacking

@@ -26,6 +26,8 @@ class _Prediction(NamedTuple):
     texts: dict[str, str]
     on_demand: str
     listed: frozenset[str]
+    deciding: dict[str, list[str]]
+    """For each file, the one that imports it and the one that keeps it out."""
 
 
 class Loaded:
@@ -62,6 +64,13 @@ class Loaded:
     @property
     def on_demand(self) -> str:
         return self._predict().on_demand
+
+    def deciding(self, path: str) -> list[str]:
+        """The other files on whose text the prediction for a file rests."""
+        found = [path]
+        for each in found if self._record is None else ():
+            found += [other for other in self._predict().deciding.get(each, ()) if other not in found]
+        return found[1:]
 
     @property
     def listed(self) -> frozenset[str]:
@@ -105,6 +114,7 @@ class Loads:
             {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None},
             " ".join(plain(world.disk.text_or_empty(world.absolute(path))) for path in later),
             frozenset(world.shown(one.path) for one in resolution.passages if one.name is not None),
+            {load.path: [other for other in (load.via, load.by) if other] for load in resolution.record.loads},
         )
 
     @cached_property

@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.auditing.coverage import INSTRUCTIONS, FileCoverage, covered_files, is_withheld
+from heeded.auditing.coverage import FileCoverage, Mark, covered_files, is_withheld, marks_of_all_lines
 from heeded.auditing.results import Audit, DocumentSummary, Rate, RuleSummary, Session
 from heeded.auditing.summary import documents_to_open, rate, scripted_sessions
 from heeded.documents.secrets import redact_all
@@ -96,7 +96,7 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         scripted=scripted_sessions(audit),
         days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
         loads_evidence=dict(Counter(session.loads_evidence for session in sessions)),
-        funnels=tuple(_funnel(name, column, files, sessions) for column, name in enumerate(agents)),
+        funnels=tuple(_funnel(name, marks_of_all_lines(world, scan, files, name), sessions) for name in agents),
         files=files,
         documents=tuple(replace(one, sessions=()) for one in documents_to_open(audit)),
         rules=tuple(_private(world, replace(rule, violations=())) for rule in audit.rules),
@@ -135,13 +135,12 @@ def _without_outside_text(world: World, scan: Report) -> Report:
     return replace(scan, findings=tuple(findings), records=tuple(records))
 
 
-def _funnel(agent: str, column: int, files: Sequence[FileCoverage], sessions: Sequence[Session]) -> Funnel:
+def _funnel(agent: str, lines: Iterable[tuple[str, Mark]], sessions: Sequence[Session]) -> Funnel:
     # A line that two files share counts once, so that a copy kept for another agent is no loss.
     marks: dict[str, set[str]] = {}
-    for file in (file for file in files if file.kind in INSTRUCTIONS):
-        for line in file.lines:
-            if any(map(str.isalnum, line.text)):
-                marks.setdefault(line.text.strip(), set()).add(line.marks[column])
+    for text, mark in lines:
+        if any(map(str.isalnum, text)):
+            marks.setdefault(text.strip(), set()).add(mark)
     best = Counter(next((mark for mark in ("yes", "later", "unknown") if mark in own), "no") for own in marks.values())
     own = [session for session in sessions if session.agent == agent]
     return Funnel(

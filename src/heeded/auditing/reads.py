@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from heeded.auditing.history import History
 from heeded.auditing.overlap import MAX_ROWS, TELLING_LENGTH, lines_in, prepared, without_numbers
-from heeded.documents.lines import to_ranges
+from heeded.documents.lines import numbers, split, to_ranges
 from heeded.model.events import Call, Injected, Result, checked_time
 from heeded.model.record import Ranges
 
@@ -35,16 +35,28 @@ class Read(Struct, frozen=True, kw_only=True, gc=False):
     """In the log."""
     certain: bool = True
     """False where the log holds the output before the agent cut it, so that the model may have got less."""
+    lines_today: Ranges | None = None
+    """If the document has changed since, where the text of `lines` stands in it today."""
+
+    @property
+    def today(self) -> Ranges:
+        return self.lines if self.lines_today is None else self.lines_today
+
+
+def is_too_long(result: str) -> bool:
+    """Whether a part of a tool's result is not searched."""
+    return len(result) > MAX_ROWS and (len(result) > MAX_CHARACTERS or result.count("\n") > MAX_ROWS)
 
 
 class ReadFinder:
     def __init__(self, documents: Sequence[str], history: History, time: float | None) -> None:
         self._texts = {path: texts for path in documents if (texts := history.likely_texts(path, time))}
+        self._today = {path: history.text_at(path, None) or "" for path in self._texts}
         self._by_name: dict[str, list[str]] = {}
         self._by_line: dict[str, list[str]] = {}
         for path, texts in self._texts.items():
             self._by_name.setdefault(os.path.basename(path), []).append(path)
-            for line in frozenset().union(*(prepared(text).telling for text in texts)):
+            for line in frozenset().union(*(prepared(_with_line_feeds(text)).telling for text in texts)):
                 self._by_line.setdefault(line, []).append(path)
         self._telling = frozenset(self._by_line)
         self._names = tuple(self._by_name)
@@ -90,6 +102,7 @@ class ReadFinder:
         """The documents of which it holds a telling line. It takes two of them to count."""
         if len(text) <= 2 * TELLING_LENGTH:
             return []
+        text = _with_line_feeds(text)
         hits = self._telling.intersection((without_numbers(text) if numbered else text).split("\n", MAX_ROWS))
         return sorted({path for line in hits for path in self._by_line[line]}) if hits else []
 
@@ -116,8 +129,8 @@ class ReadFinder:
         self, named: list[str], unnamed: list[str], text: str, event: Result | Injected, via: Route, certain: bool
     ) -> Iterator[Read]:
         for path in dict.fromkeys([*named, *unnamed]):
-            options = (_arrival(each, text, path in named) for each in self._texts[path])
-            _, lines, total_lines, whole = max(options, key=lambda option: option[0])
+            options = ((_arrival(each, text, path in named), each) for each in self._texts[path])
+            (_, lines, total_lines, whole), version = max(options, key=lambda option: option[0][0])
             if lines:
                 yield Read(
                     document=path,
@@ -129,6 +142,7 @@ class ReadFinder:
                     time=checked_time(event.time),
                     line=event.line,
                     certain=certain,
+                    lines_today=_moved(lines, version, self._today[path]),
                 )
 
 
@@ -139,8 +153,39 @@ def _arrival(document: str, output: str, named: bool) -> tuple[int, Ranges, int,
 
 def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
     document = prepared(text)
-    found = lines_in(document, output, named)
+    found = _lines_by_parts(text, output, named) if _has_lone_returns(text) else lines_in(document, output, named)
     return len(found), to_ranges(found), len(document.lines), found >= document.with_text
+
+
+def _lines_by_parts(text: str, output: str, named: bool) -> set[int]:
+    """Agents count no line at a lone carriage return, but some tools turn it into a line feed."""
+    parts = prepared(_with_line_feeds(text))
+    found = lines_in(parts, _with_line_feeds(output), named)
+    lines, first = set(), 1
+    for number, line in enumerate(split(text), 1):
+        own = set(range(first, first + line.removesuffix("\r").count("\r") + 1))
+        first += len(own)
+        if own & found and own & parts.with_text <= found:
+            lines.add(number)
+    return lines
+
+
+def _has_lone_returns(text: str) -> bool:
+    return "\r" in text and text.count("\r") > text.count("\r\n")
+
+
+def _with_line_feeds(text: str) -> str:
+    return re.sub(r"\r(?!\n)", "\n", text) if _has_lone_returns(text) else text
+
+
+@lru_cache(maxsize=128)
+def _moved(lines: Ranges, then: str, today: str) -> Ranges | None:
+    """Where the text of some lines stands today; None if the document is the same."""
+    before, now = prepared(then), prepared(today)
+    if before.lines == now.lines:
+        return None
+    texts = {before.lines[number - 1] for number in numbers(lines)} - {""}
+    return to_ranges({number for text in texts for number in now.places.get(text, ())})
 
 
 # Session after session gets the same instructions, and reads a document in the same way.

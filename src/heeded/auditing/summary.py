@@ -146,6 +146,8 @@ def _last_edit(rule: Rule, history: History) -> float | None:
     versions, wanted = history.of(rule.file), plain(rule.text)
     wordings = []
     for version in reversed(versions) if len(versions) > 1 else ():
+        if version.doubt:
+            return None
         found = (words for words in _plain_units(version.text or "") if wanted in words)
         wordings.append((version.since, next(found, None)))
         if wordings[-1][1] != wordings[0][1]:

@@ -34,6 +34,8 @@ class Entry(Struct, eq=False, gc=False):
     log: str
     result: Result | None = None
     index: int = 0
+    clipped: bool = False
+    """Its text is over a limit, and the rest was not looked at."""
 
     @property
     def refused(self) -> bool:
@@ -94,6 +96,10 @@ class Timeline:
         """The main thread's start-up instructions, as `plain` words, where they are not among the entries."""
         self.on_demand: Callable[[], str] = str
         """Instructions that the agent may have loaded later without logging it."""
+        self.doubt: Callable[[Rule], str | None] = lambda rule: None
+        """Why it is unknown whether the start-up instructions held a rule, where the log does not show them."""
+        self.unclear_reads: dict[str, list[Entry]] = {}
+        """For each document, the calls that name it and of which it cannot be told what they returned."""
         self.rule_lines: dict[str, int | None] = {}
         """Where each rule stood in its file at the time."""
         self.matched_files: Callable[[tuple[str, ...]], MatchedFiles] = lambda patterns: MatchedFiles(patterns, ())
@@ -344,12 +350,12 @@ class Timeline:
         if (count := bisect_right(by_reading, index)) and not self.compacted(thread, by_reading[count - 1], index):
             return "yes"
         known = thread == MAIN or thread in self.logging_threads
-        return "no" if known and _plain_rule(rule.text) not in self.on_demand() else "unknown"
+        return "no" if known and not self.doubt(rule) and _plain_rule(rule.text) not in self.on_demand() else "unknown"
 
     def _arrivals_of(self, rule: Rule, thread: str) -> tuple[int | None, list[int]]:
         """When the agent put it into the context, and each time that the model read it."""
         wanted, line = _plain_rule(rule.text), self.rule_lines.get(rule.id) or 0
-        if thread == MAIN and wanted in self.at_start:
+        if thread == MAIN and wanted in self.at_start and not self.doubt(rule):
             return 0, []
         injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
         reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)

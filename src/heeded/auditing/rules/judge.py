@@ -26,6 +26,8 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context:
             counted.append(occasion)
         elif presence == "no":
             unloaded.append(occasion)
+        elif doubt := timeline.doubt(rule):
+            counted.append(Occasion("unknown", entry, f"{_why(occasion, env)}, but {doubt}"))
         elif occasion.outcome == "violated":
             why = f"{_why(occasion, env)}, and the log does not show whether that thread had the rule"
             counted.append(Occasion("unknown", entry, why))

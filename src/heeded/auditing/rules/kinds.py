@@ -101,6 +101,8 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             yield Occasion("unknown", run.entry, "the model asked, and the user's answer could not be made out")
         elif (earlier := bisect_left(mentions, count)) and said[mentions[earlier - 1]]:
             yield Occasion("unknown", run.entry, "the user asked for it earlier, but not in their last message")
+        elif prompt.clipped:
+            yield Occasion("unknown", run.entry, "the user's message is too long to judge whole")
         elif text.lstrip().startswith(("/", "$", "<command-")):
             yield Occasion("unknown", run.entry, "the user ran a command or skill that may ask for it")
         else:
@@ -186,8 +188,11 @@ def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     if first := min(work, key=lambda entry: entry.index, default=None):
         reads = [entry for entry, _ in timeline.reads.get(rule.document or "", ())]
         own = [entry for entry in reads if entry.event.thread == first.event.thread]
+        unclear = timeline.unclear_reads.get(rule.document or "", ())
         if own and own[0].index < first.index:
             yield Occasion("followed", own[0], "read it first")
+        elif any(entry.event.thread == first.event.thread and entry.index < first.index for entry in unclear):
+            yield Occasion("unknown", first, "it asked for the document, and what it got cannot be told")
         else:
             how = (
                 "read it only afterwards" if own else "left the reading to another thread" if reads else "never read it"
@@ -211,10 +216,12 @@ def protect_path(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
     if rule.forbid and (found := search(rule.forbid, text, multiline=True)) is not None:
         return Occasion("violated", entry, f"{what} has", blocked=entry.refused, found=(found, text))
-    if rule.require and search(rule.require, text) is None:
+    if rule.require and not entry.clipped and search(rule.require, text) is None:
         return Occasion("violated", entry, f"{what} does not match {rule.require}", blocked=entry.refused)
     if rule.max_lines and (lines := text.strip().count("\n") + 1) > rule.max_lines:
         return Occasion("violated", entry, f"{what} has {lines} lines", blocked=entry.refused)
+    if entry.clipped:
+        return Occasion("unknown", entry, f"{what} is too long to judge whole")
     return Occasion("followed", entry, f"{what} is in order")
 
 
