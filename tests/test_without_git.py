@@ -71,6 +71,15 @@ def test_a_revision_that_cannot_be_looked_up_is_not_called_wrong(tree, mishap):
         assert (done.returncode, cause in done.stderr) == (3, True), done.stderr
 
 
+def test_a_design_is_not_registered_as_if_no_commit_held_it(tree):
+    assert tree.write(PROJECT).run("exp", "init", "study").returncode == 0
+    tree.commit()
+    cause = refusing(tree)
+    with pytest.raises(heeded.MeasureError, match=cause):
+        heeded.register_experiment(tree.repo / "study", env=tree.env)
+    assert not (tree.repo / "study" / "registration.json").exists()
+
+
 def test_a_folder_that_the_user_trusts_by_a_variable_is_trusted(tree):
     tree.write(PROJECT | {"home/trust": f"[safe]\ndirectory = {tree.repo}\n"}).commit()
     refusing(tree)

@@ -12,6 +12,7 @@ from heeded.experiment.records import Amendment, Registration
 from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
 from heeded.experiment.study import Study
 from heeded.machine import git
+from heeded.machine.disk import Disk
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -106,7 +107,7 @@ def _changed(entry: Amendment, parts: dict[str, str]) -> tuple[str, ...]:
 
 def _commit(study: Study) -> str | None:
     """None unless a commit holds the experiment's folder as it is now."""
-    if (root := study.repository) is None:
+    if (root := study.repository) is None or not git.is_checkout(Disk(), root):
         return None
     folder = Path(study.folder).relative_to(root)
     results = (f":(exclude,literal){folder / name}" for name in ("results", "rehearsal", REGISTRATION_FILE))
@@ -115,5 +116,11 @@ def _commit(study: Study) -> str | None:
         ("ls-files", "--", f":(literal){folder / DESIGN_FILE}"),
         ("rev-parse", "--verify", "--quiet", "HEAD"),
     )
-    edited, tracked, head = (git.output(git.start(root, study.env, *question)) for question in questions)
+    try:
+        edited, tracked, head = [
+            git.answer(git.start(root, study.env, *question), may_find_nothing=True) for question in questions
+        ]
+    except git.GitError as error:
+        # A registration is for good, so it must not say that no commit holds the design.
+        raise git.GitError(f"nothing was registered, since the design's commit is unknown: {error}") from None
     return head.decode().strip() if head and tracked and edited == b"" else None
