@@ -18,6 +18,7 @@ def filler(size):
 
 
 FAULTS = [
+    ("over-limit", "CLAUDE.md", "claude", {"CLAUDE.md": "@a " * 10_001}),
     ("shadowed", "AGENTS.md", "claude", {"AGENTS.md": RULES, "CLAUDE.md": "Be kind.\n"}),
     ("shadowed", "AGENTS.md", "codex", {"AGENTS.md": RULES, "AGENTS.override.md": ""}),
     ("shadowed", "a/AGENTS.md", "codex", {"a/AGENTS.md": RULES, "a/AGENTS.override.md": "Other.\n"}),

@@ -91,6 +91,8 @@ def test_the_matrix_shows_who_loses_the_file(tree):
     ]
     assert [modes[name, "2.1.358"] for name in ("fresh install", "Bedrock", "headless")] == ["agents-md"] * 3
     done = tree.run("--matrix", "--agent", "claude")
+    assert "\nheadless" not in done.stdout
+    assert "The same as this machine: " in done.stdout
     assert (done.returncode, max(map(len, done.stdout.splitlines())) <= 80) == (1, True)
     assert tree.write({"CLAUDE.md": {"symlink": "AGENTS.md"}}).run("--matrix", "--agent", "claude").returncode == 0
 

@@ -9,6 +9,7 @@ from mishaps import capped
 from heeded.agents import agent_names
 
 EVERY_AGENT = [word for name in agent_names() for word in ("--agent", name)]
+ONLY_NOTED = ("mentions", "numbers")
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
@@ -16,9 +17,16 @@ def test_a_scan_names_the_file_and_the_limit_that_it_passes(tree, name):
     make, limit = PAST_A_LIMIT[name]
     files = make()
     done = capped(tree.write(files), "scan", *EVERY_AGENT, "--format", "json")
-    said = done.stderr if done.returncode == 2 else done.stdout
-    assert limit in said
-    assert any(path in said for path in files)
+    if "heeded.toml" in files:
+        assert (done.returncode, limit in done.stderr) == (2, True)
+        return
+    report = json.loads(done.stdout)
+    assert len(report["records"]) == len(agent_names())
+    said = [one["message"] for one in report["findings"] if one["check"] == "over-limit" and one["path"] in files]
+    if name in ONLY_NOTED:
+        said = [*report["notes"], *(note for record in report["records"] for note in record["notes"])]
+    assert any(limit in sentence and any(path in sentence for path in files) for sentence in said)
+    assert not any(limit in one["message"] for one in report["findings"] if one["check"] != "over-limit")
 
 
 @pytest.mark.parametrize("name", WITHIN_THE_LIMITS)

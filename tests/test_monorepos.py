@@ -113,6 +113,23 @@ def test_plain_packages_make_one_group_however_many(tree):
     assert group.fullest[0].endswith("/p7")
 
 
+@pytest.mark.parametrize(
+    ("agent", "file", "setting"),
+    [
+        ("codex", ".codex/config.toml", '[projects."{root}/repo/packages/p3"]\ntrust_level = "untrusted"\n'),
+        ("gemini", ".gemini/trustedFolders.json", '{"{root}/repo/packages/p3": "DO_NOT_TRUST"}'),
+    ],
+)
+def test_a_personal_setting_for_one_of_alike_folders_is_found(tree, agent, file, setting):
+    files = {
+        f"{folder}{name}": text("a")
+        for folder in ("", "packages/p1/", "packages/p2/", "packages/p3/")
+        for name in ("AGENTS.md", "GEMINI.md")
+    }
+    (finding,) = tree.write(files | {f"home/{file}": setting}).findings("subfolder-loss", agent)
+    assert finding.cwd == "packages/p3"
+
+
 NAMES = st.sampled_from(["src", "Src", "a", "a.ts", "b.tsx", ".x", "é", "a b", "a-b"])
 PARTS = NAMES | st.sampled_from(["**", "*", "*.ts", "*.{ts,tsx}", "[ab].ts", "?.ts", "+(a|src)", "a\\ b", "!a", "."])
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.documents import lines as text_lines
+from heeded.documents.encodings import Damage, damage
 from heeded.documents.hashing import sha256
 from heeded.machine.disk import Disk
 from heeded.machine.paths import inside
+from heeded.machine.places import is_agents_own
 from heeded.machine.world import World
 from heeded.model.record import Kind, Load, Ranges, Status
 from heeded.model.resolution import Passage
@@ -30,7 +33,7 @@ def load_of(world: World, key: str, decision: Decision, passages: list[Passage])
     size, sha, crlf = world.disk.memo(_measures, tuple(passages)) if passages else (0, None, False)
     lines: Ranges = ()
     total = cut_line = None
-    if in_file and world.disk.problem(key) is None:
+    if in_file and decision.reason != "over_limit" and world.disk.problem(key) is None:
         total = world.disk.memo(_count_lines, key)
     if in_file and passages:
         lines = decision.lines if decision.lines is not None else _lines(world.disk, key, passages)
@@ -38,6 +41,16 @@ def load_of(world: World, key: str, decision: Decision, passages: list[Passage])
         cut_line = lines[-1][1] + 1 if lines else 1
         # What a cut leaves is the file's own bytes, though decoding may have widened them.
         size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
+    reason = decision.reason
+    garbled = _garbled(world.disk, key, decision, passages, lines) if in_file else ()
+    if garbled:
+        # In UTF-16 the size and the cut are those of the wrong encoding, so the encoding is the one cause.
+        is_wide = world.disk.memo(_damage, key).is_wide
+        lines = () if is_wide else text_lines.to_ranges(text_lines.numbers(lines) - text_lines.numbers(garbled))
+        if decision.status == "loaded" or (decision.status == "truncated" and is_wide):
+            reason = garbling(world.disk, key)
+    elif reason == "invalid_front_matter" and world.disk.memo(_damage, key).is_wide:
+        reason, decision = "not_utf8", replace(decision, detail=None)
     link = world.shown(decision.found_as) if in_file and decision.found_as != key else None
     return Load(
         sha=sha,
@@ -45,7 +58,7 @@ def load_of(world: World, key: str, decision: Decision, passages: list[Passage])
         path=world.shown(key),
         kind=decision.kind,
         status=decision.status,
-        reason=decision.reason,
+        reason=reason,
         lines=lines,
         total_lines=total,
         bytes=size,
@@ -56,7 +69,38 @@ def load_of(world: World, key: str, decision: Decision, passages: list[Passage])
         detail=decision.detail,
         trigger=decision.trigger and world.shown(decision.trigger),
         cut_line=cut_line,
+        garbled=garbled,
     )
+
+
+def garbling(disk: Disk, path: str) -> str:
+    """The reason for a file's garbled lines."""
+    return "stray_bytes" if disk.memo(_damage, path).is_stray else "encoding"
+
+
+def _garbled(disk: Disk, path: str, decision: Decision, passages: list[Passage], sent: Ranges) -> Ranges:
+    """Of a file that is sent, only the lines sent count. What is listed or waits can arrive whole."""
+    is_sent = decision.status in ("loaded", "truncated")
+    is_waiting = decision.status in ("listed", "on_demand") and decision.kind not in ("document", "settings")
+    if not (is_sent or is_waiting) or not (found := disk.memo(_damage, path)).lines:
+        return ()
+    if found.is_wide:
+        # Some agents decode UTF-16 in some kinds of file.
+        is_decoded = passages and not any("\0" in one.text or "\ufffd" in one.text for one in passages)
+        return () if is_decoded else text_lines.to_ranges(found.lines)
+    if is_waiting:
+        return text_lines.to_ranges(found.lines)
+    cut = {sent[-1][1] + 1 if sent else 1} if decision.status == "truncated" else set()
+    return text_lines.to_ranges(found.lines & (text_lines.numbers(sent) | cut))
+
+
+def _damage(disk: Disk, path: str) -> Damage:
+    text = disk.text_or_empty(path)
+    if "\ufffd" not in text and "\0" not in text:
+        return Damage()
+    data = disk.head(path)
+    # The start of a large file can end inside a character.
+    return damage(data.rpartition(b"\n")[0] if disk.problem(path) else data)
 
 
 def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
@@ -66,7 +110,7 @@ def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
 
 def digest(passages: Iterable[Passage]) -> str:
     """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
-    texts = (passage.comparable.encode(errors="replace") for passage in passages)
+    texts = (passage.comparable.encode(errors="replace") for passage in passages if not is_agents_own(passage.path))
     return "sha256:" + sha256(b"%d\n%b" % (len(text), text) for text in texts)
 
 

@@ -44,6 +44,8 @@ class Command(Struct, frozen=True, kw_only=True):
     """Sentences on how this differs from the user's own runs."""
     unseen: tuple[str, ...] = ()
     """Sentences on what the probe therefore cannot see."""
+    out_of_sight: tuple[str, ...] = ()
+    """Files and folders that may load in the user's own runs, and cannot in this one."""
     aliases: Mapping[str, str] = {}
     """Paths in the scratch folder, each with the user's path that it stands for."""
     script: tuple[ToolCall, ...] = ()

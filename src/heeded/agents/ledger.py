@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from heeded.agents.decisions import Decision, digest, load_of
 from heeded.agents.protocol import AgentSpec
+from heeded.agents.unread import mark_unknown, over_limit, refuse_large_headers
 from heeded.agents.withholding import as_written, pulled_in
 from heeded.documents.mentions import MAX_MENTIONS, mentions
-from heeded.machine.disk import FILE_LIMIT
 from heeded.machine.paths import inside, join
 from heeded.machine.world import World
 from heeded.model.findings import Notice
@@ -58,8 +58,6 @@ class Ledger:
     ) -> None:
         """The model gets `text`. Its lines are worked out unless given. Text in no file has a path like `<--flag>`."""
         status: Status = "truncated" if cut else "loaded"
-        if "\0" in text:
-            reason, lines = "encoding", ()
         self._passages.append(Passage(path=self._key(path), kind=kind, text=text, step=self.step))
         self._decide(path, kind, status, reason or ("truncated" if cut else None), via, by, detail, lines)
 
@@ -105,9 +103,8 @@ class Ledger:
         problem = disk.problem(path)
         if problem is None:
             return disk.text(path)
-        if problem == "too_large":
-            self.unknown(path, kind, problem, detail=f"heeded reads {FILE_LIMIT}.")
-        elif problem != "missing":
+        disk.require_whole(path)
+        if problem != "missing":
             self.skip(path, kind, problem, via=via)
         return None
 
@@ -140,6 +137,7 @@ class Ledger:
         `explain` returns the reason for a skip, or makes a decision itself. The default is `unknown_name`.
         """
         world = self._world
+        refuse_large_headers(world.disk, self._decisions)
         if world.brief:
             return
         for path in (*more, *world.candidates):
@@ -148,17 +146,24 @@ class Ledger:
                 reason = world.disk.problem(path) if broken else explain(path) if explain else None
                 by = self._right_spelling(path) if reason == "wrong_case" else None
                 self.skip(path, world.places.kind_of(path) or "document", reason or "unknown_name", by=by)
+        for path, cause in world.disk.unsearched.items():
+            if self.status(path) is None:
+                kind = world.places.kind_of(path) or "document"
+                found = Decision(found_as=path, kind=kind, status="unknown", reason=None)
+                self._decisions[self._key(path)] = over_limit(found, cause)
         for passage in dict.fromkeys(self._passages):
             if passage.name is None and os.path.isabs(passage.path):
                 self._note_pointers(passage)
         self.skip(os.path.join(world.root, "README.md"), "document", "unknown_name")
 
-    def finish(self, mode: Callable[[World, Sequence[Load]], str]) -> Resolution:
+    def finish(self, mode: Callable[[World, Sequence[Load]], str], *, gave_up: bool = False) -> Resolution:
+        """The record. `gave_up` says that too many files were past heeded's limits to tell any load."""
         world, spec = self._world, self._spec
+        all_unknown = bool(world.disk.set_aside) and self._forget_unread(gave_up)
         if self._halted:
             self._passages.clear()
             for decision in self._decisions.values():
-                if decision.status != "skipped":
+                if decision.status != "skipped" and decision.reason != "over_limit":
                     decision.status, decision.reason, decision.by, decision.detail = "skipped", self._halted, None, None
         self._passages.sort(key=lambda passage: passage.place)
         sent: dict[str, list[Passage]] = {}
@@ -170,13 +175,16 @@ class Ledger:
         verified = spec.dialect is not None and world.version in spec.versions
         if spec.dialect is not None and not verified:
             self.note(f"Version {world.version} is not verified; the rules were measured on {spec.versions[-1]}.")
+        loading_mode = "unknown"
+        if not all_unknown:
+            loading_mode = "none" if self._halted else mode(world, loads)
         record = LoadRecord(
             agent=spec.name,
             version=world.version,
             cwd=world.shown(world.cwd),
             evidence="predicted",
             digest="" if world.brief else digest(self._passages),
-            mode="none" if self._halted else mode(world, loads),
+            mode=loading_mode,
             flags=tuple(self._flags),
             loads=loads,
             budgets=tuple(self._budgets),
@@ -187,12 +195,26 @@ class Ledger:
         )
         return Resolution(record, tuple(self._passages), notices)
 
+    def _forget_unread(self, gave_up: bool) -> bool:
+        """Takes back what was decided from stand-ins for files past a limit. Returns whether that is everything."""
+        everything = mark_unknown(self._world, self._spec, self._decisions, gave_up)
+        if everything:
+            self._passages, self._notices, self._flags, self._budgets, self._halted = [], {}, [], [], None
+            self._notes.clear()
+        aside = self._world.disk.set_aside
+        self._passages = [passage for passage in self._passages if passage.path not in aside]
+        self._notices = {notice: None for notice in self._notices if self._key(notice.path) not in aside}
+        if not any(notice.check == _HALT for notice in self._notices):
+            self._halted = None
+        return everything
+
     def _withhold(self) -> tuple[Notice, ...]:
         """Details and notices may quote their file, and a project must not be able to choose one outside itself."""
         world = self._world
         outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
         for key in outside & self._decisions.keys():
-            self._decisions[key].detail = None
+            if self._decisions[key].reason != "over_limit":
+                self._decisions[key].detail = None
         notices: dict[Notice, None] = {}
         for notice in self._notices:
             key = self._key(notice.path)
@@ -227,7 +249,7 @@ class Ledger:
             return
         if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
             # The reason goes on saying why it was not there at start-up.
-            reason = reason if reason == "encoding" else earlier.reason
+            reason = earlier.reason
         self._decisions[key] = Decision(
             found_as=path,
             kind=kind,

@@ -1,5 +1,6 @@
 """What an agent's folder provides. Each part is a module, imported on first use."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
@@ -7,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from msgspec import Struct
 
-from heeded.agents.reasons import REASONS, Reason
+from heeded.agents.reasons import OVER_LIMIT, REASONS, Reason
+from heeded.agents.unread import around_limits
 from heeded.machine.disk import Overlay
 from heeded.machine.places import Places
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
@@ -40,6 +43,8 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """Names of files and folders that show that a project uses this agent."""
     settings_files: tuple[str, ...] = ()
     """Names of files outside its config folders that can change what it loads from their folder."""
+    load_keys: Mapping[str, tuple[str, ...]] = {}
+    """For settings files that it passes over when they are broken, by name: the keys that can change what loads."""
     skill_folder: str | None = None
     """Where a project puts skills for it."""
     reasons: Mapping[str, Reason] = {}
@@ -89,6 +94,16 @@ class Fixer(Protocol):
 
     def remedies(self, world: World, load: Load) -> Iterator[Remedy]:
         """Ways to make a lost file of the project reach this agent, best first."""
+
+
+class _CautiousFixer(Struct, frozen=True):
+    """Offers no more remedies once one needs a file that is past a limit."""
+
+    fixer: Fixer
+
+    def remedies(self, world: World, load: Load) -> Iterator[Remedy]:
+        with contextlib.suppress(OverLimit):
+            yield from self.fixer.remedies(world, load) if load.reason not in OVER_LIMIT else ()
 
 
 class Condition(Struct, frozen=True, kw_only=True):
@@ -145,17 +160,34 @@ class Agent(Struct, frozen=True):
 
     @property
     def fixer(self) -> Fixer | None:
-        return cast(Fixer, self.part("remedies")) if self.has("remedies") else None
+        return _CautiousFixer(self.part("remedies")) if self.has("remedies") else None
 
     def resolve(self, world: World, scenario: Scenario) -> Resolution:
-        with world.naming_files():
-            return self.resolver.resolve(world, scenario)
+        """The prediction. A file past one of heeded's limits makes only the loads that depend on it unknown."""
+
+        def all_unknown(partial: World) -> Resolution:
+            from heeded.agents.ledger import Ledger
+
+            ledger = Ledger(partial, self.spec, scenario)
+            ledger.sweep()
+            return ledger.finish(self.mode, gave_up=True)
+
+        return around_limits(world, self.spec.name, lambda each: self.resolver.resolve(each, scenario), all_unknown)
+
+    def mode(self, world: World, loads: Sequence[Load]) -> str:
+        return around_limits(world, self.spec.name, lambda each: self.resolver.mode(each, loads), lambda _: "unknown")
 
     def conditions(self, world: World) -> list[Condition]:
-        return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
+        """Empty where its settings are past a limit, which the prediction reports."""
+        try:
+            return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
+        except OverLimit:
+            return []
 
     def confidential_settings(self, world: World) -> list[Any]:
-        return cast(Confidant, self.part("confidential")).settings(world) if self.has("confidential") else []
+        if not self.has("confidential"):
+            return []
+        return around_limits(world, self.spec.name, cast(Confidant, self.part("confidential")).settings)
 
     @property
     def folder(self) -> str:

@@ -10,7 +10,12 @@ class Reason(Struct, frozen=True):
     fix: str = ""
     check: str | None = None
     """The finding that it raises; None where it is by design or the user's explicit choice."""
+    is_switch: bool = False
+    """A setting, variable or argument keeps out a file that would load without it. The table shows such a file."""
 
+
+OVER_LIMIT = ("over_limit", "depends_on_unread")
+"""The reasons of the loads that are unknown because of one of heeded's own limits."""
 
 REASONS = {
     # By design
@@ -32,13 +37,13 @@ REASONS = {
     "import_in_code": Reason("{via} names it inside code, where @ is not an import"),
     "import_in_comment": Reason("{via} names it inside a comment"),
     # The user's choice
-    "excluded": Reason("{by} excludes it"),
-    "disabled_by_env": Reason("{by} turns it off"),
-    "disabled_by_flag": Reason("{by} turns it off"),
-    "setting_source_off": Reason("{by} turns its source off"),
-    "config_dir_moved": Reason("{by} moves the configuration folder elsewhere"),
-    "config_overridden": Reason("{by} overrides its setting"),
-    "skill_override": Reason("{by} hides the skill or its description"),
+    "excluded": Reason("{by} excludes it", is_switch=True),
+    "disabled_by_env": Reason("{by} turns it off", is_switch=True),
+    "disabled_by_flag": Reason("{by} turns it off", is_switch=True),
+    "setting_source_off": Reason("{by} turns its source off", is_switch=True),
+    "config_dir_moved": Reason("{by} moves the configuration folder elsewhere", is_switch=True),
+    "config_overridden": Reason("{by} overrides its setting", is_switch=True),
+    "skill_override": Reason("{by} hides the skill or its description", is_switch=True),
     "model_invocation_disabled": Reason("it is marked for use by name only"),
     # Losses
     "truncated": Reason("it is over a size limit", "Shorten it, or move detail to a file of its own.", "cut"),
@@ -71,14 +76,23 @@ REASONS = {
         "import-lost",
     ),
     "encoding": Reason("it is not UTF-8 text, so it arrives garbled", "Save it as UTF-8.", "unreadable"),
+    "stray_bytes": Reason(
+        "it has a byte that is not UTF-8, which arrives as U+FFFD", "Type the character again.", "unreadable"
+    ),
+    "not_utf8": Reason("it is not UTF-8 text", "Save it as UTF-8.", "unreadable"),
     "broken_symlink": Reason("it is a link to nothing", "Point the link at a file, or remove it.", "unreadable"),
     "link_loop": Reason("it is a link that leads back to itself", "Point the link at a file.", "unreadable"),
     "not_a_file": Reason("it is a pipe, a device or a folder", "Replace it with a regular file.", "unreadable"),
     "unreadable": Reason("it may not be read", "Give yourself permission to read it.", "unreadable"),
-    "config_error": Reason("the agent stops before its first request"),
+    "config_error": Reason("the agent stops before its first request", is_switch=True),
     "no_description": Reason("it is listed by name alone", "Give each skill a name that says when to use it."),
+    # Past heeded's own limits
+    "over_limit": Reason("it is past one of heeded's limits", "Make it smaller or simpler, or split it.", "over-limit"),
+    "depends_on_unread": Reason("that depends on {by}, which is past one of heeded's limits"),
     # Probes
     "not_sent": Reason("it was predicted to load, and the agent did not send it"),
+    "not_probed": Reason("a probe cannot show whether it loads"),
+    "sent_unnamed": Reason("its text is in the request, though not where the agent puts such a file"),
     "not_in_subagent": Reason("the subagent is not given it"),
     "identical_text": Reason("its text was sent without a name, and {by} holds the same"),
 }

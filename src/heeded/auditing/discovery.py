@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents.logs import SessionReader
+from heeded.agents.unread import around_limits
 from heeded.auditing.index import Index
 from heeded.auditing.logs import IN_DATABASE, databases, read_header, readers, tidied
 from heeded.documents.secrets import redact
@@ -105,7 +107,11 @@ def _in_paths(world: World, paths: list[str]) -> Iterator[str]:
 def _of_agents(world: World, roots: list[str], agents: Sequence[str]) -> Iterator[str]:
     for name, reader in readers().items():
         for root in roots if not agents or name in agents else ():
-            yield from reader.log_files(replace(world, root=root))
+            yield from around_limits(replace(world, root=root), name, partial(_log_files, reader))
+
+
+def _log_files(reader: SessionReader, world: World) -> list[str]:
+    return list(reader.log_files(world))
 
 
 def _logs_in(file: str, index: Index, masked: Callable[[str], str]) -> list[Log]:

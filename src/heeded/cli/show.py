@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINE, options, output
+from heeded.report.loads import unknown_note
 from heeded.report.traces import shown_text
 
 
@@ -24,6 +25,8 @@ def run(given: Namespace) -> int:
     output.write(shown_text(shown, output.style()))
     for note in shown.record.notes:
         output.warn(note)
-    if not shown.passages and shown.record.starts:
+    if unknown := unknown_note(shown.record):
+        output.warn(unknown)
+    elif not shown.passages and shown.record.starts:
         output.warn("none of your text reaches this agent's model; `heeded scan` says why")
     return FINE

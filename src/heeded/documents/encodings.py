@@ -1,6 +1,8 @@
 """Text as editors and shells really save it."""
 
 import codecs
+import re
+from typing import NamedTuple
 
 
 def decode_saved(data: bytes) -> str:
@@ -11,6 +13,36 @@ def decode_saved(data: bytes) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return data.decode("cp1252", "replace")
+
+
+def is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data
+
+
+class Damage(NamedTuple):
+    """What decoding a file as UTF-8 garbles."""
+
+    lines: frozenset[int] = frozenset()
+    is_stray: bool = False
+    """Whether it is UTF-8 but for a few bytes, and so not in another encoding."""
+    is_wide: bool = False
+    """Whether it is UTF-16 or UTF-32, which garbles every line."""
+
+
+def damage(data: bytes) -> Damage:
+    """A U+FFFD that is itself valid UTF-8 is no damage."""
+    text = data.decode(errors="surrogateescape")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data.count(0) > max(1, len(data) // 8):
+        return Damage(frozenset(range(1, text.rstrip("\0").removesuffix("\n").count("\n") + 2)), is_wide=True)
+    valid = text.encode(errors="ignore").decode()
+    bad_bytes = len(text) - len(valid)
+    if not bad_bytes:
+        return Damage()
+    lines = text.split("\n")
+    garbled = frozenset(number for number, line in enumerate(lines, 1) if re.search("[\udc80-\udcff]", line))
+    valid_beyond_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
+    is_one_slip = bad_bytes == 1 and sum(1 for line in lines if line.strip()) > 1
+    return Damage(garbled, is_one_slip or bad_bytes < valid_beyond_ascii // 2)
 
 
 def utf16_length(text: str) -> int:

@@ -64,6 +64,13 @@ def excess(yaml: str) -> str | None:
     return None
 
 
+def passed_limit(yaml: str) -> str | None:
+    """As `excess`, with the limits that only parsing shows: aliases that multiply, and deep blocks."""
+    may_grow = ("&" in yaml and "*" in yaml) or yaml.count("- ") + yaml.count("\n") > MAX_DEPTH
+    error = parse_yaml(yaml).error if may_grow else excess(yaml)
+    return error if error and "heeded's limit" in error else None
+
+
 @lru_cache(maxsize=4096)
 def parse_yaml(yaml: str) -> Parsed:
     if cause := excess(yaml):

@@ -16,13 +16,16 @@ MAX_CHARACTERS = 1024
 
 Matcher = Callable[[str], bool]
 
+# An agent is resolved many times in a scan, and each would wait again.
+_too_slow: set[tuple[Any, str]] = set()
+
 
 def expand_braces(*patterns: str) -> list[str]:
     expanded: list[str] = []
     for pattern in map(_short, patterns):
         expanded += _alternatives(pattern) if "{" in pattern else [pattern]
         if len(expanded) > MAX_EXPANSIONS:
-            raise _too_many(pattern)
+            raise _too_many(pattern, patterns)
     return expanded
 
 
@@ -35,8 +38,9 @@ def _alternatives(pattern: str) -> list[str]:
         raise _too_many(pattern) from None
 
 
-def _too_many(pattern: str) -> OverLimit:
-    return OverLimit(f"a list of patterns has over {MAX_EXPANSIONS:,} alternatives, counting those in braces", pattern)
+def _too_many(pattern: str, listed: tuple[str, ...] = ()) -> OverLimit:
+    cause = f"a list of patterns has over {MAX_EXPANSIONS:,} alternatives, counting those in braces"
+    return OverLimit(cause, pattern, beside=listed[:MAX_EXPANSIONS])
 
 
 def _short(pattern: str) -> str:
@@ -134,12 +138,14 @@ def _may_be_slow(pattern: str) -> bool:
 
 
 def _timed_match(expression: Any, pattern: str, path: str) -> Any:
-    try:
-        return user_patterns.first_match(expression, path)
-    except user_patterns.PatternTooSlow:
-        raise OverLimit(f"a pattern takes over {user_patterns.MAX_SECONDS} s on one path", pattern) from None
-    except user_patterns.PatternError:
-        return None
+    if (expression, path) not in _too_slow:
+        try:
+            return user_patterns.first_match(expression, path)
+        except user_patterns.PatternTooSlow:
+            _too_slow.add((expression, path))
+        except user_patterns.PatternError:
+            return None
+    raise OverLimit(f"a pattern takes over {user_patterns.MAX_SECONDS} s on one path", pattern)
 
 
 def _is_plain(pattern: str) -> bool:

@@ -20,6 +20,8 @@ _SEVERAL_IN_A_FILE = (
     "rule-scope",
 )
 _LONGEST_LINE = 4000
+NEVER_ACCEPTED = "over-limit"
+"""Accepting it would let the check pass on loads that nobody knows."""
 
 
 class Key(NamedTuple):
@@ -40,8 +42,8 @@ def coverage(world: World, findings: Iterable[Finding], baseline: Iterable[Accep
     room = counts_of(baseline)
     found = Coverage([], [])
     for finding in findings:
-        is_covered = True
-        for key in keys_of(world, finding):
+        is_covered = finding.check != NEVER_ACCEPTED
+        for key in keys_of(world, finding) if is_covered else ():
             entry = key if room[key] > 0 else key._replace(about=None)
             if room[entry] > 0:
                 room[entry] -= 1

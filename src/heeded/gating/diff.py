@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
 from heeded.gating.changed_lines import differing_lines
+from heeded.machine.places import is_agents_own
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
 from heeded.recording.sharing import FOREIGN, OUT_OF_REACH
 from heeded.scanning.wording import because
@@ -115,7 +116,7 @@ def _has_later_loads(*records: LoadRecord) -> bool:
 
 
 def _changes(a: Side, b: Side) -> Iterator[FileChange]:
-    ours, theirs = ({load.path: load for load in side.record.loads} for side in (a, b))
+    ours, theirs = ({load.path: load for load in side.record.loads if not is_agents_own(load.path)} for side in (a, b))
     only_ours, only_theirs = _hashes_of_own(ours, theirs), _hashes_of_own(theirs, ours)
     for path in ours | theirs:
         one, other = ours.get(path), theirs.get(path)

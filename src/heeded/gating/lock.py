@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from heeded.agents import agent_names
+from heeded.agents.reasons import OVER_LIMIT
 from heeded.documents.shapes import require_known
 from heeded.machine.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
 from heeded.machine.paths import join
@@ -19,6 +20,8 @@ from heeded.scanning.project import View
 LOCK_FILE = "heeded.lock"
 LOCK_VERSION = 2
 ABSENT = "not loaded"
+_GARBLED_LATER = "on demand, garbled"
+_LATER = ("on demand", _GARBLED_LATER)
 _HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
 
 
@@ -67,7 +70,7 @@ def read_lock(world: World) -> Lock | None:
 
 def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
     """What reached the agent at start-up, and at the root also what could load on demand."""
-    left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, "on demand")
+    left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, *_LATER)
     return {path: state for path, state in {**at_root, **pin.loads}.items() if state not in left_out}
 
 
@@ -76,18 +79,21 @@ def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
     described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
     found = {}
     for path, load in sorted(view.loads.items()):
-        if load.scope == "project" and (load.reached or (later and load.status == "on_demand")):
+        is_pinned = load.reached or (later and load.status == "on_demand") or load.reason in OVER_LIMIT
+        if load.scope == "project" and is_pinned:
             found[path] = _state(load, path in described) + (f" #{load.sha}" if hashes and load.sha else "")
     return found
 
 
 def _state(load: Load, described: bool) -> str:
+    if load.garbled and load.status != "truncated":
+        return _GARBLED_LATER if load.status == "on_demand" else "garbled"
     if load.status == "truncated":
         return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
     if load.status == "listed":
         cut = load.reason in ("truncated", "skill_listing_budget")
         return "listed by name" if not described else "listed in part" if cut else "listed"
-    return "garbled" if load.reason == "encoding" else load.status.replace("_", " ")
+    return load.status.replace("_", " ")
 
 
 def pins(root: View, below: Sequence[View], hashes: bool) -> Iterator[Pin]:
@@ -96,7 +102,7 @@ def pins(root: View, below: Sequence[View], hashes: bool) -> Iterator[Pin]:
     for view in below:
         there = states(view, hashes, later=False)
         changed = {path: state for path, state in there.items() if at_root.get(path) != state}
-        gone = {path: ABSENT for path, state in at_root.items() if path not in there and state != "on demand"}
+        gone = {path: ABSENT for path, state in at_root.items() if path not in there and state not in _LATER}
         yield _pin(view, dict(sorted((changed | gone).items())))
 
 

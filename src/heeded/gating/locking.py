@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.agents import agent_names
 from heeded.documents.shapes import require_known
-from heeded.gating.baseline import Key, coverage, entries_of, keys_of
+from heeded.gating.baseline import NEVER_ACCEPTED, Key, coverage, entries_of, keys_of
 from heeded.gating.check import gate_project
 from heeded.gating.earlier import Earlier, earlier_lock
 from heeded.gating.lock import LOCK_FILE, LOCK_VERSION, Lock, Pin, pins
@@ -57,7 +57,7 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
         _refuse_disputes(world, findings, earlier)
         accept = found is None
     if accept:
-        used = [key for finding in findings for key in keys_of(world, finding)]
+        used = [key for one in findings if one.check != NEVER_ACCEPTED for key in keys_of(world, one)]
     of_others: Counter[Key] = Counter({key: count for key, count in earlier.accepted.items() if key.agent not in names})
 
     ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
@@ -68,8 +68,8 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
         lock=Lock(
             version=LOCK_VERSION, hashes=hashes, pin=tuple(ordered), baseline=entries_of(of_others + Counter(used))
         ),
-        accepted=tuple(new) if accept else (),
-        unaccepted=() if accept else tuple(new),
+        accepted=tuple(one for one in new if accept and one.check != NEVER_ACCEPTED),
+        unaccepted=tuple(one for one in new if not accept or one.check == NEVER_ACCEPTED),
         notes=(*notes, *world.inventory.notes),
     )
 

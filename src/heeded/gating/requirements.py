@@ -37,7 +37,7 @@ def outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
         if whole_file:
             # Front matter and comments are stripped by design, and a skill reaches an agent by being listed.
             failing = load.cut_line if load else None
-            met = load is not None and load.status in ("loaded", "listed") and load.reason != "encoding"
+            met = load is not None and load.status in ("loaded", "listed") and not load.garbled
         else:
             failing = next((line for line in lines if not _arrives(project, view, path, line, wanted.needle)), None)
             met = failing is None

@@ -14,7 +14,9 @@ from heeded.model.findings import Link
 MAX_FILE_BYTES = 8 * 1024 * 1024
 MAX_FILE_LINES = 200_000
 FILE_LIMIT = f"at most {MAX_FILE_BYTES >> 20} MiB and {MAX_FILE_LINES:,} lines of a file"
+_OVER_FILE_LIMIT = f"it is larger than heeded reads, which is {FILE_LIMIT}"
 MAX_BYTES_IN_ALL = 128 * 1024 * 1024
+_MORE_FOR_SMALL_FILES = 32 * 1024 * 1024
 MAX_WALK_ENTRIES = 200_000
 _KEPT_OF_A_LARGE_FILE = 256 * 1024
 _MAX_LINK_HOPS = 40
@@ -51,14 +53,24 @@ class Disk:
         self._memo: dict[Hashable, Any] = {}
         self._contents: dict[str, bytes | str] = {}
         self._texts: dict[str, str] = {}
-        self._too_large: set[str] = set()
+        self.set_aside: Mapping[str, str] = {}
+        """The paths that have a stand-in here, each with the limit that it passes."""
+        self.unsearched: dict[str, str] = {}
+        """The paths left out of the search for candidates, each with the limit that it passes."""
+        self._too_large: dict[str, str] = {}
         self._bytes_read = 0
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(disk, *arguments)`, once for this snapshot."""
         result: T = self._memo.get((compute, arguments), _NOT_YET)
         if result is _NOT_YET:
-            result = self._memo[compute, arguments] = compute(self, *arguments)
+            try:
+                result = compute(self, *arguments)
+            except OverLimit as error:
+                result = error  # type: ignore[assignment]
+            self._memo[compute, arguments] = result
+        if isinstance(result, OverLimit):
+            raise result.with_traceback(None)
         return result
 
     def real(self, path: str) -> str:
@@ -124,6 +136,11 @@ class Disk:
             return "broken_symlink" if content == "missing" and self.is_link(path) else content
         return "too_large" if self._too_large and self.real(path) in self._too_large else None
 
+    def require_whole(self, path: str) -> None:
+        """Raises OverLimit if the file is larger than heeded reads."""
+        if self.problem(path) == "too_large":
+            raise OverLimit(self._too_large[self.real(path)], file=path)
+
     def head(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         """At most the first `limit` bytes. Of a file that is too large to read whole, there is a start."""
         content = self._content(self.real(path))
@@ -156,6 +173,10 @@ class Disk:
         read = (path for path, content in reversed(self._contents.items()) if isinstance(content, bytes))
         return next((path for path in read if data in self.head(path) or text in self._texts.get(path, "")), None)
 
+    def settings_read(self) -> list[str]:
+        """The settings files that have been read so far."""
+        return [path for path in self._contents if path.endswith(settings.SUFFIXES)]
+
     def link_target(self, path: str) -> str:
         content = self.overlay.get(self.located(path))
         return content.target if isinstance(content, Link) else os.readlink(self.located(path))
@@ -171,22 +192,33 @@ class Disk:
         if kind != "file":
             return "missing" if kind is None else "link_loop" if kind == "link" else "not_a_file"
         content, size = self.overlay.get(real), self.size(real)
+        cause = self._size_limit(size)
+        wanted = min(size, _KEPT_OF_A_LARGE_FILE) if cause else size
+        if self._bytes_read + wanted > MAX_BYTES_IN_ALL + _MORE_FOR_SMALL_FILES:
+            wanted = 0
         if not isinstance(content, bytes):
             try:
                 with open(real, "rb", buffering=0) as file:
-                    content = file.read(size if size <= MAX_FILE_BYTES else _KEPT_OF_A_LARGE_FILE)
+                    content = file.read(wanted)
             except OSError:
                 return "unreadable"
-        if size > MAX_FILE_BYTES or (size > MAX_FILE_LINES and content.count(b"\n") > MAX_FILE_LINES):
+        if size > MAX_FILE_LINES and content.count(b"\n") > MAX_FILE_LINES:
+            cause = _OVER_FILE_LIMIT
+        if cause:
             # A part of a text still tells something, but a part of a settings file would pass for a broken one.
             if real.endswith(settings.SUFFIXES):
-                raise OverLimit(f"heeded reads {FILE_LIMIT}", file=real)
-            self._too_large.add(real)
-            content = content[:_KEPT_OF_A_LARGE_FILE]
+                raise OverLimit(cause, file=real)
+            self._too_large[real] = cause
+            content = content[: min(wanted, _KEPT_OF_A_LARGE_FILE)]
         self._bytes_read += len(content)
-        if self._bytes_read > MAX_BYTES_IN_ALL:
-            raise OverLimit(f"with it, the files to read pass {MAX_BYTES_IN_ALL >> 20} MiB in all", file=real)
         return content
+
+    def _size_limit(self, size: int) -> str | None:
+        """The limit that reading so many bytes would pass. Large files cannot use up the room of small ones."""
+        if size > MAX_FILE_BYTES:
+            return _OVER_FILE_LIMIT
+        room = MAX_BYTES_IN_ALL + (_MORE_FOR_SMALL_FILES if size <= _KEPT_OF_A_LARGE_FILE else 0) - self._bytes_read
+        return f"with it, the files to read pass {MAX_BYTES_IN_ALL >> 20} MiB in all" if size > room else None
 
     def _names(self, real: str) -> tuple[str, ...]:
         try:
@@ -252,3 +284,42 @@ class Disk:
         self._real[path] = path
         self._real[path] = real = self._follow(os.path.join(folder, self.link_target(path)), hops - 1)
         return real
+
+
+class PartialDisk(Disk):
+    """A snapshot with a harmless stand-in for each file that is past a limit. It notes which files are read."""
+
+    def __init__(self, whole: Disk, causes: tuple[tuple[str, str], ...]) -> None:
+        stand_ins = {path: _stand_in(whole, path) for path, _ in causes if not path.startswith("<")}
+        super().__init__({**whole.overlay, **stand_ins})
+        self.whole = whole
+        self.set_aside = dict(causes)
+        self.unsearched = whole.unsearched
+
+    def files_holding(self, *texts: str) -> list[str]:
+        """The files read through this snapshot that hold all of the texts."""
+        read = (path for path in list(self._contents) if path not in self.set_aside)
+        return [path for path in read if texts[0] and all(text in self.text_or_empty(path) for text in texts)]
+
+    def text_or_empty(self, path: str) -> str:
+        real = self.real(path)
+        if isinstance(self._content(real), str) or real in self.set_aside:
+            return super().text_or_empty(path)
+        return self.whole.text_or_empty(real)
+
+    def _load(self, real: str) -> bytes | str:
+        if real in self.set_aside or self._entry(real) != "file":
+            return super()._load(real)
+        content = self.whole._content(real)
+        if real in self.whole._too_large:
+            self._too_large[real] = self.whole._too_large[real]
+        return content
+
+
+def _stand_in(disk: Disk, path: str) -> bytes | None:
+    """Settings that set nothing; a text that is not empty, so that it hides what the real one would; or no folder."""
+    if not disk.is_file(path):
+        return None
+    if path.endswith(settings.SUFFIXES):
+        return b"" if path.endswith(".toml") else b"{}"
+    return b"Not read.\n"

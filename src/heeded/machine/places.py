@@ -8,9 +8,11 @@ from msgspec import Struct
 from heeded.machine.disk import Disk
 from heeded.machine.inventory import Inventory
 from heeded.machine.paths import ancestors, join
+from heeded.model.errors import OverLimit
 from heeded.model.record import Kind
 
 SKILL_FILE = "SKILL.md"
+_OWN_SKILLS = ".system"
 _TEXT_SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
 CONTENT_FOLDERS: dict[str, Kind] = {
     "rules": "rule",
@@ -23,6 +25,11 @@ CONTENT_FOLDERS: dict[str, Kind] = {
     "prompts": "command",
 }
 _SURVEY_DEPTH = 8
+
+
+def is_agents_own(path: str) -> bool:
+    """Whether an agent installed the file for itself. It is sent also by a first run, which finds none on disk."""
+    return f"/{_OWN_SKILLS}/" in path.replace(os.sep, "/")
 
 
 class Places(Struct, frozen=True):
@@ -80,7 +87,7 @@ class Places(Struct, frozen=True):
         for name in disk.names(folder):
             if kind := CONTENT_FOLDERS.get(name):
                 top = os.path.join(folder, name)
-                for path in disk.walk(top, depth=_SURVEY_DEPTH, enter=_may_hold_candidates):
+                for path in _searched(disk, top):
                     is_text = path.lower().endswith(_TEXT_SUFFIXES)
                     is_skill = os.path.basename(path).lower() == SKILL_FILE.lower() or os.path.dirname(path) == top
                     if is_text and (kind != "skill" or is_skill):
@@ -109,7 +116,7 @@ class Places(Struct, frozen=True):
         for name in disk.names(folder):
             if name.lower() in self.names:
                 path = os.path.join(folder, name)
-                yield from disk.walk(path, depth=0) if disk.is_folder(path) and "." in name[1:] else [path]
+                yield from _searched(disk, path, depth=0) if disk.is_folder(path) and "." in name[1:] else [path]
 
 
 def _survey(disk: Disk, places: Places, folder: str) -> tuple[str, ...]:
@@ -121,6 +128,13 @@ def _survey(disk: Disk, places: Places, folder: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _searched(disk: Disk, folder: str, depth: int = _SURVEY_DEPTH) -> list[str]:
+    try:
+        return list(disk.walk(folder, depth=depth, enter=_may_hold_candidates))
+    except OverLimit as error:
+        disk.unsearched[folder] = error.cause
+        return []
+
+
 def _may_hold_candidates(folder: str) -> bool:
-    # `.system` holds the skills that an agent installs for itself.
-    return os.path.basename(folder) not in ("node_modules", ".git", ".venv", ".system")
+    return os.path.basename(folder) not in ("node_modules", ".git", ".venv", _OWN_SKILLS)

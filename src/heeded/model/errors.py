@@ -19,10 +19,14 @@ class MeasureError(HeededError):
 
 
 class OverLimit(InputError):
-    """Input past a stated limit. A parser knows no file, so it gives the `text` by which its caller can find one."""
+    """Input past a stated limit. A parser knows no file, so it gives the `text` by which its caller can find one.
 
-    def __init__(self, cause: str, text: str = "", file: str | None = None) -> None:
+    `beside` is other text of the same file, for when `text` alone is common.
+    """
+
+    def __init__(self, cause: str, text: str = "", file: str | None = None, beside: tuple[str, ...] = ()) -> None:
         super().__init__(f"{file or 'a file'} is refused: {cause}")
         self.cause = cause
         self.text = text
         self.file = file
+        self.beside = beside

@@ -54,6 +54,8 @@ class Load(Struct, frozen=True, kw_only=True):
     sha: str | None = None
     """The start of a hash of the text sent, whatever its line endings."""
     crlf: bool = False
+    garbled: Ranges = ()
+    """The lines that arrive, now or on demand, with bytes that are not UTF-8. They are not among `lines`."""
 
     @property
     def reached(self) -> bool:
@@ -96,6 +98,8 @@ class ProbeNotes(Struct, frozen=True, kw_only=True):
     disagreements: tuple[Disagreement, ...] = ()
     unattributed: tuple[str, ...] = ()
     subagent: str | None = None
+    predicted: tuple[str, ...] = ()
+    """The files whose verdict is the prediction's, since no request could confirm it."""
 
 
 class Thread(Struct, frozen=True):

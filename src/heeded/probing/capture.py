@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -10,9 +11,10 @@ from msgspec.structs import replace
 from heeded.agents.launching import Command, Excerpt, Run, original_path
 from heeded.agents.protocol import Agent
 from heeded.machine.folders import scratch_folder
-from heeded.machine.paths import inside
+from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.errors import InputError, MeasureError
+from heeded.model.record import Load
 from heeded.model.scenario import Scenario
 from heeded.process.spawn import Fence, FenceUnavailable, Process
 from heeded.wire.exchange import Request, dialect
@@ -45,9 +47,13 @@ class Capture(Struct, frozen=True, kw_only=True):
     output: str
     seconds: float
     """From the agent's start to its last request."""
+    left_out: frozenset[str] = frozenset()
+    """Of the user's files that were asked about, those that the agent's copy of their folder lacked."""
 
 
-def capture(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Capture:
+def capture(
+    world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions, loads: Sequence[Load] = ()
+) -> Capture:
     if agent.spec.dialect is None:
         raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it cannot be probed")
     if scenario.prompt.startswith("-"):
@@ -67,6 +73,7 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, option
         )
         try:
             command = agent.launcher.command(run)
+            left_out = frozenset(load.path for load in loads if _is_left_out(world, command, load))
             script[:] = command.script or script
             process, isolation = _start(agent, run, command, recorder.port, options)
         except OSError as error:
@@ -98,7 +105,17 @@ def capture(world: World, agent: Agent, program: str, scenario: Scenario, option
             exit_code=exit_code,
             output=process.output(),
             seconds=seconds,
+            left_out=left_out,
         )
+
+
+def _is_left_out(world: World, command: Command, load: Load) -> bool:
+    """Whether a personal file lies in a folder that the launch replaces with a copy, and not in that copy."""
+    path = world.absolute(load.link or load.path)
+    if path.startswith("<") or inside(path, world.root):
+        return False
+    copies = [join(copy, relative(path, real)) for copy, real in command.aliases.items() if inside(path, real)]
+    return bool(copies) and not any(map(os.path.lexists, copies))
 
 
 def _user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.documents.secrets import redact
 from heeded.machine.world import World
-from heeded.model.errors import MeasureError
+from heeded.model.errors import MeasureError, OverLimit
 from heeded.model.record import ProbeNotes
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.probing.attribute import Attribution
 from heeded.probing.capture import Capture, ProbeOptions, capture
 from heeded.probing.observed import disagreements, observed
+from heeded.probing.unconfirmed import only_predicted, with_doubts
 
 _EXCERPT_LENGTH = 300
 _ISOLATION = {
@@ -32,7 +33,14 @@ class Measurement(Struct, frozen=True):
 def measure(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Measurement:
     """If the last step starts a subagent, the record is of what that subagent gets."""
     predicted = agent.resolve(world, scenario)
-    return interpret(world, agent, scenario, predicted, capture(world, agent, program, scenario, options))
+    try:
+        with world.naming_files():
+            seen = capture(world, agent, program, scenario, options, predicted.record.loads)
+            return interpret(world, agent, scenario, predicted, seen)
+    except OverLimit as error:
+        # A probe must read all settings, to keep their hooks from running and their endpoints from being used.
+        cause = f"{error.file or 'a file'} is past one of heeded's limits: {error.cause}"
+        raise MeasureError(f"{agent.spec.title} cannot be probed, since {cause}") from None
 
 
 def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolution, seen: Capture) -> Measurement:
@@ -46,13 +54,18 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
     for step, turn in enumerate(seen.turns[first:], first):
         attribution.add_embedded(list(turn.texts()), step)
     probed = observed(world, agent, scenario, predicted, attribution.matches, subagent is not None)
+    if not subagent:
+        probed = with_doubts(world, probed, "\n".join(seen.turns[0].texts()), seen.command.out_of_sight)
+    unnamed = (load.path for load in probed.record.loads if load.reason == "sent_unnamed")
+    doubts = [f"How the text of {path} came into the request." for path in unnamed]
     notes = ProbeNotes(
         isolation=seen.isolation,
         changed=(_ISOLATION[seen.isolation], *seen.command.changed),
-        unseen=(*seen.command.unseen, *(() if subagent else _idle_skills(scenario, probed))),
+        unseen=(*seen.command.unseen, *doubts, *(() if subagent else _idle_skills(scenario, probed))),
         disagreements=() if subagent else tuple(disagreements(world, predicted, probed, quote=True)),
         unattributed=tuple(redact(text, world.env)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
         subagent=subagent,
+        predicted=tuple(only_predicted(probed.record.loads, seen.left_out)),
     )
     record = replace(
         probed.record,

@@ -31,7 +31,7 @@ def observed(
             ledger.list_entry(match.found_as, passage.kind, passage.name, passage.text, reason)
         else:
             ledger.send(match.found_as, passage.kind, passage.text, cut=match.cut)
-    measured = ledger.finish(agent.resolver.mode)
+    measured = ledger.finish(agent.mode)
     before = {load.path: load for load in predicted.record.loads}
     expected, found = _texts(world, predicted), _texts(world, measured)
     loads = []
@@ -40,7 +40,7 @@ def observed(
         was = before.pop(load.path, load)
         loads.append(was if confirmed else load)
     loads += [_absent(load, of_subagent) if load.reached else load for load in before.values()]
-    record = replace(measured.record, loads=tuple(loads), mode=agent.resolver.mode(world, loads))
+    record = replace(measured.record, loads=tuple(loads), mode=agent.mode(world, loads))
     return Resolution(record, measured.passages)
 
 
@@ -62,7 +62,8 @@ def disagreements(world: World, predicted: Resolution, sent: Resolution, *, quot
     expected, found = _texts(world, predicted), _texts(world, sent)
     for load in sent.record.loads:
         was = before.get(load.path)
-        if expected.get(load.path) != found.get(load.path) and not (was and was.status == "unknown"):
+        is_unknown = load.reason == "not_probed" or (was is not None and was.status == "unknown")
+        if expected.get(load.path) != found.get(load.path) and not is_unknown:
             wording = [_summary(was), _summary(load)]
             if wording[0] == wording[1]:
                 quoted = _first_difference(world, expected[load.path], found[load.path]) if quote else None

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import HookEvents, Hooks
+from heeded.agents.unread import around_limits
 from heeded.documents.json_edit import with_only
 from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.disk import Disk
@@ -36,8 +37,7 @@ class HookChange(Struct, frozen=True, kw_only=True):
 
 def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
     hooks = cast(Hooks, agent.part("hooks"))
-    with world.naming_files():
-        named = hooks.settings_file(world, in_project)
+    named = around_limits(world, agent.spec.name, lambda each: hooks.settings_file(each, in_project))
     path = world.disk.real(named)
     shown = world.shown(path)
     checkouts = (world.root, main_checkout(world.disk, world.root))
@@ -62,9 +62,12 @@ def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, ed
     note = ""
     if install:
         edited = replace(world, disk=Disk())
-        with edited.naming_files():
-            why = hooks.obstacle(edited, in_project)
-        note = f"But {agent.spec.title} will not run it here: {why}." if why else hooks.EVENTS.after_install
+        try:
+            with edited.naming_files():
+                why = hooks.obstacle(edited, in_project)
+            note = f"But {agent.spec.title} will not run it here: {why}." if why else hooks.EVENTS.after_install
+        except OverLimit as error:
+            note = f"Whether {agent.spec.title} will run it here is unknown, since {error}."
     return HookChange(agent=agent.spec.name, path=shown, events=tuple(wanted), changed=text != before, note=note)
 
 

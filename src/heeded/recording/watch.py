@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from heeded.agents.launching import Excerpt, Run
 from heeded.agents.protocol import Agent
+from heeded.agents.unread import around_limits
 from heeded.machine.world import World
 from heeded.model.record import Compaction, Evidence, Load, LoadRecord, RunNotes, Thread
 from heeded.model.resolution import Resolution
@@ -136,8 +137,10 @@ class Watch:
         run = Run(
             world=world, scenario=scenario, program="", url="", scratch=os.path.join(os.sep, "\0"), run_hooks=True
         )
+        reader, name = self._agent.reader, self._agent.spec.name
+        excerpts = around_limits(world, name, lambda each: list(reader.excerpts(replace(run, world=each), request)))
         # A file that the user attached is conversation, not instruction.
-        found = (excerpt for excerpt in self._agent.reader.excerpts(run, request) if excerpt.kind != "document")
+        found = (excerpt for excerpt in excerpts if excerpt.kind != "document")
         return [replace(one, path=world.expand(one.path)) if one.path and one.path[0] != "<" else one for one in found]
 
     def _thread(self, subagent: _Subagent) -> Thread:

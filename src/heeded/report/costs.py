@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from heeded.model.record import Budget
 from heeded.report.findings import findings_text, summary
+from heeded.report.loads import unknown_note
 from heeded.report.style import Style
 from heeded.scanning.compare import Comparison
 from heeded.scanning.cost import Cost, FileCost, tokens
@@ -27,6 +28,8 @@ def costs_text(report: Report, style: Style) -> list[str]:
         rows += [[f"always, from {cost.cwd}/", *_figures(cost.files)] for cost in below if cost.bytes != here.bytes]
         lines += [*style.table(rows, right=True)]
         lines += [line for budget in here.budgets for line in style.wrap(room(budget), 2)]
+        if unknown := unknown_note(record):
+            lines += style.wrap(f"Not counted: {unknown}.", 2)
         lines.append("")
     findings = f"{summary(report.findings)} `heeded` without --cost shows them." if report.findings else ""
     return [*lines, *_notes(report, style), *style.wrap(f"{_CAVEAT} {findings}")]

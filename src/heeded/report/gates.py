@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from heeded.documents.lines import describe
+from heeded.gating.baseline import NEVER_ACCEPTED
 from heeded.gating.check import Check
 from heeded.gating.diff import Diff, FileChange, RecordDiff
 from heeded.gating.locking import NewLock
@@ -98,7 +99,9 @@ def new_lock_text(made: NewLock, style: Style) -> list[str]:
     if made.unaccepted:
         left = f"Not in the baseline, so `heeded check` reports them: {summary(made.unaccepted)}"
         lines += [*findings_text(made.unaccepted, style), ""]
-        lines += style.wrap(f"{left} Fix them, or accept them with `heeded lock --accept-findings`.")
+        can_accept = any(one.check != NEVER_ACCEPTED for one in made.unaccepted)
+        advice = "Fix them, or accept them with `heeded lock --accept-findings`." if can_accept else "Fix them."
+        lines += style.wrap(f"{left} {advice}")
     return lines
 
 
@@ -109,9 +112,18 @@ def matrix_text(matrix: Matrix, style: Style) -> list[str]:
         versions = list(dict.fromkeys(cell.version for cell in cells))
         grid = {(cell.condition, cell.version): _cell(cell) for cell in cells}
         rows: list[list[str | tuple[str, str | None]]] = [[agent, *versions]]
+        alike: dict[object, list[str]] = {}
         for condition in dict.fromkeys(cell.condition for cell in cells):
-            rows.append([condition, *(grid.get((condition, version), "") for version in versions)])
-        lines += [*style.table(rows), *_differences(cells, style), ""]
+            outcomes = [
+                (cell.version, _cell(cell), repr(cell.changes)) for cell in cells if cell.condition == condition
+            ]
+            alike.setdefault(tuple(outcomes), []).append(condition)
+        same = []
+        for first, *others in alike.values():
+            rows.append([first, *(grid.get((first, version), "") for version in versions)])
+            if others:
+                same += style.wrap(f"The same as {first}: {', '.join(others)}.", 2, "-")
+        lines += [*style.table(rows), *same, *_differences(cells, style), ""]
     probed = any(cell.record.probe for cell in matrix.cells)
     legend = "Each cell is the loading mode; ! marks a loss of project text against this machine, and + a gain."
     return [*lines, *style.wrap(legend + (" ? is predicted and not probed." if probed else " All are predicted."))]

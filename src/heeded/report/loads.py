@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
+from heeded.agents import get_agent
+from heeded.agents.reasons import OVER_LIMIT
 from heeded.model.record import Load, LoadRecord
 from heeded.report.style import Style
 from heeded.scanning.report import Report
+from heeded.scanning.wording import because, is_overridden, listed
 
 MAX_ROWS = 24
 _GROUP_FROM = 3
-LOSSES = frozenset({"shadowed", "cut", "turned-off", "wrong-name", "unreadable", "front-matter", "skill-unseen"})
+_LOSSES = frozenset({"shadowed", "cut", "turned-off", "wrong-name", "unreadable", "front-matter", "skill-unseen"})
+_LOSSES_BY_REASON = frozenset({"import-lost", "ignored-setting", "skill-listing"})
+_NO_INSTRUCTIONS = ("settings", "document", "hook")
 _PLURALS = {"skill": "skills", "rule": "rules", "subagent": "subagents", "command": "commands"}
 LEGEND = {
     "yes": "sent at start-up",
@@ -17,6 +22,8 @@ LEGEND = {
     "later": "sent on demand",
     "inside": "sent if started in its folder",
     "LOST": "see below",
+    "garbled": "in lines that are not UTF-8",
+    "off": "by a setting, variable or argument",
     "-": "not loaded from here",
     "?": "unknown",
 }
@@ -25,16 +32,10 @@ Cell = tuple[str, str | None]
 
 
 def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
-    lost = {(one.path, agent) for one in report.findings if one.check in LOSSES and not one.cwd for agent in one.agents}
-    by_path: dict[str, dict[str, Load]] = {}
-    for record in report.records:
-        for load in record.loads:
-            by_path.setdefault(load.path, {})[record.agent] = load
-    rows: list[tuple[Load, tuple[Cell, ...]]] = []
-    for path, loads in by_path.items():
-        cells = tuple(cell_of(loads.get(one.agent), (path, one.agent) in lost) for one in report.records)
-        if every_file or any(text != "-" for text, _ in cells):
-            rows.append((next((load for load in loads.values() if load.reached), next(iter(loads.values()))), cells))
+    rows = rows_of(report)
+    if not every_file:
+        telling = [row for row in rows if any(text.rstrip("*") != "-" for text, _ in row[1])]
+        rows = telling or [row for row in rows if row[0].kind not in _NO_INSTRUCTIONS]
     if not rows:
         return ["No instruction files were found."]
     rows.sort(key=lambda row: _rank(*row))
@@ -51,9 +52,67 @@ def table(report: Report, style: Style, every_file: bool = False) -> list[str]:
     lines = style.table([heading, *body, _totals(report)])
     if hidden:
         lines.insert(-1, style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
-    used = {text.split()[0] for _, cells in named for text, _ in cells}
+    texts = {text for _, cells in named for text, _ in cells}
+    used = {text.split()[0].rstrip("*") for text in texts}
     legend = "; ".join(f"{word} {meaning}" for word, meaning in LEGEND.items() if word in used)
+    if any(text.endswith("*") for text in texts):
+        legend += "; * predicted, since the probe could not show it"
     return [*lines, *(style.paint(line, "dim") for line in style.wrap(f"({legend})"))]
+
+
+def rows_of(report: Report) -> list[tuple[Load, tuple[Cell, ...]]]:
+    """Every file, with a cell for each agent. In a probe, a cell that was not measured has a star."""
+    columns = [_column(report, record) for record in report.records]
+    by_path: dict[str, Load] = {}
+    for load in (load for record in report.records for load in record.loads):
+        if load.path not in by_path or (load.reached and not by_path[load.path].reached):
+            by_path[load.path] = load
+    return [(load, tuple(column.get(path, ("-", "dim")) for column in columns)) for path, load in by_path.items()]
+
+
+def _column(report: Report, record: LoadRecord) -> dict[str, Cell]:
+    findings = [one for one in report.findings if record.agent in one.agents and not one.cwd]
+    lost = {one.path for one in findings if one.check in _LOSSES}
+    # An import's finding stands at the importing file.
+    causes = {(one.path, one.reason) for one in findings if one.check in _LOSSES_BY_REASON}
+    predicted = set(record.probe.predicted if record.probe else ())
+    cells = {}
+    for load in record.loads:
+        has_cause = load.status == "skipped" and not causes.isdisjoint(
+            {(load.path, load.reason), (load.via, load.reason)}
+        )
+        text, tone = _cell(record.agent, load, load.path in lost or has_cause)
+        cells[load.path] = (f"{text}*" if load.path in predicted else text, tone)
+    return cells
+
+
+def skip_notes(report: Report) -> list[str]:
+    """Why files are turned off; and where no agent gets any file, why each is skipped."""
+    has_rows = any(load.status != "skipped" or _is_off(one.agent, load) for one in report.records for load in one.loads)
+    notes = []
+    for record in report.records:
+        agent = get_agent(record.agent)
+        paths_by_cause: dict[str, list[str]] = {}
+        for load in record.loads if record.starts else ():
+            is_skipped = load.status == "skipped" and load.kind not in _NO_INSTRUCTIONS
+            is_unexplained = is_skipped and not has_rows and not report.findings and len(report.records) == 1
+            if is_unexplained or _is_off(record.agent, load):
+                cause = because(agent, load).replace("{agent}", agent.spec.title)
+                paths_by_cause.setdefault(cause, []).append(load.path)
+        notes += [f"{record.agent} skips {listed(paths, 2)}: {cause}." for cause, paths in paths_by_cause.items()]
+    return notes
+
+
+def unknown_note(record: LoadRecord) -> str | None:
+    """Names the loads that are unknown because a file is past one of heeded's limits."""
+    paths = [load.path for load in record.loads if load.reason in OVER_LIMIT]
+    return f"what it gets of {listed(paths)} is unknown; `heeded scan` says why" if paths else None
+
+
+def _is_off(agent: str, load: Load) -> bool:
+    if load.status != "skipped" or load.kind in _NO_INSTRUCTIONS or load.reason is None:
+        return False
+    return get_agent(agent).reason(load.reason).is_switch or is_overridden(load)
 
 
 def versions(records: Sequence[LoadRecord], style: Style) -> list[str]:
@@ -70,13 +129,15 @@ def versions(records: Sequence[LoadRecord], style: Style) -> list[str]:
     return style.wrap(f"{records[0].evidence.capitalize()} from {records[0].cwd}/ for {text}.")
 
 
-def cell_of(load: Load | None, is_lost: bool) -> Cell:
-    if load is None:
-        return "-", "dim"
-    if load.status == "truncated":
+def _cell(agent: str, load: Load, is_lost: bool) -> Cell:
+    if load.status == "truncated" and load.reason != "encoding":
         return f"cut {load.cut_line or ''}".strip(), "error"
+    if load.garbled:
+        return "garbled", "warning" if load.reason == "stray_bytes" else "error"
     if is_lost:
         return "LOST", "error"
+    if _is_off(agent, load):
+        return "off", "warning"
     if load.reason == "nested_not_loaded":
         return "inside", None
     cells: dict[str, Cell] = {
@@ -89,7 +150,7 @@ def cell_of(load: Load | None, is_lost: bool) -> Cell:
 
 
 def _rank(load: Load, cells: tuple[Cell, ...]) -> tuple[bool, bool, bool, str]:
-    at_start = any(text.startswith(("yes", "cut")) for text, _ in cells)
+    at_start = any(text.startswith(("yes", "cut", "garbled")) for text, _ in cells)
     return not at_start, load.kind in _PLURALS, load.scope != "project", load.path
 
 
@@ -113,5 +174,10 @@ def _grouped(rows: list[tuple[Load, tuple[Cell, ...]]]) -> list[tuple[str, tuple
 
 
 def _totals(report: Report) -> list[str | Cell]:
-    costs = report.costs[: len(report.records)]
-    return [("≈ tokens in every session", "dim"), *((f"{cost.tokens:,}", "dim") for cost in costs)]
+    cells: list[str | Cell] = [("≈ tokens in every session", "dim")]
+    for record, cost in zip(report.records, report.costs, strict=False):
+        if not any(load.reason in OVER_LIMIT for load in record.loads):
+            cells.append((f"{cost.tokens:,}", "dim"))
+        else:
+            cells.append((f"≥ {cost.tokens:,}" if cost.tokens else "?", "dim"))
+    return cells

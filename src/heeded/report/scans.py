@@ -3,7 +3,7 @@
 from heeded.agents import get_agent
 from heeded.model.record import LoadRecord
 from heeded.report.findings import findings_text, summary
-from heeded.report.loads import table, versions
+from heeded.report.loads import skip_notes, table, versions
 from heeded.report.style import Style, safe, shorten
 from heeded.scanning.report import Report
 from heeded.scanning.wording import counted
@@ -12,7 +12,7 @@ from heeded.scanning.wording import counted
 def report_text(report: Report, style: Style, everything: bool = False) -> list[str]:
     lines = [*versions(report.records, style), "", *table(report, style, everything)]
     lines += findings_text(report.findings, style, everything)
-    notes = [*report.notes]
+    notes = [*report.notes, *skip_notes(report)]
     for record in report.records:
         if everything or record.agent in report.in_use or record.evidence != "predicted":
             notes += [f"{record.agent}: {note}" for note in record.notes if record.starts]

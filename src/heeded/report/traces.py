@@ -3,7 +3,7 @@
 from heeded.api.loads import Shown
 from heeded.report.style import Style, safe, safe_lines
 from heeded.scanning.why import AgentTrace, Explanation
-from heeded.scanning.wording import counted
+from heeded.scanning.wording import counted, lines_named
 
 _TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
 _MARGIN = 24
@@ -19,6 +19,8 @@ def shown_text(shown: Shown, style: Style) -> list[str]:
             remarks.append("read by the model" if passage.kind == "document" else f"after step {passage.step}")
         if load and load.cut_line:
             remarks.append(f"cut in line {load.cut_line}")
+        if load and load.garbled:
+            remarks.append(f"{lines_named(load.garbled)} garbled: not UTF-8")
         title = safe(passage.path) + (f" ({', '.join(remarks)})" if remarks else "")
         lines += [style.paint(f"==> {title} <==", "bold"), safe_lines(passage.sent).rstrip("\n"), ""]
     return lines[:-1]

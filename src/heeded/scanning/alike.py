@@ -1,7 +1,7 @@
 """Start folders that no agent can tell apart but by size, so that the fullest stands for the rest.
 
-A monorepo has hundreds of them. A folder with anything that could matter in another way, such as settings,
-a link, an import from elsewhere or a skill whose name is taken, is like no other.
+A monorepo has hundreds of them. A folder with anything that could matter in another way, such as settings
+in it or about it, a link, an import from elsewhere or a skill whose name is taken, is like no other.
 """
 
 import os
@@ -17,6 +17,7 @@ from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.lines import trim
 from heeded.machine.paths import ancestors, inside, join
 from heeded.machine.places import CONTENT_FOLDERS, SKILL_FILE
+from heeded.machine.world import World
 from heeded.scanning.project import Project, home_folder
 
 _AT_WORD = re.compile(r"(?<!\w)@([\w./~-]*)(\\?)")
@@ -60,6 +61,14 @@ def _fullest(ways: dict[str, list[_Level]]) -> list[str]:
     return list(dict.fromkeys((largest_first[0], *fullest)))
 
 
+def _named_in_personal_settings(world: World) -> set[str]:
+    """The project's folders, from its root and in lower case, that have a setting of their own, such as their trust."""
+    below_root = re.escape(os.path.basename(world.root)) + r"""[/\\]++([^"'*\n]{1,1000}+)"""
+    personal = (path for path in world.disk.settings_read() if world.scope(path) != "project")
+    found = (way for path in personal for way in re.findall(below_root, world.disk.text_or_empty(path), re.IGNORECASE))
+    return {re.sub(r"[/\\]+", "/", way).rstrip("/").lower() for way in found}
+
+
 class _Levels:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -75,6 +84,7 @@ class _Levels:
         self.everywhere = _Level((), Counter(), tuple(set(shared)))
         self._config_folders = {folder.partition("/")[0] for folder in world.places.config_folders}
         self._settings = {".git", *(name for agent in agent_names() for name in get_agent(agent).spec.settings_files)}
+        self._named = _named_in_personal_settings(world)
         self._known: dict[str, _Level] = {}
 
     def at(self, folder: str) -> _Level:
@@ -85,6 +95,8 @@ class _Levels:
     def _level(self, folder: str) -> _Level:
         world = self._world
         shape: set[Hashable] = set(self._other_entries(folder))
+        if world.shown(folder).lower() in self._named:
+            shape.add(folder)
         sizes: Counter[str] = Counter()
         names = set()
         for path in self._held.get(folder, ()):

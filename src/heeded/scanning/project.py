@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
 from heeded.machine.paths import ancestors, inside, join
+from heeded.machine.places import is_agents_own
 from heeded.machine.world import World
 from heeded.model.findings import SEVERITIES, Finding, Severity
 from heeded.model.record import Load
@@ -107,7 +108,13 @@ class Project:
         self.config = config
         self.views = views
         self.in_use = [view for view in views if view.ceiling]
+        self.notes: list[str] = []
+        """What the checks left out."""
         self._elsewhere: dict[tuple[str, str], View] = {}
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
     @cached_property
     def every_view(self) -> list[View]:
@@ -161,7 +168,7 @@ class Project:
         is_project_file = not is_outside(path)
         if is_project_file and _SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
             return False
-        if name.lower().startswith(_NOT_INSTRUCTIONS):
+        if name.lower().startswith(_NOT_INSTRUCTIONS) or is_agents_own(path):
             return False
         stem = name.partition(".")[0]
         is_page = name.lower() in self.world.places.names and stem and not stem.isupper() and "/." not in f"/{path}"

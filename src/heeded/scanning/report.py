@@ -50,6 +50,6 @@ def report_of(project: Project, *, every_folder: bool = False, unmeasured: Seque
         in_use=tuple(view.name for view in project.in_use),
         silenced=silenced,
         fail_on=project.config.fail_on,
-        notes=project.world.inventory.notes,
+        notes=(*project.world.inventory.notes, *project.notes),
         unmeasured=tuple(unmeasured),
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from heeded.agents.decisions import garbling
 from heeded.documents import lines as text_lines
 from heeded.documents.front_matter import split_header
 from heeded.model.errors import InputError
@@ -14,7 +15,7 @@ from heeded.scanning.confidential import masked_file
 from heeded.scanning.pointers import graph
 from heeded.scanning.project import Project, View
 from heeded.scanning.setup import from_folder
-from heeded.scanning.wording import because, fill
+from heeded.scanning.wording import because, fill, lines_named
 
 MAX_MATCHES = 10
 _WINDOW_LINES = 3
@@ -137,7 +138,11 @@ def _trace(project: Project, path: str, line: int | None, exact: bool = True, qu
 def verdict_on(project: Project, view: View, path: str, line: int | None, words: str) -> AgentTrace:
     load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
     status, reason, explanation = _of_line(project, view, load, line, words) if line else _of_file(view, load)
-    fix = fill(view.agent.reason(reason).fix, load) if reason and reason == load.reason else ""
+    fix = (
+        fill(view.agent.reason(reason).fix, load)
+        if reason and reason in (load.reason, "encoding", "stray_bytes")
+        else ""
+    )
     record = view.resolution.record
     return AgentTrace(
         agent=view.name,
@@ -155,11 +160,17 @@ def _of_file(view: View, load: Load) -> tuple[Status, str | None, str]:
     if load.status in ("loaded", "truncated") and load.lines:
         via = f" through {load.via}" if load.via else ""
         parts.append(f"lines {text_lines.describe(load.lines)} of {load.total_lines} are sent at start-up{via}")
-    parts += filter(None, [because(view.agent, load), load.detail])
+    if load.garbled:
+        parts.append(f"bytes that are not UTF-8 garble {lines_named(load.garbled)}")
+    if load.reason not in ("encoding", "stray_bytes"):
+        parts += filter(None, [because(view.agent, load), load.detail])
     return load.status, load.reason, "; ".join(parts).removesuffix(".")
 
 
 def _of_line(project: Project, view: View, load: Load, line: int, words: str) -> tuple[Status, str | None, str]:
+    if text_lines.covers(load.garbled, line):
+        reason = garbling(project.world.disk, project.world.absolute(load.path))
+        return "skipped", reason, "this line has bytes that are not UTF-8, so it arrives garbled"
     sent = " ".join(one.sent for one in view.resolution.passages if project.world.shown(one.path) == load.path)
     # A line can arrive in part, as with a cut or a comment, so remembered words are looked for in what is sent.
     words_arrive = " ".join(_words(words)) in " ".join(_words(sent))
@@ -167,8 +178,8 @@ def _of_line(project: Project, view: View, load: Load, line: int, words: str) ->
     if load.reached and words_arrive and (whole or (words and line == load.cut_line)):
         where = "in the listing" if load.status == "listed" else f"through {load.via}" if load.via else ""
         return "loaded", None, f"it is sent at start-up {where}".strip()
-    if not load.reached or load.reason == "encoding":
-        return ("skipped", *_of_file(view, load)[1:]) if load.reached else _of_file(view, load)
+    if not load.reached:
+        return _of_file(view, load)
     if load.cut_line and line >= load.cut_line:
         status: Status = "truncated" if line == load.cut_line else "skipped"
         return status, load.reason, f"the text stops in line {load.cut_line}: {because(view.agent, load)}"
@@ -179,5 +190,6 @@ def _of_line(project: Project, view: View, load: Load, line: int, words: str) ->
             lost = load.reason not in ("skill_body_on_demand", "subagent_body_on_demand")
             return "skipped", load.reason, because(view.agent, load) if lost else "this line is not in the listing"
         return "on_demand", load.reason, "the body loads only when it is used"
-    reason = "front_matter" if in_header else load.reason or "html_comment"
+    stripped = None if load.garbled else load.reason
+    reason = "front_matter" if in_header else stripped or "html_comment"
     return "skipped", reason, fill(view.agent.reason(reason).says, load)

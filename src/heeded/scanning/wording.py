@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from heeded.agents.protocol import Agent
-from heeded.model.record import Load
+from heeded.documents.lines import describe
+from heeded.model.record import Load, Ranges
+
+_RANGES_NAMED = 5
 
 
 def fill(template: str, load: Load) -> str:
@@ -16,7 +19,14 @@ def fill(template: str, load: Load) -> str:
 
 def because(agent: Agent, load: Load) -> str:
     """Why the file, or a part of it, is not there at start-up; empty if all of it is."""
+    if is_overridden(load):
+        return f"{load.by} replaces the setting that names it"
     return fill(agent.reason(load.reason).says, load) if load.reason else ""
+
+
+def is_overridden(load: Load) -> bool:
+    """Whether the agent would look for the file's name, but for a stronger setting."""
+    return load.reason == "unknown_name" and load.by is not None
 
 
 def listed(words: Sequence[str], most: int = 3) -> str:
@@ -27,3 +37,9 @@ def listed(words: Sequence[str], most: int = 3) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lines_named(ranges: Ranges) -> str:
+    """Such as `line 3`, or `lines 1-4, 9 and more`."""
+    noun = "line" if ranges[0][0] == ranges[-1][1] else "lines"
+    return f"{noun} {describe(ranges[:_RANGES_NAMED])}{' and more' if len(ranges) > _RANGES_NAMED else ''}"

@@ -14,7 +14,7 @@ from heeded.machine.disk import Disk, Overlay
 from heeded.machine.git import git_root
 from heeded.machine.inventory import Inventory, Meanwhile, take_inventory, with_overlay
 from heeded.machine.world import World
-from heeded.model.errors import InputError, OverLimit
+from heeded.model.errors import InputError
 
 MAX_FOLDER_DEPTH = 100
 """Each start folder costs a walk to the top."""
@@ -83,10 +83,10 @@ def _with_inventory(world: World, inventory: Inventory) -> World:
     found = [*places.in_repository(disk, world.root, inventory), *places.around(disk, world.cwd, world.home)]
     for folder in sorted(places.system_folders):
         found += places.survey_config(disk, world.system(folder))
-    if (deepest := max(found, key=lambda path: path.count(os.sep), default="")).count(os.sep) > MAX_FOLDER_DEPTH:
-        raise OverLimit(f"it lies over {MAX_FOLDER_DEPTH} folders deep", file=world.shown(deepest))
+    too_deep = {path for path in found if path.count(os.sep) > MAX_FOLDER_DEPTH}
+    disk.unsearched |= dict.fromkeys(sorted(too_deep), f"it lies over {MAX_FOLDER_DEPTH} folders deep")
     # A file's own path comes before links to it, so that it is judged by its own name first.
-    candidates = sorted(set(found), key=lambda path: (disk.real(path) != path, path))
+    candidates = sorted(set(found) - too_deep, key=lambda path: (disk.real(path) != path, path))
     return replace(world, inventory=inventory, candidates=tuple(candidates))
 
 

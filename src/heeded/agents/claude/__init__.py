@@ -5,6 +5,12 @@ from heeded.agents.reasons import Reason
 from heeded.machine.places import Places
 
 _IMPORT_IT = "Add the line @AGENTS.md to a CLAUDE.md beside it."
+_LOAD_KEYS = (
+    *("agent", "allowManagedHooksOnly", "attribution", "autoMemoryDirectory", "autoMemoryEnabled", "claudeMd"),
+    *("claudeMdExcludes", "disableAllHooks", "disableBundledSkills", "enabledPlugins", "env", "hooks"),
+    *("includeGitInstructions", "language", "model", "outputStyle", "permissions", "pluginConfigs"),
+    *("skillListingBudgetFraction", "skillListingMaxDescChars", "skillOverrides", "strictPluginOnlyCustomization"),
+)
 
 SPEC = AgentSpec(
     name="claude",
@@ -18,15 +24,18 @@ SPEC = AgentSpec(
     ),
     main_file="CLAUDE.md",
     signs=("CLAUDE.md", "CLAUDE.local.md", ".claude"),
+    load_keys={"settings.json": _LOAD_KEYS, "settings.local.json": _LOAD_KEYS},
     skill_folder=".claude/skills",
     reasons={
         "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),
-        "mode_claude_md": Reason("{by} sets instructionFiles to claude-md"),
-        "mode_managed_only": Reason("{by} sets instructionFiles to managed-only"),
-        "plugin_disabled": Reason("its plugin is turned off in {by}"),
-        "read_denied": Reason("a rule in {by} denies reading it"),
-        "bare_mode": Reason("{by} turns instructions and skills off"),
-        "add_dir_not_enabled": Reason("an added folder's files need CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1"),
+        "mode_claude_md": Reason("{by} sets instructionFiles to claude-md", is_switch=True),
+        "mode_managed_only": Reason("{by} sets instructionFiles to managed-only", is_switch=True),
+        "plugin_disabled": Reason("its plugin is turned off in {by}", is_switch=True),
+        "read_denied": Reason("a rule in {by} denies reading it", is_switch=True),
+        "bare_mode": Reason("{by} turns instructions and skills off", is_switch=True),
+        "add_dir_not_enabled": Reason(
+            "an added folder's files need CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1", is_switch=True
+        ),
         "git_ignored": Reason("skills in a folder that git ignores are not looked for"),
         "hook_output": Reason("a hook in {by} prints it, and only a probe that runs hooks can confirm that"),
         "hook_output_not_sent": Reason("a hook in {by} prints it at an event whose output the model does not get"),
@@ -44,6 +53,11 @@ SPEC = AgentSpec(
         "symlink_external_unapproved": Reason(
             "it is a rule linked from outside the start folder, which needs each user's approval",
             "Put the file itself in the rules folder, or approve external imports in a terminal session.",
+            "import-lost",
+        ),
+        "scoped_rule_external": Reason(
+            "it has paths and lies outside the start folder, and an approval covers only what loads at start-up",
+            "Put the file itself in the rules folder, or remove its paths.",
             "import-lost",
         ),
         "import_in_html": Reason(

@@ -189,11 +189,14 @@ class Config:
 
 def read_json(disk: Disk, path: str) -> dict[str, Any]:
     """Empty where the file is missing or broken."""
-    return disk.memo(_read_state, path)[0]
+    values, error = disk.memo(_read_state, path)
+    if isinstance(error, OverLimit):
+        raise OverLimit(error.cause, file=path)
+    return values
 
 
 def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | OverLimit | None]:
-    """The agent's own files grow with use, which must not end a scan."""
+    """The state file grows with use and bears on few loads, so a limit that it passes is returned."""
     try:
         state = parse_json(disk.text_or_empty(path).removeprefix(BOM) or "{}")
     except (SettingsError, OverLimit) as error:

@@ -124,6 +124,8 @@ def _is_skill_file(path: str) -> bool:
 def _definition(config: Config, name: str, path: str, kind: Kind, shelf: Shelf) -> Definition:
     disk = config.world.disk
     too_large = disk.size(path) > (MAX_SKILL_BYTES if kind == "skill" else MAX_OTHER_BYTES)
+    if not too_large:
+        disk.require_whole(path)
     problem = "too_large" if too_large else disk.problem(path)
     header = Header({}, "") if problem else read_header(config.world, path)
     name = f"{shelf.plugin.name}:{name}" if shelf.plugin else name

@@ -92,7 +92,11 @@ class Reader:
         return found
 
     def _links_out(self, path: str, top: str, owner: Owner) -> bool:
-        disk = self._world.disk
+        """A link at `.claude` itself counts too, except in the folders below the start folder."""
+        disk, cwd = self._world.disk, self._world.cwd
+        holder = os.path.dirname(os.path.dirname(top))
+        if owner == "project" and (holder == cwd or not inside(holder, cwd)):
+            top = os.path.dirname(top)
         while len(path) >= len(top):
             if disk.is_link(path) and not self._may_reach(disk.real(path), owner):
                 return True
@@ -148,6 +152,7 @@ class Reader:
             return Cause("import_not_text")
         if disk.size(path) > MAX_BYTES:
             return Cause("too_large")
+        disk.require_whole(path)
         return Cause(problem) if (problem := disk.problem(path)) else None
 
 

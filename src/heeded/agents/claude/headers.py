@@ -77,7 +77,8 @@ def _patterns(written: tuple[str, ...]) -> tuple[str, ...]:
     try:
         patterns = tuple(filter(None, (each.removesuffix("/**") for each in expand_braces(*listed))))
     except OverLimit as error:
-        raise OverLimit(error.cause, listed[error.text]) from None
+        beside = tuple(listed[pattern] for pattern in error.beside)
+        raise OverLimit(error.cause, listed[error.text], beside=beside) from None
     return () if set(patterns) == {"**"} else patterns
 
 

@@ -145,7 +145,14 @@ class Instructions:
             self._lose((path for path in self._world.disk.walk(folder) if path.endswith(".md")), "rule", cause)
             return []
         rules = reader.rules(folder, owner)
-        self.scoped += [Scoped(rule, self._base(folder, owner)) for rule in rules if rule.patterns]
+        scoped = [rule for rule in rules if rule.patterns]
+        if scoped and self._config.approves_external:
+            # The approval counts at start-up alone.
+            later = Reader(self._config, self._permissions, [], external=False).rules(folder, owner)
+            lost = {rule.path for rule in scoped} - {rule.path for rule in later}
+            self._lose(sorted(lost), "rule", Cause("scoped_rule_external"))
+            scoped = [rule for rule in scoped if rule.path not in lost]
+        self.scoped += [Scoped(rule, self._base(folder, owner)) for rule in scoped]
         return [rule for rule in rules if not rule.patterns]
 
     def _matching(self, reader: Reader, folder: str, owner: Owner, path: str) -> list[File]:

@@ -80,6 +80,7 @@ def command(run: Run) -> Command:
         env=env,
         changed=(*changed, *(() if run.run_hooks else (_HOOKS_OFF,))),
         unseen=tuple(_unseen(run, config)),
+        out_of_sight=_project_files_of_home(config),
         aliases=mirror.aliases,
         needs_fence=f"managed settings set {steered[0]}, which a launch cannot override"
         if steered
@@ -234,12 +235,16 @@ def _unseen(run: Run, config: Config) -> list[str]:
     unseen = ["Remote flags that are not cached, and skills and policy that come with a login."]
     if not run.run_hooks:
         unseen.append("Text that hooks and MCP servers add.")
-    if inside(world.cwd, world.home) and config.folder == config.default_folder:
-        names = ["AGENTS.md"] if "user" in config.sources else ["AGENTS.md", "CLAUDE.md", "rules"]
-        paths = [join(config.folder, name) for name in names]
-        unseen += [
-            f"{world.shown(path)} as a project file of the home folder, which it is not once the folder is copied."
-            for path in paths
-            if world.disk.exists(path)
-        ]
-    return unseen
+    return unseen + [
+        f"{world.shown(path)} as a project file of the home folder, which it is not once the folder is copied."
+        for path in _project_files_of_home(config)
+    ]
+
+
+def _project_files_of_home(config: Config) -> tuple[str, ...]:
+    """What loads from the user's folder only because that lies on the walk from the start folder."""
+    world = config.world
+    if not inside(world.cwd, world.home) or config.folder != config.default_folder:
+        return ()
+    names = ["AGENTS.md"] if "user" in config.sources else ["AGENTS.md", "CLAUDE.md", "rules"]
+    return tuple(path for name in names if world.disk.exists(path := join(config.folder, name)))

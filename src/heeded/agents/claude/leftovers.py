@@ -10,15 +10,18 @@ from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, Fi
 from heeded.agents.claude.headers import read_header
 from heeded.agents.claude.steps import Session, mentioned_files, skill_body
 from heeded.agents.ledger import Ledger
+from heeded.agents.unread import limit_sentence
 from heeded.documents.mentions import mentions
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.places import SKILL_FILE
+from heeded.model.errors import OverLimit
 
 _NAMES = (*CLAUDE_NAMES, *AGENTS_NAMES)
 _FOLDERS = ("rules", "skills", "commands", "agents")
 _BY_DESIGN = ("import_in_code", "import_in_comment", "not_imported")
 # For these, the importing file's own finding says it all.
 _NOT_HANDED_DOWN = ("shadowed_by_claude_md", "flag_unavailable", "flag_off", "version_too_old", "import_not_text")
+_DECIDED_BY_STATE = ("import_external_unapproved", "symlink_external_unapproved", "flag_unavailable")
 
 
 class Leftovers:
@@ -58,12 +61,16 @@ class Leftovers:
         misses = [miss for file in (*self._session.files, *self.waiting) for miss in self._near_misses(file)]
         at_fault = {loss.path for loss in losses if loss.cause.reason not in _NOT_HANDED_DOWN}
         for loss in (
-            *(loss for loss in losses if loss.via),
+            *(loss for loss in losses if loss.via or loss.cause.reason == "scoped_rule_external"),
             *(miss for miss in misses if miss.cause.reason not in _BY_DESIGN and miss.path not in at_fault),
             *sorted(losses, key=lambda loss: loss.cause.reason in _NOT_HANDED_DOWN),
             *misses,
             *self._handed_down(losses),
         ):
+            if loss.cause.reason in _DECIDED_BY_STATE and isinstance(error := self._config.state_error, OverLimit):
+                state = self._config.state_file
+                self._ledger.unknown(loss.path, loss.kind, "depends_on_unread", by=state)
+                self._ledger.unknown(state, "settings", "over_limit", detail=limit_sentence(error.cause))
             detail = f"The limit is {MAX_BYTES >> 20} MiB." if loss.cause.reason == "too_large" else None
             self._ledger.skip(loss.path, loss.kind, loss.cause.reason, via=loss.via, by=loss.cause.by, detail=detail)
         prompt.resolve_hooks(self._config, self._ledger)

@@ -61,7 +61,7 @@ def find_styles(config: Config) -> list[Definition]:
 def resolve_style(config: Config, ledger: Ledger) -> None:
     chosen = config.get("outputStyle")
     if chosen and not config.stripped:
-        styles = [style for style in find_styles(config) if _style_name(style) == chosen]
+        styles = [style for style in find_styles(config) if style_name(style) == chosen]
         if styles and trim(styles[-1].header.body):
             header = styles[-1].header
             ledger.send(styles[-1].path, "instructions", header.body, reason="front_matter" if header.present else None)
@@ -98,6 +98,6 @@ def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
     ]
 
 
-def _style_name(style: Definition) -> str:
+def style_name(style: Definition) -> str:
     name = style.header.text("name") or os.path.basename(style.path).removesuffix(".md")
     return f"{style.shelf.plugin.name}:{name}" if style.shelf.plugin else name

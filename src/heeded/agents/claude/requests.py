@@ -11,7 +11,7 @@ from heeded.agents.claude.files import imports_of
 from heeded.agents.claude.listing import BUILT_IN, users_words
 from heeded.agents.claude.markup import cut_comments
 from heeded.agents.claude.order import settled
-from heeded.agents.claude.prompt import find_styles
+from heeded.agents.claude.prompt import find_styles, style_name
 from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import Excerpt, Run, system_path, up_to
@@ -46,7 +46,7 @@ _SUBAGENT = re.compile(r"- ((?:(?!: ).)++): " + up_to(r" \(Tools: [^\n]*\)(?:\n|
 _SKILL = re.compile(r"- (.+?)(?: \([\w.:-]+\))?(?:: (.*))?")
 # It sends each once; more are quotations, each of which costs a pass over the rest.
 _MAX_HEADINGS = 20
-_STYLE = re.compile(r"^# Output Style: .*\n", re.MULTILINE)
+_STYLE = re.compile(r"^# Output Style: (.*)\n", re.MULTILINE)
 _HOOK_OUTPUT = re.compile(
     r"^(?:SessionStart|UserPromptSubmit)\S* hook (?:success|additional context): "
     r"(?:(<persisted-output>)\n.*\n\nPreview \(.*\n)?((?s:.*?))"
@@ -112,16 +112,16 @@ def _exchanges(turn: Request) -> list[list[str]]:
 def _defined_prompts(world: World, system: list[str], pieces: list[str]) -> Iterator[Excerpt]:
     """A subagent's body and an output style come without a path, so they are looked for among their files."""
     config = Config(world)
-    styled = [
-        text[start.end() :] for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MAX_HEADINGS)
-    ]
+    headings = [start for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MAX_HEADINGS)]
+    styled = [start.string[start.end() :] for start in headings]
+    named = {start[1] for start in headings}
     for definitions, places in ((find_subagents(config), system[-1:]), (find_styles(config) if styled else [], styled)):
         bodies = [(trim(each.header.body), each) for each in reversed(definitions)]
         fitting = [
             pair for pair in bodies if pair[0] and any(f"{text}\n".startswith(f"{pair[0]}\n") for text in places)
         ]
         if fitting:
-            body, definition = max(fitting, key=lambda pair: len(pair[0]))
+            body, definition = max(fitting, key=lambda pair: (len(pair[0]), style_name(pair[1]) in named))
             yield Excerpt(text=body, kind=definition.kind, path=definition.path)
 
 

@@ -5,10 +5,8 @@ import os
 from heeded.agents.codex.config import Config
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import strings
-from heeded.machine.disk import FILE_LIMIT
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.errors import OverLimit
 
 OVERRIDE = "AGENTS.override.md"
 MAIN = "AGENTS.md"
@@ -80,15 +78,19 @@ def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]
     limit = max(0, config.get(BUDGET_KEY, default=DEFAULT_BUDGET))
     left, asked, first_loser = limit, 0, None
     detail = f"A project's instruction files share {limit:,} bytes ({BUDGET_KEY}), from its root down."
-    for path in paths:
+    for number, path in enumerate(paths):
+        if path in disk.set_aside:
+            for later in paths[number:]:
+                ledger.unknown(later, "instructions", "depends_on_unread", by=path)
+            return
+        if len(disk.head(path, left)) < min(left, disk.size(path)):
+            disk.require_whole(path)
         if not disk.text_or_empty(path).strip():
             ledger.skip(path, "instructions", "empty")
             continue
         asked += disk.size(path)
         kept = disk.head(path, left)
         text = kept.decode(errors="replace")
-        if disk.problem(path) and len(kept) < min(left, disk.size(path)):
-            raise OverLimit(f"heeded reads {FILE_LIMIT}", file=path)
         lost = bool(disk.problem(path) or disk.head(path)[len(kept) :].strip()) and len(kept) < disk.size(path)
         first_loser = first_loser or (path if lost else None)
         if text.strip():

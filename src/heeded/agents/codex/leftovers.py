@@ -72,9 +72,20 @@ class Leftovers:
         reason = self._skill_reason(path) if self._world.places.kind_of(path) == "skill" else self._file_reason(path)
         if reason == "config_dir_moved":
             self._ledger.skip(path, self._world.places.kind_of(path) or "document", reason, by="CODEX_HOME")
+        elif reason is None and (key := self._overridden_key(path)):
+            self._ledger.skip(path, "instructions", "unknown_name", by=self._config.set_by(key))
         elif reason is None and path in self._imported:
             self._ledger.skip(path, "document", "not_imported", via=self._imported[path])
         return reason
+
+    def _overridden_key(self, path: str) -> str | None:
+        """The key under which a weaker layer of settings names the file, if a stronger one sets it anew."""
+        config = self._config
+        for layer in config.active:
+            names = strings(layer.values.get(FALLBACK_KEY))
+            if os.path.dirname(path) in config.walk and os.path.basename(path) in names:
+                return FALLBACK_KEY if config.origin(FALLBACK_KEY) is not layer else None
+        return None
 
     def _skill_reason(self, path: str) -> str | None:
         name = os.path.basename(path)

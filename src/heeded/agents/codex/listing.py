@@ -35,9 +35,9 @@ def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root],
             ledger.skip(skill.path, "skill", "model_invocation_disabled")
         elif config.get("skills", "include_instructions", default=True):
             skills.append(skill)
-        elif skill.rank != Rank.BUNDLED:
+        else:
             ledger.skip(skill.path, "skill", "skill_listing_off", by=config.set_by("skills", "include_instructions"))
-    if all(skill.rank == Rank.BUNDLED for skill in skills):
+    if not any(skill.on_disk for skill in skills):
         return
     names_only = config.feature("omit_skill_descriptions", True)
     descriptions = ["" if names_only else _capped(skill.description) for skill in skills]
@@ -48,9 +48,9 @@ def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root],
     over = f"The listing may take {limit:,} tokens (skills.max_context_tokens)."
     bare = "Only its name is listed; features.omit_skill_descriptions = false adds the description."
     for skill, description, kept in zip(skills, descriptions, fit.kept, strict=True):
-        if skill.rank == Rank.BUNDLED:
+        if not skill.on_disk:
             continue
-        if kept != len(description):
+        if kept != len(description) and skill.rank != Rank.BUNDLED:
             first_loser = first_loser or skill.path
         if kept is None:
             ledger.skip(skill.path, "skill", "skill_listing_budget", detail=over)

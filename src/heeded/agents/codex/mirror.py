@@ -38,8 +38,8 @@ def build_mirror(run: Run, config: Config) -> tuple[str, dict[str, str]]:
     if world.disk.is_link(real_skills) and world.disk.is_folder(real_skills):
         os.symlink(skills := _as_long_as(run.scratch, "s", world.disk.real(real_skills)), os.path.join(home, "skills"))
     _mirror_skills(world, real_skills, skills)
-    bundled = os.path.join(skills, os.path.basename(BUNDLED_FOLDER))
-    return home, {home: config.home, skills: real_skills, bundled: bundled}
+    copy_in(world, os.path.join(config.home, BUNDLED_FOLDER), os.path.join(skills, os.path.basename(BUNDLED_FOLDER)))
+    return home, {home: config.home, skills: real_skills}
 
 
 def _as_long_as(scratch: str, letter: str, real: str) -> str:

@@ -26,7 +26,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
     # The first message is the base prompt; a replacement for it is found by searching.
     for role, parts in list(messages(turn))[1:]:
         for part in parts:
-            yield from _from_developer(run, part) if role == "developer" else _from_user(part)
+            yield from _from_developer(run, part) if role == "developer" else _from_user(run, part)
     roles = next((text.partition(_ROLES)[2] for text in turn.texts() if _ROLES in text), "")
     for name, description in _ROLE.findall(roles, 0, roles.rfind("\n}") + 2):
         yield Excerpt(text=description, kind="subagent", name=name)
@@ -38,7 +38,7 @@ def _from_developer(run: Run, part: str) -> Iterator[Excerpt]:
         for name, description, path in _ENTRY.findall(part):
             alias, _, rest = path.partition("/")
             path = join(roots[alias], rest) if alias in roots else path
-            if f"{os.sep}{BUNDLED_FOLDER}{os.sep}" not in path:
+            if not _is_installed_by_this_run(run, path):
                 yield Excerpt(text=description.strip(), kind="skill", name=name, path=path)
     elif part.startswith("## Memory") and (memory := _MEMORY.search(part)):
         text, cuts = re.subn(r"…\d+ tokens truncated…", MEMORY_GAP, memory[1])
@@ -48,8 +48,14 @@ def _from_developer(run: Run, part: str) -> Iterator[Excerpt]:
         yield Excerpt(text=part, kind="settings")
 
 
-def _from_user(part: str) -> Iterator[Excerpt]:
+def _from_user(run: Run, part: str) -> Iterator[Excerpt]:
     if files := _AGENTS_MD.fullmatch(part):
         yield Excerpt(text=files[1].replace(_AFTER_USER_FILE, "\n\n", 1))
-    elif skill := _NAMED_SKILL.fullmatch(part):
+    elif (skill := _NAMED_SKILL.fullmatch(part)) and not _is_installed_by_this_run(run, skill[1]):
         yield Excerpt(text=skill[2], kind="skill", path=skill[1])
+
+
+def _is_installed_by_this_run(run: Run, path: str) -> bool:
+    """Whether it is one of Codex's own skills that the user's folder does not hold yet."""
+    _, is_bundled, rest = path.rpartition(f"{os.sep}{os.path.basename(BUNDLED_FOLDER)}{os.sep}")
+    return bool(is_bundled) and not run.world.disk.is_file(join(codex_home(run.world), BUNDLED_FOLDER, rest))

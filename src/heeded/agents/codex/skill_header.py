@@ -12,6 +12,7 @@ from heeded.documents.settings import lookup, strings
 from heeded.machine.disk import Disk
 
 POLICY_FILE = os.path.join("agents", "openai.yaml")
+NOT_UTF8 = "It is not UTF-8 text."
 _LONGEST_NAME = 64
 _KNOWN_KEYS = ("name", "description", "metadata")
 _HEADER = re.compile(r"[^\S\n]*+---[^\S\n]*+\n(.*?)^[^\S\n]*+---[^\S\n]*+$", re.DOTALL | re.MULTILINE)
@@ -32,7 +33,7 @@ def read_header(disk: Disk, real_path: str) -> SkillHeader:
     try:
         text = disk.read(real_path).decode()
     except UnicodeDecodeError:
-        return SkillHeader(error="It is not UTF-8 text.")
+        return SkillHeader(error=NOT_UTF8)
     match = _HEADER.match(text)
     if match is None:
         mark = "A byte order mark comes before its front matter."

@@ -10,13 +10,14 @@ from msgspec import Struct
 
 from heeded.agents.codex.config import Config, system_folder
 from heeded.agents.codex.plugins import Plugin, namespace, plugins
-from heeded.agents.codex.skill_header import POLICY_FILE, policy_reason, read_header
+from heeded.agents.codex.skill_header import NOT_UTF8, POLICY_FILE, policy_reason, read_header
 from heeded.agents.ledger import Ledger
 from heeded.documents.settings import lookup
 from heeded.machine.disk import MAX_WALK_ENTRIES, Disk
 from heeded.machine.paths import join, relative
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
+from heeded.model.errors import OverLimit
 
 BUNDLED_FOLDER = os.path.join("skills", ".system")
 DEEPEST = 6
@@ -48,6 +49,8 @@ class Skill(NamedTuple):
     description: str
     root: Root
     by_name_only: bool = False
+    on_disk: bool = True
+    """False for one of Codex's own before its first run, which takes room in the listing and has no load."""
 
 
 def skill_roots(world: World, config: Config) -> list[Root]:
@@ -68,7 +71,7 @@ def enabled_skills(world: World, config: Config, ledger: Ledger, roots: list[Roo
     """In the order of the listing. Every other SKILL.md that the search finds gets its reason."""
     skills: dict[str, Skill] = {}
     for root in roots:
-        found = _bundled(world, config, root) if root.rank == Rank.BUNDLED else _in_root(world, ledger, root)
+        found = _bundled(world, config, ledger, root) if root.rank == Rank.BUNDLED else _in_root(world, ledger, root)
         for skill in found:
             skills.setdefault(skill.real_path, skill)
     rules = list(_rules(world, config))
@@ -77,7 +80,7 @@ def enabled_skills(world: World, config: Config, ledger: Ledger, roots: list[Roo
         verdicts = [(on, by) for target, on, by in rules if target in (("name", skill.name), ("path", skill.real_path))]
         if not verdicts or verdicts[-1][0]:
             enabled.append(skill)
-        elif skill.rank != Rank.BUNDLED:
+        else:
             ledger.skip(skill.path, "skill", "skill_override", by=verdicts[-1][1])
     return enabled
 
@@ -87,7 +90,7 @@ def send_named(world: World, ledger: Ledger, skills: list[Skill], prompt: str) -
     wanted = set(re.findall(r"\$([\w:-]+)", prompt, re.ASCII))
     names = [skill.name for skill in skills if skill.name in wanted]
     for skill in sorted(skills, key=lambda skill: skill.rank < Rank.PROJECT):
-        if names.count(skill.name) == 1 and skill.rank != Rank.BUNDLED:
+        if names.count(skill.name) == 1 and skill.on_disk:
             ledger.send(skill.path, "skill", world.disk.text(skill.path))
             for path in world.disk.walk(os.path.dirname(skill.path), depth=DEEPEST):
                 if path.endswith(".md") and os.path.basename(path) != SKILL_FILE:
@@ -100,11 +103,22 @@ def spelled(world: World, root: Root) -> str:
     return f"{system_folder(world)}/skills" if root.rank == Rank.SYSTEM and real == root.folder else real
 
 
-def _bundled(world: World, config: Config, root: Root) -> Iterator[Skill]:
-    if config.get("skills", "bundled", "enabled", default=True):
-        for name, length in _BUNDLED:
-            path = os.path.join(root.folder, name, SKILL_FILE)
-            yield Skill(Rank.BUNDLED, name, world.disk.real(path), path, "x" * length, root)
+def _bundled(world: World, config: Config, ledger: Ledger, root: Root) -> Iterator[Skill]:
+    """Codex writes this folder at its first start, and writes it anew whenever it is another release's."""
+    present = {skill.path: skill for skill in _in_root(world, ledger, root)}
+    if not config.get("skills", "bundled", "enabled", default=True):
+        for path in present:
+            ledger.skip(path, "skill", "skill_override", by=config.set_by("skills", "bundled", "enabled"))
+        return
+    for name, length in _BUNDLED:
+        path = os.path.join(root.folder, name, SKILL_FILE)
+        absent = Skill(Rank.BUNDLED, name, world.disk.real(path), path, "x" * length, root, on_disk=False)
+        yield present.pop(path, absent)
+    for skill in present.values():
+        if skill.by_name_only:
+            yield skill
+        else:
+            ledger.unknown(skill.path, "skill", "bundled_folder")
 
 
 def _in_root(world: World, ledger: Ledger, root: Root) -> Iterator[Skill]:
@@ -117,6 +131,9 @@ def _in_root(world: World, ledger: Ledger, root: Root) -> Iterator[Skill]:
             continue
         real = disk.real(path)
         header = disk.memo(read_header, real)
+        if header.error == NOT_UTF8:
+            ledger.skip(path, "skill", "not_utf8")
+            continue
         if header.error:
             ledger.skip(path, "skill", "invalid_front_matter", detail=header.error)
             continue
@@ -150,7 +167,7 @@ def _skill_files(disk: Disk, root: str) -> list[str]:
                 entered.add(disk.real(path))
                 folders.append((path, depth + 1))
         if len(folders) > MAX_WALK_ENTRIES:
-            break
+            raise OverLimit(f"it has over {MAX_WALK_ENTRIES:,} folders", file=root)
     return found
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from heeded.agents.codex.config import Config, Layer, read_toml
 from heeded.agents.codex.models import model_name, subagent_tools
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import is_utf8
 from heeded.documents.settings import SettingsError, lookup
 from heeded.machine.world import World
 
@@ -97,6 +98,9 @@ def _in_layer(world: World, config: Config, ledger: Ledger, layer: Layer) -> Ite
 
 def _read(world: World, ledger: Ledger, path: str, declared: Subagent | None) -> Iterator[Subagent]:
     if ledger.text_of(path, "subagent") is None:
+        return
+    if not is_utf8(world.disk.read(path)):
+        ledger.skip(path, "subagent", "not_utf8")
         return
     values = read_toml(world.disk, path)
     if isinstance(values, SettingsError):

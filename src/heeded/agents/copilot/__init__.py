@@ -34,13 +34,11 @@ SPEC = AgentSpec(
             "Import fewer or smaller files.",
             "import-lost",
         ),
-        "import_not_text": Reason("an imported file must be UTF-8 text", "Save it as UTF-8.", "import-lost"),
-        "not_utf8": Reason("it is not UTF-8 text", "Save it as UTF-8.", "unreadable"),
         "description_too_long": Reason(
             "its description is over 1,024 characters", "Shorten the description.", "front-matter"
         ),
-        "plugin_disabled": Reason("its plugin is not enabled"),
-        "untrusted_settings": Reason("{by} names its folder, and counts only in a trusted project"),
+        "plugin_disabled": Reason("its plugin is not enabled", is_switch=True),
+        "untrusted_settings": Reason("{by} names its folder, and counts only in a trusted project", is_switch=True),
     },
     dialect="chat",
     executable="copilot",

@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.agents.copilot.imports import is_utf8
-from heeded.documents.encodings import utf16_length
+from heeded.documents.encodings import is_utf8, utf16_length
 from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.settings import strings
 from heeded.machine.disk import Disk

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from heeded.documents.encodings import is_utf8
 from heeded.documents.lines import BOM
 from heeded.documents.mentions import may_import
 from heeded.machine.disk import Disk
@@ -93,11 +94,8 @@ def imports_of(disk: Disk, path: str, boundary: str, home: str) -> tuple[Import,
             return "repeated"
         if len(seen) > MAX_FILES or disk.size(real) > room:
             return "import_limit"
-        return disk.problem(real) or ("loaded" if is_utf8(disk.read(real)) else "import_not_text")
+        disk.require_whole(real)
+        return disk.problem(real) or ("loaded" if is_utf8(disk.read(real)) else "not_utf8")
 
     visit(path, 0)
     return tuple(found)
-
-
-def is_utf8(data: bytes) -> bool:
-    return data.decode(errors="replace").encode() == data

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 
 from heeded.agents.copilot import rules
-from heeded.agents.copilot.imports import Import, imports_of, is_utf8, references
+from heeded.agents.copilot.imports import Import, imports_of, references
 from heeded.agents.copilot.layout import Layout, listed_folders
 from heeded.agents.ledger import Ledger
+from heeded.documents.encodings import is_utf8
 from heeded.documents.lines import BOM, line_of, trim
 from heeded.machine.disk import Disk
 from heeded.machine.paths import ancestors, inside, join, relative

@@ -23,20 +23,22 @@ SPEC = AgentSpec(
     package="@google/gemini-cli",
     case_env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
     reasons={
-        "untrusted_folder": Reason("the folder is not trusted, so a headless run stops"),
+        "untrusted_folder": Reason("the folder is not trusted, so a headless run stops", is_switch=True),
         "untrusted_settings": Reason(
             "--skip-trust leaves out {by}, which names it",
             "Set GEMINI_CLI_TRUST_WORKSPACE=true in place of --skip-trust.",
             "ignored-setting",
         ),
         "system_md_not_enabled": Reason("it is the system prompt only where GEMINI_SYSTEM_MD says so"),
-        "system_prompt_replaced": Reason("{by} replaces the system prompt, which holds the listing"),
-        "subagent_unapproved": Reason("a project's subagent is offered only once you have approved its present text"),
+        "system_prompt_replaced": Reason("{by} replaces the system prompt, which holds the listing", is_switch=True),
+        "subagent_unapproved": Reason(
+            "a project's subagent is offered only once you have approved its present text", is_switch=True
+        ),
         "subagent_link": Reason("a subagent's file may not be a link", "Replace the link with a copy.", "unreadable"),
         "remote_subagent": Reason("it is listed only if its server answers"),
         "command_on_demand": Reason("it is sent when the user types the command"),
-        "skill_listing_off": Reason("{by} turns skills off"),
-        "plugin_disabled": Reason("{by} turns its extension off"),
+        "skill_listing_off": Reason("{by} turns skills off", is_switch=True),
+        "plugin_disabled": Reason("{by} turns its extension off", is_switch=True),
         "invalid_manifest": Reason(
             "{by} is missing or lacks a valid name or version",
             "Give it a version, and a name of letters, digits and hyphens.",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from heeded.agents.gemini.extensions import Extension
+from heeded.agents.gemini.imports import references
 from heeded.agents.gemini.settings import Settings, context_names, read_layer
 from heeded.agents.ledger import Ledger
 from heeded.documents.lines import line_of
@@ -64,7 +65,22 @@ class Leftovers:
             self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
 
     def sweep(self) -> None:
+        self._explain_extensions_off()
         self._ledger.sweep(self._explain, self._other_files())
+
+    def _explain_extensions_off(self) -> None:
+        """Their subagents and imports, which are no candidates where the extension is linked from elsewhere."""
+        for extension in () if self._world.brief else self._extensions:
+            if extension.reason is None:
+                continue
+            for path in self._disk.walk(join(extension.folder, "agents"), depth=0):
+                if path.endswith(".md"):
+                    self._ledger.skip(path, "subagent", extension.reason, by=extension.by)
+            for path in extension.context_files:
+                for reference in self._disk.memo(references, path):
+                    target = join(os.path.dirname(path), reference.target)
+                    if not reference.obstacle and self._disk.is_file(target):
+                        self._ledger.skip(target, "import", extension.reason, via=path, by=extension.by)
 
     def _other_files(self) -> Iterator[str]:
         """Files that are candidates for this agent alone."""
@@ -137,6 +153,10 @@ class Leftovers:
                 self._ledger.skip(
                     path, world.places.kind_of(path) or "instructions", "untrusted_settings", by=settings.project.path
                 )
+        elif source := settings.source("context", "fileName"):
+            weaker = (lookup(layer.values, "context", "fileName") for layer in settings.layers if layer is not source)
+            if any(name in strings(names) for names in weaker):
+                self._ledger.skip(path, "instructions", "unknown_name", by=source.path)
         return None
 
     def _explain_skill(self, path: str) -> str | None:

@@ -36,6 +36,7 @@ SPEC = AgentSpec(
         "same_name_race": Reason(
             "{by} has the same name, and either may win in a given run", "Rename one of the two.", "shadowed"
         ),
+        "search_cut_short": Reason("heeded follows a ** through 20,000 folders, and there are more"),
         "remote_source": Reason("it is fetched at each start"),
         "agent_not_selected": Reason("it is the prompt of the primary agent {by}, which is not the one in use"),
         "command_on_demand": Reason("it is sent when the user types the command"),

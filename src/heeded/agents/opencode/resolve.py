@@ -12,7 +12,7 @@ from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.leftovers import NAMES, Leftovers, usable_names, user_files
 from heeded.agents.opencode.listing import offer_agents, offer_skills, send_prompt
 from heeded.agents.opencode.profiles import Profiles
-from heeded.agents.opencode.search import listed_files
+from heeded.agents.opencode.search import listed_files, searches
 from heeded.agents.withholding import as_written
 from heeded.documents.lines import trim
 from heeded.documents.mentions import mentions
@@ -105,6 +105,10 @@ class _Session:
     def _send_listed_files(self) -> None:
         for path, _, source in listed_files(self._config):
             self._send(path, "rule" if self._world.places.kind_of(path) == "rule" else "instructions", source.path)
+        for entry, _ in () if self._world.brief else self._config.instructions():
+            if any(search.is_cut_short(self._disk) for search in searches(self._config, entry)):
+                written = as_written(entry, self._config.substitutes)
+                self._ledger.unknown(f"<more matches of {written}>", "instructions", "search_cut_short")
         urls = [entry for entry, _ in self._config.instructions() if is_url(entry)]
         for url in (*urls, *self._config.skill_paths("urls")):
             # A query or a user name may be a credential.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from heeded.machine.paths import ancestors, join
 MAX_FOLDERS = 20_000
 """For one `**`. Outside a repository the agent tries a pattern in every folder up to the root of the disk."""
 
+_BULKY = ("node_modules", ".git", ".venv")
 _SPECIAL = r"[*?\[\\]|[+@!]\("
 
 
@@ -27,6 +29,12 @@ class Search(Struct, frozen=True):
 
     def files(self, disk: Disk) -> tuple[str, ...]:
         return disk.memo(_files, self)
+
+    def is_cut_short(self, disk: Disk) -> bool:
+        """Whether a `**` leads to more folders than heeded searches."""
+        return (
+            "**" in self.pattern and len(below(disk, self.fixed_start(), hidden=self.hidden, links=False)) > MAX_FOLDERS
+        )
 
     def fixed_start(self) -> str:
         """The path before the first wildcard."""
@@ -55,15 +63,20 @@ def listed_files(config: Config) -> Iterator[tuple[str, Search, Source]]:
 
 def below(disk: Disk, top: str, *, hidden: bool, links: bool) -> list[str]:
     """`top` and the folders under it, nearest first. A linked folder is named, but entered only with `links`."""
-    folders = [top]
-    for folder in folders:
+    return disk.memo(_below, top, hidden, links)
+
+
+def _below(disk: Disk, top: str, hidden: bool, links: bool) -> list[str]:
+    """The bulky folders come last, so that the limit leaves out none of the project's own."""
+    folders: list[str] = []
+    pending, bulky = deque([top]), deque[str]()
+    while (pending or bulky) and len(folders) <= MAX_FOLDERS:
+        folders.append(folder := (pending or bulky).popleft())
         if folder != top and disk.is_link(folder) and (not links or _loops(disk, folder)):
             continue
         for name in disk.names(folder):
             if (hidden or not name.startswith(".")) and disk.is_folder(path := os.path.join(folder, name)):
-                folders.append(path)
-        if len(folders) > MAX_FOLDERS:
-            break
+                (bulky if name in _BULKY else pending).append(path)
     return folders
 
 

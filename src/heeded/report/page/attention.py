@@ -7,7 +7,7 @@ from heeded.auditing.overview import Overview
 from heeded.model.record import Load
 from heeded.report import advice
 from heeded.report.audits import EVIDENCE, document_sentence, rule_sentence
-from heeded.report.loads import LOSSES, Cell, cell_of
+from heeded.report.loads import Cell, rows_of
 from heeded.report.page.rendering import title
 from heeded.scanning.report import Report
 from heeded.scanning.wording import counted, listed
@@ -75,12 +75,7 @@ def headline(items: list[Item]) -> str:
 
 def matrix(scan: Report) -> list[tuple[Load, list[Cell]]]:
     """Every file, with a cell for each agent."""
-    lost = {(one.path, agent) for one in scan.findings if one.check in LOSSES and not one.cwd for agent in one.agents}
-    own = {record.agent: {load.path: load for load in record.loads} for record in scan.records}
-    files = {load.path: load for record in scan.records for load in record.loads}
-    rows = [
-        (load, [cell_of(own[agent].get(path), (path, agent) in lost) for agent in own]) for path, load in files.items()
-    ]
+    rows = [(load, list(cells)) for load, cells in rows_of(scan)]
     return sorted(rows, key=lambda row: (all(tone in (None, "dim") for _, tone in row[1]), row[0].path))
 
 

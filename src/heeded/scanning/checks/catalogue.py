@@ -18,6 +18,7 @@ CHECKS: dict[str, Severity] = {
     "import-unresolved": "error",
     "front-matter": "error",
     "broken-settings": "error",
+    "over-limit": "error",
     "subfolder-loss": "warning",
     "no-instructions": "warning",
     "rule-scope": "warning",

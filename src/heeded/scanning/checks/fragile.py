@@ -5,6 +5,7 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
+from heeded.agents.reasons import OVER_LIMIT
 from heeded.documents.lines import distinct_lines, split, trim
 from heeded.model.findings import Finding
 from heeded.model.record import Load
@@ -28,7 +29,11 @@ def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
     """The project's files that arrive whole in one view and not in the other."""
     for load in view.loads.values():
         there = other.loads.get(load.path)
-        if load.status == "loaded" and load.scope == "project" and (there is None or there.status != "loaded"):
+        if (
+            load.status == "loaded"
+            and load.scope == "project"
+            and (there is None or there.status not in ("loaded", "unknown"))
+        ):
             yield load, there
 
 
@@ -84,7 +89,7 @@ def _diverged(project: Project) -> Iterator[Finding]:
 
 def _only(project: Project, path: str, other: str) -> list[View]:
     def may_get(view: View, path: str) -> bool:
-        return view.gets(path) or (path in view.loads and view.loads[path].reason == "nested_not_loaded")
+        return view.gets(path) or (path in view.loads and view.loads[path].reason in ("nested_not_loaded", *OVER_LIMIT))
 
     return [view for view in project.in_use if may_get(view, path) and not may_get(view, other)]
 

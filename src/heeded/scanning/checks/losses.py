@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
+from heeded.agents.reasons import OVER_LIMIT
 from heeded.documents.front_matter import split_header
 from heeded.documents.lines import count, distinct_lines, line_of
 from heeded.documents.outline import headings_around
@@ -10,7 +11,7 @@ from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.scanning.pointers import targets
 from heeded.scanning.project import UNKNOWN, Project, View, home_folder, is_outside, resembles
-from heeded.scanning.wording import because, fill, listed
+from heeded.scanning.wording import because, counted, fill, listed
 
 _SHARED_LINES_OF_A_COPY = 0.5
 
@@ -32,7 +33,8 @@ def check(project: Project) -> Iterator[Finding]:
 
 def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
     """The finding that a load's reason raises, unless nothing that matters is lost."""
-    if load.reason is None:
+    # Garbled lines have a check of their own.
+    if load.reason is None or load.reason in ("encoding", "stray_bytes"):
         return None
     reason = view.agent.reason(load.reason)
     check = "skill-listing" if reason.check == "cut" and load.status == "listed" else reason.check
@@ -41,6 +43,8 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     at_most = _ceiling(project, load.path)
     if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
         at_most = "warning"
+    if check == "over-limit" and any(each.scope == "project" for each in _depending_on(view, load)):
+        at_most = "error"
     path, line = load.path, load.cut_line
     if check == "import-lost" and load.via:
         path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
@@ -55,10 +59,11 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
 def _message(project: Project, view: View, load: Load) -> str:
     why = because(view.agent, load)
     detail = f" {load.detail}" if load.detail else ""
-    if load.cut_line and load.reason == "encoding":
-        # Its size and its cut are those of the wrong encoding.
-        detail = ""
-    elif load.cut_line:
+    if load.reason == "over_limit":
+        others = len(_depending_on(view, load))
+        more = f", or of {counted(others, 'file')} that may depend on it" if others else ""
+        return f"heeded cannot tell what {{agent}} makes of {load.path}{more}.{detail}"
+    if load.cut_line:
         text = project.text(load.path)
         current, later = headings_around("" if is_outside(load.path) else text, load.cut_line)
         headings = [*([f'the rest of "{current}"'] if current else []), *(f'"{heading}"' for heading in later)]
@@ -69,6 +74,10 @@ def _message(project: Project, view: View, load: Load) -> str:
         return f"{{agent}} does not list {load.path} with its whole description: {why}.{detail}"
     verb = "cannot use" if load.reached else "may not load" if load.status == "unknown" else "does not load"
     return f"{{agent}} {verb} {load.path}: {why}.{detail}"
+
+
+def _depending_on(view: View, unread: Load) -> list[Load]:
+    return [load for load in view.loads.values() if load.reason == "depends_on_unread" and load.by == unread.path]
 
 
 def _ceiling(project: Project, path: str) -> Severity:
@@ -142,7 +151,8 @@ def _left_without(project: Project) -> Iterator[Finding]:
     for view in project.views if written else ():
         own = view.loads.get(written[0].path)
         gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())
-        if not gets_some and own and own.reason in UNKNOWN:
+        is_unknown = any(load.reason in OVER_LIMIT for load in view.loads.values())
+        if not gets_some and not is_unknown and own and own.reason in UNKNOWN:
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
             fix = f"If you use it, add {view.agent.spec.main_file} as a link to {own.path}."
             yield view.finding("no-instructions", own.path, message, fix, reason=own.reason)

@@ -52,6 +52,8 @@ def check(project: Project) -> Iterator[Finding]:
     for view in project.in_use:
         own = [load.path for load in view.loads.values() if load.status == "loaded" and load.path in project.sources]
         ours = _Ours(standard for path in own for standard in standards(path, None))
+        if ours.is_cut_short:
+            project.note(f"Of the numbers that {view.title} loads, only {MAX_STANDARDS:,} were compared with skills.")
         if not ours.units:
             continue
         listed = (load for load in view.loads.values() if load.kind == "skill" and load.reached)
@@ -73,6 +75,7 @@ class _Ours:
             self._by_thing.setdefault((standard.measure, standard.subject), []).append(standard)
         self.units = frozenset(unit for (_, unit), _ in self._by_thing)
         self._things = list(self._by_thing)[:MAX_STANDARDS]
+        self.is_cut_short = len(self._by_thing) > MAX_STANDARDS
         self._rivals = cache(self._find_rivals)
 
     def contradicting(self, theirs: _Standard) -> _Standard | None:
@@ -106,7 +109,10 @@ def _finding(project: Project, view: View, mine: _Standard, theirs: _Standard) -
 def _standards(project: Project, path: str, units: frozenset[str] | None) -> list[_Standard]:
     text = prose(project.text(path))
     found = []
-    for match in islice(_QUANTITY.finditer(text), MAX_STANDARDS):
+    quantities = list(islice(_QUANTITY.finditer(text), MAX_STANDARDS + 1))
+    if len(quantities) > MAX_STANDARDS:
+        project.note(f"Only the first {MAX_STANDARDS:,} numbers in {path} were compared between skills and project.")
+    for match in quantities[:MAX_STANDARDS]:
         unit = next((name for start, name in _UNITS.items() if match[2].startswith(start)), match[2].removesuffix("s"))
         if units is not None and unit not in units:
             continue

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Budget, Load
 from heeded.scanning.alike import Alike, alike_folders
+from heeded.scanning.checks.garbled import garbled
 from heeded.scanning.checks.losses import loss
 from heeded.scanning.project import Project, View
 from heeded.scanning.wording import because, counted, fill, listed
@@ -24,6 +25,10 @@ def check_groups(project: Project, groups: Sequence[Alike]) -> Iterator[Finding]
         below = {folder: project.view_from(view, folder) for folder in speakers.values()}
         for nested in below.values():
             found = (loss(project, nested, load, nested.resolution.record.cwd) for load in _new_losses(view, nested))
+            yield from filter(None, found)
+            found = (
+                garbled(project, nested, load, nested.resolution.record.cwd) for load in _newly_garbled(view, nested)
+            )
             yield from filter(None, found)
         yield from _left_behind(project, view, speakers, below)
         yield from _budgets([view, *below.values()])
@@ -61,15 +66,26 @@ def _new_losses(view: View, nested: View) -> Iterator[Load]:
     for load in nested.loads.values():
         before = view.loads.get(load.path)
         known = before is not None and (before.reached or before.reason == load.reason)
+        if load.reason == "over_limit":
+            known = before is not None and before.reason == load.reason
         if not known and load.reason and view.agent.reason(load.reason).check:
             yield load
+
+
+def _newly_garbled(view: View, nested: View) -> Iterator[Load]:
+    for load in nested.loads.values():
+        if load.garbled and not (load.path in view.loads and view.loads[load.path].garbled):
+            yield load
+
+
+def _may_arrive(load: Load) -> bool:
+    return load.reached or load.reason in _REPLACED or load.status == "unknown"
 
 
 def _left_behind(project: Project, view: View, speakers: dict[str, str], below: dict[str, View]) -> Iterator[Finding]:
     reached = [load for load in view.loads.values() if load.reached and load.scope == "project" and not load.trigger]
     arriving = {
-        folder: {path for path, load in nested.loads.items() if load.reached or load.reason in _REPLACED}
-        for folder, nested in below.items()
+        folder: {path for path, load in nested.loads.items() if _may_arrive(load)} for folder, nested in below.items()
     }
     everywhere = set.intersection(*arriving.values()) if arriving and view.resolution.record.starts else None
     lost = [] if everywhere is None else [load for load in reached if load.path not in everywhere]
