@@ -10,8 +10,7 @@ from heeded.model.findings import Edit, Link, Remedy
 
 
 def link(world: World, path: str, target: str, *, replace: bool = False) -> Iterator[Remedy]:
-    """Windows needs a privilege to make a link, and git a setting to check one out."""
-    if world.platform != "win32" and inside(target, world.root) and (replace or not world.disk.exists(path)):
+    if inside(target, world.root) and (replace or not world.disk.exists(path)):
         edit = Edit(world.disk.located(path), Link(relative(target, world.disk.real(os.path.dirname(path)))))
         yield Remedy(f"Link {world.shown(path)} to {world.shown(target)}", (edit,))
 

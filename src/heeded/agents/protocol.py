@@ -45,6 +45,10 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """Names of files outside its config folders that can change what it loads from their folder."""
     load_keys: Mapping[str, tuple[str, ...]] = {}
     """For settings files that it passes over when they are broken, by name: the keys that can change what loads."""
+    personal_file: str | None = None
+    """The instruction file that one person would write for it in a project, and not commit."""
+    expands_imports: bool = False
+    """Whether `@path` in an instruction file brings that file's text."""
     skill_folder: str | None = None
     """Where a project puts skills for it."""
     reasons: Mapping[str, Reason] = {}

@@ -31,12 +31,13 @@ def run(given: Namespace) -> int:
     if applied:
         loads.apply_fixes(plan, given.folder, setup)
     if as_text:
-        output.write(output.style().wrap(_outcome(plan, applied)))
+        style = output.style()
+        output.write(style.wrap(_outcome(plan, applied)))
+        output.write(line for note in plan.notes for line in style.wrap(f"Not fixed: {note}.", 2, "-"))
     else:
         diff = "".join(f"{line}\n" for line in diff_lines(plan.changes, plan.root))
-        output.write_json(
-            {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff, "findings": plan.remaining}
-        )
+        made = {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff}
+        output.write_json(made | {"findings": plan.remaining, "notes": plan.notes})
     return FINDINGS if plan.changes and not applied else FINE
 
 

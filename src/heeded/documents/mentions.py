@@ -12,7 +12,7 @@ MAX_MENTIONS = 5000
 MAX_AT_SIGNS = 10_000
 
 _SUFFIX = re.compile(r"\.(?:[mM][dD][xc]?|markdown|rst)(?![\w/-]|\.\w)")
-_STOPS = frozenset(" \t\r\n`\"'()[]|,;=")
+_STOPS = frozenset(" \t\r\n`\"'()[]|,;=\ufeff")
 _LONGEST_PATH = 300
 
 

@@ -4,7 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from heeded.fixing.plan import Change, FixPlan, content_at, loses_anything
+from heeded.fixing.objections import loses_anything
+from heeded.fixing.plan import Change, FixPlan, content_at
 from heeded.machine.world import World
 from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError, MeasureError
@@ -49,7 +50,7 @@ def _apply(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
         after = survey(setup.open(folder), setup)
         ended = _places(finding for fix in plan.fixes for finding in fix.ends) - _places(plan.remaining)
         found = _places(finding for finding in find(after)[0] if finding.severity != "info")
-        if found & ended or loses_anything(before, after, plan.changes):
+        if found & ended or loses_anything(before, after, [change.path for change in plan.changes]):
             raise MeasureError("a new scan did not confirm the fixes, so they were undone")
     except BaseException:
         _undo(_removals_last(plan.changes))

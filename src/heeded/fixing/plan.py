@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.documents.lines import numbers
+from heeded.fixing.objections import Checkout, loses_anything, unwanted_arrival
 from heeded.fixing.remedies import remedies
 from heeded.machine.paths import in_work_tree
 from heeded.machine.world import World
 from heeded.model.findings import Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
+from heeded.scanning.checks.imports import NOT_EXPANDED
 from heeded.scanning.findings import find
-from heeded.scanning.project import Project, View
+from heeded.scanning.project import Project
 from heeded.scanning.setup import Setup, survey
 from heeded.scanning.worlds import edited
 
@@ -38,6 +39,8 @@ class FixPlan(Struct, frozen=True, kw_only=True):
     changes: tuple[Change, ...]
     remaining: tuple[Finding, ...]
     """The errors and warnings that are left once the changes are made."""
+    notes: tuple[str, ...] = ()
+    """Why a remaining finding was not fixed, where an edit was held back."""
 
 
 class _Step(Struct, eq=False):
@@ -50,22 +53,43 @@ def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPla
     findings = _serious(project)
     steps: list[_Step] = []
     tried: set[object] = set()
+    checkout = Checkout(world)
+    held_back: dict[object, str] = {}
     while waiting := [one for one in findings if _key(one) not in tried and (not checks or one.check in checks)]:
         tried.add(_key(finding := waiting[0]))
         for agent, remedy in _options(project, finding):
+            if objection := next(filter(None, map(checkout.objection, remedy.edits)), None):
+                held_back[_key(finding)] = objection
+                continue
             after = survey(edited(project.world, {edit.path: edit.content for edit in remedy.edits}), setup)
             left = _serious(after)
-            if _improves(finding, agent, findings, left) and not loses_anything(project, after, remedy.edits):
-                keys = set(map(_key, left))
-                steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
-                project, findings = after, left
-                break
+            if not _improves(finding, agent, findings, left) or loses_anything(project, after, _paths(remedy)):
+                continue
+            if objection := unwanted_arrival(project, after) or _in_other_clones(checkout, project, after, setup):
+                held_back[_key(finding)] = objection
+                continue
+            keys = set(map(_key, left))
+            steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
+            project, findings = after, left
+            break
     steps = _needed(steps, world, setup, project)
     edits = _edits(steps)
     fixes = (Fix(step.remedy.summary, tuple(step.ends)) for step in steps)
     changes = (Change(path, content_at(world, path), edit.content, edit.moved_from) for path, edit in edits.items())
     kept = tuple(change for change in changes if change.before != change.after)
-    return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings))
+    notes = tuple(dict.fromkeys(held_back[key] for key in map(_key, findings) if key in held_back))
+    return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings), notes=notes)
+
+
+def _in_other_clones(checkout: Checkout, before: Project, after: Project, setup: Setup) -> str | None:
+    """The edit is committed for everyone, so it must also be harmless where links are links."""
+    if not checkout.links_as_files:
+        return None
+    return unwanted_arrival(*(survey(edited(one.world, checkout.links_as_files), setup) for one in (before, after)))
+
+
+def _paths(remedy: Remedy) -> list[str]:
+    return [edit.path for edit in remedy.edits]
 
 
 def _edits(steps: Sequence[_Step]) -> dict[str, Edit]:
@@ -84,7 +108,7 @@ def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> l
         if heir is None or any(edit.path in edits for edit in step.remedy.edits):
             continue
         without = survey(edited(world, {path: edit.content for path, edit in edits.items()}), setup)
-        if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, step.remedy.edits):
+        if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, _paths(step.remedy)):
             heir.ends[:0] = step.ends
             steps, fixed = others, without
     return steps
@@ -93,32 +117,6 @@ def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> l
 def content_at(world: World, path: str) -> bytes | Link | None:
     disk = world.disk
     return Link(disk.link_target(path)) if disk.is_link(path) else disk.read(path) if disk.is_file(path) else None
-
-
-def loses_anything(before: Project, after: Project, edits: Sequence[Edit | Change]) -> bool:
-    """Whether any agent, used or not, from any start folder, gets less of a file that the edits leave alone."""
-    touched = {before.world.shown(edit.path) for edit in edits}
-    for old, new in zip(before.every_view, after.every_view, strict=True):
-        pairs = [(old, new)]
-        for folder in before.start_folders:
-            pairs.append((old.varied(replace(old.world, cwd=folder)), new.varied(replace(new.world, cwd=folder))))
-        if any(_gets_less(was, now, touched) for was, now in pairs):
-            return True
-    return False
-
-
-def _gets_less(old: View, new: View, touched: set[str]) -> bool:
-    if old.resolution.record.starts and not new.resolution.record.starts:
-        return True
-    for path, load in old.loads.items():
-        now = new.loads.get(path)
-        if not old.gets(path) or (path in touched and (now is None or new.gets(path))):
-            continue
-        if now is None or not (now.reached if load.reached else new.gets(path)):
-            return True
-        if not numbers(load.lines) <= numbers(now.lines):
-            return True
-    return False
 
 
 def _serious(project: Project) -> list[Finding]:
@@ -134,7 +132,8 @@ def _improves(finding: Finding, agent: str, before: list[Finding], after: list[F
         return sum((one.check, one.path) == (finding.check, finding.path) and agent in one.agents for one in findings)
 
     def errors(findings: list[Finding]) -> set[tuple[str, str, str]]:
-        return {(one.check, one.path, name) for one in findings if one.severity == "error" for name in one.agents}
+        grave = (one for one in findings if one.severity == "error" or one.reason == NOT_EXPANDED)
+        return {(one.check, one.path, name) for one in grave for name in one.agents}
 
     return count(after) < count(before) and errors(after) <= errors(before)
 

@@ -1,5 +1,7 @@
 """The edits that might end a finding, best first. `plan` decides which of them really does."""
 
+import codecs
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -7,13 +9,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from heeded.agents import edits
-from heeded.documents.encodings import decode_saved
 from heeded.documents.front_matter import excess, parse_yaml, split_header
 from heeded.documents.lines import BOM
 from heeded.machine.paths import join
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
 from heeded.model.findings import Edit, Finding, Remedy
+from heeded.scanning.checks.imports import NOT_EXPANDED, only_import
+from heeded.scanning.checks.links import LINK_AS_FILE, links_as_files
 from heeded.scanning.checks.pointers import in_other_case
 from heeded.scanning.pointers import named, spelt_path
 from heeded.scanning.project import Project, View, home_folder
@@ -30,9 +33,14 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
     if finding.check == "wrong-name" and load:
         yield from edits.rename(world, path, _right_place(world, path, load.reason, load.by, spec.main_file))
     elif finding.reason == "encoding":
-        text = decode_saved(world.disk.read(path))
-        if "\0" not in text:
-            yield Remedy(f"Save {finding.path} as UTF-8", (Edit(path, text.encode()),))
+        yield from _save_as_utf8(world, path)
+    elif finding.reason == LINK_AS_FILE:
+        # The agent can be given the target as if no link had been made.
+        target = world.shown(world.disk.real(links_as_files(project)[path]))
+        yield from _own_remedies(view, replace(finding, path=target))
+        return
+    elif finding.reason == NOT_EXPANDED and (imported := only_import(project, finding.path)):
+        yield from edits.link(world, path, world.absolute(imported), replace=True)
     elif finding.check in ("front-matter", "front-matter-fragile"):
         yield from _mend_header(world, path)
     elif finding.check == "skill-unseen" and spec.skill_folder:
@@ -42,7 +50,17 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
         )
     yield from _own_remedies(view, finding)
     if finding.check == "no-instructions":
-        yield from edits.link(world, join(world.root, home_folder(finding.path), spec.main_file), path)
+        main_file = join(world.root, home_folder(finding.path), spec.main_file)
+        yield from edits.link(world, main_file, world.absolute(only_import(project, finding.path) or finding.path))
+
+
+def _save_as_utf8(world: World, path: str) -> Iterator[Remedy]:
+    """Only a byte-order mark says what the encoding is. A wrong guess would destroy the text."""
+    data = world.disk.read(path) if world.disk.problem(path) is None else b""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with contextlib.suppress(UnicodeDecodeError):
+            text = data.decode("utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16")
+            yield Remedy(f"Save {world.shown(path)} as UTF-8", (Edit(path, text.encode()),))
 
 
 def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:

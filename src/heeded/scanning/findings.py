@@ -6,19 +6,20 @@ from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
 from heeded.model.findings import SEVERITIES, FailOn, Finding
-from heeded.scanning.checks import fragile, garbled, losses, pointers, skills, standards, subfolders
+from heeded.scanning.checks import fragile, garbled, imports, links, losses, pointers, skills, standards, subfolders
 from heeded.scanning.checks.catalogue import CHECKS
 from heeded.scanning.project import Project
 from heeded.scanning.wording import listed
 
-_MODULES = (losses, garbled, skills, subfolders, fragile, pointers, standards)
+_MODULES = (links, losses, garbled, imports, skills, subfolders, fragile, pointers, standards)
 # One place has one finding of these for each agent, however many routes lead to it.
 _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
 
 
 def find(project: Project) -> tuple[list[Finding], int]:
     """The findings, gravest first, and how many `heeded.toml` silenced."""
-    return settle(project, (finding for module in _MODULES for finding in module.check(project)))
+    raw = (finding for module in _MODULES for finding in module.check(project))
+    return settle(project, links.without_consequences(project, raw))
 
 
 def settle(project: Project, raw: Iterable[Finding]) -> tuple[list[Finding], int]:

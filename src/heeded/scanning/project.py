@@ -145,6 +145,21 @@ class Project:
         return {target for source in self.sources for target in targets(self.world, source)}
 
     @cached_property
+    def imported_by(self) -> dict[str, list[str]]:
+        """For each file, those that an agent in use gets through its imports."""
+        imported: dict[str, list[str]] = {}
+        for load in (load for view in self.in_use for load in view.loads.values()):
+            if load.kind == "import" and load.via and load.reached:
+                importer = self.world.shown(self.world.disk.real(self.world.absolute(load.via)))
+                imported.setdefault(importer, []).append(load.path)
+        return imported
+
+    def readers(self, source: str) -> list[View]:
+        """The agents in use that get the file, from here or from its own folder."""
+        loads = ((view, view.loads.get(source)) for view in self.in_use)
+        return [view for view, load in loads if view.gets(source) or (load and load.reason == "nested_not_loaded")]
+
+    @cached_property
     def package_folders(self) -> set[str]:
         folders = (path.rpartition("/")[0] for path in self.world.inventory.named(_MANIFESTS))
         return {folder for folder in folders if not _SAMPLE.search(f"{folder}/")}

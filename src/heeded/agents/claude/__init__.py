@@ -25,6 +25,8 @@ SPEC = AgentSpec(
     main_file="CLAUDE.md",
     signs=("CLAUDE.md", "CLAUDE.local.md", ".claude"),
     load_keys={"settings.json": _LOAD_KEYS, "settings.local.json": _LOAD_KEYS},
+    personal_file="CLAUDE.local.md",
+    expands_imports=True,
     skill_folder=".claude/skills",
     reasons={
         "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),

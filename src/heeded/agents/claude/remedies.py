@@ -35,6 +35,7 @@ def _from_claude_md(world: World, path: str) -> Iterator[Remedy]:
     yield from edits.link(world, main, path)
     yield from _add_import(world, main, path)
     yield from edits.link(world, hidden, path)
+    yield from _add_import(world, hidden, path)
 
 
 def _link_in_place_of_import(world: World, importer: str, path: str) -> Iterator[Remedy]:

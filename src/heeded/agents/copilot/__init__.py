@@ -16,6 +16,7 @@ SPEC = AgentSpec(
     ),
     main_file=".github/copilot-instructions.md",
     signs=(".github/copilot-instructions.md", ".github/instructions", ".github/skills", ".github/agents"),
+    expands_imports=True,
     skill_folder=".github/skills",
     reasons={
         "middle_folder": Reason("rule folders between the repository's root and the start folder are passed over"),

@@ -17,6 +17,7 @@ SPEC = AgentSpec(
     main_file="GEMINI.md",
     signs=("GEMINI.md", ".gemini"),
     settings_files=(".env", ".geminiignore"),
+    expands_imports=True,
     skill_folder=".agents/skills",
     dialect="generate_content",
     executable="gemini",

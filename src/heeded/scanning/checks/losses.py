@@ -7,8 +7,10 @@ from heeded.agents.reasons import OVER_LIMIT
 from heeded.documents.front_matter import split_header
 from heeded.documents.lines import count, distinct_lines, line_of
 from heeded.documents.outline import headings_around
+from heeded.documents.similarity import is_near_copy
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
+from heeded.scanning.checks.imports import NOT_EXPANDED, imports_of, only_import
 from heeded.scanning.pointers import targets
 from heeded.scanning.project import UNKNOWN, Project, View, home_folder, is_outside, resembles
 from heeded.scanning.wording import because, counted, fill, listed
@@ -53,7 +55,16 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     if cwd:
         message = f"Started in {cwd}/, {message}"
     fix = fill(reason.fix, load)
+    if check in ("shadowed", "turned-off") and (copy := _near_copy(project, view, load)):
+        fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
     return view.finding(check, path, message, fix, line=line, at_most=at_most, reason=load.reason, cwd=cwd)
+
+
+def _near_copy(project: Project, view: View, load: Load) -> str | None:
+    """A file that the agent gets for the same folder, with much the same text."""
+    rivals = view.gotten_by_folder.get(home_folder(load.path), ()) if load.kind == "instructions" else ()
+    shared = (path for path in rivals if view.loads[path].scope == "project")
+    return next((path for path in shared if is_near_copy(project.text(load.path), project.text(path))), None)
 
 
 def _message(project: Project, view: View, load: Load) -> str:
@@ -99,8 +110,8 @@ def _matters(project: Project, view: View, load: Load, check: str) -> bool:
         return project.text(right) != project.text(load.path)
     if load.reason == "invalid_front_matter" and load.kind != "skill":
         return project.text(load.path).lstrip("\ufeff \r\n").startswith("---")
-    # To an agent without imports it is a pointer, which is reported as one.
-    return load.reason != "imports_unsupported"
+    # Imports that stay plain text have a check of their own.
+    return load.reason != NOT_EXPANDED
 
 
 def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
@@ -133,9 +144,10 @@ def _misplaced(project: Project) -> Iterator[Finding]:
             is_known = any(each.reached or (not in_own_folder and each.reason not in UNKNOWN) for each in verdicts)
             if is_known or path in project.pointed_to or not project.is_meant(path) or not project.text(path).strip():
                 continue
-            right = "/".join(filter(None, [folder, spec.main_file]))
+            name = spec.personal_file if load.scope == "local" else spec.main_file
             message = f"No agent loads {path}: {{agent}} does not look for this name in this place."
-            fix = f"Move its text into {right}."
+            right = "/".join(filter(None, [folder, name])) if name else "your own instructions, in your home folder"
+            fix = f"Move its text into {right}{', and keep that out of git' if load.scope == 'local' else ''}."
             yield view.finding("wrong-name", path, message, fix, at_most="warning", reason=load.reason)
 
 
@@ -154,5 +166,15 @@ def _left_without(project: Project) -> Iterator[Finding]:
         is_unknown = any(load.reason in OVER_LIMIT for load in view.loads.values())
         if not gets_some and not is_unknown and own and own.reason in UNKNOWN:
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
-            fix = f"If you use it, add {view.agent.spec.main_file} as a link to {own.path}."
-            yield view.finding("no-instructions", own.path, message, fix, reason=own.reason)
+            yield view.finding("no-instructions", own.path, message, _way_in(project, view, own), reason=own.reason)
+
+
+def _way_in(project: Project, view: View, load: Load) -> str:
+    """How to give an agent the text of a file that it does not look for."""
+    spec = view.agent.spec
+    if load.scope == "local":
+        return f"{load.path} is personal or ignored. If the team uses this agent, write {spec.main_file} for it."
+    target = only_import(project, load.path) or load.path
+    if not spec.expands_imports and imports_of(project, target):
+        return f"If you use it, put the text of {target} and of its imports into {spec.main_file}: it expands none."
+    return f"If you use it, add {spec.main_file} as a link to {target}."

@@ -13,6 +13,7 @@ from heeded.machine.inventory import ignored_among
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.findings import Finding
+from heeded.scanning.checks.imports import imports_of
 from heeded.scanning.pointers import named, pointing, spelt_path
 from heeded.scanning.project import Project, View
 
@@ -35,7 +36,7 @@ _PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn
 def check(project: Project) -> Iterator[Finding]:
     suspects: list[tuple[Finding, str]] = []
     for source, load in project.sources.items():
-        readers = _readers(project, source)
+        readers = project.readers(source)
         for mention, path in named(project.world, source) if readers else ():
             if path is None:
                 suspects += _dead(project, readers, source, mention)
@@ -43,11 +44,6 @@ def check(project: Project) -> Iterator[Finding]:
                 yield from _existing(project, readers, source, mention, project.world.shown(path))
     ignored = _ignored(project.world, {path for _, path in suspects})
     yield from (finding for finding, path in suspects if path not in ignored)
-
-
-def _readers(project: Project, source: str) -> list[View]:
-    loads = ((view, view.loads.get(source)) for view in project.in_use)
-    return [view for view, load in loads if view.gets(source) or (load and load.reason == "nested_not_loaded")]
 
 
 def _has(pattern: str, text: str) -> bool:
@@ -69,6 +65,9 @@ def _existing(project: Project, readers: list[View], source: str, mention: Menti
         return
     at_start = [view for view in readers if view.loads[source].reached and not view.gets(target)]
     before, after = sentence_around(text, mention.start, mention.end) if at_start else ("", "")
+    if mention.target.startswith("@") and target in imports_of(project, source):
+        # For an agent without imports, that is a loss with a finding of its own.
+        at_start = [view for view in at_start if view.agent.spec.expands_imports]
     if mention.target.startswith("@") or _has(_ORDERS_A_READ, f"{before} {after}") or _has(r"\bsee\W*$", before):
         for view in at_start:
             message = f"{target} reaches the model only if it chooses to follow the pointer in {source}:{mention.line}."

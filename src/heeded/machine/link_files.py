@@ -1,0 +1,50 @@
+"""Links that were checked out as plain files, as git does on Windows and wherever core.symlinks is false."""
+
+import os
+from collections.abc import Iterable
+
+from heeded.machine import git
+from heeded.machine.disk import Disk
+from heeded.machine.paths import inside, join
+from heeded.machine.world import World
+
+_LINK_MODE = "120000"
+_LONGEST_TARGET = 1024
+
+
+def link_files(world: World, paths: Iterable[str]) -> dict[str, str]:
+    """Map those of the paths that stand in for a link to its target. Git is asked only if one looks like it."""
+    suspects = {path: target for path in paths if (target := _named_path(world, path))}
+    links = committed_links(world) if suspects else None
+    # An archive has no index to ask, and unpacks links in the same way.
+    return {path: target for path, target in suspects.items() if links is None or path in links}
+
+
+def committed_links(world: World) -> frozenset[str] | None:
+    """The paths that git holds as links, or None if it cannot tell."""
+    return world.disk.memo(_committed_links, world.root, tuple(world.env.items()))
+
+
+def links_are_off(world: World) -> bool:
+    """Whether git is set to check out links as plain files here."""
+    return git.output(git.start(world.root, world.env, "config", "--type=bool", "core.symlinks")) == b"false\n"
+
+
+def _named_path(world: World, path: str) -> str | None:
+    """The existing path that is the file's whole content."""
+    disk = world.disk
+    if not inside(path, world.root) or not 0 < disk.size(path) <= _LONGEST_TARGET or disk.is_link(path):
+        return None
+    text = disk.text_or_empty(path)
+    if not text or "\n" in text or "\0" in text:
+        return None
+    target = join(os.path.dirname(path), text)
+    return target if target != path and disk.exists(target) else None
+
+
+def _committed_links(_: Disk, root: str, env: tuple[tuple[str, str], ...]) -> frozenset[str] | None:
+    listing = git.output(git.start(root, dict(env), "ls-files", "-z", "--stage"))
+    if listing is None:
+        return None
+    entries = os.fsdecode(listing).split("\0")
+    return frozenset(join(root, entry.partition("\t")[2]) for entry in entries if entry.startswith(_LINK_MODE))
