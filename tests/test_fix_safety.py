@@ -96,7 +96,7 @@ def test_a_clone_without_links_gets_imports(tree, other_tree):
     clone = clone_without_links(tree, other_tree, "--config", "core.symlinks=false")
     plan = fix(clone, "claude")
     assert [change.after for change in plan.changes] == [b"@AGENTS.md\n"]
-    assert plan.notes == ("it takes a link, which this clone cannot hold",)
+    assert plan.notes == ("some fixes take a link, which this clone cannot hold",)
 
 
 @pytest.mark.parametrize("agents", [(), ("claude",), ("opencode",), ("claude", "codex", "copilot")])
@@ -176,7 +176,7 @@ def test_an_import_in_a_sentence_is_a_warning_only_if_another_agent_expands_it(t
     assert serious(tree.write({"rules.md": RULES, "package.json": "{}"}), "codex") == []
     found = serious(tree.write({"CLAUDE.md": {"symlink": "AGENTS.md"}}), "claude", "codex")
     assert [(one.severity, one.agents, one.line, one.message.split()[4]) for one in found] == [
-        ("warning", ("codex",), 2, "package.json:")
+        ("warning", ("codex",), 2, name) for name in ("package.json:", "rules.md:")
     ]
 
 

@@ -52,7 +52,7 @@ class Checkout:
         if link := next((path for path in self.links_as_files if inside(edit.path, path)), None):
             return f"{world.shown(link)} stands for a link, which an edit would break in every other clone"
         if isinstance(edit.content, Link) and not self.has_links:
-            return "it takes a link, which this clone cannot hold"
+            return "some fixes take a link, which this clone cannot hold"
         if edit.moved_from and world.scope(edit.moved_from) == "local" and ".local." not in os.path.basename(name):
             return f"{world.shown(edit.moved_from)} is personal or ignored, and {name} would be shared"
         if self._is_ignored(name):

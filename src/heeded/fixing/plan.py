@@ -1,5 +1,6 @@
 """Choosing remedies, by trying each on a pretended disk."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -40,7 +41,7 @@ class FixPlan(Struct, frozen=True, kw_only=True):
     remaining: tuple[Finding, ...]
     """The errors and warnings that are left once the changes are made."""
     notes: tuple[str, ...] = ()
-    """Why a remaining finding was not fixed, where an edit was held back."""
+    """Why edits for the remaining findings were held back."""
 
 
 class _Step(Struct, eq=False):
@@ -54,19 +55,19 @@ def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPla
     steps: list[_Step] = []
     tried: set[object] = set()
     checkout = Checkout(world)
-    held_back: dict[object, str] = {}
+    held_back: defaultdict[object, list[str]] = defaultdict(list)
     while waiting := [one for one in findings if _key(one) not in tried and (not checks or one.check in checks)]:
         tried.add(_key(finding := waiting[0]))
         for agent, remedy in _options(project, finding):
             if objection := next(filter(None, map(checkout.objection, remedy.edits)), None):
-                held_back[_key(finding)] = objection
+                held_back[_key(finding)].append(objection)
                 continue
             after = survey(edited(project.world, {edit.path: edit.content for edit in remedy.edits}), setup)
             left = _serious(after)
             if not _improves(finding, agent, findings, left) or loses_anything(project, after, _paths(remedy)):
                 continue
             if objection := unwanted_arrival(project, after) or _in_other_clones(checkout, project, after, setup):
-                held_back[_key(finding)] = objection
+                held_back[_key(finding)].append(objection)
                 continue
             keys = set(map(_key, left))
             steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
@@ -77,7 +78,7 @@ def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPla
     fixes = (Fix(step.remedy.summary, tuple(step.ends)) for step in steps)
     changes = (Change(path, content_at(world, path), edit.content, edit.moved_from) for path, edit in edits.items())
     kept = tuple(change for change in changes if change.before != change.after)
-    notes = tuple(dict.fromkeys(held_back[key] for key in map(_key, findings) if key in held_back))
+    notes = tuple(dict.fromkeys(objection for one in findings for objection in held_back[_key(one)]))
     return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings), notes=notes)
 
 
