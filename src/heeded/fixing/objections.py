@@ -21,7 +21,8 @@ _GENERATOR_FOLDERS = (".rulesync", ".ruler")
 _OUTPUT_FOLDER = r"(?:^|/)(?:dist|_*generated_*)/"
 _SAYS_GENERATED = (
     r"(?im)@generated\b"
-    r"|^\W*(?:auto-?generated|generated (?:by|from|file)|code generated|do not (?:edit|modify)\W*(?:$|generated))"
+    r"|^\W*(?:auto-?|automatically |code )?generated (?:by|from|file)\b"
+    r"|^\W*(?:auto-?generated|do not (?:edit|modify)(?: directly| manually| by hand)?) ?(?:[-—:.,!]|$)"
     r"|\bthis (?:file|document) (?:is|was|has been) (?:\w+[ -]?)?generated\b|\bdo not (?:edit|modify) this file\b"
 )
 _HEAD_CHARACTERS = 1000
