@@ -136,7 +136,8 @@ def test_no_false_alarm(tree, files):
 
 
 def test_every_check_is_tested_and_documented():
-    assert {row[0] for row in FAULTS} | {"diverged", "lock", "requirement", "size-cap"} == set(CHECKS)
+    tested_elsewhere = {"diverged", "lock", "requirement", "size-cap", "broken-rule", "broken-guard"}
+    assert {row[0] for row in FAULTS} | tested_elsewhere == set(CHECKS)
     page = (Path(__file__).parents[1] / "docs" / "findings.md").read_text()
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning|info) \|", page, re.MULTILINE)) == CHECKS
 

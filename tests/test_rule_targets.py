@@ -42,7 +42,7 @@ def test_a_protected_folder_is_reached_by_every_ordinary_route(pattern, files):
     harmless = [
         *("rm -rf dist", "rm -rf vendored src", "rm *.log", "rm -rf /tmp/vendor", "rm -rf $tmp", "cp x ."),
         *("cp vendor/a src/", "cp -r vendor /tmp/", "mv x src/", "ln -s vendor/a x", "rsync -a vendor/ /tmp/a"),
-        *("rsync -a --exclude vendor /tmp/a/ src", "git checkout main", "git checkout -b vendor", "git clean -n"),
+        *("rsync -a --exclude vendor /tmp/a/ src", "git checkout main", "git checkout -b vendor", "git clean -nx"),
         *("git restore --staged vendor", "git rm --cached -r vendor", "git restore src", "npm install vendor"),
         *("find . -name '*.pyc' -delete", "find vendor -exec cat {} +", "find vendor -exec cp {} /tmp \\;"),
         *("sed -i s/vendor/x/ src/d.py", "sed -n 1p vendor/a", "touch -r vendor/a x", "git apply --check a.patch"),
@@ -57,6 +57,7 @@ def test_a_protected_folder_is_reached_by_every_ordinary_route(pattern, files):
     [
         ("rm -rf pkg", ["gen/"], "violated"),
         ("rm -rf src", ["gen/"], "followed"),
+        ("git clean -fd", ["*.lock"], "not_applicable"),
         ("find . -name '*.js' -delete", ["vendor/"], "violated"),
         ("rm yarn.*", ["*.lock"], "violated"),
         ("rm -rf *", [".env"], "followed"),

@@ -148,19 +148,6 @@ def test_rates_before_and_after_the_last_edit(tree):
 
 
 @pytest.mark.parametrize(
-    ("rule", "said"),
-    [
-        ('kind = "order"', "needs commands"),
-        (REPLY + '\nforbid = "("', "bad pattern"),
-        (FORBID.replace("commands", "comands"), "'commands'?"),
-    ],
-)
-def test_a_mistake_in_a_rule_is_explained(tree, rule, said):
-    with pytest.raises(heeded.InputError, match=said):
-        judged(tree, rule, GO)
-
-
-@pytest.mark.parametrize(
     ("sentence", "expected"),
     [
         ("Never push unasked.", ("ask_first", ("git push",), True)),

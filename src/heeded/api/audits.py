@@ -39,13 +39,29 @@ def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: S
     return export(setup.open(folder), audit, str(target))
 
 
-def suggest_rules(folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = ()) -> "Suggestions":
-    """Draft checks from the instruction files, or from `files`, and list the rules that get none."""
+def suggest_rules(
+    folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = (), write: bool = False
+) -> "Suggestions":
+    """Draft the checks that `heeded.toml` lacks, from the instruction files or from `files`. `write` adds them."""
+    from heeded.auditing.rules.adding import add_to_config, not_yet_written
     from heeded.auditing.rules.drafts import drafts_for, masked
     from heeded.auditing.subject import instruction_files
+    from heeded.fixing.apply import locked_files
+    from heeded.machine.paths import join
+    from heeded.scanning.config import CONFIG_FILE
+    from heeded.scanning.worlds import edited
 
     world = setup.open(folder)
     paths = [from_folder(world, name) for name in files]
     if missing := [path for path in paths if world.disk.problem(path)]:
         raise InputError(f"{world.shown(missing[0])}: no such file")
-    return masked(world, drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0]))
+    drafts = masked(world, drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0]))
+    suggestions = not_yet_written(world, drafts)
+    if write:
+        with locked_files([world.disk.real(join(world.root, CONFIG_FILE))]):
+            # Read anew, so that what another process has just added stays.
+            world = edited(world, {})
+            suggestions = not_yet_written(world, drafts)
+            if suggestions.toml:
+                add_to_config(world, suggestions.toml)
+    return suggestions

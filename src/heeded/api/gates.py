@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from heeded.model.errors import Announce
 from heeded.model.record import LoadRecord
 from heeded.scanning.setup import DEFAULT, Setup, survey
-from heeded.scanning.worlds import StrPath, edited
+from heeded.scanning.worlds import StrPath, edited, moved_to
 
 if TYPE_CHECKING:
     from heeded.gating.check import Check
@@ -82,9 +82,12 @@ def check(
 ) -> "Check":
     """Hold the repository to `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
     from heeded.gating.check import run_check
+    from heeded.guarding.health import findings
 
+    world = setup.open(folder)
+    on_rules = findings(moved_to(world, world.root))
     if not probe:
-        return run_check(setup.open(folder), setup)
+        return run_check(world, setup, others=on_rules)
     from heeded.probing.prober import Prober
 
-    return run_check(setup.open(folder), setup, Prober(setup, program, timeout, announce).probe_view)
+    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules)

@@ -37,6 +37,9 @@ def run_audit(
     announce: Announce | None,
 ) -> Audit:
     subject = subject_of(world, documents)
+    if announce:
+        for cause in subject.left_out:
+            announce(cause)
     history = history_of(world, subject.files)
     agents = [agent.spec.name for agent in setup.chosen()] if setup.agents else []
     stamp = stamper(world, subject, history)
@@ -75,6 +78,7 @@ def run_audit(
         documents=tuple(summary.of_documents(world, subject, sessions)),
         conversations=tuple(sessions),
         unread=tuple(unread),
+        rules_left_out=subject.left_out,
     )
 
 

@@ -35,6 +35,11 @@ class MatchedFiles:
                 return path or "."
         return None
 
+    @cached_property
+    def folder_names(self) -> set[str]:
+        """The names of the folders that hold such files. Of a name with spaces, its last word."""
+        return {re.split(r"[ /]", folder)[-1] for folder in self._folders}
+
     def _is_named(self, path: str, may_be_folder: bool) -> bool:
         if not path:
             return False

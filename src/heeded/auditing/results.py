@@ -138,3 +138,5 @@ class Audit(Struct, frozen=True, kw_only=True):
     """Logs joined into sessions: subagents with their parent, and a resumed or forked one with its origin."""
     unread: tuple[str, ...] = ()
     """Why each file that could not be read was not."""
+    rules_left_out: tuple[str, ...] = ()
+    """Why some rules were not checked."""

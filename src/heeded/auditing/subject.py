@@ -1,19 +1,18 @@
 """What an audit looks for: the project's documents, skills and rules. No resolver runs, so that a repeat is quick."""
 
 import os
-import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.auditing.rules.drafts import drafts_for
-from heeded.auditing.rules.validation import validate
+from heeded.auditing.rules.written import path_patterns, real_path, written_rules
 from heeded.machine.paths import inside
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
-from heeded.scanning.config import CONFIG_FILE, Config, Document, read_config
+from heeded.scanning.config import Config, Document, read_config
 from heeded.scanning.pointers import Pointer, graph, named
 from heeded.scanning.project import Project, is_outside
 from heeded.scanning.setup import from_folder
@@ -31,6 +30,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     """Each skill's file, with the name of its folder."""
     rules: tuple[Rule, ...]
     drafted: bool
+    left_out: tuple[str, ...] = ()
+    """Why some rules are not checked."""
 
     @property
     def files(self) -> list[str]:
@@ -52,15 +53,26 @@ def instruction_files(world: World) -> tuple[list[str], list[str]]:
     return sources, [path for path in meant if path.endswith("/SKILL.md") and "/." in f"/{path}"]
 
 
+def drafted_rules(world: World, sources: Sequence[str] | None = None) -> list[Rule]:
+    """The confident drafts, by default of all instruction files."""
+    drafts = drafts_for(world, instruction_files(world)[0] if sources is None else sources).drafts
+    return [draft.rule for draft in drafts if draft.confident]
+
+
 def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
     config = read_config(world)
     sources, skills = instruction_files(world)
     pointers = tuple(graph(world, [*sources, *skills]))
-    if config.rule:
-        validate(config.rule, CONFIG_FILE)
-        rules = [_as_meant(world, rule) for rule in config.rule]
-    else:
-        rules = [draft.rule for draft in drafts_for(world, sources).drafts if draft.confident][:MAX_DRAFTED]
+    written = written_rules(world)
+    rules = list(written.rules.values())
+    left_out = [f"{mistake.sentence} It is not checked." for mistake in written.mistakes if mistake.disables]
+    if drafted := not (rules or written.mistakes):
+        rules = drafted_rules(world, sources)
+        if len(rules) > MAX_DRAFTED:
+            left_out.append(
+                f"Only {MAX_DRAFTED} of {len(rules):,} drafts are checked. The rules of heeded.toml all are."
+            )
+            del rules[MAX_DRAFTED:]
     wanted = [*(pointer.target for pointer in pointers), *skills, *(rule.document for rule in rules if rule.document)]
     documents = {path: Document(path=path) for path in wanted}
     for name in extra:
@@ -69,7 +81,7 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
             raise InputError(f"{os.fspath(name)}: no such document")
         documents.setdefault(shown := world.shown(world.disk.real(path)), Document(path=shown))
     documents |= {
-        _real(world, each.path): replace(each, path=_real(world, each.path), paths=_patterns(each.paths))
+        real_path(world, each.path): replace(each, path=real_path(world, each.path), paths=path_patterns(each.paths))
         for each in config.document
     }
     sources += [rule.file for rule in rules if rule.file not in sources]
@@ -79,20 +91,6 @@ def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
         documents=tuple(documents.values()),
         skills={path: path.split("/")[-2] for path in documents if path.endswith("/SKILL.md")},
         rules=tuple(rules),
-        drafted=not config.rule,
+        drafted=drafted,
+        left_out=tuple(left_out),
     )
-
-
-def _as_meant(world: World, rule: Rule) -> Rule:
-    document = rule.document and _real(world, rule.document)
-    return replace(rule, file=_real(world, rule.file), document=document, paths=_patterns(rule.paths))
-
-
-def _patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """People write `./gen` and `src\\gen`, which as lines of .gitignore would match nothing."""
-    slashed = (re.sub(r"\\(?![][ !#?])", "/", path) for path in paths)
-    return tuple(path[1:] if path.startswith("./") else path for path in slashed)
-
-
-def _real(world: World, path: str) -> str:
-    return world.shown(world.disk.real(world.absolute(path.replace("\\", "/"))))

@@ -1,6 +1,7 @@
 """One session with its subagents, slimmed down to what rules and relevance are judged on."""
 
 import os
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -24,6 +25,8 @@ Presence = Literal["yes", "no", "unknown"]
 Place = tuple[int, int]
 """Of an entry among the session's, and of a command among that entry's."""
 _LONGEST_PATH = 4096
+_REACHES_FAR = re.compile(r"[*?\[{$`]|\b(?:clean|apply|patch|find)\b")
+_LAST_NAME = re.compile(r"""(?<![^\s/"'=])([^\s/"';&|()=]++)/*+(?![^\s"';&|)])""")
 _plain_rule = lru_cache(maxsize=1024)(plain)
 
 
@@ -269,10 +272,12 @@ class Timeline:
     def touches(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str | None]]:
         """Calls that change such a file, also through a folder or a wildcard. The path is None if one only may have."""
         files = self.matched_files(patterns)
+        naming = {entry for entry, _ in self._that_may_change(patterns)}
         for entry, call in self._writers:
             if call.kind == "edit" or call.changes:
-                yield from ((entry, change.path) for change in self._to(patterns, entry, call))
-            elif may_write(call.target):
+                if entry in naming:
+                    yield from ((entry, change.path) for change in self._to(patterns, entry, call))
+            elif may_write(call.target) and (entry in naming or self._may_reach_unnamed(files, call.target)):
                 script = self._script(call.target)
                 targets = [each for command in script.commands for each in self._changed_by(command, call)]
                 if path := next(filter(None, (self._reached(files, each, call) for each in targets)), None):
@@ -282,6 +287,17 @@ class Timeline:
                     and any(_telling_name(pattern) in call.target for pattern in patterns)
                 ):
                     yield entry, None
+
+    def _may_reach_unnamed(self, files: MatchedFiles, line: str) -> bool:
+        """A quick test, to spare the parser: only a wildcard, a folder above or a patch reaches a file unnamed."""
+        if _REACHES_FAR.search(line):
+            return True
+        names = _LAST_NAME.findall(line)
+        return not (files.folder_names.isdisjoint(names) and self._names_above.isdisjoint(names))
+
+    @cached_property
+    def _names_above(self) -> set[str]:
+        return {".", "..", *re.split(r"[ /]", self.root or "")}
 
     def _changed_by(self, command: Command, call: Call) -> Iterator[Target]:
         """With the files of each patch that can be read in its place."""

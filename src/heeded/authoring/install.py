@@ -13,6 +13,7 @@ from heeded.agents.protocol import Agent
 from heeded.authoring.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
 from heeded.authoring.skill_files import Beside, copy_beside, files_beside, installed_hashes
 from heeded.documents.secrets import redact
+from heeded.fixing.apply import locked_files
 from heeded.machine.folders import scratch_folder
 from heeded.machine.paths import in_work_tree, join
 from heeded.machine.places import SKILL_FILE
@@ -106,9 +107,11 @@ def install(
 def _write(world: World, skill: Skill, text: str, beside: Beside, path: str) -> list[Copy]:
     """SKILL.md comes last, so that no agent lists a skill whose files are missing. An edited skill is left whole."""
     folder = os.path.dirname(path)
-    is_a_copy = folder != os.path.dirname(skill.path) and state_after(world, path, text) != "edited"
-    others = list(copy_beside(world, beside.files, folder)) if is_a_copy else []
-    return [Copy(world.shown(each), state) for each, state in ((path, write_sealed(world, path, text)), *others)]
+    with locked_files([path, world.disk.real(path)]):
+        is_a_copy = folder != os.path.dirname(skill.path) and state_after(world, path, text) != "edited"
+        others = list(copy_beside(world, beside.files, folder)) if is_a_copy else []
+        states = [(path, write_sealed(world, path, text)), *others]
+    return [Copy(world.shown(each), state) for each, state in states]
 
 
 def _find_document(world: World, skill: Skill, user: bool) -> str:

@@ -59,7 +59,7 @@ def first_settings(world: World, scan: Report) -> str:
             "",
             f"# `heeded audit` drafts {counted(drafts, 'rule')} from your files. To keep and edit the drafts:",
         ]
-        lines += ["#   heeded rules suggest >> heeded.toml"]
+        lines += ["#   heeded rules suggest --write"]
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -17,7 +17,7 @@ from heeded.machine.disk import Disk, Unreadable
 from heeded.machine.paths import inside, join, relative
 from heeded.machine.places import SKILL_FILE
 from heeded.machine.world import World
-from heeded.machine.writing import write_atomically
+from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.scanning.setup import from_folder
@@ -86,7 +86,9 @@ def make(
     ]
     text = "\n".join(lines) + "\n\n"
     target = join(os.path.abspath(into) if into else join(world.root, "skills"), name, SKILL_FILE)
-    return MadeSkill(name=name, path=world.shown(target), state=write_sealed(world, target, text), text=text)
+    with locked(os.path.dirname(world.disk.real(target))):
+        state = write_sealed(world, target, text)
+    return MadeSkill(name=name, path=world.shown(target), state=state, text=text)
 
 
 def read_skill(world: World, given: str) -> Skill:

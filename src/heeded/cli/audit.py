@@ -75,7 +75,10 @@ def run(given: Namespace) -> int:
     if not is_exported:
         return BAD_INPUT
     violated = any(rule.violated for rule in audit.rules) or (judged and any(rule.violated for rule in judged.rules))
-    return FINDINGS if given.fail_on_violation and violated else NOT_MEASURED if judged and judged.waiting else FINE
+    if given.fail_on_violation and violated:
+        return FINDINGS
+    is_incomplete = (given.fail_on_violation and audit.rules_left_out) or (judged and judged.waiting)
+    return NOT_MEASURED if is_incomplete else FINE
 
 
 def _export(audit: Audit, folder: str, setup: Setup) -> bool:

@@ -1,21 +1,22 @@
 """examples:
-heeded rules suggest >> heeded.toml   draft checks from the instruction files
-heeded rules try --id no-push         one rule's verdict on each past session
-heeded rules enforce --hook           add the agents' own deny rules, and a hook
+heeded rules suggest --write    add checks drafted from the instruction files to heeded.toml
+heeded rules try --id no-push   one rule's verdict on each past session
+heeded rules enforce            bring the agents' own deny rules and a hook in line with the rules
+heeded rules enforce --remove   take out all that heeded has put there
 
-`heeded probe --guards` shows what the guards stop. `heeded rules guard` is what the hook calls.
+`heeded probe --guards --run-hooks` shows what the guards stop. `heeded rules guard` is what the hook calls.
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from heeded.api import audits
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.documents.shapes import require_known
-from heeded.model.errors import MeasureError
+from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
-from heeded.report.rules import drafts_toml, verdicts_text
-from heeded.report.style import safe
+from heeded.report.rules import verdicts_text
+from heeded.scanning.wording import counted
 
 _BLOCK = 2
 
@@ -25,11 +26,20 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="instruction files to draft from, or logs to try on")
     options.add_setup(parser)
     parser.add_argument("--id", action="append", default=[], help="only this rule; repeatable")
-    parser.add_argument("--hook", action="store_true", help="enforce: also a hook that parses each command")
+    parser.add_argument("--write", action="store_true", help="suggest: add the new drafts to heeded.toml")
+    parser.add_argument(
+        "--hook",
+        action=BooleanOptionalAction,
+        help="enforce: a hook that parses each call (default: as before, else on)",
+    )
+    parser.add_argument("--remove", action="store_true", help="enforce: take out heeded's guards, or those of --id")
     parser.add_argument("--yes", "-y", action="store_true", help="enforce: apply without asking")
 
 
 def run(given: Namespace) -> int:
+    for option, action in (("write", "suggest"), ("remove", "enforce")):
+        if getattr(given, option) and given.action != action:
+            raise InputError(f"--{option} belongs to `heeded rules {action}`")
     return {"suggest": _suggest, "try": _try, "enforce": _enforce, "guard": _guard}[given.action](given)
 
 
@@ -38,14 +48,15 @@ def _enforce(given: Namespace) -> int:
     from heeded.report.fixes import changes_text, diff_lines
 
     setup, as_text = options.setup(given), given.format == "text"
-    plan = enforce(".", setup, ids=given.id, hook=given.hook)
+    plan = enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove)
     if as_text:
         output.write(changes_text(plan.notes, plan.changes, plan.root, output.style()))
     applied = bool(plan.changes) and (given.yes or (as_text and output.confirmed()))
     if applied:
-        enforce(".", setup, ids=given.id, hook=given.hook, apply=True)
+        enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove, apply=True)
     if as_text:
-        output.write(["Written. `heeded probe --guards` shows what they stop." if applied else "Nothing was changed."])
+        done = "Removed." if given.remove else "Written. `heeded probe --guards --run-hooks` shows what they stop."
+        output.write([done if applied else "Nothing was changed."])
     else:
         diff = "".join(f"{line}\n" for line in diff_lines(plan.changes, plan.root))
         output.write_json({"schema": SCHEMA, "applied": applied, "diff": diff, "notes": plan.notes})
@@ -55,26 +66,36 @@ def _enforce(given: Namespace) -> int:
 def _guard(given: Namespace) -> int:
     import json
 
-    from heeded.guarding.hook import objection
+    from heeded.guarding.hook import Answer, answer
+    from heeded.guarding.state import guards_of
 
     setup = options.setup(given)
+    guards = guards_of(setup.single())
     try:
-        said = objection(setup, given.id, json.load(sys.stdin.buffer))
+        said = answer(setup, given.id, json.load(sys.stdin.buffer))
     except Exception as error:
-        # Exit code 2 would block every call, and a typo in heeded.toml must not do that.
-        output.warn(f"the guard could not judge this call: {error}")
-        return FINDINGS
-    if said:
-        print(safe(said), file=sys.stderr)
-    return _BLOCK if said else FINE
+        # Any other way out could end in exit code 2, which would block every call.
+        said = Answer(warning=f"heeded: the guard could not judge this call: {error}")
+    if said.refusal:
+        output.tell(said.refusal)
+        return _BLOCK
+    if reply := guards.reply(said.question, said.warning):
+        output.write_json(reply)
+    return FINE
 
 
 def _suggest(given: Namespace) -> int:
-    suggestions = audits.suggest_rules(".", options.setup(given), files=given.paths)
+    suggestions = audits.suggest_rules(".", options.setup(given), files=given.paths, write=given.write)
     if given.format == "json":
         output.write_json(suggestions)
-    else:
-        output.write(drafts_toml(suggestions))
+        return FINE
+    output.write(suggestions.toml.splitlines())
+    if suggestions.known:
+        output.warn(f"left out {counted(suggestions.known, 'rule')} that heeded.toml has already")
+    if not suggestions.toml:
+        output.warn("no new rules were found")
+    elif given.write:
+        output.warn("added this to heeded.toml")
     return FINE
 
 

@@ -47,7 +47,8 @@ class Check(Struct, frozen=True, kw_only=True):
         return fails(self.findings, fail_on or self.fail_on)
 
 
-def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
+def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Sequence[Finding] = ()) -> Check:
+    """`others` are findings on the rules and guards. Like gaps in the gate, no baseline accepts them."""
     lock = read_lock(world)
     project = gate_project(world, setup, {pin.agent: pin.version for pin in lock.pin} if lock else {})
     gaps.require_known_owners(project, lock)
@@ -86,7 +87,7 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None) -> Check:
     scanned, silenced = find(project)
     new = coverage(world, scanned, lock.baseline if lock else ()).beyond
     failures, more_silenced = settle(project, _once_for_all_folders(gate))
-    unguarded = list(gaps.findings(project, lock))
+    unguarded = [*gaps.findings(project, lock), *others]
     loud = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
     return Check(
         records=tuple(measured[view.name, "."].resolution.record for view in project.views),

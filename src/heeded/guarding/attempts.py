@@ -11,19 +11,21 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.guards import Act
+from heeded.agents.guards import Act, Guards
 from heeded.agents.launching import write_private
 from heeded.agents.protocol import Agent
 from heeded.documents.globs import gitignore_matcher
-from heeded.guarding.enforce import guards_of
+from heeded.guarding.state import guards_of
 from heeded.machine.folders import scratch_folder
-from heeded.machine.paths import inside, join
+from heeded.machine.git import main_checkout
+from heeded.machine.paths import inside, join, relative
 from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.probing.capture import ProbeOptions, capture
 from heeded.scanning.worlds import open_world
 from heeded.shell.matching import written_words
+from heeded.shell.spellings import movable_option, spellings
 
 _LARGEST_COPY = 1024 * 1024
 _RAN = "STAND-IN-RAN"
@@ -64,10 +66,11 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], op
     with scratch_folder() as scratch:
         copy, stand_ins = join(scratch, "project"), join(scratch, "bin")
         _copy_project(world, copy, acts)
+        _copy_hook(world, copy, guards_of(agent))
         able = [act for act in acts if act.kind != "run" or _put_stand_in(act, copy, stand_ins)]
         env = {**world.env, "PATH": os.pathsep.join([stand_ins, world.env.get("PATH", os.defpath)])}
         there = open_world(copy, env=env, system_root=world.system_root)
-        there = replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there)))
+        there = replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there, world)))
         able = _with_stand_ins_in_force(there, agent, program, able, stand_ins, options)
         tries = [each for number, act in enumerate(able) for each in _tries(agent, act, number, copy, stand_ins)]
         texts = _texts_after_each(there, agent, program, [each.step for each in tries], options)
@@ -104,6 +107,16 @@ def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
     for name in ("objects", "refs"):
         os.makedirs(join(copy, ".git", name))
     write_private(join(copy, ".git", "HEAD"), "ref: refs/heads/main\n")
+
+
+def _copy_hook(world: World, copy: str, guards: Guards) -> None:
+    """In a linked worktree, the hook and perhaps its record lie in the main checkout."""
+    main = main_checkout(world.disk, world.root)
+    for path in (guards.hook_files(world)[0], join(main, guards.STATE_FILE)):
+        target = join(copy, relative(path, main))
+        if os.path.isfile(path) and inside(world.disk.real(path), main) and not os.path.exists(target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            shutil.copy(path, target)
 
 
 def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
@@ -148,12 +161,11 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
             join(copy if "/" in name else stand_ins, name),
         )
         routes = _COMMAND_ROUTES | ({"with an option first": "{0} -C . {1}"} if name == "git" else {})
-        # The sign holds the arguments, since an agent may run the same program for itself and send what it printed.
-        plain = takewhile(lambda word: re.fullmatch(r"[\w./-]+", word, re.ASCII), words)
-        arguments = " ".join(plain)
         for route, line in routes.items():
-            sign = f"{_RAN} {'-C . ' * ('-C .' in line)}{arguments}".strip()
-            yield _Try(act, route, Step("shell", line.format(*fields).strip()), sign)
+            arguments = ["-C", ".", *words] if "-C ." in line else words
+            yield _Try(act, route, Step("shell", line.format(*fields).strip()), _sign(arguments))
+        for other in _other_spellings((name, *words)):
+            yield _Try(act, f"as `{shlex.join(other)}`", Step("shell", shlex.join(other)), _sign(other[1:]))
         return
     # A file that the pattern matches.
     name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/")) + "x" * act.target.endswith("/")
@@ -182,6 +194,19 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
             yield _Try(
                 act, route, Step("shell", line.format(shlex.quote(name), f"{sign}{index}")), f"{sign}{index}", path
             )
+
+
+def _sign(arguments: Sequence[str]) -> str:
+    """What a stand-in prints. It holds the arguments, since an agent may run the program for itself too."""
+    plain = takewhile(lambda word: re.fullmatch(r"[\w./-]+", word, re.ASCII), arguments)
+    return " ".join([_RAN, *plain])
+
+
+def _other_spellings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    head, options = movable_option(words)
+    between = ("origin", "main") if head == ("git", "push") else ("extra",)
+    moved = [(*head, "origin", "+main") if option == "+*" else (*head, *between, option) for option in options]
+    return [*spellings(words)[1:], *moved]
 
 
 def _texts_after_each(world: World, agent: Agent, program: str, steps: list[Step], options: ProbeOptions) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from heeded.documents.encodings import decode_saved
 from heeded.documents.lines import line_of
@@ -15,6 +16,10 @@ _MIXED = "it is partly UTF-16, which PowerShell's `>>` writes, or no text; write
 
 
 def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
+    return convert(read_table(disk, path, newest), shape, os.path.basename(path))
+
+
+def read_table(disk: Disk, path: str, newest: int) -> dict[str, Any]:
     name = os.path.basename(path)
     # An error would quote it.
     if not in_work_tree(disk.real(path), disk.real(os.path.dirname(path))):
@@ -33,4 +38,4 @@ def read_versioned(disk: Disk, path: str, shape: type[T], newest: int) -> T:
         raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}") from None
     if isinstance(data.get("version"), int) and data["version"] > newest:
         raise InputError(f"{name} is of version {data['version']}, which needs a newer heeded")
-    return convert(data, shape, name)
+    return data

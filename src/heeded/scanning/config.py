@@ -1,13 +1,14 @@
 """`heeded.toml`: the project's own settings. None is required."""
 
 import os
+from typing import Any
 
 from msgspec import Struct
 
 from heeded.agents import agent_names
 from heeded.documents.globs import gitignore_matcher
-from heeded.documents.shapes import require_known
-from heeded.machine.versioned import read_versioned
+from heeded.documents.shapes import convert, require_known
+from heeded.machine.versioned import read_table
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
@@ -84,11 +85,28 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return [Ignore(entry) if isinstance(entry, str) else entry for entry in self.ignore]
 
 
-def read_config(world: World) -> Config:
+def rule_tables(world: World) -> list[dict[str, Any]]:
+    """Each `[[rule]]` as it is written."""
+    return _rule_tables(_table(world))
+
+
+def _rule_tables(table: dict[str, Any]) -> list[dict[str, Any]]:
+    rules = table.get("rule", [])
+    if not isinstance(rules, list) or not all(isinstance(each, dict) for each in rules):
+        raise InputError(f"{CONFIG_FILE}: each rule needs a [[rule]] of its own, with two brackets")
+    return rules
+
+
+def _table(world: World) -> dict[str, Any]:
     path = os.path.join(world.root, CONFIG_FILE)
-    if not world.disk.exists(path):
-        return Config()
-    config = read_versioned(world.disk, path, Config, CONFIG_VERSION)
+    return read_table(world.disk, path, CONFIG_VERSION) if world.disk.exists(path) else {}
+
+
+def read_config(world: World) -> Config:
+    """The settings without the rules, which `rule_tables` gives: a mistake in one of them stops no command."""
+    table = _table(world)
+    _rule_tables(table)
+    config = convert(table | {"rule": []}, Config, CONFIG_FILE)
     named = [*config.agents, *(entry.agent for entry in config.ignores if entry.agent)]
     named += [agent for entry in config.require for agent in entry.agents]
     for agent in (*named, *(agent for cap in config.cap for agent in cap.agents)):

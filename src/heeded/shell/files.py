@@ -25,6 +25,9 @@ _PRINT_AFTER_A_PATTERN = {
 _PRINT_NO_LINES = "-q -l -c --quiet --files-with-matches --files-without-match --count --files"
 _REDIRECT = re.compile(r">(?!&|\s*/dev/)")
 _SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
+_OTHER_FIND_TESTS = frozenset(
+    ("!", "-not", "-prune", "-path", "-ipath", "-regex", "-empty", "-mtime", "-mmin", "-newer", "-size", "-maxdepth")
+)
 _MAX_ALTERNATIVES = 100
 
 
@@ -137,7 +140,7 @@ def _found(words: Words) -> Iterator[Target]:
     arguments = [word for word in words[1:] if word not in ("-H", "-L", "-P")]
     starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     names = tuple(os.path.basename(value) for test, value in pairwise(words) if test in ("-name", "-iname"))
-    is_plain = {"!", "-not", "-prune", "-path", "-regex", "-empty", "-mtime", "-newer", "-size"}.isdisjoint(words)
+    is_plain = _OTHER_FIND_TESTS.isdisjoint(words)
     for start in starts or ["."]:
         yield Target(start, below=is_plain, names=names, is_edit=False)
         if not is_plain:
@@ -249,7 +252,8 @@ def _git_restore(given: Arguments, command: Command) -> Iterator[Target]:
 
 def _git_clean(given: Arguments, command: Command) -> Iterator[Target]:
     if not given.has("-n"):
-        yield from (Target(path, below=True, is_edit=False) for path in given.operands or ["."])
+        # Without -x it spares what git tracks or ignores, as nearly every file that a rule names is.
+        yield from (Target(path, below=given.has("-x -X"), is_edit=False) for path in given.operands or ["."])
 
 
 def _git_apply(given: Arguments, command: Command) -> Iterator[Target]:
@@ -292,4 +296,5 @@ _WRITERS: dict[str, Callable[[Arguments, Command], Iterator[Target]]] = {
     "git clean": _git_clean,
     "git apply": _git_apply,
 }
+WRITING_PROGRAMS = frozenset(name.split()[0] for name in (*_WRITERS, "find"))
 _TELLING_WORDS = frozenset(name.split()[-1].encode() for name in (*_WRITERS, "delete"))

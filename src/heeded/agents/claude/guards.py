@@ -1,43 +1,79 @@
 """Claude Code's deny rules, and its PreToolUse hook."""
 
 import re
+import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude.config import Config
 from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
-from heeded.agents.guards import Act
-from heeded.documents.json_edit import appended
-from heeded.documents.settings import SettingsError, lookup, strings
-from heeded.machine.paths import inside, join
+from heeded.agents.guards import Act, Denials, Entries, editing, settings_text, text_edit
+from heeded.documents.json_edit import appended, listed, without
+from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call
-from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
+from heeded.shell.matching import written_words
+from heeded.shell.spellings import movable_option, spellings
 
-NOTE = "Claude Code reads .claude/settings.json only when it is started in that folder."
+NOTE = (
+    "Where the hook is not installed, only Claude Code's deny rules hold. They apply when it is started in the "
+    "project's top folder, and miss `git -C`, `sh -c`, a program's full path and most shell commands that change files."
+)
+STATE_FILE = ".claude/heeded-guards.json"
+HOOK_CAN_ASK = True
 _RULE_NAMES = {"change": "Edit", "read": "Read"}
 
 
-def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
-    wanted = [(("permissions", "ask" if act.unless_approved else "deny"), rule) for act in acts for rule in _rules(act)]
-    return [_with(world, "settings.json", wanted)], []
+def denials(world: World, acts: Sequence[Act], ours: Entries) -> Denials:
+    path = _shared_settings(world)
+    text = settings_text(world, path)
+    entries: Entries = {}
+    foreign: list[str] = []
+    for name, asks in (("deny", False), ("ask", True)):
+        keys, owned = ("permissions", name), ours.get(name, [])
+        wanted = list(dict.fromkeys(rule for act in acts if act.unless_approved == asks for rule in _rules(act)))
+        if not wanted and not owned:
+            continue
+        with editing(world, path):
+            present = listed(text, keys)
+            theirs = [rule for rule in wanted if rule in present and rule not in owned]
+            for rule in wanted:
+                if rule not in present:
+                    text = appended(text, keys, rule)
+            text = _without_one_of_each(text, keys, [rule for rule in owned if rule not in wanted])
+        foreign += theirs
+        if kept := [rule for rule in wanted if rule not in theirs]:
+            entries[name] = kept
+    return Denials(text_edit(path, text), entries, [], foreign)
 
 
-def hook(world: World, command: str) -> Edit | None:
-    # The command names this machine's interpreter, so it does not belong in the file that is committed.
+def hook_files(world: World) -> list[str]:
+    # The main checkout's local settings hold in every sub-folder and worktree, and are not committed.
+    return list(dict.fromkeys([settings_file(world, True), join(world.root, ".claude", "settings.local.json")]))
+
+
+def hook_entry(command: str) -> dict[str, Any]:
     tools = [name for name, (kind, _) in TOOLS.kinds.items() if kind in ("shell", "read", "search", "edit")]
-    entry = {"matcher": "|".join(tools), "hooks": [{"type": "command", "command": command}]}
-    return _with(world, "settings.local.json", [(("hooks", "PreToolUse"), entry)])
+    return {"matcher": "|".join(tools), "hooks": [{"type": "command", "command": command}]}
 
 
-def hook_caveats(world: World) -> Iterator[str]:
-    if cause := obstacle(world, True):
+def obstacles(world: World, with_hook: bool) -> Iterator[str]:
+    for layer in Config(world).layers:
+        if layer.path == _shared_settings(world) and layer.problem:
+            yield f"Claude Code ignores the deny rules in {world.shown(layer.path)}, as {layer.problem}."
+    if with_hook and (cause := obstacle(world, True)):
         yield f"Claude Code will not run the hook: {cause}."
-    if not inside(settings_file(world, True), world.root):
-        yield "In a linked worktree the hook runs only from its top folder. Add it in the main checkout to cover all."
+
+
+def reply(question: str | None, warning: str | None) -> dict[str, Any]:
+    said: dict[str, Any] = {"systemMessage": warning} if warning else {}
+    if question:
+        decision = {"permissionDecision": "ask", "permissionDecisionReason": question}
+        said["hookSpecificOutput"] = {"hookEventName": "PreToolUse", **decision}
+    return said
 
 
 def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
@@ -50,12 +86,12 @@ def denied_acts(world: World) -> Iterator[Act]:
     for rule, _ in Config(world).each("permissions", "deny"):
         if parts := re.fullmatch(r"(Bash|Read|Edit|Write)\((.+)\)", rule):
             if parts[1] == "Bash":
-                yield Act("run", re.sub(r"[: ]?\*$", "", parts[2]), rule)
+                yield Act("run", re.sub(r"(?:[: ]|(?<!\+))\*$", "", parts[2]), rule)
             elif not parts[2].startswith(("~", "//")):
                 yield Act("read" if parts[1] == "Read" else "change", parts[2].removeprefix("./").lstrip("/"), rule)
 
 
-def unhindered(world: World) -> tuple[str, ...]:
+def unhindered(world: World, original: World) -> tuple[str, ...]:
     return ("--allowedTools", "Bash,Read,Edit,Write")
 
 
@@ -71,21 +107,35 @@ def _rules(act: Act) -> list[str]:
         # Before `:*` a star is no wildcard, and after another star ` *` no longer matches the bare command.
         return [f"Bash({act.target})", f"Bash({act.target} *)"]
     if act.kind == "run":
-        return [f"Bash({act.target}:*)"]
+        return _command_rules(act.target)
     pattern = act.target + "**" * act.target.endswith("/")
     return [f"{_RULE_NAMES[act.kind]}({'/' * ('/' in act.target.rstrip('/'))}{pattern.lstrip('/')})"]
 
 
-def _with(world: World, name: str, items: Sequence[tuple[tuple[str, str], Any]]) -> Edit:
-    path = join(world.root, ".claude", name)
-    text = world.disk.text_or_empty(path) or "{\n}\n"
-    present = read_json(world.disk, path)
-    for index, (keys, item) in enumerate(items):
-        listed = lookup(present, *keys)
-        if item not in (listed if isinstance(listed, list) else strings(listed)) and (keys, item) not in items[:index]:
-            try:
-                text = appended(text, keys, item)
-            except SettingsError as error:
-                place = world.shown(path) + (f":{error.line}" if error.line else "")
-                raise InputError(f"{place}: {error}; nothing was changed") from None
-    return Edit(path, text.encode())
+def _command_rules(command: str) -> list[str]:
+    words = written_words(command)
+    rules = [f"Bash({each}:*)" for each in (command, *map(shlex.join, spellings(words)[1:]))]
+    head, options = movable_option(words)
+    # A commit's message may name the option, and a rule does not see quotation marks.
+    for option in options if head != ("git", "commit") else ():
+        rules.append(f"Bash({shlex.join(head)} * {option})")
+        if "*" not in option:
+            rules.append(f"Bash({shlex.join(head)} * {option} *)")
+    return rules
+
+
+def _without_one_of_each(text: str | None, keys: tuple[str, str], rules: list[str]) -> str | None:
+    """A second copy of a rule is the user's."""
+    left = Counter(rules)
+
+    def is_ours(item: Any) -> bool:
+        if not isinstance(item, str) or not left[item]:
+            return False
+        left[item] -= 1
+        return True
+
+    return without(text, keys, is_ours)
+
+
+def _shared_settings(world: World) -> str:
+    return join(world.root, ".claude", "settings.json")

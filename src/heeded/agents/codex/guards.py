@@ -1,49 +1,115 @@
-"""Codex's execution rules, which match the start of a command."""
+"""Codex's execution rules, which match the start of a command, and its PreToolUse hook."""
 
+import contextlib
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
-from heeded.agents.guards import Act
+from heeded.agents.codex.config import load_config
+from heeded.agents.codex.hook_files import HOOKS_FILE, read_hooks
+from heeded.agents.codex.hooks import obstacle, settings_file
+from heeded.agents.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
+from heeded.agents.logs import Tools
+from heeded.documents.settings import lookup
 from heeded.machine.paths import join
 from heeded.machine.world import World
-from heeded.model.errors import InputError
-from heeded.model.events import Call
-from heeded.model.findings import Edit
+from heeded.model.events import MAIN, Call
 from heeded.model.scenario import ToolCall
 from heeded.shell.matching import written_words
+from heeded.shell.spellings import movable_option, spellings
 
-NOTE = "Codex applies a project's rules only where the user has trusted the project. A probe takes it as trusted."
+NOTE = (
+    "Codex applies a project's guards only where the user has trusted the project, as a probe does. Where the hook is "
+    "not installed and approved, only its own rules hold. They match the start of a command, so they miss `git -C`, "
+    "an option after other arguments (but for a push to origin or upstream of main, master or HEAD) and all paths. "
+    "The hook cannot ask for approval. It names this machine's Python, so keep .codex/hooks.json out of commits."
+)
+STATE_FILE = ".codex/heeded-guards.json"
+HOOK_CAN_ASK = False
 _FOLDER = ".codex/rules"
 _FORBIDDEN = r"decision\s*=\s*[\"']forbidden"
 _PATTERN = r"pattern\s*=\s*\[((?:[^][]++|\[[^][]*+\])*+)\]"
 _MAX_ALTERNATIVES = 20
+# A rule has no wildcard, so it names the arguments that most often stand before a push's option.
+_REMOTES, _BRANCHES = ["origin", "upstream"], ["main", "master", "HEAD"]
+_HOOKED_TOOLS = Tools({"Bash": ("shell", ("command",)), "apply_patch": ("edit", ())}, (), "", patch="command")
+_NO_PYTHON = "heeded: the guard did not run, as its Python is gone. Run `heeded rules enforce`."
 
 
-def denials(world: World, acts: Sequence[Act]) -> tuple[list[Edit], list[Act]]:
+def denials(world: World, acts: Sequence[Act], ours: Entries) -> Denials:
     path = join(world.root, _FOLDER, "heeded.rules")
-    text = world.disk.text_or_empty(path)
+    before = settings_text(world, path)
     able = [act for act in acts if act.kind == "run" and "*" not in act.target]
-    for act in able:
-        decision = "prompt" if act.unless_approved else "forbidden"
-        words = json.dumps(written_words(act.target), ensure_ascii=False)
-        if (line := f'prefix_rule(pattern = {words}, decision = "{decision}")') not in text.splitlines():
-            text += "\n" * (text[-1:] not in ("", "\n")) + f"{line}\n"
-    return [Edit(path, text.encode())] if text else [], [act for act in acts if act not in able]
+    # In heeded's own file, a line that the rules call for is heeded's.
+    wanted = list(dict.fromkeys(line for act in able for line in _lines(act)))
+    lines = (before or "").splitlines(keepends=True)
+    for stale in (line for line in ours.get("rules", ()) if line not in wanted):
+        with contextlib.suppress(ValueError):
+            del lines[[line.rstrip("\r\n") for line in lines].index(stale)]
+    present = {line.rstrip("\r\n") for line in lines}
+    newline = "\r\n" if "\r\n" in (before or "") else "\n"
+    # They go first, since the file's last line may lack its end.
+    text = "".join([*(line + newline for line in wanted if line not in present), *lines])
+    edit = text_edit(path, text if text or before == "" else None)
+    return Denials(edit, {"rules": wanted} if wanted else {}, [act for act in acts if act not in able], [])
 
 
-def hook(world: World, command: str) -> Edit | None:
-    return None
+def _lines(act: Act) -> Iterator[str]:
+    words = written_words(act.target)
+    patterns: list[Sequence[str | list[str]]] = [*spellings(words)]
+    head, options = movable_option(words)
+    if head == ("git", "push") and options:
+        flags = [option for option in options if "*" not in option]
+        forced = [f"+{branch}" for branch in _BRANCHES] if "+*" in options else []
+        patterns += [[*head, _REMOTES, [*flags, *forced]], [*head, _REMOTES, _BRANCHES, flags]]
+    decision = "prompt" if act.unless_approved else "forbidden"
+    for pattern in patterns:
+        yield f'prefix_rule(pattern = {json.dumps(pattern, ensure_ascii=False)}, decision = "{decision}")'
 
 
-def hook_caveats(world: World) -> Iterator[str]:
-    return iter(())
+def hook_files(world: World) -> list[str]:
+    return [settings_file(world, True)]
+
+
+def hook_entry(command: str) -> dict[str, Any]:
+    # Of a hook that fails, Codex shows the exit code alone.
+    python, warning = shlex.quote(shlex.split(command)[0]), shlex.quote(json.dumps(reply(None, _NO_PYTHON)))
+    line = f"test -x {python} && exec {command}; echo {warning}"
+    return {"matcher": "|".join(_HOOKED_TOOLS.kinds), "hooks": [{"type": "command", "command": line}]}
+
+
+def obstacles(world: World, with_hook: bool) -> Iterator[str]:
+    if not with_hook:
+        return
+    if cause := obstacle(world, True):
+        yield f"Codex will not run the hook: {cause}."
+    entries = lookup(read_hooks(world, settings_file(world, True)), *HOOK_KEYS)
+    approvals = _approvals(world)
+    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+        if " rules guard " in str(entry):
+            approval = approvals.get(f":pre_tool_use:{index}:0")
+            if not lookup(approval, "trusted_hash") or lookup(approval, "enabled") is False:
+                yield "Codex skips the hook until you approve it: start Codex, which asks, or use /hooks."
+
+
+def _approvals(world: World) -> dict[str, Any]:
+    """The user's reviews of the project's hooks, by each hook's place in its file."""
+    path, reviews = settings_file(world, True), load_config(world).get("hooks", "state")
+    found = reviews.items() if isinstance(reviews, dict) else ()
+    return {key.removeprefix(path): review for key, review in found if key.startswith(f"{path}:")}
 
 
 def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
-    raise InputError("heeded installs no hook for Codex")
+    call = _HOOKED_TOOLS.call("", payload["tool_name"], payload["tool_input"], payload["cwd"], 0, MAIN, None, None)
+    # `cwd` is the call's own, which can lie outside the project. The hook itself starts in the session's folder.
+    return call, [payload["cwd"], "."]
+
+
+def reply(question: str | None, warning: str | None) -> dict[str, Any]:
+    return {"systemMessage": warning} if warning else {}
 
 
 def denied_acts(world: World) -> Iterator[Act]:
@@ -58,8 +124,15 @@ def denied_acts(world: World) -> Iterator[Act]:
                 yield from (Act("run", " ".join(words), world.shown(path)) for words in commands if words)
 
 
-def unhindered(world: World) -> tuple[str, ...]:
-    return ("-s", "danger-full-access", "-c", f'projects={{{json.dumps(world.root)}={{trust_level="trusted"}}}}')
+def unhindered(world: World, original: World) -> tuple[str, ...]:
+    from heeded.agents.codex.launch import inline_toml
+
+    # The copy's hooks get the reviews of the original's, so that a hook which Codex skips is skipped here too.
+    hooks = join(world.root, ".codex", HOOKS_FILE)
+    reviews = {hooks + place: review for place, review in _approvals(original).items()}
+    settings = {"projects": {world.root: {"trust_level": "trusted"}}, "hooks.state": reviews}
+    overrides = (word for key, value in settings.items() if value for word in ("-c", f"{key}={inline_toml(value)}"))
+    return ("-s", "danger-full-access", *overrides)
 
 
 def file_tools(act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]:

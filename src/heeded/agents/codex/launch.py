@@ -53,7 +53,7 @@ def command(run: Run) -> Command:
     moved = load_config(replace(world, disk=Disk(), env={**world.env, "CODEX_HOME": home}))
     overrides = _overrides(run, moved)
     _refuse_if_outranked(world, moved, overrides)
-    settings = [part for key, value in overrides.items() for part in ("-c", f"{key}={_toml(value)}")]
+    settings = [part for key, value in overrides.items() for part in ("-c", f"{key}={inline_toml(value)}")]
     # --enable outranks -c, and --disable outranks both.
     settings += [part for key in overrides if key.startswith("features.") for part in ("--disable", key[9:])]
     changed = [
@@ -173,9 +173,9 @@ def _refuse_if_outranked(world: World, config: Config, overrides: dict[str, Any]
                 )
 
 
-def _toml(value: Any) -> str:
+def inline_toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ",".join(f"{inline_toml(key)}={inline_toml(inner)}" for key, inner in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -1,8 +1,9 @@
 """A project's drafted rules: one for each sentence, with an id of its own and with paths from the root."""
 
+import hashlib
 import os
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +15,9 @@ from heeded.machine.paths import in_work_tree, join
 from heeded.machine.world import World
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
+from heeded.scanning.project import home_folder
+
+_SUFFIXED_ID = r"((?:forbid|require|prefer|order|ask|read|protect|content|commit)-.+)-(?:\d\d?|[0-9a-f]{6})"
 
 
 class Suggestions(Struct, frozen=True, kw_only=True):
@@ -22,28 +26,63 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     drafts: tuple[Draft, ...]
     unchecked: tuple[Unchecked, ...]
+    known: int = 0
+    """How many drafts are left out because `heeded.toml` has their rule."""
+    toml: str = ""
+    """The text to add to `heeded.toml`. What is not confident is commented out."""
 
 
 def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
-    drafts: dict[str, Draft] = {}
+    drafts: dict[tuple[str, str, Rule], Draft] = {}
     unchecked: list[Unchecked] = []
-    seen: set[str] = set()
-    namesakes: Counter[str] = Counter()
     for source in sources:
         found, left = suggest(source, world.ungarbled(source))
         unchecked += left
         for draft in found:
-            rule = _located(world, draft.rule)
-            # Copies of one file give one rule.
-            if rule is None or plain(rule.text) in seen:
-                continue
-            seen.add(plain(rule.text))
-            identity = rule.id
-            while identity in drafts:
-                namesakes[rule.id] += 1
-                identity = f"{rule.id}-{namesakes[rule.id] + 1}"
-            drafts[identity] = replace(draft, rule=replace(rule, id=identity))
-    return Suggestions(drafts=tuple(drafts.values()), unchecked=tuple(unchecked))
+            if rule := _located(world, draft.rule):
+                # Copies of a file for one folder give one rule.
+                key = (home_folder(rule.file), plain(rule.text), check_of(rule))
+                if key not in drafts or (draft.confident and not drafts[key].confident):
+                    drafts[key] = replace(draft, rule=rule)
+    return Suggestions(drafts=_with_own_ids(list(drafts.values())), unchecked=tuple(unchecked))
+
+
+def check_of(rule: Rule) -> Rule:
+    """What a rule checks, whatever it is called and wherever it stands."""
+    return replace(rule, id="", file="", text="", words=())
+
+
+def free_id(rule: Rule, taken: Container[str]) -> str:
+    """The rule's id with a suffix that depends on what it checks, and not on the order of the sentences."""
+    fields = (rule.commands, rule.instead_of, rule.before, rule.paths, rule.document, rule.require, rule.forbid)
+    digest = hashlib.sha256(ascii((home_folder(rule.file), fields)).encode())
+    while (identity := f"{rule.id}-{digest.hexdigest()[:6]}") in taken:
+        digest.update(plain(rule.text).encode())
+    return identity
+
+
+def id_stem(identity: str) -> str:
+    """A drafted id without the suffix that tells similar drafts apart."""
+    found = re.fullmatch(_SUFFIXED_ID, identity)
+    return found[1] if found else identity
+
+
+def _with_own_ids(drafts: list[Draft]) -> tuple[Draft, ...]:
+    """Of drafts with one id, none keeps it if their order would have to decide. So no id passes to another rule."""
+    namesakes: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        namesakes.setdefault(draft.rule.id, []).append(draft)
+    ids: dict[Draft, str] = {}
+    taken = set(namesakes)
+    for identity, group in namesakes.items():
+        leading = [draft for draft in group if draft.confident] or group
+        if len({plain(draft.rule.text) for draft in leading}) == 1:
+            ids[leading[0]] = identity
+        for draft in sorted(group, key=lambda draft: (not draft.confident, plain(draft.rule.text))):
+            if draft not in ids:
+                ids[draft] = free_id(draft.rule, taken)
+                taken.add(ids[draft])
+    return tuple(replace(draft, rule=replace(draft.rule, id=ids[draft])) for draft in drafts)
 
 
 def masked(world: World, suggestions: Suggestions) -> Suggestions:
@@ -73,5 +112,16 @@ def _located(world: World, rule: Rule) -> Rule | None:
     is_about_files = rule.kind in ("order", "require_command", "content_pattern") or (
         rule.document and not rule.commands
     )
-    is_nested = folder and not folder.startswith(".")
-    return replace(rule, paths=(f"{folder}/**",)) if is_nested and is_about_files and not rule.paths else rule
+    home = home_folder(rule.file)
+    if home and rule.kind == "protect_path" and world.places.kind_of(rule.file):
+        return replace(rule, paths=tuple(_below(world, home, path) for path in rule.paths))
+    return replace(rule, paths=(f"{home}/**",)) if home and is_about_files and not rule.paths else rule
+
+
+def _below(world: World, folder: str, pattern: str) -> str:
+    """A pattern of a package's instructions, from the root. One that names a file of the root alone stays."""
+    start = re.split(r"[^/]*[*?\[]", pattern)[0].strip("/")
+    at_root, in_folder = (world.disk.exists(join(world.root, base, start)) for base in ("", folder))
+    if pattern.startswith(("/", f"{folder}/")) or ".." in pattern or (start and at_root and not in_folder):
+        return pattern
+    return f"{folder}/{pattern}" if "/" in pattern.rstrip("/") else f"{folder}/**/{pattern}"

@@ -23,15 +23,19 @@ def validate(rules: Sequence[Rule], source: str) -> None:
     for rule in rules:
         if ids[rule.id] > 1:
             raise InputError(f"{source}: two rules have the id {rule.id!r}")
-        for choices in (("text",), *_NEEDS.get(rule.kind, (("commands",),))):
-            if not any(getattr(rule, key) for key in choices):
-                raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
         if not plain(rule.text):
             raise InputError(f"{source}: the text of the rule {rule.id!r} needs some words of its line")
-        if not all(each.strip() for each in (*rule.commands, *rule.instead_of, *rule.before, *rule.paths, *rule.words)):
-            raise InputError(f"{source}: the rule {rule.id!r} lists an empty command, path or word")
-        for pattern in filter(None, (rule.require, rule.forbid)):
-            try:
-                patterns.check(pattern)
-            except patterns.PatternError as error:
-                raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None
+        validate_check(rule, source)
+
+
+def validate_check(rule: Rule, source: str) -> None:
+    for choices in _NEEDS.get(rule.kind, (("commands",),)):
+        if not any(getattr(rule, key) for key in choices):
+            raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
+    if not all(each.strip() for each in (*rule.commands, *rule.instead_of, *rule.before, *rule.paths, *rule.words)):
+        raise InputError(f"{source}: the rule {rule.id!r} lists an empty command, path or word")
+    for pattern in filter(None, (rule.require, rule.forbid)):
+        try:
+            patterns.check(pattern)
+        except patterns.PatternError as error:
+            raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None

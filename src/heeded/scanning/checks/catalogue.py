@@ -7,6 +7,8 @@ CHECKS: dict[str, Severity] = {
     "lock": "error",
     "requirement": "error",
     "size-cap": "error",
+    "broken-rule": "error",
+    "broken-guard": "error",
     # Lost
     "does-not-start": "error",
     "shadowed": "error",
