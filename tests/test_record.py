@@ -356,6 +356,31 @@ def test_the_hook_records_warns_and_adds_nothing_to_the_context(tree, name):
     assert record["run"]["model"] and record["run"]["brief"]
 
 
+@pytest.mark.parametrize(("name", "file"), [("claude", "CLAUDE.md"), ("codex", "AGENTS.md")])
+def test_the_record_of_a_resumed_session_covers_the_resumed_part(tree, name, file):
+    tree.write({file: "The first rule.\n", "api/CLAUDE.md": "A nested rule.\n", "api/a.py": "pass\n"})
+    tree.run("hook", "install", "--agent", name)
+    trust = ["--dangerously-bypass-hook-trust"] if name == "codex" else []
+    with model(name) as first:
+        run_fenced(tree, first, [*headless(tree, name, first.url), *trust])
+    (before,) = tree.json("records")["records"]
+    tree.write({file: "The second rule.\nAnd a third.\n"})
+    script = [ToolCall("Read", {"file_path": str(tree.repo / "api/a.py")})] if name == "claude" else []
+    with model(name, script) as second:
+        *command, prompt = headless(tree, name, second.url, "Go on.")
+        resume = ["--continue"] if name == "claude" else ["resume", "--last"]
+        assert run_fenced(tree, second, [*command, *trust, *resume, prompt])[0] == 0
+    assert ("And a third." in sent(second), "A nested rule." in sent(second)) == (True, name == "claude")
+    (after,) = tree.json("records")["records"]
+    assert (after["digest"], after["loads"][0]) == (before["digest"], before["loads"][0])
+    assert after["run"]["turns"] == len(first.turns) + len(second.turns)
+    (part,) = after["run"]["resumptions"]
+    nested = [("api/CLAUDE.md", 3, [[1, 1]])] if name == "claude" else []
+    assert [(one["path"], one["turn"], one["lines"]) for one in part["loads"]] == [(file, 2, [[1, 2]]), *nested]
+    assert [(one["path"], one["turn"], one["lines"]) for one in after["loads"] if one["turn"]] == nested
+    assert [path.suffix for path in (tree.home / ".local/state/heeded/records").iterdir()] == [".json"]
+
+
 @pytest.mark.parametrize(
     ("name", "where", "files", "obstacle"),
     [

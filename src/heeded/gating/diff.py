@@ -224,6 +224,7 @@ def _elsewhere(a: LoadRecord, b: LoadRecord) -> Iterator[str]:
     if a.run and b.run:
         facts += [(name, getattr(a.run, name), getattr(b.run, name)) for name in ("model", "brief", "commit", "dirty")]
         facts.append(("compactions", len(a.run.compactions), len(b.run.compactions)))
+        facts.append(("resumptions", len(a.run.resumptions), len(b.run.resumptions)))
         late = [", ".join(sorted(load.path for load in record.loads if load.turn)) or "none" for record in (a, b)]
         facts.append(("later loads", late[0], late[1]))
     facts += [("version", a.version, b.version), ("start folder", a.cwd, b.cwd), ("evidence", a.evidence, b.evidence)]

@@ -117,6 +117,14 @@ class Compaction(Struct, frozen=True):
     dropped: tuple[str, ...]
 
 
+class Resumption(Struct, frozen=True):
+    """The session was resumed with this turn, and these files arrived in that part, new or changed."""
+
+    turn: int
+    loads: tuple[Load, ...] | None = None
+    """None until the part has ended, and for good if its log could not be read."""
+
+
 class RunNotes(Struct, frozen=True, kw_only=True):
     """The circumstances of a real run."""
 
@@ -135,6 +143,7 @@ class RunNotes(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     """How recording may have changed the agent's behaviour, and what it could not see."""
     disagreements: tuple[Disagreement, ...] = ()
+    resumptions: tuple[Resumption, ...] = ()
 
 
 class LoadRecord(Struct, frozen=True, kw_only=True):

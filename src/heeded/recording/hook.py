@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 from msgspec.structs import replace
 
@@ -18,8 +18,9 @@ from heeded.model.findings import Finding
 from heeded.model.record import LoadRecord
 from heeded.recording.files import read_records
 from heeded.recording.notes import notes_at_start, run_id
+from heeded.recording.resuming import resumed, with_part
 from heeded.recording.sharing import shareable
-from heeded.recording.snapshot import SNAPSHOT, restore, take_snapshot
+from heeded.recording.snapshot import SNAPSHOT, log_start, restore, take_snapshot
 from heeded.recording.store import Store
 from heeded.scanning.checks import losses
 from heeded.scanning.findings import settle
@@ -29,20 +30,25 @@ from heeded.scanning.wording import because
 from heeded.scanning.worlds import for_agent
 
 _UNSEEN = "A hook does not see the agent's arguments, so the reasons for skipped files are predicted without them."
+_TAIL_BYTES = 8 * 1024 * 1024
 
 
 def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any] | None:
     hooks = cast(Hooks, agent.part("hooks"))
     event, session = payload.get("hook_event_name"), str(payload["session_id"])
+    log = payload.get("transcript_path")
     setup = replace(setup, agents=[agent.spec.name])
     if event == hooks.EVENTS.end:
-        _finish(agent, hooks, session, payload.get("transcript_path"), setup)
+        _finish(agent, hooks, session, log, setup)
         return None
     project = survey(setup.open(payload["cwd"]), setup)
     if event == hooks.EVENTS.start:
         # A failure to store must not cost the warning.
         with contextlib.suppress(Exception):
-            _begin(project, session)
+            if not os.path.exists(Store(setup.variables).path(run_id(session))):
+                _begin(project, session)
+            elif payload.get("source") == "resume":
+                _resume(project, hooks, session, log, setup)
         return _warning(project) if payload.get("source") in (None, "startup") else None
     message = _about_edit(project, payload.get("tool_input"))
     return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": message}} if message else None
@@ -52,11 +58,34 @@ def _begin(project: Project, session: str) -> None:
     """The prediction stands in until the session's log can be read, and for good if the session is killed."""
     (view,) = project.views
     world, store = view.world, Store(view.world.env)
-    if os.path.exists(store.path(run_id(session))):
-        return
     notes = replace(notes_at_start(world, session), changed=(_UNSEEN,))
     store.save(shareable(replace(view.resolution.record, run=notes), world))
     store.attach(notes.id, SNAPSHOT, take_snapshot(world, view.resolution))
+
+
+def _resume(project: Project, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
+    """The agent reads the files again, so the rest of the log is matched to what they hold today."""
+    (view,) = project.views
+    store, identity = Store(setup.variables), run_id(session)
+    if os.path.exists(store.path(identity, SNAPSHOT)):
+        # The part before was killed.
+        _finish(view.agent, hooks, session, log, setup)
+    (record,) = read_records(store.path(identity))
+    if record.evidence == "predicted":
+        _begin(project, session)
+        return
+    store.save(resumed(record))
+    if log and (start := _end_of_last_turn(hooks, log)):
+        store.attach(identity, SNAPSHOT, take_snapshot(view.world, view.resolution, start))
+
+
+def _end_of_last_turn(hooks: Hooks, log: str) -> int:
+    """Not the end of the file: an agent may log the instructions of the resumed part before it calls the hook."""
+    with open(log, "rb") as file:
+        end = file.seek(max(0, os.path.getsize(log) - _TAIL_BYTES))
+        for _ in hooks.logged_requests(_rows(file)):
+            end = file.tell()
+    return end
 
 
 def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
@@ -64,24 +93,33 @@ def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Se
     deadline = time.monotonic() + hooks.EVENTS.end_seconds / 2
     store, identity = Store(setup.variables), run_id(session)
     world = restore(store.path(identity, SNAPSHOT), setup)
+    start = log_start(store.path(identity, SNAPSHOT))
     try:
         (begun,) = read_records(store.path(identity))
-        record = _from_log(agent, hooks, world, begun, log, deadline) if log else None
+        if not log:
+            return
+        with open(log, "rb") as file:
+            file.seek(start)
+            record = _from_log(agent, hooks, world, begun, _rows(file), deadline)
+        if record is None:
+            return
+        if start:
+            store.save(shareable(with_part(begun, record), world))
         # A log that shows none of what was predicted is of a version that does not log it.
-        if record and (any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads)):
+        elif any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads):
             store.save(shareable(record, world))
     finally:
         os.unlink(store.path(identity, SNAPSHOT))
 
 
 def _from_log(
-    agent: Agent, hooks: Hooks, world: World, begun: LoadRecord, log: str, deadline: float
+    agent: Agent, hooks: Hooks, world: World, begun: LoadRecord, rows: Iterator[dict[str, Any]], deadline: float
 ) -> LoadRecord | None:
     from heeded.recording.watch import Watch
 
     watch: Watch | None = None
     unseen = hooks.EVENTS.unseen
-    for request, version in hooks.logged_requests(_rows(log)):
+    for request, version in hooks.logged_requests(rows):
         if watch is None:
             own = replace(for_agent(world, agent, version), version_source="installed" if version else "assumed")
             watch = Watch(own, agent)
@@ -94,12 +132,11 @@ def _from_log(
     return watch.record("transcript", replace(begun.run, changed=(*begun.run.changed, *unseen)))
 
 
-def _rows(log: str) -> Iterator[dict[str, Any]]:
+def _rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
     from heeded.wire.bodies import MAX_BYTES
     from heeded.wire.exchange import parse_body
 
-    with open(log, "rb") as file:
-        yield from map(parse_body, iter(lambda: file.readline(MAX_BYTES), b""))
+    return map(parse_body, iter(lambda: file.readline(MAX_BYTES), b""))
 
 
 def _losses(project: Project) -> list[Finding]:

@@ -27,9 +27,11 @@ class _Snapshot(Struct):
     schema: int
     cwd: str
     files: dict[str, _File]
+    log_start: int = 0
+    """Where in the log a resumed part begins."""
 
 
-def take_snapshot(world: World, resolution: Resolution) -> bytes:
+def take_snapshot(world: World, resolution: Resolution, log_start: int = 0) -> bytes:
     disk = world.disk
     paths = sorted({one.path for one in resolution.passages if one.kind not in ("settings", "prompt")})
     files = {
@@ -38,18 +40,26 @@ def take_snapshot(world: World, resolution: Resolution) -> bytes:
         if disk.problem(path) is None
     }
     # Unlike msgspec, `json` can write the bytes of names and texts that are not UTF-8.
-    return json.dumps(msgspec.to_builtins(_Snapshot(_VERSION, world.cwd, files))).encode()
+    return json.dumps(msgspec.to_builtins(_Snapshot(_VERSION, world.cwd, files, log_start))).encode()
 
 
 def restore(path: str, setup: Setup) -> World:
+    snapshot = _read(path)
+    world = setup.open(snapshot.cwd)
+    changed = {name: was for name, was in snapshot.files.items() if _hash(world, name) != was.sha256}
+    return edited(world, {name: was.text.encode(errors="surrogateescape") for name, was in changed.items()})
+
+
+def log_start(path: str) -> int:
+    return _read(path).log_start
+
+
+def _read(path: str) -> _Snapshot:
     with open(path, "rb") as file:
         stored = json.load(file)
     if stored["schema"] > _VERSION:
         raise InputError(f"{path} needs a newer heeded")
-    snapshot = msgspec.convert(stored, _Snapshot)
-    world = setup.open(snapshot.cwd)
-    changed = {name: was for name, was in snapshot.files.items() if _hash(world, name) != was.sha256}
-    return edited(world, {name: was.text.encode(errors="surrogateescape") for name, was in changed.items()})
+    return msgspec.convert(stored, _Snapshot)
 
 
 def _hash(world: World, path: str) -> str:

@@ -41,6 +41,7 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
         lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
     return [
         *lines,
+        *(line for note in explanation.notes for line in style.wrap(note, 2, "-")),
         *style.wrap("Loads are predicted. Read and followed come from past sessions, and are unknown without any."),
     ]
 

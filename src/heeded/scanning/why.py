@@ -58,6 +58,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     matches: tuple[Trace, ...]
     more: int = 0
     """How many further lines match."""
+    notes: tuple[str, ...] = ()
+    """What is unknown, and why."""
 
 
 def explain(project: Project, query: str) -> Explanation:
@@ -71,13 +73,14 @@ def explain(project: Project, query: str) -> Explanation:
         total = text_lines.count(project.world.readable(shown))
         if line is not None and not 1 <= line <= total:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
-        return Explanation(query=query, matches=(_trace(project, shown, line),))
+        return Explanation(query=query, matches=(_trace(project, shown, line),), notes=world.inventory.notes)
     found = _search(project, query)
     is_a_name = " " not in name and (os.path.splitext(name)[1] or "/" in name)
     if is_a_name and not any(exact for _, _, exact in found):
         raise InputError(f"{name}: no such file, and no instruction file has those words")
     traces = (_trace(project, path, number, exact, query) for path, number, exact in found[:MAX_MATCHES])
-    return Explanation(query=query, matches=tuple(traces), more=max(0, len(found) - MAX_MATCHES))
+    more = max(0, len(found) - MAX_MATCHES)
+    return Explanation(query=query, matches=tuple(traces), more=more, notes=world.inventory.notes)
 
 
 def _words(text: str) -> list[str]:
