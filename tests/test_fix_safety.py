@@ -40,10 +40,13 @@ def windows(tree, other_tree):
     return clone_without_links(tree.write({"AGENTS.md": RULES, "CLAUDE.md": {"symlink": "AGENTS.md"}}), other_tree)
 
 
-@pytest.mark.parametrize("from_an_archive", [False, True])
-def test_a_link_that_is_a_plain_file_is_one_finding_with_its_cause(windows, from_an_archive):
-    if from_an_archive:
+@pytest.mark.parametrize("state", ["cloned", "unpacked", "untracked"])
+def test_a_link_that_is_a_plain_file_is_one_finding_with_its_cause(windows, state):
+    if state == "unpacked":
         shutil.rmtree(windows.repo / ".git")
+    elif state == "untracked":
+        windows.git("rm", "--cached", "--force", "CLAUDE.md")
+        windows.git("config", "core.symlinks", "false")
     (finding,) = serious(windows)
     assert (finding.check, finding.severity, finding.path) == ("unreadable", "error", "CLAUDE.md")
     assert (finding.agents, "only a file name" in finding.message) == (("claude",), True)

@@ -38,8 +38,7 @@ class Checkout:
     def links_as_files(self) -> dict[str, Link]:
         """Each link that this clone holds as a plain file, with what other clones have there."""
         world, disk = self._world, self._world.disk
-        links = committed_links(world)
-        paths = link_files(world, world.candidates) if links is None else links
+        paths = [*committed_links(world), *link_files(world, world.candidates)]
         plain = (path for path in paths if disk.is_file(path) and not disk.is_link(path))
         return {path: Link(disk.text_or_empty(path)) for path in plain}
 

@@ -15,14 +15,12 @@ _LONGEST_TARGET = 1024
 def link_files(world: World, paths: Iterable[str]) -> dict[str, str]:
     """Map those of the paths that stand in for a link to its target. Git is asked only if one looks like it."""
     suspects = {path: target for path in paths if (target := _named_path(world, path))}
-    links = committed_links(world) if suspects else None
-    # An archive has no index to ask, and unpacks links in the same way.
-    return {path: target for path, target in suspects.items() if links is None or path in links}
+    return {path: target for path, target in suspects.items() if _is_meant_as_a_link(world, path)}
 
 
-def committed_links(world: World) -> frozenset[str] | None:
-    """The paths that git holds as links, or None if it cannot tell."""
-    return world.disk.memo(_committed_links, world.root, tuple(world.env.items()))
+def committed_links(world: World) -> list[str]:
+    """The paths that git holds as links."""
+    return [path for path, mode in (_modes(world) or {}).items() if mode == _LINK_MODE]
 
 
 def links_are_off(world: World) -> bool:
@@ -42,9 +40,22 @@ def _named_path(world: World, path: str) -> str | None:
     return target if target != path and disk.exists(target) else None
 
 
-def _committed_links(_: Disk, root: str, env: tuple[tuple[str, str], ...]) -> frozenset[str] | None:
+def _is_meant_as_a_link(world: World, path: str) -> bool:
+    modes = _modes(world)
+    if modes is None:
+        # An archive has no index to ask, and unpacks links in the same way.
+        return True
+    return modes[path] == _LINK_MODE if path in modes else links_are_off(world)
+
+
+def _modes(world: World) -> dict[str, str] | None:
+    """The mode of each file in git's index, or None if git cannot tell."""
+    return world.disk.memo(_read_modes, world.root, tuple(world.env.items()))
+
+
+def _read_modes(_: Disk, root: str, env: tuple[tuple[str, str], ...]) -> dict[str, str] | None:
     listing = git.output(git.start(root, dict(env), "ls-files", "-z", "--stage"))
     if listing is None:
         return None
-    entries = os.fsdecode(listing).split("\0")
-    return frozenset(join(root, entry.partition("\t")[2]) for entry in entries if entry.startswith(_LINK_MODE))
+    entries = os.fsdecode(listing).split("\0")[:-1]
+    return {join(root, entry.partition("\t")[2]): entry.partition(" ")[0] for entry in entries}
