@@ -104,6 +104,14 @@ def test_no_lock_makes_the_check_pass_on_what_is_unknown(tree, accept):
     assert (check.fails(), [one.check for one in check.findings]) == (True, ["over-limit"])
 
 
+def test_guards_in_unread_settings_are_unknown_to_the_check(tree):
+    tree.write(GOOD).commit()
+    for command in (("rules", "suggest", "--write"), ("rules", "enforce", "--agent", "claude", "--yes")):
+        assert (done := tree.run(*command)).returncode == 0, done.stderr
+    check = heeded.check(tree.write({".claude/settings.json": DEEP}).repo, tree.setup("claude"))
+    assert {one.check for one in check.findings} == {"broken-guard", "over-limit"}
+
+
 def test_a_probe_measures_the_rest_and_starts_no_agent_whose_settings_it_cannot_read(tree):
     setup = tree.write(GOOD | {RULE: WIDE}).setup("claude")
     report = heeded.probe(tree.repo, setup, program=program("claude"))

@@ -13,7 +13,7 @@ from heeded.guarding.enforce import chosen_rules, deniable_acts, is_personal
 from heeded.guarding.guarded import current_rules, guarded_rules
 from heeded.guarding.state import GuardState, guards_of, installed_hooks, read_state
 from heeded.machine.world import World
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, OverLimit
 from heeded.model.findings import Finding, Severity
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE
@@ -21,7 +21,25 @@ from heeded.scanning.config import CONFIG_FILE
 
 def findings(world: World) -> list[Finding]:
     guarded = [agent for agent in map(get_agent, agent_names()) if agent.has("guards")]
-    return [*_of_rules(world), *(finding for agent in guarded for finding in _of_guards(world, agent))]
+    return [*_of_rules(world), *(finding for agent in guarded for finding in _of_readable_guards(world, agent))]
+
+
+def _of_readable_guards(world: World, agent: Agent) -> list[Finding]:
+    """The scan reports settings that are past a limit. Where they should hold guards, that is a fault of its own."""
+    try:
+        with world.naming_files():
+            return list(_of_guards(world, agent))
+    except OverLimit as error:
+        place = guards_of(agent).STATE_FILE
+        if not world.disk.exists(world.absolute(place)):
+            return []
+        message = f"Whether {agent.spec.title}'s guards are in place is unknown, since {error}."
+        fix, agents = "Make that file smaller or simpler.", (agent.spec.name,)
+        return [
+            Finding(
+                check="broken-guard", severity="error", agents=agents, path=place, line=None, message=message, fix=fix
+            )
+        ]
 
 
 def _of_rules(world: World) -> Iterator[Finding]:
