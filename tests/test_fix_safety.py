@@ -54,6 +54,11 @@ def test_a_link_that_is_a_plain_file_is_one_finding_with_its_cause(windows, stat
     assert "CLAUDE.md" not in [change.path.rpartition("/repo/")[2] for change in fix(windows).changes]
 
 
+def test_why_does_not_advise_editing_such_a_link(windows):
+    (trace,) = heeded.why("AGENTS.md", windows.repo, windows.setup("claude"), sessions=False).matches
+    assert "core.symlinks" in trace.agents[0].fix
+
+
 def test_such_a_link_is_fixed_by_an_import_that_is_harmless_in_other_clones(tree, windows):
     fix(windows)
     assert ((windows.repo / "CLAUDE.md").read_text(), serious(windows)) == ("AGENTS.md", [])

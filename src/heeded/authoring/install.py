@@ -80,7 +80,9 @@ def install(
     elif may_run(skill.command):
         checked = _run_command(world, skill.command, user, announce)
     else:
-        checked = f"`{redact(skill.command, world.env)}` was not run, so whether it works is unknown; --yes runs it."
+        checked = (
+            f"`{redact(skill.command, world.to_mask)}` was not run, so whether it works is unknown; --yes runs it."
+        )
     text = with_absolute_path(skill, world.root) if user else skill.text
     project = survey(world, setup)
     agents = [view.agent for view in project.in_use or project.views if view.agent.spec.skill_folder]
@@ -132,7 +134,7 @@ def _find_document(world: World, skill: Skill, user: bool) -> str:
 def _run_command(world: World, command: str, user: bool, announce: Announce | None) -> str:
     """A user's skill is used in any repository, so its command has to work in an empty folder."""
     where = "an empty folder" if user else "the repository's root"
-    shown = redact(command, world.env)
+    shown = redact(command, world.to_mask)
     if announce:
         announce(f"running `{shown}` in {where}")
     shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
@@ -146,7 +148,7 @@ def _run_command(world: World, command: str, user: bool, announce: Announce | No
     if code == 0 and printed:
         return f"`{shown}` prints text in {where}."
     fault = f"took over {COMMAND_SECONDS} s" if code is None else f"exited with {code}" if code else "printed nothing"
-    said = f": {redact(printed, world.env)[-200:]}" if printed else ""
+    said = f": {redact(printed, world.to_mask)[-200:]}" if printed else ""
     raise InputError(f"nothing was installed, since in {where} `{shown}` {fault}{said}")
 
 

@@ -63,7 +63,7 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         changed=(_ISOLATION[seen.isolation], *seen.command.changed),
         unseen=(*seen.command.unseen, *doubts, *(() if subagent else _idle_skills(scenario, probed))),
         disagreements=() if subagent else tuple(disagreements(world, predicted, probed, quote=True)),
-        unattributed=tuple(redact(text, world.env)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
+        unattributed=tuple(redact(text, world.to_mask)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
         subagent=subagent,
         predicted=tuple(only_predicted(probed.record.loads, seen.left_out)),
     )
@@ -90,5 +90,5 @@ def _ended_early(world: World, agent: Agent, predicted: Resolution, seen: Captur
     when = f"after {len(seen.turns)} requests" if seen.turns else "before its first request"
     lines = [f"{agent.spec.title} exited with code {seen.exit_code} {when}."]
     lines += [notice.message for notice in predicted.notices if notice.check == "does-not-start"]
-    said = [line[:_EXCERPT_LENGTH] for line in redact(seen.output, world.env).splitlines() if line.strip()][-6:]
+    said = [line[:_EXCERPT_LENGTH] for line in redact(seen.output, world.to_mask).splitlines() if line.strip()][-6:]
     return "\n".join([*lines, *(["It said:"] if said else []), *(f"  {line}" for line in said)])

@@ -68,7 +68,7 @@ def disagreements(world: World, predicted: Resolution, sent: Resolution, *, quot
             if wording[0] == wording[1]:
                 quoted = _first_difference(world, expected[load.path], found[load.path]) if quote else None
                 wording = quoted or [wording[0], "the same, with other text"]
-            yield Disagreement(load.path, *(redact(text, world.env) for text in wording))
+            yield Disagreement(load.path, *(redact(text, world.to_mask) for text in wording))
     if expected == found and predicted.record.digest != sent.record.digest:
         pairs = zip(predicted.passages, sent.passages, strict=True)
         first, second = next((one.path, other.path) for one, other in pairs if one.comparable != other.comparable)
@@ -86,7 +86,7 @@ def _summary(load: Load | None) -> str:
 
 def _first_difference(world: World, *sides: list[tuple[int, str]]) -> list[str]:
     # A secret that is cut in two can no longer be told.
-    texts = [redact("\n".join(text for _, text in side), world.env) for side in sides]
+    texts = [redact("\n".join(text for _, text in side), world.to_mask) for side in sides]
     same = next((index for index, pair in enumerate(zip(*texts, strict=False)) if pair[0] != pair[1]), None)
     start = max(0, (min(map(len, texts)) if same is None else same) - 10)
     return [f"text {text[start : start + 50]!r}" for text in texts]

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import Hooks
 from heeded.documents.lines import squeeze
-from heeded.documents.secrets import redact
 from heeded.documents.settings import lookup
 from heeded.machine.world import World
 from heeded.model.findings import Finding
@@ -149,7 +148,7 @@ def _warning(project: Project) -> dict[str, Any] | None:
         return None
     more = f" (+{len(errors) - 1} more)" if len(errors) > 1 else ""
     first = "".join(filter(str.isprintable, errors[0].message.partition(". ")[0].rstrip(".")))
-    return {"systemMessage": f"heeded predicts: {redact(first, project.world.env)}{more}. Run `heeded` for the fix."}
+    return {"systemMessage": f"heeded predicts: {first}{more}. Run `heeded` for the fix."}
 
 
 def _about_edit(project: Project, tool_input: Any) -> str | None:

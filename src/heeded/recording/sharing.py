@@ -19,8 +19,8 @@ def shareable(record: LoadRecord, world: World) -> LoadRecord:
     telling = (load for load in record.loads if load.reached or load.reason not in (*FOREIGN, *OUT_OF_REACH))
     kept = replace(record, loads=tuple(telling))
     if len(world.home) <= 1:
-        return cast(LoadRecord, redact_all(kept, world.env))
+        return cast(LoadRecord, redact_all(kept, world.to_mask))
     home = re.compile(rf"(?<![\w.-]){re.escape(world.home)}(?![\w-]|\.\w)")
     # An agent may also name a folder after the project's path, with dashes for the slashes.
     dashed = re.compile(rf"(?<![\w-]){re.sub(r'[^A-Za-z0-9]', '-', world.home)}(?![A-Za-z0-9])")
-    return cast(LoadRecord, redact_all(kept, world.env, lambda text: dashed.sub("HOME", home.sub("~", text))))
+    return cast(LoadRecord, redact_all(kept, world.to_mask, lambda text: dashed.sub("HOME", home.sub("~", text))))

@@ -35,7 +35,7 @@ def take_snapshot(world: World, resolution: Resolution, log_start: int = 0) -> b
     disk = world.disk
     paths = sorted({one.path for one in resolution.passages if one.kind not in ("settings", "prompt")})
     files = {
-        path: _File(_hash(world, path), redact(disk.read(path).decode(errors="surrogateescape"), world.env))
+        path: _File(_hash(world, path), redact(disk.read(path).decode(errors="surrogateescape"), world.to_mask))
         for path in paths
         if disk.problem(path) is None
     }

@@ -9,8 +9,10 @@ from msgspec import Struct
 from heeded.agents.decisions import garbling
 from heeded.documents import lines as text_lines
 from heeded.documents.front_matter import split_header
+from heeded.machine.link_files import link_files
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, Evidence, Load, Status
+from heeded.scanning.checks.links import RESTORE_LINK
 from heeded.scanning.confidential import masked_file
 from heeded.scanning.pointers import graph
 from heeded.scanning.project import Project, View
@@ -146,6 +148,8 @@ def verdict_on(project: Project, view: View, path: str, line: int | None, words:
         if reason and reason in (load.reason, "encoding", "stray_bytes")
         else ""
     )
+    if fix and link_files(project.world, map(project.world.absolute, filter(None, [path, load.by]))):
+        fix = f"{load.by or path} stands for a link. {RESTORE_LINK}"
     record = view.resolution.record
     return AgentTrace(
         agent=view.name,

@@ -8,7 +8,7 @@ from heeded.scanning.project import UNKNOWN, Project, View
 
 LINK_AS_FILE = "link_as_file"
 _CAUSE = "it is a link that was checked out as a plain file, as git does on Windows or with core.symlinks off"
-_FIX = (
+RESTORE_LINK = (
     "Do not edit it: that would break the link in every other clone. Run `git config core.symlinks true` (Windows "
     "needs Developer Mode), delete the file and check it out again."
 )
@@ -25,7 +25,7 @@ def check(project: Project) -> Iterator[Finding]:
                 message = f"{{agent}} gets only a file name from {name}, in place of the text of {meant}: {_CAUSE}."
             else:
                 message = f"{{agent}} finds only a file name in {name}, in place of {meant}: {_CAUSE}."
-            yield view.finding("unreadable", name, message, _FIX, reason=LINK_AS_FILE)
+            yield view.finding("unreadable", name, message, RESTORE_LINK, reason=LINK_AS_FILE)
 
 
 def without_consequences(project: Project, findings: Iterable[Finding]) -> list[Finding]:
