@@ -1,6 +1,7 @@
 """The lock keeps what the team chose, and the gate does not pass without it."""
 
 import json
+import os
 import shutil
 import subprocess
 import tomllib
@@ -189,6 +190,16 @@ def test_every_format_says_what_was_and_was_not_checked(tree):
         assert "What Cursor gets of api" in text
     assert ElementTree.parse(tree.root / "junit").getroot()[0].get("skipped") == "2"
     assert json.loads((tree.root / "sarif").read_text())["runs"][0]["invocations"][0]["executionSuccessful"]
+
+
+def test_a_folder_whose_name_is_not_utf_8_is_locked_like_any_other(tree):
+    tree.write({"AGENTS.md": "Use tabs.\n"})
+    for name in (b"caf\xe8", b"caf\xe9"):
+        (folder := tree.repo / os.fsdecode(name)).mkdir()
+        (folder / "AGENTS.md").write_text("Nested.\n")
+    assert ([pin.cwd for pin in lock(tree).pin], errors(tree)) == ([".", r"caf\xe8", r"caf\xe9"], [])
+    (folder / "AGENTS.override.md").write_text("Other.\n")
+    assert any(r"caf\xe9/AGENTS.md no longer reaches" in message for message in errors(tree))
 
 
 def merged(tree, style, ours, theirs):

@@ -163,6 +163,23 @@ def test_an_argument_that_would_be_ignored_or_misread_is_refused(machine, comman
     assert (done.returncode, cause in done.stderr, len(whole(machine))) == (2, True, 1), done.stderr
 
 
+def test_a_killed_part_is_read_when_the_session_is_resumed(machine):
+    log = machine.home / "log.jsonl"
+    resume = event("Start", source="resume", transcript_path=str(log))
+    machine.run(*HOOK, stdin=event("Start"))
+    ending(machine)
+    first = log.read_text()
+    machine.write({"CLAUDE.md": "Be brief.\nBe kind.\n"}).run(*HOOK, stdin=resume)
+    (record,) = whole(machine)
+    assert (record["evidence"], record["run"]["resumptions"]) == ("transcript", [{"turn": 2, "loads": None}])
+    end = ending(machine, "Be brief.\nBe kind.")
+    log.write_text(first + log.read_text())
+    machine.run(*HOOK, stdin=end)
+    (record,) = whole(machine)
+    (part,) = record["run"]["resumptions"]
+    assert (record["loads"][0]["lines"], part["loads"][0]["lines"]) == ([[1, 1]], [[1, 2]])
+
+
 def test_a_snapshot_of_version_1_gives_the_earlier_text(machine):
     text = (STORED / "hook-snapshot-v1/0123456789.files").read_text().replace("/project", str(machine.repo))
     machine.write({"home/sample": text, "CLAUDE.md": "Edited.\n"})

@@ -79,6 +79,7 @@ def run_audit(
         conversations=tuple(sessions),
         unread=tuple(unread),
         rules_left_out=subject.left_out,
+        notes=tuple(summary.unknown_past(history, sessions)),
     )
 
 

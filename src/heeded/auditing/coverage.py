@@ -168,7 +168,7 @@ def _readings(audit: Audit, loads: Mapping[str, Mapping[str, Load]]) -> dict[str
         opened.setdefault(log.session, []).extend(read for document in log.documents for read in document.reads)
     readings: dict[str, Counter[Ranges]] = {}
     for session in audit.conversations:
-        reads = opened.get(session.path, [])
+        reads = [read for path in (session.path, *session.joined) for read in opened.get(path, ())]
         got: dict[str, Ranges] = {}
         for path, ranges in dict.fromkeys((read.document, read.today) for read in reads):
             got[path] = got.get(path, ()) + ranges

@@ -107,7 +107,9 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         skipped_lines=sum(log.unparsed_lines for log in audit.sessions),
-        unread=tuple(_private(world, cause) for cause in (*audit.rules_left_out, *audit.unread)[:MAX_BROKEN]),
+        unread=tuple(
+            _private(world, cause) for cause in (*audit.notes, *audit.rules_left_out, *audit.unread)[:MAX_BROKEN]
+        ),
     )
 
 

@@ -66,6 +66,8 @@ class Session(Struct, frozen=True, kw_only=True, gc=False):
     loaded: tuple[str, ...]
     uses: tuple[Use, ...]
     verdicts: tuple[Verdict, ...]
+    joined: tuple[str, ...] = ()
+    """The logs of the resumed or forked sessions that count as one with it."""
 
 
 class Analysis(Struct, frozen=True, gc=False):
@@ -140,3 +142,5 @@ class Audit(Struct, frozen=True, kw_only=True):
     """Why each file that could not be read was not."""
     rules_left_out: tuple[str, ...] = ()
     """Why some rules were not checked."""
+    notes: tuple[str, ...] = ()
+    """Why the files of some sessions' time are unknown."""

@@ -14,7 +14,7 @@ def with_sessions(world: World, explanation: Explanation, audit: Audit) -> Expla
         replace(one, agents=tuple(_staged(world, one, verdict, audit) for verdict in one.agents))
         for one in explanation.matches
     )
-    return replace(explanation, matches=tuple(traces))
+    return replace(explanation, matches=tuple(traces), notes=(*explanation.notes, *audit.notes))
 
 
 def _staged(world: World, trace: Trace, verdict: AgentTrace, audit: Audit) -> AgentTrace:
@@ -25,11 +25,15 @@ def _staged(world: World, trace: Trace, verdict: AgentTrace, audit: Audit) -> Ag
         log.session
         for log in audit.sessions
         for document in log.documents
-        if document.path == trace.path and (trace.line is None or covers(document.lines, trace.line))
+        if document.path == trace.path
+        and (trace.line is None or any(covers(read.today, trace.line) for read in document.reads))
     }
     # Text that loads at start-up needs no reading.
     loaded = verdict.status == "loaded" or (trace.line is None and verdict.status == "truncated")
-    read = sum(session.path in reading or (loaded and trace.path in session.loaded) for session in sessions)
+    read = sum(
+        not reading.isdisjoint((session.path, *session.joined)) or (loaded and trace.path in session.loaded)
+        for session in sessions
+    )
     starts = [line for line, _ in units(world.disk.text_or_empty(world.absolute(trace.path)))]
 
     def unit_of(line: int) -> int:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from heeded.auditing.history import History, seconds
+from heeded.auditing.history import UNTRACKED, History, seconds
 from heeded.auditing.results import Analysis, Audit, DocumentSummary, Rate, RuleSummary, Session, Use
 from heeded.auditing.rules.anchors import line_of_rule, units
 from heeded.auditing.subject import Subject
@@ -17,6 +17,7 @@ from heeded.documents.secrets import redact
 from heeded.documents.words import plain
 from heeded.machine.world import World
 from heeded.model.rules import GRAVEST_FIRST, Rule, Verdict
+from heeded.scanning.wording import counted
 from heeded.stats.intervals import wilson
 
 SCRIPTED = "scripted"
@@ -52,7 +53,7 @@ def _merged(first: Session, second: Session) -> Session:
         )
     pairs = zip(first.verdicts, second.verdicts, strict=True)
     verdicts = tuple(min(pair, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome)) for pair in pairs)
-    return replace(first, uses=tuple(uses.values()), verdicts=verdicts)
+    return replace(first, uses=tuple(uses.values()), verdicts=verdicts, joined=(*first.joined, second.path))
 
 
 def rate(count: int, of: int) -> Rate:
@@ -115,6 +116,18 @@ def of_rules(world: World, subject: Subject, history: History, sessions: Sequenc
             after_edit=after if edited else None,
             violations=tuple(reversed(violations)),
         )
+
+
+def unknown_past(history: History, sessions: Sequence[Session]) -> Iterator[str]:
+    """A sentence for each cause that left a file's text unknown at a session's time."""
+    periods = Counter(history.last_change(seconds(session.started)) for session in sessions)
+    causes: Counter[str] = Counter()
+    for period, number in periods.items():
+        doubts = {doubt for path in history.versions if (doubt := history.doubt(path, period))}
+        # Most projects have a personal file that changes. A verdict that rests on one says so itself.
+        causes.update(dict.fromkeys(sorted(doubts - {UNTRACKED}), number))
+    for cause, number in causes.items():
+        yield f"What the files held is unknown for {counted(number, 'session')}: {cause}."
 
 
 def scripted_sessions(audit: Audit) -> int:

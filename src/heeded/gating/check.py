@@ -56,7 +56,7 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Se
 
     def view_from(view: View, cwd: str) -> View:
         if (view.name, cwd) not in measured:
-            there = view if cwd == "." else view_of(view.agent, moved_to(view.world, join(world.root, cwd)), "error")
+            there = view if cwd == "." else view_of(view.agent, moved_to(view.world, _located(world, cwd)), "error")
             if probe and view.agent.spec.dialect:
                 own, resolution = probe(there)
                 there = view_of(view.agent, own, "error", resolution)
@@ -74,7 +74,7 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Se
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
             diverging = partial(_divergences, pin, pinned_states(pin, at_root), bool(lock and lock.hashes))
             # Only a divergence needs a verdict on every file, for its cause.
-            if pin.cwd == "." or probe or any(diverging(project.view_from(view, join(world.root, pin.cwd)))):
+            if pin.cwd == "." or probe or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
                 gate += diverging(view_from(view, pin.cwd))
         gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
@@ -120,15 +120,19 @@ def gate_project(world: World, setup: Setup, locked: Mapping[str, str | None], a
     return Project(world, config, views)
 
 
+def _located(world: World, cwd: str) -> str:
+    return world.absolute(join(world.root, cwd))
+
+
 def _is_start_folder(world: World, cwd: str) -> bool:
-    folder = join(world.root, cwd)
+    folder = _located(world, cwd)
     return world.disk.is_folder(folder) and inside(world.disk.real(folder), world.root)
 
 
 def _folder(world: World, cwd: str) -> str:
     if not _is_start_folder(world, cwd):
         raise InputError(f"{CONFIG_FILE}: cwd = {cwd!r} is not a folder of the repository")
-    return world.shown(join(world.root, cwd))
+    return world.shown(_located(world, cwd))
 
 
 def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:

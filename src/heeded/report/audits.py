@@ -141,6 +141,7 @@ def _skipped(audit: Audit, style: Style) -> list[str]:
     for log in audit.sessions:
         if log.skipped:
             causes.update(log.skipped)
-    notes = [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
+    notes = [*audit.notes]
+    notes += [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
     notes += [*audit.unread[:5], *[f"And {len(audit.unread) - 5} more files were not read."] * (len(audit.unread) > 5)]
     return ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []

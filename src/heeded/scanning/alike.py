@@ -76,7 +76,9 @@ class _Levels:
         self._held: dict[str, list[str]] = {}
         shared = []
         for path in world.candidates:
-            holder = join(world.root, home_folder(world.shown(path))) if inside(path, world.cwd) else world.cwd
+            holder = world.cwd
+            if inside(path, world.cwd):
+                holder = world.absolute(join(world.root, home_folder(world.shown(path))))
             if holder != world.cwd and inside(holder, world.cwd):
                 self._held.setdefault(holder, []).append(path)
             elif world.places.kind_of(path) not in ("instructions", "rule"):

@@ -212,7 +212,7 @@ class Project:
     def _below(self, folders: Iterable[str]) -> Iterator[str]:
         world = self.world
         for folder in folders:
-            path = join(world.root, folder)
+            path = world.absolute(join(world.root, folder))
             if path != world.cwd and inside(path, world.cwd) and world.disk.real(path) == path:
                 yield path
 

@@ -19,6 +19,7 @@ def project_markdown(overview: Overview) -> list[str]:
         remedy = f" Fix: {item.fix}" if item.fix else ""
         remedy += f" Worth testing: {'; or '.join(item.advice.remedies)}." if item.advice else ""
         lines.append(f"- **{item.stage}**: {markdown_text(item.says + remedy)}")
+    lines += [f"- **note**: {markdown_text(note)}" for note in (*overview.scan.notes, *overview.unread)]
     funnels = [
         (title(one.agent), one.on_disk, one.loaded, one.later, one.sessions, _rate(one.read), _rate(one.followed))
         for one in overview.funnels
