@@ -129,7 +129,7 @@ def test_a_deleted_lock_fails_in_every_format_also_with_every_instruction_gone(t
     [
         (lambda tree: cloned(tree, "--depth=1"), "shallow"),
         (lambda tree: cloned(tree, "--filter=tree:0"), "partial"),
-        (lambda tree: shutil.rmtree(tree.repo / ".git"), "no git repository"),
+        (lambda tree: (shutil.rmtree(tree.repo / ".git"), tree.env.update(CI="true")), "no git repository"),
         (missing, "not on the PATH"),
         (refusing, "dubious ownership"),
     ],
@@ -141,6 +141,11 @@ def test_where_history_cannot_tell_a_project_must_say_that_it_has_no_lock(tree, 
     mishap(tree)
     assert [cause in message and "unknown" in message for message in errors(tree)] == [True]
     assert errors(tree.write({"heeded.toml": "lock = false\n"})) == []
+
+
+def test_a_plain_folder_needs_no_lock(tree):
+    shutil.rmtree(tree.write({"AGENTS.md": "Use tabs.\n"}).repo / ".git")
+    assert errors(tree) == []
 
 
 @pytest.mark.parametrize("mishap", [missing, refusing, corrupt_index])

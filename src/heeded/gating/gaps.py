@@ -42,7 +42,8 @@ def _why_missed(world: World) -> str | None:
     """Why the lack of a lock fails the check; None if it is certain that there never was one."""
     unknown = f"There is no {LOCK_FILE}, and whether it was deleted is unknown"
     if not git.is_checkout(world.disk, world.root):
-        return f"{unknown}: this is no git repository."
+        # CI unpacks an archive where git is missing. Elsewhere, such a folder has never tracked a lock.
+        return f"{unknown}: this is no git repository." if world.env.get("CI") else None
     if world.inventory.git_problem:
         return f"{unknown}: {world.inventory.git_problem}."
     if LOCK_FILE in world.inventory.files:

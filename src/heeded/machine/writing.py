@@ -55,13 +55,28 @@ def locked(folder: str) -> Iterator[None]:
 
     It waits for other processes and threads, leaves no file, and ends with its process. Do not nest it on one folder.
     """
+    made = [each for each in ancestors(os.path.abspath(folder)) if not os.path.lexists(each)]
     with _worded(f"{folder} could not be opened"):
+        descriptor = _locked_folder(folder)
+    try:
+        yield
+    except BaseException:
+        # A failed command leaves no empty folder.
+        with contextlib.suppress(OSError):
+            for each in made:
+                os.rmdir(each)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def _locked_folder(folder: str) -> int:
+    """Open the folder and wait for its lock. The holder before may remove it, and then it is made again."""
+    while True:
         _make_folder(os.path.abspath(folder), 0o777)
         descriptor = os.open(os.devnull if sys.platform == "win32" else folder, os.O_RDONLY)
-    try:
-        claim(descriptor, wait=True)
-        yield
-    finally:
+        if not claim(descriptor, wait=True) or os.fstat(descriptor).st_nlink:
+            return descriptor
         os.close(descriptor)
 
 
