@@ -110,7 +110,7 @@ def test_funnel_exclusions_arrival_and_costs(tree):
     planted.fill("bare", "t1", 1, 4)
     planted.add("guided", "t1", 1, True, cost=0.3)
     planted.add("guided", "t1", 2, False, read=False)
-    planted.add("guided", "t1", 3, False, ending="timeout")
+    planted.add("guided", "t1", 3, False, ending="api_error")
     planted.add("guided", "t1", 4, True, contamination=("saw the repository",))
     planted.fill("bare", "idle", 0, 4, first_request_tokens=1000)
     planted.fill("guided", "idle", 0, 4, first_request_tokens=1461, read=False)
@@ -121,7 +121,7 @@ def test_funnel_exclusions_arrival_and_costs(tree):
         (1, 2),
         (1, 2),
     ]
-    assert (bare.loaded.rate, guided.excluded) == (None, {"timeout": 1, "contaminated": 1})
+    assert (bare.loaded.rate, guided.excluded) == (None, {"api_error": 1, "contaminated": 1})
     assert (guided.usage.cost, guided.usage.cost_per_pass, result.cost) == approx((0.2, 0.4, 1.8))
     assert (result.arrival.not_read.trials, result.arrival.read.trials, result.arrival.follows_arm) == (5, 1, False)
     assert [(one.standing_tokens, one.triggered.trials) for one in result.controls] == [(0, 0), (461, 4)]

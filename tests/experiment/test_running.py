@@ -62,8 +62,8 @@ def test_the_turn_cap(tree, name, call):
 
 
 def test_a_timeout_is_final_and_leaves_no_agent(tree):
-    with Endpoint(behave=lambda *_: None) as endpoint:
-        folder = design(tree, agent=[endpoint.agent()], limits={"seconds": 1}, **ONE)
+    with Endpoint(behave=lambda *_: ToolCall("Bash", {"command": "sleep 60 | cat"})) as endpoint:
+        folder = design(tree, agent=[endpoint.agent()], limits={"seconds": 4}, **ONE)
         run_experiment(folder, env=tree.env)
         assert outcomes(folder) == [("rule", "timeout", "not_graded")]
         until(lambda: not agents_running(tree))

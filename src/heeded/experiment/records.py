@@ -14,17 +14,22 @@ Ending = Literal[
     "cost_cap",
     "context_cap",
     "timeout",
+    "no_answer",
     "api_error",
     "rate_limited",
     "login_failed",
     "out_of_credit",
     "crashed",
     "setup_failed",
+    "out_of_budget",
 ]
+CAPPED: frozenset[Ending] = frozenset({"turn_cap", "cost_cap", "context_cap", "timeout", "no_answer"})
+"""Endings short of an answer that are the arm's own doing, and count as its failures."""
 RETRIED: frozenset[Ending] = frozenset(
-    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed"}
+    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed", "out_of_budget"}
 )
 """Endings that say nothing about the model, so that a rerun tries again."""
+NO_REPLY = "the time ran out while the agent waited for the model"
 Outcome = Literal["passed", "failed", "not_graded"]
 
 
@@ -79,20 +84,34 @@ class Trial(Struct, frozen=True, kw_only=True):
     first_request_tokens: int | None = None
     cost: float | None = None
     """In dollars."""
+    cost_estimated: bool = False
+    """The agent did not account for the trial to its end, so the cost is that of the tokens that were seen."""
     workspace: str = ""
     """Where it ran, to make sense of the paths in its logs."""
     layout: str = ""
     """The name of the project that it started from, in `layouts/`."""
 
     @property
+    def capped(self) -> bool:
+        """Whether its arm ran into a cap, or otherwise ended it short of an answer. If it counts, it is a failure."""
+        return self.ending in CAPPED
+
+    @property
     def counts(self) -> bool:
         """Whether it may be counted as a pass or a failure of its arm."""
-        return self.ending == "completed" and not self.contamination
+        return self.ending not in RETRIED and not self.contamination
+
+    @property
+    def scorable(self) -> bool:
+        """Whether graders, the judge and people decide its verdict: it counts, and was not capped."""
+        return self.counts and not self.capped
 
     @property
     def exclusion(self) -> str | None:
         """Why it does not count."""
-        return None if self.counts else "contaminated" if self.ending == "completed" else self.ending
+        if self.ending in RETRIED:
+            return self.ending
+        return "contaminated" if self.contamination else None
 
 
 class GraderCheck(Struct, frozen=True, kw_only=True):
@@ -119,6 +138,13 @@ class Grade(Struct, frozen=True, kw_only=True):
 
 def verdict_of(grade: Grade | None) -> bool | None:
     return {"passed": True, "failed": False}.get(grade.outcome) if grade else None
+
+
+def graded_verdict(trial: Trial, grade: Grade | None) -> bool | None:
+    """Return the verdict without a judge: a failure for a capped trial, and None for one that does not count."""
+    if not trial.counts:
+        return None
+    return False if trial.capped else verdict_of(grade)
 
 
 class Amendment(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment.records import FORMAT, Grade, Registration, Trial
+from heeded.experiment.records import FORMAT, NO_REPLY, Grade, Registration, Trial
 from heeded.machine.folders import remove_folder
 from heeded.machine.writing import OWNER_ONLY, locked, private_folder, write_atomically
 from heeded.model.errors import InputError, MeasureError
@@ -114,7 +114,12 @@ class Store:
     def trial(self, identity: str) -> Trial | None:
         trial = read_record(f"{self._trials}/{identity}/{TRIAL_FILE}", Trial)
         # A file manager's copy of a trial's folder is no second trial.
-        return trial if trial and trial.id == identity else None
+        if trial is None or trial.id != identity:
+            return None
+        # Time that ran out before the model's first reply tells nothing of the arm.
+        if trial.ending == "timeout" and not (trial.turns or trial.commands or trial.answer):
+            return replace(trial, ending="api_error", detail=NO_REPLY)
+        return trial
 
     def path(self, identity: str) -> Path:
         return Path(self._trials, identity)

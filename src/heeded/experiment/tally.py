@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from heeded.experiment.design import Design
+from heeded.experiment.records import graded_verdict
 from heeded.experiment.store import Store
 from heeded.model.record import SCHEMA
 
@@ -18,6 +19,8 @@ class ArmCount(Struct, kw_only=True):
     read: int | None = None
     passed: int = 0
     not_graded: int = 0
+    capped: int = 0
+    """Of the failures, those that ended short of an answer."""
 
 
 class Tally(Struct, frozen=True, kw_only=True):
@@ -47,8 +50,10 @@ def tally(design: Design, store: Store) -> Tally:
             count.trials += 1
             count.loaded = count.loaded if trial.loaded is None else (count.loaded or 0) + trial.loaded
             count.read = count.read if trial.read is None else (count.read or 0) + trial.read
-            count.passed += grade is not None and grade.outcome == "passed"
-            count.not_graded += grade is None or grade.outcome == "not_graded"
+            verdict = graded_verdict(trial, grade)
+            count.passed += verdict is True
+            count.not_graded += verdict is None
+            count.capped += trial.capped
     ranks = {arm.name: rank for rank, arm in enumerate(design.arm)}
     rows = sorted(arms.values(), key=lambda count: (count.agent, ranks.get(count.arm, len(ranks))))
     return Tally(

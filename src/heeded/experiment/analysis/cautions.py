@@ -68,7 +68,7 @@ def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amen
         message = f"Scoring changed after the data: of {len(rescored)} trials scored again, {moved} changed."
         yield Caution("scoring-changed", f"{message} The first results are shown too.")
     judged = {task.name for task in design.task if task.judge}
-    due = [row for row in rows if row.trial.counts and row.trial.cell.task in judged]
+    due = [row for row in rows if row.trial.scorable and row.trial.cell.task in judged]
     if waiting := sum(row.ruling is None for row in due):
         message = (
             f"The judge has yet to see {counted(waiting, 'trial')} under today's rubric; until then, graders decide."

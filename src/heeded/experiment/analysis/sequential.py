@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from heeded.experiment.analysis.selection import by_arm, selected, tables
 from heeded.experiment.design import Design, PlannedComparison
 from heeded.experiment.judging.scores import Scored
-from heeded.experiment.records import Grade, Trial, verdict_of
+from heeded.experiment.records import Grade, Trial, graded_verdict
 from heeded.stats.sequential import Course, follow
 
 _SAID = {
@@ -44,7 +46,11 @@ def stop_reason(design: Design, graded: Iterable[tuple[Trial, Grade | None]], re
     """Why the run stops after this many repeats of every cell; None to go on. It stops when no comparison is open."""
     if repeats_done not in looks(design)[:-1] or not design.comparisons:
         return None
-    arms, reasons = by_arm(Scored(trial=trial, passed=verdict_of(grade)) for trial, grade in graded), []
+    rows = [Scored(trial=trial, passed=graded_verdict(trial, grade)) for trial, grade in graded]
+    # Where the finished trials of a task wait for the judge, its capped ones alone would show nothing but failures.
+    waiting = {task.name for task in design.task if not task.grader}
+    arms = by_arm(replace(row, passed=None) if row.trial.cell.task in waiting else row for row in rows)
+    reasons = []
     for one in design.comparisons:
         counts = tables(one, own := selected(one, arms)).values()
         ending = course(design, one, own, repeats_done, futility=True).ending

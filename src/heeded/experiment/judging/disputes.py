@@ -54,6 +54,8 @@ def decide(design: Design, store: Store, trial: str, passed: bool, decider: str,
         raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
     if not found[0].counts:
         raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
+    if found[0].capped:
+        raise InputError(f"trial {trial} ended as {found[0].ending}, which is a failure whatever it did until then")
     task = next(task for task in design.task if task.name == found[0].cell.task)
     adjudication = Adjudication(
         verdict="pass" if passed else "fail",

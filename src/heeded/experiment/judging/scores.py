@@ -13,7 +13,7 @@ from heeded.experiment.store import Store
 class Scored(Struct, frozen=True, kw_only=True):
     trial: Trial
     passed: bool | None
-    """The verdict that holds. None for a trial that does not count, or has none."""
+    """The verdict that holds. False for a capped trial; None for one that does not count, or has none."""
     originally: bool | None = None
     """The same, by the first graders, rubric and judge."""
     grades: tuple[Grade, ...] = ()
@@ -56,6 +56,11 @@ def scores(design: Design, store: Store) -> Iterator[Scored]:
             continue
         if not trial.counts:
             yield Scored(trial=trial, passed=None)
+            continue
+        if trial.capped:
+            # A control task that nothing scores has no passes, and so no failures.
+            verdict = None if trial.kind == "control" and not (task.grader or task.judge) else False
+            yield Scored(trial=trial, passed=verdict, originally=verdict)
             continue
         grades, rulings = tuple(store.grades(trial.id)), docket.rulings(trial.id)
         # By version of the rubric, the newest of each.

@@ -62,7 +62,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     if not rubrics:
         raise InputError(f"{DESIGN_FILE} has no [task.judge] with a rubric, so there is nothing to judge")
     docket, blindfold = Docket(store), _blindfold(study)
-    rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
+    rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
     cases = [_case(row, rubrics[row.trial.cell.task], store, blindfold) for row in rows]
@@ -84,7 +84,7 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
                         key=key, rubric=rubric, time=now(), item=item, judgement=judgement, hidden=hidden, hints=hints
                     ),
                 )
-    rows = [row for row in scores(design, store) if row.trial.counts and row.trial.cell.task in rubrics]
+    rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     return Judged(
         quote=quote,
         passed=sum(row.judged is True for row in rows),
