@@ -42,6 +42,7 @@ def configure(parser: ArgumentParser) -> None:
     judging.add_argument("--judge-url", metavar="URL")
     judging.add_argument("--judge-model", metavar="NAME")
     judging.add_argument("--judge-login", metavar="VARIABLE", help="the variable that holds the key")
+    judging.add_argument("--judge-max-tokens", type=int, metavar="N", help="of one reply from an endpoint")
     spending.add_options(judging)
 
 
@@ -103,6 +104,7 @@ def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
         base_url=given.judge_url,
         model=given.judge_model,
         login=given.judge_login,
+        max_tokens=given.judge_max_tokens,
     )
     judged = judge_audit(audit, spending.terms(given), ".", options.setup(given), judge=judge, rules=given.judge_rule)
     output.progress("")

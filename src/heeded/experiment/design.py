@@ -201,8 +201,10 @@ class Judge(_Table, frozen=True, kw_only=True):
     api: Literal["anthropic", "openai"] | None = None
     login: str | None = None
     prices: Prices | None = None
+    max_tokens: int | None = None
+    """Of one reply from an endpoint, reasoning included; by default, 16,384 or as much of it as the server takes."""
     mask: tuple[str, ...] = ()
-    """Words that would give an arm away."""
+    """More names by which a model may cite the guidance."""
 
 
 class PlannedComparison(_Table, frozen=True, kw_only=True):

@@ -143,6 +143,8 @@ def _check_numbers(design: Design) -> None:
     for key in limits.__struct_fields__:
         value = getattr(limits, key)
         _require(value is None or 0 < value < 1e9 or (key, value) == ("pauses", 0), f"limits.{key}", "must be above 0")
+    max_tokens = design.judge.max_tokens if design.judge else None
+    _require(max_tokens is None or max_tokens >= 1, "judge.max_tokens", "must be 1 or more")
     for key in ("alpha", "power", "equivalence_margin", "futility"):
         value = getattr(analysis, key)
         _require(value is None or 0 < value < 1, f"analysis.{key}", "must lie between 0 and 1")

@@ -35,7 +35,7 @@ class Spending(Struct, frozen=True, kw_only=True):
 def spending(design: Design, store: Store) -> Spending:
     """Return an experiment's whole spend, with the parts that are estimated or unknown."""
     trials: Iterable[Trial] = (*store.attempts(), *store.trials(superseded=True))
-    judged = [one.cost for one in Docket(store).judgements()]
+    judged = Docket(store).costs(design.judge.prices if design.judge else None)
     return Spending(
         trials=sum(trial.cost or 0.0 for trial in trials),
         judge=sum(cost or 0.0 for cost in judged),

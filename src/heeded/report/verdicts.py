@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from heeded.experiment.judging.bench import Quote
+from heeded.experiment.judging.bench import CUT_OFF, Quote
 from heeded.experiment.judging.disputes import Dispute
 from heeded.experiment.judging.sessions import JudgedRules
 from heeded.experiment.judging.trials import Judged
@@ -15,9 +15,10 @@ _MARGIN, _MAX_SHOWN = 10, 600
 
 def quote_text(quote: Quote) -> str:
     price = "The cost is unknown" if quote.cost is None else f"That is about {dollars(quote.cost)}"
+    left = "" if quote.left is None else f" limits.usd leaves {dollars(quote.left)}."
     return (
         f"judging takes {counted(quote.calls, 'call')} to {quote.judge}, with about {quote.tokens:,} tokens of prompts "
-        f"(cached or repeated: {quote.cached}). {price}: {quote.basis}."
+        f"(cached or repeated: {quote.cached}). {price}: {quote.basis}.{left}"
     )
 
 
@@ -28,7 +29,10 @@ def judged_text(result: Judged, style: Style) -> Iterator[str]:
         f"{left} not judged, {result.waiting} waiting. Cost so far: {dollars(result.cost)}."
     )
     for fault, number in result.not_judged.items():
-        yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.", 2, "-")
+        more = " judge.max_tokens sets that limit." if fault == CUT_OFF else ""
+        yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.{more}", 2, "-")
+    if result.cap_reached:
+        yield from style.wrap("Another call would pass limits.usd, which trials and judge share; raise it.", 2, "-")
     if result.hidden:
         yield from style.wrap(
             f"In {counted(result.hidden, 'trial')}, words that would give the arm away were hidden.", 2, "-"

@@ -8,11 +8,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from heeded.agents.trials import Tokens
 from heeded.experiment.files import digest
 
 MAX_BYTES = 60_000
 _MAX_OF_A_FACT = 4_000
 _SHORTEST_QUOTE = 8
+_REPLY_TOKENS = 150
 _MAX_OF_A_REPLY = 20_000
 Choice = Literal["pass", "fail", "not_applicable"]
 
@@ -44,6 +46,11 @@ def shortened(text: str, most: int = MAX_BYTES) -> str:
     if len(data) > most:
         data = b"%b\n[%d bytes left out]\n%b" % (data[: most // 3], len(data) - most, data[most // 3 - most :])
     return data.decode(errors="ignore")
+
+
+def likely_tokens(question: str) -> Tokens:
+    """Estimate a call's tokens: four bytes to a token, and a short reply."""
+    return Tokens(input=len(question.encode()) // 4, output=_REPLY_TOKENS)
 
 
 def facts_text(facts: dict[str, str]) -> str:

@@ -1,13 +1,16 @@
 """What judging stores beside an experiment's trials, and which verdict then holds."""
 
+import os
 from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from heeded.experiment.design import Rubric, Task
+from heeded.agents.trials import Tokens
+from heeded.experiment.design import Prices, Rubric, Task
 from heeded.experiment.files import digest
-from heeded.experiment.judging.prompt import Item, Opinion
+from heeded.experiment.judging.prompt import Item, Opinion, likely_tokens, prompt
 from heeded.experiment.records import FORMAT, Grade, verdict_of
 from heeded.experiment.store import Store, read_record, read_records, write_record
 from heeded.machine.writing import locked, private_folder
@@ -25,6 +28,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
     calls: int = 0
     cost: float | None = 0.0
     """In dollars; None is unknown."""
+    tokens: Tokens | None = None
+    """Of all its calls, so that prices which are given later can price it."""
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
@@ -79,6 +84,21 @@ class Docket:
         """All that was ever paid for."""
         return read_records(f"{self._folder}/cache", Judgement)
 
+    def costs(self, prices: Prices | None) -> list[float | None]:
+        """Return the cost of each judgement. One that was made without prices is priced from its tokens."""
+        judgements = self.judgements()
+        if prices is None or all(one.cost is not None for one in judgements):
+            return [one.cost for one in judgements]
+        rulings = (each for found in read_records(f"{self._folder}/rulings", _Rulings) for each in found.entries)
+        longest = max((prompt(ruling.item) for ruling in rulings), key=len, default="")
+
+        def priced(judgement: Judgement) -> float:
+            if judgement.tokens:
+                return prices.of(judgement.tokens)
+            return judgement.calls * prices.of(likely_tokens(longest))
+
+        return [priced(one) if one.cost is None else one.cost for one in judgements]
+
     def rulings(self, trial: str) -> tuple[Ruling, ...]:
         return (read_record(f"{self._folder}/rulings/{trial}.json", _Rulings) or _Rulings()).entries
 
@@ -87,6 +107,10 @@ class Docket:
 
     def keep_judgement(self, key: str, judgement: Judgement) -> None:
         write_record(f"{self._folder}/cache/{key}.json", judgement)
+
+    def keep_unfinished(self, judgement: Judgement) -> None:
+        """Keep the cost of calls that led to no judgement. Their item stays due."""
+        self.keep_judgement(f"unfinished-{os.urandom(8).hex()}", judgement)
 
     def add_ruling(self, trial: str, ruling: Ruling) -> None:
         with locked(private_folder(self._folder)):
@@ -102,6 +126,10 @@ def total(costs: Iterable[float | None]) -> float | None:
     """Unknown if any part is."""
     given = list(costs)
     return None if None in given else sum(cost or 0.0 for cost in given)
+
+
+def summed(tokens: Iterable[Tokens]) -> Tokens:
+    return Tokens(*map(sum, zip(*map(astuple, tokens), strict=True)))
 
 
 def version_of(rubric: Rubric | None) -> str:

@@ -12,10 +12,12 @@ from heeded.agents import agent_names, get_agent
 from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
 from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.blinding import HIDDEN, Blindfold
+from heeded.experiment.judging.budget import Allowance
 from heeded.experiment.judging.prompt import Item, facts_text, shortened
 from heeded.experiment.judging.records import Docket, Ruling, total, version_of
 from heeded.experiment.judging.rehearsal import acted_well
 from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.spending import spending
 from heeded.experiment.store import TRANSCRIPT_FILE, Store, now
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
@@ -46,6 +48,8 @@ class Judged(Struct, frozen=True, kw_only=True):
     not_judged: dict[str, int]
     """By the fault of the last reply."""
     waiting: int
+    cap_reached: bool = False
+    """Trials are waiting because another call would pass `limits.usd`."""
     cost: float | None
     """Of all judging so far."""
     hidden: int
@@ -72,7 +76,9 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
         script = {item: acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
     bench = Bench(_judge_of(design), study.runners, study.env, store, study.surroundings, script)
     try:
-        quote = bench.hear([item for item, _, _ in cases], terms, design.limits.parallel)
+        quote = bench.hear(
+            [item for item, _, _ in cases], terms, design.limits.parallel, lambda: _allowance(design, store)
+        )
     finally:
         for row, (item, hidden, hints) in zip(rows, cases, strict=True):
             key, judgement, last = bench.key(item), bench.known(item), row.ruling
@@ -91,12 +97,27 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
         failed=sum(row.judged is False for row in rows),
         not_judged=dict(Counter(row.ruling.judgement.fault for row in rows if row.ruling and row.judged is None)),
         waiting=sum(bench.known(item) is None for item, _, _ in cases),
-        cost=total(one.cost for one in docket.judgements()),
+        cap_reached=bench.cap_reached,
+        cost=total(docket.costs(design.judge.prices if design.judge else None)),
         hidden=sum(hidden for _, hidden, _ in cases),
         hints=dict(Counter(hint for _, _, hints in cases for hint in hints)),
         disputes=sum(row.disputed and row.adjudication is None for row in rows),
         revisions=tuple(_revisions(rows)),
     )
+
+
+def _allowance(design: Design, store: Store) -> Allowance | None:
+    """Return the experiment's cap and all that was spent under it. A rehearsal has none."""
+    if design.limits.usd is None or store.rehearsal:
+        return None
+    spent = spending(design, store)
+    if spent.unknown:
+        what, prices = ("trials", "agent.prices") if spent.unknown_trials else ("judgements", "judge.prices")
+        raise InputError(
+            f"{DESIGN_FILE}: limits.usd cannot be kept, as the cost of some earlier {what} is unknown; "
+            f"give {prices}, or take limits.usd out and cap the judge alone with --max-usd"
+        )
+    return Allowance(usd=design.limits.usd, spent=spent.total)
 
 
 def _judge_of(design: Design) -> Judge:
