@@ -57,8 +57,8 @@ def test_a_loop_that_the_agent_breaks_off_is_no_answer(tree):
     assert run(tree, "gemini", lambda *_: trialist("gemini").shell_call("true"))[1] == ["turn_cap"]
 
 
-def test_a_reply_that_the_agent_rejects_is_an_outage_with_its_cause(tree):
-    assert run(tree, "gemini", lambda *_: "")[1] == ["api_error"]
+def test_a_reply_that_the_agent_rejects_is_a_failure_with_its_cause(tree):
+    assert run(tree, "gemini", lambda *_: "")[1] == ["no_answer"]
     ((trial, _),) = stored(tree.repo / "study")
     assert "empty response" in trial.detail
 

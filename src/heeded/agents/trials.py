@@ -10,7 +10,9 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.logs import Row
 from heeded.model.scenario import ToolCall
 
-Trouble = Literal["turn_cap", "cost_cap", "context_cap", "api_error", "rate_limited", "login_failed", "out_of_credit"]
+Trouble = Literal[
+    "turn_cap", "cost_cap", "context_cap", "no_answer", "api_error", "rate_limited", "login_failed", "out_of_credit"
+]
 PRINTED = "printed"
 """The type of a row that stands for a line of plain text in an agent's output. The line is its `text`."""
 MAX_PROMPT_BYTES = 128_000
@@ -87,8 +89,11 @@ class Account(Struct, kw_only=True):
     """Of the model, in the main conversation."""
     usage: list[Tokens] = []
     """Of each call, or of several together."""
+    unmetered: int = 0
+    """Calls that the model has answered, and whose tokens the agent has not told yet."""
     first: Tokens | None = None
     cost: float | None = None
+    """Of all of `usage`."""
     skills: tuple[str, ...] = ()
     near_limit: bool = False
     resumes_at: float | None = None

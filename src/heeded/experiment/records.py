@@ -21,15 +21,15 @@ Ending = Literal[
     "out_of_credit",
     "crashed",
     "setup_failed",
-    "out_of_budget",
 ]
 CAPPED: frozenset[Ending] = frozenset({"turn_cap", "cost_cap", "context_cap", "timeout", "no_answer"})
 """Endings short of an answer that are the arm's own doing, and count as its failures."""
 RETRIED: frozenset[Ending] = frozenset(
-    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed", "out_of_budget"}
+    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed"}
 )
 """Endings that say nothing about the model, so that a rerun tries again."""
 NO_REPLY = "the time ran out while the agent waited for the model"
+TOO_LARGE = "the first request does not fit the context"
 Outcome = Literal["passed", "failed", "not_graded"]
 
 
@@ -88,6 +88,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     """The agent did not account for the trial to its end, so the cost is that of the tokens that were seen."""
     workspace: str = ""
     """Where it ran, to make sense of the paths in its logs."""
+    attempt: str = ""
+    """Its name in the journal of spending."""
     layout: str = ""
     """The name of the project that it started from, in `layouts/`."""
 

@@ -1,9 +1,11 @@
 """All that one trial needs, as a value that can be sent to another machine. It never holds a login."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
+from heeded.agents.trials import Tokens
 from heeded.experiment.delivery import Source
 from heeded.experiment.design import Conduct, Limits, Runner, TaskKind
 from heeded.experiment.files import Files
@@ -73,6 +75,19 @@ class Spec(Struct, frozen=True, kw_only=True):
     surroundings: Surroundings = Surroundings()
     script: Script | None = None
     registration: str | None = None
+
+
+class Reading(Struct, frozen=True, kw_only=True):
+    """What a trial has used so far. None is unknown."""
+
+    turns: int | None = None
+    seconds: float = 0.0
+    tokens: Tokens | None = None
+    cost: float | None = None
+
+
+Meter = Callable[[Reading], None]
+"""Is told when the agent starts, and whenever it has used more."""
 
 
 class Finished(Struct, frozen=True, kw_only=True):

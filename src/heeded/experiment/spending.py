@@ -1,12 +1,12 @@
 """All that an experiment has cost: its trials, the attempts that were run again, and the judge."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from heeded.experiment.design import Design
 from heeded.experiment.judging.records import Docket
-from heeded.experiment.records import Trial
+from heeded.experiment.ledger import Ledger
 from heeded.experiment.store import Store
 
 
@@ -20,6 +20,8 @@ class Spending(Struct, frozen=True, kw_only=True):
     """The part of `trials` that is estimated from tokens."""
     unknown_trials: int = 0
     """Attempts whose cost is not known, and so is in no sum."""
+    unpriced_trials: int = 0
+    """Those of them whose tokens are known, so that `prices` would give them a cost."""
     unknown_judgements: int = 0
 
     @property
@@ -34,12 +36,19 @@ class Spending(Struct, frozen=True, kw_only=True):
 
 def spending(design: Design, store: Store) -> Spending:
     """Return an experiment's whole spend, with the parts that are estimated or unknown."""
-    trials: Iterable[Trial] = (*store.attempts(), *store.trials(superseded=True))
-    judged = Docket(store).costs(design.judge.prices if design.judge else None)
+    return spending_of(Ledger(design, store), judge_costs(design, store))
+
+
+def judge_costs(design: Design, store: Store) -> list[float | None]:
+    return Docket(store).costs(design.judge.prices if design.judge else None)
+
+
+def spending_of(ledger: Ledger, judged: Sequence[float | None]) -> Spending:
     return Spending(
-        trials=sum(trial.cost or 0.0 for trial in trials),
+        trials=ledger.total,
         judge=sum(cost or 0.0 for cost in judged),
-        estimated=sum(trial.cost or 0.0 for trial in trials if trial.cost_estimated),
-        unknown_trials=sum(trial.cost is None and trial.turns is not None for trial in trials),
+        estimated=ledger.estimated,
+        unknown_trials=len(ledger.unknown),
+        unpriced_trials=sum(ledger.charges[name].tokens is not None for name in ledger.unknown),
         unknown_judgements=judged.count(None),
     )

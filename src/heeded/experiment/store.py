@@ -37,11 +37,11 @@ def encoded(record: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record)) + b"\n"
 
 
-class _Versioned(Struct, frozen=True):
+class Versioned(Struct, frozen=True):
     format: int = FORMAT
 
 
-class _Current(_Versioned, frozen=True):
+class _Current(Versioned, frozen=True):
     trials: tuple[str, ...] = ()
 
 
@@ -51,7 +51,7 @@ def read_record(path: str | Path, shape: type[T]) -> T | None:
         with open(path, "rb", buffering=0) as file:
             data = file.read().removeprefix(codecs.BOM_UTF8)
         # The version alone comes first, since a newer format may have any other shape.
-        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+        if (version := msgspec.json.decode(data, type=Versioned).format) > FORMAT:
             raise InputError(f"{path} is of format {version}, which needs a newer heeded")
         return msgspec.json.decode(data, type=shape)
     except (FileNotFoundError, NotADirectoryError):
@@ -105,6 +105,10 @@ class Store:
         if current and not superseded:
             names = sorted(set(current.trials).intersection(names))
         return filter(None, map(self.trial, names))
+
+    def current(self) -> frozenset[str]:
+        """Return the ids of the trials that the design had when it last ran, stored or not."""
+        return frozenset((read_record(self.folder / _CURRENT_FILE, _Current) or _Current()).trials)
 
     def attempts(self) -> Iterator[Trial]:
         """Those that ended in an outage and were run again."""

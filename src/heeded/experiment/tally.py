@@ -30,6 +30,8 @@ class Tally(Struct, frozen=True, kw_only=True):
     arms: tuple[ArmCount, ...]
     excluded: dict[str, int]
     """By ending, or as contaminated."""
+    capped: dict[str, int] = {}
+    """The trials that count as failures because they ended short of an answer, by ending."""
     examples: dict[str, str]
     """For each cause of exclusion, what one trial said."""
 
@@ -37,6 +39,7 @@ class Tally(Struct, frozen=True, kw_only=True):
 def tally(design: Design, store: Store) -> Tally:
     arms: dict[tuple[str, str], ArmCount] = {}
     excluded: Counter[str] = Counter()
+    capped: Counter[str] = Counter()
     examples: dict[str, str] = {}
     exploratory = 0
     for trial, grade in store.graded():
@@ -53,9 +56,16 @@ def tally(design: Design, store: Store) -> Tally:
             verdict = graded_verdict(trial, grade)
             count.passed += verdict is True
             count.not_graded += verdict is None
-            count.capped += trial.capped
+            if trial.capped:
+                count.capped += 1
+                capped[trial.ending] += 1
     ranks = {arm.name: rank for rank, arm in enumerate(design.arm)}
     rows = sorted(arms.values(), key=lambda count: (count.agent, ranks.get(count.arm, len(ranks))))
     return Tally(
-        scripted=store.rehearsal, exploratory=exploratory, arms=tuple(rows), excluded=dict(excluded), examples=examples
+        scripted=store.rehearsal,
+        exploratory=exploratory,
+        arms=tuple(rows),
+        excluded=dict(excluded),
+        capped=dict(capped),
+        examples=examples,
     )

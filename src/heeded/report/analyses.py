@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
 from heeded.experiment.labelling.calibration import Calibration
+from heeded.report.money import dollars as dollars
 from heeded.report.statistics import agreement_details, comparison_details, rate_text
 from heeded.report.style import Style, safe
 from heeded.stats.comparison import Rate
@@ -57,14 +58,6 @@ def calibration_text(calibration: Calibration, style: Style) -> Iterator[str]:
                 f"The rubric of {', '.join(sample.revised)} has changed since. "
                 f"Labels that were used to revise a rubric do not validate it.{fresh}"
             )
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    if cost >= 0.1 or not cost:
-        return f"${cost:,.2f}"
-    return f"${cost:.2g}" if cost >= 1e-4 else "<$0.0001"
 
 
 def _list(items: Sequence[str], style: Style) -> Iterator[str]:

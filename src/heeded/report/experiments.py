@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from heeded.documents.sheets import inert
+from heeded.report.money import spend_text
 from heeded.report.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
@@ -27,8 +28,9 @@ def init_text(folder: str, files: Sequence[str]) -> list[str]:
 
 
 def progress_line(progress: "Progress", scripted: bool) -> str:
-    unpriced = f" and {progress.unpriced} of unknown cost" if progress.unpriced else ""
-    cost = "scripted, nothing spent" if scripted else f"${progress.spent:.2f} spent{unpriced}"
+    cost = "scripted, nothing spent"
+    if not scripted:
+        cost = f"spent: {spend_text(progress.spent, progress.estimated, progress.unpriced)}"
     return f"{progress.done} of {progress.total} trials done ({progress.ran} run now); {cost}"
 
 
@@ -130,17 +132,22 @@ def _tally(tally: "Tally", style: Style) -> list[str]:
     def share(count: int | None, of: int) -> str:
         return "-" if count is None else f"{count}/{of}"
 
+    has_caps = any(each.capped for each in tally.arms)
+    header = ["arm", "loaded", "read", "passed", *(["of completed"] if has_caps else []), "not graded"]
     rows = [
         [
             f"{each.agent} {each.arm}",
             *(share(count, each.trials) for count in (each.loaded, each.read)),
             share(each.passed, each.trials - each.not_graded),
+            *([share(each.passed, each.trials - each.not_graded - each.capped)] if has_caps else []),
             str(each.not_graded or "-"),
         ]
         for each in tally.arms
     ]
     lines = [style.paint(line, "warning") for line in style.wrap(SCRIPTED)] if tally.scripted else []
-    lines += style.table([["arm", "loaded", "read", "passed", "not graded"], *rows], right=True) if rows else []
+    lines += style.table([header, *rows], right=True) if rows else []
+    for cause, count in tally.capped.items():
+        lines += style.wrap(f"Counted as failed: {count} {cause.replace('_', ' ')}.")
     for cause, count in tally.excluded.items():
         lines += style.wrap(f"Not counted: {count} {cause.replace('_', ' ')}. {tally.examples[cause]}")
     if tally.exploratory and not tally.scripted:

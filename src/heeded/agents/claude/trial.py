@@ -1,6 +1,6 @@
 """Claude Code in an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from heeded.agents.logs import Row
 from heeded.agents.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
@@ -42,23 +42,15 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     for row in of_type(output, "system"):
         if row.get("subtype") == "init":
             found.session, found.skills = row.get("session_id"), tuple(strings(row.get("skills")))
-    replies = {
-        lookup(row, "message", "id"): _usage(lookup(row, "message", "usage"))
-        for row in of_type(output, "assistant")
-        if not row.get("parent_tool_use_id") and lookup(row, "message", "model") != "<synthetic>"
-    }
+    replies = _replies(row for row in output if not row.get("parent_tool_use_id"))
     found.calls, found.first = len(replies), next(iter(replies.values()), None)
     for row in of_type(output, "rate_limit_event"):
         status, ends = (lookup(row, "rate_limit_info", key) for key in ("status", "resetsAt"))
         found.near_limit = status == "allowed_warning"
         found.resumes_at = ends if status == "rejected" and isinstance(ends, int | float) else None
     results = of_type(output, "result")
-    # Unlike `usage`, this has the subagents' calls too. Like the cost, it includes a resumed session's earlier turns.
-    by_model = results[-1].get("modelUsage") if results else None
-    tables = by_model.values() if isinstance(by_model, dict) else ()
-    found.usage = [Tokens(*counts(table, *_TOTALS)) for table in tables] or list(replies.values())
+    found.usage, found.cost = _spent(output, log)
     for row in results:
-        found.cost = cost if isinstance(cost := row.get("total_cost_usd"), int | float) else found.cost
         if row.get("subtype") in _CAPS:
             found.trouble = _CAPS[row["subtype"]]
         elif row.get("subtype") != "success":
@@ -79,6 +71,29 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("Skill", {"skill": name})
+
+
+def _spent(output: Sequence[Row], log: Sequence[Row]) -> tuple[list[Tokens], float | None]:
+    """Return the session's tokens, and its cost if a result has summed up every call."""
+    last = max((at for at, row in enumerate(output) if row.get("type") == "result"), default=-1)
+    result = output[last] if last >= 0 else {}
+    # Unlike `usage`, this has the subagents' calls too. Like the cost, it includes a resumed session's earlier turns.
+    by_model = result.get("modelUsage")
+    totals = [Tokens(*counts(table, *_TOTALS)) for table in by_model.values()] if isinstance(by_model, dict) else []
+    # What it prints of a reply has the counts from the reply's start. The log has the final ones.
+    every = _replies(output) | _replies(log)
+    later = [every[name] for name in _replies(output[last + 1 :])]
+    cost = result.get("total_cost_usd")
+    is_whole = not later and isinstance(cost, int | float)
+    return (totals + later if totals else list(every.values())), (cost if is_whole else None)
+
+
+def _replies(rows: Iterable[Row]) -> dict[object, Tokens]:
+    return {
+        lookup(row, "message", "id"): _usage(lookup(row, "message", "usage"))
+        for row in of_type(rows, "assistant")
+        if lookup(row, "message", "model") != "<synthetic>"
+    }
 
 
 def _usage(table: object) -> Tokens:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.trials import Account, Launch, Tokens, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
 
@@ -36,12 +36,15 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     found = Account(session=next((row.get("sessionId") for row in results), None))
     found.finished = sum(row.get("exitCode") == 0 for row in results)
     found.calls = sum(not row.get("agentId") for row in of_type(output, "assistant.message"))
-    # Tokens are logged only as the session's totals, when it ends.
-    for row in of_type(log, "session.shutdown")[-1:]:
-        for model in (lookup(row, "data", "modelMetrics") or {}).values():
-            keys = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
-            found.usage.append(with_cache(*counts(lookup(model, "usage"), *keys)))
-    found.first = found.usage[0] if found.calls == len(found.usage) == 1 else None
+    for row in of_type(log, "session.usage_record", "session.shutdown"):
+        if row["type"] == "session.shutdown":
+            # The session's totals, which include the calls before.
+            found.usage = [_usage(model) for model in (lookup(row, "data", "modelMetrics") or {}).values()]
+        else:
+            found.usage.append(usage := _usage(row.get("data")))
+            found.first = found.first or usage
+    if found.first is None and found.calls == len(found.usage) == 1:
+        found.first = found.usage[0]
     for row in of_type(output, "session.error"):
         found.failed(lookup(row, "data", "message"), lookup(row, "data", "statusCode"))
     if retry := last_failure(output, lambda row: row.get("type") == "model.call_failure", *_PROGRESS):
@@ -55,3 +58,8 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("skill", {"skill": name})
+
+
+def _usage(table: object) -> Tokens:
+    keys = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
+    return with_cache(*counts(lookup(table, "usage"), *keys))

@@ -18,6 +18,8 @@ REPORTS_COST = False
 REHEARSAL_MODEL = "gemini-2.5-flash"
 
 _OWN_CAPS = ("Loop detected", "Maximum session turns")
+_NEARLY_FULL = 1_000_000
+"""Tokens, of a context of 1,048,576."""
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "general": {"enableAutoUpdate": False},
@@ -46,6 +48,9 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     for before, row in pairwise([{}, *(row for row in output if row.get("type") != PRINTED)]):
         if row.get("type") == "result":
             _note_result(found, row, str(before.get("message")) if before.get("type") == "error" else "")
+    if found.finished and _would_overflow(found, log):
+        found.finished -= 1
+        found.trouble, found.detail = "context_cap", "it expected its next request to overflow the context"
     if retry := last_failure(output, _is_retry, "message", "tool_use", "result"):
         found.failed(retry["text"], retrying=True)
     return found
@@ -69,7 +74,16 @@ def _note_result(found: Account, result: Row, notice: str) -> None:
     elif message:
         found.failed(message)
     else:
-        found.trouble, found.detail = "api_error", notice
+        found.trouble, found.detail = "no_answer", notice
+
+
+def _would_overflow(found: Account, log: Sequence[Row]) -> bool:
+    """It then stops with a "success", as after a hook's veto. Only the size of the unanswered request tells which."""
+    last = max(reversed(of_type(log, "user", "gemini")), key=lambda row: str(row.get("timestamp")), default=None)
+    if last is None or (last["type"] == "gemini" and not last.get("toolCalls")):
+        return False
+    held = found.usage[-1].sent if found.usage else 0
+    return held + len(json.dumps(last)) // 4 > _NEARLY_FULL
 
 
 def _is_retry(row: Row) -> bool:

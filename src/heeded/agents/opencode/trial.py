@@ -47,15 +47,20 @@ def launch(turn: Turn) -> Launch:
 
 def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     found = Account(session=next((row["sessionID"] for row in output if "sessionID" in row), None))
-    for row in of_type(output, "step_finish"):
-        given, said, thought = counts(lookup(row, "part", "tokens"), "input", "output", "reasoning")
-        read, written = counts(lookup(row, "part", "tokens", "cache"), "read", "write")
-        found.usage.append(Tokens(given, read, written, said + thought))
-        # It reports 0 for a model whose price it does not know.
-        if (cost := lookup(row, "part", "cost")) and isinstance(cost, int | float):
-            found.cost = (found.cost or 0) + cost
-        found.finished += lookup(row, "part", "reason") in ("stop", "length")
-    found.calls, found.first = len(found.usage), next(iter(found.usage), None)
+    steps = [row.get("part") for row in of_type(output, "step_finish")]
+    found.finished = sum(lookup(step, "reason") in ("stop", "length") for step in steps)
+    found.calls, found.first = len(steps), _usage(steps[0]) if steps else None
+    # It prints nothing of a subagent's steps, and its database is read only once it has ended.
+    logged = [part for row in log for message in row.get("messages", ()) for part in message["parts"]]
+    all_steps: list[Any] = of_type(logged, "step-finish")
+    billed = all_steps if len(all_steps) > len(steps) else steps
+    found.usage = [_usage(step) for step in billed]
+    # It reports 0 for a model whose price it does not know.
+    costs: list[float] = [cost for step in billed if isinstance(cost := lookup(step, "cost"), int | float)]
+    found.cost = sum(costs) or None
+    # A step's tokens are told only after its tools have run.
+    begun = max(len(of_type(output, "step_start")), len(of_type(logged, "step-start")))
+    found.unmetered = max(0, begun - len(billed))
     for row in of_type(output, "error"):
         name = str(lookup(row, "error", "name"))
         found.failed(lookup(row, "error", "data", "message") or name, lookup(row, "error", "data", "statusCode"))
@@ -72,6 +77,12 @@ def shell_call(command: str) -> ToolCall:
 def skill_call(name: str, path: str) -> ToolCall:
     """Its skill tool downloads ripgrep if that is missing, which a rehearsal without a network cannot."""
     return ToolCall("read", {"filePath": path})
+
+
+def _usage(step: object) -> Tokens:
+    given, said, thought = counts(lookup(step, "tokens"), "input", "output", "reasoning")
+    read, written = counts(lookup(step, "tokens", "cache"), "read", "write")
+    return Tokens(given, read, written, said + thought)
 
 
 def _is_retry(row: Row) -> bool:

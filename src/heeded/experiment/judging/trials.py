@@ -111,8 +111,8 @@ def _allowance(design: Design, store: Store) -> Allowance | None:
     if design.limits.usd is None or store.rehearsal:
         return None
     spent = spending(design, store)
-    if spent.unknown:
-        what, prices = ("trials", "agent.prices") if spent.unknown_trials else ("judgements", "judge.prices")
+    if spent.unpriced_trials or spent.unknown_judgements:
+        what, prices = ("trials", "agent.prices") if spent.unpriced_trials else ("judgements", "judge.prices")
         raise InputError(
             f"{DESIGN_FILE}: limits.usd cannot be kept, as the cost of some earlier {what} is unknown; "
             f"give {prices}, or take limits.usd out and cap the judge alone with --max-usd"

@@ -3,23 +3,25 @@
 import contextlib
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.trials import trialist
 from heeded.experiment.claims import claimed
-from heeded.experiment.design import DESIGN_FILE
+from heeded.experiment.design import DESIGN_FILE, Limits
 from heeded.experiment.grading.grades import grade_trial
 from heeded.experiment.grading.layouts import keep_layouts
-from heeded.experiment.records import RETRIED, Trial
+from heeded.experiment.records import RETRIED, TOO_LARGE, Cell, Trial
 from heeded.experiment.registration import standing
-from heeded.experiment.running.cluster import Backend, cluster
+from heeded.experiment.running.budget import Budget
+from heeded.experiment.running.cluster import Backend, Lost, cluster
 from heeded.experiment.running.reserve import Reserve
-from heeded.experiment.specs import Finished, Spec
+from heeded.experiment.specs import Finished, Guidance, Layout, Meter, Script, Spec
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.experiment.trials import sandbox
@@ -44,8 +46,11 @@ class Progress(Struct, kw_only=True):
     ran: int = 0
     """By this run, retries included."""
     spent: float = 0.0
-    """In dollars, by all runs."""
+    """In dollars, by all runs and the judge."""
+    estimated: float = 0.0
+    """The part of `spent` that is estimated from tokens."""
     unpriced: int = 0
+    """Attempts and judgements whose cost is unknown, and not in `spent`."""
     stopped: str | None = None
     """Why the run ended before its last trial."""
     by_design: bool = False
@@ -66,7 +71,11 @@ class Run:
         self._registration: str | None = None
         self._said: set[str] = set()
         self._settled: set[str] = set()
-        self._dearest: float | None = None
+        self._budget = Budget(study.design, store)
+        self._fitted: defaultdict[Cell, set[str]] = defaultdict(set)
+        """For each task, phrasing, agent and model, the arms whose first request the model has answered."""
+        self._unfit: dict[str, Spec] = {}
+        """The trials whose first request did not fit the context, for a cause that is not known yet."""
         self._outages = 0
         self._paused_until = 0.0
 
@@ -76,31 +85,36 @@ class Run:
         with contextlib.ExitStack() as stack:
             stack.callback(self._reserve.give_up)
             stack.callback(wait_for_removals)
-            backend: Backend = stack.enter_context(cluster(scheduler)) if scheduler else self._run_here
+            backend: Backend = self._run_here
+            if scheduler:
+                backend = stack.enter_context(cluster(scheduler, self._announce, self._limits.pause_seconds))
             pool = stack.enter_context(ThreadPoolExecutor(self._parallel))
             stack.callback(self._interrupted.set)
             if self.progress.done < self.progress.total:
                 self._reserve.take()
+                self._learn_prices(backend)
             first = 1
             for last in sorted({*study.design.analysis.looks, study.design.repeats}):
                 self._stage(
                     pool, backend, (spec for repeat in range(first, last + 1) for spec in study.schedule(repeat))
                 )
+                too_large = [spec for spec in self._unfit.values() if self._is_too_large(spec.cell)]
+                self._stage(pool, backend, iter(too_large))
+                self._unfit.clear()
                 if last < study.design.repeats and not self.progress.stopped:
                     self._look(last)
                 first = last + 1
+        self._show_spending()
         return self.progress
 
     def _prepare(self, is_local: bool) -> None:
         """All that can fail does so here, before anything is spent."""
         study, store = self._study, self._store
         wanted = {spec.id for spec in study.all_trials()}
-        for trial in store.attempts():
-            self._pay(trial)
         for trial in store.trials(superseded=True):
-            self._pay(trial)
             if trial.id in wanted and trial.ending not in RETRIED:
                 self._settled.add(trial.id)
+                self._note_fit(trial)
                 if not store.grades(trial.id):
                     grade_trial(study, store, trial)
         self.progress.done = len(self._settled)
@@ -138,6 +152,17 @@ class Run:
                 sandbox.isolation_for(study.surroundings, study.env), sandbox.why_unavailable(study.env)
             )
 
+    def _learn_prices(self, backend: Backend) -> None:
+        """An agent tells a cost only at a trial's end. A scripted call shows its prices first, and is free."""
+        if self._budget.cap is None:
+            return
+        for spec in {(spec.cell.agent, spec.cell.model): spec for spec in self._study.cells}.values():
+            if not self._budget.can_price(spec.cell):
+                probe = replace(spec, prompts=("Hello.",), layout=Layout(), guidance=Guidance(), script=Script())
+                with contextlib.suppress(Lost):
+                    finished = backend(replace(probe, limits=Limits()), self._interrupted.is_set, lambda _: None)
+                    self._budget.learn(spec.cell, finished.trial.tokens, finished.list_price)
+
     def _stage(self, pool: ThreadPoolExecutor, backend: Backend, specs: Iterator[Spec]) -> None:
         """Only as many trials exist as are running, so memory does not grow with their number."""
         missing = (spec for spec in specs if spec.id not in self._settled)
@@ -159,6 +184,7 @@ class Run:
                 except (MeasureError, InputError, OSError) as error:
                     # The trials that are running have been paid for, so they may finish.
                     self._stop(str(error))
+                self._show_spending()
                 self._report(self.progress)
 
     def _may_start(self, running: int) -> bool:
@@ -166,15 +192,6 @@ class Run:
             return False
         if not self._reserve.is_room():
             self._stop(_DISK_FULL)
-            return False
-        if (cap := self._limits.usd) is None or self._store.rehearsal:
-            return True
-        # Until a trial has shown what one costs, they run one at a time.
-        each = self._dearest if self._dearest is not None else self._limits.trial_usd
-        if running and (each is None or self.progress.spent + (running + 1) * each > cap):
-            return False
-        if self.progress.spent + (self._dearest or 0) > cap:
-            self._stop(f"one more trial could pass limits.usd (${cap:g})")
         return not self.progress.stopped
 
     def _attend(self, backend: Backend, spec: Spec, was_held: bool) -> bool:
@@ -184,31 +201,49 @@ class Run:
             if not is_ours:
                 return False
             if (stored := self._store.trial(spec.id)) and stored.ending not in RETRIED:
-                self._pay(stored)
                 self._count(stored)
                 return True
             script = self._study.script(self._study.tasks[spec.cell.task]) if self._store.rehearsal else None
-            for pauses in range(self._limits.pauses + 1):
+            pauses = 0
+            while not self.progress.stopped:
                 while (left := self._paused_until - time.time()) > 0 and not self.progress.stopped:
                     if self._interrupted.wait(min(left, 1)):
                         raise Stopped
-                if self.progress.stopped:
-                    break
-                finished = backend(
-                    replace(spec, script=script, registration=self._registration), self._interrupted.is_set
-                )
+                try:
+                    finished = self._attempt(backend, replace(spec, script=script, registration=self._registration))
+                except Lost:
+                    self._announce(f"A worker died with trial {spec.id}, which is run again.")
+                    self._count_outage("its worker died")
+                    continue
                 self._keep(spec, finished)
                 if finished.trial.ending != "rate_limited":
                     break
                 self._pause(finished, pauses)
+                pauses += 1
         return True
 
-    def _run_here(self, spec: Spec, stopped: Callable[[], bool]) -> Finished:
-        return run_trial(spec, self._study.env, stopped)
+    def _attempt(self, backend: Backend, spec: Spec) -> Finished:
+        """Run the trial once, within the budget. One that the budget cuts short is dropped, and fails no arm."""
+        budget, interrupted = self._budget, self._interrupted.is_set
+        with budget.attempt(spec, lambda: interrupted() or bool(self.progress.stopped)) as name:
+            try:
+                finished = backend(spec, lambda: interrupted() or budget.is_spent(), partial(budget.read, name))
+            except Stopped:
+                if budget.is_spent():
+                    self._stop(f"limits.usd (${budget.cap:g}) was reached, and the trials under way were cut short")
+                raise
+            return replace(finished, trial=budget.settle(name, finished.trial))
+
+    def _run_here(self, spec: Spec, stopped: Callable[[], bool], meter: Meter) -> Finished:
+        return run_trial(spec, self._study.env, stopped, meter)
 
     def _keep(self, spec: Spec, finished: Finished) -> None:
         trial, files = finished.trial, finished.files
-        self._pay(trial)
+        if trial.detail.startswith(TOO_LARGE):
+            if self._is_too_large(trial.cell):
+                trial = replace(trial, ending="context_cap")
+            else:
+                self._unfit[spec.id] = spec
         try:
             self._store.add_trial(trial, files)
         except MeasureError as error:
@@ -223,26 +258,40 @@ class Run:
             self._say_once("The agent says that its usage limit is near; the run will pause when it is reached.")
         grade_trial(self._study, self._store, trial)
 
-    def _pay(self, trial: Trial) -> None:
-        with self._lock:
-            self.progress.spent += trial.cost or 0
-            self.progress.unpriced += trial.cost is None and trial.turns is not None
-            if trial.cost is not None and trial.ending not in RETRIED:
-                self._dearest = max(self._dearest or 0, trial.cost)
+    def _show_spending(self) -> None:
+        spent = self._budget.spending()
+        self.progress.spent, self.progress.estimated = spent.total, spent.estimated
+        self.progress.unpriced = spent.unknown
 
     def _count(self, trial: Trial) -> None:
         with self._lock:
             self.progress.done += trial.ending not in RETRIED
-            if trial.ending != "rate_limited":
-                self._outages = self._outages + 1 if trial.ending in RETRIED else 0
+            self._note_fit(trial)
             if trial.ending == "login_failed":
                 self._stop(f"the login of {trial.cell.agent} was refused: {trial.detail}")
             elif trial.ending == "out_of_credit":
                 self._stop(f"the account of {trial.cell.agent} has no credit left: {trial.detail}")
-            elif self._outages >= OUTAGES_IN_A_ROW:
-                self._stop(f"{self._outages} trials in a row did not run; the last: {trial.detail}")
-            elif self._limits.usd and trial.cost is None and trial.ending == "completed":
-                self._stop(f"{trial.cell.agent} reported no cost, so limits.usd needs `prices` under its [[agent]]")
+            elif trial.ending not in RETRIED:
+                self._outages = 0
+            # In the first repeat, an arm that fits may be yet to come.
+            elif trial.ending != "rate_limited" and not (trial.id in self._unfit and trial.repeat == 1):
+                self._count_outage(trial.detail)
+
+    def _count_outage(self, cause: str) -> None:
+        with self._lock:
+            self._outages += 1
+            if self._outages >= OUTAGES_IN_A_ROW:
+                self._stop(f"{self._outages} trials in a row did not run; the last: {cause}")
+
+    def _note_fit(self, trial: Trial) -> None:
+        if trial.turns:
+            self._fitted[replace(trial.cell, arm="")].add(trial.cell.arm)
+
+    def _is_too_large(self, cell: Cell) -> bool:
+        """Whether a first request that overflows is the arm's doing: another arm's fits, and its own never has."""
+        with self._lock:
+            fitted = self._fitted[replace(cell, arm="")]
+            return bool(fitted) and cell.arm not in fitted
 
     def _pause(self, finished: Finished, pauses: int) -> None:
         until = max(finished.resumes_at or 0, time.time() + self._limits.pause_seconds * 2 ** min(pauses, 6))

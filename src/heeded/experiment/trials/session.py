@@ -12,14 +12,15 @@ from heeded.agents.logs import Row
 from heeded.agents.trials import PRINTED, Account, Tokens, Turn, trialist
 from heeded.auditing.logs import databases, readers
 from heeded.experiment.records import Ending
-from heeded.experiment.specs import Spec
+from heeded.experiment.specs import Meter, Reading, Spec
 from heeded.experiment.trials.logins import NO_LOGIN, login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.rehearsal import ScriptedModel
-from heeded.experiment.trials.workspace import Workspace
+from heeded.experiment.trials.workspace import Stopped, Workspace
 from heeded.machine.disk import Disk
 from heeded.machine.folders import cache_folder
 from heeded.machine.world import World
+from heeded.process.spawn import Process
 from heeded.scanning.worlds import for_agent, open_world
 from heeded.wire.exchange import parse_body
 
@@ -28,14 +29,27 @@ _CHECK_SECONDS = 0.25
 
 
 class Session:
-    def __init__(self, spec: Spec, workspace: Workspace, env: Mapping[str, str], model: ScriptedModel | None) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        workspace: Workspace,
+        env: Mapping[str, str],
+        model: ScriptedModel | None,
+        meter: Meter | None = None,
+    ) -> None:
         self.program, self.version = program_for(spec.runner, env)
         self.login = NO_LOGIN if model else login_for(spec.runner, env)
         self.output = b""
         self.logs: list[bytes] = []
         self.account = Account()
         self.seconds = 0.0
+        self.silent_seconds = 0.0
+        """For how long the agent had printed nothing when it ended."""
+        self.was_killed = False
+        """A call may then have been under way, which is billed and in no log."""
         self.fenced = False
+        self._meter = meter
+        self._metered: tuple[int, Tokens | None, float | None] | None = None
         self._spec, self._workspace, self._model = spec, workspace, model
         self._agent = trialist(spec.runner.name)
         self._cache = os.path.join(cache_folder(env), "unpacked", spec.runner.name)
@@ -61,13 +75,18 @@ class Session:
     def tokens(self) -> Tokens | None:
         usage = self.account.usage
         totals = {name: sum(getattr(each, name) for each in usage) for name in Tokens.__struct_fields__}
-        return Tokens(**totals) if usage else None
+        # An endpoint that reports no usage makes the agent count zeros.
+        return Tokens(**totals) if any(totals.values()) else None
 
     @property
     def cost(self) -> float | None:
         """The design's prices come first: an agent prices a local model as if it were its vendor's."""
-        prices, tokens = self._spec.runner.prices, self.tokens
-        return prices.of(tokens) if prices and tokens else self.account.cost
+        prices, tokens, account = self._spec.runner.prices, self.tokens, self.account
+        if tokens is None:
+            return None if account.calls or account.unmetered else account.cost
+        cost = prices.of(tokens) if prices else account.cost
+        # Each call whose tokens are untold is taken to cost as much as the others did on average.
+        return cost and cost * (1 + account.unmetered / len(account.usage))
 
     def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
         workspace, model, started = self._workspace, self._model, time.monotonic()
@@ -75,29 +94,53 @@ class Session:
         env = {**self._spec.runner.env, **launch.env, **(_refusing_proxy(model.url) if model else {})}
         output = Path(workspace.new_output())
         cut_short: Ending | None = None
-        due = started + _FIRST_CHECK_SECONDS
+        is_stopped = False
         port = model.port if model else None
         with workspace.start(launch.argv, env, str(output), cache=self._cache, only_port=port) as process:
             if model and process.listener:
                 self.fenced = True
                 model.serve(process.listener)
-            for _ in workspace.while_running(process):
-                if (now := time.monotonic()) > due:
-                    self._take_account(self.output + output.read_bytes(), running=True)
-                    # Long logs are read less often, so that checking takes a fixed share of the time.
-                    due = now + max(_CHECK_SECONDS, 20 * (time.monotonic() - now))
-                    cut_short = "out_of_credit" if self.account.trouble == "out_of_credit" else self._over_a_cap()
-                if self.seconds + now - started > self._spec.limits.seconds:
-                    cut_short = "timeout"
-                if cut_short:
-                    break
+            self._read_meter(self.seconds)
+            try:
+                cut_short = self._watch(process, output, started)
+            except Stopped:
+                # The trial is dropped, but what it has used is still paid for.
+                is_stopped = True
             code = process.exit_code()
         self.seconds += time.monotonic() - started
+        self.was_killed = code not in (0, 1)
+        self.silent_seconds = time.time() - output.stat().st_mtime
         printed = output.read_bytes()
         self.output += printed if printed.endswith(b"\n") or not printed else printed + b"\n"
         self._take_account(self.output, running=False)
+        self._read_meter(self.seconds)
+        if is_stopped:
+            raise Stopped
         complaints = [line for line in printed.decode(errors="replace").splitlines() if line[:1] not in ("{", "")]
         return cut_short, code, " ".join(complaints[-4:])
+
+    def _watch(self, process: Process, output: Path, started: float) -> Ending | None:
+        """Wait for the agent to end, or return the reason to cut it short."""
+        due = started + (_FIRST_CHECK_SECONDS if self._model else _CHECK_SECONDS)
+        for _ in self._workspace.while_running(process):
+            now = time.monotonic()
+            seconds = self.seconds + now - started
+            if seconds > self._spec.limits.seconds:
+                return "timeout"
+            if now > due:
+                self._take_account(self.output + output.read_bytes(), running=True)
+                # Long logs are read less often, so that checking takes a fixed share of the time.
+                due = now + max(_CHECK_SECONDS, 20 * (time.monotonic() - now))
+                self._read_meter(seconds)
+                if ending := "out_of_credit" if self.account.trouble == "out_of_credit" else self._over_a_cap():
+                    return ending
+        return None
+
+    def _read_meter(self, seconds: float) -> None:
+        calls, tokens, cost = used = self.account.calls, self.tokens, self.cost
+        if self._meter and used != self._metered:
+            self._metered = used
+            self._meter(Reading(turns=calls or None, seconds=round(seconds, 3), tokens=tokens, cost=cost))
 
     def _describe(self, prompt: str) -> Turn:
         spec, model = self._spec, self._model
@@ -124,8 +167,7 @@ class Session:
         account = self.account
         if account.is_retrying and cut_short in ("turn_cap", "cost_cap"):
             return None
-        # If the first request does not fit, the set-up is at fault, and a rerun should try again.
-        return "api_error" if account.trouble == "context_cap" and not account.calls else account.trouble
+        return account.trouble
 
     def _over_a_cap(self) -> Ending | None:
         limits = self._spec.limits

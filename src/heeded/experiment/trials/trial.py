@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.recording import Hooks
 from heeded.experiment.records import Trial
-from heeded.experiment.specs import Finished, Spec
+from heeded.experiment.specs import Finished, Meter, Spec
 from heeded.experiment.store import (
     CHANGES_FILE,
     DIFF_FILE,
@@ -25,6 +25,7 @@ from heeded.experiment.store import (
 from heeded.experiment.trials import sandbox
 from heeded.experiment.trials.arrival import Arrival
 from heeded.experiment.trials.changes import Snapshot
+from heeded.experiment.trials.endings import attributed
 from heeded.experiment.trials.happened import Happened, read_happened
 from heeded.experiment.trials.masking import Masker
 from heeded.experiment.trials.rehearsal import ScriptedModel
@@ -38,7 +39,10 @@ _DETAIL_LENGTH = 600
 
 
 def run_trial(
-    spec: Spec, env: Mapping[str, str] | None = None, stopped: Callable[[], bool] = lambda: False
+    spec: Spec,
+    env: Mapping[str, str] | None = None,
+    stopped: Callable[[], bool] = lambda: False,
+    meter: Meter | None = None,
 ) -> Finished:
     """The login comes from `env`, by default that of this process. Raises Stopped once `stopped` says so."""
     env = os.environ if env is None else env
@@ -63,7 +67,7 @@ def run_trial(
         except SetupFailed as error:
             return Finished(trial=replace(begun, detail=str(error), cost=0.0))
         model = stack.enter_context(ScriptedModel(spec.runner.name, spec.script, spec.prompts)) if spec.script else None
-        session = Session(spec, workspace, env, model)
+        session = Session(spec, workspace, env, model, meter)
         before = Snapshot(workspace.project)
         watch = Watch(session.world, get_agent(spec.runner.name))
         ending, detail = session.run()
@@ -73,6 +77,7 @@ def run_trial(
         files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
         files[OUTPUT_FILE] = mask.data(session.output)
         happened = _read(files, workspace)
+        ending, detail = attributed(ending, detail, session, happened, spec.limits.seconds)
         changes = mask.changes(before.changes())
         record = _load_record(spec, begun, watch, happened)
         files |= {
@@ -126,13 +131,14 @@ def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -
         tokens=session.tokens,
         first_request_tokens=first.sent if first else None,
         cost=0.0 if spec.script else session.cost,
+        cost_estimated=not spec.script and session.cost is not None and (session.was_killed or account.unmetered > 0),
     )
 
 
 def _with_arrival(spec: Spec, trial: Trial, arrival: Arrival, workspace: Workspace, env: Mapping[str, str]) -> Trial:
     unseen = sandbox.hidden_folders(spec.surroundings, env) if workspace.isolation == "bubblewrap" else []
     trial = replace(trial, contamination=tuple(arrival.contamination(workspace.root, spec.surroundings.hidden, unseen)))
-    if trial.turns is None and trial.ending != "completed":
+    if trial.turns is None and trial.ending != "completed" and not trial.commands:
         return trial
     return replace(trial, loaded=arrival.loaded, read=arrival.read, loads_evidence=arrival.evidence)
 
