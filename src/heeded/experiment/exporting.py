@@ -28,7 +28,6 @@ def row_of(scored: Scored) -> dict[str, Any]:
         **{name: getattr(trial, name) for name in ("repeat", "kind", "ending", "scripted", "loaded", "read")},
         "exploratory": trial.registration is None,
         "contaminated": bool(trial.contamination),
-        "capped": trial.capped,
         "verdict": verdict(scored),
         **{name: getattr(scored, name) for name in ("passed", "originally", "graded", "judged")},
         "grading": scored.grades[-1].version if scored.grades else None,
@@ -37,4 +36,6 @@ def row_of(scored: Scored) -> dict[str, Any]:
         "output_tokens": tokens and tokens.output,
         "models": " ".join(trial.models),
         "isolation": trial.isolation,
+        "capped": trial.capped,
+        "cost_estimated": trial.cost_estimated,
     }

@@ -47,6 +47,8 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         found.first = found.usage[0]
     for row in of_type(output, "session.error"):
         found.failed(lookup(row, "data", "message"), lookup(row, "data", "statusCode"))
+        if found.calls and found.detail.startswith("No response was returned"):
+            found.trouble = "no_answer"
     if retry := last_failure(output, lambda row: row.get("type") == "model.call_failure", *_PROGRESS):
         found.failed(lookup(retry, "data", "errorMessage"), lookup(retry, "data", "statusCode"), retrying=True)
     return found
