@@ -1,10 +1,11 @@
 """False positives of the analyses, and what sequential looks save. Seeded: `python benchmarks/simulation.py [RUNS]`."""
 
 import sys
-from fractions import Fraction
+from collections import Counter
 from random import Random
 
-from heeded.stats.exact import Count, fisher, sign_flip, stratified
+from heeded.stats.comparison import compare
+from heeded.stats.exact import Count, fisher, stratified
 from heeded.stats.intervals import wilson
 from heeded.stats.sequential import follow
 
@@ -21,10 +22,6 @@ def draw(random, rates, repeats):
 
 def default_p(tables):
     return fisher(*tables[0]) if len(tables) == 1 else stratified(tables)
-
-
-def general_p(tables):
-    return sign_flip([Fraction(*second) - Fraction(*first) for first, second in tables])
 
 
 def fixed(rates, repeats, runs):
@@ -46,23 +43,45 @@ def sequential(rates, repeats, runs, futility=FUTILITY):
 
 
 def varying(tasks, repeats, effect, runs):
-    """Each run meets new tasks, whose effects average zero. The shares that the general and the default test reject."""
-    random, general, default = Random(SEED), 0, 0
+    """Each run meets new tasks. The shares of runs that make each kind of claim, by its direction."""
+    random, claims = Random(SEED), Counter()
     for _ in range(runs):
-        effects = [effect(random) for _ in range(tasks)]
+        effects = [max(-1, min(1, effect(random))) for _ in range(tasks)]
         tables = draw(random, [(0.5 - each / 2, 0.5 + each / 2) for each in effects], repeats)
-        general += general_p(tables) <= ALPHA
-        default += default_p(tables) <= ALPHA
-    return general / runs, default / runs
+        result = compare(dict(enumerate(tables)), ALPHA)
+        general = result.general
+        claims["these tasks"] += result.p <= ALPHA
+        claims["disagree"] += result.tasks_disagree
+        claims["mean"] += general.shown == "mean"
+        if general.shown == "more_tasks":
+            claims["wins more" if general.wins > general.losses else "loses more"] += 1
+    return {name: claims[name] / runs for name in ("mean", "wins more", "loses more", "these tasks", "disagree")}
+
+
+def none(random):
+    return 0
 
 
 def bell(random):
     return random.gauss(0, 0.3)
 
 
-def lopsided(random):
-    """Most tasks gain a little, and one in five loses much."""
+def one_in_five(random):
+    """Most tasks gain a little, and one in five loses much. The mean is zero."""
     return -0.4 if random.random() < 0.2 else 0.1
+
+
+def one_in_ten(random):
+    return -0.9 if random.random() < 0.1 else 0.1
+
+
+def few_gain_much(random):
+    """The mean is positive, and most tasks lose too little for their repeats to show."""
+    return 0.5 if random.random() < 0.4 else -0.02
+
+
+def all_gain(random):
+    return random.gauss(0.4, 0.15)
 
 
 def saving(rates, start, runs):
@@ -89,17 +108,20 @@ def main(runs):
         print(f"  {name} x {repeats}: default {share(fixed(rates, repeats, runs), runs)}", end="; ")
         print(f"sequential {share(sequential(rates, repeats, runs, None)[0], runs)}", end="; ")
         print(f"with futility {share(sequential(rates, repeats, runs)[0], runs)}")
-    print("\nFalse claims about tasks in general, when effects vary by task and average zero")
+    print("\nClaims about tasks in general")
     for effect, tasks, repeats in [
-        (bell, 5, 24),
+        (none, 10, 12),
         (bell, 10, 12),
         (bell, 30, 5),
-        (lopsided, 10, 12),
-        (lopsided, 10, 50),
+        (one_in_five, 10, 50),
+        (one_in_ten, 10, 50),
+        (one_in_ten, 30, 50),
+        (few_gain_much, 10, 50),
+        (all_gain, 10, 12),
+        (all_gain, 20, 5),
     ]:
-        general, default = varying(tasks, repeats, effect, runs)
-        print(f"  {effect.__name__}, {tasks} tasks x {repeats}: {share(general, runs)}", end="; ")
-        print(f"the test for these tasks would claim {default:.1%}")
+        shares = ", ".join(f"{name} {rate:.1%}" for name, rate in varying(tasks, repeats, effect, runs // 5).items())
+        print(f"  {effect.__name__}, {tasks} tasks x {repeats}: {shares}", flush=True)
     print("\nTrials an arm")
     for name, rates, start in [
         ("0.80 v 0.933", [(0.8, 14 / 15)], 105),

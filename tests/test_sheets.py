@@ -14,5 +14,5 @@ def test_other_cells_stay(cell):
 
 
 def test_a_written_cell_that_looks_like_rows_comes_back():
-    (row,) = parse_sheet(write_sheet([["item", "work"], ["a", ",\n"]]), "sheet.csv", ["item", "work"])
+    (row,) = parse_sheet(write_sheet([["item", "work"], ["a", ",\n"]]), "sheet.csv", ["item", "work"]).rows
     assert row.cells["work"] == ","

@@ -1,11 +1,10 @@
 """The arithmetic, held to scipy, statsmodels and brute force."""
 
-from fractions import Fraction
 from itertools import product
 
 import numpy
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
@@ -14,10 +13,11 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from heeded.stats import power
+from heeded.stats.across_tasks import chi_square_tail, highest_share, in_general, sign_test
 from heeded.stats.agreement import agreement
 from heeded.stats.comparison import compare, reaches
-from heeded.stats.exact import Count, fisher, holm, sign_flip, stratified
-from heeded.stats.intervals import newcombe, student_quantile, wilson
+from heeded.stats.exact import Count, fisher, holm, stratified
+from heeded.stats.intervals import newcombe, wilson
 from heeded.stats.sequential import follow
 
 
@@ -39,12 +39,24 @@ def test_intervals(first, second, alpha):
     assert wilson(*first, 1 - alpha) == approx(proportion_confint(*first, alpha, "wilson"), abs=1e-9)
     expected = confint_proportions_2indep(*second, *first, method="newcomb", compare="diff", alpha=alpha)
     assert newcombe(first, second, 1 - alpha) == approx(expected, abs=1e-9)
-    assert compare({"": (first, second)}, alpha).interval == approx(expected, abs=1e-9)
+    result = compare({"": (first, second)}, alpha)
+    if (result.p <= alpha) != (expected[0] <= 0 <= expected[1]):
+        assert result.interval == approx(expected, abs=1e-9)
 
 
-@given(st.integers(1, 300), alphas)
-def test_student(freedom, alpha):
-    assert student_quantile(1 - alpha, freedom) == approx(stats.t.ppf(1 - alpha / 2, freedom))
+@given(st.lists(st.tuples(counts(15), counts(15)), min_size=1, max_size=12), alphas)
+@example([(Count(0, 4), Count(3, 4))], 0.05)
+@example([(Count(0, 50), Count(6, 50)), (Count(44, 50), Count(50, 50))], 0.05)
+def test_an_interval_holds_zero_exactly_if_its_test_is_not_significant(tables, alpha):
+    result = compare({str(number): table for number, table in enumerate(tables)}, alpha)
+    for found in filter(None, [result, result.general]):
+        low, high = found.interval
+        assert (low <= 0 <= high, low <= found.difference <= high) == (found.p > alpha, True)
+
+
+@given(st.floats(0, 500), st.integers(1, 300))
+def test_chi_square(value, freedom):
+    assert chi_square_tail(value, freedom) == approx(stats.chi2.sf(value, freedom), abs=1e-9)
 
 
 @given(st.lists(st.tuples(counts(15), counts(15)), min_size=1, max_size=6))
@@ -57,17 +69,27 @@ def test_stratified(tables):
     assert stratified(tables) == approx(min(1, 2 * min(chances[: seen + 1].sum(), chances[seen:].sum())))
 
 
-@settings(max_examples=60)
-@given(st.lists(st.integers(-6, 6), min_size=2, max_size=8))
-def test_sign_flip(sixths):
-    expected = stats.permutation_test([sixths], numpy.sum, permutation_type="samples", n_resamples=numpy.inf)
-    assert sign_flip([Fraction(each, 6) for each in sixths]) == approx(expected.pvalue)
+@given(counts(300), alphas)
+def test_sign_test_and_the_share_that_could_be_missed(count, alpha):
+    expected = stats.binomtest(*count)
+    assert sign_test(count.passes, count.trials - count.passes) == approx(expected.pvalue)
+    assert highest_share(*count, alpha) == approx(expected.proportion_ci(1 - alpha).high, abs=1e-8)
 
 
-def test_sign_flip_over_many_unlike_tasks_is_sampled():
-    differences = [Fraction((-1) ** n * (n % 7) + 1, n) for n in range(11, 71)]
-    z = float(sum(differences)) / float(sum(each * each for each in differences)) ** 0.5
-    assert sign_flip(differences) == approx(2 * stats.norm.sf(abs(z)), abs=0.015)
+@pytest.mark.parametrize(
+    ("rare", "common", "share"), [(-0.9, 0.1, 0.1), (-1, 0.25, 0.2), (-1, 1, 0.5), (0.9, -0.1, 0.1)]
+)
+@pytest.mark.parametrize("tasks", [6, 10, 30, 60])
+def test_a_mean_of_zero_is_rarely_rejected_however_lopsided_the_tasks(rare, common, share, tasks):
+    def table(gap):
+        return Count(round(100 - 100 * gap), 200), Count(round(100 + 100 * gap), 200)
+
+    wrong = 0
+    for drawn in range(tasks + 1):
+        strata = [table(rare)] * drawn + [table(common)] * (tasks - drawn)
+        low, high = in_general(strata, 0.0, rare * drawn + common * (tasks - drawn), 0.05).interval
+        wrong += 0 if low <= 0 <= high else stats.binom.pmf(drawn, tasks, share)
+    assert wrong <= 0.05
 
 
 @settings(max_examples=25)
@@ -129,12 +151,38 @@ def test_an_uneven_mix_of_tasks_does_not_reverse_the_difference():
     assert result.interval[0] < 0.1 < result.interval[1]
 
 
+def alike(tasks, first, second, trials):
+    return {f"t{number}": (Count(first, trials), Count(second, trials)) for number in range(tasks)}
+
+
 def test_tasks_that_agree_exactly_do_not_give_a_certain_general_claim():
-    result = compare({name: (Count(2, 3), Count(2, 3)) for name in "abcefg"} | {"d": (Count(1, 3), Count(0, 0))})
-    assert result.general.interval == result.interval
-    assert result.unpaired == ("d",)
-    assert compare({name: (Count(0, 9), Count(9, 9)) for name in "abcde"}).general.interval == (-1, 1)
-    assert compare({name: (Count(0, 9), Count(9, 9)) for name in "abcdef"}).general.interval[0] > 0
+    result = compare(alike(6, 2, 2, 3) | {"d": (Count(1, 3), Count(0, 0))})
+    assert (result.general.interval[0] < -0.4, result.general.interval[1] > 0.4, result.unpaired) == (
+        True,
+        True,
+        ("d",),
+    )
+
+
+@pytest.mark.parametrize(
+    ("tables", "shown"),
+    [
+        (alike(6, 25, 26, 50), None),
+        (alike(5, 0, 9, 9), None),
+        (alike(6, 0, 9, 9), "more_tasks"),
+        (alike(7, 0, 9, 9), "mean"),
+        (alike(10, 25, 30, 50), "more_tasks"),
+        (alike(12, 30, 5, 50), "mean"),
+        (alike(12, 25, 27, 50) | {"a": (Count(50, 50), Count(0, 50)), "b": (Count(50, 50), Count(0, 50))}, None),
+    ],
+)
+def test_a_general_claim_is_no_stronger_than_the_sample(tables, shown):
+    assert compare(tables).general.shown == shown
+
+
+def test_tasks_are_said_to_disagree_only_beyond_chance():
+    assert compare(alike(3, 5, 15, 20) | {"a": (Count(18, 20), Count(3, 20))}).tasks_disagree
+    assert not compare(alike(3, 5, 15, 20) | {"a": (Count(8, 20), Count(13, 20))}).tasks_disagree
 
 
 def test_a_lead_is_met_on_the_dot():

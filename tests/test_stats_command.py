@@ -55,7 +55,7 @@ def test_agreement_from_counts(stats, cells, kappa, interval):
             "model=haiku phrasing=implicit",
             (6, 15, 12, 15),
             0.06043,
-            [0.0504, 0.6398],
+            [-0.0175, 0.6398],
             (0.01, 0.25),
         ),
         (
@@ -81,7 +81,7 @@ def test_published_comparisons(stats, columns, where, counts, p, interval, by_ta
     assert result["interval"] == approx(interval, abs=5e-5)
     if by_task:
         result = stats(*arguments, "--task", "task")
-        assert (result["p"], result["general"]["p"]) == approx(by_task, abs=5e-3)
+        assert (result["p"], result["general"]["sign_p"]) == approx(by_task, abs=5e-3)
 
 
 @published
@@ -161,6 +161,17 @@ def test_data_that_looks_like_a_total_or_a_comment_is_kept(stats, tmp_path):
     (tmp_path / "t.csv").write_text("task,arm,passed\n# Title,a,1\n# Title,b,1\nsum,a,0\nsum,b,1\nTotal,,3\n")
     result = stats("compare", tmp_path / "t.csv", "passed", "arm")
     assert (result["first"]["trials"], result["second"]["trials"]) == (2, 2)
+
+
+def test_every_row_that_is_passed_over_is_named(stats, tree, tmp_path):
+    rows = "task,arm,passed\na,x,1\n\nsecond run\ntask,arm,passed\nb,y,0\nTotal,,1\nmean,y,1\n"
+    (tmp_path / "t.csv").write_text(rows)
+    expected = [(4, "a note"), (5, "a repeated header"), (7, "a total"), (8, "a total")]
+    for action in ("compare", "agreement"):
+        result = stats(action, tmp_path / "t.csv", "passed", "arm")
+        assert [(row["line"], row["taken_for"]) for row in result["passed_over"]] == expected
+        said = tree.run("stats", action, tmp_path / "t.csv", "passed", "arm").stdout
+        assert "line 8 (mean), taken for a total" in " ".join(said.split())
 
 
 def test_a_stratified_sample_is_weighted(stats, tmp_path):

@@ -32,7 +32,8 @@ def warnings(result):
         ((40, 40, 40), {}, "equivalent", "equivalent to within 10 points"),
         ((12, 14, 15), {}, "inconclusive", "111 trials an arm, 96 more than now ($19.20)"),
         ((3, 3, 3), {}, "inconclusive", "a gap of 10 points"),
-        ((9, 1, 9), {"read": False}, "never_arrived", "it was read in none of 9 trials"),
+        ((5, 4, 9), {"read": False}, "never_arrived", "it was read in none of 9 trials"),
+        ((9, 1, 9), {"read": False}, "hurts", "was never read"),
         ((1, 9, 9), {"read": False}, "helps", "was never read"),
         ((1, 9, 9), {"read": False, "loaded": False}, "never_arrived", "it was loaded in none of 9 trials"),
         ((1, 3, 3), {"ending": "api_error", "read": False}, "untestable", "cannot be compared"),
@@ -51,7 +52,11 @@ def test_a_gap_in_these_tasks_is_no_claim_about_all(tree):
     assert outcome.adjusted_p == approx(2 / 20**3)
     planted.write(design("abc", 3, COMPARISON + '[analysis]\nclaim = "tasks_in_general"'))
     (outcome,) = analyse_experiment(planted.folder).comparisons
-    assert (outcome.conclusion, outcome.adjusted_p, outcome.needed.tasks) == ("inconclusive", 0.25, 6)
+    assert (outcome.conclusion, outcome.result.general.sign_p, outcome.needed.tasks) == (
+        "inconclusive",
+        approx(0.25),
+        7,
+    )
 
 
 def test_holm_corrects_across_comparisons(tree):

@@ -20,7 +20,7 @@ def seeds():
 
 def check(data):
     with contextlib.suppress(InputError):
-        rows = parse_sheet(data, "sheet.csv", ["arm", "passed"], ["note"])
+        rows = parse_sheet(data, "sheet.csv", ["arm", "passed"], ["note"]).rows
         assert [row.line for row in rows] == sorted({row.line for row in rows})
         for row in rows:
             flag(row, "passed", "sheet.csv")
@@ -31,5 +31,5 @@ def check(data):
     written = write_sheet([["item", "note", "work", "label"], ["item_1", text, raw.replace("\x1a", ""), "pass"]])
     cells = [cell for row in csv.reader(io.StringIO(written.decode("utf-8-sig"))) for cell in row]
     assert all(inert(cell) == cell for cell in cells)
-    (row,) = parse_sheet(written, "sheet.csv", ["item", "label"], ["note"])
+    (row,) = parse_sheet(written, "sheet.csv", ["item", "label"], ["note"]).rows
     assert (row.cells["item"], unmarked(row.cells["note"]), row.cells["label"]) == ("item_1", text, "pass")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from heeded.documents.columns import Selection, listed, spellings, value_of
-from heeded.documents.sheets import Row, as_flag, flag, is_missing, normalised
+from heeded.documents.sheets import PassedOver, Row, as_flag, flag, is_missing, normalised
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.scanning.worlds import StrPath
@@ -25,6 +25,8 @@ class Compared(comparison.RateComparison, frozen=True, kw_only=True):
     names: tuple[str, str] = ("first", "second")
     missing: int = 0
     """Rows left out for an empty outcome."""
+    passed_over: tuple[PassedOver, ...] = ()
+    """A sheet's rows that were taken for a total, a note or a repeated header."""
     lead: float | None = None
     lead_met: bool | None = None
 
@@ -50,6 +52,8 @@ class Agreed(agreements.Agreement, frozen=True, kw_only=True):
     schema: int = SCHEMA
     names: tuple[str, str] = ("first", "second")
     missing: int = 0
+    passed_over: tuple[PassedOver, ...] = ()
+    """A sheet's rows that were taken for a total, a note or a repeated header."""
 
 
 def compare_counts(
@@ -104,7 +108,8 @@ def compare_sheet(
             raise InputError(f"{path}: no selected row with {by} {group} has a value for {outcome}")
     tables = {name: (Count.of(first), Count.of(second)) for name, (first, second) in sorted(outcomes.items())}
     missing = sum(side.count(None) for pair in outcomes.values() for side in pair)
-    return structs.replace(_compared(tables, alpha, lead), names=(groups[0], groups[1]), missing=missing)
+    result, passed_over = _compared(tables, alpha, lead), tuple(selection.passed_over)
+    return structs.replace(result, names=(groups[0], groups[1]), missing=missing, passed_over=passed_over)
 
 
 def plan_power(
@@ -163,7 +168,8 @@ def agreement_of_sheet(
     path = os.fspath(path)
     if bool(stratum) != bool(sizes):
         raise InputError("weighting takes both the column of strata and the size of each")
-    rows = Selection(path, [*first.split("|"), *second.split("|"), *filter(None, [stratum])], where).rows
+    selection = Selection(path, [*first.split("|"), *second.split("|"), *filter(None, [stratum])], where)
+    rows = selection.rows
     for row in rows:
         for name in (first, second):
             row.cells[name] = next((row.cells[one] for one in name.split("|") if not is_missing(row.cells[one])), "")
@@ -177,7 +183,8 @@ def agreement_of_sheet(
         raise InputError(f"{path}: {first} and {second} hold {len(labels)} different values; are they labels?")
     weights = _weights(path, rated, stratum, sizes) if stratum and sizes else [1.0] * len(rated)
     ratings = [(_label(r.cells[first]), _label(r.cells[second]), w) for r, w in zip(rated, weights, strict=True)]
-    return structs.replace(_agreed(ratings, path), names=(first, second), missing=len(rows) - len(rated))
+    result, passed_over = _agreed(ratings, path), tuple(selection.passed_over)
+    return structs.replace(result, names=(first, second), missing=len(rows) - len(rated), passed_over=passed_over)
 
 
 def _compared(tables: Mapping[str, Table], alpha: float, lead: float | None) -> Compared:

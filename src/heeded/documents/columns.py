@@ -22,7 +22,8 @@ class Selection:
     def __init__(self, path: str, columns: Sequence[str], where: Sequence[str]) -> None:
         conditions = [_condition(each) for each in where]
         self._path = path
-        self._all = self.rows = read_sheet(path, [*columns, *(column for column, _, _ in conditions)])
+        self.rows, self.passed_over = read_sheet(path, [*columns, *(column for column, _, _ in conditions)])
+        self._all = self.rows
         if not self._all:
             raise InputError(f"{path} has no rows below its header")
         for column, keep, text in conditions:

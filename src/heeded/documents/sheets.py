@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from heeded.documents.encodings import decode_saved
 from heeded.model.errors import InputError
@@ -31,6 +33,19 @@ class Row(NamedTuple):
     line: int
     cells: dict[str, str]
     """By the column names that were asked for."""
+
+
+class PassedOver(Struct, frozen=True):
+    """A row below the header that was not taken as data."""
+
+    line: int
+    start: str
+    taken_for: Literal["a total", "a note", "a repeated header"]
+
+
+class Sheet(NamedTuple):
+    rows: list[Row]
+    passed_over: list[PassedOver]
 
 
 @lru_cache(maxsize=4096)
@@ -59,12 +74,12 @@ def flag(row: Row, column: str, path: str) -> bool | None:
     return as_flag(text)
 
 
-def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows below the header that names `columns`, less empty rows, notes, totals and repeated headers."""
+def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
+    """The rows below the header that names `columns`, with notes, totals and repeated headers set apart."""
     return parse_sheet(_content(path), path, columns, optional)
 
 
-def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
     data = _as_utf8(saved, path)
     delimiter, start, header = _find_header(path, data, columns)
     _check_size(path, data, delimiter)
@@ -74,24 +89,30 @@ def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Seque
         raise InputError(f"{path}:{start}: two columns are named {twice[0]}; rename one")
     places = {name: keys.index(_key(name)) for name in wanted}
     first = next((index for index, key in enumerate(keys) if key), 0)
-    rows, leads = [], []
+    rows, leads, passed_over = [], [], []
     for line, cells in _records(data, delimiter):
         if cells and cells[-1].endswith(f"\n{_END}"):
             raise InputError(f"{path}:{line}: a quotation mark is never closed")
-        if line <= start or not _is_data(cells, header, delimiter, f"{path}:{line}"):
+        if line <= start or not "".join(cells).strip():
             continue
+        _check_row(cells, header, delimiter, f"{path}:{line}")
         size = len(cells)
         row = Row(line, {name: cells[place].strip() if place < size else "" for name, place in places.items()})
-        lead = cells[first].strip() if first < size else ""
-        is_total = _is_total(lead)
+        lead = cells[first].strip() if first < size else cells[0].strip()
         # A task can be called "sum", and an answer can start with a heading, so such a row must have gaps too.
-        is_aside = (is_total or lead.startswith("# ")) and not all(row.cells[name] for name in columns)
-        if not is_aside and any(_key(row.cells[name]) != keys[place] for name, place in places.items()):
+        has_gaps = not all(row.cells[name] for name in columns)
+        if size == 1 < len(header) or (has_gaps and lead.startswith("# ")):
+            passed_over.append(PassedOver(line, lead[:40], "a note"))
+        elif has_gaps and _is_total(lead):
+            passed_over.append(PassedOver(line, lead, "a total"))
+        elif all(_key(row.cells[name]) == keys[place] for name, place in places.items()):
+            passed_over.append(PassedOver(line, lead[:40], "a repeated header"))
+        else:
             rows.append(row)
-            leads.append(normalised(lead) if is_total else "")
+            leads.append(normalised(lead) if _is_total(lead) else "")
     while leads and leads[-1] and leads.count(leads[-1]) == 1:
-        del rows[-1], leads[-1]
-    return rows
+        passed_over.append(PassedOver(rows.pop().line, leads.pop(), "a total"))
+    return Sheet(rows, sorted(passed_over, key=lambda row: row.line))
 
 
 def inert(cell: str) -> str:
@@ -123,14 +144,14 @@ def _is_total(cell: str) -> bool:
     return len(cell) < 40 and _TOTALS.fullmatch(normalised(cell)) is not None
 
 
-def _is_data(cells: list[str], header: list[str], delimiter: str, place: str) -> bool:
-    """False for an empty row and for a note. A row that does not fit the header is refused."""
+def _check_row(cells: list[str], header: list[str], delimiter: str, place: str) -> None:
+    """Refuse a row that does not fit the header."""
     if len(cells) == 1 < len(header):
         for other in _DELIMITERS:
             parts = cells[0].split(other, len(header))
             if len(parts) == len(header) and any(as_flag(part) is not None for part in parts):
                 raise InputError(f"{place}: the whole row is in one cell; separate its cells with {delimiter!r}")
-        return False
+        return
     whole = "".join(cells)
     for cell in cells if "\n" in whole else ():
         # Two ditto marks make one cell of all the rows between them.
@@ -140,7 +161,6 @@ def _is_data(cells: list[str], header: list[str], delimiter: str, place: str) ->
         raise InputError(
             f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell that holds {delimiter!r}"
         )
-    return bool(whole.strip())
 
 
 def _is_like_rows(cell: str, delimiters: str) -> bool:

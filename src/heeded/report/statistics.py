@@ -1,11 +1,15 @@
 """Comparisons, power and agreement, as text."""
 
+from collections.abc import Sequence
+
 from heeded.api.statistics import Agreed, Compared, Power
+from heeded.documents.sheets import PassedOver
 from heeded.report.style import Style
-from heeded.scanning.wording import counted
+from heeded.scanning.wording import counted, listed
+from heeded.stats.across_tasks import General, fewest_tasks
 from heeded.stats.agreement import Agreement, Measures
-from heeded.stats.comparison import Rate, RateComparison, fewest_tasks
-from heeded.stats.wording import p_value, points, points_range
+from heeded.stats.comparison import Rate, RateComparison
+from heeded.stats.wording import p_value, points, points_range, task_spread, task_tally
 
 
 def rate_text(rate: Rate) -> str:
@@ -21,13 +25,20 @@ def comparison_text(result: Compared, style: Style) -> list[str]:
         sentence = f"{second} passes {direction} often than {first}{' on these tasks' * bool(result.tasks)}."
     else:
         sentence = f"Inconclusive: these trials show neither that {first} and {second} differ, nor that they are alike."
+    if result.tasks_disagree:
+        sentence += f" {task_spread(result)}"
     lines = [*style.wrap(sentence), "", *comparison_details(result, result.names, style)]
     if result.lead is not None:
         verdict = "met" if result.lead_met else "not met"
         lines += style.wrap(f"{verdict}: a lead of {points(result.lead)} was asked for", 14, "rule")
     if result.missing:
         lines += style.wrap(f"{counted(result.missing, 'row')} with no outcome", 14, "left out")
-    return lines
+    return lines + _passed_over(result.passed_over, style)
+
+
+def _passed_over(rows: Sequence[PassedOver], style: Style) -> list[str]:
+    named = [f"line {row.line} ({row.start}), taken for {row.taken_for}" for row in rows]
+    return style.wrap(listed(named, 5), 14, "left out") if rows else []
 
 
 def comparison_details(result: RateComparison, names: tuple[str, str], style: Style) -> list[str]:
@@ -43,20 +54,31 @@ def comparison_details(result: RateComparison, names: tuple[str, str], style: St
             14,
             "these tasks",
         )
-        shown = "shown" if general.p <= result.alpha else "not shown"
-        text = f"{shown}: {p_value(general.p)}, sign-flip test over {len(result.tasks)} tasks"
-        least = fewest_tasks(result.alpha)
-        aside = (
-            f"it needs {least} or more" if len(result.tasks) < least else f"interval {points_range(general.interval)}"
-        )
-        lines += style.wrap(f"{text} ({aside})", 14, "in general")
+        lines += _in_general(result, general, names[1], style)
     else:
         lines += style.wrap(f"{p_value(result.p)}, Fisher's exact test, two-sided", 14, "test")
-    if (result.p <= result.alpha) == (result.interval[0] <= 0 <= result.interval[1]):
-        lines += style.wrap("The interval is approximate; where it and the test disagree, trust the test.", 14)
     if result.unpaired:
         lines += style.wrap(f"tasks with trials on one side only: {', '.join(result.unpaired)}", 14, "left out")
     return lines
+
+
+def _in_general(result: RateComparison, general: General, name: str, style: Style) -> list[str]:
+    claims = {
+        "mean": f"shown: a mean {'gain' if general.difference > 0 else 'loss'} on tasks like these",
+        "more_tasks": f"only that it {'wins' if general.wins > general.losses else 'loses'} on more tasks is shown",
+        None: "not shown",
+    }
+    claim = claims[general.shown]
+    if len(result.tasks) < fewest_tasks(result.alpha):
+        return style.wrap(f"{claim}: that takes {fewest_tasks(result.alpha)} tasks or more", 14, "in general")
+    if general.shown is None and general.sign_p <= result.alpha:
+        claim += ", since the same is not shown for these tasks"
+    mean = f"{points(general.difference, sign=True)} ({points_range(general.interval)}), {p_value(general.p)}"
+    return [
+        *style.wrap(claim, 14, "in general"),
+        *style.wrap(f"{task_tally(general, name)} (sign test, {p_value(general.sign_p)})", 14, "  by task"),
+        *style.wrap(mean, 14, "  mean"),
+    ]
 
 
 def power_text(result: Power, style: Style) -> list[str]:
@@ -70,7 +92,7 @@ def power_text(result: Power, style: Style) -> list[str]:
 
 def agreement_text(result: Agreed, style: Style) -> list[str]:
     left_out = [f"Left out: {counted(result.missing, 'row')} without both ratings."] if result.missing else []
-    return [*agreement_details(result, result.names, style), *left_out]
+    return [*agreement_details(result, result.names, style), *left_out, *_passed_over(result.passed_over, style)]
 
 
 def agreement_details(result: Agreement, names: tuple[str, str], style: Style) -> list[str]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
-from math import ceil, log2
 from typing import Literal
 
 from msgspec import Struct
 
-from heeded.stats.exact import TIE, Count, Table, fisher, sign_flip, stratified
-from heeded.stats.intervals import mean_interval, newcombe, wilson
+from heeded.stats.across_tasks import General, disagreement, in_general
+from heeded.stats.exact import TIE, Count, Table, fisher, stratified
+from heeded.stats.intervals import agreeing, newcombe, wilson
 
 
 class Rate(Struct, frozen=True):
@@ -20,12 +20,6 @@ class Rate(Struct, frozen=True):
     @classmethod
     def of(cls, count: Count, confidence: float = 0.95) -> "Rate":
         return cls(*count, count.passes / count.trials if count.trials else None, wilson(*count, confidence))
-
-
-class Estimate(Struct, frozen=True):
-    p: float
-    difference: float
-    interval: tuple[float, float]
 
 
 class Stratum(Struct, frozen=True):
@@ -46,8 +40,10 @@ class RateComparison(Struct, frozen=True, kw_only=True):
     first: Rate
     second: Rate
     alpha: float
-    general: Estimate | None = None
+    general: General | None = None
     """For tasks in general, with each task as one observation."""
+    tasks_disagree: bool = False
+    """Whether the difference varies between the tasks by more than chance."""
     tasks: tuple[Stratum, ...] = ()
     unpaired: tuple[str, ...] = ()
     """Tasks that only one arm has. They are left out."""
@@ -63,16 +59,18 @@ def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> RateComparison 
     (before, size_before), (after, size_after) = (_standardised(strata, arm) for arm in (0, 1))
     interval = newcombe((before * size_before, size_before), (after * size_after, size_after), confidence)
     pooled, several = fisher(first, second), len(strata) > 1
+    p = stratified(strata) if several else pooled
     return RateComparison(
-        p=stratified(strata) if several else pooled,
+        p=p,
         difference=after - before,
-        interval=interval,
+        interval=agreeing(interval, after - before, p, alpha),
         test="stratified" if several else "fisher",
         fisher_p=pooled,
         first=Rate.of(first, confidence),
         second=Rate.of(second, confidence),
         alpha=alpha,
-        general=_in_general(strata, interval, alpha) if several else None,
+        general=in_general(strata, p, after - before, alpha) if several else None,
+        tasks_disagree=disagreement(strata) <= alpha,
         tasks=tuple(
             Stratum(name, Rate.of(a, confidence), Rate.of(b, confidence)) for name, (a, b) in paired.items() if several
         ),
@@ -92,18 +90,3 @@ def _standardised(strata: list[Table], arm: int) -> tuple[float, float]:
     counts = [(weight / total, table[arm]) for weight, table in zip(weights, strata, strict=True)]
     rate = sum(weight * count.passes / count.trials for weight, count in counts)
     return float(rate), float(1 / sum(weight * weight / count.trials for weight, count in counts))
-
-
-def fewest_tasks(alpha: float) -> int:
-    """With fewer, the test over tasks cannot be significant even if all of them agree."""
-    return ceil(log2(2 / alpha))
-
-
-def _in_general(strata: list[Table], for_these: tuple[float, float], alpha: float) -> Estimate:
-    differences = [Fraction(*second) - Fraction(*first) for first, second in strata]
-    p, mean = sign_flip(differences), float(sum(differences) / len(differences))
-    if len(strata) < fewest_tasks(alpha):
-        return Estimate(p, mean, (-1.0, 1.0))
-    # Tasks that happen to agree have no spread, yet say no more of all tasks than of themselves, or than the test does.
-    ends = [*mean_interval([float(each) for each in differences], 1 - alpha), *for_these, *[0.0] * (p > alpha)]
-    return Estimate(p, mean, (max(-1.0, min(ends)), min(1.0, max(ends))))

@@ -1,12 +1,8 @@
 """Exact tests of whether two arms pass at the same rate."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from fractions import Fraction
-from itertools import product
-from math import fsum, lcm, sqrt
+from collections.abc import Callable, Iterable, Sequence
+from math import fsum, sqrt
 from operator import mul
-from random import Random
 from typing import NamedTuple
 
 # Probabilities that are equal on paper differ in their last digits.
@@ -14,7 +10,6 @@ TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-305
 _FLOORS = (1e-30, _NEGLIGIBLE)
 """Sums leave off values that are rarer than the first, which keeps them short, unless p is too small for that."""
-_MAX_STEPS, _DRAWS = 300_000, 20_000
 
 
 class Count(NamedTuple):
@@ -103,49 +98,10 @@ def stratified(tables: Sequence[Table]) -> float:
     return _to_enough_digits(p_value)
 
 
-def sign_flip(differences: Sequence[Fraction]) -> float:
-    """The chance of a sum as far from zero if each difference could as well have had the other sign.
-
-    Exact, unless the tasks are so many and so unlike that it takes over 300,000 steps; then from 20,000 seeded
-    draws, which is still a valid test.
-    """
-    scale = lcm(*(difference.denominator for difference in differences))
-    steps = [int(difference * scale) for difference in differences if difference]
-    seen, sizes = abs(sum(steps)), Counter(map(abs, steps))
-
-    def p_value(floor: float) -> float:
-        chances, work = {0: 1.0}, 0
-        for size, times in sorted(sizes.items()):
-            moves = [(size * (2 * up - times), chance) for up, chance in _coin_tosses(times) if chance >= floor]
-            if (work := work + len(chances) * len(moves)) > _MAX_STEPS:
-                return _drawn_sign_flip(sizes, seen)
-            after: dict[int, float] = defaultdict(float)
-            for (total, so_far), (move, chance) in product(chances.items(), moves):
-                after[total + move] += so_far * chance
-            chances = {total: chance for total, chance in after.items() if chance >= floor}
-        return fsum(chance for total, chance in chances.items() if abs(total) >= seen)
-
-    return _to_enough_digits(p_value)
-
-
 def _to_enough_digits(p_value: Callable[[float], float]) -> float:
     coarse, fine = _FLOORS
     p = p_value(coarse)
     return min(1.0, p if p > sqrt(coarse) else p_value(fine))
-
-
-def _coin_tosses(times: int) -> Iterator[tuple[int, float]]:
-    """Each number of heads, with its chance."""
-    ways, outcomes = 1, 1 << times
-    for heads in range(times + 1):
-        yield heads, ways / outcomes
-        ways = ways * (times - heads) // (heads + 1)
-
-
-def _drawn_sign_flip(sizes: Counter[int], seen: int) -> float:
-    toss = Random(0).getrandbits
-    sums = (sum(size * (2 * toss(times).bit_count() - times) for size, times in sizes.items()) for _ in range(_DRAWS))
-    return (sum(abs(total) >= seen for total in sums) + 1) / (_DRAWS + 1)
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -1,9 +1,8 @@
 """Confidence intervals for rates."""
 
-from collections.abc import Sequence
 from functools import lru_cache
-from math import cos, hypot, pi, sin, sqrt, tan
-from statistics import NormalDist, fmean, stdev
+from math import hypot, sqrt
+from statistics import NormalDist
 
 
 def wilson(passes: float, trials: float, confidence: float = 0.95) -> tuple[float, float]:
@@ -28,31 +27,23 @@ def newcombe(first: tuple[float, float], second: tuple[float, float], confidence
     )
 
 
-def mean_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
-    """Student's interval for the mean of two or more values."""
-    spread = student_quantile(confidence, len(values) - 1) * stdev(values) / sqrt(len(values))
-    return fmean(values) - spread, fmean(values) + spread
+def agreeing(interval: tuple[float, float], difference: float, p: float, alpha: float) -> tuple[float, float]:
+    """Make an approximate interval hold zero exactly if an exact test is not significant.
 
-
-def student_quantile(confidence: float, freedom: int) -> float:
-    """The t for which `confidence` of Student's distribution lies between -t and t."""
-    low, high = 0.0, pi / 2
-    for _ in range(55):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _student_mass(angle, freedom) < confidence else (low, angle)
-    return sqrt(freedom) * tan(low)
+    Where the two disagree, the end near zero becomes that of Miettinen's interval, which is derived from the test.
+    """
+    low, high = interval
+    if (p <= alpha) != (low <= 0 <= high):
+        return interval
+    if p >= 1 or not difference:
+        return min(low, 0.0), max(high, 0.0)
+    near = difference * (1 - _normal_quantile(1 - alpha) / -NormalDist().inv_cdf(max(p, 1e-300) / 2))
+    if p > alpha:
+        # A test that is far from significant would put it beyond any use.
+        near = max(-abs(difference), min(abs(difference), near))
+    return (near, high) if difference > 0 else (low, near)
 
 
 @lru_cache
 def _normal_quantile(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
-
-
-def _student_mass(angle: float, freedom: int) -> float:
-    """With whole degrees of freedom the distribution is a finite series in the angle atan(t / sqrt(freedom))."""
-    odd = freedom % 2
-    term, total = cos(angle) ** odd, 0.0
-    for exponent in range(odd, freedom - 1, 2):
-        total += term
-        term *= cos(angle) ** 2 * (exponent + 1) / (exponent + 2)
-    return 2 / pi * (angle + sin(angle) * total) if odd else sin(angle) * total

@@ -1,5 +1,8 @@
 """Figures as they stand in a sentence."""
 
+from heeded.stats.across_tasks import General
+from heeded.stats.comparison import RateComparison
+
 
 def p_value(p: float) -> str:
     return "p < 1e-300" if p < 1e-300 else f"p = {p:.3g}" if 0.045 <= p < 0.055 else f"p = {p:.2g}"
@@ -10,7 +13,28 @@ def points(difference: float, sign: bool = False) -> str:
 
 
 def points_range(interval: tuple[float, float]) -> str:
-    return f"{_tenths(interval[0]):+g} to {_tenths(interval[1]):+g}"
+    # An end that is not zero must not be rounded to it.
+    low, high = (f"{_tenths(end):+g}" if _tenths(end) or not end else f"{100 * end:+.1g}" for end in interval)
+    return f"{low} to {high}"
+
+
+def task_tally(general: General, name: str) -> str:
+    """Say how many tasks the second arm, called `name`, wins and loses, and what the sample could have missed."""
+    ties = f", ties on {general.ties}" if general.ties else ""
+    other_way = "win" if general.wins < general.losses else "lose"
+    tasks = general.wins + general.losses + general.ties
+    return (
+        f"{name} wins on {general.wins} of {tasks} tasks{ties} and loses on {general.losses}; "
+        f"it may {other_way} on up to {general.most_against:.0%} of such tasks"
+    )
+
+
+def task_spread(result: RateComparison) -> str:
+    """Name the tasks with the lowest and the highest difference."""
+    gaps = {task.name: (task.second.rate or 0) - (task.first.rate or 0) for task in result.tasks}
+    ends = (min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__))
+    lowest, highest = (f"{points(gaps[name], sign=True)} on {name}" for name in ends)
+    return f"The tasks disagree: the difference runs from {lowest} to {highest}."
 
 
 def _tenths(difference: float) -> float:

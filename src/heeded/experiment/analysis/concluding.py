@@ -1,21 +1,28 @@
 """Each comparison's test and conclusion, and the decision rule."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
-from statistics import NormalDist, stdev
+from typing import NamedTuple
 
 from heeded.experiment.analysis.describing import mean
 from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Side
-from heeded.experiment.analysis.selection import MEASURES, by_arm, count, in_arm, selected, tables
+from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected, tables
+from heeded.experiment.analysis.sentences import Evidence, Split, sentence
 from heeded.experiment.analysis.sequential import course, looks
 from heeded.experiment.design import Condition, Design, PlannedComparison
 from heeded.experiment.judging.scores import Scored
 from heeded.stats import comparison as stats
-from heeded.stats.exact import Count, holm
+from heeded.stats.across_tasks import disagreement, fewest_tasks, tasks_for_a_mean
+from heeded.stats.exact import Count, Table, holm
 from heeded.stats.power import power, trials_needed
 from heeded.stats.wording import points, points_range
 
-_DID = {"passed": "passed", "loaded": "loaded the guidance in", "read": "read the guidance in"}
+_SPLITS = {"models": ("agent", "model"), "phrasings": ("phrasing",)}
+
+
+class _Estimate(NamedTuple):
+    p: float
+    difference: float
+    interval: tuple[float, float]
 
 
 def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Contrast]:
@@ -23,29 +30,35 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
     results = [stats.compare(tables(one, selected(one, arms)), alpha) for one in planned]
     # A comparison without data stays in the family: it was planned.
     adjusted = holm([_claimed(design, result).p if result else 1.0 for result in results])
-    for one, result, p in zip(planned, results, adjusted, strict=True):
-        own, decided_at = selected(one, arms), None
-        sign = 0 if result is None or p > alpha else 1 if _claimed(design, result).difference > 0 else -1
+    by_tasks = holm([_p_for_more_tasks(design, result) for result in results])
+    for one, result, p, more_tasks_p in zip(planned, results, adjusted, by_tasks, strict=True):
+        own, decided_at, sign = selected(one, arms), None, 0
         if looks(design):
             ending, taken = course(design, one, own, repeats_done, futility=False)
             sign = {"higher": 1, "lower": -1}.get(ending, 0)
             decided_at = looks(design)[taken - 1] if sign else None
-        conclusion = _conclusion(design, one, own, result, sign)
+        elif result and min(p, more_tasks_p) <= alpha:
+            sign = 1 if result.difference > 0 else -1
+        only_more_tasks = more_tasks_p <= alpha < p
+        evidence = _evidence(one, own, result, sign, alpha)
+        conclusion = _conclusion(design, evidence, only_more_tasks)
         needed = _needed(design, own, result) if result and conclusion == "inconclusive" else None
+        parts = [part for split in evidence.splits for part in split.parts]
         yield Contrast(
             name=one.name,
             baseline=one.baseline,
             treatment=one.treatment,
             measure=one.outcome,
             conclusion=conclusion,
-            sentence=_sentence(design, one, own, result, conclusion, needed),
+            sentence=sentence(design, evidence, conclusion, needed),
             claim=design.analysis.claim,
             result=result,
             adjusted_p=p if result and not looks(design) else None,
-            significant=bool(sign),
+            significant=bool(sign) and not only_more_tasks,
             decided_at=decided_at,
             needed=needed,
-            sides=tuple(_sides(design, one, own, result)) if result else (),
+            sides=(*parts, *_sides(design, one, own, result)) if result else (),
+            disagreeing=tuple(_disagreeing(evidence)),
         )
 
 
@@ -57,74 +70,84 @@ def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decisio
     return Decision(verdict=min((test.verdict for test in tests), key=order.index), conditions=tests) if tests else None
 
 
-def _claimed(design: Design, result: stats.RateComparison) -> stats.Estimate:
-    if design.analysis.claim == "these_tasks":
-        return stats.Estimate(result.p, result.difference, result.interval)
-    return result.general or stats.Estimate(1.0, result.difference, (-1.0, 1.0))
+def _claimed(design: Design, result: stats.RateComparison) -> _Estimate:
+    found = result if design.analysis.claim == "these_tasks" else result.general
+    if found is None:
+        return _Estimate(1.0, result.difference, (-1.0, 1.0))
+    return _Estimate(found.p, found.difference, found.interval)
 
 
-def _arrival(one: PlannedComparison, rows: Sequence[Scored]) -> tuple[Count, Count]:
-    treated = in_arm(rows, one.treatment)
-    return count(treated, MEASURES["loaded"]), count(treated, MEASURES["read"])
+def _p_for_more_tasks(design: Design, result: stats.RateComparison | None) -> float:
+    """For the weaker claim about tasks in general, that one arm wins on more of them. It needs both tests."""
+    if design.analysis.claim == "these_tasks" or result is None or result.general is None:
+        return 1.0
+    agrees = (result.general.wins - result.general.losses) * result.difference > 0
+    return max(result.general.sign_p, result.p) if agrees else 1.0
 
 
-def _conclusion(
-    design: Design, one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison | None, sign: int
-) -> Conclusion:
-    loaded, read = _arrival(one, rows)
-    # A pointer that was loaded can help by its own words, though what it points to stays unread.
-    missed = (read.trials or loaded.trials) and not (read.passes or (loaded.passes and (sign > 0 or not read.trials)))
-    if one.outcome == "passed" and missed:
+def _evidence(
+    one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison | None, sign: int, alpha: float
+) -> Evidence:
+    baseline, treated = in_arm(rows, one.baseline), in_arm(rows, one.treatment)
+    return Evidence(
+        planned=one,
+        result=result,
+        sign=sign,
+        loaded=count(treated, MEASURES["loaded"]),
+        read=count(treated, MEASURES["read"]),
+        capped=(_capped(baseline), _capped(treated)) if one.outcome == "passed" else (0, 0),
+        splits=list(_splits(one, rows, alpha)),
+    )
+
+
+def _capped(rows: Sequence[Scored]) -> int:
+    return sum(row.trial.counts and row.trial.capped for row in rows)
+
+
+def _splits(one: PlannedComparison, rows: Sequence[Scored], alpha: float) -> Iterator[Split]:
+    for noun, fields in _SPLITS.items():
+        groups = grouped(rows, *fields)
+        if len(groups) < 2:
+            continue
+        # Of agent and model, the name has what differs.
+        varying = [index for index in range(len(fields)) if len({key[index] for key in groups}) > 1]
+        parts = [
+            Side(" ".join(filter(None, (key[index] for index in varying))) or "the default model", result)
+            for key, own in groups.items()
+            if (result := stats.compare(tables(one, own), alpha))
+        ]
+        if len(parts) > 1:
+            yield Split(noun, tuple(parts), disagreement([_table(part.result) for part in parts]) <= alpha)
+
+
+def _table(counts: stats.RateComparison | stats.Stratum) -> Table:
+    return Count(counts.first.passes, counts.first.trials), Count(counts.second.passes, counts.second.trials)
+
+
+def _disagreeing(evidence: Evidence) -> Iterator[str]:
+    if evidence.result and evidence.result.tasks_disagree:
+        yield "tasks"
+    yield from (split.noun for split in evidence.splits if split.disagree)
+
+
+def _conclusion(design: Design, evidence: Evidence, only_more_tasks: bool) -> Conclusion:
+    result, sign, missed = evidence.result, evidence.sign, evidence.missed_stage
+    # A pointer can help or hurt by its own words, though what it points to stays unread. Harm is never hidden.
+    if missed and (sign == 0 or (sign > 0 and missed == "loaded")):
         return "never_arrived"
     if result is None:
         return "untestable"
+    disagreeing = list(_disagreeing(evidence))
+    if "models" in disagreeing:
+        return "mixed"
+    if only_more_tasks:
+        return "wins_more_tasks" if sign > 0 else "loses_more_tasks"
     if sign:
         return "helps" if sign > 0 else "hurts"
-    is_close = max(map(abs, _claimed(design, result).interval)) <= design.analysis.equivalence_margin
-    return "equivalent" if is_close else "inconclusive"
-
-
-def _sentence(
-    design: Design,
-    one: PlannedComparison,
-    rows: Sequence[Scored],
-    result: stats.RateComparison | None,
-    conclusion: Conclusion,
-    needed: Needed | None,
-) -> str:
-    loaded, read = _arrival(one, rows)
-    if conclusion == "never_arrived":
-        stage, trials = ("read", read.trials) if loaded.passes or not loaded.trials else ("loaded", loaded.trials)
-        return (
-            f"The guidance in {one.treatment} never arrived: it was {stage} in none of {trials} trials, "
-            "so they do not show whether it would help."
-        )
-    if result is None:
-        return f"{one.treatment} cannot be compared with {one.baseline}: no task has a known result in both."
-    scope = "on this task" if not result.tasks else f"on these {len(result.tasks)} tasks"
-    scope = scope if design.analysis.claim == "these_tasks" else "on tasks like these"
-    counts = (
-        f"{one.treatment} {_DID[one.outcome]} {result.second.passes} of {result.second.trials} trials "
-        f"and {one.baseline} {result.first.passes} of {result.first.trials}"
-    )
-    if conclusion == "equivalent":
-        margin = points(design.analysis.equivalence_margin)
-        return f"{one.treatment} and {one.baseline} are equivalent to within {margin} {scope}: {counts}."
-    if conclusion == "inconclusive":
-        return f"Inconclusive: {counts}, which shows neither a difference {scope} nor that there is none{_way(needed)}."
-    unread = one.outcome == "passed" and read.trials and not read.passes
-    aside = " What it points to was never read, so any gain comes from what was loaded." if unread else ""
-    return f"Compared with {one.baseline}, {one.treatment} {conclusion} {scope}: {counts}.{aside}"
-
-
-def _way(needed: Needed | None) -> str:
-    if needed is None or not (needed.tasks or needed.more):
-        return ""
-    start = f"; to detect a gap of {points(abs(needed.difference))} takes about"
-    if needed.tasks:
-        return f"{start} {needed.tasks} tasks"
-    cost = f" (${needed.cost:,.2f})" if needed.cost and needed.cost >= 0.01 else ""
-    return f"{start} {needed.trials:,} trials an arm, {needed.more:,} more than now{cost}"
+    if max(map(abs, _claimed(design, result).interval)) > design.analysis.equivalence_margin:
+        return "inconclusive"
+    # Effects that cancel out are not the same as none.
+    return "mixed" if disagreeing else "equivalent"
 
 
 def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison) -> Needed:
@@ -132,10 +155,8 @@ def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison
     plan, observed = design.analysis, _claimed(design, result).difference
     alpha, gap = design.alpha_each, max(abs(observed), plan.equivalence_margin)
     if plan.claim == "tasks_in_general":
-        gaps = [(task.second.rate or 0) - (task.first.rate or 0) for task in result.tasks]
-        z = NormalDist().inv_cdf(1 - alpha / 2) + NormalDist().inv_cdf(plan.power)
-        least = max(stats.fewest_tasks(alpha), len(gaps) + 1)
-        return Needed(difference=gap, tasks=max(least, ceil((z * stdev(gaps) / gap) ** 2) + 2 if gaps else 0))
+        tasks = tasks_for_a_mean([*map(_table, result.tasks)] or [_table(result)], alpha)
+        return Needed(difference=observed, tasks=tasks and max(tasks, fewest_tasks(alpha)))
     lower = max(0.0, min(result.first.rate or 0, result.second.rate or 0, 1 - gap))
     rates, have = (lower, min(1.0, lower + gap)), min(result.first.trials, result.second.trials)
     trials, each = trials_needed(*rates, alpha, plan.power), mean(row.trial.cost for row in rows)
@@ -154,6 +175,8 @@ def _sides(
 ) -> Iterator[Side]:
     counts = tables(one, rows)
     others = {}
+    if one.outcome == "passed" and _capped(rows):
+        others["completed trials only"] = tables(one, (row for row in rows if not row.trial.capped))
     if one.outcome == "passed" and any(row.rescored for row in rows):
         others["as first scored"] = tables(one, rows, lambda row: row.originally)
     kinds = {task.name: task.measures for task in design.task if task.name in counts}
@@ -182,6 +205,8 @@ def _test(design: Design, condition: Condition, contrast: Contrast, finished: bo
             why += "; it also asks for significance, which was not reached"
         else:
             verdict = "met"
+        if contrast.disagreeing:
+            why += f"; that pools {' and '.join(contrast.disagreeing)} that disagree"
         if verdict != "inconclusive" and claimed.interval[0] < condition.margin < claimed.interval[1]:
             why += f"; the true lead ({points_range(claimed.interval)}) may lie on either side"
     difference = claimed.difference if claimed else None

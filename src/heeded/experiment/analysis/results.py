@@ -8,7 +8,17 @@ from heeded.experiment.labelling.calibration import Calibration
 from heeded.model.record import SCHEMA
 from heeded.stats.comparison import Rate, RateComparison
 
-Conclusion = Literal["helps", "hurts", "equivalent", "inconclusive", "never_arrived", "untestable"]
+Conclusion = Literal[
+    "helps",
+    "hurts",
+    "wins_more_tasks",
+    "loses_more_tasks",
+    "mixed",
+    "equivalent",
+    "inconclusive",
+    "never_arrived",
+    "untestable",
+]
 Decided = Literal["met", "not_met", "inconclusive"]
 
 
@@ -51,7 +61,9 @@ class Contrast(Struct, frozen=True, kw_only=True):
     """The repeats after which a look found the difference."""
     needed: Needed | None = None
     sides: tuple[Side, ...] = ()
-    """As first scored; outcome and method tasks apart; and without the task that carries most."""
+    """By model and phrasing; completed trials only; as first scored; by kind of task; without the strongest task."""
+    disagreeing: tuple[str, ...] = ()
+    """Those of `tasks`, `models` and `phrasings` between which the difference varies by more than chance."""
 
 
 class Usage(Struct, frozen=True, kw_only=True):

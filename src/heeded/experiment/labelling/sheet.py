@@ -32,7 +32,7 @@ def import_sheet(samples: list[Sample], path: str, by: str) -> dict[str, Label]:
     """By item. Rows may be in any order, and those without a label are passed over."""
     known = {one.id for sample in samples for one in sample.drawn}
     labels: dict[str, Label] = {}
-    for row in read_sheet(path, ["item", "label"], ["note"]):
+    for row in read_sheet(path, ["item", "label"], ["note"]).rows:
         identity, text = normalised(row.cells["item"]), row.cells["label"]
         if is_missing(text) and normalised(text) not in _UNSURE:
             continue
