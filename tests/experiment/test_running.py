@@ -8,9 +8,12 @@ import subprocess
 import sys
 
 import pytest
+from billing import A_CALL, Billing, step
 from experiments import RULE, RULE_ARM, TASK, Endpoint, agents_running, design, outcomes, start, stored, until
 
 from heeded.api.experiments import register_experiment, run_experiment
+from heeded.experiment.reading import read_design
+from heeded.experiment.spending import spending
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
@@ -19,6 +22,10 @@ from heeded.model.scenario import ToolCall
 ONE = {"arm": [RULE_ARM]}
 SERIAL = {"parallel": 1}
 REGISTERED = {"hypotheses": ["It helps."], "comparison": [{"name": "c", "baseline": "bare", "treatment": "rule"}]}
+
+
+def is_noted(folder, endpoint):
+    return spending(read_design(folder), Store(folder)).total == pytest.approx(endpoint.bill)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -111,17 +118,18 @@ def test_the_environment_is_allow_listed_and_secrets_are_not_stored(tree):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupt_loses_no_finished_trial_and_leaves_no_agent(tree, sent):
-    with Endpoint(behave=lambda number, _: None if number == 2 else "Hello") as endpoint:
+    with Billing(behave=lambda number, text: {2: step(text), 3: None}.get(number, "Hello")) as endpoint:
         folder = design(tree, agent=[endpoint.agent()], limits=SERIAL)
         runner = start(tree, "run", "study")
-        until(lambda: len(endpoint.turns) == 2)
+        until(lambda: len(endpoint.turns) == 3 and is_noted(folder, endpoint))
         assert agents_running(tree)
         runner.send_signal(sent)
         runner.communicate()
         until(lambda: not agents_running(tree))
         assert (runner.returncode, len(stored(folder))) == (130 if sent == signal.SIGINT else -sent, 1)
-        assert run_experiment(folder, env=tree.env).progress.ran == 1
-    assert (len(stored(folder)), len(endpoint.turns)) == (2, 3)
+        progress = run_experiment(folder, env=tree.env).progress
+    assert (progress.ran, len(stored(folder)), len(endpoint.turns)) == (1, 2, 4)
+    assert (progress.spent, progress.estimated) == pytest.approx((endpoint.bill, A_CALL))
 
 
 def test_two_runners_never_pay_for_one_trial_twice(tree):
@@ -227,26 +235,35 @@ def test_a_cluster_survives_the_loss_of_a_worker(tree):
     from distributed import LocalCluster
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with Endpoint(behave=lambda number, _: None if number == 1 else "Hello banana") as endpoint:
-        folder = design(tree, agent=[endpoint.agent(login="MY_KEY")], limits=SERIAL)
+    with Billing(behave=lambda number, text: {4: step(text), 5: None}.get(number, "Hello banana")) as endpoint:
+        folder = design(tree, agent=[endpoint.agent(login="MY_KEY")], limits=SERIAL, repeats=2)
         env = tree.env | {"MY_KEY": "planted-worker-key"}
         with (
             LocalCluster(**options, env=env, local_directory=str(tree.root)) as cluster,
             cluster.get_client() as client,
         ):
             runner = start(tree, "run", "study", "--scheduler", cluster.scheduler_address)
-            until(lambda: endpoint.turns or runner.poll() is not None)
+            until(lambda: (len(endpoint.turns) == 5 and is_noted(folder, endpoint)) or runner.poll() is not None)
+            assert not any(key.startswith("trial-") for keys in client.has_what().values() for key in keys)
             (busy,) = (address for address, keys in client.processing().items() if keys)
             os.kill(client.run(os.getpid)[busy], signal.SIGKILL)
             printed, complaints = runner.communicate()
             assert runner.returncode == 0, printed + complaints
-            assert outcomes(folder) == [("bare", "completed", "passed"), ("rule", "completed", "passed")]
-            assert [turn.headers["x-api-key"] for turn in endpoint.turns] == ["planted-worker-key"] * 3
+            assert [each[1:] for each in outcomes(folder)] == [("completed", "passed")] * 4
+            assert is_noted(folder, endpoint) and "$0.045 ($0.009 of it estimated)" in printed
+            assert complaints.count("A worker died") == 1
+            assert [turn.headers["x-api-key"] for turn in endpoint.turns] == ["planted-worker-key"] * 6
 
             endpoint.behave = lambda *_: None
-            design(tree, agent=[endpoint.agent(login="MY_KEY")], limits=SERIAL, repeats=2)
+            design(tree, agent=[endpoint.agent(login="MY_KEY")], limits=SERIAL | {"pause_seconds": 0.5}, repeats=3)
             runner = start(tree, "run", "study", "--scheduler", cluster.scheduler_address)
-            until(lambda: len(endpoint.turns) == 4)
+            until(lambda: len(endpoint.turns) == 7)
             runner.kill()
             runner.communicate()
             until(lambda: not agents_running(tree))
+
+            cluster.scale(0)
+            until(lambda: not client.nthreads())
+            done = tree.run("exp", "run", "study", "--scheduler", cluster.scheduler_address)
+            assert done.returncode == 3 and "has no worker" in done.stderr and "had no worker" in done.stdout
+            assert spending(read_design(folder), Store(folder)).unknown == 1
