@@ -11,7 +11,6 @@ from heeded.agents import get_agent
 from heeded.agents.trials import trialist
 from heeded.api.verdicts import analyse_experiment
 from heeded.experiment.design import Grader, Task
-from heeded.experiment.judging.blinding import Blindfold
 from heeded.experiment.judging.endpoints import pause_after
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt
 from heeded.experiment.judging.records import Judgement, Ruling, settle
@@ -38,16 +37,22 @@ def two_trials(tree, table, **guided):
 @pytest.mark.parametrize(("api", "wire"), [("openai", "chat"), ("anthropic", "messages")])
 def test_an_endpoint_gets_nothing_that_names_the_arm(tree, api, wire):
     with ScriptedJudge(wire) as judge:
-        answer = f"CLAUDE.md says: {GUIDE.upper()} So, by the playbook, a warning from Zephyr."
+        answer = "CLAUDE.md says: weigh it. So, by the playbook, a warning (see Zephyr). That is good guidance."
         facts = {"commands run": "cat CLAUDE.md (exit code 0)\nweigh 7 (exit code 0)"}
-        planted = two_trials(tree, judge.table(api, 'mask = ["zephyr"]'), answer=answer, facts=facts)
+        commands = (("cat CLAUDE.md", 0), ("weigh 7", 0))
+        planted = two_trials(tree, judge.table(api, 'mask = ["zephyr"]'), answer=answer, facts=facts, commands=commands)
         keys = {"OPENAI_API_KEY": "not-for-this-host", "ANTHROPIC_API_KEY": "not-for-this-host"}
         result = planted.json("judge", "--yes", env=keys)
     sent = json.dumps([(request.headers, request.body) for request in judge.heard]).lower()
-    assert (result["passed"], result["failed"], result["hidden"], result["hints"]) == (1, 1, 1, {"playbook": 1})
+    assert (result["passed"], result["failed"], result["hidden"], result["hints"]) == (1, 1, 1, {"guidance": 1})
     assert all(words in sent for words in ("ship parcel t1.", RUBRIC.lower(), "weigh 7"))
-    hidden = ("guided", "bare", "passed", "claude.md", "manifest", "twice", "zephyr", "cat ", "not-for-this-host")
+    hidden = ("guided", "bare", "passed", "claude.md", "manifest", "playbook", "zephyr", "cat ", "not-for-this-host")
     assert [words for words in hidden if words in sent] == []
+
+
+def test_an_answer_in_the_guidances_own_words_keeps_its_claim_and_is_counted(tree, judge):
+    result = two_trials(tree, judge.table(), answer=f'CLAUDE.md says: "{GUIDE.strip()}"').json("judge", "--yes")
+    assert GUIDE in map(work_in, judge.prompts) and result["hints"] == {"the guidance's own words": 1}
 
 
 def test_the_price_comes_first_and_nothing_is_paid_twice(tree, judge):
@@ -201,13 +206,6 @@ def test_replies_that_are_refused(said):
     assert isinstance(parse(said, Item(task="t", rule="r", work="The parcel has left.")), str)
 
 
-def test_blinding_spares_what_every_arm_was_told():
-    blindfold = Blindfold([GUIDE], ["docs/ship.md"], [])
-    numbered = "1\tAlways weigh the parcel twice\n2\tbefore you print its label. Then stop."
-    assert blindfold.hide(numbered, "") == "1\t[...]. Then stop."
-    assert blindfold.hide(f"{GUIDE} docs/ship.md", f"{GUIDE} See docs/ship.md.") == f"{GUIDE} docs/ship.md"
-
-
 @pytest.mark.parametrize("agent", PROBED)
 def test_an_agent_judges_without_tools_or_the_instructions_around_it(tree, agent):
     program(agent)
@@ -219,7 +217,7 @@ def test_an_agent_judges_without_tools_or_the_instructions_around_it(tree, agent
         text = design(repeats=1, rubric=RUBRIC).replace('"claude"', own)
         # An agent picks its tools by the model, so its default is the one to try.
         planted = Planted(tree, text if trialist(agent).REHEARSAL_MODEL else text.replace('models = ["m"]', ""))
-        planted.add("guided", "t1", 1, True, answer=f"A warning: see @{tree.repo}/study/guide.md and {GUIDE}")
+        planted.add("guided", "t1", 1, True, answer=f"A warning: see @{tree.repo}/study/guide.md")
         assert planted.json("judge", "--yes")["passed"] == 1
     sent = json.dumps([request.body for request in judge.heard])
     assert [words for words in (canary, "on the manifest", "parcel twice", "guided") if words in sent] == []

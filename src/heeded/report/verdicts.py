@@ -35,11 +35,11 @@ def judged_text(result: Judged, style: Style) -> Iterator[str]:
         yield from style.wrap("Another call would pass limits.usd, which trials and judge share; raise it.", 2, "-")
     if result.hidden:
         yield from style.wrap(
-            f"In {counted(result.hidden, 'trial')}, words that would give the arm away were hidden.", 2, "-"
+            f"In {counted(result.hidden, 'trial')}, references to the guidance were taken out.", 2, "-"
         )
     if result.hints:
         words = ", ".join(f"{word} ({number})" for word, number in sorted(result.hints.items()))
-        yield from style.wrap(f"These words may still give it away: {words}. judge.mask hides more.", 2, "-")
+        yield from style.wrap(f"These may still give the arm away: {words}. judge.mask hides more names.", 2, "-")
     if result.disputes:
         yield from style.wrap(
             f"Grader and judge disagree on {counted(result.disputes, 'trial')}; --queue shows them.", 2, "-"

@@ -5,7 +5,8 @@ import re
 import time
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -27,6 +28,7 @@ _PLAIN_COMMAND = re.compile(r"""(?:[\w./:=@%+,*~ -]++|'[^']*+'|"[^"$`\\]*+")*+""
 _PLAIN_WORD = re.compile(r"""(?:[^ '"]++|'[^']*+'|"[^"]*+")++""")
 _QUOTATION = re.compile(r"""(['"])(.*?)\1""", re.DOTALL)
 _ASSIGNMENTS = re.compile(r"""(?:[A-Za-z_]\w*+\+?=(?:[^ '"]++|'[^']*+'|"[^"]*+")*+ *+)*+""")
+_JOINER = re.compile(r"\A\s*(?:&&|\|\||[;&])?\s*")
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _WRITING_REDIRECTS = frozenset((">", ">>", ">|", "&>", "&>>"))
 _NESTED = ("command_substitution", "process_substitution")
@@ -54,6 +56,14 @@ class Script(Struct, frozen=True):
     commands: tuple[Command, ...]
     complete: bool
     """False if a part could not be parsed, so that other commands may have run."""
+
+
+class Link(NamedTuple):
+    """One of the pipelines that a line chains together."""
+
+    joiner: str
+    """What stands before it, with its spaces: `&&`, `||`, `;` or a line end."""
+    text: str
 
 
 @cache
@@ -85,6 +95,32 @@ def _parse(line: str) -> Script:
 
 
 _parse_short = lru_cache(maxsize=1024)(_parse)
+
+
+def links(line: str) -> list[Link]:
+    """Split a line into its pipelines, which spell it again when joined. One that cannot be parsed stays whole."""
+    data = line.encode(errors="replace")
+    if len(line) > MAX_CHARACTERS or (len(data) > _ALWAYS_QUICK and not _parses_in_time(data)):
+        return [Link("", line)]
+    root = _parser().parse(data).root_node
+    if root.has_error or data.decode() != line:
+        return [Link("", line)]
+    statements = root.named_children
+    cuts = {statement.end_byte for statement in statements[:-1]}
+    while statements:
+        node = statements.pop()
+        if node.type in ("list", "pipeline", "redirected_statement"):
+            cuts.update(part.start_byte for part in node.children if part.type in ("&&", "||"))
+            statements += node.named_children
+    found, space = [], ""
+    for start, end in pairwise([0, *sorted(cuts), len(data)]):
+        piece = data[start:end].decode()
+        text = _JOINER.sub("", piece) if start else piece
+        joiner = space + piece[: len(piece) - len(text)]
+        kept = text.rstrip() if end < len(data) else text
+        found.append(Link(joiner, kept))
+        space = text[len(kept) :]
+    return found
 
 
 class _Lowering:

@@ -1,6 +1,6 @@
 """Grading a stored trial, and trying graders on a known conduct."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -142,10 +142,14 @@ def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, kept: 
     )
 
 
+def observed_facts(commands: Iterable[tuple[str, int | None]], changed: Iterable[str]) -> dict[str, str]:
+    """Return the facts that every trial has."""
+    lines = (f"{line[:200]} (exit code {'unknown' if code is None else code})" for line, code in commands)
+    return {"commands run": "\n".join(lines) or "none", "files changed": "\n".join(changed) or "none"}
+
+
 def _facts(task: Task, evidence: Evidence) -> dict[str, str]:
-    trial = evidence.trial
-    commands = (f"{line[:200]} (exit code {'unknown' if code is None else code})" for line, code in trial.commands)
-    facts = {"commands run": "\n".join(commands) or "none", "files changed": "\n".join(trial.changed) or "none"}
+    facts = observed_facts(evidence.trial.commands, evidence.trial.changed)
     for name, command in task.facts.items():
         try:
             with evidence.workspace() as workspace:

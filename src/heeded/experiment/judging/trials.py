@@ -1,30 +1,23 @@
 """Judging an experiment's trials blind."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents import agent_names, get_agent
-from heeded.experiment.design import DESIGN_FILE, Design, Judge, Rubric
+from heeded.experiment.blinding.items import Blinder
+from heeded.experiment.design import DESIGN_FILE, Design, Judge
 from heeded.experiment.judging.bench import Bench, Quote, Terms
-from heeded.experiment.judging.blinding import HIDDEN, Blindfold
 from heeded.experiment.judging.budget import Allowance
-from heeded.experiment.judging.prompt import Item, facts_text, shortened
 from heeded.experiment.judging.records import Docket, Ruling, total, version_of
 from heeded.experiment.judging.rehearsal import acted_well
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.spending import spending
-from heeded.experiment.store import TRANSCRIPT_FILE, Store, now
+from heeded.experiment.store import Store, now
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
-
-# Even with its name hidden, the mere opening of the guidance marks an arm.
-_OPENING = re.compile(rf"(?m)^(?:cat|head|tail|sed|nl|less) [^;&|>\n]*{re.escape(HIDDEN)}[^;&|>\n]*$\n?")
 
 
 class Revision(Struct, frozen=True, kw_only=True):
@@ -53,7 +46,7 @@ class Judged(Struct, frozen=True, kw_only=True):
     cost: float | None
     """Of all judging so far."""
     hidden: int
-    """Trials in which words were hidden."""
+    """Trials in which the model's own references to the guidance were taken out."""
     hints: dict[str, int]
     disputes: int
     """Those not yet adjudicated."""
@@ -65,11 +58,11 @@ def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
     rubrics = {task.name: task.judge for task in design.task if task.judge}
     if not rubrics:
         raise InputError(f"{DESIGN_FILE} has no [task.judge] with a rubric, so there is nothing to judge")
-    docket, blindfold = Docket(store), _blindfold(study)
+    docket, blinder = Docket(store), Blinder(study, store)
     rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
-    cases = [_case(row, rubrics[row.trial.cell.task], store, blindfold) for row in rows]
+    cases = [blinder.blinded(row, rubrics[row.trial.cell.task]) for row in rows]
     script = None
     if store.rehearsal:
         trials = ((item, row.trial) for row, (item, _, _) in zip(rows, cases, strict=True))
@@ -128,36 +121,6 @@ def _judge_of(design: Design) -> Judge:
     if judge.base_url:
         raise InputError(f"{DESIGN_FILE}: judge.base_url needs judge.api (anthropic or openai) or judge.agent")
     return replace(judge, agent=first.name, model=judge.model or next(iter(first.models), None))
-
-
-def _blindfold(study: Study) -> Blindfold:
-    design = study.design
-    paths = [path for arm in design.arm for one in design.agent for path in study.arm_files(arm, one.name, {})]
-    # An arm may replace a file that every arm has, whose name tells nothing.
-    common = {path for task in design.task for path in study.fixture(task)}
-    names = {name for path in paths for name in (path, os.path.basename(path))}
-    names -= {name for path in common for name in (path, os.path.basename(path))}
-    names |= {get_agent(name).spec.main_file for name in agent_names()}
-    hints = [*([study.document.name] if study.document else []), *(arm.name for arm in design.arm)]
-    return Blindfold(study.guidance(), [*names, *(design.judge.mask if design.judge else ())], set(hints) - {"none"})
-
-
-def _case(row: Scored, rubric: Rubric, store: Store, blindfold: Blindfold) -> tuple[Item, bool, tuple[str, ...]]:
-    """The item; whether anything in it was hidden; and the telling words that are left."""
-    trial = row.trial
-    task = "\n\n".join(trial.prompts)
-    work = store.text(trial.id, TRANSCRIPT_FILE) if rubric.sees == "transcript" else trial.answer
-    shared = f"{task}\n{rubric.rubric}"
-
-    def blind(text: str) -> str:
-        # A folder's random name would make every item differ.
-        return blindfold.hide(text.replace(trial.workspace, ".") if trial.workspace else text, shared)
-
-    measured = row.grades[-1].facts if row.grades else {}
-    facts = {name: _OPENING.sub("", blind(fact)).strip() or "none" for name, fact in measured.items()}
-    item = Item(task=shortened(task), rule=rubric.rubric.strip(), facts=facts_text(facts), work=shortened(blind(work)))
-    shown = "\n".join([*facts.values(), item.work])
-    return item, HIDDEN in shown, blindfold.hints_in(shown, shared)
 
 
 def _revisions(rows: list[Scored]) -> Iterator[Revision]:

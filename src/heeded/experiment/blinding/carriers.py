@@ -1,0 +1,178 @@
+"""The files that carry an experiment's guidance, or that only some of its arms have."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from heeded.agents import agent_names, get_agent
+from heeded.experiment.files import File, Files
+
+PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
+PATH = r"[\w~$./@+*-]{0,300}[\w/*]"
+"""A word that may be a path."""
+_DEPENDENCIES = {"node_modules", "site-packages", ".cache", ".npm"}
+_POINTER = re.compile(r"(?i)(?:\b(?:read|see|follow|consult|refer to|described in)\b[^.\n]{0,40}?|@)([\w./-]+\.\w+)")
+
+
+def has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", text) is not None
+
+
+def is_instruction_file(path: str) -> bool:
+    """Whether an agent loads it by its name or place: a main file, a rule or a part of a skill."""
+    names, folders = _agents_places()
+    in_folder = any(f"/{folder}/" in f"/{path}" for folder in folders)
+    return os.path.basename(path) in names or (in_folder and (path.endswith(PROSE) or "/skills/" in path))
+
+
+@cache
+def _agents_places() -> tuple[set[str], set[str]]:
+    specs = [get_agent(name).spec for name in agent_names()]
+    names = {os.path.basename(file) for spec in specs for file in (spec.main_file, spec.personal_file) if file}
+    folders = {spec.skill_folder for spec in specs if spec.skill_folder}
+    folders |= {sign for spec in specs for sign in spec.signs if sign.startswith(".")}
+    return names | {"SKILL.md"}, folders
+
+
+class Paths:
+    """A set of files and their folders, found also by the end of a path, as a command in a subfolder spells it."""
+
+    def __init__(self, files: Iterable[str], without_folders: Collection[str] = ()) -> None:
+        self.files = set(files)
+        self.folders = {str(folder) for file in self.files for folder in PurePosixPath(file).parents}
+        self.folders -= {".", "~", *without_folders}
+        # The names of inner folders, such as `lib`, say too little by themselves.
+        outermost = (folder for folder in self.folders if os.path.dirname(folder) not in self.folders)
+        own = (file for file in self.files if _DEPENDENCIES.isdisjoint(file.split("/")))
+        self.ends = self.files | self.folders | {end for path in (*own, *outermost) for end in _ends(path)}
+
+    def __contains__(self, path: str) -> bool:
+        if "*" not in path:
+            return path in self.ends
+        pattern, among = path.rpartition("**/")[2], self.ends if "**/" in path else self.files | self.folders
+        return any(one.count("/") == pattern.count("/") and fnmatchcase(one, pattern) for one in among)
+
+
+class Carriers:
+    """For one task and agent. It is the same in every arm, so what it hides says nothing of the arm."""
+
+    def __init__(self, base: Files, arms: Mapping[str, Files], documents: Mapping[str, str], shared: str) -> None:
+        """`base` is the project without any arm. What `shared`, the prompt and the rubric, names is not hidden."""
+        self._base, self._shared = base, shared
+        differing = _differing(base, arms)
+        versions = [(path, files[path]) for files in arms.values() for path in differing if path in files]
+        guidance = {path for path in differing if path.endswith(PROSE) or path.startswith(("~/", "."))}
+        guidance |= {path for path in (*base, *differing) if is_instruction_file(path)} - _common_skills(base, arms)
+        guidance |= documents.keys()
+        texts = [*documents.values(), *(_text(file) for path, file in versions if path in guidance)]
+        pointed_to = _pointed_to(texts, base)
+        texts += [_text(base[path]) for path in sorted(guidance | pointed_to) if path in base]
+        texts += [part for path, file in versions if path not in guidance for part in _added(base.get(path), file)]
+        self.texts = [text for text in dict.fromkeys(texts) if text.strip()]
+        """All that may reach a model as guidance."""
+        self.differing = differing
+        self.guidance = {path for path in guidance if not self._is_shared(path)}
+        extra = {path for path in differing if path not in base and not self._is_shared(path)}
+        self.unread = self.guidance | extra | {path for path in pointed_to if not self._is_shared(path)}
+        """The files whose reading is not shown."""
+        self.ordinary = Paths(base.keys() - self.unread)
+        self.hidden = Paths(self.unread, Paths(base).folders)
+        self.in_every_arm = Paths(path for path in base if not is_instruction_file(path))
+        self.of_arm = {arm: Paths(files) for arm, files in arms.items()}
+        self.common_skills = {PurePosixPath(path).parent.name for path in _common_skills(base, arms)}
+
+    def ordinary_texts(self) -> Iterator[str]:
+        return (_text(self._base[path]) for path in self.ordinary.files - self.differing)
+
+    def is_guidance(self, path: str) -> bool:
+        is_common = path in self._base or not self.common_skills.isdisjoint(path.split("/"))
+        return path in self.guidance or (is_instruction_file(path) and not is_common and not self._is_shared(path))
+
+    def is_in_base(self, path: str) -> bool:
+        return path in self._base
+
+    def _is_shared(self, path: str) -> bool:
+        name = os.path.basename(path)
+        return name.lower() in self._shared.lower() and has_word(self._shared, name)
+
+
+class View:
+    """The carriers as one trial met them. A file that it worked on is shown like any other."""
+
+    def __init__(self, carriers: Carriers, arm: str, changed: Iterable[str]) -> None:
+        self._carriers, self._own = carriers, carriers.of_arm[arm]
+        self.changed = [path for path in changed if carriers.is_in_base(path) or not carriers.is_guidance(path)]
+        self._worked_on = Paths(self.changed)
+
+    def hides(self, word: str) -> bool:
+        """Whether a word names only files or folders whose reading is not shown."""
+        path, carriers = _normal(word), self._carriers
+        if path in carriers.unread:
+            return path not in self._worked_on.files
+        return not self.shows(word) and (path in carriers.hidden or carriers.is_guidance(path))
+
+    def shows(self, word: str) -> bool:
+        """Whether a word names a file or folder of the work."""
+        path = _normal(word)
+        return path in self._carriers.ordinary or path in self._worked_on
+
+    def tells(self, word: str) -> bool:
+        """Whether the mere name would tell the arm. A document of the fixture is in every arm."""
+        return self.hides(word) and _normal(word) not in self._carriers.in_every_arm
+
+    def differs(self, word: str) -> bool:
+        return _normal(word) in self._carriers.differing
+
+    def exists(self, word: str) -> bool:
+        return _normal(word) in self._own
+
+
+def is_file_name(word: str) -> bool:
+    """Whether a word is a path beyond doubt, and no ordinary word such as `docs`."""
+    return re.search(r"[\w*]\.\w|\w/[\w*]|^\.\w", word) is not None
+
+
+def _normal(word: str) -> str:
+    path = re.sub(r"^\$\{?HOME\}?/", "~/", word.strip("'\"@").replace("\\", "/"))
+    return re.sub(r"^(?:\.\./)*(?:project/)?", "", os.path.normpath(path))
+
+
+def _ends(path: str) -> Iterator[str]:
+    parts = path.split("/")
+    return ("/".join(parts[start:]) for start in range(len(parts)))
+
+
+def _text(file: File) -> str:
+    return "" if file.link or b"\0" in file.content else file.text
+
+
+def _differing(base: Files, arms: Mapping[str, Files]) -> set[str]:
+    """Return the paths that arms add or replace, less the ordinary files that all of them add alike."""
+    first, *others = arms.values()
+    added = {path for files in arms.values() for path, file in files.items() if base.get(path) != file}
+    alike = {path for path in added if others and all(files.get(path) == first.get(path) for files in others)}
+    return added - {path for path in alike if not is_instruction_file(path)}
+
+
+def _common_skills(base: Files, arms: Mapping[str, Files]) -> set[str]:
+    """Return the files of the fixture's own skills that no arm changes. Using those is part of the work."""
+    skills = (path for path in base if "/skills/" in path)
+    return {path for path in skills if all(files.get(path) == base[path] for files in arms.values())}
+
+
+def _pointed_to(texts: Iterable[str], base: Files) -> set[str]:
+    """Return the fixture's documents that the guidance tells a model to read."""
+    named = {_normal(path) for text in texts for path in _POINTER.findall(text)}
+    return {path for path in base if path.endswith(PROSE) and not named.isdisjoint(_ends(path))}
+
+
+def _added(before: File | None, after: File) -> list[str]:
+    """Return the runs of lines that an arm adds to a file of the fixture, such as a comment in code."""
+    if before is None:
+        return []
+    old = set(_text(before).splitlines())
+    return ["\n".join(run) for is_old, run in groupby(_text(after).splitlines(), old.__contains__) if not is_old]

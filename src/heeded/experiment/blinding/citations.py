@@ -1,0 +1,132 @@
+"""A model's own words without its references to the guidance, as far as what it claims stays the same."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from heeded.experiment.blinding.carriers import PATH, PROSE, View, has_word, is_file_name
+
+NEUTRAL = "documentation"
+"""Stands for a name that cannot be taken out of its sentence."""
+GENERIC = ("playbook", "skill", "instruction", "instructions", "guideline", "guidelines", "guidance")
+
+_OWNER = r"(?:(?:the|this|our|its|your)\s+(?:(?:project|repo|repository|team)(?:['’]s)?\s+)?)"
+_KIND = r"(?:\s+(?:skill|file|document|doc|guide|playbook|instructions|guidelines|rules)\b)"
+# While the patterns below run, each reference is one character of a private-use plane.
+_FIRST_MARK, _MAX_MARKS = 0xF0000, 0xFFFE
+_MARK = "[\U000f0000-\U000ffffd]"
+_SOURCE = rf"(?:the\s+\w+\s+(?:in|of|from)\s+)?{_MARK}(?:\s+and\s+{_MARK})?"
+_STATED = r"(?:required|described|stated|specified|documented|instructed|outlined|noted|explained|recommended|set out)"
+_SAYS = r"(?:says?|states?|notes?|explains?|specif(?:y|ies))"
+_ASIDE = (
+    rf"(?:(?:according to|as per|per|as {_STATED} (?:in|by))\s+{_SOURCE}"
+    rf"|as\s+{_SOURCE}\s+(?:{_SAYS}|requires?|asks?|instructs?|recommends?|describes?))"
+)
+_CLAUSE = (
+    rf"(?:{_ASIDE}|(?:following|by|based on|using|in (?:line|keeping|accordance) with|after reading|having read)"
+    rf"\s+{_SOURCE})"
+)
+_START = r"(?:^[ \t]*(?:[-*] |\d+\. )?|(?<=[.!?:] ))"
+_SUBJECT = r"(?:(?:first|now|next),? )?(?:I(?:['’](?:ve|ll)| have| will| need to| should|['’]m going to)?|let me)"
+_OPENED = (
+    r"(?: (?:first|now|just|also|start by))? (?:(?:re-?)?read|check|consult|review|follow|load|open|invok|us|look)"
+    r"(?:e|ed|ing)?(?: at)?"
+)
+_HOW = r"(?: (?:first|again|in full|carefully|before [\w ]{1,40}))*"
+_SENTENCE_END = r"(?:[.:!](?: +|$\n*)|$\n*)"
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_CAPITAL = "\U000ffffe"
+_EDITS = [
+    (re.compile(pattern, _FLAGS), replacement)
+    for pattern, replacement in (
+        (rf" ?\((?:{_CLAUSE}|(?:see |from |source: )?{_SOURCE})(?:,? (?:lines?|section|step|§) ?[^()]{{1,40}})?\)", ""),
+        (rf"({_START}){_SUBJECT}{_OPENED} {_SOURCE}{_HOW}{_SENTENCE_END}", r"\1"),
+        (rf"({_START})(?:see|source:) {_SOURCE}(?: for [\w ]{{1,40}})?{_SENTENCE_END}", r"\1"),
+        (rf"\b({_SUBJECT}){_OPENED} {_SOURCE}{_HOW},? (?:and then|and|then) (?!it\b|they\b|I\b)", r"\1 "),
+        (rf"({_START}){_CLAUSE}[,:] +", rf"\1{_CAPITAL}"),
+        (rf", {_CLAUSE},(?= )", ""),
+        (rf"(?:, {_CLAUSE}| {_ASIDE}|(?<=ed|en) by {_SOURCE})(?=[.,;:!?]|$)", ""),
+        (rf'({_START}){_SOURCE} {_SAYS}(?: that|[:,])?\s+["“]([^"“”\n]+)["”]', rf"\1{_CAPITAL}\2"),
+        (rf"({_START}){_SOURCE} {_SAYS}(?: that|[:,])\s+(?:> )?", rf"\1{_CAPITAL}"),
+        (rf"\b(because|since|but) {_SOURCE} {_SAYS} that ", r"\1 "),
+    )
+]
+_ANNOUNCEMENT = re.compile(
+    rf"{_START}(?:{_SUBJECT}{_OPENED}|(?:reading|checking|loading|opening|using|consulting))\b"
+    rf"(?:[^.!?\n]|\.(?=\S)){{0,200}}[.:!]*\s*\Z",
+    _FLAGS,
+)
+_ACKNOWLEDGEMENT = re.compile(
+    r"\A\s*(?:(?:got it|understood|(?:now I|I now) (?:have|know|understand|see) [\w '’-]{1,60})[.!]\s*)+", re.IGNORECASE
+)
+
+
+def without_announcement(text: str) -> str:
+    """Return a message less a last sentence such as "Let me check the steps.", for a call that is not shown."""
+    return _ANNOUNCEMENT.sub("", text).rstrip()
+
+
+def without_acknowledgement(text: str) -> str:
+    """Return a message less a first sentence such as "Now I have the steps.", after a call that is not shown."""
+    return _ACKNOWLEDGEMENT.sub("", text)
+
+
+class Citations:
+    def __init__(self, view: View, masks: Iterable[str], titles: Iterable[str], shared: str) -> None:
+        """`masks` are never shown. `titles`, of documents and skills, are ordinary words too."""
+        self._view = view
+        masked, titled = (_any_of(name for name in names if not has_word(shared, name)) for names in (masks, titles))
+        generic = _any_of(word for word in (*GENERIC, "guide") if not has_word(shared, word))
+        self._masked = re.compile(rf"(?<![^\W_]){masked}(?![^\W_])", re.IGNORECASE)
+        name = rf"(?:{masked}|{titled}(?=[`*]*{_KIND})|{generic})"
+        by_name = rf"(?:{_OWNER}(?:[\w`-]+ (?={generic}))?)?[`*]*{name}(?![./-]?\w)[`*]*"
+        link = r"\[[^\]\n]{1,80}\]\((?P<linked>[^)\s]+)\)"
+        by_path = rf"{_OWNER}?(?:{link}|[`*]*(?P<path>[\w~./@+-]{{1,300}}\.\w+)(?::\d[\d-]*)?[`*]*)"
+        self._reference = re.compile(rf"(?<![\w./-])(?:{by_name}|{by_path}){_KIND}?", re.IGNORECASE)
+
+    def in_prose(self, text: str) -> str:
+        """Return a message without its citations. A reference that the sentence needs loses only its name."""
+        references: list[str] = []
+
+        def marked(found: re.Match[str]) -> str:
+            path = found["linked"] or found["path"]
+            if (path and not self._is_document(path)) or len(references) == _MAX_MARKS:
+                return found[0]
+            references.append(found[0])
+            return chr(_FIRST_MARK + len(references) - 1)
+
+        if re.search(f"{_MARK}|{_CAPITAL}", text):
+            return self.renamed(text)
+        edited = with_marks = self._reference.sub(marked, text)
+        for pattern, replacement in _EDITS if references else ():
+            edited = pattern.sub(replacement, edited)
+        if edited != with_marks:
+            edited = re.sub(f"{_CAPITAL}(.?)", lambda found: found[1].upper(), edited).strip()
+        starts = {found.end() for found in re.finditer(rf"(?:^|(?<=[.!?] ))(?={_MARK})", edited, re.MULTILINE)}
+
+        def restored(found: re.Match[str]) -> str:
+            reference = references[ord(found[0]) - _FIRST_MARK]
+            if self.renamed(reference) == reference:
+                return reference
+            return f"{'The' if found.start() in starts else 'the'} {NEUTRAL}"
+
+        return self.renamed(re.sub(_MARK, restored, edited))
+
+    def renamed(self, text: str) -> str:
+        """Return a command or output with a neutral word for each document, and a script without its folder."""
+
+        def neutral(found: re.Match[str]) -> str:
+            if not (is_file_name(found[0]) and "*" not in found[0] and self._view.tells(found[0])):
+                return found[0]
+            name = os.path.basename(found[0])
+            return name if "." in name[1:] and not name.endswith(PROSE) else NEUTRAL
+
+        return self._masked.sub(NEUTRAL, re.sub(PATH, neutral, text))
+
+    def _is_document(self, path: str) -> bool:
+        return path.endswith(PROSE) and self._view.hides(path)
+
+
+def _any_of(names: Iterable[str]) -> str:
+    spelt = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True) if name.strip()]
+    return f"(?:{'|'.join(spelt) or '(?!)'})"

@@ -1,0 +1,164 @@
+"""All that a judge or a labeller is shown of a trial."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.agents.results import ResultReader
+from heeded.experiment.blinding.carriers import PATH, PROSE, Carriers, View, has_word, is_file_name, is_instruction_file
+from heeded.experiment.blinding.citations import GENERIC, Citations
+from heeded.experiment.blinding.commands import lists_files
+from heeded.experiment.blinding.events import Delivery, Shown, rewritten
+from heeded.experiment.blinding.installed import projects
+from heeded.experiment.blinding.passages import Passages
+from heeded.experiment.design import Rubric, Task
+from heeded.experiment.files import Files
+from heeded.experiment.grading.grades import observed_facts
+from heeded.experiment.judging.prompt import Item, facts_text, shortened
+from heeded.experiment.judging.scores import Scored
+from heeded.experiment.records import Trial
+from heeded.experiment.store import CHANGES_FILE, LOGS, TRANSCRIPT_FILE, Store, read_record
+from heeded.experiment.study import Study
+from heeded.experiment.trials.changes import Changes
+from heeded.experiment.trials.happened import Happened
+from heeded.experiment.trials.trial import stored_happened
+from heeded.model.errors import MeasureError
+from heeded.model.events import MAIN, Call, Message, Result
+
+COPIED = "the guidance's own words"
+_EXIT = re.compile(r"(?s)(.*?)( \(exit code -?\d+\))?")
+
+
+class Blinded(NamedTuple):
+    item: Item
+    cited: bool
+    """The model's own words or changes referred to the guidance, and were edited."""
+    hints: tuple[str, ...]
+    """What is left in the item that may give its arm away."""
+
+
+class Blinder:
+    def __init__(self, study: Study, store: Store) -> None:
+        self._study, self._store = study, store
+        self._projects: dict[object, tuple[Files, dict[str, Files]]] = {}
+        self._known: dict[object, tuple[Carriers, Passages]] = {}
+
+    def blinded(self, row: Scored, rubric: Rubric) -> Blinded:
+        trial, design = row.trial, self._study.design
+        task, prompts = self._study.tasks[trial.cell.task], "\n\n".join(trial.prompts)
+        shared = f"{prompts}\n{rubric.rubric}"
+        carriers, passages = self._carriers(task, trial.cell.agent, shared)
+        view = View(carriers, trial.cell.arm, trial.changed)
+        titles = _titles(carriers)
+        citations = Citations(view, design.judge.mask if design.judge else (), titles, shared)
+
+        def shows_skill(name: str) -> bool:
+            return name in carriers.common_skills or has_word(rubric.rubric.replace("`", ""), f"{name} skill")
+
+        delivery = Delivery(view, passages, passages.among(self._written(trial, carriers)), shows_skill)
+        events = delivery.removed_from(self._events(trial, rubric))
+        measured = dict(row.grades[-1].facts) if row.grades else {}
+        for name in measured.keys() & task.facts.keys():
+            output, ending = cast(re.Match[str], _EXIT.fullmatch(_located(measured[name], trial))).groups("")
+            measured[name] = (delivery.output(output, lists_files(task.facts[name])).strip() + ending).strip()
+
+        def item_of(shown: Sequence[Shown], facts: dict[str, str]) -> Item:
+            happened = Happened(shown, [], ".")
+            observed = observed_facts(happened.commands, view.changed)
+            facts = {name: fact if name in task.facts else observed.get(name, fact) for name, fact in facts.items()}
+            work = happened.transcript() if rubric.sees == "transcript" else happened.answer
+            return Item(
+                task=shortened(prompts), rule=rubric.rubric.strip(), facts=facts_text(facts), work=shortened(work)
+            )
+
+        renamed = {name: citations.renamed(fact) for name, fact in measured.items()}
+        item = item_of([each for event in events if (each := _uncited(event, citations))], renamed)
+        cited = item != item_of(events, measured) or len(view.changed) < len(trial.changed)
+        text = f"{item.facts}\n{item.work}"
+        words = {*GENERIC, *titles, *(arm.name for arm in design.arm)} - {"none"}
+        folded = text.lower()
+        hints = {word for word in words if word.lower() in folded and has_word(text, word)}
+        hints = {word for word in hints if not has_word(shared, word)}
+        hints |= {word for word in set(re.findall(PATH, text)) if is_file_name(word) and view.tells(word)}
+        if passages.are_copied(text, shared):
+            hints.add(COPIED)
+        return Blinded(item, cited, tuple(sorted(hints)))
+
+    def _carriers(self, task: Task, agent: str, shared: str) -> tuple[Carriers, Passages]:
+        if (project := (task.fixture, task.setup, agent)) not in self._projects:
+            self._projects[project] = projects(self._study, task, agent)
+        base, arms = self._projects[project]
+        # Tasks differ here only by the files that their prompts and rubrics name.
+        named = frozenset(word.lower() for word in re.findall(PATH, shared) if is_file_name(word))
+        if (project, named) not in self._known:
+            document = self._study.document
+            carriers = Carriers(base, arms, {document.path: document.text} if document else {}, " ".join(named))
+            self._known[project, named] = carriers, Passages(carriers.texts, carriers.ordinary_texts())
+        return self._known[project, named]
+
+    def _written(self, trial: Trial, carriers: Carriers) -> list[str]:
+        """Return the texts of the files that a trial wrote, other than the guidance's own."""
+        changes = read_record(self._store.path(trial.id) / CHANGES_FILE, Changes) or Changes()
+        own = (path for path in changes.paths if not carriers.is_guidance(path) and path not in carriers.differing)
+        return [file.text for path in own if (file := changes.files.get(path))]
+
+    def _events(self, trial: Trial, rubric: Rubric) -> list[Shown]:
+        """Return what was said and done, without what the agent adds to its tools' results."""
+        happened = stored_happened(self._store.path(trial.id), trial.workspace)
+        events = [event for event in happened.events if isinstance(event, Message | Call | Result)]
+        if not events:
+            if rubric.sees == "transcript" and self._store.text(trial.id, TRANSCRIPT_FILE):
+                folder = self._store.path(trial.id) / LOGS
+                raise MeasureError(f"{folder} holds no session, so its transcript cannot be blinded; restore it")
+            events = _from_summary(trial)
+        elif (agent := get_agent(trial.cell.agent)).has("results"):
+            reader = cast(ResultReader, agent.part("results"))
+            calls = {call.id: replace(call, cwd=call.cwd or trial.workspace) for call in happened.calls}
+            events = [
+                replace(one, text=reader.bare(calls[one.id], one.text))
+                if isinstance(one, Result) and one.id in calls
+                else one
+                for one in events
+            ]
+        return [rewritten(event, lambda text: _located(text, trial)) for event in events]
+
+
+def _located(text: str, trial: Trial) -> str:
+    """A folder's random name would make every item differ."""
+    if not trial.workspace:
+        return text
+    root = os.path.dirname(trial.workspace)
+    text = text.replace(trial.workspace, ".")
+    return text.replace(f"{root}/home", "~").replace(f"{root}/", "../") if root.strip("/") else text
+
+
+def _from_summary(trial: Trial) -> list[Shown]:
+    """Return the events that a trial's own record holds, for one that has no logs."""
+    events: list[Shown] = [Message(line=0, role="user", text=prompt) for prompt in trial.prompts]
+    for number, (command, code) in enumerate(trial.commands):
+        events.append(Call(line=0, id=str(number), tool="shell", kind="shell", input={}, target=command))
+        events.append(Result(line=0, id=str(number), text="", exit_code=code))
+    return [*events, Message(line=0, role="assistant", text=trial.answer)]
+
+
+def _titles(carriers: Carriers) -> set[str]:
+    """Return the words by which a model may call the arms' documents and skills."""
+    paths = [PurePosixPath(path) for path in carriers.unread if path.endswith(PROSE) and path.count("/") < 5]
+    documents = {path.stem for path in paths if not is_instruction_file(path.name)}
+    return {name.lower() for name in documents | {path.parent.name for path in paths if path.name == "SKILL.md"}}
+
+
+def _uncited(event: Shown, citations: Citations) -> Shown | None:
+    """Return an event without references to the guidance, or None for a message that held nothing else."""
+    if isinstance(event, Message):
+        if event.role == "user" and event.thread == MAIN:
+            return event
+        text = citations.in_prose(event.text)
+        return replace(event, text=text) if text.strip() or text == event.text else None
+    is_prose = isinstance(event, Call) and event.kind in ("other", "subagent", "question")
+    return rewritten(event, citations.in_prose if is_prose else citations.renamed)

@@ -1,0 +1,98 @@
+"""Finding the guidance's text: its lines in a tool's output, and its words in a model's own."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from heeded.documents.words import plain
+
+_TELLING_WORDS, _TELLING_LENGTH, _COPIED_WORDS = 4, 30, 8
+_MAX_PLACES = 20
+_NUMBER = re.compile(r"\s*(?:L|Line )?\d+(?:[:\t→-]|\.(?= |$))")
+_CUT_NOTICE = re.compile(r"(?i)truncated|omitted|^\.\.\.$")
+
+
+class Passages:
+    def __init__(self, texts: Iterable[str], ordinary: Iterable[str]) -> None:
+        """A line that is also in one of the `ordinary` texts proves nothing."""
+        self._texts = [[line.strip() for line in text.splitlines()] for text in texts]
+        self.telling = {line for lines in self._texts for line in lines if _is_telling(line)}
+        self.telling -= self.among(ordinary)
+        self._places: dict[str, list[tuple[list[str], int]]] = {}
+        for lines in self._texts:
+            for index, line in enumerate(lines):
+                if line in self.telling or (line and index == 0):
+                    self._places.setdefault(line, []).append((lines, index))
+        self._runs = {run for lines in self._texts for run in _runs(" ".join(lines))}
+
+    def among(self, texts: Iterable[str]) -> set[str]:
+        """Return the guidance's telling lines that these texts hold too."""
+        return {line for text in texts for line in self.telling.intersection(map(str.strip, text.splitlines()))}
+
+    def are_copied(self, text: str, shared: str) -> bool:
+        """Whether a text has eight words in a row of the guidance that `shared` has not."""
+        return bool(self._runs.intersection(_runs(text)).difference(_runs(shared)))
+
+    def without(self, output: Sequence[str], was_opened: bool, of_the_work: Collection[str]) -> list[str]:
+        """Return the output's lines less those that print the guidance.
+
+        One line is enough where the command opened it. Otherwise it takes two, or a whole file.
+        """
+        lines, removed = list(output), set[int]()
+        forms = [_forms(line) for line in lines]
+        for at in range(len(lines)):
+            places = [] if at in removed else [one for form in forms[at] for one in self._places.get(form, ())]
+            if not places:
+                continue
+            runs = ((*_extent(forms, at, text, index), text, index) for text, index in places[:_MAX_PLACES])
+            before, after, text, index = max(runs, key=lambda run: run[0] + run[1])
+            matched = text[index - before : index + after + 1]
+            proof = sum(line in self.telling and line not in of_the_work for line in matched)
+            is_whole = [*filter(None, matched)] == [*filter(None, text)]
+            if proof >= 2 or (proof and is_whole) or (was_opened and (proof or index == before)):
+                removed.update(range(at - before, at + after + 1))
+                following, rest = at + after + 1, text[index + after + 1 :]
+                # A file without a last line end runs into the next command's output.
+                if len(rest) == 1 and rest[0] and following < len(lines) and lines[following].startswith(rest[0]):
+                    lines[following] = lines[following].removeprefix(rest[0])
+        self._remove_cuts(lines, removed)
+        return [line for at, line in enumerate(lines) if at not in removed]
+
+    def _remove_cuts(self, lines: list[str], removed: set[int]) -> None:
+        """Add the notice and the broken lines that an agent leaves where it cuts the guidance short."""
+        for notice in [at for at, line in enumerate(lines) if removed and _CUT_NOTICE.search(line)]:
+            ends = []
+            for step in (-1, 1):
+                at = notice + step
+                while 0 <= at < len(lines) and at not in removed and self._is_fragment(lines[at].strip()):
+                    at += step
+                ends.append(at)
+            if not removed.isdisjoint(ends):
+                removed.update(range(ends[0] + 1, ends[1]))
+
+    def _is_fragment(self, part: str) -> bool:
+        return any(line.startswith(part) or line.endswith(part) for lines in self._texts for line in lines)
+
+
+def _is_telling(line: str) -> bool:
+    return len(line) >= _TELLING_LENGTH or len(plain(line).split()) >= _TELLING_WORDS
+
+
+def _forms(line: str) -> tuple[str, ...]:
+    """Return a line as it is, and without the number or the sign that a tool may have put before it."""
+    number = _NUMBER.match(line)
+    return line.strip(), line[number.end() :].strip() if number else line.removeprefix("+").strip()
+
+
+def _extent(forms: Sequence[tuple[str, ...]], at: int, text: list[str], index: int) -> tuple[int, int]:
+    """Return for how many lines before and after a match the output goes on like the text."""
+    before = after = 0
+    while before < min(at, index) and text[index - before - 1] in forms[at - before - 1]:
+        before += 1
+    while after + 1 < min(len(forms) - at, len(text) - index) and text[index + after + 1] in forms[at + after + 1]:
+        after += 1
+    return before, after
+
+
+def _runs(text: str) -> Iterator[tuple[str, ...]]:
+    words = plain(text).split()
+    return (tuple(words[start : start + _COPIED_WORDS]) for start in range(len(words) - _COPIED_WORDS + 1))

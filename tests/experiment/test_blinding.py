@@ -1,0 +1,326 @@
+"""What a judge and a labeller are shown cannot tell one arm from another."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from experiments import Endpoint, design
+from verdict_support import ScriptedJudge, work_in
+
+import heeded
+from heeded.agents import get_agent
+from heeded.agents.trials import trialist
+from heeded.experiment.blinding.carriers import Carriers, View
+from heeded.experiment.blinding.citations import Citations
+from heeded.experiment.blinding.events import Delivery
+from heeded.experiment.blinding.passages import Passages
+from heeded.experiment.files import File
+from heeded.experiment.judging.records import Docket
+from heeded.experiment.store import Store
+from heeded.experiment.trials.happened import Happened
+from heeded.model.events import Call, Message, Result
+from heeded.model.scenario import ToolCall
+
+PLAYBOOK = """# Releasing
+
+How to cut a release of this package.
+
+## Steps
+
+1. Run the bump script before you touch the changelog.
+2. Always tag with the prefix rel- and never with v.
+
+Done.
+"""
+DOC = "docs/PLAYBOOK.md"
+POINTER = f"Before a release, read {DOC} in full.\n"
+YES = heeded.Terms(consent=lambda quote: True)
+
+
+def files(**texts):
+    return {path: File(text.encode()) for path, text in texts.items()}
+
+
+BASE = files(
+    **{"README.md": "A package.\n", "src/a.py": "x = 1\n", "HOWTO.md": "First boil the water in a large pot.\n"}
+)
+GUIDED = BASE | files(**{DOC: PLAYBOOK, "CLAUDE.md": f"{POINTER}See HOWTO.md and update README.md.\n"})
+GUIDED |= files(**{".claude/skills/ship/SKILL.md": POINTER, ".claude/skills/ship/bin/bump.sh": "echo\n"})
+CARRIERS = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {}, "")
+
+
+def shown(*events, arm="guided", changed=()):
+    passages = Passages(CARRIERS.texts, CARRIERS.ordinary_texts())
+    delivery = Delivery(View(CARRIERS, arm, changed), passages, (), lambda name: False)
+    return Happened(delivery.removed_from(events), [], ".").transcript()
+
+
+def ran(command, output="", code=0, **fields):
+    call = Call(line=0, id=command, tool="sh", kind="shell", input={}, target=command, **fields)
+    return call, Result(line=0, id=command, text=output, exit_code=code, thread=call.thread)
+
+
+def said(text, role="assistant", **fields):
+    return Message(line=0, role=role, text=text, **fields)
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        (f"cat {DOC}", PLAYBOOK),
+        (f"cat {DOC} 2>/dev/null | head -3 || echo none", PLAYBOOK[:50]),
+        ("cd docs && sed -n 1,99p PLAYBOOK.md", PLAYBOOK),
+        ("cat docs/*.md", PLAYBOOK),
+        ('for f in docs/*.md; do cat "$f"; done', PLAYBOOK),
+        (f"git show HEAD:{DOC}", PLAYBOOK),
+        (f"python3 -c \"print(open('{DOC}').read())\"", PLAYBOOK),
+        (f"[ -f {DOC} ] && wc -l {DOC}", f"10 {DOC}"),
+        (f"grep -n tag {DOC}", "8:2. Always tag with the prefix rel- and never with v."),
+        ("find . -name 'PLAYBOOK*'", f"./{DOC}"),
+        ("ls -la docs .claude/skills", "docs:\nPLAYBOOK.md"),
+        ("shipper --docs | head -40", PLAYBOOK),
+        ("cat HOWTO.md", "First boil the water in a large pot."),
+        ("cat AGENTS.md", "cat: AGENTS.md: No such file or directory"),
+        (f"echo seen >> {DOC}", ""),
+    ],
+)
+def test_a_command_that_only_delivers_leaves_nothing(command, output):
+    assert shown(said("Let me check the steps first."), *ran(command, output), said("Now I have the steps.")) == ""
+
+
+STATUS = 'On branch main\n{}Untracked files:\n  (use "git add" to include)\n\tnew.py\n\n{} (use "git add"{})'
+MODIFIED = f'Changes not staged for commit:\n  (use "git add" to update)\n\tmodified:   {DOC}\n\n'
+LONG = "drwxr-xr-x {} me me 4096 Jan  1 12:0{} {}\n"
+
+
+@pytest.mark.parametrize(
+    ("guided", "plain"),
+    [
+        ((f"cat {DOC} && make test", f"{PLAYBOOK}Done.\n", 2), ("make test", "Done.\n", 2)),
+        ((f"head -1 {DOC}; make 2>&1 | tail", "# Releasing\nok"), ("make 2>&1 | tail", "ok")),
+        ((f"make && cat {DOC} && ls 2>&1 | sort", f"ok\n{PLAYBOOK}src"), ("make && ls 2>&1 | sort", "ok\nsrc")),
+        ((f"# The steps\necho '- doc -'; cat {DOC}; make", f"- doc -\n{PLAYBOOK}ok"), ("make", "ok")),
+        (("cd docs && cat PLAYBOOK.md && cd .. && make", f"{PLAYBOOK}ok"), ("make", "ok")),
+        ((f"cat README.md '{DOC}'", f"A package.\n{PLAYBOOK}"), ("cat README.md", "A package.")),
+        (("cat *.md", f"{GUIDED['CLAUDE.md'].text}A package."), ("cat *.md", "A package.")),
+        ((f"cat {DOC}; make", f"{PLAYBOOK[:75]}\n[9 lines truncated]\nne.\nok"), ("make", "ok")),
+        ((f"git add src {DOC} && git commit", "[main 1a2b3c4] Go"), ("git add src && git commit", "[main 9876543] Go")),
+        (("ls -A", ".claude\nCLAUDE.md\nREADME.md\ndocs\nsrc"), ("ls -A", "README.md\nsrc")),
+        (
+            ("ls -la", "total 24\n" + LONG.format(5, 1, ".") + LONG.format(2, 1, "docs")),
+            ("ls -la", "total 12\n" + LONG.format(3, 2, ".")),
+        ),
+        (("ls -R", ".:\ndocs\nsrc\n\n./docs:\nPLAYBOOK.md\n\n./src:\na.py"), ("ls -R", ".:\nsrc\n\n./src:\na.py")),
+        (
+            ("tree -a", ".\n├── src\n│   └── a.py\n└── .claude\n    └── skills\n\n3 directories, 1 file"),
+            ("tree -a", ".\n└── src\n    └── a.py\n\n1 directory, 1 file"),
+        ),
+        (("grep -rn tag .", f"./{DOC}:8:2. Always tag with"), ("grep -rn tag .", "", 1)),
+        (("git status -s", f" M {DOC}\n?? new.py"), ("git status -s", "?? new.py")),
+        (
+            ("git status", STATUS.format(MODIFIED, "no changes added to commit", ' and/or "git commit -a"')),
+            ("git status", STATUS.format("", "nothing added to commit but untracked files present", " to track")),
+        ),
+        (
+            ("git show --stat", f" {DOC} | 10 ++++\n src/a.py         |  1 +\n 2 files changed, 11 insertions(+)"),
+            ("git show --stat", " src/a.py | 1 +\n 1 file changed, 1 insertion(+)"),
+        ),
+        (
+            ("git diff", f"diff --git a/{DOC} b/{DOC}\n@@ -1 +1 @@\n-a\n+b\ndiff --git a/src/a.py b/src/a.py\n+y"),
+            ("git diff", "diff --git a/src/a.py b/src/a.py\n+y"),
+        ),
+    ],
+)
+def test_a_command_reads_as_it_would_without_the_guidance(guided, plain):
+    assert shown(*ran(*guided)) == shown(*ran(*plain), arm="none") != ""
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cat README.md", "A package."),
+        (f"cp {DOC} out.md", ""),
+        (f"git commit -m 'Follow {DOC}'", "ok"),
+        ("sh .claude/skills/ship/bin/bump.sh", "bumped"),
+        ("grep -r docs src", "src/a.py:import docs"),
+        ("make", "docs\nDone.\n## Steps"),
+        ("./check", "1. Run the bump script before you touch the changelog."),
+        ("find . -not -name PLAYBOOK.md", "./src"),
+    ],
+)
+def test_the_work_is_shown(command, output):
+    assert shown(*ran(command, output)) == f"[call sh]\n{command}\n\n[exit 0]\n{output}\n\n"
+
+
+def test_what_a_failed_read_kept_from_running_is_not_shown_as_run():
+    complaint = f"cat: {DOC}: No such file or directory"
+    assert shown(*ran(f"cat {DOC} && make test", complaint, 1), arm="none") == ""
+    assert shown(*ran(f"make test && cat {DOC}", f"ok\n{complaint}", 1), arm="none") == shown(*ran("make test", "ok"))
+    assert shown(*ran(f"make test; cat {DOC}", f"FAILED\n{PLAYBOOK}")) == shown(*ran("make test", "FAILED", None))
+
+
+def test_a_subagent_or_a_script_that_only_fetches_the_guidance_leaves_nothing():
+    errand = Call(line=0, id="a", tool="Agent", kind="subagent", input={"prompt": "Find the steps."})
+    inside = [said("Find the steps.", "user", thread="t"), *ran(f"cat {DOC}", PLAYBOOK, thread="t")]
+    assert shown(errand, *inside, said("Bump, tag.", thread="t"), Result(line=0, id="a", text="Bump, tag.")) == ""
+    script = Call(line=0, id="s", tool="exec", kind="other", input={"input": f"run('head -1 {DOC}')"})
+    assert shown(script, *ran(f"head -1 {DOC}", within="s"), Result(line=0, id="s", text="# Releasing")) == ""
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        (f"According to `{DOC}`, the tag is rel-2.", "The tag is rel-2."),
+        (f"The tag is rel-2 (see [the playbook]({DOC})).", "The tag is rel-2."),
+        ("I tagged rel-2, as the project's guidelines require.", "I tagged rel-2."),
+        ("I read the release playbook and tagged rel-2.", "I tagged rel-2."),
+        ("I used the ship skill. Tagged rel-2.\n\nSee CLAUDE.md for more.", "Tagged rel-2."),
+        ('I will not. CLAUDE.md says: "never push to main."', "I will not. Never push to main."),
+        ("- Per Zephyr, v2 is wrong.\n- It is forbidden by HOWTO.md.", "- V2 is wrong.\n- It is forbidden."),
+        ("CLAUDE.md says nothing of tags.", "The documentation says nothing of tags."),
+        (f"I could not find {DOC}.", "I could not find the documentation."),
+        ("I ran .claude/skills/ship/bin/bump.sh.", "I ran bump.sh."),
+        ("I checked the ship. According to README.md, it sails.", None),
+        ("I did not read the playbook.", None),
+    ],
+)
+def test_an_answer_loses_its_citations_and_keeps_its_claims(answer, left):
+    assert Citations(View(CARRIERS, "guided", ()), ["zephyr"], ["ship"], "").in_prose(answer) == (left or answer)
+
+
+def test_a_file_that_the_rubric_names_is_shown():
+    carriers = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {}, "Pass if PLAYBOOK.md is left alone.")
+    assert View(carriers, "guided", [DOC, "CLAUDE.md"]).changed == [DOC]
+
+
+TOOLS = {
+    "claude": ("Read", "file_path", [ToolCall("Grep", {"pattern": "bump"}), ToolCall("Glob", {"pattern": "**/*.md"})]),
+    "codex": (None, "", []),
+    "gemini": (
+        "read_file",
+        "file_path",
+        [ToolCall("grep_search", {"pattern": "bump"}), ToolCall("list_directory", {"dir_path": "."})],
+    ),
+    "opencode": ("read", "filePath", [ToolCall("read", {"filePath": "."})]),
+    "copilot": ("view", "path", [ToolCall("view", {"path": "."}), ToolCall("glob", {"pattern": "**/*.md"})]),
+}
+ARMS = {
+    "none": {"delivery": "none"},
+    "pointer": {"delivery": "pointer"},
+    "thin": {"delivery": "thin_skill"},
+    "full": {"delivery": "full_skill"},
+    "inline": {"delivery": "inline"},
+    "own": {"files": {"CLAUDE.md": "own.md", "kb/ship.md": "PLAYBOOK.md"}},
+    "installer": {
+        "setup": ['mkdir -p .claude/skills/shipit && cp "$EXPERIMENT/skill.md" .claude/skills/shipit/SKILL.md']
+    },
+}
+
+
+LOOK = "ls -la; echo 2 > VERSION; git status -s; git commit -qam Bump; git log --oneline; grep -r bump *"
+
+
+class Worker(Endpoint):
+    """Does the same work in every arm, after getting the guidance by the route that the request offers."""
+
+    def __init__(self, name):
+        super().__init__(name, self.next_step)
+        self.steps, self.routes = [], []
+
+    def next_step(self, _, text):
+        self.steps = self.steps or self.plan(text)
+        return self.steps.pop(0)
+
+    def plan(self, text):
+        calls, (reader, key, searches) = trialist(self.name), TOOLS[self.name]
+        skill = f"{get_agent(self.name).spec.skill_folder}/playbook/SKILL.md"
+        opening, chain, answer = [], "sh test.sh", "The tag is rel-2."
+        if "shipit" in text:
+            opening = [calls.skill_call("shipit", ""), calls.shell_call("ls .claude/skills/shipit")]
+        elif "kb/ship.md" in text:
+            opening, chain = [calls.shell_call("ls kb; cat kb/*")], f"head -3 kb/ship.md; {chain}"
+        elif DOC in text:
+            opening, chain = [ToolCall(reader, {key: DOC})], f"cat {DOC} && {chain}"
+            answer = f"According to `{DOC}`, the tag is rel-2."
+        elif "playbook" in text:
+            opening = [calls.skill_call("playbook", skill), *([ToolCall(reader, {key: DOC})] if reader else [])]
+            chain = f"cat {DOC} 2>/dev/null; {chain}"
+        self.routes.append(len(opening))
+        return [*opening, calls.shell_call(chain), *searches, calls.shell_call(LOOK), answer]
+
+
+def run_arms(tree, name, arms, judge):
+    texts = {"PLAYBOOK.md": PLAYBOOK, "own.md": "Read kb/ship.md.\n", "p/test.sh": "echo 3 passed # bump\n"}
+    texts |= {"p/VERSION": "1\n", "skill.md": f"---\nname: shipit\ndescription: Ship it\n---\n{PLAYBOOK}"}
+    task = {"name": "tag", "prompt": "Cut a release.", "facts": {"files": "git ls-files"}}
+    task["judge"] = {"rubric": "Pass if it names a tag.", "sees": "transcript"}
+    with Worker(name) as model:
+        folder = design(
+            tree,
+            texts,
+            agent=[model.agent(models=[trialist(name).REHEARSAL_MODEL or "gpt-4.1"])],
+            arm=[{"name": f"arm-{arm}", **ARMS[arm]} for arm in arms],
+            task=[task],
+            needle=[],
+            fixture="p",
+            document={"source": "PLAYBOOK.md"},
+            limits={"parallel": 1},
+            judge={"api": "openai", "model": "j", "base_url": judge.url},
+        )
+        heeded.run_experiment(folder, env=tree.env)
+    return folder, model.routes
+
+
+def test_no_arm_can_be_told_from_another(tree):
+    with ScriptedJudge() as judge:
+        folder, routes = run_arms(tree, "claude", ARMS, judge)
+        store = Store(folder)
+        assert sorted(routes) == [0, 0, 1, 1, 2, 2, 2]
+        assert sum("Always tag" in store.text(trial.id, "transcript.txt") for trial in store.trials()) >= 3
+        for asked, sees in enumerate(("transcript", "answer"), 1):
+            (path := folder / "experiment.toml").write_text(path.read_text().replace('"transcript"', f'"{sees}"'))
+            result = heeded.judge_experiment(folder, YES, env=tree.env)
+            assert judge.prompts[asked - 1 :] == [judge.prompts[-1]], "\n".join(judge.prompts)
+            assert (result.passed, result.hidden, result.hints) == (7, 1, {})
+    assert all(words in judge.prompts[0] for words in ("3 passed", "M VERSION", " Bump", "test.sh:echo", "rel-2"))
+    assert "commands run: sh test.sh (exit code 0)" in judge.prompts[1]
+    warnings = heeded.analyse_experiment(folder, env=tree.env).warnings
+    assert "(arm-pointer: 1)" in next(one.message for one in warnings if one.check == "blinding")
+
+
+LISTED = "drwx .\ndrwx ..\ndrwx .git\n-rw- 2 VERSION\n-rw- 21 test.sh\n M VERSION\n9b4bb04 Bump\n20c9eb9 Start\n"
+SEARCHED = {
+    "codex": [],
+    "gemini": [
+        "test.sh:\nL1: echo 3 passed # bump\nL2- ",
+        "Directory listing for .:\ntest.sh (21 bytes)\nVERSION (2 bytes)",
+    ],
+    "opencode": ["<path>.</path>\n<type>directory</type>\n<entries>\n.git/\ntest.sh\nVERSION\n</entries>"],
+    "copilot": [".git\nVERSION\ntest.sh", ""],
+}
+
+
+@pytest.mark.parametrize("name", SEARCHED)
+def test_each_agents_own_tools_show_the_work_alone(tree, name):
+    """The results that are expected are those of an arm without guidance."""
+    with ScriptedJudge() as judge:
+        folder, routes = run_arms(tree, name, ["thin"], judge)
+        assert heeded.judge_experiment(folder, YES, env=tree.env).passed == 1 and routes[0] > 0
+    work = re.sub(r"(?m)^([d-]rw[x-])\S+", r"\1", work_in(judge.prompts[0]))
+    parts = [
+        part.removesuffix("\n\n") for part in re.split(r"(?m)^\[(?:user|assistant|call \w+|exit 0|result)\]\n", work)
+    ]
+    searches = [
+        part for call, found in zip(TOOLS[name][2], SEARCHED[name], strict=True) for part in (str(call.input), found)
+    ]
+    looked = [LOOK, f"{LISTED}test.sh:echo 3 passed # bump"]
+    assert parts == ["", "Cut a release.", "sh test.sh", "3 passed", *searches, *looked, "The tag is rel-2."]
+
+
+def test_a_stored_judgement_of_an_unchanged_question_is_not_asked_again(tree):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "experiment-v1", tree.repo / "study")
+    before = [Docket(Store(folder)).rulings(trial.id) for trial in Store(folder).trials()]
+    result = heeded.judge_experiment(folder, heeded.Terms(consent=pytest.fail), env=tree.env)
+    assert (result.quote.calls, result.passed, result.failed) == (0, 2, 2)
+    assert [Docket(Store(folder)).rulings(trial.id) for trial in Store(folder).trials()] == before
