@@ -127,7 +127,7 @@ def test_funnel_exclusions_arrival_and_costs(tree):
         (1, 2),
     ]
     assert (bare.loaded.rate, guided.excluded) == (None, {"api_error": 1, "contaminated": 1})
-    assert (guided.usage.cost, guided.usage.cost_per_pass, result.cost) == approx((0.2, 0.4, 1.8))
+    assert (guided.usage.cost, guided.usage.cost_per_pass, result.cost) == approx((0.2, 0.6, 1.8))
     assert (result.arrival.not_read.trials, result.arrival.read.trials, result.arrival.follows_arm) == (5, 1, False)
     assert [(one.standing_tokens, one.triggered.trials) for one in result.controls] == [(0, 0), (461, 4)]
     assert "uneven-exclusions" in warnings(result)

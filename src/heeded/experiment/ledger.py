@@ -63,6 +63,16 @@ def charge_of(trial: Trial) -> Charge:
     )
 
 
+def parse_charge(line: bytes, path: str) -> Charge | None:
+    """Return the charge on a line of the journal, or None if the line was cut short."""
+    try:
+        if (version := msgspec.json.decode(line, type=Versioned).format) > FORMAT:
+            raise InputError(f"{path} is of format {version}, which needs a newer heeded")
+        return msgspec.json.decode(line, type=Charge)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
 class Ledger:
     """The newest charge of every attempt, with an estimate in the place of an unknown cost wherever one can be made."""
 
@@ -102,7 +112,7 @@ class Ledger:
                     if not line.endswith(b"\n"):
                         break
                     self._read_to += len(line)
-                    if charge := self._parsed(line):
+                    if charge := parse_charge(line, str(self._path)):
                         self._enter(charge)
         except (FileNotFoundError, NotADirectoryError):
             pass
@@ -165,12 +175,3 @@ class Ledger:
         (self.open.discard if charge.ended else self.open.add)(name)
         if charge.whole and charge.cost is not None:
             self.dearest = max(self.dearest or 0.0, charge.cost)
-
-    def _parsed(self, line: bytes) -> Charge | None:
-        """Return None for a line that was cut short."""
-        try:
-            if (version := msgspec.json.decode(line, type=Versioned).format) > FORMAT:
-                raise InputError(f"{self._path} is of format {version}, which needs a newer heeded")
-            return msgspec.json.decode(line, type=Charge)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.report.money import dollars as dollars
+from heeded.report.money import spend_text
 from heeded.report.statistics import agreement_details, comparison_details, rate_text
 from heeded.report.style import Style, safe
 from heeded.stats.comparison import Rate
@@ -75,18 +76,20 @@ def _arms(result: Analysed, style: Style) -> Iterator[str]:
     def cell(rate: Rate) -> str:
         return rate_text(rate).replace(f" {rate.rate:.0%}", "", 1) if rate.trials else "-"
 
-    rescored = any(arm.passed != arm.originally for arm in result.arms)
-    rows = [["arm", "loaded", "read", "passed", *["as first scored"] * rescored]]
-    rows += [
-        [arm.arm, *map(cell, (arm.loaded, arm.read, arm.passed, *[arm.originally] * rescored))] for arm in result.arms
-    ]
+    columns = {"loaded": "loaded", "read": "read", "passed": "passed"}
+    if any(arm.capped for arm in result.arms):
+        columns["completed"] = "of completed"
+    if any(arm.passed != arm.originally for arm in result.arms):
+        columns["originally"] = "as first scored"
+    rows = [["arm", *columns.values()]]
+    rows += [[arm.arm, *(cell(getattr(arm, name)) for name in columns)] for arm in result.arms]
     yield from style.table(rows)
     if any("-" in row[1:] for row in rows):
         yield from style.wrap("- is unknown, or an arm without guidance.")
     for arm in result.arms:
-        if arm.excluded:
-            causes = ", ".join(f"{number} {cause.replace('_', ' ')}" for cause, number in arm.excluded.items())
-            yield from style.wrap(f"Excluded from {arm.arm}: {causes}.")
+        for words, counts in (("Counted as failed in", arm.capped), ("Excluded from", arm.excluded)):
+            if causes := ", ".join(f"{number} {cause.replace('_', ' ')}" for cause, number in counts.items()):
+                yield from style.wrap(f"{words} {arm.arm}: {causes}.")
 
 
 def _arrival(result: Analysed, style: Style) -> Iterator[str]:
@@ -125,23 +128,30 @@ def _contrast(contrast: Contrast, family: int, style: Style) -> Iterator[str]:
 def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
     def row(name: str, funnel: Funnel) -> list[str]:
         usage = funnel.usage
+        about = "~" if usage.estimated else ""
         return [
             name,
             f"{funnel.passed.passes}/{funnel.passed.trials}",
-            *("-" if cost is None else dollars(cost) for cost in (usage.cost, usage.cost_per_pass)),
+            *([f"{funnel.completed.passes}/{funnel.completed.trials}"] if has_caps else []),
+            *("-" if cost is None else about + dollars(cost) for cost in (usage.cost, usage.cost_per_pass)),
             *(_number(each, 1) for each in (usage.turns, usage.turns_per_pass, usage.seconds, usage.seconds_per_pass)),
         ]
 
-    rows = [["", "passed", "cost", "a pass", "turns", "a pass", "seconds", "a pass"]]
+    has_caps = everything and any(cell.capped for cell in result.cells)
+    rows = [
+        ["", "passed", *(["completed"] if has_caps else []), "cost", "a pass", "turns", "a pass", "seconds", "a pass"]
+    ]
     rows += [row(arm.arm, arm) for arm in result.arms]
     fields = ("task", "phrasing", "agent", "model")
     varying = [name for name in fields if len({getattr(cell, name) for cell in result.cells}) > 1]
     for cell in result.cells if everything and varying else ():
         rows.append(row(" ".join([*(getattr(cell, name) or "default" for name in varying), cell.arm]), cell))
     yield from style.table(rows, right=True)
+    spent = result.spending
     judging = "" if result.judge_cost == 0 else f"; judging: {dollars(result.judge_cost)}"
     more = "" if everything or not varying else " --all shows each cell."
-    yield from style.wrap(f"All {result.trials} trials: {dollars(result.cost)}{judging}.{more}")
+    in_all = spend_text(spent.trials, spent.estimated, spent.unknown_trials)
+    yield from style.wrap(f"All attempts at trials: {in_all}{judging}.{more}")
 
 
 def _controls(result: Analysed, style: Style) -> Iterator[str]:

@@ -9,12 +9,13 @@ from heeded.experiment.analysis.results import Analysed, Caution
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
 from heeded.experiment.files import SETTINGS_ENDINGS
-from heeded.experiment.judging.records import Docket, total
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
+from heeded.experiment.ledger import Ledger
 from heeded.experiment.records import RETRIED
 from heeded.experiment.registration import standing
+from heeded.experiment.spending import judge_costs, spending_of
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.model.errors import MeasureError
@@ -54,6 +55,9 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
         "Not all trials are judged yet." * (not scripted and any(one.check == "awaiting-judge" for one in warnings)),
     ]
     headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
+    ledger, todays = Ledger(design, store), store.current() | {row.trial.id for row in rows}
+    charges = [one for one in ledger.charges.values() if one.trial in todays and one.cell.task not in without]
+    spent = spending_of(ledger, judge_costs(design, store))
     return Analysed(
         conclusion=" ".join(filter(None, [*marks, headline])),
         question=design.question,
@@ -64,13 +68,14 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
         stopped=stopped,
         comparisons=found,
         decision=decide(design, found, finished),
-        arms=tuple(describing.arms(design, rows)),
+        arms=tuple(describing.arms(design, rows, charges)),
         arrival=describing.by_reading(rows),
-        cells=tuple(describing.cells(rows)),
+        cells=tuple(describing.cells(rows, charges)),
         controls=tuple(describing.controls(design, rows)),
         calibration=calibration,
-        cost=total([*(row.trial.cost for row in rows), *(trial.cost or 0.0 for trial in store.attempts())]),
-        judge_cost=total(one.cost for one in Docket(store).judgements()),
+        cost=None if spent.unknown_trials else spent.trials,
+        judge_cost=None if spent.unknown_judgements else spent.judge,
+        spending=spent,
         warnings=tuple(dict.fromkeys(warnings)),
         limitations=tuple(cautions.limitations(design, rows, found, calibration)),
     )

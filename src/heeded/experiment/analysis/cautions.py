@@ -118,8 +118,6 @@ def limitations(
         yield f"In {counted(predicted, 'trial')} what was loaded is predicted, not measured."
     if not any(trial.kind == "control" for trial in trials):
         yield "Without a control task, false triggers and standing context cost are unknown."
-    if unpriced := sum(trial.cost is None for trial in trials):
-        yield f"The cost is unknown for {counted(unpriced, 'trial')}."
     if prose := sum(bool(row.grades) and row.grades[-1].rests_on_prose and row.judged is None for row in rows):
         yield f"No judge has checked {counted(prose, 'verdict')} from a pattern over prose."
     if deciders := Counter(row.adjudication.decider for row in rows if row.adjudication):

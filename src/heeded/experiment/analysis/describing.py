@@ -1,6 +1,6 @@
 """What happened in each arm and cell, before any test."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
@@ -8,6 +8,7 @@ from heeded.experiment.analysis.results import ByReading, Control, Funnel, Usage
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped
 from heeded.experiment.design import Design
 from heeded.experiment.judging.scores import Scored
+from heeded.experiment.ledger import Charge
 from heeded.stats.comparison import Rate
 
 _CELL = ("task", "phrasing", "agent", "model", "arm")
@@ -33,13 +34,20 @@ def mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def arms(design: Design, rows: Sequence[Scored]) -> Iterator[Funnel]:
-    own = by_arm(on_topic(rows))
-    return (_funnel(own[arm.name], {"arm": arm.name}) for arm in design.arm)
+def arms(design: Design, rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[Funnel]:
+    own, paid = by_arm(on_topic(rows)), defaultdict(list)
+    for charge in charges:
+        if charge.kind != "control":
+            paid[charge.cell.arm].append(charge)
+    return (_funnel(own[arm.name], paid[arm.name], {"arm": arm.name}) for arm in design.arm)
 
 
-def cells(rows: Sequence[Scored]) -> Iterator[Funnel]:
-    return (_funnel(own, dict(zip(_CELL, key, strict=True))) for key, own in grouped(rows, *_CELL).items())
+def cells(rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[Funnel]:
+    paid = defaultdict(list)
+    for charge in charges:
+        paid[charge.cell].append(charge)
+    for key, own in grouped(rows, *_CELL).items():
+        yield _funnel(own, paid[own[0].trial.cell], dict(zip(_CELL, key, strict=True)))
 
 
 def by_reading(rows: Sequence[Scored]) -> ByReading | None:
@@ -78,11 +86,8 @@ def _first_request(rows: Sequence[Scored]) -> float | None:
     return mean(row.trial.first_request_tokens for row in rows)
 
 
-def _funnel(rows: Sequence[Scored], place: dict[str, str]) -> Funnel:
+def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, str]) -> Funnel:
     loaded, read, passed = (Rate.of(count(rows, measure)) for measure in MEASURES.values())
-    trials = [row.trial for row in rows if exclusion(row) is None]
-    means = [mean(getattr(trial, name) for trial in trials) for name in ("cost", "turns", "seconds")]
-    per_pass = [each / passed.rate if each is not None and passed.rate else None for each in means]
     return Funnel(
         arm=place["arm"],
         task=place.get("task"),
@@ -94,6 +99,27 @@ def _funnel(rows: Sequence[Scored], place: dict[str, str]) -> Funnel:
         loaded=loaded,
         read=read,
         passed=passed,
+        completed=Rate.of(count((row for row in rows if not row.trial.capped), MEASURES["passed"])),
+        capped=dict(Counter(row.trial.ending for row in rows if row.trial.capped and row.trial.counts)),
         originally=Rate.of(count(rows, lambda row: row.originally)),
-        usage=Usage(**dict(zip(Usage.__struct_fields__, means + per_pass, strict=True))),
+        usage=_usage(rows, charges, passed.passes),
+    )
+
+
+def _usage(rows: Sequence[Scored], charges: Sequence[Charge], passes: int) -> Usage:
+    def per_pass(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return sum(known) / passes if known and passes else None
+
+    ids = {row.trial.id for row in rows if exclusion(row) is None}
+    counted = [charge for charge in charges if charge.whole and charge.trial in ids]
+    is_priced = not any(charge.cost is None and (charge.turns or charge.whole) for charge in charges)
+    return Usage(
+        cost=mean(charge.cost for charge in counted) if is_priced else None,
+        turns=mean(charge.turns for charge in counted),
+        seconds=mean(charge.seconds for charge in counted),
+        cost_per_pass=per_pass(charge.cost for charge in charges) if is_priced else None,
+        turns_per_pass=per_pass(charge.turns for charge in charges),
+        seconds_per_pass=per_pass(charge.seconds for charge in charges),
+        estimated=any(charge.estimated or charge.cost is None for charge in charges),
     )

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.experiment.labelling.calibration import Calibration
+from heeded.experiment.spending import Spending
 from heeded.model.record import SCHEMA
 from heeded.stats.comparison import Rate, RateComparison
 
@@ -67,7 +68,7 @@ class Contrast(Struct, frozen=True, kw_only=True):
 
 
 class Usage(Struct, frozen=True, kw_only=True):
-    """Means are of the trials that count. None is unknown."""
+    """Means are of the trials that count. Figures for a pass hold every attempt, counted or not. None is unknown."""
 
     cost: float | None
     turns: float | None
@@ -75,6 +76,8 @@ class Usage(Struct, frozen=True, kw_only=True):
     cost_per_pass: float | None
     turns_per_pass: float | None
     seconds_per_pass: float | None
+    estimated: bool = False
+    """The cost of some attempt is estimated, or unknown because it ended before the model's first reply."""
 
 
 class Funnel(Struct, frozen=True, kw_only=True):
@@ -90,6 +93,10 @@ class Funnel(Struct, frozen=True, kw_only=True):
     loaded: Rate
     read: Rate
     passed: Rate
+    completed: Rate
+    """The passes among the trials that were not capped. It flatters an arm that is often capped."""
+    capped: dict[str, int]
+    """The failures that ended short of an answer, by ending."""
     originally: Rate
     usage: Usage
 
@@ -153,7 +160,8 @@ class Analysed(Struct, frozen=True, kw_only=True):
     controls: tuple[Control, ...]
     calibration: Calibration
     cost: float | None
-    """Of all trials, those that were excluded or run again too."""
+    """Of all trials, those that were excluded or run again too. None if a part is unknown; `spending` has the rest."""
     judge_cost: float | None
+    spending: Spending
     warnings: tuple[Caution, ...]
     limitations: tuple[str, ...]

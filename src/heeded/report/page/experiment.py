@@ -10,8 +10,9 @@ from heeded.experiment.dossier import Dossier
 from heeded.experiment.exporting import row_of
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.records import verdict_of
-from heeded.report.analyses import analysis_text, dollars
+from heeded.report.analyses import analysis_text
 from heeded.report.markdown import Row, markdown_table, markdown_text
+from heeded.report.money import dollars, spend_text
 from heeded.report.page.rendering import render
 from heeded.report.statistics import rate_text
 from heeded.report.style import Style
@@ -65,6 +66,7 @@ def experiment_html(dossier: Dossier) -> str:
         versions={task: found for (task,), own in grouped(rows, "task").items() if (found := list(_versions(own)))},
         verdict=verdict,
         dollars=dollars,
+        spend_text=spend_text,
         points=points,
         points_range=points_range,
         p_value=p_value,
@@ -118,7 +120,10 @@ def experiment_markdown(dossier: Dossier) -> list[str]:
 
 
 def _passes(cell: Funnel | None) -> str:
-    return rate_text(cell.passed) if cell and cell.passed.trials else "unknown"
+    if cell is None or not cell.passed.trials:
+        return "unknown"
+    completed = f"; {cell.completed.passes}/{cell.completed.trials} of completed" if cell.capped else ""
+    return rate_text(cell.passed) + completed
 
 
 def trial_rows(dossier: Dossier) -> Iterator[Row]:
