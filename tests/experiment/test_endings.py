@@ -1,12 +1,17 @@
 """How the vendors' errors end a trial, through the real agents."""
 
 import json
+import os
+import sys
 
 import pytest
 from experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
 from heeded.agents.trials import trialist, trouble_in
 from heeded.api.experiments import run_experiment
+from heeded.experiment.store import OUTPUT_FILE, Store
+from heeded.experiment.trials.changes import Snapshot
+from heeded.experiment.trials.session import rows_of
 from heeded.model.scenario import ToolCall
 from heeded.wire.exchange import Response
 
@@ -48,9 +53,15 @@ def test_a_context_that_fills_up_is_final_and_one_that_never_fits_is_not(tree):
     assert (endings, progress.done) == (["context_cap"], 1)
 
 
-def test_a_context_that_fills_up_is_known_by_the_errors_name_whatever_its_words(tree):
+def test_an_agent_that_compacts_a_full_context_and_answers_has_completed(tree):
     call, full = trialist("opencode").shell_call("true"), error(413, "too_large", "No.")
-    assert run(tree, "opencode", lambda number, _: {1: call, 2: full}.get(number, "Hello"))[1] == ["context_cap"]
+    assert run(tree, "opencode", lambda number, _: {1: call, 2: full}.get(number, "Hello"))[1] == ["completed"]
+    ((trial, _),) = stored(tree.repo / "study")
+    assert trial.answer == "Hello"
+    printed = rows_of(Store(tree.repo / "study").text(trial.id, OUTPUT_FILE).encode())
+    until_summary = printed[: [at for at, row in enumerate(printed) if row["type"] == "step_finish"][1] + 1]
+    account = trialist("opencode").account(until_summary, [])
+    assert (account.trouble, account.has_recovered) == ("context_cap", False)
 
 
 def test_a_loop_that_the_agent_breaks_off_is_no_answer(tree):
@@ -61,6 +72,13 @@ def test_a_reply_that_the_agent_rejects_is_a_failure_with_its_cause(tree):
     assert run(tree, "gemini", lambda *_: "")[1] == ["no_answer"]
     ((trial, _),) = stored(tree.repo / "study")
     assert "empty response" in trial.detail
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_new_file_whose_name_is_not_utf8_is_a_change(tmp_path):
+    before = Snapshot(str(tmp_path))
+    (tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("new")
+    assert before.changes().unkept == before.changes().paths == ("caf\\xe9.txt",)
 
 
 def test_tokens_count_each_turn_once_and_a_subagents_calls_too(tree):

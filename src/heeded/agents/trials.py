@@ -84,6 +84,8 @@ class Account(Struct, kw_only=True):
     trouble: Trouble | None = None
     is_retrying: bool = False
     """The trouble is that of its last call, which it means to try again."""
+    has_recovered: bool = False
+    """It met an error, which sets its exit code, and went on to answer."""
     detail: str = ""
     calls: int = 0
     """Of the model, in the main conversation."""

@@ -60,7 +60,7 @@ def read_file(path: str | Path, *, follow: bool = True) -> File:
 
 
 def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """The files and links below a folder. Links are not followed, and a name that is not UTF-8 cannot be stored."""
+    """The files and links below a folder. Links are not followed."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -72,12 +72,13 @@ def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, 
         for name, status in listed:
             if stat.S_ISDIR(status.st_mode):
                 pending.append(f"{name}/")
-            elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and not _UNDECODED.search(name):
+            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 yield name, status
 
 
 def read_folder(folder: Path) -> Files:
-    listed = dict(entries(folder, ".git"))
+    """A file whose name is not UTF-8 cannot be stored, and is left out."""
+    listed = {name: status for name, status in entries(folder, ".git") if not _UNDECODED.search(name)}
     if sum(status.st_size for status in listed.values()) > MAX_BYTES:
         raise InputError(f"{folder} holds over {MAX_BYTES >> 20} MB; let a set-up command fetch the large parts")
     return {name: read_file(folder / name, follow=False) for name in sorted(listed)}

@@ -43,6 +43,8 @@ class _Info(Struct, gc=False):
     directory: str | None = None
     role: str | None = None
     modelID: str | None = None
+    summary: object = None
+    """True on the summary that replaces a conversation. A user's message has a table here."""
     time: _Time = field(default_factory=_Time)
 
 
@@ -98,7 +100,10 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
         header.saw_model(message.info.modelID)
         time = iso_time(message.info.time.created)
         for part in message.parts:
-            yield from _part(part, message.info.role, number, time, part.id)
+            if message.info.summary is True and part.type == "text":
+                yield Injected(line=number, time=time, key=part.id, kind="summary", text=part.text)
+            else:
+                yield from _part(part, message.info.role, number, time, part.id)
 
     def of_row(line: int, row: _Row) -> Iterable[Event]:
         if row.messages is not None and (info := row.info):

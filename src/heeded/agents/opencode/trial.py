@@ -61,8 +61,13 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     # A step's tokens are told only after its tools have run.
     begun = max(len(of_type(output, "step_start")), len(of_type(logged, "step-start")))
     found.unmetered = max(0, begun - len(billed))
-    for row in of_type(output, "error"):
+    for at, row in enumerate(output):
+        if row.get("type") != "error":
+            continue
         name = str(lookup(row, "error", "name"))
+        # After an overflow, one step writes a summary, and those after it go on with the task.
+        later = [lookup(each, "part", "reason") for each in of_type(output[at:], "step_finish")]
+        found.has_recovered = name == "ContextOverflowError" and len(later) > 1 and later[-1] == "stop"
         found.failed(lookup(row, "error", "data", "message") or name, lookup(row, "error", "data", "statusCode"))
         found.trouble = _NAMED.get(name, found.trouble)
     if retry := last_failure(output, _is_retry, "step_finish", "error"):

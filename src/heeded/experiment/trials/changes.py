@@ -30,7 +30,7 @@ class Changes(Struct, frozen=True, kw_only=True):
 class Snapshot:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._stamps = {name: _stamp(status) for name, status in entries(folder)}
+        self._stamps = {name: _stamp(status) for name, status in _entries(folder)}
         self._hashes: dict[str, bytes | None] = {}
         self.small_files: dict[str, File] = {}
         room = _KEPT_FOR_DIFFS
@@ -43,7 +43,7 @@ class Snapshot:
 
     def changes(self) -> Changes:
         """A file that was written again with the same content has not changed."""
-        now = dict(entries(self._folder))
+        now = dict(_entries(self._folder))
         files: dict[str, File | None] = dict.fromkeys(sorted(self._stamps.keys() - now.keys()))
         unkept, room = [], MAX_BYTES
         for name, status in sorted(now.items()):
@@ -78,6 +78,11 @@ class Snapshot:
             return read_file(os.path.join(self._folder, name), follow=False)
         except InputError:
             return None
+
+
+def _entries(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """A name that is not UTF-8 is escaped. It then cannot be opened, so a change to its file is named and not kept."""
+    return ((os.fsencode(name).decode(errors="backslashreplace"), status) for name, status in entries(folder))
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

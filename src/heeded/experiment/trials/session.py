@@ -64,7 +64,8 @@ class Session:
                 self._model.turn = number
             finished_before = self.account.finished
             cut_short, code, said = self._turn(prompt)
-            is_answered = code == 0 and self.account.finished > finished_before
+            has_ended_well = code == 0 or (code == 1 and self.account.has_recovered)
+            is_answered = has_ended_well and self.account.finished > finished_before
             if ending := (None if is_answered else self._trouble(cut_short)) or cut_short or self._over_a_cap():
                 return ending, self.account.detail
             if not is_answered:
