@@ -54,6 +54,28 @@ def test_a_link_that_is_a_plain_file_is_one_finding_with_its_cause(windows, stat
     assert "CLAUDE.md" not in [change.path.rpartition("/repo/")[2] for change in fix(windows).changes]
 
 
+def test_such_a_link_is_a_note_where_the_text_arrives_anyway_and_is_locked_as_a_link(tree, other_tree):
+    links = {".cursorrules": {"symlink": "AGENTS.md"}, ".github/copilot-instructions.md": {"symlink": "../AGENTS.md"}}
+    heeded.lock(tree.write({"AGENTS.md": RULES, **links}).repo, tree.setup())
+    clone = clone_without_links(tree, other_tree)
+    assert sorted((one.severity, one.path) for one in clone.scan().findings if one.path in links) == [
+        ("info", path) for path in links
+    ]
+    assert not heeded.check(clone.repo, clone.setup()).fails("warning")
+    heeded.lock(clone.repo, clone.setup())
+    assert (clone.repo / "heeded.lock").read_text() == (tree.repo / "heeded.lock").read_text()
+
+
+def test_check_fails_in_a_clone_that_loses_the_text_and_does_not_blame_the_lock(windows):
+    heeded.lock(windows.repo, windows.setup())
+    assert [one.check for one in heeded.check(windows.repo, windows.setup()).findings] == ["unreadable"]
+
+
+def test_an_agent_whose_file_is_turned_off_is_not_told_to_link_it(tree):
+    tree.write({"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md\n"})
+    assert tree.findings("no-instructions", "codex", "claude", args=["-c", "project_doc_max_bytes=0"]) == []
+
+
 def test_why_does_not_advise_editing_such_a_link(windows):
     (trace,) = heeded.why("AGENTS.md", windows.repo, windows.setup("claude"), sessions=False).matches
     assert "core.symlinks" in trace.agents[0].fix

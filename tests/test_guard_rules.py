@@ -248,3 +248,23 @@ def test_the_hook_allows_a_write_that_keeps_forbidden_text(tree):
 def test_a_refusal_gives_the_whole_instruction(tree, instruction):
     tree.write({"CLAUDE.md": f"# Rules\n\nBe brief.\n\n{instruction}\n\nOther matters.\n"})
     assert ask(tree, "curl a").refusal == f"Blocked by this rule in CLAUDE.md:\n{instruction}"
+
+
+def test_the_options_of_a_commit_and_a_search_for_one_file(tree):
+    secret = '[[rule]]\nid = "env"\nkind = "protect_path"\nfile = "CLAUDE.md"\ntext = "Never"\n'
+    secret += 'paths = [".env"]\nreading = true\n'
+    enforce(tree.write({"CLAUDE.md": "Never run it.\n", "heeded.toml": rule("a", "git commit --no-verify") + secret}))
+    lines = ("git commit -m x --no-verify", "git commit -uno -m x", "git commit -Snobody -m x")
+    assert [bool(ask(tree, line).refusal) for line in lines] == [True, False, False]
+    assert {"Bash(git commit * --no-verify)", "Bash(git commit * -n -*)"} <= set(denied(tree))
+    searches = [{"pattern": "KEY", "glob": glob} for glob in (".env", "*.py")]
+    assert [bool(ask(tree, search, tool="Grep").refusal) for search in searches] == [True, False]
+
+
+@pytest.mark.parametrize("remove", [False, True])
+def test_deny_rules_without_a_record_are_named(tree, remove):
+    old = 'prefix_rule(pattern = ["git", "rebase"], decision = "forbidden")\n'
+    settings = json.dumps({"permissions": {"deny": ["Bash(git rebase:*)"]}})
+    tree.write({"AGENTS.md": "Never run `curl`.\n", SETTINGS: settings, ".codex/rules/heeded.rules": old})
+    plan = heeded.enforce(tree.repo, tree.setup("claude", "codex"), remove=remove)
+    assert sum("deny rules for `git rebase`, so they stay" in note for note in plan.notes) == 2

@@ -93,7 +93,7 @@ def test_what_the_rules_allow_runs_and_the_rest_does_not_from_any_folder(tree, a
         path.write_text(f'#!/bin/sh\n{real_git}echo "{path.name} $*" >> {log}\n')
         path.chmod(0o755)
     allowed = ["git push", "git push --force-with-lease", "./bin/brew a", "uv run pytest", "bun run test"]
-    allowed += ["git commit -m 'Drop -n and --no-verify'"]
+    allowed += ["git commit -m 'Drop -n and --no-verify there'"]
     forbidden = ["git -C . push --force", "git push mine +topic", "git commit -nm a", "brew b", "bun test", "rm -r gen"]
     patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: gen/b\n+b\n*** End Patch\nE"
 

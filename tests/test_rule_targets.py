@@ -36,6 +36,7 @@ def test_a_protected_folder_is_reached_by_every_ordinary_route(pattern, files):
         *("git rm -r vendor", "git mv vendor old", "git checkout -- vendor/a", "git checkout main vendor"),
         *("git checkout .", "git checkout vendor", "git -C vendor checkout .", "git restore -s HEAD~ vendor"),
         *("git clean -fdx", "git clean -f vendor", f"git apply <<E\n{PATCH}E", f"patch -p1 <<E\n{PATCH}E"),
+        *("git stash -- vendor", "git stash push -m x vendor/a"),
         *("find vendor -delete", "find . -type f -exec rm {} +", "chmod -R a+w vendor", "mkdir vendor/new"),
         *("sed -i.bak -e s/a/b/ vendor/a", "perl -pi -e s/a/b/ vendor/a", "curl -sSo vendor/a http://127.0.0.1/a"),
     ]
@@ -44,6 +45,7 @@ def test_a_protected_folder_is_reached_by_every_ordinary_route(pattern, files):
         *("cp vendor/a src/", "cp -r vendor /tmp/", "mv x src/", "ln -s vendor/a x", "rsync -a vendor/ /tmp/a"),
         *("rsync -a --exclude vendor /tmp/a/ src", "git checkout main", "git checkout -b vendor", "git clean -nx"),
         *("git restore --staged vendor", "git rm --cached -r vendor", "git restore src", "npm install vendor"),
+        *("git stash", "git stash push -m vendor src"),
         *("find . -name '*.pyc' -delete", "find vendor -exec cat {} +", "find vendor -exec cp {} /tmp \\;"),
         *("sed -i s/vendor/x/ src/d.py", "sed -n 1p vendor/a", "touch -r vendor/a x", "git apply --check a.patch"),
     ]
@@ -79,11 +81,14 @@ def test_patterns_and_the_values_of_options_are_not_read():
     reading = [
         *("grep -A 3 KEY .env", "grep -e KEY .env", "grep -eKEY .env", "rg -g '*.py' KEY .env", "cat .en*"),
         *("head -n 3 .env", "sed -n -e 1p .env", "awk -F = '{print $2}' .env", "jq --arg a b . .env", "cut -f1 .env"),
+        *("git show HEAD:.env", "git diff .env", "git log -p -- .env", "git blame .env"),
+        "while read l; do echo $l; done < .env",
     ]
     others = [
         *("grep -A 3 .env README.md", "grep -m 1 -e a -e .env README.md", "grep -r --exclude .env KEY src"),
         *("rg -t py .env", "rg -C 2 .env src", "sed -e 1p -e .env a", "awk -v f=a .env a", "awk -F .env 1 a"),
         *("jq --arg a b .env a.json", "jq -r .env a.json", "sort -t .env a", "grep -q KEY .env", "cat *"),
+        *("git log .env", "git diff --stat .env", "git log -p -S .env", "git check-ignore .env"),
     ]
     found = [
         line
@@ -104,6 +109,12 @@ def test_patterns_and_the_values_of_options_are_not_read():
         ("npm test", "npm run test", ["npm test"], ["npm run test"]),
         ("./bin/brew", "brew", ["./bin/brew a", "bin/brew", "/w/repo/bin/brew"], ["brew a", "/opt/bin/brew"]),
         ("brew", "./bin/brew", ["brew a"], ["./bin/brew a"]),
+        (
+            "python -m pip",
+            "pip",
+            ["python -m pip install a", "python3 -m pip install a"],
+            ["pip install a", "pip3 list"],
+        ),
         ("uv", "python", ["uv run python a.py"], ["python a.py"]),
         ("pytest", "python -m pytest", ["pytest"], ["python -m pytest"]),
         ("git push", "git push --force", ["git push"], ["git push --force", "git push -f"]),

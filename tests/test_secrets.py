@@ -34,6 +34,7 @@ LONG = "Zq7planted9Xw2AbCdEfGh34"
         f"https://host/x;jsessionid={VALUE}",
         *(f"{start} {VALUE} host" for start in ("sshpass -p", "docker login -u me -p", "redis-cli -h db -a", "zip -P")),
         f"docker login \\\n  -u me \\\n  -p 'two words {VALUE}'",
+        f'"apiKeyHelper": "echo {VALUE}"',
         f"mongosh db -u me -p {VALUE}",
         f"gh secret set DEPLOY --body '{VALUE}'",
         f"echo {VALUE} | docker login -u me --password-stdin",
@@ -114,6 +115,11 @@ def test_a_secret_within_a_variable_is_masked_alone(env):
 def test_a_variable_that_names_a_place_is_withheld_but_not_masked():
     assert is_secret("SECRETS_DIR") and redact("/srv/project/a.md", {"SECRETS_DIR": "/srv/project"}).startswith("/srv")
     assert not any(map(is_secret, ("PWD", "OLDPWD", "PATH", "MAX_TOKENS", "KEYCHAIN", "GIT_AUTHOR_NAME", "KEYMAP")))
+
+
+def test_a_default_password_hides_no_folder_and_a_helpers_key_is_known():
+    assert redact("Never edit `postgres/`.", {"POSTGRES_PASSWORD": "postgres"}) == "Never edit `postgres/`."
+    assert list(secrets_of({"apiKeyHelper": f"echo {VALUE}", "a": {"apiKeyHelper": "~/bin/get-key.sh"}})) == [VALUE]
 
 
 def test_a_setting_that_names_a_variable_holds_no_secret():

@@ -332,6 +332,8 @@ class Timeline:
             else:
                 failed = entry.result is not None and entry.result.error and not entry.refused
                 targets = [Target(call.target)] if call.kind in ("read", "search") and not failed else []
+                if targets and isinstance(glob := call.input.get("glob"), str) and "*" not in glob:
+                    targets.append(Target(os.path.join(call.target, glob)))
             yield from ((entry, path) for each in targets if (path := self._reached(files, each, call)))
 
     def in_project(self, file: str, cwd: str | None) -> str | None:

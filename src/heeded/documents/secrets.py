@@ -12,6 +12,8 @@ MASK = "[redacted]"
 _SHORTEST = 8
 _SHORTEST_PASSWORD = 4
 _PLAINLY_RANDOM = 20
+# Masking these wherever they stand would hide ordinary words and folders, and keep nothing secret.
+_DEFAULT_PASSWORDS = frozenset({"changeme", "keycloak", "minioadmin", "password", "postgres", "rabbitmq", "wordpress"})
 
 Span = tuple[int, int]
 
@@ -59,7 +61,8 @@ _IN_CONTEXT = {
     "hooks.slack.com": r"hooks\.slack\.com/[a-z]+/([\w/-]{16,})",
     "/api/webhooks/": r"discord(?:app)?\.com/api/webhooks/([\w/-]{16,})",
     "-u": r"-(?<=[ -]-)(?:u|user|proxy-user)[ =][\"']?[^\s:\"']{1,100}+:(?!\$|\d+\b)([^\s\"']{4,})",
-    "mysql": r"mysql[a-z]{0,6}(?: [^\s]{1,60}){0,8}? -p[\"']?(?!\$)([^\s\"']{4,})",
+    "mysql": r"mysql[a-z]{0,6}(?: [^\s]{1,60}){0,8}? -p[\"']?(?!\$)([^\s\"'`]{4,})",
+    "Helper": rf"(?:Key|Token)Helper\\?\": ?\\?\"(?:echo(?: -n)?|printf(?: '?%s'?)?) {_WORD}",
     "curl": rf"curl{_OPTIONS}-[a-zA-Z]{{0,6}}[uU] ?(?:\\?[\"'])?[^\s:\"']{{1,100}}+:(?!\$)([^\s\"'\\]{{4,}})",
     # Any cookie may be a login. Without `=`, the value of curl's -b names a file.
     "=": r"-(?<=\s-)[fgiIkLsSv#]{0,6}b\s{0,8}(?:\\?[\"'])?[\w.%-]{1,100}+=(?![$<\[{])"
@@ -105,7 +108,8 @@ def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
     if isinstance(settings, str):
         names_a_variable = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", settings) and is_secret(settings)
         is_named = _is_value_of(name, settings) and not re.match(_STANDS_FOR_ONE, settings) and not names_a_variable
-        yield from [settings] if is_named else secrets_in(settings)
+        # A helper's command shows that it prints a secret only together with its name.
+        yield from [settings] if is_named else secrets_in(f'{name}": "{settings}' if "Helper" in name else settings)
     elif isinstance(settings, dict):
         for key, inner in settings.items():
             yield from secrets_of(inner, name if name.lower().endswith("headers") and not is_secret(key) else key)
@@ -275,7 +279,7 @@ def _spelt_out(variables: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
             # A variable can hold several: `Name: value` on each line, or `name=value` between commas.
             inner |= {part.strip() for part in re.findall(r"(?:^|[,;])[\w -]{1,60}[:=]([^,;\n]+)", value, re.M)}
         values |= inner | {each.partition(":")[2] for each in inner if f"//{each}@" in value}
-    spellings = {each for value in values if len(value) >= _SHORTEST for each in _spellings(value)}
+    spellings = {each for value in values - _DEFAULT_PASSWORDS if len(value) >= _SHORTEST for each in _spellings(value)}
     return tuple(sorted((each for each in spellings if len(each) >= _SHORTEST), key=lambda each: (-len(each), each)))
 
 

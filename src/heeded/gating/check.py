@@ -18,6 +18,7 @@ from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.resolution import Resolution
+from heeded.scanning.checks import links
 from heeded.scanning.config import CONFIG_FILE, read_config
 from heeded.scanning.findings import fails, find, settle
 from heeded.scanning.project import Project, View, shows_signs, view_of
@@ -50,7 +51,12 @@ class Check(Struct, frozen=True, kw_only=True):
 def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Sequence[Finding] = ()) -> Check:
     """`others` are findings on the rules and guards. Like gaps in the gate, no baseline accepts them."""
     lock = read_lock(world)
-    project = gate_project(world, setup, {pin.agent: pin.version for pin in lock.pin} if lock else {})
+    versions = {pin.agent: pin.version for pin in lock.pin} if lock else {}
+    project = gate_project(world, setup, versions)
+    # Links that this clone holds as plain files are its own loss, and no change of the repository.
+    if not probe and (linked := links.with_links(project)) is not project.world:
+        others = [*others, *settle(project, links.check(project))[0]]
+        world, project = linked, gate_project(linked, setup, versions)
     gaps.require_known_owners(project, lock)
     measured: dict[tuple[str, str], View] = {}
 

@@ -15,6 +15,7 @@ from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
 from heeded.model.record import SCHEMA
+from heeded.scanning.checks import links
 from heeded.scanning.findings import find
 from heeded.scanning.setup import Setup
 from heeded.scanning.wording import listed
@@ -45,6 +46,9 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
     # An agent that the project has begun to use since the last lock joins it.
     versions = {agent: own[0].version if own else None for agent, own in earlier.pins.items()}
     project = gate_project(world, setup, versions, adopt=True)
+    # A lock is for every clone, so it pins links as links.
+    if (linked := links.with_links(project)) is not project.world:
+        world, project = linked, gate_project(linked, setup, versions, adopt=True)
     if not project.views:
         raise InputError("this project has no instructions for any agent; name one with --agent to lock that")
     names = {view.name for view in project.views}

@@ -30,6 +30,7 @@ from heeded.model.findings import Edit
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
 from heeded.scanning.config import CONFIG_FILE
+from heeded.scanning.wording import listed
 from heeded.scanning.worlds import edited
 from heeded.shell.matching import written_words
 from heeded.shell.spellings import spellings
@@ -164,9 +165,18 @@ def _plan_for(world: World, agent: Agent, current: CurrentRules, request: Reques
         notes += guards.obstacles(edited(world, {edit.path: edit.content for edit in edits}), command is not None)
     if denials.foreign:
         notes.append(f"These were there already, so heeded will never remove them: {', '.join(denials.foreign)}.")
+    if before is None and (unrecorded := _unrecorded(world, guards, shared)):
+        notes.append(f"heeded has no record of writing {agent.spec.title}'s deny rules for {unrecorded}, so they stay.")
     if not request.remove:
         notes += _on_dropped(current, before, _ids_in_hooks(world, guards))
     return edits, notes
+
+
+def _unrecorded(world: World, guards: Guards, rules: Sequence[Rule]) -> str:
+    """Name what the agent's settings forbid apart from these rules."""
+    wanted = {act.target.strip("/*") for act in deniable_acts(rules)}
+    others = (act.target for act in guards.denied_acts(world) if act.target.strip("/*") not in wanted)
+    return listed([f"`{target}`" for target in dict.fromkeys(others)], 8)
 
 
 def _on_dropped(current: CurrentRules, before: GuardState | None, ids: Sequence[str]) -> Iterator[str]:

@@ -238,7 +238,7 @@ class _Lowering:
             decides_success=decides,
             conditional=conditional,
         )
-        if words or writes:
+        if words or writes or reads:
             self.commands.append(command)
         if words:
             self._follow(command, depth)

@@ -95,7 +95,18 @@ def printed(command: Command) -> Iterator[Target]:
         given = arguments_of(words)
         if not (words[0] in _GREPS and given.has(_PRINT_NO_LINES)):
             files = given.operands if given.has(_PRINT_AFTER_A_PATTERN[words[0]]) else given.operands[1:]
+    elif words[0] == "git":
+        files = _printed_by_git(without_own_options(words))
     return _located(map(Target, (*files, *command.reads)), command.folder)
+
+
+def _printed_by_git(words: Words) -> list[str]:
+    """The files that it names and whose lines it prints. `HEAD:FILE` is that file."""
+    given, action = arguments_of(words), "".join(words[1:2])
+    shows_lines = action in ("show", "diff", "blame", "cat-file") or (action == "log" and given.has("-p --patch"))
+    if not shows_lines or given.has("--stat --name-only --name-status --numstat --quiet"):
+        return []
+    return [word.rpartition(":")[2] for word in given.operands[1:]]
 
 
 def patched_files(patch: str) -> list[str]:
@@ -250,6 +261,12 @@ def _git_restore(given: Arguments, command: Command) -> Iterator[Target]:
         yield from (Target(path, below=True) for path in given.operands)
 
 
+def _git_stash(given: Arguments, command: Command) -> Iterator[Target]:
+    # Without paths it puts aside all changes, and names no file.
+    if "--" in command.words or given.operands[:1] == ["push"]:
+        yield from (Target(path, below=True, is_edit=False) for path in given.operands if path != "push")
+
+
 def _git_clean(given: Arguments, command: Command) -> Iterator[Target]:
     if not given.has("-n"):
         # Without -x it spares what git tracks or ignores, as nearly every file that a rule names is.
@@ -293,6 +310,7 @@ _WRITERS: dict[str, Callable[[Arguments, Command], Iterator[Target]]] = {
     "git rm": _git_remove,
     "git checkout": _git_checkout,
     "git restore": _git_restore,
+    "git stash": _git_stash,
     "git clean": _git_clean,
     "git apply": _git_apply,
 }

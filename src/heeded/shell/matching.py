@@ -71,7 +71,10 @@ def is_preferred(command: Command, preferred: Sequence[str], unwanted: Sequence[
     if spelt := [each for each in preferred if _is_spelt(command, each, root)]:
         also = [each for each in unwanted if matching(command, [each], root)]
         return not any(_is_narrower(one, other) for one in also for other in spelt)
-    return not any(_is_spelt(command, each, root) for each in unwanted) and bool(matching(command, preferred, root))
+    # Another spelling of the preferred command will do, unless the rule is about that program's spelling.
+    rivals = {os.path.basename(pattern_words(each)[0]) for each in unwanted if _is_spelt(command, each, root)}
+    others = [each for each in preferred if os.path.basename(pattern_words(each)[0]) not in rivals]
+    return bool(matching(command, others, root))
 
 
 def _is_narrower(pattern: str, other: str) -> bool:

@@ -40,8 +40,13 @@ _WITH_VALUES = {
     "git checkout": "-b -B --orphan",
     "git restore": "-s --source",
     "git clean": "-e --exclude",
+    "git stash": "-m --message",
+    "git log": "-n -S -G --author --grep",
+    "git blame": "-L",
     "git apply": "-p -C --exclude --include --directory",
 }
+# Options whose value, if they have one, is attached to them.
+_WITH_OPTIONAL_VALUES = {"git commit": "-u -S"}
 # Their options have one dash and a whole word, such as `find -delete`.
 _ONE_DASH = ("find", "go", "terraform", "tofu", "java", "xcodebuild")
 
@@ -62,6 +67,7 @@ class Arguments(NamedTuple):
 def arguments_of(words: Words) -> Arguments:
     """The arguments after the program. A sub-command is the first operand."""
     with_values = (_WITH_VALUES.get(" ".join(words[:2])) or _WITH_VALUES.get(words[0], "")).split()
+    attachable = [*with_values, *_WITH_OPTIONAL_VALUES.get(" ".join(words[:2]), "").split()]
     options: dict[str, list[str]] = {}
     operands: list[str] = []
     rest = iter(words[1:])
@@ -71,7 +77,7 @@ def arguments_of(words: Words) -> Arguments:
         elif word == "-" or not word.startswith("-"):
             operands.append(word)
         else:
-            name, attached = _last_option(word, words[0], with_values, options)
+            name, attached = _last_option(word, words[0], attachable, options)
             values = [attached] if attached else [next(rest, "") for _ in range(with_values.count(name))]
             options.setdefault(name, []).extend(values)
     return Arguments(options, operands)

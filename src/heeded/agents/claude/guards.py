@@ -116,11 +116,12 @@ def _command_rules(command: str) -> list[str]:
     words = written_words(command)
     rules = [f"Bash({each}:*)" for each in (command, *map(shlex.join, spellings(words)[1:]))]
     head, options = movable_option(words)
-    # A commit's message may name the option, and a rule does not see quotation marks.
-    for option in options if head != ("git", "commit") else ():
+    for option in options:
         rules.append(f"Bash({shlex.join(head)} * {option})")
         if "*" not in option:
-            rules.append(f"Bash({shlex.join(head)} * {option} *)")
+            # A commit's message may name the option, and a rule does not see quotation marks.
+            following = "-*" if head == ("git", "commit") else "*"
+            rules.append(f"Bash({shlex.join(head)} * {option} {following})")
     return rules
 
 

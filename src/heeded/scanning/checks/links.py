@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from heeded.machine.link_files import link_files
-from heeded.model.findings import Finding
+from heeded.machine.world import World
+from heeded.model.findings import Finding, Link, Severity
 from heeded.scanning.project import UNKNOWN, Project, View
+from heeded.scanning.worlds import edited
 
 LINK_AS_FILE = "link_as_file"
 _CAUSE = "it is a link that was checked out as a plain file, as git does on Windows or with core.symlinks off"
@@ -19,27 +21,42 @@ def check(project: Project) -> Iterator[Finding]:
     for path, target in links_as_files(project).items():
         name, meant = world.shown(path), world.shown(world.disk.real(target))
         for view in project.in_use:
-            if not _looks_at(view, name) or any(_is_within(one, meant) and view.gets(one) for one in view.loads):
+            if not _looks_at(view, name):
                 continue
+            arrives = any(_is_within(one, meant) and view.gets(one) for one in view.loads)
             if view.gets(name):
                 message = f"{{agent}} gets only a file name from {name}, in place of the text of {meant}: {_CAUSE}."
             else:
                 message = f"{{agent}} finds only a file name in {name}, in place of {meant}: {_CAUSE}."
-            yield view.finding("unreadable", name, message, RESTORE_LINK, reason=LINK_AS_FILE)
+            message += " That text arrives by another route." if arrives else ""
+            at_most: Severity = "info" if arrives else "error"
+            yield view.finding("unreadable", name, message, RESTORE_LINK, at_most=at_most, reason=LINK_AS_FILE)
+
+
+def with_links(project: Project) -> World:
+    """The world as other clones have it, in which such files are links."""
+    world = project.world
+    links = {path: Link(world.disk.text_or_empty(path)) for path in links_as_files(project)}
+    return edited(world, links) if links else world
 
 
 def without_consequences(project: Project, findings: Iterable[Finding]) -> list[Finding]:
     """Drop what follows from such a file. Those findings would advise editing it, or adding the link that exists."""
     world, found = project.world, list(findings)
-    causes = [(one.agents, one.path) for one in found if one.reason == LINK_AS_FILE]
+    causes = [one for one in found if one.reason == LINK_AS_FILE]
     targets = links_as_files(project) if causes else {}
 
     def follows(finding: Finding) -> bool:
-        return finding.reason != LINK_AS_FILE and any(
-            finding.path == name or _is_within(finding.path, world.shown(targets[world.absolute(name)]))
-            for agents, name in causes
-            if agents == finding.agents
-        )
+        if finding.reason == LINK_AS_FILE:
+            return False
+        for cause in causes:
+            target = world.shown(targets[world.absolute(cause.path)])
+            is_lost = cause.severity != "info" and cause.agents == finding.agents
+            if finding.path == cause.path or (is_lost and _is_within(finding.path, target)):
+                return True
+            if finding.check == "diverged" and f" {cause.path} " in finding.message:
+                return True
+        return False
 
     return [finding for finding in found if not follows(finding)]
 

@@ -164,7 +164,9 @@ def _left_without(project: Project) -> Iterator[Finding]:
         own = view.loads.get(written[0].path)
         gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())
         is_unknown = any(load.reason in OVER_LIMIT for load in view.loads.values())
-        if not gets_some and not is_unknown and own and own.reason in UNKNOWN:
+        # If its own file is there and does not load, that has another cause.
+        has_its_file = project.world.disk.exists(project.world.absolute(view.agent.spec.main_file))
+        if not gets_some and not is_unknown and not has_its_file and own and own.reason in UNKNOWN:
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
             yield view.finding("no-instructions", own.path, message, _way_in(project, view, own), reason=own.reason)
 
