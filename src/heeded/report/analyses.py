@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
 from heeded.experiment.labelling.calibration import Calibration
-from heeded.report.money import dollars as dollars
-from heeded.report.money import spend_text
+from heeded.report.money import dollars, spend_text
 from heeded.report.statistics import agreement_details, comparison_details, rate_text
 from heeded.report.style import Style, safe
 from heeded.stats.comparison import Rate

@@ -6,7 +6,7 @@ from heeded.experiment.judging.bench import CUT_OFF, Quote
 from heeded.experiment.judging.disputes import Dispute
 from heeded.experiment.judging.sessions import JudgedRules
 from heeded.experiment.judging.trials import Judged
-from heeded.report.analyses import dollars
+from heeded.report.money import dollars
 from heeded.report.style import Style, safe, shorten
 from heeded.scanning.wording import counted
 
