@@ -3,7 +3,9 @@
 import csv
 import http.client
 import json
+import re
 import shutil
+from itertools import product, zip_longest
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,10 +14,13 @@ from pytest import approx
 from support import program
 from verdict_support import RUBRIC, Planted, ScriptedJudge, design, work_in
 
+import heeded
 from heeded.agents import get_agent
 from heeded.api import verdicts
 from heeded.experiment.judging.bench import Terms
 from heeded.experiment.labelling.sample import Samples
+from heeded.experiment.store import Store
+from heeded.report.page.experiment import experiment_html, experiment_markdown
 
 MARKUP = "=1+1 <img src=x onerror=\"document.title='run'\">, é"
 
@@ -47,39 +52,133 @@ def save_as_excel_does(path, rows, label):
 
 def test_the_page_in_chromium(planted):
     sample = verdicts.label_sample(planted.folder, size=4)
-    stored, received = Samples(planted.store), []
+    stored, received = Samples(planted.store).labels(sample), []
+
+    def labels(name="Ada"):
+        return [(one.mark, one.note) for one in map(stored.of(name).get, (one.id for one in sample.drawn)) if one]
+
     browser_path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert browser_path, "install chromium"
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser_path) as browser:
         page = browser.new_page()
         page.on("response", lambda response: received.append(response))
+        page.on("dialog", lambda dialog: dialog.accept())
+        place, status, note = map(page.locator, ("#place", "#status", "#note"))
         with verdicts.label_page(planted.folder, sample, by="Ada") as server:
-            page.goto(server.url)
-            expect(page.locator("#place")).to_have_text("Item 1 of 4, 0 labelled")
+            page.goto(server.url.removesuffix("/"))
+            expect(place).to_have_text("Item 1 of 4, 0 labelled")
             shown = page.locator("#work").text_content()
             assert f"{shown}\n" in map(work_in, planted.judge.prompts) and MARKUP in shown
             sent = " ".join(response.text() for response in received if response.url.endswith("items"))
             key = ("bare", "guided", "disputed", "stratum", "judged", "graded", "Looked for")
             assert sent and [word for word in key if word in sent] == []
-            page.keyboard.press("n")
-            expect(page.locator("#note")).to_be_focused()
-            page.keyboard.type("puff")
-            for press in ("Enter", "p", "f"):
-                page.keyboard.press(press)
-            expect(page.locator("#place")).to_have_text("Item 3 of 4, 2 labelled")
-            assert [(one.mark, one.note) for one in stored.labels(sample).values()] == [("pass", "puff"), ("fail", "")]
+
+            page.keyboard.type("npuff")
+            expect(status).to_have_text("The note is saved.")
+            assert labels() == [(None, "puff")]
+            page.route("**/label", lambda route: route.abort())
+            page.keyboard.type("!")
+            expect(status).to_contain_text("Not saved")
+            page.unroute("**/label")
             page.reload()
-            expect(page.locator("#place")).to_have_text("Item 3 of 4, 2 labelled")
+            expect(status).to_have_text("The note is saved.")
+            expect(note).to_have_value("puff!")
+
+            page.get_by_role("button", name="Pass").dblclick()
+            page.keyboard.press("f")
+            expect(place).to_have_text("Item 3 of 4, 2 labelled")
+            assert labels() == [("pass", "puff!"), ("fail", "")]
+            page.reload()
+            expect(place).to_have_text("Item 3 of 4, 2 labelled")
             for press in ("ArrowLeft", "u", "q"):
                 page.keyboard.press(press)
+            expect(status).to_have_text("2 items have no label: 3, 4. Q again finishes anyway.")
+            assert not server.finished.is_set()
+            page.keyboard.press("q")
             assert server.finished.wait(30)
-            assert [one.mark for one in stored.labels(sample).values()] == ["pass", "unsure"]
+            agreeing = int(sample.drawn[0].judged)
+            expect(page.locator("#agreement td:nth-child(-n+2)")).to_have_text(
+                ["the judge", f"{agreeing} of 1", "the grader", "1 of 1"]
+            )
             assert page.title() != "run"
         with verdicts.label_page(planted.folder, sample) as server:
             page.goto(server.url)
-            expect(page.locator("#place")).to_contain_text("Item 3")
+            expect(place).to_have_text("Item 1 of 4, 0 labelled")
+            expect(note).to_have_value("")
+            for press in "ffffq":
+                page.keyboard.press(press)
+            expect(page.locator("#agreement tr").last).to_contain_text("Ada0 of 1")
+        assert (labels(), labels("unnamed")) == ([("pass", "puff!"), ("unsure", "")], [("fail", "")] * 4)
+        with verdicts.label_page(planted.folder, sample) as server:
+            page.goto(server.url)
+            expect(place).to_have_text("Item 1 of 4, 0 labelled")
         page.get_by_role("button", name="Pass").click()
-        expect(page.locator("#status")).to_contain_text("Not saved")
+        expect(status).to_contain_text("Not saved")
+
+
+def filled(planted, path, marks, by="", notes=()):
+    """Exports a sheet for one person, fills it in and imports it. Returns what it held."""
+    path.unlink(missing_ok=True)
+    verdicts.export_labels(planted.folder, path, size=4, by=by)
+    rows = read(path)
+    given = zip_longest(rows, marks, notes, fillvalue="")
+    path.write_text("item,label,note\n" + "".join(f"{row['item']},{mark},{note}\n" for row, mark, note in given))
+    verdicts.import_labels(planted.folder, path, by=by)
+    return [row["label"] + row["note"] for row in rows]
+
+
+def test_each_persons_labels_are_kept_apart_and_compared(planted, tmp_path):
+    sheet = tmp_path / "sheet.csv"
+    assert filled(planted, sheet, ["pass"] * 3, "Ada", ["", "", "", "later"]) == [""] * 4
+    assert filled(planted, sheet, ["pass", "pass", "fail", "fail"], "Bo", ["", "", "<b>No</b> weight"]) == [""] * 4
+    assert filled(planted, sheet, ["", "", "", "pass"], " ada") == ["pass", "pass", "pass", "later"]
+    (result,) = verdicts.calibration(planted.folder).samples
+    agreed = {pair.raters: (pair.agreement.agree, pair.agreement.n) for pair in result.pairs}
+    assert (agreed["Ada", "Bo"], agreed["grader", "Ada"], agreed["grader", "Bo"]) == ((2, 4), (4, 4), (2, 4))
+
+    drawn = verdicts.label_sample(planted.folder).drawn
+    assert {one.trial for one in result.disagreements} == {
+        one.trial for one in drawn if one in drawn[2:] or not one.judged
+    }
+    dossier = heeded.dossier(planted.folder)
+    page, markdown = experiment_html(dossier), "\n".join(experiment_markdown(dossier))
+    assert "Bo fail (“&lt;b&gt;No&lt;/b&gt; weight”)" in page and "Labelled by Ada: later" in page
+    assert page.count(">label disagrees<") == len(result.disagreements)
+    assert "Ada pass (“later”); Bo fail" in markdown
+    assert "Ada pass (“later”); Bo fail" in " ".join(planted.run("label", "--report").stdout.split())
+    assert re.search(r">Trial \d+: failed", page) and not re.search(r">\d+(</b>)? (<[^>]*>)?(passed|failed)", page)
+
+
+def test_labels_without_a_name_are_no_one_elses(planted, tmp_path):
+    for marks in (["pass"] * 4, ["fail"] * 4, ["fail"] * 4):
+        assert filled(planted, tmp_path / "sheet.csv", marks) == [""] * 4
+    (result,) = verdicts.calibration(planted.folder).samples
+    assert (result.by, result.pairs[-1].agreement.agree) == (("unnamed", "unnamed-2"), 0)
+
+
+def test_labels_measure_graders_alone_and_leave_capped_trials_out(tree, tmp_path):
+    planted = Planted(tree, design(repeats=3))
+    planted.fill("bare", "t1", 1, 2)
+    planted.fill("guided", "t1", 1, 2)
+    planted.add("guided", "t1", 3, None, ending="turn_cap")
+    sample = verdicts.label_sample(planted.folder)
+    assert sample.sizes == {"passed": 2, "failed": 2} and "answer: matches = ok" in sample.drawn[0].item.rule
+    filled(planted, tmp_path / "sheet.csv", ["pass"] * 4, "Ada")
+    result = verdicts.calibration(planted.folder)
+    assert [(pair.raters, pair.agreement.agree) for pair in result.samples[0].pairs] == [(("grader", "person"), 2)]
+    assert (len(result.samples[0].disagreements), result.validated) == (2, False)
+
+
+def test_a_rehearsals_report_names_no_model_as_tested(tree):
+    planted = Planted(tree, design(("t1", "idle")).replace('"m"', '"opus-9"'))
+    planted.store = Store(planted.folder, rehearsal=True)
+    for arm, task in product(("bare", "guided"), ("t1", "idle")):
+        planted.add(arm, task, 1, True, scripted=True, models=("opus-9",))
+        path = planted.store.path(f"{task}-{arm}-1") / "trial.json"
+        path.write_text(path.read_text().replace('"m"', '"opus-9"'))
+    dossier = heeded.dossier(planted.folder, rehearse=True)
+    for text in (experiment_html(dossier), " ".join(experiment_markdown(dossier))):
+        assert "No model was tested" in text and "opus-9" not in text.replace("a script in place of opus-9", "")
 
 
 def test_the_page_needs_its_token(planted):
@@ -119,7 +218,7 @@ def test_long_work_is_whole_in_the_sheet(planted, tmp_path):
     verdicts.export_labels(planted.folder, tmp_path / "s.csv")
     with open(tmp_path / "s.csv", encoding="utf-8-sig", newline="") as file:
         row = next(row for row in csv.reader(file) if row[6].startswith("word "))
-    assert "".join(row[6:]) == "word " * 8000 and max(map(len, row)) < 32_767
+    assert "".join(row[6:]) == ("word " * 8000).strip() and max(map(len, row)) < 32_767
 
 
 def test_the_draw_is_seeded(planted):

@@ -45,6 +45,33 @@ def test_its_verdicts_and_labels_are_read(tree, study):
     assert all("sh weigh.sh" in entry.transcript and "+2 kg" in entry.diff for entry in dossier.trials)
 
 
+def test_its_labels_stay_whole_when_a_second_person_labels(tree, study):
+    path = study / "results" / "labels" / "labels-1.json"
+    stored = json.loads(path.read_text())
+    first, *_ = stored["labels"]
+    stored["labels"][first] |= {"by": "", "note": "Given without a name."}
+    path.write_text(json.dumps(stored))
+    tree.write({"sheet.csv": "item,label\n" + "".join(f"{item},fail\n" for item in stored["labels"])})
+    heeded.import_labels(study, tree.repo / "sheet.csv")
+    people = json.loads(path.read_text())["people"]
+    assert people["a script"] | people["unnamed"] == stored["labels"] and len(people["unnamed-2"]) == 4
+
+
+def test_its_sample_is_shown_without_the_delivery_that_its_key_holds(tree, study):
+    path = study / "results" / "labels" / "key-1.json"
+    path.write_text(key := path.read_text().replace("commands run: ", "commands run: cat [...] && "))
+    assert heeded.export_labels(study, tree.repo / "sheet.csv", env=tree.env) == 4
+    assert (tree.repo / "sheet.csv").read_text().count("commands run: sh weigh.sh") == 4 and path.read_text() == key
+
+
+def test_labels_of_format_2_are_read(tree, study):
+    shutil.copytree(STORED / "labels-v2", study / "results" / "labels", dirs_exist_ok=True)
+    (sample,) = heeded.analyse_experiment(study, env=tree.env).calibration.samples
+    assert [(one.name, one.labelled) for one in sample.labellers] == [("first", 2), ("unnamed", 2)]
+    assert (sample.pairs[-1].raters, sample.pairs[-1].agreement.agree) == (("first", "unnamed"), 1)
+    assert "Only one weight." in [label.note for one in sample.disagreements for label in one.labels]
+
+
 def test_its_export_and_its_report_give_the_verdicts_that_count(tree, study):
     commands = (["exp", "export", "study"], ["report", "study", "--format", "csv"])
     exported, reported = (
@@ -82,9 +109,9 @@ def test_its_trials_are_graded_again_from_their_own_project(tree, study):
 )
 def test_a_newer_format_is_named_and_left_alone(tree, study, pattern, step):
     path = next(study.glob(pattern))
-    path.write_text('{"format": 2, "all": "else has changed"}')
+    path.write_text('{"format": 99, "all": "else has changed"}')
     before = snapshot(study)
-    with pytest.raises(heeded.InputError, match=f"{path.name} is of format 2, which needs a newer heeded"):
+    with pytest.raises(heeded.InputError, match=f"{path.name} is of format 99, which needs a newer heeded"):
         step(study, env=tree.env)
     assert snapshot(study) == before
 

@@ -21,7 +21,7 @@ from heeded.experiment.judging.records import Adjudication
 from heeded.experiment.judging.scores import scores
 from heeded.experiment.judging.sessions import JudgedRules, judge_sessions
 from heeded.experiment.judging.trials import Judged, judge_trials
-from heeded.experiment.labelling.calibration import Calibration, calibrate
+from heeded.experiment.labelling.calibration import Calibration, SampleResult, calibrate
 from heeded.experiment.labelling.sample import Sample, Samples
 from heeded.experiment.labelling.server import LabelPage
 from heeded.experiment.labelling.sheet import export_sheet, import_sheet
@@ -70,15 +70,20 @@ def label_sample(
     size: int | None = None,
     seed: int | None = None,
     rehearse: bool = False,
+    env: Env = None,
 ) -> Sample:
     """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
-    design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
-    return Samples(store).choose(scores(design, store), fresh, size, seed, design.seed)
+    study = Study(folder, env)
+    return Samples(stored_trials(folder, rehearse=rehearse)).choose(study, fresh, size, seed)
 
 
 def label_page(folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, rehearse: bool = False) -> LabelPage:
-    """Inside a `with` block it serves the sample at its `url`."""
-    return LabelPage(Samples(stored_trials(folder, rehearse=rehearse)), sample, by, port)
+    """Inside a `with` block it serves the sample at its `url`, with the labels of `by` and no one else."""
+
+    def result() -> SampleResult:
+        return calibration(folder, rehearse=rehearse).samples[sample.number - 1]
+
+    return LabelPage(Samples(stored_trials(folder, rehearse=rehearse)).labels(sample), sample, by, result, port)
 
 
 def export_labels(
@@ -88,30 +93,39 @@ def export_labels(
     fresh: bool = False,
     size: int | None = None,
     seed: int | None = None,
+    by: str = "",
     rehearse: bool = False,
     env: Env = None,
 ) -> int:
-    """Write the newest blind sample, or with `fresh` a new one, as a CSV sheet, and return how many items it has."""
+    """Write the newest blind sample, or with `fresh` a new one, as a CSV sheet, and return how many items it has.
+
+    The sheet holds the labels that `by` has given so far, and no one else's.
+    """
     if os.path.lexists(path):
         raise InputError(f"{path} exists and may hold labels; import it, or name another file")
-    sample = label_sample(folder, fresh=fresh, size=size, seed=seed, rehearse=rehearse)
-    labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample)
+    sample = label_sample(folder, fresh=fresh, size=size, seed=seed, rehearse=rehearse, env=env)
+    labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample).of(by)
     export_sheet(sample, labels, os.fspath(path), os.environ if env is None else env)
     return len(sample.drawn)
 
 
 def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: bool = False) -> int:
-    """Store a filled sheet's labels, all or none, and return how many there were."""
+    """Store a filled sheet's labels, all or none, and return how many there were.
+
+    Without `by` they are a new labeller's.
+    """
     samples = Samples(stored_trials(folder, rehearse=rehearse))
-    labels = import_sheet(samples.all(), os.fspath(path), by)
-    for sample in samples.all():
+    drawn = samples.all()
+    earlier = {item: label for sample in drawn for item, label in samples.labels(sample).of(by).items()}
+    labels = import_sheet(drawn, os.fspath(path), earlier)
+    for sample in drawn:
         if own := {one.id: labels[one.id] for one in sample.drawn if one.id in labels}:
-            samples.add(sample, own)
-    return len(labels)
+            samples.labels(sample).add(by, own)
+    return sum(label.mark is not None for label in labels.values())
 
 
 def calibration(folder: StrPath = ".", *, rehearse: bool = False) -> Calibration:
-    """Agreement of graders, judge and person."""
+    """Agreement of graders, judge and the people who labelled."""
     design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
     return calibrate(design, list(scores(design, store)), Samples(store))
 

@@ -14,7 +14,7 @@ from heeded.experiment.design import PlannedComparison
 from heeded.experiment.judging.prompt import Item
 from heeded.experiment.judging.records import Ruling
 from heeded.experiment.judging.scores import Scored, scores
-from heeded.experiment.labelling.sample import Sample, Samples
+from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.records import Registration
 from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE, Store
 from heeded.experiment.study import Study
@@ -81,13 +81,8 @@ def dossier_of(study: Study, store: Store, home: str) -> Dossier:
         registration=private(store.registration()),
         analysis=private(analysis),
         trials=tuple(map(entry, rows)),
-        labelled={sample.number: _labelled(sample, samples) for sample in samples.all()},
+        labelled={sample.number: samples.labelled_trials(sample) for sample in samples.all()},
     )
-
-
-def _labelled(sample: Sample, samples: Samples) -> tuple[str, ...]:
-    labels = samples.labels(sample)
-    return tuple(one.trial for one in sample.drawn if one.id in labels)
 
 
 def _told_in_full(rows: Sequence[Scored]) -> set[str]:

@@ -45,13 +45,13 @@ class _Current(Versioned, frozen=True):
     trials: tuple[str, ...] = ()
 
 
-def read_record(path: str | Path, shape: type[T]) -> T | None:
-    """None if there is no such file."""
+def read_record(path: str | Path, shape: type[T], newest: int = FORMAT) -> T | None:
+    """None if there is no such file. `newest` is the last format of this kind of record."""
     try:
         with open(path, "rb", buffering=0) as file:
             data = file.read().removeprefix(codecs.BOM_UTF8)
         # The version alone comes first, since a newer format may have any other shape.
-        if (version := msgspec.json.decode(data, type=Versioned).format) > FORMAT:
+        if (version := msgspec.json.decode(data, type=Versioned).format) > newest:
             raise InputError(f"{path} is of format {version}, which needs a newer heeded")
         return msgspec.json.decode(data, type=shape)
     except (FileNotFoundError, NotADirectoryError):

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
-from heeded.experiment.labelling.calibration import Calibration
+from heeded.experiment.analysis.scripted import model_label
+from heeded.report.labels import calibration_text
 from heeded.report.money import dollars, spend_text
-from heeded.report.statistics import agreement_details, comparison_details, rate_text
+from heeded.report.statistics import comparison_details, rate_text
 from heeded.report.style import Style, safe
 from heeded.stats.comparison import Rate
 from heeded.stats.wording import p_value, points, points_range
@@ -36,28 +37,6 @@ def analysis_text(result: Analysed, style: Style, everything: bool = False) -> l
         if body := list(section):
             lines += ["", style.paint(safe(title), "bold"), *body]
     return lines
-
-
-def calibration_text(calibration: Calibration, style: Style) -> Iterator[str]:
-    for pair in calibration.pairs:
-        yield from agreement_details(pair.agreement, pair.raters, style)
-    for sample in calibration.samples:
-        by = f" by {', '.join(sample.by)}" * bool(sample.by)
-        unsure = f", {sample.unsure} of them unsure" * bool(sample.unsure)
-        yield from [""] * bool(calibration.pairs or sample.number > 1)
-        yield from style.wrap(f"Sample {sample.number}: {sample.labelled} of {sample.size} labelled{by}{unsure}.")
-        for pair in sample.pairs:
-            yield from agreement_details(pair.agreement, pair.raters, style)
-        if sample.pairs and sample.unsampled:
-            yield from style.wrap(
-                f"No label is of a trial that was {' or '.join(sample.unsampled)}; the figures omit those."
-            )
-        if sample.revised and sample.labelled:
-            fresh = "" if calibration.validated else " `heeded exp label --fresh` draws a sample that can."
-            yield from style.wrap(
-                f"The rubric of {', '.join(sample.revised)} has changed since. "
-                f"Labels that were used to revise a rubric do not validate it.{fresh}"
-            )
 
 
 def _list(items: Sequence[str], style: Style) -> Iterator[str]:
@@ -144,7 +123,7 @@ def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
     fields = ("task", "phrasing", "agent", "model")
     varying = [name for name in fields if len({getattr(cell, name) for cell in result.cells}) > 1]
     for cell in result.cells if everything and varying else ():
-        rows.append(row(" ".join([*(getattr(cell, name) or "default" for name in varying), cell.arm]), cell))
+        rows.append(row(" ".join([*_place(cell, varying, result.scripted), cell.arm]), cell))
     yield from style.table(rows, right=True)
     spent = result.spending
     judging = "" if result.judge_cost == 0 else f"; judging: {dollars(result.judge_cost)}"
@@ -159,7 +138,7 @@ def _controls(result: Analysed, style: Style) -> Iterator[str]:
     varying = ["agent"] * (len(agents) > 1) + ["model"] * several
     rows = [
         [
-            " ".join([*(getattr(one, name) or "default" for name in varying), one.arm]),
+            " ".join([*_place(one, varying, result.scripted), one.arm]),
             f"{one.triggered.passes}/{one.triggered.trials}" if one.triggered.trials else "-",
             _number(one.tokens, 0),
             "-" if one.standing_tokens is None else f"{one.standing_tokens:+,.0f}",
@@ -167,6 +146,12 @@ def _controls(result: Analysed, style: Style) -> Iterator[str]:
         for one in result.controls
     ]
     yield from style.table([["", "read anyway", "first request", "standing tokens"], *rows], right=True) if rows else ()
+
+
+def _place(cell: object, fields: Sequence[str], scripted: bool) -> Iterator[str]:
+    for name in fields:
+        value = getattr(cell, name)
+        yield (model_label(value, scripted) if name == "model" else value) or "default"
 
 
 def _number(value: float | None, digits: int) -> str:

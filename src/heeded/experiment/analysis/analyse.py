@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from heeded.experiment.analysis import cautions, describing
 from heeded.experiment.analysis.concluding import contrasts, decide
 from heeded.experiment.analysis.results import Analysed, Caution
+from heeded.experiment.analysis.scripted import with_scripts_named
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
 from heeded.experiment.files import SETTINGS_ENDINGS
@@ -34,14 +35,16 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
     graded = [(row.trial, row.grades[-1] if row.grades else None) for row in every]
     stopped = stop_reason(design, graded, done)
     finished = done == design.repeats or stopped is not None
-    found = tuple(contrasts(design, rows, done))
+    scripted = any(row.trial.scripted for row in rows)
+    worded = with_scripts_named(design, rows) if scripted else (design, rows)
+    found = tuple(contrasts(*worded, done))
     calibration = calibrate(design, every, Samples(store))
-    planned, scripted = design.trials_in(design.repeats), any(row.trial.scripted for row in rows)
+    planned = design.trials_in(design.repeats)
     departures, registration = list(_departures(study, rows, without)), store.registration()
     warnings = [
         *departures,
         *cautions.of_scoring(design, rows, registration.amendments if registration else ()),
-        *cautions.of_data(design, rows, [arm.name for arm in design.arm if _has_guard(study, arm)]),
+        *cautions.of_data(*worded, [arm.name for arm in design.arm if _has_guard(study, arm)]),
     ]
     if not finished:
         over = sum(row.trial.ending not in RETRIED for row in every)

@@ -91,8 +91,11 @@ def limitations(
 ) -> Iterator[str]:
     trials = [row.trial for row in rows]
     ran = {_conditions(trial) for trial in trials if trial.counts} or {"no finished trial"}
-    yield f"The results hold for {_some(sorted(ran))}; other agents, versions and models were not tried."
-    if any(trial.cell.model is None for trial in trials):
+    if any(trial.scripted for trial in trials):
+        yield f"No model was tested. The rehearsal tried the set-up with {_some(sorted(ran))}."
+    else:
+        yield f"The results hold for {_some(sorted(ran))}; other agents, versions and models were not tried."
+    if any(trial.cell.model is None and not trial.scripted for trial in trials):
         yield "The model was not pinned, so a rerun may meet another."
     tasks = len({row.trial.cell.task for row in on_topic(rows)})
     if design.analysis.claim == "these_tasks":
@@ -131,7 +134,8 @@ def limitations(
 
 def _conditions(trial: Trial) -> str:
     model = next(iter(trial.models), trial.cell.model) or "an unknown model"
-    return f"{trial.cell.agent} {trial.version or '(version unknown)'} with {model}"
+    agent = f"{trial.cell.agent} {trial.version or '(version unknown)'}"
+    return f"{agent} and a script" if trial.scripted else f"{agent} with {model}"
 
 
 def _second_factors(first: Arm, second: Arm) -> Iterator[Caution]:

@@ -2,13 +2,17 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import msgspec
 
-from heeded.experiment.labelling.sample import Label, Mark, Sample, Samples
+from heeded.experiment.labelling.calibration import SampleResult
+from heeded.experiment.labelling.labels import Label, Labels, Mark
+from heeded.experiment.labelling.sample import Sample
 from heeded.experiment.store import now
 from heeded.model.errors import HeededError, InputError
 from heeded.wire.recorder import LOOPBACK
@@ -31,15 +35,21 @@ _Answer = tuple[int, bytes, str]
 
 class _Given(msgspec.Struct, frozen=True):
     id: str
-    mark: Mark
+    mark: Mark | None = None
     note: str = ""
 
 
 class LabelPage(ThreadingHTTPServer):
-    """Serves inside a `with` block. `finished` is set when the person says so."""
+    """Serves inside a `with` block. `finished` is set when the person says so.
 
-    def __init__(self, samples: Samples, sample: Sample, by: str, port: int = 0) -> None:
-        self._samples, self._sample, self._by = samples, sample, by
+    It shows one person's labels. Without a name, that is a new labeller, and `by` is the name that they were given.
+    """
+
+    def __init__(
+        self, labels: Labels, sample: Sample, by: str, result: Callable[[], SampleResult], port: int = 0
+    ) -> None:
+        self._labels, self._sample, self._result = labels, sample, result
+        self.by = labels.add(by, {})
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except (OSError, OverflowError) as error:
@@ -60,27 +70,41 @@ class LabelPage(ThreadingHTTPServer):
         """A browser drops connections as it likes."""
 
     def answer(self, method: str, host: str, path: str, body: bytes) -> _Answer:
-        token, _, name = path.partition("?")[0].removeprefix("/").partition("/")
+        token, slash, name = path.partition("?")[0].removeprefix("/").partition("/")
         is_local = host.partition(":")[0] in (LOOPBACK, "localhost")
         if not (is_local and secrets.compare_digest(token.encode(), self._token.encode())):
             return 403, b"Open the address that heeded printed.", "text/plain"
+        if not slash:
+            # The page's own files are found from its folder.
+            return 307, b"", "text/plain"
         if method == "GET" and name in _FILES:
             return 200, (files(__package__) / _FILES[name][0]).read_bytes(), _FILES[name][1]
         try:
             if (method, name) == ("GET", "items"):
-                labels = self._samples.labels(self._sample)
+                labels = self._labels.of(self.by)
                 shown = [{"id": one.id, "item": one.item, "label": labels.get(one.id)} for one in self._sample.drawn]
-                return 200, msgspec.json.encode(shown), "application/json"
+                return 200, msgspec.json.encode({"by": self.by, "entries": shown}), "application/json"
             if (method, name) == ("POST", "label"):
                 return self._label(msgspec.json.decode(body, type=_Given))
+            if (method, name) == ("POST", "finish"):
+                return 200, msgspec.json.encode(self._agreement()), "application/json"
         except (msgspec.DecodeError, UnicodeDecodeError, HeededError) as error:
             return 500 if isinstance(error, HeededError) else 400, str(error).encode(errors="replace"), "text/plain"
-        return (200, b"", "text/plain") if (method, name) == ("POST", "finish") else (404, b"Not found.", "text/plain")
+        return 404, b"Not found.", "text/plain"
+
+    def _agreement(self) -> list[dict[str, object]]:
+        """Return how far this person agrees with each other rater: counts alone, and nobody's label of any item."""
+        rows: list[dict[str, object]] = []
+        for pair in self._result().pairs:
+            if self.by in pair.by:
+                others = [name for name in pair.by if name != self.by]
+                rows.append({"with": others[0] if others else f"the {pair.raters[0]}", "agreement": pair.agreement})
+        return rows
 
     def _label(self, given: _Given) -> _Answer:
         if all(one.id != given.id for one in self._sample.drawn):
             return 400, b"No such item.", "text/plain"
-        self._samples.add(self._sample, {given.id: Label(mark=given.mark, note=given.note, by=self._by, time=now())})
+        self._labels.add(self.by, {given.id: Label(mark=given.mark, note=given.note, time=now())})
         return 200, b"", "text/plain"
 
 
@@ -95,6 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {**_HEADERS, "Content-Type": f"{kind}; charset=utf-8", "Content-Length": len(body)}.items():
             self.send_header(name, str(value))
+        if status == 307:
+            self.send_header("Location", urlsplit(self.server.url).path)
         self.end_headers()
         self.wfile.write(body)
         if status == 200 and self.path.endswith("/finish"):

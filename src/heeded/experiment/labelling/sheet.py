@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from heeded.documents.secrets import redact_all
 from heeded.documents.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
-from heeded.experiment.labelling.sample import Label, Mark, Sample
+from heeded.experiment.labelling.labels import Label, Mark
+from heeded.experiment.labelling.sample import Sample
 from heeded.experiment.store import now
 from heeded.machine.writing import OWNER_ONLY, write_atomically
 from heeded.model.errors import InputError
@@ -24,26 +25,36 @@ def export_sheet(sample: Sample, labels: dict[str, Label], path: str, env: Mappi
     for identity, item in items.items():
         label = labels.get(identity)
         texts = (getattr(item, part)[start : start + _CELL] for part, start in columns)
-        rows.append([identity, label.mark if label else "", label.note if label else "", *texts])
+        rows.append([identity, (label and label.mark) or "", label.note if label else "", *texts])
     write_atomically(path, write_sheet(rows), OWNER_ONLY)
 
 
-def import_sheet(samples: list[Sample], path: str, by: str) -> dict[str, Label]:
-    """By item. Rows may be in any order, and those without a label are passed over."""
+def import_sheet(samples: list[Sample], path: str, earlier: Mapping[str, Label]) -> dict[str, Label]:
+    """Return the labels and notes by item. Rows may be in any order, and an empty cell takes nothing away."""
     known = {one.id for sample in samples for one in sample.drawn}
     labels: dict[str, Label] = {}
+    marks: dict[str, Mark] = {}
     for row in read_sheet(path, ["item", "label"], ["note"]).rows:
-        identity, text = normalised(row.cells["item"]), row.cells["label"]
-        if is_missing(text) and normalised(text) not in _UNSURE:
+        identity, note = normalised(row.cells["item"]), unmarked(row.cells.get("note", ""))
+        mark = _mark(row.cells["label"], f"{path}:{row.line}")
+        if mark is None and not (note.strip() and identity in known):
             continue
         if identity not in known:
             raise InputError(f"{path}:{row.line}: {identity[:40]!r} is in none of this experiment's samples")
-        if as_flag(text) is None and normalised(text) not in _UNSURE:
-            raise InputError(f"{path}:{row.line}: the label is {text[:40]!r}; write pass, fail or unsure")
-        mark: Mark = "unsure" if normalised(text) in _UNSURE else "pass" if as_flag(text) else "fail"
-        if identity in labels and labels[identity].mark != mark:
+        if mark and marks.setdefault(identity, mark) != mark:
             raise InputError(f"{path}:{row.line}: {identity} has another label further up; keep one")
-        labels[identity] = Label(mark=mark, note=unmarked(row.cells.get("note", "")), by=by, time=now())
-    if not labels:
+        before = labels.get(identity) or earlier.get(identity) or Label(mark=None)
+        labels[identity] = Label(mark=mark or before.mark, note=note or before.note, time=now())
+    if not marks:
         raise InputError(f"{path} has no labels; write pass, fail or unsure in the column named label")
     return labels
+
+
+def _mark(text: str, place: str) -> Mark | None:
+    if normalised(text) in _UNSURE:
+        return "unsure"
+    if is_missing(text):
+        return None
+    if (passed := as_flag(text)) is None:
+        raise InputError(f"{place}: the label is {text[:40]!r}; write pass, fail or unsure")
+    return "pass" if passed else "fail"

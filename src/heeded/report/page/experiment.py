@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 from heeded.experiment.analysis.describing import on_topic, verdict
 from heeded.experiment.analysis.results import Funnel
+from heeded.experiment.analysis.scripted import model_label
 from heeded.experiment.analysis.selection import by_arm, grouped, selected
 from heeded.experiment.dossier import Dossier
 from heeded.experiment.exporting import row_of
 from heeded.experiment.judging.scores import Scored
+from heeded.experiment.labelling.calibration import Disagreement
 from heeded.experiment.records import verdict_of
 from heeded.report.analyses import analysis_text
+from heeded.report.labels import sample_notes, sample_sentence, verdicts_of
 from heeded.report.markdown import Row, markdown_table, markdown_text
 from heeded.report.money import dollars, spend_text
 from heeded.report.page.rendering import render
@@ -64,6 +67,11 @@ def experiment_html(dossier: Dossier) -> str:
         grid=_grid(dossier.analysis.cells),
         varying=[index for index, name in enumerate(_CELL) if not index or len(grouped(rows, name)) > 1],
         versions={task: found for (task,), own in grouped(rows, "task").items() if (found := list(_versions(own)))},
+        disagreements=_disagreements(dossier),
+        model_label=model_label,
+        sample_sentence=sample_sentence,
+        sample_notes=sample_notes,
+        verdicts_of=verdicts_of,
         verdict=verdict,
         dollars=dollars,
         spend_text=spend_text,
@@ -71,6 +79,10 @@ def experiment_html(dossier: Dossier) -> str:
         points_range=points_range,
         p_value=p_value,
     )
+
+
+def _disagreements(dossier: Dossier) -> dict[str, Disagreement]:
+    return {one.trial: one for sample in dossier.analysis.calibration.samples for one in sample.disagreements}
 
 
 def _grid(cells: Collection[Funnel]) -> dict[tuple[str, ...], dict[str, Funnel]]:
@@ -111,10 +123,16 @@ def experiment_markdown(dossier: Dossier) -> list[str]:
         lines += ["The design was not registered.", ""]
     arms = [arm.arm for arm in result.arms]
     grid = [
-        (" ".join(filter(None, key)), *(_passes(cells.get(arm)) for arm in arms))
+        (
+            " ".join(filter(None, (*key[:-1], model_label(key[-1], result.scripted)))),
+            *(_passes(cells.get(arm)) for arm in arms),
+        )
         for key, cells in _grid(result.cells).items()
     ]
     lines += ["## Tasks by arms", "", *markdown_table([("task", *arms), *grid])]
+    if disagreements := _disagreements(dossier).values():
+        listed = [(one.trial, one.task, "; ".join(verdicts_of(one))) for one in disagreements]
+        lines += ["## Disagreements with a label", "", *markdown_table([("trial", "task", "verdicts"), *listed])]
     # Indented, the analysis is a block of code that none of its text can close.
     return [*lines, "## Analysis", "", *(f"    {line}".rstrip() for line in analysis_text(result, Style(100)))]
 
