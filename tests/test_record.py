@@ -303,7 +303,9 @@ def test_the_agent_meets_a_hang_up_or_a_stall_as_it_would_without_the_proxy(tree
     for wrapper in ([], [*HEEDED, "record", "--"]):
         code, output = run_fenced(tree, upstream, [*wrapper, *command])
         assert (code, message in output) == (1, True), output
-    assert reached(tree.json("records")["records"][0]) == [("AGENTS.md", None)]
+    arrived = reached(tree.json("records")["records"][0])
+    # The first run has unpacked the agent's own skills.
+    assert [load for load in arrived if "/.system/" not in load[0]] == [("AGENTS.md", None)]
 
 
 def test_a_run_that_bypassed_the_proxy_is_reported(tree):

@@ -5,7 +5,6 @@ import os
 import pytest
 from support import lay_out, loads, predict
 
-from heeded import InputError
 from heeded.agents import get_agent
 
 
@@ -57,11 +56,11 @@ def test_odd_files_leave_a_result_for_the_rest(tmp_path):
     assert [found[name].reason for name in ("pipe.md", "loop.md", "ok.md")] == ["not_a_file", "link_loop", None]
 
 
-def test_a_web_of_imports_is_refused(tmp_path):
+def test_a_web_of_imports_is_over_the_limit(tmp_path):
     everything = "".join(f"@f{number}.md\n" for number in range(15))
     files = {f"repo/f{number}.md": everything for number in range(15)} | {"repo/GEMINI.md": everything}
-    with pytest.raises(InputError, match=r"GEMINI\.md is refused: .* imports multiply"):
-        predict("gemini", lay_out(tmp_path, "gemini", files))
+    load = loads(predict("gemini", lay_out(tmp_path, "gemini", files)))["GEMINI.md"]
+    assert (load.status, load.reason, "imports multiply" in load.detail) == ("unknown", "over_limit", True)
 
 
 @pytest.mark.parametrize(

@@ -43,10 +43,10 @@ def imports_of(project: Project, source: str) -> dict[str, tuple[int | None, boo
     for mention, path in named(world, source):
         if path and mention.target.startswith("@") and stands_alone(mention.line):
             found.setdefault(world.shown(path), (mention.line, True))
-    for target in project.imported_by.get(source, ()):
+    for target in sorted(set(project.imported_by.get(source, ())) - found.keys()):
         written = re.search(rf"@\S{{0,300}}{re.escape(target.rpartition('/')[2])}", text)
         line = line_at(text, written.start()) if written else None
-        found.setdefault(target, (line, stands_alone(line)))
+        found[target] = line, stands_alone(line)
     return {target: place for target, place in found.items() if target != source and not is_outside(target)}
 
 

@@ -37,11 +37,15 @@ def check(project: Project) -> Iterator[Finding]:
     suspects: list[tuple[Finding, str]] = []
     for source, load in project.sources.items():
         readers = project.readers(source)
+        imports = imports_of(project, source) if "@" in project.text(source) else {}
         for mention, path in named(project.world, source) if readers else ():
             if path is None:
                 suspects += _dead(project, readers, source, mention)
             elif load.kind in ("instructions", "import", "rule"):
-                yield from _existing(project, readers, source, mention, project.world.shown(path))
+                target = project.world.shown(path)
+                # For an agent that expands none, an import is a loss with a finding of its own.
+                concerned = [view for view in readers if view.agent.spec.expands_imports or target not in imports]
+                yield from _existing(project, concerned, source, mention, target)
     ignored = _ignored(project.world, {path for _, path in suspects})
     yield from (finding for finding, path in suspects if path not in ignored)
 
@@ -65,9 +69,6 @@ def _existing(project: Project, readers: list[View], source: str, mention: Menti
         return
     at_start = [view for view in readers if view.loads[source].reached and not view.gets(target)]
     before, after = sentence_around(text, mention.start, mention.end) if at_start else ("", "")
-    if mention.target.startswith("@") and target in imports_of(project, source):
-        # For an agent without imports, that is a loss with a finding of its own.
-        at_start = [view for view in at_start if view.agent.spec.expands_imports]
     if mention.target.startswith("@") or _has(_ORDERS_A_READ, f"{before} {after}") or _has(r"\bsee\W*$", before):
         for view in at_start:
             message = f"{target} reaches the model only if it chooses to follow the pointer in {source}:{mention.line}."
