@@ -12,7 +12,7 @@ from verdict_support import Planted
 from verdict_support import design as planted_design
 
 import heeded
-from heeded.agents.trials import Tokens
+from heeded.agents.trials import Tokens, trialist
 from heeded.experiment.reading import read_design
 from heeded.experiment.spending import Spending, spending
 from heeded.experiment.store import Store
@@ -82,6 +82,12 @@ def test_an_answered_turn_and_a_refused_one_are_both_paid_for(tree):
         progress = heeded.run_experiment(folder, env=tree.env).progress
     assert [ending for _, ending, _ in outcomes(folder)] == ["completed"]
     assert (model.calls, progress.spent, progress.estimated) == (4, approx(model.bill), 0)
+
+
+def test_calls_that_a_killed_agent_had_not_logged_yet_are_known():
+    log = [{"type": "user.message"}, {"type": "session.usage_record", "data": {"usage": {"inputTokens": 9}}}]
+    account = trialist("copilot").account([{"type": "assistant.message"}] * 3, log)
+    assert (account.usage, account.unmetered) == ([Tokens(input=9)], 2)
 
 
 def test_stored_trials_without_a_cost_are_priced_by_the_others_or_named_as_unknown(tree):

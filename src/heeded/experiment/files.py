@@ -59,8 +59,10 @@ def read_file(path: str | Path, *, follow: bool = True) -> File:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """The files and links below a folder. Links are not followed."""
+def entries(
+    folder: str | Path, skip: str | None = None, *, any_name: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """The files and links below a folder. Links are not followed. A name that is not UTF-8 needs `any_name`."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -70,6 +72,8 @@ def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, 
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
         for name, status in listed:
+            if _UNDECODED.search(name) and not any_name:
+                continue
             if stat.S_ISDIR(status.st_mode):
                 pending.append(f"{name}/")
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
@@ -77,8 +81,7 @@ def entries(folder: str | Path, skip: str | None = None) -> Iterator[tuple[str, 
 
 
 def read_folder(folder: Path) -> Files:
-    """A file whose name is not UTF-8 cannot be stored, and is left out."""
-    listed = {name: status for name, status in entries(folder, ".git") if not _UNDECODED.search(name)}
+    listed = dict(entries(folder, ".git"))
     if sum(status.st_size for status in listed.values()) > MAX_BYTES:
         raise InputError(f"{folder} holds over {MAX_BYTES >> 20} MB; let a set-up command fetch the large parts")
     return {name: read_file(folder / name, follow=False) for name in sorted(listed)}

@@ -36,13 +36,14 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
     found = Account(session=next((row.get("sessionId") for row in results), None))
     found.finished = sum(row.get("exitCode") == 0 for row in results)
     found.calls = sum(not row.get("agentId") for row in of_type(output, "assistant.message"))
-    for row in of_type(log, "session.usage_record", "session.shutdown"):
-        if row["type"] == "session.shutdown":
-            # The session's totals, which include the calls before.
-            found.usage = [_usage(model) for model in (lookup(row, "data", "modelMetrics") or {}).values()]
-        else:
-            found.usage.append(usage := _usage(row.get("data")))
-            found.first = found.first or usage
+    found.usage = [_usage(row.get("data")) for row in of_type(log, "session.usage_record")]
+    found.first = next(iter(found.usage), None)
+    last = next(reversed(of_type(log, "user.message", "session.shutdown")), {})
+    if last.get("type") == "session.shutdown":
+        found.usage = [_usage(model) for model in (lookup(last, "data", "modelMetrics") or {}).values()]
+    else:
+        # Until it ends, its log can lag behind what it prints.
+        found.unmetered = max(0, found.calls - len(found.usage))
     if found.first is None and found.calls == len(found.usage) == 1:
         found.first = found.usage[0]
     for row in of_type(output, "session.error"):

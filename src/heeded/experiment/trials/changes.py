@@ -82,7 +82,8 @@ class Snapshot:
 
 def _entries(folder: str) -> Iterator[tuple[str, os.stat_result]]:
     """A name that is not UTF-8 is escaped. It then cannot be opened, so a change to its file is named and not kept."""
-    return ((os.fsencode(name).decode(errors="backslashreplace"), status) for name, status in entries(folder))
+    for name, status in entries(folder, any_name=True):
+        yield os.fsencode(name).decode(errors="backslashreplace"), status
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
