@@ -1,8 +1,6 @@
 """How the vendors' errors end a trial, through the real agents."""
 
 import json
-import os
-import sys
 
 import pytest
 from experiments import RULE_ARM, Endpoint, design, outcomes, stored
@@ -10,7 +8,6 @@ from experiments import RULE_ARM, Endpoint, design, outcomes, stored
 from heeded.agents.trials import trialist, trouble_in
 from heeded.api.experiments import run_experiment
 from heeded.experiment.store import OUTPUT_FILE, Store
-from heeded.experiment.trials.changes import Snapshot
 from heeded.experiment.trials.session import rows_of
 from heeded.model.scenario import ToolCall
 from heeded.wire.exchange import Response
@@ -72,13 +69,6 @@ def test_a_reply_that_the_agent_rejects_is_a_failure_with_its_cause(tree):
     assert run(tree, "gemini", lambda *_: "")[1] == ["no_answer"]
     ((trial, _),) = stored(tree.repo / "study")
     assert "empty response" in trial.detail
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_new_file_whose_name_is_not_utf8_is_a_change(tmp_path):
-    before = Snapshot(str(tmp_path))
-    (tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("new")
-    assert before.changes().unkept == before.changes().paths == ("caf\\xe9.txt",)
 
 
 def test_tokens_count_each_turn_once_and_a_subagents_calls_too(tree):

@@ -90,7 +90,8 @@ def test_a_file_with_an_unusual_name_is_in_the_fixture_and_among_the_changes(tmp
     before, names = Snapshot(str(tmp_path)), ["at 9.41\u202fAM.png", "two\nlines"]
     for name in (*names, os.fsdecode(b"caf\xe9")):
         (tmp_path / name).write_text("x")
-    assert list(read_folder(tmp_path)) == list(before.changes().paths) == names
+    assert list(read_folder(tmp_path)) == list(before.changes().files) == names
+    assert before.changes().unkept == ("caf\\xe9",)
 
 
 def test_a_trials_text_cannot_act_on_a_terminal_or_a_spreadsheet(tree):
