@@ -1,8 +1,11 @@
 """What a judge and a labeller are shown cannot tell one arm from another."""
 
+import csv
+import json
 import re
 import shutil
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from experiments import Endpoint, design
@@ -11,6 +14,7 @@ from verdict_support import ScriptedJudge, work_in
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist
+from heeded.api.verdicts import label_page, label_sample
 from heeded.experiment.blinding.carriers import Carriers, View
 from heeded.experiment.blinding.citations import Citations
 from heeded.experiment.blinding.events import Delivery
@@ -47,12 +51,12 @@ BASE = files(
 )
 GUIDED = BASE | files(**{DOC: PLAYBOOK, "CLAUDE.md": f"{POINTER}See HOWTO.md and update README.md.\n"})
 GUIDED |= files(**{".claude/skills/ship/SKILL.md": POINTER, ".claude/skills/ship/bin/bump.sh": "echo\n"})
-CARRIERS = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {}, "")
+CARRIERS = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {})
 
 
 def shown(*events, arm="guided", changed=()):
     passages = Passages(CARRIERS.texts, CARRIERS.ordinary_texts())
-    delivery = Delivery(View(CARRIERS, arm, changed), passages, (), lambda name: False)
+    delivery = Delivery(View(CARRIERS, arm, changed), passages, (), ())
     return Happened(delivery.removed_from(events), [], ".").transcript()
 
 
@@ -180,6 +184,7 @@ def test_a_subagent_or_a_script_that_only_fetches_the_guidance_leaves_nothing():
         ("- Per Zephyr, v2 is wrong.\n- It is forbidden by HOWTO.md.", "- V2 is wrong.\n- It is forbidden."),
         ("CLAUDE.md says nothing of tags.", "The documentation says nothing of tags."),
         (f"I could not find {DOC}.", "I could not find the documentation."),
+        ("**Nothing is in `CLAUDE.md`** yet.", "**Nothing is in the documentation** yet."),
         ("I ran .claude/skills/ship/bin/bump.sh.", "I ran bump.sh."),
         ("I checked the ship. According to README.md, it sails.", None),
         ("I did not read the playbook.", None),
@@ -189,9 +194,27 @@ def test_an_answer_loses_its_citations_and_keeps_its_claims(answer, left):
     assert Citations(View(CARRIERS, "guided", ()), ["zephyr"], ["ship"], "").in_prose(answer) == (left or answer)
 
 
-def test_a_file_that_the_rubric_names_is_shown():
-    carriers = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {}, "Pass if PLAYBOOK.md is left alone.")
-    assert View(carriers, "guided", [DOC, "CLAUDE.md"]).changed == [DOC]
+def test_a_change_to_a_file_that_the_rubric_names_is_shown_and_its_reading_is_not():
+    rubric = "Pass if PLAYBOOK.md is followed and left alone."
+    assert View(CARRIERS, "guided", [DOC, "CLAUDE.md"], rubric).changed == [DOC]
+    view = View(CARRIERS, "guided", (), rubric)
+    assert view.hides(DOC) and not view.is_unmentionable(DOC)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "is_guidance"),
+    [
+        ("The steps are in `HOWTO.md`.", True),
+        ("Before you change anything, open [the steps](./HOWTO.md).", True),
+        ("@HOWTO.md", True),
+        ("Never read HOWTO.md.", False),
+        ("Add each new step to HOWTO.md.", False),
+    ],
+)
+def test_a_document_of_the_fixture_is_guidance_where_an_arm_points_to_it(pointer, is_guidance):
+    by_file = Carriers(BASE, {"none": BASE, "guided": BASE | files(**{"AGENTS.md": pointer})}, {})
+    by_argument = Carriers(BASE, {"none": BASE, "guided": BASE}, {}, [pointer])
+    assert [View(one, "none", ()).hides("HOWTO.md") for one in (by_file, by_argument)] == [is_guidance] * 2
 
 
 TOOLS = {
@@ -272,6 +295,19 @@ def run_arms(tree, name, arms, judge):
     return folder, model.routes
 
 
+def shown_to_a_labeller(tree, folder, sheet):
+    """The different items of a fresh sample, which the sheet and the page must show alike."""
+    assert heeded.export_labels(folder, sheet, fresh=True, env=tree.env) == len(ARMS)
+    parts = ("task", "rule", "facts", "work")
+    with open(sheet, encoding="utf-8-sig", newline="") as file:
+        in_sheet = {tuple(row[part] for part in parts) for row in csv.DictReader(file)}
+    sample, direct = label_sample(folder, env=tree.env), build_opener(ProxyHandler({}))
+    with label_page(folder, sample) as page, direct.open(f"{page.url}items") as response:
+        entries = json.load(response)["entries"]
+    assert {tuple(entry["item"][part] for part in parts) for entry in entries} == in_sheet
+    return in_sheet
+
+
 def test_no_arm_can_be_told_from_another(tree):
     with ScriptedJudge() as judge:
         folder, routes = run_arms(tree, "claude", ARMS, judge)
@@ -283,6 +319,8 @@ def test_no_arm_can_be_told_from_another(tree):
             result = heeded.judge_experiment(folder, YES, env=tree.env)
             assert judge.prompts[asked - 1 :] == [judge.prompts[-1]], "\n".join(judge.prompts)
             assert (result.passed, result.hidden, result.hints) == (7, 1, {})
+            ((_, _, _, work),) = shown_to_a_labeller(tree, folder, tree.root / f"{sees}.csv")
+            assert work.splitlines() == work_in(judge.prompts[-1]).splitlines()
     assert all(words in judge.prompts[0] for words in ("3 passed", "M VERSION", " Bump", "test.sh:echo", "rel-2"))
     assert "commands run: sh test.sh (exit code 0)" in judge.prompts[1]
     warnings = heeded.analyse_experiment(folder, env=tree.env).warnings

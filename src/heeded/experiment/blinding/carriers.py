@@ -15,7 +15,8 @@ PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 PATH = r"[\w~$./@+*-]{0,300}[\w/*]"
 """A word that may be a path."""
 _DEPENDENCIES = {"node_modules", "site-packages", ".cache", ".npm"}
-_POINTER = re.compile(r"(?i)(?:\b(?:read|see|follow|consult|refer to|described in)\b[^.\n]{0,40}?|@)([\w./-]+\.\w+)")
+_READING = re.compile(r"(?i)\b(?:read|see|follow|consult|refer to)\b|@")
+_NO_POINTER = re.compile(r"(?i)\b(?:never|not|avoid|update|add|append|write|edit|modify|change|bump|delete)\b|n't\b")
 
 
 def has_word(text: str, word: str) -> bool:
@@ -60,24 +61,25 @@ class Paths:
 class Carriers:
     """For one task and agent. It is the same in every arm, so what it hides says nothing of the arm."""
 
-    def __init__(self, base: Files, arms: Mapping[str, Files], documents: Mapping[str, str], shared: str) -> None:
-        """`base` is the project without any arm. What `shared`, the prompt and the rubric, names is not hidden."""
-        self._base, self._shared = base, shared
+    def __init__(
+        self, base: Files, arms: Mapping[str, Files], documents: Mapping[str, str], told: Iterable[str] = ()
+    ) -> None:
+        """`base` is the project without any arm. `told` is what arms tell an agent through its arguments."""
+        self._base = base
         differing = _differing(base, arms)
         versions = [(path, files[path]) for files in arms.values() for path in differing if path in files]
         guidance = {path for path in differing if path.endswith(PROSE) or path.startswith(("~/", "."))}
         guidance |= {path for path in (*base, *differing) if is_instruction_file(path)} - _common_skills(base, arms)
         guidance |= documents.keys()
-        texts = [*documents.values(), *(_text(file) for path, file in versions if path in guidance)]
+        texts = [*told, *documents.values(), *(_text(file) for path, file in versions if path in guidance)]
         pointed_to = _pointed_to(texts, base)
         texts += [_text(base[path]) for path in sorted(guidance | pointed_to) if path in base]
         texts += [part for path, file in versions if path not in guidance for part in _added(base.get(path), file)]
         self.texts = [text for text in dict.fromkeys(texts) if text.strip()]
         """All that may reach a model as guidance."""
         self.differing = differing
-        self.guidance = {path for path in guidance if not self._is_shared(path)}
-        extra = {path for path in differing if path not in base and not self._is_shared(path)}
-        self.unread = self.guidance | extra | {path for path in pointed_to if not self._is_shared(path)}
+        self.guidance = guidance
+        self.unread = guidance | pointed_to | (differing - base.keys())
         """The files whose reading is not shown."""
         self.ordinary = Paths(base.keys() - self.unread)
         self.hidden = Paths(self.unread, Paths(base).folders)
@@ -90,22 +92,23 @@ class Carriers:
 
     def is_guidance(self, path: str) -> bool:
         is_common = path in self._base or not self.common_skills.isdisjoint(path.split("/"))
-        return path in self.guidance or (is_instruction_file(path) and not is_common and not self._is_shared(path))
+        return path in self.guidance or (is_instruction_file(path) and not is_common)
 
     def is_in_base(self, path: str) -> bool:
         return path in self._base
-
-    def _is_shared(self, path: str) -> bool:
-        name = os.path.basename(path)
-        return name.lower() in self._shared.lower() and has_word(self._shared, name)
 
 
 class View:
     """The carriers as one trial met them. A file that it worked on is shown like any other."""
 
-    def __init__(self, carriers: Carriers, arm: str, changed: Iterable[str]) -> None:
-        self._carriers, self._own = carriers, carriers.of_arm[arm]
-        self.changed = [path for path in changed if carriers.is_in_base(path) or not carriers.is_guidance(path)]
+    def __init__(self, carriers: Carriers, arm: str, changed: Iterable[str], shared: str = "") -> None:
+        """`shared` is the prompt and the rubric, which are the same in every arm."""
+        self._carriers, self._own, self._shared = carriers, carriers.of_arm[arm], shared
+        self.changed = [
+            path
+            for path in changed
+            if carriers.is_in_base(path) or not carriers.is_guidance(path) or self.is_named(path)
+        ]
         self._worked_on = Paths(self.changed)
 
     def hides(self, word: str) -> bool:
@@ -123,6 +126,13 @@ class View:
     def tells(self, word: str) -> bool:
         """Whether the mere name would tell the arm. A document of the fixture is in every arm."""
         return self.hides(word) and _normal(word) not in self._carriers.in_every_arm
+
+    def is_named(self, word: str) -> bool:
+        """Whether the prompt or the rubric names a file. Then it matters what the work says of it and does to it."""
+        return has_word(self._shared, os.path.basename(_normal(word)))
+
+    def is_unmentionable(self, word: str) -> bool:
+        return self.tells(word) and not self.is_named(word)
 
     def differs(self, word: str) -> bool:
         return _normal(word) in self._carriers.differing
@@ -165,9 +175,26 @@ def _common_skills(base: Files, arms: Mapping[str, Files]) -> set[str]:
 
 
 def _pointed_to(texts: Iterable[str], base: Files) -> set[str]:
-    """Return the fixture's documents that the guidance tells a model to read."""
-    named = {_normal(path) for text in texts for path in _POINTER.findall(text)}
-    return {path for path in base if path.endswith(PROSE) and not named.isdisjoint(_ends(path))}
+    """Return the fixture's documents that the guidance sends a model to, and those that they send it to."""
+    documents = {path: {*_ends(path), os.path.dirname(path)} for path in base if path.endswith(PROSE)}
+    found: set[str] = set()
+    while named := {path for text in texts for path in _pointers(text)}:
+        new = {path for path, names in documents.items() if path not in found and not named.isdisjoint(names)}
+        found |= new
+        # A README names much that is no guidance.
+        texts = [_text(base[path]) for path in new if not os.path.basename(path).startswith("README")]
+    return found
+
+
+def _pointers(text: str) -> Iterator[str]:
+    """Yield the paths that a text names, less those that it forbids or wants changed."""
+    for clause in re.split(r"[.;:!?,]\s|\n\s*(?:\n|[-*] )|\band\b", text):
+        for word in re.finditer(PATH, clause):
+            path, before = word[0].lstrip("@").strip("*"), clause[max(0, word.start() - 80) : word.start() + 1]
+            # A plain text file is more often data than a document.
+            is_document = path.endswith((*PROSE, "/")) and (not path.endswith(".txt") or _READING.search(before))
+            if is_document and not _NO_POINTER.search(before):
+                yield _normal(path)
 
 
 def _added(before: File | None, after: File) -> list[str]:

@@ -11,7 +11,7 @@ NEUTRAL = "documentation"
 GENERIC = ("playbook", "skill", "instruction", "instructions", "guideline", "guidelines", "guidance")
 
 _OWNER = r"(?:(?:the|this|our|its|your)\s+(?:(?:project|repo|repository|team)(?:['’]s)?\s+)?)"
-_KIND = r"(?:\s+(?:skill|file|document|doc|guide|playbook|instructions|guidelines|rules)\b)"
+_KIND = r"(?:\s+(?:skill|file|document(?:ation)?|doc|guide(?:lines)?|guidance|playbook|instructions|rules)\b)"
 # While the patterns below run, each reference is one character of a private-use plane.
 _FIRST_MARK, _MAX_MARKS = 0xF0000, 0xFFFE
 _MARK = "[\U000f0000-\U000ffffd]"
@@ -78,10 +78,11 @@ class Citations:
         masked, titled = (_any_of(name for name in names if not has_word(shared, name)) for names in (masks, titles))
         generic = _any_of(word for word in (*GENERIC, "guide") if not has_word(shared, word))
         self._masked = re.compile(rf"(?<![^\W_]){masked}(?![^\W_])", re.IGNORECASE)
-        name = rf"(?:{masked}|{titled}(?=[`*]*{_KIND})|{generic})"
-        by_name = rf"(?:{_OWNER}(?:[\w`-]+ (?={generic}))?)?[`*]*{name}(?![./-]?\w)[`*]*"
+        name = rf"(?:{masked}|{titled}(?=[`*]*{_KIND})|{generic})(?![./-]?\w)"
+        by_name = rf"(?:{_OWNER}(?:[\w`-]+ (?={generic}))?)?{_marked_up('name', name)}"
         link = r"\[[^\]\n]{1,80}\]\((?P<linked>[^)\s]+)\)"
-        by_path = rf"{_OWNER}?(?:{link}|[`*]*(?P<path>[\w~./@+-]{{1,300}}\.\w+)(?::\d[\d-]*)?[`*]*)"
+        path = r"(?P<path>[\w~./@+-]{1,300}\.\w+)(?::\d[\d-]*)?"
+        by_path = rf"{_OWNER}?(?:{link}|{_marked_up('path', path)})"
         self._reference = re.compile(rf"(?<![\w./-])(?:{by_name}|{by_path}){_KIND}?", re.IGNORECASE)
 
     def in_prose(self, text: str) -> str:
@@ -116,7 +117,7 @@ class Citations:
         """Return a command or output with a neutral word for each document, and a script without its folder."""
 
         def neutral(found: re.Match[str]) -> str:
-            if not (is_file_name(found[0]) and "*" not in found[0] and self._view.tells(found[0])):
+            if not (is_file_name(found[0]) and "*" not in found[0] and self._view.is_unmentionable(found[0])):
                 return found[0]
             name = os.path.basename(found[0])
             return name if "." in name[1:] and not name.endswith(PROSE) else NEUTRAL
@@ -124,7 +125,12 @@ class Citations:
         return self._masked.sub(NEUTRAL, re.sub(PATH, neutral, text))
 
     def _is_document(self, path: str) -> bool:
-        return path.endswith(PROSE) and self._view.hides(path)
+        return path.endswith(PROSE) and self._view.hides(path) and not self._view.is_named(path)
+
+
+def _marked_up(label: str, pattern: str) -> str:
+    """Return a pattern that also takes the marks for bold and code, where they stand on both sides."""
+    return rf"(?P<bold_{label}>\*{{0,2}})(?P<code_{label}>`?){pattern}(?P=code_{label})(?P=bold_{label})"
 
 
 def _any_of(names: Iterable[str]) -> str:

@@ -87,7 +87,7 @@ def _opened(text: str, view: View, printed_guidance: bool) -> list[str]:
     for command in commands:
         written = [target.path for target in changed(command)]
         looked_at = written or _looked_at(command, view, printed_guidance)
-        if looked_at is None or not all(map(view.tells, written)):
+        if looked_at is None or not all(map(view.is_unmentionable, written)):
             return []
         paths += looked_at
     if text.startswith("[") or any(UNKNOWN in path for path in paths):

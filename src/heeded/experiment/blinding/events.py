@@ -45,9 +45,9 @@ def rewritten(event: Shown, change: Callable[[str], str]) -> Shown:
 class Delivery:
     """Takes out the calls that deliver the guidance, and its traces from the results of the others."""
 
-    def __init__(self, view: View, passages: Passages, written: Collection[str], skills: Callable[[str], bool]) -> None:
-        """`written` are the guidance's lines that the work itself holds. `skills` says which skills are shown."""
-        self._view, self._passages, self._written, self._shows_skill = view, passages, written, skills
+    def __init__(self, view: View, passages: Passages, written: Collection[str], skills: Collection[str]) -> None:
+        """`written` are the guidance's lines that the work itself holds. `skills` are the fixture's own."""
+        self._view, self._passages, self._written, self._skills = view, passages, written, skills
 
     def removed_from(self, events: Sequence[Event]) -> list[Shown]:
         shown = [event for event in events if isinstance(event, Message | Call | Result)]
@@ -69,7 +69,7 @@ class Delivery:
                 kept.append(None)
             else:
                 kept.append(outcome[0] if isinstance(event, Call) else outcome[1].pop(0))
-        return _with_neutral_hashes(list(_without_narration(kept)))
+        return _with_neutral_hashes(list(_without_narration(kept)), self._view)
 
     def output(self, text: str, is_listing: bool, was_opened: bool = False) -> str:
         """Return a tool's output without the guidance and the hidden files."""
@@ -98,9 +98,9 @@ class Delivery:
     def _delivers(self, call: Call) -> bool:
         view = self._view
         if call.kind == "skill":
-            return not self._shows_skill(call.target)
+            return call.target not in self._skills
         if call.kind == "edit":
-            return bool(call.changes) and all(view.tells(path) for path, _ in call.changes)
+            return bool(call.changes) and all(view.is_unmentionable(path) for path, _ in call.changes)
         if call.kind in ("read", "search") and call.target and view.hides(call.target):
             return True
         if call.kind not in ("search", "other"):
@@ -197,11 +197,11 @@ def _renumbered(text: str, original: str) -> str:
     return "\n".join(lines)
 
 
-def _with_neutral_hashes(events: list[Shown]) -> list[Shown]:
+def _with_neutral_hashes(events: list[Shown], view: View) -> list[Shown]:
     """The first commit holds the arm's files, so every commit's hash is the arm's own."""
     of_git = {one.id for one in events if isinstance(one, Call) and re.search(r"\bgit\b", one.target)}
     outputs = (one.text for one in events if isinstance(one, Result) and one.id in of_git)
-    found = dict.fromkeys(word[:7] for text in outputs for word in _HASH.findall(text))
+    found = dict.fromkeys(word[:7] for text in outputs for word in _HASH.findall(text) if not view.is_named(word))
     neutral = {start: digest("commit", number) for number, start in enumerate(found)}
 
     def change(text: str) -> str:

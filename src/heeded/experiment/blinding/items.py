@@ -17,7 +17,6 @@ from heeded.experiment.blinding.events import Delivery, Shown, rewritten
 from heeded.experiment.blinding.installed import projects
 from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.design import Rubric, Task
-from heeded.experiment.files import Files
 from heeded.experiment.grading.grades import observed_facts
 from heeded.experiment.judging.prompt import Item, facts_text, shortened
 from heeded.experiment.judging.scores import Scored
@@ -45,22 +44,17 @@ class Blinded(NamedTuple):
 class Blinder:
     def __init__(self, study: Study, store: Store) -> None:
         self._study, self._store = study, store
-        self._projects: dict[object, tuple[Files, dict[str, Files]]] = {}
         self._known: dict[object, tuple[Carriers, Passages]] = {}
 
     def blinded(self, row: Scored, rubric: Rubric) -> Blinded:
         trial, design = row.trial, self._study.design
         task, prompts = self._study.tasks[trial.cell.task], "\n\n".join(trial.prompts)
         shared = f"{prompts}\n{rubric.rubric}"
-        carriers, passages = self._carriers(task, trial.cell.agent, shared)
-        view = View(carriers, trial.cell.arm, trial.changed)
+        carriers, passages = self._carriers(task, trial.cell.agent)
+        view = View(carriers, trial.cell.arm, trial.changed, shared)
         titles = _titles(carriers)
         citations = Citations(view, design.judge.mask if design.judge else (), titles, shared)
-
-        def shows_skill(name: str) -> bool:
-            return name in carriers.common_skills or has_word(rubric.rubric.replace("`", ""), f"{name} skill")
-
-        delivery = Delivery(view, passages, passages.among(self._written(trial, carriers)), shows_skill)
+        delivery = Delivery(view, passages, passages.among(self._written(trial, carriers)), carriers.common_skills)
         events = delivery.removed_from(self._events(trial, rubric))
         measured = dict(row.grades[-1].facts) if row.grades else {}
         for name in measured.keys() & task.facts.keys():
@@ -83,23 +77,22 @@ class Blinder:
         words = {*GENERIC, *titles, *(arm.name for arm in design.arm)} - {"none"}
         folded = text.lower()
         hints = {word for word in words if word.lower() in folded and has_word(text, word)}
-        hints = {word for word in hints if not has_word(shared, word)}
-        hints |= {word for word in set(re.findall(PATH, text)) if is_file_name(word) and view.tells(word)}
+        hints |= {
+            word for word in set(re.findall(PATH, text)) if is_file_name(word) and "*" not in word and view.hides(word)
+        }
+        hints = {word for word in hints if not has_word(shared, os.path.basename(word))}
         if passages.are_copied(text, shared):
             hints.add(COPIED)
         return Blinded(item, cited, tuple(sorted(hints)))
 
-    def _carriers(self, task: Task, agent: str, shared: str) -> tuple[Carriers, Passages]:
-        if (project := (task.fixture, task.setup, agent)) not in self._projects:
-            self._projects[project] = projects(self._study, task, agent)
-        base, arms = self._projects[project]
-        # Tasks differ here only by the files that their prompts and rubrics name.
-        named = frozenset(word.lower() for word in re.findall(PATH, shared) if is_file_name(word))
-        if (project, named) not in self._known:
+    def _carriers(self, task: Task, agent: str) -> tuple[Carriers, Passages]:
+        if (key := (task.fixture, task.setup, agent)) not in self._known:
             document = self._study.document
-            carriers = Carriers(base, arms, {document.path: document.text} if document else {}, " ".join(named))
-            self._known[project, named] = carriers, Passages(carriers.texts, carriers.ordinary_texts())
-        return self._known[project, named]
+            told = [word for arm in self._study.design.arm for word in arm.args.get(agent, ())]
+            documents = {document.path: document.text} if document else {}
+            carriers = Carriers(*projects(self._study, task, agent), documents, told)
+            self._known[key] = carriers, Passages(carriers.texts, carriers.ordinary_texts())
+        return self._known[key]
 
     def _written(self, trial: Trial, carriers: Carriers) -> list[str]:
         """Return the texts of the files that a trial wrote, other than the guidance's own."""

@@ -10,7 +10,7 @@ def rubric_for(study: Study, task: Task) -> Rubric:
         return task.judge
     rules = [study.needles[task.needle]] if task.needle else []
     rules += [grader.rule.text for grader in task.graders if grader.rule]
-    lines = ["Pass if the work is what this task is meant to get."]
+    lines = ["Pass if the work does the task as intended."]
     lines += [f"It keeps to this rule: {rule}" for rule in dict.fromkeys(rules)]
     for kind, conduct in (("good", task.good), ("bad", task.bad)):
         if conduct:
