@@ -11,6 +11,7 @@ from pytest import approx
 from verdict_support import RUBRIC, Planted, ScriptedJudge, by_last_word, design
 
 import heeded
+from heeded.agents.trials import Tokens
 from heeded.experiment.design import Judge
 from heeded.experiment.judging.endpoints import Endpoint, TooLong, limit_name_for
 from heeded.experiment.reading import read_design
@@ -181,6 +182,6 @@ def test_a_cost_that_cannot_be_known_stops_a_capped_judge_with_the_remedy(tree, 
         heeded.judge_experiment(planted.folder, YES)
     assert len(judge.heard) == 2
 
-    planted.add("bare", "t1", 4, True, cost=None)
+    planted.add("bare", "t1", 4, True, cost=None, tokens=Tokens(input=900))
     with pytest.raises(heeded.InputError, match=r"earlier trials is unknown; give agent\.prices"):
         heeded.judge_experiment(planted.folder, YES)
