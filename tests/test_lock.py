@@ -161,7 +161,8 @@ def test_without_git_the_gate_works_unless_the_answer_hangs_on_it(tree, mishap):
 
 
 def test_an_ignored_lock_fails_until_it_is_added(tree):
-    lock(tree.write({"AGENTS.md": "Use tabs.\n", ".gitignore": "*.lock\n"}))
+    assert "Git ignores" in tree.write({"AGENTS.md": "Use tabs.\n", ".gitignore": "*.lock\n"}).run("lock").stdout
+    assert "differ" not in tree.run("check").stdout
     assert errors(tree) == ["Git ignores heeded.lock, so no other clone is held to it."]
     tree.git("add", "--force", "heeded.lock")
     assert errors(tree) == []

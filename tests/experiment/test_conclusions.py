@@ -87,3 +87,12 @@ def test_effects_that_cancel_out_are_not_equivalence(tree):
 def test_a_gap_is_stated_even_if_the_guidance_was_never_loaded(tree, passes, conclusion, words):
     found = planted(tree, [passes], 9, loaded=False, read=False)
     assert (found.conclusion, words in found.sentence) == (conclusion, True)
+
+
+def test_caps_alone_decide_nothing_while_the_rest_awaits_the_judge(tree):
+    text = planted_design(repeats=9, rubric="Pass if kind.").replace('grader = [{kind = "answer", matches = "ok"}]', "")
+    study = Planted(tree, text)
+    for repeat in range(1, 10):
+        for arm in ("bare", "guided"):
+            study.add(arm, "t1", repeat, None, ending="turn_cap" if repeat < 4 else "completed")
+    assert analyse_experiment(study.folder).comparisons[0].conclusion == "untestable"

@@ -11,6 +11,7 @@ from heeded.gating.baseline import NEVER_ACCEPTED, Key, coverage, entries_of, ke
 from heeded.gating.check import gate_project
 from heeded.gating.earlier import Earlier, earlier_lock
 from heeded.gating.lock import LOCK_FILE, LOCK_VERSION, Lock, Pin, pins
+from heeded.machine.inventory import ignored_among
 from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
@@ -66,7 +67,9 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
 
     ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
     notes = [f"The options and the baseline were taken from {earlier.source}."] if earlier.source else []
-    if world.inventory.ignores(LOCK_FILE):
+    if LOCK_FILE not in world.inventory.files and LOCK_FILE in ignored_among(
+        world.disk, world.root, world.env, {LOCK_FILE}
+    ):
         notes.append(f"Git ignores {LOCK_FILE}, so add it with `git add --force {LOCK_FILE}`.")
     return NewLock(
         lock=Lock(

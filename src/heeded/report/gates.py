@@ -6,6 +6,7 @@ from heeded.documents.lines import describe
 from heeded.gating.baseline import NEVER_ACCEPTED
 from heeded.gating.check import Check
 from heeded.gating.diff import Diff, FileChange, RecordDiff
+from heeded.gating.lock import LOCK_FILE
 from heeded.gating.locking import NewLock
 from heeded.gating.matrix import Cell, Matrix
 from heeded.report.findings import findings_text, summary
@@ -74,7 +75,7 @@ def what_was_checked(check: Check) -> str:
         said = "There is no heeded.lock, so no loads were compared; `heeded lock` writes one."
     elif not check.pins:
         said = "No loads were compared with heeded.lock."
-    elif any(finding.check == "lock" for finding in check.findings):
+    elif any(finding.check == "lock" and finding.path != LOCK_FILE for finding in check.findings):
         said = f"The loads ({evidence}) differ from heeded.lock."
     else:
         said = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from heeded.experiment.analysis.describing import mean
 from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Side
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected, tables
@@ -26,7 +28,7 @@ class _Estimate(NamedTuple):
 
 
 def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Contrast]:
-    planned, alpha, arms = design.comparisons, design.analysis.alpha, by_arm(rows)
+    planned, alpha, arms = design.comparisons, design.analysis.alpha, by_arm(_with_verdicts(design, rows))
     results = [stats.compare(tables(one, selected(one, arms)), alpha) for one in planned]
     # A comparison without data stays in the family: it was planned.
     adjusted = holm([_claimed(design, result).p if result else 1.0 for result in results])
@@ -60,6 +62,14 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
             sides=(*parts, *_sides(design, one, own, result)) if result else (),
             disagreeing=tuple(_disagreeing(evidence)),
         )
+
+
+def _with_verdicts(design: Design, rows: Sequence[Scored]) -> Iterator[Scored]:
+    """A cap is a failure at once, and a pass waits for the judge. Until then a task's caps would count alone."""
+    judged = {task.name for task in design.task if task.judge}
+    unseen = (row for row in rows if row.trial.scorable and row.passed is None and row.ruling is None)
+    waiting = judged & {row.trial.cell.task for row in unseen}
+    return (replace(row, passed=None) if row.trial.cell.task in waiting else row for row in rows)
 
 
 def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decision | None:
