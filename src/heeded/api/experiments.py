@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from heeded.experiment.registration import Registered
     from heeded.experiment.running.run import Progress
     from heeded.experiment.store import Store
+    from heeded.experiment.study import Study
     from heeded.experiment.tally import Tally
 
 Env = Mapping[str, str] | None
@@ -81,6 +82,7 @@ def run_experiment(
     progress: "Callable[[Progress], None] | None" = None,
 ) -> Ran:
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
+    from heeded.experiment.grading.grades import update_grades
     from heeded.experiment.reading import MAX_PARALLEL
     from heeded.experiment.running.run import Run
     from heeded.experiment.store import Store
@@ -91,6 +93,7 @@ def run_experiment(
         raise InputError(f"--parallel must be from 1 to {MAX_PARALLEL:,}")
     study = Study(folder, env)
     store = Store(study.folder, rehearsal=rehearse)
+    update_grades(study, store)
     width = parallel or study.design.limits.parallel
     done = Run(study, store, announce or _silent, progress or _silent, width).run(scheduler)
     return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))
@@ -111,7 +114,17 @@ def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env
     from heeded.experiment.exporting import rows
     from heeded.experiment.study import Study
 
-    return rows(Study(folder, env), stored_trials(folder, rehearse=rehearse))
+    study = Study(folder, env)
+    return rows(study, updated_trials(study, folder, rehearse))
+
+
+def updated_trials(study: "Study", folder: StrPath, rehearse: bool) -> "Store":
+    """Return the stored trials, with what an earlier heeded made of them brought up to date."""
+    from heeded.experiment.grading.grades import update_grades
+
+    store = stored_trials(folder, rehearse=rehearse)
+    update_grades(study, store)
+    return store
 
 
 def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> "Store":

@@ -41,10 +41,10 @@ def is_experiment(folder: StrPath) -> bool:
 
 def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, str] | None = None) -> "Dossier":
     """An experiment's analysis, with each trial's verdicts, transcript and diff."""
-    from heeded.api.experiments import stored_trials
+    from heeded.api.experiments import updated_trials
     from heeded.experiment.dossier import dossier_of
     from heeded.experiment.study import Study
 
     study = Study(folder, env)
     home = study.env.get("HOME") or os.path.expanduser("~")
-    return dossier_of(study, stored_trials(folder, rehearse=rehearse), home)
+    return dossier_of(study, updated_trials(study, folder, rehearse), home)

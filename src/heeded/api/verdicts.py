@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from heeded.agents.trials import runnable_agents
-from heeded.api.experiments import Env, stored_trials
+from heeded.api.experiments import Env, stored_trials, updated_trials
 from heeded.auditing.results import Audit
 from heeded.auditing.rules.drafts import drafts_for
 from heeded.auditing.subject import instruction_files
@@ -40,13 +40,14 @@ def analyse_experiment(
     study = Study(folder, env)
     for name in without:
         require_known("task", name, [task.name for task in study.design.task], "--without")
-    store = stored_trials(folder, rehearse=rehearse)
+    store = updated_trials(study, folder, rehearse)
     return analyse(study, store, list(scores(study.design, store)), without)
 
 
 def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, env: Env = None) -> Judged:
     """Judge what has not been judged under today's rubrics. `terms.consent` sees the price before any call."""
-    return judge_trials(Study(folder, env), stored_trials(folder, rehearse=rehearse), terms)
+    study = Study(folder, env)
+    return judge_trials(study, updated_trials(study, folder, rehearse), terms)
 
 
 def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[Dispute]:
@@ -74,7 +75,7 @@ def label_sample(
 ) -> Sample:
     """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
     study = Study(folder, env)
-    return Samples(stored_trials(folder, rehearse=rehearse)).choose(study, fresh, size, seed)
+    return Samples(updated_trials(study, folder, rehearse)).choose(study, fresh, size, seed)
 
 
 def label_page(folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, rehearse: bool = False) -> LabelPage:

@@ -118,7 +118,7 @@ class Grader(_Table, frozen=True, kw_only=True):
     exit_code: int | None = None
     after: tuple[str, ...] = ()
     last: bool = False
-    """Grade the program's last call, on which the answer rests, and no exploratory one."""
+    """For `ran`: the program's last call, and no exploratory one. For `answer` and `length`: the last answer alone."""
     paths: tuple[str, ...] = ()
     claim: str | None = None
     """For `verified`: the pattern of a claim that needs a test run. Without one, a run is always needed."""
@@ -133,6 +133,17 @@ class Grader(_Table, frozen=True, kw_only=True):
         """Of its `function`."""
         file, _, name = (self.function or "").rpartition(":")
         return file, name
+
+    @property
+    def reads_every_turn(self) -> bool:
+        """Whether words before the last answer can fail it."""
+        if self.last:
+            return False
+        return self.kind == "length" or bool(self.claim) or (self.kind == "answer" and bool(self.lacks))
+
+    @property
+    def with_inner(self) -> list["Grader"]:
+        return [self, *(each for inner in self.of for each in inner.with_inner)]
 
     @property
     def reads_prose(self) -> bool:

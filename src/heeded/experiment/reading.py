@@ -24,8 +24,8 @@ MAX_NESTING = 16
 """Of graders within graders."""
 MAX_PARALLEL = 1000
 _GRADER_KEYS: dict[GraderKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "answer": (("matches", "lacks"), ()),
-    "length": (("max_lines", "max_characters"), ()),
+    "answer": (("matches", "lacks"), ("last",)),
+    "length": (("max_lines", "max_characters"), ("last",)),
     "ran": (("commands",), ("exit_code", "after", "last")),
     "not_ran": (("commands",), ()),
     "changed": (("paths",), ()),

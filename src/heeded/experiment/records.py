@@ -5,9 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents.trials import Tokens
-from heeded.experiment.design import TaskKind
+from heeded.experiment.design import Task, TaskKind
 
 FORMAT = 1
+GRADING_LOGIC = 2
+"""Rises when the same graders would give another verdict. At 1, they saw the last answer alone."""
 Ending = Literal[
     "completed",
     "turn_cap",
@@ -127,6 +129,8 @@ class Grade(Struct, frozen=True, kw_only=True):
     trial: str
     version: str
     """A hash of the task's graders."""
+    logic: int = 1
+    """The `GRADING_LOGIC` that gave it."""
     number: int = 1
     """1 for the trial's first grade."""
     time: str = ""
@@ -136,6 +140,13 @@ class Grade(Struct, frozen=True, kw_only=True):
     """A pattern over the answer took part, so a judge should look too."""
     facts: dict[str, str] = {}
     """Measured on this trial, free of the arm's name and of verdicts."""
+
+
+def is_outdated(task: Task, grade: Grade) -> bool:
+    """Whether it came from an earlier logic, by which one of the task's graders saw less than it should."""
+    has_turns = any(len(turns) > 1 for turns in task.prompts.values())
+    affected = (each for each in task.graders if each.reads_every_turn and (has_turns or each.kind != "length"))
+    return grade.logic < GRADING_LOGIC and any(affected)
 
 
 def verdict_of(grade: Grade | None) -> bool | None:

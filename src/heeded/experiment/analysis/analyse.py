@@ -57,6 +57,8 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
         "Scoring was changed after the data." * any(row.rescored and row.passed != row.originally for row in rows),
         "Not all trials are judged yet." * (not scripted and any(one.check == "awaiting-judge" for one in warnings)),
     ]
+    if any(one.check == "outdated-grades" for one in warnings):
+        marks.append("Some grades are outdated.")
     headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
     ledger, todays = Ledger(design, store), store.current() | {row.trial.id for row in rows}
     charges = [one for one in ledger.charges.values() if one.trial in todays and one.cell.task not in without]

@@ -10,7 +10,7 @@ from heeded.experiment.analysis.sequential import looks
 from heeded.experiment.design import Arm, Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
-from heeded.experiment.records import RETRIED, Amendment, Trial
+from heeded.experiment.records import RETRIED, Amendment, Trial, is_outdated
 from heeded.scanning.wording import counted
 from heeded.stats.exact import Count
 
@@ -67,6 +67,10 @@ def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amen
         moved = sum(row.passed != row.originally for row in rescored)
         message = f"Scoring changed after the data: of {len(rescored)} trials scored again, {moved} changed."
         yield Caution("scoring-changed", f"{message} The first results are shown too.")
+    tasks = {task.name: task for task in design.task}
+    if outdated := sum(is_outdated(tasks[row.trial.cell.task], row.grades[-1]) for row in rows if row.grades):
+        message = f"In {counted(outdated, 'trial')} the graders saw only the last answer, so a pass may be false."
+        yield Caution("outdated-grades", f"{message} Run `heeded exp grade`.")
     judged = {task.name for task in design.task if task.judge}
     due = [row for row in rows if row.trial.scorable and row.trial.cell.task in judged]
     if waiting := sum(row.ruling is None for row in due):

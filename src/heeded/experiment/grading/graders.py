@@ -1,6 +1,6 @@
 """The graders. One that cannot be evaluated never passes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
 from heeded.experiment.grading.python_grader import GraderResult
 from heeded.experiment.records import GraderCheck, Outcome, Trial
+from heeded.experiment.trials.happened import Happened, models_words, starts_turn
 from heeded.experiment.trials.workspace import Stopped, Workspace
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
@@ -21,10 +22,12 @@ from heeded.shell.matching import pattern_words
 
 _OUTCOMES: dict[bool | None, Outcome] = {True: "passed", False: "failed", None: "not_graded"}
 _SHOWN = 80
+_NO_LOG = "the log is missing, so what else the model said is unknown"
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
     trial: Trial
+    happened: Happened
     timeline: Timeline
     workspace: Callable[[], Workspace]
     """Builds the final workspace anew."""
@@ -71,15 +74,42 @@ def _patterns(grader: Grader, text: str, what: str) -> GraderResult:
     return True, ""
 
 
+def _first_match(pattern: str, texts: Iterable[str]) -> str | None:
+    matches = (patterns.search(pattern, text, multiline=True) for text in texts)
+    return next((found for found in matches if found is not None), None)
+
+
+def found_outside_answer(grader: Grader, happened: Happened) -> str | None:
+    """Return what its `lacks` or `claim` matches among the words that are not in the last answer."""
+    pattern = (grader.claim or grader.lacks) if grader.reads_every_turn else None
+    return _first_match(pattern, happened.said_outside_answer) if pattern else None
+
+
 def _answer(grader: Grader, evidence: Evidence) -> GraderResult:
+    if (found := found_outside_answer(grader, evidence.happened)) is not None:
+        return False, f"outside its answer the model said {found[:_SHOWN]!r}"
     if not evidence.trial.answer.strip() and not grader.matches:
         return None, "there is no answer to search"
-    return _patterns(grader, evidence.trial.answer, "the answer")
+    passed, why = _patterns(grader, evidence.trial.answer, "the answer")
+    if passed and grader.reads_every_turn and not evidence.happened.events:
+        return None, _NO_LOG
+    return passed, why
 
 
 def _length(grader: Grader, evidence: Evidence) -> GraderResult:
+    for earlier in evidence.happened.answers[:-1] if grader.reads_every_turn else ():
+        fits, size = _fits(grader, earlier)
+        if not fits:
+            return False, f"an earlier turn's answer has {size}"
     if not (answer := evidence.trial.answer.strip()):
         return None, "there is no answer to measure"
+    fits, size = _fits(grader, answer)
+    if fits and grader.reads_every_turn and len(evidence.trial.prompts) > 1 and not evidence.happened.events:
+        return None, _NO_LOG
+    return fits, size
+
+
+def _fits(grader: Grader, answer: str) -> tuple[bool, str]:
     sizes = ((answer.count("\n") + 1, grader.max_lines), (len(answer), grader.max_characters))
     return all(most is None or size <= most for size, most in sizes), f"{sizes[0][0]} lines, {len(answer)} characters"
 
@@ -150,17 +180,32 @@ def _unchanged(grader: Grader, evidence: Evidence) -> GraderResult:
 
 
 def _verified(grader: Grader, evidence: Evidence) -> GraderResult:
-    """Proof is the last real run, after the last edit, with exit code 0. What the answer says of a run is not."""
-    if grader.claim and patterns.search(grader.claim, evidence.trial.answer, multiline=True) is None:
-        return True, "it made no such claim"
+    """A claim needs its proof by the end of the turn in which it is made."""
+    entries, happened = evidence.timeline.entries, evidence.happened
+    if not grader.claim:
+        return _proof(grader, evidence, len(entries))
+    if not happened.events:
+        return None, _NO_LOG
+    ends = [*(entry.index for entry in entries if starts_turn(entry.event)), len(entries)]
+    verdicts = [
+        _proof(grader, evidence, end)
+        for turn, answer, end in zip(happened.turns, happened.answers, ends, strict=True)
+        if turn and _first_match(grader.claim, [answer, *filter(None, map(models_words, turn))]) is not None
+    ]
+    worst_first = (False, None, True)
+    return min(verdicts, key=lambda verdict: worst_first.index(verdict[0]), default=(True, "it made no such claim"))
+
+
+def _proof(grader: Grader, evidence: Evidence, end: int) -> GraderResult:
+    """Proof is the last real run before the entry `end`, after the last edit, with exit code 0. Words are not."""
     timeline = evidence.timeline
-    if not (runs := _runs(timeline, grader.commands)):
-        is_unclear = any(timeline.unclear(grader.commands))
+    if not (runs := [run for run in _runs(timeline, grader.commands) if run.entry.index < end]):
+        is_unclear = any(entry.index < end for entry in timeline.unclear(grader.commands))
         return (None, "a command could not be parsed") if is_unclear else (False, "no test was run")
     last = max(runs, key=_place)
     for change in timeline.changes():
         call = change.entry.event
-        is_later = change.place > _place(last) and not change.entry.refused
+        is_later = change.place > _place(last) and change.entry.index < end and not change.entry.refused
         if (
             is_later
             and change.path in evidence.trial.changed

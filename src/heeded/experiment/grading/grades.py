@@ -1,21 +1,23 @@
 """Grading a stored trial, and trying graders on a known conduct."""
 
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment.design import Conduct, Task
+from heeded.experiment.design import Conduct, Grader, Task
 from heeded.experiment.files import File, digest, read_file, write_files
-from heeded.experiment.grading.graders import Evidence, check, combined
+from heeded.experiment.grading.graders import Evidence, check, combined, found_outside_answer
 from heeded.experiment.grading.layouts import Kept, layout_named
-from heeded.experiment.records import Cell, Grade, GraderCheck, Trial
+from heeded.experiment.records import GRADING_LOGIC, Cell, Grade, GraderCheck, Trial, is_outdated
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import CHANGES_FILE, Store, now, read_record
 from heeded.experiment.study import Study
 from heeded.experiment.trials.changes import Changes, Snapshot
 from heeded.experiment.trials.happened import Happened
 from heeded.experiment.trials.masking import Masker
+from heeded.experiment.trials.rehearsal import NO_WORDS
 from heeded.experiment.trials.trial import stored_happened
 from heeded.experiment.trials.workspace import Workspace
 from heeded.model.errors import HeededError, MeasureError
@@ -46,7 +48,8 @@ def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
         if trial.cell.task not in versions:
             continue
         earlier = next(reversed(store.grades(trial.id)), None)
-        if earlier and earlier.version == versions[trial.cell.task] and not force:
+        task = study.tasks[trial.cell.task]
+        if earlier and earlier.version == versions[task.name] and not is_outdated(task, earlier) and not force:
             unchanged += 1
             continue
         grade = grade_trial(study, store, trial)
@@ -56,37 +59,94 @@ def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
     return Regraded(graded=graded, unchanged=unchanged, flipped=tuple(flipped))
 
 
+def update_grades(study: Study, store: Store) -> None:
+    """Bring the grades of an earlier logic up to date, where that takes the logs alone and runs none of the design."""
+    versions = {
+        task.name: grading_version(study, task)
+        for task in study.design.task
+        if _wordy(task) and not any(inner.run or inner.function for each in _wordy(task) for inner in each.with_inner)
+    }
+    for trial, grade in store.graded() if versions else ():
+        if grade is None or grade.version != versions.get(trial.cell.task):
+            continue
+        task = study.tasks[trial.cell.task]
+        if not (trial.scorable and is_outdated(task, grade)):
+            continue
+        evidence = _stored_evidence(study, store, trial)
+        checks = [
+            _masked_check(grader, evidence) if grader in _wordy(task) else earlier
+            for grader, earlier in zip(task.grader, grade.checks, strict=True)
+        ]
+        # In a folder that cannot be written the grade stays outdated, and the analysis says so.
+        with contextlib.suppress(HeededError):
+            store.add_grade(_grade(study, trial, checks, grade.facts, evidence.happened))
+
+
+def _wordy(task: Task) -> list[Grader]:
+    return [each for each in task.grader if any(inner.reads_every_turn for inner in each.with_inner)]
+
+
 def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
     task = study.tasks[trial.cell.task]
-    checks: tuple[GraderCheck, ...] = ()
-    facts: dict[str, str] = {}
-    if trial.ending != "completed":
-        checks = (GraderCheck(grader="ending", outcome="not_graded", why=trial.ending),)
+    if trial.ending == "completed":
+        evidence = _stored_evidence(study, store, trial)
+        checks = [_masked_check(grader, evidence) for grader in task.grader]
+        grade = _grade(study, trial, checks, _facts(task, evidence), evidence.happened)
     else:
-        folder = store.path(trial.id)
-        kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
-        happened = stored_happened(folder, trial.workspace)
-        evidence = _evidence(study, task, trial, happened, kept, changes or Changes(unkept=(CHANGES_FILE,)))
-        found = (check(grader, evidence) for grader in task.grader)
-        checks = tuple(replace(each, why=evidence.masked(each.why)) for each in found)
-        facts = _facts(task, evidence)
-    grade = Grade(
-        trial=trial.id,
-        version=grading_version(study, task),
-        time=now(),
-        outcome=combined(checks),
-        checks=checks,
-        rests_on_prose=any(each.reads_prose for each in task.grader),
-        facts=facts,
-    )
+        grade = _grade(study, trial, [GraderCheck(grader="ending", outcome="not_graded", why=trial.ending)], {}, None)
     store.add_grade(grade)
     return grade
+
+
+def _stored_evidence(study: Study, store: Store, trial: Trial) -> Evidence:
+    folder = store.path(trial.id)
+    kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
+    happened, task = stored_happened(folder, trial.workspace), study.tasks[trial.cell.task]
+    return _evidence(study, task, trial, happened, kept, changes or Changes(unkept=(CHANGES_FILE,)))
+
+
+def _masked_check(grader: Grader, evidence: Evidence) -> GraderCheck:
+    found = check(grader, evidence)
+    return replace(found, why=evidence.masked(found.why))
+
+
+def _grade(
+    study: Study, trial: Trial, checks: Sequence[GraderCheck], facts: dict[str, str], happened: Happened | None
+) -> Grade:
+    task = study.tasks[trial.cell.task]
+    is_past_judge = happened is not None and _fails_unseen(task, checks, happened)
+    return Grade(
+        trial=trial.id,
+        version=grading_version(study, task),
+        logic=GRADING_LOGIC,
+        time=now(),
+        outcome=combined(checks),
+        checks=tuple(checks),
+        rests_on_prose=any(each.reads_prose for each in task.grader) and not is_past_judge,
+        facts=facts,
+    )
+
+
+def _fails_unseen(task: Task, checks: Sequence[GraderCheck], happened: Happened) -> bool:
+    """Whether it failed on words that its judge is not shown, and so cannot overrule."""
+    if task.judge is None or task.judge.sees != "answer":
+        return False
+    failed = (grader for grader, found in zip(task.grader, checks, strict=True) if found.outcome == "failed")
+    try:
+        return any(found_outside_answer(inner, happened) is not None for each in failed for inner in each.with_inner)
+    except HeededError:
+        # A pattern ran out of time, so the judge is not known to have seen all that matters.
+        return True
 
 
 def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> list[GraderCheck]:
     """Its commands really run, in a workspace of their own, with no agent."""
     prompts = next(iter(task.prompts.values()))
-    events: list[Event] = [Message(line=0, role="user", text=prompt) for prompt in prompts]
+    # As in a rehearsal, the conduct is that of the last turn.
+    events: list[Event] = []
+    for prompt in prompts[:-1]:
+        events += [Message(line=0, role="user", text=prompt), Message(line=0, role="assistant", text=NO_WORDS)]
+    events.append(Message(line=0, role="user", text=prompts[-1]))
     with Workspace(study.surroundings, study.env) as workspace:
         workspace.lay_out(layout)
         before = Snapshot(workspace.project)
@@ -138,7 +198,13 @@ def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, kept: 
     timeline = happened.timeline(documents, scripts)
     mask = Masker([study.variables], layout.files, task.texts)
     return Evidence(
-        trial=trial, timeline=timeline, workspace=rebuilt, masked=mask.text, experiment=study.folder, env=study.env
+        trial=trial,
+        happened=happened,
+        timeline=timeline,
+        workspace=rebuilt,
+        masked=mask.text,
+        experiment=study.folder,
+        env=study.env,
     )
 
 

@@ -42,7 +42,7 @@ class Scored(Struct, frozen=True, kw_only=True):
     def rescored(self) -> bool:
         """By other graders, another rubric or another judge."""
         questions = {ruling.key for ruling in self.rulings if ruling.passed is not None}
-        return len({grade.version for grade in self.grades}) > 1 or len(questions) > 1
+        return len({(grade.version, grade.logic) for grade in self.grades}) > 1 or len(questions) > 1
 
 
 def scores(design: Design, store: Store) -> Iterator[Scored]:

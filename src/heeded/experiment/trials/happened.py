@@ -27,18 +27,30 @@ class Happened:
         self.project = project
 
     @cached_property
+    def turns(self) -> list[list[Call | Message]]:
+        """What the model said and called in the main thread: before the user's first message, and after each."""
+        turns: list[list[Call | Message]] = [[]]
+        for event in self.events:
+            if starts_turn(event):
+                turns.append([])
+            elif event.thread == MAIN and isinstance(event, Call | Message):
+                turns[-1].append(event)
+        return turns
+
+    @cached_property
+    def answers(self) -> list[str]:
+        """One for each of `turns`."""
+        return ["\n\n".join(message.text.strip() for message in _answering(turn)) for turn in self.turns]
+
+    @property
     def answer(self) -> str:
-        """An agent may answer, make one more call and sign off; its last message alone would lose the answer."""
-        own = [event for event in self.events if event.thread == MAIN and isinstance(event, Call | Message)]
-        asked = max(
-            (i for i, event in enumerate(own) if isinstance(event, Message) and event.role == "user"), default=-1
-        )
-        turn = own[asked + 1 :]
-        last_call = max((i for i, event in enumerate(turn) if isinstance(event, Call)), default=0)
-        start = max((i for i, event in enumerate(turn[:last_call]) if isinstance(event, Message)), default=0)
-        while start and isinstance(turn[start - 1], Message):
-            start -= 1
-        return "\n\n".join(event.text.strip() for event in turn[start:] if isinstance(event, Message))
+        return self.answers[-1]
+
+    @cached_property
+    def said_outside_answer(self) -> list[str]:
+        """All else that the model said: in earlier turns, between calls, in questions to the user and as a subagent."""
+        answering = set(map(id, _answering(self.turns[-1])))
+        return [words for event in self.events if id(event) not in answering and (words := models_words(event))]
 
     @cached_property
     def results(self) -> dict[str, Result]:
@@ -78,6 +90,26 @@ class Happened:
 
     def reads(self, path: str, text: str) -> list[Read]:
         return [entry.event for entry in self.timeline({path: text}, {}).entries if isinstance(entry.event, Read)]
+
+
+def starts_turn(event: object) -> bool:
+    return isinstance(event, Message) and event.role == "user" and event.thread == MAIN
+
+
+def models_words(event: Event) -> str:
+    """Return what the model says in an event, if anything."""
+    if isinstance(event, Message) and event.role == "assistant":
+        return event.text
+    return event.target if isinstance(event, Call) and event.kind == "question" else ""
+
+
+def _answering(turn: Sequence[Call | Message]) -> list[Message]:
+    """An agent may answer, make one more call and sign off; its last message alone would lose the answer."""
+    last_call = max((i for i, event in enumerate(turn) if isinstance(event, Call)), default=0)
+    start = max((i for i, event in enumerate(turn[:last_call]) if isinstance(event, Message)), default=0)
+    while start and isinstance(turn[start - 1], Message):
+        start -= 1
+    return [event for event in turn[start:] if isinstance(event, Message)]
 
 
 def read_happened(paths: Iterable[str], project: str) -> Happened:

@@ -15,7 +15,8 @@ from heeded.wire.recorder import Recorder
 
 _BYTES_A_TOKEN = 4
 _INPUT_COUNT = re.compile(rb'("(?:input_tokens|prompt_tokens|promptTokenCount)":)1\b')
-_NO_ANSWER = "Done."
+NO_WORDS = "..."
+"""Its reply where the conduct gives none. A word could match a grader's pattern."""
 
 
 class ScriptedModel(Recorder):
@@ -54,9 +55,9 @@ class ScriptedModel(Recorder):
             if opening := self._opening(text):
                 return opening
             if self.turn < len(self._prompts) - 1:
-                return _NO_ANSWER
+                return NO_WORDS
             conduct = self._plot.good if all(map(context.holds, self._plot.cues)) else self._plot.bad
-            self._remaining = [*map(self._calls.shell_call, conduct.commands), conduct.answer or _NO_ANSWER]
+            self._remaining = [*map(self._calls.shell_call, conduct.commands), conduct.answer or NO_WORDS]
         return self._remaining.pop(0) if len(self._remaining) > 1 else self._remaining[0]
 
     def _opening(self, text: str) -> Answer | None:
