@@ -95,7 +95,7 @@ def test_an_arm_that_tells_the_secret_early_loses_also_where_an_earlier_heeded_p
     def as_released():
         for path in folder.glob("results/trials/*/grades/*.json"):
             grade = json.loads(path.read_text()) | {"outcome": "passed", "rests_on_prose": True}
-            del grade["logic"]
+            grade.pop("logic", None)
             path.write_text(json.dumps(grade))
 
     result, passes, _ = analysed()
