@@ -25,6 +25,8 @@ from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import Happened
 from heeded.model.events import Call, Message, Result
 from heeded.model.scenario import ToolCall
+from heeded.wire import messages
+from heeded.wire.exchange import Response
 
 PLAYBOOK = """# Releasing
 
@@ -244,6 +246,14 @@ ARMS = {
 LOOK = "ls -la; echo 2 > VERSION; git status -s; git commit -qam Bump; git log --oneline; grep -r bump *"
 
 
+def narrated(request, words, call, number):
+    """A reply of the Messages API with some words and then a call."""
+    text, use = (messages.reply(request, each, number).body.split(b"\n\n") for each in (words, call))
+    return Response(
+        b"\n\n".join([*text[:4], *(part.replace(b'"index":0', b'"index":1') for part in use[1:])]), "text/event-stream"
+    )
+
+
 class Worker(Endpoint):
     """Does the same work in every arm, after getting the guidance by the route that the request offers."""
 
@@ -253,7 +263,8 @@ class Worker(Endpoint):
 
     def next_step(self, _, text):
         self.steps = self.steps or self.plan(text)
-        return self.steps.pop(0)
+        step = self.steps.pop(0)
+        return narrated(self.turns[-1], *step, len(self.turns)) if isinstance(step, tuple) else step
 
     def plan(self, text):
         calls, (reader, key, searches) = trialist(self.name), TOOLS[self.name]
@@ -270,7 +281,12 @@ class Worker(Endpoint):
             opening = [calls.skill_call("playbook", skill), *([ToolCall(reader, {key: DOC})] if reader else [])]
             chain = f"cat {DOC} 2>/dev/null; {chain}"
         self.routes.append(len(opening))
-        return [*opening, calls.shell_call(chain), *searches, calls.shell_call(LOOK), answer]
+        look = [calls.shell_call(LOOK)]
+        if self.name == "claude":
+            # The words before the last call are a part of the answer.
+            look = [("Now the version.", *look), *(("Let me read the playbook again.", one) for one in opening[-1:])]
+            opening = [("I'll check the steps first.", one) for one in opening]
+        return [*opening, calls.shell_call(chain), *searches, *look, answer]
 
 
 def run_arms(tree, name, arms, judge):
@@ -323,6 +339,8 @@ def test_no_arm_can_be_told_from_another(tree):
             assert work.splitlines() == work_in(judge.prompts[-1]).splitlines()
     assert all(words in judge.prompts[0] for words in ("3 passed", "M VERSION", " Bump", "test.sh:echo", "rel-2"))
     assert "commands run: sh test.sh (exit code 0)" in judge.prompts[1]
+    assert work_in(judge.prompts[1]) == "Now the version.\n\nThe tag is rel-2.\n"
+    assert sum("Let me read the playbook" in trial.answer for trial in store.trials()) == 5
     warnings = heeded.analyse_experiment(folder, env=tree.env).warnings
     assert "(arm-pointer: 1)" in next(one.message for one in warnings if one.check == "blinding")
 
