@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from experiments import Endpoint, design
+from msgspec.structs import replace
 from verdict_support import ScriptedJudge, work_in
 
 import heeded
@@ -164,6 +165,28 @@ def test_what_a_failed_read_kept_from_running_is_not_shown_as_run():
     assert shown(*ran(f"cat {DOC} && make test", complaint, 1), arm="none") == ""
     assert shown(*ran(f"make test && cat {DOC}", f"ok\n{complaint}", 1), arm="none") == shown(*ran("make test", "ok"))
     assert shown(*ran(f"make test; cat {DOC}", f"FAILED\n{PLAYBOOK}")) == shown(*ran("make test", "FAILED", None))
+
+
+@pytest.mark.parametrize(
+    ("name", "cut"),
+    [
+        ("claude", "<persisted-output>\nOutput too large (56KB). Saved to: x\n\nPreview (first 2KB):\n{0}\n...\n{2}"),
+        ("codex", "Wall time: 0 seconds\nOutput:\nTotal output lines: 99\n\n{0}…90 tokens truncated…{1}{2}"),
+        ("gemini", "Output too large. Showing parts.\n<untrusted_context>\nOutput: {0}\n... [9 omitted] ...\n{1}{2}"),
+        ("opencode", "...output truncated...\n\nFull output saved to: x\n\n{1}{2}"),
+        (
+            "copilot",
+            "Output too large to read at once (56 KB).\nConsider using grep.\n\nPreview (first 500):\n{0}\n{2}",
+        ),
+    ],
+)
+def test_no_notice_shows_that_an_agent_cut_a_long_document(name, cut):
+    long = "".join(f"Rule {number} says that the parcel is weighed again.\n" for number in range(99))
+    carriers = Carriers({}, {"none": {}, "guided": files(**{DOC: long})}, {})
+    call, result = ran(f"cat {DOC} && make")
+    text = get_agent(name).part("results").bare(call, cut.format(long[:500], long[-500:], "ok"))
+    delivery = Delivery(View(carriers, "guided", ()), Passages(carriers.texts, ()), (), ())
+    assert delivery.removed_from([call, replace(result, text=text)])[1].text == "ok"
 
 
 def test_a_subagent_or_a_script_that_only_fetches_the_guidance_leaves_nothing():

@@ -4,6 +4,9 @@ from typing import Protocol
 
 from heeded.model.events import Call
 
+CUT = "[output truncated]"
+"""Takes the place of an agent's own notice, whose sizes and file names would tell how much came before."""
+
 
 class ResultReader(Protocol):
     def bare(self, call: Call, text: str) -> str:

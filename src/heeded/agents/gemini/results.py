@@ -12,6 +12,8 @@ _OF_A_SEARCH = r"\A(?:Found \d+ |No (?:files|matches) found).*|^\(\d+ ignored\)$
 
 
 def bare(call: Call, text: str) -> str:
+    # The output says itself where its middle was left out.
+    text = re.sub(r"\AOutput too large\. Showing .*\n", "", text)
     text = re.sub(_WRAPPING, "", text.partition(NESTED)[0])
     text = re.sub(_OF_THE_SHELL if call.kind == "shell" else _OF_A_SEARCH, "", text, flags=re.MULTILINE)
     if call.kind == "search":

@@ -7,6 +7,7 @@ from heeded.documents.words import plain
 
 _TELLING_WORDS, _TELLING_LENGTH, _COPIED_WORDS = 4, 30, 8
 _MAX_PLACES = 20
+_SHORTEST_PREVIEW = 300
 _NUMBER = re.compile(r"\s*(?:L|Line )?\d+(?:[:\t→-]|\.(?= |$))")
 _CUT_NOTICE = re.compile(r"(?i)truncated|omitted|^\.\.\.$")
 
@@ -50,10 +51,8 @@ class Passages:
             is_whole = [*filter(None, matched)] == [*filter(None, text)]
             if proof >= 2 or (proof and is_whole) or (was_opened and (proof or index == before)):
                 removed.update(range(at - before, at + after + 1))
-                following, rest = at + after + 1, text[index + after + 1 :]
-                # A file without a last line end runs into the next command's output.
-                if len(rest) == 1 and rest[0] and following < len(lines) and lines[following].startswith(rest[0]):
-                    lines[following] = lines[following].removeprefix(rest[0])
+                if rest := text[index + after + 1 :]:
+                    _remove_broken_end(lines, removed, at + after + 1, rest, sum(map(len, matched)))
         self._remove_cuts(lines, removed)
         return [line for at, line in enumerate(lines) if at not in removed]
 
@@ -71,6 +70,17 @@ class Passages:
 
     def _is_fragment(self, part: str) -> bool:
         return any(line.startswith(part) or line.endswith(part) for lines in self._texts for line in lines)
+
+
+def _remove_broken_end(lines: list[str], removed: set[int], at: int, rest: list[str], length: int) -> None:
+    """Remove what the line after a passage of this length holds of the text's next line."""
+    if at == len(lines) or not (lines[at] and rest[0]):
+        return
+    if len(rest) == 1 and lines[at].startswith(rest[0]):
+        # A file without a last line end runs into the next command's output.
+        lines[at] = lines[at].removeprefix(rest[0])
+    elif length >= _SHORTEST_PREVIEW and rest[0].startswith(lines[at].strip()):
+        removed.add(at)
 
 
 def _is_telling(line: str) -> bool:
