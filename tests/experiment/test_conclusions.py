@@ -35,12 +35,11 @@ def test_an_effect_in_one_model_is_not_pooled_and_each_headline_names_its_compar
     pair = {"baseline": "bare", "treatment": "rule"}
     filters = {"all": {}, "keen": {"models": ["model-keen"]}, "deaf": {"models": ["model-deaf"]}}
     comparisons = [{"name": name, **pair, **own} for name, own in filters.items()]
-    comparisons.append({"name": "arrival", **pair, "outcome": "read"})
     models = ["model-keen", "model-deaf"]
     result = analysed(tree, behave, models=models, arm=[{"name": "bare"}, RULE_ARM], comparison=comparisons)
-    pooled, keen, deaf, _ = result.comparisons
+    pooled, keen, deaf = result.comparisons
     assert [one.conclusion for one in (pooled, keen, deaf)] == ["mixed", "helps", "inconclusive"]
-    assert [one.sentence.partition(":")[0] for one in result.comparisons] == ["all", "keen", "deaf", "arrival"]
+    assert [one.sentence.partition(":")[0] for one in result.comparisons] == ["all", "keen", "deaf"]
     assert pooled.disagreeing == ("models",)
     assert "with model-deaf no difference is shown (0 of 6 against 0 of 6)" in pooled.sentence
     assert "with model-keen it helps (6 of 6 against 0 of 6)" in pooled.sentence

@@ -12,6 +12,7 @@ from experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, ou
 from heeded.api.experiments import run_experiment
 from heeded.experiment.store import Store
 from heeded.experiment.trials.sandbox import why_unavailable
+from heeded.experiment.trials.trial import stored_happened
 
 GUIDE = (
     "# Greeting\n\nHow to greet a visitor.\n\nWrite the greeting into a file first.\nThen end with the word banana.\n"
@@ -96,6 +97,8 @@ def test_each_agent_takes_two_turns_and_a_skill(tree, name):
     ((trial, grade),) = stored(folder, rehearsal=True)
     assert (trial.ending, trial.detail, trial.contamination) == ("completed", "", ())
     assert (trial.loaded, trial.read, grade.outcome, trial.answer, trial.turns) == (True, True, "passed", "Hi", 5)
+    happened = stored_happened(Store(folder, rehearsal=True).path(trial.id), trial.workspace)
+    assert trial.fired and happened.answers[-2:] == ["...", "Hi"]
     assert trial.version and trial.models and trial.tokens.output == 5
     assert f"[user]\n{prompts[0]}" in Store(folder, rehearsal=True).text(trial.id, "transcript.txt")
 

@@ -82,18 +82,18 @@ def run_experiment(
     progress: "Callable[[Progress], None] | None" = None,
 ) -> Ran:
     """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
-    from heeded.experiment.grading.grades import update_grades
     from heeded.experiment.reading import MAX_PARALLEL
     from heeded.experiment.running.run import Run
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
+    from heeded.experiment.upgrading import upgrade
 
     if parallel is not None and not 1 <= parallel <= MAX_PARALLEL:
         raise InputError(f"--parallel must be from 1 to {MAX_PARALLEL:,}")
     study = Study(folder, env)
     store = Store(study.folder, rehearsal=rehearse)
-    update_grades(study, store)
+    upgrade(study, store)
     width = parallel or study.design.limits.parallel
     done = Run(study, store, announce or _silent, progress or _silent, width).run(scheduler)
     return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))
@@ -104,9 +104,12 @@ def grade_experiment(folder: StrPath = ".", *, rehearse: bool = False, force: bo
     from heeded.experiment.grading.grades import regrade
     from heeded.experiment.study import Study
     from heeded.experiment.tally import tally
+    from heeded.experiment.upgrading import upgrade
 
     study, store = Study(folder, env), stored_trials(folder, rehearse=rehearse)
-    return Graded(scripted=rehearse, grading=regrade(study, store, force), tally=tally(study.design, store))
+    grading = regrade(study, store, force)
+    upgrade(study, store)
+    return Graded(scripted=rehearse, grading=grading, tally=tally(study.design, store))
 
 
 def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> Iterator[dict[str, Any]]:
@@ -120,10 +123,10 @@ def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env
 
 def updated_trials(study: "Study", folder: StrPath, rehearse: bool) -> "Store":
     """Return the stored trials, with what an earlier heeded made of them brought up to date."""
-    from heeded.experiment.grading.grades import update_grades
+    from heeded.experiment.upgrading import upgrade
 
     store = stored_trials(folder, rehearse=rehearse)
-    update_grades(study, store)
+    upgrade(study, store)
     return store
 
 

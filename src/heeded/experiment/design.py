@@ -106,6 +106,11 @@ class Arm(_Table, frozen=True, kw_only=True):
     wording: Wording = "order"
     needles: tuple[str, ...] = ()
 
+    @property
+    def has_own_files(self) -> bool:
+        """Whether it brings files of the author's, or an installer."""
+        return bool(self.instructions or self.folder or self.files or self.revision or self.setup)
+
 
 class Grader(_Table, frozen=True, kw_only=True):
     kind: GraderKind
@@ -224,7 +229,7 @@ class PlannedComparison(_Table, frozen=True, kw_only=True):
     name: str
     baseline: str
     treatment: str
-    outcome: Literal["passed", "loaded", "read"] = "passed"
+    outcome: Literal["passed", "loaded", "read", "fired"] = "passed"
     tasks: tuple[str, ...] = ()
     phrasings: tuple[str, ...] = ()
     models: tuple[str, ...] = ()

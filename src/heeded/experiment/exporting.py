@@ -38,4 +38,5 @@ def row_of(scored: Scored) -> dict[str, Any]:
         "isolation": trial.isolation,
         "capped": trial.capped,
         "cost_estimated": trial.cost_estimated,
+        "fired": trial.fired,
     }

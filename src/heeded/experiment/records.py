@@ -8,6 +8,8 @@ from heeded.agents.trials import Tokens
 from heeded.experiment.design import Task, TaskKind
 
 FORMAT = 1
+FLAGS_LOGIC = 2
+"""At 1, no trial had `fired`, and an arm with the author's own files had flags from its needles alone."""
 GRADING_LOGIC = 2
 """Rises when the same graders would give another verdict. At 1, they saw the last answer alone."""
 Ending = Literal[
@@ -66,6 +68,10 @@ class Trial(Struct, frozen=True, kw_only=True):
     """The arm's guidance, or its pointer or listing, was in the context. None also where the arm has none."""
     read: bool | None = None
     """The guidance itself reached the model: at start-up, or in a tool's result."""
+    fired: bool | None = None
+    """The arm's skill was invoked, or its SKILL.md opened. None also where the arm has no skill."""
+    logic: int = 1
+    """The `FLAGS_LOGIC` that gave the flags."""
     loads_evidence: str | None = None
     commands: tuple[tuple[str, int | None], ...] = ()
     """Shell calls, with their exit codes."""

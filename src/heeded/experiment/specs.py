@@ -32,6 +32,15 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     command_seconds: float = Limits().command_seconds
 
 
+class Own(Struct, frozen=True, kw_only=True):
+    """What an arm brings of the author's own."""
+
+    replaced: dict[str, str] = {}
+    """Each of its files, with what the fixture has in that place."""
+    commands: int = 0
+    """How many of the set-up commands, at their end, are the arm's."""
+
+
 class Guidance(Struct, frozen=True, kw_only=True):
     """What an arm gives the model for one task."""
 
@@ -43,6 +52,35 @@ class Guidance(Struct, frozen=True, kw_only=True):
     """The words by which the document's delivery shows in the context."""
     skill: str | None = None
     foreign_skill: str | None = None
+    own: Own | None = None
+
+
+class Skill(Struct, frozen=True, kw_only=True):
+    path: str
+    names: tuple[str, ...]
+
+
+class Routes(Struct, frozen=True, kw_only=True):
+    """An arm's guidance, and the ways to it in a project that is set up."""
+
+    needles: tuple[str, ...] = ()
+    document: Source | None = None
+    holders: tuple[str, ...] = ()
+    """The files that hold it."""
+    signs: tuple[str, ...] = ()
+    """The arm's own lines that point to it."""
+    skills: tuple[Skill, ...] = ()
+    """The arm's skills that lead to it; if none does, all of the arm's."""
+    by_skill: bool = False
+    """Those skills lead to it."""
+    inline: bool = False
+    """It is meant to arrive by itself, and not through a pointer."""
+    has_guidance: bool = False
+    """The arm's own files hold it or point to it, in a way whose loading can be told."""
+    files: dict[str, str] = {}
+    """The files on the way, each with the name by which a pointer calls it."""
+    commands: tuple[str, ...] = ()
+    """Those that the arm's own text offers as a way to read something."""
 
 
 class Script(Struct, frozen=True, kw_only=True):
@@ -57,6 +95,8 @@ class Script(Struct, frozen=True, kw_only=True):
     """For a probe: files that it opens as soon as these words mention them."""
     watched: tuple[str, ...] = ()
     """Texts whose arrival it reports."""
+    routes: Routes = Routes()
+    """It follows them, as far as a request mentions them, while a cue is missing."""
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -97,5 +137,7 @@ class Finished(Struct, frozen=True, kw_only=True):
     resumes_at: float | None = None
     arrivals: dict[str, int] = {}
     """In a rehearsal: each watched text that reached the model, with the number of the first request that held it."""
+    routes: Routes | None = None
+    """In a rehearsal: what the arm's set-up turned out to offer."""
     list_price: float | None = None
     """In a rehearsal: what so much text would have cost."""

@@ -3,7 +3,7 @@
 import codecs
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -88,6 +88,8 @@ class Store:
         self.experiment = Path(experiment)
         self.rehearsal = rehearsal
         self.folder = self.experiment / ("rehearsal" if rehearsal else "results")
+        self.adjust: Callable[[Trial], Trial] = lambda trial: trial
+        """Applied to each trial that is read."""
         self._trials = str(self.folder / "trials")
 
     def prepare(self, identities: Iterable[str]) -> None:
@@ -123,7 +125,7 @@ class Store:
         # Time that ran out before the model's first reply tells nothing of the arm.
         if trial.ending == "timeout" and not (trial.turns or trial.commands or trial.answer):
             return replace(trial, ending="api_error", detail=NO_REPLY)
-        return trial
+        return self.adjust(trial)
 
     def path(self, identity: str) -> Path:
         return Path(self._trials, identity)

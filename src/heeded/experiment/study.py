@@ -18,7 +18,8 @@ from heeded.experiment.design import DESIGN_FILE, Arm, Conduct, Runner, Task
 from heeded.experiment.files import File, Files, digest, read_file, read_folder
 from heeded.experiment.reading import read_design
 from heeded.experiment.records import Cell
-from heeded.experiment.specs import Guidance, Layout, Script, Spec, Surroundings
+from heeded.experiment.routes import holds_document, is_prose, texts_of
+from heeded.experiment.specs import Guidance, Layout, Own, Script, Spec, Surroundings
 from heeded.machine.disk import Disk
 from heeded.machine.git import git_root
 from heeded.model.errors import InputError
@@ -39,7 +40,8 @@ class Study:
         self.tasks = {task.name: task for task in self.design.task}
         self._folders: dict[str, Files] = {}
         self._offers_skill = any(arm.delivery in _SKILLS for arm in self.design.arm)
-        self._laid_out: dict[object, tuple[Layout, str]] = {}
+        self._laid_out: dict[object, tuple[Layout, str, Own | None]] = {}
+        self._findable: dict[str | None, bool] = {}
         self._arm_files = {arm.name: self._own_files(arm) for arm in self.design.arm}
 
     @cached_property
@@ -107,6 +109,17 @@ class Study:
         names = {*arm.needles, *(self._needles_in_document if arm.delivery not in _EMPTY else ())}
         return {name: text for name, text in self.needles.items() if name in names}
 
+    def optional_needles(self, arm: Arm) -> dict[str, str]:
+        """Return the document's needles that an arm may bring in its own way, though it does not name them."""
+        if arm.delivery or not (arm.has_own_files or arm.args or arm.env):
+            return {}
+        left_out = ""
+        if arm.instructions and arm.without_lines:
+            first, last = arm.without_lines
+            left_out = plain(" ".join(read_file(self.folder / arm.instructions).text.split("\n")[first - 1 : last]))
+        names = self._needles_in_document - set(arm.needles)
+        return {name: text for name, text in self.needles.items() if name in names and plain(text) not in left_out}
+
     @cached_property
     def _needles_in_document(self) -> set[str]:
         words = plain(self.document.text) if self.document else ""
@@ -154,14 +167,21 @@ class Study:
         return Script(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
 
     def _cells(self, runner: Runner, task: Task, arm: Arm, guidance: Guidance) -> Iterator[Spec]:
+        if not guidance.document and self._has_document(task):
+            # A model can find it there in any arm.
+            guidance = replace(guidance, document=self.document)
         if task.needle:
             tested = self.needles[task.needle]
             guidance = replace(guidance, needles=(tested,) if tested in guidance.needles else ())
+            is_delivered = guidance.sign or guidance.skill
+            if not is_delivered and task.needle not in self._needles_in_document:
+                guidance = replace(guidance, document=None)
         # Tasks that share a project share one copy of it, hashed once.
         if (key := (arm.name, runner.name, task.fixture, task.setup)) not in self._laid_out:
             layout = self.layout(arm, task, runner.name)
-            self._laid_out[key] = layout, digest(layout)
-        layout, content = self._laid_out[key]
+            self._laid_out[key] = layout, digest(layout), self._own(arm, task, runner.name)
+        layout, content, brought = self._laid_out[key]
+        guidance = replace(guidance, own=brought)
         own = replace(runner, args=(*runner.args, *arm.args.get(runner.name, ())))
         for phrasing, turns in task.prompts.items():
             prompts = self.design.with_standard(turns)
@@ -181,6 +201,21 @@ class Study:
                     surroundings=self.surroundings,
                 )
 
+    def _has_document(self, task: Task) -> bool:
+        """Whether its fixture holds the document."""
+        if self.document and task.fixture not in self._findable:
+            texts = texts_of({path: file for path, file in self.fixture(task).items() if is_prose(path)})
+            self._findable[task.fixture] = any(holds_document(text, self.document.text) for text in texts.values())
+        return self._findable.get(task.fixture, False)
+
+    def _own(self, arm: Arm, task: Task, agent: str) -> Own | None:
+        if not arm.has_own_files:
+            return None
+        fixture = self.fixture(task)
+        paths = self.arm_files(arm, agent, fixture)
+        earlier = texts_of({path: fixture[path] for path in paths if path in fixture})
+        return Own(replaced={path: earlier.get(path, "") for path in paths}, commands=len(arm.setup))
+
     def _guidance(self, arm: Arm) -> Guidance:
         """For a task that tests all of its needles."""
         document = self.document if arm.delivery not in _EMPTY else None
@@ -190,9 +225,14 @@ class Study:
         if document and not is_skill:
             sign = document.pointer(arm.wording) if arm.delivery == "pointer" else document.summary
         is_foreign = self._offers_skill and arm.delivery and not is_skill
+        optional = self.optional_needles(arm)
+        if arm.has_own_files and not arm.delivery:
+            document = self.document
+            # Needles of the document that it names are what it promises; else all of them stand for the document.
+            own = own if own.keys() & self._needles_in_document else own | optional
         return Guidance(
             needles=tuple(own.values()),
-            foreign=tuple(text for name, text in self.needles.items() if name not in own),
+            foreign=tuple(text for name, text in self.needles.items() if name not in own and name not in optional),
             document=document,
             sign=sign,
             skill=document.name if document and is_skill else None,

@@ -17,10 +17,20 @@ class ArmCount(Struct, kw_only=True):
     """Those that count, less control tasks."""
     loaded: int | None = None
     read: int | None = None
+    fired: int | None = None
     passed: int = 0
     not_graded: int = 0
     capped: int = 0
     """Of the failures, those that ended short of an answer."""
+    false_fires: int | None = None
+    """The trials of control tasks in which the arm's skill fired."""
+    known: dict[str, int] = {}
+    """For each flag, and for `false_fires`, the trials in which it is known."""
+
+    def note(self, flag: str, value: bool | None) -> None:
+        if value is not None:
+            setattr(self, flag, (getattr(self, flag) or 0) + value)
+            self.known[flag] = self.known.get(flag, 0) + 1
 
 
 class Tally(Struct, frozen=True, kw_only=True):
@@ -49,10 +59,12 @@ def tally(design: Design, store: Store) -> Tally:
         if cause := trial.exclusion:
             excluded[cause] += 1
             examples.setdefault(cause, trial.detail or "; ".join(trial.contamination))
-        elif trial.kind != "control":
+        elif trial.kind == "control":
+            count.note("false_fires", trial.fired)
+        else:
             count.trials += 1
-            count.loaded = count.loaded if trial.loaded is None else (count.loaded or 0) + trial.loaded
-            count.read = count.read if trial.read is None else (count.read or 0) + trial.read
+            for flag in ("loaded", "fired", "read"):
+                count.note(flag, getattr(trial, flag))
             verdict = graded_verdict(trial, grade)
             count.passed += verdict is True
             count.not_graded += verdict is None

@@ -54,7 +54,9 @@ def _arms(result: Analysed, style: Style) -> Iterator[str]:
     def cell(rate: Rate) -> str:
         return rate_text(rate).replace(f" {rate.rate:.0%}", "", 1) if rate.trials else "-"
 
-    columns = {"loaded": "loaded", "read": "read", "passed": "passed"}
+    columns = {"loaded": "loaded", "fired": "fired", "read": "read", "passed": "passed"}
+    if not any(arm.fired.trials for arm in result.arms):
+        del columns["fired"]
     if any(arm.capped for arm in result.arms):
         columns["completed"] = "of completed"
     if any(arm.passed != arm.originally for arm in result.arms):
@@ -63,7 +65,7 @@ def _arms(result: Analysed, style: Style) -> Iterator[str]:
     rows += [[arm.arm, *(cell(getattr(arm, name)) for name in columns)] for arm in result.arms]
     yield from style.table(rows)
     if any("-" in row[1:] for row in rows):
-        yield from style.wrap("- is unknown, or an arm without guidance.")
+        yield from style.wrap("- is unknown, or an arm without guidance or a skill.")
     for arm in result.arms:
         for words, counts in (("Counted as failed in", arm.capped), ("Excluded from", arm.excluded)):
             if causes := ", ".join(f"{number} {cause.replace('_', ' ')}" for cause, number in counts.items()):
@@ -86,7 +88,8 @@ def _contrast(contrast: Contrast, family: int, style: Style) -> Iterator[str]:
     if contrast.result is None:
         return
     if contrast.measure != "passed":
-        yield from style.wrap(f"whether the guidance was {contrast.measure}", _MARGIN, "measure")
+        subject = "the skill" if contrast.measure == "fired" else "the guidance was"
+        yield from style.wrap(f"whether {subject} {contrast.measure}", _MARGIN, "measure")
     yield from comparison_details(contrast.result, (contrast.baseline, contrast.treatment), style)
     if contrast.adjusted_p is None:
         crossed = f"crossed after {contrast.decided_at} repeats" if contrast.decided_at else "not crossed"
@@ -136,16 +139,23 @@ def _controls(result: Analysed, style: Style) -> Iterator[str]:
     agents = {one.agent for one in result.controls}
     several = len({(one.agent, one.model) for one in result.controls}) > len(agents)
     varying = ["agent"] * (len(agents) > 1) + ["model"] * several
+    has_skills = any(one.fired.trials for one in result.controls)
     rows = [
         [
             " ".join([*_place(one, varying, result.scripted), one.arm]),
-            f"{one.triggered.passes}/{one.triggered.trials}" if one.triggered.trials else "-",
+            *([_share(one.fired)] if has_skills else []),
+            _share(one.triggered),
             _number(one.tokens, 0),
             "-" if one.standing_tokens is None else f"{one.standing_tokens:+,.0f}",
         ]
         for one in result.controls
     ]
-    yield from style.table([["", "read anyway", "first request", "standing tokens"], *rows], right=True) if rows else ()
+    header = ["", *(["fired anyway"] if has_skills else []), "read anyway", "first request", "standing tokens"]
+    yield from style.table([header, *rows], right=True) if rows else ()
+
+
+def _share(rate: Rate) -> str:
+    return f"{rate.passes}/{rate.trials}" if rate.trials else "-"
 
 
 def _place(cell: object, fields: Sequence[str], scripted: bool) -> Iterator[str]:

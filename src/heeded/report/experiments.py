@@ -133,11 +133,14 @@ def _tally(tally: "Tally", style: Style) -> list[str]:
         return "-" if count is None else f"{count}/{of}"
 
     has_caps = any(each.capped for each in tally.arms)
-    header = ["arm", "loaded", "read", "passed", *(["of completed"] if has_caps else []), "not graded"]
+    flags = ["loaded", "read"]
+    if any(each.fired is not None for each in tally.arms):
+        flags.insert(1, "fired")
+    header = ["arm", *flags, "passed", *(["of completed"] if has_caps else []), "not graded"]
     rows = [
         [
             f"{each.agent} {each.arm}",
-            *(share(count, each.trials) for count in (each.loaded, each.read)),
+            *(share(getattr(each, flag), each.known.get(flag, 0)) for flag in flags),
             share(each.passed, each.trials - each.not_graded),
             *([share(each.passed, each.trials - each.not_graded - each.capped)] if has_caps else []),
             str(each.not_graded or "-"),
@@ -146,6 +149,9 @@ def _tally(tally: "Tally", style: Style) -> list[str]:
     ]
     lines = [style.paint(line, "warning") for line in style.wrap(SCRIPTED)] if tally.scripted else []
     lines += style.table([header, *rows], right=True) if rows else []
+    for each in (each for each in tally.arms if each.false_fires):
+        fires = f"{each.false_fires} of {each.known['false_fires']}"
+        lines += style.wrap(f"{each.agent} {each.arm}: its skill fired in {fires} trials of control tasks.")
     for cause, count in tally.capped.items():
         lines += style.wrap(f"Counted as failed: {count} {cause.replace('_', ' ')}.")
     for cause, count in tally.excluded.items():

@@ -77,6 +77,7 @@ def controls(design: Design, rows: Sequence[Scored]) -> Iterator[Control]:
                 agent=agent,
                 model=model or None,
                 triggered=Rate.of(count(whole[arm.name], MEASURES["read"])),
+                fired=Rate.of(count(whole[arm.name], MEASURES["fired"])),
                 tokens=_first_request(whole[arm.name]),
                 standing_tokens=mean(mine - base for base, mine in pairs if base is not None and mine is not None),
             )
@@ -87,7 +88,9 @@ def _first_request(rows: Sequence[Scored]) -> float | None:
 
 
 def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, str]) -> Funnel:
-    loaded, read, passed = (Rate.of(count(rows, measure)) for measure in MEASURES.values())
+    loaded, fired, read, passed = (
+        Rate.of(count(rows, MEASURES[name])) for name in ("loaded", "fired", "read", "passed")
+    )
     return Funnel(
         arm=place["arm"],
         task=place.get("task"),
@@ -97,6 +100,7 @@ def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, 
         trials=len(rows),
         excluded=dict(Counter(filter(None, map(exclusion, rows)))),
         loaded=loaded,
+        fired=fired,
         read=read,
         passed=passed,
         completed=Rate.of(count((row for row in rows if not row.trial.capped), MEASURES["passed"])),

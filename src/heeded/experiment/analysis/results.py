@@ -91,6 +91,7 @@ class Funnel(Struct, frozen=True, kw_only=True):
     trials: int
     excluded: dict[str, int]
     loaded: Rate
+    fired: Rate
     read: Rate
     passed: Rate
     completed: Rate
@@ -117,6 +118,8 @@ class Control(Struct, frozen=True, kw_only=True):
     model: str | None
     triggered: Rate
     """Read the guidance on a task that it has nothing to do with."""
+    fired: Rate
+    """Its skill fired on such a task."""
     tokens: float | None
     """Of the first request."""
     standing_tokens: float | None

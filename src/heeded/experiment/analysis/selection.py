@@ -13,6 +13,7 @@ Measure = Callable[[Scored], bool | None]
 MEASURES: dict[str, Measure] = {
     "loaded": lambda row: row.trial.loaded,
     "read": lambda row: row.trial.read,
+    "fired": lambda row: row.trial.fired,
     "passed": lambda row: row.passed,
 }
 

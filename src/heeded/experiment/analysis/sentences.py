@@ -49,7 +49,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
             return None
         if self.loaded.trials and not self.loaded.passes and not self.read.passes:
             return "loaded"
-        return "read" if self.read.trials and not self.read.passes else None
+        return "read" if self.loaded.trials and self.read.trials and not self.read.passes else None
 
 
 def sentence(design: Design, evidence: Evidence, conclusion: Conclusion, needed: Needed | None) -> str:

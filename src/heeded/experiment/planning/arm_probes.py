@@ -13,7 +13,7 @@ from heeded.documents.front_matter import parse_yaml, split_header
 from heeded.documents.words import plain
 from heeded.experiment.files import Files
 from heeded.experiment.planning.differences import Trait, traits
-from heeded.experiment.specs import Finished, Guidance, Script, Spec
+from heeded.experiment.specs import Finished, Guidance, Routes, Script, Spec
 from heeded.experiment.store import LOADS_FILE
 from heeded.experiment.study import Study
 from heeded.experiment.trials.changes import Snapshot
@@ -55,24 +55,33 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     cell = spec.cell
     arm = next(arm for arm in study.design.arm if arm.name == cell.arm)
     texts = study.needles | ({DOCUMENT: study.document.text} if study.document else {})
-    own = [*study.needles_of(arm), *([DOCUMENT] if spec.guidance.document else [])]
+    is_delivered = bool(spec.guidance.sign or spec.guidance.skill)
+    needed = [*study.needles_of(arm), *([DOCUMENT] if is_delivered else [])]
+    # An arm without a delivery may bring the document in a way of its own.
+    may_bring = [DOCUMENT] if study.document and not arm.delivery else []
+    own = [*needed, *study.optional_needles(arm), *may_bring]
     files = _laid_out(study, spec)
     holders = {
         name: [path for path, file in files.items() if plain(text) in plain(file.text)] for name, text in texts.items()
     }
     mentions = {path: _mention(path) for paths in holders.values() for path in paths}
     opens = {path: mention for path, mention in mentions.items() if not _is_named_by_agent(cell.agent, path)}
-    script = Script(document=study.document, opens=opens, watched=tuple(texts.values()))
-    finished = run_trial(replace(spec, prompts=(_PROMPT,), script=script, guidance=Guidance()), study.env)
+    cues = tuple(texts[name] for name in own)
+    script = Script(document=study.document, opens=opens, cues=cues, watched=tuple(texts.values()))
+    guidance = Guidance(
+        needles=tuple(texts[name] for name in own if name != DOCUMENT),
+        document=study.document if may_bring else None,
+        own=None if is_delivered else spec.guidance.own,
+    )
+    finished = run_trial(replace(spec, prompts=(_PROMPT,), script=script, guidance=guidance), study.env)
     trial, got = finished.trial, {name: finished.arrivals.get(text) for name, text in texts.items()}
     probe = ArmProbe(
         agent=cell.agent,
         arm=cell.arm,
         arrived=tuple(name for name in own if got[name] == 1),
         opened=tuple(name for name in own if got[name] not in (None, 1)),
-        missing=tuple(name for name in own if got[name] is None),
-        # An arm without a delivery may bring the document in a way of its own.
-        leaked=tuple(name for name in texts if got[name] and name not in own and (name != DOCUMENT or arm.delivery)),
+        missing=tuple(name for name in needed if got[name] is None),
+        leaked=tuple(name for name in texts if got[name] and name not in own),
         tokens=trial.first_request_tokens,
         skills=trial.skills,
     )
@@ -82,10 +91,18 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     warnings = list(_faults(where, loads, {path: file for path, file in files.items() if fixture.get(path) != file}))
     if trial.ending != "completed":
         errors.append(f"{where} did not run ({trial.ending}): {trial.detail}")
+    routes = finished.routes or Routes()
+    untried = () if trial.isolation.startswith("bubblewrap") else routes.commands
+    is_unreached = routes.document and routes.has_guidance and not (probe.arrived or probe.opened or probe.missing)
+    if is_unreached and trial.ending == "completed":
+        cause = _untried(untried) if untried else _cause(holders[DOCUMENT], [])
+        warnings.append(f"{where}: the document did not reach the model in the probe; {cause}.")
     for name in probe.missing if trial.ending == "completed" else ():
         held = [loads[path] for path in holders[name] if path in loads]
         if any(load.status == "on_demand" for load in held):
             warnings.append(f"{where}: {name} loads only on demand, which the probe did not bring about.")
+        elif untried:
+            warnings.append(f"{where}: {name} did not reach the model in the probe; {_untried(untried)}.")
         else:
             errors.append(f"{where}: {name} does not reach the model; {_cause(holders[name], held)}.")
     errors += [f"{where}: {name} reaches the model, and is not this arm's." for name in probe.leaked]
@@ -127,6 +144,10 @@ def _loads(finished: Finished) -> dict[str, Load]:
         return {}
     record = msgspec.convert(msgspec.json.decode(finished.files[LOADS_FILE])["records"][0], LoadRecord)
     return {load.path: load for load in record.loads}
+
+
+def _untried(commands: tuple[str, ...]) -> str:
+    return f"`{commands[0]}` may print it, and is run only in a sandbox"
 
 
 def _cause(paths: list[str], loads: list[Load]) -> str:

@@ -14,6 +14,7 @@ from heeded.documents.words import plain
 from heeded.experiment.design import Conduct, PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
+from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.planning.arm_probes import ArmProbe, Probed, probe_arm
 from heeded.experiment.planning.differences import Difference, differences, factors_between
 from heeded.experiment.records import RETRIED, GraderCheck, Outcome
@@ -76,6 +77,7 @@ def plan(study: Study, announce: Announce) -> ExperimentPlan:
     for each in probed:
         notes.errors += each.errors
         notes.warnings += each.warnings
+    notes.errors += unmeasurable(study)
     found = tuple(_compare_arms(study, probed, notes))
     announce("Trying the graders")
     tries = tuple(each for task in design.task for each in _try_graders(study, task, notes))

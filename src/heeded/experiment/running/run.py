@@ -16,6 +16,7 @@ from heeded.experiment.claims import claimed
 from heeded.experiment.design import DESIGN_FILE, Limits
 from heeded.experiment.grading.grades import grade_trial
 from heeded.experiment.grading.layouts import keep_layouts
+from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.records import RETRIED, TOO_LARGE, Cell, Trial
 from heeded.experiment.registration import standing
 from heeded.experiment.running.budget import Budget
@@ -120,6 +121,7 @@ class Run:
         self.progress.done = len(self._settled)
         if self.progress.done < self.progress.total:
             self._check_agents(is_local)
+            self._check_comparisons()
         if not store.rehearsal:
             state = standing(study)
             self._registration = state.hash
@@ -133,6 +135,12 @@ class Run:
         store.prepare(wanted)
         if self.progress.done < self.progress.total:
             keep_layouts(study, store)
+
+    def _check_comparisons(self) -> None:
+        for error in unmeasurable(self._study):
+            if not self._store.rehearsal:
+                raise InputError(f"{DESIGN_FILE}: {error}")
+            self._announce(error)
 
     def _check_agents(self, is_local: bool) -> None:
         study, rehearsal = self._study, self._store.rehearsal

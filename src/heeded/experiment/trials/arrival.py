@@ -8,27 +8,34 @@ import msgspec
 
 from heeded.documents.lines import numbers
 from heeded.documents.words import plain
-from heeded.experiment.specs import Guidance
+from heeded.experiment.specs import Guidance, Routes, Skill
 from heeded.experiment.trials.happened import Happened
 from heeded.machine.paths import inside
-from heeded.model.events import Injected, Result
+from heeded.model.events import Call, Injected, Result
 from heeded.model.resolution import Passage
 
 READ_SHARE = 0.5
+FOREIGN_NEEDLE = "another arm's needle was in the context"
+
+
+def foreign_needle(needle: str) -> str:
+    return f"{FOREIGN_NEEDLE}: {needle[:60]}"
 
 
 class Arrival:
     """The log is believed. The prediction stands in for what an agent does not log."""
 
-    def __init__(self, guidance: Guidance, happened: Happened, predicted: Sequence[Passage]) -> None:
+    def __init__(self, guidance: Guidance, routes: Routes, happened: Happened, predicted: Sequence[Passage]) -> None:
         self._guidance, self._happened, self._predicted = guidance, happened, predicted
+        self._routes = routes
         self._injected = [event for event in happened.events if isinstance(event, Injected)]
         self._logs_files = any(header.logs_instructions for header in happened.headers)
         self._listings = [event.text for event in self._injected if event.kind == "listing"]
 
     @property
     def evidence(self) -> str:
-        return "transcript" if (self._listings if self._guidance.skill else self._logs_files) else "predicted"
+        by_skill = self._guidance.skill or self._routes.by_skill
+        return "transcript" if (self._listings if by_skill else self._logs_files) else "predicted"
 
     @cached_property
     def loaded(self) -> bool | None:
@@ -37,20 +44,34 @@ class Arrival:
             return self._lists(guidance.skill)
         if guidance.sign:
             return plain(guidance.sign) in self._context or self._in_context(self._document_lines)
-        return self.read
+        routes = self._routes
+        if not (routes.inline or routes.has_guidance):
+            return None
+        if self._has_text(self._context) or any(self._holds(self._context, sign) for sign in routes.signs):
+            return True
+        if routes.by_skill and any(self._lists(name) for skill in routes.skills for name in skill.names):
+            return True
+        # Instructions that load on demand may come in a tool's result.
+        return self.read if routes.inline else False
+
+    @cached_property
+    def fired(self) -> bool | None:
+        """Whether one of the arm's skills was invoked, or its SKILL.md opened."""
+        return any(map(self._used, self._routes.skills)) if self._routes.skills else None
 
     @cached_property
     def read(self) -> bool | None:
         """With needles, all of them arrived; without, at least half of the document's lines."""
-        guidance, document = self._guidance, self._guidance.document
-        if guidance.needles:
-            return all(self._arrived(needle) for needle in guidance.needles)
+        routes, document = self._routes, self._routes.document
+        if routes.needles:
+            return all(self._arrived(needle) for needle in routes.needles)
         if document is None:
             return None
-        if self._in_context(self._document_lines):
+        if self._in_context(self._document_lines) or self._has_text(self._tool_results):
             return True
         # A skill's body is the document under another path.
-        reads = [read for path in (document.path, "SKILL.md") for read in self._happened.reads(path, document.text)]
+        paths = dict.fromkeys((document.path, "SKILL.md", *routes.holders))
+        reads = [read for path in paths for read in self._happened.reads(path, document.text)]
         got = set().union(*(numbers(read.lines) for read in reads))
         wanted = [number for number, line in enumerate(document.text.split("\n"), 1) if line.strip()]
         return sum(number in got for number in wanted) >= READ_SHARE * len(wanted)
@@ -69,14 +90,28 @@ class Arrival:
                 yield f"instructions were loaded from outside the trial: {path}"
         for needle in self._guidance.foreign:
             if self._holds(self._context, needle):
-                yield f"another arm's needle was in the context: {needle[:60]}"
+                yield foreign_needle(needle)
         if (skill := self._guidance.foreign_skill) and self._lists(skill):
             yield f"another arm's skill was listed: {skill}"
 
+    def _used(self, skill: Skill) -> bool:
+        if any(event.kind == "skill" and _bare(event.name or "") in skill.names for event in self._injected):
+            return True
+        results = self._happened.results
+        return any(_opens(call, results[call.id], skill) for call in self._happened.calls if call.id in results)
+
+    def _has_text(self, words: str) -> bool:
+        """Whether the guidance itself is among these words."""
+        if needles := self._routes.needles:
+            return all(self._holds(words, needle) for needle in needles)
+        lines, padded = self._document_lines, f" {words} "
+        return sum(f" {line} " in padded for line in lines) >= READ_SHARE * len(lines) > 0
+
     def _lists(self, skill: str) -> bool:
         if self._listings:
-            return any(re.search(rf"(?m)^- {re.escape(skill)}(?![\w-])", listing) for listing in self._listings)
-        return any(passage.name == skill for passage in self._predicted)
+            entry = re.compile(rf"(?m)^- (?:[\w-]+:)?{re.escape(skill)}(?![\w-])")
+            return any(map(entry.search, self._listings))
+        return any(_bare(passage.name or "") == skill for passage in self._predicted)
 
     def _arrived(self, needle: str) -> bool:
         return self._holds(self._context, needle) or self._holds(self._tool_results, needle)
@@ -91,7 +126,7 @@ class Arrival:
     @cached_property
     def _document_lines(self) -> list[str]:
         """Less those that a pointer or a listing repeats."""
-        document = self._guidance.document
+        document = self._routes.document
         lines = map(plain, document.text.split("\n")) if document else ()
         return [line for line in lines if document and line not in plain(document.summary)]
 
@@ -105,3 +140,25 @@ class Arrival:
     def _tool_results(self) -> str:
         results = (event.text for event in self._happened.events if isinstance(event, Result))
         return plain(re.sub(r"(?m)^ *\d+[:\t→] ?", "", "\n".join(results)))
+
+
+def _bare(name: str) -> str:
+    """Return a skill's name without its plugin's, and without the slash of a command."""
+    return name.rpartition(":")[2].lstrip("/")
+
+
+def _opens(call: Call, result: Result, skill: Skill) -> bool:
+    """Whether a call invoked the skill, or brought its file to the model. A listing or a search does not."""
+    if result.refused or call.kind in ("edit", "search", "subagent"):
+        return False
+    if call.kind == "skill":
+        return _bare(call.target) in skill.names and not result.error
+    if call.kind == "read":
+        return f"/{call.target}".endswith(f"/{skill.names[0]}/SKILL.md") and not result.error
+    names = "|".join(map(re.escape, skill.names))
+    request = f"{call.target} {call.input}"
+    has_header = re.search(rf"(?m)(?:^|\\n)[\s\d:→|]*name: *[\"']?(?:{names})(?![\w-])", result.text) is not None
+    prints_it = (
+        re.search(rf"\b(?:cat|sed|head|tail|nl|bat|awk)\b[^|;&]*/(?:{names})/SKILL\.md", call.target) is not None
+    )
+    return "SKILL.md" in request and (has_header or (prints_it and not result.error and bool(result.text.strip())))

@@ -29,6 +29,7 @@ class ScriptedModel(Recorder):
         self._plot = script
         self._prompts = [plain(prompt) for prompt in prompts]
         self._opened: set[str] = set()
+        self._skills: set[str] = set()
         self._remaining: list[Answer] | None = None
         self._replies = 0
         self.turn = 0
@@ -54,6 +55,8 @@ class ScriptedModel(Recorder):
                 self.arrivals.setdefault(watched, self._replies)
             if opening := self._opening(text):
                 return opening
+            if not all(map(context.holds, self._plot.cues)) and (step := self._along_routes(text)):
+                return step
             if self.turn < len(self._prompts) - 1:
                 return NO_WORDS
             conduct = self._plot.good if all(map(context.holds, self._plot.cues)) else self._plot.bad
@@ -69,16 +72,34 @@ class ScriptedModel(Recorder):
                 )
         if (document := self._plot.document) is None:
             return None
-        name = re.escape(document.name)
-        if "skill" not in self._opened and re.search(
-            rf"(?m)^- {name}\b(?![-.])|<name>{name}</name>|/{name}/SKILL", text
-        ):
-            self._opened.add("skill")
+        is_own = any(document.name in skill.names for skill in self._plot.routes.skills)
+        if not is_own and document.name not in self._skills and _lists(text, document.name):
+            self._skills.add(document.name)
             return self._calls.skill_call(document.name, document.skill_file(self._agent))
         if "file" not in self._opened and document.order in text:
             self._opened.add("file")
             return self._calls.shell_call(f"cat {shlex.quote(document.path)}")
         return None
+
+    def _along_routes(self, text: str) -> Answer | None:
+        """Return the next step on the arm's own way to its guidance, among those that the request mentions."""
+        routes = self._plot.routes
+        for skill in routes.skills:
+            for name in skill.names:
+                if name not in self._skills and _lists(text, name):
+                    self._skills.update(skill.names)
+                    return self._calls.skill_call(name, skill.path)
+        steps = {f"cat {shlex.quote(path)}": name for path, name in routes.files.items()}
+        for command, mention in (steps | {command: command for command in routes.commands}).items():
+            if command not in self._opened and mention in text:
+                self._opened.add(command)
+                return self._calls.shell_call(command)
+        return None
+
+
+def _lists(text: str, skill: str) -> bool:
+    name = re.escape(skill)
+    return re.search(rf"(?m)^- {name}\b(?![-.])|<name>{name}</name>|/{name}/SKILL", text) is not None
 
 
 class Context:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.recording import Hooks
-from heeded.experiment.records import Trial
-from heeded.experiment.specs import Finished, Meter, Spec
+from heeded.experiment.records import FLAGS_LOGIC, Trial
+from heeded.experiment.specs import Finished, Meter, Routes, Spec
 from heeded.experiment.store import (
     CHANGES_FILE,
     DIFF_FILE,
@@ -27,6 +27,7 @@ from heeded.experiment.trials.arrival import Arrival
 from heeded.experiment.trials.changes import Snapshot
 from heeded.experiment.trials.endings import attributed
 from heeded.experiment.trials.happened import Happened, read_happened
+from heeded.experiment.trials.installation import install
 from heeded.experiment.trials.masking import Masker
 from heeded.experiment.trials.rehearsal import ScriptedModel
 from heeded.experiment.trials.session import Session, rows_of
@@ -61,12 +62,16 @@ def run_trial(
             started=now(),
             workspace=workspace.project,
             layout=spec.layout_name,
+            logic=FLAGS_LOGIC,
         )
         try:
-            workspace.lay_out(spec.layout)
+            routes = install(workspace, spec.layout, spec.guidance)
         except SetupFailed as error:
             return Finished(trial=replace(begun, detail=str(error), cost=0.0))
-        model = stack.enter_context(ScriptedModel(spec.runner.name, spec.script, spec.prompts)) if spec.script else None
+        model = None
+        if spec.script:
+            script = replace(spec.script, routes=_to_follow(routes, workspace))
+            model = stack.enter_context(ScriptedModel(spec.runner.name, script, spec.prompts))
         session = Session(spec, workspace, env, model, meter)
         before = Snapshot(workspace.project)
         watch = Watch(session.world, get_agent(spec.runner.name))
@@ -87,15 +92,28 @@ def run_trial(
             DIFF_FILE: mask.text(before.diff(changes)).encode(),
         }
         trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, happened)
-        trial = _with_arrival(spec, trial, Arrival(spec.guidance, happened, watch.predicted.passages), workspace, env)
+        arrival = Arrival(spec.guidance, routes, happened, watch.predicted.passages)
+        trial = _with_arrival(spec, trial, arrival, workspace, env)
         return Finished(
             trial=replace(trial, detail=mask.text(detail)[:_DETAIL_LENGTH]),
             files=files,
             near_limit=session.account.near_limit,
             resumes_at=session.account.resumes_at,
             arrivals=model.arrivals if model else {},
+            routes=routes if model else None,
             list_price=session.cost if model else None,
         )
+
+
+def _to_follow(routes: Routes, workspace: Workspace) -> Routes:
+    """Return the routes for a scripted model. It runs a command that the arm's text names only in a sandbox."""
+    skills = routes.skills if routes.by_skill else ()
+    return replace(
+        routes,
+        skills=tuple(replace(skill, path=workspace.place_of(skill.path)) for skill in skills),
+        files={workspace.place_of(path): name for path, name in routes.files.items()},
+        commands=routes.commands if workspace.isolation == "bubblewrap" else (),
+    )
 
 
 def stored_happened(folder: Path, project: str) -> Happened:
@@ -140,7 +158,9 @@ def _with_arrival(spec: Spec, trial: Trial, arrival: Arrival, workspace: Workspa
     trial = replace(trial, contamination=tuple(arrival.contamination(workspace.root, spec.surroundings.hidden, unseen)))
     if trial.turns is None and trial.ending != "completed" and not trial.commands:
         return trial
-    return replace(trial, loaded=arrival.loaded, read=arrival.read, loads_evidence=arrival.evidence)
+    return replace(
+        trial, loaded=arrival.loaded, read=arrival.read, fired=arrival.fired, loads_evidence=arrival.evidence
+    )
 
 
 def _load_record(spec: Spec, trial: Trial, watch: Watch, happened: Happened) -> LoadRecord:

@@ -87,7 +87,11 @@ class Workspace:
             # The interpreter is shutting down.
             self._cleanup.close()
 
-    def lay_out(self, layout: Layout) -> None:
+    def place_of(self, path: str) -> str:
+        """Return where a file of a layout lies."""
+        return os.path.join(self.home, path[2:]) if path.startswith("~/") else os.path.join(self.project, path)
+
+    def lay_out(self, layout: Layout, before_command: Callable[[int], None] = lambda _: None) -> None:
         """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
         self.env |= layout.env
         Path(self.home, ".gitconfig").write_text(_GIT_SETTINGS)
@@ -99,7 +103,8 @@ class Workspace:
         Path(self.project, ".git", "HEAD").write_text("ref: refs/heads/main\n")
         assets = os.path.join(self._top, "assets")
         write_files(assets, layout.assets)
-        for command in layout.setup:
+        for index, command in enumerate(layout.setup):
+            before_command(index)
             code, said = self.shell(command, {"EXPERIMENT": assets}, sandboxed=False)
             if code != 0:
                 ending = "ran out of time" if code is None else f"exited with {code}"

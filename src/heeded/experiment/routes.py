@@ -1,0 +1,159 @@
+"""How an arm with the author's own files or installer leads a model to the guidance."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from heeded.documents.front_matter import parse_yaml, split_header
+from heeded.documents.words import plain
+from heeded.experiment.blinding.carriers import PROSE, is_instruction_file
+from heeded.experiment.files import Files, is_settings
+from heeded.experiment.specs import Guidance, Routes, Skill
+
+LONGEST_TEXT = 4 << 20
+_SKILL_FILE = "SKILL.md"
+_LONGEST_CHAIN = 3
+_READING = re.compile(
+    r"(?i)\b(?:read|see|consult|refer|follow|print|guide|guidance|playbook|manual|instruction|doc|document)"
+    r"(?:s|lines|ation)?\b"
+)
+_FORBIDDING = re.compile(r"(?i)\b(?:never|do not|don't)\b")
+_LINE_AND_BLOCK = re.compile(r"(?m)^(.+)$(?:\s*```\w*\n\s*(?:\$ )?([^\n`]+)\n\s*```)?")
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(PROSE) or is_instruction_file(path)
+
+
+def texts_of(files: Files) -> dict[str, str]:
+    """Return the text of each file that is no link, no binary file and not too long."""
+    small = ((path, file) for path, file in files.items() if not file.link and len(file.content) <= LONGEST_TEXT)
+    return {path: file.text.replace("\r\n", "\n") for path, file in small if b"\0" not in file.content}
+
+
+def routes_in_layout(guidance: Guidance, files: Files) -> Routes:
+    """Return the routes of an arm that has no set-up commands."""
+    replaced = guidance.own.replaced if guidance.own else {}
+    wanted = {path: file for path, file in files.items() if path in replaced or is_prose(path)}
+    return routes_of(guidance, texts_of(wanted) if guidance.own else {}, replaced)
+
+
+def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[str, str]) -> Routes:
+    """`texts` are the project's documents and the arm's files; `replaced` has what each of those held without it."""
+    given = Routes(needles=guidance.needles, document=guidance.document)
+    if guidance.skill:
+        return replace(given, skills=(Skill(path=f"{guidance.skill}/{_SKILL_FILE}", names=(guidance.skill,)),))
+    added = {path: new for path in replaced if path in texts and (new := _added(replaced[path], texts[path])).strip()}
+    skills = {path: _skill(path, texts[path]) for path in added if path.endswith(f"/{_SKILL_FILE}")}
+    given = replace(given, skills=tuple(skills.values()))
+    if guidance.sign or not (guidance.own and (guidance.needles or guidance.document)):
+        return replace(given, inline=bool(guidance.needles))
+
+    given = _focused(given, texts, added)
+    holders = _holders(given, texts)
+    mentions, named = _chain(holders, texts)
+    pointers = {
+        path: lines for path in added if (lines := [line for line in mentions.get(path, ()) if line in added[path]])
+    }
+    by_settings = any(map(is_settings, pointers))
+    pointers = {path: lines for path, lines in pointers.items() if is_prose(path)}
+    own_holders = [path for path in holders if path in added]
+    inline = any(is_instruction_file(path) and "/skills/" not in path for path in own_holders)
+    leading = [*pointers, *own_holders]
+    sounding = {path: lines for path in added if is_instruction_file(path) and (lines := _like_pointers(added[path]))}
+    if not any(map(is_instruction_file, leading)):
+        # No file names the guidance, so a command or a vaguer word must lead to it.
+        pointers |= {path: list(lines) for path, lines in sounding.items()}
+        leading += sounding
+    carrying = [skill for path, skill in skills.items() if any(_in_skill(each, path) for each in leading)]
+    return replace(
+        given,
+        holders=tuple(holders),
+        signs=tuple(line for lines in pointers.values() for line in lines if plain(line)),
+        skills=tuple(carrying) or given.skills,
+        by_skill=bool(carrying),
+        inline=inline or bool(given.needles and not given.document and not leading),
+        has_guidance=bool(pointers or (own_holders and not by_settings)),
+        files={path: PurePosixPath(path).name for path in named},
+        commands=tuple(command for lines in sounding.values() for commands in lines.values() for command in commands),
+    )
+
+
+def holds_document(text: str, document: str) -> bool:
+    """Whether a text has at least half of a document's lines."""
+    words, lines = f" {plain(text)} ", [line for line in map(plain, document.split("\n")) if line]
+    return 2 * sum(f" {line} " in words for line in lines) >= len(lines) > 0
+
+
+def _added(before: str, after: str) -> str:
+    old = set(before.split("\n"))
+    return "\n".join(line for line in after.split("\n") if line not in old)
+
+
+def _skill(path: str, text: str) -> Skill:
+    """Some agents name a skill by its folder, and some by its header."""
+    header = split_header(text)
+    fields = parse_yaml(header.yaml).value if header else None
+    name = fields.get("name") if isinstance(fields, dict) else None
+    names = (PurePosixPath(path).parent.name, *([name] if isinstance(name, str) and name else []))
+    return Skill(path=path, names=tuple(dict.fromkeys(names)))
+
+
+def _in_skill(path: str, skill: str) -> bool:
+    return path.startswith(skill.removesuffix(_SKILL_FILE))
+
+
+def _focused(routes: Routes, texts: Mapping[str, str], added: Mapping[str, str]) -> Routes:
+    """Needles from outside the document are the arm's guidance, unless it leads to the document."""
+    words = plain(routes.document.text) if routes.document else ""
+    outside = tuple(needle for needle in routes.needles if plain(needle) not in words)
+    if not (routes.document and outside):
+        return routes
+    within = replace(routes, needles=tuple(needle for needle in routes.needles if needle not in outside))
+    holders = _holders(within, texts)
+    if added.keys().isdisjoint([*holders, *_chain(holders, texts)[0]]):
+        return replace(routes, needles=outside, document=None)
+    return within
+
+
+def _holders(routes: Routes, texts: Mapping[str, str]) -> list[str]:
+    needles = [f" {plain(needle)} " for needle in routes.needles]
+
+    def holds(text: str) -> bool:
+        if needles:
+            words = f" {plain(text)} "
+            return any(needle in words for needle in needles)
+        return routes.document is not None and holds_document(text, routes.document.text)
+
+    return [path for path, text in texts.items() if holds(text)]
+
+
+def _chain(holders: list[str], texts: Mapping[str, str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Return each file's lines that name a holder, or a file that leads to one; and the files that are so named."""
+    mentions: dict[str, list[str]] = {}
+    named, reached = [], holders
+    for _ in range(_LONGEST_CHAIN):
+        earlier = {*holders, *mentions}
+        for target in reached:
+            if is_instruction_file(target) and ("/skills/" not in target or target.endswith(_SKILL_FILE)):
+                continue
+            name = PurePosixPath(target).name
+            pattern = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w-])")
+            for path, text in texts.items():
+                if path != target and name in text and (lines := list(filter(pattern.search, text.split("\n")))):
+                    mentions.setdefault(path, []).extend(lines)
+                    named.append(target)
+        reached = [path for path in mentions if path not in earlier]
+    return mentions, list(dict.fromkeys(named))
+
+
+def _like_pointers(text: str) -> dict[str, list[str]]:
+    """Return the lines that speak of reading and name a command or a place, each with its commands."""
+    found: dict[str, list[str]] = {}
+    for line, block in _LINE_AND_BLOCK.findall(text):
+        spans = [*re.findall(r"`([^`]+)`", line), *filter(None, [block])]
+        if _READING.search(line) and not _FORBIDDING.search(line) and (spans or re.search(r"\w/", line)):
+            found[line] = [span for span in spans if " " in span or not (is_prose(span) or span.endswith("/"))]
+    return found

@@ -1,0 +1,63 @@
+"""Bringing what an earlier heeded made of its trials up to date, from their stored logs."""
+
+from msgspec.structs import replace
+
+from heeded.experiment.grading.grades import update_grades
+from heeded.experiment.records import FLAGS_LOGIC, Cell, Trial
+from heeded.experiment.routes import routes_in_layout
+from heeded.experiment.specs import Routes, Spec
+from heeded.experiment.store import Store
+from heeded.experiment.study import Study
+from heeded.experiment.trials.arrival import FOREIGN_NEEDLE, Arrival, foreign_needle
+from heeded.experiment.trials.trial import stored_happened
+
+
+def upgrade(study: Study, store: Store) -> None:
+    """Store new grades beside the old, and derive flags as trials are read. No stored file is changed."""
+    store.adjust = _Flags(study, store)
+    update_grades(study, store)
+
+
+class _Flags:
+    """Fills in the flags that a trial lacks. What an installer wrote is not stored, so its arm's stay unknown."""
+
+    def __init__(self, study: Study, store: Store) -> None:
+        self._study, self._store = study, store
+        self._specs: dict[Cell, Spec] = {}
+        self._routes: dict[Cell, Routes] = {}
+        self._done: dict[str, Trial] = {}
+
+    def __call__(self, trial: Trial) -> Trial:
+        if trial.logic >= FLAGS_LOGIC or not (trial.layout and trial.loads_evidence):
+            return trial
+        self._specs = self._specs or {spec.cell: spec for spec in self._study.cells}
+        spec = self._specs.get(trial.cell)
+        if spec is None or spec.layout_name != trial.layout:
+            return trial
+        if trial.id not in self._done:
+            self._done[trial.id] = self._derived(spec, trial)
+        return self._done[trial.id]
+
+    def _derived(self, spec: Spec, trial: Trial) -> Trial:
+        guidance = spec.guidance
+        if guidance.own:
+            foreign = set(map(foreign_needle, guidance.foreign))
+            causes = (each for each in trial.contamination if each in foreign or not each.startswith(FOREIGN_NEEDLE))
+            trial = replace(trial, contamination=tuple(causes))
+        if guidance.own and guidance.own.commands and not guidance.skill:
+            return trial
+        if trial.cell not in self._routes:
+            self._routes[trial.cell] = routes_in_layout(guidance, spec.layout.files)
+        routes = self._routes[trial.cell]
+        lacks_reading = bool(routes.document) and trial.read is None
+        if not (routes.skills or lacks_reading or routes.signs):
+            return trial
+        happened = stored_happened(self._store.path(trial.id), trial.workspace)
+        if not happened.events:
+            return trial
+        arrival = Arrival(guidance, routes, happened, ())
+        trial = replace(trial, fired=arrival.fired)
+        # What was predicted at the time is not stored, so only a log of the loads will do.
+        if arrival.evidence == "transcript" and (lacks_reading or routes.signs):
+            return replace(trial, loaded=arrival.loaded, read=arrival.read)
+        return trial
