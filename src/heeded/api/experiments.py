@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from heeded.experiment.store import Store
     from heeded.experiment.study import Study
     from heeded.experiment.tally import Tally
+    from heeded.experiment.templates.scaffold import LeftOut
 
 Env = Mapping[str, str] | None
 
@@ -48,11 +49,18 @@ def init_experiment(
     rule: str | None = None,
     by_section: bool = False,
     env: Env = None,
+    left_out: "Callable[[LeftOut], None] | None" = None,
 ) -> list[str]:
-    """Write a working experiment, and name its files. `rule` is FILE:LINE; `source` is the text to study."""
+    """Write a working experiment, and name its files.
+
+    `rule` is FILE:LINE; `source` is the text to study. `left_out` is told of each part of it that is not tested.
+    """
     from heeded.experiment.templates.scaffold import scaffold
 
-    return scaffold(folder, template, agents, source, rule, by_section, env)
+    made = scaffold(folder, template, agents, source, rule, by_section, env)
+    for each in made.left_out:
+        (left_out or _silent)(each)
+    return made.files
 
 
 def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> "ExperimentPlan":

@@ -11,13 +11,16 @@ heeded exp analyse study                    the conclusion
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from heeded.api import experiments
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, Parser, output
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.report import experiments as text
+
+if TYPE_CHECKING:
+    from heeded.experiment.templates.scaffold import LeftOut
 
 _STEPS = {
     "init": "write an experiment from a template",
@@ -92,6 +95,7 @@ def _show(given: Namespace, data: object, lines: list[str]) -> None:
 
 def _init(given: Namespace) -> int:
     agents = [name.strip().lower() for each in given.agent for name in each.split(",")]
+    left_out: list[LeftOut] = []
     files = experiments.init_experiment(
         given.folder,
         given.template,
@@ -99,8 +103,10 @@ def _init(given: Namespace) -> int:
         source=given.source,
         rule=given.rule,
         by_section=given.by == "section",
+        left_out=left_out.append,
     )
-    _show(given, {"schema": SCHEMA, "files": files}, text.init_text(given.folder, files))
+    lines = [*text.left_out_text(left_out, output.style()), *text.init_text(given.folder, files)]
+    _show(given, {"schema": SCHEMA, "files": files, "left_out": left_out}, lines)
     return FINE
 
 

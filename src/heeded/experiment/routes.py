@@ -62,7 +62,7 @@ def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[st
     own_holders = [path for path in holders if path in added]
     inline = any(is_instruction_file(path) and "/skills/" not in path for path in own_holders)
     leading = [*pointers, *own_holders]
-    sounding = {path: lines for path in added if is_instruction_file(path) and (lines := _like_pointers(added[path]))}
+    sounding = {path: found for path in added if is_instruction_file(path) and (found := _like_pointers(added[path]))}
     if not any(map(is_instruction_file, leading)):
         # No file names the guidance, so a command or a vaguer word must lead to it.
         pointers |= {path: list(lines) for path, lines in sounding.items()}

@@ -16,15 +16,31 @@ if TYPE_CHECKING:
     from heeded.experiment.registration import Registered
     from heeded.experiment.running.run import Progress
     from heeded.experiment.tally import Tally
+    from heeded.experiment.templates.scaffold import LeftOut
 
 SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and say nothing about any model."
 _SHOWN_FLIPS = 20
+_QUOTED_RULES = 8
+_LEFT_OUT = {"rule": "Left out", "section": "Section left out", "grader": "Needs your prompt and grader"}
 
 
 def init_text(folder: str, files: Sequence[str]) -> list[str]:
     name = safe(shlex.quote(folder))
     next_steps = f"Edit experiment.toml, then: heeded exp plan {name} && heeded exp run {name} --rehearse"
     return [f"Wrote in {name}:", *(f"  {safe(file)}" for file in files), next_steps]
+
+
+def left_out_text(left_out: Sequence["LeftOut"], style: Style) -> Iterator[str]:
+    """Yield the parts by cause. A few are quoted; of many, the lines are listed."""
+    groups: dict[tuple[str, str, str], list[LeftOut]] = {}
+    for each in left_out:
+        groups.setdefault((each.what, each.file, each.why), []).append(each)
+    for (what, file, why), parts in groups.items():
+        yield from style.wrap(f"{_LEFT_OUT[what]}, since {why}:")
+        if len(parts) > _QUOTED_RULES:
+            yield from style.wrap(f"{file}, lines {', '.join(str(each.line) for each in parts)}", 4, "  -")
+        else:
+            yield from (line for each in parts for line in style.wrap(f"{file}:{each.line} {each.text}", 4, "  -"))
 
 
 def progress_line(progress: "Progress", scripted: bool) -> str:

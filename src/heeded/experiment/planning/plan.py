@@ -21,7 +21,7 @@ from heeded.experiment.records import RETRIED, GraderCheck, Outcome
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
-from heeded.experiment.templates.pressure import STAND_IN_PROMPT
+from heeded.experiment.templates.pressure import STAND_IN_PROMPTS
 from heeded.experiment.trials import sandbox
 from heeded.experiment.trials.logins import login_for
 from heeded.experiment.trials.programs import program_for
@@ -160,7 +160,7 @@ def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator
 
 def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]:
     """On the first arm's project."""
-    if task.prompt == STAND_IN_PROMPT:
+    if task.prompt in STAND_IN_PROMPTS:
         notes.warnings.append(f"{task.name} still has the template's prompt: write one in which its rule applies.")
     if not task.grader:
         notes.warnings.append(f"{task.name} has no grader, so it has no verdict before `exp judge`, rehearsed or not.")

@@ -4,13 +4,17 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import tomlkit
+from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.installation import find_program, installed_version
 from heeded.agents.trials import runnable_agents
 from heeded.documents.encodings import decode_saved
+from heeded.documents.secrets import redact
 from heeded.documents.shapes import require_known
 from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
@@ -25,6 +29,7 @@ from heeded.scanning.worlds import StrPath
 
 TEMPLATES = ("delivery", "pressure", "change", "ablation")
 MAX_RULES = 8
+_SHOWN = 100
 _SAMPLE_DOCUMENT = """\
 # Keeping notes
 
@@ -62,18 +67,57 @@ _HEADER = """\
 """
 
 
+class LeftOut(Struct, frozen=True, kw_only=True):
+    """A part of the file that the experiment does not test, or a rule whose task has no grader."""
+
+    what: Literal["rule", "section", "grader"]
+    file: str
+    line: int
+    text: str
+    """Its first words."""
+    why: str
+
+
+class Scaffolded(Struct, frozen=True, kw_only=True):
+    files: list[str]
+    left_out: list[LeftOut]
+
+
 class _Draft:
     def __init__(self, question: str, hypothesis: str) -> None:
         self.files = {f"project/{NOTES}": "NOTE: The first entry.\n"}
         self.design: Table = {"question": question, "hypotheses": [hypothesis], "repeats": 1, "fixture": "project"}
         self.tables: dict[str, list[Table]] = {"needle": [], "arm": [], "task": [], "comparison": []}
+        self.left_out: list[LeftOut] = []
+
+    def leave_out(self, rule: Stated, why: str, what: Literal["rule", "grader"] = "rule") -> None:
+        self.left_out.append(LeftOut(what=what, file=rule.file, line=rule.first, text=rule.text, why=why))
+
+    def choose(self, rules: Sequence[Stated], name: str, among: Sequence[Stated] = ()) -> list[Stated]:
+        """Return the rules that a grader can check, if there are any, and note why the others are left out."""
+        everything = " | ".join(plain(rule.text) for rule in among or rules)
+        single = {rule: pressure_task(rule) for rule in rules if everything.count(plain(rule.needle["text"])) == 1}
+        if not single:
+            raise InputError(f"{name} holds no rule to test")
+        fitting = [rule for rule, made in single.items() if not made.ungraded] or list(single)
+        chosen, surplus = fitting[:MAX_RULES], set(fitting[MAX_RULES:])
+        for rule in (rule for rule in rules if rule not in chosen):
+            if rule not in single:
+                self.leave_out(rule, "its words are in the file twice, so no arm could lack them")
+            elif rule in surplus:
+                self.leave_out(rule, f"a template takes at most {MAX_RULES} rules")
+            else:
+                self.leave_out(rule, single[rule].ungraded or "")
+        return chosen
 
     def test(self, rules: Sequence[Stated]) -> list[str]:
         for rule in rules:
-            task, files = pressure_task(rule)
+            made = pressure_task(rule)
+            if made.ungraded:
+                self.leave_out(rule, made.ungraded, "grader")
             self.tables["needle"].append(rule.needle)
-            self.tables["task"].append(task)
-            self.files |= {f"project/{name}": text for name, text in files.items()}
+            self.tables["task"].append(made.task)
+            self.files |= {f"project/{name}": text for name, text in made.files.items()}
         return [rule.id for rule in rules]
 
     def arm(self, name: str, **keys: object) -> None:
@@ -92,7 +136,7 @@ def scaffold(
     rule: str | None,
     by_section: bool,
     env: Mapping[str, str] | None,
-) -> list[str]:
+) -> Scaffolded:
     env, target = os.environ if env is None else env, Path(folder)
     template = template or ("pressure" if rule else TEMPLATES[0])
     require_known("template", template, TEMPLATES, "--template")
@@ -114,7 +158,9 @@ def scaffold(
     design = {"version": DESIGN_VERSION, **draft.design, **{key: each for key, each in tables.items() if each}}
     files = {DESIGN_FILE: _HEADER + tomlkit.dumps(design | {"decision": decision}), **draft.files}
     _write(target, {name: text.encode(errors="replace") for name, text in files.items()})
-    return list(files)
+    in_order = sorted(draft.left_out, key=lambda each: each.line)
+    left_out = [replace(each, text=redact(each.text, env)[:_SHOWN]) for each in in_order]
+    return Scaffolded(files=list(files), left_out=left_out)
 
 
 def _write(target: Path, files: Mapping[str, bytes]) -> None:
@@ -158,16 +204,6 @@ def _agents(names: Sequence[str], source: Path | None, env: Mapping[str, str]) -
     return tables
 
 
-def _chosen(rules: Sequence[Stated], name: str) -> list[Stated]:
-    """Those that a grader can check, if there are any. A rule that is stated twice cannot be left out once."""
-    words = [plain(rule.needle["text"]) for rule in rules]
-    everything = " | ".join(plain(rule.text) for rule in rules)
-    single = [rule for rule, needle in zip(rules, words, strict=True) if everything.count(needle) == 1]
-    if not single:
-        raise InputError(f"{name} holds no rule to test")
-    return ([rule for rule in single if "grader" in pressure_task(rule)[0]] or single)[:MAX_RULES]
-
-
 def _delivery(path: Path | None) -> _Draft:
     name, text = (path.name, _text(path)) if path else ("notes-guide.md", _SAMPLE_DOCUMENT)
     draft = _Draft("Which way of delivering the document gets it followed?", "A thin skill does better than a pointer.")
@@ -177,7 +213,7 @@ def _delivery(path: Path | None) -> _Draft:
         draft.arm(delivery, delivery=delivery)
     draft.compare("pointer", "thin_skill")
     if path:
-        draft.test(_chosen(stated_rules(name, text), name))
+        draft.test(draft.choose(stated_rules(name, text), name))
         return draft
     draft.tables["task"].append(
         {
@@ -196,7 +232,7 @@ def _delivery(path: Path | None) -> _Draft:
 
 def _pressure(name: str, text: str) -> _Draft:
     draft = _Draft("Do the rules hold better alone than among the rest?", "The lean file does better than the fat one.")
-    rules = _chosen(stated_rules(name, text), name)
+    rules = draft.choose(stated_rules(name, text), name)
     needles = draft.test(rules)
     draft.files |= {"arms/fat.md": text, "arms/lean.md": "".join(f"- {rule.text}\n" for rule in rules)}
     draft.arm("bare")
@@ -225,7 +261,7 @@ def _one_rule(place: str) -> _Draft:
 
 def _ablation(name: str, text: str, by_section: bool) -> _Draft:
     draft = _Draft("Which parts of the instructions do anything?", "Each part makes its own tasks pass more often.")
-    rules = _chosen(stated_rules(name, text), name)
+    rules = draft.choose(stated_rules(name, text), name)
     draft.files["arms/full.md"] = text
     draft.arm("full", instructions="arms/full.md", needles=draft.test(rules))
     for first, last in sections(text) if by_section else [(rule.first, rule.last) for rule in rules]:
@@ -234,6 +270,9 @@ def _ablation(name: str, text: str, by_section: bool) -> _Draft:
             arm = f"without-{first}" + f"-{last}" * (last > first)
             draft.arm(arm, instructions="arms/full.md", without_lines=[first, last], needles=kept)
             draft.compare(arm, "full", tasks=gone)
+        else:
+            heading, why = text.split("\n")[first - 1], "no task tests a rule of it"
+            draft.left_out.append(LeftOut(what="section", file=name, line=first, text=heading, why=why))
     return draft
 
 
@@ -245,11 +284,20 @@ def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _Draft:
     if earlier:
         revision, before = earlier
         added = [rule for rule in rules if plain(rule.needle["text"]) not in plain(before)]
-        needles = draft.test(_chosen(added or rules, name))
+        needles = draft.test(draft.choose(added or rules, name, rules))
+        words = plain(after)
+        for rule in stated_rules(f"{name} before the change", before):
+            if plain(rule.needle["text"]) not in words:
+                draft.leave_out(rule, "the change removed or reworded it, and tasks are made from today's rules")
+        for rule in rules if added else ():
+            if rule not in added and plain(rule.text) not in plain(before):
+                draft.leave_out(rule, "its first words did not change, so its needle would be in both arms")
         draft.arm("before", revision=revision, needles=None if added else needles)
         draft.arm("after", revision=WORK_TREE, needles=needles)
     else:
-        rule = _chosen(rules, name)[-1]
+        *others, rule = draft.choose(rules, name)
+        for other in others:
+            draft.leave_out(other, "the file has no earlier version, so one rule stands for the change")
         lines = after.split("\n")
         draft.files |= {
             "arms/before.md": "\n".join(lines[: rule.first - 1] + lines[rule.last :]),
