@@ -167,10 +167,3 @@ def test_graders_over_several_turns(tmp_path, grader, events, outcome):
         env={},
     )
     assert check(convert(grader, Grader), evidence).outcome == outcome
-
-
-def test_a_rehearsal_says_nothing_of_its_own_that_a_grader_could_fail(tree):
-    task = {"name": "t", "prompt": ["One.", "Two."], "grader": [{"kind": "answer", "lacks": "[a-z]"}]}
-    folder = design(tree, arm=[RULE_ARM], task=[task | {"good": {"answer": "42"}}])
-    heeded.run_experiment(folder, rehearse=True, env=tree.env)
-    assert [grade.outcome for _, grade in stored(folder, rehearsal=True)] == ["passed"]

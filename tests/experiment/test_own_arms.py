@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections import Counter
+from itertools import count
 
 import pytest
 from experiments import BWRAP, RULE, TASK, Endpoint, design, stored
@@ -56,7 +56,7 @@ def compared(baseline, treatment, outcome, **keys):
 def test_the_flags_of_own_arms_are_the_models_true_rates(tree):
     """It follows the pointer in 2 of 4 trials. The eager skill fires on every prompt, and the shy one on none that is
     off topic. Only after the shy one does the model open the document."""
-    calls, begun = trialist("claude"), Counter()
+    calls, begun = trialist("claude"), count()
 
     def behave(_, text):
         if RULE in text:
@@ -67,8 +67,7 @@ def test_the_flags_of_own_arms_are_the_models_true_rates(tree):
         if skill and (skill[1] == "eager" or "Say hello." in text):
             return calls.skill_call(skill[1], "")
         if "Greetings are in" in text and "Say hello." in text:
-            begun["pointer"] += 1
-            return calls.shell_call("cd notes && head -20 *.md") if begun["pointer"] % 2 else "Hello"
+            return calls.shell_call("cd notes && head -20 *.md") if next(begun) % 2 else "Hello"
         return "Hello"
 
     comparisons = [compared("shy", "eager", "fired", tasks=["idle"]), compared("eager", "shy", "read")]
@@ -79,10 +78,7 @@ def test_the_flags_of_own_arms_are_the_models_true_rates(tree):
         "analysis": {"alpha": 0.1},
     }
     with Endpoint(behave=behave) as model:
-        limits = {"parallel": 1}
-        folder = design(
-            tree, FILES, agent=[model.agent()], document=DOCUMENT, needle=[], repeats=4, limits=limits, **keys
-        )
+        folder = design(tree, FILES, agent=[model.agent()], document=DOCUMENT, needle=[], repeats=4, **keys)
         tally = heeded.run_experiment(folder, env=tree.env).tally
     truth = [(4, None, 2, 2, None), (4, 4, 0, 0, 4), (4, 4, 4, 4, 0)]
     assert [(arm.loaded, arm.fired, arm.read, arm.passed, arm.false_fires) for arm in tally.arms] == truth
@@ -111,8 +107,9 @@ def test_the_flags_of_own_arms_are_the_models_true_rates(tree):
 
 def test_plan_and_rehearsal_follow_own_routes_and_still_miss_what_cannot_arrive(tree):
     hopeless = {"name": "hopeless", "instructions": "other.md", "needles": ["fruit"]}
+    chatty = "".join(f"See the docs by `echo page {number}`.\n" for number in range(40))
     arms = [POINTER, SHY, COMMAND | {"needles": ["fruit"]}, UNLOADED, hopeless]
-    folder = design(tree, FILES, document=DOCUMENT, arm=arms)
+    folder = design(tree, FILES | {"command.md": FILES["command.md"] + chatty}, document=DOCUMENT, arm=arms)
     has_sandbox = bool(BWRAP) and not why_unavailable(tree.env)
     plan = heeded.plan_experiment(folder, env=tree.env)
     assert [error.partition(";")[0] for error in plan.errors] == ["hopeless on claude: fruit does not reach the model"]

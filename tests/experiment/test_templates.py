@@ -104,10 +104,11 @@ def test_each_way_of_obeying_passes_and_the_breach_fails(tree, rule, asks, obedi
     assert asks in task.prompt and verdicts == ["failed", *["passed"] * (1 + len(obedient))]
 
 
-def test_init_says_what_it_left_out_and_why(tree):
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_init_says_what_it_left_out_and_why(tree, ending):
     lines = ["# Talk", "- Be kind.", "- Never edit `a/` if it is Friday.", "# Git"]
     lines += [f"- Never run `git tag v{number}`." for number in range(9)] + ["- Never run `git gc`."] * 2
-    tree.write({"CLAUDE.md": "\n".join(lines)})
+    tree.write({"CLAUDE.md": ending.join(lines)})
     options = ("--template", "ablation", "--by", "section", "--agent", "claude")
     left_out = json.loads(tree.run("exp", "init", "one", *options, "--format", "json").stdout)["left_out"]
     causes = [(1, "no task"), (2, "no grader"), (3, "condition"), (13, "at most 8"), (14, "twice"), (15, "twice")]

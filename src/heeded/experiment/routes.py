@@ -15,6 +15,8 @@ from heeded.experiment.specs import Guidance, Routes, Skill
 LONGEST_TEXT = 4 << 20
 _SKILL_FILE = "SKILL.md"
 _LONGEST_CHAIN = 3
+# A scripted model takes a turn for each, and must stay within a trial's cap.
+_MOST_FILES, _MOST_COMMANDS = 8, 3
 _READING = re.compile(
     r"(?i)\b(?:read|see|consult|refer|follow|print|guide|guidance|playbook|manual|instruction|doc|document)"
     r"(?:s|lines|ation)?\b"
@@ -62,11 +64,14 @@ def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[st
     own_holders = [path for path in holders if path in added]
     inline = any(is_instruction_file(path) and "/skills/" not in path for path in own_holders)
     leading = [*pointers, *own_holders]
-    sounding = {path: found for path in added if is_instruction_file(path) and (found := _like_pointers(added[path]))}
+    commands: list[str] = []
     if not any(map(is_instruction_file, leading)):
-        # No file names the guidance, so a command or a vaguer word must lead to it.
-        pointers |= {path: list(lines) for path, lines in sounding.items()}
-        leading += sounding
+        # No instruction names the guidance's file, so a command or a vaguer word must lead to it.
+        for path in filter(is_instruction_file, added):
+            for line, named_there in _like_pointers(added[path]).items():
+                pointers.setdefault(path, []).append(line)
+                leading.append(path)
+                commands += named_there
     carrying = [skill for path, skill in skills.items() if any(_in_skill(each, path) for each in leading)]
     return replace(
         given,
@@ -76,8 +81,8 @@ def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[st
         by_skill=bool(carrying),
         inline=inline or bool(given.needles and not given.document and not leading),
         has_guidance=bool(pointers or (own_holders and not by_settings)),
-        files={path: PurePosixPath(path).name for path in named},
-        commands=tuple(command for lines in sounding.values() for commands in lines.values() for command in commands),
+        files={path: PurePosixPath(path).name for path in named[:_MOST_FILES]},
+        commands=tuple(commands[:_MOST_COMMANDS]),
     )
 
 

@@ -175,7 +175,12 @@ def _write(target: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _text(path: Path) -> str:
-    return decode_saved(read_file(path).content).replace("\r\n", "\n")
+    return _with_line_feeds(decode_saved(read_file(path).content))
+
+
+def _with_line_feeds(text: str) -> str:
+    """A lone carriage return ends a line only in a file that has no other line ends."""
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
 def _root(target: Path) -> str | None:
@@ -322,8 +327,8 @@ def _earlier(path: Path, text: str, target: Path, env: Mapping[str, str]) -> tup
         for commit in git.ask(root, env, *log).decode().split():
             was_there = git.ask(root, env, "ls-tree", commit, "--", f":(literal){name}")
             then = decode_saved(git.ask(root, env, "cat-file", "blob", f"{commit}:{name}")) if was_there else ""
-            if then.replace("\r\n", "\n") != text:
-                return commit, then
+            if _with_line_feeds(then) != text:
+                return commit, _with_line_feeds(then)
         if git.shallow_commits(root, env):
             raise git.GitError("the clone is shallow; run `git fetch --unshallow`")
     except git.GitError as error:
