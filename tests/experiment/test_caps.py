@@ -95,7 +95,8 @@ def squeezed(text):
 def test_a_service_that_hangs_midway_is_left_out_and_a_command_that_kills_the_agent_is_not(tree):
     def behave(_, text):
         if "Second task" in text:
-            return ToolCall("Bash", {"command": "kill -9 $PPID; sleep 1"})
+            # The agent needs a moment to log the call.
+            return ToolCall("Bash", {"command": "sleep 1; kill -9 $PPID; sleep 1"})
         return None if steps_in(text) else step(text)
 
     tasks = [TASK, TASK | {"name": "other", "prompt": "Second task."}]
