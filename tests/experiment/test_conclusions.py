@@ -95,3 +95,8 @@ def test_caps_alone_decide_nothing_while_the_rest_awaits_the_judge(tree):
         for arm in ("bare", "guided"):
             study.add(arm, "t1", repeat, None, ending="turn_cap" if repeat < 4 else "completed")
     assert analyse_experiment(study.folder).comparisons[0].conclusion == "untestable"
+
+
+def test_opposite_effects_of_guidance_that_was_never_read_are_mixed(tree):
+    found = planted(tree, [(0, 9), (9, 0)], 9, read=False)
+    assert (found.conclusion, "never read, so the effect comes from" in found.sentence) == ("mixed", True)

@@ -142,14 +142,15 @@ def _disagreeing(evidence: Evidence) -> Iterator[str]:
 
 def _conclusion(design: Design, evidence: Evidence, only_more_tasks: bool) -> Conclusion:
     result, sign, missed = evidence.result, evidence.sign, evidence.missed_stage
+    disagreeing = list(_disagreeing(evidence))
+    # Where effects cancel out, the treatment has some, whatever arrived.
+    if "models" in disagreeing or (missed and disagreeing and not sign):
+        return "mixed"
     # A pointer can help or hurt by its own words, though what it points to stays unread. Harm is never hidden.
     if missed and (sign == 0 or (sign > 0 and missed == "loaded")):
         return "never_arrived"
     if result is None:
         return "untestable"
-    disagreeing = list(_disagreeing(evidence))
-    if "models" in disagreeing:
-        return "mixed"
     if only_more_tasks:
         return "wins_more_tasks" if sign > 0 else "loses_more_tasks"
     if sign:

@@ -89,7 +89,7 @@ def _qualifications(design: Design, evidence: Evidence, conclusion: Conclusion) 
     one, result = evidence.planned, evidence.result
     if result is None:
         return
-    if evidence.missed_stage and evidence.sign:
+    if evidence.missed_stage and (evidence.sign or conclusion == "mixed"):
         yield _without_arrival(evidence, result, conclusion)
     if any(evidence.capped):
         before, after = evidence.capped
@@ -111,7 +111,7 @@ def _without_arrival(evidence: Evidence, result: RateComparison, conclusion: Con
     """Say that the arms differ, and that the guidance's own text is not why."""
     if conclusion == "never_arrived":
         return f"Yet the arms differ, for some other reason: {_counts(evidence.planned, result)}."
-    gap = "gain" if evidence.sign > 0 else "harm"
+    gap = {"hurts": "harm", "loses_more_tasks": "harm", "mixed": "effect"}.get(conclusion, "gain")
     if evidence.missed_stage == "loaded":
         return f"Its guidance was never loaded, so the {gap} has another cause."
     return f"What it points to was never read, so the {gap} comes from what was loaded."
