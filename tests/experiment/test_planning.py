@@ -143,7 +143,18 @@ def test_a_revision_gives_its_instructions_and_nothing_else(tree):
     study = Study(design(tree, arm=[{"name": "a", "revision": commit}, {"name": "b", "revision": "."}]), tree.env)
     before, after = ({name: file.text for name, file in spec.layout.files.items()} for spec in study.cells)
     assert before == {name: text for name, text in files.items() if name != "main.c"}
-    assert after == {"CLAUDE.md": "New.\n", ".claude/hooks/x.sh": "new"}
+    assert after == {"CLAUDE.md": "New.\n", ".claude/hooks/x.sh": "new", "docs/old.md": "Old.\n"}
+
+
+def test_a_new_mention_of_a_file_changes_no_other_file_between_revisions(tree):
+    commit = tree.write(
+        {"CLAUDE.md": "Be brief.\n", "NEWS.md": "See [perf](PERF.md).\n", "PERF.md": "Fast.\n"}
+    ).commit()
+    tree.write({"CLAUDE.md": "Be brief.\n\nNever edit `NEWS.md`.\n"})
+    study = Study(design(tree, arm=[{"name": "a", "revision": commit}, {"name": "b", "revision": "."}]), tree.env)
+    before, after = (spec.layout.files for spec in study.cells)
+    assert "NEWS.md" in before
+    assert [name for name in before | after if before.get(name) != after.get(name)] == ["CLAUDE.md"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Study:
         self._offers_skill = any(arm.delivery in _SKILLS for arm in self.design.arm)
         self._laid_out: dict[object, tuple[Layout, str, Own | None]] = {}
         self._findable: dict[str | None, bool] = {}
-        self._arm_files = {arm.name: self._own_files(arm) for arm in self.design.arm}
+        revised = self._revision_files()
+        self._arm_files = {arm.name: revised.get(arm.name, {}) | self._own_files(arm) for arm in self.design.arm}
 
     @cached_property
     def surroundings(self) -> Surroundings:
@@ -239,17 +240,30 @@ class Study:
             foreign_skill=self.document.name if self.document and is_foreign else None,
         )
 
-    def _own_files(self, arm: Arm) -> Files:
-        files: Files = {}
-        if arm.revision:
-            from heeded.experiment.revisions import files_at
+    def _revision_files(self) -> dict[str, Files]:
+        """Return the files of each arm that has a revision.
 
-            try:
-                files = files_at(self.folder, arm.revision, self.env)
-            except InputError as error:
-                raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.revision: {error}") from None
+        All get what any of the revisions points to, or a new mention of a file would also change the project.
+        """
+        arms = {arm.name: arm.revision for arm in self.design.arm if arm.revision}
+        if not arms:
+            return {}
+        from heeded.experiment.revisions import Revision
+
+        revisions, named, files = {}, set(), {}
+        try:
+            for name, revision in arms.items():
+                revisions[name] = Revision(self.folder, revision, self.env)
+                named |= revisions[name].named()
+            for name in arms:
+                files[name] = revisions[name].files(named)
+        except InputError as error:
+            raise InputError(f"{DESIGN_FILE}: arm.{name}.revision: {error}") from None
+        return files
+
+    def _own_files(self, arm: Arm) -> Files:
         named = {str(PurePosixPath(path)): read_file(self.folder / source) for path, source in arm.files.items()}
-        return files | self._folder(arm.folder) | named
+        return self._folder(arm.folder) | named
 
     def _folder(self, name: str | None) -> Files:
         if name is not None and name not in self._folders:
