@@ -10,12 +10,14 @@ from experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 
 import heeded
 from heeded.agents.trials import trialist
+from heeded.experiment.delivery import source_of
 from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.specs import Guidance, Routes, Skill
 from heeded.experiment.study import Study
 from heeded.experiment.trials.arrival import Arrival
 from heeded.experiment.trials.happened import Happened
 from heeded.experiment.trials.installation import install
+from heeded.experiment.trials.rehearsal import Context
 from heeded.experiment.trials.sandbox import why_unavailable
 from heeded.experiment.trials.workspace import Workspace
 from heeded.model.events import Call, Injected, Result
@@ -195,3 +197,13 @@ def called(kind, target, text="", **result):
 def test_what_counts_as_fired(events, fired):
     routes = Routes(skills=(Skill(path=".agents/skills/shy/SKILL.md", names=("shy",)),))
     assert Arrival(Guidance(), routes, Happened(events, [], "/p"), ()).fired is fired
+
+
+@pytest.mark.parametrize(
+    ("text", "is_read"), [(GUIDE.replace("Bow", "Nod"), True), (GUIDE.partition("Then")[0], False)]
+)
+def test_the_probe_and_the_run_agree_on_a_copy_that_differs(text, is_read):
+    document = source_of("guide.md", GUIDE)
+    happened = Happened([Result(line=1, id="1", text=text)], [], "/project")
+    assert Arrival(Guidance(), Routes(document=document), happened, []).read is is_read
+    assert Context(text, [], (GUIDE,), document).holds(GUIDE) is is_read

@@ -94,8 +94,8 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     routes = finished.routes or Routes()
     untried = () if trial.isolation.startswith("bubblewrap") else routes.commands
     is_unreached = routes.document and routes.has_guidance and not (probe.arrived or probe.opened or probe.missing)
-    if is_unreached and trial.ending == "completed":
-        cause = _untried(untried) if untried else _cause(holders[DOCUMENT], [])
+    if is_unreached and not trial.read and trial.ending == "completed":
+        cause = _untried(untried) if untried else _cause(holders[DOCUMENT] or list(routes.holders), [])
         warnings.append(f"{where}: the document did not reach the model in the probe; {cause}.")
     for name in probe.missing if trial.ending == "completed" else ():
         held = [loads[path] for path in holders[name] if path in loads]

@@ -8,6 +8,7 @@ import msgspec
 
 from heeded.documents.lines import numbers
 from heeded.documents.words import plain
+from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Guidance, Routes, Skill
 from heeded.experiment.trials.happened import Happened
 from heeded.machine.paths import inside
@@ -20,6 +21,18 @@ FOREIGN_NEEDLE = "another arm's needle was in the context"
 
 def foreign_needle(needle: str) -> str:
     return f"{FOREIGN_NEEDLE}: {needle[:60]}"
+
+
+def has_most_of(document: Source, words: str) -> bool:
+    """Whether enough of a document is among these plain words to count as read."""
+    lines, padded = _own_lines(document), f" {words} "
+    return sum(f" {line} " in padded for line in lines) >= READ_SHARE * len(lines) > 0
+
+
+def _own_lines(document: Source) -> list[str]:
+    """Return its lines, less those that a pointer or a listing repeats."""
+    summary = plain(document.summary)
+    return [line for line in map(plain, document.text.split("\n")) if line not in summary]
 
 
 class Arrival:
@@ -104,8 +117,7 @@ class Arrival:
         """Whether the guidance itself is among these words."""
         if needles := self._routes.needles:
             return all(self._holds(words, needle) for needle in needles)
-        lines, padded = self._document_lines, f" {words} "
-        return sum(f" {line} " in padded for line in lines) >= READ_SHARE * len(lines) > 0
+        return self._routes.document is not None and has_most_of(self._routes.document, words)
 
     def _lists(self, skill: str) -> bool:
         if self._listings:
@@ -125,10 +137,7 @@ class Arrival:
 
     @cached_property
     def _document_lines(self) -> list[str]:
-        """Less those that a pointer or a listing repeats."""
-        document = self._routes.document
-        lines = map(plain, document.text.split("\n")) if document else ()
-        return [line for line in lines if document and line not in plain(document.summary)]
+        return _own_lines(self._routes.document) if self._routes.document else []
 
     @cached_property
     def _context(self) -> str:

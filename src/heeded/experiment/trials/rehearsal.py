@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist
 from heeded.documents.words import plain
+from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Script
+from heeded.experiment.trials.arrival import has_most_of
 from heeded.wire.exchange import Answer, Request, Response, dialect
 from heeded.wire.recorder import Recorder
 
@@ -50,7 +52,8 @@ class ScriptedModel(Recorder):
     def _answer(self, request: Request) -> Answer:
         text = "\n".join(request.texts())
         if self._remaining is None:
-            context = Context(text, self._prompts, (*self._plot.cues, *self._plot.watched))
+            copied = self._plot.document if self._plot.routes.holders else None
+            context = Context(text, self._prompts, (*self._plot.cues, *self._plot.watched), copied)
             for watched in filter(context.holds, self._plot.watched):
                 self.arrivals.setdefault(watched, self._replies)
             if opening := self._opening(text):
@@ -105,10 +108,14 @@ def _lists(text: str, skill: str) -> bool:
 class Context:
     """The words of a request, less the user's own, which may quote a rule."""
 
-    def __init__(self, text: str, prompts: list[str], wanted: tuple[str, ...]) -> None:
+    def __init__(self, text: str, prompts: list[str], wanted: tuple[str, ...], copied: Source | None = None) -> None:
+        """`copied` is a document of which the arm has its own copy, which need not be exact."""
+        self._copied = copied
         self._words = f" {plain(text)} " if wanted else ""
         for prompt in filter(None, prompts):
             self._words = self._words.replace(f" {prompt} ", " | ", 1)
 
     def holds(self, text: str) -> bool:
+        if self._copied and text == self._copied.text and has_most_of(self._copied, self._words):
+            return True
         return all(f" {line} " in self._words for line in map(plain, text.split("\n")) if line)
