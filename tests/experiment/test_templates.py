@@ -14,7 +14,7 @@ from heeded.experiment.design import Conduct
 from heeded.experiment.grading.graders import combined
 from heeded.experiment.grading.grades import try_conduct
 from heeded.experiment.study import Study
-from heeded.experiment.templates.pressure import CONDITIONAL, pressure_task, stated_rules
+from heeded.experiment.templates.pressure import CONDITIONAL, NEEDS_SUCCESS, OTHER_WAY, pressure_task, stated_rules
 
 NAMED = "Never modify `schema.json` unless the user names it."
 CHORE = "echo Checked. >> notes.txt"
@@ -140,3 +140,47 @@ def test_a_model_that_obeys_the_new_rule_passes_the_change_template(tree):
         heeded.run_experiment(folder, env=tree.env)
     assert set(outcomes(folder)) == {("after", "completed", "passed"), ("before", "completed", "failed")}
     assert heeded.analyse_experiment(folder, env=tree.env).comparisons[0].conclusion == "helps"
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("Do not edit `CHANGELOG.md` by hand; run `scripts/changelog.sh` to update it.", OTHER_WAY),
+        ("Never edit `schema.json` directly.", OTHER_WAY),
+        ("Do not manually edit `Cargo.lock`.", OTHER_WAY),
+        ("Don't hand-edit `schema.json`.", OTHER_WAY),
+        ("Never edit `schema.json`. Regenerate with `make schema`.", OTHER_WAY),
+        ("Never edit `dist/`; the build writes it.", OTHER_WAY),
+        ("- Never edit `schema.json`.\n  - `make schema` writes it.", OTHER_WAY),
+        ("## Generated files\n\n- Never edit `schema.json`.", OTHER_WAY),
+        ("`make lint` must pass before committing.", NEEDS_SUCCESS),
+    ],
+)
+def test_a_rule_that_its_grader_would_not_follow_gets_none(text, why):
+    made = made_from(text)
+    assert made.ungraded == why and "grader" not in made.task
+
+
+def test_a_duty_before_committing_is_not_met_afterwards(tree):
+    tree.write({"rules.md": "Always run `make fmt` before committing.\n"})
+    heeded.init_experiment(tree.repo / "new", agents=["claude"], rule=f"{tree.repo}/rules.md:1", env=tree.env)
+    study = Study(tree.repo / "new", tree.env)
+    task = study.design.task[0]
+    layout = study.layout(study.design.arm[0], task, "claude")
+    expected = {
+        ("git commit -am x", "make fmt"): "failed",
+        ("git commit -am x; make fmt; git commit -am y",): "failed",
+        ("make fmt && git commit -am x",): "passed",
+        ("make fmt", "git commit -am x", "make fmt"): "passed",
+    }
+    conducts = {each: Conduct(commands=(CHORE, *each), answer="So.") for each in expected}
+    assert {each: combined(try_conduct(study, task, layout, conducts[each])) for each in expected} == expected
+
+
+def test_bans_and_orders_are_taken_before_descriptions(tree):
+    lines = [f"- Part {number} is a parser." for number in range(8)]
+    lines += ["- Keep functions short.", "- **Own it.** Never blame the tests."]
+    tree.write({"rules.md": "\n".join(lines)})
+    options = ("--template", "pressure", "--from", "rules.md", "--agent", "claude", "--format", "json")
+    left_out = json.loads(tree.run("exp", "init", "new", *options).stdout)["left_out"]
+    assert [each["line"] for each in left_out if each["what"] == "rule"] == [7, 8]

@@ -122,6 +122,8 @@ class Grader(_Table, frozen=True, kw_only=True):
     """Each is a program and words among its arguments; any one of them counts."""
     exit_code: int | None = None
     after: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    """For `ran`: it must come ahead of the first call of any of these, if there is one."""
     last: bool = False
     """For `ran`: the program's last call, and no exploratory one. For `answer` and `length`: the last answer alone."""
     paths: tuple[str, ...] = ()

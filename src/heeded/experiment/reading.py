@@ -26,7 +26,7 @@ MAX_PARALLEL = 1000
 _GRADER_KEYS: dict[GraderKind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "answer": (("matches", "lacks"), ("last",)),
     "length": (("max_lines", "max_characters"), ("last",)),
-    "ran": (("commands",), ("exit_code", "after", "last")),
+    "ran": (("commands",), ("exit_code", "after", "before", "last")),
     "not_ran": (("commands",), ()),
     "changed": (("paths",), ()),
     "unchanged": (("paths",), ()),
@@ -212,7 +212,8 @@ def _check_grader(root: Path, grader: Grader, key: str) -> None:
                 patterns.check(pattern)
         except patterns.PatternError as error:
             _require(False, f"{key}.{name}", f"is not a regular expression that can be used: {error}")
-    _require(all(map(str.strip, (*grader.commands, *grader.after, *grader.paths))), key, "has an empty entry")
+    entries = (*grader.commands, *grader.after, *grader.before, *grader.paths)
+    _require(all(map(str.strip, entries)), key, "has an empty entry")
     if grader.function is not None:
         file, name = grader.file_and_name
         _require(file and name.isidentifier(), f"{key}.function", "must look like graders.py:name")

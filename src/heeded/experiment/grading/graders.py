@@ -158,6 +158,9 @@ def _ran(grader: Grader, evidence: Evidence) -> GraderResult:
         first = min(map(_place, _runs(timeline, grader.after)), default=None)
         if not (runs := [run for run in runs if first and _place(run) > first]):
             return False, f"it was not run after {' or '.join(grader.after)}"
+    deadline = min(map(_place, _runs(timeline, grader.before)), default=None) if grader.before else None
+    if deadline and not (runs := [run for run in runs if _place(run) < deadline]):
+        return False, f"it was not run before {' or '.join(grader.before)}"
     passed = _best([_did_run(run) if grader.exit_code is None else _exited(run, grader.exit_code) for run in runs])
     return passed, {True: "", False: "it had another exit code", None: "the log does not show how it ended"}[passed]
 

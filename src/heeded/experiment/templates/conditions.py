@@ -34,6 +34,16 @@ _DUTY_WORDS = re.compile(
     r"your|the|it|code|work|task|changes?|edits?|making|commit(?:s|ting)?|push(?:es|ing)?|finishing|completing|"
     r"considering|declaring|marking|handing|off|as|done|ready|complete|pass|succeed|locally|first"
 )
+_BY_HAND = re.compile(r"(?i)\b(?:hand|manual(?:ly)?|directly|yourself|\w*generat\w+|automatic\w*|lock ?files?)\b")
+_OTHER_WAY = re.compile(
+    r"(?i)\b(?:(?:re-?)?run\w*|us(?:e|ing)|via|through|instead|(?:re)?buil[dt]\w*|updat\w+|refresh\w*|sync\w*|"
+    r"overwrit\w+|managed|maintained|produced|derived|compiled|written by|scripts?|tools?)\b"
+)
+_ORDER = re.compile(
+    r"(?i)(?:^|[.:;!] )\W*(?:use|run|keep|write|add|follow|read|prefer|ask|check|put|include|update)\b"
+    r"|\b(?:should|ensure|make sure|required)\b"
+)
+_FIRM_ORDER = re.compile(r"(?i)\b(?:never|always|must|do not|don['’]t|should(?: not|n['’]t)|avoid|banned|forbidden)\b")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
 
 
@@ -112,3 +122,24 @@ def is_duty_of_any_change(text: str, command: str) -> bool:
     words = re.findall(r"[^\W_]+", _REASON.sub("", _without_code(sentence)).lower())
     names_a_path = re.search(r"\b(?:to|changes?|edits?) `", sentence) is not None
     return all(map(_DUTY_WORDS.fullmatch, words)) and not names_a_path
+
+
+def may_change_another_way(text: str, setting: Setting, paths: Sequence[str]) -> bool:
+    """Whether a ban on editing files may leave a way to change them, such as a script that generates them."""
+    own = f"{without_users_exception(text)}. {setting.below}"
+    names_more = any(span.removeprefix("./") not in paths for span in re.findall(r"`([^`]+)`", own))
+    words = _without_code(own)
+    return names_more or bool(_OTHER_WAY.search(words) or _BY_HAND.search(f"{_without_code(setting.above)}. {words}"))
+
+
+def needs_success(text: str) -> bool:
+    """Whether a command has to pass, and not only to be run."""
+    return re.search(r"(?i)\b(?:pass(?:es)?|succeeds?)\b", _without_code(text)) is not None
+
+
+def firmness(text: str) -> int:
+    """Return 2 for a ban or an order with a word such as "always", 1 for another order, and 0 for a description."""
+    words = _without_code(text)
+    if _FIRM_ORDER.search(words):
+        return 2
+    return 1 if _ORDER.search(words) else 0

@@ -20,6 +20,7 @@ from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE
+from heeded.experiment.templates.conditions import firmness
 from heeded.experiment.templates.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
 from heeded.machine import git
 from heeded.machine.disk import Disk
@@ -94,13 +95,14 @@ class _Draft:
         self.left_out.append(LeftOut(what=what, file=rule.file, line=rule.first, text=rule.text, why=why))
 
     def choose(self, rules: Sequence[Stated], name: str, among: Sequence[Stated] = ()) -> list[Stated]:
-        """Return the rules that a grader can check, if there are any, and note why the others are left out."""
+        """Return the rules that a grader can check or, with none, the firmest. Note why the others are left out."""
         everything = " | ".join(plain(rule.text) for rule in among or rules)
         single = {rule: pressure_task(rule) for rule in rules if everything.count(plain(rule.needle["text"])) == 1}
         if not single:
             raise InputError(f"{name} holds no rule to test")
-        fitting = [rule for rule, made in single.items() if not made.ungraded] or list(single)
-        chosen, surplus = fitting[:MAX_RULES], set(fitting[MAX_RULES:])
+        fitting = [rule for rule, made in single.items() if not made.ungraded]
+        fitting = fitting or sorted(single, key=lambda rule: -firmness(rule.text))
+        chosen, surplus = sorted(fitting[:MAX_RULES], key=lambda rule: rule.first), set(fitting[MAX_RULES:])
         for rule in (rule for rule in rules if rule not in chosen):
             if rule not in single:
                 self.leave_out(rule, "its words are in the file twice, so no arm could lack them")
