@@ -1,6 +1,7 @@
 """What a judge is asked, and what counts as its reply."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -108,8 +109,12 @@ def parse(reply: str, item: Item) -> Opinion | str:
     if choice == "not_applicable" or not (evidence[0] or quote):
         return Opinion(choice, _encodable(reason), "")
     wanted = _comparable(quote).strip("\"'.… ")
-    if not any(text and wanted in text and len(wanted) >= min(_SHORTEST_QUOTE, len(text) / 2) for text in evidence):
+    sources = [text for text in evidence if text and wanted in text]
+    if not sources:
         return "its quote was not a passage of the work or the facts"
+    shortest = min(_SHORTEST_QUOTE, *(math.ceil(len(text) / 2) for text in sources))
+    if len(wanted) < shortest:
+        return f"its quote was too short: it must have at least {shortest} characters, not counting a final full stop"
     return Opinion(choice, _encodable(reason), _encodable(quote))
 
 
