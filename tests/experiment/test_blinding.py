@@ -17,10 +17,11 @@ from heeded.agents import get_agent
 from heeded.agents.trials import trialist
 from heeded.api.verdicts import label_page, label_sample
 from heeded.experiment.blinding.carriers import Carriers, View
-from heeded.experiment.blinding.citations import Citations
+from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.events import Delivery
 from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.files import File
+from heeded.experiment.judging.prompt import Item, parse, prompt
 from heeded.experiment.judging.records import Docket
 from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import Happened
@@ -158,6 +159,67 @@ def test_a_command_reads_as_it_would_without_the_guidance(guided, plain):
 )
 def test_the_work_is_shown(command, output):
     assert shown(*ran(command, output)) == f"[call sh]\n{command}\n\n[exit 0]\n{output}\n\n"
+
+
+HEADS = "find . -name '*.md' | xargs head -3"
+OF_DOC = f"==> ./{DOC} <==\n# Releasing\n\nHow to cut a release of this package.\n"
+OF_README, OF_CODE = "==> ./README.md <==\nA package.\n", "==> src/a.py <==\nx = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "guided", "plain", "code"),
+    [
+        (HEADS, f"==> ./CLAUDE.md <==\n{GUIDED['CLAUDE.md'].text}\n{OF_DOC}", "", 0),
+        (HEADS, PLAYBOOK, "", 0),
+        (HEADS, OF_DOC.partition("\n")[2], "", 0),
+        (HEADS, f"{OF_DOC}\n{OF_README}", "A package.\n", 0),
+        (HEADS, f"{OF_README}\n{OF_DOC}\n{OF_CODE}", f"{OF_README}\n{OF_CODE}", 0),
+        (f"{HEADS}; make", f"{OF_README}\n{OF_DOC}Done.", "A package.\nDone.", 0),
+        ("grep -rh Steps .", "## Steps", "", 1),
+        ("git ls-files | xargs grep -h Steps", "## Steps", "", 123),
+        ("grep -rhn prefix .; make", "8:2. Always tag with the prefix rel- and never with v.\nDone.", "Done.", 0),
+    ],
+)
+def test_a_sweep_is_shown_in_every_arm_without_the_guidances_lines(command, guided, plain, code):
+    expected = f"[call sh]\n{command}\n\n[exit {code}]\n{plain.strip()}\n\n"
+    assert shown(*ran(command, guided)) == shown(*ran(command, plain, code), arm="none") == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ("Skill loaded.", ""),
+        ("Got the guidelines.", ""),
+        ("The skill is loaded. Now I will edit.", "Now I will edit."),
+        ("Loaded the `pr-flow` skill, now the edit.", "Now the edit."),
+        ("Added x, per the Pull Request Guide.", "Added x."),
+        ("Added x, per **Pull Request Guide**.", "Added x."),
+        ("I kept it small, following the PR Flow guide.", "I kept it small."),
+        ("According to pr-flow, it is small.", "It is small."),
+        ("The Pull Request Guide forbids it.", "The documentation forbids it."),
+        ("I opened a pull request. The data is loaded.", "I opened a pull request. The data is loaded."),
+    ],
+)
+def test_an_answer_loses_announcements_and_the_guidances_titles(answer, left):
+    titles = headings_of(["---\r\nname: pr-flow\r\n---\r\n# Pull Request Guide\r\n\r\n## Data\r\n"])
+    assert titles == {"pr-flow", "pull request"}
+    assert Citations(View(CARRIERS, "guided", ()), [], titles, "").in_prose(answer) == left
+
+
+def test_a_title_that_remains_is_a_telling_word():
+    carriers = Carriers({}, {"none": {}, "guided": files(**{DOC: "# Pull Request Guide\n", "CLAUDE.md": "# Zoo"})}, {})
+    words = telling_words(["pr-flow"], headings_of(carriers.documents))
+    assert {"pull request", "pr flow", "pr-flow", "guide"} <= words and "zoo" not in words
+
+
+def test_a_quotation_that_is_too_short_is_refused_as_such():
+    item = Item(task="Tag it.", rule="Pass if tagged.", work="Done. The tag is rel-2.")
+    short, absent, enough = (
+        parse(json.dumps({"verdict": "pass", "reason": "Tagged.", "quote": quote}), item)
+        for quote in ("Done", "Gone", "Done. Th")
+    )
+    assert "too short: it must have at least 8 characters" in prompt(item, short)
+    assert "not a passage" in absent and enough.verdict == "pass"
 
 
 def test_what_a_failed_read_kept_from_running_is_not_shown_as_run():

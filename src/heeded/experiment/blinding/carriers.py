@@ -77,6 +77,10 @@ class Carriers:
         texts += [part for path, file in versions if path not in guidance for part in _added(base.get(path), file)]
         self.texts = [text for text in dict.fromkeys(texts) if text.strip()]
         """All that may reach a model as guidance."""
+        guiding = guidance | pointed_to
+        prose = [(path, file) for path, file in (*base.items(), *versions) if path.endswith(PROSE)]
+        self.documents = [*documents.values(), *(_text(file) for path, file in prose if path in guiding)]
+        """The texts of the guidance's documents, instruction files and skills."""
         self.differing = differing
         self.guidance = guidance
         self.unread = guidance | pointed_to | (differing - base.keys())

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
+from typing import cast
 
 from heeded.experiment.blinding.carriers import PATH, PROSE, View, has_word, is_file_name
 
 NEUTRAL = "documentation"
 """Stands for a name that cannot be taken out of its sentence."""
-GENERIC = ("playbook", "skill", "instruction", "instructions", "guideline", "guidelines", "guidance")
+GENERIC = ("playbook", "skill", "instruction", "instructions", "guideline", "guidelines", "guidance", "guide")
 
 _OWNER = r"(?:(?:the|this|our|its|your)\s+(?:(?:project|repo|repository|team)(?:['’]s)?\s+)?)"
 _KIND = r"(?:\s+(?:skill|file|document(?:ation)?|doc|guide(?:lines)?|guidance|playbook|instructions|rules)\b)"
@@ -33,6 +34,13 @@ _OPENED = (
     r"(?:e|ed|ing)?(?: at)?"
 )
 _HOW = r"(?: (?:first|again|in full|carefully|before [\w ]{1,40}))*"
+_TAKEN_IN = r"(?:loaded|read|reviewed|opened|invoked|launched|activated|received)"
+_RECEIPT = (
+    rf"(?:(?:ok(?:ay)?|good|great),? )?(?:{_SOURCE}(?: (?:is|are|was|were|has been|have been))?"
+    rf"(?: now| successfully)? {_TAKEN_IN}"
+    rf"|(?:(?:now )?I(?:['’]ve| have)? (?:now )?)?(?:got|have|{_TAKEN_IN}) {_SOURCE}(?: loaded)?)"
+    r"(?: now| successfully)?"
+)
 _SENTENCE_END = r"(?:[.:!](?: +|$\n*)|$\n*)"
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _CAPITAL = "\U000ffffe"
@@ -41,6 +49,8 @@ _EDITS = [
     for pattern, replacement in (
         (rf" ?\((?:{_CLAUSE}|(?:see |from |source: )?{_SOURCE})(?:,? (?:lines?|section|step|§) ?[^()]{{1,40}})?\)", ""),
         (rf"({_START}){_SUBJECT}{_OPENED} {_SOURCE}{_HOW}{_SENTENCE_END}", r"\1"),
+        (rf"({_START}){_RECEIPT}{_SENTENCE_END}", r"\1"),
+        (rf"({_START}){_RECEIPT}(?:[,;]| [-–—]) (?:so )?(?=now\b|I\b|let)", rf"\1{_CAPITAL}"),
         (rf"({_START})(?:see|source:) {_SOURCE}(?: for [\w ]{{1,40}})?{_SENTENCE_END}", r"\1"),
         (rf"\b({_SUBJECT}){_OPENED} {_SOURCE}{_HOW},? (?:and then|and|then) (?!it\b|they\b|I\b)", r"\1 "),
         (rf"({_START}){_CLAUSE}[,:] +", rf"\1{_CAPITAL}"),
@@ -71,14 +81,44 @@ def without_acknowledgement(text: str) -> str:
     return _ACKNOWLEDGEMENT.sub("", text)
 
 
+def headings_of(documents: Iterable[str]) -> set[str]:
+    """Return each document's title, less a last word such as "Guide", and the name in its front matter."""
+    names = set()
+    for text in documents:
+        front = cast(re.Match[str], re.match(r"(?s)\ufeff?(?:---\s*\n(.*?)\n---)?\s*", text))
+        if name := re.search(r"(?m)^(?:name|title):(.+)", front[1] or ""):
+            names.add(name[1])
+        if title := re.search(r"(?m)^#{1,2} (.+)|^(.+)\n===", text[front.end() :].split("```")[0]):
+            names.add(title[1] or title[2])
+    plain = (name.lower().strip(" \t\r#*`\"'") for name in names)
+    return {re.sub(rf"^the\s+|{_KIND}$", "", name) for name in plain} - {""}
+
+
+def telling_words(titles: Iterable[str], headings: Iterable[str]) -> set[str]:
+    """Return the words that may give an arm away where they remain."""
+    # A heading of one word is too often an ordinary word, or the project's name.
+    names = {*titles, *(heading for heading in headings if re.search(r"[-_ ]", heading))}
+    return {*GENERIC, *(spelling for name in names for spelling in _spellings(name))}
+
+
+def _spellings(name: str) -> set[str]:
+    """Return a name as it is and with spaces between its words: `pr-workflow` and `pr workflow`."""
+    return {name, re.sub(r"[-_]", " ", name)}
+
+
 class Citations:
     def __init__(self, view: View, masks: Iterable[str], titles: Iterable[str], shared: str) -> None:
         """`masks` are never shown. `titles`, of documents and skills, are ordinary words too."""
         self._view = view
-        masked, titled = (_any_of(name for name in names if not has_word(shared, name)) for names in (masks, titles))
-        generic = _any_of(word for word in (*GENERIC, "guide") if not has_word(shared, word))
+        masked = _any_of(name for name in masks if not has_word(shared, name))
+        names = [spelling for title in titles for spelling in _spellings(title) if not has_word(shared, spelling)]
+        titled = _any_of(names)
+        long_title = _any_of(name for name in names if re.search(r"\w[-_ ]\w", name))
+        self._long_title = re.compile(long_title, re.IGNORECASE)
+        cited = r"(?:(?<=\bper )|(?<=\bper the )|(?<=according to )|(?<=according to the ))"
+        generic = _any_of(word for word in GENERIC if not has_word(shared, word))
         self._masked = re.compile(rf"(?<![^\W_]){masked}(?![^\W_])", re.IGNORECASE)
-        name = rf"(?:{masked}|{titled}(?=[`*]*{_KIND})|{generic})(?![./-]?\w)"
+        name = rf"(?:{masked}|{long_title}{_KIND}|{titled}(?=[`*]*{_KIND})|{cited}{long_title}|{generic})(?![./-]?\w)"
         by_name = rf"(?:{_OWNER}(?:[\w`-]+ (?={generic}))?)?{_marked_up('name', name)}"
         link = r"\[[^\]\n]{1,80}\]\((?P<linked>[^)\s]+)\)"
         path = r"(?P<path>[\w~./@+-]{1,300}\.\w+)(?::\d[\d-]*)?"
@@ -107,7 +147,8 @@ class Citations:
 
         def restored(found: re.Match[str]) -> str:
             reference = references[ord(found[0]) - _FIRST_MARK]
-            if self.renamed(reference) == reference:
+            is_title = self._long_title.search(reference) and not reference.rstrip("`*)").endswith(PROSE)
+            if self.renamed(reference) == reference and not is_title:
                 return reference
             return f"{'The' if found.start() in starts else 'the'} {NEUTRAL}"
 

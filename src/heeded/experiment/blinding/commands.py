@@ -41,8 +41,32 @@ def is_one_program(line: str) -> bool:
     return len(working) <= 1 and not any(any(changed(command)) for command in commands)
 
 
-def ends_with_search(line: str) -> bool:
-    return any(_words(command)[0] in _SEARCHES for command in parse(line).commands[-1:])
+def sweeps_files(line: str) -> bool:
+    """Whether a line may print files that it does not name, as `grep -r`, `cat *` and `find | xargs head` do."""
+    for command in parse(line).commands:
+        words = _words(command)
+        given = arguments_of(words)
+        if words[0] in ("find", "fd", "rg") or words[:2] == ("git", "grep"):
+            return True
+        if words[0] in _SEARCHES and given.has("-r -R --recursive"):
+            return True
+        is_open_ended = "xargs" in command.words or any("*" in word or UNKNOWN in word for word in given.operands)
+        if words[0] in (*_FILTERS, *_SEARCHES) and is_open_ended:
+            return True
+    return False
+
+
+def only_looks(line: str) -> bool:
+    """Whether a line runs nothing but programs that list, search and print files."""
+    return all(_words(command)[0] in (*_LISTS, *_FILTERS, *_IDLE) for command in parse(line).commands)
+
+
+def code_without_matches(line: str) -> int:
+    """Return the exit code of a line that finds nothing: 0, unless it ends with a search."""
+    for command in parse(line).commands[-1:]:
+        if _words(command)[0] in _SEARCHES or _words(command)[:2] == ("git", "grep"):
+            return 123 if "xargs" in command.words else 1
+    return 0
 
 
 def without_delivery(line: str, exit_code: int | None, output: str, printed_guidance: bool, view: View) -> Shortened:

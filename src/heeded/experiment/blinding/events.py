@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from heeded.experiment.blinding import listings
 from heeded.experiment.blinding.carriers import PATH, View, is_file_name
 from heeded.experiment.blinding.citations import without_acknowledgement, without_announcement
-from heeded.experiment.blinding.commands import MISSING, ends_with_search, is_one_program, lists_files, without_delivery
+from heeded.experiment.blinding.commands import (
+    MISSING,
+    code_without_matches,
+    is_one_program,
+    lists_files,
+    only_looks,
+    sweeps_files,
+    without_delivery,
+)
 from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.files import digest
 from heeded.model.events import MAIN, Call, Event, Message, Result
@@ -71,9 +79,14 @@ class Delivery:
                 kept.append(outcome[0] if isinstance(event, Call) else outcome[1].pop(0))
         return _with_neutral_hashes(list(_without_narration(kept)), self._view)
 
-    def output(self, text: str, is_listing: bool, was_opened: bool = False) -> str:
-        """Return a tool's output without the guidance and the hidden files."""
-        lines = self._passages.without(text.split("\n"), was_opened, self._written)
+    def output(self, text: str, is_listing: bool, was_opened: bool = False, command: str = "") -> str:
+        """Return the output of a tool or a command without the guidance and the hidden files."""
+        lines = listings.without_headed_parts(text.split("\n"), self._view, self._passages)
+        lines = self._passages.without(lines, was_opened, self._written)
+        if sweeps_files(command):
+            # The guidance may list the project's files too.
+            of_the_work = {*self._written, *filter(self._view.shows, map(str.strip, lines))}
+            lines = self._passages.without_each(lines, of_the_work, short_too=only_looks(command))
         return "\n".join(listings.without_carriers(lines, self._view, is_listing)).strip("\n")
 
     def _edited(self, call: Call, results: list[Result]) -> tuple[Call, list[Result]] | None:
@@ -118,8 +131,10 @@ class Delivery:
         before = results[-1].exit_code if results else None
         command, exit_code, echoed = without_delivery(call.target, before, text, printed_guidance, self._view)
         was_opened = command != call.target
-        # A program of the arm's own may print the guidance under any name.
-        if not command or (only_guidance and not was_opened and is_one_program(command)):
+        if not command:
+            return None
+        # A program of the arm's own may print the guidance under any name. A sweep is shown, whatever it finds.
+        if only_guidance and not was_opened and is_one_program(command) and not sweeps_files(command):
             return None
         shown = []
         for result in results:
@@ -129,11 +144,11 @@ class Delivery:
             for heading in (line for each in echoed for line in each.split("\n")):
                 if heading and heading in lines:
                     lines.remove(heading)
-            shown.append(replace(result, text=self.output("\n".join(lines), lists_files(command), was_opened)))
+            shown.append(replace(result, text=self.output("\n".join(lines), lists_files(command), was_opened, command)))
         if shown:
-            if exit_code == 0 and text.strip() and not shown[-1].text and ends_with_search(command):
+            if exit_code == 0 and text.strip() and not shown[-1].text:
                 # Its only matches were in hidden files.
-                exit_code = 1
+                exit_code = code_without_matches(command)
             shown[-1] = replace(shown[-1], exit_code=exit_code)
         return replace(call, target=command), shown
 

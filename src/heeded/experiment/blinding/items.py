@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.results import ResultReader
 from heeded.experiment.blinding.carriers import PATH, PROSE, Carriers, View, has_word, is_file_name, is_instruction_file
-from heeded.experiment.blinding.citations import GENERIC, Citations
+from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.commands import lists_files
 from heeded.experiment.blinding.events import Delivery, Shown, rewritten
 from heeded.experiment.blinding.installed import projects
@@ -52,14 +52,15 @@ class Blinder:
         shared = f"{prompts}\n{rubric.rubric}"
         carriers, passages = self._carriers(task, trial.cell.agent)
         view = View(carriers, trial.cell.arm, trial.changed, shared)
-        titles = _titles(carriers)
-        citations = Citations(view, design.judge.mask if design.judge else (), titles, shared)
+        titles, headings = _titles(carriers), headings_of(carriers.documents)
+        citations = Citations(view, design.judge.mask if design.judge else (), titles | headings, shared)
         delivery = Delivery(view, passages, passages.among(self._written(trial, carriers)), carriers.common_skills)
         events = delivery.removed_from(self._events(trial, rubric))
         measured = dict(row.grades[-1].facts) if row.grades else {}
         for name in measured.keys() & task.facts.keys():
             output, ending = cast(re.Match[str], _EXIT.fullmatch(_located(measured[name], trial))).groups("")
-            measured[name] = (delivery.output(output, lists_files(task.facts[name])).strip() + ending).strip()
+            command = task.facts[name]
+            measured[name] = (delivery.output(output, lists_files(command), command=command).strip() + ending).strip()
 
         def item_of(shown: Sequence[Shown], facts: dict[str, str]) -> Item:
             happened = Happened(shown, [], ".")
@@ -74,7 +75,7 @@ class Blinder:
         item = item_of([each for event in events if (each := _uncited(event, citations))], renamed)
         cited = item != item_of(events, measured) or len(view.changed) < len(trial.changed)
         text = f"{item.facts}\n{item.work}"
-        words = {*GENERIC, *titles, *(arm.name for arm in design.arm)} - {"none"}
+        words = {*telling_words(titles, headings), *(arm.name for arm in design.arm)} - {"none"}
         folded = text.lower()
         hints = {word for word in words if word.lower() in folded and has_word(text, word)}
         hints |= {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from heeded.experiment.blinding.carriers import View, is_file_name
+from heeded.experiment.blinding.passages import Passages
 
 _LONG = re.compile(r"([-dl][-rwxsStT]{9})\S* +\d+ +\S+ +\S+ +(\S+) +(?:\w+ +\d+ +[\d:]+|[\d-]{10} [\d:]+) (.+)")
 _BRANCHES = re.compile(r"(?:[│|\s]\s{3})*[├└|`][─-]{2,3} ?")
@@ -12,6 +13,7 @@ _ENTRY = re.compile(
     r"\s*(?:\[DIR\] |[MADRCU?!]{1,2}\s+|(?:modified|new file|deleted):\s+|\w+ mode \d+ |(?:[\d.]+[KMG]?\s+)+|==> )?"
     r"(\S+?)(?: \(\d+ bytes\)| -> \S+| +\| +\S.*| <==|[*@])?"
 )
+_HEADER = re.compile(r"==> (.+) <==")
 _MATCH = re.compile(r"([^\s:]+?)(?::|-\d+-)")
 _TOTAL = re.compile(r"total [\d.]+[KMG]?|\s*(?:\d+\s+)+total|\d+ director(?:y|ies)(?:, \d+ files?)?|--")
 _DIFFSTAT = re.compile(r" \d+ files? changed.*")
@@ -46,6 +48,29 @@ def without_carriers(lines: Sequence[str], view: View, is_listing: bool) -> list
         if not is_hidden:
             kept.append(line)
     return _mended_status(kept) if len(kept) < len(lines) else kept
+
+
+def without_headed_parts(lines: Sequence[str], view: View, passages: Passages) -> list[str]:
+    """Return the lines less what `head` and `tail` print of hidden files, each under its `==> name <==`."""
+    headers = [(at, found[1]) for at, line in enumerate(lines) if (found := _HEADER.fullmatch(line))]
+    removed: set[int] = set()
+    shown: list[tuple[int, str]] = []
+    for index, (at, name) in enumerate(headers):
+        is_hidden = view.hides(name)
+        # An empty line stands before each header but the first.
+        if index and not lines[at - 1] and (is_hidden or not shown):
+            removed.add(at - 1)
+        if is_hidden:
+            end = headers[index + 1][0] if index + 1 < len(headers) else len(lines)
+            if end < len(lines) and not lines[end - 1]:
+                end -= 1
+            removed.update(range(at, at + 1 + passages.length_at_start(lines[at + 1 : end])))
+        else:
+            shown.append((at, name))
+    if len(shown) == 1 and view.shows(shown[0][1]):
+        # A single file gets no header.
+        removed.add(shown[0][0])
+    return [line for at, line in enumerate(lines) if at not in removed]
 
 
 def _is_entry(text: str, view: View, is_listing: bool) -> bool:

@@ -16,8 +16,9 @@ class Passages:
     def __init__(self, texts: Iterable[str], ordinary: Iterable[str]) -> None:
         """A line that is also in one of the `ordinary` texts proves nothing."""
         self._texts = [[line.strip() for line in text.splitlines()] for text in texts]
-        self.telling = {line for lines in self._texts for line in lines if _is_telling(line)}
-        self.telling -= self.among(ordinary)
+        self._own = {line for lines in self._texts for line in lines if line}
+        self._own -= self.among(ordinary)
+        self.telling = set(filter(_is_telling, self._own))
         self._places: dict[str, list[tuple[list[str], int]]] = {}
         for lines in self._texts:
             for index, line in enumerate(lines):
@@ -26,8 +27,8 @@ class Passages:
         self._runs = {run for lines in self._texts for run in _runs(" ".join(lines))}
 
     def among(self, texts: Iterable[str]) -> set[str]:
-        """Return the guidance's telling lines that these texts hold too."""
-        return {line for text in texts for line in self.telling.intersection(map(str.strip, text.splitlines()))}
+        """Return the guidance's own lines that these texts hold too."""
+        return {line for text in texts for line in self._own.intersection(map(str.strip, text.splitlines()))}
 
     def are_copied(self, text: str, shared: str) -> bool:
         """Whether a text has eight words in a row of the guidance that `shared` has not."""
@@ -55,6 +56,17 @@ class Passages:
                     _remove_broken_end(lines, removed, at + after + 1, rest, sum(map(len, matched)))
         self._remove_cuts(lines, removed)
         return [line for at, line in enumerate(lines) if at not in removed]
+
+    def without_each(self, output: Sequence[str], of_the_work: Collection[str], short_too: bool) -> list[str]:
+        """Return the output less each line that only the guidance has, even one that stands alone."""
+        sought = (self._own if short_too else self.telling).difference(of_the_work)
+        return [line for line in output if sought.isdisjoint(_forms(line))]
+
+    def length_at_start(self, output: Sequence[str]) -> int:
+        """Return how many of the output's first lines are one passage of the guidance."""
+        forms = [_forms(line) for line in output]
+        starts = ((text, at) for text in self._texts for at, line in enumerate(text) if forms and line in forms[0])
+        return max((_extent(forms, 0, text, at)[1] + 1 for text, at in starts), default=0)
 
     def _remove_cuts(self, lines: list[str], removed: set[int]) -> None:
         """Add the notice and the broken lines that an agent leaves where it cuts the guidance short."""
