@@ -188,7 +188,8 @@ def test_why(tree, query, place, claude, codex):
     assert ((trace.path, trace.line), [verdict.status for verdict in trace.agents]) == (place, [claude, codex])
 
 
-def test_why_does_not_take_a_mistyped_file_for_remembered_words(tree):
+def test_why_does_not_take_a_mistyped_file_for_remembered_words(tree, monkeypatch):
+    monkeypatch.chdir(tree.repo)
     tree.write({"CLAUDE.md": "3. Add an entry to `CHANGELOG.md`.\n"})
     with pytest.raises(heeded.InputError, match="no such file"):
         heeded.why("NOPE.md:3", tree.repo, tree.setup("claude"))
