@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from billing import A_CALL, Billing, step, steps_in
+from billing import A_CALL, PRICES, Billing, step, steps_in
 from experiments import RULE_ARM, design, outcomes, start, stored
 from pytest import approx
 from verdict_support import Planted
@@ -45,7 +45,10 @@ def test_the_first_trial_is_cut_short_at_the_cap_and_fails_no_arm(tree, name):
         first, again = (heeded.run_experiment(folder, env=tree.env).progress for _ in range(2))
     assert (model.calls, stored(folder), again.ran) == (2, [], 0)
     assert "cut short" in first.stopped and "limits.usd" in again.stopped
-    assert (first.spent, first.estimated, again.spent) == approx((model.bill,) * 3)
+    # Claude Code logs a reply's length a moment after the reply, and can be stopped in between.
+    untold = 200 * PRICES["output"] / 1e6 if name == "claude" else 0
+    assert (first.estimated, again.spent) == approx((first.spent,) * 2)
+    assert model.bill - untold - 1e-9 <= first.spent <= model.bill + 1e-9
 
 
 def test_two_runners_share_one_cap_with_the_judge(tree):

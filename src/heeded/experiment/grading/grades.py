@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -37,7 +38,9 @@ class Regraded(Struct, frozen=True, kw_only=True):
 def grading_version(study: Study, task: Task) -> str:
     files = [each.file_and_name[0] for each in task.graders if each.function]
     sources = [read_file(study.folder / file).text.replace("\r\n", "\n") for file in files]
-    return digest(task.grader, task.facts, sources)[:12]
+    # msgspec sizes a struct's header by the fields that it declares, so a new one would change every stored version.
+    graders = msgspec.msgpack.encode(msgspec.msgpack.decode(msgspec.msgpack.encode(task.grader)))
+    return digest(msgspec.Raw(graders), task.facts, sources)[:12]
 
 
 def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
