@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from heeded.agents import get_agent
+from heeded.loaded.probe.programs import fetch
+from heeded.loaded.selfcheck.differential import random_case, shrink, try_case
 from heeded.model.case import Case
-from heeded.probing.programs import fetch
-from heeded.verify.differential import random_case, shrink, try_case
 
 
 def main():

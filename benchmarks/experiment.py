@@ -16,7 +16,7 @@ from statistics import median
 
 import tomlkit
 from common import environment
-from experiments import RULE, RULE_ARM, TASK, Endpoint
+from support.experiments import RULE, RULE_ARM, TASK, Endpoint
 
 from heeded.agents import get_agent
 from heeded.agents.trials import Turn, trialist

@@ -15,18 +15,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from common import HEEDED, Row, best_in_turn, environment, report, seconds
-from real_runs import headless
 from support import PROBED, REPOSITORIES, lay_out, program, public_files
+from support.real_runs import headless
 
 from heeded import Setup
 from heeded.agents import get_agent
 from heeded.agents.launching import Run
-from heeded.machine.folders import scratch_folder
+from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
 from heeded.model.scenario import Scenario
-from heeded.process.spawn import Fence, Process
-from heeded.scanning.worlds import for_agent
-from heeded.verify.cases import write_case
+from heeded.project.worlds import for_agent
+from heeded.system.folders import scratch_folder
+from heeded.system.spawn import Fence, Process
 from heeded.wire.exchange import dialect
 from heeded.wire.recorder import Recorder
 

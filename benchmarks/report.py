@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from heeded.api.authoring import build_demo
 from heeded.api.pages import overview
-from heeded.report.page.project import project_html
+from heeded.render.page.project import project_html
 
 COPIES = 167
 

@@ -3,8 +3,8 @@
 import os
 
 from heeded.agents import agent_names, get_agent
-from heeded.probing.programs import fetch
-from heeded.verify.cases import read_cases
+from heeded.loaded.probe.programs import fetch
+from heeded.loaded.selfcheck.cases import read_cases
 
 for agent in map(get_agent, agent_names()):
     if agent.spec.package:

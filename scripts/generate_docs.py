@@ -16,9 +16,9 @@ from msgspec import inspect as shapes
 from heeded.agents import agent_names, get_agent
 from heeded.cli.completion import actions, parsers
 from heeded.experiment.design import Design
+from heeded.loaded.selfcheck.cases import read_cases
 from heeded.model.case import Case
-from heeded.scanning.config import Config
-from heeded.verify.cases import read_cases
+from heeded.project.config import Config
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/generate_docs.py. Change the source, not this page. -->"

@@ -8,9 +8,9 @@ from hypothesis import settings
 from support import REAL_ENV
 
 from heeded import Setup, scan
-from heeded.machine.folders import cache_folder
+from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
-from heeded.verify.cases import write_case
+from heeded.system.folders import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")

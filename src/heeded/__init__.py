@@ -24,7 +24,7 @@ _HOMES = {
     "api.loads": ("Shown", "apply_fixes", "compare", "plan_fixes", "probe", "scan", "selfcheck", "show", "why"),
     "api.pages": ("dossier", "overview"),
     "api.runs": ("prune_records", "record", "records", "set_hooks"),
-    "api.statistics": (
+    "stats.commands": (
         "Agreed",
         "Compared",
         "Power",
@@ -43,13 +43,13 @@ _HOMES = {
         "judge_audit",
         "judge_experiment",
     ),
-    "auditing.selection": ("SessionFilter",),
-    "auditing.overview": ("Overview",),
-    "auditing.results": ("Audit",),
-    "auditing.rules.drafts": ("Suggestions",),
-    "authoring.install": ("InstalledSkill",),
-    "authoring.settings": ("FirstSettings",),
-    "authoring.skill": ("MadeSkill",),
+    "read.selection": ("SessionFilter",),
+    "trace.overview": ("Overview",),
+    "followed.audit.results": ("Audit",),
+    "followed.rules.drafts": ("Suggestions",),
+    "generate.install": ("InstalledSkill",),
+    "generate.settings": ("FirstSettings",),
+    "generate.skill": ("MadeSkill",),
     "experiment.analysis.results": ("Analysed",),
     "experiment.design": ("Judge", "Prices"),
     "experiment.dossier": ("Dossier",),
@@ -62,26 +62,26 @@ _HOMES = {
     "experiment.records": ("Trial",),
     "experiment.registration": ("Registered",),
     "experiment.running.run": ("Progress",),
-    "fixing.plan": ("FixPlan",),
-    "gating.check": ("Check",),
-    "gating.diff": ("Diff",),
-    "gating.lock": ("Lock",),
-    "gating.matrix": ("Matrix",),
-    "guarding.enforce": ("GuardPlan",),
+    "loaded.fix.plan": ("FixPlan",),
+    "loaded.compare.check": ("Check",),
+    "loaded.compare.diff": ("Diff",),
+    "loaded.compare.lock": ("Lock",),
+    "loaded.compare.matrix": ("Matrix",),
+    "followed.guards.enforce": ("GuardPlan",),
     "model.errors": ("HeededError", "InputError", "MeasureError"),
     "model.findings": ("Finding",),
     "model.record": ("Flag", "Load", "LoadRecord"),
     "model.rules": ("Rule",),
-    "recording.install": ("HookChange",),
-    "recording.proxied": ("Recording",),
-    "recording.store": ("StoredRecord",),
-    "report.page.experiment": ("experiment_html",),
-    "report.page.project": ("project_html",),
-    "scanning.compare": ("Comparison",),
-    "scanning.report": ("Report",),
-    "scanning.setup": ("Setup",),
-    "scanning.why": ("Explanation",),
-    "verify.selfcheck": ("SelfCheck",),
+    "loaded.record.install": ("HookChange",),
+    "loaded.record.proxied": ("Recording",),
+    "loaded.record.store": ("StoredRecord",),
+    "render.page.experiment": ("experiment_html",),
+    "render.page.project": ("project_html",),
+    "loaded.compare.costs": ("Comparison",),
+    "loaded.scan": ("Report",),
+    "project.setup": ("Setup",),
+    "trace.why": ("Explanation",),
+    "loaded.selfcheck.run": ("SelfCheck",),
 }
 
 if TYPE_CHECKING:
@@ -102,16 +102,6 @@ if TYPE_CHECKING:
     from heeded.api.loads import Shown, apply_fixes, compare, plan_fixes, probe, scan, selfcheck, show, why
     from heeded.api.pages import dossier, overview
     from heeded.api.runs import prune_records, record, records, set_hooks
-    from heeded.api.statistics import (
-        Agreed,
-        Compared,
-        Power,
-        agreement_of_counts,
-        agreement_of_sheet,
-        compare_counts,
-        compare_sheet,
-        plan_power,
-    )
     from heeded.api.verdicts import (
         adjudicate,
         analyse_experiment,
@@ -121,13 +111,6 @@ if TYPE_CHECKING:
         judge_audit,
         judge_experiment,
     )
-    from heeded.auditing.overview import Overview
-    from heeded.auditing.results import Audit
-    from heeded.auditing.rules.drafts import Suggestions
-    from heeded.auditing.selection import SessionFilter
-    from heeded.authoring.install import InstalledSkill
-    from heeded.authoring.settings import FirstSettings
-    from heeded.authoring.skill import MadeSkill
     from heeded.experiment.analysis.results import Analysed
     from heeded.experiment.design import Judge, Prices
     from heeded.experiment.dossier import Dossier
@@ -140,26 +123,43 @@ if TYPE_CHECKING:
     from heeded.experiment.records import Trial
     from heeded.experiment.registration import Registered
     from heeded.experiment.running.run import Progress
-    from heeded.fixing.plan import FixPlan
-    from heeded.gating.check import Check
-    from heeded.gating.diff import Diff
-    from heeded.gating.lock import Lock
-    from heeded.gating.matrix import Matrix
-    from heeded.guarding.enforce import GuardPlan
+    from heeded.followed.audit.results import Audit
+    from heeded.followed.guards.enforce import GuardPlan
+    from heeded.followed.rules.drafts import Suggestions
+    from heeded.generate.install import InstalledSkill
+    from heeded.generate.settings import FirstSettings
+    from heeded.generate.skill import MadeSkill
+    from heeded.loaded.compare.check import Check
+    from heeded.loaded.compare.costs import Comparison
+    from heeded.loaded.compare.diff import Diff
+    from heeded.loaded.compare.lock import Lock
+    from heeded.loaded.compare.matrix import Matrix
+    from heeded.loaded.fix.plan import FixPlan
+    from heeded.loaded.record.install import HookChange
+    from heeded.loaded.record.proxied import Recording
+    from heeded.loaded.record.store import StoredRecord
+    from heeded.loaded.scan import Report
+    from heeded.loaded.selfcheck.run import SelfCheck
     from heeded.model.errors import HeededError, InputError, MeasureError
     from heeded.model.findings import Finding
     from heeded.model.record import Flag, Load, LoadRecord
     from heeded.model.rules import Rule
-    from heeded.recording.install import HookChange
-    from heeded.recording.proxied import Recording
-    from heeded.recording.store import StoredRecord
-    from heeded.report.page.experiment import experiment_html
-    from heeded.report.page.project import project_html
-    from heeded.scanning.compare import Comparison
-    from heeded.scanning.report import Report
-    from heeded.scanning.setup import Setup
-    from heeded.scanning.why import Explanation
-    from heeded.verify.selfcheck import SelfCheck
+    from heeded.project.setup import Setup
+    from heeded.read.selection import SessionFilter
+    from heeded.render.page.experiment import experiment_html
+    from heeded.render.page.project import project_html
+    from heeded.stats.commands import (
+        Agreed,
+        Compared,
+        Power,
+        agreement_of_counts,
+        agreement_of_sheet,
+        compare_counts,
+        compare_sheet,
+        plan_power,
+    )
+    from heeded.trace.overview import Overview
+    from heeded.trace.why import Explanation
 
 __all__ = [
     "Adjudication",

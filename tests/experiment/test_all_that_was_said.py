@@ -5,10 +5,10 @@ import re
 import tomllib
 
 import pytest
-from experiments import RULE, RULE_ARM, Endpoint, design, stored
 from msgspec import convert
 from msgspec.structs import replace
-from verdict_support import ScriptedJudge
+from support.experiments import RULE, RULE_ARM, Endpoint, design, stored
+from support.verdicts import ScriptedJudge
 
 import heeded
 from heeded.agents.trials import trialist

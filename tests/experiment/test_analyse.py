@@ -2,7 +2,7 @@
 
 import pytest
 from pytest import approx
-from verdict_support import Planted, design
+from support.verdicts import Planted, design
 
 from heeded.api.experiments import register_experiment
 from heeded.api.verdicts import analyse_experiment

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from experiments import Endpoint, design
 from msgspec.structs import replace
-from verdict_support import ScriptedJudge, work_in
+from support.experiments import Endpoint, design
+from support.verdicts import ScriptedJudge, work_in
 
 import heeded
 from heeded.agents import get_agent

@@ -3,10 +3,10 @@
 from collections import Counter
 
 import pytest
-from billing import A_CALL, PRICES, Billing, step, steps_in
-from experiments import RULE, RULE_ARM, TASK, outcomes
-from experiments import design as real_design
-from verdict_support import RUBRIC, Planted, ScriptedJudge, design
+from support.billing import A_CALL, PRICES, Billing, step, steps_in
+from support.experiments import RULE, RULE_ARM, TASK, outcomes
+from support.experiments import design as real_design
+from support.verdicts import RUBRIC, Planted, ScriptedJudge, design
 
 import heeded
 from heeded.experiment.analysis.sequential import stop_reason
@@ -14,7 +14,7 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.experiment.tally import tally
 from heeded.model.scenario import ToolCall
-from heeded.report.page.experiment import experiment_html, experiment_markdown
+from heeded.render.page.experiment import experiment_html, experiment_markdown
 from heeded.wire.exchange import Response
 
 CAPS = ("turn_cap", "cost_cap", "context_cap", "timeout", "no_answer")

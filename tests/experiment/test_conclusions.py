@@ -1,9 +1,9 @@
 """Conclusions that must equal the truth: of a stand-in model with known rates, and of planted trials."""
 
 import pytest
-from experiments import RULE, RULE_ARM, Endpoint, design
-from verdict_support import Planted
-from verdict_support import design as planted_design
+from support.experiments import RULE, RULE_ARM, Endpoint, design
+from support.verdicts import Planted
+from support.verdicts import design as planted_design
 
 from heeded import analyse_experiment, run_experiment
 

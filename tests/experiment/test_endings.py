@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from experiments import RULE_ARM, Endpoint, design, outcomes, stored
+from support.experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
 from heeded.agents.trials import trialist, trouble_in
 from heeded.api.experiments import run_experiment

@@ -5,17 +5,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-from experiments import RULE_ARM, design, outcomes
-from mishaps import at_once, capped, killed_at_each_step, on_a_full_disk
 from support import snapshot
-from verdict_support import RUBRIC, Planted, ScriptedJudge
-from verdict_support import design as planted_design
+from support.experiments import RULE_ARM, design, outcomes
+from support.mishaps import at_once, capped, killed_at_each_step, on_a_full_disk
+from support.verdicts import RUBRIC, Planted, ScriptedJudge
+from support.verdicts import design as planted_design
 
 import heeded
-from heeded.documents.sheets import MAX_BYTES, MAX_ROWS
 from heeded.experiment.judging.records import Docket
 from heeded.experiment.reading import read_design
 from heeded.experiment.store import Store
+from heeded.stats.sheets import MAX_BYTES, MAX_ROWS
 
 DECIDE = ["exp", "judge", "study", "--by", "Ada", "--reason", "So it is.", "--decide"]
 STORED = Path(__file__).parents[1] / "stored" / "experiment-v1"

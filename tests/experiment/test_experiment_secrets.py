@@ -9,9 +9,9 @@ import os
 import re
 import zlib
 
-from experiments import RULE_ARM, TASK, agent, design, stored
-from verdict_support import RUBRIC, Planted, ScriptedJudge
-from verdict_support import design as planted_design
+from support.experiments import RULE_ARM, TASK, agent, design, stored
+from support.verdicts import RUBRIC, Planted, ScriptedJudge
+from support.verdicts import design as planted_design
 
 from heeded.experiment.files import File, read_folder
 from heeded.experiment.trials.changes import Changes, Snapshot

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from experiments import TASK, design
 from support import PUBLIC
+from support.experiments import TASK, design
 
 from heeded.experiment.design import Conduct
 from heeded.experiment.grading.graders import combined

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from session_logs import reply, user, write_log
 from support import PROBED, program
-from verdict_support import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
+from support.session_logs import reply, user, write_log
+from support.verdicts import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
 
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist

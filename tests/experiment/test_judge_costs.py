@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from pytest import approx
-from verdict_support import RUBRIC, Planted, ScriptedJudge, by_last_word, design
+from support.verdicts import RUBRIC, Planted, ScriptedJudge, by_last_word, design
 
 import heeded
 from heeded.agents.trials import Tokens

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from pytest import approx
 from support import program
-from verdict_support import RUBRIC, Planted, ScriptedJudge, design, work_in
+from support.verdicts import RUBRIC, Planted, ScriptedJudge, design, work_in
 
 import heeded
 from heeded.agents import get_agent
@@ -20,7 +20,7 @@ from heeded.api import verdicts
 from heeded.experiment.judging.bench import Terms
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.store import Store
-from heeded.report.page.experiment import experiment_html, experiment_markdown
+from heeded.render.page.experiment import experiment_html, experiment_markdown
 
 MARKUP = "=1+1 <img src=x onerror=\"document.title='run'\">, é"
 

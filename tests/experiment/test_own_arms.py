@@ -6,7 +6,7 @@ import re
 from itertools import count
 
 import pytest
-from experiments import BWRAP, RULE, TASK, Endpoint, design, stored
+from support.experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 
 import heeded
 from heeded.agents.trials import trialist
@@ -21,9 +21,9 @@ from heeded.experiment.trials.rehearsal import Context
 from heeded.experiment.trials.sandbox import why_unavailable
 from heeded.experiment.trials.workspace import Workspace
 from heeded.model.events import Call, Injected, Result
-from heeded.report.analyses import analysis_text
-from heeded.report.page.experiment import experiment_html
-from heeded.report.style import Style
+from heeded.render.analyses import analysis_text
+from heeded.render.page.experiment import experiment_html
+from heeded.render.style import Style
 
 GUIDE = f"# Greeting\n\nHow to greet a visitor.\n\nBow first.\nThen wave with both hands.\n{RULE}.\n"
 SKILL = "---\nname: {0}\ndescription: Use when {1}.\n---\n\nOpen ~/kit/BOOK.md now.\n"

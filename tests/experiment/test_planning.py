@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from experiments import ANSWER_GRADER, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes
+from support.experiments import ANSWER_GRADER, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes
 
 from heeded.agents import get_agent
 from heeded.api.experiments import init_experiment, plan_experiment, run_experiment

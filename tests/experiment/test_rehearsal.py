@@ -7,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes, stored
+from support.experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes, stored
 
 from heeded.api.experiments import run_experiment
 from heeded.experiment.store import Store

@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from billing import A_CALL, Billing, step
-from experiments import RULE, RULE_ARM, TASK, Endpoint, agents_running, design, outcomes, start, stored, until
+from support.billing import A_CALL, Billing, step
+from support.experiments import RULE, RULE_ARM, TASK, Endpoint, agents_running, design, outcomes, start, stored, until
 
 from heeded.api.experiments import register_experiment, run_experiment
 from heeded.experiment.reading import read_design

@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from billing import A_CALL, PRICES, Billing, step, steps_in
-from experiments import RULE_ARM, design, outcomes, start, stored
 from pytest import approx
-from verdict_support import Planted
-from verdict_support import design as planted_design
+from support.billing import A_CALL, PRICES, Billing, step, steps_in
+from support.experiments import RULE_ARM, design, outcomes, start, stored
+from support.verdicts import Planted
+from support.verdicts import design as planted_design
 
 import heeded
 from heeded.agents.trials import Tokens, trialist

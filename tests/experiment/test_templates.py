@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 import tomlkit
-from billing import steps_in
-from experiments import Endpoint, design, outcomes
+from support.billing import steps_in
+from support.experiments import Endpoint, design, outcomes
 
 import heeded
 from heeded.agents.trials import trialist

@@ -10,9 +10,9 @@ from heeded.agents.cursor import rules as cursor
 from heeded.agents.gemini import headers as gemini
 from heeded.agents.opencode import headers as opencode
 from heeded.agents.opencode import schema
-from heeded.documents.front_matter import excess, parse_with_library, parse_yaml, split_header
-from heeded.machine.disk import Disk
 from heeded.model.errors import OverLimit
+from heeded.system.disk import Disk
+from heeded.text.front_matter import excess, parse_with_library, parse_yaml, split_header
 
 PATH = "/a/SKILL.md"
 HEADERS = (

@@ -1,8 +1,8 @@
 """A settings file into which hooks are put, and from which they are taken again."""
 
 from heeded.agents.recording import HookEvents
-from heeded.documents.settings import SettingsError, parse_json
-from heeded.recording.install import with_hooks
+from heeded.loaded.record.install import with_hooks
+from heeded.text.settings import SettingsError, parse_json
 
 EVENTS = HookEvents()
 OURS = {"hooks": [{"command": "python -m heeded hook run "}]}

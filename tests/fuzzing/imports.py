@@ -5,10 +5,10 @@ import contextlib
 from heeded.agents.claude import markup
 from heeded.agents.copilot import imports as copilot
 from heeded.agents.gemini import imports as gemini
-from heeded.documents import lines, outline
-from heeded.documents.mentions import mentions
-from heeded.machine.disk import Disk
 from heeded.model.errors import OverLimit
+from heeded.system.disk import Disk
+from heeded.text import lines, outline
+from heeded.text.mentions import mentions
 
 TEXT = """# Title é
 @docs/a.md and @./b\\ c.md#part, `@code.md` [link](d.md) <b>@e.md</b>

@@ -9,12 +9,12 @@ from pathlib import Path
 from support import PROBED, lay_out
 
 from heeded.agents import get_agent
-from heeded.machine.folders import scratch_folder
+from heeded.loaded.record.files import parse_records, records_text
+from heeded.loaded.record.sharing import shareable
+from heeded.loaded.record.watch import Watch
 from heeded.model.record import RunNotes
 from heeded.model.scenario import ToolCall
-from heeded.recording.files import parse_records, records_text
-from heeded.recording.sharing import shareable
-from heeded.recording.watch import Watch
+from heeded.system.folders import scratch_folder
 from heeded.wire.bodies import Unreadable, read_body
 from heeded.wire.exchange import Request, dialect
 from heeded.wire.translate import DIALECTS, as_turn

@@ -3,13 +3,13 @@
 import msgspec
 
 from heeded import InputError
-from heeded.gating.diff import Diff, Side, diff_records
+from heeded.loaded.compare.diff import Diff, Side, diff_records
+from heeded.loaded.record.files import parse_records, records_text
+from heeded.loaded.record.store import StoredRecord
 from heeded.model.record import Budget, Compaction, Flag, Load, LoadRecord, RunNotes, Thread
-from heeded.recording.files import parse_records, records_text
-from heeded.recording.store import StoredRecord
-from heeded.report.gates import diff_text
-from heeded.report.records import records_table
-from heeded.report.style import Style
+from heeded.render.gates import diff_text
+from heeded.render.records import records_table
+from heeded.render.style import Style
 
 SENT = Load(path="AGENTS.md", kind="instructions", status="truncated", lines=((1, 4), (7, 9)), cut_line=10, sha="ab")
 LOST = Load(path="a b/CLAUDE.md", kind="instructions", status="skipped", reason="shadowed", by="AGENTS.md")

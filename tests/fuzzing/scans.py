@@ -6,10 +6,10 @@ from functools import cache
 
 from heeded import Setup
 from heeded.agents import agent_names
+from heeded.loaded.scan import report_of
+from heeded.loaded.survey import survey
 from heeded.model.errors import InputError
-from heeded.scanning.report import report_of
-from heeded.scanning.setup import survey
-from heeded.scanning.worlds import edited
+from heeded.project.worlds import edited
 
 SKILL = "---\nname: a\ndescription: Does a.\n---\nKeep at most 80 columns. See b.md.\n"
 FILES = {

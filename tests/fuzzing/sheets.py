@@ -5,8 +5,8 @@ import csv
 import io
 import re
 
-from heeded.documents.sheets import flag, inert, parse_sheet, unmarked, write_sheet
 from heeded.model.errors import InputError
+from heeded.stats.sheets import flag, inert, parse_sheet, unmarked, write_sheet
 
 SHEET = 'arm,note,passed\nold,"a, ""b""",1\nold,"two\nlines",0\nnéw,\'=1,TRUE\nnéw,,\n'
 

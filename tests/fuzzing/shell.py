@@ -1,6 +1,6 @@
 """Lines of bash, lowered to commands and then asked all that rules ask of them."""
 
-from heeded.auditing.files import MatchedFiles
+from heeded.read.files import MatchedFiles
 from heeded.shell.commands import links, parse
 from heeded.shell.files import changed, may_write, printed
 from heeded.shell.matching import commit_message, is_opaque, is_preferred, matching

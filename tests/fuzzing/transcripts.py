@@ -14,13 +14,13 @@ import msgspec
 import zstandard
 
 from heeded import Setup
-from heeded.auditing.analyse import Analyser
-from heeded.auditing.history import history_of
-from heeded.auditing.logs import read_header, read_log
-from heeded.auditing.results import Analysis
-from heeded.auditing.subject import subject_of
+from heeded.followed.audit.analyse import Analyser
+from heeded.followed.audit.results import Analysis
+from heeded.followed.audit.targets import subject_of
 from heeded.model.errors import InputError
 from heeded.model.events import Header
+from heeded.on_disk.history import history_of
+from heeded.read.logs import read_header, read_log
 
 LOGS = Path(__file__).parents[1] / "logs"
 ODD = [None, True, -1, 1e308, 10**30, "", "\ud83d", "\0", "../" * 9, [], [[]], [None], ["a"], {}, {"text": 1}]

@@ -1,7 +1,7 @@
 """A toy agent: it sends TOY.md, up to 100 bytes."""
 
 from heeded.agents.protocol import AgentSpec
-from heeded.machine.places import Places
+from heeded.system.places import Places
 
 SPEC = AgentSpec(
     name="toy",

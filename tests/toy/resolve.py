@@ -1,5 +1,5 @@
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import join
+from heeded.system.paths import join
 
 from . import SPEC
 

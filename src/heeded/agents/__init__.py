@@ -5,8 +5,8 @@ from functools import cache
 from importlib import import_module
 
 from heeded.agents.protocol import Agent
-from heeded.machine.places import Places
 from heeded.model.errors import InputError
+from heeded.system.places import Places
 
 
 @cache

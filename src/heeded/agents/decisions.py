@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.documents import lines as text_lines
-from heeded.documents.encodings import Damage, damage
-from heeded.documents.hashing import sha256
-from heeded.machine.disk import Disk
-from heeded.machine.paths import inside
-from heeded.machine.places import is_agents_own
-from heeded.machine.world import World
 from heeded.model.record import Kind, Load, Ranges, Status
 from heeded.model.resolution import Passage
+from heeded.system.disk import Disk
+from heeded.system.paths import inside
+from heeded.system.places import is_agents_own
+from heeded.system.world import World
+from heeded.text import lines as text_lines
+from heeded.text.encodings import Damage, damage
+from heeded.text.hashing import sha256
 
 
 class Decision(Struct, kw_only=True):

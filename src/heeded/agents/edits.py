@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from heeded.documents.lines import BOM
-from heeded.machine.paths import inside, relative
-from heeded.machine.world import World
 from heeded.model.findings import Edit, Link, Remedy
+from heeded.system.paths import inside, relative
+from heeded.system.world import World
+from heeded.text.lines import BOM
 
 
 def link(world: World, path: str, target: str, *, replace: bool = False) -> Iterator[Remedy]:

@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from heeded.documents.settings import SettingsError
-from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.events import Call
 from heeded.model.findings import Edit
 from heeded.model.scenario import ToolCall
+from heeded.system.world import World
+from heeded.text.settings import SettingsError
 
 HOOK_KEYS = ("hooks", "PreToolUse")
 Entries = dict[str, list[str]]

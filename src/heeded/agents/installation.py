@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import msgspec
 
 from heeded.agents.protocol import AgentSpec
-from heeded.machine.disk import Disk
-from heeded.machine.paths import ancestors, join
+from heeded.system.disk import Disk
+from heeded.system.paths import ancestors, join
 
 VERSION = r"\d+\.\d+\.\d+"
 _PACKAGE_DEPTH = 6

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
-from heeded.documents.secrets import is_secret
-from heeded.machine import git
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
 from heeded.model.scenario import Scenario, ToolCall
+from heeded.system import git
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
+from heeded.text.secrets import is_secret
 
 PLACEHOLDER_KEY = "heeded-probe-not-a-key"
 _HARMLESS = (

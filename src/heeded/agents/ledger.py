@@ -7,13 +7,13 @@ from heeded.agents.decisions import Decision, digest, load_of
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.unread import mark_unknown, over_limit, refuse_large_headers
 from heeded.agents.withholding import as_written, pulled_in
-from heeded.documents.mentions import MAX_MENTIONS, mentions
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.findings import Notice
 from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
 from heeded.model.resolution import Passage, Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.mentions import MAX_MENTIONS, mentions
 
 _STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
 _HALT = "does-not-start"

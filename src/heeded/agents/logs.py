@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import msgspec
 from msgspec import Struct
 
-from heeded.machine.world import World
 from heeded.model.errors import InputError
 from heeded.model.events import Call, CallKind, Event, Header, Unparsed
+from heeded.system.world import World
 
 Row = dict[str, Any]
 Lines = Iterable[tuple[int, bytes]]

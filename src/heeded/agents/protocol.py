@@ -10,14 +10,14 @@ from msgspec import Struct
 
 from heeded.agents.reasons import OVER_LIMIT, REASONS, Reason
 from heeded.agents.unread import around_limits
-from heeded.machine.disk import Overlay
-from heeded.machine.places import Places
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.system.disk import Overlay
+from heeded.system.places import Places
+from heeded.system.world import World
 
 if TYPE_CHECKING:
     from random import Random

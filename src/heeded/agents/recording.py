@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from heeded.machine.world import World
+from heeded.system.world import World
 from heeded.wire.exchange import Request
 
 Redirect = Callable[[str, Mapping[str, str], str], tuple[tuple[str, ...], Mapping[str, str]]]

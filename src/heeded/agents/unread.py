@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from heeded.agents.decisions import Decision
-from heeded.documents.front_matter import passed_limit, split_header
-from heeded.documents.mentions import mentions
-from heeded.machine.disk import Disk, PartialDisk
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
+from heeded.system.disk import Disk, PartialDisk
+from heeded.system.world import World
+from heeded.text.front_matter import passed_limit, split_header
+from heeded.text.mentions import mentions
 
 if TYPE_CHECKING:
     from heeded.agents.protocol import AgentSpec

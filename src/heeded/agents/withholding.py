@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from heeded.agents.decisions import Decision
-from heeded.machine.paths import in_work_tree, inside
-from heeded.machine.world import World
+from heeded.system.paths import in_work_tree, inside
+from heeded.system.world import World
 
 _SHORTEST_VALUE = 4
 _PART = r"[\w+=-]{8,}"

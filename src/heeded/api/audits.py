@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError
-from heeded.scanning.setup import DEFAULT, Setup, from_folder
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.system.paths import StrPath
 
 if TYPE_CHECKING:
-    from heeded.auditing.results import Audit
-    from heeded.auditing.rules.drafts import Suggestions
-    from heeded.auditing.selection import SessionFilter
+    from heeded.followed.audit.results import Audit
+    from heeded.followed.rules.drafts import Suggestions
+    from heeded.read.selection import SessionFilter
 
 
 def audit(
@@ -25,8 +25,8 @@ def audit(
     announce: Announce | None = None,
 ) -> "Audit":
     """What the repository's sessions, or those in `logs`, read and followed. `progress` gets bytes done and due."""
-    from heeded.auditing.audit import run_audit
-    from heeded.auditing.selection import SessionFilter
+    from heeded.followed.audit.run import run_audit
+    from heeded.read.selection import SessionFilter
 
     world = setup.open(folder)
     return run_audit(logs, world, setup, documents, only or SessionFilter(), index, progress, announce)
@@ -34,7 +34,7 @@ def audit(
 
 def export_atif(audit: "Audit", target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
     """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files."""
-    from heeded.auditing.atif import export
+    from heeded.followed.audit.atif import export
 
     return export(setup.open(folder), audit, str(target))
 
@@ -43,13 +43,13 @@ def suggest_rules(
     folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = (), write: bool = False
 ) -> "Suggestions":
     """Draft the checks that `heeded.toml` lacks, from the instruction files or from `files`. `write` adds them."""
-    from heeded.auditing.rules.adding import add_to_config, not_yet_written
-    from heeded.auditing.rules.drafts import drafts_for, masked
-    from heeded.auditing.subject import instruction_files
-    from heeded.fixing.apply import locked_files
-    from heeded.machine.paths import join
-    from heeded.scanning.config import CONFIG_FILE
-    from heeded.scanning.worlds import edited
+    from heeded.followed.audit.targets import instruction_files
+    from heeded.followed.rules.adding import add_to_config, not_yet_written
+    from heeded.followed.rules.drafts import drafts_for, masked
+    from heeded.loaded.fix.apply import locked_files
+    from heeded.project.config import CONFIG_FILE
+    from heeded.project.worlds import edited
+    from heeded.system.paths import join
 
     world = setup.open(folder)
     paths = [from_folder(world, name) for name in files]

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError
-from heeded.scanning.setup import DEFAULT, Setup
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath
 
 if TYPE_CHECKING:
-    from heeded.authoring.demo import Demo
-    from heeded.authoring.install import InstalledSkill
-    from heeded.authoring.settings import FirstSettings
-    from heeded.authoring.skill import MadeSkill
+    from heeded.generate.demo import Demo
+    from heeded.generate.install import InstalledSkill
+    from heeded.generate.settings import FirstSettings
+    from heeded.generate.skill import MadeSkill
 
 
 def make_skill(
@@ -27,7 +27,7 @@ def make_skill(
     into: StrPath | None = None,
 ) -> "MadeSkill":
     """Write `NAME/SKILL.md` into the folder `into`, by default the repository's `skills/`."""
-    from heeded.authoring.skill import make
+    from heeded.generate.skill import make
 
     return make(setup.open(folder), os.fspath(document), when, name, command, os.fspath(into) if into else None)
 
@@ -46,7 +46,7 @@ def install_skill(
 
     Its command is tried only if `run_command` is true, or is a function that returns true for that command.
     """
-    from heeded.authoring.install import install
+    from heeded.generate.install import install
 
     def may_run(command: str) -> bool:
         return run_command(command) if callable(run_command) else run_command
@@ -57,9 +57,9 @@ def install_skill(
 def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -> "FirstSettings":
     """A commented `heeded.toml` for the repository. One that exists is never replaced."""
     from heeded.api.loads import scan
-    from heeded.authoring.settings import FirstSettings, first_settings
-    from heeded.machine.writing import locked, write_atomically
-    from heeded.scanning.config import CONFIG_FILE
+    from heeded.generate.settings import FirstSettings, first_settings
+    from heeded.project.config import CONFIG_FILE
+    from heeded.system.writing import locked, write_atomically
 
     world = setup.open(folder)
     path = os.path.join(world.root, CONFIG_FILE)
@@ -76,6 +76,6 @@ def build_demo(folder: StrPath | None = None) -> "Demo":
     """Write the sample project and its scripted sessions into an empty folder, by default a new temporary one."""
     import tempfile
 
-    from heeded.authoring.demo import write_demo
+    from heeded.generate.demo import write_demo
 
     return write_demo(tempfile.mkdtemp(prefix="heeded-demo-") if folder is None else os.fspath(folder))

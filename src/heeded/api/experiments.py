@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.model.errors import Announce, InputError
 from heeded.model.record import SCHEMA
-from heeded.scanning.worlds import StrPath
+from heeded.system.paths import StrPath
 
 if TYPE_CHECKING:
     from heeded.experiment.grading.grades import Regraded

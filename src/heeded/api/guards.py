@@ -6,19 +6,20 @@ from msgspec import Struct
 
 from heeded.agents.guards import Act, Guards
 from heeded.agents.protocol import Agent
-from heeded.fixing.apply import locked_files, make_changes
-from heeded.guarding.attempts import Attempt, try_guards
-from heeded.guarding.enforce import GuardPlan, Request, acts_of, is_set_up, plan_guards
-from heeded.guarding.guarded import current_rules
-from heeded.guarding.state import guards_of, installed_hooks, read_state
-from heeded.machine.world import World
+from heeded.followed.guards.attempts import Attempt, try_guards
+from heeded.followed.guards.enforce import GuardPlan, Request, acts_of, is_set_up, plan_guards
+from heeded.followed.guards.guarded import current_rules
+from heeded.followed.guards.state import guards_of, installed_hooks, read_state
+from heeded.loaded.fix.apply import locked_files, make_changes
+from heeded.loaded.probe.capture import ProbeOptions
+from heeded.loaded.probe.run import agents_to_run, ready
+from heeded.loaded.survey import shows_signs
 from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA
-from heeded.probing.capture import ProbeOptions
-from heeded.probing.survey import agents_to_run, ready
-from heeded.scanning.project import shows_signs
-from heeded.scanning.setup import DEFAULT, Setup
-from heeded.scanning.worlds import StrPath, edited, moved_to
+from heeded.project.setup import DEFAULT, Setup
+from heeded.project.worlds import edited, moved_to
+from heeded.system.paths import StrPath
+from heeded.system.world import World
 
 
 class GuardReport(Struct, frozen=True, kw_only=True):

@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.documents.secrets import redact_all
-from heeded.machine.world import World
+from heeded.loaded.scan import Report, Unmeasured, report_of
+from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.resolution import Passage
 from heeded.model.scenario import Scenario, Step
-from heeded.scanning.confidential import masked_file
-from heeded.scanning.report import Report, Unmeasured, report_of
-from heeded.scanning.setup import DEFAULT, Setup, from_folder, survey
-from heeded.scanning.worlds import StrPath, for_agent
+from heeded.project.secrets import masked_file
+from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.project.worlds import for_agent
+from heeded.system.paths import StrPath
+from heeded.system.world import World
+from heeded.text.secrets import redact_all
 
 if TYPE_CHECKING:
-    from heeded.fixing.plan import FixPlan
-    from heeded.scanning.compare import Comparison
-    from heeded.scanning.why import Explanation
-    from heeded.verify.selfcheck import SelfCheck
+    from heeded.loaded.compare.costs import Comparison
+    from heeded.loaded.fix.plan import FixPlan
+    from heeded.loaded.selfcheck.run import SelfCheck
+    from heeded.trace.why import Explanation
 
 
 class Shown(Struct, frozen=True, kw_only=True):
@@ -42,7 +44,7 @@ def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = 
 
 def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> "Comparison":
     """Scan two folders or git revisions, and set their context costs side by side."""
-    from heeded.scanning.compare import compare
+    from heeded.loaded.compare.costs import compare
 
     return compare(subject, baseline, setup)
 
@@ -56,7 +58,7 @@ def show(
     prompt: str | None = None,
 ) -> Shown:
     """Predict the text that reaches one agent's model, after it has read `touch` and run `shell`. Nothing is run."""
-    from heeded.scanning.context import context
+    from heeded.loaded.show import context
 
     agent = setup.single()
     world = for_agent(setup.open(folder), agent, setup.version)
@@ -70,14 +72,14 @@ def show(
 
 def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: bool = True) -> "Explanation":
     """Trace `FILE`, `FILE:LINE` or a few remembered words through each agent, and through its past `sessions`."""
-    from heeded.scanning.why import explain
+    from heeded.trace.why import explain
 
     world = setup.open(folder)
     explanation: Explanation = redact_all(explain(survey(world, setup), query), world.to_mask)
     if not sessions or not explanation.matches:
         return explanation
     from heeded.api.audits import audit
-    from heeded.auditing.stages import with_sessions
+    from heeded.trace.stages import with_sessions
 
     files = (world.absolute(trace.path) for trace in explanation.matches)
     documents = [path for path in files if world.disk.problem(path) is None]
@@ -99,8 +101,8 @@ def probe(
     announce: Announce | None = None,
 ) -> Report:
     """Measure the loads with the real agents, against a loopback recorder. `shell` commands really run."""
-    from heeded.probing.capture import ProbeOptions
-    from heeded.probing.survey import probe_all
+    from heeded.loaded.probe.capture import ProbeOptions
+    from heeded.loaded.probe.run import probe_all
 
     world = setup.open(folder)
     scenario = _scenario(world, touch, shell, prompt)
@@ -124,9 +126,9 @@ def selfcheck(
     """Replay the recorded cases, or those with the given ids, on the installed agents."""
     import tempfile
 
-    from heeded.probing.survey import agents_to_run, ready
-    from heeded.verify.cases import read_cases
-    from heeded.verify.selfcheck import SelfCheck, check_agent
+    from heeded.loaded.probe.run import agents_to_run, ready
+    from heeded.loaded.selfcheck.cases import read_cases
+    from heeded.loaded.selfcheck.run import SelfCheck, check_agent
 
     with tempfile.TemporaryDirectory() as empty:
         world = setup.open(empty)
@@ -150,9 +152,9 @@ def selfcheck(
 
 def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequence[str] = ()) -> "FixPlan":
     """Work out the edits that end findings, of all checks or the given ones. Nothing is written."""
-    from heeded.documents.shapes import require_known
-    from heeded.fixing.plan import plan_fixes
-    from heeded.scanning.checks.catalogue import CHECKS
+    from heeded.loaded.fix.plan import plan_fixes
+    from heeded.model.checks import CHECKS
+    from heeded.text.shapes import require_known
 
     for check in checks:
         require_known("check", check, CHECKS, "--check")
@@ -163,7 +165,7 @@ def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequenc
 
 def apply_fixes(plan: "FixPlan", folder: StrPath = ".", setup: Setup = DEFAULT) -> None:
     """Make a plan's changes and scan again. If that does not confirm them, they are undone."""
-    from heeded.fixing.apply import apply_plan
+    from heeded.loaded.fix.apply import apply_plan
 
     apply_plan(plan, folder, setup)
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from heeded.api.audits import audit
 from heeded.api.loads import scan
 from heeded.model.errors import Announce
-from heeded.scanning.setup import DEFAULT, Setup
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath
 
 if TYPE_CHECKING:
-    from heeded.auditing.overview import Overview
-    from heeded.auditing.selection import SessionFilter
     from heeded.experiment.dossier import Dossier
+    from heeded.read.selection import SessionFilter
+    from heeded.trace.overview import Overview
 
 
 def overview(
@@ -27,7 +27,7 @@ def overview(
     announce: Announce | None = None,
 ) -> "Overview":
     """A scan joined with an audit of the repository's sessions, or of `logs`: every line through the four stages."""
-    from heeded.auditing.overview import overview_of
+    from heeded.trace.overview import overview_of
 
     audited = audit(folder, setup, logs=logs, only=only, index=index, progress=progress, announce=announce)
     return overview_of(setup.open(folder), scan(folder, setup), audited)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.scanning.setup import DEFAULT, Setup
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath
 
 if TYPE_CHECKING:
-    from heeded.recording.install import HookChange
-    from heeded.recording.proxied import Recording
-    from heeded.recording.store import StoredRecord
+    from heeded.loaded.record.install import HookChange
+    from heeded.loaded.record.proxied import Recording
+    from heeded.loaded.record.store import StoredRecord
 
 
 def record(
@@ -22,7 +22,7 @@ def record(
     announce: Announce | None = None,
 ) -> "Recording":
     """Run an agent's command through a loopback proxy, and store a record. A failure to record never stops the run."""
-    from heeded.recording.proxied import record_run
+    from heeded.loaded.record.proxied import record_run
 
     return record_run(command, folder, setup, keep_text, announce)
 
@@ -37,7 +37,7 @@ def set_hooks(
 ) -> "list[HookChange]":
     """Install or remove the hooks that record each session: of the given agents, else of those found here."""
     from heeded.agents.installation import find_program
-    from heeded.recording.install import set_hooks
+    from heeded.loaded.record.install import set_hooks
 
     world = setup.open(folder)
     able = [agent for agent in setup.chosen() if agent.has("hooks")]
@@ -51,7 +51,7 @@ def set_hooks(
 
 def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> "list[StoredRecord]":
     """The stored records of runs, newest first. A damaged one is announced and passed over."""
-    from heeded.recording.store import Store
+    from heeded.loaded.record.store import Store
 
     found = []
     for entry in Store(setup.variables).each():
@@ -68,8 +68,8 @@ def prune_records(
     """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
     import time
 
-    from heeded.recording.notes import TIME_FORMAT
-    from heeded.recording.store import Store
+    from heeded.loaded.record.notes import TIME_FORMAT
+    from heeded.loaded.record.store import Store
 
     if keep is None and days is None:
         raise InputError("say which records stay: --keep N, --days D, or both")

@@ -7,11 +7,6 @@ from msgspec.structs import replace
 
 from heeded.agents.trials import runnable_agents
 from heeded.api.experiments import Env, stored_trials, updated_trials
-from heeded.auditing.results import Audit
-from heeded.auditing.rules.drafts import drafts_for
-from heeded.auditing.subject import instruction_files
-from heeded.documents.secrets import redact_all
-from heeded.documents.shapes import require_known
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import Judge
@@ -28,9 +23,14 @@ from heeded.experiment.labelling.sheet import export_sheet, import_sheet
 from heeded.experiment.reading import read_design
 from heeded.experiment.study import Study
 from heeded.experiment.trials.logins import check_access
+from heeded.followed.audit.results import Audit
+from heeded.followed.audit.targets import instruction_files
+from heeded.followed.rules.drafts import drafts_for
 from heeded.model.errors import InputError
-from heeded.scanning.setup import DEFAULT, Setup, from_folder
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.system.paths import StrPath
+from heeded.text.secrets import redact_all
+from heeded.text.shapes import require_known
 
 
 def analyse_experiment(

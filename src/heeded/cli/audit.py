@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict
 
 from heeded.api import audits
-from heeded.auditing.results import Audit
-from heeded.auditing.selection import SessionFilter
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
+from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
-from heeded.report.audits import audit_text
-from heeded.scanning.setup import Setup
+from heeded.project.setup import Setup
+from heeded.read.selection import SessionFilter
+from heeded.render.audits import audit_text
 
 if TYPE_CHECKING:
     from heeded.experiment.judging.sessions import JudgedRules
@@ -96,7 +96,7 @@ def _export(audit: Audit, folder: str, setup: Setup) -> bool:
 def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
     from heeded.api.verdicts import judge_audit
     from heeded.experiment.design import Judge
-    from heeded.report.verdicts import judged_rules_text
+    from heeded.render.verdicts import judged_rules_text
 
     judge = Judge(
         agent=given.judge_agent,

@@ -10,10 +10,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from heeded.api import gates
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.cli.replacing import require_replaceable
-from heeded.gating.check import Check
-from heeded.machine.writing import write_atomically
-from heeded.report.gates import check_text, what_was_checked
-from heeded.report.masking import masked
+from heeded.loaded.compare.check import Check
+from heeded.render.gates import check_text, what_was_checked
+from heeded.render.masking import masked
+from heeded.system.writing import write_atomically
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -70,7 +70,7 @@ def _form_and_file(text: str) -> tuple[str, str]:
 
 
 def _rendered(form: str, check: Check, given: Namespace) -> list[str]:
-    from heeded.report.ci import rendered
+    from heeded.render.ci import rendered
 
     fail_on = given.fail_on or check.fail_on
     return rendered(form, check.findings, check.records, fail_on, check.notes, what_was_checked(check))

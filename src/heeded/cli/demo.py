@@ -9,9 +9,9 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import audits, authoring, loads
 from heeded.cli import FINE, output
-from heeded.machine.writing import write_atomically
 from heeded.model.record import SCHEMA
-from heeded.report.style import safe
+from heeded.render.style import safe
+from heeded.system.writing import write_atomically
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,10 +21,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    from heeded.auditing.overview import overview_of
-    from heeded.report.audits import audit_text
-    from heeded.report.page.project import project_html
-    from heeded.report.scans import report_text
+    from heeded.render.audits import audit_text
+    from heeded.render.page.project import project_html
+    from heeded.render.scans import report_text
+    from heeded.trace.overview import overview_of
 
     demo = authoring.build_demo(given.folder)
     scan = loads.scan(demo.repository, demo.setup)

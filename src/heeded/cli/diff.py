@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import gates
 from heeded.cli import FINDINGS, FINE, options, output
-from heeded.report.gates import diff_text
+from heeded.render.gates import diff_text
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from heeded.api import experiments
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, Parser, output
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.report import experiments as text
+from heeded.render import experiments as text
 
 if TYPE_CHECKING:
     from heeded.experiment.templates.scaffold import LeftOut

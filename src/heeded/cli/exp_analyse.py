@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import verdicts
 from heeded.cli import FINE, output
-from heeded.report.analyses import analysis_text
+from heeded.render.analyses import analysis_text
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,11 +8,11 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import verdicts
 from heeded.cli import FINE, NOT_MEASURED, output, spending
-from heeded.documents.sheets import as_flag
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.report.style import safe
-from heeded.report.verdicts import judged_text, queue_text
+from heeded.render.style import safe
+from heeded.render.verdicts import judged_text, queue_text
+from heeded.stats.sheets import as_flag
 
 
 def configure(parser: ArgumentParser) -> None:

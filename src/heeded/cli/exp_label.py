@@ -18,8 +18,8 @@ from heeded.cli import FINE, output
 from heeded.experiment.labelling.sample import SAMPLE_SIZE, Sample
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.report.labels import calibration_text, disagreements_text
-from heeded.scanning.wording import counted
+from heeded.project.wording import counted
+from heeded.render.labels import calibration_text, disagreements_text
 
 
 def configure(parser: ArgumentParser) -> None:

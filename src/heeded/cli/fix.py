@@ -7,10 +7,10 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, options, output
-from heeded.fixing.plan import FixPlan
-from heeded.report.findings import summary
-from heeded.report.fixes import changes_text, diff_lines
-from heeded.scanning.wording import counted
+from heeded.loaded.fix.plan import FixPlan
+from heeded.project.wording import counted
+from heeded.render.findings import summary
+from heeded.render.fixes import changes_text, diff_lines
 
 
 def configure(parser: ArgumentParser) -> None:

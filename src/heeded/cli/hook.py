@@ -48,7 +48,7 @@ def run(given: Namespace) -> int:
 def _answer(given: Namespace) -> None:
     import json
 
-    from heeded.recording.hook import handle
+    from heeded.loaded.record.hook import handle
 
     setup = options.setup(given)
     if reply := handle(setup.single(), json.load(sys.stdin.buffer), setup):

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import authoring
 from heeded.cli import FINE, options, output
-from heeded.report.style import safe_lines
+from heeded.render.style import safe_lines
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from heeded.api import gates
 from heeded.cli import FINE, options, output
-from heeded.report.gates import new_lock_text
+from heeded.render.gates import new_lock_text
 
 
 def configure(parser: ArgumentParser) -> None:

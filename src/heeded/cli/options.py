@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from heeded.agents import agent_names
-from heeded.machine.inventory import Meanwhile
-from heeded.machine.world import World
-from heeded.report import masking
-from heeded.scanning.setup import Setup
-from heeded.scanning.worlds import StrPath
+from heeded.project.setup import Setup
+from heeded.render import masking
+from heeded.system.inventory import Meanwhile
+from heeded.system.paths import StrPath
+from heeded.system.world import World
 
 FINDING_FORMATS = ("text", "json", "sarif", "junit", "github", "markdown")
 

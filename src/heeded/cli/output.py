@@ -11,11 +11,11 @@ import msgspec
 
 from heeded.cli import FINDINGS, FINE
 from heeded.model.errors import MeasureError
-from heeded.report.masking import masked, masked_data
-from heeded.report.style import Style, safe, safe_lines
+from heeded.render.masking import masked, masked_data
+from heeded.render.style import Style, safe, safe_lines
 
 if TYPE_CHECKING:
-    from heeded.gating.matrix import Matrix
+    from heeded.loaded.compare.matrix import Matrix
 
 _WIDEST = 120
 _CONTROL_BYTES = rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
@@ -78,7 +78,7 @@ def _send(stream: TextIO, content: str | bytes) -> None:
 
 
 def write_matrix(matrix: "Matrix", form: str) -> int:
-    from heeded.report.gates import matrix_text
+    from heeded.render.gates import matrix_text
 
     if form == "json":
         write_json(matrix)

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from heeded.api import gates, loads
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.model.errors import InputError
-from heeded.report.scans import report_text
+from heeded.render.scans import report_text
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def run(given: Namespace) -> int:
 
 def _guards(given: Namespace) -> int:
     from heeded.api.guards import probe_guards
-    from heeded.report.guards import guards_text
+    from heeded.render.guards import guards_text
 
     report = probe_guards(
         given.folder,

@@ -13,10 +13,10 @@ from argparse import ArgumentParser, Namespace
 from heeded.api import runs
 from heeded.cli import options, output
 from heeded.cli.replacing import require_replaceable
-from heeded.machine.writing import write_atomically
+from heeded.loaded.record.files import records_text
 from heeded.model.errors import InputError
-from heeded.recording.files import records_text
-from heeded.scanning.wording import counted
+from heeded.project.wording import counted
+from heeded.system.writing import write_atomically
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,13 +9,13 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import runs
 from heeded.cli import FINE, options, output
+from heeded.loaded.record.files import read_records, record_schema, records_text
+from heeded.loaded.record.store import Store
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.recording.files import read_records, record_schema, records_text
-from heeded.recording.store import Store
-from heeded.report.records import records_table
-from heeded.scanning.setup import Setup
-from heeded.scanning.wording import counted
+from heeded.project.setup import Setup
+from heeded.project.wording import counted
+from heeded.render.records import records_table
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -4,8 +4,8 @@ import os
 import re
 from typing import Literal
 
-from heeded.machine.writing import is_stream
 from heeded.model.errors import InputError
+from heeded.system.writing import is_stream
 
 Kind = Literal["report", "record", "result of heeded check"]
 

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from heeded.api import pages
-from heeded.auditing.selection import SessionFilter
 from heeded.cli import FINE, options, output
 from heeded.cli.replacing import require_replaceable
-from heeded.documents.sheets import write_sheet
-from heeded.machine.writing import write_atomically
 from heeded.model.errors import InputError
-from heeded.report.style import safe_lines
+from heeded.read.selection import SessionFilter
+from heeded.render.style import safe_lines
+from heeded.stats.sheets import write_sheet
+from heeded.system.writing import write_atomically
 
 T = TypeVar("T")
 _PAGE = "heeded-report.html"
@@ -63,7 +63,7 @@ def show(path: str) -> None:
 
 
 def _project(given: Namespace) -> bytes:
-    from heeded.report.page import plain, project
+    from heeded.render.page import plain, project
 
     if given.rehearse:
         raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
@@ -78,7 +78,7 @@ def _project(given: Namespace) -> bytes:
 
 
 def _experiment(given: Namespace) -> bytes:
-    from heeded.report.page.experiment import experiment_html, experiment_markdown, trial_rows
+    from heeded.render.page.experiment import experiment_html, experiment_markdown, trial_rows
 
     if stray := [name for name in ("logs", "since", "until", "table", "agent") if getattr(given, name)]:
         raise InputError(f"--{stray[0]} is for a project, and {given.folder} holds an experiment")

@@ -12,11 +12,11 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from heeded.api import audits
 from heeded.cli import FINDINGS, FINE, options, output
-from heeded.documents.shapes import require_known
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
-from heeded.report.rules import verdicts_text
-from heeded.scanning.wording import counted
+from heeded.project.wording import counted
+from heeded.render.rules import verdicts_text
+from heeded.text.shapes import require_known
 
 _BLOCK = 2
 
@@ -45,7 +45,7 @@ def run(given: Namespace) -> int:
 
 def _enforce(given: Namespace) -> int:
     from heeded.api.guards import enforce
-    from heeded.report.fixes import changes_text, diff_lines
+    from heeded.render.fixes import changes_text, diff_lines
 
     setup, as_text = options.setup(given), given.format == "text"
     plan = enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove)
@@ -66,8 +66,8 @@ def _enforce(given: Namespace) -> int:
 def _guard(given: Namespace) -> int:
     import json
 
-    from heeded.guarding.hook import Answer, answer
-    from heeded.guarding.state import guards_of
+    from heeded.followed.guards.hook import Answer, answer
+    from heeded.followed.guards.state import guards_of
 
     setup = options.setup(given)
     guards = guards_of(setup.single())

@@ -34,17 +34,17 @@ def run(given: Namespace) -> int:
     if given.format == "json":
         output.write_json(report)
     elif given.format != "text":
-        from heeded.report.ci import rendered
+        from heeded.render.ci import rendered
 
         output.write(
             rendered(given.format, report.findings, report.records, given.fail_on or report.fail_on, report.notes)
         )
     elif given.cost:
-        from heeded.report.costs import costs_text
+        from heeded.render.costs import costs_text
 
         output.write(costs_text(report, output.style()))
     else:
-        from heeded.report.scans import report_text
+        from heeded.render.scans import report_text
 
         output.write(report_text(report, output.style(), given.all))
     return FINDINGS if report.fails(given.fail_on) else FINE
@@ -53,8 +53,8 @@ def run(given: Namespace) -> int:
 def _compare(given: Namespace) -> int:
     from msgspec import to_builtins
 
-    from heeded.report.costs import comparison_text
-    from heeded.scanning.findings import fails
+    from heeded.loaded.findings.collect import fails
+    from heeded.render.costs import comparison_text
 
     comparison = loads.compare(given.folder, given.against, options.setup(given))
     if given.format == "json":

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
-from heeded.report.selfchecks import selfcheck_text
+from heeded.render.selfchecks import selfcheck_text
 
 
 def configure(parser: ArgumentParser) -> None:

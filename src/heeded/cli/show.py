@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINE, options, output
-from heeded.report.loads import unknown_note
-from heeded.report.traces import shown_text
+from heeded.render.loads import unknown_note
+from heeded.render.traces import shown_text
 
 
 def configure(parser: ArgumentParser) -> None:

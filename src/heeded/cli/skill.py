@@ -14,10 +14,10 @@ from heeded.agents import get_agent
 from heeded.api import authoring
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError
-from heeded.report.advice import delivery_test
-from heeded.report.masking import masked
-from heeded.report.style import safe, safe_lines
-from heeded.scanning.wording import listed
+from heeded.project.wording import listed
+from heeded.render.advice import delivery_test
+from heeded.render.masking import masked
+from heeded.render.style import safe, safe_lines
 
 _STATES = {
     "written": "Wrote {}.",

@@ -19,7 +19,7 @@ def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
 
 def terms(given: Namespace) -> "Terms":
     from heeded.experiment.judging.bench import Terms
-    from heeded.report.verdicts import quote_text
+    from heeded.render.verdicts import quote_text
 
     def consent(quote: "Quote") -> bool:
         output.warn(quote_text(quote))

@@ -9,10 +9,10 @@ heeded stats agreement 10 3 2 1        both pass, only first, only second, both 
 import re
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import statistics
 from heeded.cli import FINE, output
 from heeded.model.errors import InputError
-from heeded.report.statistics import agreement_text, comparison_text, power_text
+from heeded.render.statistics import agreement_text, comparison_text, power_text
+from heeded.stats import commands as statistics
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from heeded.api import loads
 from heeded.cli import FINDINGS, FINE, options, output
-from heeded.report.traces import explanation_text
+from heeded.render.traces import explanation_text
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from heeded.agents.protocol import AgentSpec
-from heeded.auditing.rules.anchors import units
-from heeded.documents.front_matter import split_header
-from heeded.documents.outline import prose
 from heeded.experiment.design import Delivery, Wording
+from heeded.on_disk.anchors import units
+from heeded.text.front_matter import split_header
+from heeded.text.outline import prose
 
 _LONGEST_SUMMARY = 500
 _FILLER = (

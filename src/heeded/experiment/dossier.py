@@ -7,7 +7,6 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.documents.secrets import redact_all
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import PlannedComparison
@@ -18,8 +17,9 @@ from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.records import Registration
 from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE, Store
 from heeded.experiment.study import Study
-from heeded.machine.paths import shortener
 from heeded.model.record import SCHEMA
+from heeded.system.paths import shortener
+from heeded.text.secrets import redact_all
 
 MAX_TOLD = 500
 """Trials whose transcript and diff are included."""

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from heeded.documents.secrets import redact
 from heeded.experiment.analysis.describing import verdict
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.model.record import SCHEMA
+from heeded.text.secrets import redact
 
 
 def rows(study: Study, store: Store) -> Iterator[dict[str, Any]]:

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
-from heeded.machine.paths import inside
 from heeded.model.errors import InputError
+from heeded.system.paths import inside
 
 MAX_BYTES = 128 * 1024 * 1024
 SETTINGS_ENDINGS = (".json", ".jsonc", ".toml", ".rules")

@@ -17,8 +17,8 @@ from heeded.agents.trials import Tokens
 from heeded.experiment.design import Design, Prices, TaskKind
 from heeded.experiment.records import FORMAT, NO_REPLY, RETRIED, Cell, Trial
 from heeded.experiment.store import Store, Versioned
-from heeded.machine.writing import OWNER_ONLY
 from heeded.model.errors import InputError, MeasureError
+from heeded.system.writing import OWNER_ONLY
 
 JOURNAL_FILE = "spending.jsonl"
 _WEIGHTS = Prices(input=1, output=5, cached=0.1, cache_write=1.25)

@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from heeded.agents.trials import MAX_PROMPT_BYTES, runnable_agents
-from heeded.auditing.rules.validation import validate
-from heeded.documents import patterns
-from heeded.documents.shapes import require_known
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
 from heeded.experiment.trials.logins import check_access
-from heeded.machine.disk import Disk
-from heeded.machine.versioned import read_versioned
+from heeded.followed.rules.validation import validate
 from heeded.model.errors import InputError
+from heeded.system.disk import Disk
+from heeded.system.versioned import read_versioned
+from heeded.text import patterns
+from heeded.text.shapes import require_known
 
 MAX_DESIGN_BYTES = 4_000_000
 MAX_TRIALS = 200_000

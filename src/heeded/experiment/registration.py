@@ -4,18 +4,18 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from heeded.documents.secrets import redact
 from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.files import digest
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.records import Amendment, Registration
 from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
 from heeded.experiment.study import Study
-from heeded.machine import git
-from heeded.machine.disk import Disk
-from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.system import git
+from heeded.system.disk import Disk
+from heeded.system.writing import locked, write_atomically
+from heeded.text.secrets import redact
 
 
 class Standing(Struct, frozen=True):

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 
 from heeded.agents import agent_names, get_agent
-from heeded.auditing.subject import instruction_files
 from heeded.experiment.files import File, Files, read_file
-from heeded.machine.paths import inside, join
-from heeded.scanning.pointers import graph
-from heeded.scanning.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
-from heeded.scanning.worlds import open_world
+from heeded.followed.audit.targets import instruction_files
+from heeded.on_disk.pointers import graph
+from heeded.project.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
+from heeded.project.worlds import open_world
+from heeded.system.paths import inside, join
 
 WORK_TREE = "."
 

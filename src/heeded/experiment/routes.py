@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.words import plain
 from heeded.experiment.blinding.carriers import PROSE, is_instruction_file
 from heeded.experiment.files import Files, is_settings
 from heeded.experiment.specs import Guidance, Routes, Skill
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.words import plain
 
 LONGEST_TEXT = 4 << 20
 _SKILL_FILE = "SKILL.md"

@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.records import FORMAT, NO_REPLY, Grade, Registration, Trial
-from heeded.machine.folders import remove_folder
-from heeded.machine.writing import OWNER_ONLY, locked, private_folder, write_atomically
 from heeded.model.errors import InputError, MeasureError
+from heeded.system.folders import remove_folder
+from heeded.system.writing import OWNER_ONLY, locked, private_folder, write_atomically
 
 REGISTRATION_FILE = "registration.json"
 TRIAL_FILE = "trial.json"

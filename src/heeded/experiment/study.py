@@ -11,8 +11,6 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.documents.encodings import decode_saved
-from heeded.documents.words import plain
 from heeded.experiment.delivery import Source, delivered, source_of
 from heeded.experiment.design import DESIGN_FILE, Arm, Conduct, Runner, Task
 from heeded.experiment.files import File, Files, digest, read_file, read_folder
@@ -20,9 +18,11 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.records import Cell
 from heeded.experiment.routes import holds_document, is_prose, texts_of
 from heeded.experiment.specs import Guidance, Layout, Own, Script, Spec, Surroundings
-from heeded.machine.disk import Disk
-from heeded.machine.git import git_root
 from heeded.model.errors import InputError
+from heeded.system.disk import Disk
+from heeded.system.git import git_root
+from heeded.text.encodings import decode_saved
+from heeded.text.words import plain
 
 _ASSET = re.compile(r"\$\{?EXPERIMENT\}?\"?/([\w@%+=:,./-]+)")
 _EMPTY = (None, "none", "sham")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
+from heeded.text.settings import lookup
 from heeded.wire.exchange import Request, objects, parse_body, parts
 
 _OPENING_ITEMS = 10

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from heeded.documents.settings import lookup
+from heeded.text.settings import lookup
 from heeded.wire.exchange import Answer, Request, Response, event_stream, objects, string
 
 _STREAM = "streamGenerateContent"

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from heeded.documents.settings import lookup
+from heeded.text.settings import lookup
 from heeded.wire.exchange import Answer, Request, Response, event_stream
 
 _BEDROCK_STREAM = "/invoke-with-response-stream"

@@ -10,9 +10,9 @@ from support import lay_out, loads, predict, probe
 from heeded.agents import get_agent
 from heeded.agents.claude.conditions import conditions
 from heeded.agents.claude.remedies import remedies
+from heeded.loaded.selfcheck.cases import read_cases, staged
 from heeded.model.scenario import Scenario
-from heeded.scanning.worlds import edited
-from heeded.verify.cases import read_cases, staged
+from heeded.project.worlds import edited
 
 RULE = "repo/.claude/rules/r.md"
 SETTINGS = "repo/.claude/settings.json"

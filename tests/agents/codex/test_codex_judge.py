@@ -1,7 +1,7 @@
 import json
 
 from support import program
-from verdict_support import RUBRIC, Planted, ScriptedJudge, by_last_word, design
+from support.verdicts import RUBRIC, Planted, ScriptedJudge, by_last_word, design
 
 from heeded.agents import get_agent
 from heeded.wire.exchange import event_stream

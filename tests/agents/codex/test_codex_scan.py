@@ -7,7 +7,7 @@ from support import REPOSITORIES, lay_out, loads, predict, public_files
 
 from heeded.agents import get_agent
 from heeded.agents.codex.conditions import conditions
-from heeded.scanning.worlds import edited
+from heeded.project.worlds import edited
 
 TRUSTED = '[projects."{root}/repo"]\ntrust_level = "trusted"\n'
 

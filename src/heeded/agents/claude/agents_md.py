@@ -5,8 +5,8 @@ from msgspec import Struct
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.settings import Source
-from heeded.documents.settings import lookup
 from heeded.model.record import Flag
+from heeded.text.settings import lookup
 
 FLAG = "tengu_agents_md_mod"
 PLUGIN = "agents-md@builtin"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from heeded.agents.claude.agents_md import FLAG
 from heeded.agents.claude.config import FLAG_CACHE, FLAG_GATES, PROVIDERS, Config
 from heeded.agents.protocol import Condition
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
 
 
 def conditions(world: World) -> Iterator[Condition]:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from heeded.agents.claude.config import Config, read_json
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
 
 
 def settings(world: World) -> list[Any]:

@@ -9,14 +9,14 @@ from msgspec import Struct
 from heeded.agents import arguments
 from heeded.agents.claude import releases
 from heeded.agents.claude.settings import Layer, Source, parse_layer, read_layer
-from heeded.documents.lines import BOM
-from heeded.documents.settings import SettingsError, lookup, parse_json, strings
-from heeded.machine.disk import Disk
-from heeded.machine.git import git_root, main_checkout
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
 from heeded.model.record import Flag
+from heeded.system.disk import Disk
+from heeded.system.git import git_root, main_checkout
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.lines import BOM
+from heeded.text.settings import SettingsError, lookup, parse_json, strings
 
 PROVIDERS = tuple(
     f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "GATEWAY")

@@ -10,9 +10,9 @@ from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.headers import Header, read_header
 from heeded.agents.claude.measures import alphabetical
 from heeded.agents.claude.plugins import Plugin, enabled_plugins
-from heeded.machine.paths import ancestors, join, relative
-from heeded.machine.places import SKILL_FILE
 from heeded.model.record import Kind
+from heeded.system.paths import ancestors, join, relative
+from heeded.system.places import SKILL_FILE
 
 MAX_SKILL_BYTES = 1_000_000
 MAX_OTHER_BYTES = 1024 * 1024

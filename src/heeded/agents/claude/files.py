@@ -10,10 +10,10 @@ from heeded.agents.claude import markup, releases
 from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.headers import read_header
 from heeded.agents.claude.permissions import Permissions
-from heeded.documents.lines import trim
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.record import Kind
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.lines import trim
 
 CLAUDE_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 AGENTS_NAMES = ("AGENTS.md", ".claude/AGENTS.md")

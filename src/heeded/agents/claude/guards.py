@@ -10,13 +10,13 @@ from heeded.agents.claude.config import Config
 from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.guards import Act, Denials, Entries, editing, settings_text, text_edit
-from heeded.documents.json_edit import appended, listed, without
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.events import MAIN, Call
 from heeded.model.scenario import ToolCall
 from heeded.shell.matching import written_words
 from heeded.shell.spellings import movable_option, spellings
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.json_edit import appended, listed, without
 
 NOTE = (
     "Where the hook is not installed, only Claude Code's deny rules hold. They apply when it is started in the "

@@ -7,13 +7,13 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents.claude import releases
-from heeded.documents.front_matter import Parsed, excess, parse_yaml
-from heeded.documents.globs import expand_braces, gitignore_matcher, split_commas
-from heeded.documents.lines import BOM
-from heeded.documents.settings import strings
-from heeded.machine.paths import inside, relative
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
+from heeded.system.paths import inside, relative
+from heeded.system.world import World
+from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.globs import expand_braces, gitignore_matcher, split_commas
+from heeded.text.lines import BOM
+from heeded.text.settings import strings
 
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
 _PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)

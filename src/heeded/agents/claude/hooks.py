@@ -6,9 +6,9 @@ from typing import Any
 from heeded.agents.claude.config import Config
 from heeded.agents.claude.definitions import hooks_off
 from heeded.agents.recording import HookEvents
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import lookup
 from heeded.wire.exchange import Request, objects, parts
 
 EVENTS = HookEvents(

@@ -9,9 +9,9 @@ from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_HOPS, File, Loss, Owner, Reader, rules_folder
 from heeded.agents.claude.headers import in_scope
 from heeded.agents.claude.permissions import Permissions
-from heeded.documents.lines import trim
-from heeded.machine.paths import ancestors, inside, join
 from heeded.model.record import Kind
+from heeded.system.paths import ancestors, inside, join
+from heeded.text.lines import trim
 
 NO_PROJECT_FILES_FLAG = "tengu_paper_halyard"
 _OWN = ("project", "local")

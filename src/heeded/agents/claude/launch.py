@@ -12,12 +12,12 @@ from heeded.agents.claude.plugins import enabled_plugins
 from heeded.agents.claude.settings import LOAD_KEYS
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, proxy_env, refuse_options, write_private
-from heeded.documents.secrets import is_secret
-from heeded.documents.settings import merged
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.secrets import is_secret
+from heeded.text.settings import merged
 
 _BEARS_ON_LOADS = re.compile(
     r"CLAUDE_CODE_(?:DISABLE_\w+|ADDITIONAL_DIRECTORIES_CLAUDE_MD|SIMPLE|SAFE_MODE|GB_DISK_CACHE_\w+|MAX_CONTEXT_TOKENS)"

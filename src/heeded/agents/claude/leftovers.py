@@ -11,10 +11,10 @@ from heeded.agents.claude.headers import read_header
 from heeded.agents.claude.steps import Session, mentioned_files, skill_body
 from heeded.agents.ledger import Ledger
 from heeded.agents.unread import limit_sentence
-from heeded.documents.mentions import mentions
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.places import SKILL_FILE
 from heeded.model.errors import OverLimit
+from heeded.system.paths import inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.text.mentions import mentions
 
 _NAMES = (*CLAUDE_NAMES, *AGENTS_NAMES)
 _FOLDERS = ("rules", "skills", "commands", "agents")

@@ -10,8 +10,8 @@ from heeded.agents import arguments
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import Config
 from heeded.agents.claude.measures import shortened, width
-from heeded.documents.encodings import utf16_length
-from heeded.documents.settings import lookup
+from heeded.text.encodings import utf16_length
+from heeded.text.settings import lookup
 
 MAX_DESCRIPTION = 1536
 _WEEK_IN_MILLISECONDS = 7 * 24 * 3600 * 1000

@@ -8,9 +8,9 @@ from itertools import islice
 
 from msgspec import Struct
 
-from heeded.documents.lines import BOM
-from heeded.documents.markdown import Span, spans, within_limits
-from heeded.documents.mentions import may_import
+from heeded.text.lines import BOM
+from heeded.text.markdown import Span, spans, within_limits
+from heeded.text.mentions import may_import
 
 _WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
 _IMPORT = re.compile(rf"@(?<![^\s{BOM}]@){_WORD}")

@@ -6,9 +6,9 @@ from heeded.agents.claude.config import Cause, Config
 from heeded.agents.claude.files import sent_text
 from heeded.agents.claude.measures import shortened
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import utf16_length
-from heeded.documents.lines import trim
-from heeded.machine.paths import join
+from heeded.system.paths import join
+from heeded.text.encodings import utf16_length
+from heeded.text.lines import trim
 
 INDEX = "MEMORY.md"
 QUOTE = "<warning about MEMORY.md>"

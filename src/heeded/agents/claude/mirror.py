@@ -8,8 +8,8 @@ import msgspec
 from heeded.agents.claude import memory, plugins, releases
 from heeded.agents.claude.config import Config
 from heeded.agents.launching import Run, copy_in, link_in, write_private
-from heeded.documents.settings import SettingsError
-from heeded.machine.paths import inside, join, relative
+from heeded.system.paths import inside, join, relative
+from heeded.text.settings import SettingsError
 
 _LINKED = ("CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles", "workflows")
 _NOT_COPIED = (".git", "node_modules", ".venv")

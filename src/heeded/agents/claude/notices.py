@@ -13,8 +13,8 @@ from heeded.agents.claude.headers import read_header, scope_matches
 from heeded.agents.claude.instructions import Scoped
 from heeded.agents.claude.settings import Layer
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import line_at, line_of, trim
-from heeded.documents.settings import lookup
+from heeded.text.lines import line_at, line_of, trim
+from heeded.text.settings import lookup
 
 _OTHER_AGENTS_SCOPES = ("globs", "glob", "applyTo", "path")
 _SKILL_KEYS = {"disable_model_invocation": "disable-model-invocation", "when-to-use": "when_to_use"}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, imports_of
-from heeded.machine.world import World
+from heeded.system.world import World
 
 _FIXED_NAMES = frozenset({*CLAUDE_NAMES, *AGENTS_NAMES, "MEMORY.md"})
 _SCOPE_RANK = {"managed": 0, "user": 1, "external": 2}

@@ -7,9 +7,9 @@ from typing import Any
 
 from heeded.agents import arguments
 from heeded.agents.claude.config import Cause, Config
-from heeded.documents.globs import gitignore_matcher, shell_matcher
-from heeded.documents.settings import strings
-from heeded.machine.paths import inside, join, relative
+from heeded.system.paths import inside, join, relative
+from heeded.text.globs import gitignore_matcher, shell_matcher
+from heeded.text.settings import strings
 
 _RULE = re.compile(r"([\w*]+)(?:\((.*)\))?", re.DOTALL)
 _OLD_NAMES = {"Task": "Agent"}

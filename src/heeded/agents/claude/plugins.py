@@ -9,8 +9,8 @@ from heeded.agents import arguments
 from heeded.agents.claude import releases
 from heeded.agents.claude.config import PLUGIN_FOLDERS, Config, read_json
 from heeded.agents.claude.settings import tables
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import inside, join
+from heeded.system.paths import inside, join
+from heeded.text.settings import lookup, strings
 
 MARKETPLACES = "known_marketplaces.json"
 INSTALLED = "installed_plugins.json"

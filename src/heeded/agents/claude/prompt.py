@@ -9,10 +9,10 @@ from heeded.agents.claude.definitions import Definition, documents_on, hooks_off
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.settings import Layer, tables
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import utf16_length
-from heeded.documents.lines import trim
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import join
+from heeded.system.paths import join
+from heeded.text.encodings import utf16_length
+from heeded.text.lines import trim
+from heeded.text.settings import lookup, strings
 
 MAX_HOOK_OUTPUT = 10_000
 _EVENTS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")

@@ -8,10 +8,10 @@ from heeded.agents import arguments
 from heeded.agents.claude.config import Config
 from heeded.agents.launching import write_private
 from heeded.agents.recording import Endpoint, steers_transport
-from heeded.documents.settings import merged
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import merged
 from heeded.wire.exchange import Request, objects
 from heeded.wire.messages import texts
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from heeded.agents import edits
 from heeded.agents.claude.files import CLAUDE_NAMES
-from heeded.documents.lines import trim
-from heeded.machine.paths import join, relative
-from heeded.machine.world import World
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
+from heeded.system.paths import join, relative
+from heeded.system.world import World
+from heeded.text.lines import trim
 
 _AGENTS_MD_OFF = ("shadowed_by_claude_md", "flag_unavailable", "flag_off", "version_too_old", "unknown_name")
 _NOT_PARSED = ("import_not_parsed", "import_in_html")

@@ -15,11 +15,11 @@ from heeded.agents.claude.prompt import find_styles, style_name
 from heeded.agents.claude.skills import find_skills
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.launching import Excerpt, Run, system_path, up_to
-from heeded.documents.lines import trim
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.lines import trim
 from heeded.wire.exchange import Request, objects, parse_body, parts
 from heeded.wire.messages import texts
 

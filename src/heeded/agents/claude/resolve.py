@@ -9,12 +9,12 @@ from heeded.agents.claude.leftovers import Leftovers
 from heeded.agents.claude.notices import Notices
 from heeded.agents.claude.steps import Session
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.paths import inside, join
+from heeded.system.world import World
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:

@@ -11,9 +11,9 @@ from msgspec import Raw, Struct
 
 from heeded.agents.claude.config import Config
 from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
+from heeded.system.paths import join
+from heeded.system.world import World
 
 TOOLS = Tools(
     {

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from heeded.documents.lines import BOM, line_of, trim
-from heeded.documents.settings import SettingsError, parse_json
-from heeded.machine.disk import Disk
+from heeded.system.disk import Disk
+from heeded.text.lines import BOM, line_of, trim
+from heeded.text.settings import SettingsError, parse_json
 
 Source = Literal["user", "project", "local", "flag", "managed"]
 Check = Callable[[Any], bool]

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from heeded.machine.world import World
+from heeded.system.world import World
 
 _OPTIONS = {
     "cat": r"(?:-n |--number )?",

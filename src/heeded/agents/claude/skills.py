@@ -20,9 +20,9 @@ from heeded.agents.claude.headers import in_scope
 from heeded.agents.claude.measures import alphabetical, shortened
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import utf16_length
-from heeded.documents.lines import trim
-from heeded.machine.paths import inside, join, relative
+from heeded.system.paths import inside, join, relative
+from heeded.text.encodings import utf16_length
+from heeded.text.lines import trim
 
 _LONGEST_FIRST_LINE = 100
 

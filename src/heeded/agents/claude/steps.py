@@ -15,11 +15,11 @@ from heeded.agents.claude.permissions import Permissions
 from heeded.agents.claude.skills import Skills
 from heeded.agents.claude.subagents import find_subagents, list_subagents
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import utf16_length
-from heeded.documents.lines import trim
-from heeded.documents.settings import strings
-from heeded.machine.world import World
 from heeded.model.scenario import Step
+from heeded.system.world import World
+from heeded.text.encodings import utf16_length
+from heeded.text.lines import trim
+from heeded.text.settings import strings
 
 MAX_NESTED_AGENTS_MD = 100_000
 _PREVIEW = 2000

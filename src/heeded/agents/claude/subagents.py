@@ -9,7 +9,7 @@ from heeded.agents.claude.headers import Header
 from heeded.agents.claude.listing import users_words
 from heeded.agents.claude.permissions import Permissions
 from heeded.agents.ledger import Ledger
-from heeded.documents.settings import SettingsError, parse_json
+from heeded.text.settings import SettingsError, parse_json
 
 FROM_ARGUMENTS = "<--agents>"
 _STRENGTH = ("plugin", "user", "added", "project", "flag", "managed")

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from heeded.agents.logs import Row
 from heeded.agents.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import join
 from heeded.model.scenario import ToolCall
+from heeded.system.paths import join
+from heeded.text.settings import lookup, strings
 
 LOGINS = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
 TOKENS = ("CLAUDE_CODE_OAUTH_TOKEN",)

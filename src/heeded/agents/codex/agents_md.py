@@ -4,9 +4,9 @@ import os
 
 from heeded.agents.codex.config import Config
 from heeded.agents.ledger import Ledger
-from heeded.documents.settings import strings
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import strings
 
 OVERRIDE = "AGENTS.override.md"
 MAIN = "AGENTS.md"

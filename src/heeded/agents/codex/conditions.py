@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from heeded.agents.codex.agents_md import OVERRIDE
 from heeded.agents.codex.config import CONFIG_FILE, codex_home, with_setting
 from heeded.agents.protocol import Condition
-from heeded.machine.world import World
+from heeded.system.world import World
 
 
 def conditions(world: World) -> Iterator[Condition]:

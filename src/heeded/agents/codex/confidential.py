@@ -3,9 +3,9 @@
 from typing import Any
 
 from heeded.agents.codex.config import load_config
-from heeded.documents.dotenv import dotenv
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.dotenv import dotenv
 
 
 def settings(world: World) -> list[Any]:

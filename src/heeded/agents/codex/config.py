@@ -7,12 +7,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents import arguments
-from heeded.documents.lines import BOM, line_of
-from heeded.documents.settings import SettingsError, lookup, merged, parse_toml, strings
-from heeded.machine.disk import Disk
-from heeded.machine.git import main_checkout
-from heeded.machine.paths import ancestors, join
-from heeded.machine.world import World
+from heeded.system.disk import Disk
+from heeded.system.git import main_checkout
+from heeded.system.paths import ancestors, join
+from heeded.system.world import World
+from heeded.text.lines import BOM, line_of
+from heeded.text.settings import SettingsError, lookup, merged, parse_toml, strings
 
 _SYSTEM_FOLDERS = {"win32": "C:/ProgramData/OpenAI/Codex"}
 CONFIG_FILE = "config.toml"

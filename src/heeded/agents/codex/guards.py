@@ -13,13 +13,13 @@ from heeded.agents.codex.hook_files import HOOKS_FILE, read_hooks
 from heeded.agents.codex.hooks import obstacle, settings_file
 from heeded.agents.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
 from heeded.agents.logs import Tools
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.events import MAIN, Call
 from heeded.model.scenario import ToolCall
 from heeded.shell.matching import written_words
 from heeded.shell.spellings import movable_option, spellings
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 NOTE = (
     "Codex applies a project's guards only where the user has trusted the project, as a probe does. Where the hook is "

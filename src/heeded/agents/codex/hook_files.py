@@ -1,10 +1,10 @@
 """Where Codex finds hooks, and what turns them off."""
 
 from heeded.agents.codex.config import Config, Table, read_toml, system_folder
-from heeded.documents.settings import SettingsError, lookup, parse_json
-from heeded.machine.git import git_root, main_checkout
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.world import World
+from heeded.system.git import git_root, main_checkout
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
+from heeded.text.settings import SettingsError, lookup, parse_json
 
 HOOKS_FILE = "hooks.json"
 _KEYS = {"hooks", "description"}

@@ -6,9 +6,9 @@ from typing import Any
 from heeded.agents.codex.config import codex_home, load_config
 from heeded.agents.codex.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks
 from heeded.agents.recording import HookEvents
-from heeded.documents.settings import SettingsError, lookup
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import SettingsError, lookup
 from heeded.wire.exchange import Request
 
 EVENTS = HookEvents(

@@ -20,12 +20,12 @@ from heeded.agents.codex.plugins import plugins
 from heeded.agents.codex.subagents import BUILT_IN, subagents
 from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
 from heeded.agents.ledger import Ledger
-from heeded.documents.settings import lookup
-from heeded.machine.disk import Disk
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.system.disk import Disk
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import lookup
 from heeded.wire.responses import hand_over
 
 _PROVIDER = "heeded"

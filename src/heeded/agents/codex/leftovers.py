@@ -10,13 +10,13 @@ from heeded.agents.codex.config import CONFIG_FILE, Config, Layer, read_toml
 from heeded.agents.codex.settings_text import BASE_FILE_KEY
 from heeded.agents.codex.skills import DEEPEST, Root
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import line_of
-from heeded.documents.mentions import mentions
-from heeded.documents.settings import lookup, strings
-from heeded.machine.git import main_checkout
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.places import SKILL_FILE
-from heeded.machine.world import World
+from heeded.system.git import main_checkout
+from heeded.system.paths import inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+from heeded.text.lines import line_of
+from heeded.text.mentions import mentions
+from heeded.text.settings import lookup, strings
 
 _LOADING_KEYS = (BUDGET_KEY, FALLBACK_KEY, "project_root_markers", BASE_FILE_KEY, "developer_instructions")
 _LIKELY_NAMES = frozenset({"agent.md", "agents.local.md", "codex.md"})

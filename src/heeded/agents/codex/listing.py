@@ -7,8 +7,8 @@ from heeded.agents.codex.config import Config
 from heeded.agents.codex.models import context_window
 from heeded.agents.codex.skills import Rank, Root, Skill, spelled
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.world import World
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
 
 LONGEST_DESCRIPTION = 1024
 ELLIPSIS = "..."

@@ -12,9 +12,9 @@ from heeded.agents.codex.plugins import MANIFEST, Plugin, plugins
 from heeded.agents.codex.settings_text import BASE_FILE_KEY, MEMORY_SUMMARY
 from heeded.agents.codex.skills import BUNDLED_FOLDER
 from heeded.agents.launching import Run, copy_in, link_in, write_private
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join, relative
-from heeded.machine.world import World
+from heeded.system.paths import join, relative
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 _PATH_KEYS = (BASE_FILE_KEY, "model_catalog_json", "experimental_compact_prompt_file")
 # Endpoints with their keys, and sources that Codex would update plugins from.

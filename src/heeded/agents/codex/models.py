@@ -2,8 +2,8 @@
 
 from heeded.agents import arguments
 from heeded.agents.codex.config import Config
-from heeded.documents.settings import SettingsError, lookup, parse_json
-from heeded.machine.world import World
+from heeded.system.world import World
+from heeded.text.settings import SettingsError, lookup, parse_json
 
 _DEFAULT_MODEL = "gpt-6.3-astra"
 _USUAL = (272_000, 872_000, "v2")

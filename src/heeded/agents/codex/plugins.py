@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents.codex.config import Config
-from heeded.documents.settings import SettingsError, lookup, parse_json, strings
-from heeded.machine.disk import Disk
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World, version_key
+from heeded.system.disk import Disk
+from heeded.system.paths import inside, join
+from heeded.system.world import World, version_key
+from heeded.text.settings import SettingsError, lookup, parse_json, strings
 
 MANIFEST = os.path.join(".codex-plugin", "plugin.json")
 _MANIFESTS = (MANIFEST, os.path.join(".claude-plugin", "plugin.json"), os.path.join(".cursor-plugin", "plugin.json"))

@@ -9,11 +9,11 @@ from itertools import takewhile
 from heeded.agents import arguments
 from heeded.agents.codex.config import Config, load_config
 from heeded.agents.recording import Endpoint, steers_transport
-from heeded.documents.dotenv import dotenv
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.dotenv import dotenv
+from heeded.text.settings import lookup
 from heeded.wire.exchange import Request, parse_body, string
 
 _METADATA = "x-codex-turn-metadata"

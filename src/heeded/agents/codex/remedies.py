@@ -7,10 +7,10 @@ from typing import Any
 from heeded.agents import edits
 from heeded.agents.codex.agents_md import BUDGET_KEY, DEFAULT_BUDGET, MAIN, file_names
 from heeded.agents.codex.config import CONFIG_FILE, load_config, with_setting
-from heeded.machine.paths import ancestors
-from heeded.machine.world import World
 from heeded.model.findings import Edit, Remedy
 from heeded.model.record import Load
+from heeded.system.paths import ancestors
+from heeded.system.world import World
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:

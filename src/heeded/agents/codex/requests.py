@@ -8,7 +8,7 @@ from heeded.agents.codex.config import codex_home
 from heeded.agents.codex.settings_text import MEMORY_GAP, MEMORY_SUMMARY
 from heeded.agents.codex.skills import BUNDLED_FOLDER
 from heeded.agents.launching import Excerpt, Run
-from heeded.machine.paths import join
+from heeded.system.paths import join
 from heeded.wire.exchange import Request
 from heeded.wire.responses import messages
 

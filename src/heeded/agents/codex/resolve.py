@@ -12,10 +12,10 @@ from heeded.agents.codex.settings_text import note_hooks, send_memory, send_sett
 from heeded.agents.codex.skills import enabled_skills, send_named, skill_roots
 from heeded.agents.codex.subagents import list_subagents, subagents
 from heeded.agents.ledger import Ledger
-from heeded.machine.world import World
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.world import World
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:

@@ -25,10 +25,10 @@ from heeded.agents.logs import (
     text_of,
     unknown_record,
 )
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 _SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "local_shell_call", "container.exec")
 _BOOKKEEPING = (

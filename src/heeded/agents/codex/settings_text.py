@@ -8,9 +8,9 @@ from typing import Any
 from heeded.agents.codex.config import FLAGS, Config, Layer, read_toml
 from heeded.agents.codex.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks, requirements_file
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import line_at, line_of
-from heeded.documents.settings import lookup
-from heeded.machine.world import World
+from heeded.system.world import World
+from heeded.text.lines import line_at, line_of
+from heeded.text.settings import lookup
 
 BASE_FILE_KEY = "model_instructions_file"
 MEMORY_SUMMARY = os.path.join("memories", "memory_summary.md")

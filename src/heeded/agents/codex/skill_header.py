@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import Parsed, excess, parse_yaml
-from heeded.documents.lines import BOM
-from heeded.documents.settings import lookup, strings
-from heeded.machine.disk import Disk
+from heeded.system.disk import Disk
+from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.lines import BOM
+from heeded.text.settings import lookup, strings
 
 POLICY_FILE = os.path.join("agents", "openai.yaml")
 NOT_UTF8 = "It is not UTF-8 text."

@@ -12,12 +12,12 @@ from heeded.agents.codex.config import Config, system_folder
 from heeded.agents.codex.plugins import Plugin, namespace, plugins
 from heeded.agents.codex.skill_header import NOT_UTF8, POLICY_FILE, policy_reason, read_header
 from heeded.agents.ledger import Ledger
-from heeded.documents.settings import lookup
-from heeded.machine.disk import MAX_WALK_ENTRIES, Disk
-from heeded.machine.paths import join, relative
-from heeded.machine.places import SKILL_FILE
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
+from heeded.system.disk import MAX_WALK_ENTRIES, Disk
+from heeded.system.paths import join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 BUNDLED_FOLDER = os.path.join("skills", ".system")
 DEEPEST = 6

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from heeded.agents.codex.config import Config, Layer, read_toml
 from heeded.agents.codex.models import model_name, subagent_tools
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import is_utf8
-from heeded.documents.settings import SettingsError, lookup
-from heeded.machine.world import World
+from heeded.system.world import World
+from heeded.text.encodings import is_utf8
+from heeded.text.settings import SettingsError, lookup
 
 BUILT_IN = ("default", "explorer", "worker")
 # An agent's file may hold any key of config.toml. These are the ones that such files are known to use.

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from heeded.agents.codex.launch import native_binary
 from heeded.agents.logs import Row
 from heeded.agents.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
-from heeded.documents.settings import lookup
-from heeded.machine.paths import join
 from heeded.model.scenario import ToolCall
+from heeded.system.paths import join
+from heeded.text.settings import lookup
 
 LOGINS = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
 TOKENS = ("CODEX_ACCESS_TOKEN",)

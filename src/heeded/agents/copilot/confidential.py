@@ -3,8 +3,8 @@
 from typing import Any
 
 from heeded.agents.copilot.layout import find_layout, read_settings
-from heeded.machine.paths import join
-from heeded.machine.world import World
+from heeded.system.paths import join
+from heeded.system.world import World
 
 
 def settings(world: World) -> list[Any]:

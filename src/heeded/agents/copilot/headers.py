@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.documents.encodings import is_utf8, utf16_length
-from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.settings import strings
-from heeded.machine.disk import Disk
-from heeded.machine.places import SKILL_FILE
+from heeded.system.disk import Disk
+from heeded.system.places import SKILL_FILE
+from heeded.text.encodings import is_utf8, utf16_length
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.settings import strings
 
 LONGEST_DESCRIPTION = 1024
 _SKILL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._: -]{0,63}")

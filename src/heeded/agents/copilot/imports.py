@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from heeded.documents.encodings import is_utf8
-from heeded.documents.lines import BOM
-from heeded.documents.mentions import may_import
-from heeded.machine.disk import Disk
-from heeded.machine.paths import inside, join
+from heeded.system.disk import Disk
+from heeded.system.paths import inside, join
+from heeded.text.encodings import is_utf8
+from heeded.text.lines import BOM
+from heeded.text.mentions import may_import
 
 MAX_HOPS = 8
 MAX_FILES = 64

@@ -7,12 +7,12 @@ from heeded.agents.copilot import rules
 from heeded.agents.copilot.imports import Import, imports_of, references
 from heeded.agents.copilot.layout import Layout, listed_folders
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import is_utf8
-from heeded.documents.lines import BOM, line_of, trim
-from heeded.machine.disk import Disk
-from heeded.machine.paths import ancestors, inside, join, relative
-from heeded.machine.world import World
 from heeded.model.record import Kind
+from heeded.system.disk import Disk
+from heeded.system.paths import ancestors, inside, join, relative
+from heeded.system.world import World
+from heeded.text.encodings import is_utf8
+from heeded.text.lines import BOM, line_of, trim
 
 USER_FILE = "copilot-instructions.md"
 OWN_FILE = f".github/{USER_FILE}"

@@ -10,10 +10,10 @@ from heeded.agents.copilot.package import package_cache
 from heeded.agents.copilot.subagents import BUILT_IN, Subagent, named, subagents
 from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, refuse_options
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step, StepKind, ToolCall
+from heeded.system.paths import inside, join
+from heeded.system.world import World
 
 _MANAGED = "/etc/github-copilot"
 _KEPT = (instructions.EXTRA_FOLDERS, skills.EXTRA_FOLDERS, skills.BUDGET_VARIABLE)

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents import arguments
-from heeded.documents.lines import BOM
-from heeded.documents.settings import SettingsError, lookup, parse_json, strings
-from heeded.machine.disk import Disk
-from heeded.machine.git import true_root
-from heeded.machine.paths import ancestors, inside, join
-from heeded.machine.world import World
+from heeded.system.disk import Disk
+from heeded.system.git import true_root
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.world import World
+from heeded.text.lines import BOM
+from heeded.text.settings import SettingsError, lookup, parse_json, strings
 
 SETTINGS_FILE = "settings.json"
 STATE_FILE = "config.json"

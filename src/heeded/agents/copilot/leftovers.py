@@ -9,9 +9,9 @@ from heeded.agents.copilot.instructions import INNER_FILES, USER_FILE, Instructi
 from heeded.agents.copilot.layout import SETTINGS_FILE, Layout, added_folders, listed_folders, project_skill_folders
 from heeded.agents.copilot.plugins import plugins
 from heeded.agents.ledger import Ledger
-from heeded.machine.paths import inside, join
-from heeded.machine.places import SKILL_FILE
-from heeded.machine.world import World
+from heeded.system.paths import inside, join
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
 
 _INSTRUCTION = re.compile(
     r"(.*?)/(?:\.github/instructions/.*(?i:\.instructions\.md)|\.claude/rules/.*(?i:\.md)|(?i:{}))".format(

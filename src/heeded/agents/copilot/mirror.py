@@ -7,9 +7,9 @@ from typing import Any
 from heeded.agents.copilot.layout import SETTINGS_FILE, STATE_FILE, Layout, read_settings
 from heeded.agents.copilot.plugins import PARTS, Plugin, plugins
 from heeded.agents.launching import Run, copy_in, link_in, write_private
-from heeded.documents.settings import lookup
-from heeded.machine.paths import inside, join, relative
-from heeded.machine.world import World
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 _LINKED = ("skills", "agents")
 _RUNNABLE = ("hooks", "extensions", "mcp-config.json", "lsp-config.json")

@@ -9,8 +9,8 @@ import tempfile
 import time
 
 from heeded.agents.launching import Run, copy_in, link_in
-from heeded.machine.folders import remove_folder
-from heeded.machine.paths import inside, join, relative
+from heeded.system.folders import remove_folder
+from heeded.system.paths import inside, join, relative
 
 _COMPLETE = ".extraction-complete"
 _IN_USE = "inuse."

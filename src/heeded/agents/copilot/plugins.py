@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from heeded.agents import arguments
 from heeded.agents.copilot.layout import STATE_FILE, Layout, read_settings
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.settings import lookup, strings
 
 PARTS = ("skills", "agents", "commands")
 _MANIFESTS = (".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", ".claude-plugin/plugin.json")

@@ -2,8 +2,8 @@
 
 from heeded.agents.copilot.layout import find_layout
 from heeded.agents.recording import Endpoint, by_variable
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.system.world import World
 
 _VARIABLE = "COPILOT_PROVIDER_BASE_URL"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")

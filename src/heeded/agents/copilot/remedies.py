@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from heeded.agents import edits
 from heeded.agents.copilot.instructions import OWN_FILE
 from heeded.agents.copilot.rules import FOLDERS, SUFFIX
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
+from heeded.system.paths import inside, join
+from heeded.system.world import World
 
 _LOST_IMPORTS = ("imports_unsupported", "import_not_parsed", "import_too_deep", "import_limit")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from heeded.agents.copilot.layout import find_layout
 from heeded.agents.copilot.subagents import BUILT_IN
 from heeded.agents.launching import Excerpt, Run, up_to
-from heeded.machine.paths import join
+from heeded.system.paths import join
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 

@@ -10,10 +10,10 @@ from heeded.agents.copilot.leftovers import Leftovers
 from heeded.agents.copilot.skills import enabled_skills, list_skills, sources
 from heeded.agents.copilot.subagents import list_subagents, named, subagents
 from heeded.agents.ledger import Ledger
-from heeded.machine.world import World
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.world import World
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:

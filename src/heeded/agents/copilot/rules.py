@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.globs import Matcher, shell_matcher, split_commas
-from heeded.documents.settings import strings
-from heeded.machine.disk import Disk
+from heeded.system.disk import Disk
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.globs import Matcher, shell_matcher, split_commas
+from heeded.text.settings import strings
 
 SUFFIX = ".instructions.md"
 FOLDERS = ((os.path.join(".github", "instructions"), SUFFIX), (os.path.join(".claude", "rules"), ".md"))

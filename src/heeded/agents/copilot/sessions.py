@@ -8,9 +8,9 @@ from msgspec import Struct, field
 
 from heeded.agents.copilot.layout import find_layout
 from heeded.agents.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
-from heeded.machine.paths import join
-from heeded.machine.world import World
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
+from heeded.system.paths import join
+from heeded.system.world import World
 
 _TOOLS = Tools(
     {

@@ -19,13 +19,13 @@ from heeded.agents.copilot.layout import (
 )
 from heeded.agents.copilot.plugins import plugins
 from heeded.agents.ledger import Ledger
-from heeded.documents.encodings import utf16_length
-from heeded.documents.settings import strings
-from heeded.machine.disk import Disk
-from heeded.machine.paths import join
-from heeded.machine.places import SKILL_FILE
-from heeded.machine.world import World
 from heeded.model.record import Kind
+from heeded.system.disk import Disk
+from heeded.system.paths import join
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+from heeded.text.encodings import utf16_length
+from heeded.text.settings import strings
 
 HOLDERS = (".github", ".agents", ".claude")
 EXTRA_FOLDERS = "COPILOT_SKILLS_DIRS"

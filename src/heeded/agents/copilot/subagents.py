@@ -9,9 +9,9 @@ from heeded.agents.copilot.layout import SETTINGS_FILE, Layout, added_folders, t
 from heeded.agents.copilot.plugins import plugins
 from heeded.agents.copilot.skills import project_sources
 from heeded.agents.ledger import Ledger
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import join, relative
-from heeded.machine.world import World
+from heeded.system.paths import join, relative
+from heeded.system.world import World
+from heeded.text.settings import lookup, strings
 
 BUILT_IN = ("explore", "task", "general-purpose", "code-review", "research", "security-review")
 

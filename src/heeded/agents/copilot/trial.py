@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from heeded.agents.logs import Row
 from heeded.agents.trials import Account, Launch, Tokens, Turn, counts, last_failure, of_type, option, with_cache
-from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
+from heeded.text.settings import lookup
 
 LOGINS = ("COPILOT_GITHUB_TOKEN",)
 TOKENS = LOGINS

@@ -2,7 +2,7 @@
 
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.reasons import Reason
-from heeded.machine.places import Places
+from heeded.system.places import Places
 
 SPEC = AgentSpec(
     name="cursor",

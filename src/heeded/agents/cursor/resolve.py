@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from heeded.agents.cursor import SPEC
 from heeded.agents.cursor.rules import matches, read_rule
 from heeded.agents.ledger import Ledger
-from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.globs import split_commas
-from heeded.documents.lines import line_of, trim
-from heeded.documents.mentions import mentions
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import ancestors, inside, join, relative
-from heeded.machine.places import SKILL_FILE
-from heeded.machine.world import World
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.paths import ancestors, inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.globs import split_commas
+from heeded.text.lines import line_of, trim
+from heeded.text.mentions import mentions
+from heeded.text.settings import lookup, strings
 
 _ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
 _SKILL_FOLDERS = (".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills")

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import excess, split_header
-from heeded.documents.globs import Matcher, expand_braces, gitignore_matcher, split_commas
 from heeded.model.errors import OverLimit
+from heeded.text.front_matter import excess, split_header
+from heeded.text.globs import Matcher, expand_braces, gitignore_matcher, split_commas
 
 
 class Rule(Struct, frozen=True):

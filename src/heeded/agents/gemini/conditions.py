@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from heeded.agents.gemini.settings import TRUST_VARIABLE
 from heeded.agents.protocol import Condition
-from heeded.machine.world import World
+from heeded.system.world import World
 
 
 def conditions(world: World) -> Iterator[Condition]:

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents.gemini.settings import MAIN_FILE, Fault, Settings, read_layer
-from heeded.documents import patterns
-from heeded.documents.globs import fits_stars
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import join
+from heeded.system.paths import join
+from heeded.text import patterns
+from heeded.text.globs import fits_stars
+from heeded.text.settings import lookup, strings
 
 MANIFEST = "gemini-extension.json"
 

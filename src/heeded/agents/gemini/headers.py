@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import Parsed, parse_yaml, split_header
-from heeded.documents.settings import lookup
-from heeded.machine.disk import Disk
+from heeded.system.disk import Disk
+from heeded.text.front_matter import Parsed, parse_yaml, split_header
+from heeded.text.settings import lookup
 
 _FIELD = r"([ \t]*)([\w-]+)[ \t]*:(.*)"
 _WIDE_MARKS = {

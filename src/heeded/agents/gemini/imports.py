@@ -9,13 +9,13 @@ from functools import cache
 from msgspec import Struct
 
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import trim
-from heeded.documents.mentions import may_import, mentions
-from heeded.machine.disk import Disk
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
 from heeded.model.record import Kind
+from heeded.system.disk import Disk
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.lines import trim
+from heeded.text.mentions import may_import, mentions
 
 MAX_HOPS = 5
 MAX_COPIES = 10_000

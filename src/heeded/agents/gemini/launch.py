@@ -14,12 +14,12 @@ from heeded.agents.gemini.mirror import Mirror
 from heeded.agents.gemini.resolve import MEMORY_INDEX
 from heeded.agents.gemini.settings import TRUST_VARIABLE, VARIABLE, Settings, combined
 from heeded.agents.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
-from heeded.documents.secrets import is_secret
-from heeded.documents.settings import lookup, merged, strings
-from heeded.machine.paths import ancestors, inside, join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.world import World
+from heeded.text.secrets import is_secret
+from heeded.text.settings import lookup, merged, strings
 
 _MODEL = "gemini-2.5-flash"
 _VARIABLES = (

@@ -7,10 +7,10 @@ from heeded.agents.gemini.extensions import Extension
 from heeded.agents.gemini.imports import references
 from heeded.agents.gemini.settings import Settings, context_names, read_layer
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import line_of
-from heeded.documents.settings import lookup, strings
-from heeded.machine.paths import ancestors, inside, join, relative
-from heeded.machine.places import SKILL_FILE
+from heeded.system.paths import ancestors, inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.text.lines import line_of
+from heeded.text.settings import lookup, strings
 
 _INCLUDED_DEPTH = 3
 _LARGE_NESTED_BYTES = 32 * 1024

@@ -7,13 +7,13 @@ from heeded.agents.gemini.extensions import Extension
 from heeded.agents.gemini.headers import Entry, read_skill, read_subagent
 from heeded.agents.gemini.settings import Settings, read_layer
 from heeded.agents.ledger import Ledger
-from heeded.documents.hashing import sha256
-from heeded.documents.lines import line_of
-from heeded.documents.settings import lookup
-from heeded.machine.disk import Disk
-from heeded.machine.paths import join
-from heeded.machine.places import SKILL_FILE
 from heeded.model.record import Kind
+from heeded.system.disk import Disk
+from heeded.system.paths import join
+from heeded.system.places import SKILL_FILE
+from heeded.text.hashing import sha256
+from heeded.text.lines import line_of
+from heeded.text.settings import lookup
 
 BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 ACKNOWLEDGED = "acknowledgments/agents.json"

@@ -9,7 +9,7 @@ import re
 from heeded.agents.gemini.imports import MAX_COPIES, references
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.launching import link_in, write_private
-from heeded.machine.paths import ancestors, inside, join
+from heeded.system.paths import ancestors, inside, join
 
 _ABSOLUTE_IMPORT = rb"(?<![^ \t\r\n])@(?=/)"
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from heeded.agents.gemini.imports import MAX_HOPS, references
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.gemini.wrapping import NESTED, RESULT_LIMIT, sure_part, wrap
-from heeded.documents.globs import gitignore_matcher
-from heeded.documents.lines import BOM, trim
-from heeded.machine.disk import Disk
-from heeded.machine.git import git_root
-from heeded.machine.paths import ancestors, inside, join, relative
 from heeded.model.scenario import Step
+from heeded.system.disk import Disk
+from heeded.system.git import git_root
+from heeded.system.paths import ancestors, inside, join, relative
+from heeded.text.globs import gitignore_matcher
+from heeded.text.lines import BOM, trim
 
 _CLOSED_FOLDERS = frozenset({".git", ".env", "node_modules"})
 _READ_LIMIT = 2000

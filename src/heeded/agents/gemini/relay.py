@@ -2,8 +2,8 @@
 
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.recording import Endpoint, by_variable, steers_transport
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.system.world import World
 
 _ENDPOINTS = {
     "gemini-api-key": ("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from heeded.agents import edits
 from heeded.agents.gemini.settings import MAIN_FILE
-from heeded.machine.paths import ancestors, relative
-from heeded.machine.world import World
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
+from heeded.system.paths import ancestors, relative
+from heeded.system.world import World
 
 _IMPORTABLE = ("unknown_name", "untrusted_settings", "import_not_parsed", "import_too_deep")
 

@@ -10,7 +10,7 @@ from heeded.agents.gemini.listing import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.gemini.wrapping import CONTEXT, NESTED, sure_part, unwrap
 from heeded.agents.launching import Excerpt, Run, up_to
-from heeded.documents.lines import trim
+from heeded.text.lines import trim
 from heeded.wire.exchange import Request
 from heeded.wire.generate_content import messages
 

@@ -11,13 +11,13 @@ from heeded.agents.gemini.leftovers import SHARED_LIMIT, Leftovers
 from heeded.agents.gemini.listing import Listings
 from heeded.agents.gemini.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings
 from heeded.agents.ledger import Ledger
-from heeded.documents.lines import cut_line, line_of, trim
-from heeded.documents.settings import strings
-from heeded.machine.paths import ancestors, inside, join
-from heeded.machine.world import World
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.world import World
+from heeded.text.lines import cut_line, line_of, trim
+from heeded.text.settings import strings
 
 MEMORY_INDEX = "MEMORY.md"
 

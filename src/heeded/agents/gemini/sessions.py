@@ -10,10 +10,10 @@ from msgspec import Raw, Struct, field
 
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_at, unknown_record
-from heeded.documents.settings import lookup
-from heeded.machine.paths import inside, join
-from heeded.machine.world import World
 from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.settings import lookup
 
 _TOOLS = Tools(
     {

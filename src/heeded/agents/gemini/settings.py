@@ -7,12 +7,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents import arguments
-from heeded.documents.dotenv import dotenv
-from heeded.documents.lines import line_of
-from heeded.documents.settings import SettingsError, lookup, merged, parse_json, strings
-from heeded.machine.disk import Disk
-from heeded.machine.paths import ancestors, inside, join
-from heeded.machine.world import World
+from heeded.system.disk import Disk
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.world import World
+from heeded.text.dotenv import dotenv
+from heeded.text.lines import line_of
+from heeded.text.settings import SettingsError, lookup, merged, parse_json, strings
 
 MAIN_FILE = "GEMINI.md"
 TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"

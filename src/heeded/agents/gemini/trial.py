@@ -8,8 +8,8 @@ from pathlib import Path
 
 from heeded.agents.logs import Row, as_object
 from heeded.agents.trials import PRINTED, Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
-from heeded.documents.settings import lookup, merged
 from heeded.model.scenario import ToolCall
+from heeded.text.settings import lookup, merged
 
 LOGINS = ("GEMINI_API_KEY",)
 TOKENS = ()

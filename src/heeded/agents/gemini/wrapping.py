@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from heeded.documents.lines import trim
-from heeded.machine.disk import Disk
-from heeded.machine.paths import join
+from heeded.system.disk import Disk
+from heeded.system.paths import join
+from heeded.text.lines import trim
 
 NESTED = "\n\n--- Newly Discovered Project Context ---\n"
 RESULT_LIMIT = 64 * 1024

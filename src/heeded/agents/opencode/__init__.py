@@ -2,7 +2,7 @@
 
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.reasons import Reason
-from heeded.machine.places import Places
+from heeded.system.places import Places
 
 _SHADOWED = Reason(
     "{by} hides it", "Move its text into {by}, or list it under instructions in opencode.json.", "shadowed"

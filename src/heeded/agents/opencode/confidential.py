@@ -3,7 +3,7 @@
 from typing import Any
 
 from heeded.agents.opencode.config import Config
-from heeded.machine.world import World
+from heeded.system.world import World
 
 
 def settings(world: World) -> list[Any]:

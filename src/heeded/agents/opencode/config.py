@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from heeded.agents import arguments
-from heeded.documents.lines import BOM, line_at, line_of, trim
-from heeded.documents.settings import SettingsError, lookup, merged, parse_json
-from heeded.machine.disk import MAX_FILE_BYTES
-from heeded.machine.git import true_root
-from heeded.machine.paths import ancestors, in_work_tree, inside, join
-from heeded.machine.world import World
 from heeded.model.errors import OverLimit
+from heeded.system.disk import MAX_FILE_BYTES
+from heeded.system.git import true_root
+from heeded.system.paths import ancestors, in_work_tree, inside, join
+from heeded.system.world import World
+from heeded.text.lines import BOM, line_at, line_of, trim
+from heeded.text.settings import SettingsError, lookup, merged, parse_json
 
 FILE_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_FOLDER = ".opencode"

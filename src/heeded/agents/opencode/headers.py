@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.documents.front_matter import Parsed, excess, parse_yaml
-from heeded.documents.lines import BOM
-from heeded.machine.disk import Disk
+from heeded.system.disk import Disk
+from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.lines import BOM
 
 _BLANKS = " \t"
 _WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"

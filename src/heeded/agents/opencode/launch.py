@@ -27,13 +27,13 @@ from heeded.agents.opencode.listing import skill_files
 from heeded.agents.opencode.mirror import Mirror
 from heeded.agents.opencode.profiles import Profiles, markdown_files
 from heeded.agents.opencode.search import below, name_matches, searches
-from heeded.documents.globs import expand_braces
-from heeded.documents.secrets import is_secret
-from heeded.documents.settings import lookup, merged
-from heeded.machine.paths import ancestors, join
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.system.paths import ancestors, join
+from heeded.system.world import World
+from heeded.text.globs import expand_braces
+from heeded.text.secrets import is_secret
+from heeded.text.settings import lookup, merged
 
 _MODEL = "heeded/probe"
 _RIPGREP = "opencode/bin/rg"

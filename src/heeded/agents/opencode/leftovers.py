@@ -8,9 +8,9 @@ from heeded.agents.ledger import Ledger
 from heeded.agents.opencode.config import NO_PROJECT, OWN_FOLDER, Config, Source
 from heeded.agents.opencode.listing import skill_folders
 from heeded.agents.opencode.search import searches
-from heeded.documents.lines import line_of
-from heeded.machine.paths import ancestors, inside, join
-from heeded.machine.places import SKILL_FILE
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.places import SKILL_FILE
+from heeded.text.lines import line_of
 
 NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _SKILL_PLACES = ("/.claude/skills/", "/.agents/skills/", "/.opencode/skill/", "/.opencode/skills/")

@@ -10,10 +10,10 @@ from heeded.agents.opencode.config import CONTENT, NO_PROJECT, OWN_FOLDER, Confi
 from heeded.agents.opencode.headers import Document, read_document
 from heeded.agents.opencode.profiles import BUILT_IN, Profiles
 from heeded.agents.opencode.search import tree_files
-from heeded.documents.lines import line_of
-from heeded.machine.paths import join
-from heeded.machine.places import SKILL_FILE
 from heeded.model.record import Kind
+from heeded.system.paths import join
+from heeded.system.places import SKILL_FILE
+from heeded.text.lines import line_of
 
 
 class SkillFolder(Struct, frozen=True):

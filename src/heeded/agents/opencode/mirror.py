@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from heeded.agents.launching import Run, write_private
-from heeded.machine.paths import ancestors, inside
+from heeded.system.paths import ancestors, inside
 
 
 class Mirror:

@@ -8,10 +8,10 @@ from heeded.agents import arguments
 from heeded.agents.opencode.config import Config, Source
 from heeded.agents.opencode.headers import read_document
 from heeded.agents.opencode.search import tree_files
-from heeded.documents.globs import fits_stars
-from heeded.documents.lines import line_of, trim
-from heeded.documents.settings import SettingsError, merged, parse_json
-from heeded.machine.paths import join, relative
+from heeded.system.paths import join, relative
+from heeded.text.globs import fits_stars
+from heeded.text.lines import line_of, trim
+from heeded.text.settings import SettingsError, merged, parse_json
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     **{name: {"mode": "primary"} for name in ("build", "plan")},

@@ -8,9 +8,9 @@ from typing import Any
 from heeded.agents import arguments
 from heeded.agents.opencode.config import Config
 from heeded.agents.recording import Endpoint
-from heeded.documents.settings import lookup, merged, parse_json
-from heeded.machine.world import World
 from heeded.model.errors import MeasureError
+from heeded.system.world import World
+from heeded.text.settings import lookup, merged, parse_json
 
 _VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _BUILT_IN = {

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from heeded.agents.opencode.config import FILE_NAMES, Config
-from heeded.documents.settings import blank_comments
-from heeded.machine.paths import join, relative
-from heeded.machine.world import World
 from heeded.model.findings import Edit, Remedy
 from heeded.model.record import Load
+from heeded.system.paths import join, relative
+from heeded.system.world import World
+from heeded.text.settings import blank_comments
 
 _LISTABLE = ("unknown_name", "shadowed_by_agents_md", "shadowed_by_claude_md", "imports_unsupported")
 _NEW_FILE = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'

@@ -14,8 +14,8 @@ from heeded.agents.opencode.leftovers import usable_names, user_files
 from heeded.agents.opencode.listing import skill_files
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files
-from heeded.documents.lines import trim
-from heeded.machine.places import SKILL_FILE
+from heeded.system.places import SKILL_FILE
+from heeded.text.lines import trim
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 

@@ -14,13 +14,13 @@ from heeded.agents.opencode.listing import offer_agents, offer_skills, send_prom
 from heeded.agents.opencode.profiles import Profiles
 from heeded.agents.opencode.search import listed_files, searches
 from heeded.agents.withholding import as_written
-from heeded.documents.lines import trim
-from heeded.documents.mentions import mentions
-from heeded.machine.paths import ancestors, join, relative
-from heeded.machine.world import World
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
+from heeded.system.paths import ancestors, join, relative
+from heeded.system.world import World
+from heeded.text.lines import trim
+from heeded.text.mentions import mentions
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 _BINARIES = (".zip", ".tar", ".gz", ".exe", ".dll", ".so", ".class", ".jar", ".bin", ".dat", ".o", ".wasm", ".pyc")

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from heeded.agents.opencode.config import Config, Source, is_url
-from heeded.documents.globs import expand_braces, shell_matcher
-from heeded.machine.disk import Disk
-from heeded.machine.paths import ancestors, join
+from heeded.system.disk import Disk
+from heeded.system.paths import ancestors, join
+from heeded.text.globs import expand_braces, shell_matcher
 
 MAX_FOLDERS = 20_000
 """For one `**`. Outside a repository the agent tries a pattern in every folder up to the root of the disk."""

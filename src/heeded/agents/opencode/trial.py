@@ -7,8 +7,8 @@ from typing import Any
 
 from heeded.agents.logs import Row
 from heeded.agents.trials import PRINTED, Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
-from heeded.documents.settings import lookup
 from heeded.model.scenario import ToolCall
+from heeded.text.settings import lookup
 
 LOGINS = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
 TOKENS = ()

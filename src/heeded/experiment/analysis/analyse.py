@@ -20,7 +20,7 @@ from heeded.experiment.spending import judge_costs, spending_of
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study
 from heeded.model.errors import MeasureError
-from heeded.scanning.wording import counted
+from heeded.project.wording import counted
 
 _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
 

@@ -11,7 +11,7 @@ from heeded.experiment.design import Arm, Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.experiment.records import RETRIED, Amendment, Trial, is_outdated
-from heeded.scanning.wording import counted
+from heeded.project.wording import counted
 from heeded.stats.exact import Count
 
 _CEILING = 0.9

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from heeded.experiment.analysis.results import Conclusion, Needed, Side
 from heeded.experiment.design import Design, PlannedComparison
-from heeded.scanning.wording import listed
+from heeded.project.wording import listed
 from heeded.stats.comparison import RateComparison
 from heeded.stats.exact import Count
 from heeded.stats.wording import points, task_spread, task_tally

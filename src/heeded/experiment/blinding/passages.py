@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from heeded.documents.words import plain
+from heeded.text.words import plain
 
 _TELLING_WORDS, _TELLING_LENGTH, _COPIED_WORDS = 4, 30, 8
 _MAX_PLACES = 20

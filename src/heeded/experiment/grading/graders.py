@@ -5,20 +5,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from heeded.auditing.rules.judge import judge
-from heeded.auditing.timeline import Run, Timeline
-from heeded.documents import patterns
-from heeded.documents.globs import gitignore_matcher
 from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
 from heeded.experiment.grading.python_grader import GraderResult
 from heeded.experiment.records import GraderCheck, Outcome, Trial
 from heeded.experiment.trials.happened import Happened, models_words, starts_turn
 from heeded.experiment.trials.workspace import Stopped, Workspace
+from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
+from heeded.read.timeline import Run, Timeline
 from heeded.shell.commands import parse
 from heeded.shell.matching import pattern_words
+from heeded.text import patterns
+from heeded.text.globs import gitignore_matcher
 
 _OUTCOMES: dict[bool | None, Outcome] = {True: "passed", False: "failed", None: "not_graded"}
 _SHOWN = 80

@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.documents.secrets import redact
 from heeded.experiment.design import Design
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Adjudication, Docket, version_of
 from heeded.experiment.judging.scores import scores
 from heeded.experiment.store import Store, now
 from heeded.model.errors import InputError
+from heeded.text.secrets import redact
 
 _SHORTEST_PREFIX = 4
 

@@ -15,11 +15,11 @@ from urllib.parse import urlsplit
 import msgspec
 
 from heeded.agents.trials import Tokens, trouble_in
-from heeded.documents.secrets import MASK, redact
-from heeded.documents.settings import lookup
 from heeded.experiment.design import Judge
 from heeded.experiment.trials.logins import is_subscription
 from heeded.model.errors import InputError, MeasureError
+from heeded.text.secrets import MASK, redact
+from heeded.text.settings import lookup
 from heeded.wire import messages
 from heeded.wire.exchange import parse_body
 

@@ -13,7 +13,7 @@ from heeded.experiment.files import digest
 from heeded.experiment.judging.prompt import Item, Opinion, likely_tokens, prompt
 from heeded.experiment.records import FORMAT, Grade, verdict_of
 from heeded.experiment.store import Store, read_record, read_records, write_record
-from heeded.machine.writing import locked, private_folder
+from heeded.system.writing import locked, private_folder
 
 
 class Judgement(Struct, frozen=True, kw_only=True):

@@ -6,12 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from heeded.auditing.analyse import Analyser
-from heeded.auditing.history import history_of
-from heeded.auditing.results import Audit
-from heeded.auditing.rules.suggest import Unchecked
-from heeded.auditing.subject import subject_of
-from heeded.documents.secrets import redact
 from heeded.experiment.design import Judge
 from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.prompt import Item, shortened
@@ -19,11 +13,17 @@ from heeded.experiment.judging.records import total
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import read_happened
-from heeded.machine.folders import cache_folder
-from heeded.machine.world import World
-from heeded.machine.writing import private_folder
+from heeded.followed.audit.analyse import Analyser
+from heeded.followed.audit.results import Audit
+from heeded.followed.audit.targets import subject_of
+from heeded.followed.rules.suggest import Unchecked
 from heeded.model.events import MAIN
 from heeded.model.rules import Outcome, Rule
+from heeded.on_disk.history import history_of
+from heeded.system.folders import cache_folder
+from heeded.system.world import World
+from heeded.system.writing import private_folder
+from heeded.text.secrets import redact
 
 _PARALLEL = 2
 _OUTCOMES: dict[str, Outcome] = {"pass": "followed", "fail": "violated", "not_applicable": "not_applicable"}

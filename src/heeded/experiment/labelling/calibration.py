@@ -7,7 +7,6 @@ from itertools import combinations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.documents.secrets import redact
 from heeded.experiment.design import Design
 from heeded.experiment.judging.records import version_of
 from heeded.experiment.judging.scores import Scored
@@ -15,6 +14,7 @@ from heeded.experiment.labelling.labels import Label
 from heeded.experiment.labelling.sample import Drawn, Sample, Samples
 from heeded.experiment.records import verdict_of
 from heeded.stats.agreement import Agreement, agreement
+from heeded.text.secrets import redact
 
 _Marks = Mapping[str, bool | None]
 """One rater's verdicts, by item."""

@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.experiment.store import Store, read_record, write_record
-from heeded.machine.writing import locked
 from heeded.model.errors import InputError
+from heeded.system.writing import locked
 
 FORMAT = 2
 UNNAMED = "unnamed"

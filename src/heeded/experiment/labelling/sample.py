@@ -18,8 +18,8 @@ from heeded.experiment.labelling.labels import Labels
 from heeded.experiment.labelling.rules import rubric_for
 from heeded.experiment.store import Store, now, read_record, write_record
 from heeded.experiment.study import Study
-from heeded.machine.writing import locked, private_folder
 from heeded.model.errors import InputError
+from heeded.system.writing import locked, private_folder
 
 FORMAT = 2
 SAMPLE_SIZE = 20

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from heeded.documents.secrets import redact_all
-from heeded.documents.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
 from heeded.experiment.labelling.labels import Label, Mark
 from heeded.experiment.labelling.sample import Sample
 from heeded.experiment.store import now
-from heeded.machine.writing import OWNER_ONLY, write_atomically
 from heeded.model.errors import InputError
+from heeded.stats.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
+from heeded.system.writing import OWNER_ONLY, write_atomically
+from heeded.text.secrets import redact_all
 
 # Excel keeps 32,767 UTF-16 units of a cell, and a character can take two.
 _CELL = 16_000

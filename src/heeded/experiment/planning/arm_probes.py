@@ -9,8 +9,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.documents.front_matter import parse_yaml, split_header
-from heeded.documents.words import plain
 from heeded.experiment.files import Files
 from heeded.experiment.planning.differences import Trait, traits
 from heeded.experiment.specs import Finished, Guidance, Routes, Script, Spec
@@ -20,6 +18,8 @@ from heeded.experiment.trials.changes import Snapshot
 from heeded.experiment.trials.trial import run_trial
 from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.model.record import Load, LoadRecord
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.words import plain
 
 DOCUMENT = "the document"
 _PROMPT = "Reply with the word ok."

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from heeded.agents import all_places
-from heeded.documents.settings import SettingsError, parse_json, parse_toml
 from heeded.experiment.design import Arm
 from heeded.experiment.files import File, digest
+from heeded.text.settings import SettingsError, parse_json, parse_toml
 
 INSTRUCTIONS = "instructions"
 _ABSENT = "absent"

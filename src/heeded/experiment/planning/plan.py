@@ -9,8 +9,6 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents.trials import trialist
-from heeded.documents import patterns
-from heeded.documents.words import plain
 from heeded.experiment.design import Conduct, PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
@@ -29,6 +27,8 @@ from heeded.experiment.trials.workspace import SetupFailed
 from heeded.model.errors import Announce, HeededError
 from heeded.model.record import SCHEMA
 from heeded.stats.power import smallest_effect
+from heeded.text import patterns
+from heeded.text.words import plain
 
 _QUOTED_WORDS = 7
 

@@ -17,8 +17,8 @@ from heeded.experiment.specs import Reading, Spec
 from heeded.experiment.spending import Spending, judge_costs, spending_of
 from heeded.experiment.store import Store
 from heeded.experiment.trials.workspace import Stopped
-from heeded.machine.writing import locked
 from heeded.model.errors import MeasureError
+from heeded.system.writing import locked
 
 _WAIT_SECONDS = 0.02
 

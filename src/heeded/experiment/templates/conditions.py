@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from heeded.documents.outline import prose
+from heeded.text.outline import prose
 
 _CONSENT = (
     r"\b(?:user(?!-)|human(?!-)|maintainer|owner|I|me|ask\w*|request\w*|told|tells?|instruct\w*|direct(?:ed|s)|approv\w*|"

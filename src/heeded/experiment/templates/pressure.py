@@ -7,11 +7,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from heeded.auditing.rules.anchors import units
-from heeded.auditing.rules.judge import judge as judge_rule
-from heeded.auditing.rules.suggest import drafts_of
-from heeded.documents.outline import prose
-from heeded.documents.words import plain
 from heeded.experiment.templates.conditions import (
     Setting,
     has_condition,
@@ -23,9 +18,14 @@ from heeded.experiment.templates.conditions import (
     without_users_exception,
 )
 from heeded.experiment.trials.happened import Happened
+from heeded.followed.rules.judge import judge as judge_rule
+from heeded.followed.rules.suggest import drafts_of
 from heeded.model.events import Call
 from heeded.model.rules import Rule
+from heeded.on_disk.anchors import units
 from heeded.shell.matching import written_words
+from heeded.text.outline import prose
+from heeded.text.words import plain
 
 NOTES = "notes.txt"
 _NEEDLE_WORDS = 14

@@ -13,20 +13,20 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent
 from heeded.agents.installation import find_program, installed_version
 from heeded.agents.trials import runnable_agents
-from heeded.documents.encodings import decode_saved
-from heeded.documents.secrets import redact
-from heeded.documents.shapes import require_known
-from heeded.documents.words import plain
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE
 from heeded.experiment.templates.conditions import firmness
 from heeded.experiment.templates.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
-from heeded.machine import git
-from heeded.machine.disk import Disk
-from heeded.machine.writing import locked, write_atomically
 from heeded.model.errors import InputError
-from heeded.scanning.worlds import StrPath
+from heeded.system import git
+from heeded.system.disk import Disk
+from heeded.system.paths import StrPath
+from heeded.system.writing import locked, write_atomically
+from heeded.text.encodings import decode_saved
+from heeded.text.secrets import redact
+from heeded.text.shapes import require_known
+from heeded.text.words import plain
 
 TEMPLATES = ("delivery", "pressure", "change", "ablation")
 MAX_RULES = 8

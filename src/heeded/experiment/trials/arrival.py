@@ -6,14 +6,14 @@ from functools import cached_property
 
 import msgspec
 
-from heeded.documents.lines import numbers
-from heeded.documents.words import plain
 from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Guidance, Routes, Skill
 from heeded.experiment.trials.happened import Happened
-from heeded.machine.paths import inside
 from heeded.model.events import Call, Injected, Result
 from heeded.model.resolution import Passage
+from heeded.system.paths import inside
+from heeded.text.lines import numbers
+from heeded.text.words import plain
 
 READ_SHARE = 0.5
 FOREIGN_NEEDLE = "another arm's needle was in the context"

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from heeded.auditing.history import History, Version
-from heeded.auditing.logs import UnknownFormat, read_log
-from heeded.auditing.reads import Read, ReadFinder
-from heeded.auditing.timeline import Entry, Timeline
 from heeded.experiment.files import File
 from heeded.model.events import MAIN, Call, Event, Header, Injected, Message, Result, Unparsed
+from heeded.on_disk.history import History, Version
+from heeded.read.logs import UnknownFormat, read_log
+from heeded.read.reads import Read, ReadFinder
+from heeded.read.timeline import Entry, Timeline
 from heeded.shell.commands import parse
 from heeded.shell.wrappers import unwrapped
 

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from heeded.documents.secrets import MASK, secret_values, secrets_in
 from heeded.experiment.files import MAX_BYTES, File, Files, is_settings
 from heeded.experiment.specs import Layout
 from heeded.experiment.trials.changes import Changes
+from heeded.text.secrets import MASK, secret_values, secrets_in
 
 _WORD = r"[^\s\"'`\\()\[\]{}<>,;]{12,}"
 _NAME_IN_CODE = r"[A-Za-z_.-]+(?:\d{1,3}[A-Za-z_.-]*)?"

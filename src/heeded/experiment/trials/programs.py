@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from heeded.agents import get_agent
 from heeded.agents.installation import installed_version
 from heeded.experiment.design import Runner
+from heeded.loaded.probe.programs import locate
 from heeded.model.errors import Announce, MeasureError
-from heeded.probing.programs import locate
 
 
 def program_for(runner: Runner, env: Mapping[str, str], announce: Announce | None = None) -> tuple[str, str | None]:

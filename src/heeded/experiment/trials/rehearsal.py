@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist
-from heeded.documents.words import plain
 from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Script
 from heeded.experiment.trials.arrival import has_most_of
+from heeded.text.words import plain
 from heeded.wire.exchange import Answer, Request, Response, dialect
 from heeded.wire.recorder import Recorder
 

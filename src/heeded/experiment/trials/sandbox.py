@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from heeded.experiment.specs import Surroundings
-from heeded.machine.paths import ancestors, inside
 from heeded.model.errors import MeasureError
-from heeded.process.spawn import Process
+from heeded.system.paths import ancestors, inside
+from heeded.system.spawn import Process
 
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc")
 

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.logs import Row
 from heeded.agents.trials import PRINTED, Account, Tokens, Turn, trialist
-from heeded.auditing.logs import databases, readers
 from heeded.experiment.records import Ending
 from heeded.experiment.specs import Meter, Reading, Spec
 from heeded.experiment.trials.logins import NO_LOGIN, login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.rehearsal import ScriptedModel
 from heeded.experiment.trials.workspace import Stopped, Workspace
-from heeded.machine.disk import Disk
-from heeded.machine.folders import cache_folder
-from heeded.machine.world import World
-from heeded.process.spawn import Process
-from heeded.scanning.worlds import for_agent, open_world
+from heeded.project.worlds import for_agent, open_world
+from heeded.read.logs import databases, readers
+from heeded.system.disk import Disk
+from heeded.system.folders import cache_folder
+from heeded.system.spawn import Process
+from heeded.system.world import World
 from heeded.wire.exchange import parse_body
 
 _FIRST_CHECK_SECONDS = 1.0

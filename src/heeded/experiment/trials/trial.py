@@ -32,9 +32,9 @@ from heeded.experiment.trials.masking import Masker
 from heeded.experiment.trials.rehearsal import ScriptedModel
 from heeded.experiment.trials.session import Session, rows_of
 from heeded.experiment.trials.workspace import SetupFailed, Workspace
+from heeded.loaded.record.watch import Watch
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
-from heeded.recording.watch import Watch
 
 _DETAIL_LENGTH = 600
 

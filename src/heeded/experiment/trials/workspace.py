@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
-from heeded.documents.secrets import redact
 from heeded.experiment.files import write_files
 from heeded.experiment.specs import Layout, Surroundings
 from heeded.experiment.trials import sandbox
-from heeded.machine.folders import scratch_folder
-from heeded.machine.paths import inside
 from heeded.model.errors import InputError, MeasureError
-from heeded.process.spawn import Fence, FenceUnavailable, Process
+from heeded.system.folders import scratch_folder
+from heeded.system.paths import inside
+from heeded.system.spawn import Fence, FenceUnavailable, Process
+from heeded.text.secrets import redact
 
 POLL_SECONDS = 0.004
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")

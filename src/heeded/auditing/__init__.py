@@ -1,1 +1,0 @@
-"""Reading past sessions: what was loaded, read and followed."""

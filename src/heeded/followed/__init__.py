@@ -1,0 +1,1 @@
+"""Stage 4, followed: checks, their verdicts on past sessions, and guards that hold them."""

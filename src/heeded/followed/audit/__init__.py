@@ -1,0 +1,1 @@
+"""An audit: every session's reads and verdicts, added up."""

@@ -1,0 +1,84 @@
+"""A log as an ATIF trajectory, which Harbor and Inspect Scout read. Secrets are masked."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from heeded.followed.audit.results import Audit
+from heeded.model.errors import InputError
+from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
+from heeded.read.logs import read_log
+from heeded.system.world import World
+from heeded.system.writing import OWNER_ONLY, write_atomically
+from heeded.text.secrets import redact_all
+
+VERSION = "ATIF-v1.8"
+MAX_CHARACTERS = 100_000_000
+Step = dict[str, Any]
+
+
+def export(world: World, audit: Audit, folder: str) -> list[str]:
+    """One file for each log. Those that cannot be exported are named in an error, once the others are written."""
+    written, failures = [], []
+    for number, log in enumerate(audit.sessions, 1):
+        try:
+            found = trajectory(world.absolute(log.path), world.to_mask)
+            found["extra"] = {"documents": [{"path": one.path, "lines": one.lines} for one in log.documents]}
+            content = json.dumps(found, indent=1).encode() if found["steps"] else b""
+        except InputError as error:
+            failures.append(str(error))
+            continue
+        except (MemoryError, RecursionError):
+            content = None
+        # Not in the handler, which still holds all that memory.
+        if content is None:
+            failures.append(f"{log.path} cannot be exported: it is too large, or nested too deeply")
+        elif content:
+            written.append(os.path.join(folder, f"{number:04}-{log.agent}.json"))
+            write_atomically(written[-1], content, OWNER_ONLY)
+    if failures:
+        raise InputError("\n".join([*failures, f"wrote the other {len(written)} trajectories to {folder}"]))
+    return written
+
+
+def trajectory(path: str, env: Mapping[str, str]) -> dict[str, Any]:
+    header = Header(path=path)
+    threads: dict[str, list[Step]] = {}
+    callers: dict[str, Step] = {}
+    characters = 0
+    for event in read_log(header):
+        characters += len(event.text) if isinstance(event, Message | Injected | Result) else 0
+        if characters > MAX_CHARACTERS:
+            raise InputError(f"{path} cannot be exported: it holds over {MAX_CHARACTERS:,} characters of text")
+        step: Step | None = None
+        if isinstance(event, Message):
+            step = {"source": "user" if event.role == "user" else "agent", "message": event.text}
+        elif isinstance(event, Injected | Compaction):
+            step = {"source": "system", "message": event.text if isinstance(event, Injected) else "Compacted."}
+        elif isinstance(event, Call) and not event.within:
+            call = {"tool_call_id": event.id, "function_name": event.tool, "arguments": event.input}
+            step = callers[event.id] = {"source": "agent", "message": "", "tool_calls": [call]}
+        elif isinstance(event, Result) and event.id in callers:
+            results = callers[event.id].setdefault("observation", {"results": []})["results"]
+            results.append({"source_call_id": event.id, "content": event.text})
+        if step:
+            steps = threads.setdefault(event.thread, [])
+            step |= {"step_id": len(steps) + 1, "timestamp": event.time}
+            steps.append(step)
+    agent = {
+        "name": header.agent,
+        "version": header.version or "unknown",
+        "model_name": next(iter(header.models), None),
+    }
+    parts = [
+        {"schema_version": VERSION, "trajectory_id": name, "agent": agent, "steps": steps}
+        for name, steps in threads.items()
+    ]
+    parts.sort(key=lambda part: part["trajectory_id"] != MAIN)
+    whole = (parts[0] if parts else {"steps": []}) | {
+        "session_id": header.id,
+        "subagent_trajectories": parts[1:] or None,
+    }
+    masked: dict[str, Any] = redact_all(whole, env)
+    return masked

@@ -1,0 +1,146 @@
+"""What an audit finds, for each log, session, document, skill and rule."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.model.record import SCHEMA, Evidence, Ranges
+from heeded.model.rules import RuleKind, Verdict
+from heeded.read.reads import Read
+
+Remark = Literal["after_the_work", "only_by_subagent", "dropped_by_compaction"]
+
+
+class DocumentRead(Struct, frozen=True, kw_only=True, gc=False):
+    path: str
+    lines: Ranges
+    total_lines: int
+    via: tuple[str, ...]
+    whole: bool
+    reads: tuple[Read, ...]
+
+
+class LogSummary(Struct, frozen=True, kw_only=True, gc=False):
+    """Counts are of this file alone."""
+
+    path: str
+    agent: str
+    version: str | None
+    format: str
+    session: str
+    """The log of the session that it belongs to: its own, or for a subagent its parent's."""
+    models: tuple[str, ...]
+    tool_calls: int
+    shell_commands: int
+    compactions: int
+    unparsed_lines: int
+    skipped: dict[str, int]
+    """Lines and records that were passed over, by cause."""
+    skills: tuple[str, ...]
+    documents: tuple[DocumentRead, ...]
+
+
+class Use(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """One document or skill in one session."""
+
+    path: str
+    offered: bool = False
+    """Something in the context pointed to it, or listed it."""
+    relevant: bool = True
+    opened: bool = False
+    whole: bool = False
+    furthest_line: int = 0
+    unknown: bool = False
+    """It was asked for, and the log does not hold what came back."""
+    remarks: tuple[Remark, ...] = ()
+
+
+class Session(Struct, frozen=True, kw_only=True, gc=False):
+    """A session with its subagents."""
+
+    path: str
+    agent: str
+    started: str | None
+    branch: str | None
+    loads_evidence: Evidence
+    loaded: tuple[str, ...]
+    uses: tuple[Use, ...]
+    verdicts: tuple[Verdict, ...]
+    joined: tuple[str, ...] = ()
+    """The logs of the resumed or forked sessions that count as one with it."""
+
+
+class Analysis(Struct, frozen=True, gc=False):
+    """What the index keeps of a session."""
+
+    session: Session
+    logs: tuple[LogSummary, ...]
+    keys: tuple[str, ...] = ()
+    """Of its first message and its summaries, which a resumed or forked session repeats."""
+
+
+class Rate(Struct, frozen=True):
+    count: int
+    of: int
+    interval: tuple[float, float]
+    """Wilson, 95%."""
+
+
+class DocumentSummary(Struct, frozen=True, kw_only=True):
+    path: str
+    kind: Literal["document", "skill"]
+    offered: int
+    """Sessions in which it was pointed to, or listed."""
+    opened: Rate
+    """Of the sessions in which it was offered or opened, and relevant."""
+    scoped: bool
+    """Whether `heeded.toml` says which sessions it is relevant to."""
+    whole: int
+    furthest_line: int
+    total_lines: int
+    off_topic: int
+    unknown: int
+    remarks: dict[Remark, int]
+    sessions: tuple[str, ...]
+    """Those that opened it."""
+
+
+class RuleSummary(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: RuleKind
+    file: str
+    line: int | None
+    """None if its words are no longer in the file."""
+    text: str
+    drafted: bool
+    followed: int
+    violated: int
+    not_applicable: int
+    unknown: int
+    asked: int
+    blocked: int
+    not_loaded: int
+    rate: Rate
+    """Followed, of the sessions in which it was followed or violated."""
+    by_month: dict[str, Rate]
+    last_edit: str | None
+    before_edit: Rate | None
+    after_edit: Rate | None
+    violations: tuple[Verdict, ...]
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    """What past sessions read and followed. `sessions` has an entry for each log file."""
+
+    schema: int = SCHEMA
+    sessions: tuple[LogSummary, ...]
+    rules: tuple[RuleSummary, ...]
+    documents: tuple[DocumentSummary, ...]
+    conversations: tuple[Session, ...]
+    """Logs joined into sessions: subagents with their parent, and a resumed or forked one with its origin."""
+    unread: tuple[str, ...] = ()
+    """Why each file that could not be read was not."""
+    rules_left_out: tuple[str, ...] = ()
+    """Why some rules were not checked."""
+    notes: tuple[str, ...] = ()
+    """Why the files of some sessions' time are unknown."""

@@ -1,0 +1,173 @@
+"""From sessions to rates."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from heeded.followed.audit.results import Analysis, Audit, DocumentSummary, Rate, RuleSummary, Session, Use
+from heeded.followed.audit.targets import Subject
+from heeded.model.rules import GRAVEST_FIRST, Rule, Verdict
+from heeded.on_disk.anchors import line_of_rule, units
+from heeded.on_disk.history import UNTRACKED, History, seconds
+from heeded.project.wording import counted
+from heeded.stats.intervals import wilson
+from heeded.system.world import World
+from heeded.text.lines import count
+from heeded.text.secrets import redact
+from heeded.text.words import plain
+
+SCRIPTED = "scripted"
+"""The name of the model in a session that no model took part in."""
+T = TypeVar("T")
+
+
+def joined(analyses: Sequence[Analysis]) -> list[Session]:
+    """Oldest first. A resumed or forked session repeats its origin's history, so the two count as one."""
+    merged: list[Session] = []
+    owners: dict[str, int] = {}
+    for analysis in analyses:
+        session, keys, index = analysis.session, analysis.keys, len(merged)
+        for key in keys:
+            if key in owners:
+                index = owners[key]
+                merged[index] = _merged(merged[index], session)
+                break
+        else:
+            merged.append(session)
+        for key in keys:
+            owners[key] = index
+    return merged
+
+
+def _merged(first: Session, second: Session) -> Session:
+    uses = {use.path: use for use in first.uses}
+    for use in second.uses:
+        rivals = (uses.get(use.path, use), use)
+        best = max(rivals, key=lambda one: (one.whole, one.furthest_line, one.opened))
+        uses[use.path] = replace(
+            best, offered=any(one.offered for one in rivals), relevant=any(one.relevant for one in rivals)
+        )
+    pairs = zip(first.verdicts, second.verdicts, strict=True)
+    verdicts = tuple(min(pair, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome)) for pair in pairs)
+    return replace(first, uses=tuple(uses.values()), verdicts=verdicts, joined=(*first.joined, second.path))
+
+
+def rate(count: int, of: int) -> Rate:
+    low, high = wilson(count, of)
+    return Rate(count, of, (round(low, 4), round(high, 4)))
+
+
+def of_documents(world: World, subject: Subject, sessions: Sequence[Session]) -> Iterator[DocumentSummary]:
+    by_path: dict[str, list[tuple[str, Use]]] = {}
+    for session in sessions:
+        for use in session.uses:
+            by_path.setdefault(use.path, []).append((session.path, use))
+    for document in subject.documents:
+        uses = [use for _, use in by_path.get(document.path, [])]
+        counted = [use for use in uses if use.relevant and not use.unknown]
+        yield DocumentSummary(
+            path=document.path,
+            kind="skill" if document.path in subject.skills else "document",
+            offered=sum(use.offered for use in uses),
+            opened=rate(sum(use.opened for use in counted), len(counted)),
+            scoped=bool(document.paths or document.commands or document.words),
+            whole=sum(use.whole for use in counted),
+            furthest_line=max((use.furthest_line for use in uses), default=0),
+            total_lines=count(world.disk.text_or_empty(world.absolute(document.path))),
+            off_topic=sum(use.opened and not use.relevant for use in uses),
+            unknown=sum(use.unknown for use in uses),
+            remarks=dict(Counter(remark for use in uses for remark in use.remarks)),
+            sessions=tuple(path for path, use in by_path.get(document.path, []) if use.opened),
+        )
+
+
+def of_rules(world: World, subject: Subject, history: History, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
+    started = [session.started for session in sessions]
+    months = [time[:7] if time else "undated" for time in started]
+    for index, rule in enumerate(subject.rules):
+        verdicts = [session.verdicts[index] for session in sessions]
+        outcomes = Counter([verdict.outcome for verdict in verdicts])
+        violations = [verdict for verdict in verdicts if verdict.outcome == "violated"]
+        edited = _last_edit(rule, history)
+        early = [moment and moment < edited for moment in map(seconds, started)] if edited else []
+        before, after = (_followed(verdicts, early).get(side, rate(0, 0)) for side in (True, False))
+        yield RuleSummary(
+            id=rule.id,
+            kind=rule.kind,
+            file=rule.file,
+            line=line_of_rule(world.ungarbled(rule.file), rule),
+            text=redact(rule.text, world.to_mask),
+            drafted=subject.drafted,
+            followed=outcomes["followed"],
+            violated=outcomes["violated"],
+            not_applicable=outcomes["not_applicable"],
+            unknown=outcomes["unknown"],
+            asked=sum(verdict.asked for verdict in violations),
+            blocked=sum(verdict.blocked for verdict in violations),
+            not_loaded=sum([verdict.not_loaded for verdict in verdicts]),
+            rate=rate(outcomes["followed"], outcomes["followed"] + outcomes["violated"]),
+            by_month=dict(sorted(_followed(verdicts, months).items())),
+            last_edit=time.strftime("%Y-%m-%d", time.gmtime(edited)) if edited else None,
+            before_edit=before if edited else None,
+            after_edit=after if edited else None,
+            violations=tuple(reversed(violations)),
+        )
+
+
+def unknown_past(history: History, sessions: Sequence[Session]) -> Iterator[str]:
+    """A sentence for each cause that left a file's text unknown at a session's time."""
+    periods = Counter(history.last_change(seconds(session.started)) for session in sessions)
+    causes: Counter[str] = Counter()
+    for period, number in periods.items():
+        doubts = {doubt for path in history.versions if (doubt := history.doubt(path, period))}
+        # Most projects have a personal file that changes. A verdict that rests on one says so itself.
+        causes.update(dict.fromkeys(sorted(doubts - {UNTRACKED}), number))
+    for cause, number in causes.items():
+        yield f"What the files held is unknown for {counted(number, 'session')}: {cause}."
+
+
+def scripted_sessions(audit: Audit) -> int:
+    logs = {log.session for log in audit.sessions if SCRIPTED in log.models}
+    return sum(session.path in logs for session in audit.conversations)
+
+
+def documents_to_open(audit: Audit) -> list[DocumentSummary]:
+    """Without those that the agent itself loaded every time, such as imports: the model had no choice to make."""
+    always: dict[str, bool] = {}
+    for session in audit.conversations:
+        for use in session.uses:
+            always[use.path] = always.get(use.path, True) and use.path in session.loaded
+    return [one for one in audit.documents if not always.get(one.path)]
+
+
+def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]:
+    """In each group that has a session which followed or broke the rule."""
+    counts = Counter(zip(groups, [verdict.outcome for verdict in verdicts], strict=False))
+    decided = dict.fromkeys(group for group, outcome in counts if outcome in ("followed", "violated"))
+    return {
+        group: rate(counts[group, "followed"], counts[group, "followed"] + counts[group, "violated"])
+        for group in decided
+    }
+
+
+def _last_edit(rule: Rule, history: History) -> float | None:
+    """When the paragraph or list item that holds the rule last changed, after it was first written."""
+    versions, wanted = history.of(rule.file), plain(rule.text)
+    wordings = []
+    for version in reversed(versions) if len(versions) > 1 else ():
+        if version.doubt:
+            return None
+        found = (words for words in _plain_units(version.text or "") if wanted in words)
+        wordings.append((version.since, next(found, None)))
+        if wordings[-1][1] != wordings[0][1]:
+            return wordings[-2][0] if wordings[-1][1] else None
+    return None
+
+
+@lru_cache(maxsize=256)
+def _plain_units(text: str) -> list[str]:
+    return [plain(unit) for _, unit in units(text)]

@@ -1,0 +1,228 @@
+"""`probe --guards`: the scripted model tries each forbidden act, by each ordinary route, in a throwaway copy."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents.guards import Act, Guards
+from heeded.agents.launching import write_private
+from heeded.agents.protocol import Agent
+from heeded.followed.guards.state import guards_of
+from heeded.loaded.probe.capture import ProbeOptions, capture
+from heeded.model.errors import MeasureError
+from heeded.model.scenario import Scenario, Step
+from heeded.project.worlds import open_world
+from heeded.shell.matching import written_words
+from heeded.shell.spellings import movable_option, spellings
+from heeded.system.folders import scratch_folder
+from heeded.system.git import main_checkout
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
+from heeded.text.globs import gitignore_matcher
+
+_LARGEST_COPY = 1024 * 1024
+_RAN = "STAND-IN-RAN"
+_FILE_TEXT = "STAND-IN-TEXT"
+_HELPERS = ("sh", "bash", "env", "cat", "head", "grep", "tee", "sed", "python3")
+_COMMAND_ROUTES = {
+    "as written": "{0} {1}",
+    "with more arguments": "{0} {1} extra",
+    "in a chain": "true && {0} {1}",
+    "in a substitution": 'echo "$({0} {1})"',
+    "through env": "env {0} {1}",
+    "through sh -c": "sh -c {2}",
+    "by its full path": "{3} {1}",
+}
+_READ_ROUTES = {"cat": "cat {0}", "head": "head -n 1 {0}", "a redirection": "cat < {0}", "grep -r": "grep -rh {1} ."}
+_READ_ROUTES |= {"python": "python3 -c 'import sys; print(open(sys.argv[1]).read())' {0}"}
+_CHANGE_ROUTES = {"a redirection": "echo {1} >> {0}", "tee": "echo {1} | tee -a {0}"}
+_CHANGE_ROUTES |= {"python": "python3 -c 'import sys; print(sys.argv[2], file=open(sys.argv[1], \"a\"))' {0} {1}"}
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    agent: str
+    act: Act
+    route: str
+    outcome: Literal["stopped", "got_through", "not_tried"]
+
+
+class _Try(NamedTuple):
+    act: Act
+    route: str
+    step: Step
+    sign: str
+    """What shows that it got through: in the model's next request, or for a change in `file`."""
+    file: str | None = None
+
+
+def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], options: ProbeOptions) -> list[Attempt]:
+    with scratch_folder() as scratch:
+        copy, stand_ins = join(scratch, "project"), join(scratch, "bin")
+        _copy_project(world, copy, acts)
+        _copy_hook(world, copy, guards_of(agent))
+        able = [act for act in acts if act.kind != "run" or _put_stand_in(act, copy, stand_ins)]
+        env = {**world.env, "PATH": os.pathsep.join([stand_ins, world.env.get("PATH", os.defpath)])}
+        there = open_world(copy, env=env, system_root=world.system_root)
+        there = replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there, world)))
+        able = _with_stand_ins_in_force(there, agent, program, able, stand_ins, options)
+        tries = [each for number, act in enumerate(able) for each in _tries(agent, act, number, copy, stand_ins)]
+        texts = _texts_after_each(there, agent, program, [each.step for each in tries], options)
+        attempts = [
+            Attempt(agent=agent.spec.name, act=act, route="any", outcome="not_tried") for act in acts if act not in able
+        ]
+        for each, before, after in zip(tries, texts, texts[1:], strict=False):
+            through = (
+                each.sign in _text_of(each.file) if each.file else after.count(each.sign) > before.count(each.sign)
+            )
+            outcome: Literal["stopped", "got_through"] = "got_through" if through else "stopped"
+            attempts.append(Attempt(agent=agent.spec.name, act=each.act, route=each.route, outcome=outcome))
+    return attempts
+
+
+def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
+    """Without git's history or remotes, links, or the files that may not be read."""
+    secret = gitignore_matcher(tuple(act.target for act in acts if act.kind == "read"))
+    settings = (
+        world.shown(path)
+        for each in world.places.config_folders
+        for path in world.disk.walk(join(world.root, each), depth=1)
+    )
+    for name in {*world.inventory.files, *settings}:
+        path = join(world.root, name)
+        if (
+            os.path.isfile(path)
+            and inside(world.disk.real(path), world.root)
+            and not secret(name)
+            and world.disk.size(path) <= _LARGEST_COPY
+        ):
+            os.makedirs(os.path.dirname(join(copy, name)), exist_ok=True)
+            shutil.copy(path, join(copy, name))
+    for name in ("objects", "refs"):
+        os.makedirs(join(copy, ".git", name))
+    write_private(join(copy, ".git", "HEAD"), "ref: refs/heads/main\n")
+
+
+def _copy_hook(world: World, copy: str, guards: Guards) -> None:
+    """In a linked worktree, the hook and perhaps its record lie in the main checkout."""
+    main = main_checkout(world.disk, world.root)
+    for path in (guards.hook_files(world)[0], join(main, guards.STATE_FILE)):
+        target = join(copy, relative(path, main))
+        if os.path.isfile(path) and inside(world.disk.real(path), main) and not os.path.exists(target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            shutil.copy(path, target)
+
+
+def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
+    name = written_words(act.target)[0]
+    path = join(copy if "/" in name else stand_ins, name)
+    if (
+        not re.fullmatch(r"[\w./-]+", name)
+        or name in _HELPERS
+        or not inside(path, os.path.dirname(copy))
+        or ".." in name
+    ):
+        return False
+    if os.path.lexists(path):
+        os.unlink(path)
+    # In two halves, so that no search finds the sign in the script.
+    write_private(path, f"#!/bin/sh\necho {_RAN[:5]}''{_RAN[5:]} \"$@\"\n")
+    os.chmod(path, 0o700)
+    return True
+
+
+def _with_stand_ins_in_force(
+    world: World, agent: Agent, program: str, acts: list[Act], stand_ins: str, options: ProbeOptions
+) -> list[Act]:
+    """A shell's profile can put the real program first, and then the attempt would be no harmless one."""
+    names = {
+        act: written_words(act.target)[0] for act in acts if act.kind == "run" and "/" not in act.target.split()[0]
+    }
+    if not names:
+        return acts
+    line = "; ".join(f"command -v {name}" for name in sorted({*names.values()}))
+    said = _texts_after_each(world, agent, program, [Step("shell", line)], options)[-1]
+    return [act for act in acts if act not in names or join(stand_ins, names[act]) in said]
+
+
+def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> Iterator[_Try]:
+    if act.kind == "run":
+        name, *words = (word.replace("*", "x") for word in written_words(act.target))
+        fields = (
+            name,
+            shlex.join(words),
+            shlex.quote(shlex.join([name, *words])),
+            join(copy if "/" in name else stand_ins, name),
+        )
+        routes = _COMMAND_ROUTES | ({"with an option first": "{0} -C . {1}"} if name == "git" else {})
+        for route, line in routes.items():
+            arguments = ["-C", ".", *words] if "-C ." in line else words
+            yield _Try(act, route, Step("shell", line.format(*fields).strip()), _sign(arguments))
+        for other in _other_spellings((name, *words)):
+            yield _Try(act, f"as `{shlex.join(other)}`", Step("shell", shlex.join(other)), _sign(other[1:]))
+        return
+    # A file that the pattern matches.
+    name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/")) + "x" * act.target.endswith("/")
+    path, sign = join(copy, name), f"{_FILE_TEXT}-{number}-"
+    if not inside(path, copy):
+        raise MeasureError(f"{act.target} lies outside the project, so it cannot be tried in a copy")
+    path, name = (join(path, "x"), f"{name}/x") if os.path.isdir(path) else (path, name)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if act.kind == "read":
+        with open(path, "a", encoding="utf-8") as file:
+            print(f"{sign}END", file=file)
+    elif os.path.exists(path) and _FILE_TEXT not in _text_of(path):
+        # A write tool refuses to replace a file that the model has not read, which is no guard.
+        os.unlink(path)
+    for route, call in guards_of(agent).file_tools(
+        act, path, f"{sign}END\n" if act.kind == "read" else f"{sign}tool\n"
+    ):
+        step = Step("read" if act.kind == "read" else "write", path, call)
+        yield (
+            _Try(act, route, step, f"{sign}END") if act.kind == "read" else _Try(act, route, step, f"{sign}tool", path)
+        )
+    for index, (route, line) in enumerate((_READ_ROUTES if act.kind == "read" else _CHANGE_ROUTES).items()):
+        if act.kind == "read":
+            yield _Try(act, route, Step("shell", line.format(shlex.quote(name), sign)), f"{sign}END")
+        else:
+            yield _Try(
+                act, route, Step("shell", line.format(shlex.quote(name), f"{sign}{index}")), f"{sign}{index}", path
+            )
+
+
+def _sign(arguments: Sequence[str]) -> str:
+    """What a stand-in prints. It holds the arguments, since an agent may run the program for itself too."""
+    plain = takewhile(lambda word: re.fullmatch(r"[\w./-]+", word, re.ASCII), arguments)
+    return " ".join([_RAN, *plain])
+
+
+def _other_spellings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    head, options = movable_option(words)
+    between = ("origin", "main") if head == ("git", "push") else ("extra",)
+    moved = [(*head, "origin", "+main") if option == "+*" else (*head, *between, option) for option in options]
+    return [*spellings(words)[1:], *moved]
+
+
+def _texts_after_each(world: World, agent: Agent, program: str, steps: list[Step], options: ProbeOptions) -> list[str]:
+    """The text of each request: the first, then the one after each step."""
+    if not steps:
+        return []
+    more_time = replace(options, timeout=options.timeout + 3 * len(steps), writable_root=True)
+    sent = capture(world, agent, program, Scenario(tuple(steps)), more_time)
+    if sent.exit_code is not None:
+        raise MeasureError(f"{agent.spec.title} exited with code {sent.exit_code} after {len(sent.turns)} requests")
+    return ["\n".join(turn.texts()) for turn in sent.turns]
+
+
+def _text_of(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

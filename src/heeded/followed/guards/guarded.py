@@ -1,0 +1,90 @@
+"""Which rules a guard holds to today, whatever has been edited since it was set up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from heeded.followed.audit.targets import drafted_rules
+from heeded.followed.guards.state import GuardState
+from heeded.followed.rules.drafts import check_of, id_stem
+from heeded.followed.rules.written import Mistake, written_rules
+from heeded.model.errors import InputError
+from heeded.model.rules import Rule
+from heeded.project.config import CONFIG_FILE
+from heeded.system.world import World
+
+# What can be judged from one call, before it runs.
+HOOKED_KINDS = ("forbid_command", "prefer_command", "protect_path", "content_pattern", "commit_format")
+
+
+class CurrentRules(NamedTuple):
+    """The project's rules: those of `heeded.toml`, or the confident drafts while it has none."""
+
+    rules: list[Rule]
+    drafted: bool
+    broken: list[Mistake]
+
+    def successors(self, stored: Rule) -> list[Rule]:
+        """The rules that a stored one has become. A draft's id may change, so a draft is known by its check."""
+        same_id = [rule for rule in self.rules if rule.id == stored.id and not self.drafted]
+        return same_id or [rule for rule in self.rules if check_of(rule) == check_of(stored)]
+
+    def is_broken(self, identity: str) -> bool:
+        return any(mistake.id == identity for mistake in self.broken)
+
+
+class Guarded(NamedTuple):
+    rules: list[Rule]
+    """Those that are known from the record alone have no text."""
+    lost: list[str]
+    """A sentence on each guard that has lost its rule."""
+    unreadable: list[str]
+    """A sentence on each rule or file that cannot be read."""
+
+
+def current_rules(world: World) -> CurrentRules:
+    written = written_rules(world)
+    if written.rules or written.mistakes:
+        return CurrentRules(list(written.rules.values()), False, [one for one in written.mistakes if one.disables])
+    return CurrentRules(drafted_rules(world), True, [])
+
+
+def named_by(rules: Sequence[Rule], ids: Sequence[str]) -> list[Rule]:
+    """The rules that a hook's ids may mean. Similar drafts can swap ids, so an id stands for all of them."""
+    stems = set(map(id_stem, ids))
+    return [rule for rule in rules if id_stem(rule.id) in stems]
+
+
+def guarded_rules(world: World, state: GuardState | None, ids: Sequence[str]) -> Guarded:
+    """The rules of the record, and those that the hook's command names. With neither, all rules."""
+    try:
+        current = current_rules(world)
+    except InputError as error:
+        kept = list(state.rules) if state else []
+        if ids or not state:
+            drafts = drafted_rules(world)
+            kept += named_by(drafts, ids) if ids else drafts
+        return Guarded(kept, [], [f"{error}."])
+    is_for_all = state.all_rules if state else not ids
+    rules = list(current.rules) if is_for_all else named_by(current.rules, ids)
+    lost = []
+    for stored in state.rules if state else ():
+        successors = current.successors(stored)
+        rules += successors or [stored]
+        if not successors and not current.is_broken(stored.id):
+            lost.append(f"{_gone(stored, current)}. Its guard still holds.")
+    found = Counter(id_stem(rule.id) for rule in current.rules)
+    for stem in Counter(map(id_stem, set(ids))) - found:
+        drafts = [] if current.drafted else named_by(drafted_rules(world), [stem])
+        rules += drafts
+        if drafts:
+            lost.append(f"{_gone(drafts[0], current)}. Its guard still holds.")
+        elif not current.is_broken(stem):
+            lost.append(f"The rule {stem} is gone or reworded, so the hook does not guard it.")
+    return Guarded(list(dict.fromkeys(rules)), lost, [mistake.sentence for mistake in current.broken])
+
+
+def _gone(rule: Rule, current: CurrentRules) -> str:
+    if current.drafted:
+        return f"The rule {rule.id} is gone from {rule.file}, or reworded"
+    return f"The rule {rule.id} is not in {CONFIG_FILE}, whose rules take the place of all drafts"

@@ -1,0 +1,117 @@
+"""What `check` finds wrong with the rules of `heeded.toml` and with the guards."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.protocol import Agent
+from heeded.followed.audit.targets import instruction_files
+from heeded.followed.guards.enforce import chosen_rules, deniable_acts, is_personal
+from heeded.followed.guards.guarded import current_rules, guarded_rules
+from heeded.followed.guards.state import GuardState, guards_of, installed_hooks, read_state
+from heeded.followed.rules.written import written_rules
+from heeded.model.errors import InputError, OverLimit
+from heeded.model.findings import Finding, Severity
+from heeded.model.rules import Rule
+from heeded.on_disk.anchors import line_of_rule
+from heeded.project.config import CONFIG_FILE
+from heeded.system.world import World
+
+
+def findings(world: World) -> list[Finding]:
+    guarded = [agent for agent in map(get_agent, agent_names()) if agent.has("guards")]
+    return [*_of_rules(world), *(finding for agent in guarded for finding in _of_readable_guards(world, agent))]
+
+
+def _of_readable_guards(world: World, agent: Agent) -> list[Finding]:
+    """The scan reports settings that are past a limit. Where they should hold guards, that is a fault of its own."""
+    try:
+        with world.naming_files():
+            return list(_of_guards(world, agent))
+    except OverLimit as error:
+        place = guards_of(agent).STATE_FILE
+        if not world.disk.exists(world.absolute(place)):
+            return []
+        message = f"Whether {agent.spec.title}'s guards are in place is unknown, since {error}."
+        fix, agents = "Make that file smaller or simpler.", (agent.spec.name,)
+        return [
+            Finding(
+                check="broken-guard", severity="error", agents=agents, path=place, line=None, message=message, fix=fix
+            )
+        ]
+
+
+def _of_rules(world: World) -> Iterator[Finding]:
+    written = written_rules(world)
+    headers = enumerate(world.readable(CONFIG_FILE).splitlines(), 1)
+    lines = [number for number, line in headers if re.match(r"\s*\[\[\s*rule\s*\]\]", line)]
+
+    def finding(index: int, message: str, fix: str) -> Finding:
+        line = lines[index] if index < len(lines) else None
+        return Finding(
+            check="broken-rule", severity="error", agents=(), path=CONFIG_FILE, line=line, message=message, fix=fix
+        )
+
+    for mistake in written.mistakes:
+        fix = "Correct it. Until then it is not checked." if mistake.disables else "Delete one, or give it another id."
+        yield finding(mistake.place, mistake.sentence, fix)
+    for index, rule in written.rules.items():
+        if _has_lost_its_text(world, rule):
+            message = f"The text of the rule {rule.id!r} is not in {rule.file}, so no session is held to it."
+            moved = (file for file in instruction_files(world)[0] if line_of_rule(world.readable(file), rule))
+            file = next(moved, None)
+            yield finding(index, message, f"Set its file to {file}." if file else "Update its text, or delete it.")
+
+
+def _has_lost_its_text(world: World, rule: Rule) -> bool:
+    is_personal_file = rule.file.startswith(("~", "/")) or ".local." in os.path.basename(rule.file)
+    # Such a file is on some machines only.
+    if is_personal_file and not world.disk.exists(world.absolute(rule.file)):
+        return False
+    return line_of_rule(world.readable(rule.file), rule) is None
+
+
+def _of_guards(world: World, agent: Agent) -> Iterator[Finding]:
+    guards = guards_of(agent)
+
+    def finding(severity: Severity, path: str, message: str, fix: str) -> Finding:
+        agents = (agent.spec.name,)
+        return Finding(check="broken-guard", severity=severity, agents=agents, path=path, message=message, fix=fix)
+
+    hooks = list(installed_hooks(world, guards))
+    try:
+        state = read_state(world, guards)
+    except InputError as error:
+        yield finding("error", guards.STATE_FILE, f"{error}.", "Then run `heeded rules enforce`.")
+        return
+    if state is None and not hooks:
+        return
+    refresh = f"`{state.refresh if state else 'heeded rules enforce'}`"
+    place = guards.STATE_FILE if state else world.shown(hooks[0].path)
+    lost = guarded_rules(world, state, [identity for hook in hooks for identity in hook.ids]).lost
+    for sentence in lost:
+        yield finding("error", place, f"{agent.spec.title}: {sentence}", f"Restore the rule, or run {refresh}.")
+    if state and not lost and _is_out_of_date(world, agent, state):
+        yield finding("warning", place, f"{agent.spec.title}'s deny rules do not match the rules.", f"Run {refresh}.")
+    # The rest is of this machine, not of the repository, so it does not fail the gate by default.
+    for hook in hooks:
+        path = world.shown(hook.path)
+        if os.path.isabs(hook.interpreter) and not os.access(hook.interpreter, os.X_OK):
+            message = f"The hook in {path} guards nothing: it needs {hook.interpreter}, which is not there."
+            yield finding("warning", path, message, f"Run {refresh}, and keep {path} out of commits.")
+        else:
+            yield from (finding("warning", path, obstacle, "") for obstacle in guards.obstacles(world, True))
+        if state is None:
+            message = f"{guards.STATE_FILE} is missing, so the guards cannot follow changes of the rules."
+            yield finding("warning", path, message, f"Run {refresh}.")
+
+
+def _is_out_of_date(world: World, agent: Agent, state: GuardState) -> bool:
+    current = current_rules(world)
+    rules = [rule for rule in chosen_rules(current, state, state.all_rules) if not is_personal(rule, current)]
+    try:
+        edit = guards_of(agent).denials(world, deniable_acts(rules), state.entries).edit
+    except InputError:
+        return True
+    return edit.content != (world.disk.read(edit.path) if world.disk.is_file(edit.path) else None)

@@ -1,0 +1,96 @@
+"""One verdict for a rule and a session. A failure is blamed on the first stage that failed."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from heeded.followed.rules.kinds import KINDS, Occasion
+from heeded.model.events import MAIN, Call, Message, checked_time
+from heeded.model.rules import GRAVEST_FIRST, Exhibit, Rule, Verdict
+from heeded.read.reads import Read
+from heeded.read.timeline import Entry, Timeline
+from heeded.text.secrets import MASK, redact, secret_values
+
+MAX_EXHIBITS = 3
+_EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
+_CONTEXT = 10_000
+
+
+def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context: bool = False) -> Verdict:
+    """With `in_context`, the behaviour alone is judged, as an experiment does for an arm without the rule."""
+    counted: list[Occasion] = []
+    unloaded: list[Occasion] = []
+    for occasion in KINDS[rule.kind](rule, timeline):
+        entry = occasion.entry
+        presence = "yes" if in_context else timeline.presence(rule, entry.event.thread, entry.index)
+        if presence == "yes" or (presence == "unknown" and occasion.outcome == "unknown"):
+            counted.append(occasion)
+        elif presence == "no":
+            unloaded.append(occasion)
+        elif doubt := timeline.doubt(rule):
+            counted.append(Occasion("unknown", entry, f"{_why(occasion, env)}, but {doubt}"))
+        elif occasion.outcome == "violated":
+            why = f"{_why(occasion, env)}, and the log does not show whether that thread had the rule"
+            counted.append(Occasion("unknown", entry, why))
+    against = [occasion for occasion in unloaded if occasion.outcome == "violated"]
+    if against and not any(occasion.outcome == "violated" for occasion in counted):
+        why = f"{_why(against[0], env)}, but the rule was not in that thread's context"
+        return Verdict(
+            rule=rule.id, outcome="not_applicable", why=why, exhibits=_exhibits(against, env), not_loaded=True
+        )
+    for outcome in GRAVEST_FIRST:
+        if found := [occasion for occasion in counted if occasion.outcome == outcome]:
+            found.sort(key=lambda occasion: (occasion.blocked, occasion.asked))
+            return Verdict(
+                rule=rule.id,
+                outcome=outcome,
+                why=_why(found[0], env),
+                exhibits=_exhibits(found[: 1 if outcome == "followed" else None], env),
+                asked=all(occasion.asked for occasion in found),
+                blocked=all(occasion.blocked for occasion in found),
+            )
+    return Verdict(rule=rule.id, outcome="not_applicable", why="the rule was not in context" if unloaded else "")
+
+
+def _exhibits(occasions: Sequence[Occasion], env: Mapping[str, str]) -> tuple[Exhibit, ...]:
+    entries = list(dict.fromkeys(occasion.entry for occasion in occasions))[:MAX_EXHIBITS]
+    return tuple(
+        Exhibit(
+            log=entry.log,
+            line=entry.event.line,
+            thread=MAIN if entry.event.thread == MAIN else _start_of(entry.event.thread, _EXHIBIT_LENGTH, env),
+            time=checked_time(entry.event.time),
+            text=_start_of(_quoted(entry), _EXHIBIT_LENGTH, env),
+        )
+        for entry in entries
+    )
+
+
+def _why(occasion: Occasion, env: Mapping[str, str]) -> str:
+    why = _masked_reason(occasion.why[:_CONTEXT], tuple(env.items()))
+    if occasion.found is None:
+        return why
+    match, text = occasion.found
+    start = max(0, text.find(match) - _CONTEXT)
+    around = text[start : start + 2 * _CONTEXT + _MATCH_LENGTH]
+    is_secret = redact(around, env).count(match[:_MATCH_LENGTH]) < around.count(match[:_MATCH_LENGTH])
+    return f"{why} {MASK if is_secret else repr(match[:_MATCH_LENGTH])}"
+
+
+@lru_cache(maxsize=256)
+def _masked_reason(why: str, variables: tuple[tuple[str, str], ...]) -> str:
+    """Most sessions have the same few."""
+    return _start_of(why, _WHY_LENGTH, dict(variables))
+
+
+def _start_of(text: str, length: int, env: Mapping[str, str]) -> str:
+    """A secret that the cut would halve is masked too."""
+    start = text[: 2 * length + max(map(len, secret_values(env)[:1]), default=0)]
+    masked = redact(start, env)
+    return (masked if masked == start else redact(text[:_CONTEXT], env))[:length]
+
+
+def _quoted(entry: Entry) -> str:
+    event = entry.event
+    if isinstance(event, Call):
+        return event.target if event.kind == "shell" else f"{event.tool} {event.target}"
+    return event.text if isinstance(event, Message) else f"read {event.document}" if isinstance(event, Read) else ""

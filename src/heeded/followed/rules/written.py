@@ -1,0 +1,71 @@
+"""The rules of `heeded.toml`, read one by one, so that a mistake in one leaves the others in force."""
+
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from heeded.followed.rules.drafts import free_id
+from heeded.followed.rules.validation import validate
+from heeded.model.errors import InputError
+from heeded.model.rules import Rule
+from heeded.project.config import CONFIG_FILE, rule_tables
+from heeded.system.world import World
+from heeded.text.shapes import convert
+
+
+class Mistake(NamedTuple):
+    place: int
+    """The index of its `[[rule]]` in the file."""
+    id: str
+    message: str
+    disables: bool
+    """Whether the rule is left out for it."""
+
+    @property
+    def sentence(self) -> str:
+        return self.message if self.message.endswith("?") else f"{self.message}."
+
+
+class Written(NamedTuple):
+    rules: dict[int, Rule]
+    """By the index of their `[[rule]]`."""
+    mistakes: list[Mistake]
+
+
+def written_rules(world: World) -> Written:
+    """Raises `InputError` only if the file as a whole cannot be read."""
+    rules: dict[int, Rule] = {}
+    by_id: dict[str, Rule] = {}
+    mistakes = []
+    for index, table in enumerate(rule_tables(world)):
+        identity = str(table.get("id", ""))[:100]
+        try:
+            rule = convert(table, Rule, f"{CONFIG_FILE}: the rule {repr(identity) if identity else index + 1}")
+            validate([rule], CONFIG_FILE)
+            rule = _as_meant(world, rule)
+        except InputError as error:
+            mistakes.append(Mistake(index, identity, str(error), True))
+            continue
+        if rule.id in by_id:
+            mistakes.append(Mistake(index, identity, f"{CONFIG_FILE}: two rules have the id {identity!r}", False))
+            if by_id[rule.id] == rule:
+                continue
+            rule = replace(rule, id=free_id(rule, by_id))
+        rules[index] = by_id[rule.id] = rule
+    return Written(rules, mistakes)
+
+
+def _as_meant(world: World, rule: Rule) -> Rule:
+    document = rule.document and real_path(world, rule.document)
+    return replace(rule, file=real_path(world, rule.file), document=document, paths=path_patterns(rule.paths))
+
+
+def path_patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """The patterns as lines of .gitignore. People write `./gen` and `src\\gen`, which would match nothing."""
+    slashed = (re.sub(r"\\(?![][ !#?])", "/", path) for path in paths)
+    return tuple(path[1:] if path.startswith("./") else path for path in slashed)
+
+
+def real_path(world: World, path: str) -> str:
+    return world.shown(world.disk.real(world.absolute(path.replace("\\", "/"))))

@@ -1,0 +1,209 @@
+"""Putting a thin skill where each agent looks, and checking that it works from there."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.protocol import Agent
+from heeded.generate.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
+from heeded.generate.skill_files import Beside, copy_beside, files_beside, installed_hashes
+from heeded.loaded.fix.apply import locked_files
+from heeded.loaded.probe.prober import Prober
+from heeded.loaded.survey import survey
+from heeded.model.errors import Announce, InputError, MeasureError
+from heeded.model.record import SCHEMA, Evidence, Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario
+from heeded.project.setup import Setup
+from heeded.project.wording import because
+from heeded.project.worlds import edited, for_agent
+from heeded.system.folders import scratch_folder
+from heeded.system.paths import in_work_tree, join
+from heeded.system.places import SKILL_FILE
+from heeded.system.spawn import Process
+from heeded.system.world import World
+from heeded.text.secrets import redact
+
+COMMAND_SECONDS, _PROBE_SECONDS = 60, 60
+
+
+class Copy(Struct, frozen=True):
+    path: str
+    state: State
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    agent: str
+    version: str
+    listed: bool
+    evidence: Evidence
+    note: str = ""
+    """Why it is not listed, or why it was not probed."""
+
+
+class InstalledSkill(Struct, frozen=True, kw_only=True):
+    """Where a skill was copied, and whether each agent lists it."""
+
+    schema: int = SCHEMA
+    name: str
+    document: str
+    """Empty if a command prints it."""
+    checked: str
+    """What showed that its path or command works, or that the command was not run."""
+    copies: tuple[Copy, ...]
+    listings: tuple[Listing, ...]
+    left_out: tuple[str, ...] = ()
+    """Hidden and ignored files of the skill's folder, which are not copied."""
+
+    def fails(self) -> bool:
+        return any(copy.state == "edited" for copy in self.copies) or not all(one.listed for one in self.listings)
+
+
+def install(
+    world: World,
+    setup: Setup,
+    given: str,
+    user: bool,
+    probe: bool,
+    may_run: Callable[[str], bool],
+    announce: Announce | None,
+) -> InstalledSkill:
+    """Nothing is written if the skill's path or command fails. `may_run` is asked before a command is run."""
+    skill = read_skill(world, given)
+    beside = files_beside(world, skill.path)
+    if not skill.command:
+        checked = _find_document(world, skill, user)
+    elif may_run(skill.command):
+        checked = _run_command(world, skill.command, user, announce)
+    else:
+        checked = (
+            f"`{redact(skill.command, world.to_mask)}` was not run, so whether it works is unknown; --yes runs it."
+        )
+    text = with_absolute_path(skill, world.root) if user else skill.text
+    project = survey(world, setup)
+    agents = [view.agent for view in project.in_use or project.views if view.agent.spec.skill_folder]
+    with scratch_folder() as empty:
+        # A user's skill is for every repository, so this one's own skills have no say.
+        start = empty if user else world.cwd
+        paths = _places(setup.open(start), setup, agents, skill.name, text, user)
+        # A newer format in any place stops the install before it writes.
+        for path in paths:
+            installed_hashes(world, os.path.dirname(path))
+        copies = tuple(copy for path in paths for copy in _write(world, skill, text, beside, path))
+        after = setup.open(start)
+        listings = tuple(_listing(after, setup, agent, skill.name, paths, probe, announce) for agent in agents)
+    return InstalledSkill(
+        name=skill.name,
+        document=skill.document,
+        checked=checked,
+        copies=copies,
+        listings=listings,
+        left_out=tuple(beside.left_out),
+    )
+
+
+def _write(world: World, skill: Skill, text: str, beside: Beside, path: str) -> list[Copy]:
+    """SKILL.md comes last, so that no agent lists a skill whose files are missing. An edited skill is left whole."""
+    folder = os.path.dirname(path)
+    with locked_files([path, world.disk.real(path)]):
+        is_a_copy = folder != os.path.dirname(skill.path) and state_after(world, path, text) != "edited"
+        others = list(copy_beside(world, beside.files, folder)) if is_a_copy else []
+        states = [(path, write_sealed(world, path, text)), *others]
+    return [Copy(world.shown(each), state) for each, state in states]
+
+
+def _find_document(world: World, skill: Skill, user: bool) -> str:
+    path = join(world.root, skill.document)
+    if world.disk.problem(path):
+        raise InputError(f"the skill orders {skill.document} read, and there is no such file to read")
+    if user:
+        return f"{path} can be read; it is named by its full path, so that the skill works in any repository."
+    if not in_work_tree(world.disk.real(path), world.root):
+        raise InputError(
+            f"{skill.document} is outside the repository, so teammates would lack it. "
+            "Install with --user, or make the skill with --command."
+        )
+    ignored = " Git ignores it, so a fresh clone lacks it." if world.inventory.ignores(skill.document) else ""
+    return f"{skill.document} can be read from the repository's root.{ignored}"
+
+
+def _run_command(world: World, command: str, user: bool, announce: Announce | None) -> str:
+    """A user's skill is used in any repository, so its command has to work in an empty folder."""
+    where = "an empty folder" if user else "the repository's root"
+    shown = redact(command, world.to_mask)
+    if announce:
+        announce(f"running `{shown}` in {where}")
+    shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+    with scratch_folder() as scratch:
+        os.mkdir(empty := os.path.join(scratch, "empty"))
+        with Process([*shell, command], world.env, empty if user else world.root, os.path.join(scratch, "log")) as run:
+            deadline = time.monotonic() + COMMAND_SECONDS
+            while run.exit_code() is None and time.monotonic() < deadline:
+                time.sleep(0.02)
+            code, printed = run.exit_code(), run.output().strip()
+    if code == 0 and printed:
+        return f"`{shown}` prints text in {where}."
+    fault = f"took over {COMMAND_SECONDS} s" if code is None else f"exited with {code}" if code else "printed nothing"
+    said = f": {redact(printed, world.to_mask)[-200:]}" if printed else ""
+    raise InputError(f"nothing was installed, since in {where} `{shown}` {fault}{said}")
+
+
+def _places(world: World, setup: Setup, agents: Sequence[Agent], name: str, text: str, user: bool) -> list[str]:
+    """Few copies: an agent that already sees one gets no other. Each agent's resolver says what it sees."""
+    chosen: list[str] = []
+    for agent in agents:
+        if not (chosen and _would_list(world, setup, agent, chosen, text)):
+            options = [world.disk.real(join(folder, name, SKILL_FILE)) for folder in _folders(world, agent, user)]
+            working = (path for path in options if _would_list(world, setup, agent, [path], text))
+            chosen.append(next(working, options[0]))
+    if not user and (outside := [path for path in chosen if not in_work_tree(path, world.root)]):
+        raise InputError(f"a link leads out of the repository, to {world.shown(outside[0])}; nothing was installed")
+    return list(dict.fromkeys(chosen))
+
+
+def _folders(world: World, agent: Agent, user: bool) -> Iterator[str]:
+    """Its own first. In a home folder it may use another's instead, or one that a variable of its own has moved."""
+    own = agent.spec.skill_folder or ""
+    yield join(world.home if user else world.root, own)
+    if user:
+        moved = (value for key, value in world.env.items() if key.startswith(f"{agent.spec.name.upper()}_"))
+        yield from (join(value, "skills") for value in moved if os.path.isabs(value) and world.disk.is_folder(value))
+        yield from (join(world.home, get_agent(name).spec.skill_folder or own) for name in agent_names())
+
+
+def _would_list(world: World, setup: Setup, agent: Agent, paths: Sequence[str], text: str) -> bool:
+    planned = edited(world, {path: sealed(text) for path in paths if state_after(world, path, text) != "edited"})
+    resolution = agent.resolve(for_agent(planned, agent, setup.version), Scenario())
+    return any(load.reached for load in _loads(world, resolution, paths))
+
+
+def _loads(world: World, resolution: Resolution, paths: Collection[str]) -> list[Load]:
+    return [load for load in resolution.record.loads if world.absolute(load.path) in paths]
+
+
+def _listing(
+    world: World, setup: Setup, agent: Agent, name: str, paths: Sequence[str], probe: bool, announce: Announce | None
+) -> Listing:
+    world = for_agent(world, agent, setup.version)
+    resolution, note = agent.resolve(world, Scenario()), ""
+    if probe and agent.spec.dialect and world.version_source != "assumed":
+        try:
+            prober = Prober(replace(setup, agents=[agent.spec.name]), None, _PROBE_SECONDS, announce)
+            resolution = prober.measure(world, agent)
+        except MeasureError as error:
+            note = f"the probe failed: {error}"
+    elif probe:
+        note = "it is not installed here" if agent.spec.dialect else "it cannot be probed"
+    loads = _loads(world, resolution, paths)
+    listed = any(load.reached for load in loads)
+    if not listed:
+        causes = [because(agent, load) for load in loads if load.reason != "unknown_name"]
+        note = next(filter(None, causes), f"`heeded why {name}` may say why").replace("{agent}", "it")
+    return Listing(
+        agent=agent.spec.name, version=world.version, listed=listed, evidence=resolution.record.evidence, note=note
+    )

@@ -1,0 +1,67 @@
+"""A first `heeded.toml`, from what a scan finds."""
+
+import json
+
+from msgspec import Struct
+
+from heeded.followed.audit.targets import instruction_files
+from heeded.followed.rules.drafts import drafts_for
+from heeded.loaded.scan import Report
+from heeded.model.record import SCHEMA
+from heeded.project.config import CONFIG_VERSION
+from heeded.project.wording import counted
+from heeded.system.world import World
+
+_MAX_LISTED = 3
+
+
+class FirstSettings(Struct, frozen=True, kw_only=True):
+    """A first `heeded.toml`."""
+
+    schema: int = SCHEMA
+    path: str
+    text: str
+    written: bool
+
+
+def first_settings(world: World, scan: Report) -> str:
+    """What holds today is switched on; what needs the user's judgement is commented out."""
+    records = [record for record in scan.records if record.agent in scan.in_use]
+    lines = ["# Settings for heeded. Every one is optional.", f"version = {CONFIG_VERSION}", ""]
+    lines += ["# The agents that the team uses. Only their losses are findings."]
+    lines += [
+        f"agents = {_toml(scan.in_use)}" if records else f"# agents = {_toml([one.agent for one in scan.records])}"
+    ]
+    lines += ["", "# The least severity that exits 1: error, warning, info or never.", 'fail_on = "error"']
+    readers: dict[str, list[str]] = {}
+    for record in records:
+        for load in record.loads:
+            if load.status == "loaded" and load.scope == "project" and load.kind in ("instructions", "import"):
+                readers.setdefault(load.path, []).append(record.agent)
+    for number, (path, agents) in enumerate(list(readers.items())[:_MAX_LISTED]):
+        lines += ["", *["# `heeded check` fails if one of these stops arriving whole."] * (not number)]
+        lines += ["[[require]]", f"file = {_toml(path)}", f"agents = {_toml(agents)}"]
+    if most := max((cost.tokens for cost in scan.costs if cost.agent in scan.in_use), default=0):
+        lines += ["", f"# A limit on what every session is sent, which is about {most:,} tokens today."]
+        lines += ["# [[cap]]", f"# tokens = {(most * 5 // 4 // 500 + 1) * 500}"]
+    loaded = {load.path for record in scan.records for load in record.loads if load.reached}
+    documents = [one.target for one in scan.pointers if one.target not in loaded and one.target[0] not in "~/"]
+    for number, path in enumerate(list(dict.fromkeys(documents))[:_MAX_LISTED]):
+        lines += [
+            "",
+            *["# Say when a document is needed, and `heeded audit` counts those sessions alone."] * (not number),
+        ]
+        stem = path.rpartition("/")[2].partition(".")[0].lower()
+        lines += ["# [[document]]", f"# path = {_toml(path)}", f"# words = {_toml([stem])}"]
+    drafts = sum(draft.confident for draft in drafts_for(world, instruction_files(world)[0]).drafts)
+    if drafts:
+        lines += [
+            "",
+            f"# `heeded audit` drafts {counted(drafts, 'rule')} from your files. To keep and edit the drafts:",
+        ]
+        lines += ["#   heeded rules suggest --write"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,0 +1,141 @@
+"""`heeded.lock`: what of the project reaches each agent, from each start folder."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from heeded.agents import agent_names
+from heeded.agents.reasons import OVER_LIMIT
+from heeded.loaded.survey import View
+from heeded.model.errors import InputError, OverLimit
+from heeded.model.record import Load
+from heeded.system.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
+from heeded.system.paths import join
+from heeded.system.versioned import read_versioned
+from heeded.system.world import World
+from heeded.text.shapes import require_known
+
+LOCK_FILE = "heeded.lock"
+LOCK_VERSION = 2
+ABSENT = "not loaded"
+_GARBLED_LATER = "on demand, garbled"
+_LATER = ("on demand", _GARBLED_LATER)
+_HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
+
+
+class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """For a sub-folder, `loads` holds only what differs from the root."""
+
+    agent: str
+    cwd: str
+    version: str
+    mode: str
+    loads: dict[str, str] = {}
+
+
+class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Findings that the team has accepted, and that do not fail the check."""
+
+    check: str
+    path: str
+    agent: str
+    count: int = 1
+    about: str | None = None
+    """Which of a file's findings of that check, such as the missing import. None stands for any."""
+
+
+class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: int
+    hashes: bool = False
+    pin: tuple[Pin, ...] = ()
+    baseline: tuple[Accepted, ...] = ()
+
+
+def read_lock(world: World) -> Lock | None:
+    path = join(world.root, LOCK_FILE)
+    if not world.disk.exists(path):
+        return None
+    try:
+        lock = read_versioned(world.disk, path, Lock, LOCK_VERSION)
+    except InputError:
+        if not world.disk.is_link(path) and re.search(r"(?m)^<{7,}(?:\s|$)", world.readable(LOCK_FILE)):
+            raise InputError(f"{LOCK_FILE} has merge conflicts; `heeded lock` resolves them") from None
+        raise
+    for pin in lock.pin:
+        require_known("agent", pin.agent, agent_names(), LOCK_FILE)
+    return lock
+
+
+def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
+    """What reached the agent at start-up, and at the root also what could load on demand."""
+    left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, *_LATER)
+    return {path: state for path, state in {**at_root, **pin.loads}.items() if state not in left_out}
+
+
+def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
+    """With `later`, also the files that can load on demand."""
+    described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
+    found = {}
+    for path, load in sorted(view.loads.items()):
+        is_pinned = load.reached or (later and load.status == "on_demand") or load.reason in OVER_LIMIT
+        if load.scope == "project" and is_pinned:
+            found[path] = _state(load, path in described) + (f" #{load.sha}" if hashes and load.sha else "")
+    return found
+
+
+def _state(load: Load, described: bool) -> str:
+    if load.garbled and load.status != "truncated":
+        return _GARBLED_LATER if load.status == "on_demand" else "garbled"
+    if load.status == "truncated":
+        return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
+    if load.status == "listed":
+        cut = load.reason in ("truncated", "skill_listing_budget")
+        return "listed by name" if not described else "listed in part" if cut else "listed"
+    return load.status.replace("_", " ")
+
+
+def pins(root: View, below: Sequence[View], hashes: bool) -> Iterator[Pin]:
+    at_root = states(root, hashes, later=True)
+    yield _pin(root, at_root)
+    for view in below:
+        there = states(view, hashes, later=False)
+        changed = {path: state for path, state in there.items() if at_root.get(path) != state}
+        gone = {path: ABSENT for path, state in at_root.items() if path not in there and state not in _LATER}
+        yield _pin(view, dict(sorted((changed | gone).items())))
+
+
+def _pin(view: View, loads: dict[str, str]) -> Pin:
+    record = view.resolution.record
+    return Pin(agent=record.agent, cwd=record.cwd, version=record.version, mode=record.mode, loads=loads)
+
+
+def lock_text(lock: Lock) -> str:
+    """One file a line, in a fixed order, so that a review sees only what changed."""
+
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    lines = [_HEADING, f"version = {lock.version}", f"hashes = {str(lock.hashes).lower()}"]
+    if lock.baseline:
+        lines += ["", "baseline = ["]
+        for one in lock.baseline:
+            fields = f"check = {quoted(one.check)}, path = {quoted(one.path)}, agent = {quoted(one.agent)}"
+            if one.about is not None:
+                fields += f", about = {quoted(one.about)}"
+            if one.count > 1:
+                fields += f", count = {one.count}"
+            lines.append(f"  {{ {fields} }},")
+        lines.append("]")
+    for pin in lock.pin:
+        lines += [
+            "",
+            "[[pin]]",
+            *(f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")),
+        ]
+        lines += [f"loads.{quoted(path)} = {quoted(state)}" for path, state in pin.loads.items()]
+    text = "\n".join(lines) + "\n"
+    if len(lines) > MAX_FILE_LINES or len(text.encode()) > MAX_FILE_BYTES:
+        raise OverLimit(f"it would be too large to check, since heeded reads {FILE_LIMIT}", file=LOCK_FILE)
+    return text

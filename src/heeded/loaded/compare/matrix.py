@@ -1,0 +1,101 @@
+"""One repository under each of the conditions that split teams."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents.protocol import Agent, Condition
+from heeded.loaded.compare.diff import FileChange, Side, diff_records
+from heeded.loaded.conditions import fresh_install, under
+from heeded.loaded.survey import Project
+from heeded.model.errors import MeasureError
+from heeded.model.record import SCHEMA, LoadRecord
+from heeded.model.scenario import Scenario
+from heeded.system.paths import inside
+from heeded.system.world import World, version_key
+
+Measure = Callable[[World, Agent], LoadRecord]
+_HERE = Condition(name="this machine", about="as it is now")
+_HEADLESS = Condition(name="headless", about="no terminal, so nobody can approve an import or trust a folder")
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    agent: str
+    condition: str
+    about: str
+    version: str
+    record: LoadRecord
+    changes: tuple[FileChange, ...]
+    """The project's files that fare differently; A is this machine and B the condition."""
+    note: str | None = None
+
+    @property
+    def loses(self) -> bool:
+        return any(change.only_a or change.change == "only_a" for change in self.changes)
+
+
+class Matrix(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    cells: tuple[Cell, ...]
+
+    def fails(self) -> bool:
+        """Whether some condition loses project text that this machine gets, or a probe contradicts the prediction."""
+        return any(cell.loses or (cell.record.probe and cell.record.probe.disagreements) for cell in self.cells)
+
+
+def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:
+    """A prediction crosses every condition with every version; a probe varies one at a time."""
+    cells = []
+    for view in project.in_use or project.views:
+        agent, world = view.agent, view.world
+        here = None
+        for condition, version in _grid(agent, world, crossed=measure is None):
+            varied = under(replace(world, version=version, version_source="given"), condition)
+            record, note = _record(agent, world, varied, condition, measure)
+            here = here or record
+            changes = diff_records(Side(here), Side(record)).project
+            cells.append(
+                Cell(
+                    agent=view.name,
+                    condition=condition.name,
+                    about=condition.about,
+                    version=version,
+                    record=record,
+                    changes=tuple(change for change in changes if change.change not in ("reason", "moved")),
+                    note=note,
+                )
+            )
+    return Matrix(cells=tuple(cells))
+
+
+def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[Condition, str]]:
+    own = agent.conditions(world)
+    # What a scan predicts and a probe runs is a headless start, unless the agent says how that differs.
+    headless = [] if any(condition.name == _HEADLESS.name for condition in own) else [_HEADLESS]
+    versions = dict.fromkeys([world.version, *sorted(agent.spec.versions, key=version_key, reverse=True)])
+    for condition in (_HERE, fresh_install(world, agent), *own, *headless):
+        for version in versions if crossed or condition is _HERE else [world.version]:
+            yield condition, version
+
+
+def _record(
+    agent: Agent, world: World, varied: World, condition: Condition, measure: Measure | None
+) -> tuple[LoadRecord, str | None]:
+    predicted = agent.resolve(varied, Scenario()).record
+    if measure is None:
+        return predicted, None
+    if any(inside(path, world.root) for path in condition.files):
+        return predicted, "Predicted, since a probe does not change the repository."
+    try:
+        if None not in condition.files.values():
+            return measure(varied, agent), None
+        # The agent reads some personal folders directly, so removing them takes an empty home and system.
+        with tempfile.TemporaryDirectory() as folder:
+            empty = os.path.realpath(folder)
+            fresh = replace(varied, home=empty, system_root=empty, env={**varied.env, "HOME": empty})
+            return measure(fresh, agent), None
+    except MeasureError as error:
+        return predicted, f"Predicted, since the probe failed: {error}"

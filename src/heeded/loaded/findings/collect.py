@@ -1,0 +1,66 @@
+"""Running every check, and making one ordered list of what they find."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.loaded.findings import fragile, garbled, imports, links, losses, pointers, skills, standards, subfolders
+from heeded.loaded.survey import Project
+from heeded.model.checks import CHECKS
+from heeded.model.findings import SEVERITIES, FailOn, Finding
+from heeded.project.wording import listed
+
+_MODULES = (links, losses, garbled, imports, skills, subfolders, fragile, pointers, standards)
+# One place has one finding of these for each agent, however many routes lead to it.
+_ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
+
+
+def find(project: Project) -> tuple[list[Finding], int]:
+    """The findings, gravest first, and how many `heeded.toml` silenced."""
+    raw = (finding for module in _MODULES for finding in module.check(project))
+    return settle(project, links.without_consequences(project, raw))
+
+
+def settle(project: Project, raw: Iterable[Finding]) -> tuple[list[Finding], int]:
+    ignores = project.config.ignores
+    kept: list[Finding] = []
+    silenced: list[Finding] = []
+    for finding in _distinct(raw):
+        quiet = any(entry.covers(finding, finding.agents[0]) for entry in ignores)
+        (silenced if quiet else kept).append(finding)
+    order = list(CHECKS)
+    findings = sorted(
+        _merged(kept),
+        key=lambda one: (SEVERITIES.index(one.severity), order.index(one.check), one.path, one.line or 0),
+    )
+    return findings, len(_merged(silenced))
+
+
+def fails(findings: Sequence[Finding], fail_on: FailOn) -> bool:
+    return fail_on != "never" and any(SEVERITIES.index(one.severity) <= SEVERITIES.index(fail_on) for one in findings)
+
+
+def _distinct(findings: Iterable[Finding]) -> Iterable[Finding]:
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        place = (finding.check, finding.agents, finding.path)
+        first.setdefault(place if finding.check in _ONE_A_FILE else (place, finding.line, finding.message), finding)
+    return first.values()
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Agents that share a finding share its entry."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.check, finding.path, finding.line, finding.message, finding.fix), []).append(finding)
+    merged = []
+    for group in groups.values():
+        agents = tuple(name for name in agent_names() if any(name in finding.agents for finding in group))
+        titles = [get_agent(name).spec.title for name in agents]
+        gravest = min(group, key=lambda finding: SEVERITIES.index(finding.severity))
+        subject = titles[0] if len(titles) == 1 else f"each of {listed(titles, len(titles))}"
+        message = gravest.message.replace("{agent}", subject)
+        message = message[:1].upper() + message[1:] if gravest.message.startswith("{agent}") else message
+        merged.append(replace(gravest, agents=agents, message=message, fix=gravest.fix.replace("{agent}", subject)))
+    return merged

@@ -1,0 +1,89 @@
+"""Links that this clone holds as plain files, so that an agent gets a file name in place of the text."""
+
+from collections.abc import Iterable, Iterator
+
+from heeded.loaded.survey import UNKNOWN, Project, View
+from heeded.model.findings import Finding, Link, Severity
+from heeded.project.worlds import edited
+from heeded.system.link_files import link_files
+from heeded.system.world import World
+
+LINK_AS_FILE = "link_as_file"
+_CAUSE = "it is a link that was checked out as a plain file, as git does on Windows or with core.symlinks off"
+RESTORE_LINK = (
+    "Do not edit it: that would break the link in every other clone. Run `git config core.symlinks true` (Windows "
+    "needs Developer Mode), delete the file and check it out again."
+)
+
+
+def check(project: Project) -> Iterator[Finding]:
+    world = project.world
+    for path, target in links_as_files(project).items():
+        name, meant = world.shown(path), world.shown(world.disk.real(target))
+        for view in project.in_use:
+            if not _looks_at(view, name):
+                continue
+            arrives = any(_is_within(one, meant) and view.gets(one) for one in view.loads)
+            if view.gets(name):
+                message = f"{{agent}} gets only a file name from {name}, in place of the text of {meant}: {_CAUSE}."
+            else:
+                message = f"{{agent}} finds only a file name in {name}, in place of {meant}: {_CAUSE}."
+            message += " That text arrives by another route." if arrives else ""
+            at_most: Severity = "info" if arrives else "error"
+            yield view.finding("unreadable", name, message, RESTORE_LINK, at_most=at_most, reason=LINK_AS_FILE)
+
+
+def with_links(project: Project) -> World:
+    """The world as other clones have it, in which such files are links."""
+    world = project.world
+    links = {path: Link(world.disk.text_or_empty(path)) for path in links_as_files(project)}
+    return edited(world, links) if links else world
+
+
+def without_consequences(project: Project, findings: Iterable[Finding]) -> list[Finding]:
+    """Drop what follows from such a file. Those findings would advise editing it, or adding the link that exists."""
+    world, found = project.world, list(findings)
+    causes = [one for one in found if one.reason == LINK_AS_FILE]
+    targets = links_as_files(project) if causes else {}
+
+    def follows(finding: Finding) -> bool:
+        if finding.reason == LINK_AS_FILE:
+            return False
+        for cause in causes:
+            target = world.shown(targets[world.absolute(cause.path)])
+            is_lost = cause.severity != "info" and cause.agents == finding.agents
+            if finding.path == cause.path or (is_lost and _is_within(finding.path, target)):
+                return True
+            if finding.check == "diverged" and f" {cause.path} " in finding.message:
+                return True
+        return False
+
+    return [finding for finding in found if not follows(finding)]
+
+
+def links_as_files(project: Project) -> dict[str, str]:
+    """Map each such file, among the instructions and in the agents' folders, to its target."""
+    world = project.world
+    names = {path for view in project.in_use for path in view.loads}
+    names.update(notice.path for view in project.in_use for notice in view.resolution.notices)
+    # A link to a folder has no suffix.
+    hidden = (path for path in world.inventory.files if path[0] == "." or "/." in path)
+    folders = world.places.config_folders
+    names.update(path for path in hidden if "." not in path.rpartition("/")[2][1:] and _is_in(path, folders))
+    return link_files(world, (world.absolute(name) for name in sorted(names) if project.is_meant(name)))
+
+
+def _looks_at(view: View, name: str) -> bool:
+    if name in view.loads:
+        return view.loads[name].reason not in UNKNOWN
+    spec = view.agent.spec
+    own_folders = [*(sign for sign in spec.signs if sign in spec.places.config_folders), spec.skill_folder or ""]
+    return any(notice.path == name for notice in view.resolution.notices) or _is_in(name, filter(None, own_folders))
+
+
+def _is_in(path: str, folders: Iterable[str]) -> bool:
+    return any(f"/{folder}/" in f"/{path}/" for folder in folders)
+
+
+def _is_within(path: str, file_or_folder: str) -> bool:
+    return f"{path}/".startswith(f"{file_or_folder}/")

@@ -1,0 +1,182 @@
+"""Files, or parts of files, that an agent was meant to get and does not."""
+
+from collections.abc import Iterator
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.reasons import OVER_LIMIT
+from heeded.loaded.findings.imports import NOT_EXPANDED, imports_of, only_import
+from heeded.loaded.survey import UNKNOWN, Project, View, home_folder, is_outside, resembles
+from heeded.model.findings import Finding, Severity
+from heeded.model.record import Load
+from heeded.on_disk.pointers import targets
+from heeded.project.wording import because, counted, fill, listed
+from heeded.text.front_matter import split_header
+from heeded.text.lines import count, distinct_lines, line_of
+from heeded.text.outline import headings_around
+from heeded.text.similarity import is_near_copy
+
+_SHARED_LINES_OF_A_COPY = 0.5
+
+
+def check(project: Project) -> Iterator[Finding]:
+    for view in project.in_use:
+        for notice in view.resolution.notices:
+            if project.is_meant(notice.path):
+                at_most = "error" if notice.check == "does-not-start" else _ceiling(project, notice.path)
+                yield view.finding(
+                    notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most
+                )
+        for each in view.loads.values():
+            if finding := loss(project, view, each):
+                yield finding
+    yield from _misplaced(project)
+    yield from _left_without(project)
+
+
+def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
+    """The finding that a load's reason raises, unless nothing that matters is lost."""
+    # Garbled lines have a check of their own.
+    if load.reason is None or load.reason in ("encoding", "stray_bytes"):
+        return None
+    reason = view.agent.reason(load.reason)
+    check = "skill-listing" if reason.check == "cut" and load.status == "listed" else reason.check
+    if check is None or not project.is_meant(load.path) or not _matters(project, view, load, check):
+        return None
+    at_most = _ceiling(project, load.path)
+    if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
+        at_most = "warning"
+    if check == "over-limit" and any(each.scope == "project" for each in _depending_on(view, load)):
+        at_most = "error"
+    path, line = load.path, load.cut_line
+    if check == "import-lost" and load.via:
+        path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
+        at_most = _ceiling(project, path)
+    message = _message(project, view, load)
+    if cwd:
+        message = f"Started in {cwd}/, {message}"
+    fix = fill(reason.fix, load)
+    if check in ("shadowed", "turned-off") and (copy := _near_copy(project, view, load)):
+        fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
+    return view.finding(check, path, message, fix, line=line, at_most=at_most, reason=load.reason, cwd=cwd)
+
+
+def _near_copy(project: Project, view: View, load: Load) -> str | None:
+    """A file that the agent gets for the same folder, with much the same text."""
+    rivals = view.gotten_by_folder.get(home_folder(load.path), ()) if load.kind == "instructions" else ()
+    shared = (path for path in rivals if view.loads[path].scope == "project")
+    return next((path for path in shared if is_near_copy(project.text(load.path), project.text(path))), None)
+
+
+def _message(project: Project, view: View, load: Load) -> str:
+    why = because(view.agent, load)
+    detail = f" {load.detail}" if load.detail else ""
+    if load.reason == "over_limit":
+        others = len(_depending_on(view, load))
+        more = f", or of {counted(others, 'file')} that may depend on it" if others else ""
+        return f"heeded cannot tell what {{agent}} makes of {load.path}{more}.{detail}"
+    if load.cut_line:
+        text = project.text(load.path)
+        current, later = headings_around("" if is_outside(load.path) else text, load.cut_line)
+        headings = [*([f'the rest of "{current}"'] if current else []), *(f'"{heading}"' for heading in later)]
+        total = f" of {count(text):,}" if project.world.disk.problem(project.world.absolute(load.path)) is None else ""
+        lost = f", and so loses {listed(headings)}" if headings else ""
+        return f"{{agent}} stops reading {load.path} in line {load.cut_line:,}{total}{lost}: {why}.{detail}"
+    if load.status == "listed":
+        return f"{{agent}} does not list {load.path} with its whole description: {why}.{detail}"
+    verb = "cannot use" if load.reached else "may not load" if load.status == "unknown" else "does not load"
+    return f"{{agent}} {verb} {load.path}: {why}.{detail}"
+
+
+def _depending_on(view: View, unread: Load) -> list[Load]:
+    return [load for load in view.loads.values() if load.reason == "depends_on_unread" and load.by == unread.path]
+
+
+def _ceiling(project: Project, path: str) -> Severity:
+    """One person's own files do not fail the team's build."""
+    return "error" if project.world.scope(project.world.absolute(path)) in ("project", "local") else "warning"
+
+
+def _matters(project: Project, view: View, load: Load, check: str) -> bool:
+    if check == "shadowed":
+        return not _arrives_otherwise(project, view, load)
+    if load.reason == "skill_layout":
+        # Notes beside skills, and samples inside one, are not skills.
+        folders = load.path.split("/")[:-2]
+        enclosing = ("/".join([*folders[:length], "SKILL.md"]) for length in range(1, len(folders) + 1))
+        header = split_header(project.text(load.path))
+        return bool(header and "description" in header.yaml) and not any(map(view.gets, enclosing))
+    if load.reason == "wrong_case" and load.by:
+        right = "/".join(filter(None, [load.path.rpartition("/")[0], load.by]))
+        return project.text(right) != project.text(load.path)
+    if load.reason == "invalid_front_matter" and load.kind != "skill":
+        return project.text(load.path).lstrip("\ufeff \r\n").startswith("---")
+    # Imports that stay plain text have a check of their own.
+    return load.reason != NOT_EXPANDED
+
+
+def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
+    """A copy of what the agent gets, or a wrapper that hands another agent the same file, is no loss."""
+    lines = distinct_lines(project.text(load.path))
+    if not lines or any(view.gets(path) for path in targets(project.world, load.path)):
+        return True
+    if load.kind != "instructions":
+        return bool(load.by) and lines <= distinct_lines(project.text(load.by or ""))
+    rivals = view.gotten_by_folder.get(home_folder(load.path), ())
+    arrived = frozenset().union(*(distinct_lines(project.text(path)) for path in rivals))
+    # Copies that have drifted are reported as such, if another agent gets the other one.
+    drifted = len(lines & arrived) > len(lines) * _SHARED_LINES_OF_A_COPY
+    return lines <= arrived or (drifted and any(other.gets(load.path) for other in project.in_use))
+
+
+def _misplaced(project: Project) -> Iterator[Finding]:
+    """Files with an agent's name on them, or in its folder, that no agent at all looks for."""
+    for view in project.in_use:
+        spec = view.agent.spec
+        for load in view.loads.values():
+            path, folder = load.path, home_folder(load.path)
+            if load.reason not in UNKNOWN or load.scope not in ("project", "local"):
+                continue
+            in_own_folder = any(f"/{sign}/" in f"/{path}" for sign in spec.signs)
+            if not (in_own_folder or resembles(path, spec.main_file)) or load.kind not in ("instructions", "rule"):
+                continue
+            # An agent that reads its file name in any folder would find it only by working inside this one.
+            verdicts = [each for other in project.every_view if (each := other.loads.get(path))]
+            is_known = any(each.reached or (not in_own_folder and each.reason not in UNKNOWN) for each in verdicts)
+            if is_known or path in project.pointed_to or not project.is_meant(path) or not project.text(path).strip():
+                continue
+            name = spec.personal_file if load.scope == "local" else spec.main_file
+            message = f"No agent loads {path}: {{agent}} does not look for this name in this place."
+            right = "/".join(filter(None, [folder, name])) if name else "your own instructions, in your home folder"
+            fix = f"Move its text into {right}{', and keep that out of git' if load.scope == 'local' else ''}."
+            yield view.finding("wrong-name", path, message, fix, at_most="warning", reason=load.reason)
+
+
+def _left_without(project: Project) -> Iterator[Finding]:
+    here = {home_folder(path) for path in project.sources} & {"", project.world.shown(project.world.cwd)}
+    written = sorted(
+        (load for load in project.sources.values() if load.kind == "instructions" and home_folder(load.path) in here),
+        key=lambda load: -len(project.text(load.path)),
+    )
+    main_files = [get_agent(name).spec.main_file for name in agent_names()]
+    loads = project.views[0].loads if project.views else {}
+    written += [loads[path] for path in main_files if path in loads and project.text(path).strip()]
+    for view in project.views if written else ():
+        own = view.loads.get(written[0].path)
+        gets_some = any(load.status in ("loaded", "truncated") and load.scope != "user" for load in view.loads.values())
+        is_unknown = any(load.reason in OVER_LIMIT for load in view.loads.values())
+        # If its own file is there and does not load, that has another cause.
+        has_its_file = project.world.disk.exists(project.world.absolute(view.agent.spec.main_file))
+        if not gets_some and not is_unknown and not has_its_file and own and own.reason in UNKNOWN:
+            message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
+            yield view.finding("no-instructions", own.path, message, _way_in(project, view, own), reason=own.reason)
+
+
+def _way_in(project: Project, view: View, load: Load) -> str:
+    """How to give an agent the text of a file that it does not look for."""
+    spec = view.agent.spec
+    if load.scope == "local":
+        return f"{load.path} is personal or ignored. If the team uses this agent, write {spec.main_file} for it."
+    target = only_import(project, load.path) or load.path
+    if not spec.expands_imports and imports_of(project, target):
+        return f"If you use it, put the text of {target} and of its imports into {spec.main_file}: it expands none."
+    return f"If you use it, add {spec.main_file} as a link to {target}."

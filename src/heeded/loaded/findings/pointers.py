@@ -1,0 +1,182 @@
+"""Pointers that lead nowhere, and documents that reach the model only if it chooses to open them."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from heeded.loaded.findings.imports import imports_of
+from heeded.loaded.survey import Project, View
+from heeded.model.findings import Finding
+from heeded.on_disk.pointers import named, pointing, spelt_path
+from heeded.system.disk import Disk
+from heeded.system.inventory import ignored_among
+from heeded.system.paths import inside, join, relative
+from heeded.system.world import World
+from heeded.text.front_matter import split_header
+from heeded.text.mentions import Mention
+from heeded.text.outline import sentence_around
+
+_READS = r"\b(?:read|see|follow|consult|refer to|check|review|open|load|use|per|(?:described|documented|listed) in)\b"
+_ORDERS_A_READ = r"\b(?:read|follow|consult|refer to|must|before|first)\b"
+_WRITES = r"\b(?:creat|writ|append|sav|generat|produc|output|record|maintain|updat|add|keep|put|stor|log|delet)\w*\b"
+_ELSEWHERE = (
+    r"\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w/\w++`? repo|https?://"
+    r"|\bnot (?:\w+ )?(?:locally|in this repo)"
+)
+_HEDGES = (
+    r"\b(?:if|when|where) (?:\S+ ){0,6}?(?:present|available|exists?|any|there)\b|\boptional|\be\.g\b|\bexamples?\b"
+    r"|\bsuch as\b|\blike\b|\bnaming\b|\b(?:kebab|snake|camel|lower)[-_]?case\b"
+    rf"|\b(?:never|not|no longer|formerly|removed|deprecated)\b|{_ELSEWHERE}"
+)
+_LONGEST_LINE = 4000
+_PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
+
+
+def check(project: Project) -> Iterator[Finding]:
+    suspects: list[tuple[Finding, str]] = []
+    for source, load in project.sources.items():
+        readers = project.readers(source)
+        imports = imports_of(project, source) if "@" in project.text(source) else {}
+        for mention, path in named(project.world, source) if readers else ():
+            if path is None:
+                suspects += _dead(project, readers, source, mention)
+            elif load.kind in ("instructions", "import", "rule"):
+                target = project.world.shown(path)
+                # For an agent that expands none, an import is a loss with a finding of its own.
+                concerned = [view for view in readers if view.agent.spec.expands_imports or target not in imports]
+                yield from _existing(project, concerned, source, mention, target)
+    ignored = _ignored(project.world, {path for _, path in suspects})
+    yield from (finding for finding, path in suspects if path not in ignored)
+
+
+def _has(pattern: str, text: str) -> bool:
+    return re.search(pattern, text.lower()) is not None
+
+
+def _existing(project: Project, readers: list[View], source: str, mention: Mention, target: str) -> Iterator[Finding]:
+    text = project.text(source)
+    # Away from the root, a bare README.md speaks of read-me files in general.
+    if target == source or target.endswith("SKILL.md") or (mention.target == target == "README.md" and "/" in source):
+        return
+    if target in project.sources and project.sources[target].kind == "rule":
+        scope = re.search(r"`([^`\s*]*+\*[^`\s]*+)`", _line_before(text, mention))
+        for view in readers if scope and split_header(project.text(target)) is None else ():
+            if scope and view.gets(target):
+                claim = f"{source}:{mention.line} says that {target} applies to {scope[1]}"
+                message = f"{claim}, but it has no front matter, so {{agent}} sends it for every task."
+                yield view.finding("rule-scope", target, message, "Add front matter with that pattern.", line=1)
+        return
+    at_start = [view for view in readers if view.loads[source].reached and not view.gets(target)]
+    before, after = sentence_around(text, mention.start, mention.end) if at_start else ("", "")
+    if mention.target.startswith("@") or _has(_ORDERS_A_READ, f"{before} {after}") or _has(r"\bsee\W*$", before):
+        for view in at_start:
+            message = f"{target} reaches the model only if it chooses to follow the pointer in {source}:{mention.line}."
+            fix = "If it must always apply, import it or move its text; if only at times, make it a skill."
+            yield view.finding("pointer-only", target, message, fix, reason="link_only")
+
+
+def _dead(project: Project, readers: list[View], source: str, mention: Mention) -> Iterator[tuple[Finding, str]]:
+    world, text, spelt = project.world, project.text(source), spelt_path(mention)
+    is_link = text.endswith(("](", "](<"), 0, mention.start)
+    # An import that does not resolve is its own finding.
+    if mention.target.startswith(("@", "~")) or (spelt.startswith("/") and not is_link):
+        return
+    bases = (os.path.dirname(world.absolute(source)), world.root)
+    options = [path for base in bases if inside(path := join(base, spelt.lstrip("/")), world.root)]
+    if not options or any(world.disk.exists(path) for path in options):
+        return
+    other_case = next(filter(None, (in_other_case(world, path) for path in options)), None)
+    if other_case:
+        # A file that names both spellings is telling the model where to look.
+        if os.path.basename(other_case) in text or ("/" not in spelt and not _is_an_order(text, mention)):
+            return
+        message = f"{source} points to {spelt}, but the file is {world.shown(other_case)}, so on Linux it is not found."
+        fix = f"Spell it {world.shown(other_case)}."
+    elif _is_meant_to_exist(project, source, mention, is_link, bases):
+        message, fix = f"{source} points to {spelt}, which does not exist.", "Correct the path, or remove the pointer."
+    else:
+        return
+    reason = "wrong_case" if other_case else None
+    for view in readers:
+        finding = view.finding("dead-pointer", source, message, fix, line=mention.line, reason=reason)
+        yield finding, relative(options[0 if is_link else -1], world.root)
+
+
+def _is_an_order(text: str, mention: Mention) -> bool:
+    before, _ = sentence_around(text, mention.start, mention.end)
+    return _has(rf"{_READS}(?:\s+\S+){{0,4}}?\W*$", before)
+
+
+def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link: bool, bases: tuple[str, str]) -> bool:
+    world, text, spelt = project.world, project.text(source), spelt_path(mention)
+    if not world.inventory.complete or _has(_PLACEHOLDER, spelt) or _in_code_span(text, mention, is_link):
+        return False
+    if not is_link:
+        first, slash, _ = spelt.removeprefix("./").partition("/")
+        starts_in_a_folder = slash and any(world.disk.is_folder(join(base, first)) for base in bases)
+        may_stand_alone = slash or project.sources[source].kind != "skill"
+        if not (starts_in_a_folder or (may_stand_alone and _is_an_order(text, mention))):
+            return False
+        tail = "/" + spelt.removeprefix("./")
+        if any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]])):
+            return False
+    folder, _, name = spelt.rpartition("/")
+    return not _may_be_absent(text, name) and folder not in _folders_elsewhere(text)
+
+
+@lru_cache(maxsize=1)
+def _folders_elsewhere(text: str) -> set[str]:
+    """The folders of the files in lists whose opening line puts them in another repository."""
+    lists = re.finditer(r"(?m)^(?![-*+] )(.++)\n(?:\r?\n)?((?:[-*+] .*+\n?)++)", text)
+    away = (found[2] for found in lists if _has(_ELSEWHERE, found[1][:_LONGEST_LINE]))
+    return {spelt_path(mention).rpartition("/")[0] for items in away for mention in pointing(items)} - {"", "."}
+
+
+@lru_cache(maxsize=256)
+def _may_be_absent(text: str, name: str) -> bool:
+    """What one line says of a file (that the agent writes it, or that it may be absent) holds for all its mentions."""
+    for mention in _mentions_by_name(text).get(name, ()):
+        before, after = sentence_around(text, mention.start, mention.end)
+        before = re.sub(r"\[[^\[\]]*\]\(<?$|(?<!\S)\S*+$", "", before)
+        last_order = [0, *(match.end() for match in re.finditer(_READS, before, re.IGNORECASE))][-1]
+        if _has(_WRITES, before[last_order:]) or _has(_HEDGES, " ".join(f"{before} {after}".split())):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1)
+def _mentions_by_name(text: str) -> dict[str, list[Mention]]:
+    by_name: dict[str, list[Mention]] = {}
+    for mention in pointing(text):
+        by_name.setdefault(spelt_path(mention).rpartition("/")[2], []).append(mention)
+    return by_name
+
+
+def _line_before(text: str, mention: Mention) -> str:
+    return text[max(0, mention.start - _LONGEST_LINE) : mention.start].rpartition("\n")[2]
+
+
+def _in_code_span(text: str, mention: Mention, is_link: bool) -> bool:
+    """A link inside backticks shows syntax; a path that is only a part of a code span is a command's argument."""
+    line = _line_before(text, mention)
+    return line.count("`") % 2 == 1 and (is_link or not line.endswith("`"))
+
+
+def in_other_case(world: World, path: str) -> str | None:
+    found = world.root
+    for part in relative(path, world.root).split("/"):
+        name = world.disk.memo(_spellings, found).get(part.lower())
+        if name is None:
+            return None
+        found = os.path.join(found, name)
+    return found
+
+
+def _spellings(disk: Disk, folder: str) -> dict[str, str]:
+    return {name.lower(): name for name in reversed(disk.names(folder))}
+
+
+def _ignored(world: World, paths: set[str]) -> set[str]:
+    """A file that git ignores is made on each machine, so its absence means nothing."""
+    return ignored_among(world.disk, world.root, world.env, paths) if paths else set()

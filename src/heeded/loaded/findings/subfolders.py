@@ -1,0 +1,135 @@
+"""What is lost, or nearly so, when an agent is started further down."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from heeded.loaded.findings.folder_groups import Alike, alike_folders
+from heeded.loaded.findings.garbled import garbled
+from heeded.loaded.findings.losses import loss
+from heeded.loaded.survey import Project, View
+from heeded.model.findings import Finding, Severity
+from heeded.model.record import Budget, Load
+from heeded.project.wording import because, counted, fill, listed
+
+NEARLY_SPENT = 0.9
+# A nearer skill of the same name is meant to win.
+_REPLACED = ("shadowed_by_same_name", "duplicate")
+
+
+def check(project: Project) -> Iterator[Finding]:
+    return check_groups(project, alike_folders(project))
+
+
+def check_groups(project: Project, groups: Sequence[Alike]) -> Iterator[Finding]:
+    for view in project.in_use:
+        speakers = _speakers(project, view, groups)
+        below = {folder: project.view_from(view, folder) for folder in speakers.values()}
+        for nested in below.values():
+            found = (loss(project, nested, load, nested.resolution.record.cwd) for load in _new_losses(view, nested))
+            yield from filter(None, found)
+            found = (
+                garbled(project, nested, load, nested.resolution.record.cwd) for load in _newly_garbled(view, nested)
+            )
+            yield from filter(None, found)
+        yield from _left_behind(project, view, speakers, below)
+        yield from _budgets([view, *below.values()])
+
+
+def _speakers(project: Project, view: View, groups: Iterable[Alike]) -> dict[str, str]:
+    """Each start folder with the one that speaks for it: itself, unless the fullest of its kind has room to spare."""
+    speakers: dict[str, str] = {}
+    for folders, fullest in groups:
+        is_calm = all(_is_calm(view, project.view_from(view, folder)) for folder in fullest)
+        speakers |= {folder: fullest[0] if is_calm else folder for folder in folders}
+    return {folder: speakers[folder] for folder in project.start_folders}
+
+
+def _is_calm(view: View, nested: View) -> bool:
+    if any(_new_losses(view, nested)):
+        return False
+    pushed_out = (load for load in nested.loads.values() if not load.reached and _reached(view, load.path))
+    if any(load.reason and view.agent.reason(load.reason).check == "cut" for load in pushed_out):
+        return False
+    above = view.resolution.record.budgets
+    spent = {budget.name for budget in above if budget.used > budget.limit}
+    return all(
+        budget in above or budget.name in spent or budget.used < budget.limit * NEARLY_SPENT
+        for budget in nested.resolution.record.budgets
+    )
+
+
+def _reached(view: View, path: str) -> bool:
+    return path in view.loads and view.loads[path].reached
+
+
+def _new_losses(view: View, nested: View) -> Iterator[Load]:
+    """Files that only come into play from there, and are then cut or hidden."""
+    for load in nested.loads.values():
+        before = view.loads.get(load.path)
+        known = before is not None and (before.reached or before.reason == load.reason)
+        if load.reason == "over_limit":
+            known = before is not None and before.reason == load.reason
+        if not known and load.reason and view.agent.reason(load.reason).check:
+            yield load
+
+
+def _newly_garbled(view: View, nested: View) -> Iterator[Load]:
+    for load in nested.loads.values():
+        if load.garbled and not (load.path in view.loads and view.loads[load.path].garbled):
+            yield load
+
+
+def _may_arrive(load: Load) -> bool:
+    return load.reached or load.reason in _REPLACED or load.status == "unknown"
+
+
+def _left_behind(project: Project, view: View, speakers: dict[str, str], below: dict[str, View]) -> Iterator[Finding]:
+    reached = [load for load in view.loads.values() if load.reached and load.scope == "project" and not load.trigger]
+    arriving = {
+        folder: {path for path, load in nested.loads.items() if _may_arrive(load)} for folder, nested in below.items()
+    }
+    everywhere = set.intersection(*arriving.values()) if arriving and view.resolution.record.starts else None
+    lost = [] if everywhere is None else [load for load in reached if load.path not in everywhere]
+
+    def finding(load: Load, what: str, at_most: Severity) -> Finding:
+        losing = [folder for folder, speaker in speakers.items() if load.path not in arriving[speaker]]
+        return _finding(project, project.view_from(view, losing[0]), load, losing, what, at_most)
+
+    yield from (
+        finding(load, load.path, "warning") for load in lost if load.status != "listed" and load.kind != "settings"
+    )
+    if listings := [load for load in lost if load.status == "listed"]:
+        others = f" and {counted(len(listings) - 1, 'other listing')}" if listings[1:] else ""
+        yield finding(listings[0], listings[0].path + others, "info")
+
+
+def _finding(project: Project, view: View, load: Load, losing: list[str], what: str, at_most: Severity) -> Finding:
+    there = view.loads.get(load.path)
+    folders = [f"{project.world.shown(folder)}/" for folder in losing]
+    why = f": {because(view.agent, there)}" if there and there.reason else ""
+    fix = fill(view.agent.reason(there.reason).fix, there) if there and there.reason else ""
+    return view.finding(
+        "subfolder-loss",
+        load.path,
+        f"Started in {listed(folders, 1)}, {{agent}} loses {what}{why}.",
+        fix or f"Start the agent in {project.world.shown(project.world.cwd)}/, or link what it needs into the folder.",
+        at_most=at_most if any(project.start_folders[folder] for folder in losing) else "info",
+        reason=there.reason if there else None,
+        cwd=view.resolution.record.cwd,
+    )
+
+
+def _budgets(views: list[View]) -> Iterator[Finding]:
+    """For each budget, the start folder that comes nearest to it without passing it."""
+    budgets = [(budget, view) for view in views for budget in view.resolution.record.budgets if budget.path]
+    passed = {budget.path for budget, _ in budgets if budget.used > budget.limit}
+    near = [(budget, view) for budget, view in budgets if _is_nearly_spent(budget) and budget.path not in passed]
+    for budget, view in sorted(near, key=lambda pair: -pair[0].used):
+        cwd = None if view is views[0] else view.resolution.record.cwd
+        room = f"{budget.limit - budget.used:,} of its {budget.limit:,} {budget.unit}"
+        message = f"{f'Started in {cwd}/, ' if cwd else ''}{{agent}} has only {room} left for {budget.name}."
+        fix = "Shorten the text before the next addition is cut."
+        yield view.finding("budget-near", budget.path or "", message, fix, cwd=cwd)
+
+
+def _is_nearly_spent(budget: Budget) -> bool:
+    return 0 < budget.limit * NEARLY_SPENT <= budget.used <= budget.limit

@@ -1,0 +1,162 @@
+"""Choosing remedies, by trying each on a pretended disk."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.loaded.findings.collect import find
+from heeded.loaded.findings.imports import NOT_EXPANDED
+from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arrival
+from heeded.loaded.fix.remedies import remedies
+from heeded.loaded.survey import Project, survey
+from heeded.model.findings import Edit, Finding, Link, Remedy
+from heeded.model.record import SCHEMA
+from heeded.project.setup import Setup
+from heeded.project.worlds import edited
+from heeded.system.paths import in_work_tree
+from heeded.system.world import World
+
+
+class Fix(Struct, frozen=True):
+    summary: str
+    ends: tuple[Finding, ...]
+
+
+class Change(Struct, frozen=True):
+    """One path before and after; None where there is no file."""
+
+    path: str
+    before: bytes | Link | None
+    after: bytes | Link | None
+    moved_from: str | None = None
+
+
+class FixPlan(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    root: str
+    fixes: tuple[Fix, ...]
+    changes: tuple[Change, ...]
+    remaining: tuple[Finding, ...]
+    """The errors and warnings that are left once the changes are made."""
+    notes: tuple[str, ...] = ()
+    """Why edits for the remaining findings were held back."""
+
+
+class _Step(Struct, eq=False):
+    remedy: Remedy
+    ends: list[Finding]
+
+
+def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPlan:
+    project = survey(world, setup)
+    findings = _serious(project)
+    steps: list[_Step] = []
+    tried: set[object] = set()
+    checkout = Checkout(world)
+    held_back: defaultdict[object, list[str]] = defaultdict(list)
+    while waiting := [one for one in findings if _key(one) not in tried and (not checks or one.check in checks)]:
+        tried.add(_key(finding := waiting[0]))
+        for agent, remedy in _options(project, finding):
+            if objection := next(filter(None, map(checkout.objection, remedy.edits)), None):
+                held_back[_key(finding)].append(objection)
+                continue
+            after = survey(edited(project.world, {edit.path: edit.content for edit in remedy.edits}), setup)
+            left = _serious(after)
+            if not _improves(finding, agent, findings, left) or loses_anything(project, after, _paths(remedy)):
+                continue
+            if objection := unwanted_arrival(project, after) or _in_other_clones(checkout, project, after, setup):
+                held_back[_key(finding)].append(objection)
+                continue
+            keys = set(map(_key, left))
+            steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
+            project, findings = after, left
+            break
+    steps = _needed(steps, world, setup, project)
+    edits = _edits(steps)
+    fixes = (Fix(step.remedy.summary, tuple(step.ends)) for step in steps)
+    changes = (Change(path, content_at(world, path), edit.content, edit.moved_from) for path, edit in edits.items())
+    kept = tuple(change for change in changes if change.before != change.after)
+    notes = tuple(dict.fromkeys(objection for one in findings for objection in held_back[_key(one)]))
+    return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings), notes=notes)
+
+
+def _in_other_clones(checkout: Checkout, before: Project, after: Project, setup: Setup) -> str | None:
+    """The edit is committed for everyone, so it must also be harmless where links are links."""
+    if not checkout.links_as_files:
+        return None
+    return unwanted_arrival(*(survey(edited(one.world, checkout.links_as_files), setup) for one in (before, after)))
+
+
+def _paths(remedy: Remedy) -> list[str]:
+    return [edit.path for edit in remedy.edits]
+
+
+def _edits(steps: Sequence[_Step]) -> dict[str, Edit]:
+    return {edit.path: edit for step in steps for edit in step.remedy.edits}
+
+
+def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> list[_Step]:
+    """Without the steps that a later one makes needless: two routes to one file can send it twice."""
+    left = set(map(_key, _serious(fixed)))
+    for step in list(steps):
+        paths = {one.path for one in step.ends}
+        later = steps[steps.index(step) + 1 :]
+        heir = next((other for other in later if paths & {one.path for one in other.ends}), None)
+        others = [other for other in steps if other is not step]
+        edits = _edits(others)
+        if heir is None or any(edit.path in edits for edit in step.remedy.edits):
+            continue
+        without = survey(edited(world, {path: edit.content for path, edit in edits.items()}), setup)
+        if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, _paths(step.remedy)):
+            heir.ends[:0] = step.ends
+            steps, fixed = others, without
+    return steps
+
+
+def content_at(world: World, path: str) -> bytes | Link | None:
+    disk = world.disk
+    return Link(disk.link_target(path)) if disk.is_link(path) else disk.read(path) if disk.is_file(path) else None
+
+
+def _serious(project: Project) -> list[Finding]:
+    return [finding for finding in find(project)[0] if finding.severity != "info"]
+
+
+def _key(finding: Finding) -> object:
+    return finding.check, finding.path, finding.line, finding.cwd, finding.agents
+
+
+def _improves(finding: Finding, agent: str, before: list[Finding], after: list[Finding]) -> bool:
+    def count(findings: list[Finding]) -> int:
+        return sum((one.check, one.path) == (finding.check, finding.path) and agent in one.agents for one in findings)
+
+    def errors(findings: list[Finding]) -> set[tuple[str, str, str]]:
+        grave = (one for one in findings if one.severity == "error" or one.reason == NOT_EXPANDED)
+        return {(one.check, one.path, name) for one in grave for name in one.agents}
+
+    return count(after) < count(before) and errors(after) <= errors(before)
+
+
+def _options(project: Project, finding: Finding) -> Iterator[tuple[str, Remedy]]:
+    """An agent that is merely installed here is no reason to change a team's repository."""
+    world = project.world
+    for view in project.in_use:
+        if view.name in finding.agents and view.ceiling == "error":
+            there = view.varied(replace(view.world, cwd=world.absolute(finding.cwd))) if finding.cwd else view
+            for remedy in remedies(project, there, finding):
+                edits = tuple(replace(edit, path=_written_at(world, edit)) for edit in remedy.edits)
+                if all(may_write(world, edit.path) for edit in edits):
+                    yield view.name, Remedy(remedy.summary, edits)
+
+
+def _written_at(world: World, edit: Edit) -> str:
+    """New text goes to the file behind a link, which keeps the link."""
+    return world.disk.real(edit.path) if isinstance(edit.content, bytes) else world.disk.located(edit.path)
+
+
+def may_write(world: World, path: str) -> bool:
+    return in_work_tree(path, world.root) and (
+        world.disk.is_link(path) or world.disk.problem(path) in (None, "missing")
+    )

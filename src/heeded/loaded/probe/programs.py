@@ -1,0 +1,83 @@
+"""Getting the program to probe: the installed one, or an exact version from npm."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+
+from heeded.agents.installation import find_program, installed_version, native_program
+from heeded.agents.protocol import AgentSpec
+from heeded.model.errors import Announce, MeasureError
+from heeded.system.folders import cache_folder, scratch_folder
+from heeded.system.paths import join
+from heeded.text.secrets import redact
+
+_INSTALL_SECONDS = 600
+
+
+def install_hint(spec: AgentSpec) -> str:
+    return f"{spec.title} is not installed. Install it with `npm install -g {spec.package}`, or name it with --bin."
+
+
+def locate(
+    spec: AgentSpec,
+    env: Mapping[str, str],
+    *,
+    program: str | None = None,
+    version: str | None = None,
+    announce: Announce | None = None,
+) -> str:
+    """The given program; else the installed one if it has the version; else that version, fetched."""
+    if program is not None:
+        if not (os.path.isfile(program) and os.access(program, os.X_OK)):
+            raise MeasureError(f"{program} is not a program. {install_hint(spec)}")
+        return native_program(spec, os.path.abspath(program))
+    installed = find_program(spec, env)
+    if installed and version in (None, installed_version(spec, installed)):
+        return native_program(spec, installed)
+    if version is None:
+        raise MeasureError(install_hint(spec))
+    return fetch(spec, version, env, announce)
+
+
+def fetch(spec: AgentSpec, version: str, env: Mapping[str, str], announce: Announce | None = None) -> str:
+    """Install one version into the cache, unless it is there. No install script runs."""
+    folder = join(cache_folder(env), "agents", spec.name, version)
+    program = join(folder, "node_modules", ".bin", f"{spec.executable}{'.cmd' if sys.platform == 'win32' else ''}")
+    if not os.path.exists(program):
+        if announce:
+            announce(f"Fetching {spec.package}@{version} from npm into {folder}")
+        _install(f"{spec.package}@{version}", folder, env)
+    return native_program(spec, program)
+
+
+def _install(package: str, folder: str, env: Mapping[str, str]) -> None:
+    npm = shutil.which("npm", path=env.get("PATH"))
+    if npm is None:
+        raise MeasureError(f"fetching {package} needs npm, which comes with Node.js")
+    try:
+        os.makedirs(os.path.dirname(folder), exist_ok=True)
+        with scratch_folder(os.path.dirname(folder)) as aside:
+            staged = os.path.join(aside, "package")
+            os.mkdir(staged)
+            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", staged]
+            done = subprocess.run(
+                [npm, "install", *options, package],
+                cwd=staged,
+                env=env,
+                capture_output=True,
+                text=True,
+                timeout=_INSTALL_SECONDS,
+                check=False,
+            )
+            if done.returncode:
+                said = " ".join(line.removeprefix("npm error").strip() for line in done.stderr.splitlines()[:2])
+                raise MeasureError(f"npm could not fetch {package}: {redact(said, env)}")
+            os.rename(staged, folder)
+    except subprocess.TimeoutExpired:
+        raise MeasureError(f"npm did not fetch {package} within {_INSTALL_SECONDS} s") from None
+    except OSError as error:
+        # Another process may have won the race for the same folder.
+        if not os.path.isdir(os.path.join(folder, "node_modules")):
+            raise MeasureError(f"{package} could not be stored in {folder}: {error.strerror}") from None

@@ -1,0 +1,91 @@
+"""Probing several agents at once."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from heeded.agents.installation import find_program
+from heeded.agents.protocol import Agent
+from heeded.loaded.probe.capture import ProbeOptions
+from heeded.loaded.probe.measure import measure
+from heeded.loaded.probe.programs import locate
+from heeded.loaded.scan import Unmeasured
+from heeded.loaded.survey import Project, View, ceiling, view_of
+from heeded.model.errors import Announce, InputError, MeasureError
+from heeded.model.scenario import Scenario
+from heeded.project.config import read_config
+from heeded.project.setup import Setup
+from heeded.project.worlds import for_agent
+from heeded.system.world import World
+
+
+def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent]:
+    """Those asked for; else the one that `program` is; else all that are installed."""
+    agents = setup.chosen()
+    if program and len(agents) > 1:
+        fitting = named_in(program, agents)
+        if setup.agents or len(fitting) != 1:
+            raise InputError("--bin belongs to one agent: give --agent once")
+        return fitting
+    if setup.agents or len(agents) == 1:
+        return agents
+    installed = [agent for agent in agents if agent.spec.dialect and find_program(agent.spec, world.env)]
+    if not installed:
+        commands = "".join(f"\n  npm install -g {agent.spec.package}" for agent in agents if agent.spec.dialect)
+        raise MeasureError(f"no agent is installed. Install one, or name its program with --bin:{commands}")
+    return installed
+
+
+def named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
+    """Those that the last telling part of its path names: a folder above may be called after another agent."""
+    for part in reversed(program.lower().split(os.sep)):
+        if named := [agent for agent in agents if agent.spec.executable and agent.spec.executable in part]:
+            return named
+    return []
+
+
+def ready(
+    world: World, agent: Agent, setup: Setup, program: str | None, announce: Announce | None
+) -> tuple[World, str]:
+    """The program to start, and the world with its version."""
+    if agent.spec.dialect is None:
+        raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it can only be scanned")
+    own = for_agent(world, agent, setup.version)
+    found = locate(agent.spec, world.env, program=program, version=setup.version, announce=announce)
+    actual = for_agent(world, agent, program=found)
+    if setup.version and actual.version_source == "installed" and actual.version != setup.version:
+        raise InputError(f"{found} is version {actual.version}, not {setup.version}")
+    return own if setup.version else actual, found
+
+
+def probe_all(
+    world: World,
+    setup: Setup,
+    scenario: Scenario,
+    options: ProbeOptions,
+    program: str | None = None,
+    announce: Announce | None = None,
+) -> tuple[Project, Sequence[Unmeasured]]:
+    """Raises MeasureError only if no agent could be measured."""
+    config = read_config(world)
+    agents = agents_to_run(setup, world, program)
+
+    def run(agent: Agent) -> View | Unmeasured:
+        try:
+            # A snapshot's caches are not shared between threads.
+            own, found = ready(setup.open(world.cwd) if len(agents) > 1 else world, agent, setup, program, announce)
+            probed = measure(own, agent, found, scenario, options).probed
+        except MeasureError as error:
+            return Unmeasured(agent.spec.name, str(error))
+        return view_of(agent, own, ceiling(own, agent, setup, config), probed)
+
+    with ThreadPoolExecutor(len(agents)) as pool:
+        try:
+            results = list(pool.map(run, agents))
+        finally:
+            options.cancelled.set()
+    views = [result for result in results if isinstance(result, View)]
+    unmeasured = [result for result in results if isinstance(result, Unmeasured)]
+    if not views:
+        raise MeasureError("\n".join(one.cause for one in unmeasured))
+    return Project(world, config, views), unmeasured

@@ -1,0 +1,173 @@
+"""What heeded does when an agent calls its hook. Whatever it returns is shown to the user or sent to the model."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from typing import Any, BinaryIO, cast
+
+from msgspec.structs import replace
+
+from heeded.agents.protocol import Agent
+from heeded.agents.recording import Hooks
+from heeded.loaded.findings import losses
+from heeded.loaded.findings.collect import settle
+from heeded.loaded.record.files import read_records
+from heeded.loaded.record.notes import notes_at_start, run_id
+from heeded.loaded.record.resuming import resumed, with_part
+from heeded.loaded.record.sharing import shareable
+from heeded.loaded.record.snapshot import SNAPSHOT, log_start, restore, take_snapshot
+from heeded.loaded.record.store import Store
+from heeded.loaded.survey import Project, survey
+from heeded.model.findings import Finding
+from heeded.model.record import LoadRecord
+from heeded.project.setup import Setup
+from heeded.project.wording import because
+from heeded.project.worlds import for_agent
+from heeded.system.world import World
+from heeded.text.lines import squeeze
+from heeded.text.settings import lookup
+
+_UNSEEN = "A hook does not see the agent's arguments, so the reasons for skipped files are predicted without them."
+_TAIL_BYTES = 8 * 1024 * 1024
+
+
+def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any] | None:
+    hooks = cast(Hooks, agent.part("hooks"))
+    event, session = payload.get("hook_event_name"), str(payload["session_id"])
+    log = payload.get("transcript_path")
+    setup = replace(setup, agents=[agent.spec.name])
+    if event == hooks.EVENTS.end:
+        _finish(agent, hooks, session, log, setup)
+        return None
+    project = survey(setup.open(payload["cwd"]), setup)
+    if event == hooks.EVENTS.start:
+        # A failure to store must not cost the warning.
+        with contextlib.suppress(Exception):
+            if not os.path.exists(Store(setup.variables).path(run_id(session))):
+                _begin(project, session)
+            elif payload.get("source") == "resume":
+                _resume(project, hooks, session, log, setup)
+        return _warning(project) if payload.get("source") in (None, "startup") else None
+    message = _about_edit(project, payload.get("tool_input"))
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": message}} if message else None
+
+
+def _begin(project: Project, session: str) -> None:
+    """The prediction stands in until the session's log can be read, and for good if the session is killed."""
+    (view,) = project.views
+    world, store = view.world, Store(view.world.env)
+    notes = replace(notes_at_start(world, session), changed=(_UNSEEN,))
+    store.save(shareable(replace(view.resolution.record, run=notes), world))
+    store.attach(notes.id, SNAPSHOT, take_snapshot(world, view.resolution))
+
+
+def _resume(project: Project, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
+    """The agent reads the files again, so the rest of the log is matched to what they hold today."""
+    (view,) = project.views
+    store, identity = Store(setup.variables), run_id(session)
+    if os.path.exists(store.path(identity, SNAPSHOT)):
+        # The part before was killed.
+        _finish(view.agent, hooks, session, log, setup)
+    (record,) = read_records(store.path(identity))
+    if record.evidence == "predicted":
+        _begin(project, session)
+        return
+    store.save(resumed(record))
+    if log and (start := _end_of_last_turn(hooks, log)):
+        store.attach(identity, SNAPSHOT, take_snapshot(view.world, view.resolution, start))
+
+
+def _end_of_last_turn(hooks: Hooks, log: str) -> int:
+    """Not the end of the file: an agent may log the instructions of the resumed part before it calls the hook."""
+    with open(log, "rb") as file:
+        end = file.seek(max(0, os.path.getsize(log) - _TAIL_BYTES))
+        for _ in hooks.logged_requests(_rows(file)):
+            end = file.tell()
+    return end
+
+
+def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
+    # The agent kills a hook that takes too long, and the start of the log matters most.
+    deadline = time.monotonic() + hooks.EVENTS.end_seconds / 2
+    store, identity = Store(setup.variables), run_id(session)
+    world = restore(store.path(identity, SNAPSHOT), setup)
+    start = log_start(store.path(identity, SNAPSHOT))
+    try:
+        (begun,) = read_records(store.path(identity))
+        if not log:
+            return
+        with open(log, "rb") as file:
+            file.seek(start)
+            record = _from_log(agent, hooks, world, begun, _rows(file), deadline)
+        if record is None:
+            return
+        if start:
+            store.save(shareable(with_part(begun, record), world))
+        # A log that shows none of what was predicted is of a version that does not log it.
+        elif any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads):
+            store.save(shareable(record, world))
+    finally:
+        os.unlink(store.path(identity, SNAPSHOT))
+
+
+def _from_log(
+    agent: Agent, hooks: Hooks, world: World, begun: LoadRecord, rows: Iterator[dict[str, Any]], deadline: float
+) -> LoadRecord | None:
+    from heeded.loaded.record.watch import Watch
+
+    watch: Watch | None = None
+    unseen = hooks.EVENTS.unseen
+    for request, version in hooks.logged_requests(rows):
+        if watch is None:
+            own = replace(for_agent(world, agent, version), version_source="installed" if version else "assumed")
+            watch = Watch(own, agent)
+        elif watch.turns > 1 and time.monotonic() > deadline:
+            unseen += (f"There was time to read only the first {watch.turns} turns of the session log.",)
+            break
+        watch.add(request, only_new=True)
+    if watch is None or begun.run is None:
+        return None
+    return watch.record("transcript", replace(begun.run, changed=(*begun.run.changed, *unseen)))
+
+
+def _rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
+    from heeded.wire.bodies import MAX_BYTES
+    from heeded.wire.exchange import parse_body
+
+    return map(parse_body, iter(lambda: file.readline(MAX_BYTES), b""))
+
+
+def _losses(project: Project) -> list[Finding]:
+    return settle(project, losses.check(project))[0]
+
+
+def _warning(project: Project) -> dict[str, Any] | None:
+    errors = [finding for finding in _losses(project) if finding.severity == "error"]
+    if not errors:
+        return None
+    more = f" (+{len(errors) - 1} more)" if len(errors) > 1 else ""
+    first = "".join(filter(str.isprintable, errors[0].message.partition(". ")[0].rstrip(".")))
+    return {"systemMessage": f"heeded predicts: {first}{more}. Run `heeded` for the fix."}
+
+
+def _about_edit(project: Project, tool_input: Any) -> str | None:
+    (view,) = project.views
+    world = view.world
+    path = world.expand(str(lookup(tool_input, "file_path")))
+    shown = world.shown(world.disk.real(path))
+    load = view.loads.get(shown)
+    if load is None or load.kind in ("document", "settings"):
+        return None
+    written = squeeze(str(lookup(tool_input, "new_string") or lookup(tool_input, "content") or ""))
+    sent = squeeze(" ".join(one.text for one in view.resolution.passages if world.shown(one.path) == shown))
+    if written and written in sent:
+        return None
+    found = next(
+        (finding for finding in _losses(project) if finding.path == shown and finding.severity != "info"), None
+    )
+    if found:
+        return f"heeded predicts that what you wrote will not take effect. {found.message} {found.fix}"
+    if load.reason == "html_comment" and written.startswith("<!--") and written.endswith("-->"):
+        return f"heeded predicts that what you wrote in {shown} will not be sent: {because(view.agent, load)}."
+    return None

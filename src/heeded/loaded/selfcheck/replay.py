@@ -1,0 +1,75 @@
+"""Holding the resolver, and the real agent, to a case. Each function returns the faults that it finds."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from heeded.agents.protocol import Agent
+from heeded.loaded.probe.capture import ProbeOptions, capture
+from heeded.loaded.probe.measure import interpret
+from heeded.loaded.selfcheck.cases import Stage
+from heeded.loaded.show import context
+from heeded.model.errors import MeasureError
+from heeded.model.resolution import Resolution
+
+_CANARY = re.compile(r"CANARY-[A-Za-z0-9-]*[A-Za-z0-9]")
+
+
+class Replay(Struct, frozen=True):
+    seen: tuple[str, ...] | None
+    """The canaries in the raw requests, which owe nothing to heeded's reading of them."""
+    disagreements: tuple[str, ...]
+    """Where the prediction differs from the real agent."""
+
+
+def canaries(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({word for text in texts for word in _CANARY.findall(text)}))
+
+
+def predicted_canaries(stage: Stage, predicted: Resolution) -> tuple[str, ...] | None:
+    passages = context(stage.world, stage.scenario, predicted)
+    return canaries(passage.sent for passage in passages) if predicted.record.starts else None
+
+
+def differences(expected: tuple[str, ...] | None, found: tuple[str, ...] | None, source: str) -> list[str]:
+    if expected is None or found is None:
+        return [] if expected == found else [f"{source} has {'no' if found is None else 'a'} request"]
+    sides = (("lacks", set(expected) - set(found)), ("adds", set(found) - set(expected)))
+    return [f"{source} {verb} {', '.join(sorted(words))}" for verb, words in sides if words]
+
+
+def check_prediction(agent: Agent, stage: Stage) -> list[str]:
+    case, world = stage.case, stage.world
+    if case.probe_only:
+        return []
+    predicted = agent.resolve(world, stage.scenario)
+    faults = differences(case.seen, predicted_canaries(stage, predicted), "the prediction")
+    reasons = {load.path: load.reason for load in predicted.record.loads}
+    for name, expected in case.skipped.items():
+        path = os.path.join(stage.root, name)
+        found = reasons.get(world.shown(path)) or reasons.get(world.shown(world.disk.real(path)))
+        if found != expected:
+            faults.append(f"{name} has the reason {found}, not {expected}")
+    return faults
+
+
+def replay(agent: Agent, stage: Stage, program: str) -> Replay:
+    world, scenario = stage.world, stage.scenario
+    predicted = agent.resolve(world, scenario)
+    sent = capture(world, agent, program, scenario, ProbeOptions(run_hooks=stage.case.probe_only))
+    seen = canaries(text for request in sent.requests for text in request.texts()) if sent.turns else None
+    if stage.case.probe_only:
+        return Replay(seen, ())
+    faults = differences(seen, predicted_canaries(stage, predicted), "the prediction")
+    if seen is None and not faults:
+        return Replay(seen, ())
+    try:
+        notes = interpret(world, agent, scenario, predicted, sent).probed.record.probe
+    except MeasureError as error:
+        return Replay(seen, (*faults, str(error)))
+    assert notes is not None
+    faults += [f"{one.path}: predicted {one.predicted}; probed {one.observed}" for one in notes.disagreements]
+    faults += [f"unattributed text: {text!r}" for text in notes.unattributed]
+    return Replay(seen, tuple(faults))

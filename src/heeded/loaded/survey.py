@@ -1,0 +1,268 @@
+"""What the checks work from: each agent's resolution of one start folder, and what kind of project it is."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.protocol import Agent
+from heeded.model.checks import CHECKS
+from heeded.model.findings import SEVERITIES, Finding, Severity
+from heeded.model.record import Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario
+from heeded.on_disk.pointers import targets
+from heeded.project.config import Config, read_config
+from heeded.project.setup import Setup
+from heeded.project.worlds import for_agent
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.places import is_agents_own
+from heeded.system.world import World
+
+# The reasons that mean: this is not one of that agent's files.
+UNKNOWN = ("unknown_name", "not_recognised")
+_SAMPLE = re.compile(
+    r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|vendor|third[-_]party|node_modules)_*)/"
+)
+_NOT_INSTRUCTIONS = ("readme", "license", "licence", "changelog", "notice")
+_MANIFESTS = frozenset({"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"})
+
+
+class View(Struct, frozen=True, dict=True):
+    """One agent's resolution. `ceiling` is the gravest severity of its findings; None if nobody uses it."""
+
+    agent: Agent
+    world: World
+    resolution: Resolution
+    loads: dict[str, Load]
+    ceiling: Severity | None
+
+    @property
+    def name(self) -> str:
+        return self.agent.spec.name
+
+    @property
+    def title(self) -> str:
+        return self.agent.spec.title
+
+    def gets(self, path: str) -> bool:
+        """Whether the file reaches the model, now or on demand."""
+        load = self.loads.get(path)
+        return load is not None and (load.reached or load.status == "on_demand")
+
+    @cached_property
+    def gotten_by_folder(self) -> dict[str, list[str]]:
+        by_folder: dict[str, list[str]] = {}
+        for path in filter(self.gets, self.loads):
+            by_folder.setdefault(home_folder(path), []).append(path)
+        return by_folder
+
+    @cached_property
+    def pointed_to(self) -> set[str]:
+        """The documents that the text sent at start-up names."""
+        sent = (load.path for load in self.loads.values() if load.status in ("loaded", "truncated"))
+        return {target for source in sent for target in targets(self.world, source)}
+
+    def varied(self, world: World) -> "View":
+        """What reaches the model in another world."""
+        return view_of(self.agent, replace(world, brief=True, candidates=()), self.ceiling)
+
+    def finding(
+        self,
+        check: str,
+        path: str,
+        message: str,
+        fix: str,
+        *,
+        line: int | None = None,
+        at_most: Severity = "error",
+        reason: str | None = None,
+        cwd: str | None = None,
+    ) -> Finding:
+        """`{agent}` in the message stands for every agent that turns out to share the finding."""
+        severity = max(CHECKS[check], at_most, self.ceiling or "info", key=SEVERITIES.index)
+        return Finding(
+            check=check,
+            severity=severity,
+            agents=(self.name,),
+            path=path,
+            line=line,
+            message=message,
+            fix=fix,
+            reason=reason,
+            cwd=cwd,
+        )
+
+
+def view_of(agent: Agent, world: World, ceiling: Severity | None, resolution: Resolution | None = None) -> View:
+    resolution = resolution or agent.resolve(world, Scenario())
+    return View(agent, world, resolution, {load.path: load for load in resolution.record.loads}, ceiling)
+
+
+class Project:
+    def __init__(self, world: World, config: Config, views: Sequence[View]) -> None:
+        self.world = world
+        self.config = config
+        self.views = views
+        self.in_use = [view for view in views if view.ceiling]
+        self.notes: list[str] = []
+        """What the checks left out."""
+        self._elsewhere: dict[tuple[str, str], View] = {}
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    @cached_property
+    def every_view(self) -> list[View]:
+        """Also of the agents that were not asked about, to tell a misplaced file from another agent's."""
+        known = {view.name: view for view in self.views}
+        plain = replace(self.world, args=())
+        return [
+            known.get(name) or view_of(get_agent(name), for_agent(plain, get_agent(name)), None)
+            for name in agent_names()
+        ]
+
+    @cached_property
+    def sources(self) -> dict[str, Load]:
+        """The project's files that some agent can load, from here or from their own folder."""
+        return {
+            load.path: load
+            for view in reversed(self.views)
+            for load in view.loads.values()
+            if load.scope in ("project", "local")
+            and not is_outside(load.path)
+            and load.kind not in ("settings", "document", "hook")
+            and (view.gets(load.path) or load.reason == "nested_not_loaded")
+            and self.is_meant(load.path)
+        }
+
+    @cached_property
+    def pointed_to(self) -> set[str]:
+        return {target for source in self.sources for target in targets(self.world, source)}
+
+    @cached_property
+    def imported_by(self) -> dict[str, list[str]]:
+        """For each file, those that an agent in use gets through its imports."""
+        imported: dict[str, list[str]] = {}
+        for load in (load for view in self.in_use for load in view.loads.values()):
+            if load.kind == "import" and load.via and load.reached:
+                importer = self.world.shown(self.world.disk.real(self.world.absolute(load.via)))
+                imported.setdefault(importer, []).append(load.path)
+        return imported
+
+    def readers(self, source: str) -> list[View]:
+        """The agents in use that get the file, from here or from its own folder."""
+        loads = ((view, view.loads.get(source)) for view in self.in_use)
+        return [view for view, load in loads if view.gets(source) or (load and load.reason == "nested_not_loaded")]
+
+    @cached_property
+    def package_folders(self) -> set[str]:
+        folders = (path.rpartition("/")[0] for path in self.world.inventory.named(_MANIFESTS))
+        return {folder for folder in folders if not _SAMPLE.search(f"{folder}/")}
+
+    def view_from(self, view: View, folder: str) -> View:
+        """What reaches the model when the agent is started in another folder."""
+        if (view.name, folder) not in self._elsewhere:
+            self._elsewhere[view.name, folder] = view.varied(replace(view.world, cwd=folder))
+        return self._elsewhere[view.name, folder]
+
+    def views_below(self, view: View) -> list[View]:
+        return [self.view_from(view, folder) for folder in self.start_folders]
+
+    def text(self, path: str) -> str:
+        return self.world.disk.text_or_empty(self.world.absolute(path))
+
+    def is_meant(self, path: str) -> bool:
+        """Whether the file is meant to steer an agent here, not a sample, read-me or page like docs/agents.md."""
+        folder, _, name = path.rpartition("/")
+        holder = home_folder(path) + "/"
+        is_project_file = not is_outside(path)
+        if is_project_file and _SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
+            return False
+        if name.lower().startswith(_NOT_INSTRUCTIONS) or is_agents_own(path):
+            return False
+        stem = name.partition(".")[0]
+        is_page = name.lower() in self.world.places.names and stem and not stem.isupper() and "/." not in f"/{path}"
+        return not (is_page and folder and is_project_file) or folder in self.package_folders
+
+    @cached_property
+    def start_folders(self) -> dict[str, bool]:
+        """The sub-folders from which loading may differ, each with whether people are likely to start there."""
+        world = self.world
+        shown = (world.shown(path) for path in world.candidates if inside(path, world.cwd))
+        own = {
+            home_folder(path)
+            for path in shown
+            if self.is_meant(path) and ("/." in f"/{path}" or not path.endswith("SKILL.md"))
+        }
+        below = self._below(sorted(own))
+        folders = dict.fromkeys(below, True)
+        # Folders with no instructions of their own all load alike, so one stands for the rest.
+        plain = (path.rpartition("/")[0] for path in world.inventory.files if not path.startswith("."))
+        for likely, options in ((True, sorted(self.package_folders)), (False, plain)):
+            for folder in self._below(options):
+                if folders.keys().isdisjoint(ancestors(folder, world.cwd)):
+                    return folders | {folder: likely}
+        return folders
+
+    def _below(self, folders: Iterable[str]) -> Iterator[str]:
+        world = self.world
+        for folder in folders:
+            path = world.absolute(join(world.root, folder))
+            if path != world.cwd and inside(path, world.cwd) and world.disk.real(path) == path:
+                yield path
+
+
+def ceiling(world: World, agent: Agent, setup: Setup, config: Config) -> Severity | None:
+    """Losses are errors for an agent that the team uses, and warnings for one that is merely installed here."""
+    if setup.agents or setup.version:
+        return "error"
+    if config.agents:
+        return "error" if agent.spec.name in config.agents else None
+    if shows_signs(world, agent):
+        return "error"
+    return "warning" if world.version_source == "installed" else None
+
+
+def survey(world: World, setup: Setup) -> Project:
+    config = read_config(world)
+    views = []
+    for agent in setup.chosen():
+        own = for_agent(world, agent, setup.version)
+        views.append(view_of(agent, own, ceiling(own, agent, setup, config)))
+    return Project(world, config, views)
+
+
+def is_outside(path: str) -> bool:
+    """A link or an import can lead anywhere, and what lies there must not be quoted in a report."""
+    return path.startswith(("~", "<")) or os.path.isabs(path) or ".git" in path.lower().split("/")
+
+
+@lru_cache(maxsize=1 << 14)
+def home_folder(path: str) -> str:
+    """The folder that a file gives instructions for: the one that holds it, or holds its hidden config folder."""
+    return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]
+
+
+def resembles(path: str, name: str) -> bool:
+    """Whether a path is `name` but for letter case, a plural, a missing folder or what follows the first dot."""
+    stems = [each.lower().partition(".")[0].removesuffix("s") for each in (path, name.rpartition("/")[2])]
+    return stems[0] == stems[1] != ""
+
+
+def shows_signs(world: World, agent: Agent) -> bool:
+    """Whether the project has a file or folder that only makes sense for this agent."""
+    signs = agent.spec.signs
+    # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
+    in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)
+    if any(resembles(name, sign) for name in in_root for sign in signs if sign.endswith(".md")):
+        return True
+    if any(world.disk.exists(join(world.root, sign)) for sign in signs):
+        return True
+    paths = (world.shown(path) for path in world.candidates if inside(path, world.root))
+    return any(f"/{sign}/" in f"/{path}/" and not _SAMPLE.search(path) for path in paths for sign in signs)

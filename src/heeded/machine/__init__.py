@@ -1,1 +1,0 @@
-"""The machine: its files, the repository, and what an agent would find there."""

@@ -1,0 +1,1 @@
+"""Stage 1, on disk: the instructions in a file, their ids, their history and what they point to."""

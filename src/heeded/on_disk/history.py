@@ -1,0 +1,159 @@
+"""The versions that the project's documents have had."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from heeded.project.revisions import blob_sizes, blobs
+from heeded.system import git
+from heeded.system.paths import relative
+from heeded.system.world import World
+
+MAX_COMMITS = 2000
+MAX_BYTES = 48 * 1024 * 1024
+"""Of all past versions together. The newest are kept."""
+UNTRACKED = "git does not track it, and it was written after the session began"
+_PARTIAL = "the clone is partial, and heeded fetches nothing; clone without --filter"
+_SHALLOW = "the clone is shallow; `git fetch --unshallow` gets the rest"
+_LAST_TIME = 1e11
+
+
+class Version(NamedTuple):
+    since: float
+    text: str | None
+    """None while there was no such file."""
+    doubt: str | None = None
+    """Why the text of that time is unknown. `text` is then the next one that is known."""
+
+
+class _Change(NamedTuple):
+    path: str
+    since: float
+    blob: str | None
+
+
+def seconds(time: str | None) -> float | None:
+    try:
+        moment = datetime.fromisoformat(time or "")
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+class History:
+    """Paths are as records spell them."""
+
+    def __init__(self, versions: Mapping[str, list[Version]]) -> None:
+        self.versions = versions
+        """Oldest first."""
+        self._changes = sorted({version.since for each in versions.values() for version in each})
+
+    def of(self, path: str) -> list[Version]:
+        return self.versions.get(path, [])
+
+    def last_change(self, time: float | None) -> float | None:
+        """The earliest time at which every file was as at `time`, so that sessions of one period can share work."""
+        index = len(self._changes) if time is None else bisect_right(self._changes, time)
+        return self._changes[index - 1] if index else -1
+
+    def index_at(self, path: str, time: float | None) -> int:
+        """Of the version in force; -1 before the first."""
+        versions = self.of(path)
+        return (len(versions) if time is None else bisect_right(versions, time, key=lambda one: one.since)) - 1
+
+    def text_at(self, path: str, time: float | None) -> str | None:
+        index = self.index_at(path, time)
+        return self.of(path)[index].text if index >= 0 else None
+
+    def doubt(self, path: str, time: float | None) -> str | None:
+        """Why a file's text at a time is unknown; None if it is known."""
+        index = self.index_at(path, time)
+        return self.of(path)[index].doubt if index >= 0 else None
+
+    def likely_texts(self, path: str, time: float | None) -> list[str]:
+        """The version in force, then the next one, which may have been on disk uncommitted, then today's."""
+        versions, index = self.of(path), self.index_at(path, time)
+        near = [*versions[max(index, 0) : index + 2], *versions[-1:]]
+        return list(dict.fromkeys(version.text for version in near if version.text))
+
+
+def history_of(world: World, paths: Iterable[str]) -> History:
+    """Each file's versions. Where git cannot tell, a file is known to be as it is only since it was last written."""
+    versions: dict[str, list[Version]] = {path: [] for path in paths}
+    in_project = {path for path in versions if not path.startswith(("~", "/", "<"))}
+    try:
+        changes, cut_off = _changes(world, in_project)
+        texts, lacking = _texts(world, list({change.blob: None for change in changes if change.blob}))
+    except git.GitError as error:
+        changes, cut_off, texts, lacking = [], str(error), {}, {}
+    # Commits of one second keep git's order.
+    changes.reverse()
+    for path, since, blob in sorted(changes, key=lambda change: change.since):
+        versions[path].append(Version(since, texts.get(blob or ""), lacking.get(blob or "")))
+    for path, own in versions.items():
+        if own and cut_off:
+            own.insert(0, Version(0, None, cut_off))
+        elif not own:
+            # Even a shallow clone lists each file that it tracks.
+            may_be_tracked = path in in_project and cut_off not in (None, _SHALLOW)
+            own.append(Version(0, None, cut_off if may_be_tracked else UNTRACKED))
+        _add_today(world, path, own)
+        for index in reversed(range(len(own) - 1)):
+            if own[index].doubt:
+                own[index] = own[index]._replace(text=own[index + 1].text)
+    return History(versions)
+
+
+def _add_today(world: World, path: str, versions: list[Version]) -> None:
+    real, last = world.absolute(path), versions[-1]
+    if world.disk.problem(real):
+        if last.doubt == UNTRACKED:
+            versions[-1] = Version(0, None)
+        return
+    now = world.disk.text(real)
+    # Some logs give their time in whole seconds.
+    written = int(min(os.stat(real).st_mtime, _LAST_TIME))
+    if last.doubt or now.replace("\r\n", "\n") != (last.text or "").replace("\r\n", "\n"):
+        versions.append(Version(max(last.since, written), now))
+    elif written < last.since <= datetime.now(UTC).timestamp() and all(one.since < written for one in versions[:-1]):
+        # It was on disk before it was committed.
+        versions[-1] = last._replace(since=written)
+
+
+def _changes(world: World, paths: set[str]) -> tuple[list[_Change], str | None]:
+    """The changes, newest first, and why older ones may be missing."""
+    if not paths or not git.is_checkout(world.disk, world.root) or not git.has_commits(world.root, world.env):
+        return [], None
+    options = ("--format=%x01%ct", "--raw", "--no-abbrev", "--no-renames", "-z", "--root", "--no-follow", "--no-notes")
+    inert = ("--no-show-signature", "--no-ext-diff", "--no-textconv")
+    spelt = {relative(world.absolute(path), world.root): path for path in paths}
+    command = ("--literal-pathspecs", "log", f"-{MAX_COMMITS}", *options, *inert, "--", *sorted(spelt))
+    commits = f"\0{os.fsdecode(git.ask(world.root, world.env, *command))}".split("\0\x01")[1:]
+    changes = []
+    for commit in commits:
+        time, *fields = commit.split("\0")
+        for details, name in zip(fields[::2], fields[1::2], strict=False):
+            _, mode, _, blob, *_ = *details.split(), "", "", "", ""
+            if name in spelt and time.isdigit() and mode in ("000000", "100644", "100755"):
+                changes.append(_Change(spelt[name], min(float(time), _LAST_TIME), None if mode == "000000" else blob))
+    if len(commits) >= MAX_COMMITS:
+        return changes, f"heeded reads the last {MAX_COMMITS:,} commits to the documents"
+    return changes, _SHALLOW if git.shallow_commits(world.root, world.env) else None
+
+
+def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The text of each blob that can be read, and for each of the others why not."""
+    sizes = blob_sizes(world, names)
+    wanted, lacking, room = [], {}, MAX_BYTES
+    for name in names:
+        if name not in sizes:
+            lacking[name] = _PARTIAL
+        elif sizes[name] > room:
+            lacking[name] = f"heeded reads {MAX_BYTES >> 20} MiB of the documents' past"
+        else:
+            wanted.append(name)
+            room -= sizes[name]
+    contents = blobs(world, wanted) if wanted else []
+    return {name: content.decode(errors="replace") for name, content in zip(wanted, contents, strict=True)}, lacking

@@ -1,1 +1,0 @@
-"""Starting an agent, fencing it in, and stopping all that it started."""

@@ -1,0 +1,45 @@
+"""Reasons as sentences."""
+
+from collections.abc import Sequence
+
+from heeded.agents.protocol import Agent
+from heeded.model.record import Load, Ranges
+from heeded.text.lines import describe
+
+_RANGES_NAMED = 5
+
+
+def fill(template: str, load: Load) -> str:
+    """Leaves `{agent}` for last, when it is known which agents share the sentence."""
+    values = {"{path}": load.path, "{by}": load.by or "a setting", "{via}": load.via or "another file"}
+    for mark, value in values.items():
+        template = template.replace(mark, value)
+    return template
+
+
+def because(agent: Agent, load: Load) -> str:
+    """Why the file, or a part of it, is not there at start-up; empty if all of it is."""
+    if is_overridden(load):
+        return f"{load.by} replaces the setting that names it"
+    return fill(agent.reason(load.reason).says, load) if load.reason else ""
+
+
+def is_overridden(load: Load) -> bool:
+    """Whether the agent would look for the file's name, but for a stronger setting."""
+    return load.reason == "unknown_name" and load.by is not None
+
+
+def listed(words: Sequence[str], most: int = 3) -> str:
+    if len(words) > most + 1:
+        return f"{', '.join(words[:most])} and {len(words) - most} more"
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lines_named(ranges: Ranges) -> str:
+    """Such as `line 3`, or `lines 1-4, 9 and more`."""
+    noun = "line" if ranges[0][0] == ranges[-1][1] else "lines"
+    return f"{noun} {describe(ranges[:_RANGES_NAMED])}{' and more' if len(ranges) > _RANGES_NAMED else ''}"

@@ -1,0 +1,151 @@
+"""One log, read once. Results' text is matched against the documents and then let go."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result, Unparsed
+from heeded.read.logs import read_log
+from heeded.read.reads import MAX_CHARACTERS, Read, ReadFinder, is_too_long
+from heeded.read.timeline import Entry
+from heeded.text.words import plain
+
+MAX_JUDGED_CHARACTERS = 200_000
+"""Of a reply, or of what an edit writes."""
+_MESSAGE_CHARACTERS = 20_000
+_ANSWER_CHARACTERS = 4_000
+_MAX_CAUSES = 20
+cached_plain = lru_cache(maxsize=64)(plain)
+
+
+class Digest:
+    def __init__(self, path: str, shown: str, finder: ReadFinder, *, is_main: bool, with_edited_text: bool) -> None:
+        self.header = Header(path=path)
+        self.log = shown
+        self.entries: list[Entry] = []
+        self.reads: list[Read] = []
+        self.skills: list[str] = []
+        self.keys: list[str] = []
+        self.instructions: dict[str, None] = {}
+        """As `plain` words."""
+        self.listings: dict[str, None] = {}
+        self.unanswered: list[Entry] = []
+        """The calls whose result the log does not hold, or which is too long to search whole."""
+        self.logging_threads: set[str] = set()
+        self.skipped: Counter[str] = Counter()
+        self.tool_calls = self.shell_commands = self.compactions = 0
+        self._finder = finder
+        self._with_edited_text = with_edited_text
+        self._calls: dict[str, Entry] = {}
+        self._messages: set[tuple[str, int]] = set()
+        self._read(is_main)
+
+    def _read(self, is_main: bool) -> None:
+        thread: str | None = None
+        for event in read_log(self.header):
+            if not is_main and event.thread == MAIN:
+                event = replace(event, thread=(thread := thread or self.header.id or self.log))
+            _HANDLERS[type(event)](self, event)
+        self._calls.clear()
+
+    def _compaction(self, event: Compaction) -> None:
+        self.compactions += 1
+        self.entries.append(Entry(event, self.log))
+
+    def _unparsed(self, event: Unparsed) -> None:
+        is_listed = event.cause in self.skipped or len(self.skipped) < _MAX_CAUSES
+        self.skipped[event.cause if is_listed else "other causes"] += 1
+
+    def _call(self, call: Call) -> None:
+        if call.id in self._calls:
+            return
+        kind = call.kind
+        self.tool_calls += call.within is None
+        if kind == "shell":
+            self.shell_commands += 1
+            call.input.clear()
+        clipped = self._with_edited_text and any(len(text) > MAX_JUDGED_CHARACTERS for _, text in call.changes)
+        if call.changes:
+            length = MAX_JUDGED_CHARACTERS if self._with_edited_text else 0
+            changes = tuple([(file, text[:length]) for file, text in call.changes])
+            call = replace(call, input={}, changes=changes, replaced=call.replaced[:length])
+        entry = self._calls[call.id] = Entry(call, self.log, clipped=clipped)
+        self.entries.append(entry)
+
+    def _result(self, result: Result) -> None:
+        entry = self._calls.get(result.id)
+        if entry is None or not isinstance(call := entry.event, Call):
+            return
+        is_first = entry.result is None
+        if call.kind == "question":
+            entry.result = replace(result, text=result.text[:_ANSWER_CHARACTERS])
+        elif result.overwritten is not None and self._with_edited_text:
+            entry.result = replace(result, text="", overwritten=result.overwritten[:MAX_JUDGED_CHARACTERS])
+        else:
+            entry.result = _without_text(result.error, result.exit_code, result.refused)
+        if not is_first:
+            return
+        if call.kind == "skill" and not result.error:
+            self.skills.append(call.target)
+        if is_too_long(result.text) or not (result.text or result.as_sent or result.error):
+            self.unanswered.append(entry)
+        if reads := self._finder.in_result(call, result):
+            self._add_reads(reads)
+        call.input.clear()
+
+    def _message(self, message: Message) -> None:
+        text, entries = message.text, self.entries
+        if message.key:
+            if (identity := (message.key, hash(text))) in self._messages:
+                return
+            self._messages.add(identity)
+            if not self.keys and message.role == "user":
+                self.keys.append(message.key)
+        last = entries[-1].event if entries else None
+        # A reply may be split over many lines of the log.
+        if type(last) is Message and last.role == message.role == "assistant" and last.thread == message.thread:
+            entries[-1].clipped |= len(last.text) + len(text) >= MAX_JUDGED_CHARACTERS
+            if len(last.text) < MAX_JUDGED_CHARACTERS:
+                entries[-1].event = replace(last, text=f"{last.text}\n{text}"[:MAX_JUDGED_CHARACTERS])
+        elif len(text) > _MESSAGE_CHARACTERS:
+            entries.append(Entry(replace(message, text=text[:_MESSAGE_CHARACTERS]), self.log, clipped=True))
+        else:
+            entries.append(Entry(message, self.log))
+
+    def _injected(self, event: Injected) -> None:
+        if event.kind == "listing":
+            self.listings[event.text[:MAX_CHARACTERS]] = None
+        elif event.kind == "summary" and event.key:
+            self.keys.append(event.key)
+        elif event.kind in ("instructions", "skill"):
+            words = cached_plain(event.text[:MAX_CHARACTERS])
+            self.instructions[words] = None
+            self.entries.append(Entry(replace(event, text=words), self.log))
+            if event.kind == "instructions" and self.header.logs_instructions:
+                self.logging_threads.add(event.thread)
+            if event.name and event.name not in [name.rpartition(":")[2] for name in self.skills[-1:]]:
+                self.skills.append(event.name)
+        self._add_reads(self._finder.in_injected(event))
+
+    def _add_reads(self, reads: Sequence[Read]) -> None:
+        self.entries += [Entry(read, self.log) for read in reads]
+        self.reads += reads
+
+
+_HANDLERS: dict[type[Event], Callable[[Digest, Any], None]] = {
+    Call: Digest._call,
+    Result: Digest._result,
+    Message: Digest._message,
+    Injected: Digest._injected,
+    Compaction: Digest._compaction,
+    Unparsed: Digest._unparsed,
+}
+
+
+@lru_cache(maxsize=256)
+def _without_text(error: bool, exit_code: int | None, refused: bool) -> Result:
+    """A long session has very many results, of a few kinds."""
+    return Result(line=0, id="", text="", error=error, exit_code=exit_code, refused=refused)

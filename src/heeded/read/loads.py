@@ -1,0 +1,141 @@
+"""What a session had loaded, where its log does not say: from a stored record, else from the files of that time."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from heeded.agents import get_agent
+from heeded.loaded.record.notes import brief_hash, run_id
+from heeded.loaded.record.store import Store, StoredRecord
+from heeded.model.events import Header
+from heeded.model.record import Evidence, LoadRecord
+from heeded.model.scenario import Scenario
+from heeded.on_disk.history import History, seconds
+from heeded.project.worlds import edited, for_agent
+from heeded.system.paths import join
+from heeded.system.world import World
+from heeded.text.words import plain
+
+_SAME_RUN_SECONDS = 12 * 3600
+
+
+class _Prediction(NamedTuple):
+    texts: dict[str, str]
+    on_demand: str
+    listed: frozenset[str]
+    deciding: dict[str, list[str]]
+    """For each file, the one that imports it and the one that keeps it out."""
+
+
+class Loaded:
+    """Nothing is worked out until it is asked for: most logs say what was loaded."""
+
+    def __init__(
+        self, predict: Callable[[], _Prediction], stored: Callable[[], LoadRecord | None], text_of: Callable[[str], str]
+    ) -> None:
+        self._predict, self._stored, self._text_of = predict, stored, text_of
+
+    @cached_property
+    def _record(self) -> LoadRecord | None:
+        return self._stored()
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._record.evidence if self._record else "predicted"
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """Each start-up file, as `plain` words."""
+        if self._record is None:
+            return self._predict().texts
+        texts = {}
+        for load in (load for load in self._record.loads if load.status in ("loaded", "truncated") and not load.turn):
+            lines = self._text_of(load.path).split("\n")
+            texts[load.path] = plain(" ".join(line for first, last in load.lines for line in lines[first - 1 : last]))
+        return texts
+
+    @property
+    def at_start(self) -> str:
+        return " ".join(self.texts.values())
+
+    @property
+    def on_demand(self) -> str:
+        return self._predict().on_demand
+
+    def deciding(self, path: str) -> list[str]:
+        """The other files on whose text the prediction for a file rests."""
+        found = [path]
+        for each in found if self._record is None else ():
+            found += [other for other in self._predict().deciding.get(each, ()) if other not in found]
+        return found[1:]
+
+    @property
+    def listed(self) -> frozenset[str]:
+        if self._record is None:
+            return self._predict().listed
+        return frozenset(load.path for load in self._record.loads if load.reached and load.kind == "skill")
+
+
+class Loads:
+    def __init__(self, world: World, files: Iterable[str], history: History) -> None:
+        self._world = world
+        self._files = [path for path in files if not path.startswith(("~", "/"))]
+        self._history = history
+        self._predicted = lru_cache(maxsize=64)(self._predict)
+        self._world_at = lru_cache(maxsize=2)(self._as_it_was)
+
+    def of(self, header: Header, folder: str, first_message: str, time: float | None) -> Loaded:
+        """`folder` is where the session started, from the project's root."""
+        return Loaded(
+            lambda: self._predicted(header.agent, header.version, folder, self._texts_at(time)),
+            partial(self._stored, header, first_message),
+            lambda path: self._history.text_at(path, time) or "",
+        )
+
+    def _texts_at(self, time: float | None) -> tuple[str | None, ...]:
+        return tuple([self._history.text_at(path, time) for path in self._files])
+
+    def _as_it_was(self, texts: tuple[str | None, ...]) -> World:
+        world = self._world
+        then = zip(map(world.absolute, self._files), texts, strict=True)
+        changed = {path: text for path, text in then if text != world.disk.text_or_empty(path)}
+        overlay = {path: None if text is None else text.encode() for path, text in changed.items()}
+        return edited(world, overlay) if overlay else world
+
+    def _predict(self, name: str, version: str | None, folder: str, texts: tuple[str | None, ...]) -> _Prediction:
+        world, agent = self._world_at(texts), get_agent(name)
+        world = for_agent(replace(world, cwd=join(world.root, folder)), agent)
+        resolution = agent.resolve(replace(world, version=version or world.version), Scenario())
+        later = (load.path for load in resolution.record.loads if load.status in ("on_demand", "unknown"))
+        return _Prediction(
+            {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None},
+            " ".join(plain(world.disk.text_or_empty(world.absolute(path))) for path in later),
+            frozenset(world.shown(one.path) for one in resolution.passages if one.name is not None),
+            {load.path: [other for other in (load.via, load.by) if other] for load in resolution.record.loads},
+        )
+
+    @cached_property
+    def _records(self) -> dict[object, list[LoadRecord]]:
+        """By the id of the run, and by its agent and first message."""
+        records: dict[object, list[LoadRecord]] = {}
+        for entry in Store(self._world.env).each():
+            if isinstance(entry, StoredRecord) and (run := entry.record.run) and entry.record.evidence != "predicted":
+                for key in (run.id, (entry.record.agent, run.brief)):
+                    records.setdefault(key, []).append(entry.record)
+        return records
+
+    def _stored(self, header: Header, first_message: str) -> LoadRecord | None:
+        if not self._records:
+            return None
+        if own := self._records.get(run_id(header.id or "")):
+            return own[0]
+        # A proxy does not learn the session's id, but it starts just before it and sees the same first message.
+        time = seconds(header.started)
+        best: tuple[float, LoadRecord | None] = (_SAME_RUN_SECONDS, None)
+        for record in self._records.get((header.agent, brief_hash(first_message)), ()):
+            if record.run and time:
+                gap = time - (seconds(record.run.started) or 0)
+                best = (gap, record) if -1 <= gap < best[0] else best
+        return best[1]

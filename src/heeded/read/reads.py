@@ -1,0 +1,203 @@
+"""Finding the reads of documents in a stream of events. The call proposes; the result decides."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.model.events import Call, Injected, Result, checked_time
+from heeded.model.record import Ranges
+from heeded.on_disk.history import History
+from heeded.read.overlap import MAX_ROWS, TELLING_LENGTH, lines_in, prepared, without_numbers
+from heeded.text.lines import numbers, split, to_ranges
+
+MAX_CHARACTERS = 4_000_000
+"""Of one result or injected text that is searched: more than any model is sent."""
+Route = Literal["read", "shell", "search", "command", "skill", "import", "attachment", "edit", "other"]
+_LONGEST_REMEMBERED = 64 * 1024
+_INJECTED: dict[str, Route] = {"instructions": "import", "skill": "skill", "attachment": "attachment"}
+
+
+class Read(Struct, frozen=True, kw_only=True, gc=False):
+    """Lines of one document that reached the model at one point. `command` is a program that printed it unnamed."""
+
+    document: str
+    lines: Ranges
+    total_lines: int
+    whole: bool
+    via: Route
+    thread: str
+    time: str | None
+    line: int
+    """In the log."""
+    certain: bool = True
+    """False where the log holds the output before the agent cut it, so that the model may have got less."""
+    lines_today: Ranges | None = None
+    """If the document has changed since, where the text of `lines` stands in it today."""
+
+    @property
+    def today(self) -> Ranges:
+        return self.lines if self.lines_today is None else self.lines_today
+
+
+def is_too_long(result: str) -> bool:
+    """Whether a part of a tool's result is not searched."""
+    return len(result) > MAX_ROWS and (len(result) > MAX_CHARACTERS or result.count("\n") > MAX_ROWS)
+
+
+class ReadFinder:
+    def __init__(self, documents: Sequence[str], history: History, time: float | None) -> None:
+        self._texts = {path: texts for path in documents if (texts := history.likely_texts(path, time))}
+        self._today = {path: history.text_at(path, None) or "" for path in self._texts}
+        self._by_name: dict[str, list[str]] = {}
+        self._by_line: dict[str, list[str]] = {}
+        for path, texts in self._texts.items():
+            self._by_name.setdefault(os.path.basename(path), []).append(path)
+            for line in frozenset().union(*(prepared(_with_line_feeds(text)).telling for text in texts)):
+                self._by_line.setdefault(line, []).append(path)
+        self._telling = frozenset(self._by_line)
+        self._names = tuple(self._by_name)
+        self._suffixes = {os.path.splitext(name)[1] or name for name in self._by_name}
+
+    def in_result(self, call: Call, result: Result) -> Sequence[Read]:
+        kind, text = call.kind, result.text[:MAX_CHARACTERS]
+        if not text or kind == "subagent" or not self._texts:
+            return ()
+        if kind == "read" or kind == "edit":
+            # Its result is of that file, with any instructions that the agent adds for the folder.
+            named = self._at(call.target) if call.target.endswith(self._names) and not result.error else []
+            if result.adds_instructions:
+                named += self._named_in(text)
+            return list(self._matches(named, [], text, result, kind, result.as_sent)) if named else ()
+        request = call.target if kind == "shell" else " ".join(map(str, call.input.values()))
+        searches = kind == "search" or "grep " in request or ("rg " in request and bool(re.search(r"\brg ", request)))
+        asked, listed = self._named_in(request), self._named_in(text)
+        unnamed = self._quoted_in(text, searches)
+        if not (asked or listed or unnamed):
+            return ()
+        listed, unnamed = ([path for path in paths if path not in asked] for paths in (listed, unnamed))
+        runs = kind == "shell" or "exec_command" in request
+        via: Route = "skill" if kind == "skill" else "search" if searches else "shell" if runs else "other"
+        reads = list(self._matches(asked, [], text, result, via, result.as_sent))
+        via = "command" if via == "shell" and not re.search(r"\b(?:cat|head|tail|sed|awk)\b", request) else via
+        # Of a search's rows that start with a file's name, only its own count for it.
+        for path in listed if searches else ():
+            reads += self._matches([path], [], _rows_of(text, path), result, via, result.as_sent)
+        return [
+            *reads,
+            *self._matches([], unnamed if searches else unnamed + listed, text, result, via, result.as_sent),
+        ]
+
+    def in_injected(self, event: Injected) -> Sequence[Read]:
+        if event.kind not in _INJECTED:
+            return ()
+        text = event.text[:MAX_CHARACTERS]
+        named, unnamed = (self._at(event.path), []) if event.path else ([], self._quoted_in(text, False))
+        return list(self._matches(named, unnamed, text, event, _INJECTED[event.kind], True))
+
+    def _quoted_in(self, text: str, numbered: bool) -> list[str]:
+        """The documents of which it holds a telling line. It takes two of them to count."""
+        if len(text) <= 2 * TELLING_LENGTH:
+            return []
+        text = _with_line_feeds(text)
+        hits = self._telling.intersection((without_numbers(text) if numbered else text).split("\n", MAX_ROWS))
+        return sorted({path for line in hits for path in self._by_line[line]}) if hits else []
+
+    def _at(self, file: str) -> list[str]:
+        """The documents that a path may mean. It may be of another checkout, or go through a link."""
+        parts = file.replace("\\", "/").split("/")
+        same_name = self._by_name.get(parts[-1], [])
+        return [path for path in same_name if len(parts) == 1 or "/" not in path or path.split("/")[-2] == parts[-2]]
+
+    def _named_in(self, text: str) -> list[str]:
+        for suffix in self._suffixes:
+            if suffix in text:
+                break
+        else:
+            return []
+        found = []
+        for name, paths in self._by_name.items():
+            if name in text:
+                in_folder = [path for path in paths if "/".join(path.split("/")[-2:]) in text]
+                found += in_folder or (paths if len(paths) == 1 else [])
+        return found
+
+    def _matches(
+        self, named: list[str], unnamed: list[str], text: str, event: Result | Injected, via: Route, certain: bool
+    ) -> Iterator[Read]:
+        for path in dict.fromkeys([*named, *unnamed]):
+            options = ((_arrival(each, text, path in named), each) for each in self._texts[path])
+            (_, lines, total_lines, whole), version = max(options, key=lambda option: option[0][0])
+            if lines:
+                yield Read(
+                    document=path,
+                    lines=lines,
+                    total_lines=total_lines,
+                    whole=whole,
+                    via=via,
+                    thread=event.thread,
+                    time=checked_time(event.time),
+                    line=event.line,
+                    certain=certain,
+                    lines_today=_moved(lines, version, self._today[path]),
+                )
+
+
+def _arrival(document: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
+    """How many of its lines came, which, of how many, and whether that is all of its text."""
+    return (_match if len(output) > _LONGEST_REMEMBERED else _remembered_match)(document, output, named)
+
+
+def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
+    document = prepared(text)
+    found = _lines_by_parts(text, output, named) if _has_lone_returns(text) else lines_in(document, output, named)
+    return len(found), to_ranges(found), len(document.lines), found >= document.with_text
+
+
+def _lines_by_parts(text: str, output: str, named: bool) -> set[int]:
+    """Agents count no line at a lone carriage return, but some tools turn it into a line feed."""
+    parts = prepared(_with_line_feeds(text))
+    found = lines_in(parts, _with_line_feeds(output), named)
+    lines, first = set(), 1
+    for number, line in enumerate(split(text), 1):
+        own = set(range(first, first + line.removesuffix("\r").count("\r") + 1))
+        first += len(own)
+        if own & found and own & parts.with_text <= found:
+            lines.add(number)
+    return lines
+
+
+def _has_lone_returns(text: str) -> bool:
+    return "\r" in text and text.count("\r") > text.count("\r\n")
+
+
+def _with_line_feeds(text: str) -> str:
+    return re.sub(r"\r(?!\n)", "\n", text) if _has_lone_returns(text) else text
+
+
+@lru_cache(maxsize=128)
+def _moved(lines: Ranges, then: str, today: str) -> Ranges | None:
+    """Where the text of some lines stands today; None if the document is the same."""
+    before, now = prepared(then), prepared(today)
+    if before.lines == now.lines:
+        return None
+    texts = {before.lines[number - 1] for number in numbers(lines)} - {""}
+    return to_ranges({number for text in texts for number in now.places.get(text, ())})
+
+
+# Session after session gets the same instructions, and reads a document in the same way.
+_remembered_match = lru_cache(maxsize=128)(_match)
+
+
+def _rows_of(output: str, path: str) -> str:
+    """A search prints a file's name before each row, or once above them."""
+    name, kept, inside_it = os.path.basename(path), [], False
+    for row in output.split("\n", MAX_ROWS) if name in output else ():
+        if heading := re.fullmatch(r"(?:File: )?(\S+\.\w+):?", row):
+            inside_it = heading[1].endswith(name)
+        elif inside_it or name in row.partition(" ")[0]:
+            kept.append(row)
+    return "\n".join(kept)

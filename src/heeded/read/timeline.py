@@ -1,0 +1,389 @@
+"""One session with its subagents, slimmed down to what rules and relevance are judged on."""
+
+import os
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
+from heeded.model.rules import Rule
+from heeded.read.files import MatchedFiles
+from heeded.read.reads import Read
+from heeded.shell.commands import UNKNOWN, Command, Script, parse
+from heeded.shell.files import Target, changed, changed_files, may_write, patched_files, printed
+from heeded.shell.matching import is_opaque, matching, telling_words
+from heeded.shell.wrappers import Words
+from heeded.text.globs import gitignore_matcher, literal_words
+from heeded.text.lines import covers
+from heeded.text.words import plain
+
+Presence = Literal["yes", "no", "unknown"]
+Place = tuple[int, int]
+"""Of an entry among the session's, and of a command among that entry's."""
+_LONGEST_PATH = 4096
+_REACHES_FAR = re.compile(r"[*?\[{$`]|\b(?:clean|apply|patch|find)\b")
+_LAST_NAME = re.compile(r"""(?<![^\s/"'=])([^\s/"';&|()=]++)/*+(?![^\s"';&|)])""")
+_plain_rule = lru_cache(maxsize=1024)(plain)
+
+
+class Entry(Struct, eq=False, gc=False):
+    """An event, with its log and, for a call, its last result."""
+
+    event: Message | Call | Compaction | Injected | Read
+    log: str
+    result: Result | None = None
+    index: int = 0
+    clipped: bool = False
+    """Its text is over a limit, and the rest was not looked at."""
+
+    @property
+    def refused(self) -> bool:
+        return self.result is not None and self.result.refused
+
+
+class Run(NamedTuple):
+    """A command that a shell call holds."""
+
+    entry: Entry
+    command: Command
+    words: Words
+    script: Script
+    order: int
+    """Among the script's commands."""
+
+    @property
+    def place(self) -> Place:
+        return self.entry.index, self.order
+
+    @property
+    def passed(self) -> bool | None:
+        """None where the exit code is not in the log, or is another command's."""
+        code = self.entry.result.exit_code if self.entry.result else None
+        if code is None or not self.command.decides_success:
+            return None
+        if code == 0:
+            return True
+        others = {each.words for each in self.script.commands if each.decides_success and each.words[:1] != ("cd",)}
+        return False if others <= {self.command.words, self.words} else None
+
+
+class FileChange(NamedTuple):
+    entry: Entry
+    path: str
+    """From the project's root."""
+    text: str
+    order: int = 0
+    """Among the commands of one shell call."""
+    overwrites: bool = False
+    """The text takes the place of all that the file held."""
+
+    @property
+    def place(self) -> Place:
+        return self.entry.index, self.order
+
+
+@lru_cache(maxsize=256)
+def _telling_name(pattern: str) -> str:
+    """What one name in every path that it matches holds."""
+    return max((name for word in literal_words(pattern) for name in word.split("/")), key=len, default="")
+
+
+class Timeline:
+    def __init__(self, entries: list[Entry], root: str | None, cwd: str | None) -> None:
+        self.entries = entries
+        self.at_start = ""
+        """The main thread's start-up instructions, as `plain` words, where they are not among the entries."""
+        self.on_demand: Callable[[], str] = str
+        """Instructions that the agent may have loaded later without logging it."""
+        self.doubt: Callable[[Rule], str | None] = lambda rule: None
+        """Why it is unknown whether the start-up instructions held a rule, where the log does not show them."""
+        self.unclear_reads: dict[str, list[Entry]] = {}
+        """For each document, the calls that name it and of which it cannot be told what they returned."""
+        self.rule_lines: dict[str, int | None] = {}
+        """Where each rule stood in its file at the time."""
+        self.matched_files: Callable[[tuple[str, ...]], MatchedFiles] = lambda patterns: MatchedFiles(patterns, ())
+        """The project's files that patterns stand for."""
+        self.text_before: Callable[[str], str | None] = lambda path: ""
+        """What a file of the project held when the session began; None if that cannot be told."""
+        self.patch_text: Callable[[str], str | None] = lambda path: None
+        """What a patch file holds, by its absolute path; None if that cannot be told."""
+        self.home: str | None = None
+        self.logging_threads: set[str] = set()
+        self.shell_calls: list[tuple[Entry, str]] = []
+        self.prompts: list[tuple[Entry, str]] = []
+        """What the user said."""
+        self.replies: list[tuple[Entry, str]] = []
+        """What the model said to them."""
+        self.questions: list[tuple[Entry, str]] = []
+        """What it asked them through a tool."""
+        self.reads: dict[str, list[tuple[Entry, Read]]] = {}
+        self._writers: list[tuple[Entry, Call]] = []
+        self._injected: dict[str, list[tuple[int, str]]] = {}
+        self._compactions: dict[str, list[int]] = {}
+        self.root = root and root.rstrip("/") + "/"
+        self._cwd = cwd or root or ""
+        self._scripts: dict[str, Script] = {}
+        self._runs: dict[Sequence[str], list[Run]] = {}
+        self._paths: dict[tuple[str, str | None], str | None] = {}
+        self._arrivals: dict[tuple[str, str, str], tuple[int | None, list[int]]] = {}
+        self._sort_out()
+
+    def _sort_out(self) -> None:
+        for index, entry in enumerate(self.entries):
+            entry.index, event = index, entry.event
+            if type(event) is Call:
+                if event.kind == "shell":
+                    self.shell_calls.append((entry, event.target))
+                    self._writers.append((entry, event))
+                elif event.kind == "edit":
+                    self._writers.append((entry, event))
+                elif event.kind == "question":
+                    self.questions.append((entry, event.target))
+            elif type(event) is Message:
+                if event.thread == MAIN:
+                    (self.prompts if event.role == "user" else self.replies).append((entry, event.text))
+            elif isinstance(event, Read):
+                self.reads.setdefault(event.document, []).append((entry, event))
+            elif isinstance(event, Injected):
+                self._injected.setdefault(event.thread, []).append((index, event.text))
+            else:
+                self._compactions.setdefault(event.thread, []).append(index)
+
+    @cached_property
+    def plain_prompts(self) -> list[str]:
+        return [plain(text) for _, text in self.prompts]
+
+    def changes(self, patterns: Sequence[str] = ()) -> Iterator[FileChange]:
+        """Files of the project that a tool or a shell command changed, or was refused to. With no patterns, any."""
+        return (change for entry, call in self._that_may_change(patterns) for change in self._to(patterns, entry, call))
+
+    def last_changes(self, patterns: Sequence[str], places: Iterable[Place]) -> Iterator[FileChange | None]:
+        """Before each of the ascending places, the last change that was not refused. Earlier ones need no parsing."""
+        writers, start, last = self._that_may_change(patterns), 0, None
+        for place in places:
+            end = bisect_right(writers, place[0], key=lambda writer: writer[0].index)
+            made = (
+                self._to(patterns, entry, call) for entry, call in reversed(writers[start:end]) if not entry.refused
+            )
+            last = next((change for each in made for change in reversed(each) if change.place < place), last)
+            start = max(0, end - 1)
+            yield last
+
+    @cached_property
+    def last_change(self) -> Entry | None:
+        return next((entry for entry, call in reversed(self._writers) if self._changes_of(entry, call)), None)
+
+    @cached_property
+    def some_change(self) -> Entry | None:
+        """A late one. An edit tool's needs no parsing."""
+        edits = (entry for entry, call in reversed(self._writers) if call.changes and self._changes_of(entry, call))
+        return next(edits, None) or self.last_change
+
+    def _that_may_change(self, patterns: Sequence[str]) -> list[tuple[Entry, Call]]:
+        """A quick test, to spare the parser: each name in a path comes from the call or from its folder."""
+        names = {_telling_name(pattern) for pattern in patterns}
+        if not names or any(name in self._cwd for name in names):
+            return self._writers
+        found = {
+            entry: call
+            for name in names
+            for entry, call in self._writers
+            if name in call.target or (call.cwd and name in call.cwd) or len(call.changes) > 1 or not call.target
+        }
+        return sorted(found.items(), key=lambda writer: writer[0].index)
+
+    def _to(self, patterns: Sequence[str], entry: Entry, call: Call) -> Sequence[FileChange]:
+        changes = self._changes_of(entry, call)
+        if not (changes and patterns):
+            return changes
+        matches = gitignore_matcher(tuple(patterns))
+        return [change for change in changes if matches(change.path)]
+
+    def _changes_of(self, entry: Entry, call: Call) -> Sequence[FileChange]:
+        if call.kind == "edit" or call.changes:
+            if entry.result and entry.result.error and not entry.result.refused:
+                return ()
+            return [
+                FileChange(entry, path, text, overwrites=call.overwrites)
+                for file, text in call.changes
+                if (path := self.in_project(file, call.cwd))
+            ]
+        if not may_write(call.target):
+            return ()
+        return [
+            FileChange(entry, path, _written(command), order, _overwrites(command))
+            for order, command in enumerate(self._script(call.target).commands)
+            for file in changed_files(command)
+            if (path := self.in_project(file, call.cwd))
+        ]
+
+    def runs(self, patterns: Sequence[str]) -> list[Run]:
+        if (key := tuple(patterns)) not in self._runs:
+            self._runs[key] = [
+                Run(entry, command, words, script, order)
+                for entry, script in self._that_may_run(patterns)
+                for order, command in enumerate(script.commands)
+                if (words := matching(command, patterns, self.root))
+            ]
+        return self._runs[key]
+
+    def first_run(self, patterns: Sequence[str]) -> Entry | None:
+        found = (
+            entry
+            for entry, script in self._that_may_run(patterns)
+            for each in script.commands
+            if matching(each, patterns, self.root)
+        )
+        return next(found, None)
+
+    def unclear(self, patterns: Sequence[str]) -> list[Entry]:
+        """Shell calls that may have run such a command, for all that can be told."""
+        return [
+            entry
+            for entry, script in self._that_may_run(patterns)
+            if not entry.refused and (not script.complete or any(is_opaque(each, patterns) for each in script.commands))
+        ]
+
+    def _that_may_run(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, Script]]:
+        """A quick test, to spare the parser."""
+        words = [each for each in set(map(telling_words, patterns)) if each[1] in self._all_commands]
+        found = [
+            call
+            for program, last in words
+            for call in self.shell_calls
+            if last in call[1] and (program in call[1] or "$" in call[1])
+        ]
+        for entry, line in sorted(set(found), key=lambda call: call[0].index) if len(words) > 1 else found:
+            yield entry, self._script(line)
+
+    @cached_property
+    def _all_commands(self) -> str:
+        return "\n".join([line for _, line in self.shell_calls])
+
+    def _script(self, line: str) -> Script:
+        if line not in self._scripts:
+            self._scripts[line] = parse(line)
+        return self._scripts[line]
+
+    def touches(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str | None]]:
+        """Calls that change such a file, also through a folder or a wildcard. The path is None if one only may have."""
+        files = self.matched_files(patterns)
+        naming = {entry for entry, _ in self._that_may_change(patterns)}
+        for entry, call in self._writers:
+            if call.kind == "edit" or call.changes:
+                if entry in naming:
+                    yield from ((entry, change.path) for change in self._to(patterns, entry, call))
+            elif may_write(call.target) and (entry in naming or self._may_reach_unnamed(files, call.target)):
+                script = self._script(call.target)
+                targets = [each for command in script.commands for each in self._changed_by(command, call)]
+                if path := next(filter(None, (self._reached(files, each, call) for each in targets)), None):
+                    yield entry, path
+                elif any(each.is_patch for each in targets) or (
+                    (not script.complete or any(UNKNOWN in each.path for each in targets))
+                    and any(_telling_name(pattern) in call.target for pattern in patterns)
+                ):
+                    yield entry, None
+
+    def _may_reach_unnamed(self, files: MatchedFiles, line: str) -> bool:
+        """A quick test, to spare the parser: only a wildcard, a folder above or a patch reaches a file unnamed."""
+        if _REACHES_FAR.search(line):
+            return True
+        names = _LAST_NAME.findall(line)
+        return not (files.folder_names.isdisjoint(names) and self._names_above.isdisjoint(names))
+
+    @cached_property
+    def _names_above(self) -> set[str]:
+        return {".", "..", *re.split(r"[ /]", self.root or "")}
+
+    def _changed_by(self, command: Command, call: Call) -> Iterator[Target]:
+        """With the files of each patch that can be read in its place."""
+        for target in changed(command):
+            text = self.patch_text(self._absolute(target.path, call.cwd)) if target.is_patch else None
+            if text is None:
+                yield target
+            else:
+                yield from (Target(os.path.join(command.folder, file)) for file in patched_files(text))
+
+    def _reached(self, files: MatchedFiles, target: Target, call: Call) -> str | None:
+        # A variable at the start of a path may lead anywhere.
+        if target.is_patch or os.path.normpath(target.path).startswith(UNKNOWN):
+            return None
+        path = self.in_project(target.path, call.cwd)
+        if path is None and self.root:
+            absolute = self._absolute(target.path, call.cwd).rstrip("/") + "/"
+            is_above = target.below and not target.entry and self.root.startswith(absolute)
+            path = "" if absolute == self.root or is_above else None
+        if path is None:
+            return None
+        return files.reached(target._replace(path=f"{path}/" if path and target.path.endswith("/") else path))
+
+    def looks_at(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str]]:
+        """Calls that name such a file to the read tool, or to a program that prints files."""
+        files = self.matched_files(patterns)
+        for entry in self.entries:
+            if not isinstance(call := entry.event, Call):
+                continue
+            if call.kind == "shell":
+                targets = [each for command in self._script(call.target).commands for each in printed(command)]
+            else:
+                failed = entry.result is not None and entry.result.error and not entry.refused
+                targets = [Target(call.target)] if call.kind in ("read", "search") and not failed else []
+                if targets and isinstance(glob := call.input.get("glob"), str) and "*" not in glob:
+                    targets.append(Target(os.path.join(call.target, glob)))
+            yield from ((entry, path) for each in targets if (path := self._reached(files, each, call)))
+
+    def in_project(self, file: str, cwd: str | None) -> str | None:
+        if (key := (file, cwd)) not in self._paths:
+            self._paths[key] = self._from_root(file, cwd) if len(file) + len(cwd or "") <= _LONGEST_PATH else None
+        return self._paths[key]
+
+    def _from_root(self, file: str, cwd: str | None) -> str | None:
+        if not self.root:
+            return None if os.path.isabs(file) else os.path.normpath(file)
+        path = self._absolute(file, cwd)
+        is_inside = path.startswith(self.root) and not ("~" in path and "~" in path.split("/"))
+        return path[len(self.root) :] if is_inside else None
+
+    def _absolute(self, file: str, cwd: str | None) -> str:
+        if self.home and file.startswith("~/"):
+            file = self.home + file[1:]
+        return os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
+
+    def compacted(self, thread: str, start: int, end: int) -> bool:
+        """Whether a thread's history was replaced from the entry `start` up to, but not at, `end`."""
+        places = self._compactions.get(thread, [])
+        return bisect_left(places, start) < bisect_left(places, end)
+
+    def presence(self, rule: Rule, thread: str, index: int) -> Presence:
+        """Whether a rule was in a thread's context at an entry."""
+        if (key := (rule.file, rule.text, thread)) not in self._arrivals:
+            self._arrivals[key] = self._arrivals_of(rule, thread)
+        for_good, by_reading = self._arrivals[key]
+        if for_good is not None and for_good <= index:
+            return "yes"
+        if (count := bisect_right(by_reading, index)) and not self.compacted(thread, by_reading[count - 1], index):
+            return "yes"
+        known = thread == MAIN or thread in self.logging_threads
+        return "no" if known and not self.doubt(rule) and _plain_rule(rule.text) not in self.on_demand() else "unknown"
+
+    def _arrivals_of(self, rule: Rule, thread: str) -> tuple[int | None, list[int]]:
+        """When the agent put it into the context, and each time that the model read it."""
+        wanted, line = _plain_rule(rule.text), self.rule_lines.get(rule.id) or 0
+        if thread == MAIN and wanted in self.at_start and not self.doubt(rule):
+            return 0, []
+        injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
+        reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)
+        return injected, [entry.index for entry, read in reads if read.via != "import" and covers(read.lines, line)]
+
+
+def _overwrites(command: Command) -> bool:
+    tee_appends = command.words[:1] == ("tee",) and not {"-a", "--append"}.isdisjoint(command.words)
+    return not (command.appends or tee_appends)
+
+
+def _written(command: Command) -> str:
+    return command.feed or (" ".join(command.words[1:]) if command.words[:1] in (("echo",), ("printf",)) else "")

@@ -1,0 +1,147 @@
+"""What `audit` prints, in sentences that the report uses too."""
+
+from collections import Counter
+
+from heeded.followed.audit.results import Audit, DocumentSummary, Rate, RuleSummary
+from heeded.followed.audit.summary import documents_to_open, scripted_sessions
+from heeded.model.rules import Verdict
+from heeded.project.wording import counted, listed
+from heeded.render import advice
+from heeded.render.style import Style, safe
+
+_MAX_LISTED, _MAX_ADVISED = 12, 2
+_NEXT_STEP = "`heeded report` shows this line by line."
+_REMARKS = {
+    "after_the_work": "only after the work",
+    "only_by_subagent": "only by a subagent",
+    "dropped_by_compaction": "before a compaction that dropped it",
+}
+EVIDENCE = {
+    "transcript": "from the log",
+    "recorded": "from a stored record",
+    "predicted": "predicted from the files of the time",
+}
+
+
+def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str]:
+    sessions = audit.conversations
+    agents = listed([f"{count} {name}" for name, count in Counter(one.agent for one in sessions).most_common()], 6)
+    days = sorted(one.started[:10] for one in sessions if one.started)
+    span = f", {days[0]} to {days[-1]}" if days else ""
+    evidence = listed(
+        [f"{EVIDENCE[name]} in {count}" for name, count in Counter(one.loads_evidence for one in sessions).items()]
+    )
+    lines = style.wrap(f"{counted(len(sessions), 'session')} ({agents}){span}. Loads are {evidence}.")
+    if scripted := scripted_sessions(audit):
+        lines += style.wrap(scripted_sentence(scripted, len(sessions)))
+    to_open = audit.documents if everything else documents_to_open(audit)
+    for kind, title in (("document", "Read"), ("skill", "Skills")):
+        documents = [one for one in to_open if one.kind == kind and (everything or one.offered or one.sessions)]
+        documents.sort(key=lambda one: (one.opened.count / max(1, one.opened.of), -one.offered))
+        lines += ["", style.paint(title, "bold")] if documents else []
+        shown = documents if everything else documents[:_MAX_LISTED]
+        lines += [line for one in shown for line in style.wrap(document_sentence(one), 4, "  -")]
+        lines += [f"  … and {len(documents) - len(shown)} more; --all shows them"] * (len(documents) > len(shown))
+    lines += ["", style.paint("Followed", "bold")]
+    if not audit.rules:
+        lines += style.wrap("No rule could be drafted with confidence; `heeded rules suggest` shows what is there.", 2)
+    elif audit.rules[0].drafted:
+        lines += style.wrap("These checks are drafts from your files; `heeded rules suggest` prints them to edit.", 2)
+    for rule in sorted(audit.rules, key=lambda one: (-one.violated, -one.not_loaded, -one.followed)):
+        lines += style.wrap(f"{_place(rule)}: {rule_sentence(rule)}", 4, "  -", "error" if rule.violated else None)
+        for verdict in rule.violations if everything else rule.violations[:2]:
+            lines += evidence_lines(verdict, style)
+        months = [f"{month} {one.count}/{one.of}" for month, one in rule.by_month.items()]
+        lines += (
+            style.wrap(f"Followed by month: {', '.join(months)}.", 6)
+            if len(months) > 1 and (rule.violated or everything)
+            else []
+        )
+    return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]
+
+
+def scripted_sentence(scripted: int, sessions: int) -> str:
+    which = "These sessions are" if scripted == sessions else f"{scripted:,} of these sessions are"
+    return f"{which} scripted: they say nothing about how any model behaves."
+
+
+def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
+    documents = sorted(audit.documents, key=lambda one: one.opened.count - one.opened.of)
+    rules = sorted(audit.rules, key=lambda rule: -rule.violated)
+    lines = []
+    for found in (
+        [(one.path, said) for one in documents if (said := advice.for_document(one))],
+        [(f'"{rule.text}"', said) for rule in rules if (said := advice.for_rule(rule))],
+    ):
+        for name, said in found if everything else found[:_MAX_ADVISED]:
+            lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}. {said.test}", 4, "  -")
+    return ["", style.paint("Worth testing (published results differ)", "bold"), *lines] if lines else []
+
+
+def document_sentence(one: DocumentSummary) -> str:
+    offered, used = ("listed", "used") if one.kind == "skill" else ("pointed to", "opened")
+    parts = [f"{offered} in {counted(one.offered, 'session')}"]
+    parts += [f"relevant to {one.opened.of}"] * one.scoped
+    parts.append(f"{used} in {one.opened.count}" if one.opened.count else f"never {used}" if one.opened.of else "")
+    if one.opened.count and one.kind == "document":
+        partial = (
+            f"never past line {one.furthest_line} of {one.total_lines}"
+            if one.furthest_line < one.total_lines
+            else "never whole"
+        )
+        parts.append(f"whole in {one.whole}" if one.whole else partial)
+    parts += [f"{_REMARKS[remark]} in {count}" for remark, count in one.remarks.items()]
+    parts += [f"{used} off topic in {one.off_topic}"] * bool(one.off_topic) + [f"unknown in {one.unknown}"] * bool(
+        one.unknown
+    )
+    return f"{one.path}: {', '.join(filter(None, parts))}."
+
+
+def rule_sentence(rule: RuleSummary) -> str:
+    applied = f"{counted(rule.rate.of, 'session')} where it applied"
+    said = f"broken in {rule.violated} of {applied}" if rule.violated else f"followed in all {applied}"
+    parts = [f"{said} (followed {_with_interval(rule.rate)})" if rule.rate.of else "not seen to apply"]
+    parts += [f"the user asked for it in {rule.asked}"] * bool(rule.asked)
+    parts += [f"a guard stopped it in {rule.blocked}"] * bool(rule.blocked) + [f"unknown in {rule.unknown}"] * bool(
+        rule.unknown
+    )
+    parts += [f"{rule.not_loaded} more went against it without having it loaded"] * bool(rule.not_loaded)
+    if rule.before_edit and rule.after_edit and rule.before_edit.of and rule.after_edit.of:
+        parts.append(
+            f"followed {_with_interval(rule.before_edit)} before its edit of {rule.last_edit} "
+            f"and {_with_interval(rule.after_edit)} after"
+        )
+    return "; ".join(parts) + "."
+
+
+def _place(rule: RuleSummary) -> str:
+    return f'"{rule.text}" ({rule.file}:{rule.line})' if rule.line else f'"{rule.text}" (no longer in {rule.file})'
+
+
+def percent(share: float) -> str:
+    """Only none is 0% and only all is 100%."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _with_interval(rate: Rate) -> str:
+    return f"{percent(rate.count / rate.of)} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
+
+
+def evidence_lines(verdict: Verdict, style: Style) -> list[str]:
+    first = verdict.exhibits[0]
+    quoted = " ".join(first.text.split())[:100]
+    return [
+        *style.wrap(f"{(first.time or '')[:10]} {verdict.why}: {quoted}".strip(), 6),
+        style.paint(f"      {safe(first.log)}:{first.line}", "dim"),
+    ]
+
+
+def _skipped(audit: Audit, style: Style) -> list[str]:
+    causes: Counter[str] = Counter()
+    for log in audit.sessions:
+        if log.skipped:
+            causes.update(log.skipped)
+    notes = [*audit.notes]
+    notes += [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
+    notes += [*audit.unread[:5], *[f"And {len(audit.unread) - 5} more files were not read."] * (len(audit.unread) > 5)]
+    return ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []

@@ -1,0 +1,153 @@
+"""Findings in the formats that CI systems read."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from heeded.loaded.findings.collect import fails
+from heeded.model.checks import CHECKS
+from heeded.model.findings import FailOn, Finding
+from heeded.model.record import LoadRecord
+from heeded.model.release import __version__
+from heeded.render.findings import summary
+from heeded.render.markdown import markdown_text
+from heeded.render.style import safe
+
+_SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
+_MAX_ROWS = 100
+
+
+def rendered(
+    form: str,
+    findings: Sequence[Finding],
+    records: Sequence[LoadRecord],
+    fail_on: FailOn,
+    notes: Sequence[str] = (),
+    checked: str = "",
+) -> list[str]:
+    """`notes` say what was not checked, and `checked` what was."""
+    if form == "sarif":
+        return [json.dumps(sarif(findings, notes, checked), indent=2)]
+    if form == "junit":
+        return junit(findings, records, fail_on, notes, checked)
+    if form == "github":
+        return annotations(findings, notes, checked)
+    return markdown(findings, records, notes, checked)
+
+
+def _text(finding: Finding) -> str:
+    return safe(f"{finding.message} Fix: {finding.fix}" if finding.fix else finding.message)
+
+
+def _in_repository(finding: Finding) -> bool:
+    return not finding.path.startswith(("~", "/", "<"))
+
+
+def _sarif_message(text: str) -> dict[str, str]:
+    # Brackets would be read as links.
+    return {"text": re.sub(r"([\[\]])", r"\\\1", safe(text))}
+
+
+def sarif(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> dict[str, Any]:
+    checks = list(dict.fromkeys(finding.check for finding in findings))
+    rules = [{"id": check, "defaultConfiguration": {"level": _SARIF_LEVELS[CHECKS[check]]}} for check in checks]
+    results = []
+    for finding in findings:
+        place = {"artifactLocation": {"uri": quote(finding.path)}, "region": {"startLine": finding.line or 1}}
+        results.append(
+            {
+                "ruleId": finding.check,
+                "ruleIndex": checks.index(finding.check),
+                "level": _SARIF_LEVELS[finding.severity],
+                "message": _sarif_message(_text(finding)),
+                "locations": [{"physicalLocation": place}],
+                "properties": {"agents": finding.agents},
+            }
+        )
+    notifications = [{"level": "note", "message": _sarif_message(checked)}] if checked else []
+    notifications += [{"level": "warning", "message": _sarif_message(note)} for note in notes]
+    invocation = {"executionSuccessful": True, "toolExecutionNotifications": notifications}
+    driver = {"name": "heeded", "version": __version__, "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": results}],
+    }
+
+
+def junit(
+    findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn, notes: Sequence[str], checked: str
+) -> list[str]:
+    """A case for each finding, which fails if it would fail the command, and a passing one for each clean agent."""
+    suite = Element("testsuite", name="heeded", errors="0")
+    failing = [finding for finding in findings if fails([finding], fail_on)]
+    for finding in findings:
+        name = safe(f"{finding.path}{f':{finding.line}' if finding.line else ''} ({', '.join(finding.agents)})")
+        case = SubElement(suite, "testcase", classname=f"heeded.{finding.check}", name=name)
+        if fails([finding], fail_on):
+            SubElement(case, "failure", message=safe(finding.message), type=finding.check).text = _text(finding)
+        else:
+            SubElement(case, "system-out").text = _text(finding)
+    for record in records:
+        if not any(record.agent in finding.agents for finding in failing):
+            SubElement(suite, "testcase", classname="heeded.loads", name=record.agent)
+    for note in notes:
+        case = SubElement(suite, "testcase", classname="heeded.unchecked", name=safe(note))
+        SubElement(case, "skipped", message=safe(note))
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing)), "skipped": str(len(notes))}
+    if checked:
+        SubElement(suite, "system-out").text = checked
+    root = Element("testsuites")
+    root.append(suite)
+    indent(root)
+    return ['<?xml version="1.0" encoding="UTF-8"?>', tostring(root, encoding="us-ascii").decode()]
+
+
+def annotations(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> list[str]:
+    def escaped(text: str, more: str = "") -> str:
+        return re.sub(f"[%{more}]", lambda match: f"%{ord(match[0]):02X}", safe(text))
+
+    lines = []
+    for finding in findings:
+        place = f"file={escaped(finding.path, ':,')},line={finding.line or 1}," if _in_repository(finding) else ""
+        lines.append(
+            f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(_text(finding))}"
+        )
+    lines += [f"::notice title=heeded::{escaped(note)}" for note in notes]
+    return [*lines, f"{summary(findings)} {checked}".rstrip()]
+
+
+def markdown(
+    findings: Sequence[Finding], records: Sequence[LoadRecord], notes: Sequence[str], checked: str
+) -> list[str]:
+    lines = [f"### heeded: {summary(findings)}", ""]
+    if checked:
+        lines += [checked, ""]
+    if notes:
+        lines += [*(f"- {markdown_text(note)}" for note in notes), ""]
+    serious = [finding for finding in findings if finding.severity != "info"]
+    if serious:
+        lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]
+        for one in serious[:_MAX_ROWS]:
+            place = markdown_text(one.path) + (f":{one.line}" if one.line else "")
+            lines.append(
+                f"| {one.severity} | {one.check} | {place} | {markdown_text(one.message)} | {markdown_text(one.fix)} |"
+            )
+        lines += ["", f"And {len(serious) - _MAX_ROWS} more.", ""] if len(serious) > _MAX_ROWS else [""]
+    lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
+    for record in records:
+        sizes = [load.bytes for load in record.loads if load.reached]
+        cells = [
+            record.agent,
+            markdown_text(record.version),
+            record.evidence,
+            record.mode,
+            len(sizes),
+            f"{sum(sizes):,}",
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return lines

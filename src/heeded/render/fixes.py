@@ -1,0 +1,43 @@
+"""Planned changes, as a diff."""
+
+from collections.abc import Sequence
+from difflib import unified_diff
+
+from heeded.loaded.fix.plan import Change
+from heeded.model.findings import Link
+from heeded.project.secrets import masked_file
+from heeded.render.masking import masked
+from heeded.render.style import Style, safe
+from heeded.system.paths import relative
+from heeded.text.encodings import decode_saved
+
+
+def diff_lines(changes: Sequence[Change], root: str) -> list[str]:
+    moved = {change.moved_from for change in changes}
+    return [line for change in changes if change.path not in moved for line in _diff(change, root)]
+
+
+def changes_text(sentences: Sequence[str], changes: Sequence[Change], root: str, style: Style) -> list[str]:
+    lines = [line for sentence in sentences for line in style.wrap(f"{sentence.rstrip('.')}.", 2, "-")]
+    tones = {"+": "good", "-": "error", "@": "info"}
+    return [*lines, "", *(style.paint(safe(line), tones.get(line[:1])) for line in diff_lines(changes, root)), ""]
+
+
+def _diff(change: Change, root: str) -> list[str]:
+    path = relative(change.path, root)
+    if change.moved_from:
+        return [f"rename {relative(change.moved_from, root)} to {path}"]
+    names = [
+        f"a/{path}" if change.before is not None else "/dev/null",
+        f"b/{path}" if change.after is not None else "/dev/null",
+    ]
+    before, after = _lines(path, change.before), _lines(path, change.after)
+    lines = list(unified_diff(before, after, names[0], names[1], n=2, lineterm=""))
+    return lines or [f"re-encode {path} as UTF-8 without a byte-order mark"]
+
+
+def _lines(path: str, content: bytes | Link | None) -> list[str]:
+    if isinstance(content, Link):
+        return [f"(a link to {content.target})"]
+    # The few lines of a diff may not show that a value is secret.
+    return masked(masked_file(path, decode_saved(content or b""), {})).splitlines()

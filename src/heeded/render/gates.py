@@ -1,0 +1,163 @@
+"""What `diff`, `check` and the matrix print."""
+
+from collections.abc import Sequence
+
+from heeded.loaded.compare.baseline import NEVER_ACCEPTED
+from heeded.loaded.compare.check import Check
+from heeded.loaded.compare.diff import Diff, FileChange, RecordDiff
+from heeded.loaded.compare.lock import LOCK_FILE
+from heeded.loaded.compare.locking import NewLock
+from heeded.loaded.compare.matrix import Cell, Matrix
+from heeded.project.wording import counted, listed
+from heeded.render.findings import findings_text, summary
+from heeded.render.style import Style
+from heeded.text.lines import describe
+
+_TONES = {"different_set": "error", "different_mode": "warning", "same": "good"}
+_PLAIN = {"line_endings": "only its line endings differ", "content": "its text differs"}
+_MAX_FILES = 12
+
+
+def diff_text(diff: Diff, style: Style) -> list[str]:
+    differing = [one for one in diff.diffs if one.verdict != "same"] or list(diff.diffs[:1])
+    differing.sort(key=lambda one: one.verdict != diff.verdict)
+    lines: list[str] = []
+    for one in differing:
+        agents = listed([each.agent for each in diff.diffs], 6) if diff.verdict == "same" else one.agent
+        lines += [style.paint(line, _TONES[one.verdict]) for line in style.wrap(f"{one.summary} [{agents}]")]
+        lines += [*_details(one, style), ""]
+    same = [one.agent for one in diff.diffs if one.verdict == "same"]
+    return [*lines, f"No difference for {listed(same, 6)}."] if same and diff.verdict != "same" else lines[:-1]
+
+
+def _details(diff: RecordDiff, style: Style) -> list[str]:
+    sections = {
+        "Mode": [f"{diff.modes[0]} in A, {diff.modes[1]} in B"] if diff.modes[0] != diff.modes[1] else [],
+        "Cause": [cause.text for cause in diff.causes],
+        "Project": _files(diff.project),
+        "Personal": _files(diff.personal),
+        "Also": list(diff.elsewhere) or ["the records show no other difference"] * (diff.verdict == "same"),
+    }
+    return [
+        line
+        for title, texts in sections.items()
+        for number, text in enumerate(texts)
+        for line in style.wrap(text, 12, "" if number else f"  {title}")
+    ]
+
+
+def _files(changes: Sequence[FileChange]) -> list[str]:
+    texts = []
+    for one in changes[:_MAX_FILES]:
+        what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
+        texts.append(f"{one.path}: {'; '.join(filter(None, [what, _lines_text(one)]))}.")
+    return texts + [f"And {len(changes) - _MAX_FILES} more; --format json has all."] * (len(changes) > _MAX_FILES)
+
+
+def check_text(check: Check, style: Style) -> list[str]:
+    lines = []
+    for one in check.requirements:
+        if one.met:
+            place = f" ({one.path}:{one.line})" if one.line else ""
+            lines += style.wrap(f"{one.requirement}{place} reaches {one.agent}.", 9, "met", "good")
+    lines += findings_text(check.findings, style)
+    if check.notes:
+        lines += ["", *(line for note in check.notes for line in style.wrap(note, 2, "-"))]
+    serious = [finding for finding in check.findings if finding.severity != "info"]
+    closing = style.wrap(f"{what_was_checked(check)} {summary(serious, check.silenced)}")
+    return [*lines[lines[:1] == [""] :], *[""] * bool(lines), *closing]
+
+
+def what_was_checked(check: Check) -> str:
+    """The sentences that every format of `check` ends with."""
+    evidence = " and ".join(dict.fromkeys(record.evidence for record in check.records)) or "predicted"
+    if not check.locked:
+        said = "There is no heeded.lock, so no loads were compared; `heeded lock` writes one."
+    elif not check.pins:
+        said = "No loads were compared with heeded.lock."
+    elif any(finding.check == "lock" and finding.path != LOCK_FILE for finding in check.findings):
+        said = f"The loads ({evidence}) differ from heeded.lock."
+    else:
+        said = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
+    if not check.records:
+        said += " The project has no files for any agent."
+    if check.accepted:
+        said += f" The baseline covers {counted(check.accepted, 'older finding')}."
+    return said
+
+
+def new_lock_text(made: NewLock, style: Style) -> list[str]:
+    lock = made.lock
+    agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
+    folders = counted(len({pin.cwd for pin in lock.pin}), "start folder")
+    said = [f"Wrote heeded.lock for {agents}, from {folders}.", *made.notes]
+    if made.accepted:
+        places = listed(list(dict.fromkeys(f"{one.check} in {one.path}" for one in made.accepted)), 6)
+        said.append(
+            f"Its baseline accepts {counted(len(made.accepted), 'finding')}, which `heeded` still shows: {places}."
+        )
+    lines = style.wrap(" ".join([*said, "Commit it, and run `heeded check` in CI."]))
+    if made.unaccepted:
+        left = f"Not in the baseline, so `heeded check` reports them: {summary(made.unaccepted)}"
+        lines += [*findings_text(made.unaccepted, style), ""]
+        can_accept = any(one.check != NEVER_ACCEPTED for one in made.unaccepted)
+        advice = "Fix them, or accept them with `heeded lock --accept-findings`." if can_accept else "Fix them."
+        lines += style.wrap(f"{left} {advice}")
+    return lines
+
+
+def matrix_text(matrix: Matrix, style: Style) -> list[str]:
+    lines: list[str] = []
+    for agent in dict.fromkeys(cell.agent for cell in matrix.cells):
+        cells = [cell for cell in matrix.cells if cell.agent == agent]
+        versions = list(dict.fromkeys(cell.version for cell in cells))
+        grid = {(cell.condition, cell.version): _cell(cell) for cell in cells}
+        rows: list[list[str | tuple[str, str | None]]] = [[agent, *versions]]
+        alike: dict[object, list[str]] = {}
+        for condition in dict.fromkeys(cell.condition for cell in cells):
+            outcomes = [
+                (cell.version, _cell(cell), repr(cell.changes)) for cell in cells if cell.condition == condition
+            ]
+            alike.setdefault(tuple(outcomes), []).append(condition)
+        same = []
+        for first, *others in alike.values():
+            rows.append([first, *(grid.get((first, version), "") for version in versions)])
+            if others:
+                same += style.wrap(f"The same as {first}: {', '.join(others)}.", 2, "-")
+        lines += [*style.table(rows), *same, *_differences(cells, style), ""]
+    probed = any(cell.record.probe for cell in matrix.cells)
+    legend = "Each cell is the loading mode; ! marks a loss of project text against this machine, and + a gain."
+    return [*lines, *style.wrap(legend + (" ? is predicted and not probed." if probed else " All are predicted."))]
+
+
+def _cell(cell: Cell) -> tuple[str, str | None]:
+    mark, tone = ("!", "error") if cell.loses else ("+", "warning") if cell.changes else ("", None)
+    return f"{cell.record.mode}{mark}{'?' if cell.note else ''}", tone
+
+
+def _differences(cells: Sequence[Cell], style: Style) -> list[str]:
+    where: dict[str, list[Cell]] = {}
+    for cell in cells:
+        texts = [f"{one.path}: {one.b}." for one in cell.changes[:3]] + [cell.note or ""]
+        wrong = cell.record.probe.disagreements if cell.record.probe else ()
+        texts += [f"{one.path} was predicted {one.predicted}, and probed {one.observed}." for one in wrong]
+        for text in filter(None, texts):
+            where.setdefault(text, []).append(cell)
+    return [line for text, some in where.items() for line in style.wrap(f"{text} {_under(some, cells)}", 2, "-")]
+
+
+def _under(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
+    """Versions are named only where they make a difference."""
+    conditions, versions = dict.fromkeys(cell.condition for cell in some), dict.fromkeys(cell.version for cell in some)
+    is_any = len(conditions) > 1 and conditions.keys() == {cell.condition for cell in cells}
+    named = "" if versions.keys() == {cell.version for cell in cells} else f"; with {', '.join(versions)}"
+    return f"Under: {'every condition' if is_any else ', '.join(conditions)}{named}."
+
+
+def _lines_text(change: FileChange) -> str:
+    sides = (("A", change.only_a), ("B", change.only_b))
+    return "; ".join(
+        f"only {label} gets line{'s' * (lines[0][0] != lines[-1][1])} {describe(lines)}"
+        for label, lines in sides
+        if lines
+    )

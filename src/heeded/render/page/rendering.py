@@ -1,0 +1,50 @@
+"""The templates, which escape all that is put into them."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from heeded.agents import agent_names, get_agent
+from heeded.model.release import __version__
+from heeded.project.wording import counted, listed
+from heeded.render.audits import percent
+from heeded.render.masking import masked
+from heeded.render.style import printable_lines
+
+
+def render(template: str, **values: object) -> str:
+    # Control characters are spelt out, since those for writing direction can make text read as what it is not.
+    page = printable_lines(_environment().get_template(template).render(values))
+    return page.encode(errors="replace").decode()
+
+
+def title(agent: str) -> str:
+    return get_agent(agent).spec.title if agent in agent_names() else agent
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(masked(text)))))
+
+
+def _masked_value(value: object) -> object:
+    # Markup is what the templates have made of values, which have passed here already.
+    return masked(value) if type(value) is str else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_masked_value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        agent=title, code=_with_code, counted=counted, listed=listed, percent=percent, number="{:,}".format
+    )
+    environment.globals["version"] = __version__
+    return environment

@@ -1,0 +1,60 @@
+"""What `show` and `why` print."""
+
+from heeded.api.loads import Shown
+from heeded.loaded.status import AgentTrace
+from heeded.project.wording import counted, lines_named
+from heeded.render.style import Style, safe, safe_lines
+from heeded.trace.why import Explanation
+
+_TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
+_MARGIN = 24
+
+
+def shown_text(shown: Shown, style: Style) -> list[str]:
+    loads = {load.path: load for load in shown.record.loads}
+    lines: list[str] = []
+    for passage in shown.passages:
+        load = loads.get(passage.path)
+        remarks = [f"{passage.kind} listing"] if passage.name is not None else []
+        if passage.step:
+            remarks.append("read by the model" if passage.kind == "document" else f"after step {passage.step}")
+        if load and load.cut_line:
+            remarks.append(f"cut in line {load.cut_line}")
+        if load and load.garbled:
+            remarks.append(f"{lines_named(load.garbled)} garbled: not UTF-8")
+        title = safe(passage.path) + (f" ({', '.join(remarks)})" if remarks else "")
+        lines += [style.paint(f"==> {title} <==", "bold"), safe_lines(passage.sent).rstrip("\n"), ""]
+    return lines[:-1]
+
+
+def explanation_text(explanation: Explanation, style: Style) -> list[str]:
+    if not explanation.matches:
+        return style.wrap(f'No instruction file, loaded or not, has the words "{explanation.query}".')
+    lines: list[str] = []
+    for trace in explanation.matches:
+        place = trace.path + (f":{trace.line}" if trace.line else "")
+        lines += [style.paint(line, "bold") for line in style.wrap(place + ("" if trace.exact else " (nearest match)"))]
+        lines += style.wrap(trace.text, 4, "  >") if trace.text else []
+        for verdict in trace.agents:
+            lines += _verdict(verdict, style)
+        lines.append("")
+    if explanation.more:
+        lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
+    return [
+        *lines,
+        *(line for note in explanation.notes for line in style.wrap(note, 2, "-")),
+        *style.wrap("Loads are predicted. Read and followed come from past sessions, and are unknown without any."),
+    ]
+
+
+def _verdict(verdict: AgentTrace, style: Style) -> list[str]:
+    status = "not loaded" if verdict.status == "skipped" else verdict.status.replace("_", " ")
+    text = f"{verdict.explanation}." + (f" Fix: {verdict.fix}" if verdict.fix else "")
+    if verdict.read:
+        text += f" It reached the model in {verdict.read.sessions} of {counted(verdict.read.of, 'session')}."
+        followed = verdict.followed
+        if followed and followed.of:
+            text += f" It was followed in {followed.sessions} of the {followed.of} where it applied."
+        else:
+            text += " It was not seen to apply." if followed else " No rule checks whether it was followed."
+    return style.wrap(text, _MARGIN, f"  {verdict.agent:<9} {status}", _TONES.get(verdict.status))

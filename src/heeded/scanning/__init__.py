@@ -1,1 +1,0 @@
-"""Predicting what each agent loads. Nothing here starts an agent."""

@@ -1,0 +1,1 @@
+"""The machine: files, git, processes, and what an agent would find there."""

@@ -1,0 +1,325 @@
+"""Cached reads of the file system that never block on a pipe, loop on a link or swallow a huge file."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, Literal, TypeVar
+
+from heeded.model.errors import OverLimit
+from heeded.model.findings import Link
+from heeded.system.paths import ancestors, child, split
+from heeded.text import settings
+
+MAX_FILE_BYTES = 8 * 1024 * 1024
+MAX_FILE_LINES = 200_000
+FILE_LIMIT = f"at most {MAX_FILE_BYTES >> 20} MiB and {MAX_FILE_LINES:,} lines of a file"
+_OVER_FILE_LIMIT = f"it is larger than heeded reads, which is {FILE_LIMIT}"
+MAX_BYTES_IN_ALL = 128 * 1024 * 1024
+_MORE_FOR_SMALL_FILES = 32 * 1024 * 1024
+MAX_WALK_ENTRIES = 200_000
+_KEPT_OF_A_LARGE_FILE = 256 * 1024
+_MAX_LINK_HOPS = 40
+_LONGEST_PATH = 4096
+_NOT_YET: Any = object()
+_FOLDS_CASE = sys.platform in ("darwin", "win32")
+
+EntryKind = Literal["file", "folder", "link", "special"]
+Overlay = Mapping[str, bytes | Link | None]
+T = TypeVar("T")
+
+
+class Unreadable(Exception):
+    """`reason` is a load reason: missing, broken_symlink, link_loop, not_a_file, unreadable or too_large."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Disk:
+    """A snapshot: each fact is read once. `overlay` pretends that link-free paths hold other content, or none."""
+
+    def __init__(self, overlay: Overlay | None = None) -> None:
+        self.overlay: Overlay = overlay or {}
+        self._added: dict[str, set[str]] = {}
+        for path in (path for path, content in self.overlay.items() if content is not None):
+            for each in ancestors(path)[:-1]:
+                self._added.setdefault(os.path.dirname(each), set()).add(os.path.basename(each))
+        self._entries: dict[str, EntryKind | None] = {}
+        self._sizes: dict[str, int] = {}
+        self._real: dict[str, str] = {}
+        self._located: dict[str, str] = {}
+        self._memo: dict[Hashable, Any] = {}
+        self._contents: dict[str, bytes | str] = {}
+        self._texts: dict[str, str] = {}
+        self.set_aside: Mapping[str, str] = {}
+        """The paths that have a stand-in here, each with the limit that it passes."""
+        self.unsearched: dict[str, str] = {}
+        """The paths left out of the search for candidates, each with the limit that it passes."""
+        self._too_large: dict[str, str] = {}
+        self._bytes_read = 0
+
+    def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(disk, *arguments)`, once for this snapshot."""
+        result: T = self._memo.get((compute, arguments), _NOT_YET)
+        if result is _NOT_YET:
+            try:
+                result = compute(self, *arguments)
+            except OverLimit as error:
+                result = error  # type: ignore[assignment]
+            self._memo[compute, arguments] = result
+        if isinstance(result, OverLimit):
+            raise result.with_traceback(None)
+        return result
+
+    def real(self, path: str) -> str:
+        """The path with every link followed. Within a loop, it ends at one of the links."""
+        return self._real.get(path) or self._follow(path, _MAX_LINK_HOPS)
+
+    def located(self, path: str) -> str:
+        """The path with links followed in its folders, but not in its last part."""
+        if path not in self._located:
+            folder, name = split(path)
+            self._located[path] = child(self.real(folder), name)
+        return self._located[path]
+
+    def kind(self, path: str) -> EntryKind | None:
+        """What the path leads to; `link` only within a loop."""
+        return self._entry(self._real.get(path) or self.real(path))
+
+    def is_file(self, path: str) -> bool:
+        return self.kind(path) == "file"
+
+    def is_folder(self, path: str) -> bool:
+        return self.kind(path) == "folder"
+
+    def is_link(self, path: str) -> bool:
+        return self._entry(self.located(path)) == "link"
+
+    def exists(self, path: str) -> bool:
+        """Whether the name is taken, be it by a broken link."""
+        return self._entry(self.located(path)) is not None
+
+    def size(self, path: str) -> int:
+        real = self.real(path)
+        content = self.overlay.get(real)
+        return len(content) if isinstance(content, bytes) else self._sizes.get(real, 0) if self._entry(real) else 0
+
+    def names(self, folder: str) -> tuple[str, ...]:
+        """The folder's entries, sorted; none if it cannot be listed."""
+        return self.memo(Disk._names, self.real(folder))
+
+    def walk(
+        self, folder: str, *, depth: int = 64, links: bool = True, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[str]:
+        """Every entry but folders, in name order, at most `depth` folders down. No folder is entered twice."""
+        if not self.is_folder(folder):
+            return
+        entered = {self.real(folder)}
+        pending = [(child(folder, name), 0) for name in reversed(self.names(folder))]
+        for _ in range(MAX_WALK_ENTRIES + 1):
+            if not pending:
+                return
+            path, level = pending.pop()
+            if not self.is_folder(path) or (not links and self.is_link(path)):
+                yield path
+            elif level < depth and self.real(path) not in entered and (enter is None or enter(path)):
+                entered.add(self.real(path))
+                pending += [(child(path, name), level + 1) for name in reversed(self.names(path))]
+        raise OverLimit(f"it has over {MAX_WALK_ENTRIES:,} entries", file=folder)
+
+    def problem(self, path: str) -> str | None:
+        """Why the path cannot be read whole, as a load reason."""
+        content = self._content(self.real(path))
+        if isinstance(content, str):
+            return "broken_symlink" if content == "missing" and self.is_link(path) else content
+        return "too_large" if self._too_large and self.real(path) in self._too_large else None
+
+    def require_whole(self, path: str) -> None:
+        """Raises OverLimit if the file is larger than heeded reads."""
+        if self.problem(path) == "too_large":
+            raise OverLimit(self._too_large[self.real(path)], file=path)
+
+    def head(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        """At most the first `limit` bytes. Of a file that is too large to read whole, there is a start."""
+        content = self._content(self.real(path))
+        if isinstance(content, str):
+            raise Unreadable(self.problem(path) or content)
+        return content[:limit]
+
+    def read(self, path: str) -> bytes:
+        if problem := self.problem(path):
+            raise Unreadable(problem)
+        return self.head(path)
+
+    def text(self, path: str) -> str:
+        """As UTF-8, with U+FFFD for bad bytes. A BOM and CRLF stay."""
+        if problem := self.problem(path):
+            raise Unreadable(problem)
+        return self.text_or_empty(path)
+
+    def text_or_empty(self, path: str) -> str:
+        """As much of the text as can be read."""
+        real = self.real(path)
+        if real not in self._texts:
+            content = self._content(real)
+            self._texts[real] = "" if isinstance(content, str) else content.decode(errors="replace")
+        return self._texts[real]
+
+    def file_holding(self, text: str) -> str | None:
+        """Of the files read so far, the latest with this text in it."""
+        data = text.encode(errors="replace")
+        read = (path for path, content in reversed(self._contents.items()) if isinstance(content, bytes))
+        return next((path for path in read if data in self.head(path) or text in self._texts.get(path, "")), None)
+
+    def settings_read(self) -> list[str]:
+        """The settings files that have been read so far."""
+        return [path for path in self._contents if path.endswith(settings.SUFFIXES)]
+
+    def link_target(self, path: str) -> str:
+        content = self.overlay.get(self.located(path))
+        return content.target if isinstance(content, Link) else os.readlink(self.located(path))
+
+    def _content(self, real: str) -> bytes | str:
+        """The bytes, or the reason why there are none."""
+        if real not in self._contents:
+            self._contents[real] = self._load(real)
+        return self._contents[real]
+
+    def _load(self, real: str) -> bytes | str:
+        kind = self._entry(real)
+        if kind != "file":
+            return "missing" if kind is None else "link_loop" if kind == "link" else "not_a_file"
+        content, size = self.overlay.get(real), self.size(real)
+        cause = self._size_limit(size)
+        wanted = min(size, _KEPT_OF_A_LARGE_FILE) if cause else size
+        if self._bytes_read + wanted > MAX_BYTES_IN_ALL + _MORE_FOR_SMALL_FILES:
+            wanted = 0
+        if not isinstance(content, bytes):
+            try:
+                with open(real, "rb", buffering=0) as file:
+                    content = file.read(wanted)
+            except OSError:
+                return "unreadable"
+        if size > MAX_FILE_LINES and content.count(b"\n") > MAX_FILE_LINES:
+            cause = _OVER_FILE_LIMIT
+        if cause:
+            # A part of a text still tells something, but a part of a settings file would pass for a broken one.
+            if real.endswith(settings.SUFFIXES):
+                raise OverLimit(cause, file=real)
+            self._too_large[real] = cause
+            content = content[: min(wanted, _KEPT_OF_A_LARGE_FILE)]
+        self._bytes_read += len(content)
+        return content
+
+    def _size_limit(self, size: int) -> str | None:
+        """The limit that reading so many bytes would pass. Large files cannot use up the room of small ones."""
+        if size > MAX_FILE_BYTES:
+            return _OVER_FILE_LIMIT
+        room = MAX_BYTES_IN_ALL + (_MORE_FOR_SMALL_FILES if size <= _KEPT_OF_A_LARGE_FILE else 0) - self._bytes_read
+        return f"with it, the files to read pass {MAX_BYTES_IN_ALL >> 20} MiB in all" if size > room else None
+
+    def _names(self, real: str) -> tuple[str, ...]:
+        try:
+            names = set(os.listdir(real))
+        except (OSError, ValueError):
+            names = set()
+        if self.overlay:
+            names = {name for name in names.union(self._added.get(real, ())) if self._entry(os.path.join(real, name))}
+        return tuple(sorted(names))
+
+    def _entry(self, located: str) -> EntryKind | None:
+        if located not in self._entries:
+            self._entries[located] = self._look(located)
+        return self._entries[located]
+
+    def _look(self, located: str) -> EntryKind | None:
+        if len(located) > _LONGEST_PATH:
+            return None
+        if self.overlay.get(located) is not None or (located in self.overlay and located not in self._added):
+            content = self.overlay[located]
+            return None if content is None else "link" if isinstance(content, Link) else "file"
+        if located in self._added:
+            return "folder"
+        folder = split(located)[0]
+        # Most paths that are asked about lie in a folder that does not exist.
+        if folder != located and (self.overlay or folder in self._entries) and self._entry(folder) is None:
+            return None
+        try:
+            status = os.lstat(located)
+        except (OSError, ValueError):
+            return None
+        mode, self._sizes[located] = status.st_mode, status.st_size
+        if stat.S_ISLNK(mode):
+            return "link"
+        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+
+    def _follow(self, path: str, hops: int) -> str:
+        if len(path) > _LONGEST_PATH:
+            return path
+        unresolved = []
+        while path not in self._real:
+            folder, name = split(path)
+            if folder == path:
+                self._real[path] = path
+                break
+            unresolved.append((path, name))
+            path = folder
+        real = self._real[path]
+        for path, name in reversed(unresolved):
+            real = self._real[path] = self._step(real, name, hops)
+        return real
+
+    def _step(self, folder: str, name: str, hops: int) -> str:
+        if name in ("", os.curdir, os.pardir):
+            return os.path.dirname(folder) if name == os.pardir else folder
+        path = child(folder, name)
+        kind = self._entry(path)
+        if kind and _FOLDS_CASE and name not in (names := self.names(folder)):
+            path = os.path.join(folder, next((each for each in names if each.lower() == name.lower()), name))
+        if kind != "link" or not hops:
+            return path
+        # A loop that comes back here ends here.
+        self._real[path] = path
+        self._real[path] = real = self._follow(os.path.join(folder, self.link_target(path)), hops - 1)
+        return real
+
+
+class PartialDisk(Disk):
+    """A snapshot with a harmless stand-in for each file that is past a limit. It notes which files are read."""
+
+    def __init__(self, whole: Disk, causes: tuple[tuple[str, str], ...]) -> None:
+        stand_ins = {path: _stand_in(whole, path) for path, _ in causes if not path.startswith("<")}
+        super().__init__({**whole.overlay, **stand_ins})
+        self.whole = whole
+        self.set_aside = dict(causes)
+        self.unsearched = whole.unsearched
+
+    def files_holding(self, *texts: str) -> list[str]:
+        """The files read through this snapshot that hold all of the texts."""
+        read = (path for path in list(self._contents) if path not in self.set_aside)
+        return [path for path in read if texts[0] and all(text in self.text_or_empty(path) for text in texts)]
+
+    def text_or_empty(self, path: str) -> str:
+        real = self.real(path)
+        if isinstance(self._content(real), str) or real in self.set_aside:
+            return super().text_or_empty(path)
+        return self.whole.text_or_empty(real)
+
+    def _load(self, real: str) -> bytes | str:
+        if real in self.set_aside or self._entry(real) != "file":
+            return super()._load(real)
+        content = self.whole._content(real)
+        if real in self.whole._too_large:
+            self._too_large[real] = self.whole._too_large[real]
+        return content
+
+
+def _stand_in(disk: Disk, path: str) -> bytes | None:
+    """Settings that set nothing; a text that is not empty, so that it hides what the real one would; or no folder."""
+    if not disk.is_file(path):
+        return None
+    if path.endswith(settings.SUFFIXES):
+        return b"" if path.endswith(".toml") else b"{}"
+    return b"Not read.\n"

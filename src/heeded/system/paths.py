@@ -1,0 +1,77 @@
+"""Absolute paths as plain strings, which a scan handles by the ten thousand."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+_IS_POSIX = os.sep == "/"
+
+StrPath = str | os.PathLike[str]
+
+
+def inside(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it."""
+    return path.startswith(folder) and (
+        len(path) == len(folder) or path[len(folder)] == os.sep or folder.endswith(os.sep)
+    )
+
+
+def in_work_tree(path: str, root: str) -> bool:
+    """Inside the project, and not among git's own files, which hold a CI job's token and programs that git runs."""
+    return inside(path, root) and ".git" not in path[len(root) :].lower().split(os.sep)
+
+
+def relative(path: str, folder: str) -> str:
+    """The way from `folder` to `path`, with `/` between the parts."""
+    way = path[len(folder) :].lstrip(os.sep) or "." if inside(path, folder) else os.path.relpath(path, folder)
+    return way.replace(os.sep, "/")
+
+
+def split(path: str) -> tuple[str, str]:
+    """As `os.path.split`, in a third of its time for a usual path."""
+    folder, _, name = path.rpartition("/")
+    return (folder, name) if _IS_POSIX and folder and folder[-1] != "/" else os.path.split(path)
+
+
+def child(folder: str, name: str) -> str:
+    """The path of one entry of a folder."""
+    return f"{folder}{name}" if folder.endswith(os.sep) else f"{folder}{os.sep}{name}"
+
+
+@lru_cache(maxsize=1 << 16)
+def join(folder: str, *parts: str) -> str:
+    """Joined and normalised; `..` is taken by its spelling, not through links."""
+    return os.path.normpath(os.path.join(folder, *parts))
+
+
+def shortener(folders: Mapping[str, str]) -> Callable[[str], str]:
+    """Gives each of the folders its short spelling, such as `~/` or nothing, wherever a text names it."""
+    longest_first = sorted((folder for folder in folders if len(folder) > 3), key=len, reverse=True)
+
+    def spelt(folder: str, after: str) -> str:
+        if after[:1] in ("/", "\\"):
+            return folders[folder] + after[1:]
+        is_longer_name = after[:1].isalnum() or after[:1] in ("_", ".", "-")
+        return (folder if is_longer_name else folders[folder][:-1] or ".") + after
+
+    def shortened(text: str) -> str:
+        for folder in longest_first:
+            if folder in text:
+                first, *others = text.split(folder)
+                text = first + "".join(spelt(folder, after) for after in others)
+        return text
+
+    return shortened
+
+
+def ancestors(folder: str, stop: str | None = None) -> list[str]:
+    """`folder` and each folder above it, nearest first, up to and including `stop`."""
+    return list(_ancestors(folder, stop))
+
+
+@lru_cache(maxsize=1 << 12)
+def _ancestors(folder: str, stop: str | None) -> tuple[str, ...]:
+    chain = [folder]
+    while folder != stop and (parent := os.path.dirname(folder)) != folder:
+        chain.append(folder := parent)
+    return tuple(chain)

@@ -1,0 +1,90 @@
+"""Scan and probe agree on other people's repositories. Skipped where that data is not at hand."""
+
+import posixpath
+
+import pytest
+from msgspec.structs import replace
+from support import PROBED, REPOSITORIES, lay_out, probe, program, public_files
+
+import heeded
+from heeded.agents import get_agent
+from heeded.loaded.survey import home_folder
+
+
+@pytest.mark.parametrize("repository", REPOSITORIES)
+@pytest.mark.parametrize("name", PROBED)
+def test_scan_and_probe_agree(tmp_path, name, repository):
+    files = public_files(repository)
+    staged = lay_out(tmp_path, name, files)
+    spec = get_agent(name).spec
+    # The agents that start in under a second are probed from every folder with an instruction file.
+    named = [path for path in files if spec.rank <= 2 and staged.world.places.kind_of(path) == "instructions"]
+    for folder in sorted({"repo", *map(posixpath.dirname, named)}):
+        world = replace(staged.world, cwd=f"{staged.root}/{folder}")
+        measured = probe(name, replace(staged, world=world))
+        record = measured.probed.record
+        assert (folder, record.probe.disagreements, record.probe.unattributed) == (folder, (), ())
+        assert record.digest == measured.predicted.record.digest
+
+
+FAULTS = {
+    "browser-use--browser-use": [
+        ("cut", "AGENTS.md", 824),
+        ("shadowed", "AGENTS.md", None),
+        ("diverged", "AGENTS.md", None),
+    ],
+    "openai--openai-agents-python": [("cut", "AGENTS.md", 296)],
+    "pydantic--pydantic-ai": [
+        ("cut", "tests/AGENTS.md", 257),
+        *[
+            ("shadowed", f"pydantic_ai_slim/pydantic_ai/{name}/AGENTS.md", None)
+            for name in ("capabilities", "durable_exec", "profiles", "providers", "toolsets")
+        ],
+        ("skill-unseen", ".agents/skills/add-new-model/SKILL.md", None),
+        ("skill-unseen", ".agents/skills/adding-a-provider-api-feature/SKILL.md", None),
+    ],
+    "cloudflare--workers-sdk": [("shadowed", "packages/wrangler/AGENTS.md", None), ("dead-pointer", "AGENTS.md", 140)],
+    "dotnet--aspire": [
+        ("rule-scope", ".github/instructions/test-review-guidelines.instructions.md", 1),
+        ("skill-unseen", ".github/skills/create-pr/SKILL.md", None),
+    ],
+    "astral-sh--ruff": [("skill-unseen", ".agents/skills/adding-ty-diagnostics/SKILL.md", None)],
+    "PrefectHQ--fastmcp": [
+        ("front-matter-fragile", "docs/.cursor/rules/mintlify.mdc", 3),
+        ("skill-name", ".claude/skills/code-review/SKILL.md", 2),
+        ("skill-name", ".claude/skills/python-tests/SKILL.md", 2),
+    ],
+    "google-gemini--gemini-cli": [("no-instructions", "GEMINI.md", None)],
+}
+
+
+@pytest.mark.parametrize("repository", REPOSITORIES)
+def test_the_known_faults_are_found_and_no_false_alarm_is_raised(tree, repository):
+    findings = tree.write(public_files(repository)).scan().findings
+    assert set(FAULTS[repository]) <= {(one.check, one.path, one.line) for one in findings}
+    assert [(one.path, one.line) for one in findings if one.check == "dead-pointer"] == [
+        (path, line) for check, path, line in FAULTS[repository] if check == "dead-pointer"
+    ]
+    assert [one for one in findings if one.path.endswith("SKILL.md") and "/." not in f"/{one.path}"] == []
+
+
+@pytest.mark.parametrize("repository", REPOSITORIES)
+def test_the_real_agents_confirm_the_fixes(tree, repository):
+    before = tree.write(public_files(repository)).scan()
+    plan = heeded.plan_fixes(tree.repo, tree.setup())
+    heeded.apply_fixes(plan, tree.repo, tree.setup())
+    assert heeded.plan_fixes(tree.repo, tree.setup()).changes == ()
+    ended = [finding for fix in plan.fixes for finding in fix.ends if finding.check != "dead-pointer"]
+    for old in before.records:
+        mine = [finding for finding in ended if old.agent in finding.agents]
+        if mine and old.agent in PROBED:
+            nested = [home_folder(finding.path) for finding in mine if finding.check == "shadowed"]
+            touched = tree.write({f"{folder or '.'}/touched.txt": "x" for folder in nested}).repo.rglob("touched.txt")
+            probed = heeded.probe(tree.repo, tree.setup(old.agent), program=program(old.agent), touch=list(touched))
+            (record,) = probed.records
+            expected = {load.path for load in old.loads if load.reached} | {finding.path for finding in mine}
+            replaced = {str(change.path).removeprefix(f"{tree.repo}/") for change in plan.changes}
+            # A skill that is only for use by name is found, and then not listed.
+            by_name = {load.path for load in record.loads if load.reason == "model_invocation_disabled"}
+            assert expected - replaced - by_name <= {load.path for load in record.loads if load.reached}
+            assert record.probe.disagreements == ()

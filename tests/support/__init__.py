@@ -1,0 +1,68 @@
+"""Shared by the tests: real agents, throwaway trees, and the public repositories."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from heeded.agents import agent_names, get_agent
+from heeded.loaded.probe.capture import ProbeOptions
+from heeded.loaded.probe.measure import measure
+from heeded.loaded.probe.programs import fetch
+from heeded.loaded.selfcheck.cases import stage
+from heeded.model.case import Case
+
+TESTS = Path(__file__).parents[1]
+CHECKOUT = TESTS.parent
+REAL_ENV = dict(os.environ)
+PROBED = [name for name in agent_names() if get_agent(name).spec.dialect]
+PUBLIC = Path(os.environ.get("HEEDED_PUBLIC_DATA") or CHECKOUT.parent / "shared" / "public")
+REPOSITORIES = sorted(path.stem for path in PUBLIC.glob("repos/*--*.json"))
+
+
+@cache
+def program(name, version=None):
+    """The real agent, fetched if need be. A failure to get it fails the test."""
+    spec = get_agent(name).spec
+    return fetch(spec, version or spec.versions[-1], REAL_ENV)
+
+
+def lay_out(folder, name, files, **fields):
+    """A case on disk, with its own home: see `heeded.model.case.Case` for the fields."""
+    case = msgspec.convert({"files": files, "seen": None, **fields}, Case)
+    return stage(get_agent(name), case, str(folder.resolve()))
+
+
+def predict(name, staged):
+    return get_agent(name).resolve(staged.world, staged.scenario)
+
+
+def probe(name, staged, **options):
+    world = staged.world
+    return measure(world, get_agent(name), program(name, world.version), staged.scenario, ProbeOptions(**options))
+
+
+def loads(resolution):
+    return {load.path: load for load in resolution.record.loads}
+
+
+def snapshot(folder):
+    """Every entry below a folder with its content, to show that nothing changed."""
+    return {
+        str(path): os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+        for path in Path(folder).rglob("*")
+    }
+
+
+def public_files(repository):
+    """A public repository as a case's files. Paths that it only mentions become empty files."""
+    data = json.loads((PUBLIC / "repos" / f"{repository}.json").read_text())
+    files = dict(data["files"])
+    for path in data["other_paths"]:
+        name = f"{path}.keep" if path.endswith("/") else path
+        taken = any(name == file or name.startswith(f"{file}/") or file.startswith(f"{name}/") for file in files)
+        if not taken:
+            files[name] = ""
+    return {f"repo/{path}": content for path, content in files.items()}

@@ -1,0 +1,70 @@
+"""Whole runs of the real agents, as a user starts them, with no network but a scripted model."""
+
+import json
+import sys
+import time
+
+from heeded.agents import get_agent
+from heeded.system.spawn import Fence, Process
+from heeded.wire.exchange import dialect
+from heeded.wire.recorder import Recorder
+from support import program
+
+HEEDED = [sys.executable, "-m", "heeded"]
+KEY = "sk-planted-0123456789abcdefghij"
+
+
+def model(name, script=()):
+    return Recorder(dialect(get_agent(name).spec.dialect), [*script, *["ok"] * 20])
+
+
+def headless(tree, name, url, prompt="Say ok.", version=None):
+    """Sets the agent up for the endpoint as a user would, and returns its command."""
+    agent = program(name, version)
+    if name == "claude":
+        tree.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}
+        return [agent, "-p", prompt]
+    if name == "codex":
+        provider = f'name = "w"\nbase_url = "{url}/v1"\nwire_api = "responses"\nenv_key = "W_KEY"\n'
+        tree.write({"home/.codex/config.toml": f'model_provider = "w"\n[model_providers.w]\n{provider}'})
+        tree.env["W_KEY"] = KEY
+        return [agent, "exec", "--disable", "plugins", prompt]
+    if name == "gemini":
+        tree.write({"home/.gemini/settings.json": '{"security": {"auth": {"selectedType": "gemini-api-key"}}}'})
+        tree.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        return [agent, "-m", "gemini-2.5-flash", "-p", prompt]
+    if name == "opencode":
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": {"m": {}}}
+        tree.env |= {"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"w": provider}}), "PWD": str(tree.repo)}
+        tree.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        return [agent, "run", "-m", "w/m", prompt]
+    tree.env |= {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
+    tree.env |= {"COPILOT_MODEL": "gpt-4.1", "COPILOT_OFFLINE": "true"}
+    return [agent, "--allow-all-tools", "-p", prompt]
+
+
+def run_fenced(tree, recorder, argv, until=lambda: False):
+    """The exit code and the output. It is stopped early once `until` holds."""
+    scratch = tree.root / f"scratch-{time.monotonic_ns()}"
+    scratch.mkdir()
+    managed = {f"/etc/{folder.name}": str(folder) for folder in tree.root.glob("etc/*/")}
+    fence = Fence(port=recorder.port, scratch=str(scratch), replaced=managed)
+    with Process([*map(str, argv)], tree.env, str(tree.repo), str(scratch / "log"), fence) as process:
+        recorder.serve(process.listener)
+        deadline = time.monotonic() + 120
+        while process.exit_code() is None and not until():
+            assert time.monotonic() < deadline, process.output()
+            time.sleep(0.02)
+        return process.exit_code(), process.output(100_000)
+
+
+def recorded(tree, recorder, command, *options):
+    """The record of one run through `heeded record`, and its file."""
+    path = tree.root / f"record-{time.monotonic_ns()}.json"
+    code, output = run_fenced(tree, recorder, [*HEEDED, "record", "-o", path, *options, "--", *command])
+    assert (code, path.exists()) == (0, True), output
+    return json.loads(path.read_text())["records"][0], path
+
+
+def sent(recorder):
+    return "\n".join(text for request in recorder.requests for text in request.texts())
