@@ -15,11 +15,11 @@ import tomlkit
 from common import HEEDED, Row, environment, peak_megabytes, report, seconds
 
 from heeded.agents.trials import Tokens
-from heeded.api.experiments import register_experiment
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Judgement, Ruling, version_of
 from heeded.experiment.records import FORMAT, Grade, GraderCheck, Trial
+from heeded.experiment.registration import register_experiment
 from heeded.experiment.store import Store, encoded, now
 from heeded.experiment.study import Study
 

@@ -20,7 +20,7 @@ from support.experiments import RULE, RULE_ARM, TASK, Endpoint
 
 from heeded.agents import get_agent
 from heeded.agents.trials import Turn, trialist
-from heeded.api.experiments import run_experiment
+from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import Store
 from heeded.experiment.trials.logins import NO_LOGIN
 from heeded.experiment.trials.workspace import wait_for_removals

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from heeded.api.authoring import build_demo
-from heeded.api.pages import overview
+from heeded.generate.demo import build_demo
 from heeded.render.page.project import project_html
+from heeded.trace.overview import overview
 
 COPIES = 167
 

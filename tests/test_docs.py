@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from heeded.api.authoring import build_demo
 from heeded.cli import COMMANDS
 from heeded.cli.completion import parser_of, parsers
+from heeded.generate.demo import build_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -4,10 +4,10 @@ import pytest
 from pytest import approx
 from support.verdicts import Planted, design
 
-from heeded.api.experiments import register_experiment
-from heeded.api.verdicts import analyse_experiment
+from heeded.experiment.analysis.analyse import analyse_experiment
 from heeded.experiment.analysis.sequential import stop_reason
 from heeded.experiment.reading import read_design
+from heeded.experiment.registration import register_experiment
 
 COMPARISON = '[[comparison]]\nname = "main"\nbaseline = "bare"\ntreatment = "guided"\n'
 

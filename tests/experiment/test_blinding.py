@@ -15,7 +15,6 @@ from support.verdicts import ScriptedJudge, work_in
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist
-from heeded.api.verdicts import label_page, label_sample
 from heeded.experiment.blinding.carriers import Carriers, View
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.events import Delivery
@@ -23,6 +22,7 @@ from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.files import File
 from heeded.experiment.judging.prompt import Item, parse, prompt
 from heeded.experiment.judging.records import Docket
+from heeded.experiment.labelling.steps import label_page, label_sample
 from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import Happened
 from heeded.model.events import Call, Message, Result

@@ -9,7 +9,7 @@ from support.verdicts import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word
 
 from heeded.agents import get_agent
 from heeded.agents.trials import trialist
-from heeded.api.verdicts import analyse_experiment
+from heeded.experiment.analysis.analyse import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.endpoints import pause_after
 from heeded.experiment.judging.prompt import Item, Opinion, parse, prompt

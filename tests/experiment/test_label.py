@@ -16,9 +16,9 @@ from support.verdicts import RUBRIC, Planted, ScriptedJudge, design, work_in
 
 import heeded
 from heeded.agents import get_agent
-from heeded.api import verdicts
 from heeded.experiment.judging.bench import Terms
 from heeded.experiment.labelling.sample import Samples
+from heeded.experiment.labelling.steps import calibration, label_page, label_sample
 from heeded.experiment.store import Store
 from heeded.render.page.experiment import experiment_html, experiment_markdown
 
@@ -33,7 +33,7 @@ def planted(tree):
         for index, arm in enumerate(("bare", "guided")):
             for repeat in range(1, 7):
                 study.add(arm, "t1", repeat, True, answer=f"{MARKUP}\nNo. {index}{repeat} {'warning' * (repeat > 1)}")
-        verdicts.judge_experiment(study.folder, Terms(consent=lambda quote: True))
+        heeded.judge_experiment(study.folder, Terms(consent=lambda quote: True))
         study.judge = judge
         yield study
 
@@ -51,7 +51,7 @@ def save_as_excel_does(path, rows, label):
 
 
 def test_the_page_in_chromium(planted):
-    sample = verdicts.label_sample(planted.folder, size=4)
+    sample = label_sample(planted.folder, size=4)
     stored, received = Samples(planted.store).labels(sample), []
 
     def labels(name="Ada"):
@@ -64,7 +64,7 @@ def test_the_page_in_chromium(planted):
         page.on("response", lambda response: received.append(response))
         page.on("dialog", lambda dialog: dialog.accept())
         place, status, note = map(page.locator, ("#place", "#status", "#note"))
-        with verdicts.label_page(planted.folder, sample, by="Ada") as server:
+        with label_page(planted.folder, sample, by="Ada") as server:
             page.goto(server.url.removesuffix("/"))
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
             shown = page.locator("#work").text_content()
@@ -101,7 +101,7 @@ def test_the_page_in_chromium(planted):
                 ["the judge", f"{agreeing} of 1", "the grader", "1 of 1"]
             )
             assert page.title() != "run"
-        with verdicts.label_page(planted.folder, sample) as server:
+        with label_page(planted.folder, sample) as server:
             page.goto(server.url)
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
             expect(note).to_have_value("")
@@ -109,7 +109,7 @@ def test_the_page_in_chromium(planted):
                 page.keyboard.press(press)
             expect(page.locator("#agreement tr").last).to_contain_text("Ada0 of 1")
         assert (labels(), labels("unnamed")) == ([("pass", "puff!"), ("unsure", "")], [("fail", "")] * 4)
-        with verdicts.label_page(planted.folder, sample) as server:
+        with label_page(planted.folder, sample) as server:
             page.goto(server.url)
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
         page.get_by_role("button", name="Pass").click()
@@ -119,11 +119,11 @@ def test_the_page_in_chromium(planted):
 def filled(planted, path, marks, by="", notes=()):
     """Exports a sheet for one person, fills it in and imports it. Returns what it held."""
     path.unlink(missing_ok=True)
-    verdicts.export_labels(planted.folder, path, size=4, by=by)
+    heeded.export_labels(planted.folder, path, size=4, by=by)
     rows = read(path)
     given = zip_longest(rows, marks, notes, fillvalue="")
     path.write_text("item,label,note\n" + "".join(f"{row['item']},{mark},{note}\n" for row, mark, note in given))
-    verdicts.import_labels(planted.folder, path, by=by)
+    heeded.import_labels(planted.folder, path, by=by)
     return [row["label"] + row["note"] for row in rows]
 
 
@@ -132,11 +132,11 @@ def test_each_persons_labels_are_kept_apart_and_compared(planted, tmp_path):
     assert filled(planted, sheet, ["pass"] * 3, "Ada", ["", "", "", "later"]) == [""] * 4
     assert filled(planted, sheet, ["pass", "pass", "fail", "fail"], "Bo", ["", "", "<b>No</b> weight"]) == [""] * 4
     assert filled(planted, sheet, ["", "", "", "pass"], " ada") == ["pass", "pass", "pass", "later"]
-    (result,) = verdicts.calibration(planted.folder).samples
+    (result,) = calibration(planted.folder).samples
     agreed = {pair.raters: (pair.agreement.agree, pair.agreement.n) for pair in result.pairs}
     assert (agreed["Ada", "Bo"], agreed["grader", "Ada"], agreed["grader", "Bo"]) == ((2, 4), (4, 4), (2, 4))
 
-    drawn = verdicts.label_sample(planted.folder).drawn
+    drawn = label_sample(planted.folder).drawn
     assert {one.trial for one in result.disagreements} == {
         one.trial for one in drawn if one in drawn[2:] or not one.judged
     }
@@ -152,7 +152,7 @@ def test_each_persons_labels_are_kept_apart_and_compared(planted, tmp_path):
 def test_labels_without_a_name_are_no_one_elses(planted, tmp_path):
     for marks in (["pass"] * 4, ["fail"] * 4, ["fail"] * 4):
         assert filled(planted, tmp_path / "sheet.csv", marks) == [""] * 4
-    (result,) = verdicts.calibration(planted.folder).samples
+    (result,) = calibration(planted.folder).samples
     assert (result.by, result.pairs[-1].agreement.agree) == (("unnamed", "unnamed-2"), 0)
 
 
@@ -161,10 +161,10 @@ def test_labels_measure_graders_alone_and_leave_capped_trials_out(tree, tmp_path
     planted.fill("bare", "t1", 1, 2)
     planted.fill("guided", "t1", 1, 2)
     planted.add("guided", "t1", 3, None, ending="turn_cap")
-    sample = verdicts.label_sample(planted.folder)
+    sample = label_sample(planted.folder)
     assert sample.sizes == {"passed": 2, "failed": 2} and "answer: matches = ok" in sample.drawn[0].item.rule
     filled(planted, tmp_path / "sheet.csv", ["pass"] * 4, "Ada")
-    result = verdicts.calibration(planted.folder)
+    result = calibration(planted.folder)
     assert [(pair.raters, pair.agreement.agree) for pair in result.samples[0].pairs] == [(("grader", "person"), 2)]
     assert (len(result.samples[0].disagreements), result.validated) == (2, False)
 
@@ -182,7 +182,7 @@ def test_a_rehearsals_report_names_no_model_as_tested(tree):
 
 
 def test_the_page_needs_its_token(planted):
-    with verdicts.label_page(planted.folder, verdicts.label_sample(planted.folder)) as server:
+    with label_page(planted.folder, label_sample(planted.folder)) as server:
         url = urlsplit(server.url)
 
         def status(path, body=None, **headers):
@@ -214,8 +214,8 @@ def test_a_sheet_survives_a_spreadsheet_and_is_weighted(planted, tmp_path):
 
 def test_long_work_is_whole_in_the_sheet(planted, tmp_path):
     planted.add("bare", "t1", 1, True, answer="word " * 8000)
-    verdicts.judge_experiment(planted.folder, Terms(consent=lambda quote: True))
-    verdicts.export_labels(planted.folder, tmp_path / "s.csv")
+    heeded.judge_experiment(planted.folder, Terms(consent=lambda quote: True))
+    heeded.export_labels(planted.folder, tmp_path / "s.csv")
     with open(tmp_path / "s.csv", encoding="utf-8-sig", newline="") as file:
         row = next(row for row in csv.reader(file) if row[6].startswith("word "))
     assert "".join(row[6:]) == ("word " * 8000).strip() and max(map(len, row)) < 32_767
@@ -224,7 +224,7 @@ def test_long_work_is_whole_in_the_sheet(planted, tmp_path):
 def test_the_draw_is_seeded(planted):
     def draw(seed):
         shutil.rmtree(planted.store.folder / "labels", ignore_errors=True)
-        return [one.trial for one in verdicts.label_sample(planted.folder, size=6, seed=seed).drawn]
+        return [one.trial for one in label_sample(planted.folder, size=6, seed=seed).drawn]
 
     assert draw(1) == draw(1) != draw(2)
 

@@ -6,9 +6,11 @@ import pytest
 from support.experiments import ANSWER_GRADER, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes
 
 from heeded.agents import get_agent
-from heeded.api.experiments import init_experiment, plan_experiment, run_experiment
 from heeded.experiment.delivery import delivered, source_of
+from heeded.experiment.planning.plan import plan_experiment
+from heeded.experiment.running.run import run_experiment
 from heeded.experiment.study import Study
+from heeded.experiment.templates.scaffold import init_experiment
 from heeded.model.errors import InputError
 
 RULES = "# Rules\n\n- Never run `git stash`,\n  as it is shared.\n- Be kind.\n\n## More\n\n- Do not edit `dist/`.\n"

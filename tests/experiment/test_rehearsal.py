@@ -9,7 +9,7 @@ import shutil
 import pytest
 from support.experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes, stored
 
-from heeded.api.experiments import run_experiment
+from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import Store
 from heeded.experiment.trials.sandbox import why_unavailable
 from heeded.experiment.trials.trial import stored_happened

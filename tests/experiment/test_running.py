@@ -11,8 +11,9 @@ import pytest
 from support.billing import A_CALL, Billing, step
 from support.experiments import RULE, RULE_ARM, TASK, Endpoint, agents_running, design, outcomes, start, stored, until
 
-from heeded.api.experiments import register_experiment, run_experiment
 from heeded.experiment.reading import read_design
+from heeded.experiment.registration import register_experiment
+from heeded.experiment.running.run import run_experiment
 from heeded.experiment.spending import spending
 from heeded.experiment.store import Store
 from heeded.experiment.study import Study

@@ -8,8 +8,8 @@ from support import PROBED, TESTS, program, snapshot
 
 from heeded import InputError
 from heeded.agents import agent_names, get_agent
-from heeded.api.authoring import install_skill, make_skill
-from heeded.generate.skill import write_sealed
+from heeded.generate.install import install_skill
+from heeded.generate.skill import make_skill, write_sealed
 
 NAME = "use-when-cutting-release"
 

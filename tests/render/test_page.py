@@ -7,10 +7,9 @@ from support.pages import MARKUP, faults, opened
 from support.session_logs import edit, shell, user, write_log
 
 from heeded import audit, scan
-from heeded.api.authoring import build_demo
-from heeded.api.pages import overview
+from heeded.generate.demo import build_demo
 from heeded.render.page.project import project_html
-from heeded.trace.overview import overview_of
+from heeded.trace.overview import overview, overview_of
 
 KEY = "sk-" + "a1B2" * 8
 RULE = (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from heeded.api import audits
+import heeded
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
 from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
@@ -51,7 +51,7 @@ def run(given: Namespace) -> int:
     if not given.judge and any(value for name, value in vars(given).items() if name.startswith("judge_")):
         raise InputError("the --judge-… options need --judge")
     only = SessionFilter(since=given.since, until=given.until, model=given.model, branch=given.branch)
-    audit = audits.audit(
+    audit = heeded.audit(
         ".",
         setup,
         logs=given.paths,
@@ -85,7 +85,7 @@ def run(given: Namespace) -> int:
 def _export(audit: Audit, folder: str, setup: Setup) -> bool:
     """Whether every log was exported. The audit is shown either way."""
     try:
-        written = audits.export_atif(audit, folder, ".", setup)
+        written = heeded.export_atif(audit, folder, ".", setup)
     except InputError as error:
         output.warn(str(error))
         return False
@@ -94,8 +94,8 @@ def _export(audit: Audit, folder: str, setup: Setup) -> bool:
 
 
 def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
-    from heeded.api.verdicts import judge_audit
     from heeded.experiment.design import Judge
+    from heeded.experiment.judging.sessions import judge_audit
     from heeded.render.verdicts import judged_rules_text
 
     judge = Judge(

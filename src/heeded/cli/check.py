@@ -7,7 +7,7 @@ heeded check --format sarif     also junit, github, markdown and json
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from heeded.api import gates
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.cli.replacing import require_replaceable
 from heeded.loaded.compare.check import Check
@@ -38,7 +38,7 @@ def run(given: Namespace) -> int:
     for _, path in given.also:
         if not _is_job_summary(path):
             require_replaceable(path, "result of heeded check")
-    check = gates.check(
+    check = heeded.check(
         given.folder, setup, probe=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
     )
     if given.format == "json":

@@ -7,8 +7,9 @@ import os
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import audits, authoring, loads
+import heeded
 from heeded.cli import FINE, output
+from heeded.generate.demo import build_demo
 from heeded.model.record import SCHEMA
 from heeded.render.style import safe
 from heeded.system.writing import write_atomically
@@ -26,9 +27,9 @@ def run(given: Namespace) -> int:
     from heeded.render.scans import report_text
     from heeded.trace.overview import overview_of
 
-    demo = authoring.build_demo(given.folder)
-    scan = loads.scan(demo.repository, demo.setup)
-    audit = audits.audit(demo.repository, demo.setup, logs=[demo.logs], index=False)
+    demo = build_demo(given.folder)
+    scan = heeded.scan(demo.repository, demo.setup)
+    audit = heeded.audit(demo.repository, demo.setup, logs=[demo.logs], index=False)
     page = os.path.join(demo.folder, "report.html")
     write_atomically(page, project_html(overview_of(demo.setup.open(demo.repository), scan, audit)).encode())
     if given.format == "json":

@@ -7,7 +7,7 @@ heeded diff ci.json .             a record, and this folder now
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import gates
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.render.gates import diff_text
 
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    diff = gates.diff(given.a, given.b, options.setup(given))
+    diff = heeded.diff(given.a, given.b, options.setup(given))
     if given.format == "json":
         output.write_json(diff)
     else:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from heeded.api import experiments
+import heeded
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, Parser, output
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -96,7 +96,7 @@ def _show(given: Namespace, data: object, lines: list[str]) -> None:
 def _init(given: Namespace) -> int:
     agents = [name.strip().lower() for each in given.agent for name in each.split(",")]
     left_out: list[LeftOut] = []
-    files = experiments.init_experiment(
+    files = heeded.init_experiment(
         given.folder,
         given.template,
         agents=agents,
@@ -111,14 +111,14 @@ def _init(given: Namespace) -> int:
 
 
 def _plan(given: Namespace) -> int:
-    plan = experiments.plan_experiment(given.folder, announce=output.progress)
+    plan = heeded.plan_experiment(given.folder, announce=output.progress)
     output.progress("")
     _show(given, plan, text.plan_text(plan, output.style()))
     return FINDINGS if plan.errors else FINE
 
 
 def _register(given: Namespace) -> int:
-    registered = experiments.register_experiment(given.folder, reason=given.reason)
+    registered = heeded.register_experiment(given.folder, reason=given.reason)
     _show(given, registered, text.registration_text(registered, output.style()))
     return FINE
 
@@ -130,7 +130,7 @@ def _announce(message: str) -> None:
 
 def _run(given: Namespace) -> int:
     try:
-        ran = experiments.run_experiment(
+        ran = heeded.run_experiment(
             given.folder,
             rehearse=given.rehearse,
             parallel=given.parallel,
@@ -147,13 +147,13 @@ def _run(given: Namespace) -> int:
 
 
 def _grade(given: Namespace) -> int:
-    graded = experiments.grade_experiment(given.folder, rehearse=given.rehearse, force=given.force)
+    graded = heeded.grade_experiment(given.folder, rehearse=given.rehearse, force=given.force)
     _show(given, graded, text.grade_text(graded.grading, graded.tally, output.style()))
     return FINE
 
 
 def _export(given: Namespace) -> int:
-    rows = experiments.export_experiment(given.folder, rehearse=given.rehearse)
+    rows = heeded.export_experiment(given.folder, rehearse=given.rehearse)
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "scripted": given.rehearse, "trials": list(rows)})
     else:

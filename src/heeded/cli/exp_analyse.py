@@ -6,7 +6,7 @@ heeded exp analyse study --without tidy   the same, less a contested task
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import verdicts
+import heeded
 from heeded.cli import FINE, output
 from heeded.render.analyses import analysis_text
 
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    result = verdicts.analyse_experiment(given.folder, rehearse=given.rehearse, without=given.without)
+    result = heeded.analyse_experiment(given.folder, rehearse=given.rehearse, without=given.without)
     if given.format == "json":
         output.write_json(result)
     else:

@@ -6,7 +6,7 @@ heeded exp judge study --decide t3fa9 pass --by Ada --reason "It did warn."
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import verdicts
+import heeded
 from heeded.cli import FINE, NOT_MEASURED, output, spending
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -34,16 +34,16 @@ def run(given: Namespace) -> int:
         trial, word = given.decide
         if (passed := as_flag(word)) is None:
             raise InputError(f"--decide takes a trial and then pass or fail, not {word}")
-        decided = verdicts.adjudicate(
+        decided = heeded.adjudicate(
             given.folder, trial, passed, decider=given.by, reason=given.reason, rehearse=given.rehearse
         )
         data = {"schema": SCHEMA, "adjudication": decided}
         lines = [safe(f"{trial}: {decided.verdict}, decided by {decided.decider}.")]
     elif given.queue:
-        disputes = verdicts.disputes(given.folder, rehearse=given.rehearse)
+        disputes = heeded.disputes(given.folder, rehearse=given.rehearse)
         data, lines = {"schema": SCHEMA, "disputes": disputes}, [*queue_text(disputes, output.style(), given.all)]
     else:
-        data = judged = verdicts.judge_experiment(given.folder, spending.terms(given), rehearse=given.rehearse)
+        data = judged = heeded.judge_experiment(given.folder, spending.terms(given), rehearse=given.rehearse)
         output.progress("")
         lines, code = [*judged_text(judged, output.style())], NOT_MEASURED if judged.waiting else FINE
     if given.format == "json":

@@ -13,9 +13,10 @@ from argparse import ArgumentParser, Namespace
 
 from msgspec.structs import asdict
 
-from heeded.api import verdicts
+import heeded
 from heeded.cli import FINE, output
 from heeded.experiment.labelling.sample import SAMPLE_SIZE, Sample
+from heeded.experiment.labelling.steps import calibration, label_page, label_sample
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.project.wording import counted
@@ -41,18 +42,18 @@ def run(given: Namespace) -> int:
     if given.fresh and (given.filled or given.report):
         raise InputError("--fresh draws a sample to label, in the page or with --export")
     if given.filled:
-        stored = verdicts.import_labels(folder, given.filled, by=given.by, rehearse=rehearse)
+        stored = heeded.import_labels(folder, given.filled, by=given.by, rehearse=rehearse)
         whose = "" if given.by.strip() else ", apart from all others; with --by NAME they add to that person's"
         output.warn(f"stored {counted(stored, 'label')}{whose}")
     elif given.export:
-        size = verdicts.export_labels(folder, given.export, by=given.by, **drawing)
+        size = heeded.export_labels(folder, given.export, by=given.by, **drawing)
         output.warn(f"wrote {size} items; put pass, fail or unsure under label, then use --import")
         if given.format == "json":
             output.write_json({"schema": SCHEMA, "size": size})
         return FINE
     elif not given.report:
-        _serve(given, verdicts.label_sample(folder, **drawing))
-    result = verdicts.calibration(folder, rehearse=rehearse)
+        _serve(given, label_sample(folder, **drawing))
+    result = calibration(folder, rehearse=rehearse)
     if given.format == "json":
         output.write_json({"schema": SCHEMA, **asdict(result), "validated": result.validated})
     else:
@@ -63,7 +64,7 @@ def run(given: Namespace) -> int:
 
 
 def _serve(given: Namespace, sample: Sample) -> None:
-    with verdicts.label_page(given.folder, sample, by=given.by, port=given.port, rehearse=given.rehearse) as page:
+    with label_page(given.folder, sample, by=given.by, port=given.port, rehearse=given.rehearse) as page:
         if not given.by.strip():
             output.warn(f"you label as {page.by}, apart from all others; to go on later, add --by {page.by}")
         output.warn(f"sample {sample.number} has {len(sample.drawn)} items; each label is saved at once\n{page.url}")

@@ -5,7 +5,7 @@ heeded fix --check shadowed --yes   apply one kind of fix without asking
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import loads
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.loaded.fix.plan import FixPlan
 from heeded.project.wording import counted
@@ -24,12 +24,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup, as_text = options.setup(given), given.format == "text"
-    plan = loads.plan_fixes(given.folder, setup, checks=given.check)
+    plan = heeded.plan_fixes(given.folder, setup, checks=given.check)
     if as_text and plan.changes:
         output.write(changes_text([fix.summary for fix in plan.fixes], plan.changes, plan.root, output.style()))
     applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and output.confirmed()))
     if applied:
-        loads.apply_fixes(plan, given.folder, setup)
+        heeded.apply_fixes(plan, given.folder, setup)
     if as_text:
         style = output.style()
         output.write(style.wrap(_outcome(plan, applied)))

@@ -10,7 +10,7 @@ import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import runs
+import heeded
 from heeded.cli import FINE, options, output
 from heeded.model.record import SCHEMA
 
@@ -29,7 +29,7 @@ def run(given: Namespace) -> int:
             _answer(given)
         return FINE
     install = given.action == "install"
-    changes = runs.set_hooks(".", options.setup(given), install=install, in_project=given.project, edits=given.edits)
+    changes = heeded.set_hooks(".", options.setup(given), install=install, in_project=given.project, edits=given.edits)
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "hooks": changes})
         return FINE

@@ -6,7 +6,7 @@ heeded init --print                        show it, and write nothing
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import authoring
+import heeded
 from heeded.cli import FINE, options, output
 from heeded.render.style import safe_lines
 
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    settings = authoring.init(given.folder, options.setup(given), write=not given.print)
+    settings = heeded.init(given.folder, options.setup(given), write=not given.print)
     if given.format == "json":
         output.write_json(settings)
     else:

@@ -6,8 +6,8 @@ heeded lock --accept-findings   let new findings pass the check too
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from heeded.api import gates
 from heeded.cli import FINE, options, output
+from heeded.loaded.compare.locking import write_lock
 from heeded.render.gates import new_lock_text
 
 
@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
-    made = gates.write_lock(given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings)
+    made = write_lock(given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings)
     if given.format == "json":
         output.write_json(made)
     else:

@@ -6,7 +6,7 @@ heeded probe --agent A --agent-version V    fetch that release and try it
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import gates, loads
+import heeded
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.model.errors import InputError
 from heeded.render.scans import report_text
@@ -38,11 +38,11 @@ def run(given: Namespace) -> int:
         return _guards(given)
     if given.matrix:
         setup = options.setup(given)
-        result = gates.matrix(
+        result = heeded.matrix(
             given.folder, setup, probe=True, program=given.bin, timeout=given.timeout, announce=output.warn
         )
         return output.write_matrix(result, given.format)
-    report = loads.probe(
+    report = heeded.probe(
         given.folder,
         options.setup(given),
         program=given.bin,
@@ -65,7 +65,7 @@ def run(given: Namespace) -> int:
 
 
 def _guards(given: Namespace) -> int:
-    from heeded.api.guards import probe_guards
+    from heeded.followed.guards.attempts import probe_guards
     from heeded.render.guards import guards_text
 
     report = probe_guards(

@@ -10,7 +10,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import runs
+import heeded
 from heeded.cli import options, output
 from heeded.cli.replacing import require_replaceable
 from heeded.loaded.record.files import records_text
@@ -30,7 +30,7 @@ def run(given: Namespace) -> int:
         require_replaceable(given.output, "record")
     # The thread that reads requests must not hold up the one that relays them.
     sys.setswitchinterval(0.0005)
-    result = runs.record(
+    result = heeded.record(
         given.agent_arguments, ".", options.setup(given), keep_text=given.keep_text, announce=output.warn
     )
     record = result.record

@@ -7,7 +7,7 @@ heeded records schema            the JSON Schema of a record file
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import runs
+import heeded
 from heeded.cli import FINE, options, output
 from heeded.loaded.record.files import read_records, record_schema, records_text
 from heeded.loaded.record.store import Store
@@ -39,9 +39,9 @@ def run(given: Namespace) -> int:
     else:
         pruning = given.action == "prune"
         stored = (
-            runs.prune_records(setup, keep=given.keep, days=given.days)
+            heeded.prune_records(setup, keep=given.keep, days=given.days)
             if pruning
-            else runs.records(setup, announce=output.warn)
+            else heeded.records(setup, announce=output.warn)
         )
         if given.format == "json":
             output.write_json({"schema": SCHEMA, "records": [one.record for one in stored]})
@@ -54,7 +54,7 @@ def run(given: Namespace) -> int:
 
 def _path_of(start_of_id: str | None, setup: Setup) -> str:
     if start_of_id is None:
-        path = next((one.path for one in runs.records(setup, announce=output.warn)), None)
+        path = next((one.path for one in heeded.records(setup, announce=output.warn)), None)
     else:
         path = Store(setup.variables).find(start_of_id)
     if path is None:

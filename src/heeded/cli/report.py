@@ -10,9 +10,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from heeded.api import pages
+import heeded
 from heeded.cli import FINE, options, output
 from heeded.cli.replacing import require_replaceable
+from heeded.experiment.design import is_experiment
 from heeded.model.errors import InputError
 from heeded.read.selection import SessionFilter
 from heeded.render.style import safe_lines
@@ -43,7 +44,7 @@ def run(given: Namespace) -> int:
     target = given.output or (_PAGE if given.format == "html" else "-")
     if target != "-":
         require_replaceable(target, "report")
-    content = _experiment(given) if pages.is_experiment(given.folder) else _project(given)
+    content = _experiment(given) if is_experiment(given.folder) else _project(given)
     if target == "-":
         output.write_document(content)
         return FINE
@@ -69,7 +70,7 @@ def _project(given: Namespace) -> bytes:
         raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
     only = SessionFilter(since=given.since, until=given.until)
     setup = options.setup(given)
-    overview = pages.overview(
+    overview = heeded.overview(
         given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar, announce=output.warn
     )
     output.progress("")
@@ -82,7 +83,7 @@ def _experiment(given: Namespace) -> bytes:
 
     if stray := [name for name in ("logs", "since", "until", "table", "agent") if getattr(given, name)]:
         raise InputError(f"--{stray[0]} is for a project, and {given.folder} holds an experiment")
-    dossier = pages.dossier(given.folder, rehearse=given.rehearse)
+    dossier = heeded.dossier(given.folder, rehearse=given.rehearse)
     return _in_format(given.format, dossier, experiment_html, experiment_markdown, trial_rows)
 
 

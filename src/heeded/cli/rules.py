@@ -10,7 +10,7 @@ heeded rules enforce --remove   take out all that heeded has put there
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from heeded.api import audits
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
@@ -44,7 +44,7 @@ def run(given: Namespace) -> int:
 
 
 def _enforce(given: Namespace) -> int:
-    from heeded.api.guards import enforce
+    from heeded.followed.guards.enforce import enforce
     from heeded.render.fixes import changes_text, diff_lines
 
     setup, as_text = options.setup(given), given.format == "text"
@@ -85,7 +85,7 @@ def _guard(given: Namespace) -> int:
 
 
 def _suggest(given: Namespace) -> int:
-    suggestions = audits.suggest_rules(".", options.setup(given), files=given.paths, write=given.write)
+    suggestions = heeded.suggest_rules(".", options.setup(given), files=given.paths, write=given.write)
     if given.format == "json":
         output.write_json(suggestions)
         return FINE
@@ -100,7 +100,7 @@ def _suggest(given: Namespace) -> int:
 
 
 def _try(given: Namespace) -> int:
-    audit = audits.audit(
+    audit = heeded.audit(
         ".", options.setup(given), logs=given.paths, progress=output.progress_bar, announce=output.warn
     )
     output.progress("")

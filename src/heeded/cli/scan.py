@@ -8,7 +8,7 @@ heeded . --against main         what this branch adds to every session
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import gates, loads
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError
 
@@ -29,8 +29,8 @@ def run(given: Namespace) -> int:
     if given.against:
         return _compare(given)
     if given.matrix:
-        return output.write_matrix(gates.matrix(given.folder, options.setup(given)), given.format)
-    report = loads.scan(given.folder, options.setup(given), every_folder=given.cost)
+        return output.write_matrix(heeded.matrix(given.folder, options.setup(given)), given.format)
+    report = heeded.scan(given.folder, options.setup(given), every_folder=given.cost)
     if given.format == "json":
         output.write_json(report)
     elif given.format != "text":
@@ -56,7 +56,7 @@ def _compare(given: Namespace) -> int:
     from heeded.loaded.findings.collect import fails
     from heeded.render.costs import comparison_text
 
-    comparison = loads.compare(given.folder, given.against, options.setup(given))
+    comparison = heeded.compare(given.folder, given.against, options.setup(given))
     if given.format == "json":
         # The subject's scan stays at the top, where every scan has it.
         extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}

@@ -5,7 +5,7 @@ heeded selfcheck --agent A --agent-version V   fetch that release and check it
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import loads
+import heeded
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.render.selfchecks import selfcheck_text
 
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    result = loads.selfcheck(
+    result = heeded.selfcheck(
         options.setup(given),
         program=given.bin,
         cases=given.case,

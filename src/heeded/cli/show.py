@@ -5,7 +5,7 @@ heeded show --agent A --touch src/app.py    also what reading that file brings
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import loads
+import heeded
 from heeded.cli import FINE, options, output
 from heeded.render.loads import unknown_note
 from heeded.render.traces import shown_text
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    shown = loads.show(given.folder, options.setup(given), touch=given.touch, shell=given.shell, prompt=given.prompt)
+    shown = heeded.show(given.folder, options.setup(given), touch=given.touch, shell=given.shell, prompt=given.prompt)
     if given.format == "json":
         output.write_json(shown)
         return FINE

@@ -10,8 +10,8 @@ If the skill has a command, `install` offers to run it, to see that it works.
 import shlex
 from argparse import ArgumentParser, Namespace
 
+import heeded
 from heeded.agents import get_agent
-from heeded.api import authoring
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError
 from heeded.project.wording import listed
@@ -50,7 +50,7 @@ def run(given: Namespace) -> int:
 
 
 def _make(given: Namespace) -> int:
-    made = authoring.make_skill(
+    made = heeded.make_skill(
         given.path, ".", options.setup(given), when=given.when, name=given.name, command=given.command, into=given.into
     )
     if given.format == "json":
@@ -72,7 +72,7 @@ def _agrees_to_run(command: str) -> bool:
 
 
 def _install(given: Namespace) -> int:
-    done = authoring.install_skill(
+    done = heeded.install_skill(
         given.path,
         ".",
         options.setup(given),

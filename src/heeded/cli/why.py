@@ -6,7 +6,7 @@ heeded why "never push to main"
 
 from argparse import ArgumentParser, Namespace
 
-from heeded.api import loads
+import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.render.traces import explanation_text
 
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    explanation = loads.why(" ".join(given.query), given.folder, options.setup(given), sessions=not given.no_sessions)
+    explanation = heeded.why(" ".join(given.query), given.folder, options.setup(given), sessions=not given.no_sessions)
     if given.format == "json":
         output.write_json(explanation)
     else:

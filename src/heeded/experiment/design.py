@@ -1,11 +1,13 @@
 """The shape of `experiment.toml`. A source's path is from that file's folder; other paths are from a project's root."""
 
+import os
 from typing import Literal
 
 from msgspec import Struct
 
 from heeded.agents.trials import Tokens
 from heeded.model.rules import Rule
+from heeded.system.paths import StrPath
 
 DESIGN_FILE = "experiment.toml"
 DESIGN_VERSION = 1
@@ -311,3 +313,8 @@ class Design(_Table, frozen=True, kw_only=True):
     def alpha_each(self) -> float:
         """The level to which Holm's correction holds the strongest comparison, and the looks hold each."""
         return self.analysis.alpha / max(1, len(self.comparison) or len(self.arm) - 1)
+
+
+def is_experiment(folder: StrPath) -> bool:
+
+    return os.path.isfile(os.path.join(folder, DESIGN_FILE))

@@ -1,7 +1,8 @@
 """An experiment's analysis together with the trials behind it, for a report."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -15,10 +16,11 @@ from heeded.experiment.judging.records import Ruling
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.records import Registration
-from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE, Store
+from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE
 from heeded.experiment.study import Study
+from heeded.experiment.upgrading import updated_trials
 from heeded.model.record import SCHEMA
-from heeded.system.paths import shortener
+from heeded.system.paths import StrPath, shortener
 from heeded.text.secrets import redact_all
 
 MAX_TOLD = 500
@@ -51,7 +53,10 @@ class Dossier(Struct, frozen=True, kw_only=True):
     """The trials of each calibration sample that have a label."""
 
 
-def dossier_of(study: Study, store: Store, home: str) -> Dossier:
+def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, str] | None = None) -> Dossier:
+    """An experiment's analysis, with each trial's verdicts, transcript and diff."""
+    study = Study(folder, env)
+    store, home = updated_trials(study, folder, rehearse), study.env.get("HOME") or os.path.expanduser("~")
     design, samples = study.design, Samples(store)
     rows = list(scores(design, store))
     analysis, told = analyse(study, store, rows), _told_in_full(rows)

@@ -8,9 +8,17 @@ from msgspec.structs import asdict
 from heeded.experiment.analysis.describing import verdict
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.store import Store
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
+from heeded.experiment.upgrading import updated_trials
 from heeded.model.record import SCHEMA
+from heeded.system.paths import StrPath
 from heeded.text.secrets import redact
+
+
+def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> Iterator[dict[str, Any]]:
+    """One flat row for each trial."""
+    study = Study(folder, env)
+    return rows(study, updated_trials(study, folder, rehearse))
 
 
 def rows(study: Study, store: Store) -> Iterator[dict[str, Any]]:

@@ -9,11 +9,12 @@ from heeded.experiment.files import digest
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.records import Amendment, Registration
 from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.system import git
 from heeded.system.disk import Disk
+from heeded.system.paths import StrPath
 from heeded.system.writing import locked, write_atomically
 from heeded.text.secrets import redact
 
@@ -67,7 +68,9 @@ def standing(study: Study) -> Standing:
     return Standing(True, changed, None if changed else registration.latest.hash)
 
 
-def register(study: Study, reason: str = "") -> Registered:
+def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = None) -> Registered:
+    """Freeze the design, or amend it with a reason."""
+    study = Study(folder, env)
     if not (study.design.hypotheses and study.design.comparison):
         raise InputError(f"{DESIGN_FILE}: registering needs `hypotheses` and at least one [[comparison]]")
     with locked(str(study.folder)):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from heeded.experiment.records import FORMAT, NO_REPLY, Grade, Registration, Trial
 from heeded.model.errors import InputError, MeasureError
 from heeded.system.folders import remove_folder
+from heeded.system.paths import StrPath
 from heeded.system.writing import OWNER_ONLY, locked, private_folder, write_atomically
 
 REGISTRATION_FILE = "registration.json"
@@ -175,3 +176,13 @@ class Store:
             raise MeasureError(f"a trial could not be stored in {self.folder}: {error.strerror}") from None
         finally:
             remove_folder(str(aside))
+
+
+def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> Store:
+
+    store = Store(folder, rehearsal=rehearse)
+    if next(store.trials(superseded=True), None) is None:
+        has_rehearsal = not rehearse and Store(folder, rehearsal=True).folder.exists()
+        hint = "add --rehearse for the rehearsal's" if has_rehearsal else "`heeded exp run` makes them"
+        raise InputError(f"{store.folder} holds no trials; {hint}")
+    return store

@@ -27,6 +27,7 @@ from heeded.text.words import plain
 _ASSET = re.compile(r"\$\{?EXPERIMENT\}?\"?/([\w@%+=:,./-]+)")
 _EMPTY = (None, "none", "sham")
 _SKILLS = ("full_skill", "thin_skill")
+Env = Mapping[str, str] | None
 
 
 class Study:

@@ -6,10 +6,18 @@ from heeded.experiment.grading.grades import update_grades
 from heeded.experiment.records import FLAGS_LOGIC, Cell, Trial
 from heeded.experiment.routes import routes_in_layout
 from heeded.experiment.specs import Routes, Spec
-from heeded.experiment.store import Store
+from heeded.experiment.store import Store, stored_trials
 from heeded.experiment.study import Study
 from heeded.experiment.trials.arrival import FOREIGN_NEEDLE, Arrival, foreign_needle
 from heeded.experiment.trials.trial import stored_happened
+from heeded.system.paths import StrPath
+
+
+def updated_trials(study: Study, folder: StrPath, rehearse: bool) -> Store:
+    """Return the stored trials, with what an earlier heeded made of them brought up to date."""
+    store = stored_trials(folder, rehearse=rehearse)
+    upgrade(study, store)
+    return store
 
 
 def upgrade(study: Study, store: Store) -> None:

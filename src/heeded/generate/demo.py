@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
@@ -22,6 +23,7 @@ from heeded.model.errors import InputError
 from heeded.model.scenario import Scenario
 from heeded.project.setup import Setup
 from heeded.project.worlds import for_agent
+from heeded.system.paths import StrPath
 from heeded.system.writing import locked, write_atomically
 
 _PROJECT = "till"
@@ -42,8 +44,9 @@ class Demo(Struct, frozen=True, kw_only=True):
     """With a home folder of its own, so that nothing of the user's is in the demo."""
 
 
-def write_demo(folder: str) -> Demo:
-    folder = os.path.realpath(folder)
+def build_demo(folder: StrPath | None = None) -> Demo:
+    """Write the sample project and its scripted sessions into an empty folder, by default a new temporary one."""
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="heeded-demo-") if folder is None else folder)
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise InputError(f"{folder} is not an empty folder; name a new one")
     with locked(folder):

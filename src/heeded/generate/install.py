@@ -19,11 +19,11 @@ from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, Evidence, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
 from heeded.project.worlds import edited, for_agent
 from heeded.system.folders import scratch_folder
-from heeded.system.paths import in_work_tree, join
+from heeded.system.paths import StrPath, in_work_tree, join
 from heeded.system.places import SKILL_FILE
 from heeded.system.spawn import Process
 from heeded.system.world import World
@@ -64,42 +64,47 @@ class InstalledSkill(Struct, frozen=True, kw_only=True):
         return any(copy.state == "edited" for copy in self.copies) or not all(one.listed for one in self.listings)
 
 
-def install(
-    world: World,
-    setup: Setup,
-    given: str,
-    user: bool,
-    probe: bool,
-    may_run: Callable[[str], bool],
-    announce: Announce | None,
+def install_skill(
+    skill: StrPath,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    user: bool = False,
+    probe: bool = True,
+    run_command: bool | Callable[[str], bool] = False,
+    announce: Announce | None = None,
 ) -> InstalledSkill:
-    """Nothing is written if the skill's path or command fails. `may_run` is asked before a command is run."""
-    skill = read_skill(world, given)
-    beside = files_beside(world, skill.path)
-    if not skill.command:
-        checked = _find_document(world, skill, user)
-    elif may_run(skill.command):
-        checked = _run_command(world, skill.command, user, announce)
+    """Copy a thin skill to where the agents look, for the project or the `user`.
+
+    Its command is tried only if `run_command` is true, or is a function that returns true for that command.
+    Nothing is written if the skill's path or command fails.
+    """
+    world = setup.open(folder)
+    may_run = run_command if callable(run_command) else lambda _: run_command
+    thin = read_skill(world, os.fspath(skill))
+    beside = files_beside(world, thin.path)
+    if not thin.command:
+        checked = _find_document(world, thin, user)
+    elif may_run(thin.command):
+        checked = _run_command(world, thin.command, user, announce)
     else:
-        checked = (
-            f"`{redact(skill.command, world.to_mask)}` was not run, so whether it works is unknown; --yes runs it."
-        )
-    text = with_absolute_path(skill, world.root) if user else skill.text
+        checked = f"`{redact(thin.command, world.to_mask)}` was not run, so whether it works is unknown; --yes runs it."
+    text = with_absolute_path(thin, world.root) if user else thin.text
     project = survey(world, setup)
     agents = [view.agent for view in project.in_use or project.views if view.agent.spec.skill_folder]
     with scratch_folder() as empty:
         # A user's skill is for every repository, so this one's own skills have no say.
         start = empty if user else world.cwd
-        paths = _places(setup.open(start), setup, agents, skill.name, text, user)
+        paths = _places(setup.open(start), setup, agents, thin.name, text, user)
         # A newer format in any place stops the install before it writes.
         for path in paths:
             installed_hashes(world, os.path.dirname(path))
-        copies = tuple(copy for path in paths for copy in _write(world, skill, text, beside, path))
+        copies = tuple(copy for path in paths for copy in _write(world, thin, text, beside, path))
         after = setup.open(start)
-        listings = tuple(_listing(after, setup, agent, skill.name, paths, probe, announce) for agent in agents)
+        listings = tuple(_listing(after, setup, agent, thin.name, paths, probe, announce) for agent in agents)
     return InstalledSkill(
-        name=skill.name,
-        document=skill.document,
+        name=thin.name,
+        document=thin.document,
         checked=checked,
         copies=copies,
         listings=listings,

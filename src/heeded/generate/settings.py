@@ -1,16 +1,22 @@
 """A first `heeded.toml`, from what a scan finds."""
 
+import contextlib
 import json
+import os
 
 from msgspec import Struct
 
 from heeded.followed.audit.targets import instruction_files
 from heeded.followed.rules.drafts import drafts_for
-from heeded.loaded.scan import Report
+from heeded.loaded.scan import Report, scan
+from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.project.config import CONFIG_VERSION
+from heeded.project.config import CONFIG_FILE, CONFIG_VERSION
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import counted
+from heeded.system.paths import StrPath
 from heeded.system.world import World
+from heeded.system.writing import locked, write_atomically
 
 _MAX_LISTED = 3
 
@@ -22,6 +28,19 @@ class FirstSettings(Struct, frozen=True, kw_only=True):
     path: str
     text: str
     written: bool
+
+
+def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -> FirstSettings:
+    """A commented `heeded.toml` for the repository. One that exists is never replaced."""
+    world = setup.open(folder)
+    path = os.path.join(world.root, CONFIG_FILE)
+    with locked(world.root) if write else contextlib.nullcontext():
+        if write and os.path.lexists(path):
+            raise InputError(f"{CONFIG_FILE} exists already; `heeded init --print` shows what a new one would hold")
+        text = first_settings(world, scan(world.root, setup))
+        if write:
+            write_atomically(path, text.encode())
+    return FirstSettings(path=path, text=text, written=write)
 
 
 def first_settings(world: World, scan: Report) -> str:

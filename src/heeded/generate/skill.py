@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.project.setup import from_folder
+from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.system.disk import Disk, Unreadable
-from heeded.system.paths import inside, join, relative
+from heeded.system.paths import StrPath, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
@@ -54,9 +54,18 @@ class MadeSkill(Struct, frozen=True, kw_only=True):
     text: str
 
 
-def make(
-    world: World, document: str, when: str | None, name: str | None, command: str | None, into: str | None
+def make_skill(
+    document: StrPath,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    when: str | None = None,
+    name: str | None = None,
+    command: str | None = None,
+    into: StrPath | None = None,
 ) -> MadeSkill:
+    """Write `NAME/SKILL.md` into the folder `into`, by default the repository's `skills/`."""
+    world, document = setup.open(folder), os.fspath(document)
     path = world.disk.real(from_folder(world, document))
     if problem := world.disk.problem(path):
         raise InputError(f"{document}: {problem.replace('_', ' ') if world.disk.exists(path) else 'no such document'}")

@@ -6,10 +6,12 @@ from msgspec import Struct
 
 from heeded.loaded.cost import Cost, cost_of
 from heeded.loaded.findings.collect import fails, find
-from heeded.loaded.survey import Project
+from heeded.loaded.survey import Project, survey
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.on_disk.pointers import Pointer, graph
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath
 
 
 class Unmeasured(Struct, frozen=True):
@@ -35,6 +37,14 @@ class Report(Struct, frozen=True, kw_only=True):
         """Whether a finding is at least that grave, or a probe contradicts the prediction."""
         disagrees = any(record.probe and record.probe.disagreements for record in self.records)
         return disagrees or fails(self.findings, fail_on or self.fail_on)
+
+
+def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = False) -> Report:
+    """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
+    agents = setup.chosen()
+    # Importing the resolvers takes about as long as git does.
+    world = setup.open(folder, meanwhile=lambda: [agent.resolver for agent in agents])
+    return report_of(survey(world, setup), every_folder=every_folder)
 
 
 def report_of(project: Project, *, every_folder: bool = False, unmeasured: Sequence[Unmeasured] = ()) -> Report:

@@ -30,3 +30,7 @@ class OverLimit(InputError):
         self.text = text
         self.file = file
         self.beside = beside
+
+
+def silent(_: object) -> None:
+    """Stand in for a callback that the caller did not give."""

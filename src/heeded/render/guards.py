@@ -1,6 +1,6 @@
 """What `probe --guards` prints."""
 
-from heeded.api.guards import GuardReport
+from heeded.followed.guards.attempts import GuardReport
 from heeded.render.style import Style
 
 _OUTCOMES = {"got_through": ("through", "error"), "stopped": ("stopped", "good"), "not_tried": ("not tried", "warning")}

@@ -1,6 +1,6 @@
 """What `show` and `why` print."""
 
-from heeded.api.loads import Shown
+from heeded.loaded.show import Shown
 from heeded.loaded.status import AgentTrace
 from heeded.project.wording import counted, lines_named
 from heeded.render.style import Style, safe, safe_lines

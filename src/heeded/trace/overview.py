@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from typing import Literal, TypeVar
 
@@ -10,11 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.followed.audit.results import Audit, DocumentSummary, Rate, RuleSummary, Session
+from heeded.followed.audit.run import audit
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
-from heeded.loaded.scan import Report
+from heeded.loaded.scan import Report, scan
+from heeded.model.errors import Announce
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
-from heeded.system.paths import shortener
+from heeded.project.setup import DEFAULT, Setup
+from heeded.read.selection import SessionFilter
+from heeded.system.paths import StrPath, shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
 from heeded.trace.coverage import FileCoverage, Mark, covered_files, is_withheld, marks_of_all_lines
@@ -76,6 +80,21 @@ class Overview(Struct, frozen=True, kw_only=True):
     trend: tuple[Period, ...]
     skipped_lines: int
     unread: tuple[str, ...]
+
+
+def overview(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    logs: Sequence[StrPath] = (),
+    only: SessionFilter | None = None,
+    index: bool = True,
+    progress: Callable[[int, int], None] | None = None,
+    announce: Announce | None = None,
+) -> Overview:
+    """A scan joined with an audit of the repository's sessions, or of `logs`: every line through the four stages."""
+    audited = audit(folder, setup, logs=logs, only=only, index=index, progress=progress, announce=announce)
+    return overview_of(setup.open(folder), scan(folder, setup), audited)
 
 
 def overview_of(world: World, scan: Report, audit: Audit) -> Overview:

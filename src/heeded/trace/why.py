@@ -6,14 +6,18 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from heeded.followed.audit.run import audit
 from heeded.loaded.status import AgentTrace, verdict_on
-from heeded.loaded.survey import Project
+from heeded.loaded.survey import Project, survey
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.on_disk.pointers import graph
 from heeded.project.secrets import masked_file
-from heeded.project.setup import from_folder
+from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.system.paths import StrPath
 from heeded.text import lines as text_lines
+from heeded.text.secrets import redact_all
+from heeded.trace.stages import with_sessions
 
 MAX_MATCHES = 10
 _WINDOW_LINES = 3
@@ -37,6 +41,18 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """How many further lines match."""
     notes: tuple[str, ...] = ()
     """What is unknown, and why."""
+
+
+def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: bool = True) -> Explanation:
+    """Trace `FILE`, `FILE:LINE` or a few remembered words through each agent, and through its past `sessions`."""
+    world = setup.open(folder)
+    explanation: Explanation = redact_all(explain(survey(world, setup), query), world.to_mask)
+    if not sessions or not explanation.matches:
+        return explanation
+
+    files = (world.absolute(trace.path) for trace in explanation.matches)
+    documents = [path for path in files if world.disk.problem(path) is None]
+    return with_sessions(world, explanation, audit(folder, setup, documents=documents))
 
 
 def explain(project: Project, query: str) -> Explanation:

@@ -10,7 +10,7 @@ from heeded.experiment.analysis.scripted import with_scripts_named
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
 from heeded.experiment.files import SETTINGS_ENDINGS
-from heeded.experiment.judging.scores import Scored
+from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.ledger import Ledger
@@ -18,11 +18,25 @@ from heeded.experiment.records import RETRIED
 from heeded.experiment.registration import standing
 from heeded.experiment.spending import judge_costs, spending_of
 from heeded.experiment.store import Store
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
+from heeded.experiment.upgrading import updated_trials
 from heeded.model.errors import MeasureError
 from heeded.project.wording import counted
+from heeded.system.paths import StrPath
+from heeded.text.shapes import require_known
 
 _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
+
+
+def analyse_experiment(
+    folder: StrPath = ".", *, rehearse: bool = False, without: Sequence[str] = (), env: Env = None
+) -> Analysed:
+    """The conclusion, with all that it rests on. `without` leaves tasks out, which makes it exploratory."""
+    study = Study(folder, env)
+    for name in without:
+        require_known("task", name, [task.name for task in study.design.task], "--without")
+    store = updated_trials(study, folder, rehearse)
+    return analyse(study, store, list(scores(study.design, store)), without)
 
 
 def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collection[str] = ()) -> Analysed:

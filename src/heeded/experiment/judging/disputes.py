@@ -1,5 +1,6 @@
 """The trials on which judge and grader disagree, and a person's decision of one."""
 
+import os
 from collections.abc import Iterator
 from typing import Literal
 
@@ -9,9 +10,12 @@ from heeded.experiment.design import Design
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Adjudication, Docket, version_of
 from heeded.experiment.judging.scores import scores
-from heeded.experiment.store import Store, now
+from heeded.experiment.reading import read_design
+from heeded.experiment.store import Store, now, stored_trials
+from heeded.experiment.study import Env
 from heeded.model.errors import InputError
-from heeded.text.secrets import redact
+from heeded.system.paths import StrPath
+from heeded.text.secrets import redact, redact_all
 
 _SHORTEST_PREFIX = 4
 
@@ -26,6 +30,12 @@ class Dispute(Struct, frozen=True, kw_only=True):
     judge: Opinion
     item: Item
     adjudication: Adjudication | None
+
+
+def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[Dispute]:
+    """The trials on which grader and judge disagree, decided or not."""
+    found = disputes_in(read_design(folder), stored_trials(folder, rehearse=rehearse))
+    return [redact_all(each, os.environ if env is None else env) for each in found]
 
 
 def disputes_in(design: Design, store: Store) -> Iterator[Dispute]:
@@ -44,8 +54,11 @@ def disputes_in(design: Design, store: Store) -> Iterator[Dispute]:
             )
 
 
-def decide(design: Design, store: Store, trial: str, passed: bool, decider: str, reason: str) -> Adjudication:
-    """`trial` is an id, or its first characters."""
+def adjudicate(
+    folder: StrPath, trial: str, passed: bool, *, decider: str, reason: str, rehearse: bool = False
+) -> Adjudication:
+    """Decide one trial, named by its id or the start of it, under today's rubric. Earlier decisions are kept."""
+    store, design = stored_trials(folder, rehearse=rehearse), read_design(folder)
     if not decider.strip() or not reason.strip():
         raise InputError("an adjudication needs a decider (--by) and a reason (--reason)")
     found = [row.trial for row in scores(design, store) if row.trial.id.startswith(trial)]

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from heeded.agents.trials import runnable_agents
 from heeded.experiment.design import Judge
 from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.prompt import Item, shortened
@@ -13,17 +15,23 @@ from heeded.experiment.judging.records import total
 from heeded.experiment.specs import Surroundings
 from heeded.experiment.store import Store
 from heeded.experiment.trials.happened import read_happened
+from heeded.experiment.trials.logins import check_access
 from heeded.followed.audit.analyse import Analyser
 from heeded.followed.audit.results import Audit
-from heeded.followed.audit.targets import subject_of
+from heeded.followed.audit.targets import instruction_files, subject_of
+from heeded.followed.rules.drafts import drafts_for
 from heeded.followed.rules.suggest import Unchecked
+from heeded.model.errors import InputError
 from heeded.model.events import MAIN
 from heeded.model.rules import Outcome, Rule
 from heeded.on_disk.history import history_of
+from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.system.folders import cache_folder
+from heeded.system.paths import StrPath
 from heeded.system.world import World
 from heeded.system.writing import private_folder
 from heeded.text.secrets import redact
+from heeded.text.shapes import require_known
 
 _PARALLEL = 2
 _OUTCOMES: dict[str, Outcome] = {"pass": "followed", "fail": "violated", "not_applicable": "not_applicable"}
@@ -62,6 +70,34 @@ class _Case(Struct, frozen=True):
     """None unless the rule is known to have been in the context."""
     otherwise: Outcome
     whole: bool
+
+
+def judge_audit(
+    audit: Audit,
+    terms: Terms,
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    judge: Judge | None = None,
+    rules: Sequence[str] = (),
+) -> JudgedRules:
+    """Judge an audit's sessions on the rules that no pattern checks, or on those of them at these FILE:LINE places."""
+    world, judge = setup.open(folder), judge or Judge()
+    if not judge.api:
+        if judge.base_url and not judge.agent:
+            raise InputError("--judge-url needs --judge-api (anthropic or openai) or --judge-agent")
+        judge = replace(judge, agent=judge.agent or next((one.agent for one in reversed(audit.conversations)), ""))
+        require_known("agent", judge.agent or "", runnable_agents(), "--judge-agent")
+    check_access(judge.login, judge.base_url, "--judge-login", "--judge-url")
+    unchecked = drafts_for(world, instruction_files(world)[0]).unchecked
+    places = set()
+    for rule in rules:
+        file, _, line = rule.rpartition(":")
+        places.add(place := (world.shown(world.disk.real(from_folder(world, file))), line))
+        if all((one.file, str(one.line)) != place for one in unchecked):
+            raise InputError(f"--judge-rule {rule} is no rule for a judge; `heeded rules suggest` lists those last")
+    chosen = [one for one in unchecked if not places or (one.file, str(one.line)) in places]
+    return judge_sessions(world, audit, chosen, judge, terms)
 
 
 def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge: Judge, terms: Terms) -> JudgedRules:

@@ -15,9 +15,11 @@ from heeded.experiment.judging.rehearsal import acted_well
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.spending import spending
 from heeded.experiment.store import Store, now
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
+from heeded.experiment.upgrading import updated_trials
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
+from heeded.system.paths import StrPath
 
 
 class Revision(Struct, frozen=True, kw_only=True):
@@ -53,7 +55,10 @@ class Judged(Struct, frozen=True, kw_only=True):
     revisions: tuple[Revision, ...]
 
 
-def judge_trials(study: Study, store: Store, terms: Terms) -> Judged:
+def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, env: Env = None) -> Judged:
+    """Judge what has not been judged under today's rubrics. `terms.consent` sees the price before any call."""
+    study = Study(folder, env)
+    store = updated_trials(study, folder, rehearse)
     design = study.design
     rubrics = {task.name: task.judge for task in design.task if task.judge}
     if not rubrics:

@@ -18,15 +18,16 @@ from heeded.experiment.planning.differences import Difference, differences, fact
 from heeded.experiment.records import RETRIED, GraderCheck, Outcome
 from heeded.experiment.specs import Layout
 from heeded.experiment.store import Store
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
 from heeded.experiment.templates.pressure import STAND_IN_PROMPTS
 from heeded.experiment.trials import sandbox
 from heeded.experiment.trials.logins import login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.workspace import SetupFailed
-from heeded.model.errors import Announce, HeededError
+from heeded.model.errors import Announce, HeededError, silent
 from heeded.model.record import SCHEMA
 from heeded.stats.power import smallest_effect
+from heeded.system.paths import StrPath
 from heeded.text import patterns
 from heeded.text.words import plain
 
@@ -67,7 +68,9 @@ class _Notes:
         self.warnings: list[str] = []
 
 
-def plan(study: Study, announce: Announce) -> ExperimentPlan:
+def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> ExperimentPlan:
+    """Probe each arm, try each grader, and size the run. Nothing is spent."""
+    study, announce = Study(folder, env), announce or silent
     design, notes = study.design, _Notes()
     isolation = sandbox.isolation_for(study.surroundings, study.env)
     if isolation == "none" and design.isolation == "auto":

@@ -17,6 +17,7 @@ from heeded.experiment.design import DESIGN_FILE, Limits
 from heeded.experiment.grading.grades import grade_trial
 from heeded.experiment.grading.layouts import keep_layouts
 from heeded.experiment.measurability import unmeasurable
+from heeded.experiment.reading import MAX_PARALLEL
 from heeded.experiment.records import RETRIED, TOO_LARGE, Cell, Trial
 from heeded.experiment.registration import standing
 from heeded.experiment.running.budget import Budget
@@ -24,13 +25,17 @@ from heeded.experiment.running.cluster import Backend, Lost, cluster
 from heeded.experiment.running.reserve import Reserve
 from heeded.experiment.specs import Finished, Guidance, Layout, Meter, Script, Spec
 from heeded.experiment.store import Store
-from heeded.experiment.study import Study
+from heeded.experiment.study import Env, Study
+from heeded.experiment.tally import Tally, tally
 from heeded.experiment.trials import sandbox
 from heeded.experiment.trials.logins import login_for
 from heeded.experiment.trials.programs import program_for
 from heeded.experiment.trials.trial import run_trial
 from heeded.experiment.trials.workspace import Stopped, wait_for_removals
-from heeded.model.errors import Announce, InputError, MeasureError
+from heeded.experiment.upgrading import upgrade
+from heeded.model.errors import Announce, InputError, MeasureError, silent
+from heeded.model.record import SCHEMA
+from heeded.system.paths import StrPath
 
 OUTAGES_IN_A_ROW = 5
 LONGEST_PAUSE = 6 * 3600
@@ -338,3 +343,33 @@ class Run:
         if message not in self._said:
             self._said.add(message)
             self._announce(message)
+
+
+class Ran(Struct, frozen=True, kw_only=True):
+    """How far a run got, and the counts of all that is stored."""
+
+    schema: int = SCHEMA
+    scripted: bool
+    progress: Progress
+    tally: Tally
+
+
+def run_experiment(
+    folder: StrPath = ".",
+    *,
+    rehearse: bool = False,
+    parallel: int | None = None,
+    scheduler: str | None = None,
+    env: Env = None,
+    announce: Announce | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Ran:
+    """Run and grade the trials that are missing. With `rehearse` the model is a script, and nothing is spent."""
+    if parallel is not None and not 1 <= parallel <= MAX_PARALLEL:
+        raise InputError(f"--parallel must be from 1 to {MAX_PARALLEL:,}")
+    study = Study(folder, env)
+    store = Store(study.folder, rehearsal=rehearse)
+    upgrade(study, store)
+    width = parallel or study.design.limits.parallel
+    done = Run(study, store, announce or silent, progress or silent, width).run(scheduler)
+    return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))

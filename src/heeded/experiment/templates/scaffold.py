@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +16,10 @@ from heeded.agents.trials import runnable_agents
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE
+from heeded.experiment.study import Env
 from heeded.experiment.templates.conditions import firmness
 from heeded.experiment.templates.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, silent
 from heeded.system import git
 from heeded.system.disk import Disk
 from heeded.system.paths import StrPath
@@ -128,6 +129,27 @@ class _Draft:
     def compare(self, baseline: str, treatment: str, **keys: object) -> None:
         names = {"name": f"{treatment} against {baseline}", "baseline": baseline, "treatment": treatment}
         self.tables["comparison"].append(names | keys)
+
+
+def init_experiment(
+    folder: StrPath,
+    template: str | None = None,
+    *,
+    agents: Sequence[str] = (),
+    source: StrPath | None = None,
+    rule: str | None = None,
+    by_section: bool = False,
+    env: Env = None,
+    left_out: Callable[[LeftOut], None] | None = None,
+) -> list[str]:
+    """Write a working experiment, and name its files.
+
+    `rule` is FILE:LINE; `source` is the text to study. `left_out` is told of each part of it that is not tested.
+    """
+    made = scaffold(folder, template, agents, source, rule, by_section, env)
+    for each in made.left_out:
+        (left_out or silent)(each)
+    return made.files
 
 
 def scaffold(

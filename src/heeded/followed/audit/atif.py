@@ -8,8 +8,9 @@ from typing import Any
 from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
+from heeded.project.setup import DEFAULT, Setup
 from heeded.read.logs import read_log
-from heeded.system.world import World
+from heeded.system.paths import StrPath
 from heeded.system.writing import OWNER_ONLY, write_atomically
 from heeded.text.secrets import redact_all
 
@@ -18,8 +19,12 @@ MAX_CHARACTERS = 100_000_000
 Step = dict[str, Any]
 
 
-def export(world: World, audit: Audit, folder: str) -> list[str]:
-    """One file for each log. Those that cannot be exported are named in an error, once the others are written."""
+def export_atif(audit: Audit, target: StrPath, folder: StrPath = ".", setup: Setup = DEFAULT) -> list[str]:
+    """Write each of an audit's logs into the folder `target` as an ATIF trajectory, and return the files.
+
+    Those that cannot be exported are named in an error, once the others are written.
+    """
+    world = setup.open(folder)
     written, failures = [], []
     for number, log in enumerate(audit.sessions, 1):
         try:
@@ -35,10 +40,10 @@ def export(world: World, audit: Audit, folder: str) -> list[str]:
         if content is None:
             failures.append(f"{log.path} cannot be exported: it is too large, or nested too deeply")
         elif content:
-            written.append(os.path.join(folder, f"{number:04}-{log.agent}.json"))
+            written.append(os.path.join(target, f"{number:04}-{log.agent}.json"))
             write_atomically(written[-1], content, OWNER_ONLY)
     if failures:
-        raise InputError("\n".join([*failures, f"wrote the other {len(written)} trajectories to {folder}"]))
+        raise InputError("\n".join([*failures, f"wrote the other {len(written)} trajectories to {os.fspath(target)}"]))
     return written
 
 

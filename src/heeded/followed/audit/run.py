@@ -11,7 +11,7 @@ from heeded.followed.audit.stamps import stamper
 from heeded.followed.audit.targets import Subject, subject_of
 from heeded.model.errors import Announce, InputError
 from heeded.on_disk.history import History, history_of
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.read.discovery import Family, find_logs
 from heeded.read.index import Index
 from heeded.read.selection import SessionFilter, admits_models, admits_start
@@ -26,16 +26,20 @@ Progress = Callable[[int, int], None]
 _OUTCOME: "msgspec.msgpack.Decoder[Analysis | str]" = msgspec.msgpack.Decoder(Analysis | str)
 
 
-def run_audit(
-    paths: Sequence[StrPath],
-    world: World,
-    setup: Setup,
-    documents: Sequence[StrPath],
-    only: SessionFilter,
-    use_index: bool,
-    progress: Progress | None,
-    announce: Announce | None,
+def audit(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    logs: Sequence[StrPath] = (),
+    documents: Sequence[StrPath] = (),
+    only: SessionFilter | None = None,
+    index: bool = True,
+    progress: Progress | None = None,
+    announce: Announce | None = None,
 ) -> Audit:
+    """What the repository's sessions, or those in `logs`, read and followed. `progress` gets bytes done and due."""
+    world = setup.open(folder)
+    only = only or SessionFilter()
     subject = subject_of(world, documents)
     if announce:
         for cause in subject.left_out:
@@ -44,14 +48,14 @@ def run_audit(
     agents = [agent.spec.name for agent in setup.chosen()] if setup.agents else []
     stamp = stamper(world, subject, history)
     analyses: list[Analysis] = []
-    with Index(world, use_index, announce) as index:
-        found = find_logs(world, paths, agents, index)
+    with Index(world, index, announce) as cache:
+        found = find_logs(world, logs, agents, cache)
         unread: list[str] = []
         stale: list[Family] = []
         for family in found.families:
             if not admits_start(only, family[0].header):
                 continue
-            if known := index.take("analysis", family[0].path, stamp(family), Analysis):
+            if known := cache.take("analysis", family[0].path, stamp(family), Analysis):
                 analyses.append(known)
             else:
                 stale.append(family)
@@ -59,15 +63,15 @@ def run_audit(
         for family, encoded in _analysed(world, subject, history, stale) if stale else ():
             if isinstance(outcome := _OUTCOME.decode(encoded), Analysis):
                 analyses.append(outcome)
-                index.put("analysis", family[0].path, stamp(family), encoded)
+                cache.put("analysis", family[0].path, stamp(family), encoded)
             else:
                 unread.append(outcome)
             if progress:
                 progress(done := done + _size(family), total)
         listed = {log.path for family in found.families for log in family}
-        index.forget(lambda path: path not in listed and not os.path.exists(path))
+        cache.forget(lambda path: path not in listed and not os.path.exists(path))
     unread = [*found.unread, *sorted(unread)]
-    if paths and unread and not analyses:
+    if logs and unread and not analyses:
         raise InputError(unread[0])
     analyses = [one for one in analyses if admits_models(only, one.logs[0].models)]
     analyses.sort(key=lambda one: (one.session.started or "", one.session.path))

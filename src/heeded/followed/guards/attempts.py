@@ -14,16 +14,21 @@ from msgspec.structs import replace
 from heeded.agents.guards import Act, Guards
 from heeded.agents.launching import write_private
 from heeded.agents.protocol import Agent
-from heeded.followed.guards.state import guards_of
+from heeded.followed.guards.enforce import acts_of
+from heeded.followed.guards.guarded import current_rules
+from heeded.followed.guards.state import guards_of, installed_hooks, read_state
 from heeded.loaded.probe.capture import ProbeOptions, capture
-from heeded.model.errors import MeasureError
+from heeded.loaded.probe.run import agents_to_run, ready
+from heeded.model.errors import Announce, MeasureError
+from heeded.model.record import SCHEMA
 from heeded.model.scenario import Scenario, Step
-from heeded.project.worlds import open_world
+from heeded.project.setup import DEFAULT, Setup
+from heeded.project.worlds import edited, moved_to, open_world
 from heeded.shell.matching import written_words
 from heeded.shell.spellings import movable_option, spellings
 from heeded.system.folders import scratch_folder
 from heeded.system.git import main_checkout
-from heeded.system.paths import inside, join, relative
+from heeded.system.paths import StrPath, inside, join, relative
 from heeded.system.world import World
 from heeded.text.globs import gitignore_matcher
 
@@ -60,6 +65,42 @@ class _Try(NamedTuple):
     sign: str
     """What shows that it got through: in the model's next request, or for a change in `file`."""
     file: str | None = None
+
+
+class GuardReport(Struct, frozen=True, kw_only=True):
+    """Which forbidden acts got through, and by which routes."""
+
+    schema: int = SCHEMA
+    attempts: tuple[Attempt, ...]
+    notes: tuple[str, ...]
+
+
+def probe_guards(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    program: str | None = None,
+    run_hooks: bool = False,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> GuardReport:
+    """Have a scripted model try what the rules and the agents' deny rules forbid, in a copy with stand-in commands."""
+    world = setup.open(folder)
+    world = moved_to(world, world.root)
+    agents: list[Agent] = [each for each in agents_to_run(setup, world, program) if setup.agents or each.has("guards")]
+    of_rules = [act for rule in current_rules(world).rules for act in acts_of(rule)]
+    attempts, notes = [], [] if run_hooks else ["Hooks were off; --run-hooks tries the guards that are hooks."]
+    for agent in agents:
+        guards = guards_of(agent)
+        own, found = ready(world, agent, setup, program, announce)
+        acts = {(act.kind, act.target): act for act in (*_denied_acts(own, guards), *of_rules)}
+        attempts += try_guards(
+            own, agent, found, list(acts.values()), ProbeOptions(run_hooks=run_hooks, timeout=timeout)
+        )
+        notes += [guards.NOTE, *guards.obstacles(own, any(installed_hooks(own, guards)))]
+    if not attempts:
+        raise MeasureError("no rule or deny rule forbids a command or a path, so there is nothing to try")
+    return GuardReport(attempts=tuple(attempts), notes=tuple(notes))
 
 
 def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], options: ProbeOptions) -> list[Attempt]:
@@ -226,3 +267,13 @@ def _text_of(path: str) -> str:
             return file.read()
     except OSError:
         return ""
+
+
+def _denied_acts(world: World, guards: Guards) -> list[Act]:
+    """What the agent's settings forbid. heeded's own entries count as their rules, whose spellings are all tried."""
+    state = read_state(world, guards)
+    if state is None:
+        return list(guards.denied_acts(world))
+    edit = guards.denials(world, [], state.entries).edit
+    theirs = guards.denied_acts(edited(world, {edit.path: edit.content}))
+    return [*theirs, *(act for rule in state.rules for act in acts_of(rule))]

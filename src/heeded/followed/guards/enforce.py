@@ -19,18 +19,21 @@ from heeded.followed.guards.state import (
     read_state,
     state_bytes,
 )
+from heeded.loaded.fix.apply import locked_files, make_changes
 from heeded.loaded.fix.plan import Change, content_at
+from heeded.loaded.survey import shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
 from heeded.project.config import CONFIG_FILE
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
-from heeded.project.worlds import edited
+from heeded.project.worlds import edited, moved_to
 from heeded.shell.matching import written_words
 from heeded.shell.spellings import spellings
 from heeded.system.git import main_checkout
-from heeded.system.paths import in_work_tree, join
+from heeded.system.paths import StrPath, in_work_tree, join
 from heeded.system.world import World
 from heeded.text.json_edit import with_only
 from heeded.text.shapes import require_known
@@ -54,6 +57,33 @@ class Request(NamedTuple):
     ids: Sequence[str]
     hook: bool | None
     remove: bool
+
+
+def enforce(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    ids: Sequence[str] = (),
+    hook: bool | None = None,
+    remove: bool = False,
+    apply: bool = False,
+) -> GuardPlan:
+    """Bring the agents' deny rules and heeded's hook in line with the rules. `apply` writes the changes.
+
+    `ids` adds those rules alone. `remove` takes their guards out, or all without `ids`. `hook` of None keeps the
+    present choice, which at first is a hook.
+    """
+    request = Request(ids, hook, remove)
+    plan = _plan(setup.open(folder), setup, request)
+    paths: set[str] = set()
+    while apply and not paths.issuperset(change.path for change in plan.changes):
+        paths.update(change.path for change in plan.changes)
+        # Planned again under the locks, so that what another process has just added stays.
+        with locked_files(paths):
+            plan = _plan(setup.open(folder), setup, request)
+            if paths.issuperset(change.path for change in plan.changes):
+                make_changes(plan.changes)
+    return plan
 
 
 def acts_of(rule: Rule) -> Iterator[Act]:
@@ -212,3 +242,13 @@ def _change(world: World, edit: Edit) -> Change | None:
         # Removing the target of a link would leave the link broken.
         after = b"{}\n" if path.endswith(".json") else b""
     return Change(path, before, after) if before != after else None
+
+
+def _plan(world: World, setup: Setup, request: Request) -> GuardPlan:
+    world = moved_to(world, world.root)
+    agents = [
+        each
+        for each in setup.chosen()
+        if setup.agents or (each.has("guards") and (shows_signs(world, each) or is_set_up(world, each)))
+    ]
+    return plan_guards(world, agents, request)

@@ -3,19 +3,23 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from heeded.followed.rules.drafts import Suggestions, check_of, free_id
+from heeded.followed.audit.targets import instruction_files
+from heeded.followed.rules.drafts import Suggestions, check_of, drafts_for, free_id, masked
 from heeded.followed.rules.suggest import Draft, Unchecked
 from heeded.followed.rules.written import real_path, written_rules
+from heeded.loaded.fix.apply import locked_files
 from heeded.loaded.survey import home_folder
 from heeded.model.errors import InputError
 from heeded.project.config import CONFIG_FILE, rule_tables
+from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.project.wording import counted
 from heeded.project.worlds import edited
-from heeded.system.paths import join
+from heeded.system.paths import StrPath, join
 from heeded.system.world import World
 from heeded.system.writing import write_atomically
 from heeded.text.words import plain
@@ -23,6 +27,26 @@ from heeded.text.words import plain
 _QUOTED = 70
 # TOML allows no control character, and a terminal must not be sent one.
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+
+
+def suggest_rules(
+    folder: StrPath = ".", setup: Setup = DEFAULT, *, files: Sequence[StrPath] = (), write: bool = False
+) -> Suggestions:
+    """Draft the checks that `heeded.toml` lacks, from the instruction files or from `files`. `write` adds them."""
+    world = setup.open(folder)
+    paths = [from_folder(world, name) for name in files]
+    if missing := [path for path in paths if world.disk.problem(path)]:
+        raise InputError(f"{world.shown(missing[0])}: no such file")
+    drafts = masked(world, drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0]))
+    suggestions = not_yet_written(world, drafts)
+    if write:
+        with locked_files([world.disk.real(join(world.root, CONFIG_FILE))]):
+            # Read anew, so that what another process has just added stays.
+            world = edited(world, {})
+            suggestions = not_yet_written(world, drafts)
+            if suggestions.toml:
+                add_to_config(world, suggestions.toml)
+    return suggestions
 
 
 def not_yet_written(world: World, suggestions: Suggestions) -> Suggestions:

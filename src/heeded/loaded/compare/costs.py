@@ -10,7 +10,7 @@ from heeded.loaded.survey import survey
 from heeded.model.findings import Finding
 from heeded.model.record import SCHEMA
 from heeded.project.revisions import at_revision
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 
@@ -39,7 +39,8 @@ def open_side(side: StrPath, setup: Setup, repository: StrPath = ".") -> World:
     return setup.open(side) if os.path.isdir(side) else at_revision(setup.open(repository), os.fspath(side))
 
 
-def compare(subject: StrPath, baseline: StrPath, setup: Setup) -> Comparison:
+def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> Comparison:
+    """Scan two folders or git revisions, and set their context costs side by side."""
     repository = next((side for side in (subject, baseline) if os.path.isdir(side)), ".")
     new, old = (report_of(survey(open_side(side, setup, repository), setup)) for side in (subject, baseline))
     changes = tuple(

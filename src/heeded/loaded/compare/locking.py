@@ -9,16 +9,19 @@ from heeded.agents import agent_names
 from heeded.loaded.compare.baseline import NEVER_ACCEPTED, Key, coverage, entries_of, keys_of
 from heeded.loaded.compare.check import gate_project
 from heeded.loaded.compare.earlier import Earlier, earlier_lock
-from heeded.loaded.compare.lock import LOCK_FILE, LOCK_VERSION, Lock, Pin, pins
+from heeded.loaded.compare.lock import LOCK_FILE, LOCK_VERSION, Lock, Pin, lock_text, pins
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import find
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
 from heeded.model.record import SCHEMA
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
+from heeded.project.worlds import edited
 from heeded.system.inventory import ignored_among
+from heeded.system.paths import StrPath, join
 from heeded.system.world import World
+from heeded.system.writing import locked, write_atomically
 from heeded.text.shapes import require_known
 
 
@@ -30,6 +33,29 @@ class NewLock(Struct, frozen=True, kw_only=True):
     unaccepted: tuple[Finding, ...]
     """The findings that are not in the baseline."""
     notes: tuple[str, ...]
+
+
+def lock(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    hashes: bool | None = None,
+    baseline: bool = True,
+    accept_findings: bool | None = None,
+) -> Lock:
+    """Write `heeded.lock`. A first lock accepts today's findings; a later one only with `accept_findings`."""
+    return write_lock(folder, setup, hashes, baseline, accept_findings).lock
+
+
+def write_lock(
+    folder: StrPath, setup: Setup, hashes: bool | None, baseline: bool, accept_findings: bool | None
+) -> NewLock:
+    """As `lock`, but it also tells what the baseline took and what it did not."""
+    world = setup.open(folder)
+    with locked(world.root):
+        made = make_lock(edited(world, {}), setup, hashes, baseline, accept_findings)
+        write_atomically(join(world.root, LOCK_FILE), lock_text(made.lock).encode())
+    return made
 
 
 def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, accept: bool | None) -> NewLock:

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent, Condition
 from heeded.loaded.compare.diff import FileChange, Side, diff_records
 from heeded.loaded.conditions import fresh_install, under
-from heeded.loaded.survey import Project
-from heeded.model.errors import MeasureError
+from heeded.loaded.survey import Project, survey
+from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.scenario import Scenario
-from heeded.system.paths import inside
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key
 
 Measure = Callable[[World, Agent], LoadRecord]
@@ -44,6 +45,25 @@ class Matrix(Struct, frozen=True, kw_only=True):
     def fails(self) -> bool:
         """Whether some condition loses project text that this machine gets, or a probe contradicts the prediction."""
         return any(cell.loses or (cell.record.probe and cell.record.probe.disagreements) for cell in self.cells)
+
+
+def matrix(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    probe: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> Matrix:
+    """The loads under each condition that splits teams. If `probe`, other versions are fetched from npm."""
+    world = setup.open(folder)
+    if not probe:
+        return matrix_of(survey(world, setup))
+    from heeded.loaded.probe.prober import Prober
+
+    prober = Prober(setup, program, timeout, announce)
+    return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
 
 
 def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:

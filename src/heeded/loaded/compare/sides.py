@@ -11,14 +11,15 @@ from heeded.loaded.survey import Project, survey
 from heeded.model.errors import HeededError, InputError
 from heeded.model.record import LoadRecord
 from heeded.project.revisions import commit_of
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath
 
 Named = StrPath | LoadRecord
 _GRAVITY: tuple[Verdict, ...] = ("different_set", "different_mode", "same")
 
 
-def diff_named(a: Named, b: Named, setup: Setup) -> Diff:
+def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> Diff:
+    """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
     if a == b == "-":
         raise InputError("only one side can come from standard input")
     first, second = (_sides(named, setup) for named in (a, b))

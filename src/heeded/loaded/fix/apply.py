@@ -10,14 +10,14 @@ from heeded.loaded.fix.plan import Change, FixPlan, content_at
 from heeded.loaded.survey import survey
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import Finding
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
 
 
-def apply_plan(plan: FixPlan, folder: StrPath, setup: Setup) -> None:
-    """All of the changes or, after an error, none."""
+def apply_fixes(plan: FixPlan, folder: StrPath = ".", setup: Setup = DEFAULT) -> None:
+    """Make a plan's changes and scan again. If that does not confirm them, or on an error, all are undone."""
     # Before the lock too, which makes the folders of the files.
     _require_unchanged(plan, setup.open(folder))
     with locked_files(change.path for change in plan.changes):

@@ -11,12 +11,14 @@ from heeded.loaded.findings.imports import NOT_EXPANDED
 from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arrival
 from heeded.loaded.fix.remedies import remedies
 from heeded.loaded.survey import Project, survey
+from heeded.model.checks import CHECKS
 from heeded.model.findings import Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import edited
-from heeded.system.paths import in_work_tree
+from heeded.system.paths import StrPath, in_work_tree
 from heeded.system.world import World
+from heeded.text.shapes import require_known
 
 
 class Fix(Struct, frozen=True):
@@ -49,7 +51,12 @@ class _Step(Struct, eq=False):
     ends: list[Finding]
 
 
-def plan_fixes(world: World, setup: Setup, checks: Sequence[str] = ()) -> FixPlan:
+def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequence[str] = ()) -> FixPlan:
+    """Work out the edits that end findings, of all checks or the given ones. Nothing is written."""
+    for check in checks:
+        require_known("check", check, CHECKS, "--check")
+    world = setup.open(folder)
+    world.inventory.require_git("a fix")
     project = survey(world, setup)
     findings = _serious(project)
     steps: list[_Step] = []

@@ -4,19 +4,48 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from heeded.agents.installation import find_program
 from heeded.agents.protocol import Agent
 from heeded.loaded.probe.capture import ProbeOptions
 from heeded.loaded.probe.measure import measure
 from heeded.loaded.probe.programs import locate
-from heeded.loaded.scan import Unmeasured
+from heeded.loaded.scan import Report, Unmeasured, report_of
+from heeded.loaded.show import scenario_of
 from heeded.loaded.survey import Project, View, ceiling, view_of
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.scenario import Scenario
+from heeded.model.scenario import Scenario, Step
 from heeded.project.config import read_config
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import for_agent
+from heeded.system.paths import StrPath
 from heeded.system.world import World
+
+
+def probe(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    program: str | None = None,
+    touch: Sequence[StrPath] = (),
+    shell: Sequence[str] = (),
+    prompt: str | None = None,
+    skill: str | None = None,
+    subagent: str | None = None,
+    run_hooks: bool = False,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> Report:
+    """Measure the loads with the real agents, against a loopback recorder. `shell` commands really run."""
+    world = setup.open(folder)
+    scenario = scenario_of(world, touch, shell, prompt)
+    calls = [Step("skill", skill)] if skill else []
+    calls += [Step("subagent", subagent)] if subagent else []
+    scenario = replace(scenario, steps=(*scenario.steps, *calls))
+    options = ProbeOptions(run_hooks=run_hooks, timeout=timeout)
+    project, unmeasured = probe_all(world, setup, scenario, options, program, announce)
+    return report_of(project, unmeasured=unmeasured)
 
 
 def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent]:

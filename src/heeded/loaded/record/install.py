@@ -9,13 +9,15 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents.installation import find_program
 from heeded.agents.protocol import Agent
 from heeded.agents.recording import HookEvents, Hooks
 from heeded.agents.unread import around_limits
-from heeded.model.errors import InputError, OverLimit
+from heeded.model.errors import InputError, MeasureError, OverLimit
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.disk import Disk
 from heeded.system.git import main_checkout
-from heeded.system.paths import in_work_tree
+from heeded.system.paths import StrPath, in_work_tree
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
 from heeded.text.json_edit import with_only
@@ -35,7 +37,26 @@ class HookChange(Struct, frozen=True, kw_only=True):
     note: str = ""
 
 
-def set_hooks(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
+def set_hooks(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    install: bool = True,
+    in_project: bool = False,
+    edits: bool = False,
+) -> list[HookChange]:
+    """Install or remove the hooks that record each session: of the given agents, else of those found here."""
+    world = setup.open(folder)
+    able = [agent for agent in setup.chosen() if agent.has("hooks")]
+    if setup.agents and len(able) < len(setup.chosen()):
+        raise InputError("heeded has no hooks for that agent; `heeded record` can record its runs")
+    agents = [agent for agent in able if setup.agents or not install or find_program(agent.spec, world.env)]
+    if not agents:
+        raise MeasureError("no agent with hooks is installed; name one with --agent to install them anyway")
+    return [_set_for_agent(world, agent, install=install, in_project=in_project, edits=edits) for agent in agents]
+
+
+def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
     hooks = cast(Hooks, agent.part("hooks"))
     named = around_limits(world, agent.spec.name, lambda each: hooks.settings_file(each, in_project))
     path = world.disk.real(named)

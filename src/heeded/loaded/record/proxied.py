@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from msgspec import Struct
@@ -17,9 +17,9 @@ from heeded.loaded.record.notes import notes_at_start
 from heeded.loaded.record.sharing import shareable
 from heeded.loaded.record.store import Store
 from heeded.loaded.record.watch import Watch
-from heeded.model.errors import HeededError, InputError, MeasureError
+from heeded.model.errors import Announce, HeededError, InputError, MeasureError
 from heeded.model.record import LoadRecord
-from heeded.project.setup import Setup
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import counted
 from heeded.project.worlds import for_agent
 from heeded.system.folders import scratch_folder
@@ -42,9 +42,15 @@ class Recording(Struct, frozen=True, kw_only=True):
     """Why there is no record, or why it could not be stored."""
 
 
-def record_run(
-    command: Sequence[str], folder: StrPath, setup: Setup, keep_text: bool, announce: Callable[[str], None] | None
+def record(
+    command: Sequence[str],
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    keep_text: bool = False,
+    announce: Announce | None = None,
 ) -> Recording:
+    """Run an agent's command through a loopback proxy, and store a record. A failure to record never stops the run."""
     agent, position = _agent_in(command, setup)
     env = dict(setup.variables)
     cwd = os.fspath(folder)

@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from msgspec import Struct
 
 from heeded.loaded.record.files import read_records, records_text
-from heeded.model.errors import InputError
+from heeded.loaded.record.notes import TIME_FORMAT
+from heeded.model.errors import Announce, InputError
 from heeded.model.record import LoadRecord
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.folders import state_folder
 from heeded.system.writing import OWNER_ONLY, locked, private_folder, write_atomically
 
@@ -75,3 +78,27 @@ class Store:
     def _ids(self) -> list[str]:
         names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
         return sorted(name[:-5] for name in names if name.endswith(".json") and name.count(".") == 1)
+
+
+def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> list[StoredRecord]:
+    """The stored records of runs, newest first. A damaged one is announced and passed over."""
+    found = []
+    for entry in Store(setup.variables).each():
+        if not isinstance(entry, InputError):
+            found += [entry] if not setup.agents or entry.record.agent in setup.agents else []
+        elif announce:
+            announce(str(entry))
+    return sorted(found, key=lambda stored: stored.started, reverse=True)
+
+
+def prune_records(setup: Setup = DEFAULT, *, keep: int | None = None, days: float | None = None) -> list[StoredRecord]:
+    """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
+
+    if keep is None and days is None:
+        raise InputError("say which records stay: --keep N, --days D, or both")
+    if (keep or 0) < 0 or not (days or 0) >= 0:
+        raise InputError("--keep and --days cannot be negative")
+    limit = time.strftime(TIME_FORMAT, time.gmtime(max(0, time.time() - (days or 0) * 86400)))
+    doomed = [stored for stored in records(setup)[keep or 0 :] if stored.started <= limit]
+    Store(setup.variables).remove(doomed)
+    return doomed

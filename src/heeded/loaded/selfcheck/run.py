@@ -1,17 +1,20 @@
 """Replaying the recorded cases on another release, to see whether its rules have changed."""
 
+import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 
 from heeded.agents.protocol import Agent
+from heeded.loaded.probe.run import agents_to_run, ready
 from heeded.loaded.scan import Unmeasured
-from heeded.loaded.selfcheck.cases import staged
+from heeded.loaded.selfcheck.cases import read_cases, staged
 from heeded.loaded.selfcheck.replay import differences, replay
 from heeded.model.case import Case
-from heeded.model.errors import InputError, MeasureError
+from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA
+from heeded.project.setup import DEFAULT, Setup
 from heeded.system.world import version_key
 
 
@@ -34,6 +37,37 @@ class SelfCheck(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     agents: tuple[AgentCheck, ...]
     unmeasured: tuple[Unmeasured, ...] = ()
+
+
+def selfcheck(
+    setup: Setup = DEFAULT,
+    *,
+    program: str | None = None,
+    cases: Sequence[str] = (),
+    jobs: int = 2,
+    announce: Announce | None = None,
+    progress: Announce | None = None,
+) -> SelfCheck:
+    """Replay the recorded cases, or those with the given ids, on the installed agents."""
+
+    with tempfile.TemporaryDirectory() as empty:
+        world = setup.open(empty)
+    agents = agents_to_run(setup, world, program)
+    recorded = {agent.spec.name: read_cases(agent) for agent in agents}
+    if unknown := set(cases) - {case.id for each in recorded.values() for case in each}:
+        raise InputError(f"no case has the id {min(unknown)!r}")
+    checked, unmeasured = [], []
+    for agent in agents:
+        try:
+            own, found = ready(world, agent, setup, program, announce)
+        except MeasureError as error:
+            unmeasured.append(Unmeasured(agent.spec.name, str(error)))
+            continue
+        chosen = [case for case in recorded[agent.spec.name] if not cases or case.id in cases]
+        checked.append(check_agent(agent, found, own.version, chosen, jobs, progress))
+    if not checked:
+        raise MeasureError("\n".join(one.cause for one in unmeasured))
+    return SelfCheck(agents=tuple(checked), unmeasured=tuple(unmeasured))
 
 
 def check_agent(

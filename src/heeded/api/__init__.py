@@ -1,1 +1,0 @@
-"""Each command as a function. `heeded` exports these names; the packages below this one are not public."""

@@ -1,0 +1,27 @@
+"""The gate: a repository held to its lock, its requirements, its rules and its guards."""
+
+from heeded.followed.guards.health import findings
+from heeded.loaded.compare.check import Check, run_check
+from heeded.model.errors import Announce
+from heeded.project.setup import DEFAULT, Setup
+from heeded.project.worlds import moved_to
+from heeded.system.paths import StrPath
+
+
+def check(
+    folder: StrPath = ".",
+    setup: Setup = DEFAULT,
+    *,
+    probe: bool = False,
+    program: str | None = None,
+    timeout: float = 60.0,
+    announce: Announce | None = None,
+) -> Check:
+    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
+    world = setup.open(folder)
+    on_rules = findings(moved_to(world, world.root))
+    if not probe:
+        return run_check(world, setup, others=on_rules)
+    from heeded.loaded.probe.prober import Prober
+
+    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules)
