@@ -17,7 +17,6 @@ from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.system.paths import StrPath
 from heeded.text import lines as text_lines
 from heeded.text.secrets import redact_all
-from heeded.trace.stages import with_sessions
 
 MAX_MATCHES = 10
 _WINDOW_LINES = 3
@@ -49,6 +48,8 @@ def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: 
     explanation: Explanation = redact_all(explain(survey(world, setup), query), world.to_mask)
     if not sessions or not explanation.matches:
         return explanation
+
+    from heeded.trace.stages import with_sessions
 
     files = (world.absolute(trace.path) for trace in explanation.matches)
     documents = [path for path in files if world.disk.problem(path) is None]
