@@ -14,7 +14,7 @@ from random import Random
 import tomlkit
 from common import HEEDED, Row, environment, peak_megabytes, report, seconds
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.judging.prompt import Item, Opinion
 from heeded.experiment.judging.records import Judgement, Ruling, version_of

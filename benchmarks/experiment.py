@@ -19,7 +19,7 @@ from common import environment
 from support.experiments import RULE, RULE_ARM, TASK, Endpoint
 
 from heeded.agents import get_agent
-from heeded.agents.trials import Turn, trialist
+from heeded.agents.shared.trials import Turn, trialist
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import Store
 from heeded.experiment.trials.logins import NO_LOGIN

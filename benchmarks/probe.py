@@ -20,7 +20,7 @@ from support.real_runs import headless
 
 from heeded import Setup
 from heeded.agents import get_agent
-from heeded.agents.launching import Run
+from heeded.agents.shared.launching import Run
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
 from heeded.model.scenario import Scenario

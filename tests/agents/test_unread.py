@@ -8,8 +8,8 @@ from support.session_logs import reply, user, write_log
 
 import heeded
 from heeded.agents import get_agent
-from heeded.agents.claude.settings import LOAD_KEYS
-from heeded.agents.opencode import search
+from heeded.agents.claude.load.settings import LOAD_KEYS
+from heeded.agents.opencode.load import search
 
 RULE = ".claude/rules/wide.md"
 WIDE = '---\npaths: "{' + ",".join("abcdefg") + "}{" + ",".join(map(str, range(150))) + '}"\n---\nA rule.\n'

@@ -11,7 +11,7 @@ from support.experiments import RULE, RULE_ARM, Endpoint, design, stored
 from support.verdicts import ScriptedJudge
 
 import heeded
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.design import Grader
 from heeded.experiment.grading.graders import Evidence, check
 from heeded.experiment.records import Cell, Trial

@@ -14,7 +14,7 @@ from support.verdicts import ScriptedJudge, work_in
 
 import heeded
 from heeded.agents import get_agent
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.blinding.carriers import Carriers, View
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.events import Delivery

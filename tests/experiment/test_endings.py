@@ -5,7 +5,7 @@ import json
 import pytest
 from support.experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
-from heeded.agents.trials import trialist, trouble_in
+from heeded.agents.shared.trials import trialist, trouble_in
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import OUTPUT_FILE, Store
 from heeded.experiment.trials.session import rows_of

@@ -8,7 +8,7 @@ from support.session_logs import reply, user, write_log
 from support.verdicts import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
 
 from heeded.agents import get_agent
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.analysis.analyse import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.endpoints import pause_after

@@ -11,7 +11,7 @@ from pytest import approx
 from support.verdicts import RUBRIC, Planted, ScriptedJudge, by_last_word, design
 
 import heeded
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Judge
 from heeded.experiment.judging.endpoints import Endpoint, TooLong, limit_name_for
 from heeded.experiment.reading import read_design

@@ -9,7 +9,7 @@ import pytest
 from support.experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 
 import heeded
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.delivery import source_of
 from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.specs import Guidance, Routes, Skill

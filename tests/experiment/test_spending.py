@@ -12,7 +12,7 @@ from support.verdicts import Planted
 from support.verdicts import design as planted_design
 
 import heeded
-from heeded.agents.trials import Tokens, trialist
+from heeded.agents.shared.trials import Tokens, trialist
 from heeded.experiment.reading import read_design
 from heeded.experiment.spending import Spending, spending
 from heeded.experiment.store import Store

@@ -9,7 +9,7 @@ from support.billing import steps_in
 from support.experiments import Endpoint, design, outcomes
 
 import heeded
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.design import Conduct
 from heeded.experiment.grading.graders import combined
 from heeded.experiment.grading.grades import try_conduct

@@ -2,14 +2,14 @@
 
 import contextlib
 
-from heeded.agents.claude import headers as claude
-from heeded.agents.codex import skill_header as codex
-from heeded.agents.copilot import headers as copilot
-from heeded.agents.copilot import rules as copilot_rules
+from heeded.agents.claude.load import headers as claude
+from heeded.agents.codex.load import skill_header as codex
+from heeded.agents.copilot.load import headers as copilot
+from heeded.agents.copilot.load import rules as copilot_rules
 from heeded.agents.cursor import rules as cursor
-from heeded.agents.gemini import headers as gemini
-from heeded.agents.opencode import headers as opencode
-from heeded.agents.opencode import schema
+from heeded.agents.gemini.load import headers as gemini
+from heeded.agents.opencode.load import headers as opencode
+from heeded.agents.opencode.load import schema
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
 from heeded.text.front_matter import excess, parse_with_library, parse_yaml, split_header

@@ -1,6 +1,6 @@
 """A settings file into which hooks are put, and from which they are taken again."""
 
-from heeded.agents.recording import HookEvents
+from heeded.agents.shared.recording import HookEvents
 from heeded.loaded.record.install import with_hooks
 from heeded.text.settings import SettingsError, parse_json
 

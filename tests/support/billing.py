@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from support.experiments import Endpoint
 
 PRICES = {"input": 3, "output": 15}

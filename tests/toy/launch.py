@@ -1,4 +1,4 @@
-from heeded.agents.launching import Command, base_env
+from heeded.agents.shared.launching import Command, base_env
 
 
 def command(run):

@@ -1,4 +1,4 @@
-from heeded.agents.launching import Excerpt
+from heeded.agents.shared.launching import Excerpt
 
 
 def excerpts(run, turn):

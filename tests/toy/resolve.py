@@ -1,4 +1,4 @@
-from heeded.agents.ledger import Ledger
+from heeded.agents.shared.ledger import Ledger
 from heeded.system.paths import join
 
 from . import SPEC

@@ -15,7 +15,7 @@ def agent_names() -> tuple[str, ...]:
         entry.name: import_module(f"{__name__}.{entry.name}").SPEC.rank
         for folder in __path__
         for entry in os.scandir(folder)
-        if os.path.exists(os.path.join(entry.path, "__init__.py"))
+        if entry.name != "shared" and os.path.exists(os.path.join(entry.path, "__init__.py"))
     }
     return tuple(sorted(found, key=lambda name: (found[name], name)))
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from msgspec import Struct
 
-from heeded.agents.reasons import OVER_LIMIT, REASONS, Reason
-from heeded.agents.unread import around_limits
+from heeded.agents.shared.reasons import OVER_LIMIT, REASONS, Reason
+from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import OverLimit
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
@@ -22,7 +22,7 @@ from heeded.system.world import World
 if TYPE_CHECKING:
     from random import Random
 
-    from heeded.agents.launching import Command, Excerpt, Run
+    from heeded.agents.shared.launching import Command, Excerpt, Run
     from heeded.model.case import Case
     from heeded.wire.exchange import Request
 
@@ -170,7 +170,7 @@ class Agent(Struct, frozen=True):
         """The prediction. A file past one of heeded's limits makes only the loads that depend on it unknown."""
 
         def all_unknown(partial: World) -> Resolution:
-            from heeded.agents.ledger import Ledger
+            from heeded.agents.shared.ledger import Ledger
 
             ledger = Ledger(partial, self.spec, scenario)
             ledger.sweep()
@@ -202,7 +202,11 @@ class Agent(Struct, frozen=True):
 
     def has(self, name: str) -> bool:
         """Whether its folder has an optional module."""
-        return os.path.exists(os.path.join(self.folder, f"{name}.py"))
+        return os.path.exists(os.path.join(self.folder, *self._module(name).split(".")) + ".py")
 
     def part(self, name: str) -> Any:
-        return import_module(f"{__package__}.{self.spec.name}.{name}")
+        return import_module(f"{__package__}.{self.spec.name}.{self._module(name)}")
+
+    def _module(self, name: str) -> str:
+        nested = (each for each in ("load", "probe") if os.path.exists(f"{self.folder}/{each}/{name}.py"))
+        return ".".join((*nested, name))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.model.rules import Rule
 from heeded.system.paths import StrPath
 

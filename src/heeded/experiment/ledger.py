@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Design, Prices, TaskKind
 from heeded.experiment.records import FORMAT, NO_REPLY, RETRIED, Cell, Trial
 from heeded.experiment.store import Store, Versioned

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from heeded.agents.trials import MAX_PROMPT_BYTES, runnable_agents
+from heeded.agents.shared.trials import MAX_PROMPT_BYTES, runnable_agents
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
 from heeded.experiment.trials.logins import check_access
 from heeded.followed.rules.validation import validate

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Task, TaskKind
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.delivery import Source
 from heeded.experiment.design import Conduct, Limits, Runner, TaskKind
 from heeded.experiment.files import Files

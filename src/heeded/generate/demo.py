@@ -15,7 +15,7 @@ from typing import cast
 from msgspec import Struct
 
 from heeded.agents import get_agent
-from heeded.agents.samples import Move, SampleSession, SampleWriter
+from heeded.agents.shared.samples import Move, SampleSession, SampleWriter
 from heeded.followed.audit.summary import SCRIPTED
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case

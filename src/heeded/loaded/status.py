@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from heeded.agents.decisions import garbling
+from heeded.agents.shared.decisions import garbling
 from heeded.loaded.findings.links import RESTORE_LINK
 from heeded.loaded.survey import Project, View
 from heeded.model.record import Evidence, Load, Status

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from heeded.agents import all_places
-from heeded.agents.installation import VERSION, find_program, installed_version
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.installation import VERSION, find_program, installed_version
 from heeded.model.errors import InputError
 from heeded.system.disk import Disk, Overlay
 from heeded.system.git import git_root

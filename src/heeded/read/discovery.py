@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.logs import SessionReader
-from heeded.agents.unread import around_limits
+from heeded.agents.shared.logs import SessionReader
+from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError
 from heeded.model.events import Header
 from heeded.model.release import __version__

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from heeded.agents.logs import TOO_LONG
+from heeded.agents.shared.logs import TOO_LONG
 from heeded.model.errors import InputError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024

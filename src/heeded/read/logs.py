@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import cast
 
 from heeded.agents import agent_names, get_agent
-from heeded.agents.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
+from heeded.agents.shared.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed, checked_time
 from heeded.read.lines import CHUNK, MAX_RECORD_BYTES, Damaged, numbered_lines

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from heeded.agents import get_agent
-from heeded.agents.reasons import OVER_LIMIT
+from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.scan import Report
 from heeded.model.record import Load, LoadRecord
 from heeded.project.wording import because, is_overridden, listed

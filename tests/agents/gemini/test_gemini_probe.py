@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
-from heeded.agents.launching import PLACEHOLDER_KEY
+from heeded.agents.shared.launching import PLACEHOLDER_KEY
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.wire import generate_content

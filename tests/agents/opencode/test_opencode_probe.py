@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
-from heeded.agents.launching import PLACEHOLDER_KEY, Run
-from heeded.agents.opencode.requests import excerpts
+from heeded.agents.opencode.probe.requests import excerpts
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Run
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.wire import chat

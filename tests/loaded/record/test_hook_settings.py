@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import heeded
-from heeded.agents.recording import HookEvents
+from heeded.agents.shared.recording import HookEvents
 from heeded.loaded.record.install import with_hooks
 from heeded.text.settings import parse_json
 

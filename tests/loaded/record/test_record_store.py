@@ -13,7 +13,7 @@ import pytest
 from support import TESTS, mishaps, program, snapshot
 from support.real_runs import HEEDED, headless, model, run_fenced, sent
 
-from heeded.agents.recording import HookEvents
+from heeded.agents.shared.recording import HookEvents
 from heeded.loaded.record.install import with_hooks
 from heeded.loaded.record.notes import run_id
 from heeded.loaded.record.snapshot import restore

@@ -1,7 +1,7 @@
 """Claude Code."""
 
 from heeded.agents.protocol import AgentSpec
-from heeded.agents.reasons import Reason
+from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
 _IMPORT_IT = "Add the line @AGENTS.md to a CLAUDE.md beside it."

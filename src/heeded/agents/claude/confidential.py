@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heeded.agents.claude.config import Config, read_json
+from heeded.agents.claude.load.config import Config, read_json
 from heeded.system.paths import join
 from heeded.system.world import World
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from heeded.agents.claude.config import Config
 from heeded.agents.claude.hooks import obstacle, settings_file
+from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.sessions import TOOLS
-from heeded.agents.guards import Act, Denials, Entries, editing, settings_text, text_edit
+from heeded.agents.shared.guards import Act, Denials, Entries, editing, settings_text, text_edit
 from heeded.model.events import MAIN, Call
 from heeded.model.scenario import ToolCall
 from heeded.shell.matching import written_words

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.claude.config import Config
-from heeded.agents.claude.definitions import hooks_off
-from heeded.agents.recording import HookEvents
+from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.definitions import hooks_off
+from heeded.agents.shared.recording import HookEvents
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.settings import lookup

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from heeded.agents.logs import Row
-from heeded.agents.samples import SampleSession
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.samples import SampleSession
 
 
 def rows(script: SampleSession) -> Iterator[Row]:

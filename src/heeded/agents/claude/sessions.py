@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from heeded.agents.claude.config import Config
-from heeded.agents.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
+from heeded.agents.claude.load.config import Config
+from heeded.agents.shared.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup, strings

@@ -1,7 +1,7 @@
 """OpenAI's Codex CLI."""
 
 from heeded.agents.protocol import AgentSpec
-from heeded.agents.reasons import Reason
+from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
 SPEC = AgentSpec(

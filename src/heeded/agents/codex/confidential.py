@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heeded.agents.codex.config import load_config
+from heeded.agents.codex.load.config import load_config
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.dotenv import dotenv

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.codex.config import codex_home, load_config
-from heeded.agents.codex.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks
-from heeded.agents.recording import HookEvents
+from heeded.agents.codex.load.config import codex_home, load_config
+from heeded.agents.codex.load.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks
+from heeded.agents.shared.recording import HookEvents
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.settings import SettingsError, lookup

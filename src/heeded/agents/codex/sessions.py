@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from heeded.agents.codex.config import codex_home
-from heeded.agents.logs import (
+from heeded.agents.codex.load.config import codex_home
+from heeded.agents.shared.logs import (
     Lines,
     Row,
     added_lines,

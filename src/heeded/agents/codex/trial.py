@@ -5,9 +5,9 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from heeded.agents.codex.launch import native_binary
-from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.codex.probe.launch import native_binary
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heeded.agents.copilot.layout import find_layout, read_settings
+from heeded.agents.copilot.load.layout import find_layout, read_settings
 from heeded.system.paths import join
 from heeded.system.world import World
 

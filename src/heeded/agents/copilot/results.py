@@ -2,7 +2,7 @@
 
 import re
 
-from heeded.agents.results import CUT
+from heeded.agents.shared.results import CUT
 from heeded.model.events import Call
 
 _NOTES = r"<shellId: \S+ completed with exit code -?\d+>\s*\Z|\ANo (?:files matched|matches found).*\Z"

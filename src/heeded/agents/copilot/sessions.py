@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from heeded.agents.copilot.layout import find_layout
-from heeded.agents.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
+from heeded.agents.copilot.load.layout import find_layout
+from heeded.agents.shared.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from heeded.agents.logs import Row
-from heeded.agents.trials import Account, Launch, Tokens, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.trials import Account, Launch, Tokens, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup
 

@@ -1,7 +1,7 @@
 """Cursor. It cannot be pointed at a recorder, so all of this follows its documentation."""
 
 from heeded.agents.protocol import AgentSpec
-from heeded.agents.reasons import Reason
+from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
 SPEC = AgentSpec(

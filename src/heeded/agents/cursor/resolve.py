@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heeded.agents.cursor import SPEC
 from heeded.agents.cursor.rules import matches, read_rule
-from heeded.agents.ledger import Ledger
+from heeded.agents.shared.ledger import Ledger
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heeded.agents.gemini.settings import Settings
+from heeded.agents.gemini.load.settings import Settings
 from heeded.system.world import World
 
 

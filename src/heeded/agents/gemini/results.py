@@ -3,7 +3,7 @@
 import os
 import re
 
-from heeded.agents.gemini.wrapping import NESTED
+from heeded.agents.gemini.load.wrapping import NESTED
 from heeded.model.events import Call
 
 _WRAPPING = r"\A<untrusted_context>\n|\n</untrusted_context>\s*\Z"

@@ -6,7 +6,7 @@ import posixpath
 from random import Random
 from typing import Any
 
-from heeded.agents.gemini.settings import TRUST_VARIABLE
+from heeded.agents.gemini.load.settings import TRUST_VARIABLE
 from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case
 

@@ -6,8 +6,18 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from heeded.agents.logs import Row, as_object
-from heeded.agents.trials import PRINTED, Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.shared.logs import Row, as_object
+from heeded.agents.shared.trials import (
+    PRINTED,
+    Account,
+    Launch,
+    Turn,
+    counts,
+    last_failure,
+    of_type,
+    option,
+    with_cache,
+)
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup, merged
 

@@ -1,7 +1,7 @@
 """OpenCode."""
 
 from heeded.agents.protocol import AgentSpec
-from heeded.agents.reasons import Reason
+from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
 _SHADOWED = Reason(

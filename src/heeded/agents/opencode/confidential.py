@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heeded.agents.opencode.config import Config
+from heeded.agents.opencode.load.config import Config
 from heeded.system.world import World
 
 

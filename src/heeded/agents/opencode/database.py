@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from heeded.agents.logs import StoredSession, iso_time
+from heeded.agents.shared.logs import StoredSession, iso_time
 from heeded.model.errors import InputError
 from heeded.model.events import Header
 

@@ -2,7 +2,7 @@
 
 import re
 
-from heeded.agents.results import CUT
+from heeded.agents.shared.results import CUT
 from heeded.model.events import Call
 
 _INSTRUCTIONS = r"(?s)\n\n<system-reminder>\nInstructions from: .*"

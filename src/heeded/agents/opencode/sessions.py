@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from heeded.agents.logs import Lines, Row, Tools, each_row, iso_time, text_at
+from heeded.agents.shared.logs import Lines, Row, Tools, each_row, iso_time, text_at
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -5,7 +5,7 @@ import posixpath
 from random import Random
 from typing import Any
 
-from heeded.agents.opencode.config import NO_PROJECT
+from heeded.agents.opencode.load.config import NO_PROJECT
 from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case
 

@@ -5,8 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from heeded.agents.logs import Row
-from heeded.agents.trials import PRINTED, Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.trials import (
+    PRINTED,
+    Account,
+    Launch,
+    Tokens,
+    Trouble,
+    Turn,
+    counts,
+    last_failure,
+    of_type,
+    option,
+)
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup
 

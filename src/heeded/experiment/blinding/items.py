@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.results import ResultReader
+from heeded.agents.shared.results import ResultReader
 from heeded.experiment.blinding.carriers import PATH, PROSE, Carriers, View, has_word, is_file_name, is_instruction_file
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.commands import lists_files

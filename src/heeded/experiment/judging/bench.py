@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.trials import MAX_PROMPT_BYTES, Tokens, trialist
 from heeded.agents.toolless import Toolless
-from heeded.agents.trials import MAX_PROMPT_BYTES, Tokens, trialist
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Prices, Runner
 from heeded.experiment.files import digest

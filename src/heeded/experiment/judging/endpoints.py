@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from heeded.agents.trials import Tokens, trouble_in
+from heeded.agents.shared.trials import Tokens, trouble_in
 from heeded.experiment.design import Judge
 from heeded.experiment.trials.logins import is_subscription
 from heeded.model.errors import InputError, MeasureError

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Prices, Rubric, Task
 from heeded.experiment.files import digest
 from heeded.experiment.judging.prompt import Item, Opinion, likely_tokens, prompt

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.trials import runnable_agents
+from heeded.agents.shared.trials import runnable_agents
 from heeded.experiment.design import Judge
 from heeded.experiment.judging.bench import Bench, Quote, Terms
 from heeded.experiment.judging.prompt import Item, shortened

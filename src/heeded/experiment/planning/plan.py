@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.design import Conduct, PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct

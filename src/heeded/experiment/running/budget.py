@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import Design
 from heeded.experiment.ledger import Charge, Ledger, charge_of

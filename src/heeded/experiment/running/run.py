@@ -11,7 +11,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import DESIGN_FILE, Limits
 from heeded.experiment.grading.grades import grade_trial

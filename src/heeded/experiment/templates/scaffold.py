@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.agents.installation import find_program, installed_version
-from heeded.agents.trials import runnable_agents
+from heeded.agents.shared.installation import find_program, installed_version
+from heeded.agents.shared.trials import runnable_agents
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
 from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from heeded.agents.trials import Tokens
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Limits, Runner
 from heeded.experiment.records import Cell, Ending
 from heeded.experiment.specs import Spec, Surroundings

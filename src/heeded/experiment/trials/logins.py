@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from heeded.agents import get_agent
-from heeded.agents.trials import runnable_agents, trialist
+from heeded.agents.shared.trials import runnable_agents, trialist
 from heeded.experiment.design import Runner
 from heeded.model.errors import InputError, MeasureError
 

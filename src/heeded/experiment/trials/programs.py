@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from heeded.agents import get_agent
-from heeded.agents.installation import installed_version
+from heeded.agents.shared.installation import installed_version
 from heeded.experiment.design import Runner
 from heeded.loaded.probe.programs import locate
 from heeded.model.errors import Announce, MeasureError

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.trials import trialist
+from heeded.agents.shared.trials import trialist
 from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Script
 from heeded.experiment.trials.arrival import has_most_of

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.logs import Row
-from heeded.agents.trials import PRINTED, Account, Tokens, Turn, trialist
+from heeded.agents.shared.logs import Row
+from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trialist
 from heeded.experiment.records import Ending
 from heeded.experiment.specs import Meter, Reading, Spec
 from heeded.experiment.trials.logins import NO_LOGIN, login_for

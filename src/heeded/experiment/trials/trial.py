@@ -9,7 +9,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.recording import Hooks
+from heeded.agents.shared.recording import Hooks
 from heeded.experiment.records import FLAGS_LOGIC, Trial
 from heeded.experiment.specs import Finished, Meter, Routes, Spec
 from heeded.experiment.store import (

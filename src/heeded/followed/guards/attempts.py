@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.guards import Act, Guards
-from heeded.agents.launching import write_private
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.guards import Act, Guards
+from heeded.agents.shared.launching import write_private
 from heeded.followed.guards.enforce import acts_of
 from heeded.followed.guards.guarded import current_rules
 from heeded.followed.guards.state import guards_of, installed_hooks, read_state

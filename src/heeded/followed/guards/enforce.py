@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.guards import HOOK_KEYS, Act, Guards, editing, settings_text, text_edit
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.guards import HOOK_KEYS, Act, Guards, editing, settings_text, text_edit
 from heeded.followed.guards.guarded import HOOKED_KINDS, CurrentRules, current_rules, named_by
 from heeded.followed.guards.state import (
     GuardState,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, cast
 import msgspec
 from msgspec import Struct
 
-from heeded.agents.guards import HOOK_KEYS, Entries, Guards
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.guards import HOOK_KEYS, Entries, Guards
 from heeded.followed.rules.validation import validate_check
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule

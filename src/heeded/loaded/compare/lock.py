@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from heeded.agents import agent_names
-from heeded.agents.reasons import OVER_LIMIT
+from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.survey import View
 from heeded.model.errors import InputError, OverLimit
 from heeded.model.record import Load

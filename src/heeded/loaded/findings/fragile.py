@@ -5,7 +5,7 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from heeded.agents.reasons import OVER_LIMIT
+from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.conditions import fresh_install, under
 from heeded.loaded.survey import Project, View, home_folder
 from heeded.model.findings import Finding

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heeded.agents.decisions import garbling
+from heeded.agents.shared.decisions import garbling
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding
 from heeded.model.record import Load

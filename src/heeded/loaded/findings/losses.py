@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
-from heeded.agents.reasons import OVER_LIMIT
+from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.findings.imports import NOT_EXPANDED, imports_of, only_import
 from heeded.loaded.survey import UNKNOWN, Project, View, home_folder, is_outside, resembles
 from heeded.model.findings import Finding, Severity

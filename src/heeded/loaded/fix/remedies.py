@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from heeded.agents import edits
+from heeded.agents.shared import edits
 from heeded.loaded.findings.imports import NOT_EXPANDED, only_import
 from heeded.loaded.findings.links import LINK_AS_FILE, links_as_files
 from heeded.loaded.findings.pointers import in_other_case

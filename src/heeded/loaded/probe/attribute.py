@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from heeded.agents.launching import Excerpt
+from heeded.agents.shared.launching import Excerpt
 from heeded.model.resolution import Passage, Resolution
 from heeded.system.world import World
 from heeded.text.front_matter import parse_yaml, split_header

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from heeded.agents.launching import Command, Excerpt, Run, original_path
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.launching import Command, Excerpt, Run, original_path
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import Load
 from heeded.model.scenario import Scenario

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from heeded.agents.ledger import Ledger
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.ledger import Ledger
 from heeded.loaded.probe.attribute import Match
 from heeded.model.record import Disagreement, Load
 from heeded.model.resolution import Resolution

@@ -1,7 +1,7 @@
 """Start-up probes for the gates and for a skill's installation, which prepare worlds of their own."""
 
-from heeded.agents.installation import find_program, installed_version
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.installation import find_program, installed_version
 from heeded.loaded.probe.capture import ProbeOptions
 from heeded.loaded.probe.measure import measure
 from heeded.loaded.probe.programs import locate

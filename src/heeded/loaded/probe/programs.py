@@ -6,8 +6,8 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-from heeded.agents.installation import find_program, installed_version, native_program
 from heeded.agents.protocol import AgentSpec
+from heeded.agents.shared.installation import find_program, installed_version, native_program
 from heeded.model.errors import Announce, MeasureError
 from heeded.system.folders import cache_folder, scratch_folder
 from heeded.system.paths import join

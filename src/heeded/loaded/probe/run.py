@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from heeded.agents.installation import find_program
 from heeded.agents.protocol import Agent
+from heeded.agents.shared.installation import find_program
 from heeded.loaded.probe.capture import ProbeOptions
 from heeded.loaded.probe.measure import measure
 from heeded.loaded.probe.programs import locate

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.recording import Hooks
+from heeded.agents.shared.recording import Hooks
 from heeded.loaded.findings import losses
 from heeded.loaded.findings.collect import settle
 from heeded.loaded.record.files import read_records

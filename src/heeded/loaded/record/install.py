@@ -9,10 +9,10 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.installation import find_program
 from heeded.agents.protocol import Agent
-from heeded.agents.recording import HookEvents, Hooks
-from heeded.agents.unread import around_limits
+from heeded.agents.shared.installation import find_program
+from heeded.agents.shared.recording import HookEvents, Hooks
+from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system.disk import Disk

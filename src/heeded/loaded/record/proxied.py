@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.recording import Endpoint, Relay
+from heeded.agents.shared.recording import Endpoint, Relay
 from heeded.loaded.record.kept_text import KeptText
 from heeded.loaded.record.notes import notes_at_start
 from heeded.loaded.record.sharing import shareable

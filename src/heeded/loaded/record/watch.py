@@ -4,9 +4,9 @@ import os
 
 from msgspec.structs import replace
 
-from heeded.agents.launching import Excerpt, Run
 from heeded.agents.protocol import Agent
-from heeded.agents.unread import around_limits
+from heeded.agents.shared.launching import Excerpt, Run
+from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribute import Attribution
 from heeded.loaded.probe.observed import disagreements, observed
 from heeded.loaded.record.notes import brief_hash

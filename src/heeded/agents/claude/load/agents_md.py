@@ -1,0 +1,55 @@
+"""Whether and how Claude Code reads AGENTS.md, which a built-in plugin behind a remote flag decides."""
+
+from msgspec import Struct
+
+from heeded.agents.claude.load import releases
+from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.settings import Source
+from heeded.model.record import Flag
+from heeded.text.settings import lookup
+
+FLAG = "tengu_agents_md_mod"
+PLUGIN = "agents-md@builtin"
+OPTIONS = ("pluginConfigs", PLUGIN, "options")
+FALLBACK, BOTH = "claude-md-or-agents-md", "claude-md-and-agents-md"
+CHOICES = (FALLBACK, BOTH, "claude-md", "managed-only")
+_OLD_CHOICES = {"agents-fallback": FALLBACK, "both": BOTH, "none": "managed-only"}
+_TRUSTED: tuple[Source, ...] = ("user", "flag", "managed")
+
+
+class Policy(Struct, frozen=True):
+    flag: Flag
+    choice: str
+    off: Cause | None = None
+    """Why no AGENTS.md loads, whatever lies beside it."""
+
+
+def policy(config: Config) -> Policy:
+    world, flag = config.world, config.flag(FLAG)
+    choice, by = _chosen(config)
+    if not world.at_least(releases.AGENTS_MD) and (by is None or flag.state != "on"):
+        return Policy(Flag(FLAG, "not_applicable", "version"), "claude-md", Cause("version_too_old"))
+    if flag.state == "off":
+        return Policy(flag, "claude-md", Cause("flag_off", FLAG))
+    if flag.state != "on" and not world.at_least(releases.AGENTS_MD_WITHOUT_FLAG):
+        return Policy(flag, "claude-md", Cause("flag_unavailable", flag.gate))
+    switch = config.setter("enabledPlugins", PLUGIN)
+    if switch and config.get("enabledPlugins", PLUGIN) is False:
+        return Policy(flag, "claude-md", Cause("plugin_disabled", switch.path))
+    hooks = config.setter("disableAllHooks")
+    if hooks and config.get("disableAllHooks") and not world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
+        return Policy(flag, "claude-md", Cause("plugin_disabled", hooks.path))
+    off = {"claude-md": "mode_claude_md", "managed-only": "mode_managed_only"}.get(choice)
+    return Policy(flag, choice, Cause(off, by) if off else None)
+
+
+def _chosen(config: Config) -> tuple[str, str | None]:
+    """The choice, and the file that makes it. The option's older name counts while the newer is at its default."""
+    layer = config.setter(*OPTIONS, "instructionFiles", sources=_TRUSTED)
+    if layer and config.world.at_least(releases.AGENTS_MD):
+        choice = lookup(layer.values, *OPTIONS, "instructionFiles")
+        if choice in CHOICES and choice != FALLBACK:
+            return choice, layer.path
+    if layer := config.setter(*OPTIONS, "projectInstructions", sources=_TRUSTED):
+        return _OLD_CHOICES.get(str(lookup(layer.values, *OPTIONS, "projectInstructions")), "claude-md"), layer.path
+    return FALLBACK, None

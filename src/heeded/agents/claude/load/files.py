@@ -1,0 +1,160 @@
+"""Reading one instruction file with its imports, or one folder of rules."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from heeded.agents.claude.load import markup, releases
+from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.headers import read_header
+from heeded.agents.claude.load.permissions import Permissions
+from heeded.model.record import Kind
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.lines import trim
+
+CLAUDE_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+AGENTS_NAMES = ("AGENTS.md", ".claude/AGENTS.md")
+MAX_BYTES = 4 * 1024 * 1024
+MAX_HOPS = 4
+_TEXT_EXTENSIONS = """
+    adoc asciidoc astro bash bat c cc cfg cjs clj cljc cljs cmake cmd conf config cpp cs css csv cts cxx dart diff edn
+    ejs elm env erb erl ex exs f f90 f95 fish for go gql gradle graphql h hbs hpp hrl hs htm html hxx ini jade java js
+    json jsx kt kts latex less lhs lock log lua make makefile md mjs ml mli mts org patch php pl pm properties proto
+    ps1 pug py pyi pyw r rake rb rs rst sass sbt scala scss sh sql svelte swift tex text toml ts tsx txt vue xml yaml
+    yml zsh
+"""
+_IMPORTABLE = frozenset({"", *(f".{extension}" for extension in _TEXT_EXTENSIONS.split())})
+
+Owner = Literal["managed", "user", "project", "local"]
+
+
+class File(Struct, frozen=True):
+    path: str
+    kind: Kind
+    owner: Owner
+    text: str
+    stripped: str | None = None
+    """The reason for what was taken out of it."""
+    patterns: tuple[str, ...] = ()
+    via: str | None = None
+
+
+class Loss(Struct, frozen=True):
+    path: str
+    kind: Kind
+    cause: Cause
+    via: str | None = None
+
+
+def sent_text(world: World, path: str) -> str:
+    return markup.without_comments(read_header(world, path).body, not world.at_least(releases.NEWEST_RULES))
+
+
+def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
+    """Each import in a file, with the path that it names. A link's imports start from where its target lies."""
+    if "@" not in world.disk.text_or_empty(path):
+        return []
+    found = markup.imports(read_header(world, path).body, world.at_least(releases.IMPORTS_FORGIVE_PUNCTUATION))
+    folder = os.path.dirname(world.disk.real(path))
+    return [(mention, world.expand(mention.target, folder)) for mention in found]
+
+
+class Reader:
+    """One pass over the disk, in which no file is taken twice. What it leaves out is added to `losses`."""
+
+    def __init__(self, config: Config, permissions: Permissions, losses: list[Loss], *, external: bool) -> None:
+        self.taken: set[str] = set()
+        self._world = config.world
+        self._permissions = permissions
+        self._losses = losses
+        self._external = external
+
+    def file(self, path: str, owner: Owner, kind: Kind = "instructions") -> list[File]:
+        return list(self._read(path, owner, kind, None, 0))
+
+    def rules(self, folder: str, owner: Owner) -> list[File]:
+        """With and without `paths`. Rules go by their real paths, and may not link out of the start folder."""
+        disk = self._world.disk
+        found: list[File] = []
+        for path in disk.walk(folder):
+            if not path.endswith(".md"):
+                continue
+            real = disk.real(path)
+            if cause := self._barred(path, owner):
+                self._losses.append(Loss(path, "rule", cause))
+            elif disk.is_file(path) and self._links_out(path, folder, owner):
+                self._losses.append(Loss(path, "rule", Cause("symlink_external_unapproved")))
+            else:
+                found += self._read(real if disk.is_file(real) else path, owner, "rule", None, 0)
+        return found
+
+    def _links_out(self, path: str, top: str, owner: Owner) -> bool:
+        """A link at `.claude` itself counts too, except in the folders below the start folder."""
+        disk, cwd = self._world.disk, self._world.cwd
+        holder = os.path.dirname(os.path.dirname(top))
+        if owner == "project" and (holder == cwd or not inside(holder, cwd)):
+            top = os.path.dirname(top)
+        while len(path) >= len(top):
+            if disk.is_link(path) and not self._may_reach(disk.real(path), owner):
+                return True
+            path = os.path.dirname(path)
+        return False
+
+    def _may_reach(self, path: str, owner: Owner) -> bool:
+        return self._external or owner == "user" or inside(path, self._world.cwd)
+
+    def _read(self, path: str, owner: Owner, kind: Kind, via: str | None, hops: int) -> Iterator[File]:
+        disk = self._world.disk
+        if not disk.exists(path) or (via and disk.is_folder(path)):
+            return
+        real = disk.real(path)
+        if path in self.taken or real in self.taken:
+            return
+        cause = self._refused(path, owner, hops)
+        if cause is None:
+            self.taken |= {path, real}
+            cause = self._unreadable(path)
+        if cause:
+            self._losses.append(Loss(path, kind, cause, via))
+            return
+        header = read_header(self._world, path)
+        text = sent_text(self._world, path)
+        had_comments = text.count("<!--") < header.body.count("<!--")
+        stripped = "html_comment" if had_comments else "front_matter" if header.present else None
+        if not trim(text):
+            self._losses.append(Loss(path, kind, Cause(stripped or "empty"), via))
+            return
+        yield File(path, kind, owner, text, stripped, header.patterns, via)
+        for _, target in imports_of(self._world, path):
+            yield from self._read(target, owner, "import", path, hops + 1)
+
+    def _refused(self, path: str, owner: Owner, hops: int) -> Cause | None:
+        if hops > MAX_HOPS:
+            return Cause("import_too_deep")
+        if cause := self._barred(path, owner):
+            return cause
+        if hops and not (self._may_reach(path, owner) and self._may_reach(self._world.disk.real(path), owner)):
+            return Cause("import_external_unapproved")
+        return None
+
+    def _barred(self, path: str, owner: Owner) -> Cause | None:
+        if owner == "managed":
+            return None
+        deniable = owner != "user" and self._world.at_least(releases.DENY_RULES_BLOCK_LOADS)
+        return self._permissions.excludes(path) or (self._permissions.denies_read(path) if deniable else None)
+
+    def _unreadable(self, path: str) -> Cause | None:
+        disk = self._world.disk
+        if os.path.splitext(path)[1].lower() not in _IMPORTABLE:
+            return Cause("import_not_text")
+        if disk.size(path) > MAX_BYTES:
+            return Cause("too_large")
+        disk.require_whole(path)
+        return Cause(problem) if (problem := disk.problem(path)) else None
+
+
+def rules_folder(folder: str) -> str:
+    return join(folder, ".claude", "rules")

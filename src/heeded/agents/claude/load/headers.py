@@ -1,0 +1,106 @@
+"""Front matter as Claude Code reads it: loosely fenced, and given a second try with its values quoted."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from heeded.agents.claude.load import releases
+from heeded.model.errors import OverLimit
+from heeded.system.paths import inside, relative
+from heeded.system.world import World
+from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.globs import expand_braces, gitignore_matcher, split_commas
+from heeded.text.lines import BOM
+from heeded.text.settings import strings
+
+_OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
+_PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
+# A line that ends in CRLF is not mended if its value opens a tag, or a list that does not end with it.
+_MENDABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
+_NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+
+
+class Header(Struct, frozen=True):
+    fields: dict[str, Any]
+    body: str
+    present: bool = False
+    broken: bool = False
+    """It does not parse, even on the second try."""
+
+    def text(self, key: str) -> str:
+        """A scalar value as JavaScript would print it; empty for anything else."""
+        value = self.fields.get(key)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return "" if value is None or isinstance(value, list | dict) else str(value)
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """What `paths` limits it to; none where it always applies."""
+        return _patterns(tuple(strings(self.fields.get("paths"))))
+
+
+def read_header(world: World, path: str) -> Header:
+    return parse_header(world.disk.text_or_empty(path), world.at_least(releases.CRLF_HEADERS_MENDED))
+
+
+@lru_cache(maxsize=4096)
+def parse_header(text: str, mends_crlf: bool) -> Header:
+    opening = _OPENING.match(text)
+    # Any three dashes close it, also in the middle of a value.
+    end = text.find("---", opening.end()) if opening else -1
+    if opening is None or end < 0:
+        return Header({}, text)
+    yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
+    parsed = _parse(yaml)
+    if parsed.error and not excess(yaml):
+        quoted = _PAIR.sub(_quote, re.sub(_MENDABLE_CRLF, r"\1", yaml) if mends_crlf else yaml)
+        parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
+    fields = parsed.value if isinstance(parsed.value, dict) else {}
+    return Header(fields, body, True, bool(parsed.error))
+
+
+def in_scope(patterns: tuple[str, ...], base: str, path: str) -> bool:
+    return inside(path, base) and path != base and scope_matches(patterns, relative(path, base))
+
+
+def scope_matches(patterns: tuple[str, ...], name: str) -> bool:
+    usable = tuple(pattern for pattern in patterns if not pattern.startswith("./"))
+    return gitignore_matcher(usable, ignore_case=True)(name)
+
+
+@lru_cache(maxsize=1024)
+def _patterns(written: tuple[str, ...]) -> tuple[str, ...]:
+    listed = {_tidied(part): part for item in written for part in split_commas(item)}
+    try:
+        patterns = tuple(filter(None, (each.removesuffix("/**") for each in expand_braces(*listed))))
+    except OverLimit as error:
+        beside = tuple(listed[pattern] for pattern in error.beside)
+        raise OverLimit(error.cause, listed[error.text], beside=beside) from None
+    return () if set(patterns) == {"**"} else patterns
+
+
+def _tidied(pattern: str) -> str:
+    """Here braces around a single word go too, and so do spaces after commas."""
+    tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + ",".join(map(str.strip, group[1].split(","))) + "}", pattern)
+    return re.sub(r"\{([^{},]+)\}", r"\1", tidy)
+
+
+def _parse(yaml: str) -> Parsed:
+    """Of a repeated key, the last counts."""
+    parsed = parse_yaml(yaml)
+    if not (parsed.error and "duplicate key" in parsed.error):
+        return parsed
+    entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^(?=\w[\w-]*:)", yaml)}
+    return parse_yaml("".join(entries.values()))
+
+
+def _quote(pair: re.Match[str]) -> str:
+    key, value = pair.groups()
+    already_quoted = value[0] in "\"'" and value.endswith(value[0])
+    is_list = value.startswith("[") and value.endswith("]") and isinstance(parse_yaml(value).value, list)
+    if already_quoted or is_list or not _NEEDS_QUOTES.search(value):
+        return pair[0]
+    return "{}: '{}'".format(key, value.replace("'", "''"))

@@ -1,0 +1,165 @@
+"""A verdict for each file that did not load at start-up."""
+
+import os
+from collections.abc import Iterator
+
+from heeded.agents.claude.load import markup, prompt
+from heeded.agents.claude.load.config import Cause
+from heeded.agents.claude.load.definitions import Definition
+from heeded.agents.claude.load.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, File, Loss, imports_of
+from heeded.agents.claude.load.headers import read_header
+from heeded.agents.claude.load.steps import Session, mentioned_files, skill_body
+from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.unread import limit_sentence
+from heeded.model.errors import OverLimit
+from heeded.system.paths import inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.text.mentions import mentions
+
+_NAMES = (*CLAUDE_NAMES, *AGENTS_NAMES)
+_FOLDERS = ("rules", "skills", "commands", "agents")
+_BY_DESIGN = ("import_in_code", "import_in_comment", "not_imported")
+# For these, the importing file's own finding says it all.
+_NOT_HANDED_DOWN = ("shadowed_by_claude_md", "flag_unavailable", "flag_off", "version_too_old", "import_not_text")
+_DECIDED_BY_STATE = ("import_external_unapproved", "symlink_external_unapproved", "flag_unavailable")
+
+
+class Leftovers:
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self.waiting: list[File] = []
+        self.nested_skills: list[Definition] = []
+        self._session = session
+        self._config = session.config
+        self._world = session.config.world
+        self._ledger = ledger
+
+    def defer_nested(self) -> None:
+        session, ledger = self._session, self._ledger
+        for folder in self._nested_folders():
+            for file in session.instructions.waiting_in(folder):
+                self.waiting.append(file)
+                ledger.defer(file.path, file.kind, "nested_on_demand", via=file.via)
+            for skill in session.skills.waiting_in(folder):
+                self.nested_skills.append(skill)
+                ledger.defer(skill.path, skill.kind, "nested_on_demand")
+        for file, base in session.instructions.scoped:
+            self.waiting.append(file)
+            if cause := self._config.attachments_off:
+                ledger.skip(file.path, file.kind, cause.reason, by=cause.by)
+            elif base in self._config.added and not inside(base, self._world.cwd):
+                ledger.skip(file.path, file.kind, "outside_walk")
+            else:
+                ledger.defer(file.path, file.kind, "paths_on_demand", via=file.via)
+        for skill in session.skills.known:
+            if "@" in skill.header.body and not self._config.mentions_off:
+                for path in mentioned_files(self._world, skill_body(self._world, skill)):
+                    ledger.defer(path, "document", "skill_body_on_demand", via=skill.path)
+
+    def explain_losses(self) -> None:
+        """The first verdict stands, so a failed import comes before the reason for not finding a file by its name."""
+        losses = list(dict.fromkeys(self._session.instructions.losses))
+        misses = [miss for file in (*self._session.files, *self.waiting) for miss in self._near_misses(file)]
+        at_fault = {loss.path for loss in losses if loss.cause.reason not in _NOT_HANDED_DOWN}
+        for loss in (
+            *(loss for loss in losses if loss.via or loss.cause.reason == "scoped_rule_external"),
+            *(miss for miss in misses if miss.cause.reason not in _BY_DESIGN and miss.path not in at_fault),
+            *sorted(losses, key=lambda loss: loss.cause.reason in _NOT_HANDED_DOWN),
+            *misses,
+            *self._handed_down(losses),
+        ):
+            if loss.cause.reason in _DECIDED_BY_STATE and isinstance(error := self._config.state_error, OverLimit):
+                state = self._config.state_file
+                self._ledger.unknown(loss.path, loss.kind, "depends_on_unread", by=state)
+                self._ledger.unknown(state, "settings", "over_limit", detail=limit_sentence(error.cause))
+            detail = f"The limit is {MAX_BYTES >> 20} MiB." if loss.cause.reason == "too_large" else None
+            self._ledger.skip(loss.path, loss.kind, loss.cause.reason, via=loss.via, by=loss.cause.by, detail=detail)
+        prompt.resolve_hooks(self._config, self._ledger)
+
+    def sweep(self) -> None:
+        world, config = self._world, self._config
+        folders = [config.folder, join(config.managed_folder, ".claude")]
+        more = [path for folder in folders for path in world.places.survey_config(world.disk, folder)]
+        more += [path for folder in config.added for path in world.places.survey(world.disk, folder)]
+        if config.project != config.git_root and config.git_root:
+            more += world.places.survey(world.disk, config.project)
+        self._ledger.sweep(self._explain, more)
+        for skill in self._session.skills.known:
+            for mention in mentions(skill.header.body):
+                path = join(skill.folder, mention.target.removeprefix("@"))
+                if inside(path, skill.folder) and world.disk.is_file(path):
+                    reason = "not_imported" if mention.target.startswith("@") else "link_only"
+                    self._ledger.skip(path, "document", reason, via=skill.path)
+
+    def _nested_folders(self) -> list[str]:
+        cwd = self._world.cwd
+        folders = {_split(path)[0] for path in self._world.candidates if not self._is_for_another_agent(path)}
+        return sorted(folder for folder in folders if inside(folder, cwd) and folder != cwd)
+
+    def _is_for_another_agent(self, path: str) -> bool:
+        """An AGENTS.md in another agent's folder would load only if the model read a file beside it."""
+        return os.path.basename(_split(path)[0]) in self._world.places.config_folders - {".claude"}
+
+    def _near_misses(self, file: File) -> Iterator[Loss]:
+        world = self._world
+        folder = os.path.dirname(world.disk.real(file.path))
+        imported = dict.fromkeys(target for _, target in imports_of(world, file.path))
+        for miss in dict.fromkeys(markup.near_misses(read_header(world, file.path).body)):
+            paths = (world.expand(target, folder) for target in miss.targets)
+            if (path := next(filter(world.disk.is_file, paths), None)) and path not in imported:
+                yield Loss(path, "import", Cause(miss.reason), file.path)
+        # Neither a folder nor a pattern is expanded.
+        for top in dict.fromkeys(os.path.dirname(one.partition("*")[0]) if "*" in one else one for one in imported):
+            for path in world.disk.walk(top, depth=0):
+                if path.endswith(".md") and world.places.kind_of(path) is None:
+                    yield Loss(path, "import", Cause("not_imported"), file.path)
+
+    def _handed_down(self, losses: list[Loss]) -> Iterator[Loss]:
+        """What a lost file imports is lost with it."""
+        disk = self._world.disk
+        pending = list(losses)
+        seen = {loss.path for loss in losses}
+        for loss in pending:
+            if not disk.is_file(loss.path) or disk.size(loss.path) > MAX_BYTES:
+                continue
+            cause = Cause("not_imported") if loss.cause.reason in _NOT_HANDED_DOWN else loss.cause
+            for _, target in imports_of(self._world, loss.path):
+                if target not in seen and disk.is_file(target):
+                    seen.add(target)
+                    pending.append(Loss(target, "import", cause, loss.path))
+                    yield pending[-1]
+
+    def _explain(self, path: str) -> str | None:
+        config = self._config
+        own = (config.folder, config.default_folder)
+        top = next((folder for folder in own if inside(path, folder) and "/worktrees/" not in path), None)
+        holder, name = (top, f".claude/{relative(path, top)}") if top else _split(path)
+        is_managed = holder == config.managed_folder
+        known = (CLAUDE_NAMES[1],) if top else CLAUDE_NAMES[:1] if is_managed else _NAMES
+        if fault := "unknown_name" if self._is_for_another_agent(path) else _misnamed(name, known):
+            return fault
+        if top == config.default_folder != config.folder:
+            self._ledger.skip(
+                path, self._world.places.kind_of(path) or "document", "config_dir_moved", by="CLAUDE_CONFIG_DIR"
+            )
+        return "outside_walk"
+
+
+def _split(path: str) -> tuple[str, str]:
+    """The folder that a file is meant for, and its name from there."""
+    holder, marker, rest = path.replace(os.sep, "/").rpartition("/.claude/")
+    if marker and ("/" not in rest or rest.partition("/")[0] in _FOLDERS):
+        return os.path.normpath(holder or os.sep), f".claude/{rest}"
+    return os.path.split(path)
+
+
+def _misnamed(name: str, known: tuple[str, ...]) -> str | None:
+    """Why a file of this name would load from no folder."""
+    parts = name.split("/")
+    if len(parts) < 3:
+        return None if name in known else "wrong_case" if name.lower() in map(str.lower, known) else "unknown_name"
+    if parts[1] != "skills":
+        return None if name.endswith(".md") else "wrong_case" if name.lower().endswith(".md") else "unknown_name"
+    if parts[-1].lower() != SKILL_FILE.lower():
+        is_loose_skill = len(parts) == 3 and name.endswith(".md") and parts[-1] not in (*_NAMES, "README.md")
+        return "skill_layout" if is_loose_skill else "unknown_name"
+    return "skill_layout" if len(parts) != 4 else None if parts[-1] == SKILL_FILE else "wrong_case"

@@ -1,0 +1,72 @@
+"""Predicting what Claude Code loads."""
+
+import os
+from collections.abc import Sequence
+
+from heeded.agents.claude import SPEC
+from heeded.agents.claude.load import agents_md
+from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.leftovers import Leftovers
+from heeded.agents.claude.load.notices import Notices
+from heeded.agents.claude.load.steps import Session
+from heeded.agents.shared.ledger import Ledger
+from heeded.model.errors import OverLimit
+from heeded.model.record import Load
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+
+
+def resolve(world: World, scenario: Scenario) -> Resolution:
+    ledger, config = Ledger(world, SPEC, scenario), Config(world)
+    _check_it_starts(config, ledger)
+    session = Session(config, ledger)
+    session.start()
+    session.ask(scenario.prompt)
+    leftovers = Leftovers(session, ledger)
+    if not world.brief:
+        leftovers.defer_nested()
+    for ledger.step, step in enumerate(scenario.steps, 1):
+        session.take(step)
+    leftovers.explain_losses()
+    if not world.brief:
+        leftovers.sweep()
+        notices = Notices(config, ledger)
+        notices.about_settings()
+        notices.about_files([*session.files, *leftovers.waiting])
+        notices.about_scopes(session.instructions.scoped)
+        notices.about_definitions([*session.skills.known, *leftovers.nested_skills, *session.subagents.values()])
+    return ledger.finish(mode)
+
+
+def mode(world: World, loads: Sequence[Load]) -> str:
+    """Which of the project's own files are there at start-up. The user's and managed files do not count."""
+    config = Config(world)
+    if agents_md.policy(config).choice == "managed-only" and not config.instructions_off:
+        return "managed-only"
+    names: set[str] = set()
+    imported: set[str] = set()
+    for load in loads:
+        found_as = world.absolute(load.link or load.path)
+        is_personal = found_as == join(config.folder, "CLAUDE.md") or inside(found_as, config.managed_folder)
+        if load.reached and load.trigger is None and not is_personal:
+            (imported if load.kind == "import" else names).add(os.path.basename(found_as))
+    has_claude_md = not names.isdisjoint(("CLAUDE.md", "CLAUDE.local.md"))
+    if "AGENTS.md" in names:
+        return "both" if has_claude_md else "agents-md"
+    return "import" if "AGENTS.md" in imported else "claude-md" if has_claude_md else "none"
+
+
+def _check_it_starts(config: Config, ledger: Ledger) -> None:
+    shown = config.world.shown
+    if isinstance(error := config.state_error, OverLimit):
+        ledger.note(f"The approvals and flags in {shown(config.state_file)} are left out: {error.cause}.")
+    elif error:
+        cause = f"{shown(config.state_file)} is {error}."
+        ledger.halt(config.state_file, error.line, cause, "Correct the file, or move it aside.")
+    for layer in config.layers:
+        if layer.source == "flag" and not layer.path.startswith("<") and not config.world.disk.exists(layer.path):
+            ledger.halt(layer.path, None, f"{shown(layer.path)}, given to --settings, is missing.", "Correct the path.")
+    if unknown := sorted(config.sources - {"user", "project", "local", "flag", "managed"}):
+        ledger.halt("<--setting-sources>", None, f"{unknown[0]} is no setting source.", "Use user, project or local.")

@@ -1,0 +1,7 @@
+"""Running the real Claude Code against the recorder, or behind a proxy."""
+
+from heeded.agents.claude.probe.launch import command, step, tool_call
+from heeded.agents.claude.probe.relay import endpoint
+from heeded.agents.claude.probe.requests import excerpts
+
+__all__ = ["command", "endpoint", "excerpts", "step", "tool_call"]

@@ -1,0 +1,258 @@
+"""Starting Claude Code so that it loads what it always does, and does nothing else."""
+
+import json
+import re
+from typing import Any
+
+from heeded.agents.claude.load import agents_md, releases
+from heeded.agents.claude.load.config import PROVIDERS, Config, read_json
+from heeded.agents.claude.load.plugins import enabled_plugins
+from heeded.agents.claude.load.settings import LOAD_KEYS
+from heeded.agents.claude.load.subagents import find_subagents
+from heeded.agents.claude.probe.temp_home import build_mirror
+from heeded.agents.shared import arguments
+from heeded.agents.shared.launching import (
+    PLACEHOLDER_KEY,
+    Command,
+    Run,
+    base_env,
+    proxy_env,
+    refuse_options,
+    write_private,
+)
+from heeded.model.errors import MeasureError
+from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.secrets import is_secret
+from heeded.text.settings import merged
+
+_BEARS_ON_LOADS = re.compile(
+    r"CLAUDE_CODE_(?:DISABLE_\w+|ADDITIONAL_DIRECTORIES_CLAUDE_MD|SIMPLE|SAFE_MODE|GB_DISK_CACHE_\w+|MAX_CONTEXT_TOKENS)"
+    r"|CLAUDE_CODE_PLUGIN_DIRS"
+    r"|DISABLE_\w+|DO_NOT_TRACK|SLASH_COMMAND_TOOL_CHAR_BUDGET|ANTHROPIC_(?:\w+_)?MODEL|ENABLE_TOOL_SEARCH|IS_SANDBOX"
+)
+_STEERS_TRAFFIC = re.compile(r"(?i)ANTHROPIC_|CLAUDE_|AWS_|AZURE_|GOOGLE_|CLOUD|OTEL_|BUN_|NODE_|.*(?:PROXY|ENDPOINT)")
+_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper")
+_MORE_HELPERS = ("proxyAuthHelper", "processWrapper")
+_MANAGED_CODE = ("hooks", "managedMcpServers", "policyHelper", "policyHelpers", *_HELPERS[1:], *_MORE_HELPERS)
+_REFUSED_OPTIONS = (
+    *("-c", "--continue", "-r", "--resume", "--from-pr", "-w", "--worktree", "--tmux", "--bg", "--background"),
+    *("--remote", "--cloud", "--teleport", "--remote-control", "--sdk-url", "--plugin-url", "--debug-file", "--file"),
+    *("--environment", "--desktop", "--ide", "--chrome"),
+)
+_REPLACED_OPTIONS = ("--settings", "--output-format", "--input-format", "--max-turns", "--permission-prompt-tool")
+# It refuses to start with these unless its input or output is a stream.
+_STREAM_SWITCHES = (
+    *("--include-partial-messages", "--include-hook-events", "--forward-subagent-text"),
+    *("--replay-user-messages", "--prompt-suggestions"),
+)
+_TOOLS: dict[str, tuple[StepKind, str]] = {
+    "Read": ("read", "file_path"),
+    "Write": ("write", "file_path"),
+    "Edit": ("write", "file_path"),
+    "Bash": ("shell", "command"),
+    "Skill": ("skill", "skill"),
+    "Agent": ("subagent", "subagent_type"),
+    "Task": ("subagent", "subagent_type"),
+}
+_READ_WHOLE_BYTES = 20_000
+_HOOKS_OFF = "Hooks, MCP servers, key helpers and shell commands in skills were turned off."
+
+
+def command(run: Run) -> Command:
+    config = Config(run.world)
+    _refuse_if_unsafe(run, config)
+    mirror = build_mirror(run, config)
+    steered = [
+        name
+        for layer in config.layers
+        for name in layer.values.get("env", ())
+        if layer.source == "managed" and _STEERS_TRAFFIC.match(name) and not _BEARS_ON_LOADS.fullmatch(name)
+    ]
+    env = _environment(run, config) | {"CLAUDE_CONFIG_DIR": mirror.folder}
+    # This makes the process's endpoint win over all settings. It would also bring remote flags to other providers.
+    if not config.provider or steered or config.setter("apiKeyHelper", sources=("managed",)):
+        env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"
+        env |= {"DISABLE_GROWTHBOOK": "1"} if config.provider else {}
+    settings_file = join(run.scratch, "settings.json")
+    write_private(settings_file, json.dumps(_settings(run, config, env, mirror.settings)))
+    argv = [run.program, "-p", run.scenario.prompt, "--no-session-persistence", "--settings", settings_file]
+    argv += _arguments(run, config)
+    changed = [
+        "Requests went to the recorder, with a placeholder key.",
+        "It ran with -p, from a temporary copy of its configuration folder.",
+    ]
+    return Command(
+        argv=tuple(argv),
+        env=env,
+        changed=(*changed, *(() if run.run_hooks else (_HOOKS_OFF,))),
+        unseen=tuple(_unseen(run, config)),
+        out_of_sight=_project_files_of_home(config),
+        aliases=mirror.aliases,
+        needs_fence=f"managed settings set {steered[0]}, which a launch cannot override"
+        if steered
+        else _writes(run, config),
+    )
+
+
+def tool_call(world: World, step: Step) -> ToolCall:
+    if step.kind == "read":
+        # Reading a large file whole is an error.
+        part = {"limit": 1} if world.disk.size(step.target) > _READ_WHOLE_BYTES else {}
+        return ToolCall("Read", {"file_path": step.target, **part})
+    if step.kind == "shell":
+        return ToolCall("Bash", {"command": step.target})
+    if step.kind == "skill":
+        return ToolCall("Skill", {"skill": step.target})
+    if step.kind == "subagent":
+        task = {"description": "Probe", "prompt": "Reply with the word ok.", "run_in_background": False}
+        return ToolCall("Agent", {"subagent_type": step.target, **task})
+    raise MeasureError(f"a probe of Claude Code cannot take a {step.kind} step")
+
+
+def step(world: World, call: ToolCall) -> Step:
+    kind, key = _TOOLS.get(call.name, ("other", ""))
+    target = str(call.input.get(key, call.name))
+    return Step(kind, world.expand(target) if key == "file_path" else target)
+
+
+def _refuse_if_unsafe(run: Run, config: Config) -> None:
+    refuse_options(run, "Claude Code", _REFUSED_OPTIONS)
+    if run.run_hooks:
+        return
+    keys = [
+        key for layer in config.layers if layer.source == "managed" for key in _MANAGED_CODE if layer.values.get(key)
+    ]
+    keys += ["MCP servers"] if read_json(run.world.disk, _managed_servers(config)).get("mcpServers") else []
+    if keys:
+        raise MeasureError(
+            f"refusing to probe Claude Code: managed settings hold {keys[0]}, which a probe cannot keep from running. "
+            "Probe with hooks allowed to accept that."
+        )
+
+
+def _managed_servers(config: Config) -> str:
+    return join(config.managed_folder, "managed-mcp.json")
+
+
+def _writes(run: Run, config: Config) -> str | None:
+    """What would make it write outside the scratch folder."""
+    if config.setter("autoMemoryDirectory", sources=("managed",)):
+        return "managed settings name a memory folder, which it would create"
+    started = {step.target for step in run.scenario.steps if step.kind == "subagent"}
+    started |= {config.main_agent}
+    for subagent in find_subagents(config) if any(started) else ():
+        fields = subagent.header.fields
+        if subagent.name in started and (fields.get("isolation") or fields.get("memory") in ("project", "local")):
+            return f"the subagent {subagent.name} would create a worktree or a memory folder in the repository"
+    return None
+
+
+def _environment(run: Run, config: Config) -> dict[str, str]:
+    kept = {name: value for name, value in config.env.items() if _BEARS_ON_LOADS.fullmatch(name)}
+    # These two count only in the process's own environment.
+    for name in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
+        kept[name] = run.world.env.get(name, "")
+    own = {
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "DISABLE_AUTOUPDATER": "1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "METADATA_SERVER_DETECTION": "none",
+        "XDG_CACHE_HOME": join(run.scratch, "cache"),
+        "CLAUDE_CODE_TMPDIR": join(run.scratch, "tmp"),
+    }
+    return base_env(run) | kept | own | _endpoint(run, config)
+
+
+def _endpoint(run: Run, config: Config) -> dict[str, str]:
+    """The user's provider stays, since it decides whether remote flags count."""
+    providers = {
+        None: {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY},
+        "CLAUDE_CODE_USE_BEDROCK": {
+            "ANTHROPIC_BEDROCK_BASE_URL": run.url,
+            "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1",
+            "AWS_REGION": config.env.get("AWS_REGION") or "us-east-1",
+        },
+        "CLAUDE_CODE_USE_VERTEX": {
+            "ANTHROPIC_VERTEX_BASE_URL": f"{run.url}/v1",
+            "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1",
+            "CLOUD_ML_REGION": config.env.get("CLOUD_ML_REGION") or "global",
+            "ANTHROPIC_VERTEX_PROJECT_ID": "heeded-probe",
+        },
+        "CLAUDE_CODE_USE_FOUNDRY": {
+            "ANTHROPIC_FOUNDRY_BASE_URL": run.url,
+            "ANTHROPIC_FOUNDRY_API_KEY": PLACEHOLDER_KEY,
+        },
+    }
+    if config.provider not in providers:
+        raise MeasureError(f"refusing to probe Claude Code: heeded cannot stand in for the provider {config.provider}")
+    switches = {name: "1" for name in PROVIDERS if name == config.provider}
+    return {"ANTHROPIC_BASE_URL": run.url} | switches | providers[config.provider]
+
+
+def _settings(run: Run, config: Config, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
+    """One invalid value would void all of these, so only checked keys of the user's own --settings are carried over."""
+    given = next((layer.values for layer in config.layers if layer.source == "flag"), {})
+    carried = {key: value for key, value in given.items() if key in LOAD_KEYS or (key == "hooks" and run.run_hooks)}
+    if "permissions" in carried:
+        lists = ("allow", "deny", "ask", "additionalDirectories")
+        carried["permissions"] = {key: value for key, value in given["permissions"].items() if key in lists}
+    # Variables in settings beat the process's, so each is set back.
+    spared = {name for name in config.settings_env if not (is_secret(name) or _STEERS_TRAFFIC.match(name))}
+    reset = {name: env.get(name, "") for name in config.settings_env if not (run.run_hooks and name in spared)}
+    own: dict[str, Any] = dict.fromkeys((*_HELPERS, *_MORE_HELPERS), "")
+    own |= {} if run.run_hooks else {"disableSkillShellExecution": True}
+    own |= {"disableAllHooks": True} if _must_disable_hooks(run, config) else {}
+    own |= needed | {"env": reset | proxy_env(run) | _endpoint(run, config)}
+    own["claudeMdExcludes"] = carried.get("claudeMdExcludes", []) + needed["claudeMdExcludes"]
+    return merged(carried, own)
+
+
+def _must_disable_hooks(run: Run, config: Config) -> bool:
+    """In its first releases the AGENTS.md plugin counts as a hook, so there the switch is a last resort."""
+    if run.run_hooks or run.world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
+        return not run.run_hooks
+    calls_a_skill = run.scenario.prompt.startswith("/") or any(step.kind == "skill" for step in run.scenario.steps)
+    holders = [layer.values for layer in config.layers] + [each.header.fields for each in find_subagents(config)]
+    may_have_hooks = calls_a_skill or bool(enabled_plugins(config)) or any("hooks" in each for each in holders)
+    # A file that heeded takes for broken may not be so to every version.
+    may_have_hooks = may_have_hooks or any(layer.problem for layer in config.layers)
+    if may_have_hooks and config.flag(agents_md.FLAG).state == "on":
+        raise MeasureError(
+            f"refusing to probe Claude Code {run.world.version}: turning hooks off would also turn AGENTS.md off. "
+            "Probe with hooks allowed, or use a later version."
+        )
+    return may_have_hooks
+
+
+def _arguments(run: Run, config: Config) -> list[str]:
+    given = [each for each in arguments.without(run.world.args, *_REPLACED_OPTIONS) if each not in _STREAM_SWITCHES]
+    # A missing file stops the user's runs, and so the probe.
+    for layer in config.layers:
+        if layer.source == "flag" and not layer.path.startswith("<") and not run.world.disk.exists(layer.path):
+            return ["--settings", layer.path]
+    if run.run_hooks:
+        return given
+    strict = [] if run.world.disk.exists(_managed_servers(config)) else ["--strict-mcp-config"]
+    return strict + arguments.without(given, "--mcp-config", many=True)
+
+
+def _unseen(run: Run, config: Config) -> list[str]:
+    world = run.world
+    unseen = ["Remote flags that are not cached, and skills and policy that come with a login."]
+    if not run.run_hooks:
+        unseen.append("Text that hooks and MCP servers add.")
+    return unseen + [
+        f"{world.shown(path)} as a project file of the home folder, which it is not once the folder is copied."
+        for path in _project_files_of_home(config)
+    ]
+
+
+def _project_files_of_home(config: Config) -> tuple[str, ...]:
+    """What loads from the user's folder only because that lies on the walk from the start folder."""
+    world = config.world
+    if not inside(world.cwd, world.home) or config.folder != config.default_folder:
+        return ()
+    names = ["AGENTS.md"] if "user" in config.sources else ["AGENTS.md", "CLAUDE.md", "rules"]
+    return tuple(path for name in names if world.disk.exists(path := join(config.folder, name)))

@@ -1,0 +1,312 @@
+"""Codex's layers of config.toml, and the trust that decides whether a project's own count."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from heeded.agents.shared import arguments
+from heeded.system.disk import Disk
+from heeded.system.git import main_checkout
+from heeded.system.paths import ancestors, join
+from heeded.system.world import World
+from heeded.text.lines import BOM, line_of
+from heeded.text.settings import SettingsError, lookup, merged, parse_toml, strings
+
+_SYSTEM_FOLDERS = {"win32": "C:/ProgramData/OpenAI/Codex"}
+CONFIG_FILE = "config.toml"
+FLAGS = "<-c>"
+_LONGEST_SECOND_TRY = 64 * 1024
+Source = Literal["system", "user", "project", "flags", "managed"]
+Table = dict[str, Any]
+
+_NOT_FOR_PROJECTS = (
+    *("project_root_markers", "projects", "profile"),
+    *("model_provider", "model_providers", "openai_base_url"),
+)
+
+
+class Layer(Struct, frozen=True):
+    path: str
+    source: Source
+    values: Table
+    off: str | None = None
+    """The reason why it does not count."""
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+
+class Fault(Struct, frozen=True):
+    """Something that stops Codex before its first request."""
+
+    path: str
+    line: int | None
+    cause: str
+    fix: str
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    home: str
+    cwd: str
+    walk: tuple[str, ...]
+    """From the project's root down to `cwd`."""
+    layers: tuple[Layer, ...]
+    """Lowest first, with those that do not count."""
+    values: Table
+    untrusted: bool
+    faults: tuple[Fault, ...]
+
+    @property
+    def active(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.off is None]
+
+    def get(self, *keys: str, default: Any = None) -> Any:
+        """The value in effect; `default` also where the value has another type."""
+        value = lookup(self.values, *keys)
+        return value if default is None or type(value) is type(default) else default
+
+    def origin(self, *keys: str) -> Layer | None:
+        return next((layer for layer in reversed(self.active) if lookup(layer.values, *keys) is not None), None)
+
+    def set_by(self, *keys: str) -> str | None:
+        layer = self.origin(*keys)
+        return layer.path if layer else None
+
+    def base_of(self, layer: Layer) -> str:
+        """The folder from which the layer's relative paths start."""
+        return self.cwd if layer.source == "flags" else layer.folder
+
+    def feature(self, name: str, default: bool) -> bool:
+        value = self.get("features", name)
+        value = value.get("enabled") if isinstance(value, dict) else value
+        return value if isinstance(value, bool) else default
+
+
+def codex_home(world: World) -> str:
+    moved = world.env.get("CODEX_HOME")
+    return world.disk.real(join(world.cwd, moved)) if moved else os.path.join(world.home, ".codex")
+
+
+def system_folder(world: World) -> str:
+    return _SYSTEM_FOLDERS.get(world.platform, "/etc/codex")
+
+
+def read_toml(disk: Disk, path: str) -> Table | SettingsError:
+    """Empty if there is no such file."""
+    return disk.memo(_read_toml, path)
+
+
+def with_setting(disk: Disk, path: str, keys: tuple[str, ...], value: Any) -> bytes | None:
+    """A settings file with one value set and all else as it was; None if that cannot be done."""
+    import tomlkit
+
+    if isinstance(read_toml(disk, path), SettingsError):
+        return None
+    before = disk.text_or_empty(path)
+    text = before.removeprefix(BOM)
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    table: Any = document
+    for key in keys[:-1]:
+        table = table.setdefault(key, {})
+        if not isinstance(table, dict):
+            return None
+    table[keys[-1]] = value
+    after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    return (before[: len(before) - len(text)] + after).encode()
+
+
+def load_config(world: World) -> Config:
+    disk, home, faults = world.disk, codex_home(world), list[Fault]()
+    cwd = world.expand(arguments.last(world.args, "-C", "--cd") or ".")
+    if world.env.get("CODEX_HOME") and not disk.is_folder(home):
+        faults.append(Fault("<CODEX_HOME>", None, "CODEX_HOME names no folder.", "Create the folder, or unset it."))
+
+    def layer(path: str, source: Source, off: str | None = None) -> Layer:
+        values = read_toml(disk, path)
+        if isinstance(values, SettingsError):
+            if off is None:
+                faults.append(Fault(path, values.line, f"{world.shown(path)} is {values}.", "Correct the file."))
+            values = {}
+        if source == "project":
+            values = {key: value for key, value in values.items() if key not in _NOT_FOR_PROJECTS}
+        return Layer(path, source, values, off)
+
+    user_off = "setting_source_off" if "--ignore-user-config" in world.args else None
+    below = [layer(world.system(f"{system_folder(world)}/{CONFIG_FILE}"), "system")]
+    below.append(layer(os.path.join(home, CONFIG_FILE), "user", user_off))
+    if profile := arguments.last(world.args, "-p", "--profile"):
+        below.append(layer(join(home, f"{profile}.{CONFIG_FILE}"), "user", user_off))
+    above = [Layer(FLAGS, "flags", _flag_values(world))]
+    if world.platform != "win32":
+        above.append(layer(world.system(f"{system_folder(world)}/managed_config.toml"), "managed"))
+
+    outer = _merge([*below, *above])
+    markers = strings(outer.get("project_root_markers", ".git"))
+    trust = _Trust(world, outer, cwd, markers)
+    if "--trust" in world.args and (user_off or trust.of_project == "untrusted"):
+        cause = "--trust goes neither with --ignore-user-config nor with a project marked untrusted."
+        faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
+    project = [
+        layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
+        for folder in reversed(ancestors(cwd, trust.root))
+        if disk.is_folder(dot := os.path.join(folder, ".codex")) and disk.real(dot) != disk.real(home)
+    ]
+    layers = (*below, *project, *above)
+    values = _merge(list(layers))
+    faults += _wrong_values(world, layers, values)
+    root = _nearest(cwd, lambda folder: any(disk.kind(join(folder, marker)) for marker in markers))
+    return Config(
+        home=home,
+        cwd=cwd,
+        walk=tuple(reversed(ancestors(cwd, root or cwd))),
+        layers=layers,
+        values=values,
+        untrusted=trust.of_project == "untrusted",
+        faults=tuple(faults),
+    )
+
+
+class _Trust:
+    """Entries are compared by their exact spelling, and none is inherited from a folder above the project."""
+
+    def __init__(self, world: World, values: Table, cwd: str, markers: list[str]) -> None:
+        disk = world.disk
+        self._entries = values.get("projects")
+        self.root = _nearest(cwd, lambda folder: any(_marks(disk, folder, marker) for marker in markers)) or cwd
+        repository = _nearest(cwd, lambda folder: _marks(disk, folder, ".git"))
+        self._repository = repository and main_checkout(disk, repository)
+        self._granted = "--trust" in world.args
+        self.of_project = self._first(cwd, self._repository)
+
+    def off_reason(self, folder: str) -> str | None:
+        level = self._first(folder, self.root, self._repository)
+        return None if level == "trusted" or (level is None and self._granted) else "project_not_trusted"
+
+    def _first(self, *folders: str | None) -> Any:
+        return next(filter(None, (lookup(self._entries, each, "trust_level") for each in folders if each)), None)
+
+
+def _marks(disk: Disk, folder: str, marker: str) -> bool:
+    """Unlike the search for AGENTS.md, the search for settings passes over a `.git` folder without a HEAD."""
+    path = join(folder, marker)
+    return disk.kind(join(path, "HEAD") if marker == ".git" and disk.is_folder(path) else path) is not None
+
+
+def _nearest(folder: str, wanted: Callable[[str], bool]) -> str | None:
+    return next(filter(wanted, ancestors(folder)), None)
+
+
+def _merge(layers: list[Layer]) -> Table:
+    values: Table = {}
+    for layer in layers:
+        if layer.off is None:
+            values = merged(values, layer.values)
+    return values
+
+
+def _read_toml(disk: Disk, path: str) -> Table | SettingsError:
+    problem = disk.problem(path)
+    if problem in ("missing", "broken_symlink"):
+        return {}
+    if problem:
+        return SettingsError("not a file that can be read")
+    try:
+        return _parse(disk.read(path).decode().removeprefix(BOM))
+    except UnicodeDecodeError:
+        return SettingsError("not UTF-8 text")
+    except SettingsError as error:
+        return error
+
+
+def _parse(text: str) -> Table:
+    try:
+        return parse_toml(text)
+    except SettingsError as error:
+        if len(text) > _LONGEST_SECOND_TRY:
+            raise
+        # Codex reads TOML 1.1, which only a far slower library knows.
+        import tomlkit
+
+        try:
+            return tomlkit.parse(text).unwrap()
+        except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError):
+            raise error from None
+
+
+def _flag_values(world: World) -> Table:
+    pairs = [setting.partition("=")[::2] for setting in arguments.values(world.args, "-c", "--config")]
+    for flag, state in (("--enable", "true"), ("--disable", "false")):
+        pairs += [(f"features.{name}", state) for name in arguments.values(world.args, flag)]
+    values: Table = {}
+    for key, text in pairs:
+        value: Any
+        try:
+            value = _parse(f"value = {text}")["value"]
+        except SettingsError:
+            value = text.strip().strip("\"'")
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        values = merged(values, value)
+    return values
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _is_names(value: Any) -> bool:
+    return isinstance(value, list) and value == strings(value)
+
+
+def _is_rules(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(lookup(rule, "enabled"), bool) for rule in value)
+
+
+def _is_trust(value: Any) -> bool:
+    levels = (None, "trusted", "untrusted")
+    return isinstance(value, dict) and all(lookup(entry, "trust_level") in levels for entry in value.values())
+
+
+def _is(kind: type) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, kind)
+
+
+_TYPES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "project_doc_max_bytes": (_is_count, "a whole number, 0 or more"),
+    "project_doc_fallback_filenames": (_is_names, "a list of names"),
+    "project_root_markers": (_is_names, "a list of names"),
+    "projects": (_is_trust, 'a table whose trust_level values are "trusted" or "untrusted"'),
+    "skills.config": (_is_rules, "a list of tables that each set enabled"),
+    "skills.max_context_tokens": (lambda value: _is_count(value) and value > 0, "a whole number above 0"),
+    "model_context_window": (lambda value: type(value) is int, "a whole number"),
+    **dict.fromkeys(("skills", "features", "agents", "mcp_servers"), (_is(dict), "a table")),
+    **dict.fromkeys(
+        ("developer_instructions", "instructions", "model_instructions_file", "model"), (_is(str), "a string")
+    ),
+    **dict.fromkeys(
+        (
+            *("skills.include_instructions", "skills.bundled.enabled", "agents.enabled"),
+            *("features.omit_skill_descriptions", "features.memories", "features.plugins", "features.hooks"),
+        ),
+        (_is(bool), "true or false"),
+    ),
+}
+
+
+def _wrong_values(world: World, layers: tuple[Layer, ...], values: Table) -> Iterator[Fault]:
+    def fault(key: str, problem: str, fix: str) -> Fault:
+        keys = key.split(".")
+        path = next(one.path for one in reversed(layers) if not one.off and lookup(one.values, *keys) is not None)
+        line = None if path == FLAGS else line_of(world.disk.text_or_empty(path), keys[-1])
+        return Fault(path, line, f"{key} in {world.shown(path)} {problem}.", fix)
+
+    for key, (fits, wanted) in _TYPES.items():
+        value = lookup(values, *key.split("."))
+        if value is not None and not fits(value):
+            yield fault(key, f"is not {wanted}", f"Make it {wanted}.")
+    if "profile" in values:
+        fix = "Move the profile's settings to NAME.config.toml, and pass --profile NAME."
+        yield fault("profile", "is no longer supported", fix)

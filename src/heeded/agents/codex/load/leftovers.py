@@ -1,0 +1,188 @@
+"""Reasons for the files that Codex never looks at, and notices on settings that do nothing."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from heeded.agents.codex.load.agents_md import BUDGET_KEY, FALLBACK_KEY, MAIN, OVERRIDE, file_names
+from heeded.agents.codex.load.config import CONFIG_FILE, Config, Layer, read_toml
+from heeded.agents.codex.load.settings_text import BASE_FILE_KEY
+from heeded.agents.codex.load.skills import DEEPEST, Root
+from heeded.agents.shared import arguments
+from heeded.agents.shared.ledger import Ledger
+from heeded.system.git import main_checkout
+from heeded.system.paths import inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+from heeded.text.lines import line_of
+from heeded.text.mentions import mentions
+from heeded.text.settings import lookup, strings
+
+_LOADING_KEYS = (BUDGET_KEY, FALLBACK_KEY, "project_root_markers", BASE_FILE_KEY, "developer_instructions")
+_LIKELY_NAMES = frozenset({"agent.md", "agents.local.md", "codex.md"})
+_SKILL_FOLDERS = tuple(os.path.normpath(f"/{folder}/skills") + os.sep for folder in (".agents", ".codex"))
+
+
+class Leftovers:
+    def __init__(self, world: World, config: Config, ledger: Ledger, roots: list[Root]) -> None:
+        self._world, self._config, self._ledger = world, config, ledger
+        self._roots = [root.folder for root in roots]
+        self._names = file_names(config)
+        self._default_home = os.path.join(world.home, ".codex")
+        self._imported = dict(self._imports())
+
+    def sweep(self) -> None:
+        self._explain_settings()
+        self._ledger.sweep(self._explain, [*self._more(), *self._imported])
+
+    def _imports(self) -> Iterator[tuple[str, str]]:
+        """What loaded files name with @, which means nothing to Codex."""
+        world = self._world
+        for folder in (self._config.home, *self._config.walk):
+            for path in (os.path.join(folder, name) for name in self._names):
+                if self._ledger.status(path) in ("loaded", "truncated"):
+                    for mention in mentions(world.disk.text_or_empty(path)):
+                        target = world.expand(mention.target[1:], folder)
+                        if mention.target.startswith("@") and world.disk.is_file(target):
+                            yield target, path
+
+    def _more(self) -> Iterator[str]:
+        world, config = self._world, self._config
+        disk = world.disk
+        yield os.path.join(config.home, "instructions.md")
+        yield from world.places.survey_config(disk, config.home)
+        wished = {name for layer in config.layers for name in _wished_names(layer.values)}
+        for folder in (config.home, *config.walk):
+            yield from (os.path.join(folder, name) for name in disk.names(folder) if name.lower() in _LIKELY_NAMES)
+            yield from filter(disk.is_file, (join(folder, name) for name in sorted(wished)))
+        for folder in (*config.walk, main_checkout(disk, world.root), *arguments.values(world.args, "--add-dir")):
+            yield from world.places.survey(disk, world.expand(folder, config.cwd))
+        if fallbacks := set(self._names) - {MAIN, OVERRIDE}:
+            yield from (
+                join(world.root, path)
+                for path in world.inventory.named(fallbacks)
+                if os.path.basename(path) in fallbacks
+            )
+        for root in self._roots:
+            for path in disk.walk(root, depth=DEEPEST + 2, enter=lambda folder: not folder.endswith(".system")):
+                if os.path.basename(path) == SKILL_FILE:
+                    yield path
+
+    def _explain(self, path: str) -> str | None:
+        reason = self._skill_reason(path) if self._world.places.kind_of(path) == "skill" else self._file_reason(path)
+        if reason == "config_dir_moved":
+            self._ledger.skip(path, self._world.places.kind_of(path) or "document", reason, by="CODEX_HOME")
+        elif reason is None and (key := self._overridden_key(path)):
+            self._ledger.skip(path, "instructions", "unknown_name", by=self._config.set_by(key))
+        elif reason is None and path in self._imported:
+            self._ledger.skip(path, "document", "not_imported", via=self._imported[path])
+        return reason
+
+    def _overridden_key(self, path: str) -> str | None:
+        """The key under which a weaker layer of settings names the file, if a stronger one sets it anew."""
+        config = self._config
+        for layer in config.active:
+            names = strings(layer.values.get(FALLBACK_KEY))
+            if os.path.dirname(path) in config.walk and os.path.basename(path) in names:
+                return FALLBACK_KEY if config.origin(FALLBACK_KEY) is not layer else None
+        return None
+
+    def _skill_reason(self, path: str) -> str | None:
+        name = os.path.basename(path)
+        root = next((root for root in self._roots if inside(path, root)), None)
+        if root is None:
+            if inside(path, os.path.join(self._default_home, "skills")):
+                return "config_dir_moved"
+            holder = next((path.partition(each)[0] for each in _SKILL_FOLDERS if each in path), None)
+            return self._off_the_walk(holder) if holder and name == SKILL_FILE else None
+        if name != SKILL_FILE:
+            # A README or a note among skills is not meant as one.
+            is_meant = self._world.disk.text_or_empty(path).startswith("---")
+            return "wrong_case" if name.lower() == SKILL_FILE.lower() else "skill_layout" if is_meant else None
+        if self._world.disk.is_link(path):
+            detail = "A SKILL.md that is itself a link is passed over; link its folder instead."
+        elif "/." in "/" + relative(path, root):
+            detail = "Hidden folders are not searched."
+        else:
+            detail = f"Skills are searched for at most {DEEPEST} folders deep."
+        self._ledger.skip(path, "skill", "skill_layout", detail=detail)
+        return "skill_layout"
+
+    def _file_reason(self, path: str) -> str | None:
+        config = self._config
+        folder, name = os.path.split(path)
+        if folder == self._default_home != config.home and name in (MAIN, OVERRIDE):
+            return "config_dir_moved"
+        names = self._names if folder != config.home else [MAIN, OVERRIDE]
+        if name not in names:
+            searched = folder == config.home or folder in config.walk
+            return "wrong_case" if searched and name.lower() in map(str.lower, names) else None
+        places = self._world.places
+        folders = (*places.config_folders, *places.system_folders)
+        if folder in config.walk or folder.endswith(
+            tuple(os.path.normpath(f"/{each.lstrip('/')}") for each in folders)
+        ):
+            return None
+        return self._off_the_walk(folder)
+
+    def _off_the_walk(self, folder: str) -> str:
+        return "nested_not_loaded" if inside(folder, self._config.cwd) else "outside_walk"
+
+    def _explain_settings(self) -> None:
+        world, config, ledger = self._world, self._config, self._ledger
+        for layer in config.layers:
+            by = "--ignore-user-config" if layer.off == "setting_source_off" else None
+            ledger.skip(layer.path, "settings", layer.off or "settings_not_sent", by=by)
+            if layer.source != "flags":
+                self._note_idle_settings(layer)
+        for name in world.disk.names(config.home):
+            if name.endswith(f".{CONFIG_FILE}"):
+                ledger.skip(os.path.join(config.home, name), "settings", "profile_not_selected")
+        ledger.skip(os.path.join(self._default_home, CONFIG_FILE), "settings", "config_dir_moved", by="CODEX_HOME")
+
+    def _note_idle_settings(self, layer: Layer) -> None:
+        world = self._world
+        written = read_toml(world.disk, layer.path)
+        if not isinstance(written, dict):
+            return
+
+        def notice(key: str, cause: str, fix: str) -> None:
+            line = line_of(world.disk.text_or_empty(layer.path), key)
+            message = f"Codex ignores {key} in {world.shown(layer.path)}: {cause}."
+            self._ledger.notice("ignored-setting", layer.path, line, message, fix)
+
+        for key in _misplaced_keys(written):
+            notice(key, "it stands below a table's header", "Move it above the first [table].")
+        if "experimental_instructions_file" in written:
+            notice("experimental_instructions_file", "the key is no longer read", f"Rename it to {BASE_FILE_KEY}.")
+        if layer.source == "project":
+            for key in ("project_root_markers", "skills.config"):
+                if lookup(written, *key.split(".")) is not None:
+                    notice(key, "a project cannot set it", "Move it to the user's config.toml.")
+            idle = next((key for key in _LOADING_KEYS if key in layer.values), None)
+            if layer.off and idle and not self._config.untrusted:
+                notice(idle, "the project is not trusted on this machine", "Trust the project when Codex asks.")
+        elif layer.source == "user":
+            rules = lookup(written, "skills", "config")
+            for path in strings([lookup(rule, "path") for rule in rules] if isinstance(rules, list) else []):
+                if world.disk.is_folder(world.expand(path, layer.folder)):
+                    notice(path, "skills.config wants the path of the file", f"Add /{SKILL_FILE} to the path.")
+
+
+def _tables(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The tables in which a key meant for the top level tends to land; profiles really hold such keys."""
+    for name, table in values.items():
+        if isinstance(table, dict) and name not in ("profiles", "agents", "auto_review"):
+            yield table
+            yield from (inner for inner in table.values() if isinstance(inner, dict))
+
+
+def _misplaced_keys(values: dict[str, Any]) -> list[str]:
+    return [key for key in _LOADING_KEYS if any(key in table for table in _tables(values))]
+
+
+def _wished_names(values: dict[str, Any]) -> Iterator[str]:
+    """Files that a setting names, whether or not it is in effect."""
+    for table in (values, *_tables(values)):
+        yield from strings(table.get(FALLBACK_KEY))
+        yield from strings(table.get(BASE_FILE_KEY))

@@ -1,0 +1,52 @@
+"""Edits that bring a lost file to Codex."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from heeded.agents.codex.load.agents_md import BUDGET_KEY, DEFAULT_BUDGET, MAIN, file_names
+from heeded.agents.codex.load.config import CONFIG_FILE, load_config, with_setting
+from heeded.agents.shared import edits
+from heeded.model.findings import Edit, Remedy
+from heeded.model.record import Load
+from heeded.system.paths import ancestors
+from heeded.system.world import World
+
+
+def remedies(world: World, load: Load) -> Iterator[Remedy]:
+    """A setting takes effect only in a trusted project; elsewhere `fix` finds that it does not help."""
+    path = world.absolute(load.link or load.path)
+    if load.kind == "skill" and load.status == "listed" and load.reason in ("skill_body_on_demand", "no_description"):
+        yield from _set(world, ("features", "omit_skill_descriptions"), False)
+    elif load.kind != "instructions":
+        return
+    elif load.reason in ("truncated", "doc_budget_spent"):
+        yield from _set(world, (BUDGET_KEY,), _budget_for(world, path))
+    elif load.reason == "shadowed_by_override" and load.by:
+        if not world.disk.text_or_empty(override := world.absolute(load.by)).strip():
+            yield Remedy(f"Remove the empty {load.by}", (Edit(world.disk.located(override), None),))
+    elif load.reason in ("unknown_name", "invalid_fallback_name"):
+        folder = os.path.dirname(path)
+        if os.path.basename(folder) in world.places.config_folders:
+            folder = os.path.dirname(folder)
+        yield from edits.link(world, os.path.join(folder, MAIN), path)
+
+
+def _budget_for(world: World, path: str) -> int:
+    """Enough for every start folder, in steps of the default."""
+    names = file_names(load_config(world))
+    sizes: dict[str, int] = {}
+    for candidate in (path, *world.candidates):
+        folder, name = os.path.split(candidate)
+        if name in names:
+            sizes[folder] = max(sizes.get(folder, 0), world.disk.size(candidate))
+    needed = max((sum(sizes.get(each, 0) for each in ancestors(folder, world.root)) for folder in sizes), default=0)
+    return (needed // DEFAULT_BUDGET + 1) * DEFAULT_BUDGET
+
+
+def _set(world: World, keys: tuple[str, ...], value: Any) -> Iterator[Remedy]:
+    path = world.disk.real(os.path.join(world.root, ".codex", CONFIG_FILE))
+    content = with_setting(world.disk, path, keys, value)
+    if content is not None:
+        summary = f"Set {'.'.join(keys)} = {str(value).lower()} in {world.shown(path)}"
+        yield Remedy(summary, (Edit(path, content),))

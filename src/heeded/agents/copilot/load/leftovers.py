@@ -1,0 +1,114 @@
+"""Reasons for the files that Copilot CLI does not look at when it starts."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from heeded.agents.copilot.load import instructions, rules, skills
+from heeded.agents.copilot.load.instructions import INNER_FILES, USER_FILE, Instructions
+from heeded.agents.copilot.load.layout import (
+    SETTINGS_FILE,
+    Layout,
+    added_folders,
+    listed_folders,
+    project_skill_folders,
+)
+from heeded.agents.copilot.load.plugins import plugins
+from heeded.agents.shared.ledger import Ledger
+from heeded.system.paths import inside, join
+from heeded.system.places import SKILL_FILE
+from heeded.system.world import World
+
+_INSTRUCTION = re.compile(
+    r"(.*?)/(?:\.github/instructions/.*(?i:\.instructions\.md)|\.claude/rules/.*(?i:\.md)|(?i:{}))".format(
+        "|".join(map(re.escape, INNER_FILES))
+    )
+)
+_LISTED = (
+    r"(.*)/(?:\.(?:github|agents|claude)/skills/(?:.*/)?SKILL"
+    r"|\.(?:github|claude)/agents/.*|\.claude/commands/[^/]*)\.md"
+)
+_LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
+
+
+class Leftovers:
+    def __init__(self, world: World, layout: Layout, ledger: Ledger, searched: list[skills.Source]) -> None:
+        self._world, self._layout, self._ledger = world, layout, ledger
+        self._skill_folders = [folder for source in searched if source.kind == "skill" for folder in source.folders]
+        self._extra = listed_folders(world, layout, instructions.EXTRA_FOLDERS)
+
+    def defer_nested(self, found: Instructions) -> None:
+        layout = self._layout
+        holders = {holder for path in self._world.candidates if (holder := self._holder(path))}
+        for holder in sorted(holders - set(layout.walk)):
+            if inside(holder, layout.root):
+                found.defer(holder)
+
+    def sweep(self) -> None:
+        world, layout, ledger = self._world, self._layout, self._ledger
+        if error := layout.settings_error:
+            path = os.path.join(layout.home, SETTINGS_FILE)
+            message = f"Copilot CLI ignores all of {world.shown(path)}: it is {error}."
+            ledger.notice("broken-settings", path, error.line, message, "Correct the file.")
+        settings, folders = project_skill_folders(world, layout)
+        idle = [(folder, "untrusted_settings", settings) for folder in folders if folder not in self._skill_folders]
+        for plugin in plugins(world, layout):
+            idle += [(folder, "plugin_disabled", None) for folder in plugin.paths("skills") if not plugin.enabled]
+        for folder, reason, by in idle:
+            for path in skills.skill_files(world.disk, folder):
+                ledger.skip(path, "skill", reason, by=by)
+        ledger.sweep(self._explain, list(self._more()))
+
+    def _more(self) -> Iterator[str]:
+        world, layout = self._world, self._layout
+        disk = world.disk
+        yield from world.places.survey_config(disk, layout.home)
+        for folder in (*layout.walk, *self._extra, *added_folders(world, layout)):
+            yield from world.places.survey(disk, folder)
+            yield from (os.path.join(folder, name) for name in disk.names(folder) if name.lower() in _LIKELY_NAMES)
+
+    def _holder(self, path: str) -> str | None:
+        """The folder whose instructions the file would be."""
+        match = _INSTRUCTION.fullmatch(path.replace(os.sep, "/"))
+        holder = join(match[1] or os.sep) if match else None
+        is_config_folder = holder and os.path.basename(holder) in self._world.places.config_folders
+        return None if is_config_folder else holder
+
+    def _explain(self, path: str) -> str | None:
+        world, layout = self._world, self._layout
+        if self._was_moved(path):
+            self._ledger.skip(path, world.places.kind_of(path) or "document", "config_dir_moved", by=layout.moved_by)
+            return None
+        if inside(path, os.path.join(world.home, ".claude")):
+            return None
+        if any(inside(path, folder) for folder in self._skill_folders):
+            return self._skill_reason(path)
+        if listed := re.fullmatch(_LISTED, path.replace(os.sep, "/")):
+            return None if join(listed[1] or os.sep) in (layout.cwd, *layout.inherited) else "outside_walk"
+        holder = self._holder(path)
+        if holder in self._extra and os.path.basename(path) == "AGENTS.md":
+            self._ledger.skip(path, "instructions", "unknown_name", detail="The model is told its path, not its text.")
+        if holder is None or holder in (*layout.ends, *self._extra, layout.home):
+            self._note_wrong_suffix(path)
+            return None
+        if holder in layout.walk:
+            return "middle_folder" if path in rules.files_of(world.disk, holder) else None
+        return None if inside(holder, layout.root) else "outside_walk"
+
+    def _was_moved(self, path: str) -> bool:
+        home = self._world.home
+        places = [join(home, ".copilot", name) for name in (USER_FILE, "instructions", "skills", "agents")]
+        places.append(join(home, ".agents", "skills"))
+        return self._layout.moved_by is not None and any(inside(path, place) for place in places)
+
+    def _skill_reason(self, path: str) -> str | None:
+        name = os.path.basename(path)
+        if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
+            return "wrong_case"
+        # A README or a note among skills is not meant as one.
+        return "skill_layout" if name == SKILL_FILE or self._world.disk.text_or_empty(path).startswith("---") else None
+
+    def _note_wrong_suffix(self, path: str) -> None:
+        in_rule_folder = any(inside(path, join(folder, rules.FOLDERS[0][0])) for folder in self._layout.ends)
+        if in_rule_folder and not path.lower().endswith(rules.SUFFIX):
+            self._ledger.skip(path, "rule", "unknown_name", detail=f"A name here must end in {rules.SUFFIX}.")

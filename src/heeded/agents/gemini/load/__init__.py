@@ -1,0 +1,1 @@
+"""The prediction of what Gemini CLI loads."""

@@ -1,0 +1,173 @@
+"""Reasons for the files that Gemini CLI does not load at start-up, and notices on settings that do nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from heeded.agents.gemini.load.extensions import Extension
+from heeded.agents.gemini.load.imports import references
+from heeded.agents.gemini.load.settings import Settings, context_names, read_layer
+from heeded.agents.shared.ledger import Ledger
+from heeded.system.paths import ancestors, inside, join, relative
+from heeded.system.places import SKILL_FILE
+from heeded.text.lines import line_of
+from heeded.text.settings import lookup, strings
+
+_INCLUDED_DEPTH = 3
+_LARGE_NESTED_BYTES = 32 * 1024
+SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
+
+
+def _is_source_folder(path: str) -> bool:
+    return not os.path.basename(path).startswith((".", "node_modules"))
+
+
+class Leftovers:
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        extensions: Sequence[Extension],
+        workspace: Sequence[str],
+        skill_folders: Sequence[str],
+    ) -> None:
+        self._settings, self._ledger = settings, ledger
+        self._world, self._disk = settings.world, settings.world.disk
+        self._names, self._memory = settings.file_names(), settings.memory_folder()
+        self._extensions, self._workspace, self._skill_folders = extensions, workspace, skill_folders
+
+    def defer_nested(self) -> None:
+        world = self._world
+        known = {name.lower() for name in self._names} - world.places.names
+        others = [join(world.root, file) for file in world.inventory.named(map(os.path.basename, known))]
+        for folder in self._workspace:
+            if not inside(folder, world.root):
+                others += self._disk.walk(folder, depth=_INCLUDED_DEPTH, links=False, enter=_is_source_folder)
+        for path in (*world.candidates, *others):
+            holder = self._holder(path, self._names)
+            in_workspace = holder and any(inside(holder, folder) for folder in self._workspace)
+            if in_workspace and self._disk.is_file(path) and not self._ledger.status(path):
+                detail = SHARED_LIMIT if self._disk.size(path) > _LARGE_NESTED_BYTES else None
+                self._ledger.defer(path, "instructions", "nested_on_demand", detail=detail)
+
+    def check_settings(self) -> None:
+        world, settings = self._world, self._settings
+        for layer in settings.layers:
+            old = strings(layer.values.get("contextFileName"))
+            if not set(old) <= set(self._names):
+                message = f"Gemini CLI ignores the key contextFileName in {world.shown(layer.path)}."
+                self._ignored(layer.path, "contextFileName", message, "Move the value to context.fileName.")
+        for path in settings.insecure:
+            message = f"Gemini CLI ignores {world.shown(path)}, because someone other than root can change it."
+            self._ignored(path, "{", message, "Let root alone write to it and to each folder above it.")
+        top = join(world.root, ".gemini", "settings.json")
+        wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
+        if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
+            self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
+
+    def sweep(self) -> None:
+        self._explain_extensions_off()
+        self._ledger.sweep(self._explain, self._other_files())
+
+    def _explain_extensions_off(self) -> None:
+        """Their subagents and imports, which are no candidates where the extension is linked from elsewhere."""
+        for extension in () if self._world.brief else self._extensions:
+            if extension.reason is None:
+                continue
+            for path in self._disk.walk(join(extension.folder, "agents"), depth=0):
+                if path.endswith(".md"):
+                    self._ledger.skip(path, "subagent", extension.reason, by=extension.by)
+            for path in extension.context_files:
+                for reference in self._disk.memo(references, path):
+                    target = join(os.path.dirname(path), reference.target)
+                    if not reference.obstacle and self._disk.is_file(target):
+                        self._ledger.skip(target, "import", extension.reason, via=path, by=extension.by)
+
+    def _other_files(self) -> Iterator[str]:
+        """Files that are candidates for this agent alone."""
+        world, settings = self._world, self._settings
+        bases = {settings.home, world.home, *self._workspace}
+        for base in sorted(bases):
+            yield from world.places.survey(self._disk, base)
+            yield from self._disk.walk(join(base, ".gemini", "commands"), depth=4)
+        stores = [join(base, ".gemini", "extensions") for base in sorted(bases)]
+        folders = [join(store, name) for store in stores for name in self._disk.names(store)]
+        for folder in (*folders, *(extension.folder for extension in self._extensions)):
+            yield from world.places.survey_config(self._disk, folder)
+        yield from (path for extension in self._extensions for path in extension.context_files)
+        yield from world.places.survey_config(self._disk, os.path.dirname(settings.system.path))
+        yield from (path for path in self._disk.walk(self._memory, depth=1) if path.endswith(".md"))
+        yield from (join(folder, ".gemini", "system.md") for folder in ancestors(world.cwd, world.root))
+        for layer in (settings.defaults, settings.user, settings.project):
+            for name in context_names(lookup(layer.values, "context", "fileName")):
+                yield from (join(folder, name) for folder in (settings.folder, *ancestors(world.cwd, world.root)))
+
+    def _explain(self, path: str) -> str | None:
+        world, settings, ledger = self._world, self._settings, self._ledger
+        kind = world.places.kind_of(path) or "document"
+        name = os.path.basename(path)
+        for extension in self._extensions:
+            is_part = path in extension.context_files or kind in ("skill", "subagent") or "/agents/" in path
+            if extension.reason and inside(path, extension.folder) and is_part:
+                ledger.skip(path, kind, extension.reason, by=extension.by)
+                return None
+        own_folders = (join(world.home, ".gemini"), join(world.home, ".agents"))
+        if settings.home != world.home and any(inside(path, folder) for folder in own_folders):
+            ledger.skip(path, kind, "config_dir_moved", by="GEMINI_CLI_HOME")
+        elif inside(path, self._memory):
+            ledger.skip(path, "memory", "memory_on_demand")
+        elif path.endswith(join("/.gemini/system.md")):
+            return "system_md_not_enabled"
+        elif join("/.gemini/commands") + os.sep in path and name.endswith(".toml"):
+            ledger.skip(path, "command", "command_on_demand")
+        elif kind == "skill":
+            return self._explain_skill(path)
+        elif kind == "subagent":
+            elsewhere = path.endswith(join("/.gemini/agents", name)) and name.endswith(".md") and name[0] != "_"
+            return "outside_walk" if elsewhere else None
+        else:
+            return self._explain_name(path)
+        return None
+
+    def _ignored(self, path: str, key: str, message: str, fix: str) -> None:
+        self._ledger.notice("ignored-setting", path, line_of(self._disk.text_or_empty(path), key), message, fix)
+
+    def _holder(self, path: str, names: Sequence[str]) -> str | None:
+        """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""
+        for name in names:
+            if path.endswith(os.sep + name):
+                holder = path[: -len(name) - 1]
+                return None if ".gemini" in self._world.shown(holder).split("/") else holder
+        return None
+
+    def _explain_name(self, path: str) -> str | None:
+        world, settings = self._world, self._settings
+        if self._holder(path, self._names):
+            return "outside_walk"
+        name = os.path.basename(path)
+        right = next((each for each in self._names if each.lower() == name.lower()), name)
+        if right != name:
+            self._ledger.skip(path, "instructions", "wrong_case", by=right)
+        elif settings.trust == "skipped":
+            wanted = context_names(lookup(settings.project.values, "context", "fileName"))
+            if self._holder(path, wanted) or (name in wanted[:-1] and os.path.dirname(path) == settings.folder):
+                self._ledger.skip(
+                    path, world.places.kind_of(path) or "instructions", "untrusted_settings", by=settings.project.path
+                )
+        elif source := settings.source("context", "fileName"):
+            weaker = (lookup(layer.values, "context", "fileName") for layer in settings.layers if layer is not source)
+            if any(name in strings(names) for names in weaker):
+                self._ledger.skip(path, "instructions", "unknown_name", by=source.path)
+        return None
+
+    def _explain_skill(self, path: str) -> str | None:
+        name = os.path.basename(path)
+        for folder in self._skill_folders:
+            if inside(path, folder):
+                shallow = relative(path, folder).count("/") <= 1
+                return (
+                    "wrong_case"
+                    if shallow and name != SKILL_FILE and name.lower() == SKILL_FILE.lower()
+                    else "skill_layout"
+                )
+        spelled = path.replace(os.sep, "/")
+        return "outside_walk" if "/.gemini/skills/" in spelled or "/.agents/skills/" in spelled else None

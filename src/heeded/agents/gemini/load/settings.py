@@ -1,0 +1,229 @@
+"""Gemini CLI's settings, variables and folder trust."""
+
+import os
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from heeded.agents.shared import arguments
+from heeded.system.disk import Disk
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.world import World
+from heeded.text.dotenv import dotenv
+from heeded.text.lines import line_of
+from heeded.text.settings import SettingsError, lookup, merged, parse_json, strings
+
+MAIN_FILE = "GEMINI.md"
+TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
+VARIABLE = r"\$(?:(\w+)|\{(?=[^}]{1,1000}+\})([^}]+?)(?::-([^}]*))?\})"
+_TRUST_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
+_SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:\\ProgramData\\gemini-cli"}
+
+Trust = Literal["trusted", "undecided", "skipped", "refused"]
+
+
+class Layer(Struct, frozen=True):
+    path: str
+    values: dict[str, Any]
+    error: SettingsError | None = None
+
+
+class Fault(Struct, frozen=True):
+    """Something that stops the agent before its first request."""
+
+    path: str
+    line: int | None
+    cause: str
+
+
+class Settings:
+    """`layers` are the files in effect, weakest first."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.env = dict(world.env)
+        self.home = join(world.cwd, world.env.get("GEMINI_CLI_HOME") or world.home)
+        self.folder = join(self.home, ".gemini")
+        self.in_home = world.disk.real(self.home) == world.cwd
+        self.faults: list[Fault] = []
+        self.substitutes: dict[str, str] = {}
+        self.insecure: list[str] = []
+        system = join(world.system(_SYSTEM_FOLDERS.get(world.platform, "/etc/gemini-cli")), "settings.json")
+        self.system = self._system_layer("GEMINI_CLI_SYSTEM_SETTINGS_PATH", system)
+        defaults = join(os.path.dirname(self.system.path), "system-defaults.json")
+        self.defaults = self._system_layer("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults)
+        self.user = self._layer(join(self.folder, "settings.json"))
+        project = join(world.cwd, ".gemini", "settings.json")
+        self.project = Layer(project, {}) if self.in_home else self._layer(project)
+        self.layers = [self.defaults, self.user, self.system]
+        own_rules = join(self.folder, "trustedFolders.json")
+        self.trust_file = join(world.cwd, self.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or own_rules)
+        self.trust = self._trust()
+        # A refused folder keeps its settings here, so that the record can name all that the refusal costs.
+        if self.trust != "skipped":
+            self.layers.insert(2, self.project)
+        self.env_file = self._env_file()
+        self.file_variables = dotenv(world.disk.text_or_empty(self.env_file)) if self.env_file else {}
+        self.env = self.file_variables | self.env
+
+    def get(self, *keys: str) -> Any:
+        source = self.source(*keys)
+        return self._expand(lookup(source.values, *keys)) if source else None
+
+    def source(self, *keys: str) -> Layer | None:
+        return next((layer for layer in reversed(self.layers) if lookup(layer.values, *keys) is not None), None)
+
+    def is_off(self, *keys: str) -> bool:
+        return str(self.get(*keys)).lower() in ("false", "0", "")
+
+    def gathered(self, *keys: str) -> list[tuple[str, Layer]]:
+        """The items of a list that adds up across the layers."""
+        return [(self._expand(item), layer) for layer in self.layers for item in strings(lookup(layer.values, *keys))]
+
+    def fault(self, layer: Layer, key: str, cause: str) -> None:
+        self.faults.append(Fault(layer.path, line_of(self.world.disk.text_or_empty(layer.path), key), cause))
+
+    def listed_arguments(self, *names: str) -> list[str]:
+        given = arguments.values(self.world.args, *names)
+        return [item.strip() for value in given for item in value.split(",") if item.strip()]
+
+    def file_names(self) -> list[str]:
+        return context_names(self.get("context", "fileName"))
+
+    def markers(self) -> list[str]:
+        given = self.get("context", "memoryBoundaryMarkers")
+        # The agent loops over the value, so a bare string is taken letter by letter.
+        markers = [".git"] if given is None else list(given) if isinstance(given, str) else strings(given)
+        return [marker for marker in markers if ".." not in marker and not os.path.isabs(marker)]
+
+    def boundary(self, folder: str) -> str:
+        """Where a walk from `folder` ends, and imports too: the nearest folder with a marker, else itself."""
+        disk, markers = self.world.disk, self.markers()
+        return next((each for each in ancestors(folder) if any(disk.kind(join(each, one)) for one in markers)), folder)
+
+    def absolute(self, path: str) -> str:
+        return join(self.home, path[2:]) if path == "~" or path.startswith("~/") else join(self.world.cwd, path)
+
+    def system_prompt(self) -> str | None:
+        """The file that replaces the built-in system prompt."""
+        value = self.env.get("GEMINI_SYSTEM_MD", "").strip()
+        if value.lower() in ("", "0", "false"):
+            return None
+        return self.absolute(".gemini/system.md" if value.lower() in ("1", "true") else value)
+
+    def memory_folder(self) -> str:
+        """The private memory of the start folder: registered for it, marked as its own, or named after it."""
+        disk, cwd, store = self.world.disk, self.world.cwd, join(self.folder, "tmp")
+        registered = lookup(disk.memo(read_layer, join(self.folder, "projects.json"), False).values, "projects")
+        registered = registered if isinstance(registered, dict) else {}
+
+        def owner(name: str) -> str:
+            return disk.text_or_empty(join(store, name, ".project_root")).strip()
+
+        name = registered.get(cwd)
+        if not isinstance(name, str) or not re.fullmatch(r"[a-z0-9-]+", name) or owner(name) not in ("", cwd):
+            name = next((each for each in disk.names(store) if owner(each) == cwd), None)
+        if name is None:
+            name = stem = re.sub(r"[^a-z0-9]+", "-", os.path.basename(cwd).lower()).strip("-") or "project"
+            number = 0
+            while owner(name) or name in registered.values():
+                name = f"{stem}-{(number := number + 1)}"
+        return join(store, name, "memory")
+
+    def _layer(self, path: str) -> Layer:
+        layer = self.world.disk.memo(read_layer, path, True)
+        if layer.error:
+            self.faults.append(Fault(path, layer.error.line, f"{self.world.shown(path)} is {layer.error}"))
+        return layer
+
+    def _system_layer(self, variable: str, usual: str) -> Layer:
+        path = join(self.world.cwd, self.env.get(variable) or usual)
+        # A stand-in for the system's root is taken to be owned as the real one would be.
+        stands_in = self.world.system_root != os.sep and not self.env.get(variable)
+        if self.world.disk.kind(path) and not stands_in and not _only_root_writes(path):
+            self.insecure.append(path)
+            return Layer(path, {})
+        return self._layer(path)
+
+    def _expand(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._expand(item) for item in value]
+        if not isinstance(value, str) or "$" not in value:
+            return value
+        return re.sub(VARIABLE, self._variable, value)
+
+    def _variable(self, match: re.Match[str]) -> str:
+        name, fallback = match[1] or match[2], match[3]
+        self.substitutes[self.env.get(name, "")] = f"${name}"
+        return self.env.get(name, match[0]) if fallback is None else self.env.get(name) or fallback
+
+    def _trust(self) -> Trust:
+        if self.env.get("GEMINI_RESTRICTED_MODE") == "true":
+            return "refused"
+        variable = self.env.get(TRUST_VARIABLE)
+        if variable == "true" or (variable != "false" and self.is_off("security", "folderTrust", "enabled")):
+            return "trusted"
+        level = None if variable == "false" else self._trust_level()
+        if level in _TRUST_LEVELS[:2]:
+            return "trusted"
+        if "--skip-trust" in self.world.args:
+            return "skipped"
+        # Someone who sets the variable is running headless, where no prompt will ask.
+        return "undecided" if variable is None and level is None else "refused"
+
+    def _trust_level(self) -> str | None:
+        world = self.world
+        rules = self._layer(self.trust_file)
+        covering = []
+        for folder, level in rules.values.items():
+            if level not in _TRUST_LEVELS:
+                self.fault(rules, folder, f"{world.shown(rules.path)} holds a trust level that it does not know")
+            named = join(world.cwd, folder)
+            if inside(world.cwd, world.disk.real(os.path.dirname(named) if level == "TRUST_PARENT" else named)):
+                covering.append((named, level))
+        return str(max(covering, key=lambda rule: len(rule[0]))[1]) if covering else None
+
+    def _env_file(self) -> str | None:
+        ignored = "--ignore-env" in self.world.args or self.get("advanced", "ignoreLocalEnv") is True
+        for folder in (*ancestors(self.world.cwd), self.home):
+            for name in (".gemini/.env", ".env")[: 1 if ignored and folder != self.home else 2]:
+                if self.world.disk.kind(path := join(folder, name)):
+                    return path
+        return None
+
+
+def context_names(configured: Any) -> list[str]:
+    names = [os.path.normpath(name.strip()).lstrip("/") for name in strings(configured) if name.strip()]
+    return list(dict.fromkeys([*names, MAIN_FILE]))
+
+
+def combined(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
+    """Two settings files as one."""
+    result = merged(lower, higher)
+    for table, key in (("context", "includeDirectories"), ("skills", "disabled")):
+        if items := strings(lookup(lower, table, key)) + strings(lookup(higher, table, key)):
+            result = merged(result, {table: {key: items}})
+    return result
+
+
+def read_layer(disk: Disk, path: str, comments: bool) -> Layer:
+    problem = disk.problem(path)
+    if problem in ("missing", "broken_symlink", "link_loop"):
+        return Layer(path, {})
+    if problem:
+        return Layer(path, {}, SettingsError("not a readable file"))
+    try:
+        values = parse_json(disk.text(path), comments=comments)
+    except SettingsError as error:
+        return Layer(path, {}, error)
+    return Layer(path, values) if isinstance(values, dict) else Layer(path, {}, SettingsError("not a JSON object", 1))
+
+
+def _only_root_writes(path: str) -> bool:
+    if os.name == "nt":
+        return True
+    try:
+        return all((status := os.stat(each)).st_uid == 0 and not status.st_mode & 0o022 for each in ancestors(path))
+    except OSError:
+        return False

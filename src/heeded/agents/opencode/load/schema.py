@@ -1,0 +1,103 @@
+"""The shapes that OpenCode insists on before it starts. Unknown keys pass; so do the many that are not listed here."""
+
+import re
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from heeded.agents.opencode.load.config import is_url
+
+_Action = Literal["ask", "allow", "deny"]
+_Permission = _Action | dict[str, _Action | dict[str, _Action]]
+_Colour = Annotated[str, Meta(pattern=r"^(#[0-9a-fA-F]{6}|primary|secondary|accent|success|warning|error|info)$")]
+_NEWER_AGENT_KEYS = {"system": "prompt", "disabled": "disable", "description": "description", "mode": "mode"}
+
+
+class Fault(NamedTuple):
+    key: str
+    cause: str
+
+
+class _Agent(Struct):
+    model: str = ""
+    prompt: str = ""
+    description: str = ""
+    mode: Literal["subagent", "primary", "all"] = "all"
+    temperature: float = 0
+    steps: Annotated[int, Meta(gt=0)] = 1
+    disable: bool = False
+    hidden: bool = False
+    color: _Colour = "primary"
+    tools: dict[str, bool] = {}
+    permission: _Permission = {}
+
+
+class _Command(Struct):
+    description: str = ""
+    agent: str = ""
+    model: str = ""
+    subtask: bool = False
+
+
+class _Skills(Struct):
+    paths: list[str] = []
+    urls: list[str] = []
+
+
+class _Config(Struct):
+    instructions: list[str] = []
+    skills: _Skills | msgspec.UnsetType = msgspec.UNSET
+    permission: _Permission = {}
+    tools: dict[str, bool] = {}
+    agent: dict[str, _Agent] = {}
+    mode: dict[str, _Agent] = {}
+    default_agent: str = ""
+    mcp: dict[str, Any] = {}
+    provider: dict[str, dict[str, Any]] = {}
+    plugin: list[Any] = []
+
+
+def config_fault(values: Any) -> Fault | None:
+    if isinstance(values, dict) and "permissions" in values:
+        return Fault("permissions", "written for a later version: it has permissions in place of permission")
+    return _fault(values, _Config)
+
+
+def agent_fault(fields: Any) -> Fault | None:
+    return _fault(fields, _Agent)
+
+
+def command_fault(fields: Any) -> Fault | None:
+    return _fault(fields, _Command)
+
+
+def in_usual_form(values: Any) -> Any:
+    """With the spellings of the next major version, and the short one for permissions, turned into the usual."""
+    if not isinstance(values, dict):
+        return values
+    values = dict(values)
+    if isinstance(skills := values.get("skills"), list):
+        urls = [entry for entry in skills if is_url(str(entry))]
+        values["skills"] = {"paths": [entry for entry in skills if entry not in urls], "urls": urls}
+    if isinstance(newer := values.pop("agents", None), dict) and isinstance(values.get("agent", {}), dict):
+        values["agent"] = dict(values.get("agent", {}))
+        for name, fields in newer.items():
+            if isinstance(fields, dict):
+                renamed = {usual: fields[key] for key, usual in _NEWER_AGENT_KEYS.items() if key in fields}
+                values["agent"].setdefault(name, renamed)
+    if isinstance(values.get("permission"), str):
+        values["permission"] = {"*": values["permission"]}
+    return values
+
+
+def _fault(values: Any, shape: type[Struct]) -> Fault | None:
+    try:
+        msgspec.convert(values, shape)
+    except msgspec.ValidationError as error:
+        # The library's own message may quote the value.
+        keys = re.findall(r"\.(\w+)", str(error).rpartition("`$")[2]) if "`$" in str(error) else []
+        if not keys:
+            return Fault("", "not a table of settings")
+        return Fault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind")
+    return None

@@ -1,0 +1,283 @@
+"""Where a resolver writes down what it decides, and from which the load record is made."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from heeded.agents.protocol import AgentSpec
+from heeded.agents.shared.decisions import Decision, digest, load_of
+from heeded.agents.shared.outside_project import as_written, pulled_in
+from heeded.agents.shared.unread import mark_unknown, over_limit, refuse_large_headers
+from heeded.model.findings import Notice
+from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
+from heeded.model.resolution import Passage, Resolution
+from heeded.model.scenario import Scenario
+from heeded.system.paths import inside, join
+from heeded.system.world import World
+from heeded.text.mentions import MAX_MENTIONS, mentions
+
+_STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
+_HALT = "does-not-start"
+_BROKEN = ("broken_symlink", "link_loop")
+
+
+class Ledger:
+    """One decision for each real file: the strongest, and among equals the first.
+
+    Give paths as the agent finds them, links and all. `via` is the file that pulled one in; `by` is the file,
+    setting or variable behind the reason; `detail` is a sentence that adds to the reason's own.
+    """
+
+    def __init__(self, world: World, spec: AgentSpec, scenario: Scenario) -> None:
+        self.step = 0
+        """Set it to 1, 2, … while resolving the scenario's steps."""
+        self.substitutes: Mapping[str, str] = {}
+        """Values that settings take from variables or outside files, each with the reference to show for it."""
+        self._world = world
+        self._spec = spec
+        self._scenario = scenario
+        self._decisions: dict[str, Decision] = {}
+        self._passages: list[Passage] = []
+        self._notices: dict[Notice, None] = {}
+        self._flags: list[Flag] = []
+        self._budgets: list[Budget] = []
+        self._notes: dict[str, None] = {}
+        self._halted: str | None = None
+
+    def send(
+        self,
+        path: str,
+        kind: Kind,
+        text: str,
+        *,
+        cut: bool = False,
+        reason: str | None = None,
+        lines: Ranges | None = None,
+        via: str | None = None,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """The model gets `text`. Its lines are worked out unless given. Text in no file has a path like `<--flag>`."""
+        status: Status = "truncated" if cut else "loaded"
+        self._passages.append(Passage(path=self._key(path), kind=kind, text=text, step=self.step))
+        self._decide(path, kind, status, reason or ("truncated" if cut else None), via, by, detail, lines)
+
+    def list_entry(
+        self,
+        path: str,
+        kind: Kind,
+        name: str,
+        description: str,
+        reason: str,
+        *,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """The model gets a name, and `description` unless that is empty."""
+        self._passages.append(Passage(path=self._key(path), kind=kind, text=description, name=name, step=self.step))
+        self._decide(path, kind, "listed", reason, None, by, detail)
+
+    def defer(self, path: str, kind: Kind, reason: str, *, via: str | None = None, detail: str | None = None) -> None:
+        """Nothing now, but the agent itself will load it when the time comes."""
+        self._decide(path, kind, "on_demand", reason, via, None, detail)
+
+    def skip(
+        self,
+        path: str,
+        kind: Kind,
+        reason: str,
+        *,
+        via: str | None = None,
+        by: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """Does nothing if there is no such file."""
+        if self._world.disk.exists(path):
+            self._decide(path, kind, "skipped", reason, via, by, detail)
+
+    def unknown(self, path: str, kind: Kind, reason: str, *, by: str | None = None, detail: str | None = None) -> None:
+        self._decide(path, kind, "unknown", reason, None, by, detail)
+
+    def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
+        """The file's text; or None, with the reason noted if the file exists but cannot be read."""
+        disk = self._world.disk
+        problem = disk.problem(path)
+        if problem is None:
+            return disk.text(path)
+        disk.require_whole(path)
+        if problem != "missing":
+            self.skip(path, kind, problem, via=via)
+        return None
+
+    def status(self, path: str) -> Status | None:
+        decision = self._decisions.get(self._key(path))
+        return decision.status if decision else None
+
+    def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
+        """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
+        self._notices[Notice(check, path, line, message, fix)] = None
+
+    def flag(self, flag: Flag) -> None:
+        self._flags.append(flag)
+
+    def budget(self, name: str, used: int, limit: int, unit: str = "bytes", path: str | None = None) -> None:
+        """`used` is what the files ask for, so it can pass `limit`."""
+        self._budgets.append(Budget(name, used, limit, unit, path and self._world.shown(self._key(path))))
+
+    def note(self, sentence: str) -> None:
+        self._notes[sentence] = None
+
+    def halt(self, path: str, line: int | None, cause: str, fix: str, reason: str = "config_error") -> None:
+        """The agent stops before any request. Carry on resolving: all that would have loaded gets `reason`."""
+        self._halted = self._halted or reason
+        self.notice(_HALT, path, line, f"{self._spec.title} does not start: {cause}", fix)
+
+    def sweep(self, explain: Callable[[str], str | None] | None = None, more: Iterable[str] = ()) -> None:
+        """Give a decision to each candidate, and each path in `more`, that has none yet.
+
+        `explain` returns the reason for a skip, or makes a decision itself. The default is `unknown_name`.
+        """
+        world = self._world
+        refuse_large_headers(world.disk, self._decisions)
+        if world.brief:
+            return
+        for path in (*more, *world.candidates):
+            if self.status(path) is None:
+                broken = world.disk.is_link(path) and world.disk.problem(path) in _BROKEN
+                reason = world.disk.problem(path) if broken else explain(path) if explain else None
+                by = self._right_spelling(path) if reason == "wrong_case" else None
+                self.skip(path, world.places.kind_of(path) or "document", reason or "unknown_name", by=by)
+        for path, cause in world.disk.unsearched.items():
+            if self.status(path) is None:
+                kind = world.places.kind_of(path) or "document"
+                found = Decision(found_as=path, kind=kind, status="unknown", reason=None)
+                self._decisions[self._key(path)] = over_limit(found, cause)
+        for passage in dict.fromkeys(self._passages):
+            if passage.name is None and os.path.isabs(passage.path):
+                self._note_pointers(passage)
+        self.skip(os.path.join(world.root, "README.md"), "document", "unknown_name")
+
+    def finish(self, mode: Callable[[World, Sequence[Load]], str], *, gave_up: bool = False) -> Resolution:
+        """The record. `gave_up` says that too many files were past heeded's limits to tell any load."""
+        world, spec = self._world, self._spec
+        all_unknown = bool(world.disk.set_aside) and self._forget_unread(gave_up)
+        if self._halted:
+            self._passages.clear()
+            for decision in self._decisions.values():
+                if decision.status != "skipped" and decision.reason != "over_limit":
+                    decision.status, decision.reason, decision.by, decision.detail = "skipped", self._halted, None, None
+        self._passages.sort(key=lambda passage: passage.place)
+        sent: dict[str, list[Passage]] = {}
+        for passage in self._passages:
+            sent.setdefault(passage.path, []).append(passage)
+        order = [*sent, *sorted(self._decisions.keys() - sent.keys(), key=world.shown)]
+        notices = self._withhold()
+        loads = tuple(load_of(world, key, self._decisions[key], sent.get(key, [])) for key in order)
+        verified = spec.dialect is not None and world.version in spec.versions
+        if spec.dialect is not None and not verified:
+            self.note(f"Version {world.version} is not verified; the rules were measured on {spec.versions[-1]}.")
+        loading_mode = "unknown"
+        if not all_unknown:
+            loading_mode = "none" if self._halted else mode(world, loads)
+        record = LoadRecord(
+            agent=spec.name,
+            version=world.version,
+            cwd=world.shown(world.cwd),
+            evidence="predicted",
+            digest="" if world.brief else digest(self._passages),
+            mode=loading_mode,
+            flags=tuple(self._flags),
+            loads=loads,
+            budgets=tuple(self._budgets),
+            version_source=world.version_source,
+            verified=verified,
+            starts=not self._halted,
+            notes=(*(notice.message for notice in notices if notice.check == _HALT), *self._notes),
+        )
+        return Resolution(record, tuple(self._passages), notices)
+
+    def _forget_unread(self, gave_up: bool) -> bool:
+        """Takes back what was decided from stand-ins for files past a limit. Returns whether that is everything."""
+        everything = mark_unknown(self._world, self._spec, self._decisions, gave_up)
+        if everything:
+            self._passages, self._notices, self._flags, self._budgets, self._halted = [], {}, [], [], None
+            self._notes.clear()
+        aside = self._world.disk.set_aside
+        self._passages = [passage for passage in self._passages if passage.path not in aside]
+        self._notices = {notice: None for notice in self._notices if self._key(notice.path) not in aside}
+        if not any(notice.check == _HALT for notice in self._notices):
+            self._halted = None
+        return everything
+
+    def _withhold(self) -> tuple[Notice, ...]:
+        """Details and notices may quote their file, and a project must not be able to choose one outside itself."""
+        world = self._world
+        outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
+        for key in outside & self._decisions.keys():
+            if self._decisions[key].reason != "over_limit":
+                self._decisions[key].detail = None
+        notices: dict[Notice, None] = {}
+        for notice in self._notices:
+            key = self._key(notice.path)
+            message, fix = (as_written(text, self.substitutes) for text in (notice.message, notice.fix))
+            if key in outside:
+                verb = "does not start because of" if notice.check == _HALT else "meets a fault in"
+                message = f"{self._spec.title} {verb} {world.shown(key)}, which lies outside the project."
+                fix = "Look at the file itself: a report does not quote it."
+            notices[Notice(notice.check, world.shown(key), notice.line, message, fix)] = None
+        return tuple(notices)
+
+    def _key(self, path: str) -> str:
+        if path.startswith("<"):
+            return path
+        disk = self._world.disk
+        return disk.located(path) if disk.kind(path) in (None, "link") else disk.real(path)
+
+    def _decide(
+        self,
+        path: str,
+        kind: Kind,
+        status: Status,
+        reason: str | None,
+        via: str | None,
+        by: str | None,
+        detail: str | None,
+        lines: Ranges | None = None,
+    ) -> None:
+        key = self._key(path)
+        earlier = self._decisions.get(key)
+        if earlier and _STRENGTH[earlier.status] >= _STRENGTH[status]:
+            return
+        if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
+            # The reason goes on saying why it was not there at start-up.
+            reason = earlier.reason
+        self._decisions[key] = Decision(
+            found_as=path,
+            kind=kind,
+            status=status,
+            reason=reason,
+            via=via,
+            by=by,
+            detail=detail,
+            trigger=self._scenario.steps[self.step - 1].target if self.step and status in REACHED else None,
+            lines=lines,
+        )
+
+    def _right_spelling(self, path: str) -> str:
+        name = os.path.basename(path)
+        known = (*self._spec.places.names, "SKILL.md")
+        stem, suffix = os.path.splitext(name)
+        return next((each for each in known if each.lower() == name.lower()), stem + suffix.lower())
+
+    def _note_pointers(self, passage: Passage) -> None:
+        world = self._world
+        named = mentions(passage.text)
+        if len(named) == MAX_MENTIONS:
+            self.note(f"heeded follows the first {MAX_MENTIONS:,} documents that {world.shown(passage.path)} names.")
+        for written in dict.fromkeys(mention.target for mention in named):
+            target = written.removeprefix("@")
+            for base in (os.path.dirname(passage.path), world.root):
+                path = join(base, target)
+                if inside(path, world.root) and world.disk.is_file(path):
+                    imported = written.startswith("@")
+                    self.skip(path, "document", "not_imported" if imported else "link_only", via=passage.path)
+                    break

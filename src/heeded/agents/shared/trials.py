@@ -1,0 +1,173 @@
+"""What an adapter provides so that experiments can run its agent: `trial.py`, optional."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, Protocol, cast
+
+from msgspec import Struct
+
+from heeded.agents import agent_names, get_agent
+from heeded.agents.shared.logs import Row
+from heeded.model.scenario import ToolCall
+
+Trouble = Literal[
+    "turn_cap", "cost_cap", "context_cap", "no_answer", "api_error", "rate_limited", "login_failed", "out_of_credit"
+]
+PRINTED = "printed"
+"""The type of a row that stands for a line of plain text in an agent's output. The line is its `text`."""
+MAX_PROMPT_BYTES = 128_000
+"""A prompt is one argument of a command, which Linux holds to 128 KiB."""
+
+# Words come first, since vendors send these with the status of a bad request or of a rate limit.
+_BY_WORDS: dict[Trouble, str] = {
+    # "Your current quota" is money at OpenAI, and a rate limit at Google.
+    "out_of_credit": r"insufficient.(?:quota|credits|balance)|credit.balance|out of credits|credits are depleted"
+    r"|billing_error|spend(?:ing)?.(?:limit|cap)|organization_usage_limit|your specified \w* ?API usage limits"
+    r"|Quota exceeded\. Check your plan|your current quota.{0,200}openai\.com",
+    "context_cap": r"(?:prompt|input) is too long|context.(?:length|window|size)|maximum prompt length"
+    r"|(?:input|prompt) token count .{0,40} exceeds|reduce the length of the messages",
+}
+_BY_STATUS: dict[Trouble, tuple[tuple[int, ...], str]] = {
+    "out_of_credit": ((402,), r"payment required"),
+    "rate_limited": (
+        (429, 503, 529),
+        r"(?:rate|usage|session|weekly).limit|quota|too many requests|overloaded|at capacity|high demand",
+    ),
+    "login_failed": ((401, 403), r"unauthori[sz]ed|authenticat|api.key|not logged in"),
+}
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """One message of the user, to an agent whose home is empty but for the turns before."""
+
+    program: str
+    prompt: str
+    home: str
+    project: str
+    cache: str
+    """A folder that outlasts the trial, for code that the program unpacks."""
+    model: str | None = None
+    login: tuple[str, str]
+    """The variable that held the key or token, and its value."""
+    base_url: str | None = None
+    """Without `/v1`."""
+    session: str | None = None
+    """The session to continue."""
+    max_turns: int
+    max_usd: float | None = None
+    args: tuple[str, ...] = ()
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+
+
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    """Not counting those read from or written to a cache."""
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+    @property
+    def sent(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+class Account(Struct, kw_only=True):
+    """What the agent says of a session so far. None is unknown."""
+
+    session: str | None = None
+    finished: int = 0
+    """How many of the user's turns it answered to the end."""
+    trouble: Trouble | None = None
+    is_retrying: bool = False
+    """The trouble is that of its last call, which it means to try again."""
+    has_recovered: bool = False
+    """It met an error, which sets its exit code, and went on to answer."""
+    detail: str = ""
+    calls: int = 0
+    """Of the model, in the main conversation."""
+    usage: list[Tokens] = []
+    """Of each call, or of several together."""
+    unmetered: int = 0
+    """Calls that the model has answered, and whose tokens the agent has not told yet."""
+    first: Tokens | None = None
+    cost: float | None = None
+    """Of all of `usage`."""
+    skills: tuple[str, ...] = ()
+    near_limit: bool = False
+    resumes_at: float | None = None
+    """When the limit that was reached ends, in seconds since 1970."""
+
+    def failed(self, message: object, status: object = None, *, retrying: bool = False) -> None:
+        self.detail, self.is_retrying = str(message), retrying
+        self.trouble = trouble_in(self.detail, status)
+
+
+class Trialist(Protocol):
+    LOGINS: tuple[str, ...]
+    """The variables that may hold its key or token, in the order tried."""
+    TOKENS: tuple[str, ...]
+    """Those of them that hold a subscription's token, which goes to the vendor alone."""
+    TOKEN_PREFIXES: tuple[str, ...]
+    """How such a token starts, whichever variable holds it."""
+    REPORTS_COST: bool
+    REHEARSAL_MODEL: str | None
+    """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
+
+    def launch(self, turn: Turn) -> Launch:
+        """It may write settings into `turn.home`. Every tool is allowed, and the project's hooks run."""
+
+    def account(self, output: Sequence[Row], log: Sequence[Row]) -> Account:
+        """From all that it printed and logged; both may be cut short, or still growing."""
+
+    def shell_call(self, command: str) -> ToolCall: ...
+
+    def skill_call(self, name: str, path: str) -> ToolCall: ...
+
+
+def runnable_agents() -> list[str]:
+    return [name for name in agent_names() if get_agent(name).has("trial")]
+
+
+def trialist(agent: str) -> Trialist:
+    return cast(Trialist, get_agent(agent).part("trial"))
+
+
+def trouble_in(message: str, status: object = None) -> Trouble:
+    """The kind of an API error. Several agents give only its words."""
+    for trouble, words in _BY_WORDS.items():
+        if re.search(words, message, re.IGNORECASE):
+            return trouble
+    for trouble, (statuses, words) in _BY_STATUS.items():
+        codes = "|".join(map(str, statuses))
+        if status in statuses or (not status and re.search(rf"(?i)(?<![\w.:-])(?:{codes})\b|{words}", message)):
+            return trouble
+    return "api_error"
+
+
+def of_type(rows: Iterable[Row], *types: str) -> list[Row]:
+    return [row for row in rows if row.get("type") in types]
+
+
+def last_failure(rows: Sequence[Row], is_failure: Callable[[Row], object], *replies: str) -> Row | None:
+    """The last failed call, unless a row of one of the types in `replies` came after it."""
+    last = next((row for row in reversed(rows) if row.get("type") in replies or is_failure(row)), None)
+    return last if last and is_failure(last) else None
+
+
+def counts(table: object, *keys: str) -> list[int]:
+    """Whole numbers from a table of token counts; 0 for each that is missing."""
+    values = (table.get(key) if isinstance(table, dict) else None for key in keys)
+    return [value if isinstance(value, int) else 0 for value in values]
+
+
+def option(name: str, value: object) -> tuple[str, ...]:
+    return () if value is None else (name, str(value))
+
+
+def with_cache(total: int, cached: int, written: int, output: int) -> Tokens:
+    """From counts whose input includes the cache's share."""
+    return Tokens(max(0, total - cached - written), cached, written, output)
