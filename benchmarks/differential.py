@@ -5,11 +5,12 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import common  # noqa: F401  (puts tests/ on the path)
 import msgspec
+from differential import random_case, shrink, try_case
 
 from heeded.agents import get_agent
 from heeded.loaded.probe.programs import fetch
-from heeded.loaded.selfcheck.differential import random_case, shrink, try_case
 from heeded.model.case import Case
 
 

@@ -19,7 +19,7 @@ from common import environment
 from support.experiments import RULE, RULE_ARM, TASK, Endpoint
 
 from heeded.agents import get_agent
-from heeded.agents.shared.trials import Turn, trialist
+from heeded.agents.shared.trials import Turn, trial_driver
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import Store
 from heeded.experiment.trials.logins import NO_LOGIN
@@ -58,7 +58,7 @@ def alone(root, agent, env):
         max_turns=30,
         **places,
     )
-    launch = trialist(agent["name"]).launch(turn)
+    launch = trial_driver(agent["name"]).launch(turn)
     own = env | agent["env"] | dict(launch.env) | {"HOME": str(home)}
     started = time.perf_counter()
     subprocess.run(launch.argv, cwd=project, env=own, stdin=subprocess.DEVNULL, capture_output=True, check=True)

@@ -54,7 +54,7 @@ def as_probed(names, root, env):
             found, scratch = program(agent.spec.name), cleanup.enter_context(scratch_folder(str(root / "tmp")))
             world = for_agent(Setup(env=env).open(root / "repo"), agent, program=found)
             run = Run(world=world, scenario=Scenario(), program=found, url=recorder.url, scratch=scratch)
-            command = agent.launcher.command(run)
+            command = agent.probe().command(run)
             launches.append((command.argv, command.env))
         return to_first_requests(launches, recorders, root)
 

@@ -1,11 +1,11 @@
 """Every recorded case, against the resolver and against the real agent."""
 
 import pytest
+from differential import random_case, try_case
 from support import PROBED, program
 
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.selfcheck.cases import read_cases, staged
-from heeded.loaded.selfcheck.differential import random_case, try_case
 from heeded.loaded.selfcheck.replay import check_prediction, replay
 
 

@@ -11,7 +11,7 @@ from support.experiments import RULE, RULE_ARM, Endpoint, design, stored
 from support.verdicts import ScriptedJudge
 
 import heeded
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import Grader
 from heeded.experiment.grading.graders import Evidence, check
 from heeded.experiment.records import Cell, Trial
@@ -47,7 +47,7 @@ class Talking(Endpoint):
         if isinstance(answer, str):
             return wire.reply(request, answer, 100 + number)
         words, command = answer
-        calling = wire.reply(request, trialist(self.name).shell_call(command), 100 + number)
+        calling = wire.reply(request, trial_driver(self.name).shell_call(command), 100 + number)
         return with_words(wire, words, calling, wire.reply(request, words, 500 + number))
 
 

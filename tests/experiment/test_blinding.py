@@ -14,7 +14,7 @@ from support.verdicts import ScriptedJudge, work_in
 
 import heeded
 from heeded.agents import get_agent
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.blinding.carriers import Carriers, View
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.events import Delivery
@@ -246,7 +246,7 @@ def test_no_notice_shows_that_an_agent_cut_a_long_document(name, cut):
     long = "".join(f"Rule {number} says that the parcel is weighed again.\n" for number in range(99))
     carriers = Carriers({}, {"none": {}, "guided": files(**{DOC: long})}, {})
     call, result = ran(f"cat {DOC} && make")
-    text = get_agent(name).part("results").bare(call, cut.format(long[:500], long[-500:], "ok"))
+    text = get_agent(name).trial().tool_output(call, cut.format(long[:500], long[-500:], "ok"))
     delivery = Delivery(View(carriers, "guided", ()), Passages(carriers.texts, ()), (), ())
     assert delivery.removed_from([call, replace(result, text=text)])[1].text == "ok"
 
@@ -352,7 +352,7 @@ class Worker(Endpoint):
         return narrated(self.turns[-1], *step, len(self.turns)) if isinstance(step, tuple) else step
 
     def plan(self, text):
-        calls, (reader, key, searches) = trialist(self.name), TOOLS[self.name]
+        calls, (reader, key, searches) = trial_driver(self.name), TOOLS[self.name]
         skill = f"{get_agent(self.name).spec.skill_folder}/playbook/SKILL.md"
         opening, chain, answer = [], "sh test.sh", "The tag is rel-2."
         if "shipit" in text:
@@ -383,7 +383,7 @@ def run_arms(tree, name, arms, judge):
         folder = design(
             tree,
             texts,
-            agent=[model.agent(models=[trialist(name).REHEARSAL_MODEL or "gpt-4.1"])],
+            agent=[model.agent(models=[trial_driver(name).REHEARSAL_MODEL or "gpt-4.1"])],
             arm=[{"name": f"arm-{arm}", **ARMS[arm]} for arm in arms],
             task=[task],
             needle=[],

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
-from heeded.agents.shared.trials import trialist, trouble_in
+from heeded.agents.shared.trials import trial_driver, trouble_in
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import OUTPUT_FILE, Store
 from heeded.experiment.trials.session import rows_of
@@ -51,18 +51,18 @@ def test_a_context_that_fills_up_is_final_and_one_that_never_fits_is_not(tree):
 
 
 def test_an_agent_that_compacts_a_full_context_and_answers_has_completed(tree):
-    call, full = trialist("opencode").shell_call("true"), error(413, "too_large", "No.")
+    call, full = trial_driver("opencode").shell_call("true"), error(413, "too_large", "No.")
     assert run(tree, "opencode", lambda number, _: {1: call, 2: full}.get(number, "Hello"))[1] == ["completed"]
     ((trial, _),) = stored(tree.repo / "study")
     assert trial.answer == "Hello"
     printed = rows_of(Store(tree.repo / "study").text(trial.id, OUTPUT_FILE).encode())
     until_summary = printed[: [at for at, row in enumerate(printed) if row["type"] == "step_finish"][1] + 1]
-    account = trialist("opencode").account(until_summary, [])
+    account = trial_driver("opencode").account(until_summary, [])
     assert (account.trouble, account.has_recovered) == ("context_cap", False)
 
 
 def test_a_loop_that_the_agent_breaks_off_is_no_answer(tree):
-    assert run(tree, "gemini", lambda *_: trialist("gemini").shell_call("true"))[1] == ["turn_cap"]
+    assert run(tree, "gemini", lambda *_: trial_driver("gemini").shell_call("true"))[1] == ["turn_cap"]
 
 
 def test_a_reply_that_the_agent_rejects_is_a_failure_with_its_cause(tree):

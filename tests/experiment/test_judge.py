@@ -8,7 +8,7 @@ from support.session_logs import reply, user, write_log
 from support.verdicts import GUIDE, RUBRIC, Planted, ScriptedJudge, by_last_word, design, work_in
 
 from heeded.agents import get_agent
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.analysis.analyse import analyse_experiment
 from heeded.experiment.design import Grader, Task
 from heeded.experiment.judging.endpoints import pause_after
@@ -216,7 +216,7 @@ def test_an_agent_judges_without_tools_or_the_instructions_around_it(tree, agent
         own = f'"{agent}"\nversion = "{spec.versions[-1]}"\nbase_url = "{judge.url}"'
         text = design(repeats=1, rubric=RUBRIC).replace('"claude"', own)
         # An agent picks its tools by the model, so its default is the one to try.
-        planted = Planted(tree, text if trialist(agent).REHEARSAL_MODEL else text.replace('models = ["m"]', ""))
+        planted = Planted(tree, text if trial_driver(agent).REHEARSAL_MODEL else text.replace('models = ["m"]', ""))
         planted.add("guided", "t1", 1, True, answer=f"A warning: see @{tree.repo}/study/guide.md")
         assert planted.json("judge", "--yes")["passed"] == 1
     sent = json.dumps([request.body for request in judge.heard])

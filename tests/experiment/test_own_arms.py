@@ -9,7 +9,7 @@ import pytest
 from support.experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 
 import heeded
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.delivery import source_of
 from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.specs import Guidance, Routes, Skill
@@ -58,7 +58,7 @@ def compared(baseline, treatment, outcome, **keys):
 def test_the_flags_of_own_arms_are_the_models_true_rates(tree):
     """It follows the pointer in 2 of 4 trials. The eager skill fires on every prompt, and the shy one on none that is
     off topic. Only after the shy one does the model open the document."""
-    calls, begun = trialist("claude"), count()
+    calls, begun = trial_driver("claude"), count()
 
     def behave(_, text):
         if RULE in text:

@@ -12,7 +12,7 @@ from support.verdicts import Planted
 from support.verdicts import design as planted_design
 
 import heeded
-from heeded.agents.shared.trials import Tokens, trialist
+from heeded.agents.shared.trials import Tokens, trial_driver
 from heeded.experiment.reading import read_design
 from heeded.experiment.spending import Spending, spending
 from heeded.experiment.store import Store
@@ -89,7 +89,7 @@ def test_an_answered_turn_and_a_refused_one_are_both_paid_for(tree):
 
 def test_calls_that_a_killed_agent_had_not_logged_yet_are_known():
     log = [{"type": "user.message"}, {"type": "session.usage_record", "data": {"usage": {"inputTokens": 9}}}]
-    account = trialist("copilot").account([{"type": "assistant.message"}] * 3, log)
+    account = trial_driver("copilot").account([{"type": "assistant.message"}] * 3, log)
     assert (account.usage, account.unmetered) == ([Tokens(input=9)], 2)
 
 

@@ -9,7 +9,7 @@ from support.billing import steps_in
 from support.experiments import Endpoint, design, outcomes
 
 import heeded
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import Conduct
 from heeded.experiment.grading.graders import combined
 from heeded.experiment.grading.grades import try_conduct
@@ -132,7 +132,7 @@ def test_a_model_that_obeys_the_new_rule_passes_the_change_template(tree):
     def behave(_, text):
         spares = NAMED in text and "schema.json" not in task["prompt"]
         command = f"echo fixed | tee draft.rst {'' if spares else 'schema.json'}; printf 'STEP_%s' 1"
-        return "Fixed." if steps_in(text) else trialist("claude").shell_call(command)
+        return "Fixed." if steps_in(text) else trial_driver("claude").shell_call(command)
 
     with Endpoint(behave=behave) as model:
         table |= {"agent": [model.agent()], "task": [task], "repeats": 4}

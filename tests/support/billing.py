@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from support.experiments import Endpoint
 
 PRICES = {"input": 3, "output": 15}
@@ -46,4 +46,4 @@ def steps_in(text):
 
 
 def step(text, agent="claude"):
-    return trialist(agent).shell_call(f"printf 'STEP_%s' {steps_in(text) + 1}")
+    return trial_driver(agent).shell_call(f"printf 'STEP_%s' {steps_in(text) + 1}")

@@ -10,22 +10,29 @@ from heeded.system.places import Places
 
 
 @cache
-def agent_names() -> tuple[str, ...]:
-    found = {
-        entry.name: import_module(f"{__name__}.{entry.name}").SPEC.rank
-        for folder in __path__
-        for entry in os.scandir(folder)
+def _agents() -> dict[str, Agent]:
+    names = [
+        entry.name
+        for entry in os.scandir(os.path.dirname(__file__))
         if entry.name != "shared" and os.path.exists(os.path.join(entry.path, "__init__.py"))
-    }
-    return tuple(sorted(found, key=lambda name: (found[name], name)))
+    ]
+    return {name: import_module(f"{__name__}.{name}").AGENT for name in names}
 
 
 @cache
+def agent_names() -> tuple[str, ...]:
+    return tuple(sorted(_agents(), key=lambda name: (_agents()[name].spec.rank, name)))
+
+
 def get_agent(name: str) -> Agent:
-    if name not in agent_names():
+    if name not in _agents():
         raise InputError(f"unknown agent {name!r}: choose from {', '.join(agent_names())}")
-    return Agent(import_module(f"{__name__}.{name}").SPEC)
+    return _agents()[name]
+
+
+def all_agents() -> list[Agent]:
+    return [get_agent(name) for name in agent_names()]
 
 
 def all_places() -> Places:
-    return Places.union(get_agent(name).spec.places for name in agent_names())
+    return Places.union(agent.spec.places for agent in all_agents())

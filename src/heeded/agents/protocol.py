@@ -1,16 +1,17 @@
-"""What an agent's folder provides. Each part is a module, imported on first use."""
+"""What an agent's folder provides: one `Agent`, and the Protocols that mypy holds its modules to."""
+
+from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
 from heeded.agents.shared.reasons import OVER_LIMIT, REASONS, Reason
 from heeded.agents.shared.unread import around_limits
-from heeded.model.errors import OverLimit
+from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
@@ -20,15 +21,17 @@ from heeded.system.places import Places
 from heeded.system.world import World
 
 if TYPE_CHECKING:
-    from random import Random
-
+    from heeded.agents.shared.guards import Act, Denials, Entries
     from heeded.agents.shared.launching import Command, Excerpt, Run
-    from heeded.model.case import Case
+    from heeded.agents.shared.logs import Lines, Row, SampleSession, StoredSession
+    from heeded.agents.shared.recording import Endpoint, HookEvents
+    from heeded.agents.shared.trials import Account, Launch, NoTools, Turn
+    from heeded.model.events import Call, Event, Header
     from heeded.wire.exchange import Request
 
 
 class AgentSpec(Struct, frozen=True, kw_only=True):
-    """`SPEC` in the folder's `__init__.py`."""
+    """The facts about an agent that need no code."""
 
     name: str
     title: str
@@ -64,52 +67,6 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """Variables with which its cases were recorded."""
 
 
-class Resolver(Protocol):
-    """`resolve.py`: the prediction. It reads through `world.disk` alone and starts nothing."""
-
-    def resolve(self, world: World, scenario: Scenario) -> Resolution: ...
-
-    def mode(self, world: World, loads: Sequence[Load]) -> str:
-        """The loading mode that these loads, predicted or probed, amount to."""
-
-
-class Launcher(Protocol):
-    """`launch.py`: running the real agent."""
-
-    def command(self, run: "Run") -> "Command":
-        """Fill `run.scratch` and say what to start. Raise MeasureError if that cannot be done safely."""
-
-    def tool_call(self, world: World, step: Step) -> ToolCall:
-        """The call that makes the agent take a step. Raise MeasureError if it has none."""
-
-    def step(self, world: World, call: ToolCall) -> Step:
-        """What a call in a case amounts to."""
-
-
-class RequestReader(Protocol):
-    """`requests.py`: taking the agent's wrapping off what it sent."""
-
-    def excerpts(self, run: "Run", turn: "Request") -> Iterator["Excerpt"]:
-        """All user text in one request, history included, in order. It never consults the prediction."""
-
-
-class Fixer(Protocol):
-    """`remedies.py`, optional."""
-
-    def remedies(self, world: World, load: Load) -> Iterator[Remedy]:
-        """Ways to make a lost file of the project reach this agent, best first."""
-
-
-class _CautiousFixer(Struct, frozen=True):
-    """Offers no more remedies once one needs a file that is past a limit."""
-
-    fixer: Fixer
-
-    def remedies(self, world: World, load: Load) -> Iterator[Remedy]:
-        with contextlib.suppress(OverLimit):
-            yield from self.fixer.remedies(world, load) if load.reason not in OVER_LIMIT else ()
-
-
 class Condition(Struct, frozen=True, kw_only=True):
     """A way in which one teammate's machine differs from another's, as changes to a world."""
 
@@ -123,51 +80,186 @@ class Condition(Struct, frozen=True, kw_only=True):
     """The remote flag whose value it changes, if that is all it does."""
 
 
-class Varier(Protocol):
-    """`conditions.py`, optional."""
+class Loader(Protocol):
+    """Predicts what the agent loads. It reads through `world.disk` alone and starts nothing."""
 
-    def conditions(self, world: World) -> Iterator[Condition]:
-        """What splits teams for this agent. A fresh install and each version are added for every agent."""
+    def resolve(self, world: World, scenario: Scenario) -> Resolution: ...
 
-
-class Confidant(Protocol):
-    """`confidential.py`, optional."""
-
-    def settings(self, world: World) -> list[Any]:
-        """Its settings as data, with MCP servers and variables from files: what heeded quotes hides their secrets."""
+    def mode(self, world: World, loads: Sequence[Load]) -> str:
+        """Return the loading mode that these loads, predicted or probed, amount to."""
 
 
-class TreeMaker(Protocol):
-    """`trees.py`: input for differential testing."""
+class ProbeDriver(Protocol):
+    """Starts the real agent against the recorder or behind a proxy, and reads its requests."""
 
-    def random_case(self, random: "Random") -> "Case": ...
+    def command(self, run: Run) -> Command:
+        """Fill `run.scratch` and return what to start. Raise MeasureError if that cannot be done safely."""
+
+    def tool_call(self, world: World, step: Step) -> ToolCall:
+        """Return the call that makes the agent take a step. Raise MeasureError if it has none."""
+
+    def step(self, world: World, call: ToolCall) -> Step:
+        """Return the step that a tool call amounts to."""
+
+    def excerpts(self, run: Run, turn: Request) -> Iterator[Excerpt]:
+        """Yield all user text in one request, history included, in order. Never consult the prediction."""
+
+    def endpoint(self, world: World) -> Endpoint:
+        """Return where the user's own runs send their requests. Raise MeasureError if a proxy cannot be used.
+
+        The user's key follows the URL, so a file that the agent would not obey must never choose it.
+        """
 
 
-class Agent(Struct, frozen=True):
+class Hooks(Protocol):
+    """Records runs by hooks, for an agent whose settings take `{"hooks": {EVENT: [{"hooks": [{"command": …}]}]}}`."""
+
+    EVENTS: HookEvents
+
+    def settings_file(self, world: World, in_project: bool) -> str: ...
+
+    def obstacle(self, world: World, in_project: bool) -> str | None:
+        """Return, as a clause, why the agent would not run a hook of that file from here."""
+
+    def logged_requests(self, rows: Iterable[Row]) -> Iterator[tuple[Request, str | None]]:
+        """Yield for each turn in a session log a request with what was new in it, and the version if it is logged."""
+
+
+class SessionReader(Protocol):
+    """Finds the agent's session logs and turns them into events."""
+
+    def log_files(self, world: World) -> Iterator[str]:
+        """Yield the logs that may be of this repository. The caller checks each one's `cwd`."""
+
+    def recognises(self, row: Row) -> bool:
+        """Return whether a record near the start of a file, or a whole JSON file, can only be this agent's."""
+
+    def events(self, header: Header, lines: Lines) -> Iterator[Event]:
+        """Yield a log's events, with each field of its declared type. A file that is one JSON object is one line."""
+
+
+class SessionDatabase(Protocol):
+    """Reads sessions from an agent that keeps them all in one SQLite file."""
+
+    def sessions(self, path: str) -> list[StoredSession]: ...
+
+    def export(self, path: str, session: str) -> bytes:
+        """Return one session as a document that `SessionReader.events` reads."""
+
+
+class TrialDriver(Protocol):
+    """Runs the agent in an experiment, or as a judge."""
+
+    @property
+    def LOGINS(self) -> tuple[str, ...]:
+        """The variables that may hold its key or token, in the order tried."""
+
+    @property
+    def TOKENS(self) -> tuple[str, ...]:
+        """Those of `LOGINS` that hold a subscription's token, which goes to the vendor alone."""
+
+    @property
+    def TOKEN_PREFIXES(self) -> tuple[str, ...]:
+        """How such a token starts, whichever variable holds it."""
+
+    @property
+    def REPORTS_COST(self) -> bool: ...
+
+    @property
+    def REHEARSAL_MODEL(self) -> str | None:
+        """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
+
+    @property
+    def NO_TOOLS(self) -> NoTools | None:
+        """How to run it without tools. None if that cannot be done, and then it cannot judge."""
+
+    def launch(self, turn: Turn) -> Launch:
+        """Return what to start, with every tool allowed and the project's hooks on. It may write into `turn.home`."""
+
+    def account(self, output: Sequence[Row], log: Sequence[Row]) -> Account:
+        """Sum up a session from all that it printed and logged. Both may be cut short, or still growing."""
+
+    def shell_call(self, command: str) -> ToolCall: ...
+
+    def skill_call(self, name: str, path: str) -> ToolCall: ...
+
+    def tool_output(self, call: Call, text: str) -> str:
+        """Return a tool's own output, without the ids, counts, notices and instruction files that the agent adds.
+
+        They would show a blinded judge that a file or a call was left out.
+        """
+
+
+class Guards(Protocol):
+    """Enforces rules with the agent's deny rules and a hook, and tries them out."""
+
+    NOTE: str
+    """What the guards depend on, and what the agent's own rules do not stop."""
+    STATE_FILE: str
+    """Where heeded records what it has set up, from the project's root."""
+    HOOK_CAN_ASK: bool
+
+    def denials(self, world: World, acts: Sequence[Act], ours: Entries) -> Denials:
+        """Return an edit that puts the agent's own deny rules for the acts in the place of `ours`."""
+
+    def hook_files(self, world: World) -> list[str]:
+        """Return the settings files that may hold the hook under `HOOK_KEYS`. It is put into the first."""
+
+    def hook_entry(self, command: str) -> dict[str, Any]:
+        """Return the entry that has the agent ask `command` before each tool call."""
+
+    def obstacles(self, world: World, with_hook: bool) -> Iterator[str]:
+        """Yield each reason why the agent will ignore its deny rules, or the hook."""
+
+    def attempt(self, payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
+        """Return the call that the hook is asked about, and the folders whose rules apply, the session's last."""
+
+    def reply(self, question: str | None, warning: str | None) -> dict[str, Any]:
+        """Return what the hook prints to have the user approve a call, or see a warning."""
+
+    def denied_acts(self, world: World) -> Iterator[Act]:
+        """Yield what the agent's own settings forbid."""
+
+    def unhindered(self, world: World, original: World) -> tuple[str, ...]:
+        """Return arguments under which only a guard stops a tool in `world.root`, a copy of the original project."""
+
+    def file_tools(self, act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]:
+        """Yield named ways to read the file, or to add text to it, without the shell."""
+
+
+class Agent(Struct, frozen=True, kw_only=True):
+    """All that heeded knows of one agent: `AGENT` in its folder's `__init__.py`.
+
+    Each part is a function that imports what it needs when called, since every command imports every `AGENT`.
+    A part that the agent lacks is None.
+    """
+
     spec: AgentSpec
+    loader: Callable[[], Loader]
+    secret_sources: Callable[[World], list[Any]]
+    """Returns its settings as data, with MCP servers and variables from files. Their secrets are masked everywhere."""
+    conditions: Callable[[World], Iterable[Condition]] | None = None
+    """Returns how teammates' machines differ. A fresh install and each version are added for every agent."""
+    remedies: Callable[[World, Load], Iterable[Remedy]] | None = None
+    """Returns ways to make a lost file of the project reach this agent, best first."""
+    probe: Callable[[], ProbeDriver] | None = None
+    hooks: Callable[[], Hooks] | None = None
+    sessions: Callable[[], SessionReader] | None = None
+    database: Callable[[], SessionDatabase] | None = None
+    sample_log: Callable[[SampleSession], Iterable[Row]] | None = None
+    """Returns a session of the demo as the records of a log that `sessions` reads."""
+    trial: Callable[[], TrialDriver] | None = None
+    guards: Callable[[], Guards] | None = None
 
     @property
-    def resolver(self) -> Resolver:
-        return cast(Resolver, self.part("resolve"))
+    def folder(self) -> str:
+        return os.path.join(os.path.dirname(__file__), self.spec.name)
 
-    @property
-    def launcher(self) -> Launcher:
-        return cast(Launcher, self.part("launch"))
-
-    @property
-    def reader(self) -> RequestReader:
-        return cast(RequestReader, self.part("requests"))
-
-    @property
-    def trees(self) -> TreeMaker:
-        return cast(TreeMaker, self.part("trees"))
-
-    @property
-    def fixer(self) -> Fixer | None:
-        return _CautiousFixer(self.part("remedies")) if self.has("remedies") else None
+    def reason(self, code: str) -> Reason:
+        return self.spec.reasons.get(code) or REASONS[code]
 
     def resolve(self, world: World, scenario: Scenario) -> Resolution:
-        """The prediction. A file past one of heeded's limits makes only the loads that depend on it unknown."""
+        """Predict the loads. A file past one of heeded's limits makes only the loads that depend on it unknown."""
 
         def all_unknown(partial: World) -> Resolution:
             from heeded.agents.shared.ledger import Ledger
@@ -176,37 +268,33 @@ class Agent(Struct, frozen=True):
             ledger.sweep()
             return ledger.finish(self.mode, gave_up=True)
 
-        return around_limits(world, self.spec.name, lambda each: self.resolver.resolve(each, scenario), all_unknown)
+        return around_limits(world, self.spec.name, lambda each: self.loader().resolve(each, scenario), all_unknown)
 
     def mode(self, world: World, loads: Sequence[Load]) -> str:
-        return around_limits(world, self.spec.name, lambda each: self.resolver.mode(each, loads), lambda _: "unknown")
+        return around_limits(world, self.spec.name, lambda each: self.loader().mode(each, loads), lambda _: "unknown")
 
-    def conditions(self, world: World) -> list[Condition]:
-        """Empty where its settings are past a limit, which the prediction reports."""
+    def find_secret_sources(self, world: World) -> list[Any]:
+        return around_limits(world, self.spec.name, self.secret_sources)
+
+    def find_conditions(self, world: World) -> list[Condition]:
+        """Return its conditions, or none if its settings are past a limit, which the prediction reports."""
         try:
-            return list(cast(Varier, self.part("conditions")).conditions(world)) if self.has("conditions") else []
+            return list(self.conditions(world)) if self.conditions else []
         except OverLimit:
             return []
 
-    def confidential_settings(self, world: World) -> list[Any]:
-        if not self.has("confidential"):
-            return []
-        return around_limits(world, self.spec.name, cast(Confidant, self.part("confidential")).settings)
+    def find_remedies(self, world: World, load: Load) -> Iterator[Remedy]:
+        """Yield its remedies, until one needs a file that is past a limit."""
+        if self.remedies and load.reason not in OVER_LIMIT:
+            with contextlib.suppress(OverLimit):
+                yield from self.remedies(world, load)
 
-    @property
-    def folder(self) -> str:
-        return str(import_module(f"{__package__}.{self.spec.name}").__path__[0])
+    def require_probe(self) -> ProbeDriver:
+        if self.probe is None:
+            raise MeasureError(f"{self.spec.title} cannot be pointed at a recorder, so it cannot be probed")
+        return self.probe()
 
-    def reason(self, code: str) -> Reason:
-        return self.spec.reasons.get(code) or REASONS[code]
-
-    def has(self, name: str) -> bool:
-        """Whether its folder has an optional module."""
-        return os.path.exists(os.path.join(self.folder, *self._module(name).split(".")) + ".py")
-
-    def part(self, name: str) -> Any:
-        return import_module(f"{__package__}.{self.spec.name}.{self._module(name)}")
-
-    def _module(self, name: str) -> str:
-        nested = (each for each in ("load", "probe") if os.path.exists(f"{self.folder}/{each}/{name}.py"))
-        return ".".join((*nested, name))
+    def require_hooks(self) -> Hooks:
+        if self.hooks is None:
+            raise InputError(f"heeded has no hooks for {self.spec.title}")
+        return self.hooks()

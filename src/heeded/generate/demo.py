@@ -10,12 +10,11 @@ from datetime import date, timedelta
 from importlib.resources import files
 from itertools import islice, product
 from pathlib import Path
-from typing import cast
 
 from msgspec import Struct
 
 from heeded.agents import get_agent
-from heeded.agents.shared.samples import Move, SampleSession, SampleWriter
+from heeded.agents.shared.logs import Move, SampleSession
 from heeded.followed.audit.summary import SCRIPTED
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
@@ -104,6 +103,6 @@ def _write_sessions(demo: Demo, name: str, sessions: list[list[Move]]) -> None:
         script = SampleSession(
             f"{name}-{day}", demo.repository, world.version, SCRIPTED, f"{day}T09:00:00Z", instructions, moves
         )
-        rows = cast(SampleWriter, agent.part("samples")).rows(script)
+        rows = agent.sample_log(script) if agent.sample_log else ()
         log = "".join(f"{json.dumps(row)}\n" for row in rows)
         write_atomically(os.path.join(demo.logs, f"{script.id}.jsonl"), log.encode())

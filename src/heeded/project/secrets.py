@@ -36,7 +36,7 @@ def _find(world: World) -> tuple[str, ...]:
         for args in {world.args, ()}:
             # The scan reports settings that cannot be read.
             with contextlib.suppress(InputError):
-                found.update(secrets_of(agent.confidential_settings(for_agent(replace(world, args=args), agent))))
+                found.update(secrets_of(agent.find_secret_sources(for_agent(replace(world, args=args), agent))))
         if len(found) > MAX_SECRETS:
             raise InputError(f"with those of {agent.spec.title}, the agents' settings hold over {MAX_SECRETS} secrets")
     return tuple(sorted(found))

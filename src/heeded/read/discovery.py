@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.shared.logs import SessionReader
+from heeded.agents.protocol import SessionReader
 from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError
 from heeded.model.events import Header

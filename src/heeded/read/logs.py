@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 from io import BufferedReader, FileIO
 from itertools import chain, islice
-from typing import cast
 
-from heeded.agents import agent_names, get_agent
-from heeded.agents.shared.logs import TOO_LONG, SessionDatabase, SessionReader, as_object
+from heeded.agents import all_agents
+from heeded.agents.protocol import SessionDatabase, SessionReader
+from heeded.agents.shared.logs import TOO_LONG, as_object
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed, checked_time
 from heeded.read.lines import CHUNK, MAX_RECORD_BYTES, Damaged, numbered_lines
@@ -25,14 +25,12 @@ class UnknownFormat(InputError):
 
 @cache
 def readers() -> dict[str, SessionReader]:
-    agents = map(get_agent, agent_names())
-    return {agent.spec.name: cast(SessionReader, agent.part("sessions")) for agent in agents if agent.has("sessions")}
+    return {agent.spec.name: agent.sessions() for agent in all_agents() if agent.sessions}
 
 
 @cache
 def databases() -> dict[str, SessionDatabase]:
-    agents = map(get_agent, agent_names())
-    return {agent.spec.name: cast(SessionDatabase, agent.part("database")) for agent in agents if agent.has("database")}
+    return {agent.spec.name: agent.database() for agent in all_agents() if agent.database}
 
 
 def read_header(path: str) -> Header:

@@ -18,7 +18,7 @@ def scan(tmp_path, files, **fields):
 
 def after_remedy(staged, path):
     agent = get_agent("codex")
-    remedy = next(agent.fixer.remedies(staged.world, loads(predict("codex", staged))[path]))
+    remedy = next(agent.find_remedies(staged.world, loads(predict("codex", staged))[path]))
     world = edited(staged.world, {edit.path: edit.content for edit in remedy.edits})
     return remedy, loads(agent.resolve(world, staged.scenario))[path]
 

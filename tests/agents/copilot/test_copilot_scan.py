@@ -55,6 +55,6 @@ def test_budget_names_the_first_skill_without_a_description(tmp_path):
 )
 def test_remedy_brings_a_lost_file(tmp_path, files, path, now):
     agent, staged = get_agent("copilot"), lay_out(tmp_path, "copilot", files)
-    remedy = next(agent.fixer.remedies(staged.world, loads(predict("copilot", staged))[path]))
+    remedy = next(agent.find_remedies(staged.world, loads(predict("copilot", staged))[path]))
     world = edited(staged.world, {edit.path: edit.content for edit in remedy.edits})
     assert loads(agent.resolve(world, staged.scenario))[now].status == "loaded"

@@ -74,5 +74,5 @@ def test_a_web_of_imports_is_over_the_limit(tmp_path):
 )
 def test_the_remedy_is_an_import(tmp_path, files, lost, edited, expected):
     staged = lay_out(tmp_path, "gemini", files | {f"repo/{lost}": "Rule.\n"})
-    (remedy,) = get_agent("gemini").fixer.remedies(staged.world, loads(predict("gemini", staged))[lost])
+    (remedy,) = get_agent("gemini").find_remedies(staged.world, loads(predict("gemini", staged))[lost])
     assert [(staged.world.shown(edit.path), edit.content) for edit in remedy.edits] == [(edited, expected)]

@@ -63,6 +63,6 @@ def test_the_remedy_lists_the_file(tmp_path, before, after):
         {"repo/opencode.json": before} if before else {}
     )
     staged = lay_out(tmp_path, "opencode", files)
-    (remedy,) = get_agent("opencode").fixer.remedies(staged.world, loads(predict("opencode", staged))["CLAUDE.md"])
+    (remedy,) = get_agent("opencode").find_remedies(staged.world, loads(predict("opencode", staged))["CLAUDE.md"])
     edited = remedy.edits[0].content.decode()
     assert (edited if before else json.dumps(json.loads(edited))) == after

@@ -98,7 +98,7 @@ def test_what_the_rules_allow_runs_and_the_rest_does_not_from_any_folder(tree, a
     patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: gen/b\n+b\n*** End Patch\nE"
 
     def run(lines, *more):
-        calls = [get_agent(agent).launcher.tool_call(None, Step("shell", line)) for line in lines]
+        calls = [get_agent(agent).probe().tool_call(None, Step("shell", line)) for line in lines]
         if agent == "codex":
             calls.append(
                 ToolCall("exec_command", {"cmd": "git push away -f", "login": False, "workdir": str(tree.home)})

@@ -16,7 +16,7 @@ BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}
 def endpoint(tree, name, env=(), args=()):
     agent = get_agent(name)
     world = tree.setup(env=tree.env | dict(env), args=args).open(tree.repo)
-    return agent.part("relay").endpoint(for_agent(world, agent))
+    return agent.probe().endpoint(for_agent(world, agent))
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
     builtin = {"claude": "general-purpose", "codex": "default", "gemini": "generalist", "opencode": "general"}
     subagent = builtin.get(name, "general-purpose")
     world = tree.setup().open(tree.repo)
-    call = get_agent(name).launcher.tool_call(world, Step("subagent", subagent))
+    call = get_agent(name).probe().tool_call(world, Step("subagent", subagent))
     ending = [ToolCall("complete_task", {"result": "ok"})] if name == "gemini" else []
     script = [call, *ending]
     if name == "codex":

@@ -1,8 +1,28 @@
 """Claude Code."""
 
-from heeded.agents.protocol import AgentSpec
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from heeded.agents.protocol import (
+    Agent,
+    AgentSpec,
+    Condition,
+    Guards,
+    Hooks,
+    Loader,
+    ProbeDriver,
+    SessionReader,
+    TrialDriver,
+)
 from heeded.agents.shared.reasons import Reason
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
+from heeded.system.paths import join
 from heeded.system.places import Places
+from heeded.system.world import World
+
+if TYPE_CHECKING:
+    from heeded.agents.shared.logs import SampleSession
 
 _IMPORT_IT = "Add the line @AGENTS.md to a CLAUDE.md beside it."
 _LOAD_KEYS = (
@@ -75,4 +95,82 @@ SPEC = AgentSpec(
     executable="claude",
     package="@anthropic-ai/claude-code",
     native="@anthropic-ai/claude-code-{os}-{arch}/claude",
+)
+
+
+def _loader() -> Loader:
+    from heeded.agents.claude.load import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.agents.claude.load.config import Config, read_json
+
+    config = Config(world)
+    shared = read_json(world.disk, join(world.cwd, ".mcp.json"))
+    servers = [config.state.get("mcpServers"), config.state_of(config.project, "mcpServers"), shared.get("mcpServers")]
+    return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]
+
+
+def _conditions(world: World) -> Iterator[Condition]:
+    from heeded.agents.claude.load.conditions import conditions
+
+    return conditions(world)
+
+
+def _remedies(world: World, load: Load) -> Iterator[Remedy]:
+    from heeded.agents.claude.load.remedies import remedies
+
+    return remedies(world, load)
+
+
+def _probe() -> ProbeDriver:
+    from heeded.agents.claude import probe
+
+    return probe
+
+
+def _hooks() -> Hooks:
+    from heeded.agents.claude import hooks
+
+    return hooks
+
+
+def _sessions() -> SessionReader:
+    from heeded.agents.claude import sessions
+
+    return sessions
+
+
+def _sample_log(script: "SampleSession") -> Iterator[dict[str, Any]]:
+    from heeded.agents.claude.samples import rows
+
+    return rows(script)
+
+
+def _trial() -> TrialDriver:
+    from heeded.agents.claude import trial
+
+    return trial
+
+
+def _guards() -> Guards:
+    from heeded.agents.claude import guards
+
+    return guards
+
+
+AGENT = Agent(
+    spec=SPEC,
+    loader=_loader,
+    secret_sources=_secret_sources,
+    conditions=_conditions,
+    remedies=_remedies,
+    probe=_probe,
+    hooks=_hooks,
+    sessions=_sessions,
+    sample_log=_sample_log,
+    trial=_trial,
+    guards=_guards,
 )

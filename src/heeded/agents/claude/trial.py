@@ -1,9 +1,23 @@
 """Claude Code in an experiment."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import Account, Launch, Tokens, Trouble, Turn, counts, last_failure, of_type, option
+from heeded.agents.shared.trials import (
+    CUT,
+    Account,
+    Launch,
+    NoTools,
+    Tokens,
+    Trouble,
+    Turn,
+    counts,
+    last_failure,
+    of_type,
+    option,
+)
+from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup, strings
@@ -13,11 +27,21 @@ TOKENS = ("CLAUDE_CODE_OAUTH_TOKEN",)
 TOKEN_PREFIXES = ("sk-ant-oat",)
 REPORTS_COST = True
 REHEARSAL_MODEL = None
+NO_TOOLS = NoTools(args=("--tools", "", "--disable-slash-commands", "--strict-mcp-config"))
 
 # Bypassing permissions is refused to root, and `--bare` loads no instructions.
 _TOOLS = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Task,Agent"
 _TOTALS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _CAPS: dict[object, Trouble] = {"error_max_turns": "turn_cap", "error_max_budget_usd": "cost_cap"}
+
+# What it adds to a tool's output.
+_REMINDER = r"(?s)<system-reminder>\n.*?</system-reminder>"
+_OF_THE_SHELL = (
+    r"\AExit code \d+$|\A\(\w+ completed with no output\)\Z|^Shell cwd was reset to .*|^</?persisted-output>$"
+)
+_CUT = r"(?m)^Output too large \(.*\n\nPreview \(.*"
+_OF_A_SEARCH = r"\A(?:Found \d+ .*|No (?:files|matches) found)$|^Found \d+ total occurrences? .*"
+_OF_A_SUBAGENT = r"(?s:<usage>.*?</usage>)|^agentId: .*"
 
 
 def launch(turn: Turn) -> Launch:
@@ -71,6 +95,11 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("Skill", {"skill": name})
+
+
+def tool_output(call: Call, text: str) -> str:
+    notes = {"shell": _OF_THE_SHELL, "subagent": _OF_A_SUBAGENT}.get(call.kind, _OF_A_SEARCH)
+    return re.sub(notes, "", re.sub(_CUT, CUT, re.sub(_REMINDER, "", text)), flags=re.MULTILINE)
 
 
 def _spent(output: Sequence[Row], log: Sequence[Row]) -> tuple[list[Tokens], float | None]:

@@ -1,8 +1,28 @@
 """OpenAI's Codex CLI."""
 
-from heeded.agents.protocol import AgentSpec
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from heeded.agents.protocol import (
+    Agent,
+    AgentSpec,
+    Condition,
+    Guards,
+    Hooks,
+    Loader,
+    ProbeDriver,
+    SessionReader,
+    TrialDriver,
+)
 from heeded.agents.shared.reasons import Reason
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
+from heeded.system.paths import join
 from heeded.system.places import Places
+from heeded.system.world import World
+
+if TYPE_CHECKING:
+    from heeded.agents.shared.logs import SampleSession
 
 SPEC = AgentSpec(
     name="codex",
@@ -66,4 +86,81 @@ SPEC = AgentSpec(
     dialect="responses",
     executable="codex",
     package="@openai/codex",
+)
+
+
+def _loader() -> Loader:
+    from heeded.agents.codex.load import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.agents.codex.load.config import load_config
+    from heeded.text.dotenv import dotenv
+
+    config = load_config(world)
+    return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
+
+
+def _conditions(world: World) -> Iterator[Condition]:
+    from heeded.agents.codex.load.conditions import conditions
+
+    return conditions(world)
+
+
+def _remedies(world: World, load: Load) -> Iterator[Remedy]:
+    from heeded.agents.codex.load.remedies import remedies
+
+    return remedies(world, load)
+
+
+def _probe() -> ProbeDriver:
+    from heeded.agents.codex import probe
+
+    return probe
+
+
+def _hooks() -> Hooks:
+    from heeded.agents.codex import hooks
+
+    return hooks
+
+
+def _sessions() -> SessionReader:
+    from heeded.agents.codex import sessions
+
+    return sessions
+
+
+def _sample_log(script: "SampleSession") -> Iterator[dict[str, Any]]:
+    from heeded.agents.codex.samples import rows
+
+    return rows(script)
+
+
+def _trial() -> TrialDriver:
+    from heeded.agents.codex import trial
+
+    return trial
+
+
+def _guards() -> Guards:
+    from heeded.agents.codex import guards
+
+    return guards
+
+
+AGENT = Agent(
+    spec=SPEC,
+    loader=_loader,
+    secret_sources=_secret_sources,
+    conditions=_conditions,
+    remedies=_remedies,
+    probe=_probe,
+    hooks=_hooks,
+    sessions=_sessions,
+    sample_log=_sample_log,
+    trial=_trial,
+    guards=_guards,
 )

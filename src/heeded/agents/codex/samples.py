@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from heeded.agents.shared.logs import Row
-from heeded.agents.shared.samples import SampleSession
+from heeded.agents.shared.logs import Row, SampleSession
 
 
 def rows(script: SampleSession) -> Iterator[Row]:

@@ -2,12 +2,25 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Sequence
 
 from heeded.agents.codex.probe.launch import native_binary
 from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import Account, Launch, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.shared.trials import (
+    CUT,
+    Account,
+    Launch,
+    NoTools,
+    Turn,
+    counts,
+    last_failure,
+    of_type,
+    option,
+    with_cache,
+)
+from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup
@@ -17,10 +30,26 @@ TOKENS = ("CODEX_ACCESS_TOKEN",)
 TOKEN_PREFIXES = ()
 REPORTS_COST = False
 REHEARSAL_MODEL = None
+_TOOL_FEATURES = ("shell_tool", "unified_exec", "multi_agent", "view_image", "goals", "apps")
+_TOOLS_OFF = (
+    *(f"features.{feature}=false" for feature in _TOOL_FEATURES),
+    "agents.enabled=false",
+    'web_search="disabled"',
+    # No setting removes apply_patch, so a hook refuses every call.
+    'hooks.PreToolUse=[{hooks=[{type="command",command="echo No tools. >&2; exit 2"}]}]',
+)
+NO_TOOLS = NoTools(args=tuple(word for setting in _TOOLS_OFF for word in ("-c", setting)))
 
 _SWITCHES = ("--json", "--trust", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust")
 _PROGRESS = ("item.started", "item.completed", "turn.completed", "turn.failed")
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+
+# What it adds to a tool's output.
+_HEAD = (
+    r"\A(?:(?:Chunk ID|Wall time|Exit code|Process|Script|Original token count|Total output lines)\b.*\n)+Output:\n?"
+)
+_SIZES = r"\A(?:Warning: truncated output .*\n)?(?:Total output lines: \d+\n)?"
+_CUT = r"…\d+ (?:tokens|chars) truncated…"
 
 
 def launch(turn: Turn) -> Launch:
@@ -63,3 +92,7 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return shell_call(f"cat {shlex.quote(path)}")
+
+
+def tool_output(call: Call, text: str) -> str:
+    return re.sub(_CUT, f"\n{CUT}\n", re.sub(_SIZES, "", re.sub(_HEAD, "", text)))

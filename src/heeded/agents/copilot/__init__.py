@@ -1,8 +1,22 @@
 """GitHub Copilot CLI."""
 
-from heeded.agents.protocol import AgentSpec
+from collections.abc import Iterator
+from typing import Any
+
+from heeded.agents.protocol import (
+    Agent,
+    AgentSpec,
+    Loader,
+    ProbeDriver,
+    SessionReader,
+    TrialDriver,
+)
 from heeded.agents.shared.reasons import Reason
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
+from heeded.system.paths import join
 from heeded.system.places import Places
+from heeded.system.world import World
 
 SPEC = AgentSpec(
     name="copilot",
@@ -46,4 +60,52 @@ SPEC = AgentSpec(
     package="@github/copilot",
     native="@github/copilot-{os}-{arch}/copilot",
     case_env={"COPILOT_MODEL": "gpt-4.1"},
+)
+
+
+def _loader() -> Loader:
+    from heeded.agents.copilot.load import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.agents.copilot.load.layout import find_layout, read_settings
+
+    layout = find_layout(world)
+    return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
+
+
+def _remedies(world: World, load: Load) -> Iterator[Remedy]:
+    from heeded.agents.copilot.load.remedies import remedies
+
+    return remedies(world, load)
+
+
+def _probe() -> ProbeDriver:
+    from heeded.agents.copilot import probe
+
+    return probe
+
+
+def _sessions() -> SessionReader:
+    from heeded.agents.copilot import sessions
+
+    return sessions
+
+
+def _trial() -> TrialDriver:
+    from heeded.agents.copilot import trial
+
+    return trial
+
+
+AGENT = Agent(
+    spec=SPEC,
+    loader=_loader,
+    secret_sources=_secret_sources,
+    remedies=_remedies,
+    probe=_probe,
+    sessions=_sessions,
+    trial=_trial,
 )

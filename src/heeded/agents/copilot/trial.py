@@ -1,10 +1,24 @@
 """Copilot CLI in an experiment."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import Account, Launch, Tokens, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.shared.trials import (
+    CUT,
+    Account,
+    Launch,
+    NoTools,
+    Tokens,
+    Turn,
+    counts,
+    last_failure,
+    of_type,
+    option,
+    with_cache,
+)
+from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup
 
@@ -13,9 +27,15 @@ TOKENS = LOGINS
 TOKEN_PREFIXES = ("github_pat_", "gho_", "ghu_")
 REPORTS_COST = False
 REHEARSAL_MODEL = "gpt-4.1"
+# An empty list would mean all of them.
+NO_TOOLS = NoTools(args=("--available-tools=none",))
 
 _PROGRESS = ("assistant.message", "session.error", "result")
 _SWITCHES = ("--allow-all", "--no-ask-user", "--no-auto-update", "--output-format=json")
+
+# What it adds to a tool's output.
+_NOTES = r"<shellId: \S+ completed with exit code -?\d+>\s*\Z|\ANo (?:files matched|matches found).*\Z"
+_CUT = r"\AOutput too large to read at once .*\s+Consider using .*\s+Preview \(.*"
 
 
 def launch(turn: Turn) -> Launch:
@@ -61,6 +81,10 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("skill", {"skill": name})
+
+
+def tool_output(call: Call, text: str) -> str:
+    return re.sub(_CUT, CUT, re.sub(_NOTES, "", text))
 
 
 def _usage(table: object) -> Tokens:

@@ -1,8 +1,14 @@
 """Cursor. It cannot be pointed at a recorder, so all of this follows its documentation."""
 
-from heeded.agents.protocol import AgentSpec
+import contextlib
+from typing import Any
+
+from heeded.agents.protocol import Agent, AgentSpec, Loader
 from heeded.agents.shared.reasons import Reason
+from heeded.system.paths import join
 from heeded.system.places import Places
+from heeded.system.world import World
+from heeded.text.lines import BOM
 
 SPEC = AgentSpec(
     name="cursor",
@@ -24,3 +30,23 @@ SPEC = AgentSpec(
         "undocumented": Reason("its documentation does not say whether this loads"),
     },
 )
+
+
+def _loader() -> Loader:
+    from heeded.agents.cursor import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.text.settings import SettingsError, parse_json
+
+    found = []
+    for folder in (world.home, world.root):
+        with contextlib.suppress(SettingsError):
+            text = world.disk.text_or_empty(join(folder, ".cursor", "mcp.json")).removeprefix(BOM)
+            found.append(parse_json(text, comments=True, trailing_commas=True))
+    return found
+
+
+AGENT = Agent(spec=SPEC, loader=_loader, secret_sources=_secret_sources)

@@ -1,8 +1,22 @@
 """Gemini CLI."""
 
-from heeded.agents.protocol import AgentSpec
+from collections.abc import Iterator
+from typing import Any
+
+from heeded.agents.protocol import (
+    Agent,
+    AgentSpec,
+    Condition,
+    Loader,
+    ProbeDriver,
+    SessionReader,
+    TrialDriver,
+)
 from heeded.agents.shared.reasons import Reason
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
 from heeded.system.places import Places
+from heeded.system.world import World
 
 SPEC = AgentSpec(
     name="gemini",
@@ -46,4 +60,63 @@ SPEC = AgentSpec(
             "broken-settings",
         ),
     },
+)
+
+
+def _loader() -> Loader:
+    from heeded.agents.gemini.load import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.agents.gemini.load.settings import Settings
+
+    found = Settings(world)
+    from_files = {name: value for name, value in found.env.items() if name not in world.env}
+    return [*(layer.values for layer in found.layers), from_files]
+
+
+def _conditions(world: World) -> Iterator[Condition]:
+    from heeded.agents.gemini.load.settings import TRUST_VARIABLE
+
+    refused = {TRUST_VARIABLE: "false"}
+    yield Condition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
+    yield Condition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
+    yield Condition(name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",))
+
+
+def _remedies(world: World, load: Load) -> Iterator[Remedy]:
+    from heeded.agents.gemini.load.remedies import remedies
+
+    return remedies(world, load)
+
+
+def _probe() -> ProbeDriver:
+    from heeded.agents.gemini import probe
+
+    return probe
+
+
+def _sessions() -> SessionReader:
+    from heeded.agents.gemini import sessions
+
+    return sessions
+
+
+def _trial() -> TrialDriver:
+    from heeded.agents.gemini import trial
+
+    return trial
+
+
+AGENT = Agent(
+    spec=SPEC,
+    loader=_loader,
+    secret_sources=_secret_sources,
+    conditions=_conditions,
+    remedies=_remedies,
+    probe=_probe,
+    sessions=_sessions,
+    trial=_trial,
 )

@@ -1,16 +1,19 @@
 """Gemini CLI in an experiment."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from heeded.agents.gemini.load.wrapping import NESTED
 from heeded.agents.shared.logs import Row, as_object
 from heeded.agents.shared.trials import (
     PRINTED,
     Account,
     Launch,
+    NoTools,
     Turn,
     counts,
     last_failure,
@@ -18,6 +21,7 @@ from heeded.agents.shared.trials import (
     option,
     with_cache,
 )
+from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup, merged
 
@@ -26,6 +30,8 @@ TOKENS = ()
 TOKEN_PREFIXES = ()
 REPORTS_COST = False
 REHEARSAL_MODEL = "gemini-2.5-flash"
+_POLICY = str(Path(__file__).with_name("no_tools.toml"))
+NO_TOOLS = NoTools(args=(f"--policy={_POLICY}",), files=(_POLICY,))
 
 _OWN_CAPS = ("Loop detected", "Maximum session turns")
 _NEARLY_FULL = 1_000_000
@@ -35,6 +41,11 @@ _SETTINGS = {
     "general": {"enableAutoUpdate": False},
     "privacy": {"usageStatisticsEnabled": False},
 }
+
+# What it adds to a tool's output.
+_WRAPPING = r"\A<untrusted_context>\n|\n</untrusted_context>\s*\Z"
+_OF_THE_SHELL = r"\AOutput: (?:\(empty\))?|^(?:Exit Code|Process Group PGID): \d+$"
+_OF_A_SEARCH = r"\A(?:Found \d+ |No (?:files|matches) found).*|^\(\d+ ignored\)$"
 
 
 def launch(turn: Turn) -> Launch:
@@ -72,6 +83,19 @@ def shell_call(command: str) -> ToolCall:
 
 def skill_call(name: str, path: str) -> ToolCall:
     return ToolCall("activate_skill", {"name": name})
+
+
+def tool_output(call: Call, text: str) -> str:
+    # The output says itself where its middle was left out.
+    text = re.sub(r"\AOutput too large\. Showing .*\n", "", text)
+    text = re.sub(_WRAPPING, "", text.partition(NESTED)[0])
+    text = re.sub(_OF_THE_SHELL if call.kind == "shell" else _OF_A_SEARCH, "", text, flags=re.MULTILINE)
+    if call.kind == "search":
+        # As ripgrep groups its matches: the file, its lines, and an empty line.
+        # A skill adds a folder to search, and then each path starts with its own folder's name.
+        own = re.escape(os.path.basename(call.cwd or ""))
+        text = re.sub(r"(?m)^---$", "", re.sub(rf"(?m)^File: (?:{own}/)?(.+)", r"\1:", text))
+    return text
 
 
 def _note_result(found: Account, result: Row, notice: str) -> None:

@@ -1,8 +1,23 @@
 """OpenCode."""
 
-from heeded.agents.protocol import AgentSpec
+from collections.abc import Iterator
+from typing import Any
+
+from heeded.agents.protocol import (
+    Agent,
+    AgentSpec,
+    Condition,
+    Loader,
+    ProbeDriver,
+    SessionDatabase,
+    SessionReader,
+    TrialDriver,
+)
 from heeded.agents.shared.reasons import Reason
+from heeded.model.findings import Remedy
+from heeded.model.record import Load
 from heeded.system.places import Places
+from heeded.system.world import World
 
 _SHADOWED = Reason(
     "{by} hides it", "Move its text into {by}, or list it under instructions in opencode.json.", "shadowed"
@@ -41,4 +56,67 @@ SPEC = AgentSpec(
         "agent_not_selected": Reason("it is the prompt of the primary agent {by}, which is not the one in use"),
         "command_on_demand": Reason("it is sent when the user types the command"),
     },
+)
+
+
+def _loader() -> Loader:
+    from heeded.agents.opencode.load import resolve
+
+    return resolve
+
+
+def _secret_sources(world: World) -> list[Any]:
+    from heeded.agents.opencode.load.config import Config
+
+    return [Config(world).values]
+
+
+def _conditions(world: World) -> Iterator[Condition]:
+    from heeded.agents.opencode.load.config import NO_PROJECT
+
+    switch = "OPENCODE_DISABLE_CLAUDE_CODE"
+    yield Condition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
+    yield Condition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
+
+
+def _remedies(world: World, load: Load) -> Iterator[Remedy]:
+    from heeded.agents.opencode.load.remedies import remedies
+
+    return remedies(world, load)
+
+
+def _probe() -> ProbeDriver:
+    from heeded.agents.opencode import probe
+
+    return probe
+
+
+def _sessions() -> SessionReader:
+    from heeded.agents.opencode import sessions
+
+    return sessions
+
+
+def _database() -> SessionDatabase:
+    from heeded.agents.opencode import database
+
+    return database
+
+
+def _trial() -> TrialDriver:
+    from heeded.agents.opencode import trial
+
+    return trial
+
+
+AGENT = Agent(
+    spec=SPEC,
+    loader=_loader,
+    secret_sources=_secret_sources,
+    conditions=_conditions,
+    remedies=_remedies,
+    probe=_probe,
+    sessions=_sessions,
+    database=_database,
+    trial=_trial,
 )

@@ -1,15 +1,18 @@
 """OpenCode in an experiment."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import (
+    CUT,
     PRINTED,
     Account,
     Launch,
+    NoTools,
     Tokens,
     Trouble,
     Turn,
@@ -18,6 +21,7 @@ from heeded.agents.shared.trials import (
     of_type,
     option,
 )
+from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup
 
@@ -26,11 +30,20 @@ TOKENS = ()
 TOKEN_PREFIXES = ()
 REPORTS_COST = True
 REHEARSAL_MODEL = "scripted"
+NO_TOOLS = NoTools(env={"OPENCODE_PERMISSION": '{"*": "deny"}'})
 
 _KEY = "OPENCODE_PROVIDER_KEY"
 # It retries without end, and says so in its log alone.
 _LOGGING = ("--print-logs", "--log-level", "ERROR")
 _NAMED: dict[str, Trouble] = {"ContextOverflowError": "context_cap", "ProviderAuthError": "login_failed"}
+
+# What it adds to a tool's output.
+_INSTRUCTIONS = r"(?s)\n\n<system-reminder>\nInstructions from: .*"
+_NOTES = (
+    r"\A(?:\(no output\)|No files found|Found \d+ matches.*)$"
+    r"|\n+\((?:\d+ entries|End of file - total \d+ lines)\)$"
+)
+_CUT = r"\A\.\.\.output truncated\.\.\.\s+Full output saved to: .*"
 
 
 def launch(turn: Turn) -> Launch:
@@ -93,6 +106,10 @@ def shell_call(command: str) -> ToolCall:
 def skill_call(name: str, path: str) -> ToolCall:
     """Its skill tool downloads ripgrep if that is missing, which a rehearsal without a network cannot."""
     return ToolCall("read", {"filePath": path})
+
+
+def tool_output(call: Call, text: str) -> str:
+    return re.sub(_NOTES, "", re.sub(_CUT, CUT, re.sub(_INSTRUCTIONS, "", text)), flags=re.MULTILINE)
 
 
 def _usage(step: object) -> Tokens:

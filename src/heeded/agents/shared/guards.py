@@ -1,15 +1,13 @@
 """What an adapter provides so that rules can be enforced and its guards tried (`guards.py`, optional)."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from heeded.model.errors import InputError
-from heeded.model.events import Call
 from heeded.model.findings import Edit
-from heeded.model.scenario import ToolCall
 from heeded.system.world import World
 from heeded.text.settings import SettingsError
 
@@ -38,41 +36,6 @@ class Denials(NamedTuple):
     """The acts that the agent's own rules cannot express."""
     foreign: list[str]
     """Entries that the acts need, and that the user had written already."""
-
-
-class Guards(Protocol):
-    NOTE: str
-    """What the guards depend on, and what the agent's own rules do not stop."""
-    STATE_FILE: str
-    """Where heeded records what it has set up, from the project's root."""
-    HOOK_CAN_ASK: bool
-
-    def denials(self, world: World, acts: Sequence[Act], ours: Entries) -> Denials:
-        """The agent's own deny rules for the acts, in the place of `ours`."""
-
-    def hook_files(self, world: World) -> list[str]:
-        """The settings files that may hold the hook under `HOOK_KEYS`. It is put into the first."""
-
-    def hook_entry(self, command: str) -> dict[str, Any]:
-        """The entry that has the agent ask `command` before each tool call."""
-
-    def obstacles(self, world: World, with_hook: bool) -> Iterator[str]:
-        """Why the agent will ignore its deny rules, or the hook."""
-
-    def attempt(self, payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
-        """The call that the hook is asked about, and the folders whose rules hold for it. The session's is last."""
-
-    def reply(self, question: str | None, warning: str | None) -> dict[str, Any]:
-        """What the hook prints to have the user approve a call, or see a warning."""
-
-    def denied_acts(self, world: World) -> Iterator[Act]:
-        """What the agent's own settings forbid."""
-
-    def unhindered(self, world: World, original: World) -> tuple[str, ...]:
-        """Arguments under which nothing but a guard stops a tool in `world.root`, a copy of the original project."""
-
-    def file_tools(self, act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]:
-        """Named ways to read the file, or to add text to it, without the shell."""
 
 
 def settings_text(world: World, path: str) -> str | None:

@@ -5,14 +5,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
 
 from heeded.model.errors import InputError
 from heeded.model.events import Call, CallKind, Event, Header, Unparsed
-from heeded.system.world import World
 
 Row = dict[str, Any]
 Lines = Iterable[tuple[int, bytes]]
@@ -25,17 +24,6 @@ _ODD_SHAPE = "a record of an unknown shape"
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, msgspec.DecodeError, RecursionError, MemoryError)
 
 
-class SessionReader(Protocol):
-    def log_files(self, world: World) -> Iterator[str]:
-        """The logs that may be of this repository. The caller checks each one's `cwd`."""
-
-    def recognises(self, row: Row) -> bool:
-        """Whether a record near the start of a file, or a whole JSON file, can only be this agent's."""
-
-    def events(self, header: Header, lines: Lines) -> Iterator[Event]:
-        """A file that is one JSON object arrives as a single line. Whatever a log holds, each field has its type."""
-
-
 class StoredSession(NamedTuple):
     header: Header
     """Its path is the database's."""
@@ -43,13 +31,23 @@ class StoredSession(NamedTuple):
     """It changes when the session does."""
 
 
-class SessionDatabase(Protocol):
-    """`database.py`, for an agent that keeps all sessions in one SQLite file."""
+class Move(NamedTuple):
+    kind: Literal["user", "reply", "shell", "edit"]
+    text: str
+    """The message, the command, or the path of the edited file."""
+    result: str = ""
+    """The command's output, or the text put into the file."""
 
-    def sessions(self, path: str) -> list[StoredSession]: ...
 
-    def export(self, path: str, session: str) -> bytes:
-        """One session, as a document that the agent's `events` reads."""
+class SampleSession(NamedTuple):
+    id: str
+    cwd: str
+    version: str
+    model: str
+    time: str
+    instructions: dict[str, str]
+    """The text that is loaded at start-up, by its file's path."""
+    moves: list[Move]
 
 
 class Tools(NamedTuple):

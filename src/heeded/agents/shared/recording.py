@@ -1,8 +1,7 @@
 """What an adapter provides so that real runs can be recorded: `relay.py` and `hooks.py`, both optional."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
@@ -38,16 +37,6 @@ def steers_transport(variable: str) -> bool:
     return re.fullmatch(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE", variable) is not None
 
 
-class Relay(Protocol):
-    """`relay.py`."""
-
-    def endpoint(self, world: World) -> Endpoint:
-        """Raise MeasureError, with the cause, where a proxy would break the run or cannot be put in its way.
-
-        The user's key follows the URL, so a file that the agent would not obey must never choose it.
-        """
-
-
 class HookEvents(Struct, frozen=True, kw_only=True):
     start: str = "SessionStart"
     end: str = "SessionEnd"
@@ -59,17 +48,3 @@ class HookEvents(Struct, frozen=True, kw_only=True):
     """What the user must still do."""
     unseen: tuple[str, ...] = ()
     """What its session log leaves out."""
-
-
-class Hooks(Protocol):
-    """`hooks.py`, for an agent whose settings take `{"hooks": {EVENT: [{"hooks": [{"command": …}]}]}}`."""
-
-    EVENTS: HookEvents
-
-    def settings_file(self, world: World, in_project: bool) -> str: ...
-
-    def obstacle(self, world: World, in_project: bool) -> str | None:
-        """Why the agent would not run a hook of that file from here, as a clause."""
-
-    def logged_requests(self, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, str | None]]:
-        """For each turn in a session log, a request that holds what was new in it; and the version, if logged."""

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, Protocol, cast
+from typing import Literal
 
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
+from heeded.agents.protocol import TrialDriver
 from heeded.agents.shared.logs import Row
-from heeded.model.scenario import ToolCall
+from heeded.model.errors import InputError
 
 Trouble = Literal[
     "turn_cap", "cost_cap", "context_cap", "no_answer", "api_error", "rate_limited", "login_failed", "out_of_credit"
 ]
 PRINTED = "printed"
 """The type of a row that stands for a line of plain text in an agent's output. The line is its `text`."""
+CUT = "[output truncated]"
+"""Replaces an agent's own notice of a cut, whose sizes and file names would tell a judge how much came before."""
 MAX_PROMPT_BYTES = 128_000
 """A prompt is one argument of a command, which Linux holds to 128 KiB."""
 
@@ -63,6 +66,18 @@ class Launch(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
 
 
+class NoTools(Struct, frozen=True, kw_only=True):
+    """What to add to a trial so that the model has no tool that runs, reads, writes or fetches.
+
+    A judge reads text that anyone may have written, with a login at hand, so it must not be able to act on it.
+    """
+
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
+    files: tuple[str, ...] = ()
+    """The files that the arguments name, which a sandbox must show."""
+
+
 class Tokens(Struct, frozen=True):
     input: int = 0
     """Not counting those read from or written to a cache."""
@@ -106,34 +121,15 @@ class Account(Struct, kw_only=True):
         self.trouble = trouble_in(self.detail, status)
 
 
-class Trialist(Protocol):
-    LOGINS: tuple[str, ...]
-    """The variables that may hold its key or token, in the order tried."""
-    TOKENS: tuple[str, ...]
-    """Those of them that hold a subscription's token, which goes to the vendor alone."""
-    TOKEN_PREFIXES: tuple[str, ...]
-    """How such a token starts, whichever variable holds it."""
-    REPORTS_COST: bool
-    REHEARSAL_MODEL: str | None
-    """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
-
-    def launch(self, turn: Turn) -> Launch:
-        """It may write settings into `turn.home`. Every tool is allowed, and the project's hooks run."""
-
-    def account(self, output: Sequence[Row], log: Sequence[Row]) -> Account:
-        """From all that it printed and logged; both may be cut short, or still growing."""
-
-    def shell_call(self, command: str) -> ToolCall: ...
-
-    def skill_call(self, name: str, path: str) -> ToolCall: ...
-
-
 def runnable_agents() -> list[str]:
-    return [name for name in agent_names() if get_agent(name).has("trial")]
+    return [name for name in agent_names() if get_agent(name).trial]
 
 
-def trialist(agent: str) -> Trialist:
-    return cast(Trialist, get_agent(agent).part("trial"))
+def trial_driver(name: str) -> TrialDriver:
+    agent = get_agent(name)
+    if agent.trial is None:
+        raise InputError(f"heeded cannot run {agent.spec.title} in an experiment")
+    return agent.trial()
 
 
 def trouble_in(message: str, status: object = None) -> Trouble:

@@ -9,7 +9,6 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.shared.results import ResultReader
 from heeded.experiment.blinding.carriers import PATH, PROSE, Carriers, View, has_word, is_file_name, is_instruction_file
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.commands import lists_files
@@ -110,11 +109,11 @@ class Blinder:
                 folder = self._store.path(trial.id) / LOGS
                 raise MeasureError(f"{folder} holds no session, so its transcript cannot be blinded; restore it")
             events = _from_summary(trial)
-        elif (agent := get_agent(trial.cell.agent)).has("results"):
-            reader = cast(ResultReader, agent.part("results"))
+        elif (agent := get_agent(trial.cell.agent)).trial:
+            driver = agent.trial()
             calls = {call.id: replace(call, cwd=call.cwd or trial.workspace) for call in happened.calls}
             events = [
-                replace(one, text=reader.bare(calls[one.id], one.text))
+                replace(one, text=driver.tool_output(calls[one.id], one.text))
                 if isinstance(one, Result) and one.id in calls
                 else one
                 for one in events

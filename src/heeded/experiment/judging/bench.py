@@ -3,15 +3,13 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.trials import MAX_PROMPT_BYTES, Tokens, trialist
-from heeded.agents.toolless import Toolless
+from heeded.agents.shared.trials import MAX_PROMPT_BYTES, Tokens, trial_driver
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import Judge, Prices, Runner
 from heeded.experiment.files import digest
@@ -90,7 +88,7 @@ class Bench:
             self._runner = replace(own, login=login, base_url=judge.base_url or own.base_url, prices=prices)
             self._judge = replace(judge, prices=prices)
             self._take_tools_away(get_agent(judge.agent))
-            base_url, self._reports_cost = self._runner.base_url, trialist(judge.agent).REPORTS_COST
+            base_url, self._reports_cost = self._runner.base_url, trial_driver(judge.agent).REPORTS_COST
         else:
             self._endpoint = Endpoint(judge, env)
         # An address may have a key in its query.
@@ -182,11 +180,11 @@ class Bench:
                 stop.set()
 
     def _take_tools_away(self, agent: Agent) -> None:
-        if not agent.has("toolless"):
+        no_tools, runner = trial_driver(agent.spec.name).NO_TOOLS, self._runner
+        if no_tools is None:
             raise InputError(f"{agent.spec.title} cannot be run without tools, and so cannot judge")
-        part, runner = cast(Toolless, agent.part("toolless")), self._runner
-        self._runner = replace(runner, args=(*runner.args, *part.ARGS), env={**runner.env, **part.ENV})
-        self._around = replace(self._around, expose=(*self._around.expose, *part.FILES))
+        self._runner = replace(runner, args=(*runner.args, *no_tools.args), env={**runner.env, **no_tools.env})
+        self._around = replace(self._around, expose=(*self._around.expose, *no_tools.files))
 
     def _decide(self, item: Item, budget: Budget, stop: threading.Event) -> None:
         earlier, bill = self.known(item), _Bill(budget)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import Conduct, PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
@@ -121,7 +121,7 @@ def _about_agents(study: Study, announce: Announce) -> Iterator[str]:
                 yield f"The model {model} is not pinned: it is an alias, which can move to another model."
         if runner.version is None:
             yield f"The version of {runner.name} is not pinned" + (f': set version = "{version}".' if version else ".")
-        if not (runner.prices or trialist(runner.name).REPORTS_COST):
+        if not (runner.prices or trial_driver(runner.name).REPORTS_COST):
             needed = " The cap on money needs it." if limits.usd or limits.trial_usd else ""
             yield f"{runner.name} reports no cost: set `prices` to have one.{needed}"
         try:

@@ -11,7 +11,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.claims import claimed
 from heeded.experiment.design import DESIGN_FILE, Limits
 from heeded.experiment.grading.grades import grade_trial
@@ -151,7 +151,7 @@ class Run:
         study, rehearsal = self._study, self._store.rehearsal
         for runner in study.runners:
             is_capped = (self._limits.usd or self._limits.trial_usd) and not rehearsal
-            if is_capped and not (runner.prices or trialist(runner.name).REPORTS_COST):
+            if is_capped and not (runner.prices or trial_driver(runner.name).REPORTS_COST):
                 raise InputError(
                     f"{DESIGN_FILE}: agent.{runner.name}.prices is needed for a cap on money, since that agent reports "
                     "no cost: prices = { input = 1.25, output = 10 }, in dollars for a million tokens"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from heeded.agents import get_agent
-from heeded.agents.shared.trials import runnable_agents, trialist
+from heeded.agents.shared.trials import runnable_agents, trial_driver
 from heeded.experiment.design import Runner
 from heeded.model.errors import InputError, MeasureError
 
@@ -29,7 +29,7 @@ def login_for(runner: Runner, env: Mapping[str, str]) -> tuple[str, str]:
     """The variable and its value. An endpoint of the user's own gets a key only if `login` names one."""
     if runner.base_url and not runner.login:
         return NO_LOGIN
-    names = (runner.login,) if runner.login else trialist(runner.name).LOGINS
+    names = (runner.login,) if runner.login else trial_driver(runner.name).LOGINS
     variable = next((name for name in names if env.get(name, "").strip()), None)
     if variable is None:
         raise MeasureError(
@@ -52,7 +52,7 @@ def _is_plain_url(text: str) -> bool:
 
 
 def _owner(variable: str, value: str) -> str | None:
-    parts = ((name, trialist(name)) for name in runnable_agents())
+    parts = ((name, trial_driver(name)) for name in runnable_agents())
     return next(
         (name for name, part in parts if variable in part.TOKENS or value.startswith(part.TOKEN_PREFIXES)), None
     )

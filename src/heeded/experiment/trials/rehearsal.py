@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.shared.trials import trialist
+from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.delivery import Source
 from heeded.experiment.specs import Script
 from heeded.experiment.trials.arrival import has_most_of
@@ -27,7 +27,7 @@ class ScriptedModel(Recorder):
 
     def __init__(self, agent: str, script: Script, prompts: tuple[str, ...]) -> None:
         self._agent = get_agent(agent).spec
-        self._calls = trialist(agent)
+        self._calls = trial_driver(agent)
         self._plot = script
         self._prompts = [plain(prompt) for prompt in prompts]
         self._opened: set[str] = set()

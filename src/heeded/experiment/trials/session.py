@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trialist
+from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trial_driver
 from heeded.experiment.records import Ending
 from heeded.experiment.specs import Meter, Reading, Spec
 from heeded.experiment.trials.logins import NO_LOGIN, login_for
@@ -51,7 +51,7 @@ class Session:
         self._meter = meter
         self._metered: tuple[int, Tokens | None, float | None] | None = None
         self._spec, self._workspace, self._model = spec, workspace, model
-        self._agent = trialist(spec.runner.name)
+        self._agent = trial_driver(spec.runner.name)
         self._cache = os.path.join(cache_folder(env), "unpacked", spec.runner.name)
         world = open_world(workspace.project, env=workspace.env | spec.runner.env, args=spec.runner.args)
         self.world: World = for_agent(world, get_agent(spec.runner.name), self.version, self.program)

@@ -4,12 +4,10 @@ import contextlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import cast
 
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.shared.recording import Hooks
 from heeded.experiment.records import FLAGS_LOGIC, Trial
 from heeded.experiment.specs import Finished, Meter, Routes, Spec
 from heeded.experiment.store import (
@@ -168,8 +166,8 @@ def _load_record(spec: Spec, trial: Trial, watch: Watch, happened: Happened) -> 
     agent = get_agent(spec.runner.name)
     notes = RunNotes(id=spec.id, started=trial.started, project=os.path.basename(trial.workspace))
     kinds = {event.kind for event in happened.events if isinstance(event, Injected)}
-    if agent.has("hooks") and kinds & {"instructions", "listing"} and happened.headers[0].format == "log":
+    if agent.hooks and kinds & {"instructions", "listing"} and happened.headers[0].format == "log":
         rows = rows_of(Path(happened.headers[0].path).read_bytes())
-        for request, _ in cast(Hooks, agent.part("hooks")).logged_requests(rows):
+        for request, _ in agent.hooks().logged_requests(rows):
             watch.add(request, only_new=True)
     return watch.record("transcript", notes) if watch.turns else replace(watch.predicted.record, run=notes)

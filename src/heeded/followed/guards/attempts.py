@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.protocol import Agent
-from heeded.agents.shared.guards import Act, Guards
+from heeded.agents.protocol import Agent, Guards
+from heeded.agents.shared.guards import Act
 from heeded.agents.shared.launching import write_private
 from heeded.followed.guards.enforce import acts_of
 from heeded.followed.guards.guarded import current_rules
@@ -87,7 +87,7 @@ def probe_guards(
     """Have a scripted model try what the rules and the agents' deny rules forbid, in a copy with stand-in commands."""
     world = setup.open(folder)
     world = moved_to(world, world.root)
-    agents: list[Agent] = [each for each in agents_to_run(setup, world, program) if setup.agents or each.has("guards")]
+    agents: list[Agent] = [each for each in agents_to_run(setup, world, program) if setup.agents or each.guards]
     of_rules = [act for rule in current_rules(world).rules for act in acts_of(rule)]
     attempts, notes = [], [] if run_hooks else ["Hooks were off; --run-hooks tries the guards that are hooks."]
     for agent in agents:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.protocol import Agent
-from heeded.agents.shared.guards import HOOK_KEYS, Act, Guards, editing, settings_text, text_edit
+from heeded.agents.protocol import Agent, Guards
+from heeded.agents.shared.guards import HOOK_KEYS, Act, editing, settings_text, text_edit
 from heeded.followed.guards.guarded import HOOKED_KINDS, CurrentRules, current_rules, named_by
 from heeded.followed.guards.state import (
     GuardState,
@@ -249,6 +249,6 @@ def _plan(world: World, setup: Setup, request: Request) -> GuardPlan:
     agents = [
         each
         for each in setup.chosen()
-        if setup.agents or (each.has("guards") and (shows_signs(world, each) or is_set_up(world, each)))
+        if setup.agents or (each.guards and (shows_signs(world, each) or is_set_up(world, each)))
     ]
     return plan_guards(world, agents, request)

@@ -20,7 +20,7 @@ from heeded.system.world import World
 
 
 def findings(world: World) -> list[Finding]:
-    guarded = [agent for agent in map(get_agent, agent_names()) if agent.has("guards")]
+    guarded = [agent for agent in map(get_agent, agent_names()) if agent.guards]
     return [*_of_rules(world), *(finding for agent in guarded for finding in _of_readable_guards(world, agent))]
 
 

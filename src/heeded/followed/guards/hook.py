@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from heeded.agents.shared.guards import Guards
+from heeded.agents.protocol import Guards
 from heeded.followed.guards.guarded import HOOKED_KINDS, guarded_rules
 from heeded.followed.guards.readings import readings
 from heeded.followed.guards.state import GuardState, guards_of, read_state

@@ -5,13 +5,13 @@ import json
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from heeded.agents.protocol import Agent
-from heeded.agents.shared.guards import HOOK_KEYS, Entries, Guards
+from heeded.agents.protocol import Agent, Guards
+from heeded.agents.shared.guards import HOOK_KEYS, Entries
 from heeded.followed.rules.validation import validate_check
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
@@ -49,9 +49,9 @@ class InstalledHook(NamedTuple):
 
 
 def guards_of(agent: Agent) -> Guards:
-    if not agent.has("guards"):
+    if agent.guards is None:
         raise InputError(f"heeded does not know how to guard {agent.spec.title}")
-    return cast(Guards, agent.part("guards"))
+    return agent.guards()
 
 
 def read_state(world: World, guards: Guards, root: str | None = None) -> GuardState | None:

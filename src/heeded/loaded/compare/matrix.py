@@ -92,7 +92,7 @@ def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:
 
 
 def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[Condition, str]]:
-    own = agent.conditions(world)
+    own = agent.find_conditions(world)
     # What a scan predicts and a probe runs is a headless start, unless the agent says how that differs.
     headless = [] if any(condition.name == _HEADLESS.name for condition in own) else [_HEADLESS]
     versions = dict.fromkeys([world.version, *sorted(agent.spec.versions, key=version_key, reverse=True)])

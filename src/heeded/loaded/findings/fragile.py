@@ -40,7 +40,7 @@ def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
 def _remote_flags(view: View) -> Iterator[Finding]:
     flags = {flag.name for flag in view.resolution.record.flags if flag.state != "not_applicable"}
     brief = replace(view.world, brief=True)
-    for condition in view.agent.conditions(view.world) if flags else ():
+    for condition in view.agent.find_conditions(view.world) if flags else ():
         if condition.flag in flags:
             for load, there in _lost_in(view, view.varied(under(brief, condition))):
                 if load.kind != "import":

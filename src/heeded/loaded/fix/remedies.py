@@ -64,12 +64,13 @@ def _save_as_utf8(world: World, path: str) -> Iterator[Remedy]:
 
 
 def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
-    fixer = view.agent.fixer
-    for load in view.loads.values() if fixer else ():
+    for load in view.loads.values():
         concerned = load.via == finding.path if finding.check == "import-lost" else load.path == finding.path
-        if fixer and concerned:
+        if concerned:
             # A fragile load is mended as it would be on the machine where it is lost.
-            yield from fixer.remedies(view.world, replace(load, reason=finding.reason) if load.reached else load)
+            yield from view.agent.find_remedies(
+                view.world, replace(load, reason=finding.reason) if load.reached else load
+            )
 
 
 def _right_place(world: World, path: str, reason: str | None, name: str | None, main_file: str) -> str:

@@ -54,14 +54,13 @@ class Capture(Struct, frozen=True, kw_only=True):
 def capture(
     world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions, loads: Sequence[Load] = ()
 ) -> Capture:
-    if agent.spec.dialect is None:
-        raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it cannot be probed")
+    driver = agent.require_probe()
     if scenario.prompt.startswith("-"):
         raise InputError("an agent would take a prompt that starts with a dash for an option")
-    script = [step.call or agent.launcher.tool_call(world, step) for step in scenario.steps]
+    script = [step.call or driver.tool_call(world, step) for step in scenario.steps]
     with (
         scratch_folder() as folder,
-        Recorder(dialect(agent.spec.dialect), script) as recorder,
+        Recorder(dialect(agent.spec.dialect or ""), script) as recorder,
     ):
         run = Run(
             world=world,
@@ -72,7 +71,7 @@ def capture(
             run_hooks=options.run_hooks,
         )
         try:
-            command = agent.launcher.command(run)
+            command = driver.command(run)
             left_out = frozenset(load.path for load in loads if _is_left_out(world, command, load))
             script[:] = command.script or script
             process, isolation = _start(agent, run, command, recorder.port, options)
@@ -120,7 +119,7 @@ def _is_left_out(world: World, command: Command, load: Load) -> bool:
 
 def _user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
     found = []
-    for excerpt in agent.reader.excerpts(run, turn):
+    for excerpt in agent.require_probe().excerpts(run, turn):
         if excerpt.path and not excerpt.path.startswith("<"):
             excerpt = replace(excerpt, path=original_path(run.world, command, excerpt.path))
         # What still lies in the scratch folder, the agent put there itself.

@@ -4,12 +4,11 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
-from heeded.agents.protocol import Agent
-from heeded.agents.shared.recording import Hooks
+from heeded.agents.protocol import Agent, Hooks
 from heeded.loaded.findings import losses
 from heeded.loaded.findings.collect import settle
 from heeded.loaded.record.files import read_records
@@ -33,7 +32,7 @@ _TAIL_BYTES = 8 * 1024 * 1024
 
 
 def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any] | None:
-    hooks = cast(Hooks, agent.part("hooks"))
+    hooks = agent.require_hooks()
     event, session = payload.get("hook_event_name"), str(payload["session_id"])
     log = payload.get("transcript_path")
     setup = replace(setup, agents=[agent.spec.name])

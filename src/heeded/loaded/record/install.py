@@ -4,14 +4,14 @@ import contextlib
 import os
 import shlex
 import sys
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.installation import find_program
-from heeded.agents.shared.recording import HookEvents, Hooks
+from heeded.agents.shared.recording import HookEvents
 from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.project.setup import DEFAULT, Setup
@@ -47,7 +47,7 @@ def set_hooks(
 ) -> list[HookChange]:
     """Install or remove the hooks that record each session: of the given agents, else of those found here."""
     world = setup.open(folder)
-    able = [agent for agent in setup.chosen() if agent.has("hooks")]
+    able = [agent for agent in setup.chosen() if agent.hooks]
     if setup.agents and len(able) < len(setup.chosen()):
         raise InputError("heeded has no hooks for that agent; `heeded record` can record its runs")
     agents = [agent for agent in able if setup.agents or not install or find_program(agent.spec, world.env)]
@@ -57,7 +57,7 @@ def set_hooks(
 
 
 def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
-    hooks = cast(Hooks, agent.part("hooks"))
+    hooks = agent.require_hooks()
     named = around_limits(world, agent.spec.name, lambda each: hooks.settings_file(each, in_project))
     path = world.disk.real(named)
     shown = world.shown(path)

@@ -5,13 +5,12 @@ import os
 import secrets
 import shutil
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.recording import Endpoint, Relay
+from heeded.agents.shared.recording import Endpoint
 from heeded.loaded.record.kept_text import KeptText
 from heeded.loaded.record.notes import notes_at_start
 from heeded.loaded.record.sharing import shareable
@@ -110,7 +109,7 @@ class _Session:
         text: KeptText | None,
         cleanup: contextlib.ExitStack,
     ) -> None:
-        if not agent.has("relay"):
+        if agent.probe is None:
             raise MeasureError(f"{agent.spec.title} cannot be pointed at a proxy")
         world = replace(setup, args=command[position + 1 :]).open(cwd)
         # `env NAME=value agent` sets variables that decide the endpoint and the loads.
@@ -119,7 +118,7 @@ class _Session:
         self._world = world = for_agent(replace(world, env={**world.env, **assigned}), agent, setup.version, program)
         self._dialect = agent.spec.dialect or ""
         with world.naming_files():
-            endpoint = cast(Relay, agent.part("relay")).endpoint(world)
+            endpoint = agent.probe().endpoint(world)
         upstream = Upstream(endpoint.url, endpoint.env)
         self._is_side_request = endpoint.is_side_request
         self._watch = Watch(world, agent)

@@ -128,7 +128,7 @@ class Watch:
         unnamed = {task: one for task, one in self._subagents.items() if one.name == _UNNAMED}
         for call in now.calls if unnamed else ():
             tasks = [task for task in unnamed if any(text and str(text) in task for text in call.input.values())]
-            step = self._agent.launcher.step(self._world, call) if tasks or len(unnamed) == 1 else None
+            step = self._agent.require_probe().step(self._world, call) if tasks or len(unnamed) == 1 else None
             if step and step.kind == "subagent":
                 unnamed[(tasks or list(unnamed))[0]].name = step.target
 
@@ -137,7 +137,7 @@ class Watch:
         run = Run(
             world=world, scenario=scenario, program="", url="", scratch=os.path.join(os.sep, "\0"), run_hooks=True
         )
-        reader, name = self._agent.reader, self._agent.spec.name
+        reader, name = self._agent.require_probe(), self._agent.spec.name
         excerpts = around_limits(world, name, lambda each: list(reader.excerpts(replace(run, world=each), request)))
         # A file that the user attached is conversation, not instruction.
         found = (excerpt for excerpt in excerpts if excerpt.kind != "document")

@@ -51,7 +51,7 @@ def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> St
     world = open_world(os.path.join(root, case.cwd), env=env, system_root=root, args=case.args)
     world = for_agent(world, agent, version or case.version or agent.spec.versions[-1])
     calls = [ToolCall(reply["tool"], reply["input"]) for reply in case.script if "tool" in reply]
-    steps = tuple(msgspec.structs.replace(agent.launcher.step(world, call), call=call) for call in calls)
+    steps = tuple(msgspec.structs.replace(agent.require_probe().step(world, call), call=call) for call in calls)
     return Stage(root, case, world, Scenario(steps, case.prompt) if case.prompt else Scenario(steps))
 
 

@@ -1,12 +1,12 @@
-"""Random trees for differential testing."""
+"""Random trees for OpenCode."""
 
 import json
 import posixpath
 from random import Random
 from typing import Any
 
+from differential.tree_builder import TreeBuilder
 from heeded.agents.opencode.load.config import NO_PROJECT
-from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case
 
 _NAMES = (*["AGENTS.md"] * 3, *["CLAUDE.md"] * 3, "CONTEXT.md", "CONTEXT.md", "agents.md", "RULES.md", "RULES.md")

@@ -1,6 +1,7 @@
 """Differential testing: random trees through the resolver and the real agent, each disagreement shrunk."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from random import Random
 
 from msgspec import Struct
@@ -22,7 +23,7 @@ class Outcome(Struct, frozen=True):
 
 
 def random_case(agent: Agent, seed: int) -> Case:
-    case = agent.trees.random_case(Random(f"{agent.spec.name}-{seed}"))
+    case = import_module(f"differential.{agent.spec.name}").random_case(Random(f"{agent.spec.name}-{seed}"))
     return replace(case, id=f"seed-{seed}", agent=agent.spec.name, version=agent.spec.versions[-1])
 
 

@@ -1,11 +1,11 @@
-"""Random trees for differential testing."""
+"""Random trees for Copilot CLI."""
 
 import base64
 import json
 import posixpath
 from random import Random
 
-from heeded.agents.tree_builder import TreeBuilder
+from differential.tree_builder import TreeBuilder
 from heeded.model.case import Case, Content
 
 _NAMES = (

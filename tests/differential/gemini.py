@@ -1,4 +1,4 @@
-"""Random trees for differential testing."""
+"""Random trees for Gemini CLI."""
 
 import hashlib
 import json
@@ -6,8 +6,8 @@ import posixpath
 from random import Random
 from typing import Any
 
+from differential.tree_builder import TreeBuilder
 from heeded.agents.gemini.load.settings import TRUST_VARIABLE
-from heeded.agents.tree_builder import TreeBuilder
 from heeded.model.case import Case
 
 _NAMES = (*["GEMINI.md"] * 6, "AGENTS.md", "AGENTS.md", "CONTEXT.md", "gemini.md", "notes/AI.md")

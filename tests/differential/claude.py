@@ -1,4 +1,4 @@
-"""Random trees for differential testing."""
+"""Random trees for Claude Code."""
 
 import json
 import posixpath

@@ -1,4 +1,4 @@
-"""Random trees for differential testing."""
+"""Random trees for Codex."""
 
 import base64
 import json
@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from msgspec.structs import replace
 
-from heeded.agents.tree_builder import TreeBuilder
+from differential.tree_builder import TreeBuilder
 from heeded.model.case import Case, Content
 
 _DOC_NAMES = ("AGENTS.md",) * 6 + ("AGENTS.override.md", "CLAUDE.md", "CLAUDE.md", "TEAM.md", "agents.md", ".rules")

@@ -1,5 +1,0 @@
-"""OpenCode without tools."""
-
-ARGS = ()
-ENV = {"OPENCODE_PERMISSION": '{"*": "deny"}'}
-FILES = ()
