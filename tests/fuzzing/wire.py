@@ -13,10 +13,12 @@ from heeded.wire.bodies import Unreadable
 from heeded.wire.framing import Framing, Head, Message
 
 BODY = json.dumps({"model": "m", "input": [{"role": "user", "content": "Hi \ud83d \U0001f600 \\ud83d"}]}).encode()
+CHUNKED = b"POST /b HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def post(body, encoding="identity"):
-    return f"POST /v1/x HTTP/1.1\r\nContent-Encoding: {encoding}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+    fields = f"Host: h\r\nContent-Encoding: {encoding}\r\nContent-Length: {len(body)}"
+    return f"POST /v1/x HTTP/1.1\r\n{fields}\r\n\r\n".encode() + body
 
 
 def over_a_socket(*texts, compressed=True):
@@ -24,15 +26,15 @@ def over_a_socket(*texts, compressed=True):
     deflate.finalize("permessage-deflate")
     frames = FrameProtocol(client=True, extensions=[deflate] * compressed)
     sent = [frames.ping(), *(frames.send_data(text, fin=text is texts[-1]) for text in texts), frames.close(1000)]
-    return b"GET /v1/responses HTTP/1.1\r\nUpgrade: websocket\r\n\r\n" + b"".join(sent)
+    return b"GET /v1/responses HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\n\r\n" + b"".join(sent)
 
 
 def seeds():
-    yield post(BODY) + b"GET /models HTTP/1.1\r\n\r\n" + post(BODY)
+    yield post(BODY) + b"GET /models HTTP/1.1\r\nHost: h\r\n\r\n" + post(BODY)
     yield post(gzip.compress(BODY, mtime=0), "gzip")
     yield post(zlib.compress(BODY), "deflate")
     yield post(zstandard.compress(BODY), "zstd")
-    yield b'POST /b HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n3;x\r\n{"a\r\n4\r\n":1}\r\n0\r\nEnd: 1\r\n\r\n'
+    yield CHUNKED + b'3;x\r\n{"a\r\n4\r\n":1}\r\n0\r\nEnd: 1\r\n\r\n'
     for compressed in (True, False):
         yield over_a_socket(BODY[:9].decode(), BODY[9:].decode(), compressed=compressed)
 
@@ -47,7 +49,7 @@ def relayed(data, size):
                     with contextlib.suppress(Unreadable):
                         bodies.append(json.dumps(piece.request().body, ensure_ascii=False).encode())
                 else:
-                    passed += b"\r\n".join([*piece.lines, b"", b""]) if isinstance(piece, Head) else piece
+                    passed += piece.raw if isinstance(piece, Head) else piece
     return passed, bodies
 
 

@@ -64,7 +64,8 @@ def test_requests_and_errors_pass_unchanged_on_one_connection(listener):
     error = (
         b"HTTP/1.1 529 Overloaded\r\nretry-after: 3\r\nContent-Encoding: gzip\r\nContent-Length: 3\r\n\r\n\x1f\x8b\x00"
     )
-    chunked = b'POST /b HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n{"a\r\n4\r\n":1}\r\n0\r\n\r\n'
+    head = f"POST /b HTTP/1.1\r\nHost: {address(listener)}\r\nTransfer-Encoding: chunked\r\n\r\n"
+    chunked = head.encode() + b'3\r\n{"a\r\n4\r\n":1}\r\n0\r\n\r\n'
     with relayed(f"http://{address(listener)}") as (client, seen):
         sender = threading.Thread(target=client.sendall, args=(post(body, more="Content-Encoding: gzip\r\n"),))
         sender.start()
@@ -117,7 +118,7 @@ def test_it_forwards_to_no_other_host(listener, line):
 
 
 def test_websocket_messages_pass_and_are_observed(listener):
-    upgrade = b"GET /v1/responses HTTP/1.1\r\nUpgrade: websocket\r\n\r\n"
+    upgrade = f"GET /v1/responses HTTP/1.1\r\nHost: {address(listener)}\r\nUpgrade: websocket\r\n\r\n".encode()
     deflate = PerMessageDeflate()
     deflate.finalize("permessage-deflate")
     frames = FrameProtocol(client=True, extensions=[deflate])

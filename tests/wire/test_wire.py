@@ -10,7 +10,7 @@ import zlib
 import pytest
 import zstandard
 from fuzzing import model_requests
-from fuzzing.wire import over_a_socket, post, seeds
+from fuzzing.wire import over_a_socket, post, relayed, seeds
 
 from heeded.wire import messages
 from heeded.wire.bodies import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Unreadable
@@ -25,6 +25,11 @@ def bodies(data):
 def test_every_framing_and_encoding_gives_the_text():
     found = [body for seed in seeds() for body in bodies(seed) if "input" in body]
     assert [body["input"][0]["content"] for body in found] == ["Hi \ufffd \U0001f600 \\ud83d"] * 7
+
+
+def test_every_byte_is_handed_back_however_the_stream_is_cut():
+    for seed in seeds():
+        assert {relayed(seed, size)[0] for size in (1, 7, len(seed))} == {seed}
 
 
 def nested(depth):
@@ -47,7 +52,8 @@ def bomb(packer):
         (lambda: post(nested(100_000)), "nested over 200"),
         (lambda: post(b"{}", "br"), "other than gzip"),
         (lambda: b"GET /" + b"a" * 300_000, "head is over 256 KiB"),
-        (lambda: b"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "length is not a number"),
+        (lambda: b"GET /" + b"a" * (256 << 10) + b" HTTP/1.1\r\nHost: h\r\n\r\n", "head is over 256 KiB"),
+        (lambda: b"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: -1\r\n\r\n", "not valid HTTP/1.1$"),
     ],
 )
 def test_past_a_limit_a_request_is_refused_in_bounded_memory(make, cause):

@@ -1,18 +1,21 @@
-"""Cutting what an agent sends on one connection into requests: HTTP/1.1, and WebSocket messages after an upgrade.
+"""Splits what an agent sends on one connection into requests: HTTP/1.1, and WebSocket messages after an upgrade.
 
-It does no input or output, and it keeps every byte as it came, so that a proxy can pass them on.
+It does no input or output. A copy is parsed, and every byte is handed back as it came, for a proxy to pass on.
 """
 
-import re
-from collections.abc import Generator, Iterator
-from typing import NamedTuple, TypeVar
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import h11
 
 from heeded.wire.bodies import MAX_BYTES, TOO_LARGE, Unreadable, read_body
 from heeded.wire.exchange import Request
 
 MAX_HEAD_BYTES = 256 * 1024
+_HEAD_TOO_LARGE = f"a request's head is over {MAX_HEAD_BYTES >> 10} KiB"
 # Deflate grows a thousandfold at most, and the WebSocket library inflates all that it is given.
-_FRAME_PIECE = 16 * 1024
+_BYTES_AT_A_TIME = 16 * 1024
 
 
 class Head(NamedTuple):
@@ -20,8 +23,8 @@ class Head(NamedTuple):
     path: str
     headers: dict[str, str]
     """Names are in lower case."""
-    lines: list[bytes]
-    """As they were sent."""
+    raw: bytes
+    """The head as it was sent."""
 
     @property
     def opens_a_socket(self) -> bool:
@@ -46,90 +49,95 @@ class Message(NamedTuple):
 
 
 Piece = Head | bytes | Message
-_Result = TypeVar("_Result")
-# Yields None to wait for more bytes.
-_Steps = Generator[Piece | None, None, _Result]
 
 
 class Framing:
+    """The parser of one connection."""
+
     def __init__(self) -> None:
-        self._data = b""
-        self._position = 0
-        self._steps = self._requests()
+        self._socket: _WebSocket | None = None
+        self._unparsed = b""
+        self._start_request()
 
     def feed(self, data: bytes) -> Iterator[Piece]:
-        """Each request's head, then the bytes that follow it, then the whole. Raises Unreadable if it is not HTTP."""
-        self._data, self._position = self._data[self._position :] + data, 0
-        return iter(self._steps.__next__, None)
+        """Yield each request's head, then the bytes that follow it, then the whole. Raise Unreadable if not HTTP."""
+        for start in range(0, len(data), _BYTES_AT_A_TIME):
+            some = data[start : start + _BYTES_AT_A_TIME]
+            yield from self._socket.feed(some) if self._socket else self._feed_http(some)
 
-    def _requests(self) -> _Steps[None]:
-        while True:
-            head = _head((yield from self._through(b"\r\n\r\n")))
-            yield head
-            if head.opens_a_socket:
-                yield from self._socket_messages(head._replace(method="POST"))
-            body = _Body()
-            if "chunked" in head.headers.get("transfer-encoding", "").lower():
-                yield from self._chunks(body)
+    def _start_request(self) -> None:
+        # h11 reads a connection's next request only after a reply, and replies are not parsed. So each gets a new one.
+        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)
+        self._body = _Body()
+        if self._unparsed:
+            self._http.receive_data(self._unparsed)
+
+    def _feed_http(self, data: bytes) -> Iterator[Piece]:
+        self._unparsed += data
+        self._http.receive_data(data)
+        while (event := self._next_event()) is not h11.NEED_DATA:
+            rest = self._http.trailing_data[0]
+            raw, self._unparsed = self._unparsed[: len(self._unparsed) - len(rest)], rest
+            if isinstance(event, h11.Request):
+                self._head = _head(event, raw)
+                yield self._head
+                if self._head.opens_a_socket:
+                    self._socket = _WebSocket(self._head)
+                    yield from self._socket.feed(rest)
+                    return
+            elif isinstance(event, h11.Data):
+                yield raw
+                self._body.add(bytes(event.data))
             else:
-                yield from self._content(body, _number(head.headers.get("content-length", "0"), 10))
-            yield body.message(head)
+                yield raw
+                yield self._body.message(self._head)
+                self._start_request()
 
-    def _chunks(self, body: "_Body") -> _Steps[None]:
-        while True:
-            yield (line := (yield from self._through(b"\r\n")))
-            if not (size := _number(line.partition(b";")[0].decode("latin-1"), 16)):
-                break
-            yield from self._content(body, size)
-            yield (yield from self._through(b"\r\n"))
-        while line != b"\r\n":
-            yield (line := (yield from self._through(b"\r\n")))
+    def _next_event(self) -> object:
+        try:
+            return self._http.next_event()
+        except h11.RemoteProtocolError as error:
+            # h11's own message can quote the request, and so a key.
+            is_too_large = error.error_status_hint == 431
+            raise Unreadable(_HEAD_TOO_LARGE if is_too_large else "a request is not valid HTTP/1.1") from None
 
-    def _content(self, body: "_Body", left: int) -> _Steps[None]:
-        while left:
-            yield (data := (yield from self._some(left)))
-            body.add(data)
-            left -= len(data)
 
-    def _socket_messages(self, head: Head) -> _Steps[None]:
-        """Each message counts as a POST to the socket's path. It never returns."""
-        import zlib
+class _WebSocket:
+    """The parser of an upgraded connection. Each message counts as a POST to the socket's path."""
 
+    def __init__(self, head: Head) -> None:
         from wsproto.extensions import PerMessageDeflate
-        from wsproto.frame_protocol import FrameProtocol, ParseFailed
+        from wsproto.frame_protocol import FrameProtocol
 
         deflate = PerMessageDeflate()
         deflate.accept("permessage-deflate")
-        frames, body = FrameProtocol(client=False, extensions=[deflate]), _Body()
+        self._frames = FrameProtocol(client=False, extensions=[deflate])
+        self._head = head._replace(method="POST")
+        self._body = _Body()
+        self._has_failed = False
+
+    def feed(self, data: bytes) -> Iterator[Piece]:
+        """Yield the bytes, then the messages that they complete. After a failure, bytes pass unread."""
+        from wsproto.frame_protocol import ParseFailed
+
+        yield data
+        if self._has_failed:
+            return
+        self._frames.receive_bytes(data)
         try:
-            while body.size <= MAX_BYTES:
-                yield (data := (yield from self._some(_FRAME_PIECE)))
-                frames.receive_bytes(data)
-                for frame in frames.received_frames():
-                    if not (frame.opcode.iscontrol() or isinstance(frame.payload, tuple)):
-                        body.add(frame.payload.encode() if isinstance(frame.payload, str) else frame.payload)
-                        if frame.message_finished:
-                            yield body.message(head)
-                            body = _Body()
-            yield body.message(head)
+            for frame in self._frames.received_frames():
+                if not (frame.opcode.iscontrol() or isinstance(frame.payload, tuple)):
+                    self._body.add(frame.payload.encode() if isinstance(frame.payload, str) else frame.payload)
+                    if frame.message_finished:
+                        yield self._body.message(self._head)
+                        self._body = _Body()
         except (ParseFailed, zlib.error):
-            yield Message(head, Unreadable("a WebSocket frame is broken"))
-        while True:
-            yield (yield from self._some(MAX_BYTES))
-
-    def _some(self, most: int) -> _Steps[bytes]:
-        while self._position == len(self._data):
-            yield None
-        data = self._data[self._position : self._position + most]
-        self._position += len(data)
-        return data
-
-    def _through(self, mark: bytes) -> _Steps[bytes]:
-        while (found := self._data.find(mark, self._position, self._position + MAX_HEAD_BYTES)) < 0:
-            if len(self._data) - self._position >= MAX_HEAD_BYTES:
-                raise Unreadable(f"a request's head is over {MAX_HEAD_BYTES >> 10} KiB")
-            yield None
-        return (yield from self._some(found + len(mark) - self._position))
+            self._has_failed = True
+            yield Message(self._head, Unreadable("a WebSocket frame is broken"))
+            return
+        if self._body.size > MAX_BYTES:
+            self._has_failed = True
+            yield self._body.message(self._head)
 
 
 class _Body:
@@ -151,16 +159,9 @@ class _Body:
         return Message(head, self._parts if self.size <= MAX_BYTES else Unreadable(TOO_LARGE))
 
 
-def _head(data: bytes) -> Head:
-    lines = data[:-4].split(b"\r\n")
-    words = lines[0].decode("latin-1").split(" ")
-    if len(words) != 3 or not words[2].startswith("HTTP/1."):
-        raise Unreadable("a request is not HTTP/1.1")
-    fields = (line.decode("latin-1").partition(":") for line in lines[1:])
-    return Head(words[0], words[1], {name.lower(): value.strip() for name, _, value in fields}, lines)
-
-
-def _number(text: str, base: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,16}" if base == 10 else r"[0-9A-Fa-f]{1,16}", text.strip()):
-        raise Unreadable("a request's length is not a number")
-    return int(text.strip(), base)
+def _head(request: h11.Request, raw: bytes) -> Head:
+    # h11 limits only a head that has not ended yet.
+    if len(raw) > MAX_HEAD_BYTES:
+        raise Unreadable(_HEAD_TOO_LARGE)
+    headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+    return Head(request.method.decode(), request.target.decode(), headers, raw)

@@ -149,7 +149,7 @@ class _Connection:
                     elif not isinstance(piece, Head):
                         out.write(piece)
                     elif piece.path.startswith("/"):
-                        out.write(self._upstream.head(piece.lines))
+                        out.write(self._upstream.head(piece.raw))
                     else:
                         raise Unreadable("a request is for another host")
                 await out.drain()

@@ -27,9 +27,9 @@ class Upstream:
         """The same path on loopback, so that request lines pass unchanged."""
         return self.url._replace(scheme="http", netloc=f"127.0.0.1:{port}").geturl()
 
-    def head(self, lines: list[bytes]) -> bytes:
-        """A request's head for the upstream: only the host differs."""
-        request_line, *fields = lines
+    def head(self, raw: bytes) -> bytes:
+        """Return a request's head for the upstream: only the host differs."""
+        request_line, *fields = raw.rstrip(b"\r\n").splitlines()
         host = self.url.netloc.encode("idna")
         fields = [field[:5] + b" " + host if field[:5].lower() == b"host:" else field for field in fields]
         if self._proxy and self.url.scheme == "http":
