@@ -14,7 +14,7 @@ import msgspec
 from msgspec import inspect as shapes
 
 from heeded.agents import agent_names, get_agent
-from heeded.cli.completion import actions, parsers
+from heeded.cli.completion import actions, parsers, whole_parser
 from heeded.experiment.design import Design
 from heeded.loaded.selfcheck.cases import read_cases
 from heeded.model.case import Case
@@ -73,7 +73,7 @@ def commands() -> Iterator[str]:
     yield "# Commands"
     yield "Exit codes: 0 fine, 1 findings or a divergence, 2 bad input, 3 not measured, 130 interrupted."
     yield "Arguments after `--` go to the agent. Data goes to stdout; progress and warnings go to stderr."
-    for names, parser in parsers():
+    for names, parser in parsers(whole_parser()):
         yield from ["", f"{'#' * (len(names) + 1)} heeded {' '.join(names)}"]
         if about := parser.description:
             yield f"{about[0].upper()}{about[1:].rstrip('.')}."

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import heeded
-from heeded.cli.completion import actions, parsers
+from heeded.cli.completion import actions, parsers, whole_parser
 
 STORED = Path(__file__).parent / "stored" / "surface.json"
 PUBLIC = {name: getattr(heeded, name) for name in heeded.__all__}
@@ -23,7 +23,7 @@ def stored():
 
 
 def current():
-    found = {f"heeded {' '.join(words)}": options(parser) for words, parser in parsers()}
+    found = {f"heeded {' '.join(words)}": options(parser) for words, parser in parsers(whole_parser())}
     for name, each in PUBLIC.items():
         if inspect.isfunction(each):
             found[f"{name}()"] = [*parameters(each), *(f"gives {path}" for path in paths(hints(each)["return"]))]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from heeded.cli import COMMANDS
-from heeded.cli.completion import parser_of, parsers
+from heeded.cli.completion import parsers, whole_parser
 from heeded.generate.demo import build_demo
 
 ROOT = Path(__file__).parents[1]
@@ -41,7 +41,8 @@ def test_generated_pages_are_current():
 
 
 def test_each_command_has_an_example():
-    assert [names for names, parser in parsers() if len(names) == 1 and "heeded" not in (parser.epilog or "")] == []
+    commands = parsers(whole_parser())
+    assert [names for names, parser in commands if len(names) == 1 and "heeded" not in (parser.epilog or "")] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -55,7 +56,7 @@ def test_every_example_parses():
     for example in (example for page in PAGES for example in examples(page) if "[" not in example):
         words = shlex.split(re.split(r" (?:--|\|\|?|>>?|&&) ", example)[0])[1:]
         name = words.pop(0) if words and words[0] in COMMANDS else "scan"
-        parser_of(name).parse_args(words)
+        whole_parser().parse_args([name, *words])
 
 
 def runnable(page):
