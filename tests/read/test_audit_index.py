@@ -3,6 +3,8 @@
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -165,6 +167,31 @@ def test_workers_give_the_same_result(project, monkeypatch):
     alone = audit(project, index=False)
     monkeypatch.setattr(auditing, "_BYTES_TO_A_JOB", 1)
     assert audit(project) == alone
+
+
+UNGUARDED_SCRIPT = """
+import os, signal
+from heeded.read.workers import in_parallel
+
+def work(job):
+    if job:
+        signal.pause()
+    return b""
+
+os.sched_getaffinity = lambda _: {0, 1}
+print("started", flush=True)
+for _ in in_parallel(work, 3):
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_workers_neither_run_the_callers_script_again_nor_outlive_it(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
+    (folder := tmp_path / "strangers").mkdir()
+    (folder / "multiprocessing.py").write_text("print('imported')")
+    # The output ends only when every worker has closed it.
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], cwd=folder, capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout) == (-9, b"started\n")
 
 
 def test_the_work_of_a_worker_that_dies_is_done_anyway():

@@ -1,94 +1,69 @@
-"""Sharing work among forked copies of this process.
+"""Running jobs in a pool of processes.
 
-`multiprocessing` hangs or leaves orphans when a process is killed, and where it does not fork it starts Python anew,
-with the current folder, which may be a stranger's, on the module path.
+The workers are forked. A worker that is spawned instead runs the caller's script again, and has the current folder,
+which may be a stranger's, on its module path. So where there is no fork, the jobs run in the calling process.
 """
 
 import contextlib
 import gc
 import os
-import selectors
 import signal
-import struct
+import threading
 from collections.abc import Callable, Iterator
 
 MAX_WORKERS = 4
 MAX_JOBS = 1024
-"""All their numbers must fit into a pipe."""
-_NUMBER, _FRAME = struct.Struct("H"), struct.Struct("HQ")
+"""Callers cut their work into at most so many jobs, since each has a cost of its own."""
+
+_work: Callable[[int], bytes]
+"""Set in each worker. It is inherited through the fork, as a closure cannot be pickled."""
 
 
 def in_parallel(work: Callable[[int], bytes], jobs: int) -> Iterator[tuple[int, bytes]]:
-    """Each job's number with its result. What no worker delivers is done here, so that its error is raised here."""
+    """Yield each job's number with its result, in any order."""
     left = set(range(jobs))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if (workers := min(MAX_WORKERS, cores, jobs)) > 1 and hasattr(os, "fork"):
-        with _started(work, jobs, workers) as pipes:
-            for number, result in _results(pipes):
+    workers = min(MAX_WORKERS, cores, jobs)
+    if workers > 1 and hasattr(os, "fork"):
+        # If the pool cannot start, a worker dies or a job fails, the rest is done here, where its error is raised.
+        with contextlib.suppress(Exception):
+            for number, result in _from_pool(work, jobs, workers):
                 left.remove(number)
                 yield number, result
-    yield from ((number, work(number)) for number in sorted(left))
+    for number in sorted(left):
+        yield number, work(number)
 
 
-@contextlib.contextmanager
-def _started(work: Callable[[int], bytes], jobs: int, workers: int) -> Iterator[list[int]]:
-    queue, feed = os.pipe()
-    os.write(feed, b"".join(map(_NUMBER.pack, range(jobs))))
-    os.close(feed)
-    pipes, children = [], []
-    try:
-        with contextlib.suppress(OSError):
-            for _ in range(workers):
-                reading, writing = os.pipe()
-                pipes.append(reading)
-                try:
-                    children.append(os.fork() or _serve(work, queue, writing, pipes))
-                finally:
-                    os.close(writing)
-        yield pipes
-    finally:
-        for child in children:
-            with contextlib.suppress(OSError):
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
-        for pipe in (queue, *pipes):
-            os.close(pipe)
+def _from_pool(work: Callable[[int], bytes], jobs: int, workers: int) -> Iterator[tuple[int, bytes]]:
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+    from multiprocessing import get_context
+
+    with contextlib.ExitStack() as cleanup:
+        reading, writing = os.pipe()
+        cleanup.callback(os.close, reading)
+        cleanup.callback(os.close, writing)
+        pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (work, reading, writing))
+        cleanup.callback(pool.shutdown, cancel_futures=True)
+        for done in as_completed([pool.submit(_run_job, number) for number in range(jobs)]):
+            yield done.result()
 
 
-def _serve(work: Callable[[int], bytes], queue: int, results: int, parents_ends: list[int]) -> int:
-    """It never returns. Once the parent is gone, the next write fails."""
-    try:
-        for pipe in parents_ends:
-            os.close(pipe)
-        # A collection would touch, and so copy, every page that is shared with the parent.
-        gc.freeze()
-        with open(results, "wb") as file:
-            while taken := os.read(queue, _NUMBER.size):
-                (number,) = _NUMBER.unpack(taken)
-                result = work(number)
-                file.write(_FRAME.pack(number, len(result)) + result)
-                file.flush()
-    finally:
-        os._exit(0)
+def _start_worker(work: Callable[[int], bytes], reading: int, writing: int) -> None:
+    global _work
+    _work = work
+    # Ctrl-C reaches the workers too, and the parent answers it for all.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.close(writing)
+    threading.Thread(target=_exit_with_parent, args=(reading,), daemon=True).start()
+    # A collection would touch, and so copy, every page that is shared with the parent.
+    gc.freeze()
 
 
-def _results(pipes: list[int]) -> Iterator[tuple[int, bytes]]:
-    with selectors.DefaultSelector() as selector:
-        for pipe in pipes:
-            selector.register(pipe, selectors.EVENT_READ)
-        while selector.get_map():
-            for ready, _ in selector.select():
-                try:
-                    number, size = _FRAME.unpack(_exactly(ready.fd, _FRAME.size))
-                    yield number, _exactly(ready.fd, size)
-                except EOFError:
-                    selector.unregister(ready.fd)
+def _exit_with_parent(pipe: int) -> None:
+    """Exit once the parent's end of the pipe closes. The pool alone would leave orphans when the parent is killed."""
+    os.read(pipe, 1)
+    os._exit(1)
 
 
-def _exactly(pipe: int, size: int) -> bytes:
-    data = bytearray()
-    while len(data) < size:
-        if not (chunk := os.read(pipe, size - len(data))):
-            raise EOFError
-        data += chunk
-    return bytes(data)
+def _run_job(number: int) -> tuple[int, bytes]:
+    return number, _work(number)
