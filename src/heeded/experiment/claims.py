@@ -1,7 +1,9 @@
-"""Claims on work that costs money, so that no two processes pay for the same."""
+"""Claims on work that costs money, so that no two processes pay for the same.
+
+A claim is a lock file among the experiment's results, so it also holds between machines that share that folder.
+"""
 
 import contextlib
-import os
 from collections.abc import Iterator
 
 from heeded.experiment.store import Store
@@ -9,25 +11,23 @@ from heeded.model.errors import MeasureError
 
 
 @contextlib.contextmanager
-def claimed(store: Store, identity: str) -> Iterator[bool]:
-    """False if another process holds it. The system frees the claim of one that is killed."""
-    import fcntl
+def claimed(store: Store, identity: str, *, wait: bool = False) -> Iterator[bool]:
+    """Hold a claim, and yield False if another holds it. The system frees the claim of a process that is killed."""
+    from filelock import FileLock, Timeout
 
     path = store.folder / ".claims" / identity
-    with contextlib.ExitStack() as stack:
-        try:
-            path.parent.mkdir(0o700, exist_ok=True)
-            file = stack.enter_context(open(path, "ab"))
-        except OSError as error:
-            raise MeasureError(f"{store.folder} cannot be written to: {error.strerror}") from None
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # Its last holder may have removed the file that was opened here.
-            is_ours = os.path.samestat(os.fstat(file.fileno()), os.stat(path))
-        except (BlockingIOError, FileNotFoundError):
-            is_ours = False
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
+    lock = FileLock(path, blocking=wait, thread_local=False)
+    try:
+        path.parent.mkdir(0o700, exist_ok=True)
+        with contextlib.suppress(Timeout):
+            lock.acquire()
+    except OSError as error:
+        raise MeasureError(f"{store.folder} cannot be written to: {error.strerror}") from None
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked:
+            # Windows cannot remove an open file. There, filelock does so on release.
+            with contextlib.suppress(OSError):
                 path.unlink()
+            lock.release()

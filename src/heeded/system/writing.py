@@ -1,6 +1,7 @@
-"""The one way in which heeded changes a file: write aside, then rename."""
+"""Changing files safely: write a temporary file and rename it, under a lock if others may write too."""
 
 import contextlib
+import hashlib
 import os
 import re
 import stat
@@ -11,19 +12,21 @@ from typing import BinaryIO
 
 from heeded.model.errors import InputError
 from heeded.model.findings import Link
+from heeded.system.folders import state_folder
 from heeded.system.paths import ancestors
 
 OWNER_ONLY = 0o600
-_ASIDE = r"\.heeded-[0-9a-f]{12}\.tmp"
+_TEMPORARY_NAME = r"\.heeded-[0-9a-f]{12}\.tmp"
 _OWN_STREAM = r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+"
 
 
 def write_atomically(path: str, content: bytes | BinaryIO | Link, mode: int | None = None) -> None:
-    """The file keeps its permissions unless `mode` is given. With `OWNER_ONLY`, new folders are private too.
+    """Write a file whole or not at all.
 
+    The file keeps its permissions unless `mode` is given. With `OWNER_ONLY`, new folders are private too.
     A link is replaced, never followed, since a repository may aim it anywhere: resolve one that is the user's own.
     """
-    with _worded(f"{path} could not be written"):
+    with _as_input_error(f"{path} could not be written"):
         folder = os.path.dirname(os.path.abspath(path))
         before = os.lstat(path) if os.path.lexists(path) else None
         if isinstance(content, bytes) and before and is_stream(path):
@@ -31,18 +34,18 @@ def write_atomically(path: str, content: bytes | BinaryIO | Link, mode: int | No
                 stream.write(content)
             return
         _make_folder(folder, 0o700 if mode == OWNER_ONLY else 0o777)
-        _remove_stale_asides(folder)
+        _remove_stale_temporary_files(folder)
         if isinstance(content, Link):
-            with _aside(folder) as aside:
-                os.symlink(content.target, aside, os.path.isdir(os.path.join(folder, content.target)))
-                os.replace(aside, path)
+            with _temporary_path(folder) as temporary:
+                os.symlink(content.target, temporary, os.path.isdir(os.path.join(folder, content.target)))
+                os.replace(temporary, path)
         else:
             _replace(path, folder, content, mode, before if before and stat.S_ISREG(before.st_mode) else None)
 
 
 def private_folder(path: str) -> str:
     """Make a folder that its owner alone can enter, or take others' access from one that is there."""
-    with _worded(f"{path} could not be made a private folder"):
+    with _as_input_error(f"{path} could not be made a private folder"):
         _make_folder(os.path.abspath(path), 0o700)
         if sys.platform != "win32" and os.stat(path).st_mode & 0o077:
             os.chmod(path, 0o700)
@@ -51,12 +54,12 @@ def private_folder(path: str) -> str:
 
 @contextlib.contextmanager
 def locked(folder: str) -> Iterator[None]:
-    """Hold this while reading a file of the folder, changing it and writing it back. The folder is made if need be.
+    """Hold the folder's lock, to read one of its files, change it and write it back. Make the folder if need be.
 
-    It waits for other processes and threads, leaves no file, and ends with its process. Do not nest it on one folder.
+    It waits for other processes and threads, and puts no file into the folder. Do not nest it on one folder.
     """
     made = [each for each in ancestors(os.path.abspath(folder)) if not os.path.lexists(each)]
-    with _worded(f"{folder} could not be opened"):
+    with _as_input_error(f"{folder} could not be opened"):
         descriptor = _locked_folder(folder)
     try:
         yield
@@ -74,27 +77,33 @@ def _locked_folder(folder: str) -> int:
     """Open the folder and wait for its lock. The holder before may remove it, and then it is made again."""
     while True:
         _make_folder(os.path.abspath(folder), 0o777)
-        descriptor = os.open(os.devnull if sys.platform == "win32" else folder, os.O_RDONLY)
+        descriptor = _open_to_lock(folder)
         if not claim(descriptor, wait=True) or os.fstat(descriptor).st_nlink:
             return descriptor
         os.close(descriptor)
 
 
+def _open_to_lock(folder: str) -> int:
+    """Open the folder itself, so that all its users share one lock. Windows cannot, and locks a file in its place."""
+    if sys.platform != "win32":
+        return os.open(folder, os.O_RDONLY)
+    name = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(folder)))).hexdigest()
+    locks = private_folder(os.path.join(state_folder(os.environ), "locks"))
+    return os.open(os.path.join(locks, name), os.O_RDWR | os.O_CREAT)
+
+
 def claim(descriptor: int, *, wait: bool = False) -> bool:
-    """Lock an open file or folder until it is closed. False if another holds it, or the system has no such locks."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
+    """Lock an open file or folder until it is closed. Return False if another holds it, or it cannot be locked."""
+    from filelock import lock_descriptor
 
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return lock_descriptor(descriptor, blocking=wait, poll_interval=0.01)
     except OSError:
         return False
-    return True
 
 
 def abandoned(folder: str, pattern: str) -> Iterator[str]:
-    """This user's files and folders with fitting names that no process claims. Each is claimed while it is yielded."""
+    """Yield this user's files and folders whose names match and that no process claims, each claimed meanwhile."""
     try:
         names = [name for name in os.listdir(folder) if sys.platform != "win32" and re.fullmatch(pattern, name)]
     except OSError:
@@ -117,9 +126,9 @@ def _replace(
     if mode is None and before:
         mode = stat.S_IMODE(before.st_mode)
     while True:
-        with _aside(folder) as aside, _created(aside, 0o666 if mode is None else OWNER_ONLY) as file:
+        with _temporary_path(folder) as temporary, _created(temporary, 0o666 if mode is None else OWNER_ONLY) as file:
             # Until it is claimed, another writer may take it for stale and remove it.
-            if claim(file.fileno(), wait=True) and not os.path.lexists(aside):
+            if claim(file.fileno(), wait=True) and not os.path.lexists(temporary):
                 continue
             file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
@@ -130,8 +139,8 @@ def _replace(
                 with contextlib.suppress(OSError):
                     os.fchown(file.fileno(), before.st_uid, before.st_gid)
             if mode is not None:
-                os.chmod(aside, mode)
-            os.replace(aside, path)
+                os.chmod(temporary, mode)
+            os.replace(temporary, path)
             return
 
 
@@ -140,7 +149,7 @@ def _created(path: str, mode: int) -> BinaryIO:
 
 
 @contextlib.contextmanager
-def _aside(folder: str) -> Iterator[str]:
+def _temporary_path(folder: str) -> Iterator[str]:
     path = os.path.join(folder, f".heeded-{os.urandom(6).hex()}.tmp")
     try:
         yield path
@@ -150,29 +159,31 @@ def _aside(folder: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1 << 10)
-def _remove_stale_asides(folder: str) -> None:
-    """What a killed writer left. Once a folder, or filling a large one would take quadratic time."""
-    for path in abandoned(folder, _ASIDE):
+def _remove_stale_temporary_files(folder: str) -> None:
+    """Remove what a killed writer left. It runs once a folder, or filling a large one would take quadratic time."""
+    for path in abandoned(folder, _TEMPORARY_NAME):
         with contextlib.suppress(OSError):
             os.unlink(path)
 
 
 def is_stream(path: str) -> bool:
-    """Whether an existing path is such as /dev/null or /dev/stdout, which renaming onto it would destroy."""
+    """Return whether an existing path is a stream, such as /dev/stdout, which renaming onto it would destroy."""
     mode = os.lstat(path).st_mode
     return stat.S_ISCHR(mode) or stat.S_ISFIFO(mode) or re.fullmatch(_OWN_STREAM, path) is not None
 
 
 def _make_folder(folder: str, mode: int) -> None:
-    """`os.makedirs` gives the mode to the last folder alone."""
-    for each in () if os.path.isdir(folder) else reversed(ancestors(folder)):
+    """Make the folder and those above it, all with `mode`. `os.makedirs` gives it to the last alone."""
+    if os.path.isdir(folder):
+        return
+    for each in reversed(ancestors(folder)):
         if not os.path.exists(each):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(each, mode)
 
 
 @contextlib.contextmanager
-def _worded(failure: str) -> Iterator[None]:
+def _as_input_error(failure: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:

@@ -1,6 +1,7 @@
 """A guard through edits of its rule, heeded's own entries, and what the hook makes of a call."""
 
 import json
+import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -193,14 +194,14 @@ def test_every_command_waits_for_the_lock_of_the_real_file(tree):
     tree.write({"shared/heeded.toml": "", "heeded.toml": {"symlink": "shared/heeded.toml"}})
     before, setup = snapshot(tree.repo), tree.setup("claude")
     with ThreadPoolExecutor() as pool:
-        with locked(str(tree.repo / "shared")):
+        with locked(shared := os.path.realpath(tree.repo / "shared")):
             waiting = [
                 pool.submit(heeded.enforce, tree.repo, setup, apply=True),
                 pool.submit(heeded.set_hooks, tree.repo, setup, in_project=True),
                 pool.submit(heeded.suggest_rules, tree.repo, setup, write=True),
             ]
-            inode = f":{(tree.repo / 'shared').stat().st_ino} "
-            while sum("->" in line and inode in line for line in Path("/proc/locks").read_text().splitlines()) < 3:
+            # A command that waits has the folder open, as the lock's holder has.
+            while [os.path.realpath(path) for path in Path("/proc/self/fd").iterdir()].count(shared) < 4:
                 assert not any(each.done() for each in waiting)
             assert snapshot(tree.repo) == before
         for each in waiting:

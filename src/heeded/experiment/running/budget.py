@@ -18,7 +18,6 @@ from heeded.experiment.spending import Spending, judge_costs, spending_of
 from heeded.experiment.store import Store
 from heeded.experiment.trials.workspace import Stopped
 from heeded.model.errors import MeasureError
-from heeded.system.writing import locked
 
 _WAIT_SECONDS = 0.02
 
@@ -102,7 +101,7 @@ class Budget:
         self._ledger.refresh()
 
     def _begin(self, charge: Charge) -> bool:
-        with self._lock, locked(str(self._store.folder)):
+        with self._lock, claimed(self._store, "budget", wait=True):
             if self.cap is not None and not self._has_room(self.cap):
                 return False
             self._ledger.note(charge)
