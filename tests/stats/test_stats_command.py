@@ -127,6 +127,21 @@ def test_sheets_as_they_are_saved(stats, tmp_path, saved):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "old", "new"),
+    [
+        *(("cp1252", "old", name) for name in ("José", "João", "Åsa", "Søren", "Peña", "it’s")),
+        ("cp1251", "старый", "новый"),
+        ("cp932", "旧版", "新しい版"),
+        ("utf-16", "旧版", "новый"),
+    ],
+)
+def test_a_short_sheet_in_a_windows_encoding_keeps_its_names(stats, tmp_path, encoding, old, new):
+    (tmp_path / "t.csv").write_bytes(f"arm|passed\r\n{old}|0\r\n{old}|0\r\n{new}|1\r\n".encode(encoding))
+    result = stats("compare", tmp_path / "t.csv", "passed", "arm", old, new)
+    assert [result[side][key] for side in ("first", "second") for key in ("passes", "trials")] == [0, 2, 1, 1]
+
+
+@pytest.mark.parametrize(
     ("saved", "arguments", "message"),
     [
         (SHEET, "pased arm", "no column pased; did you mean passed?"),

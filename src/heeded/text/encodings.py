@@ -1,18 +1,25 @@
-"""Text as editors and shells really save it."""
+"""Decoding files as editors, Excel and PowerShell save them, and finding what decoding as UTF-8 garbles."""
 
 import codecs
 import re
 from typing import NamedTuple
 
+# What Windows writes in Western, Cyrillic and Japanese locales. With more to choose from, a short file with one
+# accented name is taken for another language.
+_SAVED_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932"]
+
 
 def decode_saved(data: bytes) -> str:
-    """UTF-8, with or without a BOM; UTF-16, as PowerShell writes it; else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
+    """Return a file's text as its author sees it, without a BOM."""
+    if is_utf8(data):
         return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    from charset_normalizer import from_bytes
+
+    # The usual threshold rejects sheets, whose commas and digits look like noise.
+    matches = from_bytes(data, cp_isolation=_SAVED_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # On a tie, `matches.best()` would read "João" as Japanese.
+    best = min(matches, key=lambda match: (match.chaos, _SAVED_ENCODINGS.index(match.encoding)), default=None)
+    return data.decode(errors="replace") if best is None else str(best)
 
 
 def is_utf8(data: bytes) -> bool:
@@ -30,7 +37,7 @@ class Damage(NamedTuple):
 
 
 def damage(data: bytes) -> Damage:
-    """A U+FFFD that is itself valid UTF-8 is no damage."""
+    """Find what decoding as UTF-8 garbles. A U+FFFD that is itself valid UTF-8 is no damage."""
     text = data.decode(errors="surrogateescape")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data.count(0) > max(1, len(data) // 8):
         return Damage(frozenset(range(1, text.rstrip("\0").removesuffix("\n").count("\n") + 2)), is_wide=True)
@@ -46,5 +53,5 @@ def damage(data: bytes) -> Damage:
 
 
 def utf16_length(text: str) -> int:
-    """The length that JavaScript gives it."""
+    """Return the length that JavaScript gives the text."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
