@@ -1,6 +1,8 @@
 """Width, colour and safety of terminal text."""
 
 import re
+import textwrap
+import unicodedata
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -12,7 +14,7 @@ _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "info": 3
 
 
 def safe(text: str) -> str:
-    """One line of the user's text, with control characters spelt out and secrets masked.
+    """Return one line of the user's text, with control characters spelt out and secrets masked.
 
     Output is masked again when it is written, but by then wrapping, shortening or escaping may have split a secret.
     """
@@ -31,12 +33,31 @@ def _spelt_out(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+def width_of(text: str) -> int:
+    """Return the number of terminal columns that the text takes."""
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+
+
 def shorten(text: str, width: int) -> str:
-    """Both ends of a path tell more than its middle."""
-    if len(text) <= width:
+    """Cut out the middle of a text that is too wide, since both ends of a path tell more."""
+    if width_of(text) <= width:
         return text
-    head = (width - 1) // 4
-    return f"{text[:head]}…{text[head + 1 - width :]}"
+    head_width = (width - 1) // 4
+    head, tail = _start_of(text, head_width), _start_of(text[::-1], width - 1 - head_width)[::-1]
+    return f"{head}…{tail}"
+
+
+def _start_of(text: str, width: int) -> str:
+    start = text[: max(0, width)]
+    while start and width_of(start) > width:
+        start = start[:-1]
+    return start
 
 
 class Style(Struct, frozen=True):
@@ -47,24 +68,21 @@ class Style(Struct, frozen=True):
         return f"\x1b[{_CODES[tone]}m{text}\x1b[0m" if self.colour and tone and text else text
 
     def wrap(self, text: str, indent: int = 0, label: str = "", tone: str | None = None) -> list[str]:
-        """A paragraph, with `label` in the margin of its first line."""
+        """Return a paragraph's lines, with `label` in the margin of the first."""
         room = max(20, self.width - indent)
-        lines = [""]
-        for word in safe(text).split():
-            if lines[-1] and len(lines[-1]) + 1 + len(word) > room:
-                lines.append("")
-            lines[-1] += f" {word}" if lines[-1] else word
-            if len(lines[-1]) > room:
-                lines[-1:] = re.findall(rf".{{1,{room}}}$|.{{1,{room - 1}}}/|.{{{room}}}", lines[-1])
+        lines = []
+        for line in textwrap.wrap(" ".join(safe(text).split()), room, break_long_words=False, break_on_hyphens=False):
+            # A word that is too long is mostly a path, which breaks best after a slash.
+            lines += re.findall(rf".{{1,{room}}}$|.{{1,{room - 1}}}/|.{{{room}}}", line)
         margin = self.paint(label, tone) + " " * (indent - len(label))
-        return [(" " * indent if number else margin) + line for number, line in enumerate(lines)]
+        return [(" " * indent if number else margin) + line for number, line in enumerate(lines or [""])]
 
     def table(self, rows: Sequence[Sequence[str | tuple[str, str | None]]], right: bool = False) -> list[str]:
-        """The first row is the heading; the first column gives way. A cell is text, or text and tone."""
+        """Lay out rows under the first as a heading, shortening the first column to fit. A cell may have a tone."""
         cells = [
             [(safe(cell), None) if isinstance(cell, str) else (safe(cell[0]), cell[1]) for cell in row] for row in rows
         ]
-        widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        widths = [max(width_of(text) for text, _ in column) for column in zip(*cells, strict=True)]
         gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= self.width else 1
         widths[0] = min(widths[0], max(16, self.width - sum(widths[1:]) - gap * (len(widths) - 1)))
         lines = []
@@ -72,7 +90,7 @@ class Style(Struct, frozen=True):
             parts = []
             for column, ((text, tone), width) in enumerate(zip(row, widths, strict=True)):
                 text = shorten(text, width)
-                painted, padding = self.paint(text, tone if number else "bold"), " " * (width - len(text))
+                painted, padding = self.paint(text, tone if number else "bold"), " " * (width - width_of(text))
                 parts.append(padding + painted if right and column else painted + padding)
             lines.append((" " * gap).join(parts).rstrip())
         return lines
