@@ -260,8 +260,8 @@ def test_a_scan_imports_nothing_heavy(tree):
     )
     imported = tree.run(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     heavy = ["ruamel", "wcmatch", "pathspec", "tomlkit", "http.server", "asyncio", "sqlite3", "heeded.loaded.probe"]
-    heavy += ["_hashlib"]
-    assert "heeded.loaded.scan" in imported
+    heavy += ["charset_normalizer", "filelock", "h11", "shtab", "multiprocessing"]
+    assert "heeded.system.disk" in imported
     assert [name for name in heavy if name in imported] == []
 
 

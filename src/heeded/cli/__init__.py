@@ -1,7 +1,6 @@
 """The command line: one module for each command, which parses, calls the library and prints."""
 
 import argparse
-import contextlib
 import gc
 import os
 import sys
@@ -42,14 +41,13 @@ class Parser(argparse.ArgumentParser):
     _is_mixing = False
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
-        """A path may follow an option. argparse's mode for that is slower, so it is the second try."""
-        given = vars(namespace or argparse.Namespace()).copy()
-        options, rest = super().parse_known_args(args, namespace)
-        if not rest or self._is_mixing or self._subparsers:
-            return options, rest
+        """Parse in the mode that lets a path follow an option. argparse lacks it for a command that has steps."""
+        # That mode calls this method itself.
+        if self._subparsers or self._is_mixing:
+            return super().parse_known_args(args, namespace)
         self._is_mixing = True
         try:
-            return self.parse_known_intermixed_args(args, argparse.Namespace(**given))
+            return self.parse_known_intermixed_args(args, namespace)
         finally:
             self._is_mixing = False
 
@@ -63,9 +61,9 @@ class Parser(argparse.ArgumentParser):
 
 
 def program() -> NoReturn:
-    """`main` for a process of its own. A scan is over before a collection or a tidy exit would repay their cost."""
+    """Run `main` as the whole process, and exit with its code."""
+    # A scan is too short for garbage collection to pay, during the run or at exit.
     gc.set_threshold(50_000)
-    _import_msgspec_lightly()
     _open_closed_streams()
     code = main()
     gc.freeze()
@@ -81,17 +79,8 @@ def _open_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
 
 
-def _import_msgspec_lightly() -> None:
-    """Its optional import of typing_extensions, which this Python does not need, costs a tenth of a small scan."""
-    if "typing_extensions" not in sys.modules:
-        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-        with contextlib.suppress(ImportError):
-            import_module("msgspec")
-        del sys.modules["typing_extensions"]
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    """The one place where failures become exit codes."""
+    """Run a command and return its exit code. This is the one place where failures become exit codes."""
     from heeded.cli.output import warn
 
     try:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from heeded.agents import agent_names
 from heeded.project.setup import Setup
 from heeded.render import masking
-from heeded.system.inventory import Meanwhile
+from heeded.system.inventory import WhileWaiting
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 
@@ -62,8 +62,8 @@ def positive(text: str) -> float:
 class _PrintingSetup(Setup, frozen=True):
     """Tells the output's mask of each project that a command opens."""
 
-    def open(self, folder: StrPath, meanwhile: Meanwhile = None) -> World:
-        world = super().open(folder, meanwhile)
+    def open(self, folder: StrPath, while_waiting: WhileWaiting = None) -> World:
+        world = super().open(folder, while_waiting)
         masking.watch(world)
         return world
 

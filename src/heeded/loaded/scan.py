@@ -43,7 +43,7 @@ def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = 
     """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
     agents = setup.chosen()
     # Importing the resolvers takes about as long as git does.
-    world = setup.open(folder, meanwhile=lambda: [agent.loader() for agent in agents])
+    world = setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents])
     return report_of(survey(world, setup), every_folder=every_folder)
 
 

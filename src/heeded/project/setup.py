@@ -11,7 +11,7 @@ from heeded.agents.protocol import Agent
 from heeded.model.errors import InputError
 from heeded.project.secrets import SettingsSecrets
 from heeded.project.worlds import open_world
-from heeded.system.inventory import Meanwhile
+from heeded.system.inventory import WhileWaiting
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 
@@ -34,8 +34,10 @@ class Setup(Struct, frozen=True, kw_only=True):
     def variables(self) -> Mapping[str, str]:
         return os.environ if self.env is None else self.env
 
-    def open(self, folder: StrPath, meanwhile: Meanwhile = None) -> World:
-        world = open_world(folder, env=self.env, system_root=self.system_root, args=self.args, meanwhile=meanwhile)
+    def open(self, folder: StrPath, while_waiting: WhileWaiting = None) -> World:
+        world = open_world(
+            folder, env=self.env, system_root=self.system_root, args=self.args, while_waiting=while_waiting
+        )
         return replace(world, find_secrets=SettingsSecrets())
 
     def chosen(self) -> list[Agent]:

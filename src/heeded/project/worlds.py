@@ -13,7 +13,7 @@ from heeded.agents.shared.installation import VERSION, find_program, installed_v
 from heeded.model.errors import InputError
 from heeded.system.disk import Disk, Overlay
 from heeded.system.git import git_root
-from heeded.system.inventory import Inventory, Meanwhile, take_inventory, with_overlay
+from heeded.system.inventory import Inventory, WhileWaiting, take_inventory, with_overlay
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 
@@ -27,7 +27,7 @@ def open_world(
     env: Mapping[str, str] | None = None,
     system_root: StrPath | None = None,
     args: Sequence[str] = (),
-    meanwhile: Meanwhile = None,
+    while_waiting: WhileWaiting = None,
 ) -> World:
     """The machine as an agent started in `folder` would find it. `env` defaults to this process's."""
     env = dict(os.environ if env is None else env)
@@ -50,7 +50,7 @@ def open_world(
         candidates=(),
         args=tuple(args),
     )
-    return _with_inventory(world, take_inventory(disk, root, env, hidden_folders, meanwhile))
+    return _with_inventory(world, take_inventory(disk, root, env, hidden_folders, while_waiting))
 
 
 def edited(world: World, overlay: Overlay) -> World:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from heeded.model.errors import OverLimit
 from heeded.model.findings import Link
-from heeded.system.paths import ancestors, child, split
+from heeded.system.paths import ancestors
 from heeded.text import settings
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
@@ -80,8 +80,8 @@ class Disk:
     def located(self, path: str) -> str:
         """The path with links followed in its folders, but not in its last part."""
         if path not in self._located:
-            folder, name = split(path)
-            self._located[path] = child(self.real(folder), name)
+            folder, name = os.path.split(path)
+            self._located[path] = os.path.join(self.real(folder), name)
         return self._located[path]
 
     def kind(self, path: str) -> EntryKind | None:
@@ -117,7 +117,7 @@ class Disk:
         if not self.is_folder(folder):
             return
         entered = {self.real(folder)}
-        pending = [(child(folder, name), 0) for name in reversed(self.names(folder))]
+        pending = [(os.path.join(folder, name), 0) for name in reversed(self.names(folder))]
         for _ in range(MAX_WALK_ENTRIES + 1):
             if not pending:
                 return
@@ -126,7 +126,7 @@ class Disk:
                 yield path
             elif level < depth and self.real(path) not in entered and (enter is None or enter(path)):
                 entered.add(self.real(path))
-                pending += [(child(path, name), level + 1) for name in reversed(self.names(path))]
+                pending += [(os.path.join(path, name), level + 1) for name in reversed(self.names(path))]
         raise OverLimit(f"it has over {MAX_WALK_ENTRIES:,} entries", file=folder)
 
     def problem(self, path: str) -> str | None:
@@ -242,7 +242,7 @@ class Disk:
             return None if content is None else "link" if isinstance(content, Link) else "file"
         if located in self._added:
             return "folder"
-        folder = split(located)[0]
+        folder = os.path.split(located)[0]
         # Most paths that are asked about lie in a folder that does not exist.
         if folder != located and (self.overlay or folder in self._entries) and self._entry(folder) is None:
             return None
@@ -260,7 +260,7 @@ class Disk:
             return path
         unresolved = []
         while path not in self._real:
-            folder, name = split(path)
+            folder, name = os.path.split(path)
             if folder == path:
                 self._real[path] = path
                 break
@@ -274,7 +274,7 @@ class Disk:
     def _step(self, folder: str, name: str, hops: int) -> str:
         if name in ("", os.curdir, os.pardir):
             return os.path.dirname(folder) if name == os.pardir else folder
-        path = child(folder, name)
+        path = os.path.join(folder, name)
         kind = self._entry(path)
         if kind and _FOLDS_CASE and name not in (names := self.names(folder)):
             path = os.path.join(folder, next((each for each in names if each.lower() == name.lower()), name))

@@ -20,7 +20,7 @@ from heeded.text.globs import expand_braces, literal_words
 MAX_UNTRACKED_ENTRIES = 50_000
 _NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "venv", "target", "Library", "AppData"})
 
-Meanwhile = Callable[[], object] | None
+WhileWaiting = Callable[[], object] | None
 """Work to do while git lists the files."""
 
 
@@ -112,7 +112,7 @@ class Inventory(Struct, frozen=True, dict=True):
 
 
 def take_inventory(
-    disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str], meanwhile: Meanwhile = None
+    disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str], while_waiting: WhileWaiting = None
 ) -> Inventory:
     """From git where it answers; else from a bounded walk."""
 
@@ -122,7 +122,7 @@ def take_inventory(
     if not git.is_checkout(disk, root):
         return with_overlay(_from_walk(root, may_be_source, lambda path: False), disk, root)
     try:
-        found = _from_git(root, env, meanwhile)
+        found = _from_git(root, env, while_waiting)
     except git.GitError as error:
         walked = _from_walk(root, lambda name: True, IgnoreFiles(disk, root, env).ignores)
         found = replace(walked, git_problem=str(error))
@@ -138,6 +138,13 @@ def ignored_among(disk: Disk, root: str, env: Mapping[str, str], paths: set[str]
         return set(filter(IgnoreFiles(disk, root, env).ignores, paths))
 
 
+def would_ignore(inventory: Inventory, disk: Disk, root: str, env: Mapping[str, str], name: str) -> bool:
+    """Return whether git ignores the file, or would once it is written. A tracked file is never ignored."""
+    if name in inventory.files:
+        return False
+    return inventory.ignores(name) or name in ignored_among(disk, root, env, {name})
+
+
 def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
     changes = {relative(path, root): content for path, content in disk.overlay.items() if inside(path, root)}
     if not changes:
@@ -146,11 +153,11 @@ def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
     return replace(inventory, files=tuple(sorted(files)))
 
 
-def _from_git(root: str, env: Mapping[str, str], meanwhile: Meanwhile) -> Inventory:
+def _from_git(root: str, env: Mapping[str, str], while_waiting: WhileWaiting) -> Inventory:
     listing = ("ls-files", "-z", "--others", "--exclude-standard")
     running = [git.start(root, env, *listing, *more) for more in (["--cached"], ["--ignored", "--directory"])]
-    if meanwhile:
-        meanwhile()
+    if while_waiting:
+        while_waiting()
     try:
         files, ignored = [git.answer(process) for process in running]
     except git.GitError:

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-_IS_POSIX = os.sep == "/"
-
 StrPath = str | os.PathLike[str]
 
 
@@ -25,17 +23,6 @@ def relative(path: str, folder: str) -> str:
     """The way from `folder` to `path`, with `/` between the parts."""
     way = path[len(folder) :].lstrip(os.sep) or "." if inside(path, folder) else os.path.relpath(path, folder)
     return way.replace(os.sep, "/")
-
-
-def split(path: str) -> tuple[str, str]:
-    """As `os.path.split`, in a third of its time for a usual path."""
-    folder, _, name = path.rpartition("/")
-    return (folder, name) if _IS_POSIX and folder and folder[-1] != "/" else os.path.split(path)
-
-
-def child(folder: str, name: str) -> str:
-    """The path of one entry of a folder."""
-    return f"{folder}{name}" if folder.endswith(os.sep) else f"{folder}{os.sep}{name}"
 
 
 @lru_cache(maxsize=1 << 16)

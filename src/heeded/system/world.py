@@ -13,7 +13,7 @@ from msgspec import Struct
 from heeded.model.errors import OverLimit
 from heeded.model.record import Scope
 from heeded.system.disk import Disk
-from heeded.system.inventory import Inventory
+from heeded.system.inventory import Inventory, would_ignore
 from heeded.system.paths import inside, join, relative
 from heeded.system.places import Places
 from heeded.text.encodings import decode_saved
@@ -108,6 +108,9 @@ class World(Struct, frozen=True, kw_only=True):
         prefix = "" if base == self.root else relative(base, self.root) + "/"
         entries = chain(inventory.may_match(patterns), (entry.rstrip("/") for entry in inventory.ignored))
         return not any(entry.startswith(prefix) and matches(entry[len(prefix) :]) for entry in entries)
+
+    def git_ignores(self, shown: str) -> bool:
+        return would_ignore(self.inventory, self.disk, self.root, self.env, shown)
 
     def scope(self, path: str) -> Scope:
         shown = self.shown(path)

@@ -1,5 +1,6 @@
 """What a resolver decided about a file, measured and put as a load."""
 
+import hashlib
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -13,7 +14,6 @@ from heeded.system.places import is_agents_own
 from heeded.system.world import World
 from heeded.text import lines as text_lines
 from heeded.text.encodings import Damage, damage
-from heeded.text.hashing import sha256
 
 
 class Decision(Struct, kw_only=True):
@@ -111,13 +111,13 @@ def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
 def digest(passages: Iterable[Passage]) -> str:
     """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
     texts = (passage.comparable.encode(errors="replace") for passage in passages if not is_agents_own(passage.path))
-    return "sha256:" + sha256(b"%d\n%b" % (len(text), text) for text in texts)
+    return "sha256:" + hashlib.sha256(b"".join(b"%d\n%b" % (len(text), text) for text in texts)).hexdigest()
 
 
 def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
     """Their size, the start of their hash, and whether they have CRLF."""
     text = "\n".join(passage.comparable for passage in passages)
-    sha = sha256([text.replace("\r\n", "\n").encode(errors="replace")])[:12]
+    sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
     return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text
 
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from heeded.model.errors import InputError
 from heeded.model.events import Call, CallKind, Event, Header, Unparsed
+from heeded.wire.exchange import parse_body
 
 Row = dict[str, Any]
 Lines = Iterable[tuple[int, bytes]]
@@ -139,7 +140,7 @@ def each_row(
             try:
                 row = decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError):
-                if (mended := _mended(line)) is None:
+                if (repaired := _repaired(line)) is None:
                     if (without_json := without_json + 1) > MAX_LINES_WITHOUT_JSON:
                         raise InputError(f"over {MAX_LINES_WITHOUT_JSON:,} of its lines hold no JSON") from None
                     if line.strip():
@@ -147,9 +148,9 @@ def each_row(
                         yield Unparsed(line=number, cause=cause)
                     continue
                 try:
-                    row = decode(mended)
+                    row = decode(repaired)
                 except msgspec.ValidationError:
-                    if is_bookkeeping(_decoder(_Typed).decode(mended).type):
+                    if is_bookkeeping(_decoder(_Typed).decode(repaired).type):
                         continue
                     raise
             if events := handle(number, row):
@@ -168,17 +169,10 @@ def _decoder(shape: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(shape)
 
 
-def _mended(line: bytes) -> bytes | None:
-    """JavaScript writes lone surrogates, which only `json` reads. None if it is no JSON object."""
-    import json
-
-    if b"{" not in line:
-        return None
-    try:
-        value = json.loads(line.decode("utf-8-sig", "replace"))
-    except ValueError:
-        return None
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace") if isinstance(value, dict) else None
+def _repaired(line: bytes) -> bytes | None:
+    """Return the line as JSON that msgspec reads, or None if it holds no JSON object."""
+    row = parse_body(line) if b"{" in line else None
+    return msgspec.json.encode(row) if row else None
 
 
 def as_object(arguments: Any) -> Row:
@@ -189,7 +183,7 @@ def as_object(arguments: Any) -> Row:
                 arguments = msgspec.json.decode(arguments)
             except (msgspec.DecodeError, UnicodeError):
                 data = arguments.encode(errors="replace") if isinstance(arguments, str) else arguments
-                arguments = msgspec.json.decode(_mended(data) or b"")
+                arguments = msgspec.json.decode(_repaired(data) or b"")
         except (msgspec.DecodeError, RecursionError, MemoryError):
             return {"input": arguments}
     return arguments if isinstance(arguments, dict) else {}

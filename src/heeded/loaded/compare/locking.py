@@ -18,7 +18,6 @@ from heeded.model.record import SCHEMA
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
 from heeded.project.worlds import edited
-from heeded.system.inventory import ignored_among
 from heeded.system.paths import StrPath, join
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
@@ -93,9 +92,7 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
 
     ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
     notes = [f"The options and the baseline were taken from {earlier.source}."] if earlier.source else []
-    if LOCK_FILE not in world.inventory.files and LOCK_FILE in ignored_among(
-        world.disk, world.root, world.env, {LOCK_FILE}
-    ):
+    if world.git_ignores(LOCK_FILE):
         notes.append(f"Git ignores {LOCK_FILE}, so add it with `git add --force {LOCK_FILE}`.")
     return NewLock(
         lock=Lock(

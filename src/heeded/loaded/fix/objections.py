@@ -9,7 +9,6 @@ from functools import cached_property
 from heeded.loaded.survey import Project, View, home_folder
 from heeded.model.findings import Edit, Link
 from heeded.system import git
-from heeded.system.inventory import ignored_among
 from heeded.system.link_files import committed_links, link_files, links_are_off
 from heeded.system.paths import inside, join
 from heeded.system.world import World
@@ -55,15 +54,9 @@ class Checkout:
             return "some fixes take a link, which this clone cannot hold"
         if edit.moved_from and world.scope(edit.moved_from) == "local" and ".local." not in os.path.basename(name):
             return f"{world.shown(edit.moved_from)} is personal or ignored, and {name} would be shared"
-        if self._is_ignored(name):
+        if world.git_ignores(name):
             return f"git ignores {name}, so it is personal or generated"
         return self._sign_of_a_generator(name)
-
-    def _is_ignored(self, name: str) -> bool:
-        world = self._world
-        if world.disk.exists(world.absolute(name)):
-            return world.inventory.ignores(name)
-        return name in ignored_among(world.disk, world.root, world.env, {name})
 
     def _sign_of_a_generator(self, name: str) -> str | None:
         world = self._world

@@ -1,5 +1,6 @@
 """The skills and subagents that Gemini CLI offers to the model."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +12,6 @@ from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
-from heeded.text.hashing import sha256
 from heeded.text.lines import line_of
 from heeded.text.settings import lookup
 
@@ -143,7 +143,7 @@ class Listings:
     def _approved(self, path: str, name: str) -> bool:
         disk = self._world.disk
         approvals = disk.memo(read_layer, join(self._settings.folder, ACKNOWLEDGED), False).values
-        return bool(lookup(approvals, self._world.cwd, name) == sha256([disk.text(path).encode()]))
+        return bool(lookup(approvals, self._world.cwd, name) == hashlib.sha256(disk.text(path).encode()).hexdigest())
 
 
 def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Iterator[tuple[str, bool]]:
