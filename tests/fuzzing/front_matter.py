@@ -1,4 +1,4 @@
-"""Every agent's reader of front matter ends without a fault, and the quick parser agrees with the library."""
+"""Every agent's reader of front matter ends without a fault, and an error in YAML has a line."""
 
 import contextlib
 
@@ -12,7 +12,7 @@ from heeded.agents.opencode.load import headers as opencode
 from heeded.agents.opencode.load import schema
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
-from heeded.text.front_matter import excess, parse_with_library, parse_yaml, split_header
+from heeded.text.front_matter import parse_yaml, split_header
 
 PATH = "/a/SKILL.md"
 HEADERS = (
@@ -32,9 +32,8 @@ def seeds():
 def check(data):
     disk = Disk({PATH: data})
     text = disk.text_or_empty(PATH)
-    if (header := split_header(text)) and not excess(header.yaml):
-        quick, full = parse_yaml(header.yaml), parse_with_library(header.yaml)
-        assert (repr(quick.value), bool(quick.error)) == (repr(full.value), bool(full.error))
+    if (header := split_header(text)) and (parsed := parse_yaml(header.yaml)).error:
+        assert parsed.line >= 1
     for read in (codex.read_header, copilot.read_skill, copilot.read_agent, gemini.read_skill, gemini.read_subagent):
         read(disk, PATH)
     fields = opencode.read_document(disk, PATH).fields

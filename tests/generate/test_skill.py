@@ -2,8 +2,8 @@ import os
 import re
 import shutil
 
+import oryaml
 import pytest
-from ruamel.yaml import YAML
 from support import PROBED, TESTS, program, snapshot
 
 from heeded import InputError
@@ -46,7 +46,7 @@ def states(done):
 )
 def test_the_header_is_strict_yaml_within_the_specification(project, when):
     made = make(project, when=when)
-    header = YAML(typ="safe", pure=True).load((project.repo / made.path).read_text().split("---")[1])
+    header = oryaml.loads((project.repo / made.path).read_text().split("---")[1])
     assert set(header) == {"name", "description", "metadata"} and header["description"].startswith("Use when ")
     assert re.fullmatch(r"use-(when|for)(-[a-z0-9]+)+", header["name"]) and len(header["name"]) <= 64
     assert made.path == f"skills/{header['name']}/SKILL.md"

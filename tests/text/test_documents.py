@@ -1,10 +1,14 @@
+import os
+import subprocess
+from itertools import product
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from heeded.model.errors import OverLimit
-from heeded.text import globs, lines
-from heeded.text.front_matter import parse_with_library, parse_yaml
+from heeded.text import lines
+from heeded.text.front_matter import parse_yaml, passed_limit
 from heeded.text.globs import gitignore_matcher, shell_matcher, split_commas
 from heeded.text.markdown import spans
 from heeded.text.mentions import mentions
@@ -12,28 +16,43 @@ from heeded.text.outline import count_instructions, headings_around
 from heeded.text.secrets import redact
 from heeded.text.settings import SettingsError, parse_json, parse_toml
 
-VALUES = st.lists(
-    st.sampled_from(
-        ["a", "é", " ", ": ", ":", "#", " #", "'", '"', "true", "null", "1", ">", ">-", "|", "*", "[", "]", ",", "- "]
-    ),
-    max_size=4,
-).map("".join)
-YAML_LINES = st.builds(
-    "{}{}{}".format, st.sampled_from(["", "", "  ", " "]), st.sampled_from(["a: ", "b: ", "c:", "- ", "", "# "]), VALUES
+
+@pytest.mark.parametrize(
+    ("yaml", "cause", "line"),
+    [
+        ("a: 1\nb: x: y\n", "mapping values are not allowed", 2),
+        ("a: 1\r\nglobs: *.ts\r\n", "alias", 2),
+        ("a: 1\nb: [x,\n  y]\na: 2\nc: 3\n", 'duplicate key "a"', 4),
+        ("a:\n  b: 1\n  b: 2\n", 'duplicate key "b"', 3),
+        ("a: 1\nb: \x1b\nc: 3\n", "control characters", 2),
+        ("a: 1\nb: {{x}}\n", "keys are not supported", 2),
+    ],
 )
+def test_a_yaml_error_names_its_cause_and_line(yaml, cause, line):
+    parsed = parse_yaml(yaml)
+    assert cause in parsed.error
+    assert (parsed.value, parsed.line) == (None, line)
 
 
-@settings(max_examples=1500)
-@given(st.lists(YAML_LINES, max_size=4), st.sampled_from(["\n", "\r\n"]), st.booleans())
-def test_the_quick_yaml_path_agrees_with_the_library(yaml_lines, newline, closed):
-    yaml = newline.join(yaml_lines) + (newline if closed else "")
-    assert repr(parse_yaml(yaml)) == repr(parse_with_library(yaml))
+def test_yaml_is_version_1_2_with_merge_keys():
+    value = parse_yaml("a: &a {b: off, c: 1}\nd: {<<: [*a, {b: x, e: 3}], c: 2}\n").value
+    assert value["d"] == {"b": "off", "c": 2, "e": 3}
 
 
-def test_yaml_past_its_limits_is_refused():
-    bomb = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))
-    assert "aliases" in parse_yaml(bomb).error
-    assert parse_yaml("a: " + "[" * 5000).error
+@pytest.mark.parametrize(
+    ("yaml", "limit"),
+    [
+        ("a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12)), "aliases"),
+        (f"a: &a {'x' * 50_000}\nb: &b [{'*a,' * 1000}]\nc: [{'*b,' * 900}]", "aliases"),
+        (f"a: &a {'x' * 40_000}\nb: *a", "aliases"),
+        ("a: " + "[" * 5000, "opening brackets"),
+        ("a: " + "[" * 1000, "128 levels"),
+        ("- " * 1000, "128 levels"),
+    ],
+    ids=range(6),
+)
+def test_yaml_past_its_limits_is_refused(yaml, limit):
+    assert limit in passed_limit(yaml)
 
 
 @pytest.mark.parametrize(
@@ -118,15 +137,25 @@ def test_secrets_are_masked(text):
     assert "hunter2" not in redact(text, {"MY_TOKEN": "hunter2hunter2"})
 
 
-@settings(max_examples=1500)
-@given(
-    st.lists(st.sampled_from(["a", "B", "*", "**", "*.x", "a*", ".a"]), min_size=1, max_size=3).map("/".join),
-    st.lists(st.sampled_from(["a", "b", "a.x", ".a", ".x", "..", ""]), min_size=1, max_size=4).map("/".join),
-    st.booleans(),
-)
-def test_the_quick_glob_paths_agree_with_the_libraries(pattern, path, fold):
-    patterns = (pattern,)
-    assert shell_matcher(patterns, ignore_case=fold)(path) == globs.shell_matcher_of_library(patterns, True, fold)(path)
-    assert gitignore_matcher(patterns, ignore_case=fold)(path) == globs.gitignore_matcher_of_library(patterns, fold)(
-        path
-    )
+def test_the_gitignore_dialect_agrees_with_git(tmp_path):
+    parts = ["a", "*", "**", "*.x", "a*", ".a", "?", "[!a]", "\\*", "{a,b}", "[[:alpha:]]", "a\\"]
+    globs = [*parts, *map("/".join, product(parts[:-1], repeat=2))]
+    patterns = [form.format(glob) for glob in globs for form in ("{}", "/{}", "{}/")]
+    names = ["a", "b", "a.x", ".a", "*"]
+    paths = ["/".join(each) for length in (1, 2, 3) for each in product(names, repeat=length)][::2]
+    expected = set()
+    for number, pattern in enumerate(patterns):
+        (tmp_path / str(number)).mkdir()
+        (tmp_path / str(number) / ".gitignore").write_text(pattern + "\n")
+        expected |= {f"{number}/{path}" for path in paths if gitignore_matcher((pattern,))(path)}
+    asked = "\0".join(f"{number}/{path}" for number in range(len(patterns)) for path in paths)
+    options = {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"]}, "text": True, "capture_output": True}
+    subprocess.run(["git", "init"], check=True, **options)
+    ignored = subprocess.run(["git", "check-ignore", "-z", "--stdin"], input=asked, check=True, **options)
+    assert set(ignored.stdout.split("\0")[:-1]) == expected
+
+
+def test_a_pattern_for_a_file_outranks_one_for_its_folder():
+    assert not gitignore_matcher(("docs/", "!docs/a.md"))("docs/a.md")
+    assert gitignore_matcher(("*.md", "!docs/"))("docs/a.md")
+    assert not gitignore_matcher(("docs", "!docs/old/"))("docs/old/a.md")

@@ -18,7 +18,7 @@ from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
 from heeded.text.encodings import decode_saved
-from heeded.text.front_matter import parse_with_library, split_header
+from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.outline import prose
 from heeded.text.settings import lookup
 
@@ -109,7 +109,7 @@ def read_skill(world: World, given: str) -> Skill:
     if text is None:
         raise InputError(f"{given} is no skill; `heeded skill make DOCUMENT` makes one")
     header = split_header(text)
-    parsed = parse_with_library(header.yaml if header else "")
+    parsed = parse_yaml(header.yaml if header else "")
     if parsed.error:
         raise InputError(f"{given}: its front matter is not valid YAML ({parsed.error})")
     document, command = (lookup(parsed.value, "metadata", key) for key in (_DOCUMENT, _COMMAND))

@@ -1,11 +1,13 @@
-"""The two glob dialects that agents use, for `/`-separated paths. A pattern that does not parse matches nothing."""
+"""The two glob dialects that agents use, for `/`-separated paths. A pattern that does not parse matches nothing.
 
-import contextlib
+wcmatch translates the globs of both. It is imported, and a glob compiled, when a path is first matched against it.
+"""
+
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 from heeded.model.errors import OverLimit
 from heeded.text import patterns as user_patterns
@@ -17,12 +19,13 @@ MAX_CHARACTERS = 1024
 Matcher = Callable[[str], bool]
 
 # An agent is resolved many times in a scan, and each would wait again.
-_too_slow: set[tuple[Any, str]] = set()
+_too_slow: set[tuple[str, str]] = set()
 
 
 def expand_braces(*patterns: str) -> list[str]:
+    """Return the patterns with each `{a,b}` written out."""
     expanded: list[str] = []
-    for pattern in map(_short, patterns):
+    for pattern in map(_within_limit, patterns):
         expanded += _alternatives(pattern) if "{" in pattern else [pattern]
         if len(expanded) > MAX_EXPANSIONS:
             raise _too_many(pattern, patterns)
@@ -43,15 +46,15 @@ def _too_many(pattern: str, listed: tuple[str, ...] = ()) -> OverLimit:
     return OverLimit(cause, pattern, beside=listed[:MAX_EXPANSIONS])
 
 
-def _short(pattern: str) -> str:
+def _within_limit(pattern: str) -> str:
     if len(pattern) > MAX_CHARACTERS:
         raise OverLimit(f"a pattern has over {MAX_CHARACTERS:,} characters", pattern)
     return pattern
 
 
 def fits_stars(pattern: str, text: str) -> bool:
-    """`*` stands for any characters, slashes too, and `?` for one."""
-    return fnmatchcase(text, _short(pattern).replace("[", "[[]"))
+    """Return whether the text matches, where `*` stands for any characters, slashes too, and `?` for one."""
+    return fnmatchcase(text, _within_limit(pattern).replace("[", "[[]"))
 
 
 def split_commas(patterns: str) -> list[str]:
@@ -59,7 +62,7 @@ def split_commas(patterns: str) -> list[str]:
     parts = []
     start = depth = 0
     for mark in re.finditer("[{},]", patterns):
-        depth += (mark[0] == "{") - (mark[0] == "}")
+        depth += {"{": 1, "}": -1, ",": 0}[mark[0]]
         if mark[0] == "," and depth <= 0:
             parts.append(patterns[start : mark.start()])
             start = mark.end()
@@ -67,77 +70,94 @@ def split_commas(patterns: str) -> list[str]:
 
 
 def literal_words(pattern: str) -> list[str]:
-    """Words that every match holds, longest first. From a class, group or negation on, nothing is certain."""
+    """Return words that every match holds, longest first. From a class, group or negation on, none is certain."""
     certain = re.split(r"[\[({\\!]", pattern, maxsplit=1)[0]
     return sorted(re.findall(r"\.?[\w-]+(?:[./][\w-]+)*", certain, re.ASCII), key=len, reverse=True)
 
 
-@lru_cache(maxsize=1024)
-def shell_matcher(patterns: tuple[str, ...], *, dot: bool = True, ignore_case: bool = False) -> Matcher:
-    """As minimatch and picomatch: braces and `**` work, and `*.ts` does not match `src/a.ts`."""
-    if dot and all(map(_is_plain, expanded := expand_braces(*patterns))):
-        quick = _plain_matcher([_plain_regex(pattern) for pattern in expanded], ignore_case)
-        return lambda path: (quick if _is_tidy(path) else shell_matcher_of_library(patterns, dot, ignore_case))(path)
-    return shell_matcher_of_library(patterns, dot, ignore_case)
+class _Glob(NamedTuple):
+    """One glob without braces. `written` is the pattern that it comes from, for messages."""
+
+    text: str
+    written: str
+    extended: bool = False
+    dot: bool = True
+    ignore_case: bool = False
+
+    def matches(self, path: str) -> bool:
+        return bool(path) and bool(_compiled(self)(path))
+
+
+class _IgnoreRule(NamedTuple):
+    """One line of a .gitignore."""
+
+    glob: _Glob
+    negated: bool
+    anchored: bool
+    folders_only: bool
+
+    def matches(self, path: str) -> bool:
+        return self.glob.matches(path if self.anchored else path.rpartition("/")[2])
 
 
 @lru_cache(maxsize=1024)
-def shell_matcher_of_library(patterns: tuple[str, ...], dot: bool, ignore_case: bool) -> Matcher:
-    from wcmatch import glob
-
-    flags = glob.GLOBSTAR | glob.EXTGLOB | glob.FORCEUNIX | (glob.DOTGLOB if dot else 0)
-    flags |= glob.IGNORECASE if ignore_case else glob.CASE
-    tests: list[Callable[[str], Any]] = []
-    for pattern in patterns:
-        with contextlib.suppress(RecursionError, re.error):
-            if _may_be_slow(pattern):
-                expressions = glob.translate(expand_braces(pattern), flags=flags, limit=0)[0]
-                tests += [partial(_timed_match, expression, pattern) for expression in expressions]
-            else:
-                tests.append(glob.compile(expand_braces(pattern), flags=flags, limit=0).match)
-    return lambda path: bool(path) and any(test(path) for test in tests)
+def shell_matcher(patterns: tuple[str, ...], *, dot: bool = True) -> Matcher:
+    """Return a matcher like minimatch and picomatch: braces and `**` work, and `*.ts` does not match `src/a.ts`."""
+    expand_braces(*patterns)  # The limit is on the whole list.
+    globs = [_Glob(text, pattern, extended=True, dot=dot) for pattern in patterns for text in expand_braces(pattern)]
+    return lambda path: any(glob.matches(path) for glob in globs)
 
 
 @lru_cache(maxsize=1024)
 def gitignore_matcher(patterns: tuple[str, ...], *, ignore_case: bool = False) -> Matcher:
-    """As .gitignore: no braces, and `*.ts` matches `src/a.ts`."""
-    if all(map(_is_plain, map(_short, patterns))):
-        anchored = (pattern if "/" in pattern else f"**/{pattern}" for pattern in patterns)
-        quick = _plain_matcher([f"{_plain_regex(pattern)}(?:/.*)?" for pattern in anchored], ignore_case)
-        return lambda path: (quick if _is_tidy(path) else gitignore_matcher_of_library(patterns, ignore_case))(path)
-    return gitignore_matcher_of_library(patterns, ignore_case)
+    """Return a matcher like .gitignore: no braces, and `*.ts` matches `src/a.ts`. A folder's path ends in `/`.
+
+    The last pattern that matches the file decides; if none does, the last that matches one of its folders.
+    """
+    rules = [rule for pattern in reversed(patterns) if (rule := _ignore_rule(pattern, ignore_case))]
+
+    def matches(given: str) -> bool:
+        path = given.removeprefix("./").removeprefix("/")
+        for rule in rules:
+            if not (rule.folders_only or path.endswith("/")) and rule.matches(path):
+                return not rule.negated
+        folders = [path[: slash.start()] for slash in re.finditer("/", path)]
+        return next((not rule.negated for rule in rules if any(map(rule.matches, folders))), False)
+
+    return matches
 
 
-@lru_cache(maxsize=1024)
-def gitignore_matcher_of_library(patterns: tuple[str, ...], ignore_case: bool) -> Matcher:
-    from pathspec import GitIgnoreSpec
-    from pathspec.pattern import RegexMatchResult
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+def _ignore_rule(pattern: str, ignore_case: bool) -> _IgnoreRule | None:
+    """Return None for a comment, and for a line that ends in half an escape."""
+    line = _within_limit(pattern) if pattern.endswith("\\ ") else _within_limit(pattern).rstrip()
+    text = line.removeprefix("!").removesuffix("/")
+    if line.startswith("#") or text.replace("\\\\", "").endswith("\\"):
+        return None
+    glob = _Glob(text.removeprefix("/"), pattern, ignore_case=ignore_case)
+    return _IgnoreRule(glob, negated=line.startswith("!"), anchored="/" in text, folders_only=line.endswith("/"))
 
-    fold = str.lower if ignore_case else str
 
-    class Timed(GitIgnoreSpecPattern):
-        def __init__(self, written: str) -> None:
-            super().__init__(fold(written))
-            self.written = written
+@lru_cache(maxsize=8192)
+def _compiled(glob: _Glob) -> Callable[[str], object]:
+    from wcmatch.glob import CASE, DOTGLOB, EXTGLOB, FORCEUNIX, GLOBSTAR, IGNORECASE, translate
 
-        def match_file(self, file: Any) -> RegexMatchResult | None:
-            found = self.regex and _timed_match(self.regex.pattern, self.written, file)
-            return RegexMatchResult(found) if found else None
-
-    usable: list[Any] = []
-    for pattern in map(_short, patterns):
-        with contextlib.suppress(ValueError, re.error):
-            usable.append(Timed(pattern) if _may_be_slow(pattern) else GitIgnoreSpecPattern(fold(pattern)))
-    spec = GitIgnoreSpec(usable, backend="simple")
-    return lambda path: spec.match_file(fold(path))
+    flags = GLOBSTAR | FORCEUNIX | (IGNORECASE if glob.ignore_case else CASE)
+    flags |= (EXTGLOB if glob.extended else 0) | (DOTGLOB if glob.dot else 0)
+    try:
+        expression = "|".join(translate(glob.text, flags=flags)[0]) or "(?!)"
+        if _may_be_slow(glob.text):
+            return lambda path: _timed_match(expression, glob.written, path)
+        return re.compile(expression).match
+    except (RecursionError, re.error):
+        return lambda path: False
 
 
 def _may_be_slow(pattern: str) -> bool:
+    """Return whether matching needs a time limit, which the standard library cannot set."""
     return "(" in pattern or pattern.count("*") > 4 or len(re.findall(r"\*+", pattern)) > 2
 
 
-def _timed_match(expression: Any, pattern: str, path: str) -> Any:
+def _timed_match(expression: str, pattern: str, path: str) -> object:
     if (expression, path) not in _too_slow:
         try:
             return user_patterns.first_match(expression, path)
@@ -146,31 +166,3 @@ def _timed_match(expression: Any, pattern: str, path: str) -> Any:
         except user_patterns.PatternError:
             return None
     raise OverLimit(f"a pattern takes over {user_patterns.MAX_SECONDS} s on one path", pattern)
-
-
-def _is_plain(pattern: str) -> bool:
-    """Most patterns are names and a few stars, and importing either library costs a fifth of a scan."""
-    parts = pattern.split("/")
-    is_simple = all(part == "**" or (re.fullmatch(r"[\w.-]*\*?[\w.-]*", part) and part.strip(".")) for part in parts)
-    return is_simple and pattern.isascii() and parts.count("**") <= 2
-
-
-def _is_tidy(path: str) -> bool:
-    wrapped = f"/{path}/"
-    return "//" not in wrapped and "./" not in wrapped
-
-
-def _plain_regex(pattern: str) -> str:
-    *folders, last = pattern.split("/")
-
-    def name(part: str) -> str:
-        return "(?=[^/])" + re.escape(part).replace(r"\*", "[^/]*")
-
-    return "".join("(?:[^/]+/)*" if part == "**" else f"{name(part)}/" for part in folders) + (
-        ".+" if last == "**" else name(last)
-    )
-
-
-def _plain_matcher(regexes: list[str], ignore_case: bool) -> Matcher:
-    compiled = re.compile("|".join(regexes) or "(?!)", re.DOTALL | (re.IGNORECASE if ignore_case else 0))
-    return lambda path: compiled.fullmatch(path) is not None

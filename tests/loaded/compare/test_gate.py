@@ -7,6 +7,7 @@ import tarfile
 from xml.etree import ElementTree
 
 import jsonschema
+import oryaml
 import pytest
 from support import CHECKOUT, REAL_ENV, program
 
@@ -214,9 +215,7 @@ def test_a_link_cannot_put_an_outside_file_into_a_report(tree):
 
 
 def test_the_action_runs_as_written(failing, tmp_path):
-    from ruamel.yaml import YAML
-
-    step = YAML(typ="safe").load(CHECKOUT / "action.yml")["runs"]["steps"][-1]
+    step = oryaml.loads((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]
     outputs = {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary"), "SARIF_FILE": str(tmp_path / "sarif")}
     env = failing.env | dict.fromkeys(step["env"], "") | outputs | {"PYTHON": sys.executable}
     done = subprocess.run(
