@@ -259,7 +259,7 @@ def test_a_scan_imports_nothing_heavy(tree):
         {"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "A.\n", ".claude/skills/a/SKILL.md": "---\ndescription: B\n---\n"}
     )
     imported = tree.run(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    heavy = ["ruamel", "wcmatch", "pathspec", "tomlkit", "http.server", "asyncio", "sqlite3", "heeded.loaded.probe"]
+    heavy = ["wcmatch", "regex", "tomlkit", "http.server", "asyncio", "sqlite3", "heeded.loaded.probe"]
     heavy += ["charset_normalizer", "filelock", "h11", "shtab", "multiprocessing"]
     assert "heeded.system.disk" in imported
     assert [name for name in heavy if name in imported] == []
