@@ -26,7 +26,7 @@ from heeded.model.case import Case
 from heeded.model.scenario import Scenario
 from heeded.project.worlds import for_agent
 from heeded.system.folders import scratch_folder
-from heeded.system.spawn import Fence, Process
+from heeded.system.spawn import Process, Sandbox
 from heeded.wire.exchange import dialect
 from heeded.wire.recorder import Recorder
 
@@ -60,11 +60,13 @@ def as_probed(names, root, env):
 
 
 def to_first_requests(launches, recorders, root):
-    """The clock starts when the first agent does, so that setting up a fence is not counted as the agents' time."""
+    """The clock starts when the first agent does, so that setting up a sandbox is not counted as the agents' time."""
 
     def start(launch, recorder):
-        fence = Fence(port=recorder.port, scratch=str(root / "tmp"))
-        process = cleanup.enter_context(Process(*launch, str(root / "repo"), str(root / f"{recorder.port}.log"), fence))
+        sandbox = Sandbox(port=recorder.port, scratch=str(root / "tmp"))
+        process = cleanup.enter_context(
+            Process(*launch, str(root / "repo"), str(root / f"{recorder.port}.log"), sandbox)
+        )
         recorder.serve(process.listener)
         return time.perf_counter()
 

@@ -15,7 +15,7 @@ from heeded.loaded.record.watch import Watch
 from heeded.model.record import RunNotes
 from heeded.model.scenario import ToolCall
 from heeded.system.folders import scratch_folder
-from heeded.wire.bodies import Unreadable, read_body
+from heeded.wire.bodies import BadRequest, read_body
 from heeded.wire.exchange import Request, dialect
 from heeded.wire.translate import DIALECTS, as_turn
 
@@ -75,7 +75,7 @@ def check(data):
     world = world_of(agent.spec.name)
     try:
         body = read_body(data[2:].replace(b"{file}", f"{world.root}/{agent.spec.main_file}".encode()))
-    except Unreadable:
+    except BadRequest:
         return
     request = Request("POST", PATHS[spoken], {}, body)
     for answer in ("ok", ToolCall("a.b", {"c": 1})):

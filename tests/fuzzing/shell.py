@@ -1,7 +1,7 @@
 """Lines of bash, lowered to commands and then asked all that rules ask of them."""
 
 from heeded.read.files import MatchedFiles
-from heeded.shell.commands import links, parse
+from heeded.shell.commands import parse, pipelines
 from heeded.shell.files import changed, may_write, printed
 from heeded.shell.matching import commit_message, is_opaque, is_preferred, matching
 
@@ -27,4 +27,4 @@ def check(data):
         for target in (*printed(command), *changed(command)):
             FILES.reached(target)
     may_write(line)
-    assert "".join(link.joiner + link.text for link in links(line)) == line
+    assert "".join(part.joiner + part.text for part in pipelines(line)) == line

@@ -9,8 +9,8 @@ import zstandard
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
-from heeded.wire.bodies import Unreadable
-from heeded.wire.framing import Framing, Head, Message
+from heeded.wire.bodies import BadRequest
+from heeded.wire.framing import Framing, Head, RawRequest
 
 BODY = json.dumps({"model": "m", "input": [{"role": "user", "content": "Hi \ud83d \U0001f600 \\ud83d"}]}).encode()
 CHUNKED = b"POST /b HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -42,11 +42,11 @@ def seeds():
 def relayed(data, size):
     """The bytes that a proxy would pass on, and the bodies that it would read."""
     framing, passed, bodies = Framing(), b"", []
-    with contextlib.suppress(Unreadable):
+    with contextlib.suppress(BadRequest):
         for start in range(0, len(data), size):
             for piece in framing.feed(data[start : start + size]):
-                if isinstance(piece, Message):
-                    with contextlib.suppress(Unreadable):
+                if isinstance(piece, RawRequest):
+                    with contextlib.suppress(BadRequest):
                         bodies.append(json.dumps(piece.request().body, ensure_ascii=False).encode())
                 else:
                     passed += piece.raw if isinstance(piece, Head) else piece

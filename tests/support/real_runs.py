@@ -5,7 +5,7 @@ import sys
 import time
 
 from heeded.agents import get_agent
-from heeded.system.spawn import Fence, Process
+from heeded.system.spawn import Process, Sandbox
 from heeded.wire.exchange import dialect
 from heeded.wire.recorder import Recorder
 from support import program
@@ -48,8 +48,8 @@ def run_fenced(tree, recorder, argv, until=lambda: False):
     scratch = tree.root / f"scratch-{time.monotonic_ns()}"
     scratch.mkdir()
     managed = {f"/etc/{folder.name}": str(folder) for folder in tree.root.glob("etc/*/")}
-    fence = Fence(port=recorder.port, scratch=str(scratch), replaced=managed)
-    with Process([*map(str, argv)], tree.env, str(tree.repo), str(scratch / "log"), fence) as process:
+    sandbox = Sandbox(port=recorder.port, scratch=str(scratch), replaced=managed)
+    with Process([*map(str, argv)], tree.env, str(tree.repo), str(scratch / "log"), sandbox) as process:
         recorder.serve(process.listener)
         deadline = time.monotonic() + 120
         while process.exit_code() is None and not until():

@@ -13,13 +13,13 @@ from fuzzing import model_requests
 from fuzzing.wire import over_a_socket, post, relayed, seeds
 
 from heeded.wire import messages
-from heeded.wire.bodies import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Unreadable
-from heeded.wire.framing import Framing, Message
+from heeded.wire.bodies import MAX_BYTES, MAX_DEPTH, MAX_VALUES, BadRequest
+from heeded.wire.framing import Framing, RawRequest
 from heeded.wire.recorder import Recorder
 
 
 def bodies(data):
-    return [piece.request().body for piece in Framing().feed(data) if isinstance(piece, Message)]
+    return [piece.request().body for piece in Framing().feed(data) if isinstance(piece, RawRequest)]
 
 
 def test_every_framing_and_encoding_gives_the_text():
@@ -60,7 +60,7 @@ def test_past_a_limit_a_request_is_refused_in_bounded_memory(make, cause):
     data = make()
     tracemalloc.start()
     try:
-        with pytest.raises(Unreadable, match=cause):
+        with pytest.raises(BadRequest, match=cause):
             bodies(data)
         assert tracemalloc.get_traced_memory()[1] < 3 * MAX_BYTES
     finally:

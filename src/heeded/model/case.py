@@ -8,7 +8,7 @@ Content = str | dict[str, Any]
 
 
 class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`home/` is the home folder and `etc/` lies over `/etc`. `{root}` in any string is the case's own folder."""
+    """A recorded tree. `home/` is the home folder, `etc/` lies over `/etc`, and `{root}` is the case's folder."""
 
     id: str = ""
     about: str = ""

@@ -11,7 +11,7 @@ CallKind = Literal["read", "shell", "edit", "search", "skill", "subagent", "ques
 
 
 def checked_time(time: str | None) -> str | None:
-    """A log can hold anything in its place, and a time is stored and shown unmasked."""
+    """Return the time if it looks like one. A log can hold anything there, and times are shown unmasked."""
     return time if time and re.fullmatch(r"\d{4}-\d\d-\d\d[T \d:.,+Z-]{0,30}", time, re.ASCII) else None
 
 
@@ -26,7 +26,7 @@ class _Event(Struct, frozen=True, kw_only=True, tag=True, gc=False):
 
 
 class Message(_Event, frozen=True, kw_only=True):
-    """In a subagent's thread, the "user" is its parent."""
+    """Something that the user or the model said. In a subagent's thread, the "user" is its parent."""
 
     role: Literal["user", "assistant"]
     text: str

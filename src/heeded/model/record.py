@@ -110,7 +110,7 @@ class Thread(Struct, frozen=True):
     loads: tuple[Load, ...]
 
 
-class Compaction(Struct, frozen=True):
+class CompactionLoss(Struct, frozen=True):
     """The history was replaced before this turn, and these files did not come back with it."""
 
     turn: int
@@ -139,7 +139,7 @@ class RunNotes(Struct, frozen=True, kw_only=True):
     """A hash of the user's first message."""
     turns: int = 0
     subagents: tuple[Thread, ...] = ()
-    compactions: tuple[Compaction, ...] = ()
+    compactions: tuple[CompactionLoss, ...] = ()
     changed: tuple[str, ...] = ()
     """How recording may have changed the agent's behaviour, and what it could not see."""
     disagreements: tuple[Disagreement, ...] = ()
@@ -147,7 +147,7 @@ class RunNotes(Struct, frozen=True, kw_only=True):
 
 
 class LoadRecord(Struct, frozen=True, kw_only=True):
-    """Loads that reached the model come first, in the order sent; the rest follow by path."""
+    """What one agent gets. Loads that reached the model come first, in the order sent; the rest follow by path."""
 
     agent: str
     version: str

@@ -28,12 +28,12 @@ class Passage(Struct, frozen=True, kw_only=True):
 
     @property
     def comparable(self) -> str:
-        """`sent`, less the white space that an agent's wrapping can add or take."""
+        """Return `sent` without the white space that an agent's wrapping can add or take."""
         return _comparable(self.sent, self.name is not None)
 
     @property
     def place(self) -> tuple[int, int, str]:
-        """Its order in a record. A request spreads text over system prompt, tools and messages, so within a step
+        """Return its sort key. A request spreads text over system prompt, tools and messages, so within a step
         values from settings come first, then files in the order sent, then listings by name."""
         if self.name is not None:
             return self.step, 2, self.comparable

@@ -21,7 +21,7 @@ GRAVEST_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_ap
 
 
 class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """`file` and `text` tie it to its line: a few of its words, which survive edits around them."""
+    """A check of sessions. `file` and `text`, a few words that survive edits around them, tie it to its line."""
 
     id: str
     kind: RuleKind
@@ -55,7 +55,7 @@ class Exhibit(Struct, frozen=True, kw_only=True, gc=False):
 
 
 class Verdict(Struct, frozen=True, kw_only=True, gc=False):
-    """One rule in one session."""
+    """The result of one rule in one session."""
 
     rule: str
     outcome: Outcome

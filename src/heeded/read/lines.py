@@ -1,4 +1,4 @@
-"""The numbered lines of a log, however it was packed or saved, in bounded memory."""
+"""The numbered lines of a log, however it was compressed or saved, in bounded memory."""
 
 import codecs
 import os
@@ -15,22 +15,22 @@ from heeded.model.errors import InputError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 MAX_EXPANSION = 200
-"""How many times its size a packed log may unpack to, once that is more than one record's bytes."""
+"""How many times its size a compressed log may expand to, once that is more than one record's bytes."""
 CHUNK = 96 * 1024
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class Damaged(Exception):
-    """A packed file cannot be unpacked any further."""
+    """A compressed file cannot be decompressed any further."""
 
 
 def numbered_lines(file: "BufferedReader[Any]") -> Iterator[tuple[int, bytes]]:
-    """A JSON object that spans lines is one line, and each item of a JSON array is one."""
+    """Yield a log's lines with their numbers. A JSON object that spans lines, or an item of an array, is one line."""
     start = file.peek(4)
     if start.startswith(b'{"') and os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
         # As agents write them, and too short to pass the limit. This spares a copy of every byte.
         return enumerate(file, 1)
-    chunks = _as_utf8(_unpacked(file) if start.startswith((_GZIP, _ZSTD)) else iter(partial(file.read, CHUNK), b""))
+    chunks = _as_utf8(_decompressed(file) if start.startswith((_GZIP, _ZSTD)) else iter(partial(file.read, CHUNK), b""))
     first = next(chunks, b"")
     start = first[:200].lstrip()
     chunks = chain([first], chunks)
@@ -41,7 +41,7 @@ def numbered_lines(file: "BufferedReader[Any]") -> Iterator[tuple[int, bytes]]:
     return enumerate(chain.from_iterable(map(BytesIO, _whole_lines(chunks))), 1)
 
 
-def _unpacked(file: "BufferedReader[Any]") -> Iterator[bytes]:
+def _decompressed(file: "BufferedReader[Any]") -> Iterator[bytes]:
     errors: tuple[type[Exception], ...]
     if file.peek(2).startswith(_GZIP):
         import gzip
@@ -64,7 +64,7 @@ def _unpacked(file: "BufferedReader[Any]") -> Iterator[bytes]:
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """PowerShell's `>` writes UTF-16."""
+    """Convert UTF-16, which PowerShell's `>` writes, to UTF-8, and drop a BOM."""
     first = next(chunks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return map(str.encode, codecs.iterdecode(chain([first], chunks), "utf-16", "replace"))
@@ -88,14 +88,15 @@ def _items(array: bytes) -> Iterator[bytes]:
 
 
 def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Runs of lines, so that no Python code runs for each one."""
+    """Regroup the chunks into runs of whole lines, so that no Python code runs for each line."""
     begun: list[bytes] = []
     size = 0
     for chunk in chunks:
         end = chunk.rfind(b"\n") + 1
         if not end:
             size += len(chunk)
-            begun += [chunk] if size <= MAX_RECORD_BYTES else []
+            if size <= MAX_RECORD_BYTES:
+                begun.append(chunk)
             continue
         first_end = chunk.index(b"\n")
         if size + first_end > MAX_RECORD_BYTES:

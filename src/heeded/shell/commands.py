@@ -1,4 +1,4 @@
-"""From a line of bash to the commands that it runs. The only module that knows the parser."""
+"""Parsing a line of bash into the commands that it runs. The only module that knows the parser."""
 
 import os
 import re
@@ -58,7 +58,7 @@ class Script(Struct, frozen=True):
     """False if a part could not be parsed, so that other commands may have run."""
 
 
-class Link(NamedTuple):
+class Pipeline(NamedTuple):
     """One of the pipelines that a line chains together."""
 
     joiner: str
@@ -74,9 +74,11 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def _parses_in_time(data: bytes) -> bool:
-    """The parser takes quadratic time or memory on some odd texts. This feeds it only until the time is up."""
-    if data.count(b"|") > MAX_COMMANDS:
+def _is_within_limits(text: str, data: bytes) -> bool:
+    """Return whether the text is short or quick enough to parse. Some odd texts take quadratic time or memory."""
+    if len(data) <= _ALWAYS_QUICK:
+        return True
+    if len(text) > MAX_CHARACTERS or data.count(b"|") > MAX_COMMANDS:
         return False
     deadline = time.process_time() + MAX_SECONDS
     _parser().parse(lambda offset, _: data[offset : offset + 256] if time.process_time() < deadline else b"")
@@ -89,22 +91,22 @@ def parse(line: str) -> Script:
 
 def _parse(line: str) -> Script:
     errexit = "set -" in line and re.search(r"\bset -\w*e", line) is not None
-    lowering = _Lowering(pipefail="pipefail" in line, errexit=errexit)
-    lowering.source(line, True, False, 0)
-    return Script(tuple(lowering.commands), lowering.complete)
+    collector = _CommandCollector(pipefail="pipefail" in line, errexit=errexit)
+    collector.source(line, True, False, 0)
+    return Script(tuple(collector.commands), collector.complete)
 
 
 _parse_short = lru_cache(maxsize=1024)(_parse)
 
 
-def links(line: str) -> list[Link]:
+def pipelines(line: str) -> list[Pipeline]:
     """Split a line into its pipelines, which spell it again when joined. One that cannot be parsed stays whole."""
     data = line.encode(errors="replace")
-    if len(line) > MAX_CHARACTERS or (len(data) > _ALWAYS_QUICK and not _parses_in_time(data)):
-        return [Link("", line)]
+    if not _is_within_limits(line, data):
+        return [Pipeline("", line)]
     root = _parser().parse(data).root_node
     if root.has_error or data.decode() != line:
-        return [Link("", line)]
+        return [Pipeline("", line)]
     statements = root.named_children
     cuts = {statement.end_byte for statement in statements[:-1]}
     while statements:
@@ -118,12 +120,12 @@ def links(line: str) -> list[Link]:
         text = _JOINER.sub("", piece) if start else piece
         joiner = space + piece[: len(piece) - len(text)]
         kept = text.rstrip() if end < len(data) else text
-        found.append(Link(joiner, kept))
+        found.append(Pipeline(joiner, kept))
         space = text[len(kept) :]
     return found
 
 
-class _Lowering:
+class _CommandCollector:
     def __init__(self, pipefail: bool, errexit: bool) -> None:
         self.commands: list[Command] = []
         self.complete = True
@@ -133,7 +135,7 @@ class _Lowering:
 
     def source(self, text: str, decides: bool, conditional: bool, depth: int) -> None:
         data = text.encode(errors="replace")
-        if len(text) > MAX_CHARACTERS or (len(data) > _ALWAYS_QUICK and not _parses_in_time(data)):
+        if not _is_within_limits(text, data):
             self.complete = False
             return
         root = _parser().parse(data).root_node
@@ -169,7 +171,7 @@ class _Lowering:
             self._folder = folder if kind in _NESTED else self._folder
 
     def _chain(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
-        """`a && b && c` nests to the left, as deep as it is long."""
+        """Visit a list of commands in a loop, since `a && b && c` nests to the left as deep as it is long."""
         links = []
         while node.type == "list" and len(parts := node.children) >= 3:
             links.append(("||" in [part.type for part in parts[1:-1]], parts[-1]))
@@ -260,7 +262,7 @@ class _Lowering:
 
 
 def _by_kind(nodes: list["Node"]) -> tuple[list["Node"], list["Node"]]:
-    """The redirections, and the rest but comments."""
+    """Return the redirections, and the rest but comments."""
     redirects, others = [], []
     for node in nodes:
         if (kind := node.type).endswith("_redirect"):

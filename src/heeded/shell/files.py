@@ -48,7 +48,7 @@ class Target(NamedTuple):
 
 
 def may_write(line: str) -> bool:
-    """A quick test, to spare the parser."""
+    """Return whether the line may change a file. This quick test spares the parser."""
     if ">" in line and _REDIRECT.search(line):
         return True
     found = _TELLING_WORDS.intersection(line.encode(errors="replace").translate(_SEPARATORS).split())
@@ -58,7 +58,7 @@ def may_write(line: str) -> bool:
 
 
 def changed(command: Command) -> Iterator[Target]:
-    """What it changes, with paths from where the line starts."""
+    """Yield the paths that the command changes, from where the line starts."""
     yield from _located(map(Target, command.writes), command.folder)
     if not command.words:
         return
@@ -78,7 +78,7 @@ def changed(command: Command) -> Iterator[Target]:
 
 
 def changed_files(command: Command) -> Iterator[str]:
-    """The files that it edits, by the names that it gives them."""
+    """Yield the files that it edits, by the names that it gives them."""
     for target in changed(command):
         if target.is_edit and not target.is_patch and UNKNOWN not in target.path:
             is_folder = target.entry and target.path.endswith(("/", "/."))
@@ -86,7 +86,7 @@ def changed_files(command: Command) -> Iterator[str]:
 
 
 def printed(command: Command) -> Iterator[Target]:
-    """The files whose text it prints, with paths from where the line starts."""
+    """Yield the files whose text it prints, with paths from where the line starts."""
     words = unwrapped(command.words)[-1] if command.words else ("",)
     files: list[str] = []
     if words[0] in _PRINT_ALL_OPERANDS:
@@ -101,7 +101,7 @@ def printed(command: Command) -> Iterator[Target]:
 
 
 def _printed_by_git(words: Words) -> list[str]:
-    """The files that it names and whose lines it prints. `HEAD:FILE` is that file."""
+    """Return the files that it names and whose lines it prints. `HEAD:FILE` is that file."""
     given, action = arguments_of(words), "".join(words[1:2])
     shows_lines = action in ("show", "diff", "blame", "cat-file") or (action == "log" and given.has("-p --patch"))
     if not shows_lines or given.has("--stat --name-only --name-status --numstat --quiet"):
@@ -110,7 +110,7 @@ def _printed_by_git(words: Words) -> list[str]:
 
 
 def patched_files(patch: str) -> list[str]:
-    """The files that a unified diff changes."""
+    """Return the files that a unified diff changes."""
     named = re.findall(r"(?m)^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+)", patch)
     named += re.findall(r"(?m)^diff --git a/(\S+) b/(\S+)", patch)
     return list(dict.fromkeys(file for pair in named for file in pair if file != "/dev/null"))
@@ -124,7 +124,7 @@ def _located(targets: Iterator[Target], folder: str) -> Iterator[Target]:
 
 
 def _alternatives(word: str) -> list[str]:
-    """The words that the shell makes of `{a,b}`."""
+    """Return the words that the shell makes of `{a,b}`."""
     if "{" not in word or "," not in word:
         return [word]
     import bracex
@@ -147,7 +147,7 @@ def _changed_by(words: Words, command: Command) -> Iterator[Target]:
 
 
 def _found(words: Words) -> Iterator[Target]:
-    """What a `find` command finds."""
+    """Yield what a `find` command finds."""
     arguments = [word for word in words[1:] if word not in ("-H", "-L", "-P")]
     starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     names = tuple(os.path.basename(value) for test, value in pairwise(words) if test in ("-name", "-iname"))
@@ -262,7 +262,7 @@ def _git_restore(given: Arguments, command: Command) -> Iterator[Target]:
 
 
 def _git_stash(given: Arguments, command: Command) -> Iterator[Target]:
-    # Without paths it puts aside all changes, and names no file.
+    # Without paths it stashes all changes, and names no file.
     if "--" in command.words or given.operands[:1] == ["push"]:
         yield from (Target(path, below=True, is_edit=False) for path in given.operands if path != "push")
 

@@ -30,7 +30,7 @@ _ONLY_LOOKS = frozenset(("--help", "--dry-run", "--version"))
 
 
 def written_words(pattern: str) -> Words:
-    """As they would be typed, which is what an agent's own rules match."""
+    """Return the pattern's words as they would be typed, which is what an agent's own rules match."""
     try:
         return tuple(shlex.split(pattern)) or ("",)
     except ValueError:
@@ -44,7 +44,7 @@ def pattern_words(pattern: str) -> Words:
 
 @lru_cache(maxsize=512)
 def telling_words(pattern: str) -> tuple[str, str]:
-    """The program and its sub-command, which a line must hold to run it, unless a variable hides the first."""
+    """Return the program and its sub-command, which a line must hold to run it, unless a variable hides the first."""
     plain = [word for word in pattern_words(pattern)[:2] if not word.startswith("-") and "*" not in word]
     if plain[1:] == ["install"]:
         # It has a short form.
@@ -53,7 +53,7 @@ def telling_words(pattern: str) -> tuple[str, str]:
 
 
 def matching(command: Command, patterns: Sequence[str], root: str | None = None) -> Words | None:
-    """The command's words, from the program that a pattern names. A pattern's relative path starts below `root`."""
+    """Return the command's words from the program that a pattern names. A relative path starts below `root`."""
     for layer in _programs(command.words):
         words = usual_spelling((program_name(layer), *layer[1:]))
         for pattern in map(pattern_words, patterns):
@@ -64,7 +64,7 @@ def matching(command: Command, patterns: Sequence[str], root: str | None = None)
 
 
 def is_preferred(command: Command, preferred: Sequence[str], unwanted: Sequence[str], root: str | None = None) -> bool:
-    """Whether a command that matches an unwanted pattern is what "use A, not B" asks for, as `uv run pytest` is.
+    """Return whether a command that matches an unwanted pattern is what "use A, not B" asks for, as `uv run pytest` is.
 
     Spellings that otherwise count as one are told apart here, since the rule may be about just that difference.
     """
@@ -78,7 +78,7 @@ def is_preferred(command: Command, preferred: Sequence[str], unwanted: Sequence[
 
 
 def _is_narrower(pattern: str, other: str) -> bool:
-    """As `git push --force` is than `git push`."""
+    """Return whether `pattern` is a special case of `other`, as `git push --force` is of `git push`."""
     one, two = (Command(words=written_words(each)) for each in (pattern, other))
     return _is_spelt(one, other, None) and not _is_spelt(two, pattern, None)
 
@@ -93,7 +93,7 @@ def _is_spelt(command: Command, pattern: str, root: str | None) -> bool:
 
 
 def _programs(words: Words) -> Iterator[Words]:
-    """Each layer of a command, and the script that a shell is given."""
+    """Yield each layer of a command, and the script that a shell is given."""
     for layer in layers(words):
         yield layer
         if len(layer) > 1 and layer[0] in (*SHELLS, "source", ".") and not layer[1].startswith("-"):
@@ -101,7 +101,7 @@ def _programs(words: Words) -> Iterator[Words]:
 
 
 def _is_at(program: str, folder: str, wanted: str, root: str | None) -> bool:
-    """Whether a program is at the path that a pattern gives, if it gives one."""
+    """Return whether a program is at the path that a pattern gives, if it gives one."""
     if "/" not in wanted or "*" in wanted or UNKNOWN in program:
         return True
     if "/" not in program:
@@ -115,7 +115,7 @@ def _is_at(program: str, folder: str, wanted: str, root: str | None) -> bool:
 
 
 def is_opaque(command: Command, patterns: Sequence[str]) -> bool:
-    """Whether a variable stands where the program or its sub-command would."""
+    """Return whether a variable stands where the program or its sub-command would."""
     words = usual_spelling(unwrapped(command.words)[-1]) if command.words else ("",)
     named = any(pattern_words(pattern)[0] == words[0] and len(pattern_words(pattern)) > 1 for pattern in patterns)
     return words[0] == UNKNOWN or (named and words[1:2] == (UNKNOWN,))
@@ -136,7 +136,7 @@ def _fits(words: Words, pattern: Words, *, any_spelling: bool = True) -> bool:
 
 
 def same_flags(words: Words) -> tuple[Words, ...]:
-    """The options of this command that have several spellings."""
+    """Return the options of this command that have several spellings."""
     return SAME_FLAGS.get(" ".join(words[:2])) or SAME_FLAGS.get(words[0], ())
 
 
@@ -155,7 +155,7 @@ def _flags(words: Words, any_spelling: bool) -> set[str]:
 
 
 def commit_message(words: Words, feed: str) -> str | None:
-    """Of `git commit`; None if it comes from an editor, a file or a variable."""
+    """Return the message of a `git commit`, or None if it comes from an editor, a file or a variable."""
     given = arguments_of(words)
     parts = given.values("-m --message") + [feed for file in given.values("-F --file") if file == "-"]
     message = "\n\n".join(parts).strip()

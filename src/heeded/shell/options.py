@@ -1,4 +1,4 @@
-"""A command's options told from its operands."""
+"""Splitting a command's arguments into options and operands."""
 
 from typing import NamedTuple
 
@@ -57,7 +57,7 @@ class Arguments(NamedTuple):
     operands: list[str]
 
     def has(self, names: str) -> bool:
-        """Whether one of the options, written with spaces between them, was given."""
+        """Return whether one of the options, written with spaces between them, was given."""
         return not self.options.keys().isdisjoint(names.split())
 
     def values(self, names: str) -> list[str]:
@@ -65,7 +65,7 @@ class Arguments(NamedTuple):
 
 
 def arguments_of(words: Words) -> Arguments:
-    """The arguments after the program. A sub-command is the first operand."""
+    """Return the arguments after the program. A sub-command is the first operand."""
     with_values = (_WITH_VALUES.get(" ".join(words[:2])) or _WITH_VALUES.get(words[0], "")).split()
     attachable = [*with_values, *_WITH_OPTIONAL_VALUES.get(" ".join(words[:2]), "").split()]
     options: dict[str, list[str]] = {}
@@ -84,7 +84,7 @@ def arguments_of(words: Words) -> Arguments:
 
 
 def _last_option(word: str, program: str, with_values: list[str], options: dict[str, list[str]]) -> tuple[str, str]:
-    """The last option in a word, and the value attached to it. Those before it are added to `options`."""
+    """Return the last option in a word, and the value attached to it. Those before it are added to `options`."""
     if word.startswith("--") or program in _ONE_DASH or word[1:].isdigit():
         name, _, value = word.partition("=")
         return name, value

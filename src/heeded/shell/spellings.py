@@ -6,7 +6,7 @@ from heeded.shell.wrappers import Words
 
 
 def spellings(words: Words) -> list[Words]:
-    """The command as written, and with its options spelt and ordered otherwise."""
+    """Return the command as written, and with its options spelt and ordered otherwise."""
     head, options = _split(words)
     flags = list(arguments_of(words).options)
     same = {flag: each for each in same_flags(words) for flag in each}
@@ -22,7 +22,7 @@ def spellings(words: Words) -> list[Words]:
 
 
 def movable_option(words: Words) -> tuple[Words, list[str]]:
-    """The words before a command's one option, and its spellings: it may also follow other arguments.
+    """Return the words before a command's one option, and its spellings: it may also follow other arguments.
 
     The list is empty if the command is not of that form. `+*` stands for the argument by which git forces a push.
     """
@@ -34,7 +34,7 @@ def movable_option(words: Words) -> tuple[Words, list[str]]:
 
 
 def _split(words: Words) -> tuple[Words, Words]:
-    """The command, and the options that end it. None count if an operand follows one."""
+    """Return the command, and the options that end it. None count if an operand follows one."""
     first = next((index for index, word in enumerate(words) if index and word.startswith("-")), len(words))
     only_options = all(word.startswith("-") and word.strip("-") for word in words[first:])
     return (words[:first], words[first:]) if only_options else (words, ())

@@ -40,14 +40,14 @@ MAX_LAYERS = 20
 
 
 def unwrapped(words: Words) -> tuple[Words, ...]:
-    """The command as written, then each command inside it."""
+    """Return the command as written, then each command inside it."""
     if words and words[0] not in _FIRST_WORDS and "/" not in words[0]:
         return (words,)
     return tuple((program_name(layer), *layer[1:]) for layer in layers(words))
 
 
 def layers(words: Words) -> Iterator[Words]:
-    """As `unwrapped`, with each program's path as it was written."""
+    """Yield what `unwrapped` returns, with each program's path as it was written."""
     return islice(_layers(words), MAX_LAYERS)
 
 
@@ -65,16 +65,19 @@ def _layers(words: Words) -> Iterator[Words]:
         name = next((key for key in (words[:2], words[:1]) if key in _WRAPPERS), None)
         if name is None or words[:2] in (("command", "-v"), ("command", "-V")):
             return
-        words = _past_options(words[len(name) :], _WRAPPERS[name])[name == ("timeout",) :]
+        words = _past_options(words[len(name) :], _WRAPPERS[name])
+        if name == ("timeout",):
+            # Its first operand is the duration.
+            words = words[1:]
 
 
 def without_own_options(words: Words) -> Words:
-    """`git -C x push` is `git push`."""
+    """Drop the options before a sub-command: `git -C x push` becomes `git push`."""
     return (words[0], *_past_options(words[1:], _OWN_OPTIONS[words[0]])) if words[0] in _OWN_OPTIONS else words
 
 
 def usual_spelling(words: Words) -> Words:
-    """Also, `npm run test` is `npm test`, `npm i` is `npm install`, and `pip3` is `pip`."""
+    """Normalise a command: `npm run test` becomes `npm test`, `npm i` is `npm install`, and `pip3` is `pip`."""
     program, *rest = without_own_options(words)
     if program in _BUILT_IN_OF and rest[:1] == ["i"]:
         rest[0] = "install"

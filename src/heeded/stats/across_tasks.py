@@ -16,7 +16,7 @@ _MOST_TASKS = 100_000
 
 
 class General(Struct, frozen=True, kw_only=True):
-    """`p`, `difference` and `interval` are of the mean over tasks. The second arm wins a task by passing more of it."""
+    """The result for tasks in general, as a mean over tasks. The second arm wins a task by passing more of it."""
 
     p: float
     difference: float
@@ -61,12 +61,12 @@ def in_general(strata: Sequence[Table], these_p: float, these_difference: float,
 
 
 def fewest_tasks(alpha: float) -> int:
-    """With fewer, no claim about tasks in general can hold, even if all of them agree."""
+    """Return the fewest tasks that can support a claim about tasks in general, even if all of them agree."""
     return ceil(log2(2 / alpha))
 
 
 def tasks_for_a_mean(strata: Sequence[Table], alpha: float) -> int | None:
-    """How many tasks would show a mean difference, if further ones turned out like these. None if no number would."""
+    """Return how many tasks like these would show a mean difference, or None if no number would."""
     gaps, tasks = _gaps(strata), len(strata)
     while tasks <= _MOST_TASKS:
         tasks = max(tasks + 1, round(tasks * 1.05))
@@ -76,17 +76,17 @@ def tasks_for_a_mean(strata: Sequence[Table], alpha: float) -> int | None:
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The exact two-sided p-value for wins and losses being equally likely."""
+    """Return the exact two-sided p-value for wins and losses being equally likely."""
     return min(1.0, 2 * _binomial_at_most(min(wins, losses), wins + losses, 0.5))
 
 
 def highest_share(seen: int, of: int, alpha: float) -> float:
-    """The upper end of Clopper and Pearson's exact two-sided interval."""
+    """Return the upper end of Clopper and Pearson's exact two-sided interval."""
     return _boundary(lambda share: _binomial_at_most(seen, of, share) > alpha / 2, 0.0, 1.0)
 
 
 def disagreement(tables: Sequence[Table]) -> float:
-    """The p-value for every table having the same true difference: Cochran's Q, on Agresti and Caffo's rates."""
+    """Return the p-value for every table having the same true difference: Cochran's Q, on Agresti and Caffo's rates."""
     estimates = []
     for table in tables:
         rates = [(count.passes + 1) / (count.trials + 2) for count in table]
@@ -98,7 +98,7 @@ def disagreement(tables: Sequence[Table]) -> float:
 
 
 def chi_square_tail(value: float, freedom: int) -> float:
-    """The chance of a higher value. With whole degrees of freedom, that is a finite series."""
+    """Return the chance of a higher value. With whole degrees of freedom, that is a finite series."""
     half = value / 2
     if half <= 0 or freedom < 1:
         return 1.0
@@ -108,7 +108,7 @@ def chi_square_tail(value: float, freedom: int) -> float:
 
 
 def _gaps(strata: Sequence[Table]) -> Counter[float]:
-    """How many tasks have each difference."""
+    """Return how many tasks have each difference."""
     return Counter(float(Fraction(*second) - Fraction(*first)) for first, second in strata)
 
 
@@ -125,7 +125,7 @@ def _upper_bound(gaps: Mapping[float, float], alpha: float) -> float:
 
 
 def _p_for_a_mean_of(least: float, gaps: Mapping[float, float]) -> float:
-    """A p-value for the true mean being `least` or more, which is valid for any distribution between -1 and 1.
+    """Return a p-value for the true mean being `least` or more, which is valid for any distribution between -1 and 1.
 
     Each bettor stakes a share of its capital on every task's gap lying below `least`. If the mean does not, no bettor
     can expect to gain, so by Markov's inequality their capital reaches K with a chance of at most 1/K.
@@ -148,7 +148,7 @@ def _binomial_at_most(seen: int, of: int, chance: float) -> float:
 
 
 def _boundary(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """The point between `low` and `high` above which the condition stops holding."""
+    """Return the point between `low` and `high` above which the condition stops holding."""
     for _ in range(40):
         middle = (low + high) / 2
         low, high = (middle, high) if holds(middle) else (low, middle)

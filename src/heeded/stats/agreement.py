@@ -29,7 +29,7 @@ class Agreement(Measures, frozen=True, kw_only=True):
 
 
 def agreement(ratings: Iterable[Rating]) -> Agreement | None:
-    """None without any rating."""
+    """Measure how far the ratings agree. Return None if there are none."""
     given = list(ratings)
     if not given:
         return None

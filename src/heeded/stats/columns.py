@@ -1,4 +1,4 @@
-"""Choosing a sheet's rows by the values in its columns, however a spreadsheet has spelt them."""
+"""Selects a sheet's rows by the values in its columns, however a spreadsheet has spelt them."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,7 +12,7 @@ _STOPS = ".,;: "
 
 @lru_cache(maxsize=4096)
 def value_of(cell: str) -> str:
-    """A cell as a name. A spreadsheet may have turned 1 and 0 into TRUE and FALSE."""
+    """Return a cell as a name. A spreadsheet may have turned 1 and 0 into TRUE and FALSE."""
     return "" if is_missing(cell) else {"true": "1", "false": "0"}.get(normalised(cell), normalised(cell))
 
 
@@ -33,7 +33,7 @@ class Selection:
             raise InputError(f"{path}: no row meets every condition")
 
     def values(self, column: str, text: str) -> set[str]:
-        """Those that `text` names. A slip, there or in the column, would silently change the selection."""
+        """Return the column's values that `text` names. Refuse a typo in either, which would change the selection."""
         present, chosen = spellings(self._all, column), set()
         for name in [text] if value_of(text) in present else text.split(","):
             if not value_of(name) or value_of(name) in present:
@@ -51,13 +51,13 @@ class Selection:
 
 
 def spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
-    """Each value of the column, as it is first spelt."""
+    """Return each value of the column, as it is first spelt."""
     return {value_of(text): text for text in reversed(dict.fromkeys(row.cells[column] for row in rows))}
 
 
 def listed(rows: Sequence[Row], column: str) -> str:
     names = sorted(name[:40] or "(empty)" for name in spellings(rows, column).values())
-    return ", ".join(names[:_MAX_LISTED]) + ", …" * (len(names) > _MAX_LISTED)
+    return ", ".join(names if len(names) <= _MAX_LISTED else [*names[:_MAX_LISTED], "…"])
 
 
 def _condition(text: str) -> tuple[str, bool, str]:
@@ -68,7 +68,7 @@ def _condition(text: str) -> tuple[str, bool, str]:
 
 
 def _number(text: str) -> float | None:
-    """A spreadsheet writes 0.50 as 0.5, 0,5 or 5E-01, and 007 as 7."""
+    """Read a number. A spreadsheet writes 0.50 as 0.5, 0,5 or 5E-01, and 007 as 7."""
     try:
         return float(text.replace(",", "."))
     except ValueError:

@@ -59,7 +59,7 @@ class Agreed(agreements.Agreement, frozen=True, kw_only=True):
 def compare_counts(
     first: tuple[int, int], second: tuple[int, int], *, alpha: float = 0.05, lead: float | None = None
 ) -> Compared:
-    """Each side is passes and trials. `lead` is the least difference, from 0 to 1, that a decision rule asks for."""
+    """Compare two (passes, trials) pairs. `lead` is the least difference, from 0 to 1, that a decision asks for."""
     for passes, trials in (first, second):
         if not (0 <= passes <= trials and 0 < trials <= power.MAX_TRIALS):
             raise InputError(f"{passes}/{trials}: give passes out of 1 to {power.MAX_TRIALS:,} trials")
@@ -121,7 +121,7 @@ def plan_power(
     target: float = 0.8,
     cost: float | None = None,
 ) -> Power:
-    """The fewest trials an arm that tell two true rates apart, or the power of `n`. `cost` is that of one trial."""
+    """Return the fewest trials an arm that tell two true rates apart, or the power of `n`. `cost` is per trial."""
     _require_share(alpha=alpha, power=target)
     if not (0 <= first <= 1 and 0 <= second <= 1):
         raise InputError("a rate lies between 0 and 1; write 80% or 0.8 or 12/15")
@@ -144,7 +144,7 @@ def plan_power(
 
 
 def agreement_of_counts(both_pass: int, only_first: int, only_second: int, both_fail: int) -> Agreed:
-    """How far two raters agree, from the four cells of their table."""
+    """Measure how far two raters agree, from the four cells of their table."""
     counts = both_pass, only_first, only_second, both_fail
     pairs = [(first, second, 1.0) for first in ("pass", "fail") for second in ("pass", "fail")]
     if min(counts) < 0 or not 0 < sum(counts) <= 1_000_000:
@@ -161,7 +161,7 @@ def agreement_of_sheet(
     stratum: str | None = None,
     sizes: Mapping[str, int] | None = None,
 ) -> Agreed:
-    """Agreement of two columns; `A|B` is A where it is filled, else B.
+    """Measure how far two columns agree. `A|B` is A where it is filled, else B.
 
     For a stratified sample, `sizes` has how many items each `stratum` was drawn from.
     """
@@ -175,7 +175,7 @@ def agreement_of_sheet(
             row.cells[name] = next((row.cells[one] for one in name.split("|") if not is_missing(row.cells[one])), "")
     rated = [row for row in rows if not (is_missing(row.cells[first]) or is_missing(row.cells[second]))]
     labels = Counter(_label(row.cells[name]) for row in rated for name in (first, second))
-    # A stray word among passes and fails is a slip, not a third label.
+    # A stray word among passes and fails is a typo, not a third label.
     if labels["pass"] + labels["fail"] > 0.9 * labels.total():
         for row in rated:
             flag(row, first, path), flag(row, second, path)
@@ -221,4 +221,6 @@ def _require_share(**shares: float) -> None:
 
 def _label(text: str) -> str:
     meaning = as_flag(text)
-    return normalised(text) if meaning is None else "pass" if meaning else "fail"
+    if meaning is None:
+        return normalised(text)
+    return "pass" if meaning else "fail"

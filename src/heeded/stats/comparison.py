@@ -29,7 +29,7 @@ class Stratum(Struct, frozen=True):
 
 
 class RateComparison(Struct, frozen=True, kw_only=True):
-    """Differences are the second arm less the first. `p`, `difference` and `interval` hold for these tasks."""
+    """Two arms compared, as the second less the first. `p`, `difference` and `interval` hold for these tasks."""
 
     p: float
     difference: float
@@ -50,7 +50,7 @@ class RateComparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> RateComparison | None:
-    """`tables` has the counts of each task. None if no task has trials in both arms."""
+    """Compare two arms, given each task's counts. Return None if no task has trials in both."""
     paired = {name: table for name, table in tables.items() if table[0].trials and table[1].trials}
     if not paired:
         return None
@@ -79,12 +79,12 @@ def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> RateComparison 
 
 
 def reaches(difference: float, lead: float) -> bool:
-    """Whether a difference is at least `lead`, rounding aside: 3/20 is a lead of 15 points."""
+    """Return whether a difference is at least `lead`, rounding aside: 3/20 is a lead of 15 points."""
     return difference >= lead - (TIE - 1)
 
 
 def _standardised(strata: list[Table], arm: int) -> tuple[float, float]:
-    """An arm's rate on the Mantel-Haenszel mix of tasks, which both arms share, and the trials that it is worth."""
+    """Return an arm's rate on the Mantel-Haenszel mix of tasks, which both arms share, and its effective size."""
     weights = [Fraction(a.trials * b.trials, a.trials + b.trials) for a, b in strata]
     total = sum(weights)
     counts = [(weight / total, table[arm]) for weight, table in zip(weights, strata, strict=True)]

@@ -18,7 +18,7 @@ class Count(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Iterable[bool | None]) -> "Count":
-        """An unknown outcome is neither a pass nor a trial."""
+        """Count the outcomes. An unknown one is neither a pass nor a trial."""
         known = [outcome for outcome in outcomes if outcome is not None]
         return cls(sum(known), len(known))
 
@@ -34,7 +34,7 @@ class Distribution(NamedTuple):
     chances: list[float]
 
     def plus(self, other: "Distribution", floor: float) -> "Distribution":
-        """Of the sum of two independent counts, less the values at its ends that are rarer than `floor`."""
+        """Return the distribution of the sum of two independent counts, without tails rarer than `floor`."""
         short, long = sorted((self.chances, other.chances), key=len)
         backwards, padded = short[::-1], [0.0] * (len(short) - 1) + long
         sums = [sum(map(mul, backwards, padded[at : at + len(short)])) for at in range(len(padded))]
@@ -52,7 +52,7 @@ CERTAINLY_NONE = Distribution(0, [1.0])
 
 
 def hypergeometric(first: int, second: int, passes: int, floor: float = _NEGLIGIBLE) -> Distribution:
-    """How many of the passes fall to the second arm by chance. Values rarer than `floor` are left off."""
+    """Return the distribution of the second arm's passes by chance. Values rarer than `floor` are left off."""
     mode = (second + 1) * (passes + 1) // (first + second + 2)
     above, below = [1.0], [1.0]
     for k in range(mode, min(second, passes)):
@@ -69,7 +69,7 @@ def hypergeometric(first: int, second: int, passes: int, floor: float = _NEGLIGI
 
 
 def by_chance(tables: Iterable[Table], start: Distribution = CERTAINLY_NONE, floor: float = _FLOORS[0]) -> Distribution:
-    """The second arm's passes over all strata, if arms do not matter and each stratum keeps its totals."""
+    """Return the second arm's passes over all strata, if arms do not matter and each stratum keeps its totals."""
     parts = [start, *(hypergeometric(a.trials, b.trials, a.passes + b.passes, floor) for a, b in tables)]
     # Adding in pairs takes time in step with the trials; adding one by one would take its square.
     while len(parts) > 1:
@@ -79,7 +79,7 @@ def by_chance(tables: Iterable[Table], start: Distribution = CERTAINLY_NONE, flo
 
 
 def fisher(first: Count, second: Count) -> float:
-    """Two-sided: the chance of a table that is no likelier than this one."""
+    """Return Fisher's two-sided p-value: the chance of a table that is no likelier than this one."""
     least, chances = hypergeometric(first.trials, second.trials, first.passes + second.passes)
     if not 0 <= second.passes - least < len(chances):
         return 0.0
@@ -88,7 +88,7 @@ def fisher(first: Count, second: Count) -> float:
 
 
 def stratified(tables: Sequence[Table]) -> float:
-    """The exact Cochran-Mantel-Haenszel test, as twice the smaller tail."""
+    """Return the p-value of the exact Cochran-Mantel-Haenszel test, as twice the smaller tail."""
     seen = sum(second.passes for _, second in tables)
 
     def p_value(floor: float) -> float:
@@ -105,7 +105,7 @@ def _to_enough_digits(p_value: Callable[[float], float]) -> float:
 
 
 def holm(ps: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given."""
+    """Return Holm's adjusted p-values, in the order given."""
     adjusted, highest = [1.0] * len(ps), 0.0
     for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         highest = adjusted[index] = min(1.0, max(highest, (len(ps) - rank) * ps[index]))

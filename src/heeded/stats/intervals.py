@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 
 def wilson(passes: float, trials: float, confidence: float = 0.95) -> tuple[float, float]:
-    """With no trials, nothing is known: the interval is 0 to 1."""
+    """Return Wilson's score interval. With no trials it is 0 to 1."""
     if not trials:
         return 0.0, 1.0
     z = _normal_quantile(confidence)
@@ -16,7 +16,7 @@ def wilson(passes: float, trials: float, confidence: float = 0.95) -> tuple[floa
 
 
 def newcombe(first: tuple[float, float], second: tuple[float, float], confidence: float = 0.95) -> tuple[float, float]:
-    """Newcombe's hybrid score interval for the second rate less the first. Each side is passes and trials."""
+    """Return Newcombe's hybrid score interval for the second rate less the first. Each is (passes, trials)."""
     if not first[1] or not second[1]:
         return -1.0, 1.0
     before, after = first[0] / first[1], second[0] / second[1]

@@ -17,7 +17,7 @@ _RARE = 1e-13
 
 @lru_cache(maxsize=256)
 def power(first: float, second: float, n: int, alpha: float = 0.05) -> float:
-    """The chance that `n` trials an arm, at these true rates, give p <= alpha."""
+    """Return the chance that `n` trials an arm, at these true rates, give p <= alpha."""
     if n > EXACT_UP_TO:
         return _approximate(first, second, n, alpha)
     before, after = _binomial(n, first), _binomial(n, second)
@@ -31,7 +31,7 @@ def power(first: float, second: float, n: int, alpha: float = 0.05) -> float:
 
 @lru_cache(maxsize=256)
 def trials_needed(first: float, second: float, alpha: float = 0.05, target: float = 0.8) -> int | None:
-    """The fewest trials an arm that reach the target power; None if ten million do not."""
+    """Return the fewest trials an arm that reach the target power; None if ten million do not."""
     guess = bisect_left(range(MAX_TRIALS + 1), target, 1, key=lambda n: _approximate(first, second, n, alpha))
     if guess > MAX_TRIALS:
         return None
@@ -51,7 +51,7 @@ def trials_needed(first: float, second: float, alpha: float = 0.05, target: floa
 
 
 def smallest_effect(n: int, baseline: float = 0.5, alpha: float = 0.05, target: float = 0.8) -> float | None:
-    """The least rise over `baseline`, to a tenth of a point, that `n` trials an arm find; None if they find none."""
+    """Return the least rise over `baseline`, to a tenth of a point, that `n` trials an arm find, or None."""
     rises = [step / 1000 for step in range(1, round(1000 * (1 - baseline)) + 1)]
     found = bisect_left(rises, target, key=lambda rise: power(baseline, min(1.0, baseline + rise), n, alpha))
     return rises[found] if found < len(rises) else None
@@ -59,14 +59,14 @@ def smallest_effect(n: int, baseline: float = 0.5, alpha: float = 0.05, target: 
 
 @lru_cache(maxsize=1 << 16)
 def _most_rejected(n: int, total: int, alpha: float) -> int:
-    """The most passes in the worse arm that are significant when both arms together have `total`."""
+    """Return the most passes in the worse arm that are significant when both arms together have `total`."""
     least, chances = hypergeometric(n, n, total, _RARE * alpha)
     # Equal arms make the distribution symmetric, so that p is twice the tail.
     return least + bisect_right(list(accumulate(chances)), alpha * TIE / 2) - 1
 
 
 def _split(worse: Distribution, better: Distribution, total: int, most: int) -> float:
-    """The chance that the arms have `total` passes together, and `worse` at most `most` of them."""
+    """Return the chance that the arms have `total` passes together, and `worse` at most `most` of them."""
     low = max(worse.least, total - better.least - len(better.chances) + 1)
     high = min(most, total - better.least)
     if high < low:

@@ -42,15 +42,15 @@ def follow(
         high = len(chances) - sum(spent_high + tail <= allowed for tail in accumulate(reversed(chances)))
         if not least + low <= seen < least + high:
             return Course("lower" if seen < least + low else "higher", look)
-        if futility and _FUTILITY_FROM <= share < 1 and _hope(stages[:look], share, alpha) < futility:
+        if futility and _FUTILITY_FROM <= share < 1 and _predictive_power(stages[:look], share, alpha) < futility:
             return Course("futile", look)
         spent_low, spent_high = spent_low + sum(chances[:low]), spent_high + sum(chances[high:])
         alive = Distribution(least + low, chances[low:high])
     return Course("open" if len(stages) < len(shares) else "undecided", min(len(stages), len(shares)))
 
 
-def _hope(stages: Sequence[Sequence[Table]], share: float, alpha: float) -> float:
-    """Predictive power under a flat prior, from the Mantel-Haenszel score. Giving up can only lower the error rate."""
+def _predictive_power(stages: Sequence[Sequence[Table]], share: float, alpha: float) -> float:
+    """Return the predictive power under a flat prior, by the Mantel-Haenszel score. Giving up adds no error."""
     score = variance = 0.0
     for first, second in (table for tables in stages for table in tables if table[0].trials and table[1].trials):
         trials, passes = first.trials + second.trials, first.passes + second.passes

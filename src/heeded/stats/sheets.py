@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets and people save them."""
+"""Reading and writing CSV files as spreadsheets and people save them."""
 
 import csv
 import io
@@ -50,7 +50,7 @@ class Sheet(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def normalised(text: str) -> str:
-    """A cell without what saving and typing add to it: spaces, case, a text marker, decimals on a whole number."""
+    """Strip what saving and typing add to a cell: spaces, case, a text marker, decimals on a whole number."""
     text = " ".join(unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "").split())
     text = re.sub(r'^="(.*)"$', r"\1", text).removeprefix("'").casefold()
     # Three zeros can be a thousand as well.
@@ -62,12 +62,12 @@ def is_missing(text: str) -> bool:
 
 
 def as_flag(text: str) -> bool | None:
-    """Pass or fail in any usual spelling; None for anything else."""
+    """Read pass or fail in any usual spelling. Return None for anything else."""
     return _FLAGS.get(normalised(text))
 
 
 def flag(row: Row, column: str, path: str) -> bool | None:
-    """None for an empty cell."""
+    """Read a row's cell as pass or fail, or as None if it is empty. Refuse anything else."""
     text = row.cells[column]
     if as_flag(text) is None and not is_missing(text):
         raise InputError(f"{path}:{row.line}: {column} is {text[:40]!r}; write 1 or 0, pass or fail, or leave it empty")
@@ -75,7 +75,7 @@ def flag(row: Row, column: str, path: str) -> bool | None:
 
 
 def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
-    """The rows below the header that names `columns`, with notes, totals and repeated headers set apart."""
+    """Return the rows below the header that names `columns`, with notes, totals and repeated headers set apart."""
     return parse_sheet(_content(path), path, columns, optional)
 
 
@@ -116,21 +116,23 @@ def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Seque
 
 
 def inert(cell: str) -> str:
-    """The cell, marked as text if a spreadsheet could run it as a formula."""
+    """Return the cell, marked as text if a spreadsheet could run it as a formula."""
     could_run = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if could_run else cell
 
 
 def unmarked(cell: str) -> str:
-    """The cell as it was before `inert`, whether or not a spreadsheet kept the mark."""
+    """Return the cell as it was before `inert`, whether or not a spreadsheet kept the mark."""
     return cell[1:] if inert(cell[1:]) == cell else cell
 
 
 def write_sheet(rows: Sequence[Sequence[str]]) -> bytes:
-    """With a BOM, so that Excel reads UTF-8, and with no cell that a spreadsheet would run as a formula."""
+    """Return the rows as CSV, with a BOM so that Excel reads UTF-8, and with formulas escaped."""
     text = io.StringIO()
     # Reading drops the space, which tells such a cell from rows between ditto marks.
-    csv.writer(text).writerows([inert(cell) + " " * _is_like_rows(cell, _DELIMITERS) for cell in row] for row in rows)
+    csv.writer(text).writerows(
+        [f"{inert(cell)} " if _is_like_rows(cell, _DELIMITERS) else inert(cell) for cell in row] for row in rows
+    )
     return text.getvalue().encode("utf-8-sig", "replace")
 
 
@@ -179,7 +181,7 @@ def _content(path: str) -> bytes:
 
 
 def _as_utf8(saved: bytes, path: str) -> bytes:
-    """Bytes, since one emoji makes a text take four times the room. A last line shows whether a quotation is open."""
+    """Return the sheet as UTF-8, smaller than a `str` with emoji, with a last line that reveals an open quotation."""
     if saved.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook or an archive; save the sheet as CSV")
     data = decode_saved(saved).encode(errors="replace").removesuffix(_END.encode())
@@ -191,7 +193,7 @@ def _as_utf8(saved: bytes, path: str) -> bytes:
 
 
 def _records(data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line that it starts on."""
+    """Yield each record's first line number and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), len(data)))
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace")
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1

@@ -1,15 +1,17 @@
-"""Figures as they stand in a sentence."""
+"""Formatting statistical results for sentences."""
 
 from heeded.stats.across_tasks import General
 from heeded.stats.comparison import RateComparison
 
 
 def p_value(p: float) -> str:
-    return "p < 1e-300" if p < 1e-300 else f"p = {p:.3g}" if 0.045 <= p < 0.055 else f"p = {p:.2g}"
+    if p < 1e-300:
+        return "p < 1e-300"
+    return f"p = {p:.3g}" if 0.045 <= p < 0.055 else f"p = {p:.2g}"
 
 
 def points(difference: float, sign: bool = False) -> str:
-    return f"{_tenths(difference):{'+' * sign}g} points"
+    return f"{_tenths(difference):{'+' if sign else ''}g} points"
 
 
 def points_range(interval: tuple[float, float]) -> str:

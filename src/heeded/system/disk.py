@@ -25,12 +25,13 @@ _NOT_YET: Any = object()
 _FOLDS_CASE = sys.platform in ("darwin", "win32")
 
 EntryKind = Literal["file", "folder", "link", "special"]
+_KINDS: dict[int, EntryKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 Overlay = Mapping[str, bytes | Link | None]
 T = TypeVar("T")
 
 
 class Unreadable(Exception):
-    """`reason` is a load reason: missing, broken_symlink, link_loop, not_a_file, unreadable or too_large."""
+    """A file cannot be read. `reason` is missing, broken_symlink, link_loop, not_a_file, unreadable or too_large."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -38,7 +39,7 @@ class Unreadable(Exception):
 
 
 class Disk:
-    """A snapshot: each fact is read once. `overlay` pretends that link-free paths hold other content, or none."""
+    """A snapshot of the disk that reads each fact once. `overlay` gives link-free paths other content, or none."""
 
     def __init__(self, overlay: Overlay | None = None) -> None:
         self.overlay: Overlay = overlay or {}
@@ -61,7 +62,7 @@ class Disk:
         self._bytes_read = 0
 
     def memo(self, compute: Callable[..., T], *arguments: Hashable) -> T:
-        """`compute(disk, *arguments)`, once for this snapshot."""
+        """Return `compute(disk, *arguments)`, computed once for this snapshot."""
         result: T = self._memo.get((compute, arguments), _NOT_YET)
         if result is _NOT_YET:
             try:
@@ -74,18 +75,18 @@ class Disk:
         return result
 
     def real(self, path: str) -> str:
-        """The path with every link followed. Within a loop, it ends at one of the links."""
+        """Return the path with every link followed. Within a loop, it ends at one of the links."""
         return self._real.get(path) or self._follow(path, _MAX_LINK_HOPS)
 
     def located(self, path: str) -> str:
-        """The path with links followed in its folders, but not in its last part."""
+        """Return the path with links followed in its folders, but not in its last part."""
         if path not in self._located:
             folder, name = os.path.split(path)
             self._located[path] = os.path.join(self.real(folder), name)
         return self._located[path]
 
     def kind(self, path: str) -> EntryKind | None:
-        """What the path leads to; `link` only within a loop."""
+        """Return what the path leads to; `link` only within a loop."""
         return self._entry(self._real.get(path) or self.real(path))
 
     def is_file(self, path: str) -> bool:
@@ -98,22 +99,24 @@ class Disk:
         return self._entry(self.located(path)) == "link"
 
     def exists(self, path: str) -> bool:
-        """Whether the name is taken, be it by a broken link."""
+        """Return whether the name is taken, even if by a broken link."""
         return self._entry(self.located(path)) is not None
 
     def size(self, path: str) -> int:
         real = self.real(path)
         content = self.overlay.get(real)
-        return len(content) if isinstance(content, bytes) else self._sizes.get(real, 0) if self._entry(real) else 0
+        if isinstance(content, bytes):
+            return len(content)
+        return self._sizes.get(real, 0) if self._entry(real) else 0
 
     def names(self, folder: str) -> tuple[str, ...]:
-        """The folder's entries, sorted; none if it cannot be listed."""
+        """Return the folder's entries, sorted; none if it cannot be listed."""
         return self.memo(Disk._names, self.real(folder))
 
     def walk(
         self, folder: str, *, depth: int = 64, links: bool = True, enter: Callable[[str], bool] | None = None
     ) -> Iterator[str]:
-        """Every entry but folders, in name order, at most `depth` folders down. No folder is entered twice."""
+        """Yield every entry but folders, in name order, at most `depth` folders down. No folder is entered twice."""
         if not self.is_folder(folder):
             return
         entered = {self.real(folder)}
@@ -130,19 +133,19 @@ class Disk:
         raise OverLimit(f"it has over {MAX_WALK_ENTRIES:,} entries", file=folder)
 
     def problem(self, path: str) -> str | None:
-        """Why the path cannot be read whole, as a load reason."""
+        """Return why the path cannot be read whole, as a load reason, or None if it can."""
         content = self._content(self.real(path))
         if isinstance(content, str):
             return "broken_symlink" if content == "missing" and self.is_link(path) else content
         return "too_large" if self._too_large and self.real(path) in self._too_large else None
 
     def require_whole(self, path: str) -> None:
-        """Raises OverLimit if the file is larger than heeded reads."""
+        """Raise OverLimit if the file is larger than heeded reads."""
         if self.problem(path) == "too_large":
             raise OverLimit(self._too_large[self.real(path)], file=path)
 
     def head(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-        """At most the first `limit` bytes. Of a file that is too large to read whole, there is a start."""
+        """Return at most the first `limit` bytes. It also works on a file that is too large to read whole."""
         content = self._content(self.real(path))
         if isinstance(content, str):
             raise Unreadable(self.problem(path) or content)
@@ -154,13 +157,13 @@ class Disk:
         return self.head(path)
 
     def text(self, path: str) -> str:
-        """As UTF-8, with U+FFFD for bad bytes. A BOM and CRLF stay."""
+        """Return the file decoded as UTF-8, with U+FFFD for bad bytes. A BOM and CRLF stay."""
         if problem := self.problem(path):
             raise Unreadable(problem)
         return self.text_or_empty(path)
 
     def text_or_empty(self, path: str) -> str:
-        """As much of the text as can be read."""
+        """Return as much of the text as can be read."""
         real = self.real(path)
         if real not in self._texts:
             content = self._content(real)
@@ -168,13 +171,13 @@ class Disk:
         return self._texts[real]
 
     def file_holding(self, text: str) -> str | None:
-        """Of the files read so far, the latest with this text in it."""
+        """Return the file with this text in it that was read last."""
         data = text.encode(errors="replace")
         read = (path for path, content in reversed(self._contents.items()) if isinstance(content, bytes))
         return next((path for path in read if data in self.head(path) or text in self._texts.get(path, "")), None)
 
     def settings_read(self) -> list[str]:
-        """The settings files that have been read so far."""
+        """Return the settings files that have been read so far."""
         return [path for path in self._contents if path.endswith(settings.SUFFIXES)]
 
     def link_target(self, path: str) -> str:
@@ -182,7 +185,7 @@ class Disk:
         return content.target if isinstance(content, Link) else os.readlink(self.located(path))
 
     def _content(self, real: str) -> bytes | str:
-        """The bytes, or the reason why there are none."""
+        """Return the bytes, or the reason why there are none."""
         if real not in self._contents:
             self._contents[real] = self._load(real)
         return self._contents[real]
@@ -190,7 +193,7 @@ class Disk:
     def _load(self, real: str) -> bytes | str:
         kind = self._entry(real)
         if kind != "file":
-            return "missing" if kind is None else "link_loop" if kind == "link" else "not_a_file"
+            return {None: "missing", "link": "link_loop"}.get(kind, "not_a_file")
         content, size = self.overlay.get(real), self.size(real)
         cause = self._size_limit(size)
         wanted = min(size, _KEPT_OF_A_LARGE_FILE) if cause else size
@@ -214,7 +217,7 @@ class Disk:
         return content
 
     def _size_limit(self, size: int) -> str | None:
-        """The limit that reading so many bytes would pass. Large files cannot use up the room of small ones."""
+        """Return the limit that reading so many bytes would pass. Large files cannot use up the room of small ones."""
         if size > MAX_FILE_BYTES:
             return _OVER_FILE_LIMIT
         room = MAX_BYTES_IN_ALL + (_MORE_FOR_SMALL_FILES if size <= _KEPT_OF_A_LARGE_FILE else 0) - self._bytes_read
@@ -237,11 +240,12 @@ class Disk:
     def _look(self, located: str) -> EntryKind | None:
         if len(located) > _LONGEST_PATH:
             return None
-        if self.overlay.get(located) is not None or (located in self.overlay and located not in self._added):
-            content = self.overlay[located]
-            return None if content is None else "link" if isinstance(content, Link) else "file"
+        if (content := self.overlay.get(located)) is not None:
+            return "link" if isinstance(content, Link) else "file"
         if located in self._added:
             return "folder"
+        if located in self.overlay:
+            return None
         folder = os.path.split(located)[0]
         # Most paths that are asked about lie in a folder that does not exist.
         if folder != located and (self.overlay or folder in self._entries) and self._entry(folder) is None:
@@ -250,10 +254,8 @@ class Disk:
             status = os.lstat(located)
         except (OSError, ValueError):
             return None
-        mode, self._sizes[located] = status.st_mode, status.st_size
-        if stat.S_ISLNK(mode):
-            return "link"
-        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+        self._sizes[located] = status.st_size
+        return _KINDS.get(stat.S_IFMT(status.st_mode), "special")
 
     def _follow(self, path: str, hops: int) -> str:
         if len(path) > _LONGEST_PATH:
@@ -297,7 +299,7 @@ class PartialDisk(Disk):
         self.unsearched = whole.unsearched
 
     def files_holding(self, *texts: str) -> list[str]:
-        """The files read through this snapshot that hold all of the texts."""
+        """Return the files read through this snapshot that hold all of the texts."""
         read = (path for path in list(self._contents) if path not in self.set_aside)
         return [path for path in read if texts[0] and all(text in self.text_or_empty(path) for text in texts)]
 
@@ -317,7 +319,7 @@ class PartialDisk(Disk):
 
 
 def _stand_in(disk: Disk, path: str) -> bytes | None:
-    """Settings that set nothing; a text that is not empty, so that it hides what the real one would; or no folder."""
+    """Return empty settings, None for a folder, or a short text, which hides the files that the real one would."""
     if not disk.is_file(path):
         return None
     if path.endswith(settings.SUFFIXES):

@@ -13,18 +13,18 @@ _AFTER_STEM = r"\.[0-9a-f]{6}\.tmp"
 
 
 def cache_folder(env: Mapping[str, str]) -> str:
-    """For what can be fetched or built again."""
+    """Return the folder for what can be fetched or built again."""
     return _folder(env, "HEEDED_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
 
 
 def state_folder(env: Mapping[str, str]) -> str:
-    """For records of runs."""
+    """Return the folder for records of runs."""
     return _folder(env, "HEEDED_STATE_DIR", "XDG_STATE_HOME", ".local/state")
 
 
 @contextlib.contextmanager
 def scratch_folder(parent: str | None = None, stem: str = "heeded") -> Iterator[str]:
-    """An empty private folder with a link-free path, removed afterwards, or by the next run if this one is killed."""
+    """Yield a private temporary folder with a link-free path. If this run is killed, the next one removes it."""
     import tempfile
 
     from heeded.system.writing import abandoned, claim
@@ -52,7 +52,7 @@ def scratch_folder(parent: str | None = None, stem: str = "heeded") -> Iterator[
 
 
 def remove_folder(path: str) -> None:
-    """As much as can be removed, read-only folders included. Links are not followed."""
+    """Remove as much of a folder as possible, read-only parts included. Links are not followed."""
     import shutil
 
     shutil.rmtree(path, ignore_errors=True)

@@ -15,7 +15,7 @@ _PASSED_ON = (*_FROM_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
 def run_in_foreground(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None) -> int:
-    """The exit code, or minus the number of the signal that ended it."""
+    """Run the command, and return its exit code, or minus the number of the signal that ended it."""
     # With a terminal it shares heeded's process group, so that job control works. Without one it gets its own, so that
     # a signal to the group reaches it once.
     alone = sys.platform != "win32" and not _has_terminal()

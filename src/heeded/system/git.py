@@ -20,18 +20,18 @@ class GitError(MeasureError):
 
 
 def git_root(disk: Disk, folder: str) -> str | None:
-    """The nearest folder that holds a `.git` file or folder."""
+    """Return the nearest folder that holds a `.git` file or folder."""
     return next((each for each in ancestors(folder) if disk.kind(os.path.join(each, ".git"))), None)
 
 
 def is_checkout(disk: Disk, root: str) -> bool:
-    """Whether the folder is meant to be a repository. An empty `.git` folder only marks a project's root."""
+    """Return whether the folder is meant to be a repository. An empty `.git` folder only marks a project's root."""
     marker = os.path.join(root, ".git")
     return disk.is_file(marker) or bool(disk.names(marker))
 
 
 def true_root(disk: Disk, folder: str, *, check_pointer: bool = True) -> str | None:
-    """As git finds it: a `.git` folder that is no repository is passed over, and a bad `.git` file ends the search."""
+    """Return the root as git finds it: it skips a `.git` folder that is no repository, and stops at a bad file."""
     for each in ancestors(folder):
         marker = os.path.join(each, ".git")
         if disk.is_file(marker):
@@ -44,7 +44,7 @@ def true_root(disk: Disk, folder: str, *, check_pointer: bool = True) -> str | N
 
 
 def main_checkout(disk: Disk, root: str) -> str:
-    """For a linked worktree, the root of the repository's first checkout; else `root`."""
+    """Return the root of a linked worktree's first checkout, or else `root`."""
     pointer = disk.text_or_empty(os.path.join(root, ".git")).strip()
     if not pointer.startswith("gitdir:"):
         return root
@@ -57,7 +57,7 @@ def main_checkout(disk: Disk, root: str) -> str:
 
 
 def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Popen[bytes] | None":
-    """None where git is not installed."""
+    """Start a git command. Return None where git is not installed."""
     # A commit hook's GIT_DIR and GIT_INDEX_FILE would point git away from `root`.
     clean = {name: env[name] for name in env if not name.startswith("GIT_") or name.startswith(_USER_SETTINGS)}
     # Remedies are chosen by git's English words.
@@ -79,7 +79,7 @@ def start(root: str, env: Mapping[str, str], *arguments: str) -> "subprocess.Pop
 
 
 def _program(root: str, env: Mapping[str, str]) -> str | None:
-    """A PATH can hold `.` or `node_modules/.bin`, where a repository could offer a git of its own."""
+    """Find git outside the project. A PATH can hold `node_modules/.bin`, where a repository could put its own."""
     home = env.get("HOME") or env.get("USERPROFILE") or ""
     is_a_project = os.path.dirname(root) != root and not inside(home, root)
     for folder in filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep)):
@@ -91,7 +91,7 @@ def _program(root: str, env: Mapping[str, str]) -> str | None:
 
 
 def own_programs(root: str, env: Mapping[str, str]) -> list[str]:
-    """The repository's own settings that name a program for `git status` to run on changed files."""
+    """Return the repository's own settings that name a program for `git status` to run on changed files."""
     pattern = r"^(filter|lfs\.extension)\..*\.(clean|process)$"
     printed = output(start(root, env, "config", "-z", "--show-scope", "--name-only", "--get-regexp", pattern))
     words = os.fsdecode(printed or b"").split("\0")
@@ -99,7 +99,7 @@ def own_programs(root: str, env: Mapping[str, str]) -> list[str]:
 
 
 def shallow_commits(root: str, env: Mapping[str, str]) -> list[str]:
-    """The commits at which a shallow clone's history is cut off."""
+    """Return the commits at which a shallow clone's history is cut off."""
     path = os.fsdecode(ask(root, env, "rev-parse", "--git-path", "shallow")).removesuffix("\n")
     return Disk().text_or_empty(join(root, path)).split()
 
@@ -109,12 +109,12 @@ def has_commits(root: str, env: Mapping[str, str]) -> bool:
 
 
 def ask(root: str, env: Mapping[str, str], *arguments: str, feed: bytes = b"") -> bytes:
-    """What a git command prints. Raises `GitError` if it fails."""
+    """Return what a git command prints. Raise `GitError` if it fails."""
     return answer(start(root, env, *arguments), feed)
 
 
 def answer(process: "subprocess.Popen[bytes] | None", feed: bytes = b"", *, may_find_nothing: bool = False) -> bytes:
-    """What a started command prints. Raises `GitError` if it fails; exit code 1 is no failure if `may_find_nothing`."""
+    """Return a started command's output, or raise `GitError`. With `may_find_nothing`, exit code 1 is fine."""
     if process is None:
         raise GitError("git is not on the PATH, or does not start; install it")
     try:
@@ -128,7 +128,7 @@ def answer(process: "subprocess.Popen[bytes] | None", feed: bytes = b"", *, may_
 
 
 def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> bytes | None:
-    """What a started command prints, or None if it fails: for callers that report the answer as unknown."""
+    """Return what a started command prints, or None if it fails: for callers that report the answer as unknown."""
     try:
         return answer(process, feed)
     except GitError:
@@ -136,7 +136,7 @@ def output(process: "subprocess.Popen[bytes] | None", feed: bytes = b"") -> byte
 
 
 def _cause(complaint: bytes, exit_code: int) -> str:
-    """Git's own words, and a remedy where they hold none."""
+    """Return git's error message, with a remedy where it gives none."""
     words = " ".join(complaint.decode(errors="replace").split())[:_LONGEST_COMPLAINT]
     said = f'git says "{words}"' if words else f"git exits with {exit_code}"
     if "promisor" in words or "lazy fetching" in words:

@@ -9,7 +9,7 @@ from heeded.text.globs import gitignore_matcher
 
 
 class IgnoreFiles:
-    """Only git knows which files were added in spite of these patterns, and whether `core.excludesFile` has more."""
+    """A repository's ignore patterns. It cannot know of files added in spite of them, or of `core.excludesFile`."""
 
     def __init__(self, disk: Disk, root: str, env: Mapping[str, str]) -> None:
         self._disk = disk
@@ -19,7 +19,7 @@ class IgnoreFiles:
         self._personal = tuple(pattern for path in personal for pattern in _patterns(disk, path))
 
     def ignores(self, path: str) -> bool:
-        """Whether a path from the root is ignored. That of a folder ends in `/`."""
+        """Return whether a path from the root is ignored. That of a folder ends in `/`."""
         ignored = bool(self._personal) and gitignore_matcher(self._personal)(path)
         parts = path.removesuffix("/").split("/")
         for depth in range(len(parts)):

@@ -25,7 +25,7 @@ WhileWaiting = Callable[[], object] | None
 
 
 class Inventory(Struct, frozen=True, dict=True):
-    """Paths from the root, with `/`. A link to a folder counts as a file."""
+    """A project's files, as paths from the root with `/`. A link to a folder counts as a file."""
 
     files: tuple[str, ...]
     ignored: frozenset[str] = frozenset()
@@ -36,7 +36,7 @@ class Inventory(Struct, frozen=True, dict=True):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What is not known of the files, and why."""
+        """Return what is not known of the files, and why."""
         notes = []
         if self.git_problem:
             notes.append(f"Which files are tracked is unknown, so the ignore files alone decide: {self.git_problem}.")
@@ -46,7 +46,7 @@ class Inventory(Struct, frozen=True, dict=True):
         return tuple(notes)
 
     def require_git(self, purpose: str) -> None:
-        """Refuses work that would do harm if a personal file were taken for the project's, or the reverse."""
+        """Refuse work that would do harm if a personal file were taken for the project's, or the reverse."""
         if self.git_problem:
             raise git.GitError(f"{purpose} needs to know which files are tracked, but {self.git_problem}")
 
@@ -58,12 +58,12 @@ class Inventory(Struct, frozen=True, dict=True):
         return path in self.ignored or not self.ignored.isdisjoint(folders)
 
     def named(self, names: Iterable[str]) -> list[str]:
-        """The files with one of these names, in any letter case."""
+        """Return the files with one of these names, in any letter case."""
         wanted = {name.lower() for name in names}
         return sorted(path for name in wanted for path in self._by_name(name[-2:]).get(name, ()))
 
     def may_match(self, patterns: Iterable[str]) -> Iterator[str]:
-        """The files that some of the globs could match in any dialect, the likeliest first."""
+        """Yield the files that some of the globs could match in any dialect, the likeliest first."""
         for pattern in expand_braces(*patterns):
             words = literal_words(pattern)
             if not words:
@@ -84,13 +84,13 @@ class Inventory(Struct, frozen=True, dict=True):
 
     @cached_property
     def _listing(self) -> tuple[bytes, bytes]:
-        """One string is searched far faster than its parts."""
+        """Return all paths as one string, also in lower case. It is searched far faster than its parts."""
         listing = os.fsencode("\0".join((*self.files, "")))
         return listing, listing.lower()
 
     @cached_property
     def _by_name(self) -> Callable[[str], dict[str, list[str]]]:
-        """Only files with the right last letters are worth sorting by name."""
+        """Return a function that indexes the files with a given ending by name. Indexing all would be slow."""
 
         def with_ending(ending: str) -> dict[str, list[str]]:
             by_name = defaultdict(list)
@@ -114,7 +114,7 @@ class Inventory(Struct, frozen=True, dict=True):
 def take_inventory(
     disk: Disk, root: str, env: Mapping[str, str], hidden_folders: frozenset[str], while_waiting: WhileWaiting = None
 ) -> Inventory:
-    """From git where it answers; else from a bounded walk."""
+    """List the project's files with git, or by a bounded walk where git does not answer."""
 
     def may_be_source(name: str) -> bool:
         return name not in _NOT_SOURCE and (not name.startswith(".") or name in hidden_folders)
@@ -130,7 +130,7 @@ def take_inventory(
 
 
 def ignored_among(disk: Disk, root: str, env: Mapping[str, str], paths: set[str]) -> set[str]:
-    """Those of the paths that git would ignore. They need not exist."""
+    """Return those of the paths that git would ignore. They need not exist."""
     process = git.start(root, env, "check-ignore", "-z", "--stdin", "--no-index")
     try:
         return set(os.fsdecode(git.answer(process, os.fsencode("\0".join(paths)), may_find_nothing=True)).split("\0"))
@@ -171,7 +171,7 @@ def _from_git(root: str, env: Mapping[str, str], while_waiting: WhileWaiting) ->
 
 
 def _from_walk(root: str, enters: Callable[[str], bool], ignores: Callable[[str], bool]) -> Inventory:
-    """`enters` takes a folder's name, and `ignores` a path."""
+    """List the files by walking the folders. `enters` takes a folder's name, and `ignores` a path."""
     files: list[str] = []
     ignored: set[str] = set()
     # Breadth first, so that the limit costs the deepest folders.

@@ -19,17 +19,17 @@ def link_files(world: World, paths: Iterable[str]) -> dict[str, str]:
 
 
 def committed_links(world: World) -> list[str]:
-    """The paths that git holds as links."""
+    """Return the paths that git holds as links."""
     return [path for path, mode in (_modes(world) or {}).items() if mode == _LINK_MODE]
 
 
 def links_are_off(world: World) -> bool:
-    """Whether git is set to check out links as plain files here."""
+    """Return whether git is set to check out links as plain files here."""
     return git.output(git.start(world.root, world.env, "config", "--type=bool", "core.symlinks")) == b"false\n"
 
 
 def _named_path(world: World, path: str) -> str | None:
-    """The existing path that is the file's whole content."""
+    """Return the existing path that is the file's whole content."""
     disk = world.disk
     if not inside(path, world.root) or not 0 < disk.size(path) <= _LONGEST_TARGET or disk.is_link(path):
         return None
@@ -49,7 +49,7 @@ def _is_meant_as_a_link(world: World, path: str) -> bool:
 
 
 def _modes(world: World) -> dict[str, str] | None:
-    """The mode of each file in git's index, or None if git cannot tell."""
+    """Return the mode of each file in git's index, or None if git cannot tell."""
     return world.disk.memo(_read_modes, world.root, tuple(world.env.items()))
 
 

@@ -1,4 +1,4 @@
-"""Absolute paths as plain strings, which a scan handles by the ten thousand."""
+"""Helpers for absolute paths, which are plain strings since a scan handles tens of thousands."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,31 +8,31 @@ StrPath = str | os.PathLike[str]
 
 
 def inside(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it."""
+    """Return whether `path` is `folder` or lies below it."""
     return path.startswith(folder) and (
         len(path) == len(folder) or path[len(folder)] == os.sep or folder.endswith(os.sep)
     )
 
 
 def in_work_tree(path: str, root: str) -> bool:
-    """Inside the project, and not among git's own files, which hold a CI job's token and programs that git runs."""
+    """Return whether the path is in the project, and outside `.git`, which can hold a CI job's token and hooks."""
     return inside(path, root) and ".git" not in path[len(root) :].lower().split(os.sep)
 
 
 def relative(path: str, folder: str) -> str:
-    """The way from `folder` to `path`, with `/` between the parts."""
+    """Return `path` relative to `folder`, with `/` between the parts."""
     way = path[len(folder) :].lstrip(os.sep) or "." if inside(path, folder) else os.path.relpath(path, folder)
     return way.replace(os.sep, "/")
 
 
 @lru_cache(maxsize=1 << 16)
 def join(folder: str, *parts: str) -> str:
-    """Joined and normalised; `..` is taken by its spelling, not through links."""
+    """Join and normalise paths. `..` is taken by its spelling, not through links."""
     return os.path.normpath(os.path.join(folder, *parts))
 
 
 def shortener(folders: Mapping[str, str]) -> Callable[[str], str]:
-    """Gives each of the folders its short spelling, such as `~/` or nothing, wherever a text names it."""
+    """Return a function that replaces each of the folders in a text by its short spelling, such as `~/`."""
     longest_first = sorted((folder for folder in folders if len(folder) > 3), key=len, reverse=True)
 
     def spelt(folder: str, after: str) -> str:
@@ -52,7 +52,7 @@ def shortener(folders: Mapping[str, str]) -> Callable[[str], str]:
 
 
 def ancestors(folder: str, stop: str | None = None) -> list[str]:
-    """`folder` and each folder above it, nearest first, up to and including `stop`."""
+    """Return `folder` and each folder above it, nearest first, up to and including `stop`."""
     return list(_ancestors(folder, stop))
 
 

@@ -28,7 +28,7 @@ _SURVEY_DEPTH = 8
 
 
 def is_agents_own(path: str) -> bool:
-    """Whether an agent installed the file for itself. It is sent also by a first run, which finds none on disk."""
+    """Return whether an agent installs the file for itself. A first run sends it too, though it is not on disk."""
     return f"/{_OWN_SKILLS}/" in path.replace(os.sep, "/")
 
 
@@ -59,7 +59,7 @@ class Places(Struct, frozen=True):
         )
 
     def kind_of(self, path: str) -> Kind | None:
-        """What the file is meant to be, going by its path; None if it is no candidate."""
+        """Return what the file is meant to be, going by its path; None if it is no candidate."""
         parts = path.replace(os.sep, "/").split("/")
         name = parts[-1].lower()
         if name == SKILL_FILE.lower():
@@ -78,11 +78,11 @@ class Places(Struct, frozen=True):
         return parts[-1] in self.config_folders or tail in self.config_folders or f"/{tail}" in self.system_folders
 
     def survey(self, disk: Disk, folder: str) -> tuple[str, ...]:
-        """The candidates in one folder and in the config folders that it holds."""
+        """Return the candidates in one folder and in the config folders that it holds."""
         return disk.memo(_survey, self, folder)
 
     def survey_config(self, disk: Disk, folder: str) -> Iterator[str]:
-        """The candidates in a folder that is itself a config folder."""
+        """Yield the candidates in a folder that is itself a config folder."""
         yield from self._named(disk, folder)
         for name in disk.names(folder):
             if kind := CONTENT_FOLDERS.get(name):
@@ -94,7 +94,7 @@ class Places(Struct, frozen=True):
                         yield path
 
     def in_repository(self, disk: Disk, root: str, inventory: Inventory) -> Iterator[str]:
-        """Ignored files count, since agents load them; so does what a linked config folder holds."""
+        """Yield the repository's candidates. Ignored files and linked config folders count, as agents load them."""
         markers = {folder.partition("/")[0] for folder in self.config_folders}
         holders = {""}
         hidden = [path for path in inventory.files if "/." in path]

@@ -16,7 +16,7 @@ from heeded.model.errors import MeasureError
 _SUPERVISOR = os.path.join(os.path.dirname(__file__), "supervisor.py")
 
 
-class Fence(Struct, frozen=True, kw_only=True):
+class Sandbox(Struct, frozen=True, kw_only=True):
     """Linux namespaces around a process: its only network is a loopback listener on `port`."""
 
     port: int
@@ -26,12 +26,12 @@ class Fence(Struct, frozen=True, kw_only=True):
     """System folders, each with the folder to show in its place, or None to hide it."""
 
 
-class FenceUnavailable(Exception):
+class SandboxUnavailable(Exception):
     """This system does not let the user make namespaces. Nothing was started."""
 
 
 class Process:
-    """Both output streams go to the file `log`. The folder `private` is emptied if heeded is killed meanwhile."""
+    """A supervised process that prints to the file `log`. The folder `private` is emptied if heeded is killed."""
 
     def __init__(
         self,
@@ -39,11 +39,11 @@ class Process:
         env: Mapping[str, str],
         cwd: str,
         log: str,
-        fence: Fence | None = None,
+        sandbox: Sandbox | None = None,
         private: str | None = None,
     ) -> None:
-        if fence and sys.platform != "linux":
-            raise FenceUnavailable("namespaces need Linux")
+        if sandbox and sys.platform != "linux":
+            raise SandboxUnavailable("namespaces need Linux")
         self.listener: socket.socket | None = None
         self._control: socket.socket | None = None
         self._log = log
@@ -55,7 +55,7 @@ class Process:
             command = [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs.fileno())]
             self._child = self._start(command, {"PYTHONUTF8": "1"}, os.sep, theirs.fileno())
         try:
-            job = {"argv": argv, "env": dict(env), "cwd": cwd, "fence": fence, "private": private}
+            job = {"argv": argv, "env": dict(env), "cwd": cwd, "sandbox": sandbox, "private": private}
             self._hand_over(self._control, job, argv[0])
         except BaseException:
             self.stop()
@@ -71,7 +71,7 @@ class Process:
         return self._child.poll()
 
     def output(self, limit: int = 8000) -> str:
-        """The end of what it printed."""
+        """Return the end of what it printed."""
         with open(self._log, "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
             return file.read().decode(errors="replace")
@@ -107,8 +107,8 @@ class Process:
         control.sendall(json.dumps(msgspec.to_builtins(job)).encode() + b"\n")
         message, descriptors, _, _ = socket.recv_fds(control, 4096, 1)
         outcome, _, cause = message.decode(errors="replace").partition(" ")
-        if outcome == "unfenced":
-            raise FenceUnavailable(cause)
+        if outcome == "unsandboxed":
+            raise SandboxUnavailable(cause)
         if outcome != "started":
             raise MeasureError(f"{program} could not be started: {cause or self.output().strip()}")
         if descriptors:

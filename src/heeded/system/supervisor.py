@@ -1,7 +1,7 @@
 """Runs one command and, when the control socket closes, kills every process that descends from it.
 
 This is a script, run by an isolated interpreter, so it imports only the standard library. The socket also closes
-when heeded is killed, so no agent outlives it. On Linux the command can be fenced in by namespaces: no network but
+when heeded is killed, so no agent outlives it. On Linux the command can be sandboxed in namespaces: no network but
 one loopback listener, which is handed back over the socket, and folders made read-only.
 """
 
@@ -68,23 +68,23 @@ def _replace_entries(folder: str, replacements: dict[str, str | None], scratch: 
     _bind(view, folder)
 
 
-def _fence(fence: dict[str, Any]) -> socket.socket:
+def _sandbox(sandbox: dict[str, Any]) -> socket.socket:
     import fcntl
 
     _enter_namespaces()
     by_folder: dict[str, dict[str, str | None]] = {}
-    for target, source in fence["replaced"].items():
+    for target, source in sandbox["replaced"].items():
         by_folder.setdefault(os.path.dirname(target), {})[os.path.basename(target)] = source
     for number, (folder, replacements) in enumerate(by_folder.items()):
-        _replace_entries(folder, replacements, os.path.join(fence["scratch"], _MOUNTS, str(number)))
+        _replace_entries(folder, replacements, os.path.join(sandbox["scratch"], _MOUNTS, str(number)))
     # Kernels before 5.12 lack the call; the agent's own launch settings keep it from writing in any case.
     with contextlib.suppress(OSError):
-        for folder in fence["read_only"]:
+        for folder in sandbox["read_only"]:
             _set_writable(folder, False)
-        _set_writable(fence["scratch"], True)
+        _set_writable(sandbox["scratch"], True)
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    return socket.create_server(("127.0.0.1", fence["port"]))
+    return socket.create_server(("127.0.0.1", sandbox["port"]))
 
 
 def _parents() -> dict[int, int]:
@@ -118,9 +118,9 @@ def _supervise(control: socket.socket, job: dict[str, Any]) -> int:
         # Orphans then come to this process, so none escapes by starting a session of its own.
         _call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     try:
-        listeners = [_fence(job["fence"])] if job["fence"] else []
+        listeners = [_sandbox(job["sandbox"])] if job["sandbox"] else []
     except OSError as error:
-        control.sendall(f"unfenced {error.strerror}".encode())
+        control.sendall(f"unsandboxed {error.strerror}".encode())
         return 1
     woken, waker = socket.socketpair()
     waker.setblocking(False)
@@ -146,7 +146,7 @@ def _supervise(control: socket.socket, job: dict[str, Any]) -> int:
 
 
 def _is_orphaned(control: socket.socket) -> bool:
-    """heeded says a word before it hangs up, unless it was killed."""
+    """Return whether heeded was killed. Otherwise it sends a word before it closes the socket."""
     try:
         return not control.recv(4, socket.MSG_DONTWAIT)
     except OSError as error:

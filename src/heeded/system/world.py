@@ -21,7 +21,7 @@ from heeded.text.secrets import as_variables
 
 
 class World(Struct, frozen=True, kw_only=True):
-    """Paths are absolute and free of links. Vary a world with `msgspec.structs.replace`."""
+    """The machine as a resolver sees it. Paths are absolute and free of links. Vary it with `structs.replace`."""
 
     cwd: str
     root: str
@@ -44,31 +44,31 @@ class World(Struct, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """Those in the agents' settings."""
+        """Return the secrets in the agents' settings."""
         return self.find_secrets(self) if self.find_secrets else ()
 
     @property
     def to_mask(self) -> dict[str, str]:
-        """The variables and `secrets`, as `redact` takes them."""
+        """Return the variables and `secrets`, as `redact` takes them."""
         return {**self.env, **as_variables(self.secrets, "SETTINGS")}
 
     def at_least(self, version: str) -> bool:
         return version_key(self.version) >= version_key(version)
 
     def system(self, path: str) -> str:
-        """Where an absolute system path, such as `/etc/tool`, lies."""
+        """Return where an absolute system path, such as `/etc/tool`, lies."""
         if os.path.dirname(self.system_root) == self.system_root:
             return os.path.normpath(path)
         return join(self.system_root, os.path.splitdrive(path)[1].lstrip("/\\"))
 
     def expand(self, path: str, base: str | None = None) -> str:
-        """A path as settings spell it: from `~`, absolute, or from `base` (by default the start folder)."""
+        """Resolve a path as settings spell it: from `~`, absolute, or from `base` (by default the start folder)."""
         if path == "~" or path.startswith("~/"):
             return join(self.home, path[2:])
         return join(base or self.cwd, path)
 
     def shown(self, path: str) -> str:
-        """A path as records spell it: from the root, from `~/`, or absolute. Labels pass unchanged."""
+        """Return a path as records spell it: from the root, from `~/`, or absolute. Labels pass unchanged."""
         return _shown(path, self.root, self.home)
 
     def absolute(self, shown: str) -> str:
@@ -78,18 +78,18 @@ class World(Struct, frozen=True, kw_only=True):
         return _unescaped(path) if "\\x" in path and not self.disk.exists(path) else path
 
     def ungarbled(self, shown: str) -> str:
-        """A file's text as an agent decodes it, unless that garbles all of it, as with UTF-16: then `readable`."""
+        """Return a file's text as an agent decodes it, or `readable` if that garbles all of it, as with UTF-16."""
         text = self.disk.text_or_empty(self.absolute(shown))
         return self.readable(shown) if "\0" in text else text
 
     def readable(self, shown: str) -> str:
-        """A file's text as its author sees it, whatever the encoding."""
+        """Return a file's text as its author sees it, whatever the encoding."""
         path = self.absolute(shown)
         return decode_saved(self.disk.head(path)) if self.disk.problem(path) in (None, "too_large") else ""
 
     @contextlib.contextmanager
     def naming_files(self) -> Iterator[None]:
-        """Names the file in a parser's refusal."""
+        """Add the file's name to an OverLimit error that a parser raises."""
         try:
             yield
         except OverLimit as error:
@@ -97,7 +97,7 @@ class World(Struct, frozen=True, kw_only=True):
             raise OverLimit(error.cause, file=path and self.shown(path)) from None
 
     def matches_nothing(self, patterns: Sequence[str], base: str, matches: Callable[[str], bool]) -> bool:
-        """Whether it is certain that the patterns fit no file of the project. `matches` takes a path from `base`."""
+        """Return whether the patterns certainly fit no file of the project. `matches` takes a path from `base`."""
         inventory = self.inventory
         if not inventory.complete or not inside(base, self.root):
             return False
@@ -135,7 +135,7 @@ def _shown(path: str, root: str, home: str) -> str:
 
 
 def _unescaped(path: str) -> str:
-    """The path with the bytes that are not UTF-8, which `shown` spells as escapes."""
+    """Return the path with the bytes that are not UTF-8, which `shown` spells as escapes."""
     return re.sub(r"\\x([89a-f][0-9a-f])", lambda escape: os.fsdecode(bytes.fromhex(escape[1])), path)
 
 

@@ -1,4 +1,4 @@
-"""`.env` files."""
+"""A parser of `.env` files, as the agents read them."""
 
 import re
 
@@ -10,6 +10,6 @@ _LINE = (
 
 
 def dotenv(text: str) -> dict[str, str]:
-    """A quoted value can span lines. Escapes, and references to other variables, stay as they are written."""
+    """Parse a file. A quoted value can span lines. Escapes and references to other variables stay unchanged."""
     lines = re.finditer(_LINE, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
     return {line[1]: line[2][1:-1] if line[2] else line[3].strip() for line in lines}

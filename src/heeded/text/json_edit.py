@@ -36,13 +36,13 @@ class _Level(NamedTuple):
 
 
 def listed(text: str | None, keys: Sequence[str]) -> list[Any]:
-    """The items of the list under `keys`. None stands for a file that does not exist, here and below."""
+    """Return the items of the list under `keys`. None stands for a file that does not exist, here and below."""
     levels = _levels(_checked(text or ""), keys)
     return [member.value for member in levels[-1].members] if len(levels) > len(keys) else []
 
 
 def appended(text: str | None, keys: Sequence[str], item: Any) -> str:
-    """The text with `item` last in the list under `keys`, which is made if need be."""
+    """Return the text with `item` last in the list under `keys`, which is made if need be."""
     # Another indent tells a file of the user's from one that is created here, should they look alike.
     indent = "\t" if text == _NEW_FILE else "  "
     text = _NEW_FILE if text is None else text
@@ -64,7 +64,7 @@ def appended(text: str | None, keys: Sequence[str], item: Any) -> str:
 
 
 def without(text: str | None, keys: Sequence[str], unwanted: Callable[[Any], bool]) -> str | None:
-    """The text less the unwanted items of the list under `keys`, and less what was created for them.
+    """Return the text less the unwanted items of the list under `keys`, and less what was created for them.
 
     `unwanted` is asked once about each item, the last one first. The result is None if the file itself was created.
     """
@@ -94,7 +94,7 @@ def without(text: str | None, keys: Sequence[str], unwanted: Callable[[Any], boo
 
 
 def with_only(text: str | None, keys: Sequence[str], is_ours: Callable[[Any], bool], item: Any) -> str | None:
-    """The text with `item` as our one entry in the list, or with none of ours if it is None.
+    """Return the text with `item` as our one entry in the list, or with none of ours if it is None.
 
     An entry that is already right keeps its place, since an agent may remember the user's approval by place.
     """
@@ -109,13 +109,13 @@ def _inserted(text: str, place: int, addition: str) -> str:
 
 
 def _comments(text: str, members: Sequence[_Member]) -> str:
-    """What stands around the members, but for blank space."""
+    """Return the comments around the members."""
     gaps = (gap for each in members for gap in (text[each.lead : each.first], text[each.end : each.stop]))
     return "".join(gap for gap in gaps if gap.strip())
 
 
 def _removed(text: str, members: list[_Member], gone: list[_Member]) -> str:
-    """The text without some members of one list or object. Their comments stay."""
+    """Return the text without some members of one list or object. Tsuccessor comments stay."""
     starts = {member.start for member in gone}
     kept: list[str] = []
     comments = ""
@@ -129,13 +129,13 @@ def _removed(text: str, members: list[_Member], gone: list[_Member]) -> str:
             comments += _comments(text, [member])
     if kept and any(member.lead == member.first for member in gone):
         # The next addition takes over the mark of a created list or object.
-        heir = 0 if members[0].key is None else -1
-        kept[heir] = kept[heir].lstrip()
+        successor = 0 if members[0].key is None else -1
+        kept[successor] = kept[successor].lstrip()
     return text[: members[0].lead] + ",".join(kept) + comments + text[members[-1].stop :]
 
 
 def _levels(plain: str, keys: Sequence[str]) -> list[_Level]:
-    """The top object, each object on the way, and the list, as far as they exist. Of a repeated key the last counts."""
+    """Return the objects on the way to the list, and the list, as far as they exist. A repeated key's last counts."""
     levels: list[_Level] = []
     opening: int | None = _skip(plain, 0)
     for key in (*keys, None):
@@ -148,7 +148,7 @@ def _levels(plain: str, keys: Sequence[str]) -> list[_Level]:
 
 
 def _checked(text: str) -> str:
-    """The text with its comments blanked. It may hold nothing else."""
+    """Return the text with its comments blanked. It may hold nothing else."""
     plain = blank_comments(text)
     if plain.removeprefix(BOM).strip(" \t\r\n"):
         parse_json(text.removeprefix(BOM), comments=True)

@@ -37,7 +37,7 @@ def trim(text: str) -> str:
 
 
 def squeeze(text: str) -> str:
-    """The text with every run of white space as one space."""
+    """Return the text with every run of white space as one space."""
     return " ".join(text.replace(BOM, "").split())
 
 
@@ -64,7 +64,7 @@ def describe(ranges: Ranges) -> str:
 
 
 def cut_line(source: str, sent: str) -> int | None:
-    """The first line that is not whole, if `sent` is the start of `source` and more than white space is lost."""
+    """Return the first line that is not whole, if `sent` is the start of `source` and more than white space is lost."""
     start = len(source) - len(source.lstrip(_BLANK))
     kept = sent.lstrip(_BLANK)
     if not source.startswith(kept, start):
@@ -81,7 +81,7 @@ def cut_line(source: str, sent: str) -> int | None:
 
 
 def sent_lines(source: str, sent: str) -> Ranges:
-    """The lines of `source` that arrived, given that `sent` is `source` with parts taken out."""
+    """Return the lines of `source` that arrived, given that `sent` is `source` with parts taken out."""
     total = count(source)
     if trim(source) == trim(sent):
         return ((1, total),) if total else ()
@@ -115,7 +115,7 @@ def _align(lines: list[str], sent: list[str]) -> set[int]:
 
 
 def _with_blanks(lines: list[str], found: set[int]) -> set[int]:
-    """Blank lines go with the text before them; at the top, with the text after them."""
+    """Add the blank lines to `found`. They go with the text before them, or at the top with the text after them."""
     result = set(found)
     arrived = next((number in found for number, line in enumerate(lines, 1) if line), False)
     for number, line in enumerate(lines, 1):
@@ -127,7 +127,7 @@ def _with_blanks(lines: list[str], found: set[int]) -> set[int]:
 
 
 def value_lines(source: str, value: str) -> Ranges:
-    """The lines of a settings file that hold a string value."""
+    """Return the lines of a settings file that hold a string value."""
     parts = {text for line in split(value) if (text := trim(line))}
     first = trim(trim(value).partition("\n")[0])
     lines = enumerate(split(source), 1)
@@ -135,7 +135,7 @@ def value_lines(source: str, value: str) -> Ranges:
 
 
 def listed_lines(source: str, name: str, description: str) -> Ranges:
-    """The lines at the top of a skill or subagent file that its listing repeats in full."""
+    """Return the lines at the top of a skill or subagent file that its listing repeats in full."""
     described = squeeze(description)
     found: list[int] = []
     fences = 0

@@ -12,7 +12,7 @@ SpanKind = Literal["text", "code_span", "code_block", "html_block", "html_inline
 
 
 class Span(NamedTuple):
-    """`source[start:end]`. `depth` counts the quotes, lists and other blocks around it.
+    """A piece of the source, `source[start:end]`. `depth` counts the quotes, lists and other blocks around it.
 
     A `text` span is a whole run of plain text between two pieces of markup or line breaks. A `block` is a
     paragraph, list item or table cell. For a `link`, `target` is its destination.
@@ -38,7 +38,7 @@ _LEAVES: dict[str, SpanKind] = {"Code": "code_span", "InlineHtml": "html_inline"
 
 
 def within_limits(source: str) -> str:
-    """The parser needs about a kilobyte for each piece of markup."""
+    """Return the source, or refuse it if it has too much markup. The parser needs a kilobyte for each piece."""
     if len(source) > MAX_MARKS and sum(map(source.count, _MARKS)) > MAX_MARKS:
         raise OverLimit(f"it has over {MAX_MARKS:,} line breaks and marks of Markdown", source)
     return source
@@ -46,7 +46,7 @@ def within_limits(source: str) -> str:
 
 @lru_cache(maxsize=256)
 def spans(source: str) -> tuple[Span, ...]:
-    """Every span in source order, a container before its content."""
+    """Return every span in source order, a container before its content."""
     import pyromark
 
     found: list[Span] = []
@@ -84,7 +84,7 @@ def _tag(value: Any) -> tuple[str, Any]:
 
 
 def _in_characters(source: str, found: list[Span]) -> list[Span]:
-    """The parser counts bytes."""
+    """Convert the spans' offsets from bytes, which the parser counts, to characters."""
     data = source.encode()
     offsets: dict[int, int] = {}
     position = characters = 0

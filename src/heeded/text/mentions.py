@@ -25,7 +25,7 @@ class Mention(Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def mentions(text: str) -> tuple[Mention, ...]:
-    """Every word that ends like a document's name and is neither a URL nor a pattern."""
+    """Return every word that ends like a document's name and is neither a URL nor a pattern."""
     found = []
     line, counted = 1, 0
     for suffix in islice(_SUFFIX.finditer(text), 2 * MAX_MENTIONS):
@@ -43,7 +43,7 @@ def mentions(text: str) -> tuple[Mention, ...]:
 
 
 def may_import(text: str) -> bool:
-    """Whether it has an @. Each can cost a search of the disk, so their number is limited."""
+    """Return whether it has an @. Each can cost a search of the disk, so their number is limited."""
     signs = text.count("@")
     if signs > MAX_AT_SIGNS:
         raise OverLimit(f"it has over {MAX_AT_SIGNS:,} @ signs, each of which may be an import", text)

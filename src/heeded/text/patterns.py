@@ -31,7 +31,7 @@ def check(pattern: str) -> None:
 
 
 def search(pattern: str, text: str, *, multiline: bool = False) -> str | None:
-    """The text of the first match, which may be empty. With `multiline`, `^` and `$` match at each line."""
+    """Return the text of the first match, which may be empty. With `multiline`, `^` and `$` match at each line."""
     found = first_match(pattern, text, multiline=multiline)
     return found[0] if found else None
 

@@ -89,22 +89,22 @@ _SCHEME = r"(?i:(?:basic|bearer|token|digest|negotiate|api-?key) +)"
 
 
 def is_secret(name: str) -> bool:
-    """Whether a variable or setting of this name may hold a secret, or lead to one."""
+    """Return whether a variable or setting of this name may hold a secret, or lead to one."""
     return re.search(_SECRET_NAME, _words(name)) is not None
 
 
 def secret_values(env: Mapping[str, str]) -> tuple[str, ...]:
-    """The secrets in these variables, also as JSON, a URL and base64 spell them. The longest come first."""
+    """Return the secrets in these variables, also as JSON, a URL and base64 spell them. The longest come first."""
     return _spelt_out(tuple(env.items()))
 
 
 def secrets_in(text: str) -> set[str]:
-    """What gives itself away as a secret, by its shape or by the name before it."""
+    """Return the secrets that can be recognised by their shape or by the name before them."""
     return {text[start:end] for start, end in _spans(text, ())}
 
 
 def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
-    """The secrets in JSON-like settings. A table of headers counts as one name, whatever each is called."""
+    """Yield the secrets in JSON-like settings. A table of headers counts as one name, whatever each is called."""
     if isinstance(settings, str):
         names_a_variable = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", settings) and is_secret(settings)
         is_named = _is_value_of(name, settings) and not re.match(_STANDS_FOR_ONE, settings) and not names_a_variable
@@ -119,12 +119,12 @@ def secrets_of(settings: Any, name: str = "") -> Iterator[str]:
 
 
 def as_variables(secrets: Iterable[str], source: str) -> dict[str, str]:
-    """Secrets from elsewhere, under names that make `Redactor` mask them."""
+    """Return other secrets as variables, under names that make `Redactor` mask them."""
     return {f"_{source}_SECRET_{number}": value for number, value in enumerate(secrets)}
 
 
 class Redactor:
-    """Masks the secrets in the variables, and whatever gives itself away as one."""
+    """A masker of the secrets in the given variables, and of any text that looks like a secret."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._known = secret_values(env)
@@ -133,7 +133,7 @@ class Redactor:
         return _masked(text, self._known)
 
     def data(self, value: Any, first: Callable[[str], str] = str) -> Any:
-        """JSON-like data or a struct, with each string and key passed through `first` and then masked.
+        """Mask each string and key of JSON-like data or a struct, after passing it through `first`.
 
         A struct's `Literal` fields hold heeded's own words, and stay.
         """
@@ -182,7 +182,7 @@ def _masked(text: str, known: Iterable[str]) -> str:
 
 
 def _spans(text: str, known: Iterable[str]) -> Iterator[Span]:
-    """All are found in the text as it is, so that masking a part of one secret cannot hide the rest of it."""
+    """Yield where the secrets are. All are found before masking, so that masking one cannot hide part of another."""
     if len(text) < _SHORTEST:
         return
     for value in known:
@@ -198,7 +198,7 @@ def _spans(text: str, known: Iterable[str]) -> Iterator[Span]:
 
 
 def _assigned(text: str) -> Iterator[Span]:
-    """The values in `name = value`, `"name": "value"`, `--name value`, `?name=value` and `<name>value`."""
+    """Yield the values in `name = value`, `"name": "value"`, `--name value`, `?name=value` and `<name>value`."""
     # One byte for each character, so that offsets hold. It is many times quicker than a search that ignores case.
     lower = text.encode("ascii", "replace").lower()
     name_end, done = re.compile(_NAME_END), 0

@@ -16,7 +16,7 @@ _TOO_DEEP = f"its values are nested too deeply, over {MAX_DEPTH} levels"
 
 
 class SettingsError(ValueError):
-    """Names the cause and the line, and never quotes the file: settings hold secrets."""
+    """A fault in a settings file, with its line. It never quotes the file, since settings hold secrets."""
 
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause)
@@ -24,7 +24,7 @@ class SettingsError(ValueError):
 
 
 def blank_comments(text: str) -> str:
-    """JSON with its comments turned into spaces, so that every offset stays."""
+    """Replace the comments in JSON by spaces, so that every offset stays."""
     if "/" not in text:
         return text
     return re.sub(
@@ -35,7 +35,7 @@ def blank_comments(text: str) -> str:
 
 
 def parse_json(text: str, *, comments: bool = False, trailing_commas: bool = False) -> Any:
-    """A BOM is an error: strip it first if the agent does."""
+    """Parse JSON within the limits. A BOM is an error: strip it first if the agent does."""
     import json
 
     _refuse_many_values(text, (",", "[", "{", "/*"))
@@ -77,16 +77,23 @@ def _refuse_many_values(text: str, marks: Iterable[str]) -> None:
 
 
 def _shallow(value: Any, text: str) -> Any:
+    if is_deeper_than(value, MAX_DEPTH):
+        raise OverLimit(_TOO_DEEP, text)
+    return value
+
+
+def is_deeper_than(value: Any, depth: int) -> bool:
+    """Return whether any value lies inside more than `depth` lists and tables."""
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(depth + 1):
         holders = (each for each in level if isinstance(each, dict | list))
         if not (level := [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]):
-            return value
-    raise OverLimit(_TOO_DEEP, text)
+            return False
+    return True
 
 
 def lookup(settings: Any, *keys: str) -> Any:
-    """The value under nested keys, or None where one is missing or not a table."""
+    """Return the value under nested keys, or None where one is missing or not a table."""
     for key in keys:
         if not isinstance(settings, dict):
             return None
@@ -95,12 +102,12 @@ def lookup(settings: Any, *keys: str) -> Any:
 
 
 def strings(value: Any) -> list[str]:
-    """A string or a list of strings, as a list; anything else is left out."""
+    """Return a string or a list of strings, as a list; anything else is left out."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 def merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key; any other value replaces the lower one."""
+    """Merge two tables key by key. Any other value replaces the lower one."""
     result = dict(lower)
     for key, value in higher.items():
         both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)

@@ -34,7 +34,7 @@ def require_known(what: str, name: str, known: Collection[str], source: str) -> 
 
 
 def _check_words(value: object, shape: "Type", source: str, key: str) -> None:
-    """Finds the unknown key or choice, to suggest from those of its own table."""
+    """Raise an error for the unknown key or choice, with a suggestion from those of its own table."""
     from msgspec import inspect
 
     place = f"{source}: {key}" if key else source

@@ -7,13 +7,13 @@ _SHARE_OF_A_NEAR_COPY = 0.3
 
 
 def is_near_copy(first: str, second: str) -> bool:
-    """Whether much of the shorter text stands in the longer, however it is wrapped or marked up."""
+    """Return whether much of the shorter text stands in the longer, however it is wrapped or marked up."""
     ours, theirs = _phrases(first), _phrases(second)
     return len(ours & theirs) > _SHARE_OF_A_NEAR_COPY * min(len(ours), len(theirs))
 
 
 @lru_cache(maxsize=256)
 def _phrases(text: str) -> frozenset[tuple[str, str, str]]:
-    """Every run of three words."""
+    """Return every run of three words."""
     words = re.findall(r"\w+", text.casefold())
     return frozenset(zip(words, words[1:], words[2:], strict=False))

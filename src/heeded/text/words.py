@@ -6,6 +6,7 @@ _SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code i
 
 
 def plain(text: str) -> str:
+    """Return the text's words in lower case, with one space between them."""
     if not text.isascii():
         from unicodedata import normalize
 

@@ -35,7 +35,7 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 
 def messages(request: Request) -> Iterator[tuple[str, str]]:
-    """(role, text) for each piece of text in the conversation, in order."""
+    """Yield the role and the text of each piece of text in the conversation, in order."""
     for message in objects(request.body.get("messages")):
         for part in parts(message.get("content")):
             if isinstance(part.get("text"), str):

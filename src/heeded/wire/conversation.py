@@ -50,7 +50,7 @@ def conversation(request: Request) -> Conversation:
 
 
 def without_middle(request: Request, length: int) -> Request:
-    """Less the history that a request of that length already held, apart from its start, where the instructions are."""
+    """Drop the history that a request of that length already held, but keep its start, with the instructions."""
     key = _history_key(request.body)
     history = request.body.get(key)
     if not isinstance(history, list) or length <= _OPENING_ITEMS:

@@ -27,7 +27,7 @@ class Request(Struct, frozen=True):
         return self.path.partition("?")[0]
 
     def texts(self) -> Iterator[str]:
-        """Every string in the body, in order."""
+        """Yield every string in the body, in order."""
         pending: list[Any] = [self.body]
         while pending:
             value = pending.pop()
@@ -46,16 +46,16 @@ class Response(Struct, frozen=True):
 
 
 class Dialect(Protocol):
-    """A module of this package."""
+    """One model API, which a module of this package implements."""
 
     def is_model_call(self, request: Request) -> bool:
-        """Whether it asks the model for a reply. Anything else gets a 404."""
+        """Return whether it asks the model for a reply. Anything else gets a 404."""
 
     def is_turn(self, request: Request) -> bool:
-        """Whether a model call belongs to the conversation, and is no side request for a title or summary."""
+        """Return whether a model call belongs to the conversation, and is no side request for a title or summary."""
 
     def reply(self, request: Request, answer: Answer, number: int) -> Response:
-        """The model's reply. `number` is unique within a run, for ids."""
+        """Return the model's reply. `number` is unique within a run, for ids."""
 
 
 def dialect(name: str) -> Dialect:
@@ -63,7 +63,7 @@ def dialect(name: str) -> Dialect:
 
 
 def event_stream(events: Iterable[tuple[str | None, Any]]) -> Response:
-    """Server-sent events from (name, data) pairs. Data that is a string goes as it is, anything else as JSON."""
+    """Build server-sent events from (name, data) pairs. A string goes as it is, other data as JSON."""
     body = b""
     for name, data in events:
         body += f"event: {name}\n".encode() if name else b""
@@ -72,7 +72,7 @@ def event_stream(events: Iterable[tuple[str | None, Any]]) -> Response:
 
 
 def parse_body(data: bytes) -> dict[str, Any]:
-    """Empty unless it is a JSON object. Bytes and escapes that are no character become U+FFFD."""
+    """Return the JSON object in the data, or an empty one. Bytes and escapes that are no character become U+FFFD."""
     try:
         try:
             body = msgspec.json.decode(data)
@@ -80,15 +80,15 @@ def parse_body(data: bytes) -> dict[str, Any]:
             import json
 
             # JavaScript cuts strings inside surrogate pairs, and Python writes NaN.
-            mended = re.sub(_ESCAPE, lambda found: found[1] or rb"\ufffd", data) if b"\\u" in data else data
-            body = json.loads(mended.decode("utf-8-sig", "replace"))
+            repaired = re.sub(_ESCAPE, lambda found: found[1] or rb"\ufffd", data) if b"\\u" in data else data
+            body = json.loads(repaired.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return {}
     return body if isinstance(body, dict) else {}
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
-    """The objects in what should be a list of them."""
+    """Return the objects in what should be a list of them."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
@@ -97,5 +97,5 @@ def string(value: Any) -> str:
 
 
 def parts(content: Any) -> list[dict[str, Any]]:
-    """A message's content, which is a list of parts or one string."""
+    """Return a message's content, which is a list of parts or one string."""
     return [{"text": content}] if isinstance(content, str) else objects(content)

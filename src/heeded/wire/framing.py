@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import h11
 
-from heeded.wire.bodies import MAX_BYTES, TOO_LARGE, Unreadable, read_body
+from heeded.wire.bodies import MAX_BYTES, TOO_LARGE, BadRequest, read_body
 from heeded.wire.exchange import Request
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -31,24 +31,24 @@ class Head(NamedTuple):
         return self.headers.get("upgrade", "").lower() == "websocket"
 
 
-class Message(NamedTuple):
+class RawRequest(NamedTuple):
     """A whole request, not yet parsed."""
 
     head: Head
-    parts: list[bytes] | Unreadable
+    parts: list[bytes] | BadRequest
 
     @property
     def size(self) -> int:
-        return 0 if isinstance(self.parts, Unreadable) else sum(map(len, self.parts))
+        return 0 if isinstance(self.parts, BadRequest) else sum(map(len, self.parts))
 
     def request(self) -> Request:
-        if isinstance(self.parts, Unreadable):
+        if isinstance(self.parts, BadRequest):
             raise self.parts
         method, path, headers, _ = self.head
         return Request(method, path, headers, read_body(b"".join(self.parts), headers.get("content-encoding", "")))
 
 
-Piece = Head | bytes | Message
+Piece = Head | bytes | RawRequest
 
 
 class Framing:
@@ -60,7 +60,7 @@ class Framing:
         self._start_request()
 
     def feed(self, data: bytes) -> Iterator[Piece]:
-        """Yield each request's head, then the bytes that follow it, then the whole. Raise Unreadable if not HTTP."""
+        """Yield each request's head, then the bytes that follow it, then the whole. Raise BadRequest if not HTTP."""
         for start in range(0, len(data), _BYTES_AT_A_TIME):
             some = data[start : start + _BYTES_AT_A_TIME]
             yield from self._socket.feed(some) if self._socket else self._feed_http(some)
@@ -99,7 +99,7 @@ class Framing:
         except h11.RemoteProtocolError as error:
             # h11's own message can quote the request, and so a key.
             is_too_large = error.error_status_hint == 431
-            raise Unreadable(_HEAD_TOO_LARGE if is_too_large else "a request is not valid HTTP/1.1") from None
+            raise BadRequest(_HEAD_TOO_LARGE if is_too_large else "a request is not valid HTTP/1.1") from None
 
 
 class _WebSocket:
@@ -133,7 +133,7 @@ class _WebSocket:
                         self._body = _Body()
         except (ParseFailed, zlib.error):
             self._has_failed = True
-            yield Message(self._head, Unreadable("a WebSocket frame is broken"))
+            yield RawRequest(self._head, BadRequest("a WebSocket frame is broken"))
             return
         if self._body.size > MAX_BYTES:
             self._has_failed = True
@@ -155,13 +155,13 @@ class _Body:
         else:
             self._parts.append(data)
 
-    def message(self, head: Head) -> Message:
-        return Message(head, self._parts if self.size <= MAX_BYTES else Unreadable(TOO_LARGE))
+    def message(self, head: Head) -> RawRequest:
+        return RawRequest(head, self._parts if self.size <= MAX_BYTES else BadRequest(TOO_LARGE))
 
 
 def _head(request: h11.Request, raw: bytes) -> Head:
     # h11 limits only a head that has not ended yet.
     if len(raw) > MAX_HEAD_BYTES:
-        raise Unreadable(_HEAD_TOO_LARGE)
+        raise BadRequest(_HEAD_TOO_LARGE)
     headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
     return Head(request.method.decode(), request.target.decode(), headers, raw)

@@ -31,7 +31,7 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 
 def messages(request: Request) -> Iterator[tuple[str, str]]:
-    """(role, text) for each piece of text, in order. The roles are system, user, model and tool."""
+    """Yield the role (system, user, model or tool) and the text of each piece of text, in order."""
     for part in objects(lookup(request.body, "systemInstruction", "parts")):
         yield "system", string(part.get("text"))
     for content in objects(request.body.get("contents")):

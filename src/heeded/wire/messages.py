@@ -51,7 +51,7 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 
 def texts(content: Any) -> Iterator[str]:
-    """The text of a system prompt or of a message's content, tool results included."""
+    """Yield the text of a system prompt or of a message's content, tool results included."""
     if isinstance(content, str):
         yield content
     for block in content if isinstance(content, list) else ():
@@ -76,7 +76,7 @@ def _events(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _bedrock_frame(event: dict[str, Any]) -> bytes:
-    """One message of AWS's binary event stream: two lengths and their checksum, headers, payload, checksum."""
+    """Encode an event for AWS's binary stream: two lengths and their checksum, headers, payload, checksum."""
     fields = {b":event-type": b"chunk", b":content-type": b"application/json", b":message-type": b"event"}
     headers = b"".join(
         bytes([len(name)]) + name + struct.pack(">BH", _STRING_HEADER, len(value)) + value

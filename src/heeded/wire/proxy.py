@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Self
 
-from heeded.wire.bodies import MAX_BYTES, Unreadable
+from heeded.wire.bodies import MAX_BYTES, BadRequest
 from heeded.wire.exchange import Request
-from heeded.wire.framing import Framing, Head, Message
+from heeded.wire.framing import Framing, Head, RawRequest
 from heeded.wire.upstream import Streams, Upstream
 
 _CHUNK = 1 << 20
@@ -23,14 +23,14 @@ _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
 
 
 class Proxy:
-    """`observe` gets a copy of each request, on a thread of its own, once the reply has begun."""
+    """The proxy server. `observe` gets a copy of each request, on its own thread, once the reply has begun."""
 
     def __init__(self) -> None:
         self.missed: Counter[str] = Counter()
         """Why requests were forwarded and not observed."""
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
-        self._copies: queue.Queue[Message | None] = queue.Queue()
+        self._copies: queue.Queue[RawRequest | None] = queue.Queue()
         self._offered = self._taken = 0
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(lambda *_: None)
@@ -69,7 +69,7 @@ class Proxy:
         await asyncio.gather(*others, return_exceptions=True)
         self._copies.put(None)
 
-    def _offer(self, message: Message) -> None:
+    def _offer(self, message: RawRequest) -> None:
         if self._copies.qsize() >= _BACKLOG or self._offered - self._taken + message.size > _BACKLOG_BYTES:
             self.missed["they came faster than they could be read"] += 1
         else:
@@ -82,19 +82,19 @@ class Proxy:
                 observe(message.request())
             except Exception as error:
                 # A failure to record never breaks the run.
-                self.missed[str(error) if isinstance(error, Unreadable) else type(error).__name__] += 1
+                self.missed[str(error) if isinstance(error, BadRequest) else type(error).__name__] += 1
             self._taken += message.size
 
 
 class _Connection:
     """One connection from the agent, with one of its own to the upstream."""
 
-    def __init__(self, upstream: Upstream, agent: Streams, offer: Callable[[Message], None]) -> None:
+    def __init__(self, upstream: Upstream, agent: Streams, offer: Callable[[RawRequest], None]) -> None:
         self._upstream = upstream
         self._reader, self._writer = agent
         self._offer = offer
         self._framing = Framing()
-        self._waiting: Message | None = None
+        self._waiting: RawRequest | None = None
 
     async def run(self) -> None:
         out: asyncio.StreamWriter | None = None
@@ -129,29 +129,29 @@ class _Connection:
             for writer in filter(None, (self._writer, out)):
                 writer.close()
 
-    def _hold(self, message: Message | None) -> None:
-        """A request is read once its reply has begun, or the next has come, so that reading does not delay it."""
+    def _hold(self, message: RawRequest | None) -> None:
+        """Offer the waiting request, and hold this one until its reply begins, so that reading adds no delay."""
         if self._waiting and self._waiting.parts:
             self._offer(self._waiting)
         self._waiting = message
 
     async def _take_one(self, data: bytes) -> None:
         while data:
-            self._hold(next((piece for piece in self._framing.feed(data) if isinstance(piece, Message)), None))
+            self._hold(next((piece for piece in self._framing.feed(data) if isinstance(piece, RawRequest)), None))
             data = b"" if self._waiting else await self._reader.read(_CHUNK)
 
     async def _forward(self, data: bytes, out: asyncio.StreamWriter) -> None:
         with contextlib.suppress(*_BROKEN):
             while data:
                 for piece in self._framing.feed(data):
-                    if isinstance(piece, Message):
+                    if isinstance(piece, RawRequest):
                         self._hold(piece)
                     elif not isinstance(piece, Head):
                         out.write(piece)
                     elif piece.path.startswith("/"):
                         out.write(self._upstream.head(piece.raw))
                     else:
-                        raise Unreadable("a request is for another host")
+                        raise BadRequest("a request is for another host")
                 await out.drain()
                 data = await self._reader.read(_CHUNK)
         # The agent has hung up, and the upstream must learn of it.

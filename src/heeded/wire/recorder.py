@@ -6,9 +6,9 @@ import threading
 from collections.abc import Sequence
 from typing import Self
 
-from heeded.wire.bodies import Unreadable
+from heeded.wire.bodies import BadRequest
 from heeded.wire.exchange import Answer, Dialect, Request, Response
-from heeded.wire.framing import Framing, Head, Message
+from heeded.wire.framing import Framing, Head, RawRequest
 
 LOOPBACK = "127.0.0.1"
 _CHUNK = 1 << 18
@@ -17,7 +17,7 @@ _REFUSED = Response(b"", status=403)
 
 
 class Recorder:
-    """Answers each turn from `script`. The turn after the last answer sets `finished` and gets no reply."""
+    """A server that answers each turn from `script`. The turn after the last sets `finished` and gets no reply."""
 
     def __init__(self, dialect: Dialect, script: Sequence[Answer] = ()) -> None:
         self.requests: list[Request] = []
@@ -47,7 +47,7 @@ class Recorder:
             each.close()
 
     def serve(self, listener: socket.socket) -> None:
-        """Also take connections from a listener, such as one inside a network namespace."""
+        """Accept connections from another listener too, such as one inside a network namespace."""
         self._sockets.append(listener)
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
 
@@ -79,7 +79,7 @@ class Recorder:
     def _converse(self, connection: socket.socket) -> None:
         framing = Framing()
         # The agent is killed in mid-conversation, so broken connections are normal.
-        with contextlib.suppress(OSError, Unreadable), connection:
+        with contextlib.suppress(OSError, BadRequest), connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := connection.recv(_CHUNK):
                 for piece in framing.feed(data):
@@ -89,17 +89,17 @@ class Recorder:
                         return
                     if isinstance(piece, Head) and piece.headers.get("expect", "").lower() == "100-continue":
                         connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-                    if isinstance(piece, Message):
+                    if isinstance(piece, RawRequest):
                         if (response := self._response_to(piece)) is None:
                             return
                         connection.sendall(_encoded(response, piece.head))
                         if piece.head.headers.get("connection", "").lower() == "close":
                             return
 
-    def _response_to(self, message: Message) -> Response | None:
+    def _response_to(self, message: RawRequest) -> Response | None:
         try:
             return self.respond(message.request())
-        except Unreadable as error:
+        except BadRequest as error:
             self.unreadable = str(error)
             self.finished.set()
             return Response(b"", status=400)

@@ -17,7 +17,7 @@ def is_model_call(request: Request) -> bool:
 
 
 def is_turn(request: Request) -> bool:
-    """Tools can arrive among the input, so a request without `tools` may still be a turn."""
+    """Return whether it is a turn. One without `tools` can be, since tools may arrive among the input."""
     return "input" in request.body and _waits_with(request) is None
 
 
@@ -36,7 +36,7 @@ def reply(request: Request, answer: Answer, number: int) -> Response:
 
 
 def hand_over(call: ToolCall, wait_with: str) -> ToolCall:
-    """A call that starts a subagent. The caller's later requests are no turns, and get the tool `wait_with`.
+    """Return a call that starts a subagent. The caller's later requests are no turns, and get the tool `wait_with`.
 
     The call's id carries that name, so the next turn is the subagent's whichever of the two asks first.
     """
@@ -49,7 +49,7 @@ def _waits_with(request: Request) -> str | None:
 
 
 def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
-    """The role and the text parts of each message, with `instructions` as the first."""
+    """Yield the role and the text parts of each message, with `instructions` as the first."""
     if isinstance(instructions := request.body.get("instructions"), str):
         yield "developer", [instructions]
     items = request.body.get("input")
@@ -59,7 +59,7 @@ def messages(request: Request) -> Iterator[tuple[str, list[str]]]:
 
 
 def _item(answer: Answer, number: int) -> dict[str, Any]:
-    """A call named `space.tool` goes to a tool in a namespace."""
+    """Return the answer as an output item. A call named `space.tool` goes to a tool in a namespace."""
     if isinstance(answer, str):
         content = [{"type": "output_text", "text": answer, "annotations": []}]
         return {

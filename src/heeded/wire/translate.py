@@ -1,4 +1,4 @@
-"""Agents that speak several APIs wrap the user's text alike in each, so one reader can serve them all."""
+"""Translating requests between dialects, so that one reader serves an agent that speaks several APIs."""
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ DIALECTS = ("messages", "responses", "chat", "generate_content")
 
 
 def as_turn(request: Request, wanted: str) -> Request | None:
-    """The request in the wanted dialect, as far as its text goes; None if it is no turn of a conversation."""
+    """Return the request in the wanted dialect, as far as its text goes; None if it is no turn of a conversation."""
     if isinstance(inner := request.body.get("request"), dict):
         # Google's signed-in endpoint puts the request into an envelope.
         request = replace(request, body={"model": request.body.get("model"), **inner})

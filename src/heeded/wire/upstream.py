@@ -24,7 +24,7 @@ class Upstream:
         self._tls = _trust(env) if secure else None
 
     def local_url(self, port: int) -> str:
-        """The same path on loopback, so that request lines pass unchanged."""
+        """Return the same path on loopback, so that request lines pass unchanged."""
         return self.url._replace(scheme="http", netloc=f"127.0.0.1:{port}").geturl()
 
     def head(self, raw: bytes) -> bytes:
@@ -56,7 +56,7 @@ class Upstream:
         return reader, writer
 
     async def check(self) -> None:
-        """The agent may trust certificates, or know a way out, that heeded does not. The run must not pay for that."""
+        """Fail early if a secure upstream cannot be reached. The agent may know certificates that heeded lacks."""
         if self._tls:
             try:
                 (await asyncio.wait_for(self.connect(), 5))[1].close()

@@ -36,9 +36,9 @@ INSTALLED_PLUGIN = {
 }
 
 
-def unfenced(staged, *steps, **conditions):
+def unsandboxed(staged, *steps, **conditions):
     staged = replace(staged, world=replace(staged.world, system_root="/"), scenario=Scenario(steps))
-    measured = probe("claude", staged, fence=False, **conditions)
+    measured = probe("claude", staged, sandbox=False, **conditions)
     assert measured.capture.isolation == "proxy"
     return measured
 
@@ -74,7 +74,7 @@ def test_home_and_repository_stay_as_they_were(tmp_path, version, memory_setting
     }
     staged = lay_out(tmp_path, "claude", files, version=version, cwd="home/app", git=["home/app"])
     before = snapshot(tmp_path)
-    measured = unfenced(staged, Step("read", f"{staged.root}/home/app/pkg/a.py"))
+    measured = unsandboxed(staged, Step("read", f"{staged.root}/home/app/pkg/a.py"))
     assert snapshot(tmp_path) == before
     assert measured.probed.record.probe.disagreements == ()
     reached = {path for path, load in loads(measured.probed).items() if load.reached}
@@ -108,7 +108,7 @@ def test_settings_cannot_send_a_request_or_a_secret_elsewhere(tmp_path, decoy, v
         "repo/CLAUDE.md": "Ours.\n",
     }
     staged = lay_out(tmp_path, "claude", files, version=version, env=env, args=["--settings", settings])
-    measured = unfenced(staged, Step("read", f"{staged.root}/repo/CLAUDE.md"))
+    measured = unsandboxed(staged, Step("read", f"{staged.root}/repo/CLAUDE.md"))
     assert (decoy.requests, decoy.refused) == ([], [])
     assert SECRET not in everything_sent(measured)
     assert measured.capture.turns[0].path.startswith(route)
@@ -122,7 +122,7 @@ def test_managed_endpoint_is_overridden_inside_the_namespace(tmp_path, decoy):
     staged = lay_out(tmp_path, "claude", files)
     assert SECRET not in everything_sent(probe("claude", staged))
     with pytest.raises(MeasureError, match="managed settings set ANTHROPIC_BASE_URL"):
-        probe("claude", staged, fence=False)
+        probe("claude", staged, sandbox=False)
     assert decoy.requests == []
 
 
@@ -148,12 +148,12 @@ def test_nothing_that_the_user_configured_runs_unless_asked(tmp_path, version):
     # An invalid --settings of the user's must not void the probe's own.
     staged = lay_out(tmp_path, "claude", files, version=version, args=["--settings", '{"apiKeyHelper": null}'])
     read = Step("read", f"{staged.root}/repo/a.py")
-    notes = unfenced(staged, read, Step("skill", "go")).probed.record.probe
+    notes = unsandboxed(staged, read, Step("skill", "go")).probed.record.probe
     assert list(tmp_path.glob("ran-*")) == []
     assert any("Hooks" in sentence for sentence in notes.changed)
     assert any("hooks" in sentence for sentence in notes.unseen)
 
-    unfenced(staged, read, run_hooks=True)
+    unsandboxed(staged, read, run_hooks=True)
     ran = {path.name for path in tmp_path.glob("ran-*")}
     assert ran >= {"ran-project-hook", "ran-user-hook", "ran-plugin-hook", "ran-user-server"}
 
@@ -183,4 +183,4 @@ def test_subagent_that_would_write_needs_the_namespace(tmp_path):
     files = {"repo/.claude/agents/keeper.md": "---\nname: keeper\ndescription: Keeps.\nmemory: project\n---\nKeep.\n"}
     staged = lay_out(tmp_path, "claude", files)
     with pytest.raises(MeasureError, match="would create"):
-        unfenced(staged, Step("subagent", "keeper"))
+        unsandboxed(staged, Step("subagent", "keeper"))

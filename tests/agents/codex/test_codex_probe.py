@@ -18,8 +18,8 @@ PLUGIN = "home/.codex/plugins/cache/shop/kit/local"
 REVIEWER = 'name = "reviewer"\ndescription = "Reviews."\ndeveloper_instructions = "Be strict."\n'
 
 
-def unfenced(staged, *steps, **conditions):
-    return probe("codex", replace(staged, scenario=Scenario(steps)), fence=False, **conditions)
+def unsandboxed(staged, *steps, **conditions):
+    return probe("codex", replace(staged, scenario=Scenario(steps)), sandbox=False, **conditions)
 
 
 def server(name):
@@ -50,7 +50,7 @@ def test_home_and_repository_stay_as_they_were(tmp_path):
     }
     staged = lay_out(tmp_path, "codex", files, args=["--trust", "-o", "{root}/repo/last.txt"])
     before = snapshot(tmp_path)
-    record = unfenced(staged, Step("read", f"{staged.root}/repo/AGENTS.md")).probed.record
+    record = unsandboxed(staged, Step("read", f"{staged.root}/repo/AGENTS.md")).probed.record
     assert snapshot(tmp_path) == before
     assert (record.probe.isolation, record.probe.disagreements, record.probe.unattributed) == ("proxy", (), ())
     assert sum(load.reached for load in record.loads) == 5
@@ -72,7 +72,7 @@ def test_settings_cannot_send_a_request_or_a_secret_elsewhere(tmp_path):
         }
         env = {"OPENAI_API_KEY": SECRET, "CODEX_API_KEY": SECRET, "OPENAI_BASE_URL": decoy.url, "HTTP_PROXY": decoy.url}
         staged = lay_out(tmp_path, "codex", files, env=env, args=["-c", 'model_provider="mine"'])
-        measured = unfenced(staged, Step("read", f"{staged.root}/repo/AGENTS.md"))
+        measured = unsandboxed(staged, Step("read", f"{staged.root}/repo/AGENTS.md"))
     assert (decoy.requests, decoy.refused) == ([], [])
     assert SECRET not in repr(measured.capture.requests)
     assert loads(measured.probed)["AGENTS.md"].status == "loaded"
@@ -91,17 +91,17 @@ def test_nothing_that_the_user_configured_runs_unless_asked(tmp_path):
         f"{PLUGIN}/skills/ship/SKILL.md": SKILL,
     }
     staged = lay_out(tmp_path, "codex", files, args=["--dangerously-bypass-hook-trust", "--enable", "hooks"])
-    notes = unfenced(staged, Step("subagent", "reviewer")).probed.record.probe
+    notes = unsandboxed(staged, Step("subagent", "reviewer")).probed.record.probe
     assert ran(tmp_path) == set()
     assert "Text from hooks and MCP servers." in notes.unseen
-    unfenced(staged, Step("subagent", "reviewer"), run_hooks=True)
+    unsandboxed(staged, Step("subagent", "reviewer"), run_hooks=True)
     assert ran(tmp_path) >= {"user", "project", "plugin", "user-hook", "project-hook"}
 
 
 def test_started_at_home_the_users_servers_stay_off(tmp_path):
     settings = '[projects."{root}/home"]\ntrust_level = "trusted"\n' + server("user")
     staged = lay_out(tmp_path, "codex", {"home/.codex/config.toml": settings}, cwd="home", git=[])
-    unfenced(staged, Step("list", staged.root))
+    unsandboxed(staged, Step("list", staged.root))
     assert ran(tmp_path) == set()
 
 
@@ -147,13 +147,13 @@ def test_a_subagent_gets_its_own_instructions_and_agents_md(tmp_path):
         "repo/AGENTS.md": "Ours.\n",
     }
     staged = lay_out(tmp_path, "codex", files)
-    measured = unfenced(staged, Step("subagent", "reviewer"))
+    measured = unsandboxed(staged, Step("subagent", "reviewer"))
     found = loads(measured.probed)
     assert found["AGENTS.md"].status == found["~/.codex/agents/reviewer.toml"].status == "loaded"
     assert found["~/.codex/config.toml"].reason == "not_in_subagent"
     assert measured.probed.record.probe.unattributed == ()
     with pytest.raises(MeasureError, match="choose from reviewer"):
-        unfenced(staged, Step("subagent", "nobody"))
+        unsandboxed(staged, Step("subagent", "nobody"))
 
 
 def test_identical_files_are_told_apart(tmp_path):

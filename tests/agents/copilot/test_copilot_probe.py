@@ -19,8 +19,8 @@ SECRET = "not-a-real-secret-1234567890"
 SKILL = "---\ndescription: Ships it.\n---\nBody\n"
 
 
-def unfenced(staged, *steps, **conditions):
-    return probe("copilot", replace(staged, scenario=Scenario(steps)), fence=False, **conditions)
+def unsandboxed(staged, *steps, **conditions):
+    return probe("copilot", replace(staged, scenario=Scenario(steps)), sandbox=False, **conditions)
 
 
 def servers(name):
@@ -44,7 +44,7 @@ def test_home_and_repository_stay_as_they_were(tmp_path, git):
     }
     staged = lay_out(tmp_path, "copilot", files, cwd="home/app", git=git, args=["--log-dir", "{root}/home/logs"])
     before = snapshot(tmp_path)
-    record = unfenced(staged, Step("read", f"{staged.root}/home/app/pkg/big.py")).probed.record
+    record = unsandboxed(staged, Step("read", f"{staged.root}/home/app/pkg/big.py")).probed.record
     assert snapshot(tmp_path) == before
     assert (record.probe.isolation, record.probe.disagreements, record.probe.unattributed) == ("proxy", (), ())
     assert sum(load.reached for load in record.loads) == 6
@@ -63,7 +63,7 @@ def test_settings_cannot_send_a_request_or_a_secret_elsewhere(tmp_path):
         env |= dict.fromkeys(("GH_TOKEN", "COPILOT_PROVIDER_BEARER_TOKEN"), SECRET)
         env |= {"COPILOT_PROVIDER_API_KEY_COMMAND": f"echo {SECRET}", "COPILOT_PROVIDER_HEADERS": f"X-Key: {SECRET}"}
         staged = lay_out(tmp_path, "copilot", files, env=env)
-        measured = unfenced(staged, Step("read", f"{staged.root}/repo/AGENTS.md"))
+        measured = unsandboxed(staged, Step("read", f"{staged.root}/repo/AGENTS.md"))
     assert (decoy.requests, decoy.refused, measured.capture.refused) == ([], [], ())
     assert SECRET not in repr(measured.capture.requests)
     assert loads(measured.probed)["AGENTS.md"].status == "loaded"
@@ -86,10 +86,10 @@ def test_nothing_that_the_user_configured_runs_unless_asked(tmp_path):
     args = ["--trust-folder", "--agent", "a", "--plugin-dir", "{root}/kit"]
     args += ["--additional-mcp-config", json.dumps({"mcpServers": servers("argument")})]
     staged = lay_out(tmp_path, "copilot", files, args=args, env={"COPILOT_ALLOW_ALL": "true"})
-    notes = unfenced(staged, Step("list", staged.root)).probed.record.probe
+    notes = unsandboxed(staged, Step("list", staged.root)).probed.record.probe
     assert list(tmp_path.glob("ran-*")) == []
     assert (notes.disagreements, notes.unattributed) == ((), ())
-    unfenced(staged, Step("list", staged.root), run_hooks=True)
+    unsandboxed(staged, Step("list", staged.root), run_hooks=True)
     hooked = {f"ran-{name}-hook" for name in ("inline", "user", "project", "plugin")}
     started = {f"ran-{name}" for name in ("user", "project", "agent", "plugin", "argument")}
     assert {path.name for path in tmp_path.glob("ran-*")} == hooked | started
@@ -118,7 +118,7 @@ def test_which_subagents_get_the_instructions(tmp_path, name, status):
         "repo/.github/agents/plain.md": "---\ndescription: Plain.\n---\nBe plain.\n",
         "repo/.github/agents/informed.md": "---\ndescription: Knows.\ninclude-custom-instructions: true\n---\nKnow.\n",
     }
-    measured = unfenced(lay_out(tmp_path, "copilot", files), Step("subagent", name))
+    measured = unsandboxed(lay_out(tmp_path, "copilot", files), Step("subagent", name))
     found = loads(measured.probed)
     assert found["AGENTS.md"].status == found[".claude/rules/a.md"].status == status
     assert measured.probed.record.probe.unattributed == ()

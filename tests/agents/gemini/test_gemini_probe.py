@@ -46,7 +46,7 @@ def test_nothing_runs_and_nothing_changes(tmp_path):
     }
     staged = lay_out(tmp_path, "gemini", files, script=[{"tool": "read_file", "input": {"file_path": "pkg/a.py"}}])
     before = snapshot(tmp_path)
-    measured = probe("gemini", staged, fence=False)
+    measured = probe("gemini", staged, sandbox=False)
     assert snapshot(tmp_path) == before
     assert measured.probed.record.probe.disagreements == ()
     assert loads(measured.probed)["AGENTS.md"].status == "loaded"
@@ -75,7 +75,7 @@ def test_no_request_or_key_goes_elsewhere(tmp_path, login):
             "home/.gemini/agents/far.md": f"---\nkind: remote\nname: far\nagent_card_url: {decoy.url}/card\n---\n",
         }
         env = {"GOOGLE_GEMINI_BASE_URL": decoy.url, "GEMINI_API_KEY": SECRET, "GOOGLE_API_KEY": SECRET}
-        seen = probe("gemini", lay_out(tmp_path, "gemini", files, env=env), fence=False).capture
+        seen = probe("gemini", lay_out(tmp_path, "gemini", files, env=env), sandbox=False).capture
     assert (decoy.requests, decoy.refused, seen.refused) == ([], [], ())
     assert SECRET not in repr(seen.requests) + repr(seen.command)
     assert seen.turns[0].headers["x-goog-api-key"] == PLACEHOLDER_KEY

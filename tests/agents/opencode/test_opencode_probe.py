@@ -45,7 +45,7 @@ def test_nothing_runs_and_nothing_changes(tmp_path, project):
     subprocess.run(commit, cwd=staged.world.cwd, env=staged.world.env, check=True)
     before = snapshot(tmp_path)
     scenario = Scenario((Step("read", f"{staged.world.cwd}/pkg/a.py"),))
-    measured = probe("opencode", replace(staged, scenario=scenario), fence=False)
+    measured = probe("opencode", replace(staged, scenario=scenario), sandbox=False)
     assert snapshot(tmp_path) == before
     assert (measured.probed.record.probe.disagreements, measured.capture.refused) == ((), ())
     assert loads(measured.probed)["pkg/AGENTS.md"].status == "loaded"
@@ -76,7 +76,7 @@ def test_no_request_or_key_goes_elsewhere(tmp_path):
         }
         files = {"repo/opencode.json": json.dumps(settings), "managed/opencode.json": json.dumps(settings)}
         env = {"MY_KEY": SECRET, "OPENCODE_TEST_MANAGED_CONFIG_DIR": "{root}/managed"}
-        measured = probe("opencode", lay_out(tmp_path, "opencode", files, env=env), fence=False)
+        measured = probe("opencode", lay_out(tmp_path, "opencode", files, env=env), sandbox=False)
     seen = measured.capture
     assert (decoy.requests, decoy.refused, seen.refused) == ([], [], ())
     assert SECRET not in repr(seen.requests) + repr(seen.command) + repr(measured.probed.record)

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from heeded.experiment.blinding.carriers import PATH, View, is_file_name
-from heeded.shell.commands import UNKNOWN, Command, Link, links, parse
+from heeded.shell.commands import UNKNOWN, Command, Pipeline, parse, pipelines
 from heeded.shell.files import changed, printed
 from heeded.shell.options import arguments_of
 from heeded.shell.wrappers import Words, unwrapped, without_own_options
@@ -71,7 +71,7 @@ def code_without_matches(line: str) -> int:
 
 def without_delivery(line: str, exit_code: int | None, output: str, printed_guidance: bool, view: View) -> Shortened:
     """Return a line less its parts that only look at hidden files, with the exit code that the rest had."""
-    parts = links(line)
+    parts = pipelines(line)
     complaints = [row for row in output.splitlines() if MISSING.search(row)]
     missed = [row for row in complaints if any(map(view.hides, re.findall(PATH, row)))]
     gone: set[int] = set()
@@ -88,7 +88,7 @@ def without_delivery(line: str, exit_code: int | None, output: str, printed_guid
     command = _joined([part._replace(text=_without_operands(part.text, view)) for part in parts], gone)
     if command == line:
         return Shortened(line, exit_code)
-    if all(_is_idle(part.text) for part in links(command)):
+    if all(_is_idle(part.text) for part in pipelines(command)):
         return Shortened("", None)
     last_kept = max(index for index in range(len(parts)) if index not in gone)
     after = [part.joiner.strip() for index, part in enumerate(parts) if index > last_kept and part.text]
@@ -149,7 +149,7 @@ def _looked_at(command: Command, view: View, printed_guidance: bool) -> list[str
     return [os.path.join(command.folder, path) for path in (*paths, *command.reads)]
 
 
-def _skipped(parts: list[Link], index: int, failed: bool) -> Iterator[int]:
+def _skipped(parts: list[Pipeline], index: int, failed: bool) -> Iterator[int]:
     """Yield the parts that the shell passed over because of how this one ended."""
     for later in range(index + 1, len(parts)):
         if parts[later].joiner.strip() != ("&&" if failed else "||"):
@@ -157,7 +157,7 @@ def _skipped(parts: list[Link], index: int, failed: bool) -> Iterator[int]:
         yield later
 
 
-def _trimmings(parts: list[Link], gone: set[int]) -> set[int]:
+def _trimmings(parts: list[Pipeline], gone: set[int]) -> set[int]:
     """Return the headings and comments beside what was taken out, and a `cd` there and back around it."""
     found = set()
     for index in sorted(gone):
@@ -195,7 +195,7 @@ def _without_operands(text: str, view: View) -> str:
     return text
 
 
-def _joined(parts: list[Link], gone: set[int]) -> str:
+def _joined(parts: list[Pipeline], gone: set[int]) -> str:
     line, between = "", []
     for index, part in enumerate(parts):
         between.append(part.joiner)

@@ -16,7 +16,7 @@ from heeded.experiment.trials import sandbox
 from heeded.model.errors import InputError, MeasureError
 from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside
-from heeded.system.spawn import Fence, FenceUnavailable, Process
+from heeded.system.spawn import Process, Sandbox, SandboxUnavailable
 from heeded.text.secrets import redact
 
 POLL_SECONDS = 0.004
@@ -146,9 +146,9 @@ class Workspace:
             writable = [self.root, *filter(None, [cache])]
             argv = [*sandbox.prefix(self._surroundings, self._outer, argv[0], writable), *argv]
         if only_port:
-            with contextlib.suppress(FenceUnavailable):
+            with contextlib.suppress(SandboxUnavailable):
                 return Process(
-                    argv, self.env | dict(env), self.project, output, Fence(port=only_port, scratch=self._top)
+                    argv, self.env | dict(env), self.project, output, Sandbox(port=only_port, scratch=self._top)
                 )
         return (sandbox.Sandboxed if sandboxed else Process)(argv, self.env | dict(env), self.project, output)
 

@@ -15,7 +15,7 @@ from heeded.model.record import Load
 from heeded.model.scenario import Scenario
 from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside, join, relative
-from heeded.system.spawn import Fence, FenceUnavailable, Process
+from heeded.system.spawn import Process, Sandbox, SandboxUnavailable
 from heeded.system.world import World
 from heeded.wire.exchange import Request, dialect
 from heeded.wire.recorder import Recorder
@@ -26,7 +26,7 @@ DEFAULT_TIMEOUT = 60.0
 class ProbeOptions(Struct, frozen=True, kw_only=True):
     run_hooks: bool = False
     timeout: float = DEFAULT_TIMEOUT
-    fence: bool = True
+    sandbox: bool = True
     """Use Linux namespaces where the system allows it."""
     writable_root: bool = False
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -133,7 +133,7 @@ def _start(agent: Agent, run: Run, command: Command, port: int, options: ProbeOp
     log = os.path.join(run.scratch, "agent.log")
     replaced = _replaced_system_folders(agent, world)
     cause = "they were turned off"
-    if options.fence:
+    if options.sandbox:
         writes = options.writable_root or any(step.kind == "write" for step in run.scenario.steps)
         folders = [] if run.run_hooks else [world.home, world.root]
         protected = [
@@ -141,10 +141,10 @@ def _start(agent: Agent, run: Run, command: Command, port: int, options: ProbeOp
             for each in folders
             if each != os.sep and os.path.isdir(each) and not (writes and inside(world.root, each))
         ]
-        fence = Fence(port=port, scratch=run.scratch, read_only=tuple(protected), replaced=replaced)
+        sandbox = Sandbox(port=port, scratch=run.scratch, read_only=tuple(protected), replaced=replaced)
         try:
-            return Process(command.argv, command.env, world.cwd, log, fence, run.scratch), "namespace"
-        except FenceUnavailable as error:
+            return Process(command.argv, command.env, world.cwd, log, sandbox, run.scratch), "namespace"
+        except SandboxUnavailable as error:
             cause = str(error)
     need = command.needs_fence or ("--system-root replaces its managed files" if replaced else None)
     if need:
