@@ -69,7 +69,7 @@ class View(Struct, frozen=True, dict=True):
 
     def varied(self, world: World) -> "View":
         """What reaches the model in another world."""
-        return view_of(self.agent, replace(world, brief=True, candidates=()), self.ceiling)
+        return view_of(self.agent, replace(world, loads_only=True, candidates=()), self.ceiling)
 
     def finding(
         self,

@@ -57,7 +57,7 @@ def edited(world: World, overlay: Overlay) -> World:
     """The world as it would be with some files changed."""
     disk = Disk({**world.disk.overlay, **overlay})
     world = replace(world, disk=disk)
-    return world if world.brief else _with_inventory(world, with_overlay(world.inventory, disk, world.root))
+    return world if world.loads_only else _with_inventory(world, with_overlay(world.inventory, disk, world.root))
 
 
 def moved_to(world: World, folder: str) -> World:

@@ -54,7 +54,7 @@ class Disk:
         self._memo: dict[Hashable, Any] = {}
         self._contents: dict[str, bytes | str] = {}
         self._texts: dict[str, str] = {}
-        self.set_aside: Mapping[str, str] = {}
+        self.over_limit: Mapping[str, str] = {}
         """The paths that have a stand-in here, each with the limit that it passes."""
         self.unsearched: dict[str, str] = {}
         """The paths left out of the search for candidates, each with the limit that it passes."""
@@ -295,22 +295,22 @@ class PartialDisk(Disk):
         stand_ins = {path: _stand_in(whole, path) for path, _ in causes if not path.startswith("<")}
         super().__init__({**whole.overlay, **stand_ins})
         self.whole = whole
-        self.set_aside = dict(causes)
+        self.over_limit = dict(causes)
         self.unsearched = whole.unsearched
 
     def files_holding(self, *texts: str) -> list[str]:
         """Return the files read through this snapshot that hold all of the texts."""
-        read = (path for path in list(self._contents) if path not in self.set_aside)
+        read = (path for path in list(self._contents) if path not in self.over_limit)
         return [path for path in read if texts[0] and all(text in self.text_or_empty(path) for text in texts)]
 
     def text_or_empty(self, path: str) -> str:
         real = self.real(path)
-        if isinstance(self._content(real), str) or real in self.set_aside:
+        if isinstance(self._content(real), str) or real in self.over_limit:
             return super().text_or_empty(path)
         return self.whole.text_or_empty(real)
 
     def _load(self, real: str) -> bytes | str:
-        if real in self.set_aside or self._entry(real) != "file":
+        if real in self.over_limit or self._entry(real) != "file":
             return super()._load(real)
         content = self.whole._content(real)
         if real in self.whole._too_large:

@@ -35,7 +35,7 @@ class World(Struct, frozen=True, kw_only=True):
     inventory: Inventory
     candidates: tuple[str, ...]
     """The files that look like instructions for any agent. Each gets a verdict."""
-    brief: bool = False
+    loads_only: bool = False
     """Only what reaches the model is wanted: a resolver may leave out notices and other files' verdicts."""
     version: str = ""
     version_source: Literal["given", "installed", "assumed"] = "assumed"

@@ -6,8 +6,8 @@ import pytest
 
 from heeded import MeasureError
 from heeded.agents import get_agent
+from heeded.agents.shared.dotenv import dotenv
 from heeded.project.worlds import for_agent
-from heeded.text.dotenv import dotenv
 
 VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1"}
 BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}

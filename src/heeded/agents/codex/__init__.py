@@ -97,7 +97,7 @@ def _loader() -> Loader:
 
 def _secret_sources(world: World) -> list[Any]:
     from heeded.agents.codex.load.config import load_config
-    from heeded.text.dotenv import dotenv
+    from heeded.agents.shared.dotenv import dotenv
 
     config = load_config(world)
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]

@@ -121,7 +121,7 @@ class _Session:
         if text is None:
             return
         rule = read_rule(text)
-        if file is None and not self.world.brief:
+        if file is None and not self.world.loads_only:
             self._check_rule(path, base, text)
         if not (rule.always or rule.globs or rule.description):
             ledger.skip(path, "rule", "manual_only")

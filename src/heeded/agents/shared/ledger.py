@@ -138,7 +138,7 @@ class Ledger:
         """
         world = self._world
         refuse_large_headers(world.disk, self._decisions)
-        if world.brief:
+        if world.loads_only:
             return
         for path in (*more, *world.candidates):
             if self.status(path) is None:
@@ -159,7 +159,7 @@ class Ledger:
     def finish(self, mode: Callable[[World, Sequence[Load]], str], *, gave_up: bool = False) -> Resolution:
         """The record. `gave_up` says that too many files were past heeded's limits to tell any load."""
         world, spec = self._world, self._spec
-        all_unknown = bool(world.disk.set_aside) and self._forget_unread(gave_up)
+        all_unknown = bool(world.disk.over_limit) and self._forget_unread(gave_up)
         if self._halted:
             self._passages.clear()
             for decision in self._decisions.values():
@@ -183,7 +183,7 @@ class Ledger:
             version=world.version,
             cwd=world.shown(world.cwd),
             evidence="predicted",
-            digest="" if world.brief else digest(self._passages),
+            digest="" if world.loads_only else digest(self._passages),
             mode=loading_mode,
             flags=tuple(self._flags),
             loads=loads,
@@ -201,9 +201,9 @@ class Ledger:
         if everything:
             self._passages, self._notices, self._flags, self._budgets, self._halted = [], {}, [], [], None
             self._notes.clear()
-        aside = self._world.disk.set_aside
-        self._passages = [passage for passage in self._passages if passage.path not in aside]
-        self._notices = {notice: None for notice in self._notices if self._key(notice.path) not in aside}
+        over_limit = self._world.disk.over_limit
+        self._passages = [passage for passage in self._passages if passage.path not in over_limit]
+        self._notices = {notice: None for notice in self._notices if self._key(notice.path) not in over_limit}
         if not any(notice.check == _HALT for notice in self._notices):
             self._halted = None
         return everything

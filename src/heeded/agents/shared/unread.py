@@ -84,13 +84,13 @@ def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, Decision]
     disk = world.disk
     assert isinstance(disk, PartialDisk)
     decides_all = None
-    for path, cause in disk.set_aside.items():
+    for path, cause in disk.over_limit.items():
         before = decisions.get(path)
         kind = before.kind if before else world.places.kind_of(path) or "settings"
         decisions[path] = over_limit(before or Decision(found_as=path, kind=kind, status="unknown", reason=None), cause)
         if gave_up or (kind == "settings" and _may_change_loads(spec, disk.whole, path)):
             decides_all = decides_all or path
-    for path in disk.set_aside:
+    for path in disk.over_limit:
         for imported in _imported_by(world, disk.whole, path):
             before = decisions.get(imported)
             if before is None or before.status == "skipped":
@@ -99,7 +99,7 @@ def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, Decision]
     if decides_all:
         for path, decision in decisions.items():
             is_text = decision.status != "skipped" or decision.kind not in ("settings", "document")
-            if is_text and path not in disk.set_aside:
+            if is_text and path not in disk.over_limit:
                 decisions[path] = _dependent(decision, decides_all)
     return decides_all is not None
 

@@ -47,7 +47,7 @@ class Session:
         """For how long the agent had printed nothing when it ended."""
         self.was_killed = False
         """A call may then have been under way, which is billed and in no log."""
-        self.fenced = False
+        self.sandboxed = False
         self._meter = meter
         self._metered: tuple[int, Tokens | None, float | None] | None = None
         self._spec, self._workspace, self._model = spec, workspace, model
@@ -99,7 +99,7 @@ class Session:
         port = model.port if model else None
         with workspace.start(launch.argv, env, str(output), cache=self._cache, only_port=port) as process:
             if model and process.listener:
-                self.fenced = True
+                self.sandboxed = True
                 model.serve(process.listener)
             self._read_meter(self.seconds)
             try:

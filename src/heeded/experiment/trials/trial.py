@@ -132,7 +132,7 @@ def _read(files: Mapping[str, bytes], workspace: Workspace) -> Happened:
 
 def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -> Trial:
     account, first = session.account, session.account.first
-    network = ", no network" if session.fenced else ", refusing proxy" if spec.script else ""
+    network = ", no network" if session.sandboxed else ", refusing proxy" if spec.script else ""
     return replace(
         trial,
         answer=happened.answer,

@@ -39,7 +39,7 @@ def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
 
 def _remote_flags(view: View) -> Iterator[Finding]:
     flags = {flag.name for flag in view.resolution.record.flags if flag.state != "not_applicable"}
-    brief = replace(view.world, brief=True)
+    brief = replace(view.world, loads_only=True)
     for condition in view.agent.find_conditions(view.world) if flags else ():
         if condition.flag in flags:
             for load, there in _lost_in(view, view.varied(under(brief, condition))):
@@ -52,7 +52,7 @@ def _remote_flags(view: View) -> Iterator[Finding]:
 
 
 def _this_machine(view: View) -> Iterator[Finding]:
-    fresh = view.varied(under(replace(view.world, brief=True), fresh_install(view.world, view.agent)))
+    fresh = view.varied(under(replace(view.world, loads_only=True), fresh_install(view.world, view.agent)))
     for load, there in _lost_in(view, fresh) if fresh.resolution.record.starts else ():
         why = f"; on a fresh install {because(view.agent, there)}" if there and there.reason else ""
         if load.kind != "settings":

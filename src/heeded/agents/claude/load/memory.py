@@ -44,7 +44,7 @@ def resolve_memory(config: Config, ledger: Ledger) -> None:
         ledger.skip(index, "memory", off.reason, by=off.by)
     elif ledger.status(index) is None and ledger.text_of(index, "memory") is not None:
         _send_index(config, ledger, index)
-    for path in () if world.brief else world.disk.walk(folder, depth=2):
+    for path in () if world.loads_only else world.disk.walk(folder, depth=2):
         if path.endswith(".md"):
             ledger.skip(path, "memory", off.reason if off else "memory_on_demand", by=off.by if off else None)
 

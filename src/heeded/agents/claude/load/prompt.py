@@ -45,7 +45,7 @@ def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -
     managed = config.setter("claudeMd", sources=("managed",))
     if managed and trim(managed.values["claudeMd"]) and not config.instructions_off:
         ledger.send(managed.path, "settings", managed.values["claudeMd"])
-    for layer in () if config.world.brief else config.layers:
+    for layer in () if config.world.loads_only else config.layers:
         ledger.skip(layer.path, "settings", "settings_not_sent")
 
 

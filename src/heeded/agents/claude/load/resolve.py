@@ -25,12 +25,12 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     session.start()
     session.ask(scenario.prompt)
     leftovers = Leftovers(session, ledger)
-    if not world.brief:
+    if not world.loads_only:
         leftovers.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
     leftovers.explain_losses()
-    if not world.brief:
+    if not world.loads_only:
         leftovers.sweep()
         notices = Notices(config, ledger)
         notices.about_settings()

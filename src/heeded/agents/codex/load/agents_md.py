@@ -79,7 +79,7 @@ def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]
     left, asked, first_loser = limit, 0, None
     detail = f"A project's instruction files share {limit:,} bytes ({BUDGET_KEY}), from its root down."
     for number, path in enumerate(paths):
-        if path in disk.set_aside:
+        if path in disk.over_limit:
             for later in paths[number:]:
                 ledger.unknown(later, "instructions", "depends_on_unread", by=path)
             return

@@ -39,7 +39,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
         agent = agents.get(step.target) if step.kind == "subagent" else None
         if agent and agent.file and (text := agent.settings.get("developer_instructions")):
             ledger.send(agent.file, "subagent", text)
-    if not world.brief:
+    if not world.loads_only:
         note_hooks(world, config, ledger)
         Leftovers(world, config, ledger, roots).sweep()
     return ledger.finish(mode)

@@ -137,7 +137,7 @@ def _in_root(world: World, ledger: Ledger, root: Root) -> Iterator[Skill]:
         if header.error:
             ledger.skip(path, "skill", "invalid_front_matter", detail=header.error)
             continue
-        if header.forgiven_line and not world.brief:
+        if header.forgiven_line and not world.loads_only:
             message = f"Codex reads the front matter of {world.shown(real)}, though it is not valid YAML."
             ledger.notice("front-matter-fragile", path, header.forgiven_line, message, "Put the value in quotes.")
         folder = os.path.dirname(real)

@@ -8,11 +8,11 @@ from itertools import takewhile
 
 from heeded.agents.codex.load.config import Config, load_config
 from heeded.agents.shared import arguments
+from heeded.agents.shared.dotenv import dotenv
 from heeded.agents.shared.recording import Endpoint, steers_transport
 from heeded.model.errors import MeasureError
 from heeded.system.paths import join
 from heeded.system.world import World
-from heeded.text.dotenv import dotenv
 from heeded.text.settings import lookup
 from heeded.wire.exchange import Request, parse_body, string
 

@@ -178,7 +178,7 @@ class Instructions:
             self._ledger.skip(one.path, "import", one.outcome, via=one.via)
 
     def _note_plain_references(self, path: str) -> None:
-        for target, _, problem in () if self._world.brief else references(self._disk.text_or_empty(path)):
+        for target, _, problem in () if self._world.loads_only else references(self._disk.text_or_empty(path)):
             named = self._world.expand(target, os.path.dirname(path))
             if problem is None and self._disk.is_file(named) and named.lower().endswith((".md", ".mdc", ".txt")):
                 self._ledger.skip(named, "import", "imports_unsupported", via=path)
@@ -191,7 +191,7 @@ class Instructions:
             self._ledger.skip(path, "rule", "excluded", by="excludeAgent")
             return None
         self._note_plain_references(path)
-        if not self._world.brief:
+        if not self._world.loads_only:
             self._check_scope(path, rule)
         return rule
 

@@ -32,7 +32,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
         elif main.entry.body.strip():
             ledger.send(main.path, "subagent", main.entry.body)
     leftovers = Leftovers(world, layout, ledger, searched)
-    if not world.brief:
+    if not world.loads_only:
         leftovers.defer_nested(instructions)
     for ledger.step, step in enumerate(scenario.steps, 1):
         if step.kind == "read":
@@ -43,7 +43,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
                     ledger.send(path, source.kind, entry.body)
         elif step.kind == "subagent" and (agent := named(agents, step.target)) and agent.entry.body.strip():
             ledger.send(agent.path, "subagent", agent.entry.body)
-    if not world.brief:
+    if not world.loads_only:
         leftovers.sweep()
     return ledger.finish(mode)
 

@@ -104,7 +104,7 @@ class Importer:
         for reference in disk.memo(references, path):
             target = join(folder, reference.target)
             if reference.obstacle or not disk.exists(target):
-                if not self._world.brief:
+                if not self._world.loads_only:
                     self._note_miss(path, reference)
             elif disk.is_folder(target):
                 continue

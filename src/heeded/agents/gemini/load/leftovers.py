@@ -70,7 +70,7 @@ class Leftovers:
 
     def _explain_extensions_off(self) -> None:
         """Their subagents and imports, which are no candidates where the extension is linked from elsewhere."""
-        for extension in () if self._world.brief else self._extensions:
+        for extension in () if self._world.loads_only else self._extensions:
             if extension.reason is None:
                 continue
             for path in self._disk.walk(join(extension.folder, "agents"), depth=0):

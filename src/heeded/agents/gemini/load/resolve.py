@@ -29,7 +29,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     session = _Session(settings, ledger)
     session.start()
     leftovers = session.leftovers()
-    if not world.brief:
+    if not world.loads_only:
         leftovers.check_settings()
         leftovers.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents.shared import arguments
+from heeded.agents.shared.dotenv import dotenv
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
-from heeded.text.dotenv import dotenv
 from heeded.text.lines import line_of
 from heeded.text.settings import SettingsError, lookup, merged, parse_json, strings
 

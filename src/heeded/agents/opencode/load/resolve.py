@@ -33,7 +33,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger.substitutes = config.substitutes
     session = _Session(config, ledger)
     leftovers = Leftovers(config, ledger)
-    if not world.brief:
+    if not world.loads_only:
         leftovers.before_steps()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
@@ -105,7 +105,7 @@ class _Session:
     def _send_listed_files(self) -> None:
         for path, _, source in listed_files(self._config):
             self._send(path, "rule" if self._world.places.kind_of(path) == "rule" else "instructions", source.path)
-        for entry, _ in () if self._world.brief else self._config.instructions():
+        for entry, _ in () if self._world.loads_only else self._config.instructions():
             if any(search.is_cut_short(self._disk) for search in searches(self._config, entry)):
                 written = as_written(entry, self._config.substitutes)
                 self._ledger.unknown(f"<more matches of {written}>", "instructions", "search_cut_short")
@@ -147,7 +147,7 @@ class _Session:
             self._ledger.skip(path, kind, "empty")
             return
         self._ledger.send(path, kind, text, via=via)
-        if not self._world.brief:
+        if not self._world.loads_only:
             self._note_imports(path, text)
 
     def _note_imports(self, path: str, text: str) -> None:
