@@ -20,7 +20,7 @@ from support.real_runs import headless
 
 from heeded import Setup
 from heeded.agents import get_agent
-from heeded.agents.shared.launching import Run
+from heeded.agents.shared.launching import ProbeRun
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
 from heeded.model.scenario import Scenario
@@ -53,7 +53,7 @@ def as_probed(names, root, env):
         for agent, recorder in zip(map(get_agent, names), recorders, strict=True):
             found, scratch = program(agent.spec.name), cleanup.enter_context(scratch_folder(str(root / "tmp")))
             world = for_agent(Setup(env=env).open(root / "repo"), agent, program=found)
-            run = Run(world=world, scenario=Scenario(), program=found, url=recorder.url, scratch=scratch)
+            run = ProbeRun(world=world, scenario=Scenario(), program=found, url=recorder.url, scratch=scratch)
             command = agent.probe().command(run)
             launches.append((command.argv, command.env))
         return to_first_requests(launches, recorders, root)

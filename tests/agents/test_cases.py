@@ -1,12 +1,27 @@
 """Every recorded case, against the resolver and against the real agent."""
 
+import os
+
 import pytest
 from differential import random_case, try_case
 from support import PROBED, program
 
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.selfcheck.cases import read_cases, staged
-from heeded.loaded.selfcheck.replay import check_prediction, replay
+from heeded.loaded.selfcheck.replay import differences, predicted_canaries, replay
+
+
+def check_prediction(agent, stage):
+    case, world = stage.case, stage.world
+    predicted = agent.resolve(world, stage.scenario)
+    faults = differences(case.seen, predicted_canaries(stage, predicted), "the prediction")
+    reasons = {load.path: load.reason for load in predicted.record.loads}
+    for name, expected in case.skipped.items():
+        path = os.path.join(stage.root, name)
+        found = reasons.get(world.shown(path)) or reasons.get(world.shown(world.disk.real(path)))
+        if found != expected:
+            faults.append(f"{name} has the reason {found}, not {expected}")
+    return faults
 
 
 def cases(names):

@@ -22,10 +22,10 @@ from heeded.system.world import World
 
 if TYPE_CHECKING:
     from heeded.agents.shared.guards import Act, Denials, Entries
-    from heeded.agents.shared.launching import Command, Excerpt, Run
+    from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun
     from heeded.agents.shared.logs import Lines, Row, SampleSession, StoredSession
-    from heeded.agents.shared.recording import Endpoint, HookEvents
-    from heeded.agents.shared.trials import Account, Launch, NoTools, Turn
+    from heeded.agents.shared.recording import HookEvents, ProxyTarget
+    from heeded.agents.shared.trials import Account, NoTools, Turn
     from heeded.model.events import Call, Event, Header
     from heeded.wire.exchange import Request
 
@@ -67,7 +67,7 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """Variables with which its cases were recorded."""
 
 
-class Condition(Struct, frozen=True, kw_only=True):
+class MachineCondition(Struct, frozen=True, kw_only=True):
     """A way in which one teammate's machine differs from another's, as changes to a world."""
 
     name: str
@@ -92,7 +92,7 @@ class Loader(Protocol):
 class ProbeDriver(Protocol):
     """Starts the real agent against the recorder or behind a proxy, and reads its requests."""
 
-    def command(self, run: Run) -> Command:
+    def command(self, run: ProbeRun) -> Launch:
         """Fill `run.scratch` and return what to start. Raise MeasureError if that cannot be done safely."""
 
     def tool_call(self, world: World, step: Step) -> ToolCall:
@@ -101,10 +101,10 @@ class ProbeDriver(Protocol):
     def step(self, world: World, call: ToolCall) -> Step:
         """Return the step that a tool call amounts to."""
 
-    def excerpts(self, run: Run, turn: Request) -> Iterator[Excerpt]:
+    def excerpts(self, run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
         """Yield all user text in one request, history included, in order. Never consult the prediction."""
 
-    def endpoint(self, world: World) -> Endpoint:
+    def endpoint(self, world: World) -> ProxyTarget:
         """Return where the user's own runs send their requests. Raise MeasureError if a proxy cannot be used.
 
         The user's key follows the URL, so a file that the agent would not obey must never choose it.
@@ -238,7 +238,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     loader: Callable[[], Loader]
     secret_sources: Callable[[World], list[Any]]
     """Returns its settings as data, with MCP servers and variables from files. Their secrets are masked everywhere."""
-    conditions: Callable[[World], Iterable[Condition]] | None = None
+    conditions: Callable[[World], Iterable[MachineCondition]] | None = None
     """Returns how teammates' machines differ. A fresh install and each version are added for every agent."""
     remedies: Callable[[World, Load], Iterable[Remedy]] | None = None
     """Returns ways to make a lost file of the project reach this agent, best first."""
@@ -276,7 +276,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     def find_secret_sources(self, world: World) -> list[Any]:
         return around_limits(world, self.spec.name, self.secret_sources)
 
-    def find_conditions(self, world: World) -> list[Condition]:
+    def find_conditions(self, world: World) -> list[MachineCondition]:
         """Return its conditions, or none if its settings are past a limit, which the prediction reports."""
         try:
             return list(self.conditions(world)) if self.conditions else []

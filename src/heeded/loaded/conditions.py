@@ -4,7 +4,7 @@ import os
 
 from msgspec.structs import replace
 
-from heeded.agents.protocol import Agent, Condition
+from heeded.agents.protocol import Agent, MachineCondition
 from heeded.project.worlds import edited
 from heeded.system.paths import inside, join
 from heeded.system.world import World
@@ -12,7 +12,7 @@ from heeded.system.world import World
 _KEPT_VARIABLES = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT")
 
 
-def fresh_install(world: World, agent: Agent) -> Condition:
+def fresh_install(world: World, agent: Agent) -> MachineCondition:
     """No personal or managed settings, and none of the files that git leaves out."""
     disk, places = world.disk, agent.spec.places
     personal = [world.system(folder) for folder in places.system_folders]
@@ -25,7 +25,7 @@ def fresh_install(world: World, agent: Agent) -> Condition:
         personal += [path for name in disk.names(config) if world.scope(path := os.path.join(config, name)) == "local"]
     personal += [path for path in world.candidates if inside(path, world.root) and world.scope(path) == "local"]
     kept = (*_KEPT_VARIABLES, *agent.spec.case_env)
-    return Condition(
+    return MachineCondition(
         name="fresh install",
         about="no personal files, settings or variables",
         env={name: None for name in world.env if name not in kept},
@@ -33,7 +33,7 @@ def fresh_install(world: World, agent: Agent) -> Condition:
     )
 
 
-def under(world: World, condition: Condition) -> World:
+def under(world: World, condition: MachineCondition) -> World:
     env = {name: value for name, value in {**world.env, **condition.env}.items() if value is not None}
     world = replace(world, env=env, args=(*world.args, *condition.args))
     return edited(world, condition.files) if condition.files else world

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
 from heeded.agents.opencode.probe.requests import excerpts
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Run
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, ProbeRun
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
 from heeded.wire import chat
@@ -110,7 +110,7 @@ def test_a_file_may_quote_the_mark(tmp_path):
 def test_files_that_swap_places_between_requests_read_the_same(tmp_path):
     files = {"repo/opencode.json": '{"instructions": ["?.md"]}', "repo/a.md": "a\n", "repo/b.md": "b\n"}
     staged = lay_out(tmp_path, "opencode", files)
-    run = Run(world=staged.world, scenario=staged.scenario, program="", url="", scratch=str(tmp_path / "scratch"))
+    run = ProbeRun(world=staged.world, scenario=staged.scenario, program="", url="", scratch=str(tmp_path / "scratch"))
 
     def read(order):
         system = "</env>" + "".join(f"\nInstructions from: {staged.world.cwd}/{name}.md\n{name}\n" for name in order)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import (
     CUT,
     Account,
-    Launch,
     NoTools,
     Tokens,
     Trouble,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from heeded.agents.protocol import (
     Agent,
     AgentSpec,
-    Condition,
     Guards,
     Hooks,
     Loader,
+    MachineCondition,
     ProbeDriver,
     SessionReader,
     TrialDriver,
@@ -103,7 +103,7 @@ def _secret_sources(world: World) -> list[Any]:
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
 
 
-def _conditions(world: World) -> Iterator[Condition]:
+def _conditions(world: World) -> Iterator[MachineCondition]:
     from heeded.agents.codex.load.conditions import conditions
 
     return conditions(world)

@@ -7,19 +7,9 @@ import shlex
 from collections.abc import Sequence
 
 from heeded.agents.codex.probe.launch import native_binary
+from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import (
-    CUT,
-    Account,
-    Launch,
-    NoTools,
-    Turn,
-    counts,
-    last_failure,
-    of_type,
-    option,
-    with_cache,
-)
+from heeded.agents.shared.trials import CUT, Account, NoTools, Turn, counts, last_failure, of_type, option, with_cache
 from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 
+from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import (
     CUT,
     Account,
-    Launch,
     NoTools,
     Tokens,
     Turn,

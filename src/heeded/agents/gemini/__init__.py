@@ -6,8 +6,8 @@ from typing import Any
 from heeded.agents.protocol import (
     Agent,
     AgentSpec,
-    Condition,
     Loader,
+    MachineCondition,
     ProbeDriver,
     SessionReader,
     TrialDriver,
@@ -77,13 +77,15 @@ def _secret_sources(world: World) -> list[Any]:
     return [*(layer.values for layer in found.layers), from_files]
 
 
-def _conditions(world: World) -> Iterator[Condition]:
+def _conditions(world: World) -> Iterator[MachineCondition]:
     from heeded.agents.gemini.load.settings import TRUST_VARIABLE
 
     refused = {TRUST_VARIABLE: "false"}
-    yield Condition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
-    yield Condition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
-    yield Condition(name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",))
+    yield MachineCondition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
+    yield MachineCondition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
+    yield MachineCondition(
+        name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",)
+    )
 
 
 def _remedies(world: World, load: Load) -> Iterator[Remedy]:

@@ -8,11 +8,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from heeded.agents.gemini.load.wrapping import NESTED
+from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, as_object
 from heeded.agents.shared.trials import (
     PRINTED,
     Account,
-    Launch,
     NoTools,
     Turn,
     counts,

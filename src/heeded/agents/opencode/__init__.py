@@ -6,8 +6,8 @@ from typing import Any
 from heeded.agents.protocol import (
     Agent,
     AgentSpec,
-    Condition,
     Loader,
+    MachineCondition,
     ProbeDriver,
     SessionDatabase,
     SessionReader,
@@ -71,12 +71,12 @@ def _secret_sources(world: World) -> list[Any]:
     return [Config(world).values]
 
 
-def _conditions(world: World) -> Iterator[Condition]:
+def _conditions(world: World) -> Iterator[MachineCondition]:
     from heeded.agents.opencode.load.config import NO_PROJECT
 
     switch = "OPENCODE_DISABLE_CLAUDE_CODE"
-    yield Condition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
-    yield Condition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
+    yield MachineCondition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
+    yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
 
 
 def _remedies(world: World, load: Load) -> Iterator[Remedy]:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import (
     CUT,
     PRINTED,
     Account,
-    Launch,
     NoTools,
     Tokens,
     Trouble,

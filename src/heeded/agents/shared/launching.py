@@ -20,7 +20,7 @@ _HARMLESS = (
 )
 
 
-class Run(Struct, frozen=True, kw_only=True):
+class ProbeRun(Struct, frozen=True, kw_only=True):
     world: World
     scenario: Scenario
     program: str
@@ -32,12 +32,12 @@ class Run(Struct, frozen=True, kw_only=True):
     """The user asked for hooks, MCP servers and plugins to run."""
 
     @property
-    def mirror_root(self) -> str:
+    def temp_root(self) -> str:
         """Stands for `/` in a mirror, the stand-in for the user's folders that an agent may write to."""
         return os.path.join(self.scratch, "mirror")
 
 
-class Command(Struct, frozen=True, kw_only=True):
+class Launch(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     env: Mapping[str, str]
     changed: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Command(Struct, frozen=True, kw_only=True):
     """Paths in the scratch folder, each with the user's path that it stands for."""
     script: tuple[ToolCall, ...] = ()
     """The calls to script in place of the scenario's, where paths had to move."""
-    needs_fence: str | None = None
+    needs_sandbox: str | None = None
     """Why this launch is safe only in a closed network namespace; without one, the probe refuses."""
 
 
@@ -74,7 +74,7 @@ def up_to(closing: str, opening: str) -> str:
     return rf"((?s:(?!{closing}|{opening}).)*+){closing}"
 
 
-def base_env(run: Run, keep: Iterable[str] = ()) -> dict[str, str]:
+def base_env(run: ProbeRun, keep: Iterable[str] = ()) -> dict[str, str]:
     """Harmless variables and those in `keep` (`PREFIX_*` works), less secrets, with all proxies set to the recorder."""
     allowed = (*_HARMLESS, *keep)
     prefixes = tuple(pattern[:-1] for pattern in allowed if pattern.endswith("*"))
@@ -100,12 +100,12 @@ def _inert_git(world: World) -> dict[str, str]:
     return env
 
 
-def proxy_env(run: Run) -> dict[str, str]:
+def proxy_env(run: ProbeRun) -> dict[str, str]:
     settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), run.url) | {"NO_PROXY": "127.0.0.1"}
     return settings | {name.lower(): value for name, value in settings.items()}
 
 
-def refuse_options(run: Run, title: str, options: Collection[str]) -> None:
+def refuse_options(run: ProbeRun, title: str, options: Collection[str]) -> None:
     """Those that would resume a session, write files or reach a server."""
     for argument in run.world.args:
         # A short option's value may follow its letter at once.
@@ -113,33 +113,12 @@ def refuse_options(run: Run, title: str, options: Collection[str]) -> None:
             raise MeasureError(f"refusing to probe {title} with {name}, which reaches beyond one fresh local run")
 
 
-def write_private(path: str, content: str | bytes) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-
-
-def copy_in(world: World, source: str, target: str) -> None:
-    """Copy a file, or a folder's readable files, into the scratch folder. A missing source is passed over."""
-    disk = world.disk
-    for path in disk.walk(source) if disk.is_folder(source) else [source]:
-        if disk.problem(path) is None:
-            write_private(join(target, relative(path, source)), disk.read(path))
-
-
-def link_in(world: World, source: str, target: str) -> None:
-    """Link to something that the agent only reads. A missing source is passed over."""
-    if world.disk.exists(source):
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        os.symlink(source, target, world.disk.is_folder(source))
-
-
 def system_path(world: World, path: str) -> str:
     """Inside its namespace, the agent sees the stand-in for a system folder under the real name."""
     return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
 
 
-def original_path(world: World, command: Command, path: str) -> str:
+def original_path(world: World, command: Launch, path: str) -> str:
     """The user's path for one that the agent named in a request."""
     path = world.expand(path)
     for alias in sorted(command.aliases, key=len, reverse=True):

@@ -11,7 +11,7 @@ from heeded.wire.exchange import Request
 Redirect = Callable[[str, Mapping[str, str], str], tuple[tuple[str, ...], Mapping[str, str]]]
 
 
-class Endpoint(Struct, frozen=True, kw_only=True):
+class ProxyTarget(Struct, frozen=True, kw_only=True):
     """Where the agent sends its requests, and how to make it send them to the same path on loopback."""
 
     url: str
@@ -32,7 +32,7 @@ def by_variable(world: World, name: str) -> Redirect:
     return lambda local, exempt, _: (world.args, {name: local, **exempt})
 
 
-def steers_transport(variable: str) -> bool:
+def is_transport_variable(variable: str) -> bool:
     """Whether it names a proxy or certificates."""
     return re.fullmatch(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE", variable) is not None
 

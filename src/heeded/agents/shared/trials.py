@@ -61,11 +61,6 @@ class Turn(Struct, frozen=True, kw_only=True):
     args: tuple[str, ...] = ()
 
 
-class Launch(Struct, frozen=True, kw_only=True):
-    argv: tuple[str, ...]
-    env: Mapping[str, str]
-
-
 class NoTools(Struct, frozen=True, kw_only=True):
     """What to add to a trial so that the model has no tool that runs, reads, writes or fetches.
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, Guards
 from heeded.agents.shared.guards import Act
-from heeded.agents.shared.launching import write_private
+from heeded.agents.shared.temp_home import write_private
 from heeded.followed.guards.enforce import acts_of
 from heeded.followed.guards.guarded import current_rules
 from heeded.followed.guards.state import guards_of, installed_hooks, read_state

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.protocol import Agent, Condition
+from heeded.agents.protocol import Agent, MachineCondition
 from heeded.loaded.compare.diff import FileChange, Side, diff_records
 from heeded.loaded.conditions import fresh_install, under
 from heeded.loaded.survey import Project, survey
@@ -19,8 +19,8 @@ from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key
 
 Measure = Callable[[World, Agent], LoadRecord]
-_HERE = Condition(name="this machine", about="as it is now")
-_HEADLESS = Condition(name="headless", about="no terminal, so nobody can approve an import or trust a folder")
+_HERE = MachineCondition(name="this machine", about="as it is now")
+_HEADLESS = MachineCondition(name="headless", about="no terminal, so nobody can approve an import or trust a folder")
 
 
 class Cell(Struct, frozen=True, kw_only=True):
@@ -91,7 +91,7 @@ def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:
     return Matrix(cells=tuple(cells))
 
 
-def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[Condition, str]]:
+def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[MachineCondition, str]]:
     own = agent.find_conditions(world)
     # What a scan predicts and a probe runs is a headless start, unless the agent says how that differs.
     headless = [] if any(condition.name == _HEADLESS.name for condition in own) else [_HEADLESS]
@@ -102,7 +102,7 @@ def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[Condition
 
 
 def _record(
-    agent: Agent, world: World, varied: World, condition: Condition, measure: Measure | None
+    agent: Agent, world: World, varied: World, condition: MachineCondition, measure: Measure | None
 ) -> tuple[LoadRecord, str | None]:
     predicted = agent.resolve(varied, Scenario()).record
     if measure is None:

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.launching import Command, Excerpt, Run, original_path
+from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, original_path
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import Load
 from heeded.model.scenario import Scenario
@@ -34,7 +34,7 @@ class ProbeOptions(Struct, frozen=True, kw_only=True):
 
 
 class Capture(Struct, frozen=True, kw_only=True):
-    command: Command
+    command: Launch
     isolation: str
     requests: tuple[Request, ...]
     turns: tuple[Request, ...]
@@ -45,8 +45,6 @@ class Capture(Struct, frozen=True, kw_only=True):
     exit_code: int | None
     """Set if the agent ended by itself, before the scenario did."""
     output: str
-    seconds: float
-    """From the agent's start to its last request."""
     left_out: frozenset[str] = frozenset()
     """Of the user's files that were asked about, those that the agent's copy of their folder lacked."""
 
@@ -58,11 +56,8 @@ def capture(
     if scenario.prompt.startswith("-"):
         raise InputError("an agent would take a prompt that starts with a dash for an option")
     script = [step.call or driver.tool_call(world, step) for step in scenario.steps]
-    with (
-        scratch_folder() as folder,
-        Recorder(dialect(agent.spec.dialect or ""), script) as recorder,
-    ):
-        run = Run(
+    with scratch_folder() as folder, Recorder(dialect(agent.spec.dialect or ""), script) as recorder:
+        run = ProbeRun(
             world=world,
             scenario=scenario,
             program=program,
@@ -90,7 +85,6 @@ def capture(
                         f"{agent.spec.title} sent {len(recorder.turns)} of {len(script) + 1} requests "
                         f"in {options.timeout:g} s and was stopped; --timeout allows more"
                     )
-            seconds = time.monotonic() - started
             if recorder.unreadable:
                 raise MeasureError(f"heeded cannot read what {agent.spec.title} sent: {recorder.unreadable}")
             exit_code = None if recorder.finished.is_set() else process.exit_code()
@@ -103,12 +97,11 @@ def capture(
             refused=tuple(dict.fromkeys(recorder.refused)),
             exit_code=exit_code,
             output=process.output(),
-            seconds=seconds,
             left_out=left_out,
         )
 
 
-def _is_left_out(world: World, command: Command, load: Load) -> bool:
+def _is_left_out(world: World, command: Launch, load: Load) -> bool:
     """Whether a personal file lies in a folder that the launch replaces with a copy, and not in that copy."""
     path = world.absolute(load.link or load.path)
     if path.startswith("<") or inside(path, world.root):
@@ -117,7 +110,7 @@ def _is_left_out(world: World, command: Command, load: Load) -> bool:
     return bool(copies) and not any(map(os.path.lexists, copies))
 
 
-def _user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple[Excerpt, ...]:
+def _user_text(agent: Agent, run: ProbeRun, command: Launch, turn: Request) -> tuple[Excerpt, ...]:
     found = []
     for excerpt in agent.require_probe().excerpts(run, turn):
         if excerpt.path and not excerpt.path.startswith("<"):
@@ -128,7 +121,7 @@ def _user_text(agent: Agent, run: Run, command: Command, turn: Request) -> tuple
     return tuple(found)
 
 
-def _start(agent: Agent, run: Run, command: Command, port: int, options: ProbeOptions) -> tuple[Process, str]:
+def _start(agent: Agent, run: ProbeRun, command: Launch, port: int, options: ProbeOptions) -> tuple[Process, str]:
     world = run.world
     log = os.path.join(run.scratch, "agent.log")
     replaced = _replaced_system_folders(agent, world)
@@ -146,7 +139,7 @@ def _start(agent: Agent, run: Run, command: Command, port: int, options: ProbeOp
             return Process(command.argv, command.env, world.cwd, log, sandbox, run.scratch), "namespace"
         except SandboxUnavailable as error:
             cause = str(error)
-    need = command.needs_fence or ("--system-root replaces its managed files" if replaced else None)
+    need = command.needs_sandbox or ("--system-root replaces its managed files" if replaced else None)
     if need:
         raise MeasureError(
             f"refusing to probe {agent.spec.title}: {need.rstrip('.')}. "

@@ -15,7 +15,7 @@ from heeded.loaded.scan import Report, Unmeasured, report_of
 from heeded.loaded.show import scenario_of
 from heeded.loaded.survey import Project, View, ceiling, view_of
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.scenario import Scenario, Step
+from heeded.model.scenario import Step
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import for_agent
@@ -44,8 +44,28 @@ def probe(
     calls += [Step("subagent", subagent)] if subagent else []
     scenario = replace(scenario, steps=(*scenario.steps, *calls))
     options = ProbeOptions(run_hooks=run_hooks, timeout=timeout)
-    project, unmeasured = probe_all(world, setup, scenario, options, program, announce)
-    return report_of(project, unmeasured=unmeasured)
+    config = read_config(world)
+    agents = agents_to_run(setup, world, program)
+
+    def run(agent: Agent) -> View | Unmeasured:
+        try:
+            # A snapshot's caches are not shared between threads.
+            own, found = ready(setup.open(world.cwd) if len(agents) > 1 else world, agent, setup, program, announce)
+            probed = measure(own, agent, found, scenario, options).probed
+        except MeasureError as error:
+            return Unmeasured(agent.spec.name, str(error))
+        return view_of(agent, own, ceiling(own, agent, setup, config), probed)
+
+    with ThreadPoolExecutor(len(agents)) as pool:
+        try:
+            results = list(pool.map(run, agents))
+        finally:
+            options.cancelled.set()
+    views = [result for result in results if isinstance(result, View)]
+    unmeasured = [result for result in results if isinstance(result, Unmeasured)]
+    if not views:
+        raise MeasureError("\n".join(one.cause for one in unmeasured))
+    return report_of(Project(world, config, views), unmeasured=unmeasured)
 
 
 def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent]:
@@ -85,36 +105,3 @@ def ready(
     if setup.version and actual.version_source == "installed" and actual.version != setup.version:
         raise InputError(f"{found} is version {actual.version}, not {setup.version}")
     return own if setup.version else actual, found
-
-
-def probe_all(
-    world: World,
-    setup: Setup,
-    scenario: Scenario,
-    options: ProbeOptions,
-    program: str | None = None,
-    announce: Announce | None = None,
-) -> tuple[Project, Sequence[Unmeasured]]:
-    """Raises MeasureError only if no agent could be measured."""
-    config = read_config(world)
-    agents = agents_to_run(setup, world, program)
-
-    def run(agent: Agent) -> View | Unmeasured:
-        try:
-            # A snapshot's caches are not shared between threads.
-            own, found = ready(setup.open(world.cwd) if len(agents) > 1 else world, agent, setup, program, announce)
-            probed = measure(own, agent, found, scenario, options).probed
-        except MeasureError as error:
-            return Unmeasured(agent.spec.name, str(error))
-        return view_of(agent, own, ceiling(own, agent, setup, config), probed)
-
-    with ThreadPoolExecutor(len(agents)) as pool:
-        try:
-            results = list(pool.map(run, agents))
-        finally:
-            options.cancelled.set()
-    views = [result for result in results if isinstance(result, View)]
-    unmeasured = [result for result in results if isinstance(result, Unmeasured)]
-    if not views:
-        raise MeasureError("\n".join(one.cause for one in unmeasured))
-    return Project(world, config, views), unmeasured

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.recording import Endpoint
+from heeded.agents.shared.recording import ProxyTarget
 from heeded.loaded.record.kept_text import KeptText
 from heeded.loaded.record.notes import notes_at_start
 from heeded.loaded.record.sharing import shareable
@@ -158,7 +158,7 @@ def _reassigned(word: str, added: Mapping[str, str]) -> str:
     return f"{name}={added[name]}" if equals and name in added else word
 
 
-def _exemption(endpoint: Endpoint) -> dict[str, str]:
+def _exemption(endpoint: ProxyTarget) -> dict[str, str]:
     """heeded goes through the user's proxy in the agent's place; the agent must not ask that proxy for loopback."""
     env = endpoint.env
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value for name, value in env.items()):

@@ -5,7 +5,7 @@ import os
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.launching import Excerpt, Run
+from heeded.agents.shared.launching import Excerpt, ProbeRun
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribute import Attribution
 from heeded.loaded.probe.observed import disagreements, observed
@@ -134,7 +134,7 @@ class Watch:
 
     def _excerpts(self, request: Request, scenario: Scenario) -> list[Excerpt]:
         world = self._world
-        run = Run(
+        run = ProbeRun(
             world=world, scenario=scenario, program="", url="", scratch=os.path.join(os.sep, "\0"), run_hooks=True
         )
         reader, name = self._agent.require_probe(), self._agent.spec.name

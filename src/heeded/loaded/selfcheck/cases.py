@@ -20,7 +20,7 @@ _ROOT_LENGTH = 52
 _UNUSED_URL = "http://127.0.0.1:9"
 
 
-class Stage(Struct, frozen=True):
+class StagedCase(Struct, frozen=True):
     """A case on disk, with `{root}` filled in."""
 
     root: str
@@ -38,12 +38,12 @@ def read_cases(agent: Agent) -> list[Case]:
 
 
 @contextmanager
-def staged(agent: Agent, case: Case, version: str | None = None) -> Iterator[Stage]:
+def staged(agent: Agent, case: Case, version: str | None = None) -> Iterator[StagedCase]:
     with scratch_folder() as folder:
         yield stage(agent, case, os.path.join(folder, "c" * max(1, _ROOT_LENGTH - len(folder) - 1)), version)
 
 
-def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> Stage:
+def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> StagedCase:
     """The world has the case's own home and system root, and of this machine's variables only PATH."""
     case = write_case(case, root)
     env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": os.path.join(root, "home")}
@@ -52,7 +52,7 @@ def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> St
     world = for_agent(world, agent, version or case.version or agent.spec.versions[-1])
     calls = [ToolCall(reply["tool"], reply["input"]) for reply in case.script if "tool" in reply]
     steps = tuple(msgspec.structs.replace(agent.require_probe().step(world, call), call=call) for call in calls)
-    return Stage(root, case, world, Scenario(steps, case.prompt) if case.prompt else Scenario(steps))
+    return StagedCase(root, case, world, Scenario(steps, case.prompt) if case.prompt else Scenario(steps))
 
 
 def write_case(case: Case, root: str) -> Case:

@@ -1,6 +1,5 @@
 """Holding the resolver, and the real agent, to a case. Each function returns the faults that it finds."""
 
-import os
 import re
 from collections.abc import Iterable
 
@@ -9,7 +8,7 @@ from msgspec import Struct
 from heeded.agents.protocol import Agent
 from heeded.loaded.probe.capture import ProbeOptions, capture
 from heeded.loaded.probe.measure import interpret
-from heeded.loaded.selfcheck.cases import Stage
+from heeded.loaded.selfcheck.cases import StagedCase
 from heeded.loaded.show import context
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Resolution
@@ -28,7 +27,7 @@ def canaries(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({word for text in texts for word in _CANARY.findall(text)}))
 
 
-def predicted_canaries(stage: Stage, predicted: Resolution) -> tuple[str, ...] | None:
+def predicted_canaries(stage: StagedCase, predicted: Resolution) -> tuple[str, ...] | None:
     passages = context(stage.world, stage.scenario, predicted)
     return canaries(passage.sent for passage in passages) if predicted.record.starts else None
 
@@ -40,22 +39,7 @@ def differences(expected: tuple[str, ...] | None, found: tuple[str, ...] | None,
     return [f"{source} {verb} {', '.join(sorted(words))}" for verb, words in sides if words]
 
 
-def check_prediction(agent: Agent, stage: Stage) -> list[str]:
-    case, world = stage.case, stage.world
-    if case.probe_only:
-        return []
-    predicted = agent.resolve(world, stage.scenario)
-    faults = differences(case.seen, predicted_canaries(stage, predicted), "the prediction")
-    reasons = {load.path: load.reason for load in predicted.record.loads}
-    for name, expected in case.skipped.items():
-        path = os.path.join(stage.root, name)
-        found = reasons.get(world.shown(path)) or reasons.get(world.shown(world.disk.real(path)))
-        if found != expected:
-            faults.append(f"{name} has the reason {found}, not {expected}")
-    return faults
-
-
-def replay(agent: Agent, stage: Stage, program: str) -> Replay:
+def replay(agent: Agent, stage: StagedCase, program: str) -> Replay:
     world, scenario = stage.world, stage.scenario
     predicted = agent.resolve(world, scenario)
     sent = capture(world, agent, program, scenario, ProbeOptions(run_hooks=stage.case.probe_only))

@@ -9,19 +9,13 @@ from heeded.agents.claude.load.config import PROVIDERS, Config, read_json
 from heeded.agents.claude.load.plugins import enabled_plugins
 from heeded.agents.claude.load.settings import LOAD_KEYS
 from heeded.agents.claude.load.subagents import find_subagents
-from heeded.agents.claude.probe.temp_home import build_mirror
+from heeded.agents.claude.probe.temp_home import copy_config
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import (
-    PLACEHOLDER_KEY,
-    Command,
-    Run,
-    base_env,
-    proxy_env,
-    refuse_options,
-    write_private,
-)
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
+from heeded.agents.shared.steps import StepTool, call_for, step_for
+from heeded.agents.shared.temp_home import write_private
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.model.scenario import Step, ToolCall
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 from heeded.text.secrets import is_secret
@@ -47,77 +41,68 @@ _STREAM_SWITCHES = (
     *("--include-partial-messages", "--include-hook-events", "--forward-subagent-text"),
     *("--replay-user-messages", "--prompt-suggestions"),
 )
-_TOOLS: dict[str, tuple[StepKind, str]] = {
-    "Read": ("read", "file_path"),
-    "Write": ("write", "file_path"),
-    "Edit": ("write", "file_path"),
-    "Bash": ("shell", "command"),
-    "Skill": ("skill", "skill"),
-    "Agent": ("subagent", "subagent_type"),
-    "Task": ("subagent", "subagent_type"),
-}
+_TASK = {"description": "Probe", "prompt": "Reply with the word ok.", "run_in_background": False}
+_TOOLS = (
+    StepTool("Read", "read", "file_path"),
+    StepTool("Write", "write", "file_path"),
+    StepTool("Edit", "write", "file_path"),
+    StepTool("Bash", "shell", "command"),
+    StepTool("Skill", "skill", "skill"),
+    StepTool("Agent", "subagent", "subagent_type", _TASK),
+    StepTool("Task", "subagent", "subagent_type"),
+)
 _READ_WHOLE_BYTES = 20_000
 _HOOKS_OFF = "Hooks, MCP servers, key helpers and shell commands in skills were turned off."
 
 
-def command(run: Run) -> Command:
+def command(run: ProbeRun) -> Launch:
     config = Config(run.world)
     _refuse_if_unsafe(run, config)
-    mirror = build_mirror(run, config)
+    copy = copy_config(run, config)
     steered = [
         name
         for layer in config.layers
         for name in layer.values.get("env", ())
         if layer.source == "managed" and _STEERS_TRAFFIC.match(name) and not _BEARS_ON_LOADS.fullmatch(name)
     ]
-    env = _environment(run, config) | {"CLAUDE_CONFIG_DIR": mirror.folder}
+    env = _environment(run, config) | {"CLAUDE_CONFIG_DIR": copy.folder}
     # This makes the process's endpoint win over all settings. It would also bring remote flags to other providers.
     if not config.provider or steered or config.setter("apiKeyHelper", sources=("managed",)):
         env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"
         env |= {"DISABLE_GROWTHBOOK": "1"} if config.provider else {}
     settings_file = join(run.scratch, "settings.json")
-    write_private(settings_file, json.dumps(_settings(run, config, env, mirror.settings)))
+    write_private(settings_file, json.dumps(_settings(run, config, env, copy.settings)))
     argv = [run.program, "-p", run.scenario.prompt, "--no-session-persistence", "--settings", settings_file]
     argv += _arguments(run, config)
     changed = [
         "Requests went to the recorder, with a placeholder key.",
         "It ran with -p, from a temporary copy of its configuration folder.",
     ]
-    return Command(
+    return Launch(
         argv=tuple(argv),
         env=env,
         changed=(*changed, *(() if run.run_hooks else (_HOOKS_OFF,))),
         unseen=tuple(_unseen(run, config)),
         out_of_sight=_project_files_of_home(config),
-        aliases=mirror.aliases,
-        needs_fence=f"managed settings set {steered[0]}, which a launch cannot override"
+        aliases=copy.aliases,
+        needs_sandbox=f"managed settings set {steered[0]}, which a launch cannot override"
         if steered
         else _writes(run, config),
     )
 
 
 def tool_call(world: World, step: Step) -> ToolCall:
-    if step.kind == "read":
-        # Reading a large file whole is an error.
-        part = {"limit": 1} if world.disk.size(step.target) > _READ_WHOLE_BYTES else {}
-        return ToolCall("Read", {"file_path": step.target, **part})
-    if step.kind == "shell":
-        return ToolCall("Bash", {"command": step.target})
-    if step.kind == "skill":
-        return ToolCall("Skill", {"skill": step.target})
-    if step.kind == "subagent":
-        task = {"description": "Probe", "prompt": "Reply with the word ok.", "run_in_background": False}
-        return ToolCall("Agent", {"subagent_type": step.target, **task})
-    raise MeasureError(f"a probe of Claude Code cannot take a {step.kind} step")
+    # Reading a large file whole is an error.
+    if step.kind == "read" and world.disk.size(step.target) > _READ_WHOLE_BYTES:
+        return ToolCall("Read", {"file_path": step.target, "limit": 1})
+    return call_for(_TOOLS, step, "Claude Code")
 
 
 def step(world: World, call: ToolCall) -> Step:
-    kind, key = _TOOLS.get(call.name, ("other", ""))
-    target = str(call.input.get(key, call.name))
-    return Step(kind, world.expand(target) if key == "file_path" else target)
+    return step_for(_TOOLS, call, world.expand)
 
 
-def _refuse_if_unsafe(run: Run, config: Config) -> None:
+def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
     refuse_options(run, "Claude Code", _REFUSED_OPTIONS)
     if run.run_hooks:
         return
@@ -136,7 +121,7 @@ def _managed_servers(config: Config) -> str:
     return join(config.managed_folder, "managed-mcp.json")
 
 
-def _writes(run: Run, config: Config) -> str | None:
+def _writes(run: ProbeRun, config: Config) -> str | None:
     """What would make it write outside the scratch folder."""
     if config.setter("autoMemoryDirectory", sources=("managed",)):
         return "managed settings name a memory folder, which it would create"
@@ -149,7 +134,7 @@ def _writes(run: Run, config: Config) -> str | None:
     return None
 
 
-def _environment(run: Run, config: Config) -> dict[str, str]:
+def _environment(run: ProbeRun, config: Config) -> dict[str, str]:
     kept = {name: value for name, value in config.env.items() if _BEARS_ON_LOADS.fullmatch(name)}
     # These two count only in the process's own environment.
     for name in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
@@ -165,7 +150,7 @@ def _environment(run: Run, config: Config) -> dict[str, str]:
     return base_env(run) | kept | own | _endpoint(run, config)
 
 
-def _endpoint(run: Run, config: Config) -> dict[str, str]:
+def _endpoint(run: ProbeRun, config: Config) -> dict[str, str]:
     """The user's provider stays, since it decides whether remote flags count."""
     providers = {
         None: {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY},
@@ -191,7 +176,7 @@ def _endpoint(run: Run, config: Config) -> dict[str, str]:
     return {"ANTHROPIC_BASE_URL": run.url} | switches | providers[config.provider]
 
 
-def _settings(run: Run, config: Config, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
+def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
     """One invalid value would void all of these, so only checked keys of the user's own --settings are carried over."""
     given = next((layer.values for layer in config.layers if layer.source == "flag"), {})
     carried = {key: value for key, value in given.items() if key in LOAD_KEYS or (key == "hooks" and run.run_hooks)}
@@ -209,7 +194,7 @@ def _settings(run: Run, config: Config, env: dict[str, str], needed: dict[str, A
     return merged(carried, own)
 
 
-def _must_disable_hooks(run: Run, config: Config) -> bool:
+def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
     """In its first releases the AGENTS.md plugin counts as a hook, so there the switch is a last resort."""
     if run.run_hooks or run.world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
         return not run.run_hooks
@@ -226,7 +211,7 @@ def _must_disable_hooks(run: Run, config: Config) -> bool:
     return may_have_hooks
 
 
-def _arguments(run: Run, config: Config) -> list[str]:
+def _arguments(run: ProbeRun, config: Config) -> list[str]:
     given = [each for each in arguments.without(run.world.args, *_REPLACED_OPTIONS) if each not in _STREAM_SWITCHES]
     # A missing file stops the user's runs, and so the probe.
     for layer in config.layers:
@@ -238,7 +223,7 @@ def _arguments(run: Run, config: Config) -> list[str]:
     return strict + arguments.without(given, "--mcp-config", many=True)
 
 
-def _unseen(run: Run, config: Config) -> list[str]:
+def _unseen(run: ProbeRun, config: Config) -> list[str]:
     world = run.world
     unseen = ["Remote flags that are not cached, and skills and policy that come with a login."]
     if not run.run_hooks:

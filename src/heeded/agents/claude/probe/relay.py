@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from heeded.agents.claude.load.config import Config
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import write_private
-from heeded.agents.shared.recording import Endpoint, steers_transport
+from heeded.agents.shared.recording import ProxyTarget, is_transport_variable
+from heeded.agents.shared.temp_home import write_private
 from heeded.model.errors import MeasureError
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -23,7 +23,7 @@ _CHOOSES_THE_URL = r"ANTHROPIC_(?:\w+_)?BASE_URL|CLAUDE_CODE_USE_\w+|\w+_REGION"
 _OWN_TRANSPORT = ("CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET")
 
 
-def endpoint(world: World) -> Endpoint:
+def endpoint(world: World) -> ProxyTarget:
     config = Config(world)
     _refuse_if_untrusted(config)
     variable, default = _base_url(config)
@@ -49,7 +49,7 @@ def endpoint(world: World) -> Endpoint:
         "Claude Code took the proxy for a gateway, for which it may withhold features and not refresh remote flags."
     )
     is_fixed = any(config.setter("env", name, sources=("managed",)) for name in ("NO_PROXY", "no_proxy"))
-    return Endpoint(
+    return ProxyTarget(
         url=url,
         env=config.env,
         redirect=redirect,
@@ -75,7 +75,7 @@ def _refuse_if_untrusted(config: Config) -> None:
     ):
         return
     for name in config.settings_env:
-        steers = steers_transport(name) or re.fullmatch(_CHOOSES_THE_URL, name)
+        steers = is_transport_variable(name) or re.fullmatch(_CHOOSES_THE_URL, name)
         if steers and config.setter("env", name, sources=("project", "local")):
             raise MeasureError(f"the project's settings set {name}, which counts only once the folder is trusted")
 

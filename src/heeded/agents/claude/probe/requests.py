@@ -14,7 +14,7 @@ from heeded.agents.claude.load.order import settled
 from heeded.agents.claude.load.prompt import find_styles, style_name
 from heeded.agents.claude.load.skills import find_skills
 from heeded.agents.claude.load.subagents import find_subagents
-from heeded.agents.shared.launching import Excerpt, Run, system_path, up_to
+from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path, up_to
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
 from heeded.system.paths import join
@@ -55,7 +55,7 @@ _HOOK_OUTPUT = re.compile(
 )
 
 
-def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
+def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     """Where a piece lies in a request differs by version and model, so each exchange is read kind by kind."""
     world = run.world
     _check_subagent_started(run, turn)
@@ -80,7 +80,7 @@ def _path(excerpt: Excerpt) -> str:
     return excerpt.path or ""
 
 
-def _check_subagent_started(run: Run, turn: Request) -> None:
+def _check_subagent_started(run: ProbeRun, turn: Request) -> None:
     """Else the main conversation would go on, and be taken for the subagent's."""
     last = run.scenario.steps[-1] if run.scenario.steps else None
     if last is None or last.kind != "subagent" or last.call:

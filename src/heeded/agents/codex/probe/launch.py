@@ -16,9 +16,9 @@ from heeded.agents.codex.load.hook_files import requirements_file
 from heeded.agents.codex.load.models import model_name, subagent_tools
 from heeded.agents.codex.load.plugins import plugins
 from heeded.agents.codex.load.subagents import BUILT_IN, subagents
-from heeded.agents.codex.probe.temp_home import build_mirror
+from heeded.agents.codex.probe.temp_home import build_home
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step, ToolCall
@@ -41,12 +41,12 @@ _WITHOUT_VALUE = (
 )
 
 
-def command(run: Run) -> Command:
+def command(run: ProbeRun) -> Launch:
     world = run.world
     refuse_options(run, "Codex", _REFUSED_OPTIONS)
     config = load_config(world)
     user_arguments = _user_arguments(world)
-    home, aliases = build_mirror(run, config)
+    home, aliases = build_home(run, config)
     if world.env.get("CODEX_HOME") and not world.disk.is_folder(config.home):
         home = os.path.join(run.scratch, "missing")
     # With its home moved, Codex can take ~/.codex for a project's folder, so the layers are read again.
@@ -67,13 +67,13 @@ def command(run: Run) -> Command:
     if len(os.fsencode(home)) != len(os.fsencode(world.disk.real(config.home))):
         unseen.append("The exact end of a full skill listing, whose budget counts the scratch folder's longer path.")
     unread = [layer.path for layer in moved.active if not isinstance(read_toml(Disk(), layer.path), dict)]
-    return Command(
+    return Launch(
         argv=(native_binary(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
         env=base_env(run) | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
         changed=tuple(changed),
         unseen=tuple(unseen),
         aliases=aliases,
-        needs_fence=f"its {os.path.basename(unread[0])} cannot be read to see what it starts" if unread else None,
+        needs_sandbox=f"its {os.path.basename(unread[0])} cannot be read to see what it starts" if unread else None,
     )
 
 
@@ -131,7 +131,7 @@ def _user_arguments(world: World) -> list[str]:
     return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
 
 
-def _overrides(run: Run, config: Config) -> dict[str, Any]:
+def _overrides(run: ProbeRun, config: Config) -> dict[str, Any]:
     provider = {"name": _PROVIDER, "base_url": f"{run.url}/v1", "wire_api": "responses", "env_key": _KEY_VARIABLE}
     overrides: dict[str, Any] = {
         f"model_providers.{_PROVIDER}": provider,

@@ -9,7 +9,7 @@ from itertools import takewhile
 from heeded.agents.codex.load.config import Config, load_config
 from heeded.agents.shared import arguments
 from heeded.agents.shared.dotenv import dotenv
-from heeded.agents.shared.recording import Endpoint, steers_transport
+from heeded.agents.shared.recording import ProxyTarget, is_transport_variable
 from heeded.model.errors import MeasureError
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -21,7 +21,7 @@ _API = "https://api.openai.com/v1"
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 
 
-def endpoint(world: World) -> Endpoint:
+def endpoint(world: World) -> ProxyTarget:
     config = load_config(world)
     provider = config.get("model_provider", default="openai")
     keys = ("openai_base_url",) if provider == "openai" else ("model_providers", provider, "base_url")
@@ -45,12 +45,12 @@ def endpoint(world: World) -> Endpoint:
         for name, value in dotenv(world.disk.text_or_empty(env_file)).items()
         if not name.upper().startswith("CODEX_")
     }
-    if unclear := [name for name, value in own.items() if steers_transport(name) and "$" in value]:
+    if unclear := [name for name, value in own.items() if is_transport_variable(name) and "$" in value]:
         raise MeasureError(f"{unclear[0]} in {world.shown(env_file)} refers to another variable; write its value out")
     fixed_by = world.shown(env_file) if "NO_PROXY" in own else None
     custom = "Codex took the proxy for a custom endpoint, which may change its list of models and their defaults."
     changed = () if config.get(*keys) else (custom,)
-    return Endpoint(
+    return ProxyTarget(
         url=url,
         env=_in_effect({**world.env, **own}),
         redirect=redirect,

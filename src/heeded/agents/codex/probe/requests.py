@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from heeded.agents.codex.load.config import codex_home
 from heeded.agents.codex.load.settings_text import MEMORY_GAP, MEMORY_SUMMARY
 from heeded.agents.codex.load.skills import BUNDLED_FOLDER
-from heeded.agents.shared.launching import Excerpt, Run
+from heeded.agents.shared.launching import Excerpt, ProbeRun
 from heeded.system.paths import join
 from heeded.wire.exchange import Request
 from heeded.wire.responses import messages
@@ -22,7 +22,7 @@ _ROLES = "Available roles:\n"
 _ROLE = re.compile(r"^([^\n]+): \{\n(.*?)(?:\n- This role's [^\n]*)*\n\}$", re.DOTALL | re.MULTILINE)
 
 
-def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
+def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     # The first message is the base prompt; a replacement for it is found by searching.
     for role, parts in list(messages(turn))[1:]:
         for part in parts:
@@ -32,7 +32,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
         yield Excerpt(text=description, kind="subagent", name=name)
 
 
-def _from_developer(run: Run, part: str) -> Iterator[Excerpt]:
+def _from_developer(run: ProbeRun, part: str) -> Iterator[Excerpt]:
     if part.startswith("<skills_instructions>"):
         roots = dict(_ROOT.findall(part))
         for name, description, path in _ENTRY.findall(part):
@@ -48,14 +48,14 @@ def _from_developer(run: Run, part: str) -> Iterator[Excerpt]:
         yield Excerpt(text=part, kind="settings")
 
 
-def _from_user(run: Run, part: str) -> Iterator[Excerpt]:
+def _from_user(run: ProbeRun, part: str) -> Iterator[Excerpt]:
     if files := _AGENTS_MD.fullmatch(part):
         yield Excerpt(text=files[1].replace(_AFTER_USER_FILE, "\n\n", 1))
     elif (skill := _NAMED_SKILL.fullmatch(part)) and not _is_installed_by_this_run(run, skill[1]):
         yield Excerpt(text=skill[2], kind="skill", path=skill[1])
 
 
-def _is_installed_by_this_run(run: Run, path: str) -> bool:
+def _is_installed_by_this_run(run: ProbeRun, path: str) -> bool:
     """Whether it is one of Codex's own skills that the user's folder does not hold yet."""
     _, is_bundled, rest = path.rpartition(f"{os.sep}{os.path.basename(BUNDLED_FOLDER)}{os.sep}")
     return bool(is_bundled) and not run.world.disk.is_file(join(codex_home(run.world), BUNDLED_FOLDER, rest))

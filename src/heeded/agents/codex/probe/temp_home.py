@@ -1,6 +1,8 @@
-"""A stand-in for CODEX_HOME: Codex writes databases and its own skills there on every run."""
+"""A temporary CODEX_HOME, since Codex writes databases and its own skills there on every run."""
 
+import json
 import os
+from copy import deepcopy
 from typing import Any
 
 import tomlkit
@@ -11,9 +13,9 @@ from heeded.agents.codex.load.hook_files import HOOKS_FILE
 from heeded.agents.codex.load.plugins import MANIFEST, Plugin, plugins
 from heeded.agents.codex.load.settings_text import BASE_FILE_KEY, MEMORY_SUMMARY
 from heeded.agents.codex.load.skills import BUNDLED_FOLDER
-from heeded.agents.shared.launching import Run, copy_in, link_in, write_private
+from heeded.agents.shared.launching import ProbeRun
+from heeded.agents.shared.temp_home import TempFolder
 from heeded.system.paths import join, relative
-from heeded.system.world import World
 from heeded.text.settings import lookup
 
 _PATH_KEYS = (BASE_FILE_KEY, "model_catalog_json", "experimental_compact_prompt_file")
@@ -21,65 +23,64 @@ _PATH_KEYS = (BASE_FILE_KEY, "model_catalog_json", "experimental_compact_prompt_
 _LEFT_OUT = ("model_providers", "marketplaces")
 
 
-def build_mirror(run: Run, config: Config) -> tuple[str, dict[str, str]]:
-    """The stand-in's path, and what the paths in it stand for."""
+def build_home(run: ProbeRun, config: Config) -> tuple[str, dict[str, str]]:
+    """Fill a temporary CODEX_HOME. Return its path, and the user's paths that those in it stand for."""
     world = run.world
-    home = _as_long_as(run.scratch, "h", world.disk.real(config.home))
-    os.mkdir(home)
+    home = TempFolder(world, config.home, _as_long_as(run.scratch, "h", world.disk.real(config.home)))
+    os.mkdir(home.path)
     for layer in config.active:
         if layer.source == "user":
-            _copy_config(world, layer.path, home)
-    for name in (MAIN, OVERRIDE, "agents", *((HOOKS_FILE,) if run.run_hooks else ())):
-        link_in(world, os.path.join(config.home, name), os.path.join(home, name))
-    copy_in(world, os.path.join(config.home, MEMORY_SUMMARY), os.path.join(home, MEMORY_SUMMARY))
+            _copy_config(TempFolder(world, os.path.dirname(layer.path), home.path), os.path.basename(layer.path))
+    home.link(MAIN, OVERRIDE, "agents")
+    if run.run_hooks:
+        home.link(HOOKS_FILE)
+    home.copy(MEMORY_SUMMARY)
     for plugin in plugins(world, config):
-        _mirror_plugin(run, plugin, join(home, relative(plugin.folder, config.home)))
-    real_skills, skills = os.path.join(config.home, "skills"), os.path.join(home, "skills")
-    if world.disk.is_link(real_skills) and world.disk.is_folder(real_skills):
-        os.symlink(skills := _as_long_as(run.scratch, "s", world.disk.real(real_skills)), os.path.join(home, "skills"))
-    _mirror_skills(world, real_skills, skills)
-    copy_in(world, os.path.join(config.home, BUNDLED_FOLDER), os.path.join(skills, os.path.basename(BUNDLED_FOLDER)))
-    return home, {home: config.home, skills: real_skills}
+        _copy_plugin(run, plugin, home.below(relative(plugin.folder, config.home)))
+    skills = home.below("skills")
+    if world.disk.is_link(skills.source) and world.disk.is_folder(skills.source):
+        link, skills.path = skills.path, _as_long_as(run.scratch, "s", world.disk.real(skills.source))
+        os.symlink(skills.path, link)
+    _add_skills(skills)
+    skills.copy(os.path.basename(BUNDLED_FOLDER))
+    return home.path, {each.path: each.source for each in (home, skills)}
 
 
 def _as_long_as(scratch: str, letter: str, real: str) -> str:
-    """The skill listing's budget counts the bytes of paths, so a stand-in is as long as the original if it can be."""
+    """Return a path in `scratch` as long as `real` if possible: the skill listing's budget counts bytes of paths."""
     missing = len(os.fsencode(real)) - len(os.fsencode(scratch)) - len(os.sep)
     return os.path.join(scratch, letter * min(max(1, missing), 255))
 
 
-def _mirror_skills(world: World, source: str, target: str) -> None:
-    """Folders are linked. Files are copied, because a SKILL.md that is a link does not count."""
-    os.makedirs(target, exist_ok=True)
-    for name in world.disk.names(source):
-        path = os.path.join(source, name)
+def _add_skills(skills: TempFolder) -> None:
+    """Link the folders and copy the files, because a SKILL.md that is a link does not count."""
+    disk = skills.world.disk
+    os.makedirs(skills.path, exist_ok=True)
+    for name in disk.names(skills.source):
+        path = join(skills.source, name)
         if not name.startswith("."):
-            put = link_in if world.disk.is_folder(path) or world.disk.is_link(path) else copy_in
-            put(world, path, os.path.join(target, name))
+            put = skills.link if disk.is_folder(path) or disk.is_link(path) else skills.copy
+            put(name)
 
 
-def _mirror_plugin(run: Run, plugin: Plugin, target: str) -> None:
-    """Its name and its skills, without its servers, apps and hooks."""
-    import json
-
+def _copy_plugin(run: ProbeRun, plugin: Plugin, copy: TempFolder) -> None:
+    """Copy a plugin's name and skills. Its servers, apps and hooks come only with `run.run_hooks`."""
     if run.run_hooks:
-        copy_in(run.world, plugin.folder, target)
+        copy.copy(".")
         return
-    ways = [relative(folder, plugin.folder) for folder in plugin.skill_folders if folder != plugin.folder]
-    manifest = {"name": plugin.name, "skills": [f"./{way}" for way in ways]}
-    write_private(os.path.join(target, MANIFEST), json.dumps(manifest))
-    for way in sorted(set(ways)):
-        if not os.path.lexists(join(target, way)):
-            _mirror_skills(run.world, join(plugin.folder, way), join(target, way))
+    names = [relative(folder, plugin.folder) for folder in plugin.skill_folders if folder != plugin.folder]
+    copy.write(MANIFEST, json.dumps({"name": plugin.name, "skills": [f"./{name}" for name in names]}))
+    for name in sorted(set(names)):
+        if not os.path.lexists(join(copy.path, name)):
+            _add_skills(copy.below(name))
 
 
-def _copy_config(world: World, source: str, home: str) -> None:
-    from copy import deepcopy
-
-    folder, name = os.path.split(source)
-    values = deepcopy(read_toml(world.disk, source))
+def _copy_config(copy: TempFolder, name: str) -> None:
+    """Copy a settings file, with its relative paths made absolute and without its endpoints."""
+    world, folder, home = copy.world, copy.source, copy.path
+    values = deepcopy(read_toml(world.disk, join(folder, name)))
     if not isinstance(values, dict):
-        copy_in(world, source, os.path.join(home, name))
+        copy.copy(name)
         return
     paths: list[tuple[Any, str]] = [(values, key) for key in _PATH_KEYS]
     agents, rules = values.get("agents"), lookup(values, "skills", "config")
@@ -95,4 +96,4 @@ def _copy_config(world: World, source: str, home: str) -> None:
         own = (os.path.join(folder, f"{HOOKS_FILE}:"), os.path.join(folder, f"{CONFIG_FILE}:"))
         reviews |= {home + key[len(folder) :]: state for key, state in reviews.items() if key.startswith(own)}
     kept = {key: value for key, value in values.items() if key not in _LEFT_OUT}
-    write_private(os.path.join(home, name), tomlkit.dumps(kept))
+    copy.write(name, tomlkit.dumps(kept))

@@ -7,12 +7,14 @@ from heeded.agents.copilot.load import instructions, skills
 from heeded.agents.copilot.load.layout import Layout, find_layout, is_trusted, listed_folders, project_skill_folders
 from heeded.agents.copilot.load.subagents import BUILT_IN, Subagent, named, subagents
 from heeded.agents.copilot.probe.package import package_cache
-from heeded.agents.copilot.probe.temp_home import build_mirror
+from heeded.agents.copilot.probe.temp_home import build_home
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Command, Run, base_env, link_in, refuse_options
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.steps import StepTool, call_for, step_for
+from heeded.agents.shared.temp_home import TempFolder
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Scenario, Step, StepKind, ToolCall
+from heeded.model.scenario import Scenario, Step, ToolCall
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 
@@ -29,27 +31,27 @@ _REPLACED_OPTIONS = (
 )
 _STARTS_SERVERS = ("--additional-mcp-config", "--enable-mcp-server")
 _ANY_MODEL = "heeded-probe"
-_TOOLS: dict[str, tuple[StepKind, str]] = {
-    "view": ("read", "path"),
-    "skill": ("skill", "skill"),
-    "task": ("subagent", "agent_type"),
-}
+_TOOLS = (
+    StepTool("view", "read", "path", {"forceReadLargeFiles": True}),
+    StepTool("skill", "skill", "skill"),
+    StepTool("task", "subagent", "agent_type", {"name": "probe", "description": "Probe", "prompt": "Answer briefly."}),
+)
 
 
-def command(run: Run) -> Command:
+def command(run: ProbeRun) -> Launch:
     world = run.world
     layout = find_layout(world)
     _refuse_policy_hooks(run)
     env = base_env(run, (*_KEPT, *(_TRUSTING if run.run_hooks else ())))
     stand_in = os.path.join(run.scratch, "home")
     home = os.path.join(stand_in, ".copilot")
-    plugin_folders = build_mirror(run, layout, home)
+    plugin_folders = build_home(run, layout, home)
     aliases = {home: layout.home}
     # COPILOT_HOME turns ~/.agents/skills off, and another HOME changes the search for skills if that passes home.
     if layout.moved_by or world.home in (layout.cwd, *layout.inherited):
         env["COPILOT_HOME"] = home
     else:
-        link_in(world, join(world.home, ".agents", "skills"), join(stand_in, ".agents", "skills"))
+        TempFolder(world, world.home, stand_in).link(".agents/skills")
         env |= dict.fromkeys(("HOME", "USERPROFILE"), stand_in)
     cache = package_cache(run)
     env |= _provider(run, layout) | {"COPILOT_PKG_CACHE_HOME": cache}
@@ -75,42 +77,35 @@ def command(run: Run) -> Command:
     if run.scenario.steps:
         options.append("--allow-all-paths")
     managed = world.disk.is_file(world.system(f"{_MANAGED}/managed-settings.json"))
-    return Command(
+    return Launch(
         argv=(run.program, *options, "--no-auto-update", "--output-format=json", f"--prompt={run.scenario.prompt}"),
         env=env,
         changed=tuple(changed),
         unseen=tuple(unseen),
         aliases=aliases,
-        needs_fence="its managed settings can name endpoints that a probe cannot override" if managed else None,
+        needs_sandbox="its managed settings can name endpoints that a probe cannot override" if managed else None,
     )
 
 
 def tool_call(world: World, step: Step) -> ToolCall:
-    if step.kind in ("read", "list"):
-        return ToolCall("view", {"path": step.target, "forceReadLargeFiles": True})
-    if step.kind == "skill":
-        return ToolCall("skill", {"skill": step.target})
-    if step.kind != "subagent":
-        raise MeasureError(f"a {step.kind} step cannot be scripted for Copilot CLI")
-    agents = _subagents(world, find_layout(world))
-    agent = named(agents, step.target)
-    if agent is None and step.target not in BUILT_IN:
-        known = ", ".join([*(each.name for each in agents), *BUILT_IN])
-        raise MeasureError(f"Copilot CLI has no subagent {step.target!r}: choose from {known}")
-    name = agent.name if agent else step.target
-    return ToolCall("task", {"agent_type": name, "name": "probe", "description": "Probe", "prompt": "Answer briefly."})
+    if step.kind == "list":
+        step = Step("read", step.target)
+    elif step.kind == "subagent":
+        agents = _subagents(world, find_layout(world))
+        if agent := named(agents, step.target):
+            step = Step("subagent", agent.name)
+        elif step.target not in BUILT_IN:
+            known = ", ".join([*(each.name for each in agents), *BUILT_IN])
+            raise MeasureError(f"Copilot CLI has no subagent {step.target!r}: choose from {known}")
+    return call_for(_TOOLS, step, "Copilot CLI")
 
 
 def step(world: World, call: ToolCall) -> Step:
-    kind, key = _TOOLS.get(call.name, ("other", ""))
-    target = str(call.input.get(key, call.name))
-    if kind != "read":
-        return Step(kind, target)
-    path = join(find_layout(world).cwd, target)
-    return Step("list" if world.disk.is_folder(path) else "read", path)
+    found = step_for(_TOOLS, call, lambda path: join(find_layout(world).cwd, path))
+    return Step("list", found.target) if found.kind == "read" and world.disk.is_folder(found.target) else found
 
 
-def _user_arguments(run: Run) -> list[str]:
+def _user_arguments(run: ProbeRun) -> list[str]:
     sharing = [each.partition("=")[0] for each in run.world.args if each.startswith(("--share", "--environment-"))]
     refuse_options(run, "Copilot CLI", (*_REFUSED_OPTIONS, *sharing))
     given = arguments.without(run.world.args, *_REPLACED_OPTIONS)
@@ -119,7 +114,7 @@ def _user_arguments(run: Run) -> list[str]:
     return [each for each in arguments.without(given, *_STARTS_SERVERS) if each != "--trust-folder"]
 
 
-def _provider(run: Run, layout: Layout) -> dict[str, str]:
+def _provider(run: ProbeRun, layout: Layout) -> dict[str, str]:
     """The user's model where one is named; a custom provider has no default."""
     model = run.world.env.get("COPILOT_MODEL") or layout.settings.get("model")
     env = {
@@ -145,7 +140,7 @@ def _servers_of_agents(world: World, layout: Layout) -> list[str]:
     return sorted({str(name) for table in tables if isinstance(table, dict) for name in table})
 
 
-def _refuse_policy_hooks(run: Run) -> None:
+def _refuse_policy_hooks(run: ProbeRun) -> None:
     world = run.world
     policies = [
         *world.disk.walk(world.system(f"{_MANAGED}/policy.d")),

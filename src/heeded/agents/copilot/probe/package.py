@@ -8,7 +8,8 @@ import sys
 import tempfile
 import time
 
-from heeded.agents.shared.launching import Run, copy_in, link_in
+from heeded.agents.shared.launching import ProbeRun
+from heeded.agents.shared.temp_home import TempFolder
 from heeded.system.folders import remove_folder
 from heeded.system.paths import inside, join, relative
 
@@ -17,10 +18,10 @@ _IN_USE = "inuse."
 _KEPT_SECONDS = 3600
 
 
-def package_cache(run: Run) -> str:
-    """A mirror of what the user's own runs unpacked; else a private temporary folder that serves the next probe too."""
+def package_cache(run: ProbeRun) -> str:
+    """Return a folder of links to what the user's runs unpacked, else a private one that serves the next probe too."""
     fresh = os.path.join(run.scratch, "package")
-    if _mirror_users(run, fresh) or sys.platform == "win32":
+    if _link_users_package(run, fresh) or sys.platform == "win32":
         return fresh
     folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"heeded-copilot-{os.getuid()}")
     if inside(folder, run.world.home) or inside(folder, run.world.root):
@@ -37,7 +38,7 @@ def package_cache(run: Run) -> str:
     return folder
 
 
-def _mirror_users(run: Run, target: str) -> bool:
+def _link_users_package(run: ProbeRun, target: str) -> bool:
     world, env = run.world, run.world.env
     caches = env.get("XDG_CACHE_HOME") or join(world.home, ".cache")
     caches = join(world.home, "Library/Caches") if sys.platform == "darwin" else env.get("LOCALAPPDATA") or caches
@@ -45,16 +46,17 @@ def _mirror_users(run: Run, target: str) -> bool:
     pattern = os.path.join(glob.escape(source), "pkg", f"{sys.platform}-*", glob.escape(world.version), _COMPLETE)
     unpacked = [os.path.dirname(path) for path in glob.glob(pattern)] if os.path.isabs(source) else []
     for folder in unpacked:
+        copy = TempFolder(world, folder, join(target, relative(folder, source)))
         for name in world.disk.names(folder):
             # It marks the folder in which its entry point really lies as in use.
             if not name.startswith(_IN_USE):
-                put = copy_in if name == "index.js" else link_in
-                put(world, join(folder, name), join(target, relative(folder, source), name))
+                put = copy.copy if name == "index.js" else copy.link
+                put(name)
     return bool(unpacked)
 
 
 def _trim(cache: str, version: str) -> None:
-    """Other versions, and the marks of killed runs, go once they have been idle for an hour."""
+    """Remove other versions, and the marks of killed runs, once they have been idle for an hour."""
     for folder in glob.glob(os.path.join(glob.escape(cache), "pkg", "*", "*"), include_hidden=True):
         marks = glob.glob(os.path.join(glob.escape(folder), f"{_IN_USE}*"))
         for path in marks if os.path.basename(folder) == version else [folder]:

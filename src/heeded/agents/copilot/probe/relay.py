@@ -1,7 +1,7 @@
 """Putting a proxy between Copilot CLI and its endpoint."""
 
 from heeded.agents.copilot.load.layout import find_layout
-from heeded.agents.shared.recording import Endpoint, by_variable
+from heeded.agents.shared.recording import ProxyTarget, by_variable
 from heeded.model.errors import MeasureError
 from heeded.system.world import World
 
@@ -9,7 +9,7 @@ _VARIABLE = "COPILOT_PROVIDER_BASE_URL"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
 
 
-def endpoint(world: World) -> Endpoint:
+def endpoint(world: World) -> ProxyTarget:
     url = world.env.get(_VARIABLE)
     if not url:
         raise MeasureError(f"signed in to GitHub, it is told its endpoint at run time; only {_VARIABLE} can be relayed")
@@ -17,4 +17,4 @@ def endpoint(world: World) -> Endpoint:
     env, proxy = dict(world.env), layout.settings.get("proxyUrl")
     if isinstance(proxy, str) and not any(value for name, value in env.items() if name.upper() in _PROXIES):
         env |= dict.fromkeys(_PROXIES, proxy)
-    return Endpoint(url=url, env=env, redirect=by_variable(world, _VARIABLE))
+    return ProxyTarget(url=url, env=env, redirect=by_variable(world, _VARIABLE))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from heeded.agents.copilot.load.layout import find_layout
 from heeded.agents.copilot.load.subagents import BUILT_IN
-from heeded.agents.shared.launching import Excerpt, Run, up_to
+from heeded.agents.shared.launching import Excerpt, ProbeRun, up_to
 from heeded.system.paths import join
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
@@ -39,7 +39,7 @@ _USED_SKILL = re.compile(
 )
 
 
-def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
+def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     said = list(messages(turn))
     system = "\n".join(text for role, text in said if role in ("system", "developer"))
     from_user = [text for role, text in said if role == "user"]
@@ -65,7 +65,7 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
             yield Excerpt(text=skill[1], kind="skill")
 
 
-def _instructions(run: Run, section: str) -> Iterator[Excerpt]:
+def _instructions(run: ProbeRun, section: str) -> Iterator[Excerpt]:
     """Named files come wrapped, rules follow bare, and a table gives the rules that have a scope."""
     end = 0
     for block in _NAMED_FILE.finditer(section):
@@ -108,7 +108,7 @@ def _skills(listing: str) -> Iterator[Excerpt]:
         yield from (Excerpt(text="", kind="skill", name=name) for name in names.split(", "))
 
 
-def _locate(run: Run, path: str) -> str | None:
+def _locate(run: ProbeRun, path: str) -> str | None:
     """Paths are given from the root or from the start folder. Where both fit, the text must decide."""
     found = {join(folder, path) for folder in find_layout(run.world).ends}
     found = set(filter(run.world.disk.is_file, found)) if len(found) > 1 else found

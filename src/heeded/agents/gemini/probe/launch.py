@@ -11,11 +11,12 @@ from heeded.agents.gemini.load.headers import read_subagent
 from heeded.agents.gemini.load.listing import ACKNOWLEDGED, subagent_files
 from heeded.agents.gemini.load.resolve import MEMORY_INDEX
 from heeded.agents.gemini.load.settings import TRUST_VARIABLE, VARIABLE, Settings, combined
-from heeded.agents.gemini.probe.temp_home import Mirror
+from heeded.agents.gemini.probe.temp_home import CopiedHome
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Command, Run, base_env, refuse_options
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
+from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.model.scenario import Step, ToolCall
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.secrets import is_secret
@@ -27,15 +28,15 @@ _VARIABLES = (
     *("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "GEMINI_CLI_IDE_WORKSPACE_PATH"),
     TRUST_VARIABLE,
 )
-_TOOLS: dict[str, tuple[StepKind, str]] = {
-    "read_file": ("read", "file_path"),
-    "list_directory": ("list", "dir_path"),
-    "write_file": ("write", "file_path"),
-    "replace": ("write", "file_path"),
-    "run_shell_command": ("shell", "command"),
-    "activate_skill": ("skill", "name"),
-    "invoke_agent": ("subagent", "agent_name"),
-}
+_TOOLS = (
+    StepTool("read_file", "read", "file_path"),
+    StepTool("list_directory", "list", "dir_path"),
+    StepTool("write_file", "write", "file_path"),
+    StepTool("replace", "write", "file_path"),
+    StepTool("run_shell_command", "shell", "command"),
+    StepTool("activate_skill", "skill", "name"),
+    StepTool("invoke_agent", "subagent", "agent_name", {"prompt": "Reply with ok."}),
+)
 _ALWAYS_OFF: dict[str, Any] = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
@@ -57,14 +58,14 @@ _REFUSED_OPTIONS = (
 )
 
 
-def command(run: Run) -> Command:
+def command(run: ProbeRun) -> Launch:
     settings = Settings(run.world)
     extensions = installed(settings)
     overrides = _overrides(run, settings, extensions)
-    folded = _must_fold(settings)
-    _refuse_if_unsafe(run, settings, overrides, folded)
-    mirror = Mirror(settings, run.mirror_root)
-    _furnish(mirror, settings, extensions, _user_settings(settings, overrides, folded), folded)
+    merging = _must_merge_project(settings)
+    _refuse_if_unsafe(run, settings, overrides, merging)
+    home = CopiedHome(settings, run.temp_root)
+    _fill_home(home, settings, extensions, _user_settings(settings, overrides, merging), merging)
     changed = [
         "It ran with a copy of the files that it reads in the home folder, without history or login.",
         f"It used an API key and the model {_MODEL}; telemetry, the sandbox and remote subagents were off.",
@@ -72,38 +73,33 @@ def command(run: Run) -> Command:
     unseen = ["What an administrator's controls turn off after a Google sign-in."]
     if settings.trust == "undecided":
         changed.append("The folder, on which you have not decided, was trusted for this run.")
-    if folded and settings.project.values:
+    if merging and settings.project.values:
         changed.append("The project's settings were merged into the copy of yours, less what runs code or sends data.")
     if not run.run_hooks:
         changed.append("Hooks, MCP servers and tool discovery commands were off.")
         unseen.append("Text from hooks and MCP servers.")
     managed = {*settings.system.values, *settings.defaults.values}
-    return Command(
-        argv=(run.program, *_arguments(run, settings, folded)),
-        env=_environment(run, settings, mirror, folded),
+    return Launch(
+        argv=(run.program, *_arguments(run, settings, merging)),
+        env=_environment(run, settings, home, merging),
         changed=tuple(changed),
         unseen=tuple(unseen),
-        aliases={mirror.root: os.path.abspath(os.sep)},
-        needs_fence="its managed settings can name another endpoint" if managed & {"modelConfigs", "agents"} else None,
+        aliases=home.aliases,
+        needs_sandbox="its managed settings can name another endpoint"
+        if managed & {"modelConfigs", "agents"}
+        else None,
     )
 
 
 def tool_call(world: World, step: Step) -> ToolCall:
-    for name, (kind, key) in _TOOLS.items():
-        if kind == step.kind != "write":
-            return ToolCall(name, {key: step.target} | ({"prompt": "Reply with ok."} if kind == "subagent" else {}))
-    raise MeasureError(f"a probe of Gemini CLI cannot script a step of the kind {step.kind}")
+    return call_for(_TOOLS, step, "Gemini CLI")
 
 
 def step(world: World, call: ToolCall) -> Step:
-    if call.name not in _TOOLS:
-        return Step("other", call.name)
-    kind, key = _TOOLS[call.name]
-    target = str(call.input.get(key, ""))
-    return Step(kind, join(world.cwd, target) if key.endswith("_path") else target)
+    return step_for(_TOOLS, call, lambda path: join(world.cwd, path))
 
 
-def _must_fold(settings: Settings) -> bool:
+def _must_merge_project(settings: Settings) -> bool:
     """Whether to keep the agent from the project's settings file, which would beat the probe's own settings.
 
     It can start programs and name endpoints, and the agent rewrites it when it holds old keys.
@@ -115,7 +111,7 @@ def _must_fold(settings: Settings) -> bool:
     return bool(project.error or project.values.keys() - _INERT_PROJECT_KEYS or re.search(r'"~|"disable', context))
 
 
-def _overrides(run: Run, settings: Settings, extensions: list[Extension]) -> dict[str, Any]:
+def _overrides(run: ProbeRun, settings: Settings, extensions: list[Extension]) -> dict[str, Any]:
     disk = run.world.disk
     uses_vertex = "vertex-ai" in (settings.get("security", "auth", key) for key in ("selectedType", "enforcedType"))
     login = "vertex-ai" if uses_vertex else "gemini-api-key"
@@ -127,13 +123,13 @@ def _overrides(run: Run, settings: Settings, extensions: list[Extension]) -> dic
     return overrides if run.run_hooks else merged(overrides, _CODE_OFF)
 
 
-def _refuse_if_unsafe(run: Run, settings: Settings, overrides: dict[str, Any], folded: bool) -> None:
+def _refuse_if_unsafe(run: ProbeRun, settings: Settings, overrides: dict[str, Any], merging: bool) -> None:
     world, managed = run.world, settings.system
     refuse_options(run, "Gemini CLI", _REFUSED_OPTIONS)
     if settings.user.error and settings.user.error.line is None:
         raise MeasureError(f"refusing to probe Gemini CLI: {world.shown(settings.user.path)} is {settings.user.error}")
     needed = {key: value for key, value in overrides.items() if key not in ("telemetry", "privacy", "general")}
-    if folded:
+    if merging:
         needed = merged(needed, {"security": {"folderTrust": {"enabled": True}}})
     for keys, value in _leaves(needed):
         if lookup(managed.values, *keys) not in (None, value):
@@ -148,11 +144,11 @@ def _leaves(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...
         yield from _leaves(value, *above, key) if isinstance(value, dict) else [((*above, key), value)]
 
 
-def _user_settings(settings: Settings, overrides: dict[str, Any], folded: bool) -> str:
+def _user_settings(settings: Settings, overrides: dict[str, Any], merging: bool) -> str:
     if settings.user.error:
         return settings.world.disk.text(settings.user.path)
     values = settings.user.values
-    if folded:
+    if merging:
         values = merged(combined(values, settings.project.values), {"security": {"folderTrust": {"enabled": True}}})
     # A model's configuration can carry an endpoint and headers.
     values = {key: value for key, value in values.items() if key not in ("modelConfigs", "telemetry")}
@@ -167,39 +163,39 @@ def _from_home(settings: Settings, path: str) -> str:
     return settings.absolute(path) if path.startswith("~") else path
 
 
-def _furnish(mirror: Mirror, settings: Settings, extensions: list[Extension], user_settings: str, folded: bool) -> None:
+def _fill_home(
+    home: CopiedHome, settings: Settings, extensions: list[Extension], user_settings: str, merging: bool
+) -> None:
     folder, memory = settings.folder, settings.memory_folder()
-    mirror.write(settings.user.path, user_settings)
+    home.write(settings.user.path, user_settings)
     rules = (
         settings.world.disk.text_or_empty(settings.trust_file)
         if settings.world.disk.kind(settings.trust_file)
         else "{}"
     )
-    mirror.write(join(folder, "trustedFolders.json"), "{}" if folded else rules)
-    mirror.write(
-        join(folder, "projects.json"), json.dumps({"projects": {settings.world.cwd: memory.split(os.sep)[-2]}})
-    )
+    home.write(join(folder, "trustedFolders.json"), "{}" if merging else rules)
+    home.write(join(folder, "projects.json"), json.dumps({"projects": {settings.world.cwd: memory.split(os.sep)[-2]}}))
     for path in (
         *(join(base, name) for base in (folder, memory) for name in settings.file_names()),
         join(memory, MEMORY_INDEX),
         *(path for extension in extensions if inside(extension.folder, folder) for path in extension.context_files),
     ):
-        mirror.copy_context(path)
-    mirror.copy(join(folder, ACKNOWLEDGED))
+        home.copy_context(path)
+    home.copy(join(folder, ACKNOWLEDGED))
     for path, _ in subagent_files(settings, extensions):
         if inside(path, folder) and not settings.world.disk.is_link(path):
-            mirror.copy(path)
+            home.copy(path)
     for name in ("skills", "extensions", "policies", "../.agents/skills"):
-        mirror.link(join(folder, name))
+        home.link(join(folder, name))
     # Managed settings are read where they lie, so their ~ is the copy of the home folder.
     for entry, layer in settings.gathered("context", "includeDirectories"):
         path = settings.absolute(entry)
         is_managed = layer in (settings.system, settings.defaults)
         if is_managed and entry.startswith("~") and not inside(folder, path) and not inside(path, folder):
-            mirror.link(path)
+            home.link(path)
 
 
-def _arguments(run: Run, settings: Settings, folded: bool) -> list[str]:
+def _arguments(run: ProbeRun, settings: Settings, merging: bool) -> list[str]:
     own = ["-p", run.scenario.prompt, "-m", _MODEL, "-o", "stream-json"]
     given = arguments.without(run.world.args, *_REPLACED_OPTIONS, "--include-directories")
     given = [argument for argument in given if argument.partition("=")[0] not in ("-s", "--sandbox")]
@@ -211,16 +207,16 @@ def _arguments(run: Run, settings: Settings, folded: bool) -> list[str]:
     for each in run.scenario.steps:
         if each.call is None and each.kind == "skill":
             own += ["--allowed-tools", "activate_skill"]
-    return [*own, *(["--skip-trust"] if folded and "--skip-trust" not in given else []), *given]
+    return [*own, *(["--skip-trust"] if merging and "--skip-trust" not in given else []), *given]
 
 
-def _environment(run: Run, settings: Settings, mirror: Mirror, folded: bool) -> dict[str, str]:
+def _environment(run: ProbeRun, settings: Settings, home: CopiedHome, merging: bool) -> dict[str, str]:
     world = run.world
     read = json.dumps([lookup(layer.values, key) for layer in settings.layers for key in ("context", "skills")])
     wanted = [*_VARIABLES, *(match[1] or match[2] for match in re.finditer(VARIABLE, read))]
     env = base_env(run, wanted)
     # The agent takes from a .env file only what is not yet set. It reads the file itself where it can.
-    reads_it = not folded and settings.trust != "skipped" and settings.env_file in _env_files_above(world)
+    reads_it = not merging and settings.trust != "skipped" and settings.env_file in _env_files_above(world)
     for name, value in settings.file_variables.items():
         if name not in wanted or is_secret(name):
             env.setdefault(name, "")
@@ -228,14 +224,14 @@ def _environment(run: Run, settings: Settings, mirror: Mirror, folded: bool) -> 
             env.setdefault(name, value)
     if settings.env.get("GEMINI_SYSTEM_MD", "").startswith("~"):
         env["GEMINI_SYSTEM_MD"] = settings.system_prompt() or ""
-    if folded or settings.trust == "undecided":
-        env[TRUST_VARIABLE] = "" if folded else "true"
+    if merging or settings.trust == "undecided":
+        env[TRUST_VARIABLE] = "" if merging else "true"
     return env | {
         **dict.fromkeys(("GEMINI_API_KEY", "GOOGLE_API_KEY"), PLACEHOLDER_KEY),
         **dict.fromkeys(("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"), run.url),
         **dict.fromkeys(("GEMINI_SANDBOX", "GEMINI_TELEMETRY_ENABLED"), "false"),
         **dict.fromkeys(("GEMINI_CLI_NO_RELAUNCH", "GEMINI_FORCE_FILE_STORAGE"), "true"),
-        "GEMINI_CLI_HOME": mirror.at(settings.home),
+        "GEMINI_CLI_HOME": home.at(settings.home),
     }
 
 

@@ -1,7 +1,7 @@
 """Putting a proxy between Gemini CLI and its endpoint."""
 
 from heeded.agents.gemini.load.settings import Settings
-from heeded.agents.shared.recording import Endpoint, by_variable, steers_transport
+from heeded.agents.shared.recording import ProxyTarget, by_variable, is_transport_variable
 from heeded.model.errors import MeasureError
 from heeded.system.world import World
 
@@ -14,7 +14,7 @@ _ENDPOINTS = {
 }
 
 
-def endpoint(world: World) -> Endpoint:
+def endpoint(world: World) -> ProxyTarget:
     settings = Settings(world)
     env = settings.env
     # With no login chosen, setting a base URL would itself choose one.
@@ -28,7 +28,7 @@ def endpoint(world: World) -> Endpoint:
     is_asked = settings.get("tools", "sandbox") or {"-s", "--sandbox"} & {*world.args}
     if variable_says not in ("0", "false") and (variable_says or is_asked):
         raise MeasureError("its sandbox cannot reach a proxy on loopback")
-    from_file = [name for name in env if name not in world.env and (name == variable or steers_transport(name))]
+    from_file = [name for name in env if name not in world.env and (name == variable or is_transport_variable(name))]
     if from_file and settings.trust != "trusted":
         raise MeasureError(f"a .env file sets {from_file[0]}, which counts only once the folder is trusted")
-    return Endpoint(url=url, env=env, redirect=by_variable(world, variable))
+    return ProxyTarget(url=url, env=env, redirect=by_variable(world, variable))

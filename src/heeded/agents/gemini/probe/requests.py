@@ -9,7 +9,7 @@ from heeded.agents.gemini.load.imports import as_in_system_prompt
 from heeded.agents.gemini.load.listing import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.load.settings import Settings
 from heeded.agents.gemini.load.wrapping import CONTEXT, NESTED, sure_part, unwrap
-from heeded.agents.shared.launching import Excerpt, Run, up_to
+from heeded.agents.shared.launching import Excerpt, ProbeRun, up_to
 from heeded.text.lines import trim
 from heeded.wire.exchange import Request
 from heeded.wire.generate_content import messages
@@ -26,10 +26,10 @@ _CUT = "\n... [Tool output truncated to conserve memory"
 _COLLAPSED = "\n... [Tool output collapsed from previous turn"
 
 
-def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
+def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     skills: dict[str, str] = {}
     for role, sent in messages(turn):
-        text = _unmirrored(run, sent)
+        text = _with_users_paths(run, sent)
         if role == "system":
             own = CONTEXT.sub("", text)
             yield from _system_prompt(run, own)
@@ -46,19 +46,19 @@ def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
             yield Excerpt(text=piece.text, kind="import" if piece.via else "instructions", path=piece.path)
 
 
-def _unmirrored(run: Run, sent: str) -> str:
+def _with_users_paths(run: ProbeRun, sent: str) -> str:
     """With the user's own paths. Extensions are sent in path order, so moving only some of them changed their order."""
     blocks = {match[1]: match[0] for match in CONTEXT.finditer(sent)}
-    if len({path.startswith(run.mirror_root) for path in blocks}) == 2:
+    if len({path.startswith(run.temp_root) for path in blocks}) == 2:
         theirs = {path for extension in installed(Settings(run.world)) for path in extension.context_files}
-        real = {path: own for path in blocks if (own := path.removeprefix(run.mirror_root)) in theirs}
+        real = {path: own for path in blocks if (own := path.removeprefix(run.temp_root)) in theirs}
         if len({path == own for path, own in real.items()}) == 2:
             places = dict(zip(real, sorted(real, key=real.__getitem__), strict=True))
             sent = CONTEXT.sub(lambda match: blocks[places[match[1]]] if match[1] in places else match[0], sent)
-    return sent.replace(run.mirror_root, "")
+    return sent.replace(run.temp_root, "")
 
 
-def _system_prompt(run: Run, text: str) -> Iterator[Excerpt]:
+def _system_prompt(run: ProbeRun, text: str) -> Iterator[Excerpt]:
     """Neither a subagent's prompt nor a replacement for the built-in one has a wrapping."""
     prompt, is_subagent, _ = text.partition("\n\n# Environment Context\n")
     if is_subagent and run.scenario.steps and run.scenario.steps[-1].kind == "subagent":

@@ -24,19 +24,13 @@ from heeded.agents.opencode.load.headers import read_document
 from heeded.agents.opencode.load.listing import skill_files
 from heeded.agents.opencode.load.profiles import Profiles, markdown_files
 from heeded.agents.opencode.load.search import below, name_matches, searches
-from heeded.agents.opencode.probe.temp_home import Mirror
+from heeded.agents.opencode.probe.temp_home import LinkedDisk
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import (
-    PLACEHOLDER_KEY,
-    Command,
-    Run,
-    base_env,
-    link_in,
-    refuse_options,
-    write_private,
-)
+from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
+from heeded.agents.shared.steps import StepTool, call_for, step_for
+from heeded.agents.shared.temp_home import link_in, write_private
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Step, StepKind, ToolCall
+from heeded.model.scenario import Step, ToolCall
 from heeded.system.paths import ancestors, join
 from heeded.system.world import World
 from heeded.text.globs import expand_braces
@@ -55,34 +49,34 @@ _REPLACED_OPTIONS = ("-m", "--model", "--format", "--title", "--dir", "--variant
 _INTERACTIVE_OPTIONS = ("--prompt", "--hostname", "--mdns-domain", "--cors", "--replay-limit")
 _INTERACTIVE_SWITCHES = ("-i", "--interactive", "--mdns", "--mini", "--no-replay")
 _REFUSED_OPTIONS = ("--attach", "--share", "--command", "-c", "--continue", "-s", "--session")
-_TARGET_KEYS: dict[str, tuple[StepKind, str]] = {
-    "read": ("read", "filePath"),
-    "write": ("write", "filePath"),
-    "edit": ("write", "filePath"),
-    "bash": ("shell", "command"),
-    "skill": ("skill", "name"),
-    "task": ("subagent", "subagent_type"),
-}
+_TOOLS = (
+    StepTool("read", "read", "filePath"),
+    StepTool("write", "write", "filePath"),
+    StepTool("edit", "write", "filePath"),
+    StepTool("bash", "shell", "command", {"description": "Probe"}),
+    StepTool("skill", "skill", "name"),
+    StepTool("task", "subagent", "subagent_type", {"description": "Probe", "prompt": "Reply with ok."}),
+)
 
 
-def command(run: Run) -> Command:
+def command(run: ProbeRun) -> Launch:
     world = run.world
     config = Config(replace(world, env={name: value for name, value in world.env.items() if not is_secret(name)}))
     _refuse_if_unsafe(run, config)
-    mirror = Mirror(run)
-    in_mirror = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
-    _copy_settings(run, config, mirror, in_mirror)
-    _open_for_patterns(config, mirror, in_mirror)
+    links = LinkedDisk(run)
+    in_links = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
+    _copy_settings(run, config, links, in_links)
+    _open_for_patterns(config, links, in_links)
     # Its skill tool needs ripgrep, which it downloads if there is none.
     cache = world.env.get("XDG_CACHE_HOME") or join(world.home, ".cache")
     link_in(world, join(cache, _RIPGREP), join(run.scratch, "cache", _RIPGREP))
-    start = mirror.at(config.cwd) if in_mirror else config.cwd
+    start = links.at(config.cwd) if in_links else config.cwd
     changed = [
         "It ran with copies of the settings, without history or login, and with a provider of the probe's own.",
         "Nothing was fetched: no URL under instructions or skills, no reference, no organisation's settings.",
     ]
     unseen = ["What a URL, an organisation's remote settings or macOS managed preferences would add."]
-    if in_mirror:
+    if in_links:
         changed.append("It started in a mirror of the project made of links, since it edits a project's settings.")
     if not run.run_hooks:
         changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
@@ -90,41 +84,32 @@ def command(run: Run) -> Command:
     given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS, *_INTERACTIVE_OPTIONS)
     given = [argument for argument in given if argument not in _INTERACTIVE_SWITCHES]
     own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
-    return Command(
+    return Launch(
         argv=(run.program, *own, *given),
-        env=_environment(run, config, mirror) | _git_environment(run, config, mirror, in_mirror) | {"PWD": start},
+        env=_environment(run, config, links) | _git_environment(run, config, links, in_links) | {"PWD": start},
         changed=tuple(changed),
         unseen=tuple(unseen),
-        aliases={mirror.root: os.path.abspath(os.sep)},
-        script=tuple(_moved(each.call or tool_call(world, each), mirror) for each in run.scenario.steps if in_mirror),
+        aliases=links.aliases,
+        script=tuple(_moved(each.call or tool_call(world, each), links) for each in run.scenario.steps if in_links),
     )
 
 
 def tool_call(world: World, step: Step) -> ToolCall:
-    match step.kind:
-        case "read" | "list":
-            return ToolCall("read", {"filePath": os.path.relpath(step.target, Config(world).cwd)})
-        case "shell":
-            return ToolCall("bash", {"command": step.target, "description": "Probe"})
-        case "skill":
-            return ToolCall("skill", {"name": step.target})
-        case "subagent":
-            return ToolCall("task", {"subagent_type": step.target, "description": "Probe", "prompt": "Reply with ok."})
-    raise MeasureError(f"a probe of OpenCode cannot script a step of the kind {step.kind}")
+    if step.kind in ("read", "list"):
+        step = Step("read", os.path.relpath(step.target, Config(world).cwd))
+    return call_for(_TOOLS, step, "OpenCode")
 
 
 def step(world: World, call: ToolCall) -> Step:
-    kind, key = _TARGET_KEYS.get(call.name, ("other", ""))
-    target = str(call.input.get(key, call.name))
-    return Step(kind, join(world.cwd, target) if key == "filePath" else target)
+    return step_for(_TOOLS, call, lambda path: join(world.cwd, path))
 
 
-def _moved(call: ToolCall, mirror: Mirror) -> ToolCall:
+def _moved(call: ToolCall, links: LinkedDisk) -> ToolCall:
     path = str(call.input.get("filePath", ""))
-    return ToolCall(call.name, call.input | {"filePath": mirror.at(path)}) if os.path.isabs(path) else call
+    return ToolCall(call.name, call.input | {"filePath": links.at(path)}) if os.path.isabs(path) else call
 
 
-def _refuse_if_unsafe(run: Run, config: Config) -> None:
+def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
     world = run.world
     refuse_options(run, "OpenCode", _REFUSED_OPTIONS)
     for folder in () if config.worktree else ancestors(run.scratch):
@@ -142,32 +127,30 @@ def _refuse_if_unsafe(run: Run, config: Config) -> None:
             raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
 
 
-def _copy_settings(run: Run, config: Config, mirror: Mirror, in_mirror: bool) -> None:
-    mirror.open(run.world.home)
-    mirror.open(config.managed_folder)
+def _copy_settings(run: ProbeRun, config: Config, links: LinkedDisk, in_links: bool) -> None:
+    links.open(run.world.home)
+    links.open(config.managed_folder)
     folders, sources = list(config.folders), list(config.sources)
-    if in_mirror:
-        mirror.open(config.cwd)
+    if in_links:
+        links.open(config.cwd)
         # Part of the agent reads these even where it is told to leave the project's settings alone.
         own = [folder for base in config.walk if run.world.disk.kind(folder := join(base, OWN_FOLDER))]
         folders += own
         sources += [source for folder in (*config.walk, *own) for source in config.read_in(folder)]
     for folder in dict.fromkeys(folders):
-        mirror.open(folder, without=("package.json", "config", *(() if run.run_hooks else _CODE_FOLDERS)))
+        links.open(folder, without=("package.json", "config", *(() if run.run_hooks else _CODE_FOLDERS)))
         # With these three in place it finds nothing to install.
-        mirror.write(join(folder, ".gitignore"), "")
-        mirror.write(
-            join(folder, "package-lock.json"), '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}'
-        )
+        links.write(join(folder, ".gitignore"), "")
+        links.write(join(folder, "package-lock.json"), '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}')
         if not run.world.disk.is_folder(join(folder, "node_modules")):
-            mirror.open(join(folder, "node_modules"))
+            links.open(join(folder, "node_modules"))
         sources += config.read_in(folder, "config.json")
     for source in sources:
         if source.path != CONTENT:
-            mirror.write(source.path, _harmless(run, source.written, {}))
+            links.write(source.path, _safe_settings(run, source.written, {}))
 
 
-def _harmless(run: Run, written: Any, own: dict[str, Any]) -> str:
+def _safe_settings(run: ProbeRun, written: Any, own: dict[str, Any]) -> str:
     """Settings written anew, so that the agent cannot read into them what heeded did not. Broken ones stay broken."""
     if not isinstance(written, dict):
         return "{"
@@ -181,22 +164,22 @@ def _harmless(run: Run, written: Any, own: dict[str, Any]) -> str:
     return re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(merged(values, own)))
 
 
-def _open_for_patterns(config: Config, mirror: Mirror, in_mirror: bool) -> None:
+def _open_for_patterns(config: Config, links: LinkedDisk, in_links: bool) -> None:
     """A `**` stops at links, so each folder with a file of a fitting name has to be a real one."""
     disk = config.world.disk
-    for entry, _ in config.instructions() if in_mirror else ():
+    for entry, _ in config.instructions() if in_links else ():
         for search in searches(config, entry):
             if "**" not in search.pattern:
                 continue
             endings = [pattern.rpartition("/")[2] for pattern in expand_braces(search.pattern)]
             for folder in below(disk, search.fixed_start(), hidden=True, links=False):
                 if disk.is_link(folder):
-                    mirror.open(os.path.dirname(folder))
+                    links.open(os.path.dirname(folder))
                 elif any(name_matches(ending, name, True) for ending in endings for name in disk.names(folder)):
-                    mirror.open(folder)
+                    links.open(folder)
 
 
-def _environment(run: Run, config: Config, mirror: Mirror) -> dict[str, str]:
+def _environment(run: ProbeRun, config: Config, links: LinkedDisk) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{run.url}/v1", "apiKey": PLACEHOLDER_KEY},
@@ -221,7 +204,7 @@ def _environment(run: Run, config: Config, mirror: Mirror) -> dict[str, str]:
     }
     return {
         **base_env(run, _VARIABLES),
-        **{variable: mirror.at(path) for variable, path in places.items() if path},
+        **{variable: links.at(path) for variable, path in places.items() if path},
         **{f"XDG_{kind}_HOME": join(run.scratch, kind.lower()) for kind in ("DATA", "STATE", "CACHE")},
         **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_ON},
         **({} if run.run_hooks else {"OPENCODE_PURE": "1"}),
@@ -229,11 +212,11 @@ def _environment(run: Run, config: Config, mirror: Mirror) -> dict[str, str]:
         "OPENCODE_MODELS_PATH": catalogue,
         "BUN_JSC_useDFGJIT": "0",
         "npm_config_cache": join(run.scratch, "npm"),
-        CONTENT.strip("<>"): _harmless(run, given, own),
+        CONTENT.strip("<>"): _safe_settings(run, given, own),
     }
 
 
-def _git_environment(run: Run, config: Config, mirror: Mirror, in_mirror: bool) -> dict[str, str]:
+def _git_environment(run: ProbeRun, config: Config, links: LinkedDisk, in_links: bool) -> dict[str, str]:
     """An empty repository stands in for the real one, in which the agent would leave the project's id."""
     if config.worktree is None:
         return {}
@@ -241,4 +224,4 @@ def _git_environment(run: Run, config: Config, mirror: Mirror, in_mirror: bool) 
     write_private(join(stand_in, "HEAD"), "ref: refs/heads/main\n")
     for name in ("objects", "refs"):
         os.mkdir(join(stand_in, name))
-    return {"GIT_DIR": stand_in, "GIT_WORK_TREE": mirror.at(config.worktree) if in_mirror else config.worktree}
+    return {"GIT_DIR": stand_in, "GIT_WORK_TREE": links.at(config.worktree) if in_links else config.worktree}

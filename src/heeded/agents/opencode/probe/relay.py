@@ -7,7 +7,7 @@ from typing import Any
 
 from heeded.agents.opencode.load.config import Config
 from heeded.agents.shared import arguments
-from heeded.agents.shared.recording import Endpoint
+from heeded.agents.shared.recording import ProxyTarget
 from heeded.model.errors import MeasureError
 from heeded.system.world import World
 from heeded.text.settings import lookup, merged, parse_json
@@ -21,7 +21,7 @@ _BUILT_IN = {
 }
 
 
-def endpoint(world: World) -> Endpoint:
+def endpoint(world: World) -> ProxyTarget:
     values = Config(world).values
     model = arguments.last(world.args, "-m", "--model") or values.get("model")
     if not isinstance(model, str):
@@ -35,7 +35,7 @@ def endpoint(world: World) -> Endpoint:
         return world.args, {_VARIABLE: json.dumps(content), **exempt}
 
     changed = (f"Only requests to the provider {provider} were seen.",)
-    return Endpoint(url=url, env=world.env, redirect=redirect, changed=changed)
+    return ProxyTarget(url=url, env=world.env, redirect=redirect, changed=changed)
 
 
 def _url(provider: str, settings: Any, env: Mapping[str, str]) -> str:

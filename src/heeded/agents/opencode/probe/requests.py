@@ -13,7 +13,7 @@ from heeded.agents.opencode.load.leftovers import usable_names, user_files
 from heeded.agents.opencode.load.listing import skill_files
 from heeded.agents.opencode.load.profiles import Profiles
 from heeded.agents.opencode.load.search import listed_files
-from heeded.agents.shared.launching import Excerpt, Run, up_to
+from heeded.agents.shared.launching import Excerpt, ProbeRun, up_to
 from heeded.system.places import SKILL_FILE
 from heeded.text.lines import trim
 from heeded.wire.chat import messages, tool_descriptions
@@ -31,11 +31,11 @@ _AGENTS = "Available agent types and the tools they have access to:"
 _UNDESCRIBED = "This subagent should only be called manually by the user."
 
 
-def excerpts(run: Run, turn: Request) -> Iterator[Excerpt]:
+def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     config = Config(run.world)
     copied = _copied_skills(config)
     for role, sent in messages(turn):
-        text = sent.replace(run.mirror_root, "")
+        text = sent.replace(run.temp_root, "")
         if role == "system":
             files, listed, skills = text.rpartition(_SKILLS)
             files = (files if listed else text).partition("</env>")[2].partition("\n<mcp_instructions>\n  <server")[0]

@@ -1,23 +1,20 @@
-"""A stand-in for the disk, made of links, in which the agent may write to its own folders."""
+"""A temporary stand-in for the disk, made of links, in which the agent may write to its own folders."""
 
 import os
 from collections.abc import Collection
 
-from heeded.agents.shared.launching import Run, write_private
+from heeded.agents.shared.launching import ProbeRun
+from heeded.agents.shared.temp_home import TempDisk, write_private
 from heeded.system.paths import ancestors, inside
 
 
-class Mirror:
-    """An opened folder is a real one with a link for each entry. Nothing is ever written through a link."""
+class LinkedDisk(TempDisk):
+    """The disk as links, through which nothing is written. An opened folder is a real one with a link per entry."""
 
-    def __init__(self, run: Run) -> None:
-        self.root = run.mirror_root
-        self._disk = run.world.disk
+    def __init__(self, run: ProbeRun) -> None:
+        super().__init__(run.world, run.temp_root)
         self._scratch = run.scratch
         self._opened: set[str] = set()
-
-    def at(self, path: str) -> str:
-        return self.root + os.path.splitdrive(path)[1].rstrip(os.sep)
 
     def open(self, folder: str, without: Collection[str] = ()) -> None:
         for each in reversed(ancestors(folder)):
@@ -25,10 +22,10 @@ class Mirror:
                 self._opened.add(each)
                 self._unlink(each)
                 os.mkdir(self.at(each))
-                for name in self._disk.names(each):
+                for name in self.disk.names(each):
                     entry = os.path.join(each, name)
                     if not inside(entry, self._scratch):
-                        os.symlink(entry, self.at(entry), self._disk.is_folder(entry))
+                        os.symlink(entry, self.at(entry), self.disk.is_folder(entry))
         for name in without:
             self._unlink(os.path.join(folder, name))
 
