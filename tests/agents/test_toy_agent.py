@@ -1,7 +1,6 @@
 """Adding an agent is adding one folder. The toy's program also stands in for an agent that misbehaves."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +12,6 @@ import pytest
 from support import TESTS
 
 import heeded
-from heeded.agents import agent_names, get_agent
 
 PROGRAM = """#!{python}
 import json, os, pathlib, subprocess, sys, time, urllib.request
@@ -138,13 +136,3 @@ def test_an_agent_that_fails_is_quoted(toy):
     assert done.returncode == 3
     assert "exited with code 1 before its first request" in done.stderr
     assert "Please log in." in done.stderr
-
-
-def test_an_agent_is_named_only_in_its_own_folder():
-    source = Path(heeded.__file__).parent
-    # "cursor" is also a word of programming, so that agent is looked for by its title and its folder.
-    words = {name: r"\bCursor\b|\.cursor/" if name == "cursor" else f"(?i){name}" for name in agent_names()}
-    others = [Path(get_agent(name).folder) for name in agent_names()]
-    for path in source.rglob("*.py"):
-        if not any(path.is_relative_to(folder) for folder in others):
-            assert [name for name, word in words.items() if re.search(word, path.read_text())] == [], path

@@ -108,8 +108,9 @@ def _rules(act: Act) -> list[str]:
         return [f"Bash({act.target})", f"Bash({act.target} *)"]
     if act.kind == "run":
         return _command_rules(act.target)
-    pattern = act.target + "**" * act.target.endswith("/")
-    return [f"{_RULE_NAMES[act.kind]}({'/' * ('/' in act.target.rstrip('/'))}{pattern.lstrip('/')})"]
+    anchor = "/" if "/" in act.target.rstrip("/") else ""
+    pattern = f"{act.target}**" if act.target.endswith("/") else act.target
+    return [f"{_RULE_NAMES[act.kind]}({anchor}{pattern.lstrip('/')})"]
 
 
 def _command_rules(command: str) -> list[str]:
@@ -126,7 +127,7 @@ def _command_rules(command: str) -> list[str]:
 
 
 def _without_one_of_each(text: str | None, keys: tuple[str, str], rules: list[str]) -> str | None:
-    """A second copy of a rule is the user's."""
+    """Remove one copy of each rule. A second copy is the user's."""
     left = Counter(rules)
 
     def is_ours(item: Any) -> bool:

@@ -70,7 +70,7 @@ class _Message(Struct, gc=False):
 
 
 class _Row(Struct, gc=False):
-    """Only these fields are decoded: the rest of a row, often a second copy of its text, is skipped."""
+    """The fields of a record that are decoded. The rest, often a second copy of its text, is skipped."""
 
     isSidechain: bool | None = None
     cwd: str | None = None
@@ -91,7 +91,7 @@ class _Row(Struct, gc=False):
 
 
 class _FirstRow(_Row, gc=False):
-    """Every row repeats what it says of the session."""
+    """A record with the facts of its session. Every record repeats them, so they are read once."""
 
     sessionId: str | None = None
     version: str | int | None = None

@@ -46,7 +46,10 @@ _OF_A_SUBAGENT = r"(?s:<usage>.*?</usage>)|^agentId: .*"
 
 def launch(turn: Turn) -> Launch:
     variable, key = turn.login
-    variable = TOKENS[0] if key.startswith(TOKEN_PREFIXES) else variable if variable in LOGINS else LOGINS[0]
+    if key.startswith(TOKEN_PREFIXES):
+        variable = TOKENS[0]
+    elif variable not in LOGINS:
+        variable = LOGINS[0]
     env = {variable: key, "DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_TMPDIR": join(turn.home, ".cache", "tmp")}
     if turn.base_url:
         # The second keeps an arm's settings from naming another endpoint.

@@ -96,7 +96,7 @@ def obstacles(world: World, with_hook: bool) -> Iterator[str]:
 
 
 def _approvals(world: World) -> dict[str, Any]:
-    """The user's reviews of the project's hooks, by each hook's place in its file."""
+    """Return the user's reviews of the project's hooks, by each hook's place in its file."""
     path, reviews = settings_file(world, True), load_config(world).get("hooks", "state")
     found = reviews.items() if isinstance(reviews, dict) else ()
     return {key.removeprefix(path): review for key, review in found if key.startswith(f"{path}:")}

@@ -112,7 +112,7 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
 
 
 def _command(command: Any) -> str:
-    """Without the shell that Codex wraps it in."""
+    """Return a command without the shell that Codex wraps it in."""
     if isinstance(command, list):
         return str(command[2]) if len(command) == 3 and command[1] in ("-lc", "-c") else shlex.join(command)
     if not isinstance(command, str):
@@ -123,12 +123,12 @@ def _command(command: Any) -> str:
 
 
 def _written(change: _Change) -> str:
-    """The text that a change put into its file. A deletion has the old text as its content."""
+    """Return the text that a change put into its file. A deletion has the old text as its content."""
     return "" if change.type == "delete" else change.content or added_lines(change.unified_diff or "")
 
 
 def _patched_by(command: str) -> tuple[tuple[str, str], ...]:
-    """Codex applies a command that is only `apply_patch` itself, in the place of a shell."""
+    """Return the changes of a command that is only `apply_patch`, which Codex applies without a shell."""
     if not (found := _PATCH_COMMAND.match(command)):
         return ()
     patch = command[found.end() :].rpartition("*** End Patch")[0]
@@ -223,7 +223,7 @@ class _Reader:
         )
 
     def _results(self, identity: str, text: str, line: int, time: str | None, key: str | None) -> list[Event]:
-        """A long command's exit code comes with a later poll, and then counts as a second result of the command."""
+        """Return a call's result. A poll that brings a long command's exit code is also a result of that command."""
         self._script = None
         if text.startswith('{"output"'):
             wrapped = as_object(text)
@@ -245,7 +245,7 @@ class _Reader:
         return [own]
 
     def _finished(self, fields: Row, line: int, time: str | None, within: str | None) -> Iterator[Event]:
-        """The output here is the command's own, before Codex or a script cut it down for the model."""
+        """Yield the events of a finished step. Its output is whole, before it was cut down for the model."""
         kind = fields["type"].lower().replace("_", "")
         if kind not in ("commandexecution", "filechange") and (within or kind != "agentmessage"):
             return

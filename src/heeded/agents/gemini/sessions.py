@@ -114,7 +114,7 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
 
 
 class _Reader:
-    """A message is written again each time it changes, so each of its parts counts once."""
+    """A reader that counts each part of a message once, though a message is written again each time it changes."""
 
     def __init__(self, header: Header) -> None:
         self._header = header
@@ -232,14 +232,16 @@ class _Reader:
 
 
 def _exit_code(text: str) -> int | None:
-    """0 goes unmentioned. A command that was cancelled, killed or moved to the background has none."""
+    """Return the exit code, which is 0 unless one is named. A cancelled, killed or background command has none."""
     if found := _EXIT.search(text, max(0, len(text) - 400)):
         return int(found[1]) if found[1] else None
     return None if _UNFINISHED.match(text) else 0
 
 
 def _text(content: _Content) -> str:
-    parts = content if isinstance(content, list) else [content] if content else []
+    if not content:
+        return ""
+    parts = content if isinstance(content, list) else [content]
     return "\n".join([text for part in parts if (text := part if isinstance(part, str) else part.text) is not None])
 
 

@@ -99,7 +99,7 @@ def tool_output(call: Call, text: str) -> str:
 
 
 def _note_result(found: Account, result: Row, notice: str) -> None:
-    """A loop that it broke off is a "success", and a reply that it rejected has no `error`. The notice before tells."""
+    """Record how a turn ended. Only the notice before it tells of a loop that was broken off, or a rejected reply."""
     message = lookup(result, "error", "message")
     if notice.startswith(_OWN_CAPS) or lookup(result, "error", "type") == "FatalTurnLimitedError":
         found.trouble, found.detail = "turn_cap", message or notice
@@ -112,7 +112,7 @@ def _note_result(found: Account, result: Row, notice: str) -> None:
 
 
 def _would_overflow(found: Account, log: Sequence[Row]) -> bool:
-    """It then stops with a "success", as after a hook's veto. Only the size of the unanswered request tells which."""
+    """Return whether its unanswered request was too large. It reports that as a "success", like a hook's veto."""
     last = max(reversed(of_type(log, "user", "gemini")), key=lambda row: str(row.get("timestamp")), default=None)
     if last is None or (last["type"] == "gemini" and not last.get("toolCalls")):
         return False
@@ -121,5 +121,5 @@ def _would_overflow(found: Account, log: Sequence[Row]) -> bool:
 
 
 def _is_retry(row: Row) -> bool:
-    """It tells of these on stderr alone."""
+    """Return whether a row reports a retry, which it prints to stderr alone."""
     return row.get("type") == PRINTED and re.match(r"Attempt \d+ failed", str(row.get("text"))) is not None

@@ -35,7 +35,7 @@ class _Time(Struct, gc=False):
 
 
 class _Info(Struct, gc=False):
-    """Of a session or of a message."""
+    """The facts of a session or of a message."""
 
     id: str | None = None
     parentID: str | None = None

@@ -104,7 +104,7 @@ def shell_call(command: str) -> ToolCall:
 
 
 def skill_call(name: str, path: str) -> ToolCall:
-    """Its skill tool downloads ripgrep if that is missing, which a rehearsal without a network cannot."""
+    """Return a read of the skill's file. The skill tool may download ripgrep, which a rehearsal cannot."""
     return ToolCall("read", {"filePath": path})
 
 
@@ -123,5 +123,5 @@ def _is_retry(row: Row) -> bool:
 
 
 def _words(prompt: str) -> list[str]:
-    """It puts quotes round an argument that holds a space, and joins its arguments with spaces."""
+    """Split a prompt at spaces, since it quotes an argument that holds one and joins its arguments with them."""
     return prompt.split(" ")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 
 def values(args: Sequence[str], *names: str, many: bool = False) -> list[str]:
-    """The values of an option, as `--name value`, `--name=value` or `-nvalue`; with `many`, up to the next option."""
+    """Return an option's values, given as `--name value`, `--name=value` or `-nvalue`; with `many`, up to the next."""
     return [value for _, _, found in _occurrences(args, names, many) for value in found]
 
 
@@ -14,7 +14,7 @@ def last(args: Sequence[str], *names: str) -> str | None:
 
 
 def without(args: Sequence[str], *names: str, many: bool = False) -> list[str]:
-    """The arguments less an option that takes values."""
+    """Return the arguments without an option and its values."""
     dropped = {index for start, end, _ in _occurrences(args, names, many) for index in range(start, end)}
     return [argument for index, argument in enumerate(args) if index not in dropped]
 

@@ -1,4 +1,4 @@
-"""Edits that several agents' remedies, and the general ones, are made of."""
+"""The edits that remedies are made of."""
 
 import os
 from collections.abc import Iterator
@@ -22,15 +22,16 @@ def rename(world: World, path: str, target: str) -> Iterator[Remedy]:
 
 
 def add_import(world: World, importer: str, target: str, line: str) -> Iterator[Remedy]:
-    """`line` becomes the last paragraph, with the file's own line ending. It would ruin a file in UTF-16."""
+    """Yield an edit that adds `line` as the last paragraph, with the file's line ending. A UTF-16 file gets none."""
     disk = world.disk
     real = disk.real(importer)
     if not inside(real, world.root) or disk.problem(real) not in (None, "missing"):
         return
     before = disk.read(real) if disk.exists(real) else b""
     newline = b"\r\n" if b"\r\n" in before else b"\n"
-    has_text = before.removeprefix(BOM.encode()).strip()
-    gap = b"" if not has_text or before.endswith(newline * 2) else newline * (1 if before.endswith(newline) else 2)
+    gap = b""
+    if before.removeprefix(BOM.encode()).strip() and not before.endswith(newline * 2):
+        gap = newline if before.endswith(newline) else newline * 2
     if b"\0" not in before:
         edit = Edit(real, before + gap + os.fsencode(line) + newline)
         yield Remedy(f"Import {world.shown(target)} from {world.shown(real)}", (edit,))

@@ -1,4 +1,4 @@
-"""What an adapter provides so that rules can be enforced and its guards tried (`guards.py`, optional)."""
+"""The types and helpers of an agent's `guards.py`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Denials(NamedTuple):
 
 
 def settings_text(world: World, path: str) -> str | None:
-    """The text of a file that is to be edited; None if there is none."""
+    """Return the text of a file that is to be edited, or None if it does not exist."""
     if (problem := world.disk.problem(world.disk.real(path))) == "missing":
         return None
     if problem:
@@ -56,7 +56,7 @@ def text_edit(path: str, text: str | None) -> Edit:
 
 @contextlib.contextmanager
 def editing(world: World, path: str) -> Iterator[None]:
-    """Names the file and line in an error of its parser."""
+    """Turn a parser's error into one that names the file and line."""
     try:
         yield
     except SettingsError as error:

@@ -33,7 +33,7 @@ def find_program(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
 
 
 def installed_version(spec: AgentSpec, program: str) -> str | None:
-    """From the npm package around the program, else from a version in its path, as native installers write it."""
+    """Return the version of the npm package around the program, else one in its path, as native installers write it."""
     disk = Disk()
     folders = ancestors(disk.real(program))[:_PACKAGE_DEPTH]
     if spec.package:
@@ -53,7 +53,7 @@ def installed_version(spec: AgentSpec, program: str) -> str | None:
 
 
 def native_program(spec: AgentSpec, program: str) -> str:
-    """The platform's binary behind an npm launcher, which is a stub unless install scripts ran."""
+    """Return the platform's binary behind an npm launcher, which is a stub unless install scripts ran."""
     if spec.native is None:
         return program
     import platform

@@ -1,4 +1,4 @@
-"""What an adapter is given to launch its agent, what it gives back, and helpers for the launch."""
+"""The types and helpers for starting a real agent and reading what it sent."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -33,7 +33,7 @@ class ProbeRun(Struct, frozen=True, kw_only=True):
 
     @property
     def temp_root(self) -> str:
-        """Stands for `/` in a mirror, the stand-in for the user's folders that an agent may write to."""
+        """The root of this run's `TempDisk`."""
         return os.path.join(self.scratch, "mirror")
 
 
@@ -70,12 +70,12 @@ class Excerpt(Struct, frozen=True, kw_only=True):
 
 
 def up_to(closing: str, opening: str) -> str:
-    """A pattern with a group for the text before `closing`. It gives up at the next `opening`, so time stays linear."""
+    """Return a pattern that captures the text before `closing`. It gives up at the next `opening`, to stay linear."""
     return rf"((?s:(?!{closing}|{opening}).)*+){closing}"
 
 
 def base_env(run: ProbeRun, keep: Iterable[str] = ()) -> dict[str, str]:
-    """Harmless variables and those in `keep` (`PREFIX_*` works), less secrets, with all proxies set to the recorder."""
+    """Return harmless variables and those in `keep` (`PREFIX_*` works), less secrets, with the recorder as proxy."""
     allowed = (*_HARMLESS, *keep)
     prefixes = tuple(pattern[:-1] for pattern in allowed if pattern.endswith("*"))
     env = {
@@ -90,7 +90,7 @@ def base_env(run: ProbeRun, keep: Iterable[str] = ()) -> dict[str, str]:
 
 
 def _inert_git(world: World) -> dict[str, str]:
-    """Agents run git, which may otherwise rewrite the index, start the repository's programs or fetch over ssh."""
+    """Return variables that keep git from writing the index, running a repository's programs or fetching."""
     settings = {"core.fsmonitor": "false", "log.showSignature": "false", "diff.ignoreSubmodules": "dirty"}
     for name in git.own_programs(world.root, world.env):
         settings |= {name: "", f"{name.rpartition('.')[0]}.required": "false"}
@@ -106,7 +106,7 @@ def proxy_env(run: ProbeRun) -> dict[str, str]:
 
 
 def refuse_options(run: ProbeRun, title: str, options: Collection[str]) -> None:
-    """Those that would resume a session, write files or reach a server."""
+    """Raise if the user gave one of these options, which resume a session, write files or reach a server."""
     for argument in run.world.args:
         # A short option's value may follow its letter at once.
         if (name := argument[:2] if argument[:2] in options else argument.partition("=")[0]) in options:
@@ -114,12 +114,12 @@ def refuse_options(run: ProbeRun, title: str, options: Collection[str]) -> None:
 
 
 def system_path(world: World, path: str) -> str:
-    """Inside its namespace, the agent sees the stand-in for a system folder under the real name."""
+    """Return the stand-in for a path in a system folder, which the sandboxed agent sees under the real name."""
     return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
 
 
 def original_path(world: World, command: Launch, path: str) -> str:
-    """The user's path for one that the agent named in a request."""
+    """Return the user's path for one that the agent named in a request."""
     path = world.expand(path)
     for alias in sorted(command.aliases, key=len, reverse=True):
         if inside(path, alias):

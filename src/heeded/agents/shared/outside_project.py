@@ -1,4 +1,4 @@
-"""Keeping out of messages what a project pulls in from outside itself by a link, an import or a variable."""
+"""What a project pulls in from outside itself by a link, an import or a variable, which messages must not quote."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ _PART = r"[\w+=-]{8,}"
 
 
 def pulled_in(world: World, decisions: Mapping[str, Decision], also_found: Iterable[str]) -> set[str]:
-    """The real files outside the project that one of its links, imports or settings leads to."""
+    """Return the real files outside the project that one of its links, imports or settings leads to."""
     chosen = {world.disk.real(path) for path in also_found if inside(path, world.root)}
     outside = {key: one for key, one in decisions.items() if not in_work_tree(key, world.root)}
     while more := {
@@ -29,7 +29,7 @@ def _is_the_projects(world: World, path: str | None, chosen: set[str]) -> bool:
 
 
 def as_written(text: str, substitutes: Mapping[str, str]) -> str:
-    """With each substituted value, or a long part of one, put back to the reference that stood for it."""
+    """Replace each substituted value in a text, or a long part of one, with the reference that stood for it."""
     for value, reference in substitutes.items():
         if len(value) >= _SHORTEST_VALUE:
             text = text.replace(value, reference)

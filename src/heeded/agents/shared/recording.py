@@ -1,4 +1,4 @@
-"""What an adapter provides so that real runs can be recorded: `relay.py` and `hooks.py`, both optional."""
+"""The types and helpers for recording the user's own runs, by proxy or by hook."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -33,7 +33,7 @@ def by_variable(world: World, name: str) -> Redirect:
 
 
 def is_transport_variable(variable: str) -> bool:
-    """Whether it names a proxy or certificates."""
+    """Return whether a variable names a proxy or certificates."""
     return re.fullmatch(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE", variable) is not None
 
 

@@ -1,4 +1,4 @@
-"""What an adapter provides so that experiments can run its agent: `trial.py`, optional."""
+"""The types and helpers of an agent's `trial.py`."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -128,7 +128,7 @@ def trial_driver(name: str) -> TrialDriver:
 
 
 def trouble_in(message: str, status: object = None) -> Trouble:
-    """The kind of an API error. Several agents give only its words."""
+    """Classify an API error. Several agents give only its words."""
     for trouble, words in _BY_WORDS.items():
         if re.search(words, message, re.IGNORECASE):
             return trouble
@@ -144,13 +144,13 @@ def of_type(rows: Iterable[Row], *types: str) -> list[Row]:
 
 
 def last_failure(rows: Sequence[Row], is_failure: Callable[[Row], object], *replies: str) -> Row | None:
-    """The last failed call, unless a row of one of the types in `replies` came after it."""
+    """Return the last failed call, unless a row of one of the types in `replies` came after it."""
     last = next((row for row in reversed(rows) if row.get("type") in replies or is_failure(row)), None)
     return last if last and is_failure(last) else None
 
 
 def counts(table: object, *keys: str) -> list[int]:
-    """Whole numbers from a table of token counts; 0 for each that is missing."""
+    """Return whole numbers from a table of token counts, with 0 for each that is missing."""
     values = (table.get(key) if isinstance(table, dict) else None for key in keys)
     return [value if isinstance(value, int) else 0 for value in values]
 
@@ -160,5 +160,5 @@ def option(name: str, value: object) -> tuple[str, ...]:
 
 
 def with_cache(total: int, cached: int, written: int, output: int) -> Tokens:
-    """From counts whose input includes the cache's share."""
+    """Return tokens from counts whose input includes the cached ones."""
     return Tokens(max(0, total - cached - written), cached, written, output)

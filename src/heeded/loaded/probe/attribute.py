@@ -16,7 +16,7 @@ from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.lines import cut_line, squeeze, trim
 
 _LISTED_KINDS = ("skill", "command", "subagent", "rule")
-_TELLING_START = 40
+_MATCHED_START = 40
 
 
 class Match(Struct, frozen=True, kw_only=True):
@@ -39,7 +39,7 @@ class Attribution:
         self._pool = [path for path in paths if not path.startswith("<") and world.disk.is_file(path)]
 
     def add_turn(self, excerpts: Sequence[Excerpt], step: int) -> None:
-        """Each request repeats the ones before it, so only what is new counts."""
+        """Match a request's new excerpts to files. Each request repeats the ones before it."""
         now: Counter[Excerpt] = Counter()
         for excerpt in excerpts:
             now[excerpt] += 1
@@ -51,11 +51,11 @@ class Attribution:
         self._earlier |= now
 
     def files_in(self, excerpts: Sequence[Excerpt]) -> set[str]:
-        """The files that excerpts of an added turn came from."""
+        """Return the files that excerpts of an added turn came from."""
         return {path for excerpt in excerpts for path in self._files.get(excerpt, ())}
 
     def add_embedded(self, texts: Sequence[str], step: int) -> None:
-        """Values from settings and arguments are woven into the agent's own prompt, so they are searched for."""
+        """Search for the predicted values of settings and arguments, which are part of the agent's own prompt."""
         for passage in list(self._expected):
             is_value = passage.kind in ("settings", "prompt") and passage.name is None and passage.step <= step
             if is_value and any(trim(passage.text) in text for text in texts):
@@ -92,7 +92,7 @@ class Attribution:
         self._found([expected.path], Excerpt(text=text, kind=expected.kind), text, step)
 
     def _split_as_expected(self, excerpt: Excerpt, step: int) -> bool:
-        """Succeeds only if predicted passages, in their order, make up the whole text."""
+        """Match the text to predicted passages, if in their order they make up all of it. Return whether they do."""
         waiting = [passage for passage in self._expected if passage.name is None and trim(passage.text)]
         whole = trim(excerpt.text)
         for first in range(len(waiting)):
@@ -129,7 +129,7 @@ class Attribution:
             self.unattributed.append("\n".join(stray))
 
     def _options(self, rest: str) -> Iterator[tuple[int, str, bool]]:
-        """(length, path, whether predicted) for each text that `rest` starts with, or is the cut-off start of."""
+        """Yield (length, path, whether predicted) for each text that `rest` starts with, or is the cut-off start of."""
         expected = [(trim(one.text), one.path, True) for one in self._expected if one.name is None]
         whole = [(trim(self._world.disk.text_or_empty(path)), path, False) for path in self._pool]
         for text, path, is_expected in (*expected, *whole):
@@ -143,7 +143,7 @@ class Attribution:
             if passage.name == name and squeeze(passage.text) == squeeze(excerpt.text):
                 return [passage.path]
         named = [path for path in self._pool if self._may_be_named(path, name)]
-        start = squeeze(excerpt.text)[:_TELLING_START].rstrip(".…")
+        start = squeeze(excerpt.text)[:_MATCHED_START].rstrip(".…")
         fitting = [path for path in named if start in squeeze(self._world.disk.text_or_empty(path))]
         expected = [passage.path for passage in self._expected if passage.name == name]
         return [path for path in expected if path in fitting or not fitting][:1] or fitting

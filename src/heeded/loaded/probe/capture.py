@@ -102,7 +102,7 @@ def capture(
 
 
 def _is_left_out(world: World, command: Launch, load: Load) -> bool:
-    """Whether a personal file lies in a folder that the launch replaces with a copy, and not in that copy."""
+    """Return whether a personal file lies in a folder that the launch replaces with a copy, and not in that copy."""
     path = world.absolute(load.link or load.path)
     if path.startswith("<") or inside(path, world.root):
         return False

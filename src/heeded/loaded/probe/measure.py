@@ -31,7 +31,7 @@ class Measurement(Struct, frozen=True):
 
 
 def measure(world: World, agent: Agent, program: str, scenario: Scenario, options: ProbeOptions) -> Measurement:
-    """If the last step starts a subagent, the record is of what that subagent gets."""
+    """Probe one agent. If the last step starts a subagent, the record is of what that subagent gets."""
     predicted = agent.resolve(world, scenario)
     try:
         with world.naming_files():
@@ -79,7 +79,7 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
 
 
 def _idle_skills(scenario: Scenario, probed: Resolution) -> Iterator[str]:
-    """An agent tells only the model that a skill does not exist, and goes on."""
+    """Yield a note on each called skill that brought no text. An agent tells only the model that one is missing."""
     fruitful = {passage.step for passage in probed.passages}
     for number, step in enumerate(scenario.steps, 1):
         if step.kind == "skill" and number not in fruitful:

@@ -18,7 +18,7 @@ from heeded.text.secrets import redact
 def observed(
     world: World, agent: Agent, scenario: Scenario, predicted: Resolution, matches: Sequence[Match], of_subagent: bool
 ) -> Resolution:
-    """What arrived comes from the wire; the reasons for what did not can only come from the prediction."""
+    """Return the loads that the requests show. The reasons for what did not arrive come from the prediction."""
     ledger = Ledger(world, agent.spec, scenario)
     for match in matches:
         passage, ledger.step = match.passage, match.passage.step
@@ -57,7 +57,7 @@ def _texts(world: World, resolution: Resolution) -> dict[str, list[tuple[int, st
 
 
 def disagreements(world: World, predicted: Resolution, sent: Resolution, *, quote: bool) -> Iterator[Disagreement]:
-    """Without `quote`, none holds any of the user's text."""
+    """Yield where the prediction and the requests differ. Only with `quote` may they hold the user's text."""
     before = {load.path: load for load in predicted.record.loads}
     expected, found = _texts(world, predicted), _texts(world, sent)
     for load in sent.record.loads:

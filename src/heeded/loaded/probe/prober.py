@@ -1,4 +1,4 @@
-"""Start-up probes for the gates and for a skill's installation, which prepare worlds of their own."""
+"""Start-up probes for `check`, `matrix` and a skill's installation, which prepare worlds of their own."""
 
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.installation import find_program, installed_version
@@ -17,7 +17,7 @@ from heeded.system.world import World
 
 
 class Prober:
-    """The agent's version is the world's, fetched if need be."""
+    """Probes an agent at the version that a world names, which is fetched if need be."""
 
     def __init__(self, setup: Setup, program: str | None, timeout: float, announce: Announce | None) -> None:
         self._setup = setup
@@ -26,7 +26,7 @@ class Prober:
         self._announce = announce
 
     def survey(self, world: World) -> Project:
-        """The agents that can be run here, each at the version of its program."""
+        """Predict for the agents that can be run here, each at the version of its program."""
         agents = agents_to_run(self._setup, world, self._program)
         worlds = [ready(world, agent, self._setup, self._program, self._announce)[0] for agent in agents]
         views = [view_of(agent, own, "error") for agent, own in zip(agents, worlds, strict=True)]

@@ -28,7 +28,7 @@ def locate(
     version: str | None = None,
     announce: Announce | None = None,
 ) -> str:
-    """The given program; else the installed one if it has the version; else that version, fetched."""
+    """Return the given program, else the installed one if it has the version, else that version, fetched."""
     if program is not None:
         if not (os.path.isfile(program) and os.access(program, os.X_OK)):
             raise MeasureError(f"{program} is not a program. {install_hint(spec)}")
@@ -58,8 +58,8 @@ def _install(package: str, folder: str, env: Mapping[str, str]) -> None:
         raise MeasureError(f"fetching {package} needs npm, which comes with Node.js")
     try:
         os.makedirs(os.path.dirname(folder), exist_ok=True)
-        with scratch_folder(os.path.dirname(folder)) as aside:
-            staged = os.path.join(aside, "package")
+        with scratch_folder(os.path.dirname(folder)) as temporary:
+            staged = os.path.join(temporary, "package")
             os.mkdir(staged)
             options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", staged]
             done = subprocess.run(

@@ -69,7 +69,7 @@ def probe(
 
 
 def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent]:
-    """Those asked for; else the one that `program` is; else all that are installed."""
+    """Return the agents that were asked for, else the one that `program` is, else all that are installed."""
     agents = setup.chosen()
     if program and len(agents) > 1:
         fitting = named_in(program, agents)
@@ -86,7 +86,7 @@ def agents_to_run(setup: Setup, world: World, program: str | None) -> list[Agent
 
 
 def named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
-    """Those that the last telling part of its path names: a folder above may be called after another agent."""
+    """Return the agents named in the last part of the path that names any. A folder above may name another."""
     for part in reversed(program.lower().split(os.sep)):
         if named := [agent for agent in agents if agent.spec.executable and agent.spec.executable in part]:
             return named
@@ -96,7 +96,7 @@ def named_in(program: str, agents: Sequence[Agent]) -> list[Agent]:
 def ready(
     world: World, agent: Agent, setup: Setup, program: str | None, announce: Announce | None
 ) -> tuple[World, str]:
-    """The program to start, and the world with its version."""
+    """Return the world with the agent's version, and the program to start."""
     if agent.spec.dialect is None:
         raise MeasureError(f"{agent.spec.title} cannot be pointed at a recorder, so it can only be scanned")
     own = for_agent(world, agent, setup.version)

@@ -11,15 +11,15 @@ from heeded.system.paths import inside
 from heeded.system.world import World
 from heeded.text.lines import squeeze
 
-_TELLING_LENGTH = 24
+_DISTINCTIVE_LENGTH = 24
 _LINES_TRIED = 5
 
 
 def with_doubts(world: World, probed: Resolution, sent: str, out_of_sight: Sequence[str]) -> Resolution:
-    """Makes a file unknown where its absence proves nothing.
+    """Mark a file as unknown where its absence proves nothing.
 
-    That is a file that the launch keeps from loading, and one whose text is somewhere in the first request, `sent`.
-    The second search owes nothing to the agent's request reader, so it also finds what that reader passes over.
+    That is a file that the launch keeps from loading, and one whose text is somewhere in the first request, `sent`. The
+    second search owes nothing to the agent's request reader, so it also finds what that reader passes over.
     """
     sent, attributed = squeeze(sent), squeeze("\n".join(passage.sent for passage in probed.passages))
 
@@ -37,19 +37,19 @@ def with_doubts(world: World, probed: Resolution, sent: str, out_of_sight: Seque
 
 
 def _has_text_in(source: str, sent: str, attributed: str) -> bool:
-    """Whether its description, or each of its first long lines, was sent and belongs to no other file."""
-    long_lines = (line for line in map(squeeze, source.split("\n", 200)[:200]) if len(line) >= _TELLING_LENGTH)
+    """Return whether its description, or each of its first long lines, was sent and belongs to no other file."""
+    long_lines = (line for line in map(squeeze, source.split("\n", 200)[:200]) if len(line) >= _DISTINCTIVE_LENGTH)
     lines = list(islice(long_lines, _LINES_TRIED))
     described = [line.removeprefix("description:").strip(" \"'") for line in lines if line.startswith("description:")]
-    own = [line for line in described or lines if len(line) >= _TELLING_LENGTH and line not in attributed]
+    own = [line for line in described or lines if len(line) >= _DISTINCTIVE_LENGTH and line not in attributed]
     return bool(own) and all(line in sent for line in own)
 
 
 def only_predicted(loads: Sequence[Load], left_out: Collection[str]) -> Iterator[str]:
-    """The files that did not arrive, and of which that does not bear out the verdict.
+    """Yield the files that did not arrive, and whose status the probe therefore cannot confirm.
 
-    No request shows that a file would load later or from another folder. Settings are searched only for the values
-    that were predicted. A file that was `left_out` of the agent's copy of its configuration could not have arrived.
+    No request shows that a file would load later or from another folder. Settings are searched only for the values that
+    were predicted. A file that was `left_out` of the agent's copy of its configuration could not have arrived.
     """
     for load in loads:
         is_deferred = load.status == "on_demand" or load.reason == "nested_not_loaded"

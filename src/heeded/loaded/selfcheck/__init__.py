@@ -1,1 +1,1 @@
-"""Checking heeded's rules against the real agents: recorded cases and random trees."""
+"""Checking heeded's rules against the real agents, with the recorded cases."""

@@ -44,7 +44,7 @@ def staged(agent: Agent, case: Case, version: str | None = None) -> Iterator[Sta
 
 
 def stage(agent: Agent, case: Case, root: str, version: str | None = None) -> StagedCase:
-    """The world has the case's own home and system root, and of this machine's variables only PATH."""
+    """Write a case to disk. Its world has its own home and system root, and of this machine's variables only PATH."""
     case = write_case(case, root)
     env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": os.path.join(root, "home")}
     env |= {**agent.spec.case_env, **case.env}

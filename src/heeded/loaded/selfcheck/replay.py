@@ -1,4 +1,4 @@
-"""Holding the resolver, and the real agent, to a case. Each function returns the faults that it finds."""
+"""Replaying a case on the real agent, and comparing what it sent with the prediction."""
 
 import re
 from collections.abc import Iterable
@@ -33,8 +33,10 @@ def predicted_canaries(stage: StagedCase, predicted: Resolution) -> tuple[str, .
 
 
 def differences(expected: tuple[str, ...] | None, found: tuple[str, ...] | None, source: str) -> list[str]:
+    if expected == found:
+        return []
     if expected is None or found is None:
-        return [] if expected == found else [f"{source} has {'no' if found is None else 'a'} request"]
+        return [f"{source} has {'no' if found is None else 'a'} request"]
     sides = (("lacks", set(expected) - set(found)), ("adds", set(found) - set(expected)))
     return [f"{source} {verb} {', '.join(sorted(words))}" for verb, words in sides if words]
 

@@ -78,7 +78,7 @@ def check_agent(
     jobs: int = 2,
     progress: Callable[[str], None] | None = None,
 ) -> AgentCheck:
-    """A case recorded on an older release says nothing about this one, so it is left out."""
+    """Replay an agent's cases, except those of an older release, which say nothing about this one."""
     if jobs < 1:
         raise InputError("--jobs must be 1 or more")
     newest = agent.spec.versions[-1]

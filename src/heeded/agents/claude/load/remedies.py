@@ -29,7 +29,7 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
 
 
 def _from_claude_md(world: World, path: str) -> Iterator[Remedy]:
-    """An import needs approval when Claude Code starts in a sub-folder, and a link does not."""
+    """Yield ways to bring a file in by CLAUDE.md, links first: from a sub-folder an import needs approval."""
     folder = os.path.dirname(path)
     main, hidden = (join(folder, name) for name in CLAUDE_NAMES[:2])
     yield from edits.link(world, main, path)

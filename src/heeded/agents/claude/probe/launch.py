@@ -78,6 +78,7 @@ def command(run: ProbeRun) -> Launch:
         "Requests went to the recorder, with a placeholder key.",
         "It ran with -p, from a temporary copy of its configuration folder.",
     ]
+    fixed = f"managed settings set {steered[0]}, which a launch cannot override" if steered else None
     return Launch(
         argv=tuple(argv),
         env=env,
@@ -85,9 +86,7 @@ def command(run: ProbeRun) -> Launch:
         unseen=tuple(_unseen(run, config)),
         out_of_sight=_project_files_of_home(config),
         aliases=copy.aliases,
-        needs_sandbox=f"managed settings set {steered[0]}, which a launch cannot override"
-        if steered
-        else _writes(run, config),
+        needs_sandbox=fixed or _writes(run, config),
     )
 
 
@@ -122,7 +121,7 @@ def _managed_servers(config: Config) -> str:
 
 
 def _writes(run: ProbeRun, config: Config) -> str | None:
-    """What would make it write outside the scratch folder."""
+    """Return what would make it write outside the scratch folder."""
     if config.setter("autoMemoryDirectory", sources=("managed",)):
         return "managed settings name a memory folder, which it would create"
     started = {step.target for step in run.scenario.steps if step.kind == "subagent"}
@@ -151,7 +150,7 @@ def _environment(run: ProbeRun, config: Config) -> dict[str, str]:
 
 
 def _endpoint(run: ProbeRun, config: Config) -> dict[str, str]:
-    """The user's provider stays, since it decides whether remote flags count."""
+    """Return variables that point it at the recorder. The provider stays, as it decides whether remote flags count."""
     providers = {
         None: {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY},
         "CLAUDE_CODE_USE_BEDROCK": {
@@ -177,7 +176,7 @@ def _endpoint(run: ProbeRun, config: Config) -> dict[str, str]:
 
 
 def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
-    """One invalid value would void all of these, so only checked keys of the user's own --settings are carried over."""
+    """Return the probe's settings, with only checked keys of the user's --settings: one invalid value voids all."""
     given = next((layer.values for layer in config.layers if layer.source == "flag"), {})
     carried = {key: value for key, value in given.items() if key in LOAD_KEYS or (key == "hooks" and run.run_hooks)}
     if "permissions" in carried:
@@ -195,7 +194,7 @@ def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[s
 
 
 def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
-    """In its first releases the AGENTS.md plugin counts as a hook, so there the switch is a last resort."""
+    """Return whether to set disableAllHooks, a last resort in releases where that also turns AGENTS.md off."""
     if run.run_hooks or run.world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
         return not run.run_hooks
     calls_a_skill = run.scenario.prompt.startswith("/") or any(step.kind == "skill" for step in run.scenario.steps)
@@ -235,7 +234,7 @@ def _unseen(run: ProbeRun, config: Config) -> list[str]:
 
 
 def _project_files_of_home(config: Config) -> tuple[str, ...]:
-    """What loads from the user's folder only because that lies on the walk from the start folder."""
+    """Return what loads from the user's folder only because that lies on the walk from the start folder."""
     world = config.world
     if not inside(world.cwd, world.home) or config.folder != config.default_folder:
         return ()

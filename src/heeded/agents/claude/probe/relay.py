@@ -60,7 +60,7 @@ def endpoint(world: World) -> ProxyTarget:
 
 
 def _is_side_request(request: Request) -> bool:
-    """A web search, a suggested prompt and a /btw question each have tools, and are no part of the conversation."""
+    """Return whether it is a web search, a suggested prompt or a /btw question, which have tools but are no turns."""
     if [tool.get("name") for tool in objects(request.body.get("tools"))] == ["web_search"]:
         return True
     said = [message for message in objects(request.body.get("messages")) if message.get("role") == "user"]
@@ -68,7 +68,7 @@ def _is_side_request(request: Request) -> bool:
 
 
 def _refuse_if_untrusted(config: Config) -> None:
-    """In a terminal, a project's variables count only after the user has said that they trust it."""
+    """Refuse a project's endpoint variables in a terminal session, where they count only once the user trusts it."""
     folders = (config.project, config.world.cwd)
     if {"-p", "--print"} & {*config.world.args} or any(
         config.state_of(folder, "hasTrustDialogAccepted") for folder in folders

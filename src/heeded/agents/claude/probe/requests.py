@@ -56,7 +56,7 @@ _HOOK_OUTPUT = re.compile(
 
 
 def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
-    """Where a piece lies in a request differs by version and model, so each exchange is read kind by kind."""
+    """Yield the user's text, kind by kind for each exchange, since its place differs by version and model."""
     world = run.world
     _check_subagent_started(run, turn)
     system = list(texts(turn.body.get("system")))
@@ -81,7 +81,7 @@ def _path(excerpt: Excerpt) -> str:
 
 
 def _check_subagent_started(run: ProbeRun, turn: Request) -> None:
-    """Else the main conversation would go on, and be taken for the subagent's."""
+    """Raise if the subagent did not start, or the main conversation would be taken for the subagent's."""
     last = run.scenario.steps[-1] if run.scenario.steps else None
     if last is None or last.kind != "subagent" or last.call:
         return
@@ -94,7 +94,7 @@ def _check_subagent_started(run: ProbeRun, turn: Request) -> None:
 
 
 def _exchanges(turn: Request) -> list[list[str]]:
-    """The pieces of text between one reply of the model and the next, out of their wrappers."""
+    """Return the pieces of text between one reply of the model and the next, out of their wrappers."""
     found: list[list[str]] = [[]]
     for message in objects(turn.body.get("messages")):
         if message.get("role") == "assistant":
@@ -110,7 +110,7 @@ def _exchanges(turn: Request) -> list[list[str]]:
 
 
 def _defined_prompts(world: World, system: list[str], pieces: list[str]) -> Iterator[Excerpt]:
-    """A subagent's body and an output style come without a path, so they are looked for among their files."""
+    """Yield a subagent's body and an output style. They come without a path, so their files are searched."""
     config = Config(world)
     headings = [start for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MAX_HEADINGS)]
     styled = [start.string[start.end() :] for start in headings]
@@ -171,7 +171,7 @@ def _memory(world: World, path: str, text: str) -> Excerpt:
 
 
 def _unquoted(quoted: str, source: str) -> Iterator[str]:
-    """A line that was a quotation already got no second mark, so the file tells which to take off."""
+    """Remove the quotation marks that were added to a memory. The file tells which lines had one already."""
     written = [trim(line) for line in source.split("\n")]
     position = 0
     for line in quoted.split("\n"):
@@ -183,7 +183,7 @@ def _unquoted(quoted: str, source: str) -> Iterator[str]:
 
 
 def _own_part(world: World, path: str, text: str) -> str:
-    """Nothing marks the end of a file that loads later: it ends before the first paragraph that is not in it."""
+    """Return the text up to the first paragraph that is not in the file, since nothing marks a nested file's end."""
     source = world.disk.text_or_empty(path)
     lines = {trim(line) for form in (source, cut_comments(source)) for line in form.split("\n")}
     for paragraph in re.finditer(r"\n\n(\S.*)", text):
@@ -238,7 +238,7 @@ def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
 
 
 def _without_bare_built_ins(entries: list[list[str]]) -> list[list[str]]:
-    """With no description to tell them by, only their place at the end sets them apart from the user's."""
+    """Drop the built-in skills that have no description. Only their place at the end tells them from the user's."""
     kept, possible = [], BUILT_IN
     for name, description in reversed(entries):
         is_built_in = name in possible
@@ -249,7 +249,7 @@ def _without_bare_built_ins(entries: list[list[str]]) -> list[list[str]]:
 
 
 def _header_lines(world: World) -> frozenset[str]:
-    """Older versions keep line breaks in a description, whose lines could then pass for entries or for the end."""
+    """Return the lines of all skills' front matter, which in older versions can pass for entries of the listing."""
     nested = [path for path in world.candidates if world.places.kind_of(path) == "skill"]
     paths = [*nested, *(skill.path for skill in find_skills(Config(world)))]
     headers = (world.disk.text_or_empty(path).partition("\n---")[0] for path in paths)

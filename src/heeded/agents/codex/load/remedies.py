@@ -14,7 +14,7 @@ from heeded.system.world import World
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
-    """A setting takes effect only in a trusted project; elsewhere `fix` finds that it does not help."""
+    """Yield settings and links. A setting works only in a trusted project; elsewhere `fix` finds that it does not."""
     path = world.absolute(load.link or load.path)
     if load.kind == "skill" and load.status == "listed" and load.reason in ("skill_body_on_demand", "no_description"):
         yield from _set(world, ("features", "omit_skill_descriptions"), False)
@@ -33,7 +33,7 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
 
 
 def _budget_for(world: World, path: str) -> int:
-    """Enough for every start folder, in steps of the default."""
+    """Return a budget that is enough for every start folder, as a multiple of the default."""
     names = file_names(load_config(world))
     sizes: dict[str, int] = {}
     for candidate in (path, *world.candidates):

@@ -116,7 +116,7 @@ def _check_subagent(world: World, name: str) -> None:
 
 
 def _user_arguments(world: World) -> list[str]:
-    """Without `exec` and the user's prompt: Codex takes one, which is the probe's."""
+    """Return the user's arguments without `exec` and their prompt, since Codex takes only one."""
     kept: list[str] = []
     option = None
     for argument in takewhile("--".__ne__, arguments.without(world.args, *_REPLACED_OPTIONS)):
@@ -157,7 +157,7 @@ def _overrides(run: ProbeRun, config: Config) -> dict[str, Any]:
 
 
 def _refuse_if_outranked(world: World, config: Config, overrides: dict[str, Any]) -> None:
-    """Managed files beat any argument. Analytics and the like go to the refusing proxy, so only these matter."""
+    """Raise if a managed file beats a needed override. Analytics and the like go to the refusing proxy anyway."""
     required = read_toml(world.disk, requirements_file(world))
     managed = [(layer.path, layer.values) for layer in config.active if layer.source == "managed"]
     wanted = {
@@ -180,7 +180,7 @@ def inline_toml(value: Any) -> str:
 
 
 def native_binary(program: str) -> str:
-    """The binary behind npm's launcher, which saves starting Node. Its folder is named after the platform."""
+    """Return the binary behind npm's launcher, which saves starting Node. Its folder is named after the platform."""
     package = os.path.dirname(os.path.dirname(os.path.realpath(program)))
     if not os.path.realpath(program).endswith(".js"):
         return program

@@ -61,7 +61,7 @@ def endpoint(world: World) -> ProxyTarget:
 
 
 def _is_side_request(own_source: str | None, request: Request) -> bool:
-    """Titles, memories and reviews of approvals get threads of their own. A WebSocket's headers are of its start."""
+    """Return whether it is for a title, a memory or a review. A WebSocket's headers are old, so the body decides."""
     given = string(lookup(request.body, "client_metadata", _METADATA)) or request.headers.get(_METADATA, "")
     metadata = parse_body(given.encode(errors="replace"))
     is_the_users = metadata.get("thread_source") in (None, "user", "subagent", own_source)
@@ -69,13 +69,13 @@ def _is_side_request(own_source: str | None, request: Request) -> bool:
 
 
 def _in_effect(env: dict[str, str]) -> dict[str, str]:
-    """Of a proxy variable's two spellings, Codex takes the one in capitals."""
+    """Return the variables as Codex uses them: of a proxy variable's two spellings, it takes the one in capitals."""
     capitals = {name.lower(): value for name, value in env.items() if name.endswith("_PROXY") and value}
     return env | capitals | ({"SSL_CERT_FILE": path} if (path := env.get("CODEX_CA_CERTIFICATE")) else {})
 
 
 def _default_url(world: World, config: Config) -> str:
-    """The endpoint depends on the kind of login. Of the login's file, only that kind is looked at."""
+    """Return the endpoint for the kind of login. Only that kind is read from the login's file."""
     if world.env.get("CODEX_API_KEY") and {"exec", "e"} & {*world.args}:
         return _API
     kind = re.search(r'"auth_mode"\s*:\s*"(\w+)"', world.disk.text_or_empty(join(config.home, "auth.json")))

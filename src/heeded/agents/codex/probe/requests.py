@@ -56,6 +56,6 @@ def _from_user(run: ProbeRun, part: str) -> Iterator[Excerpt]:
 
 
 def _is_installed_by_this_run(run: ProbeRun, path: str) -> bool:
-    """Whether it is one of Codex's own skills that the user's folder does not hold yet."""
+    """Return whether it is one of Codex's own skills that the user's folder does not hold yet."""
     _, is_bundled, rest = path.rpartition(f"{os.sep}{os.path.basename(BUNDLED_FOLDER)}{os.sep}")
     return bool(is_bundled) and not run.world.disk.is_file(join(codex_home(run.world), BUNDLED_FOLDER, rest))

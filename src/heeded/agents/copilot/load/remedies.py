@@ -15,7 +15,7 @@ _LOST_IMPORTS = ("imports_unsupported", "import_not_parsed", "import_too_deep", 
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
-    """A link under a name that it reads, which no other agent does, so that none of them gets the text twice."""
+    """Yield links under a name that only this agent reads, so that no other gets the text twice."""
     path = world.absolute(load.link or load.path)
     if not inside(path, world.root) or world.disk.problem(path):
         return

@@ -115,7 +115,7 @@ def _user_arguments(run: ProbeRun) -> list[str]:
 
 
 def _provider(run: ProbeRun, layout: Layout) -> dict[str, str]:
-    """The user's model where one is named; a custom provider has no default."""
+    """Return variables that make the recorder its provider, with a model, since a custom provider has no default."""
     model = run.world.env.get("COPILOT_MODEL") or layout.settings.get("model")
     env = {
         "COPILOT_OFFLINE": "true",
@@ -133,7 +133,7 @@ def _subagents(world: World, layout: Layout) -> list[Subagent]:
 
 
 def _servers_of_agents(world: World, layout: Layout) -> list[str]:
-    """A custom agent starts its own MCP servers, trusted or not."""
+    """Return the MCP servers of custom agents, which start whether or not the folder is trusted."""
     tables = (
         agent.entry.fields.get(key) for agent in _subagents(world, layout) for key in ("mcp-servers", "mcpServers")
     )

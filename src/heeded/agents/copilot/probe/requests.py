@@ -66,7 +66,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
 
 
 def _instructions(run: ProbeRun, section: str) -> Iterator[Excerpt]:
-    """Named files come wrapped, rules follow bare, and a table gives the rules that have a scope."""
+    """Yield the named files, which are wrapped, then the unwrapped rules, then the table of rules with a scope."""
     end = 0
     for block in _NAMED_FILE.finditer(section):
         if section[end : block.start()].strip():
@@ -82,7 +82,7 @@ def _instructions(run: ProbeRun, section: str) -> Iterator[Excerpt]:
 
 
 def _with_imports(text: str, path: str | None) -> Iterator[Excerpt]:
-    """A file without the imports set into it, then each of those in the same way."""
+    """Yield a file's text without its imports, then that of each import in the same way."""
     files: list[tuple[str | None, list[str]]] = [(path, [])]
     open_files = [files[0]]
     position = 0
@@ -109,7 +109,7 @@ def _skills(listing: str) -> Iterator[Excerpt]:
 
 
 def _locate(run: ProbeRun, path: str) -> str | None:
-    """Paths are given from the root or from the start folder. Where both fit, the text must decide."""
+    """Return the file at a path from the root or the start folder. Return None if both fit, so the text decides."""
     found = {join(folder, path) for folder in find_layout(run.world).ends}
     found = set(filter(run.world.disk.is_file, found)) if len(found) > 1 else found
     return found.pop() if len(found) == 1 else None

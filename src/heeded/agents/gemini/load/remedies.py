@@ -14,7 +14,7 @@ _IMPORTABLE = ("unknown_name", "untrusted_settings", "import_not_parsed", "impor
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
-    """An import, since context.fileName holds only for runs started in the folder that has the setting."""
+    """Yield an import, since context.fileName holds only for runs started in the folder that has the setting."""
     if load.kind not in ("instructions", "import") or load.reason not in _IMPORTABLE:
         return
     disk, path = world.disk, world.absolute(load.link or load.path)

@@ -100,7 +100,7 @@ def step(world: World, call: ToolCall) -> Step:
 
 
 def _must_merge_project(settings: Settings) -> bool:
-    """Whether to keep the agent from the project's settings file, which would beat the probe's own settings.
+    """Return whether to keep the agent from the project's settings file, which would beat the probe's own settings.
 
     It can start programs and name endpoints, and the agent rewrites it when it holds old keys.
     """

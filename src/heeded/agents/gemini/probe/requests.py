@@ -41,13 +41,15 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
         elif role == "tool":
             if (skill := _ACTIVATED.match(text)) and skill[1] in skills and trim(skill[2]):
                 yield Excerpt(text=skill[2], kind="skill", path=skills[skill[1]])
-            text = "" if _COLLAPSED in text else (sure_part(text) if _CUT in text else text).partition(NESTED)[2]
+            if _COLLAPSED in text:
+                continue
+            text = (sure_part(text) if _CUT in text else text).partition(NESTED)[2]
         for piece in unwrap(run.world.disk, text):
             yield Excerpt(text=piece.text, kind="import" if piece.via else "instructions", path=piece.path)
 
 
 def _with_users_paths(run: ProbeRun, sent: str) -> str:
-    """With the user's own paths. Extensions are sent in path order, so moving only some of them changed their order."""
+    """Restore the user's paths, and the order of extensions, which are sorted by path and only partly copied."""
     blocks = {match[1]: match[0] for match in CONTEXT.finditer(sent)}
     if len({path.startswith(run.temp_root) for path in blocks}) == 2:
         theirs = {path for extension in installed(Settings(run.world)) for path in extension.context_files}
@@ -59,7 +61,7 @@ def _with_users_paths(run: ProbeRun, sent: str) -> str:
 
 
 def _system_prompt(run: ProbeRun, text: str) -> Iterator[Excerpt]:
-    """Neither a subagent's prompt nor a replacement for the built-in one has a wrapping."""
+    """Yield a subagent's prompt or a replacement for the built-in one. Neither has a wrapping."""
     prompt, is_subagent, _ = text.partition("\n\n# Environment Context\n")
     if is_subagent and run.scenario.steps and run.scenario.steps[-1].kind == "subagent":
         if run.scenario.steps[-1].target not in BUILT_IN_SUBAGENTS:
@@ -76,7 +78,7 @@ def _system_prompt(run: ProbeRun, text: str) -> Iterator[Excerpt]:
 
 
 def _subagents(text: str) -> Iterator[Excerpt]:
-    """Newer models get tags, older ones a list."""
+    """Yield the listed subagents. Newer models get tags, older ones a list."""
     entries = _SUBAGENT.findall(text)
     if listing := _SUBAGENT_LIST.search(text):
         parts = re.split(r"(?m)^- ([a-z0-9_-]+) -> ", listing[1])

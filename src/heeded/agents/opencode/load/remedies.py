@@ -16,7 +16,7 @@ _NEW_FILE = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
-    """A listed file is sent in every session, so that is no way to bring a rule or a file meant for one folder."""
+    """Yield an entry under `instructions`. That is sent in every session, so it suits no rule or nested file."""
     path = world.absolute(load.link or load.path)
     config = Config(world)
     holder = path.rpartition("/")[0].removesuffix("/.claude").removesuffix("/.github").removesuffix("/.opencode")
@@ -36,7 +36,7 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
 
 
 def _with_entry(text: str, entry: str, has_list: bool) -> str:
-    """The entry goes first in its list, and a new list first in the file; all else stays as written."""
+    """Put the entry first in its list, or a new list first in the file. All else stays as written."""
     plain = blank_comments(text)
     opening = re.search(r'"instructions"\s*:\s*\[' if has_list else r"\{", plain)
     if opening is None:
@@ -44,5 +44,6 @@ def _with_entry(text: str, entry: str, has_list: bool) -> str:
     rest = plain[opening.end() :]
     gap = re.search(r"\r?\n[ \t]*\Z", rest[: len(rest) - len(rest.lstrip())])
     item = entry if has_list else f'"instructions": [{entry}]'
-    comma = "" if rest.lstrip().startswith(("]", "}")) else "," if gap else ", "
-    return f"{text[: opening.end()]}{gap[0] if gap else ''}{item}{comma}{text[opening.end() :]}"
+    if not rest.lstrip().startswith(("]", "}")):
+        item += "," if gap else ", "
+    return f"{text[: opening.end()]}{gap[0] if gap else ''}{item}{text[opening.end() :]}"

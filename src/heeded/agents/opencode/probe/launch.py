@@ -81,7 +81,8 @@ def command(run: ProbeRun) -> Launch:
     if not run.run_hooks:
         changed.append("Plugins, custom tools, MCP servers, language servers and formatters were off.")
         unseen.append("Text from plugins and MCP servers.")
-    given = arguments.without(world.args[world.args[:1] == ("run",) :], *_REPLACED_OPTIONS, *_INTERACTIVE_OPTIONS)
+    options = world.args[1:] if world.args[:1] == ("run",) else world.args
+    given = arguments.without(options, *_REPLACED_OPTIONS, *_INTERACTIVE_OPTIONS)
     given = [argument for argument in given if argument not in _INTERACTIVE_SWITCHES]
     own = ("run", run.scenario.prompt, "-m", _MODEL, "--format", "json", "--title", "probe", "--dir", start)
     return Launch(
@@ -151,7 +152,7 @@ def _copy_settings(run: ProbeRun, config: Config, links: LinkedDisk, in_links: b
 
 
 def _safe_settings(run: ProbeRun, written: Any, own: dict[str, Any]) -> str:
-    """Settings written anew, so that the agent cannot read into them what heeded did not. Broken ones stay broken."""
+    """Rewrite settings so that the agent cannot read into them what heeded did not. Broken ones stay broken."""
     if not isinstance(written, dict):
         return "{"
     dropped = (*_SENDING_KEYS, "enabled_providers", "share", "autoshare", *(() if run.run_hooks else _CODE_KEYS))
@@ -165,7 +166,7 @@ def _safe_settings(run: ProbeRun, written: Any, own: dict[str, Any]) -> str:
 
 
 def _open_for_patterns(config: Config, links: LinkedDisk, in_links: bool) -> None:
-    """A `**` stops at links, so each folder with a file of a fitting name has to be a real one."""
+    """Make real each folder that has a file which a `**` may match, since `**` stops at links."""
     disk = config.world.disk
     for entry, _ in config.instructions() if in_links else ():
         for search in searches(config, entry):
@@ -217,7 +218,7 @@ def _environment(run: ProbeRun, config: Config, links: LinkedDisk) -> dict[str, 
 
 
 def _git_environment(run: ProbeRun, config: Config, links: LinkedDisk, in_links: bool) -> dict[str, str]:
-    """An empty repository stands in for the real one, in which the agent would leave the project's id."""
+    """Return variables for an empty stand-in repository, since the agent leaves the project's id in its own."""
     if config.worktree is None:
         return {}
     stand_in = join(run.scratch, "git")

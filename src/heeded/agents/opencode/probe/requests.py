@@ -57,7 +57,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
 
 
 def _copied_skills(config: Config) -> set[tuple[str, str]]:
-    """The entries that several files give word for word. Which file the agent names is chance, so it is left open."""
+    """Return the entries that several files give word for word. Which of the files the agent names is chance."""
     disk = config.world.disk
     headers = (disk.memo(read_document, path).fields for path in {disk.real(path) for path, _ in skill_files(config)})
     entries = Counter((str(fields.get("name")), str(fields.get("description"))) for fields in headers)
@@ -65,7 +65,7 @@ def _copied_skills(config: Config) -> set[tuple[str, str]]:
 
 
 def _files(config: Config, text: str, separator: str) -> Iterator[Excerpt]:
-    """No mark ends a file, and a file may quote the mark that begins one."""
+    """Split text into files. No mark ends a file, and a file may quote the mark that begins one."""
     path, start = None, 0
     for heading in (*_HEADING.finditer(text), None):
         if heading and path and heading[0] in config.world.disk.text_or_empty(path):
@@ -78,7 +78,7 @@ def _files(config: Config, text: str, separator: str) -> Iterator[Excerpt]:
 
 
 def _in_steady_order(config: Config, files: list[Excerpt]) -> Iterator[Excerpt]:
-    """One pattern's files arrive in the disk's own order, which differs between checkouts; so they are sorted."""
+    """Sort the files of each pattern, which arrive in the disk's own order, and so differ between checkouts."""
     found_by = {path: search for path, search, _ in reversed(list(listed_files(config)))}
     # Those found by name come before, in an order that means something, whichever pattern also fits them.
     names = () if config.no_project else usable_names(config)[0]
@@ -92,7 +92,7 @@ def _in_steady_order(config: Config, files: list[Excerpt]) -> Iterator[Excerpt]:
 
 
 def _subagents(config: Config, listing: str) -> Iterator[Excerpt]:
-    """A description may hold a list of its own, whose items look like further entries."""
+    """Yield the listed subagents. A description may hold a list of its own, whose items look like entries."""
     described = "\n" + "\n".join(fields.get("description", "") for fields in Profiles(config).fields.values())
     starts = [start for start in re.finditer(r"\n- ([^\n]+?): ", listing) if start[0] not in described]
     for start, following in zip(starts, [*starts[1:], None], strict=False):
