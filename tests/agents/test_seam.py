@@ -32,7 +32,9 @@ def test_mypy_passes_the_toy_and_fails_each_broken_part(tmp_path):
     edit("opencode/__init__.py", "def _secret_sources(world: World", "def _secret_sources(world: World, depth: int")
     edit("gemini/trial.py", "REPORTS_COST", "REPORT_COST")
     edit("claude/__init__.py", "secret_sources=_secret_sources,", "")
-    (agents / "copilot/sessions.py").rename(agents / "copilot/sesions.py")
+    # For a file that a real agent lacks, mypy would take the installed package's.
+    shutil.copytree(TESTS / "toy", agents / "typo")
+    (agents / "typo/probe.py").rename(agents / "typo/porbe.py")
 
     command = [sys.executable, "-m", "mypy", "src/heeded/agents"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -42,7 +44,7 @@ def test_mypy_passes_the_toy_and_fails_each_broken_part(tmp_path):
         "opencode": '"secret_sources"',
         "gemini": "REPORTS_COST",
         "claude": '"secret_sources"',
-        "copilot": '"sessions"',
+        "typo": '"probe"',
     }
     assert faulty == {f"src/heeded/agents/{name}/__init__.py" for name in named}, said
     for name, member in named.items():

@@ -19,7 +19,7 @@ def tool_call(world: World, step: Step) -> ToolCall:
 
 
 def step(world: World, call: ToolCall) -> Step:
-    return Step("other", call.tool)
+    return Step("other", call.name)
 
 
 def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:

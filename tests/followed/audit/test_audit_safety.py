@@ -125,6 +125,7 @@ def test_no_secret_leaves_a_transcript(tree):
         ("home/.gemini/.env", "GEMINI_API_KEY=VALUE\n"),
         ("opencode.json", '{"provider": {"openai": {"options": {"apiKey": "VALUE"}}}}'),
         ("home/.copilot/mcp-config.json", '{"mcpServers": {"db": {"env": {"DB_TOKEN": "VALUE"}}}}'),
+        (".cursor/mcp.json", '{"mcpServers": {"db": {"env": {"DB_TOKEN": "VALUE"}}}}'),
     ],
 )
 def test_a_secret_in_an_agents_settings_is_masked_also_where_the_index_knew_it_before(tree, path, settings):
@@ -143,6 +144,7 @@ def test_a_secret_in_an_agents_settings_is_masked_also_where_the_index_knew_it_b
 def test_broken_settings_do_not_stop_an_audit_and_too_many_secrets_do(tree):
     paths = (".claude/settings.json", "home/.claude.json", "home/.codex/config.toml", "home/.gemini/settings.json")
     paths += (".mcp.json", "opencode.json", "home/.copilot/mcp-config.json", "home/.copilot/settings.json")
+    paths += ("home/.cursor/mcp.json",)
     write_log(tree, user("Fix it."))
     for text in ("{", "[1]", '{"env": 1, "mcpServers": [], "projects": 2}'):
         assert len(tree.write(dict.fromkeys(paths, text)).json("audit")["sessions"]) == 1
