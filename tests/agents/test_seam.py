@@ -80,3 +80,21 @@ def test_an_agent_is_named_only_in_its_own_folder():
         if not any(path.is_relative_to(folder) for folder in folders):
             text = path.read_text()
             assert [folder.name for folder in folders if names(folder.name, text)] == [], path
+
+
+def test_each_name_in_the_guide_exists():
+    guide = re.sub(r"(?s)```.*?```", "", (TESTS.parent / "docs/adding-an-agent.md").read_text())
+    files = [*SOURCE.rglob("*.py"), *(TESTS / "differential").glob("*.py")]
+    code = "\n".join(path.read_text() for path in files)
+    defined = re.findall(r'(?:def|class) (\w+)|^ *(?:self\.)?(\w+)(?::| =)|"(\w+)"', code, re.MULTILINE)
+    known = {"".join(groups) for groups in defined} | {path.stem for path in files}
+    folders = [TESTS.parent, SOURCE, *(Path(agent.folder) for agent in all_agents())]
+    missing = []
+    for name in re.findall(r"`([\w./]+)(?:\(.*?\))?`", guide):
+        if "/" in name or name.endswith((".py", ".json", ".md")):
+            exists = any(any(folder.glob(name.replace("NAME", "*").rstrip("/"))) for folder in folders)
+        else:
+            exists = known.issuperset(name.split("."))
+        if not exists:
+            missing.append(name)
+    assert missing == []

@@ -4,7 +4,7 @@ import contextlib
 
 from msgspec.structs import replace
 
-from heeded.agents import agent_names, get_agent
+from heeded.agents import all_agents
 from heeded.model.errors import InputError
 from heeded.project.worlds import for_agent
 from heeded.system.world import World
@@ -31,7 +31,7 @@ class SettingsSecrets:
 
 def _find(world: World) -> tuple[str, ...]:
     found: set[str] = set()
-    for agent in map(get_agent, agent_names()):
+    for agent in all_agents():
         # Arguments can add settings, and can turn a file's off.
         for args in {world.args, ()}:
             # The scan reports settings that cannot be read.

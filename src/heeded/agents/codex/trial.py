@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from heeded.agents.codex.probe.launch import native_binary
 from heeded.agents.shared.launching import Launch
-from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import CUT, Account, NoTools, Turn, counts, last_failure, of_type, option, with_cache
+from heeded.agents.shared.logs import Row, counts, of_type
+from heeded.agents.shared.trials import CUT, Account, NoTools, Turn, last_failure, option, with_cache
 from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.system.paths import join

@@ -3,14 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.protocol import (
-    Agent,
-    AgentSpec,
-    Loader,
-    ProbeDriver,
-    SessionReader,
-    TrialDriver,
-)
+from heeded.agents.protocol import Agent, AgentSpec, Loader, ProbeDriver, SessionReader, TrialDriver
 from heeded.agents.shared.reasons import Reason
 from heeded.model.findings import Remedy
 from heeded.model.record import Load

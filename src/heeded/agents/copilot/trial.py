@@ -5,19 +5,8 @@ import re
 from collections.abc import Sequence
 
 from heeded.agents.shared.launching import Launch
-from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import (
-    CUT,
-    Account,
-    NoTools,
-    Tokens,
-    Turn,
-    counts,
-    last_failure,
-    of_type,
-    option,
-    with_cache,
-)
+from heeded.agents.shared.logs import Row, counts, of_type
+from heeded.agents.shared.trials import CUT, Account, NoTools, Tokens, Turn, last_failure, option, with_cache
 from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup

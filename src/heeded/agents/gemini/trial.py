@@ -9,18 +9,8 @@ from pathlib import Path
 
 from heeded.agents.gemini.load.wrapping import NESTED
 from heeded.agents.shared.launching import Launch
-from heeded.agents.shared.logs import Row, as_object
-from heeded.agents.shared.trials import (
-    PRINTED,
-    Account,
-    NoTools,
-    Turn,
-    counts,
-    last_failure,
-    of_type,
-    option,
-    with_cache,
-)
+from heeded.agents.shared.logs import Row, as_object, counts, of_type
+from heeded.agents.shared.trials import PRINTED, Account, NoTools, Turn, last_failure, option, with_cache
 from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup, merged

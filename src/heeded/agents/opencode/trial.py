@@ -7,20 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from heeded.agents.shared.launching import Launch
-from heeded.agents.shared.logs import Row
-from heeded.agents.shared.trials import (
-    CUT,
-    PRINTED,
-    Account,
-    NoTools,
-    Tokens,
-    Trouble,
-    Turn,
-    counts,
-    last_failure,
-    of_type,
-    option,
-)
+from heeded.agents.shared.logs import Row, counts, of_type
+from heeded.agents.shared.trials import CUT, PRINTED, Account, NoTools, Tokens, Trouble, Turn, last_failure, option
 from heeded.model.events import Call
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup

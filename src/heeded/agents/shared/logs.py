@@ -1,4 +1,4 @@
-"""What an adapter provides so that sessions can be audited (`sessions.py`, optional), and helpers for it."""
+"""The types and helpers of an agent's `sessions.py`."""
 
 import os
 import re
@@ -108,7 +108,7 @@ class _Typed(Struct):
 
 
 def logs_below(folder: str, depth: int, suffix: str = ".jsonl") -> Iterator[str]:
-    """In name order, plain or packed. Agents leave backups and half-written copies beside their logs."""
+    """Yield the logs, plain or compressed, in name order, without the backups and half-written copies beside them."""
     try:
         with os.scandir(folder) as listing:
             entries = {entry.name: entry for entry in listing}
@@ -133,7 +133,7 @@ def each_row(
     handle: Callable[[int, T], Iterable[Event]],
     is_bookkeeping: Callable[[str], bool] = lambda kind: False,
 ) -> Iterator[Event]:
-    """An odd record costs that record alone. One whose type is bookkeeping need not have the shape."""
+    """Yield the events of each record. A malformed one becomes `Unparsed`, unless its type is bookkeeping."""
     decode, without_json = _decoder(cast(type, shape)).decode, 0
     for number, line in lines:
         try:
@@ -176,7 +176,7 @@ def _repaired(line: bytes) -> bytes | None:
 
 
 def as_object(arguments: Any) -> Row:
-    """A record, or a tool's arguments, which some logs hold as a string of JSON. Other text is its `input`."""
+    """Decode a record, or a tool's arguments, which some logs hold as a string of JSON. Other text becomes `input`."""
     if isinstance(arguments, str | bytes):
         try:
             try:
@@ -189,8 +189,18 @@ def as_object(arguments: Any) -> Row:
     return arguments if isinstance(arguments, dict) else {}
 
 
+def of_type(rows: Iterable[Row], *types: str) -> list[Row]:
+    return [row for row in rows if row.get("type") in types]
+
+
+def counts(table: object, *keys: str) -> list[int]:
+    """Return whole numbers from a table of token counts, with 0 for each that is missing."""
+    values = (table.get(key) if isinstance(table, dict) else None for key in keys)
+    return [value if isinstance(value, int) else 0 for value in values]
+
+
 def text_at(given: Row, fields: tuple[str, ...]) -> str:
-    """The first of these fields that holds text. A model can put anything into a tool's arguments."""
+    """Return the first of these fields that holds text. A model can put anything into a tool's arguments."""
     for field in fields:
         if (value := given.get(field)) and isinstance(value, str):
             return value
@@ -198,13 +208,13 @@ def text_at(given: Row, fields: tuple[str, ...]) -> str:
 
 
 def questions_in(given: Row) -> str:
-    """What a tool puts to the user, a line for each question."""
+    """Return what a tool puts to the user, a line for each question."""
     asked = listed if isinstance(listed := given.get("questions"), list) else [given]
     return "\n".join(text_at(each, ("question", "message")) for each in asked if isinstance(each, dict))
 
 
 def text_of(content: Any) -> str:
-    """A string, or the text parts of a list."""
+    """Return a string as it is, or the text parts of a list joined."""
     if isinstance(content, str):
         return content
     parts = content if isinstance(content, list) else ()
@@ -218,13 +228,13 @@ def iso_time(milliseconds: float | None) -> str | None:
 
 
 def patch_changes(patch: str) -> tuple[tuple[str, str], ...]:
-    """The files and added text of a patch in the `*** Begin Patch` format, which several agents use."""
+    """Return the files and added text of a patch in the `*** Begin Patch` format, which several agents use."""
     parts = re.split(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", f"\n{patch}")
     return tuple(zip(map(str.strip, parts[1::2]), map(added_lines, parts[2::2]), strict=True))
 
 
 def only_adds_files(patch: str) -> bool:
-    """Whether a patch gives whole files. Adding one that exists replaces it."""
+    """Return whether a patch gives whole files. Adding one that exists replaces it."""
     return "*** Add File: " in patch and "*** Update File: " not in patch
 
 

@@ -1,7 +1,7 @@
 """The types and helpers of an agent's `trial.py`."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -139,20 +139,10 @@ def trouble_in(message: str, status: object = None) -> Trouble:
     return "api_error"
 
 
-def of_type(rows: Iterable[Row], *types: str) -> list[Row]:
-    return [row for row in rows if row.get("type") in types]
-
-
 def last_failure(rows: Sequence[Row], is_failure: Callable[[Row], object], *replies: str) -> Row | None:
     """Return the last failed call, unless a row of one of the types in `replies` came after it."""
     last = next((row for row in reversed(rows) if row.get("type") in replies or is_failure(row)), None)
     return last if last and is_failure(last) else None
-
-
-def counts(table: object, *keys: str) -> list[int]:
-    """Return whole numbers from a table of token counts, with 0 for each that is missing."""
-    values = (table.get(key) if isinstance(table, dict) else None for key in keys)
-    return [value if isinstance(value, int) else 0 for value in values]
 
 
 def option(name: str, value: object) -> tuple[str, ...]:

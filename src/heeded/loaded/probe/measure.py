@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.loaded.probe.attribute import Attribution
 from heeded.loaded.probe.capture import Capture, ProbeOptions, capture
-from heeded.loaded.probe.observed import disagreements, observed
-from heeded.loaded.probe.unconfirmed import only_predicted, with_doubts
+from heeded.loaded.probe.observed import disagreements, observed, only_predicted, with_doubts
 from heeded.model.errors import MeasureError, OverLimit
 from heeded.model.record import ProbeNotes
 from heeded.model.resolution import Resolution

@@ -1,4 +1,4 @@
-"""Start-up probes for `check`, `matrix` and a skill's installation, which prepare worlds of their own."""
+"""Start-up probes for checks, the matrix and a skill's installation, which prepare worlds of their own."""
 
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.installation import find_program, installed_version

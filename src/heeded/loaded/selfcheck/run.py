@@ -1,7 +1,7 @@
 """Replaying the recorded cases on another release, to see whether its rules have changed."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -49,7 +49,6 @@ def selfcheck(
     progress: Announce | None = None,
 ) -> SelfCheck:
     """Replay the recorded cases, or those with the given ids, on the installed agents."""
-
     with tempfile.TemporaryDirectory() as empty:
         world = setup.open(empty)
     agents = agents_to_run(setup, world, program)
@@ -71,12 +70,7 @@ def selfcheck(
 
 
 def check_agent(
-    agent: Agent,
-    program: str,
-    version: str,
-    cases: Sequence[Case],
-    jobs: int = 2,
-    progress: Callable[[str], None] | None = None,
+    agent: Agent, program: str, version: str, cases: Sequence[Case], jobs: int, progress: Announce | None
 ) -> AgentCheck:
     """Replay an agent's cases, except those of an older release, which say nothing about this one."""
     if jobs < 1:
