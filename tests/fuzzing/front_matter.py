@@ -3,13 +3,14 @@
 import contextlib
 
 from heeded.agents.claude.load import headers as claude
-from heeded.agents.codex.load import skill_header as codex
+from heeded.agents.codex.load import headers as codex
 from heeded.agents.copilot.load import headers as copilot
 from heeded.agents.copilot.load import rules as copilot_rules
 from heeded.agents.cursor import rules as cursor
 from heeded.agents.gemini.load import headers as gemini
 from heeded.agents.opencode.load import headers as opencode
 from heeded.agents.opencode.load import schema
+from heeded.agents.shared.definitions import read_standard
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
 from heeded.text.front_matter import parse_yaml, split_header
@@ -37,10 +38,12 @@ def check(data):
     for read in (codex.read_header, copilot.read_skill, copilot.read_agent, gemini.read_skill, gemini.read_subagent):
         read(disk, PATH)
     fields = opencode.read_document(disk, PATH).fields
+    opencode.read_skill(disk, PATH)
+    read_standard(disk, PATH)
     schema.agent_fault(fields)
     schema.command_fault(fields)
     with contextlib.suppress(OverLimit):
-        for mends_crlf in (False, True):
-            claude.scope_matches(claude.parse_header(text, mends_crlf).patterns, "src/a.ts")
+        for repairs_crlf in (False, True):
+            claude.scope_matches(claude.scope_patterns(claude.parse_header(text, repairs_crlf)), "src/a.ts")
         copilot_rules.matcher(copilot_rules.read_rule(disk, PATH))("src/a.ts")
         cursor.read_rule(text).matches("src/a.ts")

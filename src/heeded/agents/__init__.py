@@ -36,3 +36,10 @@ def all_agents() -> list[Agent]:
 
 def all_places() -> Places:
     return Places.union(agent.spec.places for agent in all_agents())
+
+
+@cache
+def meaning(code: str | None) -> str | None:
+    """Return the shared reason code that an agent's own code stands for. Any other code stands for itself."""
+    own = (get_agent(name).spec.reasons.get(code or "") for name in agent_names())
+    return next((reason.means for reason in own if reason and reason.means), code)

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents import agent_names, get_agent
+from heeded.agents import agent_names, get_agent, meaning
 from heeded.agents.protocol import Agent
 from heeded.model.checks import CHECKS
 from heeded.model.findings import SEVERITIES, Finding, Severity
@@ -23,8 +23,6 @@ from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import is_agents_own
 from heeded.system.world import World
 
-# The reasons that mean: this is not one of that agent's files.
-UNKNOWN = ("unknown_name", "not_recognised")
 _SAMPLE = re.compile(
     r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|vendor|third[-_]party|node_modules)_*)/"
 )
@@ -266,3 +264,8 @@ def shows_signs(world: World, agent: Agent) -> bool:
         return True
     paths = (world.shown(path) for path in world.candidates if inside(path, world.root))
     return any(f"/{sign}/" in f"/{path}/" and not _SAMPLE.search(path) for path in paths for sign in signs)
+
+
+def is_foreign(load: Load) -> bool:
+    """Return whether the file is none that the agent looks for."""
+    return meaning(load.reason) == "unknown_name"

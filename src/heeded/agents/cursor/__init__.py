@@ -21,12 +21,12 @@ SPEC = AgentSpec(
     skill_folder=".agents/skills",
     reasons={
         "wrong_extension": Reason("a rule's name must end in .mdc", "Rename it to {by}.", "wrong-name"),
-        "manual_only": Reason("it loads only when the user names it"),
-        "path_scoped": Reason("it loads once a file that its patterns match is in context"),
+        "manual_only": Reason("it loads only when the user names it", means="model_invocation_disabled"),
+        "path_scoped": Reason("it loads once a file that its patterns match is in context", means="paths_on_demand"),
         "description_only": Reason("its description is offered, and the model must ask for the rest"),
         "not_an_import": Reason("{via} names it with @, and the model must choose to open it"),
         "hidden_directory": Reason("it lies in a hidden folder", "Move it out of the hidden folder.", "wrong-name"),
-        "not_recognised": Reason("its documentation does not name this file"),
+        "not_recognised": Reason("its documentation does not name this file", means="unknown_name"),
         "undocumented": Reason("its documentation does not say whether this loads"),
     },
 )

@@ -5,18 +5,24 @@ from collections.abc import Sequence
 
 from heeded.agents.cursor import SPEC
 from heeded.agents.cursor.rules import matches, read_rule
+from heeded.agents.shared.definitions import (
+    SourceFolder,
+    list_definition,
+    read_definitions,
+)
 from heeded.agents.shared.ledger import Ledger
-from heeded.model.record import Kind, Load
+from heeded.agents.shared.not_loaded import right_spelling
+from heeded.agents.shared.reasons import Skip
+from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
-from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.globs import split_commas
-from heeded.text.lines import line_of, trim
+from heeded.text.lines import trim
 from heeded.text.mentions import mentions
-from heeded.text.settings import lookup, strings
+from heeded.text.settings import strings
 
 _ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
 _SKILL_FOLDERS = (".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills")
@@ -67,23 +73,22 @@ class _Session:
             self._enter(folder, file)
         self._rules(self.world.home, file)
 
-    def explain(self, path: str) -> str | None:
+    def explain(self, path: str) -> Skip:
         world, name = self.world, os.path.basename(path)
         if not inside(path, world.root):
-            return "outside_walk" if name in _ROOT_FILES and "/." not in world.shown(path) else "not_recognised"
+            return Skip("outside_walk" if name in _ROOT_FILES and "/." not in world.shown(path) else "not_recognised")
         place = "/" + relative(path, world.root)
         base, in_rules, _ = place.partition(f"/{_RULES}/")
+        is_skill = name == SKILL_FILE and any(f"/{each}/" in place for each in _NESTED_SKILL_FOLDERS)
         if in_rules:
             self._rule(path, join(world.root, base.lstrip("/")), None, nested=True)
-        elif name == "AGENTS.md" or (
-            name == SKILL_FILE and any(f"/{each}/" in place for each in _NESTED_SKILL_FOLDERS)
-        ):
-            self.ledger.defer(path, world.places.kind_of(path) or "instructions", "nested_on_demand")
+        elif name == "AGENTS.md" or is_skill:
+            self.ledger.defer(path, "skill" if is_skill else "instructions", "nested_on_demand")
         elif name == "CLAUDE.md" and not place.endswith("/.claude/CLAUDE.md"):
             self.ledger.unknown(path, "instructions", "undocumented")
-        elif name not in (*_ROOT_FILES, SKILL_FILE) and name.lower() in ("agents.md", SKILL_FILE.lower()):
-            return "wrong_case"
-        return "not_recognised"
+        elif right := right_spelling(name, ("AGENTS.md", SKILL_FILE)):
+            return Skip("wrong_case", right)
+        return Skip("not_recognised")
 
     def _enter(self, folder: str, file: str | None) -> None:
         self._send_file(join(folder, "AGENTS.md"))
@@ -91,20 +96,25 @@ class _Session:
         self._skills(folder, _SKILL_FOLDERS if folder == self.world.root else _NESTED_SKILL_FOLDERS, file)
 
     def _send_file(self, path: str) -> None:
-        text = self.ledger.text_of(path, "instructions")
-        if text is not None:
-            self._send(path, "instructions", text)
-
-    def _send(self, path: str, kind: Kind, text: str) -> None:
-        if self.ledger.status(path) == "loaded":
+        """Send an instruction file, unless the same text has been sent."""
+        text = self.ledger.text_to_send(path, "instructions")
+        if text is None or self.ledger.status(path) == "loaded":
             return
-        if not trim(text):
-            self.ledger.skip(path, kind, "empty")
-        elif kind == "instructions" and text in self._sent:
-            self.ledger.skip(path, kind, "duplicate", by=self._sent[text])
+        if text in self._sent:
+            self.ledger.skip(path, "instructions", "duplicate", by=self._sent[text])
         else:
             self._sent[text] = path
-            self.ledger.send(path, kind, text)
+            self.ledger.send(path, "instructions", text)
+
+    def _send_rule(self, path: str, body: str) -> None:
+        if not trim(body):
+            self.ledger.skip(path, "rule", "empty")
+        elif self.ledger.status(path) != "loaded":
+            self._sent[body] = path
+            self.ledger.send(path, "rule", body)
+        for mention in mentions(body):
+            if mention.target.startswith("@"):
+                self.ledger.skip(join(self.world.root, mention.target[1:]), "document", "not_an_import", via=path)
 
     def _rules(self, base: str, file: str | None) -> None:
         for path in self.world.disk.walk(join(base, _RULES)):
@@ -128,10 +138,7 @@ class _Session:
         elif nested:
             ledger.defer(path, "rule", "nested_on_demand")
         elif rule.always or (file and rule.matches(relative(file, base))):
-            self._send(path, "rule", rule.body)
-            for mention in mentions(rule.body):
-                if mention.target.startswith("@"):
-                    ledger.skip(join(self.world.root, mention.target[1:]), "document", "not_an_import", via=path)
+            self._send_rule(path, rule.body)
         elif rule.globs:
             ledger.defer(path, "rule", "path_scoped")
         elif ledger.status(path) != "listed":
@@ -141,41 +148,31 @@ class _Session:
         rule, shown = read_rule(text), self.world.shown(path)
         if rule.fields.get("alwaysApply", "").strip("\"'") == "true" and not rule.always:
             message = f"Users report that Cursor does not take the quoted alwaysApply in {shown} as true."
-            self.ledger.notice("ignored-key", path, line_of(text, "alwaysApply"), message, "Remove the quotes.")
+            self.ledger.notice_at("ignored-key", path, "alwaysApply", message, "Remove the quotes.")
         for key in ("paths", "applyTo"):
             if key in rule.fields and not (rule.globs or rule.always):
                 message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
-                self.ledger.notice("ignored-key", path, line_of(text, f"{key}:"), message, "Rename the key to globs.")
+                self.ledger.notice_at("ignored-key", path, f"{key}:", message, "Rename the key to globs.")
         is_scoped = rule.globs and not rule.always and inside(path, self.world.root)
         if is_scoped and self.world.matches_nothing(rule.globs, base, rule.matches):
             message = f"No file matches {', '.join(rule.globs)} for Cursor, so {shown} is never loaded."
             fix = "Correct the pattern, or remove the rule."
-            self.ledger.notice("rule-scope", path, line_of(text, rule.globs[0]), message, fix)
+            self.ledger.notice_at("rule-scope", path, rule.globs[0], message, fix)
 
-    def _skills(self, base: str, folders: Sequence[str], file: str | None) -> None:
-        for folder in folders:
-            top = join(base, folder)
-            for path in self.world.disk.walk(top, depth=8, enter=lambda each: not each.endswith("node_modules")):
-                if os.path.basename(path) == SKILL_FILE and self.ledger.status(path) != "listed":
-                    self._skill(path, "/." in "/" + relative(path, top), file)
-
-    def _skill(self, path: str, hidden: bool, file: str | None) -> None:
+    def _skills(self, base: str, places: Sequence[str], file: str | None) -> None:
         ledger = self.ledger
-        text = ledger.text_of(path, "skill")
-        if text is None:
-            return
-        header = split_header(text)
-        fields = parse_yaml(header.yaml).value if header else None
-        paths = tuple(glob for each in strings(lookup(fields, "paths")) for glob in split_commas(each))
-        if hidden:
-            ledger.skip(path, "skill", "hidden_directory")
-        elif header and not isinstance(fields, dict):
-            ledger.unknown(path, "skill", "undocumented", detail="Its front matter is not valid YAML.")
-        elif lookup(fields, "disable-model-invocation") is True:
-            ledger.skip(path, "skill", "manual_only")
-        elif paths and not (file and matches(paths, relative(file, self.world.root))):
-            ledger.defer(path, "skill", "path_scoped")
-        else:
-            name = lookup(fields, "name") or os.path.basename(os.path.dirname(path))
-            description = str(lookup(fields, "description") or "").strip()
-            ledger.list_entry(path, "skill", str(name), description, "skill_body_on_demand")
+        sources = [SourceFolder(join(base, place), depth=8, hidden=True) for place in places]
+        for skill in read_definitions(ledger, sources):
+            paths = tuple(glob for each in strings(skill.header.fields.get("paths")) for glob in split_commas(each))
+            if ledger.status(skill.path) == "listed":
+                continue
+            if "/." in "/" + relative(skill.path, skill.source.path):
+                ledger.skip(skill.path, "skill", "hidden_directory")
+            elif skill.header.broken:
+                ledger.unknown(skill.path, "skill", "undocumented", detail="Its front matter is not valid YAML.")
+            elif skill.header.by_name_only:
+                ledger.skip(skill.path, "skill", "manual_only")
+            elif paths and not (file and matches(paths, relative(file, self.world.root))):
+                ledger.defer(skill.path, "skill", "path_scoped")
+            else:
+                list_definition(ledger, skill)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.shared.decisions import Decision, digest, load_of
 from heeded.agents.shared.outside_project import as_written, pulled_in
+from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import mark_unknown, over_limit, refuse_large_headers
 from heeded.model.findings import Notice
 from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
@@ -13,6 +14,7 @@ from heeded.model.resolution import Passage, Resolution
 from heeded.model.scenario import Scenario
 from heeded.system.paths import inside, join
 from heeded.system.world import World
+from heeded.text.lines import line_of, trim
 from heeded.text.mentions import MAX_MENTIONS, mentions
 
 _STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
@@ -28,11 +30,12 @@ class Ledger:
     """
 
     def __init__(self, world: World, spec: AgentSpec, scenario: Scenario) -> None:
+        self.title = spec.title
         self.step = 0
         """Set it to 1, 2, … while resolving the scenario's steps."""
         self.substitutes: Mapping[str, str] = {}
         """Values that settings take from variables or outside files, each with the reference to show for it."""
-        self._world = world
+        self.world = world
         self._spec = spec
         self._scenario = scenario
         self._decisions: dict[str, Decision] = {}
@@ -91,15 +94,18 @@ class Ledger:
         detail: str | None = None,
     ) -> None:
         """Does nothing if there is no such file."""
-        if self._world.disk.exists(path):
+        if self.world.disk.exists(path):
             self._decide(path, kind, "skipped", reason, via, by, detail)
+
+    def skip_for(self, path: str, kind: Kind, skip: Skip, *, via: str | None = None) -> None:
+        self.skip(path, kind, skip.reason, via=via, by=skip.by, detail=skip.detail)
 
     def unknown(self, path: str, kind: Kind, reason: str, *, by: str | None = None, detail: str | None = None) -> None:
         self._decide(path, kind, "unknown", reason, None, by, detail)
 
     def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
         """The file's text; or None, with the reason noted if the file exists but cannot be read."""
-        disk = self._world.disk
+        disk = self.world.disk
         problem = disk.problem(path)
         if problem is None:
             return disk.text(path)
@@ -107,6 +113,31 @@ class Ledger:
         if problem != "missing":
             self.skip(path, kind, problem, via=via)
         return None
+
+    def text_to_send(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
+        """Return the file's text, or skip the file if it cannot be read or is blank."""
+        text = self.text_of(path, kind, via=via)
+        if text is not None and not trim(text):
+            self.skip(path, kind, "empty")
+            return None
+        return text
+
+    def first_file(self, folder: str, names: Iterable[str], reasons: Mapping[str, str] = {}) -> str | None:
+        """Return the first of the names that is a file in the folder, even an empty one, and skip the others.
+
+        `reasons` may give the agent's own reason for those, by the name of the file that wins.
+        """
+        disk = self.world.disk
+        winner = None
+        for path in (os.path.join(folder, name) for name in names):
+            if winner is None and disk.kind(path) in ("file", "link"):
+                winner = path
+            elif winner is None:
+                if not disk.is_folder(path):
+                    self.text_of(path, "instructions")
+            elif disk.is_file(path) and disk.real(path) != disk.real(winner):
+                self.skip(path, "instructions", reasons.get(os.path.basename(winner), "shadowed_by_name"), by=winner)
+        return winner
 
     def status(self, path: str) -> Status | None:
         decision = self._decisions.get(self._key(path))
@@ -116,12 +147,20 @@ class Ledger:
         """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
         self._notices[Notice(check, path, line, message, fix)] = None
 
+    def notice_at(self, check: str, path: str, needle: str, message: str, fix: str) -> None:
+        """Report a fault on the first line of the file that holds `needle`."""
+        self.notice(check, path, line_of(self.world.disk.text_or_empty(path), needle), message, fix)
+
+    def shown(self, path: str) -> str:
+        """Return the path under which the record names a file."""
+        return self.world.shown(self._key(path))
+
     def flag(self, flag: Flag) -> None:
         self._flags.append(flag)
 
     def budget(self, name: str, used: int, limit: int, unit: str = "bytes", path: str | None = None) -> None:
         """`used` is what the files ask for, so it can pass `limit`."""
-        self._budgets.append(Budget(name, used, limit, unit, path and self._world.shown(self._key(path))))
+        self._budgets.append(Budget(name, used, limit, unit, path and self.shown(path)))
 
     def note(self, sentence: str) -> None:
         self._notes[sentence] = None
@@ -129,23 +168,24 @@ class Ledger:
     def halt(self, path: str, line: int | None, cause: str, fix: str, reason: str = "config_error") -> None:
         """The agent stops before any request. Carry on resolving: all that would have loaded gets `reason`."""
         self._halted = self._halted or reason
-        self.notice(_HALT, path, line, f"{self._spec.title} does not start: {cause}", fix)
+        self.notice(_HALT, path, line, f"{self.title} does not start: {cause}", fix)
 
-    def sweep(self, explain: Callable[[str], str | None] | None = None, more: Iterable[str] = ()) -> None:
+    def sweep(self, explain: Callable[[str], Skip | str | None] = lambda path: None, more: Iterable[str] = ()) -> None:
         """Give a decision to each candidate, and each path in `more`, that has none yet.
 
         `explain` returns the reason for a skip, or makes a decision itself. The default is `unknown_name`.
         """
-        world = self._world
-        refuse_large_headers(world.disk, self._decisions)
+        world = self.world
+        refuse_large_headers(world.disk, self._spec, self._decisions)
         if world.loads_only:
             return
         for path in (*more, *world.candidates):
             if self.status(path) is None:
-                broken = world.disk.is_link(path) and world.disk.problem(path) in _BROKEN
-                reason = world.disk.problem(path) if broken else explain(path) if explain else None
-                by = self._right_spelling(path) if reason == "wrong_case" else None
-                self.skip(path, world.places.kind_of(path) or "document", reason or "unknown_name", by=by)
+                problem = world.disk.problem(path) if world.disk.is_link(path) else None
+                skip = Skip(problem) if problem in _BROKEN else explain(path)
+                if not isinstance(skip, Skip):
+                    skip = Skip(skip or "unknown_name", self._spec.main_file if skip == "wrong_case" else None)
+                self.skip_for(path, world.places.kind_of(path) or "document", skip)
         for path, cause in world.disk.unsearched.items():
             if self.status(path) is None:
                 kind = world.places.kind_of(path) or "document"
@@ -158,7 +198,7 @@ class Ledger:
 
     def finish(self, mode: Callable[[World, Sequence[Load]], str], *, gave_up: bool = False) -> Resolution:
         """The record. `gave_up` says that too many files were past heeded's limits to tell any load."""
-        world, spec = self._world, self._spec
+        world, spec = self.world, self._spec
         all_unknown = bool(world.disk.over_limit) and self._forget_unread(gave_up)
         if self._halted:
             self._passages.clear()
@@ -197,11 +237,11 @@ class Ledger:
 
     def _forget_unread(self, gave_up: bool) -> bool:
         """Takes back what was decided from stand-ins for files past a limit. Returns whether that is everything."""
-        everything = mark_unknown(self._world, self._spec, self._decisions, gave_up)
+        everything = mark_unknown(self.world, self._spec, self._decisions, gave_up)
         if everything:
             self._passages, self._notices, self._flags, self._budgets, self._halted = [], {}, [], [], None
             self._notes.clear()
-        over_limit = self._world.disk.over_limit
+        over_limit = self.world.disk.over_limit
         self._passages = [passage for passage in self._passages if passage.path not in over_limit]
         self._notices = {notice: None for notice in self._notices if self._key(notice.path) not in over_limit}
         if not any(notice.check == _HALT for notice in self._notices):
@@ -210,7 +250,7 @@ class Ledger:
 
     def _withhold(self) -> tuple[Notice, ...]:
         """Details and notices may quote their file, and a project must not be able to choose one outside itself."""
-        world = self._world
+        world = self.world
         outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
         for key in outside & self._decisions.keys():
             if self._decisions[key].reason != "over_limit":
@@ -221,7 +261,7 @@ class Ledger:
             message, fix = (as_written(text, self.substitutes) for text in (notice.message, notice.fix))
             if key in outside:
                 verb = "does not start because of" if notice.check == _HALT else "meets a fault in"
-                message = f"{self._spec.title} {verb} {world.shown(key)}, which lies outside the project."
+                message = f"{self.title} {verb} {world.shown(key)}, which lies outside the project."
                 fix = "Look at the file itself: a report does not quote it."
             notices[Notice(notice.check, world.shown(key), notice.line, message, fix)] = None
         return tuple(notices)
@@ -229,7 +269,7 @@ class Ledger:
     def _key(self, path: str) -> str:
         if path.startswith("<"):
             return path
-        disk = self._world.disk
+        disk = self.world.disk
         return disk.located(path) if disk.kind(path) in (None, "link") else disk.real(path)
 
     def _decide(
@@ -262,14 +302,8 @@ class Ledger:
             lines=lines,
         )
 
-    def _right_spelling(self, path: str) -> str:
-        name = os.path.basename(path)
-        known = (*self._spec.places.names, "SKILL.md")
-        stem, suffix = os.path.splitext(name)
-        return next((each for each in known if each.lower() == name.lower()), stem + suffix.lower())
-
     def _note_pointers(self, passage: Passage) -> None:
-        world = self._world
+        world = self.world
         named = mentions(passage.text)
         if len(named) == MAX_MENTIONS:
             self.note(f"heeded follows the first {MAX_MENTIONS:,} documents that {world.shown(passage.path)} names.")

@@ -12,6 +12,16 @@ class Reason(Struct, frozen=True):
     """The finding that it raises; None where it is by design or the user's explicit choice."""
     is_switch: bool = False
     """A setting, variable or argument keeps out a file that would load without it. The table shows such a file."""
+    means: str | None = None
+    """For an agent's own code: the shared code that has the same meaning."""
+
+
+class Skip(Struct, frozen=True):
+    """Why a file is skipped: a reason's code, the file, setting or variable behind it, and a sentence of detail."""
+
+    reason: str
+    by: str | None = None
+    detail: str | None = None
 
 
 OVER_LIMIT = ("over_limit", "depends_on_unread")
@@ -56,6 +66,7 @@ REASONS = {
         "it is not laid out as a skill", "Make it NAME/SKILL.md in the skills folder.", "wrong-name"
     ),
     "shadowed_by_same_name": Reason("{by} has the same name and wins", "Rename one of the two.", "shadowed"),
+    "shadowed_by_name": Reason("{by} takes its place", "Move its text into {by}.", "shadowed"),
     "invalid_front_matter": Reason(
         "its front matter is missing or does not parse",
         "Start the file with a --- block that has a name and a quoted description.",

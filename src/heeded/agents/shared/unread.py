@@ -27,7 +27,7 @@ MAX_ATTEMPTS = 20
 _MAX_IMPORTERS = 100
 _NO_FILE = "<a setting or an argument>"
 _HEADED_KINDS = ("skill", "command", "subagent", "rule")
-_NOT_OPENED = ("unknown_name", "not_recognised", "outside_walk", "nested_not_loaded")
+_NOT_OPENED = ("unknown_name", "outside_walk", "nested_not_loaded")
 
 
 def around_limits(
@@ -63,10 +63,11 @@ def _partial_disk(whole: Disk, agent: str, causes: tuple[tuple[str, str], ...]) 
     return PartialDisk(whole, causes)
 
 
-def refuse_large_headers(disk: Disk, decisions: dict[str, Decision]) -> None:
+def refuse_large_headers(disk: Disk, spec: "AgentSpec", decisions: dict[str, Decision]) -> None:
     """Raises OverLimit for front matter that was not parsed, which a resolver takes for invalid."""
     for path, decision in decisions.items():
-        is_parsed = decision.kind in _HEADED_KINDS and decision.reason not in _NOT_OPENED
+        own = spec.reasons.get(decision.reason or "")
+        is_parsed = decision.kind in _HEADED_KINDS and ((own and own.means) or decision.reason) not in _NOT_OPENED
         if is_parsed and not path.startswith("<") and (cause := disk.memo(_header_limit, path)):
             raise OverLimit(f"as to its front matter, {cause}", file=path)
 

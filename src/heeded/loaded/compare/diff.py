@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents import agent_names, get_agent
+from heeded.agents import agent_names, get_agent, meaning
 from heeded.loaded.compare.changed_lines import differing_lines
 from heeded.loaded.record.sharing import FOREIGN, OUT_OF_REACH
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
@@ -159,7 +159,7 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
         if load and load.reached:
             could_come = _is_late(load) and (rival is None or rival.status == "on_demand")
             return None if could_come else "only_a" if change == "only_a" else "only_b"
-    reasons = [load.reason if load and load.reason not in _UNTELLING else None for load in (one, other)]
+    reasons = [load.reason if load and meaning(load.reason) not in _UNTELLING else None for load in (one, other)]
     # A stored record leaves out the files that were out of reach.
     if None in (one, other) and {*reasons} & {*OUT_OF_REACH}:
         return None

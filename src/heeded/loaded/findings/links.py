@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from heeded.loaded.survey import UNKNOWN, Project, View
+from heeded.loaded.survey import Project, View, is_foreign
 from heeded.model.findings import Finding, Link, Severity
 from heeded.project.worlds import edited
 from heeded.system.link_files import link_files
@@ -75,7 +75,7 @@ def links_as_files(project: Project) -> dict[str, str]:
 
 def _looks_at(view: View, name: str) -> bool:
     if name in view.loads:
-        return view.loads[name].reason not in UNKNOWN
+        return not is_foreign(view.loads[name])
     spec = view.agent.spec
     own_folders = [*(sign for sign in spec.signs if sign in spec.places.config_folders), spec.skill_folder or ""]
     return any(notice.path == name for notice in view.resolution.notices) or _is_in(name, filter(None, own_folders))

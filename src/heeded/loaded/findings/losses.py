@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heeded.agents import agent_names, get_agent
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.findings.imports import NOT_EXPANDED, imports_of, only_import
-from heeded.loaded.survey import UNKNOWN, Project, View, home_folder, is_outside, resembles
+from heeded.loaded.survey import Project, View, home_folder, is_foreign, is_outside, resembles
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.on_disk.pointers import targets
@@ -134,14 +134,14 @@ def _misplaced(project: Project) -> Iterator[Finding]:
         spec = view.agent.spec
         for load in view.loads.values():
             path, folder = load.path, home_folder(load.path)
-            if load.reason not in UNKNOWN or load.scope not in ("project", "local"):
+            if not is_foreign(load) or load.scope not in ("project", "local"):
                 continue
             in_own_folder = any(f"/{sign}/" in f"/{path}" for sign in spec.signs)
             if not (in_own_folder or resembles(path, spec.main_file)) or load.kind not in ("instructions", "rule"):
                 continue
             # An agent that reads its file name in any folder would find it only by working inside this one.
             verdicts = [each for other in project.every_view if (each := other.loads.get(path))]
-            is_known = any(each.reached or (not in_own_folder and each.reason not in UNKNOWN) for each in verdicts)
+            is_known = any(each.reached or (not in_own_folder and not is_foreign(each)) for each in verdicts)
             if is_known or path in project.pointed_to or not project.is_meant(path) or not project.text(path).strip():
                 continue
             name = spec.personal_file if load.scope == "local" else spec.main_file
@@ -166,7 +166,7 @@ def _left_without(project: Project) -> Iterator[Finding]:
         is_unknown = any(load.reason in OVER_LIMIT for load in view.loads.values())
         # If its own file is there and does not load, that has another cause.
         has_its_file = project.world.disk.exists(project.world.absolute(view.agent.spec.main_file))
-        if not gets_some and not is_unknown and not has_its_file and own and own.reason in UNKNOWN:
+        if not gets_some and not is_unknown and not has_its_file and own and is_foreign(own):
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
             yield view.finding("no-instructions", own.path, message, _way_in(project, view, own), reason=own.reason)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heeded.loaded.survey import UNKNOWN, Project, View, home_folder
+from heeded.loaded.survey import Project, View, home_folder, is_foreign
 from heeded.model.findings import Finding, Severity
 from heeded.project.wording import counted, fill
 from heeded.system.paths import inside
@@ -27,8 +27,8 @@ def folder_name(skill: str) -> str:
 
 def _unseen(project: Project, view: View) -> Iterator[Finding]:
     skills = [load for load in view.loads.values() if load.kind == "skill" and load.path.endswith("/SKILL.md")]
-    unseen = [load for load in skills if load.reason in UNKNOWN and load.scope == "project"]
-    own = {folder_name(load.path) for load in skills if load.reason not in UNKNOWN}
+    unseen = [load for load in skills if is_foreign(load) and load.scope == "project"]
+    own = {folder_name(load.path) for load in skills if not is_foreign(load)}
     for load in unseen if view.agent.spec.skill_folder else ():
         if folder_name(load.path) in own or "/." not in f"/{load.path}" or not project.is_meant(load.path):
             continue

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from heeded.agents.claude.load import releases
-from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.settings import Source
+from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Flag
 from heeded.text.settings import lookup
 
@@ -20,7 +21,7 @@ _TRUSTED: tuple[Source, ...] = ("user", "flag", "managed")
 class Policy(Struct, frozen=True):
     flag: Flag
     choice: str
-    off: Cause | None = None
+    off: Skip | None = None
     """Why no AGENTS.md loads, whatever lies beside it."""
 
 
@@ -28,19 +29,19 @@ def policy(config: Config) -> Policy:
     world, flag = config.world, config.flag(FLAG)
     choice, by = _chosen(config)
     if not world.at_least(releases.AGENTS_MD) and (by is None or flag.state != "on"):
-        return Policy(Flag(FLAG, "not_applicable", "version"), "claude-md", Cause("version_too_old"))
+        return Policy(Flag(FLAG, "not_applicable", "version"), "claude-md", Skip("version_too_old"))
     if flag.state == "off":
-        return Policy(flag, "claude-md", Cause("flag_off", FLAG))
+        return Policy(flag, "claude-md", Skip("flag_off", FLAG))
     if flag.state != "on" and not world.at_least(releases.AGENTS_MD_WITHOUT_FLAG):
-        return Policy(flag, "claude-md", Cause("flag_unavailable", flag.gate))
+        return Policy(flag, "claude-md", Skip("flag_unavailable", flag.gate))
     switch = config.setter("enabledPlugins", PLUGIN)
     if switch and config.get("enabledPlugins", PLUGIN) is False:
-        return Policy(flag, "claude-md", Cause("plugin_disabled", switch.path))
+        return Policy(flag, "claude-md", Skip("plugin_disabled", switch.path))
     hooks = config.setter("disableAllHooks")
     if hooks and config.get("disableAllHooks") and not world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
-        return Policy(flag, "claude-md", Cause("plugin_disabled", hooks.path))
+        return Policy(flag, "claude-md", Skip("plugin_disabled", hooks.path))
     off = {"claude-md": "mode_claude_md", "managed-only": "mode_managed_only"}.get(choice)
-    return Policy(flag, choice, Cause(off, by) if off else None)
+    return Policy(flag, choice, Skip(off, by) if off else None)
 
 
 def _chosen(config: Config) -> tuple[str, str | None]:

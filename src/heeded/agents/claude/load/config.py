@@ -4,11 +4,10 @@ import os
 import re
 from typing import Any
 
-from msgspec import Struct
-
 from heeded.agents.claude.load import releases
 from heeded.agents.claude.load.settings import Layer, Source, parse_layer, read_layer
 from heeded.agents.shared import arguments
+from heeded.agents.shared.reasons import Skip
 from heeded.model.errors import OverLimit
 from heeded.model.record import Flag
 from heeded.system.disk import Disk
@@ -28,13 +27,6 @@ FLAG_GATES = (*_TELEMETRY_OFF, "DO_NOT_TRACK", "DISABLE_GROWTHBOOK", _FLAGS_OFF)
 PLUGIN_FOLDERS, _PLUGIN_STORE = "CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR"
 """A project's settings cannot set these."""
 FLAG_CACHE = "cachedGrowthBookFeatures"
-
-
-class Cause(Struct, frozen=True):
-    """A reason code, and the file, setting or variable behind it."""
-
-    reason: str
-    by: str | None = None
 
 
 def is_true(value: Any) -> bool:
@@ -87,23 +79,23 @@ class Config:
         """Lists add up over all layers."""
         return [(item, layer) for layer in self.layers for item in strings(lookup(layer.values, *keys))]
 
-    def source_off(self, source: str) -> Cause | None:
+    def source_off(self, source: str) -> Skip | None:
         if source in self.sources:
             return None
-        return Cause("setting_source_off", "--restricted" if "--restricted" in self.world.args else "--setting-sources")
+        return Skip("setting_source_off", "--restricted" if "--restricted" in self.world.args else "--setting-sources")
 
     @property
-    def instructions_off(self) -> Cause | None:
+    def instructions_off(self) -> Skip | None:
         if self.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
-            return Cause("disabled_by_env", "CLAUDE_CODE_DISABLE_CLAUDE_MDS")
+            return Skip("disabled_by_env", "CLAUDE_CODE_DISABLE_CLAUDE_MDS")
         bare = self.stripped and self.stripped.reason == "bare_mode"
         return None if bare and self.added and not self.world.at_least(releases.NEWEST_RULES) else self.stripped
 
     @property
-    def attachments_off(self) -> Cause | None:
+    def attachments_off(self) -> Skip | None:
         """Skill listings and all that loads on demand travel as attachments."""
         variable = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
-        return self.stripped or (Cause("disabled_by_env", variable) if self.is_on(variable) else None)
+        return self.stripped or (Skip("disabled_by_env", variable) if self.is_on(variable) else None)
 
     @property
     def mentions_off(self) -> bool:
@@ -151,13 +143,13 @@ class Config:
         gate = next((name for name in _TELEMETRY_OFF if self.env.get(name)), None)
         return gate or ("DO_NOT_TRACK" if self.is_on("DO_NOT_TRACK") else None)
 
-    def _stripped(self) -> Cause | None:
+    def _stripped(self) -> Skip | None:
         args, env = self.world.args, self.world.env
         if "--bare" in args or is_true(env.get("CLAUDE_CODE_SIMPLE")):
-            return Cause("bare_mode", "--bare" if "--bare" in args else "CLAUDE_CODE_SIMPLE")
+            return Skip("bare_mode", "--bare" if "--bare" in args else "CLAUDE_CODE_SIMPLE")
         if "--safe-mode" in args:
-            return Cause("disabled_by_flag", "--safe-mode")
-        return Cause("disabled_by_env", "CLAUDE_CODE_SAFE_MODE") if is_true(env.get("CLAUDE_CODE_SAFE_MODE")) else None
+            return Skip("disabled_by_flag", "--safe-mode")
+        return Skip("disabled_by_env", "CLAUDE_CODE_SAFE_MODE") if is_true(env.get("CLAUDE_CODE_SAFE_MODE")) else None
 
     def _sources(self) -> set[str]:
         given = "" if "--restricted" in self.world.args else arguments.last(self.world.args, "--setting-sources")

@@ -2,45 +2,34 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from heeded.agents.claude.load.config import Cause, Config
-from heeded.agents.claude.load.headers import Header, read_header
+from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.headers import read_header
 from heeded.agents.claude.load.measures import alphabetical
-from heeded.agents.claude.load.plugins import Plugin, enabled_plugins
+from heeded.agents.claude.load.plugins import enabled_plugins
+from heeded.agents.shared.definitions import (
+    Definition,
+    FileHeader,
+    SourceFolder,
+)
+from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
 from heeded.system.paths import ancestors, join, relative
 from heeded.system.places import SKILL_FILE
 
 MAX_SKILL_BYTES = 1_000_000
 MAX_OTHER_BYTES = 1024 * 1024
+_KINDS: dict[str, Kind] = {
+    "skills": "skill",
+    "commands": "command",
+    "agents": "subagent",
+    "output-styles": "instructions",
+}
 
 
-class Shelf(Struct, frozen=True):
-    """A folder of definitions."""
-
-    folder: str
-    source: str
-    off: Cause | None = None
-    plugin: Plugin | None = None
-
-
-class Definition(NamedTuple):
-    name: str
-    path: str
-    kind: Kind
-    shelf: Shelf
-    header: Header
-    off: Cause | None
-
-    @property
-    def folder(self) -> str:
-        return os.path.dirname(self.path)
-
-
-def shelves(config: Config, component: str) -> list[Shelf]:
+def source_folders(config: Config, component: str) -> list[SourceFolder]:
     """Managed, user, the project's from the start folder up to its root, then added folders."""
     world = config.world
     folders = ancestors(world.cwd, config.git_root)
@@ -50,18 +39,20 @@ def shelves(config: Config, component: str) -> list[Shelf]:
     places = [(join(config.managed_folder, ".claude"), "managed"), (config.folder, "user")]
     places += [(join(folder, ".claude"), "project") for folder in folders]
     places += [(join(folder, ".claude"), "added") for folder in config.added]
-    found = [(join(place, component), source) for place, source in places]
-    return [Shelf(folder, source, shelf_off(config, component, source)) for folder, source in found]
+    return [
+        SourceFolder(join(place, component), origin, _KINDS[component], off=folder_off(config, component, origin))
+        for place, origin in places
+    ]
 
 
-def shelf_off(config: Config, component: str, source: str) -> Cause | None:
+def folder_off(config: Config, component: str, source: str) -> Skip | None:
     if source == "managed":
         variable = "CLAUDE_CODE_DISABLE_POLICY_SKILLS"
-        return Cause("disabled_by_env", variable) if component == "skills" and config.is_on(variable) else None
+        return Skip("disabled_by_env", variable) if component == "skills" and config.is_on(variable) else None
     lock = config.setter("strictPluginOnlyCustomization", sources=("managed",))
     locked = lock.values["strictPluginOnlyCustomization"] if lock else False
     if lock and (locked is True or (isinstance(locked, list) and component.replace("commands", "skills") in locked)):
-        return Cause("excluded", lock.path)
+        return Skip("excluded", lock.path)
     return config.source_off("user" if source == "user" else "project")
 
 
@@ -79,54 +70,62 @@ def hooks_off(config: Config, source: str) -> tuple[str, str] | None:
     only = config.setter("allowManagedHooksOnly", sources=("managed",))
     if only and only.values["allowManagedHooksOnly"] is True:
         return "allowManagedHooksOnly", only.path
-    lock = shelf_off(config, "hooks", "user")
+    lock = folder_off(config, "hooks", "user")
     return ("strictPluginOnlyCustomization", lock.by) if lock and lock.by and lock.reason == "excluded" else None
 
 
-def plugin_shelves(config: Config, component: str) -> list[Shelf]:
-    plugins = enabled_plugins(config)
-    return [Shelf(place, "plugin", None, plugin) for plugin in plugins for place in plugin.places(component)]
+def plugin_folders(config: Config, component: str) -> list[SourceFolder]:
+    return [
+        SourceFolder(place, "plugin", _KINDS[component], plugin=plugin.name)
+        for plugin in enabled_plugins(config)
+        for place in plugin.places(component)
+    ]
 
 
-def skills_on(config: Config, shelf: Shelf) -> list[Definition]:
+def skills_in(config: Config, source: SourceFolder) -> list[Definition]:
     """A skill is called by its folder's name."""
     disk = config.world.disk
-    paths = [join(shelf.folder, name, SKILL_FILE) for name in disk.names(shelf.folder) if name != "synced"]
-    if shelf.plugin and disk.exists(join(shelf.folder, SKILL_FILE)):
-        paths = [join(shelf.folder, SKILL_FILE)]
+    paths = [join(source.path, name, SKILL_FILE) for name in disk.names(source.path) if name != "synced"]
+    if source.plugin and disk.exists(join(source.path, SKILL_FILE)):
+        paths = [join(source.path, SKILL_FILE)]
     found = [
-        _definition(config, os.path.basename(os.path.dirname(path)), path, "skill", shelf)
+        _definition(config, os.path.basename(os.path.dirname(path)), path, source)
         for path in paths
         if disk.exists(path)
     ]
     return sorted(found, key=lambda skill: alphabetical(skill.name))
 
 
-def documents_on(config: Config, shelf: Shelf, kind: Kind) -> Iterator[Definition]:
+def documents_in(config: Config, source: SourceFolder) -> Iterator[Definition]:
     """Markdown files at any depth, called by their path with `:` between its parts."""
     disk = config.world.disk
-    top = os.path.dirname(shelf.folder) if disk.is_file(shelf.folder) else shelf.folder
-    paths = [path for path in disk.walk(top) if path.endswith(".md")] if top == shelf.folder else [shelf.folder]
+    top = os.path.dirname(source.path) if disk.is_file(source.path) else source.path
+    paths = [path for path in disk.walk(top) if path.endswith(".md")] if top == source.path else [source.path]
     # Among commands, a skill file stands for its whole folder.
-    skills = {os.path.dirname(path): path for path in reversed(paths) if kind == "command" and _is_skill_file(path)}
+    skills = {
+        os.path.dirname(path): path for path in reversed(paths) if source.kind == "command" and _is_skill_file(path)
+    }
     for path in paths:
         folder = os.path.dirname(path)
         name = relative(folder, top) if folder in skills else relative(path, top).removesuffix(".md")
-        found = _definition(config, os.path.basename(top) if name == "." else name.replace("/", ":"), path, kind, shelf)
+        found = _definition(config, os.path.basename(top) if name == "." else name.replace("/", ":"), path, source)
         winner = skills.get(folder, path)
-        yield found if winner == path else found._replace(off=Cause("shadowed_by_same_name", winner))
+        yield (
+            found
+            if winner == path
+            else replace(found, source=replace(source, off=Skip("shadowed_by_same_name", winner)))
+        )
 
 
 def _is_skill_file(path: str) -> bool:
     return os.path.basename(path).lower() == SKILL_FILE.lower()
 
 
-def _definition(config: Config, name: str, path: str, kind: Kind, shelf: Shelf) -> Definition:
+def _definition(config: Config, name: str, path: str, source: SourceFolder) -> Definition:
     disk = config.world.disk
-    too_large = disk.size(path) > (MAX_SKILL_BYTES if kind == "skill" else MAX_OTHER_BYTES)
+    too_large = disk.size(path) > (MAX_SKILL_BYTES if source.kind == "skill" else MAX_OTHER_BYTES)
     if not too_large:
         disk.require_whole(path)
     problem = "too_large" if too_large else disk.problem(path)
-    header = Header({}, "") if problem else read_header(config.world, path)
-    name = f"{shelf.plugin.name}:{name}" if shelf.plugin else name
-    return Definition(name, path, kind, shelf, header, shelf.off or (Cause(problem) if problem else None))
+    header = FileHeader(rejected=Skip(problem)) if problem else read_header(config.world, path)
+    return Definition(f"{source.plugin}:{name}" if source.plugin else name, path, source, header)

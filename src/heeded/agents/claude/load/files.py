@@ -7,9 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents.claude.load import markup, releases
-from heeded.agents.claude.load.config import Cause, Config
-from heeded.agents.claude.load.headers import read_header
+from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.headers import read_header, scope_patterns
 from heeded.agents.claude.load.permissions import Permissions
+from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
 from heeded.system.paths import inside, join
 from heeded.system.world import World
@@ -45,7 +46,7 @@ class File(Struct, frozen=True):
 class Loss(Struct, frozen=True):
     path: str
     kind: Kind
-    cause: Cause
+    cause: Skip
     via: str | None = None
 
 
@@ -86,7 +87,7 @@ class Reader:
             if cause := self._barred(path, owner):
                 self._losses.append(Loss(path, "rule", cause))
             elif disk.is_file(path) and self._links_out(path, folder, owner):
-                self._losses.append(Loss(path, "rule", Cause("symlink_external_unapproved")))
+                self._losses.append(Loss(path, "rule", Skip("symlink_external_unapproved")))
             else:
                 found += self._read(real if disk.is_file(real) else path, owner, "rule", None, 0)
         return found
@@ -125,35 +126,35 @@ class Reader:
         had_comments = text.count("<!--") < header.body.count("<!--")
         stripped = "html_comment" if had_comments else "front_matter" if header.present else None
         if not trim(text):
-            self._losses.append(Loss(path, kind, Cause(stripped or "empty"), via))
+            self._losses.append(Loss(path, kind, Skip(stripped or "empty"), via))
             return
-        yield File(path, kind, owner, text, stripped, header.patterns, via)
+        yield File(path, kind, owner, text, stripped, scope_patterns(header), via)
         for _, target in imports_of(self._world, path):
             yield from self._read(target, owner, "import", path, hops + 1)
 
-    def _refused(self, path: str, owner: Owner, hops: int) -> Cause | None:
+    def _refused(self, path: str, owner: Owner, hops: int) -> Skip | None:
         if hops > MAX_HOPS:
-            return Cause("import_too_deep")
+            return Skip("import_too_deep")
         if cause := self._barred(path, owner):
             return cause
         if hops and not (self._may_reach(path, owner) and self._may_reach(self._world.disk.real(path), owner)):
-            return Cause("import_external_unapproved")
+            return Skip("import_external_unapproved")
         return None
 
-    def _barred(self, path: str, owner: Owner) -> Cause | None:
+    def _barred(self, path: str, owner: Owner) -> Skip | None:
         if owner == "managed":
             return None
         deniable = owner != "user" and self._world.at_least(releases.DENY_RULES_BLOCK_LOADS)
         return self._permissions.excludes(path) or (self._permissions.denies_read(path) if deniable else None)
 
-    def _unreadable(self, path: str) -> Cause | None:
+    def _unreadable(self, path: str) -> Skip | None:
         disk = self._world.disk
         if os.path.splitext(path)[1].lower() not in _IMPORTABLE:
-            return Cause("import_not_text")
+            return Skip("import_not_text")
         if disk.size(path) > MAX_BYTES:
-            return Cause("too_large")
+            return Skip("too_large")
         disk.require_whole(path)
-        return Cause(problem) if (problem := disk.problem(path)) else None
+        return Skip(problem) if (problem := disk.problem(path)) else None
 
 
 def rules_folder(folder: str) -> str:

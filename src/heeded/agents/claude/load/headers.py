@@ -2,64 +2,54 @@
 
 import re
 from functools import lru_cache
-from typing import Any
-
-from msgspec import Struct
 
 from heeded.agents.claude.load import releases
+from heeded.agents.shared.definitions import (
+    FileHeader,
+)
 from heeded.model.errors import OverLimit
 from heeded.system.paths import inside, relative
 from heeded.system.world import World
 from heeded.text.front_matter import Parsed, excess, parse_yaml
 from heeded.text.globs import expand_braces, gitignore_matcher, split_commas
-from heeded.text.lines import BOM
+from heeded.text.lines import BOM, trim
 from heeded.text.settings import strings
 
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
 _PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
-# A line that ends in CRLF is not mended if its value opens a tag, or a list that does not end with it.
-_MENDABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
+# A line that ends in CRLF is not repaired if its value opens a tag, or a list that does not end with it.
+_REPAIRABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
-class Header(Struct, frozen=True):
-    fields: dict[str, Any]
-    body: str
-    present: bool = False
-    broken: bool = False
-    """It does not parse, even on the second try."""
-
-    def text(self, key: str) -> str:
-        """A scalar value as JavaScript would print it; empty for anything else."""
-        value = self.fields.get(key)
-        if isinstance(value, bool):
-            return str(value).lower()
-        return "" if value is None or isinstance(value, list | dict) else str(value)
-
-    @property
-    def patterns(self) -> tuple[str, ...]:
-        """What `paths` limits it to; none where it always applies."""
-        return _patterns(tuple(strings(self.fields.get("paths"))))
-
-
-def read_header(world: World, path: str) -> Header:
-    return parse_header(world.disk.text_or_empty(path), world.at_least(releases.CRLF_HEADERS_MENDED))
+def read_header(world: World, path: str) -> FileHeader:
+    return parse_header(world.disk.text_or_empty(path), world.at_least(releases.CRLF_HEADERS_REPAIRED))
 
 
 @lru_cache(maxsize=4096)
-def parse_header(text: str, mends_crlf: bool) -> Header:
+def parse_header(text: str, repairs_crlf: bool) -> FileHeader:
     opening = _OPENING.match(text)
     # Any three dashes close it, also in the middle of a value.
     end = text.find("---", opening.end()) if opening else -1
     if opening is None or end < 0:
-        return Header({}, text)
+        return FileHeader({}, text)
     yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
     parsed = _parse(yaml)
     if parsed.error and not excess(yaml):
-        quoted = _PAIR.sub(_quote, re.sub(_MENDABLE_CRLF, r"\1", yaml) if mends_crlf else yaml)
+        quoted = _PAIR.sub(_quote, re.sub(_REPAIRABLE_CRLF, r"\1", yaml) if repairs_crlf else yaml)
         parsed = _parse(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
-    return Header(fields, body, True, bool(parsed.error))
+    return FileHeader(fields, body, broken=bool(parsed.error), present=True)
+
+
+def scope_patterns(header: FileHeader) -> tuple[str, ...]:
+    """Return the patterns that `paths` limits a file to; none if it always applies."""
+    return _patterns(tuple(strings(header.fields.get("paths"))))
+
+
+def is_unread(header: FileHeader) -> bool:
+    """Return whether the file seems to have front matter that Claude Code cannot read."""
+    return header.broken or (not header.present and trim(header.body).startswith("---"))
 
 
 def in_scope(patterns: tuple[str, ...], base: str, path: str) -> bool:

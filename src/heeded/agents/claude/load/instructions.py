@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from heeded.agents.claude.load import agents_md, releases
-from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.files import (
     AGENTS_NAMES,
     CLAUDE_NAMES,
@@ -18,6 +18,7 @@ from heeded.agents.claude.load.files import (
 )
 from heeded.agents.claude.load.headers import in_scope
 from heeded.agents.claude.load.permissions import Permissions
+from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
 from heeded.system.paths import ancestors, inside, join
 from heeded.text.lines import trim
@@ -47,7 +48,7 @@ class Instructions:
         self.walk = ancestors(config.world.cwd)[-2::-1]
         self._sent: list[File] = []
         self._project_files_off = (
-            Cause("flag_off", NO_PROJECT_FILES_FLAG) if config.flag(NO_PROJECT_FILES_FLAG).state == "on" else None
+            Skip("flag_off", NO_PROJECT_FILES_FLAG) if config.flag(NO_PROJECT_FILES_FLAG).state == "on" else None
         )
 
     def at_start(self) -> list[File]:
@@ -61,7 +62,7 @@ class Instructions:
             found += self._in_folder(reader, folder)
         enabled = config.is_on("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
         for folder in config.added:
-            found += self._in_folder(reader, folder, None if enabled else Cause("add_dir_not_enabled"))
+            found += self._in_folder(reader, folder, None if enabled else Skip("add_dir_not_enabled"))
         if self.policy.choice == "managed-only":
             found = self._drop(found, self.policy.off, ("user", *_OWN))
         found = self._drop(found, self._project_files_off, _OWN)
@@ -116,32 +117,32 @@ class Instructions:
         reader.taken |= {join(config.managed_folder, "CLAUDE.md"), join(config.folder, "CLAUDE.md")}
         return reader
 
-    def _off(self, path: str, owner: Owner) -> Cause | None:
+    def _off(self, path: str, owner: Owner) -> Skip | None:
         config = self._config
         is_added = owner == "project" and _holder(path) in config.added and _holder(path) not in self.walk
         if cause := config.instructions_off or (None if is_added else config.source_off(owner)):
             return cause
         if owner == "project" and config.in_main_checkout(_holder(path)):
-            return Cause("main_worktree")
+            return Skip("main_worktree")
         moved = config.folder != config.default_folder and self._world.at_least(releases.MOVED_CONFIG_HIDES_HOME)
         if owner == "project" and moved and os.path.dirname(path) == config.default_folder:
-            return Cause("config_dir_moved", "CLAUDE_CONFIG_DIR")
+            return Skip("config_dir_moved", "CLAUDE_CONFIG_DIR")
         return None
 
-    def _in_folder(self, reader: Reader, folder: str, cause: Cause | None = None) -> list[File]:
+    def _in_folder(self, reader: Reader, folder: str, cause: Skip | None = None) -> list[File]:
         found = self._files(reader, folder, CLAUDE_NAMES[:2], cause=cause)
         found += self._rules(reader, rules_folder(folder), "project", cause)
         return found + self._files(reader, folder, CLAUDE_NAMES[2:], cause=cause)
 
     def _files(
-        self, reader: Reader, folder: str, names: Iterable[str], owner: Owner | None = None, cause: Cause | None = None
+        self, reader: Reader, folder: str, names: Iterable[str], owner: Owner | None = None, cause: Skip | None = None
     ) -> list[File]:
         found = []
         for name in names:
             found += self._file(reader, join(folder, name), owner or ("local" if "local" in name else "project"), cause)
         return found
 
-    def _file(self, reader: Reader, path: str, owner: Owner, cause: Cause | None = None) -> list[File]:
+    def _file(self, reader: Reader, path: str, owner: Owner, cause: Skip | None = None) -> list[File]:
         if not self._world.disk.exists(path):
             return []
         if cause := self._off(path, owner) or cause:
@@ -149,7 +150,7 @@ class Instructions:
             return []
         return reader.file(path, owner)
 
-    def _rules(self, reader: Reader, folder: str, owner: Owner, cause: Cause | None = None) -> list[File]:
+    def _rules(self, reader: Reader, folder: str, owner: Owner, cause: Skip | None = None) -> list[File]:
         if cause := self._off(folder, owner) or cause:
             self._lose((path for path in self._world.disk.walk(folder) if path.endswith(".md")), "rule", cause)
             return []
@@ -159,7 +160,7 @@ class Instructions:
             # The approval counts at start-up alone.
             later = Reader(self._config, self._permissions, [], external=False).rules(folder, owner)
             lost = {rule.path for rule in scoped} - {rule.path for rule in later}
-            self._lose(sorted(lost), "rule", Cause("scoped_rule_external"))
+            self._lose(sorted(lost), "rule", Skip("scoped_rule_external"))
             scoped = [rule for rule in scoped if rule.path not in lost]
         self.scoped += [Scoped(rule, self._base(folder, owner)) for rule in scoped]
         return [rule for rule in rules if not rule.patterns]
@@ -188,9 +189,9 @@ class Instructions:
         paths = (join(folder, name) for folder in self.walk for name in CLAUDE_NAMES)
         return next((path for path in paths if not self._off(path, "project") and reader.file(path, "project")), None)
 
-    def _agents_off(self, neighbour: str | None) -> Cause | None:
+    def _agents_off(self, neighbour: str | None) -> Skip | None:
         shadow = (neighbour or self.shadow) if self.policy.choice == agents_md.FALLBACK else None
-        return self.policy.off or (Cause("shadowed_by_claude_md", shadow) if shadow else None)
+        return self.policy.off or (Skip("shadowed_by_claude_md", shadow) if shadow else None)
 
     def _new(self, files: list[File], earlier: list[File]) -> list[File]:
         """The plugin leaves out a file whose path or whole text is already there."""
@@ -199,18 +200,18 @@ class Instructions:
         new = []
         for file in files:
             if twin := texts.get(trim(file.text)):
-                self.losses.append(Loss(file.path, file.kind, Cause("duplicate", twin), file.via))
+                self.losses.append(Loss(file.path, file.kind, Skip("duplicate", twin), file.via))
             elif file.path not in paths:
                 new.append(file)
         return new
 
-    def _drop(self, files: list[File], cause: Cause | None, owners: tuple[str, ...]) -> list[File]:
+    def _drop(self, files: list[File], cause: Skip | None, owners: tuple[str, ...]) -> list[File]:
         if cause is None:
             return files
         self.losses += [Loss(file.path, file.kind, cause, file.via) for file in files if file.owner in owners]
         return [file for file in files if file.owner not in owners]
 
-    def _lose(self, paths: Iterable[str], kind: Kind, cause: Cause) -> None:
+    def _lose(self, paths: Iterable[str], kind: Kind, cause: Skip) -> None:
         self.losses += [Loss(path, kind, cause) for path in paths]
 
 

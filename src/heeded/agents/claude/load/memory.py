@@ -2,10 +2,11 @@
 
 import re
 
-from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.files import sent_text
 from heeded.agents.claude.load.measures import shortened
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.reasons import Skip
 from heeded.system.paths import join
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
@@ -73,15 +74,15 @@ def _quoted(line: str) -> str:
     return words if utf16_length(words) > _LONGEST_QUOTE // 2 else start
 
 
-def _off(config: Config) -> Cause | None:
+def _off(config: Config) -> Skip | None:
     if cause := config.instructions_off or config.stripped:
         return cause
     if config.is_on(_SWITCH):
-        return Cause("disabled_by_env", _SWITCH)
+        return Skip("disabled_by_env", _SWITCH)
     if "--restricted" in config.world.args:
-        return Cause("disabled_by_flag", "--restricted")
+        return Skip("disabled_by_flag", "--restricted")
     forced_on = config.env.get(_SWITCH, "").lower() in ("0", "false", "no", "off")
     layer = config.setter("autoMemoryEnabled")
     if layer and not layer.values["autoMemoryEnabled"] and not forced_on:
-        return Cause("excluded", layer.path)
-    return Cause("flag_off", NO_INDEX_FLAG) if config.flag(NO_INDEX_FLAG).state == "on" else None
+        return Skip("excluded", layer.path)
+    return Skip("flag_off", NO_INDEX_FLAG) if config.flag(NO_INDEX_FLAG).state == "on" else None

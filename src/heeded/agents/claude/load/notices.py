@@ -7,17 +7,20 @@ from functools import partial
 
 from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.definitions import Definition
 from heeded.agents.claude.load.files import File, imports_of
-from heeded.agents.claude.load.headers import read_header, scope_matches
+from heeded.agents.claude.load.headers import is_unread, read_header, scope_matches
 from heeded.agents.claude.load.instructions import Scoped
 from heeded.agents.claude.load.settings import Layer
+from heeded.agents.shared.definitions import (
+    BY_NAME_ONLY,
+    Definition,
+)
 from heeded.agents.shared.ledger import Ledger
-from heeded.text.lines import line_at, line_of, trim
+from heeded.text.lines import line_at
 from heeded.text.settings import lookup
 
 _OTHER_AGENTS_SCOPES = ("globs", "glob", "applyTo", "path")
-_SKILL_KEYS = {"disable_model_invocation": "disable-model-invocation", "when-to-use": "when_to_use"}
+_SKILL_KEYS = {"disable_model_invocation": BY_NAME_ONLY, "when-to-use": "when_to_use"}
 _MEANT_AS_A_FILE = r"\.\.?/.|.*\.(?:md|txt)$"
 
 
@@ -40,7 +43,7 @@ class Notices:
             if file.kind == "rule":
                 self._rule_header(file)
             elif file.kind == "instructions" and file.patterns:
-                says = f"ignores paths in {self._shown(file.path)}, and loads it whatever the file at hand"
+                says = f"ignores paths in {self._ledger.shown(file.path)}, and loads it whatever the file at hand"
                 self._at("ignored-key", file.path, "paths:", says, "Move the text to a file in .claude/rules.")
 
     def about_scopes(self, rules: Iterable[Scoped]) -> None:
@@ -49,14 +52,14 @@ class Notices:
             if file.owner == "project" and self._world.matches_nothing(file.patterns, base, matches):
                 dotted = any(pattern.startswith("./") for pattern in file.patterns)
                 fix = "Remove the leading ./ from its patterns." if dotted else "Correct its patterns, or remove it."
-                says = f"never loads {self._shown(file.path)}: its paths match no file"
+                says = f"never loads {self._ledger.shown(file.path)}: its paths match no file"
                 self._at("rule-scope", file.path, "paths:", says, fix)
 
     def about_definitions(self, definitions: Sequence[Definition]) -> None:
         for each in definitions:
-            if each.shelf.plugin or each.path.startswith("<"):
+            if each.source.plugin or each.path.startswith("<"):
                 continue
-            shown = self._shown(each.path)
+            shown = self._ledger.shown(each.path)
             for wrong, right in _SKILL_KEYS.items():
                 if each.kind != "subagent" and wrong in each.header.fields and right not in each.header.fields:
                     self._at("ignored-key", each.path, f"{wrong}:", f"ignores {wrong} in {shown}", f"Spell it {right}.")
@@ -92,15 +95,14 @@ class Notices:
                 source = world.disk.text_or_empty(file.path)
                 offset = len(source) - len(read_header(world, file.path).body) + mention.offset
                 why = "folders and patterns are not expanded" if is_folder or "*" in name else "there is no such file"
-                says = f"cannot import @{name} in {self._shown(file.path)}: {why}"
+                says = f"cannot import @{name} in {self._ledger.shown(file.path)}: {why}"
                 fix = "Name one file, by its path from the importing file's folder."
                 self._notice("import-unresolved", file.path, line_at(source, offset), says, fix)
 
     def _rule_header(self, rule: File) -> None:
-        header, shown = read_header(self._world, rule.path), self._shown(rule.path)
+        header, shown = read_header(self._world, rule.path), self._ledger.shown(rule.path)
         source = self._world.disk.text_or_empty(rule.path)
-        unread = header.broken or (not header.present and trim(source).startswith("---"))
-        if unread and re.search(r"(?m)^paths:", source):
+        if is_unread(header) and re.search(r"(?m)^paths:", source):
             says = f"cannot read the front matter of {shown}, so it ignores paths and always loads the rule"
             fix = "Open it with --- on line 1, close it with ---, and quote each pattern."
             self._at("ignored-key", rule.path, "paths:", says, fix)
@@ -109,11 +111,8 @@ class Notices:
                 says = f"ignores {key} in {shown}, and always loads the rule"
                 self._at("ignored-key", rule.path, f"{key}:", says, f"Rename {key} to paths.")
 
-    def _shown(self, path: str) -> str:
-        return self._world.shown(self._world.disk.real(path))
-
     def _at(self, check: str, path: str, needle: str, says: str, fix: str) -> None:
-        self._notice(check, path, line_of(self._world.disk.text_or_empty(path), needle), says, fix)
+        self._ledger.notice_at(check, path, needle, f"Claude Code {says}.", fix)
 
     def _notice(self, check: str, path: str, line: int | None, says: str, fix: str) -> None:
         self._ledger.notice(check, path, line, f"Claude Code {says}.", fix)

@@ -5,8 +5,9 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any
 
-from heeded.agents.claude.load.config import Cause, Config
+from heeded.agents.claude.load.config import Config
 from heeded.agents.shared import arguments
+from heeded.agents.shared.reasons import Skip
 from heeded.system.paths import inside, join, relative
 from heeded.text.globs import gitignore_matcher, shell_matcher
 from heeded.text.settings import strings
@@ -28,7 +29,7 @@ class Permissions:
         given = " ".join(arguments.values(world.args, "--disallowedTools", "--disallowed-tools", many=True))
         rules += [(rule, "--disallowedTools", "flag") for rule in re.findall(r"\w+(?:\([^)]*\))?", given)]
         tools = arguments.values(world.args, "--tools", many=True)
-        self._offered = [(_tool_names(tools), Cause("disabled_by_flag", "--tools"))] if tools else []
+        self._offered = [(_tool_names(tools), Skip("disabled_by_flag", "--tools"))] if tools else []
         self._denied: list[tuple[str, str, str]] = []
         self._read_patterns: dict[tuple[str, str], list[str]] = {}
         for rule, by, source in rules:
@@ -42,23 +43,23 @@ class Permissions:
     def take_role(self, path: str, fields: dict[str, Any]) -> None:
         """The main conversation runs as the subagent that this front matter defines, and has only its tools."""
         if "tools" in fields:
-            self._offered.append((_tool_names(strings(fields["tools"])), Cause("excluded", path)))
+            self._offered.append((_tool_names(strings(fields["tools"])), Skip("excluded", path)))
         self._denied += [(tool, "*", path) for tool in _tool_names(strings(fields.get("disallowedTools")))]
 
-    def excludes(self, path: str) -> Cause | None:
+    def excludes(self, path: str) -> Skip | None:
         spelled = path.replace(os.sep, "/")
         for pattern, by in self._excludes:
             if self._exclude_matches(pattern.removeprefix("!"), spelled) != pattern.startswith("!"):
-                return Cause("excluded", by)
+                return Skip("excluded", by)
         return None
 
-    def denies_read(self, path: str) -> Cause | None:
+    def denies_read(self, path: str) -> Skip | None:
         if by := self._denier("Read", "*"):
-            return Cause("read_denied", by)
+            return Skip("read_denied", by)
         for (base, by), patterns in self._read_patterns.items():
             matches = gitignore_matcher(tuple(patterns), ignore_case=True)
             if any(inside(each, base) and matches(relative(each, base)) for each in self._spellings(path)):
-                return Cause("read_denied", by)
+                return Skip("read_denied", by)
         return None
 
     def _spellings(self, path: str) -> set[str]:
@@ -71,13 +72,13 @@ class Permissions:
             found.add(path)
         return found | {disk.real(path)}
 
-    def withholds(self, tool: str, target: str = "*") -> Cause | None:
+    def withholds(self, tool: str, target: str = "*") -> Skip | None:
         """Whether the model lacks a tool, or may not use it on one target."""
         for offered, cause in self._offered:
             if offered.isdisjoint((tool, "default", "*")):
                 return cause
         by = self._denier(tool, "*") or self._denier(tool, target)
-        return Cause("disabled_by_flag" if by.startswith("--") else "excluded", by) if by else None
+        return Skip("disabled_by_flag" if by.startswith("--") else "excluded", by) if by else None
 
     def in_working_folders(self, path: str) -> bool:
         world, config = self._world, self._config

@@ -4,10 +4,13 @@ import os
 import re
 
 from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.definitions import Definition, documents_on, hooks_off, plugin_shelves, shelves
+from heeded.agents.claude.load.definitions import documents_in, hooks_off, plugin_folders, source_folders
 from heeded.agents.claude.load.permissions import Permissions
 from heeded.agents.claude.load.settings import Layer, tables
 from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import (
+    Definition,
+)
 from heeded.agents.shared.ledger import Ledger
 from heeded.system.paths import join
 from heeded.text.encodings import utf16_length
@@ -51,11 +54,11 @@ def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -
 
 def find_styles(config: Config) -> list[Definition]:
     """Weakest first."""
-    usual = [shelf for shelf in reversed(shelves(config, "output-styles")) if shelf.source != "added"]
+    usual = [source for source in reversed(source_folders(config, "output-styles")) if source.origin != "added"]
     ordered = sorted(
-        plugin_shelves(config, "output-styles") + usual, key=lambda each: _STYLE_STRENGTH.index(each.source)
+        plugin_folders(config, "output-styles") + usual, key=lambda each: _STYLE_STRENGTH.index(each.origin)
     )
-    return [style for shelf in ordered for style in documents_on(config, shelf, "instructions") if not style.off]
+    return [style for source in ordered for style in documents_in(config, source) if not style.off]
 
 
 def resolve_style(config: Config, ledger: Ledger) -> None:
@@ -100,4 +103,4 @@ def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
 
 def style_name(style: Definition) -> str:
     name = style.header.text("name") or os.path.basename(style.path).removesuffix(".md")
-    return f"{style.shelf.plugin.name}:{name}" if style.shelf.plugin else name
+    return f"{style.source.plugin}:{name}" if style.source.plugin else name

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from heeded.agents.claude import SPEC
 from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.leftovers import Leftovers
+from heeded.agents.claude.load.not_loaded import NotLoaded
 from heeded.agents.claude.load.notices import Notices
 from heeded.agents.claude.load.steps import Session
 from heeded.agents.shared.ledger import Ledger
@@ -24,19 +24,19 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     session = Session(config, ledger)
     session.start()
     session.ask(scenario.prompt)
-    leftovers = Leftovers(session, ledger)
+    not_loaded = NotLoaded(session, ledger)
     if not world.loads_only:
-        leftovers.defer_nested()
+        not_loaded.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
-    leftovers.explain_losses()
+    not_loaded.explain_losses()
     if not world.loads_only:
-        leftovers.sweep()
+        not_loaded.sweep()
         notices = Notices(config, ledger)
         notices.about_settings()
-        notices.about_files([*session.files, *leftovers.waiting])
+        notices.about_files([*session.files, *not_loaded.waiting])
         notices.about_scopes(session.instructions.scoped)
-        notices.about_definitions([*session.skills.known, *leftovers.nested_skills, *session.subagents.values()])
+        notices.about_definitions([*session.skills.known, *not_loaded.nested_skills, *session.subagents.values()])
     return ledger.finish(mode)
 
 

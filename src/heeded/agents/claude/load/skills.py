@@ -6,20 +6,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from heeded.agents.claude.load import listing, releases
-from heeded.agents.claude.load.config import Cause, Config, is_true
+from heeded.agents.claude.load.config import Config, is_true
 from heeded.agents.claude.load.definitions import (
-    Definition,
-    Shelf,
-    documents_on,
-    plugin_shelves,
-    shelf_off,
-    shelves,
-    skills_on,
+    documents_in,
+    folder_off,
+    plugin_folders,
+    skills_in,
+    source_folders,
 )
-from heeded.agents.claude.load.headers import in_scope
+from heeded.agents.claude.load.headers import in_scope, is_unread, scope_patterns
 from heeded.agents.claude.load.measures import alphabetical, shortened
 from heeded.agents.claude.load.permissions import Permissions
+from heeded.agents.shared.definitions import (
+    BY_NAME_ONLY,
+    Definition,
+    SourceFolder,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.reasons import Skip
 from heeded.system.paths import inside, join, relative
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
@@ -29,12 +33,12 @@ _LONGEST_FIRST_LINE = 100
 
 def find_skills(config: Config) -> list[Definition]:
     """Skills and commands, the strongest first."""
-    skills = [skill for shelf in shelves(config, "skills") for skill in skills_on(config, shelf)]
-    commands = [each for shelf in shelves(config, "commands") for each in documents_on(config, shelf, "command")]
+    skills = [skill for source in source_folders(config, "skills") for skill in skills_in(config, source)]
+    commands = [each for source in source_folders(config, "commands") for each in documents_in(config, source)]
     found = skills + sorted(commands, key=lambda command: alphabetical(command.name))
-    for shelf in plugin_shelves(config, "commands"):
-        found += sorted(documents_on(config, shelf, "command"), key=lambda command: alphabetical(command.path))
-    return found + [skill for shelf in plugin_shelves(config, "skills") for skill in skills_on(config, shelf)]
+    for source in plugin_folders(config, "commands"):
+        found += sorted(documents_in(config, source), key=lambda command: alphabetical(command.path))
+    return found + [skill for source in plugin_folders(config, "skills") for skill in skills_in(config, source)]
 
 
 class Skills:
@@ -58,7 +62,7 @@ class Skills:
         listed: dict[str, Definition] = {}
         renamed = []
         for skill in self._distinct(find_skills(self._config)):
-            is_scoped = skill.kind == "skill" and skill.header.patterns and not skill.shelf.plugin
+            is_scoped = skill.kind == "skill" and scope_patterns(skill.header) and not skill.source.plugin
             clashes = skill.name in self._taken and self._gives_way(skill)
             if not (is_scoped or skill.off):
                 self._taken.add(skill.name)
@@ -70,7 +74,7 @@ class Skills:
             elif clashes and skill.name in listing.RESERVED and skill.name not in listed:
                 self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by="a built-in skill")
             elif clashes:
-                folder = os.path.basename(join(skill.shelf.folder, "..", ".."))
+                folder = os.path.basename(join(skill.source.path, "..", ".."))
                 renamed.append((skill, f"{folder}:{skill.name}", listing.scope_note(folder, skill.name)))
             elif (winner := listed.setdefault(skill.name, skill)) is not skill:
                 self._ledger.skip(skill.path, skill.kind, "shadowed_by_same_name", by=winner.path)
@@ -82,15 +86,15 @@ class Skills:
         if not world.disk.exists(top := join(folder, ".claude", "skills")):
             return []
         ignored = inside(folder, world.root) and world.inventory.ignores(relative(folder, world.root))
-        off = shelf_off(self._config, "skills", "project") or (Cause("git_ignored") if ignored else None)
-        return [skill for skill in skills_on(self._config, Shelf(top, "project", off)) if self._admit(skill)]
+        off = folder_off(self._config, "skills", "project") or (Skip("git_ignored") if ignored else None)
+        return [skill for skill in skills_in(self._config, SourceFolder(top, "project", off=off)) if self._admit(skill)]
 
     def on_touch(self, paths: Sequence[str], folders: Iterable[str]) -> None:
         cwd = self._world.cwd
         for folder in folders:
             self._woken |= {skill.path: (skill, relative(folder, cwd)) for skill in self.waiting_in(folder)}
         for skill in {skill.name: skill for skill in self._scoped}.values():
-            if any(in_scope(skill.header.patterns, cwd, path) for path in paths):
+            if any(in_scope(scope_patterns(skill.header), cwd, path) for path in paths):
                 self._woken[skill.path] = skill, ""
         woken = sorted(self._woken.values(), key=lambda each: (alphabetical(each[0].name), each[0].path))
         self.known += [skill for skill, _ in woken if skill not in self.known]
@@ -112,39 +116,39 @@ class Skills:
             real = self._world.disk.real(skill.path)
             if skill.off:
                 yield skill
-            elif real not in seen or skill.shelf.plugin:
+            elif real not in seen or skill.source.plugin:
                 seen.add(real)
                 self.known.append(skill)
                 yield skill
 
     def _gives_way(self, skill: Definition) -> bool:
         """An added folder's skill whose name is taken is listed under the folder's name."""
-        return skill.kind == "skill" and skill.shelf.source == "added" and self._world.at_least(releases.NEWEST_RULES)
+        return skill.kind == "skill" and skill.source.origin == "added" and self._world.at_least(releases.NEWEST_RULES)
 
     def _admit(self, skill: Definition) -> bool:
         cause = self._config.stripped or skill.off or self._listing_off() or self._hidden(skill)
         if cause:
-            self._ledger.skip(skill.path, skill.kind, cause.reason, by=cause.by)
+            self._ledger.skip_for(skill.path, skill.kind, cause)
         return cause is None
 
-    def _listing_off(self) -> Cause | None:
+    def _listing_off(self) -> Skip | None:
         if "--disable-slash-commands" in self._world.args:
-            return Cause("disabled_by_flag", "--disable-slash-commands")
+            return Skip("disabled_by_flag", "--disable-slash-commands")
         return self._config.attachments_off or self._permissions.withholds("Skill")
 
-    def _hidden(self, skill: Definition) -> Cause | None:
+    def _hidden(self, skill: Definition) -> Skip | None:
         header = skill.header
-        if is_true(header.text("disable-model-invocation")):
-            return Cause("model_invocation_disabled")
-        if skill.shelf.plugin:
+        if is_true(header.text(BY_NAME_ONLY)):
+            return Skip("model_invocation_disabled")
+        if skill.source.plugin:
             described = header.text("description").strip() or header.text("when_to_use")
-            return None if described else Cause("invalid_front_matter")
+            return None if described else Skip("invalid_front_matter")
         return self._override(skill, "off", "user-invocable-only")
 
-    def _override(self, skill: Definition, *values: str) -> Cause | None:
-        layer = None if skill.shelf.plugin else self._config.setter("skillOverrides", skill.name)
+    def _override(self, skill: Definition, *values: str) -> Skip | None:
+        layer = None if skill.source.plugin else self._config.setter("skillOverrides", skill.name)
         applies = layer and layer.values["skillOverrides"][skill.name] in values
-        return Cause("skill_override", layer.path) if layer and applies else None
+        return Skip("skill_override", layer.path) if layer and applies else None
 
     def announce(self) -> None:
         """List what is due. The first listing also holds the built-in skills, and those that the prompt woke."""
@@ -162,9 +166,9 @@ class Skills:
         fit = listing.fit(config, entries, with_built_ins=first)
         for (skill, name, _), entry, cut in zip(skills, entries, was_cut, strict=True):
             bare = self._override(skill, "name-only") or (
-                Cause("skill_listing_budget") if name in fit.left_bare else None
+                Skip("skill_listing_budget") if name in fit.left_bare else None
             )
-            cause = bare or Cause(_listed_reason(skill, cut))
+            cause = bare or Skip(_listed_reason(skill, cut))
             text = "" if bare else listing.users_words(entry.description)
             detail = f"Its description is cut at {listing.description_limit(config):,} characters." if cut else None
             self._ledger.list_entry(skill.path, skill.kind, name, text, cause.reason, by=cause.by, detail=detail)
@@ -176,7 +180,7 @@ class Skills:
     def _alias(self, skill: Definition, taken: set[str]) -> str:
         """A `name` that differs from the folder's is shown in brackets, which takes room."""
         name = skill.header.text("name")
-        alias = f"{skill.shelf.plugin.name}:{name}" if skill.shelf.plugin else name
+        alias = f"{skill.source.plugin}:{name}" if skill.source.plugin else name
         shown = skill.kind == "skill" and self._world.at_least(releases.SKILL_ALIASES)
         return alias if shown and re.fullmatch(r"[\w.:-]+", name) and alias not in taken else ""
 
@@ -193,7 +197,6 @@ def description(skill: Definition, note: str) -> str:
 
 
 def _listed_reason(skill: Definition, cut: bool) -> str:
-    header = skill.header
-    if header.broken or (not header.present and trim(header.body).startswith("---")):
+    if is_unread(skill.header):
         return "invalid_front_matter"
     return "truncated" if cut else "skill_body_on_demand"

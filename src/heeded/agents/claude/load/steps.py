@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from heeded.agents.claude.load import memory, prompt, releases
 from heeded.agents.claude.load.config import Config, is_true
-from heeded.agents.claude.load.definitions import Definition
 from heeded.agents.claude.load.files import File
 from heeded.agents.claude.load.instructions import NO_PROJECT_FILES_FLAG, Instructions
 from heeded.agents.claude.load.measures import shortened
@@ -14,6 +13,10 @@ from heeded.agents.claude.load.permissions import Permissions
 from heeded.agents.claude.load.skills import Skills
 from heeded.agents.claude.load.subagents import find_subagents, list_subagents
 from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import (
+    BY_NAME_ONLY,
+    Definition,
+)
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.scenario import Step
 from heeded.system.world import World
@@ -98,7 +101,7 @@ class Session:
             and (skill := self._skill(step.target))
             and not permissions.withholds("Skill", skill.name)
         ):
-            if not is_true(skill.header.text("disable-model-invocation")):
+            if not is_true(skill.header.text(BY_NAME_ONLY)):
                 self._use(skill, "")
         elif step.kind == "subagent" and (subagent := self.subagents.get(step.target)):
             self._send_body(subagent, subagent.header.body)
@@ -135,7 +138,7 @@ class Session:
 
     def _send_body(self, definition: Definition, body: str) -> None:
         if trim(body):
-            hidden = is_true(definition.header.text("disable-model-invocation"))
+            hidden = is_true(definition.header.text(BY_NAME_ONLY))
             self._ledger.send(
                 definition.path, definition.kind, body, reason="model_invocation_disabled" if hidden else None
             )

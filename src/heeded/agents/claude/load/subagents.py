@@ -2,13 +2,21 @@
 
 import re
 
-from heeded.agents.claude.load.config import Cause, Config
-from heeded.agents.claude.load.definitions import Definition, Shelf, documents_on, plugin_shelves, shelves
-from heeded.agents.claude.load.headers import Header
+from msgspec.structs import replace
+
+from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.definitions import documents_in, plugin_folders, source_folders
 from heeded.agents.claude.load.listing import users_words
 from heeded.agents.claude.load.permissions import Permissions
 from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import (
+    Definition,
+    FileHeader,
+    SourceFolder,
+    list_definition,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.reasons import Skip
 from heeded.text.settings import SettingsError, parse_json
 
 FROM_ARGUMENTS = "<--agents>"
@@ -17,9 +25,9 @@ _STRENGTH = ("plugin", "user", "added", "project", "flag", "managed")
 
 def find_subagents(config: Config) -> list[Definition]:
     """Weakest first, each under the name in its front matter."""
-    all_shelves = [*plugin_shelves(config, "agents"), *reversed(shelves(config, "agents"))]
-    found = [_named(each) for shelf in all_shelves for each in documents_on(config, shelf, "subagent")]
-    return sorted(found + _from_arguments(config), key=lambda each: _STRENGTH.index(each.shelf.source))
+    sources = [*plugin_folders(config, "agents"), *reversed(source_folders(config, "agents"))]
+    found = [_named(each) for source in sources for each in documents_in(config, source)]
+    return sorted(found + _from_arguments(config), key=lambda each: _STRENGTH.index(each.source.origin))
 
 
 def list_subagents(
@@ -29,30 +37,26 @@ def list_subagents(
     for each in found:
         cause = config.stripped or each.off or permissions.withholds("Agent", each.name)
         if cause is None and usable[each.name] is not each:
-            cause = Cause("shadowed_by_same_name", usable[each.name].path)
-        if cause:
-            ledger.skip(each.path, "subagent", cause.reason, by=cause.by)
-        else:
-            ledger.list_entry(
-                each.path, "subagent", each.name, users_words(_description(each)), "subagent_body_on_demand"
-            )
+            cause = Skip("shadowed_by_same_name", usable[each.name].path)
+        list_definition(ledger, replace(each, header=FileHeader(description=users_words(_description(each)))), cause)
 
 
 def _description(subagent: Definition) -> str:
     text = subagent.header.text("description")
-    if plugin := subagent.shelf.plugin:
-        return text.strip() or subagent.header.text("when_to_use") or f"Agent from {plugin.name} plugin"
+    if plugin := subagent.source.plugin:
+        return text.strip() or subagent.header.text("when_to_use") or f"Agent from {plugin} plugin"
     return text.replace("\\n", "\n")
 
 
 def _named(found: Definition) -> Definition:
     name, description = found.header.fields.get("name"), found.header.fields.get("description")
-    if found.shelf.plugin:
-        return found._replace(name=f"{found.name.rpartition(':')[0]}:{name}") if name else found
+    if found.source.plugin:
+        return replace(found, name=f"{found.name.rpartition(':')[0]}:{name}") if name else found
     if isinstance(name, str) and re.fullmatch(r"[^-:][^:]*", name) and isinstance(description, str) and description:
-        return found._replace(name=name)
+        return replace(found, name=name)
     is_readme = found.name.lower().endswith("readme") and not found.header.present
-    return found._replace(off=found.off or Cause("unknown_name" if is_readme else "invalid_front_matter"))
+    skip = found.header.rejected or Skip("unknown_name" if is_readme else "invalid_front_matter")
+    return replace(found, header=replace(found.header, rejected=skip))
 
 
 def _from_arguments(config: Config) -> list[Definition]:
@@ -60,8 +64,9 @@ def _from_arguments(config: Config) -> list[Definition]:
         given = parse_json(arguments.last(config.world.args, "--agents") or "{}")
     except SettingsError:
         return []
+    source = SourceFolder("", "flag", "subagent")
     return [
-        Definition(name, FROM_ARGUMENTS, "subagent", Shelf("", "flag"), Header(each, str(each.get("prompt", ""))), None)
+        Definition(name, FROM_ARGUMENTS, source, FileHeader(each, str(each.get("prompt", ""))))
         for name, each in (given.items() if isinstance(given, dict) else ())
         if isinstance(each, dict)
     ]

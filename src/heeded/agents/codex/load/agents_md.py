@@ -34,7 +34,9 @@ def send_user_file(world: World, config: Config, ledger: Ledger) -> None:
 
 def send_project_files(world: World, config: Config, ledger: Ledger) -> None:
     names = file_names(config)
-    chosen = [path for folder in config.walk if (path := _choose(world, ledger, folder, names))]
+    reasons = dict.fromkeys(names, "shadowed_by_fallback")
+    reasons |= {OVERRIDE: "shadowed_by_override", MAIN: "shadowed_by_agents_md"}
+    chosen = [path for folder in config.walk if (path := ledger.first_file(folder, names, reasons))]
     for folder in config.walk:
         for name in _fallbacks(config):
             if not _is_bare(name) and world.disk.is_file(join(folder, name)):
@@ -49,28 +51,6 @@ def send_project_files(world: World, config: Config, ledger: Ledger) -> None:
             ledger.skip(path, "instructions", "search_failed", by=failing)
     else:
         _spend_budget(world, config, ledger, chosen)
-
-
-def _choose(world: World, ledger: Ledger, folder: str, names: list[str]) -> str | None:
-    """The first name that is a file wins, be it empty."""
-    disk = world.disk
-    winner = None
-    for path in (os.path.join(folder, name) for name in names):
-        if winner is None and disk.kind(path) in ("file", "link"):
-            winner = path
-        elif winner is None:
-            if not disk.is_folder(path):
-                ledger.text_of(path, "instructions")
-        elif disk.is_file(path) and disk.real(path) != disk.real(winner):
-            ledger.skip(path, "instructions", _shadow_reason(winner), by=winner)
-    return winner
-
-
-def _shadow_reason(winner: str) -> str:
-    name = os.path.basename(winner)
-    if name == OVERRIDE:
-        return "shadowed_by_override"
-    return "shadowed_by_agents_md" if name == MAIN else "shadowed_by_fallback"
 
 
 def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]) -> None:

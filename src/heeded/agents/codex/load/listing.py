@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from heeded.agents.codex.load.config import Config
 from heeded.agents.codex.load.models import context_window
-from heeded.agents.codex.load.skills import Rank, Root, Skill, spelled
+from heeded.agents.codex.load.skills import listed_path, spelled
+from heeded.agents.shared.definitions import (
+    Definition,
+    SourceFolder,
+)
 from heeded.agents.shared.ledger import Ledger
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
@@ -28,10 +32,12 @@ class _Fit(NamedTuple):
     """For each skill, how many characters of its description stay; None if it is left out."""
 
 
-def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root], enabled: list[Skill]) -> None:
+def list_skills(
+    world: World, config: Config, ledger: Ledger, roots: list[SourceFolder], enabled: list[Definition]
+) -> None:
     skills = []
     for skill in enabled:
-        if skill.by_name_only:
+        if skill.header.by_name_only:
             ledger.skip(skill.path, "skill", "model_invocation_disabled")
         elif config.get("skills", "include_instructions", default=True):
             skills.append(skill)
@@ -40,7 +46,7 @@ def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root],
     if not any(skill.on_disk for skill in skills):
         return
     names_only = config.feature("omit_skill_descriptions", True)
-    descriptions = ["" if names_only else _capped(skill.description) for skill in skills]
+    descriptions = ["" if names_only else _capped(skill.header.description) for skill in skills]
     limit = _limit(world, config)
     forms = _forms(world, roots, skills, names_only)
     fit = min(_fit(sizes, descriptions, table, limit) for sizes, table in forms if table < limit)
@@ -50,7 +56,7 @@ def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root],
     for skill, description, kept in zip(skills, descriptions, fit.kept, strict=True):
         if not skill.on_disk:
             continue
-        if kept != len(description) and skill.rank != Rank.BUNDLED:
+        if kept != len(description) and skill.source.origin != "bundled":
             first_loser = first_loser or skill.path
         if kept is None:
             ledger.skip(skill.path, "skill", "skill_listing_budget", detail=over)
@@ -58,7 +64,7 @@ def list_skills(world: World, config: Config, ledger: Ledger, roots: list[Root],
         reason, detail = "skill_body_on_demand", bare if names_only else None
         if kept < len(description):
             reason, detail = "skill_listing_budget", over
-        elif description and description != skill.description:
+        elif description and description != skill.header.description:
             reason, detail = "truncated", f"A description is cut at {LONGEST_DESCRIPTION:,} characters."
         ledger.list_entry(skill.path, "skill", skill.name, description[:kept], reason, detail=detail)
     asked = min(table + sum(map(_line_tokens, sizes, descriptions)) for sizes, table in forms)
@@ -78,14 +84,16 @@ def _capped(description: str) -> str:
     return description[: LONGEST_DESCRIPTION - len(ELLIPSIS)] + ELLIPSIS
 
 
-def _forms(world: World, roots: list[Root], skills: list[Skill], names_only: bool) -> list[tuple[list[int], int]]:
+def _forms(
+    world: World, roots: list[SourceFolder], skills: list[Definition], names_only: bool
+) -> list[tuple[list[int], int]]:
     """With full paths, and with short ones: the bytes of each line less its description, and the table's tokens."""
     disk = world.disk
-    used = Counter(skill.root for skill in skills)
-    in_plugin = Counter(skill.root.plugin for skill in skills)
+    used = Counter(skill.source for skill in skills)
+    in_plugin = Counter(skill.source.plugin_folder for skill in skills)
     folders = [
-        disk.real(root.plugin.marketplace_folder)
-        if root.plugin and in_plugin[root.plugin] == 1
+        disk.real(join(root.plugin_folder, "..", ".."))  # Its marketplace.
+        if root.plugin and in_plugin[root.plugin_folder] == 1
         else spelled(world, root)
         for root in roots
         if used[root]
@@ -102,7 +110,7 @@ def _forms(world: World, roots: list[Root], skills: list[Skill], names_only: boo
 
     plain, with_table = _WORDING["names only" if names_only else "with descriptions"]
     table = with_table + sum(_size(f"- `{alias}` = `{folder}`\n") for folder, alias in aliases.items())
-    paths = [join(spelled(world, skill.root), relative(skill.path, skill.root.folder)) for skill in skills]
+    paths = [listed_path(world, skill) for skill in skills]
     return [(sizes(paths), 0), (sizes([*map(shortened, paths)]), max(0, _tokens(table) - _tokens(plain)))]
 
 

@@ -22,10 +22,6 @@ class Plugin(Struct, frozen=True):
     skill_folders: tuple[str, ...]
     enabled: bool
 
-    @property
-    def marketplace_folder(self) -> str:
-        return os.path.dirname(os.path.dirname(self.folder))
-
 
 def plugins(world: World, config: Config) -> Iterator[Plugin]:
     """Each `[plugins."NAME@MARKETPLACE"]` that is in the cache, in its `local` or else its newest version."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from heeded.agents.codex import SPEC
 from heeded.agents.codex.load.agents_md import MAIN, OVERRIDE, send_project_files, send_user_file
 from heeded.agents.codex.load.config import load_config
-from heeded.agents.codex.load.leftovers import Leftovers
 from heeded.agents.codex.load.listing import list_skills
+from heeded.agents.codex.load.not_loaded import NotLoaded
 from heeded.agents.codex.load.settings_text import note_hooks, send_memory, send_settings
 from heeded.agents.codex.load.skills import enabled_skills, send_named, skill_roots
 from heeded.agents.codex.load.subagents import list_subagents, subagents
@@ -41,7 +41,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
             ledger.send(agent.file, "subagent", text)
     if not world.loads_only:
         note_hooks(world, config, ledger)
-        Leftovers(world, config, ledger, roots).sweep()
+        NotLoaded(world, config, ledger, roots).sweep()
     return ledger.finish(mode)
 
 

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from datetime import date
 from typing import Any
 
-from msgspec import Struct
-
+from heeded.agents.shared.definitions import (
+    BY_NAME_ONLY,
+    FileHeader,
+    invalid,
+)
 from heeded.system.disk import Disk
 from heeded.system.places import SKILL_FILE
 from heeded.text.encodings import is_utf8, utf16_length
@@ -22,71 +24,58 @@ _Type = tuple[Callable[[Any], bool], str]
 _TEXT: _Type = (lambda value: isinstance(value, str), "text")
 _SWITCH: _Type = (lambda value: isinstance(value, bool), "true or false")
 _NAMES: _Type = (lambda value: isinstance(value, str) or value == strings(value), "text or a list of text")
-_SHARED = {"name": _TEXT, "description": _TEXT, "disable-model-invocation": _SWITCH, "user-invocable": _SWITCH}
+_SHARED = {"name": _TEXT, "description": _TEXT, BY_NAME_ONLY: _SWITCH, "user-invocable": _SWITCH}
 _OF_SKILLS = _SHARED | {"allowed-tools": _NAMES, "argument-hint": _TEXT}
 _OF_AGENTS = _SHARED | {"infer": _SWITCH, "tools": _NAMES}
 
 
-class Entry(Struct, frozen=True):
-    name: str
-    description: str
-    body: str
-    by_name_only: bool
-    fields: Mapping[str, Any]
-
-
-class Dropped(Struct, frozen=True):
-    detail: str | None
-    reason: str = "invalid_front_matter"
-
-
-def read_skill(disk: Disk, path: str) -> Entry | Dropped:
+def read_skill(disk: Disk, path: str) -> FileHeader:
     """A SKILL.md, or a command, which may do without front matter."""
     folder, file = os.path.split(path)
     text = disk.text_or_empty(path)
-    parts = _parts(text, _OF_SKILLS)
+    typed = _typed(text, _OF_SKILLS)
     # A byte order mark is enough to make a command's header count as prose if it is not YAML.
     header = split_header(text)
     if file != SKILL_FILE and not text.lstrip().startswith("---") and (header is None or parse_yaml(header.yaml).error):
-        parts = {}, text
-    if isinstance(parts, Dropped):
-        return parts
-    fields, body = parts
+        typed = FileHeader(body=text)
+    if typed.rejected:
+        return typed
+    fields, body = typed.fields, typed.body
     name = fields.get("name", os.path.basename(folder) if file == SKILL_FILE else file[: -len(".md")])
     if not _SKILL_NAME.fullmatch(name):
-        return Dropped("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
+        return invalid("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
     description = fields["description"] if "description" in fields else _opening(body)
     if "description" in fields and utf16_length(description) > LONGEST_DESCRIPTION:
-        return Dropped(None, "description_too_long")
-    return Entry("-".join(name.split()), description, body, fields.get("disable-model-invocation", False), fields)
+        return invalid(None, "description_too_long")
+    return FileHeader(fields, body, "-".join(name.split()), description, fields.get(BY_NAME_ONLY, False))
 
 
-def read_agent(disk: Disk, path: str) -> Entry | Dropped:
+def read_agent(disk: Disk, path: str) -> FileHeader:
     """The name is empty where the file's own stands in."""
     if not is_utf8(disk.read(path)):
-        return Dropped(None, "not_utf8")
-    parts = _parts(disk.text_or_empty(path), _OF_AGENTS)
-    if isinstance(parts, Dropped):
-        return parts
-    fields, body = parts
+        return invalid(None, "not_utf8")
+    typed = _typed(disk.text_or_empty(path), _OF_AGENTS)
+    if typed.rejected:
+        return typed
+    fields, body = typed.fields, typed.body
     if "description" not in fields:
-        return Dropped("Its front matter has no description.")
-    hidden = fields.get("disable-model-invocation", not fields.get("infer", True))
-    return Entry(fields.get("name", ""), fields["description"], body, hidden, fields)
+        return invalid("Its front matter has no description.")
+    hidden = fields.get(BY_NAME_ONLY, not fields.get("infer", True))
+    return FileHeader(fields, body, fields.get("name", ""), fields["description"], hidden)
 
 
-def _parts(text: str, types: Mapping[str, _Type]) -> tuple[dict[str, Any], str] | Dropped:
+def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
     header = split_header(text)
     if header is None:
-        return Dropped("It does not start with a closed --- block.")
+        return invalid("It does not start with a closed --- block.")
     parsed = parse_yaml(header.yaml)
     if parsed.error or not isinstance(parsed.value, dict | None):
-        return Dropped(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
-    fields = {key: str(value) if isinstance(value, date) else value for key, value in (parsed.value or {}).items()}
+        return invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
+    fields = parsed.value or {}
     for key, (fits, wanted) in types.items():
         if key in fields and not fits(fields[key]):
-            return Dropped(f"Its {key} must be {wanted}.")
-    return fields, header.body
+            return invalid(f"Its {key} must be {wanted}.")
+    return FileHeader(fields, header.body)
 
 
 def _opening(body: str) -> str:

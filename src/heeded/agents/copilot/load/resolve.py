@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from heeded.agents.copilot import SPEC
 from heeded.agents.copilot.load.instructions import Instructions
 from heeded.agents.copilot.load.layout import find_layout
-from heeded.agents.copilot.load.leftovers import Leftovers
+from heeded.agents.copilot.load.not_loaded import NotLoaded
 from heeded.agents.copilot.load.skills import enabled_skills, list_skills, sources
 from heeded.agents.copilot.load.subagents import list_subagents, named, subagents
 from heeded.agents.shared import arguments
@@ -22,29 +22,29 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     instructions = Instructions(world, layout, ledger)
     instructions.at_start()
     searched = sources(world, layout)
-    skills = enabled_skills(world, layout, ledger, searched)
+    skills = enabled_skills(layout, ledger, searched)
     list_skills(world, ledger, skills)
     agents = subagents(world, layout, ledger)
     list_subagents(world, layout, ledger, agents)
     if chosen := arguments.last(world.args, "--agent"):
         if (main := named(agents, chosen)) is None:
             ledger.halt("<--agent>", None, f"there is no custom agent {chosen!r}.", "Name one of the custom agents.")
-        elif main.entry.body.strip():
-            ledger.send(main.path, "subagent", main.entry.body)
-    leftovers = Leftovers(world, layout, ledger, searched)
+        elif main.header.body.strip():
+            ledger.send(main.path, "subagent", main.header.body)
+    not_loaded = NotLoaded(world, layout, ledger, searched)
     if not world.loads_only:
-        leftovers.defer_nested(instructions)
+        not_loaded.defer_nested(instructions)
     for ledger.step, step in enumerate(scenario.steps, 1):
         if step.kind == "read":
             instructions.on_view(step.target)
         elif step.kind == "skill":
-            for path, entry, source in skills:
-                if path and entry.name == step.target and not entry.by_name_only and entry.body.strip():
-                    ledger.send(path, source.kind, entry.body)
-        elif step.kind == "subagent" and (agent := named(agents, step.target)) and agent.entry.body.strip():
-            ledger.send(agent.path, "subagent", agent.entry.body)
+            for skill in skills:
+                if skill.name == step.target and not skill.header.by_name_only and skill.header.body.strip():
+                    ledger.send(skill.path, skill.kind, skill.header.body)
+        elif step.kind == "subagent" and (agent := named(agents, step.target)) and agent.header.body.strip():
+            ledger.send(agent.path, "subagent", agent.header.body)
     if not world.loads_only:
-        leftovers.sweep()
+        not_loaded.sweep()
     return ledger.finish(mode)
 
 

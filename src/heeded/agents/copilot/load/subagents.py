@@ -2,13 +2,26 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from heeded.agents.copilot.load.headers import Dropped, Entry, read_agent
+from msgspec.structs import replace
+
+from heeded.agents.copilot.load.headers import read_agent
 from heeded.agents.copilot.load.layout import SETTINGS_FILE, Layout, added_folders, tool_switched_off_by
 from heeded.agents.copilot.load.plugins import plugins
 from heeded.agents.copilot.load.skills import project_sources
+from heeded.agents.shared.definitions import (
+    Definition,
+    FileHeader,
+    SourceFolder,
+    invalid,
+    is_hidden,
+    list_definition,
+    read_definitions,
+    strongest,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.reasons import Skip
+from heeded.system.disk import Disk
 from heeded.system.paths import join, relative
 from heeded.system.world import World
 from heeded.text.settings import lookup, strings
@@ -16,63 +29,57 @@ from heeded.text.settings import lookup, strings
 BUILT_IN = ("explore", "task", "general-purpose", "code-review", "research", "security-review")
 
 
-class Subagent(NamedTuple):
-    key: str
-    """From its file's name, which alone decides whether two are the same agent."""
-    name: str
-    path: str
-    entry: Entry
+def subagents(world: World, layout: Layout, ledger: Ledger) -> list[Definition]:
+    """Return the custom agents. Their files' names alone decide whether two are the same agent."""
+    found = read_definitions(ledger, _folders(world, layout), _read, _files)
+    winners = strongest(ledger, (replace(each, name=_file_key(each)) for each in found))
+    return [each if each.source.plugin else replace(each, name=each.header.name or each.name) for each in winners]
 
 
-def subagents(world: World, layout: Layout, ledger: Ledger) -> list[Subagent]:
-    """Unlike a skill, the user's agent beats the project's."""
-    winners: dict[str, Subagent] = {}
-    for prefix, folder in _folders(world, layout):
-        # A plugin's folders are not searched in depth, and it may name single files.
-        found = world.disk.walk(folder, depth=0 if prefix else 64, enter=lambda each: os.path.basename(each)[0] != ".")
-        for path in [folder] if prefix and world.disk.is_file(folder) else found:
-            if not path.endswith(".md") or os.path.basename(path).startswith("."):
-                continue
-            if ledger.text_of(path, "subagent") is None:
-                continue
-            entry = world.disk.memo(read_agent, path)
-            if isinstance(entry, Dropped):
-                # A README among the agents is not meant as one.
-                is_note = os.path.basename(path).lower() == "readme.md"
-                ledger.skip(path, "subagent", "unknown_name" if is_note else entry.reason, detail=entry.detail)
-                continue
-            way = os.path.basename(path) if prefix else relative(path, folder)
-            key = prefix + way.removesuffix(".md").removesuffix(".agent").replace("/", "--")
-            agent = Subagent(key, key if prefix else entry.name or key, path, entry)
-            if (winner := winners.setdefault(key, agent)) is not agent:
-                ledger.skip(path, "subagent", "shadowed_by_same_name", by=winner.path)
-    return list(winners.values())
-
-
-def list_subagents(world: World, layout: Layout, ledger: Ledger, agents: list[Subagent]) -> None:
+def list_subagents(world: World, layout: Layout, ledger: Ledger, agents: list[Definition]) -> None:
     switch = tool_switched_off_by(world, "task")
     disabled = strings(lookup(layout.settings, "subagents", "disabledSubagents"))
-    for _, name, path, entry in agents:
-        if switch:
-            ledger.skip(path, "subagent", "disabled_by_flag", by=switch)
-        elif name in disabled:
-            ledger.skip(path, "subagent", "excluded", by=os.path.join(layout.home, SETTINGS_FILE))
-        elif entry.by_name_only:
-            ledger.skip(path, "subagent", "model_invocation_disabled")
-        else:
-            ledger.list_entry(path, "subagent", name, entry.description, "subagent_body_on_demand")
+    for agent in agents:
+        skip = Skip("excluded", os.path.join(layout.home, SETTINGS_FILE)) if agent.name in disabled else None
+        list_definition(ledger, agent, Skip("disabled_by_flag", switch) if switch else skip)
 
 
-def named(agents: list[Subagent], name: str) -> Subagent | None:
-    return next((agent for agent in agents if name in (agent.key, agent.name)), None)
+def named(agents: list[Definition], name: str) -> Definition | None:
+    return next((agent for agent in agents if name in (_file_key(agent), agent.name)), None)
 
 
-def _folders(world: World, layout: Layout) -> Iterator[tuple[str, str]]:
-    """Each with the prefix of its agents' names."""
-    yield "", join(layout.home, "agents")
+def _file_key(agent: Definition) -> str:
+    if agent.source.plugin:
+        key = f"{agent.source.plugin}:{os.path.basename(agent.path)}"
+    else:
+        key = relative(agent.path, agent.source.path).replace("/", "--")
+    return key.removesuffix(".md").removesuffix(".agent")
+
+
+def _folders(world: World, layout: Layout) -> Iterator[SourceFolder]:
+    """Yield the folders, strongest first. Unlike a skill, the user's agent beats the project's."""
+    paths = [join(layout.home, "agents")]
     for holder in (".github", ".claude"):
-        yield from (("", folder) for group in project_sources(world, layout, holder, "agents") for folder in group)
-    yield from (("", join(folder, ".github", "agents")) for folder in added_folders(world, layout))
+        paths += [path for group in project_sources(world, layout, holder, "agents") for path in group]
+    paths += [join(folder, ".github", "agents") for folder in added_folders(world, layout)]
+    yield from (SourceFolder(path, kind="subagent") for path in paths)
     for plugin in plugins(world, layout):
         if plugin.enabled:
-            yield from ((f"{plugin.name}:", folder) for folder in plugin.paths("agents"))
+            yield from (
+                SourceFolder(path, kind="subagent", depth=0, plugin=plugin.name) for path in plugin.paths("agents")
+            )
+
+
+def _files(disk: Disk, source: SourceFolder) -> list[str]:
+    """Return the Markdown files. A plugin may name a single file in place of a folder."""
+    below = disk.walk(source.path, depth=source.depth, enter=lambda folder: not is_hidden(folder))
+    found = [source.path] if source.plugin and disk.is_file(source.path) else below
+    return [path for path in found if path.endswith(".md") and not is_hidden(path)]
+
+
+def _read(disk: Disk, path: str) -> FileHeader:
+    header = read_agent(disk, path)
+    # A README among the agents is not meant as one.
+    if header.rejected and os.path.basename(path).lower() == "readme.md":
+        return invalid(header.rejected.detail, "unknown_name")
+    return header

@@ -5,10 +5,13 @@ import os
 from heeded.agents.copilot import SPEC
 from heeded.agents.copilot.load import instructions, skills
 from heeded.agents.copilot.load.layout import Layout, find_layout, is_trusted, listed_folders, project_skill_folders
-from heeded.agents.copilot.load.subagents import BUILT_IN, Subagent, named, subagents
+from heeded.agents.copilot.load.subagents import BUILT_IN, named, subagents
 from heeded.agents.copilot.probe.package import package_cache
 from heeded.agents.copilot.probe.temp_home import build_home
 from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import (
+    Definition,
+)
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.steps import StepTool, call_for, step_for
@@ -128,14 +131,14 @@ def _provider(run: ProbeRun, layout: Layout) -> dict[str, str]:
     return env | {"COPILOT_MODEL": _ANY_MODEL, "COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "1000000"}
 
 
-def _subagents(world: World, layout: Layout) -> list[Subagent]:
+def _subagents(world: World, layout: Layout) -> list[Definition]:
     return subagents(world, layout, Ledger(world, SPEC, Scenario()))
 
 
 def _servers_of_agents(world: World, layout: Layout) -> list[str]:
     """Return the MCP servers of custom agents, which start whether or not the folder is trusted."""
     tables = (
-        agent.entry.fields.get(key) for agent in _subagents(world, layout) for key in ("mcp-servers", "mcpServers")
+        agent.header.fields.get(key) for agent in _subagents(world, layout) for key in ("mcp-servers", "mcpServers")
     )
     return sorted({str(name) for table in tables if isinstance(table, dict) for name in table})
 

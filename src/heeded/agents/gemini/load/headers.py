@@ -4,10 +4,12 @@ import codecs
 import re
 from typing import Any
 
-from msgspec import Struct
-
+from heeded.agents.shared.definitions import (
+    FileHeader,
+    invalid,
+)
 from heeded.system.disk import Disk
-from heeded.text.front_matter import Parsed, parse_yaml, split_header
+from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.settings import lookup
 
 _FIELD = r"([ \t]*)([\w-]+)[ \t]*:(.*)"
@@ -33,36 +35,22 @@ _TOOLS = (
 )
 
 
-class Entry(Struct, frozen=True):
-    """A skill or subagent. `fault` says why it is rejected."""
-
-    name: str = ""
-    description: str = ""
-    body: str = ""
-    fault: str | None = None
-    forgiven: Parsed | None = None
-    """The YAML error that the agent reads past."""
-    ignored_keys: tuple[str, ...] = ()
-    remote: tuple[str, ...] = ()
-    """The names of subagents that run elsewhere."""
-
-
-def read_skill(disk: Disk, path: str) -> Entry:
+def read_skill(disk: Disk, path: str) -> FileHeader:
     start = disk.head(path, 4)
     encoding = next((name for mark, name in _WIDE_MARKS.items() if start.startswith(mark)), None)
     header = split_header(disk.read(path).decode(encoding, "replace") if encoding else disk.text(path))
     if header is None:
-        return Entry(fault="It does not start with front matter.")
+        return invalid("It does not start with front matter.")
     parsed = parse_yaml(header.yaml)
     name, description = lookup(parsed.value, "name"), lookup(parsed.value, "description")
     if not (isinstance(name, str) and isinstance(description, str)):
         loose = _loose_fields(header.yaml)
         name, description = loose.get("name"), loose.get("description")
     if name is None or description is None:
-        return Entry(fault=f"Its front matter has no {'name' if name is None else 'description'}.")
-    ignored = ("disable-model-invocation",) if lookup(parsed.value, "disable-model-invocation") is True else ()
+        return invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
+    fields = parsed.value if isinstance(parsed.value, dict) else {}
     name = re.sub(r'[:\\/<>*?"|]', "-", name)
-    return Entry(name, description, header.body, None, parsed if parsed.error else None, ignored)
+    return FileHeader(fields, header.body, name, description, error=parsed if parsed.error else None)
 
 
 def _loose_fields(yaml: str) -> dict[str, str]:
@@ -82,20 +70,26 @@ def _loose_fields(yaml: str) -> dict[str, str]:
     return {key: re.sub(r"""^(["'])(.*)\1$""", r"\2", " ".join(lines).strip()) for key, lines in parts.items()}
 
 
-def read_subagent(disk: Disk, path: str) -> Entry:
+def read_subagent(disk: Disk, path: str) -> FileHeader:
     header = split_header(disk.text(path))
     if header is None:
-        return Entry(fault="It does not start with front matter.")
+        return invalid("It does not start with front matter.")
     fields, error, _ = parse_yaml(header.yaml)
     if error:
-        return Entry(fault=f"Its front matter is not valid YAML: {error}.")
-    each = fields if isinstance(fields, list) else [fields]
-    remote = [one for one in each if lookup(one, "agent_card_url") or lookup(one, "agent_card_json")]
-    if remote:
-        return Entry(remote=tuple(str(one.get("name")) for one in remote))
+        return invalid(f"Its front matter is not valid YAML: {error}.")
+    if remote_names(disk, path):
+        return FileHeader()
     if fault := _subagent_fault(fields):
-        return Entry(fault=fault)
-    return Entry(fields["name"], fields["description"], header.body)
+        return invalid(fault)
+    return FileHeader(fields, header.body, fields["name"], fields["description"])
+
+
+def remote_names(disk: Disk, path: str) -> list[str]:
+    """Return the names of the file's subagents that run elsewhere."""
+    header = split_header(disk.text(path))
+    value = parse_yaml(header.yaml).value if header else None
+    each: list[Any] = value if isinstance(value, list) else [value]
+    return [str(one.get("name")) for one in each if lookup(one, "agent_card_url") or lookup(one, "agent_card_json")]
 
 
 def _subagent_fault(fields: Any) -> str | None:

@@ -1,26 +1,35 @@
 """The skills and subagents that Gemini CLI offers to the model."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from heeded.agents.gemini.load.extensions import Extension
-from heeded.agents.gemini.load.headers import Entry, read_skill, read_subagent
+from heeded.agents.gemini.load.headers import read_skill, read_subagent, remote_names
 from heeded.agents.gemini.load.settings import Settings, read_layer
+from heeded.agents.shared.definitions import (
+    Definition,
+    SourceFolder,
+    list_definition,
+    notice_fragile,
+    notice_listed_anyway,
+    read_definitions,
+    skip_if_shadowed,
+    usable_header,
+)
 from heeded.agents.shared.ledger import Ledger
-from heeded.model.record import Kind
+from heeded.agents.shared.reasons import Skip
 from heeded.system.disk import Disk
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
-from heeded.text.lines import line_of
 from heeded.text.settings import lookup
 
 BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 ACKNOWLEDGED = "acknowledgments/agents.json"
-_SKILL_FOLDERS = (".gemini/skills", ".agents/skills")
-
-Offered = dict[str, tuple[str, Entry]]
-"""By name: the file, and what it says."""
+SKILL_PLACES = (".gemini/skills", ".agents/skills")
 
 
 class Listings:
@@ -29,31 +38,28 @@ class Listings:
         self._world = settings.world
         self._ledger = ledger
         self._extensions = [extension for extension in extensions if extension.reason is None]
-        self.skill_folders = [
-            *(join(extension.folder, "skills") for extension in self._extensions),
-            *(join(base, folder) for base in (settings.home, self._world.cwd) for folder in _SKILL_FOLDERS),
-        ]
+        paths = [join(extension.folder, "skills") for extension in self._extensions]
+        paths += [join(base, place) for base in (settings.home, self._world.cwd) for place in SKILL_PLACES]
+        self.skill_folders = [SourceFolder(path, depth=1) for path in paths]
+        """Weakest first."""
         self.skills = self._choose_skills()
         self.subagents = self._choose_subagents()
 
     def offer(self) -> None:
-        self._offer(self.skills, "skill", "AgentSkills", "GEMINI_PROMPT_AGENTSKILLS")
-        self._offer(self.subagents, "subagent", "SubAgents", "GEMINI_PROMPT_AGENTCONTEXTS")
+        no_skills = self._listing_off("AgentSkills", "GEMINI_PROMPT_AGENTSKILLS")
+        no_subagents = self._listing_off("SubAgents", "GEMINI_PROMPT_AGENTCONTEXTS", tool="invoke_agent")
+        for each in (*self.skills.values(), *self.subagents.values()):
+            list_definition(self._ledger, self._filled(each), no_skills if each.kind == "skill" else no_subagents)
 
-    def _offer(self, offered: Offered, kind: Kind, placeholder: str, switch: str) -> None:
-        template = self._settings.system_prompt()
-        for name, (path, entry) in offered.items():
-            if template and f"${{{placeholder}}}" not in self._world.disk.text_or_empty(template):
-                detail = f"Put ${{{placeholder}}} in it to keep the listing."
-                self._ledger.skip(path, kind, "system_prompt_replaced", by=template, detail=detail)
-            elif not template and self._settings.env.get(switch, "").strip().lower() in ("0", "false"):
-                self._ledger.skip(path, kind, "disabled_by_env", by=switch)
-            elif not template and kind == "subagent" and (blocker := self._tool_blocker("invoke_agent")):
-                self._ledger.skip(path, kind, "excluded", by=blocker)
-            else:
-                self._ledger.list_entry(
-                    path, kind, name, self._filled(path, entry.description), f"{kind}_body_on_demand"
-                )
+    def _listing_off(self, placeholder: str, switch: str, tool: str | None = None) -> Skip | None:
+        if template := self._settings.system_prompt():
+            if f"${{{placeholder}}}" in self._world.disk.text_or_empty(template):
+                return None
+            return Skip("system_prompt_replaced", template, f"Put ${{{placeholder}}} in it to keep the listing.")
+        if self._settings.env.get(switch, "").strip().lower() in ("0", "false"):
+            return Skip("disabled_by_env", switch)
+        blocker = tool and self._tool_blocker(tool)
+        return Skip("excluded", blocker) if blocker else None
 
     def _tool_blocker(self, tool: str) -> str | None:
         if any(name == tool for name, _ in self._settings.gathered("tools", "exclude")):
@@ -61,83 +67,58 @@ class Listings:
         core = self._settings.get("tools", "core")
         return "tools.core" if isinstance(core, list) and tool not in core else None
 
-    def _filled(self, path: str, text: str) -> str:
-        """An extension's descriptions may name its own folder and the start folder."""
+    def _filled(self, each: Definition) -> Definition:
+        """Fill in an extension's own folder and the start folder, which its descriptions may name."""
         for extension in self._extensions:
-            if path.startswith(extension.folder + "/"):
-                return text.replace("${extensionPath}", extension.folder).replace("${workspacePath}", self._world.cwd)
-        return text
+            if each.path.startswith(extension.folder + "/"):
+                text = each.header.description.replace("${extensionPath}", extension.folder)
+                text = text.replace("${workspacePath}", self._world.cwd)
+                return replace(each, header=replace(each.header, description=text))
+        return each
 
-    def _entry(self, path: str, kind: Kind) -> Entry | None:
-        if self._ledger.text_of(path, kind) is None:
-            return None
-        entry = self._world.disk.memo(read_skill if kind == "skill" else read_subagent, path)
-        if entry.fault:
-            self._ledger.skip(path, kind, "invalid_front_matter", detail=entry.fault)
-            return None
-        return entry
-
-    def _choose_skills(self) -> Offered:
+    def _choose_skills(self) -> dict[str, Definition]:
         settings, ledger, disk = self._settings, self._ledger, self._world.disk
-        found = [
-            (path, entry)
-            for folder in self.skill_folders
-            for path in disk.memo(_skill_files, folder)
-            if (entry := self._entry(path, "skill"))
-        ]
-        winners = {entry.name: (path, entry) for path, entry in found}
+        found = list(read_definitions(ledger, self.skill_folders, read_skill, _skill_files))
+        winners = {skill.name: skill for skill in found}
         hidden = {name.lower(): layer.path for name, layer in settings.gathered("skills", "disabled")}
-        offered: Offered = {}
-        for path, entry in found:
-            winner = winners[entry.name][0]
+        offered = {}
+        for skill in found:
+            winner = winners[skill.name]
+            detail = "The two are identical." if disk.text(winner.path) == disk.text(skill.path) else None
             if settings.is_off("skills", "enabled"):
-                ledger.skip(path, "skill", "skill_listing_off", by="skills.enabled")
-            elif disk.real(winner) != disk.real(path):
-                same = disk.text(winner) == disk.text(path)
-                ledger.skip(
-                    path, "skill", "shadowed_by_same_name", by=winner, detail="The two are identical." * same or None
-                )
-            elif entry.name.lower() in hidden:
-                ledger.skip(path, "skill", "skill_override", by=hidden[entry.name.lower()])
+                ledger.skip(skill.path, "skill", "skill_listing_off", by="skills.enabled")
+            elif skip_if_shadowed(ledger, skill, winner, detail):
+                continue
+            elif skill.name.lower() in hidden:
+                ledger.skip(skill.path, "skill", "skill_override", by=hidden[skill.name.lower()])
             else:
-                offered[entry.name] = winners[entry.name]
-                self._check_skill(path, entry)
+                offered[skill.name] = winner
+                notice_fragile(ledger, skill.path, skill.header, "reads past that")
+                notice_listed_anyway(ledger, skill.path, skill.header, "List the skill under skills.disabled.")
         return offered
 
-    def _check_skill(self, path: str, entry: Entry) -> None:
-        shown = self._world.shown(self._world.disk.real(path))
-        if entry.forgiven:
-            message = (
-                f"The front matter of {shown} is not valid YAML ({entry.forgiven.error}); Gemini CLI reads past that."
-            )
-            line = (entry.forgiven.line or 0) + 1
-            self._ledger.notice("front-matter-fragile", path, line, message, "Quote the value.")
-        for key in entry.ignored_keys:
-            message = f"Gemini CLI ignores {key} in {shown} and offers the skill to the model."
-            line_number = line_of(self._world.disk.text(path), key)
-            self._ledger.notice("ignored-key", path, line_number, message, "List the skill under skills.disabled.")
-
-    def _choose_subagents(self) -> Offered:
+    def _choose_subagents(self) -> dict[str, Definition]:
         settings, ledger, disk = self._settings, self._ledger, self._world.disk
-        offered: Offered = {}
+        offered: dict[str, Definition] = {}
         for path, needs_approval in subagent_files(settings, self._extensions):
             if disk.is_link(path):
                 ledger.skip(path, "subagent", "subagent_link")
-            elif (entry := self._entry(path, "subagent")) is None:
+            elif (header := usable_header(ledger, path, "subagent", read_subagent)) is None:
                 continue
             elif settings.is_off("experimental", "enableAgents"):
                 ledger.skip(path, "subagent", "excluded", by="experimental.enableAgents")
-            elif entry.remote:
+            elif disk.memo(remote_names, path):
                 ledger.unknown(path, "subagent", "remote_subagent")
-            elif needs_approval and not self._approved(path, entry.name):
+            elif needs_approval and not self._approved(path, header.name):
                 ledger.skip(path, "subagent", "subagent_unapproved")
-            elif entry.name in offered or entry.name in BUILT_IN_SUBAGENTS:
-                winner = offered[entry.name][0] if entry.name in offered else "a built-in subagent"
+            elif header.name in offered or header.name in BUILT_IN_SUBAGENTS:
+                winner = offered[header.name].path if header.name in offered else "a built-in subagent"
                 ledger.skip(path, "subagent", "shadowed_by_same_name", by=winner)
-            elif settings.is_off("agents", "overrides", entry.name, "enabled"):
-                ledger.skip(path, "subagent", "excluded", by=f"agents.overrides.{entry.name}")
+            elif settings.is_off("agents", "overrides", header.name, "enabled"):
+                ledger.skip(path, "subagent", "excluded", by=f"agents.overrides.{header.name}")
             else:
-                offered[entry.name] = (path, entry)
+                source = SourceFolder(os.path.dirname(path), kind="subagent")
+                offered[header.name] = Definition(header.name, path, source, header)
         return offered
 
     def _approved(self, path: str, name: str) -> bool:
@@ -155,7 +136,7 @@ def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Itera
                 yield join(base, "agents", name), base in project
 
 
-def _skill_files(disk: Disk, folder: str) -> tuple[str, ...]:
-    """Weakest first."""
-    names = [name for name in disk.names(folder) if not name.startswith(".") and name != "node_modules"]
-    return tuple(path for holder in ("", *reversed(names)) if disk.exists(path := join(folder, holder, SKILL_FILE)))
+def _skill_files(disk: Disk, source: SourceFolder) -> list[str]:
+    """Return the skill files, weakest first."""
+    names = [name for name in disk.names(source.path) if not name.startswith(".") and name != "node_modules"]
+    return [path for holder in ("", *reversed(names)) if disk.exists(path := join(source.path, holder, SKILL_FILE))]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.load.extensions import installed
 from heeded.agents.gemini.load.imports import Importer, as_in_system_prompt
-from heeded.agents.gemini.load.leftovers import SHARED_LIMIT, Leftovers
 from heeded.agents.gemini.load.listing import Listings
+from heeded.agents.gemini.load.not_loaded import SHARED_LIMIT, NotLoaded
 from heeded.agents.gemini.load.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings
 from heeded.agents.shared import arguments
 from heeded.agents.shared.ledger import Ledger
@@ -28,14 +28,14 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger.substitutes = settings.substitutes
     session = _Session(settings, ledger)
     session.start()
-    leftovers = session.leftovers()
+    not_loaded = session.not_loaded()
     if not world.loads_only:
-        leftovers.check_settings()
-        leftovers.defer_nested()
+        not_loaded.check_settings()
+        not_loaded.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
     ledger.step = 0
-    leftovers.sweep()
+    not_loaded.sweep()
     return ledger.finish(mode)
 
 
@@ -81,19 +81,19 @@ class _Session:
         self._listings.offer()
         self._check_start()
 
-    def leftovers(self) -> Leftovers:
-        return Leftovers(self._settings, self._ledger, self._extensions, self._workspace, self._listings.skill_folders)
+    def not_loaded(self) -> NotLoaded:
+        return NotLoaded(self._settings, self._ledger, self._extensions, self._workspace, self._listings.skill_folders)
 
     def take(self, step: Step) -> None:
         listings = self._listings
         if step.kind in ("read", "list") or (step.kind == "write" and self._approved(step)):
             self._visit(step)
         elif step.kind == "skill" and step.target in listings.skills and self._approved(step):
-            path, entry = listings.skills[step.target]
-            self._send_body(path, "skill", entry.body)
+            skill = listings.skills[step.target]
+            self._send_body(skill.path, "skill", skill.header.body)
         elif step.kind == "subagent" and step.target in listings.subagents:
-            path, entry = listings.subagents[step.target]
-            self._send_body(path, "subagent", entry.body)
+            subagent = listings.subagents[step.target]
+            self._send_body(subagent.path, "subagent", subagent.header.body)
 
     def _check_start(self) -> None:
         settings, ledger = self._settings, self._ledger

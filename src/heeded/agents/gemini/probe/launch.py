@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heeded.agents.gemini.load.extensions import Extension, installed
-from heeded.agents.gemini.load.headers import read_subagent
+from heeded.agents.gemini.load.headers import remote_names
 from heeded.agents.gemini.load.listing import ACKNOWLEDGED, subagent_files
 from heeded.agents.gemini.load.resolve import MEMORY_INDEX
 from heeded.agents.gemini.load.settings import TRUST_VARIABLE, VARIABLE, Settings, combined
@@ -118,7 +118,7 @@ def _overrides(run: ProbeRun, settings: Settings, extensions: list[Extension]) -
     # Checking the login would make it read, and rewrite, the settings files a second time.
     auth = {"selectedType": login, "enforcedType": login, "useExternal": True}
     files = [path for path, _ in subagent_files(settings, extensions) if disk.problem(path) is None]
-    remote = {name: {"enabled": False} for path in files for name in disk.memo(read_subagent, path).remote}
+    remote = {name: {"enabled": False} for path in files for name in remote_names(disk, path)}
     overrides = merged(_ALWAYS_OFF, {"security": {"auth": auth}, "agents": {"overrides": remote}})
     return overrides if run.run_hooks else merged(overrides, _CODE_OFF)
 

@@ -1,49 +1,60 @@
 """Front matter as OpenCode reads it, for skills, agents and commands alike."""
 
 import re
-from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from heeded.agents.shared.definitions import (
+    FileHeader,
+    invalid,
+)
 from heeded.system.disk import Disk
-from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.front_matter import excess, parse_yaml
 from heeded.text.lines import BOM
 
 _BLANKS = " \t"
 _WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"
 
 
-class Document(Struct, frozen=True):
-    fields: dict[str, Any]
-    body: str
-    error: Parsed | None = None
-    """Strict YAML's complaint."""
-    readable: bool = True
-    runs_code: bool = False
-    """The fence names JavaScript as its language, and the agent evaluates what follows."""
-
-
-def read_document(disk: Disk, path: str) -> Document:
+def read_document(disk: Disk, path: str) -> FileHeader:
     whole = disk.text_or_empty(path)
     text = whole.removeprefix(BOM)
     if not text.startswith("---") or text.startswith("----"):
-        return Document({}, text)
+        return FileHeader({}, text)
     language, _, rest = text[3:].partition("\n")
     if language.strip().lower() not in ("", "yaml", "yml", "json"):
-        return Document({}, text, readable=False, runs_code=language.strip().lower() in ("js", "javascript"))
+        return FileHeader({}, text, broken=True)
     # Any line that starts with three dashes ends the header; without one, all is header.
     yaml, _, body = f"\n{rest}".partition("\n---")
     yaml = yaml[1:].removesuffix("\r") + "\n"
     strict = parsed = parse_yaml(yaml)
     if strict.error:
-        mendable = re.match(r"---\r?\n", whole) and not excess(yaml)
-        mended = re.sub(_WITH_COLON, _as_block, yaml.replace("\r\n", "\n")) if mendable else yaml
-        if mended == yaml:
+        repairable = re.match(r"---\r?\n", whole) and not excess(yaml)
+        repaired = re.sub(_WITH_COLON, _as_block, yaml.replace("\r\n", "\n")) if repairable else yaml
+        if repaired == yaml:
             # A second try at the same text succeeds, with no fields and the header left in the body.
-            return Document({}, text, strict)
-        parsed = parse_yaml(mended)
+            return FileHeader({}, text, error=strict)
+        parsed = parse_yaml(repaired)
     fields = parsed.value if isinstance(parsed.value, dict) else {}
-    return Document(fields, body, strict if strict.error else None, readable=not parsed.error)
+    return FileHeader(fields, body, error=strict if strict.error else None, broken=bool(parsed.error))
+
+
+def read_skill(disk: Disk, path: str) -> FileHeader:
+    header = disk.memo(read_document, path)
+    if header.broken or (header.error and not header.fields):
+        return invalid(f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}.")
+    name, description = header.fields.get("name"), header.fields.get("description", "")
+    if not isinstance(name, str):
+        return invalid("Its front matter has no name that is text.")
+    if not isinstance(description, str):
+        return invalid("Its description is not text.")
+    return replace(header, name=name, description=description)
+
+
+def runs_code(disk: Disk, path: str) -> bool:
+    """Return whether the opening fence names JavaScript, in which case OpenCode evaluates the header."""
+    fence = disk.text_or_empty(path).removeprefix(BOM).partition("\n")[0]
+    return fence.startswith("---") and fence[3:].strip().lower() in ("js", "javascript")
 
 
 def _as_block(entry: re.Match[str]) -> str:

@@ -70,7 +70,7 @@ class Profiles:
 
                 document = disk.memo(read_document, path)
                 fault = (schema.command_fault if kind == "command" else schema.agent_fault)(document.fields)
-                if not document.readable or disk.problem(path) or (fault and kind == "mode"):
+                if document.broken or disk.problem(path) or (fault and kind == "mode"):
                     self.unreadable.append(path)
                 elif fault:
                     error = SettingsError(fault.cause, line_of(disk.text(path), f"{fault.key}:"))

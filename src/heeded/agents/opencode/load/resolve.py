@@ -7,9 +7,8 @@ from itertools import islice
 
 from heeded.agents.opencode import SPEC
 from heeded.agents.opencode.load.config import FILE_REFERENCE, MAX_REFERENCES, NO_PROJECT, Config, is_url
-from heeded.agents.opencode.load.headers import read_document
-from heeded.agents.opencode.load.leftovers import NAMES, Leftovers, usable_names, user_files
 from heeded.agents.opencode.load.listing import offer_agents, offer_skills, send_prompt
+from heeded.agents.opencode.load.not_loaded import NAMES, NotLoaded, usable_names, user_files
 from heeded.agents.opencode.load.profiles import Profiles
 from heeded.agents.opencode.load.search import listed_files, searches
 from heeded.agents.shared.ledger import Ledger
@@ -32,13 +31,13 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     config = Config(world)
     ledger.substitutes = config.substitutes
     session = _Session(config, ledger)
-    leftovers = Leftovers(config, ledger)
+    not_loaded = NotLoaded(config, ledger)
     if not world.loads_only:
-        leftovers.before_steps()
+        not_loaded.before_steps()
     for ledger.step, step in enumerate(scenario.steps, 1):
         session.take(step)
     ledger.step = 0
-    ledger.sweep(leftovers.explain, leftovers.other_files())
+    ledger.sweep(not_loaded.explain, not_loaded.other_files())
     return ledger.finish(mode)
 
 
@@ -70,9 +69,9 @@ class _Session:
     def take(self, step: Step) -> None:
         if step.kind == "read":
             self._read(step.target)
-        elif step.kind == "skill" and (path := self._skills.get(step.target)):
-            if trim(body := self._disk.memo(read_document, path).body):
-                self._ledger.send(path, "skill", body)
+        elif step.kind == "skill" and (skill := self._skills.get(step.target)):
+            if trim(skill.header.body):
+                self._ledger.send(skill.path, "skill", skill.header.body)
         elif step.kind == "subagent" and step.target in self._profiles.enabled:
             send_prompt(self._profiles, self._ledger, step.target)
 
@@ -139,13 +138,10 @@ class _Session:
 
     def _send(self, path: str, kind: Kind = "instructions", via: str | None = None) -> None:
         """Once for each name: a link and its target are both sent."""
-        text = None if path in self._sent else self._ledger.text_of(path, kind, via=via)
+        text = None if path in self._sent else self._ledger.text_to_send(path, kind, via=via)
         if text is None:
             return
         self._sent.add(path)
-        if not trim(text):
-            self._ledger.skip(path, kind, "empty")
-            return
         self._ledger.send(path, kind, text, via=via)
         if not self._world.loads_only:
             self._note_imports(path, text)

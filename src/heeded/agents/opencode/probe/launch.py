@@ -20,7 +20,7 @@ from heeded.agents.opencode.load.config import (
     Config,
     is_url,
 )
-from heeded.agents.opencode.load.headers import read_document
+from heeded.agents.opencode.load.headers import runs_code
 from heeded.agents.opencode.load.listing import skill_files
 from heeded.agents.opencode.load.profiles import Profiles, markdown_files
 from heeded.agents.opencode.load.search import below, name_matches, searches
@@ -123,8 +123,8 @@ def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
     kinds = ("agent", "mode", "command")
     defined = [path for folder in config.folders for kind in kinds for path, _ in markdown_files(config, folder, kind)]
     loose = [path for path in world.candidates if world.places.kind_of(path) == "skill" and OWN_FOLDER in path]
-    for path in (*defined, *loose, *(path for path, _ in skill_files(config))):
-        if world.disk.memo(read_document, path).runs_code:
+    for path in (*defined, *loose, *skill_files(config)):
+        if runs_code(world.disk, path):
             raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
 
 

@@ -9,8 +9,8 @@ from itertools import groupby
 
 from heeded.agents.opencode.load.config import Config
 from heeded.agents.opencode.load.headers import read_document
-from heeded.agents.opencode.load.leftovers import usable_names, user_files
 from heeded.agents.opencode.load.listing import skill_files
+from heeded.agents.opencode.load.not_loaded import usable_names, user_files
 from heeded.agents.opencode.load.profiles import Profiles
 from heeded.agents.opencode.load.search import listed_files
 from heeded.agents.shared.launching import Excerpt, ProbeRun, up_to
@@ -59,7 +59,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
 def _copied_skills(config: Config) -> set[tuple[str, str]]:
     """Return the entries that several files give word for word. Which of the files the agent names is chance."""
     disk = config.world.disk
-    headers = (disk.memo(read_document, path).fields for path in {disk.real(path) for path, _ in skill_files(config)})
+    headers = (disk.memo(read_document, path).fields for path in set(map(disk.real, skill_files(config))))
     entries = Counter((str(fields.get("name")), str(fields.get("description"))) for fields in headers)
     return {entry for entry, count in entries.items() if count > 1}
 

@@ -14,9 +14,13 @@ from heeded.agents.copilot.load.layout import (
     project_skill_folders,
 )
 from heeded.agents.copilot.load.plugins import plugins
+from heeded.agents.shared.definitions import (
+    SourceFolder,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.not_loaded import SearchArea
+from heeded.agents.shared.reasons import Skip
 from heeded.system.paths import inside, join
-from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
 
 _INSTRUCTION = re.compile(
@@ -31,10 +35,16 @@ _LISTED = (
 _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
 
 
-class Leftovers:
-    def __init__(self, world: World, layout: Layout, ledger: Ledger, searched: list[skills.Source]) -> None:
+class NotLoaded:
+    def __init__(self, world: World, layout: Layout, ledger: Ledger, searched: list[SourceFolder]) -> None:
         self._world, self._layout, self._ledger = world, layout, ledger
-        self._skill_folders = [folder for source in searched if source.kind == "skill" for folder in source.folders]
+        usual = [join(world.home, ".copilot", name) for name in (USER_FILE, "instructions", "skills", "agents")]
+        self._area = SearchArea(
+            world=world,
+            skill_folders=[source for source in searched if source.kind == "skill"],
+            moved=[*usual, join(world.home, ".agents", "skills")],
+            moved_by=layout.moved_by,
+        )
         self._extra = listed_folders(world, layout, instructions.EXTRA_FOLDERS)
 
     def defer_nested(self, found: Instructions) -> None:
@@ -51,11 +61,12 @@ class Leftovers:
             message = f"Copilot CLI ignores all of {world.shown(path)}: it is {error}."
             ledger.notice("broken-settings", path, error.line, message, "Correct the file.")
         settings, folders = project_skill_folders(world, layout)
-        idle = [(folder, "untrusted_settings", settings) for folder in folders if folder not in self._skill_folders]
+        searched = [source.path for source in self._area.skill_folders]
+        idle = [(folder, "untrusted_settings", settings) for folder in folders if folder not in searched]
         for plugin in plugins(world, layout):
             idle += [(folder, "plugin_disabled", None) for folder in plugin.paths("skills") if not plugin.enabled]
         for folder, reason, by in idle:
-            for path in skills.skill_files(world.disk, folder):
+            for path in skills.skill_files(world.disk, SourceFolder(folder)):
                 ledger.skip(path, "skill", reason, by=by)
         ledger.sweep(self._explain, list(self._more()))
 
@@ -74,39 +85,25 @@ class Leftovers:
         is_config_folder = holder and os.path.basename(holder) in self._world.places.config_folders
         return None if is_config_folder else holder
 
-    def _explain(self, path: str) -> str | None:
+    def _explain(self, path: str) -> Skip | None:
         world, layout = self._world, self._layout
-        if self._was_moved(path):
-            self._ledger.skip(path, world.places.kind_of(path) or "document", "config_dir_moved", by=layout.moved_by)
-            return None
+        if moved := self._area.config_moved(path):
+            return moved
         if inside(path, os.path.join(world.home, ".claude")):
             return None
-        if any(inside(path, folder) for folder in self._skill_folders):
-            return self._skill_reason(path)
+        if self._area.folder_of_skill(path):
+            return self._area.of_skill(path)
         if listed := re.fullmatch(_LISTED, path.replace(os.sep, "/")):
-            return None if join(listed[1] or os.sep) in (layout.cwd, *layout.inherited) else "outside_walk"
+            return None if join(listed[1] or os.sep) in (layout.cwd, *layout.inherited) else Skip("outside_walk")
         holder = self._holder(path)
         if holder in self._extra and os.path.basename(path) == "AGENTS.md":
-            self._ledger.skip(path, "instructions", "unknown_name", detail="The model is told its path, not its text.")
+            return Skip("unknown_name", detail="The model is told its path, not its text.")
         if holder is None or holder in (*layout.ends, *self._extra, layout.home):
             self._note_wrong_suffix(path)
             return None
         if holder in layout.walk:
-            return "middle_folder" if path in rules.files_of(world.disk, holder) else None
-        return None if inside(holder, layout.root) else "outside_walk"
-
-    def _was_moved(self, path: str) -> bool:
-        home = self._world.home
-        places = [join(home, ".copilot", name) for name in (USER_FILE, "instructions", "skills", "agents")]
-        places.append(join(home, ".agents", "skills"))
-        return self._layout.moved_by is not None and any(inside(path, place) for place in places)
-
-    def _skill_reason(self, path: str) -> str | None:
-        name = os.path.basename(path)
-        if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
-            return "wrong_case"
-        # A README or a note among skills is not meant as one.
-        return "skill_layout" if name == SKILL_FILE or self._world.disk.text_or_empty(path).startswith("---") else None
+            return Skip("middle_folder") if path in rules.files_of(world.disk, holder) else None
+        return None if inside(holder, layout.root) else Skip("outside_walk")
 
     def _note_wrong_suffix(self, path: str) -> None:
         in_rule_folder = any(inside(path, join(folder, rules.FOLDERS[0][0])) for folder in self._layout.ends)

@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 
 from heeded.agents.claude.load import markup, prompt
-from heeded.agents.claude.load.config import Cause
-from heeded.agents.claude.load.definitions import Definition
 from heeded.agents.claude.load.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, File, Loss, imports_of
 from heeded.agents.claude.load.headers import read_header
 from heeded.agents.claude.load.steps import Session, mentioned_files, skill_body
+from heeded.agents.shared.definitions import (
+    Definition,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.not_loaded import right_spelling
+from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import limit_sentence
 from heeded.model.errors import OverLimit
 from heeded.system.paths import inside, join, relative
@@ -24,7 +27,7 @@ _NOT_HANDED_DOWN = ("shadowed_by_claude_md", "flag_unavailable", "flag_off", "ve
 _DECIDED_BY_STATE = ("import_external_unapproved", "symlink_external_unapproved", "flag_unavailable")
 
 
-class Leftovers:
+class NotLoaded:
     def __init__(self, session: Session, ledger: Ledger) -> None:
         self.waiting: list[File] = []
         self.nested_skills: list[Definition] = []
@@ -45,7 +48,7 @@ class Leftovers:
         for file, base in session.instructions.scoped:
             self.waiting.append(file)
             if cause := self._config.attachments_off:
-                ledger.skip(file.path, file.kind, cause.reason, by=cause.by)
+                ledger.skip_for(file.path, file.kind, cause)
             elif base in self._config.added and not inside(base, self._world.cwd):
                 ledger.skip(file.path, file.kind, "outside_walk")
             else:
@@ -106,12 +109,12 @@ class Leftovers:
         for miss in dict.fromkeys(markup.near_misses(read_header(world, file.path).body)):
             paths = (world.expand(target, folder) for target in miss.targets)
             if (path := next(filter(world.disk.is_file, paths), None)) and path not in imported:
-                yield Loss(path, "import", Cause(miss.reason), file.path)
+                yield Loss(path, "import", Skip(miss.reason), file.path)
         # Neither a folder nor a pattern is expanded.
         for top in dict.fromkeys(os.path.dirname(one.partition("*")[0]) if "*" in one else one for one in imported):
             for path in world.disk.walk(top, depth=0):
                 if path.endswith(".md") and world.places.kind_of(path) is None:
-                    yield Loss(path, "import", Cause("not_imported"), file.path)
+                    yield Loss(path, "import", Skip("not_imported"), file.path)
 
     def _handed_down(self, losses: list[Loss]) -> Iterator[Loss]:
         """What a lost file imports is lost with it."""
@@ -121,27 +124,26 @@ class Leftovers:
         for loss in pending:
             if not disk.is_file(loss.path) or disk.size(loss.path) > MAX_BYTES:
                 continue
-            cause = Cause("not_imported") if loss.cause.reason in _NOT_HANDED_DOWN else loss.cause
+            cause = Skip("not_imported") if loss.cause.reason in _NOT_HANDED_DOWN else loss.cause
             for _, target in imports_of(self._world, loss.path):
                 if target not in seen and disk.is_file(target):
                     seen.add(target)
                     pending.append(Loss(target, "import", cause, loss.path))
                     yield pending[-1]
 
-    def _explain(self, path: str) -> str | None:
+    def _explain(self, path: str) -> Skip | None:
         config = self._config
+        if self._is_for_another_agent(path):
+            return None
         own = (config.folder, config.default_folder)
         top = next((folder for folder in own if inside(path, folder) and "/worktrees/" not in path), None)
-        holder, name = (top, f".claude/{relative(path, top)}") if top else _split(path)
-        is_managed = holder == config.managed_folder
-        known = (CLAUDE_NAMES[1],) if top else CLAUDE_NAMES[:1] if is_managed else _NAMES
-        if fault := "unknown_name" if self._is_for_another_agent(path) else _misnamed(name, known):
-            return fault
-        if top == config.default_folder != config.folder:
-            self._ledger.skip(
-                path, self._world.places.kind_of(path) or "document", "config_dir_moved", by="CLAUDE_CONFIG_DIR"
-            )
-        return "outside_walk"
+        if top:
+            fault = _misnamed(f".claude/{relative(path, top)}", CLAUDE_NAMES[1:2])
+        else:
+            holder, name = _split(path)
+            fault = _misnamed(name, CLAUDE_NAMES[:1] if holder == config.managed_folder else _NAMES)
+        is_moved = top == config.default_folder != config.folder
+        return fault or (Skip("config_dir_moved", "CLAUDE_CONFIG_DIR") if is_moved else Skip("outside_walk"))
 
 
 def _split(path: str) -> tuple[str, str]:
@@ -152,14 +154,20 @@ def _split(path: str) -> tuple[str, str]:
     return os.path.split(path)
 
 
-def _misnamed(name: str, known: tuple[str, ...]) -> str | None:
-    """Why a file of this name would load from no folder."""
+def _misnamed(name: str, known: tuple[str, ...]) -> Skip | None:
+    """Return why a file of this name would load from no folder."""
     parts = name.split("/")
     if len(parts) < 3:
-        return None if name in known else "wrong_case" if name.lower() in map(str.lower, known) else "unknown_name"
-    if parts[1] != "skills":
-        return None if name.endswith(".md") else "wrong_case" if name.lower().endswith(".md") else "unknown_name"
-    if parts[-1].lower() != SKILL_FILE.lower():
+        right = name if name in known else right_spelling(name, known)
+    elif parts[1] != "skills":
+        right = f"{name[:-3]}.md" if name.lower().endswith(".md") else None
+    elif parts[-1].lower() != SKILL_FILE.lower():
         is_loose_skill = len(parts) == 3 and name.endswith(".md") and parts[-1] not in (*_NAMES, "README.md")
-        return "skill_layout" if is_loose_skill else "unknown_name"
-    return "skill_layout" if len(parts) != 4 else None if parts[-1] == SKILL_FILE else "wrong_case"
+        return Skip("skill_layout" if is_loose_skill else "unknown_name")
+    elif len(parts) != 4:
+        return Skip("skill_layout")
+    else:
+        right = "/".join([*parts[:-1], SKILL_FILE])
+    if right is None:
+        return Skip("unknown_name")
+    return None if right == name else Skip("wrong_case", os.path.basename(right))

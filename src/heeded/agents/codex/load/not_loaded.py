@@ -7,26 +7,31 @@ from typing import Any
 from heeded.agents.codex.load.agents_md import BUDGET_KEY, FALLBACK_KEY, MAIN, OVERRIDE, file_names
 from heeded.agents.codex.load.config import CONFIG_FILE, Config, Layer, read_toml
 from heeded.agents.codex.load.settings_text import BASE_FILE_KEY
-from heeded.agents.codex.load.skills import DEEPEST, Root
+from heeded.agents.codex.load.skills import DEEPEST
 from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import (
+    SourceFolder,
+)
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.not_loaded import SearchArea, right_spelling
+from heeded.agents.shared.reasons import Skip
 from heeded.system.git import main_checkout
 from heeded.system.paths import inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
-from heeded.text.lines import line_of
 from heeded.text.mentions import mentions
 from heeded.text.settings import lookup, strings
 
 _LOADING_KEYS = (BUDGET_KEY, FALLBACK_KEY, "project_root_markers", BASE_FILE_KEY, "developer_instructions")
+_MOVED = Skip("config_dir_moved", "CODEX_HOME")
 _LIKELY_NAMES = frozenset({"agent.md", "agents.local.md", "codex.md"})
 _SKILL_FOLDERS = tuple(os.path.normpath(f"/{folder}/skills") + os.sep for folder in (".agents", ".codex"))
 
 
-class Leftovers:
-    def __init__(self, world: World, config: Config, ledger: Ledger, roots: list[Root]) -> None:
+class NotLoaded:
+    def __init__(self, world: World, config: Config, ledger: Ledger, roots: list[SourceFolder]) -> None:
         self._world, self._config, self._ledger = world, config, ledger
-        self._roots = [root.folder for root in roots]
+        self._area = SearchArea(world=world, skill_folders=roots)
         self._names = file_names(config)
         self._default_home = os.path.join(world.home, ".codex")
         self._imported = dict(self._imports())
@@ -63,20 +68,18 @@ class Leftovers:
                 for path in world.inventory.named(fallbacks)
                 if os.path.basename(path) in fallbacks
             )
-        for root in self._roots:
-            for path in disk.walk(root, depth=DEEPEST + 2, enter=lambda folder: not folder.endswith(".system")):
+        for root in self._area.skill_folders:
+            for path in disk.walk(root.path, depth=DEEPEST + 2, enter=lambda folder: not folder.endswith(".system")):
                 if os.path.basename(path) == SKILL_FILE:
                     yield path
 
-    def _explain(self, path: str) -> str | None:
-        reason = self._skill_reason(path) if self._world.places.kind_of(path) == "skill" else self._file_reason(path)
-        if reason == "config_dir_moved":
-            self._ledger.skip(path, self._world.places.kind_of(path) or "document", reason, by="CODEX_HOME")
-        elif reason is None and (key := self._overridden_key(path)):
+    def _explain(self, path: str) -> Skip | None:
+        skip = self._of_skill(path) if self._world.places.kind_of(path) == "skill" else self._of_file(path)
+        if skip is None and (key := self._overridden_key(path)):
             self._ledger.skip(path, "instructions", "unknown_name", by=self._config.set_by(key))
-        elif reason is None and path in self._imported:
+        elif skip is None and path in self._imported:
             self._ledger.skip(path, "document", "not_imported", via=self._imported[path])
-        return reason
+        return skip
 
     def _overridden_key(self, path: str) -> str | None:
         """The key under which a weaker layer of settings names the file, if a stronger one sets it anew."""
@@ -87,46 +90,38 @@ class Leftovers:
                 return FALLBACK_KEY if config.origin(FALLBACK_KEY) is not layer else None
         return None
 
-    def _skill_reason(self, path: str) -> str | None:
-        name = os.path.basename(path)
-        root = next((root for root in self._roots if inside(path, root)), None)
+    def _of_skill(self, path: str) -> Skip | None:
+        is_skill_file = os.path.basename(path) == SKILL_FILE
+        root = self._area.folder_of_skill(path)
         if root is None:
             if inside(path, os.path.join(self._default_home, "skills")):
-                return "config_dir_moved"
+                return _MOVED
             holder = next((path.partition(each)[0] for each in _SKILL_FOLDERS if each in path), None)
-            return self._off_the_walk(holder) if holder and name == SKILL_FILE else None
-        if name != SKILL_FILE:
-            # A README or a note among skills is not meant as one.
-            is_meant = self._world.disk.text_or_empty(path).startswith("---")
-            return "wrong_case" if name.lower() == SKILL_FILE.lower() else "skill_layout" if is_meant else None
+            return self._off_the_walk(holder) if holder and is_skill_file else None
+        if not is_skill_file:
+            return self._area.of_skill(path)
         if self._world.disk.is_link(path):
             detail = "A SKILL.md that is itself a link is passed over; link its folder instead."
-        elif "/." in "/" + relative(path, root):
+        elif "/." in "/" + relative(path, root.path):
             detail = "Hidden folders are not searched."
         else:
             detail = f"Skills are searched for at most {DEEPEST} folders deep."
-        self._ledger.skip(path, "skill", "skill_layout", detail=detail)
-        return "skill_layout"
+        return Skip("skill_layout", detail=detail)
 
-    def _file_reason(self, path: str) -> str | None:
-        config = self._config
+    def _of_file(self, path: str) -> Skip | None:
+        config, places = self._config, self._world.places
         folder, name = os.path.split(path)
         if folder == self._default_home != config.home and name in (MAIN, OVERRIDE):
-            return "config_dir_moved"
+            return _MOVED
         names = self._names if folder != config.home else [MAIN, OVERRIDE]
         if name not in names:
-            searched = folder == config.home or folder in config.walk
-            return "wrong_case" if searched and name.lower() in map(str.lower, names) else None
-        places = self._world.places
-        folders = (*places.config_folders, *places.system_folders)
-        if folder in config.walk or folder.endswith(
-            tuple(os.path.normpath(f"/{each.lstrip('/')}") for each in folders)
-        ):
-            return None
-        return self._off_the_walk(folder)
+            right = right_spelling(name, names)
+            return Skip("wrong_case", right) if right and folder in (config.home, *config.walk) else None
+        endings = (os.path.normpath(f"/{each.lstrip('/')}") for each in places.config_folders | places.system_folders)
+        return None if folder in config.walk or folder.endswith(tuple(endings)) else self._off_the_walk(folder)
 
-    def _off_the_walk(self, folder: str) -> str:
-        return "nested_not_loaded" if inside(folder, self._config.cwd) else "outside_walk"
+    def _off_the_walk(self, folder: str) -> Skip:
+        return Skip("nested_not_loaded" if inside(folder, self._config.cwd) else "outside_walk")
 
     def _explain_settings(self) -> None:
         world, config, ledger = self._world, self._config, self._ledger
@@ -138,7 +133,7 @@ class Leftovers:
         for name in world.disk.names(config.home):
             if name.endswith(f".{CONFIG_FILE}"):
                 ledger.skip(os.path.join(config.home, name), "settings", "profile_not_selected")
-        ledger.skip(os.path.join(self._default_home, CONFIG_FILE), "settings", "config_dir_moved", by="CODEX_HOME")
+        ledger.skip_for(os.path.join(self._default_home, CONFIG_FILE), "settings", _MOVED)
 
     def _note_idle_settings(self, layer: Layer) -> None:
         world = self._world
@@ -147,9 +142,8 @@ class Leftovers:
             return
 
         def notice(key: str, cause: str, fix: str) -> None:
-            line = line_of(world.disk.text_or_empty(layer.path), key)
             message = f"Codex ignores {key} in {world.shown(layer.path)}: {cause}."
-            self._ledger.notice("ignored-setting", layer.path, line, message, fix)
+            self._ledger.notice_at("ignored-setting", layer.path, key, message, fix)
 
         for key in _misplaced_keys(written):
             notice(key, "it stands below a table's header", "Move it above the first [table].")

@@ -8,12 +8,12 @@ from heeded.agents.opencode.load.config import NO_PROJECT, OWN_FOLDER, Config, S
 from heeded.agents.opencode.load.listing import skill_folders
 from heeded.agents.opencode.load.search import searches
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.not_loaded import SearchArea
+from heeded.agents.shared.reasons import Skip
 from heeded.system.paths import ancestors, inside, join
-from heeded.system.places import SKILL_FILE
-from heeded.text.lines import line_of
 
 NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
-_SKILL_PLACES = ("/.claude/skills/", "/.agents/skills/", "/.opencode/skill/", "/.opencode/skills/")
+_SKILL_PLACES = (".claude/skills", ".agents/skills", ".opencode/skill", ".opencode/skills")
 _NEAR_MISSES = 50
 
 
@@ -28,7 +28,7 @@ def user_files(config: Config) -> tuple[str, str]:
     return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
 
 
-class Leftovers:
+class NotLoaded:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config
         self._world = config.world
@@ -37,6 +37,13 @@ class Leftovers:
         self._usual_folder = join(config.world.home, ".config", "opencode")
         borrowed = config.world.env.get("CLAUDE_CONFIG_DIR")
         self._unread_folder = join(config.world.cwd, borrowed) if borrowed else None
+        self._area = SearchArea(
+            world=config.world,
+            names=NAMES,
+            skill_folders=list(skill_folders(config)),
+            skill_places=_SKILL_PLACES,
+            allows_notes=False,
+        )
 
     def before_steps(self) -> None:
         for path in self._world.candidates:
@@ -51,24 +58,19 @@ class Leftovers:
         for folder in (*config.folders, self._usual_folder, config.managed_folder, self._unread_folder):
             yield from self._world.places.survey_config(self._disk, folder) if folder else ()
 
-    def explain(self, path: str) -> str | None:
+    def explain(self, path: str) -> Skip | None:
         config, name = self._config, os.path.basename(path)
         kind = self._world.places.kind_of(path)
         global_file = name == NAMES[0] and os.path.dirname(path) in (config.user_folder, self._usual_folder)
         moved = config.user_folder != self._usual_folder and inside(path, self._usual_folder)
         if global_file or (moved and kind != "instructions"):
-            by = "XDG_CONFIG_HOME" if moved else "OPENCODE_CONFIG_DIR"
-            self._ledger.skip(path, kind or "instructions", "config_dir_moved", by=by)
-            return None
-        if kind == "skill" or name.lower() == SKILL_FILE.lower():
-            return self._explain_skill(path)
+            return Skip("config_dir_moved", "XDG_CONFIG_HOME" if moved else "OPENCODE_CONFIG_DIR")
+        if kind == "skill":
+            is_unread = self._unread_folder and inside(path, self._unread_folder)
+            return self._area.of_skill(path) or (Skip("outside_walk") if is_unread else None)
         if kind in ("subagent", "command"):
             return self._explain_definition(path, kind == "command")
-        if self._in_settings_folder(path):
-            return None
-        if name in NAMES:
-            return "outside_walk"
-        return "wrong_case" if name.upper() in (each.upper() for each in NAMES) else None
+        return None if self._in_settings_folder(path) else self._area.of_name(path)
 
     def _in_settings_folder(self, path: str) -> bool:
         folder = os.path.dirname(path)
@@ -87,22 +89,15 @@ class Leftovers:
         else:
             self._ledger.defer(path, "instructions", "nested_on_demand")
 
-    def _explain_skill(self, path: str) -> str | None:
-        name = os.path.basename(path)
-        if any(inside(path, folder.path) for folder in skill_folders(self._config)):
-            return "wrong_case" if name != SKILL_FILE and name.lower() == SKILL_FILE.lower() else "skill_layout"
-        elsewhere = any(place in path.replace(os.sep, "/") for place in _SKILL_PLACES)
-        return "outside_walk" if elsewhere or (self._unread_folder and inside(path, self._unread_folder)) else None
-
-    def _explain_definition(self, path: str, is_command: bool) -> str | None:
+    def _explain_definition(self, path: str, is_command: bool) -> Skip | None:
         config = self._config
         if not path.endswith(".md"):
             return None
         if any(inside(path, folder) for folder in config.folders):
-            return "command_on_demand" if is_command else None
+            return Skip("command_on_demand") if is_command else None
         if config.no_project and any(inside(path, join(folder, OWN_FOLDER)) for folder in config.walk):
-            self._ledger.skip(path, "command" if is_command else "subagent", "disabled_by_env", by=NO_PROJECT)
-        return "outside_walk" if OWN_FOLDER in path.split(os.sep) else None
+            return Skip("disabled_by_env", NO_PROJECT)
+        return Skip("outside_walk") if OWN_FOLDER in path.split(os.sep) else None
 
     def _explain_entries(self) -> None:
         """The files that an entry of `instructions` seems to mean, but does not bring."""
@@ -166,5 +161,4 @@ class Leftovers:
 
     def _does_nothing(self, source: Source, entry: str, key: str, fix: str) -> None:
         message = f"OpenCode finds nothing for {entry} under {key} in {self._world.shown(source.path)}."
-        line = line_of(self._disk.text_or_empty(source.path), entry)
-        self._ledger.notice("ignored-setting", source.path, line, message, fix)
+        self._ledger.notice_at("ignored-setting", source.path, entry, message, fix)

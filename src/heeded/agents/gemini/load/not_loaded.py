@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from heeded.agents.gemini.load.extensions import Extension
 from heeded.agents.gemini.load.imports import references
+from heeded.agents.gemini.load.listing import SKILL_PLACES
 from heeded.agents.gemini.load.settings import Settings, context_names, read_layer
+from heeded.agents.shared.definitions import (
+    SourceFolder,
+)
 from heeded.agents.shared.ledger import Ledger
-from heeded.system.paths import ancestors, inside, join, relative
-from heeded.system.places import SKILL_FILE
-from heeded.text.lines import line_of
+from heeded.agents.shared.not_loaded import SearchArea, right_spelling
+from heeded.agents.shared.reasons import Skip
+from heeded.system.paths import ancestors, inside, join
 from heeded.text.settings import lookup, strings
 
 _INCLUDED_DEPTH = 3
@@ -21,19 +25,27 @@ def _is_source_folder(path: str) -> bool:
     return not os.path.basename(path).startswith((".", "node_modules"))
 
 
-class Leftovers:
+class NotLoaded:
     def __init__(
         self,
         settings: Settings,
         ledger: Ledger,
         extensions: Sequence[Extension],
         workspace: Sequence[str],
-        skill_folders: Sequence[str],
+        skill_folders: Sequence[SourceFolder],
     ) -> None:
         self._settings, self._ledger = settings, ledger
         self._world, self._disk = settings.world, settings.world.disk
         self._names, self._memory = settings.file_names(), settings.memory_folder()
-        self._extensions, self._workspace, self._skill_folders = extensions, workspace, skill_folders
+        self._extensions, self._workspace = extensions, workspace
+        self._area = SearchArea(
+            world=self._world,
+            skill_folders=skill_folders,
+            skill_places=SKILL_PLACES,
+            moved=[join(self._world.home, name) for name in (".gemini", ".agents")],
+            moved_by="GEMINI_CLI_HOME" if settings.home != self._world.home else None,
+            allows_notes=False,
+        )
 
     def defer_nested(self) -> None:
         world = self._world
@@ -55,10 +67,14 @@ class Leftovers:
             old = strings(layer.values.get("contextFileName"))
             if not set(old) <= set(self._names):
                 message = f"Gemini CLI ignores the key contextFileName in {world.shown(layer.path)}."
-                self._ignored(layer.path, "contextFileName", message, "Move the value to context.fileName.")
+                self._ledger.notice_at(
+                    "ignored-setting", layer.path, "contextFileName", message, "Move the value to context.fileName."
+                )
         for path in settings.insecure:
             message = f"Gemini CLI ignores {world.shown(path)}, because someone other than root can change it."
-            self._ignored(path, "{", message, "Let root alone write to it and to each folder above it.")
+            self._ledger.notice_at(
+                "ignored-setting", path, "{", message, "Let root alone write to it and to each folder above it."
+            )
         top = join(world.root, ".gemini", "settings.json")
         wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
         if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
@@ -101,35 +117,31 @@ class Leftovers:
             for name in context_names(lookup(layer.values, "context", "fileName")):
                 yield from (join(folder, name) for folder in (settings.folder, *ancestors(world.cwd, world.root)))
 
-    def _explain(self, path: str) -> str | None:
-        world, settings, ledger = self._world, self._settings, self._ledger
-        kind = world.places.kind_of(path) or "document"
+    def _explain(self, path: str) -> Skip | None:
+        kind = self._world.places.kind_of(path)
         name = os.path.basename(path)
         for extension in self._extensions:
             is_part = path in extension.context_files or kind in ("skill", "subagent") or "/agents/" in path
             if extension.reason and inside(path, extension.folder) and is_part:
-                ledger.skip(path, kind, extension.reason, by=extension.by)
-                return None
-        own_folders = (join(world.home, ".gemini"), join(world.home, ".agents"))
-        if settings.home != world.home and any(inside(path, folder) for folder in own_folders):
-            ledger.skip(path, kind, "config_dir_moved", by="GEMINI_CLI_HOME")
-        elif inside(path, self._memory):
-            ledger.skip(path, "memory", "memory_on_demand")
+                return Skip(extension.reason, extension.by)
+        if moved := self._area.config_moved(path):
+            return moved
+        if inside(path, self._memory):
+            self._ledger.skip(path, "memory", "memory_on_demand")
         elif path.endswith(join("/.gemini/system.md")):
-            return "system_md_not_enabled"
+            return Skip("system_md_not_enabled")
         elif join("/.gemini/commands") + os.sep in path and name.endswith(".toml"):
-            ledger.skip(path, "command", "command_on_demand")
+            self._ledger.skip(path, "command", "command_on_demand")
         elif kind == "skill":
-            return self._explain_skill(path)
+            return self._area.of_skill(path)
         elif kind == "subagent":
             elsewhere = path.endswith(join("/.gemini/agents", name)) and name.endswith(".md") and name[0] != "_"
-            return "outside_walk" if elsewhere else None
-        else:
-            return self._explain_name(path)
+            return Skip("outside_walk") if elsewhere else None
+        elif self._holder(path, self._names):
+            return Skip("outside_walk")
+        elif skip := self._of_name(path):
+            self._ledger.skip_for(path, kind or "instructions", skip)
         return None
-
-    def _ignored(self, path: str, key: str, message: str, fix: str) -> None:
-        self._ledger.notice("ignored-setting", path, line_of(self._disk.text_or_empty(path), key), message, fix)
 
     def _holder(self, path: str, names: Sequence[str]) -> str | None:
         """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""
@@ -139,35 +151,17 @@ class Leftovers:
                 return None if ".gemini" in self._world.shown(holder).split("/") else holder
         return None
 
-    def _explain_name(self, path: str) -> str | None:
-        world, settings = self._world, self._settings
-        if self._holder(path, self._names):
-            return "outside_walk"
-        name = os.path.basename(path)
-        right = next((each for each in self._names if each.lower() == name.lower()), name)
-        if right != name:
-            self._ledger.skip(path, "instructions", "wrong_case", by=right)
-        elif settings.trust == "skipped":
+    def _of_name(self, path: str) -> Skip | None:
+        """Explain a file that is misspelt, or whose name stands in settings that do not apply."""
+        settings, name = self._settings, os.path.basename(path)
+        if right := right_spelling(name, self._names):
+            return Skip("wrong_case", right)
+        if settings.trust == "skipped":
             wanted = context_names(lookup(settings.project.values, "context", "fileName"))
             if self._holder(path, wanted) or (name in wanted[:-1] and os.path.dirname(path) == settings.folder):
-                self._ledger.skip(
-                    path, world.places.kind_of(path) or "instructions", "untrusted_settings", by=settings.project.path
-                )
+                return Skip("untrusted_settings", settings.project.path)
         elif source := settings.source("context", "fileName"):
             weaker = (lookup(layer.values, "context", "fileName") for layer in settings.layers if layer is not source)
             if any(name in strings(names) for names in weaker):
-                self._ledger.skip(path, "instructions", "unknown_name", by=source.path)
+                return Skip("unknown_name", source.path)
         return None
-
-    def _explain_skill(self, path: str) -> str | None:
-        name = os.path.basename(path)
-        for folder in self._skill_folders:
-            if inside(path, folder):
-                shallow = relative(path, folder).count("/") <= 1
-                return (
-                    "wrong_case"
-                    if shallow and name != SKILL_FILE and name.lower() == SKILL_FILE.lower()
-                    else "skill_layout"
-                )
-        spelled = path.replace(os.sep, "/")
-        return "outside_walk" if "/.gemini/skills/" in spelled or "/.agents/skills/" in spelled else None

@@ -4,15 +4,16 @@ import os
 import re
 from typing import Any
 
-from msgspec import Struct
-
+from heeded.agents.shared.definitions import (
+    FileHeader,
+    invalid,
+)
 from heeded.system.disk import Disk
 from heeded.text.front_matter import Parsed, excess, parse_yaml
 from heeded.text.lines import BOM
 from heeded.text.settings import lookup, strings
 
 POLICY_FILE = os.path.join("agents", "openai.yaml")
-NOT_UTF8 = "It is not UTF-8 text."
 _LONGEST_NAME = 64
 _KNOWN_KEYS = ("name", "description", "metadata")
 _HEADER = re.compile(r"[^\S\n]*+---[^\S\n]*+\n(.*?)^[^\S\n]*+---[^\S\n]*+$", re.DOTALL | re.MULTILINE)
@@ -20,42 +21,34 @@ _BARE_VALUE = r"([^:]+:\s+)([^\s'\"|>#].*)"
 _OPENS_BLOCK = r"[^:]+:\s+[|>]"
 
 
-class SkillHeader(Struct, frozen=True):
-    name: str = ""
-    description: str = ""
-    error: str | None = None
-    """A sentence on why the skill is dropped."""
-    forgiven_line: int | None = None
-    """Where the header is not valid YAML, though Codex reads it."""
-
-
-def read_header(disk: Disk, real_path: str) -> SkillHeader:
+def read_header(disk: Disk, path: str) -> FileHeader:
+    real_path = disk.real(path)
     try:
         text = disk.read(real_path).decode()
     except UnicodeDecodeError:
-        return SkillHeader(error=NOT_UTF8)
+        return invalid(None, "not_utf8")
     match = _HEADER.match(text)
     if match is None:
         mark = "A byte order mark comes before its front matter."
-        return SkillHeader(error=mark if text.startswith(BOM) else "It does not start with a closed --- block.")
+        return invalid(mark if text.startswith(BOM) else "It does not start with a closed --- block.")
     yaml = match[1].replace("\r\n", "\n")
     strict = parse_yaml(yaml)
     parsed = _without_repeats(yaml)
     if parsed.error and not excess(yaml):
         parsed = _without_repeats(_quote_prose(yaml))
     if parsed.error or not isinstance(fields := parsed.value, dict):
-        return SkillHeader(error=f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")
+        return invalid(f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")
     metadata = fields.get("metadata")
     texts = (fields.get("name"), fields.get("description"), lookup(metadata, "short-description"))
     if any(isinstance(value, list | dict) for value in texts) or not isinstance(metadata, dict | None):
-        return SkillHeader(error="Its name and description must be text, and its metadata a mapping.")
+        return invalid("Its name and description must be text, and its metadata a mapping.")
     name = _as_written(yaml, "name", texts[0]) or " ".join(os.path.basename(os.path.dirname(real_path)).split())
     description = _as_written(yaml, "description", texts[1])
     if len(name) > _LONGEST_NAME:
-        return SkillHeader(error=f"Its name is longer than {_LONGEST_NAME} characters.")
+        return invalid(f"Its name is longer than {_LONGEST_NAME} characters.")
     if not description:
-        return SkillHeader(error="Its front matter has no description.")
-    return SkillHeader(name, description, forgiven_line=(strict.line or 0) + 1 if strict.error else None)
+        return invalid("Its front matter has no description.")
+    return FileHeader(fields, name=name, description=description, error=strict if strict.error else None)
 
 
 def policy_reason(disk: Disk, policy_file: str) -> str | None:
