@@ -66,6 +66,37 @@ def test_every_command_knows_the_new_folder(toy):
     assert os.listdir(toy.repo).count("TOY.md") == 1
 
 
+def test_a_simple_agent_is_predicted_in_under_100_lines(toy):
+    assert sum(len((TESTS / "toy" / name).read_text().splitlines()) for name in ("__init__.py", "load.py")) < 100
+    skill = "---\ndescription: Deploys.\n---\nBody.\n"
+    by_name_only = "---\ndisable-model-invocation: true\n---\n"
+    files = {
+        "~/.toy/TOY.md": ("Mine.\n", "loaded", None),
+        "TOY.md": ("Root.\n", "loaded", None),
+        "app/TOYS.md": ("App.\n", "loaded", None),
+        "app/.toy/skills/a/SKILL.md": (skill, "listed", "skill_body_on_demand"),
+        "TOYS.md": ("Other.\n", "skipped", "shadowed_by_name"),
+        "lib/TOY.md": ("Lib.\n", "skipped", "outside_walk"),
+        "app/toy.md": ("Case.\n", "skipped", "wrong_case"),
+        "~/.toy/skills/a/SKILL.md": (skill, "skipped", "shadowed_by_same_name"),
+        ".toy/skills/b/deep/SKILL.md": (skill, "skipped", "skill_layout"),
+        ".toy/skills/c/skill.md": (skill, "skipped", "wrong_case"),
+        ".toy/skills/d/SKILL.md": (by_name_only, "skipped", "model_invocation_disabled"),
+        ".toy/skills/e/SKILL.md": ("---\ndescription: a: b\n---\n", "skipped", "invalid_front_matter"),
+        "lib/.toy/skills/f/SKILL.md": (skill, "skipped", "outside_walk"),
+    }
+    toy.write({path.replace("~", os.path.relpath(toy.home, toy.repo)): text for path, (text, _, _) in files.items()})
+
+    def loads(**env):
+        (record,) = toy.json("scan", "app", "--agent", "toy", env=env)["records"]
+        return {load["path"]: (load["status"], load["reason"]) for load in record["loads"]}
+
+    found = loads()
+    assert found == {path: (status, reason) for path, (_, status, reason) in files.items()}
+    assert list(found)[:4] == list(files)[:4]
+    assert loads(TOY_HOME="/nowhere")["~/.toy/TOY.md"] == ("skipped", "config_dir_moved")
+
+
 def test_a_changed_rule_is_named(toy):
     install(toy, name="OTHER.md")
     done = toy.run("selfcheck")

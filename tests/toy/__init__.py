@@ -1,4 +1,4 @@
-"""A toy agent: it sends TOY.md, up to 100 bytes."""
+"""A toy agent: it sends the user's TOY.md and one for each folder from the root down, and lists skills."""
 
 from heeded.agents.protocol import Agent, AgentSpec, Loader, ProbeDriver
 from heeded.system.places import Places
@@ -7,9 +7,10 @@ SPEC = AgentSpec(
     name="toy",
     title="Toy",
     versions=("1.0.0",),
-    places=Places(frozenset({"TOY.md"})),
+    places=Places(frozenset({"TOY.md", "TOYS.md"}), frozenset({".toy"})),
     main_file="TOY.md",
     signs=("TOY.md",),
+    skill_folder=".agents/skills",
     dialect="chat",
     executable="toy",
     package="toy",
@@ -17,9 +18,9 @@ SPEC = AgentSpec(
 
 
 def _loader() -> Loader:
-    from . import resolve
+    from . import load
 
-    return resolve
+    return load
 
 
 def _probe() -> ProbeDriver:

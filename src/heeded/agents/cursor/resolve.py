@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from heeded.agents.cursor import SPEC
 from heeded.agents.cursor.rules import matches, read_rule
 from heeded.agents.shared.definitions import (
+    FileHeader,
     SourceFolder,
     list_definition,
     read_definitions,
+    read_standard,
 )
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import right_spelling
@@ -16,6 +18,7 @@ from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
@@ -31,16 +34,16 @@ _RULES = ".cursor/rules"
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
-    session = _Session(world, Ledger(world, SPEC, scenario))
-    session.start()
+    simulation = Simulation(world, Ledger(world, SPEC, scenario))
+    simulation.start()
     for number, step in enumerate(scenario.steps, 1):
         if step.kind in ("read", "write") and inside(step.target, world.root):
-            session.ledger.step = number
-            session.work_on(step.target)
-    session.ledger.step = 0
-    session.ledger.sweep(session.explain)
-    session.ledger.note("Predicted from Cursor's documentation alone. User Rules and Team Rules are not on disk.")
-    return session.ledger.finish(mode)
+            simulation.ledger.step = number
+            simulation.work_on(step.target)
+    simulation.ledger.step = 0
+    simulation.ledger.sweep(simulation.explain)
+    simulation.ledger.note("Predicted from Cursor's documentation alone. User Rules and Team Rules are not on disk.")
+    return simulation.ledger.finish(mode)
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
@@ -52,7 +55,7 @@ def mode(world: World, loads: Sequence[Load]) -> str:
     return "rules" if any(load.status == "loaded" for load in loads) else "none"
 
 
-class _Session:
+class Simulation:
     def __init__(self, world: World, ledger: Ledger) -> None:
         self.world = world
         self.ledger = ledger
@@ -162,7 +165,7 @@ class _Session:
     def _skills(self, base: str, places: Sequence[str], file: str | None) -> None:
         ledger = self.ledger
         sources = [SourceFolder(join(base, place), depth=8, hidden=True) for place in places]
-        for skill in read_definitions(ledger, sources):
+        for skill in read_definitions(ledger, sources, _read_skill):
             paths = tuple(glob for each in strings(skill.header.fields.get("paths")) for glob in split_commas(each))
             if ledger.status(skill.path) == "listed":
                 continue
@@ -176,3 +179,9 @@ class _Session:
                 ledger.defer(skill.path, "skill", "path_scoped")
             else:
                 list_definition(ledger, skill)
+
+
+def _read_skill(disk: Disk, path: str) -> FileHeader:
+    """Read a skill's header. The documentation does not say that a skill with a broken one is dropped."""
+    header = read_standard(disk, path)
+    return FileHeader(broken=True) if header.rejected else header

@@ -10,7 +10,7 @@ from heeded.text.front_matter import excess, split_header
 from heeded.text.globs import Matcher, expand_braces, gitignore_matcher, split_commas
 
 
-class Rule(Struct, frozen=True):
+class RuleFile(Struct, frozen=True):
     body: str
     always: bool = False
     globs: tuple[str, ...] = ()
@@ -30,11 +30,11 @@ def _matcher(globs: tuple[str, ...]) -> Matcher:
     return gitignore_matcher(tuple(each.removeprefix("./") for each in expand_braces(*globs)))
 
 
-def read_rule(text: str) -> Rule:
-    """Cursor itself writes `globs: *.ts`, which is not YAML, so the header is read line by line."""
+def read_rule(text: str) -> RuleFile:
+    """Read a rule's header line by line, because Cursor itself writes `globs: *.ts`, which is not YAML."""
     header = split_header(text)
     if header is None:
-        return Rule(text)
+        return RuleFile(text)
     if cause := excess(header.yaml):
         raise OverLimit(f"as to its front matter, {cause}", text)
     fields: dict[str, str] = {}
@@ -50,4 +50,4 @@ def read_rule(text: str) -> Rule:
     listed = listed[1:-1] if listed.startswith("[") and listed.endswith("]") else listed
     globs = tuple(text for glob in split_commas(listed) if (text := glob.strip("\"' ")))
     description = fields.get("description", "").strip("\"' ")
-    return Rule(header.body, fields.get("alwaysApply") == "true", globs, description, fields)
+    return RuleFile(header.body, fields.get("alwaysApply") == "true", globs, description, fields)

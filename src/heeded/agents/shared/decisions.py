@@ -16,7 +16,7 @@ from heeded.text import lines as text_lines
 from heeded.text.encodings import Damage, damage
 
 
-class Decision(Struct, kw_only=True):
+class FileDecision(Struct, kw_only=True):
     found_as: str
     kind: Kind
     status: Status
@@ -28,7 +28,7 @@ class Decision(Struct, kw_only=True):
     lines: Ranges | None = None
 
 
-def load_of(world: World, key: str, decision: Decision, passages: list[Passage]) -> Load:
+def load_of(world: World, key: str, decision: FileDecision, passages: list[Passage]) -> Load:
     in_file = not key.startswith("<")
     size, sha, crlf = world.disk.memo(_measures, tuple(passages)) if passages else (0, None, False)
     lines: Ranges = ()
@@ -74,12 +74,12 @@ def load_of(world: World, key: str, decision: Decision, passages: list[Passage])
 
 
 def garbling(disk: Disk, path: str) -> str:
-    """The reason for a file's garbled lines."""
+    """Return the reason for a file's garbled lines."""
     return "stray_bytes" if disk.memo(_damage, path).is_stray else "encoding"
 
 
-def _garbled(disk: Disk, path: str, decision: Decision, passages: list[Passage], sent: Ranges) -> Ranges:
-    """Of a file that is sent, only the lines sent count. What is listed or waits can arrive whole."""
+def _garbled(disk: Disk, path: str, decision: FileDecision, passages: list[Passage], sent: Ranges) -> Ranges:
+    """Return the garbled lines among those sent, or all of them if the file is listed or can arrive later."""
     is_sent = decision.status in ("loaded", "truncated")
     is_waiting = decision.status in ("listed", "on_demand") and decision.kind not in ("document", "settings")
     if not (is_sent or is_waiting) or not (found := disk.memo(_damage, path)).lines:
@@ -109,13 +109,13 @@ def _lines(disk: Disk, key: str, passages: list[Passage]) -> Ranges:
 
 
 def digest(passages: Iterable[Passage]) -> str:
-    """Of the text alone, in order: neither where the checkout lies nor white space around a file's text counts."""
+    """Hash the texts in order. Neither where the checkout lies nor white space around a file's text counts."""
     texts = (passage.comparable.encode(errors="replace") for passage in passages if not is_agents_own(passage.path))
     return "sha256:" + hashlib.sha256(b"".join(b"%d\n%b" % (len(text), text) for text in texts)).hexdigest()
 
 
 def _measures(_: Disk, passages: tuple[Passage, ...]) -> tuple[int, str, bool]:
-    """Their size, the start of their hash, and whether they have CRLF."""
+    """Return the passages' size, the start of their hash, and whether they have CRLF."""
     text = "\n".join(passage.comparable for passage in passages)
     sha = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).hexdigest()[:12]
     return sum(len(passage.sent.encode(errors="replace")) for passage in passages), sha, "\r\n" in text

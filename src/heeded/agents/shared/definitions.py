@@ -103,8 +103,7 @@ def read_standard(disk: Disk, path: str) -> FileHeader:
         name=str(lookup(parsed.value, "name") or os.path.basename(os.path.dirname(path))),
         description=str(lookup(parsed.value, "description") or "").strip(),
         by_name_only=lookup(parsed.value, BY_NAME_ONLY) is True,
-        error=parsed if parsed.error else None,
-        broken=not isinstance(parsed.value, dict),
+        rejected=None if isinstance(parsed.value, dict) else Skip("invalid_front_matter"),
     )
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from heeded.agents.protocol import AgentSpec
-from heeded.agents.shared.decisions import Decision, digest, load_of
+from heeded.agents.shared.decisions import FileDecision, digest, load_of
 from heeded.agents.shared.outside_project import as_written, pulled_in
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import mark_unknown, over_limit, refuse_large_headers
@@ -23,7 +23,7 @@ _BROKEN = ("broken_symlink", "link_loop")
 
 
 class Ledger:
-    """One decision for each real file: the strongest, and among equals the first.
+    """Builds a load record from one decision for each real file: the strongest, and among equals the first.
 
     Give paths as the agent finds them, links and all. `via` is the file that pulled one in; `by` is the file,
     setting or variable behind the reason; `detail` is a sentence that adds to the reason's own.
@@ -38,7 +38,7 @@ class Ledger:
         self.world = world
         self._spec = spec
         self._scenario = scenario
-        self._decisions: dict[str, Decision] = {}
+        self._decisions: dict[str, FileDecision] = {}
         self._passages: list[Passage] = []
         self._notices: dict[Notice, None] = {}
         self._flags: list[Flag] = []
@@ -59,10 +59,15 @@ class Ledger:
         by: str | None = None,
         detail: str | None = None,
     ) -> None:
-        """The model gets `text`. Its lines are worked out unless given. Text in no file has a path like `<--flag>`."""
+        """Record that the model gets `text`. `lines` are worked out unless given. `path` may be a label, `<--flag>`."""
         status: Status = "truncated" if cut else "loaded"
         self._passages.append(Passage(path=self._key(path), kind=kind, text=text, step=self.step))
         self._decide(path, kind, status, reason or ("truncated" if cut else None), via, by, detail, lines)
+
+    def send_body(self, path: str, kind: Kind, body: str, *, reason: str | None = None) -> None:
+        """Send the body of a skill, subagent or prompt, unless it is blank."""
+        if trim(body):
+            self.send(path, kind, body, reason=reason)
 
     def list_entry(
         self,
@@ -75,12 +80,12 @@ class Ledger:
         by: str | None = None,
         detail: str | None = None,
     ) -> None:
-        """The model gets a name, and `description` unless that is empty."""
+        """Record that the model gets a name, and `description` unless that is empty."""
         self._passages.append(Passage(path=self._key(path), kind=kind, text=description, name=name, step=self.step))
         self._decide(path, kind, "listed", reason, None, by, detail)
 
     def defer(self, path: str, kind: Kind, reason: str, *, via: str | None = None, detail: str | None = None) -> None:
-        """Nothing now, but the agent itself will load it when the time comes."""
+        """Record that the agent will load a file by itself later."""
         self._decide(path, kind, "on_demand", reason, via, None, detail)
 
     def skip(
@@ -93,7 +98,7 @@ class Ledger:
         by: str | None = None,
         detail: str | None = None,
     ) -> None:
-        """Does nothing if there is no such file."""
+        """Record that a file does not load. Nothing is recorded if there is no such file."""
         if self.world.disk.exists(path):
             self._decide(path, kind, "skipped", reason, via, by, detail)
 
@@ -104,7 +109,7 @@ class Ledger:
         self._decide(path, kind, "unknown", reason, None, by, detail)
 
     def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
-        """The file's text; or None, with the reason noted if the file exists but cannot be read."""
+        """Return the file's text, or skip the file if it exists but cannot be read."""
         disk = self.world.disk
         problem = disk.problem(path)
         if problem is None:
@@ -118,7 +123,7 @@ class Ledger:
         """Return the file's text, or skip the file if it cannot be read or is blank."""
         text = self.text_of(path, kind, via=via)
         if text is not None and not trim(text):
-            self.skip(path, kind, "empty")
+            self.skip(path, kind, "empty", via=via)
             return None
         return text
 
@@ -144,7 +149,7 @@ class Ledger:
         return decision.status if decision else None
 
     def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
-        """A fault that no file's status expresses. `message` is one sentence that names the agent and the file."""
+        """Report a fault that no status expresses. `message` is one sentence that names the agent and the file."""
         self._notices[Notice(check, path, line, message, fix)] = None
 
     def notice_at(self, check: str, path: str, needle: str, message: str, fix: str) -> None:
@@ -159,21 +164,21 @@ class Ledger:
         self._flags.append(flag)
 
     def budget(self, name: str, used: int, limit: int, unit: str = "bytes", path: str | None = None) -> None:
-        """`used` is what the files ask for, so it can pass `limit`."""
+        """Record a size limit. `used` is what the files ask for, so it can pass `limit`."""
         self._budgets.append(Budget(name, used, limit, unit, path and self.shown(path)))
 
     def note(self, sentence: str) -> None:
         self._notes[sentence] = None
 
     def halt(self, path: str, line: int | None, cause: str, fix: str, reason: str = "config_error") -> None:
-        """The agent stops before any request. Carry on resolving: all that would have loaded gets `reason`."""
+        """Record that the agent does not start. Carry on resolving: all that would have loaded gets `reason`."""
         self._halted = self._halted or reason
         self.notice(_HALT, path, line, f"{self.title} does not start: {cause}", fix)
 
     def sweep(self, explain: Callable[[str], Skip | str | None] = lambda path: None, more: Iterable[str] = ()) -> None:
         """Give a decision to each candidate, and each path in `more`, that has none yet.
 
-        `explain` returns the reason for a skip, or makes a decision itself. The default is `unknown_name`.
+        `explain` returns why a file is skipped, or makes a decision itself. The default is `unknown_name`.
         """
         world = self.world
         refuse_large_headers(world.disk, self._spec, self._decisions)
@@ -183,13 +188,12 @@ class Ledger:
             if self.status(path) is None:
                 problem = world.disk.problem(path) if world.disk.is_link(path) else None
                 skip = Skip(problem) if problem in _BROKEN else explain(path)
-                if not isinstance(skip, Skip):
-                    skip = Skip(skip or "unknown_name", self._spec.main_file if skip == "wrong_case" else None)
+                skip = skip if isinstance(skip, Skip) else Skip(skip or "unknown_name")
                 self.skip_for(path, world.places.kind_of(path) or "document", skip)
         for path, cause in world.disk.unsearched.items():
             if self.status(path) is None:
                 kind = world.places.kind_of(path) or "document"
-                found = Decision(found_as=path, kind=kind, status="unknown", reason=None)
+                found = FileDecision(found_as=path, kind=kind, status="unknown", reason=None)
                 self._decisions[self._key(path)] = over_limit(found, cause)
         for passage in dict.fromkeys(self._passages):
             if passage.name is None and os.path.isabs(passage.path):
@@ -197,7 +201,7 @@ class Ledger:
         self.skip(os.path.join(world.root, "README.md"), "document", "unknown_name")
 
     def finish(self, mode: Callable[[World, Sequence[Load]], str], *, gave_up: bool = False) -> Resolution:
-        """The record. `gave_up` says that too many files were past heeded's limits to tell any load."""
+        """Build the record. `gave_up` says that too many files were past heeded's limits to tell any load."""
         world, spec = self.world, self._spec
         all_unknown = bool(world.disk.over_limit) and self._forget_unread(gave_up)
         if self._halted:
@@ -236,7 +240,7 @@ class Ledger:
         return Resolution(record, tuple(self._passages), notices)
 
     def _forget_unread(self, gave_up: bool) -> bool:
-        """Takes back what was decided from stand-ins for files past a limit. Returns whether that is everything."""
+        """Take back what was decided from stand-ins for files past a limit. Return whether that is everything."""
         everything = mark_unknown(self.world, self._spec, self._decisions, gave_up)
         if everything:
             self._passages, self._notices, self._flags, self._budgets, self._halted = [], {}, [], [], None
@@ -249,7 +253,7 @@ class Ledger:
         return everything
 
     def _withhold(self) -> tuple[Notice, ...]:
-        """Details and notices may quote their file, and a project must not be able to choose one outside itself."""
+        """Return the notices, and strip them and the details of quotations from files that a project pulls in."""
         world = self.world
         outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
         for key in outside & self._decisions.keys():
@@ -290,7 +294,7 @@ class Ledger:
         if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
             # The reason goes on saying why it was not there at start-up.
             reason = earlier.reason
-        self._decisions[key] = Decision(
+        self._decisions[key] = FileDecision(
             found_as=path,
             kind=kind,
             status=status,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from heeded.agents.shared.decisions import Decision
+from heeded.agents.shared.decisions import FileDecision
 from heeded.system.paths import in_work_tree, inside
 from heeded.system.world import World
 
@@ -11,7 +11,7 @@ _SHORTEST_VALUE = 4
 _PART = r"[\w+=-]{8,}"
 
 
-def pulled_in(world: World, decisions: Mapping[str, Decision], also_found: Iterable[str]) -> set[str]:
+def pulled_in(world: World, decisions: Mapping[str, FileDecision], also_found: Iterable[str]) -> set[str]:
     """Return the real files outside the project that one of its links, imports or settings leads to."""
     chosen = {world.disk.real(path) for path in also_found if inside(path, world.root)}
     outside = {key: one for key, one in decisions.items() if not in_work_tree(key, world.root)}

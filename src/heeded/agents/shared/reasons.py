@@ -4,7 +4,10 @@ from msgspec import Struct
 
 
 class Reason(Struct, frozen=True):
-    """`says` completes "AGENT does not load PATH: …". Both texts may use {agent}, {path}, {by} and {via}."""
+    """What a reason code means, and how to fix it.
+
+    `says` completes "AGENT does not load PATH: …". Both texts may use {agent}, {path}, {by} and {via}.
+    """
 
     says: str
     fix: str = ""

@@ -1,6 +1,6 @@
 """Resolving around the files that are past one of heeded's limits.
 
-Any parser may raise `OverLimit`. The file is then set aside and the agent is resolved again, with a stand-in for it.
+Any parser may raise `OverLimit`. The agent is then resolved again, with a stand-in for that file.
 The ledger makes that file's load unknown, and the loads that depend on it.
 """
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from heeded.agents.shared.decisions import Decision
+from heeded.agents.shared.decisions import FileDecision
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk, PartialDisk
 from heeded.system.world import World
@@ -33,7 +33,7 @@ _NOT_OPENED = ("unknown_name", "outside_walk", "nested_not_loaded")
 def around_limits(
     world: World, agent: str, compute: Callable[[World], T], give_up: Callable[[World], T] | None = None
 ) -> T:
-    """`compute(world)`; if files are past a limit, then with stand-ins for them, which set nothing.
+    """Return `compute(world)`, with stand-ins that set nothing for the files that are past a limit.
 
     Where they are too many, or the one at fault cannot be told, this returns `give_up(world)` or raises OverLimit.
     """
@@ -59,12 +59,12 @@ def around_limits(
 
 
 def _partial_disk(whole: Disk, agent: str, causes: tuple[tuple[str, str], ...]) -> PartialDisk:
-    """Each agent has its own, so that none is blamed for a file that only another reads."""
+    """Return a disk for one agent, so that none is blamed for a file that only another reads."""
     return PartialDisk(whole, causes)
 
 
-def refuse_large_headers(disk: Disk, spec: "AgentSpec", decisions: dict[str, Decision]) -> None:
-    """Raises OverLimit for front matter that was not parsed, which a resolver takes for invalid."""
+def refuse_large_headers(disk: Disk, spec: "AgentSpec", decisions: dict[str, FileDecision]) -> None:
+    """Raise OverLimit for front matter that was not parsed, which a resolver takes for invalid."""
     for path, decision in decisions.items():
         own = spec.reasons.get(decision.reason or "")
         is_parsed = decision.kind in _HEADED_KINDS and ((own and own.means) or decision.reason) not in _NOT_OPENED
@@ -77,10 +77,10 @@ def _header_limit(disk: Disk, path: str) -> str | None:
     return passed_limit(header.yaml) if header else None
 
 
-def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, Decision], gave_up: bool) -> bool:
-    """Makes the decisions on files that were set aside unknown, and those that depend on them.
+def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, FileDecision], gave_up: bool) -> bool:
+    """Make the decisions on files past a limit unknown, and those that depend on them.
 
-    Returns whether that is all of them, as with settings.
+    Return whether that is all of them, as with settings.
     """
     disk = world.disk
     assert isinstance(disk, PartialDisk)
@@ -88,14 +88,16 @@ def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, Decision]
     for path, cause in disk.over_limit.items():
         before = decisions.get(path)
         kind = before.kind if before else world.places.kind_of(path) or "settings"
-        decisions[path] = over_limit(before or Decision(found_as=path, kind=kind, status="unknown", reason=None), cause)
+        decisions[path] = over_limit(
+            before or FileDecision(found_as=path, kind=kind, status="unknown", reason=None), cause
+        )
         if gave_up or (kind == "settings" and _may_change_loads(spec, disk.whole, path)):
             decides_all = decides_all or path
     for path in disk.over_limit:
         for imported in _imported_by(world, disk.whole, path):
             before = decisions.get(imported)
             if before is None or before.status == "skipped":
-                found = Decision(found_as=imported, kind="import", status="unknown", reason=None, via=path)
+                found = FileDecision(found_as=imported, kind="import", status="unknown", reason=None, via=path)
                 decisions[imported] = _dependent(found, path)
     if decides_all:
         for path, decision in decisions.items():
@@ -105,7 +107,7 @@ def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, Decision]
     return decides_all is not None
 
 
-def over_limit(decision: Decision, cause: str) -> Decision:
+def over_limit(decision: FileDecision, cause: str) -> FileDecision:
     return replace(_dependent(decision, None), reason="over_limit", detail=limit_sentence(cause))
 
 
@@ -113,9 +115,9 @@ def limit_sentence(cause: str) -> str:
     return f"{cause[0].upper()}{cause[1:]}."
 
 
-def _dependent(decision: Decision, by: str | None) -> Decision:
+def _dependent(decision: FileDecision, by: str | None) -> FileDecision:
     found_as, kind, via = decision.found_as, decision.kind, decision.via
-    return Decision(found_as=found_as, kind=kind, status="unknown", reason="depends_on_unread", via=via, by=by)
+    return FileDecision(found_as=found_as, kind=kind, status="unknown", reason="depends_on_unread", via=via, by=by)
 
 
 def _may_change_loads(spec: "AgentSpec", disk: Disk, path: str) -> bool:
@@ -131,7 +133,7 @@ def _may_change_loads(spec: "AgentSpec", disk: Disk, path: str) -> bool:
 
 
 def _imported_by(world: World, disk: Disk, top: str) -> Iterator[str]:
-    """The documents that a file names with @, and those that they name."""
+    """Yield the documents that a file names with @, and those that they name."""
     paths = [top] if world.places.kind_of(top) or top.endswith(".md") else []
     known = {top}
     for path in paths:

@@ -45,7 +45,7 @@ def policy(config: Config) -> Policy:
 
 
 def _chosen(config: Config) -> tuple[str, str | None]:
-    """The choice, and the file that makes it. The option's older name counts while the newer is at its default."""
+    """Return the choice and the file that makes it. The option's older name counts unless the newer is changed."""
     layer = config.setter(*OPTIONS, "instructionFiles", sources=_TRUSTED)
     if layer and config.world.at_least(releases.AGENTS_MD):
         choice = lookup(layer.values, *OPTIONS, "instructionFiles")

@@ -67,7 +67,7 @@ class Config:
         return is_true(self.env.get(variable))
 
     def setter(self, *keys: str, sources: tuple[Source, ...] | None = None) -> Layer | None:
-        """The strongest layer that has a value under these keys."""
+        """Return the strongest layer that has a value under these keys."""
         layers = (layer for layer in reversed(self.layers) if sources is None or layer.source in sources)
         return next((layer for layer in layers if lookup(layer.values, *keys) is not None), None)
 
@@ -76,7 +76,7 @@ class Config:
         return layer and lookup(layer.values, *keys)
 
     def each(self, *keys: str) -> list[tuple[str, Layer]]:
-        """Lists add up over all layers."""
+        """Return the items of a list from all layers, each with its layer."""
         return [(item, layer) for layer in self.layers for item in strings(lookup(layer.values, *keys))]
 
     def source_off(self, source: str) -> Skip | None:
@@ -112,7 +112,7 @@ class Config:
         return arguments.last(self.world.args, "--agent") or self.get("agent") or ""
 
     def state_of(self, folder: str, key: str) -> Any:
-        """What the state file remembers of a project's folder."""
+        """Return what the state file remembers of a project's folder."""
         return lookup(self.state, "projects", folder.replace(os.sep, "/"), key)
 
     @property
@@ -120,7 +120,7 @@ class Config:
         return bool(self.state_of(self.project, "hasClaudeMdExternalIncludesApproved"))
 
     def in_main_checkout(self, folder: str) -> bool:
-        """Whether the folder belongs to a main checkout that holds the worktree in use."""
+        """Return whether the folder belongs to a main checkout that holds the worktree in use."""
         root = self.git_root
         return bool(root and inside(root, self.project) and inside(folder, self.project) and not inside(folder, root))
 
@@ -180,7 +180,7 @@ class Config:
 
 
 def read_json(disk: Disk, path: str) -> dict[str, Any]:
-    """Empty where the file is missing or broken."""
+    """Return a JSON object; an empty one if the file is missing or broken."""
     values, error = disk.memo(_read_state, path)
     if isinstance(error, OverLimit):
         raise OverLimit(error.cause, file=path)
@@ -188,7 +188,7 @@ def read_json(disk: Disk, path: str) -> dict[str, Any]:
 
 
 def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | OverLimit | None]:
-    """The state file grows with use and bears on few loads, so a limit that it passes is returned."""
+    """Return a JSON object and its error. The state file grows with use, so a limit that it passes is not raised."""
     try:
         state = parse_json(disk.text_or_empty(path).removeprefix(BOM) or "{}")
     except (SettingsError, OverLimit) as error:

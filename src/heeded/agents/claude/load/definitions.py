@@ -30,7 +30,7 @@ _KINDS: dict[str, Kind] = {
 
 
 def source_folders(config: Config, component: str) -> list[SourceFolder]:
-    """Managed, user, the project's from the start folder up to its root, then added folders."""
+    """Return the folders of a component: managed, user, the project's from the start folder up, then added ones."""
     world = config.world
     folders = ancestors(world.cwd, config.git_root)
     folders = folders[: folders.index(world.home)] if world.home in folders else folders
@@ -57,7 +57,7 @@ def folder_off(config: Config, component: str, source: str) -> Skip | None:
 
 
 def hooks_off(config: Config, source: str) -> tuple[str, str] | None:
-    """The key that keeps the hooks of one source of settings from running, and its file."""
+    """Return the key that keeps the hooks of one source of settings from running, and its file."""
     for layer in reversed(config.layers):
         value = layer.values.get("disableAllHooks")
         if value:
@@ -83,7 +83,7 @@ def plugin_folders(config: Config, component: str) -> list[SourceFolder]:
 
 
 def skills_in(config: Config, source: SourceFolder) -> list[Definition]:
-    """A skill is called by its folder's name."""
+    """Return a folder's skills, each named after its own folder."""
     disk = config.world.disk
     paths = [join(source.path, name, SKILL_FILE) for name in disk.names(source.path) if name != "synced"]
     if source.plugin and disk.exists(join(source.path, SKILL_FILE)):
@@ -97,7 +97,7 @@ def skills_in(config: Config, source: SourceFolder) -> list[Definition]:
 
 
 def documents_in(config: Config, source: SourceFolder) -> Iterator[Definition]:
-    """Markdown files at any depth, called by their path with `:` between its parts."""
+    """Yield the Markdown files at any depth, each named after its path with `:` between the parts."""
     disk = config.world.disk
     top = os.path.dirname(source.path) if disk.is_file(source.path) else source.path
     paths = [path for path in disk.walk(top) if path.endswith(".md")] if top == source.path else [source.path]

@@ -32,7 +32,7 @@ _IMPORTABLE = frozenset({"", *(f".{extension}" for extension in _TEXT_EXTENSIONS
 Owner = Literal["managed", "user", "project", "local"]
 
 
-class File(Struct, frozen=True):
+class SentFile(Struct, frozen=True):
     path: str
     kind: Kind
     owner: Owner
@@ -55,7 +55,7 @@ def sent_text(world: World, path: str) -> str:
 
 
 def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
-    """Each import in a file, with the path that it names. A link's imports start from where its target lies."""
+    """Return each import in a file, with the path that it names. A link's imports start from its target's folder."""
     if "@" not in world.disk.text_or_empty(path):
         return []
     found = markup.imports(read_header(world, path).body, world.at_least(releases.IMPORTS_FORGIVE_PUNCTUATION))
@@ -73,13 +73,13 @@ class Reader:
         self._losses = losses
         self._external = external
 
-    def file(self, path: str, owner: Owner, kind: Kind = "instructions") -> list[File]:
+    def file(self, path: str, owner: Owner, kind: Kind = "instructions") -> list[SentFile]:
         return list(self._read(path, owner, kind, None, 0))
 
-    def rules(self, folder: str, owner: Owner) -> list[File]:
-        """With and without `paths`. Rules go by their real paths, and may not link out of the start folder."""
+    def rules(self, folder: str, owner: Owner) -> list[SentFile]:
+        """Return a folder's rules, scoped or not. They go by real paths, and may not link out of the start folder."""
         disk = self._world.disk
-        found: list[File] = []
+        found: list[SentFile] = []
         for path in disk.walk(folder):
             if not path.endswith(".md"):
                 continue
@@ -93,7 +93,7 @@ class Reader:
         return found
 
     def _links_out(self, path: str, top: str, owner: Owner) -> bool:
-        """A link at `.claude` itself counts too, except in the folders below the start folder."""
+        """Return whether a link on the way leads out of reach. One at `.claude` counts too, unless below the start."""
         disk, cwd = self._world.disk, self._world.cwd
         holder = os.path.dirname(os.path.dirname(top))
         if owner == "project" and (holder == cwd or not inside(holder, cwd)):
@@ -107,7 +107,7 @@ class Reader:
     def _may_reach(self, path: str, owner: Owner) -> bool:
         return self._external or owner == "user" or inside(path, self._world.cwd)
 
-    def _read(self, path: str, owner: Owner, kind: Kind, via: str | None, hops: int) -> Iterator[File]:
+    def _read(self, path: str, owner: Owner, kind: Kind, via: str | None, hops: int) -> Iterator[SentFile]:
         disk = self._world.disk
         if not disk.exists(path) or (via and disk.is_folder(path)):
             return
@@ -123,12 +123,13 @@ class Reader:
             return
         header = read_header(self._world, path)
         text = sent_text(self._world, path)
-        had_comments = text.count("<!--") < header.body.count("<!--")
-        stripped = "html_comment" if had_comments else "front_matter" if header.present else None
+        stripped = "front_matter" if header.present else None
+        if text.count("<!--") < header.body.count("<!--"):
+            stripped = "html_comment"
         if not trim(text):
             self._losses.append(Loss(path, kind, Skip(stripped or "empty"), via))
             return
-        yield File(path, kind, owner, text, stripped, scope_patterns(header), via)
+        yield SentFile(path, kind, owner, text, stripped, scope_patterns(header), via)
         for _, target in imports_of(self._world, path):
             yield from self._read(target, owner, "import", path, hops + 1)
 

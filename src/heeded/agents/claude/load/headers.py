@@ -73,13 +73,13 @@ def _patterns(written: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _tidied(pattern: str) -> str:
-    """Here braces around a single word go too, and so do spaces after commas."""
+    """Remove the braces around a single word, and the spaces after commas in braces."""
     tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + ",".join(map(str.strip, group[1].split(","))) + "}", pattern)
     return re.sub(r"\{([^{},]+)\}", r"\1", tidy)
 
 
 def _parse(yaml: str) -> Parsed:
-    """Of a repeated key, the last counts."""
+    """Parse YAML in which the last of a repeated key counts."""
     parsed = parse_yaml(yaml)
     if not (parsed.error and "duplicate key" in parsed.error):
         return parsed

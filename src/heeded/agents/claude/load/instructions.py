@@ -10,10 +10,10 @@ from heeded.agents.claude.load.files import (
     AGENTS_NAMES,
     CLAUDE_NAMES,
     MAX_HOPS,
-    File,
     Loss,
     Owner,
     Reader,
+    SentFile,
     rules_folder,
 )
 from heeded.agents.claude.load.headers import in_scope
@@ -30,7 +30,7 @@ _OWN = ("project", "local")
 class Scoped(NamedTuple):
     """A rule that waits for a file that its patterns match."""
 
-    file: File
+    file: SentFile
     base: str
 
 
@@ -46,12 +46,12 @@ class Instructions:
         self._permissions = permissions
         # The file system's root is never searched.
         self.walk = ancestors(config.world.cwd)[-2::-1]
-        self._sent: list[File] = []
+        self._sent: list[SentFile] = []
         self._project_files_off = (
             Skip("flag_off", NO_PROJECT_FILES_FLAG) if config.flag(NO_PROJECT_FILES_FLAG).state == "on" else None
         )
 
-    def at_start(self) -> list[File]:
+    def at_start(self) -> list[SentFile]:
         config = self._config
         reader = self._reader(config.approves_external)
         found = self._file(reader, join(config.managed_folder, "CLAUDE.md"), "managed")
@@ -69,8 +69,8 @@ class Instructions:
         self._sent = self._with_agents_files(found)
         return self._sent
 
-    def on_touch(self, path: str) -> list[File]:
-        """CLAUDE files and rules, including any that were sent before."""
+    def on_touch(self, path: str) -> list[SentFile]:
+        """Return the CLAUDE files and rules that touching a file brings, including any that were sent before."""
         config, world = self._config, self._world
         if config.instructions_off or config.attachments_off or not self._permissions.in_working_folders(path):
             return []
@@ -85,12 +85,12 @@ class Instructions:
             found += self._matching(reader, rules_folder(folder), "project", path)
         return self._drop(found, self._project_files_off, _OWN)
 
-    def agents_files_in(self, folders: Iterable[str]) -> list[File]:
-        """The AGENTS.md files that reading a file below these nested folders adds."""
+    def agents_files_in(self, folders: Iterable[str]) -> list[SentFile]:
+        """Return the AGENTS.md files that reading a file below these nested folders adds."""
         config = self._config
         claude_reader, reader = self._plugin_reader([]), self._plugin_reader(self.losses)
-        beside: list[File] = []
-        found: list[File] = []
+        beside: list[SentFile] = []
+        found: list[SentFile] = []
         for folder in folders:
             own = self._files(claude_reader, folder, CLAUDE_NAMES, "project")
             beside += own
@@ -98,13 +98,13 @@ class Instructions:
             found += self._files(reader, folder, AGENTS_NAMES, "project", cause)
         return self._new(found, [*self._sent, *beside])
 
-    def waiting_in(self, folder: str) -> list[File]:
-        """All that a nested folder can add."""
+    def waiting_in(self, folder: str) -> list[SentFile]:
+        """Return all that a nested folder can add."""
         reader, cause = self._reader(external=False), self._config.attachments_off or self._project_files_off
         return self._in_folder(reader, folder, cause) + self.agents_files_in([folder])
 
     def below_start(self, path: str) -> list[str]:
-        """The folders between the start folder and a file, outermost first."""
+        """Return the folders between the start folder and a file, outermost first."""
         cwd, folder = self._world.cwd, os.path.dirname(path)
         return ancestors(folder, cwd)[-2::-1] if inside(folder, cwd) and folder != cwd else []
 
@@ -129,20 +129,20 @@ class Instructions:
             return Skip("config_dir_moved", "CLAUDE_CONFIG_DIR")
         return None
 
-    def _in_folder(self, reader: Reader, folder: str, cause: Skip | None = None) -> list[File]:
+    def _in_folder(self, reader: Reader, folder: str, cause: Skip | None = None) -> list[SentFile]:
         found = self._files(reader, folder, CLAUDE_NAMES[:2], cause=cause)
         found += self._rules(reader, rules_folder(folder), "project", cause)
         return found + self._files(reader, folder, CLAUDE_NAMES[2:], cause=cause)
 
     def _files(
         self, reader: Reader, folder: str, names: Iterable[str], owner: Owner | None = None, cause: Skip | None = None
-    ) -> list[File]:
+    ) -> list[SentFile]:
         found = []
         for name in names:
             found += self._file(reader, join(folder, name), owner or ("local" if "local" in name else "project"), cause)
         return found
 
-    def _file(self, reader: Reader, path: str, owner: Owner, cause: Skip | None = None) -> list[File]:
+    def _file(self, reader: Reader, path: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
         if not self._world.disk.exists(path):
             return []
         if cause := self._off(path, owner) or cause:
@@ -150,7 +150,7 @@ class Instructions:
             return []
         return reader.file(path, owner)
 
-    def _rules(self, reader: Reader, folder: str, owner: Owner, cause: Skip | None = None) -> list[File]:
+    def _rules(self, reader: Reader, folder: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
         if cause := self._off(folder, owner) or cause:
             self._lose((path for path in self._world.disk.walk(folder) if path.endswith(".md")), "rule", cause)
             return []
@@ -165,14 +165,14 @@ class Instructions:
         self.scoped += [Scoped(rule, self._base(folder, owner)) for rule in scoped]
         return [rule for rule in rules if not rule.patterns]
 
-    def _matching(self, reader: Reader, folder: str, owner: Owner, path: str) -> list[File]:
+    def _matching(self, reader: Reader, folder: str, owner: Owner, path: str) -> list[SentFile]:
         rules = [] if self._off(folder, owner) else reader.rules(folder, owner)
         return [rule for rule in rules if rule.patterns and in_scope(rule.patterns, self._base(folder, owner), path)]
 
     def _base(self, rules: str, owner: Owner) -> str:
         return _holder(rules) if owner == "project" else self._world.cwd
 
-    def _with_agents_files(self, files: list[File]) -> list[File]:
+    def _with_agents_files(self, files: list[SentFile]) -> list[SentFile]:
         named = (file.path for file in files if file.kind == "instructions" and file.owner in _OWN)
         self.shadow = next((path for path in named if _holder(path) in self.walk), None) or self._unsent_claude_file()
         reader, cause = self._plugin_reader(self.losses), self._agents_off(None)
@@ -184,7 +184,7 @@ class Instructions:
         return result
 
     def _unsent_claude_file(self) -> str | None:
-        """The plugin looks for itself, and so also finds files whose source is off."""
+        """Return a CLAUDE file that the plugin finds by its own search, which includes sources that are off."""
         reader = self._plugin_reader([])
         paths = (join(folder, name) for folder in self.walk for name in CLAUDE_NAMES)
         return next((path for path in paths if not self._off(path, "project") and reader.file(path, "project")), None)
@@ -193,8 +193,8 @@ class Instructions:
         shadow = (neighbour or self.shadow) if self.policy.choice == agents_md.FALLBACK else None
         return self.policy.off or (Skip("shadowed_by_claude_md", shadow) if shadow else None)
 
-    def _new(self, files: list[File], earlier: list[File]) -> list[File]:
-        """The plugin leaves out a file whose path or whole text is already there."""
+    def _new(self, files: list[SentFile], earlier: list[SentFile]) -> list[SentFile]:
+        """Return the files whose path and text are both new. The plugin leaves out the others."""
         paths = {file.path for file in earlier}
         texts = {trim(file.text): file.path for file in earlier if file.owner in _OWN} if files else {}
         new = []
@@ -205,7 +205,7 @@ class Instructions:
                 new.append(file)
         return new
 
-    def _drop(self, files: list[File], cause: Skip | None, owners: tuple[str, ...]) -> list[File]:
+    def _drop(self, files: list[SentFile], cause: Skip | None, owners: tuple[str, ...]) -> list[SentFile]:
         if cause is None:
             return files
         self.losses += [Loss(file.path, file.kind, cause, file.via) for file in files if file.owner in owners]
@@ -216,7 +216,7 @@ class Instructions:
 
 
 def _holder(path: str) -> str:
-    """The folder that a file, or the `.claude` folder around it, lies in."""
+    """Return the folder that a file, or the `.claude` folder around it, lies in."""
     above = _above_claude_folder(path)
     return os.path.dirname(path) if inside(path, join(above, ".claude", "worktrees")) else above
 
@@ -226,8 +226,8 @@ def _above_claude_folder(path: str) -> str:
     return above if marker else os.path.dirname(path)
 
 
-def _place_for(files: list[File], folder: str) -> int:
-    """A folder's AGENTS.md goes before the files of deeper folders, else last."""
+def _place_for(files: list[SentFile], folder: str) -> int:
+    """Return the position of a folder's AGENTS.md: before the files of deeper folders, else last."""
     importers = {file.path: file.via for file in files if file.via}
     for index, file in enumerate(files):
         origin = file.path

@@ -41,7 +41,7 @@ _SCOPE_NOTE = (
 )
 
 
-class Entry(Struct, frozen=True):
+class ListingEntry(Struct, frozen=True):
     name: str
     description: str
     alias: str = ""
@@ -68,7 +68,7 @@ def description_limit(config: Config) -> int:
 
 
 def as_listed(config: Config, description: str) -> tuple[str, bool]:
-    """The description as it is sent, and whether it was cut."""
+    """Return the description as it is sent, and whether it was cut."""
     if config.world.at_least(releases.ONE_LINE_DESCRIPTIONS):
         description = re.sub(r"[\x00-\x1f\x7f]+", " ", description).replace("<", "&lt;").replace(">", "&gt;")
     limit = description_limit(config)
@@ -78,7 +78,7 @@ def as_listed(config: Config, description: str) -> tuple[str, bool]:
 
 
 def scope_note(folder: str, rival: str | None) -> str:
-    """What follows the description of a nested folder's skill. It counts towards the limit."""
+    """Return the note that follows the description of a nested folder's skill. It counts towards the limit."""
     if folder and rival:
         return (
             f' (scoped to {folder}/ — use this instead of the unscoped "{rival}" skill '
@@ -88,12 +88,12 @@ def scope_note(folder: str, rival: str | None) -> str:
 
 
 def users_words(listed: str) -> str:
-    """A description as it is sent, less the escapes and the note on its folder that Claude Code adds."""
+    """Return a listed description without the escapes and the note on its folder that Claude Code adds."""
     return re.sub(_SCOPE_NOTE, "", listed).replace("&lt;", "<").replace("&gt;", ">")
 
 
-def fit(config: Config, entries: Sequence[Entry], *, with_built_ins: bool) -> Fit:
-    """Built-in skills always keep their descriptions. Then each entry in turn keeps its own if that still fits."""
+def fit(config: Config, entries: Sequence[ListingEntry], *, with_built_ins: bool) -> Fit:
+    """Decide which descriptions fit: the built-in ones always, then each entry's in turn if there is still room."""
     names = {entry.name for entry in entries}
     reserved, competing = _built_ins(config, names) if with_built_ins else ([], 0)
     floor = sum(reserved) + sum(entry.label_width for entry in entries) + len(reserved) + len(entries) - 1
@@ -109,7 +109,7 @@ def fit(config: Config, entries: Sequence[Entry], *, with_built_ins: bool) -> Fi
 
 
 def _built_ins(config: Config, taken: set[str]) -> tuple[list[int], int]:
-    """The width that each is sure of, and the width of the descriptions that compete after the user's."""
+    """Return the width reserved for each built-in skill, and that of the descriptions that compete with the user's."""
     newest = config.world.at_least(releases.NEWEST_RULES)
     bundled = _BUNDLED | (_NEWER_BUNDLED if newest else {}) | _COMPETING
     if config.is_on("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS") or config.get("disableBundledSkills"):
@@ -126,7 +126,7 @@ def _built_ins(config: Config, taken: set[str]) -> tuple[list[int], int]:
 
 
 def _limit(config: Config) -> int:
-    """A share of the model's context window, in characters."""
+    """Return the listing's budget in characters, which is a share of the model's context window."""
     if fixed := re.match(r"\s*0*([1-9]\d{0,15})", config.env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET", "")):
         return int(fixed[1])
     world = config.world
@@ -140,7 +140,7 @@ def _limit(config: Config) -> int:
 
 
 def _recent_use(config: Config, name: str) -> float:
-    """Uses count half as much each week, down to a tenth."""
+    """Return a skill's score for use. Uses count half as much each week, down to a tenth."""
     count, when = (lookup(config.state, "skillUsage", name, key) for key in ("usageCount", "lastUsedAt"))
     if not (isinstance(count, int | float) and isinstance(when, int | float)):
         return 0

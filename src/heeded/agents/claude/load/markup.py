@@ -37,7 +37,7 @@ class NearMiss(Struct, frozen=True):
 
 @lru_cache(maxsize=256)
 def without_comments(original: str, always_unix: bool) -> str:
-    """Only a comment that starts a top-level block goes, and CRLF with it. `always_unix`: CRLF goes for any comment."""
+    """Remove each comment that starts a top-level block, and then CRLF. With `always_unix`, any comment ends CRLF."""
     if "<!--" not in original:
         return original
     body = within_limits(original).replace("\r\n", "\n").replace("\r", "\n")
@@ -53,12 +53,12 @@ def without_comments(original: str, always_unix: bool) -> str:
 
 
 def _spans(body: str) -> tuple[Span, ...]:
-    """Claude Code's parser knows no tables, so their bars are hidden from ours."""
+    """Parse Markdown with the bars of tables hidden, since Claude Code's parser knows no tables."""
     return spans(within_limits(body).replace("|", "x"))
 
 
 def _top_level_comments(body: str) -> Iterator[Span]:
-    """Claude Code's parser departs from CommonMark on where an indented comment belongs."""
+    """Yield the comments outside any block. Claude Code departs from CommonMark on where an indented one belongs."""
     item_end = paragraph_end = -1
     in_lazy_item = False
     for span in _spans(body):
@@ -87,7 +87,7 @@ def cut_comments(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def imports(body: str, forgiving: bool) -> tuple[Import, ...]:
-    """In the order in which they load. `forgiving` takes closing punctuation off a name that ends in .md."""
+    """Return the imports in loading order. `forgiving` takes closing punctuation off a name that ends in .md."""
     if not may_import(body):
         return ()
     found: dict[str, Import] = {}
@@ -103,7 +103,7 @@ def imports(body: str, forgiving: bool) -> tuple[Import, ...]:
 
 
 def near_misses(body: str) -> Iterator[NearMiss]:
-    """Every @ with the file names that could follow it, and why it would not be an import of them."""
+    """Yield every @ with the file names that could follow it, and why it would not be an import of them."""
     if not may_import(body):
         return
     inert = [span for span in _spans(body) if span.kind in _INERT or span.kind == "html_inline"]
@@ -129,7 +129,7 @@ def _is_comment(body: str, span: Span) -> bool:
 
 
 def _searched(body: str) -> Iterator[tuple[int, str]]:
-    """The pieces of text that are searched for imports, each with its offset."""
+    """Yield the pieces of text that are searched for imports, each with its offset."""
     all_spans = _spans(body)
     item_ends: dict[int, int] = {}
     for index, span in enumerate(all_spans):

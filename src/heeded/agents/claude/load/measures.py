@@ -13,14 +13,14 @@ def shortened(text: str, units: int) -> str:
 
 @lru_cache(maxsize=4096)
 def width(text: str) -> int:
-    """In terminal columns."""
+    """Return the width in terminal columns."""
     unusual = re.findall(r"[^ -~]", text)
     return len(text) - len(unusual) + sum(map(_columns, unusual))
 
 
 @lru_cache(maxsize=4096)
 def alphabetical(name: str) -> tuple[list[tuple[int, str]], str]:
-    """A sort key: punctuation, digits, then letters; lower case first among names that are otherwise equal."""
+    """Return a sort key: punctuation, digits, then letters; lower case first among otherwise equal names."""
     plain = (each for each in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(each))
     last = len(_PUNCTUATION_ORDER)
     return [(_PUNCTUATION_ORDER.find(each) % (last + 1), each) for each in plain], name.swapcase()

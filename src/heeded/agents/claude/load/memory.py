@@ -42,12 +42,12 @@ def resolve_memory(config: Config, ledger: Ledger) -> None:
     world, folder = config.world, memory_folder(config)
     index, off = join(folder, INDEX), _off(config)
     if off:
-        ledger.skip(index, "memory", off.reason, by=off.by)
+        ledger.skip_for(index, "memory", off)
     elif ledger.status(index) is None and ledger.text_of(index, "memory") is not None:
         _send_index(config, ledger, index)
     for path in () if world.loads_only else world.disk.walk(folder, depth=2):
         if path.endswith(".md"):
-            ledger.skip(path, "memory", off.reason if off else "memory_on_demand", by=off.by if off else None)
+            ledger.skip_for(path, "memory", off or Skip("memory_on_demand"))
 
 
 def _send_index(config: Config, ledger: Ledger, index: str) -> None:
@@ -66,7 +66,7 @@ def _send_index(config: Config, ledger: Ledger, index: str) -> None:
 
 
 def _quoted(line: str) -> str:
-    """The warning about a cut quotes the start of the first line lost, in whole words if that leaves enough."""
+    """Return what the warning about a cut quotes of the first lost line: whole words, if that leaves enough."""
     if utf16_length(line) <= _LONGEST_QUOTE:
         return line
     start = shortened(line, _LONGEST_QUOTE - 1)

@@ -1,12 +1,12 @@
-"""A verdict for each file that did not load at start-up."""
+"""Reasons for the files that Claude Code does not load at start-up."""
 
 import os
 from collections.abc import Iterator
 
 from heeded.agents.claude.load import markup, prompt
-from heeded.agents.claude.load.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, File, Loss, imports_of
+from heeded.agents.claude.load.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, Loss, SentFile, imports_of
 from heeded.agents.claude.load.headers import read_header
-from heeded.agents.claude.load.steps import Session, mentioned_files, skill_body
+from heeded.agents.claude.load.steps import Simulation, mentioned_files, skill_body
 from heeded.agents.shared.definitions import (
     Definition,
 )
@@ -28,24 +28,24 @@ _DECIDED_BY_STATE = ("import_external_unapproved", "symlink_external_unapproved"
 
 
 class NotLoaded:
-    def __init__(self, session: Session, ledger: Ledger) -> None:
-        self.waiting: list[File] = []
+    def __init__(self, simulation: Simulation, ledger: Ledger) -> None:
+        self.waiting: list[SentFile] = []
         self.nested_skills: list[Definition] = []
-        self._session = session
-        self._config = session.config
-        self._world = session.config.world
+        self._simulation = simulation
+        self._config = simulation.config
+        self._world = simulation.config.world
         self._ledger = ledger
 
     def defer_nested(self) -> None:
-        session, ledger = self._session, self._ledger
+        simulation, ledger = self._simulation, self._ledger
         for folder in self._nested_folders():
-            for file in session.instructions.waiting_in(folder):
+            for file in simulation.instructions.waiting_in(folder):
                 self.waiting.append(file)
                 ledger.defer(file.path, file.kind, "nested_on_demand", via=file.via)
-            for skill in session.skills.waiting_in(folder):
+            for skill in simulation.skills.waiting_in(folder):
                 self.nested_skills.append(skill)
                 ledger.defer(skill.path, skill.kind, "nested_on_demand")
-        for file, base in session.instructions.scoped:
+        for file, base in simulation.instructions.scoped:
             self.waiting.append(file)
             if cause := self._config.attachments_off:
                 ledger.skip_for(file.path, file.kind, cause)
@@ -53,15 +53,15 @@ class NotLoaded:
                 ledger.skip(file.path, file.kind, "outside_walk")
             else:
                 ledger.defer(file.path, file.kind, "paths_on_demand", via=file.via)
-        for skill in session.skills.known:
+        for skill in simulation.skills.known:
             if "@" in skill.header.body and not self._config.mentions_off:
                 for path in mentioned_files(self._world, skill_body(self._world, skill)):
                     ledger.defer(path, "document", "skill_body_on_demand", via=skill.path)
 
     def explain_losses(self) -> None:
-        """The first verdict stands, so a failed import comes before the reason for not finding a file by its name."""
-        losses = list(dict.fromkeys(self._session.instructions.losses))
-        misses = [miss for file in (*self._session.files, *self.waiting) for miss in self._near_misses(file)]
+        """Skip the files that were lost. The first reason stands, so a failed import comes before a name not found."""
+        losses = list(dict.fromkeys(self._simulation.instructions.losses))
+        misses = [miss for file in (*self._simulation.files, *self.waiting) for miss in self._near_misses(file)]
         at_fault = {loss.path for loss in losses if loss.cause.reason not in _NOT_HANDED_DOWN}
         for loss in (
             *(loss for loss in losses if loss.via or loss.cause.reason == "scoped_rule_external"),
@@ -86,7 +86,7 @@ class NotLoaded:
         if config.project != config.git_root and config.git_root:
             more += world.places.survey(world.disk, config.project)
         self._ledger.sweep(self._explain, more)
-        for skill in self._session.skills.known:
+        for skill in self._simulation.skills.known:
             for mention in mentions(skill.header.body):
                 path = join(skill.folder, mention.target.removeprefix("@"))
                 if inside(path, skill.folder) and world.disk.is_file(path):
@@ -99,10 +99,10 @@ class NotLoaded:
         return sorted(folder for folder in folders if inside(folder, cwd) and folder != cwd)
 
     def _is_for_another_agent(self, path: str) -> bool:
-        """An AGENTS.md in another agent's folder would load only if the model read a file beside it."""
+        """Return whether it lies in another agent's folder, where it would load only if a file beside it were read."""
         return os.path.basename(_split(path)[0]) in self._world.places.config_folders - {".claude"}
 
-    def _near_misses(self, file: File) -> Iterator[Loss]:
+    def _near_misses(self, file: SentFile) -> Iterator[Loss]:
         world = self._world
         folder = os.path.dirname(world.disk.real(file.path))
         imported = dict.fromkeys(target for _, target in imports_of(world, file.path))
@@ -117,7 +117,7 @@ class NotLoaded:
                     yield Loss(path, "import", Skip("not_imported"), file.path)
 
     def _handed_down(self, losses: list[Loss]) -> Iterator[Loss]:
-        """What a lost file imports is lost with it."""
+        """Yield the imports of lost files, which are lost with them."""
         disk = self._world.disk
         pending = list(losses)
         seen = {loss.path for loss in losses}
@@ -147,7 +147,7 @@ class NotLoaded:
 
 
 def _split(path: str) -> tuple[str, str]:
-    """The folder that a file is meant for, and its name from there."""
+    """Return the folder that a file is meant for, and its name from there."""
     holder, marker, rest = path.replace(os.sep, "/").rpartition("/.claude/")
     if marker and ("/" not in rest or rest.partition("/")[0] in _FOLDERS):
         return os.path.normpath(holder or os.sep), f".claude/{rest}"

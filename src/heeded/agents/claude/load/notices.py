@@ -7,7 +7,7 @@ from functools import partial
 
 from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.files import File, imports_of
+from heeded.agents.claude.load.files import SentFile, imports_of
 from heeded.agents.claude.load.headers import is_unread, read_header, scope_matches
 from heeded.agents.claude.load.instructions import Scoped
 from heeded.agents.claude.load.settings import Layer
@@ -37,7 +37,7 @@ class Notices:
                 self._notice("broken-settings", layer.path, layer.line, says, "Correct it; one fault voids the file.")
             self._idle_settings(layer)
 
-    def about_files(self, files: Iterable[File]) -> None:
+    def about_files(self, files: Iterable[SentFile]) -> None:
         for file in {file.path: file for file in files}.values():
             self._unresolved_imports(file)
             if file.kind == "rule":
@@ -82,7 +82,7 @@ class Notices:
                 says = f"excludes nothing by {pattern} in {shown}: claudeMdExcludes is matched against absolute paths"
                 self._at("ignored-setting", layer.path, f'"{pattern}"', says, "Start the pattern with **/ or /.")
 
-    def _unresolved_imports(self, file: File) -> None:
+    def _unresolved_imports(self, file: SentFile) -> None:
         world = self._world
         if file.kind == "import" and not file.path.endswith(".md"):
             return
@@ -99,7 +99,7 @@ class Notices:
                 fix = "Name one file, by its path from the importing file's folder."
                 self._notice("import-unresolved", file.path, line_at(source, offset), says, fix)
 
-    def _rule_header(self, rule: File) -> None:
+    def _rule_header(self, rule: SentFile) -> None:
         header, shown = read_header(self._world, rule.path), self._ledger.shown(rule.path)
         source = self._world.disk.text_or_empty(rule.path)
         if is_unread(header) and re.search(r"(?m)^paths:", source):

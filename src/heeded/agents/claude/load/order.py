@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def settled(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-    """Files with fixed names stay in place with their imports; each run of files between them is sorted."""
+    """Sort each run of files between those with fixed names, which stay in place with their imports."""
     result: list[T] = []
     loose: dict[str, list[T]] = {}
     expected: set[str] = set()
@@ -34,7 +34,7 @@ def settled(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> li
 
 
 def _agents_md_after_linked_rules(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:
-    """An AGENTS.md goes before the first rule that links into a deeper folder, wherever the file system put that."""
+    """Move an AGENTS.md behind the rules that link into a deeper folder, which the file system may put anywhere."""
     result: list[T] = []
     waiting: list[T] = []
     imported: set[str] = set()
@@ -58,7 +58,7 @@ def _imported(world: World, path: str) -> list[str]:
 
 
 def _sorted(world: World, loose: dict[str, list[T]]) -> list[T]:
-    """Empties `loose`."""
+    """Return the items of `loose` in order, each file before its imports, and empty it."""
     imported = {target for path in loose for target in _imported(world, path)}
 
     def rank(path: str) -> tuple[bool, int, int, str]:

@@ -41,7 +41,7 @@ class Permissions:
                     self._read_patterns.setdefault((base, by), []).append(pattern)
 
     def take_role(self, path: str, fields: dict[str, Any]) -> None:
-        """The main conversation runs as the subagent that this front matter defines, and has only its tools."""
+        """Limit the tools to those of the subagent that the main conversation runs as, given its front matter."""
         if "tools" in fields:
             self._offered.append((_tool_names(strings(fields["tools"])), Skip("excluded", path)))
         self._denied += [(tool, "*", path) for tool in _tool_names(strings(fields.get("disallowedTools")))]
@@ -63,7 +63,7 @@ class Permissions:
         return None
 
     def _spellings(self, path: str) -> set[str]:
-        """The path, each link on the way from it, and where they end."""
+        """Return the path, each link on the way from it, and where they end."""
         disk, found = self._world.disk, {path}
         while (
             disk.is_link(path)
@@ -73,7 +73,7 @@ class Permissions:
         return found | {disk.real(path)}
 
     def withholds(self, tool: str, target: str = "*") -> Skip | None:
-        """Whether the model lacks a tool, or may not use it on one target."""
+        """Return why the model lacks a tool, or may not use it on one target."""
         for offered, cause in self._offered:
             if offered.isdisjoint((tool, "default", "*")):
                 return cause
@@ -90,7 +90,7 @@ class Permissions:
         return next((by for name, own, by in self._denied if own == target and fnmatchcase(tool, name)), None)
 
     def _anchored(self, pattern: str, project: str) -> tuple[str, str]:
-        """The folder that a rule's path starts from, and the rest as a line of .gitignore."""
+        """Return the folder that a rule's path starts from, and the rest as a line of .gitignore."""
         if pattern.startswith("//"):
             base, pattern = os.path.abspath(os.sep), pattern[1:]
         elif pattern.startswith("~/"):

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from heeded.agents.claude.load import releases
 from heeded.agents.claude.load.config import PLUGIN_FOLDERS, Config, read_json
-from heeded.agents.claude.load.settings import tables
 from heeded.agents.shared import arguments
+from heeded.agents.shared.settings import tables
 from heeded.system.paths import inside, join
 from heeded.text.settings import lookup, strings
 
@@ -24,7 +24,7 @@ class Plugin(Struct, frozen=True):
     manifest: dict[str, Any]
 
     def places(self, component: str) -> list[str]:
-        """The manifest's paths add to the usual folder for skills, and replace it for the rest."""
+        """Return a component's paths. The manifest's add to the usual folder for skills, and else replace it."""
         listed = [join(self.folder, path) for path in strings(self.manifest.get(component))]
         usual = [join(self.folder, component)] if component == "skills" or not listed else []
         return [path for path in dict.fromkeys(usual + listed) if inside(path, self.folder)]

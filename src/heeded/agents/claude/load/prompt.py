@@ -6,12 +6,13 @@ import re
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.definitions import documents_in, hooks_off, plugin_folders, source_folders
 from heeded.agents.claude.load.permissions import Permissions
-from heeded.agents.claude.load.settings import Layer, tables
+from heeded.agents.claude.load.settings import Layer
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import (
     Definition,
 )
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.settings import hook_commands
 from heeded.system.paths import join
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
@@ -53,7 +54,7 @@ def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -
 
 
 def find_styles(config: Config) -> list[Definition]:
-    """Weakest first."""
+    """Return the output styles, weakest first."""
     usual = [source for source in reversed(source_folders(config, "output-styles")) if source.origin != "added"]
     ordered = sorted(
         plugin_folders(config, "output-styles") + usual, key=lambda each: _STYLE_STRENGTH.index(each.origin)
@@ -71,7 +72,7 @@ def resolve_style(config: Config, ledger: Ledger) -> None:
 
 
 def resolve_hooks(config: Config, ledger: Ledger) -> None:
-    """What a hook prints cannot be predicted, but a hook that is only `cat FILE` names a file worth a verdict."""
+    """Decide on the file of each hook that is only `cat FILE`. What other hooks print cannot be predicted."""
     if config.stripped:
         return
     world = config.world
@@ -92,13 +93,8 @@ def resolve_hooks(config: Config, ledger: Ledger) -> None:
 
 def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
     events = layer.values.get("hooks")
-    return [
-        (event, command)
-        for event, groups in (events.items() if isinstance(events, dict) else ())
-        for group in tables(groups)
-        for hook in tables(group.get("hooks"))
-        for command in strings(hook.get("command"))
-    ]
+    names = events if isinstance(events, dict) else ()
+    return [(event, text) for event in names for each in hook_commands(layer.values, event) for text in strings(each)]
 
 
 def style_name(style: Definition) -> str:

@@ -8,7 +8,7 @@ from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.not_loaded import NotLoaded
 from heeded.agents.claude.load.notices import Notices
-from heeded.agents.claude.load.steps import Session
+from heeded.agents.claude.load.steps import Simulation
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.errors import OverLimit
 from heeded.model.record import Load
@@ -21,27 +21,27 @@ from heeded.system.world import World
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger, config = Ledger(world, SPEC, scenario), Config(world)
     _check_it_starts(config, ledger)
-    session = Session(config, ledger)
-    session.start()
-    session.ask(scenario.prompt)
-    not_loaded = NotLoaded(session, ledger)
+    simulation = Simulation(config, ledger)
+    simulation.start()
+    simulation.ask(scenario.prompt)
+    not_loaded = NotLoaded(simulation, ledger)
     if not world.loads_only:
         not_loaded.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
-        session.take(step)
+        simulation.take(step)
     not_loaded.explain_losses()
     if not world.loads_only:
         not_loaded.sweep()
         notices = Notices(config, ledger)
         notices.about_settings()
-        notices.about_files([*session.files, *not_loaded.waiting])
-        notices.about_scopes(session.instructions.scoped)
-        notices.about_definitions([*session.skills.known, *not_loaded.nested_skills, *session.subagents.values()])
+        notices.about_files([*simulation.files, *not_loaded.waiting])
+        notices.about_scopes(simulation.instructions.scoped)
+        notices.about_definitions([*simulation.skills.known, *not_loaded.nested_skills, *simulation.subagents.values()])
     return ledger.finish(mode)
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
-    """Which of the project's own files are there at start-up. The user's and managed files do not count."""
+    """Name the mode after the project's own files at start-up. The user's and managed files do not count."""
     config = Config(world)
     if agents_md.policy(config).choice == "managed-only" and not config.instructions_off:
         return "managed-only"
@@ -55,7 +55,9 @@ def mode(world: World, loads: Sequence[Load]) -> str:
     has_claude_md = not names.isdisjoint(("CLAUDE.md", "CLAUDE.local.md"))
     if "AGENTS.md" in names:
         return "both" if has_claude_md else "agents-md"
-    return "import" if "AGENTS.md" in imported else "claude-md" if has_claude_md else "none"
+    if "AGENTS.md" in imported:
+        return "import"
+    return "claude-md" if has_claude_md else "none"
 
 
 def _check_it_starts(config: Config, ledger: Ledger) -> None:

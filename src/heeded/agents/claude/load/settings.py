@@ -1,16 +1,15 @@
 """One settings file. A value of the wrong type makes Claude Code ignore the whole file."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from heeded.agents.shared.settings import Check, is_a, list_of, table_of
 from heeded.system.disk import Disk
 from heeded.text.lines import BOM, line_of, trim
 from heeded.text.settings import SettingsError, parse_json
 
 Source = Literal["user", "project", "local", "flag", "managed"]
-Check = Callable[[Any], bool]
 
 
 class Layer(Struct, frozen=True):
@@ -22,20 +21,8 @@ class Layer(Struct, frozen=True):
     line: int | None = None
 
 
-def _is(*types: type) -> Check:
-    return lambda value: type(value) in types
-
-
 def _one_of(*words: str) -> Check:
     return lambda value: value in words
-
-
-def _list_of(check: Check) -> Check:
-    return lambda value: isinstance(value, list) and all(map(check, value))
-
-
-def _table_of(check: Check) -> Check:
-    return lambda value: isinstance(value, dict) and all(map(check, value.values()))
 
 
 def _table_with(**checks: Check) -> Check:
@@ -47,7 +34,7 @@ def _positive_whole(value: Any) -> bool:
 
 
 _MODES = ("default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
-_TEXT, _SWITCH, _LIST = _is(str), _is(bool), _is(list)
+_TEXT, _SWITCH, _LIST = is_a(str), is_a(bool), is_a(list)
 
 LOAD_KEYS: dict[str, Check] = {
     **dict.fromkeys(("agent", "autoMemoryDirectory", "claudeMd", "language", "model", "outputStyle"), _TEXT),
@@ -55,16 +42,16 @@ LOAD_KEYS: dict[str, Check] = {
         ("autoMemoryEnabled", "disableAllHooks", "disableBundledSkills", "includeGitInstructions"), _SWITCH
     ),
     "attribution": lambda value: _SWITCH(value) or _table_with(commit=_TEXT, pr=_TEXT)(value),
-    "claudeMdExcludes": _list_of(_TEXT),
-    "enabledPlugins": _table_of(_is(bool, list)),
-    "env": _is(dict),
+    "claudeMdExcludes": list_of(_TEXT),
+    "enabledPlugins": table_of(is_a(bool, list)),
+    "env": is_a(dict),
     "permissions": _table_with(
-        allow=_LIST, deny=_LIST, ask=_LIST, additionalDirectories=_list_of(_TEXT), defaultMode=_one_of(*_MODES)
+        allow=_LIST, deny=_LIST, ask=_LIST, additionalDirectories=list_of(_TEXT), defaultMode=_one_of(*_MODES)
     ),
-    "pluginConfigs": _table_of(_table_with(options=_table_of(_is(str, int, float, bool, list)))),
+    "pluginConfigs": table_of(_table_with(options=table_of(is_a(str, int, float, bool, list)))),
     "skillListingBudgetFraction": lambda value: type(value) in (int, float) and 0 < value <= 1,
     "skillListingMaxDescChars": _positive_whole,
-    "skillOverrides": _table_of(_one_of("on", "name-only", "user-invocable-only", "off")),
+    "skillOverrides": table_of(_one_of("on", "name-only", "user-invocable-only", "off")),
 }
 """The keys that bear on what loads."""
 
@@ -74,9 +61,9 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys(("gcpAuthRefresh", "otelHeadersHelper", "minimumVersion"), _TEXT),
     **dict.fromkeys(("alwaysThinkingEnabled", "enableAllProjectMcpServers", "verbose"), _SWITCH),
     **dict.fromkeys(("includeCoAuthoredBy", "respectGitignore", "spinnerTipsEnabled", "fastMode"), _SWITCH),
-    **dict.fromkeys(("enabledMcpjsonServers", "disabledMcpjsonServers", "companyAnnouncements"), _list_of(_TEXT)),
+    **dict.fromkeys(("enabledMcpjsonServers", "disabledMcpjsonServers", "companyAnnouncements"), list_of(_TEXT)),
     "cleanupPeriodDays": _positive_whole,
-    "statusLine": _is(dict),
+    "statusLine": is_a(dict),
 }
 
 
@@ -99,8 +86,3 @@ def parse_layer(source: Source, path: str, text: str) -> Layer:
     if source == "managed" or not wrong:
         return Layer(source, path, {key: value for key, value in values.items() if key not in wrong})
     return Layer(source, path, {}, f"the value of {wrong[0]} is not valid", line_of(text, f'"{wrong[0]}"'))
-
-
-def tables(value: Any) -> list[dict[str, Any]]:
-    """The objects in a JSON list."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

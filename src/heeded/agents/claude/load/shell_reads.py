@@ -17,7 +17,7 @@ _SILENT = ("echo", "printf", "true", ":")
 
 
 def files_read(world: World, command: str) -> list[str]:
-    """Each command of the line must be a plain read of one file, or print a constant; else none counts."""
+    """Return the files that a line reads; none unless each command reads one file plainly or prints a constant."""
     if re.search(r"[|<>$`]", command):
         return []
     lexer = shlex.shlex(command, posix=True, punctuation_chars=";&")

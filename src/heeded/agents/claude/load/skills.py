@@ -32,7 +32,7 @@ _LONGEST_FIRST_LINE = 100
 
 
 def find_skills(config: Config) -> list[Definition]:
-    """Skills and commands, the strongest first."""
+    """Return the skills and commands, strongest first."""
     skills = [skill for source in source_folders(config, "skills") for skill in skills_in(config, source)]
     commands = [each for source in source_folders(config, "commands") for each in documents_in(config, source)]
     found = skills + sorted(commands, key=lambda command: alphabetical(command.name))
@@ -81,7 +81,7 @@ class Skills:
         self._due = [*((skill, skill.name, "") for skill in listed.values()), *renamed]
 
     def waiting_in(self, folder: str) -> list[Definition]:
-        """The skills of a nested folder that can join the listing."""
+        """Return the skills of a nested folder that can join the listing."""
         world = self._world
         if not world.disk.exists(top := join(folder, ".claude", "skills")):
             return []
@@ -110,7 +110,7 @@ class Skills:
         self._due += new
 
     def _distinct(self, found: list[Definition]) -> Iterator[Definition]:
-        """A file that two links lead to counts once."""
+        """Yield the skills, a file that two links lead to only once."""
         seen = set()
         for skill in found:
             real = self._world.disk.real(skill.path)
@@ -122,7 +122,7 @@ class Skills:
                 yield skill
 
     def _gives_way(self, skill: Definition) -> bool:
-        """An added folder's skill whose name is taken is listed under the folder's name."""
+        """Return whether a skill whose name is taken is listed under its folder's name, as an added folder's is."""
         return skill.kind == "skill" and skill.source.origin == "added" and self._world.at_least(releases.NEWEST_RULES)
 
     def _admit(self, skill: Definition) -> bool:
@@ -161,7 +161,7 @@ class Skills:
             text, cut = listing.as_listed(config, description(skill, note))
             alias = self._alias(skill, labels) if name == skill.name else ""
             labels.add(alias)
-            entries.append(listing.Entry(name, text, alias, bool(self._override(skill, "name-only"))))
+            entries.append(listing.ListingEntry(name, text, alias, bool(self._override(skill, "name-only"))))
             was_cut.append(cut)
         fit = listing.fit(config, entries, with_built_ins=first)
         for (skill, name, _), entry, cut in zip(skills, entries, was_cut, strict=True):
@@ -178,7 +178,7 @@ class Skills:
             self._ledger.budget("skill listing", fit.asked, fit.limit, "characters", loser.path)
 
     def _alias(self, skill: Definition, taken: set[str]) -> str:
-        """A `name` that differs from the folder's is shown in brackets, which takes room."""
+        """Return the `name` that is shown in brackets, and takes room, where it differs from the folder's."""
         name = skill.header.text("name")
         alias = f"{skill.source.plugin}:{name}" if skill.source.plugin else name
         shown = skill.kind == "skill" and self._world.at_least(releases.SKILL_ALIASES)
@@ -186,7 +186,7 @@ class Skills:
 
 
 def description(skill: Definition, note: str) -> str:
-    """Without one in the front matter, the first line stands in."""
+    """Return a skill's description. Without one in the front matter, the first line stands in."""
     header = skill.header
     text = header.text("description").strip()
     if not text:

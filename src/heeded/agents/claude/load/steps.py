@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from heeded.agents.claude.load import memory, prompt, releases
 from heeded.agents.claude.load.config import Config, is_true
-from heeded.agents.claude.load.files import File
+from heeded.agents.claude.load.files import SentFile
 from heeded.agents.claude.load.instructions import NO_PROJECT_FILES_FLAG, Instructions
 from heeded.agents.claude.load.measures import shortened
 from heeded.agents.claude.load.order import settled
@@ -21,7 +21,6 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.model.scenario import Step
 from heeded.system.world import World
 from heeded.text.encodings import utf16_length
-from heeded.text.lines import trim
 from heeded.text.settings import strings
 
 MAX_NESTED_AGENTS_MD = 100_000
@@ -30,7 +29,7 @@ _MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|([^\s"#][^\s#]*\b))')
 
 
 def mentioned_files(world: World, text: str) -> list[str]:
-    """The files that a prompt or a skill's body attaches with @. Paths start from the start folder."""
+    """Return the files that a prompt or a skill's body attaches with @. Paths start from the start folder."""
     paths = (world.expand(quoted or plain) for quoted, plain in _MENTION.findall(text))
     return [path for path in dict.fromkeys(paths) if world.disk.is_file(path)]
 
@@ -40,14 +39,14 @@ def skill_body(world: World, skill: Definition, given: str = "") -> str:
     return body.replace("$ARGUMENTS", given)
 
 
-class Session:
+class Simulation:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self.config = config
         self.permissions = Permissions(config)
         self.instructions = Instructions(config, self.permissions)
         self.skills = Skills(config, self.permissions, ledger)
         self.subagents: dict[str, Definition] = {}
-        self.files: list[File] = []
+        self.files: list[SentFile] = []
         """The instruction files sent so far."""
         self._world = config.world
         self._ledger = ledger
@@ -74,7 +73,7 @@ class Session:
         self.skills.at_start()
 
     def ask(self, text: str) -> None:
-        """The user's prompt, which can call a skill by name and attach files."""
+        """Handle the user's prompt, which can call a skill by name and attach files."""
         name, _, given = text[1:].partition(" ")
         skill = self._skill(name) if text.startswith("/") else None
         if skill:
@@ -137,11 +136,8 @@ class Session:
         self._attach(body)
 
     def _send_body(self, definition: Definition, body: str) -> None:
-        if trim(body):
-            hidden = is_true(definition.header.text(BY_NAME_ONLY))
-            self._ledger.send(
-                definition.path, definition.kind, body, reason="model_invocation_disabled" if hidden else None
-            )
+        reason = "model_invocation_disabled" if is_true(definition.header.text(BY_NAME_ONLY)) else None
+        self._ledger.send_body(definition.path, definition.kind, body, reason=reason)
 
     def _attach(self, text: str) -> None:
         world = self._world
@@ -164,20 +160,20 @@ class Session:
                     self._send_file(file, _previewed(file))
         self.skills.on_touch(paths, [folder for path in paths for folder in instructions.below_start(path)])
 
-    def _send(self, files: Iterable[File]) -> None:
+    def _send(self, files: Iterable[SentFile]) -> None:
         new = {file.path: file for file in files if file.path not in self._in_context}
         self._in_context.update(new)
         for file in settled(self._world, list(new.values()), lambda file: file.path):
             self._send_file(file, file.text)
 
-    def _send_file(self, file: File, text: str) -> None:
+    def _send_file(self, file: SentFile, text: str) -> None:
         cut = text != file.text
         self.files.append(file)
         self._ledger.send(file.path, file.kind, text, cut=cut, reason=None if cut else file.stripped, via=file.via)
 
 
-def _previewed(file: File) -> str:
-    """A nested AGENTS.md travels as a hook's output, of which only the start is shown when it is very long."""
+def _previewed(file: SentFile) -> str:
+    """Return what is shown of a nested AGENTS.md. It travels as a hook's output, which is cut if it is very long."""
     heading = f"Contents of {file.path}:\n\n"
     if utf16_length(heading + file.text) <= MAX_NESTED_AGENTS_MD:
         return file.text

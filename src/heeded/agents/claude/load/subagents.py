@@ -24,7 +24,7 @@ _STRENGTH = ("plugin", "user", "added", "project", "flag", "managed")
 
 
 def find_subagents(config: Config) -> list[Definition]:
-    """Weakest first, each under the name in its front matter."""
+    """Return the subagents, weakest first, each under the name in its front matter."""
     sources = [*plugin_folders(config, "agents"), *reversed(source_folders(config, "agents"))]
     found = [_named(each) for source in sources for each in documents_in(config, source)]
     return sorted(found + _from_arguments(config), key=lambda each: _STRENGTH.index(each.source.origin))
@@ -33,7 +33,7 @@ def find_subagents(config: Config) -> list[Definition]:
 def list_subagents(
     config: Config, permissions: Permissions, ledger: Ledger, found: list[Definition], usable: dict[str, Definition]
 ) -> None:
-    """`usable` holds the strongest definition of each name."""
+    """List or skip each subagent. `usable` holds the strongest definition of each name."""
     for each in found:
         cause = config.stripped or each.off or permissions.withholds("Agent", each.name)
         if cause is None and usable[each.name] is not each:

@@ -16,7 +16,7 @@ DEFAULT_BUDGET = 32 * 1024
 
 
 def file_names(config: Config) -> list[str]:
-    """In the order in which a folder is tried."""
+    """Return the names of instruction files, in the order tried."""
     fallbacks = [name for name in _fallbacks(config) if _is_bare(name)]
     return list(dict.fromkeys((OVERRIDE, MAIN, *fallbacks)))
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents.shared import arguments
+from heeded.agents.shared.settings import Check, Fault, is_a, list_of, table_of
 from heeded.system.disk import Disk
 from heeded.system.git import main_checkout
 from heeded.system.paths import ancestors, join
@@ -39,15 +40,6 @@ class Layer(Struct, frozen=True):
         return os.path.dirname(self.path)
 
 
-class Fault(Struct, frozen=True):
-    """Something that stops Codex before its first request."""
-
-    path: str
-    line: int | None
-    cause: str
-    fix: str
-
-
 class Config(Struct, frozen=True, kw_only=True):
     home: str
     cwd: str
@@ -64,7 +56,7 @@ class Config(Struct, frozen=True, kw_only=True):
         return [layer for layer in self.layers if layer.off is None]
 
     def get(self, *keys: str, default: Any = None) -> Any:
-        """The value in effect; `default` also where the value has another type."""
+        """Return the value in effect, or `default` if there is none of the same type."""
         value = lookup(self.values, *keys)
         return value if default is None or type(value) is type(default) else default
 
@@ -76,7 +68,7 @@ class Config(Struct, frozen=True, kw_only=True):
         return layer.path if layer else None
 
     def base_of(self, layer: Layer) -> str:
-        """The folder from which the layer's relative paths start."""
+        """Return the folder from which the layer's relative paths start."""
         return self.cwd if layer.source == "flags" else layer.folder
 
     def feature(self, name: str, default: bool) -> bool:
@@ -95,12 +87,12 @@ def system_folder(world: World) -> str:
 
 
 def read_toml(disk: Disk, path: str) -> Table | SettingsError:
-    """Empty if there is no such file."""
+    """Return a settings file's values or its error; no values if there is no such file."""
     return disk.memo(_read_toml, path)
 
 
 def with_setting(disk: Disk, path: str, keys: tuple[str, ...], value: Any) -> bytes | None:
-    """A settings file with one value set and all else as it was; None if that cannot be done."""
+    """Return a settings file with one value set and all else as it was; None if that cannot be done."""
     import tomlkit
 
     if isinstance(read_toml(disk, path), SettingsError):
@@ -170,7 +162,7 @@ def load_config(world: World) -> Config:
 
 
 class _Trust:
-    """Entries are compared by their exact spelling, and none is inherited from a folder above the project."""
+    """Which folders are trusted. Entries count by exact spelling, and none is inherited from above the project."""
 
     def __init__(self, world: World, values: Table, cwd: str, markers: list[str]) -> None:
         disk = world.disk
@@ -190,7 +182,7 @@ class _Trust:
 
 
 def _marks(disk: Disk, folder: str, marker: str) -> bool:
-    """Unlike the search for AGENTS.md, the search for settings passes over a `.git` folder without a HEAD."""
+    """Return whether a folder has the marker. For settings, unlike AGENTS.md, a `.git` folder needs a HEAD."""
     path = join(folder, marker)
     return disk.kind(join(path, "HEAD") if marker == ".git" and disk.is_folder(path) else path) is not None
 
@@ -257,41 +249,31 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 0
 
 
-def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and value == strings(value)
+def _has_trust_level(entry: Any) -> bool:
+    return lookup(entry, "trust_level") in (None, "trusted", "untrusted")
 
 
-def _is_rules(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(lookup(rule, "enabled"), bool) for rule in value)
-
-
-def _is_trust(value: Any) -> bool:
-    levels = (None, "trusted", "untrusted")
-    return isinstance(value, dict) and all(lookup(entry, "trust_level") in levels for entry in value.values())
-
-
-def _is(kind: type) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, kind)
-
-
-_TYPES: dict[str, tuple[Callable[[Any], bool], str]] = {
+_TYPES: dict[str, tuple[Check, str]] = {
     "project_doc_max_bytes": (_is_count, "a whole number, 0 or more"),
-    "project_doc_fallback_filenames": (_is_names, "a list of names"),
-    "project_root_markers": (_is_names, "a list of names"),
-    "projects": (_is_trust, 'a table whose trust_level values are "trusted" or "untrusted"'),
-    "skills.config": (_is_rules, "a list of tables that each set enabled"),
+    "project_doc_fallback_filenames": (list_of(is_a(str)), "a list of names"),
+    "project_root_markers": (list_of(is_a(str)), "a list of names"),
+    "projects": (table_of(_has_trust_level), 'a table whose trust_level values are "trusted" or "untrusted"'),
+    "skills.config": (
+        list_of(lambda rule: isinstance(lookup(rule, "enabled"), bool)),
+        "a list of tables that each set enabled",
+    ),
     "skills.max_context_tokens": (lambda value: _is_count(value) and value > 0, "a whole number above 0"),
-    "model_context_window": (lambda value: type(value) is int, "a whole number"),
-    **dict.fromkeys(("skills", "features", "agents", "mcp_servers"), (_is(dict), "a table")),
+    "model_context_window": (is_a(int), "a whole number"),
+    **dict.fromkeys(("skills", "features", "agents", "mcp_servers"), (is_a(dict), "a table")),
     **dict.fromkeys(
-        ("developer_instructions", "instructions", "model_instructions_file", "model"), (_is(str), "a string")
+        ("developer_instructions", "instructions", "model_instructions_file", "model"), (is_a(str), "a string")
     ),
     **dict.fromkeys(
         (
             *("skills.include_instructions", "skills.bundled.enabled", "agents.enabled"),
             *("features.omit_skill_descriptions", "features.memories", "features.plugins", "features.hooks"),
         ),
-        (_is(bool), "true or false"),
+        (is_a(bool), "true or false"),
     ),
 }
 

@@ -52,7 +52,7 @@ def read_header(disk: Disk, path: str) -> FileHeader:
 
 
 def policy_reason(disk: Disk, policy_file: str) -> str | None:
-    """Why the file keeps its skill out of the listing. A value of the wrong type voids the whole file."""
+    """Return why the file keeps its skill out of the listing. A value of the wrong type voids the whole file."""
     if not disk.is_file(policy_file):
         return None
     policy = lookup(parse_yaml(disk.text_or_empty(policy_file)).value, "policy")
@@ -68,7 +68,7 @@ def policy_reason(disk: Disk, policy_file: str) -> str | None:
 
 
 def _as_written(yaml: str, key: str, value: Any) -> str:
-    """A number, date or boolean counts as the text that spells it."""
+    """Return a value as one line of text. A number or boolean counts as the text that spells it."""
     if not isinstance(value, str | None):
         spelled = re.search(rf"^{key}:\s+(\S+)", yaml, re.MULTILINE)
         value = spelled[1] if spelled else str(value)
@@ -76,7 +76,7 @@ def _as_written(yaml: str, key: str, value: Any) -> str:
 
 
 def _without_repeats(yaml: str) -> Parsed:
-    """Only the keys that Codex reads must be unique."""
+    """Parse YAML in which only the keys that Codex reads must be unique."""
     parsed = parse_yaml(yaml)
     if "duplicate key" not in (parsed.error or ""):
         return parsed

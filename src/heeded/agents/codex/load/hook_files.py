@@ -15,13 +15,13 @@ def requirements_file(world: World) -> str:
 
 
 def in_main_checkout(world: World, cwd: str, path: str) -> str:
-    """A linked worktree takes its project's hooks from the same place in the main checkout."""
+    """Return the same place in the main checkout, from which a linked worktree takes its project's hooks."""
     root = git_root(world.disk, cwd)
     return join(main_checkout(world.disk, root), relative(path, root)) if root and inside(path, root) else path
 
 
 def read_hooks(world: World, path: str) -> Table | SettingsError:
-    """Empty if there is no such file."""
+    """Return a hook file's values or its error; no values if there is no such file."""
     if world.disk.problem(path):
         return {}
     try:
@@ -36,7 +36,7 @@ def read_hooks(world: World, path: str) -> Table | SettingsError:
 
 
 def hooks_off_by(world: World, config: Config, *, managed: bool = False) -> str | None:
-    """The setting that turns off the user's and the project's hooks; with `managed`, the administrator's."""
+    """Return the setting that turns off the user's and the project's hooks; with `managed`, the administrator's."""
     required = read_toml(world.disk, requirements_file(world))
     if lookup(required, "allow_managed_hooks_only") is True and not managed:
         return "allow_managed_hooks_only"

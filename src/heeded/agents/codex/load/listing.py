@@ -23,7 +23,7 @@ _WORDING = {"with descriptions": (451, 310), "names only": (437, 296)}
 
 
 class _Fit(NamedTuple):
-    """Compares as Codex chooses between two ways of writing the listing: less is better."""
+    """How well one way of writing the listing fits. Codex chooses the one that compares as less."""
 
     omitted: int
     characters_lost: int
@@ -87,7 +87,7 @@ def _capped(description: str) -> str:
 def _forms(
     world: World, roots: list[SourceFolder], skills: list[Definition], names_only: bool
 ) -> list[tuple[list[int], int]]:
-    """With full paths, and with short ones: the bytes of each line less its description, and the table's tokens."""
+    """Return, for full and for short paths, the bytes of each line less its description and the table's tokens."""
     disk = world.disk
     used = Counter(skill.source for skill in skills)
     in_plugin = Counter(skill.source.plugin_folder for skill in skills)
@@ -132,7 +132,7 @@ def _fit(sizes: list[int], descriptions: list[str], table: int, limit: int) -> _
 
 
 def _share(sizes: list[int], descriptions: list[str], spare: int) -> list[int]:
-    """Each description gains one character in turn, for as long as that can be paid for."""
+    """Return the characters kept of each description: each gains one in turn while there are spare tokens."""
     kept = [0] * len(sizes)
     sizes = list(sizes)
     growing = [index for index, text in enumerate(descriptions) if text]

@@ -31,7 +31,7 @@ def context_window(world: World, config: Config) -> int:
 
 
 def subagent_tools(world: World, config: Config) -> str | None:
-    """`v2` and `direct` tools describe custom agents at start-up; `v1` tools must first be searched for."""
+    """Return the kind of tools: `v2` and `direct` describe custom agents at start-up; `v1` must be searched for."""
     if config.feature("multi_agent_v2", False):
         return "v2"
     generation = _entry(world, config)[2]
@@ -41,7 +41,7 @@ def subagent_tools(world: World, config: Config) -> str | None:
 
 
 def _entry(world: World, config: Config) -> tuple[int, int, str]:
-    """A name counts as the longest known one that it starts with, also after a provider's prefix."""
+    """Return the entry of the longest known name that the model's starts with, also after a provider's prefix."""
     name = model_name(world, config).rpartition("/")[2]
     catalog = _own_catalog(world, config) or _CATALOG
     return catalog.get(max(filter(name.startswith, catalog), key=len, default=""), _UNLISTED)

@@ -41,7 +41,7 @@ class NotLoaded:
         self._ledger.sweep(self._explain, [*self._more(), *self._imported])
 
     def _imports(self) -> Iterator[tuple[str, str]]:
-        """What loaded files name with @, which means nothing to Codex."""
+        """Yield the files that loaded ones name with @, which means nothing to Codex."""
         world = self._world
         for folder in (self._config.home, *self._config.walk):
             for path in (os.path.join(folder, name) for name in self._names):
@@ -82,7 +82,7 @@ class NotLoaded:
         return skip
 
     def _overridden_key(self, path: str) -> str | None:
-        """The key under which a weaker layer of settings names the file, if a stronger one sets it anew."""
+        """Return the key under which a weaker layer of settings names the file, if a stronger one sets it anew."""
         config = self._config
         for layer in config.active:
             names = strings(layer.values.get(FALLBACK_KEY))
@@ -164,7 +164,7 @@ class NotLoaded:
 
 
 def _tables(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The tables in which a key meant for the top level tends to land; profiles really hold such keys."""
+    """Yield the tables in which a key meant for the top level tends to land. Profiles really hold such keys."""
     for name, table in values.items():
         if isinstance(table, dict) and name not in ("profiles", "agents", "auto_review"):
             yield table
@@ -176,7 +176,7 @@ def _misplaced_keys(values: dict[str, Any]) -> list[str]:
 
 
 def _wished_names(values: dict[str, Any]) -> Iterator[str]:
-    """Files that a setting names, whether or not it is in effect."""
+    """Yield the files that a setting names, whether or not it is in effect."""
     for table in (values, *_tables(values)):
         yield from strings(table.get(FALLBACK_KEY))
         yield from strings(table.get(BASE_FILE_KEY))

@@ -24,7 +24,7 @@ class Plugin(Struct, frozen=True):
 
 
 def plugins(world: World, config: Config) -> Iterator[Plugin]:
-    """Each `[plugins."NAME@MARKETPLACE"]` that is in the cache, in its `local` or else its newest version."""
+    """Yield each `[plugins."NAME@MARKETPLACE"]` that is in the cache, in its `local` or else its newest version."""
     disk = world.disk
     for key, entry in sorted(config.get("plugins", default={}).items()):
         name, _, marketplace = key.rpartition("@")
@@ -43,7 +43,7 @@ def plugins(world: World, config: Config) -> Iterator[Plugin]:
 
 
 def namespace(disk: Disk, folder: str) -> str | None:
-    """The name in the nearest manifest at or above a folder, whether or not that plugin is installed."""
+    """Return the name in the nearest manifest at or above a folder, whether or not that plugin is installed."""
     manifest = disk.memo(_manifest, folder)
     if manifest is not None:
         return _name(manifest, folder)

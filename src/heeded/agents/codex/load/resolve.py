@@ -19,7 +19,7 @@ from heeded.system.world import World
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
-    """Nothing that the model reads makes Codex load more; only starting a custom agent does."""
+    """Predict the loads. Nothing that the model reads makes Codex load more; only starting a custom agent does."""
     ledger = Ledger(world, SPEC, scenario)
     config = load_config(world)
     for fault in config.faults:
@@ -46,6 +46,8 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
-    """`fallback` where a project's text comes only from files with other names."""
+    """Name the mode: `fallback` where a project's text comes only from files with other names."""
     names = {os.path.basename(load.link or load.path) for load in loads if load.reached and load.kind == "instructions"}
-    return "agents-md" if names & {MAIN, OVERRIDE} else "fallback" if names else "none"
+    if names & {MAIN, OVERRIDE}:
+        return "agents-md"
+    return "fallback" if names else "none"

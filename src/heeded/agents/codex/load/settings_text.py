@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from heeded.agents.codex.load.config import FLAGS, Config, Layer, read_toml
 from heeded.agents.codex.load.hook_files import (
@@ -14,9 +12,10 @@ from heeded.agents.codex.load.hook_files import (
     requirements_file,
 )
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.settings import hook_commands
 from heeded.system.world import World
 from heeded.text.lines import line_at, line_of
-from heeded.text.settings import lookup
+from heeded.text.settings import lookup, strings
 
 BASE_FILE_KEY = "model_instructions_file"
 MEMORY_SUMMARY = os.path.join("memories", "memory_summary.md")
@@ -103,7 +102,7 @@ def send_memory(world: World, config: Config, ledger: Ledger) -> None:
 
 
 def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
-    """A hook's output cannot be predicted. The files that its command names are what it probably prints."""
+    """Decide on hook files and the files that their commands name, which are what a hook probably prints."""
     reviewed = [key for key, state in config.get("hooks", "state", default={}).items() if lookup(state, "trusted_hash")]
     for layer in config.layers:
         if layer.source == "flags":
@@ -115,7 +114,7 @@ def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
             sources[path] = read_hooks(world, path)
         is_managed = layer.source in ("system", "managed")
         for source, values in sources.items():
-            commands = list(_speaking_commands(values))
+            commands = strings([command for event in _SPEAKING_EVENTS for command in hook_commands(values, event)])
             if not commands:
                 continue
             runs = is_managed or "--dangerously-bypass-hook-trust" in world.args
@@ -131,13 +130,3 @@ def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
                     ledger.unknown(path, "hook", "hook_output", by=source)
                 else:
                     ledger.skip(path, "hook", "hook_not_trusted", by=source)
-
-
-def _speaking_commands(values: Any) -> Iterator[str]:
-    for event in _SPEAKING_EVENTS:
-        groups = lookup(values, "hooks", event)
-        for group in groups if isinstance(groups, list) else ():
-            hooks = lookup(group, "hooks")
-            for hook in hooks if isinstance(hooks, list) else ():
-                if isinstance(command := lookup(hook, "command"), str):
-                    yield command

@@ -69,7 +69,7 @@ def enabled_skills(world: World, config: Config, ledger: Ledger, roots: list[Sou
 
 
 def send_named(world: World, ledger: Ledger, skills: list[Definition], prompt: str) -> None:
-    """`$name` in the prompt sends the whole file, unless two skills have that name."""
+    """Send the whole file of each skill that the prompt names as `$name`, unless two skills have that name."""
     wanted = set(re.findall(r"\$([\w:-]+)", prompt, re.ASCII))
     names = [skill.name for skill in skills if skill.name in wanted]
     for skill in sorted(skills, key=lambda skill: skill.source.origin in ("bundled", "system")):
@@ -148,7 +148,7 @@ def _skill_files(disk: Disk, root: SourceFolder) -> list[str]:
 
 
 def _rules(world: World, config: Config) -> Iterator[tuple[tuple[str, str], bool, str]]:
-    """What each `[[skills.config]]` names, whether it turns that on, and its file. The last one wins."""
+    """Yield what each `[[skills.config]]` names, whether it turns that on, and its file. The last one wins."""
     for layer in config.active:
         entries = lookup(layer.values, "skills", "config")
         if layer.source not in ("user", "flags") or not isinstance(entries, list):

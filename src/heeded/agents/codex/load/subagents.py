@@ -34,7 +34,7 @@ class Subagent(NamedTuple):
 
 
 def subagents(world: World, config: Config, ledger: Ledger) -> dict[str, Subagent]:
-    """By name. A higher layer replaces a lower one's agent; within a layer the first file wins, described or not."""
+    """Return the agents by name. A higher layer wins; within a layer the first file does, described or not."""
     found: dict[str, Subagent] = {}
     for layer in config.layers:
         if layer.off == "project_not_trusted":

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from heeded.agents.shared.definitions import (
     BY_NAME_ONLY,
     FileHeader,
     invalid,
 )
+from heeded.agents.shared.settings import Check, is_a
 from heeded.system.disk import Disk
 from heeded.system.places import SKILL_FILE
 from heeded.text.encodings import is_utf8, utf16_length
@@ -20,9 +20,9 @@ LONGEST_DESCRIPTION = 1024
 _SKILL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._: -]{0,63}")
 _LINES_FOR_A_DESCRIPTION = 3
 
-_Type = tuple[Callable[[Any], bool], str]
-_TEXT: _Type = (lambda value: isinstance(value, str), "text")
-_SWITCH: _Type = (lambda value: isinstance(value, bool), "true or false")
+_Type = tuple[Check, str]
+_TEXT: _Type = (is_a(str), "text")
+_SWITCH: _Type = (is_a(bool), "true or false")
 _NAMES: _Type = (lambda value: isinstance(value, str) or value == strings(value), "text or a list of text")
 _SHARED = {"name": _TEXT, "description": _TEXT, BY_NAME_ONLY: _SWITCH, "user-invocable": _SWITCH}
 _OF_SKILLS = _SHARED | {"allowed-tools": _NAMES, "argument-hint": _TEXT}
@@ -30,7 +30,7 @@ _OF_AGENTS = _SHARED | {"infer": _SWITCH, "tools": _NAMES}
 
 
 def read_skill(disk: Disk, path: str) -> FileHeader:
-    """A SKILL.md, or a command, which may do without front matter."""
+    """Read a SKILL.md, or a command, which may do without front matter."""
     folder, file = os.path.split(path)
     text = disk.text_or_empty(path)
     typed = _typed(text, _OF_SKILLS)
@@ -51,7 +51,7 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
 
 
 def read_agent(disk: Disk, path: str) -> FileHeader:
-    """The name is empty where the file's own stands in."""
+    """Read a custom agent. The name is empty where the file's own stands in."""
     if not is_utf8(disk.read(path)):
         return invalid(None, "not_utf8")
     typed = _typed(disk.text_or_empty(path), _OF_AGENTS)

@@ -39,7 +39,7 @@ class Import(Struct, frozen=True):
 
 
 def references(text: str) -> Iterator[Reference]:
-    """Code is told line by line: any fence of its character closes a block, and an open span ends with its line."""
+    """Yield each @ word. Any fence of its character closes a code block, and an open span ends with its line."""
     if not may_import(text):
         return
     fence = None
@@ -61,7 +61,7 @@ def references(text: str) -> Iterator[Reference]:
 
 
 def imports_of(disk: Disk, path: str, boundary: str, home: str) -> tuple[Import, ...]:
-    """Everything that one instruction file names with @, in the order sent. Each such file has limits of its own."""
+    """Return all that one instruction file names with @, in the order sent. Each such file has limits of its own."""
     seen = {disk.real(path)}
     lost: set[str] = set()
     found: list[Import] = []

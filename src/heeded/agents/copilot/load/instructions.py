@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from heeded.agents.copilot.load import rules
 from heeded.agents.copilot.load.imports import Import, imports_of, references
-from heeded.agents.copilot.load.layout import Layout, listed_folders
+from heeded.agents.copilot.load.layout import Locations, listed_folders
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.world import World
 from heeded.text.encodings import is_utf8
-from heeded.text.lines import BOM, line_of, trim
+from heeded.text.lines import BOM, trim
 
 USER_FILE = "copilot-instructions.md"
 OWN_FILE = f".github/{USER_FILE}"
@@ -24,7 +24,7 @@ OFF_SWITCH = "--no-custom-instructions"
 
 
 class Instructions:
-    def __init__(self, world: World, layout: Layout, ledger: Ledger) -> None:
+    def __init__(self, world: World, layout: Locations, ledger: Ledger) -> None:
         self._world, self._layout, self._ledger = world, layout, ledger
         self._disk = world.disk
         self._off = OFF_SWITCH in world.args
@@ -52,7 +52,7 @@ class Instructions:
                 self._rule_at_start(path)
 
     def on_view(self, viewed: str) -> None:
-        """Rules known so far that match it come first, then what the folders above it hold, nearest first."""
+        """Send what viewing a file brings: known rules that match it, then its folders' files, nearest first."""
         layout, disk = self._layout, self._disk
         viewed = disk.located(viewed)
         if self._off or not disk.is_file(viewed) or not inside(viewed, layout.root):
@@ -72,7 +72,7 @@ class Instructions:
             self._scoped += [path for path in in_rule_folders if path not in self._scoped]
 
     def defer(self, folder: str) -> None:
-        """Give their verdicts to the files that viewing something in a folder off the walk would bring."""
+        """Defer the files that viewing something in a folder off the walk would bring."""
         reason = "nested_on_demand" if inside(folder, self._layout.cwd) else "outside_walk"
         named, in_rule_folders = self._nested(folder)
         for path in named:
@@ -88,7 +88,7 @@ class Instructions:
                 self._ledger.defer(path, "rule", reason)
 
     def _named_at_start(self) -> Iterator[tuple[str, str]]:
-        """Each file with the folder that its imports must stay in."""
+        """Yield each instruction file with the folder that its imports must stay in."""
         layout = self._layout
         if (user_file := self._find(layout.home, USER_FILE)) and self._decodes(user_file, "instructions"):
             yield user_file, layout.home
@@ -108,7 +108,7 @@ class Instructions:
             yield from rules.files_in(disk, folder, rules.SUFFIX)
 
     def _decodes(self, path: str, kind: Kind) -> bool:
-        """A project's files may hold stray bytes; the user's may not."""
+        """Return whether one of the user's files is UTF-8, and skip it if not. A project's may hold stray bytes."""
         if self._disk.problem(path) or is_utf8(self._disk.read(path)):
             return True
         self._ledger.skip(path, kind, "not_utf8")
@@ -125,7 +125,7 @@ class Instructions:
         return [*filter(stays_inside, named)], [*filter(stays_inside, rules.files_of(self._disk, folder))]
 
     def _find(self, holder: str, name: str) -> str | None:
-        """In any letter case: the exact spelling, else the first that the file system lists."""
+        """Find a file in any letter case: the exact spelling, else the first that the file system lists."""
         disk = self._disk
         folder, name = os.path.split(exact := join(holder, name))
         spellings = disk.memo(_spellings, folder, name.lower())
@@ -141,7 +141,7 @@ class Instructions:
         return files[0] if files else None
 
     def _text(self, path: str, kind: Kind) -> str | None:
-        """None, with the reason noted, if the file gives nothing."""
+        """Return a file's text, or skip the file if it gives nothing."""
         text = self._ledger.text_of(path, kind)
         if text is None:
             return None
@@ -154,7 +154,7 @@ class Instructions:
         return None
 
     def _imports(self, path: str, boundary: str | None) -> tuple[Import, ...]:
-        """No `boundary` means a nested file, whose imports start from its real folder and not from a link's."""
+        """Return a file's imports. Without `boundary` it is a nested file, and they start from its real folder."""
         if os.path.basename(path).lower() == "gemini.md":
             self._note_plain_references(path)
             return ()
@@ -183,7 +183,7 @@ class Instructions:
             if problem is None and self._disk.is_file(named) and named.lower().endswith((".md", ".mdc", ".txt")):
                 self._ledger.skip(named, "import", "imports_unsupported", via=path)
 
-    def _rule(self, path: str) -> rules.Rule | None:
+    def _rule(self, path: str) -> rules.RuleFile | None:
         if self._text(path, "rule") is None:
             return None
         rule = self._disk.memo(rules.read_rule, path)
@@ -209,22 +209,22 @@ class Instructions:
             self._ledger.send(path, "rule", self._disk.text(path).removeprefix(BOM))
 
     def _is_new(self, path: str) -> bool:
-        """A file comes once on demand, whether or not start-up sent it too."""
+        """Return whether a file has yet to come on demand, and mark it. It comes once, even if start-up sent it."""
         before = len(self._brought)
         self._brought.add(self._disk.real(path))
         return len(self._brought) > before
 
-    def _check_scope(self, path: str, rule: rules.Rule) -> None:
+    def _check_scope(self, path: str, rule: rules.RuleFile) -> None:
         world = self._world
-        shown, text = world.shown(path), self._disk.text(path)
+        shown = world.shown(path)
         if rule.idle_key:
             message = f"Copilot CLI ignores {rule.idle_key} in {shown}, so the rule applies to every file."
-            self._ledger.notice("ignored-key", path, line_of(text, rule.idle_key), message, "Name the key applyTo.")
+            self._ledger.notice_at("ignored-key", path, rule.idle_key, message, "Name the key applyTo.")
         can_tell = world.root == self._layout.root and inside(path, world.root)
         if rule.scope and can_tell and world.matches_nothing(rule.patterns, world.root, rules.matcher(rule)):
             message = f"Copilot CLI never applies {shown}: no file in the repository matches {rule.scope}."
             fix = "Write the pattern from the repository's root, such as src/**/*.ts."
-            self._ledger.notice("rule-scope", path, line_of(text, rule.patterns[0]), message, fix)
+            self._ledger.notice_at("rule-scope", path, rule.patterns[0], message, fix)
 
 
 def _spellings(disk: Disk, folder: str, lower_name: str) -> list[str]:
@@ -232,7 +232,7 @@ def _spellings(disk: Disk, folder: str, lower_name: str) -> list[str]:
 
 
 def _listing_order(folder: str) -> list[str]:
-    """The one fact that the disk's snapshot, which sorts names, does not keep."""
+    """Return a folder's names in the file system's order, which `Disk` does not keep."""
     try:
         return os.listdir(folder)
     except OSError:

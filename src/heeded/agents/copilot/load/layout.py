@@ -18,7 +18,7 @@ STATE_FILE = "config.json"
 _LISTS = ("disabledSkills", "skillDirectories")
 
 
-class Layout(Struct, frozen=True, kw_only=True):
+class Locations(Struct, frozen=True, kw_only=True):
     cwd: str
     root: str
     """The repository's root, or `cwd` outside one."""
@@ -39,7 +39,7 @@ class Layout(Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys((self.root, self.cwd)))
 
 
-def find_layout(world: World) -> Layout:
+def find_layout(world: World) -> Locations:
     disk = world.disk
     cwd = disk.real(world.expand(arguments.last(world.args, "-C") or "."))
     default = os.path.join(world.home, ".copilot")
@@ -50,7 +50,7 @@ def find_layout(world: World) -> Layout:
     moved_by, home = next(((by, join(cwd, path)) for by, path in choices if path), (None, default))
     repository = true_root(disk, cwd, check_pointer=False)
     settings = read_settings(disk, os.path.join(home, SETTINGS_FILE))
-    return Layout(
+    return Locations(
         cwd=cwd,
         root=repository or cwd,
         home=home,
@@ -62,7 +62,7 @@ def find_layout(world: World) -> Layout:
 
 
 def read_settings(disk: Disk, path: str) -> dict[str, Any] | SettingsError:
-    """One value of the wrong type voids the whole file."""
+    """Return a settings file's values or its error. One value of the wrong type voids the whole file."""
     text = disk.text_or_empty(path).removeprefix(BOM)
     try:
         values = parse_json(text, comments=True, trailing_commas=True) if text.strip() else {}
@@ -74,17 +74,17 @@ def read_settings(disk: Disk, path: str) -> dict[str, Any] | SettingsError:
     return SettingsError(f"wrong in {wrong}, which must be a list of strings") if wrong else values
 
 
-def listed_folders(world: World, layout: Layout, variable: str) -> list[str]:
-    """A variable that names folders between commas. `~` is not expanded."""
+def listed_folders(world: World, layout: Locations, variable: str) -> list[str]:
+    """Return the folders that a variable names between commas. `~` is not expanded."""
     return [join(layout.cwd, path) for part in world.env.get(variable, "").split(",") if (path := part.strip())]
 
 
-def added_folders(world: World, layout: Layout) -> list[str]:
+def added_folders(world: World, layout: Locations) -> list[str]:
     return [world.expand(path, layout.cwd) for path in arguments.values(world.args, "--add-dir")]
 
 
-def project_skill_folders(world: World, layout: Layout) -> tuple[str | None, list[str]]:
-    """The project's settings file that sets skillDirectories, and those of them that lie in the project."""
+def project_skill_folders(world: World, layout: Locations) -> tuple[str | None, list[str]]:
+    """Return the project's settings file that sets skillDirectories, and those of them that lie in the project."""
     for name in ("settings.local.json", SETTINGS_FILE):
         path = os.path.join(layout.root, ".github", "copilot", name)
         named = lookup(read_settings(world.disk, path), "skillDirectories")
@@ -94,7 +94,7 @@ def project_skill_folders(world: World, layout: Layout) -> tuple[str | None, lis
     return None, []
 
 
-def is_trusted(world: World, layout: Layout) -> bool:
+def is_trusted(world: World, layout: Locations) -> bool:
     if "--trust-folder" in world.args or world.env.get("COPILOT_ALLOW_ALL") == "true":
         return True
     trusted = lookup(read_settings(world.disk, os.path.join(layout.home, STATE_FILE)), "trustedFolders")

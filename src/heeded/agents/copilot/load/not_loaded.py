@@ -8,7 +8,7 @@ from heeded.agents.copilot.load import instructions, rules, skills
 from heeded.agents.copilot.load.instructions import INNER_FILES, USER_FILE, Instructions
 from heeded.agents.copilot.load.layout import (
     SETTINGS_FILE,
-    Layout,
+    Locations,
     added_folders,
     listed_folders,
     project_skill_folders,
@@ -36,7 +36,7 @@ _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
 
 
 class NotLoaded:
-    def __init__(self, world: World, layout: Layout, ledger: Ledger, searched: list[SourceFolder]) -> None:
+    def __init__(self, world: World, layout: Locations, ledger: Ledger, searched: list[SourceFolder]) -> None:
         self._world, self._layout, self._ledger = world, layout, ledger
         usual = [join(world.home, ".copilot", name) for name in (USER_FILE, "instructions", "skills", "agents")]
         self._area = SearchArea(
@@ -79,7 +79,7 @@ class NotLoaded:
             yield from (os.path.join(folder, name) for name in disk.names(folder) if name.lower() in _LIKELY_NAMES)
 
     def _holder(self, path: str) -> str | None:
-        """The folder whose instructions the file would be."""
+        """Return the folder whose instructions the file would be."""
         match = _INSTRUCTION.fullmatch(path.replace(os.sep, "/"))
         holder = join(match[1] or os.sep) if match else None
         is_config_folder = holder and os.path.basename(holder) in self._world.places.config_folders

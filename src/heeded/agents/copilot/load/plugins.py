@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.agents.copilot.load.layout import STATE_FILE, Layout, read_settings
+from heeded.agents.copilot.load.layout import STATE_FILE, Locations, read_settings
 from heeded.agents.shared import arguments
 from heeded.system.paths import inside, join
 from heeded.system.world import World
@@ -25,13 +25,13 @@ class Plugin(Struct, frozen=True):
     enabled: bool
 
     def paths(self, part: str) -> list[str]:
-        """What the manifest names replaces the folder of the part's own name."""
+        """Return a part's paths. What the manifest names replaces the folder of the part's own name."""
         paths = [join(self.folder, path) for path in strings(self.manifest.get(part)) or [part]]
         return [path for path in paths if inside(path, self.folder)]
 
 
-def plugins(world: World, layout: Layout) -> Iterator[Plugin]:
-    """`enabledPlugins` decides if the settings have it, else the plugin's record. A direct install always loads."""
+def plugins(world: World, layout: Locations) -> Iterator[Plugin]:
+    """Yield the plugins. `enabledPlugins` decides if it is set, else a plugin's record. A direct install is on."""
     installed = lookup(read_settings(world.disk, os.path.join(layout.home, STATE_FILE)), "installedPlugins")
     for entry in installed if isinstance(installed, list) else ():
         name, marketplace, folder = (lookup(entry, key) for key in ("name", "marketplace", "cache_path"))

@@ -49,5 +49,5 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
-    """No file takes the place of another, so there is one mode."""
+    """Name the mode. No file takes the place of another, so there is only one."""
     return "combined" if any(load.reached and load.kind in ("instructions", "rule") for load in loads) else "none"

@@ -21,7 +21,7 @@ _TAG = r"(?m)(?<=[:-] )![^\s{}\[\],]*(?=\r?$)"
 _SCOPE_LINE = r"(?m)^(?:applyTo|paths):[ \t]*(\S.*)"
 
 
-class Rule(Struct, frozen=True):
+class RuleFile(Struct, frozen=True):
     scope: str = ""
     """As the table of rules shows it; empty for a rule that always applies."""
     description: str = ""
@@ -35,7 +35,7 @@ class Rule(Struct, frozen=True):
 
 
 def files_in(disk: Disk, folder: str, suffix: str) -> Iterator[str]:
-    """Hidden entries and linked folders are passed over."""
+    """Yield a folder's rule files, passing over hidden entries and linked folders."""
     for path in disk.walk(folder, links=False, enter=lambda each: not os.path.basename(each).startswith(".")):
         name = os.path.basename(path)
         if name.lower().endswith(suffix) and not name.startswith(".") and not disk.is_folder(path):
@@ -47,19 +47,19 @@ def files_of(disk: Disk, holder: str) -> Iterator[str]:
         yield from files_in(disk, os.path.join(holder, folder), suffix)
 
 
-def read_rule(disk: Disk, path: str) -> Rule:
+def read_rule(disk: Disk, path: str) -> RuleFile:
     header = split_header(disk.text_or_empty(path))
     if header is None:
-        return Rule()
+        return RuleFile()
     parsed = parse_yaml(re.sub(_TAG, "", header.yaml) if "!" in header.yaml else header.yaml)
     fields = _salvage(header.yaml) if parsed.error else parsed.value
     if not isinstance(fields, dict):
-        return Rule()
+        return RuleFile()
     written = fields.get("applyTo", fields.get("paths"))
     scope = ", ".join(pattern for text in strings(written) for pattern in split_commas(text))
     description = fields.get("description")
     lookalikes = (key for key in strings(list(fields)) if key.lower() in ("applyto", "apply_to", "globs", "path"))
-    return Rule(
+    return RuleFile(
         scope="" if _EVERYTHING.issuperset(split_commas(scope)) else scope,
         description=description if isinstance(description, str) else "",
         excluded=not _THIS_AGENT.isdisjoint(strings(fields.get("excludeAgent"))),
@@ -67,8 +67,8 @@ def read_rule(disk: Disk, path: str) -> Rule:
     )
 
 
-def matcher(rule: Rule) -> Matcher:
-    """For paths from the repository's root. A pattern without `/` is also tried on the file's name; `!` negates."""
+def matcher(rule: RuleFile) -> Matcher:
+    """Return a matcher for paths from the root. A pattern without `/` is also tried on the name; `!` negates."""
     tests = []
     for pattern in rule.patterns:
         glob = pattern.removeprefix("!").removeprefix("./")
@@ -80,6 +80,6 @@ def matcher(rule: Rule) -> Matcher:
 
 
 def _salvage(yaml: str) -> dict[str, Any]:
-    """From a header that is not YAML, such as one with an unquoted glob, only a one-line scope is taken."""
+    """Return the one-line scope of a header that is not YAML, such as one with an unquoted glob."""
     values = (re.split(r"\s#", value, maxsplit=1)[0].strip().strip("\"'") for value in re.findall(_SCOPE_LINE, yaml))
     return {"applyTo": next(filter(None, values), None)}

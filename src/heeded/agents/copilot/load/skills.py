@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from heeded.agents.copilot.load.headers import read_skill
 from heeded.agents.copilot.load.layout import (
     SETTINGS_FILE,
-    Layout,
+    Locations,
     added_folders,
     is_trusted,
     listed_folders,
@@ -46,14 +46,14 @@ _BUILT_IN = [
 ]
 
 
-def project_sources(world: World, layout: Layout, holder: str, part: str) -> list[list[str]]:
-    """The start folder's, then those above it. ~/.claude belongs to another agent and never counts."""
+def project_sources(world: World, layout: Locations, holder: str, part: str) -> list[list[str]]:
+    """Return the start folder's folder, then those above it. ~/.claude is another agent's and never counts."""
     foreign = os.path.join(world.home, ".claude")
     groups = ([layout.cwd], layout.inherited)
     return [[join(dot, part) for folder in group if (dot := join(folder, holder)) != foreign] for group in groups]
 
 
-def sources(world: World, layout: Layout) -> list[SourceFolder]:
+def sources(world: World, layout: Locations) -> list[SourceFolder]:
     """Return the folders of skills and commands, strongest first. The listing shows an origin up to its colon."""
     active = [plugin for plugin in plugins(world, layout) if plugin.enabled]
     custom = listed_folders(world, layout, EXTRA_FOLDERS)
@@ -79,7 +79,7 @@ def sources(world: World, layout: Layout) -> list[SourceFolder]:
     return found + [SourceFolder(path, origin, "command") for origin, paths in commands for path in paths]
 
 
-def enabled_skills(layout: Layout, ledger: Ledger, searched: list[SourceFolder]) -> list[Definition]:
+def enabled_skills(layout: Locations, ledger: Ledger, searched: list[SourceFolder]) -> list[Definition]:
     """Return the skills in the order of the listing: by strength, but each unbroken run of one origin by name."""
     skills = read_definitions(ledger, (each for each in searched if each.kind == "skill"), read_skill, skill_files)
     commands = read_definitions(ledger, (each for each in searched if each.kind != "skill"), read_skill, _command_files)
@@ -95,7 +95,7 @@ def enabled_skills(layout: Layout, ledger: Ledger, searched: list[SourceFolder])
 
 
 def list_skills(world: World, ledger: Ledger, skills: list[Definition]) -> None:
-    """From the first entry that does not fit, only names are listed."""
+    """List the skills. From the first entry that does not fit, only names are listed."""
     setting = world.env.get(BUDGET_VARIABLE, "")
     limit = int(setting) if setting.isdecimal() and len(setting) < 16 and int(setting) else _DEFAULT_BUDGET
     switch = tool_switched_off_by(world, "skill")
@@ -117,7 +117,7 @@ def list_skills(world: World, ledger: Ledger, skills: list[Definition]) -> None:
 
 
 def skill_files(disk: Disk, source: SourceFolder) -> list[str]:
-    """At any depth, but never inside another skill or a hidden folder."""
+    """Return each SKILL.md at any depth, but none inside another skill or a hidden folder."""
     found = []
 
     def holds_more(folder: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from heeded.agents.copilot.load.headers import read_agent
-from heeded.agents.copilot.load.layout import SETTINGS_FILE, Layout, added_folders, tool_switched_off_by
+from heeded.agents.copilot.load.layout import SETTINGS_FILE, Locations, added_folders, tool_switched_off_by
 from heeded.agents.copilot.load.plugins import plugins
 from heeded.agents.copilot.load.skills import project_sources
 from heeded.agents.shared.definitions import (
@@ -29,14 +29,14 @@ from heeded.text.settings import lookup, strings
 BUILT_IN = ("explore", "task", "general-purpose", "code-review", "research", "security-review")
 
 
-def subagents(world: World, layout: Layout, ledger: Ledger) -> list[Definition]:
+def subagents(world: World, layout: Locations, ledger: Ledger) -> list[Definition]:
     """Return the custom agents. Their files' names alone decide whether two are the same agent."""
     found = read_definitions(ledger, _folders(world, layout), _read, _files)
     winners = strongest(ledger, (replace(each, name=_file_key(each)) for each in found))
     return [each if each.source.plugin else replace(each, name=each.header.name or each.name) for each in winners]
 
 
-def list_subagents(world: World, layout: Layout, ledger: Ledger, agents: list[Definition]) -> None:
+def list_subagents(world: World, layout: Locations, ledger: Ledger, agents: list[Definition]) -> None:
     switch = tool_switched_off_by(world, "task")
     disabled = strings(lookup(layout.settings, "subagents", "disabledSubagents"))
     for agent in agents:
@@ -56,7 +56,7 @@ def _file_key(agent: Definition) -> str:
     return key.removesuffix(".md").removesuffix(".agent")
 
 
-def _folders(world: World, layout: Layout) -> Iterator[SourceFolder]:
+def _folders(world: World, layout: Locations) -> Iterator[SourceFolder]:
     """Yield the folders, strongest first. Unlike a skill, the user's agent beats the project's."""
     paths = [join(layout.home, "agents")]
     for holder in (".github", ".claude"):

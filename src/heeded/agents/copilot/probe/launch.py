@@ -4,7 +4,7 @@ import os
 
 from heeded.agents.copilot import SPEC
 from heeded.agents.copilot.load import instructions, skills
-from heeded.agents.copilot.load.layout import Layout, find_layout, is_trusted, listed_folders, project_skill_folders
+from heeded.agents.copilot.load.layout import Locations, find_layout, is_trusted, listed_folders, project_skill_folders
 from heeded.agents.copilot.load.subagents import BUILT_IN, named, subagents
 from heeded.agents.copilot.probe.package import package_cache
 from heeded.agents.copilot.probe.temp_home import build_home
@@ -117,7 +117,7 @@ def _user_arguments(run: ProbeRun) -> list[str]:
     return [each for each in arguments.without(given, *_STARTS_SERVERS) if each != "--trust-folder"]
 
 
-def _provider(run: ProbeRun, layout: Layout) -> dict[str, str]:
+def _provider(run: ProbeRun, layout: Locations) -> dict[str, str]:
     """Return variables that make the recorder its provider, with a model, since a custom provider has no default."""
     model = run.world.env.get("COPILOT_MODEL") or layout.settings.get("model")
     env = {
@@ -131,11 +131,11 @@ def _provider(run: ProbeRun, layout: Layout) -> dict[str, str]:
     return env | {"COPILOT_MODEL": _ANY_MODEL, "COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "1000000"}
 
 
-def _subagents(world: World, layout: Layout) -> list[Definition]:
+def _subagents(world: World, layout: Locations) -> list[Definition]:
     return subagents(world, layout, Ledger(world, SPEC, Scenario()))
 
 
-def _servers_of_agents(world: World, layout: Layout) -> list[str]:
+def _servers_of_agents(world: World, layout: Locations) -> list[str]:
     """Return the MCP servers of custom agents, which start whether or not the folder is trusted."""
     tables = (
         agent.header.fields.get(key) for agent in _subagents(world, layout) for key in ("mcp-servers", "mcpServers")

@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from heeded.agents.copilot.load.layout import SETTINGS_FILE, STATE_FILE, Layout, read_settings
+from heeded.agents.copilot.load.layout import SETTINGS_FILE, STATE_FILE, Locations, read_settings
 from heeded.agents.copilot.load.plugins import PARTS, Plugin, plugins
 from heeded.agents.shared.launching import ProbeRun
 from heeded.agents.shared.temp_home import TempFolder
@@ -18,7 +18,7 @@ _TEXT = (".md", ".mdc", ".markdown", ".txt", ".rst")
 _SETTINGS_THAT_RUN = ("hooks", "statusLine", "extraKnownMarketplaces")
 
 
-def build_home(run: ProbeRun, layout: Layout, path: str) -> list[str]:
+def build_home(run: ProbeRun, layout: Locations, path: str) -> list[str]:
     """Fill the folder at `path`, and return the copies of the folders given with --plugin-dir."""
     world = run.world
     home = TempFolder(world, layout.home, path)

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.agents.gemini.load.settings import MAIN_FILE, Fault, Settings, read_layer
+from heeded.agents.gemini.load.settings import MAIN_FILE, Settings, read_layer
+from heeded.agents.shared.settings import Fault
 from heeded.system.paths import join
 from heeded.text import patterns
 from heeded.text.globs import fits_stars

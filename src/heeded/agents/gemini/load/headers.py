@@ -4,6 +4,7 @@ import codecs
 import re
 from typing import Any
 
+from heeded.agents.gemini import SPEC
 from heeded.agents.shared.definitions import (
     FileHeader,
     invalid,
@@ -54,7 +55,7 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
 
 
 def _loose_fields(yaml: str) -> dict[str, str]:
-    """Name and description line by line, at any depth and in any letter case; a description may run on."""
+    """Read name and description line by line, at any depth and in any letter case. A description may run on."""
     parts: dict[str, list[str]] = {}
     open_at: int | None = None
     for line in yaml.replace("\r\n", "\n").split("\n"):
@@ -97,7 +98,7 @@ def _subagent_fault(fields: Any) -> str | None:
         return "Its front matter needs a name and a description."
     for key, value in fields.items():
         if key not in _SUBAGENT_KEYS:
-            return f"Gemini CLI rejects the key {key}."
+            return f"{SPEC.title} rejects the key {key}."
         if type(value) not in _SUBAGENT_KEYS[key] or (_SUBAGENT_KEYS[key] == (int,) and value < 1):
             return f"Its {key} has a value of the wrong kind."
     if not re.fullmatch(r"[a-z0-9_-]+", fields["name"]):
@@ -105,4 +106,4 @@ def _subagent_fault(fields: Any) -> str | None:
     if fields.get("kind", "local") != "local":
         return "Its kind must be local."
     unknown = [tool for tool in fields.get("tools", ()) if not re.fullmatch(_TOOLS, str(tool))]
-    return f"Gemini CLI has no tool named {unknown[0]}." if unknown else None
+    return f"{SPEC.title} has no tool named {unknown[0]}." if unknown else None

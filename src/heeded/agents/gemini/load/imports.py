@@ -8,13 +8,13 @@ from functools import cache
 
 from msgspec import Struct
 
+from heeded.agents.gemini import SPEC
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.errors import OverLimit
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.paths import inside, join
 from heeded.system.world import World
-from heeded.text.lines import trim
 from heeded.text.mentions import may_import, mentions
 
 MAX_HOPS = 5
@@ -46,12 +46,9 @@ def references(disk: Disk, path: str) -> tuple[Reference, ...]:
         start = word.start()
         line, counted = line + text.count("\n", counted, start), start
         well_formed = text[start - 1 : start] in " \t\r\n" and re.match(r"[A-Za-z./]", word[1])
-        in_code = bisect_right(edges, start) % 2
-        found.append(
-            Reference(
-                word[1], start, line, "import_in_code" if in_code else None if well_formed else "import_not_parsed"
-            )
-        )
+        obstacle = None if well_formed else "import_not_parsed"
+        in_code = bisect_right(edges, start) % 2 == 1
+        found.append(Reference(word[1], start, line, "import_in_code" if in_code else obstacle))
     return tuple(found)
 
 
@@ -81,16 +78,13 @@ class Importer:
             if via:
                 visited.add(path)
             role: Kind = "import" if via else kind
-            text = ledger.text_of(path, role, via=via)
+            text = ledger.text_to_send(path, role, via=via)
             if text is None:
-                continue
-            if not trim(text):
-                ledger.skip(path, role, "empty", via=via)
                 continue
             copies, size = copies + 1, size + len(text)
             if copies > MAX_COPIES or size > MAX_COPIED_CHARACTERS or len(pending) > 10 * MAX_COPIES:
                 limits = f"{MAX_COPIES:,} files or {MAX_COPIED_CHARACTERS >> 20} MiB"
-                raise OverLimit(f"Gemini CLI would send over {limits} for it, since its imports multiply", file=top)
+                raise OverLimit(f"{SPEC.title} would send over {limits} for it, since its imports multiply", file=top)
             ledger.send(path, role, as_in_system_prompt(text) if self._in_system_prompt else text, via=via)
             if self._flat:
                 pending += [(target, (path,)) for target in self._targets(path)]
@@ -131,7 +125,7 @@ class Importer:
                 "import-unresolved",
                 path,
                 reference.line,
-                f"Gemini CLI finds no file for @{word} in {world.shown(path)}.",
+                f"{SPEC.title} finds no file for @{word} in {world.shown(path)}.",
                 f"Correct the path, which starts from the folder of {world.shown(path)}, or remove the @.",
             )
 
@@ -146,5 +140,5 @@ class Importer:
 
 
 def as_in_system_prompt(text: str) -> str:
-    """Runs of blank lines shrink to one there."""
+    """Shrink each run of blank lines to one, as the system prompt does."""
     return re.sub(r"\n{3,}", "\n\n", text)

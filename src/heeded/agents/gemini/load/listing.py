@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents.gemini.load.extensions import Extension
 from heeded.agents.gemini.load.headers import read_skill, read_subagent, remote_names
-from heeded.agents.gemini.load.settings import Settings, read_layer
+from heeded.agents.gemini.load.settings import OWN_FOLDER, Settings, read_layer
 from heeded.agents.shared.definitions import (
     Definition,
     SourceFolder,
@@ -29,7 +29,7 @@ from heeded.text.settings import lookup
 
 BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 ACKNOWLEDGED = "acknowledgments/agents.json"
-SKILL_PLACES = (".gemini/skills", ".agents/skills")
+SKILL_PLACES = (f"{OWN_FOLDER}/skills", ".agents/skills")
 
 
 class Listings:
@@ -128,8 +128,8 @@ class Listings:
 
 
 def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Iterator[tuple[str, bool]]:
-    """Strongest first, each with whether the user must approve it."""
-    project = [] if settings.in_home else [join(settings.world.cwd, ".gemini")]
+    """Yield the subagents' files, strongest first, each with whether the user must approve it."""
+    project = [] if settings.in_home else [join(settings.world.cwd, OWN_FOLDER)]
     for base in (*project, settings.folder, *(extension.folder for extension in extensions)):
         for name in settings.world.disk.names(join(base, "agents")):
             if re.fullmatch(r"[^_].*\.md", name):

@@ -30,7 +30,7 @@ def succeeds(settings: Settings, step: Step, workspace: str) -> bool:
 
 
 def cut_context(settings: Settings, step: Step, paths: Sequence[str]) -> str | None:
-    """What arrives of these files, as wrapped; None if all of it does."""
+    """Return what arrives of these files, as wrapped; None if all of it does."""
     disk = settings.world.disk
     contents = {path: _inlined(disk, path, disk.real(settings.boundary(os.path.dirname(path))), ()) for path in paths}
     context = "\n\n".join(wrap(path, content) for path, content in contents.items() if trim(content))
@@ -41,7 +41,7 @@ def cut_context(settings: Settings, step: Step, paths: Sequence[str]) -> str | N
 
 
 def _inlined(disk: Disk, path: str, root: str, chain: tuple[str, ...]) -> str:
-    """Left unfinished once it is past the limit."""
+    """Return a file's text with its imports in place, left unfinished once it is past the limit."""
     text = disk.text_or_empty(path)
     result, done = "", 0
     for reference in disk.memo(references, path) if len(chain) < MAX_HOPS else ():
@@ -66,7 +66,7 @@ def _inlined(disk: Disk, path: str, root: str, chain: tuple[str, ...]) -> str:
 
 
 def _own_output(settings: Settings, step: Step) -> str:
-    """Exact for a whole read and a listing; else right to within a few hundred bytes."""
+    """Return the tool's own output: exact for a whole read and a listing, else to within a few hundred bytes."""
     disk = settings.world.disk
     target = disk.real(step.target)
     if step.kind == "read":
@@ -97,7 +97,7 @@ def _is_ignored(settings: Settings, path: str) -> bool:
             continue
         for folder in ancestors(os.path.dirname(path), world.cwd) if by_git else [world.cwd]:
             patterns = tuple(world.disk.text_or_empty(join(folder, name)).splitlines())
-            way = relative(path, folder) + "/" * world.disk.is_folder(path)
+            way = relative(path, folder) + ("/" if world.disk.is_folder(path) else "")
             if patterns and gitignore_matcher(patterns, ignore_case=True)(way):
                 return True
     return False

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.load.extensions import Extension
 from heeded.agents.gemini.load.imports import references
 from heeded.agents.gemini.load.listing import SKILL_PLACES
-from heeded.agents.gemini.load.settings import Settings, context_names, read_layer
+from heeded.agents.gemini.load.settings import HOME_VARIABLE, OWN_FOLDER, Settings, context_names, read_layer
 from heeded.agents.shared.definitions import (
     SourceFolder,
 )
@@ -42,8 +43,8 @@ class NotLoaded:
             world=self._world,
             skill_folders=skill_folders,
             skill_places=SKILL_PLACES,
-            moved=[join(self._world.home, name) for name in (".gemini", ".agents")],
-            moved_by="GEMINI_CLI_HOME" if settings.home != self._world.home else None,
+            moved=[join(self._world.home, name) for name in (OWN_FOLDER, ".agents")],
+            moved_by=HOME_VARIABLE if settings.home != self._world.home else None,
             allows_notes=False,
         )
 
@@ -66,16 +67,16 @@ class NotLoaded:
         for layer in settings.layers:
             old = strings(layer.values.get("contextFileName"))
             if not set(old) <= set(self._names):
-                message = f"Gemini CLI ignores the key contextFileName in {world.shown(layer.path)}."
+                message = f"{SPEC.title} ignores the key contextFileName in {world.shown(layer.path)}."
                 self._ledger.notice_at(
                     "ignored-setting", layer.path, "contextFileName", message, "Move the value to context.fileName."
                 )
         for path in settings.insecure:
-            message = f"Gemini CLI ignores {world.shown(path)}, because someone other than root can change it."
+            message = f"{SPEC.title} ignores {world.shown(path)}, because someone other than root can change it."
             self._ledger.notice_at(
                 "ignored-setting", path, "{", message, "Let root alone write to it and to each folder above it."
             )
-        top = join(world.root, ".gemini", "settings.json")
+        top = join(world.root, OWN_FOLDER, "settings.json")
         wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
         if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
             self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
@@ -85,7 +86,7 @@ class NotLoaded:
         self._ledger.sweep(self._explain, self._other_files())
 
     def _explain_extensions_off(self) -> None:
-        """Their subagents and imports, which are no candidates where the extension is linked from elsewhere."""
+        """Skip the subagents and imports of extensions that are off. A linked extension's are no candidates."""
         for extension in () if self._world.loads_only else self._extensions:
             if extension.reason is None:
                 continue
@@ -99,20 +100,20 @@ class NotLoaded:
                         self._ledger.skip(target, "import", extension.reason, via=path, by=extension.by)
 
     def _other_files(self) -> Iterator[str]:
-        """Files that are candidates for this agent alone."""
+        """Yield the files that are candidates for this agent alone."""
         world, settings = self._world, self._settings
         bases = {settings.home, world.home, *self._workspace}
         for base in sorted(bases):
             yield from world.places.survey(self._disk, base)
-            yield from self._disk.walk(join(base, ".gemini", "commands"), depth=4)
-        stores = [join(base, ".gemini", "extensions") for base in sorted(bases)]
+            yield from self._disk.walk(join(base, OWN_FOLDER, "commands"), depth=4)
+        stores = [join(base, OWN_FOLDER, "extensions") for base in sorted(bases)]
         folders = [join(store, name) for store in stores for name in self._disk.names(store)]
         for folder in (*folders, *(extension.folder for extension in self._extensions)):
             yield from world.places.survey_config(self._disk, folder)
         yield from (path for extension in self._extensions for path in extension.context_files)
         yield from world.places.survey_config(self._disk, os.path.dirname(settings.system.path))
         yield from (path for path in self._disk.walk(self._memory, depth=1) if path.endswith(".md"))
-        yield from (join(folder, ".gemini", "system.md") for folder in ancestors(world.cwd, world.root))
+        yield from (join(folder, OWN_FOLDER, "system.md") for folder in ancestors(world.cwd, world.root))
         for layer in (settings.defaults, settings.user, settings.project):
             for name in context_names(lookup(layer.values, "context", "fileName")):
                 yield from (join(folder, name) for folder in (settings.folder, *ancestors(world.cwd, world.root)))
@@ -128,14 +129,14 @@ class NotLoaded:
             return moved
         if inside(path, self._memory):
             self._ledger.skip(path, "memory", "memory_on_demand")
-        elif path.endswith(join("/.gemini/system.md")):
+        elif path.endswith(join(f"/{OWN_FOLDER}/system.md")):
             return Skip("system_md_not_enabled")
-        elif join("/.gemini/commands") + os.sep in path and name.endswith(".toml"):
+        elif join(f"/{OWN_FOLDER}/commands") + os.sep in path and name.endswith(".toml"):
             self._ledger.skip(path, "command", "command_on_demand")
         elif kind == "skill":
             return self._area.of_skill(path)
         elif kind == "subagent":
-            elsewhere = path.endswith(join("/.gemini/agents", name)) and name.endswith(".md") and name[0] != "_"
+            elsewhere = path.endswith(join(f"/{OWN_FOLDER}/agents", name)) and name.endswith(".md") and name[0] != "_"
             return Skip("outside_walk") if elsewhere else None
         elif self._holder(path, self._names):
             return Skip("outside_walk")
@@ -144,11 +145,11 @@ class NotLoaded:
         return None
 
     def _holder(self, path: str, names: Sequence[str]) -> str | None:
-        """The folder in which the path is one of the names. Files in a settings folder are not meant as nested."""
+        """Return the folder in which the path is one of the names. A settings folder does not count."""
         for name in names:
             if path.endswith(os.sep + name):
                 holder = path[: -len(name) - 1]
-                return None if ".gemini" in self._world.shown(holder).split("/") else holder
+                return None if OWN_FOLDER in self._world.shown(holder).split("/") else holder
         return None
 
     def _of_name(self, path: str) -> Skip | None:

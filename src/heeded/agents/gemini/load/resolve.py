@@ -8,15 +8,16 @@ from heeded.agents.gemini.load.extensions import installed
 from heeded.agents.gemini.load.imports import Importer, as_in_system_prompt
 from heeded.agents.gemini.load.listing import Listings
 from heeded.agents.gemini.load.not_loaded import SHARED_LIMIT, NotLoaded
-from heeded.agents.gemini.load.settings import MAIN_FILE, TRUST_VARIABLE, Fault, Settings
+from heeded.agents.gemini.load.settings import MAIN_FILE, TRUST_VARIABLE, Settings
 from heeded.agents.shared import arguments
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.settings import Fault
 from heeded.model.record import Kind, Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
-from heeded.text.lines import cut_line, line_of, trim
+from heeded.text.lines import cut_line, line_of
 from heeded.text.settings import strings
 
 MEMORY_INDEX = "MEMORY.md"
@@ -26,14 +27,14 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
     settings = Settings(world)
     ledger.substitutes = settings.substitutes
-    session = _Session(settings, ledger)
-    session.start()
-    not_loaded = session.not_loaded()
+    simulation = Simulation(settings, ledger)
+    simulation.start()
+    not_loaded = simulation.not_loaded()
     if not world.loads_only:
         not_loaded.check_settings()
         not_loaded.defer_nested()
     for ledger.step, step in enumerate(scenario.steps, 1):
-        session.take(step)
+        simulation.take(step)
     ledger.step = 0
     not_loaded.sweep()
     return ledger.finish(mode)
@@ -48,10 +49,12 @@ def mode(world: World, loads: Sequence[Load]) -> str:
         return "both" if MAIN_FILE in names else "agents-md"
     if any(load.kind == "import" and os.path.basename(load.path) == "AGENTS.md" for load in own):
         return "import"
-    return "gemini-md" if MAIN_FILE in names else "custom" if names else "none"
+    if MAIN_FILE in names:
+        return "gemini-md"
+    return "custom" if names else "none"
 
 
-class _Session:
+class Simulation:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings = settings
         self._world = settings.world
@@ -90,10 +93,10 @@ class _Session:
             self._visit(step)
         elif step.kind == "skill" and step.target in listings.skills and self._approved(step):
             skill = listings.skills[step.target]
-            self._send_body(skill.path, "skill", skill.header.body)
+            self._ledger.send_body(skill.path, "skill", skill.header.body)
         elif step.kind == "subagent" and step.target in listings.subagents:
             subagent = listings.subagents[step.target]
-            self._send_body(subagent.path, "subagent", subagent.header.body)
+            self._ledger.send_body(subagent.path, "subagent", subagent.header.body)
 
     def _check_start(self) -> None:
         settings, ledger = self._settings, self._ledger
@@ -103,12 +106,12 @@ class _Session:
             cause = f"context.fileName in {self._world.shown(source.path)} must be a name or a list of names"
             settings.fault(source, "fileName", cause)
         for fault in settings.faults:
-            ledger.halt(fault.path, fault.line, f"{fault.cause}.", "Correct it.")
+            ledger.halt(fault.path, fault.line, f"{fault.cause}.", fault.fix)
         if settings.trust == "refused":
-            fix = f"Trust the folder in Gemini CLI, or set {TRUST_VARIABLE}=true."
+            fix = f"Trust the folder in {SPEC.title}, or set {TRUST_VARIABLE}=true."
             ledger.halt(settings.trust_file, None, "the folder is not trusted.", fix, "untrusted_folder")
         elif settings.trust == "undecided":
-            ledger.note("This is what Gemini CLI loads once you trust the folder; until then a headless run stops.")
+            ledger.note(f"This is what {SPEC.title} loads once you trust the folder; until then a headless run stops.")
 
     def _workspace_folders(self) -> list[str]:
         settings = self._settings
@@ -128,14 +131,14 @@ class _Session:
         return folders
 
     def _walk(self, start: str, workspace: str) -> list[str]:
-        """Outermost first. The user's own folder ends a walk."""
+        """Return the possible context files, outermost first. The user's own folder ends a walk."""
         folders = ancestors(start, self._settings.boundary(workspace))
         if self._settings.folder in folders:
             del folders[folders.index(self._settings.folder) :]
         return [join(folder, name) for folder in reversed(folders) for name in self._names]
 
     def _take(self, paths: Sequence[str]) -> list[str]:
-        """Those that exist and are not yet loaded under any name."""
+        """Return the paths that exist and are not yet loaded under any name, and mark them as loaded."""
         fresh = []
         for path in paths:
             if self._disk.exists(path) and self._disk.real(path) not in self._taken and not self._disk.is_folder(path):
@@ -148,10 +151,6 @@ class _Session:
             root = self._settings.boundary(os.path.dirname(path))
             Importer(self._world, self._ledger, root, flat=flat, in_system_prompt=in_system_prompt).send(path, kind)
 
-    def _send_body(self, path: str, kind: Kind, body: str) -> None:
-        if trim(body):
-            self._ledger.send(path, kind, body)
-
     def _send_system_prompt(self) -> None:
         path = self._settings.system_prompt()
         if path is None:
@@ -161,10 +160,10 @@ class _Session:
             cause = "GEMINI_SYSTEM_MD names a file that cannot be read"
             self._settings.faults.append(Fault(self._settings.env_file or "<GEMINI_SYSTEM_MD>", None, cause))
         else:
-            self._send_body(path, "instructions", as_in_system_prompt(text))
+            self._ledger.send_body(path, "instructions", as_in_system_prompt(text))
 
     def _approved(self, step: Step) -> bool:
-        """A recorded call ran headless, where what needs approval is refused."""
+        """Return whether a step may run. A recorded call ran headless, where what needs approval is refused."""
         args = self._world.args
         approval = "yolo" if {"-y", "--yolo"} & set(args) else arguments.last(args, "--approval-mode")
         approval = approval or self._settings.get("general", "defaultApprovalMode")

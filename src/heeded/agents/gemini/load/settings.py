@@ -6,15 +6,19 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from heeded.agents.gemini import SPEC
 from heeded.agents.shared import arguments
 from heeded.agents.shared.dotenv import dotenv
+from heeded.agents.shared.settings import Fault
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.lines import line_of
 from heeded.text.settings import SettingsError, lookup, merged, parse_json, strings
 
-MAIN_FILE = "GEMINI.md"
+MAIN_FILE = SPEC.main_file
+OWN_FOLDER = ".gemini"
+HOME_VARIABLE = "GEMINI_CLI_HOME"
 TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
 VARIABLE = r"\$(?:(\w+)|\{(?=[^}]{1,1000}+\})([^}]+?)(?::-([^}]*))?\})"
 _TRUST_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
@@ -29,22 +33,14 @@ class Layer(Struct, frozen=True):
     error: SettingsError | None = None
 
 
-class Fault(Struct, frozen=True):
-    """Something that stops the agent before its first request."""
-
-    path: str
-    line: int | None
-    cause: str
-
-
 class Settings:
-    """`layers` are the files in effect, weakest first."""
+    """The settings for one start folder. `layers` are the files in effect, weakest first."""
 
     def __init__(self, world: World) -> None:
         self.world = world
         self.env = dict(world.env)
-        self.home = join(world.cwd, world.env.get("GEMINI_CLI_HOME") or world.home)
-        self.folder = join(self.home, ".gemini")
+        self.home = join(world.cwd, world.env.get(HOME_VARIABLE) or world.home)
+        self.folder = join(self.home, OWN_FOLDER)
         self.in_home = world.disk.real(self.home) == world.cwd
         self.faults: list[Fault] = []
         self.substitutes: dict[str, str] = {}
@@ -54,7 +50,7 @@ class Settings:
         defaults = join(os.path.dirname(self.system.path), "system-defaults.json")
         self.defaults = self._system_layer("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults)
         self.user = self._layer(join(self.folder, "settings.json"))
-        project = join(world.cwd, ".gemini", "settings.json")
+        project = join(world.cwd, OWN_FOLDER, "settings.json")
         self.project = Layer(project, {}) if self.in_home else self._layer(project)
         self.layers = [self.defaults, self.user, self.system]
         own_rules = join(self.folder, "trustedFolders.json")
@@ -78,7 +74,7 @@ class Settings:
         return str(self.get(*keys)).lower() in ("false", "0", "")
 
     def gathered(self, *keys: str) -> list[tuple[str, Layer]]:
-        """The items of a list that adds up across the layers."""
+        """Return the items of a list that adds up across the layers."""
         return [(self._expand(item), layer) for layer in self.layers for item in strings(lookup(layer.values, *keys))]
 
     def fault(self, layer: Layer, key: str, cause: str) -> None:
@@ -93,12 +89,14 @@ class Settings:
 
     def markers(self) -> list[str]:
         given = self.get("context", "memoryBoundaryMarkers")
+        if given is None:
+            return [".git"]
         # The agent loops over the value, so a bare string is taken letter by letter.
-        markers = [".git"] if given is None else list(given) if isinstance(given, str) else strings(given)
+        markers = list(given) if isinstance(given, str) else strings(given)
         return [marker for marker in markers if ".." not in marker and not os.path.isabs(marker)]
 
     def boundary(self, folder: str) -> str:
-        """Where a walk from `folder` ends, and imports too: the nearest folder with a marker, else itself."""
+        """Return where a walk from `folder` ends, and imports too: the nearest folder with a marker, else itself."""
         disk, markers = self.world.disk, self.markers()
         return next((each for each in ancestors(folder) if any(disk.kind(join(each, one)) for one in markers)), folder)
 
@@ -106,14 +104,14 @@ class Settings:
         return join(self.home, path[2:]) if path == "~" or path.startswith("~/") else join(self.world.cwd, path)
 
     def system_prompt(self) -> str | None:
-        """The file that replaces the built-in system prompt."""
+        """Return the file that replaces the built-in system prompt."""
         value = self.env.get("GEMINI_SYSTEM_MD", "").strip()
         if value.lower() in ("", "0", "false"):
             return None
-        return self.absolute(".gemini/system.md" if value.lower() in ("1", "true") else value)
+        return self.absolute(f"{OWN_FOLDER}/system.md" if value.lower() in ("1", "true") else value)
 
     def memory_folder(self) -> str:
-        """The private memory of the start folder: registered for it, marked as its own, or named after it."""
+        """Return the start folder's private memory: registered for it, marked as its own, or named after it."""
         disk, cwd, store = self.world.disk, self.world.cwd, join(self.folder, "tmp")
         registered = lookup(disk.memo(read_layer, join(self.folder, "projects.json"), False).values, "projects")
         registered = registered if isinstance(registered, dict) else {}
@@ -187,7 +185,7 @@ class Settings:
     def _env_file(self) -> str | None:
         ignored = "--ignore-env" in self.world.args or self.get("advanced", "ignoreLocalEnv") is True
         for folder in (*ancestors(self.world.cwd), self.home):
-            for name in (".gemini/.env", ".env")[: 1 if ignored and folder != self.home else 2]:
+            for name in (f"{OWN_FOLDER}/.env", ".env")[: 1 if ignored and folder != self.home else 2]:
                 if self.world.disk.kind(path := join(folder, name)):
                     return path
         return None
@@ -199,7 +197,7 @@ def context_names(configured: Any) -> list[str]:
 
 
 def combined(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
-    """Two settings files as one."""
+    """Merge two settings files into one."""
     result = merged(lower, higher)
     for table, key in (("context", "includeDirectories"), ("skills", "disabled")):
         if items := strings(lookup(lower, table, key)) + strings(lookup(higher, table, key)):

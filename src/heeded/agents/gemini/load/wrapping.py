@@ -39,7 +39,7 @@ def sure_part(result: str) -> str:
 
 
 def unwrap(disk: Disk, text: str) -> Iterator[Piece]:
-    """Each file that has text, before those that it imports."""
+    """Yield each file that has text, before those that it imports."""
     for path, content in CONTEXT.findall(text):
         if content.startswith(f"--- File: {os.path.dirname(path)} ---\n"):
             files = _FLAT_FILE.findall(content)
@@ -50,7 +50,7 @@ def unwrap(disk: Disk, text: str) -> Iterator[Piece]:
 
 
 def _unfold(disk: Disk, file: Piece, content: str, start: int, closing: str | None) -> tuple[list[Piece], int]:
-    """The file that begins at `start`, then the files that stand in place of its imports; and where it ends."""
+    """Return the file that begins at `start`, followed by those that it imports, and where it ends."""
     source = disk.text_or_empty(file.path)
     own: list[str] = []
     imported: list[Piece] = []

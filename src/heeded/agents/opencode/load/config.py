@@ -27,7 +27,7 @@ _COMMENT = re.compile(r"[^\S\n]*+//")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": "C:\\ProgramData\\opencode"}
 
 
-class Source(NamedTuple):
+class Layer(NamedTuple):
     """A settings file. With an `error`, the agent does not start."""
 
     path: str
@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 
 class Config:
-    """`sources` are in effect, weakest first. `walk` runs from the start folder upwards."""
+    """The settings for one start folder. `sources` are in effect, weakest first; `walk` runs upwards from it."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -60,26 +60,26 @@ class Config:
         self.user_sources = self.read_in(self.user_folder, "config.json", *FILE_NAMES)
         self.steps = list(self._steps())
         """`sources`, with each of `folders` at the point where its agents join."""
-        self.sources = [step for step in self.steps if isinstance(step, Source)]
+        self.sources = [step for step in self.steps if isinstance(step, Layer)]
         self.values: dict[str, Any] = {}
         for source in self.sources:
             self.values = merged(self.values, source.values)
 
     def switch(self, *variables: str) -> str | None:
-        """The first of these variables that is on."""
+        """Return the first of these variables that is on."""
         return next((name for name in variables if self.world.env.get(name) in ("1", "true", "yes", "on", "y")), None)
 
-    def instructions(self) -> list[tuple[str, Source]]:
-        """The lists add up, but of the user's own files only the last that has one counts."""
+    def instructions(self) -> list[tuple[str, Layer]]:
+        """Return the entries of all `instructions` lists. Of the user's own files, only the last with one counts."""
         overridden = self.overridden()
-        entries: dict[str, Source] = {}
+        entries: dict[str, Layer] = {}
         for source in self.sources:
             if not any(source is each for each in overridden):
                 for entry in source.values.get("instructions", ()):
                     entries.setdefault(entry, source)
         return list(entries.items())
 
-    def overridden(self) -> list[Source]:
+    def overridden(self) -> list[Layer]:
         return [source for source in self.user_sources if "instructions" in source.values][:-1]
 
     def skill_paths(self, key: str = "paths") -> list[str]:
@@ -90,7 +90,7 @@ class Config:
         path = join(world.home, entry[2:]) if entry.startswith("~/") else join(base, entry)
         return world.system(path) if any(inside(path, folder) for folder in world.places.system_folders) else path
 
-    def read_in(self, folder: str, *names: str) -> list[Source]:
+    def read_in(self, folder: str, *names: str) -> list[Layer]:
         paths = (join(folder, name) for name in names or FILE_NAMES)
         return [self._read(path) for path in paths if self.world.disk.kind(path)]
 
@@ -98,7 +98,7 @@ class Config:
         value = self.world.env.get(variable)
         return join(self.world.cwd, value) if value else None
 
-    def _steps(self) -> Iterator[Source | str]:
+    def _steps(self) -> Iterator[Layer | str]:
         yield from self.user_sources
         if self.extra_file:
             yield from self.read_in(*os.path.split(self.extra_file))
@@ -112,26 +112,26 @@ class Config:
             yield self._parse(CONTENT, content, self.cwd)
         yield from self.read_in(self.managed_folder)
 
-    def _read(self, path: str) -> Source:
+    def _read(self, path: str) -> Layer:
         disk = self.world.disk
         if disk.problem(path):
-            return Source(path, {}, SettingsError("not a readable file"))
+            return Layer(path, {}, SettingsError("not a readable file"))
         text = disk.text(path).removeprefix(BOM)
-        return self._parse(path, text, os.path.dirname(path)) if text else Source(path, {}, None, {})
+        return self._parse(path, text, os.path.dirname(path)) if text else Layer(path, {}, None, {})
 
-    def _parse(self, path: str, text: str, base: str) -> Source:
+    def _parse(self, path: str, text: str, base: str) -> Layer:
         from heeded.agents.opencode.load import schema
 
         try:
             written = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
         except SettingsError as error:
-            return Source(path, {}, error)
+            return Layer(path, {}, error)
         except OverLimit as error:
             raise OverLimit(error.cause, file=error.file or path) from None
         values = schema.in_usual_form(written)
         if fault := schema.config_fault(values):
-            return Source(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')), written)
-        return Source(path, values, None, written)
+            return Layer(path, {}, SettingsError(fault.cause, line_of(text, f'"{fault.key}"')), written)
+        return Layer(path, values, None, written)
 
     def _filled(self, written: str, base: str) -> str:
         if written.count("{env:") + written.count("{file:") > MAX_REFERENCES:

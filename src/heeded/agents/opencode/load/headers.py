@@ -58,5 +58,5 @@ def runs_code(disk: Disk, path: str) -> bool:
 
 
 def _as_block(entry: re.Match[str]) -> str:
-    """A second try takes each unquoted value that holds a colon word for word."""
+    """Rewrite an unquoted value that holds a colon as a block, so that it is taken word for word."""
     return f"{entry[1]}: |-\n  {entry[2].rstrip(_BLANKS)}" if ":" in entry[2] else entry[0]

@@ -108,7 +108,7 @@ def offer_agents(config: Config, profiles: Profiles, ledger: Ledger) -> None:
 
 
 def send_prompt(profiles: Profiles, ledger: Ledger, name: str) -> None:
-    """An agent's own prompt takes the place of the built-in one."""
+    """Send an agent's own prompt, which takes the place of the built-in one."""
     path, text = profiles.origin(name, "prompt"), profiles.fields.get(name, {}).get("prompt", "")
     if path and text.strip():
         kind: Kind = "prompt" if path == CONTENT or path.endswith(".md") else "settings"

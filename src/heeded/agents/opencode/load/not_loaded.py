@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from heeded.agents.opencode.load.config import NO_PROJECT, OWN_FOLDER, Config, Source
+from heeded.agents.opencode.load.config import NO_PROJECT, OWN_FOLDER, Config, Layer
 from heeded.agents.opencode.load.listing import skill_folders
 from heeded.agents.opencode.load.search import searches
 from heeded.agents.shared.ledger import Ledger
@@ -18,13 +18,13 @@ _NEAR_MISSES = 50
 
 
 def usable_names(config: Config) -> tuple[tuple[str, ...], str | None]:
-    """The names, strongest first, and the variable that takes one away."""
+    """Return the names, strongest first, and the variable that takes one away."""
     switch = config.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
     return (NAMES[0], NAMES[2]) if switch else NAMES, switch
 
 
 def user_files(config: Config) -> tuple[str, str]:
-    """The user's own file, and the one that it falls back on."""
+    """Return the user's own file, and the one that it falls back on."""
     return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
 
 
@@ -100,7 +100,7 @@ class NotLoaded:
         return Skip("outside_walk") if OWN_FOLDER in path.split(os.sep) else None
 
     def _explain_entries(self) -> None:
-        """The files that an entry of `instructions` seems to mean, but does not bring."""
+        """Skip the files that an entry of `instructions` seems to mean, but does not bring."""
         config = self._config
         for source in config.overridden():
             self._skip_matches(source, config.walk, "setting_overridden", config.user_sources[-1].path)
@@ -130,13 +130,13 @@ class NotLoaded:
                     source, entry, "skills.paths", "Correct the path, which starts from the start folder."
                 )
 
-    def _skip_matches(self, source: Source, bases: list[str], reason: str, by: str | None = None) -> None:
+    def _skip_matches(self, source: Layer, bases: list[str], reason: str, by: str | None = None) -> None:
         for entry in source.values.get("instructions", ()):
             for search in searches(self._config, entry, bases):
                 for path in search.files(self._disk):
                     self._ledger.skip(path, "instructions", reason, by=by)
 
-    def _check_entry(self, entry: str, source: Source) -> None:
+    def _check_entry(self, entry: str, source: Layer) -> None:
         tried = searches(self._config, entry)
         for search in tried:
             start = search.fixed_start()
@@ -159,6 +159,6 @@ class NotLoaded:
             fix = "Correct it: an entry is tried in the start folder and above, not beside the settings file."
             self._does_nothing(source, entry, "instructions", fix)
 
-    def _does_nothing(self, source: Source, entry: str, key: str, fix: str) -> None:
+    def _does_nothing(self, source: Layer, entry: str, key: str, fix: str) -> None:
         message = f"OpenCode finds nothing for {entry} under {key} in {self._world.shown(source.path)}."
         self._ledger.notice_at("ignored-setting", source.path, entry, message, fix)

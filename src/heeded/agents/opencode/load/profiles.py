@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.opencode.load.config import Config, Source
+from heeded.agents.opencode.load.config import Config, Layer
 from heeded.agents.opencode.load.headers import read_document
 from heeded.agents.opencode.load.search import tree_files
 from heeded.agents.shared import arguments
@@ -21,7 +21,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
 
 
 class Profiles:
-    """`origins` has, for each agent and field, the files that set it, weakest first."""
+    """The agents that settings and files define. `origins` has the files that set each field, weakest first."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -32,7 +32,7 @@ class Profiles:
         self.rivals: dict[str, str] = {}
         """Files that give one name in one settings folder; which of them counts differs from run to run."""
         for step in config.steps:
-            if isinstance(step, Source):
+            if isinstance(step, Layer):
                 for name, fields in step.values.get("agent", {}).items():
                     self._add(step.path, name, fields)
             else:
@@ -48,7 +48,7 @@ class Profiles:
         return self.origins.get((name, field), [None])[-1]
 
     def denies(self, permission: str, subject: str) -> bool:
-        """Whether the primary agent is refused this, or has lost the whole tool. The last rule that fits decides."""
+        """Return whether the primary agent is refused this, or lacks the tool. The last rule that fits decides."""
         rules = [(pattern, action) for name, pattern, action in self._rules if fits_stars(name, permission)]
         fitting = [action for pattern, action in rules if fits_stars(pattern, subject)]
         return fitting[-1:] == ["deny"]
@@ -74,7 +74,7 @@ class Profiles:
                     self.unreadable.append(path)
                 elif fault:
                     error = SettingsError(fault.cause, line_of(disk.text(path), f"{fault.key}:"))
-                    self.faults.append(Source(path, {}, error))
+                    self.faults.append(Layer(path, {}, error))
                 elif kind != "command":
                     forced = {"prompt": trim(document.body)} | ({"mode": "primary"} if kind == "mode" else {})
                     name = str(document.fields.get("name", usual_name))
@@ -92,7 +92,7 @@ class Profiles:
         if chosen not in visible:
             path = next((each.path for each in reversed(config.sources) if "default_agent" in each.values), config.cwd)
             line = line_of(config.world.disk.text_or_empty(path), "default_agent")
-            self.faults.append(Source(path, {}, SettingsError(f"not valid: {chosen} is no primary agent", line)))
+            self.faults.append(Layer(path, {}, SettingsError(f"not valid: {chosen} is no primary agent", line)))
         return str(chosen)
 
     def _permission_rules(self) -> Iterator[tuple[str, str, str]]:
@@ -112,7 +112,7 @@ class Profiles:
 
 
 def markdown_files(config: Config, folder: str, kind: str) -> Iterator[tuple[str, str]]:
-    """The agents, modes or commands of a settings folder, each with the name that its path gives it."""
+    """Yield the agents, modes or commands of a settings folder, each with the name that its path gives it."""
     for top in (join(folder, f"{kind}s"), join(folder, kind)):
         for path in tree_files(config.world.disk, top, hidden=True):
             if path.endswith(".md") and (kind != "mode" or os.path.dirname(path) == top):
@@ -120,7 +120,7 @@ def markdown_files(config: Config, folder: str, kind: str) -> Iterator[tuple[str
 
 
 def _permissions(fields: dict[str, Any]) -> dict[str, Any]:
-    """`tools` is the older, weaker way to say the same."""
+    """Return an agent's permissions, with those under `tools`, which is the older and weaker key."""
     given = fields.get("permission", {})
     older = {tool: "allow" if on else "deny" for tool, on in fields.get("tools", {}).items()}
     return older | ({"*": given} if isinstance(given, str) else given)

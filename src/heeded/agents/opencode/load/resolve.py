@@ -30,12 +30,12 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
     config = Config(world)
     ledger.substitutes = config.substitutes
-    session = _Session(config, ledger)
+    simulation = Simulation(config, ledger)
     not_loaded = NotLoaded(config, ledger)
     if not world.loads_only:
         not_loaded.before_steps()
     for ledger.step, step in enumerate(scenario.steps, 1):
-        session.take(step)
+        simulation.take(step)
     ledger.step = 0
     ledger.sweep(not_loaded.explain, not_loaded.other_files())
     return ledger.finish(mode)
@@ -49,7 +49,7 @@ def mode(world: World, loads: Sequence[Load]) -> str:
     return next((label for name, label in _MODES.items() if name in names), "custom" if names else "none")
 
 
-class _Session:
+class Simulation:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._config = config
         self._world = config.world
@@ -70,8 +70,7 @@ class _Session:
         if step.kind == "read":
             self._read(step.target)
         elif step.kind == "skill" and (skill := self._skills.get(step.target)):
-            if trim(skill.header.body):
-                self._ledger.send(skill.path, "skill", skill.header.body)
+            self._ledger.send_body(skill.path, "skill", skill.header.body)
         elif step.kind == "subagent" and step.target in self._profiles.enabled:
             send_prompt(self._profiles, self._ledger, step.target)
 
@@ -86,11 +85,13 @@ class _Session:
             self._send(borrowed)
 
     def _send_project_files(self) -> None:
-        """The first name that is anywhere on the walk hides the others everywhere on it."""
+        """Send the files of the first name that is anywhere on the walk. It hides the other names everywhere on it."""
         winner: str | None = None
         for name in NAMES:
             paths = [join(folder, name) for folder in self._config.walk]
-            switch = NO_PROJECT if self._config.no_project else None if name in self._names else self._switch
+            switch = None if name in self._names else self._switch
+            if self._config.no_project:
+                switch = NO_PROJECT
             for path in paths:
                 if switch:
                     self._ledger.skip(path, "instructions", "disabled_by_env", by=switch)
@@ -137,11 +138,14 @@ class _Session:
         return self._disk.kind(path) not in (None, "link")
 
     def _send(self, path: str, kind: Kind = "instructions", via: str | None = None) -> None:
-        """Once for each name: a link and its target are both sent."""
-        text = None if path in self._sent else self._ledger.text_to_send(path, kind, via=via)
+        """Send a file once for each of its names: a link and its target are both sent."""
+        text = None if path in self._sent else self._ledger.text_of(path, kind, via=via)
         if text is None:
             return
         self._sent.add(path)
+        if not trim(text):
+            self._ledger.skip(path, kind, "empty")
+            return
         self._ledger.send(path, kind, text, via=via)
         if not self._world.loads_only:
             self._note_imports(path, text)

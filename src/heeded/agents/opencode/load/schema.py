@@ -14,7 +14,7 @@ _Colour = Annotated[str, Meta(pattern=r"^(#[0-9a-fA-F]{6}|primary|secondary|acce
 _NEWER_AGENT_KEYS = {"system": "prompt", "disabled": "disable", "description": "description", "mode": "mode"}
 
 
-class Fault(NamedTuple):
+class SchemaFault(NamedTuple):
     key: str
     cause: str
 
@@ -58,22 +58,22 @@ class _Config(Struct):
     plugin: list[Any] = []
 
 
-def config_fault(values: Any) -> Fault | None:
+def config_fault(values: Any) -> SchemaFault | None:
     if isinstance(values, dict) and "permissions" in values:
-        return Fault("permissions", "written for a later version: it has permissions in place of permission")
+        return SchemaFault("permissions", "written for a later version: it has permissions in place of permission")
     return _fault(values, _Config)
 
 
-def agent_fault(fields: Any) -> Fault | None:
+def agent_fault(fields: Any) -> SchemaFault | None:
     return _fault(fields, _Agent)
 
 
-def command_fault(fields: Any) -> Fault | None:
+def command_fault(fields: Any) -> SchemaFault | None:
     return _fault(fields, _Command)
 
 
 def in_usual_form(values: Any) -> Any:
-    """With the spellings of the next major version, and the short one for permissions, turned into the usual."""
+    """Turn the spellings of the next major version, and the short one for permissions, into the usual ones."""
     if not isinstance(values, dict):
         return values
     values = dict(values)
@@ -91,13 +91,13 @@ def in_usual_form(values: Any) -> Any:
     return values
 
 
-def _fault(values: Any, shape: type[Struct]) -> Fault | None:
+def _fault(values: Any, shape: type[Struct]) -> SchemaFault | None:
     try:
         msgspec.convert(values, shape)
     except msgspec.ValidationError as error:
         # The library's own message may quote the value.
         keys = re.findall(r"\.(\w+)", str(error).rpartition("`$")[2]) if "`$" in str(error) else []
         if not keys:
-            return Fault("", "not a table of settings")
-        return Fault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind")
+            return SchemaFault("", "not a table of settings")
+        return SchemaFault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind")
     return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from heeded.agents.opencode.load.config import Config, Source, is_url
+from heeded.agents.opencode.load.config import Config, Layer, is_url
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, join
 from heeded.text.globs import expand_braces, shell_matcher
@@ -31,13 +31,13 @@ class Search(Struct, frozen=True):
         return disk.memo(_files, self)
 
     def is_cut_short(self, disk: Disk) -> bool:
-        """Whether a `**` leads to more folders than heeded searches."""
+        """Return whether a `**` leads to more folders than heeded searches."""
         return (
             "**" in self.pattern and len(below(disk, self.fixed_start(), hidden=self.hidden, links=False)) > MAX_FOLDERS
         )
 
     def fixed_start(self) -> str:
-        """The path before the first wildcard."""
+        """Return the path before the first wildcard."""
         parts = self.pattern.split("/")
         count = next(
             (index for index, part in enumerate(parts) if re.search(_SPECIAL, part) or "{" in part), len(parts)
@@ -54,20 +54,20 @@ def searches(config: Config, entry: str, bases: list[str] | None = None) -> list
     return [Search(base, entry, hidden=True) for base in bases or usual]
 
 
-def listed_files(config: Config) -> Iterator[tuple[str, Search, Source]]:
-    """What `instructions` finds. One search returns its files in the disk's own order; here they are sorted."""
+def listed_files(config: Config) -> Iterator[tuple[str, Search, Layer]]:
+    """Yield what `instructions` finds. OpenCode takes one search's files in the disk's order; here they are sorted."""
     for entry, source in config.instructions():
         for search in searches(config, entry):
             yield from ((path, search, source) for path in search.files(config.world.disk))
 
 
 def below(disk: Disk, top: str, *, hidden: bool, links: bool) -> list[str]:
-    """`top` and the folders under it, nearest first. A linked folder is named, but entered only with `links`."""
+    """Return `top` and the folders under it, nearest first. A linked folder is entered only with `links`."""
     return disk.memo(_below, top, hidden, links)
 
 
 def _below(disk: Disk, top: str, hidden: bool, links: bool) -> list[str]:
-    """The bulky folders come last, so that the limit leaves out none of the project's own."""
+    """Search the bulky folders last, so that the limit leaves out none of the project's own."""
     folders: list[str] = []
     pending, bulky = deque([top]), deque[str]()
     while (pending or bulky) and len(folders) <= MAX_FOLDERS:
@@ -81,7 +81,7 @@ def _below(disk: Disk, top: str, hidden: bool, links: bool) -> list[str]:
 
 
 def tree_files(disk: Disk, top: str, *, hidden: bool) -> tuple[str, ...]:
-    """Every file at any depth, through links."""
+    """Return every file at any depth, through links."""
     return disk.memo(_tree_files, top, hidden)
 
 
