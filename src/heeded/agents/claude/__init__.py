@@ -98,6 +98,27 @@ SPEC = AgentSpec(
 )
 
 
+class Since:
+    """The first release known to follow each rule that changed. The README says how closely each was narrowed down."""
+
+    AGENTS_MD = "2.1.277"
+    AGENTS_MD_WITHOUT_HOOKS = "2.1.280"
+    PLUGIN_FOLDERS_BY_VARIABLE = "2.1.280"
+    AGENTS_MD_WITHOUT_FLAG = "2.1.281"
+    LARGE_WINDOW_EVERYWHERE = "2.1.286"
+    WRITES_LOAD_NESTED = "2.1.288"
+    DENY_RULES_BLOCK_LOADS = "2.1.290"
+    MENTIONS_LOAD_AGENTS_MD = "2.1.290"
+    SKILL_ALIASES = "2.1.290"
+    SHELL_LOADS_NESTED = "2.1.293"
+    ONE_LINE_DESCRIPTIONS = "2.1.301"
+    CRLF_HEADERS_REPAIRED = "2.1.337"
+    IMPORTS_FORGIVE_PUNCTUATION = "2.1.339"
+    MOVED_CONFIG_HIDES_HOME = "2.1.350"
+    NEWEST_RULES = "2.1.358"
+    """For changes that were seen between 2.1.281 and this release, and not narrowed down."""
+
+
 def _loader() -> Loader:
     from heeded.agents.claude.load import resolve
 

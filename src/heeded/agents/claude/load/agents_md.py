@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.settings import Source
 from heeded.agents.shared.reasons import Skip
@@ -28,17 +28,17 @@ class Policy(Struct, frozen=True):
 def policy(config: Config) -> Policy:
     world, flag = config.world, config.flag(FLAG)
     choice, by = _chosen(config)
-    if not world.at_least(releases.AGENTS_MD) and (by is None or flag.state != "on"):
+    if not world.at_least(Since.AGENTS_MD) and (by is None or flag.state != "on"):
         return Policy(Flag(FLAG, "not_applicable", "version"), "claude-md", Skip("version_too_old"))
     if flag.state == "off":
         return Policy(flag, "claude-md", Skip("flag_off", FLAG))
-    if flag.state != "on" and not world.at_least(releases.AGENTS_MD_WITHOUT_FLAG):
+    if flag.state != "on" and not world.at_least(Since.AGENTS_MD_WITHOUT_FLAG):
         return Policy(flag, "claude-md", Skip("flag_unavailable", flag.gate))
     switch = config.setter("enabledPlugins", PLUGIN)
     if switch and config.get("enabledPlugins", PLUGIN) is False:
         return Policy(flag, "claude-md", Skip("plugin_disabled", switch.path))
     hooks = config.setter("disableAllHooks")
-    if hooks and config.get("disableAllHooks") and not world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
+    if hooks and config.get("disableAllHooks") and not world.at_least(Since.AGENTS_MD_WITHOUT_HOOKS):
         return Policy(flag, "claude-md", Skip("plugin_disabled", hooks.path))
     off = {"claude-md": "mode_claude_md", "managed-only": "mode_managed_only"}.get(choice)
     return Policy(flag, choice, Skip(off, by) if off else None)
@@ -47,7 +47,7 @@ def policy(config: Config) -> Policy:
 def _chosen(config: Config) -> tuple[str, str | None]:
     """Return the choice and the file that makes it. The option's older name counts unless the newer is changed."""
     layer = config.setter(*OPTIONS, "instructionFiles", sources=_TRUSTED)
-    if layer and config.world.at_least(releases.AGENTS_MD):
+    if layer and config.world.at_least(Since.AGENTS_MD):
         choice = lookup(layer.values, *OPTIONS, "instructionFiles")
         if choice in CHOICES and choice != FALLBACK:
             return choice, layer.path

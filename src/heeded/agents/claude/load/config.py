@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.claude.load.settings import Layer, Source, parse_layer, read_layer
 from heeded.agents.shared import arguments
 from heeded.agents.shared.reasons import Skip
@@ -89,7 +89,7 @@ class Config:
         if self.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
             return Skip("disabled_by_env", "CLAUDE_CODE_DISABLE_CLAUDE_MDS")
         bare = self.stripped and self.stripped.reason == "bare_mode"
-        return None if bare and self.added and not self.world.at_least(releases.NEWEST_RULES) else self.stripped
+        return None if bare and self.added and not self.world.at_least(Since.NEWEST_RULES) else self.stripped
 
     @property
     def attachments_off(self) -> Skip | None:
@@ -99,7 +99,7 @@ class Config:
 
     @property
     def mentions_off(self) -> bool:
-        by_variable = self.is_on("CLAUDE_CODE_DISABLE_FILE_MENTIONS") and self.world.at_least(releases.NEWEST_RULES)
+        by_variable = self.is_on("CLAUDE_CODE_DISABLE_FILE_MENTIONS") and self.world.at_least(Since.NEWEST_RULES)
         return by_variable or self.attachments_off is not None
 
     @property
@@ -135,7 +135,7 @@ class Config:
     def _flag_gate(self) -> str | None:
         if self.provider or self.is_on("DISABLE_GROWTHBOOK"):
             return self.provider or "DISABLE_GROWTHBOOK"
-        if self.is_on(_FLAGS_OFF) and self.world.at_least(releases.NEWEST_RULES):
+        if self.is_on(_FLAGS_OFF) and self.world.at_least(Since.NEWEST_RULES):
             return _FLAGS_OFF
         if self.is_on("CLAUDE_CODE_GB_DISK_CACHE_WHEN_TELEMETRY_OFF"):
             return None

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.claude.load import markup, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import markup
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.headers import read_header, scope_patterns
 from heeded.agents.claude.load.permissions import Permissions
@@ -51,14 +52,14 @@ class Loss(Struct, frozen=True):
 
 
 def sent_text(world: World, path: str) -> str:
-    return markup.without_comments(read_header(world, path).body, not world.at_least(releases.NEWEST_RULES))
+    return markup.without_comments(read_header(world, path).body, not world.at_least(Since.NEWEST_RULES))
 
 
 def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
     """Return each import in a file, with the path that it names. A link's imports start from its target's folder."""
     if "@" not in world.disk.text_or_empty(path):
         return []
-    found = markup.imports(read_header(world, path).body, world.at_least(releases.IMPORTS_FORGIVE_PUNCTUATION))
+    found = markup.imports(read_header(world, path).body, world.at_least(Since.IMPORTS_FORGIVE_PUNCTUATION))
     folder = os.path.dirname(world.disk.real(path))
     return [(mention, world.expand(mention.target, folder)) for mention in found]
 
@@ -145,7 +146,7 @@ class Reader:
     def _barred(self, path: str, owner: Owner) -> Skip | None:
         if owner == "managed":
             return None
-        deniable = owner != "user" and self._world.at_least(releases.DENY_RULES_BLOCK_LOADS)
+        deniable = owner != "user" and self._world.at_least(Since.DENY_RULES_BLOCK_LOADS)
         return self._permissions.excludes(path) or (self._permissions.denies_read(path) if deniable else None)
 
     def _unreadable(self, path: str) -> Skip | None:

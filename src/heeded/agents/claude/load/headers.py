@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.shared.definitions import (
     FileHeader,
 )
@@ -23,7 +23,7 @@ _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 
 def read_header(world: World, path: str) -> FileHeader:
-    return parse_header(world.disk.text_or_empty(path), world.at_least(releases.CRLF_HEADERS_REPAIRED))
+    return parse_header(world.disk.text_or_empty(path), world.at_least(Since.CRLF_HEADERS_REPAIRED))
 
 
 @lru_cache(maxsize=4096)

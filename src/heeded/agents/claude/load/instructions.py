@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from heeded.agents.claude.load import agents_md, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.files import (
     AGENTS_NAMES,
@@ -124,7 +125,7 @@ class Instructions:
             return cause
         if owner == "project" and config.in_main_checkout(_holder(path)):
             return Skip("main_worktree")
-        moved = config.folder != config.default_folder and self._world.at_least(releases.MOVED_CONFIG_HIDES_HOME)
+        moved = config.folder != config.default_folder and self._world.at_least(Since.MOVED_CONFIG_HIDES_HOME)
         if owner == "project" and moved and os.path.dirname(path) == config.default_folder:
             return Skip("config_dir_moved", "CLAUDE_CONFIG_DIR")
         return None

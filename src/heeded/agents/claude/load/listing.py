@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.measures import shortened, width
 from heeded.agents.shared import arguments
@@ -69,7 +69,7 @@ def description_limit(config: Config) -> int:
 
 def as_listed(config: Config, description: str) -> tuple[str, bool]:
     """Return the description as it is sent, and whether it was cut."""
-    if config.world.at_least(releases.ONE_LINE_DESCRIPTIONS):
+    if config.world.at_least(Since.ONE_LINE_DESCRIPTIONS):
         description = re.sub(r"[\x00-\x1f\x7f]+", " ", description).replace("<", "&lt;").replace(">", "&gt;")
     limit = description_limit(config)
     return (
@@ -110,7 +110,7 @@ def fit(config: Config, entries: Sequence[ListingEntry], *, with_built_ins: bool
 
 def _built_ins(config: Config, taken: set[str]) -> tuple[list[int], int]:
     """Return the width reserved for each built-in skill, and that of the descriptions that compete with the user's."""
-    newest = config.world.at_least(releases.NEWEST_RULES)
+    newest = config.world.at_least(Since.NEWEST_RULES)
     bundled = _BUNDLED | (_NEWER_BUNDLED if newest else {}) | _COMPETING
     if config.is_on("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS") or config.get("disableBundledSkills"):
         bundled = {}
@@ -132,9 +132,9 @@ def _limit(config: Config) -> int:
     world = config.world
     model = arguments.last(world.args, "--model") or config.env.get("ANTHROPIC_MODEL") or config.get("model") or ""
     model = config.env.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model.lower()
-    older = bool(_OLDER_MODELS.search(model)) or (model == "haiku" and not world.at_least(releases.NEWEST_RULES))
+    older = bool(_OLDER_MODELS.search(model)) or (model == "haiku" and not world.at_least(Since.NEWEST_RULES))
     by_default = model in ("", "default") and not config.provider
-    large = "[1m]" in model or (not older and (by_default or world.at_least(releases.LARGE_WINDOW_EVERYWHERE)))
+    large = "[1m]" in model or (not older and (by_default or world.at_least(Since.LARGE_WINDOW_EVERYWHERE)))
     tokens = 1_000_000 if large and not config.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT") else 200_000
     return max(1, int(tokens * (4 if older else 3) * (config.get("skillListingBudgetFraction") or 0.01)))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.claude.load.config import PLUGIN_FOLDERS, Config, read_json
 from heeded.agents.shared import arguments
 from heeded.agents.shared.settings import tables
@@ -35,7 +35,7 @@ def enabled_plugins(config: Config) -> list[Plugin]:
     if config.stripped:
         return []
     given = [join(world.cwd, path) for path in arguments.values(world.args, "--plugin-dir")]
-    if world.at_least(releases.PLUGIN_FOLDERS_BY_VARIABLE):
+    if world.at_least(Since.PLUGIN_FOLDERS_BY_VARIABLE):
         listed = config.env.get(PLUGIN_FOLDERS, "").split(os.pathsep)
         given += [world.expand(path) for path in listed if path.startswith("~") or os.path.isabs(path)]
     found = [_plugin(config, os.path.basename(folder), folder, {}) for folder in given]

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from heeded.agents.claude.load import listing, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import listing
 from heeded.agents.claude.load.config import Config, is_true
 from heeded.agents.claude.load.definitions import (
     documents_in,
@@ -123,7 +124,7 @@ class Skills:
 
     def _gives_way(self, skill: Definition) -> bool:
         """Return whether a skill whose name is taken is listed under its folder's name, as an added folder's is."""
-        return skill.kind == "skill" and skill.source.origin == "added" and self._world.at_least(releases.NEWEST_RULES)
+        return skill.kind == "skill" and skill.source.origin == "added" and self._world.at_least(Since.NEWEST_RULES)
 
     def _admit(self, skill: Definition) -> bool:
         cause = self._config.stripped or skill.off or self._listing_off() or self._hidden(skill)
@@ -181,7 +182,7 @@ class Skills:
         """Return the `name` that is shown in brackets, and takes room, where it differs from the folder's."""
         name = skill.header.text("name")
         alias = f"{skill.source.plugin}:{name}" if skill.source.plugin else name
-        shown = skill.kind == "skill" and self._world.at_least(releases.SKILL_ALIASES)
+        shown = skill.kind == "skill" and self._world.at_least(Since.SKILL_ALIASES)
         return alias if shown and re.fullmatch(r"[\w.:-]+", name) and alias not in taken else ""
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from heeded.agents.claude.load import memory, prompt, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import memory, prompt
 from heeded.agents.claude.load.config import Config, is_true
 from heeded.agents.claude.load.files import SentFile
 from heeded.agents.claude.load.instructions import NO_PROJECT_FILES_FLAG, Instructions
@@ -87,8 +88,8 @@ class Simulation:
         if step.kind == "read" and not (permissions.denies_read(step.target) or permissions.withholds("Read")):
             self._read(step.target)
         elif step.kind == "write" and self._may_write(step.target):
-            self._touch([step.target], claude=world.at_least(releases.WRITES_LOAD_NESTED), agents=False)
-        elif step.kind == "shell" and world.at_least(releases.SHELL_LOADS_NESTED) and not permissions.withholds("Bash"):
+            self._touch([step.target], claude=world.at_least(Since.WRITES_LOAD_NESTED), agents=False)
+        elif step.kind == "shell" and world.at_least(Since.SHELL_LOADS_NESTED) and not permissions.withholds("Bash"):
             from heeded.agents.claude.load.shell_reads import files_read
 
             paths = files_read(world, step.target)
@@ -147,7 +148,7 @@ class Simulation:
         for path in paths:
             self._ledger.send(path, "document", world.disk.text_or_empty(path))
         self._in_context.update(paths)
-        self._touch(paths, claude=True, agents=world.at_least(releases.MENTIONS_LOAD_AGENTS_MD))
+        self._touch(paths, claude=True, agents=world.at_least(Since.MENTIONS_LOAD_AGENTS_MD))
 
     def _touch(self, paths: Sequence[str], *, claude: bool, agents: bool) -> None:
         instructions = self.instructions

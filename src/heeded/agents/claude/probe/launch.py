@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from heeded.agents.claude.load import agents_md, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import agents_md
 from heeded.agents.claude.load.config import PROVIDERS, Config, read_json
 from heeded.agents.claude.load.plugins import enabled_plugins
 from heeded.agents.claude.load.settings import LOAD_KEYS
@@ -195,7 +196,7 @@ def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[s
 
 def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
     """Return whether to set disableAllHooks, a last resort in releases where that also turns AGENTS.md off."""
-    if run.run_hooks or run.world.at_least(releases.AGENTS_MD_WITHOUT_HOOKS):
+    if run.run_hooks or run.world.at_least(Since.AGENTS_MD_WITHOUT_HOOKS):
         return not run.run_hooks
     calls_a_skill = run.scenario.prompt.startswith("/") or any(step.kind == "skill" for step in run.scenario.steps)
     holders = [layer.values for layer in config.layers] + [each.header.fields for each in find_subagents(config)]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from heeded.agents.claude.load import releases
+from heeded.agents.claude import Since
 from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.load.files import imports_of
 from heeded.agents.claude.load.listing import BUILT_IN, users_words
@@ -222,7 +222,7 @@ def _subagent_entries(piece: str) -> Iterator[Excerpt]:
 
 def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
     for heading in islice(_SKILLS.finditer(piece), _MAX_HEADINGS):
-        written = frozenset() if world.at_least(releases.ONE_LINE_DESCRIPTIONS) else _header_lines(world)
+        written = frozenset() if world.at_least(Since.ONE_LINE_DESCRIPTIONS) else _header_lines(world)
         entries: list[list[str]] = []
         previous = "-"
         for line in piece[heading.end() :].split("\n"):

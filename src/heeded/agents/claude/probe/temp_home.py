@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from heeded.agents.claude.load import memory, plugins, releases
+from heeded.agents.claude import Since
+from heeded.agents.claude.load import memory, plugins
 from heeded.agents.claude.load.config import Config
 from heeded.agents.shared.launching import ProbeRun
 from heeded.agents.shared.temp_home import TempDisk, TempFolder
@@ -57,7 +58,7 @@ def _excludes(config: Config, top: str) -> list[str]:
     patterns = [top + pattern for pattern, _ in config.each("claudeMdExcludes") if pattern.startswith("/")]
     world = config.world
     # Once the folder is moved, older versions would take the user's own file for that of a project in the home folder.
-    if config.folder == config.default_folder and not world.at_least(releases.MOVED_CONFIG_HIDES_HOME):
+    if config.folder == config.default_folder and not world.at_least(Since.MOVED_CONFIG_HIDES_HOME):
         patterns += [join(config.folder, "CLAUDE.md")] if "user" in config.sources else []
     return patterns
 
