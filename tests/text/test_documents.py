@@ -37,6 +37,7 @@ def test_a_yaml_error_names_its_cause_and_line(yaml, cause, line):
 def test_yaml_is_version_1_2_with_merge_keys():
     value = parse_yaml("a: &a {b: off, c: 1}\nd: {<<: [*a, {b: x, e: 3}], c: 2}\n").value
     assert value["d"] == {"b": "off", "c": 2, "e": 3}
+    assert parse_yaml("a: [x\u2028y]\nb: x\x85y\n").value == {"a": ["x\u2028y"], "b": "x\x85y"}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Front matter as strict YAML 1.2. Each agent has its own rules for where it lies and which errors it repairs."""
 
+import contextlib
 import math
 import re
 from bisect import bisect_left
 from collections import Counter
+from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -20,6 +22,9 @@ _REWORDED = {
     "did not find expected alphabetic or numeric character, while scanning an alias": "an unquoted * starts an alias",
 }
 _DUPLICATE = "duplicate mapping key"
+# The parser takes these for line breaks, as YAML 1.1 did. They pass through it as private-use characters.
+_OLD_BREAKS = str.maketrans("\x85\u2028\u2029", "\U0010fffb\U0010fffc\U0010fffd")
+_OLD_BREAKS_BACK = {stand_in: character for character, stand_in in _OLD_BREAKS.items()}
 _HEADER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -68,20 +73,34 @@ def passed_limit(yaml: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def parse_yaml(yaml: str) -> Parsed:
-    """Parse one YAML document. YAML past one of heeded's limits is an error too."""
+def parse_yaml(yaml: str, *, old_breaks: bool = False) -> Parsed:
+    """Parse one YAML document. YAML past one of heeded's limits is an error too.
+
+    With `old_breaks`, U+0085, U+2028 and U+2029 end a line, as in libyaml.
+    """
     if cause := excess(yaml):
         return Parsed(None, cause, 1)
     # The parser copies what an alias names, so it must not start on what could fill the memory.
     growth = _most_growth(yaml)
     if len(yaml) * growth > 100 * MAX_CHARACTERS:
         return Parsed(None, _TOO_LONG_WITH_ALIASES, 1)
-    parsed = _load(yaml)
+    given = yaml if old_breaks else yaml.translate(_OLD_BREAKS)
+    parsed = _load(given)
     if parsed.error:
-        return parsed if parsed.line else _with_line(yaml, parsed.error)
+        return parsed if parsed.line else _with_line(given, parsed.error)
     if growth > 1 and len(str(parsed.value)) > MAX_CHARACTERS:
         return Parsed(None, _TOO_LONG_WITH_ALIASES, 1)
-    return Parsed(_merged(parsed.value)) if "<<" in yaml else parsed
+    return Parsed(_completed(parsed.value)) if "<<" in yaml or given != yaml else parsed
+
+
+def with_dates(value: Any, yaml: str) -> dict[str, Any]:
+    """Return the top-level fields with each unquoted date as a date, as parsers with YAML 1.1's types read it."""
+    fields = dict(value) if isinstance(value, dict) else {}
+    for key, written in re.findall(r"(?m)^([\w-]+):[ \t]++(\d{4}-\d\d-\d\d(?:[Tt ]\d\d?:\d\d:\d\d\S*)?)", yaml):
+        if fields.get(key) == written:
+            with contextlib.suppress(ValueError):
+                fields[key] = date.fromisoformat(written[:10])
+    return fields
 
 
 def _most_growth(yaml: str) -> int:
@@ -117,13 +136,15 @@ def _with_line(yaml: str, cause: str) -> Parsed:
     return Parsed(None, cause, index + 1)
 
 
-def _merged(value: Any) -> Any:
-    """Apply the merge keys, `<<`, which most agents' parsers keep from YAML 1.1."""
+def _completed(value: Any) -> Any:
+    """Put back the old line breaks, and apply the merge keys, `<<`, which most agents' parsers know."""
+    if isinstance(value, str):
+        return value.translate(_OLD_BREAKS_BACK)
     if isinstance(value, list):
-        return [_merged(item) for item in value]
+        return [_completed(item) for item in value]
     if not isinstance(value, dict):
         return value
-    own = {key: _merged(item) for key, item in value.items()}
+    own = {key: _completed(item) for key, item in value.items()}
     bases = own["<<"] if isinstance(own.get("<<"), list) else [own.get("<<")]
     if not all(isinstance(base, dict) for base in bases):
         return own

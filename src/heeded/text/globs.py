@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.model.errors import OverLimit
 from heeded.text import patterns as user_patterns
@@ -75,7 +76,7 @@ def literal_words(pattern: str) -> list[str]:
     return sorted(re.findall(r"\.?[\w-]+(?:[./][\w-]+)*", certain, re.ASCII), key=len, reverse=True)
 
 
-class _Glob(NamedTuple):
+class _Glob(Struct, frozen=True):
     """One glob without braces. `written` is the pattern that it comes from, for messages."""
 
     text: str
@@ -88,7 +89,7 @@ class _Glob(NamedTuple):
         return bool(path) and bool(_compiled(self)(path))
 
 
-class _IgnoreRule(NamedTuple):
+class _IgnoreRule(Struct, frozen=True):
     """One line of a .gitignore."""
 
     glob: _Glob

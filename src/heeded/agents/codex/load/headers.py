@@ -32,7 +32,7 @@ def read_header(disk: Disk, path: str) -> FileHeader:
         mark = "A byte order mark comes before its front matter."
         return invalid(mark if text.startswith(BOM) else "It does not start with a closed --- block.")
     yaml = match[1].replace("\r\n", "\n")
-    strict = parse_yaml(yaml)
+    strict = parse_yaml(yaml, old_breaks=True)
     parsed = _without_repeats(yaml)
     if parsed.error and not excess(yaml):
         parsed = _without_repeats(_quote_prose(yaml))
@@ -77,13 +77,13 @@ def _as_written(yaml: str, key: str, value: Any) -> str:
 
 def _without_repeats(yaml: str) -> Parsed:
     """Parse YAML in which only the keys that Codex reads must be unique."""
-    parsed = parse_yaml(yaml)
+    parsed = parse_yaml(yaml, old_breaks=True)
     if "duplicate key" not in (parsed.error or ""):
         return parsed
     unique = re.sub(
         r"^[\w-]+(?=:)", lambda key: key[0] if key[0] in _KNOWN_KEYS else f"k{key.start()}", yaml, flags=re.MULTILINE
     )
-    return parse_yaml(unique)
+    return parse_yaml(unique, old_breaks=True)
 
 
 def _quote_prose(yaml: str) -> str:

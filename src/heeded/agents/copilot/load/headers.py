@@ -68,7 +68,7 @@ def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
     header = split_header(text)
     if header is None:
         return invalid("It does not start with a closed --- block.")
-    parsed = parse_yaml(header.yaml)
+    parsed = parse_yaml(header.yaml, old_breaks=True)
     if parsed.error or not isinstance(parsed.value, dict | None):
         return invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
     fields = parsed.value or {}

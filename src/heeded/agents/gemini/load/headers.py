@@ -10,7 +10,7 @@ from heeded.agents.shared.definitions import (
     invalid,
 )
 from heeded.system.disk import Disk
-from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.front_matter import parse_yaml, split_header, with_dates
 from heeded.text.settings import lookup
 
 _FIELD = r"([ \t]*)([\w-]+)[ \t]*:(.*)"
@@ -80,7 +80,7 @@ def read_subagent(disk: Disk, path: str) -> FileHeader:
         return invalid(f"Its front matter is not valid YAML: {error}.")
     if remote_names(disk, path):
         return FileHeader()
-    if fault := _subagent_fault(fields):
+    if fault := _subagent_fault(with_dates(fields, header.yaml)):
         return invalid(fault)
     return FileHeader(fields, header.body, fields["name"], fields["description"])
 

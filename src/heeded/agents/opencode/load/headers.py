@@ -9,7 +9,7 @@ from heeded.agents.shared.definitions import (
     invalid,
 )
 from heeded.system.disk import Disk
-from heeded.text.front_matter import excess, parse_yaml
+from heeded.text.front_matter import excess, parse_yaml, with_dates
 from heeded.text.lines import BOM
 
 _BLANKS = " \t"
@@ -35,7 +35,7 @@ def read_document(disk: Disk, path: str) -> FileHeader:
             # A second try at the same text succeeds, with no fields and the header left in the body.
             return FileHeader({}, text, error=strict)
         parsed = parse_yaml(repaired)
-    fields = parsed.value if isinstance(parsed.value, dict) else {}
+    fields = with_dates(parsed.value, yaml)
     return FileHeader(fields, body, error=strict if strict.error else None, broken=bool(parsed.error))
 
 
