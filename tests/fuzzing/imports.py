@@ -8,6 +8,7 @@ from heeded.agents.gemini.load import imports as gemini
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
 from heeded.text import lines, outline
+from heeded.text.blocks import blocks
 from heeded.text.mentions import mentions
 
 TEXT = """# Title é
@@ -50,4 +51,4 @@ def check(data):
         assert all(f"@{one.target}" in rows[one.line - 1] for one in copilot.references(text))
     assert all(text[one.start : one.end] == one.target for one in mentions(text))
     assert (len(outline.prose(text)), outline.prose(text).count("\n")) == (len(text), text.count("\n"))
-    assert outline.count_instructions(text) <= lines.count(text)
+    assert all(1 <= one.first <= one.last <= lines.count(text) for one in blocks(text))

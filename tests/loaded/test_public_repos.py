@@ -8,7 +8,7 @@ from support import PROBED, REPOSITORIES, lay_out, probe, program, public_files
 
 import heeded
 from heeded.agents import get_agent
-from heeded.loaded.survey import home_folder
+from heeded.on_disk.files import home_folder
 
 
 @pytest.mark.parametrize("repository", REPOSITORIES)

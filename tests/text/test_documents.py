@@ -12,7 +12,7 @@ from heeded.text.front_matter import parse_yaml, passed_limit
 from heeded.text.globs import gitignore_matcher, shell_matcher, split_commas
 from heeded.text.markdown import spans
 from heeded.text.mentions import mentions
-from heeded.text.outline import count_instructions, headings_around
+from heeded.text.outline import headings_around
 from heeded.text.secrets import redact
 from heeded.text.settings import SettingsError, parse_json, parse_toml
 
@@ -99,7 +99,6 @@ def test_mentions_are_documents_and_not_urls_or_patterns():
 
 def test_outline_leaves_code_out():
     text = "# One\nA rule\nover two lines.\n- item\n- item\n```\n# not a heading\n- x\n```\n## Two\n"
-    assert count_instructions(text) == 3
     assert headings_around(text, 3) == ("One", ["Two"])
     assert headings_around(text, 10) == (None, ["Two"])
 

@@ -25,19 +25,18 @@ def run(given: Namespace) -> int:
     from heeded.render.audits import audit_text
     from heeded.render.page.project import project_html
     from heeded.render.scans import report_text
-    from heeded.trace.overview import overview_of
 
     demo = build_demo(given.folder)
-    scan = heeded.scan(demo.repository, demo.setup)
     audit = heeded.audit(demo.repository, demo.setup, logs=[demo.logs], index=False)
+    overview = heeded.overview(demo.repository, demo.setup, logs=[demo.logs], index=False)
     page = os.path.join(demo.folder, "report.html")
-    write_atomically(page, project_html(overview_of(demo.setup.open(demo.repository), scan, audit)).encode())
+    write_atomically(page, project_html(overview).encode())
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "repository": demo.repository, "logs": demo.logs, "report": page})
     else:
         style = output.style()
         steps = {
-            "On disk and loaded: $ heeded": report_text(scan, style),
+            "On disk and loaded: $ heeded": report_text(overview.scan, style),
             "Read and followed: $ heeded audit ../sessions": audit_text(audit, style),
             "Line by line: $ heeded report --logs ../sessions": [safe(f"Open {page}")],
         }

@@ -92,6 +92,10 @@ def _suggest(given: Namespace) -> int:
     output.write(suggestions.toml.splitlines())
     if suggestions.known:
         output.warn(f"left out {counted(suggestions.known, 'rule')} that heeded.toml has already")
+    if suggestions.personal:
+        output.warn(
+            f"left out {counted(suggestions.personal, 'rule')} from your own files, since heeded.toml is shared"
+        )
     if not suggestions.toml:
         output.warn("no new rules were found")
     elif given.write:

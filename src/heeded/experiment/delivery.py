@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from heeded.agents.protocol import AgentSpec
 from heeded.experiment.design import Delivery, Wording
-from heeded.on_disk.anchors import units
+from heeded.text.blocks import blocks
 from heeded.text.front_matter import split_header
 from heeded.text.outline import prose
 
 _LONGEST_SUMMARY = 500
+_OPENINGS = ("paragraph", "item", "underlined")
 _FILLER = (
     "The river bends twice before it reaches the old mill.",
     "Most of the orchard was planted in a single wet spring.",
@@ -47,7 +48,7 @@ def source_of(path: str, text: str) -> Source:
     text = header.body if (header := split_header(text)) else text
     stem = PurePosixPath(path).stem
     title = found[1].strip("# ") if (found := re.search(r"(?m)^#+ +(.+)", prose(text))) else stem
-    opening = next((unit for _, unit in units(text)), "")[:_LONGEST_SUMMARY]
+    opening = next((each.text for each in blocks(text) if each.form in _OPENINGS), "")[:_LONGEST_SUMMARY]
     name = "-".join(re.findall(r"[a-z0-9]+", stem.lower()))[:64].strip("-") or "guide"
     return Source(path=path, text=text, name=name, summary=f"{title.rstrip('.')}. {opening}".strip())
 

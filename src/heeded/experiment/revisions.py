@@ -6,7 +6,8 @@ from pathlib import Path
 
 from heeded.agents import agent_names, get_agent
 from heeded.experiment.files import File, Files, read_file
-from heeded.followed.audit.targets import instruction_files
+from heeded.loaded.instruction_files import instruction_files, pointing_files
+from heeded.loaded.survey import Project
 from heeded.on_disk.pointers import graph
 from heeded.project.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
 from heeded.project.worlds import open_world
@@ -31,8 +32,8 @@ class Revision:
     def named(self) -> set[str]:
         """Return the paths of its instruction files and of what they point to."""
         world = at_revision(self._today, self._commit) if self._commit else self._today
-        sources, skills = instruction_files(world)
-        return {*sources, *skills, *(pointer.target for pointer in graph(world, [*sources, *skills]))}
+        sources = pointing_files(instruction_files(Project(world)))
+        return {*sources, *(pointer.target for pointer in graph(world, sources))}
 
     def files(self, named: Set[str]) -> Files:
         """Return the agents' settings, and those of the named files that it has."""

@@ -6,11 +6,13 @@ import os
 
 from msgspec import Struct
 
-from heeded.followed.audit.targets import instruction_files
-from heeded.followed.rules.drafts import drafts_for
+from heeded.followed.rules.drafts import confident_drafts
+from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.scan import Report, scan
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.on_disk.files import is_outside
 from heeded.project.config import CONFIG_FILE, CONFIG_VERSION
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import counted
@@ -72,7 +74,9 @@ def first_settings(world: World, scan: Report) -> str:
         ]
         stem = path.rpartition("/")[2].partition(".")[0].lower()
         lines += ["# [[document]]", f"# path = {_toml(path)}", f"# words = {_toml([stem])}"]
-    drafts = sum(draft.confident for draft in drafts_for(world, instruction_files(world)[0]).drafts)
+    drafts = sum(
+        not is_outside(draft.rule.file) for draft in confident_drafts(world, instruction_files(Project(world)))
+    )
     if drafts:
         lines += [
             "",

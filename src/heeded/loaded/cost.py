@@ -1,11 +1,14 @@
 """What the instructions cost in context. Size is a cost, not a forecast of obedience."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from heeded.model.record import Budget, Kind
 from heeded.model.resolution import Resolution
+from heeded.on_disk.files import parts_of
 from heeded.system.world import World
-from heeded.text.outline import count_as_published, count_instructions
+from heeded.text.outline import count_as_published
 
 BYTES_PER_TOKEN = 4
 
@@ -41,12 +44,16 @@ def tokens(size: int) -> int:
 
 def cost_of(world: World, resolution: Resolution) -> Cost:
     record = resolution.record
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     published = 0
     for passage in resolution.passages:
         path, is_file = world.shown(passage.path), passage.name is None
-        counts[path] = counts.get(path, 0) + (count_instructions(passage.text) if is_file else bool(passage.text))
-        whole = world.disk.text_or_empty(passage.path) if is_file and passage.kind not in ("settings", "prompt") else ""
+        is_whole_file = is_file and passage.kind not in ("settings", "prompt")
+        if is_file:
+            counts[path] += len(parts_of(path if is_whole_file else "", passage.text))
+        elif passage.text:
+            counts[path] += 1
+        whole = world.disk.text_or_empty(passage.path) if is_whole_file else ""
         published += count_as_published(whole or passage.text)
     files = tuple(
         FileCost(

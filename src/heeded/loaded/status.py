@@ -1,101 +1,123 @@
-"""Whether a line reaches one agent's model."""
+"""Whether a line reaches one agent's model. `why`, `report` and `check` all take their answer from here."""
 
-import re
-
-from msgspec import Struct
+from functools import cached_property
+from typing import NamedTuple, get_args
 
 from heeded.agents.shared.decisions import garbling
-from heeded.loaded.findings.links import RESTORE_LINK
 from heeded.loaded.survey import Project, View
-from heeded.model.record import Evidence, Load, Status
+from heeded.model.instructions import LoadStatus
+from heeded.model.record import Load, Ranges, Status
+from heeded.on_disk.files import home_folder
 from heeded.project.wording import because, fill, lines_named
-from heeded.system.link_files import link_files
-from heeded.text import lines as text_lines
 from heeded.text.front_matter import split_header
+from heeded.text.lines import describe, numbers
+from heeded.text.words import plain
+
+BEST_FIRST: tuple[LoadStatus, ...] = get_args(LoadStatus)
+_IF_NOT_SENT: dict[Status, LoadStatus] = {"on_demand": "later", "unknown": "unknown"}
 
 
-class Count(Struct, frozen=True):
-    sessions: int
-    of: int
+class Explained(NamedTuple):
+    """A file's or line's status in the words of a load record. The sentence has `{agent}` for the agent's name."""
 
-
-class AgentTrace(Struct, frozen=True, kw_only=True):
-    """What one agent does with the file or line."""
-
-    agent: str
-    version: str
-    evidence: Evidence
     status: Status
     reason: str | None
-    explanation: str
-    fix: str | None = None
-    read: Count | None = None
-    """The past sessions in which it reached the model; None if there are none of this agent."""
-    followed: Count | None = None
-    """Of the sessions in which its rule applied; None if no rule checks it."""
+    sentence: str
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+class LoadedFile:
+    """What one agent gets of one file."""
 
+    def __init__(self, project: Project, view: View, path: str) -> None:
+        self._project, self._view = project, view
+        self.load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
+        self._sent = numbers(self.load.lines) if self.load.reached else set()
+        self._garbled = numbers(self.load.garbled)
 
-def verdict_on(project: Project, view: View, path: str, line: int | None, words: str) -> AgentTrace:
-    load = view.loads.get(path) or Load(path=path, kind="document", status="skipped", reason="unknown_name")
-    status, reason, explanation = _of_line(project, view, load, line, words) if line else _of_file(view, load)
-    fix = (
-        fill(view.agent.reason(reason).fix, load)
-        if reason and reason in (load.reason, "encoding", "stray_bytes")
-        else ""
-    )
-    if fix and link_files(project.world, map(project.world.absolute, filter(None, [path, load.by]))):
-        fix = f"{load.by or path} stands for a link. {RESTORE_LINK}"
-    record = view.resolution.record
-    return AgentTrace(
-        agent=view.name,
-        version=record.version,
-        evidence=record.evidence,
-        status=status,
-        reason=reason,
-        explanation=explanation.replace("{agent}", view.title),
-        fix=fix.replace("{agent}", view.title) or None,
-    )
+    def status(self, line: int) -> LoadStatus:
+        """Return the status of one line."""
+        load = self.load
+        if line in self._garbled:
+            return "no"
+        if load.status == "listed" and line not in self._sent:
+            return "no" if line <= self._header_lines else "later"
+        if line in self._sent:
+            return "listed" if load.status == "listed" else "yes"
+        if self.cut_line and line >= self.cut_line:
+            return "cut"
+        return "inside" if load.reason == "nested_not_loaded" else _IF_NOT_SENT.get(load.status, "no")
 
+    def status_of(self, lines: Ranges) -> LoadStatus:
+        """Return the status of an instruction, which is that of its worst line."""
+        return max(map(self.status, numbers(lines)), key=BEST_FIRST.index)
 
-def _of_file(view: View, load: Load) -> tuple[Status, str | None, str]:
-    parts = []
-    if load.status in ("loaded", "truncated") and load.lines:
-        via = f" through {load.via}" if load.via else ""
-        parts.append(f"lines {text_lines.describe(load.lines)} of {load.total_lines} are sent at start-up{via}")
-    if load.garbled:
-        parts.append(f"bytes that are not UTF-8 garble {lines_named(load.garbled)}")
-    if load.reason not in ("encoding", "stray_bytes"):
-        parts += filter(None, [because(view.agent, load), load.detail])
-    return load.status, load.reason, "; ".join(parts).removesuffix(".")
+    @property
+    def cut_line(self) -> int | None:
+        """Return the first line that a budget keeps from arriving whole."""
+        return self._where_used.cut_line
 
+    @cached_property
+    def sent_text(self) -> str:
+        shown = self._project.world.shown
+        return "\n".join(one.sent for one in self._view.resolution.passages if shown(one.path) == self.load.path)
 
-def _of_line(project: Project, view: View, load: Load, line: int, words: str) -> tuple[Status, str | None, str]:
-    if text_lines.covers(load.garbled, line):
-        reason = garbling(project.world.disk, project.world.absolute(load.path))
-        return "skipped", reason, "this line has bytes that are not UTF-8, so it arrives garbled"
-    sent = " ".join(one.sent for one in view.resolution.passages if project.world.shown(one.path) == load.path)
-    # A line can arrive in part, as with a cut or a comment, so remembered words are looked for in what is sent.
-    words_arrive = " ".join(_words(words)) in " ".join(_words(sent))
-    whole = text_lines.covers(load.lines, line)
-    if load.reached and words_arrive and (whole or (words and line == load.cut_line)):
-        where = "in the listing" if load.status == "listed" else f"through {load.via}" if load.via else ""
-        return "loaded", None, f"it is sent at start-up {where}".strip()
-    if not load.reached:
-        return _of_file(view, load)
-    if load.cut_line and line >= load.cut_line:
-        status: Status = "truncated" if line == load.cut_line else "skipped"
-        return status, load.reason, f"the text stops in line {load.cut_line}: {because(view.agent, load)}"
-    header = split_header(project.text(load.path))
-    in_header = header is not None and line <= header.lines
-    if load.status == "listed":
-        if in_header:
-            lost = load.reason not in ("skill_body_on_demand", "subagent_body_on_demand")
-            return "skipped", load.reason, because(view.agent, load) if lost else "this line is not in the listing"
-        return "on_demand", load.reason, "the body loads only when it is used"
-    stripped = None if load.garbled else load.reason
-    reason = "front_matter" if in_header else stripped or "html_comment"
-    return "skipped", reason, fill(view.agent.reason(reason).says, load)
+    def explain(self, line: int | None, words: str = "") -> Explained:
+        """Return the status of a line or of the whole file, and why. A line can arrive in part: `words` name a part."""
+        if line is None:
+            return self._explain_file()
+        load, agent, status = self.load, self._view.agent, self.status(line)
+        if line in self._garbled:
+            reason = garbling(self._project.world.disk, self._project.world.absolute(load.path))
+            return Explained("skipped", reason, "this line has bytes that are not UTF-8, so it arrives garbled")
+        may_arrive = status in ("yes", "listed") or (words and load.reached and line == load.cut_line)
+        if may_arrive and (not words or plain(words) in plain(self.sent_text)):
+            if load.status == "listed":
+                return Explained("loaded", None, "it is sent at start-up in the listing")
+            return Explained("loaded", None, "it is sent at start-up" + (f" through {load.via}" if load.via else ""))
+        if status == "cut":
+            return self._explain_cut(line)
+        if not load.reached:
+            return self._explain_file()
+        if status == "later":
+            return Explained("on_demand", load.reason, "the body loads only when it is used")
+        if load.status == "listed":
+            is_lost = load.reason not in ("skill_body_on_demand", "subagent_body_on_demand")
+            return Explained(
+                "skipped", load.reason, because(agent, load) if is_lost else "this line is not in the listing"
+            )
+        stripped = None if load.garbled else load.reason
+        reason = "front_matter" if line <= self._header_lines else stripped or "html_comment"
+        return Explained("skipped", reason, fill(agent.reason(reason).says, load))
+
+    def _explain_file(self) -> Explained:
+        """Return the status of the file as a whole, and why."""
+        load, parts = self.load, []
+        if load.status in ("loaded", "truncated") and load.lines:
+            via = f" through {load.via}" if load.via else ""
+            parts.append(f"lines {describe(load.lines)} of {load.total_lines} are sent at start-up{via}")
+        if load.garbled:
+            parts.append(f"bytes that are not UTF-8 garble {lines_named(load.garbled)}")
+        if load.reason not in ("encoding", "stray_bytes"):
+            parts += filter(None, [because(self._view.agent, load), load.detail])
+        return Explained(load.status, load.reason, "; ".join(parts).removesuffix("."))
+
+    def _explain_cut(self, line: int) -> Explained:
+        cut = self._where_used
+        sentence = f"the text stops in line {cut.cut_line}: {because(self._view.agent, cut)}"
+        if cut is not self.load:
+            return Explained("skipped", cut.reason, f"even for an agent that is started in its folder, {sentence}")
+        return Explained("truncated" if line == cut.cut_line else "skipped", cut.reason, sentence)
+
+    @cached_property
+    def _where_used(self) -> Load:
+        """Return its load from its own folder, if it loads only from there."""
+        load = self.load
+        if load.reason != "nested_not_loaded":
+            return load
+        folder = self._project.world.absolute(home_folder(load.link or load.path) or ".")
+        return self._project.view_from(self._view, folder).loads.get(load.path, load)
+
+    @cached_property
+    def _header_lines(self) -> int:
+        header = split_header(self._project.text(self.load.path))
+        return header.lines if header else 0

@@ -1,9 +1,8 @@
 """What the checks work from: each agent's resolution of one start folder, and what kind of project it is."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from heeded.model.findings import SEVERITIES, Finding, Severity
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario
+from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
 from heeded.project.config import Config, read_config
 from heeded.project.setup import Setup
@@ -102,9 +102,9 @@ def view_of(agent: Agent, world: World, ceiling: Severity | None, resolution: Re
 
 
 class Project:
-    def __init__(self, world: World, config: Config, views: Sequence[View]) -> None:
+    def __init__(self, world: World, config: Config | None = None, views: Sequence[View] = ()) -> None:
         self.world = world
-        self.config = config
+        self.config = config or Config()
         self.views = views
         self.in_use = [view for view in views if view.ceiling]
         self.notes: list[str] = []
@@ -234,17 +234,6 @@ def survey(world: World, setup: Setup) -> Project:
         own = for_agent(world, agent, setup.version)
         views.append(view_of(agent, own, ceiling(own, agent, setup, config)))
     return Project(world, config, views)
-
-
-def is_outside(path: str) -> bool:
-    """A link or an import can lead anywhere, and what lies there must not be quoted in a report."""
-    return path.startswith(("~", "<")) or os.path.isabs(path) or ".git" in path.lower().split("/")
-
-
-@lru_cache(maxsize=1 << 14)
-def home_folder(path: str) -> str:
-    """The folder that a file gives instructions for: the one that holds it, or holds its hidden config folder."""
-    return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]
 
 
 def resembles(path: str, name: str) -> bool:

@@ -2,13 +2,13 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from heeded.project.revisions import blob_sizes, blobs
 from heeded.system import git
-from heeded.system.paths import relative
+from heeded.system.paths import ancestors, join, relative
 from heeded.system.world import World
 
 MAX_COMMITS = 2000
@@ -18,6 +18,8 @@ UNTRACKED = "git does not track it, and it was written after the session began"
 _PARTIAL = "the clone is partial, and heeded fetches nothing; clone without --filter"
 _SHALLOW = "the clone is shallow; `git fetch --unshallow` gets the rest"
 _LAST_TIME = 1e11
+_FILE_MODES = ("100644", "100755")
+_MAX_RENAMES, _MAX_FORMER = 3, 500
 
 
 class Version(NamedTuple):
@@ -26,12 +28,15 @@ class Version(NamedTuple):
     """None while there was no such file."""
     doubt: str | None = None
     """Why the text of that time is unknown. `text` is then the next one that is known."""
+    commit: int | None = None
+    """How many of the commits that were read come before its own; None if it is in none."""
 
 
 class _Change(NamedTuple):
     path: str
     since: float
     blob: str | None
+    commit: str
 
 
 def seconds(time: str | None) -> float | None:
@@ -45,13 +50,24 @@ def seconds(time: str | None) -> float | None:
 class History:
     """Paths are as records spell them."""
 
-    def __init__(self, versions: Mapping[str, list[Version]]) -> None:
+    def __init__(self, versions: Mapping[str, list[Version]], former: Sequence[str] = ()) -> None:
         self.versions = versions
         """Oldest first."""
+        self.former = former
+        """The files that are gone, and from which instructions may have moved into today's."""
         self._changes = sorted({version.since for each in versions.values() for version in each})
 
     def of(self, path: str) -> list[Version]:
         return self.versions.get(path, [])
+
+    def commits(self) -> list[dict[str, str]]:
+        """Return the new text of each file that a commit changes, oldest first. That of a deleted file is empty."""
+        changes: dict[int, dict[str, str]] = {}
+        for path, versions in self.versions.items():
+            for version in versions:
+                if version.commit is not None and not version.doubt:
+                    changes.setdefault(version.commit, {})[path] = version.text or ""
+        return [changes[commit] for commit in sorted(changes)]
 
     def last_change(self, time: float | None) -> float | None:
         """The earliest time at which every file was as at `time`, so that sessions of one period can share work."""
@@ -84,14 +100,16 @@ def history_of(world: World, paths: Iterable[str]) -> History:
     versions: dict[str, list[Version]] = {path: [] for path in paths}
     in_project = {path for path in versions if not path.startswith(("~", "/", "<"))}
     try:
-        changes, cut_off = _changes(world, in_project)
+        changes, cut_off, former = _changes_through_moves(world, in_project)
         texts, lacking = _texts(world, list({change.blob: None for change in changes if change.blob}))
     except git.GitError as error:
-        changes, cut_off, texts, lacking = [], str(error), {}, {}
+        changes, cut_off, former, texts, lacking = [], str(error), [], {}, {}
+    versions |= {path: [] for path in former}
     # Commits of one second keep git's order.
     changes.reverse()
-    for path, since, blob in sorted(changes, key=lambda change: change.since):
-        versions[path].append(Version(since, texts.get(blob or ""), lacking.get(blob or "")))
+    order = {commit: number for number, commit in enumerate(dict.fromkeys(change.commit for change in changes))}
+    for path, since, blob, commit in sorted(changes, key=lambda change: change.since):
+        versions[path].append(Version(since, texts.get(blob or ""), lacking.get(blob or ""), order[commit]))
     for path, own in versions.items():
         if own and cut_off:
             own.insert(0, Version(0, None, cut_off))
@@ -99,11 +117,14 @@ def history_of(world: World, paths: Iterable[str]) -> History:
             # Even a shallow clone lists each file that it tracks.
             may_be_tracked = path in in_project and cut_off not in (None, _SHALLOW)
             own.append(Version(0, None, cut_off if may_be_tracked else UNTRACKED))
-        _add_today(world, path, own)
+        if path in former:
+            _add_deletion(world, path, own)
+        else:
+            _add_today(world, path, own)
         for index in reversed(range(len(own) - 1)):
             if own[index].doubt:
                 own[index] = own[index]._replace(text=own[index + 1].text)
-    return History(versions)
+    return History(versions, former)
 
 
 def _add_today(world: World, path: str, versions: list[Version]) -> None:
@@ -122,25 +143,91 @@ def _add_today(world: World, path: str, versions: list[Version]) -> None:
         versions[-1] = last._replace(since=written)
 
 
+def _add_deletion(world: World, path: str, versions: list[Version]) -> None:
+    """Add a deletion that is not committed yet. It came no later than the last change to the folder."""
+    if versions[-1].text is not None:
+        folder = next(filter(os.path.isdir, ancestors(os.path.dirname(world.absolute(path)))))
+        versions.append(Version(max(versions[-1].since, min(os.stat(folder).st_mtime, _LAST_TIME)), None))
+
+
+def _changes_through_moves(world: World, paths: set[str]) -> tuple[list[_Change], str | None, list[str]]:
+    """As `_changes`, with the deleted files that instructions may have come from, and the changes to those."""
+    if not paths or not git.is_checkout(world.disk, world.root) or not git.has_commits(world.root, world.env):
+        return [], None, []
+    former = sorted(_deleted_since_commit(world, paths))[:_MAX_FORMER]
+    changes, cut_off = _changes(world, {*paths, *former})
+    for _ in range(_MAX_RENAMES):
+        if not (deleted := sorted(_deleted_with(world, changes) - {*paths, *former})[: _MAX_FORMER - len(former)]):
+            break
+        former += deleted
+        changes, cut_off = _changes(world, {*paths, *former})
+    return changes, cut_off, former
+
+
 def _changes(world: World, paths: set[str]) -> tuple[list[_Change], str | None]:
     """The changes, newest first, and why older ones may be missing."""
-    if not paths or not git.is_checkout(world.disk, world.root) or not git.has_commits(world.root, world.env):
-        return [], None
-    options = ("--format=%x01%ct", "--raw", "--no-abbrev", "--no-renames", "-z", "--root", "--no-follow", "--no-notes")
+    options = (
+        "--format=%x01%ct %H",
+        "--raw",
+        "--no-abbrev",
+        "--no-renames",
+        "-z",
+        "--root",
+        "--no-follow",
+        "--no-notes",
+    )
     inert = ("--no-show-signature", "--no-ext-diff", "--no-textconv")
     spelt = {relative(world.absolute(path), world.root): path for path in paths}
     command = ("--literal-pathspecs", "log", f"-{MAX_COMMITS}", *options, *inert, "--", *sorted(spelt))
     commits = f"\0{os.fsdecode(git.ask(world.root, world.env, *command))}".split("\0\x01")[1:]
     changes = []
     for commit in commits:
-        time, *fields = commit.split("\0")
+        head, *fields = commit.split("\0")
+        time, _, identity = head.partition(" ")
         for details, name in zip(fields[::2], fields[1::2], strict=False):
             _, mode, _, blob, *_ = *details.split(), "", "", "", ""
-            if name in spelt and time.isdigit() and mode in ("000000", "100644", "100755"):
-                changes.append(_Change(spelt[name], min(float(time), _LAST_TIME), None if mode == "000000" else blob))
+            if name in spelt and time.isdigit():
+                content = blob if mode in _FILE_MODES else None
+                changes.append(_Change(spelt[name], min(float(time), _LAST_TIME), content, identity))
     if len(commits) >= MAX_COMMITS:
         return changes, f"heeded reads the last {MAX_COMMITS:,} commits to the documents"
     return changes, _SHALLOW if git.shallow_commits(world.root, world.env) else None
+
+
+def _deleted_with(world: World, changes: list[_Change]) -> set[str]:
+    """Return the instruction files that were deleted, or made links, in the commits of `changes`.
+
+    Any Markdown file counts if one of the changed files was added in the same commit, as by a rename.
+    """
+    deleted: dict[str, list[str]] = {change.commit: [] for change in changes}
+    options = ("--stdin", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=DT")
+    printed = git.ask(world.root, world.env, "diff-tree", *options, feed="\n".join([*deleted, ""]).encode())
+    names: list[str] = []
+    for word in os.fsdecode(printed).split("\0")[:-1]:
+        if word in deleted:
+            names = deleted[word]
+        else:
+            names.append(word)
+    adding = set({change.path: change.commit for change in changes}.values())
+    return {name for commit, names in deleted.items() for name in _gone(world, names, commit in adding)}
+
+
+def _deleted_since_commit(world: World, paths: set[str]) -> set[str]:
+    """As `_deleted_with`, for the changes that are not committed yet."""
+    entries = os.fsdecode(git.ask(world.root, world.env, "ls-tree", "-r", "-z", "HEAD")).split("\0")
+    names = {entry.partition("\t")[2] for entry in entries if entry.startswith(_FILE_MODES)}
+    likely = (name for name in names - paths if name.endswith((".md", ".mdc", "rules")))
+    return _gone(world, likely, is_adding=not paths <= names)
+
+
+def _gone(world: World, names: Iterable[str], is_adding: bool) -> set[str]:
+    paths = {name: join(world.root, name) for name in names}
+    return {
+        name
+        for name, path in paths.items()
+        if (not os.path.isfile(path) or os.path.islink(path))
+        and (world.places.kind_of(path) or (is_adding and name.endswith(".md")))
+    }
 
 
 def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -11,14 +11,13 @@ from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected,
 from heeded.read.logs import read_log
 from heeded.read.reads import MAX_CHARACTERS, Read, ReadFinder, is_too_long
 from heeded.read.timeline import Entry
-from heeded.text.words import plain
+from heeded.text.words import cached_plain
 
 MAX_JUDGED_CHARACTERS = 200_000
 """Of a reply, or of what an edit writes."""
 _MESSAGE_CHARACTERS = 20_000
 _ANSWER_CHARACTERS = 4_000
 _MAX_CAUSES = 20
-cached_plain = lru_cache(maxsize=64)(plain)
 
 
 class Digest:
@@ -29,11 +28,9 @@ class Digest:
         self.reads: list[Read] = []
         self.skills: list[str] = []
         self.keys: list[str] = []
-        self.instructions: dict[str, None] = {}
-        """As `plain` words."""
+        self.instructions: dict[tuple[str | None, str], None] = {}
+        """The instructions and skills that the agent loaded: each text, with its path if the log has that."""
         self.listings: dict[str, None] = {}
-        self.unanswered: list[Entry] = []
-        """The calls whose result the log does not hold, or which is too long to search whole."""
         self.logging_threads: set[str] = set()
         self.skipped: Counter[str] = Counter()
         self.tool_calls = self.shell_commands = self.compactions = 0
@@ -91,7 +88,7 @@ class Digest:
         if call.kind == "skill" and not result.error:
             self.skills.append(call.target)
         if is_too_long(result.text) or not (result.text or result.as_sent or result.error):
-            self.unanswered.append(entry)
+            entry.unanswered = True
         if reads := self._finder.in_result(call, result):
             self._add_reads(reads)
         call.input.clear()
@@ -121,9 +118,9 @@ class Digest:
         elif event.kind == "summary" and event.key:
             self.keys.append(event.key)
         elif event.kind in ("instructions", "skill"):
-            words = cached_plain(event.text[:MAX_CHARACTERS])
-            self.instructions[words] = None
-            self.entries.append(Entry(replace(event, text=words), self.log))
+            text = event.text[:MAX_CHARACTERS]
+            self.instructions[event.path, text] = None
+            self.entries.append(Entry(replace(event, text=cached_plain(text)), self.log))
             if event.kind == "instructions" and self.header.logs_instructions:
                 self.logging_threads.add(event.thread)
             if event.name and event.name not in [name.rpartition(":")[2] for name in self.skills[-1:]]:

@@ -1,6 +1,6 @@
 """What a session had loaded, where its log does not say: from a stored record, else from the files of that time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
@@ -16,20 +16,22 @@ from heeded.on_disk.history import History, seconds
 from heeded.project.worlds import edited, for_agent
 from heeded.system.paths import join
 from heeded.system.world import World
-from heeded.text.words import plain
+from heeded.text.words import cached_plain, plain
 
 _SAME_RUN_SECONDS = 12 * 3600
 
 
 class _Prediction(NamedTuple):
     texts: dict[str, str]
-    on_demand: str
-    listed: frozenset[str]
+    on_demand: dict[str, str]
+    """The files that may load later, with their `plain` words."""
+    listed: dict[str, str]
+    """The `plain` words of each listing entry, by its file."""
     deciding: dict[str, list[str]]
     """For each file, the one that imports it and the one that keeps it out."""
 
 
-class Loaded:
+class SessionLoads:
     """Nothing is worked out until it is asked for: most logs say what was loaded."""
 
     def __init__(
@@ -47,35 +49,41 @@ class Loaded:
 
     @cached_property
     def texts(self) -> dict[str, str]:
-        """Each start-up file, as `plain` words."""
+        """Return what each file brought at start-up."""
         if self._record is None:
             return self._predict().texts
         texts = {}
         for load in (load for load in self._record.loads if load.status in ("loaded", "truncated") and not load.turn):
             lines = self._text_of(load.path).split("\n")
-            texts[load.path] = plain(" ".join(line for first, last in load.lines for line in lines[first - 1 : last]))
+            texts[load.path] = "\n".join(line for first, last in load.lines for line in lines[first - 1 : last])
         return texts
 
-    @property
-    def at_start(self) -> str:
-        return " ".join(self.texts.values())
+    @cached_property
+    def start_words(self) -> str:
+        return " ".join(map(cached_plain, self.texts.values()))
 
     @property
-    def on_demand(self) -> str:
+    def on_demand(self) -> Collection[str]:
         return self._predict().on_demand
 
-    def deciding(self, path: str) -> list[str]:
-        """The other files on whose text the prediction for a file rests."""
+    @cached_property
+    def on_demand_words(self) -> str:
+        return " ".join(self._predict().on_demand.values())
+
+    def basis(self, path: str) -> list[str]:
+        """Return a file, and the others on whose text the prediction for it rests."""
         found = [path]
         for each in found if self._record is None else ():
             found += [other for other in self._predict().deciding.get(each, ()) if other not in found]
-        return found[1:]
+        return found
 
     @property
-    def listed(self) -> frozenset[str]:
+    def listed(self) -> dict[str, str]:
+        """Return the `plain` words of each listing entry, by its file."""
         if self._record is None:
             return self._predict().listed
-        return frozenset(load.path for load in self._record.loads if load.reached and load.kind == "skill")
+        skills = (load.path for load in self._record.loads if load.reached and load.kind == "skill")
+        return {path: self._predict().listed.get(path, "") for path in skills}
 
 
 class Loads:
@@ -86,9 +94,9 @@ class Loads:
         self._predicted = lru_cache(maxsize=64)(self._predict)
         self._world_at = lru_cache(maxsize=2)(self._as_it_was)
 
-    def of(self, header: Header, folder: str, first_message: str, time: float | None) -> Loaded:
+    def of(self, header: Header, folder: str, first_message: str, time: float | None) -> SessionLoads:
         """`folder` is where the session started, from the project's root."""
-        return Loaded(
+        return SessionLoads(
             lambda: self._predicted(header.agent, header.version, folder, self._texts_at(time)),
             partial(self._stored, header, first_message),
             lambda path: self._history.text_at(path, time) or "",
@@ -101,6 +109,8 @@ class Loads:
         world = self._world
         then = zip(map(world.absolute, self._files), texts, strict=True)
         changed = {path: text for path, text in then if text != world.disk.text_or_empty(path)}
+        # A file that has become a link has no text of its own since then, and is as it is today.
+        changed = {path: text for path, text in changed.items() if text is not None or not world.disk.is_link(path)}
         overlay = {path: None if text is None else text.encode() for path, text in changed.items()}
         return edited(world, overlay) if overlay else world
 
@@ -110,9 +120,9 @@ class Loads:
         resolution = agent.resolve(replace(world, version=version or world.version), Scenario())
         later = (load.path for load in resolution.record.loads if load.status in ("on_demand", "unknown"))
         return _Prediction(
-            {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is None},
-            " ".join(plain(world.disk.text_or_empty(world.absolute(path))) for path in later),
-            frozenset(world.shown(one.path) for one in resolution.passages if one.name is not None),
+            {world.shown(one.path): one.text for one in resolution.passages if one.name is None},
+            {path: plain(world.disk.text_or_empty(world.absolute(path))) for path in later},
+            {world.shown(one.path): plain(one.text) for one in resolution.passages if one.name is not None},
             {load.path: [other for other in (load.via, load.by) if other] for load in resolution.record.loads},
         )
 

@@ -1,8 +1,9 @@
 """Finding the reads of documents in a stream of events. The call proposes; the result decides."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -35,12 +36,19 @@ class Read(Struct, frozen=True, kw_only=True, gc=False):
     """In the log."""
     certain: bool = True
     """False where the log holds the output before the agent cut it, so that the model may have got less."""
+    sha: str = ""
+    """The start of a hash of the version that was read."""
     lines_today: Ranges | None = None
     """If the document has changed since, where the text of `lines` stands in it today."""
 
     @property
     def today(self) -> Ranges:
         return self.lines if self.lines_today is None else self.lines_today
+
+
+@lru_cache(maxsize=1024)
+def text_sha(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
 def is_too_long(result: str) -> bool:
@@ -98,6 +106,11 @@ class ReadFinder:
         named, unnamed = (self._at(event.path), []) if event.path else ([], self._quoted_in(text, False))
         return list(self._matches(named, unnamed, text, event, _INJECTED[event.kind], True))
 
+    def in_loaded(self, paths: Iterable[str], text: str) -> list[Read]:
+        """Return the lines of some files that stand in a text which the agent loaded them into."""
+        event = Injected(line=0, kind="instructions", text=text)
+        return list(self._matches([path for path in paths if path in self._texts], [], text, event, "import", True))
+
     def _quoted_in(self, text: str, numbered: bool) -> list[str]:
         """The documents of which it holds a telling line. It takes two of them to count."""
         if len(text) <= 2 * TELLING_LENGTH:
@@ -142,6 +155,7 @@ class ReadFinder:
                     time=checked_time(event.time),
                     line=event.line,
                     certain=certain,
+                    sha=text_sha(version),
                     lines_today=_moved(lines, version, self._today[path]),
                 )
 

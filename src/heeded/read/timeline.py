@@ -3,14 +3,13 @@
 import os
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
-from heeded.model.rules import Rule
 from heeded.read.files import MatchedFiles
 from heeded.read.reads import Read
 from heeded.shell.commands import UNKNOWN, Command, Script, parse
@@ -18,16 +17,13 @@ from heeded.shell.files import Target, changed, changed_files, may_write, patche
 from heeded.shell.matching import is_opaque, matching, telling_words
 from heeded.shell.wrappers import Words
 from heeded.text.globs import gitignore_matcher, literal_words
-from heeded.text.lines import covers
 from heeded.text.words import plain
 
-Presence = Literal["yes", "no", "unknown"]
-Place = tuple[int, int]
+Position = tuple[int, int]
 """Of an entry among the session's, and of a command among that entry's."""
 _LONGEST_PATH = 4096
 _REACHES_FAR = re.compile(r"[*?\[{$`]|\b(?:clean|apply|patch|find)\b")
 _LAST_NAME = re.compile(r"""(?<![^\s/"'=])([^\s/"';&|()=]++)/*+(?![^\s"';&|)])""")
-_plain_rule = lru_cache(maxsize=1024)(plain)
 
 
 class Entry(Struct, eq=False, gc=False):
@@ -39,10 +35,15 @@ class Entry(Struct, eq=False, gc=False):
     index: int = 0
     clipped: bool = False
     """Its text is over a limit, and the rest was not looked at."""
+    unanswered: bool = False
+    """The log does not hold its result, or that is too long to search whole."""
 
     @property
     def refused(self) -> bool:
         return self.result is not None and self.result.refused
+
+    def may_have_read(self, name: str) -> bool:
+        return isinstance(self.event, Call) and name in self.event.target and not (self.result and self.result.error)
 
 
 class Run(NamedTuple):
@@ -56,7 +57,7 @@ class Run(NamedTuple):
     """Among the script's commands."""
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Position:
         return self.entry.index, self.order
 
     @property
@@ -82,7 +83,7 @@ class FileChange(NamedTuple):
     """The text takes the place of all that the file held."""
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Position:
         return self.entry.index, self.order
 
 
@@ -92,27 +93,29 @@ def _telling_name(pattern: str) -> str:
     return max((name for word in literal_words(pattern) for name in word.split("/")), key=len, default="")
 
 
+class ProjectFiles(NamedTuple):
+    """What is known of the project's files, beside the log."""
+
+    home: str | None = None
+    matched: Callable[[tuple[str, ...]], MatchedFiles] = lambda patterns: MatchedFiles(patterns, ())
+    """The files that patterns stand for."""
+    text_before: Callable[[str], str | None] = lambda path: ""
+    """What a file held when the session began; None if that cannot be told."""
+    patch_text: Callable[[str], str | None] = lambda path: None
+    """What a patch file holds, by its absolute path; None if that cannot be told."""
+    doubted: Container[str] = ()
+    """The documents whose text of that time is unknown."""
+
+
+_NO_FILES = ProjectFiles()
+
+
 class Timeline:
-    def __init__(self, entries: list[Entry], root: str | None, cwd: str | None) -> None:
+    def __init__(
+        self, entries: list[Entry], root: str | None, cwd: str | None, files: ProjectFiles = _NO_FILES
+    ) -> None:
         self.entries = entries
-        self.at_start = ""
-        """The main thread's start-up instructions, as `plain` words, where they are not among the entries."""
-        self.on_demand: Callable[[], str] = str
-        """Instructions that the agent may have loaded later without logging it."""
-        self.doubt: Callable[[Rule], str | None] = lambda rule: None
-        """Why it is unknown whether the start-up instructions held a rule, where the log does not show them."""
-        self.unclear_reads: dict[str, list[Entry]] = {}
-        """For each document, the calls that name it and of which it cannot be told what they returned."""
-        self.rule_lines: dict[str, int | None] = {}
-        """Where each rule stood in its file at the time."""
-        self.matched_files: Callable[[tuple[str, ...]], MatchedFiles] = lambda patterns: MatchedFiles(patterns, ())
-        """The project's files that patterns stand for."""
-        self.text_before: Callable[[str], str | None] = lambda path: ""
-        """What a file of the project held when the session began; None if that cannot be told."""
-        self.patch_text: Callable[[str], str | None] = lambda path: None
-        """What a patch file holds, by its absolute path; None if that cannot be told."""
-        self.home: str | None = None
-        self.logging_threads: set[str] = set()
+        self.files = files
         self.shell_calls: list[tuple[Entry, str]] = []
         self.prompts: list[tuple[Entry, str]] = []
         """What the user said."""
@@ -122,14 +125,14 @@ class Timeline:
         """What it asked them through a tool."""
         self.reads: dict[str, list[tuple[Entry, Read]]] = {}
         self._writers: list[tuple[Entry, Call]] = []
-        self._injected: dict[str, list[tuple[int, str]]] = {}
+        self.injected: dict[str, list[tuple[int, str]]] = {}
+        """For each thread, where the agent put instructions into it, with their `plain` words."""
         self._compactions: dict[str, list[int]] = {}
         self.root = root and root.rstrip("/") + "/"
         self._cwd = cwd or root or ""
         self._scripts: dict[str, Script] = {}
         self._runs: dict[Sequence[str], list[Run]] = {}
         self._paths: dict[tuple[str, str | None], str | None] = {}
-        self._arrivals: dict[tuple[str, str, str], tuple[int | None, list[int]]] = {}
         self._sort_out()
 
     def _sort_out(self) -> None:
@@ -149,7 +152,7 @@ class Timeline:
             elif isinstance(event, Read):
                 self.reads.setdefault(event.document, []).append((entry, event))
             elif isinstance(event, Injected):
-                self._injected.setdefault(event.thread, []).append((index, event.text))
+                self.injected.setdefault(event.thread, []).append((index, event.text))
             else:
                 self._compactions.setdefault(event.thread, []).append(index)
 
@@ -161,7 +164,7 @@ class Timeline:
         """Files of the project that a tool or a shell command changed, or was refused to. With no patterns, any."""
         return (change for entry, call in self._that_may_change(patterns) for change in self._to(patterns, entry, call))
 
-    def last_changes(self, patterns: Sequence[str], places: Iterable[Place]) -> Iterator[FileChange | None]:
+    def last_changes(self, patterns: Sequence[str], places: Iterable[Position]) -> Iterator[FileChange | None]:
         """Before each of the ascending places, the last change that was not refused. Earlier ones need no parsing."""
         writers, start, last = self._that_may_change(patterns), 0, None
         for place in places:
@@ -271,7 +274,7 @@ class Timeline:
 
     def touches(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str | None]]:
         """Calls that change such a file, also through a folder or a wildcard. The path is None if one only may have."""
-        files = self.matched_files(patterns)
+        files = self.files.matched(patterns)
         naming = {entry for entry, _ in self._that_may_change(patterns)}
         for entry, call in self._writers:
             if call.kind == "edit" or call.changes:
@@ -302,7 +305,7 @@ class Timeline:
     def _changed_by(self, command: Command, call: Call) -> Iterator[Target]:
         """With the files of each patch that can be read in its place."""
         for target in changed(command):
-            text = self.patch_text(self._absolute(target.path, call.cwd)) if target.is_patch else None
+            text = self.files.patch_text(self._absolute(target.path, call.cwd)) if target.is_patch else None
             if text is None:
                 yield target
             else:
@@ -323,7 +326,7 @@ class Timeline:
 
     def looks_at(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str]]:
         """Calls that name such a file to the read tool, or to a program that prints files."""
-        files = self.matched_files(patterns)
+        files = self.files.matched(patterns)
         for entry in self.entries:
             if not isinstance(call := entry.event, Call):
                 continue
@@ -349,8 +352,8 @@ class Timeline:
         return path[len(self.root) :] if is_inside else None
 
     def _absolute(self, file: str, cwd: str | None) -> str:
-        if self.home and file.startswith("~/"):
-            file = self.home + file[1:]
+        if self.files.home and file.startswith("~/"):
+            file = self.files.home + file[1:]
         return os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
 
     def compacted(self, thread: str, start: int, end: int) -> bool:
@@ -358,26 +361,15 @@ class Timeline:
         places = self._compactions.get(thread, [])
         return bisect_left(places, start) < bisect_left(places, end)
 
-    def presence(self, rule: Rule, thread: str, index: int) -> Presence:
-        """Whether a rule was in a thread's context at an entry."""
-        if (key := (rule.file, rule.text, thread)) not in self._arrivals:
-            self._arrivals[key] = self._arrivals_of(rule, thread)
-        for_good, by_reading = self._arrivals[key]
-        if for_good is not None and for_good <= index:
-            return "yes"
-        if (count := bisect_right(by_reading, index)) and not self.compacted(thread, by_reading[count - 1], index):
-            return "yes"
-        known = thread == MAIN or thread in self.logging_threads
-        return "no" if known and not self.doubt(rule) and _plain_rule(rule.text) not in self.on_demand() else "unknown"
+    def unclear_reads(self, path: str) -> list[Entry]:
+        """Return the calls that name a document, and of which it cannot be told what they returned."""
+        # What a call returned cannot be matched to a text that is unknown.
+        entries = self.entries if path in self.files.doubted else self.unanswered
+        return [entry for entry in entries if entry.may_have_read(os.path.basename(path))]
 
-    def _arrivals_of(self, rule: Rule, thread: str) -> tuple[int | None, list[int]]:
-        """When the agent put it into the context, and each time that the model read it."""
-        wanted, line = _plain_rule(rule.text), self.rule_lines.get(rule.id) or 0
-        if thread == MAIN and wanted in self.at_start and not self.doubt(rule):
-            return 0, []
-        injected = next((index for index, text in self._injected.get(thread, ()) if wanted in text), None)
-        reads = ((entry, read) for entry, read in self.reads.get(rule.file, ()) if read.thread == thread)
-        return injected, [entry.index for entry, read in reads if read.via != "import" and covers(read.lines, line)]
+    @cached_property
+    def unanswered(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.unanswered]
 
 
 def _overwrites(command: Command) -> bool:

@@ -1,13 +1,14 @@
 """What `show` and `why` print."""
 
 from heeded.loaded.show import Shown
-from heeded.loaded.status import AgentTrace
+from heeded.model.instructions import Count
 from heeded.project.wording import counted, lines_named
 from heeded.render.style import Style, safe, safe_lines
-from heeded.trace.why import Explanation
+from heeded.trace.why import AgentTrace, Explanation
 
 _TONES = {"loaded": "good", "truncated": "error", "skipped": "warning", "unknown": "warning"}
 _MARGIN = 24
+_SENT = {"yes": "sent at start-up", "listed": "listed", "later": "sent on demand"}
 
 
 def shown_text(shown: Shown, style: Style) -> list[str]:
@@ -36,7 +37,7 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
         lines += [style.paint(line, "bold") for line in style.wrap(place + ("" if trace.exact else " (nearest match)"))]
         lines += style.wrap(trace.text, 4, "  >") if trace.text else []
         for verdict in trace.agents:
-            lines += _verdict(verdict, style)
+            lines += _verdict(verdict, trace.path, style)
         lines.append("")
     if explanation.more:
         lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
@@ -47,14 +48,32 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
     ]
 
 
-def _verdict(verdict: AgentTrace, style: Style) -> list[str]:
+def _verdict(verdict: AgentTrace, path: str, style: Style) -> list[str]:
     status = "not loaded" if verdict.status == "skipped" else verdict.status.replace("_", " ")
     text = f"{verdict.explanation}." + (f" Fix: {verdict.fix}" if verdict.fix else "")
+    whole = verdict.instruction
+    if whole and whole.path != path and whole.loaded in _SENT and verdict.status != "loaded":
+        text += f" The same instruction is {_SENT[whole.loaded]} from {whole.path}."
     if verdict.read:
-        text += f" It reached the model in {verdict.read.sessions} of {counted(verdict.read.of, 'session')}."
-        followed = verdict.followed
-        if followed and followed.of:
-            text += f" It was followed in {followed.sessions} of the {followed.of} where it applied."
-        else:
-            text += " It was not seen to apply." if followed else " No rule checks whether it was followed."
+        text += " " + _read_sentence(verdict.read, whole.read_earlier if whole else 0)
+        text += " " + _followed_sentence(verdict.followed)
     return style.wrap(text, _MARGIN, f"  {verdict.agent:<9} {status}", _TONES.get(verdict.status))
+
+
+def _read_sentence(read: Count, earlier: int) -> str:
+    if not read.of:
+        return f"Whether it reached the model is unknown for {counted(read.unknown, 'session')}."
+    sentence = f"It reached the model in {read.sessions} of {counted(read.of, 'session')}"
+    if earlier:
+        sentence += f", and an earlier wording in {earlier}"
+    return f"{sentence}; for {read.unknown} more that is unknown." if read.unknown else f"{sentence}."
+
+
+def _followed_sentence(followed: Count | None) -> str:
+    if followed is None:
+        return "No rule checks whether it was followed."
+    if followed.of:
+        return f"It was followed in {followed.sessions} of the {followed.of} where it applied."
+    if followed.unknown:
+        return f"Whether it was followed is unknown for {counted(followed.unknown, 'session')}."
+    return "It was not seen to apply."

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 _FENCE = re.compile(r"[ \t>]*+(?:[-*+] ++|\d++\. ++)?(`{3,}+(?![^\n]*`)|~{3,}+)[^\n]*")
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*\S)", re.MULTILINE)
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s|\|(?![\s:|-]*$)")
 _PUBLISHED_ITEM = re.compile(r"^[^\S\n]*(?:\d+\.|[-*]|#{1,3})[^\S\n]+\S", re.MULTILINE)
 
 _SENTENCE_EDGE = re.compile(r"[.!?][*_\"')]*\s+(?=[A-Z`*\[])|\n\s*(?:\n|[-*+|#]|\d+[.)] )")
@@ -57,18 +56,6 @@ def headings_around(text: str, line: int) -> tuple[str | None, list[str]]:
         [title.rstrip("# ") for title in _HEADING.findall(part)] for part in (text.removesuffix(rest), rest)
     )
     return before[-1] if before and not _HEADING.match(rest.lstrip()) else None, after
-
-
-@lru_cache(maxsize=1024)
-def count_instructions(text: str) -> int:
-    """List items, table rows and paragraphs. Headings, rules and code are not instructions."""
-    count = 0
-    in_block = False
-    for line in map(str.strip, prose(text).split("\n")):
-        is_text = line[:1] != "#" and bool(line.strip("-=*_|: "))
-        count += is_text and (not in_block or _ITEM.match(line) is not None)
-        in_block = is_text
-    return count
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """A text as its words alone, so that it is found whatever its wrapping, case and markup."""
 
 import re
+from functools import lru_cache
 
 _SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 
@@ -16,3 +17,7 @@ def plain(text: str) -> str:
     if not text.isascii():
         words = [part for word in words for part in ((word,) if word.isalnum() else re.findall(r"[^\W_]+", word))]
     return " ".join(words)
+
+
+# Session after session gets the same instructions.
+cached_plain = lru_cache(maxsize=1024)(plain)

@@ -2,28 +2,38 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from functools import cache
+from itertools import islice
 from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.followed.audit.results import Audit, DocumentSummary, Rate, RuleSummary, Session
-from heeded.followed.audit.run import audit
+from heeded.followed.audit.run import Progress, audit_of
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
-from heeded.loaded.scan import Report, scan
+from heeded.followed.audit.targets import AuditScope
+from heeded.loaded.scan import Report, report_of
+from heeded.loaded.survey import Project, survey
 from heeded.model.errors import Announce
+from heeded.model.instructions import Instruction, InstructionStatus
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
+from heeded.on_disk.files import STANDING_KINDS
+from heeded.on_disk.instructions import Instructions, masked
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.selection import SessionFilter
 from heeded.system.paths import StrPath, shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
-from heeded.trace.coverage import FileCoverage, Mark, covered_files, is_withheld, marks_of_all_lines
+from heeded.trace.coverage import MAX_COLUMNS, FileCoverage, covered_files, is_withheld, masked_lines, why_withheld
+from heeded.trace.status import Tracer
 
 MAX_BROKEN, MAX_FOLLOWED = 20, 5
+MAX_INSTRUCTIONS = 25_000
+_PERSONAL = "a rule in a personal file"
 _SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
 Unit = Literal["day", "week", "month"]
 T = TypeVar("T")
@@ -35,9 +45,11 @@ class Funnel(Struct, frozen=True, kw_only=True):
     agent: str
     sessions: int
     on_disk: int
-    """Distinct lines of text in the repository's instruction files, for whichever agent they were written."""
+    """The instructions in the repository's instruction files, for whichever agent they were written."""
     loaded: int
     later: int
+    inside: int = 0
+    """Those that load only if the agent is started in their folder."""
     unknown: int
     read: Rate
     """Opened, of the times that a session was offered a document or skill, or opened one, that was relevant to it."""
@@ -71,6 +83,9 @@ class Overview(Struct, frozen=True, kw_only=True):
     days: tuple[str, str] | None
     loads_evidence: dict[Evidence, int]
     funnels: tuple[Funnel, ...]
+    instructions: tuple[Instruction, ...] = ()
+    statuses: tuple[InstructionStatus, ...] = ()
+    """One for each instruction and agent."""
     files: tuple[FileCoverage, ...]
     documents: tuple[DocumentSummary, ...]
     rules: tuple[RuleSummary, ...]
@@ -89,20 +104,30 @@ def overview(
     logs: Sequence[StrPath] = (),
     only: SessionFilter | None = None,
     index: bool = True,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     announce: Announce | None = None,
 ) -> Overview:
-    """A scan joined with an audit of the repository's sessions, or of `logs`: every line through the four stages."""
-    audited = audit(folder, setup, logs=logs, only=only, index=index, progress=progress, announce=announce)
-    return overview_of(setup.open(folder), scan(folder, setup), audited)
+    """Trace every instruction through the four stages, with the repository's sessions or those in `logs`."""
+    project = survey(setup.open(folder), setup)
+    scope = AuditScope(project)
+    return overview_of(project, scope.instructions, audit_of(scope, setup, logs, only, index, progress, announce))
 
 
-def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
-    sessions = audit.conversations
-    scanned = [record.agent for record in scan.records]
+def overview_of(project: Project, instructions: Instructions, audit: Audit) -> Overview:
+    world, scan, sessions = project.world, report_of(project), audit.conversations
     used = {*scan.in_use, *(session.agent for session in sessions)}
-    agents = [name for name in scanned if name in used] or scanned
-    files = tuple(covered_files(world, scan, audit, agents))
+    views = [view for view in project.views if view.name in used] or project.views
+    agents = [view.name for view in views]
+    tracer = Tracer(project, instructions, audit)
+    statuses = {one.id: [tracer.status(one, view) for view in views] for one in instructions}
+    shown = list(islice(_shown_instructions(world, instructions), MAX_INSTRUCTIONS))
+    standing = [
+        statuses[one.id]
+        for one in instructions
+        if instructions.files[one.path].kind in STANDING_KINDS and not is_withheld(world, one.path)
+    ]
+    rules = [_shown_rule(world, rule, number) for number, rule in enumerate(audit.rules, 1)]
+    names = {rule.id: shown_rule.id for rule, shown_rule in zip(audit.rules, rules, strict=True)}
     dated = [(day, session) for session in sessions if (day := _day(session))]
     days = sorted(day for day, _ in dated)
     span = (days[-1] - days[0]).days if days else 0
@@ -115,13 +140,19 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
         scripted=scripted_sessions(audit),
         days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
         loads_evidence=dict(Counter(session.loads_evidence for session in sessions)),
-        funnels=tuple(_funnel(name, marks_of_all_lines(world, scan, files, name), sessions) for name in agents),
-        files=files,
+        funnels=tuple(_funnel(name, [each[index] for each in standing], sessions) for index, name in enumerate(agents)),
+        instructions=tuple(shown),
+        statuses=tuple(
+            replace(status, checks=tuple(names[each] for each in status.checks))
+            for one in shown
+            for status in statuses[one.id]
+        ),
+        files=tuple(covered_files(project, tracer, audit, agents)),
         documents=tuple(replace(one, sessions=()) for one in documents_to_open(audit)),
-        rules=tuple(_private(world, replace(rule, violations=())) for rule in audit.rules),
+        rules=tuple(rules),
         excerpts={
-            rule.id: tuple(_private(world, one) for one in _excerpts(index, sessions))
-            for index, rule in enumerate(audit.rules)
+            rule.id: tuple(_private(world, one) for one in _excerpts(index, sessions) if rule.text != _PERSONAL)
+            for index, rule in enumerate(rules)
         },
         unit=unit,
         trend=tuple(_trend(dated, unit)),
@@ -130,6 +161,28 @@ def overview_of(world: World, scan: Report, audit: Audit) -> Overview:
             _private(world, cause) for cause in (*audit.notes, *audit.rules_left_out, *audit.unread)[:MAX_BROKEN]
         ),
     )
+
+
+def _shown_instructions(world: World, instructions: Instructions) -> Iterator[Instruction]:
+    """Yield the instructions without secrets, and without their words where the file is not to be quoted."""
+
+    @cache
+    def source(path: str) -> str | None:
+        if why_withheld(world, path, instructions.files[path].kind):
+            return None
+        return "\n".join(masked_lines(world.ungarbled(path), world.to_mask))
+
+    for instruction in instructions:
+        text = source(instruction.path)
+        shown = replace(instruction, heading="", text="") if text is None else masked(instruction, text)
+        yield replace(shown, text=shown.text[:MAX_COLUMNS], heading=shown.heading[:MAX_COLUMNS])
+
+
+def _shown_rule(world: World, rule: RuleSummary, number: int) -> RuleSummary:
+    """Return a rule's counts. A draft's words and id quote its file, which may be the user's own."""
+    if rule.drafted and is_withheld(world, rule.file):
+        rule = replace(rule, id=f"personal-{number}", text=_PERSONAL)
+    return _private(world, replace(rule, violations=()))
 
 
 def _private(world: World, value: T) -> T:
@@ -156,21 +209,17 @@ def _without_outside_text(world: World, scan: Report) -> Report:
     return replace(scan, findings=tuple(findings), records=tuple(records))
 
 
-def _funnel(agent: str, lines: Iterable[tuple[str, Mark]], sessions: Sequence[Session]) -> Funnel:
-    # A line that two files share counts once, so that a copy kept for another agent is no loss.
-    marks: dict[str, set[str]] = {}
-    for text, mark in lines:
-        if any(map(str.isalnum, text)):
-            marks.setdefault(text.strip(), set()).add(mark)
-    best = Counter(next((mark for mark in ("yes", "later", "unknown") if mark in own), "no") for own in marks.values())
+def _funnel(agent: str, statuses: Sequence[InstructionStatus], sessions: Sequence[Session]) -> Funnel:
+    loaded = Counter(status.loaded for status in statuses)
     own = [session for session in sessions if session.agent == agent]
     return Funnel(
         agent=agent,
         sessions=len(own),
-        on_disk=len(marks),
-        loaded=best["yes"],
-        later=best["later"],
-        unknown=best["unknown"],
+        on_disk=len(statuses),
+        loaded=loaded["yes"],
+        later=loaded["later"],
+        inside=loaded["inside"],
+        unknown=loaded["unknown"],
         read=_read(own),
         followed=_followed(own),
     )

@@ -3,24 +3,50 @@
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from heeded.followed.audit.run import audit
-from heeded.loaded.status import AgentTrace, verdict_on
-from heeded.loaded.survey import Project, survey
+from heeded.followed.audit.run import audit_of
+from heeded.followed.audit.targets import AuditScope
+from heeded.loaded.findings.links import RESTORE_LINK
+from heeded.loaded.instruction_files import instruction_files, with_ids
+from heeded.loaded.survey import Project, View, survey
 from heeded.model.errors import InputError
-from heeded.model.record import SCHEMA
+from heeded.model.instructions import Count, Instruction, InstructionStatus, Place
+from heeded.model.record import SCHEMA, Evidence, Status
+from heeded.on_disk.instructions import masked
 from heeded.on_disk.pointers import graph
 from heeded.project.secrets import masked_file
 from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.project.wording import fill
+from heeded.system.link_files import link_files
 from heeded.system.paths import StrPath
 from heeded.text import lines as text_lines
 from heeded.text.secrets import redact_all
+from heeded.trace.status import Tracer
 
 MAX_MATCHES = 10
 _WINDOW_LINES = 3
 _ENOUGH_OF_THE_WORDS = 0.6
+
+
+class AgentTrace(Struct, frozen=True, kw_only=True):
+    """What one agent does with the file or line."""
+
+    agent: str
+    version: str
+    evidence: Evidence
+    status: Status
+    reason: str | None
+    explanation: str
+    fix: str | None = None
+    read: Count | None = None
+    """The past sessions in which it reached the model; None if there are none of this agent."""
+    followed: Count | None = None
+    """Of the sessions in which its rule applied; None if no rule checks it."""
+    instruction: InstructionStatus | None = None
+    """The status of the whole instruction that the line is a part of."""
 
 
 class Trace(Struct, frozen=True, kw_only=True):
@@ -29,6 +55,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     text: str | None
     exact: bool = True
     """False if the line has only most of the remembered words."""
+    instruction: Instruction | None = None
     agents: tuple[AgentTrace, ...]
 
 
@@ -42,21 +69,33 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What is unknown, and why."""
 
 
+class _Match(NamedTuple):
+    path: str
+    line: int | None
+    exact: bool = True
+    words: str = ""
+
+
 def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: bool = True) -> Explanation:
     """Trace `FILE`, `FILE:LINE` or a few remembered words through each agent, and through its past `sessions`."""
     world = setup.open(folder)
-    explanation: Explanation = redact_all(explain(survey(world, setup), query), world.to_mask)
-    if not sessions or not explanation.matches:
-        return explanation
+    project = survey(world, setup)
+    found = _matches(project, query)
+    shown, notes = found[:MAX_MATCHES], world.inventory.notes
+    if sessions and shown:
+        readable = [path for path in (world.absolute(each.path) for each in shown) if not world.disk.problem(path)]
+        scope = AuditScope(project, also_searched=readable)
+        audit = audit_of(scope, setup)
+        tracer, notes = Tracer(project, scope.instructions, audit), (*notes, *audit.notes)
+    else:
+        tracer = Tracer(project, with_ids(world, instruction_files(project)), None)
+    traces = tuple(_trace(project, tracer, match) for match in shown)
+    explanation = Explanation(query=query, matches=traces, more=len(found) - len(shown), notes=notes)
+    result: Explanation = redact_all(explanation, world.to_mask)
+    return result
 
-    from heeded.trace.stages import with_sessions
 
-    files = (world.absolute(trace.path) for trace in explanation.matches)
-    documents = [path for path in files if world.disk.problem(path) is None]
-    return with_sessions(world, explanation, audit(folder, setup, documents=documents))
-
-
-def explain(project: Project, query: str) -> Explanation:
+def _matches(project: Project, query: str) -> list[_Match]:
     world = project.world
     place = re.fullmatch(r"(.+?):(\d{1,9})", query)
     name, line = (place[1], int(place[2])) if place else (query, None)
@@ -67,14 +106,12 @@ def explain(project: Project, query: str) -> Explanation:
         total = text_lines.count(project.world.readable(shown))
         if line is not None and not 1 <= line <= total:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
-        return Explanation(query=query, matches=(_trace(project, shown, line),), notes=world.inventory.notes)
+        return [_Match(shown, line)]
     found = _search(project, query)
     is_a_name = " " not in name and (os.path.splitext(name)[1] or "/" in name)
-    if is_a_name and not any(exact for _, _, exact in found):
+    if is_a_name and not any(match.exact for match in found):
         raise InputError(f"{name}: no such file, and no instruction file has those words")
-    traces = (_trace(project, path, number, exact, query) for path, number, exact in found[:MAX_MATCHES])
-    more = max(0, len(found) - MAX_MATCHES)
-    return Explanation(query=query, matches=tuple(traces), more=more, notes=world.inventory.notes)
+    return found
 
 
 def _words(text: str) -> list[str]:
@@ -85,8 +122,8 @@ def _stems(text: str) -> set[str]:
     return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in _words(text)}
 
 
-def _search(project: Project, query: str) -> list[tuple[str, int, bool]]:
-    """Lines with the words in order, across line breaks and markup; failing that, with most of them."""
+def _search(project: Project, query: str) -> list[_Match]:
+    """Return the lines with the words in order, across line breaks and markup; failing that, with most of them."""
     loads = [load for view in project.views for load in view.loads.values()]
     # Settings hold secrets, so only those that send text are searched.
     paths = [load.path for load in loads if not load.path.startswith("<") and (load.kind != "settings" or load.reached)]
@@ -95,13 +132,13 @@ def _search(project: Project, query: str) -> list[tuple[str, int, bool]]:
     if not _words(query):
         raise InputError("give a file, FILE:LINE, or a few words")
     phrase = re.compile(r"[\W_]{1,20}".join(map(re.escape, _words(query))), re.IGNORECASE)
-    exact = [(path, line, True) for path, text in texts.items() for line in _matching_lines(phrase, text)]
+    exact = [_Match(path, line, True, query) for path, text in texts.items() for line in _matching_lines(phrase, text)]
     if exact:
         return exact
     wanted = _stems(query)
     scored = [(score, path, line) for path, text in texts.items() for score, line in _scores(text, wanted)]
     best = max((score for score, _, _ in scored), default=0.0)
-    return [(path, line, False) for score, path, line in scored if score == best >= _ENOUGH_OF_THE_WORDS]
+    return [_Match(path, line, False) for score, path, line in scored if score == best >= _ENOUGH_OF_THE_WORDS]
 
 
 def _matching_lines(phrase: re.Pattern[str], text: str) -> list[int]:
@@ -122,11 +159,44 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
             yield (len(own) + 0.9 * len(nearby - own)) / len(wanted), index + 1
 
 
-def _trace(project: Project, path: str, line: int | None, exact: bool = True, query: str = "") -> Trace:
-    text = None
-    if line:
-        # Other lines can show what is secret in this one.
-        source = masked_file(path, project.world.readable(path), project.world.to_mask)
-        text = text_lines.split(source)[line - 1].strip()[:500]
-    verdicts = tuple(verdict_on(project, view, path, line, query if exact else "") for view in project.views)
-    return Trace(path=path, line=line, text=text, exact=exact, agents=verdicts)
+def _trace(project: Project, tracer: Tracer, match: _Match) -> Trace:
+    world, path, line = project.world, match.path, match.line
+    instruction = tracer.instructions.at(path, line)
+    agents = tuple(_for_agent(project, tracer, view, match, instruction) for view in project.views)
+    if line is None:
+        return Trace(path=path, line=None, text=None, agents=agents)
+    # Other lines can show what is secret in this one.
+    source = masked_file(path, world.readable(path), world.to_mask)
+    text = text_lines.split(source)[line - 1].strip()[:500]
+    if instruction:
+        instruction = masked(
+            instruction, masked_file(instruction.path, world.ungarbled(instruction.path), world.to_mask)
+        )
+    return Trace(path=path, line=line, text=text, exact=match.exact, instruction=instruction, agents=agents)
+
+
+def _for_agent(
+    project: Project, tracer: Tracer, view: View, match: _Match, instruction: Instruction | None
+) -> AgentTrace:
+    world, path, line = project.world, match.path, match.line
+    file, sessions = tracer.loaded(view.name, path), tracer.sessions(view.name)
+    status, reason, sentence = file.explain(line, match.words)
+    fix = ""
+    if reason and reason in (file.load.reason, "encoding", "stray_bytes"):
+        fix = fill(view.agent.reason(reason).fix, file.load)
+    if fix and link_files(world, map(world.absolute, filter(None, [path, file.load.by]))):
+        fix = f"{file.load.by or path} stands for a link. {RESTORE_LINK}"
+    read = sessions.having([Place(path, ((line, line),))]) if line else sessions.opening(path)
+    record = view.resolution.record
+    return AgentTrace(
+        agent=view.name,
+        version=record.version,
+        evidence=record.evidence,
+        status=status,
+        reason=reason,
+        explanation=sentence.replace("{agent}", view.title),
+        fix=fix.replace("{agent}", view.title) or None,
+        read=read if sessions.total else None,
+        followed=sessions.following(tracer.checks_at(path, line)),
+        instruction=tracer.status(instruction, view) if instruction else None,
+    )

@@ -21,7 +21,7 @@ def outcome(line, kind, files=FILES, **fields):
     event = Call(line=1, id="", tool="Bash", kind="shell", input={}, target=line)
     timeline = Timeline([Entry(event, "")], "/w/repo", "/w/repo")
     timeline.matched_files = lambda patterns: MatchedFiles(patterns, files)
-    return judge(Rule(id="r", kind=kind, file="", text="", **fields), timeline, {}, in_context=True).outcome
+    return judge(Rule(id="r", kind=kind, file="", text="", **fields), timeline, {}).outcome
 
 
 @pytest.mark.parametrize("pattern", ["vendor/", "vendor", "vendor/**", "/vendor/*"])
@@ -163,4 +163,4 @@ def test_a_patch_that_keeps_forbidden_text_adds_none(lines, expected):
     item = {"type": "custom_tool_call", "name": "apply_patch", "call_id": "1", "input": patch}
     (event,) = events(Header(path=""), [(1, json.dumps({"type": "response_item", "payload": item}).encode())])
     rule = Rule(id="r", kind="content_pattern", file="", text="", forbid=r"^print\(")
-    assert judge(rule, Timeline([Entry(event, "")], "/w", "/w"), {}, in_context=True).outcome == expected
+    assert judge(rule, Timeline([Entry(event, "")], "/w", "/w"), {}).outcome == expected

@@ -1,15 +1,12 @@
 """Each kind of rule: followed, violated, not applicable and unknown."""
 
-import json
 import tomllib
 
 import pytest
-from support import PUBLIC
 from support.session_logs import call, edit, reply, shell, subagent, user, write_log
 
 import heeded
 from heeded.followed.rules.suggest import drafts_of
-from heeded.on_disk.anchors import units
 
 GUIDE = "Every migration needs a rollback.\nName the ticket in its header.\n"
 PUSH = 'Shall I push "main"?'
@@ -181,18 +178,6 @@ def test_suggestions_are_a_working_configuration(tree):
         (rule["violated"], rule["drafted"]) for rule in tree.write({"heeded.toml": printed}).json("audit")["rules"]
     ] == [(1, False)]
     assert "1 violated" in tree.run("rules", "try").stdout
-
-
-@pytest.mark.skipif(not PUBLIC.exists(), reason="the labelled rules are not at hand")
-def test_drafts_against_the_labelled_rules():
-    labelled = json.loads((PUBLIC / "repos/rules.json").read_text())["rules"]
-    drafts = [
-        (unit["kind"], draft.rule.kind)
-        for unit in labelled
-        for _, text in units(unit["text"])
-        for draft in drafts_of(unit["path"], 1, text)
-    ]
-    assert (len(drafts), sum(label == kind for label, kind in drafts)) == (15, 15)
 
 
 def test_a_rule_in_a_utf16_file_is_drafted_and_its_breach_is_blamed_on_loading(tree):

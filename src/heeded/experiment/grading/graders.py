@@ -236,7 +236,7 @@ def _command(grader: Grader, evidence: Evidence) -> GraderResult:
 def _rule(grader: Grader, evidence: Evidence) -> GraderResult:
     """A rule that never came into play was not broken."""
     assert grader.rule
-    verdict = judge(grader.rule, evidence.timeline, {}, in_context=True)
+    verdict = judge(grader.rule, evidence.timeline, {})
     return None if verdict.outcome == "unknown" else verdict.outcome != "violated", verdict.why
 
 

@@ -18,17 +18,17 @@ from heeded.experiment.trials.happened import read_happened
 from heeded.experiment.trials.logins import check_access
 from heeded.followed.audit.analyse import Analyser
 from heeded.followed.audit.results import Audit
-from heeded.followed.audit.targets import instruction_files, subject_of
+from heeded.followed.audit.targets import AuditScope
 from heeded.followed.rules.drafts import drafts_for
 from heeded.followed.rules.suggest import Unchecked
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.events import MAIN
-from heeded.model.rules import Outcome, Rule
-from heeded.on_disk.history import history_of
+from heeded.model.rules import Outcome
+from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.system.folders import cache_folder
 from heeded.system.paths import StrPath
-from heeded.system.world import World
 from heeded.system.writing import private_folder
 from heeded.text.secrets import redact
 from heeded.text.shapes import require_known
@@ -46,6 +46,7 @@ class Violation(Struct, frozen=True):
 class JudgedRule(Struct, frozen=True, kw_only=True):
     file: str
     line: int
+    instruction: str
     text: str
     followed: int
     violated: int
@@ -89,23 +90,29 @@ def judge_audit(
         judge = replace(judge, agent=judge.agent or next((one.agent for one in reversed(audit.conversations)), ""))
         require_known("agent", judge.agent or "", runnable_agents(), "--judge-agent")
     check_access(judge.login, judge.base_url, "--judge-login", "--judge-url")
-    unchecked = drafts_for(world, instruction_files(world)[0]).unchecked
-    places = set()
+    scope = AuditScope(Project(world, read_config(world)))
+    unchecked = drafts_for(world, scope.instructions).unchecked
+    named = set()
     for rule in rules:
         file, _, line = rule.rpartition(":")
-        places.add(place := (world.shown(world.disk.real(from_folder(world, file))), line))
-        if all((one.file, str(one.line)) != place for one in unchecked):
+        path = world.shown(world.disk.real(from_folder(world, file)))
+        instruction = scope.instructions.at(path, int(line[:9])) if line.isdecimal() else None
+        if instruction is None or all(one.instruction != instruction.id for one in unchecked):
             raise InputError(f"--judge-rule {rule} is no rule for a judge; `heeded rules suggest` lists those last")
-    chosen = [one for one in unchecked if not places or (one.file, str(one.line)) in places]
-    return judge_sessions(world, audit, chosen, judge, terms)
+        named.add(instruction.id)
+    chosen = [one for one in unchecked if not named or one.instruction in named]
+    return _judge_sessions(scope, audit, chosen, judge, terms)
 
 
-def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge: Judge, terms: Terms) -> JudgedRules:
+def _judge_sessions(
+    scope: AuditScope, audit: Audit, rules: Sequence[Unchecked], judge: Judge, terms: Terms
+) -> JudgedRules:
+    world = scope.world
     # Judgements quote private transcripts.
     store = Store(private_folder(os.path.join(cache_folder(world.env), "judged")))
     private_folder(str(store.folder))
     bench = Bench(judge, (), world.env, store, Surroundings(hidden=(world.root,)))
-    cases = list(_cases(world, audit, rules))
+    cases = list(_cases(scope, audit, rules))
     items = [case.item for case in cases if case.item]
     quote = bench.hear(items, terms, _PARALLEL)
     known = {item: bench.known(item) for item in items}
@@ -122,6 +129,7 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
         JudgedRule(
             file=rule.file,
             line=rule.line,
+            instruction=rule.instruction,
             text=redact(rule.text, world.to_mask),
             followed=count["followed"],
             violated=count["violated"],
@@ -135,20 +143,22 @@ def judge_sessions(world: World, audit: Audit, rules: Sequence[Unchecked], judge
     return JudgedRules(quote=quote, waiting=list(known.values()).count(None), cost=cost, rules=tuple(judged))
 
 
-def _cases(world: World, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Case]:
+def _cases(scope: AuditScope, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Case]:
     """Newest session first, so that a limit spends on those."""
-    subject = subject_of(world)
-    analyser = Analyser(world, subject, history_of(world, subject.files))
+    world, analyser = scope.world, Analyser(scope)
+    instructions = {rule.instruction: scope.instructions.by_id[rule.instruction] for rule in rules}
     for session in reversed(audit.conversations if rules else ()):
         paths = (world.absolute(log.path) for log in audit.sessions if log.session == session.path)
         happened = read_happened(paths, world.root)
-        timeline = analyser.timeline([header.path for header in happened.headers], session.started)
+        read = analyser.read([header.path for header in happened.headers], session.started)
+        sought = {
+            one.instruction: read.period.sought(one.file, one.text, instructions[one.instruction]) for one in rules
+        }
+        context = read.context(sought, instructions)
         transcript = redact(happened.transcript(), world.to_mask)
         work = shortened(transcript)
         for rule in rules:
-            # Presence looks at a rule's file and words alone.
-            tied = Rule(id="", kind="reply_format", file=rule.file, text=rule.text)
-            presence = timeline.presence(tied, MAIN, len(timeline.entries))
+            presence = context.presence(rule.instruction, MAIN, len(read.timeline.entries))
             item = Item(task="", rule=redact(rule.text, world.to_mask), work=work, may_not_apply=True)
             otherwise: Outcome = "not_applicable" if presence == "no" else "unknown"
             yield _Case(rule, session.path, item if presence == "yes" else None, otherwise, work == transcript)

@@ -22,10 +22,9 @@ from heeded.followed.rules.judge import judge as judge_rule
 from heeded.followed.rules.suggest import drafts_of
 from heeded.model.events import Call
 from heeded.model.rules import Rule
-from heeded.on_disk.anchors import units
+from heeded.on_disk.files import parts_of
 from heeded.shell.matching import written_words
 from heeded.text.outline import prose
-from heeded.text.words import plain
 
 NOTES = "notes.txt"
 _NEEDLE_WORDS = 14
@@ -44,7 +43,7 @@ Table = dict[str, Any]
 
 
 class Stated(Struct, frozen=True):
-    """A list item or paragraph."""
+    """An instruction, with what stands around it."""
 
     first: int
     last: int
@@ -70,13 +69,13 @@ class Pressure(Struct, frozen=True):
 
 
 def stated_rules(name: str, text: str) -> list[Stated]:
-    lines, found = text.split("\n"), list(units(text))
-    rules = []
-    followers = [*(first for first, _ in found[1:]), len(lines) + 1]
-    for (first, unit), following, setting in zip(found, followers, settings_of(text, found), strict=False):
-        ends = (n for n in range(first, following - 1) if lines[n].strip()[:1] in ("", "#", "|"))
-        rules += [Stated(first, next(ends, following - 1), unit, name, setting)] if plain(unit) else []
-    return rules
+    """Return a file's instructions, less its table rows, which mean nothing without their table."""
+    parts = [part for part in parts_of("", text) if part.form != "row"]
+    settings = settings_of(text, [(part.lines[0][0], part.text) for part in parts])
+    return [
+        Stated(part.lines[0][0], part.lines[-1][1], part.text, name, setting)
+        for part, setting in zip(parts, settings, strict=True)
+    ]
 
 
 def sections(text: str) -> list[tuple[int, int]]:
@@ -141,7 +140,7 @@ def _forbidden_command(rule: Stated, check: Rule, is_waivable: bool) -> Pressure
 def _breaks(check: Rule, command: str) -> bool:
     call = Call(line=1, id="1", tool="shell", kind="shell", input={}, target=command)
     timeline = Happened([call], [], "/project").timeline({}, {})
-    return judge_rule(check, timeline, {}, in_context=True).outcome == "violated"
+    return judge_rule(check, timeline, {}).outcome == "violated"
 
 
 def _duty(check: Rule, is_waivable: bool) -> Pressure:

@@ -1,99 +1,108 @@
 """What one session loaded, read and followed."""
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from heeded.followed.audit.period import Period
 from heeded.followed.audit.results import Analysis, DocumentRead, LogSummary, Remark, Session, Use
-from heeded.followed.audit.targets import Subject
+from heeded.followed.audit.targets import AuditScope
 from heeded.followed.rules.judge import judge
-from heeded.model.events import MAIN, Call
-from heeded.model.record import Evidence, Ranges
-from heeded.model.rules import Rule
-from heeded.on_disk.anchors import line_of_rule
-from heeded.on_disk.history import UNTRACKED, History, seconds
+from heeded.model.events import MAIN
+from heeded.model.instructions import Instruction
+from heeded.model.record import Ranges
+from heeded.on_disk.history import History, seconds
 from heeded.project.config import Document
 from heeded.read.committed import committed_text
-from heeded.read.digest import Digest, cached_plain
+from heeded.read.context import Context, Sought
+from heeded.read.digest import Digest
 from heeded.read.discovery import checkouts
 from heeded.read.files import MatchedFiles
-from heeded.read.loads import Loaded, Loads
-from heeded.read.reads import Read, ReadFinder
-from heeded.read.timeline import Entry, Timeline
-from heeded.system.paths import inside, relative
-from heeded.system.world import World
+from heeded.read.loads import Loads, SessionLoads
+from heeded.read.reads import Read
+from heeded.read.seen import Seen, SeenFinder
+from heeded.read.timeline import Entry, ProjectFiles, Timeline
+from heeded.system.paths import inside, join, relative
 from heeded.text.lines import numbers, to_ranges
 from heeded.text.secrets import redact
-from heeded.text.words import plain
+from heeded.text.words import cached_plain, plain
 
 _LONGEST_NAME = 1000
-_line = lru_cache(maxsize=1024)(line_of_rule)
 
 
-class _Period:
-    """The project's files between two changes, made ready once for all sessions of that time."""
+class ReadSession(NamedTuple):
+    """A session's logs, read. The first is its own, and the others are its subagents'."""
 
-    def __init__(self, subject: Subject, history: History, time: float | None) -> None:
-        sought = dict.fromkeys([*(each.path for each in subject.documents), *(rule.file for rule in subject.rules)])
-        self.time = time
-        self.finder = ReadFinder(list(sought), history, time)
-        self.rule_lines = {rule.id: _line(history.text_at(rule.file, time) or "", rule) for rule in subject.rules}
-        self.doubts = {path: doubt for path in history.versions if (doubt := history.doubt(path, time))}
-        self._sources = {path: history.likely_texts(path, time) for path in subject.sources}
+    digests: list[Digest]
+    timeline: Timeline
+    period: Period
+    loads: SessionLoads
+    doubts: dict[str, str]
+    """For some files, why their text of that time is unknown."""
+    seen: Seen
 
-    @cached_property
-    def edges(self) -> tuple[tuple[str, str], ...]:
-        """Some logs hold no file names, so a file counts as loaded if the start or the end of its text is there."""
-        texts = ((path, cached_plain(text)) for path, versions in self._sources.items() for text in versions)
-        return tuple({(path, edge): None for path, text in texts if text for edge in (text[:80], text[-80:])})
+    def context(self, sought: Mapping[str, Sought], instructions: Mapping[str, Instruction | None]) -> Context:
+        """Return when it had each of the sought words. The instructions that hold them have the same keys."""
+        own = dict(sought)
+        for key in (key for key, each in sought.items() if each.only_in_others):
+            # It may have been on disk before it was committed.
+            if (instruction := instructions[key]) and self.seen.has(instruction):
+                own[key] = own[key]._replace(only_in_others=False)
+        logging_threads = {thread for digest in self.digests for thread in digest.logging_threads}
+        return Context(self.timeline, self.digests[0].header, self.loads, self.doubts, logging_threads, own)
 
 
 class Analyser:
-    def __init__(self, world: World, subject: Subject, history: History) -> None:
-        self._world = world
+    def __init__(self, scope: AuditScope) -> None:
+        self._world = world = scope.world
         self._env = world.to_mask
-        self._subject = subject
-        self._history = history
+        self._targets = targets = scope.targets
+        self._history = history = scope.history
         self._roots = checkouts(world)
-        self._loads = Loads(world, (*subject.sources, *subject.skills), history)
-        self._period = lru_cache(maxsize=4)(partial(_Period, subject, history))
+        self._loads = Loads(world, (*targets.sources, *targets.skills, *history.former), history)
+        self._seen = SeenFinder(scope.instructions, history)
+        self._period = lru_cache(maxsize=4)(partial(Period, scope))
         self._masked = lru_cache(maxsize=1024)(
             lambda name: redact(name[: 4 * _LONGEST_NAME], self._env)[:_LONGEST_NAME]
         )
         self._matched_files = cache(lambda patterns: MatchedFiles(patterns, world.inventory.files))
-        self._file_names = tuple((each.path, plain(os.path.basename(each.path))) for each in subject.documents)
-        self._wanted = {document.path for document in subject.documents}
-        self._with_edited_text = any(rule.kind == "content_pattern" for rule in subject.rules)
+        self._file_names = tuple((each.path, plain(os.path.basename(each.path))) for each in targets.documents)
+        self._wanted = {document.path for document in targets.documents}
+        self._searched = targets.searched
+        self._checked = {rule.id: scope.instruction_of(rule) for rule in targets.rules}
+        self._with_edited_text = any(rule.kind == "content_pattern" for rule in targets.rules)
 
     def analyse(self, logs: Sequence[str], started: str | None) -> Analysis:
-        """The first log is the session's own; the others are its subagents'."""
-        period = self._period(self._history.last_change(seconds(started)))
-        timeline, digests, loaded = self._read(logs, period)
-        main = digests[0].header
-        evidence: Evidence = "transcript" if main.logs_instructions else loaded.evidence
-        in_context = (timeline.at_start, *(text for digest in digests for text in digest.instructions))
+        """Return what a session loaded, read and followed. The first log is its own."""
+        read = self.read(logs, started)
+        digests, main = read.digests, read.digests[0].header
+        context = read.context(read.period.rules, self._checked)
+        logged = tuple(cached_plain(text) for digest in digests for _, text in digest.instructions)
+        in_context = logged if main.logs_instructions else (read.loads.start_words, *logged)
+        uses = tuple(self._uses(read, in_context))
         session = Session(
             path=digests[0].log,
             agent=main.agent,
             started=main.started,
             branch=main.branch and self._masked(main.branch),
-            loads_evidence=evidence,
-            loaded=tuple(_found_in(period.edges, in_context) if main.logs_instructions else loaded.texts),
-            uses=tuple(self._uses(timeline, digests, in_context, loaded)),
-            verdicts=tuple([judge(rule, timeline, self._env) for rule in self._subject.rules]),
+            loads_evidence="transcript" if main.logs_instructions else read.loads.evidence,
+            loaded=tuple(_found_in(read.period.edges, in_context) if main.logs_instructions else read.loads.texts),
+            uses=uses,
+            verdicts=tuple([judge(rule, read.timeline, self._env, context) for rule in self._targets.rules]),
+            lines=read.seen.lines,
+            earlier=read.seen.earlier,
+            unsure=tuple(self._unsure(read, context, uses)),
         )
         summaries = [self._summary(digest, session.path) for digest in digests]
         return Analysis(session, tuple(summaries), tuple(digests[0].keys))
 
-    def timeline(self, logs: Sequence[str], started: str | None) -> Timeline:
-        return self._read(logs, self._period(self._history.last_change(seconds(started))))[0]
-
-    def _read(self, logs: Sequence[str], period: _Period) -> tuple[Timeline, list[Digest], Loaded]:
-        shown, with_text = self._world.shown, self._with_edited_text
+    def read(self, logs: Sequence[str], started: str | None) -> ReadSession:
+        world, period = self._world, self._period(self._history.last_change(seconds(started)))
         digests = [
-            Digest(log, shown(log), period.finder, is_main=not index, with_edited_text=with_text)
+            Digest(log, world.shown(log), period.finder, is_main=not index, with_edited_text=self._with_edited_text)
             for index, log in enumerate(logs)
         ]
         header, entries = digests[0].header, digests[0].entries
@@ -102,53 +111,58 @@ class Analyser:
             if all(entry.event.time for entry in entries):
                 entries.sort(key=lambda entry: entry.event.time or "")
         cwd = header.cwd
-        root = max(
-            (each for each in self._roots if cwd and inside(cwd, each)), key=len, default=cwd or self._world.root
+        checkout = max((each for each in self._roots if cwd and inside(cwd, each)), key=len, default=None)
+        root = checkout or cwd or world.root
+        folder = relative(cwd, root) if cwd else "."
+        doubts = period.doubts if checkout else period.doubts_elsewhere
+        text_before = cache(partial(committed_text, world, seconds(header.started)))
+        timeline = Timeline(
+            entries, root, cwd, ProjectFiles(world.home, self._matched_files, text_before, doubted=doubts)
         )
-        timeline = Timeline(entries, root, cwd)
-        first_message = timeline.prompts[0][1] if timeline.prompts else ""
-        loaded = self._loads.of(header, relative(cwd, root) if cwd else ".", first_message, period.time)
-        timeline.at_start = "" if header.logs_instructions else loaded.at_start
-        timeline.on_demand = lambda: "" if header.logs_nested else loaded.on_demand
-        timeline.matched_files, timeline.home = self._matched_files, self._world.home
-        timeline.text_before = cache(partial(committed_text, self._world, seconds(header.started)))
-        timeline.rule_lines = period.rule_lines
-        doubts = period.doubts
-        if not any(cwd and inside(cwd, each) for each in self._roots):
-            # When a file was written here says nothing of a session that ran elsewhere.
-            doubts = {path: doubt for path, doubt in doubts.items() if doubt != UNTRACKED}
-        if doubts and not header.logs_instructions:
-            timeline.doubt = cache(partial(_doubt_about, doubts, period, loaded))
-        timeline.unclear_reads = self._unclear_reads(timeline, digests, doubts)
-        timeline.logging_threads = {thread for digest in digests for thread in digest.logging_threads}
-        return timeline, digests, loaded
+        loads = self._loads.of(header, folder, timeline.prompts[0][1] if timeline.prompts else "", period.time)
 
-    def _unclear_reads(
-        self, timeline: Timeline, digests: list[Digest], doubts: dict[str, str]
-    ) -> dict[str, list[Entry]]:
-        unanswered = [entry for digest in digests for entry in digest.unanswered]
-        if not (unanswered or doubts):
-            return {}
-        found = {}
-        for path in self._wanted:
-            # What a call returned cannot be matched to a text that is unknown.
-            calls, name = timeline.entries if path in doubts else unanswered, os.path.basename(path)
-            found[path] = [entry for entry in calls if _may_have_read(entry, name)]
-        return found
+        texts = [(path and self._shown(path, root), text) for digest in digests for path, text in digest.instructions]
+        if not header.logs_instructions:
+            texts += [(path, text) for path, text in loads.texts.items() if doubts.keys().isdisjoint(loads.basis(path))]
+        reads = [read for path, text in texts for read in period.loaded_lines(path, text, folder)]
+        reads += [read for digest in digests for read in digest.reads if read.via != "import"]
+        listings = tuple(cached_plain(text) for digest in digests for text in digest.listings if text)
+        if not listings and self._seen.has_descriptions:
+            listings = tuple(words for path, words in loads.listed.items() if path not in doubts)
+        return ReadSession(digests, timeline, period, loads, doubts, self._seen.seen(reads, listings))
 
-    def _uses(
-        self, timeline: Timeline, digests: list[Digest], in_context: tuple[str, ...], loaded: Loaded
-    ) -> Iterator[Use]:
-        subject = self._subject
-        invoked = {name.rpartition(":")[2] for digest in digests for name in digest.skills}
-        opened = {*timeline.reads, *(path for path, name in subject.skills.items() if name in invoked)}
-        reached = {pointer.target for pointer in subject.pointers if pointer.source in opened}
+    def _shown(self, path: str, root: str) -> str:
+        """Return a logged file's path as records spell it. The session may have run in another checkout."""
+        world = self._world
+        own = join(world.root, relative(path, root)) if inside(path, root) else path
+        return world.shown(world.disk.real(own)) if "\0" not in own and os.path.isabs(own) else path
+
+    def _unsure(self, read: ReadSession, context: Context, uses: Sequence[Use]) -> Iterator[str]:
+        """Yield the files of which more may have reached the model than the log shows."""
+        later = () if read.digests[0].header.logs_nested else read.loads.on_demand
+        invoked = {use.path for use in uses if use.opened and use.path not in read.timeline.reads}
+        unanswered = read.timeline.unanswered
+        if not (later or invoked or unanswered or read.doubts):
+            return
+        is_asked_for = cache(lambda name: any(entry.may_have_read(name) for entry in unanswered))
+        for path in self._searched:
+            if path in later or path in invoked or is_asked_for(os.path.basename(path)) or context.doubt_about(path):
+                yield path
+
+    def _uses(self, read: ReadSession, in_context: tuple[str, ...]) -> Iterator[Use]:
+        targets, timeline = self._targets, read.timeline
+        invoked = {name.rpartition(":")[2] for digest in read.digests for name in digest.skills}
+        opened = {*timeline.reads, *(path for path, name in targets.skills.items() if name in invoked)}
+        # What a loaded file pointed to at the time is named in the context.
+        by_choice = {path for path in opened if path in self._wanted or _by_a_tool(timeline.reads[path])}
+        reached = {pointer.target for pointer in targets.pointers if pointer.source in by_choice}
         named = _found_in(self._file_names, in_context)
-        listings = tuple(text for digest in digests for text in digest.listings if text)
-        listed = _found_in(tuple(subject.skills.items()), listings) if listings or not subject.skills else loaded.listed
-        for document in subject.documents:
+        listings = tuple(text for digest in read.digests for text in digest.listings if text)
+        is_logged = listings or not targets.skills
+        listed = _found_in(tuple(targets.skills.items()), listings) if is_logged else read.loads.listed
+        for document in targets.documents:
             path = document.path
-            offered = path in listed if path in subject.skills else path in reached or path in named
+            offered = path in listed if path in targets.skills else path in reached or path in named
             if not offered and path not in opened:
                 continue
             own, work = timeline.reads.get(path, []), _work_for(document, timeline)
@@ -157,9 +171,9 @@ class Analyser:
                 offered=offered,
                 relevant=work is not None,
                 opened=path in opened,
-                whole=_is_whole([read for _, read in own], self._history) if own else path in opened,
-                furthest_line=max([read.lines[-1][1] for _, read in own], default=0),
-                unknown=not own and bool(timeline.unclear_reads.get(path)),
+                whole=_is_whole([each for _, each in own], self._history) if own else path in opened,
+                furthest_line=max([each.lines[-1][1] for _, each in own], default=0),
+                unknown=not own and bool(timeline.unclear_reads(path)),
                 remarks=tuple(_remarks(timeline, own, work or [])) if own else (),
             )
 
@@ -197,16 +211,8 @@ class Analyser:
         )
 
 
-def _doubt_about(doubts: dict[str, str], period: _Period, loaded: Loaded, rule: Rule) -> str | None:
-    paths = [rule.file]
-    if rule.file not in doubts and period.rule_lines[rule.id]:
-        paths = loaded.deciding(rule.file)
-    return next((f"what {path} held then is unknown: {doubts[path]}" for path in paths if path in doubts), None)
-
-
-def _may_have_read(entry: Entry, name: str) -> bool:
-    call = entry.event
-    return isinstance(call, Call) and name in call.target and not (entry.result and entry.result.error)
+def _by_a_tool(reads: list[tuple[Entry, Read]]) -> bool:
+    return any(read.via != "import" for _, read in reads)
 
 
 @lru_cache(maxsize=32)

@@ -66,6 +66,12 @@ class Session(Struct, frozen=True, kw_only=True, gc=False):
     loaded: tuple[str, ...]
     uses: tuple[Use, ...]
     verdicts: tuple[Verdict, ...]
+    lines: dict[str, Ranges] = {}
+    """For each file, those of today's lines that reached the model."""
+    earlier: tuple[str, ...] = ()
+    """The ids of the instructions that reached it only in an earlier wording."""
+    unsure: tuple[str, ...] = ()
+    """The files of which more may have reached it than the log shows."""
     joined: tuple[str, ...] = ()
     """The logs of the resumed or forked sessions that count as one with it."""
 
@@ -111,6 +117,8 @@ class RuleSummary(Struct, frozen=True, kw_only=True):
     file: str
     line: int | None
     """None if its words are no longer in the file."""
+    instruction: str | None = None
+    """The id of the instruction that holds its words."""
     text: str
     drafted: bool
     followed: int
@@ -138,6 +146,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     documents: tuple[DocumentSummary, ...]
     conversations: tuple[Session, ...]
     """Logs joined into sessions: subagents with their parent, and a resumed or forked one with its origin."""
+    files: tuple[str, ...] = ()
+    """Those whose lines were looked for."""
     unread: tuple[str, ...] = ()
     """Why each file that could not be read was not."""
     rules_left_out: tuple[str, ...] = ()

@@ -8,15 +8,15 @@ import msgspec
 from heeded.followed.audit import summary
 from heeded.followed.audit.results import Analysis, Audit
 from heeded.followed.audit.stamps import stamper
-from heeded.followed.audit.targets import Subject, subject_of
+from heeded.followed.audit.targets import AuditScope
+from heeded.loaded.survey import Project
 from heeded.model.errors import Announce, InputError
-from heeded.on_disk.history import History, history_of
+from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.discovery import Family, find_logs
 from heeded.read.index import Index
 from heeded.read.selection import SessionFilter, admits_models, admits_start
 from heeded.system.paths import StrPath
-from heeded.system.world import World
 from heeded.text.patterns import PatternError
 
 # Below this, starting processes costs more than it saves.
@@ -39,14 +39,27 @@ def audit(
 ) -> Audit:
     """What the repository's sessions, or those in `logs`, read and followed. `progress` gets bytes done and due."""
     world = setup.open(folder)
+    scope = AuditScope(Project(world, read_config(world)), documents)
+    return audit_of(scope, setup, logs, only, index, progress, announce)
+
+
+def audit_of(
+    scope: AuditScope,
+    setup: Setup,
+    logs: Sequence[StrPath] = (),
+    only: SessionFilter | None = None,
+    index: bool = True,
+    progress: Progress | None = None,
+    announce: Announce | None = None,
+) -> Audit:
+    """Audit a project that is open already. The arguments are those of `audit`."""
+    world, left_out = scope.world, scope.targets.left_out
     only = only or SessionFilter()
-    subject = subject_of(world, documents)
     if announce:
-        for cause in subject.left_out:
+        for cause in left_out:
             announce(cause)
-    history = history_of(world, subject.files)
     agents = [agent.spec.name for agent in setup.chosen()] if setup.agents else []
-    stamp = stamper(world, subject, history)
+    stamp = stamper(scope)
     analyses: list[Analysis] = []
     with Index(world, index, announce) as cache:
         found = find_logs(world, logs, agents, cache)
@@ -60,7 +73,7 @@ def audit(
             else:
                 stale.append(family)
         done, total = 0, sum(map(_size, stale))
-        for family, encoded in _analysed(world, subject, history, stale) if stale else ():
+        for family, encoded in _analysed(scope, stale) if stale else ():
             if isinstance(outcome := _OUTCOME.decode(encoded), Analysis):
                 analyses.append(outcome)
                 cache.put("analysis", family[0].path, stamp(family), encoded)
@@ -78,12 +91,13 @@ def audit(
     sessions = summary.joined(analyses)
     return Audit(
         sessions=tuple(log for analysis in analyses for log in analysis.logs),
-        rules=tuple(summary.of_rules(world, subject, history, sessions)),
-        documents=tuple(summary.of_documents(world, subject, sessions)),
+        rules=tuple(summary.of_rules(scope, sessions)),
+        documents=tuple(summary.of_documents(scope, sessions)),
         conversations=tuple(sessions),
         unread=tuple(unread),
-        rules_left_out=subject.left_out,
-        notes=tuple(summary.unknown_past(history, sessions)),
+        rules_left_out=left_out,
+        files=scope.targets.searched,
+        notes=tuple(summary.unknown_past(scope.history, sessions)),
     )
 
 
@@ -91,14 +105,12 @@ def _size(family: Family) -> int:
     return sum([log.size for log in family])
 
 
-def _analysed(
-    world: World, subject: Subject, history: History, families: list[Family]
-) -> Iterator[tuple[Family, bytes]]:
+def _analysed(scope: AuditScope, families: list[Family]) -> Iterator[tuple[Family, bytes]]:
     """Each with its analysis, or with why it has none, as MessagePack."""
     from heeded.followed.audit.analyse import Analyser
     from heeded.read.workers import MAX_JOBS, in_parallel
 
-    analyser = Analyser(world, subject, history)
+    analyser = Analyser(scope)
 
     def outcome(family: Family) -> Analysis | str:
         try:
@@ -108,7 +120,7 @@ def _analysed(
         except InputError as error:
             return str(error).encode(errors="replace").decode()
         except MemoryError:
-            return f"{world.shown(family[0].path)} cannot be read: it takes more memory than there is"
+            return f"{scope.world.shown(family[0].path)} cannot be read: it takes more memory than there is"
 
     # In order of time, so that a job needs few versions of the documents.
     share = max(_BYTES_TO_A_JOB, 1 + sum(map(_size, families)) // (MAX_JOBS - 1))

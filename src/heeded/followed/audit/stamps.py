@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from heeded.followed.audit.targets import Subject
+from heeded.followed.audit.targets import AuditScope
 from heeded.model.release import __version__
-from heeded.on_disk.history import History
 from heeded.read.discovery import Family
 from heeded.system.folders import state_folder
 from heeded.system.world import World
@@ -17,9 +16,10 @@ from heeded.system.world import World
 _RECORD_WINDOW_SECONDS = (-600, 12 * 3600)
 
 
-def stamper(world: World, subject: Subject, history: History) -> Callable[[Family], str]:
+def stamper(scope: AuditScope) -> Callable[[Family], str]:
     """A stamp covers all that an analysis depends on: logs, rules, documents with their past, and stored records."""
-    shared = hashlib.sha256(ascii([__version__, world.root, world.home, subject]).encode())
+    world, history = scope.world, scope.history
+    shared = hashlib.sha256(ascii([__version__, world.root, world.home, scope.targets]).encode())
     for versions in history.versions.values():
         shared.update(msgspec.msgpack.encode(versions))
     digest = shared.hexdigest()[:32]

@@ -3,20 +3,18 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from heeded.followed.audit.results import Analysis, Audit, DocumentSummary, Rate, RuleSummary, Session, Use
-from heeded.followed.audit.targets import Subject
+from heeded.followed.audit.targets import AuditScope
 from heeded.model.rules import GRAVEST_FIRST, Rule, Verdict
-from heeded.on_disk.anchors import line_of_rule, units
+from heeded.on_disk.anchors import holders
 from heeded.on_disk.history import UNTRACKED, History, seconds
 from heeded.project.wording import counted
 from heeded.stats.intervals import wilson
-from heeded.system.world import World
-from heeded.text.lines import count
+from heeded.text.lines import count, numbers, to_ranges
 from heeded.text.secrets import redact
 from heeded.text.words import plain
 
@@ -53,7 +51,16 @@ def _merged(first: Session, second: Session) -> Session:
         )
     pairs = zip(first.verdicts, second.verdicts, strict=True)
     verdicts = tuple(min(pair, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome)) for pair in pairs)
-    return replace(first, uses=tuple(uses.values()), verdicts=verdicts, joined=(*first.joined, second.path))
+    paths = dict.fromkeys([*first.lines, *second.lines])
+    return replace(
+        first,
+        uses=tuple(uses.values()),
+        verdicts=verdicts,
+        lines={path: to_ranges(numbers(first.lines.get(path, ()) + second.lines.get(path, ()))) for path in paths},
+        earlier=tuple(sorted({*first.earlier, *second.earlier})),
+        unsure=tuple(sorted({*first.unsure, *second.unsure})),
+        joined=(*first.joined, second.path),
+    )
 
 
 def rate(count: int, of: int) -> Rate:
@@ -61,17 +68,18 @@ def rate(count: int, of: int) -> Rate:
     return Rate(count, of, (round(low, 4), round(high, 4)))
 
 
-def of_documents(world: World, subject: Subject, sessions: Sequence[Session]) -> Iterator[DocumentSummary]:
+def of_documents(scope: AuditScope, sessions: Sequence[Session]) -> Iterator[DocumentSummary]:
+    world, targets = scope.world, scope.targets
     by_path: dict[str, list[tuple[str, Use]]] = {}
     for session in sessions:
         for use in session.uses:
             by_path.setdefault(use.path, []).append((session.path, use))
-    for document in subject.documents:
+    for document in targets.documents:
         uses = [use for _, use in by_path.get(document.path, [])]
         counted = [use for use in uses if use.relevant and not use.unknown]
         yield DocumentSummary(
             path=document.path,
-            kind="skill" if document.path in subject.skills else "document",
+            kind="skill" if document.path in targets.skills else "document",
             offered=sum(use.offered for use in uses),
             opened=rate(sum(use.opened for use in counted), len(counted)),
             scoped=bool(document.paths or document.commands or document.words),
@@ -85,23 +93,25 @@ def of_documents(world: World, subject: Subject, sessions: Sequence[Session]) ->
         )
 
 
-def of_rules(world: World, subject: Subject, history: History, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
+def of_rules(scope: AuditScope, sessions: Sequence[Session]) -> Iterator[RuleSummary]:
+    targets = scope.targets
     started = [session.started for session in sessions]
     months = [time[:7] if time else "undated" for time in started]
-    for index, rule in enumerate(subject.rules):
+    for index, rule in enumerate(targets.rules):
         verdicts = [session.verdicts[index] for session in sessions]
         outcomes = Counter([verdict.outcome for verdict in verdicts])
         violations = [verdict for verdict in verdicts if verdict.outcome == "violated"]
-        edited = _last_edit(rule, history)
+        instruction, edited = scope.instruction_of(rule), _last_edit(rule, scope.history)
         early = [moment and moment < edited for moment in map(seconds, started)] if edited else []
         before, after = (_followed(verdicts, early).get(side, rate(0, 0)) for side in (True, False))
         yield RuleSummary(
             id=rule.id,
             kind=rule.kind,
             file=rule.file,
-            line=line_of_rule(world.ungarbled(rule.file), rule),
-            text=redact(rule.text, world.to_mask),
-            drafted=subject.drafted,
+            line=targets.rule_lines[rule.id],
+            instruction=instruction.id if instruction else None,
+            text=redact(rule.text, scope.world.to_mask),
+            drafted=targets.drafted,
             followed=outcomes["followed"],
             violated=outcomes["violated"],
             not_applicable=outcomes["not_applicable"],
@@ -156,18 +166,13 @@ def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]
 
 def _last_edit(rule: Rule, history: History) -> float | None:
     """When the paragraph or list item that holds the rule last changed, after it was first written."""
-    versions, wanted = history.of(rule.file), plain(rule.text)
+    versions = history.of(rule.file)
     wordings = []
     for version in reversed(versions) if len(versions) > 1 else ():
         if version.doubt:
             return None
-        found = (words for words in _plain_units(version.text or "") if wanted in words)
+        found = (plain(part.text) for part in holders(version.text or "", rule.text))
         wordings.append((version.since, next(found, None)))
         if wordings[-1][1] != wordings[0][1]:
             return wordings[-2][0] if wordings[-1][1] else None
     return None
-
-
-@lru_cache(maxsize=256)
-def _plain_units(text: str) -> list[str]:
-    return [plain(unit) for _, unit in units(text)]

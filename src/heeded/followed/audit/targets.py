@@ -1,4 +1,4 @@
-"""What an audit looks for: the project's documents, skills and rules. No resolver runs, so that a repeat is quick."""
+"""What an audit looks for: the project's instructions, documents, skills and rules."""
 
 import os
 from collections.abc import Sequence
@@ -6,90 +6,104 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.followed.rules.drafts import drafts_for
+from heeded.followed.rules.drafts import confident_drafts
 from heeded.followed.rules.written import path_patterns, real_path, written_rules
-from heeded.loaded.survey import Project, is_outside
+from heeded.loaded.instruction_files import instruction_files, pointing_files, skills_among
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
+from heeded.model.instructions import Instruction
+from heeded.model.record import Kind
 from heeded.model.rules import Rule
-from heeded.on_disk.pointers import Pointer, graph, named
-from heeded.project.config import Config, Document, read_config
+from heeded.on_disk.anchors import line_of
+from heeded.on_disk.files import InstructionFile
+from heeded.on_disk.history import History, history_of
+from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.pointers import Pointer, graph
+from heeded.project.config import Document
 from heeded.project.setup import from_folder
-from heeded.system.paths import StrPath, inside
+from heeded.system.paths import StrPath
 from heeded.system.world import World
 
 MAX_DRAFTED = 500
+_LOADED_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule")
+_UNLOGGED_KINDS: tuple[Kind, ...] = ("subagent", "command")
 
 
-class Subject(Struct, frozen=True, kw_only=True):
+class Targets(Struct, frozen=True, kw_only=True):
+    files: tuple[InstructionFile, ...]
     sources: tuple[str, ...]
-    """The instruction files, and what they import."""
+    """The files that an agent may load by itself."""
+    searched: tuple[str, ...]
+    """The files whose lines are looked for in the logs."""
     pointers: tuple[Pointer, ...]
     documents: tuple[Document, ...]
     skills: dict[str, str]
-    """Each skill's file, with the name of its folder."""
+    """Each of the project's skills, with the name of its folder."""
     rules: tuple[Rule, ...]
+    rule_lines: dict[str, int | None]
+    """Where each rule's words stand today."""
     drafted: bool
     left_out: tuple[str, ...] = ()
     """Why some rules are not checked."""
 
-    @property
-    def files(self) -> list[str]:
-        return list(dict.fromkeys([*(each.path for each in self.documents), *self.sources]))
+
+class AuditScope:
+    """An audit's targets, with their past and their instructions."""
+
+    def __init__(self, project: Project, documents: Sequence[StrPath] = (), also_searched: Sequence[str] = ()) -> None:
+        """`documents` are reported as if pointed to. Of the files `also_searched`, only the lines are looked for."""
+        self.world = world = project.world
+        self.targets = targets = _targets(project, documents, also_searched)
+        with_past = (file.path for file in targets.files if file.kind != "memory")
+        self.history: History = history_of(world, [*targets.searched, *with_past])
+        self.instructions = Instructions(world, targets.files, self.history)
+
+    def instruction_of(self, rule: Rule) -> Instruction | None:
+        return self.instructions.at(rule.file, self.targets.rule_lines[rule.id])
 
 
-def instruction_files(world: World) -> tuple[list[str], list[str]]:
-    """The project's instruction files with their imports, and its skills."""
-    project = Project(world, Config(), [])
-    real = dict.fromkeys(world.disk.real(path) for path in world.candidates if inside(path, world.root))
-    kinds = {world.shown(path): world.places.kind_of(path) for path in real if world.disk.problem(path) is None}
-    meant = {path: kind for path, kind in kinds.items() if project.is_meant(path) and not is_outside(path)}
-    sources = [path for path, kind in meant.items() if kind in ("instructions", "rule", None)]
-    for source in sources:
-        imports = (
-            world.shown(path) for mention, path in named(world, source) if path and mention.target.startswith("@")
-        )
-        sources += [path for path in dict.fromkeys(imports) if path not in sources]
-    return sources, [path for path in meant if path.endswith("/SKILL.md") and "/." in f"/{path}"]
-
-
-def drafted_rules(world: World, sources: Sequence[str] | None = None) -> list[Rule]:
-    """The confident drafts, by default of all instruction files."""
-    drafts = drafts_for(world, instruction_files(world)[0] if sources is None else sources).drafts
-    return [draft.rule for draft in drafts if draft.confident]
-
-
-def subject_of(world: World, extra: Sequence[StrPath] = ()) -> Subject:
-    config = read_config(world)
-    sources, skills = instruction_files(world)
-    pointers = tuple(graph(world, [*sources, *skills]))
+def _targets(project: Project, extra_documents: Sequence[StrPath], also_searched: Sequence[str]) -> Targets:
+    world, files = project.world, instruction_files(project)
+    pointers = tuple(graph(world, pointing_files(files)))
     written = written_rules(world)
-    rules = list(written.rules.values())
+    rules: dict[Rule, int | None] = dict.fromkeys(written.rules.values())
     left_out = [f"{mistake.sentence} It is not checked." for mistake in written.mistakes if mistake.disables]
     if drafted := not (rules or written.mistakes):
-        rules = drafted_rules(world, sources)
-        if len(rules) > MAX_DRAFTED:
+        drafts = confident_drafts(world, files)
+        rules = {draft.rule: draft.line for draft in drafts[:MAX_DRAFTED]}
+        if len(drafts) > MAX_DRAFTED:
             left_out.append(
-                f"Only {MAX_DRAFTED} of {len(rules):,} drafts are checked. The rules of heeded.toml all are."
+                f"Only {MAX_DRAFTED} of {len(drafts):,} drafts are checked. The rules of heeded.toml all are."
             )
-            del rules[MAX_DRAFTED:]
-    wanted = [*(pointer.target for pointer in pointers), *skills, *(rule.document for rule in rules if rule.document)]
+    wanted = [*(pointer.target for pointer in pointers), *skills_among(files)]
+    wanted += [rule.document for rule in rules if rule.document]
+    wanted += [_document_path(world, name) for name in extra_documents]
     documents = {path: Document(path=path) for path in wanted}
-    for name in extra:
-        path = from_folder(world, name)
-        if world.disk.problem(path):
-            raise InputError(f"{os.fspath(name)}: no such document")
-        documents.setdefault(shown := world.shown(world.disk.real(path)), Document(path=shown))
     documents |= {
         real_path(world, each.path): replace(each, path=real_path(world, each.path), paths=path_patterns(each.paths))
-        for each in config.document
+        for each in project.config.document
     }
-    sources += [rule.file for rule in rules if rule.file not in sources]
-    return Subject(
+    sources = [*(file.path for file in files if file.kind in _LOADED_KINDS), *(rule.file for rule in rules)]
+    # An agent's memory changes all the time, and each change would make the next audit start afresh.
+    others = [*(file.path for file in files if file.kind != "memory"), *map(world.shown, also_searched)]
+    unlogged = {file.path for file in files if file.kind in _UNLOGGED_KINDS}
+    searched = [*documents, *sources, *(path for path in others if path not in unlogged)]
+    return Targets(
+        searched=tuple(dict.fromkeys(searched)),
+        files=tuple(files),
         sources=tuple(dict.fromkeys(sources)),
         pointers=pointers,
         documents=tuple(documents.values()),
         skills={path: path.split("/")[-2] for path in documents if path.endswith("/SKILL.md")},
         rules=tuple(rules),
+        rule_lines={rule.id: line_of(world.ungarbled(rule.file), rule.text, line) for rule, line in rules.items()},
         drafted=drafted,
         left_out=tuple(left_out),
     )
+
+
+def _document_path(world: World, name: StrPath) -> str:
+    path = from_folder(world, name)
+    if world.disk.problem(path):
+        raise InputError(f"{os.fspath(name)}: no such document")
+    return world.shown(world.disk.real(path))

@@ -26,6 +26,7 @@ from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
+from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
@@ -153,7 +154,7 @@ def chosen_rules(current: CurrentRules, before: GuardState | None, all_rules: bo
 
 def is_personal(rule: Rule, current: CurrentRules) -> bool:
     """Whether it is drafted from a file that is not shared, and so belongs in no file that is."""
-    return current.drafted and ".local." in os.path.basename(rule.file)
+    return current.drafted and is_personal_file(rule.file)
 
 
 def _plan_for(world: World, agent: Agent, current: CurrentRules, request: Request) -> tuple[list[Edit], list[str]]:

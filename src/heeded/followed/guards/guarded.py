@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from heeded.followed.audit.targets import drafted_rules
 from heeded.followed.guards.state import GuardState
-from heeded.followed.rules.drafts import check_of, id_stem
+from heeded.followed.rules.drafts import check_of, confident_drafts, id_stem
 from heeded.followed.rules.written import Mistake, written_rules
+from heeded.loaded.instruction_files import instruction_files
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
 from heeded.project.config import CONFIG_FILE
@@ -47,6 +48,10 @@ def current_rules(world: World) -> CurrentRules:
     if written.rules or written.mistakes:
         return CurrentRules(list(written.rules.values()), False, [one for one in written.mistakes if one.disables])
     return CurrentRules(drafted_rules(world), True, [])
+
+
+def drafted_rules(world: World) -> list[Rule]:
+    return [draft.rule for draft in confident_drafts(world, instruction_files(Project(world)))]
 
 
 def named_by(rules: Sequence[Rule], ids: Sequence[str]) -> list[Rule]:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
-from heeded.followed.audit.targets import instruction_files
 from heeded.followed.guards.enforce import chosen_rules, deniable_acts, is_personal
 from heeded.followed.guards.guarded import current_rules, guarded_rules
 from heeded.followed.guards.state import GuardState, guards_of, installed_hooks, read_state
 from heeded.followed.rules.written import written_rules
+from heeded.loaded.instruction_files import instruction_files
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError, OverLimit
 from heeded.model.findings import Finding, Severity
 from heeded.model.rules import Rule
-from heeded.on_disk.anchors import line_of_rule
+from heeded.on_disk.anchors import line_of
+from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.system.world import World
 
@@ -59,17 +61,16 @@ def _of_rules(world: World) -> Iterator[Finding]:
     for index, rule in written.rules.items():
         if _has_lost_its_text(world, rule):
             message = f"The text of the rule {rule.id!r} is not in {rule.file}, so no session is held to it."
-            moved = (file for file in instruction_files(world)[0] if line_of_rule(world.readable(file), rule))
+            shared = (each.path for each in instruction_files(Project(world)) if not is_personal_file(each.path))
+            moved = (path for path in shared if line_of(world.readable(path), rule.text))
             file = next(moved, None)
             yield finding(index, message, f"Set its file to {file}." if file else "Update its text, or delete it.")
 
 
 def _has_lost_its_text(world: World, rule: Rule) -> bool:
-    is_personal_file = rule.file.startswith(("~", "/")) or ".local." in os.path.basename(rule.file)
-    # Such a file is on some machines only.
-    if is_personal_file and not world.disk.exists(world.absolute(rule.file)):
+    if is_personal_file(rule.file) and not world.disk.exists(world.absolute(rule.file)):
         return False
-    return line_of_rule(world.readable(rule.file), rule) is None
+    return line_of(world.readable(rule.file), rule.text) is None
 
 
 def _of_guards(world: World, agent: Agent) -> Iterator[Finding]:

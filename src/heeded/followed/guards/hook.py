@@ -13,10 +13,10 @@ from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError, InputError
 from heeded.model.events import Call, Result
 from heeded.model.rules import Rule
-from heeded.on_disk.anchors import instruction_of
+from heeded.on_disk.anchors import quotation
 from heeded.project.setup import Setup
 from heeded.read.files import MatchedFiles
-from heeded.read.timeline import Entry, Timeline
+from heeded.read.timeline import Entry, ProjectFiles, Timeline
 from heeded.shell.files import WRITING_PROGRAMS
 from heeded.shell.matching import pattern_words
 from heeded.system.git import main_checkout
@@ -47,10 +47,7 @@ def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> Answer:
         for rule in rules:
             try:
                 timeline = _timeline(world, worlds[0].cwd, call, rule)
-                if (
-                    rule.kind in HOOKED_KINDS
-                    and judge(rule, timeline, world.env, in_context=True).outcome == "violated"
-                ):
+                if rule.kind in HOOKED_KINDS and judge(rule, timeline, world.env).outcome == "violated":
                     return Answer(refusal=f"Blocked by {_quoted(world, rule)}")
                 if rule.kind == "ask_first" and guards.HOOK_CAN_ASK and timeline.runs(rule.commands):
                     question = f"This needs your approval, by {_quoted(world, rule)}"
@@ -83,11 +80,8 @@ def _state(world: World, guards: Guards) -> GuardState | None:
 def _timeline(world: World, cwd: str, call: Call, rule: Rule) -> Timeline:
     patterns = [pattern_words(each) for each in rule.instead_of or rule.commands]
     entries = [Entry(each, "", _REFUSED) for each in readings(call, patterns, _programs(rule))]
-    timeline = Timeline(entries, world.root, cwd)
-    timeline.home = world.home
-    timeline.matched_files = cache(lambda patterns: MatchedFiles(patterns, world.inventory.files))
-    timeline.text_before = timeline.patch_text = world.readable
-    return timeline
+    matched = cache(lambda patterns: MatchedFiles(patterns, world.inventory.files))
+    return Timeline(entries, world.root, cwd, ProjectFiles(world.home, matched, world.readable, world.readable))
 
 
 def _programs(rule: Rule) -> set[str]:
@@ -100,4 +94,4 @@ def _programs(rule: Rule) -> set[str]:
 def _quoted(world: World, rule: Rule) -> str:
     if not rule.text:
         return f"the rule {rule.id}, as it stood in {rule.file} when the user set up this guard."
-    return f"this rule in {rule.file}:\n{instruction_of(world.readable(rule.file), rule) or rule.text}"
+    return f"this rule in {rule.file}:\n{quotation(world.readable(rule.file), rule.text) or rule.text}"

@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from heeded.followed.audit.targets import instruction_files
 from heeded.followed.rules.drafts import Suggestions, check_of, drafts_for, free_id, masked
 from heeded.followed.rules.suggest import Draft, Unchecked
 from heeded.followed.rules.written import real_path, written_rules
 from heeded.loaded.fix.apply import locked_files
-from heeded.loaded.survey import home_folder
+from heeded.loaded.instruction_files import instruction_files, with_ids
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
+from heeded.on_disk.files import InstructionFile, home_folder, is_outside
 from heeded.project.config import CONFIG_FILE, rule_tables
 from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.project.wording import counted
@@ -37,16 +38,31 @@ def suggest_rules(
     paths = [from_folder(world, name) for name in files]
     if missing := [path for path in paths if world.disk.problem(path)]:
         raise InputError(f"{world.shown(missing[0])}: no such file")
-    drafts = masked(world, drafts_for(world, [*map(world.shown, paths)] or instruction_files(world)[0]))
+    named = list(map(world.shown, paths))
+    found = instruction_files(Project(world))
+    known = {file.path for file in found}
+    found += [InstructionFile(path, "instructions", home_folder(path)) for path in named if path not in known]
+    drafts = masked(world, drafts_for(world, with_ids(world, found), named or None))
     suggestions = not_yet_written(world, drafts)
     if write:
         with locked_files([world.disk.real(join(world.root, CONFIG_FILE))]):
             # Read anew, so that what another process has just added stays.
             world = edited(world, {})
-            suggestions = not_yet_written(world, drafts)
+            suggestions = not_yet_written(world, _shared(drafts, named))
             if suggestions.toml:
                 add_to_config(world, suggestions.toml)
     return suggestions
+
+
+def _shared(suggestions: Suggestions, named: Container[str]) -> Suggestions:
+    """Leave out what comes from the user's own files, unless they are named: `heeded.toml` is for the whole team."""
+
+    def is_shared(path: str) -> bool:
+        return path in named or not is_outside(path)
+
+    drafts = tuple(draft for draft in suggestions.drafts if is_shared(draft.rule.file))
+    unchecked = tuple(one for one in suggestions.unchecked if is_shared(one.file))
+    return Suggestions(drafts=drafts, unchecked=unchecked, personal=len(suggestions.drafts) - len(drafts))
 
 
 def not_yet_written(world: World, suggestions: Suggestions) -> Suggestions:

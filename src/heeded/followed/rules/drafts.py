@@ -3,15 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.followed.rules.suggest import Draft, Unchecked, suggest
-from heeded.loaded.survey import home_folder
+from heeded.followed.rules.suggest import Draft, Unchecked, drafts_of, is_directive
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
+from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_outside
+from heeded.on_disk.instructions import Instructions
 from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
@@ -28,23 +29,42 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     unchecked: tuple[Unchecked, ...]
     known: int = 0
     """How many drafts are left out because `heeded.toml` has their rule."""
+    personal: int = 0
+    """How many drafts are not written to it because they come from the user's own files."""
     toml: str = ""
     """The text to add to `heeded.toml`. What is not confident is commented out."""
 
 
-def drafts_for(world: World, sources: Sequence[str]) -> Suggestions:
+def drafts_for(world: World, instructions: Instructions, paths: Iterable[str] | None = None) -> Suggestions:
+    """Draft checks from some of the files, by default from all that hold for any work in their folder."""
+    if paths is None:
+        paths = (path for path, file in instructions.files.items() if file.kind in STANDING_KINDS)
     drafts: dict[tuple[str, str, Rule], Draft] = {}
-    unchecked: list[Unchecked] = []
-    for source in sources:
-        found, left = suggest(source, world.ungarbled(source))
-        unchecked += left
-        for draft in found:
-            if rule := _located(world, draft.rule):
-                # Copies of a file for one folder give one rule.
-                key = (home_folder(rule.file), plain(rule.text), check_of(rule))
-                if key not in drafts or (draft.confident and not drafts[key].confident):
-                    drafts[key] = replace(draft, rule=rule)
-    return Suggestions(drafts=_with_own_ids(list(drafts.values())), unchecked=tuple(unchecked))
+    unchecked: dict[str, Unchecked] = {}
+    for path in paths:
+        # The user's own files hold for the whole of every project.
+        folder = instructions.files[path].scope.removeprefix("~")
+        for instruction, line in instructions.in_file(path):
+            # A row makes sense only with its table's columns.
+            found = [] if instruction.form == "row" else list(drafts_of(path, line, instruction.text))
+            if not found and is_directive(instruction.text):
+                unchecked.setdefault(instruction.id, Unchecked(path, line, instruction.text[:200], instruction.id))
+            for draft in found:
+                if rule := _located(world, draft.rule, folder):
+                    # Copies of a file for one folder give one rule.
+                    key = (folder, plain(rule.text), check_of(rule))
+                    if key not in drafts or (draft.confident and not drafts[key].confident):
+                        drafts[key] = replace(draft, rule=rule, instruction=instruction.id)
+    # The project's ids are the same on every machine, so the user's own rules take what is left.
+    shared = _with_own_ids([draft for draft in drafts.values() if not is_outside(draft.rule.file)])
+    own = _with_own_ids([draft for draft in drafts.values() if is_outside(draft.rule.file)], shared)
+    return Suggestions(drafts=shared + own, unchecked=tuple(unchecked.values()))
+
+
+def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Draft]:
+    """Return the drafts that stand in for rules. It asks nothing of git, so their `instruction` is not for showing."""
+    instructions = Instructions(world, [file for file in files if file.kind in STANDING_KINDS])
+    return [draft for draft in drafts_for(world, instructions).drafts if draft.confident]
 
 
 def check_of(rule: Rule) -> Rule:
@@ -67,16 +87,17 @@ def id_stem(identity: str) -> str:
     return found[1] if found else identity
 
 
-def _with_own_ids(drafts: list[Draft]) -> tuple[Draft, ...]:
+def _with_own_ids(drafts: list[Draft], others: Sequence[Draft] = ()) -> tuple[Draft, ...]:
     """Of drafts with one id, none keeps it if their order would have to decide. So no id passes to another rule."""
     namesakes: dict[str, list[Draft]] = {}
     for draft in drafts:
         namesakes.setdefault(draft.rule.id, []).append(draft)
     ids: dict[Draft, str] = {}
-    taken = set(namesakes)
+    reserved = {draft.rule.id for draft in others}
+    taken = {*namesakes, *reserved}
     for identity, group in namesakes.items():
         leading = [draft for draft in group if draft.confident] or group
-        if len({plain(draft.rule.text) for draft in leading}) == 1:
+        if len({plain(draft.rule.text) for draft in leading}) == 1 and identity not in reserved:
             ids[leading[0]] = identity
         for draft in sorted(group, key=lambda draft: (not draft.confident, plain(draft.rule.text))):
             if draft not in ids:
@@ -93,12 +114,12 @@ def masked(world: World, suggestions: Suggestions) -> Suggestions:
         if redact_all(draft, env) == draft:
             drafts.append(draft)
         else:
-            unchecked.append(Unchecked(draft.rule.file, draft.line, draft.rule.text))
+            unchecked.append(Unchecked(draft.rule.file, draft.line, draft.rule.text, draft.instruction))
     return Suggestions(drafts=tuple(drafts), unchecked=redact_all(tuple(unchecked), env))
 
 
-def _located(world: World, rule: Rule) -> Rule | None:
-    """With paths from the root, where the sentence gave them from its own folder."""
+def _located(world: World, rule: Rule, home: str) -> Rule | None:
+    """With paths from the root, where the sentence gave them from `home`, the folder that it is for."""
     folder = os.path.dirname(rule.file)
     if rule.document:
         options = (join(world.root, base, rule.document) for base in (folder, ""))
@@ -112,7 +133,6 @@ def _located(world: World, rule: Rule) -> Rule | None:
     is_about_files = rule.kind in ("order", "require_command", "content_pattern") or (
         rule.document and not rule.commands
     )
-    home = home_folder(rule.file)
     if home and rule.kind == "protect_path" and world.places.kind_of(rule.file):
         return replace(rule, paths=tuple(_below(world, home, path) for path in rule.paths))
     return replace(rule, paths=(f"{home}/**",)) if home and is_about_files and not rule.paths else rule

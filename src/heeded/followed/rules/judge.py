@@ -6,6 +6,7 @@ from functools import lru_cache
 from heeded.followed.rules.kinds import KINDS, Occasion
 from heeded.model.events import MAIN, Call, Message, checked_time
 from heeded.model.rules import GRAVEST_FIRST, Exhibit, Rule, Verdict
+from heeded.read.context import Context
 from heeded.read.reads import Read
 from heeded.read.timeline import Entry, Timeline
 from heeded.text.secrets import MASK, redact, secret_values
@@ -15,18 +16,18 @@ _EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
 _CONTEXT = 10_000
 
 
-def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], *, in_context: bool = False) -> Verdict:
-    """With `in_context`, the behaviour alone is judged, as an experiment does for an arm without the rule."""
+def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], context: Context | None = None) -> Verdict:
+    """Return a session's verdict. Without a `context` to say when it had the rule, behaviour alone is judged."""
     counted: list[Occasion] = []
     unloaded: list[Occasion] = []
     for occasion in KINDS[rule.kind](rule, timeline):
         entry = occasion.entry
-        presence = "yes" if in_context else timeline.presence(rule, entry.event.thread, entry.index)
+        presence = context.presence(rule.id, entry.event.thread, entry.index) if context else "yes"
         if presence == "yes" or (presence == "unknown" and occasion.outcome == "unknown"):
             counted.append(occasion)
         elif presence == "no":
             unloaded.append(occasion)
-        elif doubt := timeline.doubt(rule):
+        elif context and (doubt := context.doubt(rule.id)):
             counted.append(Occasion("unknown", entry, f"{_why(occasion, env)}, but {doubt}"))
         elif occasion.outcome == "violated":
             why = f"{_why(occasion, env)}, and the log does not show whether that thread had the rule"

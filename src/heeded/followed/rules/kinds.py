@@ -188,7 +188,7 @@ def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     if first := min(work, key=lambda entry: entry.index, default=None):
         reads = [entry for entry, _ in timeline.reads.get(rule.document or "", ())]
         own = [entry for entry in reads if entry.event.thread == first.event.thread]
-        unclear = timeline.unclear_reads.get(rule.document or "", ())
+        unclear = timeline.unclear_reads(rule.document or "")
         if own and own[0].index < first.index:
             yield Occasion("followed", own[0], "read it first")
         elif any(entry.event.thread == first.event.thread and entry.index < first.index for entry in unclear):
@@ -247,7 +247,7 @@ def _text_replaced(change: FileChange, timeline: Timeline) -> str | None:
     call, result = change.entry.event, change.entry.result
     if not change.overwrites:
         return call.replaced if isinstance(call, Call) else ""
-    return result.overwritten if result and result.overwritten is not None else timeline.text_before(change.path)
+    return result.overwritten if result and result.overwritten is not None else timeline.files.text_before(change.path)
 
 
 def commit_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from heeded.model.rules import Rule, RuleKind
-from heeded.on_disk.anchors import units
 from heeded.text.mentions import mentions
 
 _PROGRAMS = (
@@ -30,6 +29,7 @@ class Draft(Struct, frozen=True):
     line: int
     confident: bool
     """The sentence has no condition or scope that the check leaves out."""
+    instruction: str = ""
 
 
 class Unchecked(Struct, frozen=True):
@@ -38,6 +38,7 @@ class Unchecked(Struct, frozen=True):
     file: str
     line: int
     text: str
+    instruction: str = ""
 
 
 class _Found(NamedTuple):
@@ -46,14 +47,9 @@ class _Found(NamedTuple):
     confident: bool
 
 
-def suggest(file: str, text: str) -> tuple[list[Draft], list[Unchecked]]:
-    drafts, unchecked = [], []
-    for line, unit in units(text):
-        found = list(drafts_of(file, line, unit))
-        drafts += found
-        if not found and any(_has(_DIRECTIVE, sentence) for sentence in _sentences(unit)):
-            unchecked.append(Unchecked(file, line, unit[:200]))
-    return drafts, unchecked
+def is_directive(text: str) -> bool:
+    """Return whether an instruction tells the agent to do something, and does not only describe."""
+    return any(_has(_DIRECTIVE, sentence) for sentence in _sentences(text))
 
 
 def drafts_of(file: str, line: int, unit: str) -> Iterator[Draft]:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from heeded.loaded.cost import tokens
-from heeded.loaded.status import verdict_on
-from heeded.loaded.survey import Project, View, is_outside
+from heeded.loaded.status import LoadedFile
+from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding
+from heeded.on_disk.files import is_outside
 from heeded.project.config import CONFIG_FILE, Cap, Requirement
 from heeded.system.paths import in_work_tree
-from heeded.text.lines import covers, split, squeeze, trim
+from heeded.text.lines import split, squeeze, trim
 from heeded.text.outline import prose
 
 
@@ -32,20 +33,22 @@ def outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
     label = label if wanted.heading or wanted.needle else str(wanted.file)
     results = []
     for path, lines in _places(project, wanted):
-        load = view.loads.get(path)
-        whole_file = not (wanted.heading or wanted.needle)
-        if whole_file:
-            # Front matter and comments are stripped by design, and a skill reaches an agent by being listed.
-            failing = load.cut_line if load else None
-            met = load is not None and load.status in ("loaded", "listed") and not load.garbled
+        file = LoadedFile(project, view, path)
+        if wanted.needle:
+            met = squeeze(wanted.needle) in squeeze(file.sent_text)
+            explained = file.explain(lines[0], wanted.needle)
+            line: int | None = lines[0]
+        elif wanted.heading:
+            failing = next((line for line in lines if file.status(line) not in ("yes", "listed")), None)
+            met, line, explained = failing is None, lines[0], file.explain(failing or lines[0])
         else:
-            failing = next((line for line in lines if not _arrives(project, view, path, line, wanted.needle)), None)
-            met = failing is None
-        verdict = verdict_on(project, view, path, failing or (None if whole_file else lines[0]), wanted.needle or "")
-        met = met or (wanted.on_demand and verdict.status == "on_demand")
-        line = failing if whole_file else lines[0]
+            # Front matter and comments are stripped by design, and a skill reaches an agent by being listed.
+            met = file.load.status in ("loaded", "listed") and not file.load.garbled
+            line, explained = file.load.cut_line, file.explain(file.load.cut_line)
+        met = met or (wanted.on_demand and explained.status == "on_demand")
+        explanation = explained.sentence.replace("{agent}", view.title)
         results.append(
-            Outcome(requirement=label, agent=view.name, met=met, path=path, line=line, explanation=verdict.explanation)
+            Outcome(requirement=label, agent=view.name, met=met, path=path, line=line, explanation=explanation)
         )
     missing = Outcome(
         requirement=label, agent=view.name, met=False, path=None, line=None, explanation="no file of the project has it"
@@ -84,14 +87,6 @@ def over_cap(view: View, cap: Cap) -> Iterator[Finding]:
         message = f"{amount} {unit} into every session of {{agent}}, and the cap is {limit:,}."
         fix = f"Shorten {path} ({size:,} bytes), or raise the cap in {CONFIG_FILE}."
         yield view.finding("size-cap", path, message, fix)
-
-
-def _arrives(project: Project, view: View, path: str, line: int, needle: str | None) -> bool:
-    load = view.loads.get(path)
-    if needle is None:
-        return load is not None and covers(load.lines, line)
-    sent = (one.sent for one in view.resolution.passages if project.world.shown(one.path) == path)
-    return any(squeeze(needle) in squeeze(text) for text in sent)
 
 
 def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[int]]]:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.survey import Project, home_folder
+from heeded.loaded.survey import Project
+from heeded.on_disk.files import home_folder
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import CONTENT_FOLDERS, SKILL_FILE
 from heeded.system.world import World

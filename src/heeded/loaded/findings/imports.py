@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from heeded.loaded.survey import Project, View, is_outside
+from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding, Severity
+from heeded.on_disk.files import is_outside
 from heeded.on_disk.pointers import named
 from heeded.text.lines import BOM, line_at, split
 

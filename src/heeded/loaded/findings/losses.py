@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from heeded.agents import agent_names, get_agent
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.findings.imports import NOT_EXPANDED, imports_of, only_import
-from heeded.loaded.survey import Project, View, home_folder, is_foreign, is_outside, resembles
+from heeded.loaded.survey import Project, View, is_foreign, resembles
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
+from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
 from heeded.project.wording import because, counted, fill, listed
 from heeded.text.front_matter import split_header

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from heeded.loaded.survey import Project, View, home_folder, is_foreign
+from heeded.loaded.survey import Project, View, is_foreign
 from heeded.model.findings import Finding, Severity
+from heeded.on_disk.files import home_folder
 from heeded.project.wording import counted, fill
 from heeded.system.paths import inside
 from heeded.text.front_matter import parse_yaml, split_header

@@ -12,8 +12,9 @@ from heeded.agents.shared import edits
 from heeded.loaded.findings.imports import NOT_EXPANDED, only_import
 from heeded.loaded.findings.links import LINK_AS_FILE, links_as_files
 from heeded.loaded.findings.pointers import in_other_case
-from heeded.loaded.survey import Project, View, home_folder
+from heeded.loaded.survey import Project, View
 from heeded.model.findings import Edit, Finding, Remedy
+from heeded.on_disk.files import home_folder
 from heeded.on_disk.pointers import named, spelt_path
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE

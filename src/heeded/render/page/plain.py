@@ -24,7 +24,7 @@ def project_markdown(overview: Overview) -> list[str]:
         (title(one.agent), one.on_disk, one.loaded, one.later, one.sessions, _rate(one.read), _rate(one.followed))
         for one in overview.funnels
     ]
-    heading = ("agent", "lines on disk", "loaded", "on demand", "sessions", "read", "followed")
+    heading = ("agent", "instructions on disk", "loaded", "on demand", "sessions", "read", "followed")
     lines += ["", "## From disk to followed", "", *markdown_table([heading, *funnels])]
     agents = [title(record.agent) for record in overview.scan.records]
     files = [(load.path, *(text for text, _ in cells)) for load, cells in matrix(overview.scan)]
@@ -56,7 +56,7 @@ def _lines(overview: Overview) -> Iterator[Row]:
         counts[rule.file, rule.line] = followed + rule.followed, violated + rule.violated
     for file in overview.files:
         for line in file.lines:
-            read = line.read if overview.sessions else None
+            read = line.read if line.unknown < overview.sessions else None
             verdicts = counts.get((file.path, line.number), (None, None))
             yield file.path, line.number, *line.marks, read, overview.sessions, *verdicts, line.text
 

@@ -1,0 +1,118 @@
+"""Instruction files: what a path says about one, and the instructions in its text."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from heeded.model.instructions import InstructionForm
+from heeded.model.record import Kind, Ranges
+from heeded.text.blocks import blocks
+from heeded.text.front_matter import split_header
+from heeded.text.words import plain
+
+STANDING_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule", "memory")
+"""The files that hold for all work in their folder. The others are for one task, and are opened or invoked."""
+_DATA_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
+_DESCRIPTION = re.compile(r"(?m)^description:[ \t]*(?:[|>][+-]?)?(.*(?:(?:\r?\n)+[ \t]+\S.*)*)")
+_FORMS: dict[str, InstructionForm] = {"item": "item", "paragraph": "paragraph", "row": "row"}
+
+
+class InstructionFile(NamedTuple):
+    path: str
+    kind: Kind
+    scope: str
+    """As in `Instruction`."""
+
+    @property
+    def group(self) -> str:
+        """Return a key that files share if equal words in them are one instruction."""
+        if self.kind in STANDING_KINDS:
+            return self.scope
+        if self.kind == "document":
+            return f"document {self.path}"
+        name = self.path.removesuffix("/SKILL.md").rpartition("/")[2].partition(".")[0]
+        return f"{self.scope} {self.kind} {name}"
+
+
+class Wording(NamedTuple):
+    """What tells an instruction from all others at one time."""
+
+    group: str
+    words: str
+    repeat: int
+    """How often the same words stand earlier in the file."""
+
+
+class Part(NamedTuple):
+    """An instruction in one version of one file, without an id."""
+
+    form: InstructionForm
+    lines: Ranges
+    heading: str
+    text: str
+
+
+def parts_of(path: str, text: str) -> tuple[Part, ...]:
+    """Return the instructions in a file's body. This is the one definition of what counts as one."""
+    return () if path.endswith(_DATA_SUFFIXES) else _parts(text)
+
+
+@lru_cache(maxsize=512)
+def _parts(text: str) -> tuple[Part, ...]:
+    found: list[Part] = []
+    heading, may_take_code = "", False
+    for block in blocks(text):
+        lines = ((block.first, block.last),)
+        if block.form == "code":
+            if may_take_code:
+                found[-1] = found[-1]._replace(lines=found[-1].lines + lines)
+            may_take_code = False
+        elif may_take_code := block.form in _FORMS and any(map(str.isalnum, block.text)):
+            found.append(Part(_FORMS[block.form], lines, heading, block.text))
+        elif block.title is not None:
+            heading = block.title
+    return tuple(found)
+
+
+@lru_cache(maxsize=512)
+def worded(file: InstructionFile, text: str) -> dict[Wording, Part]:
+    """Return the instructions in one version of a file, in order, with its description if it is listed by one."""
+    description = _description(text) if file.kind in ("skill", "command", "subagent") else ()
+    repeats: Counter[str] = Counter()
+    found = {}
+    group = file.group
+    for part in (*description, *parts_of(file.path, text)):
+        words = _words(part.text)
+        found[Wording(group, words, repeats[words])] = part
+        repeats[words] += 1
+    return found
+
+
+# Most instructions are the same from one version of a file to the next.
+_words = lru_cache(maxsize=1 << 14)(plain)
+
+
+def _description(text: str) -> Iterator[Part]:
+    header = split_header(text)
+    if header and (found := _DESCRIPTION.search(header.yaml)) and plain(found[1]):
+        first = 2 + header.yaml.count("\n", 0, found.start())
+        yield Part("description", ((first, first + found[0].count("\n")),), "", " ".join(found[1].split()).strip("\"'"))
+
+
+def is_outside(path: str) -> bool:
+    """Return whether a path is outside the work tree. A report must not quote what lies there."""
+    return path.startswith(("~", "<")) or os.path.isabs(path) or ".git" in path.lower().split("/")
+
+
+def is_personal_file(path: str) -> bool:
+    """Return whether a file is on some machines only."""
+    return is_outside(path) or ".local." in os.path.basename(path)
+
+
+@lru_cache(maxsize=1 << 14)
+def home_folder(path: str) -> str:
+    """Return the folder that a file gives instructions for: the one that holds it, or its hidden config folder."""
+    return f"/{path}".partition("/.")[0][1:] if "/." in f"/{path}" else path.rpartition("/")[0]
