@@ -6,8 +6,10 @@ import pytest
 from support.pages import MARKUP, faults, opened
 from support.session_logs import edit, shell, user, write_log
 
-from heeded import audit, scan
+from heeded import audit
+from heeded.followed.audit.targets import AuditScope
 from heeded.generate.demo import build_demo
+from heeded.loaded.survey import survey
 from heeded.render.page.project import project_html
 from heeded.trace.overview import overview, overview_of
 
@@ -138,7 +140,8 @@ def test_the_page_does_not_grow_with_5000_sessions(sample, shown):
     small = audit(sample.repository, sample.setup, logs=[sample.logs], index=False)
     sessions = [msgspec.structs.replace(one, path=f"{one.path}{n}") for n in range(167) for one in small.conversations]
     large = msgspec.structs.replace(small, conversations=tuple(sessions))
-    many = overview_of(sample.setup.open(sample.repository), scan(sample.repository, sample.setup), large)
+    project = survey(sample.setup.open(sample.repository), sample.setup)
+    many = overview_of(project, AuditScope(project).instructions, large)
     assert many.sessions == 5010 and lines_of(many, "AGENTS.md")[0].read == 5010
     assert len(project_html(many)) < 1.1 * len(project_html(shown))
 
@@ -161,5 +164,5 @@ def test_a_cut_from_a_subfolder_is_drawn_and_samples_do_not_count(tree):
     tree.write({"AGENTS.md": "Top.\n", "api/AGENTS.md": nested, "examples/a/GEMINI.md": "A sample.\n"})
     shown = overview(tree.repo, tree.setup("codex"))
     cut = (32768 - len("Top.\n")) // len("Line 00000 of the nested file.\n") + 1
-    assert [line.marks for line in lines_of(shown, "api/AGENTS.md")[cut - 2 : cut]] == [("later",), ("cut",)]
+    assert [line.marks for line in lines_of(shown, "api/AGENTS.md")[cut - 2 : cut]] == [("inside",), ("cut",)]
     assert [(one.on_disk, one.loaded, one.later) for one in shown.funnels] == [(1201, 1, cut - 1)]

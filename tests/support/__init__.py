@@ -20,6 +20,7 @@ REAL_ENV = dict(os.environ)
 PROBED = [name for name in agent_names() if get_agent(name).spec.dialect]
 PUBLIC = Path(os.environ.get("HEEDED_PUBLIC_DATA") or CHECKOUT.parent / "shared" / "public")
 REPOSITORIES = sorted(path.stem for path in PUBLIC.glob("repos/*--*.json"))
+PROJECTS = sorted(path.stem for path in PUBLIC.glob("projects/*--*.json"))
 
 
 @cache
@@ -58,7 +59,7 @@ def snapshot(folder):
 
 def public_files(repository):
     """A public repository as a case's files. Paths that it only mentions become empty files."""
-    data = json.loads((PUBLIC / "repos" / f"{repository}.json").read_text())
+    data = json.loads(next(PUBLIC.glob(f"*/{repository}.json")).read_text())
     files = dict(data["files"])
     for path in data["other_paths"]:
         name = f"{path}.keep" if path.endswith("/") else path

@@ -29,6 +29,12 @@ def edit(path, new="x = 1", old=""):
     return call("Edit", {"file_path": path, "old_string": old, "new_string": new})
 
 
+def loaded(tree, files):
+    """The instructions that the agent logs at start-up, by their paths from the repository."""
+    entries = [{"path": str(tree.repo / path), "content": text} for path, text in files.items()]
+    return [{"type": "attachment", "attachment": {"type": "instructions", "files": entries}}]
+
+
 def subagent(*steps):
     return [row | {"isSidechain": True, "agentId": "a1"} for step in steps for row in step]
 

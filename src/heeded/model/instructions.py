@@ -37,7 +37,7 @@ class Instruction(Struct, frozen=True, kw_only=True, gc=False):
         return Place(self.path, self.lines), *self.copies
 
 
-class Count(Struct, frozen=True, gc=False):
+class Count(Struct, frozen=True, omit_defaults=True, gc=False):
     """So many `sessions`, `of` those for which the answer is known."""
 
     sessions: int

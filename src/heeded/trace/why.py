@@ -69,7 +69,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What is unknown, and why."""
 
 
-class _Match(NamedTuple):
+class Match(NamedTuple):
     path: str
     line: int | None
     exact: bool = True
@@ -89,13 +89,13 @@ def why(query: str, folder: StrPath = ".", setup: Setup = DEFAULT, *, sessions: 
         tracer, notes = Tracer(project, scope.instructions, audit), (*notes, *audit.notes)
     else:
         tracer = Tracer(project, with_ids(world, instruction_files(project)), None)
-    traces = tuple(_trace(project, tracer, match) for match in shown)
+    traces = tuple(trace_of(project, tracer, match) for match in shown)
     explanation = Explanation(query=query, matches=traces, more=len(found) - len(shown), notes=notes)
     result: Explanation = redact_all(explanation, world.to_mask)
     return result
 
 
-def _matches(project: Project, query: str) -> list[_Match]:
+def _matches(project: Project, query: str) -> list[Match]:
     world = project.world
     place = re.fullmatch(r"(.+?):(\d{1,9})", query)
     name, line = (place[1], int(place[2])) if place else (query, None)
@@ -106,7 +106,7 @@ def _matches(project: Project, query: str) -> list[_Match]:
         total = text_lines.count(project.world.readable(shown))
         if line is not None and not 1 <= line <= total:
             raise InputError(f"{shown} has {total:,} lines, so there is no line {line}")
-        return [_Match(shown, line)]
+        return [Match(shown, line)]
     found = _search(project, query)
     is_a_name = " " not in name and (os.path.splitext(name)[1] or "/" in name)
     if is_a_name and not any(match.exact for match in found):
@@ -122,7 +122,7 @@ def _stems(text: str) -> set[str]:
     return {re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", word) for word in _words(text)}
 
 
-def _search(project: Project, query: str) -> list[_Match]:
+def _search(project: Project, query: str) -> list[Match]:
     """Return the lines with the words in order, across line breaks and markup; failing that, with most of them."""
     loads = [load for view in project.views for load in view.loads.values()]
     # Settings hold secrets, so only those that send text are searched.
@@ -132,13 +132,13 @@ def _search(project: Project, query: str) -> list[_Match]:
     if not _words(query):
         raise InputError("give a file, FILE:LINE, or a few words")
     phrase = re.compile(r"[\W_]{1,20}".join(map(re.escape, _words(query))), re.IGNORECASE)
-    exact = [_Match(path, line, True, query) for path, text in texts.items() for line in _matching_lines(phrase, text)]
+    exact = [Match(path, line, True, query) for path, text in texts.items() for line in _matching_lines(phrase, text)]
     if exact:
         return exact
     wanted = _stems(query)
     scored = [(score, path, line) for path, text in texts.items() for score, line in _scores(text, wanted)]
     best = max((score for score, _, _ in scored), default=0.0)
-    return [_Match(path, line, False) for score, path, line in scored if score == best >= _ENOUGH_OF_THE_WORDS]
+    return [Match(path, line, False) for score, path, line in scored if score == best >= _ENOUGH_OF_THE_WORDS]
 
 
 def _matching_lines(phrase: re.Pattern[str], text: str) -> list[int]:
@@ -159,7 +159,7 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
             yield (len(own) + 0.9 * len(nearby - own)) / len(wanted), index + 1
 
 
-def _trace(project: Project, tracer: Tracer, match: _Match) -> Trace:
+def trace_of(project: Project, tracer: Tracer, match: Match) -> Trace:
     world, path, line = project.world, match.path, match.line
     instruction = tracer.instructions.at(path, line)
     agents = tuple(_for_agent(project, tracer, view, match, instruction) for view in project.views)
@@ -176,7 +176,7 @@ def _trace(project: Project, tracer: Tracer, match: _Match) -> Trace:
 
 
 def _for_agent(
-    project: Project, tracer: Tracer, view: View, match: _Match, instruction: Instruction | None
+    project: Project, tracer: Tracer, view: View, match: Match, instruction: Instruction | None
 ) -> AgentTrace:
     world, path, line = project.world, match.path, match.line
     file, sessions = tracer.loaded(view.name, path), tracer.sessions(view.name)

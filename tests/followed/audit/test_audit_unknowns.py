@@ -146,8 +146,8 @@ def test_a_read_after_a_resume_is_drawn(tree):
     assert (len(audit(tree).conversations), read_counts(tree)) == (1, [1, 1, 0, 0, 0])
 
 
-def test_the_funnel_counts_the_lines_that_are_not_shown(tree):
-    tree.write({"CLAUDE.md": "".join(f"r{number}\n" for number in range(5_010))})
+def test_the_funnel_counts_the_instructions_that_are_not_shown(tree):
+    tree.write({"CLAUDE.md": "".join(f"- r{number}\n" for number in range(5_010))})
     (funnel,) = heeded.overview(tree.repo, tree.setup("claude")).funnels
     assert (funnel.on_disk, funnel.loaded) == (5_010, 5_010)
 

@@ -11,7 +11,7 @@ from heeded.followed.rules.judge import judge
 from heeded.model.events import Call, Header
 from heeded.model.rules import Rule
 from heeded.read.files import MatchedFiles
-from heeded.read.timeline import Entry, Timeline
+from heeded.read.timeline import Entry, ProjectFiles, Timeline
 
 FILES = ["vendor/a", "vendor/lib/b.js", "pkg/gen/c.py", "src/d.py", "README.md", "yarn.lock"]
 PATCH = "--- a/vendor/a\n+++ b/vendor/a\n@@ -1 +1 @@\n-a\n+b\n"
@@ -19,8 +19,8 @@ PATCH = "--- a/vendor/a\n+++ b/vendor/a\n@@ -1 +1 @@\n-a\n+b\n"
 
 def outcome(line, kind, files=FILES, **fields):
     event = Call(line=1, id="", tool="Bash", kind="shell", input={}, target=line)
-    timeline = Timeline([Entry(event, "")], "/w/repo", "/w/repo")
-    timeline.matched_files = lambda patterns: MatchedFiles(patterns, files)
+    known = ProjectFiles(matched=lambda patterns: MatchedFiles(patterns, files))
+    timeline = Timeline([Entry(event, "")], "/w/repo", "/w/repo", known)
     return judge(Rule(id="r", kind=kind, file="", text="", **fields), timeline, {}).outcome
 
 

@@ -23,7 +23,7 @@ class Period:
     def __init__(self, scope: AuditScope, time: float | None) -> None:
         history = scope.history
         self.time = time
-        self.finder = ReadFinder(scope.targets.searched, history, time)
+        self.finder = ReadFinder([*scope.targets.searched, *history.former], history, time)
         self.doubts = {path: doubt for path in history.versions if (doubt := history.doubt(path, time))}
         self.doubts_elsewhere = {path: doubt for path, doubt in self.doubts.items() if doubt != UNTRACKED}
         """For a session that ran in another folder. When a file was written here says nothing of that."""
