@@ -86,10 +86,7 @@ def with_words_of_their_own(instructions):
     everything = " | ".join(plain(one.text) for one in instructions)
     single = (one for one in instructions if one.form != "description" and len(one.lines) == 1 and one.scope != "~")
     found = [one for one in single if len(one.text.split()) > 3 and "@" not in one.text and "<!--" not in one.text]
-    standing = [one for one in found if not one.path.endswith("SKILL.md")]
-    # Each costs a rule and a requirement. Every line of the rest is compared between `why` and the report.
-    sample = [*standing[:: 1 + len(standing) // 60], *standing[-1:], *found[:: 1 + len(found) // 15]]
-    return [one for one in dict.fromkeys(sample) if everything.count(plain(one.text)) == 1]
+    return [one for one in found if everything.count(plain(one.text)) == 1]
 
 
 def write_session(tree, view):

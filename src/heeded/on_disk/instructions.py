@@ -1,17 +1,15 @@
 """A project's instructions, each with its id and its places."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from msgspec.structs import replace
 
 from heeded.model.instructions import Instruction, Place
 from heeded.model.record import Ranges
-from heeded.on_disk.files import InstructionFile, Part, home_folder, worded
+from heeded.on_disk.files import InstructionFile, home_folder, worded
 from heeded.on_disk.history import History
 from heeded.on_disk.ids import Change, assign_ids
 from heeded.system.world import World
-from heeded.text.secrets import MASK
 
 
 class Instructions:
@@ -71,14 +69,3 @@ class Instructions:
         for commit in history.commits():
             known = (path for path in commit if path in self.files or path in history.former)
             yield {path: worded(self.file(path), commit[path]) for path in known}
-
-
-def masked(instruction: Instruction, source: str) -> Instruction:
-    """Return an instruction with its words as they are in `source`, which is its file with the secrets masked."""
-    part = _parts_by_line(instruction.path, source).get(instruction.lines[0][0])
-    return replace(instruction, heading=part.heading if part else "", text=part.text if part else MASK)
-
-
-@lru_cache(maxsize=16)
-def _parts_by_line(path: str, text: str) -> dict[int, Part]:
-    return {part.lines[0][0]: part for part in worded(InstructionFile(path, "skill", ""), text).values()}

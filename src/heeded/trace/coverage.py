@@ -13,8 +13,6 @@ from heeded.on_disk.files import STANDING_KINDS
 from heeded.project.wording import because
 from heeded.system.paths import in_work_tree
 from heeded.system.world import World
-from heeded.text.lines import BOM, count, split
-from heeded.text.secrets import MASK, redact
 from heeded.trace.status import Tracer
 
 MAX_LINES_OF_A_FILE = 5_000
@@ -65,15 +63,15 @@ def covered_files(project: Project, tracer: Tracer, audit: Audit, agents: Sequen
     for path in sorted(loads, key=lambda path: _place(path, kinds[path], loads[path])):
         own = loads[path]
         withheld = why_withheld(world, path, kinds[path])
-        text = "" if withheld else world.disk.text_or_empty(world.absolute(path))
-        texts = masked_lines(text, world.to_mask)[: min(room, MAX_LINES_OF_A_FILE)]
+        lines = [] if withheld else tracer.masked_lines(path)
+        texts = lines[: min(room, MAX_LINES_OF_A_FILE)]
         room -= len(texts)
-        if len(texts) < count(text):
+        if len(texts) < len(lines):
             withheld = f"The text stops after line {len(texts):,}, to keep the report small."
         yield FileCoverage(
             path=path,
             kind=kinds[path],
-            total_lines=count(text) if text else next((load.total_lines for load in own.values()), None),
+            total_lines=len(lines) or next((load.total_lines for load in own.values()), None),
             lines=tuple(_line(tracer, agents, path, number, line) for number, line in enumerate(texts, 1)),
             withheld=withheld,
             reasons={
@@ -117,13 +115,3 @@ def why_withheld(world: World, path: str, kind: Kind) -> str | None:
         return "Settings can hold secrets, so its text is left out."
     problem = world.disk.problem(real)
     return f"It cannot be read: {problem.replace('_', ' ')}." if problem else None
-
-
-def masked_lines(text: str, env: Mapping[str, str]) -> list[str]:
-    """Return the lines without secrets, each still at its number."""
-    lines, masked = split(text), split(redact(text, env))
-    if len(masked) != len(lines):
-        # A secret spanned lines. Whatever does not stand so in the masked text was a part of it.
-        kept = {"", *masked}
-        masked = [own if (own := line if line in kept else redact(line, env)) in kept else MASK for line in lines]
-    return [line.removeprefix(BOM).removesuffix("\r") for line in masked]

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from functools import cache
 from itertools import islice
 from typing import Literal, TypeVar
 
@@ -22,13 +21,13 @@ from heeded.model.instructions import Instruction, InstructionStatus
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
 from heeded.on_disk.files import STANDING_KINDS
-from heeded.on_disk.instructions import Instructions, masked
+from heeded.on_disk.instructions import Instructions
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.selection import SessionFilter
 from heeded.system.paths import StrPath, shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
-from heeded.trace.coverage import MAX_COLUMNS, FileCoverage, covered_files, is_withheld, masked_lines, why_withheld
+from heeded.trace.coverage import MAX_COLUMNS, FileCoverage, covered_files, is_withheld, why_withheld
 from heeded.trace.status import Tracer
 
 MAX_BROKEN, MAX_FOLLOWED = 20, 5
@@ -120,11 +119,12 @@ def overview_of(project: Project, instructions: Instructions, audit: Audit) -> O
     agents = [view.name for view in views]
     tracer = Tracer(project, instructions, audit)
     statuses = {one.id: [tracer.status(one, view) for view in views] for one in instructions}
-    shown = list(islice(_shown_instructions(world, instructions), MAX_INSTRUCTIONS))
+    quoted = {path for path, file in instructions.files.items() if not why_withheld(world, path, file.kind)}
+    shown = [_shown_instruction(tracer, one, one.path in quoted) for one in islice(instructions, MAX_INSTRUCTIONS)]
     standing = [
         statuses[one.id]
         for one in instructions
-        if instructions.files[one.path].kind in STANDING_KINDS and not is_withheld(world, one.path)
+        if instructions.files[one.path].kind in STANDING_KINDS and one.path in quoted
     ]
     rules = [_shown_rule(world, rule, number) for number, rule in enumerate(audit.rules, 1)]
     names = {rule.id: shown_rule.id for rule, shown_rule in zip(audit.rules, rules, strict=True)}
@@ -163,19 +163,9 @@ def overview_of(project: Project, instructions: Instructions, audit: Audit) -> O
     )
 
 
-def _shown_instructions(world: World, instructions: Instructions) -> Iterator[Instruction]:
-    """Yield the instructions without secrets, and without their words where the file is not to be quoted."""
-
-    @cache
-    def source(path: str) -> str | None:
-        if why_withheld(world, path, instructions.files[path].kind):
-            return None
-        return "\n".join(masked_lines(world.ungarbled(path), world.to_mask))
-
-    for instruction in instructions:
-        text = source(instruction.path)
-        shown = replace(instruction, heading="", text="") if text is None else masked(instruction, text)
-        yield replace(shown, text=shown.text[:MAX_COLUMNS], heading=shown.heading[:MAX_COLUMNS])
+def _shown_instruction(tracer: Tracer, instruction: Instruction, is_quoted: bool) -> Instruction:
+    shown = tracer.masked(instruction) if is_quoted else replace(instruction, heading="", text="")
+    return replace(shown, text=shown.text[:MAX_COLUMNS], heading=shown.heading[:MAX_COLUMNS])
 
 
 def _shown_rule(world: World, rule: RuleSummary, number: int) -> RuleSummary:

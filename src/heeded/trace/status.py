@@ -4,14 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
 from heeded.followed.audit.results import Audit, Session
 from heeded.loaded.status import BEST_FIRST, LoadedFile
 from heeded.loaded.survey import Project, View
 from heeded.model.instructions import Count, Instruction, InstructionStatus, LoadStatus, Place, Stage
 from heeded.model.record import Ranges
+from heeded.on_disk.files import Part, worded
 from heeded.on_disk.instructions import Instructions
 from heeded.on_disk.pointers import graph
-from heeded.text.lines import numbers
+from heeded.project.secrets import masked_file
+from heeded.text.lines import numbers, split
+from heeded.text.secrets import MASK
 
 
 class Tracer:
@@ -26,6 +31,8 @@ class Tracer:
             self._checks.setdefault(rule.instruction, []).append(rule.id)
         self.loaded = cache(self._loaded)
         self.sessions = cache(self._sessions)
+        self.masked_lines = cache(self._masked_lines)
+        self._masked_parts = cache(self._parts_by_line)
         self._offered = cache(self._pointed_to)
 
     def status(self, instruction: Instruction, view: View) -> InstructionStatus:
@@ -60,6 +67,19 @@ class Tracer:
         if line is None:
             found += [rule for each, _ in self.instructions.in_file(path) for rule in self._checks.get(each.id, ())]
         return found
+
+    def masked(self, instruction: Instruction) -> Instruction:
+        """Return an instruction without secrets. Other lines of its file can show what is secret in it."""
+        part = self._masked_parts(instruction.path).get(instruction.lines[0][0])
+        return replace(instruction, heading=part.heading if part else "", text=part.text if part else MASK)
+
+    def _masked_lines(self, path: str) -> list[str]:
+        world = self._project.world
+        return [line.removesuffix("\r") for line in split(masked_file(path, world.readable(path), world.to_mask))]
+
+    def _parts_by_line(self, path: str) -> dict[int, Part]:
+        parts = worded(self.instructions.files[path], "\n".join(self.masked_lines(path))).values()
+        return {part.lines[0][0]: part for part in parts}
 
     def _first_failure(
         self, view: View, path: str, loaded: LoadStatus, read: Count | None, followed: Count | None

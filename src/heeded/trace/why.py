@@ -15,9 +15,7 @@ from heeded.loaded.survey import Project, View, survey
 from heeded.model.errors import InputError
 from heeded.model.instructions import Count, Instruction, InstructionStatus, Place
 from heeded.model.record import SCHEMA, Evidence, Status
-from heeded.on_disk.instructions import masked
 from heeded.on_disk.pointers import graph
-from heeded.project.secrets import masked_file
 from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.project.wording import fill
 from heeded.system.link_files import link_files
@@ -160,18 +158,13 @@ def _scores(text: str, wanted: set[str]) -> Iterator[tuple[float, int]]:
 
 
 def trace_of(project: Project, tracer: Tracer, match: Match) -> Trace:
-    world, path, line = project.world, match.path, match.line
+    path, line = match.path, match.line
     instruction = tracer.instructions.at(path, line)
     agents = tuple(_for_agent(project, tracer, view, match, instruction) for view in project.views)
     if line is None:
         return Trace(path=path, line=None, text=None, agents=agents)
-    # Other lines can show what is secret in this one.
-    source = masked_file(path, world.readable(path), world.to_mask)
-    text = text_lines.split(source)[line - 1].strip()[:500]
-    if instruction:
-        instruction = masked(
-            instruction, masked_file(instruction.path, world.ungarbled(instruction.path), world.to_mask)
-        )
+    text = tracer.masked_lines(path)[line - 1].strip()[:500]
+    instruction = instruction and tracer.masked(instruction)
     return Trace(path=path, line=line, text=text, exact=match.exact, instruction=instruction, agents=agents)
 
 
