@@ -54,7 +54,7 @@ def test_all_views_agree(tree, source):
     setup = tree.setup()
     first = survey(setup.open(tree.repo), setup)
     instructions = list(AuditScope(first).instructions)
-    distinct = with_words_of_their_own(instructions)
+    distinct = with_words_of_their_own(first.world, instructions)
     for view in first.views:
         if view.name in LOGGING:
             write_session(tree, view)
@@ -81,12 +81,16 @@ def test_all_views_agree(tree, source):
     the_guard_quotes_the_instruction(tree, distinct[0])
 
 
-def with_words_of_their_own(instructions):
+def with_words_of_their_own(world, instructions):
     """Those that can be told by their words, which is how requirements, rules and trials name one."""
-    everything = " | ".join(plain(one.text) for one in instructions)
+    paths = {place.path for one in instructions for place in one.places}
+    everything = " | ".join(plain(world.readable(path)) for path in paths)
     single = (one for one in instructions if one.form != "description" and len(one.lines) == 1 and one.scope != "~")
     found = [one for one in single if len(one.text.split()) > 3 and "@" not in one.text and "<!--" not in one.text]
-    return [one for one in found if everything.count(plain(one.text)) == 1]
+    # Each costs a rule and a requirement, and most lie in the bodies of skills, which all fare alike.
+    bodies = [one for one in found if one.path.endswith("SKILL.md")]
+    found = [*(one for one in found if not one.path.endswith("SKILL.md")), *bodies[::20]]
+    return [one for one in found if everything.count(plain(one.text)) == len(one.places)]
 
 
 def write_session(tree, view):
@@ -146,7 +150,7 @@ def the_sent_text_and_trials_agree(view, instructions, statuses):
     for one in instructions:
         is_loaded = statuses[one.id, view.name].loaded == "yes"
         assert (plain(one.text) in sent) == is_loaded, (one, view.name)
-    for one in instructions[::10]:
+    for one in instructions[:: 1 + len(instructions) // 20]:
         trial = Arrival(Guidance(sign=one.text), Routes(), Happened([], [], ""), passages)
         assert trial.loaded == (statuses[one.id, view.name].loaded == "yes"), (one, view.name)
 

@@ -11,7 +11,7 @@ from heeded.on_disk.files import home_folder
 from heeded.project.wording import because, fill, lines_named
 from heeded.text.front_matter import split_header
 from heeded.text.lines import describe, numbers
-from heeded.text.words import plain
+from heeded.text.words import cached_plain, plain
 
 BEST_FIRST: tuple[LoadStatus, ...] = get_args(LoadStatus)
 _IF_NOT_SENT: dict[Status, LoadStatus] = {"on_demand": "later", "unknown": "unknown"}
@@ -70,7 +70,7 @@ class LoadedFile:
             reason = garbling(self._project.world.disk, self._project.world.absolute(load.path))
             return Explained("skipped", reason, "this line has bytes that are not UTF-8, so it arrives garbled")
         may_arrive = status in ("yes", "listed") or (words and load.reached and line == load.cut_line)
-        if may_arrive and (not words or plain(words) in plain(self.sent_text)):
+        if may_arrive and (not words or plain(words) in cached_plain(self.sent_text)):
             if load.status == "listed":
                 return Explained("loaded", None, "it is sent at start-up in the listing")
             return Explained("loaded", None, "it is sent at start-up" + (f" through {load.via}" if load.via else ""))

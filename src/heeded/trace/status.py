@@ -6,11 +6,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from heeded.followed.audit.results import Audit, Session
+from heeded.followed.audit.results import Audit, RuleSummary, Session
 from heeded.loaded.status import BEST_FIRST, LoadedFile
 from heeded.loaded.survey import Project, View
 from heeded.model.instructions import Count, Instruction, InstructionStatus, LoadStatus, Place, Stage
 from heeded.model.record import Ranges
+from heeded.model.rules import Outcome
 from heeded.on_disk.files import Part, worded
 from heeded.on_disk.instructions import Instructions
 from heeded.on_disk.pointers import graph
@@ -27,8 +28,10 @@ class Tracer:
         self._project, self._audit = project, audit
         self._views = {view.name: view for view in project.views}
         self._checks: dict[str | None, list[str]] = {}
+        self._checks_by_file: dict[str, list[RuleSummary]] = {}
         for rule in audit.rules if audit else ():
             self._checks.setdefault(rule.instruction, []).append(rule.id)
+            self._checks_by_file.setdefault(rule.file, []).append(rule)
         self.loaded = cache(self._loaded)
         self.sessions = cache(self._sessions)
         self.masked_lines = cache(self._masked_lines)
@@ -62,8 +65,7 @@ class Tracer:
         if instruction := self.instructions.at(path, line):
             return self._checks.get(instruction.id, [])
         # A rule of heeded.toml can also name a heading's words, which are in no instruction.
-        own = [rule for rule in (self._audit.rules if self._audit else ()) if rule.file == path and rule.line]
-        found = [rule.id for rule in own if line in (None, rule.line)]
+        found = [rule.id for rule in self._checks_by_file.get(path, ()) if rule.line and line in (None, rule.line)]
         if line is None:
             found += [rule for each, _ in self.instructions.in_file(path) for rule in self._checks.get(each.id, ())]
         return found
@@ -119,6 +121,9 @@ class SessionCounts:
         )
         """For each document, the sessions that were offered it, needed it, and did not read all of it."""
         self._sessions = sessions
+        self._outcomes: dict[str, list[Outcome]] = {}
+        for verdict in (verdict for session in sessions for verdict in session.verdicts):
+            self._outcomes.setdefault(verdict.rule, []).append(verdict.outcome)
         self._searched = set(searched)
         self._selections = cache(self._group)
 
@@ -140,7 +145,7 @@ class SessionCounts:
         """Count the sessions that broke none of the rules, of those in which one applied."""
         if not (rules and self._sessions):
             return None
-        outcomes = [{one.outcome for one in session.verdicts if one.rule in rules} for session in self._sessions]
+        outcomes = [set(each) for each in zip(*(self._outcomes[rule] for rule in rules), strict=True)]
         kept = ["violated" not in each for each in outcomes if each & {"followed", "violated"}]
         return Count(sum(kept), len(kept), sum(each - {"not_applicable"} == {"unknown"} for each in outcomes))
 
