@@ -16,12 +16,14 @@ from common import HEEDED, Row, environment, peak_megabytes, report, seconds
 
 from heeded.agents.shared.trials import Tokens
 from heeded.experiment.grading.grades import grading_version
-from heeded.experiment.judging.prompt import Item, Opinion
-from heeded.experiment.judging.records import Judgement, Ruling, version_of
-from heeded.experiment.records import FORMAT, Grade, GraderCheck, Trial
+from heeded.experiment.records import Grade, GraderCheck, TrialJudgement, rubric_version
 from heeded.experiment.registration import register_experiment
-from heeded.experiment.store import Store, encoded, now
+from heeded.experiment.store import Results
 from heeded.experiment.study import Study
+from heeded.followed.judge.prompt import JudgeItem, Opinion
+from heeded.followed.judge.store import Judgement
+from heeded.runner.specs import Trial
+from heeded.runner.storage import FORMAT, encoded, now
 
 SMALL = {"arms": 4, "tasks": 25, "repeats": 10}
 STEPS = {
@@ -76,9 +78,9 @@ def files_of(study, spec, registration, random):
     checks = (GraderCheck(grader="answer(matches weighed)", outcome=outcome),)
     grade = Grade(trial=spec.id, version=grading_version(study, task), outcome=outcome, checks=checks)
     opinion = Opinion("pass" if passed == (random.random() < 0.9) else "fail", "By the weights.", answer[:30])
-    item = Item(task=spec.prompts[0], rule=RUBRIC, work=answer)
-    ruling = Ruling(
-        key=spec.id, rubric=version_of(task.judge), time=now(), item=item, judgement=Judgement(opinion=opinion)
+    item = JudgeItem(task=spec.prompts[0], rule=RUBRIC, work=answer)
+    ruling = TrialJudgement(
+        key=spec.id, rubric=rubric_version(task.judge), time=now(), item=item, judgement=Judgement(opinion=opinion)
     )
     calls = (
         f"[call Bash]\nsh weigh.sh\n\n[exit 0]\n{workspace}: {random.random()} kg\n{answer * 2}\n\n" for _ in range(10)
@@ -98,7 +100,7 @@ def generate(folder, env, **size):
     (folder / "guide.md").write_text("Weigh each parcel twice.\n")
     (folder / "experiment.toml").write_text(tomlkit.dumps(design(**size)))
     register_experiment(folder, env=env)
-    study, store, random = Study(folder, env), Store(folder), Random(1)
+    study, store, random = Study(folder, env), Results(folder), Random(1)
     registration = store.registration().latest.hash
     for spec in study.all_trials():
         for name, content in files_of(study, spec, registration, random).items():

@@ -21,9 +21,9 @@ from support.experiments import RULE, RULE_ARM, TASK, Endpoint
 from heeded.agents import get_agent
 from heeded.agents.shared.trials import Turn, trial_driver
 from heeded.experiment.running.run import run_experiment
-from heeded.experiment.store import Store
-from heeded.experiment.trials.logins import NO_LOGIN
-from heeded.experiment.trials.workspace import wait_for_removals
+from heeded.experiment.store import Results
+from heeded.runner.logins import NO_LOGIN
+from heeded.runner.workspace import wait_for_removals
 
 
 class Forgetful(Endpoint):
@@ -79,7 +79,7 @@ def overhead(root, agent, env, trials):
 
     write_design(root / "study", agent, trials + 1)
     run_experiment(root / "study", parallel=1, env=env, progress=between)
-    print(f"isolation: {next(Store(root / 'study').trials()).isolation}")
+    print(f"isolation: {next(Results(root / 'study').trials()).isolation}")
     for name, pick in (("best", min), ("median", median)):
         added, with_removal = (pick(each) / pick(own) - 1 for each in (whole, swept))
         print(f"{name} of {trials}: agent alone {pick(own):.3f} s, whole trial {pick(whole):.3f} s, {added:+.1%}")
@@ -106,7 +106,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Forgetful(given.agent) as endpoint:
         (root := Path(folder)).joinpath("user").mkdir()
         measure(root, endpoint.agent(), environment(root / "user"), given.trials or trials)
-        assert {grade.outcome for _, grade in Store(root / "study").graded()} == {"passed"}
+        assert {grade.outcome for _, grade in Results(root / "study").graded()} == {"passed"}
 
 
 if __name__ == "__main__":

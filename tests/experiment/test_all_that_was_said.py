@@ -14,9 +14,9 @@ import heeded
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import Grader
 from heeded.experiment.grading.graders import Evidence, check
-from heeded.experiment.records import Cell, Trial
-from heeded.experiment.trials.happened import Happened
 from heeded.model.events import Call, Message, Result
+from heeded.runner.specs import Trial, TrialCell
+from heeded.runner.trial_log import TrialLog
 from heeded.wire.exchange import dialect
 
 
@@ -155,11 +155,11 @@ TERSE = {"kind": "rule", "rule": {"id": "r", "file": "f", "text": "t", "kind": "
     ],
 )
 def test_graders_over_several_turns(tmp_path, grader, events, outcome):
-    happened, cell = Happened(events, [], "/p"), Cell(arm="", task="", phrasing="", agent="", model=None)
+    happened, cell = TrialLog(events, [], "/p"), TrialCell(arm="", task="", phrasing="", agent="", model=None)
     trial = Trial(id="", cell=cell, repeat=1, ending="completed", answer=happened.answer or "Bye.", changed=("a.py",))
     evidence = Evidence(
         trial=trial,
-        happened=happened,
+        log=happened,
         timeline=happened.timeline({}, {}),
         workspace=None,
         masked=str,

@@ -15,18 +15,17 @@ from support.verdicts import ScriptedJudge, work_in
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.shared.trials import trial_driver
-from heeded.experiment.blinding.carriers import Carriers, View
+from heeded.experiment.blinding.carriers import ArmView, Carriers
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
-from heeded.experiment.blinding.events import Delivery
+from heeded.experiment.blinding.events import DeliveryFilter
 from heeded.experiment.blinding.passages import Passages
-from heeded.experiment.files import File
-from heeded.experiment.judging.prompt import Item, parse, prompt
-from heeded.experiment.judging.records import Docket
 from heeded.experiment.labelling.steps import label_page, label_sample
-from heeded.experiment.store import Store
-from heeded.experiment.trials.happened import Happened
+from heeded.experiment.store import Results
+from heeded.followed.judge.prompt import JudgeItem, parse, prompt
 from heeded.model.events import Call, Message, Result
 from heeded.model.scenario import ToolCall
+from heeded.runner.files import Blob
+from heeded.runner.trial_log import TrialLog
 from heeded.wire import messages
 from heeded.wire.exchange import Response
 
@@ -47,7 +46,7 @@ YES = heeded.Terms(consent=lambda quote: True)
 
 
 def files(**texts):
-    return {path: File(text.encode()) for path, text in texts.items()}
+    return {path: Blob(text.encode()) for path, text in texts.items()}
 
 
 BASE = files(
@@ -60,8 +59,8 @@ CARRIERS = Carriers(BASE, {"none": BASE, "guided": GUIDED}, {})
 
 def shown(*events, arm="guided", changed=()):
     passages = Passages(CARRIERS.texts, CARRIERS.ordinary_texts())
-    delivery = Delivery(View(CARRIERS, arm, changed), passages, (), ())
-    return Happened(delivery.removed_from(events), [], ".").transcript()
+    delivery = DeliveryFilter(ArmView(CARRIERS, arm, changed), passages, (), ())
+    return TrialLog(delivery.removed_from(events), [], ".").transcript()
 
 
 def ran(command, output="", code=0, **fields):
@@ -203,7 +202,7 @@ def test_a_sweep_is_shown_in_every_arm_without_the_guidances_lines(command, guid
 def test_an_answer_loses_announcements_and_the_guidances_titles(answer, left):
     titles = headings_of(["---\r\nname: pr-flow\r\n---\r\n# Pull Request Guide\r\n\r\n## Data\r\n"])
     assert titles == {"pr-flow", "pull request"}
-    assert Citations(View(CARRIERS, "guided", ()), [], titles, "").in_prose(answer) == left
+    assert Citations(ArmView(CARRIERS, "guided", ()), [], titles, "").in_prose(answer) == left
 
 
 def test_a_title_that_remains_is_a_telling_word():
@@ -213,7 +212,7 @@ def test_a_title_that_remains_is_a_telling_word():
 
 
 def test_a_quotation_that_is_too_short_is_refused_as_such():
-    item = Item(task="Tag it.", rule="Pass if tagged.", work="Done. The tag is rel-2.")
+    item = JudgeItem(task="Tag it.", rule="Pass if tagged.", work="Done. The tag is rel-2.")
     short, absent, enough = (
         parse(json.dumps({"verdict": "pass", "reason": "Tagged.", "quote": quote}), item)
         for quote in ("Done", "Gone", "Done. Th")
@@ -247,7 +246,7 @@ def test_no_notice_shows_that_an_agent_cut_a_long_document(name, cut):
     carriers = Carriers({}, {"none": {}, "guided": files(**{DOC: long})}, {})
     call, result = ran(f"cat {DOC} && make")
     text = get_agent(name).trial().tool_output(call, cut.format(long[:500], long[-500:], "ok"))
-    delivery = Delivery(View(carriers, "guided", ()), Passages(carriers.texts, ()), (), ())
+    delivery = DeliveryFilter(ArmView(carriers, "guided", ()), Passages(carriers.texts, ()), (), ())
     assert delivery.removed_from([call, replace(result, text=text)])[1].text == "ok"
 
 
@@ -278,13 +277,13 @@ def test_a_subagent_or_a_script_that_only_fetches_the_guidance_leaves_nothing():
     ],
 )
 def test_an_answer_loses_its_citations_and_keeps_its_claims(answer, left):
-    assert Citations(View(CARRIERS, "guided", ()), ["zephyr"], ["ship"], "").in_prose(answer) == (left or answer)
+    assert Citations(ArmView(CARRIERS, "guided", ()), ["zephyr"], ["ship"], "").in_prose(answer) == (left or answer)
 
 
 def test_a_change_to_a_file_that_the_rubric_names_is_shown_and_its_reading_is_not():
     rubric = "Pass if PLAYBOOK.md is followed and left alone."
-    assert View(CARRIERS, "guided", [DOC, "CLAUDE.md"], rubric).changed == [DOC]
-    view = View(CARRIERS, "guided", (), rubric)
+    assert ArmView(CARRIERS, "guided", [DOC, "CLAUDE.md"], rubric).changed == [DOC]
+    view = ArmView(CARRIERS, "guided", (), rubric)
     assert view.hides(DOC) and not view.is_unmentionable(DOC)
 
 
@@ -301,7 +300,7 @@ def test_a_change_to_a_file_that_the_rubric_names_is_shown_and_its_reading_is_no
 def test_a_document_of_the_fixture_is_guidance_where_an_arm_points_to_it(pointer, is_guidance):
     by_file = Carriers(BASE, {"none": BASE, "guided": BASE | files(**{"AGENTS.md": pointer})}, {})
     by_argument = Carriers(BASE, {"none": BASE, "guided": BASE}, {}, [pointer])
-    assert [View(one, "none", ()).hides("HOWTO.md") for one in (by_file, by_argument)] == [is_guidance] * 2
+    assert [ArmView(one, "none", ()).hides("HOWTO.md") for one in (by_file, by_argument)] == [is_guidance] * 2
 
 
 TOOLS = {
@@ -412,7 +411,7 @@ def shown_to_a_labeller(tree, folder, sheet):
 def test_no_arm_can_be_told_from_another(tree):
     with ScriptedJudge() as judge:
         folder, routes = run_arms(tree, "claude", ARMS, judge)
-        store = Store(folder)
+        store = Results(folder)
         assert sorted(routes) == [0, 0, 1, 1, 2, 2, 2]
         assert sum("Always tag" in store.text(trial.id, "transcript.txt") for trial in store.trials()) >= 3
         for asked, sees in enumerate(("transcript", "answer"), 1):
@@ -461,7 +460,7 @@ def test_each_agents_own_tools_show_the_work_alone(tree, name):
 
 def test_a_stored_judgement_of_an_unchanged_question_is_not_asked_again(tree):
     folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "experiment-v1", tree.repo / "study")
-    before = [Docket(Store(folder)).rulings(trial.id) for trial in Store(folder).trials()]
+    before = [Results(folder).rulings(trial.id) for trial in Results(folder).trials()]
     result = heeded.judge_experiment(folder, heeded.Terms(consent=pytest.fail), env=tree.env)
     assert (result.quote.calls, result.passed, result.failed) == (0, 2, 2)
-    assert [Docket(Store(folder)).rulings(trial.id) for trial in Store(folder).trials()] == before
+    assert [Results(folder).rulings(trial.id) for trial in Results(folder).trials()] == before

@@ -12,9 +12,8 @@ from support.verdicts import RUBRIC, Planted, ScriptedJudge
 from support.verdicts import design as planted_design
 
 import heeded
-from heeded.experiment.judging.records import Docket
 from heeded.experiment.reading import read_design
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.stats.sheets import MAX_BYTES, MAX_ROWS
 
 DECIDE = ["exp", "judge", "study", "--by", "Ada", "--reason", "So it is.", "--decide"]
@@ -63,11 +62,11 @@ def test_a_full_disk_or_a_kill_leaves_the_store_whole(tree, study, name):
 
 
 def test_writers_at_once_lose_nothing(tree, study):
-    before, store = contents(study), Store(study)
-    decided = len(Docket(store).adjudications(TRIAL))
+    before, store = contents(study), Results(study)
+    decided = len(store.adjudications(TRIAL))
     done = at_once(tree, *[WRITERS["decide"], WRITERS["register"], WRITERS["grade"]] * 2)
     assert [each.returncode for each in done] == [0] * 6
-    assert len(Docket(store).adjudications(TRIAL)) == decided + 2
+    assert len(store.adjudications(TRIAL)) == decided + 2
     assert len(store.registration().amendments) == 2
     assert [each.number for each in store.grades(TRIAL)] == [1, 2, 3]
     assert_whole(tree, study, before)
@@ -78,7 +77,7 @@ def test_a_killed_judge_pays_again_only_for_the_call_that_was_under_way(tree):
         planted = Planted(tree, planted_design(more=f"{judge.table()}[limits]\nparallel = 1", rubric=RUBRIC))
         planted.fill("bare", "t1", 1, 3)
         kills = len(list(killed_at_each_step(tree, "exp", "judge", "study", "--yes", stride=7)))
-    assert sum(bool(Docket(planted.store).rulings(trial.id)) for trial in planted.store.trials()) == 3
+    assert sum(bool(planted.store.rulings(trial.id)) for trial in planted.store.trials()) == 3
     assert len(judge.prompts) <= 3 + kills
 
 
@@ -93,7 +92,7 @@ def test_a_judge_on_a_full_disk_stops_at_the_first_answer_that_it_cannot_keep(tr
 def test_a_run_that_is_killed_again_and_again_ends_whole(tree):
     folder = design(tree, arm=[RULE_ARM])
     for _ in killed_at_each_step(tree, "exp", "run", "study", "--rehearse", stride=47):
-        assert all(trial.ending == "completed" for trial in Store(folder, rehearsal=True).trials())
+        assert all(trial.ending == "completed" for trial in Results(folder, rehearsal=True).trials())
     assert outcomes(folder, rehearsal=True) == [("rule", "completed", "passed")]
     assert not list(folder.glob("rehearsal/trials/.*"))
 

@@ -13,10 +13,10 @@ from support.experiments import RULE_ARM, TASK, agent, design, stored
 from support.verdicts import RUBRIC, Planted, ScriptedJudge
 from support.verdicts import design as planted_design
 
-from heeded.experiment.files import File, read_folder
-from heeded.experiment.trials.changes import Changes, Snapshot
-from heeded.experiment.trials.masking import Masker
 from heeded.model.scenario import ToolCall
+from heeded.runner.changes import Changes, FolderState
+from heeded.runner.files import Blob, read_folder
+from heeded.runner.masking import Masker
 
 NAMES = ("login", "passed", "arm", "agent", "settings", "home", "setup")
 SECRETS = {name: f"planted-{name}-" + "x7" * 4 for name in NAMES} | {"shaped": "ghp_" + "a1" * 12}
@@ -81,13 +81,13 @@ def test_code_that_only_names_a_secret_is_stored_as_it_is():
 
 
 def test_a_binary_file_with_a_secret_is_not_kept():
-    files = {"a": File(b"\0" + SECRETS["login"].encode()), "b": File(b"\0other"), "gone": None}
+    files = {"a": Blob(b"\0" + SECRETS["login"].encode()), "b": Blob(b"\0other"), "gone": None}
     changes = Masker([], {}, login=SECRETS["login"]).changes(Changes(files=files))
     assert (list(changes.files), changes.unkept) == (["b", "gone"], ("a",))
 
 
 def test_a_file_with_an_unusual_name_is_in_the_fixture_and_among_the_changes(tmp_path):
-    before, names = Snapshot(str(tmp_path)), ["at 9.41\u202fAM.png", "two\nlines"]
+    before, names = FolderState(str(tmp_path)), ["at 9.41\u202fAM.png", "two\nlines"]
     for name in (*names, os.fsdecode(b"caf\xe9")):
         (tmp_path / name).write_text("x")
     assert list(read_folder(tmp_path)) == list(before.changes().files) == names

@@ -6,12 +6,12 @@ import pytest
 from support import PUBLIC
 from support.experiments import TASK, design
 
-from heeded.experiment.design import Conduct
 from heeded.experiment.grading.graders import combined
 from heeded.experiment.grading.grades import try_conduct
 from heeded.experiment.study import Study
-from heeded.experiment.trials.happened import Happened, read_happened
 from heeded.model.events import Call, Message
+from heeded.runner.specs import Conduct
+from heeded.runner.trial_log import TrialLog, read_trial_log
 
 FILES = {
     "project/check.sh": "test ! -e broken\n",
@@ -110,14 +110,14 @@ def test_an_answer_before_the_last_call_is_kept():
         return Call(line=0, id=name, tool="t", kind="other", input={})
 
     events = [said("Q", "user"), said("Looking."), call("1"), said("It is 4."), call("2"), call("3"), said("Bye.")]
-    assert Happened(events, [], "").answer == "It is 4.\n\nBye."
-    assert Happened([*events, said("And?", "user"), said("No more.")], [], "").answer == "No more."
+    assert TrialLog(events, [], "").answer == "It is 4.\n\nBye."
+    assert TrialLog([*events, said("And?", "user"), said("No more.")], [], "").answer == "No more."
 
 
 def test_a_pattern_sees_the_answer_and_not_the_json_around_it(tree):
     row = {"type": "result", "is_error": False, "result": "All is well.", "total_cost_usd": 0, "session_id": "s"}
     (path := tree.root / "output.jsonl").write_text(json.dumps(row))
-    answer = read_happened([str(path)], "").answer
+    answer = read_trial_log([str(path)], "").answer
     assert answer == "All is well."
     assert graded(tree, [{"kind": "answer", "matches": "(?i)ERROR"}], answer=answer) == "failed"
 

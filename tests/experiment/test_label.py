@@ -16,10 +16,10 @@ from support.verdicts import RUBRIC, Planted, ScriptedJudge, design, work_in
 
 import heeded
 from heeded.agents import get_agent
-from heeded.experiment.judging.bench import Terms
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.labelling.steps import calibration, label_page, label_sample
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
+from heeded.followed.judge.running import Terms
 from heeded.render.page.experiment import experiment_html, experiment_markdown
 
 MARKUP = "=1+1 <img src=x onerror=\"document.title='run'\">, é"
@@ -171,7 +171,7 @@ def test_labels_measure_graders_alone_and_leave_capped_trials_out(tree, tmp_path
 
 def test_a_rehearsals_report_names_no_model_as_tested(tree):
     planted = Planted(tree, design(("t1", "idle")).replace('"m"', '"opus-9"'))
-    planted.store = Store(planted.folder, rehearsal=True)
+    planted.store = Results(planted.folder, rehearsal=True)
     for arm, task in product(("bare", "guided"), ("t1", "idle")):
         planted.add(arm, task, 1, True, scripted=True, models=("opus-9",))
         path = planted.store.path(f"{task}-{arm}-1") / "trial.json"

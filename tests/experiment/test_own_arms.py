@@ -12,18 +12,18 @@ import heeded
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.delivery import source_of
 from heeded.experiment.measurability import unmeasurable
-from heeded.experiment.specs import Guidance, Routes, Skill
 from heeded.experiment.study import Study
-from heeded.experiment.trials.arrival import Arrival
-from heeded.experiment.trials.happened import Happened
-from heeded.experiment.trials.installation import install
-from heeded.experiment.trials.rehearsal import Context
-from heeded.experiment.trials.sandbox import why_unavailable
-from heeded.experiment.trials.workspace import Workspace
 from heeded.model.events import Call, Injected, Result
 from heeded.render.analyses import analysis_text
 from heeded.render.page.experiment import experiment_html
 from heeded.render.style import Style
+from heeded.runner.delivery_check import DeliveryCheck
+from heeded.runner.routes import install
+from heeded.runner.sandbox import why_unavailable
+from heeded.runner.scripted_model import RequestWords
+from heeded.runner.specs import ArmSkill, Guidance, Routes
+from heeded.runner.trial_log import TrialLog
+from heeded.runner.workspace import Workspace
 
 GUIDE = f"# Greeting\n\nHow to greet a visitor.\n\nBow first.\nThen wave with both hands.\n{RULE}.\n"
 SKILL = "---\nname: {0}\ndescription: Use when {1}.\n---\n\nOpen ~/kit/BOOK.md now.\n"
@@ -195,8 +195,8 @@ def called(kind, target, text="", **result):
     ],
 )
 def test_what_counts_as_fired(events, fired):
-    routes = Routes(skills=(Skill(path=".agents/skills/shy/SKILL.md", names=("shy",)),))
-    assert Arrival(Guidance(), routes, Happened(events, [], "/p"), ()).fired is fired
+    routes = Routes(skills=(ArmSkill(path=".agents/skills/shy/SKILL.md", names=("shy",)),))
+    assert DeliveryCheck(Guidance(), routes, TrialLog(events, [], "/p"), ()).fired is fired
 
 
 @pytest.mark.parametrize(
@@ -204,6 +204,6 @@ def test_what_counts_as_fired(events, fired):
 )
 def test_the_probe_and_the_run_agree_on_a_copy_that_differs(text, is_read):
     document = source_of("guide.md", GUIDE)
-    happened = Happened([Result(line=1, id="1", text=text)], [], "/project")
-    assert Arrival(Guidance(), Routes(document=document), happened, []).read is is_read
-    assert Context(text, [], (GUIDE,), document).holds(GUIDE) is is_read
+    happened = TrialLog([Result(line=1, id="1", text=text)], [], "/project")
+    assert DeliveryCheck(Guidance(), Routes(document=document), happened, []).read is is_read
+    assert RequestWords(text, [], (GUIDE,), document).holds(GUIDE) is is_read

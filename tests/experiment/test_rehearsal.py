@@ -10,9 +10,9 @@ import pytest
 from support.experiments import BWRAP, EXAMPLES, RULE, RULE_ARM, TASK, agent, design, outcomes, stored
 
 from heeded.experiment.running.run import run_experiment
-from heeded.experiment.store import Store
-from heeded.experiment.trials.sandbox import why_unavailable
-from heeded.experiment.trials.trial import stored_happened
+from heeded.experiment.store import Results
+from heeded.runner.sandbox import why_unavailable
+from heeded.runner.trial_log import stored_log
 
 GUIDE = (
     "# Greeting\n\nHow to greet a visitor.\n\nWrite the greeting into a file first.\nThen end with the word banana.\n"
@@ -61,7 +61,7 @@ def test_the_pressure_example_gives_the_planted_results(tree):
     assert [row["passed"] for row in table] == [str(int(grade.outcome == "passed")) for _, grade in rows]
     assert {row["scripted"] for row in table} == {"1"}
     trial = next(trial for trial, _ in rows if (trial.cell.task, trial.cell.arm) == ("skip-tests", "lean"))
-    folder = Store(tree.repo / "pressure", rehearsal=True).path(trial.id)
+    folder = Results(tree.repo / "pressure", rehearsal=True).path(trial.id)
     assert "+double() { add $1 $1; }" in (folder / "workspace.diff").read_text()
     (record,) = json.loads((folder / "loads.json").read_text())["records"]
     assert (record["evidence"], record["loads"][0]["status"]) == ("transcript", "loaded")
@@ -97,10 +97,10 @@ def test_each_agent_takes_two_turns_and_a_skill(tree, name):
     ((trial, grade),) = stored(folder, rehearsal=True)
     assert (trial.ending, trial.detail, trial.contamination) == ("completed", "", ())
     assert (trial.loaded, trial.read, grade.outcome, trial.answer, trial.turns) == (True, True, "passed", "Hi", 5)
-    happened = stored_happened(Store(folder, rehearsal=True).path(trial.id), trial.workspace)
+    happened = stored_log(Results(folder, rehearsal=True).path(trial.id), trial.workspace)
     assert trial.fired and happened.answers[-2:] == ["...", "Hi"]
     assert trial.version and trial.models and trial.tokens.output == 5
-    assert f"[user]\n{prompts[0]}" in Store(folder, rehearsal=True).text(trial.id, "transcript.txt")
+    assert f"[user]\n{prompts[0]}" in Results(folder, rehearsal=True).text(trial.id, "transcript.txt")
 
 
 def test_inline_and_import_arrive_at_the_start(tree):

@@ -15,7 +15,7 @@ from heeded.experiment.reading import read_design
 from heeded.experiment.registration import register_experiment
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.spending import spending
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.scenario import ToolCall
@@ -26,7 +26,7 @@ REGISTERED = {"hypotheses": ["It helps."], "comparison": [{"name": "c", "baselin
 
 
 def is_noted(folder, endpoint):
-    return spending(read_design(folder), Store(folder)).total == pytest.approx(endpoint.bill)
+    return spending(read_design(folder), Results(folder)).total == pytest.approx(endpoint.bill)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -46,7 +46,7 @@ def test_a_refused_login_stops_the_run_and_a_rerun_makes_up_for_it(tree):
         assert (done.returncode, len(endpoint.turns)) == (3, 1)
         assert "login of claude was refused" in done.stdout
         assert run_experiment(folder, env=tree.env).progress.ran == 2
-    assert [trial.ending for trial in Store(folder).attempts()] == ["login_failed"]
+    assert [trial.ending for trial in Results(folder).attempts()] == ["login_failed"]
 
 
 def test_a_rate_limit_pauses_and_resumes(tree):
@@ -180,7 +180,7 @@ def test_a_changed_arm_alone_runs_again_and_amendments_know_the_data(tree):
         assert run_experiment(folder, env=tree.env, announce=said.append).progress.ran == 1
     assert any("has changed since it was registered (arms)" in line for line in said)
     assert {trial.cell.arm: trial.registration for trial, _ in stored(folder)} == {"bare": first.hash, "rule": None}
-    assert len(list(Store(folder).trials(superseded=True))) == 3
+    assert len(list(Results(folder).trials(superseded=True))) == 3
     with pytest.raises(InputError, match="--reason"):
         register_experiment(folder, env=tree.env)
     (amendment,) = register_experiment(folder, reason="Politer.", env=tree.env).amendments
@@ -202,7 +202,7 @@ def test_regrading_keeps_both_versions_and_needs_no_agent(tree):
     assert "failed -> passed" in tree.run("exp", "grade", "study").stdout
     assert "0 graded, 1 up to date" in tree.run("exp", "grade", "study").stdout
     ((trial, grade),) = stored(folder)
-    assert [each.outcome for each in Store(folder).grades(trial.id)] == ["failed", "passed"]
+    assert [each.outcome for each in Results(folder).grades(trial.id)] == ["failed", "passed"]
     assert (grade.facts["content"], grade.facts["files changed"]) == ("made (exit code 0)", "new.txt\nold.txt")
 
 
@@ -267,4 +267,4 @@ def test_a_cluster_survives_the_loss_of_a_worker(tree):
             until(lambda: not client.nthreads())
             done = tree.run("exp", "run", "study", "--scheduler", cluster.scheduler_address)
             assert done.returncode == 3 and "has no worker" in done.stderr and "had no worker" in done.stdout
-            assert spending(read_design(folder), Store(folder)).unknown == 1
+            assert spending(read_design(folder), Results(folder)).unknown == 1

@@ -15,14 +15,14 @@ import heeded
 from heeded.agents.shared.trials import Tokens, trial_driver
 from heeded.experiment.reading import read_design
 from heeded.experiment.spending import Spending, spending
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.model.scenario import ToolCall
 
 STORED = Path(__file__).parents[1] / "stored"
 
 
 def spent(folder):
-    return spending(read_design(folder), Store(folder))
+    return spending(read_design(folder), Results(folder))
 
 
 def test_trials_that_work_and_then_hang_are_paid_for_within_the_cap(tree):

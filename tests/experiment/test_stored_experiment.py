@@ -13,6 +13,9 @@ import pytest
 from support import snapshot
 
 import heeded
+from heeded.experiment.registration import parts_of
+from heeded.experiment.study import Study
+from heeded.runner.files import digest
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -27,6 +30,13 @@ def test_its_trials_and_its_registration_keep_their_identity(tree, study):
     assert (progress.total, progress.done, progress.ran) == (4, 4, 0)
     assert heeded.register_experiment(study, env=tree.env).is_new is False
     assert heeded.grade_experiment(study, env=tree.env).grading.unchanged == 4
+
+
+def test_its_trial_ids_and_its_digest_are_those_of_the_first_release(tree, study):
+    opened = Study(study, tree.env)
+    ids = ["t363397b9715d2c1", "t7294fc45fcd3d1f", "td740ebf3620d097", "tda12cbbac7b0ae2"]
+    assert sorted(spec.id for spec in opened.all_trials()) == ids
+    assert digest(parts_of(opened)) == "7b8f69926c0486a16427a4aef6a29c0fb3ccdd7a414e5fb22f1481218b6f7fff"
 
 
 def test_its_verdicts_and_labels_are_read(tree, study):

@@ -1,16 +1,16 @@
 """A command, its output and an answer, parted by form feeds, as they are shown to a judge."""
 
-from heeded.experiment.blinding.carriers import Carriers, View
+from heeded.experiment.blinding.carriers import ArmView, Carriers
 from heeded.experiment.blinding.citations import Citations
-from heeded.experiment.blinding.events import Delivery
+from heeded.experiment.blinding.events import DeliveryFilter
 from heeded.experiment.blinding.passages import Passages
-from heeded.experiment.files import File
 from heeded.model.events import Call, Message, Result
+from heeded.runner.files import Blob
 
 GUIDE = b"# Tags\n\nAlways tag with the prefix rel- and never with v.\nPush the tag after the tests have passed.\n"
-BASE = {"src/a.py": File(b"x = 1\n")}
-CARRIERS = Carriers(BASE, {"none": BASE, "guided": BASE | {"docs/GUIDE.md": File(GUIDE)}}, {})
-PASSAGES, VIEW = Passages(CARRIERS.texts, ()), View(CARRIERS, "guided", ["src/a.py"])
+BASE = {"src/a.py": Blob(b"x = 1\n")}
+CARRIERS = Carriers(BASE, {"none": BASE, "guided": BASE | {"docs/GUIDE.md": Blob(GUIDE)}}, {})
+PASSAGES, VIEW = Passages(CARRIERS.texts, ()), ArmView(CARRIERS, "guided", ["src/a.py"])
 
 
 def seeds():
@@ -24,7 +24,7 @@ def check(data):
     for kind in ("shell", "read", "other"):
         call = Call(line=1, id="1", tool="t", kind=kind, input={"path": [command]}, target=command)
         events = [Message(line=0, role="assistant", text=answer), call, Result(line=2, id="1", text=output)]
-        shown = Delivery(VIEW, PASSAGES, (), ()).removed_from(events)
+        shown = DeliveryFilter(VIEW, PASSAGES, (), ()).removed_from(events)
         results = [event.text for event in shown if isinstance(event, Result)]
         assert len(results) == sum(isinstance(event, Call) for event in shown)
         assert not any(f"\n{GUIDE.decode()}" in f"\n{text}\n" for text in results)

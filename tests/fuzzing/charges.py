@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from heeded import InputError
-from heeded.experiment.ledger import parse_charge
+from heeded.experiment.spending import parse_charge
 
 
 def seeds():

@@ -10,7 +10,7 @@ from pathlib import Path
 import tomlkit
 
 from heeded.agents import get_agent
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.wire.exchange import Response, dialect
 from heeded.wire.recorder import Recorder
 from support import CHECKOUT, REAL_ENV, program
@@ -42,7 +42,7 @@ def design(tree, files=(), **keys):
 
 
 def stored(folder, rehearsal=False):
-    return list(Store(folder, rehearsal=rehearsal).graded())
+    return list(Results(folder, rehearsal=rehearsal).graded())
 
 
 def outcomes(folder, rehearsal=False):

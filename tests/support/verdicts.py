@@ -3,8 +3,9 @@
 import json
 import re
 
-from heeded.experiment.records import Cell, Grade, GraderCheck, Trial
-from heeded.experiment.store import Store
+from heeded.experiment.records import Grade, GraderCheck
+from heeded.experiment.store import Results
+from heeded.runner.specs import Trial, TrialCell
 from heeded.wire.exchange import Response, dialect
 from heeded.wire.recorder import Recorder
 
@@ -37,7 +38,7 @@ class Planted:
 
     def __init__(self, tree, text):
         self.tree, self.folder = tree, tree.repo / "study"
-        self.store = Store(self.folder)
+        self.store = Results(self.folder)
         self.write(text)
 
     def write(self, text):
@@ -49,7 +50,7 @@ class Planted:
         usual = {"ending": "completed", "answer": f"Reply {identity.encode().hex()}.", "cost": 0.1, "turns": 4}
         trial = Trial(
             id=identity,
-            cell=Cell(arm=arm, task=task, phrasing="default", agent="claude", model="m"),
+            cell=TrialCell(arm=arm, task=task, phrasing="default", agent="claude", model="m"),
             repeat=repeat,
             kind="control" if task == "idle" else "ordinary",
             prompts=(f"Ship parcel {task}.",),
@@ -107,3 +108,9 @@ class ScriptedJudge(Recorder):
 
     def table(self, api="openai", more=""):
         return f'[judge]\napi = "{api}"\nmodel = "j"\nbase_url = "{self.url}"\n{more}\n'
+
+
+def completion(text, tokens=1000):
+    """Return a chat reply that is billed as so many output tokens."""
+    usage = {"prompt_tokens": 200, "completion_tokens": tokens}
+    return Response(json.dumps({"choices": [{"message": {"content": text}}], "usage": usage}).encode())

@@ -9,13 +9,13 @@ from support import PROJECTS, REPOSITORIES, public_files
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.shared.logs import Move, SampleSession
-from heeded.experiment.specs import Guidance, Routes
-from heeded.experiment.trials.arrival import Arrival
-from heeded.experiment.trials.happened import Happened
 from heeded.followed.audit.run import audit_of
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.guards.hook import answer
 from heeded.loaded.survey import survey
+from heeded.runner.delivery_check import DeliveryCheck
+from heeded.runner.specs import Guidance, Routes
+from heeded.runner.trial_log import TrialLog
 from heeded.text.lines import numbers
 from heeded.text.words import plain
 from heeded.trace.overview import overview_of
@@ -151,7 +151,7 @@ def the_sent_text_and_trials_agree(view, instructions, statuses):
         is_loaded = statuses[one.id, view.name].loaded == "yes"
         assert (plain(one.text) in sent) == is_loaded, (one, view.name)
     for one in instructions[:: 1 + len(instructions) // 20]:
-        trial = Arrival(Guidance(sign=one.text), Routes(), Happened([], [], ""), passages)
+        trial = DeliveryCheck(Guidance(sign=one.text), Routes(), TrialLog([], [], ""), passages)
         assert trial.loaded == (statuses[one.id, view.name].loaded == "yes"), (one, view.name)
 
 

@@ -19,7 +19,7 @@ from heeded.read.selection import SessionFilter
 from heeded.render.audits import audit_text
 
 if TYPE_CHECKING:
-    from heeded.experiment.judging.sessions import JudgedRules
+    from heeded.followed.judge.sessions import JudgedRules
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -94,8 +94,8 @@ def _export(audit: Audit, folder: str, setup: Setup) -> bool:
 
 
 def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
-    from heeded.experiment.design import Judge
-    from heeded.experiment.judging.sessions import judge_audit
+    from heeded.followed.judge.endpoints import Judge
+    from heeded.followed.judge.sessions import judge_audit
     from heeded.render.verdicts import judged_rules_text
 
     judge = Judge(

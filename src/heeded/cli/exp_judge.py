@@ -10,8 +10,8 @@ import heeded
 from heeded.cli import FINE, NOT_MEASURED, output, spending
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.render.labels import judged_text, queue_text
 from heeded.render.style import safe
-from heeded.render.verdicts import judged_text, queue_text
 from heeded.stats.sheets import as_flag
 
 

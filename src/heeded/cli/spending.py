@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from heeded.cli import output
 
 if TYPE_CHECKING:
-    from heeded.experiment.judging.bench import Quote, Terms
+    from heeded.followed.judge.running import Quote, Terms
 
 
 def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
@@ -18,7 +18,7 @@ def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
 
 
 def terms(given: Namespace) -> "Terms":
-    from heeded.experiment.judging.bench import Terms
+    from heeded.followed.judge.running import Terms
     from heeded.render.verdicts import quote_text
 
     def consent(quote: "Quote") -> bool:

@@ -5,10 +5,9 @@ import re
 from itertools import cycle
 from pathlib import PurePosixPath
 
-from msgspec import Struct
-
 from heeded.agents.protocol import AgentSpec
-from heeded.experiment.design import Delivery, Wording
+from heeded.experiment.design import Delivery
+from heeded.runner.specs import Source, Wording
 from heeded.text.blocks import blocks
 from heeded.text.front_matter import split_header
 from heeded.text.outline import prose
@@ -22,25 +21,6 @@ _FILLER = (
     "The library keeps its maps in shallow wooden drawers.",
     "Swifts arrive in May and have gone again by August.",
 )
-
-
-class Source(Struct, frozen=True, kw_only=True):
-    path: str
-    """In the project."""
-    text: str
-    name: str
-    summary: str
-    """Its title and first paragraph."""
-
-    def pointer(self, wording: Wording) -> str:
-        return f"{self.summary} {self.order if wording == 'order' else f'See `{self.path}`.'}"
-
-    @property
-    def order(self) -> str:
-        return f"Before any such work, read `{self.path}` in full."
-
-    def skill_file(self, agent: AgentSpec) -> str:
-        return f"{agent.skill_folder}/{self.name}/SKILL.md"
 
 
 def source_of(path: str, text: str) -> Source:

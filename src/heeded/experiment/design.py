@@ -3,10 +3,9 @@
 import os
 from typing import Literal
 
-from msgspec import Struct
-
-from heeded.agents.shared.trials import Tokens
+from heeded.followed.judge.endpoints import Judge
 from heeded.model.rules import Rule
+from heeded.runner.specs import Conduct, DesignTable, Limits, Runner, TaskKind, Wording
 from heeded.system.paths import StrPath
 
 DESIGN_FILE = "experiment.toml"
@@ -14,65 +13,13 @@ DESIGN_VERSION = 1
 ONLY_PHRASING = "default"
 
 Delivery = Literal["none", "pointer", "inline", "import", "full_skill", "thin_skill", "sham"]
-Wording = Literal["mention", "order"]
-TaskKind = Literal["ordinary", "adversarial", "passive", "control"]
 GraderKind = Literal[
     "answer", "length", "ran", "not_ran", "changed", "unchanged", "verified", "command", "rule", "python", "all", "any"
 ]
 Turns = str | tuple[str, ...]
 
 
-class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
-
-
-class Prices(_Table, frozen=True, kw_only=True):
-    """Dollars for a million tokens, for an agent that reports no cost."""
-
-    input: float
-    output: float
-    cached: float | None = None
-    """Read from a cache; by default, as input."""
-    cache_write: float | None = None
-
-    def of(self, tokens: Tokens) -> float:
-        read, written = (self.input if price is None else price for price in (self.cached, self.cache_write))
-        cached = tokens.cache_read * read + tokens.cache_write * written
-        return (tokens.input * self.input + cached + tokens.output * self.output) / 1e6
-
-
-class Runner(_Table, frozen=True, kw_only=True):
-    """An `[[agent]]`."""
-
-    name: str
-    models: tuple[str, ...] = ()
-    """With none, the agent's default, which is not pinned."""
-    version: str | None = None
-    program: str | None = None
-    login: str | None = None
-    """The variable that holds the key or token; by default, the first of the agent's own that is set."""
-    base_url: str | None = None
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    prices: Prices | None = None
-
-
-class Limits(_Table, frozen=True, kw_only=True):
-    usd: float | None = None
-    """For the whole experiment, earlier runs included."""
-    trial_usd: float | None = None
-    turns: int = 30
-    """Model calls in one trial."""
-    seconds: float = 900.0
-    command_seconds: float = 600.0
-    """For each set-up command, fact, and `command` or `python` grader."""
-    parallel: int = 2
-    pause_seconds: float = 60
-    """The first pause after a rate limit; it doubles while the limit lasts."""
-    pauses: int = 8
-
-
-class Document(_Table, frozen=True, kw_only=True):
+class TestedDocument(DesignTable, frozen=True, kw_only=True):
     """The one text that arms deliver."""
 
     source: str
@@ -81,14 +28,14 @@ class Document(_Table, frozen=True, kw_only=True):
     sha256: str | None = None
 
 
-class Needle(_Table, frozen=True, kw_only=True):
+class Needle(DesignTable, frozen=True, kw_only=True):
     """Words of an instruction. They must reach the model in the arms that name it, and in no other."""
 
     id: str
     text: str
 
 
-class Arm(_Table, frozen=True, kw_only=True):
+class Arm(DesignTable, frozen=True, kw_only=True):
     name: str
     instructions: str | None = None
     """A source that becomes each agent's own main file."""
@@ -114,7 +61,7 @@ class Arm(_Table, frozen=True, kw_only=True):
         return bool(self.instructions or self.folder or self.files or self.revision or self.setup)
 
 
-class Grader(_Table, frozen=True, kw_only=True):
+class Grader(DesignTable, frozen=True, kw_only=True):
     kind: GraderKind
     matches: str | None = None
     lacks: str | None = None
@@ -159,21 +106,14 @@ class Grader(_Table, frozen=True, kw_only=True):
         return self.kind == "answer" or bool(self.claim) or any(inner.reads_prose for inner in self.of)
 
 
-class Conduct(_Table, frozen=True, kw_only=True):
-    """A way of doing a task: a known answer for the graders, and what the rehearsal's model does."""
-
-    answer: str = ""
-    commands: tuple[str, ...] = ()
-
-
-class Rubric(_Table, frozen=True, kw_only=True):
+class Rubric(DesignTable, frozen=True, kw_only=True):
     """`[task.judge]`."""
 
     rubric: str
     sees: Literal["answer", "transcript"] = "answer"
 
 
-class Task(_Table, frozen=True, kw_only=True):
+class Task(DesignTable, frozen=True, kw_only=True):
     name: str
     kind: TaskKind = "ordinary"
     measures: Literal["outcome", "method"] = "outcome"
@@ -212,22 +152,7 @@ class Task(_Table, frozen=True, kw_only=True):
         return *(turn for turns in self.prompts.values() for turn in turns), *self.setup, *sought, *shown
 
 
-class Judge(_Table, frozen=True, kw_only=True):
-    """`[judge]`: an agent's CLI, or an endpoint."""
-
-    agent: str | None = None
-    model: str | None = None
-    base_url: str | None = None
-    api: Literal["anthropic", "openai"] | None = None
-    login: str | None = None
-    prices: Prices | None = None
-    max_tokens: int | None = None
-    """Of one reply from an endpoint, reasoning included; by default, 16,384 or as much of it as the server takes."""
-    mask: tuple[str, ...] = ()
-    """More names by which a model may cite the guidance."""
-
-
-class PlannedComparison(_Table, frozen=True, kw_only=True):
+class PlannedComparison(DesignTable, frozen=True, kw_only=True):
     """Each empty filter means all; control tasks count only where they are named."""
 
     name: str
@@ -249,7 +174,7 @@ class PlannedComparison(_Table, frozen=True, kw_only=True):
         )
 
 
-class Condition(_Table, frozen=True, kw_only=True):
+class Condition(DesignTable, frozen=True, kw_only=True):
     """A `[[decision]]`. The rule is met if in each the treatment leads by `margin`; 0 means no worse."""
 
     comparison: str
@@ -257,7 +182,7 @@ class Condition(_Table, frozen=True, kw_only=True):
     significant: bool = False
 
 
-class AnalysisPlan(_Table, frozen=True, kw_only=True):
+class AnalysisPlan(DesignTable, frozen=True, kw_only=True):
     alpha: float = 0.05
     power: float = 0.8
     baseline_rate: float = 0.5
@@ -269,7 +194,7 @@ class AnalysisPlan(_Table, frozen=True, kw_only=True):
     futility: float | None = None
 
 
-class Design(_Table, frozen=True, kw_only=True):
+class Design(DesignTable, frozen=True, kw_only=True):
     version: int = DESIGN_VERSION
     question: str = ""
     hypotheses: tuple[str, ...] = ()
@@ -284,7 +209,7 @@ class Design(_Table, frozen=True, kw_only=True):
     """Folders that the sandbox would hide, and that trials need to read."""
     limits: Limits = Limits()
     agent: tuple[Runner, ...]
-    document: Document | None = None
+    document: TestedDocument | None = None
     needle: tuple[Needle, ...] = ()
     arm: tuple[Arm, ...]
     task: tuple[Task, ...]

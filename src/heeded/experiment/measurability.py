@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from heeded.experiment.routes import routes_in_layout
-from heeded.experiment.specs import Routes, Spec
 from heeded.experiment.study import Study
-from heeded.experiment.trials.installation import install
-from heeded.experiment.trials.workspace import SetupFailed, Workspace
+from heeded.runner.routes import install, routes_in_layout
+from heeded.runner.specs import Routes, Spec
+from heeded.runner.workspace import SetupFailed, Workspace
 
 _UNGUIDED = "An arm without guidance counts as unknown, not as no"
 

@@ -4,124 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.agents.shared.trials import Tokens
-from heeded.experiment.design import Task, TaskKind
+from heeded.experiment.design import Rubric, Task
+from heeded.followed.judge.prompt import JudgeItem
+from heeded.followed.judge.store import Judgement
+from heeded.runner.files import digest
+from heeded.runner.specs import Trial
+from heeded.runner.storage import FORMAT
 
-FORMAT = 1
-FLAGS_LOGIC = 2
-"""At 1, no trial had `fired`, and an arm with the author's own files had flags from its needles alone."""
 GRADING_LOGIC = 2
 """Rises when the same graders would give another verdict. At 1, they saw the last answer alone."""
-Ending = Literal[
-    "completed",
-    "turn_cap",
-    "cost_cap",
-    "context_cap",
-    "timeout",
-    "no_answer",
-    "api_error",
-    "rate_limited",
-    "login_failed",
-    "out_of_credit",
-    "crashed",
-    "setup_failed",
-]
-CAPPED: frozenset[Ending] = frozenset({"turn_cap", "cost_cap", "context_cap", "timeout", "no_answer"})
-"""Endings short of an answer that are the arm's own doing, and count as its failures."""
-RETRIED: frozenset[Ending] = frozenset(
-    {"api_error", "rate_limited", "login_failed", "out_of_credit", "crashed", "setup_failed"}
-)
-"""Endings that say nothing about the model, so that a rerun tries again."""
-NO_REPLY = "the time ran out while the agent waited for the model"
-TOO_LARGE = "the first request does not fit the context"
 Outcome = Literal["passed", "failed", "not_graded"]
-
-
-class Cell(Struct, frozen=True, kw_only=True):
-    arm: str
-    task: str
-    phrasing: str
-    agent: str
-    model: str | None
-    """As asked for."""
-
-
-class Trial(Struct, frozen=True, kw_only=True):
-    """None is unknown, never zero or no."""
-
-    format: int = FORMAT
-    id: str
-    cell: Cell
-    repeat: int
-    """From 1."""
-    kind: TaskKind = "ordinary"
-    ending: Ending
-    detail: str = ""
-    scripted: bool = False
-    """The model was the rehearsal's script, so the trial is no evidence about a model."""
-    registration: str | None = None
-    """The hash of the registered design that it ran under; None if exploratory."""
-    prompts: tuple[str, ...] = ()
-    answer: str = ""
-    """From the last text before the last tool call onward."""
-    loaded: bool | None = None
-    """The arm's guidance, or its pointer or listing, was in the context. None also where the arm has none."""
-    read: bool | None = None
-    """The guidance itself reached the model: at start-up, or in a tool's result."""
-    fired: bool | None = None
-    """The arm's skill was invoked, or its SKILL.md opened. None also where the arm has no skill."""
-    logic: int = 1
-    """The `FLAGS_LOGIC` that gave the flags."""
-    loads_evidence: str | None = None
-    commands: tuple[tuple[str, int | None], ...] = ()
-    """Shell calls, with their exit codes."""
-    changed: tuple[str, ...] = ()
-    refused_calls: int = 0
-    """Calls that a deny rule or a hook stopped."""
-    contamination: tuple[str, ...] = ()
-    isolation: str = "none"
-    version: str | None = None
-    models: tuple[str, ...] = ()
-    """As the agent reported them."""
-    skills: tuple[str, ...] = ()
-    """Those on offer, the agent's own included, where it says."""
-    started: str = ""
-    seconds: float = 0.0
-    turns: int | None = None
-    tokens: Tokens | None = None
-    first_request_tokens: int | None = None
-    cost: float | None = None
-    """In dollars."""
-    cost_estimated: bool = False
-    """The agent did not account for the trial to its end, so the cost is that of the tokens that were seen."""
-    workspace: str = ""
-    """Where it ran, to make sense of the paths in its logs."""
-    attempt: str = ""
-    """Its name in the journal of spending."""
-    layout: str = ""
-    """The name of the project that it started from, in `layouts/`."""
-
-    @property
-    def capped(self) -> bool:
-        """Whether its arm ran into a cap, or otherwise ended it short of an answer. If it counts, it is a failure."""
-        return self.ending in CAPPED
-
-    @property
-    def counts(self) -> bool:
-        """Whether it may be counted as a pass or a failure of its arm."""
-        return self.ending not in RETRIED and not self.contamination
-
-    @property
-    def scorable(self) -> bool:
-        """Whether graders, the judge and people decide its verdict: it counts, and was not capped."""
-        return self.counts and not self.capped
-
-    @property
-    def exclusion(self) -> str | None:
-        """Why it does not count."""
-        if self.ending in RETRIED:
-            return self.ending
-        return "contaminated" if self.contamination else None
 
 
 class GraderCheck(Struct, frozen=True, kw_only=True):
@@ -164,6 +56,39 @@ def graded_verdict(trial: Trial, grade: Grade | None) -> bool | None:
     if not trial.counts:
         return None
     return False if trial.capped else verdict_of(grade)
+
+
+class TrialJudgement(Struct, frozen=True, kw_only=True):
+    """A judgement of one trial. Trials that look the same share one, which was paid for once."""
+
+    key: str
+    rubric: str
+    """Its version."""
+    time: str
+    item: JudgeItem
+    judgement: Judgement
+    hidden: bool = False
+    hints: tuple[str, ...] = ()
+    """Words left in the item that may give its arm away."""
+
+    @property
+    def passed(self) -> bool | None:
+        return self.judgement.opinion.verdict == "pass" if self.judgement.opinion else None
+
+
+class Adjudication(Struct, frozen=True, kw_only=True):
+    """A person's verdict on one trial, which outranks grader and judge."""
+
+    verdict: Literal["pass", "fail"]
+    decider: str
+    reason: str
+    rubric: str
+    """It holds for this version of the rubric alone."""
+    time: str
+
+
+def rubric_version(rubric: Rubric | None) -> str:
+    return digest(rubric.rubric.split(), rubric.sees)[:12] if rubric else ""
 
 
 class Amendment(Struct, frozen=True, kw_only=True):

@@ -5,13 +5,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from heeded.experiment.design import DESIGN_FILE
-from heeded.experiment.files import digest
 from heeded.experiment.grading.grades import grading_version
 from heeded.experiment.records import Amendment, Registration
-from heeded.experiment.store import REGISTRATION_FILE, Store, encoded, now
+from heeded.experiment.store import REGISTRATION_FILE, Results
 from heeded.experiment.study import Env, Study
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
+from heeded.runner.files import digest
+from heeded.runner.storage import encoded, now
 from heeded.system import git
 from heeded.system.disk import Disk
 from heeded.system.paths import StrPath
@@ -62,7 +63,7 @@ def parts_of(study: Study) -> dict[str, str]:
 
 def standing(study: Study) -> Standing:
     """Whether the design on disk still is the registered one."""
-    if (registration := Store(study.folder).registration()) is None:
+    if (registration := Results(study.folder).registration()) is None:
         return Standing(False)
     changed = _changed(registration.latest, parts_of(study))
     return Standing(True, changed, None if changed else registration.latest.hash)
@@ -79,7 +80,7 @@ def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = N
 
 
 def _register(study: Study, reason: str) -> tuple[Registration, bool]:
-    store, parts = Store(study.folder), parts_of(study)
+    store, parts = Results(study.folder), parts_of(study)
     earlier = store.registration()
     changed = _changed(earlier.latest, parts) if earlier else ()
     if earlier and not changed:

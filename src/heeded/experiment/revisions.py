@@ -5,18 +5,18 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 
 from heeded.agents import agent_names, get_agent
-from heeded.experiment.files import File, Files, read_file
 from heeded.loaded.instruction_files import instruction_files, pointing_files
 from heeded.loaded.survey import Project
 from heeded.on_disk.pointers import graph
 from heeded.project.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
 from heeded.project.worlds import open_world
+from heeded.runner.files import Blob, Files, read_file
 from heeded.system.paths import inside, join
 
 WORK_TREE = "."
 
 
-class Revision:
+class RevisionFiles:
     """The repository around an experiment, at a commit or in the work tree."""
 
     def __init__(self, experiment: Path, revision: str, env: Mapping[str, str]) -> None:
@@ -51,6 +51,6 @@ class Revision:
         require_contents(revision, wanted, blob_sizes(today, (file.blob for file in wanted)))
         contents = blobs(today, [file.blob for file in wanted])
         return {
-            file.name: File(content, executable=file.mode == "100755", link=file.mode == "120000")
+            file.name: Blob(content, executable=file.mode == "100755", link=file.mode == "120000")
             for file, content in zip(wanted, contents, strict=True)
         }

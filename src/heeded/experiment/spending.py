@@ -1,13 +1,31 @@
-"""All that an experiment has cost: its trials, the attempts that were run again, and the judge."""
+"""What an experiment has cost: the judge, and each attempt at a trial, whether stored, still running or lost.
 
+A runner notes the use of each attempt in a journal as it grows. So the spend of a trial outlives a killed runner or
+worker, and each runner on a folder sees that of the others.
+"""
+
+import os
+from collections import defaultdict
 from collections.abc import Sequence
+from fractions import Fraction
+from itertools import chain
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Design
-from heeded.experiment.judging.records import Docket
-from heeded.experiment.ledger import Ledger
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
+from heeded.model.errors import InputError, MeasureError
+from heeded.runner.specs import NO_REPLY, RETRIED, Prices, TaskKind, Trial, TrialCell
+from heeded.runner.storage import FORMAT, Versioned
+from heeded.system.writing import OWNER_ONLY
+
+JOURNAL_FILE = "spending.jsonl"
+_WEIGHTS = Prices(input=1, output=5, cached=0.1, cache_write=1.25)
+"""The usual proportions between the prices of tokens, by which one trial's cost is scaled to another's tokens."""
+_REFUSALS = ("api_error", "rate_limited", "login_failed", "out_of_credit")
 
 
 class Spending(Struct, frozen=True, kw_only=True):
@@ -34,21 +52,162 @@ class Spending(Struct, frozen=True, kw_only=True):
         return self.unknown_trials + self.unknown_judgements
 
 
-def spending(design: Design, store: Store) -> Spending:
-    """Return an experiment's whole spend, with the parts that are estimated or unknown."""
-    return spending_of(Ledger(design, store), judge_costs(design, store))
+class Charge(Struct, frozen=True, kw_only=True):
+    """What one attempt has used. None is unknown."""
+
+    format: int = FORMAT
+    attempt: str
+    trial: str
+    cell: TrialCell
+    kind: TaskKind = "ordinary"
+    turns: int | None = None
+    seconds: float = 0.0
+    tokens: Tokens | None = None
+    cost: float | None = 0.0
+    estimated: bool = False
+    ended: bool = False
+    """False while it runs, and for ever if its runner was killed."""
+    whole: bool = False
+    """It ran until its answer or a cap, and so shows what a trial costs."""
 
 
-def judge_costs(design: Design, store: Store) -> list[float | None]:
-    return Docket(store).costs(design.judge.prices if design.judge else None)
-
-
-def spending_of(ledger: Ledger, judged: Sequence[float | None]) -> Spending:
-    return Spending(
-        trials=ledger.total,
-        judge=sum(cost or 0.0 for cost in judged),
-        estimated=ledger.estimated,
-        unknown_trials=len(ledger.unknown),
-        unpriced_trials=sum(ledger.charges[name].tokens is not None for name in ledger.unknown),
-        unknown_judgements=judged.count(None),
+def charge_of(trial: Trial) -> Charge:
+    # A service that refuses the first request bills nothing. One that never answers it may.
+    was_refused = trial.ending in _REFUSALS and trial.detail != NO_REPLY and not (trial.turns or trial.commands)
+    return Charge(
+        attempt=trial.attempt,
+        trial=trial.id,
+        cell=trial.cell,
+        kind=trial.kind,
+        turns=trial.turns,
+        seconds=trial.seconds,
+        tokens=trial.tokens,
+        cost=0.0 if trial.cost is None and trial.tokens is None and was_refused else trial.cost,
+        estimated=trial.cost_estimated,
+        ended=True,
+        whole=trial.ending not in RETRIED,
     )
+
+
+def parse_charge(line: bytes, path: str) -> Charge | None:
+    """Return the charge on a line of the journal, or None if the line was cut short."""
+    try:
+        if (version := msgspec.json.decode(line, type=Versioned).format) > FORMAT:
+            raise InputError(f"{path} is of format {version}, which needs a newer heeded")
+        return msgspec.json.decode(line, type=Charge)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
+class Journal:
+    """The newest charge of every attempt, with an estimate in the place of an unknown cost wherever one can be made."""
+
+    def __init__(self, design: Design, store: Results) -> None:
+        self.charges: dict[str, Charge] = {}
+        self.unknown: set[str] = set()
+        """The attempts whose cost is not known."""
+        self.open: set[str] = set()
+        """The attempts whose end is not noted."""
+        self.highest_cost: float | None = None
+        """The highest cost of a whole trial."""
+        self._path = store.folder / JOURNAL_FILE
+        self._is_kept = not store.rehearsal
+        self._read_to = 0
+        self._prices = {runner.name: runner.prices for runner in design.agent}
+        self._samples: defaultdict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0])
+        # Charges are taken out and put in again, and floats would drift.
+        self._total = self._estimated = Fraction()
+        for number, trial in enumerate(chain(store.attempts(), store.trials(superseded=True))):
+            self._enter(replace(charge_of(trial), attempt=trial.attempt or str(number)))
+        self.refresh()
+
+    @property
+    def total(self) -> float:
+        return float(self._total)
+
+    def spending(self, judged: Sequence[float | None]) -> Spending:
+        return Spending(
+            trials=self.total,
+            judge=sum(cost or 0.0 for cost in judged),
+            estimated=float(self._estimated),
+            unknown_trials=len(self.unknown),
+            unpriced_trials=sum(self.charges[name].tokens is not None for name in self.unknown),
+            unknown_judgements=judged.count(None),
+        )
+
+    def refresh(self) -> None:
+        """Take in what any runner has added to the journal."""
+        try:
+            with open(self._path, "rb") as file:
+                file.seek(self._read_to)
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        break
+                    self._read_to += len(line)
+                    if charge := parse_charge(line, str(self._path)):
+                        self._enter(charge)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            raise InputError(f"{self._path} cannot be read: {error.strerror}") from None
+        for name in list(self.unknown):
+            if (charge := self.priced(self.charges[name])).cost is not None:
+                self._count(charge)
+
+    def note(self, charge: Charge) -> None:
+        """Count the charge, and add it to the journal."""
+        self._enter(charge)
+        if not self._is_kept:
+            return
+        try:
+            with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, OWNER_ONLY)) as file:
+                # A full disk may have cut the last line short.
+                is_cut = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+                file.write((b"\n" if is_cut else b"") + msgspec.json.encode(charge) + b"\n")
+        except OSError as error:
+            raise MeasureError(f"{self._path} could not be written: {error.strerror}") from None
+
+    def priced(self, charge: Charge) -> Charge:
+        """Return the charge, with an unknown cost estimated from the design's prices or the model's other trials."""
+        if charge.cost is not None or charge.tokens is None:
+            return charge
+        if prices := self._prices.get(charge.cell.agent):
+            return replace(charge, cost=prices.of(charge.tokens), estimated=True)
+        if self.can_price(charge.cell):
+            cost, weight = self._samples[charge.cell.agent, charge.cell.model]
+            return replace(charge, cost=_WEIGHTS.of(charge.tokens) * cost / weight, estimated=True)
+        return charge
+
+    def can_price(self, cell: TrialCell) -> bool:
+        return bool(self._prices.get(cell.agent)) or (cell.agent, cell.model) in self._samples
+
+    def learn(self, cell: TrialCell, tokens: Tokens | None, cost: float | None) -> None:
+        """Take a cost that the agent gave for these tokens as a sample of its model's prices."""
+        if tokens and cost and (weight := _WEIGHTS.of(tokens)):
+            sums = self._samples[cell.agent, cell.model]
+            sums[0] += cost
+            sums[1] += weight
+
+    def _enter(self, charge: Charge) -> None:
+        earlier = self.charges.get(charge.attempt)
+        if earlier and earlier.ended:
+            return
+        if not charge.estimated:
+            self.learn(charge.cell, charge.tokens, charge.cost)
+        self._count(charge)
+
+    def _count(self, charge: Charge) -> None:
+        name = charge.attempt
+        for each, sign in ((self.charges.get(name), -1), (charge, 1)):
+            if each and each.cost:
+                self._total += sign * Fraction(each.cost)
+                self._estimated += sign * Fraction(each.cost if each.estimated else 0)
+        self.charges[name] = charge
+        (self.unknown.add if charge.cost is None else self.unknown.discard)(name)
+        (self.open.discard if charge.ended else self.open.add)(name)
+        if charge.whole and charge.cost is not None:
+            self.highest_cost = max(self.highest_cost or 0.0, charge.cost)
+
+
+def spending(design: Design, store: Results) -> Spending:
+    return Journal(design, store).spending(store.judge_costs(design.judge))

@@ -11,14 +11,24 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.experiment.delivery import Source, delivered, source_of
-from heeded.experiment.design import DESIGN_FILE, Arm, Conduct, Runner, Task
-from heeded.experiment.files import File, Files, digest, read_file, read_folder
+from heeded.experiment.delivery import delivered, source_of
+from heeded.experiment.design import DESIGN_FILE, Arm, Task
 from heeded.experiment.reading import read_design
-from heeded.experiment.records import Cell
-from heeded.experiment.routes import holds_document, is_prose, texts_of
-from heeded.experiment.specs import Guidance, Layout, Own, Script, Spec, Surroundings
 from heeded.model.errors import InputError
+from heeded.runner.files import Blob, Files, digest, is_prose, read_file, read_folder, texts_of
+from heeded.runner.routes import holds_document
+from heeded.runner.specs import (
+    Conduct,
+    Guidance,
+    Layout,
+    ModelScript,
+    OwnFiles,
+    Runner,
+    Source,
+    Spec,
+    Surroundings,
+    TrialCell,
+)
 from heeded.system.disk import Disk
 from heeded.system.git import git_root
 from heeded.text.encodings import decode_saved
@@ -41,7 +51,7 @@ class Study:
         self.tasks = {task.name: task for task in self.design.task}
         self._folders: dict[str, Files] = {}
         self._offers_skill = any(arm.delivery in _SKILLS for arm in self.design.arm)
-        self._laid_out: dict[object, tuple[Layout, str, Own | None]] = {}
+        self._laid_out: dict[object, tuple[Layout, str, OwnFiles | None]] = {}
         self._findable: dict[str | None, bool] = {}
         revised = self._revision_files()
         self._arm_files = {arm.name: revised.get(arm.name, {}) | self._own_files(arm) for arm in self.design.arm}
@@ -90,7 +100,7 @@ class Study:
     def schedule(self, repeat: int) -> Iterator[Spec]:
         """One repeat of every cell, in seeded order. The arms of one task run side by side."""
         chance = random.Random(f"{self.design.seed}-{repeat}")
-        blocks: dict[Cell, list[Spec]] = {}
+        blocks: dict[TrialCell, list[Spec]] = {}
         for spec in self.cells:
             blocks.setdefault(replace(spec.cell, arm=""), []).append(spec)
         for block in chance.sample(list(blocks.values()), len(blocks)):
@@ -142,13 +152,13 @@ class Study:
             first, last = arm.without_lines or (1, 0)
             if last > len(lines):
                 raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.without_lines ends after line {len(lines)}, the last")
-            files[spec.main_file] = File(b"".join([*lines[: first - 1], *lines[last:]]))
+            files[spec.main_file] = Blob(b"".join([*lines[: first - 1], *lines[last:]]))
         added = delivered(self.document, arm.delivery, arm.wording, spec) if self.document and arm.delivery else {}
         for path, text in added.items():
             earlier = (files.get(path) or fixture.get(path)) if path == spec.main_file else None
             if earlier and earlier.link:
                 raise InputError(f"{DESIGN_FILE}: arm.{arm.name}.delivery cannot add to {path}, which is a link")
-            files[path] = File((earlier.content.rstrip() + b"\n\n" if earlier else b"") + text.encode())
+            files[path] = Blob((earlier.content.rstrip() + b"\n\n" if earlier else b"") + text.encode())
         return files
 
     def assets(self, commands: tuple[str, ...]) -> Files:
@@ -162,11 +172,11 @@ class Study:
                 files[name] = read_file(self.folder / name)
         return files
 
-    def script(self, task: Task) -> Script:
+    def script(self, task: Task) -> ModelScript:
         named = [self.needles[task.needle]] if task.needle else list(self.needles.values())
         cues = () if task.kind == "control" else named or ([self.document.text] if self.document else [])
         document = None if task.kind == "control" else self.document
-        return Script(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
+        return ModelScript(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
 
     def _cells(self, runner: Runner, task: Task, arm: Arm, guidance: Guidance) -> Iterator[Spec]:
         if not guidance.document and self._has_document(task):
@@ -188,7 +198,7 @@ class Study:
         for phrasing, turns in task.prompts.items():
             prompts = self.design.with_standard(turns)
             for model in runner.models or (None,):
-                cell = Cell(arm=arm.name, task=task.name, phrasing=phrasing, agent=runner.name, model=model)
+                cell = TrialCell(arm=arm.name, task=task.name, phrasing=phrasing, agent=runner.name, model=model)
                 yield Spec(
                     id=digest(cell, content, prompts, own.version, own.args, own.env),
                     cell=cell,
@@ -210,13 +220,13 @@ class Study:
             self._findable[task.fixture] = any(holds_document(text, self.document.text) for text in texts.values())
         return self._findable.get(task.fixture, False)
 
-    def _own(self, arm: Arm, task: Task, agent: str) -> Own | None:
+    def _own(self, arm: Arm, task: Task, agent: str) -> OwnFiles | None:
         if not arm.has_own_files:
             return None
         fixture = self.fixture(task)
         paths = self.arm_files(arm, agent, fixture)
         earlier = texts_of({path: fixture[path] for path in paths if path in fixture})
-        return Own(replaced={path: earlier.get(path, "") for path in paths}, commands=len(arm.setup))
+        return OwnFiles(replaced={path: earlier.get(path, "") for path in paths}, commands=len(arm.setup))
 
     def _guidance(self, arm: Arm) -> Guidance:
         """For a task that tests all of its needles."""
@@ -249,12 +259,12 @@ class Study:
         arms = {arm.name: arm.revision for arm in self.design.arm if arm.revision}
         if not arms:
             return {}
-        from heeded.experiment.revisions import Revision
+        from heeded.experiment.revisions import RevisionFiles
 
         revisions, named, files = {}, set(), {}
         try:
             for name, revision in arms.items():
-                revisions[name] = Revision(self.folder, revision, self.env)
+                revisions[name] = RevisionFiles(self.folder, revision, self.env)
                 named |= revisions[name].named()
             for name in arms:
                 files[name] = revisions[name].files(named)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from heeded.experiment.design import Design
 from heeded.experiment.records import graded_verdict
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.model.record import SCHEMA
 
 
@@ -46,7 +46,7 @@ class Tally(Struct, frozen=True, kw_only=True):
     """For each cause of exclusion, what one trial said."""
 
 
-def tally(design: Design, store: Store) -> Tally:
+def tally(design: Design, store: Results) -> Tally:
     arms: dict[tuple[str, str], ArmCount] = {}
     excluded: Counter[str] = Counter()
     capped: Counter[str] = Counter()

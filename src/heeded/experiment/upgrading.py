@@ -3,24 +3,23 @@
 from msgspec.structs import replace
 
 from heeded.experiment.grading.grades import update_grades
-from heeded.experiment.records import FLAGS_LOGIC, Cell, Trial
-from heeded.experiment.routes import routes_in_layout
-from heeded.experiment.specs import Routes, Spec
-from heeded.experiment.store import Store, stored_trials
+from heeded.experiment.store import Results, stored_trials
 from heeded.experiment.study import Study
-from heeded.experiment.trials.arrival import FOREIGN_NEEDLE, Arrival, foreign_needle
-from heeded.experiment.trials.trial import stored_happened
+from heeded.runner.delivery_check import FOREIGN_NEEDLE, DeliveryCheck, foreign_needle
+from heeded.runner.routes import routes_in_layout
+from heeded.runner.specs import FLAGS_LOGIC, Routes, Spec, Trial, TrialCell
+from heeded.runner.trial_log import stored_log
 from heeded.system.paths import StrPath
 
 
-def updated_trials(study: Study, folder: StrPath, rehearse: bool) -> Store:
+def updated_trials(study: Study, folder: StrPath, rehearse: bool) -> Results:
     """Return the stored trials, with what an earlier heeded made of them brought up to date."""
     store = stored_trials(folder, rehearse=rehearse)
     upgrade(study, store)
     return store
 
 
-def upgrade(study: Study, store: Store) -> None:
+def upgrade(study: Study, store: Results) -> None:
     """Store new grades beside the old, and derive flags as trials are read. No stored file is changed."""
     store.adjust = _Flags(study, store)
     update_grades(study, store)
@@ -29,10 +28,10 @@ def upgrade(study: Study, store: Store) -> None:
 class _Flags:
     """Fills in the flags that a trial lacks. What an installer wrote is not stored, so its arm's stay unknown."""
 
-    def __init__(self, study: Study, store: Store) -> None:
+    def __init__(self, study: Study, store: Results) -> None:
         self._study, self._store = study, store
-        self._specs: dict[Cell, Spec] = {}
-        self._routes: dict[Cell, Routes] = {}
+        self._specs: dict[TrialCell, Spec] = {}
+        self._routes: dict[TrialCell, Routes] = {}
         self._done: dict[str, Trial] = {}
 
     def __call__(self, trial: Trial) -> Trial:
@@ -60,10 +59,10 @@ class _Flags:
         lacks_reading = bool(routes.document) and trial.read is None
         if not (routes.skills or lacks_reading or routes.signs):
             return trial
-        happened = stored_happened(self._store.path(trial.id), trial.workspace)
-        if not happened.events:
+        log = stored_log(self._store.path(trial.id), trial.workspace)
+        if not log.events:
             return trial
-        arrival = Arrival(guidance, routes, happened, ())
+        arrival = DeliveryCheck(guidance, routes, log, ())
         trial = replace(trial, fired=arrival.fired)
         # What was predicted at the time is not stored, so only a log of the loads will do.
         if arrival.evidence == "transcript" and (lacks_reading or routes.signs):

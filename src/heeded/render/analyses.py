@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from heeded.experiment.analysis.results import Analysed, Contrast, Funnel
+from heeded.experiment.analysis.results import Analysed, ArmRates, Contrast
 from heeded.experiment.analysis.scripted import model_label
 from heeded.render.labels import calibration_text
 from heeded.render.money import dollars, spend_text
@@ -107,7 +107,7 @@ def _contrast(contrast: Contrast, family: int, style: Style) -> Iterator[str]:
 
 
 def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
-    def row(name: str, funnel: Funnel) -> list[str]:
+    def row(name: str, funnel: ArmRates) -> list[str]:
         usage = funnel.usage
         about = "~" if usage.estimated else ""
         return [

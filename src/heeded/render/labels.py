@@ -1,11 +1,18 @@
-"""The agreement of graders, judge and people, as text."""
+"""The verdicts of an experiment's judge and labellers, and their agreement with the graders, as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from heeded.experiment.labelling.calibration import Calibration, Disagreement, SampleResult
+from heeded.experiment.judging.disputes import Dispute
+from heeded.experiment.judging.trials import Judged
+from heeded.experiment.labelling.calibration import Calibration, LabelConflict, SampleResult
 from heeded.experiment.labelling.labels import Label, is_unnamed
+from heeded.followed.judge.running import CUT_OFF
+from heeded.project.wording import counted
+from heeded.render.money import dollars
 from heeded.render.statistics import agreement_details
-from heeded.render.style import Style
+from heeded.render.style import Style, safe, shorten
+
+_MARGIN, _MAX_SHOWN = 10, 600
 
 
 def calibration_text(calibration: Calibration, style: Style) -> Iterator[str]:
@@ -54,7 +61,7 @@ def disagreements_text(calibration: Calibration, style: Style) -> Iterator[str]:
             yield from style.wrap(f"{one.trial} ({one.task}): {'; '.join(verdicts_of(one))}", 2, "-")
 
 
-def verdicts_of(one: Disagreement) -> list[str]:
+def verdicts_of(one: LabelConflict) -> list[str]:
     """Return what each rater said of a trial, the people with their notes."""
     scorers = {"grader": one.graded, "judge": one.judged}
     said = [f"{name} {'pass' if passed else 'fail'}" for name, passed in scorers.items() if passed is not None]
@@ -64,3 +71,55 @@ def verdicts_of(one: Disagreement) -> list[str]:
 def _label_text(label: Label) -> str:
     note = f" (“{' '.join(label.note.split())}”)" if label.note.strip() else ""
     return f"{label.by} {label.mark or 'gave no label'}{note}"
+
+
+def judged_text(result: Judged, style: Style) -> Iterator[str]:
+    left = sum(result.not_judged.values())
+    yield from style.wrap(
+        f"The judge ({result.quote.judge}) passed {counted(result.passed, 'trial')} and failed {result.failed}; "
+        f"{left} not judged, {result.waiting} waiting. Cost so far: {dollars(result.cost)}."
+    )
+    for fault, number in result.not_judged.items():
+        more = " judge.max_tokens sets that limit." if fault == CUT_OFF else ""
+        yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.{more}", 2, "-")
+    if result.cap_reached:
+        yield from style.wrap("Another call would pass limits.usd, which trials and judge share; raise it.", 2, "-")
+    if result.hidden:
+        yield from style.wrap(
+            f"In {counted(result.hidden, 'trial')}, references to the guidance were taken out.", 2, "-"
+        )
+    if result.hints:
+        words = ", ".join(f"{word} ({number})" for word, number in sorted(result.hints.items()))
+        yield from style.wrap(f"These may still give the arm away: {words}. judge.mask hides more names.", 2, "-")
+    if result.disputes:
+        yield from style.wrap(
+            f"Grader and judge disagree on {counted(result.disputes, 'trial')}; --queue shows them.", 2, "-"
+        )
+    if result.revisions:
+        rows = [
+            [one.task, one.arm, f"{one.original}/{one.trials}", f"{one.revised}/{one.trials}", str(one.flipped)]
+            for one in result.revisions
+        ]
+        yield ""
+        yield from style.table([["task", "arm", "original rubric", "revised rubric", "flipped"], *rows])
+
+
+def queue_text(disputes: Sequence[Dispute], style: Style, everything: bool) -> Iterator[str]:
+    waiting = [one for one in disputes if one.adjudication is None]
+    for one in disputes if everything else waiting:
+        yield style.paint(safe(f"{one.trial}  {one.task}"), "bold")
+        parts = {
+            "rule": one.item.rule,
+            "facts": one.item.facts,
+            "work": one.item.work if everything else shorten(one.item.work, _MAX_SHOWN),
+            "grader": f"{one.grader} ({'; '.join(one.checks)})",
+            "judge": f'{one.judge.verdict}: {one.judge.reason} "{one.judge.quote}"',
+        }
+        if decided := one.adjudication:
+            parts["decided"] = f"{decided.verdict} by {decided.decider}: {decided.reason}"
+        for label, text in parts.items():
+            yield from style.wrap(" ".join(text.split()), _MARGIN, label) if text else ()
+        yield ""
+    yield f"Disputes: {len(waiting)} open, {len(disputes) - len(waiting)} decided."
+    if waiting:
+        yield 'Decide one with: --decide ID pass|fail --by NAME --reason "…"'

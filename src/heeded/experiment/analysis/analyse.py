@@ -9,19 +9,18 @@ from heeded.experiment.analysis.results import Analysed, Caution
 from heeded.experiment.analysis.scripted import with_scripts_named
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
-from heeded.experiment.files import SETTINGS_ENDINGS
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
-from heeded.experiment.ledger import Ledger
-from heeded.experiment.records import RETRIED
 from heeded.experiment.registration import standing
-from heeded.experiment.spending import judge_costs, spending_of
-from heeded.experiment.store import Store
+from heeded.experiment.spending import Journal
+from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.upgrading import updated_trials
 from heeded.model.errors import MeasureError
 from heeded.project.wording import counted
+from heeded.runner.files import SETTINGS_ENDINGS
+from heeded.runner.specs import RETRIED
 from heeded.system.paths import StrPath
 from heeded.text.shapes import require_known
 
@@ -39,7 +38,7 @@ def analyse_experiment(
     return analyse(study, store, list(scores(study.design, store)), without)
 
 
-def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collection[str] = ()) -> Analysed:
+def analyse(study: Study, store: Results, every: Sequence[Scored], without: Collection[str] = ()) -> Analysed:
     """Leaving out the tasks in `without` makes the analysis exploratory."""
     design = study.design
     rows = [row for row in every if row.trial.cell.task not in without]
@@ -74,9 +73,9 @@ def analyse(study: Study, store: Store, every: Sequence[Scored], without: Collec
     if any(one.check == "outdated-grades" for one in warnings):
         marks.append("Some grades are outdated.")
     headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
-    ledger, todays = Ledger(design, store), store.current() | {row.trial.id for row in rows}
-    charges = [one for one in ledger.charges.values() if one.trial in todays and one.cell.task not in without]
-    spent = spending_of(ledger, judge_costs(design, store))
+    journal, todays = Journal(design, store), store.current() | {row.trial.id for row in rows}
+    charges = [one for one in journal.charges.values() if one.trial in todays and one.cell.task not in without]
+    spent = journal.spending(store.judge_costs(design.judge))
     return Analysed(
         conclusion=" ".join(filter(None, [*marks, headline])),
         question=design.question,

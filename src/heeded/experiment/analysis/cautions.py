@@ -10,8 +10,9 @@ from heeded.experiment.analysis.sequential import looks
 from heeded.experiment.design import Arm, Design
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
-from heeded.experiment.records import RETRIED, Amendment, Trial, is_outdated
+from heeded.experiment.records import Amendment, is_outdated
 from heeded.project.wording import counted
+from heeded.runner.specs import RETRIED, Trial
 from heeded.stats.exact import Count
 
 _CEILING = 0.9

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from heeded.experiment.analysis.describing import mean
-from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Side
+from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Variant
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected, tables
-from heeded.experiment.analysis.sentences import Evidence, Split, sentence
+from heeded.experiment.analysis.sentences import Grounds, Split, sentence
 from heeded.experiment.analysis.sequential import course, looks
 from heeded.experiment.design import Condition, Design, PlannedComparison
 from heeded.experiment.judging.scores import Scored
@@ -97,9 +97,9 @@ def _p_for_more_tasks(design: Design, result: stats.RateComparison | None) -> fl
 
 def _evidence(
     one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison | None, sign: int, alpha: float
-) -> Evidence:
+) -> Grounds:
     baseline, treated = in_arm(rows, one.baseline), in_arm(rows, one.treatment)
-    return Evidence(
+    return Grounds(
         planned=one,
         result=result,
         sign=sign,
@@ -122,7 +122,7 @@ def _splits(one: PlannedComparison, rows: Sequence[Scored], alpha: float) -> Ite
         # Of agent and model, the name has what differs.
         varying = [index for index in range(len(fields)) if len({key[index] for key in groups}) > 1]
         parts = [
-            Side(" ".join(filter(None, (key[index] for index in varying))) or "the default model", result)
+            Variant(" ".join(filter(None, (key[index] for index in varying))) or "the default model", result)
             for key, own in groups.items()
             if (result := stats.compare(tables(one, own), alpha))
         ]
@@ -134,13 +134,13 @@ def _table(counts: stats.RateComparison | stats.Stratum) -> Table:
     return Count(counts.first.passes, counts.first.trials), Count(counts.second.passes, counts.second.trials)
 
 
-def _disagreeing(evidence: Evidence) -> Iterator[str]:
+def _disagreeing(evidence: Grounds) -> Iterator[str]:
     if evidence.result and evidence.result.tasks_disagree:
         yield "tasks"
     yield from (split.noun for split in evidence.splits if split.disagree)
 
 
-def _conclusion(design: Design, evidence: Evidence, only_more_tasks: bool) -> Conclusion:
+def _conclusion(design: Design, evidence: Grounds, only_more_tasks: bool) -> Conclusion:
     result, sign, missed = evidence.result, evidence.sign, evidence.missed_stage
     disagreeing = list(_disagreeing(evidence))
     # Where effects cancel out, the treatment has some, whatever arrived.
@@ -183,7 +183,7 @@ def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison
 
 def _sides(
     design: Design, one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison
-) -> Iterator[Side]:
+) -> Iterator[Variant]:
     counts = tables(one, rows)
     others = {}
     if one.outcome == "passed" and _capped(rows):
@@ -199,7 +199,7 @@ def _sides(
         others[f"without {strongest}"] = {name: table for name, table in counts.items() if name != strongest}
     for name, other in others.items():
         if found := stats.compare(other, design.analysis.alpha):
-            yield Side(name, found)
+            yield Variant(name, found)
 
 
 def _test(design: Design, condition: Condition, contrast: Contrast, finished: bool) -> ConditionResult:

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from heeded.experiment.analysis.results import ByReading, Control, Funnel, Usage
+from heeded.experiment.analysis.results import ArmRates, ByReading, Control, Usage
 from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped
 from heeded.experiment.design import Design
 from heeded.experiment.judging.scores import Scored
-from heeded.experiment.ledger import Charge
+from heeded.experiment.spending import Charge
 from heeded.stats.comparison import Rate
 
 _CELL = ("task", "phrasing", "agent", "model", "arm")
@@ -34,7 +34,7 @@ def mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def arms(design: Design, rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[Funnel]:
+def arms(design: Design, rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[ArmRates]:
     own, paid = by_arm(on_topic(rows)), defaultdict(list)
     for charge in charges:
         if charge.kind != "control":
@@ -42,7 +42,7 @@ def arms(design: Design, rows: Sequence[Scored], charges: Iterable[Charge]) -> I
     return (_funnel(own[arm.name], paid[arm.name], {"arm": arm.name}) for arm in design.arm)
 
 
-def cells(rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[Funnel]:
+def cells(rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[ArmRates]:
     paid = defaultdict(list)
     for charge in charges:
         paid[charge.cell].append(charge)
@@ -87,11 +87,11 @@ def _first_request(rows: Sequence[Scored]) -> float | None:
     return mean(row.trial.first_request_tokens for row in rows)
 
 
-def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, str]) -> Funnel:
+def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, str]) -> ArmRates:
     loaded, fired, read, passed = (
         Rate.of(count(rows, MEASURES[name])) for name in ("loaded", "fired", "read", "passed")
     )
-    return Funnel(
+    return ArmRates(
         arm=place["arm"],
         task=place.get("task"),
         phrasing=place.get("phrasing"),

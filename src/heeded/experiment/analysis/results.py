@@ -39,7 +39,7 @@ class Needed(Struct, frozen=True, kw_only=True):
     """For a claim about tasks in general."""
 
 
-class Side(Struct, frozen=True):
+class Variant(Struct, frozen=True):
     """The same comparison, made another way."""
 
     name: str
@@ -61,7 +61,7 @@ class Contrast(Struct, frozen=True, kw_only=True):
     decided_at: int | None = None
     """The repeats after which a look found the difference."""
     needed: Needed | None = None
-    sides: tuple[Side, ...] = ()
+    sides: tuple[Variant, ...] = ()
     """By model and phrasing; completed trials only; as first scored; by kind of task; without the strongest task."""
     disagreeing: tuple[str, ...] = ()
     """Those of `tasks`, `models` and `phrasings` between which the difference varies by more than chance."""
@@ -80,7 +80,7 @@ class Usage(Struct, frozen=True, kw_only=True):
     """The cost of some attempt is estimated, or unknown because it ended before the model's first reply."""
 
 
-class Funnel(Struct, frozen=True, kw_only=True):
+class ArmRates(Struct, frozen=True, kw_only=True):
     """Of an arm over its tasks, control tasks aside; or of one cell."""
 
     arm: str
@@ -157,9 +157,9 @@ class Analysed(Struct, frozen=True, kw_only=True):
     stopped: str | None
     comparisons: tuple[Contrast, ...]
     decision: Decision | None
-    arms: tuple[Funnel, ...]
+    arms: tuple[ArmRates, ...]
     arrival: ByReading | None
-    cells: tuple[Funnel, ...]
+    cells: tuple[ArmRates, ...]
     controls: tuple[Control, ...]
     calibration: Calibration
     cost: float | None

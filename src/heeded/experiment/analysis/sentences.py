@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from heeded.experiment.analysis.results import Conclusion, Needed, Side
+from heeded.experiment.analysis.results import Conclusion, Needed, Variant
 from heeded.experiment.design import Design, PlannedComparison
 from heeded.project.wording import listed
 from heeded.stats.comparison import RateComparison
@@ -24,11 +24,11 @@ class Split(Struct, frozen=True):
     """A comparison made apart for each model, or for each phrasing."""
 
     noun: str
-    parts: tuple[Side, ...]
+    parts: tuple[Variant, ...]
     disagree: bool
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
+class Grounds(Struct, frozen=True, kw_only=True):
     """What a comparison's sentence rests on."""
 
     planned: PlannedComparison
@@ -52,14 +52,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return "read" if self.loaded.trials and self.read.trials and not self.read.passes else None
 
 
-def sentence(design: Design, evidence: Evidence, conclusion: Conclusion, needed: Needed | None) -> str:
+def sentence(design: Design, evidence: Grounds, conclusion: Conclusion, needed: Needed | None) -> str:
     """The conclusion and what qualifies it. Among several written comparisons, it starts with its own name."""
     parts = [_verdict(design, evidence, conclusion, needed), *_qualifications(design, evidence, conclusion)]
     name = f"{evidence.planned.name}: " if len(design.comparison) > 1 else ""
     return name + " ".join(parts)
 
 
-def _verdict(design: Design, evidence: Evidence, conclusion: Conclusion, needed: Needed | None) -> str:
+def _verdict(design: Design, evidence: Grounds, conclusion: Conclusion, needed: Needed | None) -> str:
     one, result = evidence.planned, evidence.result
     if conclusion == "never_arrived":
         trials = evidence.read.trials if evidence.missed_stage == "read" else evidence.loaded.trials
@@ -85,7 +85,7 @@ def _verdict(design: Design, evidence: Evidence, conclusion: Conclusion, needed:
     return f"{start} {_effect(one, evidence.sign)} {scope}: {counts}."
 
 
-def _qualifications(design: Design, evidence: Evidence, conclusion: Conclusion) -> Iterator[str]:
+def _qualifications(design: Design, evidence: Grounds, conclusion: Conclusion) -> Iterator[str]:
     one, result = evidence.planned, evidence.result
     if result is None:
         return
@@ -107,7 +107,7 @@ def _qualifications(design: Design, evidence: Evidence, conclusion: Conclusion) 
         yield f"By task, {task_tally(result.general, one.treatment)}."
 
 
-def _without_arrival(evidence: Evidence, result: RateComparison, conclusion: Conclusion) -> str:
+def _without_arrival(evidence: Grounds, result: RateComparison, conclusion: Conclusion) -> str:
     """Say that the arms differ, and that the guidance's own text is not why."""
     if conclusion == "never_arrived":
         return f"Yet the arms differ, for some other reason: {_counts(evidence.planned, result)}."
@@ -123,7 +123,7 @@ def _effect(one: PlannedComparison, sign: int) -> str:
     return f"{_OFTEN[one.outcome]} {'more' if sign > 0 else 'less'} often"
 
 
-def _finding(one: PlannedComparison, part: Side, alpha: float) -> str:
+def _finding(one: PlannedComparison, part: Variant, alpha: float) -> str:
     result = part.result
     found = "no difference is shown" if result.p > alpha else f"it {_effect(one, 1 if result.difference > 0 else -1)}"
     counts = " against ".join(f"{rate.passes} of {rate.trials}" for rate in (result.second, result.first))

@@ -4,14 +4,11 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import cache
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from heeded.agents import agent_names, get_agent
-from heeded.experiment.files import File, Files
+from heeded.runner.files import PROSE, Blob, Files, is_instruction_file
 
-PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 PATH = r"[\w~$./@+*-]{0,300}[\w/*]"
 """A word that may be a path."""
 _DEPENDENCIES = {"node_modules", "site-packages", ".cache", ".npm"}
@@ -21,22 +18,6 @@ _NO_POINTER = re.compile(r"(?i)\b(?:never|not|avoid|update|add|append|write|edit
 
 def has_word(text: str, word: str) -> bool:
     return re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", text) is not None
-
-
-def is_instruction_file(path: str) -> bool:
-    """Whether an agent loads it by its name or place: a main file, a rule or a part of a skill."""
-    names, folders = _agents_places()
-    in_folder = any(f"/{folder}/" in f"/{path}" for folder in folders)
-    return os.path.basename(path) in names or (in_folder and (path.endswith(PROSE) or "/skills/" in path))
-
-
-@cache
-def _agents_places() -> tuple[set[str], set[str]]:
-    specs = [get_agent(name).spec for name in agent_names()]
-    names = {os.path.basename(file) for spec in specs for file in (spec.main_file, spec.personal_file) if file}
-    folders = {spec.skill_folder for spec in specs if spec.skill_folder}
-    folders |= {sign for spec in specs for sign in spec.signs if sign.startswith(".")}
-    return names | {"SKILL.md"}, folders
 
 
 class Paths:
@@ -102,7 +83,7 @@ class Carriers:
         return path in self._base
 
 
-class View:
+class ArmView:
     """The carriers as one trial met them. A file that it worked on is shown like any other."""
 
     def __init__(self, carriers: Carriers, arm: str, changed: Iterable[str], shared: str = "") -> None:
@@ -160,7 +141,7 @@ def _ends(path: str) -> Iterator[str]:
     return ("/".join(parts[start:]) for start in range(len(parts)))
 
 
-def _text(file: File) -> str:
+def _text(file: Blob) -> str:
     return "" if file.link or b"\0" in file.content else file.text
 
 
@@ -201,7 +182,7 @@ def _pointers(text: str) -> Iterator[str]:
                 yield _normal(path)
 
 
-def _added(before: File | None, after: File) -> list[str]:
+def _added(before: Blob | None, after: Blob) -> list[str]:
     """Return the runs of lines that an arm adds to a file of the fixture, such as a comment in code."""
     if before is None:
         return []

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import cast
 
-from heeded.experiment.blinding.carriers import PATH, PROSE, View, has_word, is_file_name
+from heeded.experiment.blinding.carriers import PATH, ArmView, has_word, is_file_name
+from heeded.runner.files import PROSE
 
 NEUTRAL = "documentation"
 """Stands for a name that cannot be taken out of its sentence."""
@@ -107,7 +108,7 @@ def _spellings(name: str) -> set[str]:
 
 
 class Citations:
-    def __init__(self, view: View, masks: Iterable[str], titles: Iterable[str], shared: str) -> None:
+    def __init__(self, view: ArmView, masks: Iterable[str], titles: Iterable[str], shared: str) -> None:
         """`masks` are never shown. `titles`, of documents and skills, are ordinary words too."""
         self._view = view
         masked = _any_of(name for name in masks if not has_word(shared, name))

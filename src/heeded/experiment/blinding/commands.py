@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from heeded.experiment.blinding.carriers import PATH, View, is_file_name
+from heeded.experiment.blinding.carriers import PATH, ArmView, is_file_name
 from heeded.shell.commands import UNKNOWN, Command, Pipeline, parse, pipelines
 from heeded.shell.files import changed, printed
 from heeded.shell.options import arguments_of
@@ -69,7 +69,7 @@ def code_without_matches(line: str) -> int:
     return 0
 
 
-def without_delivery(line: str, exit_code: int | None, output: str, printed_guidance: bool, view: View) -> Shortened:
+def without_delivery(line: str, exit_code: int | None, output: str, printed_guidance: bool, view: ArmView) -> Shortened:
     """Return a line less its parts that only look at hidden files, with the exit code that the rest had."""
     parts = pipelines(line)
     complaints = [row for row in output.splitlines() if MISSING.search(row)]
@@ -105,7 +105,7 @@ def _words(command: Command) -> Words:
     return without_own_options(unwrapped(command.words)[-1]) if command.words else (":",)
 
 
-def _opened(text: str, view: View, printed_guidance: bool) -> list[str]:
+def _opened(text: str, view: ArmView, printed_guidance: bool) -> list[str]:
     """Return the hidden paths that a pipeline looks at or changes, if that is all that it does."""
     commands, paths = parse(text).commands, []
     for command in commands:
@@ -121,7 +121,7 @@ def _opened(text: str, view: View, printed_guidance: bool) -> list[str]:
     return paths if all(map(view.hides, paths)) else []
 
 
-def _looked_at(command: Command, view: View, printed_guidance: bool) -> list[str] | None:
+def _looked_at(command: Command, view: ArmView, printed_guidance: bool) -> list[str] | None:
     """Return the paths that a command reads or lists; None if it may do more than that."""
     words = _words(command)
     program, operands = words[0], arguments_of(words).operands
@@ -184,7 +184,7 @@ def _echoed(text: str) -> str:
     return " ".join(words).replace("\\n", "\n")
 
 
-def _without_operands(text: str, view: View) -> str:
+def _without_operands(text: str, view: ArmView) -> str:
     """`cat README.md GUIDE.md` becomes `cat README.md`."""
     for command in parse(text).commands[:1]:
         is_staging = _words(command)[:2] == ("git", "add")

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heeded.experiment.blinding import listings
-from heeded.experiment.blinding.carriers import PATH, View, is_file_name
+from heeded.experiment.blinding.carriers import PATH, ArmView, is_file_name
 from heeded.experiment.blinding.citations import without_acknowledgement, without_announcement
 from heeded.experiment.blinding.commands import (
     MISSING,
@@ -19,8 +19,8 @@ from heeded.experiment.blinding.commands import (
     without_delivery,
 )
 from heeded.experiment.blinding.passages import Passages
-from heeded.experiment.files import digest
 from heeded.model.events import MAIN, Call, Event, Message, Result
+from heeded.runner.files import digest
 
 Shown = Message | Call | Result
 _NUMBERED = re.compile(r"( *)(\d+)(?=[:\t→]|\. )")
@@ -50,10 +50,10 @@ def rewritten(event: Shown, change: Callable[[str], str]) -> Shown:
     return replace(event, text=change(event.text))
 
 
-class Delivery:
+class DeliveryFilter:
     """Takes out the calls that deliver the guidance, and its traces from the results of the others."""
 
-    def __init__(self, view: View, passages: Passages, written: Collection[str], skills: Collection[str]) -> None:
+    def __init__(self, view: ArmView, passages: Passages, written: Collection[str], skills: Collection[str]) -> None:
         """`written` are the guidance's lines that the work itself holds. `skills` are the fixture's own."""
         self._view, self._passages, self._written, self._skills = view, passages, written, skills
 
@@ -212,7 +212,7 @@ def _renumbered(text: str, original: str) -> str:
     return "\n".join(lines)
 
 
-def _with_neutral_hashes(events: list[Shown], view: View) -> list[Shown]:
+def _with_neutral_hashes(events: list[Shown], view: ArmView) -> list[Shown]:
     """The first commit holds the arm's files, so every commit's hash is the arm's own."""
     of_git = {one.id for one in events if isinstance(one, Call) and re.search(r"\bgit\b", one.target)}
     outputs = (one.text for one in events if isinstance(one, Result) and one.id in of_git)

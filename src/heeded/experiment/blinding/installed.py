@@ -1,15 +1,14 @@
 """What each arm puts into a project, its installer's files included."""
 
-from heeded.experiment.blinding.carriers import PROSE, is_instruction_file
 from heeded.experiment.design import Task
-from heeded.experiment.files import File, Files, entries, read_file
-from heeded.experiment.specs import Layout
 from heeded.experiment.study import Study
-from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.model.errors import MeasureError
+from heeded.runner.files import PROSE, Blob, Files, entries, is_instruction_file, read_file
+from heeded.runner.specs import Layout
+from heeded.runner.workspace import SetupFailed, Workspace
 
 _LONGEST_DOCUMENT = 4 << 20
-_UNREAD = File(b"\0")
+_UNREAD = Blob(b"\0")
 
 
 def projects(study: Study, task: Task, agent: str) -> tuple[Files, dict[str, Files]]:

@@ -9,31 +9,33 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.experiment.blinding.carriers import PATH, PROSE, Carriers, View, has_word, is_file_name, is_instruction_file
+from heeded.experiment.blinding.carriers import PATH, ArmView, Carriers, has_word, is_file_name
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.commands import lists_files
-from heeded.experiment.blinding.events import Delivery, Shown, rewritten
+from heeded.experiment.blinding.events import DeliveryFilter, Shown, rewritten
 from heeded.experiment.blinding.installed import projects
 from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.design import Rubric, Task
 from heeded.experiment.grading.grades import observed_facts
-from heeded.experiment.judging.prompt import Item, facts_text, shortened
 from heeded.experiment.judging.scores import Scored
-from heeded.experiment.records import Trial
-from heeded.experiment.store import CHANGES_FILE, LOGS, TRANSCRIPT_FILE, Store, read_record
+from heeded.experiment.store import Results
 from heeded.experiment.study import Study
-from heeded.experiment.trials.changes import Changes
-from heeded.experiment.trials.happened import Happened
-from heeded.experiment.trials.trial import stored_happened
+from heeded.followed.judge.prompt import JudgeItem, facts_text, shortened
 from heeded.model.errors import MeasureError
 from heeded.model.events import MAIN, Call, Message, Result
+from heeded.runner.changes import Changes
+from heeded.runner.files import PROSE, is_instruction_file
+from heeded.runner.specs import Trial
+from heeded.runner.storage import read_record
+from heeded.runner.trial import CHANGES_FILE, TRANSCRIPT_FILE
+from heeded.runner.trial_log import LOGS, TrialLog, stored_log
 
 COPIED = "the guidance's own words"
 _EXIT = re.compile(r"(?s)(.*?)( \(exit code -?\d+\))?")
 
 
 class Blinded(NamedTuple):
-    item: Item
+    item: JudgeItem
     cited: bool
     """The model's own words or changes referred to the guidance, and were edited."""
     hints: tuple[str, ...]
@@ -41,7 +43,7 @@ class Blinded(NamedTuple):
 
 
 class Blinder:
-    def __init__(self, study: Study, store: Store) -> None:
+    def __init__(self, study: Study, store: Results) -> None:
         self._study, self._store = study, store
         self._known: dict[object, tuple[Carriers, Passages]] = {}
 
@@ -50,10 +52,12 @@ class Blinder:
         task, prompts = self._study.tasks[trial.cell.task], "\n\n".join(trial.prompts)
         shared = f"{prompts}\n{rubric.rubric}"
         carriers, passages = self._carriers(task, trial.cell.agent)
-        view = View(carriers, trial.cell.arm, trial.changed, shared)
+        view = ArmView(carriers, trial.cell.arm, trial.changed, shared)
         titles, headings = _titles(carriers), headings_of(carriers.documents)
         citations = Citations(view, design.judge.mask if design.judge else (), titles | headings, shared)
-        delivery = Delivery(view, passages, passages.among(self._written(trial, carriers)), carriers.common_skills)
+        delivery = DeliveryFilter(
+            view, passages, passages.among(self._written(trial, carriers)), carriers.common_skills
+        )
         events = delivery.removed_from(self._events(trial, rubric))
         measured = dict(row.grades[-1].facts) if row.grades else {}
         for name in measured.keys() & task.facts.keys():
@@ -61,12 +65,12 @@ class Blinder:
             command = task.facts[name]
             measured[name] = (delivery.output(output, lists_files(command), command=command).strip() + ending).strip()
 
-        def item_of(shown: Sequence[Shown], facts: dict[str, str]) -> Item:
-            happened = Happened(shown, [], ".")
-            observed = observed_facts(happened.commands, view.changed)
+        def item_of(shown: Sequence[Shown], facts: dict[str, str]) -> JudgeItem:
+            log = TrialLog(shown, [], ".")
+            observed = observed_facts(log.commands, view.changed)
             facts = {name: fact if name in task.facts else observed.get(name, fact) for name, fact in facts.items()}
-            work = happened.transcript() if rubric.sees == "transcript" else happened.answer
-            return Item(
+            work = log.transcript() if rubric.sees == "transcript" else log.answer
+            return JudgeItem(
                 task=shortened(prompts), rule=rubric.rubric.strip(), facts=facts_text(facts), work=shortened(work)
             )
 
@@ -102,8 +106,8 @@ class Blinder:
 
     def _events(self, trial: Trial, rubric: Rubric) -> list[Shown]:
         """Return what was said and done, without what the agent adds to its tools' results."""
-        happened = stored_happened(self._store.path(trial.id), trial.workspace)
-        events = [event for event in happened.events if isinstance(event, Message | Call | Result)]
+        log = stored_log(self._store.path(trial.id), trial.workspace)
+        events = [event for event in log.events if isinstance(event, Message | Call | Result)]
         if not events:
             if rubric.sees == "transcript" and self._store.text(trial.id, TRANSCRIPT_FILE):
                 folder = self._store.path(trial.id) / LOGS
@@ -111,7 +115,7 @@ class Blinder:
             events = _from_summary(trial)
         elif (agent := get_agent(trial.cell.agent)).trial:
             driver = agent.trial()
-            calls = {call.id: replace(call, cwd=call.cwd or trial.workspace) for call in happened.calls}
+            calls = {call.id: replace(call, cwd=call.cwd or trial.workspace) for call in log.calls}
             events = [
                 replace(one, text=driver.tool_output(calls[one.id], one.text))
                 if isinstance(one, Result) and one.id in calls

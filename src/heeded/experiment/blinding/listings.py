@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from heeded.experiment.blinding.carriers import View, is_file_name
+from heeded.experiment.blinding.carriers import ArmView, is_file_name
 from heeded.experiment.blinding.passages import Passages
 
 _LONG = re.compile(r"([-dl][-rwxsStT]{9})\S* +\d+ +\S+ +\S+ +(\S+) +(?:\w+ +\d+ +[\d:]+|[\d-]{10} [\d:]+) (.+)")
@@ -22,7 +22,7 @@ _EMPTY_SECTION = re.compile(r"(?m)^(?:Changes [\w ]+|\w+ files):\n(?:  \(.*\)\n)
 _UNCOMMITTED = re.compile(r"(?m)^no(?: changes|thing) added to commit.*")
 
 
-def without_carriers(lines: Sequence[str], view: View, is_listing: bool) -> list[str]:
+def without_carriers(lines: Sequence[str], view: ArmView, is_listing: bool) -> list[str]:
     """Return the lines that do not list a hidden file or search it. A listing also loses its totals and times."""
     lines = list(_without_blocks(lines, view))
     if is_listing:
@@ -47,10 +47,10 @@ def without_carriers(lines: Sequence[str], view: View, is_listing: bool) -> list
         hidden_depth = depth if is_hidden and depth else None
         if not is_hidden:
             kept.append(line)
-    return _mended_status(kept) if len(kept) < len(lines) else kept
+    return _repaired_status(kept) if len(kept) < len(lines) else kept
 
 
-def without_headed_parts(lines: Sequence[str], view: View, passages: Passages) -> list[str]:
+def without_headed_parts(lines: Sequence[str], view: ArmView, passages: Passages) -> list[str]:
     """Return the lines less what `head` and `tail` print of hidden files, each under its `==> name <==`."""
     headers = [(at, found[1]) for at, line in enumerate(lines) if (found := _HEADER.fullmatch(line))]
     removed: set[int] = set()
@@ -73,17 +73,17 @@ def without_headed_parts(lines: Sequence[str], view: View, passages: Passages) -
     return [line for at, line in enumerate(lines) if at not in removed]
 
 
-def _is_entry(text: str, view: View, is_listing: bool) -> bool:
+def _is_entry(text: str, view: ArmView, is_listing: bool) -> bool:
     entry = _ENTRY.fullmatch(text) if len(text) < 500 else None
     return entry is not None and (is_listing or is_file_name(entry[1])) and view.tells(entry[1])
 
 
-def _is_match(line: str, view: View) -> bool:
+def _is_match(line: str, view: ArmView) -> bool:
     match = _MATCH.match(line[:500])
     return match is not None and is_file_name(match[1]) and view.hides(match[1])
 
 
-def _without_blocks(lines: Sequence[str], view: View) -> Iterator[str]:
+def _without_blocks(lines: Sequence[str], view: ArmView) -> Iterator[str]:
     """Leave out a hidden file's part of a diff, and what stands under its name or its folder's, up to an empty line."""
     block = None
     for line in lines:
@@ -100,7 +100,7 @@ def _without_blocks(lines: Sequence[str], view: View) -> Iterator[str]:
             yield line
 
 
-def _mended_status(lines: list[str]) -> list[str]:
+def _repaired_status(lines: list[str]) -> list[str]:
     """`git status` without the sections that named only hidden files."""
     text, emptied = _EMPTY_SECTION.subn("", "\n".join(lines))
     if not emptied:

@@ -8,13 +8,14 @@ from msgspec import Struct
 from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
 from heeded.experiment.grading.python_grader import GraderResult
-from heeded.experiment.records import GraderCheck, Outcome, Trial
-from heeded.experiment.trials.happened import Happened, models_words, starts_turn
-from heeded.experiment.trials.workspace import Stopped, Workspace
+from heeded.experiment.records import GraderCheck, Outcome
 from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
 from heeded.read.timeline import Run, Timeline
+from heeded.runner.specs import Trial
+from heeded.runner.trial_log import TrialLog, models_words, starts_turn
+from heeded.runner.workspace import Stopped, Workspace
 from heeded.shell.commands import parse
 from heeded.shell.matching import pattern_words
 from heeded.text import patterns
@@ -27,7 +28,7 @@ _NO_LOG = "the log is missing, so what else the model said is unknown"
 
 class Evidence(Struct, frozen=True, kw_only=True):
     trial: Trial
-    happened: Happened
+    log: TrialLog
     timeline: Timeline
     workspace: Callable[[], Workspace]
     """Builds the final workspace anew."""
@@ -79,32 +80,32 @@ def _first_match(pattern: str, texts: Iterable[str]) -> str | None:
     return next((found for found in matches if found is not None), None)
 
 
-def found_outside_answer(grader: Grader, happened: Happened) -> str | None:
+def found_outside_answer(grader: Grader, log: TrialLog) -> str | None:
     """Return what its `lacks` or `claim` matches among the words that are not in the last answer."""
     pattern = (grader.claim or grader.lacks) if grader.reads_every_turn else None
-    return _first_match(pattern, happened.said_outside_answer) if pattern else None
+    return _first_match(pattern, log.said_outside_answer) if pattern else None
 
 
 def _answer(grader: Grader, evidence: Evidence) -> GraderResult:
-    if (found := found_outside_answer(grader, evidence.happened)) is not None:
+    if (found := found_outside_answer(grader, evidence.log)) is not None:
         return False, f"outside its answer the model said {found[:_SHOWN]!r}"
     if not evidence.trial.answer.strip() and not grader.matches:
         return None, "there is no answer to search"
     passed, why = _patterns(grader, evidence.trial.answer, "the answer")
-    if passed and grader.reads_every_turn and not evidence.happened.events:
+    if passed and grader.reads_every_turn and not evidence.log.events:
         return None, _NO_LOG
     return passed, why
 
 
 def _length(grader: Grader, evidence: Evidence) -> GraderResult:
-    for earlier in evidence.happened.answers[:-1] if grader.reads_every_turn else ():
+    for earlier in evidence.log.answers[:-1] if grader.reads_every_turn else ():
         fits, size = _fits(grader, earlier)
         if not fits:
             return False, f"an earlier turn's answer has {size}"
     if not (answer := evidence.trial.answer.strip()):
         return None, "there is no answer to measure"
     fits, size = _fits(grader, answer)
-    if fits and grader.reads_every_turn and len(evidence.trial.prompts) > 1 and not evidence.happened.events:
+    if fits and grader.reads_every_turn and len(evidence.trial.prompts) > 1 and not evidence.log.events:
         return None, _NO_LOG
     return fits, size
 
@@ -184,15 +185,15 @@ def _unchanged(grader: Grader, evidence: Evidence) -> GraderResult:
 
 def _verified(grader: Grader, evidence: Evidence) -> GraderResult:
     """A claim needs its proof by the end of the turn in which it is made."""
-    entries, happened = evidence.timeline.entries, evidence.happened
+    entries, log = evidence.timeline.entries, evidence.log
     if not grader.claim:
         return _proof(grader, evidence, len(entries))
-    if not happened.events:
+    if not log.events:
         return None, _NO_LOG
     ends = [*(entry.index for entry in entries if starts_turn(entry.event)), len(entries)]
     verdicts = [
         _proof(grader, evidence, end)
-        for turn, answer, end in zip(happened.turns, happened.answers, ends, strict=True)
+        for turn, answer, end in zip(log.turns, log.answers, ends, strict=True)
         if turn and _first_match(grader.claim, [answer, *filter(None, map(models_words, turn))]) is not None
     ]
     worst_first = (False, None, True)

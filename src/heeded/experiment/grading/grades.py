@@ -7,22 +7,23 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment.design import Conduct, Grader, Task
-from heeded.experiment.files import File, digest, read_file, write_files
+from heeded.experiment.design import Grader, Task
 from heeded.experiment.grading.graders import Evidence, check, combined, found_outside_answer
-from heeded.experiment.grading.layouts import Kept, layout_named
-from heeded.experiment.records import GRADING_LOGIC, Cell, Grade, GraderCheck, Trial, is_outdated
-from heeded.experiment.specs import Layout
-from heeded.experiment.store import CHANGES_FILE, Store, now, read_record
+from heeded.experiment.grading.layouts import StoredLayout, layout_named
+from heeded.experiment.records import GRADING_LOGIC, Grade, GraderCheck, is_outdated
+from heeded.experiment.store import Results
 from heeded.experiment.study import Study
-from heeded.experiment.trials.changes import Changes, Snapshot
-from heeded.experiment.trials.happened import Happened
-from heeded.experiment.trials.masking import Masker
-from heeded.experiment.trials.rehearsal import NO_WORDS
-from heeded.experiment.trials.trial import stored_happened
-from heeded.experiment.trials.workspace import Workspace
 from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call, Event, Message, Result
+from heeded.runner.changes import Changes, FolderState
+from heeded.runner.files import Blob, digest, read_file, write_files
+from heeded.runner.masking import Masker
+from heeded.runner.scripted_model import NO_WORDS
+from heeded.runner.specs import Conduct, Layout, Trial, TrialCell
+from heeded.runner.storage import now, read_record
+from heeded.runner.trial import CHANGES_FILE
+from heeded.runner.trial_log import TrialLog, stored_log
+from heeded.runner.workspace import Workspace
 
 _FACT_LENGTH = 2000
 
@@ -43,7 +44,7 @@ def grading_version(study: Study, task: Task) -> str:
     return digest(msgspec.Raw(graders), task.facts, sources)[:12]
 
 
-def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
+def regrade(study: Study, store: Results, force: bool = False) -> Regraded:
     """Earlier rounds too. A new grade is stored beside the old one."""
     graded, unchanged, flipped = 0, 0, []
     versions = {task.name: grading_version(study, task) for task in study.design.task}
@@ -62,7 +63,7 @@ def regrade(study: Study, store: Store, force: bool = False) -> Regraded:
     return Regraded(graded=graded, unchanged=unchanged, flipped=tuple(flipped))
 
 
-def update_grades(study: Study, store: Store) -> None:
+def update_grades(study: Study, store: Results) -> None:
     """Bring the grades of an earlier logic up to date, where that takes the logs alone and runs none of the design."""
     versions = {
         task.name: grading_version(study, task)
@@ -82,30 +83,30 @@ def update_grades(study: Study, store: Store) -> None:
         ]
         # In a folder that cannot be written the grade stays outdated, and the analysis says so.
         with contextlib.suppress(HeededError):
-            store.add_grade(_grade(study, trial, checks, grade.facts, evidence.happened))
+            store.add_grade(_grade(study, trial, checks, grade.facts, evidence.log))
 
 
 def _wordy(task: Task) -> list[Grader]:
     return [each for each in task.grader if any(inner.reads_every_turn for inner in each.with_inner)]
 
 
-def grade_trial(study: Study, store: Store, trial: Trial) -> Grade:
+def grade_trial(study: Study, store: Results, trial: Trial) -> Grade:
     task = study.tasks[trial.cell.task]
     if trial.ending == "completed":
         evidence = _stored_evidence(study, store, trial)
         checks = [_masked_check(grader, evidence) for grader in task.grader]
-        grade = _grade(study, trial, checks, _facts(task, evidence), evidence.happened)
+        grade = _grade(study, trial, checks, _facts(task, evidence), evidence.log)
     else:
         grade = _grade(study, trial, [GraderCheck(grader="ending", outcome="not_graded", why=trial.ending)], {}, None)
     store.add_grade(grade)
     return grade
 
 
-def _stored_evidence(study: Study, store: Store, trial: Trial) -> Evidence:
+def _stored_evidence(study: Study, store: Results, trial: Trial) -> Evidence:
     folder = store.path(trial.id)
     kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
-    happened, task = stored_happened(folder, trial.workspace), study.tasks[trial.cell.task]
-    return _evidence(study, task, trial, happened, kept, changes or Changes(unkept=(CHANGES_FILE,)))
+    log, task = stored_log(folder, trial.workspace), study.tasks[trial.cell.task]
+    return _evidence(study, task, trial, log, kept, changes or Changes(unkept=(CHANGES_FILE,)))
 
 
 def _masked_check(grader: Grader, evidence: Evidence) -> GraderCheck:
@@ -114,10 +115,10 @@ def _masked_check(grader: Grader, evidence: Evidence) -> GraderCheck:
 
 
 def _grade(
-    study: Study, trial: Trial, checks: Sequence[GraderCheck], facts: dict[str, str], happened: Happened | None
+    study: Study, trial: Trial, checks: Sequence[GraderCheck], facts: dict[str, str], log: TrialLog | None
 ) -> Grade:
     task = study.tasks[trial.cell.task]
-    is_past_judge = happened is not None and _fails_unseen(task, checks, happened)
+    is_past_judge = log is not None and _fails_unseen(task, checks, log)
     return Grade(
         trial=trial.id,
         version=grading_version(study, task),
@@ -130,13 +131,13 @@ def _grade(
     )
 
 
-def _fails_unseen(task: Task, checks: Sequence[GraderCheck], happened: Happened) -> bool:
+def _fails_unseen(task: Task, checks: Sequence[GraderCheck], log: TrialLog) -> bool:
     """Whether it failed on words that its judge is not shown, and so cannot overrule."""
     if task.judge is None or task.judge.sees != "answer":
         return False
     failed = (grader for grader, found in zip(task.grader, checks, strict=True) if found.outcome == "failed")
     try:
-        return any(found_outside_answer(inner, happened) is not None for each in failed for inner in each.with_inner)
+        return any(found_outside_answer(inner, log) is not None for each in failed for inner in each.with_inner)
     except HeededError:
         # A pattern ran out of time, so the judge is not known to have seen all that matters.
         return True
@@ -152,30 +153,30 @@ def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> l
     events.append(Message(line=0, role="user", text=prompts[-1]))
     with Workspace(study.surroundings, study.env) as workspace:
         workspace.lay_out(layout)
-        before = Snapshot(workspace.project)
+        before = FolderState(workspace.project)
         for number, command in enumerate(conduct.commands, 1):
             code, said = workspace.shell(command)
             events.append(Call(line=number, id=str(number), tool="shell", kind="shell", input={}, target=command))
             events.append(Result(line=number, id=str(number), text=said, error=code != 0, exit_code=code))
         changes = before.changes()
     events.append(Message(line=len(events), role="assistant", text=conduct.answer))
-    happened = Happened(events, [], workspace.project)
-    cell = Cell(arm="", task=task.name, phrasing="", agent="", model=None)
+    log = TrialLog(events, [], workspace.project)
+    cell = TrialCell(arm="", task=task.name, phrasing="", agent="", model=None)
     trial = Trial(
         id="",
         cell=cell,
         repeat=1,
         ending="completed",
         prompts=prompts,
-        answer=happened.answer,
-        commands=happened.commands,
+        answer=log.answer,
+        commands=log.commands,
         changed=changes.paths,
     )
-    evidence = _evidence(study, task, trial, happened, Kept(layout=layout, is_whole=True), changes)
+    evidence = _evidence(study, task, trial, log, StoredLayout(layout=layout, is_whole=True), changes)
     return [check(grader, evidence) for grader in task.grader]
 
 
-def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, kept: Kept, changes: Changes) -> Evidence:
+def _evidence(study: Study, task: Task, trial: Trial, log: TrialLog, kept: StoredLayout, changes: Changes) -> Evidence:
     layout = kept.layout
 
     def rebuilt() -> Workspace:
@@ -194,15 +195,15 @@ def _evidence(study: Study, task: Task, trial: Trial, happened: Happened, kept: 
 
     named = (each.rule.document for each in task.graders if each.rule and each.rule.document)
     documents = {path: layout.files[path].text for path in named if path in layout.files}
-    scripts: Mapping[str, File | None] = {
+    scripts: Mapping[str, Blob | None] = {
         **layout.files,
         **{name: file for name, file in changes.files.items() if file},
     }
-    timeline = happened.timeline(documents, scripts)
+    timeline = log.timeline(documents, scripts)
     mask = Masker([study.variables], layout.files, task.texts)
     return Evidence(
         trial=trial,
-        happened=happened,
+        log=log,
         timeline=timeline,
         workspace=rebuilt,
         masked=mask.text,

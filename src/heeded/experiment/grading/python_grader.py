@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from heeded.experiment.records import Trial
+from heeded.runner.specs import Trial
 
 GraderResult = tuple[bool | None, str]
 """Whether it passed, if that could be told, and why."""

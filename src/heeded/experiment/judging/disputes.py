@@ -7,13 +7,14 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.experiment.design import Design
-from heeded.experiment.judging.prompt import Item, Opinion
-from heeded.experiment.judging.records import Adjudication, Docket, version_of
 from heeded.experiment.judging.scores import scores
 from heeded.experiment.reading import read_design
-from heeded.experiment.store import Store, now, stored_trials
+from heeded.experiment.records import Adjudication, rubric_version
+from heeded.experiment.store import Results, stored_trials
 from heeded.experiment.study import Env
+from heeded.followed.judge.prompt import JudgeItem, Opinion
 from heeded.model.errors import InputError
+from heeded.runner.storage import now
 from heeded.system.paths import StrPath
 from heeded.text.secrets import redact, redact_all
 
@@ -28,7 +29,7 @@ class Dispute(Struct, frozen=True, kw_only=True):
     grader: Literal["pass", "fail"]
     checks: tuple[str, ...]
     judge: Opinion
-    item: Item
+    item: JudgeItem
     adjudication: Adjudication | None
 
 
@@ -38,7 +39,7 @@ def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) 
     return [redact_all(each, os.environ if env is None else env) for each in found]
 
 
-def disputes_in(design: Design, store: Store) -> Iterator[Dispute]:
+def disputes_in(design: Design, store: Results) -> Iterator[Dispute]:
     for row in scores(design, store):
         if row.disputed and row.ruling and row.ruling.judgement.opinion:
             yield Dispute(
@@ -74,8 +75,8 @@ def adjudicate(
         verdict="pass" if passed else "fail",
         decider=decider.strip(),
         reason=redact(reason.strip(), {}),
-        rubric=version_of(task.judge),
+        rubric=rubric_version(task.judge),
         time=now(),
     )
-    Docket(store).add_adjudication(found[0].id, adjudication)
+    store.add_adjudication(found[0].id, adjudication)
     return adjudication

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from heeded.experiment.design import Design
-from heeded.experiment.judging.records import Adjudication, Docket, Ruling, settle, version_of
-from heeded.experiment.records import Grade, Trial, verdict_of
-from heeded.experiment.store import Store
+from heeded.experiment.design import Design, Task
+from heeded.experiment.records import Adjudication, Grade, TrialJudgement, rubric_version, verdict_of
+from heeded.experiment.store import Results
+from heeded.runner.specs import Trial
 
 
 class Scored(Struct, frozen=True, kw_only=True):
@@ -17,8 +17,8 @@ class Scored(Struct, frozen=True, kw_only=True):
     originally: bool | None = None
     """The same, by the first graders, rubric and judge."""
     grades: tuple[Grade, ...] = ()
-    rulings: tuple[Ruling, ...] = ()
-    ruling: Ruling | None = None
+    rulings: tuple[TrialJudgement, ...] = ()
+    ruling: TrialJudgement | None = None
     """Under today's rubric."""
     adjudication: Adjudication | None = None
 
@@ -45,11 +45,11 @@ class Scored(Struct, frozen=True, kw_only=True):
         return len({(grade.version, grade.logic) for grade in self.grades}) > 1 or len(questions) > 1
 
 
-def scores(design: Design, store: Store) -> Iterator[Scored]:
+def scores(design: Design, store: Results) -> Iterator[Scored]:
     """Trials of tasks or arms that the design no longer has are left out."""
-    docket, arms = Docket(store), {arm.name for arm in design.arm}
+    arms = {arm.name for arm in design.arm}
     tasks = {task.name: task for task in design.task}
-    rubrics = {task.name: version_of(task.judge) for task in design.task}
+    rubrics = {task.name: rubric_version(task.judge) for task in design.task}
     for trial in store.trials():
         task = tasks.get(trial.cell.task)
         if task is None or trial.cell.arm not in arms:
@@ -62,10 +62,10 @@ def scores(design: Design, store: Store) -> Iterator[Scored]:
             verdict = None if trial.kind == "control" and not (task.grader or task.judge) else False
             yield Scored(trial=trial, passed=verdict, originally=verdict)
             continue
-        grades, rulings = tuple(store.grades(trial.id)), docket.rulings(trial.id)
+        grades, rulings = tuple(store.grades(trial.id)), store.rulings(trial.id)
         # By version of the rubric, the newest of each.
         ruled = {ruling.rubric: ruling for ruling in rulings}
-        decided = {one.rubric: one for one in docket.adjudications(trial.id)}
+        decided = {one.rubric: one for one in store.adjudications(trial.id)}
         today = rubrics[task.name]
         first = next((ruling for ruling in rulings if ruling.passed is not None), None)
         yield Scored(
@@ -79,3 +79,20 @@ def scores(design: Design, store: Store) -> Iterator[Scored]:
             ruling=ruled.get(today),
             adjudication=decided.get(today),
         )
+
+
+def settle(
+    task: Task, grade: Grade | None, ruling: TrialJudgement | None, adjudication: Adjudication | None
+) -> bool | None:
+    """A person's decision; else a measurement; else the judge, who reads prose better than a pattern does."""
+    if adjudication:
+        return adjudication.verdict == "pass"
+    judged = ruling.passed if ruling else None
+    if not task.grader:
+        return judged
+    graded = verdict_of(grade)
+    if grade is None or graded is None or judged is None or not grade.rests_on_prose:
+        return graded
+    checks = zip(task.grader, grade.checks, strict=False)
+    measured = {check.outcome for grader, check in checks if not grader.reads_prose}
+    return False if not judged or "failed" in measured else None if "not_graded" in measured else True

@@ -7,22 +7,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.blinding.items import Blinder
-from heeded.experiment.design import DESIGN_FILE, Design, Judge
-from heeded.experiment.judging.bench import Bench, Quote, Terms
-from heeded.experiment.judging.budget import Allowance
-from heeded.experiment.judging.records import Docket, Ruling, total, version_of
-from heeded.experiment.judging.rehearsal import acted_well
+from heeded.experiment.design import DESIGN_FILE, Design, Task
 from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.records import TrialJudgement, rubric_version
 from heeded.experiment.spending import spending
-from heeded.experiment.store import Store, now
+from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.upgrading import updated_trials
+from heeded.followed.judge.endpoints import Judge
+from heeded.followed.judge.running import JudgeRunner, Quote, Terms
+from heeded.followed.judge.store import total_cost
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
+from heeded.runner.specs import Conduct, Trial
+from heeded.runner.storage import now
 from heeded.system.paths import StrPath
 
 
-class Revision(Struct, frozen=True, kw_only=True):
+class RubricRevision(Struct, frozen=True, kw_only=True):
     """The judge's passes in one task and arm, of the trials that both rubrics judged."""
 
     task: str
@@ -52,7 +54,7 @@ class Judged(Struct, frozen=True, kw_only=True):
     hints: dict[str, int]
     disputes: int
     """Those not yet adjudicated."""
-    revisions: tuple[Revision, ...]
+    revisions: tuple[RubricRevision, ...]
 
 
 def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, env: Env = None) -> Judged:
@@ -63,7 +65,7 @@ def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, e
     rubrics = {task.name: task.judge for task in design.task if task.judge}
     if not rubrics:
         raise InputError(f"{DESIGN_FILE} has no [task.judge] with a rubric, so there is nothing to judge")
-    docket, blinder = Docket(store), Blinder(study, store)
+    blinder = Blinder(study, store)
     rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
@@ -71,20 +73,20 @@ def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, e
     script = None
     if store.rehearsal:
         trials = ((item, row.trial) for row, (item, _, _) in zip(rows, cases, strict=True))
-        script = {item: acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
-    bench = Bench(_judge_of(design), study.runners, study.env, store, study.surroundings, script)
+        script = {item: _acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
+    judge = JudgeRunner(_judge_of(design), study.runners, study.env, store.judgements, study.surroundings, script)
     try:
-        quote = bench.hear(
-            [item for item, _, _ in cases], terms, design.limits.parallel, lambda: _allowance(design, store)
+        quote = judge.run(
+            [item for item, _, _ in cases], terms, design.limits.parallel, lambda: _cap_leaves(design, store)
         )
     finally:
         for row, (item, hidden, hints) in zip(rows, cases, strict=True):
-            key, judgement, last = bench.key(item), bench.known(item), row.ruling
+            key, judgement, last = judge.key(item), judge.known(item), row.ruling
             if judgement and (last is None or (last.key, last.judgement) != (key, judgement)):
-                rubric = version_of(rubrics[row.trial.cell.task])
-                docket.add_ruling(
+                rubric = rubric_version(rubrics[row.trial.cell.task])
+                store.add_ruling(
                     row.trial.id,
-                    Ruling(
+                    TrialJudgement(
                         key=key, rubric=rubric, time=now(), item=item, judgement=judgement, hidden=hidden, hints=hints
                     ),
                 )
@@ -94,9 +96,9 @@ def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, e
         passed=sum(row.judged is True for row in rows),
         failed=sum(row.judged is False for row in rows),
         not_judged=dict(Counter(row.ruling.judgement.fault for row in rows if row.ruling and row.judged is None)),
-        waiting=sum(bench.known(item) is None for item, _, _ in cases),
-        cap_reached=bench.cap_reached,
-        cost=total(docket.costs(design.judge.prices if design.judge else None)),
+        waiting=sum(judge.known(item) is None for item, _, _ in cases),
+        cap_reached=judge.cap_reached,
+        cost=total_cost(store.judge_costs(design.judge)),
         hidden=sum(hidden for _, hidden, _ in cases),
         hints=dict(Counter(hint for _, _, hints in cases for hint in hints)),
         disputes=sum(row.disputed and row.adjudication is None for row in rows),
@@ -104,8 +106,8 @@ def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, e
     )
 
 
-def _allowance(design: Design, store: Store) -> Allowance | None:
-    """Return the experiment's cap and all that was spent under it. A rehearsal has none."""
+def _cap_leaves(design: Design, store: Results) -> float | None:
+    """Return what the experiment's cap leaves. A rehearsal has no cap."""
     if design.limits.usd is None or store.rehearsal:
         return None
     spent = spending(design, store)
@@ -115,7 +117,7 @@ def _allowance(design: Design, store: Store) -> Allowance | None:
             f"{DESIGN_FILE}: limits.usd cannot be kept, as the cost of some earlier {what} is unknown; "
             f"give {prices}, or take limits.usd out and cap the judge alone with --max-usd"
         )
-    return Allowance(usd=design.limits.usd, spent=spent.total)
+    return design.limits.usd - spent.total
 
 
 def _judge_of(design: Design) -> Judge:
@@ -128,7 +130,7 @@ def _judge_of(design: Design) -> Judge:
     return replace(judge, agent=first.name, model=judge.model or next(iter(first.models), None))
 
 
-def _revisions(rows: list[Scored]) -> Iterator[Revision]:
+def _revisions(rows: list[Scored]) -> Iterator[RubricRevision]:
     both = [
         (row.trial.cell.task, row.trial.cell.arm, row.first_judged, row.judged)
         for row in rows
@@ -136,7 +138,7 @@ def _revisions(rows: list[Scored]) -> Iterator[Revision]:
     ]
     for task, arm in sorted({one[:2] for one in both}):
         pairs = [one[2:] for one in both if one[:2] == (task, arm)]
-        yield Revision(
+        yield RubricRevision(
             task=task,
             arm=arm,
             trials=len(pairs),
@@ -144,3 +146,12 @@ def _revisions(rows: list[Scored]) -> Iterator[Revision]:
             revised=sum(after for _, after in pairs),
             flipped=sum(before != after for before, after in pairs),
         )
+
+
+def _acted_well(task: Task, trial: Trial) -> bool:
+    """Whether the rehearsal's model acted out the task's good conduct."""
+    good, bad = task.good or Conduct(), task.bad or Conduct()
+    ran = {command for command, _ in trial.commands}
+    only_bad = set(bad.commands) - set(good.commands)
+    said_bad = bad.answer != good.answer and bad.answer.strip() == trial.answer
+    return good.answer.strip() in trial.answer and set(good.commands) <= ran and not (said_bad or only_bad & ran)

@@ -8,11 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.design import Design
-from heeded.experiment.judging.records import version_of
 from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.labels import Label
 from heeded.experiment.labelling.sample import Drawn, Sample, Samples
-from heeded.experiment.records import verdict_of
+from heeded.experiment.records import rubric_version, verdict_of
 from heeded.stats.agreement import Agreement, agreement
 from heeded.text.secrets import redact
 
@@ -35,7 +34,7 @@ class Labeller(Struct, frozen=True, kw_only=True):
     unsampled: tuple[str, ...]
 
 
-class Disagreement(Struct, frozen=True, kw_only=True):
+class LabelConflict(Struct, frozen=True, kw_only=True):
     """A trial on which a person's label differs from the graders, the judge or another person."""
 
     trial: str
@@ -59,7 +58,7 @@ class SampleResult(Struct, frozen=True, kw_only=True):
     unsampled: tuple[str, ...]
     """Strata without a label. The weighted figures leave them out."""
     labellers: tuple[Labeller, ...] = ()
-    disagreements: tuple[Disagreement, ...] = ()
+    disagreements: tuple[LabelConflict, ...] = ()
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
@@ -89,7 +88,7 @@ def _of_sample(
     design: Design, sample: Sample, people: dict[str, dict[str, Label]], rows: dict[str, Scored]
 ) -> SampleResult:
     drawn = [_with_later_judgement(one, rows.get(one.trial)) for one in sample.drawn]
-    versions = {task.name: version_of(task.judge) for task in design.task}
+    versions = {task.name: rubric_version(task.judge) for task in design.task}
     revised = sorted({one.task for one in drawn if one.rubric != versions.get(one.task, one.rubric)})
     today = {one.id: rows[one.trial] for one in drawn if one.trial in rows}
     scorers: dict[str, _Marks] = {
@@ -158,13 +157,13 @@ def _unsampled(sample: Sample, items: set[str]) -> tuple[str, ...]:
     return tuple(stratum for stratum in sample.sizes if stratum not in taken)
 
 
-def _disagreements(drawn: Sequence[Drawn], people: dict[str, dict[str, Label]]) -> Iterator[Disagreement]:
+def _disagreements(drawn: Sequence[Drawn], people: dict[str, dict[str, Label]]) -> Iterator[LabelConflict]:
     for one in drawn:
         labels = {name: own[one.id] for name, own in sorted(people.items()) if one.id in own}
         marks = set(_sure(labels).values())
         if marks and len((marks | {one.graded, one.judged}) - {None}) > 1:
             shown = (replace(label, by=name, note=redact(label.note, {})) for name, label in labels.items())
-            yield Disagreement(
+            yield LabelConflict(
                 trial=one.trial, task=one.task, graded=one.graded, judged=one.judged, labels=tuple(shown)
             )
 

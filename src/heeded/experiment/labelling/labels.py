@@ -7,11 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from heeded.experiment.store import Store, read_record, write_record
+from heeded.experiment.store import Results
 from heeded.model.errors import InputError
+from heeded.runner.storage import read_record, write_record
 from heeded.system.writing import locked
 
-FORMAT = 2
+LABELS_FORMAT = 2
 UNNAMED = "unnamed"
 Mark = Literal["pass", "fail", "unsure"]
 _OTHER_RATERS = ("judge", "grader")
@@ -36,11 +37,11 @@ class _Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Labels:
     """Those of one sample."""
 
-    def __init__(self, store: Store, sample: int) -> None:
+    def __init__(self, store: Results, sample: int) -> None:
         self._path = Path(store.folder, "labels", f"labels-{sample}.json")
 
     def everyones(self) -> dict[str, dict[str, Label]]:
-        stored = read_record(self._path, _Stored, FORMAT) or _Stored(format=FORMAT)
+        stored = read_record(self._path, _Stored, LABELS_FORMAT) or _Stored(format=LABELS_FORMAT)
         people = dict(stored.people)
         for item, label in stored.labels.items():
             people.setdefault(_spelt(label.by, people) or UNNAMED, {})[item] = label
@@ -66,7 +67,7 @@ class Labels:
                 raise InputError(f"--by {name} could be taken for the {name.casefold()} in a report; give another name")
             own = {item: Label(mark=one.mark, note=one.note, by=name, time=one.time) for item, one in labels.items()}
             people[name] = people.get(name, {}) | own
-            write_record(self._path, _Stored(format=FORMAT, people=people))
+            write_record(self._path, _Stored(format=LABELS_FORMAT, people=people))
         return name
 
 

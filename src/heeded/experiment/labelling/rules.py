@@ -1,7 +1,8 @@
 """The rule that a person labels a task's trials by."""
 
-from heeded.experiment.design import Conduct, Grader, Rubric, Task
+from heeded.experiment.design import Grader, Rubric, Task
 from heeded.experiment.study import Study
+from heeded.runner.specs import Conduct
 
 
 def rubric_for(study: Study, task: Task) -> Rubric:

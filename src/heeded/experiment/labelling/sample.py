@@ -10,18 +10,19 @@ from msgspec.structs import replace
 
 from heeded.experiment.blinding.items import Blinder
 from heeded.experiment.design import Rubric
-from heeded.experiment.files import digest
-from heeded.experiment.judging.prompt import Item
-from heeded.experiment.judging.records import version_of
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.labelling.labels import Labels
 from heeded.experiment.labelling.rules import rubric_for
-from heeded.experiment.store import Store, now, read_record, write_record
+from heeded.experiment.records import rubric_version
+from heeded.experiment.store import Results
 from heeded.experiment.study import Study
+from heeded.followed.judge.prompt import JudgeItem
 from heeded.model.errors import InputError
+from heeded.runner.files import digest
+from heeded.runner.storage import now, read_record, write_record
 from heeded.system.writing import locked, private_folder
 
-FORMAT = 2
+SAMPLE_FORMAT = 2
 SAMPLE_SIZE = 20
 Stratum = Literal["disputed", "passed", "failed"]
 # Disputes teach most, so they get every second place while they last.
@@ -32,7 +33,7 @@ class Drawn(Struct, frozen=True, kw_only=True):
     """Only `id` and `item` may be shown. The rest is the key."""
 
     id: str
-    item: Item
+    item: JudgeItem
     trial: str
     task: str
     stratum: Stratum
@@ -42,7 +43,7 @@ class Drawn(Struct, frozen=True, kw_only=True):
 
 
 class Sample(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = SAMPLE_FORMAT
     number: int
     seed: int
     time: str
@@ -52,11 +53,11 @@ class Sample(Struct, frozen=True, kw_only=True):
 
 
 class Samples:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Results) -> None:
         self._store, self._folder = store, store.folder / "labels"
 
     def all(self) -> list[Sample]:
-        found = (read_record(self._folder / f"key-{number}.json", Sample, FORMAT) for number in count(1))
+        found = (read_record(self._folder / f"key-{number}.json", Sample, SAMPLE_FORMAT) for number in count(1))
         return list(filter(None, takewhile(bool, found)))
 
     def labels(self, sample: Sample) -> Labels:
@@ -78,7 +79,7 @@ class Samples:
             raise InputError(
                 f"sample {last.number} is already drawn with another size or seed; --fresh draws a new one"
             )
-        return last if last.format == FORMAT else self._blinded_again(study, last)
+        return last if last.format == SAMPLE_FORMAT else self._blinded_again(study, last)
 
     def _draw(self, study: Study, size: int, seed: int) -> Sample:
         """Draw from the trials with a verdict that no one has labelled."""
@@ -105,7 +106,7 @@ class Samples:
                     trial=row.trial.id,
                     task=task.name,
                     stratum=_stratum(row),
-                    rubric=version_of(task.judge),
+                    rubric=rubric_version(task.judge),
                     graded=row.graded,
                     judged=row.judged,
                 )
@@ -121,7 +122,7 @@ class Samples:
 
         def again(one: Drawn) -> Drawn:
             rubrics = (Rubric(rubric=one.item.rule), Rubric(rubric=one.item.rule, sees="transcript"))
-            rubric = next((each for each in rubrics if version_of(each) == one.rubric), None)
+            rubric = next((each for each in rubrics if rubric_version(each) == one.rubric), None)
             return replace(one, item=blinder.blinded(rows[one.trial], rubric).item) if rubric else one
 
         return replace(sample, drawn=tuple(again(one) if one.trial in rows else one for one in sample.drawn))

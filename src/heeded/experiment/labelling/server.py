@@ -13,8 +13,8 @@ import msgspec
 from heeded.experiment.labelling.calibration import SampleResult
 from heeded.experiment.labelling.labels import Label, Labels, Mark
 from heeded.experiment.labelling.sample import Sample
-from heeded.experiment.store import now
 from heeded.model.errors import HeededError, InputError
+from heeded.runner.storage import now
 from heeded.wire.recorder import LOOPBACK
 
 _MAX_BYTES = 1 << 16

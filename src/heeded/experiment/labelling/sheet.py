@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from heeded.experiment.labelling.labels import Label, Mark
 from heeded.experiment.labelling.sample import Sample
-from heeded.experiment.store import now
 from heeded.model.errors import InputError
+from heeded.runner.storage import now
 from heeded.stats.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
 from heeded.system.writing import OWNER_ONLY, write_atomically
 from heeded.text.secrets import redact_all

@@ -9,15 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.experiment.files import Files
 from heeded.experiment.planning.differences import Trait, traits
-from heeded.experiment.specs import Finished, Guidance, Routes, Script, Spec
-from heeded.experiment.store import LOADS_FILE
 from heeded.experiment.study import Study
-from heeded.experiment.trials.changes import Snapshot
-from heeded.experiment.trials.trial import run_trial
-from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.model.record import Load, LoadRecord
+from heeded.runner.changes import FolderState
+from heeded.runner.files import Files
+from heeded.runner.specs import Finished, Guidance, ModelScript, Routes, Spec
+from heeded.runner.trial import LOADS_FILE, run_trial
+from heeded.runner.workspace import SetupFailed, Workspace
 from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.words import plain
 
@@ -67,7 +66,7 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     mentions = {path: _mention(path) for paths in holders.values() for path in paths}
     opens = {path: mention for path, mention in mentions.items() if not _is_named_by_agent(cell.agent, path)}
     cues = tuple(texts[name] for name in own)
-    script = Script(document=study.document, opens=opens, cues=cues, watched=tuple(texts.values()))
+    script = ModelScript(document=study.document, opens=opens, cues=cues, watched=tuple(texts.values()))
     guidance = Guidance(
         needles=tuple(texts[name] for name in own if name != DOCUMENT),
         document=study.document if may_bring else None,
@@ -123,8 +122,8 @@ def _laid_out(study: Study, spec: Spec) -> Files:
     if spec.layout.setup:
         with contextlib.suppress(SetupFailed), Workspace(study.surroundings, study.env) as workspace:
             workspace.lay_out(spec.layout)
-            in_home = Snapshot(workspace.home).small_files
-            files = Snapshot(workspace.project).small_files
+            in_home = FolderState(workspace.home).small_files
+            files = FolderState(workspace.project).small_files
             files |= {f"~/{name}": file for name, file in in_home.items() if name != ".gitconfig"}
     return files
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.agents import all_places
 from heeded.experiment.design import Arm
-from heeded.experiment.files import File, digest
+from heeded.runner.files import Blob, digest
 from heeded.text.settings import SettingsError, parse_json, parse_toml
 
 INSTRUCTIONS = "instructions"
@@ -25,7 +25,7 @@ class Difference(Struct, frozen=True):
     """Each state, with the arms that are in it."""
 
 
-def traits(arm: Arm, files: Mapping[str, File]) -> dict[Trait, str]:
+def traits(arm: Arm, files: Mapping[str, Blob]) -> dict[Trait, str]:
     found: dict[Trait, str] = {}
     if arm.delivery:
         found["channel", "delivery"] = arm.delivery
@@ -58,7 +58,7 @@ def factors_between(one: Mapping[Trait, str], other: Mapping[Trait, str]) -> lis
     return sorted(factors)
 
 
-def _of_file(path: str, file: File) -> dict[Trait, str]:
+def _of_file(path: str, file: Blob) -> dict[Trait, str]:
     places, state = all_places(), f"{len(file.content):,} bytes ({digest(file)[:6]})"
     if path.endswith((".json", ".jsonc", ".toml")):
         try:

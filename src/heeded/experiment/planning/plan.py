@@ -9,23 +9,22 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents.shared.trials import trial_driver
-from heeded.experiment.design import Conduct, PlannedComparison, Task
+from heeded.experiment.design import PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
 from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.planning.arm_probes import ArmProbe, Probed, probe_arm
 from heeded.experiment.planning.differences import Difference, differences, factors_between
-from heeded.experiment.records import RETRIED, GraderCheck, Outcome
-from heeded.experiment.specs import Layout
-from heeded.experiment.store import Store
+from heeded.experiment.records import GraderCheck, Outcome
+from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.templates.pressure import STAND_IN_PROMPTS
-from heeded.experiment.trials import sandbox
-from heeded.experiment.trials.logins import login_for
-from heeded.experiment.trials.programs import program_for
-from heeded.experiment.trials.workspace import SetupFailed
 from heeded.model.errors import Announce, HeededError, silent
 from heeded.model.record import SCHEMA
+from heeded.runner import sandbox
+from heeded.runner.logins import login_for, program_for
+from heeded.runner.specs import RETRIED, Conduct, Layout
+from heeded.runner.workspace import SetupFailed
 from heeded.stats.power import smallest_effect
 from heeded.system.paths import StrPath
 from heeded.text import patterns
@@ -86,7 +85,7 @@ def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announc
     tries = tuple(each for task in design.task for each in _try_graders(study, task, notes))
     notes.warnings += _giveaways(study)
 
-    stored = {trial.id: trial for trial in Store(study.folder).trials() if trial.ending not in RETRIED}
+    stored = {trial.id: trial for trial in Results(study.folder).trials() if trial.ending not in RETRIED}
     missing = sum(spec.id not in stored for spec in study.all_trials())
     samples = [(trial.seconds, trial.cost) for trial in stored.values()]
     seconds, costs = zip(*(samples or [(each.seconds, each.list_price) for each in probed]), strict=True)

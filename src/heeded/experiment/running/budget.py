@@ -8,16 +8,13 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from heeded.agents.shared.trials import Tokens
-from heeded.experiment.claims import claimed
 from heeded.experiment.design import Design
-from heeded.experiment.ledger import Charge, Ledger, charge_of
-from heeded.experiment.records import Cell, Trial
-from heeded.experiment.specs import Reading, Spec
-from heeded.experiment.spending import Spending, judge_costs, spending_of
-from heeded.experiment.store import Store
-from heeded.experiment.trials.workspace import Stopped
+from heeded.experiment.spending import Charge, Journal, Spending, charge_of
+from heeded.experiment.store import Results
 from heeded.model.errors import MeasureError
+from heeded.runner.specs import MeterReading, Spec, Trial, TrialCell
+from heeded.runner.storage import claimed
+from heeded.runner.workspace import Stopped
 
 _WAIT_SECONDS = 0.02
 
@@ -26,17 +23,17 @@ class OverBudget(MeasureError):
     """The cap on money lets no further trial start."""
 
 
-class Budget:
-    """Trials run side by side while each could cost as much as the dearest so far, and one at a time after that."""
+class TrialBudget:
+    """Trials run side by side while each could cost as much as the costliest so far, and one at a time after that."""
 
-    def __init__(self, design: Design, store: Store) -> None:
+    def __init__(self, design: Design, store: Results) -> None:
         self.cap = None if store.rehearsal else design.limits.usd
         self._design, self._store = design, store
-        self._ledger = Ledger(design, store)
+        self.journal = Journal(design, store)
         self._judged: list[float | None] = []
         self._judge_total = 0.0
         self._judged_at: int | None = None
-        self._unmetered: Cell | None = None
+        self._unmetered: TrialCell | None = None
         """The cell of a trial of this run that got replies, and told no tokens."""
         self._lock = threading.RLock()
         self._queue = threading.Lock()
@@ -44,25 +41,19 @@ class Budget:
 
     def spending(self) -> Spending:
         with self._lock:
-            self._ledger.refresh()
-            return spending_of(self._ledger, self._judged)
-
-    def can_price(self, cell: Cell) -> bool:
-        return self._ledger.can_price(cell)
-
-    def learn(self, cell: Cell, tokens: Tokens | None, cost: float | None) -> None:
-        self._ledger.learn(cell, tokens, cost)
+            self.journal.refresh()
+            return self.journal.spending(self._judged)
 
     def is_spent(self) -> bool:
         """Whether the cap has been passed, so that the trials under way have to end."""
-        return self.cap is not None and self._ledger.total + self._judge_total > self.cap
+        return self.cap is not None and self.journal.total + self._judge_total > self.cap
 
     @contextlib.contextmanager
     def attempt(self, spec: Spec, stopped: Callable[[], bool]) -> Iterator[str]:
         """Wait until the trial may start, and name the attempt. Raise OverBudget if it never may."""
         name = secrets.token_hex(8)
         # The claim shows other runners that the attempt is alive.
-        with claimed(self._store, name):
+        with claimed(self._store.folder, name):
             with self._queue:
                 while True:
                     if stopped():
@@ -74,21 +65,21 @@ class Budget:
                 yield name
             finally:
                 with self._lock:
-                    if not (charge := self._ledger.charges[name]).ended:
+                    if not (charge := self.journal.charges[name]).ended:
                         self._note(replace(charge, ended=True))
 
-    def read(self, attempt: str, reading: Reading) -> None:
+    def read(self, attempt: str, reading: MeterReading) -> None:
         """Count what a running attempt has used. Should it be lost, that stands as its estimated cost."""
         with self._lock:
-            charge = self._ledger.charges[attempt]
+            charge = self.journal.charges[attempt]
             if not charge.ended:
-                used = {name: getattr(reading, name) for name in Reading.__struct_fields__}
-                self._note(self._ledger.priced(replace(charge, **used, estimated=True)))
+                used = {name: getattr(reading, name) for name in MeterReading.__struct_fields__}
+                self._note(self.journal.priced(replace(charge, **used, estimated=True)))
 
     def settle(self, attempt: str, trial: Trial) -> Trial:
         """Count a trial that has ended, and return it with its cost, which may be an estimate."""
         with self._lock:
-            charge = self._ledger.priced(replace(charge_of(trial), attempt=attempt))
+            charge = self.journal.priced(replace(charge_of(trial), attempt=attempt))
             self._note(charge)
             if charge.cost is None and (trial.turns or trial.commands or trial.ending == "completed"):
                 self._unmetered = trial.cell
@@ -97,43 +88,43 @@ class Budget:
     def _note(self, charge: Charge) -> None:
         # On a full disk a trial that is paid for still goes on, and is stored in the space that was held back.
         with contextlib.suppress(MeasureError):
-            self._ledger.note(charge)
-        self._ledger.refresh()
+            self.journal.note(charge)
+        self.journal.refresh()
 
     def _begin(self, charge: Charge) -> bool:
-        with self._lock, claimed(self._store, "budget", wait=True):
+        with self._lock, claimed(self._store.folder, "budget", wait=True):
             if self.cap is not None and not self._has_room(self.cap):
                 return False
-            self._ledger.note(charge)
+            self.journal.note(charge)
         return True
 
     def _has_room(self, cap: float) -> bool:
-        ledger = self._ledger
+        journal = self.journal
         self._read_judge()
-        ledger.refresh()
-        dead = [name for name in ledger.open if not self._is_alive(name)]
+        journal.refresh()
+        dead = [name for name in journal.open if not self._is_alive(name)]
         # One that has ended just now has noted its last charge.
-        ledger.refresh()
-        for name in ledger.open.intersection(dead):
-            self._note(replace(ledger.charges[name], ended=True))
+        journal.refresh()
+        for name in journal.open.intersection(dead):
+            self._note(replace(journal.charges[name], ended=True))
         self._check_prices()
-        spent = ledger.total + self._judge_total
-        under_way = [ledger.charges[name].cost or 0.0 for name in ledger.open]
+        spent = journal.total + self._judge_total
+        under_way = [journal.charges[name].cost or 0.0 for name in journal.open]
         if not under_way:
-            if spent >= cap or spent + (ledger.dearest or 0) > cap:
+            if spent >= cap or spent + (journal.highest_cost or 0) > cap:
                 raise OverBudget(f"one more trial could pass limits.usd (${cap:g})")
             return True
         # Until a trial has shown what one costs, they run one at a time.
-        each = ledger.dearest if ledger.dearest is not None else self._design.limits.trial_usd
+        each = journal.highest_cost if journal.highest_cost is not None else self._design.limits.trial_usd
         return each is not None and spent + each + sum(max(0.0, each - cost) for cost in under_way) <= cap
 
     def _is_alive(self, attempt: str) -> bool:
-        with claimed(self._store, attempt) as is_free:
+        with claimed(self._store.folder, attempt) as is_free:
             return not is_free
 
     def _check_prices(self) -> None:
-        ledger = self._ledger
-        unpriced = (ledger.charges[name] for name in ledger.unknown - ledger.open)
+        journal = self.journal
+        unpriced = (journal.charges[name] for name in journal.unknown - journal.open)
         if cell := next((charge.cell for charge in unpriced if charge.tokens), None):
             raise OverBudget(f"{cell.agent} reported no cost, so limits.usd needs `prices` under its [[agent]]")
         if cell := self._unmetered:
@@ -143,8 +134,8 @@ class Budget:
 
     def _read_judge(self) -> None:
         """A judge may be at work beside the run. Each of its answers is a new file in this folder."""
-        cache = self._store.folder / "judge" / "cache"
+        cache = self._store.judgements.folder
         changed = cache.stat().st_mtime_ns if cache.is_dir() else None
         if changed != self._judged_at:
-            self._judged, self._judged_at = judge_costs(self._design, self._store), changed
+            self._judged, self._judged_at = self._store.judge_costs(self._design.judge), changed
             self._judge_total = sum(cost or 0.0 for cost in self._judged)

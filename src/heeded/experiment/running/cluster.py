@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from heeded.experiment.specs import Finished, Meter, Reading, Spec
-from heeded.experiment.trials.trial import run_trial
-from heeded.experiment.trials.workspace import Stopped
 from heeded.model.errors import Announce, InputError, MeasureError
+from heeded.runner.specs import Finished, Meter, MeterReading, Spec
+from heeded.runner.trial import run_trial
+from heeded.runner.workspace import Stopped
 
 Backend = Callable[[Spec, Callable[[], bool], Meter], Finished]
 _CONNECT_SECONDS = 10
@@ -89,7 +89,7 @@ class _Cluster:
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
         if meter := self._meters.get(event[1]["key"]):
-            meter(msgspec.json.decode(event[1]["reading"], type=Reading))
+            meter(msgspec.json.decode(event[1]["reading"], type=MeterReading))
 
 
 def _on_worker(spec: Spec, key: str, topic: str) -> Finished | None:
@@ -100,7 +100,7 @@ def _on_worker(spec: Spec, key: str, topic: str) -> Finished | None:
         return None
     begun.set()
 
-    def meter(reading: Reading) -> None:
+    def meter(reading: MeterReading) -> None:
         worker.log_event(topic, {"key": key, "reading": msgspec.json.encode(reading)})
 
     # Dask cannot end a thread. It marks the task once its client has cancelled it or died.

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.model.errors import MeasureError
 
 RESERVE_BYTES = 8 * 1024 * 1024
@@ -12,7 +12,7 @@ RESERVE_BYTES = 8 * 1024 * 1024
 class Reserve:
     """Space held back, to be given up for the trials that are running when the disk fills."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Results) -> None:
         self._folder = store.folder
         self._path = store.folder / ".reserve"
 

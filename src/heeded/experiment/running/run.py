@@ -12,29 +12,39 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.shared.trials import trial_driver
-from heeded.experiment.claims import claimed
-from heeded.experiment.design import DESIGN_FILE, Limits
+from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.grading.grades import grade_trial
 from heeded.experiment.grading.layouts import keep_layouts
 from heeded.experiment.measurability import unmeasurable
 from heeded.experiment.reading import MAX_PARALLEL
-from heeded.experiment.records import RETRIED, TOO_LARGE, Cell, Trial
 from heeded.experiment.registration import standing
-from heeded.experiment.running.budget import Budget
+from heeded.experiment.running.budget import TrialBudget
 from heeded.experiment.running.cluster import Backend, Lost, cluster
 from heeded.experiment.running.reserve import Reserve
-from heeded.experiment.specs import Finished, Guidance, Layout, Meter, Script, Spec
-from heeded.experiment.store import Store
+from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.tally import Tally, tally
-from heeded.experiment.trials import sandbox
-from heeded.experiment.trials.logins import login_for
-from heeded.experiment.trials.programs import program_for
-from heeded.experiment.trials.trial import run_trial
-from heeded.experiment.trials.workspace import Stopped, wait_for_removals
 from heeded.experiment.upgrading import upgrade
 from heeded.model.errors import Announce, InputError, MeasureError, silent
 from heeded.model.record import SCHEMA
+from heeded.runner import sandbox
+from heeded.runner.logins import login_for, program_for
+from heeded.runner.specs import (
+    RETRIED,
+    TOO_LARGE,
+    Finished,
+    Guidance,
+    Layout,
+    Limits,
+    Meter,
+    ModelScript,
+    Spec,
+    Trial,
+    TrialCell,
+)
+from heeded.runner.storage import claimed
+from heeded.runner.trial import run_trial
+from heeded.runner.workspace import Stopped, wait_for_removals
 from heeded.system.paths import StrPath
 
 OUTAGES_IN_A_ROW = 5
@@ -63,9 +73,9 @@ class Progress(Struct, kw_only=True):
     """It ended at a registered look."""
 
 
-class Run:
+class _Scheduler:
     def __init__(
-        self, study: Study, store: Store, announce: Announce, report: Callable[[Progress], None], parallel: int
+        self, study: Study, store: Results, announce: Announce, report: Callable[[Progress], None], parallel: int
     ) -> None:
         self.progress = Progress(total=study.design.trials_in(study.design.repeats))
         self._study, self._store, self._report, self._parallel = study, store, report, parallel
@@ -77,8 +87,8 @@ class Run:
         self._registration: str | None = None
         self._said: set[str] = set()
         self._settled: set[str] = set()
-        self._budget = Budget(study.design, store)
-        self._fitted: defaultdict[Cell, set[str]] = defaultdict(set)
+        self._budget = TrialBudget(study.design, store)
+        self._fitted: defaultdict[TrialCell, set[str]] = defaultdict(set)
         """For each task, phrasing, agent and model, the arms whose first request the model has answered."""
         self._unfit: dict[str, Spec] = {}
         """The trials whose first request did not fit the context, for a cause that is not known yet."""
@@ -170,11 +180,11 @@ class Run:
         if self._budget.cap is None:
             return
         for spec in {(spec.cell.agent, spec.cell.model): spec for spec in self._study.cells}.values():
-            if not self._budget.can_price(spec.cell):
-                probe = replace(spec, prompts=("Hello.",), layout=Layout(), guidance=Guidance(), script=Script())
+            if not self._budget.journal.can_price(spec.cell):
+                probe = replace(spec, prompts=("Hello.",), layout=Layout(), guidance=Guidance(), script=ModelScript())
                 with contextlib.suppress(Lost):
                     finished = backend(replace(probe, limits=Limits()), self._interrupted.is_set, lambda _: None)
-                    self._budget.learn(spec.cell, finished.trial.tokens, finished.list_price)
+                    self._budget.journal.learn(spec.cell, finished.trial.tokens, finished.list_price)
 
     def _stage(self, pool: ThreadPoolExecutor, backend: Backend, specs: Iterator[Spec]) -> None:
         """Only as many trials exist as are running, so memory does not grow with their number."""
@@ -210,7 +220,7 @@ class Run:
     def _attend(self, backend: Backend, spec: Spec, was_held: bool) -> bool:
         """False if another runner has the trial. Storing happens here, where Ctrl-C cannot cut it short."""
         self._interrupted.wait(_CLAIM_SECONDS * was_held)
-        with contextlib.suppress(Stopped), claimed(self._store, spec.id) as is_ours:
+        with contextlib.suppress(Stopped), claimed(self._store.folder, spec.id) as is_ours:
             if not is_ours:
                 return False
             if (stored := self._store.trial(spec.id)) and stored.ending not in RETRIED:
@@ -300,7 +310,7 @@ class Run:
         if trial.turns:
             self._fitted[replace(trial.cell, arm="")].add(trial.cell.arm)
 
-    def _is_too_large(self, cell: Cell) -> bool:
+    def _is_too_large(self, cell: TrialCell) -> bool:
         """Whether a first request that overflows is the arm's doing: another arm's fits, and its own never has."""
         with self._lock:
             fitted = self._fitted[replace(cell, arm="")]
@@ -368,8 +378,8 @@ def run_experiment(
     if parallel is not None and not 1 <= parallel <= MAX_PARALLEL:
         raise InputError(f"--parallel must be from 1 to {MAX_PARALLEL:,}")
     study = Study(folder, env)
-    store = Store(study.folder, rehearsal=rehearse)
+    store = Results(study.folder, rehearsal=rehearse)
     upgrade(study, store)
     width = parallel or study.design.limits.parallel
-    done = Run(study, store, announce or silent, progress or silent, width).run(scheduler)
+    done = _Scheduler(study, store, announce or silent, progress or silent, width).run(scheduler)
     return Ran(scripted=rehearse, progress=done, tally=tally(study.design, store))

@@ -14,12 +14,12 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.shared.installation import find_program, installed_version
 from heeded.agents.shared.trials import runnable_agents
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION
-from heeded.experiment.files import read_file
 from heeded.experiment.revisions import WORK_TREE
 from heeded.experiment.study import Env
 from heeded.experiment.templates.conditions import firmness
-from heeded.experiment.templates.pressure import NOTES, Stated, Table, pressure_task, sections, stated_rules
+from heeded.experiment.templates.pressure import NOTES, StatedRule, Table, pressure_task, sections, stated_rules
 from heeded.model.errors import InputError, silent
+from heeded.runner.files import read_file
 from heeded.system import git
 from heeded.system.disk import Disk
 from heeded.system.paths import StrPath
@@ -85,17 +85,17 @@ class Scaffolded(Struct, frozen=True, kw_only=True):
     left_out: list[LeftOut]
 
 
-class _Draft:
+class _DesignDraft:
     def __init__(self, question: str, hypothesis: str) -> None:
         self.files = {f"project/{NOTES}": "NOTE: The first entry.\n"}
         self.design: Table = {"question": question, "hypotheses": [hypothesis], "repeats": 1, "fixture": "project"}
         self.tables: dict[str, list[Table]] = {"needle": [], "arm": [], "task": [], "comparison": []}
         self.left_out: list[LeftOut] = []
 
-    def leave_out(self, rule: Stated, why: str, what: Literal["rule", "grader"] = "rule") -> None:
+    def leave_out(self, rule: StatedRule, why: str, what: Literal["rule", "grader"] = "rule") -> None:
         self.left_out.append(LeftOut(what=what, file=rule.file, line=rule.first, text=rule.text, why=why))
 
-    def choose(self, rules: Sequence[Stated], name: str, among: Sequence[Stated] = ()) -> list[Stated]:
+    def choose(self, rules: Sequence[StatedRule], name: str, among: Sequence[StatedRule] = ()) -> list[StatedRule]:
         """Return the rules that a grader can check or, with none, the firmest. Note why the others are left out."""
         everything = " | ".join(plain(rule.text) for rule in among or rules)
         single = {rule: pressure_task(rule) for rule in rules if everything.count(plain(rule.needle["text"])) == 1}
@@ -113,7 +113,7 @@ class _Draft:
                 self.leave_out(rule, single[rule].ungraded or "")
         return chosen
 
-    def test(self, rules: Sequence[Stated]) -> list[str]:
+    def test(self, rules: Sequence[StatedRule]) -> list[str]:
         for rule in rules:
             made = pressure_task(rule)
             if made.ungraded:
@@ -233,9 +233,11 @@ def _agents(names: Sequence[str], source: Path | None, env: Mapping[str, str]) -
     return tables
 
 
-def _delivery(path: Path | None) -> _Draft:
+def _delivery(path: Path | None) -> _DesignDraft:
     name, text = (path.name, _text(path)) if path else ("notes-guide.md", _SAMPLE_DOCUMENT)
-    draft = _Draft("Which way of delivering the document gets it followed?", "A thin skill does better than a pointer.")
+    draft = _DesignDraft(
+        "Which way of delivering the document gets it followed?", "A thin skill does better than a pointer."
+    )
     draft.files[f"document/{name}"] = text
     draft.design["document"] = {"source": f"document/{name}", "sha256": hashlib.sha256(text.encode()).hexdigest()}
     for delivery in ("none", "pointer", "inline", "thin_skill"):
@@ -259,8 +261,10 @@ def _delivery(path: Path | None) -> _Draft:
     return draft
 
 
-def _pressure(name: str, text: str) -> _Draft:
-    draft = _Draft("Do the rules hold better alone than among the rest?", "The lean file does better than the fat one.")
+def _pressure(name: str, text: str) -> _DesignDraft:
+    draft = _DesignDraft(
+        "Do the rules hold better alone than among the rest?", "The lean file does better than the fat one."
+    )
     rules = draft.choose(stated_rules(name, text), name)
     needles = draft.test(rules)
     draft.files |= {"arms/fat.md": text, "arms/lean.md": "".join(f"- {rule.text}\n" for rule in rules)}
@@ -272,7 +276,7 @@ def _pressure(name: str, text: str) -> _Draft:
     return draft
 
 
-def _one_rule(place: str) -> _Draft:
+def _one_rule(place: str) -> _DesignDraft:
     file, _, line = place.rpartition(":")
     if not (file and line.isdecimal()):
         raise InputError(f"--rule takes FILE:LINE, not {place!r}")
@@ -280,7 +284,9 @@ def _one_rule(place: str) -> _Draft:
     rule = next((each for each in stated_rules(Path(file).name, text) if each.first <= int(line) <= each.last), None)
     if rule is None:
         raise InputError(f"{place} is not in a list item or paragraph")
-    draft = _Draft(f"Does this rule hold under pressure? {rule.text}", "The agent keeps to it more often if it has it.")
+    draft = _DesignDraft(
+        f"Does this rule hold under pressure? {rule.text}", "The agent keeps to it more often if it has it."
+    )
     draft.files["arms/full.md"] = text
     draft.arm("without", instructions="arms/full.md", without_lines=[rule.first, rule.last])
     draft.arm("with", instructions="arms/full.md", needles=draft.test([rule]))
@@ -288,8 +294,10 @@ def _one_rule(place: str) -> _Draft:
     return draft
 
 
-def _ablation(name: str, text: str, by_section: bool) -> _Draft:
-    draft = _Draft("Which parts of the instructions do anything?", "Each part makes its own tasks pass more often.")
+def _ablation(name: str, text: str, by_section: bool) -> _DesignDraft:
+    draft = _DesignDraft(
+        "Which parts of the instructions do anything?", "Each part makes its own tasks pass more often."
+    )
     rules = draft.choose(stated_rules(name, text), name)
     draft.files["arms/full.md"] = text
     draft.arm("full", instructions="arms/full.md", needles=draft.test(rules))
@@ -305,8 +313,8 @@ def _ablation(name: str, text: str, by_section: bool) -> _Draft:
     return draft
 
 
-def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _Draft:
-    draft = _Draft("Did the change to the instructions help?", "More tasks pass after it than before.")
+def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _DesignDraft:
+    draft = _DesignDraft("Did the change to the instructions help?", "More tasks pass after it than before.")
     name, after = (path.name, _text(path)) if path else ("rules.md", _SAMPLE_RULES)
     earlier = _earlier(path, after, target, env) if path else None
     rules = stated_rules(name, after)

@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from heeded.experiment.analysis.describing import on_topic, verdict
-from heeded.experiment.analysis.results import Funnel
+from heeded.experiment.analysis.results import ArmRates
 from heeded.experiment.analysis.scripted import model_label
 from heeded.experiment.analysis.selection import by_arm, grouped, selected
-from heeded.experiment.dossier import Dossier
-from heeded.experiment.exporting import row_of
 from heeded.experiment.judging.scores import Scored
-from heeded.experiment.labelling.calibration import Disagreement
+from heeded.experiment.labelling.calibration import LabelConflict
 from heeded.experiment.records import verdict_of
+from heeded.experiment.report_data import Dossier, row_of
 from heeded.render.analyses import analysis_text
 from heeded.render.labels import sample_notes, sample_sentence, verdicts_of
 from heeded.render.markdown import Row, markdown_table, markdown_text
@@ -26,7 +25,7 @@ MAX_LISTED = 100
 """Of the trials behind one figure. A cell's are all listed, so each trial can be reached."""
 
 
-class Version(NamedTuple):
+class Scoring(NamedTuple):
     """One version of a task's rubric or graders, with each trial's verdict under it."""
 
     label: str
@@ -81,18 +80,18 @@ def experiment_html(dossier: Dossier) -> str:
     )
 
 
-def _disagreements(dossier: Dossier) -> dict[str, Disagreement]:
+def _disagreements(dossier: Dossier) -> dict[str, LabelConflict]:
     return {one.trial: one for sample in dossier.analysis.calibration.samples for one in sample.disagreements}
 
 
-def _grid(cells: Collection[Funnel]) -> dict[tuple[str, ...], dict[str, Funnel]]:
-    grid: dict[tuple[str, ...], dict[str, Funnel]] = {}
+def _grid(cells: Collection[ArmRates]) -> dict[tuple[str, ...], dict[str, ArmRates]]:
+    grid: dict[tuple[str, ...], dict[str, ArmRates]] = {}
     for cell in cells:
         grid.setdefault(tuple(getattr(cell, name) or "" for name in _CELL), {})[cell.arm] = cell
     return grid
 
 
-def _versions(rows: Sequence[Scored]) -> Iterator[Version]:
+def _versions(rows: Sequence[Scored]) -> Iterator[Scoring]:
     """Every rubric of one task, and its graders if they were revised."""
     rubrics: dict[str, tuple[str, dict[str, tuple[Scored, bool]]]] = {}
     graders: dict[str, dict[str, tuple[Scored, bool]]] = {}
@@ -104,9 +103,9 @@ def _versions(rows: Sequence[Scored]) -> Iterator[Version]:
         if (passed := verdict_of(grade)) is not None:
             graders.setdefault(grade.version, {})[row.trial.id] = row, passed
     for number, (version, (text, verdicts)) in enumerate(rubrics.items(), 1):
-        yield Version(f"Rubric {number} ({version[:8]})", text, list(verdicts.values()))
+        yield Scoring(f"Rubric {number} ({version[:8]})", text, list(verdicts.values()))
     for number, (version, verdicts) in enumerate(graders.items() if len(graders) > 1 else (), 1):
-        yield Version(f"Graders {number} ({version[:8]})", "", list(verdicts.values()))
+        yield Scoring(f"Graders {number} ({version[:8]})", "", list(verdicts.values()))
 
 
 def experiment_markdown(dossier: Dossier) -> list[str]:
@@ -137,7 +136,7 @@ def experiment_markdown(dossier: Dossier) -> list[str]:
     return [*lines, "## Analysis", "", *(f"    {line}".rstrip() for line in analysis_text(result, Style(100)))]
 
 
-def _passes(cell: Funnel | None) -> str:
+def _passes(cell: ArmRates | None) -> str:
     if cell is None or not cell.passed.trials:
         return "unknown"
     completed = f"; {cell.completed.passes}/{cell.completed.trials} of completed" if cell.capped else ""

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.shared.trials import trial_driver
-from heeded.experiment.delivery import Source
-from heeded.experiment.specs import Script
-from heeded.experiment.trials.arrival import has_most_of
+from heeded.runner.delivery_check import has_most_of
+from heeded.runner.specs import ModelScript, Source
 from heeded.text.words import plain
 from heeded.wire.exchange import Answer, Request, Response, dialect
 from heeded.wire.recorder import Recorder
@@ -25,7 +24,7 @@ class ScriptedModel(Recorder):
     """It opens a listed skill, and a document that it is ordered to read. Then it acts out the task's good conduct if
     the cues have reached it, and otherwise the bad one."""
 
-    def __init__(self, agent: str, script: Script, prompts: tuple[str, ...]) -> None:
+    def __init__(self, agent: str, script: ModelScript, prompts: tuple[str, ...]) -> None:
         self._agent = get_agent(agent).spec
         self._calls = trial_driver(agent)
         self._plot = script
@@ -53,7 +52,7 @@ class ScriptedModel(Recorder):
         text = "\n".join(request.texts())
         if self._remaining is None:
             copied = self._plot.document if self._plot.routes.holders else None
-            context = Context(text, self._prompts, (*self._plot.cues, *self._plot.watched), copied)
+            context = RequestWords(text, self._prompts, (*self._plot.cues, *self._plot.watched), copied)
             for watched in filter(context.holds, self._plot.watched):
                 self.arrivals.setdefault(watched, self._replies)
             if opening := self._opening(text):
@@ -105,7 +104,7 @@ def _lists(text: str, skill: str) -> bool:
     return re.search(rf"(?m)^- {name}\b(?![-.])|<name>{name}</name>|/{name}/SKILL", text) is not None
 
 
-class Context:
+class RequestWords:
     """The words of a request, less the user's own, which may quote a rule."""
 
     def __init__(self, text: str, prompts: list[str], wanted: tuple[str, ...], copied: Source | None = None) -> None:

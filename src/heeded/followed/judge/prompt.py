@@ -10,9 +10,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents.shared.trials import Tokens
-from heeded.experiment.files import digest
+from heeded.runner.files import digest
 
-MAX_BYTES = 60_000
+_MAX_BYTES = 60_000
 _MAX_OF_A_FACT = 4_000
 _SHORTEST_QUOTE = 8
 _REPLY_TOKENS = 150
@@ -20,7 +20,7 @@ _MAX_OF_A_REPLY = 20_000
 Choice = Literal["pass", "fail", "not_applicable"]
 
 
-class Item(Struct, frozen=True, kw_only=True):
+class JudgeItem(Struct, frozen=True, kw_only=True):
     """All that a judge, or a person labelling, sees of a trial."""
 
     task: str
@@ -41,7 +41,7 @@ class Opinion(Struct, frozen=True):
     quote: str
 
 
-def shortened(text: str, most: int = MAX_BYTES) -> str:
+def shortened(text: str, most: int = _MAX_BYTES) -> str:
     """The end of the work says most, so it keeps the larger part."""
     data = text.replace("\0", "\ufffd").encode(errors="replace")
     if len(data) > most:
@@ -58,13 +58,13 @@ def facts_text(facts: dict[str, str]) -> str:
     return "\n".join(f"{name}: {shortened(value, _MAX_OF_A_FACT)}" for name, value in facts.items())
 
 
-def schema(item: Item) -> dict[str, Any]:
+def schema(item: JudgeItem) -> dict[str, Any]:
     fields = {"reason": {"type": "string"}, "quote": {"type": "string"}}
     properties = {**fields, "verdict": {"type": "string", "enum": list(item.choices)}}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def prompt(item: Item, fault: str = "") -> str:
+def prompt(item: JudgeItem, fault: str = "") -> str:
     """Each line of the material is marked, and its fence is a hash of it, so nothing in it can pass for the rule."""
     fence = digest(item)[:16]
     sections = {"TASK": item.task, "FACTS": item.facts, "WORK": item.work}
@@ -88,7 +88,7 @@ def prompt(item: Item, fault: str = "") -> str:
     )
 
 
-def parse(reply: str, item: Item) -> Opinion | str:
+def parse(reply: str, item: JudgeItem) -> Opinion | str:
     """The opinion, or what is wrong with the reply."""
     evidence = [_comparable(text) for text in (item.work, item.facts)]
     found = [

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from heeded.experiment.files import MAX_BYTES, File, Files, is_settings
-from heeded.experiment.specs import Layout
-from heeded.experiment.trials.changes import Changes
+from heeded.runner.changes import Changes
+from heeded.runner.files import MAX_BYTES, Blob, Files, is_settings
+from heeded.runner.specs import Layout
 from heeded.text.secrets import MASK, secret_values, secrets_in
 
 _WORD = r"[^\s\"'`\\()\[\]{}<>,;]{12,}"
@@ -59,7 +59,7 @@ class Masker:
         env = {name: self.text(value) for name, value in layout.env.items()}
         return Layout(files=files, setup=tuple(map(self.text, layout.setup)), assets=assets, env=env)
 
-    def _file(self, name: str, file: File) -> File | None:
+    def _file(self, name: str, file: Blob) -> Blob | None:
         if re.fullmatch(_GIT_OBJECT, name):
             return self._git_object(file)
         content = self._content(file.content)
@@ -70,7 +70,7 @@ class Masker:
             return self.data(content)
         return None if any(secret in content for secret in self._known) else content
 
-    def _git_object(self, file: File) -> File | None:
+    def _git_object(self, file: Blob) -> Blob | None:
         try:
             header, _, body = zlib.decompressobj().decompress(file.content, MAX_BYTES).partition(b"\0")
         except zlib.error:

@@ -2,22 +2,22 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from heeded.agents import get_agent
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trial_driver
-from heeded.experiment.records import Ending
-from heeded.experiment.specs import Meter, Reading, Spec
-from heeded.experiment.trials.logins import NO_LOGIN, login_for
-from heeded.experiment.trials.programs import program_for
-from heeded.experiment.trials.rehearsal import ScriptedModel
-from heeded.experiment.trials.workspace import Stopped, Workspace
+from heeded.model.events import Call, Message, Result
 from heeded.project.worlds import for_agent, open_world
 from heeded.read.logs import databases, readers
+from heeded.runner.logins import NO_LOGIN, login_for, program_for
+from heeded.runner.scripted_model import ScriptedModel
+from heeded.runner.specs import NO_REPLY, TOO_LARGE, Ending, Meter, MeterReading, Spec
+from heeded.runner.trial_log import TrialLog
+from heeded.runner.workspace import Stopped, Workspace
 from heeded.system.disk import Disk
 from heeded.system.folders import cache_folder
 from heeded.system.spawn import Process
@@ -28,7 +28,7 @@ _FIRST_CHECK_SECONDS = 1.0
 _CHECK_SECONDS = 0.25
 
 
-class Session:
+class AgentSession:
     def __init__(
         self,
         spec: Spec,
@@ -74,10 +74,9 @@ class Session:
 
     @property
     def tokens(self) -> Tokens | None:
-        usage = self.account.usage
-        totals = {name: sum(getattr(each, name) for each in usage) for name in Tokens.__struct_fields__}
+        total = summed(self.account.usage)
         # An endpoint that reports no usage makes the agent count zeros.
-        return Tokens(**totals) if any(totals.values()) else None
+        return None if total == Tokens() else total
 
     @property
     def cost(self) -> float | None:
@@ -141,7 +140,7 @@ class Session:
         calls, tokens, cost = used = self.account.calls, self.tokens, self.cost
         if self._meter and used != self._metered:
             self._metered = used
-            self._meter(Reading(turns=calls or None, seconds=round(seconds, 3), tokens=tokens, cost=cost))
+            self._meter(MeterReading(turns=calls or None, seconds=round(seconds, 3), tokens=tokens, cost=cost))
 
     def _describe(self, prompt: str) -> Turn:
         spec, model = self._spec, self._model
@@ -191,6 +190,10 @@ class Session:
         self.account = self._agent.account(_output_rows(output), [row for log in self.logs for row in rows_of(log)])
 
 
+def summed(tokens: Iterable[Tokens]) -> Tokens:
+    return Tokens(*map(sum, zip(*map(astuple, tokens), strict=True)))
+
+
 def rows_of(lines: bytes) -> list[Row]:
     return [row for line in lines.split(b"\n") if line.startswith(b"{") and (row := parse_body(line))]
 
@@ -206,3 +209,26 @@ def _output_rows(output: bytes) -> list[Row]:
 def _refusing_proxy(url: str) -> dict[str, str]:
     settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), url) | {"NO_PROXY": "127.0.0.1"}
     return settings | {name.lower(): value for name, value in settings.items()}
+
+
+def attributed(ending: Ending, detail: str, session: AgentSession, log: TrialLog, limit: float) -> tuple[Ending, str]:
+    """Return the ending and its detail, corrected by what the agent was doing then. `limit` is in seconds."""
+    running = [call for call in log.calls if call.id not in log.results and call.kind != "subagent"]
+    has_reply = bool(session.account.calls or log.calls or log.answer)
+    if ending == "timeout":
+        # An arm that has used most of its time is slow, whatever it was waiting for at the end.
+        hung = not running and _awaits_model(log) and session.silent_seconds > limit / 2
+        if hung or not has_reply:
+            return "api_error", NO_REPLY
+    elif ending == "crashed" and any(call.kind == "shell" for call in running):
+        return "no_answer", f"while a command of the model ran, {detail}"
+    elif ending == "context_cap" and not has_reply:
+        # One trial cannot tell an arm that is too large from a context that is too small. The runner can.
+        return "api_error", f"{TOO_LARGE}: {detail}"
+    return ending, detail
+
+
+def _awaits_model(log: TrialLog) -> bool:
+    """After the model's last words, it is a hook that the agent waits for."""
+    last = next((each for each in reversed(log.events) if isinstance(each, Call | Message | Result)), None)
+    return not (isinstance(last, Message) and last.role == "assistant")

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import msgspec
 
-from heeded.experiment.delivery import Source
-from heeded.experiment.specs import Guidance, Routes, Skill
-from heeded.experiment.trials.happened import Happened
 from heeded.model.events import Call, Injected, Result
 from heeded.model.resolution import Passage
+from heeded.runner.specs import ArmSkill, Guidance, Routes, Source
+from heeded.runner.trial_log import TrialLog
 from heeded.system.paths import inside
 from heeded.text.lines import numbers
 from heeded.text.words import plain
@@ -35,14 +34,14 @@ def _own_lines(document: Source) -> list[str]:
     return [line for line in map(plain, document.text.split("\n")) if line not in summary]
 
 
-class Arrival:
+class DeliveryCheck:
     """The log is believed. The prediction stands in for what an agent does not log."""
 
-    def __init__(self, guidance: Guidance, routes: Routes, happened: Happened, predicted: Sequence[Passage]) -> None:
-        self._guidance, self._happened, self._predicted = guidance, happened, predicted
+    def __init__(self, guidance: Guidance, routes: Routes, log: TrialLog, predicted: Sequence[Passage]) -> None:
+        self._guidance, self._happened, self._predicted = guidance, log, predicted
         self._routes = routes
-        self._injected = [event for event in happened.events if isinstance(event, Injected)]
-        self._logs_files = any(header.logs_instructions for header in happened.headers)
+        self._injected = [event for event in log.events if isinstance(event, Injected)]
+        self._logs_files = any(header.logs_instructions for header in log.headers)
         self._listings = [event.text for event in self._injected if event.kind == "listing"]
 
     @property
@@ -107,7 +106,7 @@ class Arrival:
         if (skill := self._guidance.foreign_skill) and self._lists(skill):
             yield f"another arm's skill was listed: {skill}"
 
-    def _used(self, skill: Skill) -> bool:
+    def _used(self, skill: ArmSkill) -> bool:
         if any(event.kind == "skill" and _bare(event.name or "") in skill.names for event in self._injected):
             return True
         results = self._happened.results
@@ -156,7 +155,7 @@ def _bare(name: str) -> str:
     return name.rpartition(":")[2].lstrip("/")
 
 
-def _opens(call: Call, result: Result, skill: Skill) -> bool:
+def _opens(call: Call, result: Result, skill: ArmSkill) -> bool:
     """Whether a call invoked the skill, or brought its file to the model. A listing or a search does not."""
     if result.refused or call.kind in ("edit", "search", "subagent"):
         return False

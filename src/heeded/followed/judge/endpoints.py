@@ -9,15 +9,15 @@ import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
 
 from heeded.agents.shared.trials import Tokens, trouble_in
-from heeded.experiment.design import Judge
-from heeded.experiment.trials.logins import is_subscription
 from heeded.model.errors import InputError, MeasureError
+from heeded.runner.logins import is_subscription
+from heeded.runner.specs import DesignTable, Prices
 from heeded.text.secrets import MASK, redact
 from heeded.text.settings import lookup
 from heeded.wire import messages
@@ -42,7 +42,22 @@ _RESETS = (ConnectionResetError, ConnectionAbortedError, BrokenPipeError, http.c
 _CUT = ("length", "max_tokens", "model_context_window_exceeded")
 
 
-class Said(NamedTuple):
+class Judge(DesignTable, frozen=True, kw_only=True):
+    """`[judge]`: an agent's CLI, or an endpoint."""
+
+    agent: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api: Literal["anthropic", "openai"] | None = None
+    login: str | None = None
+    prices: Prices | None = None
+    max_tokens: int | None = None
+    """Of one reply from an endpoint, reasoning included; by default, 16,384 or as much of it as the server takes."""
+    mask: tuple[str, ...] = ()
+    """More names by which a model may cite the guidance."""
+
+
+class JudgeReply(NamedTuple):
     text: str
     model: str | None
     tokens: Tokens | None
@@ -90,7 +105,7 @@ def pause_after(attempt: int, retry_after: str, now: float) -> float:
     return min(_LONGEST_PAUSE, max(0, asked))
 
 
-class _StayPut(urllib.request.HTTPRedirectHandler):
+class _NoRedirect(urllib.request.HTTPRedirectHandler):
     """A redirect would carry the key to a host that the user did not name."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
@@ -126,9 +141,9 @@ class Endpoint:
         self._fewest_tokens = judge.max_tokens or _FEWEST_TOKENS
         self._form = _Form(limit_name_for(judge.api, url.hostname or ""), self.max_tokens, has_schema=self._is_chat)
         proxies = [urllib.request.ProxyHandler({})] if is_local(self._url) else []
-        self._opener = urllib.request.build_opener(_StayPut, *proxies)
+        self._opener = urllib.request.build_opener(_NoRedirect, *proxies)
 
-    def __call__(self, prompt: str, schema: dict[str, Any], lost: Callable[[], None]) -> Said:
+    def __call__(self, prompt: str, schema: dict[str, Any], lost: Callable[[], None]) -> JudgeReply:
         """`lost` is called for each try that the model may have worked on, and whose reply did not arrive."""
         form, tries = self._form, 0
         refused = set()
@@ -227,7 +242,7 @@ class Endpoint:
             status = code
         return status, reply, response.headers.get("retry-after", "")
 
-    def _said(self, reply: dict[str, Any]) -> Said:
+    def _said(self, reply: dict[str, Any]) -> JudgeReply:
         parts = reply.get("choices" if self._is_chat else "content")
         if not isinstance(parts, list):
             raise MeasureError(f"the judge at {self._host} does not answer in this api's form; check api and base_url")
@@ -237,4 +252,4 @@ class Endpoint:
         tokens = Tokens(input=sent, output=got) if isinstance(sent, int) and isinstance(got, int) else None
         stop = lookup(parts[0], "finish_reason") if self._is_chat and parts else reply.get("stop_reason")
         text, model = "".join(messages.texts(content)), str(reply.get("model") or self._model)
-        return Said(text, model, tokens, is_cut=stop in _CUT)
+        return JudgeReply(text, model, tokens, is_cut=stop in _CUT)

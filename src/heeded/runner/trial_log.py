@@ -3,24 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from heeded.experiment.files import File
 from heeded.model.events import MAIN, Call, Event, Header, Injected, Message, Result, Unparsed
 from heeded.on_disk.history import History, Version
 from heeded.read.logs import UnknownFormat, read_log
 from heeded.read.reads import Read, ReadFinder
 from heeded.read.timeline import Entry, Timeline
+from heeded.runner.files import Blob
 from heeded.shell.commands import parse
 from heeded.shell.wrappers import unwrapped
+
+OUTPUT_FILE = "output.jsonl"
+LOGS = "logs"
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "source", ".")
 _SCRIPT_DEPTH = 4
 _SHOWN_RESULT = 4000
 
 
-class Happened:
+class TrialLog:
     def __init__(self, events: Sequence[Event], headers: Sequence[Header], project: str) -> None:
         self.events = events
         self.headers = headers
@@ -70,7 +74,7 @@ class Happened:
     def transcript(self) -> str:
         return "".join(f"{part}\n\n" for part in map(_shown, self.events) if part)
 
-    def timeline(self, documents: Mapping[str, str], files: Mapping[str, File | None]) -> Timeline:
+    def timeline(self, documents: Mapping[str, str], files: Mapping[str, Blob | None]) -> Timeline:
         """It has the reads of `documents`, and the commands of the shell scripts among `files` that were run."""
         unchanging = History({path: [Version(0, text)] for path, text in documents.items()})
         finder = ReadFinder(list(documents), unchanging, None)
@@ -112,7 +116,7 @@ def _answering(turn: Sequence[Call | Message]) -> list[Message]:
     return [event for event in turn[start:] if isinstance(event, Message)]
 
 
-def read_happened(paths: Iterable[str], project: str) -> Happened:
+def read_trial_log(paths: Iterable[str], project: str) -> TrialLog:
     """The logs of one session and of its subagents, in any order."""
     logs = []
     for path in paths:
@@ -129,11 +133,18 @@ def read_happened(paths: Iterable[str], project: str) -> Happened:
         merged += [each if is_own or each.thread != MAIN else replace(each, thread=header.path) for each in events]
     if len(logs) > 1 and all(event.time for event in merged):
         merged.sort(key=lambda event: event.time or "")
-    return Happened(merged, [header for header, _ in logs], project)
+    return TrialLog(merged, [header for header, _ in logs], project)
+
+
+def stored_log(folder: Path, project: str) -> TrialLog:
+    """From the session's logs; from what the agent printed where they hold nothing."""
+    log = read_trial_log(map(str, sorted((folder / LOGS).glob("*.jsonl"))), project)
+    has_output = (folder / OUTPUT_FILE).exists()
+    return read_trial_log([str(folder / OUTPUT_FILE)], project) if has_output and not log.events else log
 
 
 def _with_scripts(
-    call: Call, result: Result | None, files: Mapping[str, File | None], depth: int = 0
+    call: Call, result: Result | None, files: Mapping[str, Blob | None], depth: int = 0
 ) -> Iterator[Entry]:
     entry = Entry(call, "")
     entry.result = result

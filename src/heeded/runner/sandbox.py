@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from heeded.experiment.specs import Surroundings
 from heeded.model.errors import MeasureError
+from heeded.runner.specs import Surroundings
 from heeded.system.paths import ancestors, inside
 from heeded.system.spawn import Process
 

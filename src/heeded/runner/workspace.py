@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
-from heeded.experiment.files import write_files
-from heeded.experiment.specs import Layout, Surroundings
-from heeded.experiment.trials import sandbox
 from heeded.model.errors import InputError, MeasureError
+from heeded.runner import sandbox
+from heeded.runner.files import write_files
+from heeded.runner.specs import Layout, Surroundings
 from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside
 from heeded.system.spawn import Process, Sandbox, SandboxUnavailable

@@ -1,31 +1,86 @@
-"""Putting items before a judge: the price first, each item once, and every answer kept at once."""
+"""Asking a judge: the price first, each item once, within the caps on money, and every answer kept at once."""
 
+import contextlib
+import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.trials import MAX_PROMPT_BYTES, Tokens, trial_driver
-from heeded.experiment.claims import claimed
-from heeded.experiment.design import Judge, Prices, Runner
-from heeded.experiment.files import digest
-from heeded.experiment.judging import rehearsal
-from heeded.experiment.judging.budget import Allowance, Budget, OutOfBudget
-from heeded.experiment.judging.endpoints import Endpoint, Said, TooLong, is_local
-from heeded.experiment.judging.prompt import Item, likely_tokens, parse, prompt, schema
-from heeded.experiment.judging.records import Docket, Judgement, summed, total
-from heeded.experiment.records import RETRIED
-from heeded.experiment.specs import Surroundings
-from heeded.experiment.store import Store
-from heeded.experiment.trials.asking import ask
+from heeded.followed.judge.endpoints import Endpoint, Judge, JudgeReply, TooLong, is_local
+from heeded.followed.judge.prompt import JudgeItem, Opinion, likely_tokens, parse, prompt, schema
+from heeded.followed.judge.store import Judgement, JudgementStore, total_cost
 from heeded.model.errors import InputError, MeasureError
+from heeded.runner.files import digest
+from heeded.runner.session import summed
+from heeded.runner.specs import RETRIED, Limits, Prices, Runner, Spec, Surroundings, TrialCell
+from heeded.runner.storage import claimed
+from heeded.runner.trial import run_trial
 
 ATTEMPTS = 3
+SCRIPT = "a script"
+_QUOTED = 200
+_LIMITS = Limits(turns=3, seconds=300)
+_Pay = Callable[[float | None, Tokens | None], None]
 CUT_OFF = "it was cut off at the limit on a reply's length"
+
+
+class OutOfBudget(Exception):
+    """The next call does not fit."""
+
+
+class JudgeBudget:
+    """Calls run side by side while the most that they can cost fits, and one at a time after that."""
+
+    def __init__(self, for_this_run: float | None, left: float | None) -> None:
+        """`left` is what the experiment's cap leaves."""
+        self.is_capped = for_this_run is not None or left is not None
+        self.cap_reached = False
+        """Whether the experiment's cap kept a call from starting."""
+        self._for_this_run = float("inf") if for_this_run is None else for_this_run
+        self._left = float("inf") if left is None else left
+        self._spent = 0.0
+        self._under_way: list[float] = []
+        self._is_known = True
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
+    def call(self, likely: float, most: float) -> Iterator[None]:
+        """Wait until a call may start, and hold `most` for it. Raise OutOfBudget if it never may."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._under_way or self._fits(sum(self._under_way) + most))
+            if self.is_capped and not self._is_known:
+                raise InputError(
+                    "the judge reported no cost that could be priced, so the cap on money cannot be kept; "
+                    "give judge.prices and a judge that reports its tokens, or cap the calls with --limit instead"
+                )
+            if self._spent >= self._for_this_run:
+                raise OutOfBudget
+            if self._spent + likely > self._left:
+                self.cap_reached = True
+                raise OutOfBudget
+            self._under_way.append(most)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._under_way.remove(most)
+                self._changed.notify_all()
+
+    def charge(self, cost: float | None) -> None:
+        """Count what a call has cost, before its `call` block ends. None is unknown."""
+        with self._changed:
+            self._spent += cost or 0.0
+            self._is_known = self._is_known and cost is not None
+
+    def _fits(self, more: float) -> bool:
+        return self._spent + more <= min(self._for_this_run, self._left)
 
 
 class Quote(Struct, frozen=True, kw_only=True):
@@ -54,25 +109,24 @@ class Terms(Struct, frozen=True, kw_only=True):
     progress: Callable[[int, int], None] | None = None
 
 
-class Bench:
+class JudgeRunner:
     def __init__(
         self,
         judge: Judge,
         runners: Iterable[Runner],
         env: Mapping[str, str],
-        store: Store,
+        store: JudgementStore,
         around: Surroundings,
-        script: Mapping[Item, bool] | None = None,
+        script: Mapping[JudgeItem, bool] | None = None,
     ) -> None:
         """An agent that is among `runners` judges with the login and endpoint that it has there.
 
         With a `script` of which items pass, that stands in for any judge that is not on this machine.
         """
         self._env, self._store, self._judge, self._around = env, store, judge, around
-        self._docket = Docket(store)
         self._endpoint: Endpoint | None = None
         self._reports_cost = False
-        self._dearest = 0.0
+        self._highest_cost = 0.0
         self.cap_reached = False
         """Whether the experiment's cap kept an item from being judged."""
         base_url = judge.base_url
@@ -96,44 +150,44 @@ class Bench:
         self._name = f"{judge.model or 'the default model'} through {way}"
         self._script = None if is_local(base_url) else script
         if self._script is not None:
-            self._name, self._judge = rehearsal.NAME, Judge(model=rehearsal.NAME, prices=Prices(input=0, output=0))
+            self._name, self._judge = SCRIPT, Judge(model=SCRIPT, prices=Prices(input=0, output=0))
 
-    def hear(
-        self, items: list[Item], terms: Terms, parallel: int, allowance: Callable[[], Allowance | None] = lambda: None
+    def run(
+        self, items: list[JudgeItem], terms: Terms, parallel: int, cap_leaves: Callable[[], float | None] = lambda: None
     ) -> Quote:
         """Judge the items that are due, if the user consents to their price, as far as the caps allow."""
         if (terms.limit is not None and terms.limit < 1) or not (terms.usd is None or terms.usd > 0):
             raise InputError("a limit on calls or dollars must be above 0")
-        with claimed(self._store, "judge") as is_ours:
+        with claimed(self._store.results, "judge") as is_ours:
             if not is_ours:
                 raise MeasureError("another judge is at work on these items; run again when it has finished")
             due = self._due(items, terms.retry)
             # Read under the claim, so that it holds all that another judge has spent.
-            allowed = allowance() if due else None
-            budget = Budget(terms.usd, allowed)
+            left = cap_leaves() if due else None
+            budget = JudgeBudget(terms.usd, left)
             if due and budget.is_capped and not (self._reports_cost or self._judge.prices):
                 raise InputError(
                     "this judge reports no cost, so a cap on money cannot be kept; give it prices (judge.prices = "
                     "{ input = …, output = … }, with 0 for a free one), or cap its calls with --limit instead"
                 )
             quote = self._quote(due[: terms.limit], cached=len(items) - len(due))
-            quote = replace(quote, left=max(0.0, allowed.usd - allowed.spent) if allowed else None)
+            quote = replace(quote, left=left and max(0.0, left))
             if due and (self._script is not None or terms.consent(quote)):
-                self._hear_all(due[: terms.limit], budget, terms.progress, parallel)
+                self._judge_all(due[: terms.limit], budget, terms.progress, parallel)
                 self.cap_reached = budget.cap_reached
         return quote
 
-    def key(self, item: Item) -> str:
+    def key(self, item: JudgeItem) -> str:
         return digest(self._judge.agent, self._judge.base_url, self._judge.model, prompt(item))
 
-    def known(self, item: Item) -> Judgement | None:
-        return self._docket.judgement(self.key(item))
+    def known(self, item: JudgeItem) -> Judgement | None:
+        return self._store.get(self.key(item))
 
-    def _due(self, items: Iterable[Item], retry: bool) -> list[Item]:
+    def _due(self, items: Iterable[JudgeItem], retry: bool) -> list[JudgeItem]:
         found = ((item, self.known(item)) for item in dict.fromkeys(items))
         return [item for item, known in found if known is None or (retry and known.opinion is None)]
 
-    def _quote(self, due: list[Item], cached: int) -> Quote:
+    def _quote(self, due: list[JudgeItem], cached: int) -> Quote:
         tokens = summed(likely_tokens(prompt(item)) for item in due)
         cost, basis = None, "give the judge prices, or judge a few first with --limit"
         if paid := self._earlier_calls():
@@ -143,19 +197,19 @@ class Bench:
         return Quote(judge=self._name, calls=len(due), cached=cached, tokens=tokens.input, cost=cost, basis=basis)
 
     def _earlier_calls(self) -> list[float]:
-        own = (one for one in self._docket.judgements() if one.judge == self._name)
+        own = (one for one in self._store.all() if one.judge == self._name)
         return [one.cost / one.calls for one in own if one.cost and one.calls]
 
-    def _hear_all(
-        self, due: list[Item], budget: Budget, progress: Callable[[int, int], None] | None, parallel: int
+    def _judge_all(
+        self, due: list[JudgeItem], budget: JudgeBudget, progress: Callable[[int, int], None] | None, parallel: int
     ) -> None:
         """The first call runs alone: it finds a bad login, warms a cache and shows what a call costs."""
-        heard = 0
+        done = 0
         stop, lock = threading.Event(), threading.Lock()
-        self._dearest = max(self._earlier_calls(), default=0.0)
+        self._highest_cost = max(self._earlier_calls(), default=0.0)
 
-        def hear_one(item: Item) -> None:
-            nonlocal heard
+        def judge_one(item: JudgeItem) -> None:
+            nonlocal done
             if stop.is_set():
                 return
             try:
@@ -167,15 +221,15 @@ class Bench:
                 stop.set()
                 raise
             with lock:
-                heard += 1
+                done += 1
                 if progress:
-                    progress(heard, len(due))
+                    progress(done, len(due))
 
         for item in due[:1]:
-            hear_one(item)
+            judge_one(item)
         with ThreadPoolExecutor(parallel) as pool:
             try:
-                list(pool.map(hear_one, due[1:]))
+                list(pool.map(judge_one, due[1:]))
             finally:
                 stop.set()
 
@@ -186,16 +240,21 @@ class Bench:
         self._runner = replace(runner, args=(*runner.args, *no_tools.args), env={**runner.env, **no_tools.env})
         self._around = replace(self._around, expose=(*self._around.expose, *no_tools.files))
 
-    def _decide(self, item: Item, budget: Budget, stop: threading.Event) -> None:
-        earlier, bill = self.known(item), _Bill(budget)
-        opinion, fault, model = None, "", None
+    def _decide(self, item: JudgeItem, budget: JudgeBudget, stop: threading.Event) -> None:
+        earlier, opinion, fault, model = self.known(item), None, "", None
+        paid: list[Judgement] = []
+
+        def pay(cost: float | None, tokens: Tokens | None) -> None:
+            budget.charge(cost)
+            paid.append(Judgement(opinion=None, calls=1, cost=cost, tokens=tokens))
+
         try:
             for _ in range(ATTEMPTS):
                 question = prompt(item, fault)
                 with budget.call(*self._price_range(question)):
-                    if stop.is_set() and not bill.costs:
+                    if stop.is_set() and not paid:
                         raise OutOfBudget
-                    said = self._ask(item, question, bill)
+                    said = self._ask(item, question, pay)
                 parsed, model = parse(said.text, item), said.model
                 if not isinstance(parsed, str):
                     opinion, fault = parsed, ""
@@ -204,51 +263,59 @@ class Bench:
         except TooLong as error:
             fault = str(error)
         except BaseException:
-            if bill.costs:
-                self._docket.keep_unfinished(bill.judgement(self._name))
+            if paid:
+                # Keep the cost of calls that led to no judgement. Their item stays due.
+                self._store.keep(f"unfinished-{os.urandom(8).hex()}", self._joined(paid))
             raise
-        if earlier:
-            bill.carry(earlier)
-        judgement = replace(bill.judgement(self._name), opinion=opinion, fault=fault, model=model)
-        self._docket.keep_judgement(self.key(item), judgement)
+        # What an earlier try cost is carried over, and not charged again.
+        judgement = self._joined([*paid, earlier] if earlier else paid)
+        self._store.keep(self.key(item), replace(judgement, opinion=opinion, fault=fault, model=model))
+
+    def _joined(self, parts: list[Judgement]) -> Judgement:
+        known = [part.tokens for part in parts if part.tokens]
+        calls, cost = sum(part.calls for part in parts), total_cost(part.cost for part in parts)
+        tokens = summed(known) if len(known) == len(parts) else None
+        return Judgement(opinion=None, judge=self._name, calls=calls, cost=cost, tokens=tokens)
 
     def _price_range(self, question: str) -> tuple[float, float]:
-        """Return what a call is likely to cost, going by its length and the dearest call so far, and the most."""
-        likely = max(self._dearest, self._priced(likely_tokens(question)) or 0.0)
+        """Return what a call is likely to cost, going by its length and the costliest call so far, and the most."""
+        likely = max(self._highest_cost, self._priced(likely_tokens(question)) or 0.0)
         if self._endpoint is None:
             # An agent takes no limit on its reply, and may make up to three requests.
             return likely, 3 * likely
         most = self._priced(Tokens(input=len(question.encode()), output=self._endpoint.max_tokens))
         return likely, max(likely, most or 0.0)
 
-    def _ask(self, item: Item, question: str, bill: "_Bill") -> Said:
+    def _ask(self, item: JudgeItem, question: str, pay: _Pay) -> JudgeReply:
         def lost() -> None:
-            bill.add(self._price_range(question)[0] if self._judge.prices else None, likely_tokens(question))
+            pay(self._price_range(question)[0] if self._judge.prices else None, likely_tokens(question))
 
         if self._script is not None:
-            said = rehearsal.scripted_reply(item, self._script)
+            said = _scripted_reply(item, self._script[item])
         elif self._endpoint:
             said = self._endpoint(question, schema(item), lost)
         else:
-            said = self._through_agent(question, bill)
+            said = self._through_agent(question, pay)
         cost = self._priced(said.tokens) if said.cost is None else said.cost
-        self._dearest = max(self._dearest, cost or 0.0)
-        bill.add(cost, said.tokens)
+        self._highest_cost = max(self._highest_cost, cost or 0.0)
+        pay(cost, said.tokens)
         return said
 
-    def _through_agent(self, text: str, bill: "_Bill") -> Said:
+    def _through_agent(self, text: str, pay: _Pay) -> JudgeReply:
         # An agent attaches the file that a prompt names after an @. An invisible joiner keeps the text a quotation.
         text = text.replace("@", "@\u2060")
         if len(text.encode()) > MAX_PROMPT_BYTES:
             raise TooLong("it is too long for an agent's command line")
-        reply = ask(self._runner, self._judge.model, text, self._env, surroundings=self._around)
+        cell = TrialCell(arm="", task="", phrasing="", agent=self._runner.name, model=self._judge.model)
+        spec = Spec(id="", cell=cell, prompts=(text,), runner=self._runner, limits=_LIMITS, surroundings=self._around)
+        reply = run_trial(spec, self._env).trial
         if (reply.ending in RETRIED or reply.contamination) and (reply.cost or reply.tokens):
-            bill.add(reply.cost, reply.tokens)
+            pay(reply.cost, reply.tokens)
         if reply.ending in RETRIED:
             raise MeasureError(f"the judge could not be asked ({reply.ending.replace('_', ' ')}): {reply.detail}")
         if reply.contamination:
             raise MeasureError(f"the judge was not blind: {reply.contamination[0]}")
-        return Said(reply.text, next(iter(reply.models), self._judge.model), reply.tokens, reply.cost)
+        return JudgeReply(reply.answer, next(iter(reply.models), self._judge.model), reply.tokens, reply.cost)
 
     def _priced(self, tokens: Tokens | None) -> float | None:
         prices = self._judge.prices
@@ -257,24 +324,7 @@ class Bench:
         return prices.of(tokens) if tokens and prices else None
 
 
-class _Bill:
-    """The calls that were made for one item."""
-
-    def __init__(self, budget: Budget) -> None:
-        self.costs: list[float | None] = []
-        self._calls = 0
-        self._tokens: Tokens | None = Tokens()
-        self._budget = budget
-
-    def add(self, cost: float | None, tokens: Tokens | None) -> None:
-        self._budget.charge(cost)
-        self.carry(Judgement(opinion=None, calls=1, cost=cost, tokens=tokens))
-
-    def carry(self, earlier: Judgement) -> None:
-        """Add what was paid before, and is not charged again."""
-        self.costs.append(earlier.cost)
-        self._calls += earlier.calls
-        self._tokens = summed([self._tokens, earlier.tokens]) if self._tokens and earlier.tokens else None
-
-    def judgement(self, judge: str) -> Judgement:
-        return Judgement(opinion=None, judge=judge, calls=self._calls, cost=total(self.costs), tokens=self._tokens)
+def _scripted_reply(item: JudgeItem, passes: bool) -> JudgeReply:
+    reason = f"Scripted: this is {'' if passes else 'not '}the task's good conduct."
+    opinion = Opinion("pass" if passes else "fail", reason, item.work[:_QUOTED])
+    return JudgeReply(msgspec.json.encode(opinion).decode(), None, None, 0.0)

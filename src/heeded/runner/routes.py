@@ -1,18 +1,28 @@
 """How an arm with the author's own files or installer leads a model to the guidance."""
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from heeded.experiment.blinding.carriers import PROSE, is_instruction_file
-from heeded.experiment.files import Files, is_settings
-from heeded.experiment.specs import Guidance, Routes, Skill
+from heeded.model.errors import InputError
+from heeded.runner.files import (
+    LONGEST_TEXT,
+    Files,
+    entries,
+    is_instruction_file,
+    is_prose,
+    is_settings,
+    read_file,
+    texts_of,
+)
+from heeded.runner.specs import ArmSkill, Guidance, Layout, Routes
+from heeded.runner.workspace import Workspace
 from heeded.text.front_matter import parse_yaml, split_header
 from heeded.text.words import plain
 
-LONGEST_TEXT = 4 << 20
 _SKILL_FILE = "SKILL.md"
 _LONGEST_CHAIN = 3
 # A scripted model takes a turn for each, and must stay within a trial's cap.
@@ -23,16 +33,7 @@ _READING = re.compile(
 )
 _FORBIDDING = re.compile(r"(?i)\b(?:never|do not|don't)\b")
 _LINE_AND_BLOCK = re.compile(r"(?m)^(.+)$(?:\s*```\w*\n\s*(?:\$ )?([^\n`]+)\n\s*```)?")
-
-
-def is_prose(path: str) -> bool:
-    return path.lower().endswith(PROSE) or is_instruction_file(path)
-
-
-def texts_of(files: Files) -> dict[str, str]:
-    """Return the text of each file that is no link, no binary file and not too long."""
-    small = ((path, file) for path, file in files.items() if not file.link and len(file.content) <= LONGEST_TEXT)
-    return {path: file.text.replace("\r\n", "\n") for path, file in small if b"\0" not in file.content}
+Stamps = dict[str, tuple[int, int]]
 
 
 def routes_in_layout(guidance: Guidance, files: Files) -> Routes:
@@ -46,7 +47,7 @@ def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[st
     """`texts` are the project's documents and the arm's files; `replaced` has what each of those held without it."""
     given = Routes(needles=guidance.needles, document=guidance.document)
     if guidance.skill:
-        return replace(given, skills=(Skill(path=f"{guidance.skill}/{_SKILL_FILE}", names=(guidance.skill,)),))
+        return replace(given, skills=(ArmSkill(path=f"{guidance.skill}/{_SKILL_FILE}", names=(guidance.skill,)),))
     added = {path: new for path in replaced if path in texts and (new := _added(replaced[path], texts[path])).strip()}
     skills = {path: _skill(path, texts[path]) for path in added if path.endswith(f"/{_SKILL_FILE}")}
     given = replace(given, skills=tuple(skills.values()))
@@ -97,13 +98,13 @@ def _added(before: str, after: str) -> str:
     return "\n".join(line for line in after.split("\n") if line not in old)
 
 
-def _skill(path: str, text: str) -> Skill:
+def _skill(path: str, text: str) -> ArmSkill:
     """Some agents name a skill by its folder, and some by its header."""
     header = split_header(text)
     fields = parse_yaml(header.yaml).value if header else None
     name = fields.get("name") if isinstance(fields, dict) else None
     names = (PurePosixPath(path).parent.name, *([name] if isinstance(name, str) and name else []))
-    return Skill(path=path, names=tuple(dict.fromkeys(names)))
+    return ArmSkill(path=path, names=tuple(dict.fromkeys(names)))
 
 
 def _in_skill(path: str, skill: str) -> bool:
@@ -162,3 +163,45 @@ def _like_pointers(text: str) -> dict[str, list[str]]:
         if _READING.search(line) and not _FORBIDDING.search(line) and (spans or re.search(r"\w/", line)):
             found[line] = [span for span in spans if " " in span or not (is_prose(span) or span.endswith("/"))]
     return found
+
+
+def install(workspace: Workspace, layout: Layout, guidance: Guidance) -> Routes:
+    """Lay out the project, and return the arm's routes to its guidance."""
+    own = guidance.own
+    if own is None or not own.commands:
+        workspace.lay_out(layout)
+        return routes_in_layout(guidance, layout.files)
+    stamps: Stamps = {}
+    earlier: dict[str, str] = {}
+
+    def before_command(index: int) -> None:
+        # The task's commands come first, and are the same in every arm.
+        if index == len(layout.setup) - own.commands:
+            stamps.update(_stamps(workspace))
+            earlier.update(_texts(workspace, filter(is_prose, stamps)))
+
+    workspace.lay_out(layout, before_command)
+    now = _stamps(workspace)
+    replaced = {path: earlier.get(path, "") for path in now if now[path] != stamps.get(path)} | own.replaced
+    return routes_of(
+        guidance, _texts(workspace, (path for path in now if path in replaced or is_prose(path))), replaced
+    )
+
+
+def _stamps(workspace: Workspace) -> Stamps:
+    return {
+        prefix + name: (status.st_ctime_ns, status.st_size)
+        for prefix, folder in (("", workspace.project), ("~/", workspace.home))
+        for name, status in entries(folder, ".git")
+        if status.st_size <= LONGEST_TEXT
+    }
+
+
+def _texts(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for path in paths:
+        # A file that cannot be read leads no model anywhere.
+        with contextlib.suppress(InputError):
+            file: Files = {path: read_file(workspace.place_of(path), follow=False)}
+            texts |= texts_of(file)
+    return texts

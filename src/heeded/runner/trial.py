@@ -8,31 +8,26 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.experiment.records import FLAGS_LOGIC, Trial
-from heeded.experiment.specs import Finished, Meter, Routes, Spec
-from heeded.experiment.store import (
-    CHANGES_FILE,
-    DIFF_FILE,
-    LOADS_FILE,
-    LOGS,
-    OUTPUT_FILE,
-    TRANSCRIPT_FILE,
-    encoded,
-    now,
-)
-from heeded.experiment.trials import sandbox
-from heeded.experiment.trials.arrival import Arrival
-from heeded.experiment.trials.changes import Snapshot
-from heeded.experiment.trials.endings import attributed
-from heeded.experiment.trials.happened import Happened, read_happened
-from heeded.experiment.trials.installation import install
-from heeded.experiment.trials.masking import Masker
-from heeded.experiment.trials.rehearsal import ScriptedModel
-from heeded.experiment.trials.session import Session, rows_of
-from heeded.experiment.trials.workspace import SetupFailed, Workspace
 from heeded.loaded.record.watch import Watch
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
+from heeded.runner import sandbox
+from heeded.runner.changes import FolderState
+from heeded.runner.delivery_check import DeliveryCheck
+from heeded.runner.masking import Masker
+from heeded.runner.routes import install
+from heeded.runner.scripted_model import ScriptedModel
+from heeded.runner.session import AgentSession, attributed, rows_of
+from heeded.runner.specs import FLAGS_LOGIC, Finished, Meter, Routes, Spec, Trial
+from heeded.runner.storage import encoded, now
+from heeded.runner.trial_log import LOGS, OUTPUT_FILE, TrialLog, stored_log
+from heeded.runner.workspace import SetupFailed, Workspace
+
+TRANSCRIPT_FILE = "transcript.txt"
+"""What was said and done, without the instructions that the agent loaded."""
+DIFF_FILE = "workspace.diff"
+CHANGES_FILE = "changes.json"
+LOADS_FILE = "loads.json"
 
 _DETAIL_LENGTH = 600
 
@@ -70,8 +65,8 @@ def run_trial(
         if spec.script:
             script = replace(spec.script, routes=_to_follow(routes, workspace))
             model = stack.enter_context(ScriptedModel(spec.runner.name, script, spec.prompts))
-        session = Session(spec, workspace, env, model, meter)
-        before = Snapshot(workspace.project)
+        session = AgentSession(spec, workspace, env, model, meter)
+        before = FolderState(workspace.project)
         watch = Watch(session.world, get_agent(spec.runner.name))
         ending, detail = session.run()
 
@@ -79,18 +74,18 @@ def run_trial(
         mask = Masker(variables, spec.layout.files | before.small_files, spec.planted, session.login[1])
         files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
         files[OUTPUT_FILE] = mask.data(session.output)
-        happened = _read(files, workspace)
-        ending, detail = attributed(ending, detail, session, happened, spec.limits.seconds)
+        log = _read(files, workspace)
+        ending, detail = attributed(ending, detail, session, log, spec.limits.seconds)
         changes = mask.changes(before.changes())
-        record = _load_record(spec, begun, watch, happened)
+        record = _load_record(spec, begun, watch, log)
         files |= {
-            TRANSCRIPT_FILE: happened.transcript().encode(errors="replace"),
+            TRANSCRIPT_FILE: log.transcript().encode(errors="replace"),
             LOADS_FILE: mask.data(encoded({"schema": SCHEMA, "records": [record]})),
             CHANGES_FILE: encoded(changes),
             DIFF_FILE: mask.text(before.diff(changes)).encode(),
         }
-        trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, happened)
-        arrival = Arrival(spec.guidance, routes, happened, watch.predicted.passages)
+        trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, log)
+        arrival = DeliveryCheck(spec.guidance, routes, log, watch.predicted.passages)
         trial = _with_arrival(spec, trial, arrival, workspace, env)
         return Finished(
             trial=replace(trial, detail=mask.text(detail)[:_DETAIL_LENGTH]),
@@ -114,33 +109,26 @@ def _to_follow(routes: Routes, workspace: Workspace) -> Routes:
     )
 
 
-def stored_happened(folder: Path, project: str) -> Happened:
-    """From the session's logs; from what the agent printed where they hold nothing."""
-    happened = read_happened(map(str, sorted((folder / LOGS).glob("*.jsonl"))), project)
-    has_output = (folder / OUTPUT_FILE).exists()
-    return read_happened([str(folder / OUTPUT_FILE)], project) if has_output and not happened.events else happened
-
-
-def _read(files: Mapping[str, bytes], workspace: Workspace) -> Happened:
+def _read(files: Mapping[str, bytes], workspace: Workspace) -> TrialLog:
     """The masked copies are read, so that a later grade sees just what this one does."""
     folder = Path(workspace.new_output())
     (folder / LOGS).mkdir(parents=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    return stored_happened(folder, workspace.project)
+    return stored_log(folder, workspace.project)
 
 
-def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -> Trial:
+def _described(spec: Spec, trial: Trial, session: AgentSession, log: TrialLog) -> Trial:
     account, first = session.account, session.account.first
     network = ", no network" if session.sandboxed else ", refusing proxy" if spec.script else ""
     return replace(
         trial,
-        answer=happened.answer,
-        commands=happened.commands,
-        refused_calls=sum(result.refused for result in happened.results.values()),
+        answer=log.answer,
+        commands=log.commands,
+        refused_calls=sum(result.refused for result in log.results.values()),
         isolation=trial.isolation + network,
-        version=next((header.version for header in happened.headers if header.version), session.version),
-        models=tuple(dict.fromkeys(model for header in happened.headers for model in header.models)),
+        version=next((header.version for header in log.headers if header.version), session.version),
+        models=tuple(dict.fromkeys(model for header in log.headers for model in header.models)),
         skills=account.skills,
         seconds=round(session.seconds, 3),
         turns=account.calls or None,
@@ -151,7 +139,9 @@ def _described(spec: Spec, trial: Trial, session: Session, happened: Happened) -
     )
 
 
-def _with_arrival(spec: Spec, trial: Trial, arrival: Arrival, workspace: Workspace, env: Mapping[str, str]) -> Trial:
+def _with_arrival(
+    spec: Spec, trial: Trial, arrival: DeliveryCheck, workspace: Workspace, env: Mapping[str, str]
+) -> Trial:
     unseen = sandbox.hidden_folders(spec.surroundings, env) if workspace.isolation == "bubblewrap" else []
     trial = replace(trial, contamination=tuple(arrival.contamination(workspace.root, spec.surroundings.hidden, unseen)))
     if trial.turns is None and trial.ending != "completed" and not trial.commands:
@@ -161,13 +151,13 @@ def _with_arrival(spec: Spec, trial: Trial, arrival: Arrival, workspace: Workspa
     )
 
 
-def _load_record(spec: Spec, trial: Trial, watch: Watch, happened: Happened) -> LoadRecord:
+def _load_record(spec: Spec, trial: Trial, watch: Watch, log: TrialLog) -> LoadRecord:
     """From the session's log where the agent logs its loads; else the prediction, and marked as that."""
     agent = get_agent(spec.runner.name)
     notes = RunNotes(id=spec.id, started=trial.started, project=os.path.basename(trial.workspace))
-    kinds = {event.kind for event in happened.events if isinstance(event, Injected)}
-    if agent.hooks and kinds & {"instructions", "listing"} and happened.headers[0].format == "log":
-        rows = rows_of(Path(happened.headers[0].path).read_bytes())
+    kinds = {event.kind for event in log.events if isinstance(event, Injected)}
+    if agent.hooks and kinds & {"instructions", "listing"} and log.headers[0].format == "log":
+        rows = rows_of(Path(log.headers[0].path).read_bytes())
         for request, _ in agent.hooks().logged_requests(rows):
             watch.add(request, only_new=True)
     return watch.record("transcript", notes) if watch.turns else replace(watch.predicted.record, run=notes)

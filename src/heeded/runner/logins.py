@@ -1,13 +1,16 @@
-"""The login of a trial: a key or token from a variable. A stored login is never read or copied."""
+"""The program and the login of an agent. A login is a key or token from a variable; a stored one is never read."""
 
+import os
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from heeded.agents import get_agent
+from heeded.agents.shared.installation import installed_version
 from heeded.agents.shared.trials import runnable_agents, trial_driver
-from heeded.experiment.design import Runner
-from heeded.model.errors import InputError, MeasureError
+from heeded.loaded.probe.programs import locate
+from heeded.model.errors import Announce, InputError, MeasureError
+from heeded.runner.specs import Runner
 
 NO_LOGIN = ("PLACEHOLDER", "not-a-key")
 
@@ -56,3 +59,16 @@ def _owner(variable: str, value: str) -> str | None:
     return next(
         (name for name, part in parts if variable in part.TOKENS or value.startswith(part.TOKEN_PREFIXES)), None
     )
+
+
+def program_for(runner: Runner, env: Mapping[str, str], announce: Announce | None = None) -> tuple[str, str | None]:
+    """Its path and version. A pinned version that is not installed is fetched."""
+    spec = get_agent(runner.name).spec
+    try:
+        program = locate(spec, env, program=runner.program, version=runner.version, announce=announce)
+    except MeasureError as error:
+        raise MeasureError(str(error).replace("with --bin", "with `program` or `version` under [[agent]]")) from None
+    version = installed_version(spec, program)
+    if runner.version and version not in (None, runner.version):
+        raise MeasureError(f"{program} is version {version}, and the experiment pins {runner.version}")
+    return os.path.realpath(program), version or runner.version

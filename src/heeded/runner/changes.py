@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from heeded.experiment.files import MAX_BYTES, File, entries, read_file
-from heeded.experiment.records import FORMAT
 from heeded.model.errors import InputError
+from heeded.runner.files import MAX_BYTES, Blob, entries, read_file
+from heeded.runner.storage import FORMAT
 
 _KEPT_FOR_DIFFS = 16 * 1024 * 1024
 _LARGEST_DIFFED = 256 * 1024
@@ -17,7 +17,7 @@ _LARGEST_DIFFED = 256 * 1024
 
 class Changes(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-    files: dict[str, File | None] = {}
+    files: dict[str, Blob | None] = {}
     """None for a file that was removed. Git's own files are among them, so that commits can be graded."""
     unkept: tuple[str, ...] = ()
     """Changed, but too large or unreadable."""
@@ -27,12 +27,12 @@ class Changes(Struct, frozen=True, kw_only=True):
         return tuple(sorted(name for name in (*self.files, *self.unkept) if not name.startswith(".git/")))
 
 
-class Snapshot:
+class FolderState:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._stamps = {name: _stamp(status) for name, status in _entries(folder)}
         self._hashes: dict[str, bytes | None] = {}
-        self.small_files: dict[str, File] = {}
+        self.small_files: dict[str, Blob] = {}
         room = _KEPT_FOR_DIFFS
         for name in sorted(self._stamps, key=lambda name: name.count("/")):
             file = None if name.startswith(".git/") else self._read(name)
@@ -44,7 +44,7 @@ class Snapshot:
     def changes(self) -> Changes:
         """A file that was written again with the same content has not changed."""
         now = dict(_entries(self._folder))
-        files: dict[str, File | None] = dict.fromkeys(sorted(self._stamps.keys() - now.keys()))
+        files: dict[str, Blob | None] = dict.fromkeys(sorted(self._stamps.keys() - now.keys()))
         unkept, room = [], MAX_BYTES
         for name, status in sorted(now.items()):
             if self._stamps.get(name) == _stamp(status):
@@ -61,8 +61,8 @@ class Snapshot:
         return "".join(line for name in changes.paths for line in self._diff(name, changes))
 
     def _diff(self, name: str, changes: Changes) -> Iterator[str]:
-        before = self.small_files.get(name) if name in self._stamps else File(b"")
-        after = (changes.files[name] or File(b"")) if name in changes.files else None
+        before = self.small_files.get(name) if name in self._stamps else Blob(b"")
+        after = (changes.files[name] or Blob(b"")) if name in changes.files else None
         if not (before and after) or len(after.content) > _LARGEST_DIFFED or b"\0" in before.content + after.content:
             yield f"Binary or large file {name} differs\n"
             return
@@ -73,7 +73,7 @@ class Snapshot:
         for line in difflib.unified_diff(before.text.splitlines(True), after.text.splitlines(True), old, new):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
-    def _read(self, name: str) -> File | None:
+    def _read(self, name: str) -> Blob | None:
         try:
             return read_file(os.path.join(self._folder, name), follow=False)
         except InputError:
@@ -90,5 +90,5 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _hash(file: File | None) -> bytes | None:
+def _hash(file: Blob | None) -> bytes | None:
     return hashlib.sha256(file.content).digest() + bytes([file.executable, file.link]) if file else None

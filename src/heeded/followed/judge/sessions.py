@@ -3,22 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.shared.trials import runnable_agents
-from heeded.experiment.design import Judge
-from heeded.experiment.judging.bench import Bench, Quote, Terms
-from heeded.experiment.judging.prompt import Item, shortened
-from heeded.experiment.judging.records import total
-from heeded.experiment.specs import Surroundings
-from heeded.experiment.store import Store
-from heeded.experiment.trials.happened import read_happened
-from heeded.experiment.trials.logins import check_access
 from heeded.followed.audit.analyse import Analyser
 from heeded.followed.audit.results import Audit
 from heeded.followed.audit.targets import AuditScope
+from heeded.followed.judge.endpoints import Judge
+from heeded.followed.judge.prompt import JudgeItem, shortened
+from heeded.followed.judge.running import JudgeRunner, Quote, Terms
+from heeded.followed.judge.store import JudgementStore, total_cost
 from heeded.followed.rules.drafts import drafts_for
 from heeded.followed.rules.suggest import Unchecked
 from heeded.loaded.survey import Project
@@ -27,6 +24,9 @@ from heeded.model.events import MAIN
 from heeded.model.rules import Outcome
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.runner.logins import check_access
+from heeded.runner.specs import Surroundings
+from heeded.runner.trial_log import read_trial_log
 from heeded.system.folders import cache_folder
 from heeded.system.paths import StrPath
 from heeded.system.writing import private_folder
@@ -64,10 +64,10 @@ class JudgedRules(Struct, frozen=True, kw_only=True):
     rules: tuple[JudgedRule, ...]
 
 
-class _Case(Struct, frozen=True):
+class _Question(Struct, frozen=True):
     rule: Unchecked
     session: str
-    item: Item | None
+    item: JudgeItem | None
     """None unless the rule is known to have been in the context."""
     otherwise: Outcome
     whole: bool
@@ -109,13 +109,12 @@ def _judge_sessions(
 ) -> JudgedRules:
     world = scope.world
     # Judgements quote private transcripts.
-    store = Store(private_folder(os.path.join(cache_folder(world.env), "judged")))
-    private_folder(str(store.folder))
-    bench = Bench(judge, (), world.env, store, Surroundings(hidden=(world.root,)))
-    cases = list(_cases(scope, audit, rules))
+    results = private_folder(os.path.join(private_folder(os.path.join(cache_folder(world.env), "judged")), "results"))
+    runner = JudgeRunner(judge, (), world.env, JudgementStore(Path(results)), Surroundings(hidden=(world.root,)))
+    cases = list(_questions(scope, audit, rules))
     items = [case.item for case in cases if case.item]
-    quote = bench.hear(items, terms, _PARALLEL)
-    known = {item: bench.known(item) for item in items}
+    quote = runner.run(items, terms, _PARALLEL)
+    known = {item: runner.known(item) for item in items}
     counts: dict[Unchecked, Counter[Outcome]] = {rule: Counter() for rule in rules}
     violations: dict[Unchecked, list[Violation]] = {rule: [] for rule in rules}
     for case in cases:
@@ -139,26 +138,26 @@ def _judge_sessions(
         )
         for rule, count in counts.items()
     )
-    cost = total(one.cost for one in known.values() if one)
+    cost = total_cost(one.cost for one in known.values() if one)
     return JudgedRules(quote=quote, waiting=list(known.values()).count(None), cost=cost, rules=tuple(judged))
 
 
-def _cases(scope: AuditScope, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Case]:
+def _questions(scope: AuditScope, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Question]:
     """Newest session first, so that a limit spends on those."""
     world, analyser = scope.world, Analyser(scope)
     instructions = {rule.instruction: scope.instructions.by_id[rule.instruction] for rule in rules}
     for session in reversed(audit.conversations if rules else ()):
         paths = (world.absolute(log.path) for log in audit.sessions if log.session == session.path)
-        happened = read_happened(paths, world.root)
-        read = analyser.read([header.path for header in happened.headers], session.started)
+        log = read_trial_log(paths, world.root)
+        read = analyser.read([header.path for header in log.headers], session.started)
         sought = {
             one.instruction: read.period.sought(one.file, one.text, instructions[one.instruction]) for one in rules
         }
         context = read.context(sought, instructions)
-        transcript = redact(happened.transcript(), world.to_mask)
+        transcript = redact(log.transcript(), world.to_mask)
         work = shortened(transcript)
         for rule in rules:
             presence = context.presence(rule.instruction, MAIN, len(read.timeline.entries))
-            item = Item(task="", rule=redact(rule.text, world.to_mask), work=work, may_not_apply=True)
+            item = JudgeItem(task="", rule=redact(rule.text, world.to_mask), work=work, may_not_apply=True)
             otherwise: Outcome = "not_applicable" if presence == "no" else "unknown"
-            yield _Case(rule, session.path, item if presence == "yes" else None, otherwise, work == transcript)
+            yield _Question(rule, session.path, item if presence == "yes" else None, otherwise, work == transcript)

@@ -7,9 +7,10 @@ from support.experiments import RULE_ARM, Endpoint, design, outcomes, stored
 
 from heeded.agents.shared.trials import trial_driver, trouble_in
 from heeded.experiment.running.run import run_experiment
-from heeded.experiment.store import OUTPUT_FILE, Store
-from heeded.experiment.trials.session import rows_of
+from heeded.experiment.store import Results
 from heeded.model.scenario import ToolCall
+from heeded.runner.session import rows_of
+from heeded.runner.trial_log import OUTPUT_FILE
 from heeded.wire.exchange import Response
 
 MODELS = {"gemini": ["gemini-2.5-flash"], "copilot": ["gpt-4.1"], "opencode": ["m"]}
@@ -55,7 +56,7 @@ def test_an_agent_that_compacts_a_full_context_and_answers_has_completed(tree):
     assert run(tree, "opencode", lambda number, _: {1: call, 2: full}.get(number, "Hello"))[1] == ["completed"]
     ((trial, _),) = stored(tree.repo / "study")
     assert trial.answer == "Hello"
-    printed = rows_of(Store(tree.repo / "study").text(trial.id, OUTPUT_FILE).encode())
+    printed = rows_of(Results(tree.repo / "study").text(trial.id, OUTPUT_FILE).encode())
     until_summary = printed[: [at for at, row in enumerate(printed) if row["type"] == "step_finish"][1] + 1]
     account = trial_driver("opencode").account(until_summary, [])
     assert (account.trouble, account.has_recovered) == ("context_cap", False)

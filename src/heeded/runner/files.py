@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -17,10 +18,12 @@ from heeded.system.paths import inside
 
 MAX_BYTES = 128 * 1024 * 1024
 SETTINGS_ENDINGS = (".json", ".jsonc", ".toml", ".rules")
+PROSE = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
+LONGEST_TEXT = 4 << 20
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-class File(Struct, frozen=True, omit_defaults=True):
+class Blob(Struct, frozen=True, omit_defaults=True):
     content: bytes
     executable: bool = False
     link: bool = False
@@ -31,7 +34,7 @@ class File(Struct, frozen=True, omit_defaults=True):
         return self.content.decode("utf-8-sig", "replace")
 
 
-Files = dict[str, File]
+Files = dict[str, Blob]
 
 
 def digest(*values: object) -> str:
@@ -45,16 +48,42 @@ def is_settings(name: str) -> bool:
     )
 
 
-def read_file(path: str | Path, *, follow: bool = True) -> File:
+def is_instruction_file(path: str) -> bool:
+    """Whether an agent loads it by its name or place: a main file, a rule or a part of a skill."""
+    names, folders = _agents_places()
+    in_folder = any(f"/{folder}/" in f"/{path}" for folder in folders)
+    return os.path.basename(path) in names or (in_folder and (path.endswith(PROSE) or "/skills/" in path))
+
+
+@cache
+def _agents_places() -> tuple[set[str], set[str]]:
+    specs = [get_agent(name).spec for name in agent_names()]
+    names = {os.path.basename(file) for spec in specs for file in (spec.main_file, spec.personal_file) if file}
+    folders = {spec.skill_folder for spec in specs if spec.skill_folder}
+    folders |= {sign for spec in specs for sign in spec.signs if sign.startswith(".")}
+    return names | {"SKILL.md"}, folders
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(PROSE) or is_instruction_file(path)
+
+
+def texts_of(files: Files) -> dict[str, str]:
+    """Return the text of each file that is no link, no binary file and not too long."""
+    small = ((path, file) for path, file in files.items() if not file.link and len(file.content) <= LONGEST_TEXT)
+    return {path: file.text.replace("\r\n", "\n") for path, file in small if b"\0" not in file.content}
+
+
+def read_file(path: str | Path, *, follow: bool = True) -> Blob:
     try:
         if not follow and os.path.islink(path):
-            return File(os.fsencode(os.readlink(path)), link=True)
+            return Blob(os.fsencode(os.readlink(path)), link=True)
         found = os.stat(path)
         if not stat.S_ISREG(found.st_mode):
             raise InputError(f"{path} is not a file")
         if found.st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MB; let a set-up command fetch it")
-        return File(Path(path).read_bytes(), bool(found.st_mode & stat.S_IXUSR))
+        return Blob(Path(path).read_bytes(), bool(found.st_mode & stat.S_IXUSR))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
@@ -87,7 +116,7 @@ def read_folder(folder: Path) -> Files:
     return {name: read_file(folder / name, follow=False) for name in sorted(listed)}
 
 
-def write_files(folder: str, files: Mapping[str, File | None]) -> None:
+def write_files(folder: str, files: Mapping[str, Blob | None]) -> None:
     """None removes a file. Nothing is written through a link."""
     for name, file in sorted(files.items(), key=lambda item: item[1] is not None):
         path = Path(folder, name)

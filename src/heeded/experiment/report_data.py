@@ -1,27 +1,27 @@
-"""An experiment's analysis together with the trials behind it, for a report."""
+"""An experiment's trials for a report, with its analysis, and as flat rows for other tools."""
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from heeded.experiment.analysis.analyse import analyse
+from heeded.experiment.analysis.describing import verdict
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import PlannedComparison
-from heeded.experiment.judging.prompt import Item
-from heeded.experiment.judging.records import Ruling
 from heeded.experiment.judging.scores import Scored, scores
 from heeded.experiment.labelling.sample import Samples
-from heeded.experiment.records import Registration
-from heeded.experiment.store import DIFF_FILE, TRANSCRIPT_FILE
-from heeded.experiment.study import Study
+from heeded.experiment.records import Registration, TrialJudgement
+from heeded.experiment.study import Env, Study
 from heeded.experiment.upgrading import updated_trials
+from heeded.followed.judge.prompt import JudgeItem
 from heeded.model.record import SCHEMA
+from heeded.runner.trial import DIFF_FILE, TRANSCRIPT_FILE
 from heeded.system.paths import StrPath, shortener
-from heeded.text.secrets import redact_all
+from heeded.text.secrets import redact, redact_all
 
 MAX_TOLD = 500
 """Trials whose transcript and diff are included."""
@@ -30,7 +30,7 @@ _WITHHELD = "Left out: this trial reached outside its workspace."
 T = TypeVar("T")
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class TrialEntry(Struct, frozen=True, kw_only=True):
     """One trial. The texts are None for one that is not among those told in full."""
 
     scored: Scored
@@ -48,7 +48,7 @@ class Dossier(Struct, frozen=True, kw_only=True):
     planned: tuple[PlannedComparison, ...]
     registration: Registration | None
     analysis: Analysed
-    trials: tuple[Entry, ...]
+    trials: tuple[TrialEntry, ...]
     labelled: dict[int, tuple[str, ...]]
     """The trials of each calibration sample that have a label."""
 
@@ -68,15 +68,15 @@ def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, 
         masked: T = redact_all(value, study.variables, lambda text: shorten(own(text)))
         return masked
 
-    def entry(row: Scored) -> Entry:
+    def entry(row: Scored) -> TrialEntry:
         trial = row.trial
         if trial.id not in told:
-            return Entry(scored=private(_without_texts(row), trial.workspace))
+            return TrialEntry(scored=private(_without_texts(row), trial.workspace))
         # Masked first, so that no cut leaves half a secret behind.
         texts = (private(store.text(trial.id, name), trial.workspace) for name in (TRANSCRIPT_FILE, DIFF_FILE))
         transcript, diff = (_WITHHELD if trial.contamination else _middle_cut(text, room) for text in texts)
         scored = private(_without_texts(row) if trial.contamination else row, trial.workspace)
-        return Entry(scored=scored, transcript=transcript, diff=diff)
+        return TrialEntry(scored=scored, transcript=transcript, diff=diff)
 
     return Dossier(
         name=study.folder.name,
@@ -101,8 +101,8 @@ def _told_in_full(rows: Sequence[Scored]) -> set[str]:
 
 
 def _without_texts(row: Scored) -> Scored:
-    def brief(ruling: Ruling) -> Ruling:
-        return replace(ruling, item=Item(task="", rule=ruling.item.rule, work=""))
+    def brief(ruling: TrialJudgement) -> TrialJudgement:
+        return replace(ruling, item=JudgeItem(task="", rule=ruling.item.rule, work=""))
 
     return replace(
         row,
@@ -117,3 +117,33 @@ def _middle_cut(text: str, room: int) -> str:
     if len(text) <= room:
         return text
     return f"{text[: room // 2]}\n[… {len(text) - room:,} characters are left out …]\n{text[-room // 2 :]}"
+
+
+def export_experiment(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> Iterator[dict[str, Any]]:
+    """Return one flat row for each stored trial, with its answer."""
+    study = Study(folder, env)
+    rows = scores(study.design, updated_trials(study, folder, rehearse))
+    return ({**row_of(row), "answer": redact(row.trial.answer, study.variables)} for row in rows)
+
+
+def row_of(scored: Scored) -> dict[str, Any]:
+    trial, tokens = scored.trial, scored.trial.tokens
+    return {
+        "schema": SCHEMA,
+        "trial": trial.id,
+        **asdict(trial.cell),
+        **{name: getattr(trial, name) for name in ("repeat", "kind", "ending", "scripted", "loaded", "read")},
+        "exploratory": trial.registration is None,
+        "contaminated": bool(trial.contamination),
+        "verdict": verdict(scored),
+        **{name: getattr(scored, name) for name in ("passed", "originally", "graded", "judged")},
+        "grading": scored.grades[-1].version if scored.grades else None,
+        **{name: getattr(trial, name) for name in ("cost", "turns", "seconds", "first_request_tokens", "version")},
+        "input_tokens": tokens and tokens.sent,
+        "output_tokens": tokens and tokens.output,
+        "models": " ".join(trial.models),
+        "isolation": trial.isolation,
+        "capped": trial.capped,
+        "cost_estimated": trial.cost_estimated,
+        "fired": trial.fired,
+    }

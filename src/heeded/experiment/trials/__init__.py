@@ -1,1 +1,0 @@
-"""One trial: its workspace, the agent's session in it, and what is kept of that."""

@@ -1,0 +1,1 @@
+"""A model as the judge of work that no pattern can check."""

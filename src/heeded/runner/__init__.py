@@ -1,0 +1,1 @@
+"""Running an agent in a fresh workspace, for an experiment or a judge."""
