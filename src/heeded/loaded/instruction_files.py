@@ -24,7 +24,7 @@ def instruction_files(project: Project) -> list[InstructionFile]:
         queue = [file for file in found if files.setdefault(file.path, file) is file]
         for file in queue:
             queue += [each for each in _imports(world, file) if files.setdefault(each.path, each) is each]
-    for pointer in graph(world, pointing_files([*files.values()])):
+    for pointer in graph(world, [path for path in files if not is_outside(path)]):
         if not pointer.target.rpartition("/")[2].lower().startswith(_NOT_GUIDANCE):
             files.setdefault(pointer.target, InstructionFile(pointer.target, "document", ""))
     return list(files.values())
