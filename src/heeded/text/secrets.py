@@ -26,18 +26,26 @@ _SECRET_NAME = (
 _OF_A_PLACE = r" (?:file|path|dir|folder|name|type|kind|count|limit|budget|length|size|store|env|var|helper|command) $"
 _OF_COMMON_USE = r"^ (?:(?:primary|foreign|sort|cache|public) )?(?:keys?|headers|signature|sig|pass|pat|auth|webhook) $"
 
-# Each shape starts with fixed letters, which is what makes the search quick.
+_TAIL = r"[\w-]{16,}"
 _MIXED = r"(?=[a-z_-]{0,40}[A-Z0-9]|[a-z]{20})"
-_KEYS = (
-    r"sk[-_](?!learn)[\w-]{16,}",
-    *(rf"{start}{_MIXED}[\w-]{{16,}}" for start in ("pk[-_]", "rk[-_]", "npm_", "hf_", "gsk_", "xai-", "pplx-")),
-    *(rf"{start}[\w-]{{16,}}" for start in ("gh[pousr]_", "github_pat_", "gl(?:pat|rt|dt|ptt)-", "AIza", "GOCSPX-")),
-    *(rf"{start}[\w-]{{16,}}" for start in ("xox[a-z]-", r"xapp-\d", "whsec_", "pypi-Ag", "do[opr]_v1_", "r8_")),
-    *(rf"{start}[\w-]{{16,}}" for start in ("shp(?:at|ss|ca)_", "lin_api_", "ntn_", "sbp_", "dckr_pat_", "nvapi-")),
-    *(rf"{start}[\w.=+/-]{{20,}}" for start in (r"ya29\.", r"SG\.", r"hvs\.", "ATATT", "ABSK", "AGE-SECRET-KEY-")),
-    r"A[KS]IA[A-Z0-9]{16}\b",
-    r"eyJ[\w-]{8,}(?:\.[\w-]+){0,4}",
-)
+# The fixed letters with which a key starts, and what follows them.
+_KEYS = {
+    **dict.fromkeys(("sk-", "sk_"), rf"(?!learn){_TAIL}"),
+    **dict.fromkeys(("pk-", "pk_", "rk-", "rk_", "npm_", "hf_", "gsk_", "xai-", "pplx-"), _MIXED + _TAIL),
+    **dict.fromkeys(("github_pat_", "AIza", "GOCSPX-", "whsec_", "pypi-Ag", "r8_"), _TAIL),
+    **dict.fromkeys(("lin_api_", "ntn_", "sbp_", "dckr_pat_", "nvapi-"), _TAIL),
+    **dict.fromkeys(("ya29.", "SG.", "hvs.", "ATATT", "ABSK", "AGE-SECRET-KEY-"), r"[\w.=+/-]{20,}"),
+    **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z0-9]{16}\b"),
+    **dict.fromkeys(("dop_v1_", "doo_v1_", "dor_v1_"), _TAIL),
+    "gh": rf"[pousr]_{_TAIL}",
+    "gl": rf"(?:pat|rt|dt|ptt)-{_TAIL}",
+    "xox": rf"[a-z]-{_TAIL}",
+    "xapp-": rf"\d{_TAIL}",
+    "shp": rf"(?:at|ss|ca)_{_TAIL}",
+    "eyJ": r"[\w-]{8,}(?:\.[\w-]+){0,4}",
+}
+# A key starts a word, or follows an escape. Testing that after its first letter keeps the search quick.
+_STARTS_A_WORD = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.))"
 _GAP = r"(?: |\\\r?\n)++"
 _OPTIONS = rf"(?:{_GAP}(?![|;&])(?:'[^']{{0,400}}+'|\"[^\"]{{0,400}}+\"|[^\s`]{{1,400}}+)){{0,24}}?{_GAP}"
 _WORD = r"(?:\\?[\"'])?(?![$<\[{-])((?<=')[^'\n]{4,2000}|(?<=\")[^\"\\\n]{4,2000}|[^\s\"'`\\]{4,2000})"
@@ -190,7 +198,10 @@ def _spans(text: str, known: Iterable[str]) -> Iterator[Span]:
         while start >= 0:
             yield start, start + len(value)
             start = text.find(value, start + len(value))
-    yield from (found.span() for found in _keys().finditer(text))
+    for letters, rest in _KEYS.items():
+        if letters in text:
+            key = f"{letters[0]}{_STARTS_A_WORD}{re.escape(letters[1:])}{rest}"
+            yield from (found.span() for found in re.finditer(key, text, re.ASCII))
     for word, pattern in _IN_CONTEXT.items():
         if word in text:
             yield from (found.span(found.lastindex or 0) for found in re.finditer(pattern, text))
@@ -256,17 +267,6 @@ def _is_value_of(name: str, value: str) -> bool:
 @lru_cache(maxsize=1 << 12)
 def _words(name: str) -> str:
     return f" {' '.join(re.findall(r'[A-Z]+(?![a-z])|[A-Z]?[a-z]+', name)).lower()} "
-
-
-@lru_cache(maxsize=1)
-def _keys() -> re.Pattern[str]:
-    # A key starts a word, or follows an escape. That is tested after its first letter, not at every position.
-    starts_a_word = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.))"
-    rests: dict[str, list[str]] = {}
-    for shape in _KEYS:
-        rests.setdefault(shape[0], []).append(shape[1:])
-    keys = "|".join(f"{letter}{starts_a_word}(?:{'|'.join(each)})" for letter, each in rests.items())
-    return re.compile(keys, re.ASCII)
 
 
 @lru_cache(maxsize=8)
