@@ -64,10 +64,19 @@ def program() -> NoReturn:
     """Run `main` as the whole process, and exit with its code."""
     # A scan is too short for garbage collection to pay, during the run or at exit.
     gc.set_threshold(50_000)
+    _import_msgspec()
     _open_closed_streams()
     code = main()
     gc.freeze()
     sys.exit(code)
+
+
+def _import_msgspec() -> None:
+    """Import msgspec without its optional typing_extensions, which heeded does not need and costs 8% of a scan."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        import_module("msgspec")
+        del sys.modules["typing_extensions"]
 
 
 def _open_closed_streams() -> None:
