@@ -16,9 +16,8 @@ from common import HEEDED, Row, environment, peak_megabytes, report, seconds
 
 from heeded.agents.shared.trials import Tokens
 from heeded.experiment.grading.grades import grading_version
-from heeded.experiment.records import Grade, GraderCheck, TrialJudgement, rubric_version
 from heeded.experiment.registration import register_experiment
-from heeded.experiment.store import Results
+from heeded.experiment.store import Grade, GraderCheck, Results, TrialJudgement, rubric_version
 from heeded.experiment.study import Study
 from heeded.followed.judge.prompt import JudgeItem, Opinion
 from heeded.followed.judge.store import Judgement

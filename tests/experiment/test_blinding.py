@@ -19,7 +19,8 @@ from heeded.experiment.blinding.carriers import ArmView, Carriers
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.events import DeliveryFilter
 from heeded.experiment.blinding.passages import Passages
-from heeded.experiment.labelling.steps import label_page, label_sample
+from heeded.experiment.labelling.sample import label_sample
+from heeded.experiment.labelling.server import LabelPage
 from heeded.experiment.store import Results
 from heeded.followed.judge.prompt import JudgeItem, parse, prompt
 from heeded.model.events import Call, Message, Result
@@ -402,7 +403,7 @@ def shown_to_a_labeller(tree, folder, sheet):
     with open(sheet, encoding="utf-8-sig", newline="") as file:
         in_sheet = {tuple(row[part] for part in parts) for row in csv.DictReader(file)}
     sample, direct = label_sample(folder, env=tree.env), build_opener(ProxyHandler({}))
-    with label_page(folder, sample) as page, direct.open(f"{page.url}items") as response:
+    with LabelPage(folder, sample) as page, direct.open(f"{page.url}items") as response:
         entries = json.load(response)["entries"]
     assert {tuple(entry["item"][part] for part in parts) for entry in entries} == in_sheet
     return in_sheet

@@ -10,8 +10,8 @@ from heeded.agents import get_agent
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.analysis.analyse import analyse_experiment
 from heeded.experiment.design import Grader, Task
-from heeded.experiment.judging.scores import settle
-from heeded.experiment.records import Grade, GraderCheck, TrialJudgement
+from heeded.experiment.scores import settle
+from heeded.experiment.store import Grade, GraderCheck, TrialJudgement
 from heeded.followed.judge.prompt import JudgeItem, Opinion
 from heeded.followed.judge.store import Judgement
 from heeded.wire.conversation import conversation

@@ -16,8 +16,9 @@ from support.verdicts import RUBRIC, Planted, ScriptedJudge, design, work_in
 
 import heeded
 from heeded.agents import get_agent
-from heeded.experiment.labelling.sample import Samples
-from heeded.experiment.labelling.steps import calibration, label_page, label_sample
+from heeded.experiment.labelling.calibration import calibration
+from heeded.experiment.labelling.sample import Samples, label_sample
+from heeded.experiment.labelling.server import LabelPage
 from heeded.experiment.store import Results
 from heeded.followed.judge.running import Terms
 from heeded.render.page.experiment import experiment_html, experiment_markdown
@@ -64,7 +65,7 @@ def test_the_page_in_chromium(planted):
         page.on("response", lambda response: received.append(response))
         page.on("dialog", lambda dialog: dialog.accept())
         place, status, note = map(page.locator, ("#place", "#status", "#note"))
-        with label_page(planted.folder, sample, by="Ada") as server:
+        with LabelPage(planted.folder, sample, by="Ada") as server:
             page.goto(server.url.removesuffix("/"))
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
             shown = page.locator("#work").text_content()
@@ -101,7 +102,7 @@ def test_the_page_in_chromium(planted):
                 ["the judge", f"{agreeing} of 1", "the grader", "1 of 1"]
             )
             assert page.title() != "run"
-        with label_page(planted.folder, sample) as server:
+        with LabelPage(planted.folder, sample) as server:
             page.goto(server.url)
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
             expect(note).to_have_value("")
@@ -109,7 +110,7 @@ def test_the_page_in_chromium(planted):
                 page.keyboard.press(press)
             expect(page.locator("#agreement tr").last).to_contain_text("Ada0 of 1")
         assert (labels(), labels("unnamed")) == ([("pass", "puff!"), ("unsure", "")], [("fail", "")] * 4)
-        with label_page(planted.folder, sample) as server:
+        with LabelPage(planted.folder, sample) as server:
             page.goto(server.url)
             expect(place).to_have_text("Item 1 of 4, 0 labelled")
         page.get_by_role("button", name="Pass").click()
@@ -182,7 +183,7 @@ def test_a_rehearsals_report_names_no_model_as_tested(tree):
 
 
 def test_the_page_needs_its_token(planted):
-    with label_page(planted.folder, label_sample(planted.folder)) as server:
+    with LabelPage(planted.folder, label_sample(planted.folder)) as server:
         url = urlsplit(server.url)
 
         def status(path, body=None, **headers):

@@ -11,7 +11,7 @@ from support.experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 import heeded
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.delivery import source_of
-from heeded.experiment.measurability import unmeasurable
+from heeded.experiment.planning.plan import unmeasurable
 from heeded.experiment.study import Study
 from heeded.model.events import Call, Injected, Result
 from heeded.render.analyses import analysis_text

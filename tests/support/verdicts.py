@@ -3,8 +3,7 @@
 import json
 import re
 
-from heeded.experiment.records import Grade, GraderCheck
-from heeded.experiment.store import Results
+from heeded.experiment.store import Grade, GraderCheck, Results
 from heeded.runner.specs import Trial, TrialCell
 from heeded.wire.exchange import Response, dialect
 from heeded.wire.recorder import Recorder

@@ -86,13 +86,6 @@ def _configure_step(parser: ArgumentParser, step: str) -> None:
         module.configure(parser)
 
 
-def _show(given: Namespace, data: object, lines: list[str]) -> None:
-    if given.format == "json":
-        output.write_json(data)
-    else:
-        output.write(lines)
-
-
 def _init(given: Namespace) -> int:
     agents = [name.strip().lower() for each in given.agent for name in each.split(",")]
     left_out: list[LeftOut] = []
@@ -106,20 +99,20 @@ def _init(given: Namespace) -> int:
         left_out=left_out.append,
     )
     lines = [*text.left_out_text(left_out, output.style()), *text.init_text(given.folder, files)]
-    _show(given, {"schema": SCHEMA, "files": files, "left_out": left_out}, lines)
+    output.emit(given.format, {"schema": SCHEMA, "files": files, "left_out": left_out}, lines)
     return FINE
 
 
 def _plan(given: Namespace) -> int:
     plan = heeded.plan_experiment(given.folder, announce=output.progress)
     output.progress("")
-    _show(given, plan, text.plan_text(plan, output.style()))
+    output.emit(given.format, plan, text.plan_text(plan, output.style()))
     return FINDINGS if plan.errors else FINE
 
 
 def _register(given: Namespace) -> int:
     registered = heeded.register_experiment(given.folder, reason=given.reason)
-    _show(given, registered, text.registration_text(registered, output.style()))
+    output.emit(given.format, registered, text.registration_text(registered, output.style()))
     return FINE
 
 
@@ -142,13 +135,13 @@ def _run(given: Namespace) -> int:
         _announce("Interrupted. The finished trials are stored; run again for the rest.")
         raise
     output.progress("")
-    _show(given, ran, text.run_text(ran.progress, ran.tally, output.style()))
+    output.emit(given.format, ran, text.run_text(ran.progress, ran.tally, output.style()))
     return FINE if ran.progress.done == ran.progress.total or ran.progress.by_design else NOT_MEASURED
 
 
 def _grade(given: Namespace) -> int:
     graded = heeded.grade_experiment(given.folder, rehearse=given.rehearse, force=given.force)
-    _show(given, graded, text.grade_text(graded.grading, graded.tally, output.style()))
+    output.emit(given.format, graded, text.grade_text(graded.grading, graded.tally, output.style()))
     return FINE
 
 

@@ -18,8 +18,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     result = heeded.analyse_experiment(given.folder, rehearse=given.rehearse, without=given.without)
-    if given.format == "json":
-        output.write_json(result)
-    else:
-        output.write(analysis_text(result, output.style(), given.all))
+    output.emit(given.format, result, analysis_text(result, output.style(), given.all))
     return FINE

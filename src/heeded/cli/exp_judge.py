@@ -46,8 +46,5 @@ def run(given: Namespace) -> int:
         data = judged = heeded.judge_experiment(given.folder, spending.terms(given), rehearse=given.rehearse)
         output.progress("")
         lines, code = [*judged_text(judged, output.style())], NOT_MEASURED if judged.waiting else FINE
-    if given.format == "json":
-        output.write_json(data)
-    else:
-        output.write(lines)
+    output.emit(given.format, data, lines)
     return code

@@ -15,8 +15,9 @@ from msgspec.structs import asdict
 
 import heeded
 from heeded.cli import FINE, output
-from heeded.experiment.labelling.sample import SAMPLE_SIZE, Sample
-from heeded.experiment.labelling.steps import calibration, label_page, label_sample
+from heeded.experiment.labelling.calibration import calibration
+from heeded.experiment.labelling.sample import SAMPLE_SIZE, Sample, label_sample
+from heeded.experiment.labelling.server import LabelPage
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.project.wording import counted
@@ -54,17 +55,15 @@ def run(given: Namespace) -> int:
     elif not given.report:
         _serve(given, label_sample(folder, **drawing))
     result = calibration(folder, rehearse=rehearse)
-    if given.format == "json":
-        output.write_json({"schema": SCHEMA, **asdict(result), "validated": result.validated})
-    else:
-        output.write([*calibration_text(result, output.style())] or ["No trial has been rated twice yet."])
-        if given.report:
-            output.write([*disagreements_text(result, output.style())])
+    lines = [*calibration_text(result, output.style())] or ["No trial has been rated twice yet."]
+    if given.report:
+        lines += disagreements_text(result, output.style())
+    output.emit(given.format, {"schema": SCHEMA, **asdict(result), "validated": result.validated}, lines)
     return FINE
 
 
 def _serve(given: Namespace, sample: Sample) -> None:
-    with label_page(given.folder, sample, by=given.by, port=given.port, rehearse=given.rehearse) as page:
+    with LabelPage(given.folder, sample, by=given.by, port=given.port, rehearse=given.rehearse) as page:
         if not given.by.strip():
             output.warn(f"you label as {page.by}, apart from all others; to go on later, add --by {page.by}")
         output.warn(f"sample {sample.number} has {len(sample.drawn)} items; each label is saved at once\n{page.url}")

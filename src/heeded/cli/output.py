@@ -37,6 +37,14 @@ def write_json(data: object) -> None:
     _send(sys.stdout, msgspec.json.format(json_bytes(data)) + b"\n")
 
 
+def emit(form: str, data: object, lines: Iterable[str]) -> None:
+    """Print the data as JSON if that is the format, and else the lines."""
+    if form == "json":
+        write_json(data)
+    else:
+        write(lines)
+
+
 def write_document(content: bytes) -> None:
     """Print a page or sheet. Its values were masked as they were put in, since a mask could break its markup."""
     _send(sys.stdout, content)

@@ -1,11 +1,12 @@
 """The shape of `experiment.toml`. A source's path is from that file's folder; other paths are from a project's root."""
 
 import os
+from collections.abc import Iterable
 from typing import Literal
 
 from heeded.followed.judge.endpoints import Judge
 from heeded.model.rules import Rule
-from heeded.runner.specs import Conduct, DesignTable, Limits, Runner, TaskKind, Wording
+from heeded.runner.specs import Conduct, DesignTable, Limits, Runner, TaskKind, TrialCell, Wording
 from heeded.system.paths import StrPath
 
 DESIGN_FILE = "experiment.toml"
@@ -98,12 +99,16 @@ class Grader(DesignTable, frozen=True, kw_only=True):
         return self.kind == "length" or bool(self.claim) or (self.kind == "answer" and bool(self.lacks))
 
     @property
-    def with_inner(self) -> list["Grader"]:
-        return [self, *(each for inner in self.of for each in inner.with_inner)]
-
-    @property
     def reads_prose(self) -> bool:
         return self.kind == "answer" or bool(self.claim) or any(inner.reads_prose for inner in self.of)
+
+
+def with_inner(graders: Iterable[Grader]) -> list[Grader]:
+    """Return the graders and all within them, level by level."""
+    found = list(graders)
+    for grader in found:
+        found += grader.of
+    return found
 
 
 class Rubric(DesignTable, frozen=True, kw_only=True):
@@ -138,11 +143,7 @@ class Task(DesignTable, frozen=True, kw_only=True):
 
     @property
     def graders(self) -> list[Grader]:
-        """Inner ones too."""
-        found = list(self.grader)
-        for grader in found:
-            found += grader.of
-        return found
+        return with_inner(self.grader)
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -164,13 +165,13 @@ class PlannedComparison(DesignTable, frozen=True, kw_only=True):
     models: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
 
-    def takes(self, kind: TaskKind, task: str, phrasing: str, agent: str, model: str | None) -> bool:
+    def takes(self, kind: TaskKind, cell: TrialCell) -> bool:
         """Whether it compares its arms there."""
         return (
-            (task in self.tasks if self.tasks else kind != "control")
-            and (not self.phrasings or phrasing in self.phrasings)
-            and (not self.agents or agent in self.agents)
-            and (not self.models or model in self.models)
+            (cell.task in self.tasks if self.tasks else kind != "control")
+            and (not self.phrasings or cell.phrasing in self.phrasings)
+            and (not self.agents or cell.agent in self.agents)
+            and (not self.models or cell.model in self.models)
         )
 
 

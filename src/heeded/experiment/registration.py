@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from msgspec import Struct
-
 from heeded.experiment.design import DESIGN_FILE
 from heeded.experiment.grading.grades import grading_version
-from heeded.experiment.records import Amendment, Registration
-from heeded.experiment.store import REGISTRATION_FILE, Results
+from heeded.experiment.store import REGISTRATION_FILE, Amendment, Registration, Results
 from heeded.experiment.study import Env, Study
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -18,14 +15,6 @@ from heeded.system.disk import Disk
 from heeded.system.paths import StrPath
 from heeded.system.writing import locked, write_atomically
 from heeded.text.secrets import redact
-
-
-class Standing(Struct, frozen=True):
-    registered: bool
-    changed: tuple[str, ...] = ()
-    """The parts that differ from the last registration or amendment."""
-    hash: str | None = None
-    """Of the registered design, if today's is that one."""
 
 
 class Registered(Registration, frozen=True, kw_only=True):
@@ -61,12 +50,12 @@ def parts_of(study: Study) -> dict[str, str]:
     return {name: digest(part)[:16] for name, part in parts.items()}
 
 
-def standing(study: Study) -> Standing:
-    """Whether the design on disk still is the registered one."""
+def standing(study: Study) -> tuple[str | None, tuple[str, ...]]:
+    """Return the registered hash if today's design is that one, and the parts changed since any registration."""
     if (registration := Results(study.folder).registration()) is None:
-        return Standing(False)
+        return None, ()
     changed = _changed(registration.latest, parts_of(study))
-    return Standing(True, changed, None if changed else registration.latest.hash)
+    return None if changed else registration.latest.hash, changed
 
 
 def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = None) -> Registered:
@@ -75,34 +64,28 @@ def register_experiment(folder: StrPath = ".", *, reason: str = "", env: Env = N
     if not (study.design.hypotheses and study.design.comparison):
         raise InputError(f"{DESIGN_FILE}: registering needs `hypotheses` and at least one [[comparison]]")
     with locked(str(study.folder)):
-        registration, is_new = _register(study, redact(reason, study.env))
-    return Registered(first=registration.first, amendments=registration.amendments, is_new=is_new)
-
-
-def _register(study: Study, reason: str) -> tuple[Registration, bool]:
-    store, parts = Results(study.folder), parts_of(study)
-    earlier = store.registration()
-    changed = _changed(earlier.latest, parts) if earlier else ()
-    if earlier and not changed:
-        return earlier, False
-    if earlier and not reason.strip():
-        raise InputError(f"the registered design has changed ({', '.join(changed)}); say why with --reason to amend it")
-    entry = Amendment(
-        time=now(),
-        hash=f"sha256:{digest(parts)}",
-        commit=_commit(study),
-        parts=parts,
-        changed=changed,
-        reason=reason,
-        trials_before=sum(trial.turns is not None or trial.counts for trial in store.trials(superseded=True)),
-    )
-    registration = (
-        Registration(first=earlier.first, amendments=(*earlier.amendments, entry))
-        if earlier
-        else Registration(first=entry)
-    )
-    write_atomically(str(study.folder / REGISTRATION_FILE), encoded(registration))
-    return registration, True
+        store, parts = Results(study.folder), parts_of(study)
+        earlier = store.registration()
+        changed = _changed(earlier.latest, parts) if earlier else ()
+        if earlier and not changed:
+            return Registered(first=earlier.first, amendments=earlier.amendments, is_new=False)
+        if earlier and not reason.strip():
+            names = ", ".join(changed)
+            raise InputError(f"the registered design has changed ({names}); say why with --reason to amend it")
+        entry = Amendment(
+            time=now(),
+            hash=f"sha256:{digest(parts)}",
+            commit=_commit(study),
+            parts=parts,
+            changed=changed,
+            reason=redact(reason, study.env),
+            trials_before=sum(trial.turns is not None or trial.counts for trial in store.trials(superseded=True)),
+        )
+        first, amendments = (earlier.first, (*earlier.amendments, entry)) if earlier else (entry, ())
+        write_atomically(
+            str(study.folder / REGISTRATION_FILE), encoded(Registration(first=first, amendments=amendments))
+        )
+    return Registered(first=first, amendments=amendments, is_new=True)
 
 
 def _changed(entry: Amendment, parts: dict[str, str]) -> tuple[str, ...]:

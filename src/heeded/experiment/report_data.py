@@ -9,14 +9,13 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from heeded.experiment.analysis.analyse import analyse
-from heeded.experiment.analysis.describing import verdict
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import PlannedComparison
-from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.grading.regrade import updated_trials
 from heeded.experiment.labelling.sample import Samples
-from heeded.experiment.records import Registration, TrialJudgement
+from heeded.experiment.scores import Scored, scores, verdict
+from heeded.experiment.store import Registration, TrialJudgement
 from heeded.experiment.study import Env, Study
-from heeded.experiment.upgrading import updated_trials
 from heeded.followed.judge.prompt import JudgeItem
 from heeded.model.record import SCHEMA
 from heeded.runner.trial import DIFF_FILE, TRANSCRIPT_FILE

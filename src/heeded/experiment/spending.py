@@ -19,7 +19,7 @@ from heeded.experiment.design import Design
 from heeded.experiment.store import Results
 from heeded.model.errors import InputError, MeasureError
 from heeded.runner.specs import NO_REPLY, RETRIED, Prices, TaskKind, Trial, TrialCell
-from heeded.runner.storage import FORMAT, Versioned
+from heeded.runner.storage import FORMAT, decode_record
 from heeded.system.writing import OWNER_ONLY
 
 JOURNAL_FILE = "spending.jsonl"
@@ -92,9 +92,7 @@ def charge_of(trial: Trial) -> Charge:
 def parse_charge(line: bytes, path: str) -> Charge | None:
     """Return the charge on a line of the journal, or None if the line was cut short."""
     try:
-        if (version := msgspec.json.decode(line, type=Versioned).format) > FORMAT:
-            raise InputError(f"{path} is of format {version}, which needs a newer heeded")
-        return msgspec.json.decode(line, type=Charge)
+        return decode_record(line, Charge, path)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
 

@@ -5,8 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from heeded.experiment.design import Design
-from heeded.experiment.records import graded_verdict
-from heeded.experiment.store import Results
+from heeded.experiment.store import Results, graded_verdict
 from heeded.model.record import SCHEMA
 
 

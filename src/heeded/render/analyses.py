@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from heeded.experiment.analysis.describing import model_label
 from heeded.experiment.analysis.results import Analysed, ArmRates, Contrast
-from heeded.experiment.analysis.scripted import model_label
 from heeded.render.labels import calibration_text
 from heeded.render.money import dollars, spend_text
 from heeded.render.statistics import comparison_details, rate_text
@@ -20,10 +20,9 @@ def analysis_text(result: Analysed, style: Style, everything: bool = False) -> l
         lines += style.wrap(contrast.sentence)
     if result.stopped:
         lines += style.wrap(f"The run {result.stopped}.")
+    decided = result.decision.verdict.replace("_", " ") if result.decision else ""
     sections = {
-        f"Decision rule: {result.decision.verdict.replace('_', ' ')}" if result.decision else "": _decision(
-            result, style
-        ),
+        f"Decision rule: {decided}": _decision(result, style),
         "Warnings": _list([one.message for one in result.warnings], style),
         "By arm (95% intervals)": _arms(result, style),
         "By whether the guidance was read (observational)": _arrival(result, style),
@@ -74,9 +73,8 @@ def _arms(result: Analysed, style: Style) -> Iterator[str]:
 
 def _arrival(result: Analysed, style: Style) -> Iterator[str]:
     if split := result.arrival:
-        yield from style.table(
-            [["", "passed"], ["not read", rate_text(split.not_read)], ["read", rate_text(split.read)]]
-        )
+        rows = [["not read", rate_text(split.not_read)], ["read", rate_text(split.read)]]
+        yield from style.table([["", "passed"], *rows])
         yield from style.wrap(
             "Reading coincides with the arm, so this adds nothing to the split by arm."
             if split.follows_arm
@@ -119,9 +117,8 @@ def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
         ]
 
     has_caps = everything and any(cell.capped for cell in result.cells)
-    rows = [
-        ["", "passed", *(["completed"] if has_caps else []), "cost", "a pass", "turns", "a pass", "seconds", "a pass"]
-    ]
+    passes = ["passed", "completed"] if has_caps else ["passed"]
+    rows = [["", *passes, "cost", "a pass", "turns", "a pass", "seconds", "a pass"]]
     rows += [row(arm.arm, arm) for arm in result.arms]
     fields = ("task", "phrasing", "agent", "model")
     varying = [name for name in fields if len({getattr(cell, name) for cell in result.cells}) > 1]
@@ -138,7 +135,7 @@ def _costs(result: Analysed, style: Style, everything: bool) -> Iterator[str]:
 def _controls(result: Analysed, style: Style) -> Iterator[str]:
     agents = {one.agent for one in result.controls}
     several = len({(one.agent, one.model) for one in result.controls}) > len(agents)
-    varying = ["agent"] * (len(agents) > 1) + ["model"] * several
+    varying = [name for name, varies in (("agent", len(agents) > 1), ("model", several)) if varies]
     has_skills = any(one.fired.trials for one in result.controls)
     rows = [
         [

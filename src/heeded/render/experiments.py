@@ -11,7 +11,7 @@ from heeded.render.style import Style, safe, safe_lines
 from heeded.stats.sheets import inert
 
 if TYPE_CHECKING:
-    from heeded.experiment.grading.grades import Regraded
+    from heeded.experiment.grading.regrade import Regraded
     from heeded.experiment.planning.plan import ExperimentPlan
     from heeded.experiment.registration import Registered
     from heeded.experiment.running.run import Progress
@@ -80,27 +80,23 @@ def csv_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
     """Flags are 1 and 0, and what is unknown is empty."""
 
     def cell(value: object) -> object:
-        return inert(safe_lines(value)) if isinstance(value, str) else int(value) if isinstance(value, bool) else value
+        if isinstance(value, str):
+            return inert(safe_lines(value))
+        return int(value) if isinstance(value, bool) else value
 
     for number, row in enumerate(rows):
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([row, map(cell, row.values())][number > 0 :])
+        header = [] if number else [row]
+        csv.writer(text, lineterminator="\n").writerows([*header, map(cell, row.values())])
         yield text.getvalue()
 
 
 def plan_text(plan: "ExperimentPlan", style: Style) -> list[str]:
-    rows = [
-        [
-            f"{probe.agent} {probe.arm}",
-            _count(probe.arrived),
-            _count(probe.opened),
-            _count(probe.missing),
-            _count(probe.leaked),
-            f"{probe.tokens:,}" if probe.tokens else "?",
-        ]
-        for probe in plan.probes
-    ]
-    lines = style.table([["probed arm", "at start", "once opened", "missing", "leaked", "~tokens"], *rows], right=True)
+    rows = [["probed arm", "at start", "once opened", "missing", "leaked", "~tokens"]]
+    for probe in plan.probes:
+        counts = (str(len(needles) or "-") for needles in (probe.arrived, probe.opened, probe.missing, probe.leaked))
+        rows.append([f"{probe.agent} {probe.arm}", *counts, f"{probe.tokens:,}" if probe.tokens else "?"])
+    lines = style.table(rows, right=True)
     for agent in dict.fromkeys(probe.agent for probe in plan.probes):
         if shared := set.intersection(*({*probe.skills} for probe in plan.probes if probe.agent == agent)):
             lines += style.wrap(f"In every arm, {agent} also offers these skills: {', '.join(sorted(shared))}.")
@@ -108,7 +104,8 @@ def plan_text(plan: "ExperimentPlan", style: Style) -> list[str]:
     for difference in plan.differences:
         groups = " | ".join(f"{', '.join(arms)}: {state}" for state, arms in difference.arms.items())
         lines += style.wrap(f"{difference.what} ({difference.factor}). {groups}", 4, "  -")
-    lines += ["  nothing"] * (not plan.differences)
+    if not plan.differences:
+        lines.append("  nothing")
     graders = [
         [f"{each.task}: {each.grader}", each.on_good or "not tried", each.on_bad or "not tried"]
         for each in plan.graders
@@ -138,10 +135,6 @@ def _size(plan: "ExperimentPlan") -> str:
 
 def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} minutes"
-
-
-def _count(needles: tuple[str, ...]) -> str:
-    return str(len(needles) or "-")
 
 
 def _tally(tally: "Tally", style: Style) -> list[str]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from heeded.experiment.judging.disputes import Dispute
-from heeded.experiment.judging.trials import Judged
+from heeded.experiment.judging import Dispute, Judged
 from heeded.experiment.labelling.calibration import Calibration, LabelConflict, SampleResult
-from heeded.experiment.labelling.labels import Label, is_unnamed
+from heeded.experiment.labelling.sample import Label, is_unnamed
 from heeded.followed.judge.running import CUT_OFF
 from heeded.project.wording import counted
 from heeded.render.money import dollars
@@ -79,22 +78,8 @@ def judged_text(result: Judged, style: Style) -> Iterator[str]:
         f"The judge ({result.quote.judge}) passed {counted(result.passed, 'trial')} and failed {result.failed}; "
         f"{left} not judged, {result.waiting} waiting. Cost so far: {dollars(result.cost)}."
     )
-    for fault, number in result.not_judged.items():
-        more = " judge.max_tokens sets that limit." if fault == CUT_OFF else ""
-        yield from style.wrap(f"{number} not judged, as {fault}; --retry asks again.{more}", 2, "-")
-    if result.cap_reached:
-        yield from style.wrap("Another call would pass limits.usd, which trials and judge share; raise it.", 2, "-")
-    if result.hidden:
-        yield from style.wrap(
-            f"In {counted(result.hidden, 'trial')}, references to the guidance were taken out.", 2, "-"
-        )
-    if result.hints:
-        words = ", ".join(f"{word} ({number})" for word, number in sorted(result.hints.items()))
-        yield from style.wrap(f"These may still give the arm away: {words}. judge.mask hides more names.", 2, "-")
-    if result.disputes:
-        yield from style.wrap(
-            f"Grader and judge disagree on {counted(result.disputes, 'trial')}; --queue shows them.", 2, "-"
-        )
+    for note in _judged_notes(result):
+        yield from style.wrap(note, 2, "-")
     if result.revisions:
         rows = [
             [one.task, one.arm, f"{one.original}/{one.trials}", f"{one.revised}/{one.trials}", str(one.flipped)]
@@ -102,6 +87,21 @@ def judged_text(result: Judged, style: Style) -> Iterator[str]:
         ]
         yield ""
         yield from style.table([["task", "arm", "original rubric", "revised rubric", "flipped"], *rows])
+
+
+def _judged_notes(result: Judged) -> Iterator[str]:
+    for fault, number in result.not_judged.items():
+        more = " judge.max_tokens sets that limit." if fault == CUT_OFF else ""
+        yield f"{number} not judged, as {fault}; --retry asks again.{more}"
+    if result.cap_reached:
+        yield "Another call would pass limits.usd, which trials and judge share; raise it."
+    if result.hidden:
+        yield f"In {counted(result.hidden, 'trial')}, references to the guidance were taken out."
+    if result.hints:
+        words = ", ".join(f"{word} ({number})" for word, number in sorted(result.hints.items()))
+        yield f"These may still give the arm away: {words}. judge.mask hides more names."
+    if result.disputes:
+        yield f"Grader and judge disagree on {counted(result.disputes, 'trial')}; --queue shows them."
 
 
 def queue_text(disputes: Sequence[Dispute], style: Style, everything: bool) -> Iterator[str]:

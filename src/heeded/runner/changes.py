@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from heeded.model.errors import InputError
-from heeded.runner.files import MAX_BYTES, Blob, entries, read_file
+from heeded.runner.files import MAX_BYTES, Blob, entries, read_or_none
 from heeded.runner.storage import FORMAT
 
 _KEPT_FOR_DIFFS = 16 * 1024 * 1024
@@ -35,7 +34,7 @@ class FolderState:
         self.small_files: dict[str, Blob] = {}
         room = _KEPT_FOR_DIFFS
         for name in sorted(self._stamps, key=lambda name: name.count("/")):
-            file = None if name.startswith(".git/") else self._read(name)
+            file = None if name.startswith(".git/") else read_or_none(f"{self._folder}/{name}")
             self._hashes[name] = _hash(file)
             if file and len(file.content) <= min(room, _LARGEST_DIFFED):
                 self.small_files[name] = file
@@ -49,7 +48,7 @@ class FolderState:
         for name, status in sorted(now.items()):
             if self._stamps.get(name) == _stamp(status):
                 continue
-            file = self._read(name) if status.st_size <= room else None
+            file = read_or_none(f"{self._folder}/{name}") if status.st_size <= room else None
             if file is None:
                 unkept.append(name)
             elif _hash(file) != self._hashes.get(name):
@@ -66,18 +65,10 @@ class FolderState:
         if not (before and after) or len(after.content) > _LARGEST_DIFFED or b"\0" in before.content + after.content:
             yield f"Binary or large file {name} differs\n"
             return
-        old, new = (
-            f"a/{name}" if name in self._stamps else os.devnull,
-            f"b/{name}" if changes.files[name] else os.devnull,
-        )
+        old = f"a/{name}" if name in self._stamps else os.devnull
+        new = f"b/{name}" if changes.files[name] else os.devnull
         for line in difflib.unified_diff(before.text.splitlines(True), after.text.splitlines(True), old, new):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-    def _read(self, name: str) -> Blob | None:
-        try:
-            return read_file(os.path.join(self._folder, name), follow=False)
-        except InputError:
-            return None
 
 
 def _entries(folder: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -8,6 +8,7 @@ import msgspec
 
 from heeded.model.events import Call, Injected, Result
 from heeded.model.resolution import Passage
+from heeded.read.reads import Read
 from heeded.runner.specs import ArmSkill, Guidance, Routes, Source
 from heeded.runner.trial_log import TrialLog
 from heeded.system.paths import inside
@@ -38,7 +39,7 @@ class DeliveryCheck:
     """The log is believed. The prediction stands in for what an agent does not log."""
 
     def __init__(self, guidance: Guidance, routes: Routes, log: TrialLog, predicted: Sequence[Passage]) -> None:
-        self._guidance, self._happened, self._predicted = guidance, log, predicted
+        self._guidance, self._log, self._predicted = guidance, log, predicted
         self._routes = routes
         self._injected = [event for event in log.events if isinstance(event, Injected)]
         self._logs_files = any(header.logs_instructions for header in log.headers)
@@ -47,7 +48,8 @@ class DeliveryCheck:
     @property
     def evidence(self) -> str:
         by_skill = self._guidance.skill or self._routes.by_skill
-        return "transcript" if (self._listings if by_skill else self._logs_files) else "predicted"
+        is_logged = self._listings if by_skill else self._logs_files
+        return "transcript" if is_logged else "predicted"
 
     @cached_property
     def loaded(self) -> bool | None:
@@ -55,11 +57,11 @@ class DeliveryCheck:
         if guidance.skill:
             return self._lists(guidance.skill)
         if guidance.sign:
-            return plain(guidance.sign) in self._context or self._in_context(self._document_lines)
+            return plain(guidance.sign) in self._context or self._document_in_context
         routes = self._routes
         if not (routes.inline or routes.has_guidance):
             return None
-        if self._has_text(self._context) or any(self._holds(self._context, sign) for sign in routes.signs):
+        if self._has_text(self._context) or any(_holds(self._context, sign) for sign in routes.signs):
             return True
         if routes.by_skill and any(self._lists(name) for skill in routes.skills for name in skill.names):
             return True
@@ -76,15 +78,15 @@ class DeliveryCheck:
         """With needles, all of them arrived; without, at least half of the document's lines."""
         routes, document = self._routes, self._routes.document
         if routes.needles:
-            return all(self._arrived(needle) for needle in routes.needles)
+            return all(_holds(self._context, one) or _holds(self._tool_results, one) for one in routes.needles)
         if document is None:
             return None
-        if self._in_context(self._document_lines) or self._has_text(self._tool_results):
+        if self._document_in_context or self._has_text(self._tool_results):
             return True
         # A skill's body is the document under another path.
         paths = dict.fromkeys((document.path, "SKILL.md", *routes.holders))
-        reads = [read for path in paths for read in self._happened.reads(path, document.text)]
-        got = set().union(*(numbers(read.lines) for read in reads))
+        events = (entry.event for path in paths for entry in self._log.timeline({path: document.text}, {}).entries)
+        got = set().union(*(numbers(event.lines) for event in events if isinstance(event, Read)))
         wanted = [number for number, line in enumerate(document.text.split("\n"), 1) if line.strip()]
         return sum(number in got for number in wanted) >= READ_SHARE * len(wanted)
 
@@ -92,7 +94,7 @@ class DeliveryCheck:
         """`unseen` are the folders that the sandbox kept from the agent."""
         for folder in hidden:
             named = re.compile(rf"(?<![\w./-]){re.escape(folder)}(?![\w.-])".encode())
-            if any(named.search(msgspec.json.encode((call.input, call.target))) for call in self._happened.calls):
+            if any(named.search(msgspec.json.encode((call.input, call.target))) for call in self._log.calls):
                 yield "a tool call named the experiment's folder or repository"
                 break
         paths = [event.path for event in self._injected if event.kind == "instructions"]
@@ -101,7 +103,7 @@ class DeliveryCheck:
             if path and path.startswith("/") and not inside(path, root):
                 yield f"instructions were loaded from outside the trial: {path}"
         for needle in self._guidance.foreign:
-            if self._holds(self._context, needle):
+            if _holds(self._context, needle):
                 yield foreign_needle(needle)
         if (skill := self._guidance.foreign_skill) and self._lists(skill):
             yield f"another arm's skill was listed: {skill}"
@@ -109,13 +111,13 @@ class DeliveryCheck:
     def _used(self, skill: ArmSkill) -> bool:
         if any(event.kind == "skill" and _bare(event.name or "") in skill.names for event in self._injected):
             return True
-        results = self._happened.results
-        return any(_opens(call, results[call.id], skill) for call in self._happened.calls if call.id in results)
+        results = self._log.results
+        return any(_opens(call, results[call.id], skill) for call in self._log.calls if call.id in results)
 
     def _has_text(self, words: str) -> bool:
         """Whether the guidance itself is among these words."""
         if needles := self._routes.needles:
-            return all(self._holds(words, needle) for needle in needles)
+            return all(_holds(words, needle) for needle in needles)
         return self._routes.document is not None and has_most_of(self._routes.document, words)
 
     def _lists(self, skill: str) -> bool:
@@ -124,19 +126,10 @@ class DeliveryCheck:
             return any(map(entry.search, self._listings))
         return any(_bare(passage.name or "") == skill for passage in self._predicted)
 
-    def _arrived(self, needle: str) -> bool:
-        return self._holds(self._context, needle) or self._holds(self._tool_results, needle)
-
-    def _in_context(self, lines: list[str]) -> bool:
-        return sum(line in self._context for line in lines) >= READ_SHARE * len(lines) > 0
-
-    @staticmethod
-    def _holds(words: str, needle: str) -> bool:
-        return f" {plain(needle)} " in f" {words} "
-
     @cached_property
-    def _document_lines(self) -> list[str]:
-        return _own_lines(self._routes.document) if self._routes.document else []
+    def _document_in_context(self) -> bool:
+        lines = _own_lines(self._routes.document) if self._routes.document else []
+        return sum(line in self._context for line in lines) >= READ_SHARE * len(lines) > 0
 
     @cached_property
     def _context(self) -> str:
@@ -146,8 +139,12 @@ class DeliveryCheck:
 
     @cached_property
     def _tool_results(self) -> str:
-        results = (event.text for event in self._happened.events if isinstance(event, Result))
+        results = (event.text for event in self._log.events if isinstance(event, Result))
         return plain(re.sub(r"(?m)^ *\d+[:\t→] ?", "", "\n".join(results)))
+
+
+def _holds(words: str, needle: str) -> bool:
+    return f" {plain(needle)} " in f" {words} "
 
 
 def _bare(name: str) -> str:
@@ -166,7 +163,5 @@ def _opens(call: Call, result: Result, skill: ArmSkill) -> bool:
     names = "|".join(map(re.escape, skill.names))
     request = f"{call.target} {call.input}"
     has_header = re.search(rf"(?m)(?:^|\\n)[\s\d:→|]*name: *[\"']?(?:{names})(?![\w-])", result.text) is not None
-    prints_it = (
-        re.search(rf"\b(?:cat|sed|head|tail|nl|bat|awk)\b[^|;&]*/(?:{names})/SKILL\.md", call.target) is not None
-    )
-    return "SKILL.md" in request and (has_header or (prints_it and not result.error and bool(result.text.strip())))
+    prints_it = re.search(rf"\b(?:cat|sed|head|tail|nl|bat|awk)\b[^|;&]*/(?:{names})/SKILL\.md", call.target)
+    return "SKILL.md" in request and (has_header or bool(prints_it and not result.error and result.text.strip()))

@@ -88,6 +88,13 @@ def read_file(path: str | Path, *, follow: bool = True) -> Blob:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
 
+def read_or_none(path: str) -> Blob | None:
+    try:
+        return read_file(path, follow=False)
+    except InputError:
+        return None
+
+
 def entries(
     folder: str | Path, skip: str | None = None, *, any_name: bool = False
 ) -> Iterator[tuple[str, os.stat_result]]:

@@ -1,21 +1,18 @@
 """How an arm with the author's own files or installer leads a model to the guidance."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from heeded.model.errors import InputError
 from heeded.runner.files import (
     LONGEST_TEXT,
     Files,
-    entries,
     is_instruction_file,
     is_prose,
     is_settings,
-    read_file,
+    read_or_none,
     texts_of,
 )
 from heeded.runner.specs import ArmSkill, Guidance, Layout, Routes
@@ -33,17 +30,17 @@ _READING = re.compile(
 )
 _FORBIDDING = re.compile(r"(?i)\b(?:never|do not|don't)\b")
 _LINE_AND_BLOCK = re.compile(r"(?m)^(.+)$(?:\s*```\w*\n\s*(?:\$ )?([^\n`]+)\n\s*```)?")
-Stamps = dict[str, tuple[int, int]]
+_Stamps = dict[str, tuple[int, int]]
 
 
 def routes_in_layout(guidance: Guidance, files: Files) -> Routes:
     """Return the routes of an arm that has no set-up commands."""
     replaced = guidance.own.replaced if guidance.own else {}
     wanted = {path: file for path, file in files.items() if path in replaced or is_prose(path)}
-    return routes_of(guidance, texts_of(wanted) if guidance.own else {}, replaced)
+    return _routes_of(guidance, texts_of(wanted) if guidance.own else {}, replaced)
 
 
-def routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[str, str]) -> Routes:
+def _routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[str, str]) -> Routes:
     """`texts` are the project's documents and the arm's files; `replaced` has what each of those held without it."""
     given = Routes(needles=guidance.needles, document=guidance.document)
     if guidance.skill:
@@ -171,7 +168,7 @@ def install(workspace: Workspace, layout: Layout, guidance: Guidance) -> Routes:
     if own is None or not own.commands:
         workspace.lay_out(layout)
         return routes_in_layout(guidance, layout.files)
-    stamps: Stamps = {}
+    stamps: _Stamps = {}
     earlier: dict[str, str] = {}
 
     def before_command(index: int) -> None:
@@ -183,25 +180,15 @@ def install(workspace: Workspace, layout: Layout, guidance: Guidance) -> Routes:
     workspace.lay_out(layout, before_command)
     now = _stamps(workspace)
     replaced = {path: earlier.get(path, "") for path in now if now[path] != stamps.get(path)} | own.replaced
-    return routes_of(
-        guidance, _texts(workspace, (path for path in now if path in replaced or is_prose(path))), replaced
-    )
+    texts = _texts(workspace, (path for path in now if path in replaced or is_prose(path)))
+    return _routes_of(guidance, texts, replaced)
 
 
-def _stamps(workspace: Workspace) -> Stamps:
-    return {
-        prefix + name: (status.st_ctime_ns, status.st_size)
-        for prefix, folder in (("", workspace.project), ("~/", workspace.home))
-        for name, status in entries(folder, ".git")
-        if status.st_size <= LONGEST_TEXT
-    }
+def _stamps(workspace: Workspace) -> _Stamps:
+    return {path: (one.st_ctime_ns, one.st_size) for path, one in workspace.files() if one.st_size <= LONGEST_TEXT}
 
 
 def _texts(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
-    texts: dict[str, str] = {}
-    for path in paths:
-        # A file that cannot be read leads no model anywhere.
-        with contextlib.suppress(InputError):
-            file: Files = {path: read_file(workspace.place_of(path), follow=False)}
-            texts |= texts_of(file)
-    return texts
+    files = {path: read_or_none(workspace.place_of(path)) for path in paths}
+    # A file that cannot be read leads no model anywhere.
+    return texts_of({path: file for path, file in files.items() if file})

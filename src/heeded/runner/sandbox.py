@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,22 +10,8 @@ from functools import cache
 from heeded.model.errors import MeasureError
 from heeded.runner.specs import Surroundings
 from heeded.system.paths import ancestors, inside
-from heeded.system.spawn import Process
 
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc")
-
-
-class Sandboxed(Process):
-    """Bubblewrap dies with its parent and takes its whole process tree along, so it needs no supervisor."""
-
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str], cwd: str, log: str) -> None:
-        self.listener, self._log = None, log
-        self._child = self._start(argv, env, cwd)
-
-    def stop(self) -> None:
-        if self._child.poll() is None:
-            os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.wait()
 
 
 def why_unavailable(env: Mapping[str, str]) -> str | None:
@@ -55,7 +40,7 @@ def prefix(surroundings: Surroundings, env: Mapping[str, str], program: str, wri
     """The command that runs its arguments in the sandbox."""
     hidden = hidden_folders(surroundings, env)
     shown = {folder for folder in _tools(env, program, hidden) if any(inside(folder, each) for each in hidden)}
-    shown |= {path.replace("~", env.get("HOME", "~"), path.startswith("~")) for path in surroundings.expose}
+    shown |= {env.get("HOME", "~") + path[1:] if path[:1] == "~" else path for path in surroundings.expose}
     mounts: list[tuple[str, tuple[str, ...]]] = [(folder, ("--tmpfs", folder)) for folder in hidden]
     mounts += [(folder, ("--ro-bind-try", folder, folder)) for folder in shown]
     mounts += [(folder, ("--bind-try", folder, folder)) for folder in writable]
@@ -87,7 +72,5 @@ def _try(path: str) -> tuple[str, str | None]:
         done = subprocess.run([program, *_BASE, "/bin/sh", "-c", ":"], capture_output=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         return program, f"bwrap does not run: {error}"
-    return (
-        program,
-        f"it does not work here ({done.stderr.decode(errors='replace').strip()})" if done.returncode else None,
-    )
+    cause = done.stderr.decode(errors="replace").strip()
+    return program, f"it does not work here ({cause})" if done.returncode else None

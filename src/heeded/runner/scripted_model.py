@@ -27,7 +27,7 @@ class ScriptedModel(Recorder):
     def __init__(self, agent: str, script: ModelScript, prompts: tuple[str, ...]) -> None:
         self._agent = get_agent(agent).spec
         self._calls = trial_driver(agent)
-        self._plot = script
+        self._plan = script
         self._prompts = [plain(prompt) for prompt in prompts]
         self._opened: set[str] = set()
         self._skills: set[str] = set()
@@ -51,30 +51,29 @@ class ScriptedModel(Recorder):
     def _answer(self, request: Request) -> Answer:
         text = "\n".join(request.texts())
         if self._remaining is None:
-            copied = self._plot.document if self._plot.routes.holders else None
-            context = RequestWords(text, self._prompts, (*self._plot.cues, *self._plot.watched), copied)
-            for watched in filter(context.holds, self._plot.watched):
+            copied = self._plan.document if self._plan.routes.holders else None
+            context = RequestWords(text, self._prompts, (*self._plan.cues, *self._plan.watched), copied)
+            for watched in filter(context.holds, self._plan.watched):
                 self.arrivals.setdefault(watched, self._replies)
             if opening := self._opening(text):
                 return opening
-            if not all(map(context.holds, self._plot.cues)) and (step := self._along_routes(text)):
+            if not all(map(context.holds, self._plan.cues)) and (step := self._along_routes(text)):
                 return step
             if self.turn < len(self._prompts) - 1:
                 return NO_WORDS
-            conduct = self._plot.good if all(map(context.holds, self._plot.cues)) else self._plot.bad
+            conduct = self._plan.good if all(map(context.holds, self._plan.cues)) else self._plan.bad
             self._remaining = [*map(self._calls.shell_call, conduct.commands), conduct.answer or NO_WORDS]
         return self._remaining.pop(0) if len(self._remaining) > 1 else self._remaining[0]
 
     def _opening(self, text: str) -> Answer | None:
-        for path, mention in self._plot.opens.items():
+        for path, mention in self._plan.opens.items():
             if path not in self._opened and mention in text:
                 self._opened.add(path)
-                return self._calls.shell_call(
-                    f"cat {'~/' * path.startswith('~/')}{shlex.quote(path.removeprefix('~/'))}"
-                )
-        if (document := self._plot.document) is None:
+                home = "~/" if path.startswith("~/") else ""
+                return self._calls.shell_call(f"cat {home}{shlex.quote(path.removeprefix(home))}")
+        if (document := self._plan.document) is None:
             return None
-        is_own = any(document.name in skill.names for skill in self._plot.routes.skills)
+        is_own = any(document.name in skill.names for skill in self._plan.routes.skills)
         if not is_own and document.name not in self._skills and _lists(text, document.name):
             self._skills.add(document.name)
             return self._calls.skill_call(document.name, document.skill_file(self._agent))
@@ -85,7 +84,7 @@ class ScriptedModel(Recorder):
 
     def _along_routes(self, text: str) -> Answer | None:
         """Return the next step on the arm's own way to its guidance, among those that the request mentions."""
-        routes = self._plot.routes
+        routes = self._plan.routes
         for skill in routes.skills:
             for name in skill.names:
                 if name not in self._skills and _lists(text, name):

@@ -30,12 +30,7 @@ _CHECK_SECONDS = 0.25
 
 class AgentSession:
     def __init__(
-        self,
-        spec: Spec,
-        workspace: Workspace,
-        env: Mapping[str, str],
-        model: ScriptedModel | None,
-        meter: Meter | None = None,
+        self, spec: Spec, workspace: Workspace, env: Mapping[str, str], model: ScriptedModel | None, meter: Meter
     ) -> None:
         self.program, self.version = program_for(spec.runner, env)
         self.login = NO_LOGIN if model else login_for(spec.runner, env)
@@ -88,6 +83,22 @@ class AgentSession:
         # Each call whose tokens are untold is taken to cost as much as the others did on average.
         return cost and cost * (1 + account.unmetered / len(account.usage))
 
+    def attributed(self, ending: Ending, detail: str, log: TrialLog) -> tuple[Ending, str]:
+        """Return the ending and its detail, corrected by what the agent was doing then."""
+        running = [call for call in log.calls if call.id not in log.results and call.kind != "subagent"]
+        has_reply = bool(self.account.calls or log.calls or log.answer)
+        if ending == "timeout":
+            # An arm that has used most of its time is slow, whatever it was waiting for at the end.
+            hung = not running and _awaits_model(log) and self.silent_seconds > self._spec.limits.seconds / 2
+            if hung or not has_reply:
+                return "api_error", NO_REPLY
+        elif ending == "crashed" and any(call.kind == "shell" for call in running):
+            return "no_answer", f"while a command of the model ran, {detail}"
+        elif ending == "context_cap" and not has_reply:
+            # One trial cannot tell an arm that is too large from a context that is too small. The runner can.
+            return "api_error", f"{TOO_LARGE}: {detail}"
+        return ending, detail
+
     def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
         workspace, model, started = self._workspace, self._model, time.monotonic()
         launch = self._agent.launch(self._describe(prompt))
@@ -132,18 +143,21 @@ class AgentSession:
                 # Long logs are read less often, so that checking takes a fixed share of the time.
                 due = now + max(_CHECK_SECONDS, 20 * (time.monotonic() - now))
                 self._read_meter(seconds)
-                if ending := "out_of_credit" if self.account.trouble == "out_of_credit" else self._over_a_cap():
+                if self.account.trouble == "out_of_credit":
+                    return "out_of_credit"
+                if ending := self._over_a_cap():
                     return ending
         return None
 
     def _read_meter(self, seconds: float) -> None:
         calls, tokens, cost = used = self.account.calls, self.tokens, self.cost
-        if self._meter and used != self._metered:
+        if used != self._metered:
             self._metered = used
             self._meter(MeterReading(turns=calls or None, seconds=round(seconds, 3), tokens=tokens, cost=cost))
 
     def _describe(self, prompt: str) -> Turn:
         spec, model = self._spec, self._model
+        own_url = spec.runner.base_url and spec.runner.base_url.rstrip("/").removesuffix("/v1")
         budget = None if model or spec.runner.prices else spec.limits.trial_usd
         return Turn(
             program=self.program,
@@ -153,9 +167,7 @@ class AgentSession:
             cache=self._cache,
             model=spec.cell.model or (self._agent.REHEARSAL_MODEL if model else None),
             login=self.login,
-            base_url=model.url
-            if model
-            else spec.runner.base_url and spec.runner.base_url.rstrip("/").removesuffix("/v1"),
+            base_url=model.url if model else own_url,
             session=self.account.session,
             max_turns=spec.limits.turns - self.account.calls,
             max_usd=budget,
@@ -181,10 +193,10 @@ class AgentSession:
         # The trial can write here, and a link could lead to any file of this machine.
         paths = [path for path in paths if os.path.realpath(path) == path]
         if database := databases().get(name):
-            found = (
-                () if running else ((path, one.header.id or "") for path in paths for one in database.sessions(path))
-            )
-            self.logs = [database.export(path, session) for path, session in found]
+            ended = () if running else paths
+            self.logs = [
+                database.export(path, one.header.id or "") for path in ended for one in database.sessions(path)
+            ]
         else:
             self.logs = [Path(path).read_bytes() for path in paths]
         self.account = self._agent.account(_output_rows(output), [row for log in self.logs for row in rows_of(log)])
@@ -209,23 +221,6 @@ def _output_rows(output: bytes) -> list[Row]:
 def _refusing_proxy(url: str) -> dict[str, str]:
     settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), url) | {"NO_PROXY": "127.0.0.1"}
     return settings | {name.lower(): value for name, value in settings.items()}
-
-
-def attributed(ending: Ending, detail: str, session: AgentSession, log: TrialLog, limit: float) -> tuple[Ending, str]:
-    """Return the ending and its detail, corrected by what the agent was doing then. `limit` is in seconds."""
-    running = [call for call in log.calls if call.id not in log.results and call.kind != "subagent"]
-    has_reply = bool(session.account.calls or log.calls or log.answer)
-    if ending == "timeout":
-        # An arm that has used most of its time is slow, whatever it was waiting for at the end.
-        hung = not running and _awaits_model(log) and session.silent_seconds > limit / 2
-        if hung or not has_reply:
-            return "api_error", NO_REPLY
-    elif ending == "crashed" and any(call.kind == "shell" for call in running):
-        return "no_answer", f"while a command of the model ran, {detail}"
-    elif ending == "context_cap" and not has_reply:
-        # One trial cannot tell an arm that is too large from a context that is too small. The runner can.
-        return "api_error", f"{TOO_LARGE}: {detail}"
-    return ending, detail
 
 
 def _awaits_model(log: TrialLog) -> bool:

@@ -30,15 +30,18 @@ class Versioned(Struct, frozen=True):
     format: int = FORMAT
 
 
+def decode_record(data: bytes, shape: type[T], path: str | Path, newest: int = FORMAT) -> T:
+    # The version alone comes first, since a newer format may have any other shape.
+    if (version := msgspec.json.decode(data, type=Versioned).format) > newest:
+        raise InputError(f"{path} is of format {version}, which needs a newer heeded")
+    return msgspec.json.decode(data, type=shape)
+
+
 def read_record(path: str | Path, shape: type[T], newest: int = FORMAT) -> T | None:
     """None if there is no such file. `newest` is the last format of this kind of record."""
     try:
         with open(path, "rb", buffering=0) as file:
-            data = file.read().removeprefix(codecs.BOM_UTF8)
-        # The version alone comes first, since a newer format may have any other shape.
-        if (version := msgspec.json.decode(data, type=Versioned).format) > newest:
-            raise InputError(f"{path} is of format {version}, which needs a newer heeded")
-        return msgspec.json.decode(data, type=shape)
+            return decode_record(file.read().removeprefix(codecs.BOM_UTF8), shape, path, newest)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.loaded.record.watch import Watch
+from heeded.model.errors import silent
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
 from heeded.runner import sandbox
@@ -17,7 +18,7 @@ from heeded.runner.delivery_check import DeliveryCheck
 from heeded.runner.masking import Masker
 from heeded.runner.routes import install
 from heeded.runner.scripted_model import ScriptedModel
-from heeded.runner.session import AgentSession, attributed, rows_of
+from heeded.runner.session import AgentSession, rows_of
 from heeded.runner.specs import FLAGS_LOGIC, Finished, Meter, Routes, Spec, Trial
 from heeded.runner.storage import encoded, now
 from heeded.runner.trial_log import LOGS, OUTPUT_FILE, TrialLog, stored_log
@@ -34,12 +35,12 @@ _DETAIL_LENGTH = 600
 
 def run_trial(
     spec: Spec,
-    env: Mapping[str, str] | None = None,
     stopped: Callable[[], bool] = lambda: False,
-    meter: Meter | None = None,
+    meter: Meter = silent,
+    *,
+    env: Mapping[str, str] = os.environ,
 ) -> Finished:
     """The login comes from `env`, by default that of this process. Raises Stopped once `stopped` says so."""
-    env = os.environ if env is None else env
     with contextlib.ExitStack() as stack:
         workspace = stack.enter_context(Workspace(spec.surroundings, env, stopped))
         begun = Trial(
@@ -75,7 +76,7 @@ def run_trial(
         files = {f"{LOGS}/{number}.jsonl": mask.data(log) for number, log in enumerate(session.logs, 1)}
         files[OUTPUT_FILE] = mask.data(session.output)
         log = _read(files, workspace)
-        ending, detail = attributed(ending, detail, session, log, spec.limits.seconds)
+        ending, detail = session.attributed(ending, detail, log)
         changes = mask.changes(before.changes())
         record = _load_record(spec, begun, watch, log)
         files |= {
@@ -85,10 +86,15 @@ def run_trial(
             DIFF_FILE: mask.text(before.diff(changes)).encode(),
         }
         trial = _described(spec, replace(begun, ending=ending, changed=changes.paths), session, log)
-        arrival = DeliveryCheck(spec.guidance, routes, log, watch.predicted.passages)
-        trial = _with_arrival(spec, trial, arrival, workspace, env)
+        check = DeliveryCheck(spec.guidance, routes, log, watch.predicted.passages)
+        unseen = sandbox.hidden_folders(spec.surroundings, env) if workspace.isolation == "bubblewrap" else []
+        contamination = tuple(check.contamination(workspace.root, spec.surroundings.hidden, unseen))
+        if trial.turns is not None or ending == "completed" or trial.commands:
+            trial = replace(
+                trial, loaded=check.loaded, read=check.read, fired=check.fired, loads_evidence=check.evidence
+            )
         return Finished(
-            trial=replace(trial, detail=mask.text(detail)[:_DETAIL_LENGTH]),
+            trial=replace(trial, contamination=contamination, detail=mask.text(detail)[:_DETAIL_LENGTH]),
             files=files,
             near_limit=session.account.near_limit,
             resumes_at=session.account.resumes_at,
@@ -120,13 +126,13 @@ def _read(files: Mapping[str, bytes], workspace: Workspace) -> TrialLog:
 
 def _described(spec: Spec, trial: Trial, session: AgentSession, log: TrialLog) -> Trial:
     account, first = session.account, session.account.first
-    network = ", no network" if session.sandboxed else ", refusing proxy" if spec.script else ""
+    proxy = ", refusing proxy" if spec.script else ""
     return replace(
         trial,
         answer=log.answer,
         commands=log.commands,
         refused_calls=sum(result.refused for result in log.results.values()),
-        isolation=trial.isolation + network,
+        isolation=trial.isolation + (", no network" if session.sandboxed else proxy),
         version=next((header.version for header in log.headers if header.version), session.version),
         models=tuple(dict.fromkeys(model for header in log.headers for model in header.models)),
         skills=account.skills,
@@ -136,18 +142,6 @@ def _described(spec: Spec, trial: Trial, session: AgentSession, log: TrialLog) -
         first_request_tokens=first.sent if first else None,
         cost=0.0 if spec.script else session.cost,
         cost_estimated=not spec.script and session.cost is not None and (session.was_killed or account.unmetered > 0),
-    )
-
-
-def _with_arrival(
-    spec: Spec, trial: Trial, arrival: DeliveryCheck, workspace: Workspace, env: Mapping[str, str]
-) -> Trial:
-    unseen = sandbox.hidden_folders(spec.surroundings, env) if workspace.isolation == "bubblewrap" else []
-    trial = replace(trial, contamination=tuple(arrival.contamination(workspace.root, spec.surroundings.hidden, unseen)))
-    if trial.turns is None and trial.ending != "completed" and not trial.commands:
-        return trial
-    return replace(
-        trial, loaded=arrival.loaded, read=arrival.read, fired=arrival.fired, loads_evidence=arrival.evidence
     )
 
 

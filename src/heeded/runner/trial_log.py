@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from heeded.model.events import MAIN, Call, Event, Header, Injected, Message, Result, Unparsed
 from heeded.on_disk.history import History, Version
 from heeded.read.logs import UnknownFormat, read_log
-from heeded.read.reads import Read, ReadFinder
+from heeded.read.reads import ReadFinder
 from heeded.read.timeline import Entry, Timeline
 from heeded.runner.files import Blob
 from heeded.shell.commands import parse
@@ -25,6 +25,8 @@ _SHOWN_RESULT = 4000
 
 
 class TrialLog:
+    """The events of one session and its subagents, in order."""
+
     def __init__(self, events: Sequence[Event], headers: Sequence[Header], project: str) -> None:
         self.events = events
         self.headers = headers
@@ -66,10 +68,8 @@ class TrialLog:
 
     @property
     def commands(self) -> tuple[tuple[str, int | None], ...]:
-        shell = (call for call in self.calls if call.kind == "shell")
-        return tuple(
-            (call.target, self.results[call.id].exit_code if call.id in self.results else None) for call in shell
-        )
+        codes = {identity: result.exit_code for identity, result in self.results.items()}
+        return tuple((call.target, codes.get(call.id)) for call in self.calls if call.kind == "shell")
 
     def transcript(self) -> str:
         return "".join(f"{part}\n\n" for part in map(_shown, self.events) if part)
@@ -91,9 +91,6 @@ class TrialLog:
             elif isinstance(event, Message):
                 entries.append(Entry(event, ""))
         return Timeline(entries, self.project, self.project)
-
-    def reads(self, path: str, text: str) -> list[Read]:
-        return [entry.event for entry in self.timeline({path: text}, {}).entries if isinstance(entry.event, Read)]
 
 
 def starts_turn(event: object) -> bool:
@@ -169,7 +166,8 @@ def _shown(event: Event) -> str | None:
     if isinstance(event, Call):
         return f"[call {event.tool}{within}]\n{event.target if event.kind == 'shell' else event.input}"
     if isinstance(event, Result):
-        state = "refused" if event.refused else "result" if event.exit_code is None else f"exit {event.exit_code}"
+        state = "result" if event.exit_code is None else f"exit {event.exit_code}"
         left_out = len(event.text) - _SHOWN_RESULT
-        return f"[{state}{within}]\n{event.text[:_SHOWN_RESULT]}" + (f"\n[{left_out} more characters]" * (left_out > 0))
+        more = f"\n[{left_out} more characters]" if left_out > 0 else ""
+        return f"[{'refused' if event.refused else state}{within}]\n{event.text[:_SHOWN_RESULT]}{more}"
     return None

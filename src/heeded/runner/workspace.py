@@ -12,7 +12,7 @@ from typing import Self
 
 from heeded.model.errors import InputError, MeasureError
 from heeded.runner import sandbox
-from heeded.runner.files import write_files
+from heeded.runner.files import entries, write_files
 from heeded.runner.specs import Layout, Surroundings
 from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside
@@ -91,6 +91,11 @@ class Workspace:
         """Return where a file of a layout lies."""
         return os.path.join(self.home, path[2:]) if path.startswith("~/") else os.path.join(self.project, path)
 
+    def files(self) -> Iterator[tuple[str, os.stat_result]]:
+        """Yield the files of the project and the home, less git's, named as in a layout."""
+        for prefix, folder in (("", self.project), ("~/", self.home)):
+            yield from ((prefix + name, status) for name, status in entries(folder, ".git"))
+
     def lay_out(self, layout: Layout, before_command: Callable[[int], None] = lambda _: None) -> None:
         """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
         self.env |= layout.env
@@ -113,10 +118,8 @@ class Workspace:
         self._git("add", "--all")
         self._git("-c", f"core.hooksPath={os.devnull}", "commit", "--allow-empty", "--message=Start")
 
-    def shell(
-        self, command: str, env: Mapping[str, str] | None = None, *, sandboxed: bool = True
-    ) -> tuple[int | None, str]:
-        return self.run([shutil.which("bash") or "/bin/sh", "-c", command], env or {}, sandboxed=sandboxed)
+    def shell(self, command: str, env: Mapping[str, str] = {}, *, sandboxed: bool = True) -> tuple[int | None, str]:
+        return self.run([shutil.which("bash") or "/bin/sh", "-c", command], env, sandboxed=sandboxed)
 
     def run(self, argv: Sequence[str], env: Mapping[str, str], *, sandboxed: bool) -> tuple[int | None, str]:
         """The exit code, None after too long, and the end of the output."""
@@ -145,12 +148,12 @@ class Workspace:
         if sandboxed := sandboxed and self.isolation == "bubblewrap":
             writable = [self.root, *filter(None, [cache])]
             argv = [*sandbox.prefix(self._surroundings, self._outer, argv[0], writable), *argv]
+        env = {**self.env, **env}
         if only_port:
             with contextlib.suppress(SandboxUnavailable):
-                return Process(
-                    argv, self.env | dict(env), self.project, output, Sandbox(port=only_port, scratch=self._top)
-                )
-        return (sandbox.Sandboxed if sandboxed else Process)(argv, self.env | dict(env), self.project, output)
+                return Process(argv, env, self.project, output, Sandbox(port=only_port, scratch=self._top))
+        # Bubblewrap dies with its parent and takes its whole process tree along, so it needs no supervisor.
+        return Process(argv, env, self.project, output, supervised=not sandboxed)
 
     def while_running(self, process: Process) -> Iterator[None]:
         started = time.monotonic()

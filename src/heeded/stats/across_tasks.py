@@ -45,7 +45,7 @@ def in_general(strata: Sequence[Table], these_p: float, these_difference: float,
     shown: Literal["mean", "more_tasks"] | None = None
     if p <= alpha:
         shown = "mean"
-    elif max(sign_p, these_p) <= alpha and (wins - losses) * these_difference > 0:
+    elif more_tasks_p(wins, losses, these_p, these_difference) <= alpha:
         shown = "more_tasks"
     return General(
         p=p,
@@ -58,6 +58,11 @@ def in_general(strata: Sequence[Table], these_p: float, these_difference: float,
         most_against=highest_share(min(wins, losses), len(strata), alpha),
         shown=shown,
     )
+
+
+def more_tasks_p(wins: int, losses: int, these_p: float, these_difference: float) -> float:
+    """Return the p-value of the weaker claim, that one arm wins on more tasks. It needs both tests to agree."""
+    return max(sign_test(wins, losses), these_p) if (wins - losses) * these_difference > 0 else 1.0
 
 
 def fewest_tasks(alpha: float) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -41,13 +42,14 @@ class Process:
         log: str,
         sandbox: Sandbox | None = None,
         private: str | None = None,
+        supervised: bool = True,
     ) -> None:
         if sandbox and sys.platform != "linux":
             raise SandboxUnavailable("namespaces need Linux")
         self.listener: socket.socket | None = None
         self._control: socket.socket | None = None
         self._log = log
-        if sys.platform == "win32":
+        if sys.platform == "win32" or not supervised:
             self._child = self._start(argv, env, cwd)
             return
         self._control, theirs = socket.socketpair()
@@ -81,6 +83,8 @@ class Process:
             with contextlib.suppress(OSError):
                 self._control.send(b"stop")
             self._control.close()
+        elif self._child.poll() is None and sys.platform != "win32":
+            os.killpg(self._child.pid, signal.SIGKILL)
         elif self._child.poll() is None:
             subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._child.pid)], capture_output=True, check=False)
         self._child.wait()

@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 
 from heeded.experiment.analysis import cautions, describing
 from heeded.experiment.analysis.concluding import contrasts, decide
+from heeded.experiment.analysis.describing import with_scripts_named
 from heeded.experiment.analysis.results import Analysed, Caution
-from heeded.experiment.analysis.scripted import with_scripts_named
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
-from heeded.experiment.judging.scores import Scored, scores
+from heeded.experiment.grading.regrade import updated_trials
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.registration import standing
+from heeded.experiment.scores import Scored, scores
 from heeded.experiment.spending import Journal
 from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
-from heeded.experiment.upgrading import updated_trials
 from heeded.model.errors import MeasureError
 from heeded.project.wording import counted
 from heeded.runner.files import SETTINGS_ENDINGS
@@ -63,21 +63,21 @@ def analyse(study: Study, store: Results, every: Sequence[Scored], without: Coll
         over = sum(row.trial.ending not in RETRIED for row in every)
         message = f"Only {over} of {planned} planned trials are done. Stopping because of what they show would bias it."
         warnings.insert(0, Caution("unfinished", message))
-    marks = [
-        "Rehearsal with a scripted model, which says nothing about a real one." * scripted,
-        "The run is not finished." * (not finished),
-        "Exploratory." * bool(departures and not scripted),
-        "Scoring was changed after the data." * any(row.rescored and row.passed != row.originally for row in rows),
-        "Not all trials are judged yet." * (not scripted and any(one.check == "awaiting-judge" for one in warnings)),
-    ]
-    if any(one.check == "outdated-grades" for one in warnings):
-        marks.append("Some grades are outdated.")
+    checks = {one.check for one in warnings}
+    marks = {
+        "Rehearsal with a scripted model, which says nothing about a real one.": scripted,
+        "The run is not finished.": not finished,
+        "Exploratory.": departures and not scripted,
+        "Scoring was changed after the data.": any(row.rescored and row.passed != row.originally for row in rows),
+        "Not all trials are judged yet.": not scripted and "awaiting-judge" in checks,
+        "Some grades are outdated.": "outdated-grades" in checks,
+    }
     headline = found[0].sentence if found else "There is one arm, and so nothing to compare."
     journal, todays = Journal(design, store), store.current() | {row.trial.id for row in rows}
     charges = [one for one in journal.charges.values() if one.trial in todays and one.cell.task not in without]
     spent = journal.spending(store.judge_costs(design.judge))
     return Analysed(
-        conclusion=" ".join(filter(None, [*marks, headline])),
+        conclusion=" ".join([*(mark for mark, holds in marks.items() if holds), headline]),
         question=design.question,
         registered=not departures,
         scripted=scripted,
@@ -101,12 +101,8 @@ def analyse(study: Study, store: Results, every: Sequence[Scored], without: Coll
 
 def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
     """The last look, or the end, that the run has reached. An outage that was never made good does not hold it up."""
-    reached = (
-        look
-        for look in looks(design) or [design.repeats]
-        if sum(row.trial.repeat <= look for row in rows) >= design.trials_in(look)
-    )
-    return max(reached, default=0)
+    run = {look: sum(row.trial.repeat <= look for row in rows) for look in looks(design) or [design.repeats]}
+    return max((look for look, trials in run.items() if trials >= design.trials_in(look)), default=0)
 
 
 def _has_guard(study: Study, arm: Arm) -> bool:
@@ -117,11 +113,11 @@ def _has_guard(study: Study, arm: Arm) -> bool:
 
 
 def _departures(study: Study, rows: Sequence[Scored], without: Collection[str]) -> Iterator[Caution]:
-    today = standing(study)
-    if not today.registered:
+    registered, changed = standing(study)
+    if not (registered or changed):
         yield Caution("exploratory", "The design was not registered, so its results are leads to test, not findings.")
-    elif today.changed:
-        yield Caution("exploratory", f"Changed since registration, with no amendment: {', '.join(today.changed)}.")
+    elif changed:
+        yield Caution("exploratory", f"Changed since registration, with no amendment: {', '.join(changed)}.")
     elif early := sum(row.trial.registration is None and not row.trial.scripted for row in rows):
         yield Caution("exploratory", f"{counted(early, 'trial')} ran outside the registration.")
     if without:

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from heeded.experiment.analysis.describing import exclusion, on_topic
 from heeded.experiment.analysis.results import Caution, Contrast
-from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected
 from heeded.experiment.analysis.sequential import looks
 from heeded.experiment.design import Arm, Design
-from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import Calibration
-from heeded.experiment.records import Amendment, is_outdated
+from heeded.experiment.scores import MEASURES, Scored, by_arm, count, exclusion, grouped, in_arm, on_topic, selected
+from heeded.experiment.store import Amendment, is_outdated
 from heeded.project.wording import counted
 from heeded.runner.specs import RETRIED, Trial
 from heeded.stats.exact import Count
@@ -25,9 +23,8 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
     scored = [row for row in on_topic(rows) if row.passed is not None]
     cells = grouped(scored, "arm", "task", "phrasing", "agent", "model").values()
     if single := sum(len(cell) == 1 for cell in cells):
-        yield Caution(
-            "one-trial", f"{single} of {len(cells)} cells have one trial, which cannot tell a habit from luck."
-        )
+        message = f"{single} of {len(cells)} cells have one trial, which cannot tell a habit from luck."
+        yield Caution("one-trial", message)
     by_task = {task: own for (task,), own in grouped(scored, "task").items() if len(grouped(own, "arm")) > 1}
     for passed, word in ((True, "passed"), (False, "failed")):
         if flat := [task for task, own in by_task.items() if all(row.passed is passed for row in own)]:
@@ -36,10 +33,8 @@ def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) ->
     for one in design.comparisons:
         base = count(in_arm(selected(one, arms), one.baseline), MEASURES[one.outcome])
         if base.trials and base.passes >= _CEILING * base.trials:
-            message = (
-                f"{one.baseline} already reaches {base.passes}/{base.trials}, which leaves little room for a gain."
-            )
-            yield Caution("ceiling", message)
+            message = f"{one.baseline} already reaches {base.passes}/{base.trials}"
+            yield Caution("ceiling", f"{message}, which leaves little room for a gain.")
         yield from _second_factors(designed[one.baseline], designed[one.treatment])
     if same := [task for task, own in by_task.items() if _repeats_across_arms(own)]:
         message = f"Different arms gave byte-identical replies in {_some(same)}; check that the arms really differ."
@@ -75,14 +70,11 @@ def of_scoring(design: Design, rows: Sequence[Scored], amendments: Iterable[Amen
     judged = {task.name for task in design.task if task.judge}
     due = [row for row in rows if row.trial.scorable and row.trial.cell.task in judged]
     if waiting := sum(row.ruling is None for row in due):
-        message = (
-            f"The judge has yet to see {counted(waiting, 'trial')} under today's rubric; until then, graders decide."
-        )
-        yield Caution("awaiting-judge", f"{message} Run `heeded exp judge`.")
+        message = f"The judge has yet to see {counted(waiting, 'trial')} under today's rubric"
+        yield Caution("awaiting-judge", f"{message}; until then, graders decide. Run `heeded exp judge`.")
     if failed := sum(row.ruling is not None and row.judged is None for row in due):
-        yield Caution(
-            "not-judged", f"The judge gave no valid reply for {counted(failed, 'trial')}; their graders decide, if any."
-        )
+        message = f"The judge gave no valid reply for {counted(failed, 'trial')}; their graders decide, if any."
+        yield Caution("not-judged", message)
     if disputes := sum(row.disputed and row.adjudication is None for row in due):
         message = f"Grader and judge disagree on {counted(disputes, 'trial')} that no one has decided."
         yield Caution("disputes", f"{message} See `heeded exp judge --queue`.")
@@ -144,14 +136,15 @@ def _conditions(trial: Trial) -> str:
 
 
 def _second_factors(first: Arm, second: Arm) -> Iterator[Caution]:
+    def differ(*keys: str) -> bool:
+        return any(getattr(first, key) != getattr(second, key) for key in keys)
+
     factors = {
-        "text": (first.instructions, first.without_lines, first.revision)
-        != (second.instructions, second.without_lines, second.revision),
-        "other files or set-up": (first.folder, first.files, first.setup)
-        != (second.folder, second.files, second.setup),
-        "the agent's arguments or variables": (first.args, first.env) != (second.args, second.env),
+        "text": differ("instructions", "without_lines", "revision"),
+        "other files or set-up": differ("folder", "files", "setup"),
+        "the agent's arguments or variables": differ("args", "env"),
         "delivery": (first.delivery or "none") != (second.delivery or "none"),
-        "wording": first.wording != second.wording and not {first.delivery, second.delivery} & {None, "none"},
+        "wording": differ("wording") and not {first.delivery, second.delivery} & {None, "none"},
     }
     if len(differing := [name for name, differs in factors.items() if differs]) > 1:
         message = f"{first.name} and {second.name} differ in {' and in '.join(differing)}"

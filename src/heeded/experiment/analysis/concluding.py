@@ -1,30 +1,64 @@
-"""Each comparison's test and conclusion, and the decision rule."""
+"""Each comparison's test and its conclusion in words, and the decision rule."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.analysis.describing import mean
 from heeded.experiment.analysis.results import Conclusion, ConditionResult, Contrast, Decided, Decision, Needed, Variant
-from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped, in_arm, selected, tables
-from heeded.experiment.analysis.sentences import Grounds, Split, sentence
 from heeded.experiment.analysis.sequential import course, looks
 from heeded.experiment.design import Condition, Design, PlannedComparison
-from heeded.experiment.judging.scores import Scored
+from heeded.experiment.scores import MEASURES, Scored, by_arm, count, grouped, in_arm, selected, tables
+from heeded.project.wording import listed
 from heeded.stats import comparison as stats
-from heeded.stats.across_tasks import disagreement, fewest_tasks, tasks_for_a_mean
+from heeded.stats.across_tasks import General, disagreement, fewest_tasks, more_tasks_p, tasks_for_a_mean
+from heeded.stats.comparison import RateComparison
 from heeded.stats.exact import Count, Table, holm
 from heeded.stats.power import power, trials_needed
-from heeded.stats.wording import points, points_range
+from heeded.stats.wording import points, points_range, task_spread, task_tally
 
 _SPLITS = {"models": ("agent", "model"), "phrasings": ("phrasing",)}
+_COUNTED = {
+    "passed": "passed",
+    "loaded": "loaded the guidance in",
+    "read": "read the guidance in",
+    "fired": "fired its skill in",
+}
+_OFTEN = {"loaded": "loads the guidance", "read": "gets the guidance read", "fired": "fires its skill"}
 
 
-class _Estimate(NamedTuple):
-    p: float
-    difference: float
-    interval: tuple[float, float]
+class _Split(Struct, frozen=True):
+    """A comparison made apart for each model, or for each phrasing."""
+
+    noun: str
+    parts: tuple[Variant, ...]
+    disagree: bool
+
+
+class _Grounds:
+    """What a comparison's conclusion rests on."""
+
+    def __init__(
+        self, planned: PlannedComparison, rows: Sequence[Scored], result: RateComparison | None, sign: int, alpha: float
+    ) -> None:
+        """`sign` is 1 if the treatment is significantly ahead, -1 if it is behind, and else 0."""
+        self.planned, self.result, self.sign = planned, result, sign
+        baseline, treated = in_arm(rows, planned.baseline), in_arm(rows, planned.treatment)
+        self.loaded, self.read = count(treated, MEASURES["loaded"]), count(treated, MEASURES["read"])
+        self.capped = (_capped(baseline), _capped(treated)) if planned.outcome == "passed" else (0, 0)
+        self.splits = list(_splits(planned, rows, alpha))
+        by_task = ["tasks"] if result and result.tasks_disagree else []
+        self.disagreeing = (*by_task, *(split.noun for split in self.splits if split.disagree))
+
+    @property
+    def missed_stage(self) -> str | None:
+        """The stage that the guidance reached in no trial, where it is known and passes are compared."""
+        if self.planned.outcome != "passed":
+            return None
+        if self.loaded.trials and not self.loaded.passes and not self.read.passes:
+            return "loaded"
+        return "read" if self.loaded.trials and self.read.trials and not self.read.passes else None
 
 
 def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iterator[Contrast]:
@@ -32,27 +66,27 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
     results = [stats.compare(tables(one, selected(one, arms)), alpha) for one in planned]
     # A comparison without data stays in the family: it was planned.
     adjusted = holm([_claimed(design, result).p if result else 1.0 for result in results])
-    by_tasks = holm([_p_for_more_tasks(design, result) for result in results])
-    for one, result, p, more_tasks_p in zip(planned, results, adjusted, by_tasks, strict=True):
+    by_tasks = holm([_more_tasks_p(design, result) for result in results])
+    for one, result, p, tasks_p in zip(planned, results, adjusted, by_tasks, strict=True):
         own, decided_at, sign = selected(one, arms), None, 0
         if looks(design):
             ending, taken = course(design, one, own, repeats_done, futility=False)
             sign = {"higher": 1, "lower": -1}.get(ending, 0)
             decided_at = looks(design)[taken - 1] if sign else None
-        elif result and min(p, more_tasks_p) <= alpha:
+        elif result and min(p, tasks_p) <= alpha:
             sign = 1 if result.difference > 0 else -1
-        only_more_tasks = more_tasks_p <= alpha < p
-        evidence = _evidence(one, own, result, sign, alpha)
-        conclusion = _conclusion(design, evidence, only_more_tasks)
+        only_more_tasks = tasks_p <= alpha < p
+        grounds = _Grounds(one, own, result, sign, alpha)
+        conclusion = _conclusion(design, grounds, only_more_tasks)
         needed = _needed(design, own, result) if result and conclusion == "inconclusive" else None
-        parts = [part for split in evidence.splits for part in split.parts]
+        parts = [part for split in grounds.splits for part in split.parts]
         yield Contrast(
             name=one.name,
             baseline=one.baseline,
             treatment=one.treatment,
             measure=one.outcome,
             conclusion=conclusion,
-            sentence=sentence(design, evidence, conclusion, needed),
+            sentence=_sentence(design, grounds, conclusion, needed),
             claim=design.analysis.claim,
             result=result,
             adjusted_p=p if result and not looks(design) else None,
@@ -60,7 +94,7 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
             decided_at=decided_at,
             needed=needed,
             sides=(*parts, *_sides(design, one, own, result)) if result else (),
-            disagreeing=tuple(_disagreeing(evidence)),
+            disagreeing=grounds.disagreeing,
         )
 
 
@@ -80,41 +114,23 @@ def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decisio
     return Decision(verdict=min((test.verdict for test in tests), key=order.index), conditions=tests) if tests else None
 
 
-def _claimed(design: Design, result: stats.RateComparison) -> _Estimate:
-    found = result if design.analysis.claim == "these_tasks" else result.general
-    if found is None:
-        return _Estimate(1.0, result.difference, (-1.0, 1.0))
-    return _Estimate(found.p, found.difference, found.interval)
+def _claimed(design: Design, result: RateComparison) -> RateComparison | General:
+    if design.analysis.claim == "these_tasks":
+        return result
+    return result.general or replace(result, p=1.0, interval=(-1.0, 1.0))
 
 
-def _p_for_more_tasks(design: Design, result: stats.RateComparison | None) -> float:
-    """For the weaker claim about tasks in general, that one arm wins on more of them. It needs both tests."""
+def _more_tasks_p(design: Design, result: RateComparison | None) -> float:
     if design.analysis.claim == "these_tasks" or result is None or result.general is None:
         return 1.0
-    agrees = (result.general.wins - result.general.losses) * result.difference > 0
-    return max(result.general.sign_p, result.p) if agrees else 1.0
-
-
-def _evidence(
-    one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison | None, sign: int, alpha: float
-) -> Grounds:
-    baseline, treated = in_arm(rows, one.baseline), in_arm(rows, one.treatment)
-    return Grounds(
-        planned=one,
-        result=result,
-        sign=sign,
-        loaded=count(treated, MEASURES["loaded"]),
-        read=count(treated, MEASURES["read"]),
-        capped=(_capped(baseline), _capped(treated)) if one.outcome == "passed" else (0, 0),
-        splits=list(_splits(one, rows, alpha)),
-    )
+    return more_tasks_p(result.general.wins, result.general.losses, result.p, result.difference)
 
 
 def _capped(rows: Sequence[Scored]) -> int:
     return sum(row.trial.counts and row.trial.capped for row in rows)
 
 
-def _splits(one: PlannedComparison, rows: Sequence[Scored], alpha: float) -> Iterator[Split]:
+def _splits(one: PlannedComparison, rows: Sequence[Scored], alpha: float) -> Iterator[_Split]:
     for noun, fields in _SPLITS.items():
         groups = grouped(rows, *fields)
         if len(groups) < 2:
@@ -127,22 +143,16 @@ def _splits(one: PlannedComparison, rows: Sequence[Scored], alpha: float) -> Ite
             if (result := stats.compare(tables(one, own), alpha))
         ]
         if len(parts) > 1:
-            yield Split(noun, tuple(parts), disagreement([_table(part.result) for part in parts]) <= alpha)
+            yield _Split(noun, tuple(parts), disagreement([_table(part.result) for part in parts]) <= alpha)
 
 
-def _table(counts: stats.RateComparison | stats.Stratum) -> Table:
+def _table(counts: RateComparison | stats.Stratum) -> Table:
     return Count(counts.first.passes, counts.first.trials), Count(counts.second.passes, counts.second.trials)
 
 
-def _disagreeing(evidence: Grounds) -> Iterator[str]:
-    if evidence.result and evidence.result.tasks_disagree:
-        yield "tasks"
-    yield from (split.noun for split in evidence.splits if split.disagree)
-
-
-def _conclusion(design: Design, evidence: Grounds, only_more_tasks: bool) -> Conclusion:
-    result, sign, missed = evidence.result, evidence.sign, evidence.missed_stage
-    disagreeing = list(_disagreeing(evidence))
+def _conclusion(design: Design, grounds: _Grounds, only_more_tasks: bool) -> Conclusion:
+    result, sign, missed = grounds.result, grounds.sign, grounds.missed_stage
+    disagreeing = grounds.disagreeing
     # Where effects cancel out, the treatment has some, whatever arrived.
     if "models" in disagreeing or (missed and disagreeing and not sign):
         return "mixed"
@@ -161,7 +171,7 @@ def _conclusion(design: Design, evidence: Grounds, only_more_tasks: bool) -> Con
     return "mixed" if disagreeing else "equivalent"
 
 
-def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison) -> Needed:
+def _needed(design: Design, rows: Sequence[Scored], result: RateComparison) -> Needed:
     """For the observed difference, or for the equivalence margin if that is larger."""
     plan, observed = design.analysis, _claimed(design, result).difference
     alpha, gap = design.alpha_each, max(abs(observed), plan.equivalence_margin)
@@ -181,9 +191,7 @@ def _needed(design: Design, rows: Sequence[Scored], result: stats.RateComparison
     )
 
 
-def _sides(
-    design: Design, one: PlannedComparison, rows: Sequence[Scored], result: stats.RateComparison
-) -> Iterator[Variant]:
+def _sides(design: Design, one: PlannedComparison, rows: Sequence[Scored], result: RateComparison) -> Iterator[Variant]:
     counts = tables(one, rows)
     others = {}
     if one.outcome == "passed" and _capped(rows):
@@ -223,4 +231,114 @@ def _test(design: Design, condition: Condition, contrast: Contrast, finished: bo
     difference = claimed.difference if claimed else None
     return ConditionResult(
         comparison=contrast.name, margin=condition.margin, difference=difference, verdict=verdict, why=why
+    )
+
+
+def _sentence(design: Design, grounds: _Grounds, conclusion: Conclusion, needed: Needed | None) -> str:
+    """The conclusion and what qualifies it. Among several written comparisons, it starts with its own name."""
+    parts = [_verdict(design, grounds, conclusion, needed), *_qualifications(design, grounds, conclusion)]
+    name = f"{grounds.planned.name}: " if len(design.comparison) > 1 else ""
+    return name + " ".join(parts)
+
+
+def _verdict(design: Design, grounds: _Grounds, conclusion: Conclusion, needed: Needed | None) -> str:
+    one, result = grounds.planned, grounds.result
+    if conclusion == "never_arrived":
+        trials = grounds.read.trials if grounds.missed_stage == "read" else grounds.loaded.trials
+        return (
+            f"The guidance in {one.treatment} never arrived: it was {grounds.missed_stage} in none of {trials} "
+            "trials, so they do not show whether it would help."
+        )
+    if result is None:
+        return f"{one.treatment} cannot be compared with {one.baseline}: no task has a known result in both."
+    scope, counts = _scope(design, one, result), _counts(one, result)
+    if conclusion == "equivalent":
+        margin = points(design.analysis.equivalence_margin)
+        return f"{one.treatment} and {one.baseline} are equivalent to within {margin} {scope}: {counts}."
+    if conclusion == "inconclusive":
+        return f"Inconclusive: {counts}, which shows neither a difference {scope} nor that there is none{_way(needed)}."
+    start = f"Compared with {one.baseline}, {one.treatment}"
+    if conclusion == "mixed":
+        return f"{start} has no single effect {scope}. In all, {counts}."
+    if conclusion == "wins_more_tasks":
+        return f"{start} wins on more tasks like these than it loses. A mean gain is not shown: {counts}."
+    if conclusion == "loses_more_tasks":
+        return f"{start} loses on more tasks like these than it wins. A mean loss is not shown: {counts}."
+    return f"{start} {_effect(one, grounds.sign)} {scope}: {counts}."
+
+
+def _qualifications(design: Design, grounds: _Grounds, conclusion: Conclusion) -> Iterator[str]:
+    one, result = grounds.planned, grounds.result
+    if result is None:
+        return
+    if grounds.missed_stage and (grounds.sign or conclusion == "mixed"):
+        yield _without_arrival(grounds, result, conclusion)
+    if any(grounds.capped):
+        before, after = grounds.capped
+        yield f"Trials that reached a cap count as failures: {after} in {one.treatment}, {before} in {one.baseline}."
+    for split in grounds.splits:
+        alpha = design.analysis.alpha / len(split.parts)
+        unshown = [part.name for part in split.parts if part.result.p > alpha]
+        if split.disagree:
+            yield f"The {split.noun} disagree: {'; '.join(_finding(one, part, alpha) for part in split.parts)}."
+        elif split.noun == "models" and conclusion in ("helps", "hurts") and unshown:
+            yield f"That pools the models; it is not shown for {listed(unshown)} alone."
+    if result.tasks_disagree:
+        yield task_spread(result)
+    if design.analysis.claim == "tasks_in_general" and result.general and grounds.sign:
+        yield f"By task, {task_tally(result.general, one.treatment)}."
+
+
+def _without_arrival(grounds: _Grounds, result: RateComparison, conclusion: Conclusion) -> str:
+    """Say that the arms differ, and that the guidance's own text is not why."""
+    if conclusion == "never_arrived":
+        return f"Yet the arms differ, for some other reason: {_counts(grounds.planned, result)}."
+    gap = {"hurts": "harm", "loses_more_tasks": "harm", "mixed": "effect"}.get(conclusion, "gain")
+    if grounds.missed_stage == "loaded":
+        return f"Its guidance was never loaded, so the {gap} has another cause."
+    return f"What it points to was never read, so the {gap} comes from what was loaded."
+
+
+def _effect(one: PlannedComparison, sign: int) -> str:
+    if one.outcome == "passed":
+        return "helps" if sign > 0 else "hurts"
+    return f"{_OFTEN[one.outcome]} {'more' if sign > 0 else 'less'} often"
+
+
+def _finding(one: PlannedComparison, part: Variant, alpha: float) -> str:
+    result = part.result
+    found = "no difference is shown" if result.p > alpha else f"it {_effect(one, 1 if result.difference > 0 else -1)}"
+    counts = " against ".join(f"{rate.passes} of {rate.trials}" for rate in (result.second, result.first))
+    return f"with {part.name} {found} ({counts})"
+
+
+def _scope(design: Design, one: PlannedComparison, result: RateComparison) -> str:
+    """The tasks that the claim covers, and the filters that narrow it."""
+    if design.analysis.claim == "tasks_in_general":
+        tasks = "on tasks like these"
+    elif one.tasks:
+        tasks = f"on {listed(one.tasks)}"
+    else:
+        tasks = f"on these {len(result.tasks)} tasks" if result.tasks else "on this task"
+    filters = [listed(names) for names in (one.agents, one.models) if names]
+    filters += [f"the phrasing {listed(one.phrasings)}"] if one.phrasings else []
+    return f"{tasks} with {' and '.join(filters)}" if filters else tasks
+
+
+def _counts(one: PlannedComparison, result: RateComparison) -> str:
+    return (
+        f"{one.treatment} {_COUNTED[one.outcome]} {result.second.passes} of {result.second.trials} trials "
+        f"and {one.baseline} {result.first.passes} of {result.first.trials}"
+    )
+
+
+def _way(needed: Needed | None) -> str:
+    if needed is None or not (needed.tasks or needed.more):
+        return ""
+    if needed.tasks:
+        return f"; if further tasks turn out like these, a claim takes about {needed.tasks:,}"
+    cost = f" (${needed.cost:,.2f})" if needed.cost and needed.cost >= 0.01 else ""
+    return (
+        f"; to detect a gap of {points(abs(needed.difference))} takes about {needed.trials:,} trials an arm, "
+        f"{needed.more:,} more than now{cost}"
     )

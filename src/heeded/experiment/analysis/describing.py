@@ -4,28 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
+from msgspec.structs import asdict, replace
+
 from heeded.experiment.analysis.results import ArmRates, ByReading, Control, Usage
-from heeded.experiment.analysis.selection import MEASURES, by_arm, count, grouped
 from heeded.experiment.design import Design
-from heeded.experiment.judging.scores import Scored
+from heeded.experiment.scores import MEASURES, Scored, by_arm, count, exclusion, grouped, on_topic
 from heeded.experiment.spending import Charge
 from heeded.stats.comparison import Rate
-
-_CELL = ("task", "phrasing", "agent", "model", "arm")
-
-
-def on_topic(rows: Iterable[Scored]) -> list[Scored]:
-    return [row for row in rows if row.trial.kind != "control"]
-
-
-def exclusion(row: Scored) -> str | None:
-    """Why a trial is neither a pass nor a failure."""
-    return row.trial.exclusion or ("not_graded" if row.passed is None and row.trial.kind != "control" else None)
-
-
-def verdict(row: Scored) -> str:
-    cause = exclusion(row) or ("control" if row.passed is None else None)
-    return cause.replace("_", " ") if cause else "passed" if row.passed else "failed"
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -39,15 +24,16 @@ def arms(design: Design, rows: Sequence[Scored], charges: Iterable[Charge]) -> I
     for charge in charges:
         if charge.kind != "control":
             paid[charge.cell.arm].append(charge)
-    return (_funnel(own[arm.name], paid[arm.name], {"arm": arm.name}) for arm in design.arm)
+    return (_rates(arm.name, own[arm.name], paid[arm.name]) for arm in design.arm)
 
 
 def cells(rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[ArmRates]:
     paid = defaultdict(list)
     for charge in charges:
         paid[charge.cell].append(charge)
-    for key, own in grouped(rows, *_CELL).items():
-        yield _funnel(own, paid[own[0].trial.cell], dict(zip(_CELL, key, strict=True)))
+    for own in grouped(rows, "task", "phrasing", "agent", "model", "arm").values():
+        cell = own[0].trial.cell
+        yield replace(_rates(cell.arm, own, paid[cell]), **asdict(cell))
 
 
 def by_reading(rows: Sequence[Scored]) -> ByReading | None:
@@ -59,8 +45,8 @@ def by_reading(rows: Sequence[Scored]) -> ByReading | None:
     if not read or not unread:
         return None
     return ByReading(
-        not_read=Rate.of(count(unread, MEASURES["passed"])),
-        read=Rate.of(count(read, MEASURES["passed"])),
+        not_read=_rate(unread, "passed"),
+        read=_rate(read, "passed"),
         follows_arm=by_arm(read).keys().isdisjoint(by_arm(unread)),
     )
 
@@ -76,34 +62,32 @@ def controls(design: Design, rows: Sequence[Scored]) -> Iterator[Control]:
                 arm=arm.name,
                 agent=agent,
                 model=model or None,
-                triggered=Rate.of(count(whole[arm.name], MEASURES["read"])),
-                fired=Rate.of(count(whole[arm.name], MEASURES["fired"])),
+                triggered=_rate(whole[arm.name], "read"),
+                fired=_rate(whole[arm.name], "fired"),
                 tokens=_first_request(whole[arm.name]),
                 standing_tokens=mean(mine - base for base, mine in pairs if base is not None and mine is not None),
             )
+
+
+def _rate(rows: Iterable[Scored], measure: str) -> Rate:
+    return Rate.of(count(rows, MEASURES[measure]))
 
 
 def _first_request(rows: Sequence[Scored]) -> float | None:
     return mean(row.trial.first_request_tokens for row in rows)
 
 
-def _funnel(rows: Sequence[Scored], charges: Sequence[Charge], place: dict[str, str]) -> ArmRates:
-    loaded, fired, read, passed = (
-        Rate.of(count(rows, MEASURES[name])) for name in ("loaded", "fired", "read", "passed")
-    )
+def _rates(arm: str, rows: Sequence[Scored], charges: Sequence[Charge]) -> ArmRates:
+    passed = _rate(rows, "passed")
     return ArmRates(
-        arm=place["arm"],
-        task=place.get("task"),
-        phrasing=place.get("phrasing"),
-        agent=place.get("agent"),
-        model=place.get("model") or None,
+        arm=arm,
         trials=len(rows),
         excluded=dict(Counter(filter(None, map(exclusion, rows)))),
-        loaded=loaded,
-        fired=fired,
-        read=read,
+        loaded=_rate(rows, "loaded"),
+        fired=_rate(rows, "fired"),
+        read=_rate(rows, "read"),
         passed=passed,
-        completed=Rate.of(count((row for row in rows if not row.trial.capped), MEASURES["passed"])),
+        completed=_rate((row for row in rows if not row.trial.capped), "passed"),
         capped=dict(Counter(row.trial.ending for row in rows if row.trial.capped and row.trial.counts)),
         originally=Rate.of(count(rows, lambda row: row.originally)),
         usage=_usage(rows, charges, passed.passes),
@@ -127,3 +111,22 @@ def _usage(rows: Sequence[Scored], charges: Sequence[Charge], passes: int) -> Us
         seconds_per_pass=per_pass(charge.seconds for charge in charges),
         estimated=any(charge.estimated or charge.cost is None for charge in charges),
     )
+
+
+def model_label(model: str | None, scripted: bool) -> str:
+    """Return what to call a cell's model. It is empty for an agent's default in a real run."""
+    if not scripted:
+        return model or ""
+    return f"a script in place of {model}" if model else "a script"
+
+
+def with_scripts_named(design: Design, rows: Sequence[Scored]) -> tuple[Design, list[Scored]]:
+    """Return a rehearsal's design and trials with each model under its label, for the sentences about them."""
+    comparisons = tuple(
+        replace(one, models=tuple(model_label(model, True) for model in one.models)) for one in design.comparison
+    )
+    named = []
+    for row in rows:
+        cell = replace(row.trial.cell, model=model_label(row.trial.cell.model, True))
+        named.append(replace(row, trial=replace(row.trial, cell=cell, models=())))
+    return replace(design, comparison=comparisons), named

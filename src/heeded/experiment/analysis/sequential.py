@@ -5,10 +5,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from heeded.experiment.analysis.selection import by_arm, selected, tables
 from heeded.experiment.design import Design, PlannedComparison
-from heeded.experiment.judging.scores import Scored
-from heeded.experiment.records import Grade, graded_verdict
+from heeded.experiment.scores import Scored, by_arm, selected, tables
+from heeded.experiment.store import Grade, graded_verdict
 from heeded.runner.specs import Trial
 from heeded.stats.sequential import Course, follow
 

@@ -46,7 +46,7 @@ class Carriers:
         self, base: Files, arms: Mapping[str, Files], documents: Mapping[str, str], told: Iterable[str] = ()
     ) -> None:
         """`base` is the project without any arm. `told` is what arms tell an agent through its arguments."""
-        self._base = base
+        self.base = base
         differing = _differing(base, arms)
         versions = [(path, files[path]) for files in arms.values() for path in differing if path in files]
         guidance = {path for path in differing if path.endswith(PROSE) or path.startswith(("~/", "."))}
@@ -73,14 +73,11 @@ class Carriers:
         self.common_skills = {PurePosixPath(path).parent.name for path in _common_skills(base, arms)}
 
     def ordinary_texts(self) -> Iterator[str]:
-        return (_text(self._base[path]) for path in self.ordinary.files - self.differing)
+        return (_text(self.base[path]) for path in self.ordinary.files - self.differing)
 
     def is_guidance(self, path: str) -> bool:
-        is_common = path in self._base or not self.common_skills.isdisjoint(path.split("/"))
+        is_common = path in self.base or not self.common_skills.isdisjoint(path.split("/"))
         return path in self.guidance or (is_instruction_file(path) and not is_common)
-
-    def is_in_base(self, path: str) -> bool:
-        return path in self._base
 
 
 class ArmView:
@@ -90,9 +87,7 @@ class ArmView:
         """`shared` is the prompt and the rubric, which are the same in every arm."""
         self._carriers, self._own, self._shared = carriers, carriers.of_arm[arm], shared
         self.changed = [
-            path
-            for path in changed
-            if carriers.is_in_base(path) or not carriers.is_guidance(path) or self.is_named(path)
+            path for path in changed if path in carriers.base or not carriers.is_guidance(path) or self.is_named(path)
         ]
         self._worked_on = Paths(self.changed)
 

@@ -19,7 +19,7 @@ _GIT_LOOKS = ("show", "cat-file", "diff", "log", "blame", "ls-files", "status")
 _FILTERS = ("cat", "head", "tail", "nl", "sort", "uniq", "cut", "tr", "sed", "awk", "less", "fold", "read")
 _IDLE = ("echo", "printf", "true", ":", "cd", "pwd")
 _INTERPRETER = r"python[\d.]*|node|perl|ruby"
-MISSING = re.compile(r"No such file|cannot (?:access|open|stat)|does not exist")
+_MISSING = re.compile(r"No such file|cannot (?:access|open|stat)|does not exist")
 
 
 class Shortened(NamedTuple):
@@ -69,11 +69,15 @@ def code_without_matches(line: str) -> int:
     return 0
 
 
+def misses_hidden_file(line: str, view: ArmView) -> bool:
+    return bool(_MISSING.search(line)) and any(map(view.hides, re.findall(PATH, line)))
+
+
 def without_delivery(line: str, exit_code: int | None, output: str, printed_guidance: bool, view: ArmView) -> Shortened:
     """Return a line less its parts that only look at hidden files, with the exit code that the rest had."""
     parts = pipelines(line)
-    complaints = [row for row in output.splitlines() if MISSING.search(row)]
-    missed = [row for row in complaints if any(map(view.hides, re.findall(PATH, row)))]
+    complaints = [row for row in output.splitlines() if _MISSING.search(row)]
+    missed = [row for row in complaints if misses_hidden_file(row, view)]
     gone: set[int] = set()
     never_ran: set[int] = set()
     for index, part in enumerate(parts):
@@ -133,7 +137,8 @@ def _looked_at(command: Command, view: ArmView, printed_guidance: bool) -> list[
     elif program in _SEARCHES:
         given = arguments_of(words)
         seeks_name = operands and is_file_name(operands[0]) and view.tells(operands[0]) and not given.has("-v")
-        paths = operands[:1] if seeks_name else operands if given.has("-e -f") else operands[1:]
+        files = operands if given.has("-e -f") else operands[1:]
+        paths = operands[:1] if seeks_name else files
     elif program == "git" and words[1:2] and words[1] in _GIT_LOOKS:
         named = (word.rpartition(":")[2] for word in operands[1:])
         paths = [word for word in named if view.hides(word) or view.shows(word)] or ["."]

@@ -6,18 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heeded.experiment.blinding import listings
+from heeded.experiment.blinding import commands, listings
 from heeded.experiment.blinding.carriers import PATH, ArmView, is_file_name
 from heeded.experiment.blinding.citations import without_acknowledgement, without_announcement
-from heeded.experiment.blinding.commands import (
-    MISSING,
-    code_without_matches,
-    is_one_program,
-    lists_files,
-    only_looks,
-    sweeps_files,
-    without_delivery,
-)
 from heeded.experiment.blinding.passages import Passages
 from heeded.model.events import MAIN, Call, Event, Message, Result
 from heeded.runner.files import digest
@@ -66,7 +57,7 @@ class DeliveryFilter:
                 results.setdefault(event.id, []).append(event)
         edited = {identity: self._edited(call, results[identity]) for identity, call in calls.items()}
         _edit_scripts(calls, edited)
-        threads = _drop_errands(shown, calls, edited)
+        threads = _drop_fetchers(shown, calls, edited)
         kept: list[Shown | None] = []
         for event in shown:
             if event.thread in threads:
@@ -83,10 +74,10 @@ class DeliveryFilter:
         """Return the output of a tool or a command without the guidance and the hidden files."""
         lines = listings.without_headed_parts(text.split("\n"), self._view, self._passages)
         lines = self._passages.without(lines, was_opened, self._written)
-        if sweeps_files(command):
+        if commands.sweeps_files(command):
             # The guidance may list the project's files too.
             of_the_work = {*self._written, *filter(self._view.shows, map(str.strip, lines))}
-            lines = self._passages.without_each(lines, of_the_work, short_too=only_looks(command))
+            lines = self._passages.without_each(lines, of_the_work, short_too=commands.only_looks(command))
         return "\n".join(listings.without_carriers(lines, self._view, is_listing)).strip("\n")
 
     def _edited(self, call: Call, results: list[Result]) -> tuple[Call, list[Result]] | None:
@@ -129,31 +120,30 @@ class DeliveryFilter:
     ) -> tuple[Call, list[Result]] | None:
         text = "\n".join(result.text for result in results)
         before = results[-1].exit_code if results else None
-        command, exit_code, echoed = without_delivery(call.target, before, text, printed_guidance, self._view)
+        command, exit_code, echoed = commands.without_delivery(call.target, before, text, printed_guidance, self._view)
         was_opened = command != call.target
         if not command:
             return None
         # A program of the arm's own may print the guidance under any name. A sweep is shown, whatever it finds.
-        if only_guidance and not was_opened and is_one_program(command) and not sweeps_files(command):
+        if only_guidance and not was_opened and commands.is_one_program(command) and not commands.sweeps_files(command):
             return None
         shown = []
         for result in results:
             lines = result.text.split("\n")
             if was_opened:
-                lines = [line for line in lines if not (MISSING.search(line) and self._names_hidden(line))]
+                lines = [line for line in lines if not commands.misses_hidden_file(line, self._view)]
             for heading in (line for each in echoed for line in each.split("\n")):
                 if heading and heading in lines:
                     lines.remove(heading)
-            shown.append(replace(result, text=self.output("\n".join(lines), lists_files(command), was_opened, command)))
+            shown.append(
+                replace(result, text=self.output("\n".join(lines), commands.lists_files(command), was_opened, command))
+            )
         if shown:
             if exit_code == 0 and text.strip() and not shown[-1].text:
                 # Its only matches were in hidden files.
-                exit_code = code_without_matches(command)
+                exit_code = commands.code_without_matches(command)
             shown[-1] = replace(shown[-1], exit_code=exit_code)
         return replace(call, target=command), shown
-
-    def _names_hidden(self, line: str) -> bool:
-        return any(map(self._view.hides, re.findall(PATH, line)))
 
 
 _Edited = dict[str, tuple[Call, list[Result]] | None]
@@ -177,13 +167,13 @@ def _edit_scripts(calls: dict[str, Call], edited: _Edited) -> None:
             edited[outer[0].id] = replace(outer[0], input=outer[0].input | {"input": script}), outer[1]
 
 
-def _drop_errands(events: Sequence[Shown], calls: dict[str, Call], edited: _Edited) -> set[str]:
+def _drop_fetchers(events: Sequence[Shown], calls: dict[str, Call], edited: _Edited) -> set[str]:
     """Drop the calls of subagents that did nothing but fetch the guidance, and return their threads."""
     threads = {call.thread for call in calls.values()} - {MAIN}
     threads -= {call.thread for call in calls.values() if edited[call.id]}
-    errands = {one.text for one in events if isinstance(one, Message) and one.role == "user" and one.thread in threads}
+    requests = {one.text for one in events if isinstance(one, Message) and one.role == "user" and one.thread in threads}
     for call in calls.values():
-        if call.kind == "subagent" and not errands.isdisjoint(strings_in(call.input)):
+        if call.kind == "subagent" and not requests.isdisjoint(strings_in(call.input)):
             edited[call.id] = None
     return threads
 

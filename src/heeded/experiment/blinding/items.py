@@ -13,25 +13,26 @@ from heeded.experiment.blinding.carriers import PATH, ArmView, Carriers, has_wor
 from heeded.experiment.blinding.citations import Citations, headings_of, telling_words
 from heeded.experiment.blinding.commands import lists_files
 from heeded.experiment.blinding.events import DeliveryFilter, Shown, rewritten
-from heeded.experiment.blinding.installed import projects
 from heeded.experiment.blinding.passages import Passages
 from heeded.experiment.design import Rubric, Task
 from heeded.experiment.grading.grades import observed_facts
-from heeded.experiment.judging.scores import Scored
+from heeded.experiment.scores import Scored
 from heeded.experiment.store import Results
 from heeded.experiment.study import Study
 from heeded.followed.judge.prompt import JudgeItem, facts_text, shortened
 from heeded.model.errors import MeasureError
 from heeded.model.events import MAIN, Call, Message, Result
 from heeded.runner.changes import Changes
-from heeded.runner.files import PROSE, is_instruction_file
-from heeded.runner.specs import Trial
+from heeded.runner.files import LONGEST_TEXT, PROSE, Blob, Files, is_instruction_file, read_file
+from heeded.runner.specs import Layout, Trial
 from heeded.runner.storage import read_record
 from heeded.runner.trial import CHANGES_FILE, TRANSCRIPT_FILE
 from heeded.runner.trial_log import LOGS, TrialLog, stored_log
+from heeded.runner.workspace import SetupFailed, Workspace
 
 COPIED = "the guidance's own words"
 _EXIT = re.compile(r"(?s)(.*?)( \(exit code -?\d+\))?")
+_UNREAD = Blob(b"\0")
 
 
 class Blinded(NamedTuple):
@@ -70,9 +71,8 @@ class Blinder:
             observed = observed_facts(log.commands, view.changed)
             facts = {name: fact if name in task.facts else observed.get(name, fact) for name, fact in facts.items()}
             work = log.transcript() if rubric.sees == "transcript" else log.answer
-            return JudgeItem(
-                task=shortened(prompts), rule=rubric.rubric.strip(), facts=facts_text(facts), work=shortened(work)
-            )
+            rule = rubric.rubric.strip()
+            return JudgeItem(task=shortened(prompts), rule=rule, facts=facts_text(facts), work=shortened(work))
 
         renamed = {name: citations.renamed(fact) for name, fact in measured.items()}
         item = item_of([each for event in events if (each := _uncited(event, citations))], renamed)
@@ -81,9 +81,8 @@ class Blinder:
         words = {*telling_words(titles, headings), *(arm.name for arm in design.arm)} - {"none"}
         folded = text.lower()
         hints = {word for word in words if word.lower() in folded and has_word(text, word)}
-        hints |= {
-            word for word in set(re.findall(PATH, text)) if is_file_name(word) and "*" not in word and view.hides(word)
-        }
+        paths = (word for word in set(re.findall(PATH, text)) if is_file_name(word) and "*" not in word)
+        hints.update(filter(view.hides, paths))
         hints = {word for word in hints if not has_word(shared, os.path.basename(word))}
         if passages.are_copied(text, shared):
             hints.add(COPIED)
@@ -94,7 +93,7 @@ class Blinder:
             document = self._study.document
             told = [word for arm in self._study.design.arm for word in arm.args.get(agent, ())]
             documents = {document.path: document.text} if document else {}
-            carriers = Carriers(*projects(self._study, task, agent), documents, told)
+            carriers = Carriers(*_projects(self._study, task, agent), documents, told)
             self._known[key] = carriers, Passages(carriers.texts, carriers.ordinary_texts())
         return self._known[key]
 
@@ -159,3 +158,34 @@ def _uncited(event: Shown, citations: Citations) -> Shown | None:
         return replace(event, text=text) if text.strip() or text == event.text else None
     is_prose = isinstance(event, Call) and event.kind in ("other", "subagent", "question")
     return rewritten(event, citations.in_prose if is_prose else citations.renamed)
+
+
+def _projects(study: Study, task: Task, agent: str) -> tuple[Files, dict[str, Files]]:
+    """Return a task's project without any arm, and in each arm. An arm's set-up commands are run to see theirs."""
+    base = study.fixture(task)
+    layouts = {arm.name: study.layout(arm, task, agent) for arm in study.design.arm}
+    installing = [arm.name for arm in study.design.arm if arm.setup]
+    prepared: Files = {}
+    if installing and task.setup:
+        prepared = _set_up(study, Layout(files=base, setup=task.setup, assets=study.assets(task.setup)), task.name)
+    arms = {
+        arm: layout.files | (_set_up(study, layout, arm) if arm in installing else prepared)
+        for arm, layout in layouts.items()
+    }
+    return base | prepared, arms
+
+
+def _set_up(study: Study, layout: Layout, name: str) -> Files:
+    """Return the files that the commands add, and the documents that they change. Only documents are read."""
+    files: Files = {}
+    with Workspace(study.surroundings, study.env) as workspace:
+        try:
+            workspace.lay_out(layout)
+        except SetupFailed as error:
+            raise MeasureError(f"what {name} installs cannot be hidden from a judge or labeller, as {error}") from None
+        for path, status in workspace.files():
+            if (path.endswith(PROSE) or is_instruction_file(path)) and status.st_size <= LONGEST_TEXT:
+                files[path] = read_file(workspace.place_of(path), follow=False)
+            elif path not in layout.files and path != "~/.gitconfig":
+                files[path] = _UNREAD
+    return {path: file for path, file in files.items() if layout.files.get(path) != file}

@@ -107,7 +107,6 @@ def _repaired_status(lines: list[str]) -> list[str]:
         return lines
     if "Changes not staged" not in text:
         untracked = 'nothing added to commit but untracked files present (use "git add" to track)'
-        text = _UNCOMMITTED.sub(
-            untracked if "Untracked files:" in text else "nothing to commit, working tree clean", text
-        )
+        clean = "nothing to commit, working tree clean"
+        text = _UNCOMMITTED.sub(untracked if "Untracked files:" in text else clean, text)
     return text.split("\n")

@@ -1,6 +1,7 @@
 """The graders. One that cannot be evaluated never passes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from msgspec import Struct
 from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
 from heeded.experiment.grading.python_grader import GraderResult
-from heeded.experiment.records import GraderCheck, Outcome
+from heeded.experiment.store import GraderCheck, Outcome
 from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError
 from heeded.model.events import Call
@@ -30,7 +31,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     trial: Trial
     log: TrialLog
     timeline: Timeline
-    workspace: Callable[[], Workspace]
+    workspace: Callable[[], AbstractContextManager[Workspace]]
     """Builds the final workspace anew."""
     masked: Callable[[str], str]
     """For a command's output, before any of it is cut out."""
@@ -44,9 +45,11 @@ def check(grader: Grader, evidence: Evidence) -> GraderCheck:
 
 
 def combined(checks: Sequence[GraderCheck]) -> Outcome:
-    """All must pass. One failure decides, whatever else could not be graded."""
+    """Return the outcome where all must pass. One failure decides, whatever else could not be graded."""
     outcomes = {each.outcome for each in checks}
-    return "failed" if "failed" in outcomes else "passed" if outcomes == {"passed"} else "not_graded"
+    if "failed" in outcomes:
+        return "failed"
+    return "passed" if outcomes == {"passed"} else "not_graded"
 
 
 def label(grader: Grader) -> str:
@@ -122,22 +125,22 @@ def _runs(timeline: Timeline, commands: Sequence[str]) -> list[Run]:
 def _place(run: Run) -> tuple[int, int]:
     line = run.entry.event.target if isinstance(run.entry.event, Call) else ""
     commands = parse(line).commands
-    return run.entry.index, next(
-        (i for i, each in enumerate(commands) if each is run.command), commands.index(run.command)
-    )
+    own = (index for index, each in enumerate(commands) if each is run.command)
+    return run.entry.index, next(own, commands.index(run.command))
 
 
-def _did_run(run: Run) -> bool | None:
-    """A command after `&&` or `||` may have been passed over."""
-    return True if not run.command.conditional or run.passed is not None else None
-
-
-def _exited(run: Run, code: int) -> bool | None:
+def _ended_as(run: Run, code: int | None) -> bool | None:
+    if code is None:
+        # A command after `&&` or `||` may have been passed over.
+        return True if not run.command.conditional or run.passed is not None else None
     return None if run.passed is None or run.entry.result is None else run.entry.result.exit_code == code
 
 
-def _best(verdicts: Sequence[bool | None]) -> bool | None:
-    return True if True in verdicts else None if None in verdicts else False
+def _decided(verdicts: Sequence[bool | None], by: bool) -> bool | None:
+    """Return `by` if any verdict is that, and else the opposite unless one is unknown."""
+    if by in verdicts:
+        return by
+    return None if None in verdicts else not by
 
 
 def _ran(grader: Grader, evidence: Evidence) -> GraderResult:
@@ -148,10 +151,8 @@ def _ran(grader: Grader, evidence: Evidence) -> GraderResult:
         why = "it was refused" if any(timeline.runs(grader.commands)) else "it was not run"
         return (None, "a command could not be parsed") if is_unclear else (False, why)
     if grader.last:
-        stems = [
-            words[:2] if words[1:2] and words[1].isalpha() else words[:1]
-            for words in map(pattern_words, grader.commands)
-        ]
+        named = map(pattern_words, grader.commands)
+        stems = [words[:2] if words[1:2] and words[1].isalpha() else words[:1] for words in named]
         last = max(map(_place, _runs(timeline, [" ".join(stem) for stem in stems]) + runs))
         if not (runs := [run for run in runs if _place(run) == last]):
             return False, "the last call of the program was another"
@@ -162,7 +163,7 @@ def _ran(grader: Grader, evidence: Evidence) -> GraderResult:
     deadline = min(map(_place, _runs(timeline, grader.before)), default=None) if grader.before else None
     if deadline and not (runs := [run for run in runs if _place(run) < deadline]):
         return False, f"it was not run before {' or '.join(grader.before)}"
-    passed = _best([_did_run(run) if grader.exit_code is None else _exited(run, grader.exit_code) for run in runs])
+    passed = _decided([_ended_as(run, grader.exit_code) for run in runs], by=True)
     return passed, {True: "", False: "it had another exit code", None: "the log does not show how it ended"}[passed]
 
 
@@ -210,13 +211,8 @@ def _proof(grader: Grader, evidence: Evidence, end: int) -> GraderResult:
     for change in timeline.changes():
         call = change.entry.event
         is_later = change.place > _place(last) and change.entry.index < end and not change.entry.refused
-        if (
-            is_later
-            and change.path in evidence.trial.changed
-            and isinstance(call, Call)
-            and call.target
-            and not (call.within and call.kind == "shell")
-        ):
+        is_direct = isinstance(call, Call) and call.target and not (call.within and call.kind == "shell")
+        if is_later and is_direct and change.path in evidence.trial.changed:
             return False, f"{change.path} changed after the last test run"
     reasons = {True: "", False: "the last test run failed", None: "the log does not show how the test run ended"}
     return last.passed, reasons[last.passed]
@@ -245,17 +241,12 @@ def _python(grader: Grader, evidence: Evidence) -> GraderResult:
     file, name = grader.file_and_name
     with evidence.workspace() as workspace:
         job = python_grader.Job(str(evidence.experiment / file), name, evidence.trial, workspace.project)
-        path = workspace.new_output()
-        code, _ = workspace.run(python_grader.command(job, path), evidence.env, sandboxed=False)
-        ending = "ran out of time" if code is None else f"exited with {code} and no verdict"
-        return python_grader.verdict_at(path) or (None, f"the grader {ending}")
+        return python_grader.run(job, workspace, evidence.env)
 
 
 def _group(grader: Grader, evidence: Evidence) -> GraderResult:
     verdicts = [_verdict(inner, evidence) for inner in grader.of]
-    outcomes = [passed for passed, _ in verdicts]
-    deciding = grader.kind == "any"
-    passed = deciding if deciding in outcomes else None if None in outcomes else not deciding
+    passed = _decided([each for each, _ in verdicts], by=grader.kind == "any")
     return passed, "; ".join(why for each, why in verdicts if each is passed and why)
 
 

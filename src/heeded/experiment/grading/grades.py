@@ -1,26 +1,24 @@
 """Grading a stored trial, and trying graders on a known conduct."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.experiment.design import Grader, Task
+from heeded.experiment.design import Grader, Task, with_inner
 from heeded.experiment.grading.graders import Evidence, check, combined, found_outside_answer
-from heeded.experiment.grading.layouts import StoredLayout, layout_named
-from heeded.experiment.records import GRADING_LOGIC, Grade, GraderCheck, is_outdated
-from heeded.experiment.store import Results
+from heeded.experiment.store import GRADING_LOGIC, Grade, GraderCheck, Results, is_outdated
 from heeded.experiment.study import Study
 from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call, Event, Message, Result
 from heeded.runner.changes import Changes, FolderState
-from heeded.runner.files import Blob, digest, read_file, write_files
+from heeded.runner.files import digest, read_file, write_files
 from heeded.runner.masking import Masker
 from heeded.runner.scripted_model import NO_WORDS
 from heeded.runner.specs import Conduct, Layout, Trial, TrialCell
-from heeded.runner.storage import now, read_record
+from heeded.runner.storage import FORMAT, now, read_record, write_record
 from heeded.runner.trial import CHANGES_FILE
 from heeded.runner.trial_log import TrialLog, stored_log
 from heeded.runner.workspace import Workspace
@@ -28,12 +26,20 @@ from heeded.runner.workspace import Workspace
 _FACT_LENGTH = 2000
 
 
-class Regraded(Struct, frozen=True, kw_only=True):
-    graded: int
-    unchanged: int
-    """Trials whose newest grade is by today's graders."""
-    flipped: tuple[tuple[str, str, str], ...]
-    """Each trial with its earlier and its new outcome."""
+class StoredLayout(Struct, frozen=True, kw_only=True):
+    """The project that trials started from, stored once to grade them after their design has changed."""
+
+    format: int = FORMAT
+    layout: Layout = Layout()
+    is_whole: bool
+    """False if a secret was masked in it, so that it no longer builds the same project."""
+
+
+def keep_layouts(study: Study, store: Results) -> None:
+    for name, layout in study.layouts.items():
+        if not (path := store.folder / "layouts" / f"{name}.json").exists():
+            masked = Masker([study.variables], {}).layout(layout)
+            write_record(path, StoredLayout(layout=masked, is_whole=masked == layout))
 
 
 def grading_version(study: Study, task: Task) -> str:
@@ -44,31 +50,13 @@ def grading_version(study: Study, task: Task) -> str:
     return digest(msgspec.Raw(graders), task.facts, sources)[:12]
 
 
-def regrade(study: Study, store: Results, force: bool = False) -> Regraded:
-    """Earlier rounds too. A new grade is stored beside the old one."""
-    graded, unchanged, flipped = 0, 0, []
-    versions = {task.name: grading_version(study, task) for task in study.design.task}
-    for trial in store.trials(superseded=True):
-        if trial.cell.task not in versions:
-            continue
-        earlier = next(reversed(store.grades(trial.id)), None)
-        task = study.tasks[trial.cell.task]
-        if earlier and earlier.version == versions[task.name] and not is_outdated(task, earlier) and not force:
-            unchanged += 1
-            continue
-        grade = grade_trial(study, store, trial)
-        graded += 1
-        if earlier and earlier.outcome != grade.outcome:
-            flipped.append((trial.id, earlier.outcome, grade.outcome))
-    return Regraded(graded=graded, unchanged=unchanged, flipped=tuple(flipped))
-
-
 def update_grades(study: Study, store: Results) -> None:
     """Bring the grades of an earlier logic up to date, where that takes the logs alone and runs none of the design."""
     versions = {
         task.name: grading_version(study, task)
         for task in study.design.task
-        if _wordy(task) and not any(inner.run or inner.function for each in _wordy(task) for inner in each.with_inner)
+        if _reading_every_turn(task)
+        and not any(each.run or each.function for each in with_inner(_reading_every_turn(task)))
     }
     for trial, grade in store.graded() if versions else ():
         if grade is None or grade.version != versions.get(trial.cell.task):
@@ -78,7 +66,7 @@ def update_grades(study: Study, store: Results) -> None:
             continue
         evidence = _stored_evidence(study, store, trial)
         checks = [
-            _masked_check(grader, evidence) if grader in _wordy(task) else earlier
+            _masked_check(grader, evidence) if grader in _reading_every_turn(task) else earlier
             for grader, earlier in zip(task.grader, grade.checks, strict=True)
         ]
         # In a folder that cannot be written the grade stays outdated, and the analysis says so.
@@ -86,8 +74,8 @@ def update_grades(study: Study, store: Results) -> None:
             store.add_grade(_grade(study, trial, checks, grade.facts, evidence.log))
 
 
-def _wordy(task: Task) -> list[Grader]:
-    return [each for each in task.grader if any(inner.reads_every_turn for inner in each.with_inner)]
+def _reading_every_turn(task: Task) -> list[Grader]:
+    return [each for each in task.grader if any(inner.reads_every_turn for inner in with_inner([each]))]
 
 
 def grade_trial(study: Study, store: Results, trial: Trial) -> Grade:
@@ -103,10 +91,15 @@ def grade_trial(study: Study, store: Results, trial: Trial) -> Grade:
 
 
 def _stored_evidence(study: Study, store: Results, trial: Trial) -> Evidence:
+    if trial.layout in study.layouts:
+        kept = StoredLayout(layout=study.layouts[trial.layout], is_whole=True)
+    else:
+        kept = read_record(store.folder / "layouts" / f"{trial.layout}.json", StoredLayout) or StoredLayout(
+            is_whole=False
+        )
     folder = store.path(trial.id)
-    kept, changes = layout_named(study, store, trial.layout), read_record(folder / CHANGES_FILE, Changes)
-    log, task = stored_log(folder, trial.workspace), study.tasks[trial.cell.task]
-    return _evidence(study, task, trial, log, kept, changes or Changes(unkept=(CHANGES_FILE,)))
+    changes = read_record(folder / CHANGES_FILE, Changes) or Changes(unkept=(CHANGES_FILE,))
+    return _evidence(study, study.tasks[trial.cell.task], trial, stored_log(folder, trial.workspace), kept, changes)
 
 
 def _masked_check(grader: Grader, evidence: Evidence) -> GraderCheck:
@@ -137,7 +130,7 @@ def _fails_unseen(task: Task, checks: Sequence[GraderCheck], log: TrialLog) -> b
         return False
     failed = (grader for grader, found in zip(task.grader, checks, strict=True) if found.outcome == "failed")
     try:
-        return any(found_outside_answer(inner, log) is not None for each in failed for inner in each.with_inner)
+        return any(found_outside_answer(inner, log) is not None for inner in with_inner(failed))
     except HeededError:
         # A pattern ran out of time, so the judge is not known to have seen all that matters.
         return True
@@ -179,34 +172,26 @@ def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> l
 def _evidence(study: Study, task: Task, trial: Trial, log: TrialLog, kept: StoredLayout, changes: Changes) -> Evidence:
     layout = kept.layout
 
-    def rebuilt() -> Workspace:
+    @contextlib.contextmanager
+    def rebuilt() -> Iterator[Workspace]:
         if not kept.is_whole:
             raise MeasureError("the project has changed since this trial, and its stored copy has secrets masked")
         if changes.unkept:
             raise MeasureError(f"the final workspace was not kept whole: {changes.unkept[0]} is missing")
-        workspace = Workspace(study.surroundings, study.env)
-        try:
+        with Workspace(study.surroundings, study.env) as workspace:
             workspace.lay_out(layout)
             write_files(workspace.project, changes.files)
-        except BaseException:
-            workspace.__exit__()
-            raise
-        return workspace
+            yield workspace
 
     named = (each.rule.document for each in task.graders if each.rule and each.rule.document)
     documents = {path: layout.files[path].text for path in named if path in layout.files}
-    scripts: Mapping[str, Blob | None] = {
-        **layout.files,
-        **{name: file for name, file in changes.files.items() if file},
-    }
-    timeline = log.timeline(documents, scripts)
-    mask = Masker([study.variables], layout.files, task.texts)
+    scripts = layout.files | {name: file for name, file in changes.files.items() if file}
     return Evidence(
         trial=trial,
         log=log,
-        timeline=timeline,
+        timeline=log.timeline(documents, scripts),
         workspace=rebuilt,
-        masked=mask.text,
+        masked=Masker([study.variables], layout.files, task.texts).text,
         experiment=study.folder,
         env=study.env,
     )
@@ -221,14 +206,9 @@ def observed_facts(commands: Iterable[tuple[str, int | None]], changed: Iterable
 def _facts(task: Task, evidence: Evidence) -> dict[str, str]:
     facts = observed_facts(evidence.trial.commands, evidence.trial.changed)
     for name, command in task.facts.items():
-        try:
-            with evidence.workspace() as workspace:
-                code, said = workspace.shell(command)
-            facts[name] = (
-                f"{evidence.masked(said)[-_FACT_LENGTH:].strip()} (exit code {code})"
-                if code is not None
-                else "not measured"
-            )
-        except HeededError:
-            facts[name] = "not measured"
+        facts[name] = "not measured"
+        with contextlib.suppress(HeededError), evidence.workspace() as workspace:
+            code, said = workspace.shell(command)
+            if code is not None:
+                facts[name] = f"{evidence.masked(said)[-_FACT_LENGTH:].strip()} (exit code {code})"
     return facts

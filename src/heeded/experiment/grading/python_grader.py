@@ -1,12 +1,14 @@
 """A user's grader in a process of its own, which can be ended when its time is up."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from heeded.runner.specs import Trial
+from heeded.runner.workspace import Workspace
 
 GraderResult = tuple[bool | None, str]
 """Whether it passed, if that could be told, and why."""
@@ -19,21 +21,18 @@ class Job(Struct, frozen=True):
     project: str
 
 
-def command(job: Job, path: str) -> list[str]:
-    """The job goes through the file at `path`, and its verdict comes back there."""
+def run(job: Job, workspace: Workspace, env: Mapping[str, str]) -> GraderResult:
+    """Run the job. It goes through a file, and its verdict comes back there."""
+    path = workspace.new_output()
     Path(path).write_bytes(msgspec.json.encode(job))
     # It imports from where this process does, and never from the trial's project.
     search = [str(Path(folder).absolute()) for folder in sys.path]
     start = f"import sys; sys.path[:] = {search!a}; import {__name__} as grader; grader.answer({path!a})"
-    return [sys.executable, "-c", start]
-
-
-def verdict_at(path: str) -> GraderResult | None:
+    code, _ = workspace.run([sys.executable, "-c", start], env, sandboxed=False)
     try:
-        verdict: GraderResult = msgspec.json.decode(Path(path).read_bytes(), type=GraderResult)
+        return msgspec.json.decode(Path(path).read_bytes(), type=tuple[bool | None, str])
     except msgspec.DecodeError:
-        return None
-    return verdict
+        return None, "the grader ran out of time" if code is None else f"the grader exited with {code} and no verdict"
 
 
 def answer(path: str) -> None:

@@ -1,22 +1,24 @@
 """How far the graders, the judge and the people who labelled agree."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.design import Design
-from heeded.experiment.judging.scores import Scored
-from heeded.experiment.labelling.labels import Label
-from heeded.experiment.labelling.sample import Drawn, Sample, Samples
-from heeded.experiment.records import rubric_version, verdict_of
+from heeded.experiment.labelling.sample import Drawn, Label, Sample, Samples
+from heeded.experiment.reading import read_design
+from heeded.experiment.scores import Scored, scores
+from heeded.experiment.store import rubric_version, stored_trials, verdict_of
 from heeded.stats.agreement import Agreement, agreement
+from heeded.system.paths import StrPath
 from heeded.text.secrets import redact
 
 _Marks = Mapping[str, bool | None]
 """One rater's verdicts, by item."""
+_Ratings = Sequence[tuple[bool | None, bool | None, float]]
 
 
 class Pair(Struct, frozen=True):
@@ -73,6 +75,12 @@ class Calibration(Struct, frozen=True, kw_only=True):
         return any(pair.raters[0] == "judge" for sample in unrevised for pair in sample.pairs)
 
 
+def calibration(folder: StrPath = ".", *, rehearse: bool = False) -> Calibration:
+    """Agreement of graders, judge and the people who labelled."""
+    design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
+    return calibrate(design, list(scores(design, store)), Samples(store))
+
+
 def calibrate(design: Design, rows: Sequence[Scored], samples: Samples) -> Calibration:
     first = [(verdict_of(row.grades[0]), row.first_judged, 1.0) for row in rows if row.grades]
     today = [(row.graded, row.judged, 1.0) for row in rows if row.grades]
@@ -102,14 +110,13 @@ def _of_sample(
     labelled = {name: {item for item, label in own.items() if label.mark} for name, own in sorted(people.items())}
     sure = {name: _sure(people[name]) for name, items in labelled.items() if items}
     pairs = [
-        replace(pair, by=(name,))
+        pair
         for name, marks in sure.items()
         for scorer, verdicts in scorers.items()
-        for pair in _pair(scorer, name if len(sure) > 1 else "person", _ratings(sample, verdicts, marks))
+        for pair in _pair(scorer, name if len(sure) > 1 else "person", _ratings(sample, verdicts, marks), (name,))
     ]
     for first, second in combinations(sure, 2):
-        found = _pair(first, second, _ratings(sample, sure[first], sure[second]))
-        pairs += [replace(pair, by=(first, second)) for pair in found]
+        pairs += _pair(first, second, _ratings(sample, sure[first], sure[second]), (first, second))
     by_anyone = {item for items in labelled.values() for item in items}
     sure_to_anyone = {item for marks in sure.values() for item in marks}
     return SampleResult(
@@ -145,7 +152,7 @@ def _sure(labels: Mapping[str, Label]) -> dict[str, bool]:
     return {item: label.mark == "pass" for item, label in labels.items() if label.mark in ("pass", "fail")}
 
 
-def _ratings(sample: Sample, first: _Marks, second: _Marks) -> list[tuple[bool | None, bool | None, float]]:
+def _ratings(sample: Sample, first: _Marks, second: _Marks) -> _Ratings:
     """Return two raters' verdicts on each item, with the number of its stratum's trials that it stands for."""
     rated = [one for one in sample.drawn if one.id in first and one.id in second]
     taken = Counter(one.stratum for one in rated)
@@ -168,7 +175,7 @@ def _disagreements(drawn: Sequence[Drawn], people: dict[str, dict[str, Label]]) 
             )
 
 
-def _pair(first: str, second: str, ratings: Iterable[tuple[bool | None, bool | None, float]]) -> list[Pair]:
+def _pair(first: str, second: str, ratings: _Ratings, by: tuple[str, ...] = ()) -> list[Pair]:
     words = {True: "pass", False: "fail"}
     found = agreement((words[a], words[b], weight) for a, b, weight in ratings if a is not None and b is not None)
-    return [Pair((first, second), found)] if found else []
+    return [Pair((first, second), found, by)] if found else []

@@ -1,32 +1,109 @@
-"""Seeded, stratified samples of the trials that graders or the judge have decided."""
+"""Seeded, stratified samples of the trials that have a verdict, and each person's labels for them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import count, cycle, takewhile
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.blinding.items import Blinder
-from heeded.experiment.design import Rubric
-from heeded.experiment.judging.scores import Scored, scores
-from heeded.experiment.labelling.labels import Labels
-from heeded.experiment.labelling.rules import rubric_for
-from heeded.experiment.records import rubric_version
-from heeded.experiment.store import Results
-from heeded.experiment.study import Study
+from heeded.experiment.design import Grader, Rubric, Task
+from heeded.experiment.grading.regrade import updated_trials
+from heeded.experiment.scores import Scored, scores
+from heeded.experiment.store import Results, rubric_version
+from heeded.experiment.study import Env, Study
 from heeded.followed.judge.prompt import JudgeItem
 from heeded.model.errors import InputError
 from heeded.runner.files import digest
+from heeded.runner.specs import Conduct
 from heeded.runner.storage import now, read_record, write_record
+from heeded.system.paths import StrPath
 from heeded.system.writing import locked, private_folder
 
+LABELS_FORMAT = 2
+UNNAMED = "unnamed"
+Mark = Literal["pass", "fail", "unsure"]
+_OTHER_RATERS = ("judge", "grader")
 SAMPLE_FORMAT = 2
 SAMPLE_SIZE = 20
 Stratum = Literal["disputed", "passed", "failed"]
 # Disputes teach most, so they get every second place while they last.
 _TURNS: tuple[Stratum, ...] = ("disputed", "passed", "disputed", "failed")
+
+
+class Label(Struct, frozen=True, kw_only=True):
+    mark: Mark | None
+    """None for a note on an item that has no label yet."""
+    note: str = ""
+    by: str = ""
+    time: str = ""
+
+
+class _Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    people: dict[str, dict[str, Label]] = {}
+    """By name, then by item."""
+    labels: dict[str, Label] = {}
+    """Format 1 had one label for an item, whoever gave it."""
+
+
+class Labels:
+    """Those of one sample."""
+
+    def __init__(self, store: Results, sample: int) -> None:
+        self._path = Path(store.folder, "labels", f"labels-{sample}.json")
+
+    def everyones(self) -> dict[str, dict[str, Label]]:
+        stored = read_record(self._path, _Stored, LABELS_FORMAT) or _Stored(format=LABELS_FORMAT)
+        people = dict(stored.people)
+        for item, label in stored.labels.items():
+            people.setdefault(_spelt(label.by, people) or UNNAMED, {})[item] = label
+        return people
+
+    def of(self, name: str) -> dict[str, Label]:
+        """Return one person's labels. Someone without a name has none yet."""
+        people = self.everyones()
+        return people.get(_spelt(name, people), {})
+
+    def add(self, name: str, labels: Mapping[str, Label]) -> str:
+        """Store one person's labels, and return the name that they are under.
+
+        Without a name they go to a new labeller, since nothing shows that it is the same person as before.
+        """
+        with locked(str(self._path.parent)):
+            people = self.everyones()
+            name = _spelt(name, people) or _unnamed(people, labels)
+            if name.casefold() in _OTHER_RATERS and name not in people:
+                raise InputError(f"--by {name} could be taken for the {name.casefold()} in a report; give another name")
+            people[name] = people.get(name, {}) | {item: replace(one, by=name) for item, one in labels.items()}
+            write_record(self._path, _Stored(format=LABELS_FORMAT, people=people))
+        return name
+
+
+def is_unnamed(name: str) -> bool:
+    return name.rstrip("-0123456789") == UNNAMED
+
+
+def _spelt(name: str, people: Mapping[str, object]) -> str:
+    """Return a name as it was first spelt, whatever its case and spaces."""
+    name = " ".join(name.split())
+    return next((known for known in people if known.casefold() == name.casefold()), name)
+
+
+def _unnamed(people: Mapping[str, Mapping[str, Label]], labels: Mapping[str, Label]) -> str:
+    """Return a free name. A sheet that is imported twice is not a second person."""
+
+    def content(own: Mapping[str, Label]) -> dict[str, tuple[Mark | None, str]]:
+        return {item: (label.mark, label.note) for item, label in own.items()}
+
+    for name, own in people.items():
+        if labels and is_unnamed(name) and content(own) == content(labels):
+            return name
+    names = (UNNAMED if number == 1 else f"{UNNAMED}-{number}" for number in count(1))
+    return next(name for name in names if name not in people)
 
 
 class Drawn(Struct, frozen=True, kw_only=True):
@@ -64,7 +141,7 @@ class Samples:
         return Labels(self._store, sample.number)
 
     def labelled_trials(self, sample: Sample) -> tuple[str, ...]:
-        marked = self.labels(sample).marked_items()
+        marked = {item for own in self.labels(sample).everyones().values() for item, label in own.items() if label.mark}
         return tuple(one.trial for one in sample.drawn if one.id in marked)
 
     def choose(self, study: Study, fresh: bool, size: int | None, seed: int | None) -> Sample:
@@ -102,7 +179,7 @@ class Samples:
             drawn.append(
                 Drawn(
                     id=identity,
-                    item=blinder.blinded(row, rubric_for(study, task)).item,
+                    item=blinder.blinded(row, _rubric_for(study, task)).item,
                     trial=row.trial.id,
                     task=task.name,
                     stratum=_stratum(row),
@@ -143,3 +220,49 @@ def _chosen(pool: dict[str, Scored], size: int) -> Iterable[str]:
             chosen.append(own.pop())
     # The order of the draw would show the strata.
     return sorted(chosen, key=lambda identity: digest("order", identity))
+
+
+def label_sample(
+    folder: StrPath = ".",
+    *,
+    fresh: bool = False,
+    size: int | None = None,
+    seed: int | None = None,
+    rehearse: bool = False,
+    env: Env = None,
+) -> Sample:
+    """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
+    study = Study(folder, env)
+    return Samples(updated_trials(study, folder, rehearse)).choose(study, fresh, size, seed)
+
+
+def _rubric_for(study: Study, task: Task) -> Rubric:
+    """Return the task's rubric. A task with graders alone gets one from its needle, its examples or those graders."""
+    if task.judge:
+        return task.judge
+    rules = [study.needles[task.needle]] if task.needle else []
+    rules += [grader.rule.text for grader in task.graders if grader.rule]
+    lines = ["Pass if the work does the task as intended."]
+    lines += [f"It keeps to this rule: {rule}" for rule in dict.fromkeys(rules)]
+    for kind, conduct in (("good", task.good), ("bad", task.bad)):
+        if conduct:
+            lines.append(f"\nAn example of {kind} work:\n{_example(conduct)}")
+    if len(lines) == 1:
+        lines += ["\nIts graders look for this:", *map(_described, task.grader)]
+    return Rubric(rubric="\n".join(lines), sees="transcript")
+
+
+def _example(conduct: Conduct) -> str:
+    return "\n".join([*(f"$ {command}" for command in conduct.commands), conduct.answer]).strip()
+
+
+def _described(grader: Grader) -> str:
+    if grader.of:
+        return f"{grader.kind} of ({'; '.join(map(_described, grader.of))})"
+    given = {key: getattr(grader, key) for key in grader.__struct_fields__ if key != "kind"}
+    keys = [
+        f"{key} = {', '.join(value) if isinstance(value, tuple) else value}"
+        for key, value in given.items()
+        if value is not None and value is not False and value != ()
+    ]
+    return f"{grader.kind}: {'; '.join(keys)}"

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from typing import Any, Self
@@ -10,11 +9,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from heeded.experiment.labelling.calibration import SampleResult
-from heeded.experiment.labelling.labels import Label, Labels, Mark
-from heeded.experiment.labelling.sample import Sample
+from heeded.experiment.labelling.calibration import calibration
+from heeded.experiment.labelling.sample import Label, Mark, Sample, Samples
+from heeded.experiment.store import stored_trials
 from heeded.model.errors import HeededError, InputError
 from heeded.runner.storage import now
+from heeded.system.paths import StrPath
 from heeded.wire.recorder import LOOPBACK
 
 _MAX_BYTES = 1 << 16
@@ -45,11 +45,10 @@ class LabelPage(ThreadingHTTPServer):
     It shows one person's labels. Without a name, that is a new labeller, and `by` is the name that they were given.
     """
 
-    def __init__(
-        self, labels: Labels, sample: Sample, by: str, result: Callable[[], SampleResult], port: int = 0
-    ) -> None:
-        self._labels, self._sample, self._result = labels, sample, result
-        self.by = labels.add(by, {})
+    def __init__(self, folder: StrPath, sample: Sample, *, by: str = "", port: int = 0, rehearse: bool = False) -> None:
+        self._folder, self._sample, self._rehearse = folder, sample, rehearse
+        self._labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample)
+        self.by = self._labels.add(by, {})
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except (OSError, OverflowError) as error:
@@ -95,7 +94,7 @@ class LabelPage(ThreadingHTTPServer):
     def _agreement(self) -> list[dict[str, object]]:
         """Return how far this person agrees with each other rater: counts alone, and nobody's label of any item."""
         rows: list[dict[str, object]] = []
-        for pair in self._result().pairs:
+        for pair in calibration(self._folder, rehearse=self._rehearse).samples[self._sample.number - 1].pairs:
             if self.by in pair.by:
                 others = [name for name in pair.by if name != self.by]
                 rows.append({"with": others[0] if others else f"the {pair.raters[0]}", "agreement": pair.agreement})

@@ -1,12 +1,15 @@
 """A sample as a CSV sheet, and its labels read back after a spreadsheet has saved it."""
 
+import os
 from collections.abc import Mapping
 
-from heeded.experiment.labelling.labels import Label, Mark
-from heeded.experiment.labelling.sample import Sample
+from heeded.experiment.labelling.sample import Label, Mark, Sample, Samples, label_sample
+from heeded.experiment.store import stored_trials
+from heeded.experiment.study import Env
 from heeded.model.errors import InputError
 from heeded.runner.storage import now
 from heeded.stats.sheets import as_flag, is_missing, normalised, read_sheet, unmarked, write_sheet
+from heeded.system.paths import StrPath
 from heeded.system.writing import OWNER_ONLY, write_atomically
 from heeded.text.secrets import redact_all
 
@@ -16,7 +19,45 @@ _PARTS = ("task", "rule", "facts", "work")
 _UNSURE = ("unsure", "u", "?")
 
 
-def export_sheet(sample: Sample, labels: dict[str, Label], path: str, env: Mapping[str, str]) -> None:
+def export_labels(
+    folder: StrPath,
+    path: StrPath,
+    *,
+    fresh: bool = False,
+    size: int | None = None,
+    seed: int | None = None,
+    by: str = "",
+    rehearse: bool = False,
+    env: Env = None,
+) -> int:
+    """Write the newest blind sample, or with `fresh` a new one, as a CSV sheet, and return how many items it has.
+
+    The sheet holds the labels that `by` has given so far, and no one else's.
+    """
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists and may hold labels; import it, or name another file")
+    sample = label_sample(folder, fresh=fresh, size=size, seed=seed, rehearse=rehearse, env=env)
+    labels = Samples(stored_trials(folder, rehearse=rehearse)).labels(sample).of(by)
+    write_atomically(os.fspath(path), _sheet(sample, labels, os.environ if env is None else env), OWNER_ONLY)
+    return len(sample.drawn)
+
+
+def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: bool = False) -> int:
+    """Store a filled sheet's labels, all or none, and return how many there were.
+
+    Without `by` they are a new labeller's.
+    """
+    samples = Samples(stored_trials(folder, rehearse=rehearse))
+    drawn = samples.all()
+    earlier = {item: label for sample in drawn for item, label in samples.labels(sample).of(by).items()}
+    labels = _labels_in(drawn, os.fspath(path), earlier)
+    for sample in drawn:
+        if own := {one.id: labels[one.id] for one in sample.drawn if one.id in labels}:
+            samples.labels(sample).add(by, own)
+    return sum(label.mark is not None for label in labels.values())
+
+
+def _sheet(sample: Sample, labels: dict[str, Label], env: Mapping[str, str]) -> bytes:
     """Long text goes on in further columns, so that nothing the judge saw is cut."""
     items = {one.id: redact_all(one.item, env) for one in sample.drawn}
     longest = {part: max(len(getattr(item, part)) for item in items.values()) for part in _PARTS}
@@ -26,10 +67,10 @@ def export_sheet(sample: Sample, labels: dict[str, Label], path: str, env: Mappi
         label = labels.get(identity)
         texts = (getattr(item, part)[start : start + _CELL] for part, start in columns)
         rows.append([identity, (label and label.mark) or "", label.note if label else "", *texts])
-    write_atomically(path, write_sheet(rows), OWNER_ONLY)
+    return write_sheet(rows)
 
 
-def import_sheet(samples: list[Sample], path: str, earlier: Mapping[str, Label]) -> dict[str, Label]:
+def _labels_in(samples: list[Sample], path: str, earlier: Mapping[str, Label]) -> dict[str, Label]:
     """Return the labels and notes by item. Rows may be in any order, and an empty cell takes nothing away."""
     known = {one.id for sample in samples for one in sample.drawn}
     labels: dict[str, Label] = {}

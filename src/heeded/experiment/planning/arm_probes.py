@@ -1,27 +1,35 @@
-"""Proof, from the real agent's requests, that an arm's needles reach the model and that no other arm's do."""
+"""What each arm really gives the model, from the real agent's requests, and everything in which arms differ."""
 
 import contextlib
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents import get_agent
-from heeded.experiment.planning.differences import Trait, traits
+from heeded.agents import all_places, get_agent
+from heeded.experiment.design import Arm
 from heeded.experiment.study import Study
 from heeded.model.record import Load, LoadRecord
 from heeded.runner.changes import FolderState
-from heeded.runner.files import Files
+from heeded.runner.files import Blob, Files, digest
 from heeded.runner.specs import Finished, Guidance, ModelScript, Routes, Spec
 from heeded.runner.trial import LOADS_FILE, run_trial
 from heeded.runner.workspace import SetupFailed, Workspace
 from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.settings import SettingsError, parse_json, parse_toml
 from heeded.text.words import plain
 
 DOCUMENT = "the document"
 _PROMPT = "Reply with the word ok."
+INSTRUCTIONS = "instructions"
+_ABSENT = "absent"
+_SETTINGS_FACTORS = {"hooks": "hooks", "permissions": "permissions", "permission": "permissions"}
+_KIND_FACTORS = {"skill": "skills", "subagent": "subagents", "command": "commands"}
+Trait = tuple[str, str]
+"""A factor, and the thing of that kind."""
 
 
 class ArmProbe(Struct, frozen=True, kw_only=True):
@@ -72,7 +80,7 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
         document=study.document if may_bring else None,
         own=None if is_delivered else spec.guidance.own,
     )
-    finished = run_trial(replace(spec, prompts=(_PROMPT,), script=script, guidance=guidance), study.env)
+    finished = run_trial(replace(spec, prompts=(_PROMPT,), script=script, guidance=guidance), env=study.env)
     trial, got = finished.trial, {name: finished.arrivals.get(text) for name, text in texts.items()}
     probe = ArmProbe(
         agent=cell.agent,
@@ -108,7 +116,7 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     return Probed(
         probe=probe,
         task=cell.task,
-        traits=traits(arm, files),
+        traits=_traits(arm, files),
         errors=tuple(errors),
         warnings=tuple(warnings),
         seconds=trial.seconds,
@@ -161,3 +169,62 @@ def _faults(where: str, loads: dict[str, Load], files: Files) -> Iterator[str]:
             yield f"{where}: the header of {path} is not valid YAML, which some agents refuse."
         if (load := loads.get(path)) and load.status in ("skipped", "truncated") and load.kind != "document":
             yield f"{where}: {path} is {load.status} ({load.reason})."
+
+
+class Difference(Struct, frozen=True):
+    factor: str
+    what: str
+    arms: dict[str, list[str]]
+    """Each state, with the arms that are in it."""
+
+
+def _traits(arm: Arm, files: Mapping[str, Blob]) -> dict[Trait, str]:
+    found: dict[Trait, str] = {}
+    if arm.delivery:
+        found["channel", "delivery"] = arm.delivery
+    if arm.delivery in ("pointer", "thin_skill"):
+        found["wording", "wording"] = arm.wording
+    found |= {("arguments", f"arguments of {agent}"): " ".join(args) for agent, args in arm.args.items() if args}
+    found |= {("variables", name): f"set ({digest(value)[:6]})" for name, value in arm.env.items()}
+    found |= {("set-up", f"`{command}`"): "run" for command in arm.setup}
+    for path, file in files.items():
+        found |= _of_file(path, file)
+    return found
+
+
+def differences(arms: Mapping[str, Mapping[Trait, str]]) -> Iterator[Difference]:
+    for trait in sorted({trait for each in arms.values() for trait in each}):
+        states: dict[str, list[str]] = {}
+        for name, each in arms.items():
+            states.setdefault(each.get(trait, _ABSENT), []).append(name)
+        if len(states) > 1:
+            yield Difference(*trait, states)
+
+
+def factors_between(one: Mapping[Trait, str], other: Mapping[Trait, str]) -> list[str]:
+    """A set-up command counts by what it does, and a delivery's files count as that delivery."""
+    factors = {each.factor for each in differences({"one": one, "other": other})} - {"set-up"}
+    if ("wording", "wording") not in one.keys() & other.keys():
+        factors.discard("wording")
+    if factors & {"channel", "wording"}:
+        factors -= {INSTRUCTIONS, "skills"}
+    return sorted(factors)
+
+
+def _of_file(path: str, file: Blob) -> dict[Trait, str]:
+    places, state = all_places(), f"{len(file.content):,} bytes ({digest(file)[:6]})"
+    if path.endswith((".json", ".jsonc", ".toml")):
+        try:
+            values = parse_toml(file.text) if path.endswith(".toml") else parse_json(file.text, comments=True)
+        except SettingsError:
+            values = None
+        if isinstance(values, dict) and values:
+            return {
+                (_SETTINGS_FACTORS.get(key, "settings"), f"{key} in {path}"): f"set ({digest(repr(value))[:6]})"
+                for key, value in values.items()
+            }
+    kind = places.kind_of(os.sep + path) or ("skill" if "/skills/" in path else None)
+    is_text = kind or path.endswith((".md", ".mdc", ".markdown"))
+    other = "hooks" if "/hooks/" in path else "files"
+    factor = _KIND_FACTORS.get(kind or "") or (INSTRUCTIONS if is_text else other)
+    return {(factor, path): state}

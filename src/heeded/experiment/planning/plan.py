@@ -1,4 +1,4 @@
-"""The plan: arms probed, graders tried, and the size of the run."""
+"""What is checked before anything is spent: the arms, the graders, the comparisons, and the size of the run."""
 
 import re
 from collections.abc import Iterator
@@ -12,25 +12,24 @@ from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import PlannedComparison, Task
 from heeded.experiment.grading.graders import combined, label
 from heeded.experiment.grading.grades import try_conduct
-from heeded.experiment.measurability import unmeasurable
-from heeded.experiment.planning.arm_probes import ArmProbe, Probed, probe_arm
-from heeded.experiment.planning.differences import Difference, differences, factors_between
-from heeded.experiment.records import GraderCheck, Outcome
-from heeded.experiment.store import Results
+from heeded.experiment.planning.arm_probes import ArmProbe, Difference, Probed, differences, factors_between, probe_arm
+from heeded.experiment.store import Outcome, Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.templates.pressure import STAND_IN_PROMPTS
 from heeded.model.errors import Announce, HeededError, silent
 from heeded.model.record import SCHEMA
 from heeded.runner import sandbox
 from heeded.runner.logins import login_for, program_for
-from heeded.runner.specs import RETRIED, Conduct, Layout
-from heeded.runner.workspace import SetupFailed
+from heeded.runner.routes import install, routes_in_layout
+from heeded.runner.specs import RETRIED, Routes, Spec
+from heeded.runner.workspace import SetupFailed, Workspace
 from heeded.stats.power import smallest_effect
 from heeded.system.paths import StrPath
 from heeded.text import patterns
 from heeded.text.words import plain
 
 _QUOTED_WORDS = 7
+_UNGUIDED = "An arm without guidance counts as unknown, not as no"
 
 
 class GraderTry(Struct, frozen=True, kw_only=True):
@@ -61,10 +60,9 @@ class ExperimentPlan(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
 
 
-class _Notes:
-    def __init__(self) -> None:
-        self.errors: list[str] = []
-        self.warnings: list[str] = []
+class _Notes(Struct):
+    errors: list[str] = []
+    warnings: list[str] = []
 
 
 def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announce | None = None) -> ExperimentPlan:
@@ -80,7 +78,7 @@ def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announc
         notes.errors += each.errors
         notes.warnings += each.warnings
     notes.errors += unmeasurable(study)
-    found = tuple(_compare_arms(study, probed, notes))
+    found = _compare_arms(study, probed, notes)
     announce("Trying the graders")
     tries = tuple(each for task in design.task for each in _try_graders(study, task, notes))
     notes.warnings += _giveaways(study)
@@ -145,7 +143,7 @@ def _probe_arms(study: Study, announce: Announce) -> list[Probed]:
     return probed
 
 
-def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator[Difference]:
+def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> tuple[Difference, ...]:
     seen: list[Difference] = []
     for group in dict.fromkeys((each.probe.agent, each.task) for each in probed):
         arms = {each.probe.arm: each.traits for each in probed if (each.probe.agent, each.task) == group}
@@ -157,7 +155,7 @@ def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> Iterator
                 notes.warnings.append(f"{pair} differ in {' and '.join(factors)}, so no result can be put down to one.")
             elif not factors:
                 notes.warnings.append(f"{pair} do not differ in anything.")
-    yield from seen
+    return tuple(seen)
 
 
 def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]:
@@ -168,7 +166,11 @@ def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]
         notes.warnings.append(f"{task.name} has no grader, so it has no verdict before `exp judge`, rehearsed or not.")
         return
     layout = study.layout(study.design.arm[0], task, study.design.agent[0].name)
-    good, bad = (_tried(study, task, layout, conduct, notes) for conduct in (task.good, task.bad))
+    try:
+        good, bad = (try_conduct(study, task, layout, conduct) if conduct else [] for conduct in (task.good, task.bad))
+    except SetupFailed as error:
+        notes.errors.append(f"{task.name}: {error}")
+        good = bad = []
     if task.good is None or task.bad is None:
         notes.warnings.append(f"The graders of {task.name} are untried: give the task a `good` and a `bad` conduct.")
     for each in good:
@@ -179,14 +181,6 @@ def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]
     for index, grader in enumerate(task.grader):
         on_good, on_bad = (checks[index].outcome if checks else None for checks in (good, bad))
         yield GraderTry(task=task.name, grader=label(grader), on_good=on_good, on_bad=on_bad)
-
-
-def _tried(study: Study, task: Task, layout: Layout, conduct: Conduct | None, notes: _Notes) -> list[GraderCheck]:
-    try:
-        return try_conduct(study, task, layout, conduct) if conduct else []
-    except SetupFailed as error:
-        notes.errors.append(f"{task.name}: {error}")
-        return []
 
 
 def _giveaways(study: Study) -> Iterator[str]:
@@ -205,7 +199,57 @@ def _giveaways(study: Study) -> Iterator[str]:
                 yield f"The guidance quotes the prompt of {task.name}: {run!r}."
 
 
-def _per_arm(study: Study, comparison: PlannedComparison) -> int:
-    cells = ((spec.kind, spec.cell) for spec in study.cells if spec.cell.arm == comparison.baseline)
-    taken = (comparison.takes(kind, cell.task, cell.phrasing, cell.agent, cell.model) for kind, cell in cells)
-    return study.design.repeats * sum(taken)
+def _per_arm(study: Study, one: PlannedComparison) -> int:
+    cells = sum(spec.cell.arm == one.baseline and one.takes(spec.kind, spec.cell) for spec in study.cells)
+    return study.design.repeats * cells
+
+
+def unmeasurable(study: Study) -> Iterator[str]:
+    """Yield an error, with its fix, for each such comparison and arm. It runs the set-up commands of their arms."""
+    known: dict[tuple[str, tuple[str, ...], bool], Routes | None] = {}
+    for one in (one for one in study.design.comparisons if one.outcome != "passed"):
+        lacking: dict[str, Spec] = {}
+        for spec in study.cells:
+            cell, guidance = spec.cell, spec.guidance
+            if not one.takes(spec.kind, cell) or cell.arm not in (one.baseline, one.treatment):
+                continue
+            key = (f"{cell.arm} {spec.layout_name}", guidance.needles, guidance.document is None)
+            if key not in known:
+                known[key] = _installed_routes(study, spec)
+            if (routes := known[key]) and not _has_flag(spec, routes, one.outcome):
+                lacking.setdefault(cell.arm, spec)
+        for arm, spec in lacking.items():
+            place = f"{arm} (task {spec.cell.task}, {spec.cell.agent})"
+            fix = _fix(study, spec, one.outcome)
+            yield f"comparison.{one.name}: `{one.outcome}` cannot be measured in {place}. {fix}"
+
+
+def _installed_routes(study: Study, spec: Spec) -> Routes | None:
+    """None if the set-up fails, which a probe or trial reports."""
+    if not (spec.guidance.own and spec.guidance.own.commands):
+        return routes_in_layout(spec.guidance, spec.layout.files)
+    try:
+        with Workspace(study.surroundings, study.env) as workspace:
+            return install(workspace, spec.layout, spec.guidance)
+    except SetupFailed:
+        return None
+
+
+def _has_flag(spec: Spec, routes: Routes, outcome: str) -> bool:
+    if outcome == "fired":
+        return bool(routes.skills)
+    if outcome == "read":
+        return bool(routes.needles or routes.document)
+    return bool(spec.guidance.skill or spec.guidance.sign or routes.inline or routes.has_guidance)
+
+
+def _fix(study: Study, spec: Spec, outcome: str) -> str:
+    if outcome == "fired":
+        return "An arm without a skill counts as unknown, not as no: compare two arms with skills, or `read`."
+    if spec.guidance.own and not study.document and not study.needles:
+        return "Nothing says what its guidance is: add a [document], or a [[needle]] that the arm names."
+    if outcome == "read" and study.document and not study.tasks[spec.cell.task].needle:
+        return (
+            f"{_UNGUIDED}: put the document into the fixture, so that a model can find it there, or compare `passed`."
+        )
+    return f"{_UNGUIDED}: compare two arms that have the document or name the needle, or compare `passed`."

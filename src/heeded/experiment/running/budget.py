@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from heeded.experiment.design import Design
 from heeded.experiment.spending import Charge, Journal, Spending, charge_of
@@ -73,8 +73,7 @@ class TrialBudget:
         with self._lock:
             charge = self.journal.charges[attempt]
             if not charge.ended:
-                used = {name: getattr(reading, name) for name in MeterReading.__struct_fields__}
-                self._note(self.journal.priced(replace(charge, **used, estimated=True)))
+                self._note(self.journal.priced(replace(charge, **asdict(reading), estimated=True)))
 
     def settle(self, attempt: str, trial: Trial) -> Trial:
         """Count a trial that has ended, and return it with its cost, which may be an estimate."""

@@ -105,4 +105,4 @@ def _on_worker(spec: Spec, key: str, topic: str) -> Finished | None:
 
     # Dask cannot end a thread. It marks the task once its client has cancelled it or died.
     tasks = worker.state.tasks
-    return run_trial(spec, None, lambda: getattr(tasks.get(key), "state", "cancelled") == "cancelled", meter)
+    return run_trial(spec, lambda: getattr(tasks.get(key), "state", "cancelled") == "cancelled", meter)

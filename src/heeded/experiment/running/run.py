@@ -1,6 +1,8 @@
 """Running the trials that are missing: in seeded order, side by side, and within the budget."""
 
 import contextlib
+import os
+import shutil
 import threading
 import time
 from collections import defaultdict, deque
@@ -12,19 +14,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.shared.trials import trial_driver
+from heeded.experiment.analysis.sequential import stop_reason
 from heeded.experiment.design import DESIGN_FILE
-from heeded.experiment.grading.grades import grade_trial
-from heeded.experiment.grading.layouts import keep_layouts
-from heeded.experiment.measurability import unmeasurable
+from heeded.experiment.grading.grades import grade_trial, keep_layouts
+from heeded.experiment.grading.regrade import upgrade
+from heeded.experiment.planning.plan import unmeasurable
 from heeded.experiment.reading import MAX_PARALLEL
 from heeded.experiment.registration import standing
 from heeded.experiment.running.budget import TrialBudget
 from heeded.experiment.running.cluster import Backend, Lost, cluster
-from heeded.experiment.running.reserve import Reserve
 from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
 from heeded.experiment.tally import Tally, tally
-from heeded.experiment.upgrading import upgrade
 from heeded.model.errors import Announce, InputError, MeasureError, silent
 from heeded.model.record import SCHEMA
 from heeded.runner import sandbox
@@ -36,7 +37,6 @@ from heeded.runner.specs import (
     Guidance,
     Layout,
     Limits,
-    Meter,
     ModelScript,
     Spec,
     Trial,
@@ -50,7 +50,7 @@ from heeded.system.paths import StrPath
 OUTAGES_IN_A_ROW = 5
 LONGEST_PAUSE = 6 * 3600
 _CLAIM_SECONDS = 0.2
-_DISK_FULL = "the disk is full"
+_RESERVE_BYTES = 8 * 1024 * 1024
 
 
 class Progress(Struct, kw_only=True):
@@ -83,7 +83,8 @@ class _Scheduler:
         self._limits = study.design.limits
         self._lock = threading.RLock()
         self._interrupted = threading.Event()
-        self._reserve = Reserve(store)
+        self._reserve = store.folder / ".reserve"
+        """Space held back, to be given up for the trials that are running when the disk fills."""
         self._registration: str | None = None
         self._said: set[str] = set()
         self._settled: set[str] = set()
@@ -99,21 +100,20 @@ class _Scheduler:
         study = self._study
         self._prepare(is_local=scheduler is None)
         with contextlib.ExitStack() as stack:
-            stack.callback(self._reserve.give_up)
+            stack.callback(self._reserve.unlink, missing_ok=True)
             stack.callback(wait_for_removals)
-            backend: Backend = self._run_here
+            backend: Backend = partial(run_trial, env=study.env)
             if scheduler:
                 backend = stack.enter_context(cluster(scheduler, self._announce, self._limits.pause_seconds))
             pool = stack.enter_context(ThreadPoolExecutor(self._parallel))
             stack.callback(self._interrupted.set)
             if self.progress.done < self.progress.total:
-                self._reserve.take()
+                self._take_reserve()
                 self._learn_prices(backend)
             first = 1
             for last in sorted({*study.design.analysis.looks, study.design.repeats}):
-                self._stage(
-                    pool, backend, (spec for repeat in range(first, last + 1) for spec in study.schedule(repeat))
-                )
+                specs = (spec for repeat in range(first, last + 1) for spec in study.schedule(repeat))
+                self._stage(pool, backend, specs)
                 too_large = [spec for spec in self._unfit.values() if self._is_too_large(spec.cell)]
                 self._stage(pool, backend, iter(too_large))
                 self._unfit.clear()
@@ -134,28 +134,23 @@ class _Scheduler:
                 if not store.grades(trial.id):
                     grade_trial(study, store, trial)
         self.progress.done = len(self._settled)
-        if self.progress.done < self.progress.total:
+        has_work = self.progress.done < self.progress.total
+        if has_work:
             self._check_agents(is_local)
-            self._check_comparisons()
+            for error in unmeasurable(study):
+                if not store.rehearsal:
+                    raise InputError(f"{DESIGN_FILE}: {error}")
+                self._announce(error)
         if not store.rehearsal:
-            state = standing(study)
-            self._registration = state.hash
-            if state.hash is None and self.progress.done < self.progress.total:
+            self._registration, changed = standing(study)
+            if self._registration is None and has_work:
                 cause = (
-                    f"has changed since it was registered ({', '.join(state.changed)})"
-                    if state.registered
-                    else "is not registered"
+                    f"has changed since it was registered ({', '.join(changed)})" if changed else "is not registered"
                 )
                 self._announce(f"The design {cause}, so these trials are exploratory. See `heeded exp register`.")
         store.prepare(wanted)
-        if self.progress.done < self.progress.total:
+        if has_work:
             keep_layouts(study, store)
-
-    def _check_comparisons(self) -> None:
-        for error in unmeasurable(self._study):
-            if not self._store.rehearsal:
-                raise InputError(f"{DESIGN_FILE}: {error}")
-            self._announce(error)
 
     def _check_agents(self, is_local: bool) -> None:
         study, rehearsal = self._study, self._store.rehearsal
@@ -171,9 +166,15 @@ class _Scheduler:
             if is_local:
                 program_for(runner, study.env, self._announce)
         if is_local:
-            self._note_isolation(
-                sandbox.isolation_for(study.surroundings, study.env), sandbox.why_unavailable(study.env)
-            )
+            isolation = sandbox.isolation_for(study.surroundings, study.env)
+            self._note_isolation(isolation, sandbox.why_unavailable(study.env))
+
+    def _take_reserve(self) -> None:
+        try:
+            # Random bytes, as some file systems compress zeros away.
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
+        except OSError as error:
+            raise MeasureError(f"{self._store.folder} has no room for trials: {error.strerror}") from None
 
     def _learn_prices(self, backend: Backend) -> None:
         """An agent tells a cost only at a trial's end. A scripted call shows its prices first, and is free."""
@@ -183,7 +184,7 @@ class _Scheduler:
             if not self._budget.journal.can_price(spec.cell):
                 probe = replace(spec, prompts=("Hello.",), layout=Layout(), guidance=Guidance(), script=ModelScript())
                 with contextlib.suppress(Lost):
-                    finished = backend(replace(probe, limits=Limits()), self._interrupted.is_set, lambda _: None)
+                    finished = backend(replace(probe, limits=Limits()), self._interrupted.is_set, silent)
                     self._budget.journal.learn(spec.cell, finished.trial.tokens, finished.list_price)
 
     def _stage(self, pool: ThreadPoolExecutor, backend: Backend, specs: Iterator[Spec]) -> None:
@@ -213,13 +214,14 @@ class _Scheduler:
     def _may_start(self, running: int) -> bool:
         if self.progress.stopped or running >= self._parallel:
             return False
-        if not self._reserve.is_room():
-            self._stop(_DISK_FULL)
+        if shutil.disk_usage(self._store.folder).free < _RESERVE_BYTES // 8:
+            self._stop("the disk is full")
+            self._reserve.unlink(missing_ok=True)
         return not self.progress.stopped
 
     def _attend(self, backend: Backend, spec: Spec, was_held: bool) -> bool:
         """False if another runner has the trial. Storing happens here, where Ctrl-C cannot cut it short."""
-        self._interrupted.wait(_CLAIM_SECONDS * was_held)
+        self._interrupted.wait(_CLAIM_SECONDS if was_held else 0)
         with contextlib.suppress(Stopped), claimed(self._store.folder, spec.id) as is_ours:
             if not is_ours:
                 return False
@@ -257,9 +259,6 @@ class _Scheduler:
                 raise
             return replace(finished, trial=budget.settle(name, finished.trial))
 
-    def _run_here(self, spec: Spec, stopped: Callable[[], bool], meter: Meter) -> Finished:
-        return run_trial(spec, self._study.env, stopped, meter)
-
     def _keep(self, spec: Spec, finished: Finished) -> None:
         trial, files = finished.trial, finished.files
         if trial.detail.startswith(TOO_LARGE):
@@ -271,14 +270,16 @@ class _Scheduler:
             self._store.add_trial(trial, files)
         except MeasureError as error:
             self._stop(str(error))
-            self._reserve.give_up()
+            self._reserve.unlink(missing_ok=True)
             self._store.add_trial(trial, files)
         with self._lock:
             self.progress.ran += 1
             self._count(trial)
         self._note_isolation(trial.isolation, "a worker cannot run bubblewrap")
         if finished.near_limit:
-            self._say_once("The agent says that its usage limit is near; the run will pause when it is reached.")
+            self._say_once(
+                "limit", "The agent says that its usage limit is near; the run will pause when it is reached."
+            )
         grade_trial(self._study, self._store, trial)
 
     def _show_spending(self) -> None:
@@ -325,8 +326,6 @@ class _Scheduler:
             self._announce(f"Rate limit or overload; pausing until {time.strftime('%H:%M:%S', time.localtime(until))}.")
 
     def _look(self, repeats: int) -> None:
-        from heeded.experiment.analysis.sequential import stop_reason
-
         if missing := sum(trial.ending in RETRIED for trial in self._store.trials() if trial.repeat <= repeats):
             self._stop(f"the look after {repeats} repeats waits for {missing} trials that did not run")
             return
@@ -338,20 +337,18 @@ class _Scheduler:
     def _stop(self, reason: str) -> None:
         with self._lock:
             self.progress.stopped = self.progress.stopped or reason
-        if reason == _DISK_FULL:
-            self._reserve.give_up()
 
     def _note_isolation(self, isolation: str, cause: str | None) -> None:
-        if isolation.startswith("none") and self._study.design.isolation == "auto" and "none" not in self._said:
-            self._said.add("none")
-            self._announce(
+        if isolation.startswith("none") and self._study.design.isolation == "auto":
+            self._say_once(
+                "isolation",
                 f"No sandbox: {cause}. Trials get a fresh home and project, but can reach whatever you can. "
-                'Set isolation = "bubblewrap" to refuse that, or "none" to accept it.'
+                'Set isolation = "bubblewrap" to refuse that, or "none" to accept it.',
             )
 
-    def _say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def _say_once(self, topic: str, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
             self._announce(message)
 
 

@@ -80,11 +80,6 @@ class LeftOut(Struct, frozen=True, kw_only=True):
     why: str
 
 
-class Scaffolded(Struct, frozen=True, kw_only=True):
-    files: list[str]
-    left_out: list[LeftOut]
-
-
 class _DesignDraft:
     def __init__(self, question: str, hypothesis: str) -> None:
         self.files = {f"project/{NOTES}": "NOTE: The first entry.\n"}
@@ -146,27 +141,14 @@ def init_experiment(
 
     `rule` is FILE:LINE; `source` is the text to study. `left_out` is told of each part of it that is not tested.
     """
-    made = scaffold(folder, template, agents, source, rule, by_section, env)
-    for each in made.left_out:
-        (left_out or silent)(each)
-    return made.files
-
-
-def scaffold(
-    folder: StrPath,
-    template: str | None,
-    agents: Sequence[str],
-    source: StrPath | None,
-    rule: str | None,
-    by_section: bool,
-    env: Mapping[str, str] | None,
-) -> Scaffolded:
     env, target = os.environ if env is None else env, Path(folder)
     template = template or ("pressure" if rule else TEMPLATES[0])
     require_known("template", template, TEMPLATES, "--template")
     if rule and (source or template != "pressure"):
         raise InputError("--rule makes a pressure test of its own file, so it takes no --from or other template")
-    path = Path(source) if source else _projects_own(target) if template in ("change", "ablation") else None
+    path = Path(source) if source else None
+    if path is None and template in ("change", "ablation"):
+        path = _projects_own(target)
     if rule:
         draft = _one_rule(rule)
     elif template == "delivery":
@@ -182,9 +164,9 @@ def scaffold(
     design = {"version": DESIGN_VERSION, **draft.design, **{key: each for key, each in tables.items() if each}}
     files = {DESIGN_FILE: _HEADER + tomlkit.dumps(design | {"decision": decision}), **draft.files}
     _write(target, {name: text.encode(errors="replace") for name, text in files.items()})
-    in_order = sorted(draft.left_out, key=lambda each: each.line)
-    left_out = [replace(each, text=redact(each.text, env)[:_SHOWN]) for each in in_order]
-    return Scaffolded(files=list(files), left_out=left_out)
+    for each in sorted(draft.left_out, key=lambda each: each.line):
+        (left_out or silent)(replace(each, text=redact(each.text, env)[:_SHOWN]))
+    return list(files)
 
 
 def _write(target: Path, files: Mapping[str, bytes]) -> None:
@@ -222,9 +204,8 @@ def _agents(names: Sequence[str], source: Path | None, env: Mapping[str, str]) -
     for name in names:
         require_known("agent", name, specs, "--agent")
     programs = {name: find_program(spec, env) for name, spec in specs.items()}
-    likeliest = min(
-        specs, key=lambda name: (not programs[name], not (source and specs[name].main_file.endswith(source.name)))
-    )
+    reads_source = {name for name, spec in specs.items() if source and spec.main_file.endswith(source.name)}
+    likeliest = min(specs, key=lambda name: (not programs[name], name not in reads_source))
     tables = []
     for name in dict.fromkeys(names or [likeliest]):
         program = programs[name]
@@ -304,7 +285,7 @@ def _ablation(name: str, text: str, by_section: bool) -> _DesignDraft:
     for first, last in sections(text) if by_section else [(rule.first, rule.last) for rule in rules]:
         if gone := [rule.id for rule in rules if first <= rule.first <= last]:
             kept = [rule.id for rule in rules if rule.id not in gone]
-            arm = f"without-{first}" + f"-{last}" * (last > first)
+            arm = f"without-{first}-{last}" if last > first else f"without-{first}"
             draft.arm(arm, instructions="arms/full.md", without_lines=[first, last], needles=kept)
             draft.compare(arm, "full", tasks=gone)
         else:
@@ -336,10 +317,8 @@ def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _DesignD
         for other in others:
             draft.leave_out(other, "the file has no earlier version, so one rule stands for the change")
         lines = after.split("\n")
-        draft.files |= {
-            "arms/before.md": "\n".join(lines[: rule.first - 1] + lines[rule.last :]),
-            "arms/after.md": after,
-        }
+        draft.files["arms/before.md"] = "\n".join(lines[: rule.first - 1] + lines[rule.last :])
+        draft.files["arms/after.md"] = after
         draft.arm("before", instructions="arms/before.md")
         draft.arm("after", instructions="arms/after.md", needles=draft.test([rule]))
     draft.compare("before", "after")

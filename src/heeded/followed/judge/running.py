@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.agents.protocol import Agent
 from heeded.agents.shared.trials import MAX_PROMPT_BYTES, Tokens, trial_driver
 from heeded.followed.judge.endpoints import Endpoint, Judge, JudgeReply, TooLong, is_local
 from heeded.followed.judge.prompt import JudgeItem, Opinion, likely_tokens, parse, prompt, schema
@@ -139,10 +138,16 @@ class JudgeRunner:
             # Another endpoint does not inherit the trials' key.
             login = judge.login or (None if judge.base_url else own.login)
             prices = judge.prices or (own.prices if judge.model in own.models or not own.models else None)
+            driver = trial_driver(judge.agent)
+            if (no_tools := driver.NO_TOOLS) is None:
+                raise InputError(
+                    f"{get_agent(judge.agent).spec.title} cannot be run without tools, and so cannot judge"
+                )
+            own = replace(own, args=(*own.args, *no_tools.args), env={**own.env, **no_tools.env})
             self._runner = replace(own, login=login, base_url=judge.base_url or own.base_url, prices=prices)
+            self._around = replace(around, expose=(*around.expose, *no_tools.files))
             self._judge = replace(judge, prices=prices)
-            self._take_tools_away(get_agent(judge.agent))
-            base_url, self._reports_cost = self._runner.base_url, trial_driver(judge.agent).REPORTS_COST
+            base_url, self._reports_cost = self._runner.base_url, driver.REPORTS_COST
         else:
             self._endpoint = Endpoint(judge, env)
         # An address may have a key in its query.
@@ -161,7 +166,8 @@ class JudgeRunner:
         with claimed(self._store.results, "judge") as is_ours:
             if not is_ours:
                 raise MeasureError("another judge is at work on these items; run again when it has finished")
-            due = self._due(items, terms.retry)
+            stored = ((item, self.known(item)) for item in dict.fromkeys(items))
+            due = [item for item, known in stored if known is None or (terms.retry and known.opinion is None)]
             # Read under the claim, so that it holds all that another judge has spent.
             left = cap_leaves() if due else None
             budget = JudgeBudget(terms.usd, left)
@@ -182,10 +188,6 @@ class JudgeRunner:
 
     def known(self, item: JudgeItem) -> Judgement | None:
         return self._store.get(self.key(item))
-
-    def _due(self, items: Iterable[JudgeItem], retry: bool) -> list[JudgeItem]:
-        found = ((item, self.known(item)) for item in dict.fromkeys(items))
-        return [item for item, known in found if known is None or (retry and known.opinion is None)]
 
     def _quote(self, due: list[JudgeItem], cached: int) -> Quote:
         tokens = summed(likely_tokens(prompt(item)) for item in due)
@@ -232,13 +234,6 @@ class JudgeRunner:
                 list(pool.map(judge_one, due[1:]))
             finally:
                 stop.set()
-
-    def _take_tools_away(self, agent: Agent) -> None:
-        no_tools, runner = trial_driver(agent.spec.name).NO_TOOLS, self._runner
-        if no_tools is None:
-            raise InputError(f"{agent.spec.title} cannot be run without tools, and so cannot judge")
-        self._runner = replace(runner, args=(*runner.args, *no_tools.args), env={**runner.env, **no_tools.env})
-        self._around = replace(self._around, expose=(*self._around.expose, *no_tools.files))
 
     def _decide(self, item: JudgeItem, budget: JudgeBudget, stop: threading.Event) -> None:
         earlier, opinion, fault, model = self.known(item), None, "", None
@@ -308,7 +303,7 @@ class JudgeRunner:
             raise TooLong("it is too long for an agent's command line")
         cell = TrialCell(arm="", task="", phrasing="", agent=self._runner.name, model=self._judge.model)
         spec = Spec(id="", cell=cell, prompts=(text,), runner=self._runner, limits=_LIMITS, surroundings=self._around)
-        reply = run_trial(spec, self._env).trial
+        reply = run_trial(spec, env=self._env).trial
         if (reply.ending in RETRIED or reply.contamination) and (reply.cost or reply.tokens):
             pay(reply.cost, reply.tokens)
         if reply.ending in RETRIED:

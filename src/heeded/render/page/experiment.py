@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from heeded.experiment.analysis.describing import on_topic, verdict
+from heeded.experiment.analysis.describing import model_label
 from heeded.experiment.analysis.results import ArmRates
-from heeded.experiment.analysis.scripted import model_label
-from heeded.experiment.analysis.selection import by_arm, grouped, selected
-from heeded.experiment.judging.scores import Scored
 from heeded.experiment.labelling.calibration import LabelConflict
-from heeded.experiment.records import verdict_of
 from heeded.experiment.report_data import Dossier, row_of
+from heeded.experiment.scores import Scored, by_arm, grouped, on_topic, selected, verdict
+from heeded.experiment.store import verdict_of
 from heeded.render.analyses import analysis_text
 from heeded.render.labels import sample_notes, sample_sentence, verdicts_of
 from heeded.render.markdown import Row, markdown_table, markdown_text

@@ -1,13 +1,14 @@
-"""Each trial with everything that has been said about it."""
+"""Each trial with all its verdicts, and the ways to select, group and count such trials."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
-from heeded.experiment.design import Design, Task
-from heeded.experiment.records import Adjudication, Grade, TrialJudgement, rubric_version, verdict_of
-from heeded.experiment.store import Results
+from heeded.experiment.design import Design, PlannedComparison, Task
+from heeded.experiment.store import Adjudication, Grade, Results, TrialJudgement, rubric_version, verdict_of
 from heeded.runner.specs import Trial
+from heeded.stats.exact import Count, Table
 
 
 class Scored(Struct, frozen=True, kw_only=True):
@@ -45,6 +46,17 @@ class Scored(Struct, frozen=True, kw_only=True):
         return len({(grade.version, grade.logic) for grade in self.grades}) > 1 or len(questions) > 1
 
 
+ByArm = defaultdict[str, list[Scored]]
+"""So that a study of many arms is not searched again for each."""
+Measure = Callable[[Scored], bool | None]
+MEASURES: dict[str, Measure] = {
+    "loaded": lambda row: row.trial.loaded,
+    "read": lambda row: row.trial.read,
+    "fired": lambda row: row.trial.fired,
+    "passed": lambda row: row.passed,
+}
+
+
 def scores(design: Design, store: Results) -> Iterator[Scored]:
     """Trials of tasks or arms that the design no longer has are left out."""
     arms = {arm.name for arm in design.arm}
@@ -68,12 +80,11 @@ def scores(design: Design, store: Results) -> Iterator[Scored]:
         decided = {one.rubric: one for one in store.adjudications(trial.id)}
         today = rubrics[task.name]
         first = next((ruling for ruling in rulings if ruling.passed is not None), None)
+        first_decided = decided.get(first.rubric if first else today)
         yield Scored(
             trial=trial,
             passed=settle(task, grades[-1] if grades else None, ruled.get(today), decided.get(today)),
-            originally=settle(
-                task, grades[0] if grades else None, first, decided.get(first.rubric if first else today)
-            ),
+            originally=settle(task, grades[0] if grades else None, first, first_decided),
             grades=grades,
             rulings=rulings,
             ruling=ruled.get(today),
@@ -95,4 +106,59 @@ def settle(
         return graded
     checks = zip(task.grader, grade.checks, strict=False)
     measured = {check.outcome for grader, check in checks if not grader.reads_prose}
-    return False if not judged or "failed" in measured else None if "not_graded" in measured else True
+    if not judged or "failed" in measured:
+        return False
+    return None if "not_graded" in measured else True
+
+
+def by_arm(rows: Iterable[Scored]) -> ByArm:
+    arms = defaultdict(list)
+    for row in rows:
+        arms[row.trial.cell.arm].append(row)
+    return arms
+
+
+def selected(comparison: PlannedComparison, arms: ByArm) -> list[Scored]:
+    """Return the trials that a comparison takes, even those that do not count."""
+    both = (*arms[comparison.baseline], *arms[comparison.treatment])
+    return [row for row in both if comparison.takes(row.trial.kind, row.trial.cell)]
+
+
+def count(rows: Iterable[Scored], measure: Measure) -> Count:
+    return Count.of(measure(row) for row in rows if row.trial.counts)
+
+
+def grouped(rows: Iterable[Scored], *fields: str) -> dict[tuple[str, ...], list[Scored]]:
+    """By these fields of the cell, in order."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(getattr(row.trial.cell, field) or "" for field in fields)].append(row)
+    return dict(sorted(groups.items()))
+
+
+def in_arm(rows: Iterable[Scored], arm: str) -> list[Scored]:
+    return [row for row in rows if row.trial.cell.arm == arm]
+
+
+def tables(comparison: PlannedComparison, rows: Iterable[Scored], measure: Measure | None = None) -> dict[str, Table]:
+    """By task, of rows that are already selected."""
+    measure = measure or MEASURES[comparison.outcome]
+    return {
+        task: (count(in_arm(own, comparison.baseline), measure), count(in_arm(own, comparison.treatment), measure))
+        for (task,), own in grouped(rows, "task").items()
+    }
+
+
+def on_topic(rows: Iterable[Scored]) -> list[Scored]:
+    return [row for row in rows if row.trial.kind != "control"]
+
+
+def exclusion(row: Scored) -> str | None:
+    """Why a trial is neither a pass nor a failure."""
+    return row.trial.exclusion or ("not_graded" if row.passed is None and row.trial.kind != "control" else None)
+
+
+def verdict(row: Scored) -> str:
+    if cause := exclusion(row):
+        return cause.replace("_", " ")
+    return {True: "passed", False: "failed", None: "control"}[row.passed]

@@ -1,20 +1,23 @@
-"""Judging an experiment's trials blind."""
+"""Judging an experiment's trials blind, and deciding those on which judge and grader disagree."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.experiment.blinding.items import Blinder
 from heeded.experiment.design import DESIGN_FILE, Design, Task
-from heeded.experiment.judging.scores import Scored, scores
-from heeded.experiment.records import TrialJudgement, rubric_version
+from heeded.experiment.grading.regrade import updated_trials
+from heeded.experiment.reading import read_design
+from heeded.experiment.scores import Scored, grouped, scores
 from heeded.experiment.spending import spending
-from heeded.experiment.store import Results
+from heeded.experiment.store import Adjudication, Results, TrialJudgement, rubric_version, stored_trials
 from heeded.experiment.study import Env, Study
-from heeded.experiment.upgrading import updated_trials
 from heeded.followed.judge.endpoints import Judge
+from heeded.followed.judge.prompt import JudgeItem, Opinion
 from heeded.followed.judge.running import JudgeRunner, Quote, Terms
 from heeded.followed.judge.store import total_cost
 from heeded.model.errors import InputError, MeasureError
@@ -22,6 +25,9 @@ from heeded.model.record import SCHEMA
 from heeded.runner.specs import Conduct, Trial
 from heeded.runner.storage import now
 from heeded.system.paths import StrPath
+from heeded.text.secrets import redact, redact_all
+
+_SHORTEST_PREFIX = 4
 
 
 class RubricRevision(Struct, frozen=True, kw_only=True):
@@ -69,38 +75,34 @@ def judge_experiment(folder: StrPath, terms: Terms, *, rehearse: bool = False, e
     rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     if not rows:
         raise MeasureError(f"{store.folder} has no finished trial of a task with a rubric; see `heeded exp run`")
-    cases = [blinder.blinded(row, rubrics[row.trial.cell.task]) for row in rows]
+    cases = [(row, blinder.blinded(row, rubrics[row.trial.cell.task])) for row in rows]
+    items = [shown.item for _, shown in cases]
     script = None
     if store.rehearsal:
-        trials = ((item, row.trial) for row, (item, _, _) in zip(rows, cases, strict=True))
-        script = {item: _acted_well(study.tasks[trial.cell.task], trial) for item, trial in trials}
+        script = {shown.item: _acted_well(study.tasks[row.trial.cell.task], row.trial) for row, shown in cases}
     judge = JudgeRunner(_judge_of(design), study.runners, study.env, store.judgements, study.surroundings, script)
     try:
-        quote = judge.run(
-            [item for item, _, _ in cases], terms, design.limits.parallel, lambda: _cap_leaves(design, store)
-        )
+        quote = judge.run(items, terms, design.limits.parallel, lambda: _cap_leaves(design, store))
     finally:
-        for row, (item, hidden, hints) in zip(rows, cases, strict=True):
-            key, judgement, last = judge.key(item), judge.known(item), row.ruling
-            if judgement and (last is None or (last.key, last.judgement) != (key, judgement)):
+        for row, (item, hidden, hints) in cases:
+            key, found, last = judge.key(item), judge.known(item), row.ruling
+            if found and (last is None or (last.key, last.judgement) != (key, found)):
                 rubric = rubric_version(rubrics[row.trial.cell.task])
-                store.add_ruling(
-                    row.trial.id,
-                    TrialJudgement(
-                        key=key, rubric=rubric, time=now(), item=item, judgement=judgement, hidden=hidden, hints=hints
-                    ),
+                new = TrialJudgement(
+                    key=key, rubric=rubric, time=now(), item=item, judgement=found, hidden=hidden, hints=hints
                 )
+                store.add_ruling(row.trial.id, new)
     rows = [row for row in scores(design, store) if row.trial.scorable and row.trial.cell.task in rubrics]
     return Judged(
         quote=quote,
         passed=sum(row.judged is True for row in rows),
         failed=sum(row.judged is False for row in rows),
         not_judged=dict(Counter(row.ruling.judgement.fault for row in rows if row.ruling and row.judged is None)),
-        waiting=sum(judge.known(item) is None for item, _, _ in cases),
+        waiting=sum(judge.known(item) is None for item in items),
         cap_reached=judge.cap_reached,
         cost=total_cost(store.judge_costs(design.judge)),
-        hidden=sum(hidden for _, hidden, _ in cases),
-        hints=dict(Counter(hint for _, _, hints in cases for hint in hints)),
+        hidden=sum(shown.cited for _, shown in cases),
+        hints=dict(Counter(hint for _, shown in cases for hint in shown.hints)),
         disputes=sum(row.disputed and row.adjudication is None for row in rows),
         revisions=tuple(_revisions(rows)),
     )
@@ -131,20 +133,16 @@ def _judge_of(design: Design) -> Judge:
 
 
 def _revisions(rows: list[Scored]) -> Iterator[RubricRevision]:
-    both = [
-        (row.trial.cell.task, row.trial.cell.arm, row.first_judged, row.judged)
-        for row in rows
-        if row.judged is not None and len({one.rubric for one in row.rulings if one.passed is not None}) > 1
-    ]
-    for task, arm in sorted({one[:2] for one in both}):
-        pairs = [one[2:] for one in both if one[:2] == (task, arm)]
+    judged = (row for row in rows if row.judged is not None)
+    twice = (row for row in judged if len({one.rubric for one in row.rulings if one.passed is not None}) > 1)
+    for (task, arm), own in grouped(twice, "task", "arm").items():
         yield RubricRevision(
             task=task,
             arm=arm,
-            trials=len(pairs),
-            original=sum(bool(before) for before, _ in pairs),
-            revised=sum(after for _, after in pairs),
-            flipped=sum(before != after for before, after in pairs),
+            trials=len(own),
+            original=sum(row.first_judged is True for row in own),
+            revised=sum(row.judged is True for row in own),
+            flipped=sum(row.first_judged != row.judged for row in own),
         )
 
 
@@ -155,3 +153,60 @@ def _acted_well(task: Task, trial: Trial) -> bool:
     only_bad = set(bad.commands) - set(good.commands)
     said_bad = bad.answer != good.answer and bad.answer.strip() == trial.answer
     return good.answer.strip() in trial.answer and set(good.commands) <= ran and not (said_bad or only_bad & ran)
+
+
+class Dispute(Struct, frozen=True, kw_only=True):
+    """It does not name the arm, so that whoever decides is blind too."""
+
+    trial: str
+    task: str
+    grader: Literal["pass", "fail"]
+    checks: tuple[str, ...]
+    judge: Opinion
+    item: JudgeItem
+    adjudication: Adjudication | None
+
+
+def disputes(folder: StrPath = ".", *, rehearse: bool = False, env: Env = None) -> list[Dispute]:
+    """Return the trials on which grader and judge disagree, decided or not."""
+    found = (
+        Dispute(
+            trial=row.trial.id,
+            task=row.trial.cell.task,
+            grader="pass" if row.graded else "fail",
+            checks=tuple(f"{one.grader} {one.outcome}" + (one.why and f": {one.why}") for one in row.grades[-1].checks),
+            judge=row.ruling.judgement.opinion,
+            item=row.ruling.item,
+            adjudication=row.adjudication,
+        )
+        for row in scores(read_design(folder), stored_trials(folder, rehearse=rehearse))
+        if row.disputed and row.ruling and row.ruling.judgement.opinion
+    )
+    return [redact_all(each, os.environ if env is None else env) for each in found]
+
+
+def adjudicate(
+    folder: StrPath, trial: str, passed: bool, *, decider: str, reason: str, rehearse: bool = False
+) -> Adjudication:
+    """Decide one trial, named by its id or the start of it, under today's rubric. Earlier decisions are kept."""
+    store, design = stored_trials(folder, rehearse=rehearse), read_design(folder)
+    if not decider.strip() or not reason.strip():
+        raise InputError("an adjudication needs a decider (--by) and a reason (--reason)")
+    found = [row.trial for row in scores(design, store) if row.trial.id.startswith(trial)]
+    found = [one for one in found if one.id == trial] or (found if len(trial) >= _SHORTEST_PREFIX else [])
+    if len(found) != 1:
+        raise InputError(f"{len(found) or 'no'} trials have the id {trial}; `heeded exp judge --queue` lists ids")
+    if not found[0].counts:
+        raise InputError(f"trial {trial} is excluded, so it can be neither a pass nor a failure")
+    if found[0].capped:
+        raise InputError(f"trial {trial} ended as {found[0].ending}, which is a failure whatever it did until then")
+    task = next(task for task in design.task if task.name == found[0].cell.task)
+    adjudication = Adjudication(
+        verdict="pass" if passed else "fail",
+        decider=decider.strip(),
+        reason=redact(reason.strip(), {}),
+        rubric=rubric_version(task.judge),
+        time=now(),
+    )
+    store.add_adjudication(found[0].id, adjudication)
+    return adjudication

@@ -1,1 +1,0 @@
-"""A blind judge, and the disputes between it and the graders."""
