@@ -27,7 +27,7 @@ from heeded.model.scenario import Scenario
 from heeded.project.worlds import for_agent
 from heeded.system.folders import scratch_folder
 from heeded.system.spawn import Process, Sandbox
-from heeded.wire.exchange import dialect
+from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 
 ROUNDS = 3

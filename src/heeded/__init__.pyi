@@ -47,13 +47,13 @@ from .loaded.compare.check import Check as Check
 from .loaded.compare.costs import Comparison as Comparison
 from .loaded.compare.costs import compare as compare
 from .loaded.compare.diff import Diff as Diff
+from .loaded.compare.diff import diff as diff
 from .loaded.compare.lock import Lock as Lock
 from .loaded.compare.locking import lock as lock
 from .loaded.compare.matrix import Matrix as Matrix
 from .loaded.compare.matrix import matrix as matrix
-from .loaded.compare.sides import diff as diff
-from .loaded.fix.apply import apply_fixes as apply_fixes
 from .loaded.fix.plan import FixPlan as FixPlan
+from .loaded.fix.plan import apply_fixes as apply_fixes
 from .loaded.fix.plan import plan_fixes as plan_fixes
 from .loaded.probe.run import probe as probe
 from .loaded.record.install import HookChange as HookChange
@@ -65,8 +65,8 @@ from .loaded.record.store import prune_records as prune_records
 from .loaded.record.store import records as records
 from .loaded.scan import Report as Report
 from .loaded.scan import scan as scan
-from .loaded.selfcheck.run import SelfCheck as SelfCheck
-from .loaded.selfcheck.run import selfcheck as selfcheck
+from .loaded.selfcheck.replay import SelfCheck as SelfCheck
+from .loaded.selfcheck.replay import selfcheck as selfcheck
 from .loaded.show import Shown as Shown
 from .loaded.show import show as show
 from .model.errors import HeededError as HeededError

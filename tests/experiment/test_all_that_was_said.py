@@ -17,7 +17,7 @@ from heeded.experiment.grading.graders import Evidence, check
 from heeded.model.events import Call, Message, Result
 from heeded.runner.specs import Trial, TrialCell
 from heeded.runner.trial_log import TrialLog
-from heeded.wire.exchange import dialect
+from heeded.wire.dialects import dialect
 
 
 def with_words(wire, words, calling, saying):

@@ -14,7 +14,7 @@ from heeded.experiment.scores import settle
 from heeded.experiment.store import Grade, GraderCheck, TrialJudgement
 from heeded.followed.judge.prompt import JudgeItem, Opinion
 from heeded.followed.judge.store import Judgement
-from heeded.wire.conversation import conversation
+from heeded.wire.dialects import conversation
 from heeded.wire.exchange import Response
 
 PRICES = "prices = {input = 100000, output = 0}"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from heeded.loaded.compare.earlier import salvaged
+from heeded.loaded.compare.locking import salvaged
 
 SOUND = (Path(__file__).parents[1] / "stored" / "lock-v2" / "heeded.lock.sample").read_bytes()
 

@@ -10,14 +10,13 @@ from support import PROBED, lay_out
 
 from heeded.agents import get_agent
 from heeded.loaded.record.files import parse_records, records_text
-from heeded.loaded.record.sharing import shareable
+from heeded.loaded.record.store import shareable
 from heeded.loaded.record.watch import Watch
 from heeded.model.record import RunNotes
 from heeded.model.scenario import ToolCall
 from heeded.system.folders import scratch_folder
-from heeded.wire.bodies import BadRequest, read_body
-from heeded.wire.exchange import Request, dialect
-from heeded.wire.translate import DIALECTS, as_turn
+from heeded.wire.dialects import DIALECTS, as_turn, dialect
+from heeded.wire.exchange import BadRequest, Request, read_body
 
 PATHS = dict(zip(DIALECTS, ("/messages", "/responses", "/chat/completions", "/models/m:generateContent"), strict=True))
 # Each agent's wrapping, so that mutations start inside its reader.
@@ -63,7 +62,7 @@ def bodies(text):
 def seeds():
     for number, name in enumerate(PROBED):
         for spoken, body in enumerate(bodies(WRAPPED[name])):
-            if get_agent(name).spec.dialect in ("chat", DIALECTS[spoken]):
+            if get_agent(name).spec.dialect in ("chat", list(DIALECTS)[spoken]):
                 yield bytes([number, spoken]) + json.dumps(body).encode()
 
 
@@ -71,7 +70,7 @@ def check(data):
     """The first two bytes choose the agent and the dialect."""
     if len(data) < 2:
         return
-    agent, spoken = get_agent(PROBED[data[0] % len(PROBED)]), DIALECTS[data[1] % len(DIALECTS)]
+    agent, spoken = get_agent(PROBED[data[0] % len(PROBED)]), list(DIALECTS)[data[1] % len(DIALECTS)]
     world = world_of(agent.spec.name)
     try:
         body = read_body(data[2:].replace(b"{file}", f"{world.root}/{agent.spec.main_file}".encode()))

@@ -9,7 +9,7 @@ import zstandard
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
-from heeded.wire.bodies import BadRequest
+from heeded.wire.exchange import BadRequest
 from heeded.wire.framing import Framing, Head, RawRequest
 
 BODY = json.dumps({"model": "m", "input": [{"role": "user", "content": "Hi \ud83d \U0001f600 \\ud83d"}]}).encode()

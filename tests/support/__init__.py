@@ -8,8 +8,7 @@ from pathlib import Path
 import msgspec
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.probe.capture import ProbeOptions
-from heeded.loaded.probe.measure import measure
+from heeded.loaded.probe.measure import ProbeOptions, measure
 from heeded.loaded.probe.programs import fetch
 from heeded.loaded.selfcheck.cases import stage
 from heeded.model.case import Case

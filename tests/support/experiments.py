@@ -11,7 +11,8 @@ import tomlkit
 
 from heeded.agents import get_agent
 from heeded.experiment.store import Results
-from heeded.wire.exchange import Response, dialect
+from heeded.wire.dialects import dialect
+from heeded.wire.exchange import Response
 from heeded.wire.recorder import Recorder
 from support import CHECKOUT, REAL_ENV, program
 

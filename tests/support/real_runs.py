@@ -6,7 +6,7 @@ import time
 
 from heeded.agents import get_agent
 from heeded.system.spawn import Process, Sandbox
-from heeded.wire.exchange import dialect
+from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 from support import program
 

@@ -5,7 +5,8 @@ import re
 
 from heeded.experiment.store import Grade, GraderCheck, Results
 from heeded.runner.specs import Trial, TrialCell
-from heeded.wire.exchange import Response, dialect
+from heeded.wire.dialects import dialect
+from heeded.wire.exchange import Response
 from heeded.wire.recorder import Recorder
 
 GUIDE = "Always weigh the parcel twice before you print its label, and write both weights on the manifest.\n"

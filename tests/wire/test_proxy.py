@@ -13,8 +13,7 @@ from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
 from heeded import MeasureError
-from heeded.wire.proxy import Proxy
-from heeded.wire.upstream import Upstream
+from heeded.wire.proxy import Proxy, Upstream
 
 STREAM = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n"
 

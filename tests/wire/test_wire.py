@@ -13,7 +13,7 @@ from fuzzing import model_requests
 from fuzzing.wire import over_a_socket, post, relayed, seeds
 
 from heeded.wire import messages
-from heeded.wire.bodies import MAX_BYTES, MAX_DEPTH, MAX_VALUES, BadRequest
+from heeded.wire.exchange import MAX_BYTES, MAX_DEPTH, MAX_VALUES, BadRequest
 from heeded.wire.framing import Framing, RawRequest
 from heeded.wire.recorder import Recorder
 

@@ -81,7 +81,7 @@ def _fill(folder: str) -> Demo:
 
 
 def _error_codes() -> Iterator[str]:
-    """A table of the kind that grows until it pushes what follows it out of a budget."""
+    """Yield the rows of a table so long that it pushes what follows it out of a budget."""
     for number, (thing, action, fault) in enumerate(islice(product(_THINGS, _ACTIONS, _FAULTS), _CODES), 1000):
         yield f"| E{number} | Cannot {action}: the {thing} {fault} | Fetch it and retry once |\n"
 

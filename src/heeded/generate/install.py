@@ -1,19 +1,21 @@
-"""Putting a thin skill where each agent looks, and checking that it works from there."""
+"""Copying a thin skill and its files to where each agent looks, and checking that it works from there."""
 
+import hashlib
 import os
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
 from heeded.generate.skill import Skill, State, read_skill, sealed, state_after, with_absolute_path, write_sealed
-from heeded.generate.skill_files import Beside, copy_beside, files_beside, installed_hashes
-from heeded.loaded.fix.apply import locked_files
-from heeded.loaded.probe.prober import Prober
+from heeded.loaded.probe.measure import DEFAULT_TIMEOUT
+from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, Evidence, Load
@@ -22,14 +24,21 @@ from heeded.model.scenario import Scenario
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
 from heeded.project.worlds import edited, for_agent
+from heeded.system.disk import MAX_FILE_BYTES, Disk
 from heeded.system.folders import scratch_folder
-from heeded.system.paths import StrPath, in_work_tree, join
+from heeded.system.paths import StrPath, in_work_tree, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.spawn import Process
 from heeded.system.world import World
+from heeded.system.writing import locked_files, write_atomically
+from heeded.text.lines import BOM
 from heeded.text.secrets import redact
 
-COMMAND_SECONDS, _PROBE_SECONDS = 60, 60
+COMMAND_SECONDS = 60
+MANIFEST = ".heeded-files.json"
+MAX_FILES, MAX_BYTES = 500, 32 * 1024 * 1024
+_VERSION = 1
+_MADE_BY_TOOLS = ("__pycache__", "node_modules")
 
 
 class Copy(Struct, frozen=True):
@@ -64,6 +73,25 @@ class InstalledSkill(Struct, frozen=True, kw_only=True):
         return any(copy.state == "edited" for copy in self.copies) or not all(one.listed for one in self.listings)
 
 
+class SkillFile(NamedTuple):
+    content: bytes
+    executable: bool
+
+
+class OtherFiles(NamedTuple):
+    """The files beside a SKILL.md, such as scripts and references, by their paths from the skill's folder."""
+
+    files: dict[str, SkillFile]
+    left_out: list[str]
+
+
+class _Manifest(msgspec.Struct):
+    """A hash of each file as it was installed, by which a later install tells whether someone has edited it."""
+
+    version: int
+    files: dict[str, str] = {}
+
+
 def install_skill(
     skill: StrPath,
     folder: StrPath = ".",
@@ -82,7 +110,7 @@ def install_skill(
     world = setup.open(folder)
     may_run = run_command if callable(run_command) else lambda _: run_command
     thin = read_skill(world, os.fspath(skill))
-    beside = files_beside(world, thin.path)
+    beside = _files_beside(world, thin.path)
     if not thin.command:
         checked = _find_document(world, thin, user)
     elif may_run(thin.command):
@@ -98,7 +126,7 @@ def install_skill(
         paths = _places(setup.open(start), setup, agents, thin.name, text, user)
         # A newer format in any place stops the install before it writes.
         for path in paths:
-            installed_hashes(world, os.path.dirname(path))
+            _installed_hashes(world, os.path.dirname(path))
         copies = tuple(copy for path in paths for copy in _write(world, thin, text, beside, path))
         after = setup.open(start)
         listings = tuple(_listing(after, setup, agent, thin.name, paths, probe, announce) for agent in agents)
@@ -112,12 +140,12 @@ def install_skill(
     )
 
 
-def _write(world: World, skill: Skill, text: str, beside: Beside, path: str) -> list[Copy]:
-    """SKILL.md comes last, so that no agent lists a skill whose files are missing. An edited skill is left whole."""
+def _write(world: World, skill: Skill, text: str, beside: OtherFiles, path: str) -> list[Copy]:
+    """Write one copy, unless it was edited. SKILL.md comes last, so that no agent lists a skill that lacks files."""
     folder = os.path.dirname(path)
     with locked_files([path, world.disk.real(path)]):
         is_a_copy = folder != os.path.dirname(skill.path) and state_after(world, path, text) != "edited"
-        others = list(copy_beside(world, beside.files, folder)) if is_a_copy else []
+        others = list(_copy_beside(world, beside.files, folder)) if is_a_copy else []
         states = [(path, write_sealed(world, path, text)), *others]
     return [Copy(world.shown(each), state) for each, state in states]
 
@@ -138,7 +166,7 @@ def _find_document(world: World, skill: Skill, user: bool) -> str:
 
 
 def _run_command(world: World, command: str, user: bool, announce: Announce | None) -> str:
-    """A user's skill is used in any repository, so its command has to work in an empty folder."""
+    """Try the skill's command. A user's skill is for any repository, so it has to work in an empty folder."""
     where = "an empty folder" if user else "the repository's root"
     shown = redact(command, world.to_mask)
     if announce:
@@ -153,13 +181,13 @@ def _run_command(world: World, command: str, user: bool, announce: Announce | No
             code, printed = run.exit_code(), run.output().strip()
     if code == 0 and printed:
         return f"`{shown}` prints text in {where}."
-    fault = f"took over {COMMAND_SECONDS} s" if code is None else f"exited with {code}" if code else "printed nothing"
+    fault = {None: f"took over {COMMAND_SECONDS} s", 0: "printed nothing"}.get(code, f"exited with {code}")
     said = f": {redact(printed, world.to_mask)[-200:]}" if printed else ""
     raise InputError(f"nothing was installed, since in {where} `{shown}` {fault}{said}")
 
 
 def _places(world: World, setup: Setup, agents: Sequence[Agent], name: str, text: str, user: bool) -> list[str]:
-    """Few copies: an agent that already sees one gets no other. Each agent's resolver says what it sees."""
+    """Choose where to copy the skill. An agent whose resolver already sees one copy gets no other."""
     chosen: list[str] = []
     for agent in agents:
         if not (chosen and _would_list(world, setup, agent, chosen, text)):
@@ -172,7 +200,7 @@ def _places(world: World, setup: Setup, agents: Sequence[Agent], name: str, text
 
 
 def _folders(world: World, agent: Agent, user: bool) -> Iterator[str]:
-    """Its own first. In a home folder it may use another's instead, or one that a variable of its own has moved."""
+    """Yield the agent's own skill folder, then for a user those that its variables name, and other agents'."""
     own = agent.spec.skill_folder or ""
     yield join(world.home if user else world.root, own)
     if user:
@@ -198,7 +226,7 @@ def _listing(
     resolution, note = agent.resolve(world, Scenario()), ""
     if probe and agent.spec.dialect and world.version_source != "assumed":
         try:
-            prober = Prober(replace(setup, agents=[agent.spec.name]), None, _PROBE_SECONDS, announce)
+            prober = Prober(replace(setup, agents=[agent.spec.name]), None, DEFAULT_TIMEOUT, announce)
             resolution = prober.measure(world, agent)
         except MeasureError as error:
             note = f"the probe failed: {error}"
@@ -212,3 +240,128 @@ def _listing(
     return Listing(
         agent=agent.spec.name, version=world.version, listed=listed, evidence=resolution.record.evidence, note=note
     )
+
+
+def _files_beside(world: World, skill_file: str) -> OtherFiles:
+    """Read the other files, but no hidden or ignored ones, which may be private. Refuse what is unsafe to copy."""
+    disk, found = world.disk, OtherFiles({}, [])
+    folder = disk.real(os.path.dirname(skill_file))
+    # A skill that lies loose in a project or a home folder has no folder of its own.
+    if os.path.basename(skill_file) != SKILL_FILE or inside(world.root, folder) or inside(world.home, folder):
+        return found
+
+    def is_ignored(path: str) -> bool:
+        return inside(path, world.root) and world.inventory.ignores(relative(path, world.root))
+
+    def is_private(path: str) -> bool:
+        names = relative(path, folder).split("/")
+        is_hidden = any(name.startswith(".") or name in _MADE_BY_TOOLS for name in names)
+        return is_hidden or (is_ignored(path) and not is_ignored(skill_file))
+
+    def enters(path: str) -> bool:
+        if is_private(path):
+            found.left_out.append(f"{relative(path, folder)}/")
+        return not is_private(path)
+
+    room = MAX_BYTES
+    for path in disk.walk(folder, links=False, enter=enters):
+        name = relative(path, folder)
+        if name in (SKILL_FILE, MANIFEST):
+            continue
+        if is_private(path):
+            found.left_out.append(name)
+            continue
+        if not inside(real := disk.real(path), folder) or is_private(real):
+            raise _refusal(world, path, "is a link to something that is no part of the skill")
+        found.files[name] = _read(world, path)
+        room -= len(found.files[name].content)
+        if room < 0 or len(found.files) > MAX_FILES:
+            raise _refusal(world, folder, f"holds over {MAX_FILES} files or {MAX_BYTES >> 20} MiB")
+    return found
+
+
+def _installed_hashes(world: World, folder: str) -> dict[str, str]:
+    """Return what an earlier install put there. With a damaged list, every file that differs counts as edited."""
+    path = join(folder, MANIFEST)
+    try:
+        manifest = msgspec.json.decode(Disk().text_or_empty(path).removeprefix(BOM), type=_Manifest)
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    if manifest.version > _VERSION:
+        raise InputError(f"{world.shown(path)} is of version {manifest.version}, which needs a newer heeded")
+    return manifest.files
+
+
+def _copy_beside(world: World, files: dict[str, SkillFile], folder: str) -> Iterator[tuple[str, State]]:
+    """Bring an installed skill's folder up to date, and tell what became of each file."""
+    before, after = _installed_hashes(world, folder), {}
+    for name, file in files.items():
+        path, key = join(folder, name), _key(name)
+        state = _state_after(path, file, before.get(key))
+        if state in ("written", "updated"):
+            write_atomically(path, file.content, 0o755 if file.executable else None)
+        if state != "edited":
+            after[key] = _hash(file.content)
+        elif key in before:
+            after[key] = before[key]
+        yield path, state
+    # The list is in the repository, so it is trusted with no path: only files that are found here can go.
+    for path in list(Disk().walk(folder, links=False)) if before else ():
+        name = relative(path, folder)
+        if name not in files and _key(name) in before and _hash_of_file(path) == before[_key(name)]:
+            os.unlink(path)
+            yield path, "removed"
+    if after != before:
+        manifest = msgspec.json.format(msgspec.json.encode(_Manifest(_VERSION, after)))
+        write_atomically(join(folder, MANIFEST), manifest + b"\n")
+
+
+def _read(world: World, path: str) -> SkillFile:
+    if not world.disk.is_file(path):
+        raise _refusal(world, path, "is no regular file")
+    if world.disk.size(path) > MAX_FILE_BYTES:
+        raise _refusal(world, path, f"is over {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        with open(path, "rb") as file:
+            return SkillFile(file.read(), _is_executable(path))
+    except OSError as error:
+        raise _refusal(world, path, f"cannot be read: {error.strerror}") from None
+
+
+def _refusal(world: World, path: str, cause: str) -> InputError:
+    return InputError(f"nothing was installed, since {world.shown(path)} {cause}")
+
+
+def _state_after(path: str, file: SkillFile, installed: str | None) -> State:
+    if not os.path.lexists(path) and os.path.realpath(path) == path:
+        return "written"
+    present = _hash_of_file(path)
+    if present == _hash(file.content):
+        return "updated" if file.executable and not _is_executable(path) else "unchanged"
+    return "updated" if present is not None and present == installed else "edited"
+
+
+def _hash_of_file(path: str) -> str | None:
+    """Hash a file, but only one that an install could have written, with no link on the way to it."""
+    if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > 2 * MAX_FILE_BYTES:
+        return None
+    try:
+        with open(path, "rb") as file:
+            return _hash(file.read())
+    except OSError:
+        return None
+
+
+def _hash(content: bytes) -> str:
+    """Hash the content, ignoring line endings and a BOM in a text, which come from a checkout or an editor."""
+    if b"\0" not in content:
+        content = content.removeprefix(BOM.encode()).replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _key(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _is_executable(path: str) -> bool:
+    return bool(os.stat(path).st_mode & 0o100)

@@ -33,20 +33,20 @@ class FirstSettings(Struct, frozen=True, kw_only=True):
 
 
 def init(folder: StrPath = ".", setup: Setup = DEFAULT, *, write: bool = True) -> FirstSettings:
-    """A commented `heeded.toml` for the repository. One that exists is never replaced."""
+    """Write a commented `heeded.toml` for the repository. One that exists is never replaced."""
     world = setup.open(folder)
     path = os.path.join(world.root, CONFIG_FILE)
     with locked(world.root) if write else contextlib.nullcontext():
         if write and os.path.lexists(path):
             raise InputError(f"{CONFIG_FILE} exists already; `heeded init --print` shows what a new one would hold")
-        text = first_settings(world, scan(world.root, setup))
+        text = _first_settings(world, scan(world.root, setup))
         if write:
             write_atomically(path, text.encode())
     return FirstSettings(path=path, text=text, written=write)
 
 
-def first_settings(world: World, scan: Report) -> str:
-    """What holds today is switched on; what needs the user's judgement is commented out."""
+def _first_settings(world: World, scan: Report) -> str:
+    """Return the text. What holds today is switched on; what needs the user's judgement is commented out."""
     records = [record for record in scan.records if record.agent in scan.in_use]
     lines = ["# Settings for heeded. Every one is optional.", f"version = {CONFIG_VERSION}", ""]
     lines += ["# The agents that the team uses. Only their losses are findings."]
@@ -60,7 +60,7 @@ def first_settings(world: World, scan: Report) -> str:
             if load.status == "loaded" and load.scope == "project" and load.kind in ("instructions", "import"):
                 readers.setdefault(load.path, []).append(record.agent)
     for number, (path, agents) in enumerate(list(readers.items())[:_MAX_LISTED]):
-        lines += ["", *["# `heeded check` fails if one of these stops arriving whole."] * (not number)]
+        lines += [""] if number else ["", "# `heeded check` fails if one of these stops arriving whole."]
         lines += ["[[require]]", f"file = {_toml(path)}", f"agents = {_toml(agents)}"]
     if most := max((cost.tokens for cost in scan.costs if cost.agent in scan.in_use), default=0):
         lines += ["", f"# A limit on what every session is sent, which is about {most:,} tokens today."]
@@ -68,20 +68,14 @@ def first_settings(world: World, scan: Report) -> str:
     loaded = {load.path for record in scan.records for load in record.loads if load.reached}
     documents = [one.target for one in scan.pointers if one.target not in loaded and one.target[0] not in "~/"]
     for number, path in enumerate(list(dict.fromkeys(documents))[:_MAX_LISTED]):
-        lines += [
-            "",
-            *["# Say when a document is needed, and `heeded audit` counts those sessions alone."] * (not number),
-        ]
+        lines.append("")
+        if not number:
+            lines.append("# Say when a document is needed, and `heeded audit` counts those sessions alone.")
         stem = path.rpartition("/")[2].partition(".")[0].lower()
         lines += ["# [[document]]", f"# path = {_toml(path)}", f"# words = {_toml([stem])}"]
-    drafts = sum(
-        not is_outside(draft.rule.file) for draft in confident_drafts(world, instruction_files(Project(world)))
-    )
-    if drafts:
-        lines += [
-            "",
-            f"# `heeded audit` drafts {counted(drafts, 'rule')} from your files. To keep and edit the drafts:",
-        ]
+    drafts = confident_drafts(world, instruction_files(Project(world)))
+    if count := sum(not is_outside(draft.rule.file) for draft in drafts):
+        lines += ["", f"# `heeded audit` drafts {counted(count, 'rule')} from your files. To keep and edit the drafts:"]
         lines += ["#   heeded rules suggest --write"]
     return "".join(f"{line}\n" for line in lines)
 

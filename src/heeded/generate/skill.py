@@ -64,7 +64,7 @@ def make_skill(
     command: str | None = None,
     into: StrPath | None = None,
 ) -> MadeSkill:
-    """Write `NAME/SKILL.md` into the folder `into`, by default the repository's `skills/`."""
+    """Write a thin skill for a document, as `NAME/SKILL.md` in `into`, by default the repository's `skills/`."""
     world, document = setup.open(folder), os.fspath(document)
     path = world.disk.real(from_folder(world, document))
     if problem := world.disk.problem(path):
@@ -101,7 +101,7 @@ def make_skill(
 
 
 def read_skill(world: World, given: str) -> Skill:
-    """From its file, its folder, or its name in `skills/`."""
+    """Read a skill, given its file, its folder, or its name in `skills/`."""
     path = from_folder(world, given)
     path = path if world.disk.exists(path) else join(world.root, "skills", given)
     path = world.disk.located(join(path, SKILL_FILE) if world.disk.is_folder(path) else path)
@@ -128,7 +128,7 @@ def read_skill(world: World, given: str) -> Skill:
 
 
 def with_absolute_path(skill: Skill, root: str) -> str:
-    """The skill's text for use from other repositories."""
+    """Return the skill's text for use from other repositories."""
     if skill.command or os.path.isabs(skill.document):
         return skill.text
     path = join(root, skill.document).replace(os.sep, "/")
@@ -137,7 +137,7 @@ def with_absolute_path(skill: Skill, root: str) -> str:
 
 
 def sealed(text: str) -> bytes:
-    """A hash in the last line tells a later install whether anyone has edited the file."""
+    """Append a hash as the last line, by which a later install tells whether anyone has edited the file."""
     text = text.rstrip("\n") + "\n\n"
     seal = hashlib.sha256(text.encode()).hexdigest()[:16]
     return f"{text}<!-- heeded skill {_FORMAT}, sha256:{seal} -->\n".encode()
@@ -161,7 +161,7 @@ def write_sealed(world: World, path: str, text: str) -> State:
 
 
 def _saved_text(world: World, path: str) -> str | None:
-    """Line endings and a BOM come from a checkout or an editor, and are no edit."""
+    """Read the text, ignoring line endings and a BOM, which come from a checkout or an editor."""
     try:
         # Not from the world's snapshot: another run may have written it since.
         text = decode_saved(Disk().read(path)).replace("\r\n", "\n")
@@ -180,7 +180,7 @@ def _validate(name: object, description: object, source: str) -> None:
 
 
 def _name_for(when: str, title: str, stem: str) -> str:
-    """Some agents list no description, so the name has to say when."""
+    """Make a name that says when the skill applies, since some agents list no description."""
     for lead, words in (("use-when", when), ("use-for", title), ("use-for", stem)):
         ascii_words = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode().lower()
         if parts := re.findall(r"[a-z0-9]+", re.sub(_FILLER, "", ascii_words.replace("_", " "))):

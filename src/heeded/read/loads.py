@@ -7,8 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from heeded.agents import get_agent
-from heeded.loaded.record.notes import brief_hash, run_id
-from heeded.loaded.record.store import Store, StoredRecord
+from heeded.loaded.record.store import Store, StoredRecord, brief_hash, run_id
 from heeded.model.events import Header
 from heeded.model.record import Evidence, LoadRecord
 from heeded.model.scenario import Scenario

@@ -72,7 +72,7 @@ class Run(NamedTuple):
         return False if others <= {self.command.words, self.words} else None
 
 
-class FileChange(NamedTuple):
+class FileWrite(NamedTuple):
     entry: Entry
     path: str
     """From the project's root."""
@@ -160,11 +160,11 @@ class Timeline:
     def plain_prompts(self) -> list[str]:
         return [plain(text) for _, text in self.prompts]
 
-    def changes(self, patterns: Sequence[str] = ()) -> Iterator[FileChange]:
+    def changes(self, patterns: Sequence[str] = ()) -> Iterator[FileWrite]:
         """Files of the project that a tool or a shell command changed, or was refused to. With no patterns, any."""
         return (change for entry, call in self._that_may_change(patterns) for change in self._to(patterns, entry, call))
 
-    def last_changes(self, patterns: Sequence[str], places: Iterable[Position]) -> Iterator[FileChange | None]:
+    def last_changes(self, patterns: Sequence[str], places: Iterable[Position]) -> Iterator[FileWrite | None]:
         """Before each of the ascending places, the last change that was not refused. Earlier ones need no parsing."""
         writers, start, last = self._that_may_change(patterns), 0, None
         for place in places:
@@ -199,26 +199,26 @@ class Timeline:
         }
         return sorted(found.items(), key=lambda writer: writer[0].index)
 
-    def _to(self, patterns: Sequence[str], entry: Entry, call: Call) -> Sequence[FileChange]:
+    def _to(self, patterns: Sequence[str], entry: Entry, call: Call) -> Sequence[FileWrite]:
         changes = self._changes_of(entry, call)
         if not (changes and patterns):
             return changes
         matches = gitignore_matcher(tuple(patterns))
         return [change for change in changes if matches(change.path)]
 
-    def _changes_of(self, entry: Entry, call: Call) -> Sequence[FileChange]:
+    def _changes_of(self, entry: Entry, call: Call) -> Sequence[FileWrite]:
         if call.kind == "edit" or call.changes:
             if entry.result and entry.result.error and not entry.result.refused:
                 return ()
             return [
-                FileChange(entry, path, text, overwrites=call.overwrites)
+                FileWrite(entry, path, text, overwrites=call.overwrites)
                 for file, text in call.changes
                 if (path := self.in_project(file, call.cwd))
             ]
         if not may_write(call.target):
             return ()
         return [
-            FileChange(entry, path, _written(command), order, _overwrites(command))
+            FileWrite(entry, path, _written(command), order, _overwrites(command))
             for order, command in enumerate(self._script(call.target).commands)
             for file in changed_files(command)
             if (path := self.in_project(file, call.cwd))

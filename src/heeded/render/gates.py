@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from heeded.loaded.compare.baseline import NEVER_ACCEPTED
 from heeded.loaded.compare.check import Check
 from heeded.loaded.compare.diff import Diff, FileChange, RecordDiff
-from heeded.loaded.compare.lock import LOCK_FILE
+from heeded.loaded.compare.lock import LOCK_FILE, NEVER_ACCEPTED
 from heeded.loaded.compare.locking import NewLock
 from heeded.loaded.compare.matrix import Cell, Matrix
 from heeded.project.wording import counted, listed

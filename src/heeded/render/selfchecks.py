@@ -1,7 +1,7 @@
 """What `selfcheck` prints."""
 
 from heeded.agents import get_agent
-from heeded.loaded.selfcheck.run import SelfCheck
+from heeded.loaded.selfcheck.replay import SelfCheck
 from heeded.project.wording import counted
 from heeded.render.style import Style
 

@@ -11,7 +11,8 @@ from heeded.agents.shared.trials import trial_driver
 from heeded.runner.delivery_check import has_most_of
 from heeded.runner.specs import ModelScript, Source
 from heeded.text.words import plain
-from heeded.wire.exchange import Answer, Request, Response, dialect
+from heeded.wire.dialects import dialect
+from heeded.wire.exchange import Answer, Request, Response
 from heeded.wire.recorder import Recorder
 
 _BYTES_A_TOKEN = 4

@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import BinaryIO
 
@@ -71,6 +71,16 @@ def locked(folder: str) -> Iterator[None]:
         raise
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def locked_files(paths: Iterable[str]) -> Iterator[None]:
+    """Hold the lock of each file, which for every command is that of the real folder that the file lies in."""
+    with contextlib.ExitStack() as stack:
+        # In one order, so that two commands never wait for each other.
+        for folder in sorted({os.path.realpath(os.path.dirname(path)) for path in paths}):
+            stack.enter_context(locked(folder))
+        yield
 
 
 def _locked_folder(folder: str) -> int:

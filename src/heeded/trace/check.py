@@ -1,7 +1,8 @@
-"""The gate: a repository held to its lock, its requirements, its rules and its guards."""
+"""Checking a repository against its lock, its requirements, its rules and its guards."""
 
 from heeded.followed.guards.health import findings
 from heeded.loaded.compare.check import Check, run_check
+from heeded.loaded.probe.run import Prober
 from heeded.model.errors import Announce
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import moved_to
@@ -17,11 +18,7 @@ def check(
     timeout: float = 60.0,
     announce: Announce | None = None,
 ) -> Check:
-    """Hold the repository to `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
+    """Check the repository against `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
     world = setup.open(folder)
-    on_rules = findings(moved_to(world, world.root))
-    if not probe:
-        return run_check(world, setup, others=on_rules)
-    from heeded.loaded.probe.prober import Prober
-
-    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules)
+    prober = Prober(setup, program, timeout, announce) if probe else None
+    return run_check(world, setup, prober, findings(moved_to(world, world.root)))

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import h11
 
-from heeded.wire.bodies import MAX_BYTES, TOO_LARGE, BadRequest, read_body
-from heeded.wire.exchange import Request
+from heeded.wire.exchange import MAX_BYTES, TOO_LARGE, BadRequest, Request, read_body
 
 MAX_HEAD_BYTES = 256 * 1024
 _HEAD_TOO_LARGE = f"a request's head is over {MAX_HEAD_BYTES >> 10} KiB"

@@ -6,8 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import Self
 
-from heeded.wire.bodies import BadRequest
-from heeded.wire.exchange import Answer, Dialect, Request, Response
+from heeded.wire.exchange import Answer, BadRequest, Dialect, Request, Response
 from heeded.wire.framing import Framing, Head, RawRequest
 
 LOOPBACK = "127.0.0.1"
@@ -107,6 +106,5 @@ class Recorder:
 
 def _encoded(response: Response, head: Head) -> bytes:
     fields = f"Content-Type: {response.content_type}\r\nContent-Length: {len(response.body)}"
-    return f"HTTP/1.1 {response.status} \r\n{fields}\r\n\r\n".encode() + (
-        b"" if head.method == "HEAD" else response.body
-    )
+    body = b"" if head.method == "HEAD" else response.body
+    return f"HTTP/1.1 {response.status} \r\n{fields}\r\n\r\n".encode() + body

@@ -23,15 +23,16 @@ def is_turn(request: Request) -> bool:
 
 def reply(request: Request, answer: Answer, number: int) -> Response:
     waiting = _waits_with(request)
-    items = [_item(ToolCall(waiting, {}) if waiting else answer, number)]
+    item = _item(ToolCall(waiting, {}) if waiting else answer, number)
     started = {"id": f"resp_{number}", "object": "response", "model": request.body.get("model", ""), "output": []}
-    finished = started | {"status": "completed", "output": items, "usage": _USAGE}
+    finished = started | {"status": "completed", "output": [item], "usage": _USAGE}
     if not request.body.get("stream"):
         return Response(msgspec.json.encode(finished))
-    events: list[dict[str, Any]] = [{"type": "response.created", "response": started | {"status": "in_progress"}}]
-    for index, item in enumerate(items):
-        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
-    events.append({"type": "response.completed", "response": finished})
+    events: list[dict[str, Any]] = [
+        {"type": "response.created", "response": started | {"status": "in_progress"}},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": finished},
+    ]
     return event_stream((event["type"], event) for event in events)
 
 

@@ -9,7 +9,7 @@ from support import lay_out, loads, probe, snapshot
 from heeded.agents.shared.launching import PLACEHOLDER_KEY
 from heeded.model.errors import MeasureError
 from heeded.model.scenario import Scenario, Step
-from heeded.wire.exchange import dialect
+from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 
 SECRET = "made-up-secret-0123456789"

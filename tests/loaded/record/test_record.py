@@ -16,7 +16,7 @@ from support.real_runs import HEEDED, KEY, headless, model, recorded, run_fenced
 import heeded
 from heeded.agents import get_agent
 from heeded.model.scenario import Step, ToolCall
-from heeded.wire.exchange import dialect
+from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 
 FLAG_ON = {"cachedGrowthBookFeatures": {"tengu_agents_md_mod": True}}

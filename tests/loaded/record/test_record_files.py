@@ -12,7 +12,7 @@ from support import TESTS, mishaps
 import heeded
 from heeded import InputError
 from heeded.loaded.record.files import parse_records, read_records, records_text
-from heeded.loaded.record.sharing import shareable
+from heeded.loaded.record.store import shareable
 
 STORED = TESTS / "stored"
 BARE = json.loads(TEXT)["records"][0]

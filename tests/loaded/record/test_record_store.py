@@ -14,9 +14,9 @@ from support import TESTS, mishaps, program, snapshot
 from support.real_runs import HEEDED, headless, model, run_fenced, sent
 
 from heeded.agents.shared.recording import HookEvents
+from heeded.loaded.record.hook import restore
 from heeded.loaded.record.install import with_hooks
-from heeded.loaded.record.notes import run_id
-from heeded.loaded.record.snapshot import restore
+from heeded.loaded.record.store import run_id
 
 STORED = TESTS / "stored"
 STORE = "home/.local/state/heeded/records"
@@ -181,9 +181,8 @@ def test_a_killed_part_is_read_when_the_session_is_resumed(machine):
 def test_a_snapshot_of_version_1_gives_the_earlier_text(machine):
     text = (STORED / "hook-snapshot-v1/0123456789.files").read_text().replace("/project", str(machine.repo))
     machine.write({"home/sample": text, "CLAUDE.md": "Edited.\n"})
-    assert (
-        restore(str(machine.home / "sample"), machine.setup()).disk.text(f"{machine.repo}/CLAUDE.md") == "Be brief.\n"
-    )
+    world, log_start = restore(str(machine.home / "sample"), machine.setup())
+    assert (world.disk.text(f"{machine.repo}/CLAUDE.md"), log_start) == ("Be brief.\n", 0)
 
 
 def test_a_secret_in_an_instruction_file_is_not_stored_and_its_line_still_counts(machine):

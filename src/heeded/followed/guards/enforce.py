@@ -19,8 +19,7 @@ from heeded.followed.guards.state import (
     read_state,
     state_bytes,
 )
-from heeded.loaded.fix.apply import locked_files, make_changes
-from heeded.loaded.fix.plan import Change, content_at
+from heeded.loaded.fix.plan import Change, content_at, make_changes
 from heeded.loaded.survey import shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import Edit
@@ -36,6 +35,7 @@ from heeded.shell.spellings import spellings
 from heeded.system.git import main_checkout
 from heeded.system.paths import StrPath, in_work_tree, join
 from heeded.system.world import World
+from heeded.system.writing import locked_files
 from heeded.text.json_edit import with_only
 from heeded.text.shapes import require_known
 
@@ -52,7 +52,7 @@ class GuardPlan(Struct, frozen=True, kw_only=True):
     """What is not enforced, and what the guards depend on."""
 
 
-class Request(NamedTuple):
+class GuardRequest(NamedTuple):
     """What the user asks of `rules enforce`."""
 
     ids: Sequence[str]
@@ -74,7 +74,7 @@ def enforce(
     `ids` adds those rules alone. `remove` takes their guards out, or all without `ids`. `hook` of None keeps the
     present choice, which at first is a hook.
     """
-    request = Request(ids, hook, remove)
+    request = GuardRequest(ids, hook, remove)
     plan = _plan(setup.open(folder), setup, request)
     paths: set[str] = set()
     while apply and not paths.issuperset(change.path for change in plan.changes):
@@ -117,7 +117,7 @@ def is_set_up(world: World, agent: Agent) -> bool:
     return world.disk.exists(join(world.root, guards.STATE_FILE)) or any(installed_hooks(world, guards))
 
 
-def plan_guards(world: World, agents: Sequence[Agent], request: Request) -> GuardPlan:
+def plan_guards(world: World, agents: Sequence[Agent], request: GuardRequest) -> GuardPlan:
     # Removing all must work however broken the rules are.
     current = CurrentRules([], False, []) if request.remove and not request.ids else current_rules(world)
     if not request.remove and not (agents and (current.rules or any(is_set_up(world, each) for each in agents))):
@@ -157,7 +157,7 @@ def is_personal(rule: Rule, current: CurrentRules) -> bool:
     return current.drafted and is_personal_file(rule.file)
 
 
-def _plan_for(world: World, agent: Agent, current: CurrentRules, request: Request) -> tuple[list[Edit], list[str]]:
+def _plan_for(world: World, agent: Agent, current: CurrentRules, request: GuardRequest) -> tuple[list[Edit], list[str]]:
     guards = guards_of(agent)
     before = read_state(world, guards)
     all_rules = bool(before and before.all_rules) if request.ids else not request.remove
@@ -245,7 +245,7 @@ def _change(world: World, edit: Edit) -> Change | None:
     return Change(path, before, after) if before != after else None
 
 
-def _plan(world: World, setup: Setup, request: Request) -> GuardPlan:
+def _plan(world: World, setup: Setup, request: GuardRequest) -> GuardPlan:
     world = moved_to(world, world.root)
     agents = [
         each

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from heeded.followed.rules.drafts import Suggestions, check_of, drafts_for, free_id, masked
 from heeded.followed.rules.suggest import Draft, Unchecked
 from heeded.followed.rules.written import real_path, written_rules
-from heeded.loaded.fix.apply import locked_files
 from heeded.loaded.instruction_files import instruction_files, with_ids
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
@@ -22,7 +21,7 @@ from heeded.project.wording import counted
 from heeded.project.worlds import edited
 from heeded.system.paths import StrPath, join
 from heeded.system.world import World
-from heeded.system.writing import write_atomically
+from heeded.system.writing import locked_files, write_atomically
 from heeded.text.words import plain
 
 _QUOTED = 70

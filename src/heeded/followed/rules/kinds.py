@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from heeded.followed.rules.consent import grants, is_yes, says, waives
 from heeded.model.events import MAIN, Call, Message
 from heeded.model.rules import Outcome, Rule, RuleKind
-from heeded.read.timeline import Entry, FileChange, Run, Timeline
+from heeded.read.timeline import Entry, FileWrite, Run, Timeline
 from heeded.shell.matching import commit_message, is_preferred, pattern_words
 from heeded.text.patterns import count, search
 
@@ -145,7 +145,7 @@ def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         yield Occasion("unknown", last.entry, "the session has no end, or a command could not be made out")
 
 
-def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> FileChange | None:
+def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> FileWrite | None:
     return next(timeline.last_changes(paths, [(len(timeline.entries), 0)]))
 
 
@@ -243,7 +243,7 @@ def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             yield occasion
 
 
-def _text_replaced(change: FileChange, timeline: Timeline) -> str | None:
+def _text_replaced(change: FileWrite, timeline: Timeline) -> str | None:
     call, result = change.entry.event, change.entry.result
     if not change.overwrites:
         return call.replaced if isinstance(call, Call) else ""

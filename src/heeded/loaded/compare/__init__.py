@@ -1,1 +1,1 @@
-"""Comparing load records, and holding a repository to a lock."""
+"""Comparing load records, and checking a repository against a lock."""

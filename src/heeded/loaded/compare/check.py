@@ -1,32 +1,43 @@
-"""The gate: holding the repository to its lock and to `heeded.toml`."""
+"""Checking the repository against its lock and `heeded.toml`, and reporting what could not be checked."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.loaded.compare import gaps, requirements
-from heeded.loaded.compare.baseline import coverage
+from heeded.agents import agent_names, get_agent
+from heeded.loaded.compare import requirements
 from heeded.loaded.compare.diff import state_of
-from heeded.loaded.compare.lock import ABSENT, LOCK_FILE, Pin, pinned_states, read_lock, states
+from heeded.loaded.compare.lock import (
+    ABSENT,
+    LOCK_FILE,
+    Lock,
+    Pin,
+    commits_with_lock,
+    coverage,
+    pinned_states,
+    read_lock,
+    states,
+)
 from heeded.loaded.compare.requirements import Outcome
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
+from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import Project, View, shows_signs, view_of
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.resolution import Resolution
-from heeded.project.config import CONFIG_FILE, read_config
+from heeded.project.config import CONFIG_FILE, Cap, Config, Requirement, read_config
 from heeded.project.setup import Setup
-from heeded.project.wording import because, fill
+from heeded.project.wording import because, fill, listed
 from heeded.project.worlds import for_agent, moved_to
+from heeded.system import git
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 
-Probe = Callable[[View], tuple[World, Resolution]]
+_NO_LOCK = f"If the project keeps no lock, put `lock = false` at the top of {CONFIG_FILE}."
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -48,25 +59,19 @@ class Check(Struct, frozen=True, kw_only=True):
         return fails(self.findings, fail_on or self.fail_on)
 
 
-def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Sequence[Finding] = ()) -> Check:
-    """`others` are findings on the rules and guards. Like gaps in the gate, no baseline accepts them."""
+def run_check(world: World, setup: Setup, prober: Prober | None, others: Sequence[Finding]) -> Check:
+    """Run the check. `others` are findings on the rules and guards, which, like gaps, no baseline accepts."""
     lock = read_lock(world)
     versions = {pin.agent: pin.version for pin in lock.pin} if lock else {}
-    project = gate_project(world, setup, versions)
-    # Links that this clone holds as plain files are its own loss, and no change of the repository.
-    if not probe and (linked := links.with_links(project)) is not project.world:
-        others = [*others, *settle(project, links.check(project))[0]]
-        world, project = linked, gate_project(linked, setup, versions)
-    gaps.require_known_owners(project, lock)
+    project, lost_links = gate_project(world, setup, versions, restore_links=not prober)
+    world = project.world
+    _require_known_owners(project, lock)
     measured: dict[tuple[str, str], View] = {}
 
     def view_from(view: View, cwd: str) -> View:
         if (view.name, cwd) not in measured:
             there = view if cwd == "." else view_of(view.agent, moved_to(view.world, _located(world, cwd)), "error")
-            if probe and view.agent.spec.dialect:
-                own, resolution = probe(there)
-                there = view_of(view.agent, own, "error", resolution)
-            measured[view.name, cwd] = there
+            measured[view.name, cwd] = prober.probe_view(there) if prober and view.agent.spec.dialect else there
         return measured[view.name, cwd]
 
     gate: list[Finding] = []
@@ -80,40 +85,45 @@ def run_check(world: World, setup: Setup, probe: Probe | None = None, others: Se
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
             diverging = partial(_divergences, pin, pinned_states(pin, at_root), bool(lock and lock.hashes))
             # Only a divergence needs a verdict on every file, for its cause.
-            if pin.cwd == "." or probe or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
+            if pin.cwd == "." or prober or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
                 gate += diverging(view_from(view, pin.cwd))
         gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
-            outcomes.append(
-                result := requirements.outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
-            )
-            gate += [] if result.met else [requirements.unmet(view, result, wanted.cwd)]
+            result = requirements.outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
+            outcomes.append(result)
+            if not result.met:
+                gate.append(requirements.unmet(view, result, wanted.cwd))
         for cap in (one for one in project.config.cap if view.name in (one.agents or [view.name])):
             gate += requirements.over_cap(view_from(view, _folder(world, cap.cwd)), cap)
     scanned, silenced = find(project)
     new = coverage(world, scanned, lock.baseline if lock else ()).beyond
     failures, more_silenced = settle(project, _once_for_all_folders(gate))
-    unguarded = [*gaps.findings(project, lock), *others]
-    loud = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
+    unguarded = [*_gaps(project, lock), *others, *lost_links]
+    reported = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
     return Check(
         records=tuple(measured[view.name, "."].resolution.record for view in project.views),
-        findings=(*loud, *failures, *new),
+        findings=(*reported, *failures, *new),
         requirements=tuple(outcomes),
         locked=lock is not None,
         pins=sum(pin.agent in {view.name for view in project.views} for pin in lock.pin) if lock else 0,
         accepted=len(scanned) - len(new),
-        silenced=silenced + more_silenced + len(unguarded) - len(loud),
+        silenced=silenced + more_silenced + len(unguarded) - len(reported),
         fail_on=project.config.fail_on,
-        notes=tuple(gaps.notes(project, lock, [measured[view.name, "."] for view in project.views])),
+        notes=tuple(_notes(project, lock, [measured[view.name, "."] for view in project.views])),
     )
 
 
-def gate_project(world: World, setup: Setup, locked: Mapping[str, str | None], adopt: bool = False) -> Project:
-    """The agents are the project's, whatever is installed. One that is not installed has its `locked` version."""
+def gate_project(
+    world: World, setup: Setup, locked: Mapping[str, str | None], *, adopt: bool = False, restore_links: bool = True
+) -> tuple[Project, list[Finding]]:
+    """Survey the project's agents, whatever is installed. One that is not installed has its `locked` version.
+
+    Links that this clone holds as plain files are its own loss, and no change of the repository. So they are surveyed
+    as links, and the findings on them are returned apart.
+    """
     world = moved_to(world, world.root)
     config = read_config(world)
-    named = {*locked, *config.agents, *(agent for one in config.require for agent in one.agents)}
-    named |= {agent for cap in config.cap for agent in cap.agents}
+    named = {*locked, *_agents_named(config)}
     views = []
     for agent in setup.chosen():
         name = agent.spec.name
@@ -123,7 +133,16 @@ def gate_project(world: World, setup: Setup, locked: Mapping[str, str | None], a
             if own.version_source == "assumed" and locked.get(name):
                 own = for_agent(world, agent, locked[name])
             views.append(view_of(agent, own, "error"))
-    return Project(world, config, views)
+    project = Project(world, config, views)
+    if not restore_links or (linked := links.with_links(project)) is world:
+        return project, []
+    restored, _ = gate_project(linked, setup, locked, adopt=adopt, restore_links=False)
+    return restored, settle(project, links.check(project))[0]
+
+
+def _agents_named(config: Config) -> set[str]:
+    entries: list[Requirement | Cap] = [*config.require, *config.cap]
+    return {*config.agents, *(agent for entry in entries for agent in entry.agents)}
 
 
 def _located(world: World, cwd: str) -> str:
@@ -142,7 +161,7 @@ def _folder(world: World, cwd: str) -> str:
 
 
 def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:
-    """Files that only the pins of vanished start folders name, and that no other pin can miss."""
+    """Report deleted files that only the pins of deleted start folders name, which no other pin would miss."""
     world = view.world
     held = {path for pin in own if _is_start_folder(world, pin.cwd) for path in pin.loads}
     pinned = {path for pin in own for path, state in pin.loads.items() if state != ABSENT}
@@ -155,16 +174,15 @@ def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:
 def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> Iterator[Finding]:
     record, at_root = view.resolution.record, pin.cwd == "."
     now = states(view, hashes, later=at_root)
-    upgrade = (
-        f" It was locked at version {pin.version}, and this is {record.version}."
-        if pin.version != record.version
-        else ""
-    )
+    upgrade = ""
+    if pin.version != record.version:
+        upgrade = f" It was locked at version {pin.version}, and this is {record.version}."
     for path in sorted(before | now):
         was, state, load = before.get(path, ABSENT), now.get(path, ABSENT), view.loads.get(path)
         if was == state or _loses_no_more(was, state):
             continue
-        if was.partition(" #")[0] == state.partition(" #")[0]:
+        old, new = was.partition(" #")[0], state.partition(" #")[0]
+        if old == new:
             message = f"The text of {path} that {{agent}} gets has changed."
         elif load and load.status == "unknown":
             message = f"Whether {path} still reaches {{agent}} is unknown: {because(view.agent, load)}.{upgrade}"
@@ -174,9 +192,7 @@ def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> 
             why = state_of(record, load) if load else "it is gone, or nothing leads to it"
             message = f"{path} no longer reaches {{agent}}: {why}.{gate}{upgrade}"
         else:
-            message = (
-                f"For {{agent}}, {path} was {was.partition(' #')[0]} and is now {state.partition(' #')[0]}.{upgrade}"
-            )
+            message = f"For {{agent}}, {path} was {old} and is now {new}.{upgrade}"
         remedy = fill(view.agent.reason(load.reason).fix, load) if load and load.reason else ""
         fix = f"{remedy} If the change is meant, run `heeded lock`.".strip()
         line, reason = (load.cut_line, load.reason) if load else (None, None)
@@ -184,16 +200,86 @@ def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> 
 
 
 def _loses_no_more(was: str, state: str) -> bool:
-    """Rewording moves the line of a cut."""
+    """Return whether a cut loses no more lines than before. Rewording moves the line of a cut."""
     lost = [re.fullmatch(r"cut, (\d+) lines lost", each) for each in (was, state)]
     return bool(lost[0] and lost[1] and int(lost[1][1]) <= int(lost[0][1]))
 
 
 def _once_for_all_folders(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """A loss at the root is a loss from every sub-folder too."""
+    """Drop repeated findings: a loss at the root is a loss from every sub-folder too."""
     seen = set()
     for finding in findings:
         key = (finding.check, finding.path, finding.agents, None if finding.check == "lock" else finding.message)
         if key not in seen:
             seen.add(key)
             yield replace(finding, message=f"Started in {finding.cwd}/: {finding.message}") if finding.cwd else finding
+
+
+def _gaps(project: Project, lock: Lock | None) -> Iterator[Finding]:
+    """Report the gaps that make the check pointless. Any other is a note."""
+    world, config = project.world, project.config
+
+    def finding(check: str, path: str, message: str, fix: str) -> Finding:
+        agents = tuple(view.name for view in project.views)
+        return Finding(check=check, severity="error", agents=agents, path=path, message=message, fix=fix)
+
+    if lock is None:
+        if config.lock and (message := _why_missed(world)):
+            fix = f"Restore it, or run `heeded lock` and commit the result. {_NO_LOCK}"
+            yield finding("lock", LOCK_FILE, message, fix)
+    elif not lock.pin and not project.views:
+        yield finding("lock", LOCK_FILE, f"{LOCK_FILE} pins nothing.", "Restore it, or run `heeded lock`.")
+    elif config.lock and world.inventory.ignores(LOCK_FILE) and not world.inventory.git_problem:
+        message = f"Git ignores {LOCK_FILE}, so no other clone is held to it."
+        yield finding("lock", LOCK_FILE, message, f"Run `git add --force {LOCK_FILE}`. {_NO_LOCK}")
+    for check, table, entries in (("requirement", "require", config.require), ("size-cap", "cap", config.cap)):
+        if not project.views and any(not one.agents for one in entries):
+            message = f"A [[{table}]] of {CONFIG_FILE} applies to no agent, since the project has no files for any."
+            fix = f"Restore the instructions, or list the `agents` in {CONFIG_FILE}."
+            yield finding(check, CONFIG_FILE, message, fix)
+
+
+def _why_missed(world: World) -> str | None:
+    """Return why the lack of a lock fails the check; None if it is certain that there never was one."""
+    unknown = f"There is no {LOCK_FILE}, and whether it was deleted is unknown"
+    if not git.is_checkout(world.disk, world.root):
+        # CI unpacks an archive where git is missing. Elsewhere, such a folder has never tracked a lock.
+        return f"{unknown}: this is no git repository." if world.env.get("CI") else None
+    if world.inventory.git_problem:
+        return f"{unknown}: {world.inventory.git_problem}."
+    if LOCK_FILE in world.inventory.files:
+        return f"{LOCK_FILE} was deleted, though git tracks it."
+    try:
+        if commits := commits_with_lock(world):
+            return f"{LOCK_FILE} was deleted; the last commit to touch it is {commits[0][:12]}."
+        return f"{unknown}: the clone is shallow." if git.shallow_commits(world.root, world.env) else None
+    except git.GitError as error:
+        return f"{unknown}: {error}."
+
+
+def _require_known_owners(project: Project, lock: Lock | None) -> None:
+    """Raise if only git could tell whether a file that counts is the project's or a personal one."""
+    inventory = project.world.inventory
+    if not inventory.git_problem:
+        return
+    paths = {path for view in project.views for path in view.loads if view.gets(path) and ".local." not in path}
+    paths |= {path for pin in (lock.pin if lock else ()) for path in pin.loads}
+    if doubtful := sorted(filter(inventory.ignores, paths)):
+        inventory.require_git(f"{doubtful[0]} fits an ignore pattern, so the check")
+
+
+def _notes(project: Project, lock: Lock | None, measured: Sequence[View]) -> Iterator[str]:
+    world, config = project.world, project.config
+    checked = {view.name for view in project.views}
+    in_use = {*_agents_named(config), *(pin.agent for pin in (lock.pin if lock else ()))}
+    for name in (name for name in agent_names() if name not in checked):
+        agent = get_agent(name)
+        if name in in_use:
+            yield f"{agent.spec.title} was not checked, since --agent leaves it out."
+        elif lock and not config.agents and shows_signs(world, agent):
+            yield f"{agent.spec.title} has files here and was not checked; `heeded lock` adds it to the lock."
+    for view in measured:
+        unknown = [load.path for load in view.loads.values() if load.status == "unknown" and load.scope == "project"]
+        if unknown:
+            yield f"What {view.title} gets of {listed(unknown)} is unknown, and was not checked."
+    yield from world.inventory.notes

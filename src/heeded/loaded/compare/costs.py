@@ -16,7 +16,7 @@ from heeded.system.world import World
 
 
 class CostChange(Struct, frozen=True, kw_only=True):
-    """Differences are the subject's figure less the baseline's."""
+    """One agent's cost. Differences are the subject's figure less the baseline's."""
 
     agent: str
     bytes: int
@@ -35,7 +35,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def open_side(side: StrPath, setup: Setup, repository: StrPath = ".") -> World:
-    """A folder if there is one of that name; else a revision of the repository."""
+    """Open the folder of that name if there is one, else that revision of the repository."""
     return setup.open(side) if os.path.isdir(side) else at_revision(setup.open(repository), os.fspath(side))
 
 

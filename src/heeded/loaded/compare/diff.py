@@ -1,23 +1,36 @@
 """What differs between two load records, and why."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from typing import Literal
 
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent, meaning
-from heeded.loaded.compare.changed_lines import differing_lines
-from heeded.loaded.record.sharing import FOREIGN, OUT_OF_REACH
+from heeded.loaded.compare.costs import open_side
+from heeded.loaded.record.files import read_records
+from heeded.loaded.record.store import FOREIGN, OUT_OF_REACH, Store
+from heeded.loaded.survey import survey
+from heeded.model.errors import HeededError, InputError
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
+from heeded.project.revisions import commit_of
+from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
+from heeded.system.paths import StrPath
 from heeded.system.places import is_agents_own
+from heeded.text.lines import numbers, to_ranges
 
 Verdict = Literal["different_set", "different_mode", "same"]
 ChangeKind = Literal["only_a", "only_b", "lines", "content", "line_endings", "timing", "moved", "reason"]
 CauseKind = Literal["agent", "version", "flag", "local_override", "setting", "start_folder", "edit"]
 # One agent not looking for another's file, or not following a link, says nothing about a machine.
-_UNTELLING = (None, *FOREIGN, "settings_not_sent")
+_IRRELEVANT = (None, *FOREIGN, "settings_not_sent")
 _CHANGES_THE_SET = ("only_a", "only_b", "lines", "content", "line_endings", "timing")
+# Aligning two texts takes quadratic time.
+_MAX_ALIGNED_LINES = 1500
+_BY_SEVERITY: tuple[Verdict, ...] = ("different_set", "different_mode", "same")
 
 
 class Side(Struct, frozen=True):
@@ -61,13 +74,56 @@ class Diff(Struct, frozen=True, kw_only=True):
     diffs: tuple[RecordDiff, ...]
 
 
+def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> Diff:
+    """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
+    if a == b == "-":
+        raise InputError("only one side can come from standard input")
+    first, second = (_sides(named, setup) for named in (a, b))
+    by_agent = {side.record.agent: side for side in second}
+    pairs = [(one, by_agent[one.record.agent]) for one in first if one.record.agent in by_agent]
+    if not pairs and len(first) == len(second) == 1:
+        pairs = [(first[0], second[0])]
+    if not pairs:
+        raise InputError("the two sides have no agent in common")
+    diffs = tuple(diff_records(one, other) for one, other in pairs)
+    return Diff(verdict=min((diff.verdict for diff in diffs), key=_BY_SEVERITY.index), diffs=diffs)
+
+
+def _sides(named: StrPath | LoadRecord, setup: Setup) -> list[Side]:
+    if isinstance(named, LoadRecord):
+        return [Side(named)]
+    name = os.fspath(named)
+    path = name if name == "-" or (os.path.exists(name) and not os.path.isdir(name)) else None
+    if path is None and not os.path.isdir(name):
+        world = setup.open(".")
+        try:
+            commit_of(world, name, f"{name} is not a record file, a stored record's id, a folder or a git revision")
+        except HeededError:
+            if (path := Store(world.env).find(name)) is None:
+                raise
+    if path is None:
+        project = survey(open_side(name, setup), setup)
+        return [
+            Side(view.resolution.record, {path: project.text(path) for path, load in view.loads.items() if load.lines})
+            for view in project.views
+        ]
+    records = [record for record in read_records(path) if not setup.agents or record.agent in setup.agents]
+    if not records:
+        raise InputError(f"{name} holds no record{' of that agent' if setup.agents else ''}")
+    agent, count = Counter(record.agent for record in records).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{name} holds {count} records of {agent[:40]}; keep the one to compare")
+    return [Side(record) for record in records]
+
+
 def diff_records(a: Side, b: Side) -> RecordDiff:
     first, second = a.record, b.record
     changes = list(_changes(a, b))
     of_the_set = [change for change in changes if change.change in _CHANGES_THE_SET]
     verdict: Verdict = "same"
     summary = "The same record: look elsewhere."
-    if of_the_set or (first.digest != second.digest and not _has_later_loads(first, second)):
+    has_later_loads = any(load.trigger for load in (*first.loads, *second.loads))
+    if of_the_set or (first.digest != second.digest and not has_later_loads):
         verdict, summary = "different_set", "Different instruction set."
         if of_the_set and all(change.change == "line_endings" for change in of_the_set):
             summary = "Different instruction set, but only in line endings."
@@ -100,7 +156,7 @@ def state_of(record: LoadRecord, load: Load | None) -> str:
 
 
 def _in_words(record: LoadRecord, load: Load) -> str:
-    """Another harness, or a later heeded, may use codes that this one does not know."""
+    """Return the reason in words. Another harness, or a later heeded, may use codes that this one does not know."""
     try:
         return f": {because(get_agent(record.agent), load)}" if record.agent in agent_names() and load.reason else ""
     except KeyError:
@@ -109,10 +165,6 @@ def _in_words(record: LoadRecord, load: Load) -> str:
 
 def _is_late(load: Load | None) -> bool:
     return load is not None and bool(load.turn or load.trigger)
-
-
-def _has_later_loads(*records: LoadRecord) -> bool:
-    return any(load.trigger for record in records for load in record.loads)
 
 
 def _changes(a: Side, b: Side) -> Iterator[FileChange]:
@@ -125,7 +177,7 @@ def _changes(a: Side, b: Side) -> Iterator[FileChange]:
             arrived, elsewhere = (one, only_theirs) if change == "only_a" else (other, only_ours)
             change = "moved" if arrived and arrived.sha in elsewhere else change
         if change:
-            only_a, only_b = differing_lines(one, other, a.sources.get(path), b.sources.get(path))
+            only_a, only_b = _differing_lines(one, other, a.sources.get(path), b.sources.get(path))
             yield FileChange(
                 path=path,
                 scope=next(load.scope for load in (one, other) if load),
@@ -138,7 +190,7 @@ def _changes(a: Side, b: Side) -> Iterator[FileChange]:
 
 
 def _hashes_of_own(loads: Mapping[str, Load], others: Mapping[str, Load]) -> set[str]:
-    """Of the files that the other side does not get under the same path."""
+    """Return the hashes of the files that the other side does not get under the same path."""
     return {load.sha for path, load in loads.items() if load.sha and not (path in others and others[path].reached)}
 
 
@@ -155,11 +207,12 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
             same_file = one.total_lines == other.total_lines and one.status != "listed"
             return "lines" if same_file and one.lines != other.lines else "content"
         return "line_endings" if one.sha and other.sha and one.crlf != other.crlf else None
-    for load, rival, change in ((one, other, "only_a"), (other, one, "only_b")):
+    for load, rival in ((one, other), (other, one)):
         if load and load.reached:
-            could_come = _is_late(load) and (rival is None or rival.status == "on_demand")
-            return None if could_come else "only_a" if change == "only_a" else "only_b"
-    reasons = [load.reason if load and meaning(load.reason) not in _UNTELLING else None for load in (one, other)]
+            if _is_late(load) and (rival is None or rival.status == "on_demand"):
+                return None
+            return "only_a" if load is one else "only_b"
+    reasons = [load.reason if load and meaning(load.reason) not in _IRRELEVANT else None for load in (one, other)]
     # A stored record leaves out the files that were out of reach.
     if None in (one, other) and {*reasons} & {*OUT_OF_REACH}:
         return None
@@ -231,3 +284,55 @@ def _elsewhere(a: LoadRecord, b: LoadRecord) -> Iterator[str]:
     for name, ours, theirs in facts:
         if ours != theirs:
             yield f"{name}: {'unknown' if ours is None else ours} in A, {'unknown' if theirs is None else theirs} in B"
+
+
+def _differing_lines(
+    one: Load | None, other: Load | None, ours: str | None, theirs: str | None
+) -> tuple[Ranges, Ranges]:
+    """Return the lines of one file that reach the model only in A, and only in B."""
+    sent = [load.lines if load else () for load in (one, other)]
+    if not (sent[0] and sent[1]) or (ours == theirs and one and other and one.total_lines == other.total_lines):
+        return _less(sent[0], sent[1]), _less(sent[1], sent[0])
+    pairs = None if ours is None or theirs is None else _same_lines(ours, theirs)
+    if pairs is None:
+        return (), ()
+    left, right = map(numbers, sent)
+    both = [(i, j) for i, j in pairs if i in left and j in right]
+    return to_ranges(left - {i for i, _ in both}), to_ranges(right - {j for _, j in both})
+
+
+def _less(ranges: Ranges, removed: Ranges) -> Ranges:
+    """Subtract ranges by their edges alone, since a record may claim millions of lines."""
+    edges: dict[int, list[int]] = {}
+    for side, each in enumerate((ranges, removed)):
+        for first, last in each:
+            edges.setdefault(first, [0, 0])[side] += 1
+            edges.setdefault(last + 1, [0, 0])[side] -= 1
+    kept = []
+    inside = gone = start = 0
+    for line, (opened, closed) in sorted(edges.items()):
+        inside, gone = inside + opened, gone + closed
+        if inside and not gone:
+            start = start or line
+        elif start:
+            kept.append((start, line - 1))
+            start = 0
+    return tuple(kept)
+
+
+def _same_lines(ours: str, theirs: str) -> list[tuple[int, int]] | None:
+    """Pair the numbers of equal lines; None if too much lies between the first difference and the last."""
+    left, right = ([line.rstrip("\r") for line in text.split("\n")] for text in (ours, theirs))
+    head = _same_start(left, right)
+    tail = _same_start(left[head:][::-1], right[head:][::-1])
+    middles = left[head : len(left) - tail], right[head : len(right) - tail]
+    if min(map(len, middles)) > _MAX_ALIGNED_LINES:
+        return None
+    blocks = [(head + i, head + j, size) for i, j, size in SequenceMatcher(None, *middles).get_matching_blocks()]
+    blocks += [(0, 0, head), (len(left) - tail, len(right) - tail, tail)]
+    return [(i + k + 1, j + k + 1) for i, j, size in blocks for k in range(size)]
+
+
+def _same_start(left: list[str], right: list[str]) -> int:
+    differing = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
+    return next(differing, min(len(left), len(right)))

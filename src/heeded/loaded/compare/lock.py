@@ -1,8 +1,10 @@
-"""`heeded.lock`: what of the project reaches each agent, from each start folder."""
+"""`heeded.lock`: what of the project reaches each agent from each start folder, and the accepted findings."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -10,11 +12,14 @@ from heeded.agents import agent_names
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.survey import View
 from heeded.model.errors import InputError, OverLimit
+from heeded.model.findings import Finding
 from heeded.model.record import Load
+from heeded.system import git
 from heeded.system.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
 from heeded.system.paths import join
 from heeded.system.versioned import read_versioned
 from heeded.system.world import World
+from heeded.text.lines import split
 from heeded.text.shapes import require_known
 
 LOCK_FILE = "heeded.lock"
@@ -23,10 +28,23 @@ ABSENT = "not loaded"
 _GARBLED_LATER = "on demand, garbled"
 _LATER = ("on demand", _GARBLED_LATER)
 _HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
+# One file can have several findings of these checks, each about a path, key or pattern that it holds.
+_SEVERAL_IN_A_FILE = (
+    "dead-pointer",
+    "import-lost",
+    "import-unresolved",
+    "ignored-key",
+    "ignored-setting",
+    "rule-scope",
+)
+_LONGEST_LINE = 4000
+_MAX_COMMITS = 20
+NEVER_ACCEPTED = "over-limit"
+"""Accepting it would let the check pass on loads that nobody knows."""
 
 
 class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """For a sub-folder, `loads` holds only what differs from the root."""
+    """What one agent loads from one start folder. For a sub-folder, `loads` holds only what differs from the root."""
 
     agent: str
     cwd: str
@@ -68,14 +86,22 @@ def read_lock(world: World) -> Lock | None:
     return lock
 
 
+def commits_with_lock(world: World) -> list[str]:
+    """Return the latest commits that added, changed or deleted the lock. Raise `GitError` if git cannot tell."""
+    if not git.has_commits(world.root, world.env):
+        return []
+    options = ("--full-history", f"--max-count={_MAX_COMMITS}")
+    return git.ask(world.root, world.env, "rev-list", *options, "HEAD", "--", LOCK_FILE).decode().split()
+
+
 def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
-    """What reached the agent at start-up, and at the root also what could load on demand."""
+    """Return what reached the agent at start-up, and at the root also what could load on demand."""
     left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, *_LATER)
     return {path: state for path, state in {**at_root, **pin.loads}.items() if state not in left_out}
 
 
 def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
-    """With `later`, also the files that can load on demand."""
+    """Return the state of each loaded project file; with `later`, also of those that load on demand."""
     described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
     found = {}
     for path, load in sorted(view.loads.items()):
@@ -91,8 +117,9 @@ def _state(load: Load, described: bool) -> str:
     if load.status == "truncated":
         return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
     if load.status == "listed":
-        cut = load.reason in ("truncated", "skill_listing_budget")
-        return "listed by name" if not described else "listed in part" if cut else "listed"
+        if not described:
+            return "listed by name"
+        return "listed in part" if load.reason in ("truncated", "skill_listing_budget") else "listed"
     return load.status.replace("_", " ")
 
 
@@ -112,7 +139,7 @@ def _pin(view: View, loads: dict[str, str]) -> Pin:
 
 
 def lock_text(lock: Lock) -> str:
-    """One file a line, in a fixed order, so that a review sees only what changed."""
+    """Return the lock as TOML: one file a line, in a fixed order, so that a review sees only what changed."""
 
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
@@ -129,13 +156,73 @@ def lock_text(lock: Lock) -> str:
             lines.append(f"  {{ {fields} }},")
         lines.append("]")
     for pin in lock.pin:
-        lines += [
-            "",
-            "[[pin]]",
-            *(f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")),
-        ]
+        lines += ["", "[[pin]]"]
+        lines += [f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")]
         lines += [f"loads.{quoted(path)} = {quoted(state)}" for path, state in pin.loads.items()]
     text = "\n".join(lines) + "\n"
     if len(lines) > MAX_FILE_LINES or len(text.encode()) > MAX_FILE_BYTES:
         raise OverLimit(f"it would be too large to check, since heeded reads {FILE_LIMIT}", file=LOCK_FILE)
     return text
+
+
+class Key(NamedTuple):
+    check: str
+    path: str
+    agent: str
+    about: str | None
+
+
+class Coverage(NamedTuple):
+    used: list[Key]
+    """One for each finding and agent that the baseline covers."""
+    beyond: list[Finding]
+    """The findings that it does not cover for every one of their agents."""
+
+
+def coverage(world: World, findings: Iterable[Finding], baseline: Iterable[Accepted]) -> Coverage:
+    room = counts_of(baseline)
+    found = Coverage([], [])
+    for finding in findings:
+        is_covered = finding.check != NEVER_ACCEPTED
+        for key in keys_of(world, finding) if is_covered else ():
+            entry = key if room[key] > 0 else key._replace(about=None)
+            if room[entry] > 0:
+                room[entry] -= 1
+                found.used.append(key)
+            else:
+                is_covered = False
+        if not is_covered:
+            found.beyond.append(finding)
+    return found
+
+
+def keys_of(world: World, finding: Finding) -> list[Key]:
+    about = _about(world, finding)
+    return [Key(finding.check, finding.path, agent, about) for agent in finding.agents]
+
+
+def counts_of(baseline: Iterable[Accepted]) -> Counter[Key]:
+    counts: Counter[Key] = Counter()
+    for one in baseline:
+        counts[Key(one.check, one.path, one.agent, one.about)] += one.count
+    return counts
+
+
+def entries_of(counts: Counter[Key]) -> tuple[Accepted, ...]:
+    ordered = sorted(counts, key=lambda key: key._replace(about=key.about or ""))
+    return tuple(Accepted(**key._asdict(), count=counts[key]) for key in ordered)
+
+
+def _about(world: World, finding: Finding) -> str | None:
+    """Return the first name in the message that is also on the finding's line, so that the line may move or change."""
+    # The lock is shared, so it quotes no personal file.
+    if finding.check not in _SEVERAL_IN_A_FILE or world.scope(world.absolute(finding.path)) != "project":
+        return None
+    lines = split(world.readable(finding.path))
+    if not finding.line or finding.line > len(lines):
+        return None
+    line = lines[finding.line - 1][:_LONGEST_LINE]
+    words = (word.strip(".:@") for word in re.findall(r"""[^\s,;"'`()]+""", finding.message))
+    names = [word for word in words if re.search(r"[./*_-]|[a-z][A-Z]", word) and word != finding.path]
+    # A message may spell a path from the root, where the line spells it from its own folder.
+    return next((name for name in names if (name.rpartition("/")[2] or name) in line), None)

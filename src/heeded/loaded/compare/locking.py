@@ -1,16 +1,31 @@
-"""Making a lock that keeps the choices of the one before it."""
+"""Writing a lock that keeps the choices of the last one, even if that is damaged, in conflict or deleted."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from heeded.agents import agent_names
-from heeded.loaded.compare.baseline import NEVER_ACCEPTED, Key, coverage, entries_of, keys_of
 from heeded.loaded.compare.check import gate_project
-from heeded.loaded.compare.earlier import Earlier, earlier_lock
-from heeded.loaded.compare.lock import LOCK_FILE, LOCK_VERSION, Lock, Pin, lock_text, pins
-from heeded.loaded.findings import links
+from heeded.loaded.compare.lock import (
+    LOCK_FILE,
+    LOCK_VERSION,
+    NEVER_ACCEPTED,
+    Accepted,
+    Key,
+    Lock,
+    Pin,
+    commits_with_lock,
+    counts_of,
+    coverage,
+    entries_of,
+    keys_of,
+    lock_text,
+    pins,
+    read_lock,
+)
 from heeded.loaded.findings.collect import find
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
@@ -18,10 +33,16 @@ from heeded.model.record import SCHEMA
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
 from heeded.project.worlds import edited
+from heeded.system import git
 from heeded.system.paths import StrPath, join
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
-from heeded.text.shapes import require_known
+from heeded.text.encodings import decode_saved
+from heeded.text.settings import SettingsError, parse_toml
+from heeded.text.shapes import T, convert, require_known
+
+_CONFLICT = f"both sides of the conflict in {LOCK_FILE}"
+_DAMAGE = f"what could be read of {LOCK_FILE}"
 
 
 class NewLock(Struct, frozen=True, kw_only=True):
@@ -32,6 +53,24 @@ class NewLock(Struct, frozen=True, kw_only=True):
     unaccepted: tuple[Finding, ...]
     """The findings that are not in the baseline."""
     notes: tuple[str, ...]
+
+
+class Earlier(Struct, frozen=True, kw_only=True):
+    """The choices that a new lock keeps."""
+
+    hashes: bool | None
+    """None if the two sides differ, or if nothing tells."""
+    pins: dict[str, tuple[Pin, ...] | None]
+    """By agent. None if the two sides differ, or if a part is damaged."""
+    accepted: Counter[Key]
+    disputed: Counter[Key] = field(default_factory=Counter)
+    """What one side of a conflict accepts, and the other does not."""
+    source: str | None = None
+    """Where all this came from, unless that is a sound lock."""
+
+
+class _Hashes(Struct):
+    hashes: bool
 
 
 def lock(
@@ -49,20 +88,20 @@ def lock(
 def write_lock(
     folder: StrPath, setup: Setup, hashes: bool | None, baseline: bool, accept_findings: bool | None
 ) -> NewLock:
-    """As `lock`, but it also tells what the baseline took and what it did not."""
+    """Write the lock as `lock` does, and also return what its baseline took and what it did not."""
     world = setup.open(folder)
     with locked(world.root):
-        made = make_lock(edited(world, {}), setup, hashes, baseline, accept_findings)
+        made = _make_lock(edited(world, {}), setup, hashes, baseline, accept_findings)
         write_atomically(join(world.root, LOCK_FILE), lock_text(made.lock).encode())
     return made
 
 
-def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, accept: bool | None) -> NewLock:
-    """Locking some agents keeps the others' pins. The arguments are those of `heeded.lock`."""
+def _make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, accept: bool | None) -> NewLock:
+    """Build the lock. Locking some agents keeps the others' pins."""
     if accept and not baseline:
         raise InputError("--accept-findings and --no-baseline contradict each other")
     world.inventory.require_git("a lock")
-    found = earlier_lock(world)
+    found = _earlier_lock(world)
     earlier = found or Earlier(hashes=False, pins={}, accepted=Counter())
     for agent in earlier.pins:
         require_known("agent", agent, agent_names(), LOCK_FILE)
@@ -71,10 +110,9 @@ def make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, a
         raise InputError(f"whether to pin the text is not clear from {earlier.source}; give --hashes or --no-hashes")
     # An agent that the project has begun to use since the last lock joins it.
     versions = {agent: own[0].version if own else None for agent, own in earlier.pins.items()}
-    project = gate_project(world, setup, versions, adopt=True)
     # A lock is for every clone, so it pins links as links.
-    if (linked := links.with_links(project)) is not project.world:
-        world, project = linked, gate_project(linked, setup, versions, adopt=True)
+    project, _ = gate_project(world, setup, versions, adopt=True)
+    world = project.world
     if not project.views:
         raise InputError("this project has no instructions for any agent; name one with --agent to lock that")
     names = {view.name for view in project.views}
@@ -117,7 +155,7 @@ def _pins_of_others(earlier: Earlier, names: set[str], hashes: bool) -> list[Pin
 
 
 def _refuse_disputes(world: World, findings: Sequence[Finding], earlier: Earlier) -> None:
-    """A finding that one side of a conflict accepts, and that is still there, is for the user to decide."""
+    """Let the user decide on a finding that only one side of a conflict accepts, and that is still there."""
     by_both = coverage(world, findings, entries_of(earlier.accepted))
     by_either = coverage(world, findings, entries_of(earlier.accepted + earlier.disputed))
     if disputed := Counter(by_either.used) - Counter(by_both.used):
@@ -126,3 +164,119 @@ def _refuse_disputes(world: World, findings: Sequence[Finding], earlier: Earlier
             f"only one side of the conflict in {LOCK_FILE} accepts {places}; give --accept-findings to accept "
             "all of today's findings, or --no-accept-findings to keep only what both sides accept"
         )
+
+
+def _earlier_lock(world: World) -> Earlier | None:
+    """Return what the last lock said, or None if there is no sign that the project ever had one."""
+    try:
+        lock = read_lock(world)
+    except InputError:
+        # Writing it anew is no way out of a newer format or of a link.
+        text = world.readable(LOCK_FILE)
+        if _is_newer(text) or world.disk.is_link(join(world.root, LOCK_FILE)):
+            raise
+        found = salvaged(text)
+        return found if found.source == _CONFLICT else _completed(found, _from_git(world))
+    if lock is None:
+        return _from_git(world)
+    return _of(lock) if lock.pin else _from_git(world) or _of(lock)
+
+
+def salvaged(text: str) -> Earlier:
+    """Read what can be read of a lock. It has an entry on each line, so damage to one spares the others."""
+    sides = _sides_of(re.sub("\r\n?", "\n", text))
+    ours, theirs = map(_readable_parts, sides)
+    pins = {
+        agent: ours.pins.get(agent) if ours.pins.get(agent) == theirs.pins.get(agent) else None
+        for agent in ours.pins | theirs.pins
+    }
+    agreed = ours.accepted & theirs.accepted
+    return Earlier(
+        hashes=ours.hashes if ours.hashes == theirs.hashes else None,
+        pins=pins,
+        accepted=agreed,
+        disputed=(ours.accepted | theirs.accepted) - agreed,
+        source=_DAMAGE if sides[0] == sides[1] else _CONFLICT,
+    )
+
+
+def _sides_of(text: str) -> tuple[str, str]:
+    """Return the text with each conflict resolved for one side, and for the other, without the common ancestor."""
+    ours, theirs = list[str](), list[str]()
+    after_marker = {"<": [ours], "|": [], "=": [theirs], ">": [ours, theirs]}
+    current = [ours, theirs]
+    for line in text.split("\n"):
+        if marker := re.match(r"([<|=>])\1{6,}(?: |$)", line):
+            current = after_marker[marker[1]]
+        else:
+            for side in current:
+                side.append(line)
+    return "\n".join(ours), "\n".join(theirs)
+
+
+def _readable_parts(text: str) -> Earlier:
+    head, *blocks = re.split(r"(?m)^\[\[pin\]\][ \t]*$", text)
+    choices = {one.hashes for line in re.findall(r"(?m)^hashes *=.*", head) if (one := _parsed(line, _Hashes))}
+    rows = (_parsed(f"version = 1\nbaseline = [{row}]", Lock) for row in re.findall(r"(?m)^[ \t]*\{.*", head))
+    accepted: list[Accepted] = [entry for row in rows if row for entry in row.baseline]
+    pins: dict[str, tuple[Pin, ...] | None] = {}
+    for block in blocks:
+        if pin := _parsed(block, Pin):
+            before = pins.get(pin.agent, ())
+            pins[pin.agent] = None if before is None else (*before, pin)
+        else:
+            pins |= dict.fromkeys(re.findall(r'(?m)^agent *= *"([\w-]+)"', block))
+    return Earlier(hashes=choices.pop() if len(choices) == 1 else None, pins=pins, accepted=counts_of(accepted))
+
+
+def _completed(found: Earlier, committed: Earlier | None) -> Earlier:
+    """Fill in from git what was damaged."""
+    if committed is None:
+        return found
+    return Earlier(
+        hashes=committed.hashes if found.hashes is None else found.hashes,
+        pins=committed.pins | found.pins,
+        accepted=found.accepted | committed.accepted,
+        source=f"{found.source}, and from {committed.source}",
+    )
+
+
+def _from_git(world: World) -> Earlier | None:
+    for place, text in _texts_in_git(world):
+        if _is_newer(text):
+            raise InputError(f"{LOCK_FILE} as it is in {place} needs a newer heeded")
+        if (lock := _parsed(text, Lock)) and lock.pin:
+            return replace(_of(lock), source=f"the lock in {place}")
+    return None
+
+
+def _texts_in_git(world: World) -> Iterator[tuple[str, str]]:
+    """Yield the versions of the lock, newest first, each with its place."""
+    if not git.is_checkout(world.disk, world.root):
+        return
+    try:
+        if staged := git.output(git.start(world.root, world.env, "cat-file", "blob", f":{LOCK_FILE}")):
+            yield "git's index", decode_saved(staged)
+        for commit in commits_with_lock(world):
+            if git.ask(world.root, world.env, "ls-tree", commit, LOCK_FILE):
+                content = git.ask(world.root, world.env, "cat-file", "blob", f"{commit}:{LOCK_FILE}")
+                yield f"commit {commit[:12]}", decode_saved(content)
+    except git.GitError as error:
+        raise git.GitError(f"what an earlier {LOCK_FILE} held is unknown: {error}") from None
+
+
+def _of(lock: Lock) -> Earlier:
+    agents = dict.fromkeys(pin.agent for pin in lock.pin)
+    pins = {agent: tuple(pin for pin in lock.pin if pin.agent == agent) for agent in agents}
+    return Earlier(hashes=lock.hashes, pins={**pins}, accepted=counts_of(lock.baseline))
+
+
+def _is_newer(text: str) -> bool:
+    return any(int(number) > LOCK_VERSION for number in re.findall(r"(?m)^version *= *(\d{1,9})", text))
+
+
+def _parsed(text: str, shape: type[T]) -> T | None:
+    try:
+        return convert(parse_toml(text), shape, LOCK_FILE)
+    except (SettingsError, InputError):
+        return None

@@ -1,8 +1,8 @@
-"""One repository under each of the conditions that split teams."""
+"""A repository's loads under each condition in which a team's machines may differ."""
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent, MachineCondition
 from heeded.loaded.compare.diff import FileChange, Side, diff_records
 from heeded.loaded.conditions import fresh_install, under
-from heeded.loaded.survey import Project, survey
+from heeded.loaded.probe.run import Prober
+from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.model.scenario import Scenario
@@ -18,7 +19,6 @@ from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key
 
-Measure = Callable[[World, Agent], LoadRecord]
 _HERE = MachineCondition(name="this machine", about="as it is now")
 _HEADLESS = MachineCondition(name="headless", about="no terminal, so nobody can approve an import or trust a folder")
 
@@ -43,7 +43,7 @@ class Matrix(Struct, frozen=True, kw_only=True):
     cells: tuple[Cell, ...]
 
     def fails(self) -> bool:
-        """Whether some condition loses project text that this machine gets, or a probe contradicts the prediction."""
+        """Return whether a condition loses project text that this machine gets, or a probe contradicts heeded."""
         return any(cell.loses or (cell.record.probe and cell.record.probe.disagreements) for cell in self.cells)
 
 
@@ -56,25 +56,17 @@ def matrix(
     timeout: float = 60.0,
     announce: Announce | None = None,
 ) -> Matrix:
-    """The loads under each condition that splits teams. If `probe`, other versions are fetched from npm."""
+    """Return the loads under each condition in which machines differ. If `probe`, other versions are fetched."""
     world = setup.open(folder)
-    if not probe:
-        return matrix_of(survey(world, setup))
-    from heeded.loaded.probe.prober import Prober
-
-    prober = Prober(setup, program, timeout, announce)
-    return matrix_of(prober.survey(world), lambda varied, agent: prober.measure(varied, agent).record)
-
-
-def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:
-    """A prediction crosses every condition with every version; a probe varies one at a time."""
+    prober = Prober(setup, program, timeout, announce) if probe else None
+    project = prober.survey(world) if prober else survey(world, setup)
     cells = []
     for view in project.in_use or project.views:
         agent, world = view.agent, view.world
         here = None
-        for condition, version in _grid(agent, world, crossed=measure is None):
+        for condition, version in _grid(agent, world, crossed=not probe):
             varied = under(replace(world, version=version, version_source="given"), condition)
-            record, note = _record(agent, world, varied, condition, measure)
+            record, note = _record(agent, world, varied, condition, prober)
             here = here or record
             changes = diff_records(Side(here), Side(record)).project
             cells.append(
@@ -92,6 +84,7 @@ def matrix_of(project: Project, measure: Measure | None = None) -> Matrix:
 
 
 def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[MachineCondition, str]]:
+    """Yield every condition with every version if `crossed`; else vary one at a time, as a probe does."""
     own = agent.find_conditions(world)
     # What a scan predicts and a probe runs is a headless start, unless the agent says how that differs.
     headless = [] if any(condition.name == _HEADLESS.name for condition in own) else [_HEADLESS]
@@ -102,20 +95,20 @@ def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[MachineCo
 
 
 def _record(
-    agent: Agent, world: World, varied: World, condition: MachineCondition, measure: Measure | None
+    agent: Agent, world: World, varied: World, condition: MachineCondition, prober: Prober | None
 ) -> tuple[LoadRecord, str | None]:
     predicted = agent.resolve(varied, Scenario()).record
-    if measure is None:
+    if prober is None:
         return predicted, None
     if any(inside(path, world.root) for path in condition.files):
         return predicted, "Predicted, since a probe does not change the repository."
     try:
         if None not in condition.files.values():
-            return measure(varied, agent), None
+            return prober.measure(varied, agent).record, None
         # The agent reads some personal folders directly, so removing them takes an empty home and system.
         with tempfile.TemporaryDirectory() as folder:
             empty = os.path.realpath(folder)
             fresh = replace(varied, home=empty, system_root=empty, env={**varied.env, "HOME": empty})
-            return measure(fresh, agent), None
+            return prober.measure(fresh, agent).record, None
     except MeasureError as error:
         return predicted, f"Predicted, since the probe failed: {error}"

@@ -28,7 +28,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 def outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
-    """Text that stands in several files needs to arrive from one of them."""
+    """Check one requirement for one agent. Text that is in several files needs to arrive from only one."""
     label = f'the heading "{wanted.heading}"' if wanted.heading else f'the needle "{wanted.needle}"'
     label = label if wanted.heading or wanted.needle else str(wanted.file)
     results = []
@@ -65,7 +65,7 @@ def unmet(view: View, result: Outcome, cwd: str) -> Finding:
 
 
 def over_cap(view: View, cap: Cap) -> Iterator[Finding]:
-    """Personal files do not count, so that every machine measures alike."""
+    """Report loads over the cap. Personal files do not count, so that every machine measures alike."""
     loads = [load for load in view.loads.values() if load.reached and load.scope == "project"]
     sizes = {load.path: load.bytes for load in loads}
     world = view.world
@@ -97,18 +97,13 @@ def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[i
         paths = [world.shown(real)] if world.disk.is_file(real) and in_work_tree(real, world.root) else []
     else:
         loads = (load for view in project.every_view for load in view.loads.values())
-        paths = list(
-            {
-                load.path: None
-                for load in loads
-                if load.scope == "project" and load.kind != "settings" and not is_outside(load.path)
-            }
-        )
+        own = (load.path for load in loads if load.scope == "project" and load.kind != "settings")
+        paths = [path for path in dict.fromkeys(own) if not is_outside(path)]
     for path in paths:
         text = project.world.readable(path)
         if wanted.needle:
-            found = re.search(r"\s+".join(map(re.escape, wanted.needle.split())), text)
-            yield from [(path, [text.count("\n", 0, found.start()) + 1])] if found else []
+            if found := re.search(r"\s+".join(map(re.escape, wanted.needle.split())), text):
+                yield path, [text.count("\n", 0, found.start()) + 1]
         elif wanted.heading:
             yield from ((path, lines) for lines in _sections(text, wanted.heading))
         else:
@@ -116,7 +111,7 @@ def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[i
 
 
 def _sections(text: str, heading: str) -> Iterator[list[int]]:
-    """The lines with text, comments apart, under each heading of that title."""
+    """Yield the numbers of the lines with text, comments apart, under each heading of that title."""
     title = squeeze(heading).lstrip("# ").casefold()
     uncommented = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), text, flags=re.DOTALL)
     filled = [bool(trim(line)) for line in uncommented.split("\n")]

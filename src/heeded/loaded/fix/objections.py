@@ -36,7 +36,7 @@ class Checkout:
 
     @cached_property
     def links_as_files(self) -> dict[str, Link]:
-        """Each link that this clone holds as a plain file, with what other clones have there."""
+        """Return each link that this clone holds as a plain file, with what other clones have there."""
         world, disk = self._world, self._world.disk
         paths = [*committed_links(world), *link_files(world, world.candidates)]
         plain = (path for path in paths if disk.is_file(path) and not disk.is_link(path))
@@ -81,13 +81,13 @@ class Checkout:
 
 
 def _holder(name: str) -> str:
-    """The agent's hidden folder that a path lies in, else its own folder."""
+    """Return the agent's hidden folder that a path lies in, else its own folder."""
     hidden = re.match(r"(?:[^/]+/)*?\.[^/]+(?=/)", name)
     return hidden[0] if hidden else name.rpartition("/")[0]
 
 
 def loses_anything(before: Project, after: Project, edited_paths: Sequence[str]) -> bool:
-    """Whether any agent, used or not, from any start folder, gets less of a file that the edits leave alone."""
+    """Return whether any agent, used or not, from any start folder, gets less of a file that was not edited."""
     touched = set(map(before.world.shown, edited_paths))
     return any(_gets_less(old, new, touched) for old, new in _compared(before, after))
 
@@ -111,7 +111,7 @@ def unwanted_arrival(before: Project, after: Project) -> str | None:
 
 
 def _near_copy(view: View, path: str) -> str | None:
-    """Another file that the agent gets for the same folder, with much the same text."""
+    """Return another file that the agent gets for the same folder, with much the same text."""
     shown = view.world.shown
     texts = {shown(passage.path): passage.text for passage in view.resolution.passages if passage.name is None}
     name = shown(path)
@@ -121,7 +121,7 @@ def _near_copy(view: View, path: str) -> str | None:
 
 
 def _compared(before: Project, after: Project) -> Iterator[tuple[View, View]]:
-    """Each agent's view before and after, from each start folder."""
+    """Yield each agent's view before and after, from each start folder."""
     for old, new in zip(before.every_view, after.every_view, strict=True):
         yield old, new
         for folder in before.start_folders:

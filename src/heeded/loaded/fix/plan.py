@@ -1,7 +1,9 @@
-"""Choosing remedies, by trying each on a pretended disk."""
+"""Planning fixes by trying each remedy on a simulated disk, then applying the plan and confirming it."""
 
+import contextlib
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,12 +14,14 @@ from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arri
 from heeded.loaded.fix.remedies import remedies
 from heeded.loaded.survey import Project, survey
 from heeded.model.checks import CHECKS
+from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import edited
 from heeded.system.paths import StrPath, in_work_tree
 from heeded.system.world import World
+from heeded.system.writing import locked_files, write_atomically
 from heeded.text.shapes import require_known
 
 
@@ -90,7 +94,7 @@ def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequenc
 
 
 def _in_other_clones(checkout: Checkout, before: Project, after: Project, setup: Setup) -> str | None:
-    """The edit is committed for everyone, so it must also be harmless where links are links."""
+    """Return an objection from clones in which links are links, since the edit is committed for everyone."""
     if not checkout.links_as_files:
         return None
     return unwanted_arrival(*(survey(edited(one.world, checkout.links_as_files), setup) for one in (before, after)))
@@ -105,26 +109,28 @@ def _edits(steps: Sequence[_Step]) -> dict[str, Edit]:
 
 
 def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> list[_Step]:
-    """Without the steps that a later one makes needless: two routes to one file can send it twice."""
+    """Drop the steps that a later one makes needless: two routes to one file can send it twice."""
     left = set(map(_key, _serious(fixed)))
     for step in list(steps):
         paths = {one.path for one in step.ends}
         later = steps[steps.index(step) + 1 :]
-        heir = next((other for other in later if paths & {one.path for one in other.ends}), None)
+        successor = next((other for other in later if paths & {one.path for one in other.ends}), None)
         others = [other for other in steps if other is not step]
         edits = _edits(others)
-        if heir is None or any(edit.path in edits for edit in step.remedy.edits):
+        if successor is None or any(edit.path in edits for edit in step.remedy.edits):
             continue
         without = survey(edited(world, {path: edit.content for path, edit in edits.items()}), setup)
         if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, _paths(step.remedy)):
-            heir.ends[:0] = step.ends
+            successor.ends[:0] = step.ends
             steps, fixed = others, without
     return steps
 
 
 def content_at(world: World, path: str) -> bytes | Link | None:
     disk = world.disk
-    return Link(disk.link_target(path)) if disk.is_link(path) else disk.read(path) if disk.is_file(path) else None
+    if disk.is_link(path):
+        return Link(disk.link_target(path))
+    return disk.read(path) if disk.is_file(path) else None
 
 
 def _serious(project: Project) -> list[Finding]:
@@ -140,30 +146,94 @@ def _improves(finding: Finding, agent: str, before: list[Finding], after: list[F
         return sum((one.check, one.path) == (finding.check, finding.path) and agent in one.agents for one in findings)
 
     def errors(findings: list[Finding]) -> set[tuple[str, str, str]]:
-        grave = (one for one in findings if one.severity == "error" or one.reason == NOT_EXPANDED)
-        return {(one.check, one.path, name) for one in grave for name in one.agents}
+        return _places(one for one in findings if one.severity == "error" or one.reason == NOT_EXPANDED)
 
     return count(after) < count(before) and errors(after) <= errors(before)
 
 
 def _options(project: Project, finding: Finding) -> Iterator[tuple[str, Remedy]]:
-    """An agent that is merely installed here is no reason to change a team's repository."""
+    """Yield the remedies for the team's agents. One that is only installed here is no reason for an edit."""
     world = project.world
     for view in project.in_use:
         if view.name in finding.agents and view.ceiling == "error":
             there = view.varied(replace(view.world, cwd=world.absolute(finding.cwd))) if finding.cwd else view
             for remedy in remedies(project, there, finding):
                 edits = tuple(replace(edit, path=_written_at(world, edit)) for edit in remedy.edits)
-                if all(may_write(world, edit.path) for edit in edits):
+                if all(_may_write(world, edit.path) for edit in edits):
                     yield view.name, Remedy(remedy.summary, edits)
 
 
 def _written_at(world: World, edit: Edit) -> str:
-    """New text goes to the file behind a link, which keeps the link."""
+    """Return the path to write. New text goes to the file behind a link, which keeps the link."""
     return world.disk.real(edit.path) if isinstance(edit.content, bytes) else world.disk.located(edit.path)
 
 
-def may_write(world: World, path: str) -> bool:
+def _may_write(world: World, path: str) -> bool:
     return in_work_tree(path, world.root) and (
         world.disk.is_link(path) or world.disk.problem(path) in (None, "missing")
     )
+
+
+def apply_fixes(plan: FixPlan, folder: StrPath = ".", setup: Setup = DEFAULT) -> None:
+    """Make a plan's changes and scan again. If that does not confirm them, or on an error, all are undone."""
+    # Before the lock too, which makes the folders of the files.
+    _require_unchanged(plan, setup.open(folder))
+    with locked_files(change.path for change in plan.changes):
+        world = setup.open(folder)
+        _require_unchanged(plan, world)
+        before = survey(world, setup)
+        # Read all that the comparison needs while the disk is still unchanged.
+        loses_anything(before, before, ())
+        make_changes(plan.changes)
+        try:
+            after = survey(setup.open(folder), setup)
+            ended = _places(finding for fix in plan.fixes for finding in fix.ends) - _places(plan.remaining)
+            paths = [change.path for change in plan.changes]
+            if _places(_serious(after)) & ended or loses_anything(before, after, paths):
+                raise MeasureError("a new scan did not confirm the fixes, so they were undone")
+        except BaseException:
+            _undo(_removals_last(plan.changes))
+            raise
+
+
+def _require_unchanged(plan: FixPlan, world: World) -> None:
+    for change in plan.changes:
+        if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:
+            raise InputError(f"{world.shown(change.path)} changed after the plan was made; nothing was written")
+
+
+def make_changes(changes: Sequence[Change]) -> None:
+    made: list[Change] = []
+    try:
+        for change in _removals_last(changes):
+            _make(change)
+            made.append(change)
+    except BaseException:
+        _undo(made)
+        raise
+
+
+def _removals_last(changes: Sequence[Change]) -> list[Change]:
+    """Sort removals last, so that an interruption leaves a file twice rather than not at all."""
+    return sorted(changes, key=lambda change: change.after is None)
+
+
+def _places(findings: Iterable[Finding]) -> set[tuple[str, str, str]]:
+    return {(finding.check, finding.path, agent) for finding in findings for agent in finding.agents}
+
+
+def _make(change: Change) -> None:
+    try:
+        if change.after is None:
+            os.unlink(change.path)
+        else:
+            source = change.moved_from if change.moved_from and os.path.exists(change.moved_from) else None
+            write_atomically(change.path, change.after, os.stat(source).st_mode & 0o7777 if source else None)
+    except OSError as error:
+        raise InputError(f"{change.path} could not be changed: {error.strerror}") from None
+
+
+def _undo(made: Sequence[Change]) -> None:
+    for change in reversed(made):
+        with contextlib.suppress(InputError):
+            _make(Change(change.path, change.after, change.before))

@@ -43,7 +43,7 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
     elif finding.reason == NOT_EXPANDED and (imported := only_import(project, finding.path)):
         yield from edits.link(world, path, world.absolute(imported), replace=True)
     elif finding.check in ("front-matter", "front-matter-fragile"):
-        yield from _mend_header(world, path)
+        yield from _repair_header(world, path)
     elif finding.check == "skill-unseen" and spec.skill_folder:
         skill = os.path.dirname(path)
         yield from edits.link(
@@ -56,7 +56,7 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
 
 
 def _save_as_utf8(world: World, path: str) -> Iterator[Remedy]:
-    """Only a byte-order mark says what the encoding is. A wrong guess would destroy the text."""
+    """Convert a file that has a byte-order mark. Without one, a wrong guess would destroy the text."""
     data = world.disk.read(path) if world.disk.problem(path) is None else b""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeDecodeError):
@@ -68,7 +68,7 @@ def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
     for load in view.loads.values():
         concerned = load.via == finding.path if finding.check == "import-lost" else load.path == finding.path
         if concerned:
-            # A fragile load is mended as it would be on the machine where it is lost.
+            # A fragile load is repaired as it would be on the machine where it is lost.
             yield from view.agent.find_remedies(
                 view.world, replace(load, reason=finding.reason) if load.reached else load
             )
@@ -88,7 +88,7 @@ def _right_place(world: World, path: str, reason: str | None, name: str | None, 
 
 
 def _editable_text(world: World, path: str) -> str:
-    """Bytes that are not UTF-8 survive the round trip."""
+    """Read the text so that bytes that are not UTF-8 survive the round trip."""
     return world.disk.read(path).decode(errors="surrogateescape") if world.disk.problem(path) is None else ""
 
 
@@ -96,7 +96,7 @@ def _rewrite(summary: str, path: str, text: str) -> Remedy:
     return Remedy(summary, (Edit(path, text.encode(errors="surrogateescape")),))
 
 
-def _mend_header(world: World, path: str) -> Iterator[Remedy]:
+def _repair_header(world: World, path: str) -> Iterator[Remedy]:
     original = _editable_text(world, path)
     text = original.lstrip(f"{BOM} \t\r\n")
     header = split_header(text)
@@ -106,9 +106,9 @@ def _mend_header(world: World, path: str) -> Iterator[Remedy]:
     if parse_yaml(yaml).error:
         entry = r"^([ \t]*(?:[\w-]+:|-)[ \t]+)([^\s\"'|>#](?:[^\r\n]*[^ \t\r\n])?)"
         yaml = re.sub(entry, _quoted_if_need_be, yaml, flags=re.MULTILINE)
-    mended = text.replace(header.yaml, yaml, 1)
-    if mended != original and not parse_yaml(yaml).error:
-        yield _rewrite(f"Make the front matter of {world.shown(path)} valid, from its first byte", path, mended)
+    repaired = text.replace(header.yaml, yaml, 1)
+    if repaired != original and not parse_yaml(yaml).error:
+        yield _rewrite(f"Make the front matter of {world.shown(path)} valid, from its first byte", path, repaired)
 
 
 def _quoted_if_need_be(entry: re.Match[str]) -> str:

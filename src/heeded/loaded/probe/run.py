@@ -1,21 +1,22 @@
-"""Probing several agents at once."""
+"""Choosing the agents to run, and probing them."""
 
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.installation import find_program
-from heeded.loaded.probe.capture import ProbeOptions
-from heeded.loaded.probe.measure import measure
+from heeded.agents.shared.installation import find_program, installed_version
+from heeded.loaded.probe.measure import ProbeOptions, measure
 from heeded.loaded.probe.programs import locate
 from heeded.loaded.scan import Report, Unmeasured, report_of
 from heeded.loaded.show import scenario_of
 from heeded.loaded.survey import Project, View, ceiling, view_of
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.scenario import Step
+from heeded.model.resolution import Resolution
+from heeded.model.scenario import Scenario, Step
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import for_agent
@@ -105,3 +106,39 @@ def ready(
     if setup.version and actual.version_source == "installed" and actual.version != setup.version:
         raise InputError(f"{found} is version {actual.version}, not {setup.version}")
     return own if setup.version else actual, found
+
+
+class Prober(Struct, frozen=True):
+    """Probes an agent's start-up at the version that a world names, which is fetched if need be."""
+
+    setup: Setup
+    program: str | None
+    timeout: float
+    announce: Announce | None
+
+    def survey(self, world: World) -> Project:
+        """Predict for the agents that can be run here, each at the version of its program."""
+        agents = agents_to_run(self.setup, world, self.program)
+        worlds = [ready(world, agent, self.setup, self.program, self.announce)[0] for agent in agents]
+        views = [view_of(agent, own, "error") for agent, own in zip(agents, worlds, strict=True)]
+        return Project(world, read_config(world), views)
+
+    def probe_view(self, view: View) -> View:
+        world = view.world
+        if program := self._program_for(view.agent):
+            world = for_agent(world, view.agent, self.setup.version, program)
+        return view_of(view.agent, world, "error", self.measure(world, view.agent))
+
+    def measure(self, world: World, agent: Agent) -> Resolution:
+        # A condition may have changed the variables that find programs and the cache.
+        env = self.setup.variables
+        program = self._program_for(agent) or find_program(agent.spec, env)
+        is_wanted = program is not None and installed_version(agent.spec, program) in (None, world.version)
+        found = locate(
+            agent.spec, env, program=program if is_wanted else None, version=world.version, announce=self.announce
+        )
+        return measure(world, agent, found, Scenario(), ProbeOptions(timeout=self.timeout)).probed
+
+    def _program_for(self, agent: Agent) -> str | None:
+        is_its = len(self.setup.agents) == 1 or agent in named_in(self.program or "", self.setup.chosen())
+        return self.program if is_its else None

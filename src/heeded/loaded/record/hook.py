@@ -1,34 +1,56 @@
-"""What heeded does when an agent calls its hook. Whatever it returns is shown to the user or sent to the model."""
+"""Handling an agent's call to heeded's hook. The reply is shown to the user or sent to the model."""
 
 import contextlib
+import hashlib
+import json
 import os
 import time
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, Hooks
 from heeded.loaded.findings import losses
 from heeded.loaded.findings.collect import settle
 from heeded.loaded.record.files import read_records
-from heeded.loaded.record.notes import notes_at_start, run_id
-from heeded.loaded.record.resuming import resumed, with_part
-from heeded.loaded.record.sharing import shareable
-from heeded.loaded.record.snapshot import SNAPSHOT, log_start, restore, take_snapshot
-from heeded.loaded.record.store import Store
+from heeded.loaded.record.store import Store, notes_at_start, run_id, shareable
 from heeded.loaded.survey import Project, survey
+from heeded.model.errors import InputError
 from heeded.model.findings import Finding
-from heeded.model.record import LoadRecord
+from heeded.model.record import LoadRecord, Resumption
+from heeded.model.resolution import Resolution
 from heeded.project.setup import Setup
 from heeded.project.wording import because
-from heeded.project.worlds import for_agent
+from heeded.project.worlds import edited, for_agent
 from heeded.system.world import World
 from heeded.text.lines import squeeze
+from heeded.text.secrets import redact
 from heeded.text.settings import lookup
+from heeded.wire.exchange import MAX_BYTES, parse_body
 
 _UNSEEN = "A hook does not see the agent's arguments, so the reasons for skipped files are predicted without them."
 _TAIL_BYTES = 8 * 1024 * 1024
+SNAPSHOT = ".files"
+_VERSION = 1
+
+
+class _SavedFile(Struct):
+    sha256: str
+    text: str
+    """With secrets masked, so it is used only if the file has changed."""
+
+
+class _Snapshot(Struct):
+    """The instructions as a session found them. It may edit them, and its log is matched to the earlier text."""
+
+    schema: int
+    cwd: str
+    files: dict[str, _SavedFile]
+    log_start: int = 0
+    """Where in the log a resumed part begins."""
 
 
 def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any] | None:
@@ -53,16 +75,16 @@ def handle(agent: Agent, payload: dict[str, Any], setup: Setup) -> dict[str, Any
 
 
 def _begin(project: Project, session: str) -> None:
-    """The prediction stands in until the session's log can be read, and for good if the session is killed."""
+    """Store the prediction, which stands in until the log can be read, and for good if the session is killed."""
     (view,) = project.views
     world, store = view.world, Store(view.world.env)
     notes = replace(notes_at_start(world, session), changed=(_UNSEEN,))
     store.save(shareable(replace(view.resolution.record, run=notes), world))
-    store.attach(notes.id, SNAPSHOT, take_snapshot(world, view.resolution))
+    store.attach(notes.id, SNAPSHOT, _take_snapshot(world, view.resolution))
 
 
 def _resume(project: Project, hooks: Hooks, session: str, log: str | None, setup: Setup) -> None:
-    """The agent reads the files again, so the rest of the log is matched to what they hold today."""
+    """Start a resumed part. The agent reads the files again, so the rest of the log is matched to their new text."""
     (view,) = project.views
     store, identity = Store(setup.variables), run_id(session)
     if os.path.exists(store.path(identity, SNAPSHOT)):
@@ -72,13 +94,15 @@ def _resume(project: Project, hooks: Hooks, session: str, log: str | None, setup
     if record.evidence == "predicted":
         _begin(project, session)
         return
-    store.save(resumed(record))
+    run = record.run
+    assert run is not None
+    store.save(replace(record, run=replace(run, resumptions=(*run.resumptions, Resumption(run.turns + 1)))))
     if log and (start := _end_of_last_turn(hooks, log)):
-        store.attach(identity, SNAPSHOT, take_snapshot(view.world, view.resolution, start))
+        store.attach(identity, SNAPSHOT, _take_snapshot(view.world, view.resolution, start))
 
 
 def _end_of_last_turn(hooks: Hooks, log: str) -> int:
-    """Not the end of the file: an agent may log the instructions of the resumed part before it calls the hook."""
+    """Return where the last turn ends. An agent may log a resumed part's instructions before it calls the hook."""
     with open(log, "rb") as file:
         end = file.seek(max(0, os.path.getsize(log) - _TAIL_BYTES))
         for _ in hooks.logged_requests(_rows(file)):
@@ -90,8 +114,7 @@ def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Se
     # The agent kills a hook that takes too long, and the start of the log matters most.
     deadline = time.monotonic() + hooks.EVENTS.end_seconds / 2
     store, identity = Store(setup.variables), run_id(session)
-    world = restore(store.path(identity, SNAPSHOT), setup)
-    start = log_start(store.path(identity, SNAPSHOT))
+    world, start = restore(store.path(identity, SNAPSHOT), setup)
     try:
         (begun,) = read_records(store.path(identity))
         if not log:
@@ -102,7 +125,7 @@ def _finish(agent: Agent, hooks: Hooks, session: str, log: str | None, setup: Se
         if record is None:
             return
         if start:
-            store.save(shareable(with_part(begun, record), world))
+            store.save(shareable(_with_part(begun, record), world))
         # A log that shows none of what was predicted is of a version that does not log it.
         elif any(load.reached for load in record.loads) or not any(load.reached for load in begun.loads):
             store.save(shareable(record, world))
@@ -131,9 +154,6 @@ def _from_log(
 
 
 def _rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
-    from heeded.wire.bodies import MAX_BYTES
-    from heeded.wire.exchange import parse_body
-
     return map(parse_body, iter(lambda: file.readline(MAX_BYTES), b""))
 
 
@@ -162,11 +182,56 @@ def _about_edit(project: Project, tool_input: Any) -> str | None:
     sent = squeeze(" ".join(one.text for one in view.resolution.passages if world.shown(one.path) == shown))
     if written and written in sent:
         return None
-    found = next(
-        (finding for finding in _losses(project) if finding.path == shown and finding.severity != "info"), None
-    )
-    if found:
-        return f"heeded predicts that what you wrote will not take effect. {found.message} {found.fix}"
+    for finding in _losses(project):
+        if finding.path == shown and finding.severity != "info":
+            return f"heeded predicts that what you wrote will not take effect. {finding.message} {finding.fix}"
     if load.reason == "html_comment" and written.startswith("<!--") and written.endswith("-->"):
         return f"heeded predicts that what you wrote in {shown} will not be sent: {because(view.agent, load)}."
     return None
+
+
+def _with_part(record: LoadRecord, part: LoadRecord) -> LoadRecord:
+    """Add a resumed part to its record. `part` counts its turns from 1, and holds only what was sent anew."""
+    run = record.run
+    assert run is not None and part.run is not None
+    arrived = [replace(load, turn=run.turns + (load.turn or 1)) for load in part.loads if load.reached]
+    # `loads` has one entry for a file: its first arrival, else why it never came.
+    loads = {load.path: load for load in record.loads if load.reached}
+    for load in (*arrived, *sorted((*record.loads, *part.loads), key=lambda load: load.path)):
+        loads.setdefault(load.path, load)
+    run = replace(
+        run,
+        turns=run.turns + part.run.turns,
+        changed=tuple(dict.fromkeys(part.run.changed)),
+        resumptions=(*run.resumptions[:-1], Resumption(run.turns + 1, tuple(arrived))),
+    )
+    return replace(record, loads=tuple(loads.values()), run=run)
+
+
+def _take_snapshot(world: World, resolution: Resolution, log_start: int = 0) -> bytes:
+    disk = world.disk
+    paths = sorted({one.path for one in resolution.passages if one.kind not in ("settings", "prompt")})
+    files = {
+        path: _SavedFile(_hash(world, path), redact(disk.read(path).decode(errors="surrogateescape"), world.to_mask))
+        for path in paths
+        if disk.problem(path) is None
+    }
+    # Unlike msgspec, `json` can write the bytes of names and texts that are not UTF-8.
+    return json.dumps(msgspec.to_builtins(_Snapshot(_VERSION, world.cwd, files, log_start))).encode()
+
+
+def restore(path: str, setup: Setup) -> tuple[World, int]:
+    """Return the world as a snapshot has it, and where in the log its part begins."""
+    with open(path, "rb") as file:
+        stored = json.load(file)
+    if stored["schema"] > _VERSION:
+        raise InputError(f"{path} needs a newer heeded")
+    snapshot = msgspec.convert(stored, _Snapshot)
+    world = setup.open(snapshot.cwd)
+    changed = {name: was for name, was in snapshot.files.items() if _hash(world, name) != was.sha256}
+    earlier = edited(world, {name: was.text.encode(errors="surrogateescape") for name, was in changed.items()})
+    return earlier, snapshot.log_start
+
+
+def _hash(world: World, path: str) -> str:
+    return "" if world.disk.problem(path) else hashlib.sha256(world.disk.read(path)).hexdigest()

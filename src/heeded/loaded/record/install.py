@@ -32,7 +32,7 @@ class HookChange(Struct, frozen=True, kw_only=True):
     agent: str
     path: str
     events: tuple[str, ...]
-    """Those that now run heeded."""
+    """The events that run heeded after the change."""
     changed: bool
     note: str = ""
 
@@ -93,7 +93,7 @@ def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: boo
 
 
 def with_hooks(text: str | None, events: HookEvents, wanted: dict[str, Any]) -> str | None:
-    """The settings with these entries in place of heeded's earlier ones. None stands for no file."""
+    """Return the settings with these entries in place of heeded's earlier ones. None stands for no file."""
     for event in filter(None, (events.start, events.end, events.edit)):
         text = with_only(text, ("hooks", event), _is_ours, wanted.get(event))
     return text

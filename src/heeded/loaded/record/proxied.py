@@ -4,41 +4,68 @@ import contextlib
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
+from typing import BinaryIO
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.recording import ProxyTarget
-from heeded.loaded.record.kept_text import KeptText
-from heeded.loaded.record.notes import notes_at_start
-from heeded.loaded.record.sharing import shareable
-from heeded.loaded.record.store import Store
+from heeded.loaded.record.store import Store, notes_at_start, shareable
 from heeded.loaded.record.watch import Watch
 from heeded.model.errors import Announce, HeededError, InputError, MeasureError
-from heeded.model.record import LoadRecord
+from heeded.model.record import SCHEMA, LoadRecord
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import counted
 from heeded.project.worlds import for_agent
 from heeded.system.folders import scratch_folder
 from heeded.system.foreground import run_in_foreground
 from heeded.system.paths import StrPath
+from heeded.text.secrets import redact_all
+from heeded.wire.dialects import as_turn
 from heeded.wire.exchange import Request
-from heeded.wire.proxy import Proxy
-from heeded.wire.translate import as_turn
-from heeded.wire.upstream import Upstream
+from heeded.wire.proxy import Proxy, Upstream
 
 _FLAGS_NOTE = "Flags are as the agent's cache held them at the start; no request shows them."
 
 
 class Recording(Struct, frozen=True, kw_only=True):
+    """The outcome of a recorded run."""
+
     exit_code: int
     """The agent's; minus the signal's number if one ended it."""
     record: LoadRecord | None = None
     path: str | None = None
     cause: str | None = None
     """Why there is no record, or why it could not be stored."""
+
+
+class KeptText:
+    """The masked requests for `--keep-text`. Until the run ends they are in a nameless file, which a kill removes."""
+
+    def __init__(self) -> None:
+        self._file: BinaryIO | None = None
+        self._failure: str | None = None
+
+    def add(self, request: Request, env: Mapping[str, str]) -> None:
+        # A key from a login file or a helper is known only from the header that carries it.
+        known = {**env, **{name: value.removeprefix("Bearer ") for name, value in request.headers.items()}}
+        line = msgspec.json.encode({"schema": SCHEMA, "body": redact_all(request.body, known)}) + b"\n"
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.write(line)
+        except OSError as error:
+            self._failure = error.strerror
+
+    def store(self, store: Store, identity: str) -> None:
+        with self._file or contextlib.nullcontext():
+            if self._failure or self._file is None:
+                raise MeasureError(f"the requests could not be kept: {self._failure}")
+            self._file.seek(0)
+            store.attach(identity, ".requests.jsonl", self._file)
 
 
 def record(
@@ -66,15 +93,15 @@ def record(
             return Recording(exit_code=run_in_foreground(command, env, cwd), cause=_cause(error))
         code = run_in_foreground(session.argv, env | session.added, cwd)
         cleanup.close()
-        record = path = None
+        record = path = cause = None
         try:
             record = session.finish()
             path = Store(env).save(record)
             if text and record.run:
                 text.store(Store(env), record.run.id)
         except Exception as error:
-            return Recording(exit_code=code, record=record, path=path, cause=_cause(error))
-        return Recording(exit_code=code, record=record, path=path)
+            cause = _cause(error)
+        return Recording(exit_code=code, record=record, path=path, cause=cause)
 
 
 def _cause(error: Exception) -> str:
@@ -84,7 +111,7 @@ def _cause(error: Exception) -> str:
 
 
 def _agent_in(command: Sequence[str], setup: Setup) -> tuple[Agent, int]:
-    """The agent, and the word of the command that names it: wrappers such as `npx` and `env` may come first."""
+    """Return the agent, and the position of the word that names it, since `npx` or `env` may come first."""
     if not command:
         raise InputError("give the agent's command after --")
     agents = [agent for agent in setup.chosen() if agent.spec.executable]
@@ -153,13 +180,13 @@ class _Session:
 
 
 def _reassigned(word: str, added: Mapping[str, str]) -> str:
-    """A wrapper's own `NAME=value` would undo the redirection."""
+    """Rewrite a wrapper's own `NAME=value`, which would undo the redirection."""
     name, equals, _ = word.partition("=")
     return f"{name}={added[name]}" if equals and name in added else word
 
 
 def _exemption(endpoint: ProxyTarget) -> dict[str, str]:
-    """heeded goes through the user's proxy in the agent's place; the agent must not ask that proxy for loopback."""
+    """Return the variables that exempt loopback from the user's proxy, which heeded uses in the agent's place."""
     env = endpoint.env
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value for name, value in env.items()):
         return {}

@@ -2,19 +2,18 @@
 
 import os
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt, ProbeRun
 from heeded.agents.shared.unread import around_limits
-from heeded.loaded.probe.attribute import Attribution
-from heeded.loaded.probe.observed import disagreements, observed
-from heeded.loaded.record.notes import brief_hash
+from heeded.loaded.probe.attribution import Attribution, disagreements, observed
+from heeded.loaded.record.store import brief_hash
 from heeded.model.record import CompactionLoss, Evidence, Load, LoadRecord, RunNotes, Thread
-from heeded.model.resolution import Resolution
 from heeded.model.scenario import Scenario, Step, ToolCall
 from heeded.system.world import World
-from heeded.wire.conversation import Conversation, conversation, without_middle
+from heeded.wire.dialects import Conversation, conversation, without_middle
 from heeded.wire.exchange import Request
 
 MAX_SUBAGENTS = 50
@@ -23,11 +22,10 @@ _UNNAMED = "unnamed"
 _SUBAGENT_HEADERS = ("subagent", "parent-thread", "parent-session", "parent-agent")
 
 
-class _Subagent:
-    def __init__(self, turn: int, attribution: Attribution) -> None:
-        self.name = _UNNAMED
-        self.turn = turn
-        self.attribution = attribution
+class _Subagent(Struct):
+    turn: int
+    attribution: Attribution
+    name: str = _UNNAMED
 
 
 class Watch:
@@ -45,7 +43,7 @@ class Watch:
         self._has_more_subagents = False
 
     def add(self, request: Request, *, only_new: bool = False) -> None:
-        """With `only_new`, the request is of the main conversation and leaves out what earlier ones held."""
+        """Take in a request. With `only_new`, it is of the main conversation and omits what earlier ones held."""
         now, last = conversation(request), self._last
         if last and not only_new and self._is_subagent(request, now, last):
             self._add_to_subagent(request, now)
@@ -53,7 +51,8 @@ class Watch:
         partial = only_new or now.continues
         replaced = last and not partial and (now.replies < last.replies or now.opening != last.opening != "")
         # A retry repeats its request, and a warm-up is sent before the user has spoken.
-        self.turns += last is None or bool(replaced) or (bool(last.opening) and (partial or now.replies > last.replies))
+        if last is None or replaced or (last.opening and (partial or now.replies > last.replies)):
+            self.turns += 1
         if last and partial:
             now = now._replace(
                 opening=last.opening or now.opening, replies=last.replies + 1, model=now.model or last.model
@@ -76,7 +75,7 @@ class Watch:
         self._name_subagents(now)
 
     def record(self, evidence: Evidence, notes: RunNotes) -> LoadRecord:
-        """The digest and the mode are of the start-up loads, so that any two records compare."""
+        """Build the record. Its digest and mode are of the start-up loads, so that any two records compare."""
         world, agent, predicted, matches = self._world, self._agent, self.predicted, self._main.matches
         at_start = observed(
             world, agent, Scenario(), predicted, [one for one in matches if not one.passage.step], False
@@ -94,7 +93,7 @@ class Watch:
             model=self._first.model if self._first else None,
             brief=brief_hash(opening) if opening else None,
             turns=self.turns,
-            changed=(*notes.changed, *[_MORE_SUBAGENTS] * self._has_more_subagents),
+            changed=(*notes.changed, _MORE_SUBAGENTS) if self._has_more_subagents else notes.changed,
             subagents=tuple(sorted(threads.values(), key=lambda thread: thread.turn)),
             compactions=tuple(self._compactions),
             disagreements=tuple(disagreements(world, predicted, at_start, quote=False)),
@@ -124,7 +123,7 @@ class Watch:
             self._has_more_subagents = True
 
     def _name_subagents(self, now: Conversation) -> None:
-        """A subagent's name is in its parent's call, which the parent's next request repeats."""
+        """Name subagents from their parent's call, which the parent's next request repeats."""
         unnamed = {task: one for task, one in self._subagents.items() if one.name == _UNNAMED}
         for call in now.calls if unnamed else ():
             tasks = [task for task in unnamed if any(text and str(text) in task for text in call.input.values())]
@@ -144,9 +143,7 @@ class Watch:
         return [replace(one, path=world.expand(one.path)) if one.path and one.path[0] != "<" else one for one in found]
 
     def _thread(self, subagent: _Subagent) -> Thread:
-        got: Resolution = observed(
-            self._world, self._agent, Scenario(), self.predicted, subagent.attribution.matches, True
-        )
+        got = observed(self._world, self._agent, Scenario(), self.predicted, subagent.attribution.matches, True)
         return Thread(subagent.name, subagent.turn, tuple(load for load in got.record.loads if load.reached))
 
 

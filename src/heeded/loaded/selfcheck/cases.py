@@ -1,4 +1,4 @@
-"""Reading load cases, and laying one out on disk."""
+"""Reading load cases, and writing one to disk."""
 
 import base64
 import os

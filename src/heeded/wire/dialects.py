@@ -1,4 +1,4 @@
-"""What a request says about its conversation, in any dialect."""
+"""The model APIs by name, and reading a request in any of them."""
 
 import re
 from collections.abc import Iterator
@@ -8,16 +8,25 @@ from msgspec.structs import replace
 
 from heeded.model.scenario import ToolCall
 from heeded.text.settings import lookup
-from heeded.wire.exchange import Request, objects, parse_body, parts
+from heeded.wire import chat, generate_content, messages, responses
+from heeded.wire.exchange import Dialect, Request, objects, parse_body, parts, string
 
 _OPENING_ITEMS = 10
 _RECENT_ITEMS = 50
 _MODEL_IN_PATH = re.compile(r"/models?/([^/:?]+)")
 # Agents put their own context into user messages, in tags or under a heading that names a file.
 _INJECTED = re.compile(r"\s*+(?:# \S+ instructions\b.*|<([\w-]++)[^>\n]*+>.*?</\1>)", re.DOTALL)
+DIALECTS: dict[str, Dialect] = {
+    "messages": messages,
+    "responses": responses,
+    "chat": chat,
+    "generate_content": generate_content,
+}
 
 
 class Conversation(NamedTuple):
+    """What a request says about its conversation."""
+
     model: str | None
     opening: str
     """The first thing that the user, or a subagent's parent, said."""
@@ -29,6 +38,10 @@ class Conversation(NamedTuple):
     length: int
     continues: bool
     """The request holds only what is new, and the server has the rest."""
+
+
+def dialect(name: str) -> Dialect:
+    return DIALECTS[name]
 
 
 def conversation(request: Request) -> Conversation:
@@ -90,3 +103,41 @@ def _calls(item: dict[str, Any]) -> Iterator[ToolCall]:
         given = lookup(call, "input") or lookup(call, "args") or lookup(call, "arguments")
         if given and isinstance(name := lookup(call, "name"), str):
             yield ToolCall(name, given if isinstance(given, dict) else parse_body(str(given).encode(errors="replace")))
+
+
+def as_turn(request: Request, wanted: str) -> Request | None:
+    """Return the request in the wanted dialect, as far as its text goes; None if it is no turn of a conversation."""
+    if isinstance(inner := request.body.get("request"), dict):
+        # Google's signed-in endpoint puts the request into an envelope.
+        request = replace(request, body={"model": request.body.get("model"), **inner})
+    spoken = next((name for name in (wanted, *DIALECTS) if dialect(name).is_model_call(request)), None)
+    if spoken is None or not dialect(spoken).is_turn(request):
+        return None
+    if spoken == wanted:
+        return request
+    if wanted != "chat":
+        return None
+    declared = objects(request.body.get("tools"))
+    tools = [each for tool in declared for each in objects(tool.get("functionDeclarations")) or [tool]]
+    # A request for a title has none, and in the other dialects it can pass for a turn.
+    if not tools:
+        return None
+    said = [{"role": role, "content": text} for role, text in _said(request, spoken)]
+    body = {"model": request.body.get("model"), "messages": said, "tools": [{"function": tool} for tool in tools]}
+    return replace(request, body=body)
+
+
+def _said(request: Request, spoken: str) -> list[tuple[str, str]]:
+    roles = {"developer": "system", "model": "assistant"}
+    if spoken == "generate_content":
+        return [(roles.get(role, role), text) for role, text in generate_content.messages(request)]
+    if spoken == "responses":
+        said = [(roles.get(role, role), "\n".join(texts)) for role, texts in responses.messages(request)]
+        outputs = (item.get("output") for item in objects(request.body.get("input")))
+        return said + [("tool", output) for output in outputs if isinstance(output, str)]
+    said = [("system", "\n".join(messages.texts(request.body.get("system"))))]
+    for message in objects(request.body.get("messages")):
+        for block in parts(message.get("content")):
+            role = "tool" if block.get("type") == "tool_result" else string(message.get("role"))
+            said.append((role, "\n".join(messages.texts([block]))))
+    return said
