@@ -110,20 +110,25 @@ def shell_matcher(patterns: tuple[str, ...], *, dot: bool = True) -> Matcher:
 
 
 @lru_cache(maxsize=1024)
-def gitignore_matcher(patterns: tuple[str, ...], *, ignore_case: bool = False) -> Matcher:
+def gitignore_matcher(patterns: tuple[str, ...], *, ignore_case: bool = False, folders_win: bool = False) -> Matcher:
     """Return a matcher like .gitignore: no braces, and `*.ts` matches `src/a.ts`. A folder's path ends in `/`.
 
     The last pattern that matches the file decides; if none does, the last that matches one of its folders.
+    With `folders_win`, as in git itself, no `!` takes a file back out of a folder that matches.
     """
     rules = [rule for pattern in reversed(patterns) if (rule := _ignore_rule(pattern, ignore_case))]
 
+    def last_match(paths: list[str], are_folders: bool) -> bool | None:
+        fitting = (rule for rule in rules if (are_folders or not rule.folders_only) and any(map(rule.matches, paths)))
+        return next((not rule.negated for rule in fitting), None)
+
     def matches(given: str) -> bool:
         path = given.removeprefix("./").removeprefix("/")
-        for rule in rules:
-            if not (rule.folders_only or path.endswith("/")) and rule.matches(path):
-                return not rule.negated
         folders = [path[: slash.start()] for slash in re.finditer("/", path)]
-        return next((not rule.negated for rule in rules if any(map(rule.matches, folders))), False)
+        own = None if path.endswith("/") else last_match([path], False)
+        if folders_win:
+            return own or any(last_match([folder], True) for folder in folders)
+        return bool(last_match(folders, True)) if own is None else own
 
     return matches
 

@@ -58,7 +58,7 @@ def in_scope(patterns: tuple[str, ...], base: str, path: str) -> bool:
 
 def scope_matches(patterns: tuple[str, ...], name: str) -> bool:
     usable = tuple(pattern for pattern in patterns if not pattern.startswith("./"))
-    return gitignore_matcher(usable, ignore_case=True)(name)
+    return gitignore_matcher(usable, ignore_case=True, folders_win=True)(name)
 
 
 @lru_cache(maxsize=1024)
