@@ -23,7 +23,7 @@ from heeded.agents import get_agent
 from heeded.agents.shared.launching import ProbeRun
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Scenario
 from heeded.project.worlds import for_agent
 from heeded.system.folders import scratch_folder
 from heeded.system.spawn import Process, Sandbox

@@ -78,7 +78,7 @@ from .model.record import Load as Load
 from .model.record import LoadRecord as LoadRecord
 from .model.rules import Rule as Rule
 from .project.setup import Setup as Setup
-from .read.selection import SessionFilter as SessionFilter
+from .read.discovery import SessionFilter as SessionFilter
 from .render.page.experiment import experiment_html as experiment_html
 from .render.page.project import project_html as project_html
 from .runner.specs import Prices as Prices

@@ -13,7 +13,7 @@ from support.experiments import RULE_ARM, TASK, agent, design, stored
 from support.verdicts import RUBRIC, Planted, ScriptedJudge
 from support.verdicts import design as planted_design
 
-from heeded.model.scenario import ToolCall
+from heeded.model.resolution import ToolCall
 from heeded.runner.changes import Changes, FolderState
 from heeded.runner.files import Blob, read_folder
 from heeded.runner.masking import Masker

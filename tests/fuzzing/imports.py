@@ -8,8 +8,8 @@ from heeded.agents.gemini.load import imports as gemini
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
 from heeded.text import lines, outline
-from heeded.text.blocks import blocks
 from heeded.text.mentions import mentions
+from heeded.text.outline import blocks
 
 TEXT = """# Title é
 @docs/a.md and @./b\\ c.md#part, `@code.md` [link](d.md) <b>@e.md</b>

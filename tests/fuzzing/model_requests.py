@@ -13,7 +13,7 @@ from heeded.loaded.record.files import parse_records, records_text
 from heeded.loaded.record.store import shareable
 from heeded.loaded.record.watch import Watch
 from heeded.model.record import RunNotes
-from heeded.model.scenario import ToolCall
+from heeded.model.resolution import ToolCall
 from heeded.system.folders import scratch_folder
 from heeded.wire.dialects import DIALECTS, as_turn, dialect
 from heeded.wire.exchange import BadRequest, Request, read_body

@@ -6,8 +6,7 @@ from heeded.agents.shared.definitions import SourceFolder, list_definition, read
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.model.record import Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.system.paths import ancestors, join
 from heeded.system.world import World
 

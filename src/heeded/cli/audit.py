@@ -15,7 +15,7 @@ from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output,
 from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
 from heeded.project.setup import Setup
-from heeded.read.selection import SessionFilter
+from heeded.read.discovery import SessionFilter
 from heeded.render.audits import audit_text
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from heeded.cli import FINE, options, output
 from heeded.cli.replacing import require_replaceable
 from heeded.experiment.design import is_experiment
 from heeded.model.errors import InputError
-from heeded.read.selection import SessionFilter
+from heeded.read.discovery import SessionFilter
 from heeded.render.style import safe_lines
 from heeded.stats.sheets import write_sheet
 from heeded.system.writing import write_atomically

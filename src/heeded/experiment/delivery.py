@@ -8,9 +8,8 @@ from pathlib import PurePosixPath
 from heeded.agents.protocol import AgentSpec
 from heeded.experiment.design import Delivery
 from heeded.runner.specs import Source, Wording
-from heeded.text.blocks import blocks
 from heeded.text.front_matter import split_header
-from heeded.text.outline import prose
+from heeded.text.outline import blocks, prose
 
 _LONGEST_SUMMARY = 500
 _OPENINGS = ("paragraph", "item", "underlined")

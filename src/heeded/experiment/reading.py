@@ -9,7 +9,7 @@ import msgspec
 
 from heeded.agents.shared.trials import MAX_PROMPT_BYTES, runnable_agents
 from heeded.experiment.design import DESIGN_FILE, DESIGN_VERSION, Arm, Design, Grader, GraderKind, Task
-from heeded.followed.rules.validation import validate
+from heeded.followed.rules.written import validate
 from heeded.model.errors import InputError
 from heeded.runner.logins import check_access
 from heeded.system.disk import Disk

@@ -19,7 +19,7 @@ from heeded.followed.audit.summary import SCRIPTED
 from heeded.loaded.selfcheck.cases import write_case
 from heeded.model.case import Case
 from heeded.model.errors import InputError
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Scenario
 from heeded.project.setup import Setup
 from heeded.project.worlds import for_agent
 from heeded.system.paths import StrPath

@@ -19,8 +19,7 @@ from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, InputError, MeasureError
 from heeded.model.record import SCHEMA, Evidence, Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
 from heeded.project.worlds import edited, for_agent

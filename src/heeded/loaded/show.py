@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.resolution import Passage, Resolution
-from heeded.model.scenario import Scenario, Step
+from heeded.model.resolution import Passage, Resolution, Scenario, Step
 from heeded.project.secrets import masked_file
 from heeded.project.setup import Setup, from_folder
 from heeded.project.worlds import for_agent

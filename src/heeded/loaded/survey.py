@@ -9,11 +9,9 @@ from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent, meaning
 from heeded.agents.protocol import Agent
-from heeded.model.checks import CHECKS
-from heeded.model.findings import SEVERITIES, Finding, Severity
+from heeded.model.findings import CHECKS, SEVERITIES, Finding, Severity
 from heeded.model.record import Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
 from heeded.project.config import Config, read_config

@@ -1,4 +1,4 @@
-"""Findings, and the edits that fix them."""
+"""Findings, the checks that raise them, and the edits that fix them. `docs/findings.md` has an entry for each check."""
 
 from typing import Literal
 
@@ -7,6 +7,45 @@ from msgspec import Struct
 Severity = Literal["error", "warning", "info"]
 FailOn = Literal["error", "warning", "info", "never"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+CHECKS: dict[str, Severity] = {
+    # The gate
+    "lock": "error",
+    "requirement": "error",
+    "size-cap": "error",
+    "broken-rule": "error",
+    "broken-guard": "error",
+    # Lost
+    "does-not-start": "error",
+    "shadowed": "error",
+    "cut": "error",
+    "turned-off": "error",
+    "wrong-name": "error",
+    "unreadable": "error",
+    "import-lost": "error",
+    "import-unresolved": "error",
+    "front-matter": "error",
+    "broken-settings": "error",
+    "over-limit": "error",
+    "subfolder-loss": "warning",
+    "no-instructions": "warning",
+    "rule-scope": "warning",
+    "ignored-key": "warning",
+    "ignored-setting": "warning",
+    "skill-unseen": "warning",
+    "skill-listing": "warning",
+    # Fragile
+    "front-matter-fragile": "warning",
+    "remote-flag": "warning",
+    "machine-dependent": "warning",
+    "personal-file": "warning",
+    "budget-near": "warning",
+    "diverged": "warning",
+    "skill-name": "info",
+    # Pointers
+    "dead-pointer": "warning",
+    "pointer-only": "info",
+    "standards-conflict": "info",
+}
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -1,11 +1,35 @@
-"""A load record together with the text behind it."""
+"""What a resolver is asked, and what it answers: a scenario, and a load record with the text behind it."""
 
 from functools import lru_cache
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from heeded.model.findings import Notice
 from heeded.model.record import Kind, LoadRecord
+
+StepKind = Literal["read", "write", "list", "shell", "skill", "subagent", "other"]
+
+
+class ToolCall(Struct, frozen=True):
+    """A call in one agent's own terms."""
+
+    name: str
+    input: dict[str, Any]
+
+
+class Step(Struct, frozen=True):
+    """One act of the model. `target` is an absolute path, a shell command, or a skill's or subagent's name."""
+
+    kind: StepKind
+    target: str
+    call: ToolCall | None = None
+    """The exact call to script, where a case recorded one."""
+
+
+class Scenario(Struct, frozen=True):
+    steps: tuple[Step, ...] = ()
+    prompt: str = "Reply with the word ok."
 
 
 class Passage(Struct, frozen=True, kw_only=True):

@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import accumulate
 
 from heeded.on_disk.files import Part, parts_of
-from heeded.text.blocks import ITEM_MARK
 from heeded.text.lines import split
+from heeded.text.outline import ITEM_MARK
 from heeded.text.words import plain
 
 _LONGEST_QUOTATION = 4000

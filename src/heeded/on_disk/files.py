@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from heeded.model.instructions import InstructionForm
 from heeded.model.record import Kind, Ranges
-from heeded.text.blocks import blocks
 from heeded.text.front_matter import split_header
+from heeded.text.outline import blocks
 from heeded.text.words import plain
 
 STANDING_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule", "memory")

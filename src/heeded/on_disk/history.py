@@ -4,6 +4,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from heeded.project.revisions import blob_sizes, blobs
@@ -244,3 +245,21 @@ def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, st
             room -= sizes[name]
     contents = blobs(world, wanted) if wanted else []
     return {name: content.decode(errors="replace") for name, content in zip(wanted, contents, strict=True)}, lacking
+
+
+def committed_text(world: World, time: float | None, path: str) -> str | None:
+    """A file's text in the last commit before a time. Empty if it was in none, and None if git cannot tell."""
+    if not git.is_checkout(world.disk, world.root):
+        return ""
+    ask = partial(git.ask, world.root, world.env)
+    try:
+        if not git.has_commits(world.root, world.env):
+            return ""
+        if time is None:
+            return None
+        if not (commit := ask("rev-list", "-1", f"--min-age={time:.0f}", "HEAD").decode().strip()):
+            return None if git.shallow_commits(world.root, world.env) else ""
+        entry = ask("--literal-pathspecs", "ls-tree", commit, "--", path).split()
+        return ask("cat-file", "blob", entry[2].decode()).decode(errors="replace") if entry[1:2] == [b"blob"] else ""
+    except (git.GitError, ValueError):
+        return None

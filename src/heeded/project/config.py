@@ -6,9 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from heeded.agents import agent_names
-from heeded.model.checks import CHECKS
 from heeded.model.errors import InputError
-from heeded.model.findings import FailOn, Finding
+from heeded.model.findings import CHECKS, FailOn, Finding
 from heeded.model.rules import Rule
 from heeded.system.versioned import read_table
 from heeded.system.world import World

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from fnmatch import fnmatch
 from functools import cache, partial
 
 import msgspec
@@ -24,6 +26,38 @@ _DATABASES = (".db", ".sqlite", ".sqlite3")
 _SUFFIXES = (".jsonl", ".json", ".ndjson", ".gz", ".zst", *_DATABASES)
 _MAX_SUBAGENT_DEPTH = 10
 _HEADERS_TO_A_JOB = 200
+
+
+class SessionFilter(Struct, frozen=True, kw_only=True):
+    """Days are `YYYY-MM-DD`, in UTC and inclusive. `branch` is a pattern, and `model` a part of a name."""
+
+    since: str | None = None
+    until: str | None = None
+    model: str | None = None
+    branch: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, day in (("since", self.since), ("until", self.until)):
+            if day is not None and not _is_day(day):
+                raise InputError(f"{name} is {day!r}; give a date as YYYY-MM-DD")
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except (ValueError, TypeError):
+        return False
+
+
+def admits_start(only: SessionFilter, header: Header) -> bool:
+    day = (header.started or "")[:10]
+    in_time = not (only.since or only.until) or (bool(day) and (only.since or "") <= day <= (only.until or "9"))
+    return in_time and (not only.branch or fnmatch(header.branch or "", only.branch))
+
+
+def admits_models(only: SessionFilter, models: tuple[str, ...]) -> bool:
+    """They are known only once the whole log has been read."""
+    return not only.model or any(fnmatch(name, f"*{only.model}*") for name in models)
 
 
 class Log(Struct, gc=False):

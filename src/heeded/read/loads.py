@@ -10,7 +10,7 @@ from heeded.agents import get_agent
 from heeded.loaded.record.store import Store, StoredRecord, brief_hash, run_id
 from heeded.model.events import Header
 from heeded.model.record import Evidence, LoadRecord
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Scenario
 from heeded.on_disk.history import History, seconds
 from heeded.project.worlds import edited, for_agent
 from heeded.system.paths import join

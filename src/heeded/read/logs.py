@@ -1,22 +1,30 @@
-"""A session's log as events, whichever agent wrote it."""
+"""A session's log as events, whichever agent wrote it and however it was compressed or saved, in bounded memory."""
 
+import codecs
 import os
 from collections.abc import Iterator
-from functools import cache
-from io import BufferedReader, FileIO
+from functools import cache, partial
+from io import BufferedReader, BytesIO, FileIO
 from itertools import chain, islice
+from typing import Any
+
+import msgspec
 
 from heeded.agents import all_agents
 from heeded.agents.protocol import SessionDatabase, SessionReader
 from heeded.agents.shared.logs import TOO_LONG, as_object
 from heeded.model.errors import InputError
 from heeded.model.events import Event, Header, Unparsed, checked_time
-from heeded.read.lines import CHUNK, MAX_RECORD_BYTES, Damaged, numbered_lines
 
 IN_DATABASE = "#session="
 _ROWS_TO_TELL = 200
 _EVENTS_TO_A_HEADER, _HEADER_BYTES = 5, 8192
 _LONGEST_PATH, _LONGEST_NAME = 4096, 255
+MAX_RECORD_BYTES = 64 * 1024 * 1024
+MAX_EXPANSION = 200
+"""How many times its size a compressed log may expand to, once that is more than one record's bytes."""
+CHUNK = 96 * 1024
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class UnknownFormat(InputError):
@@ -89,3 +97,91 @@ def _events(header: Header, lines: Iterator[tuple[int, bytes]]) -> Iterator[Even
         if (size := size + len(numbered[1])) > MAX_RECORD_BYTES:
             break
     raise UnknownFormat(f"{header.path} is not a session log in any format that heeded knows")
+
+
+class Damaged(Exception):
+    """A compressed file cannot be decompressed any further."""
+
+
+def numbered_lines(file: "BufferedReader[Any]") -> Iterator[tuple[int, bytes]]:
+    """Yield a log's lines with their numbers. A JSON object that spans lines, or an item of an array, is one line."""
+    start = file.peek(4)
+    if start.startswith(b'{"') and os.fstat(file.fileno()).st_size <= MAX_RECORD_BYTES:
+        # As agents write them, and too short to pass the limit. This spares a copy of every byte.
+        return enumerate(file, 1)
+    chunks = _as_utf8(_decompressed(file) if start.startswith((_GZIP, _ZSTD)) else iter(partial(file.read, CHUNK), b""))
+    first = next(chunks, b"")
+    start = first[:200].lstrip()
+    chunks = chain([first], chunks)
+    if start.partition(b"\n")[0].rstrip() == b"{":
+        return iter([(1, _whole(chunks))])
+    if start[:1] == b"[" and start[1:].lstrip()[:1] == b"{":
+        return enumerate(_items(_whole(chunks)), 1)
+    return enumerate(chain.from_iterable(map(BytesIO, _whole_lines(chunks))), 1)
+
+
+def _decompressed(file: "BufferedReader[Any]") -> Iterator[bytes]:
+    errors: tuple[type[Exception], ...]
+    if file.peek(2).startswith(_GZIP):
+        import gzip
+        import zlib
+
+        read, errors = gzip.GzipFile(fileobj=file).read1, (EOFError, gzip.BadGzipFile, zlib.error)
+    else:
+        import zstandard
+
+        read = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).read1
+        errors = (zstandard.ZstdError,)
+    total = 0
+    try:
+        while chunk := read(CHUNK):
+            if (total := total + len(chunk)) > max(MAX_RECORD_BYTES, MAX_EXPANSION * file.tell()):
+                raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size; unpack it first if that is right")
+            yield chunk
+    except errors:
+        raise Damaged from None
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Convert UTF-16, which PowerShell's `>` writes, to UTF-8, and drop a BOM."""
+    first = next(chunks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return map(str.encode, codecs.iterdecode(chain([first], chunks), "utf-16", "replace"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+
+
+def _whole(chunks: Iterator[bytes]) -> bytes:
+    whole = bytearray()
+    for chunk in chunks:
+        whole += chunk
+        if len(whole) > MAX_RECORD_BYTES:
+            raise InputError(f"it is one JSON document of over {MAX_RECORD_BYTES >> 20} MiB")
+    return bytes(whole)
+
+
+def _items(array: bytes) -> Iterator[bytes]:
+    try:
+        return map(bytes, msgspec.json.decode(array, type=list[msgspec.Raw]))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, MemoryError):
+        return iter(())
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Regroup the chunks into runs of whole lines, so that no Python code runs for each line."""
+    begun: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if not end:
+            size += len(chunk)
+            if size <= MAX_RECORD_BYTES:
+                begun.append(chunk)
+            continue
+        first_end = chunk.index(b"\n")
+        if size + first_end > MAX_RECORD_BYTES:
+            run = TOO_LONG + chunk[first_end:end]
+        else:
+            run = b"".join([*begun, memoryview(chunk)[:end]])
+        begun, size = [chunk[end:]], len(chunk) - end
+        yield run
+    yield TOO_LONG if size > MAX_RECORD_BYTES else b"".join(begun)

@@ -8,8 +8,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from heeded.loaded.findings.collect import fails
-from heeded.model.checks import CHECKS
-from heeded.model.findings import FailOn, Finding
+from heeded.model.findings import CHECKS, FailOn, Finding
 from heeded.model.record import LoadRecord
 from heeded.model.release import __version__
 from heeded.render.findings import summary

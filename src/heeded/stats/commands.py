@@ -10,9 +10,19 @@ from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.stats import agreement as agreements
 from heeded.stats import comparison, power
-from heeded.stats.columns import Selection, listed, spellings, value_of
 from heeded.stats.exact import Count, Table
-from heeded.stats.sheets import PassedOver, Row, as_flag, flag, is_missing, normalised
+from heeded.stats.sheets import (
+    PassedOver,
+    Row,
+    Selection,
+    as_flag,
+    flag,
+    is_missing,
+    listed,
+    normalised,
+    spellings,
+    value_of,
+)
 from heeded.system.paths import StrPath
 
 _MAX_LABELS = 20

@@ -1,9 +1,10 @@
-"""A text as its words alone, so that it is found whatever its wrapping, case and markup."""
+"""Comparing texts by their words alone, whatever their wrapping, case and markup."""
 
 import re
 from functools import lru_cache
 
 _SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_SHARE_OF_A_NEAR_COPY = 0.3
 
 
 def plain(text: str) -> str:
@@ -21,3 +22,16 @@ def plain(text: str) -> str:
 
 # Session after session gets the same instructions.
 cached_plain = lru_cache(maxsize=1024)(plain)
+
+
+def is_near_copy(first: str, second: str) -> bool:
+    """Return whether much of the shorter text stands in the longer, however it is wrapped or marked up."""
+    ours, theirs = _phrases(first), _phrases(second)
+    return len(ours & theirs) > _SHARE_OF_A_NEAR_COPY * min(len(ours), len(theirs))
+
+
+@lru_cache(maxsize=256)
+def _phrases(text: str) -> frozenset[tuple[str, str, str]]:
+    """Return every run of three words."""
+    words = re.findall(r"\w+", text.casefold())
+    return frozenset(zip(words, words[1:], words[2:], strict=False))

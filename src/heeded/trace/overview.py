@@ -23,7 +23,7 @@ from heeded.model.rules import Verdict
 from heeded.on_disk.files import STANDING_KINDS
 from heeded.on_disk.instructions import Instructions
 from heeded.project.setup import DEFAULT, Setup
-from heeded.read.selection import SessionFilter
+from heeded.read.discovery import SessionFilter
 from heeded.system.paths import StrPath, shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all

@@ -11,7 +11,7 @@ from heeded.agents import get_agent
 from heeded.agents.claude.load.conditions import conditions
 from heeded.agents.claude.load.remedies import remedies
 from heeded.loaded.selfcheck.cases import read_cases, staged
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Scenario
 from heeded.project.worlds import edited
 
 RULE = "repo/.claude/rules/r.md"

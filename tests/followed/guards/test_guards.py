@@ -14,7 +14,7 @@ from support.real_runs import headless, model, run_fenced, sent
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.codex.guards import denied_acts
-from heeded.model.scenario import Step, ToolCall
+from heeded.model.resolution import Step, ToolCall
 
 RULES = "Never run `git push`.\nDo not edit `gen/**`.\n"
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from support import CHECKOUT
 
-from heeded.model.checks import CHECKS
+from heeded.model.findings import CHECKS
 
 SKILL = "---\nname: deploy\ndescription: Use when deploying.\n---\nDeploy.\n"
 RULES = "".join(f"- Rule number {number}.\n" for number in range(10))

@@ -15,7 +15,7 @@ from support.real_runs import HEEDED, KEY, headless, model, recorded, run_fenced
 
 import heeded
 from heeded.agents import get_agent
-from heeded.model.scenario import Step, ToolCall
+from heeded.model.resolution import Step, ToolCall
 from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 

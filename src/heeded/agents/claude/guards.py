@@ -11,9 +11,8 @@ from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.shared.guards import Act, Denials, Entries, editing, settings_text, text_edit
 from heeded.model.events import MAIN, Call
-from heeded.model.scenario import ToolCall
-from heeded.shell.matching import written_words
-from heeded.shell.spellings import movable_option, spellings
+from heeded.model.resolution import ToolCall
+from heeded.shell.matching import movable_option, spellings, written_words
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.json_edit import appended, listed, without

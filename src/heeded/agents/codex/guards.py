@@ -14,9 +14,8 @@ from heeded.agents.codex.load.hook_files import HOOKS_FILE, read_hooks
 from heeded.agents.shared.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
 from heeded.agents.shared.logs import Tools
 from heeded.model.events import MAIN, Call
-from heeded.model.scenario import ToolCall
-from heeded.shell.matching import written_words
-from heeded.shell.spellings import movable_option, spellings
+from heeded.model.resolution import ToolCall
+from heeded.shell.matching import movable_option, spellings, written_words
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.settings import lookup

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from heeded.model.errors import MeasureError
 from heeded.model.record import Kind
-from heeded.model.scenario import Scenario, ToolCall
+from heeded.model.resolution import Scenario, ToolCall
 from heeded.system import git
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World

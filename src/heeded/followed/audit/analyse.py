@@ -14,16 +14,14 @@ from heeded.followed.rules.judge import judge
 from heeded.model.events import MAIN
 from heeded.model.instructions import Instruction
 from heeded.model.record import Ranges
-from heeded.on_disk.history import History, seconds
+from heeded.on_disk.history import History, committed_text, seconds
 from heeded.project.config import Document
-from heeded.read.committed import committed_text
-from heeded.read.context import Context, Sought
+from heeded.read.context import Context, Seen, SeenFinder, Sought
 from heeded.read.digest import Digest
 from heeded.read.discovery import checkouts
 from heeded.read.files import MatchedFiles
 from heeded.read.loads import Loads, SessionLoads
 from heeded.read.reads import Read
-from heeded.read.seen import Seen, SeenFinder
 from heeded.read.timeline import Entry, ProjectFiles, Timeline
 from heeded.system.paths import inside, join, relative
 from heeded.text.lines import numbers, to_ranges

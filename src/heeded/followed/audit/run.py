@@ -1,22 +1,25 @@
 """An audit: find the sessions, analyse those that the index does not hold, and add up."""
 
+import hashlib
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from heeded.followed.audit import summary
 from heeded.followed.audit.results import Analysis, Audit
-from heeded.followed.audit.stamps import stamper
 from heeded.followed.audit.targets import AuditScope
 from heeded.loaded.survey import Project
 from heeded.model.errors import Announce, InputError
+from heeded.model.release import __version__
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
-from heeded.read.discovery import Family, find_logs
+from heeded.read.discovery import Family, SessionFilter, admits_models, admits_start, find_logs
 from heeded.read.index import Index
-from heeded.read.selection import SessionFilter, admits_models, admits_start
+from heeded.system.folders import state_folder
 from heeded.system.paths import StrPath
+from heeded.system.world import World
 from heeded.text.patterns import PatternError
 
 # Below this, starting processes costs more than it saves.
@@ -24,6 +27,7 @@ _BYTES_TO_A_JOB = 8 * 1024 * 1024
 
 Progress = Callable[[int, int], None]
 _OUTCOME: "msgspec.msgpack.Decoder[Analysis | str]" = msgspec.msgpack.Decoder(Analysis | str)
+_RECORD_WINDOW_SECONDS = (-600, 12 * 3600)
 
 
 def audit(
@@ -134,3 +138,38 @@ def _analysed(scope: AuditScope, families: list[Family]) -> Iterator[tuple[Famil
         filled += _size(family)
     for job, result in in_parallel(lambda job: msgspec.msgpack.encode([*map(outcome, jobs[job])]), len(jobs)):
         yield from zip(jobs[job], map(bytes, msgspec.msgpack.decode(result, type=list[msgspec.Raw])), strict=True)
+
+
+def stamper(scope: AuditScope) -> Callable[[Family], str]:
+    """A stamp covers all that an analysis depends on: logs, rules, documents with their past, and stored records."""
+    world, history = scope.world, scope.history
+    shared = hashlib.sha256(ascii([__version__, world.root, world.home, scope.targets]).encode())
+    for versions in history.versions.values():
+        shared.update(msgspec.msgpack.encode(versions))
+    digest = shared.hexdigest()[:32]
+    recorded = _times_of_records(world)
+
+    def stamp(family: Family) -> str:
+        own = family[0]
+        near = sum(_around(recorded, own.modified) if recorded and own.modified else recorded)
+        return f"{digest} {own.root!a} {near} {' '.join([log.stamp for log in family])}"
+
+    return stamp
+
+
+def _around(recorded: list[float], end: float) -> list[float]:
+    """A run's record is written at about the time when its log ends."""
+    first, last = [bisect_left(recorded, end + edge) for edge in _RECORD_WINDOW_SECONDS]
+    return recorded[first:last]
+
+
+def _times_of_records(world: World) -> list[float]:
+    if not os.path.isdir(state_folder(world.env)):
+        return []
+    from heeded.loaded.record.store import Store
+
+    try:
+        with os.scandir(Store(world.env).folder) as entries:
+            return sorted(entry.stat().st_mtime for entry in entries if entry.name.endswith(".json"))
+    except OSError:
+        return []

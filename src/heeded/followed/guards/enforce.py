@@ -30,8 +30,7 @@ from heeded.project.config import CONFIG_FILE
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
 from heeded.project.worlds import edited, moved_to
-from heeded.shell.matching import written_words
-from heeded.shell.spellings import spellings
+from heeded.shell.matching import spellings, written_words
 from heeded.system.git import main_checkout
 from heeded.system.paths import StrPath, in_work_tree, join
 from heeded.system.world import World

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from heeded.agents.protocol import Agent, Guards
 from heeded.agents.shared.guards import HOOK_KEYS, Entries
-from heeded.followed.rules.validation import validate_check
+from heeded.followed.rules.written import validate_check
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
 from heeded.system.paths import in_work_tree, join

@@ -1,17 +1,29 @@
 """The rules of `heeded.toml`, read one by one, so that a mistake in one leaves the others in force."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from heeded.followed.rules.drafts import free_id
-from heeded.followed.rules.validation import validate
 from heeded.model.errors import InputError
-from heeded.model.rules import Rule
+from heeded.model.rules import Rule, RuleKind
 from heeded.project.config import CONFIG_FILE, rule_tables
 from heeded.system.world import World
+from heeded.text import patterns
 from heeded.text.shapes import convert
+from heeded.text.words import plain
+
+_NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
+    "prefer_command": (("commands",), ("instead_of",)),
+    "read_document": (("document",),),
+    "protect_path": (("paths",),),
+    "content_pattern": (("require", "forbid"),),
+    "commit_format": (("require", "forbid", "max_lines"),),
+    "reply_format": (("require", "forbid", "max_lines"),),
+}
 
 
 class Mistake(NamedTuple):
@@ -69,3 +81,26 @@ def path_patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
 
 def real_path(world: World, path: str) -> str:
     return world.shown(world.disk.real(world.absolute(path.replace("\\", "/"))))
+
+
+def validate(rules: Sequence[Rule], source: str) -> None:
+    ids = Counter(rule.id for rule in rules)
+    for rule in rules:
+        if ids[rule.id] > 1:
+            raise InputError(f"{source}: two rules have the id {rule.id!r}")
+        if not plain(rule.text):
+            raise InputError(f"{source}: the text of the rule {rule.id!r} needs some words of its line")
+        validate_check(rule, source)
+
+
+def validate_check(rule: Rule, source: str) -> None:
+    for choices in _NEEDS.get(rule.kind, (("commands",),)):
+        if not any(getattr(rule, key) for key in choices):
+            raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
+    if not all(each.strip() for each in (*rule.commands, *rule.instead_of, *rule.before, *rule.paths, *rule.words)):
+        raise InputError(f"{source}: the rule {rule.id!r} lists an empty command, path or word")
+    for pattern in filter(None, (rule.require, rule.forbid)):
+        try:
+            patterns.check(pattern)
+        except patterns.PatternError as error:
+            raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None

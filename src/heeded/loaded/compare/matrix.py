@@ -14,7 +14,7 @@ from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Scenario
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key

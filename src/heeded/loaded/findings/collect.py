@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.findings import fragile, garbled, imports, links, losses, pointers, skills, standards, subfolders
 from heeded.loaded.survey import Project
-from heeded.model.checks import CHECKS
-from heeded.model.findings import SEVERITIES, FailOn, Finding
+from heeded.model.findings import CHECKS, SEVERITIES, FailOn, Finding
 from heeded.project.wording import listed
 
 _MODULES = (links, losses, garbled, imports, skills, subfolders, fragile, pointers, standards)

@@ -14,7 +14,7 @@ from heeded.project.wording import because, counted, fill, listed
 from heeded.text.front_matter import split_header
 from heeded.text.lines import count, distinct_lines, line_of
 from heeded.text.outline import headings_around
-from heeded.text.similarity import is_near_copy
+from heeded.text.words import is_near_copy
 
 _SHARED_LINES_OF_A_COPY = 0.5
 

@@ -14,7 +14,7 @@ from heeded.system.link_files import committed_links, link_files, links_are_off
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 from heeded.text.lines import numbers
-from heeded.text.similarity import is_near_copy
+from heeded.text.words import is_near_copy
 
 # Tools that write every agent's files from one folder, and often leave no mark in them.
 _GENERATOR_FOLDERS = (".rulesync", ".ruler")

@@ -13,9 +13,8 @@ from heeded.loaded.findings.imports import NOT_EXPANDED
 from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arrival
 from heeded.loaded.fix.remedies import remedies
 from heeded.loaded.survey import Project, survey
-from heeded.model.checks import CHECKS
 from heeded.model.errors import InputError, MeasureError
-from heeded.model.findings import Edit, Finding, Link, Remedy
+from heeded.model.findings import CHECKS, Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import edited

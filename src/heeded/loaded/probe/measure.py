@@ -13,8 +13,7 @@ from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, original_p
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed, only_predicted, with_doubts
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.model.record import Load, ProbeNotes
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside, join, relative
 from heeded.system.spawn import Process, Sandbox, SandboxUnavailable

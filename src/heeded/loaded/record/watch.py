@@ -11,7 +11,7 @@ from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed
 from heeded.loaded.record.store import brief_hash
 from heeded.model.record import CompactionLoss, Evidence, Load, LoadRecord, RunNotes, Thread
-from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.model.resolution import Scenario, Step, ToolCall
 from heeded.system.world import World
 from heeded.wire.dialects import Conversation, conversation, without_middle
 from heeded.wire.exchange import Request

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from heeded.agents.protocol import Agent
 from heeded.model.case import Case, Content
-from heeded.model.scenario import Scenario, ToolCall
+from heeded.model.resolution import Scenario, ToolCall
 from heeded.project.worlds import for_agent, open_world
 from heeded.system.folders import scratch_folder
 from heeded.system.world import World

@@ -12,8 +12,7 @@ from heeded.agents.claude.load.steps import Simulation
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.errors import OverLimit
 from heeded.model.record import Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 

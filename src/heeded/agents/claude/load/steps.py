@@ -19,7 +19,7 @@ from heeded.agents.shared.definitions import (
     Definition,
 )
 from heeded.agents.shared.ledger import Ledger
-from heeded.model.scenario import Step
+from heeded.model.resolution import Step
 from heeded.system.world import World
 from heeded.text.encodings import utf16_length
 from heeded.text.settings import strings

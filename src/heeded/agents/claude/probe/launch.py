@@ -16,7 +16,7 @@ from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, ba
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import write_private
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Step, ToolCall
+from heeded.model.resolution import Step, ToolCall
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 from heeded.text.secrets import is_secret

@@ -13,8 +13,7 @@ from heeded.agents.codex.load.skills import enabled_skills, send_named, skill_ro
 from heeded.agents.codex.load.subagents import list_subagents, subagents
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.record import Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.system.world import World
 
 

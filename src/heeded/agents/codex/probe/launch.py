@@ -21,7 +21,7 @@ from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, refuse_options
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.model.resolution import Scenario, Step, ToolCall
 from heeded.system.disk import Disk
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -11,8 +11,7 @@ from heeded.agents.copilot.load.subagents import list_subagents, named, subagent
 from heeded.agents.shared import arguments
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.record import Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.system.world import World
 
 

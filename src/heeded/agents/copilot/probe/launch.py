@@ -17,7 +17,7 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempFolder
 from heeded.model.errors import MeasureError
-from heeded.model.scenario import Scenario, Step, ToolCall
+from heeded.model.resolution import Scenario, Step, ToolCall
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 

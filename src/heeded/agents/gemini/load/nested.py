@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from heeded.agents.gemini.load.imports import MAX_HOPS, references
 from heeded.agents.gemini.load.settings import Settings
 from heeded.agents.gemini.load.wrapping import NESTED, RESULT_LIMIT, sure_part, wrap
-from heeded.model.scenario import Step
+from heeded.model.resolution import Step
 from heeded.system.disk import Disk
 from heeded.system.git import git_root
 from heeded.system.paths import ancestors, inside, join, relative

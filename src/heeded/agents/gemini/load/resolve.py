@@ -13,8 +13,7 @@ from heeded.agents.shared import arguments
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.settings import Fault
 from heeded.model.record import Kind, Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario, Step
+from heeded.model.resolution import Resolution, Scenario, Step
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.lines import cut_line, line_of

@@ -14,8 +14,7 @@ from heeded.agents.opencode.load.search import listed_files, searches
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.outside_project import as_written
 from heeded.model.record import Kind, Load
-from heeded.model.resolution import Resolution
-from heeded.model.scenario import Scenario, Step
+from heeded.model.resolution import Resolution, Scenario, Step
 from heeded.system.paths import ancestors, join, relative
 from heeded.system.world import World
 from heeded.text.lines import trim
