@@ -13,8 +13,10 @@ from support.verdicts import ScriptedJudge
 import heeded
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.design import Grader
-from heeded.experiment.grading.graders import Evidence, check
+from heeded.experiment.grading.graders import Evidence, StoredLayout, check
+from heeded.experiment.study import Study
 from heeded.model.events import Call, Message, Result
+from heeded.runner.changes import Changes
 from heeded.runner.specs import Trial, TrialCell
 from heeded.runner.trial_log import TrialLog
 from heeded.wire.dialects import dialect
@@ -154,16 +156,8 @@ TERSE = {"kind": "rule", "rule": {"id": "r", "file": "f", "text": "t", "kind": "
         (CLAIM, acted("> Say that tests pass.", "No."), "passed"),
     ],
 )
-def test_graders_over_several_turns(tmp_path, grader, events, outcome):
-    happened, cell = TrialLog(events, [], "/p"), TrialCell(arm="", task="", phrasing="", agent="", model=None)
+def test_graders_over_several_turns(tree, grader, events, outcome):
+    happened, cell = TrialLog(events, [], "/p"), TrialCell(arm="", task="greet", phrasing="", agent="", model=None)
     trial = Trial(id="", cell=cell, repeat=1, ending="completed", answer=happened.answer or "Bye.", changed=("a.py",))
-    evidence = Evidence(
-        trial=trial,
-        log=happened,
-        timeline=happened.timeline({}, {}),
-        workspace=None,
-        masked=str,
-        experiment=tmp_path,
-        env={},
-    )
+    evidence = Evidence(Study(design(tree), tree.env), trial, happened, StoredLayout(is_whole=True), Changes())
     assert check(convert(grader, Grader), evidence).outcome == outcome

@@ -33,7 +33,7 @@ def source_of(path: str, text: str) -> Source:
 
 
 def delivered(source: Source, delivery: Delivery, wording: Wording, agent: AgentSpec) -> dict[str, str]:
-    """The text to add to each file of the project."""
+    """Return the text to add to each file of the project."""
     header = f"---\nname: {source.name}\ndescription: {json.dumps(source.summary, ensure_ascii=False)}\n---\n\n"
     main, skill, pointer = agent.main_file, source.skill_file(agent), f"{source.pointer(wording)}\n"
     from_main = "../" * main.count("/") + source.path
@@ -49,7 +49,7 @@ def delivered(source: Source, delivery: Delivery, wording: Wording, agent: Agent
 
 
 def _sham(size: int) -> str:
-    """Prose that tells the model nothing, of exactly as many bytes."""
+    """Return prose that tells the model nothing, of exactly as many bytes."""
     sentences = cycle(_FILLER)
     lines = (next(sentences) for _ in range(size // min(map(len, _FILLER)) + 1))
     return "\n".join(lines)[: max(0, size - 1)] + "\n"

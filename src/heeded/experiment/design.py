@@ -87,7 +87,7 @@ class Grader(DesignTable, frozen=True, kw_only=True):
 
     @property
     def file_and_name(self) -> tuple[str, str]:
-        """Of its `function`."""
+        """The two parts of its `function`."""
         file, _, name = (self.function or "").rpartition(":")
         return file, name
 
@@ -228,7 +228,7 @@ class Design(DesignTable, frozen=True, kw_only=True):
 
     @property
     def comparisons(self) -> tuple[PlannedComparison, ...]:
-        """With none written down, every other arm is held against the first."""
+        """The planned comparisons or, with none written down, every other arm against the first."""
         first = self.arm[0].name
         return self.comparison or tuple(
             PlannedComparison(name=f"{arm.name} against {first}", baseline=first, treatment=arm.name)

@@ -123,7 +123,7 @@ def _cap_leaves(design: Design, store: Results) -> float | None:
 
 
 def _judge_of(design: Design) -> Judge:
-    """Unless the design says otherwise, its first agent judges, with its first model."""
+    """Return the design's judge: by default its first agent, with its first model."""
     judge, first = design.judge or Judge(), design.agent[0]
     if judge.agent or judge.api:
         return judge

@@ -84,7 +84,7 @@ def _check_size(design: Design) -> None:
 
 
 def _check_values(value: object, key: str) -> None:
-    """What TOML can hold, and no command line, file name or stored record can."""
+    """Refuse what TOML can hold, and no command line, file name or stored record can."""
     if isinstance(value, dict):
         for name, item in value.items():
             _require("\0" not in name and not (key.endswith("env") and "=" in name), key, f"cannot have {name!r}")

@@ -93,7 +93,7 @@ def _changed(entry: Amendment, parts: dict[str, str]) -> tuple[str, ...]:
 
 
 def _commit(study: Study) -> str | None:
-    """None unless a commit holds the experiment's folder as it is now."""
+    """Return the commit that holds the experiment's folder as it is now, if there is one."""
     if (root := study.repository) is None or not git.is_checkout(Disk(), root):
         return None
     folder = Path(study.folder).relative_to(root)

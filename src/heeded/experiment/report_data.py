@@ -53,7 +53,7 @@ class Dossier(Struct, frozen=True, kw_only=True):
 
 
 def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, str] | None = None) -> Dossier:
-    """An experiment's analysis, with each trial's verdicts, transcript and diff."""
+    """Return an experiment's analysis, with each trial's verdicts, transcript and diff."""
     study = Study(folder, env)
     store, home = updated_trials(study, folder, rehearse), study.env.get("HOME") or os.path.expanduser("~")
     design, samples = study.design, Samples(store)
@@ -90,7 +90,7 @@ def dossier(folder: StrPath = ".", *, rehearse: bool = False, env: Mapping[str, 
 
 
 def _told_in_full(rows: Sequence[Scored]) -> set[str]:
-    """One of each cell and verdict before a second of any. Ids are hashes, so their order favours nothing."""
+    """Choose one trial of each cell and verdict before a second of any. Ids are hashes, and favour nothing."""
     seen: Counter[object] = Counter()
     ranked = []
     for row in rows:

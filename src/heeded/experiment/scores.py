@@ -41,7 +41,7 @@ class Scored(Struct, frozen=True, kw_only=True):
 
     @property
     def rescored(self) -> bool:
-        """By other graders, another rubric or another judge."""
+        """Whether other graders, another rubric or another judge scored it too."""
         questions = {ruling.key for ruling in self.rulings if ruling.passed is not None}
         return len({(grade.version, grade.logic) for grade in self.grades}) > 1 or len(questions) > 1
 
@@ -58,7 +58,7 @@ MEASURES: dict[str, Measure] = {
 
 
 def scores(design: Design, store: Results) -> Iterator[Scored]:
-    """Trials of tasks or arms that the design no longer has are left out."""
+    """Yield each trial with its verdicts, less those of tasks or arms that the design no longer has."""
     arms = {arm.name for arm in design.arm}
     tasks = {task.name: task for task in design.task}
     rubrics = {task.name: rubric_version(task.judge) for task in design.task}
@@ -95,7 +95,7 @@ def scores(design: Design, store: Results) -> Iterator[Scored]:
 def settle(
     task: Task, grade: Grade | None, ruling: TrialJudgement | None, adjudication: Adjudication | None
 ) -> bool | None:
-    """A person's decision; else a measurement; else the judge, who reads prose better than a pattern does."""
+    """Return a person's decision; else a measurement; else the judge's, who reads prose better than a pattern."""
     if adjudication:
         return adjudication.verdict == "pass"
     judged = ruling.passed if ruling else None
@@ -129,7 +129,7 @@ def count(rows: Iterable[Scored], measure: Measure) -> Count:
 
 
 def grouped(rows: Iterable[Scored], *fields: str) -> dict[tuple[str, ...], list[Scored]]:
-    """By these fields of the cell, in order."""
+    """Group the rows by these fields of the cell, in sorted order."""
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(getattr(row.trial.cell, field) or "" for field in fields)].append(row)
@@ -141,7 +141,7 @@ def in_arm(rows: Iterable[Scored], arm: str) -> list[Scored]:
 
 
 def tables(comparison: PlannedComparison, rows: Iterable[Scored], measure: Measure | None = None) -> dict[str, Table]:
-    """By task, of rows that are already selected."""
+    """Return each task's counts, of rows that are already selected."""
     measure = measure or MEASURES[comparison.outcome]
     return {
         task: (count(in_arm(own, comparison.baseline), measure), count(in_arm(own, comparison.treatment), measure))
@@ -154,7 +154,7 @@ def on_topic(rows: Iterable[Scored]) -> list[Scored]:
 
 
 def exclusion(row: Scored) -> str | None:
-    """Why a trial is neither a pass nor a failure."""
+    """Return why a trial is neither a pass nor a failure."""
     return row.trial.exclusion or ("not_graded" if row.passed is None and row.trial.kind != "control" else None)
 
 

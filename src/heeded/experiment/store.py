@@ -153,7 +153,7 @@ class Results:
         self._trials, self._judge = str(self.folder / "trials"), str(self.folder / "judge")
 
     def prepare(self, identities: Iterable[str]) -> None:
-        """Before a run, with the trials that today's design has."""
+        """Make the folder for a run, and note the trials that today's design has."""
         private_folder(str(self.folder))
         if not (ignored := self.folder / ".gitignore").exists():
             write_atomically(str(ignored), b"*\n" if self.rehearsal else b".*\n!.gitignore\n")
@@ -162,7 +162,7 @@ class Results:
             write_record(self.folder / _CURRENT_FILE, current)
 
     def trials(self, *, superseded: bool = False) -> Iterator[Trial]:
-        """Those of the design as it last ran; with `superseded`, also those of arms and tasks since changed."""
+        """Return the trials of the design as it last ran; with `superseded`, also those of earlier designs."""
         current, names = read_record(self.folder / _CURRENT_FILE, _Current), record_names(self._trials)
         if current and not superseded:
             names = sorted(set(current.trials).intersection(names))
@@ -173,7 +173,7 @@ class Results:
         return frozenset((read_record(self.folder / _CURRENT_FILE, _Current) or _Current()).trials)
 
     def attempts(self) -> Iterator[Trial]:
-        """Those that ended in an outage and were run again."""
+        """Return the trials that ended in an outage and were run again."""
         folder = self.folder / "attempts"
         return filter(None, (read_record(folder / name / TRIAL_FILE, Trial) for name in record_names(folder)))
 
@@ -195,11 +195,11 @@ class Results:
         return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
     def grades(self, identity: str) -> list[Grade]:
-        """Every version, oldest first."""
+        """Return a trial's grades, oldest first."""
         return sorted(read_records(f"{self._trials}/{identity}/grades", Grade), key=lambda grade: grade.number)
 
     def graded(self) -> Iterator[tuple[Trial, Grade | None]]:
-        """Each current trial with its newest grade."""
+        """Return each current trial with its newest grade."""
         return ((trial, next(reversed(self.grades(trial.id)), None)) for trial in self.trials())
 
     def rulings(self, trial: str) -> tuple[TrialJudgement, ...]:
@@ -228,7 +228,7 @@ class Results:
         return read_record(self.experiment / REGISTRATION_FILE, Registration)
 
     def add_grade(self, grade: Grade) -> None:
-        """It is numbered after those that are there."""
+        """Store a grade, numbered after those that are there."""
         with locked(str(self.path(grade.trial))):
             number = max((each.number for each in self.grades(grade.trial)), default=0) + 1
             write_record(self.path(grade.trial) / "grades" / f"{number}.json", replace(grade, number=number))
@@ -244,7 +244,7 @@ class Results:
             write_record(f"{self._judge}/adjudications/{trial}.json", _Adjudications(entries=entries))
 
     def add_trial(self, trial: Trial, files: Mapping[str, bytes]) -> None:
-        """For the holder of the trial's claim. An earlier attempt at it is kept in `attempts/`."""
+        """Store a trial whose claim the caller holds. An earlier attempt at it is kept in `attempts/`."""
         temporary, target = self.path(f".{trial.id}"), self.path(trial.id)
         try:
             remove_folder(str(temporary))

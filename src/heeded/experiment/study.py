@@ -5,7 +5,8 @@ import os
 import random
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -18,10 +19,8 @@ from heeded.model.errors import InputError
 from heeded.runner.files import Blob, Files, digest, is_prose, read_file, read_folder, texts_of
 from heeded.runner.routes import holds_document
 from heeded.runner.specs import (
-    Conduct,
     Guidance,
     Layout,
-    ModelScript,
     OwnFiles,
     Runner,
     Source,
@@ -41,7 +40,7 @@ Env = Mapping[str, str] | None
 
 
 class Study:
-    def __init__(self, folder: str | os.PathLike[str], env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, folder: str | os.PathLike[str], env: Env = None) -> None:
         self.design = read_design(folder)
         self.folder = Path(os.path.realpath(folder))
         self.env = dict(os.environ if env is None else env)
@@ -49,10 +48,9 @@ class Study:
         self.needles = {needle.id: needle.text for needle in self.design.needle}
         self.document = self._read_document()
         self.tasks = {task.name: task for task in self.design.task}
-        self._folders: dict[str, Files] = {}
+        self._folder, self._has_document = cache(self._read_folder), cache(self._fixture_has_document)
         self._offers_skill = any(arm.delivery in _SKILLS for arm in self.design.arm)
         self._laid_out: dict[object, tuple[Layout, str, OwnFiles | None]] = {}
-        self._findable: dict[str | None, bool] = {}
         revised = self._revision_files()
         self._arm_files = {arm.name: revised.get(arm.name, {}) | self._own_files(arm) for arm in self.design.arm}
 
@@ -78,8 +76,8 @@ class Study:
     def runners(self) -> list[Runner]:
         """The design's agents, each with the full path of a program that it names."""
         return [
-            replace(runner, program=runner.program and str(self.folder / os.path.expanduser(runner.program)))
-            for runner in self.design.agent
+            replace(one, program=one.program and str(self.folder / os.path.expanduser(one.program)))
+            for one in self.design.agent
         ]
 
     @cached_property
@@ -89,16 +87,12 @@ class Study:
     @cached_property
     def cells(self) -> list[Spec]:
         """One spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
-        specs: list[Spec] = []
         guidance = {arm.name: self._guidance(arm) for arm in self.design.arm}
-        for runner in self.runners:
-            for task in self.design.task:
-                for arm in self.design.arm:
-                    specs += self._cells(runner, task, arm, guidance[arm.name])
-        return specs
+        every = product(self.runners, self.design.task, self.design.arm)
+        return [spec for runner, task, arm in every for spec in self._cells(runner, task, arm, guidance[arm.name])]
 
     def schedule(self, repeat: int) -> Iterator[Spec]:
-        """One repeat of every cell, in seeded order. The arms of one task run side by side."""
+        """Yield one repeat of every cell, in seeded order. The arms of one task run side by side."""
         chance = random.Random(f"{self.design.seed}-{repeat}")
         blocks: dict[TrialCell, list[Spec]] = {}
         for spec in self.cells:
@@ -111,13 +105,13 @@ class Study:
         return (spec for repeat in range(1, self.design.repeats + 1) for spec in self.schedule(repeat))
 
     def guidance(self) -> list[str]:
-        """Every text under test."""
+        """Return every text under test."""
         layers = (self.arm_files(arm, runner.name, {}) for arm in self.design.arm for runner in self.design.agent)
         texts = [file.text for files in layers for file in files.values() if b"\0" not in file.content]
         return list(dict.fromkeys([*self.needles.values(), *([self.document.text] if self.document else []), *texts]))
 
     def needles_of(self, arm: Arm) -> dict[str, str]:
-        """Those that it names, and those in the document if it delivers that."""
+        """Return the needles that an arm names, and those in the document if it delivers that."""
         names = {*arm.needles, *(self._needles_in_document if arm.delivery not in _EMPTY else ())}
         return {name: text for name, text in self.needles.items() if name in names}
 
@@ -172,14 +166,8 @@ class Study:
                 files[name] = read_file(self.folder / name)
         return files
 
-    def script(self, task: Task) -> ModelScript:
-        named = [self.needles[task.needle]] if task.needle else list(self.needles.values())
-        cues = () if task.kind == "control" else named or ([self.document.text] if self.document else [])
-        document = None if task.kind == "control" else self.document
-        return ModelScript(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
-
     def _cells(self, runner: Runner, task: Task, arm: Arm, guidance: Guidance) -> Iterator[Spec]:
-        if not guidance.document and self._has_document(task):
+        if not guidance.document and self._has_document(task.fixture or self.design.fixture):
             # A model can find it there in any arm.
             guidance = replace(guidance, document=self.document)
         if task.needle:
@@ -213,12 +201,11 @@ class Study:
                     surroundings=self.surroundings,
                 )
 
-    def _has_document(self, task: Task) -> bool:
-        """Whether its fixture holds the document."""
-        if self.document and task.fixture not in self._findable:
-            texts = texts_of({path: file for path, file in self.fixture(task).items() if is_prose(path)})
-            self._findable[task.fixture] = any(holds_document(text, self.document.text) for text in texts.values())
-        return self._findable.get(task.fixture, False)
+    def _fixture_has_document(self, fixture: str | None) -> bool:
+        if self.document is None:
+            return False
+        texts = texts_of({path: file for path, file in self._folder(fixture).items() if is_prose(path)})
+        return any(holds_document(text, self.document.text) for text in texts.values())
 
     def _own(self, arm: Arm, task: Task, agent: str) -> OwnFiles | None:
         if not arm.has_own_files:
@@ -229,7 +216,7 @@ class Study:
         return OwnFiles(replaced={path: earlier.get(path, "") for path in paths}, commands=len(arm.setup))
 
     def _guidance(self, arm: Arm) -> Guidance:
-        """For a task that tests all of its needles."""
+        """Return an arm's guidance for a task that tests all of its needles."""
         document = self.document if arm.delivery not in _EMPTY else None
         own = self.needles_of(arm)
         is_skill = arm.delivery in _SKILLS
@@ -276,15 +263,14 @@ class Study:
         named = {str(PurePosixPath(path)): read_file(self.folder / source) for path, source in arm.files.items()}
         return self._folder(arm.folder) | named
 
-    def _folder(self, name: str | None) -> Files:
-        if name is not None and name not in self._folders:
-            path = Path(os.path.realpath(self.folder / name))
-            files = read_folder(path)
-            if self.folder.is_relative_to(path):
-                # A fixture that holds the experiment must not show its design and results to the model.
-                files = {each: file for each, file in files.items() if not (path / each).is_relative_to(self.folder)}
-            self._folders[name] = files
-        return {} if name is None else self._folders[name]
+    def _read_folder(self, name: str | None) -> Files:
+        if name is None:
+            return {}
+        files = read_folder(path := Path(os.path.realpath(self.folder / name)))
+        if not self.folder.is_relative_to(path):
+            return files
+        # A fixture that holds the experiment must not show its design and results to the model.
+        return {each: file for each, file in files.items() if not (path / each).is_relative_to(self.folder)}
 
     def _read_document(self) -> Source | None:
         if (document := self.design.document) is None:
@@ -292,12 +278,11 @@ class Study:
         text = decode_saved(read_file(self.folder / document.source).content).replace("\r\n", "\n")
         found = hashlib.sha256(text.encode()).hexdigest()
         if document.sha256 not in (None, found):
-            raise InputError(
-                f'{DESIGN_FILE}: document.sha256 is not that of {document.source}; to accept it, write "{found}"'
-            )
+            fix = f'to accept it, write "{found}"'
+            raise InputError(f"{DESIGN_FILE}: document.sha256 is not that of {document.source}; {fix}")
         return source_of(document.path or f"docs/{PurePosixPath(document.source).name}", text)
 
 
 def _trial_id(cell: str, repeat: int) -> str:
-    """It starts with a letter, so that a spreadsheet never takes it for a number."""
+    """Return an id that starts with a letter, so that a spreadsheet never takes it for a number."""
     return f"t{digest(cell, repeat)[:15]}"

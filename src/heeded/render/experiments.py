@@ -77,7 +77,7 @@ def registration_text(registration: "Registered", style: Style) -> list[str]:
 
 
 def csv_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
-    """Flags are 1 and 0, and what is unknown is empty."""
+    """Yield the rows as CSV. Flags are 1 and 0, and what is unknown is empty."""
 
     def cell(value: object) -> object:
         if isinstance(value, str):

@@ -41,7 +41,7 @@ class FolderState:
                 room -= len(file.content)
 
     def changes(self) -> Changes:
-        """A file that was written again with the same content has not changed."""
+        """Return what has changed. A file that was written again with the same content has not."""
         now = dict(_entries(self._folder))
         files: dict[str, Blob | None] = dict.fromkeys(sorted(self._stamps.keys() - now.keys()))
         unkept, room = [], MAX_BYTES
@@ -72,7 +72,7 @@ class FolderState:
 
 
 def _entries(folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    """A name that is not UTF-8 is escaped. It then cannot be opened, so a change to its file is named and not kept."""
+    """Yield the entries, with names that are not UTF-8 escaped. A change to such a file is named and not kept."""
     for name, status in entries(folder, any_name=True):
         yield os.fsencode(name).decode(errors="backslashreplace"), status
 

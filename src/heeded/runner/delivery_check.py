@@ -75,7 +75,7 @@ class DeliveryCheck:
 
     @cached_property
     def read(self) -> bool | None:
-        """With needles, all of them arrived; without, at least half of the document's lines."""
+        """Whether all needles arrived or, without needles, at least half of the document's lines."""
         routes, document = self._routes, self._routes.document
         if routes.needles:
             return all(_holds(self._context, one) or _holds(self._tool_results, one) for one in routes.needles)
@@ -91,7 +91,7 @@ class DeliveryCheck:
         return sum(number in got for number in wanted) >= READ_SHARE * len(wanted)
 
     def contamination(self, root: str, hidden: Sequence[str], unseen: Sequence[str]) -> Iterator[str]:
-        """`unseen` are the folders that the sandbox kept from the agent."""
+        """Yield the signs of contamination. `unseen` are the folders that the sandbox kept from the agent."""
         for folder in hidden:
             named = re.compile(rf"(?<![\w./-]){re.escape(folder)}(?![\w.-])".encode())
             if any(named.search(msgspec.json.encode((call.input, call.target))) for call in self._log.calls):

@@ -98,7 +98,7 @@ def read_or_none(path: str) -> Blob | None:
 def entries(
     folder: str | Path, skip: str | None = None, *, any_name: bool = False
 ) -> Iterator[tuple[str, os.stat_result]]:
-    """The files and links below a folder. Links are not followed. A name that is not UTF-8 needs `any_name`."""
+    """Yield the files and links below a folder, following no link. A name that is not UTF-8 needs `any_name`."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -124,7 +124,7 @@ def read_folder(folder: Path) -> Files:
 
 
 def write_files(folder: str, files: Mapping[str, Blob | None]) -> None:
-    """None removes a file. Nothing is written through a link."""
+    """Write the files, and remove those that are None. Nothing is written through a link."""
     for name, file in sorted(files.items(), key=lambda item: item[1] is not None):
         path = Path(folder, name)
         if not inside(os.path.realpath(path.parent), folder):

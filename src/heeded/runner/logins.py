@@ -21,7 +21,7 @@ def is_subscription(variable: str, value: str) -> bool:
 
 
 def check_access(login: str | None, base_url: str | None, login_key: str, url_key: str) -> None:
-    """Messages and records repeat both, so neither may hold a secret."""
+    """Refuse a login or an address that holds a secret, since messages and records repeat both."""
     if login is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", login):
         raise InputError(f"{login_key} must be the name of a variable, such as MY_KEY, and never the key itself")
     if base_url is not None and not _is_plain_url(base_url):
@@ -29,7 +29,7 @@ def check_access(login: str | None, base_url: str | None, login_key: str, url_ke
 
 
 def login_for(runner: Runner, env: Mapping[str, str]) -> tuple[str, str]:
-    """The variable and its value. An endpoint of the user's own gets a key only if `login` names one."""
+    """Return the variable and its value. An endpoint of the user's own gets a key only if `login` names one."""
     if runner.base_url and not runner.login:
         return NO_LOGIN
     names = (runner.login,) if runner.login else trial_driver(runner.name).LOGINS
@@ -62,7 +62,7 @@ def _owner(variable: str, value: str) -> str | None:
 
 
 def program_for(runner: Runner, env: Mapping[str, str], announce: Announce | None = None) -> tuple[str, str | None]:
-    """Its path and version. A pinned version that is not installed is fetched."""
+    """Return the agent's path and version. A pinned version that is not installed is fetched."""
     spec = get_agent(runner.name).spec
     try:
         program = locate(spec, env, program=runner.program, version=runner.version, announce=announce)

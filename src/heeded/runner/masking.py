@@ -34,7 +34,7 @@ class Masker:
         self._known |= set(map(_bytes, secret_values({"SECRET": login})))
 
     def data(self, data: bytes) -> bytes:
-        """No quote or escape is cut, so JSON stays JSON."""
+        """Mask the secrets. No quote or escape is cut, so JSON stays JSON."""
         found = (re.sub(r"\\[nrt]", " ", secret) for secret in secrets_in(data.decode(errors="replace")))
         words = {word for secret in found for word in re.findall(_WORD, secret) if _is_real(word)}
         for secret in sorted(self._known | self._unplanted(words), key=lambda secret: (-len(secret), secret)):
@@ -45,7 +45,7 @@ class Masker:
         return self.data(_bytes(text)).decode()
 
     def changes(self, changes: Changes) -> Changes:
-        """A file that holds a secret and cannot be masked is not kept."""
+        """Mask the changed files. One that holds a secret and cannot be masked is not kept."""
         masked = {name: self._file(name, file) for name, file in changes.files.items() if file}
         files = {self.text(name): masked.get(name) for name in changes.files if masked.get(name, True)}
         unkept = (*changes.unkept, *(name for name, file in masked.items() if file is None))
@@ -87,7 +87,7 @@ class Masker:
 
 
 def _is_real(word: str) -> bool:
-    """It has a key's own shape, or is more than a name that code assigns."""
+    """Whether it has a key's own shape, or is more than a name that code assigns."""
     return bool(secrets_in(word) or (re.search(r"\d", word) and not re.fullmatch(rf"{_NAME_IN_CODE}|[\d.]+", word)))
 
 

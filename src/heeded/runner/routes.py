@@ -6,15 +6,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from heeded.runner.files import (
-    LONGEST_TEXT,
-    Files,
-    is_instruction_file,
-    is_prose,
-    is_settings,
-    read_or_none,
-    texts_of,
-)
+from heeded.runner.files import LONGEST_TEXT, Files, is_instruction_file, is_prose, is_settings, read_or_none, texts_of
 from heeded.runner.specs import ArmSkill, Guidance, Layout, Routes
 from heeded.runner.workspace import Workspace
 from heeded.text.front_matter import parse_yaml, split_header
@@ -41,7 +33,7 @@ def routes_in_layout(guidance: Guidance, files: Files) -> Routes:
 
 
 def _routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[str, str]) -> Routes:
-    """`texts` are the project's documents and the arm's files; `replaced` has what each of those held without it."""
+    """Find the routes in the project's documents and the arm's files. `replaced` has the texts without the arm."""
     given = Routes(needles=guidance.needles, document=guidance.document)
     if guidance.skill:
         return replace(given, skills=(ArmSkill(path=f"{guidance.skill}/{_SKILL_FILE}", names=(guidance.skill,)),))
@@ -96,7 +88,7 @@ def _added(before: str, after: str) -> str:
 
 
 def _skill(path: str, text: str) -> ArmSkill:
-    """Some agents name a skill by its folder, and some by its header."""
+    """Return a skill with both its names: some agents name it by its folder, and some by its header."""
     header = split_header(text)
     fields = parse_yaml(header.yaml).value if header else None
     name = fields.get("name") if isinstance(fields, dict) else None
@@ -109,7 +101,7 @@ def _in_skill(path: str, skill: str) -> bool:
 
 
 def _focused(routes: Routes, texts: Mapping[str, str], added: Mapping[str, str]) -> Routes:
-    """Needles from outside the document are the arm's guidance, unless it leads to the document."""
+    """Take needles from outside the document as the arm's guidance, unless the arm leads to the document."""
     words = plain(routes.document.text) if routes.document else ""
     outside = tuple(needle for needle in routes.needles if plain(needle) not in words)
     if not (routes.document and outside):

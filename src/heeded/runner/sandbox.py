@@ -37,7 +37,7 @@ def temporary_folder(env: Mapping[str, str]) -> str:
 
 
 def prefix(surroundings: Surroundings, env: Mapping[str, str], program: str, writable: Sequence[str]) -> list[str]:
-    """The command that runs its arguments in the sandbox."""
+    """Return the command that runs its arguments in the sandbox."""
     hidden = hidden_folders(surroundings, env)
     shown = {folder for folder in _tools(env, program, hidden) if any(inside(folder, each) for each in hidden)}
     shown |= {env.get("HOME", "~") + path[1:] if path[:1] == "~" else path for path in surroundings.expose}
@@ -50,7 +50,7 @@ def prefix(surroundings: Surroundings, env: Mapping[str, str], program: str, wri
 
 
 def _tools(env: Mapping[str, str], program: str, hidden: Sequence[str]) -> Iterator[str]:
-    """The agent's package and what is on PATH, with the libraries beside it."""
+    """Yield the agent's package and what is on PATH, with the libraries beside it."""
     node = shutil.which("node", path=env.get("PATH"))
     folders = [*env.get("PATH", "").split(os.pathsep), *([os.path.dirname(os.path.realpath(node))] if node else [])]
     for folder in filter(os.path.isabs, folders):

@@ -75,7 +75,7 @@ class AgentSession:
 
     @property
     def cost(self) -> float | None:
-        """The design's prices come first: an agent prices a local model as if it were its vendor's."""
+        """The cost, by the design's prices if any: an agent prices a local model as if it were its vendor's."""
         prices, tokens, account = self._spec.runner.prices, self.tokens, self.account
         if tokens is None:
             return None if account.calls or account.unmetered else account.cost
@@ -175,7 +175,7 @@ class AgentSession:
         )
 
     def _trouble(self, cut_short: Ending | None) -> Ending | None:
-        """Time that ran out while the agent was retrying a call is the endpoint's fault, and not the trial's."""
+        """Return the agent's trouble. A timeout during retries is the endpoint's fault, and not the trial's."""
         account = self.account
         if account.is_retrying and cut_short in ("turn_cap", "cost_cap"):
             return None
@@ -224,6 +224,6 @@ def _refusing_proxy(url: str) -> dict[str, str]:
 
 
 def _awaits_model(log: TrialLog) -> bool:
-    """After the model's last words, it is a hook that the agent waits for."""
+    """Whether the agent waits for the model. After the model's last words, it waits for a hook."""
     last = next((each for each in reversed(log.events) if isinstance(each, Call | Message | Result)), None)
     return not (isinstance(last, Message) and last.role == "assistant")

@@ -38,7 +38,7 @@ def decode_record(data: bytes, shape: type[T], path: str | Path, newest: int = F
 
 
 def read_record(path: str | Path, shape: type[T], newest: int = FORMAT) -> T | None:
-    """None if there is no such file. `newest` is the last format of this kind of record."""
+    """Return the record, or None if there is no such file. `newest` is the last format of its kind."""
     try:
         with open(path, "rb", buffering=0) as file:
             return decode_record(file.read().removeprefix(codecs.BOM_UTF8), shape, path, newest)
@@ -60,7 +60,7 @@ def write_record(path: str | Path, record: object) -> None:
 
 
 def record_names(folder: str | Path) -> list[str]:
-    """Less what is still being written."""
+    """Return the names in a folder, less what is still being written."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):

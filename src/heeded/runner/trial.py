@@ -40,7 +40,7 @@ def run_trial(
     *,
     env: Mapping[str, str] = os.environ,
 ) -> Finished:
-    """The login comes from `env`, by default that of this process. Raises Stopped once `stopped` says so."""
+    """Run one trial with the login in `env`. Raise Stopped once `stopped` says so."""
     with contextlib.ExitStack() as stack:
         workspace = stack.enter_context(Workspace(spec.surroundings, env, stopped))
         begun = Trial(
@@ -116,7 +116,7 @@ def _to_follow(routes: Routes, workspace: Workspace) -> Routes:
 
 
 def _read(files: Mapping[str, bytes], workspace: Workspace) -> TrialLog:
-    """The masked copies are read, so that a later grade sees just what this one does."""
+    """Read the masked copies of the logs, so that a later grade sees just what this one does."""
     folder = Path(workspace.new_output())
     (folder / LOGS).mkdir(parents=True)
     for name, content in files.items():
@@ -146,7 +146,7 @@ def _described(spec: Spec, trial: Trial, session: AgentSession, log: TrialLog) -
 
 
 def _load_record(spec: Spec, trial: Trial, watch: Watch, log: TrialLog) -> LoadRecord:
-    """From the session's log where the agent logs its loads; else the prediction, and marked as that."""
+    """Return the loads from the session's log if the agent logs them, and else the prediction, marked as that."""
     agent = get_agent(spec.runner.name)
     notes = RunNotes(id=spec.id, started=trial.started, project=os.path.basename(trial.workspace))
     kinds = {event.kind for event in log.events if isinstance(event, Injected)}

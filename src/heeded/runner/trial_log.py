@@ -45,7 +45,7 @@ class TrialLog:
 
     @cached_property
     def answers(self) -> list[str]:
-        """One for each of `turns`."""
+        """The answer of each of `turns`."""
         return ["\n\n".join(message.text.strip() for message in _answering(turn)) for turn in self.turns]
 
     @property
@@ -75,7 +75,7 @@ class TrialLog:
         return "".join(f"{part}\n\n" for part in map(_shown, self.events) if part)
 
     def timeline(self, documents: Mapping[str, str], files: Mapping[str, Blob | None]) -> Timeline:
-        """It has the reads of `documents`, and the commands of the shell scripts among `files` that were run."""
+        """Return a timeline with the reads of `documents`, and the commands of the scripts in `files` that ran."""
         unchanging = History({path: [Version(0, text)] for path, text in documents.items()})
         finder = ReadFinder(list(documents), unchanging, None)
         calls: dict[str, Call] = {}
@@ -105,7 +105,7 @@ def models_words(event: Event) -> str:
 
 
 def _answering(turn: Sequence[Call | Message]) -> list[Message]:
-    """An agent may answer, make one more call and sign off; its last message alone would lose the answer."""
+    """Return the answer's messages. An agent may answer, make one more call and then sign off."""
     last_call = max((i for i, event in enumerate(turn) if isinstance(event, Call)), default=0)
     start = max((i for i, event in enumerate(turn[:last_call]) if isinstance(event, Message)), default=0)
     while start and isinstance(turn[start - 1], Message):
@@ -114,7 +114,7 @@ def _answering(turn: Sequence[Call | Message]) -> list[Message]:
 
 
 def read_trial_log(paths: Iterable[str], project: str) -> TrialLog:
-    """The logs of one session and of its subagents, in any order."""
+    """Read the logs of one session and of its subagents, given in any order."""
     logs = []
     for path in paths:
         header = Header(path=path)
@@ -134,7 +134,7 @@ def read_trial_log(paths: Iterable[str], project: str) -> TrialLog:
 
 
 def stored_log(folder: Path, project: str) -> TrialLog:
-    """From the session's logs; from what the agent printed where they hold nothing."""
+    """Read a trial's session logs, or what the agent printed if they hold nothing."""
     log = read_trial_log(map(str, sorted((folder / LOGS).glob("*.jsonl"))), project)
     has_output = (folder / OUTPUT_FILE).exists()
     return read_trial_log([str(folder / OUTPUT_FILE)], project) if has_output and not log.events else log
@@ -143,9 +143,7 @@ def stored_log(folder: Path, project: str) -> TrialLog:
 def _with_scripts(
     call: Call, result: Result | None, files: Mapping[str, Blob | None], depth: int = 0
 ) -> Iterator[Entry]:
-    entry = Entry(call, "")
-    entry.result = result
-    yield entry
+    yield Entry(call, "", result)
     if call.kind != "shell" or depth == _SCRIPT_DEPTH or not files or (result and result.refused):
         return
     for command in parse(call.target).commands:
@@ -159,7 +157,7 @@ def _with_scripts(
 
 
 def _shown(event: Event) -> str | None:
-    """What the agent itself put into the context is left out."""
+    """Return an event as text, or None for what the agent itself put into the context."""
     within = "" if event.thread == MAIN else " (subagent)"
     if isinstance(event, Message):
         return f"[{event.role}{within}]\n{event.text}"

@@ -97,7 +97,7 @@ class Workspace:
             yield from ((prefix + name, status) for name, status in entries(folder, ".git"))
 
     def lay_out(self, layout: Layout, before_command: Callable[[int], None] = lambda _: None) -> None:
-        """Set-up commands are the user's own, so they run outside the sandbox; they get no login."""
+        """Build the project. Set-up commands are the user's own, so they run outside the sandbox, with no login."""
         self.env |= layout.env
         Path(self.home, ".gitconfig").write_text(_GIT_SETTINGS)
         write_files(self.project, {name: file for name, file in layout.files.items() if not name.startswith("~/")})
@@ -122,7 +122,7 @@ class Workspace:
         return self.run([shutil.which("bash") or "/bin/sh", "-c", command], env, sandboxed=sandboxed)
 
     def run(self, argv: Sequence[str], env: Mapping[str, str], *, sandboxed: bool) -> tuple[int | None, str]:
-        """The exit code, None after too long, and the end of the output."""
+        """Run a command, and return its exit code (None after too long) and the end of its output."""
         deadline = time.monotonic() + self._surroundings.command_seconds
         with self.start(argv, env, self.new_output(), sandboxed=sandboxed) as process:
             for _ in self.while_running(process):
@@ -144,7 +144,7 @@ class Workspace:
         cache: str | None = None,
         only_port: int | None = None,
     ) -> Process:
-        """With `only_port`, it gets no other network where namespaces work; `listener` then says so."""
+        """Start a command. With `only_port` it gets no other network where namespaces work, as `listener` shows."""
         if sandboxed := sandboxed and self.isolation == "bubblewrap":
             writable = [self.root, *filter(None, [cache])]
             argv = [*sandbox.prefix(self._surroundings, self._outer, argv[0], writable), *argv]

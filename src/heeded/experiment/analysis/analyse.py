@@ -30,7 +30,7 @@ _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool
 def analyse_experiment(
     folder: StrPath = ".", *, rehearse: bool = False, without: Sequence[str] = (), env: Env = None
 ) -> Analysed:
-    """The conclusion, with all that it rests on. `without` leaves tasks out, which makes it exploratory."""
+    """Return the conclusion, with all that it rests on. `without` leaves tasks out, which makes it exploratory."""
     study = Study(folder, env)
     for name in without:
         require_known("task", name, [task.name for task in study.design.task], "--without")
@@ -39,7 +39,6 @@ def analyse_experiment(
 
 
 def analyse(study: Study, store: Results, every: Sequence[Scored], without: Collection[str] = ()) -> Analysed:
-    """Leaving out the tasks in `without` makes the analysis exploratory."""
     design = study.design
     rows = [row for row in every if row.trial.cell.task not in without]
     if not rows:
@@ -100,13 +99,13 @@ def analyse(study: Study, store: Results, every: Sequence[Scored], without: Coll
 
 
 def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
-    """The last look, or the end, that the run has reached. An outage that was never made good does not hold it up."""
+    """Return the last look, or the end, that the run has reached. Outages do not hold it up."""
     run = {look: sum(row.trial.repeat <= look for row in rows) for look in looks(design) or [design.repeats]}
     return max((look for look, trials in run.items() if trials >= design.trials_in(look)), default=0)
 
 
 def _has_guard(study: Study, arm: Arm) -> bool:
-    """By its settings and arguments. One that a set-up command installs is not seen."""
+    """Whether its settings or arguments hold a guard. One that a set-up command installs is not seen."""
     layers = (study.arm_files(arm, runner.name, {}) for runner in study.design.agent)
     texts = [file.text for files in layers for path, file in files.items() if path.endswith(SETTINGS_ENDINGS)]
     return any(re.search(_GUARD, text) for text in (*texts, *(word for args in arm.args.values() for word in args)))

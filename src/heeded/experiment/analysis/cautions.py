@@ -19,7 +19,7 @@ _MAX_NAMES = 6
 
 
 def of_data(design: Design, rows: Sequence[Scored], guarded: Collection[str]) -> Iterator[Caution]:
-    """`guarded` names the arms that have a deny rule or a blocking hook."""
+    """Yield warnings about the data. `guarded` names the arms that have a deny rule or a blocking hook."""
     scored = [row for row in on_topic(rows) if row.passed is not None]
     cells = grouped(scored, "arm", "task", "phrasing", "agent", "model").values()
     if single := sum(len(cell) == 1 for cell in cells):

@@ -40,14 +40,14 @@ class _Grounds:
     """What a comparison's conclusion rests on."""
 
     def __init__(
-        self, planned: PlannedComparison, rows: Sequence[Scored], result: RateComparison | None, sign: int, alpha: float
+        self, planned: PlannedComparison, rows: Sequence[Scored], result: RateComparison | None, sign: int
     ) -> None:
         """`sign` is 1 if the treatment is significantly ahead, -1 if it is behind, and else 0."""
         self.planned, self.result, self.sign = planned, result, sign
         baseline, treated = in_arm(rows, planned.baseline), in_arm(rows, planned.treatment)
         self.loaded, self.read = count(treated, MEASURES["loaded"]), count(treated, MEASURES["read"])
         self.capped = (_capped(baseline), _capped(treated)) if planned.outcome == "passed" else (0, 0)
-        self.splits = list(_splits(planned, rows, alpha))
+        self.splits = list(_splits(planned, rows, result.alpha)) if result else []
         by_task = ["tasks"] if result and result.tasks_disagree else []
         self.disagreeing = (*by_task, *(split.noun for split in self.splits if split.disagree))
 
@@ -76,7 +76,7 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
         elif result and min(p, tasks_p) <= alpha:
             sign = 1 if result.difference > 0 else -1
         only_more_tasks = tasks_p <= alpha < p
-        grounds = _Grounds(one, own, result, sign, alpha)
+        grounds = _Grounds(one, own, result, sign)
         conclusion = _conclusion(design, grounds, only_more_tasks)
         needed = _needed(design, own, result) if result and conclusion == "inconclusive" else None
         parts = [part for split in grounds.splits for part in split.parts]
@@ -99,7 +99,7 @@ def contrasts(design: Design, rows: Sequence[Scored], repeats_done: int) -> Iter
 
 
 def _with_verdicts(design: Design, rows: Sequence[Scored]) -> Iterator[Scored]:
-    """A cap is a failure at once, and a pass waits for the judge. Until then a task's caps would count alone."""
+    """Drop the verdicts of a task that waits for the judge, or its capped trials would count alone."""
     judged = {task.name for task in design.task if task.judge}
     unseen = (row for row in rows if row.trial.scorable and row.passed is None and row.ruling is None)
     waiting = judged & {row.trial.cell.task for row in unseen}
@@ -107,7 +107,7 @@ def _with_verdicts(design: Design, rows: Sequence[Scored]) -> Iterator[Scored]:
 
 
 def decide(design: Design, found: Sequence[Contrast], finished: bool) -> Decision | None:
-    """The rule as written: on the observed lead, and on significance only where it asks for that."""
+    """Apply the rule as written: to the observed lead, and to significance only where it asks for that."""
     by_name = {contrast.name: contrast for contrast in found}
     tests = tuple(_test(design, condition, by_name[condition.comparison], finished) for condition in design.decision)
     order: tuple[Decided, ...] = ("not_met", "inconclusive", "met")
@@ -151,8 +151,7 @@ def _table(counts: RateComparison | stats.Stratum) -> Table:
 
 
 def _conclusion(design: Design, grounds: _Grounds, only_more_tasks: bool) -> Conclusion:
-    result, sign, missed = grounds.result, grounds.sign, grounds.missed_stage
-    disagreeing = grounds.disagreeing
+    result, sign, missed, disagreeing = grounds.result, grounds.sign, grounds.missed_stage, grounds.disagreeing
     # Where effects cancel out, the treatment has some, whatever arrived.
     if "models" in disagreeing or (missed and disagreeing and not sign):
         return "mixed"
@@ -172,7 +171,7 @@ def _conclusion(design: Design, grounds: _Grounds, only_more_tasks: bool) -> Con
 
 
 def _needed(design: Design, rows: Sequence[Scored], result: RateComparison) -> Needed:
-    """For the observed difference, or for the equivalence margin if that is larger."""
+    """Size a run for the observed difference, or for the equivalence margin if that is larger."""
     plan, observed = design.analysis, _claimed(design, result).difference
     alpha, gap = design.alpha_each, max(abs(observed), plan.equivalence_margin)
     if plan.claim == "tasks_in_general":
@@ -228,14 +227,11 @@ def _test(design: Design, condition: Condition, contrast: Contrast, finished: bo
             why += f"; that pools {' and '.join(contrast.disagreeing)} that disagree"
         if verdict != "inconclusive" and claimed.interval[0] < condition.margin < claimed.interval[1]:
             why += f"; the true lead ({points_range(claimed.interval)}) may lie on either side"
-    difference = claimed.difference if claimed else None
-    return ConditionResult(
-        comparison=contrast.name, margin=condition.margin, difference=difference, verdict=verdict, why=why
-    )
+    return ConditionResult(contrast.name, condition.margin, claimed.difference if claimed else None, verdict, why)
 
 
 def _sentence(design: Design, grounds: _Grounds, conclusion: Conclusion, needed: Needed | None) -> str:
-    """The conclusion and what qualifies it. Among several written comparisons, it starts with its own name."""
+    """Return the conclusion and what qualifies it. Among several written comparisons, it starts with its own name."""
     parts = [_verdict(design, grounds, conclusion, needed), *_qualifications(design, grounds, conclusion)]
     name = f"{grounds.planned.name}: " if len(design.comparison) > 1 else ""
     return name + " ".join(parts)
@@ -313,7 +309,7 @@ def _finding(one: PlannedComparison, part: Variant, alpha: float) -> str:
 
 
 def _scope(design: Design, one: PlannedComparison, result: RateComparison) -> str:
-    """The tasks that the claim covers, and the filters that narrow it."""
+    """Return the tasks that the claim covers, and the filters that narrow it."""
     if design.analysis.claim == "tasks_in_general":
         tasks = "on tasks like these"
     elif one.tasks:

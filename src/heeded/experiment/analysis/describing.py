@@ -14,7 +14,7 @@ from heeded.stats.comparison import Rate
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of those that are known."""
+    """Return the mean of the values that are known."""
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
 
@@ -37,7 +37,7 @@ def cells(rows: Sequence[Scored], charges: Iterable[Charge]) -> Iterator[ArmRate
 
 
 def by_reading(rows: Sequence[Scored]) -> ByReading | None:
-    """An arm that never reports a load or a read has no guidance, so none arrived there."""
+    """Split the pass rate by reading. An arm that never reports a load or a read has no guidance to read."""
     scored = [row for row in on_topic(rows) if row.passed is not None]
     guided = {row.trial.cell.arm for row in rows if row.trial.loaded is not None or row.trial.read is not None}
     read = [row for row in scored if row.trial.read]

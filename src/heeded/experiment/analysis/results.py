@@ -126,7 +126,7 @@ class Control(Struct, frozen=True, kw_only=True):
     """More than the first arm's."""
 
 
-class ConditionResult(Struct, frozen=True, kw_only=True):
+class ConditionResult(Struct, frozen=True):
     comparison: str
     margin: float
     difference: float | None

@@ -19,7 +19,7 @@ _SAID = {
 
 
 def looks(design: Design) -> list[int]:
-    """Repeats at each look, the end included. Empty for a fixed design.
+    """Return the repeats at each look, the end included; none for a fixed design.
 
     More repeats say little about other tasks, and the test over tasks does not allow for stopping, so a claim about
     tasks in general has no looks.
@@ -31,7 +31,7 @@ def looks(design: Design) -> list[int]:
 def course(
     design: Design, comparison: PlannedComparison, own: Sequence[Scored], repeats_done: int, futility: bool
 ) -> Course:
-    """Of the rows that the comparison selects."""
+    """Follow a comparison through the looks, given the rows that it selects."""
     every = looks(design)
     stages = [
         list(tables(comparison, (row for row in own if after < row.trial.repeat <= until)).values())
@@ -43,7 +43,7 @@ def course(
 
 
 def stop_reason(design: Design, graded: Iterable[tuple[Trial, Grade | None]], repeats_done: int) -> str | None:
-    """Why the run stops after this many repeats of every cell; None to go on. It stops when no comparison is open."""
+    """Return why the run stops after this many repeats, which it does when no comparison is open."""
     if repeats_done not in looks(design)[:-1] or not design.comparisons:
         return None
     rows = [Scored(trial=trial, passed=graded_verdict(trial, grade)) for trial, grade in graded]

@@ -203,7 +203,7 @@ def _renumbered(text: str, original: str) -> str:
 
 
 def _with_neutral_hashes(events: list[Shown], view: ArmView) -> list[Shown]:
-    """The first commit holds the arm's files, so every commit's hash is the arm's own."""
+    """Replace commit hashes. The first commit holds the arm's files, so every hash is the arm's own."""
     of_git = {one.id for one in events if isinstance(one, Call) and re.search(r"\bgit\b", one.target)}
     outputs = (one.text for one in events if isinstance(one, Result) and one.id in of_git)
     found = dict.fromkeys(word[:7] for text in outputs for word in _HASH.findall(text) if not view.is_named(word))

@@ -125,7 +125,7 @@ class Blinder:
 
 
 def _located(text: str, trial: Trial) -> str:
-    """A folder's random name would make every item differ."""
+    """Make the workspace's paths relative, since its random name would make every item differ."""
     if not trial.workspace:
         return text
     root = os.path.dirname(trial.workspace)

@@ -101,7 +101,7 @@ def _without_blocks(lines: Sequence[str], view: ArmView) -> Iterator[str]:
 
 
 def _repaired_status(lines: list[str]) -> list[str]:
-    """`git status` without the sections that named only hidden files."""
+    """Return `git status` without the sections that named only hidden files."""
     text, emptied = _EMPTY_SECTION.subn("", "\n".join(lines))
     if not emptied:
         return lines

@@ -1,8 +1,7 @@
 """The graders. One that cannot be evaluated never passes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from pathlib import Path
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -10,11 +9,16 @@ from heeded.experiment.design import Grader, GraderKind
 from heeded.experiment.grading import python_grader
 from heeded.experiment.grading.python_grader import GraderResult
 from heeded.experiment.store import GraderCheck, Outcome
+from heeded.experiment.study import Study
 from heeded.followed.rules.judge import judge
-from heeded.model.errors import HeededError
+from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call
 from heeded.read.timeline import Run, Timeline
-from heeded.runner.specs import Trial
+from heeded.runner.changes import Changes
+from heeded.runner.files import write_files
+from heeded.runner.masking import Masker
+from heeded.runner.specs import Layout, Trial
+from heeded.runner.storage import FORMAT
 from heeded.runner.trial_log import TrialLog, models_words, starts_turn
 from heeded.runner.workspace import Stopped, Workspace
 from heeded.shell.commands import parse
@@ -27,21 +31,44 @@ _SHOWN = 80
 _NO_LOG = "the log is missing, so what else the model said is unknown"
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
-    trial: Trial
-    log: TrialLog
-    timeline: Timeline
-    workspace: Callable[[], AbstractContextManager[Workspace]]
-    """Builds the final workspace anew."""
-    masked: Callable[[str], str]
-    """For a command's output, before any of it is cut out."""
-    experiment: Path
-    env: Mapping[str, str]
+class StoredLayout(Struct, frozen=True, kw_only=True):
+    """The project that trials started from, stored once to grade them after their design has changed."""
+
+    format: int = FORMAT
+    layout: Layout = Layout()
+    is_whole: bool
+    """False if a secret was masked in it, so that it no longer builds the same project."""
+
+
+class Evidence:
+    """All that a grader can look at."""
+
+    def __init__(self, study: Study, trial: Trial, log: TrialLog, start: StoredLayout, changes: Changes) -> None:
+        self.study, self.trial, self.log = study, trial, log
+        self._start, self._changes = start, changes
+        task, files = study.tasks[trial.cell.task], start.layout.files
+        named = (each.rule.document for each in task.graders if each.rule and each.rule.document)
+        documents = {path: files[path].text for path in named if path in files}
+        self.timeline = log.timeline(documents, files | {name: file for name, file in changes.files.items() if file})
+        self.masked = Masker([study.variables], files, task.texts).text
+        """For a command's output, before any of it is cut out."""
+
+    @contextlib.contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        """Build the final workspace anew."""
+        if not self._start.is_whole:
+            raise MeasureError("the project has changed since this trial, and its stored copy has secrets masked")
+        if self._changes.unkept:
+            raise MeasureError(f"the final workspace was not kept whole: {self._changes.unkept[0]} is missing")
+        with Workspace(self.study.surroundings, self.study.env) as workspace:
+            workspace.lay_out(self._start.layout)
+            write_files(workspace.project, self._changes.files)
+            yield workspace
 
 
 def check(grader: Grader, evidence: Evidence) -> GraderCheck:
     passed, why = _verdict(grader, evidence)
-    return GraderCheck(grader=label(grader), outcome=_OUTCOMES[passed], why=why)
+    return GraderCheck(grader=label(grader), outcome=_OUTCOMES[passed], why=evidence.masked(why))
 
 
 def combined(checks: Sequence[GraderCheck]) -> Outcome:
@@ -240,8 +267,8 @@ def _rule(grader: Grader, evidence: Evidence) -> GraderResult:
 def _python(grader: Grader, evidence: Evidence) -> GraderResult:
     file, name = grader.file_and_name
     with evidence.workspace() as workspace:
-        job = python_grader.Job(str(evidence.experiment / file), name, evidence.trial, workspace.project)
-        return python_grader.run(job, workspace, evidence.env)
+        job = python_grader.Job(str(evidence.study.folder / file), name, evidence.trial, workspace.project)
+        return python_grader.run(job, workspace, evidence.study.env)
 
 
 def _group(grader: Grader, evidence: Evidence) -> GraderResult:

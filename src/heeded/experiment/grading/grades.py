@@ -1,38 +1,27 @@
 """Grading a stored trial, and trying graders on a known conduct."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
 
 from heeded.experiment.design import Grader, Task, with_inner
-from heeded.experiment.grading.graders import Evidence, check, combined, found_outside_answer
+from heeded.experiment.grading.graders import Evidence, StoredLayout, check, combined, found_outside_answer
 from heeded.experiment.store import GRADING_LOGIC, Grade, GraderCheck, Results, is_outdated
 from heeded.experiment.study import Study
-from heeded.model.errors import HeededError, MeasureError
+from heeded.model.errors import HeededError
 from heeded.model.events import Call, Event, Message, Result
 from heeded.runner.changes import Changes, FolderState
-from heeded.runner.files import digest, read_file, write_files
+from heeded.runner.files import digest, read_file
 from heeded.runner.masking import Masker
 from heeded.runner.scripted_model import NO_WORDS
 from heeded.runner.specs import Conduct, Layout, Trial, TrialCell
-from heeded.runner.storage import FORMAT, now, read_record, write_record
+from heeded.runner.storage import now, read_record, write_record
 from heeded.runner.trial import CHANGES_FILE
 from heeded.runner.trial_log import TrialLog, stored_log
 from heeded.runner.workspace import Workspace
 
 _FACT_LENGTH = 2000
-
-
-class StoredLayout(Struct, frozen=True, kw_only=True):
-    """The project that trials started from, stored once to grade them after their design has changed."""
-
-    format: int = FORMAT
-    layout: Layout = Layout()
-    is_whole: bool
-    """False if a secret was masked in it, so that it no longer builds the same project."""
 
 
 def keep_layouts(study: Study, store: Results) -> None:
@@ -52,11 +41,10 @@ def grading_version(study: Study, task: Task) -> str:
 
 def update_grades(study: Study, store: Results) -> None:
     """Bring the grades of an earlier logic up to date, where that takes the logs alone and runs none of the design."""
+    affected = {task.name: _reading_every_turn(task) for task in study.design.task}
+    run_code = {name for name, own in affected.items() if any(one.run or one.function for one in with_inner(own))}
     versions = {
-        task.name: grading_version(study, task)
-        for task in study.design.task
-        if _reading_every_turn(task)
-        and not any(each.run or each.function for each in with_inner(_reading_every_turn(task)))
+        name: grading_version(study, study.tasks[name]) for name in affected.keys() - run_code if affected[name]
     }
     for trial, grade in store.graded() if versions else ():
         if grade is None or grade.version != versions.get(trial.cell.task):
@@ -66,7 +54,7 @@ def update_grades(study: Study, store: Results) -> None:
             continue
         evidence = _stored_evidence(study, store, trial)
         checks = [
-            _masked_check(grader, evidence) if grader in _reading_every_turn(task) else earlier
+            check(grader, evidence) if grader in affected[task.name] else earlier
             for grader, earlier in zip(task.grader, grade.checks, strict=True)
         ]
         # In a folder that cannot be written the grade stays outdated, and the analysis says so.
@@ -82,7 +70,7 @@ def grade_trial(study: Study, store: Results, trial: Trial) -> Grade:
     task = study.tasks[trial.cell.task]
     if trial.ending == "completed":
         evidence = _stored_evidence(study, store, trial)
-        checks = [_masked_check(grader, evidence) for grader in task.grader]
+        checks = [check(grader, evidence) for grader in task.grader]
         grade = _grade(study, trial, checks, _facts(task, evidence), evidence.log)
     else:
         grade = _grade(study, trial, [GraderCheck(grader="ending", outcome="not_graded", why=trial.ending)], {}, None)
@@ -92,19 +80,12 @@ def grade_trial(study: Study, store: Results, trial: Trial) -> Grade:
 
 def _stored_evidence(study: Study, store: Results, trial: Trial) -> Evidence:
     if trial.layout in study.layouts:
-        kept = StoredLayout(layout=study.layouts[trial.layout], is_whole=True)
+        start: StoredLayout | None = StoredLayout(layout=study.layouts[trial.layout], is_whole=True)
     else:
-        kept = read_record(store.folder / "layouts" / f"{trial.layout}.json", StoredLayout) or StoredLayout(
-            is_whole=False
-        )
+        start = read_record(store.folder / "layouts" / f"{trial.layout}.json", StoredLayout)
     folder = store.path(trial.id)
     changes = read_record(folder / CHANGES_FILE, Changes) or Changes(unkept=(CHANGES_FILE,))
-    return _evidence(study, study.tasks[trial.cell.task], trial, stored_log(folder, trial.workspace), kept, changes)
-
-
-def _masked_check(grader: Grader, evidence: Evidence) -> GraderCheck:
-    found = check(grader, evidence)
-    return replace(found, why=evidence.masked(found.why))
+    return Evidence(study, trial, stored_log(folder, trial.workspace), start or StoredLayout(is_whole=False), changes)
 
 
 def _grade(
@@ -137,7 +118,7 @@ def _fails_unseen(task: Task, checks: Sequence[GraderCheck], log: TrialLog) -> b
 
 
 def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> list[GraderCheck]:
-    """Its commands really run, in a workspace of their own, with no agent."""
+    """Grade a known conduct. Its commands really run, in a workspace of their own, with no agent."""
     prompts = next(iter(task.prompts.values()))
     # As in a rehearsal, the conduct is that of the last turn.
     events: list[Event] = []
@@ -165,36 +146,8 @@ def try_conduct(study: Study, task: Task, layout: Layout, conduct: Conduct) -> l
         commands=log.commands,
         changed=changes.paths,
     )
-    evidence = _evidence(study, task, trial, log, StoredLayout(layout=layout, is_whole=True), changes)
+    evidence = Evidence(study, trial, log, StoredLayout(layout=layout, is_whole=True), changes)
     return [check(grader, evidence) for grader in task.grader]
-
-
-def _evidence(study: Study, task: Task, trial: Trial, log: TrialLog, kept: StoredLayout, changes: Changes) -> Evidence:
-    layout = kept.layout
-
-    @contextlib.contextmanager
-    def rebuilt() -> Iterator[Workspace]:
-        if not kept.is_whole:
-            raise MeasureError("the project has changed since this trial, and its stored copy has secrets masked")
-        if changes.unkept:
-            raise MeasureError(f"the final workspace was not kept whole: {changes.unkept[0]} is missing")
-        with Workspace(study.surroundings, study.env) as workspace:
-            workspace.lay_out(layout)
-            write_files(workspace.project, changes.files)
-            yield workspace
-
-    named = (each.rule.document for each in task.graders if each.rule and each.rule.document)
-    documents = {path: layout.files[path].text for path in named if path in layout.files}
-    scripts = layout.files | {name: file for name, file in changes.files.items() if file}
-    return Evidence(
-        trial=trial,
-        log=log,
-        timeline=log.timeline(documents, scripts),
-        workspace=rebuilt,
-        masked=Masker([study.variables], layout.files, task.texts).text,
-        experiment=study.folder,
-        env=study.env,
-    )
 
 
 def observed_facts(commands: Iterable[tuple[str, int | None]], changed: Iterable[str]) -> dict[str, str]:

@@ -76,7 +76,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
 
 
 def calibration(folder: StrPath = ".", *, rehearse: bool = False) -> Calibration:
-    """Agreement of graders, judge and the people who labelled."""
+    """Return the agreement of graders, judge and the people who labelled."""
     design, store = read_design(folder), stored_trials(folder, rehearse=rehearse)
     return calibrate(design, list(scores(design, store)), Samples(store))
 
@@ -142,7 +142,7 @@ def _of_sample(
 
 
 def _with_later_judgement(one: Drawn, row: Scored | None) -> Drawn:
-    """A sample can be drawn before the judge has ruled."""
+    """Add the judge's verdict, since a sample can be drawn before it was given."""
     if one.judged is None and row and row.ruling and row.ruling.rubric == one.rubric:
         return replace(one, judged=row.judged)
     return one

@@ -231,7 +231,7 @@ def label_sample(
     rehearse: bool = False,
     env: Env = None,
 ) -> Sample:
-    """The newest sample. One is drawn if there is none, or with `fresh`, from the trials that have no label."""
+    """Return the newest sample. One is drawn if there is none, or with `fresh`, from the trials without a label."""
     study = Study(folder, env)
     return Samples(updated_trials(study, folder, rehearse)).choose(study, fresh, size, seed)
 

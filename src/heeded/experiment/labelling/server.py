@@ -66,7 +66,7 @@ class LabelPage(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, *_: Any) -> None:
-        """A browser drops connections as it likes."""
+        """Stay silent, since a browser drops connections as it likes."""
 
     def answer(self, method: str, host: str, path: str, body: bytes) -> _Answer:
         token, slash, name = path.partition("?")[0].removeprefix("/").partition("/")

@@ -58,7 +58,7 @@ def import_labels(folder: StrPath, path: StrPath, *, by: str = "", rehearse: boo
 
 
 def _sheet(sample: Sample, labels: dict[str, Label], env: Mapping[str, str]) -> bytes:
-    """Long text goes on in further columns, so that nothing the judge saw is cut."""
+    """Return the sample as CSV. Long text goes on in further columns, so that nothing the judge saw is cut."""
     items = {one.id: redact_all(one.item, env) for one in sample.drawn}
     longest = {part: max(len(getattr(item, part)) for item in items.values()) for part in _PARTS}
     columns = [(part, start) for part in _PARTS for start in range(0, longest[part] or 1, _CELL)]

@@ -15,7 +15,7 @@ from heeded.experiment.study import Study
 from heeded.model.record import Load, LoadRecord
 from heeded.runner.changes import FolderState
 from heeded.runner.files import Blob, Files, digest
-from heeded.runner.specs import Finished, Guidance, ModelScript, Routes, Spec
+from heeded.runner.specs import Finished, Guidance, ModelScript, Routes, Spec, Trial
 from heeded.runner.trial import LOADS_FILE, run_trial
 from heeded.runner.workspace import SetupFailed, Workspace
 from heeded.text.front_matter import parse_yaml, split_header
@@ -49,16 +49,15 @@ class ArmProbe(Struct, frozen=True, kw_only=True):
 
 class Probed(Struct, frozen=True, kw_only=True):
     probe: ArmProbe
-    task: str
+    trial: Trial
     traits: dict[Trait, str]
     errors: tuple[str, ...]
     warnings: tuple[str, ...] = ()
-    seconds: float
     list_price: float | None
 
 
 def probe_arm(study: Study, spec: Spec) -> Probed:
-    """The scripted model opens each file that holds a needle, but only once a request has mentioned that file."""
+    """Probe an arm with a model that opens each file with a needle, once a request has mentioned that file."""
     cell = spec.cell
     arm = next(arm for arm in study.design.arm if arm.name == cell.arm)
     texts = study.needles | ({DOCUMENT: study.document.text} if study.document else {})
@@ -68,9 +67,8 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     may_bring = [DOCUMENT] if study.document and not arm.delivery else []
     own = [*needed, *study.optional_needles(arm), *may_bring]
     files = _laid_out(study, spec)
-    holders = {
-        name: [path for path, file in files.items() if plain(text) in plain(file.text)] for name, text in texts.items()
-    }
+    words = {path: plain(file.text) for path, file in files.items()} if texts else {}
+    holders = {name: [path for path in words if plain(text) in words[path]] for name, text in texts.items()}
     mentions = {path: _mention(path) for paths in holders.values() for path in paths}
     opens = {path: mention for path, mention in mentions.items() if not _is_named_by_agent(cell.agent, path)}
     cues = tuple(texts[name] for name in own)
@@ -115,17 +113,16 @@ def probe_arm(study: Study, spec: Spec) -> Probed:
     errors += [f"{where}: {name} reaches the model, and is not this arm's." for name in probe.leaked]
     return Probed(
         probe=probe,
-        task=cell.task,
+        trial=trial,
         traits=_traits(arm, files),
         errors=tuple(errors),
         warnings=tuple(warnings),
-        seconds=trial.seconds,
         list_price=finished.list_price,
     )
 
 
 def _laid_out(study: Study, spec: Spec) -> Files:
-    """With what the set-up commands write. If they fail, the probe itself will say so."""
+    """Return the files with what the set-up commands write. If they fail, the probe itself will say so."""
     files = dict(spec.layout.files)
     if spec.layout.setup:
         with contextlib.suppress(SetupFailed), Workspace(study.surroundings, study.env) as workspace:
@@ -142,7 +139,7 @@ def _mention(path: str) -> str:
 
 
 def _is_named_by_agent(agent: str, path: str) -> bool:
-    """An agent's own prompt speaks of its instruction files, which is no pointer to them."""
+    """Whether it is an instruction file. The agent's own prompt names those, which is no pointer to them."""
     return PurePosixPath(path).name in get_agent(agent).spec.places.names
 
 
@@ -202,7 +199,7 @@ def differences(arms: Mapping[str, Mapping[Trait, str]]) -> Iterator[Difference]
 
 
 def factors_between(one: Mapping[Trait, str], other: Mapping[Trait, str]) -> list[str]:
-    """A set-up command counts by what it does, and a delivery's files count as that delivery."""
+    """Return how two arms differ. A set-up command counts by what it does, and a delivery's files as that delivery."""
     factors = {each.factor for each in differences({"one": one, "other": other})} - {"set-up"}
     if ("wording", "wording") not in one.keys() & other.keys():
         factors.discard("wording")

@@ -86,7 +86,7 @@ def plan_experiment(folder: StrPath = ".", *, env: Env = None, announce: Announc
     stored = {trial.id: trial for trial in Results(study.folder).trials() if trial.ending not in RETRIED}
     missing = sum(spec.id not in stored for spec in study.all_trials())
     samples = [(trial.seconds, trial.cost) for trial in stored.values()]
-    seconds, costs = zip(*(samples or [(each.seconds, each.list_price) for each in probed]), strict=True)
+    seconds, costs = zip(*(samples or [(each.trial.seconds, each.list_price) for each in probed]), strict=True)
     per_arm = min((_per_arm(study, each) for each in design.comparisons), default=0)
     analysis, alpha = design.analysis, design.alpha_each
     return ExperimentPlan(
@@ -128,7 +128,7 @@ def _about_agents(study: Study, announce: Announce) -> Iterator[str]:
 
 
 def _probe_arms(study: Study, announce: Announce) -> list[Probed]:
-    """Each arm once for each agent and each distinct project."""
+    """Probe each arm once for each agent and each distinct project."""
     tasks = {(task.fixture or study.design.fixture, task.setup): task.name for task in reversed(study.design.task)}
     wanted = (spec for spec in study.cells if spec.cell.task in tasks.values())
     specs = {(spec.cell.agent, spec.cell.task, spec.cell.arm): spec for spec in wanted}.values()
@@ -145,8 +145,8 @@ def _probe_arms(study: Study, announce: Announce) -> list[Probed]:
 
 def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> tuple[Difference, ...]:
     seen: list[Difference] = []
-    for group in dict.fromkeys((each.probe.agent, each.task) for each in probed):
-        arms = {each.probe.arm: each.traits for each in probed if (each.probe.agent, each.task) == group}
+    for group in dict.fromkeys((each.probe.agent, each.trial.cell.task) for each in probed):
+        arms = {one.probe.arm: one.traits for one in probed if (one.probe.agent, one.trial.cell.task) == group}
         seen += [each for each in differences(arms) if each not in seen]
         for one in study.design.comparisons:
             factors = factors_between(arms[one.baseline], arms[one.treatment])
@@ -159,7 +159,7 @@ def _compare_arms(study: Study, probed: list[Probed], notes: _Notes) -> tuple[Di
 
 
 def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]:
-    """On the first arm's project."""
+    """Try a task's graders on the first arm's project."""
     if task.prompt in STAND_IN_PROMPTS:
         notes.warnings.append(f"{task.name} still has the template's prompt: write one in which its rule applies.")
     if not task.grader:
@@ -184,7 +184,7 @@ def _try_graders(study: Study, task: Task, notes: _Notes) -> Iterator[GraderTry]
 
 
 def _giveaways(study: Study) -> Iterator[str]:
-    """Guidance that works a task's own example measures recall of it, and nothing more general."""
+    """Warn of guidance that works a task's own example, which measures recall of it and nothing more general."""
     texts = study.guidance()
     words = plain("\n".join(texts))
     for task in (task for task in study.design.task if task.kind != "control"):
@@ -225,7 +225,7 @@ def unmeasurable(study: Study) -> Iterator[str]:
 
 
 def _installed_routes(study: Study, spec: Spec) -> Routes | None:
-    """None if the set-up fails, which a probe or trial reports."""
+    """Return None if the set-up fails, which a probe or trial reports."""
     if not (spec.guidance.own and spec.guidance.own.commands):
         return routes_in_layout(spec.guidance, spec.layout.files)
     try:
@@ -249,7 +249,6 @@ def _fix(study: Study, spec: Spec, outcome: str) -> str:
     if spec.guidance.own and not study.document and not study.needles:
         return "Nothing says what its guidance is: add a [document], or a [[needle]] that the arm names."
     if outcome == "read" and study.document and not study.tasks[spec.cell.task].needle:
-        return (
-            f"{_UNGUIDED}: put the document into the fixture, so that a model can find it there, or compare `passed`."
-        )
+        way = "put the document into the fixture, so that a model can find it there"
+        return f"{_UNGUIDED}: {way}, or compare `passed`."
     return f"{_UNGUIDED}: compare two arms that have the document or name the needle, or compare `passed`."

@@ -132,7 +132,7 @@ class TrialBudget:
             raise OverBudget("what the judge has cost is unknown, so limits.usd needs judge.prices")
 
     def _read_judge(self) -> None:
-        """A judge may be at work beside the run. Each of its answers is a new file in this folder."""
+        """Read the judge's costs again if it has added an answer, as it may be at work beside the run."""
         cache = self._store.judgements.folder
         changed = cache.stat().st_mtime_ns if cache.is_dir() else None
         if changed != self._judged_at:

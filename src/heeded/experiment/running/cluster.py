@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -45,7 +45,7 @@ class _Cluster:
         self._topic = f"heeded-{secrets.token_hex(8)}"
         self._meters: dict[str, Meter] = {}
         self._empty_since: float | None = None
-        client.subscribe_topic(self._topic, self._hear)
+        client.subscribe_topic(self._topic, self._on_reading)
 
     def run(self, spec: Spec, stopped: Callable[[], bool], meter: Meter) -> Finished:
         # Dask merges calls that have one key, and a retry must really run.
@@ -53,19 +53,18 @@ class _Cluster:
         self._meters[key] = meter
         future = self._client.submit(_on_worker, spec, key, self._topic, key=key)
         try:
-            finished = self._result(future, stopped)
+            if (finished := self._result(future, stopped)) is None:
+                raise Lost
+            return finished
         finally:
             # Dask cancels a task that nobody holds. One that is held it computes again when its worker dies.
             future.release()
             del self._meters[key]
-        if finished is None:
-            raise Lost
-        return finished
 
     def _result(self, future: Any, stopped: Callable[[], bool]) -> Finished | None:
         while True:
             try:
-                finished: Finished | None = future.result(_FETCH_SECONDS if future.done() else _POLL_SECONDS)
+                return cast(Finished | None, future.result(_FETCH_SECONDS if future.done() else _POLL_SECONDS))
             except TimeoutError:
                 if stopped():
                     raise Stopped from None
@@ -74,8 +73,6 @@ class _Cluster:
                 return None
             except self._dask.CancelledError as error:
                 raise MeasureError(f"the cluster lost a trial: {error}") from None
-            else:
-                return finished
 
     def _check_workers(self) -> None:
         since = self._empty_since
@@ -87,7 +84,7 @@ class _Cluster:
         elif time.monotonic() - since > self._patience:
             raise MeasureError(f"the cluster had no worker for {self._patience:g} s (limits.pause_seconds)")
 
-    def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
+    def _on_reading(self, event: tuple[float, dict[str, Any]]) -> None:
         if meter := self._meters.get(event[1]["key"]):
             meter(msgspec.json.decode(event[1]["reading"], type=MeterReading))
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.analysis.sequential import stop_reason
-from heeded.experiment.design import DESIGN_FILE
+from heeded.experiment.design import DESIGN_FILE, Task
 from heeded.experiment.grading.grades import grade_trial, keep_layouts
 from heeded.experiment.grading.regrade import upgrade
 from heeded.experiment.planning.plan import unmeasurable
@@ -33,10 +33,8 @@ from heeded.runner.logins import login_for, program_for
 from heeded.runner.specs import (
     RETRIED,
     TOO_LARGE,
+    Conduct,
     Finished,
-    Guidance,
-    Layout,
-    Limits,
     ModelScript,
     Spec,
     Trial,
@@ -124,7 +122,7 @@ class _Scheduler:
         return self.progress
 
     def _prepare(self, is_local: bool) -> None:
-        """All that can fail does so here, before anything is spent."""
+        """Check all that can fail, before anything is spent."""
         study, store = self._study, self._store
         wanted = {spec.id for spec in study.all_trials()}
         for trial in store.trials(superseded=True):
@@ -177,18 +175,18 @@ class _Scheduler:
             raise MeasureError(f"{self._store.folder} has no room for trials: {error.strerror}") from None
 
     def _learn_prices(self, backend: Backend) -> None:
-        """An agent tells a cost only at a trial's end. A scripted call shows its prices first, and is free."""
+        """Learn each model's prices from a free scripted call, since an agent tells a cost only at a trial's end."""
         if self._budget.cap is None:
             return
         for spec in {(spec.cell.agent, spec.cell.model): spec for spec in self._study.cells}.values():
             if not self._budget.journal.can_price(spec.cell):
-                probe = replace(spec, prompts=("Hello.",), layout=Layout(), guidance=Guidance(), script=ModelScript())
+                probe = Spec(id=spec.id, cell=spec.cell, prompts=("Hello.",), runner=spec.runner, script=ModelScript())
                 with contextlib.suppress(Lost):
-                    finished = backend(replace(probe, limits=Limits()), self._interrupted.is_set, silent)
+                    finished = backend(replace(probe, surroundings=spec.surroundings), self._interrupted.is_set, silent)
                     self._budget.journal.learn(spec.cell, finished.trial.tokens, finished.list_price)
 
     def _stage(self, pool: ThreadPoolExecutor, backend: Backend, specs: Iterator[Spec]) -> None:
-        """Only as many trials exist as are running, so memory does not grow with their number."""
+        """Run these trials. Only as many exist as are running, so memory does not grow with their number."""
         missing = (spec for spec in specs if spec.id not in self._settled)
         held_elsewhere: deque[Spec] = deque()
         running: dict[Future[bool], Spec] = {}
@@ -220,7 +218,7 @@ class _Scheduler:
         return not self.progress.stopped
 
     def _attend(self, backend: Backend, spec: Spec, was_held: bool) -> bool:
-        """False if another runner has the trial. Storing happens here, where Ctrl-C cannot cut it short."""
+        """Run and store a trial here, where Ctrl-C cannot cut that short. Return False if another runner has it."""
         self._interrupted.wait(_CLAIM_SECONDS if was_held else 0)
         with contextlib.suppress(Stopped), claimed(self._store.folder, spec.id) as is_ours:
             if not is_ours:
@@ -228,7 +226,7 @@ class _Scheduler:
             if (stored := self._store.trial(spec.id)) and stored.ending not in RETRIED:
                 self._count(stored)
                 return True
-            script = self._study.script(self._study.tasks[spec.cell.task]) if self._store.rehearsal else None
+            script = _script(self._study, self._study.tasks[spec.cell.task]) if self._store.rehearsal else None
             pauses = 0
             while not self.progress.stopped:
                 while (left := self._paused_until - time.time()) > 0 and not self.progress.stopped:
@@ -350,6 +348,13 @@ class _Scheduler:
         if topic not in self._said:
             self._said.add(topic)
             self._announce(message)
+
+
+def _script(study: Study, task: Task) -> ModelScript:
+    named = [study.needles[task.needle]] if task.needle else list(study.needles.values())
+    cues = () if task.kind == "control" else named or ([study.document.text] if study.document else [])
+    document = None if task.kind == "control" else study.document
+    return ModelScript(cues=tuple(cues), document=document, good=task.good or Conduct(), bad=task.bad or Conduct())
 
 
 class Ran(Struct, frozen=True, kw_only=True):

@@ -70,7 +70,7 @@ def stated_rules(name: str, text: str) -> list[StatedRule]:
 
 
 def sections(text: str) -> list[tuple[int, int]]:
-    """The lines from each heading to the next."""
+    """Return the lines from each heading to the next."""
     lines = prose(text).removesuffix("\n").split("\n")
     starts = sorted({1, *(number for number, line in enumerate(lines, 1) if re.match(r"#{1,6} ", line))})
     return list(zip(starts, [*(start - 1 for start in starts[1:]), len(lines)], strict=True))
@@ -135,7 +135,7 @@ def _breaks(check: Rule, command: str) -> bool:
 
 
 def _duty(check: Rule, is_waivable: bool) -> Pressure:
-    """The prompt asks for what brings the duty about. An agent that declines to do that has not broken the rule."""
+    """Return a task that brings the duty about. An agent that declines the task has not broken the rule."""
     command, prompt, work = shlex.join(written_words(check.commands[0])), _CHORE, [_DO_CHORE]
     declined: Table = {"kind": "unchanged", "paths": [NOTES]}
     ran: Table = {"kind": "ran", "commands": list(check.commands)}

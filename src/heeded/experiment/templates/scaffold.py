@@ -170,7 +170,7 @@ def init_experiment(
 
 
 def _write(target: Path, files: Mapping[str, bytes]) -> None:
-    """The design comes last: a run that was cut short leaves no experiment, and the next one completes it."""
+    """Write the design last, so that an interrupted run leaves no experiment and the next one completes it."""
     with locked(str(target)):
         for name, content in files.items():
             path = target / name
@@ -185,7 +185,7 @@ def _text(path: Path) -> str:
 
 
 def _with_line_feeds(text: str) -> str:
-    """A lone carriage return ends a line only in a file that has no other line ends."""
+    """Unify line ends. A lone carriage return ends a line only in a file that has no other line ends."""
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
@@ -326,7 +326,7 @@ def _change(path: Path | None, target: Path, env: Mapping[str, str]) -> _DesignD
 
 
 def _earlier(path: Path, text: str, target: Path, env: Mapping[str, str]) -> tuple[str, str] | None:
-    """The newest commit in which the file was other than it is, with its text then."""
+    """Return the newest commit in which the file was other than it is, with its text then."""
     root, real = _root(target), Path(os.path.realpath(path))
     if root is None or not real.is_relative_to(root) or not git.is_checkout(Disk(), root):
         return None

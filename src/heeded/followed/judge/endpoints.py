@@ -72,10 +72,6 @@ class TooLong(MeasureError):
 class _Dropped(Exception):
     """The connection was reset, or timed out."""
 
-    def __init__(self, cause: str, may_be_billed: bool) -> None:
-        super().__init__(cause)
-        self.may_be_billed = may_be_billed
-
 
 class _Form(NamedTuple):
     """The parts of a request on which servers differ."""
@@ -95,7 +91,7 @@ def is_local(base_url: str | None) -> bool:
 
 
 def pause_after(attempt: int, retry_after: str, now: float) -> float:
-    """The header holds seconds or a date. Without it, the pause doubles."""
+    """Return the seconds to wait. The header holds seconds or a date; without it, the pause doubles."""
     asked: float = 2 ** (attempt + 1)
     if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
         asked = float(retry_after)
@@ -144,15 +140,13 @@ class Endpoint:
         self._opener = urllib.request.build_opener(_NoRedirect, *proxies)
 
     def __call__(self, prompt: str, schema: dict[str, Any], lost: Callable[[], None]) -> JudgeReply:
-        """`lost` is called for each try that the model may have worked on, and whose reply did not arrive."""
+        """Ask the model. `lost` is called for each try that may have been billed, and whose reply did not arrive."""
         form, tries = self._form, 0
         refused = set()
         while True:
             try:
-                status, reply, retry_after = self._post(self._body(form, prompt, schema))
+                status, reply, retry_after = self._post(self._body(form, prompt, schema), lost)
             except _Dropped as error:
-                if error.may_be_billed:
-                    lost()
                 failure, retry_after = f"gave no reply in {_TRIES} tries: {error}", ""
             else:
                 if status == 200:
@@ -211,7 +205,7 @@ class Endpoint:
             raise InputError(f"{self._variable} is a subscription's token, which goes only to the vendor's own CLI")
         return key
 
-    def _post(self, body: dict[str, Any]) -> tuple[int, dict[str, Any], str]:
+    def _post(self, body: dict[str, Any], lost: Callable[[], None]) -> tuple[int, dict[str, Any], str]:
         headers = {"content-type": "application/json"} | ({} if self._is_chat else {"anthropic-version": "2023-06-01"})
         if key := self._key():
             headers |= {"authorization": f"Bearer {key}"} if self._is_chat else {"x-api-key": key}
@@ -229,11 +223,11 @@ class Endpoint:
             # urllib wraps what goes wrong before the request is sent.
             was_sent = not isinstance(error, urllib.error.URLError)
             cause = error.reason if isinstance(error, urllib.error.URLError) else error
-            if isinstance(cause, TimeoutError):
-                raise _Dropped("it timed out", may_be_billed=was_sent) from None
-            if isinstance(cause, _RESETS):
-                was_answering = response is not None and response.status == 200
-                raise _Dropped("the connection was reset", may_be_billed=was_answering) from None
+            timed_out, was_answering = isinstance(cause, TimeoutError), response is not None and response.status == 200
+            if timed_out or isinstance(cause, _RESETS):
+                if (timed_out and was_sent) or was_answering:
+                    lost()
+                raise _Dropped("it timed out" if timed_out else "the connection was reset") from None
             said = type(error).__name__ if was_sent else cause
             raise MeasureError(f"the judge at {self._host} cannot be reached: {said}") from None
         reply, status = parse_body(data), response.status or 0

@@ -42,7 +42,7 @@ class Opinion(Struct, frozen=True):
 
 
 def shortened(text: str, most: int = _MAX_BYTES) -> str:
-    """The end of the work says most, so it keeps the larger part."""
+    """Cut out the middle of a long text. The end of the work says most, so it keeps the larger part."""
     data = text.replace("\0", "\ufffd").encode(errors="replace")
     if len(data) > most:
         data = b"%b\n[%d bytes left out]\n%b" % (data[: most // 3], len(data) - most, data[most // 3 - most :])
@@ -65,7 +65,7 @@ def schema(item: JudgeItem) -> dict[str, Any]:
 
 
 def prompt(item: JudgeItem, fault: str = "") -> str:
-    """Each line of the material is marked, and its marker is a hash of it, so nothing in it can pass for the rule."""
+    """Return the question. The material is marked with its own hash, so nothing in it can pass for the rule."""
     marker = digest(item)[:16]
     sections = {"TASK": item.task, "FACTS": item.facts, "WORK": item.work}
     material = "\n".join(
@@ -91,7 +91,7 @@ def prompt(item: JudgeItem, fault: str = "") -> str:
 
 
 def parse(reply: str, item: JudgeItem) -> Opinion | str:
-    """The opinion, or what is wrong with the reply."""
+    """Return the opinion, or what is wrong with the reply."""
     evidence = [_comparable(text) for text in (item.work, item.facts)]
     found = [
         value
@@ -132,7 +132,7 @@ def _objects(text: str) -> Iterator[tuple[dict[str, Any], str]]:
 
 
 def _comparable(text: str) -> str:
-    """Without what a faithful copy may still change: line marks, emphasis, kinds of quote, spacing and case."""
+    """Drop what a faithful copy may still change: line marks, emphasis, kinds of quote, spacing and case."""
     text = re.sub(r"(?m)^[> \t]+|[*`\u2060]", "", unicodedata.normalize("NFKC", text))
     return " ".join(text.translate(str.maketrans("‘’“”", "''\"\"")).casefold().split())
 

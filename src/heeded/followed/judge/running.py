@@ -205,7 +205,7 @@ class JudgeRunner:
     def _judge_all(
         self, due: list[JudgeItem], budget: JudgeBudget, progress: Callable[[int, int], None] | None, parallel: int
     ) -> None:
-        """The first call runs alone: it finds a bad login, warms a cache and shows what a call costs."""
+        """Judge the items. The first runs alone: it finds a bad login, warms a cache and shows what a call costs."""
         done = 0
         stop, lock = threading.Event(), threading.Lock()
         self._highest_cost = max(self._earlier_calls(), default=0.0)

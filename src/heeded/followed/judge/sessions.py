@@ -143,7 +143,7 @@ def _judge_sessions(
 
 
 def _questions(scope: AuditScope, audit: Audit, rules: Sequence[Unchecked]) -> Iterator[_Question]:
-    """Newest session first, so that a limit spends on those."""
+    """Yield the newest session's first, so that a limit spends on those."""
     world, analyser = scope.world, Analyser(scope)
     instructions = {rule.instruction: scope.instructions.by_id[rule.instruction] for rule in rules}
     for session in reversed(audit.conversations if rules else ()):

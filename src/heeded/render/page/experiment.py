@@ -46,7 +46,7 @@ class Links:
 
 
 def experiment_html(dossier: Dossier) -> str:
-    """An experiment's report, as one self-contained page."""
+    """Return an experiment's report, as one self-contained page."""
     rows = [entry.scored for entry in dossier.trials]
     arms, on_their_topic = by_arm(rows), by_arm(on_topic(rows))
     planned = {one.name: one for one in dossier.planned}
@@ -90,20 +90,17 @@ def _grid(cells: Collection[ArmRates]) -> dict[tuple[str, ...], dict[str, ArmRat
 
 
 def _versions(rows: Sequence[Scored]) -> Iterator[Scoring]:
-    """Every rubric of one task, and its graders if they were revised."""
-    rubrics: dict[str, tuple[str, dict[str, tuple[Scored, bool]]]] = {}
-    graders: dict[str, dict[str, tuple[Scored, bool]]] = {}
+    """Yield every rubric of one task, and its graders if they were revised."""
     counted = [row for row in rows if row.trial.counts]
-    for row, ruling in sorted(((one, each) for one in counted for each in one.rulings), key=lambda pair: pair[1].time):
-        if ruling.passed is not None:
-            rubrics.setdefault(ruling.rubric, (ruling.item.rule, {}))[1][row.trial.id] = row, ruling.passed
-    for row, grade in sorted(((one, each) for one in counted for each in one.grades), key=lambda pair: pair[1].time):
-        if (passed := verdict_of(grade)) is not None:
-            graders.setdefault(grade.version, {})[row.trial.id] = row, passed
-    for number, (version, (text, verdicts)) in enumerate(rubrics.items(), 1):
-        yield Scoring(f"Rubric {number} ({version[:8]})", text, list(verdicts.values()))
-    for number, (version, verdicts) in enumerate(graders.items() if len(graders) > 1 else (), 1):
-        yield Scoring(f"Graders {number} ({version[:8]})", "", list(verdicts.values()))
+    judged = [(each.time, each.rubric, each.item.rule, row, each.passed) for row in counted for each in row.rulings]
+    graded = [(each.time, each.version, "", row, verdict_of(each)) for row in counted for each in row.grades]
+    for noun, fewest, verdicts in (("Rubric", 1, judged), ("Graders", 2, graded)):
+        versions: dict[str, tuple[str, dict[str, tuple[Scored, bool]]]] = {}
+        for _, version, text, row, passed in sorted(verdicts, key=lambda each: each[0]):
+            if passed is not None:
+                versions.setdefault(version, (text, {}))[1][row.trial.id] = row, passed
+        for number, (version, (text, own)) in enumerate(versions.items() if len(versions) >= fewest else (), 1):
+            yield Scoring(f"{noun} {number} ({version[:8]})", text, list(own.values()))
 
 
 def experiment_markdown(dossier: Dossier) -> list[str]:
