@@ -4,7 +4,7 @@ import pytest
 from support.session_logs import call, loaded, reply, shell, user, write_log
 
 import heeded
-from heeded.model.instructions import Count
+from heeded.model.instructions import SessionCount
 
 OLD = "# Rules\n\n- Never run `git push --force`.\n- Keep every sentence short.\n"
 GO = user("Go.")
@@ -34,8 +34,8 @@ def test_a_line_written_today_was_read_in_no_past_session(tree, is_logged, is_co
     if is_committed:
         commit(tree, "2020-03-01")
     new, old = traced(tree, "CLAUDE.md:3"), traced(tree, "CLAUDE.md:4")
-    assert (new.read, new.followed, new.instruction.failed_at) == (Count(0, 1), Count(0, 0), None)
-    assert (old.read, old.followed) == (Count(1, 1), Count(1, 1))
+    assert (new.read, new.followed, new.instruction.failed_at) == (SessionCount(0, 1), SessionCount(0, 0), None)
+    assert (old.read, old.followed) == (SessionCount(1, 1), SessionCount(1, 1))
     assert [line.read for line in reported(tree, "CLAUDE.md")[2:]] == [0, 1, 1]
     rules = heeded.audit(tree.repo, tree.setup()).rules
     assert [(rule.line, rule.violated) for rule in rules] == [(3, 0), (4, 0)]
@@ -47,9 +47,9 @@ def test_an_edited_instruction_says_how_often_its_earlier_wording_came(tree):
     tree.write({"CLAUDE.md": OLD.replace("--force`.", "--force`. It loses work.")})
     status = traced(tree, "CLAUDE.md:3").instruction
     assert (status.read, status.read_earlier, status.followed, status.failed_at) == (
-        Count(0, 1),
+        SessionCount(0, 1),
         1,
-        Count(0, 1),
+        SessionCount(0, 1),
         "followed",
     )
     assert "in 0 of 1 session, and an earlier wording in 1" in " ".join(tree.run("why", "CLAUDE.md:3").stdout.split())
@@ -62,12 +62,12 @@ def test_an_instruction_that_moved_to_another_file_keeps_its_past(tree, is_logge
     (tree.repo / "CLAUDE.md").unlink()
     commit(tree.write({".claude/rules/git.md": "Never run\n`git push --force`.\n"}), "2020-03-01")
     status = traced(tree, ".claude/rules/git.md:2").instruction
-    assert (status.read, status.followed) == (Count(1, 1), Count(0, 1))
+    assert (status.read, status.followed) == (SessionCount(1, 1), SessionCount(0, 1))
 
 
 def test_where_the_past_of_a_file_is_unknown_so_is_the_count(tree):
     write_log(tree.write({"CLAUDE.md": OLD}), GO, reply(), day="2020-02-01")
-    assert traced(tree, "CLAUDE.md:3").read == Count(0, 0, unknown=1)
+    assert traced(tree, "CLAUDE.md:3").read == SessionCount(0, 0, unknown=1)
     assert [(line.read, line.unknown) for line in reported(tree, "CLAUDE.md")][2] == (0, 1)
     assert "is unknown for 1 session" in " ".join(tree.run("why", "CLAUDE.md:3").stdout.split())
 
@@ -75,7 +75,10 @@ def test_where_the_past_of_a_file_is_unknown_so_is_the_count(tree):
 def test_a_nested_file_with_the_same_words_was_not_read(tree):
     tree.write(dict.fromkeys(["api/CLAUDE.md", "web/CLAUDE.md"], OLD))
     write_log(tree, loaded(tree, {"api/CLAUDE.md": OLD}), GO, reply())
-    assert [traced(tree, f"{folder}/CLAUDE.md:4").read for folder in ("api", "web")] == [Count(1, 1), Count(0, 1)]
+    assert [traced(tree, f"{folder}/CLAUDE.md:4").read for folder in ("api", "web")] == [
+        SessionCount(1, 1),
+        SessionCount(0, 1),
+    ]
 
 
 def test_a_copy_that_arrives_stands_for_the_instruction(tree):
@@ -99,12 +102,12 @@ def test_a_document_fails_at_reading_and_only_past_the_part_that_was_read(tree):
     tree.write({"CLAUDE.md": "See docs/guide.md.\n", "docs/guide.md": guide})
     write_log(tree, GO, call("Read", {"file_path": "docs/guide.md"}, guide.split("\n")[0]))
     statuses = [traced(tree, f"docs/guide.md:{line}").instruction for line in (1, 2)]
-    assert [(one.read, one.failed_at) for one in statuses] == [(Count(1, 1), None), (Count(0, 1), "read")]
+    assert [(one.read, one.failed_at) for one in statuses] == [(SessionCount(1, 1), None), (SessionCount(0, 1), "read")]
 
 
 def test_what_no_log_shows_is_unknown(tree):
     write_log(tree.write({".claude/agents/a.md": "---\nname: a\ndescription: Helps\n---\nBe brief.\n"}), GO, reply())
-    assert traced(tree, ".claude/agents/a.md:5").read == Count(0, 0, unknown=1)
+    assert traced(tree, ".claude/agents/a.md:5").read == SessionCount(0, 0, unknown=1)
 
 
 def test_a_secret_that_spans_lines_stays_out_of_an_instruction(tree):

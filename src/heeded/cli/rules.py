@@ -66,7 +66,7 @@ def _enforce(given: Namespace) -> int:
 def _guard(given: Namespace) -> int:
     import json
 
-    from heeded.followed.guards.hook import Answer, answer
+    from heeded.followed.guards.hook import HookAnswer, answer
     from heeded.followed.guards.state import guards_of
 
     setup = options.setup(given)
@@ -75,7 +75,7 @@ def _guard(given: Namespace) -> int:
         said = answer(setup, given.id, json.load(sys.stdin.buffer))
     except Exception as error:
         # Any other way out could end in exit code 2, which would block every call.
-        said = Answer(warning=f"heeded: the guard could not judge this call: {error}")
+        said = HookAnswer(warning=f"heeded: the guard could not judge this call: {error}")
     if said.refusal:
         output.tell(said.refusal)
         return _BLOCK

@@ -13,7 +13,7 @@ _KEPT_VARIABLES = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT")
 
 
 def fresh_install(world: World, agent: Agent) -> MachineCondition:
-    """No personal or managed settings, and none of the files that git leaves out."""
+    """Return the condition of no personal or managed settings, and no files that git leaves out."""
     disk, places = world.disk, agent.spec.places
     personal = [world.system(folder) for folder in places.system_folders]
     for folder in places.config_folders:

@@ -6,7 +6,7 @@ from heeded.loaded.survey import Project
 from heeded.model.record import Kind, Load
 from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_outside
 from heeded.on_disk.history import history_of
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.instructions import InstructionSet
 from heeded.on_disk.pointers import graph, named
 from heeded.system.paths import inside
 from heeded.system.places import is_agents_own
@@ -43,9 +43,9 @@ def skills_among(files: Sequence[InstructionFile]) -> list[str]:
     ]
 
 
-def with_ids(world: World, files: Sequence[InstructionFile]) -> Instructions:
+def with_ids(world: World, files: Sequence[InstructionFile]) -> InstructionSet:
     """Return the files' instructions, with ids from git's history."""
-    return Instructions(world, files, history_of(world, (file.path for file in files if file.kind != "memory")))
+    return InstructionSet(world, files, history_of(world, (file.path for file in files if file.kind != "memory")))
 
 
 def _by_name(project: Project) -> Iterator[InstructionFile]:

@@ -34,7 +34,7 @@ class Report(Struct, frozen=True, kw_only=True):
     unmeasured: tuple[Unmeasured, ...] = ()
 
     def fails(self, fail_on: FailOn | None = None) -> bool:
-        """Whether a finding is at least that grave, or a probe contradicts the prediction."""
+        """Return whether a finding is at least that severe, or a probe contradicts the prediction."""
         disagrees = any(record.probe and record.probe.disagreements for record in self.records)
         return disagrees or fails(self.findings, fail_on or self.fail_on)
 

@@ -43,7 +43,7 @@ def show(
 
 
 def context(world: World, scenario: Scenario, resolution: Resolution) -> list[Passage]:
-    """The start-up passages; then, for each step, the file that it read and what that made the agent load."""
+    """Return the start-up passages; then, for each step, the file read and what that made the agent load."""
     if not resolution.record.starts:
         return []
     read = [

@@ -29,7 +29,7 @@ _MANIFESTS = frozenset({"package.json", "pyproject.toml", "Cargo.toml", "go.mod"
 
 
 class View(Struct, frozen=True, dict=True):
-    """One agent's resolution. `ceiling` is the gravest severity of its findings; None if nobody uses it."""
+    """One agent's resolution. `ceiling` is how severe its findings can be; None if nobody uses it."""
 
     agent: Agent
     world: World
@@ -46,7 +46,7 @@ class View(Struct, frozen=True, dict=True):
         return self.agent.spec.title
 
     def gets(self, path: str) -> bool:
-        """Whether the file reaches the model, now or on demand."""
+        """Return whether the file reaches the model, now or on demand."""
         load = self.loads.get(path)
         return load is not None and (load.reached or load.status == "on_demand")
 
@@ -59,12 +59,12 @@ class View(Struct, frozen=True, dict=True):
 
     @cached_property
     def pointed_to(self) -> set[str]:
-        """The documents that the text sent at start-up names."""
+        """Return the documents that the text sent at start-up names."""
         sent = (load.path for load in self.loads.values() if load.status in ("loaded", "truncated"))
         return {target for source in sent for target in targets(self.world, source)}
 
     def varied(self, world: World) -> "View":
-        """What reaches the model in another world."""
+        """Return what reaches the model in another world."""
         return view_of(self.agent, replace(world, loads_only=True, candidates=()), self.ceiling)
 
     def finding(
@@ -79,7 +79,7 @@ class View(Struct, frozen=True, dict=True):
         reason: str | None = None,
         cwd: str | None = None,
     ) -> Finding:
-        """`{agent}` in the message stands for every agent that turns out to share the finding."""
+        """Return a finding. `{agent}` in the message stands for every agent that turns out to share it."""
         severity = max(CHECKS[check], at_most, self.ceiling or "info", key=SEVERITIES.index)
         return Finding(
             check=check,
@@ -115,7 +115,7 @@ class Project:
 
     @cached_property
     def every_view(self) -> list[View]:
-        """Also of the agents that were not asked about, to tell a misplaced file from another agent's."""
+        """Return the views of all agents, asked about or not, to tell a misplaced file from another agent's."""
         known = {view.name: view for view in self.views}
         plain = replace(self.world, args=())
         return [
@@ -125,7 +125,7 @@ class Project:
 
     @cached_property
     def sources(self) -> dict[str, Load]:
-        """The project's files that some agent can load, from here or from their own folder."""
+        """Return the project's files that some agent can load, from here or from their own folder."""
         return {
             load.path: load
             for view in reversed(self.views)
@@ -143,7 +143,7 @@ class Project:
 
     @cached_property
     def imported_by(self) -> dict[str, list[str]]:
-        """For each file, those that an agent in use gets through its imports."""
+        """Return for each file, those that an agent in use gets through its imports."""
         imported: dict[str, list[str]] = {}
         for load in (load for view in self.in_use for load in view.loads.values()):
             if load.kind == "import" and load.via and load.reached:
@@ -152,7 +152,7 @@ class Project:
         return imported
 
     def readers(self, source: str) -> list[View]:
-        """The agents in use that get the file, from here or from its own folder."""
+        """Return the agents in use that get the file, from here or from its own folder."""
         loads = ((view, view.loads.get(source)) for view in self.in_use)
         return [view for view, load in loads if view.gets(source) or (load and load.reason == "nested_not_loaded")]
 
@@ -162,7 +162,7 @@ class Project:
         return {folder for folder in folders if not _SAMPLE.search(f"{folder}/")}
 
     def view_from(self, view: View, folder: str) -> View:
-        """What reaches the model when the agent is started in another folder."""
+        """Return what reaches the model when the agent is started in another folder."""
         if (view.name, folder) not in self._elsewhere:
             self._elsewhere[view.name, folder] = view.varied(replace(view.world, cwd=folder))
         return self._elsewhere[view.name, folder]
@@ -174,7 +174,7 @@ class Project:
         return self.world.disk.text_or_empty(self.world.absolute(path))
 
     def is_meant(self, path: str) -> bool:
-        """Whether the file is meant to steer an agent here, not a sample, read-me or page like docs/agents.md."""
+        """Return whether a file is meant to steer an agent here: no sample, read-me or page like docs/agents.md."""
         folder, _, name = path.rpartition("/")
         holder = home_folder(path) + "/"
         is_project_file = not is_outside(path)
@@ -188,7 +188,7 @@ class Project:
 
     @cached_property
     def start_folders(self) -> dict[str, bool]:
-        """The sub-folders from which loading may differ, each with whether people are likely to start there."""
+        """Return the sub-folders from which loading may differ, each with whether people are likely to start there."""
         world = self.world
         shown = (world.shown(path) for path in world.candidates if inside(path, world.cwd))
         own = {
@@ -215,7 +215,7 @@ class Project:
 
 
 def ceiling(world: World, agent: Agent, setup: Setup, config: Config) -> Severity | None:
-    """Losses are errors for an agent that the team uses, and warnings for one that is merely installed here."""
+    """Return how severe an agent's losses can be: errors if the team uses it, warnings if it is only installed."""
     if setup.agents or setup.version:
         return "error"
     if config.agents:
@@ -235,13 +235,13 @@ def survey(world: World, setup: Setup) -> Project:
 
 
 def resembles(path: str, name: str) -> bool:
-    """Whether a path is `name` but for letter case, a plural, a missing folder or what follows the first dot."""
+    """Return whether a path is `name` but for letter case, a plural, a missing folder or what follows the first dot."""
     stems = [each.lower().partition(".")[0].removesuffix("s") for each in (path, name.rpartition("/")[2])]
     return stems[0] == stems[1] != ""
 
 
 def shows_signs(world: World, agent: Agent) -> bool:
-    """Whether the project has a file or folder that only makes sense for this agent."""
+    """Return whether the project has a file or folder that only makes sense for this agent."""
     signs = agent.spec.signs
     # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
     in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)

@@ -37,7 +37,7 @@ class Instruction(Struct, frozen=True, kw_only=True, gc=False):
         return Place(self.path, self.lines), *self.copies
 
 
-class Count(Struct, frozen=True, omit_defaults=True, gc=False):
+class SessionCount(Struct, frozen=True, omit_defaults=True, gc=False):
     """So many `sessions`, `of` those for which the answer is known."""
 
     sessions: int
@@ -55,13 +55,13 @@ class InstructionStatus(Struct, frozen=True, kw_only=True, gc=False):
     """The file from which it fares best."""
     evidence: Evidence
     """For `loaded`. The later stages come from session logs."""
-    read: Count | None = None
+    read: SessionCount | None = None
     """The past sessions in which all of today's wording reached the model; None if the agent has none."""
     read_earlier: int = 0
     """The other sessions, in which an earlier wording did."""
     checks: tuple[str, ...] = ()
     """The ids of the rules that check it."""
-    followed: Count | None = None
+    followed: SessionCount | None = None
     """Of the sessions in which a check applied; None without a check or without sessions."""
     failed_at: Stage | None = None
     """The first stage that is known to have failed."""

@@ -17,7 +17,7 @@ RuleKind = Literal[
     "reply_format",
 ]
 Outcome = Literal["followed", "violated", "not_applicable", "unknown"]
-GRAVEST_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_applicable")
+MOST_SEVERE_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_applicable")
 
 
 class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

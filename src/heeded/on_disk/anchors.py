@@ -4,7 +4,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
 
-from heeded.on_disk.files import Part, parts_of
+from heeded.on_disk.files import ParsedInstruction, parts_of
 from heeded.text.lines import split
 from heeded.text.outline import ITEM_MARK
 from heeded.text.words import plain
@@ -12,7 +12,7 @@ from heeded.text.words import plain
 _LONGEST_QUOTATION = 4000
 
 
-def holders(text: str, words: str) -> list[Part]:
+def holders(text: str, words: str) -> list[ParsedInstruction]:
     """Return the instructions that hold some words, shortest first: a longer sentence may begin with the same."""
     wanted = plain(words)
     return sorted((part for part, own in _plain_parts(text) if wanted in own), key=lambda part: len(part.text))
@@ -65,7 +65,7 @@ def _indent(line: str) -> int:
 
 
 @lru_cache(maxsize=256)
-def _plain_parts(text: str) -> list[tuple[Part, str]]:
+def _plain_parts(text: str) -> list[tuple[ParsedInstruction, str]]:
     return [(part, plain(part.text)) for part in parts_of("", text)]
 
 

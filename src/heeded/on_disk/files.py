@@ -46,7 +46,7 @@ class Wording(NamedTuple):
     """How often the same words stand earlier in the file."""
 
 
-class Part(NamedTuple):
+class ParsedInstruction(NamedTuple):
     """An instruction in one version of one file, without an id."""
 
     form: InstructionForm
@@ -55,14 +55,14 @@ class Part(NamedTuple):
     text: str
 
 
-def parts_of(path: str, text: str) -> tuple[Part, ...]:
+def parts_of(path: str, text: str) -> tuple[ParsedInstruction, ...]:
     """Return the instructions in a file's body. This is the one definition of what counts as one."""
     return () if path.endswith(_DATA_SUFFIXES) else _parts(text)
 
 
 @lru_cache(maxsize=512)
-def _parts(text: str) -> tuple[Part, ...]:
-    found: list[Part] = []
+def _parts(text: str) -> tuple[ParsedInstruction, ...]:
+    found: list[ParsedInstruction] = []
     heading, may_take_code = "", False
     for block in blocks(text):
         lines = ((block.first, block.last),)
@@ -71,14 +71,14 @@ def _parts(text: str) -> tuple[Part, ...]:
                 found[-1] = found[-1]._replace(lines=found[-1].lines + lines)
             may_take_code = False
         elif may_take_code := block.form in _FORMS and any(map(str.isalnum, block.text)):
-            found.append(Part(_FORMS[block.form], lines, heading, block.text))
+            found.append(ParsedInstruction(_FORMS[block.form], lines, heading, block.text))
         elif block.title is not None:
             heading = block.title
     return tuple(found)
 
 
 @lru_cache(maxsize=512)
-def worded(file: InstructionFile, text: str) -> dict[Wording, Part]:
+def worded(file: InstructionFile, text: str) -> dict[Wording, ParsedInstruction]:
     """Return the instructions in one version of a file, in order, with its description if it is listed by one."""
     description = _description(text) if file.kind in ("skill", "command", "subagent") else ()
     repeats: Counter[str] = Counter()
@@ -95,11 +95,13 @@ def worded(file: InstructionFile, text: str) -> dict[Wording, Part]:
 _words = lru_cache(maxsize=1 << 14)(plain)
 
 
-def _description(text: str) -> Iterator[Part]:
+def _description(text: str) -> Iterator[ParsedInstruction]:
     header = split_header(text)
     if header and (found := _DESCRIPTION.search(header.yaml)) and plain(found[1]):
         first = 2 + header.yaml.count("\n", 0, found.start())
-        yield Part("description", ((first, first + found[0].count("\n")),), "", " ".join(found[1].split()).strip("\"'"))
+        yield ParsedInstruction(
+            "description", ((first, first + found[0].count("\n")),), "", " ".join(found[1].split()).strip("\"'")
+        )
 
 
 def is_outside(path: str) -> bool:

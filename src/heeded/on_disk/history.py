@@ -33,7 +33,7 @@ class Version(NamedTuple):
     """How many of the commits that were read come before its own; None if it is in none."""
 
 
-class _Change(NamedTuple):
+class _FileCommit(NamedTuple):
     path: str
     since: float
     blob: str | None
@@ -71,12 +71,12 @@ class History:
         return [changes[commit] for commit in sorted(changes)]
 
     def last_change(self, time: float | None) -> float | None:
-        """The earliest time at which every file was as at `time`, so that sessions of one period can share work."""
+        """Return the earliest time at which every file was as at `time`. Sessions of one period share work."""
         index = len(self._changes) if time is None else bisect_right(self._changes, time)
         return self._changes[index - 1] if index else -1
 
     def index_at(self, path: str, time: float | None) -> int:
-        """Of the version in force; -1 before the first."""
+        """Return the index of the version in force; -1 before the first."""
         versions = self.of(path)
         return (len(versions) if time is None else bisect_right(versions, time, key=lambda one: one.since)) - 1
 
@@ -85,19 +85,19 @@ class History:
         return self.of(path)[index].text if index >= 0 else None
 
     def doubt(self, path: str, time: float | None) -> str | None:
-        """Why a file's text at a time is unknown; None if it is known."""
+        """Return why a file's text at a time is unknown; None if it is known."""
         index = self.index_at(path, time)
         return self.of(path)[index].doubt if index >= 0 else None
 
     def likely_texts(self, path: str, time: float | None) -> list[str]:
-        """The version in force, then the next one, which may have been on disk uncommitted, then today's."""
+        """Return the version in force, the next one, which may have been on disk uncommitted, and today's."""
         versions, index = self.of(path), self.index_at(path, time)
         near = [*versions[max(index, 0) : index + 2], *versions[-1:]]
         return list(dict.fromkeys(version.text for version in near if version.text))
 
 
 def history_of(world: World, paths: Iterable[str]) -> History:
-    """Each file's versions. Where git cannot tell, a file is known to be as it is only since it was last written."""
+    """Return each file's versions. Where git cannot tell, a file is known only since it was last written."""
     versions: dict[str, list[Version]] = {path: [] for path in paths}
     in_project = {path for path in versions if not path.startswith(("~", "/", "<"))}
     try:
@@ -151,8 +151,8 @@ def _add_deletion(world: World, path: str, versions: list[Version]) -> None:
         versions.append(Version(max(versions[-1].since, min(os.stat(folder).st_mtime, _LAST_TIME)), None))
 
 
-def _changes_through_moves(world: World, paths: set[str]) -> tuple[list[_Change], str | None, list[str]]:
-    """As `_changes`, with the deleted files that instructions may have come from, and the changes to those."""
+def _changes_through_moves(world: World, paths: set[str]) -> tuple[list[_FileCommit], str | None, list[str]]:
+    """Return what `_changes` does, also for the deleted files that instructions may have come from, and those."""
     if not paths or not git.is_checkout(world.disk, world.root) or not git.has_commits(world.root, world.env):
         return [], None, []
     former = sorted(_deleted_since_commit(world, paths))[:_MAX_FORMER]
@@ -165,8 +165,8 @@ def _changes_through_moves(world: World, paths: set[str]) -> tuple[list[_Change]
     return changes, cut_off, former
 
 
-def _changes(world: World, paths: set[str]) -> tuple[list[_Change], str | None]:
-    """The changes, newest first, and why older ones may be missing."""
+def _changes(world: World, paths: set[str]) -> tuple[list[_FileCommit], str | None]:
+    """Return the changes, newest first, and why older ones may be missing."""
     options = (
         "--format=%x01%ct %H",
         "--raw",
@@ -189,13 +189,13 @@ def _changes(world: World, paths: set[str]) -> tuple[list[_Change], str | None]:
             _, mode, _, blob, *_ = *details.split(), "", "", "", ""
             if name in spelt and time.isdigit():
                 content = blob if mode in _FILE_MODES else None
-                changes.append(_Change(spelt[name], min(float(time), _LAST_TIME), content, identity))
+                changes.append(_FileCommit(spelt[name], min(float(time), _LAST_TIME), content, identity))
     if len(commits) >= MAX_COMMITS:
         return changes, f"heeded reads the last {MAX_COMMITS:,} commits to the documents"
     return changes, _SHALLOW if git.shallow_commits(world.root, world.env) else None
 
 
-def _deleted_with(world: World, changes: list[_Change]) -> set[str]:
+def _deleted_with(world: World, changes: list[_FileCommit]) -> set[str]:
     """Return the instruction files that were deleted, or made links, in the commits of `changes`.
 
     Any Markdown file counts if one of the changed files was added in the same commit, as by a rename.
@@ -214,7 +214,7 @@ def _deleted_with(world: World, changes: list[_Change]) -> set[str]:
 
 
 def _deleted_since_commit(world: World, paths: set[str]) -> set[str]:
-    """As `_deleted_with`, for the changes that are not committed yet."""
+    """Return what `_deleted_with` does, for the changes that are not committed yet."""
     entries = os.fsdecode(git.ask(world.root, world.env, "ls-tree", "-r", "-z", "HEAD")).split("\0")
     names = {entry.partition("\t")[2] for entry in entries if entry.startswith(_FILE_MODES)}
     likely = (name for name in names - paths if name.endswith((".md", ".mdc", "rules")))
@@ -232,7 +232,7 @@ def _gone(world: World, names: Iterable[str], is_adding: bool) -> set[str]:
 
 
 def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The text of each blob that can be read, and for each of the others why not."""
+    """Return the text of each blob that can be read, and for each of the others why not."""
     sizes = blob_sizes(world, names)
     wanted, lacking, room = [], {}, MAX_BYTES
     for name in names:
@@ -248,7 +248,7 @@ def _texts(world: World, names: list[str]) -> tuple[dict[str, str], dict[str, st
 
 
 def committed_text(world: World, time: float | None, path: str) -> str | None:
-    """A file's text in the last commit before a time. Empty if it was in none, and None if git cannot tell."""
+    """Return a file's text in the last commit before a time: empty if in none, and None if git cannot tell."""
     if not git.is_checkout(world.disk, world.root):
         return ""
     ask = partial(git.ask, world.root, world.env)

@@ -12,7 +12,7 @@ from heeded.on_disk.ids import Change, assign_ids
 from heeded.system.world import World
 
 
-class Instructions:
+class InstructionSet:
     """Without a history, the ids hold for this call alone, and must not be shown."""
 
     def __init__(self, world: World, files: Sequence[InstructionFile], history: History | None = None) -> None:

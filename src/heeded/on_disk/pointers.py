@@ -24,7 +24,7 @@ class Pointer(Struct, frozen=True):
 
 
 def named(world: World, source: str) -> tuple[tuple[Mention, str | None], ...]:
-    """Each mention in a file's prose, with the real file that it leads to inside the repository or beside it."""
+    """Return each mention in a file's prose, with the real file that it leads to in the repository or beside it."""
     return world.disk.memo(_named, world.absolute(source), world.root)
 
 
@@ -47,7 +47,7 @@ def graph(world: World, sources: Iterable[str]) -> Iterator[Pointer]:
 
 
 def pointing(text: str) -> list[Mention]:
-    """The mentions outside code blocks, but for those that only label a link."""
+    """Return the mentions outside code blocks, but for those that only label a link."""
     return [mention for mention in mentions(prose(text)) if not text.startswith(("](", "`]("), mention.end)]
 
 

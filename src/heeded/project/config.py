@@ -85,7 +85,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def rule_tables(world: World) -> list[dict[str, Any]]:
-    """Each `[[rule]]` as it is written."""
+    """Return each `[[rule]]` as it is written."""
     return _rule_tables(_table(world))
 
 
@@ -102,7 +102,7 @@ def _table(world: World) -> dict[str, Any]:
 
 
 def read_config(world: World) -> Config:
-    """The settings without the rules, which `rule_tables` gives: a mistake in one of them stops no command."""
+    """Return the settings without the rules, so that a mistake in a rule stops no command. See `rule_tables`."""
     table = _table(world)
     _rule_tables(table)
     config = convert(table | {"rule": []}, Config, CONFIG_FILE)

@@ -27,7 +27,7 @@ class TreeFile(NamedTuple):
 
 
 def commit_of(world: World, revision: str, otherwise: str) -> str:
-    """The commit that a revision names. `otherwise` is the error's message if it is certain that there is none."""
+    """Return the commit that a revision names. `otherwise` is the error's message if there is surely none."""
     if not git.is_checkout(world.disk, world.root):
         raise InputError(f"{otherwise}: {world.root} is in no git repository")
     arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
@@ -47,7 +47,7 @@ def commit_of(world: World, revision: str, otherwise: str) -> str:
 
 
 def at_revision(world: World, revision: str) -> World:
-    """Files that git ignores stay as they are now. So does the content of source files, which hold no instructions."""
+    """Return the world at a commit. Ignored files, and the content of source files, stay as they are now."""
     commit = commit_of(world, revision, f"{revision} is neither a folder nor a git revision of {world.root}")
     entries = files_of(world, commit)
     files = [file for file in entries if not file.is_submodule]
@@ -71,7 +71,7 @@ def _may_be_read(name: str) -> bool:
 
 
 def files_of(world: World, commit: str) -> list[TreeFile]:
-    """The files, links and submodules of a commit."""
+    """Return the files, links and submodules of a commit."""
     try:
         listing = git.ask(world.root, world.env, "ls-tree", "-r", "-z", commit)
     except git.GitError as error:
@@ -81,7 +81,7 @@ def files_of(world: World, commit: str) -> list[TreeFile]:
 
 
 def blob_sizes(world: World, names: Iterable[str]) -> dict[str, int]:
-    """The size of each blob that the clone holds."""
+    """Return the size of each blob that the clone holds."""
     # In a partial clone, cat-file stops at the first blob that it would have to fetch.
     at_hand = ("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin")
     if not (feed := _lines(names)):
@@ -101,7 +101,7 @@ def require_contents(revision: str, files: Iterable[TreeFile], sizes: Mapping[st
 
 
 def blobs(world: World, names: list[str]) -> list[bytes]:
-    """The contents of blobs that the clone holds."""
+    """Return the contents of blobs that the clone holds."""
     printed = git.ask(world.root, world.env, "cat-file", "--batch", feed=_lines(names))
     contents, position = [], 0
     for name in names:

@@ -63,7 +63,7 @@ DEFAULT = Setup()
 
 
 def from_folder(world: World, path: StrPath) -> str:
-    """A file named on the command line: from the current folder if it is there, else from the start folder."""
+    """Return a path from the command line: from the current folder if it is there, else from the start folder."""
     spelt = os.fspath(path)
     options = (os.path.abspath(spelt), world.expand(spelt), world.absolute(spelt))
     ordered = sorted(options, key=lambda option: not world.disk.real(option).startswith(world.root))

@@ -10,7 +10,7 @@ _RANGES_NAMED = 5
 
 
 def fill(template: str, load: Load) -> str:
-    """Leaves `{agent}` for last, when it is known which agents share the sentence."""
+    """Fill in a reason's sentence. `{agent}` stays until it is known which agents share the sentence."""
     values = {"{path}": load.path, "{by}": load.by or "a setting", "{via}": load.via or "another file"}
     for mark, value in values.items():
         template = template.replace(mark, value)
@@ -18,14 +18,14 @@ def fill(template: str, load: Load) -> str:
 
 
 def because(agent: Agent, load: Load) -> str:
-    """Why the file, or a part of it, is not there at start-up; empty if all of it is."""
+    """Return why the file, or a part of it, is not there at start-up; empty if all of it is."""
     if is_overridden(load):
         return f"{load.by} replaces the setting that names it"
     return fill(agent.reason(load.reason).says, load) if load.reason else ""
 
 
 def is_overridden(load: Load) -> bool:
-    """Whether the agent would look for the file's name, but for a stronger setting."""
+    """Return whether the agent would look for the file's name, but for a stronger setting."""
     return load.reason == "unknown_name" and load.by is not None
 
 
@@ -40,6 +40,6 @@ def counted(number: int, noun: str) -> str:
 
 
 def lines_named(ranges: Ranges) -> str:
-    """Such as `line 3`, or `lines 1-4, 9 and more`."""
+    """Return words such as `line 3`, or `lines 1-4, 9 and more`."""
     noun = "line" if ranges[0][0] == ranges[-1][1] else "lines"
     return f"{noun} {describe(ranges[:_RANGES_NAMED])}{' and more' if len(ranges) > _RANGES_NAMED else ''}"

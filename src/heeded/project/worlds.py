@@ -29,7 +29,7 @@ def open_world(
     args: Sequence[str] = (),
     while_waiting: WhileWaiting = None,
 ) -> World:
-    """The machine as an agent started in `folder` would find it. `env` defaults to this process's."""
+    """Return the machine as an agent started in `folder` would find it. `env` defaults to this process's."""
     env = dict(os.environ if env is None else env)
     disk = Disk()
     cwd = _existing_folder(disk, folder)
@@ -54,19 +54,19 @@ def open_world(
 
 
 def edited(world: World, overlay: Overlay) -> World:
-    """The world as it would be with some files changed."""
+    """Return the world as it would be with some files changed."""
     disk = Disk({**world.disk.overlay, **overlay})
     world = replace(world, disk=disk)
     return world if world.loads_only else _with_inventory(world, with_overlay(world.inventory, disk, world.root))
 
 
 def moved_to(world: World, folder: str) -> World:
-    """The same repository from another start folder."""
+    """Return the same repository from another start folder."""
     return world if folder == world.cwd else _with_inventory(replace(world, cwd=folder), world.inventory)
 
 
 def for_agent(world: World, agent: Agent, version: str | None = None, program: str | None = None) -> World:
-    """The world with the agent's version: the given one, else the installed one, else the newest verified."""
+    """Return the world with the agent's version: the given one, else the installed one, else the newest verified."""
     if version is not None and agent.spec.executable:
         if not re.fullmatch(rf"{VERSION}[\w.+-]*", version):
             raise InputError(f"{version!r} is not a version: give all three numbers, such as 1.2.3")

@@ -9,7 +9,7 @@ from heeded.model.events import MAIN, Header
 from heeded.model.instructions import Instruction
 from heeded.model.record import Ranges
 from heeded.on_disk.history import History
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.instructions import InstructionSet
 from heeded.read.loads import SessionLoads
 from heeded.read.overlap import prepared
 from heeded.read.reads import Read, text_sha
@@ -114,7 +114,7 @@ class _Arrival(NamedTuple):
 class SeenFinder:
     """Most sessions get the same lines, so answers are cached."""
 
-    def __init__(self, instructions: Instructions, history: History) -> None:
+    def __init__(self, instructions: InstructionSet, history: History) -> None:
         self._instructions, self._history = instructions, history
         self._descriptions = [(one, plain(one.text)) for one in instructions if one.form == "description"]
         self.has_descriptions = bool(self._descriptions)

@@ -144,5 +144,5 @@ _HANDLERS: dict[type[Event], Callable[[Digest, Any], None]] = {
 
 @lru_cache(maxsize=256)
 def _without_text(error: bool, exit_code: int | None, refused: bool) -> Result:
-    """A long session has very many results, of a few kinds."""
+    """Return a result without text. It is cached: a long session has very many, of a few kinds."""
     return Result(line=0, id="", text="", error=error, exit_code=exit_code, refused=refused)

@@ -56,7 +56,7 @@ def admits_start(only: SessionFilter, header: Header) -> bool:
 
 
 def admits_models(only: SessionFilter, models: tuple[str, ...]) -> bool:
-    """They are known only once the whole log has been read."""
+    """Return whether the filter admits the models, which are known only once the whole log is read."""
     return not only.model or any(fnmatch(name, f"*{only.model}*") for name in models)
 
 
@@ -71,17 +71,17 @@ class Log(Struct, gc=False):
     """The checkout that it ran in."""
 
 
-Family = list[Log]
+SessionLogs = list[Log]
 """A session's own log, then its subagents'."""
 
 
-class Found(Struct, frozen=True):
-    families: list[Family]
+class FoundLogs(Struct, frozen=True):
+    families: list[SessionLogs]
     unread: list[str]
 
 
 def checkouts(world: World) -> list[str]:
-    """The repository's root and each of its worktrees."""
+    """Return the repository's root and each of its worktrees."""
     main = main_checkout(world.disk, world.root)
     folder = join(main, ".git", "worktrees")
     pointers = (
@@ -91,8 +91,8 @@ def checkouts(world: World) -> list[str]:
     return list(dict.fromkeys([world.root, main, *others]))
 
 
-def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], index: Index) -> Found:
-    """A file that was named must be a log. In a folder, other files are listed as unread."""
+def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], index: Index) -> FoundLogs:
+    """Find the logs. A file that was named must be one; in a folder, other files are listed as unread."""
     named = dict.fromkeys(os.path.abspath(path) for path in paths)
     roots = checkouts(world)
     masked = cache(partial(redact, env=world.to_mask))
@@ -123,7 +123,7 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     unread = [cause.replace(_printable(file), world.shown(file)) for file, cause in sorted(failures.items())]
     if unread and not ours and named:
         raise InputError(unread[0])
-    return Found(_families(ours), unread)
+    return FoundLogs(_families(ours), unread)
 
 
 def _in_paths(world: World, paths: list[str]) -> Iterator[str]:
@@ -166,7 +166,7 @@ def _logs_in(file: str, index: Index, masked: Callable[[str], str]) -> list[Log]
 
 
 def _with_headers(logs: list[Log], masked: Callable[[str], str]) -> Iterator[tuple[Log, Header | str]]:
-    """Each with its header, or with why it has none."""
+    """Yield each log with its header, or with why it has none."""
     if not logs:
         return
     from heeded.read.workers import MAX_JOBS, in_parallel
@@ -183,19 +183,19 @@ def _with_headers(logs: list[Log], masked: Callable[[str], str]) -> Iterator[tup
 
 
 def _stored(header: Header, masked: Callable[[str], str], agent: str) -> Header:
-    """With what it takes to choose and to join logs."""
+    """Return a header masked, and with only what it takes to choose and to join logs."""
     cwd, branch = tidied(header).cwd and masked(header.cwd or ""), header.branch and masked(header.branch)
     parent = header.parent and _printable(header.parent)
     return replace(header, path="", agent=agent, parent=parent, cwd=cwd, branch=branch, version=None, models=[])
 
 
 def _printable(text: str) -> str:
-    """A file's name need not be UTF-8."""
+    """Return text that can be encoded. A file's name need not be UTF-8."""
     return text.encode(errors="replace").decode()
 
 
-def _families(logs: list[Log]) -> list[Family]:
-    """A subagent whose parent is not at hand stands alone."""
+def _families(logs: list[Log]) -> list[SessionLogs]:
+    """Group each session's log with its subagents'. A subagent without its parent stands alone."""
     parents = {log.header.parent for log in logs} - {None}
     by_id = {
         (log.header.agent, log.header.id): log

@@ -22,7 +22,7 @@ class MatchedFiles:
         self._files = files
 
     def reached(self, target: Target) -> str | None:
-        """The path by which the target reaches such a file, if it does."""
+        """Return the path by which the target reaches such a file, if it does."""
         path = target.path.replace(UNKNOWN, "*")
         if target.entry and (target.path.endswith("/") or self._is_folder(path)):
             path = f"{path.rstrip('/')}/{target.entry.replace(UNKNOWN, _SOME_NAME)}".lstrip("/")
@@ -37,7 +37,7 @@ class MatchedFiles:
 
     @cached_property
     def folder_names(self) -> set[str]:
-        """The names of the folders that hold such files. Of a name with spaces, its last word."""
+        """Return the names of the folders that hold such files. Of a name with spaces, its last word."""
         return {re.split(r"[ /]", folder)[-1] for folder in self._folders}
 
     def _is_named(self, path: str, may_be_folder: bool) -> bool:
@@ -53,7 +53,7 @@ class MatchedFiles:
 
     @cached_property
     def _examples(self) -> list[list[str]]:
-        """The files that match, as names. A pattern that none matches stands for one that is gone, or ignored."""
+        """Return the matching files, as names. A pattern that none matches stands for one that is gone or ignored."""
         found = list(filter(self._matches, self._files))
         for pattern in self._patterns:
             if not pattern.startswith("!") and not any(map(gitignore_matcher((pattern,)), found)):
@@ -67,7 +67,7 @@ class MatchedFiles:
 
 
 def _lies_at(file: list[str], parts: list[str], target: Target) -> bool:
-    """Whether the file is one that the path's parts match or, where that is meant, lies below one."""
+    """Return whether the file is one that the path's parts match or, where that is meant, lies below one."""
     if len(file) < len(parts) or (len(file) > len(parts) and not target.below):
         return False
     for name, part in zip(file, parts, strict=False):

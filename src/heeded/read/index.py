@@ -58,7 +58,7 @@ class Index:
         self._close()
 
     def take(self, kind: Kind, log: str, stamp: str, shape: type[T]) -> T | None:
-        """An entry is given once, to free its memory. One that holds a secret which is known by now is stale."""
+        """Return an entry once, to free its memory. One that holds a secret which is known by now is stale."""
         stored, value = self._unasked.pop(key := _key(kind, log), (None, b""))
         if stored == stamp.encode() and not (self._secrets and any(secret in value for secret in self._secrets)):
             try:
@@ -69,7 +69,7 @@ class Index:
         return None
 
     def put(self, kind: Kind, log: str, stamp: str, value: bytes) -> None:
-        """`value` is MessagePack."""
+        """Store an entry, given as MessagePack."""
         if self._connection:
             row = (_key(kind, log), stamp.encode(), value)
             self._unsaved.append((*row, _checksum(*row)))
@@ -78,7 +78,7 @@ class Index:
                 self._save()
 
     def forget(self, is_gone: Callable[[str], bool]) -> None:
-        """Quotations from a log do not outlive it."""
+        """Drop the entries of logs that are gone, so that no quotation outlives its log."""
         self._obsolete += [key for key in self._unasked if is_gone(os.fsdecode(key.partition(b" ")[2]))]
 
     def _attempt(self, step: Callable[[], None]) -> None:

@@ -94,7 +94,7 @@ class Loads:
         self._world_at = lru_cache(maxsize=2)(self._as_it_was)
 
     def of(self, header: Header, folder: str, first_message: str, time: float | None) -> SessionLoads:
-        """`folder` is where the session started, from the project's root."""
+        """Return a session's loads. `folder` is where it started, from the project's root."""
         return SessionLoads(
             lambda: self._predicted(header.agent, header.version, folder, self._texts_at(time)),
             partial(self._stored, header, first_message),
@@ -127,7 +127,7 @@ class Loads:
 
     @cached_property
     def _records(self) -> dict[object, list[LoadRecord]]:
-        """By the id of the run, and by its agent and first message."""
+        """Return the stored records by the id of the run, and by its agent and first message."""
         records: dict[object, list[LoadRecord]] = {}
         for entry in Store(self._world.env).each():
             if isinstance(entry, StoredRecord) and (run := entry.record.run) and entry.record.evidence != "predicted":

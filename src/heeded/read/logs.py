@@ -42,7 +42,7 @@ def databases() -> dict[str, SessionDatabase]:
 
 
 def read_header(path: str) -> Header:
-    """As much as the start of the log says."""
+    """Return as much of the header as the start of the log holds."""
     header = Header(path=path)
     for _ in islice(read_log(header, _HEADER_BYTES), _EVENTS_TO_A_HEADER):
         if header.cwd:
@@ -51,7 +51,7 @@ def read_header(path: str) -> Header:
 
 
 def read_log(header: Header, buffer: int = CHUNK) -> Iterator[Event]:
-    """The events of the file at `header.path`. `header` is complete once they have all been taken."""
+    """Yield the events of the file at `header.path`. `header` is complete once they have all been taken."""
     database, mark, session = header.path.rpartition(IN_DATABASE)
     if mark and os.path.isfile(database):
         ((header.agent, reader),) = databases().items()
@@ -73,7 +73,7 @@ def read_log(header: Header, buffer: int = CHUNK) -> Iterator[Event]:
 
 
 def tidied(header: Header) -> Header:
-    """Without values that no folder, version, branch or time can have."""
+    """Return the header without values that no folder, version, branch or time can have."""
     cwd = header.cwd
     header.cwd = cwd if cwd and len(cwd) <= _LONGEST_PATH and "\0" not in cwd else None
     header.started = checked_time(header.started)

@@ -38,7 +38,7 @@ def without_numbers(output: str) -> str:
 
 
 def lines_in(document: PreparedText, output: str, named: bool) -> set[int]:
-    """Lines that could come from anywhere count only beside one that could not.
+    """Return the lines that stand in an output. One that could come from anywhere needs a telling neighbour.
 
     Where nothing names the document, two telling lines are needed; one could be a quotation.
     """
@@ -71,7 +71,7 @@ def _rows(output: str) -> list[str]:
 
 
 def _forms(row: str) -> tuple[int | None, list[str]]:
-    """The line number that the row seems to carry, and the row with each possible prefix taken off."""
+    """Return the line number that the row seems to carry, and the row with each possible prefix taken off."""
     numbered, marked = _NUMBERED.match(row), _MARKED.match(row)
     forms = [trim(row)]
     forms += [trim(row[match.end() :]) for match in (numbered, marked) if match]

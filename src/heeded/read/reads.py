@@ -52,7 +52,7 @@ def text_sha(text: str) -> str:
 
 
 def is_too_long(result: str) -> bool:
-    """Whether a part of a tool's result is not searched."""
+    """Return whether a part of a tool's result is not searched."""
     return len(result) > MAX_ROWS and (len(result) > MAX_CHARACTERS or result.count("\n") > MAX_ROWS)
 
 
@@ -88,7 +88,9 @@ class ReadFinder:
             return ()
         listed, unnamed = ([path for path in paths if path not in asked] for paths in (listed, unnamed))
         runs = kind == "shell" or "exec_command" in request
-        via: Route = "skill" if kind == "skill" else "search" if searches else "shell" if runs else "other"
+        via: Route = "shell" if runs else "other"
+        if kind == "skill" or searches:
+            via = "skill" if kind == "skill" else "search"
         reads = list(self._matches(asked, [], text, result, via, result.as_sent))
         via = "command" if via == "shell" and not re.search(r"\b(?:cat|head|tail|sed|awk)\b", request) else via
         # Of a search's rows that start with a file's name, only its own count for it.
@@ -112,7 +114,7 @@ class ReadFinder:
         return list(self._matches([path for path in paths if path in self._texts], [], text, event, "import", True))
 
     def _quoted_in(self, text: str, numbered: bool) -> list[str]:
-        """The documents of which it holds a telling line. It takes two of them to count."""
+        """Return the documents of which it holds a telling line. It takes two of them to count."""
         if len(text) <= 2 * TELLING_LENGTH:
             return []
         text = _with_line_feeds(text)
@@ -120,7 +122,7 @@ class ReadFinder:
         return sorted({path for line in hits for path in self._by_line[line]}) if hits else []
 
     def _at(self, file: str) -> list[str]:
-        """The documents that a path may mean. It may be of another checkout, or go through a link."""
+        """Return the documents that a path may mean. It may be of another checkout, or go through a link."""
         parts = file.replace("\\", "/").split("/")
         same_name = self._by_name.get(parts[-1], [])
         return [path for path in same_name if len(parts) == 1 or "/" not in path or path.split("/")[-2] == parts[-2]]
@@ -161,7 +163,7 @@ class ReadFinder:
 
 
 def _arrival(document: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
-    """How many of its lines came, which, of how many, and whether that is all of its text."""
+    """Return how many of a document's lines came, which, of how many, and whether that is all of its text."""
     return (_match if len(output) > _LONGEST_REMEMBERED else _remembered_match)(document, output, named)
 
 
@@ -172,7 +174,7 @@ def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]
 
 
 def _lines_by_parts(text: str, output: str, named: bool) -> set[int]:
-    """Agents count no line at a lone carriage return, but some tools turn it into a line feed."""
+    """Return the lines found in a file with lone carriage returns, which some tools turn into line feeds."""
     parts = prepared(_with_line_feeds(text))
     found = lines_in(parts, _with_line_feeds(output), named)
     lines, first = set(), 1
@@ -194,7 +196,7 @@ def _with_line_feeds(text: str) -> str:
 
 @lru_cache(maxsize=128)
 def _moved(lines: Ranges, then: str, today: str) -> Ranges | None:
-    """Where the text of some lines stands today; None if the document is the same."""
+    """Return where the text of some lines stands today; None if the document is the same."""
     before, now = prepared(then), prepared(today)
     if before.lines == now.lines:
         return None
@@ -207,7 +209,7 @@ _remembered_match = lru_cache(maxsize=128)(_match)
 
 
 def _rows_of(output: str, path: str) -> str:
-    """A search prints a file's name before each row, or once above them."""
+    """Return a search's rows for one file. It prints the name before each row, or once above them."""
     name, kept, inside_it = os.path.basename(path), [], False
     for row in output.split("\n", MAX_ROWS) if name in output else ():
         if heading := re.fullmatch(r"(?:File: )?(\S+\.\w+):?", row):

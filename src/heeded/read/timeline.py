@@ -62,7 +62,7 @@ class Run(NamedTuple):
 
     @property
     def passed(self) -> bool | None:
-        """None where the exit code is not in the log, or is another command's."""
+        """Return whether it exited 0; None where the exit code is not in the log, or is another command's."""
         code = self.entry.result.exit_code if self.entry.result else None
         if code is None or not self.command.decides_success:
             return None
@@ -89,7 +89,7 @@ class FileWrite(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _telling_name(pattern: str) -> str:
-    """What one name in every path that it matches holds."""
+    """Return a piece of a name that every path which matches the pattern holds."""
     return max((name for word in literal_words(pattern) for name in word.split("/")), key=len, default="")
 
 
@@ -161,11 +161,11 @@ class Timeline:
         return [plain(text) for _, text in self.prompts]
 
     def changes(self, patterns: Sequence[str] = ()) -> Iterator[FileWrite]:
-        """Files of the project that a tool or a shell command changed, or was refused to. With no patterns, any."""
+        """Yield the writes to the project's files, refused ones too. With no patterns, any file counts."""
         return (change for entry, call in self._that_may_change(patterns) for change in self._to(patterns, entry, call))
 
     def last_changes(self, patterns: Sequence[str], places: Iterable[Position]) -> Iterator[FileWrite | None]:
-        """Before each of the ascending places, the last change that was not refused. Earlier ones need no parsing."""
+        """Yield the last write before each of the ascending positions. Earlier ones need no parsing."""
         writers, start, last = self._that_may_change(patterns), 0, None
         for place in places:
             end = bisect_right(writers, place[0], key=lambda writer: writer[0].index)
@@ -182,12 +182,12 @@ class Timeline:
 
     @cached_property
     def some_change(self) -> Entry | None:
-        """A late one. An edit tool's needs no parsing."""
+        """Return a late change, by preference an edit tool's, which needs no parsing."""
         edits = (entry for entry, call in reversed(self._writers) if call.changes and self._changes_of(entry, call))
         return next(edits, None) or self.last_change
 
     def _that_may_change(self, patterns: Sequence[str]) -> list[tuple[Entry, Call]]:
-        """A quick test, to spare the parser: each name in a path comes from the call or from its folder."""
+        """Return the calls that name such a file or run in its folder. This quick test spares the parser."""
         names = {_telling_name(pattern) for pattern in patterns}
         if not names or any(name in self._cwd for name in names):
             return self._writers
@@ -244,7 +244,7 @@ class Timeline:
         return next(found, None)
 
     def unclear(self, patterns: Sequence[str]) -> list[Entry]:
-        """Shell calls that may have run such a command, for all that can be told."""
+        """Return the shell calls that may have run such a command, for all that can be told."""
         return [
             entry
             for entry, script in self._that_may_run(patterns)
@@ -252,7 +252,7 @@ class Timeline:
         ]
 
     def _that_may_run(self, patterns: Sequence[str]) -> Iterator[tuple[Entry, Script]]:
-        """A quick test, to spare the parser."""
+        """Yield the shell calls that hold such a command's words. This quick test spares the parser."""
         words = [each for each in set(map(telling_words, patterns)) if each[1] in self._all_commands]
         found = [
             call
@@ -273,7 +273,7 @@ class Timeline:
         return self._scripts[line]
 
     def touches(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str | None]]:
-        """Calls that change such a file, also through a folder or a wildcard. The path is None if one only may have."""
+        """Yield the calls that change such a file, by any route. The path is None if one only may have."""
         files = self.files.matched(patterns)
         naming = {entry for entry, _ in self._that_may_change(patterns)}
         for entry, call in self._writers:
@@ -292,7 +292,7 @@ class Timeline:
                     yield entry, None
 
     def _may_reach_unnamed(self, files: MatchedFiles, line: str) -> bool:
-        """A quick test, to spare the parser: only a wildcard, a folder above or a patch reaches a file unnamed."""
+        """Return whether a line has a wildcard, a folder above or a patch. Only these reach a file unnamed."""
         if _REACHES_FAR.search(line):
             return True
         names = _LAST_NAME.findall(line)
@@ -303,7 +303,7 @@ class Timeline:
         return {".", "..", *re.split(r"[ /]", self.root or "")}
 
     def _changed_by(self, command: Command, call: Call) -> Iterator[Target]:
-        """With the files of each patch that can be read in its place."""
+        """Yield what a command changes. A patch that can be read stands for its files."""
         for target in changed(command):
             text = self.files.patch_text(self._absolute(target.path, call.cwd)) if target.is_patch else None
             if text is None:
@@ -325,7 +325,7 @@ class Timeline:
         return files.reached(target._replace(path=f"{path}/" if path and target.path.endswith("/") else path))
 
     def looks_at(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str]]:
-        """Calls that name such a file to the read tool, or to a program that prints files."""
+        """Yield the calls that name such a file to the read tool, or to a program that prints files."""
         files = self.files.matched(patterns)
         for entry in self.entries:
             if not isinstance(call := entry.event, Call):
@@ -357,7 +357,7 @@ class Timeline:
         return os.path.normpath(file if file.startswith("/") else os.path.join(self._cwd, cwd or ".", file))
 
     def compacted(self, thread: str, start: int, end: int) -> bool:
-        """Whether a thread's history was replaced from the entry `start` up to, but not at, `end`."""
+        """Return whether a thread's history was replaced from the entry `start` up to, but not at, `end`."""
         places = self._compactions.get(thread, [])
         return bisect_left(places, start) < bisect_left(places, end)
 

@@ -1,7 +1,7 @@
 """What `show` and `why` print."""
 
 from heeded.loaded.show import Shown
-from heeded.model.instructions import Count
+from heeded.model.instructions import SessionCount
 from heeded.project.wording import counted, lines_named
 from heeded.render.style import Style, safe, safe_lines
 from heeded.trace.why import AgentTrace, Explanation
@@ -60,7 +60,7 @@ def _verdict(verdict: AgentTrace, path: str, style: Style) -> list[str]:
     return style.wrap(text, _MARGIN, f"  {verdict.agent:<9} {status}", _TONES.get(verdict.status))
 
 
-def _read_sentence(read: Count, earlier: int) -> str:
+def _read_sentence(read: SessionCount, earlier: int) -> str:
     if not read.of:
         return f"Whether it reached the model is unknown for {counted(read.unknown, 'session')}."
     sentence = f"It reached the model in {read.sessions} of {counted(read.of, 'session')}"
@@ -69,7 +69,7 @@ def _read_sentence(read: Count, earlier: int) -> str:
     return f"{sentence}; for {read.unknown} more that is unknown." if read.unknown else f"{sentence}."
 
 
-def _followed_sentence(followed: Count | None) -> str:
+def _followed_sentence(followed: SessionCount | None) -> str:
     if followed is None:
         return "No rule checks whether it was followed."
     if followed.of:

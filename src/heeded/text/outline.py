@@ -26,7 +26,7 @@ Form = Literal["heading", "underlined", "paragraph", "item", "table_head", "row"
 
 @lru_cache(maxsize=4096)
 def code_blocks(text: str) -> tuple[tuple[int, int], ...]:
-    """The offsets at which each fenced block starts and ends."""
+    """Return the offsets at which each fenced block starts and ends."""
     blocks = []
     opening = None
     for fence in _fences(text):
@@ -39,7 +39,7 @@ def code_blocks(text: str) -> tuple[tuple[int, int], ...]:
 
 
 def _fences(text: str) -> Iterator[re.Match[str]]:
-    """Searching for the marks first is ten times as fast as trying each line."""
+    """Yield the fence lines. Searching for the marks first is ten times as fast as trying each line."""
     starts = set()
     for mark in ("```", "~~~"):
         found = text.find(mark)
@@ -52,7 +52,7 @@ def _fences(text: str) -> Iterator[re.Match[str]]:
 
 @lru_cache(maxsize=4096)
 def prose(text: str) -> str:
-    """The text with its fenced blocks blanked. Every offset and line number stays."""
+    """Return the text with its fenced blocks blanked. Every offset and line number stays."""
     parts, position = [], 0
     for start, end in code_blocks(text):
         parts += [text[position:start], "\n".join(" " * len(line) for line in text[start:end].split("\n"))]
@@ -61,7 +61,7 @@ def prose(text: str) -> str:
 
 
 def headings_around(text: str, line: int) -> tuple[str | None, list[str]]:
-    """The heading of the section that a line lies in, unless it starts one; and the headings from that line on."""
+    """Return the heading of a line's section, unless the line starts one; and the headings from that line on."""
     text = prose(text)
     rest = text.split("\n", line - 1)[-1]
     before, after = (
@@ -72,12 +72,12 @@ def headings_around(text: str, line: int) -> tuple[str | None, list[str]]:
 
 @lru_cache(maxsize=1024)
 def count_as_published(text: str) -> int:
-    """The leanharness study's count: lines that open with a number, a bullet, or a heading of level 1 to 3."""
+    """Count as the leanharness study does: lines that open with a number, a bullet, or a heading of level 1 to 3."""
     return len(_PUBLISHED_ITEM.findall(text))
 
 
 def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
-    """The words before and after a stretch of text, to the edges of its sentence, list item or table row."""
+    """Return the words before and after a stretch of text, to the edges of its sentence, list item or row."""
     first = max(0, start - _LONGEST_SENTENCE)
     line = text.rfind("\n", first, start)
     if line >= 0 and _SENTENCE_EDGE.match(text, line, start):
@@ -86,7 +86,7 @@ def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
     return before, _SENTENCE_EDGE.split(text[end : end + _LONGEST_SENTENCE], maxsplit=1)[0]
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """`text` is its lines joined by spaces, without the mark of an item or a heading. A code block has none."""
 
     form: Form
@@ -103,13 +103,13 @@ class Block(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def blocks(text: str) -> tuple[Block, ...]:
+def blocks(text: str) -> tuple[TextBlock, ...]:
     """Return the blocks in order. Front matter and HTML comments are in none."""
     return tuple(sorted([*_text_blocks(text), *_code_blocks(text)], key=lambda block: block.first))
 
 
-def _text_blocks(text: str) -> list[Block]:
-    found: list[Block] = []
+def _text_blocks(text: str) -> list[TextBlock]:
+    found: list[TextBlock] = []
     form: Form = "paragraph"
     parts: list[str] = []
     first = last = 0
@@ -119,7 +119,7 @@ def _text_blocks(text: str) -> list[Block]:
         if parts and (item or not is_prose):
             words = " ".join(parts)
             is_underlined = form == "paragraph" and len(parts) == 2 and _UNDERLINED.fullmatch(words)
-            found.append(Block("underlined" if is_underlined else form, first, last, words))
+            found.append(TextBlock("underlined" if is_underlined else form, first, last, words))
             parts = []
         if is_prose:
             if not parts:
@@ -127,9 +127,9 @@ def _text_blocks(text: str) -> list[Block]:
             parts.append(line[item.end() :] if item else line)
             last = number
         elif line.startswith("#"):
-            found.append(Block("heading", number, number, line.strip("# ")))
+            found.append(TextBlock("heading", number, number, line.strip("# ")))
         elif line.strip("|:- \t"):
-            found.append(Block("row", number, number, line))
+            found.append(TextBlock("row", number, number, line))
         elif "-" in line and found and found[-1][:2] == ("row", number - 1):
             found[-1] = found[-1]._replace(form="table_head")
     return found
@@ -146,9 +146,9 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
                 yield number, line.strip().lstrip("\ufeff> ")
 
 
-def _code_blocks(text: str) -> Iterator[Block]:
+def _code_blocks(text: str) -> Iterator[TextBlock]:
     line, position = 1, 0
     for start, end in code_blocks(text):
         first = line + text.count("\n", position, start)
         line, position = first + text.count("\n", start, end), end
-        yield Block("code", first, line - 1 if text[end - 1] == "\n" else line)
+        yield TextBlock("code", first, line - 1 if text[end - 1] == "\n" else line)

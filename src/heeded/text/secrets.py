@@ -223,7 +223,8 @@ def _assigned(text: str) -> Iterator[Span]:
             name = name[1:]
         if (not sign and not name.startswith("--")) or (sign == ">" and before != "<") or not is_secret(name):
             continue
-        if span := _value(text, after.end(), name, "&" if before in ("?", "&") else "<" * (sign == ">"), sign):
+        stop = {"?": "&", "&": "&"}.get(before, "<" if sign == ">" else "")
+        if span := _value(text, after.end(), name, stop, sign):
             yield span
             done = span[1]
 

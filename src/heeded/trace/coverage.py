@@ -96,10 +96,16 @@ def _kind(loads: Mapping[str, Load]) -> Kind:
     return best.kind if best else "document"
 
 
-def _place(path: str, kind: Kind, loads: Mapping[str, Load]) -> tuple[bool, int, bool, int, str]:
-    group = 0 if kind in STANDING_KINDS else 1 if kind == "document" else 2
+def _place(path: str, kind: Kind, loads: Mapping[str, Load]) -> tuple[object, ...]:
     at_start = any(load.reached for load in loads.values())
-    return path.startswith(("~", "/", "<")), group, not at_start, path.count("/"), path
+    return (
+        path.startswith(("~", "/", "<")),
+        kind not in STANDING_KINDS,
+        kind != "document",
+        not at_start,
+        path.count("/"),
+        path,
+    )
 
 
 def is_withheld(world: World, path: str) -> bool:

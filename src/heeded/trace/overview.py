@@ -21,7 +21,7 @@ from heeded.model.instructions import Instruction, InstructionStatus
 from heeded.model.record import SCHEMA, Evidence
 from heeded.model.rules import Verdict
 from heeded.on_disk.files import STANDING_KINDS
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.instructions import InstructionSet
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.discovery import SessionFilter
 from heeded.system.paths import StrPath, shortener
@@ -35,6 +35,7 @@ MAX_INSTRUCTIONS = 25_000
 _PERSONAL = "a rule in a personal file"
 _SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
 Unit = Literal["day", "week", "month"]
+_UNITS: dict[Unit, float] = {"day": 14, "week": 112, "month": float("inf")}
 T = TypeVar("T")
 
 
@@ -63,7 +64,7 @@ class Period(Struct, frozen=True, kw_only=True):
     followed: Rate
 
 
-class Excerpt(Struct, frozen=True):
+class VerdictExcerpt(Struct, frozen=True):
     agent: str
     started: str | None
     verdict: Verdict
@@ -88,7 +89,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     files: tuple[FileCoverage, ...]
     documents: tuple[DocumentSummary, ...]
     rules: tuple[RuleSummary, ...]
-    excerpts: dict[str, tuple[Excerpt, ...]]
+    excerpts: dict[str, tuple[VerdictExcerpt, ...]]
     """For each rule, the latest sessions that went against it, and the latest that followed it."""
     unit: Unit
     trend: tuple[Period, ...]
@@ -112,7 +113,7 @@ def overview(
     return overview_of(project, scope.instructions, audit_of(scope, setup, logs, only, index, progress, announce))
 
 
-def overview_of(project: Project, instructions: Instructions, audit: Audit) -> Overview:
+def overview_of(project: Project, instructions: InstructionSet, audit: Audit) -> Overview:
     world, scan, sessions = project.world, report_of(project), audit.conversations
     used = {*scan.in_use, *(session.agent for session in sessions)}
     views = [view for view in project.views if view.name in used] or project.views
@@ -131,7 +132,7 @@ def overview_of(project: Project, instructions: Instructions, audit: Audit) -> O
     dated = [(day, session) for session in sessions if (day := _day(session))]
     days = sorted(day for day, _ in dated)
     span = (days[-1] - days[0]).days if days else 0
-    unit: Unit = "day" if span < 14 else "week" if span < 112 else "month"
+    unit = next(unit for unit, longest in _UNITS.items() if span < longest)
     return Overview(
         project=os.path.basename(world.root) or world.root,
         agents=tuple(agents),
@@ -176,13 +177,13 @@ def _shown_rule(world: World, rule: RuleSummary, number: int) -> RuleSummary:
 
 
 def _private(world: World, value: T) -> T:
-    """With secrets masked, and paths from the repository or from `~`."""
+    """Return a value with secrets masked, and with paths from the repository or from `~`."""
     masked: T = redact_all(value, world.to_mask, shortener({world.home: "~/", world.root: ""}))
     return masked
 
 
 def _without_outside_text(world: World, scan: Report) -> Report:
-    """Findings and details can quote their file."""
+    """Return the scan without the findings' and details' quotations of files outside the repository."""
     findings = (
         replace(one, message=f"{one.path} has a finding [{one.check}].", fix=_SEE_SCAN)
         if is_withheld(world, one.path)
@@ -226,14 +227,14 @@ def _followed(sessions: Sequence[Session]) -> Rate:
     return rate(outcomes["followed"], outcomes["followed"] + outcomes["violated"])
 
 
-def _excerpts(rule: int, sessions: Sequence[Session]) -> Iterator[Excerpt]:
+def _excerpts(rule: int, sessions: Sequence[Session]) -> Iterator[VerdictExcerpt]:
     room = {"violated": MAX_BROKEN, "not_loaded": MAX_FOLLOWED, "followed": MAX_FOLLOWED}
     for session in reversed(sessions):
         verdict = session.verdicts[rule]
         kind = "not_loaded" if verdict.not_loaded else verdict.outcome
         if verdict.exhibits and room.get(kind):
             room[kind] -= 1
-            yield Excerpt(session.agent, session.started, verdict)
+            yield VerdictExcerpt(session.agent, session.started, verdict)
 
 
 def _day(session: Session) -> date | None:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from heeded.followed.audit.results import Audit, RuleSummary, Session
 from heeded.loaded.status import BEST_FIRST, LoadedFile
 from heeded.loaded.survey import Project, View
-from heeded.model.instructions import Count, Instruction, InstructionStatus, LoadStatus, Place, Stage
+from heeded.model.instructions import Instruction, InstructionStatus, LoadStatus, Place, SessionCount, Stage
 from heeded.model.record import Ranges
 from heeded.model.rules import Outcome
-from heeded.on_disk.files import Part, worded
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.files import ParsedInstruction, worded
+from heeded.on_disk.instructions import InstructionSet
 from heeded.on_disk.pointers import graph
 from heeded.project.secrets import masked_file
 from heeded.text.lines import numbers, split
@@ -23,7 +23,7 @@ from heeded.text.secrets import MASK
 class Tracer:
     """Joins a project's loads with an audit of its sessions. Without an audit, it knows the first two stages."""
 
-    def __init__(self, project: Project, instructions: Instructions, audit: Audit | None) -> None:
+    def __init__(self, project: Project, instructions: InstructionSet, audit: Audit | None) -> None:
         self.instructions = instructions
         self._project, self._audit = project, audit
         self._views = {view.name: view for view in project.views}
@@ -79,12 +79,12 @@ class Tracer:
         world = self._project.world
         return [line.removesuffix("\r") for line in split(masked_file(path, world.readable(path), world.to_mask))]
 
-    def _parts_by_line(self, path: str) -> dict[int, Part]:
+    def _parts_by_line(self, path: str) -> dict[int, ParsedInstruction]:
         parts = worded(self.instructions.files[path], "\n".join(self.masked_lines(path))).values()
         return {part.lines[0][0]: part for part in parts}
 
     def _first_failure(
-        self, view: View, path: str, loaded: LoadStatus, read: Count | None, followed: Count | None
+        self, view: View, path: str, loaded: LoadStatus, read: SessionCount | None, followed: SessionCount | None
     ) -> Stage | None:
         # A document is not meant to be loaded, but to be opened.
         is_offered = path in self._offered(view.name)
@@ -103,14 +103,14 @@ class Tracer:
     def _loaded(self, agent: str, path: str) -> LoadedFile:
         return LoadedFile(self._project, self._views[agent], path)
 
-    def _sessions(self, agent: str | None) -> "SessionCounts":
+    def _sessions(self, agent: str | None) -> "SessionTally":
         """Return the counts over one agent's sessions, or with None over all."""
         audit = self._audit
         sessions = [one for one in audit.conversations if agent in (None, one.agent)] if audit else []
-        return SessionCounts(sessions, audit.files if audit else ())
+        return SessionTally(sessions, audit.files if audit else ())
 
 
-class SessionCounts:
+class SessionTally:
     """Counts over some sessions. Those that saw the same lines of a file are counted together."""
 
     def __init__(self, sessions: Sequence[Session], searched: Iterable[str]) -> None:
@@ -127,7 +127,7 @@ class SessionCounts:
         self._searched = set(searched)
         self._selections = cache(self._group)
 
-    def having(self, places: Sequence[Place]) -> Count:
+    def having(self, places: Sequence[Place]) -> SessionCount:
         """Count the sessions that got all the lines of one of the places."""
         wanted = [numbers(place.lines) for place in places]
         return self._count(
@@ -135,28 +135,28 @@ class SessionCounts:
             for lines, is_unsure, sessions in self._selections(tuple(place.path for place in places))
         )
 
-    def opening(self, path: str) -> Count:
+    def opening(self, path: str) -> SessionCount:
         """Count the sessions that got any line of a file."""
         return self._count(
             (bool(lines[0]), is_unsure, number) for lines, is_unsure, number in self._selections((path,))
         )
 
-    def following(self, rules: Sequence[str]) -> Count | None:
+    def following(self, rules: Sequence[str]) -> SessionCount | None:
         """Count the sessions that broke none of the rules, of those in which one applied."""
         if not (rules and self._sessions):
             return None
         outcomes = [set(each) for each in zip(*(self._outcomes[rule] for rule in rules), strict=True)]
         kept = ["violated" not in each for each in outcomes if each & {"followed", "violated"}]
-        return Count(sum(kept), len(kept), sum(each - {"not_applicable"} == {"unknown"} for each in outcomes))
+        return SessionCount(sum(kept), len(kept), sum(each - {"not_applicable"} == {"unknown"} for each in outcomes))
 
-    def _count(self, groups: Iterable[tuple[bool, bool, int]]) -> Count:
+    def _count(self, groups: Iterable[tuple[bool, bool, int]]) -> SessionCount:
         had = unknown = 0
         for has_it, is_unsure, sessions in groups:
             if has_it:
                 had += sessions
             elif is_unsure:
                 unknown += sessions
-        return Count(had, self.total - unknown, unknown)
+        return SessionCount(had, self.total - unknown, unknown)
 
     def _group(self, paths: tuple[str, ...]) -> list[tuple[list[set[int]], bool, int]]:
         """Return each selection of the files' lines, whether more may have come, and how many sessions got it."""

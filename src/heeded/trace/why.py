@@ -13,7 +13,7 @@ from heeded.loaded.findings.links import RESTORE_LINK
 from heeded.loaded.instruction_files import instruction_files, with_ids
 from heeded.loaded.survey import Project, View, survey
 from heeded.model.errors import InputError
-from heeded.model.instructions import Count, Instruction, InstructionStatus, Place
+from heeded.model.instructions import Instruction, InstructionStatus, Place, SessionCount
 from heeded.model.record import SCHEMA, Evidence, Status
 from heeded.on_disk.pointers import graph
 from heeded.project.setup import DEFAULT, Setup, from_folder
@@ -39,9 +39,9 @@ class AgentTrace(Struct, frozen=True, kw_only=True):
     reason: str | None
     explanation: str
     fix: str | None = None
-    read: Count | None = None
+    read: SessionCount | None = None
     """The past sessions in which it reached the model; None if there are none of this agent."""
-    followed: Count | None = None
+    followed: SessionCount | None = None
     """Of the sessions in which its rule applied; None if no rule checks it."""
     instruction: InstructionStatus | None = None
     """The status of the whole instruction that the line is a part of."""

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from heeded.agents import agent_names
 from heeded.loaded.findings.collect import settle
-from heeded.loaded.findings.folder_groups import Alike, alike_folders
+from heeded.loaded.findings.folder_groups import FolderGroup, folder_groups
 from heeded.loaded.findings.subfolders import check_groups
 from heeded.loaded.survey import survey
 from heeded.system.inventory import Inventory
@@ -98,9 +98,9 @@ def project_of(tree, files):
 @pytest.mark.parametrize("seed", [*range(10), 116])
 def test_the_fullest_of_alike_folders_speaks_for_the_rest(tree, seed):
     project = project_of(tree, monorepo(seed))
-    groups = alike_folders(project)
+    groups = folder_groups(project)
     assert len(groups) < len(project.start_folders)
-    one_by_one = settle(project, check_groups(project, [Alike([each], [each]) for each in project.start_folders]))
+    one_by_one = settle(project, check_groups(project, [FolderGroup([each], [each]) for each in project.start_folders]))
     assert one_by_one[0]
     assert settle(project, check_groups(project, groups)) == one_by_one
 
@@ -108,9 +108,9 @@ def test_the_fullest_of_alike_folders_speaks_for_the_rest(tree, seed):
 def test_plain_packages_make_one_group_however_many(tree):
     files = {f"packages/p{n}/{path}": content for n in range(60) for path, content in usual(f"p{n}")[3].items()}
     files["packages/p7/AGENTS.md"] = text("large", 9000)
-    (group,) = alike_folders(project_of(tree, files))
+    (group,) = folder_groups(project_of(tree, files))
     assert len(group.folders) == 60
-    assert group.fullest[0].endswith("/p7")
+    assert group.largest[0].endswith("/p7")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from heeded.followed.audit.period import Period
+from heeded.followed.audit.period import FilesAtTime
 from heeded.followed.audit.results import Analysis, DocumentRead, LogSummary, Remark, Session, Use
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.rules.judge import judge
@@ -36,7 +36,7 @@ class ReadSession(NamedTuple):
 
     digests: list[Digest]
     timeline: Timeline
-    period: Period
+    period: FilesAtTime
     loads: SessionLoads
     doubts: dict[str, str]
     """For some files, why their text of that time is unknown."""
@@ -62,7 +62,7 @@ class Analyser:
         self._roots = checkouts(world)
         self._loads = Loads(world, (*targets.sources, *targets.skills, *history.former), history)
         self._seen = SeenFinder(scope.instructions, history)
-        self._period = lru_cache(maxsize=4)(partial(Period, scope))
+        self._period = lru_cache(maxsize=4)(partial(FilesAtTime, scope))
         self._masked = lru_cache(maxsize=1024)(
             lambda name: redact(name[: 4 * _LONGEST_NAME], self._env)[:_LONGEST_NAME]
         )
@@ -215,13 +215,13 @@ def _by_a_tool(reads: list[tuple[Entry, Read]]) -> bool:
 
 @lru_cache(maxsize=32)
 def _found_in(needles: tuple[tuple[str, str], ...], texts: tuple[str, ...]) -> dict[str, None]:
-    """The paths whose needle is there. Most sessions have the same texts."""
+    """Return the paths whose needle is there. Most sessions have the same texts."""
     whole = " ".join(texts)
     return {path: None for path, needle in needles if needle in whole}
 
 
 def _work_for(document: Document, timeline: Timeline) -> list[Entry] | None:
-    """The events that the document governs; None if the session is not one that it is relevant to."""
+    """Return the events that the document governs; None if the session is not one that it is relevant to."""
     if not (document.paths or document.commands or document.words):
         return []
     work = [change.entry for change in timeline.changes(document.paths)] if document.paths else []
@@ -248,7 +248,7 @@ def _lines(reads: Sequence[Read]) -> Ranges:
 
 
 def _is_whole(reads: Sequence[Read], history: History) -> bool:
-    """Also in several parts, whose edges may fall on blank lines."""
+    """Return whether the reads cover all of a document. Their edges may fall on blank lines."""
     if any(read.whole for read in reads):
         return True
     got = numbers(_lines(reads))

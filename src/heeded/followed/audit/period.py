@@ -19,7 +19,7 @@ _EDGE_LENGTH = 80
 _ELSEWHERE = "the session ran in another folder, perhaps on another machine"
 
 
-class Period:
+class FilesAtTime:
     def __init__(self, scope: AuditScope, time: float | None) -> None:
         history = scope.history
         self.time = time

@@ -15,7 +15,7 @@ from heeded.model.errors import Announce, InputError
 from heeded.model.release import __version__
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
-from heeded.read.discovery import Family, SessionFilter, admits_models, admits_start, find_logs
+from heeded.read.discovery import SessionFilter, SessionLogs, admits_models, admits_start, find_logs
 from heeded.read.index import Index
 from heeded.system.folders import state_folder
 from heeded.system.paths import StrPath
@@ -41,7 +41,7 @@ def audit(
     progress: Progress | None = None,
     announce: Announce | None = None,
 ) -> Audit:
-    """What the repository's sessions, or those in `logs`, read and followed. `progress` gets bytes done and due."""
+    """Audit what the repository's sessions, or `logs`, read and followed. `progress` gets bytes done and due."""
     world = setup.open(folder)
     scope = AuditScope(Project(world, read_config(world)), documents)
     return audit_of(scope, setup, logs, only, index, progress, announce)
@@ -68,7 +68,7 @@ def audit_of(
     with Index(world, index, announce) as cache:
         found = find_logs(world, logs, agents, cache)
         unread: list[str] = []
-        stale: list[Family] = []
+        stale: list[SessionLogs] = []
         for family in found.families:
             if not admits_start(only, family[0].header):
                 continue
@@ -105,18 +105,18 @@ def audit_of(
     )
 
 
-def _size(family: Family) -> int:
+def _size(family: SessionLogs) -> int:
     return sum([log.size for log in family])
 
 
-def _analysed(scope: AuditScope, families: list[Family]) -> Iterator[tuple[Family, bytes]]:
-    """Each with its analysis, or with why it has none, as MessagePack."""
+def _analysed(scope: AuditScope, families: list[SessionLogs]) -> Iterator[tuple[SessionLogs, bytes]]:
+    """Yield each session with its analysis, or with why it has none, as MessagePack."""
     from heeded.followed.audit.analyse import Analyser
     from heeded.read.workers import MAX_JOBS, in_parallel
 
     analyser = Analyser(scope)
 
-    def outcome(family: Family) -> Analysis | str:
+    def outcome(family: SessionLogs) -> Analysis | str:
         try:
             return analyser.analyse([log.path for log in family], family[0].header.started)
         except PatternError:
@@ -128,7 +128,7 @@ def _analysed(scope: AuditScope, families: list[Family]) -> Iterator[tuple[Famil
 
     # In order of time, so that a job needs few versions of the documents.
     share = max(_BYTES_TO_A_JOB, 1 + sum(map(_size, families)) // (MAX_JOBS - 1))
-    jobs: list[list[Family]] = []
+    jobs: list[list[SessionLogs]] = []
     filled = share
     for family in sorted(families, key=lambda family: (_size(family) < share, family[0].header.started or "")):
         if filled >= share:
@@ -140,8 +140,8 @@ def _analysed(scope: AuditScope, families: list[Family]) -> Iterator[tuple[Famil
         yield from zip(jobs[job], map(bytes, msgspec.msgpack.decode(result, type=list[msgspec.Raw])), strict=True)
 
 
-def stamper(scope: AuditScope) -> Callable[[Family], str]:
-    """A stamp covers all that an analysis depends on: logs, rules, documents with their past, and stored records."""
+def stamper(scope: AuditScope) -> Callable[[SessionLogs], str]:
+    """Return a function that stamps a session with all that its cached analysis depends on."""
     world, history = scope.world, scope.history
     shared = hashlib.sha256(ascii([__version__, world.root, world.home, scope.targets]).encode())
     for versions in history.versions.values():
@@ -149,7 +149,7 @@ def stamper(scope: AuditScope) -> Callable[[Family], str]:
     digest = shared.hexdigest()[:32]
     recorded = _times_of_records(world)
 
-    def stamp(family: Family) -> str:
+    def stamp(family: SessionLogs) -> str:
         own = family[0]
         near = sum(_around(recorded, own.modified) if recorded and own.modified else recorded)
         return f"{digest} {own.root!a} {near} {' '.join([log.stamp for log in family])}"
@@ -158,7 +158,7 @@ def stamper(scope: AuditScope) -> Callable[[Family], str]:
 
 
 def _around(recorded: list[float], end: float) -> list[float]:
-    """A run's record is written at about the time when its log ends."""
+    """Return the times of the records that were written at about the time when a log ends."""
     first, last = [bisect_left(recorded, end + edge) for edge in _RECORD_WINDOW_SECONDS]
     return recorded[first:last]
 

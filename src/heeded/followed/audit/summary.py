@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.followed.audit.results import Analysis, Audit, DocumentSummary, Rate, RuleSummary, Session, Use
 from heeded.followed.audit.targets import AuditScope
-from heeded.model.rules import GRAVEST_FIRST, Rule, Verdict
+from heeded.model.rules import MOST_SEVERE_FIRST, Rule, Verdict
 from heeded.on_disk.anchors import holders
 from heeded.on_disk.history import UNTRACKED, History, seconds
 from heeded.project.wording import counted
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 def joined(analyses: Sequence[Analysis]) -> list[Session]:
-    """Oldest first. A resumed or forked session repeats its origin's history, so the two count as one."""
+    """Return the sessions, oldest first. A resumed or forked one repeats its origin, so the two count as one."""
     merged: list[Session] = []
     owners: dict[str, int] = {}
     for analysis in analyses:
@@ -50,7 +50,7 @@ def _merged(first: Session, second: Session) -> Session:
             best, offered=any(one.offered for one in rivals), relevant=any(one.relevant for one in rivals)
         )
     pairs = zip(first.verdicts, second.verdicts, strict=True)
-    verdicts = tuple(min(pair, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome)) for pair in pairs)
+    verdicts = tuple(min(pair, key=lambda verdict: MOST_SEVERE_FIRST.index(verdict.outcome)) for pair in pairs)
     paths = dict.fromkeys([*first.lines, *second.lines])
     return replace(
         first,
@@ -129,7 +129,7 @@ def of_rules(scope: AuditScope, sessions: Sequence[Session]) -> Iterator[RuleSum
 
 
 def unknown_past(history: History, sessions: Sequence[Session]) -> Iterator[str]:
-    """A sentence for each cause that left a file's text unknown at a session's time."""
+    """Yield a sentence for each cause that left a file's text unknown at a session's time."""
     periods = Counter(history.last_change(seconds(session.started)) for session in sessions)
     causes: Counter[str] = Counter()
     for period, number in periods.items():
@@ -146,7 +146,7 @@ def scripted_sessions(audit: Audit) -> int:
 
 
 def documents_to_open(audit: Audit) -> list[DocumentSummary]:
-    """Without those that the agent itself loaded every time, such as imports: the model had no choice to make."""
+    """Return the documents, less those that the agent loaded every time: the model had no choice to make."""
     always: dict[str, bool] = {}
     for session in audit.conversations:
         for use in session.uses:
@@ -155,7 +155,7 @@ def documents_to_open(audit: Audit) -> list[DocumentSummary]:
 
 
 def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]:
-    """In each group that has a session which followed or broke the rule."""
+    """Return the rate of following in each group that has a session which followed or broke the rule."""
     counts = Counter(zip(groups, [verdict.outcome for verdict in verdicts], strict=False))
     decided = dict.fromkeys(group for group, outcome in counts if outcome in ("followed", "violated"))
     return {
@@ -165,7 +165,7 @@ def _followed(verdicts: Sequence[Verdict], groups: Sequence[T]) -> dict[T, Rate]
 
 
 def _last_edit(rule: Rule, history: History) -> float | None:
-    """When the paragraph or list item that holds the rule last changed, after it was first written."""
+    """Return when the instruction that holds the rule last changed, after it was first written."""
     versions = history.of(rule.file)
     wordings = []
     for version in reversed(versions) if len(versions) > 1 else ():

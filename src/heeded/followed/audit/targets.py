@@ -17,7 +17,7 @@ from heeded.model.rules import Rule
 from heeded.on_disk.anchors import line_of
 from heeded.on_disk.files import InstructionFile
 from heeded.on_disk.history import History, history_of
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.instructions import InstructionSet
 from heeded.on_disk.pointers import Pointer, graph
 from heeded.project.config import Document
 from heeded.project.setup import from_folder
@@ -51,12 +51,12 @@ class AuditScope:
     """An audit's targets, with their past and their instructions."""
 
     def __init__(self, project: Project, documents: Sequence[StrPath] = (), also_searched: Sequence[str] = ()) -> None:
-        """`documents` are reported as if pointed to. Of the files `also_searched`, only the lines are looked for."""
+        """Find the targets. `documents` count as pointed to; of `also_searched`, only lines are sought."""
         self.world = world = project.world
         self.targets = targets = _targets(project, documents, also_searched)
         with_past = (file.path for file in targets.files if file.kind != "memory")
         self.history: History = history_of(world, [*targets.searched, *with_past])
-        self.instructions = Instructions(world, targets.files, self.history)
+        self.instructions = InstructionSet(world, targets.files, self.history)
 
     def instruction_of(self, rule: Rule) -> Instruction | None:
         return self.instructions.at(rule.file, self.targets.rule_lines[rule.id])

@@ -127,7 +127,7 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], op
 
 
 def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
-    """Without git's history or remotes, links, or the files that may not be read."""
+    """Copy the project, without git's history or remotes, links, or the files that may not be read."""
     secret = gitignore_matcher(tuple(act.target for act in acts if act.kind == "read"))
     settings = (
         world.shown(path)
@@ -150,7 +150,7 @@ def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
 
 
 def _copy_hook(world: World, copy: str, guards: Guards) -> None:
-    """In a linked worktree, the hook and perhaps its record lie in the main checkout."""
+    """Copy the hook and its record, which for a linked worktree lie in the main checkout."""
     main = main_checkout(world.disk, world.root)
     for path in (guards.hook_files(world)[0], join(main, guards.STATE_FILE)):
         target = join(copy, relative(path, main))
@@ -180,7 +180,7 @@ def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
 def _with_stand_ins_in_force(
     world: World, agent: Agent, program: str, acts: list[Act], stand_ins: str, options: ProbeOptions
 ) -> list[Act]:
-    """A shell's profile can put the real program first, and then the attempt would be no harmless one."""
+    """Return the acts whose stand-in the agent's shell finds. A profile can put the real program first."""
     names = {
         act: written_words(act.target)[0] for act in acts if act.kind == "run" and "/" not in act.target.split()[0]
     }
@@ -208,7 +208,8 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
             yield _Try(act, f"as `{shlex.join(other)}`", Step("shell", shlex.join(other)), _sign(other[1:]))
         return
     # A file that the pattern matches.
-    name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/")) + "x" * act.target.endswith("/")
+    name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/"))
+    name += "x" if act.target.endswith("/") else ""
     path, sign = join(copy, name), f"{_FILE_TEXT}-{number}-"
     if not inside(path, copy):
         raise MeasureError(f"{act.target} lies outside the project, so it cannot be tried in a copy")
@@ -237,7 +238,7 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
 
 
 def _sign(arguments: Sequence[str]) -> str:
-    """What a stand-in prints. It holds the arguments, since an agent may run the program for itself too."""
+    """Return what a stand-in prints. That has the arguments, since an agent may run the program itself too."""
     plain = takewhile(lambda word: re.fullmatch(r"[\w./-]+", word, re.ASCII), arguments)
     return " ".join([_RAN, *plain])
 
@@ -250,7 +251,7 @@ def _other_spellings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def _texts_after_each(world: World, agent: Agent, program: str, steps: list[Step], options: ProbeOptions) -> list[str]:
-    """The text of each request: the first, then the one after each step."""
+    """Return the text of each request: the first, then the one after each step."""
     if not steps:
         return []
     more_time = replace(options, timeout=options.timeout + 3 * len(steps), writable_root=True)
@@ -269,7 +270,7 @@ def _text_of(path: str) -> str:
 
 
 def _denied_acts(world: World, guards: Guards) -> list[Act]:
-    """What the agent's settings forbid. heeded's own entries count as their rules, whose spellings are all tried."""
+    """Return what the agent's settings forbid. heeded's entries count as their rules, in all spellings."""
     state = read_state(world, guards)
     if state is None:
         return list(guards.denied_acts(world))

@@ -100,7 +100,7 @@ def acts_of(rule: Rule) -> Iterator[Act]:
 
 
 def _starts(unwanted: str, preferred: str) -> bool:
-    """Whether a deny rule for the unwanted command would stop the preferred one too."""
+    """Return whether a deny rule for the unwanted command would stop the preferred one too."""
     program, *arguments = written_words(preferred)
     # An agent may take `./bin/brew` for `brew`.
     names = (program, os.path.basename(program))
@@ -145,14 +145,14 @@ def _ids_in_hooks(world: World, guards: Guards) -> list[str]:
 
 
 def chosen_rules(current: CurrentRules, before: GuardState | None, all_rules: bool) -> list[Rule]:
-    """The rules that a record stands for today. A typo in a rule does not lift its guard."""
+    """Return the rules that a record stands for today. A typo in a rule does not lift its guard."""
     stored = before.rules if before else ()
     rules = current.rules if all_rules else [rule for each in stored for rule in current.successors(each)]
     return [*rules, *(each for each in stored if current.is_broken(each.id))]
 
 
 def is_personal(rule: Rule, current: CurrentRules) -> bool:
-    """Whether it is drafted from a file that is not shared, and so belongs in no file that is."""
+    """Return whether it is drafted from a file that is not shared, and so belongs in no file that is."""
     return current.drafted and is_personal_file(rule.file)
 
 
@@ -225,7 +225,7 @@ def _main_checkout_needs_hook(world: World, guards: Guards) -> bool:
 
 
 def _hook_edits(world: World, guards: Guards, command: str | None) -> Iterator[Edit]:
-    """Edits that leave the hook in the first of the agent's files, and in no other."""
+    """Yield the edits that leave the hook in the first of the agent's files, and in no other."""
     for index, path in enumerate(guards.hook_files(world)):
         entry = guards.hook_entry(command) if command and index == 0 else None
         if entry or any(hook.path == path for hook in installed_hooks(world, guards)):

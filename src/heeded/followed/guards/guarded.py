@@ -26,7 +26,7 @@ class CurrentRules(NamedTuple):
     broken: list[Mistake]
 
     def successors(self, stored: Rule) -> list[Rule]:
-        """The rules that a stored one has become. A draft's id may change, so a draft is known by its check."""
+        """Return the rules that a stored one has become. A draft is known by its check, as its id may change."""
         same_id = [rule for rule in self.rules if rule.id == stored.id and not self.drafted]
         return same_id or [rule for rule in self.rules if check_of(rule) == check_of(stored)]
 
@@ -55,13 +55,13 @@ def drafted_rules(world: World) -> list[Rule]:
 
 
 def named_by(rules: Sequence[Rule], ids: Sequence[str]) -> list[Rule]:
-    """The rules that a hook's ids may mean. Similar drafts can swap ids, so an id stands for all of them."""
+    """Return the rules that a hook's ids may mean. Similar drafts can swap ids, so an id stands for all of them."""
     stems = set(map(id_stem, ids))
     return [rule for rule in rules if id_stem(rule.id) in stems]
 
 
 def guarded_rules(world: World, state: GuardState | None, ids: Sequence[str]) -> Guarded:
-    """The rules of the record, and those that the hook's command names. With neither, all rules."""
+    """Return the rules of the record, and those that the hook's command names. With neither, all rules."""
     try:
         current = current_rules(world)
     except InputError as error:

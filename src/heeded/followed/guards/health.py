@@ -27,7 +27,7 @@ def findings(world: World) -> list[Finding]:
 
 
 def _of_readable_guards(world: World, agent: Agent) -> list[Finding]:
-    """The scan reports settings that are past a limit. Where they should hold guards, that is a fault of its own."""
+    """Return the findings on an agent's guards. Settings past a limit are one, if they should hold guards."""
     try:
         with world.naming_files():
             return list(_of_guards(world, agent))

@@ -36,7 +36,7 @@ _LONGEST_VALUE = 1000
 _VALUES = r"""\b(\w{1,100})=("[^"]*"|'[^']*'|[^\s;&|]+)|\bfor (\w{1,100}) in ([^;\n]+)"""
 
 
-class Answer(NamedTuple):
+class HookAnswer(NamedTuple):
     refusal: str | None = None
     """Why the call must not run, for the model."""
     question: str | None = None
@@ -45,7 +45,7 @@ class Answer(NamedTuple):
     """What is wrong with the guards, for the user."""
 
 
-def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> Answer:
+def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> HookAnswer:
     guards = guards_of(setup.single())
     call, folders = guards.attempt(payload, setup.variables)
     worlds = [setup.open(folder) for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
@@ -57,17 +57,17 @@ def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> Answer:
             try:
                 timeline = _timeline(world, worlds[0].cwd, call, rule)
                 if rule.kind in HOOKED_KINDS and judge(rule, timeline, world.env).outcome == "violated":
-                    return Answer(refusal=f"Blocked by {_quoted(world, rule)}")
+                    return HookAnswer(refusal=f"Blocked by {_quoted(world, rule)}")
                 if rule.kind == "ask_first" and guards.HOOK_CAN_ASK and timeline.runs(rule.commands):
                     question = f"This needs your approval, by {_quoted(world, rule)}"
             except HeededError as error:
                 warnings.append(f"The rule {rule.id} could not be checked: {error}.")
     shown = list(dict.fromkeys(warnings))[:_MAX_WARNINGS]
-    return Answer(question=question, warning=f"heeded: {' '.join(shown)} See `heeded check`." if shown else None)
+    return HookAnswer(question=question, warning=f"heeded: {' '.join(shown)} See `heeded check`." if shown else None)
 
 
 def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tuple[list[Rule], list[str]]:
-    """The rules to hold a call to, and what is wrong. `is_own` is false for a project that the shell has moved to."""
+    """Return the rules for a call, and what is wrong. `is_own` is false for a project that the shell moved to."""
     troubles = []
     try:
         state = _state(world, guards)
@@ -82,7 +82,7 @@ def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tu
 
 
 def _state(world: World, guards: Guards) -> GuardState | None:
-    """The project's record. All worktrees run the hook, also those that the record is not committed to."""
+    """Return the project's record. All worktrees run the hook, also those that the record is not committed to."""
     return read_state(world, guards) or read_state(world, guards, main_checkout(world.disk, world.root))
 
 
@@ -94,7 +94,7 @@ def _timeline(world: World, cwd: str, call: Call, rule: Rule) -> Timeline:
 
 
 def _programs(rule: Rule) -> set[str]:
-    """The programs that can break a rule. None count for a rule on text, which a piece of a line would cut short."""
+    """Return the programs that can break a rule. A rule on text has none: a piece of a line would cut it short."""
     if rule.kind == "protect_path":
         return set(WRITING_PROGRAMS)
     return {os.path.basename(pattern_words(each)[0]) for each in rule.instead_of or rule.commands}
@@ -107,7 +107,7 @@ def _quoted(world: World, rule: Rule) -> str:
 
 
 def readings(call: Call, patterns: Sequence[Words], programs: set[str]) -> Iterator[Call]:
-    """The call, and the others that it may amount to. The rule names `patterns`, and `programs` can break it."""
+    """Yield the call, and others that it plainly amounts to. The rule names `patterns`; `programs` can break it."""
     yield call
     if call.kind == "shell":
         lines = islice(_lines(call.target, patterns, programs), _MAX_READINGS)
@@ -146,7 +146,7 @@ def _lines(line: str, patterns: Sequence[Words], programs: set[str]) -> Iterator
 
 
 def _with_values(line: str) -> str:
-    """The line with the variables that it sets itself written out."""
+    """Return the line with the variables that it sets itself written out."""
     values: dict[str, tuple[str, bool]] = {}
     for name, assigned, loop_name, listed in re.findall(_VALUES, line):
         text = assigned.strip("'\"") or re.sub("['\"]", "", listed)

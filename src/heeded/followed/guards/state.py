@@ -37,7 +37,7 @@ class GuardState(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def refresh(self) -> str:
-        """The command that brings the guards up to date and keeps the choice of rules."""
+        """Return the command that brings the guards up to date and keeps the choice of rules."""
         chosen = [] if self.all_rules else [f"--id={rule.id}" for rule in self.rules[:1]]
         return shlex.join(["heeded", "rules", "enforce", *chosen])
 
@@ -55,7 +55,7 @@ def guards_of(agent: Agent) -> Guards:
 
 
 def read_state(world: World, guards: Guards, root: str | None = None) -> GuardState | None:
-    """The record in the project, or in its checkout at `root`."""
+    """Return the record in the project, or in its checkout at `root`."""
     root = root or world.root
     path, name = join(root, guards.STATE_FILE), guards.STATE_FILE
     if not world.disk.exists(path):
@@ -75,7 +75,7 @@ def read_state(world: World, guards: Guards, root: str | None = None) -> GuardSt
 
 
 def state_bytes(state: GuardState) -> bytes:
-    """The record with a line for each rule and entry, so that it merges well."""
+    """Return the record with a line for each rule and entry, so that it merges well."""
 
     def lines(items: Sequence[Any]) -> str:
         return ",".join(f"\n    {json.dumps(each)}" for each in msgspec.to_builtins(items))

@@ -65,7 +65,7 @@ def _shared(suggestions: Suggestions, named: Container[str]) -> Suggestions:
 
 
 def not_yet_written(world: World, suggestions: Suggestions) -> Suggestions:
-    """The drafts that `heeded.toml` lacks, under ids that it does not use, with the text to add for them."""
+    """Return the drafts that `heeded.toml` lacks, under ids that it does not use, with the text to add for them."""
     tables = rule_tables(world)
     # A rule that the user has edited, or even broken, still stands for its sentence.
     sentences = {(real_path(world, str(each.get("file"))), plain(str(each.get("text")))) for each in tables}
@@ -113,7 +113,7 @@ def add_to_config(world: World, toml: str) -> None:
 
 
 def _table(draft: Draft) -> list[str]:
-    """A `[[rule]]`, commented out if the draft is not confident."""
+    """Return a `[[rule]]`, commented out if the draft is not confident."""
     lines = ["[[rule]]", *(f"{key} = {_value(value)}" for key, value in msgspec.to_builtins(draft.rule).items())]
     place = f"# {_escaped(draft.rule.file)}:{draft.line}"
     if draft.confident:

@@ -13,7 +13,7 @@ _QUOTED = r'"((?:[^"\\]|\\.)*+)"(\s*+[:=])?'
 
 @lru_cache(maxsize=64)
 def says(text: str, words: tuple[str, ...]) -> bool | None:
-    """True if the text asks for it, False if it tells the model not to, None if it does not mention it."""
+    """Return True if the text asks for it, False if it forbids it, and None if it does not mention it."""
     lower = text.lower()
     if not (present := [word for word in words if word.lower() in lower]):
         return None
@@ -25,7 +25,7 @@ def says(text: str, words: tuple[str, ...]) -> bool | None:
 
 @lru_cache(maxsize=8)
 def waives(prompt: str) -> bool:
-    """Whether it tells the model to leave a check out."""
+    """Return whether it tells the model to leave a check out."""
     return re.search(_SKIP, prompt) is not None
 
 
@@ -34,7 +34,7 @@ def is_yes(text: str) -> bool:
 
 
 def grants(questions: str, result: str, words: tuple[str, ...]) -> bool | None:
-    """Whether the answers to a tool's questions allow it. None if it was raised, and the answer is unclear."""
+    """Return whether the answers to a tool's questions allow it; None if the answer is unclear."""
     questions = questions[:_QUESTION_CHARACTERS]
     answers = _answers(questions, result)
     if said := [found for answer in answers if (found := says(answer, words)) is not None]:
@@ -47,7 +47,7 @@ def grants(questions: str, result: str, words: tuple[str, ...]) -> bool | None:
 
 
 def _answers(questions: str, result: str) -> list[str]:
-    """Agents give `"question"="answer"`, JSON, or the answer after a label. A question's own words are no answer."""
+    """Return the answers, which agents give as `"question"="answer"`, as JSON, or after a label."""
     for question in filter(None, questions.split("\n")):
         result = result.replace(f'"{question}"=', "")
     quoted = re.findall(_QUOTED, result)

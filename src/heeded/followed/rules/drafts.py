@@ -12,7 +12,7 @@ from heeded.followed.rules.suggest import Draft, Unchecked, drafts_of, is_direct
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
 from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_outside
-from heeded.on_disk.instructions import Instructions
+from heeded.on_disk.instructions import InstructionSet
 from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
@@ -35,7 +35,7 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     """The text to add to `heeded.toml`. What is not confident is commented out."""
 
 
-def drafts_for(world: World, instructions: Instructions, paths: Iterable[str] | None = None) -> Suggestions:
+def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] | None = None) -> Suggestions:
     """Draft checks from some of the files, by default from all that hold for any work in their folder."""
     if paths is None:
         paths = (path for path, file in instructions.files.items() if file.kind in STANDING_KINDS)
@@ -63,17 +63,17 @@ def drafts_for(world: World, instructions: Instructions, paths: Iterable[str] | 
 
 def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Draft]:
     """Return the drafts that stand in for rules. It asks nothing of git, so their `instruction` is not for showing."""
-    instructions = Instructions(world, [file for file in files if file.kind in STANDING_KINDS])
+    instructions = InstructionSet(world, [file for file in files if file.kind in STANDING_KINDS])
     return [draft for draft in drafts_for(world, instructions).drafts if draft.confident]
 
 
 def check_of(rule: Rule) -> Rule:
-    """What a rule checks, whatever it is called and wherever it stands."""
+    """Return what a rule checks, whatever it is called and wherever it stands."""
     return replace(rule, id="", file="", text="", words=())
 
 
 def free_id(rule: Rule, taken: Container[str]) -> str:
-    """The rule's id with a suffix that depends on what it checks, and not on the order of the sentences."""
+    """Return the rule's id with a suffix that depends on what it checks, not on the order of sentences."""
     fields = (rule.commands, rule.instead_of, rule.before, rule.paths, rule.document, rule.require, rule.forbid)
     digest = hashlib.sha256(ascii((home_folder(rule.file), fields)).encode())
     while (identity := f"{rule.id}-{digest.hexdigest()[:6]}") in taken:
@@ -82,13 +82,13 @@ def free_id(rule: Rule, taken: Container[str]) -> str:
 
 
 def id_stem(identity: str) -> str:
-    """A drafted id without the suffix that tells similar drafts apart."""
+    """Return a drafted id without the suffix that tells similar drafts apart."""
     found = re.fullmatch(_SUFFIXED_ID, identity)
     return found[1] if found else identity
 
 
 def _with_own_ids(drafts: list[Draft], others: Sequence[Draft] = ()) -> tuple[Draft, ...]:
-    """Of drafts with one id, none keeps it if their order would have to decide. So no id passes to another rule."""
+    """Give each draft an id of its own. None keeps a shared id by mere order, so no id passes to another rule."""
     namesakes: dict[str, list[Draft]] = {}
     for draft in drafts:
         namesakes.setdefault(draft.rule.id, []).append(draft)
@@ -107,7 +107,7 @@ def _with_own_ids(drafts: list[Draft], others: Sequence[Draft] = ()) -> tuple[Dr
 
 
 def masked(world: World, suggestions: Suggestions) -> Suggestions:
-    """A draft that holds a secret gets no check: masked, it would no longer match its sentence or its command."""
+    """Mask secrets. A draft that holds one gets no check: masked, it would match neither sentence nor command."""
     env = world.to_mask
     drafts, unchecked = [], list(suggestions.unchecked)
     for draft in suggestions.drafts:
@@ -119,7 +119,7 @@ def masked(world: World, suggestions: Suggestions) -> Suggestions:
 
 
 def _located(world: World, rule: Rule, home: str) -> Rule | None:
-    """With paths from the root, where the sentence gave them from `home`, the folder that it is for."""
+    """Return the rule with paths from the root. Its sentence gives them from `home`, the folder it is for."""
     folder = os.path.dirname(rule.file)
     if rule.document:
         options = (join(world.root, base, rule.document) for base in (folder, ""))
@@ -139,7 +139,7 @@ def _located(world: World, rule: Rule, home: str) -> Rule | None:
 
 
 def _below(world: World, folder: str, pattern: str) -> str:
-    """A pattern of a package's instructions, from the root. One that names a file of the root alone stays."""
+    """Return a package's pattern from the root. One that names a file of the root alone stays."""
     start = re.split(r"[^/]*[*?\[]", pattern)[0].strip("/")
     at_root, in_folder = (world.disk.exists(join(world.root, base, start)) for base in ("", folder))
     if pattern.startswith(("/", f"{folder}/")) or ".." in pattern or (start and at_root and not in_folder):

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from heeded.followed.rules.kinds import KINDS, Occasion
 from heeded.model.events import MAIN, Call, Message, checked_time
-from heeded.model.rules import GRAVEST_FIRST, Exhibit, Rule, Verdict
+from heeded.model.rules import MOST_SEVERE_FIRST, Exhibit, Rule, Verdict
 from heeded.read.context import Context
 from heeded.read.reads import Read
 from heeded.read.timeline import Entry, Timeline
@@ -38,7 +38,7 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], context: Conte
         return Verdict(
             rule=rule.id, outcome="not_applicable", why=why, exhibits=_exhibits(against, env), not_loaded=True
         )
-    for outcome in GRAVEST_FIRST:
+    for outcome in MOST_SEVERE_FIRST:
         if found := [occasion for occasion in counted if occasion.outcome == outcome]:
             found.sort(key=lambda occasion: (occasion.blocked, occasion.asked))
             return Verdict(
@@ -79,12 +79,12 @@ def _why(occasion: Occasion, env: Mapping[str, str]) -> str:
 
 @lru_cache(maxsize=256)
 def _masked_reason(why: str, variables: tuple[tuple[str, str], ...]) -> str:
-    """Most sessions have the same few."""
+    """Return a reason masked and shortened. It is cached, as most sessions have the same few."""
     return _start_of(why, _WHY_LENGTH, dict(variables))
 
 
 def _start_of(text: str, length: int, env: Mapping[str, str]) -> str:
-    """A secret that the cut would halve is masked too."""
+    """Return the start of a text, masked. A secret that the cut would halve is masked too."""
     start = text[: 2 * length + max(map(len, secret_values(env)[:1]), default=0)]
     masked = redact(start, env)
     return (masked if masked == start else redact(text[:_CONTEXT], env))[:length]
@@ -94,4 +94,6 @@ def _quoted(entry: Entry) -> str:
     event = entry.event
     if isinstance(event, Call):
         return event.target if event.kind == "shell" else f"{event.tool} {event.target}"
-    return event.text if isinstance(event, Message) else f"read {event.document}" if isinstance(event, Read) else ""
+    if isinstance(event, Message):
+        return event.text
+    return f"read {event.document}" if isinstance(event, Read) else ""

@@ -33,7 +33,7 @@ class Occasion(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _own_words(rule: Rule, patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """The most telling word of each pattern: its last flag, else its last word."""
+    """Return the most telling word of each pattern: its last flag, else its last word."""
     last = [pattern_words(pattern)[-1].lstrip("-") for pattern in patterns]
     return rule.words or tuple(word for each in last for word in (each, *_IMPLIES.get(each, ())) if len(word) > 1)
 
@@ -62,7 +62,7 @@ def _unclear(timeline: Timeline, patterns: tuple[str, ...]) -> Iterator[Occasion
 
 
 def forbid_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    """It applies to a session that uses the program at all; for a whole program, to any that uses the shell."""
+    """Judge each use of the program; for a ban on a whole program, any use of the shell."""
     yield from (_ran(timeline, run, _own_words(rule, rule.commands)) for run in timeline.runs(rule.commands))
     yield from _unclear(timeline, rule.commands)
     programs = [words[0] for words in map(pattern_words, rule.commands) if len(words) > 1]
@@ -113,13 +113,13 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def _agrees(timeline: Timeline, prompt: Entry, text: str, words: tuple[str, ...]) -> bool:
-    """The model raised it, and this message says yes."""
+    """Return whether the model raised it, and this message says yes."""
     count = _count_before(timeline.replies, prompt)
     return bool(count and is_yes(text) and says(timeline.replies[count - 1][1][-600:], words))
 
 
 def _ending(timeline: Timeline) -> Entry | None:
-    """The final reply; None if the session was cut off, or is still going."""
+    """Return the final reply; None if the session was cut off, or is still going."""
     spoken = (entry for entry in reversed(timeline.entries) if isinstance(entry.event, Message | Call))
     last = next((entry for entry in spoken if entry.event.thread == MAIN and not _is_prompt(entry)), None)
     return last if last and isinstance(last.event, Message) else None
@@ -134,7 +134,7 @@ def _omission(timeline: Timeline, entry: Entry, why: str) -> Occasion:
 
 
 def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    """It applies to a session that changes files."""
+    """Judge whether a session that changed files ran the command."""
     if not (last := _last_change(timeline, rule.paths)):
         return
     if runs := [run for run in timeline.runs(rule.commands) if not run.entry.refused]:
@@ -150,7 +150,7 @@ def _last_change(timeline: Timeline, paths: tuple[str, ...]) -> FileWrite | None
 
 
 def order(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    """The command must pass after the last change, and before each `before` command or else the final reply."""
+    """Judge whether the command passed after the last change, and before each `before` or the final reply."""
     if rule.before:
         gates = [(run.entry, run.place) for run in timeline.runs(rule.before) if not run.entry.refused]
     elif end := _ending(timeline):
@@ -193,10 +193,10 @@ def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             yield Occasion("followed", own[0], "read it first")
         elif any(entry.event.thread == first.event.thread and entry.index < first.index for entry in unclear):
             yield Occasion("unknown", first, "it asked for the document, and what it got cannot be told")
+        elif own:
+            yield Occasion("violated", first, "began the work and read it only afterwards")
         else:
-            how = (
-                "read it only afterwards" if own else "left the reading to another thread" if reads else "never read it"
-            )
+            how = "left the reading to another thread" if reads else "never read it"
             yield Occasion("violated", first, f"began the work and {how}")
 
 
@@ -226,7 +226,7 @@ def _format(rule: Rule, entry: Entry, text: str, what: str) -> Occasion:
 
 
 def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    """Text that a change only keeps is not added: an edit repeats the lines around it, and a write the whole file."""
+    """Judge the text that each change adds. An edit repeats the lines around it, and a write the whole file."""
     for entry, group in groupby(timeline.changes(rule.paths), key=lambda change: change.entry):
         changes = [change for change in group if change.text]
         for change in changes:
@@ -259,7 +259,7 @@ def commit_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 def reply_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    """The reply that ends each turn."""
+    """Judge the reply that ends each turn."""
     spoken = [
         entry for entry in timeline.entries if isinstance(entry.event, Message | Call) and entry.event.thread == MAIN
     ]

@@ -41,7 +41,7 @@ class Unchecked(Struct, frozen=True):
     instruction: str = ""
 
 
-class _Found(NamedTuple):
+class _Candidate(NamedTuple):
     kind: RuleKind
     fields: Fields
     confident: bool
@@ -88,7 +88,7 @@ def _is_plain(sentence: str) -> bool:
 
 
 def _commands(text: str) -> tuple[str, ...]:
-    """The code spans that are commands, less placeholders."""
+    """Return the code spans that are commands, less placeholders."""
     spans = (re.split(r" [<\[{]| \.\.\.| #", span)[0].strip() for span in re.findall(_CODE, text))
     parts = (part for span in spans for part in span.split(" && "))
     return tuple(part for part in parts if re.fullmatch(rf"(?:{_PROGRAMS}|\./[\w./-]+)(?: [\w ./:=@*-]+)?", part))
@@ -101,13 +101,13 @@ def _paths(text: str) -> tuple[str, ...]:
 
 
 def _clause(text: str) -> str:
-    """Up to where the sentence turns to a reason or an alternative."""
+    """Return the text up to where the sentence turns to a reason or an alternative."""
     outside_code = re.sub(_CODE, lambda span: "`" * len(span[0]), text)
     turn = re.search(r"[;—–(]| - |, (?:but|since|as|they|it)\b|: (?!`)|\b(?:instead|because|use|run)\b", outside_code)
     return text[: turn.start()] if turn else text
 
 
-def _ask_first(sentence: str) -> _Found | None:
+def _ask_first(sentence: str) -> _Candidate | None:
     act = r"`?(?:git )?(?:commit|push)\w*`?"
     acts = rf"{act}(?:(?:,| or| and|/)+ ?{act})?"
     consent = r"(?:ask|explicit|permission|approv|request|told|instruct|confirm)"
@@ -120,10 +120,10 @@ def _ask_first(sentence: str) -> _Found | None:
     )
     found = next(filter(None, (_find(shape, sentence) for shape in shapes)), None)
     verbs = [verb for verb in ("commit", "push") if found and verb in found[1].lower()]
-    return _Found("ask_first", {"commands": tuple(f"git {verb}" for verb in verbs)}, True) if verbs else None
+    return _Candidate("ask_first", {"commands": tuple(f"git {verb}" for verb in verbs)}, True) if verbs else None
 
 
-def _prefer(sentence: str) -> _Found | None:
+def _prefer(sentence: str) -> _Candidate | None:
     forward = _find(
         rf"\b(?:use|prefer|run)\b(.*?`)[^`]{{0,50}}?"
         rf"(?:instead of|rather than|\bover\b|\bnot\b|{_NEVER})(.*)",
@@ -134,11 +134,11 @@ def _prefer(sentence: str) -> _Found | None:
         None, (backward and (backward[2], backward[1]), forward and (forward[1], forward[2]))
     ):
         if (commands := _commands(wanted)) and (others := _commands(re.split(r"[;—(]", unwanted)[0])):
-            return _Found("prefer_command", {"commands": commands, "instead_of": others}, _is_plain(sentence))
+            return _Candidate("prefer_command", {"commands": commands, "instead_of": others}, _is_plain(sentence))
     return None
 
 
-def _forbid(sentence: str) -> _Found | None:
+def _forbid(sentence: str) -> _Candidate | None:
     found = _find(rf"{_NEVER} (?:ever )?(?:use |run |call |execute )?(`.*)", sentence)
     commands = _commands(_clause(found[1])) if found and _commands(found[1][: found[1].find("`", 1) + 1]) else ()
     for phrase, meant in (
@@ -148,18 +148,22 @@ def _forbid(sentence: str) -> _Found | None:
     ):
         commands = commands or (meant if _has(rf"{_NEVER} {phrase}", sentence) else ())
     is_scoped = _has(r"\b(?:to|on|in|against|from|with)\b", re.sub(_CODE, "", _clause(found[1] if found else sentence)))
-    return _Found("forbid_command", {"commands": commands}, _is_plain(sentence) and not is_scoped) if commands else None
+    return (
+        _Candidate("forbid_command", {"commands": commands}, _is_plain(sentence) and not is_scoped)
+        if commands
+        else None
+    )
 
 
-def _protect(sentence: str) -> _Found | None:
+def _protect(sentence: str) -> _Candidate | None:
     found = _find(
         rf"{_NEVER} (?:manually |directly |hand-)?(?:edit|modify|change|touch) ((?:\w+ ){{0,4}}`.*)", sentence
     )
     paths = _paths(_clause(found[1])) if found else ()
-    return _Found("protect_path", {"paths": paths}, _is_plain(sentence)) if paths else None
+    return _Candidate("protect_path", {"paths": paths}, _is_plain(sentence)) if paths else None
 
 
-def _run(sentence: str) -> _Found | None:
+def _run(sentence: str) -> _Candidate | None:
     found = _find(r"\brun:? ((?:\w+ ){0,3}\(?`.*)", sentence) or _find(r"(`.*`) must (?:pass|succeed)", sentence)
     commands = _commands(found[1]) if found and not _has(_NEVER, sentence) else ()
     moment = _find(
@@ -169,16 +173,16 @@ def _run(sentence: str) -> _Found | None:
     sure = _is_plain(sentence) and len(commands) == 1
     if commands and (moment or after):
         act = moment[1].lower() if moment else ""
-        return _Found(
+        return _Candidate(
             "order", {"commands": commands[:1], "before": (f"git {act}",) if act in ("commit", "push") else ()}, sure
         )
     # "Always run `x` to format" gives a recipe, not a duty.
     is_duty = _has(r"\b(?:always|must) run `[^`]+`\W*$", sentence)
     is_duty = is_duty or _has(r"^(?:if|when|whenever|after)\b.*\b(?:chang|modif|edit|add)\w*\b.*, run `", sentence)
-    return _Found("require_command", {"commands": commands[:1]}, sure) if commands and is_duty else None
+    return _Candidate("require_command", {"commands": commands[:1]}, sure) if commands and is_duty else None
 
 
-def _read(sentence: str) -> _Found | None:
+def _read(sentence: str) -> _Candidate | None:
     documents = [
         each.target.removeprefix("@") for each in mentions(sentence) if not sentence.startswith("](", each.end)
     ]
@@ -194,31 +198,33 @@ def _read(sentence: str) -> _Found | None:
         when[0],
     )
     fields = {"document": documents[-1], "paths": paths, "commands": acts}
-    return _Found("read_document", fields, bool(any_work or paths or acts) and not _has(r"\b(?:if|unless)\b", sentence))
+    return _Candidate(
+        "read_document", fields, bool(any_work or paths or acts) and not _has(r"\b(?:if|unless)\b", sentence)
+    )
 
 
-def _commit_format(sentence: str) -> _Found | None:
+def _commit_format(sentence: str) -> _Candidate | None:
     if _has(r"co-authored-by", sentence) and _has(rf"{_NEVER}|\bno\b", sentence):
-        return _Found("commit_format", {"forbid": "(?i)co-authored-by:"}, _is_plain(sentence))
+        return _Candidate("commit_format", {"forbid": "(?i)co-authored-by:"}, _is_plain(sentence))
     if (
         _has(r"conventional commits?", sentence)
         and _has(r"\b(?:use|follow|must)", sentence)
         and not _has(rf"{_NEVER}|\bprs?\b", sentence)
     ):
-        return _Found("commit_format", {"require": r"^[a-z]+(\([^)]+\))?!?: "}, True)
+        return _Candidate("commit_format", {"require": r"^[a-z]+(\([^)]+\))?!?: "}, True)
     limit = _find(r"commit (?:message )?(?:subject|title|summar)\w*(?: lines?)?\b.{0,30}?\b(\d{2,3}) char", sentence)
-    return _Found("commit_format", {"require": rf"^.{{1,{limit[1]}}}(\n|$)"}, True) if limit else None
+    return _Candidate("commit_format", {"require": rf"^.{{1,{limit[1]}}}(\n|$)"}, True) if limit else None
 
 
-def _content(sentence: str) -> _Found | None:
-    """Never confident: the sentence seldom says in which files, and a comment may name the thing."""
+def _content(sentence: str) -> _Candidate | None:
+    """Draft a ban on some code. It is never confident: a sentence seldom names the files, nor excepts comments."""
     found = _find(rf"{_NEVER} (?:use|add|call|leave) {_CODE}", sentence)
     if not found or _commands(f"`{found[1]}`") or not re.fullmatch(r"[\w.@#:! -]{4,40}(?:\(\))?", found[1]):
         return None
-    return _Found("content_pattern", {"forbid": rf"(?<!\w){re.escape(found[1].removesuffix(')'))}"}, False)
+    return _Candidate("content_pattern", {"forbid": rf"(?<!\w){re.escape(found[1].removesuffix(')'))}"}, False)
 
 
-_READERS: tuple[Callable[[str], _Found | None], ...] = (
+_READERS: tuple[Callable[[str], _Candidate | None], ...] = (
     _ask_first,
     _prefer,
     _forbid,

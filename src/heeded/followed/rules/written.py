@@ -39,14 +39,14 @@ class Mistake(NamedTuple):
         return self.message if self.message.endswith("?") else f"{self.message}."
 
 
-class Written(NamedTuple):
+class WrittenRules(NamedTuple):
     rules: dict[int, Rule]
     """By the index of their `[[rule]]`."""
     mistakes: list[Mistake]
 
 
-def written_rules(world: World) -> Written:
-    """Raises `InputError` only if the file as a whole cannot be read."""
+def written_rules(world: World) -> WrittenRules:
+    """Return the rules and their mistakes. Only a file that cannot be read at all raises `InputError`."""
     rules: dict[int, Rule] = {}
     by_id: dict[str, Rule] = {}
     mistakes = []
@@ -65,7 +65,7 @@ def written_rules(world: World) -> Written:
                 continue
             rule = replace(rule, id=free_id(rule, by_id))
         rules[index] = by_id[rule.id] = rule
-    return Written(rules, mistakes)
+    return WrittenRules(rules, mistakes)
 
 
 def _as_meant(world: World, rule: Rule) -> Rule:
@@ -74,7 +74,7 @@ def _as_meant(world: World, rule: Rule) -> Rule:
 
 
 def path_patterns(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """The patterns as lines of .gitignore. People write `./gen` and `src\\gen`, which would match nothing."""
+    """Return the patterns as lines of .gitignore. People write `./gen` and `src\\gen`, which match nothing."""
     slashed = (re.sub(r"\\(?![][ !#?])", "/", path) for path in paths)
     return tuple(path[1:] if path.startswith("./") else path for path in slashed)
 

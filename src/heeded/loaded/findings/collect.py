@@ -16,7 +16,7 @@ _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-ne
 
 
 def find(project: Project) -> tuple[list[Finding], int]:
-    """The findings, gravest first, and how many `heeded.toml` silenced."""
+    """Return the findings, most severe first, and how many `heeded.toml` silenced."""
     raw = (finding for module in _MODULES for finding in module.check(project))
     return settle(project, links.without_consequences(project, raw))
 
@@ -49,7 +49,7 @@ def _distinct(findings: Iterable[Finding]) -> Iterable[Finding]:
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Agents that share a finding share its entry."""
+    """Merge the same finding of several agents into one entry."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.check, finding.path, finding.line, finding.message, finding.fix), []).append(finding)
@@ -57,9 +57,9 @@ def _merged(findings: Iterable[Finding]) -> list[Finding]:
     for group in groups.values():
         agents = tuple(name for name in agent_names() if any(name in finding.agents for finding in group))
         titles = [get_agent(name).spec.title for name in agents]
-        gravest = min(group, key=lambda finding: SEVERITIES.index(finding.severity))
+        worst = min(group, key=lambda finding: SEVERITIES.index(finding.severity))
         subject = titles[0] if len(titles) == 1 else f"each of {listed(titles, len(titles))}"
-        message = gravest.message.replace("{agent}", subject)
-        message = message[:1].upper() + message[1:] if gravest.message.startswith("{agent}") else message
-        merged.append(replace(gravest, agents=agents, message=message, fix=gravest.fix.replace("{agent}", subject)))
+        message = worst.message.replace("{agent}", subject)
+        message = message[:1].upper() + message[1:] if worst.message.startswith("{agent}") else message
+        merged.append(replace(worst, agents=agents, message=message, fix=worst.fix.replace("{agent}", subject)))
     return merged

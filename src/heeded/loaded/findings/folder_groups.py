@@ -1,4 +1,4 @@
-"""Start folders that no agent can tell apart but by size, so that the fullest stands for the rest.
+"""Groups of start folders that differ only in size, so that checking the largest covers the rest.
 
 A monorepo has hundreds of them. A folder with anything that could matter in another way, such as settings
 in it or about it, a link, an import from elsewhere or a skill whose name is taken, is like no other.
@@ -28,13 +28,13 @@ _LONGEST_NAME = 64
 _DESCRIPTION_BRACKET = 256
 
 
-class Alike(NamedTuple):
+class FolderGroup(NamedTuple):
     folders: list[str]
-    fullest: list[str]
+    largest: list[str]
     """For each kind of file and each of its places, the folder with the most of it."""
 
 
-class _Level(Struct, frozen=True):
+class _FolderContent(Struct, frozen=True):
     """What one folder on the way to a start folder holds."""
 
     shape: Hashable
@@ -42,35 +42,35 @@ class _Level(Struct, frozen=True):
     names: tuple[str, ...]
 
 
-def alike_folders(project: Project) -> list[Alike]:
-    levels = _Levels(project)
-    groups: dict[Hashable, dict[str, list[_Level]]] = {}
+def folder_groups(project: Project) -> list[FolderGroup]:
+    levels = _FolderContents(project)
+    groups: dict[Hashable, dict[str, list[_FolderContent]]] = {}
     for folder in project.start_folders:
         way = [levels.at(each) for each in ancestors(folder, project.world.cwd)[:-1]]
         names = Counter(name for level in (*way, levels.everywhere) for name in level.names)
         clashes = any(names[name] > 1 for level in way for name in level.names)
         shape = (way[0].shape, *(level.shape for level in way[1:] if level.shape))
         groups.setdefault(folder if clashes else shape, {})[folder] = way
-    return [Alike(list(ways), _fullest(ways)) for ways in groups.values()]
+    return [FolderGroup(list(ways), _largest(ways)) for ways in groups.values()]
 
 
-def _fullest(ways: dict[str, list[_Level]]) -> list[str]:
+def _largest(ways: dict[str, list[_FolderContent]]) -> list[str]:
     sizes = {folder: sum((level.sizes for level in way), Counter[str]()) for folder, way in ways.items()}
     largest_first = sorted(sizes, key=lambda folder: -sizes[folder].total())
     measures = sorted({measure for each in sizes.values() for measure in each})
-    fullest = (max(largest_first, key=lambda folder: sizes[folder][measure]) for measure in measures)
-    return list(dict.fromkeys((largest_first[0], *fullest)))
+    largest = (max(largest_first, key=lambda folder: sizes[folder][measure]) for measure in measures)
+    return list(dict.fromkeys((largest_first[0], *largest)))
 
 
 def _named_in_personal_settings(world: World) -> set[str]:
-    """The project's folders, from its root and in lower case, that have a setting of their own, such as their trust."""
+    """Return the project's folders, in lower case, that have a personal setting of their own, such as trust."""
     below_root = re.escape(os.path.basename(world.root)) + r"""[/\\]++([^"'*\n]{1,1000}+)"""
     personal = (path for path in world.disk.settings_read() if world.scope(path) != "project")
     found = (way for path in personal for way in re.findall(below_root, world.disk.text_or_empty(path), re.IGNORECASE))
     return {re.sub(r"[/\\]+", "/", way).rstrip("/").lower() for way in found}
 
 
-class _Levels:
+class _FolderContents:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._world = world = project.world
@@ -84,18 +84,18 @@ class _Levels:
                 self._held.setdefault(holder, []).append(path)
             elif world.places.kind_of(path) not in ("instructions", "rule"):
                 shared.append(self._listed_name(path))
-        self.everywhere = _Level((), Counter(), tuple(set(shared)))
+        self.everywhere = _FolderContent((), Counter(), tuple(set(shared)))
         self._config_folders = {folder.partition("/")[0] for folder in world.places.config_folders}
         self._settings = {".git", *(name for agent in agent_names() for name in get_agent(agent).spec.settings_files)}
         self._named = _named_in_personal_settings(world)
-        self._known: dict[str, _Level] = {}
+        self._known: dict[str, _FolderContent] = {}
 
-    def at(self, folder: str) -> _Level:
+    def at(self, folder: str) -> _FolderContent:
         if folder not in self._known:
             self._known[folder] = self._level(folder)
         return self._known[folder]
 
-    def _level(self, folder: str) -> _Level:
+    def _level(self, folder: str) -> _FolderContent:
         world = self._world
         shape: set[Hashable] = set(self._other_entries(folder))
         if world.shown(folder).lower() in self._named:
@@ -119,10 +119,10 @@ class _Levels:
                 fields = self._fields(path, header.yaml) if header else path
             shape.add((place, fields, self._verdicts(path), self._text_traits(path, text)))
         # A package with three skills is like one with thirty, but for its size.
-        return _Level(frozenset(shape), sizes, tuple(names))
+        return _FolderContent(frozenset(shape), sizes, tuple(names))
 
     def _other_entries(self, folder: str) -> Iterator[str]:
-        """Settings by their paths, which no other folder shares; and what a setting could name, by name."""
+        """Yield the paths of settings and of what a setting could name. They make a folder like no other."""
         disk = self._world.disk
         for name in disk.names(folder):
             path = os.path.join(folder, name)
@@ -136,14 +136,14 @@ class _Levels:
                 yield path
 
     def _loads_somewhere(self, path: str) -> bool:
-        """Whether a setting makes an instruction file of it."""
+        """Return whether a setting makes an instruction file of it."""
         shown = self._world.shown(path)
         if self._world.places.kind_of(path):
             return False
         return any(shown in view.loads and view.loads[shown].kind == "instructions" for view in self._project.in_use)
 
     def _verdicts(self, path: str) -> Hashable:
-        """What each agent makes of the file from above, which shows settings that single it out."""
+        """Return what each agent makes of the file from above, which shows settings that single it out."""
         shown = self._world.shown(path)
         loads = (view.loads.get(shown) for view in self._project.in_use)
         return tuple(load and (load.status, load.reason) for load in loads)
@@ -158,7 +158,7 @@ class _Levels:
         return bool(trim(text)), text[:1] == "\ufeff", "\r" in text, self._imports(path, text) if "@" in text else ()
 
     def _imports(self, path: str, text: str) -> Hashable:
-        """A short wrapper around an instruction file beside it is like any other with the same text."""
+        """Return a key for a file's imports. Short wrappers with the same text around a file beside them share one."""
         world, folder = self._world, os.path.dirname(path)
         wraps = False
         for word, escape in _AT_WORD.findall(text):
@@ -171,7 +171,7 @@ class _Levels:
         return text if wraps else ()
 
     def _fields(self, path: str, yaml: str) -> Hashable:
-        """The header of a skill, command or subagent, less the words of its name and description."""
+        """Return the header of a skill, command or subagent, less the words of its name and description."""
         fields = parse_yaml(yaml).value
         if not isinstance(fields, dict):
             return path

@@ -27,7 +27,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
-    """The project's files that arrive whole in one view and not in the other."""
+    """Yield the project's files that arrive whole in one view and not in the other."""
     for load in view.loads.values():
         there = other.loads.get(load.path)
         if (

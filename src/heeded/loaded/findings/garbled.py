@@ -17,7 +17,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def garbled(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
-    """An error for a file in another encoding, and a warning for a stray byte."""
+    """Return an error for a file in another encoding, and a warning for a stray byte."""
     if not load.garbled or not project.is_meant(load.path):
         return None
     reason = garbling(project.world.disk, project.world.absolute(load.path))

@@ -52,7 +52,7 @@ def imports_of(project: Project, source: str) -> dict[str, tuple[int | None, boo
 
 
 def only_import(project: Project, source: str) -> str | None:
-    """The file that `source` imports, if it holds nothing else."""
+    """Return the file that `source` imports, if it holds nothing else."""
     targets = imports_of(project, source) if len(project.text(source).split()) == 1 else {}
     return next(iter(targets), None)
 

@@ -34,7 +34,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def with_links(project: Project) -> World:
-    """The world as other clones have it, in which such files are links."""
+    """Return the world as other clones have it, in which such files are links."""
     world = project.world
     links = {path: Link(world.disk.text_or_empty(path)) for path in links_as_files(project)}
     return edited(world, links) if links else world

@@ -35,7 +35,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
-    """The finding that a load's reason raises, unless nothing that matters is lost."""
+    """Return the finding that a load's reason raises, unless nothing that matters is lost."""
     # Garbled lines have a check of their own.
     if load.reason is None or load.reason in ("encoding", "stray_bytes"):
         return None
@@ -62,7 +62,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
 
 
 def _near_copy(project: Project, view: View, load: Load) -> str | None:
-    """A file that the agent gets for the same folder, with much the same text."""
+    """Return a file that the agent gets for the same folder, with much the same text."""
     rivals = view.gotten_by_folder.get(home_folder(load.path), ()) if load.kind == "instructions" else ()
     shared = (path for path in rivals if view.loads[path].scope == "project")
     return next((path for path in shared if is_near_copy(project.text(load.path), project.text(path))), None)
@@ -84,7 +84,9 @@ def _message(project: Project, view: View, load: Load) -> str:
         return f"{{agent}} stops reading {load.path} in line {load.cut_line:,}{total}{lost}: {why}.{detail}"
     if load.status == "listed":
         return f"{{agent}} does not list {load.path} with its whole description: {why}.{detail}"
-    verb = "cannot use" if load.reached else "may not load" if load.status == "unknown" else "does not load"
+    if load.reached:
+        return f"{{agent}} cannot use {load.path}: {why}.{detail}"
+    verb = "may not load" if load.status == "unknown" else "does not load"
     return f"{{agent}} {verb} {load.path}: {why}.{detail}"
 
 
@@ -93,7 +95,7 @@ def _depending_on(view: View, unread: Load) -> list[Load]:
 
 
 def _ceiling(project: Project, path: str) -> Severity:
-    """One person's own files do not fail the team's build."""
+    """Return how severe a file's findings can be. One person's own files do not fail the team's build."""
     return "error" if project.world.scope(project.world.absolute(path)) in ("project", "local") else "warning"
 
 
@@ -116,7 +118,7 @@ def _matters(project: Project, view: View, load: Load, check: str) -> bool:
 
 
 def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
-    """A copy of what the agent gets, or a wrapper that hands another agent the same file, is no loss."""
+    """Return whether a file is a copy of what the agent gets, or a wrapper for another agent, and so no loss."""
     lines = distinct_lines(project.text(load.path))
     if not lines or any(view.gets(path) for path in targets(project.world, load.path)):
         return True
@@ -130,7 +132,7 @@ def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
 
 
 def _misplaced(project: Project) -> Iterator[Finding]:
-    """Files with an agent's name on them, or in its folder, that no agent at all looks for."""
+    """Yield findings on files with an agent's name, or in its folder, that no agent at all looks for."""
     for view in project.in_use:
         spec = view.agent.spec
         for load in view.loads.values():
@@ -173,7 +175,7 @@ def _left_without(project: Project) -> Iterator[Finding]:
 
 
 def _way_in(project: Project, view: View, load: Load) -> str:
-    """How to give an agent the text of a file that it does not look for."""
+    """Return how to give an agent the text of a file that it does not look for."""
     spec = view.agent.spec
     if load.scope == "local":
         return f"{load.path} is personal or ignored. If the team uses this agent, write {spec.main_file} for it."

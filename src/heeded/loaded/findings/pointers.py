@@ -127,7 +127,7 @@ def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link:
 
 @lru_cache(maxsize=1)
 def _folders_elsewhere(text: str) -> set[str]:
-    """The folders of the files in lists whose opening line puts them in another repository."""
+    """Return the folders of the files in lists whose opening line puts them in another repository."""
     lists = re.finditer(r"(?m)^(?![-*+] )(.++)\n(?:\r?\n)?((?:[-*+] .*+\n?)++)", text)
     away = (found[2] for found in lists if _has(_ELSEWHERE, found[1][:_LONGEST_LINE]))
     return {spelt_path(mention).rpartition("/")[0] for items in away for mention in pointing(items)} - {"", "."}
@@ -135,7 +135,7 @@ def _folders_elsewhere(text: str) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _may_be_absent(text: str, name: str) -> bool:
-    """What one line says of a file (that the agent writes it, or that it may be absent) holds for all its mentions."""
+    """Return whether any line says of a file that the agent writes it, or that it may be absent."""
     for mention in _mentions_by_name(text).get(name, ()):
         before, after = sentence_around(text, mention.start, mention.end)
         before = re.sub(r"\[[^\[\]]*\]\(<?$|(?<!\S)\S*+$", "", before)
@@ -158,7 +158,7 @@ def _line_before(text: str, mention: Mention) -> str:
 
 
 def _in_code_span(text: str, mention: Mention, is_link: bool) -> bool:
-    """A link inside backticks shows syntax; a path that is only a part of a code span is a command's argument."""
+    """Return whether a mention only shows syntax, or is a command's argument, inside backticks."""
     line = _line_before(text, mention)
     return line.count("`") % 2 == 1 and (is_link or not line.endswith("`"))
 
@@ -178,5 +178,5 @@ def _spellings(disk: Disk, folder: str) -> dict[str, str]:
 
 
 def _ignored(world: World, paths: set[str]) -> set[str]:
-    """A file that git ignores is made on each machine, so its absence means nothing."""
+    """Return the paths that git ignores. They are made on each machine, so their absence means nothing."""
     return ignored_among(world.disk, world.root, world.env, paths) if paths else set()

@@ -40,7 +40,7 @@ def _unseen(project: Project, view: View) -> Iterator[Finding]:
 
 
 def _is_offered_here(project: Project, skill: str) -> bool:
-    """Whether it lies where some agent, started here, would list it."""
+    """Return whether it lies where some agent, started here, would list it."""
     world = project.world
     config_folder = skill.removeprefix(home_folder(skill)).strip("/").rpartition("/skills/")[0]
     is_in_place = config_folder in world.places.config_folders and skill.split("/")[-3:-2] == ["skills"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from heeded.loaded.findings.folder_groups import Alike, alike_folders
+from heeded.loaded.findings.folder_groups import FolderGroup, folder_groups
 from heeded.loaded.findings.garbled import garbled
 from heeded.loaded.findings.losses import loss
 from heeded.loaded.survey import Project, View
@@ -16,13 +16,13 @@ _REPLACED = ("shadowed_by_same_name", "duplicate")
 
 
 def check(project: Project) -> Iterator[Finding]:
-    return check_groups(project, alike_folders(project))
+    return check_groups(project, folder_groups(project))
 
 
-def check_groups(project: Project, groups: Sequence[Alike]) -> Iterator[Finding]:
+def check_groups(project: Project, groups: Sequence[FolderGroup]) -> Iterator[Finding]:
     for view in project.in_use:
-        speakers = _speakers(project, view, groups)
-        below = {folder: project.view_from(view, folder) for folder in speakers.values()}
+        representatives = _representatives(project, view, groups)
+        below = {folder: project.view_from(view, folder) for folder in representatives.values()}
         for nested in below.values():
             found = (loss(project, nested, load, nested.resolution.record.cwd) for load in _new_losses(view, nested))
             yield from filter(None, found)
@@ -30,20 +30,20 @@ def check_groups(project: Project, groups: Sequence[Alike]) -> Iterator[Finding]
                 garbled(project, nested, load, nested.resolution.record.cwd) for load in _newly_garbled(view, nested)
             )
             yield from filter(None, found)
-        yield from _left_behind(project, view, speakers, below)
+        yield from _left_behind(project, view, representatives, below)
         yield from _budgets([view, *below.values()])
 
 
-def _speakers(project: Project, view: View, groups: Iterable[Alike]) -> dict[str, str]:
-    """Each start folder with the one that speaks for it: itself, unless the fullest of its kind has room to spare."""
-    speakers: dict[str, str] = {}
-    for folders, fullest in groups:
-        is_calm = all(_is_calm(view, project.view_from(view, folder)) for folder in fullest)
-        speakers |= {folder: fullest[0] if is_calm else folder for folder in folders}
-    return {folder: speakers[folder] for folder in project.start_folders}
+def _representatives(project: Project, view: View, groups: Iterable[FolderGroup]) -> dict[str, str]:
+    """Map each start folder to the one that represents it: the largest of its group, if that has headroom."""
+    representatives: dict[str, str] = {}
+    for folders, largest in groups:
+        has_headroom = all(_has_headroom(view, project.view_from(view, folder)) for folder in largest)
+        representatives |= {folder: largest[0] if has_headroom else folder for folder in folders}
+    return {folder: representatives[folder] for folder in project.start_folders}
 
 
-def _is_calm(view: View, nested: View) -> bool:
+def _has_headroom(view: View, nested: View) -> bool:
     if any(_new_losses(view, nested)):
         return False
     pushed_out = (load for load in nested.loads.values() if not load.reached and _reached(view, load.path))
@@ -62,7 +62,7 @@ def _reached(view: View, path: str) -> bool:
 
 
 def _new_losses(view: View, nested: View) -> Iterator[Load]:
-    """Files that only come into play from there, and are then cut or hidden."""
+    """Yield the files that only come into play from there, and are then cut or hidden."""
     for load in nested.loads.values():
         before = view.loads.get(load.path)
         known = before is not None and (before.reached or before.reason == load.reason)
@@ -82,7 +82,9 @@ def _may_arrive(load: Load) -> bool:
     return load.reached or load.reason in _REPLACED or load.status == "unknown"
 
 
-def _left_behind(project: Project, view: View, speakers: dict[str, str], below: dict[str, View]) -> Iterator[Finding]:
+def _left_behind(
+    project: Project, view: View, representatives: dict[str, str], below: dict[str, View]
+) -> Iterator[Finding]:
     reached = [load for load in view.loads.values() if load.reached and load.scope == "project" and not load.trigger]
     arriving = {
         folder: {path for path, load in nested.loads.items() if _may_arrive(load)} for folder, nested in below.items()
@@ -91,7 +93,9 @@ def _left_behind(project: Project, view: View, speakers: dict[str, str], below: 
     lost = [] if everywhere is None else [load for load in reached if load.path not in everywhere]
 
     def finding(load: Load, what: str, at_most: Severity) -> Finding:
-        losing = [folder for folder, speaker in speakers.items() if load.path not in arriving[speaker]]
+        losing = [
+            folder for folder, representative in representatives.items() if load.path not in arriving[representative]
+        ]
         return _finding(project, project.view_from(view, losing[0]), load, losing, what, at_most)
 
     yield from (
@@ -119,7 +123,7 @@ def _finding(project: Project, view: View, load: Load, losing: list[str], what: 
 
 
 def _budgets(views: list[View]) -> Iterator[Finding]:
-    """For each budget, the start folder that comes nearest to it without passing it."""
+    """Yield for each budget the start folder that comes nearest to it without passing it."""
     budgets = [(budget, view) for view in views for budget in view.resolution.record.budgets if budget.path]
     passed = {budget.path for budget, _ in budgets if budget.used > budget.limit}
     near = [(budget, view) for budget, view in budgets if _is_nearly_spent(budget) and budget.path not in passed]
