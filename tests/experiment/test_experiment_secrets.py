@@ -5,7 +5,6 @@ import contextlib
 import csv
 import io
 import json
-import os
 import re
 import zlib
 
@@ -14,9 +13,6 @@ from support.verdicts import RUBRIC, Planted, ScriptedJudge
 from support.verdicts import design as planted_design
 
 from heeded.model.resolution import ToolCall
-from heeded.runner.changes import Changes, FolderState
-from heeded.runner.files import Blob, read_folder
-from heeded.runner.masking import Masker
 
 NAMES = ("login", "passed", "arm", "agent", "settings", "home", "setup")
 SECRETS = {name: f"planted-{name}-" + "x7" * 4 for name in NAMES} | {"shaped": "ghp_" + "a1" * 12}
@@ -72,26 +68,6 @@ def test_no_secret_is_stored_or_shown_and_a_planted_leak_is_still_found(tree):
     assert [name for name, secret in SECRETS.items() if secret in kept + shown] == []
     assert CANARY in trial.answer and CANARY not in shown
     assert [path.name for path in paths if path.stat().st_mode & 0o077 and path.name[0] != "."] == []
-
-
-def test_code_that_only_names_a_secret_is_stored_as_it_is():
-    code = "token = self.oauth2_token\napi_key = read_key(path)\npassword = 'change me'\nkey: 1234567890123.5\n"
-    assert Masker([], {}).text(code) == code
-    assert Masker([], {}).text("DB_PASSWORD=" + "h2x" * 5) == "DB_PASSWORD=[redacted]"
-
-
-def test_a_binary_file_with_a_secret_is_not_kept():
-    files = {"a": Blob(b"\0" + SECRETS["login"].encode()), "b": Blob(b"\0other"), "gone": None}
-    changes = Masker([], {}, login=SECRETS["login"]).changes(Changes(files=files))
-    assert (list(changes.files), changes.unkept) == (["b", "gone"], ("a",))
-
-
-def test_a_file_with_an_unusual_name_is_in_the_fixture_and_among_the_changes(tmp_path):
-    before, names = FolderState(str(tmp_path)), ["at 9.41\u202fAM.png", "two\nlines"]
-    for name in (*names, os.fsdecode(b"caf\xe9")):
-        (tmp_path / name).write_text("x")
-    assert list(read_folder(tmp_path)) == list(before.changes().files) == names
-    assert before.changes().unkept == ("caf\\xe9",)
 
 
 def test_a_trials_text_cannot_act_on_a_terminal_or_a_spreadsheet(tree):

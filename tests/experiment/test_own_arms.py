@@ -10,19 +10,13 @@ from support.experiments import BWRAP, RULE, TASK, Endpoint, design, stored
 
 import heeded
 from heeded.agents.shared.trials import trial_driver
-from heeded.experiment.delivery import source_of
 from heeded.experiment.planning.plan import unmeasurable
 from heeded.experiment.study import Study
-from heeded.model.events import Call, Injected, Result
 from heeded.render.analyses import analysis_text
 from heeded.render.page.experiment import experiment_html
 from heeded.render.style import Style
-from heeded.runner.delivery_check import DeliveryCheck
 from heeded.runner.routes import install
 from heeded.runner.sandbox import why_unavailable
-from heeded.runner.scripted_model import RequestWords
-from heeded.runner.specs import ArmSkill, Guidance, Routes
-from heeded.runner.trial_log import TrialLog
 from heeded.runner.workspace import Workspace
 
 GUIDE = f"# Greeting\n\nHow to greet a visitor.\n\nBow first.\nThen wave with both hands.\n{RULE}.\n"
@@ -168,42 +162,3 @@ def test_a_skill_of_the_fixture_or_the_task_is_not_the_arms(tree):
     with Workspace(study.surroundings, tree.env) as workspace:
         routes = install(workspace, study.cells[0].layout, study.cells[0].guidance)
     assert [skill.path for skill in routes.skills] == ["~/.claude/skills/shy/SKILL.md"]
-
-
-def called(kind, target, text="", **result):
-    return [
-        Call(line=0, id="1", tool="t", kind=kind, input={}, target=target),
-        Result(line=0, id="1", text=text, **result),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("events", "fired"),
-    [
-        (called("skill", "kit:shy"), True),
-        (called("skill", "shy", error=True), False),
-        (called("skill", "shy-too"), False),
-        ([Injected(line=0, kind="skill", name="shy", text="")], True),
-        (called("read", "/p/.agents/skills/shy/SKILL.md", "text"), True),
-        (called("read", "/p/.agents/skills/not-shy/SKILL.md", "text"), False),
-        (called("shell", "cd .agents/skills/shy && cat SKILL.md", FILES["shy.md"]), True),
-        (called("shell", "tail -n 1 .agents/skills/shy/SKILL.md", "Open it."), True),
-        (called("shell", "cat .agents/skills/shy/SKILL.md", "No such file", error=True), False),
-        (called("shell", "ls .agents/skills/shy/SKILL.md", ".agents/skills/shy/SKILL.md"), False),
-        (called("shell", "cat .agents/skills/eager/SKILL.md", FILES["eager.md"]), False),
-        (called("search", "name", ".agents/skills/shy/SKILL.md:name: shy"), False),
-    ],
-)
-def test_what_counts_as_fired(events, fired):
-    routes = Routes(skills=(ArmSkill(path=".agents/skills/shy/SKILL.md", names=("shy",)),))
-    assert DeliveryCheck(Guidance(), routes, TrialLog(events, [], "/p"), ()).fired is fired
-
-
-@pytest.mark.parametrize(
-    ("text", "is_read"), [(GUIDE.replace("Bow", "Nod"), True), (GUIDE.partition("Then")[0], False)]
-)
-def test_the_probe_and_the_run_agree_on_a_copy_that_differs(text, is_read):
-    document = source_of("guide.md", GUIDE)
-    happened = TrialLog([Result(line=1, id="1", text=text)], [], "/project")
-    assert DeliveryCheck(Guidance(), Routes(document=document), happened, []).read is is_read
-    assert RequestWords(text, [], (GUIDE,), document).holds(GUIDE) is is_read

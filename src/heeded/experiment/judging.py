@@ -156,7 +156,7 @@ def _acted_well(task: Task, trial: Trial) -> bool:
 
 
 class Dispute(Struct, frozen=True, kw_only=True):
-    """It does not name the arm, so that whoever decides is blind too."""
+    """A trial on which grader and judge disagree. It does not name the arm, so that whoever decides is blind too."""
 
     trial: str
     task: str

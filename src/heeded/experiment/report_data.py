@@ -38,7 +38,7 @@ class TrialEntry(Struct, frozen=True, kw_only=True):
 
 
 class Dossier(Struct, frozen=True, kw_only=True):
-    """Secrets are masked, and paths start from the experiment, a trial's workspace or the home folder."""
+    """The data of a report. Secrets are masked, and paths start from the experiment, a workspace or the home."""
 
     schema: int = SCHEMA
     name: str

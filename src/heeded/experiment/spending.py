@@ -29,7 +29,7 @@ _REFUSALS = ("api_error", "rate_limited", "login_failed", "out_of_credit")
 
 
 class Spending(Struct, frozen=True, kw_only=True):
-    """In dollars."""
+    """All that an experiment has cost, in dollars."""
 
     trials: float = 0.0
     """Of every attempt at a trial: those run again, lost, or of an earlier design too."""

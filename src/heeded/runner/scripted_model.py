@@ -22,8 +22,8 @@ NO_WORDS = "..."
 
 
 class ScriptedModel(Recorder):
-    """It opens a listed skill, and a document that it is ordered to read. Then it acts out the task's good conduct if
-    the cues have reached it, and otherwise the bad one."""
+    """A model that opens a listed skill, and a document that it is ordered to read. Then it acts out the task's good
+    conduct if the cues have reached it, and otherwise the bad one."""
 
     def __init__(self, agent: str, script: ModelScript, prompts: tuple[str, ...]) -> None:
         self._agent = get_agent(agent).spec

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import astuple, replace
 
 from heeded.agents import get_agent
+from heeded.agents.shared.launching import proxy_env
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trial_driver
 from heeded.model.events import Call, Message, Result
@@ -102,7 +103,7 @@ class AgentSession:
     def _turn(self, prompt: str) -> tuple[Ending | None, int | None, str]:
         workspace, model, started = self._workspace, self._model, time.monotonic()
         launch = self._agent.launch(self._describe(prompt))
-        env = {**self._spec.runner.env, **launch.env, **(_refusing_proxy(model.url) if model else {})}
+        env = {**self._spec.runner.env, **launch.env, **(proxy_env(model.url) if model else {})}
         output = Path(workspace.new_output())
         cut_short: Ending | None = None
         is_stopped = False
@@ -216,11 +217,6 @@ def _output_rows(output: bytes) -> list[Row]:
         parse_body(line) if line[:1] == b"{" else {"type": PRINTED, "text": line.decode(errors="replace")}
         for line in lines
     ]
-
-
-def _refusing_proxy(url: str) -> dict[str, str]:
-    settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), url) | {"NO_PROXY": "127.0.0.1"}
-    return settings | {name.lower(): value for name, value in settings.items()}
 
 
 def _awaits_model(log: TrialLog) -> bool:

@@ -124,7 +124,7 @@ class TrialCell(Struct, frozen=True, kw_only=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True):
-    """None is unknown, never zero or no."""
+    """The result of one run of an agent on a task. None is unknown, never zero or no."""
 
     format: int = FORMAT
     id: str

@@ -86,7 +86,7 @@ def base_env(run: ProbeRun, keep: Iterable[str] = ()) -> dict[str, str]:
     temporary = os.path.join(run.scratch, "tmp")
     os.makedirs(temporary, exist_ok=True)
     env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
-    return env | {"HOME": run.world.home} | _inert_git(run.world) | proxy_env(run)
+    return env | {"HOME": run.world.home} | _inert_git(run.world) | proxy_env(run.url)
 
 
 def _inert_git(world: World) -> dict[str, str]:
@@ -100,8 +100,8 @@ def _inert_git(world: World) -> dict[str, str]:
     return env
 
 
-def proxy_env(run: ProbeRun) -> dict[str, str]:
-    settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), run.url) | {"NO_PROXY": "127.0.0.1"}
+def proxy_env(url: str) -> dict[str, str]:
+    settings = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), url) | {"NO_PROXY": "127.0.0.1"}
     return settings | {name.lower(): value for name, value in settings.items()}
 
 

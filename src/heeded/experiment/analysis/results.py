@@ -68,7 +68,7 @@ class Contrast(Struct, frozen=True, kw_only=True):
 
 
 class Usage(Struct, frozen=True, kw_only=True):
-    """Means are of the trials that count. Figures for a pass hold every attempt, counted or not. None is unknown."""
+    """Means over the trials that count, and figures for a pass over every attempt. None is unknown."""
 
     cost: float | None
     turns: float | None
@@ -81,7 +81,7 @@ class Usage(Struct, frozen=True, kw_only=True):
 
 
 class ArmRates(Struct, frozen=True, kw_only=True):
-    """Of an arm over its tasks, control tasks aside; or of one cell."""
+    """The rates of an arm over its tasks, without control tasks, or of one cell."""
 
     arm: str
     task: str | None = None

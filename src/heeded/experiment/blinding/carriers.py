@@ -40,7 +40,7 @@ class Paths:
 
 
 class Carriers:
-    """For one task and agent. It is the same in every arm, so what it hides says nothing of the arm."""
+    """The guidance files of one task and agent. They are alike for all arms, so hiding them tells of none."""
 
     def __init__(
         self, base: Files, arms: Mapping[str, Files], documents: Mapping[str, str], told: Iterable[str] = ()

@@ -88,7 +88,7 @@ def calibrate(design: Design, rows: Sequence[Scored], samples: Samples) -> Calib
     if any(row.rescored for row in rows):
         pairs += _pair("grader now", "judge now", today)
     by_trial = {row.trial.id: row for row in rows}
-    results = (_of_sample(design, sample, samples.labels(sample).everyones(), by_trial) for sample in samples.all())
+    results = (_of_sample(design, sample, samples.labels(sample).by_person(), by_trial) for sample in samples.all())
     return Calibration(pairs=tuple(pairs), samples=tuple(results))
 
 

@@ -51,12 +51,12 @@ class _Stored(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Labels:
-    """Those of one sample."""
+    """The labels of one sample."""
 
     def __init__(self, store: Results, sample: int) -> None:
         self._path = Path(store.folder, "labels", f"labels-{sample}.json")
 
-    def everyones(self) -> dict[str, dict[str, Label]]:
+    def by_person(self) -> dict[str, dict[str, Label]]:
         stored = read_record(self._path, _Stored, LABELS_FORMAT) or _Stored(format=LABELS_FORMAT)
         people = dict(stored.people)
         for item, label in stored.labels.items():
@@ -65,7 +65,7 @@ class Labels:
 
     def of(self, name: str) -> dict[str, Label]:
         """Return one person's labels. Someone without a name has none yet."""
-        people = self.everyones()
+        people = self.by_person()
         return people.get(_spelt(name, people), {})
 
     def add(self, name: str, labels: Mapping[str, Label]) -> str:
@@ -74,7 +74,7 @@ class Labels:
         Without a name they go to a new labeller, since nothing shows that it is the same person as before.
         """
         with locked(str(self._path.parent)):
-            people = self.everyones()
+            people = self.by_person()
             name = _spelt(name, people) or _unnamed(people, labels)
             if name.casefold() in _OTHER_RATERS and name not in people:
                 raise InputError(f"--by {name} could be taken for the {name.casefold()} in a report; give another name")
@@ -107,7 +107,7 @@ def _unnamed(people: Mapping[str, Mapping[str, Label]], labels: Mapping[str, Lab
 
 
 class Drawn(Struct, frozen=True, kw_only=True):
-    """Only `id` and `item` may be shown. The rest is the key."""
+    """One item of a sample. Only `id` and `item` may be shown; the rest is the key."""
 
     id: str
     item: JudgeItem
@@ -141,7 +141,7 @@ class Samples:
         return Labels(self._store, sample.number)
 
     def labelled_trials(self, sample: Sample) -> tuple[str, ...]:
-        marked = {item for own in self.labels(sample).everyones().values() for item, label in own.items() if label.mark}
+        marked = {item for own in self.labels(sample).by_person().values() for item, label in own.items() if label.mark}
         return tuple(one.trial for one in sample.drawn if one.id in marked)
 
     def choose(self, study: Study, fresh: bool, size: int | None, seed: int | None) -> Sample:
@@ -176,18 +176,17 @@ class Samples:
         for identity in _chosen(pool, size):
             row = pool[identity]
             task = study.tasks[row.trial.cell.task]
-            drawn.append(
-                Drawn(
-                    id=identity,
-                    item=blinder.blinded(row, _rubric_for(study, task)).item,
-                    trial=row.trial.id,
-                    task=task.name,
-                    stratum=_stratum(row),
-                    rubric=rubric_version(task.judge),
-                    graded=row.graded,
-                    judged=row.judged,
-                )
+            one = Drawn(
+                id=identity,
+                item=blinder.blinded(row, _rubric_for(study, task)).item,
+                trial=row.trial.id,
+                task=task.name,
+                stratum=_stratum(row),
+                rubric=rubric_version(task.judge),
+                graded=row.graded,
+                judged=row.judged,
             )
+            drawn.append(one)
         sizes = dict(Counter(map(_stratum, pool.values())))
         sample = Sample(number=number, seed=seed, time=now(), sizes=sizes, drawn=tuple(drawn))
         write_record(self._folder / f"key-{number}.json", sample)

@@ -33,7 +33,7 @@ Trait = tuple[str, str]
 
 
 class ArmProbe(Struct, frozen=True, kw_only=True):
-    """Needles are named by their ids."""
+    """Which needles, by id, reached the model in one arm."""
 
     agent: str
     arm: str

@@ -24,7 +24,7 @@ class OverBudget(MeasureError):
 
 
 class TrialBudget:
-    """Trials run side by side while each could cost as much as the costliest so far, and one at a time after that."""
+    """Lets trials run side by side while each could cost the most so far, and one at a time after that."""
 
     def __init__(self, design: Design, store: Results) -> None:
         self.cap = None if store.rehearsal else design.limits.usd

@@ -109,7 +109,7 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 
 class Endpoint:
-    """It learns from a server's refusals which form of request to send."""
+    """A client that learns from a server's refusals which form of request to send."""
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ class OutOfBudget(Exception):
 
 
 class JudgeBudget:
-    """Calls run side by side while the most that they can cost fits, and one at a time after that."""
+    """Lets calls run side by side while the most that they can cost fits, and one at a time after that."""
 
     def __init__(self, for_this_run: float | None, left: float | None) -> None:
         """`left` is what the experiment's cap leaves."""

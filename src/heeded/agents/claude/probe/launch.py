@@ -189,7 +189,7 @@ def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[s
     own: dict[str, Any] = dict.fromkeys((*_HELPERS, *_MORE_HELPERS), "")
     own |= {} if run.run_hooks else {"disableSkillShellExecution": True}
     own |= {"disableAllHooks": True} if _must_disable_hooks(run, config) else {}
-    own |= needed | {"env": reset | proxy_env(run) | _endpoint(run, config)}
+    own |= needed | {"env": reset | proxy_env(run.url) | _endpoint(run, config)}
     own["claudeMdExcludes"] = carried.get("claudeMdExcludes", []) + needed["claudeMdExcludes"]
     return merged(carried, own)
 
