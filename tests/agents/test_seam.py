@@ -27,8 +27,9 @@ def test_mypy_passes_the_toy_and_fails_each_broken_part(tmp_path):
         assert old in text
         (agents / name).write_text(text.replace(old, new))
 
-    edit("codex/probe/requests.py", "def excerpts(", "def extracts(")
-    edit("codex/probe/__init__.py", "excerpts", "extracts")
+    edit("codex/probe.py", "def excerpts(", "def extracts(")
+    edit("copilot/remedies.py", "def remedies(world: World", "def remedies(depth: int, world: World")
+    edit("cursor/__init__.py", "_modules.resolve", "_modules.resolver")
     edit("opencode/__init__.py", "def _secret_sources(world: World", "def _secret_sources(world: World, depth: int")
     edit("gemini/trial.py", "REPORTS_COST", "REPORT_COST")
     edit("claude/__init__.py", "secret_sources=_secret_sources,", "")
@@ -41,6 +42,8 @@ def test_mypy_passes_the_toy_and_fails_each_broken_part(tmp_path):
     faulty = set(re.findall(r"^(\S+):\d+: error", said, re.MULTILINE))
     named = {
         "codex": "excerpts",
+        "copilot": '"remedies"',
+        "cursor": '"resolver"',
         "opencode": '"secret_sources"',
         "gemini": "REPORTS_COST",
         "claude": '"secret_sources"',

@@ -8,8 +8,8 @@ from support.session_logs import reply, user, write_log
 
 import heeded
 from heeded.agents import get_agent
-from heeded.agents.claude.load.settings import LOAD_KEYS
-from heeded.agents.opencode.load import search
+from heeded.agents.claude.load.config import LOAD_KEYS
+from heeded.agents.opencode.load.config import MAX_FOLDERS
 
 RULE = ".claude/rules/wide.md"
 WIDE = '---\npaths: "{' + ",".join("abcdefg") + "}{" + ",".join(map(str, range(150))) + '}"\n---\nA rule.\n'
@@ -131,7 +131,7 @@ def test_an_approval_in_an_unread_state_file_is_unknown(tree):
 
 
 def test_a_search_that_is_cut_short_covers_the_project_first_and_says_so(tree):
-    for number in range(search.MAX_FOLDERS):
+    for number in range(MAX_FOLDERS):
         (tree.repo / "node_modules" / str(number)).mkdir(parents=True)
     tree.write({"opencode.json": json.dumps({"instructions": ["**/RULES.md"]}), "src/a/b/RULES.md": "Hello.\n"})
     found = statuses(tree.scan("opencode"), "opencode")

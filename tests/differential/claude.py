@@ -5,7 +5,7 @@ import posixpath
 from random import Random
 from typing import Any
 
-from heeded.agents.claude.load import agents_md
+from heeded.agents.claude.load import instructions as agents_md
 from heeded.model.case import Case, Content
 
 _FOLDERS = ("repo", "repo", "repo", "repo/pkg", "repo/pkg/api", "repo/src", "repo/my docs", ".")
@@ -270,7 +270,7 @@ class _Tree:
         self._files[f"{self._config}/settings.json"] = json.dumps(self._user_settings | chosen)
         if self._chance(0.3):
             state = {
-                "cachedGrowthBookFeatures": {agents_md.FLAG: self._chance(0.6)},
+                "cachedGrowthBookFeatures": {agents_md.AGENTS_MD_FLAG: self._chance(0.6)},
                 "projects": {"{root}/repo": {"hasClaudeMdExternalIncludesApproved": self._chance(0.8)}},
             }
             self._files["cfg/.claude.json" if self._config == "cfg" else "home/.claude.json"] = json.dumps(state)

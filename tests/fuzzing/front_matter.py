@@ -2,13 +2,13 @@
 
 import contextlib
 
-from heeded.agents.claude.load import headers as claude
-from heeded.agents.codex.load import headers as codex
-from heeded.agents.copilot.load import headers as copilot
-from heeded.agents.copilot.load import rules as copilot_rules
-from heeded.agents.cursor import rules as cursor
-from heeded.agents.gemini.load import headers as gemini
-from heeded.agents.opencode.load import headers as opencode
+from heeded.agents.claude.load import markup as claude
+from heeded.agents.codex.load import skills as codex
+from heeded.agents.copilot.load import files as copilot_rules
+from heeded.agents.copilot.load import listing as copilot
+from heeded.agents.cursor import resolve as cursor
+from heeded.agents.gemini.load import listing as gemini
+from heeded.agents.opencode.load import listing as opencode
 from heeded.agents.opencode.load import schema
 from heeded.agents.shared.definitions import read_standard
 from heeded.model.errors import OverLimit
@@ -45,5 +45,5 @@ def check(data):
     with contextlib.suppress(OverLimit):
         for repairs_crlf in (False, True):
             claude.scope_matches(claude.scope_patterns(claude.parse_header(text, repairs_crlf)), "src/a.ts")
-        copilot_rules.matcher(copilot_rules.read_rule(disk, PATH))("src/a.ts")
+        copilot_rules.rule_matcher(copilot_rules.read_rule(disk, PATH))("src/a.ts")
         cursor.read_rule(text).matches("src/a.ts")

@@ -3,7 +3,7 @@
 import contextlib
 
 from heeded.agents.claude.load import markup
-from heeded.agents.copilot.load import imports as copilot
+from heeded.agents.copilot.load import files as copilot
 from heeded.agents.gemini.load import imports as gemini
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk

@@ -1,6 +1,8 @@
 """A toy agent: it sends the user's TOY.md and one for each folder from the root down, and lists skills."""
 
-from heeded.agents.protocol import Agent, AgentSpec, Loader, ProbeDriver
+from typing import TYPE_CHECKING
+
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.system.places import Places
 
 SPEC = AgentSpec(
@@ -17,17 +19,11 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from . import load
-
-    return load
-
-
-def _probe() -> ProbeDriver:
-    from . import probe
-
-    return probe
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from . import load, probe
 
 
+_modules = _Modules()
 # It has no settings, and so no secrets in them.
-AGENT = Agent(spec=SPEC, loader=_loader, secret_sources=lambda world: [], probe=_probe)
+AGENT = Agent(spec=SPEC, loader=lambda: _modules.load, secret_sources=lambda world: [], probe=lambda: _modules.probe)

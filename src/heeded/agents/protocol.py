@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
@@ -224,6 +225,18 @@ class Guards(Protocol):
 
     def file_tools(self, act: Act, path: str, text: str) -> Iterator[tuple[str, ToolCall]]:
         """Yield named ways to read the file, or to add text to it, without the shell."""
+
+
+class LazyModules:
+    """The modules of an agent's folder, each imported when it is first used.
+
+    A subclass in the folder's `__init__.py` imports them under `TYPE_CHECKING`, which is all that mypy sees.
+    """
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            return import_module(f"{self.__module__}.{name}")
 
 
 class Agent(Struct, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from support import lay_out, loads, predict, probe
 
 from heeded.agents import get_agent
-from heeded.agents.claude.load.conditions import conditions
-from heeded.agents.claude.load.remedies import remedies
+from heeded.agents.claude.remedies import remedies
+from heeded.agents.claude.resolve import conditions
 from heeded.loaded.selfcheck.cases import read_cases, staged
 from heeded.model.resolution import Scenario
 from heeded.project.worlds import edited

@@ -6,7 +6,7 @@ import pytest
 from support import REPOSITORIES, lay_out, loads, predict, public_files
 
 from heeded.agents import get_agent
-from heeded.agents.codex.load.conditions import conditions
+from heeded.agents.codex.remedies import conditions
 from heeded.project.worlds import edited
 
 TRUSTED = '[projects."{root}/repo"]\ntrust_level = "trusted"\n'

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
-from heeded.agents.opencode.probe.requests import excerpts
+from heeded.agents.opencode.probe import excerpts
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, ProbeRun
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Scenario, Step

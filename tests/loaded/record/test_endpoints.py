@@ -6,7 +6,7 @@ import pytest
 
 from heeded import MeasureError
 from heeded.agents import get_agent
-from heeded.agents.shared.dotenv import dotenv
+from heeded.agents.shared.settings import dotenv
 from heeded.project.worlds import for_agent
 
 VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1"}

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from heeded.agents.claude.load.config import Config
-from heeded.agents.shared.logs import Lines, Row, Tools, each_row, logs_below, text_of, unknown_record
+from heeded.agents.shared.logs import Lines, Row, SampleSession, Tools, each_row, logs_below, text_of, unknown_record
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -274,3 +274,28 @@ def _overwritten(row: _Row) -> str | None:
 
 def _is_refusal(text: str) -> bool:
     return any(words in text for words in _REFUSALS) or re.search(r"PreToolUse\S* hook", text) is not None
+
+
+def sample_log(script: SampleSession) -> Iterator[Row]:
+    """Yield a scripted session as the records of a log."""
+    common = {"isSidechain": False, "cwd": script.cwd, "sessionId": script.id, "version": script.version}
+    for number, row in enumerate(_sample_rows(script)):
+        yield {**common, "uuid": f"{script.id}-{number}", "timestamp": script.time, **row}
+
+
+def _sample_rows(script: SampleSession) -> Iterator[Row]:
+    def said(role: str, block: Row) -> Row:
+        return {"type": role, "message": {"role": role, "model": script.model, "content": [block]}}
+
+    files = [{"path": path, "content": text} for path, text in script.instructions.items()]
+    yield {"type": "attachment", "attachment": {"type": "instructions", "files": files}}
+    for number, (kind, text, result) in enumerate(script.moves):
+        if kind in ("user", "reply"):
+            yield said("user" if kind == "user" else "assistant", {"type": "text", "text": text})
+            continue
+        is_shell, identity = kind == "shell", f"call-{number}"
+        given = {"command": text} if is_shell else {"file_path": text, "content": result}
+        yield said(
+            "assistant", {"type": "tool_use", "id": identity, "name": "Bash" if is_shell else "Write", "input": given}
+        )
+        yield said("user", {"type": "tool_result", "tool_use_id": identity, "content": result if is_shell else "Done"})

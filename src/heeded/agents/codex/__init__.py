@@ -1,28 +1,12 @@
 """OpenAI's Codex CLI."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from heeded.agents.protocol import (
-    Agent,
-    AgentSpec,
-    Guards,
-    Hooks,
-    Loader,
-    MachineCondition,
-    ProbeDriver,
-    SessionReader,
-    TrialDriver,
-)
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.model.findings import Remedy
-from heeded.model.record import Load
 from heeded.system.paths import join
 from heeded.system.places import Places
 from heeded.system.world import World
-
-if TYPE_CHECKING:
-    from heeded.agents.shared.logs import SampleSession
 
 SPEC = AgentSpec(
     name="codex",
@@ -89,78 +73,30 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from heeded.agents.codex.load import resolve
-
-    return resolve
-
-
 def _secret_sources(world: World) -> list[Any]:
     from heeded.agents.codex.load.config import load_config
-    from heeded.agents.shared.dotenv import dotenv
+    from heeded.agents.shared.settings import dotenv
 
     config = load_config(world)
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
 
 
-def _conditions(world: World) -> Iterator[MachineCondition]:
-    from heeded.agents.codex.load.conditions import conditions
-
-    return conditions(world)
-
-
-def _remedies(world: World, load: Load) -> Iterator[Remedy]:
-    from heeded.agents.codex.load.remedies import remedies
-
-    return remedies(world, load)
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from heeded.agents.codex import guards, hooks, probe, remedies, resolve, sessions, trial
 
 
-def _probe() -> ProbeDriver:
-    from heeded.agents.codex import probe
-
-    return probe
-
-
-def _hooks() -> Hooks:
-    from heeded.agents.codex import hooks
-
-    return hooks
-
-
-def _sessions() -> SessionReader:
-    from heeded.agents.codex import sessions
-
-    return sessions
-
-
-def _sample_log(script: "SampleSession") -> Iterator[dict[str, Any]]:
-    from heeded.agents.codex.samples import rows
-
-    return rows(script)
-
-
-def _trial() -> TrialDriver:
-    from heeded.agents.codex import trial
-
-    return trial
-
-
-def _guards() -> Guards:
-    from heeded.agents.codex import guards
-
-    return guards
-
-
+_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
-    loader=_loader,
+    loader=lambda: _modules.resolve,
     secret_sources=_secret_sources,
-    conditions=_conditions,
-    remedies=_remedies,
-    probe=_probe,
-    hooks=_hooks,
-    sessions=_sessions,
-    sample_log=_sample_log,
-    trial=_trial,
-    guards=_guards,
+    conditions=lambda world: _modules.remedies.conditions(world),
+    remedies=lambda world, load: _modules.remedies.remedies(world, load),
+    probe=lambda: _modules.probe,
+    hooks=lambda: _modules.hooks,
+    sessions=lambda: _modules.sessions,
+    sample_log=lambda script: _modules.sessions.sample_log(script),
+    trial=lambda: _modules.trial,
+    guards=lambda: _modules.guards,
 )

@@ -9,8 +9,7 @@ from itertools import islice, product
 from typing import Any
 
 from heeded.agents.codex.hooks import obstacle, settings_file
-from heeded.agents.codex.load.config import load_config
-from heeded.agents.codex.load.hook_files import HOOKS_FILE, read_hooks
+from heeded.agents.codex.load.config import HOOKS_FILE, load_config, read_hooks
 from heeded.agents.shared.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
 from heeded.agents.shared.logs import Tools
 from heeded.model.events import MAIN, Call
@@ -124,7 +123,7 @@ def denied_acts(world: World) -> Iterator[Act]:
 
 
 def unhindered(world: World, original: World) -> tuple[str, ...]:
-    from heeded.agents.codex.probe.launch import inline_toml
+    from heeded.agents.codex.probe import inline_toml
 
     # The copy's hooks get the reviews of the original's, so that a hook which Codex skips is skipped here too.
     hooks = join(world.root, ".codex", HOOKS_FILE)

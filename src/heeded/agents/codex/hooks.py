@@ -3,8 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.codex.load.config import codex_home, load_config
-from heeded.agents.codex.load.hook_files import HOOKS_FILE, hooks_off_by, in_main_checkout, read_hooks
+from heeded.agents.codex.load.config import (
+    HOOKS_FILE,
+    codex_home,
+    hooks_off_by,
+    in_main_checkout,
+    load_config,
+    read_hooks,
+)
 from heeded.agents.shared.recording import HookEvents
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -1,5 +1,6 @@
 """Codex's rollout files and its `exec --json` output."""
 
+import json
 import os
 import re
 import shlex
@@ -13,6 +14,7 @@ from heeded.agents.codex.load.config import codex_home
 from heeded.agents.shared.logs import (
     Lines,
     Row,
+    SampleSession,
     added_lines,
     as_object,
     each_row,
@@ -287,3 +289,27 @@ def _said(role: str, text: str, line: int, time: str | None, key: str | None) ->
     if role != "user" or re.match(r"<[a-z]+_[a-z_]+[ >]", text):
         return Injected(kind="listing" if "<skills_instructions>" in text[:40] else "other", text=text, **at)
     return Message(role="user", text=text, **at)
+
+
+def sample_log(script: SampleSession) -> Iterator[Row]:
+    """Yield a scripted session as the records of a log."""
+    meta = {"id": script.id, "cwd": script.cwd, "cli_version": script.version, "timestamp": script.time}
+    records = [("session_meta", meta), ("turn_context", {"model": script.model})]
+    for kind, payload in (*records, *(("response_item", item) for item in _sample_items(script))):
+        yield {"timestamp": script.time, "type": kind, "payload": payload}
+
+
+def _sample_items(script: SampleSession) -> Iterator[Row]:
+    def said(role: str, text: str) -> Row:
+        return {"type": "message", "role": role, "content": [{"text": text}]}
+
+    yield said("user", "\n\n".join([f"# AGENTS.md instructions for {script.cwd}", *script.instructions.values()]))
+    for number, (kind, text, result) in enumerate(script.moves):
+        if kind in ("user", "reply"):
+            yield said("user" if kind == "user" else "assistant", text)
+            continue
+        patch = f"*** Begin Patch\n*** Update File: {text}\n+{result}\n*** End Patch"
+        name, given = ("exec_command", {"cmd": text}) if kind == "shell" else ("apply_patch", {"input": patch})
+        output = f"Process exited with code 0\nOutput:\n{result if kind == 'shell' else 'Done'}"
+        yield {"type": "function_call", "call_id": f"call-{number}", "name": name, "arguments": json.dumps(given)}
+        yield {"type": "function_call_output", "call_id": f"call-{number}", "output": output}

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from heeded.agents.codex.probe.launch import native_binary
+from heeded.agents.codex.probe import native_binary
 from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, counts, of_type
 from heeded.agents.shared.trials import CUT, Account, NoTools, Turn, last_failure, option, with_cache

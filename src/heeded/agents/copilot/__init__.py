@@ -1,12 +1,9 @@
 """GitHub Copilot CLI."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from heeded.agents.protocol import Agent, AgentSpec, Loader, ProbeDriver, SessionReader, TrialDriver
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.model.findings import Remedy
-from heeded.model.record import Load
 from heeded.system.paths import join
 from heeded.system.places import Places
 from heeded.system.world import World
@@ -56,12 +53,6 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from heeded.agents.copilot.load import resolve
-
-    return resolve
-
-
 def _secret_sources(world: World) -> list[Any]:
     from heeded.agents.copilot.load.layout import find_layout, read_settings
 
@@ -69,36 +60,18 @@ def _secret_sources(world: World) -> list[Any]:
     return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
 
 
-def _remedies(world: World, load: Load) -> Iterator[Remedy]:
-    from heeded.agents.copilot.load.remedies import remedies
-
-    return remedies(world, load)
-
-
-def _probe() -> ProbeDriver:
-    from heeded.agents.copilot import probe
-
-    return probe
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from heeded.agents.copilot import probe, remedies, resolve, sessions, trial
 
 
-def _sessions() -> SessionReader:
-    from heeded.agents.copilot import sessions
-
-    return sessions
-
-
-def _trial() -> TrialDriver:
-    from heeded.agents.copilot import trial
-
-    return trial
-
-
+_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
-    loader=_loader,
+    loader=lambda: _modules.resolve,
     secret_sources=_secret_sources,
-    remedies=_remedies,
-    probe=_probe,
-    sessions=_sessions,
-    trial=_trial,
+    remedies=lambda world, load: _modules.remedies.remedies(world, load),
+    probe=lambda: _modules.probe,
+    sessions=lambda: _modules.sessions,
+    trial=lambda: _modules.trial,
 )

@@ -1,9 +1,9 @@
 """Cursor. It cannot be pointed at a recorder, so all of this follows its documentation."""
 
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from heeded.agents.protocol import Agent, AgentSpec, Loader
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
 from heeded.system.paths import join
 from heeded.system.places import Places
@@ -32,12 +32,6 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from heeded.agents.cursor import resolve
-
-    return resolve
-
-
 def _secret_sources(world: World) -> list[Any]:
     from heeded.text.settings import SettingsError, parse_json
 
@@ -49,4 +43,10 @@ def _secret_sources(world: World) -> list[Any]:
     return found
 
 
-AGENT = Agent(spec=SPEC, loader=_loader, secret_sources=_secret_sources)
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from heeded.agents.cursor import resolve
+
+
+_modules = _Modules()
+AGENT = Agent(spec=SPEC, loader=lambda: _modules.resolve, secret_sources=_secret_sources)

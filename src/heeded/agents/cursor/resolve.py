@@ -1,27 +1,26 @@
 """What Cursor is documented to load."""
 
 import os
+import re
 from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
 
 from heeded.agents.cursor import SPEC
-from heeded.agents.cursor.rules import matches, read_rule
-from heeded.agents.shared.definitions import (
-    FileHeader,
-    SourceFolder,
-    list_definition,
-    read_definitions,
-    read_standard,
-)
+from heeded.agents.shared.definitions import FileHeader, SourceFolder, list_definition, read_definitions, read_standard
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import right_spelling
 from heeded.agents.shared.reasons import Skip
+from heeded.model.errors import OverLimit
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution, Scenario
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
-from heeded.text.globs import split_commas
+from heeded.text.front_matter import excess, split_header
+from heeded.text.globs import Matcher, expand_braces, gitignore_matcher, split_commas
 from heeded.text.lines import trim
 from heeded.text.mentions import mentions
 from heeded.text.settings import strings
@@ -184,3 +183,46 @@ def _read_skill(disk: Disk, path: str) -> FileHeader:
     """Read a skill's header. The documentation does not say that a skill with a broken one is dropped."""
     header = read_standard(disk, path)
     return FileHeader(broken=True) if header.rejected else header
+
+
+class RuleFile(Struct, frozen=True):
+    body: str
+    always: bool = False
+    globs: tuple[str, ...] = ()
+    description: str = ""
+    fields: dict[str, str] = {}
+
+    def matches(self, path: str) -> bool:
+        return matches(self.globs, path)
+
+
+def matches(globs: tuple[str, ...], path: str) -> bool:
+    return _matcher(globs)(path)
+
+
+@lru_cache(maxsize=1024)
+def _matcher(globs: tuple[str, ...]) -> Matcher:
+    return gitignore_matcher(tuple(each.removeprefix("./") for each in expand_braces(*globs)))
+
+
+def read_rule(text: str) -> RuleFile:
+    """Read a rule's header line by line, because Cursor itself writes `globs: *.ts`, which is not YAML."""
+    header = split_header(text)
+    if header is None:
+        return RuleFile(text)
+    if cause := excess(header.yaml):
+        raise OverLimit(f"as to its front matter, {cause}", text)
+    fields: dict[str, str] = {}
+    key = ""
+    for line in header.yaml.splitlines():
+        if entry := re.fullmatch(r"([\w-]+):(.*)", line):
+            key = entry[1]
+            fields[key] = entry[2].strip().lstrip(">|-") if entry[2].strip()[:1] in ">|" else entry[2].strip()
+        elif key and line.strip():
+            item = line.strip()
+            fields[key] += f",{item[2:]}" if item.startswith("- ") else f" {item}"
+    listed = fields.get("globs", "").strip()
+    listed = listed[1:-1] if listed.startswith("[") and listed.endswith("]") else listed
+    globs = tuple(text for glob in split_commas(listed) if (text := glob.strip("\"' ")))
+    description = fields.get("description", "").strip("\"' ")
+    return RuleFile(header.body, fields.get("alwaysApply") == "true", globs, description, fields)

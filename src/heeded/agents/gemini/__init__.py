@@ -1,12 +1,10 @@
 """Gemini CLI."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from heeded.agents.protocol import Agent, AgentSpec, Loader, MachineCondition, ProbeDriver, SessionReader, TrialDriver
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, MachineCondition
 from heeded.agents.shared.reasons import Reason
-from heeded.model.findings import Remedy
-from heeded.model.record import Load
 from heeded.system.places import Places
 from heeded.system.world import World
 
@@ -55,12 +53,6 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from heeded.agents.gemini.load import resolve
-
-    return resolve
-
-
 def _secret_sources(world: World) -> list[Any]:
     from heeded.agents.gemini.load.settings import Settings
 
@@ -80,37 +72,19 @@ def _conditions(world: World) -> Iterator[MachineCondition]:
     )
 
 
-def _remedies(world: World, load: Load) -> Iterator[Remedy]:
-    from heeded.agents.gemini.load.remedies import remedies
-
-    return remedies(world, load)
-
-
-def _probe() -> ProbeDriver:
-    from heeded.agents.gemini import probe
-
-    return probe
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from heeded.agents.gemini import probe, remedies, resolve, sessions, trial
 
 
-def _sessions() -> SessionReader:
-    from heeded.agents.gemini import sessions
-
-    return sessions
-
-
-def _trial() -> TrialDriver:
-    from heeded.agents.gemini import trial
-
-    return trial
-
-
+_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
-    loader=_loader,
+    loader=lambda: _modules.resolve,
     secret_sources=_secret_sources,
     conditions=_conditions,
-    remedies=_remedies,
-    probe=_probe,
-    sessions=_sessions,
-    trial=_trial,
+    remedies=lambda world, load: _modules.remedies.remedies(world, load),
+    probe=lambda: _modules.probe,
+    sessions=lambda: _modules.sessions,
+    trial=lambda: _modules.trial,
 )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from heeded.agents.gemini.load.wrapping import NESTED
+from heeded.agents.gemini.load.nested import NESTED
 from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, as_object, counts, of_type
 from heeded.agents.shared.trials import PRINTED, Account, NoTools, Turn, last_failure, option, with_cache

@@ -1,21 +1,10 @@
 """OpenCode."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from heeded.agents.protocol import (
-    Agent,
-    AgentSpec,
-    Loader,
-    MachineCondition,
-    ProbeDriver,
-    SessionDatabase,
-    SessionReader,
-    TrialDriver,
-)
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, MachineCondition
 from heeded.agents.shared.reasons import Reason
-from heeded.model.findings import Remedy
-from heeded.model.record import Load
 from heeded.system.places import Places
 from heeded.system.world import World
 
@@ -59,12 +48,6 @@ SPEC = AgentSpec(
 )
 
 
-def _loader() -> Loader:
-    from heeded.agents.opencode.load import resolve
-
-    return resolve
-
-
 def _secret_sources(world: World) -> list[Any]:
     from heeded.agents.opencode.load.config import Config
 
@@ -79,44 +62,20 @@ def _conditions(world: World) -> Iterator[MachineCondition]:
     yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
 
 
-def _remedies(world: World, load: Load) -> Iterator[Remedy]:
-    from heeded.agents.opencode.load.remedies import remedies
-
-    return remedies(world, load)
-
-
-def _probe() -> ProbeDriver:
-    from heeded.agents.opencode import probe
-
-    return probe
+class _Modules(LazyModules):
+    if TYPE_CHECKING:
+        from heeded.agents.opencode import database, probe, remedies, resolve, sessions, trial
 
 
-def _sessions() -> SessionReader:
-    from heeded.agents.opencode import sessions
-
-    return sessions
-
-
-def _database() -> SessionDatabase:
-    from heeded.agents.opencode import database
-
-    return database
-
-
-def _trial() -> TrialDriver:
-    from heeded.agents.opencode import trial
-
-    return trial
-
-
+_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
-    loader=_loader,
+    loader=lambda: _modules.resolve,
     secret_sources=_secret_sources,
     conditions=_conditions,
-    remedies=_remedies,
-    probe=_probe,
-    sessions=_sessions,
-    database=_database,
-    trial=_trial,
+    remedies=lambda world, load: _modules.remedies.remedies(world, load),
+    probe=lambda: _modules.probe,
+    sessions=lambda: _modules.sessions,
+    database=lambda: _modules.database,
+    trial=lambda: _modules.trial,
 )

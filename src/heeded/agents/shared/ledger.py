@@ -1,17 +1,17 @@
 """Where a resolver writes down what it decides, and from which the load record is made."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.shared.decisions import FileDecision, digest, load_of
-from heeded.agents.shared.outside_project import as_written, pulled_in
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import mark_unknown, over_limit, refuse_large_headers
 from heeded.model.findings import Notice
 from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
 from heeded.model.resolution import Passage, Resolution, Scenario
-from heeded.system.paths import inside, join
+from heeded.system.paths import in_work_tree, inside, join
 from heeded.system.world import World
 from heeded.text.lines import line_of, trim
 from heeded.text.mentions import MAX_MENTIONS, mentions
@@ -19,6 +19,9 @@ from heeded.text.mentions import MAX_MENTIONS, mentions
 _STRENGTH: dict[Status, int] = {"skipped": 0, "unknown": 1, "on_demand": 2, "listed": 3, "truncated": 4, "loaded": 5}
 _HALT = "does-not-start"
 _BROKEN = ("broken_symlink", "link_loop")
+
+_SHORTEST_VALUE = 4
+_LONG_PART = r"[\w+=-]{8,}"
 
 
 class Ledger:
@@ -254,7 +257,7 @@ class Ledger:
     def _withhold(self) -> tuple[Notice, ...]:
         """Return the notices, and strip them and the details of quotations from files that a project pulls in."""
         world = self.world
-        outside = pulled_in(world, self._decisions, (notice.path for notice in self._notices))
+        outside = _pulled_in(world, self._decisions, (notice.path for notice in self._notices))
         for key in outside & self._decisions.keys():
             if self._decisions[key].reason != "over_limit":
                 self._decisions[key].detail = None
@@ -318,3 +321,33 @@ class Ledger:
                     imported = written.startswith("@")
                     self.skip(path, "document", "not_imported" if imported else "link_only", via=passage.path)
                     break
+
+
+def _pulled_in(world: World, decisions: Mapping[str, FileDecision], also_found: Iterable[str]) -> set[str]:
+    """Return the real files outside the project that one of its links, imports or settings leads to.
+
+    Messages must not quote them.
+    """
+    chosen = {world.disk.real(path) for path in also_found if inside(path, world.root)}
+    outside = {key: one for key, one in decisions.items() if not in_work_tree(key, world.root)}
+    while more := {
+        key
+        for key, one in outside.items()
+        if key not in chosen and (inside(one.found_as, world.root) or _is_the_projects(world, one.via, chosen))
+    }:
+        chosen |= more
+    return {path for path in chosen if not in_work_tree(path, world.root)}
+
+
+def _is_the_projects(world: World, path: str | None, chosen: set[str]) -> bool:
+    return path is not None and (inside(path, world.root) or world.disk.real(path) in chosen)
+
+
+def as_written(text: str, substitutes: Mapping[str, str]) -> str:
+    """Replace each substituted value in a text, or a long part of one, with the reference that stood for it."""
+    for value, reference in substitutes.items():
+        if len(value) >= _SHORTEST_VALUE:
+            text = text.replace(value, reference)
+            for part in sorted({part for part in re.findall(_LONG_PART, text) if part in value}, key=len, reverse=True):
+                text = text.replace(part, reference)
+    return text

@@ -1,5 +1,6 @@
-"""Checks on the values in agents' settings, and the faults that stop an agent."""
+"""Reading agents' settings: checks on their values, the faults that stop an agent, and `.env` files."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,6 +9,12 @@ from msgspec import Struct
 from heeded.text.settings import lookup
 
 Check = Callable[[Any], bool]
+
+_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\{mark}(?![ \t]*+$|[ \t]++#)|\\)*+{mark}" for mark in "\"'`")
+_ENV_LINE = (
+    r"(?m)^[ \t]*+(?:export[ \t]++)?([\w.-]++)(?:[ \t]*+=|:[ \t])[ \t]*+"
+    rf"(?:({_QUOTED})(?=[ \t]*+(?:#|$))|([^#\n]*))"
+)
 
 
 class Fault(Struct, frozen=True):
@@ -40,3 +47,9 @@ def hook_commands(settings: Any, event: str) -> Iterator[Any]:
     """Yield the commands in `{"hooks": {EVENT: [{"hooks": [{"command": …}]}]}}`."""
     for group in tables(lookup(settings, "hooks", event)):
         yield from (hook.get("command") for hook in tables(group.get("hooks")))
+
+
+def dotenv(text: str) -> dict[str, str]:
+    """Parse a `.env` file. A quoted value can span lines. Escapes and references to other variables stay unchanged."""
+    lines = re.finditer(_ENV_LINE, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    return {line[1]: line[2][1:-1] if line[2] else line[3].strip() for line in lines}

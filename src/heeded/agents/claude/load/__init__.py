@@ -1,1 +1,1 @@
-"""The prediction of what Claude Code loads."""
+"""The parts of the prediction of what Claude Code loads."""

@@ -2,20 +2,26 @@
 
 import os
 import re
-from typing import Any
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.settings import Layer, Source, parse_layer, read_layer
 from heeded.agents.shared import arguments
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.settings import Check, is_a, list_of, table_of
 from heeded.model.errors import OverLimit
 from heeded.model.record import Flag
 from heeded.system.disk import Disk
 from heeded.system.git import git_root, main_checkout
-from heeded.system.paths import inside, join
+from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
-from heeded.text.lines import BOM
+from heeded.text.globs import gitignore_matcher, shell_matcher
+from heeded.text.lines import BOM, line_of, trim
 from heeded.text.settings import SettingsError, lookup, parse_json, strings
+
+Source = Literal["user", "project", "local", "flag", "managed"]
 
 PROVIDERS = tuple(
     f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "GATEWAY")
@@ -27,6 +33,87 @@ FLAG_GATES = (*_TELEMETRY_OFF, "DO_NOT_TRACK", "DISABLE_GROWTHBOOK", _FLAGS_OFF)
 PLUGIN_FOLDERS, _PLUGIN_STORE = "CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_CACHE_DIR"
 """A project's settings cannot set these."""
 FLAG_CACHE = "cachedGrowthBookFeatures"
+
+_RULE = re.compile(r"([\w*]+)(?:\((.*)\))?", re.DOTALL)
+_OLD_NAMES = {"Task": "Agent"}
+
+
+def _one_of(*words: str) -> Check:
+    return lambda value: value in words
+
+
+def _table_with(**checks: Check) -> Check:
+    return lambda value: isinstance(value, dict) and all(checks[key](value[key]) for key in checks if key in value)
+
+
+def _positive_whole(value: Any) -> bool:
+    return type(value) in (int, float) and value > 0 and value % 1 == 0
+
+
+_MODES = ("default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
+_TEXT, _SWITCH, _LIST = is_a(str), is_a(bool), is_a(list)
+
+LOAD_KEYS: dict[str, Check] = {
+    **dict.fromkeys(("agent", "autoMemoryDirectory", "claudeMd", "language", "model", "outputStyle"), _TEXT),
+    **dict.fromkeys(
+        ("autoMemoryEnabled", "disableAllHooks", "disableBundledSkills", "includeGitInstructions"), _SWITCH
+    ),
+    "attribution": lambda value: _SWITCH(value) or _table_with(commit=_TEXT, pr=_TEXT)(value),
+    "claudeMdExcludes": list_of(_TEXT),
+    "enabledPlugins": table_of(is_a(bool, list)),
+    "env": is_a(dict),
+    "permissions": _table_with(
+        allow=_LIST, deny=_LIST, ask=_LIST, additionalDirectories=list_of(_TEXT), defaultMode=_one_of(*_MODES)
+    ),
+    "pluginConfigs": table_of(_table_with(options=table_of(is_a(str, int, float, bool, list)))),
+    "skillListingBudgetFraction": lambda value: type(value) in (int, float) and 0 < value <= 1,
+    "skillListingMaxDescChars": _positive_whole,
+    "skillOverrides": table_of(_one_of("on", "name-only", "user-invocable-only", "off")),
+}
+"""The keys that bear on what loads."""
+
+_CHECKS: dict[str, Check] = {
+    **LOAD_KEYS,
+    **dict.fromkeys(("$schema", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "plansDirectory"), _TEXT),
+    **dict.fromkeys(("gcpAuthRefresh", "otelHeadersHelper", "minimumVersion"), _TEXT),
+    **dict.fromkeys(("alwaysThinkingEnabled", "enableAllProjectMcpServers", "verbose"), _SWITCH),
+    **dict.fromkeys(("includeCoAuthoredBy", "respectGitignore", "spinnerTipsEnabled", "fastMode"), _SWITCH),
+    **dict.fromkeys(("enabledMcpjsonServers", "disabledMcpjsonServers", "companyAnnouncements"), list_of(_TEXT)),
+    "cleanupPeriodDays": _positive_whole,
+    "statusLine": is_a(dict),
+}
+
+
+class Layer(Struct, frozen=True):
+    """One settings file. A value of the wrong type makes Claude Code ignore the whole file."""
+
+    source: Source
+    path: str
+    """Or `<--settings>` for JSON on the command line."""
+    values: dict[str, Any]
+    problem: str | None = None
+    line: int | None = None
+
+
+def read_layer(disk: Disk, source: Source, path: str) -> Layer | None:
+    if not disk.exists(path):
+        return None
+    if problem := disk.problem(path):
+        return Layer(source, path, {}, f"it cannot be read ({problem.replace('_', ' ')})")
+    return parse_layer(source, path, disk.text(path))
+
+
+def parse_layer(source: Source, path: str, text: str) -> Layer:
+    try:
+        values = parse_json(text.removeprefix(BOM)) if trim(text) else {}
+    except SettingsError as error:
+        return Layer(source, path, {}, f"it is {error}", error.line)
+    if not isinstance(values, dict):
+        return Layer(source, path, {}, "it is not a JSON object", 1)
+    wrong = [key for key, value in values.items() if key in _CHECKS and not _CHECKS[key](value)]
+    if source == "managed" or not wrong:
+        return Layer(source, path, {key: value for key, value in values.items() if key not in wrong})
+    return Layer(source, path, {}, f"the value of {wrong[0]} is not valid", line_of(text, f'"{wrong[0]}"'))
 
 
 def is_true(value: Any) -> bool:
@@ -194,3 +281,98 @@ def _read_state(disk: Disk, path: str) -> tuple[dict[str, Any], SettingsError | 
     except (SettingsError, OverLimit) as error:
         return {}, error
     return state if isinstance(state, dict) else {}, None
+
+
+def _tool_names(lists: list[str]) -> set[str]:
+    return {_OLD_NAMES.get(name, name) for name in re.findall(r"([\w*]+)(?:\([^)]*\))?", " ".join(lists))}
+
+
+class Permissions:
+    """The user's rules that keep files and tools from the model: `claudeMdExcludes` and denied permissions."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._world = world = config.world
+        self._excludes = [(pattern, layer.path) for pattern, layer in config.each("claudeMdExcludes") if pattern]
+        rules = [(rule, layer.path, layer.source) for rule, layer in config.each("permissions", "deny")]
+        given = " ".join(arguments.values(world.args, "--disallowedTools", "--disallowed-tools", many=True))
+        rules += [(rule, "--disallowedTools", "flag") for rule in re.findall(r"\w+(?:\([^)]*\))?", given)]
+        tools = arguments.values(world.args, "--tools", many=True)
+        self._offered = [(_tool_names(tools), Skip("disabled_by_flag", "--tools"))] if tools else []
+        self._denied: list[tuple[str, str, str]] = []
+        self._read_patterns: dict[tuple[str, str], list[str]] = {}
+        for rule, by, source in rules:
+            if parts := _RULE.fullmatch(rule):
+                tool, target = _OLD_NAMES.get(parts[1], parts[1]), parts[2] or "*"
+                self._denied.append((tool, target, by))
+                if tool == "Read":
+                    base, pattern = self._anchored(target, config.folder if source == "user" else world.cwd)
+                    self._read_patterns.setdefault((base, by), []).append(pattern)
+
+    def take_role(self, path: str, fields: dict[str, Any]) -> None:
+        """Limit the tools to those of the subagent that the main conversation runs as, given its front matter."""
+        if "tools" in fields:
+            self._offered.append((_tool_names(strings(fields["tools"])), Skip("excluded", path)))
+        self._denied += [(tool, "*", path) for tool in _tool_names(strings(fields.get("disallowedTools")))]
+
+    def excludes(self, path: str) -> Skip | None:
+        spelled = path.replace(os.sep, "/")
+        for pattern, by in self._excludes:
+            if self._exclude_matches(pattern.removeprefix("!"), spelled) != pattern.startswith("!"):
+                return Skip("excluded", by)
+        return None
+
+    def denies_read(self, path: str) -> Skip | None:
+        if by := self._denier("Read", "*"):
+            return Skip("read_denied", by)
+        for (base, by), patterns in self._read_patterns.items():
+            matches = gitignore_matcher(tuple(patterns), ignore_case=True)
+            if any(inside(each, base) and matches(relative(each, base)) for each in self._spellings(path)):
+                return Skip("read_denied", by)
+        return None
+
+    def _spellings(self, path: str) -> set[str]:
+        """Return the path, each link on the way from it, and where they end."""
+        disk, found = self._world.disk, {path}
+        while (
+            disk.is_link(path)
+            and (path := join(os.path.dirname(disk.located(path)), disk.link_target(path))) not in found
+        ):
+            found.add(path)
+        return found | {disk.real(path)}
+
+    def withholds(self, tool: str, target: str = "*") -> Skip | None:
+        """Return why the model lacks a tool, or may not use it on one target."""
+        for offered, cause in self._offered:
+            if offered.isdisjoint((tool, "default", "*")):
+                return cause
+        by = self._denier(tool, "*") or self._denier(tool, target)
+        return Skip("disabled_by_flag" if by.startswith("--") else "excluded", by) if by else None
+
+    def in_working_folders(self, path: str) -> bool:
+        world, config = self._world, self._config
+        more = [world.expand(folder) for folder, _ in config.each("permissions", "additionalDirectories")]
+        folders = [form for folder in (world.cwd, *config.added, *more) for form in (folder, world.disk.real(folder))]
+        return all(any(inside(each, folder) for folder in folders) for each in (path, world.disk.real(path)))
+
+    def _denier(self, tool: str, target: str) -> str | None:
+        return next((by for name, own, by in self._denied if own == target and fnmatchcase(tool, name)), None)
+
+    def _anchored(self, pattern: str, project: str) -> tuple[str, str]:
+        """Return the folder that a rule's path starts from, and the rest as a line of .gitignore."""
+        if pattern.startswith("//"):
+            base, pattern = os.path.abspath(os.sep), pattern[1:]
+        elif pattern.startswith("~/"):
+            base, pattern = self._world.home, pattern[1:]
+        else:
+            base, pattern = project if pattern.startswith("/") else self._world.cwd, pattern.removeprefix("./")
+        return base, pattern.removesuffix("/**") or "/**"
+
+    def _exclude_matches(self, pattern: str, path: str) -> bool:
+        forms = [pattern.replace("\\", "/")]
+        if pattern.startswith("/"):
+            fixed = os.path.dirname(re.split(r"[*?{\[]", forms[0])[0])
+            forms.append(self._world.disk.real(fixed) + forms[0][len(fixed) :])
+        # A closing /** also matches the file that it follows.
+        forms += [form.removesuffix("/**") for form in forms if form.endswith("/**") and not form.endswith("*/**")]
+        return shell_matcher(tuple(forms))(path)

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from heeded.agents.claude import Since
-from heeded.agents.claude.load import agents_md
-from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.load.config import Config, Permissions, Source
 from heeded.agents.claude.load.files import (
     AGENTS_NAMES,
     CLAUDE_NAMES,
@@ -17,15 +18,65 @@ from heeded.agents.claude.load.files import (
     SentFile,
     rules_folder,
 )
-from heeded.agents.claude.load.headers import in_scope
-from heeded.agents.claude.load.permissions import Permissions
+from heeded.agents.claude.load.markup import in_scope
 from heeded.agents.shared.reasons import Skip
-from heeded.model.record import Kind
+from heeded.model.record import Flag, Kind
 from heeded.system.paths import ancestors, inside, join
 from heeded.text.lines import trim
+from heeded.text.settings import lookup
+
+AGENTS_MD_FLAG = "tengu_agents_md_mod"
+PLUGIN = "agents-md@builtin"
+PLUGIN_OPTIONS = ("pluginConfigs", PLUGIN, "options")
+FALLBACK, BOTH = "claude-md-or-agents-md", "claude-md-and-agents-md"
+CHOICES = (FALLBACK, BOTH, "claude-md", "managed-only")
+_OLD_CHOICES = {"agents-fallback": FALLBACK, "both": BOTH, "none": "managed-only"}
+_TRUSTED: tuple[Source, ...] = ("user", "flag", "managed")
 
 NO_PROJECT_FILES_FLAG = "tengu_paper_halyard"
 _OWN = ("project", "local")
+
+
+class Policy(Struct, frozen=True):
+    """Whether and how Claude Code reads AGENTS.md, which a built-in plugin behind a remote flag decides."""
+
+    flag: Flag
+    choice: str
+    off: Skip | None = None
+    """Why no AGENTS.md loads, whatever lies beside it."""
+
+
+def agents_md_policy(config: Config) -> Policy:
+    world, flag = config.world, config.flag(AGENTS_MD_FLAG)
+    choice, by = _chosen_files(config)
+    if not world.at_least(Since.AGENTS_MD) and (by is None or flag.state != "on"):
+        return Policy(Flag(AGENTS_MD_FLAG, "not_applicable", "version"), "claude-md", Skip("version_too_old"))
+    if flag.state == "off":
+        return Policy(flag, "claude-md", Skip("flag_off", AGENTS_MD_FLAG))
+    if flag.state != "on" and not world.at_least(Since.AGENTS_MD_WITHOUT_FLAG):
+        return Policy(flag, "claude-md", Skip("flag_unavailable", flag.gate))
+    switch = config.setter("enabledPlugins", PLUGIN)
+    if switch and config.get("enabledPlugins", PLUGIN) is False:
+        return Policy(flag, "claude-md", Skip("plugin_disabled", switch.path))
+    hooks = config.setter("disableAllHooks")
+    if hooks and config.get("disableAllHooks") and not world.at_least(Since.AGENTS_MD_WITHOUT_HOOKS):
+        return Policy(flag, "claude-md", Skip("plugin_disabled", hooks.path))
+    off = {"claude-md": "mode_claude_md", "managed-only": "mode_managed_only"}.get(choice)
+    return Policy(flag, choice, Skip(off, by) if off else None)
+
+
+def _chosen_files(config: Config) -> tuple[str, str | None]:
+    """Return the choice and the file that makes it. The option's older name counts unless the newer is changed."""
+    layer = config.setter(*PLUGIN_OPTIONS, "instructionFiles", sources=_TRUSTED)
+    if layer and config.world.at_least(Since.AGENTS_MD):
+        choice = lookup(layer.values, *PLUGIN_OPTIONS, "instructionFiles")
+        if choice in CHOICES and choice != FALLBACK:
+            return choice, layer.path
+    if layer := config.setter(*PLUGIN_OPTIONS, "projectInstructions", sources=_TRUSTED):
+        return _OLD_CHOICES.get(
+            str(lookup(layer.values, *PLUGIN_OPTIONS, "projectInstructions")), "claude-md"
+        ), layer.path
+    return FALLBACK, None
 
 
 class Scoped(NamedTuple):
@@ -37,7 +88,7 @@ class Scoped(NamedTuple):
 
 class Instructions:
     def __init__(self, config: Config, permissions: Permissions) -> None:
-        self.policy = agents_md.policy(config)
+        self.policy = agents_md_policy(config)
         self.losses: list[Loss] = []
         self.scoped: list[Scoped] = []
         self.shadow: str | None = None
@@ -191,7 +242,7 @@ class Instructions:
         return next((path for path in paths if not self._off(path, "project") and reader.file(path, "project")), None)
 
     def _agents_off(self, neighbour: str | None) -> Skip | None:
-        shadow = (neighbour or self.shadow) if self.policy.choice == agents_md.FALLBACK else None
+        shadow = (neighbour or self.shadow) if self.policy.choice == FALLBACK else None
         return self.policy.off or (Skip("shadowed_by_claude_md", shadow) if shadow else None)
 
     def _new(self, files: list[SentFile], earlier: list[SentFile]) -> list[SentFile]:

@@ -1,6 +1,7 @@
-"""What Claude Code does with the Markdown of an instruction file: comments go, and `@path` imports."""
+"""How Claude Code reads text: front matter, comments and `@path` imports, and JavaScript's ways to cut and sort."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,9 +9,23 @@ from itertools import islice
 
 from msgspec import Struct
 
-from heeded.text.lines import BOM
+from heeded.agents.claude import Since
+from heeded.agents.shared.definitions import FileHeader
+from heeded.model.errors import OverLimit
+from heeded.system.paths import inside, relative
+from heeded.system.world import World
+from heeded.text.front_matter import Parsed, excess, parse_yaml
+from heeded.text.globs import expand_braces, gitignore_matcher, split_commas
+from heeded.text.lines import BOM, trim
 from heeded.text.markdown import Span, spans, within_limits
 from heeded.text.mentions import may_import
+from heeded.text.settings import strings
+
+_OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
+_PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
+# A line that ends in CRLF is not repaired if its value opens a tag, or a list that does not end with it.
+_REPAIRABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
+_NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 _WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
 _IMPORT = re.compile(rf"@(?<![^\s{BOM}]@){_WORD}")
@@ -21,6 +36,83 @@ _PUNCTUATION = ".,;:!?)]}"
 _INERT = {"code_span": "import_in_code", "code_block": "import_in_code", "html_block": "import_in_html"}
 _LONGEST_PATH = 300
 _NAMES_TRIED = 6
+
+_PUNCTUATION_ORDER = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+
+
+def read_header(world: World, path: str) -> FileHeader:
+    return parse_header(world.disk.text_or_empty(path), world.at_least(Since.CRLF_HEADERS_REPAIRED))
+
+
+@lru_cache(maxsize=4096)
+def parse_header(text: str, repairs_crlf: bool) -> FileHeader:
+    """Parse front matter, which is loosely fenced and gets a second try with its values quoted."""
+    opening = _OPENING.match(text)
+    # Any three dashes close it, also in the middle of a value.
+    end = text.find("---", opening.end()) if opening else -1
+    if opening is None or end < 0:
+        return FileHeader({}, text)
+    yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
+    parsed = _parse_with_repeats(yaml)
+    if parsed.error and not excess(yaml):
+        quoted = _PAIR.sub(_quote, re.sub(_REPAIRABLE_CRLF, r"\1", yaml) if repairs_crlf else yaml)
+        parsed = _parse_with_repeats(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
+    fields = parsed.value if isinstance(parsed.value, dict) else {}
+    return FileHeader(fields, body, broken=bool(parsed.error), present=True)
+
+
+def scope_patterns(header: FileHeader) -> tuple[str, ...]:
+    """Return the patterns that `paths` limits a file to; none if it always applies."""
+    return _patterns(tuple(strings(header.fields.get("paths"))))
+
+
+def is_unread(header: FileHeader) -> bool:
+    """Return whether the file seems to have front matter that Claude Code cannot read."""
+    return header.broken or (not header.present and trim(header.body).startswith("---"))
+
+
+def in_scope(patterns: tuple[str, ...], base: str, path: str) -> bool:
+    return inside(path, base) and path != base and scope_matches(patterns, relative(path, base))
+
+
+def scope_matches(patterns: tuple[str, ...], name: str) -> bool:
+    usable = tuple(pattern for pattern in patterns if not pattern.startswith("./"))
+    return gitignore_matcher(usable, ignore_case=True, folders_win=True)(name)
+
+
+@lru_cache(maxsize=1024)
+def _patterns(written: tuple[str, ...]) -> tuple[str, ...]:
+    listed = {_tidied(part): part for item in written for part in split_commas(item)}
+    try:
+        patterns = tuple(filter(None, (each.removesuffix("/**") for each in expand_braces(*listed))))
+    except OverLimit as error:
+        beside = tuple(listed[pattern] for pattern in error.beside)
+        raise OverLimit(error.cause, listed[error.text], beside=beside) from None
+    return () if set(patterns) == {"**"} else patterns
+
+
+def _tidied(pattern: str) -> str:
+    """Remove the braces around a single word, and the spaces after commas in braces."""
+    tidy = re.sub(r"\{([^{}]+)\}", lambda group: "{" + ",".join(map(str.strip, group[1].split(","))) + "}", pattern)
+    return re.sub(r"\{([^{},]+)\}", r"\1", tidy)
+
+
+def _parse_with_repeats(yaml: str) -> Parsed:
+    """Parse YAML in which the last of a repeated key counts."""
+    parsed = parse_yaml(yaml)
+    if not (parsed.error and "duplicate key" in parsed.error):
+        return parsed
+    entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^(?=\w[\w-]*:)", yaml)}
+    return parse_yaml("".join(entries.values()))
+
+
+def _quote(pair: re.Match[str]) -> str:
+    key, value = pair.groups()
+    already_quoted = value[0] in "\"'" and value.endswith(value[0])
+    is_list = value.startswith("[") and value.endswith("]") and isinstance(parse_yaml(value).value, list)
+    if already_quoted or is_list or not _NEEDS_QUOTES.search(value):
+        return pair[0]
+    return "{}: '{}'".format(key, value.replace("'", "''"))
 
 
 class Import(Struct, frozen=True):
@@ -152,3 +244,28 @@ def _first_block_in(all_spans: tuple[Span, ...], index: int) -> int:
         if span.start >= item.end or span.kind in ("block", "code_block", "html_block", "heading"):
             return min(span.start, item.end)
     return item.end
+
+
+def shortened(text: str, units: int) -> str:
+    return text.encode("utf-16-le", "surrogatepass")[: units * 2].decode("utf-16-le", "replace")
+
+
+@lru_cache(maxsize=4096)
+def width(text: str) -> int:
+    """Return the width in terminal columns."""
+    unusual = re.findall(r"[^ -~]", text)
+    return len(text) - len(unusual) + sum(map(_columns, unusual))
+
+
+@lru_cache(maxsize=4096)
+def alphabetical(name: str) -> tuple[list[tuple[int, str]], str]:
+    """Return a sort key: punctuation, digits, then letters; lower case first among otherwise equal names."""
+    plain = (each for each in unicodedata.normalize("NFD", name.lower()) if not unicodedata.combining(each))
+    last = len(_PUNCTUATION_ORDER)
+    return [(_PUNCTUATION_ORDER.find(each) % (last + 1), each) for each in plain], name.swapcase()
+
+
+def _columns(character: str) -> int:
+    if unicodedata.category(character) in ("Cc", "Cf", "Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

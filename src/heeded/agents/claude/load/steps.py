@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load import memory, prompt
-from heeded.agents.claude.load.config import Config, is_true
-from heeded.agents.claude.load.files import SentFile
+from heeded.agents.claude.load import prompt
+from heeded.agents.claude.load.config import Config, Permissions, is_true
+from heeded.agents.claude.load.files import SentFile, settled
 from heeded.agents.claude.load.instructions import NO_PROJECT_FILES_FLAG, Instructions
-from heeded.agents.claude.load.measures import shortened
-from heeded.agents.claude.load.order import settled
-from heeded.agents.claude.load.permissions import Permissions
-from heeded.agents.claude.load.skills import Skills
-from heeded.agents.claude.load.subagents import find_subagents, list_subagents
+from heeded.agents.claude.load.listing import Skills, find_subagents, list_subagents
+from heeded.agents.claude.load.markup import shortened
+from heeded.agents.claude.load.prompt import NO_INDEX_FLAG, resolve_memory
 from heeded.agents.shared import arguments
-from heeded.agents.shared.definitions import (
-    BY_NAME_ONLY,
-    Definition,
-)
+from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.resolution import Step
 from heeded.system.world import World
@@ -57,7 +52,7 @@ class Simulation:
     def start(self) -> None:
         config, ledger = self.config, self._ledger
         ledger.flag(self.instructions.policy.flag)
-        for name in (NO_PROJECT_FILES_FLAG, memory.NO_INDEX_FLAG):
+        for name in (NO_PROJECT_FILES_FLAG, NO_INDEX_FLAG):
             if config.flag(name).state == "on":
                 ledger.flag(config.flag(name))
         found = find_subagents(config)
@@ -70,7 +65,7 @@ class Simulation:
         prompt.resolve_settings(config, self.permissions, ledger)
         prompt.resolve_style(config, ledger)
         self._send(self.instructions.at_start())
-        memory.resolve_memory(config, ledger)
+        resolve_memory(config, ledger)
         self.skills.at_start()
 
     def ask(self, text: str) -> None:

@@ -1,26 +1,34 @@
 """Starting Claude Code so that it loads what it always does, and does nothing else."""
 
 import json
+import os
 import re
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load import agents_md
-from heeded.agents.claude.load.config import PROVIDERS, Config, read_json
-from heeded.agents.claude.load.plugins import enabled_plugins
-from heeded.agents.claude.load.settings import LOAD_KEYS
-from heeded.agents.claude.load.subagents import find_subagents
-from heeded.agents.claude.probe.temp_home import copy_config
+from heeded.agents.claude.load.config import LOAD_KEYS, PROVIDERS, Config, read_json
+from heeded.agents.claude.load.definitions import (
+    CATALOGUE,
+    INSTALLED,
+    MARKETPLACES,
+    enabled_plugins,
+    marketplace_folders,
+)
+from heeded.agents.claude.load.instructions import AGENTS_MD_FLAG
+from heeded.agents.claude.load.listing import find_subagents
+from heeded.agents.claude.load.prompt import MEMORY_INDEX, memory_folder
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
 from heeded.agents.shared.steps import StepTool, call_for, step_for
-from heeded.agents.shared.temp_home import write_private
+from heeded.agents.shared.temp_home import TempDisk, TempFolder, write_private
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Step, ToolCall
-from heeded.system.paths import inside, join
+from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
 from heeded.text.secrets import is_secret
-from heeded.text.settings import merged
+from heeded.text.settings import SettingsError, merged
 
 _BEARS_ON_LOADS = re.compile(
     r"CLAUDE_CODE_(?:DISABLE_\w+|ADDITIONAL_DIRECTORIES_CLAUDE_MD|SIMPLE|SAFE_MODE|GB_DISK_CACHE_\w+|MAX_CONTEXT_TOKENS)"
@@ -54,6 +62,11 @@ _TOOLS = (
 )
 _READ_WHOLE_BYTES = 20_000
 _HOOKS_OFF = "Hooks, MCP servers, key helpers and shell commands in skills were turned off."
+
+_LINKED = ("CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles", "workflows")
+_NOT_COPIED = (".git", "node_modules", ".venv")
+_PLUGIN_CODE = (".lsp.json", ".mcp.json", "hooks", "monitors")
+_SECRET_STATE = ("primaryApiKey", "oauthAccount", "customApiKeyResponses")
 
 
 def command(run: ProbeRun) -> Launch:
@@ -203,7 +216,7 @@ def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
     may_have_hooks = calls_a_skill or bool(enabled_plugins(config)) or any("hooks" in each for each in holders)
     # A file that heeded takes for broken may not be so to every version.
     may_have_hooks = may_have_hooks or any(layer.problem for layer in config.layers)
-    if may_have_hooks and config.flag(agents_md.FLAG).state == "on":
+    if may_have_hooks and config.flag(AGENTS_MD_FLAG).state == "on":
         raise MeasureError(
             f"refusing to probe Claude Code {run.world.version}: turning hooks off would also turn AGENTS.md off. "
             "Probe with hooks allowed, or use a later version."
@@ -241,3 +254,67 @@ def _project_files_of_home(config: Config) -> tuple[str, ...]:
         return ()
     names = ["AGENTS.md"] if "user" in config.sources else ["AGENTS.md", "CLAUDE.md", "rules"]
     return tuple(path for name in names if world.disk.exists(path := join(config.folder, name)))
+
+
+class ConfigCopy(NamedTuple):
+    """A temporary copy of the user's configuration folder, which Claude Code writes to on every run."""
+
+    folder: str
+    aliases: dict[str, str]
+    settings: dict[str, Any]
+    """What must be set for the same files to load from here."""
+
+
+def copy_config(run: ProbeRun, config: Config) -> ConfigCopy:
+    world = run.world
+    # Below the scratch folder each path is spelled in full, so that patterns such as **/.claude/CLAUDE.md still match.
+    disk = TempDisk(world, run.temp_root)
+    home = TempFolder(world, config.folder, disk.at(config.folder))
+    os.makedirs(home.path)
+    home.link(*_LINKED)
+    home.copy("settings.json", "agent-memory")
+    if isinstance(config.state_error, SettingsError):
+        if world.disk.problem(config.state_file) is None:
+            home.write(".claude.json", world.disk.read(config.state_file))
+    elif config.state:
+        state = {key: value for key, value in config.state.items() if key not in _SECRET_STATE}
+        # Unlike msgspec, `json` can write the lone surrogates that it read.
+        home.write(".claude.json", json.dumps(state))
+    store = TempFolder(world, config.plugin_store, join(home.path, "plugins"))
+    _copy_plugins(run, config, store)
+
+    memory = memory_folder(config)
+    memories = TempFolder(world, memory, disk.at(memory))
+    memories.copy(MEMORY_INDEX)
+    settings: dict[str, Any] = {"claudeMdExcludes": _excludes(config, disk.root)}
+    if config.get("autoMemoryDirectory"):
+        settings["autoMemoryDirectory"] = memories.path
+    return ConfigCopy(home.path, {each.path: each.source for each in (home, store, memories)}, settings)
+
+
+def _excludes(config: Config, top: str) -> list[str]:
+    patterns = [top + pattern for pattern, _ in config.each("claudeMdExcludes") if pattern.startswith("/")]
+    world = config.world
+    # Once the folder is moved, older versions would take the user's own file for that of a project in the home folder.
+    if config.folder == config.default_folder and not world.at_least(Since.MOVED_CONFIG_HIDES_HOME):
+        patterns += [join(config.folder, "CLAUDE.md")] if "user" in config.sources else []
+    return patterns
+
+
+def _copy_plugins(run: ProbeRun, config: Config, copy: TempFolder) -> None:
+    """Copy only the plugins in use, since a marketplace is a whole repository."""
+    world, store = run.world, copy.source
+    old, new = (msgspec.json.encode(path)[1:-1] for path in (store, copy.path))
+    for name in (MARKETPLACES, INSTALLED):
+        if world.disk.problem(join(store, name)) is None:
+            copy.write(name, world.disk.read(join(store, name)).replace(old, new))
+    left_out = _NOT_COPIED if run.run_hooks else (*_NOT_COPIED, *_PLUGIN_CODE)
+    paths = {join(location, CATALOGUE) for location in marketplace_folders(config).values()}
+    for plugin in enabled_plugins(config):
+        if inside(plugin.folder, store):
+            found = world.disk.walk(plugin.folder, enter=lambda each: os.path.basename(each) not in _NOT_COPIED)
+            paths.update(path for path in found if relative(path, plugin.folder).partition("/")[0] not in left_out)
+    for path in paths:
+        if inside(path, store) and world.disk.problem(path) is None:
+            copy.copy(name := relative(path, store))
+            os.chmod(join(copy.path, name), os.stat(path).st_mode & 0o700 | 0o600)

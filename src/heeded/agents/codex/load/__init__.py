@@ -1,1 +1,1 @@
-"""The prediction of what Codex loads."""
+"""The parts of the prediction of what Codex loads."""

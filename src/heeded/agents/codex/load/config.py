@@ -1,4 +1,4 @@
-"""Codex's layers of config.toml, and the trust that decides whether a project's own count."""
+"""Codex's layers of config.toml and its hook files, and the trust that decides whether a project's own count."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,11 +9,11 @@ from msgspec import Struct
 from heeded.agents.shared import arguments
 from heeded.agents.shared.settings import Check, Fault, is_a, list_of, table_of
 from heeded.system.disk import Disk
-from heeded.system.git import main_checkout
-from heeded.system.paths import ancestors, join
+from heeded.system.git import git_root, main_checkout
+from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.world import World
 from heeded.text.lines import BOM, line_of
-from heeded.text.settings import SettingsError, lookup, merged, parse_toml, strings
+from heeded.text.settings import SettingsError, lookup, merged, parse_json, parse_toml, strings
 
 _SYSTEM_FOLDERS = {"win32": "C:/ProgramData/OpenAI/Codex"}
 CONFIG_FILE = "config.toml"
@@ -26,6 +26,9 @@ _NOT_FOR_PROJECTS = (
     *("project_root_markers", "projects", "profile"),
     *("model_provider", "model_providers", "openai_base_url"),
 )
+
+HOOKS_FILE = "hooks.json"
+_HOOK_FILE_KEYS = {"hooks", "description"}
 
 
 class Layer(Struct, frozen=True):
@@ -89,25 +92,6 @@ def system_folder(world: World) -> str:
 def read_toml(disk: Disk, path: str) -> Table | SettingsError:
     """Return a settings file's values or its error; no values if there is no such file."""
     return disk.memo(_read_toml, path)
-
-
-def with_setting(disk: Disk, path: str, keys: tuple[str, ...], value: Any) -> bytes | None:
-    """Return a settings file with one value set and all else as it was; None if that cannot be done."""
-    import tomlkit
-
-    if isinstance(read_toml(disk, path), SettingsError):
-        return None
-    before = disk.text_or_empty(path)
-    text = before.removeprefix(BOM)
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
-    table: Any = document
-    for key in keys[:-1]:
-        table = table.setdefault(key, {})
-        if not isinstance(table, dict):
-            return None
-    table[keys[-1]] = value
-    after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    return (before[: len(before) - len(text)] + after).encode()
 
 
 def load_config(world: World) -> Config:
@@ -292,3 +276,37 @@ def _wrong_values(world: World, layers: tuple[Layer, ...], values: Table) -> Ite
     if "profile" in values:
         fix = "Move the profile's settings to NAME.config.toml, and pass --profile NAME."
         yield fault("profile", "is no longer supported", fix)
+
+
+def requirements_file(world: World) -> str:
+    return world.system(f"{system_folder(world)}/requirements.toml")
+
+
+def in_main_checkout(world: World, cwd: str, path: str) -> str:
+    """Return the same place in the main checkout, from which a linked worktree takes its project's hooks."""
+    root = git_root(world.disk, cwd)
+    return join(main_checkout(world.disk, root), relative(path, root)) if root and inside(path, root) else path
+
+
+def read_hooks(world: World, path: str) -> Table | SettingsError:
+    """Return a hook file's values or its error; no values if there is no such file."""
+    if world.disk.problem(path):
+        return {}
+    try:
+        values = parse_json(world.disk.read(path).decode())
+    except UnicodeDecodeError:
+        return SettingsError("not UTF-8 text")
+    except SettingsError as error:
+        return error
+    if not isinstance(values, dict) or values.keys() - _HOOK_FILE_KEYS:
+        return SettingsError("not an object with only the keys hooks and description")
+    return values
+
+
+def hooks_off_by(world: World, config: Config, *, managed: bool = False) -> str | None:
+    """Return the setting that turns off the user's and the project's hooks; with `managed`, the administrator's."""
+    required = read_toml(world.disk, requirements_file(world))
+    if lookup(required, "allow_managed_hooks_only") is True and not managed:
+        return "allow_managed_hooks_only"
+    name = "codex_hooks" if config.get("features", "hooks") is None else "hooks"
+    return None if config.feature(name, True) else f"features.{name}"

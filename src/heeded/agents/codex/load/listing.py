@@ -1,18 +1,22 @@
-"""The skill listing and its budget, which counts four bytes as a token, line by line."""
+"""The skills and custom agents that Codex offers to the model, both of which depend on the model chosen.
 
+The skill listing's budget counts four bytes as a token, line by line.
+"""
+
+import os
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from heeded.agents.codex.load.config import Config
-from heeded.agents.codex.load.models import context_window
+from heeded.agents.codex.load.config import Config, Layer, read_toml
 from heeded.agents.codex.load.skills import listed_path, spelled
-from heeded.agents.shared.definitions import (
-    Definition,
-    SourceFolder,
-)
+from heeded.agents.shared import arguments
+from heeded.agents.shared.definitions import Definition, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
+from heeded.text.encodings import is_utf8
+from heeded.text.settings import SettingsError, lookup, parse_json
 
 LONGEST_DESCRIPTION = 1024
 ELLIPSIS = "..."
@@ -20,6 +24,33 @@ _LARGEST_SETTING = 10_000
 _PERCENT_OF_WINDOW = 2
 # Bytes of fixed wording in a listing with full paths, and in one with a table of roots. Only the excess is charged.
 _WORDING = {"with descriptions": (451, 310), "names only": (437, 296)}
+
+BUILT_IN = ("default", "explorer", "worker")
+# An agent's file may hold any key of config.toml. These are the ones that such files are known to use.
+_VALID_KEYS = frozenset(
+    {
+        *("name", "description", "nickname_candidates", "developer_instructions", "instructions", "personality"),
+        *("model", "model_provider", "model_providers", "model_reasoning_effort", "model_reasoning_summary"),
+        *("model_verbosity", "model_context_window", "model_auto_compact_token_limit", "model_instructions_file"),
+        *("sandbox_mode", "sandbox_workspace_write", "approval_policy", "default_permissions", "permissions"),
+        *("mcp_servers", "skills", "features", "agents", "hooks", "web_search", "service_tier"),
+        *("project_doc_max_bytes", "project_doc_fallback_filenames", "shell_environment_policy"),
+    }
+)
+
+_DEFAULT_MODEL = "gpt-6.3-astra"
+_USUAL = (272_000, 872_000, "v2")
+_LARGE = (500_000, 872_000, "v2")
+_UNLISTED = (272_000, 272_000, "direct")
+# Window, largest window, and the generation of the tools that start subagents.
+_CATALOG = {
+    **dict.fromkeys(("gpt-6.3-astra", "gpt-6.2-astra", "gpt-6-astra", "gpt-6-sol", "gpt-6-luna"), _USUAL),
+    **dict.fromkeys(("gpt-5.6-sol", "gpt-5.6-terra", "gpt-daybreak-blue-latest"), _USUAL),
+    **dict.fromkeys(("gpt-6.2-sol", "gpt-6.1-sol", "gpt-6.1-terra"), _LARGE),
+    "gpt-daybreak-red-latest": (372_000, 372_000, "v2"),
+    "gpt-5.6-luna": (272_000, 872_000, "v1"),
+    "gpt-5.5": (272_000, 272_000, "v1"),
+}
 
 
 class _Fit(NamedTuple):
@@ -161,3 +192,149 @@ def _size(text: str) -> int:
 
 def _tokens(size: int) -> int:
     return (size + 3) // 4
+
+
+class Subagent(NamedTuple):
+    """A custom agent, from an `[agents.NAME]` table or a file in `agents/**/*.toml`."""
+
+    name: str
+    description: str
+    described_in: str
+    file: str | None
+    settings: dict[str, Any]
+
+
+def subagents(world: World, config: Config, ledger: Ledger) -> dict[str, Subagent]:
+    """Return the agents by name. A higher layer wins; within a layer the first file does, described or not."""
+    found: dict[str, Subagent] = {}
+    for layer in config.layers:
+        if layer.off == "project_not_trusted":
+            for path in _agent_files(world, layer):
+                ledger.skip(path, "subagent", layer.off)
+            continue
+        first: dict[str, Subagent] = {}
+        for agent in _in_layer(world, config, ledger, layer):
+            lower = found.get(agent.name)
+            if first.setdefault(agent.name, agent) is not agent:
+                _shadow(ledger, agent, first[agent.name])
+            elif agent.description:
+                found[agent.name] = agent
+                if lower:
+                    _shadow(ledger, lower, agent)
+            elif lower:
+                found[agent.name] = agent._replace(description=lower.description, described_in=lower.described_in)
+            elif agent.file:
+                ledger.skip(agent.file, "subagent", "invalid_subagent", detail="It has no description.")
+    return found
+
+
+def list_subagents(world: World, config: Config, ledger: Ledger, agents: dict[str, Subagent]) -> None:
+    tools = subagent_tools(world, config) if agents else None
+    for agent in agents.values():
+        if tools in ("v2", "direct"):
+            ledger.list_entry(agent.described_in, "subagent", agent.name, agent.description, "subagent_body_on_demand")
+            if agent.file:
+                ledger.defer(agent.file, "subagent", "subagent_body_on_demand")
+        elif agent.file:
+            cause = f"the model {model_name(world, config)}" if tools else "subagents off"
+            ledger.skip(agent.file, "subagent", "subagent_not_listed", by=cause)
+
+
+def _shadow(ledger: Ledger, loser: Subagent, winner: Subagent) -> None:
+    if loser.file and loser.file != winner.file:
+        ledger.skip(loser.file, "subagent", "shadowed_by_same_name", by=winner.described_in)
+
+
+def _agent_files(world: World, layer: Layer) -> list[str]:
+    if layer.source in ("flags", "managed"):
+        return []
+    return sorted(path for path in world.disk.walk(os.path.join(layer.folder, "agents")) if path.endswith(".toml"))
+
+
+def _in_layer(world: World, config: Config, ledger: Ledger, layer: Layer) -> Iterator[Subagent]:
+    tables = None if layer.off else layer.values.get("agents")
+    declared = set()
+    for name, table in sorted(tables.items()) if isinstance(tables, dict) else ():
+        if isinstance(table, dict):
+            agent = Subagent(name, _text(table, "description"), layer.path, None, {})
+            if file := _text(table, "config_file"):
+                declared.add(path := world.expand(file, config.base_of(layer)))
+                yield from _read_agent(world, ledger, path, agent)
+            else:
+                yield agent
+    for path in _agent_files(world, layer):
+        if path not in declared:
+            yield from _read_agent(world, ledger, path, None)
+
+
+def _read_agent(world: World, ledger: Ledger, path: str, declared: Subagent | None) -> Iterator[Subagent]:
+    if ledger.text_of(path, "subagent") is None:
+        return
+    if not is_utf8(world.disk.read(path)):
+        ledger.skip(path, "subagent", "not_utf8")
+        return
+    values = read_toml(world.disk, path)
+    if isinstance(values, SettingsError):
+        ledger.skip(path, "subagent", "invalid_subagent", detail=f"It is {values}.")
+        return
+    required = () if declared else ("name", "developer_instructions")
+    checked = [*required, *(key for key in ("description", "developer_instructions") if key in values)]
+    if missing := next((key for key in checked if not _text(values, key)), None):
+        ledger.skip(path, "subagent", "invalid_subagent", detail=f"It has no text under {missing}.")
+    elif strange := sorted(values.keys() - _VALID_KEYS):
+        ledger.unknown(path, "subagent", "unknown_key", detail=f"The key is {strange[0]}.")
+    else:
+        agent = (declared or Subagent("", "", path, None, {}))._replace(file=path, settings=values)
+        if description := _text(values, "description"):
+            agent = agent._replace(description=description, described_in=path)
+        yield agent._replace(name=_text(values, "name") or agent.name)
+
+
+def _text(table: dict[str, Any], key: str) -> str:
+    value = lookup(table, key)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def model_name(world: World, config: Config) -> str:
+    return arguments.last(world.args, "-m", "--model") or config.get("model", default=_DEFAULT_MODEL)
+
+
+def context_window(world: World, config: Config) -> int:
+    window, largest, _ = _model_entry(world, config)
+    chosen: int = config.get("model_context_window", default=window)
+    return min(chosen, largest)
+
+
+def subagent_tools(world: World, config: Config) -> str | None:
+    """Return the kind of tools: `v2` and `direct` describe custom agents at start-up; `v1` must be searched for."""
+    if config.feature("multi_agent_v2", False):
+        return "v2"
+    generation = _model_entry(world, config)[2]
+    if config.get("agents", "enabled") is False or (generation != "v2" and not config.feature("multi_agent", True)):
+        return None
+    return generation
+
+
+def _model_entry(world: World, config: Config) -> tuple[int, int, str]:
+    """Return the entry of the longest known name that the model's starts with, also after a provider's prefix."""
+    name = model_name(world, config).rpartition("/")[2]
+    catalog = _own_catalog(world, config) or _CATALOG
+    return catalog.get(max(filter(name.startswith, catalog), key=len, default=""), _UNLISTED)
+
+
+def _own_catalog(world: World, config: Config) -> dict[str, tuple[int, int, str]]:
+    layer = config.origin("model_catalog_json")
+    if layer is None:
+        return {}
+    path = world.expand(str(layer.values["model_catalog_json"]), config.base_of(layer))
+    try:
+        models = lookup(parse_json(world.disk.text_or_empty(path)), "models")
+    except SettingsError:
+        return {}
+    catalog = {}
+    for model in models if isinstance(models, list) else ():
+        name, window, largest = (lookup(model, key) for key in ("slug", "context_window", "max_context_window"))
+        if isinstance(name, str) and isinstance(window, int):
+            generation = "v2" if model.get("multi_agent_version") == "v2" else "v1"
+            catalog[name] = (window, largest if isinstance(largest, int) else window, generation)
+    return catalog

@@ -1,1 +1,1 @@
-"""The prediction of what Copilot CLI loads."""
+"""The parts of the prediction of what Copilot CLI loads."""

@@ -3,8 +3,17 @@
 import os
 from collections.abc import Iterator
 
-from heeded.agents.copilot.load import rules
-from heeded.agents.copilot.load.imports import Import, imports_of, references
+from heeded.agents.copilot.load.files import (
+    RULE_SUFFIX,
+    Import,
+    RuleFile,
+    imports_of,
+    read_rule,
+    references,
+    rule_matcher,
+    rules_in,
+    rules_of,
+)
 from heeded.agents.copilot.load.layout import Locations, listed_folders
 from heeded.agents.shared.ledger import Ledger
 from heeded.model.record import Kind
@@ -19,7 +28,7 @@ OWN_FILE = f".github/{USER_FILE}"
 SHARED_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 # Between the root and the start folder, and below it, one more name counts.
 INNER_FILES = (OWN_FILE, "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
-EXTRA_FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
+INSTRUCTION_FOLDERS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 OFF_SWITCH = "--no-custom-instructions"
 
 
@@ -99,13 +108,13 @@ class Instructions:
 
     def _rules_at_start(self) -> Iterator[str]:
         layout, disk = self._layout, self._disk
-        extra = listed_folders(self._world, layout, EXTRA_FOLDERS)
-        of_user = rules.files_in(disk, os.path.join(layout.home, "instructions"), rules.SUFFIX)
+        extra = listed_folders(self._world, layout, INSTRUCTION_FOLDERS)
+        of_user = rules_in(disk, os.path.join(layout.home, "instructions"), RULE_SUFFIX)
         yield from (path for path in of_user if self._decodes(path, "rule"))
         for folder in (*layout.ends, *extra):
-            yield from rules.files_of(disk, folder)
+            yield from rules_of(disk, folder)
         for folder in extra:
-            yield from rules.files_in(disk, folder, rules.SUFFIX)
+            yield from rules_in(disk, folder, RULE_SUFFIX)
 
     def _decodes(self, path: str, kind: Kind) -> bool:
         """Return whether one of the user's files is UTF-8, and skip it if not. A project's may hold stray bytes."""
@@ -122,7 +131,7 @@ class Instructions:
             return False
 
         named = [path for name in INNER_FILES if (path := self._find(folder, name))]
-        return [*filter(stays_inside, named)], [*filter(stays_inside, rules.files_of(self._disk, folder))]
+        return [*filter(stays_inside, named)], [*filter(stays_inside, rules_of(self._disk, folder))]
 
     def _find(self, holder: str, name: str) -> str | None:
         """Find a file in any letter case: the exact spelling, else the first that the file system lists."""
@@ -183,10 +192,10 @@ class Instructions:
             if problem is None and self._disk.is_file(named) and named.lower().endswith((".md", ".mdc", ".txt")):
                 self._ledger.skip(named, "import", "imports_unsupported", via=path)
 
-    def _rule(self, path: str) -> rules.RuleFile | None:
+    def _rule(self, path: str) -> RuleFile | None:
         if self._text(path, "rule") is None:
             return None
-        rule = self._disk.memo(rules.read_rule, path)
+        rule = self._disk.memo(read_rule, path)
         if rule.excluded:
             self._ledger.skip(path, "rule", "excluded", by="excludeAgent")
             return None
@@ -205,7 +214,7 @@ class Instructions:
 
     def _bring_rule(self, path: str, way: str) -> None:
         rule = self._rule(path)
-        if rule and (not rule.scope or rules.matcher(rule)(way)) and self._is_new(path):
+        if rule and (not rule.scope or rule_matcher(rule)(way)) and self._is_new(path):
             self._ledger.send(path, "rule", self._disk.text(path).removeprefix(BOM))
 
     def _is_new(self, path: str) -> bool:
@@ -214,14 +223,14 @@ class Instructions:
         self._brought.add(self._disk.real(path))
         return len(self._brought) > before
 
-    def _check_scope(self, path: str, rule: rules.RuleFile) -> None:
+    def _check_scope(self, path: str, rule: RuleFile) -> None:
         world = self._world
         shown = world.shown(path)
         if rule.idle_key:
             message = f"Copilot CLI ignores {rule.idle_key} in {shown}, so the rule applies to every file."
             self._ledger.notice_at("ignored-key", path, rule.idle_key, message, "Name the key applyTo.")
         can_tell = world.root == self._layout.root and inside(path, world.root)
-        if rule.scope and can_tell and world.matches_nothing(rule.patterns, world.root, rules.matcher(rule)):
+        if rule.scope and can_tell and world.matches_nothing(rule.patterns, world.root, rule_matcher(rule)):
             message = f"Copilot CLI never applies {shown}: no file in the repository matches {rule.scope}."
             fix = "Write the pattern from the repository's root, such as src/**/*.ts."
             self._ledger.notice_at("rule-scope", path, rule.patterns[0], message, fix)

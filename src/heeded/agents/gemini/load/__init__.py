@@ -1,1 +1,1 @@
-"""The prediction of what Gemini CLI loads."""
+"""The parts of the prediction of what Gemini CLI loads."""

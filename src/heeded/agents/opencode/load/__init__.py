@@ -1,1 +1,1 @@
-"""The prediction of what OpenCode loads."""
+"""The parts of the prediction of what OpenCode loads."""

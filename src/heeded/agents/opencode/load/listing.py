@@ -1,15 +1,19 @@
-"""The skills and subagents that OpenCode offers to the model."""
+"""OpenCode's skills, and what it calls agents: the primary one that runs the session, and the subagents."""
 
 import os
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from heeded.agents.opencode.load.config import CONTENT, NO_PROJECT, OWN_FOLDER, Config
-from heeded.agents.opencode.load.headers import read_document, read_skill
-from heeded.agents.opencode.load.profiles import BUILT_IN, Profiles
-from heeded.agents.opencode.load.search import tree_files
+from msgspec.structs import replace
+
+from heeded.agents.opencode.load.config import CONTENT, NO_PROJECT, OWN_FOLDER, Config, Layer, tree_files
+from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import (
     Definition,
+    FileHeader,
     SourceFolder,
+    invalid,
     list_definition,
     notice_fragile,
     notice_listed_anyway,
@@ -20,8 +24,127 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
-from heeded.system.paths import join
+from heeded.system.paths import join, relative
 from heeded.system.places import SKILL_FILE
+from heeded.text.front_matter import excess, parse_yaml, with_dates
+from heeded.text.globs import fits_stars
+from heeded.text.lines import BOM, line_of, trim
+from heeded.text.settings import SettingsError, merged, parse_json
+
+BUILT_IN: dict[str, dict[str, Any]] = {
+    **{name: {"mode": "primary"} for name in ("build", "plan")},
+    **{name: {"mode": "subagent"} for name in ("general", "explore")},
+    **{name: {"mode": "primary", "hidden": True} for name in ("compaction", "title", "summary")},
+}
+
+_BLANKS = " \t"
+_WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"
+
+
+class Profiles:
+    """The agents that settings and files define. `origins` has the files that set each field, weakest first."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.fields = dict(BUILT_IN)
+        self.origins: dict[tuple[str, str], list[str]] = {}
+        self.faults = [source for source in config.sources if source.error]
+        self.unreadable: list[str] = []
+        self.rivals: dict[str, str] = {}
+        """Files that give one name in one settings folder; which of them counts differs from run to run."""
+        for step in config.steps:
+            if isinstance(step, Layer):
+                for name, fields in step.values.get("agent", {}).items():
+                    self._add(step.path, name, fields)
+            else:
+                self._read_folder(step)
+        for source in config.sources:
+            for name, fields in source.values.get("mode", {}).items():
+                self._add(source.path, name, fields | {"mode": "primary"})
+        self.enabled = {name: fields for name, fields in self.fields.items() if not fields.get("disable")}
+        self.primary = self._primary()
+        self._rules = list(self._permission_rules())
+
+    def origin(self, name: str, field: str) -> str | None:
+        return self.origins.get((name, field), [None])[-1]
+
+    def denies(self, permission: str, subject: str) -> bool:
+        """Return whether the primary agent is refused this, or lacks the tool. The last rule that fits decides."""
+        rules = [(pattern, action) for name, pattern, action in self._rules if fits_stars(name, permission)]
+        fitting = [action for pattern, action in rules if fits_stars(pattern, subject)]
+        return fitting[-1:] == ["deny"]
+
+    def _add(self, path: str, name: str, fields: dict[str, Any]) -> None:
+        fields = fields | {"permission": _permissions(fields)}
+        self.fields[name] = merged(self.fields.get(name, {}), fields)
+        for field in fields:
+            self.origins.setdefault((name, field), []).append(path)
+
+    def _read_folder(self, folder: str) -> None:
+        disk = self._config.world.disk
+        if not disk.is_folder(folder):
+            return
+        for kind in ("command", "agent", "mode"):
+            named: dict[str, str] = {}
+            for path, usual_name in markdown_files(self._config, folder, kind):
+                from heeded.agents.opencode.load import schema
+
+                document = disk.memo(read_document, path)
+                fault = (schema.command_fault if kind == "command" else schema.agent_fault)(document.fields)
+                if document.broken or disk.problem(path) or (fault and kind == "mode"):
+                    self.unreadable.append(path)
+                elif fault:
+                    error = SettingsError(fault.cause, line_of(disk.text(path), f"{fault.key}:"))
+                    self.faults.append(Layer(path, {}, error))
+                elif kind != "command":
+                    forced = {"prompt": trim(document.body)} | ({"mode": "primary"} if kind == "mode" else {})
+                    name = str(document.fields.get("name", usual_name))
+                    if disk.real(first := named.setdefault(name, path)) != disk.real(path):
+                        self.rivals |= {first: path, path: first}
+                    self._add(path, name, document.fields | forced)
+
+    def _primary(self) -> str:
+        config = self._config
+        usable = [name for name, fields in self.enabled.items() if fields.get("mode") != "subagent"]
+        if (asked := arguments.last(config.world.args, "--agent")) in usable:
+            return str(asked)
+        visible = [name for name in usable if not self.enabled[name].get("hidden")]
+        chosen = config.values.get("default_agent") or next(iter(visible), "build")
+        if chosen not in visible:
+            path = next((each.path for each in reversed(config.sources) if "default_agent" in each.values), config.cwd)
+            line = line_of(config.world.disk.text_or_empty(path), "default_agent")
+            self.faults.append(Layer(path, {}, SettingsError(f"not valid: {chosen} is no primary agent", line)))
+        return str(chosen)
+
+    def _permission_rules(self) -> Iterator[tuple[str, str, str]]:
+        values = self._config.values
+        try:
+            extra = parse_json(self._config.world.env.get("OPENCODE_PERMISSION") or "{}")
+        except SettingsError:
+            extra = {}
+        if isinstance(extra, dict):
+            values = merged(values, {"permission": extra})
+        if self.primary == "plan":
+            yield "task", "general", "deny"
+        for table in (_permissions(values), self.fields.get(self.primary, {}).get("permission", {})):
+            for permission, rule in table.items():
+                for pattern, action in rule.items() if isinstance(rule, dict) else [("*", rule)]:
+                    yield permission, pattern, action
+
+
+def markdown_files(config: Config, folder: str, kind: str) -> Iterator[tuple[str, str]]:
+    """Yield the agents, modes or commands of a settings folder, each with the name that its path gives it."""
+    for top in (join(folder, f"{kind}s"), join(folder, kind)):
+        for path in tree_files(config.world.disk, top, hidden=True):
+            if path.endswith(".md") and (kind != "mode" or os.path.dirname(path) == top):
+                yield path, relative(path, top).removesuffix(".md")
+
+
+def _permissions(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return an agent's permissions, with those under `tools`, which is the older and weaker key."""
+    given = fields.get("permission", {})
+    older = {tool: "allow" if on else "deny" for tool, on in fields.get("tools", {}).items()}
+    return older | ({"*": given} if isinstance(given, str) else given)
 
 
 def skill_folders(config: Config) -> Iterator[SourceFolder]:
@@ -40,10 +163,10 @@ def skill_folders(config: Config) -> Iterator[SourceFolder]:
 
 
 def skill_files(config: Config) -> list[str]:
-    return [path for source in skill_folders(config) for path in _files(config.world.disk, source)]
+    return [path for source in skill_folders(config) for path in _skills_in(config.world.disk, source)]
 
 
-def _files(disk: Disk, source: SourceFolder) -> list[str]:
+def _skills_in(disk: Disk, source: SourceFolder) -> list[str]:
     return [
         path for path in tree_files(disk, source.path, hidden=source.hidden) if os.path.basename(path) == SKILL_FILE
     ]
@@ -52,7 +175,7 @@ def _files(disk: Disk, source: SourceFolder) -> list[str]:
 def offer_skills(config: Config, profiles: Profiles, ledger: Ledger) -> dict[str, Definition]:
     """List the skills, and return those that the model can ask for, by name."""
     by_name: dict[str, dict[str, Definition]] = {}
-    for skill in read_definitions(ledger, skill_folders(config), read_skill, _files):
+    for skill in read_definitions(ledger, skill_folders(config), read_skill, _skills_in):
         by_name.setdefault(skill.name, {})[config.world.disk.real(skill.path)] = skill
     offered = {}
     for name, files in by_name.items():
@@ -113,3 +236,49 @@ def send_prompt(profiles: Profiles, ledger: Ledger, name: str) -> None:
     if path and text.strip():
         kind: Kind = "prompt" if path == CONTENT or path.endswith(".md") else "settings"
         ledger.send(path, kind, text)
+
+
+def read_document(disk: Disk, path: str) -> FileHeader:
+    whole = disk.text_or_empty(path)
+    text = whole.removeprefix(BOM)
+    if not text.startswith("---") or text.startswith("----"):
+        return FileHeader({}, text)
+    language, _, rest = text[3:].partition("\n")
+    if language.strip().lower() not in ("", "yaml", "yml", "json"):
+        return FileHeader({}, text, broken=True)
+    # Any line that starts with three dashes ends the header; without one, all is header.
+    yaml, _, body = f"\n{rest}".partition("\n---")
+    yaml = yaml[1:].removesuffix("\r") + "\n"
+    strict = parsed = parse_yaml(yaml)
+    if strict.error:
+        repairable = re.match(r"---\r?\n", whole) and not excess(yaml)
+        repaired = re.sub(_WITH_COLON, _as_block, yaml.replace("\r\n", "\n")) if repairable else yaml
+        if repaired == yaml:
+            # A second try at the same text succeeds, with no fields and the header left in the body.
+            return FileHeader({}, text, error=strict)
+        parsed = parse_yaml(repaired)
+    fields = with_dates(parsed.value, yaml)
+    return FileHeader(fields, body, error=strict if strict.error else None, broken=bool(parsed.error))
+
+
+def read_skill(disk: Disk, path: str) -> FileHeader:
+    header = disk.memo(read_document, path)
+    if header.broken or (header.error and not header.fields):
+        return invalid(f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}.")
+    name, description = header.fields.get("name"), header.fields.get("description", "")
+    if not isinstance(name, str):
+        return invalid("Its front matter has no name that is text.")
+    if not isinstance(description, str):
+        return invalid("Its description is not text.")
+    return replace(header, name=name, description=description)
+
+
+def runs_code(disk: Disk, path: str) -> bool:
+    """Return whether the opening fence names JavaScript, in which case OpenCode evaluates the header."""
+    fence = disk.text_or_empty(path).removeprefix(BOM).partition("\n")[0]
+    return fence.startswith("---") and fence[3:].strip().lower() in ("js", "javascript")
+
+
+def _as_block(entry: re.Match[str]) -> str:
+    """Rewrite an unquoted value that holds a colon as a block, so that it is taken word for word."""
+    return f"{entry[1]}: |-\n  {entry[2].rstrip(_BLANKS)}" if ":" in entry[2] else entry[0]
