@@ -74,7 +74,7 @@ class _Tree(TreeBuilder):
             target = pick(
                 (f"i{self.number()}.md", f"d/i{self.number()}.txt", f"../i{self.number()}.md", "AGENTS.md", "none.md")
             )
-            imported = posixpath.normpath(f"{folder}/{target}")
+            imported = posixpath.normpath(posixpath.join(folder, target))
             if imported.startswith(".."):
                 continue
             lines += [pick(_IMPORTS if hops < 2 else _IMPORTS[:1]).format(target), self.word()]
