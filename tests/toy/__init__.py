@@ -19,11 +19,12 @@ SPEC = AgentSpec(
 )
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from . import load, probe
+if TYPE_CHECKING:
+    from heeded.agents import toy as _modules
 
+    from . import load, probe  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-_modules = _Modules()
 # It has no settings, and so no secrets in them.
 AGENT = Agent(spec=SPEC, loader=lambda: _modules.load, secret_sources=lambda world: [], probe=lambda: _modules.probe)

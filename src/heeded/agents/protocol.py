@@ -228,15 +228,13 @@ class Guards(Protocol):
 
 
 class LazyModules:
-    """The modules of an agent's folder, each imported when it is first used.
+    """Stands in for an agent's package, and imports each of its modules on first use. mypy is shown the package."""
 
-    A subclass in the folder's `__init__.py` imports them under `TYPE_CHECKING`, which is all that mypy sees.
-    """
+    def __init__(self, package: str) -> None:
+        self._package = package
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> object:
-            return import_module(f"{self.__module__}.{name}")
+    def __getattr__(self, name: str) -> object:
+        return import_module(f"{self._package}.{name}")
 
 
 class Agent(Struct, frozen=True, kw_only=True):

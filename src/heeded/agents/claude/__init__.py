@@ -112,12 +112,12 @@ def _secret_sources(world: World) -> list[Any]:
     return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.claude import guards, hooks, probe, remedies, resolve, sessions, trial
+if TYPE_CHECKING:
+    from heeded.agents import claude as _modules
+    from heeded.agents.claude import guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,

@@ -81,12 +81,12 @@ def _secret_sources(world: World) -> list[Any]:
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.codex import guards, hooks, probe, remedies, resolve, sessions, trial
+if TYPE_CHECKING:
+    from heeded.agents import codex as _modules
+    from heeded.agents.codex import guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,

@@ -60,12 +60,12 @@ def _secret_sources(world: World) -> list[Any]:
     return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.copilot import probe, remedies, resolve, sessions, trial
+if TYPE_CHECKING:
+    from heeded.agents import copilot as _modules
+    from heeded.agents.copilot import probe, remedies, resolve, sessions, trial  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,

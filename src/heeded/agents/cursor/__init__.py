@@ -43,10 +43,10 @@ def _secret_sources(world: World) -> list[Any]:
     return found
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.cursor import resolve
+if TYPE_CHECKING:
+    from heeded.agents import cursor as _modules
+    from heeded.agents.cursor import resolve  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(spec=SPEC, loader=lambda: _modules.resolve, secret_sources=_secret_sources)

@@ -72,12 +72,12 @@ def _conditions(world: World) -> Iterator[MachineCondition]:
     )
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.gemini import probe, remedies, resolve, sessions, trial
+if TYPE_CHECKING:
+    from heeded.agents import gemini as _modules
+    from heeded.agents.gemini import probe, remedies, resolve, sessions, trial  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,

@@ -62,12 +62,12 @@ def _conditions(world: World) -> Iterator[MachineCondition]:
     yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
 
 
-class _Modules(LazyModules):
-    if TYPE_CHECKING:
-        from heeded.agents.opencode import database, probe, remedies, resolve, sessions, trial
+if TYPE_CHECKING:
+    from heeded.agents import opencode as _modules
+    from heeded.agents.opencode import database, probe, remedies, resolve, sessions, trial  # noqa: F401
+else:
+    _modules = LazyModules(__name__)
 
-
-_modules = _Modules()
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
