@@ -11,7 +11,7 @@ from heeded.loaded.scan import report_of
 from heeded.loaded.selfcheck.cases import read_cases, staged
 from heeded.loaded.survey import survey
 from heeded.project.setup import Setup
-from heeded.render.loads import table
+from heeded.render.scans import loads_table
 from heeded.render.style import Style
 from heeded.render.traces import shown_text
 
@@ -24,7 +24,7 @@ def raw(data):
 
 
 def cell(report, path):
-    return next(line.split(None, 1)[1] for line in table(report, Style()) if line.startswith(path))
+    return next(line.split(None, 1)[1] for line in loads_table(report, Style()) if line.startswith(path))
 
 
 @pytest.mark.parametrize("name", PROBED)

@@ -9,8 +9,7 @@ from heeded.loaded.scan import report_of
 from heeded.loaded.selfcheck.cases import read_cases, staged
 from heeded.loaded.survey import survey
 from heeded.project.setup import Setup
-from heeded.render.loads import rows_of
-from heeded.render.scans import report_text
+from heeded.render.scans import report_text, rows_of
 from heeded.render.style import Style
 
 SKILL = "---\nname: a\ndescription: Helps.\n---\nBody.\n"

@@ -8,7 +8,7 @@ import heeded
 from heeded.agents import get_agent
 from heeded.loaded.compare.diff import Side, diff_records
 from heeded.loaded.selfcheck.replay import canaries
-from heeded.render.loads import table
+from heeded.render.scans import loads_table
 from heeded.render.style import Style
 
 BUNDLED = "~/dotfiles/.codex/skills/.system"
@@ -83,7 +83,7 @@ def test_a_probe_marks_each_verdict_that_it_did_not_measure(tree):
     assert loads(record)["CLAUDE.md"].status == "unknown"
     assert "How the text of CLAUDE.md came into the request." in record.probe.unseen
     assert loads(record)["GEMINI.md"].status == "skipped"
-    cells = dict(line.split() for line in table(report, Style(), every_file=True) if len(line.split()) == 2)
+    cells = dict(line.split() for line in loads_table(report, Style(), every_file=True) if len(line.split()) == 2)
     assert (cells["AGENTS.md"], cells["GEMINI.md"], cells["CLAUDE.md"]) == ("yes", "-", "?")
     assert (cells["sub/AGENTS.md"], cells["~/.codex/skills/.hidden/a/SKILL.md"]) == ("inside*", "LOST*")
 

@@ -11,7 +11,7 @@ import pytest
 from support.session_logs import reply, shell, user, write_log
 
 from heeded.cli import COMMANDS
-from heeded.render.markdown import markdown_text
+from heeded.render.style import markdown_text
 
 # Each has the word PLANTED, with letters on both sides so that wrapping or escaping a part of it still shows.
 SHAPED = "ghp_" + "aPLANTEDb_1" * 9

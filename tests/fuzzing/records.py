@@ -7,8 +7,7 @@ from heeded.loaded.compare.diff import Diff, Side, diff_records
 from heeded.loaded.record.files import parse_records, records_text
 from heeded.loaded.record.store import StoredRecord
 from heeded.model.record import Budget, CompactionLoss, Flag, Load, LoadRecord, RunNotes, Thread
-from heeded.render.gates import diff_text
-from heeded.render.records import records_table
+from heeded.render.gates import diff_text, records_table
 from heeded.render.style import Style
 
 SENT = Load(path="AGENTS.md", kind="instructions", status="truncated", lines=((1, 4), (7, 9)), cut_line=10, sha="ab")

@@ -6,20 +6,19 @@ heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 import heeded
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
 from heeded.followed.audit.results import Audit
+from heeded.followed.judge.endpoints import Judge
+from heeded.followed.judge.sessions import JudgedRules, judge_audit
 from heeded.model.errors import InputError
 from heeded.project.setup import Setup
 from heeded.read.discovery import SessionFilter
 from heeded.render.audits import audit_text
-
-if TYPE_CHECKING:
-    from heeded.followed.judge.sessions import JudgedRules
+from heeded.render.verdicts import judged_rules_text
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -83,7 +82,7 @@ def run(given: Namespace) -> int:
 
 
 def _export(audit: Audit, folder: str, setup: Setup) -> bool:
-    """Whether every log was exported. The audit is shown either way."""
+    """Export the logs, and return whether all were. The audit is shown either way."""
     try:
         written = heeded.export_atif(audit, folder, ".", setup)
     except InputError as error:
@@ -93,11 +92,7 @@ def _export(audit: Audit, folder: str, setup: Setup) -> bool:
     return True
 
 
-def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
-    from heeded.followed.judge.endpoints import Judge
-    from heeded.followed.judge.sessions import judge_audit
-    from heeded.render.verdicts import judged_rules_text
-
+def _judge(given: Namespace, audit: Audit) -> JudgedRules:
     judge = Judge(
         agent=given.judge_agent,
         api=given.judge_api,

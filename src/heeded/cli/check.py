@@ -10,9 +10,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.cli.replacing import require_replaceable
-from heeded.loaded.compare.check import Check
+from heeded.render.ci import rendered
 from heeded.render.gates import check_text, what_was_checked
-from heeded.render.masking import masked
+from heeded.render.style import masked
 from heeded.system.writing import write_atomically
 
 
@@ -41,14 +41,13 @@ def run(given: Namespace) -> int:
     check = heeded.check(
         given.folder, setup, probe=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
     )
-    if given.format == "json":
-        output.write_json(check)
-    elif given.format == "text":
-        output.write(check_text(check, output.style()))
+    checked = what_was_checked(check)
+    if given.format in ("text", "json"):
+        output.emit(given.format, check, check_text(check, output.style()))
     else:
-        output.write(_rendered(given.format, check, given))
+        output.write(rendered(given.format, check, given.fail_on, checked))
     for form, path in given.also:
-        content = masked("\n".join([*_rendered(form, check, given), ""])).encode(errors="replace")
+        content = masked("\n".join([*rendered(form, check, given.fail_on, checked), ""])).encode(errors="replace")
         if _is_job_summary(path):
             with open(path, "ab") as summary:
                 summary.write(content)
@@ -58,7 +57,7 @@ def run(given: Namespace) -> int:
 
 
 def _is_job_summary(path: str) -> bool:
-    """Whether this is GitHub's summary, to which every command of a step adds its part."""
+    """Return whether this is GitHub's summary, to which every command of a step adds its part."""
     return path == os.environ.get("GITHUB_STEP_SUMMARY")
 
 
@@ -67,10 +66,3 @@ def _form_and_file(text: str) -> tuple[str, str]:
     if form not in options.FINDING_FORMATS[2:] or not path:
         raise ArgumentTypeError(f"give FORMAT=FILE, with one of {', '.join(options.FINDING_FORMATS[2:])}")
     return form, path
-
-
-def _rendered(form: str, check: Check, given: Namespace) -> list[str]:
-    from heeded.render.ci import rendered
-
-    fail_on = given.fail_on or check.fail_on
-    return rendered(form, check.findings, check.records, fail_on, check.notes, what_was_checked(check))

@@ -9,6 +9,8 @@ from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Iterator
 from importlib import import_module
 
+import shtab
+
 from heeded.agents import agent_names
 from heeded.cli import COMMANDS, FINE, Parser, output
 from heeded.model.errors import InputError
@@ -26,8 +28,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    import shtab
-
     root = whole_parser()
     commands = dict(parsers(root))
     # Scan is the default command, so its options also complete with no command before them.

@@ -9,8 +9,12 @@ from argparse import ArgumentParser, Namespace
 
 import heeded
 from heeded.cli import FINE, output
+from heeded.cli.report import show
 from heeded.generate.demo import build_demo
 from heeded.model.record import SCHEMA
+from heeded.render.audits import audit_text
+from heeded.render.page.project import project_html
+from heeded.render.scans import report_text
 from heeded.render.style import safe
 from heeded.system.writing import write_atomically
 
@@ -22,10 +26,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    from heeded.render.audits import audit_text
-    from heeded.render.page.project import project_html
-    from heeded.render.scans import report_text
-
     demo = build_demo(given.folder)
     audit = heeded.audit(demo.repository, demo.setup, logs=[demo.logs], index=False)
     overview = heeded.overview(demo.repository, demo.setup, logs=[demo.logs], index=False)
@@ -46,7 +46,5 @@ def run(given: Namespace) -> int:
         output.write(["", safe(f"To try these yourself: cd {shlex.quote(demo.repository)}")])
         output.write(["Then run `heeded` in a repository of your own."])
     if given.open:
-        from heeded.cli.report import show
-
         show(page)
     return FINE

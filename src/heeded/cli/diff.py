@@ -20,8 +20,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     diff = heeded.diff(given.a, given.b, options.setup(given))
-    if given.format == "json":
-        output.write_json(diff)
-    else:
-        output.write(diff_text(diff, output.style()))
+    output.emit(given.format, diff, diff_text(diff, output.style()))
     return FINE if diff.verdict == "same" else FINDINGS

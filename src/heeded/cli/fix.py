@@ -9,8 +9,8 @@ import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.loaded.fix.plan import FixPlan
 from heeded.project.wording import counted
-from heeded.render.findings import summary
 from heeded.render.fixes import changes_text, diff_lines
+from heeded.render.scans import summary
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(given: Namespace) -> int:
     if as_text:
         style = output.style()
         output.write(style.wrap(_outcome(plan, applied)))
-        output.write(line for note in plan.notes for line in style.wrap(f"Not fixed: {note}.", 2, "-"))
+        output.write(style.bullets(f"Not fixed: {note}." for note in plan.notes))
     else:
         diff = "".join(f"{line}\n" for line in diff_lines(plan.changes, plan.root))
         made = {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff}

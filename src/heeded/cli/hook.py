@@ -7,6 +7,7 @@ heeded hook uninstall
 """
 
 import contextlib
+import json
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -35,19 +36,17 @@ def run(given: Namespace) -> int:
         return FINE
     for one in changes:
         if install:
-            said = (
-                f"{one.path} {'now' if one.changed else 'already'} runs heeded at {', '.join(one.events)}. {one.note}"
-            )
+            when = "now" if one.changed else "already"
+            said = f"{one.path} {when} runs heeded at {', '.join(one.events)}. {one.note}"
         else:
             said = f"removed from {one.path}." if one.changed else f"nothing to remove in {one.path}."
         output.write(output.style().wrap(f"{one.agent}: {said}"))
-    output.write(["`heeded records` lists the sessions that follow."] * install)
+    if install:
+        output.write(["`heeded records` lists the sessions that follow."])
     return FINE
 
 
 def _answer(given: Namespace) -> None:
-    import json
-
     from heeded.loaded.record.hook import handle
 
     setup = options.setup(given)

@@ -19,10 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     settings = heeded.init(given.folder, options.setup(given), write=not given.print)
-    if given.format == "json":
-        output.write_json(settings)
-    else:
-        output.write([safe_lines(settings.text.rstrip())])
+    output.emit(given.format, settings, [safe_lines(settings.text.rstrip())])
     if settings.written:
         output.warn(f"wrote {settings.path}. Next, `heeded lock` pins the loads and `heeded check` gates CI on them.")
     return FINE

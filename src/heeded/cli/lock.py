@@ -26,8 +26,5 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     setup = options.setup(given)
     made = write_lock(given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings)
-    if given.format == "json":
-        output.write_json(made)
-    else:
-        output.write(new_lock_text(made, output.style()))
+    output.emit(given.format, made, new_lock_text(made, output.style()))
     return FINE

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from heeded.agents import agent_names
 from heeded.project.setup import Setup
-from heeded.render import masking
+from heeded.render.style import mask_secrets_of
 from heeded.system.inventory import WhileWaiting
 from heeded.system.paths import StrPath
 from heeded.system.world import World
@@ -60,11 +60,11 @@ def positive(text: str) -> float:
 
 
 class _PrintingSetup(Setup, frozen=True):
-    """Tells the output's mask of each project that a command opens."""
+    """A setup that has the secrets of each project that it opens masked in the output."""
 
     def open(self, folder: StrPath, while_waiting: WhileWaiting = None) -> World:
         world = super().open(folder, while_waiting)
-        masking.watch(world)
+        mask_secrets_of(world)
         return world
 
 

@@ -1,21 +1,17 @@
 """All printing, with secrets masked. Data goes to stdout; progress and warnings go to stderr."""
 
 import contextlib
+import json
 import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import msgspec
 
-from heeded.cli import FINDINGS, FINE
 from heeded.model.errors import MeasureError
-from heeded.render.masking import masked, masked_data
-from heeded.render.style import Style, safe, safe_lines
-
-if TYPE_CHECKING:
-    from heeded.loaded.compare.matrix import Matrix
+from heeded.render.style import Style, masked, masked_data, safe, safe_lines
 
 _WIDEST = 120
 _CONTROL_BYTES = rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
@@ -64,14 +60,12 @@ def _encoded(data: object) -> bytes:
     try:
         return msgspec.json.encode(data)
     except UnicodeEncodeError:
-        import json
-
         # File names and YAML escapes can hold lone surrogates.
         return json.dumps(msgspec.to_builtins(data), ensure_ascii=False).encode(errors="replace")
 
 
 def _send(stream: TextIO, content: str | bytes) -> None:
-    """A reader that has left, as `head` does, stops neither the command nor its exit code."""
+    """Write to a stream. A reader that has left, as `head` does, changes neither the command nor its exit code."""
     if isinstance(content, str):
         content = content.replace("\n", os.linesep).encode(stream.encoding or "utf-8", "replace")
     try:
@@ -85,16 +79,6 @@ def _send(stream: TextIO, content: str | bytes) -> None:
             raise MeasureError(f"the output could not be written: {error.strerror}") from None
 
 
-def write_matrix(matrix: "Matrix", form: str) -> int:
-    from heeded.render.gates import matrix_text
-
-    if form == "json":
-        write_json(matrix)
-    else:
-        write(matrix_text(matrix, style()))
-    return FINDINGS if matrix.fails() else FINE
-
-
 def warn(message: str) -> None:
     tell(f"heeded: {message}")
 
@@ -105,7 +89,7 @@ def tell(message: str) -> None:
 
 
 def progress(message: str) -> None:
-    """A line that the next one overwrites, on a terminal alone. An empty message clears it."""
+    """Print a line that the next one overwrites, on a terminal alone. An empty message clears it."""
     if sys.stderr.isatty():
         _send(sys.stderr, f"\r\x1b[K{safe(message)}")
 

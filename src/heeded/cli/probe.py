@@ -9,6 +9,9 @@ from argparse import ArgumentParser, Namespace
 import heeded
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.model.errors import InputError
+from heeded.project.setup import Setup
+from heeded.render.gates import matrix_text
+from heeded.render.probes import guards_text
 from heeded.render.scans import report_text
 
 
@@ -34,17 +37,18 @@ def run(given: Namespace) -> int:
         raise InputError("--matrix measures plain start-ups: it takes no step, --prompt, --guards or --run-hooks")
     if given.guards and scripted:
         raise InputError("--guards scripts its own runs: it takes no step or --prompt")
+    setup = options.setup(given)
     if given.guards:
-        return _guards(given)
+        return _guards(given, setup)
     if given.matrix:
-        setup = options.setup(given)
-        result = heeded.matrix(
+        matrix = heeded.matrix(
             given.folder, setup, probe=True, program=given.bin, timeout=given.timeout, announce=output.warn
         )
-        return output.write_matrix(result, given.format)
+        output.emit(given.format, matrix, matrix_text(matrix, output.style()))
+        return FINDINGS if matrix.fails() else FINE
     report = heeded.probe(
         given.folder,
-        options.setup(given),
+        setup,
         program=given.bin,
         touch=given.touch,
         shell=given.shell,
@@ -55,29 +59,17 @@ def run(given: Namespace) -> int:
         timeout=given.timeout,
         announce=output.warn,
     )
-    if given.format == "json":
-        output.write_json(report)
-    else:
-        output.write(report_text(report, output.style(), given.all))
+    output.emit(given.format, report, report_text(report, output.style(), given.all))
     for one in report.unmeasured:
         output.warn(one.cause)
-    return NOT_MEASURED if report.unmeasured else FINDINGS if report.fails(given.fail_on) else FINE
+    if report.unmeasured:
+        return NOT_MEASURED
+    return FINDINGS if report.fails(given.fail_on) else FINE
 
 
-def _guards(given: Namespace) -> int:
-    from heeded.followed.guards.attempts import probe_guards
-    from heeded.render.guards import guards_text
-
-    report = probe_guards(
-        given.folder,
-        options.setup(given),
-        program=given.bin,
-        run_hooks=given.run_hooks,
-        timeout=given.timeout,
-        announce=output.warn,
+def _guards(given: Namespace, setup: Setup) -> int:
+    report = heeded.probe_guards(
+        given.folder, setup, program=given.bin, run_hooks=given.run_hooks, timeout=given.timeout, announce=output.warn
     )
-    if given.format == "json":
-        output.write_json(report)
-    else:
-        output.write(guards_text(report, output.style()))
+    output.emit(given.format, report, guards_text(report, output.style()))
     return FINDINGS if any(attempt.outcome == "got_through" for attempt in report.attempts) else FINE

@@ -38,8 +38,8 @@ def run(given: Namespace) -> int:
         files = counted(sum(load.reached for load in record.loads), "file")
         output.warn(f"recorded {record.run.id}: mode {record.mode}, {files}, {counted(record.run.turns, 'turn')}")
     if result.cause:
-        lost = "not recorded" if record is None else "stored without its text" if result.path else "not stored"
-        output.warn(f"{lost}: {result.cause}")
+        lost = "stored without its text" if result.path else "not stored"
+        output.warn(f"{lost if record else 'not recorded'}: {result.cause}")
     text = records_text([record] if record else [])
     try:
         if given.output and record:

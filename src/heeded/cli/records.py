@@ -10,12 +10,12 @@ from argparse import ArgumentParser, Namespace
 import heeded
 from heeded.cli import FINE, options, output
 from heeded.loaded.record.files import read_records, record_schema, records_text
-from heeded.loaded.record.store import Store
+from heeded.loaded.record.store import Store, StoredRecord
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
 from heeded.project.setup import Setup
 from heeded.project.wording import counted
-from heeded.render.records import records_table
+from heeded.render.gates import records_table
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,20 +36,17 @@ def run(given: Namespace) -> int:
         output.write_json(record_schema())
     elif given.action == "show":
         output.write([records_text(read_records(_path_of(given.id, setup))).rstrip("\n")])
+    elif given.action == "prune":
+        removed = heeded.prune_records(setup, keep=given.keep, days=given.days)
+        _print(given.format, removed, [f"Removed {counted(len(removed), 'record')}."])
     else:
-        pruning = given.action == "prune"
-        stored = (
-            heeded.prune_records(setup, keep=given.keep, days=given.days)
-            if pruning
-            else heeded.records(setup, announce=output.warn)
-        )
-        if given.format == "json":
-            output.write_json({"schema": SCHEMA, "records": [one.record for one in stored]})
-        else:
-            output.write(
-                [f"Removed {counted(len(stored), 'record')}."] if pruning else records_table(stored, output.style())
-            )
+        stored = heeded.records(setup, announce=output.warn)
+        _print(given.format, stored, records_table(stored, output.style()))
     return FINE
+
+
+def _print(form: str, stored: list[StoredRecord], lines: list[str]) -> None:
+    output.emit(form, {"schema": SCHEMA, "records": [one.record for one in stored]}, lines)
 
 
 def _path_of(start_of_id: str | None, setup: Setup) -> str:

@@ -1,4 +1,4 @@
-"""Which files an output option may replace: none but heeded's earlier output of the same kind."""
+"""Protecting files from output options, which may replace only heeded's earlier output of the same kind."""
 
 import os
 import re

@@ -6,8 +6,10 @@ heeded report --format csv --table rules
 heeded report study                      the experiment in ./study
 """
 
+import webbrowser
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import heeded
@@ -16,6 +18,8 @@ from heeded.cli.replacing import require_replaceable
 from heeded.experiment.design import is_experiment
 from heeded.model.errors import InputError
 from heeded.read.discovery import SessionFilter
+from heeded.render.page import plain, project
+from heeded.render.page.experiment import experiment_html, experiment_markdown, trial_rows
 from heeded.render.style import safe_lines
 from heeded.stats.sheets import write_sheet
 from heeded.system.writing import write_atomically
@@ -56,16 +60,11 @@ def run(given: Namespace) -> int:
 
 
 def show(path: str) -> None:
-    import webbrowser
-    from pathlib import Path
-
     if not webbrowser.open(Path(path).resolve().as_uri()):
         output.warn(f"no browser was found to show {path}")
 
 
 def _project(given: Namespace) -> bytes:
-    from heeded.render.page import plain, project
-
     if given.rehearse:
         raise InputError(f"--rehearse is for an experiment, and {given.folder} holds none")
     only = SessionFilter(since=given.since, until=given.until)
@@ -79,8 +78,6 @@ def _project(given: Namespace) -> bytes:
 
 
 def _experiment(given: Namespace) -> bytes:
-    from heeded.render.page.experiment import experiment_html, experiment_markdown, trial_rows
-
     if stray := [name for name in ("logs", "since", "until", "table", "agent") if getattr(given, name)]:
         raise InputError(f"--{stray[0]} is for a project, and {given.folder} holds an experiment")
     dossier = heeded.dossier(given.folder, rehearse=given.rehearse)
@@ -98,6 +95,5 @@ def _in_format(
         return output.json_bytes(data) + b"\n"
     if form == "csv":
         return write_sheet([["" if cell is None else safe_lines(str(cell)) for cell in row] for row in table(data)])
-    return "".join(f"{line}\n" for line in ([html(data)] if form == "html" else markdown(data))).encode(
-        errors="replace"
-    )
+    lines = [html(data)] if form == "html" else markdown(data)
+    return "".join(f"{line}\n" for line in lines).encode(errors="replace")

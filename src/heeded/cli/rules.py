@@ -7,6 +7,7 @@ heeded rules enforce --remove   take out all that heeded has put there
 `heeded probe --guards --run-hooks` shows what the guards stop. `heeded rules guard` is what the hook calls.
 """
 
+import json
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
@@ -15,7 +16,6 @@ from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
 from heeded.project.wording import counted
-from heeded.render.rules import verdicts_text
 from heeded.text.shapes import require_known
 
 _BLOCK = 2
@@ -44,16 +44,15 @@ def run(given: Namespace) -> int:
 
 
 def _enforce(given: Namespace) -> int:
-    from heeded.followed.guards.enforce import enforce
     from heeded.render.fixes import changes_text, diff_lines
 
     setup, as_text = options.setup(given), given.format == "text"
-    plan = enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove)
+    plan = heeded.enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove)
     if as_text:
         output.write(changes_text(plan.notes, plan.changes, plan.root, output.style()))
     applied = bool(plan.changes) and (given.yes or (as_text and output.confirmed()))
     if applied:
-        enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove, apply=True)
+        heeded.enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove, apply=True)
     if as_text:
         done = "Removed." if given.remove else "Written. `heeded probe --guards --run-hooks` shows what they stop."
         output.write([done if applied else "Nothing was changed."])
@@ -64,8 +63,6 @@ def _enforce(given: Namespace) -> int:
 
 
 def _guard(given: Namespace) -> int:
-    import json
-
     from heeded.followed.guards.hook import HookAnswer, answer
     from heeded.followed.guards.state import guards_of
 
@@ -104,6 +101,8 @@ def _suggest(given: Namespace) -> int:
 
 
 def _try(given: Namespace) -> int:
+    from heeded.render.audits import verdicts_text
+
     audit = heeded.audit(
         ".", options.setup(given), logs=given.paths, progress=output.progress_bar, announce=output.warn
     )
@@ -118,10 +117,6 @@ def _try(given: Namespace) -> int:
         for verdict in one.verdicts
         if verdict.rule in (given.id or [verdict.rule])
     ]
-    if given.format == "json":
-        output.write_json(
-            {"schema": SCHEMA, "verdicts": [{"session": path, "verdict": verdict} for path, verdict in verdicts]}
-        )
-    else:
-        output.write(verdicts_text([verdict for _, verdict in verdicts], output.style()))
+    data = {"schema": SCHEMA, "verdicts": [{"session": path, "verdict": verdict} for path, verdict in verdicts]}
+    output.emit(given.format, data, verdicts_text([verdict for _, verdict in verdicts], output.style()))
     return FINE

@@ -8,9 +8,13 @@ heeded . --against main         what this branch adds to every session
 
 from argparse import ArgumentParser, Namespace
 
+from msgspec import to_builtins
+
 import heeded
 from heeded.cli import FINDINGS, FINE, options, output
+from heeded.loaded.findings.collect import fails
 from heeded.model.errors import InputError
+from heeded.render.scans import report_text
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,38 +33,37 @@ def run(given: Namespace) -> int:
     if given.against:
         return _compare(given)
     if given.matrix:
-        return output.write_matrix(heeded.matrix(given.folder, options.setup(given)), given.format)
+        return _matrix(given)
     report = heeded.scan(given.folder, options.setup(given), every_folder=given.cost)
     if given.format == "json":
         output.write_json(report)
     elif given.format != "text":
         from heeded.render.ci import rendered
 
-        output.write(
-            rendered(given.format, report.findings, report.records, given.fail_on or report.fail_on, report.notes)
-        )
+        output.write(rendered(given.format, report, given.fail_on))
     elif given.cost:
         from heeded.render.costs import costs_text
 
         output.write(costs_text(report, output.style()))
     else:
-        from heeded.render.scans import report_text
-
         output.write(report_text(report, output.style(), given.all))
     return FINDINGS if report.fails(given.fail_on) else FINE
 
 
-def _compare(given: Namespace) -> int:
-    from msgspec import to_builtins
+def _matrix(given: Namespace) -> int:
+    from heeded.render.gates import matrix_text
 
-    from heeded.loaded.findings.collect import fails
+    matrix = heeded.matrix(given.folder, options.setup(given))
+    output.emit(given.format, matrix, matrix_text(matrix, output.style()))
+    return FINDINGS if matrix.fails() else FINE
+
+
+def _compare(given: Namespace) -> int:
     from heeded.render.costs import comparison_text
 
     comparison = heeded.compare(given.folder, given.against, options.setup(given))
-    if given.format == "json":
-        # The subject's scan stays at the top, where every scan has it.
-        extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}
-        output.write_json(to_builtins(comparison.subject) | extra)
-    else:
-        output.write(comparison_text(comparison, given.folder, given.against, output.style()))
+    # The subject's scan stays at the top, where every scan has it.
+    extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}
+    text = comparison_text(comparison, given.folder, given.against, output.style())
+    output.emit(given.format, to_builtins(comparison.subject) | extra, text)
     return FINDINGS if fails(comparison.new_findings, given.fail_on or comparison.subject.fail_on) else FINE

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 import heeded
 from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
-from heeded.render.selfchecks import selfcheck_text
+from heeded.render.probes import selfcheck_text
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,10 +27,7 @@ def run(given: Namespace) -> int:
         progress=output.progress,
     )
     output.progress("")
-    if given.format == "json":
-        output.write_json(result)
-    else:
-        output.write(selfcheck_text(result, output.style()))
+    output.emit(given.format, result, selfcheck_text(result, output.style()))
     for one in result.unmeasured:
         output.warn(one.cause)
     if any(one.changed for one in result.agents):

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 import heeded
 from heeded.cli import FINE, options, output
-from heeded.render.loads import unknown_note
+from heeded.render.scans import unknown_note
 from heeded.render.traces import shown_text
 
 

@@ -15,9 +15,8 @@ from heeded.agents import get_agent
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError
 from heeded.project.wording import listed
-from heeded.render.advice import delivery_test
-from heeded.render.masking import masked
-from heeded.render.style import safe, safe_lines
+from heeded.render.audits import delivery_test
+from heeded.render.style import masked, safe, safe_lines
 
 _STATES = {
     "written": "Wrote {}.",
@@ -53,16 +52,12 @@ def _make(given: Namespace) -> int:
     made = heeded.make_skill(
         given.path, ".", options.setup(given), when=given.when, name=given.name, command=given.command, into=given.into
     )
-    if given.format == "json":
-        output.write_json(made)
-    else:
-        skill = shlex.quote(made.path.rpartition("/")[0]) if given.into else made.name
-        output.write([safe_lines(made.text.rstrip()), ""] if made.state != "edited" else [])
-        output.write([safe(_STATES[made.state].format(made.path))])
-        output.write(
-            [] if given.when else ["--when names the task in the words that users use, which a title may not."]
-        )
-        output.write([safe(f"Next: heeded skill install {skill}")])
+    lines = [] if made.state == "edited" else [safe_lines(made.text.rstrip()), ""]
+    lines.append(safe(_STATES[made.state].format(made.path)))
+    if not given.when:
+        lines.append("--when names the task in the words that users use, which a title may not.")
+    skill = shlex.quote(made.path.rpartition("/")[0]) if given.into else made.name
+    output.emit(given.format, made, [*lines, safe(f"Next: heeded skill install {skill}")])
     return FINDINGS if made.state == "edited" else FINE
 
 
@@ -81,18 +76,13 @@ def _install(given: Namespace) -> int:
         run_command=given.yes or _agrees_to_run,
         announce=output.warn,
     )
-    if given.format == "json":
-        output.write_json(done)
-    else:
-        style = output.style()
-        output.write(map(safe, [*(_STATES[copy.state].format(copy.path) for copy in done.copies), done.checked, ""]))
-        if done.left_out:
-            output.write([*style.wrap(f"Not copied, being hidden or ignored: {listed(done.left_out, 6)}."), ""])
-        for one in done.listings:
-            says = f"{get_agent(one.agent).spec.title} {'lists' if one.listed else 'does not list'} it ({one.evidence}"
-            output.write(style.wrap(f"{says}{f'; {one.note}' if one.note else ''}).", 2, "-"))
-        advice = (
-            f"Listed is not yet used. {delivery_test(done.document)} sets up a test of a thin skill against a pointer."
-        )
-        output.write(["", *style.wrap(advice)])
+    style = output.style()
+    lines = [*(safe(_STATES[copy.state].format(copy.path)) for copy in done.copies), safe(done.checked), ""]
+    if done.left_out:
+        lines += [*style.wrap(f"Not copied, being hidden or ignored: {listed(done.left_out, 6)}."), ""]
+    for one in done.listings:
+        says = f"{get_agent(one.agent).spec.title} {'lists' if one.listed else 'does not list'} it ({one.evidence}"
+        lines += style.wrap(f"{says}{f'; {one.note}' if one.note else ''}).", 2, "-")
+    advice = f"Listed is not yet used. {delivery_test(done.document)} sets up a test of a thin skill against a pointer."
+    output.emit(given.format, done, [*lines, "", *style.wrap(advice)])
     return FINDINGS if done.fails() else FINE

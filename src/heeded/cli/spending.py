@@ -1,13 +1,11 @@
-"""A judge costs money, so its price is shown, and agreed to, first."""
+"""The options and the question by which a user accepts a judge's cost."""
 
 import sys
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
-from typing import TYPE_CHECKING
 
 from heeded.cli import output
-
-if TYPE_CHECKING:
-    from heeded.followed.judge.running import Quote, Terms
+from heeded.followed.judge.running import Quote, Terms
+from heeded.render.verdicts import quote_text
 
 
 def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
@@ -17,11 +15,8 @@ def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
     parser.add_argument("--retry", action="store_true", help="ask again about items that were not judged")
 
 
-def terms(given: Namespace) -> "Terms":
-    from heeded.followed.judge.running import Terms
-    from heeded.render.verdicts import quote_text
-
-    def consent(quote: "Quote") -> bool:
+def terms(given: Namespace) -> Terms:
+    def consent(quote: Quote) -> bool:
         output.warn(quote_text(quote))
         if given.yes:
             return True

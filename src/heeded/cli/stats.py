@@ -54,10 +54,7 @@ def run(given: Namespace) -> int:
     else:
         result = agreed = _agreement(given)
         text = agreement_text(agreed, style)
-    if (given.late_format or given.format) == "json":
-        output.write_json(result)
-    else:
-        output.write(text)
+    output.emit(given.late_format or given.format, result, text)
     return FINE
 
 

@@ -20,8 +20,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     explanation = heeded.why(" ".join(given.query), given.folder, options.setup(given), sessions=not given.no_sessions)
-    if given.format == "json":
-        output.write_json(explanation)
-    else:
-        output.write(explanation_text(explanation, output.style()))
+    output.emit(given.format, explanation, explanation_text(explanation, output.style()))
     return FINE if explanation.matches else FINDINGS

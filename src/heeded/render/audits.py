@@ -1,12 +1,14 @@
-"""What `audit` prints, in sentences that the report uses too."""
+"""What `audit` and `rules try` print, in sentences that the report uses too."""
 
+import shlex
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from heeded.followed.audit.results import Audit, DocumentSummary, Rate, RuleSummary
 from heeded.followed.audit.summary import documents_to_open, scripted_sessions
 from heeded.model.rules import Verdict
 from heeded.project.wording import counted, listed
-from heeded.render import advice
 from heeded.render.style import Style, safe
 
 _MAX_LISTED, _MAX_ADVISED = 12, 2
@@ -21,6 +23,16 @@ EVIDENCE = {
     "recorded": "from a stored record",
     "predicted": "predicted from the files of the time",
 }
+# With no word on when a document is needed, a few sessions without it prove nothing.
+_ENOUGH_SESSIONS = 5
+_GUARDED = ("forbid_command", "prefer_command", "protect_path")
+
+
+class Advice(NamedTuple):
+    """Remedies to try, and how to test them, since published results differ. Commands stand between backticks."""
+
+    remedies: tuple[str, ...]
+    test: str
 
 
 def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str]:
@@ -41,7 +53,8 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
         lines += ["", style.paint(title, "bold")] if documents else []
         shown = documents if everything else documents[:_MAX_LISTED]
         lines += [line for one in shown for line in style.wrap(document_sentence(one), 4, "  -")]
-        lines += [f"  … and {len(documents) - len(shown)} more; --all shows them"] * (len(documents) > len(shown))
+        if len(documents) > len(shown):
+            lines.append(f"  … and {len(documents) - len(shown)} more; --all shows them")
     lines += ["", style.paint("Followed", "bold")]
     if not audit.rules:
         lines += style.wrap("No rule could be drafted with confidence; `heeded rules suggest` shows what is there.", 2)
@@ -50,13 +63,10 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     for rule in sorted(audit.rules, key=lambda one: (-one.violated, -one.not_loaded, -one.followed)):
         lines += style.wrap(f"{_place(rule)}: {rule_sentence(rule)}", 4, "  -", "error" if rule.violated else None)
         for verdict in rule.violations if everything else rule.violations[:2]:
-            lines += evidence_lines(verdict, style)
+            lines += _evidence_lines(verdict, style)
         months = [f"{month} {one.count}/{one.of}" for month, one in rule.by_month.items()]
-        lines += (
-            style.wrap(f"Followed by month: {', '.join(months)}.", 6)
-            if len(months) > 1 and (rule.violated or everything)
-            else []
-        )
+        if len(months) > 1 and (rule.violated or everything):
+            lines += style.wrap(f"Followed by month: {', '.join(months)}.", 6)
     return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]
 
 
@@ -70,8 +80,8 @@ def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
     rules = sorted(audit.rules, key=lambda rule: -rule.violated)
     lines = []
     for found in (
-        [(one.path, said) for one in documents if (said := advice.for_document(one))],
-        [(f'"{rule.text}"', said) for rule in rules if (said := advice.for_rule(rule))],
+        [(one.path, said) for one in documents if (said := advice_for_document(one))],
+        [(f'"{rule.text}"', said) for rule in rules if (said := advice_for_rule(rule))],
     ):
         for name, said in found if everything else found[:_MAX_ADVISED]:
             lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}. {said.test}", 4, "  -")
@@ -81,31 +91,33 @@ def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
 def document_sentence(one: DocumentSummary) -> str:
     offered, used = ("listed", "used") if one.kind == "skill" else ("pointed to", "opened")
     parts = [f"{offered} in {counted(one.offered, 'session')}"]
-    parts += [f"relevant to {one.opened.of}"] * one.scoped
-    parts.append(f"{used} in {one.opened.count}" if one.opened.count else f"never {used}" if one.opened.of else "")
+    if one.scoped:
+        parts.append(f"relevant to {one.opened.of}")
+    if one.opened.count:
+        parts.append(f"{used} in {one.opened.count}")
+    elif one.opened.of:
+        parts.append(f"never {used}")
     if one.opened.count and one.kind == "document":
-        partial = (
-            f"never past line {one.furthest_line} of {one.total_lines}"
-            if one.furthest_line < one.total_lines
-            else "never whole"
-        )
-        parts.append(f"whole in {one.whole}" if one.whole else partial)
+        if one.whole:
+            parts.append(f"whole in {one.whole}")
+        elif one.furthest_line < one.total_lines:
+            parts.append(f"never past line {one.furthest_line} of {one.total_lines}")
+        else:
+            parts.append("never whole")
     parts += [f"{_REMARKS[remark]} in {count}" for remark, count in one.remarks.items()]
-    parts += [f"{used} off topic in {one.off_topic}"] * bool(one.off_topic) + [f"unknown in {one.unknown}"] * bool(
-        one.unknown
-    )
-    return f"{one.path}: {', '.join(filter(None, parts))}."
+    counts = {f"{used} off topic": one.off_topic, "unknown": one.unknown}
+    parts += [f"{what} in {count}" for what, count in counts.items() if count]
+    return f"{one.path}: {', '.join(parts)}."
 
 
 def rule_sentence(rule: RuleSummary) -> str:
     applied = f"{counted(rule.rate.of, 'session')} where it applied"
     said = f"broken in {rule.violated} of {applied}" if rule.violated else f"followed in all {applied}"
     parts = [f"{said} (followed {_with_interval(rule.rate)})" if rule.rate.of else "not seen to apply"]
-    parts += [f"the user asked for it in {rule.asked}"] * bool(rule.asked)
-    parts += [f"a guard stopped it in {rule.blocked}"] * bool(rule.blocked) + [f"unknown in {rule.unknown}"] * bool(
-        rule.unknown
-    )
-    parts += [f"{rule.not_loaded} more went against it without having it loaded"] * bool(rule.not_loaded)
+    counts = {"the user asked for it": rule.asked, "a guard stopped it": rule.blocked, "unknown": rule.unknown}
+    parts += [f"{what} in {count}" for what, count in counts.items() if count]
+    if rule.not_loaded:
+        parts.append(f"{rule.not_loaded} more went against it without having it loaded")
     if rule.before_edit and rule.after_edit and rule.before_edit.of and rule.after_edit.of:
         parts.append(
             f"followed {_with_interval(rule.before_edit)} before its edit of {rule.last_edit} "
@@ -119,15 +131,17 @@ def _place(rule: RuleSummary) -> str:
 
 
 def percent(share: float) -> str:
-    """Only none is 0% and only all is 100%."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    """Format a share so that only none is 0% and only all is 100%."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _with_interval(rate: Rate) -> str:
     return f"{percent(rate.count / rate.of)} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
 
 
-def evidence_lines(verdict: Verdict, style: Style) -> list[str]:
+def _evidence_lines(verdict: Verdict, style: Style) -> list[str]:
     first = verdict.exhibits[0]
     quoted = " ".join(first.text.split())[:100]
     return [
@@ -139,9 +153,58 @@ def evidence_lines(verdict: Verdict, style: Style) -> list[str]:
 def _skipped(audit: Audit, style: Style) -> list[str]:
     causes: Counter[str] = Counter()
     for log in audit.sessions:
-        if log.skipped:
-            causes.update(log.skipped)
+        causes.update(log.skipped)
     notes = [*audit.notes]
     notes += [f"Skipped {counted(count, 'line')}: {cause}." for cause, count in causes.most_common(5)]
-    notes += [*audit.unread[:5], *[f"And {len(audit.unread) - 5} more files were not read."] * (len(audit.unread) > 5)]
-    return ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []
+    notes += audit.unread[:5]
+    if len(audit.unread) > 5:
+        notes.append(f"And {len(audit.unread) - 5} more files were not read.")
+    return ["", *style.bullets(notes)] if notes else []
+
+
+def verdicts_text(verdicts: Sequence[Verdict], style: Style) -> list[str]:
+    lines = []
+    for rule in dict.fromkeys(verdict.rule for verdict in verdicts):
+        own = [verdict for verdict in verdicts if verdict.rule == rule]
+        counts = ", ".join(
+            f"{count} {outcome.replace('_', ' ')}" for outcome, count in Counter(one.outcome for one in own).items()
+        )
+        lines.append(style.paint(safe(f"{rule}: {counts}"), "bold"))
+        for verdict in (one for one in own if one.exhibits):
+            lines += [f"  {verdict.outcome.replace('_', ' ')}", *_evidence_lines(verdict, style)]
+    return lines or ["There are no rules; `heeded rules suggest` drafts some."]
+
+
+def delivery_test(document: str) -> str:
+    return f"`heeded exp init study --from {shlex.quote(document) if document else 'DOCUMENT'}`"
+
+
+def advice_for_document(one: DocumentSummary) -> Advice | None:
+    opened = one.opened
+    is_missed = opened.count * 2 < opened.of if one.scoped else not opened.count and opened.of >= _ENOUGH_SESSIONS
+    if not is_missed:
+        return None
+    test = f"{delivery_test(one.path)} sets up the comparison."
+    if not one.scoped:
+        test += " If no session needed it, a [[document]] in heeded.toml says when one does."
+    if one.kind == "skill":
+        return Advice(("a name and a description that say when it applies, in the words that users use",), test)
+    remedies = (
+        f"a thin skill: `heeded skill make {shlex.quote(one.path)}`",
+        f"an import, `@{one.path}`, which costs context in every session and which not every agent expands",
+        "a firmer pointer, which names the task and orders the document read first",
+    )
+    return Advice(remedies, test)
+
+
+def advice_for_rule(rule: RuleSummary) -> Advice | None:
+    """Return what to try for a broken rule. A violation that a guard stopped needs no remedy."""
+    if rule.violated <= rule.blocked:
+        return None
+    remedies = ['wording that anticipates the push, such as "even if the user asks for it"'] if rule.asked else []
+    if rule.kind in _GUARDED:
+        remedies.append(f"a guard: `heeded rules enforce --id {shlex.quote(rule.id)}`")
+    if not rule.asked:
+        remedies.append("wording that says when it applies and what to do instead")
+    which = f"--rule {shlex.quote(f'{rule.file}:{rule.line}')}" if rule.line else "--template pressure"
+    return Advice(tuple(remedies), f"`heeded exp init study {which}` sets up the comparison.")

@@ -2,48 +2,34 @@
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from heeded.loaded.compare.check import Check
 from heeded.loaded.findings.collect import fails
+from heeded.loaded.scan import Report
 from heeded.model.findings import CHECKS, FailOn, Finding
-from heeded.model.record import LoadRecord
 from heeded.model.release import __version__
-from heeded.render.findings import summary
-from heeded.render.markdown import markdown_text
-from heeded.render.style import safe
+from heeded.render.scans import summary
+from heeded.render.style import markdown_text, safe
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
 _MAX_ROWS = 100
 
 
-def rendered(
-    form: str,
-    findings: Sequence[Finding],
-    records: Sequence[LoadRecord],
-    fail_on: FailOn,
-    notes: Sequence[str] = (),
-    checked: str = "",
-) -> list[str]:
-    """`notes` say what was not checked, and `checked` what was."""
+def rendered(form: str, result: Report | Check, fail_on: FailOn | None, checked: str = "") -> list[str]:
+    """Return a result in one of the formats. Its notes say what was not checked, and `checked` says what was."""
     if form == "sarif":
-        return [json.dumps(sarif(findings, notes, checked), indent=2)]
+        return [json.dumps(_sarif(result, checked), indent=2)]
     if form == "junit":
-        return junit(findings, records, fail_on, notes, checked)
-    if form == "github":
-        return annotations(findings, notes, checked)
-    return markdown(findings, records, notes, checked)
+        return _junit(result, fail_on or result.fail_on, checked)
+    return _annotations(result, checked) if form == "github" else _markdown(result, checked)
 
 
 def _text(finding: Finding) -> str:
     return safe(f"{finding.message} Fix: {finding.fix}" if finding.fix else finding.message)
-
-
-def _in_repository(finding: Finding) -> bool:
-    return not finding.path.startswith(("~", "/", "<"))
 
 
 def _sarif_message(text: str) -> dict[str, str]:
@@ -51,11 +37,11 @@ def _sarif_message(text: str) -> dict[str, str]:
     return {"text": re.sub(r"([\[\]])", r"\\\1", safe(text))}
 
 
-def sarif(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> dict[str, Any]:
-    checks = list(dict.fromkeys(finding.check for finding in findings))
+def _sarif(result: Report | Check, checked: str) -> dict[str, Any]:
+    checks = list(dict.fromkeys(finding.check for finding in result.findings))
     rules = [{"id": check, "defaultConfiguration": {"level": _SARIF_LEVELS[CHECKS[check]]}} for check in checks]
     results = []
-    for finding in findings:
+    for finding in result.findings:
         place = {"artifactLocation": {"uri": quote(finding.path)}, "region": {"startLine": finding.line or 1}}
         results.append(
             {
@@ -68,7 +54,7 @@ def sarif(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> di
             }
         )
     notifications = [{"level": "note", "message": _sarif_message(checked)}] if checked else []
-    notifications += [{"level": "warning", "message": _sarif_message(note)} for note in notes]
+    notifications += [{"level": "warning", "message": _sarif_message(note)} for note in result.notes]
     invocation = {"executionSuccessful": True, "toolExecutionNotifications": notifications}
     driver = {"name": "heeded", "version": __version__, "rules": rules}
     return {
@@ -78,26 +64,24 @@ def sarif(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> di
     }
 
 
-def junit(
-    findings: Sequence[Finding], records: Sequence[LoadRecord], fail_on: FailOn, notes: Sequence[str], checked: str
-) -> list[str]:
-    """A case for each finding, which fails if it would fail the command, and a passing one for each clean agent."""
+def _junit(result: Report | Check, fail_on: FailOn, checked: str) -> list[str]:
+    """Write a case for each finding, failing if it would fail the command, and a passing one for each clean agent."""
     suite = Element("testsuite", name="heeded", errors="0")
-    failing = [finding for finding in findings if fails([finding], fail_on)]
-    for finding in findings:
+    failing = [finding for finding in result.findings if fails([finding], fail_on)]
+    for finding in result.findings:
         name = safe(f"{finding.path}{f':{finding.line}' if finding.line else ''} ({', '.join(finding.agents)})")
         case = SubElement(suite, "testcase", classname=f"heeded.{finding.check}", name=name)
         if fails([finding], fail_on):
             SubElement(case, "failure", message=safe(finding.message), type=finding.check).text = _text(finding)
         else:
             SubElement(case, "system-out").text = _text(finding)
-    for record in records:
+    for record in result.records:
         if not any(record.agent in finding.agents for finding in failing):
             SubElement(suite, "testcase", classname="heeded.loads", name=record.agent)
-    for note in notes:
+    for note in result.notes:
         case = SubElement(suite, "testcase", classname="heeded.unchecked", name=safe(note))
         SubElement(case, "skipped", message=safe(note))
-    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing)), "skipped": str(len(notes))}
+    suite.attrib |= {"tests": str(len(suite)), "failures": str(len(failing)), "skipped": str(len(result.notes))}
     if checked:
         SubElement(suite, "system-out").text = checked
     root = Element("testsuites")
@@ -106,29 +90,28 @@ def junit(
     return ['<?xml version="1.0" encoding="UTF-8"?>', tostring(root, encoding="us-ascii").decode()]
 
 
-def annotations(findings: Sequence[Finding], notes: Sequence[str], checked: str) -> list[str]:
+def _annotations(result: Report | Check, checked: str) -> list[str]:
     def escaped(text: str, more: str = "") -> str:
         return re.sub(f"[%{more}]", lambda match: f"%{ord(match[0]):02X}", safe(text))
 
     lines = []
-    for finding in findings:
-        place = f"file={escaped(finding.path, ':,')},line={finding.line or 1}," if _in_repository(finding) else ""
+    for finding in result.findings:
+        is_outside = finding.path.startswith(("~", "/", "<"))
+        place = "" if is_outside else f"file={escaped(finding.path, ':,')},line={finding.line or 1},"
         lines.append(
             f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(_text(finding))}"
         )
-    lines += [f"::notice title=heeded::{escaped(note)}" for note in notes]
-    return [*lines, f"{summary(findings)} {checked}".rstrip()]
+    lines += [f"::notice title=heeded::{escaped(note)}" for note in result.notes]
+    return [*lines, f"{summary(result.findings)} {checked}".rstrip()]
 
 
-def markdown(
-    findings: Sequence[Finding], records: Sequence[LoadRecord], notes: Sequence[str], checked: str
-) -> list[str]:
-    lines = [f"### heeded: {summary(findings)}", ""]
+def _markdown(result: Report | Check, checked: str) -> list[str]:
+    lines = [f"### heeded: {summary(result.findings)}", ""]
     if checked:
         lines += [checked, ""]
-    if notes:
-        lines += [*(f"- {markdown_text(note)}" for note in notes), ""]
-    serious = [finding for finding in findings if finding.severity != "info"]
+    if result.notes:
+        lines += [*(f"- {markdown_text(note)}" for note in result.notes), ""]
+    serious = [finding for finding in result.findings if finding.severity != "info"]
     if serious:
         lines += ["| severity | check | place | what happens | fix |", "|---|---|---|---|---|"]
         for one in serious[:_MAX_ROWS]:
@@ -138,15 +121,8 @@ def markdown(
             )
         lines += ["", f"And {len(serious) - _MAX_ROWS} more.", ""] if len(serious) > _MAX_ROWS else [""]
     lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
-    for record in records:
+    for record in result.records:
         sizes = [load.bytes for load in record.loads if load.reached]
-        cells = [
-            record.agent,
-            markdown_text(record.version),
-            record.evidence,
-            record.mode,
-            len(sizes),
-            f"{sum(sizes):,}",
-        ]
-        lines.append(f"| {' | '.join(map(str, cells))} |")
+        version, size = markdown_text(record.version), sum(sizes)
+        lines.append(f"| {record.agent} | {version} | {record.evidence} | {record.mode} | {len(sizes)} | {size:,} |")
     return lines

@@ -6,8 +6,7 @@ from heeded.loaded.compare.costs import Comparison
 from heeded.loaded.cost import Cost, FileCost, tokens
 from heeded.loaded.scan import Report
 from heeded.model.record import Budget
-from heeded.render.findings import findings_text, summary
-from heeded.render.loads import unknown_note
+from heeded.render.scans import findings_text, summary, unknown_note
 from heeded.render.style import Style
 
 _CAVEAT = (
@@ -26,13 +25,13 @@ def costs_text(report: Report, style: Style) -> list[str]:
         rows.append([f"always loaded (published count {here.published_count})", *_figures(here.files)])
         rows.append(["on demand, at most", f"{here.on_demand_bytes:,}", f"{tokens(here.on_demand_bytes):,}", ""])
         rows += [[f"always, from {cost.cwd}/", *_figures(cost.files)] for cost in below if cost.bytes != here.bytes]
-        lines += [*style.table(rows, right=True)]
+        lines += style.table(rows, right=True)
         lines += [line for budget in here.budgets for line in style.wrap(room(budget), 2)]
         if unknown := unknown_note(record):
             lines += style.wrap(f"Not counted: {unknown}.", 2)
         lines.append("")
     findings = f"{summary(report.findings)} `heeded` without --cost shows them." if report.findings else ""
-    return [*lines, *_notes(report, style), *style.wrap(f"{_CAVEAT} {findings}")]
+    return [*lines, *style.bullets(report.notes), *style.wrap(f"{_CAVEAT} {findings}")]
 
 
 def comparison_text(comparison: Comparison, subject: str, baseline: str, style: Style) -> list[str]:
@@ -41,14 +40,13 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
         now, was = change.subject, change.baseline
         if not (now.files or was.files):
             continue
-        rows = [[change.agent, "this", "against", "change"]]
-        for label, field in (
-            ("bytes", "bytes"),
-            ("≈ tokens", "tokens"),
-            ("instructions", "instructions"),
-            ("published count", "published_count"),
-        ):
-            rows.append([label, *_change(getattr(now, field), getattr(was, field))])
+        rows = [
+            [change.agent, "this", "against", "change"],
+            ["bytes", *_change(now.bytes, was.bytes)],
+            ["≈ tokens", *_change(now.tokens, was.tokens)],
+            ["instructions", *_change(now.instructions, was.instructions)],
+            ["published count", *_change(now.published_count, was.published_count)],
+        ]
         sizes = [
             {name: sum(file.bytes for file in files) for name, files in by_row(side).items()} for side in (now, was)
         ]
@@ -56,13 +54,9 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
             pair = [side.get(name, 0) for side in sizes]
             rows += [[f"  bytes of {name}", *_change(*pair)]] if pair[0] != pair[1] else []
         lines += ["", *style.table(rows, right=True)]
-    lines += ["", *_notes(comparison.subject, style), *style.wrap(_CAVEAT)]
+    lines += ["", *style.bullets(comparison.subject.notes), *style.wrap(_CAVEAT)]
     lines += findings_text(comparison.new_findings, style)
     return [*lines, "", f"New in {subject}: {summary(comparison.new_findings).lower()}"]
-
-
-def _notes(report: Report, style: Style) -> list[str]:
-    return [line for note in report.notes for line in style.wrap(note, 2, "-")]
 
 
 def by_row(cost: Cost) -> dict[str, list[FileCost]]:

@@ -6,8 +6,7 @@ from difflib import unified_diff
 from heeded.loaded.fix.plan import Change
 from heeded.model.findings import Link
 from heeded.project.secrets import masked_file
-from heeded.render.masking import masked
-from heeded.render.style import Style, safe
+from heeded.render.style import Style, masked, safe
 from heeded.system.paths import relative
 from heeded.text.encodings import decode_saved
 
@@ -18,7 +17,7 @@ def diff_lines(changes: Sequence[Change], root: str) -> list[str]:
 
 
 def changes_text(sentences: Sequence[str], changes: Sequence[Change], root: str, style: Style) -> list[str]:
-    lines = [line for sentence in sentences for line in style.wrap(f"{sentence.rstrip('.')}.", 2, "-")]
+    lines = style.bullets(f"{sentence.rstrip('.')}." for sentence in sentences)
     tones = {"+": "good", "-": "error", "@": "info"}
     return [*lines, "", *(style.paint(safe(line), tones.get(line[:1])) for line in diff_lines(changes, root)), ""]
 
@@ -27,12 +26,10 @@ def _diff(change: Change, root: str) -> list[str]:
     path = relative(change.path, root)
     if change.moved_from:
         return [f"rename {relative(change.moved_from, root)} to {path}"]
-    names = [
-        f"a/{path}" if change.before is not None else "/dev/null",
-        f"b/{path}" if change.after is not None else "/dev/null",
-    ]
+    old_name = f"a/{path}" if change.before is not None else "/dev/null"
+    new_name = f"b/{path}" if change.after is not None else "/dev/null"
     before, after = _lines(path, change.before), _lines(path, change.after)
-    lines = list(unified_diff(before, after, names[0], names[1], n=2, lineterm=""))
+    lines = list(unified_diff(before, after, old_name, new_name, n=2, lineterm=""))
     return lines or [f"re-encode {path} as UTF-8 without a byte-order mark"]
 
 

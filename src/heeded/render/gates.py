@@ -1,14 +1,15 @@
-"""What `diff`, `check` and the matrix print."""
+"""What `diff`, `check`, `lock`, `records` and the matrix print."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from heeded.loaded.compare.check import Check
 from heeded.loaded.compare.diff import Diff, FileChange, RecordDiff
 from heeded.loaded.compare.lock import LOCK_FILE, NEVER_ACCEPTED
 from heeded.loaded.compare.locking import NewLock
 from heeded.loaded.compare.matrix import Cell, Matrix
+from heeded.loaded.record.store import StoredRecord
 from heeded.project.wording import counted, listed
-from heeded.render.findings import findings_text, summary
+from heeded.render.scans import findings_text, summary
 from heeded.render.style import Style
 from heeded.text.lines import describe
 
@@ -23,7 +24,7 @@ def diff_text(diff: Diff, style: Style) -> list[str]:
     lines: list[str] = []
     for one in differing:
         agents = listed([each.agent for each in diff.diffs], 6) if diff.verdict == "same" else one.agent
-        lines += [style.paint(line, _TONES[one.verdict]) for line in style.wrap(f"{one.summary} [{agents}]")]
+        lines += style.painted(f"{one.summary} [{agents}]", _TONES[one.verdict])
         lines += [*_details(one, style), ""]
     same = [one.agent for one in diff.diffs if one.verdict == "same"]
     return [*lines, f"No difference for {listed(same, 6)}."] if same and diff.verdict != "same" else lines[:-1]
@@ -35,8 +36,10 @@ def _details(diff: RecordDiff, style: Style) -> list[str]:
         "Cause": [cause.text for cause in diff.causes],
         "Project": _files(diff.project),
         "Personal": _files(diff.personal),
-        "Also": list(diff.elsewhere) or ["the records show no other difference"] * (diff.verdict == "same"),
+        "Also": list(diff.elsewhere),
     }
+    if diff.verdict == "same" and not diff.elsewhere:
+        sections["Also"] = ["the records show no other difference"]
     return [
         line
         for title, texts in sections.items()
@@ -49,8 +52,16 @@ def _files(changes: Sequence[FileChange]) -> list[str]:
     texts = []
     for one in changes[:_MAX_FILES]:
         what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
-        texts.append(f"{one.path}: {'; '.join(filter(None, [what, _lines_text(one)]))}.")
-    return texts + [f"And {len(changes) - _MAX_FILES} more; --format json has all."] * (len(changes) > _MAX_FILES)
+        texts.append(f"{one.path}: {'; '.join([what, *_lines_text(one)])}.")
+    if len(changes) > _MAX_FILES:
+        texts.append(f"And {len(changes) - _MAX_FILES} more; --format json has all.")
+    return texts
+
+
+def _lines_text(change: FileChange) -> Iterator[str]:
+    for label, lines in (("A", change.only_a), ("B", change.only_b)):
+        if lines:
+            yield f"only {label} gets {'line' if lines[0][0] == lines[-1][1] else 'lines'} {describe(lines)}"
 
 
 def check_text(check: Check, style: Style) -> list[str]:
@@ -61,14 +72,16 @@ def check_text(check: Check, style: Style) -> list[str]:
             lines += style.wrap(f"{one.requirement}{place} reaches {one.agent}.", 9, "met", "good")
     lines += findings_text(check.findings, style)
     if check.notes:
-        lines += ["", *(line for note in check.notes for line in style.wrap(note, 2, "-"))]
+        lines += ["", *style.bullets(check.notes)]
     serious = [finding for finding in check.findings if finding.severity != "info"]
     closing = style.wrap(f"{what_was_checked(check)} {summary(serious, check.silenced)}")
-    return [*lines[lines[:1] == [""] :], *[""] * bool(lines), *closing]
+    if not lines:
+        return closing
+    return [*(lines if lines[0] else lines[1:]), "", *closing]
 
 
 def what_was_checked(check: Check) -> str:
-    """The sentences that every format of `check` ends with."""
+    """Return the sentences that every format of `check` ends with."""
     evidence = " and ".join(dict.fromkeys(record.evidence for record in check.records)) or "predicted"
     if not check.locked:
         said = "There is no heeded.lock, so no loads were compared; `heeded lock` writes one."
@@ -130,7 +143,9 @@ def matrix_text(matrix: Matrix, style: Style) -> list[str]:
 
 
 def _cell(cell: Cell) -> tuple[str, str | None]:
-    mark, tone = ("!", "error") if cell.loses else ("+", "warning") if cell.changes else ("", None)
+    mark, tone = "", None
+    if cell.changes:
+        mark, tone = ("!", "error") if cell.loses else ("+", "warning")
     return f"{cell.record.mode}{mark}{'?' if cell.note else ''}", tone
 
 
@@ -142,21 +157,25 @@ def _differences(cells: Sequence[Cell], style: Style) -> list[str]:
         texts += [f"{one.path} was predicted {one.predicted}, and probed {one.observed}." for one in wrong]
         for text in filter(None, texts):
             where.setdefault(text, []).append(cell)
-    return [line for text, some in where.items() for line in style.wrap(f"{text} {_under(some, cells)}", 2, "-")]
+    return style.bullets(f"{text} {_under(some, cells)}" for text, some in where.items())
 
 
 def _under(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
-    """Versions are named only where they make a difference."""
+    """Name the conditions, and the versions only where they make a difference."""
     conditions, versions = dict.fromkeys(cell.condition for cell in some), dict.fromkeys(cell.version for cell in some)
     is_any = len(conditions) > 1 and conditions.keys() == {cell.condition for cell in cells}
     named = "" if versions.keys() == {cell.version for cell in cells} else f"; with {', '.join(versions)}"
     return f"Under: {'every condition' if is_any else ', '.join(conditions)}{named}."
 
 
-def _lines_text(change: FileChange) -> str:
-    sides = (("A", change.only_a), ("B", change.only_b))
-    return "; ".join(
-        f"only {label} gets line{'s' * (lines[0][0] != lines[-1][1])} {describe(lines)}"
-        for label, lines in sides
-        if lines
-    )
+def records_table(stored: Sequence[StoredRecord], style: Style) -> list[str]:
+    if not stored:
+        return style.wrap("There is no record to list. `heeded hook install` or `heeded record -- AGENT` makes them.")
+    rows = [["project", "id", "UTC", "agent", "evidence", "mode", "digest"]]
+    for record in (one.record for one in stored):
+        if run := record.run:
+            when = run.started[5:16].replace("T", " ")
+            rows.append(
+                [run.project, run.id[:8], when, record.agent, record.evidence, record.mode, record.digest[7:14]]
+            )
+    return [*style.table(rows), "", "`heeded diff ID ID` compares two; `heeded records show ID` prints one."]

@@ -1,28 +1,52 @@
-"""Scans and probes, for a terminal."""
+"""Scans and probes for a terminal: the table of files by agents, and the findings with their fixes."""
+
+from collections.abc import Sequence
 
 from heeded.agents import get_agent
+from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.scan import Report
-from heeded.model.record import LoadRecord
-from heeded.project.wording import counted
-from heeded.render.findings import findings_text, summary
-from heeded.render.loads import skip_notes, table, versions
+from heeded.model.findings import SEVERITIES, Finding
+from heeded.model.record import Load, LoadRecord
+from heeded.project.wording import because, counted, is_overridden, listed
 from heeded.render.style import Style, safe, shorten
+
+MAX_ROWS = 24
+_GROUP_FROM = 3
+_LOSSES = frozenset({"shadowed", "cut", "turned-off", "wrong-name", "unreadable", "front-matter", "skill-unseen"})
+_LOSSES_BY_REASON = frozenset({"import-lost", "ignored-setting", "skill-listing"})
+_NO_INSTRUCTIONS = ("settings", "document", "hook")
+_PLURALS = {"skill": "skills", "rule": "rules", "subagent": "subagents", "command": "commands"}
+LEGEND = {
+    "yes": "sent at start-up",
+    "cut": "stops in that line",
+    "listed": "offered by name",
+    "later": "sent on demand",
+    "inside": "sent if started in its folder",
+    "LOST": "see below",
+    "garbled": "in lines that are not UTF-8",
+    "off": "by a setting, variable or argument",
+    "-": "not loaded from here",
+    "?": "unknown",
+}
+
+Cell = tuple[str, str | None]
+_MARGIN = 9
+_MAX_OF_ONE_CHECK = 5
+_NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 
 
 def report_text(report: Report, style: Style, everything: bool = False) -> list[str]:
-    lines = [*versions(report.records, style), "", *table(report, style, everything)]
+    lines = [*_versions(report.records, style), "", *loads_table(report, style, everything)]
     lines += findings_text(report.findings, style, everything)
-    notes = [*report.notes, *skip_notes(report)]
+    notes = [*report.notes, *_skip_notes(report)]
     for record in report.records:
         if everything or record.agent in report.in_use or record.evidence != "predicted":
             notes += [f"{record.agent}: {note}" for note in record.notes if record.starts]
-            notes += [
-                f"{record.agent}: the remote flag {flag.name} is {flag.state}"
-                + (f" ({flag.gate})." if flag.gate else ".")
-                for flag in record.flags
-                if everything or (flag.state in ("off", "unavailable") and record.mode == "none")
-            ]
-    lines += ["", *(line for note in notes for line in style.wrap(note, 2, "-"))] if notes else []
+            for flag in record.flags:
+                if everything or (flag.state in ("off", "unavailable") and record.mode == "none"):
+                    gate = f" ({flag.gate})" if flag.gate else ""
+                    notes.append(f"{record.agent}: the remote flag {flag.name} is {flag.state}{gate}.")
+    lines += ["", *style.bullets(notes)] if notes else []
     for record in report.records:
         lines += _probe(record, style, everything)
     return [*lines, "", *style.wrap(f"{summary(report.findings, report.silenced)} {_next_step(report, everything)}")]
@@ -40,7 +64,7 @@ def _probe(record: LoadRecord, style: Style, everything: bool) -> list[str]:
         verdict = f"{name} differs from the prediction on {counted(len(notes.disagreements), 'file')}:"
     else:
         verdict = f"{name} sent what was predicted: text from {arrived}."
-    lines = ["", *(style.paint(line, "error" if notes.disagreements else "good") for line in style.wrap(verdict))]
+    lines = ["", *style.painted(verdict, "error" if notes.disagreements else "good")]
     for one in notes.disagreements:
         lines += style.wrap(f"{one.path}: predicted {one.predicted}; probed {one.observed}.", 4, "  -")
     lines += [f"  In no file: {shorten(safe(text), style.width - 14)}" for text in notes.unattributed]
@@ -59,3 +83,190 @@ def _next_step(report: Report, everything: bool) -> str:
     if not probed:
         steps.append("`heeded probe` checks this with the real agents")
     return "; ".join(steps) + "." if steps else ""
+
+
+def loads_table(report: Report, style: Style, every_file: bool = False) -> list[str]:
+    rows = rows_of(report)
+    if not every_file:
+        relevant = [row for row in rows if any(text.rstrip("*") != "-" for text, _ in row[1])]
+        rows = relevant or [row for row in rows if row[0].kind not in _NO_INSTRUCTIONS]
+    if not rows:
+        return ["No instruction files were found."]
+    rows.sort(key=lambda row: _rank(*row))
+    named = [(load.path, cells) for load, cells in rows] if every_file else _grouped(rows)
+    hidden = 0 if every_file or len(named) <= MAX_ROWS + 1 else len(named) - MAX_ROWS
+    if hidden:
+        # Losses keep their rows.
+        kept = sorted(
+            range(len(named)), key=lambda index: index > 5 and all(tone != "error" for _, tone in named[index][1])
+        )
+        named = [named[index] for index in sorted(kept[:MAX_ROWS])]
+    heading = ["file", *(record.agent for record in report.records)]
+    body: list[list[str | Cell]] = [[name, *cells] for name, cells in named]
+    lines = style.table([heading, *body, _totals(report)])
+    if hidden:
+        lines.insert(-1, style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
+    texts = {text for _, cells in named for text, _ in cells}
+    used = {text.split()[0].rstrip("*") for text in texts}
+    legend = "; ".join(f"{word} {meaning}" for word, meaning in LEGEND.items() if word in used)
+    if any(text.endswith("*") for text in texts):
+        legend += "; * predicted, since the probe could not show it"
+    return [*lines, *style.painted(f"({legend})", "dim")]
+
+
+def rows_of(report: Report) -> list[tuple[Load, tuple[Cell, ...]]]:
+    """Return every file, with a cell for each agent. In a probe, a cell that was not measured has a star."""
+    columns = [_column(report, record) for record in report.records]
+    by_path: dict[str, Load] = {}
+    for load in (load for record in report.records for load in record.loads):
+        if load.path not in by_path or (load.reached and not by_path[load.path].reached):
+            by_path[load.path] = load
+    return [(load, tuple(column.get(path, ("-", "dim")) for column in columns)) for path, load in by_path.items()]
+
+
+def _column(report: Report, record: LoadRecord) -> dict[str, Cell]:
+    findings = [one for one in report.findings if record.agent in one.agents and not one.cwd]
+    lost = {one.path for one in findings if one.check in _LOSSES}
+    # An import's finding stands at the importing file.
+    causes = {(one.path, one.reason) for one in findings if one.check in _LOSSES_BY_REASON}
+    predicted = set(record.probe.predicted if record.probe else ())
+    cells = {}
+    for load in record.loads:
+        own = {(load.path, load.reason), (load.via, load.reason)}
+        has_cause = load.status == "skipped" and not causes.isdisjoint(own)
+        text, tone = _cell(record.agent, load, load.path in lost or has_cause)
+        cells[load.path] = (f"{text}*" if load.path in predicted else text, tone)
+    return cells
+
+
+def _skip_notes(report: Report) -> list[str]:
+    """Say why files are turned off; and where no agent gets any file, why each is skipped."""
+    has_rows = any(load.status != "skipped" or _is_off(one.agent, load) for one in report.records for load in one.loads)
+    notes = []
+    for record in report.records:
+        agent = get_agent(record.agent)
+        paths_by_cause: dict[str, list[str]] = {}
+        for load in record.loads if record.starts else ():
+            is_skipped = load.status == "skipped" and load.kind not in _NO_INSTRUCTIONS
+            is_unexplained = is_skipped and not has_rows and not report.findings and len(report.records) == 1
+            if is_unexplained or _is_off(record.agent, load):
+                cause = because(agent, load).replace("{agent}", agent.spec.title)
+                paths_by_cause.setdefault(cause, []).append(load.path)
+        notes += [f"{record.agent} skips {listed(paths, 2)}: {cause}." for cause, paths in paths_by_cause.items()]
+    return notes
+
+
+def unknown_note(record: LoadRecord) -> str | None:
+    """Name the loads that are unknown because a file is past one of heeded's limits."""
+    paths = [load.path for load in record.loads if load.reason in OVER_LIMIT]
+    return f"what it gets of {listed(paths)} is unknown; `heeded scan` says why" if paths else None
+
+
+def _is_off(agent: str, load: Load) -> bool:
+    if load.status != "skipped" or load.kind in _NO_INSTRUCTIONS or load.reason is None:
+        return False
+    return get_agent(agent).reason(load.reason).is_switch or is_overridden(load)
+
+
+def _versions(records: Sequence[LoadRecord], style: Style) -> list[str]:
+    marks = {"installed": "", "given": "", "assumed": "*"}
+    named = [
+        f"{one.agent} {one.version}{marks[one.version_source]}"
+        if one.version[:1].isdigit()
+        else f"{one.agent} as {one.version}"
+        for one in records
+    ]
+    text = ", ".join(named)
+    if "*" in text:
+        text += " (* none found installed, so the newest verified)"
+    return style.wrap(f"{records[0].evidence.capitalize()} from {records[0].cwd}/ for {text}.")
+
+
+def _cell(agent: str, load: Load, is_lost: bool) -> Cell:
+    if load.status == "truncated" and load.reason != "encoding":
+        return f"cut {load.cut_line or ''}".strip(), "error"
+    if load.garbled:
+        return "garbled", "warning" if load.reason == "stray_bytes" else "error"
+    if is_lost:
+        return "LOST", "error"
+    if _is_off(agent, load):
+        return "off", "warning"
+    if load.reason == "nested_not_loaded":
+        return "inside", None
+    cells: dict[str, Cell] = {
+        "loaded": ("yes", "good"),
+        "listed": ("listed", None),
+        "on_demand": ("later", None),
+        "unknown": ("?", "warning"),
+    }
+    return cells.get(load.status, ("-", "dim"))
+
+
+def _rank(load: Load, cells: tuple[Cell, ...]) -> tuple[bool, bool, bool, str]:
+    at_start = any(text.startswith(("yes", "cut", "garbled")) for text, _ in cells)
+    return not at_start, load.kind in _PLURALS, load.scope != "project", load.path
+
+
+def _grouped(rows: list[tuple[Load, tuple[Cell, ...]]]) -> list[tuple[str, tuple[Cell, ...]]]:
+    """Give one row to the files of one kind and folder that have the same cells."""
+    groups: dict[tuple[str, str, tuple[Cell, ...]], list[str]] = {}
+    for load, cells in rows:
+        parts = load.path.split("/")
+        if load.kind in _PLURALS:
+            folder = "/".join(parts[: -2 if parts[-1] == "SKILL.md" else -1])
+            key = (f"{folder}/", _PLURALS[load.kind], cells)
+        else:
+            nested = len(parts) > 1 and load.scope == "project" and not load.reached and len(rows) > MAX_ROWS
+            key = (f"**/{parts[-1]}", "files", cells) if nested else (load.path, "", cells)
+        groups.setdefault(key, []).append(load.path)
+    named = []
+    for (name, noun, cells), paths in groups.items():
+        many = len(paths) >= _GROUP_FROM
+        named += [(f"{name} ({len(paths)} {noun})", cells)] if many else [(path, cells) for path in paths]
+    return named
+
+
+def _totals(report: Report) -> list[str | Cell]:
+    cells: list[str | Cell] = [("≈ tokens in every session", "dim")]
+    for record, cost in zip(report.records, report.costs, strict=False):
+        if not any(load.reason in OVER_LIMIT for load in record.loads):
+            cells.append((f"{cost.tokens:,}", "dim"))
+        else:
+            cells.append((f"≥ {cost.tokens:,}" if cost.tokens else "?", "dim"))
+    return cells
+
+
+def findings_text(findings: Sequence[Finding], style: Style, every_one: bool = False) -> list[str]:
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        if every_one or finding.severity != "info":
+            alike = (finding.severity, finding.check, finding.reason, finding.agents)
+            groups.setdefault(id(finding) if every_one else alike, []).append(finding)
+    lines = []
+    for group in groups.values():
+        # Where only the file differs, one sentence serves for all.
+        shown = 1 if group[0].reason and group[0].check != "cut" and len(group) > 2 else _MAX_OF_ONE_CHECK
+        for finding in group[:shown]:
+            lines += ["", *_finding(finding, style)]
+        if rest := group[shown:]:
+            lines += style.wrap(f"Likewise: {listed([_place(one) for one in rest], 6)}.", _MARGIN)
+    return lines
+
+
+def summary(findings: Sequence[Finding], silenced: int = 0) -> str:
+    counts = {severity: sum(one.severity == severity for one in findings) for severity in SEVERITIES}
+    parts = [counted(count, _NOUNS[severity]) for severity, count in counts.items() if count]
+    return (", ".join(parts) or "No findings") + (f"; {silenced} silenced in heeded.toml." if silenced else ".")
+
+
+def _place(finding: Finding) -> str:
+    return finding.path + (f":{finding.line}" if finding.line else "")
+
+
+def _finding(finding: Finding, style: Style) -> list[str]:
+    says_where = not finding.line or f"{finding.line:,}" in finding.message
+    tag = f"[{finding.check}]" if says_where else f"[{finding.check}, line {finding.line}]"
+    return [
+        *style.wrap(f"{finding.message} {tag}", _MARGIN, _NOUNS[finding.severity], finding.severity),
+        *(style.wrap(f"Fix: {finding.fix}", _MARGIN) if finding.fix else ()),
+    ]

@@ -22,7 +22,7 @@ def comparison_text(result: Compared, style: Style) -> list[str]:
     first, second = result.names
     if result.p <= result.alpha:
         direction = "more" if result.difference > 0 else "less"
-        sentence = f"{second} passes {direction} often than {first}{' on these tasks' * bool(result.tasks)}."
+        sentence = f"{second} passes {direction} often than {first}{' on these tasks' if result.tasks else ''}."
     else:
         sentence = f"Inconclusive: these trials show neither that {first} and {second} differ, nor that they are alike."
     if result.tasks_disagree:
@@ -45,15 +45,11 @@ def comparison_details(result: RateComparison, names: tuple[str, str], style: St
     level = f"{100 * (1 - result.alpha):g}%"
     rows = [["", *names], *([task.name, rate_text(task.first), rate_text(task.second)] for task in result.tasks)]
     lines = style.table([*rows, ["all", rate_text(result.first), rate_text(result.second)]])
-    lines += style.wrap(
-        f"{points(result.difference, sign=True)} ({level} interval {points_range(result.interval)})", 14, "difference"
-    )
+    difference = f"{points(result.difference, sign=True)} ({level} interval {points_range(result.interval)})"
+    lines += style.wrap(difference, 14, "difference")
     if general := result.general:
-        lines += style.wrap(
-            f"{p_value(result.p)}, exact test stratified by task (pooled Fisher: {p_value(result.fisher_p)})",
-            14,
-            "these tasks",
-        )
+        test = f"{p_value(result.p)}, exact test stratified by task (pooled Fisher: {p_value(result.fisher_p)})"
+        lines += style.wrap(test, 14, "these tasks")
         lines += _in_general(result, general, names[1], style)
     else:
         lines += style.wrap(f"{p_value(result.p)}, Fisher's exact test, two-sided", 14, "test")

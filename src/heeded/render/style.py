@@ -1,16 +1,56 @@
-"""Width, colour and safety of terminal text."""
+"""Making text safe to print, and laying it out. All of a command's output is masked here."""
 
+import contextlib
+import os
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
 
 from msgspec import Struct
 
-from heeded.render.masking import masked
+from heeded.model.errors import InputError
+from heeded.system.world import World
+from heeded.text.secrets import Redactor, as_variables
 
+_JSON_ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', "\\\\": "\\"}
+_worlds: list[World] = []
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "info": 36}
+Row = Sequence[object]
+
+
+def mask_secrets_of(world: World) -> None:
+    """Also mask the secrets in the agents' settings of this world."""
+    if not any((world.cwd, world.args) == (each.cwd, each.args) for each in _worlds):
+        _worlds.append(world)
+        _redactor.cache_clear()
+
+
+def masked(text: str) -> str:
+    return _redactor().text(text)
+
+
+def masked_data(data: object, encoded: str) -> Any:
+    """Return the data with its secrets masked, or None if its JSON shows none, which is far quicker to search."""
+    redactor = _redactor()
+    # Most members repeat, and each is searched once.
+    members = '\n"'.join(set(encoded.split(',"')))
+    for escape, character in _JSON_ESCAPES.items():
+        members = members.replace(escape, character)
+    return redactor.data(data) if redactor.text(members) != members else None
+
+
+@cache
+def _redactor() -> Redactor:
+    secrets: list[str] = []
+    for world in _worlds:
+        # Where there are too many, the commands that quote files refuse, and their message must get out.
+        with contextlib.suppress(InputError):
+            secrets += world.secrets
+    return Redactor({**os.environ, **as_variables(secrets, "SETTINGS")})
 
 
 def safe(text: str) -> str:
@@ -77,6 +117,13 @@ class Style(Struct, frozen=True):
         margin = self.paint(label, tone) + " " * (indent - len(label))
         return [(" " * indent if number else margin) + line for number, line in enumerate(lines or [""])]
 
+    def bullets(self, texts: Iterable[str]) -> list[str]:
+        return [line for text in texts for line in self.wrap(text, 2, "-")]
+
+    def painted(self, text: str, tone: str | None) -> list[str]:
+        """Return a paragraph's lines, all in one tone."""
+        return [self.paint(line, tone) for line in self.wrap(text)]
+
     def table(self, rows: Sequence[Sequence[str | tuple[str, str | None]]], right: bool = False) -> list[str]:
         """Lay out rows under the first as a heading, shortening the first column to fit. A cell may have a tone."""
         cells = [
@@ -94,3 +141,18 @@ class Style(Struct, frozen=True):
                 parts.append(padding + painted if right and column else painted + padding)
             lines.append((" " * gap).join(parts).rstrip())
         return lines
+
+
+def markdown_text(text: str) -> str:
+    """Escape text for Markdown. A word with @ becomes code, which notifies nobody and can be copied as it is."""
+    pieces = re.split(r"(@(?:[\w@./~-]*[\w@])?)", safe(text))
+    return "".join(
+        f"`{piece}`" if piece.startswith("@") else re.sub(r"[\\`*_\[\]#|~<>&$]|:(?=//)", r"\\\g<0>", piece)
+        for piece in pieces
+    )
+
+
+def markdown_table(rows: Sequence[Row]) -> list[str]:
+    """Return a table whose heading is the first row."""
+    lines = [f"| {' | '.join(markdown_text(str(cell)) for cell in row)} |" for row in rows]
+    return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""]

@@ -34,7 +34,7 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
     lines: list[str] = []
     for trace in explanation.matches:
         place = trace.path + (f":{trace.line}" if trace.line else "")
-        lines += [style.paint(line, "bold") for line in style.wrap(place + ("" if trace.exact else " (nearest match)"))]
+        lines += style.painted(place + ("" if trace.exact else " (nearest match)"), "bold")
         lines += style.wrap(trace.text, 4, "  >") if trace.text else []
         for verdict in trace.agents:
             lines += _verdict(verdict, trace.path, style)
@@ -43,7 +43,7 @@ def explanation_text(explanation: Explanation, style: Style) -> list[str]:
         lines.append(f"… and {explanation.more} more lines; add a word, or give FILE:LINE.")
     return [
         *lines,
-        *(line for note in explanation.notes for line in style.wrap(note, 2, "-")),
+        *style.bullets(explanation.notes),
         *style.wrap("Loads are predicted. Read and followed come from past sessions, and are unknown without any."),
     ]
 

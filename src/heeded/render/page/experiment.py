@@ -11,11 +11,10 @@ from heeded.experiment.scores import Scored, by_arm, grouped, on_topic, selected
 from heeded.experiment.store import verdict_of
 from heeded.render.analyses import analysis_text
 from heeded.render.labels import sample_notes, sample_sentence, verdicts_of
-from heeded.render.markdown import Row, markdown_table, markdown_text
 from heeded.render.money import dollars, spend_text
 from heeded.render.page.rendering import render
 from heeded.render.statistics import rate_text
-from heeded.render.style import Style
+from heeded.render.style import Row, Style, markdown_table, markdown_text
 from heeded.stats.wording import p_value, points, points_range
 
 _CELL = ("task", "phrasing", "agent", "model")

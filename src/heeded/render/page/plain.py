@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 
 from heeded.followed.audit.results import Rate
 from heeded.render.audits import document_sentence, percent, rule_sentence, scripted_sentence
-from heeded.render.markdown import Row, markdown_table, markdown_text
-from heeded.render.page.attention import attention, basis, headline, matrix
+from heeded.render.page.project import attention, basis, headline, matrix
 from heeded.render.page.rendering import title
+from heeded.render.style import Row, markdown_table, markdown_text
 from heeded.trace.overview import Overview
 
 
 def project_markdown(overview: Overview) -> list[str]:
     lines = [f"# Instructions in {markdown_text(overview.project)}", "", markdown_text(basis(overview)), ""]
-    lines += [f"**{scripted_sentence(overview.scripted, overview.sessions)}**", ""] * bool(overview.scripted)
+    if overview.scripted:
+        lines += [f"**{scripted_sentence(overview.scripted, overview.sessions)}**", ""]
     items = attention(overview)
     lines += ["## Needs attention", "", headline(items), ""]
     for item in items:

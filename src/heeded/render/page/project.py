@@ -1,22 +1,56 @@
-"""A project's report, as one HTML page."""
+"""A project's report as one HTML page, and what needs attention in it."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from heeded.followed.audit.results import RuleSummary
-from heeded.render.audits import document_sentence, rule_sentence, scripted_sentence
+from heeded.loaded.scan import Report
+from heeded.model.record import Load
+from heeded.on_disk.pointers import Pointer
+from heeded.project.wording import counted, listed
+from heeded.render.audits import (
+    EVIDENCE,
+    Advice,
+    advice_for_document,
+    advice_for_rule,
+    document_sentence,
+    rule_sentence,
+    scripted_sentence,
+)
 from heeded.render.costs import by_row, room
-from heeded.render.loads import LEGEND
-from heeded.render.page import graph
-from heeded.render.page.attention import attention, basis, grouped, headline, matrix
-from heeded.render.page.rendering import render
+from heeded.render.page.rendering import render, title
+from heeded.render.scans import LEGEND, Cell, rows_of
 from heeded.render.style import shorten
 from heeded.trace.coverage import FileCoverage, Line
 from heeded.trace.overview import Overview
 
 _FOLD_FROM, _AROUND_A_FOLD = 24, 4
 _MAX_OPEN = 3
+MAX_POINTERS = 24
+WIDTH, HEIGHT, MARGIN = 290, 46, 32
+_ACROSS, _DOWN = 380, 58
+
+
+class Item(NamedTuple):
+    stage: str
+    severity: str
+    says: str
+    path: str
+    line: int | None = None
+    fix: str = ""
+    advice: Advice | None = None
+    rule: str | None = None
+
+
+class Graph(NamedTuple):
+    nodes: dict[str, tuple[int, int]]
+    """Each file's top left corner."""
+    edges: list[str]
+    """SVG paths."""
+    width: int
+    height: int
 
 
 class Stretch(NamedTuple):
@@ -24,8 +58,8 @@ class Stretch(NamedTuple):
     folded: bool
 
 
-class Sheet(NamedTuple):
-    """One file of the coverage."""
+class FileView(NamedTuple):
+    """One file as the page shows it."""
 
     file: FileCoverage
     stretches: list[Stretch]
@@ -37,7 +71,7 @@ class Sheet(NamedTuple):
 
 
 class Anchors:
-    """Ids are numbers, so that no text of the user's is ever part of a link."""
+    """The page's link targets. They are numbers, so that no text of the user's is ever part of a link."""
 
     def __init__(self, overview: Overview) -> None:
         self._files = {file.path: (index, len(file.lines)) for index, file in enumerate(overview.files)}
@@ -54,7 +88,7 @@ class Anchors:
 
 
 def project_html(overview: Overview) -> str:
-    """One page that needs no network and holds no script."""
+    """Return a project's report as one HTML page, which needs no network and holds no script."""
     items = attention(overview)
     wanted: dict[str, set[int]] = {}
     for item in items:
@@ -66,14 +100,14 @@ def project_html(overview: Overview) -> str:
         overview=overview,
         basis=basis(overview),
         scripted=scripted_sentence(overview.scripted, overview.sessions) if overview.scripted else "",
-        groups=grouped(items),
+        groups=_grouped(items),
         headline=headline(items),
         anchors=Anchors(overview),
         sheets=[_sheet(overview, file, wanted.get(file.path, ()), file.path in opened) for file in overview.files],
         matrix=matrix(overview.scan),
         legend=LEGEND,
-        graph=graph.lay_out(overview.scan.pointers),
-        layout=graph,
+        graph=_lay_out(overview.scan.pointers),
+        layout={"MAX_POINTERS": MAX_POINTERS, "WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN},
         documents={one.path: one for one in overview.documents},
         costs=[(cost, by_row(cost)) for cost in costs],
         most_bytes=max((cost.bytes for cost in costs), default=0),
@@ -84,7 +118,7 @@ def project_html(overview: Overview) -> str:
     )
 
 
-def _sheet(overview: Overview, file: FileCoverage, noted: Collection[int], is_open: bool) -> Sheet:
+def _sheet(overview: Overview, file: FileCoverage, noted: Collection[int], is_open: bool) -> FileView:
     rules: dict[int, list[RuleSummary]] = {}
     for rule in overview.rules:
         if rule.file == file.path and rule.line:
@@ -93,11 +127,11 @@ def _sheet(overview: Overview, file: FileCoverage, noted: Collection[int], is_op
     reasons: dict[str, list[str]] = {}
     for agent, reason in file.reasons.items():
         reasons.setdefault(reason, []).append(agent)
-    return Sheet(file, list(_stretches(file.lines, {*noted, *rules, *cuts})), rules, cuts, reasons, is_open)
+    return FileView(file, list(_stretches(file.lines, {*noted, *rules, *cuts})), rules, cuts, reasons, is_open)
 
 
 def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretch]:
-    """The middle of a long run of lines that fare alike is folded."""
+    """Split the lines so that the middle of a long run with the same marks is folded."""
     shown: list[Line] = []
     for _, alike in groupby(lines, lambda line: (line.marks, line.read, line.number in noted)):
         run = list(alike)
@@ -109,3 +143,97 @@ def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretc
         shown = run[-_AROUND_A_FOLD:]
     if shown:
         yield Stretch(shown, False)
+
+
+def attention(overview: Overview) -> list[Item]:
+    """List what needs attention: errors first, then in the order of the stages."""
+    items = []
+    for one in overview.scan.findings:
+        if one.severity != "info":
+            stage = "not loaded" if one.severity == "error" else "at risk"
+            items.append(Item(stage, one.severity, one.message, one.path, one.line, one.fix))
+    for document in sorted(overview.documents, key=lambda one: one.opened.count - one.opened.of):
+        if said := advice_for_document(document):
+            items.append(Item("not read", "error", document_sentence(document), document.path, advice=said))
+    for rule in sorted(overview.rules, key=lambda one: -one.violated):
+        if rule.violated:
+            says = f"“{rule.text}” was {rule_sentence(rule)}"
+            items.append(Item("not followed", "error", says, rule.file, rule.line, "", advice_for_rule(rule), rule.id))
+        elif rule.not_loaded:
+            says = f"{counted(rule.not_loaded, 'session')} went against “{rule.text}” without having it loaded."
+            items.append(Item("at risk", "warning", says, rule.file, rule.line, rule=rule.id))
+    return sorted(items, key=lambda item: item.severity != "error")
+
+
+def _grouped(items: list[Item]) -> list[list[Item]]:
+    """Group the items in which only the file differs, so that one sentence serves for all."""
+    groups: dict[object, list[Item]] = {}
+    for item in items:
+        groups.setdefault((item.severity, item.says.replace(item.path, ""), item.fix, item.advice), []).append(item)
+    return list(groups.values())
+
+
+def headline(items: list[Item]) -> str:
+    stages = Counter(item.stage for item in items)
+    parts = [
+        f"{counted(stages[stage], noun)} {rest}".strip()
+        for stage, noun, rest in (
+            ("not loaded", "fault", "in loading"),
+            ("not read", "document", "seldom read"),
+            ("not followed", "rule", "broken"),
+            ("at risk", "warning", ""),
+        )
+        if stages[stage]
+    ]
+    return f"{listed(parts, 4)}." if parts else "Nothing needs attention."
+
+
+def matrix(scan: Report) -> list[tuple[Load, list[Cell]]]:
+    """Return every file, with a cell for each agent."""
+    rows = [(load, list(cells)) for load, cells in rows_of(scan)]
+    return sorted(rows, key=lambda row: (all(tone in (None, "dim") for _, tone in row[1]), row[0].path))
+
+
+def basis(overview: Overview) -> str:
+    """Say what evidence is behind a report."""
+    records = [record for record in overview.scan.records if record.agent in overview.agents]
+    agents = listed([f"{title(record.agent)} {record.version}" for record in records], 9)
+    loads = f"Loads are {records[0].evidence} from {records[0].cwd}/ for {agents}."
+    if not overview.sessions:
+        return f"{loads} No session was found, so what was read and followed is unknown."
+    days = f", {overview.days[0]} to {overview.days[1]}" if overview.days else ""
+    evidence = listed([f"{EVIDENCE[name]} in {count:,}" for name, count in overview.loads_evidence.items()])
+    return f"{loads} Read and followed are from {counted(overview.sessions, 'session')}{days} (loads {evidence})."
+
+
+def _lay_out(pointers: Sequence[Pointer]) -> Graph:
+    """Lay out the pointer graph, with a column for each hop. A file is no higher than the first that points to it."""
+    shown = sorted(pointers, key=lambda one: (one.hops, one.source.count("/")))[:MAX_POINTERS]
+    sources = {one.source for one in shown if one.hops == 1}
+    cells: dict[str, tuple[int, int]] = {}
+    free: dict[int, int] = {}
+
+    def place(path: str, column: int, least: int) -> None:
+        if path not in cells:
+            cells[path] = column, max(least, free.get(column, 0))
+            free[column] = cells[path][1] + 1
+
+    for one in shown:
+        place(one.source, 0, free.get(1, 0))
+        place(one.target, 0 if one.target in sources else one.hops, cells[one.source][1])
+    nodes = {path: (MARGIN + column * _ACROSS, 2 + row * _DOWN) for path, (column, row) in cells.items()}
+    return Graph(
+        nodes,
+        [_curve(nodes[one.source], nodes[one.target]) for one in shown],
+        max((x for x, _ in nodes.values()), default=0) + WIDTH + 2,
+        max((y for _, y in nodes.values()), default=0) + HEIGHT + 2,
+    )
+
+
+def _curve(source: tuple[int, int], target: tuple[int, int]) -> str:
+    """Return an arrow's path. Within a column, or back to an earlier one, it leaves on the left."""
+    x, y, end_y = source[0] + WIDTH, source[1] + HEIGHT // 2, target[1] + HEIGHT // 2
+    if target[0] > source[0]:
+        return f"M{x} {y}C{x + 45} {y} {target[0] - 45} {end_y} {target[0] - 2} {end_y}"
+    end_x, bend = (target[0] - 2, -36) if target[0] == source[0] else (target[0] + WIDTH + 2, 36)
+    return f"M{source[0]} {y + 10}C{source[0] - 36} {y + 10} {end_x + bend} {end_y - 10} {end_x} {end_y - 10}"

@@ -10,8 +10,7 @@ from heeded.agents import agent_names, get_agent
 from heeded.model.release import __version__
 from heeded.project.wording import counted, listed
 from heeded.render.audits import percent
-from heeded.render.masking import masked
-from heeded.render.style import printable_lines
+from heeded.render.style import masked, printable_lines
 
 
 def render(template: str, **values: object) -> str:
