@@ -44,9 +44,9 @@ from .generate.settings import init as init
 from .generate.skill import MadeSkill as MadeSkill
 from .generate.skill import make_skill as make_skill
 from .loaded.compare.check import Check as Check
-from .loaded.compare.costs import Comparison as Comparison
-from .loaded.compare.costs import compare as compare
+from .loaded.compare.diff import Comparison as Comparison
 from .loaded.compare.diff import Diff as Diff
+from .loaded.compare.diff import compare as compare
 from .loaded.compare.diff import diff as diff
 from .loaded.compare.lock import Lock as Lock
 from .loaded.compare.locking import lock as lock

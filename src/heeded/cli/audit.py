@@ -6,19 +6,20 @@ heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 import heeded
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
 from heeded.followed.audit.results import Audit
-from heeded.followed.judge.endpoints import Judge
-from heeded.followed.judge.sessions import JudgedRules, judge_audit
 from heeded.model.errors import InputError
 from heeded.project.setup import Setup
 from heeded.read.discovery import SessionFilter
 from heeded.render.audits import audit_text
-from heeded.render.verdicts import judged_rules_text
+
+if TYPE_CHECKING:
+    from heeded.followed.judge.sessions import JudgedRules
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -92,7 +93,11 @@ def _export(audit: Audit, folder: str, setup: Setup) -> bool:
     return True
 
 
-def _judge(given: Namespace, audit: Audit) -> JudgedRules:
+def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
+    from heeded.followed.judge.endpoints import Judge
+    from heeded.followed.judge.sessions import judge_audit
+    from heeded.render.verdicts import judged_rules_text
+
     judge = Judge(
         agent=given.judge_agent,
         api=given.judge_api,

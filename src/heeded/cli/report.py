@@ -18,7 +18,7 @@ from heeded.cli.replacing import require_replaceable
 from heeded.experiment.design import is_experiment
 from heeded.model.errors import InputError
 from heeded.read.discovery import SessionFilter
-from heeded.render.page import plain, project
+from heeded.render.page import project
 from heeded.render.page.experiment import experiment_html, experiment_markdown, trial_rows
 from heeded.render.style import safe_lines
 from heeded.stats.sheets import write_sheet
@@ -73,8 +73,8 @@ def _project(given: Namespace) -> bytes:
         given.folder, setup, logs=given.logs, only=only, progress=output.progress_bar, announce=output.warn
     )
     output.progress("")
-    table = plain.TABLES[given.table or "lines"]
-    return _in_format(given.format, overview, project.project_html, plain.project_markdown, table)
+    table = project.TABLES[given.table or "lines"]
+    return _in_format(given.format, overview, project.project_html, project.project_markdown, table)
 
 
 def _experiment(given: Namespace) -> bytes:

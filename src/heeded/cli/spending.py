@@ -2,10 +2,12 @@
 
 import sys
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from typing import TYPE_CHECKING
 
 from heeded.cli import output
-from heeded.followed.judge.running import Quote, Terms
-from heeded.render.verdicts import quote_text
+
+if TYPE_CHECKING:
+    from heeded.followed.judge.running import Quote, Terms
 
 
 def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
@@ -15,8 +17,11 @@ def add_options(parser: ArgumentParser | _ArgumentGroup) -> None:
     parser.add_argument("--retry", action="store_true", help="ask again about items that were not judged")
 
 
-def terms(given: Namespace) -> Terms:
-    def consent(quote: Quote) -> bool:
+def terms(given: Namespace) -> "Terms":
+    from heeded.followed.judge.running import Terms
+    from heeded.render.verdicts import quote_text
+
+    def consent(quote: "Quote") -> bool:
         output.warn(quote_text(quote))
         if given.yes:
             return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from heeded.loaded.compare.costs import Comparison
+from heeded.loaded.compare.diff import Comparison
 from heeded.loaded.cost import Cost, FileCost, tokens
 from heeded.loaded.scan import Report
 from heeded.model.record import Budget

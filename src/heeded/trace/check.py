@@ -2,7 +2,6 @@
 
 from heeded.followed.guards.health import findings
 from heeded.loaded.compare.check import Check, run_check
-from heeded.loaded.probe.run import Prober
 from heeded.model.errors import Announce
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.worlds import moved_to
@@ -20,5 +19,9 @@ def check(
 ) -> Check:
     """Check the repository against `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
     world = setup.open(folder)
-    prober = Prober(setup, program, timeout, announce) if probe else None
-    return run_check(world, setup, prober, findings(moved_to(world, world.root)))
+    on_rules = findings(moved_to(world, world.root))
+    if not probe:
+        return run_check(world, setup, None, on_rules)
+    from heeded.loaded.probe.run import Prober
+
+    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules)

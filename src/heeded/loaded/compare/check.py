@@ -1,14 +1,13 @@
-"""Checking the repository against its lock and `heeded.toml`, and reporting what could not be checked."""
+"""Checking the repository against its lock and the requirements of `heeded.toml`, and what cannot be checked."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.compare import requirements
 from heeded.loaded.compare.diff import state_of
 from heeded.loaded.compare.lock import (
     ABSENT,
@@ -21,23 +20,37 @@ from heeded.loaded.compare.lock import (
     read_lock,
     states,
 )
-from heeded.loaded.compare.requirements import Outcome
+from heeded.loaded.cost import tokens
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
-from heeded.loaded.probe.run import Prober
+from heeded.loaded.status import LoadedFile
 from heeded.loaded.survey import Project, View, shows_signs, view_of
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
+from heeded.on_disk.files import is_outside
 from heeded.project.config import CONFIG_FILE, Cap, Config, Requirement, read_config
 from heeded.project.setup import Setup
 from heeded.project.wording import because, fill, listed
 from heeded.project.worlds import for_agent, moved_to
 from heeded.system import git
-from heeded.system.paths import inside, join
+from heeded.system.paths import in_work_tree, inside, join
 from heeded.system.world import World
+from heeded.text.lines import split, squeeze, trim
+from heeded.text.outline import prose
 
 _NO_LOCK = f"If the project keeps no lock, put `lock = false` at the top of {CONFIG_FILE}."
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """One requirement for one agent, with the place of the file, heading or needle."""
+
+    requirement: str
+    agent: str
+    met: bool
+    path: str | None
+    line: int | None
+    explanation: str
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -59,11 +72,11 @@ class Check(Struct, frozen=True, kw_only=True):
         return fails(self.findings, fail_on or self.fail_on)
 
 
-def run_check(world: World, setup: Setup, prober: Prober | None, others: Sequence[Finding]) -> Check:
+def run_check(world: World, setup: Setup, probe: Callable[[View], View] | None, others: Sequence[Finding]) -> Check:
     """Run the check. `others` are findings on the rules and guards, which, like gaps, no baseline accepts."""
     lock = read_lock(world)
     versions = {pin.agent: pin.version for pin in lock.pin} if lock else {}
-    project, lost_links = gate_project(world, setup, versions, restore_links=not prober)
+    project, lost_links = gate_project(world, setup, versions, restore_links=not probe)
     world = project.world
     _require_known_owners(project, lock)
     measured: dict[tuple[str, str], View] = {}
@@ -71,7 +84,7 @@ def run_check(world: World, setup: Setup, prober: Prober | None, others: Sequenc
     def view_from(view: View, cwd: str) -> View:
         if (view.name, cwd) not in measured:
             there = view if cwd == "." else view_of(view.agent, moved_to(view.world, _located(world, cwd)), "error")
-            measured[view.name, cwd] = prober.probe_view(there) if prober and view.agent.spec.dialect else there
+            measured[view.name, cwd] = probe(there) if probe and view.agent.spec.dialect else there
         return measured[view.name, cwd]
 
     gate: list[Finding] = []
@@ -85,16 +98,16 @@ def run_check(world: World, setup: Setup, prober: Prober | None, others: Sequenc
         for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
             diverging = partial(_divergences, pin, pinned_states(pin, at_root), bool(lock and lock.hashes))
             # Only a divergence needs a verdict on every file, for its cause.
-            if pin.cwd == "." or prober or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
+            if pin.cwd == "." or probe or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
                 gate += diverging(view_from(view, pin.cwd))
         gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
-            result = requirements.outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
+            result = _outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
             outcomes.append(result)
             if not result.met:
-                gate.append(requirements.unmet(view, result, wanted.cwd))
+                gate.append(_unmet(view, result, wanted.cwd))
         for cap in (one for one in project.config.cap if view.name in (one.agents or [view.name])):
-            gate += requirements.over_cap(view_from(view, _folder(world, cap.cwd)), cap)
+            gate += _over_cap(view_from(view, _folder(world, cap.cwd)), cap)
     scanned, silenced = find(project)
     new = coverage(world, scanned, lock.baseline if lock else ()).beyond
     failures, more_silenced = settle(project, _once_for_all_folders(gate))
@@ -283,3 +296,99 @@ def _notes(project: Project, lock: Lock | None, measured: Sequence[View]) -> Ite
         if unknown:
             yield f"What {view.title} gets of {listed(unknown)} is unknown, and was not checked."
     yield from world.inventory.notes
+
+
+def _outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
+    """Check one requirement for one agent. Text that is in several files needs to arrive from only one."""
+    label = f'the heading "{wanted.heading}"' if wanted.heading else f'the needle "{wanted.needle}"'
+    label = label if wanted.heading or wanted.needle else str(wanted.file)
+    results = []
+    for path, lines in _places(project, wanted):
+        file = LoadedFile(project, view, path)
+        if wanted.needle:
+            met = squeeze(wanted.needle) in squeeze(file.sent_text)
+            explained = file.explain(lines[0], wanted.needle)
+            line: int | None = lines[0]
+        elif wanted.heading:
+            failing = next((line for line in lines if file.status(line) not in ("yes", "listed")), None)
+            met, line, explained = failing is None, lines[0], file.explain(failing or lines[0])
+        else:
+            # Front matter and comments are stripped by design, and a skill reaches an agent by being listed.
+            met = file.load.status in ("loaded", "listed") and not file.load.garbled
+            line, explained = file.load.cut_line, file.explain(file.load.cut_line)
+        met = met or (wanted.on_demand and explained.status == "on_demand")
+        explanation = explained.sentence.replace("{agent}", view.title)
+        results.append(
+            Outcome(requirement=label, agent=view.name, met=met, path=path, line=line, explanation=explanation)
+        )
+    missing = Outcome(
+        requirement=label, agent=view.name, met=False, path=None, line=None, explanation="no file of the project has it"
+    )
+    return max(results, key=lambda one: one.met, default=missing)
+
+
+def _unmet(view: View, result: Outcome, cwd: str) -> Finding:
+    place = f" ({result.path}:{result.line})" if result.line else ""
+    start = "" if cwd == "." else f" from {cwd}/"
+    message = f"{CONFIG_FILE} requires {result.requirement}{place} to reach {{agent}}{start}, but {result.explanation}."
+    fix = "Restore it, or change the requirement."
+    return view.finding("requirement", result.path or CONFIG_FILE, message, fix, line=result.line)
+
+
+def _over_cap(view: View, cap: Cap) -> Iterator[Finding]:
+    """Report loads over the cap. Personal files do not count, so that every machine measures alike."""
+    loads = [load for load in view.loads.values() if load.reached and load.scope == "project"]
+    sizes = {load.path: load.bytes for load in loads}
+    world = view.world
+    unknown = {
+        load.path: world.disk.size(world.absolute(load.path))
+        for load in view.loads.values()
+        if load.status == "unknown" and load.scope == "project" and load.kind in ("instructions", "import", "rule")
+    }
+    for measure, limit, unit in ((int, cap.bytes, "bytes"), (tokens, cap.tokens, "estimated tokens")):
+        certain, most = measure(sum(sizes.values())), measure(sum((sizes | unknown).values()))
+        if limit is None or most <= max(limit, 0):
+            continue
+        if certain > limit and sizes:
+            path, size = max(sizes.items(), key=lambda item: item[1])
+            amount = f"The project puts {certain:,}"
+        else:
+            path, size = max(unknown.items(), key=lambda item: item[1])
+            amount = f"How much of {path} loads is unknown, so the project may put {most:,}"
+        message = f"{amount} {unit} into every session of {{agent}}, and the cap is {limit:,}."
+        fix = f"Shorten {path} ({size:,} bytes), or raise the cap in {CONFIG_FILE}."
+        yield view.finding("size-cap", path, message, fix)
+
+
+def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[int]]]:
+    world = project.world
+    if wanted.file:
+        real = world.disk.real(world.absolute(wanted.file.replace("\\", "/")))
+        # A report must not tell a stranger what lies in a file outside the repository.
+        paths = [world.shown(real)] if world.disk.is_file(real) and in_work_tree(real, world.root) else []
+    else:
+        loads = (load for view in project.every_view for load in view.loads.values())
+        own = (load.path for load in loads if load.scope == "project" and load.kind != "settings")
+        paths = [path for path in dict.fromkeys(own) if not is_outside(path)]
+    for path in paths:
+        text = project.world.readable(path)
+        if wanted.needle:
+            if found := re.search(r"\s+".join(map(re.escape, wanted.needle.split())), text):
+                yield path, [text.count("\n", 0, found.start()) + 1]
+        elif wanted.heading:
+            yield from ((path, lines) for lines in _sections(text, wanted.heading))
+        else:
+            yield path, []
+
+
+def _sections(text: str, heading: str) -> Iterator[list[int]]:
+    """Yield the numbers of the lines with text, comments apart, under each heading of that title."""
+    title = squeeze(heading).lstrip("# ").casefold()
+    uncommented = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), text, flags=re.DOTALL)
+    filled = [bool(trim(line)) for line in uncommented.split("\n")]
+    found = (re.match(r"\ufeff?(#{1,6})\s+(.*)", line) for line in split(prose(text)))
+    headings = [(number, len(match[1]), match[2]) for number, match in enumerate(found, 1) if match]
+    for index, (start, level, words) in enumerate(headings):
+        if squeeze(words).rstrip("# ").casefold() == title:
+            end = next((number for number, depth, _ in headings[index + 1 :] if depth <= level), len(filled) + 1)
+            yield [start, *(number for number in range(start + 1, end) if filled[number - 1])]

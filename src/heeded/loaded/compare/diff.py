@@ -1,4 +1,4 @@
-"""What differs between two load records, and why."""
+"""What differs between two records, folders or revisions, in loads and in cost, and why."""
 
 import os
 from collections import Counter
@@ -9,17 +9,20 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent, meaning
-from heeded.loaded.compare.costs import open_side
+from heeded.loaded.cost import Cost
 from heeded.loaded.record.files import read_records
 from heeded.loaded.record.store import FOREIGN, OUT_OF_REACH, Store
+from heeded.loaded.scan import Report, report_of
 from heeded.loaded.survey import survey
 from heeded.model.errors import HeededError, InputError
+from heeded.model.findings import Finding
 from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
-from heeded.project.revisions import commit_of
+from heeded.project.revisions import at_revision, commit_of
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
 from heeded.system.paths import StrPath
 from heeded.system.places import is_agents_own
+from heeded.system.world import World
 from heeded.text.lines import numbers, to_ranges
 
 Verdict = Literal["different_set", "different_mode", "same"]
@@ -74,6 +77,25 @@ class Diff(Struct, frozen=True, kw_only=True):
     diffs: tuple[RecordDiff, ...]
 
 
+class CostChange(Struct, frozen=True, kw_only=True):
+    """One agent's cost. Differences are the subject's figure less the baseline's."""
+
+    agent: str
+    bytes: int
+    tokens: int
+    instructions: int
+    subject: Cost
+    baseline: Cost
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    subject: Report
+    baseline: Report
+    changes: tuple[CostChange, ...]
+    new_findings: tuple[Finding, ...]
+
+
 def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> Diff:
     """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
     if a == b == "-":
@@ -89,6 +111,31 @@ def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAUL
     return Diff(verdict=min((diff.verdict for diff in diffs), key=_BY_SEVERITY.index), diffs=diffs)
 
 
+def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> Comparison:
+    """Scan two folders or git revisions, and set their context costs side by side."""
+    repository = next((side for side in (subject, baseline) if os.path.isdir(side)), ".")
+    new, old = (report_of(survey(_open_side(side, setup, repository), setup)) for side in (subject, baseline))
+    changes = tuple(
+        CostChange(
+            agent=now.agent,
+            bytes=now.bytes - was.bytes,
+            tokens=now.tokens - was.tokens,
+            instructions=now.instructions - was.instructions,
+            subject=now,
+            baseline=was,
+        )
+        for now, was in zip(new.costs, old.costs, strict=True)
+    )
+    known = {(one.check, one.path, one.agents) for one in old.findings}
+    added = tuple(one for one in new.findings if (one.check, one.path, one.agents) not in known)
+    return Comparison(subject=new, baseline=old, changes=changes, new_findings=added)
+
+
+def _open_side(side: StrPath, setup: Setup, repository: StrPath = ".") -> World:
+    """Open the folder of that name if there is one, else that revision of the repository."""
+    return setup.open(side) if os.path.isdir(side) else at_revision(setup.open(repository), os.fspath(side))
+
+
 def _sides(named: StrPath | LoadRecord, setup: Setup) -> list[Side]:
     if isinstance(named, LoadRecord):
         return [Side(named)]
@@ -102,7 +149,7 @@ def _sides(named: StrPath | LoadRecord, setup: Setup) -> list[Side]:
             if (path := Store(world.env).find(name)) is None:
                 raise
     if path is None:
-        project = survey(open_side(name, setup), setup)
+        project = survey(_open_side(name, setup), setup)
         return [
             Side(view.resolution.record, {path: project.text(path) for path, load in view.loads.items() if load.lines})
             for view in project.views

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent, MachineCondition
 from heeded.loaded.compare.diff import FileChange, Side, diff_records
 from heeded.loaded.conditions import fresh_install, under
-from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.resolution import Scenario
+from heeded.model.resolution import Resolution, Scenario
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key
 
+Measure = Callable[[World, Agent], Resolution]
 _HERE = MachineCondition(name="this machine", about="as it is now")
 _HEADLESS = MachineCondition(name="headless", about="no terminal, so nobody can approve an import or trust a folder")
 
@@ -30,7 +30,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     version: str
     record: LoadRecord
     changes: tuple[FileChange, ...]
-    """The project's files that fare differently; A is this machine and B the condition."""
+    """The project's files that load differently; A is this machine and B the condition."""
     note: str | None = None
 
     @property
@@ -58,15 +58,20 @@ def matrix(
 ) -> Matrix:
     """Return the loads under each condition in which machines differ. If `probe`, other versions are fetched."""
     world = setup.open(folder)
-    prober = Prober(setup, program, timeout, announce) if probe else None
-    project = prober.survey(world) if prober else survey(world, setup)
+    if probe:
+        from heeded.loaded.probe.run import Prober
+
+        prober = Prober(setup, program, timeout, announce)
+        project, measure = prober.survey(world), prober.measure
+    else:
+        project, measure = survey(world, setup), None
     cells = []
     for view in project.in_use or project.views:
         agent, world = view.agent, view.world
         here = None
         for condition, version in _grid(agent, world, crossed=not probe):
             varied = under(replace(world, version=version, version_source="given"), condition)
-            record, note = _record(agent, world, varied, condition, prober)
+            record, note = _record(agent, world, varied, condition, measure)
             here = here or record
             changes = diff_records(Side(here), Side(record)).project
             cells.append(
@@ -95,20 +100,20 @@ def _grid(agent: Agent, world: World, crossed: bool) -> Iterator[tuple[MachineCo
 
 
 def _record(
-    agent: Agent, world: World, varied: World, condition: MachineCondition, prober: Prober | None
+    agent: Agent, world: World, varied: World, condition: MachineCondition, measure: Measure | None
 ) -> tuple[LoadRecord, str | None]:
     predicted = agent.resolve(varied, Scenario()).record
-    if prober is None:
+    if measure is None:
         return predicted, None
     if any(inside(path, world.root) for path in condition.files):
         return predicted, "Predicted, since a probe does not change the repository."
     try:
         if None not in condition.files.values():
-            return prober.measure(varied, agent).record, None
+            return measure(varied, agent).record, None
         # The agent reads some personal folders directly, so removing them takes an empty home and system.
         with tempfile.TemporaryDirectory() as folder:
             empty = os.path.realpath(folder)
             fresh = replace(varied, home=empty, system_root=empty, env={**varied.env, "HOME": empty})
-            return prober.measure(fresh, agent).record, None
+            return measure(fresh, agent).record, None
     except MeasureError as error:
         return predicted, f"Predicted, since the probe failed: {error}"

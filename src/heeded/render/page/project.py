@@ -1,11 +1,11 @@
-"""A project's report as one HTML page, and what needs attention in it."""
+"""A project's report as one HTML page, as Markdown and as CSV."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from heeded.followed.audit.results import RuleSummary
+from heeded.followed.audit.results import Rate, RuleSummary
 from heeded.loaded.scan import Report
 from heeded.model.record import Load
 from heeded.on_disk.pointers import Pointer
@@ -16,13 +16,14 @@ from heeded.render.audits import (
     advice_for_document,
     advice_for_rule,
     document_sentence,
+    percent,
     rule_sentence,
     scripted_sentence,
 )
 from heeded.render.costs import by_row, room
 from heeded.render.page.rendering import render, title
 from heeded.render.scans import LEGEND, Cell, rows_of
-from heeded.render.style import shorten
+from heeded.render.style import Row, markdown_table, markdown_text, shorten
 from heeded.trace.coverage import FileCoverage, Line
 from heeded.trace.overview import Overview
 
@@ -89,7 +90,7 @@ class Anchors:
 
 def project_html(overview: Overview) -> str:
     """Return a project's report as one HTML page, which needs no network and holds no script."""
-    items = attention(overview)
+    items = _attention(overview)
     wanted: dict[str, set[int]] = {}
     for item in items:
         wanted.setdefault(item.path, set()).add(item.line or 1)
@@ -98,13 +99,13 @@ def project_html(overview: Overview) -> str:
     return render(
         "project.html",
         overview=overview,
-        basis=basis(overview),
+        basis=_basis(overview),
         scripted=scripted_sentence(overview.scripted, overview.sessions) if overview.scripted else "",
         groups=_grouped(items),
-        headline=headline(items),
+        headline=_headline(items),
         anchors=Anchors(overview),
         sheets=[_sheet(overview, file, wanted.get(file.path, ()), file.path in opened) for file in overview.files],
-        matrix=matrix(overview.scan),
+        matrix=_matrix(overview.scan),
         legend=LEGEND,
         graph=_lay_out(overview.scan.pointers),
         layout={"MAX_POINTERS": MAX_POINTERS, "WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN},
@@ -145,7 +146,7 @@ def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretc
         yield Stretch(shown, False)
 
 
-def attention(overview: Overview) -> list[Item]:
+def _attention(overview: Overview) -> list[Item]:
     """List what needs attention: errors first, then in the order of the stages."""
     items = []
     for one in overview.scan.findings:
@@ -173,7 +174,7 @@ def _grouped(items: list[Item]) -> list[list[Item]]:
     return list(groups.values())
 
 
-def headline(items: list[Item]) -> str:
+def _headline(items: list[Item]) -> str:
     stages = Counter(item.stage for item in items)
     parts = [
         f"{counted(stages[stage], noun)} {rest}".strip()
@@ -188,13 +189,13 @@ def headline(items: list[Item]) -> str:
     return f"{listed(parts, 4)}." if parts else "Nothing needs attention."
 
 
-def matrix(scan: Report) -> list[tuple[Load, list[Cell]]]:
+def _matrix(scan: Report) -> list[tuple[Load, list[Cell]]]:
     """Return every file, with a cell for each agent."""
     rows = [(load, list(cells)) for load, cells in rows_of(scan)]
     return sorted(rows, key=lambda row: (all(tone in (None, "dim") for _, tone in row[1]), row[0].path))
 
 
-def basis(overview: Overview) -> str:
+def _basis(overview: Overview) -> str:
     """Say what evidence is behind a report."""
     records = [record for record in overview.scan.records if record.agent in overview.agents]
     agents = listed([f"{title(record.agent)} {record.version}" for record in records], 9)
@@ -237,3 +238,97 @@ def _curve(source: tuple[int, int], target: tuple[int, int]) -> str:
         return f"M{x} {y}C{x + 45} {y} {target[0] - 45} {end_y} {target[0] - 2} {end_y}"
     end_x, bend = (target[0] - 2, -36) if target[0] == source[0] else (target[0] + WIDTH + 2, 36)
     return f"M{source[0]} {y + 10}C{source[0] - 36} {y + 10} {end_x + bend} {end_y - 10} {end_x} {end_y - 10}"
+
+
+def project_markdown(overview: Overview) -> list[str]:
+    lines = [f"# Instructions in {markdown_text(overview.project)}", "", markdown_text(_basis(overview)), ""]
+    if overview.scripted:
+        lines += [f"**{scripted_sentence(overview.scripted, overview.sessions)}**", ""]
+    items = _attention(overview)
+    lines += ["## Needs attention", "", _headline(items), ""]
+    for item in items:
+        remedy = f" Fix: {item.fix}" if item.fix else ""
+        remedy += f" Worth testing: {'; or '.join(item.advice.remedies)}." if item.advice else ""
+        lines.append(f"- **{item.stage}**: {markdown_text(item.says + remedy)}")
+    lines += [f"- **note**: {markdown_text(note)}" for note in (*overview.scan.notes, *overview.unread)]
+    funnels = [
+        (title(one.agent), one.on_disk, one.loaded, one.later, one.sessions, _rate(one.read), _rate(one.followed))
+        for one in overview.funnels
+    ]
+    heading = ("agent", "instructions on disk", "loaded", "on demand", "sessions", "read", "followed")
+    lines += ["", "## From disk to followed", "", *markdown_table([heading, *funnels])]
+    agents = [title(record.agent) for record in overview.scan.records]
+    files = [(load.path, *(text for text, _ in cells)) for load, cells in _matrix(overview.scan)]
+    lines += ["## Files by agents", "", *markdown_table([("file", *agents), *files])]
+    for name, sentences in (
+        ("Read", [document_sentence(one) for one in overview.documents]),
+        ("Followed", [f"“{rule.text}” ({rule.file}): {rule_sentence(rule)}" for rule in overview.rules]),
+    ):
+        if sentences and overview.sessions:
+            lines += [f"## {name}", "", *(f"- {markdown_text(each)}" for each in sentences), ""]
+    costs = [(title(one.agent), f"{one.bytes:,}", f"{one.tokens:,}", one.instructions) for one in overview.scan.costs]
+    lines += ["## Context cost", "", *markdown_table([("agent", "bytes", "≈ tokens", "instructions"), *costs])]
+    lines.append("Tokens are estimated as bytes / 4.")
+    if overview.trend:
+        trend = [(one.start, one.sessions, _rate(one.read), _rate(one.followed)) for one in overview.trend]
+        lines += ["", "## Over time", "", *markdown_table([(overview.unit, "sessions", "read", "followed"), *trend])]
+    return lines
+
+
+def _rate(rate: Rate) -> str:
+    return f"{rate.count:,} of {rate.of:,}, {percent(rate.count / rate.of)}" if rate.of else "unknown"
+
+
+def _lines(overview: Overview) -> Iterator[Row]:
+    yield "path", "line", *overview.agents, "read", "sessions", "followed", "violated", "text"
+    counts: dict[tuple[str, int | None], tuple[int, int]] = {}
+    for rule in overview.rules if overview.sessions else ():
+        followed, violated = counts.get((rule.file, rule.line), (0, 0))
+        counts[rule.file, rule.line] = followed + rule.followed, violated + rule.violated
+    for file in overview.files:
+        for line in file.lines:
+            read = line.read if line.unknown < overview.sessions else None
+            verdicts = counts.get((file.path, line.number), (None, None))
+            yield file.path, line.number, *line.marks, read, overview.sessions, *verdicts, line.text
+
+
+def _loads(overview: Overview) -> Iterator[Row]:
+    fields = ("path", "kind", "status", "reason", "bytes", "total_lines", "cut_line")
+    yield "agent", "version", "evidence", *fields
+    for record in overview.scan.records:
+        for load in record.loads:
+            yield record.agent, record.version, record.evidence, *(getattr(load, name) for name in fields)
+
+
+def _findings(overview: Overview) -> Iterator[Row]:
+    yield "check", "severity", "agents", "path", "line", "message", "fix"
+    for one in overview.scan.findings:
+        yield one.check, one.severity, " ".join(one.agents), one.path, one.line, one.message, one.fix
+
+
+def _documents(overview: Overview) -> Iterator[Row]:
+    yield "path", "kind", "offered", "relevant", "opened", "whole", "unknown"
+    for one in overview.documents:
+        yield one.path, one.kind, one.offered, one.opened.of, one.opened.count, one.whole, one.unknown
+
+
+def _rules(overview: Overview) -> Iterator[Row]:
+    fields = ("id", "file", "line", "followed", "violated", "not_applicable", "unknown", "not_loaded", "asked", "text")
+    yield fields
+    yield from ([getattr(rule, name) for name in fields] for rule in overview.rules)
+
+
+def _trend(overview: Overview) -> Iterator[Row]:
+    yield overview.unit, "sessions", "opened", "relevant", "followed", "applied"
+    for one in overview.trend:
+        yield one.start, one.sessions, one.read.count, one.read.of, one.followed.count, one.followed.of
+
+
+TABLES: dict[str, Callable[[Overview], Iterator[Row]]] = {
+    "lines": _lines,
+    "loads": _loads,
+    "findings": _findings,
+    "documents": _documents,
+    "rules": _rules,
+    "trend": _trend,
+}
