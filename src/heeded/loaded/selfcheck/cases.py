@@ -13,6 +13,7 @@ from heeded.model.case import Case, Content
 from heeded.model.resolution import Scenario, ToolCall
 from heeded.project.worlds import for_agent, open_world
 from heeded.system.folders import scratch_folder
+from heeded.system.paths import inside, join
 from heeded.system.world import World
 
 # Budgets count the characters of paths, so every case lies at a path of the length it was measured at.
@@ -64,6 +65,7 @@ def write_case(case: Case, root: str) -> Case:
     for folder in case.git:
         _init_repository(os.path.join(root, folder, ".git"))
     for name, content in case.files.items():
+        assert inside(join(root, name), root), f"{name} lies outside the case's folder"
         _write(os.path.join(root, name), content)
     return case
 

@@ -23,8 +23,8 @@ from heeded.text.settings import strings
 
 _OPENING = re.compile(rf"{BOM}?---[^\S\n]*\n")
 _PAIR = re.compile(r"^([a-zA-Z_-]+):[ \t]++([^\r\n]+)$", re.MULTILINE)
-# A line that ends in CRLF is not repaired if its value opens a tag, or a list that does not end with it.
-_REPAIRABLE_CRLF = r"(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\[][^\r\n]*|\[[^\r\n]*\]))\r$"
+# A line that ends in CRLF is not repaired if its value opens a tag, a quotation, or a list that does not end with it.
+_REPAIRABLE_CRLF = r"""(?m)^([a-zA-Z_-]+:[ \t]++(?:[^\s!\["'][^\r\n]*|\[[^\r\n]*\]))\r$"""
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 
 _WORD = rf"((?:[^\s\\{BOM}]|\\ )+)"
@@ -55,6 +55,7 @@ def parse_header(text: str, repairs_crlf: bool) -> FileHeader:
     yaml, body = text[opening.end() : end], text[end + 3 :].lstrip()
     parsed = _parse_with_repeats(yaml)
     if parsed.error and not excess(yaml):
+        repairs_crlf = repairs_crlf and not any(map(_is_spoilt_by_quotes, re.findall(_REPAIRABLE_CRLF, yaml)))
         quoted = _PAIR.sub(_quote, re.sub(_REPAIRABLE_CRLF, r"\1", yaml) if repairs_crlf else yaml)
         parsed = _parse_with_repeats(re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), quoted))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
@@ -104,6 +105,13 @@ def _parse_with_repeats(yaml: str) -> Parsed:
         return parsed
     entries = {entry.partition(":")[0]: entry for entry in re.split(r"(?m)^(?=\w[\w-]*:)", yaml)}
     return parse_yaml("".join(entries.values()))
+
+
+def _is_spoilt_by_quotes(line: str) -> bool:
+    """Return whether quoting would turn a comment or a map into text. Then no CRLF line is repaired."""
+    value = line.partition(":")[2].strip()
+    has_comment = not value.startswith("[") and re.search(r"(?:^|\s)#", value) is not None
+    return has_comment or (value.startswith("{") and isinstance(parse_yaml(value).value, dict))
 
 
 def _quote(pair: re.Match[str]) -> str:

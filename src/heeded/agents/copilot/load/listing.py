@@ -6,7 +6,7 @@ Their front matter must be strict YAML with values of the right types.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import chain, groupby
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -108,9 +108,11 @@ def enabled_skills(layout: Locations, ledger: Ledger, searched: list[SourceFolde
     commands = read_definitions(ledger, (each for each in searched if each.kind != "skill"), read_skill, _command_files)
     disabled = strings(layout.settings.get("disabledSkills"))
     enabled = []
-    for _, run in groupby(
-        strongest(ledger, chain(skills, _BUILT_IN_SKILLS, commands)), lambda skill: skill.source.origin
-    ):
+    found = [*skills, *_BUILT_IN_SKILLS, *commands]
+    # A plugin's skills are listed before the user's, but lose to them on a clash of names.
+    users = {each.name for each in found if each.source.origin.startswith("user")}
+    contest = sorted(found, key=lambda each: each.source.origin == "plugin" and each.name in users)
+    for _, run in groupby(strongest(ledger, contest), lambda skill: skill.source.origin):
         for skill in sorted(run, key=lambda skill: skill.name):
             if skill.name in disabled:
                 list_definition(ledger, skill, Skip("skill_override", join(layout.home, SETTINGS_FILE)))
