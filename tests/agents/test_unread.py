@@ -8,8 +8,8 @@ from support.session_logs import reply, user, write_log
 
 import heeded
 from heeded.agents import get_agent
-from heeded.agents.claude.load.config import LOAD_KEYS
-from heeded.agents.opencode.load.config import MAX_FOLDERS
+from heeded.agents.claude.config import LOAD_KEYS
+from heeded.agents.opencode.config import MAX_FOLDERS
 
 RULE = ".claude/rules/wide.md"
 WIDE = '---\npaths: "{' + ",".join("abcdefg") + "}{" + ",".join(map(str, range(150))) + '}"\n---\nA rule.\n'

@@ -5,7 +5,7 @@ import posixpath
 from random import Random
 from typing import Any
 
-from heeded.agents.claude.load import instructions as agents_md
+from heeded.agents.claude import instructions as agents_md
 from heeded.model.case import Case, Content
 
 _FOLDERS = ("repo", "repo", "repo", "repo/pkg", "repo/pkg/api", "repo/src", "repo/my docs", ".")

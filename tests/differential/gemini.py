@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from differential.tree_builder import TreeBuilder
-from heeded.agents.gemini.load.settings import TRUST_VARIABLE
+from heeded.agents.gemini.settings import TRUST_VARIABLE
 from heeded.model.case import Case
 
 _NAMES = (*["GEMINI.md"] * 6, "AGENTS.md", "AGENTS.md", "CONTEXT.md", "gemini.md", "notes/AI.md")

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from differential.tree_builder import TreeBuilder
-from heeded.agents.opencode.load.config import NO_PROJECT
+from heeded.agents.opencode.config import NO_PROJECT
 from heeded.model.case import Case
 
 _NAMES = (*["AGENTS.md"] * 3, *["CLAUDE.md"] * 3, "CONTEXT.md", "CONTEXT.md", "agents.md", "RULES.md", "RULES.md")

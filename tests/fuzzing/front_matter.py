@@ -2,14 +2,14 @@
 
 import contextlib
 
-from heeded.agents.claude.load import markup as claude
-from heeded.agents.codex.load import skills as codex
-from heeded.agents.copilot.load import files as copilot_rules
-from heeded.agents.copilot.load import listing as copilot
+from heeded.agents.claude import markup as claude
+from heeded.agents.codex import skills as codex
+from heeded.agents.copilot import instructions as copilot_rules
+from heeded.agents.copilot import listing as copilot
 from heeded.agents.cursor import resolve as cursor
-from heeded.agents.gemini.load import listing as gemini
-from heeded.agents.opencode.load import listing as opencode
-from heeded.agents.opencode.load import schema
+from heeded.agents.gemini import listing as gemini
+from heeded.agents.opencode import listing as opencode
+from heeded.agents.opencode import schema
 from heeded.agents.shared.definitions import read_standard
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
@@ -40,10 +40,10 @@ def check(data):
     fields = opencode.read_document(disk, PATH).fields
     opencode.read_skill(disk, PATH)
     read_standard(disk, PATH)
-    schema.agent_fault(fields)
-    schema.command_fault(fields)
+    schema.header_fault("agent", fields)
+    schema.header_fault("command", fields)
     with contextlib.suppress(OverLimit):
         for repairs_crlf in (False, True):
             claude.scope_matches(claude.scope_patterns(claude.parse_header(text, repairs_crlf)), "src/a.ts")
         copilot_rules.rule_matcher(copilot_rules.read_rule(disk, PATH))("src/a.ts")
-        cursor.read_rule(text).matches("src/a.ts")
+        cursor.scope_matcher(cursor.read_rule(text).globs)("src/a.ts")

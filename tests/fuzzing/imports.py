@@ -2,9 +2,9 @@
 
 import contextlib
 
-from heeded.agents.claude.load import markup
-from heeded.agents.copilot.load import files as copilot
-from heeded.agents.gemini.load import imports as gemini
+from heeded.agents.claude import markup
+from heeded.agents.copilot import instructions as copilot
+from heeded.agents.gemini import imports as gemini
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
 from heeded.text import lines, outline

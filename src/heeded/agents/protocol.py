@@ -150,28 +150,17 @@ class SessionDatabase(Protocol):
 class TrialDriver(Protocol):
     """Runs the agent in an experiment, or as a judge."""
 
-    @property
-    def LOGINS(self) -> tuple[str, ...]:
-        """The variables that may hold its key or token, in the order tried."""
-
-    @property
-    def TOKENS(self) -> tuple[str, ...]:
-        """Those of `LOGINS` that hold a subscription's token, which goes to the vendor alone."""
-
-    @property
-    def TOKEN_PREFIXES(self) -> tuple[str, ...]:
-        """How such a token starts, whichever variable holds it."""
-
-    @property
-    def REPORTS_COST(self) -> bool: ...
-
-    @property
-    def REHEARSAL_MODEL(self) -> str | None:
-        """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
-
-    @property
-    def NO_TOOLS(self) -> NoTools | None:
-        """How to run it without tools. None if that cannot be done, and then it cannot judge."""
+    LOGINS: tuple[str, ...]
+    """The variables that may hold its key or token, in the order tried."""
+    TOKENS: tuple[str, ...]
+    """Those of `LOGINS` that hold a subscription's token, which goes to the vendor alone."""
+    TOKEN_PREFIXES: tuple[str, ...]
+    """How such a token starts, whichever variable holds it."""
+    REPORTS_COST: bool
+    REHEARSAL_MODEL: str | None
+    """The model to name to a scripted endpoint, where the design names none and the agent has no default."""
+    NO_TOOLS: NoTools | None
+    """How to run it without tools. None if that cannot be done, and then it cannot judge."""
 
     def launch(self, turn: Turn) -> Launch:
         """Return what to start, with every tool allowed and the project's hooks on. It may write into `turn.home`."""

@@ -104,9 +104,9 @@ class Since:
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.claude.load.config import Config, read_json
+    from heeded.agents.claude.config import Settings, read_json
 
-    config = Config(world)
+    config = Settings(world)
     shared = read_json(world.disk, join(world.cwd, ".mcp.json"))
     servers = [config.state.get("mcpServers"), config.state_of(config.project, "mcpServers"), shared.get("mcpServers")]
     return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]

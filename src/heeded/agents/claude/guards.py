@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from heeded.agents.claude.config import Settings
 from heeded.agents.claude.hooks import obstacle, settings_file
-from heeded.agents.claude.load.config import Config
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.shared.guards import Act, Denials, Entries, editing, settings_text, text_edit
 from heeded.model.events import MAIN, Call
@@ -60,7 +60,7 @@ def hook_entry(command: str) -> dict[str, Any]:
 
 
 def obstacles(world: World, with_hook: bool) -> Iterator[str]:
-    for layer in Config(world).layers:
+    for layer in Settings(world).layers:
         if layer.path == _shared_settings(world) and layer.problem:
             yield f"Claude Code ignores the deny rules in {world.shown(layer.path)}, as {layer.problem}."
     if with_hook and (cause := obstacle(world, True)):
@@ -82,7 +82,7 @@ def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list
 
 
 def denied_acts(world: World) -> Iterator[Act]:
-    for rule, _ in Config(world).each("permissions", "deny"):
+    for rule, _ in Settings(world).each("permissions", "deny"):
         if parts := re.fullmatch(r"(Bash|Read|Edit|Write)\((.+)\)", rule):
             if parts[1] == "Bash":
                 yield Act("run", re.sub(r"(?:[: ]|(?<!\+))\*$", "", parts[2]), rule)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.definitions import hooks_off
+from heeded.agents.claude.config import Settings
+from heeded.agents.claude.definitions import hooks_off
 from heeded.agents.shared.recording import HookEvents
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -19,7 +19,7 @@ EVENTS = HookEvents(
 
 
 def settings_file(world: World, in_project: bool) -> str:
-    config = Config(world)
+    config = Settings(world)
     if not in_project:
         return join(config.folder, "settings.json")
     # The command names this machine's interpreter, so it does not belong in the file that is committed.
@@ -27,7 +27,7 @@ def settings_file(world: World, in_project: bool) -> str:
 
 
 def obstacle(world: World, in_project: bool) -> str | None:
-    config, path = Config(world), settings_file(world, in_project)
+    config, path = Settings(world), settings_file(world, in_project)
     if problem := next((layer.problem for layer in config.layers if layer.path == path), None):
         return f"it ignores that file, as {problem}"
     cause = hooks_off(config, "user")

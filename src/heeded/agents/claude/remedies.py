@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from heeded.agents.claude.load.files import CLAUDE_NAMES
+from heeded.agents.claude.files import CLAUDE_NAMES
 from heeded.agents.shared import edits
 from heeded.model.findings import Remedy
 from heeded.model.record import Load

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from heeded.agents.claude.load.config import Config
+from heeded.agents.claude.config import Settings
 from heeded.agents.shared.logs import Lines, Row, SampleSession, Tools, each_row, logs_below, text_of, unknown_record
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
@@ -100,7 +100,7 @@ class _FirstRow(_Row, gc=False):
     session_id: str | None = None
 
 
-class _File(Struct):
+class _LoggedFile(Struct):
     content: str
     path: str | None = None
     filePath: str | None = None
@@ -112,7 +112,7 @@ class _Written(Struct, gc=False):
 
 
 def log_files(world: World) -> Iterator[str]:
-    projects = join(Config(world).folder, "projects")
+    projects = join(Settings(world).folder, "projects")
     # A project's folder is named after its start folder, so sub-folders and inner worktrees share the prefix.
     dashed = re.sub(r"[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", world.root)
     for name in world.disk.names(projects):
@@ -235,15 +235,15 @@ class _Reader:
         kind, content = attachment.get("type"), attachment.get("content")
         if kind == "instructions":
             self._header.logs_instructions = self._header.logs_nested = True
-            for file in msgspec.convert(attachment["files"], list[_File]):
+            for file in msgspec.convert(attachment["files"], list[_LoggedFile]):
                 yield Injected(kind="instructions", text=file.content, path=file.path, **at)
         elif kind == "nested_memory" and content:
-            file = msgspec.convert({**content, "path": attachment["path"]}, _File)
+            file = msgspec.convert({**content, "path": attachment["path"]}, _LoggedFile)
             yield Injected(kind="instructions", text=file.content, path=file.path, **at)
         elif kind == "skill_listing":
             yield Injected(kind="listing", text=str(content), **at)
         elif kind == "file" and content and "content" in content.get("file", {}):
-            file = msgspec.convert(content["file"], _File)
+            file = msgspec.convert(content["file"], _LoggedFile)
             yield Injected(kind="attachment", text=file.content, path=file.filePath, **at)
         elif kind == "hook_additional_context" and content:
             yield Injected(kind="other", text="\n".join(content), **at)

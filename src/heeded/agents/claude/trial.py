@@ -11,15 +11,16 @@ from heeded.model.resolution import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup, strings
 
-LOGINS = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
-TOKENS = ("CLAUDE_CODE_OAUTH_TOKEN",)
-TOKEN_PREFIXES = ("sk-ant-oat",)
+LOGINS: tuple[str, ...] = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+TOKENS: tuple[str, ...] = ("CLAUDE_CODE_OAUTH_TOKEN",)
+TOKEN_PREFIXES: tuple[str, ...] = ("sk-ant-oat",)
 REPORTS_COST = True
-REHEARSAL_MODEL = None
-NO_TOOLS = NoTools(args=("--tools", "", "--disable-slash-commands", "--strict-mcp-config"))
+REHEARSAL_MODEL: str | None = None
+NO_TOOLS: NoTools | None = NoTools(args=("--tools", "", "--disable-slash-commands", "--strict-mcp-config"))
 
 # Bypassing permissions is refused to root, and `--bare` loads no instructions.
 _TOOLS = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Task,Agent"
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _TOTALS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _CAPS: dict[object, Trouble] = {"error_max_turns": "turn_cap", "error_max_budget_usd": "cost_cap"}
 
@@ -111,13 +112,7 @@ def _spent(output: Sequence[Row], log: Sequence[Row]) -> tuple[list[Tokens], flo
 
 def _replies(rows: Iterable[Row]) -> dict[object, Tokens]:
     return {
-        lookup(row, "message", "id"): _usage(lookup(row, "message", "usage"))
+        lookup(row, "message", "id"): Tokens(*counts(lookup(row, "message", "usage"), *_COUNTS))
         for row in of_type(rows, "assistant")
         if lookup(row, "message", "model") != "<synthetic>"
     }
-
-
-def _usage(table: object) -> Tokens:
-    return Tokens(
-        *counts(table, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-    )

@@ -74,10 +74,10 @@ SPEC = AgentSpec(
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.codex.load.config import load_config
+    from heeded.agents.codex.config import Settings
     from heeded.agents.shared.settings import dotenv
 
-    config = load_config(world)
+    config = Settings(world)
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
+from heeded.agents.codex.config import HOOKS_FILE, Settings, read_hooks
 from heeded.agents.codex.hooks import obstacle, settings_file
-from heeded.agents.codex.load.config import HOOKS_FILE, load_config, read_hooks
 from heeded.agents.shared.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
 from heeded.agents.shared.logs import Tools
 from heeded.model.events import MAIN, Call
@@ -95,7 +95,7 @@ def obstacles(world: World, with_hook: bool) -> Iterator[str]:
 
 def _approvals(world: World) -> dict[str, Any]:
     """Return the user's reviews of the project's hooks, by each hook's place in its file."""
-    path, reviews = settings_file(world, True), load_config(world).get("hooks", "state")
+    path, reviews = settings_file(world, True), Settings(world).get("hooks", "state")
     found = reviews.items() if isinstance(reviews, dict) else ()
     return {key.removeprefix(path): review for key, review in found if key.startswith(f"{path}:")}
 

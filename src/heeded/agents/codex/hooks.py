@@ -3,14 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from heeded.agents.codex.load.config import (
-    HOOKS_FILE,
-    codex_home,
-    hooks_off_by,
-    in_main_checkout,
-    load_config,
-    read_hooks,
-)
+from heeded.agents.codex.config import HOOKS_FILE, Settings, codex_home, in_main_checkout, read_hooks
 from heeded.agents.shared.recording import HookEvents
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -31,10 +24,10 @@ def settings_file(world: World, in_project: bool) -> str:
 
 
 def obstacle(world: World, in_project: bool) -> str | None:
-    config = load_config(world)
+    config = Settings(world)
     if isinstance(problem := read_hooks(world, settings_file(world, in_project)), SettingsError):
         return f"it ignores that file, which is {problem}"
-    if switch := hooks_off_by(world, config):
+    if switch := config.hooks_off_by():
         return f"the setting {switch} turns it off"
     if not in_project:
         return None

@@ -16,18 +16,10 @@ import tomlkit
 from msgspec.structs import replace
 
 from heeded.agents.codex import SPEC
-from heeded.agents.codex.load.config import (
-    CONFIG_FILE,
-    HOOKS_FILE,
-    Config,
-    codex_home,
-    load_config,
-    read_toml,
-    requirements_file,
-)
-from heeded.agents.codex.load.instructions import BASE_FILE_KEY, MAIN, MEMORY_GAP, MEMORY_SUMMARY, OVERRIDE
-from heeded.agents.codex.load.listing import BUILT_IN, model_name, subagent_tools, subagents
-from heeded.agents.codex.load.skills import BUNDLED_FOLDER, MANIFEST, Plugin, plugins
+from heeded.agents.codex.config import CONFIG_FILE, HOOKS_FILE, Settings, codex_home, read_toml
+from heeded.agents.codex.instructions import BASE_FILE_KEY, MAIN, MEMORY_GAP, MEMORY_SUMMARY, OVERRIDE
+from heeded.agents.codex.listing import BUILT_IN, model_name, subagent_tools, subagents
+from heeded.agents.codex.skills import BUNDLED_FOLDER, MANIFEST, Plugin, plugins
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options
 from heeded.agents.shared.ledger import Ledger
@@ -76,13 +68,13 @@ _CHATGPT = "https://chatgpt.com/backend-api/codex"
 def command(run: ProbeRun) -> Launch:
     world = run.world
     refuse_options(run, "Codex", _REFUSED_OPTIONS)
-    config = load_config(world)
+    config = Settings(world)
     user_arguments = _user_arguments(world)
     home, aliases = build_home(run, config)
     if world.env.get("CODEX_HOME") and not world.disk.is_folder(config.home):
         home = os.path.join(run.scratch, "missing")
     # With its home moved, Codex can take ~/.codex for a project's folder, so the layers are read again.
-    moved = load_config(replace(world, disk=Disk(), env={**world.env, "CODEX_HOME": home}))
+    moved = Settings(replace(world, disk=Disk(), env={**world.env, "CODEX_HOME": home}))
     overrides = _overrides(run, moved)
     _refuse_if_outranked(world, moved, overrides)
     settings = [part for key, value in overrides.items() for part in ("-c", f"{key}={inline_toml(value)}")]
@@ -134,12 +126,12 @@ def step(world: World, call: ToolCall) -> Step:
     # A here-document or a comment can hold a lone quote.
     with contextlib.suppress(ValueError):
         if line.startswith("cat ") and len(words := shlex.split(line)) == 2:
-            return Step("read", join(load_config(world).cwd, str(call.input.get("workdir") or ""), words[1]))
+            return Step("read", join(Settings(world).cwd, str(call.input.get("workdir") or ""), words[1]))
     return Step("shell", line)
 
 
 def _check_subagent(world: World, name: str) -> None:
-    config = load_config(world)
+    config = Settings(world)
     if subagent_tools(world, config) != "v2":
         raise MeasureError(f"a subagent cannot be scripted for Codex with {model_name(world, config)} or agents off")
     known = [*subagents(world, config, Ledger(world, SPEC, Scenario())), *BUILT_IN]
@@ -163,7 +155,7 @@ def _user_arguments(world: World) -> list[str]:
     return [argument for argument in kept if argument not in (*_SWITCHES, *_INTERACTIVE_SWITCHES)]
 
 
-def _overrides(run: ProbeRun, config: Config) -> dict[str, Any]:
+def _overrides(run: ProbeRun, config: Settings) -> dict[str, Any]:
     provider = {"name": _PROVIDER, "base_url": f"{run.url}/v1", "wire_api": "responses", "env_key": _KEY_VARIABLE}
     overrides: dict[str, Any] = {
         f"model_providers.{_PROVIDER}": provider,
@@ -188,15 +180,15 @@ def _overrides(run: ProbeRun, config: Config) -> dict[str, Any]:
     return overrides
 
 
-def _refuse_if_outranked(world: World, config: Config, overrides: dict[str, Any]) -> None:
+def _refuse_if_outranked(world: World, config: Settings, overrides: dict[str, Any]) -> None:
     """Raise if a managed file beats a needed override. Analytics and the like go to the refusing proxy anyway."""
-    required = read_toml(world.disk, requirements_file(world))
+    required = read_toml(world.disk, config.requirements_file)
     managed = [(layer.path, layer.values) for layer in config.active if layer.source == "managed"]
     wanted = {
         key: value for key, value in overrides.items() if key.split(".")[0] not in (*_MAY_BE_OUTRANKED, "mcp_servers")
     }
     wanted |= {f"mcp_servers\0{name}\0enabled": False for name in overrides.get("mcp_servers", ())}
-    for path, values in (*managed, (requirements_file(world), required)):
+    for path, values in (*managed, (config.requirements_file, required)):
         for key, value in wanted.items():
             keys = key.split("\0" if "\0" in key else ".")
             if lookup(values, *keys) not in (None, value):
@@ -223,7 +215,7 @@ def native_binary(program: str) -> str:
     return program
 
 
-def build_home(run: ProbeRun, config: Config) -> tuple[str, dict[str, str]]:
+def build_home(run: ProbeRun, config: Settings) -> tuple[str, dict[str, str]]:
     """Fill a temporary CODEX_HOME. Return its path, and the user's paths that those in it stand for.
 
     Codex writes databases and its own skills there on every run.
@@ -342,7 +334,7 @@ def _is_installed_by_this_run(run: ProbeRun, path: str) -> bool:
 
 
 def endpoint(world: World) -> ProxyTarget:
-    config = load_config(world)
+    config = Settings(world)
     provider = config.get("model_provider", default="openai")
     keys = ("openai_base_url",) if provider == "openai" else ("model_providers", provider, "base_url")
     url = config.get(*keys) or (_default_url(world, config) if provider == "openai" else None)
@@ -394,7 +386,7 @@ def _in_effect(env: dict[str, str]) -> dict[str, str]:
     return env | capitals | ({"SSL_CERT_FILE": path} if (path := env.get("CODEX_CA_CERTIFICATE")) else {})
 
 
-def _default_url(world: World, config: Config) -> str:
+def _default_url(world: World, config: Settings) -> str:
     """Return the endpoint for the kind of login. Only that kind is read from the login's file."""
     if world.env.get("CODEX_API_KEY") and {"exec", "e"} & {*world.args}:
         return _API

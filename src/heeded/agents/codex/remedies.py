@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.codex.load.config import CONFIG_FILE, codex_home, load_config, read_toml
-from heeded.agents.codex.load.instructions import BUDGET_KEY, DEFAULT_BUDGET, MAIN, OVERRIDE, file_names
+from heeded.agents.codex.config import CONFIG_FILE, Settings, codex_home, read_toml
+from heeded.agents.codex.instructions import BUDGET_KEY, DEFAULT_BUDGET, MAIN, OVERRIDE, file_names
 from heeded.agents.protocol import MachineCondition
 from heeded.agents.shared import edits
 from heeded.model.findings import Edit, Remedy
@@ -38,7 +38,7 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
 
 def _budget_for(world: World, path: str) -> int:
     """Return a budget that is enough for every start folder, as a multiple of the default."""
-    names = file_names(load_config(world))
+    names = file_names(Settings(world))
     sizes: dict[str, int] = {}
     for candidate in (path, *world.candidates):
         folder, name = os.path.split(candidate)

@@ -4,28 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from heeded.agents.codex import SPEC
-from heeded.agents.codex.load.config import CONFIG_FILE, Config, Layer, load_config, read_toml
-from heeded.agents.codex.load.instructions import (
-    BASE_FILE_KEY,
-    BUDGET_KEY,
-    FALLBACK_KEY,
-    MAIN,
-    OVERRIDE,
-    file_names,
-    note_hooks,
-    send_memory,
-    send_project_files,
-    send_settings,
-    send_user_file,
-)
-from heeded.agents.codex.load.listing import list_skills, list_subagents, subagents
-from heeded.agents.codex.load.skills import DEEPEST, enabled_skills, send_named, skill_roots
+from heeded.agents.codex import SPEC, instructions
+from heeded.agents.codex.config import CONFIG_FILE, Layer, Settings, read_toml
+from heeded.agents.codex.instructions import BASE_FILE_KEY, BUDGET_KEY, FALLBACK_KEY, MAIN, OVERRIDE
+from heeded.agents.codex.listing import list_skills, list_subagents, subagents
+from heeded.agents.codex.skills import DEEPEST, enabled_skills, send_named, skill_roots
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.settings import tables
 from heeded.model.record import Load
 from heeded.model.resolution import Resolution, Scenario
 from heeded.system.git import main_checkout
@@ -44,14 +33,14 @@ _SKILL_FOLDERS = tuple(os.path.normpath(f"/{folder}/skills") + os.sep for folder
 def resolve(world: World, scenario: Scenario) -> Resolution:
     """Predict the loads. Nothing that the model reads makes Codex load more; only starting a custom agent does."""
     ledger = Ledger(world, SPEC, scenario)
-    config = load_config(world)
+    config = Settings(world)
     for fault in config.faults:
         ledger.halt(fault.path, fault.line, fault.cause, fault.fix)
         ledger.skip(fault.path, "settings", "config_error")
-    send_settings(world, config, ledger)
-    send_memory(world, config, ledger)
-    send_user_file(world, config, ledger)
-    send_project_files(world, config, ledger)
+    instructions.send_settings(world, config, ledger)
+    instructions.send_memory(world, config, ledger)
+    instructions.send_user_file(world, config, ledger)
+    instructions.send_project_files(world, config, ledger)
     roots = skill_roots(world, config)
     skills = enabled_skills(world, config, ledger, roots)
     list_skills(world, config, ledger, roots, skills)
@@ -63,7 +52,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
         if agent and agent.file and (text := agent.settings.get("developer_instructions")):
             ledger.send(agent.file, "subagent", text)
     if not world.loads_only:
-        note_hooks(world, config, ledger)
+        instructions.note_hooks(world, config, ledger)
         NotLoaded(world, config, ledger, roots).sweep()
     return ledger.finish(mode)
 
@@ -77,10 +66,10 @@ def mode(world: World, loads: Sequence[Load]) -> str:
 
 
 class NotLoaded:
-    def __init__(self, world: World, config: Config, ledger: Ledger, roots: list[SourceFolder]) -> None:
+    def __init__(self, world: World, config: Settings, ledger: Ledger, roots: list[SourceFolder]) -> None:
         self._world, self._config, self._ledger = world, config, ledger
         self._area = SearchArea(world=world, skill_folders=roots)
-        self._names = file_names(config)
+        self._names = instructions.file_names(config)
         self._default_home = os.path.join(world.home, ".codex")
         self._imported = dict(self._imports())
 
@@ -111,11 +100,8 @@ class NotLoaded:
         for folder in (*config.walk, main_checkout(disk, world.root), *arguments.values(world.args, "--add-dir")):
             yield from world.places.survey(disk, world.expand(folder, config.cwd))
         if fallbacks := set(self._names) - {MAIN, OVERRIDE}:
-            yield from (
-                join(world.root, path)
-                for path in world.inventory.named(fallbacks)
-                if os.path.basename(path) in fallbacks
-            )
+            named = world.inventory.named(fallbacks)
+            yield from (join(world.root, path) for path in named if os.path.basename(path) in fallbacks)
         for root in self._area.skill_folders:
             for path in disk.walk(root.path, depth=DEEPEST + 2, enter=lambda folder: not folder.endswith(".system")):
                 if os.path.basename(path) == SKILL_FILE:
@@ -193,8 +179,9 @@ class NotLoaded:
             message = f"Codex ignores {key} in {world.shown(layer.path)}: {cause}."
             self._ledger.notice_at("ignored-setting", layer.path, key, message, fix)
 
-        for key in _misplaced_keys(written):
-            notice(key, "it stands below a table's header", "Move it above the first [table].")
+        for key in _LOADING_KEYS:
+            if any(key in table for table in _tables(written)):
+                notice(key, "it stands below a table's header", "Move it above the first [table].")
         if "experimental_instructions_file" in written:
             notice("experimental_instructions_file", "the key is no longer read", f"Rename it to {BASE_FILE_KEY}.")
         if layer.source == "project":
@@ -205,8 +192,7 @@ class NotLoaded:
             if layer.off and idle and not self._config.untrusted:
                 notice(idle, "the project is not trusted on this machine", "Trust the project when Codex asks.")
         elif layer.source == "user":
-            rules = lookup(written, "skills", "config")
-            for path in strings([lookup(rule, "path") for rule in rules] if isinstance(rules, list) else []):
+            for path in strings([rule.get("path") for rule in tables(lookup(written, "skills", "config"))]):
                 if world.disk.is_folder(world.expand(path, layer.folder)):
                     notice(path, "skills.config wants the path of the file", f"Add /{SKILL_FILE} to the path.")
 
@@ -217,10 +203,6 @@ def _tables(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if isinstance(table, dict) and name not in ("profiles", "agents", "auto_review"):
             yield table
             yield from (inner for inner in table.values() if isinstance(inner, dict))
-
-
-def _misplaced_keys(values: dict[str, Any]) -> list[str]:
-    return [key for key in _LOADING_KEYS if any(key in table for table in _tables(values))]
 
 
 def _wished_names(values: dict[str, Any]) -> Iterator[str]:

@@ -10,23 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from heeded.agents.codex.load.config import codex_home
-from heeded.agents.shared.logs import (
-    Lines,
-    Row,
-    SampleSession,
-    added_lines,
-    as_object,
-    each_row,
-    logs_below,
-    only_adds_files,
-    patch_changes,
-    questions_in,
-    removed_lines,
-    text_at,
-    text_of,
-    unknown_record,
-)
+from heeded.agents.codex.config import codex_home
+from heeded.agents.shared import logs
+from heeded.agents.shared.logs import Lines, Row, SampleSession
 from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -80,7 +66,7 @@ class _Row(Struct, gc=False):
     item: Any = None
 
 
-class _Change(Struct):
+class _FileChange(Struct):
     type: str = ""
     path: str = ""
     content: str | None = None
@@ -97,12 +83,12 @@ class _Item(Struct):
     cwd: str | None = None
     exit_code: int | None = None
     aggregated_output: str | None = None
-    changes: dict[str, _Change] | list[_Change] = []
+    changes: dict[str, _FileChange] | list[_FileChange] = []
 
 
 def log_files(world: World) -> Iterator[str]:
     for folder in ("sessions", "archived_sessions"):
-        yield from logs_below(join(codex_home(world), folder), 4)
+        yield from logs.logs_below(join(codex_home(world), folder), 4)
 
 
 def recognises(row: Row) -> bool:
@@ -110,7 +96,7 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind.startswith((*_BOOKKEEPING, "event_msg")))
+    return logs.each_row(lines, _Row, _Reader(header).row, lambda kind: kind.startswith((*_BOOKKEEPING, "event_msg")))
 
 
 def _command(command: Any) -> str:
@@ -124,9 +110,9 @@ def _command(command: Any) -> str:
     return _command(shlex.split(command)) if is_wrapped else command
 
 
-def _written(change: _Change) -> str:
+def _written(change: _FileChange) -> str:
     """Return the text that a change put into its file. A deletion has the old text as its content."""
-    return "" if change.type == "delete" else change.content or added_lines(change.unified_diff or "")
+    return "" if change.type == "delete" else change.content or logs.added_lines(change.unified_diff or "")
 
 
 def _patched_by(command: str) -> tuple[tuple[str, str], ...]:
@@ -134,7 +120,7 @@ def _patched_by(command: str) -> tuple[tuple[str, str], ...]:
     if not (found := _PATCH_COMMAND.match(command)):
         return ()
     patch = command[found.end() :].rpartition("*** End Patch")[0]
-    return tuple((os.path.join(found["folder"] or "", file), text) for file, text in patch_changes(patch))
+    return tuple((os.path.join(found["folder"] or "", file), text) for file, text in logs.patch_changes(patch))
 
 
 class _Reader:
@@ -163,7 +149,7 @@ class _Reader:
         elif kind == "item.completed":
             return self._finished(row.item, line, row.timestamp, None)
         elif not kind.startswith(_BOOKKEEPING):
-            return (unknown_record(line, kind),)
+            return (logs.unknown_record(line, kind),)
         return ()
 
     def _describe(self, meta: _Payload) -> None:
@@ -180,17 +166,19 @@ class _Reader:
         kind, identity = item.type, item.call_id or item.id
         key = identity and f"{self._header.parent or self._header.id}:{kind}:{identity}"
         if kind == "message":
-            texts = [text_at(part, ("text",)) for part in item.content]
+            texts = [logs.text_at(part, ("text",)) for part in item.content]
             return [_said(item.role, text, line, time, key) for text in texts if text]
         if kind.endswith("_call"):
             return (self._call(item, line, time, key),)
         if not kind or (kind.endswith("_call_output") and not identity):
             raise ValueError
-        return self._results(identity, text_of(item.output), line, time, key) if identity and "_call_" in kind else ()
+        return (
+            self._results(identity, logs.text_of(item.output), line, time, key) if identity and "_call_" in kind else ()
+        )
 
     def _call(self, item: _Payload, line: int, time: str | None, key: str | None) -> Call:
         name = item.name or item.type
-        given = as_object(item.arguments or item.action or {"input": item.input})
+        given = logs.as_object(item.arguments or item.action or {"input": item.input})
         identity = item.call_id or item.id or f"line-{line}"
         kind: CallKind = "other"
         changes: tuple[tuple[str, str], ...] = ()
@@ -200,12 +188,12 @@ class _Reader:
             changes = _patched_by(target)
             patch = target if changes else ""
         elif name == "apply_patch":
-            changes = patch_changes(patch := text_at(given, ("input",)))
+            changes = logs.patch_changes(patch := logs.text_at(given, ("input",)))
             kind, target = "edit", changes[0][0] if changes else ""
         elif name == "request_user_input":
-            kind, target = "question", questions_in(given)
+            kind, target = "question", logs.questions_in(given)
         elif name == "spawn_agent":
-            kind, target = "subagent", text_at(given, ("agent_type",)) or "default"
+            kind, target = "subagent", logs.text_at(given, ("agent_type",)) or "default"
         elif name == "write_stdin":
             self._polls[identity] = given.get("session_id")
         self._script = identity if name == "exec" else None
@@ -218,17 +206,17 @@ class _Reader:
             kind=kind,
             input=given,
             target=target,
-            cwd=text_at(given, ("workdir", "working_directory")) or self._header.cwd,
+            cwd=logs.text_at(given, ("workdir", "working_directory")) or self._header.cwd,
             changes=changes,
-            replaced=removed_lines(patch) if patch else "",
-            overwrites=only_adds_files(patch),
+            replaced=logs.removed_lines(patch) if patch else "",
+            overwrites=logs.only_adds_files(patch),
         )
 
     def _results(self, identity: str, text: str, line: int, time: str | None, key: str | None) -> list[Event]:
         """Return a call's result. A poll that brings a long command's exit code is also a result of that command."""
         self._script = None
         if text.startswith('{"output"'):
-            wrapped = as_object(text)
+            wrapped = logs.as_object(text)
             text, code = str(wrapped.get("output", text)), lookup(wrapped, "metadata", "exit_code")
             code = code if type(code) is int else None
         else:
@@ -268,7 +256,7 @@ class _Reader:
                 input={},
                 target=changes[0][0],
                 changes=changes,
-                replaced="\n".join(removed_lines(one.unified_diff or "") for one in files.values()),
+                replaced="\n".join(logs.removed_lines(one.unified_diff or "") for one in files.values()),
                 overwrites=not any(one.unified_diff for one in files.values()),
                 within=within,
                 **at,

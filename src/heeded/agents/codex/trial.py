@@ -15,11 +15,11 @@ from heeded.model.resolution import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup
 
-LOGINS = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
-TOKENS = ("CODEX_ACCESS_TOKEN",)
-TOKEN_PREFIXES = ()
+LOGINS: tuple[str, ...] = ("CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN")
+TOKENS: tuple[str, ...] = ("CODEX_ACCESS_TOKEN",)
+TOKEN_PREFIXES: tuple[str, ...] = ()
 REPORTS_COST = False
-REHEARSAL_MODEL = None
+REHEARSAL_MODEL: str | None = None
 _TOOL_FEATURES = ("shell_tool", "unified_exec", "multi_agent", "view_image", "goals", "apps")
 _TOOLS_OFF = (
     *(f"features.{feature}=false" for feature in _TOOL_FEATURES),
@@ -28,7 +28,7 @@ _TOOLS_OFF = (
     # No setting removes apply_patch, so a hook refuses every call.
     'hooks.PreToolUse=[{hooks=[{type="command",command="echo No tools. >&2; exit 2"}]}]',
 )
-NO_TOOLS = NoTools(args=tuple(word for setting in _TOOLS_OFF for word in ("-c", setting)))
+NO_TOOLS: NoTools | None = NoTools(args=tuple(word for setting in _TOOLS_OFF for word in ("-c", setting)))
 
 _SWITCHES = ("--json", "--trust", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust")
 _PROGRESS = ("item.started", "item.completed", "turn.completed", "turn.failed")

@@ -54,9 +54,9 @@ SPEC = AgentSpec(
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.copilot.load.layout import find_layout, read_settings
+    from heeded.agents.copilot.layout import Locations, read_settings
 
-    layout = find_layout(world)
+    layout = Locations(world)
     return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
 
 

@@ -13,22 +13,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.copilot import SPEC
-from heeded.agents.copilot.load import instructions
-from heeded.agents.copilot.load.layout import (
-    PLUGIN_PARTS,
-    SETTINGS_FILE,
-    STATE_FILE,
-    Locations,
-    Plugin,
-    find_layout,
-    is_trusted,
-    listed_folders,
-    plugins,
-    project_skill_folders,
-    read_settings,
-)
-from heeded.agents.copilot.load.listing import BUDGET_VARIABLE, BUILT_IN_SUBAGENTS, SKILL_FOLDERS, named, subagents
+from heeded.agents.copilot import SPEC, instructions
+from heeded.agents.copilot.layout import PLUGIN_PARTS, SETTINGS_FILE, STATE_FILE, Locations, Plugin
+from heeded.agents.copilot.listing import BUDGET_VARIABLE, BUILT_IN_SUBAGENTS, SKILL_FOLDERS, named, subagents
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import Definition
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options, up_to
@@ -41,7 +28,6 @@ from heeded.model.resolution import Scenario, Step, ToolCall
 from heeded.system.folders import remove_folder
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
-from heeded.text.settings import lookup
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 
@@ -107,7 +93,7 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
 
 def command(run: ProbeRun) -> Launch:
     world = run.world
-    layout = find_layout(world)
+    layout = Locations(world)
     _refuse_policy_hooks(run)
     env = base_env(run, (*_KEPT, *(_TRUSTING if run.run_hooks else ())))
     stand_in = os.path.join(run.scratch, "home")
@@ -137,9 +123,9 @@ def command(run: ProbeRun) -> Launch:
         changed.append("Hooks, MCP servers and extensions were off; plugins gave only skills, agents and commands.")
         unseen.append("Text from hooks, MCP servers and extensions.")
         options += [f"--disable-mcp-server={name}" for name in _servers_of_agents(world, layout)]
-        if is_trusted(world, layout):
+        if layout.is_trusted():
             changed.append("The folder was not trusted; its skillDirectories were passed as a variable.")
-            folders = [*listed_folders(world, layout, SKILL_FOLDERS), *project_skill_folders(world, layout)[1]]
+            folders = [*layout.listed_folders(SKILL_FOLDERS), *layout.project_skill_folders()[1]]
             env[SKILL_FOLDERS] = ",".join(folders)
     if run.scenario.steps:
         options.append("--allow-all-paths")
@@ -158,7 +144,7 @@ def tool_call(world: World, step: Step) -> ToolCall:
     if step.kind == "list":
         step = Step("read", step.target)
     elif step.kind == "subagent":
-        agents = _subagents(world, find_layout(world))
+        agents = _subagents(world, Locations(world))
         if agent := named(agents, step.target):
             step = Step("subagent", agent.name)
         elif step.target not in BUILT_IN_SUBAGENTS:
@@ -168,7 +154,7 @@ def tool_call(world: World, step: Step) -> ToolCall:
 
 
 def step(world: World, call: ToolCall) -> Step:
-    found = step_for(_TOOLS, call, lambda path: join(find_layout(world).cwd, path))
+    found = step_for(_TOOLS, call, lambda path: join(Locations(world).cwd, path))
     return Step("list", found.target) if found.kind == "read" and world.disk.is_folder(found.target) else found
 
 
@@ -201,9 +187,8 @@ def _subagents(world: World, layout: Locations) -> list[Definition]:
 
 def _servers_of_agents(world: World, layout: Locations) -> list[str]:
     """Return the MCP servers of custom agents, which start whether or not the folder is trusted."""
-    tables = (
-        agent.header.fields.get(key) for agent in _subagents(world, layout) for key in ("mcp-servers", "mcpServers")
-    )
+    headers = [agent.header for agent in _subagents(world, layout)]
+    tables = [header.fields.get(key) for header in headers for key in ("mcp-servers", "mcpServers")]
     return sorted({str(name) for table in tables if isinstance(table, dict) for name in table})
 
 
@@ -229,13 +214,12 @@ def build_home(run: ProbeRun, layout: Locations, path: str) -> list[str]:
     state: dict[str, Any] = {"installedPlugins": []}
     if run.run_hooks:
         home.copy(*_RUNNABLE)
-        trusted = lookup(read_settings(world.disk, os.path.join(layout.home, STATE_FILE)), "trustedFolders")
-        state["trustedFolders"] = trusted or []
+        state["trustedFolders"] = layout.state("trustedFolders") or []
     else:
         settings = {key: value for key, value in settings.items() if key not in _SETTINGS_THAT_RUN}
         settings["disableAllHooks"] = True
     named = []
-    for number, plugin in enumerate(plugins(world, layout)):
+    for number, plugin in enumerate(layout.plugins()):
         folder = join(run.scratch, "plugins", str(number), os.path.basename(plugin.folder))
         _copy_plugin(run, plugin, TempFolder(world, plugin.folder, folder))
         if plugin.entry is None:
@@ -400,7 +384,7 @@ def _skills(listing: str) -> Iterator[Excerpt]:
 
 def _locate(run: ProbeRun, path: str) -> str | None:
     """Return the file at a path from the root or the start folder. Return None if both fit, so the text decides."""
-    found = {join(folder, path) for folder in find_layout(run.world).ends}
+    found = {join(folder, path) for folder in Locations(run.world).ends}
     found = set(filter(run.world.disk.is_file, found)) if len(found) > 1 else found
     return found.pop() if len(found) == 1 else None
 
@@ -409,7 +393,7 @@ def endpoint(world: World) -> ProxyTarget:
     url = world.env.get(_BASE_URL)
     if not url:
         raise MeasureError(f"signed in to GitHub, it is told its endpoint at run time; only {_BASE_URL} can be relayed")
-    layout = find_layout(world)
+    layout = Locations(world)
     env, proxy = dict(world.env), layout.settings.get("proxyUrl")
     if isinstance(proxy, str) and not any(value for name, value in env.items() if name.upper() in _PROXIES):
         env |= dict.fromkeys(_PROXIES, proxy)

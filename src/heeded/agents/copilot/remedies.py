@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from heeded.agents.copilot.load.files import RULE_FOLDERS, RULE_SUFFIX
-from heeded.agents.copilot.load.instructions import OWN_FILE
+from heeded.agents.copilot.instructions import OWN_FILE, RULE_FOLDERS, RULE_SUFFIX
 from heeded.agents.shared import edits
 from heeded.model.findings import Remedy
 from heeded.model.record import Load

@@ -4,28 +4,16 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from heeded.agents.copilot import SPEC
-from heeded.agents.copilot.load import instructions
-from heeded.agents.copilot.load.files import RULE_FOLDERS, RULE_SUFFIX, rules_of
-from heeded.agents.copilot.load.instructions import INNER_FILES, USER_FILE, Instructions
-from heeded.agents.copilot.load.layout import (
-    SETTINGS_FILE,
-    Locations,
-    added_folders,
-    find_layout,
-    listed_folders,
-    plugins,
-    project_skill_folders,
+from heeded.agents.copilot import SPEC, instructions, listing
+from heeded.agents.copilot.instructions import (
+    INNER_FILES,
+    RULE_FOLDERS,
+    RULE_SUFFIX,
+    USER_FILE,
+    InstructionFiles,
+    rules_of,
 )
-from heeded.agents.copilot.load.listing import (
-    enabled_skills,
-    list_skills,
-    list_subagents,
-    named,
-    skill_files,
-    sources,
-    subagents,
-)
+from heeded.agents.copilot.layout import SETTINGS_FILE, Locations
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import SourceFolder
 from heeded.agents.shared.ledger import Ledger
@@ -50,16 +38,16 @@ _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
-    layout = find_layout(world)
-    instructions = Instructions(world, layout, ledger)
+    layout = Locations(world)
+    instructions = InstructionFiles(world, layout, ledger)
     instructions.at_start()
-    searched = sources(world, layout)
-    skills = enabled_skills(layout, ledger, searched)
-    list_skills(world, ledger, skills)
-    agents = subagents(world, layout, ledger)
-    list_subagents(world, layout, ledger, agents)
+    searched = listing.sources(world, layout)
+    skills = listing.enabled_skills(layout, ledger, searched)
+    listing.list_skills(layout, ledger, skills)
+    agents = listing.subagents(world, layout, ledger)
+    listing.list_subagents(layout, ledger, agents)
     if chosen := arguments.last(world.args, "--agent"):
-        if (main := named(agents, chosen)) is None:
+        if (main := listing.named(agents, chosen)) is None:
             ledger.halt("<--agent>", None, f"there is no custom agent {chosen!r}.", "Name one of the custom agents.")
         elif main.header.body.strip():
             ledger.send(main.path, "subagent", main.header.body)
@@ -73,7 +61,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
             for skill in skills:
                 if skill.name == step.target and not skill.header.by_name_only and skill.header.body.strip():
                     ledger.send(skill.path, skill.kind, skill.header.body)
-        elif step.kind == "subagent" and (agent := named(agents, step.target)) and agent.header.body.strip():
+        elif step.kind == "subagent" and (agent := listing.named(agents, step.target)) and agent.header.body.strip():
             ledger.send(agent.path, "subagent", agent.header.body)
     if not world.loads_only:
         not_loaded.sweep()
@@ -95,9 +83,9 @@ class NotLoaded:
             moved=[*usual, join(world.home, ".agents", "skills")],
             moved_by=layout.moved_by,
         )
-        self._extra = listed_folders(world, layout, instructions.INSTRUCTION_FOLDERS)
+        self._extra = layout.listed_folders(instructions.INSTRUCTION_FOLDERS)
 
-    def defer_nested(self, found: Instructions) -> None:
+    def defer_nested(self, found: InstructionFiles) -> None:
         layout = self._layout
         holders = {holder for path in self._world.candidates if (holder := self._holder(path))}
         for holder in sorted(holders - set(layout.walk)):
@@ -110,13 +98,13 @@ class NotLoaded:
             path = os.path.join(layout.home, SETTINGS_FILE)
             message = f"Copilot CLI ignores all of {world.shown(path)}: it is {error}."
             ledger.notice("broken-settings", path, error.line, message, "Correct the file.")
-        settings, folders = project_skill_folders(world, layout)
+        settings, folders = layout.project_skill_folders()
         searched = [source.path for source in self._area.skill_folders]
         idle = [(folder, "untrusted_settings", settings) for folder in folders if folder not in searched]
-        for plugin in plugins(world, layout):
+        for plugin in layout.plugins():
             idle += [(folder, "plugin_disabled", None) for folder in plugin.paths("skills") if not plugin.enabled]
         for folder, reason, by in idle:
-            for path in skill_files(world.disk, SourceFolder(folder)):
+            for path in listing.skill_files(world.disk, SourceFolder(folder)):
                 ledger.skip(path, "skill", reason, by=by)
         ledger.sweep(self._explain, list(self._more()))
 
@@ -124,7 +112,7 @@ class NotLoaded:
         world, layout = self._world, self._layout
         disk = world.disk
         yield from world.places.survey_config(disk, layout.home)
-        for folder in (*layout.walk, *self._extra, *added_folders(world, layout)):
+        for folder in (*layout.walk, *self._extra, *layout.added_folders()):
             yield from world.places.survey(disk, folder)
             yield from (os.path.join(folder, name) for name in disk.names(folder) if name.lower() in _LIKELY_NAMES)
 

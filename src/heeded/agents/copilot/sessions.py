@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from heeded.agents.copilot.load.layout import find_layout
+from heeded.agents.copilot.layout import Locations
 from heeded.agents.shared.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
 from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
@@ -89,7 +89,7 @@ class _Row(Struct, gc=False):
 
 
 def log_files(world: World) -> Iterator[str]:
-    return logs_below(join(find_layout(world).home, "session-state"), 1)
+    return logs_below(join(Locations(world).home, "session-state"), 1)
 
 
 def recognises(row: Row) -> bool:

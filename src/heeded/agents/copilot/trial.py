@@ -11,13 +11,13 @@ from heeded.model.events import Call
 from heeded.model.resolution import ToolCall
 from heeded.text.settings import lookup
 
-LOGINS = ("COPILOT_GITHUB_TOKEN",)
-TOKENS = LOGINS
-TOKEN_PREFIXES = ("github_pat_", "gho_", "ghu_")
+LOGINS: tuple[str, ...] = ("COPILOT_GITHUB_TOKEN",)
+TOKENS: tuple[str, ...] = LOGINS
+TOKEN_PREFIXES: tuple[str, ...] = ("github_pat_", "gho_", "ghu_")
 REPORTS_COST = False
-REHEARSAL_MODEL = "gpt-4.1"
+REHEARSAL_MODEL: str | None = "gpt-4.1"
 # An empty list would mean all of them.
-NO_TOOLS = NoTools(args=("--available-tools=none",))
+NO_TOOLS: NoTools | None = NoTools(args=("--available-tools=none",))
 
 _PROGRESS = ("assistant.message", "session.error", "result")
 _SWITCHES = ("--allow-all", "--no-ask-user", "--no-auto-update", "--output-format=json")

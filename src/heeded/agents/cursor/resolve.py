@@ -31,17 +31,25 @@ _NESTED_SKILL_FOLDERS = _SKILL_FOLDERS[:2]
 _RULES = ".cursor/rules"
 
 
+class RuleFile(Struct, frozen=True):
+    body: str
+    always: bool = False
+    globs: tuple[str, ...] = ()
+    description: str = ""
+    fields: dict[str, str] = {}
+
+
 def resolve(world: World, scenario: Scenario) -> Resolution:
-    simulation = Simulation(world, Ledger(world, SPEC, scenario))
+    ledger = Ledger(world, SPEC, scenario)
+    simulation = Simulation(world, ledger)
     simulation.start()
-    for number, step in enumerate(scenario.steps, 1):
+    for ledger.step, step in enumerate(scenario.steps, 1):
         if step.kind in ("read", "write") and inside(step.target, world.root):
-            simulation.ledger.step = number
             simulation.work_on(step.target)
-    simulation.ledger.step = 0
-    simulation.ledger.sweep(simulation.explain)
-    simulation.ledger.note("Predicted from Cursor's documentation alone. User Rules and Team Rules are not on disk.")
-    return simulation.ledger.finish(mode)
+    ledger.step = 0
+    ledger.sweep(simulation.explain)
+    ledger.note("Predicted from Cursor's documentation alone. User Rules and Team Rules are not on disk.")
+    return ledger.finish(mode)
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
@@ -133,20 +141,20 @@ class Simulation:
             return
         rule = read_rule(text)
         if file is None and not self.world.loads_only:
-            self._check_rule(path, base, text)
+            self._check_rule(path, base, rule)
         if not (rule.always or rule.globs or rule.description):
             ledger.skip(path, "rule", "manual_only")
         elif nested:
             ledger.defer(path, "rule", "nested_on_demand")
-        elif rule.always or (file and rule.matches(relative(file, base))):
+        elif rule.always or (file and scope_matcher(rule.globs)(relative(file, base))):
             self._send_rule(path, rule.body)
         elif rule.globs:
             ledger.defer(path, "rule", "path_scoped")
         elif ledger.status(path) != "listed":
             ledger.list_entry(path, "rule", stem, rule.description, "description_only")
 
-    def _check_rule(self, path: str, base: str, text: str) -> None:
-        rule, shown = read_rule(text), self.world.shown(path)
+    def _check_rule(self, path: str, base: str, rule: RuleFile) -> None:
+        shown = self.world.shown(path)
         if rule.fields.get("alwaysApply", "").strip("\"'") == "true" and not rule.always:
             message = f"Users report that Cursor does not take the quoted alwaysApply in {shown} as true."
             self.ledger.notice_at("ignored-key", path, "alwaysApply", message, "Remove the quotes.")
@@ -155,7 +163,7 @@ class Simulation:
                 message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
                 self.ledger.notice_at("ignored-key", path, f"{key}:", message, "Rename the key to globs.")
         is_scoped = rule.globs and not rule.always and inside(path, self.world.root)
-        if is_scoped and self.world.matches_nothing(rule.globs, base, rule.matches):
+        if is_scoped and self.world.matches_nothing(rule.globs, base, lambda name: scope_matcher(rule.globs)(name)):
             message = f"No file matches {', '.join(rule.globs)} for Cursor, so {shown} is never loaded."
             fix = "Correct the pattern, or remove the rule."
             self.ledger.notice_at("rule-scope", path, rule.globs[0], message, fix)
@@ -173,7 +181,7 @@ class Simulation:
                 ledger.unknown(skill.path, "skill", "undocumented", detail="Its front matter is not valid YAML.")
             elif skill.header.by_name_only:
                 ledger.skip(skill.path, "skill", "manual_only")
-            elif paths and not (file and matches(paths, relative(file, self.world.root))):
+            elif paths and not (file and scope_matcher(paths)(relative(file, self.world.root))):
                 ledger.defer(skill.path, "skill", "path_scoped")
             else:
                 list_definition(ledger, skill)
@@ -185,23 +193,8 @@ def _read_skill(disk: Disk, path: str) -> FileHeader:
     return FileHeader(broken=True) if header.rejected else header
 
 
-class RuleFile(Struct, frozen=True):
-    body: str
-    always: bool = False
-    globs: tuple[str, ...] = ()
-    description: str = ""
-    fields: dict[str, str] = {}
-
-    def matches(self, path: str) -> bool:
-        return matches(self.globs, path)
-
-
-def matches(globs: tuple[str, ...], path: str) -> bool:
-    return _matcher(globs)(path)
-
-
 @lru_cache(maxsize=1024)
-def _matcher(globs: tuple[str, ...]) -> Matcher:
+def scope_matcher(globs: tuple[str, ...]) -> Matcher:
     return gitignore_matcher(tuple(each.removeprefix("./") for each in expand_braces(*globs)))
 
 

@@ -54,7 +54,7 @@ SPEC = AgentSpec(
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.gemini.load.settings import Settings
+    from heeded.agents.gemini.settings import Settings
 
     found = Settings(world)
     from_files = {name: value for name, value in found.env.items() if name not in world.env}
@@ -62,7 +62,7 @@ def _secret_sources(world: World) -> list[Any]:
 
 
 def _conditions(world: World) -> Iterator[MachineCondition]:
-    from heeded.agents.gemini.load.settings import TRUST_VARIABLE
+    from heeded.agents.gemini.settings import TRUST_VARIABLE
 
     refused = {TRUST_VARIABLE: "false"}
     yield MachineCondition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})

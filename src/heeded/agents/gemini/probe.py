@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from heeded.agents.gemini.load.imports import MAX_COPIES, as_in_system_prompt, references
-from heeded.agents.gemini.load.listing import ACKNOWLEDGED, BUILT_IN_SUBAGENTS, remote_names, subagent_files
-from heeded.agents.gemini.load.nested import CONTEXT, NESTED, sure_part, unwrap
-from heeded.agents.gemini.load.settings import TRUST_VARIABLE, VARIABLE, Extension, Settings, installed
+from heeded.agents.gemini.imports import MAX_COPIES, as_in_system_prompt, references
+from heeded.agents.gemini.listing import ACKNOWLEDGED, BUILT_IN_SUBAGENTS, remote_names, subagent_files
+from heeded.agents.gemini.nested import CONTEXT, NESTED, sure_part, unwrap
 from heeded.agents.gemini.resolve import MEMORY_INDEX
+from heeded.agents.gemini.settings import TRUST_VARIABLE, VARIABLE, Extension, Settings, installed
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options, up_to
 from heeded.agents.shared.recording import ProxyTarget, by_variable, is_transport_variable
@@ -71,6 +71,7 @@ _SUBAGENT = re.compile(f"<subagent>{_ENTRY}" + up_to(r"</description>\s*</subage
 _AVAILABLE = "The following sub-agents are available:\n"
 _SUBAGENT_LIST = re.compile(_AVAILABLE + up_to("\nRemember that the closest", _AVAILABLE))
 _ACTIVATED = re.compile(r'<activated_skill name="([^\n]*)">\s*<instructions>(.*)</instructions>', re.DOTALL)
+_AFTER_PROMPT = r"\n+(?:# Available Agent Skills|# Contextual Instructions|---\n\n<loaded_context>)"
 _CUT = "\n... [Tool output truncated to conserve memory"
 _COLLAPSED = "\n... [Tool output collapsed from previous turn"
 
@@ -179,16 +180,14 @@ def command(run: ProbeRun) -> Launch:
     if not run.run_hooks:
         changed.append("Hooks, MCP servers and tool discovery commands were off.")
         unseen.append("Text from hooks and MCP servers.")
-    managed = {*settings.system.values, *settings.defaults.values}
+    steered = {*settings.system.values, *settings.defaults.values} & {"modelConfigs", "agents"}
     return Launch(
         argv=(run.program, *_arguments(run, settings, merging)),
         env=_environment(run, settings, home, merging),
         changed=tuple(changed),
         unseen=tuple(unseen),
         aliases=home.aliases,
-        needs_sandbox="its managed settings can name another endpoint"
-        if managed & {"modelConfigs", "agents"}
-        else None,
+        needs_sandbox="its managed settings can name another endpoint" if steered else None,
     )
 
 
@@ -269,11 +268,7 @@ def _fill_home(
 ) -> None:
     folder, memory = settings.folder, settings.memory_folder()
     home.write(settings.user.path, user_settings)
-    rules = (
-        settings.world.disk.text_or_empty(settings.trust_file)
-        if settings.world.disk.kind(settings.trust_file)
-        else "{}"
-    )
+    rules = home.disk.text_or_empty(settings.trust_file) if home.disk.kind(settings.trust_file) else "{}"
     home.write(join(folder, "trustedFolders.json"), "{}" if merging else rules)
     home.write(join(folder, "projects.json"), json.dumps({"projects": {settings.world.cwd: memory.split(os.sep)[-2]}}))
     for path in (
@@ -312,12 +307,12 @@ def _arguments(run: ProbeRun, settings: Settings, merging: bool) -> list[str]:
 
 
 def _environment(run: ProbeRun, settings: Settings, home: CopiedHome, merging: bool) -> dict[str, str]:
-    world = run.world
     read = json.dumps([lookup(layer.values, key) for layer in settings.layers for key in ("context", "skills")])
     wanted = [*_VARIABLES, *(match[1] or match[2] for match in re.finditer(VARIABLE, read))]
     env = base_env(run, wanted)
     # The agent takes from a .env file only what is not yet set. It reads the file itself where it can.
-    reads_it = not merging and settings.trust != "skipped" and settings.env_file in _env_files_above(world)
+    above = [join(folder, name) for folder in ancestors(run.world.cwd) for name in (".gemini/.env", ".env")]
+    reads_it = not merging and settings.trust != "skipped" and settings.env_file in above
     for name, value in settings.file_variables.items():
         if name not in wanted or is_secret(name):
             env.setdefault(name, "")
@@ -334,10 +329,6 @@ def _environment(run: ProbeRun, settings: Settings, home: CopiedHome, merging: b
         **dict.fromkeys(("GEMINI_CLI_NO_RELAUNCH", "GEMINI_FORCE_FILE_STORAGE"), "true"),
         "GEMINI_CLI_HOME": home.at(settings.home),
     }
-
-
-def _env_files_above(world: World) -> list[str]:
-    return [join(folder, name) for folder in ancestors(world.cwd) for name in (".gemini/.env", ".env")]
 
 
 def _combined(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
@@ -388,12 +379,7 @@ def _system_prompt(run: ProbeRun, text: str) -> Iterator[Excerpt]:
     prompt, is_subagent, _ = text.partition("\n\n# Environment Context\n")
     if is_subagent and run.scenario.steps and run.scenario.steps[-1].kind == "subagent":
         if run.scenario.steps[-1].target not in BUILT_IN_SUBAGENTS:
-            yield Excerpt(
-                text=re.split(
-                    r"\n+(?:# Available Agent Skills|# Contextual Instructions|---\n\n<loaded_context>)", prompt
-                )[0],
-                kind="subagent",
-            )
+            yield Excerpt(text=re.split(_AFTER_PROMPT, prompt)[0], kind="subagent")
     elif path := Settings(run.world).system_prompt():
         template = as_in_system_prompt(run.world.disk.text_or_empty(path))
         if trim(template) and all(trim(piece) in text for piece in re.split(r"\$\{\w+\}", template)):

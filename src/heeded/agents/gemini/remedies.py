@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from heeded.agents.gemini.load.settings import MAIN_FILE
+from heeded.agents.gemini.settings import MAIN_FILE
 from heeded.agents.shared import edits
 from heeded.model.findings import Remedy
 from heeded.model.record import Load

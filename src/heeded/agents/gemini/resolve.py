@@ -4,21 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 
 from heeded.agents.gemini import SPEC
-from heeded.agents.gemini.load.imports import Importer, as_in_system_prompt, references
-from heeded.agents.gemini.load.listing import SKILL_PLACES, Listings
-from heeded.agents.gemini.load.settings import (
+from heeded.agents.gemini.imports import Importer, as_in_system_prompt, references
+from heeded.agents.gemini.listing import SKILL_PLACES, Listings
+from heeded.agents.gemini.settings import (
     HOME_VARIABLE,
     MAIN_FILE,
     OWN_FOLDER,
     TRUST_VARIABLE,
-    Extension,
     Settings,
     context_names,
     installed,
-    read_layer,
 )
 from heeded.agents.shared import arguments
-from heeded.agents.shared.definitions import SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
@@ -34,7 +31,7 @@ MEMORY_INDEX = "MEMORY.md"
 
 _INCLUDED_DEPTH = 3
 _LARGE_NESTED_BYTES = 32 * 1024
-SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
+_SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
@@ -43,9 +40,7 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger.substitutes = settings.substitutes
     simulation = Simulation(settings, ledger)
     simulation.start()
-    not_loaded = NotLoaded(
-        settings, ledger, simulation.extensions, simulation.workspace, simulation.listings.skill_folders
-    )
+    not_loaded = NotLoaded(settings, ledger, simulation)
     if not world.loads_only:
         not_loaded.check_settings()
         not_loaded.defer_nested()
@@ -138,9 +133,8 @@ class Simulation:
                 folders.append(self._disk.real(path))
             else:
                 line = None if source.startswith("<") else line_of(self._disk.text_or_empty(source), folder)
-                settings.faults.append(
-                    Fault(source, line, f"{self._world.shown(path)}, a folder to include, is missing")
-                )
+                cause = f"{self._world.shown(path)}, a folder to include, is missing"
+                settings.faults.append(Fault(source, line, cause))
         return folders
 
     def _walk(self, start: str, workspace: str) -> list[str]:
@@ -186,7 +180,7 @@ class Simulation:
         return bool(approval == "yolo" or (approval == "auto_edit" and step.kind == "write"))
 
     def _visit(self, step: Step) -> None:
-        from heeded.agents.gemini.load.nested import cut_context, succeeds, unwrap
+        from heeded.agents.gemini.nested import cut_context, succeeds, unwrap
 
         target = self._disk.real(step.target)
         workspace = max((folder for folder in self.workspace if inside(target, folder)), key=len, default=None)
@@ -199,9 +193,8 @@ class Simulation:
             return
         for path, text, via in unwrap(self._disk, kept):
             cut = cut_line(self._disk.text_or_empty(path), text) is not None
-            self._ledger.send(
-                path, "import" if via else "instructions", text, cut=cut, via=via, detail=SHARED_LIMIT if cut else None
-            )
+            detail = _SHARED_LIMIT if cut else None
+            self._ledger.send(path, "import" if via else "instructions", text, cut=cut, via=via, detail=detail)
 
 
 def _is_source_folder(path: str) -> bool:
@@ -209,21 +202,14 @@ def _is_source_folder(path: str) -> bool:
 
 
 class NotLoaded:
-    def __init__(
-        self,
-        settings: Settings,
-        ledger: Ledger,
-        extensions: Sequence[Extension],
-        workspace: Sequence[str],
-        skill_folders: Sequence[SourceFolder],
-    ) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, simulation: Simulation) -> None:
         self._settings, self._ledger = settings, ledger
         self._world, self._disk = settings.world, settings.world.disk
         self._names, self._memory = settings.file_names(), settings.memory_folder()
-        self._extensions, self._workspace = extensions, workspace
+        self._extensions, self._workspace = simulation.extensions, simulation.workspace
         self._area = SearchArea(
             world=self._world,
-            skill_folders=skill_folders,
+            skill_folders=simulation.listings.skill_folders,
             skill_places=SKILL_PLACES,
             moved=[join(self._world.home, name) for name in (OWN_FOLDER, ".agents")],
             moved_by=HOME_VARIABLE if settings.home != self._world.home else None,
@@ -241,7 +227,7 @@ class NotLoaded:
             holder = self._holder(path, self._names)
             in_workspace = holder and any(inside(holder, folder) for folder in self._workspace)
             if in_workspace and self._disk.is_file(path) and not self._ledger.status(path):
-                detail = SHARED_LIMIT if self._disk.size(path) > _LARGE_NESTED_BYTES else None
+                detail = _SHARED_LIMIT if self._disk.size(path) > _LARGE_NESTED_BYTES else None
                 self._ledger.defer(path, "instructions", "nested_on_demand", detail=detail)
 
     def check_settings(self) -> None:
@@ -250,16 +236,14 @@ class NotLoaded:
             old = strings(layer.values.get("contextFileName"))
             if not set(old) <= set(self._names):
                 message = f"{SPEC.title} ignores the key contextFileName in {world.shown(layer.path)}."
-                self._ledger.notice_at(
-                    "ignored-setting", layer.path, "contextFileName", message, "Move the value to context.fileName."
-                )
+                fix = "Move the value to context.fileName."
+                self._ledger.notice_at("ignored-setting", layer.path, "contextFileName", message, fix)
         for path in settings.insecure:
             message = f"{SPEC.title} ignores {world.shown(path)}, because someone other than root can change it."
-            self._ledger.notice_at(
-                "ignored-setting", path, "{", message, "Let root alone write to it and to each folder above it."
-            )
+            fix = "Let root alone write to it and to each folder above it."
+            self._ledger.notice_at("ignored-setting", path, "{", message, fix)
         top = join(world.root, OWN_FOLDER, "settings.json")
-        wanted = context_names(lookup(self._disk.memo(read_layer, top, True).values, "context", "fileName"))
+        wanted = context_names(lookup(settings.read(top, comments=True), "context", "fileName"))
         if world.root not in (world.cwd, settings.home) and not set(wanted) <= set(self._names):
             self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from heeded.agents.gemini.load.settings import Settings
+from heeded.agents.gemini.settings import Settings
 from heeded.agents.shared.logs import Lines, Row, Tools, each_row, logs_below, text_at, unknown_record
 from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result
 from heeded.system.paths import inside, join

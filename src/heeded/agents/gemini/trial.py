@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from heeded.agents.gemini.load.nested import NESTED
+from heeded.agents.gemini.nested import NESTED
 from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, as_object, counts, of_type
 from heeded.agents.shared.trials import PRINTED, Account, NoTools, Turn, last_failure, option, with_cache
@@ -15,13 +15,13 @@ from heeded.model.events import Call
 from heeded.model.resolution import ToolCall
 from heeded.text.settings import lookup, merged
 
-LOGINS = ("GEMINI_API_KEY",)
-TOKENS = ()
-TOKEN_PREFIXES = ()
+LOGINS: tuple[str, ...] = ("GEMINI_API_KEY",)
+TOKENS: tuple[str, ...] = ()
+TOKEN_PREFIXES: tuple[str, ...] = ()
 REPORTS_COST = False
-REHEARSAL_MODEL = "gemini-2.5-flash"
+REHEARSAL_MODEL: str | None = "gemini-2.5-flash"
 _POLICY = str(Path(__file__).with_name("no_tools.toml"))
-NO_TOOLS = NoTools(args=(f"--policy={_POLICY}",), files=(_POLICY,))
+NO_TOOLS: NoTools | None = NoTools(args=(f"--policy={_POLICY}",), files=(_POLICY,))
 
 _OWN_CAPS = ("Loop detected", "Maximum session turns")
 _NEARLY_FULL = 1_000_000

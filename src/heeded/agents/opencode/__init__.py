@@ -49,13 +49,13 @@ SPEC = AgentSpec(
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.opencode.load.config import Config
+    from heeded.agents.opencode.config import Settings
 
-    return [Config(world).values]
+    return [Settings(world).values]
 
 
 def _conditions(world: World) -> Iterator[MachineCondition]:
-    from heeded.agents.opencode.load.config import NO_PROJECT
+    from heeded.agents.opencode.config import NO_PROJECT
 
     switch = "OPENCODE_DISABLE_CLAUDE_CODE"
     yield MachineCondition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})

@@ -15,20 +15,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heeded.agents.opencode.load.config import (
+from heeded.agents.opencode.config import (
     CONTENT,
     FILE_NAMES,
     MANAGED_VARIABLE,
     NO_PROJECT,
     OWN_FOLDER,
-    Config,
+    Settings,
     below,
     is_url,
-    listed_files,
     name_matches,
-    searches,
 )
-from heeded.agents.opencode.load.listing import Profiles, markdown_files, read_document, runs_code, skill_files
+from heeded.agents.opencode.listing import Profiles, markdown_files, read_document, runs_code, skill_files
 from heeded.agents.opencode.resolve import usable_names, user_files
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options, up_to
@@ -122,7 +120,7 @@ class LinkedDisk(TempDisk):
 
 def command(run: ProbeRun) -> Launch:
     world = run.world
-    config = Config(replace(world, env={name: value for name, value in world.env.items() if not is_secret(name)}))
+    config = Settings(replace(world, env={name: value for name, value in world.env.items() if not is_secret(name)}))
     _refuse_if_unsafe(run, config)
     links = LinkedDisk(run)
     in_links = any(world.disk.kind(join(folder, name)) for folder in config.walk for name in (OWN_FOLDER, *FILE_NAMES))
@@ -158,7 +156,7 @@ def command(run: ProbeRun) -> Launch:
 
 def tool_call(world: World, step: Step) -> ToolCall:
     if step.kind in ("read", "list"):
-        step = Step("read", os.path.relpath(step.target, Config(world).cwd))
+        step = Step("read", os.path.relpath(step.target, Settings(world).cwd))
     return call_for(_TOOLS, step, "OpenCode")
 
 
@@ -171,7 +169,7 @@ def _moved(call: ToolCall, links: LinkedDisk) -> ToolCall:
     return ToolCall(call.name, call.input | {"filePath": links.at(path)}) if os.path.isabs(path) else call
 
 
-def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
+def _refuse_if_unsafe(run: ProbeRun, config: Settings) -> None:
     world = run.world
     refuse_options(run, "OpenCode", _REFUSED_OPTIONS)
     for folder in () if config.worktree else ancestors(run.scratch):
@@ -189,7 +187,7 @@ def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
             raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
 
 
-def _copy_settings(run: ProbeRun, config: Config, links: LinkedDisk, in_links: bool) -> None:
+def _copy_settings(run: ProbeRun, config: Settings, links: LinkedDisk, in_links: bool) -> None:
     links.open(run.world.home)
     links.open(config.managed_folder)
     folders, sources = list(config.folders), list(config.sources)
@@ -226,22 +224,22 @@ def _safe_settings(run: ProbeRun, written: Any, own: dict[str, Any]) -> str:
     return re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(merged(values, own)))
 
 
-def _open_for_patterns(config: Config, links: LinkedDisk, in_links: bool) -> None:
+def _open_for_patterns(config: Settings, links: LinkedDisk, in_links: bool) -> None:
     """Make real each folder that has a file which a `**` may match, since `**` stops at links."""
     disk = config.world.disk
     for entry, _ in config.instructions() if in_links else ():
-        for search in searches(config, entry):
+        for search in config.searches(entry):
             if "**" not in search.pattern:
                 continue
             endings = [pattern.rpartition("/")[2] for pattern in expand_braces(search.pattern)]
-            for folder in below(disk, search.fixed_start(), hidden=True, links=False):
+            for folder in below(disk, search.fixed_start(), hidden=True):
                 if disk.is_link(folder):
                     links.open(os.path.dirname(folder))
                 elif any(name_matches(ending, name, True) for ending in endings for name in disk.names(folder)):
                     links.open(folder)
 
 
-def _environment(run: ProbeRun, config: Config, links: LinkedDisk) -> dict[str, str]:
+def _environment(run: ProbeRun, config: Settings, links: LinkedDisk) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{run.url}/v1", "apiKey": PLACEHOLDER_KEY},
@@ -278,7 +276,7 @@ def _environment(run: ProbeRun, config: Config, links: LinkedDisk) -> dict[str, 
     }
 
 
-def _git_environment(run: ProbeRun, config: Config, links: LinkedDisk, in_links: bool) -> dict[str, str]:
+def _git_environment(run: ProbeRun, config: Settings, links: LinkedDisk, in_links: bool) -> dict[str, str]:
     """Return variables for an empty stand-in repository, since the agent leaves the project's id in its own."""
     if config.worktree is None:
         return {}
@@ -290,7 +288,7 @@ def _git_environment(run: ProbeRun, config: Config, links: LinkedDisk, in_links:
 
 
 def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
-    config = Config(run.world)
+    config = Settings(run.world)
     copied = _copied_skills(config)
     for role, sent in messages(turn):
         text = sent.replace(run.temp_root, "")
@@ -300,12 +298,8 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
             yield from _in_steady_order(config, list(_files(config, files, "\n")))
             for name, description, location in _SKILL.findall(skills if listed else ""):
                 if os.path.isabs(location):
-                    yield Excerpt(
-                        text=description,
-                        kind="skill",
-                        name=name,
-                        path=None if (name, description) in copied else unescape(location),
-                    )
+                    path = None if (name, description) in copied else unescape(location)
+                    yield Excerpt(text=description, kind="skill", name=name, path=path)
         elif role == "tool" and (body := _BODY.match(text)) and trim(body[1]):
             yield Excerpt(text=body[1], kind="skill", path=os.path.join(body[2], SKILL_FILE))
         elif role == "tool":
@@ -314,7 +308,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     yield from _subagents(config, tool_descriptions(turn).get("task", "").partition(_AGENTS)[2])
 
 
-def _copied_skills(config: Config) -> set[tuple[str, str]]:
+def _copied_skills(config: Settings) -> set[tuple[str, str]]:
     """Return the entries that several files give word for word. Which of the files the agent names is chance."""
     disk = config.world.disk
     headers = (disk.memo(read_document, path).fields for path in set(map(disk.real, skill_files(config))))
@@ -322,7 +316,7 @@ def _copied_skills(config: Config) -> set[tuple[str, str]]:
     return {entry for entry, count in entries.items() if count > 1}
 
 
-def _files(config: Config, text: str, separator: str) -> Iterator[Excerpt]:
+def _files(config: Settings, text: str, separator: str) -> Iterator[Excerpt]:
     """Split text into files. No mark ends a file, and a file may quote the mark that begins one."""
     path, start = None, 0
     for heading in (*_HEADING.finditer(text), None):
@@ -335,9 +329,9 @@ def _files(config: Config, text: str, separator: str) -> Iterator[Excerpt]:
             path, start = heading[1], heading.end()
 
 
-def _in_steady_order(config: Config, files: list[Excerpt]) -> Iterator[Excerpt]:
+def _in_steady_order(config: Settings, files: list[Excerpt]) -> Iterator[Excerpt]:
     """Sort the files of each pattern, which arrive in the disk's own order, and so differ between checkouts."""
-    found_by = {path: search for path, search, _ in reversed(list(listed_files(config)))}
+    found_by = {path: search for path, search, _ in reversed(list(config.listed_files()))}
     # Those found by name come before, in an order that means something, whichever pattern also fits them.
     names = () if config.no_project else usable_names(config)[0]
     on_walk = [file.path for file in files if file.path and os.path.dirname(file.path) in config.walk]
@@ -349,7 +343,7 @@ def _in_steady_order(config: Config, files: list[Excerpt]) -> Iterator[Excerpt]:
         yield from sorted(group, key=lambda file: file.path or "")
 
 
-def _subagents(config: Config, listing: str) -> Iterator[Excerpt]:
+def _subagents(config: Settings, listing: str) -> Iterator[Excerpt]:
     """Yield the listed subagents. A description may hold a list of its own, whose items look like entries."""
     described = "\n" + "\n".join(fields.get("description", "") for fields in Profiles(config).fields.values())
     starts = [start for start in re.finditer(r"\n- ([^\n]+?): ", listing) if start[0] not in described]
@@ -359,7 +353,7 @@ def _subagents(config: Config, listing: str) -> Iterator[Excerpt]:
 
 
 def endpoint(world: World) -> ProxyTarget:
-    values = Config(world).values
+    values = Settings(world).values
     model = arguments.last(world.args, "-m", "--model") or values.get("model")
     if not isinstance(model, str):
         raise MeasureError("its provider is not known before it starts; name a model with -m")

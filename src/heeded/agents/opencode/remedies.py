@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from heeded.agents.opencode.load.config import FILE_NAMES, Config
+from heeded.agents.opencode.config import FILE_NAMES, Settings
 from heeded.model.findings import Edit, Remedy
 from heeded.model.record import Load
 from heeded.system.paths import join, relative
@@ -18,7 +18,7 @@ _NEW_FILE = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
     """Yield an entry under `instructions`. That is sent in every session, so it suits no rule or nested file."""
     path = world.absolute(load.link or load.path)
-    config = Config(world)
+    config = Settings(world)
     holder = path.rpartition("/")[0].removesuffix("/.claude").removesuffix("/.github").removesuffix("/.opencode")
     if load.reason not in _LISTABLE or not (
         load.kind == "import" or (load.kind == "instructions" and holder == world.root)

@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from heeded.agents.opencode import SPEC
-from heeded.agents.opencode.load.config import (
+from heeded.agents.opencode.config import (
     FILE_REFERENCE,
     MAX_REFERENCES,
     NO_PROJECT,
     OWN_FOLDER,
-    Config,
     Layer,
+    Settings,
     is_url,
-    listed_files,
-    searches,
 )
-from heeded.agents.opencode.load.listing import Profiles, offer_agents, offer_skills, send_prompt, skill_folders
+from heeded.agents.opencode.listing import Profiles, offer_agents, offer_skills, send_prompt, skill_folders
 from heeded.agents.shared.ledger import Ledger, as_written
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.agents.shared.reasons import Skip
@@ -39,7 +37,7 @@ _NEAR_MISSES = 50
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
-    config = Config(world)
+    config = Settings(world)
     ledger.substitutes = config.substitutes
     simulation = Simulation(config, ledger)
     not_loaded = NotLoaded(config, ledger)
@@ -61,7 +59,7 @@ def mode(world: World, loads: Sequence[Load]) -> str:
 
 
 class Simulation:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
+    def __init__(self, config: Settings, ledger: Ledger) -> None:
         self._config = config
         self._world = config.world
         self._disk = config.world.disk
@@ -114,10 +112,10 @@ class Simulation:
             winner = winner or next((path for path in paths if not switch and self._is_there(path)), None)
 
     def _send_listed_files(self) -> None:
-        for path, _, source in listed_files(self._config):
+        for path, _, source in self._config.listed_files():
             self._send(path, "rule" if self._world.places.kind_of(path) == "rule" else "instructions", source.path)
         for entry, _ in () if self._world.loads_only else self._config.instructions():
-            if any(search.is_cut_short(self._disk) for search in searches(self._config, entry)):
+            if any(search.is_cut_short(self._disk) for search in self._config.searches(entry)):
                 written = as_written(entry, self._config.substitutes)
                 self._ledger.unknown(f"<more matches of {written}>", "instructions", "search_cut_short")
         urls = [entry for entry, _ in self._config.instructions() if is_url(entry)]
@@ -170,19 +168,19 @@ class Simulation:
                 self._ledger.skip(meant, "import", "imports_unsupported", via=path)
 
 
-def usable_names(config: Config) -> tuple[tuple[str, ...], str | None]:
+def usable_names(config: Settings) -> tuple[tuple[str, ...], str | None]:
     """Return the names, strongest first, and the variable that takes one away."""
     switch = config.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
     return (NAMES[0], NAMES[2]) if switch else NAMES, switch
 
 
-def user_files(config: Config) -> tuple[str, str]:
+def user_files(config: Settings) -> tuple[str, str]:
     """Return the user's own file, and the one that it falls back on."""
     return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
 
 
 class NotLoaded:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
+    def __init__(self, config: Settings, ledger: Ledger) -> None:
         self._config = config
         self._world = config.world
         self._disk = config.world.disk
@@ -258,12 +256,8 @@ class NotLoaded:
         for source in config.overridden():
             self._skip_matches(source, config.walk, "setting_overridden", config.user_sources[-1].path)
         if config.no_project:
-            unread = [
-                one
-                for base in config.walk
-                for folder in (base, join(base, OWN_FOLDER))
-                for one in config.read_in(folder)
-            ]
+            folders = [folder for base in config.walk for folder in (base, join(base, OWN_FOLDER))]
+            unread = [source for folder in folders for source in config.read_in(folder)]
             for source in (*config.sources, *unread):
                 self._skip_matches(source, config.walk, "disabled_by_env", NO_PROJECT)
         for source in config.sources:
@@ -275,22 +269,19 @@ class NotLoaded:
         for entry, source in config.instructions():
             self._check_entry(entry, source)
         for entry in config.skill_paths():
-            source = next(
-                each for each in reversed(config.sources) if entry in each.values.get("skills", {}).get("paths", ())
-            )
             if not self._disk.is_folder(config.absolute(entry, config.cwd)):
-                self._does_nothing(
-                    source, entry, "skills.paths", "Correct the path, which starts from the start folder."
-                )
+                naming = [each for each in config.sources if entry in each.values.get("skills", {}).get("paths", ())]
+                fix = "Correct the path, which starts from the start folder."
+                self._does_nothing(naming[-1], entry, "skills.paths", fix)
 
     def _skip_matches(self, source: Layer, bases: list[str], reason: str, by: str | None = None) -> None:
         for entry in source.values.get("instructions", ()):
-            for search in searches(self._config, entry, bases):
+            for search in self._config.searches(entry, bases):
                 for path in search.files(self._disk):
                     self._ledger.skip(path, "instructions", reason, by=by)
 
     def _check_entry(self, entry: str, source: Layer) -> None:
-        tried = searches(self._config, entry)
+        tried = self._config.searches(entry)
         for search in tried:
             start = search.fixed_start()
             if "*" in start:
@@ -298,17 +289,13 @@ class NotLoaded:
             elif inside(search.base, start):
                 continue
             suffix = os.path.splitext(entry)[1] or ".md"
-            for path in islice(
-                (each for each in self._disk.walk(start, depth=2) if each.endswith(suffix)), _NEAR_MISSES
-            ):
+            alike = (path for path in self._disk.walk(start, depth=2) if path.endswith(suffix))
+            for path in islice(alike, _NEAR_MISSES):
                 if not self._world.places.kind_of(path):
                     self._ledger.skip(path, "document", "glob_not_matched", by=source.path)
         # A personal list may well name files that only some projects have.
-        if (
-            tried
-            and not any(search.files(self._disk) for search in tried)
-            and self._world.scope(source.path) == "project"
-        ):
+        is_shared = self._world.scope(source.path) == "project"
+        if tried and not any(search.files(self._disk) for search in tried) and is_shared:
             fix = "Correct it: an entry is tried in the start folder and above, not beside the settings file."
             self._does_nothing(source, entry, "instructions", fix)
 

@@ -13,12 +13,12 @@ from heeded.model.events import Call
 from heeded.model.resolution import ToolCall
 from heeded.text.settings import lookup
 
-LOGINS = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
-TOKENS = ()
-TOKEN_PREFIXES = ()
+LOGINS: tuple[str, ...] = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+TOKENS: tuple[str, ...] = ()
+TOKEN_PREFIXES: tuple[str, ...] = ()
 REPORTS_COST = True
-REHEARSAL_MODEL = "scripted"
-NO_TOOLS = NoTools(env={"OPENCODE_PERMISSION": '{"*": "deny"}'})
+REHEARSAL_MODEL: str | None = "scripted"
+NO_TOOLS: NoTools | None = NoTools(env={"OPENCODE_PERMISSION": '{"*": "deny"}'})
 
 _KEY = "OPENCODE_PROVIDER_KEY"
 # It retries without end, and says so in its log alone.
@@ -53,7 +53,8 @@ def launch(turn: Turn) -> Launch:
         settings["provider"] = {model.partition("/")[0]: {"options": options}}
     # A given title saves the request that would write one.
     own = ("run", "--format", "json", "--auto", "--title", "Session", *_LOGGING, *option("--model", model))
-    argv = (turn.program, *own, *option("--session", turn.session), *turn.args, "--", *_words(turn.prompt))
+    # It quotes an argument that holds a space, and joins its arguments with spaces.
+    argv = (turn.program, *own, *option("--session", turn.session), *turn.args, "--", *turn.prompt.split(" "))
     return Launch(argv=argv, env=env | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
 
 
@@ -108,8 +109,3 @@ def _usage(step: object) -> Tokens:
 
 def _is_retry(row: Row) -> bool:
     return row.get("type") == PRINTED and "stream error" in str(row.get("text"))
-
-
-def _words(prompt: str) -> list[str]:
-    """Split a prompt at spaces, since it quotes an argument that holds one and joins its arguments with them."""
-    return prompt.split(" ")

@@ -1,6 +1,7 @@
 """What a resolver decided about a file, measured and put as a load."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -16,11 +17,11 @@ from heeded.text import lines as text_lines
 from heeded.text.encodings import Damage, damage
 
 
-class FileDecision(Struct, kw_only=True):
+class FileDecision(Struct):
     found_as: str
     kind: Kind
-    status: Status
-    reason: str | None
+    status: Status = "unknown"
+    reason: str | None = None
     via: str | None = None
     by: str | None = None
     detail: str | None = None
@@ -42,7 +43,7 @@ def load_of(world: World, key: str, decision: FileDecision, passages: list[Passa
         # What a cut leaves is the file's own bytes, though decoding may have widened them.
         size = min(size, _bytes_before_cut(world.disk, key, passages[-1].text))
     reason = decision.reason
-    garbled = _garbled(world.disk, key, decision, passages, lines) if in_file else ()
+    garbled = _garbled(world.disk, key, decision, passages, lines, cut_line) if in_file else ()
     if garbled:
         # In UTF-16 the size and the cut are those of the wrong encoding, so the encoding is the one cause.
         is_wide = world.disk.memo(_damage, key).is_wide
@@ -78,7 +79,9 @@ def garbling(disk: Disk, path: str) -> str:
     return "stray_bytes" if disk.memo(_damage, path).is_stray else "encoding"
 
 
-def _garbled(disk: Disk, path: str, decision: FileDecision, passages: list[Passage], sent: Ranges) -> Ranges:
+def _garbled(
+    disk: Disk, path: str, decision: FileDecision, passages: list[Passage], sent: Ranges, cut_line: int | None
+) -> Ranges:
     """Return the garbled lines among those sent, or all of them if the file is listed or can arrive later."""
     is_sent = decision.status in ("loaded", "truncated")
     is_waiting = decision.status in ("listed", "on_demand") and decision.kind not in ("document", "settings")
@@ -90,8 +93,7 @@ def _garbled(disk: Disk, path: str, decision: FileDecision, passages: list[Passa
         return () if is_decoded else text_lines.to_ranges(found.lines)
     if is_waiting:
         return text_lines.to_ranges(found.lines)
-    cut = {sent[-1][1] + 1 if sent else 1} if decision.status == "truncated" else set()
-    return text_lines.to_ranges(found.lines & (text_lines.numbers(sent) | cut))
+    return text_lines.to_ranges(found.lines & (text_lines.numbers(sent) | {cut_line}))
 
 
 def _damage(disk: Disk, path: str) -> Damage:
@@ -136,7 +138,5 @@ def _bytes_before_cut(disk: Disk, path: str, text: str) -> int:
     size = len(text.encode())
     if "\ufffd" not in text or not disk.is_file(path):
         return size
-    from bisect import bisect_right
-
     data = disk.head(path, size)
     return bisect_right(range(1, len(data) + 1), len(text), key=lambda end: len(data[:end].decode(errors="replace")))

@@ -64,7 +64,8 @@ class Ledger:
         """Record that the model gets `text`. `lines` are worked out unless given. `path` may be a label, `<--flag>`."""
         status: Status = "truncated" if cut else "loaded"
         self._passages.append(Passage(path=self._key(path), kind=kind, text=text, step=self.step))
-        self._decide(path, kind, status, reason or ("truncated" if cut else None), via, by, detail, lines)
+        reason = reason or ("truncated" if cut else None)
+        self._decide(FileDecision(path, kind, status, reason, via, by, detail, lines=lines))
 
     def send_body(self, path: str, kind: Kind, body: str, *, reason: str | None = None) -> None:
         """Send the body of a skill, subagent or prompt, unless it is blank."""
@@ -84,11 +85,11 @@ class Ledger:
     ) -> None:
         """Record that the model gets a name, and `description` unless that is empty."""
         self._passages.append(Passage(path=self._key(path), kind=kind, text=description, name=name, step=self.step))
-        self._decide(path, kind, "listed", reason, None, by, detail)
+        self._decide(FileDecision(path, kind, "listed", reason, by=by, detail=detail))
 
     def defer(self, path: str, kind: Kind, reason: str, *, via: str | None = None, detail: str | None = None) -> None:
         """Record that the agent will load a file by itself later."""
-        self._decide(path, kind, "on_demand", reason, via, None, detail)
+        self._decide(FileDecision(path, kind, "on_demand", reason, via, detail=detail))
 
     def skip(
         self,
@@ -102,13 +103,13 @@ class Ledger:
     ) -> None:
         """Record that a file does not load. Nothing is recorded if there is no such file."""
         if self.world.disk.exists(path):
-            self._decide(path, kind, "skipped", reason, via, by, detail)
+            self._decide(FileDecision(path, kind, "skipped", reason, via, by, detail))
 
-    def skip_for(self, path: str, kind: Kind, skip: Skip, *, via: str | None = None) -> None:
-        self.skip(path, kind, skip.reason, via=via, by=skip.by, detail=skip.detail)
+    def skip_for(self, path: str, kind: Kind, skip: Skip) -> None:
+        self.skip(path, kind, skip.reason, by=skip.by, detail=skip.detail)
 
     def unknown(self, path: str, kind: Kind, reason: str, *, by: str | None = None, detail: str | None = None) -> None:
-        self._decide(path, kind, "unknown", reason, None, by, detail)
+        self._decide(FileDecision(path, kind, "unknown", reason, by=by, detail=detail))
 
     def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
         """Return the file's text, or skip the file if it exists but cannot be read."""
@@ -177,7 +178,7 @@ class Ledger:
         self._halted = self._halted or reason
         self.notice(_HALT, path, line, f"{self.title} does not start: {cause}", fix)
 
-    def sweep(self, explain: Callable[[str], Skip | str | None] = lambda path: None, more: Iterable[str] = ()) -> None:
+    def sweep(self, explain: Callable[[str], Skip | None] = lambda path: None, more: Iterable[str] = ()) -> None:
         """Give a decision to each candidate, and each path in `more`, that has none yet.
 
         `explain` returns why a file is skipped, or makes a decision itself. The default is `unknown_name`.
@@ -190,13 +191,11 @@ class Ledger:
             if self.status(path) is None:
                 problem = world.disk.problem(path) if world.disk.is_link(path) else None
                 skip = Skip(problem) if problem in _BROKEN else explain(path)
-                skip = skip if isinstance(skip, Skip) else Skip(skip or "unknown_name")
-                self.skip_for(path, world.places.kind_of(path) or "document", skip)
+                self.skip_for(path, world.places.kind_of(path) or "document", skip or Skip("unknown_name"))
         for path, cause in world.disk.unsearched.items():
             if self.status(path) is None:
                 kind = world.places.kind_of(path) or "document"
-                found = FileDecision(found_as=path, kind=kind, status="unknown", reason=None)
-                self._decisions[self._key(path)] = over_limit(found, cause)
+                self._decisions[self._key(path)] = over_limit(FileDecision(path, kind), cause)
         for passage in dict.fromkeys(self._passages):
             if passage.name is None and os.path.isabs(passage.path):
                 self._note_pointers(passage)
@@ -278,35 +277,17 @@ class Ledger:
         disk = self.world.disk
         return disk.located(path) if disk.kind(path) in (None, "link") else disk.real(path)
 
-    def _decide(
-        self,
-        path: str,
-        kind: Kind,
-        status: Status,
-        reason: str | None,
-        via: str | None,
-        by: str | None,
-        detail: str | None,
-        lines: Ranges | None = None,
-    ) -> None:
-        key = self._key(path)
+    def _decide(self, decision: FileDecision) -> None:
+        key, status = self._key(decision.found_as), decision.status
         earlier = self._decisions.get(key)
         if earlier and _STRENGTH[earlier.status] >= _STRENGTH[status]:
             return
         if earlier and self.step and earlier.status in ("on_demand", "listed") and status != "truncated":
             # The reason goes on saying why it was not there at start-up.
-            reason = earlier.reason
-        self._decisions[key] = FileDecision(
-            found_as=path,
-            kind=kind,
-            status=status,
-            reason=reason,
-            via=via,
-            by=by,
-            detail=detail,
-            trigger=self._scenario.steps[self.step - 1].target if self.step and status in REACHED else None,
-            lines=lines,
-        )
+            decision.reason = earlier.reason
+        if self.step and status in REACHED:
+            decision.trigger = self._scenario.steps[self.step - 1].target
+        self._decisions[key] = decision
 
     def _note_pointers(self, passage: Passage) -> None:
         world = self.world

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from heeded.text.settings import lookup
+from heeded.text.settings import SettingsError, lookup, parse_json
 
 Check = Callable[[Any], bool]
 
@@ -53,3 +53,12 @@ def dotenv(text: str) -> dict[str, str]:
     """Parse a `.env` file. A quoted value can span lines. Escapes and references to other variables stay unchanged."""
     lines = re.finditer(_ENV_LINE, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
     return {line[1]: line[2][1:-1] if line[2] else line[3].strip() for line in lines}
+
+
+def json_object(text: str, *, comments: bool = False) -> dict[str, Any] | SettingsError:
+    """Return the object in a text, or what is wrong with it."""
+    try:
+        values = parse_json(text, comments=comments)
+    except SettingsError as error:
+        return error
+    return values if isinstance(values, dict) else SettingsError("not a JSON object", 1)

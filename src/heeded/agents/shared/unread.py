@@ -88,17 +88,14 @@ def mark_unknown(world: World, spec: "AgentSpec", decisions: dict[str, FileDecis
     for path, cause in disk.over_limit.items():
         before = decisions.get(path)
         kind = before.kind if before else world.places.kind_of(path) or "settings"
-        decisions[path] = over_limit(
-            before or FileDecision(found_as=path, kind=kind, status="unknown", reason=None), cause
-        )
+        decisions[path] = over_limit(before or FileDecision(path, kind), cause)
         if gave_up or (kind == "settings" and _may_change_loads(spec, disk.whole, path)):
             decides_all = decides_all or path
     for path in disk.over_limit:
         for imported in _imported_by(world, disk.whole, path):
             before = decisions.get(imported)
             if before is None or before.status == "skipped":
-                found = FileDecision(found_as=imported, kind="import", status="unknown", reason=None, via=path)
-                decisions[imported] = _dependent(found, path)
+                decisions[imported] = _dependent(FileDecision(imported, "import", via=path), path)
     if decides_all:
         for path, decision in decisions.items():
             is_text = decision.status != "skipped" or decision.kind not in ("settings", "document")
@@ -116,8 +113,7 @@ def limit_sentence(cause: str) -> str:
 
 
 def _dependent(decision: FileDecision, by: str | None) -> FileDecision:
-    found_as, kind, via = decision.found_as, decision.kind, decision.via
-    return FileDecision(found_as=found_as, kind=kind, status="unknown", reason="depends_on_unread", via=via, by=by)
+    return FileDecision(decision.found_as, decision.kind, reason="depends_on_unread", via=decision.via, by=by)
 
 
 def _may_change_loads(spec: "AgentSpec", disk: Disk, path: str) -> bool:

@@ -8,17 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.config import LOAD_KEYS, PROVIDERS, Config, read_json
-from heeded.agents.claude.load.definitions import (
-    CATALOGUE,
-    INSTALLED,
-    MARKETPLACES,
-    enabled_plugins,
-    marketplace_folders,
-)
-from heeded.agents.claude.load.instructions import AGENTS_MD_FLAG
-from heeded.agents.claude.load.listing import find_subagents
-from heeded.agents.claude.load.prompt import MEMORY_INDEX, memory_folder
+from heeded.agents.claude.config import LOAD_KEYS, PROVIDERS, Settings, read_json
+from heeded.agents.claude.definitions import CATALOGUE, INSTALLED, MARKETPLACES, enabled_plugins, marketplace_folders
+from heeded.agents.claude.instructions import AGENTS_MD_FLAG
+from heeded.agents.claude.listing import find_subagents
+from heeded.agents.claude.prompt import MEMORY_INDEX, memory_folder
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
 from heeded.agents.shared.steps import StepTool, call_for, step_for
@@ -70,7 +64,7 @@ _SECRET_STATE = ("primaryApiKey", "oauthAccount", "customApiKeyResponses")
 
 
 def command(run: ProbeRun) -> Launch:
-    config = Config(run.world)
+    config = Settings(run.world)
     _refuse_if_unsafe(run, config)
     copy = copy_config(run, config)
     steered = [
@@ -115,13 +109,12 @@ def step(world: World, call: ToolCall) -> Step:
     return step_for(_TOOLS, call, world.expand)
 
 
-def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
+def _refuse_if_unsafe(run: ProbeRun, config: Settings) -> None:
     refuse_options(run, "Claude Code", _REFUSED_OPTIONS)
     if run.run_hooks:
         return
-    keys = [
-        key for layer in config.layers if layer.source == "managed" for key in _MANAGED_CODE if layer.values.get(key)
-    ]
+    managed = [layer.values for layer in config.layers if layer.source == "managed"]
+    keys = [key for values in managed for key in _MANAGED_CODE if values.get(key)]
     keys += ["MCP servers"] if read_json(run.world.disk, _managed_servers(config)).get("mcpServers") else []
     if keys:
         raise MeasureError(
@@ -130,11 +123,11 @@ def _refuse_if_unsafe(run: ProbeRun, config: Config) -> None:
         )
 
 
-def _managed_servers(config: Config) -> str:
+def _managed_servers(config: Settings) -> str:
     return join(config.managed_folder, "managed-mcp.json")
 
 
-def _writes(run: ProbeRun, config: Config) -> str | None:
+def _writes(run: ProbeRun, config: Settings) -> str | None:
     """Return what would make it write outside the scratch folder."""
     if config.setter("autoMemoryDirectory", sources=("managed",)):
         return "managed settings name a memory folder, which it would create"
@@ -147,7 +140,7 @@ def _writes(run: ProbeRun, config: Config) -> str | None:
     return None
 
 
-def _environment(run: ProbeRun, config: Config) -> dict[str, str]:
+def _environment(run: ProbeRun, config: Settings) -> dict[str, str]:
     kept = {name: value for name, value in config.env.items() if _BEARS_ON_LOADS.fullmatch(name)}
     # These two count only in the process's own environment.
     for name in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
@@ -163,7 +156,7 @@ def _environment(run: ProbeRun, config: Config) -> dict[str, str]:
     return base_env(run) | kept | own | _endpoint(run, config)
 
 
-def _endpoint(run: ProbeRun, config: Config) -> dict[str, str]:
+def _endpoint(run: ProbeRun, config: Settings) -> dict[str, str]:
     """Return variables that point it at the recorder. The provider stays, as it decides whether remote flags count."""
     providers = {
         None: {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY},
@@ -189,7 +182,7 @@ def _endpoint(run: ProbeRun, config: Config) -> dict[str, str]:
     return {"ANTHROPIC_BASE_URL": run.url} | switches | providers[config.provider]
 
 
-def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
+def _settings(run: ProbeRun, config: Settings, env: dict[str, str], needed: dict[str, Any]) -> dict[str, Any]:
     """Return the probe's settings, with only checked keys of the user's --settings: one invalid value voids all."""
     given = next((layer.values for layer in config.layers if layer.source == "flag"), {})
     carried = {key: value for key, value in given.items() if key in LOAD_KEYS or (key == "hooks" and run.run_hooks)}
@@ -207,7 +200,7 @@ def _settings(run: ProbeRun, config: Config, env: dict[str, str], needed: dict[s
     return merged(carried, own)
 
 
-def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
+def _must_disable_hooks(run: ProbeRun, config: Settings) -> bool:
     """Return whether to set disableAllHooks, a last resort in releases where that also turns AGENTS.md off."""
     if run.run_hooks or run.world.at_least(Since.AGENTS_MD_WITHOUT_HOOKS):
         return not run.run_hooks
@@ -224,7 +217,7 @@ def _must_disable_hooks(run: ProbeRun, config: Config) -> bool:
     return may_have_hooks
 
 
-def _arguments(run: ProbeRun, config: Config) -> list[str]:
+def _arguments(run: ProbeRun, config: Settings) -> list[str]:
     given = [each for each in arguments.without(run.world.args, *_REPLACED_OPTIONS) if each not in _STREAM_SWITCHES]
     # A missing file stops the user's runs, and so the probe.
     for layer in config.layers:
@@ -236,7 +229,7 @@ def _arguments(run: ProbeRun, config: Config) -> list[str]:
     return strict + arguments.without(given, "--mcp-config", many=True)
 
 
-def _unseen(run: ProbeRun, config: Config) -> list[str]:
+def _unseen(run: ProbeRun, config: Settings) -> list[str]:
     world = run.world
     unseen = ["Remote flags that are not cached, and skills and policy that come with a login."]
     if not run.run_hooks:
@@ -247,7 +240,7 @@ def _unseen(run: ProbeRun, config: Config) -> list[str]:
     ]
 
 
-def _project_files_of_home(config: Config) -> tuple[str, ...]:
+def _project_files_of_home(config: Settings) -> tuple[str, ...]:
     """Return what loads from the user's folder only because that lies on the walk from the start folder."""
     world = config.world
     if not inside(world.cwd, world.home) or config.folder != config.default_folder:
@@ -265,7 +258,7 @@ class ConfigCopy(NamedTuple):
     """What must be set for the same files to load from here."""
 
 
-def copy_config(run: ProbeRun, config: Config) -> ConfigCopy:
+def copy_config(run: ProbeRun, config: Settings) -> ConfigCopy:
     world = run.world
     # Below the scratch folder each path is spelled in full, so that patterns such as **/.claude/CLAUDE.md still match.
     disk = TempDisk(world, run.temp_root)
@@ -292,7 +285,7 @@ def copy_config(run: ProbeRun, config: Config) -> ConfigCopy:
     return ConfigCopy(home.path, {each.path: each.source for each in (home, store, memories)}, settings)
 
 
-def _excludes(config: Config, top: str) -> list[str]:
+def _excludes(config: Settings, top: str) -> list[str]:
     patterns = [top + pattern for pattern, _ in config.each("claudeMdExcludes") if pattern.startswith("/")]
     world = config.world
     # Once the folder is moved, older versions would take the user's own file for that of a project in the home folder.
@@ -301,7 +294,7 @@ def _excludes(config: Config, top: str) -> list[str]:
     return patterns
 
 
-def _copy_plugins(run: ProbeRun, config: Config, copy: TempFolder) -> None:
+def _copy_plugins(run: ProbeRun, config: Settings, copy: TempFolder) -> None:
     """Copy only the plugins in use, since a marketplace is a whole repository."""
     world, store = run.world, copy.source
     old, new = (msgspec.json.encode(path)[1:-1] for path in (store, copy.path))

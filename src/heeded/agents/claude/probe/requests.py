@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.config import Config
-from heeded.agents.claude.load.files import imports_of, settled
-from heeded.agents.claude.load.listing import BUILT_IN, find_skills, find_subagents, users_words
-from heeded.agents.claude.load.markup import cut_comments
-from heeded.agents.claude.load.prompt import find_styles, style_name
+from heeded.agents.claude.config import Settings
+from heeded.agents.claude.files import imports_of, settled
+from heeded.agents.claude.listing import BUILT_IN, find_skills, find_subagents, users_words
+from heeded.agents.claude.markup import cut_comments
+from heeded.agents.claude.prompt import find_styles, style_name
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path, up_to
 from heeded.agents.shared.recording import ProxyTarget, is_transport_variable
@@ -73,20 +73,16 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     yield from _defined_prompts(world, system, exchanges[0])
     for pieces in exchanges:
         start_up, nested, from_plugin = _files(world, pieces)
-        yield from settled(world, start_up, _path)
+        yield from settled(world, start_up, lambda file: file.path or "")
         yield from _skill_bodies(pieces)
         yield from _attachments(pieces)
-        yield from settled(world, nested, _path)
+        yield from settled(world, nested, lambda file: file.path or "")
         yield from from_plugin
         for piece in pieces:
             for output in _HOOK_OUTPUT.finditer(piece) if run.run_hooks else ():
                 yield Excerpt(text=output[2], kind="hook", cut=bool(output[1]))
             yield from _subagent_entries(piece)
             yield from _skill_entries(world, piece)
-
-
-def _path(excerpt: Excerpt) -> str:
-    return excerpt.path or ""
 
 
 def _check_subagent_started(run: ProbeRun, turn: Request) -> None:
@@ -120,7 +116,7 @@ def _exchanges(turn: Request) -> list[list[str]]:
 
 def _defined_prompts(world: World, system: list[str], pieces: list[str]) -> Iterator[Excerpt]:
     """Yield a subagent's body and an output style. They come without a path, so their files are searched."""
-    config = Config(world)
+    config = Settings(world)
     headings = [start for text in (*system, *pieces) for start in islice(_STYLE.finditer(text), _MAX_HEADINGS)]
     styled = [start.string[start.end() :] for start in headings]
     named = {start[1] for start in headings}
@@ -260,13 +256,13 @@ def _without_bare_built_ins(entries: list[list[str]]) -> list[list[str]]:
 def _header_lines(world: World) -> frozenset[str]:
     """Return the lines of all skills' front matter, which in older versions can pass for entries of the listing."""
     nested = [path for path in world.candidates if world.places.kind_of(path) == "skill"]
-    paths = [*nested, *(skill.path for skill in find_skills(Config(world)))]
+    paths = [*nested, *(skill.path for skill in find_skills(Settings(world)))]
     headers = (world.disk.text_or_empty(path).partition("\n---")[0] for path in paths)
     return frozenset(trim(line) for header in headers for line in header.split("\n"))
 
 
 def endpoint(world: World) -> ProxyTarget:
-    config = Config(world)
+    config = Settings(world)
     _refuse_if_untrusted(config)
     variable, default = _base_url(config)
     if config.setter("env", variable, sources=("managed",)):
@@ -309,12 +305,11 @@ def _is_side_request(request: Request) -> bool:
     return any(text.startswith(_SIDE_REQUESTS) for message in said[-1:] for text in texts(message.get("content")))
 
 
-def _refuse_if_untrusted(config: Config) -> None:
+def _refuse_if_untrusted(config: Settings) -> None:
     """Refuse a project's endpoint variables in a terminal session, where they count only once the user trusts it."""
     folders = (config.project, config.world.cwd)
-    if {"-p", "--print"} & {*config.world.args} or any(
-        config.state_of(folder, "hasTrustDialogAccepted") for folder in folders
-    ):
+    is_trusted = any(config.state_of(folder, "hasTrustDialogAccepted") for folder in folders)
+    if is_trusted or {"-p", "--print"} & {*config.world.args}:
         return
     for name in config.settings_env:
         steers = is_transport_variable(name) or re.fullmatch(_CHOOSES_THE_URL, name)
@@ -322,7 +317,7 @@ def _refuse_if_untrusted(config: Config) -> None:
             raise MeasureError(f"the project's settings set {name}, which counts only once the folder is trusted")
 
 
-def _base_url(config: Config) -> tuple[str, str]:
+def _base_url(config: Settings) -> tuple[str, str]:
     env = config.env
     if config.provider is None:
         return "ANTHROPIC_BASE_URL", _DIRECT

@@ -10,27 +10,9 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from heeded.agents.copilot.load.layout import (
-    SETTINGS_FILE,
-    Locations,
-    added_folders,
-    is_trusted,
-    listed_folders,
-    plugins,
-    project_skill_folders,
-    tool_switched_off_by,
-)
-from heeded.agents.shared.definitions import (
-    BY_NAME_ONLY,
-    Definition,
-    FileHeader,
-    SourceFolder,
-    invalid,
-    is_hidden,
-    list_definition,
-    read_definitions,
-    strongest,
-)
+from heeded.agents.copilot.layout import SETTINGS_FILE, Locations
+from heeded.agents.shared import definitions
+from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder, read_definitions
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import Check, is_a
@@ -78,26 +60,24 @@ def project_sources(world: World, layout: Locations, holder: str, part: str) -> 
 
 def sources(world: World, layout: Locations) -> list[SourceFolder]:
     """Return the folders of skills and commands, strongest first. The listing shows an origin up to its colon."""
-    active = [plugin for plugin in plugins(world, layout) if plugin.enabled]
-    custom = listed_folders(world, layout, SKILL_FOLDERS)
+    active = [plugin for plugin in layout.plugins() if plugin.enabled]
+    custom = layout.listed_folders(SKILL_FOLDERS)
     custom += [join(layout.cwd, path) for path in strings(layout.settings.get("skillDirectories"))]
-    custom += project_skill_folders(world, layout)[1] if is_trusted(world, layout) else []
+    custom += layout.project_skill_folders()[1] if layout.is_trusted() else []
 
     def of_project(holder: str, part: str) -> Iterator[tuple[str, list[str]]]:
         return zip(("project", "project:inherited"), project_sources(world, layout, holder, part), strict=True)
 
     skills = [
         *(row for holder in HOLDERS for row in of_project(holder, "skills")),
-        ("project", [join(folder, ".github", "skills") for folder in added_folders(world, layout)]),
+        ("project", [join(folder, ".github", "skills") for folder in layout.added_folders()]),
         ("plugin", [path for plugin in active for path in plugin.paths("skills")]),
         ("user", [join(layout.home, "skills")]),
         ("user:shared", [] if layout.moved_by else [join(world.home, ".agents", "skills")]),
         ("custom", custom),
     ]
-    commands = [
-        *of_project(".claude", "commands"),
-        ("plugin", [path for each in active for path in each.paths("commands")]),
-    ]
+    from_plugins = [path for plugin in active for path in plugin.paths("commands")]
+    commands = [*of_project(".claude", "commands"), ("plugin", from_plugins)]
     found = [SourceFolder(path, origin) for origin, paths in skills for path in paths]
     return found + [SourceFolder(path, origin, "command") for origin, paths in commands for path in paths]
 
@@ -112,29 +92,29 @@ def enabled_skills(layout: Locations, ledger: Ledger, searched: list[SourceFolde
     # A plugin's skills are listed before the user's, but lose to them on a clash of names.
     users = {each.name for each in found if each.source.origin.startswith("user")}
     contest = sorted(found, key=lambda each: each.source.origin == "plugin" and each.name in users)
-    for _, run in groupby(strongest(ledger, contest), lambda skill: skill.source.origin):
+    for _, run in groupby(definitions.strongest(ledger, contest), lambda skill: skill.source.origin):
         for skill in sorted(run, key=lambda skill: skill.name):
             if skill.name in disabled:
-                list_definition(ledger, skill, Skip("skill_override", join(layout.home, SETTINGS_FILE)))
+                definitions.list_definition(ledger, skill, Skip("skill_override", join(layout.home, SETTINGS_FILE)))
             else:
                 enabled.append(skill)
     return enabled
 
 
-def list_skills(world: World, ledger: Ledger, skills: list[Definition]) -> None:
+def list_skills(layout: Locations, ledger: Ledger, skills: list[Definition]) -> None:
     """List the skills. From the first entry that does not fit, only names are listed."""
-    setting = world.env.get(BUDGET_VARIABLE, "")
+    setting = layout.world.env.get(BUDGET_VARIABLE, "")
     limit = int(setting) if setting.isdecimal() and len(setting) < 16 and int(setting) else _DEFAULT_BUDGET
-    switch = tool_switched_off_by(world, "skill")
+    switch = layout.tool_switched_off_by("skill")
     used, first_loser = 0, None
     for skill in skills:
         if skill.header.by_name_only or switch:
-            list_definition(ledger, skill, Skip("disabled_by_flag", switch) if switch else None)
+            definitions.list_definition(ledger, skill, Skip("disabled_by_flag", switch) if switch else None)
             continue
         escaped = skill.header.description.translate(_ESCAPES)
         used += _WRAPPING + len(skill.name) + utf16_length(escaped) + len(skill.source.origin.partition(":")[0])
         if used <= limit:
-            list_definition(ledger, skill)
+            definitions.list_definition(ledger, skill)
         elif skill.on_disk:
             first_loser = first_loser or skill.path
             detail = f"Past {limit:,} characters ({BUDGET_VARIABLE}), skills are listed by name alone."
@@ -148,7 +128,7 @@ def skill_files(disk: Disk, source: SourceFolder) -> list[str]:
     found = []
 
     def holds_more(folder: str) -> bool:
-        if folder != source.path and is_hidden(folder):
+        if folder != source.path and definitions.is_hidden(folder):
             return False
         path = os.path.join(folder, SKILL_FILE)
         if disk.is_file(path) and SKILL_FILE in disk.names(folder):
@@ -174,16 +154,16 @@ def _command_files(disk: Disk, source: SourceFolder) -> list[str]:
 def subagents(world: World, layout: Locations, ledger: Ledger) -> list[Definition]:
     """Return the custom agents. Their files' names alone decide whether two are the same agent."""
     found = read_definitions(ledger, _agent_folders(world, layout), _read_unless_readme, _agent_files)
-    winners = strongest(ledger, (replace(each, name=_file_key(each)) for each in found))
+    winners = definitions.strongest(ledger, (replace(each, name=_file_key(each)) for each in found))
     return [each if each.source.plugin else replace(each, name=each.header.name or each.name) for each in winners]
 
 
-def list_subagents(world: World, layout: Locations, ledger: Ledger, agents: list[Definition]) -> None:
-    switch = tool_switched_off_by(world, "task")
+def list_subagents(layout: Locations, ledger: Ledger, agents: list[Definition]) -> None:
+    switch = layout.tool_switched_off_by("task")
     disabled = strings(lookup(layout.settings, "subagents", "disabledSubagents"))
     for agent in agents:
         skip = Skip("excluded", os.path.join(layout.home, SETTINGS_FILE)) if agent.name in disabled else None
-        list_definition(ledger, agent, Skip("disabled_by_flag", switch) if switch else skip)
+        definitions.list_definition(ledger, agent, Skip("disabled_by_flag", switch) if switch else skip)
 
 
 def named(agents: list[Definition], name: str) -> Definition | None:
@@ -203,27 +183,25 @@ def _agent_folders(world: World, layout: Locations) -> Iterator[SourceFolder]:
     paths = [join(layout.home, "agents")]
     for holder in (".github", ".claude"):
         paths += [path for group in project_sources(world, layout, holder, "agents") for path in group]
-    paths += [join(folder, ".github", "agents") for folder in added_folders(world, layout)]
+    paths += [join(folder, ".github", "agents") for folder in layout.added_folders()]
     yield from (SourceFolder(path, kind="subagent") for path in paths)
-    for plugin in plugins(world, layout):
-        if plugin.enabled:
-            yield from (
-                SourceFolder(path, kind="subagent", depth=0, plugin=plugin.name) for path in plugin.paths("agents")
-            )
+    for plugin in layout.plugins():
+        for path in plugin.paths("agents") if plugin.enabled else ():
+            yield SourceFolder(path, kind="subagent", depth=0, plugin=plugin.name)
 
 
 def _agent_files(disk: Disk, source: SourceFolder) -> list[str]:
     """Return the Markdown files. A plugin may name a single file in place of a folder."""
-    below = disk.walk(source.path, depth=source.depth, enter=lambda folder: not is_hidden(folder))
+    below = disk.walk(source.path, depth=source.depth, enter=lambda folder: not definitions.is_hidden(folder))
     found = [source.path] if source.plugin and disk.is_file(source.path) else below
-    return [path for path in found if path.endswith(".md") and not is_hidden(path)]
+    return [path for path in found if path.endswith(".md") and not definitions.is_hidden(path)]
 
 
 def _read_unless_readme(disk: Disk, path: str) -> FileHeader:
     header = read_agent(disk, path)
     # A README among the agents is not meant as one.
     if header.rejected and os.path.basename(path).lower() == "readme.md":
-        return invalid(header.rejected.detail, "unknown_name")
+        return definitions.invalid(header.rejected.detail, "unknown_name")
     return header
 
 
@@ -241,23 +219,25 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
     fields, body = typed.fields, typed.body
     name = fields.get("name", os.path.basename(folder) if file == SKILL_FILE else file[: -len(".md")])
     if not _SKILL_NAME.fullmatch(name):
-        return invalid("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
+        return definitions.invalid(
+            "A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit."
+        )
     description = fields["description"] if "description" in fields else _opening(body)
     if "description" in fields and utf16_length(description) > LONGEST_DESCRIPTION:
-        return invalid(None, "description_too_long")
+        return definitions.invalid(None, "description_too_long")
     return FileHeader(fields, body, "-".join(name.split()), description, fields.get(BY_NAME_ONLY, False))
 
 
 def read_agent(disk: Disk, path: str) -> FileHeader:
     """Read a custom agent. The name is empty where the file's own stands in."""
     if not is_utf8(disk.read(path)):
-        return invalid(None, "not_utf8")
+        return definitions.invalid(None, "not_utf8")
     typed = _typed(disk.text_or_empty(path), _OF_AGENTS)
     if typed.rejected:
         return typed
     fields, body = typed.fields, typed.body
     if "description" not in fields:
-        return invalid("Its front matter has no description.")
+        return definitions.invalid("Its front matter has no description.")
     hidden = fields.get(BY_NAME_ONLY, not fields.get("infer", True))
     return FileHeader(fields, body, fields.get("name", ""), fields["description"], hidden)
 
@@ -265,14 +245,14 @@ def read_agent(disk: Disk, path: str) -> FileHeader:
 def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
     header = split_header(text)
     if header is None:
-        return invalid("It does not start with a closed --- block.")
+        return definitions.invalid("It does not start with a closed --- block.")
     parsed = parse_yaml(header.yaml, old_breaks=True)
     if parsed.error or not isinstance(parsed.value, dict | None):
-        return invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
+        return definitions.invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
     fields = parsed.value or {}
     for key, (fits, wanted) in types.items():
         if key in fields and not fits(fields[key]):
-            return invalid(f"Its {key} must be {wanted}.")
+            return definitions.invalid(f"Its {key} must be {wanted}.")
     return FileHeader(fields, header.body)
 
 

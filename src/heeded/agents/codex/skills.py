@@ -8,17 +8,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.agents.codex.load.config import Config, system_folder
-from heeded.agents.shared.definitions import (
-    Definition,
-    FileHeader,
-    SourceFolder,
-    invalid,
-    notice_fragile,
-    read_definitions,
-)
+from heeded.agents.codex.config import Settings, system_folder
+from heeded.agents.shared import definitions
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.settings import json_object, tables
 from heeded.model.errors import OverLimit
 from heeded.system.disk import MAX_WALK_ENTRIES, Disk
 from heeded.system.paths import inside, join, relative
@@ -26,7 +21,7 @@ from heeded.system.places import SKILL_FILE
 from heeded.system.world import World, version_key
 from heeded.text.front_matter import Parsed, excess, parse_yaml
 from heeded.text.lines import BOM
-from heeded.text.settings import SettingsError, lookup, parse_json, strings
+from heeded.text.settings import lookup, strings
 
 MANIFEST = os.path.join(".codex-plugin", "plugin.json")
 _MANIFESTS = (MANIFEST, os.path.join(".claude-plugin", "plugin.json"), os.path.join(".cursor-plugin", "plugin.json"))
@@ -52,7 +47,7 @@ class Plugin(Struct, frozen=True):
     enabled: bool
 
 
-def plugins(world: World, config: Config) -> Iterator[Plugin]:
+def plugins(world: World, config: Settings) -> Iterator[Plugin]:
     """Yield each `[plugins."NAME@MARKETPLACE"]` that is in the cache, in its `local` or else its newest version."""
     disk = world.disk
     for key, entry in sorted(config.get("plugins", default={}).items()):
@@ -87,14 +82,11 @@ def _plugin_name(manifest: dict[str, Any], folder: str) -> str:
 
 def _manifest(disk: Disk, folder: str) -> dict[str, Any] | None:
     path = next(filter(disk.is_file, (os.path.join(folder, name) for name in _MANIFESTS)), None)
-    try:
-        manifest = parse_json(disk.text_or_empty(path)) if path else None
-    except SettingsError:
-        return None
+    manifest = json_object(disk.text_or_empty(path)) if path else None
     return manifest if isinstance(manifest, dict) else None
 
 
-def skill_roots(world: World, config: Config) -> list[SourceFolder]:
+def skill_roots(world: World, config: Settings) -> list[SourceFolder]:
     """Return the folders in the order searched: a skill that several lead to belongs to the first."""
     in_projects = [layer.folder for layer in reversed(config.layers) if layer.source == "project"]
     roots = [SourceFolder(os.path.join(folder, "skills"), "project") for folder in in_projects]
@@ -111,7 +103,7 @@ def skill_roots(world: World, config: Config) -> list[SourceFolder]:
     return roots + [SourceFolder(os.path.join(folder, ".agents", "skills"), "project") for folder in config.walk]
 
 
-def enabled_skills(world: World, config: Config, ledger: Ledger, roots: list[SourceFolder]) -> list[Definition]:
+def enabled_skills(world: World, config: Settings, ledger: Ledger, roots: list[SourceFolder]) -> list[Definition]:
     """Return the skills in the order of the listing, and skip every other SKILL.md that the search finds."""
     by_path: dict[str, Definition] = {}
     for root in roots:
@@ -158,7 +150,7 @@ def _identity(world: World, skill: Definition) -> str:
     return listed_path(world, skill) if real == skill.path else real
 
 
-def _bundled(config: Config, ledger: Ledger, root: SourceFolder) -> Iterator[Definition]:
+def _bundled(config: Settings, ledger: Ledger, root: SourceFolder) -> Iterator[Definition]:
     """Yield Codex's own skills. It writes their folder at its first start, and anew if it is another release's."""
     present = {skill.path: skill for skill in _in_root(ledger, root)}
     if not config.get("skills", "bundled", "enabled", default=True):
@@ -177,8 +169,8 @@ def _bundled(config: Config, ledger: Ledger, root: SourceFolder) -> Iterator[Def
 
 def _in_root(ledger: Ledger, root: SourceFolder) -> Iterator[Definition]:
     disk = ledger.world.disk
-    for skill in read_definitions(ledger, [root], read_header, _skill_files):
-        notice_fragile(ledger, skill.path, skill.header, "repairs it")
+    for skill in definitions.read_definitions(ledger, [root], read_header, _skill_files):
+        definitions.notice_fragile(ledger, skill.path, skill.header, "repairs it")
         folder = os.path.dirname(disk.real(skill.path))
         policy_file = os.path.join(folder, POLICY_FILE)
         policy = disk.memo(policy_reason, policy_file)
@@ -209,13 +201,11 @@ def _skill_files(disk: Disk, root: SourceFolder) -> list[str]:
     return found
 
 
-def _rules(world: World, config: Config) -> Iterator[tuple[tuple[str, str], bool, str]]:
+def _rules(world: World, config: Settings) -> Iterator[tuple[tuple[str, str], bool, str]]:
     """Yield what each `[[skills.config]]` names, whether it turns that on, and its file. The last one wins."""
     for layer in config.active:
-        entries = lookup(layer.values, "skills", "config")
-        if layer.source not in ("user", "flags") or not isinstance(entries, list):
-            continue
-        for entry in entries:
+        entries = lookup(layer.values, "skills", "config") if layer.source in ("user", "flags") else None
+        for entry in tables(entries):
             name, path, on = (lookup(entry, key) for key in ("name", "path", "enabled"))
             if isinstance(name, str) and path is None:
                 yield ("name", name.strip()), on is not False, layer.path
@@ -228,28 +218,28 @@ def read_header(disk: Disk, path: str) -> FileHeader:
     try:
         text = disk.read(real_path).decode()
     except UnicodeDecodeError:
-        return invalid(None, "not_utf8")
+        return definitions.invalid(None, "not_utf8")
     match = _HEADER.match(text)
     if match is None:
         mark = "A byte order mark comes before its front matter."
-        return invalid(mark if text.startswith(BOM) else "It does not start with a closed --- block.")
+        return definitions.invalid(mark if text.startswith(BOM) else "It does not start with a closed --- block.")
     yaml = match[1].replace("\r\n", "\n")
     strict = parse_yaml(yaml, old_breaks=True)
     parsed = _without_repeats(yaml)
     if parsed.error and not excess(yaml):
         parsed = _without_repeats(_quote_prose(yaml))
     if parsed.error or not isinstance(fields := parsed.value, dict):
-        return invalid(f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")
+        return definitions.invalid(f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")
     metadata = fields.get("metadata")
     texts = (fields.get("name"), fields.get("description"), lookup(metadata, "short-description"))
     if any(isinstance(value, list | dict) for value in texts) or not isinstance(metadata, dict | None):
-        return invalid("Its name and description must be text, and its metadata a mapping.")
+        return definitions.invalid("Its name and description must be text, and its metadata a mapping.")
     name = _as_written(yaml, "name", texts[0]) or " ".join(os.path.basename(os.path.dirname(real_path)).split())
     description = _as_written(yaml, "description", texts[1])
     if len(name) > _LONGEST_NAME:
-        return invalid(f"Its name is longer than {_LONGEST_NAME} characters.")
+        return definitions.invalid(f"Its name is longer than {_LONGEST_NAME} characters.")
     if not description:
-        return invalid("Its front matter has no description.")
+        return definitions.invalid("Its front matter has no description.")
     return FileHeader(fields, name=name, description=description, error=strict if strict.error else None)
 
 

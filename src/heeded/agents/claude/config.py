@@ -10,7 +10,7 @@ from msgspec import Struct
 from heeded.agents.claude import Since
 from heeded.agents.shared import arguments
 from heeded.agents.shared.reasons import Skip
-from heeded.agents.shared.settings import Check, is_a, list_of, table_of
+from heeded.agents.shared.settings import Check, is_a, json_object, list_of, table_of
 from heeded.model.errors import OverLimit
 from heeded.model.record import Flag
 from heeded.system.disk import Disk
@@ -104,12 +104,9 @@ def read_layer(disk: Disk, source: Source, path: str) -> Layer | None:
 
 
 def parse_layer(source: Source, path: str, text: str) -> Layer:
-    try:
-        values = parse_json(text.removeprefix(BOM)) if trim(text) else {}
-    except SettingsError as error:
-        return Layer(source, path, {}, f"it is {error}", error.line)
-    if not isinstance(values, dict):
-        return Layer(source, path, {}, "it is not a JSON object", 1)
+    values = json_object(text.removeprefix(BOM)) if trim(text) else {}
+    if isinstance(values, SettingsError):
+        return Layer(source, path, {}, f"it is {values}", values.line)
     wrong = [key for key, value in values.items() if key in _CHECKS and not _CHECKS[key](value)]
     if source == "managed" or not wrong:
         return Layer(source, path, {key: value for key, value in values.items() if key not in wrong})
@@ -120,7 +117,7 @@ def is_true(value: Any) -> bool:
     return str(value).strip().lower() in ("1", "true", "yes", "on")
 
 
-class Config:
+class Settings:
     def __init__(self, world: World) -> None:
         self.world = world
         disk, moved = world.disk, world.env.get("CLAUDE_CONFIG_DIR")
@@ -135,7 +132,8 @@ class Config:
         self.layers = self._layers()
         """Weakest first."""
         legacy = join(self.folder, ".config.json")
-        self.state_file = legacy if disk.exists(legacy) else join(self.folder if moved else world.home, ".claude.json")
+        usual = join(self.folder if moved else world.home, ".claude.json")
+        self.state_file = legacy if disk.exists(legacy) else usual
         self.state, self.state_error = disk.memo(_read_state, self.state_file)
         tables = [("user", self.state.get("env")), *((layer.source, layer.values.get("env")) for layer in self.layers)]
         self.settings_env = {
@@ -253,12 +251,11 @@ class Config:
         files += [("local", join(folder, ".claude", "settings.local.json")) for folder in local_folders]
         layers = [world.disk.memo(read_layer, source, path) for source, path in files if source in self.sources]
         if given := arguments.last(world.args, "--settings"):
-            inline = given.lstrip().startswith("{")
-            path = "<--settings>" if inline else join(world.cwd, given)
-            missing = Layer("flag", path, {}, "it does not exist")
-            layers.append(
-                parse_layer("flag", path, given) if inline else read_layer(world.disk, "flag", path) or missing
-            )
+            if given.lstrip().startswith("{"):
+                layers.append(parse_layer("flag", "<--settings>", given))
+            else:
+                path = join(world.cwd, given)
+                layers.append(read_layer(world.disk, "flag", path) or Layer("flag", path, {}, "it does not exist"))
         drop_ins = join(self.managed_folder, "managed-settings.d")
         managed = [join(self.managed_folder, "managed-settings.json")]
         managed += [join(drop_ins, name) for name in world.disk.names(drop_ins) if re.fullmatch(r"[^.].*\.json", name)]
@@ -290,7 +287,7 @@ def _tool_names(lists: list[str]) -> set[str]:
 class Permissions:
     """The user's rules that keep files and tools from the model: `claudeMdExcludes` and denied permissions."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Settings) -> None:
         self._config = config
         self._world = world = config.world
         self._excludes = [(pattern, layer.path) for pattern, layer in config.each("claudeMdExcludes") if pattern]
@@ -334,10 +331,10 @@ class Permissions:
     def _spellings(self, path: str) -> set[str]:
         """Return the path, each link on the way from it, and where they end."""
         disk, found = self._world.disk, {path}
-        while (
-            disk.is_link(path)
-            and (path := join(os.path.dirname(disk.located(path)), disk.link_target(path))) not in found
-        ):
+        while disk.is_link(path):
+            path = join(os.path.dirname(disk.located(path)), disk.link_target(path))
+            if path in found:
+                break
             found.add(path)
         return found | {disk.real(path)}
 
@@ -346,8 +343,9 @@ class Permissions:
         for offered, cause in self._offered:
             if offered.isdisjoint((tool, "default", "*")):
                 return cause
-        by = self._denier(tool, "*") or self._denier(tool, target)
-        return Skip("disabled_by_flag" if by.startswith("--") else "excluded", by) if by else None
+        if by := self._denier(tool, "*") or self._denier(tool, target):
+            return Skip("disabled_by_flag" if by.startswith("--") else "excluded", by)
+        return None
 
     def in_working_folders(self, path: str) -> bool:
         world, config = self._world, self._config

@@ -10,19 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from heeded.agents.gemini import SPEC
-from heeded.agents.gemini.load.settings import OWN_FOLDER, Extension, Settings, read_layer
-from heeded.agents.shared.definitions import (
-    Definition,
-    FileHeader,
-    SourceFolder,
-    invalid,
-    list_definition,
-    notice_fragile,
-    notice_listed_anyway,
-    read_definitions,
-    skip_if_shadowed,
-    usable_header,
-)
+from heeded.agents.gemini.settings import OWN_FOLDER, Extension, Settings
+from heeded.agents.shared import definitions
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.system.disk import Disk
@@ -75,7 +65,9 @@ class Listings:
         no_skills = self._listing_off("AgentSkills", "GEMINI_PROMPT_AGENTSKILLS")
         no_subagents = self._listing_off("SubAgents", "GEMINI_PROMPT_AGENTCONTEXTS", tool="invoke_agent")
         for each in (*self.skills.values(), *self.subagents.values()):
-            list_definition(self._ledger, self._filled(each), no_skills if each.kind == "skill" else no_subagents)
+            definitions.list_definition(
+                self._ledger, self._filled(each), no_skills if each.kind == "skill" else no_subagents
+            )
 
     def _listing_off(self, placeholder: str, switch: str, tool: str | None = None) -> Skip | None:
         if template := self._settings.system_prompt():
@@ -104,7 +96,7 @@ class Listings:
 
     def _choose_skills(self) -> dict[str, Definition]:
         settings, ledger, disk = self._settings, self._ledger, self._world.disk
-        found = list(read_definitions(ledger, self.skill_folders, read_skill, _skill_files))
+        found = list(definitions.read_definitions(ledger, self.skill_folders, read_skill, _skill_files))
         winners = {skill.name: skill for skill in found}
         hidden = {name.lower(): layer.path for name, layer in settings.gathered("skills", "disabled")}
         offered = {}
@@ -113,14 +105,16 @@ class Listings:
             detail = "The two are identical." if disk.text(winner.path) == disk.text(skill.path) else None
             if settings.is_off("skills", "enabled"):
                 ledger.skip(skill.path, "skill", "skill_listing_off", by="skills.enabled")
-            elif skip_if_shadowed(ledger, skill, winner, detail):
+            elif definitions.skip_if_shadowed(ledger, skill, winner, detail):
                 continue
             elif skill.name.lower() in hidden:
                 ledger.skip(skill.path, "skill", "skill_override", by=hidden[skill.name.lower()])
             else:
                 offered[skill.name] = winner
-                notice_fragile(ledger, skill.path, skill.header, "reads past that")
-                notice_listed_anyway(ledger, skill.path, skill.header, "List the skill under skills.disabled.")
+                definitions.notice_fragile(ledger, skill.path, skill.header, "reads past that")
+                definitions.notice_listed_anyway(
+                    ledger, skill.path, skill.header, "List the skill under skills.disabled."
+                )
         return offered
 
     def _choose_subagents(self) -> dict[str, Definition]:
@@ -129,7 +123,7 @@ class Listings:
         for path, needs_approval in subagent_files(settings, self._extensions):
             if disk.is_link(path):
                 ledger.skip(path, "subagent", "subagent_link")
-            elif (header := usable_header(ledger, path, "subagent", read_subagent)) is None:
+            elif (header := definitions.usable_header(ledger, path, "subagent", read_subagent)) is None:
                 continue
             elif settings.is_off("experimental", "enableAgents"):
                 ledger.skip(path, "subagent", "excluded", by="experimental.enableAgents")
@@ -148,9 +142,8 @@ class Listings:
         return offered
 
     def _approved(self, path: str, name: str) -> bool:
-        disk = self._world.disk
-        approvals = disk.memo(read_layer, join(self._settings.folder, ACKNOWLEDGED), False).values
-        return bool(lookup(approvals, self._world.cwd, name) == hashlib.sha256(disk.text(path).encode()).hexdigest())
+        approved = lookup(self._settings.read(join(self._settings.folder, ACKNOWLEDGED)), self._world.cwd, name)
+        return bool(approved == hashlib.sha256(self._world.disk.text(path).encode()).hexdigest())
 
 
 def subagent_files(settings: Settings, extensions: Sequence[Extension]) -> Iterator[tuple[str, bool]]:
@@ -173,14 +166,14 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
     encoding = next((name for mark, name in _WIDE_MARKS.items() if start.startswith(mark)), None)
     header = split_header(disk.read(path).decode(encoding, "replace") if encoding else disk.text(path))
     if header is None:
-        return invalid("It does not start with front matter.")
+        return definitions.invalid("It does not start with front matter.")
     parsed = parse_yaml(header.yaml)
     name, description = lookup(parsed.value, "name"), lookup(parsed.value, "description")
     if not (isinstance(name, str) and isinstance(description, str)):
         loose = _loose_fields(header.yaml)
         name, description = loose.get("name"), loose.get("description")
     if name is None or description is None:
-        return invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
+        return definitions.invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     name = re.sub(r'[:\\/<>*?"|]', "-", name)
     return FileHeader(fields, header.body, name, description, error=parsed if parsed.error else None)
@@ -206,14 +199,14 @@ def _loose_fields(yaml: str) -> dict[str, str]:
 def read_subagent(disk: Disk, path: str) -> FileHeader:
     header = split_header(disk.text(path))
     if header is None:
-        return invalid("It does not start with front matter.")
+        return definitions.invalid("It does not start with front matter.")
     fields, error, _ = parse_yaml(header.yaml)
     if error:
-        return invalid(f"Its front matter is not valid YAML: {error}.")
+        return definitions.invalid(f"Its front matter is not valid YAML: {error}.")
     if remote_names(disk, path):
         return FileHeader()
     if fault := _subagent_fault(with_dates(fields, header.yaml)):
-        return invalid(fault)
+        return definitions.invalid(fault)
     return FileHeader(fields, header.body, fields["name"], fields["description"])
 
 

@@ -7,18 +7,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.config import Config, Permissions, Source
-from heeded.agents.claude.load.files import (
-    AGENTS_NAMES,
-    CLAUDE_NAMES,
-    MAX_HOPS,
-    Loss,
-    Owner,
-    Reader,
-    SentFile,
-    rules_folder,
-)
-from heeded.agents.claude.load.markup import in_scope
+from heeded.agents.claude.config import Permissions, Settings, Source
+from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_HOPS, Loss, Owner, Reader, SentFile
+from heeded.agents.claude.markup import in_scope
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Flag, Kind
 from heeded.system.paths import ancestors, inside, join
@@ -46,7 +37,7 @@ class Policy(Struct, frozen=True):
     """Why no AGENTS.md loads, whatever lies beside it."""
 
 
-def agents_md_policy(config: Config) -> Policy:
+def agents_md_policy(config: Settings) -> Policy:
     world, flag = config.world, config.flag(AGENTS_MD_FLAG)
     choice, by = _chosen_files(config)
     if not world.at_least(Since.AGENTS_MD) and (by is None or flag.state != "on"):
@@ -65,7 +56,7 @@ def agents_md_policy(config: Config) -> Policy:
     return Policy(flag, choice, Skip(off, by) if off else None)
 
 
-def _chosen_files(config: Config) -> tuple[str, str | None]:
+def _chosen_files(config: Settings) -> tuple[str, str | None]:
     """Return the choice and the file that makes it. The option's older name counts unless the newer is changed."""
     layer = config.setter(*PLUGIN_OPTIONS, "instructionFiles", sources=_TRUSTED)
     if layer and config.world.at_least(Since.AGENTS_MD):
@@ -86,8 +77,8 @@ class Scoped(NamedTuple):
     base: str
 
 
-class Instructions:
-    def __init__(self, config: Config, permissions: Permissions) -> None:
+class InstructionFiles:
+    def __init__(self, config: Settings, permissions: Permissions) -> None:
         self.policy = agents_md_policy(config)
         self.losses: list[Loss] = []
         self.scoped: list[Scoped] = []
@@ -107,7 +98,7 @@ class Instructions:
         config = self._config
         reader = self._reader(config.approves_external)
         found = self._file(reader, join(config.managed_folder, "CLAUDE.md"), "managed")
-        found += self._rules(reader, rules_folder(config.managed_folder), "managed")
+        found += self._rules(reader, _rules_folder(config.managed_folder), "managed")
         found += self._file(reader, join(config.folder, "CLAUDE.md"), "user")
         found += self._rules(reader, join(config.folder, "rules"), "user")
         for folder in self.walk:
@@ -127,14 +118,16 @@ class Instructions:
         if config.instructions_off or config.attachments_off or not self._permissions.in_working_folders(path):
             return []
         reader = self._reader(external=False)
-        found = self._matching(reader, rules_folder(config.managed_folder), "managed", path)
+        found = self._matching(reader, _rules_folder(config.managed_folder), "managed", path)
         found += self._matching(reader, join(config.folder, "rules"), "user", path)
         for folder in self.below_start(path):
             found += self._files(reader, folder, CLAUDE_NAMES)
-            rules = [] if self._off(rules_folder(folder), "project") else reader.rules(rules_folder(folder), "project")
+            rules = (
+                [] if self._off(_rules_folder(folder), "project") else reader.rules(_rules_folder(folder), "project")
+            )
             found += [rule for rule in rules if not rule.patterns or in_scope(rule.patterns, folder, path)]
         for folder in self.walk if inside(path, world.cwd) or config.added else ():
-            found += self._matching(reader, rules_folder(folder), "project", path)
+            found += self._matching(reader, _rules_folder(folder), "project", path)
         return self._drop(found, self._project_files_off, _OWN)
 
     def agents_files_in(self, folders: Iterable[str]) -> list[SentFile]:
@@ -183,7 +176,7 @@ class Instructions:
 
     def _in_folder(self, reader: Reader, folder: str, cause: Skip | None = None) -> list[SentFile]:
         found = self._files(reader, folder, CLAUDE_NAMES[:2], cause=cause)
-        found += self._rules(reader, rules_folder(folder), "project", cause)
+        found += self._rules(reader, _rules_folder(folder), "project", cause)
         return found + self._files(reader, folder, CLAUDE_NAMES[2:], cause=cause)
 
     def _files(
@@ -289,3 +282,7 @@ def _place_for(files: list[SentFile], folder: str) -> int:
         if file.owner in _OWN and inside(holder, folder) and holder != folder:
             return index
     return len(files)
+
+
+def _rules_folder(folder: str) -> str:
+    return join(folder, ".claude", "rules")

@@ -6,13 +6,12 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from heeded.agents.claude import Since
-from heeded.agents.claude.load import markup
-from heeded.agents.claude.load.config import Config, Permissions
-from heeded.agents.claude.load.markup import read_header, scope_patterns
+from heeded.agents.claude import Since, markup
+from heeded.agents.claude.config import Permissions, Settings
+from heeded.agents.claude.markup import read_header, scope_patterns
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
-from heeded.system.paths import inside, join
+from heeded.system.paths import inside
 from heeded.system.world import World
 from heeded.text.lines import trim
 
@@ -69,7 +68,7 @@ def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
 class Reader:
     """One pass over the disk, in which no file is taken twice. What it leaves out is added to `losses`."""
 
-    def __init__(self, config: Config, permissions: Permissions, losses: list[Loss], *, external: bool) -> None:
+    def __init__(self, config: Settings, permissions: Permissions, losses: list[Loss], *, external: bool) -> None:
         self.taken: set[str] = set()
         self._world = config.world
         self._permissions = permissions
@@ -159,10 +158,6 @@ class Reader:
             return Skip("too_large")
         disk.require_whole(path)
         return Skip(problem) if (problem := disk.problem(path)) else None
-
-
-def rules_folder(folder: str) -> str:
-    return join(folder, ".claude", "rules")
 
 
 def settled(world: World, items: Sequence[T], path_of: Callable[[T], str]) -> list[T]:

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from heeded.agents.claude import Since
-from heeded.agents.claude.load import prompt
-from heeded.agents.claude.load.config import Config, Permissions, is_true
-from heeded.agents.claude.load.files import SentFile, settled
-from heeded.agents.claude.load.instructions import NO_PROJECT_FILES_FLAG, Instructions
-from heeded.agents.claude.load.listing import Skills, find_subagents, list_subagents
-from heeded.agents.claude.load.markup import shortened
-from heeded.agents.claude.load.prompt import NO_INDEX_FLAG, resolve_memory
+from heeded.agents.claude import Since, prompt
+from heeded.agents.claude.config import Permissions, Settings, is_true
+from heeded.agents.claude.files import SentFile, settled
+from heeded.agents.claude.instructions import NO_PROJECT_FILES_FLAG, InstructionFiles
+from heeded.agents.claude.listing import Skills, find_subagents, list_subagents
+from heeded.agents.claude.markup import shortened
+from heeded.agents.claude.prompt import NO_INDEX_FLAG, resolve_memory
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
@@ -36,10 +35,10 @@ def skill_body(world: World, skill: Definition, given: str = "") -> str:
 
 
 class Simulation:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
+    def __init__(self, config: Settings, ledger: Ledger) -> None:
         self.config = config
         self.permissions = Permissions(config)
-        self.instructions = Instructions(config, self.permissions)
+        self.instructions = InstructionFiles(config, self.permissions)
         self.skills = Skills(config, self.permissions, ledger)
         self.subagents: dict[str, Definition] = {}
         self.files: list[SentFile] = []
@@ -71,8 +70,7 @@ class Simulation:
     def ask(self, text: str) -> None:
         """Handle the user's prompt, which can call a skill by name and attach files."""
         name, _, given = text[1:].partition(" ")
-        skill = self._skill(name) if text.startswith("/") else None
-        if skill:
+        if text.startswith("/") and (skill := self._skill(name)):
             self._use(skill, given)
         else:
             self._attach(text)
@@ -85,18 +83,14 @@ class Simulation:
         elif step.kind == "write" and self._may_write(step.target):
             self._touch([step.target], claude=world.at_least(Since.WRITES_LOAD_NESTED), agents=False)
         elif step.kind == "shell" and world.at_least(Since.SHELL_LOADS_NESTED) and not permissions.withholds("Bash"):
-            from heeded.agents.claude.load.shell_reads import files_read
+            from heeded.agents.claude.shell_reads import files_read
 
             paths = files_read(world, step.target)
             if not any(map(permissions.denies_read, paths)):
                 self._in_context.update(paths)
                 self._send(file for path in paths for file in self.instructions.on_touch(path))
-        elif (
-            step.kind == "skill"
-            and (skill := self._skill(step.target))
-            and not permissions.withholds("Skill", skill.name)
-        ):
-            if not is_true(skill.header.text(BY_NAME_ONLY)):
+        elif step.kind == "skill" and (skill := self._skill(step.target)):
+            if not (permissions.withholds("Skill", skill.name) or is_true(skill.header.text(BY_NAME_ONLY))):
                 self._use(skill, "")
         elif step.kind == "subagent" and (subagent := self.subagents.get(step.target)):
             self._send_body(subagent, subagent.header.body)

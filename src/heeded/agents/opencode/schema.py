@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from heeded.agents.opencode.load.config import is_url
+from heeded.agents.opencode.config import is_url
 
 _Action = Literal["ask", "allow", "deny"]
 _Permission = _Action | dict[str, _Action | dict[str, _Action]]
@@ -64,12 +64,8 @@ def config_fault(values: Any) -> SchemaFault | None:
     return _fault(values, _Config)
 
 
-def agent_fault(fields: Any) -> SchemaFault | None:
-    return _fault(fields, _Agent)
-
-
-def command_fault(fields: Any) -> SchemaFault | None:
-    return _fault(fields, _Command)
+def header_fault(kind: str, fields: Any) -> SchemaFault | None:
+    return _fault(fields, _Command if kind == "command" else _Agent)
 
 
 def in_usual_form(values: Any) -> Any:

@@ -10,17 +10,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.config import Config, Permissions, is_true
-from heeded.agents.claude.load.definitions import documents_in, folder_off, plugin_folders, skills_in, source_folders
-from heeded.agents.claude.load.markup import alphabetical, in_scope, is_unread, scope_patterns, shortened, width
+from heeded.agents.claude.config import Permissions, Settings, is_true
+from heeded.agents.claude.definitions import documents_in, folder_off, plugin_folders, skills_in, source_folders
+from heeded.agents.claude.markup import alphabetical, in_scope, is_unread, scope_patterns, shortened, width
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder, list_definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.settings import json_object
 from heeded.system.paths import inside, join, relative
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
-from heeded.text.settings import SettingsError, lookup, parse_json
+from heeded.text.settings import lookup
 
 MAX_DESCRIPTION = 1536
 _WEEK_IN_MILLISECONDS = 7 * 24 * 3600 * 1000
@@ -77,18 +78,18 @@ class Fit(Struct, frozen=True):
     limit: int
 
 
-def description_limit(config: Config) -> int:
+def description_limit(config: Settings) -> int:
     return int(config.get("skillListingMaxDescChars") or MAX_DESCRIPTION)
 
 
-def as_listed(config: Config, description: str) -> tuple[str, bool]:
+def as_listed(config: Settings, description: str) -> tuple[str, bool]:
     """Return the description as it is sent, and whether it was cut."""
     if config.world.at_least(Since.ONE_LINE_DESCRIPTIONS):
         description = re.sub(r"[\x00-\x1f\x7f]+", " ", description).replace("<", "&lt;").replace(">", "&gt;")
     limit = description_limit(config)
-    return (
-        (shortened(description, limit - 1) + "…", True) if utf16_length(description) > limit else (description, False)
-    )
+    if utf16_length(description) > limit:
+        return shortened(description, limit - 1) + "…", True
+    return description, False
 
 
 def scope_note(folder: str, rival: str | None) -> str:
@@ -106,7 +107,7 @@ def users_words(listed: str) -> str:
     return re.sub(_SCOPE_NOTE, "", listed).replace("&lt;", "<").replace("&gt;", ">")
 
 
-def fit(config: Config, entries: Sequence[ListingEntry], *, with_built_ins: bool) -> Fit:
+def fit(config: Settings, entries: Sequence[ListingEntry], *, with_built_ins: bool) -> Fit:
     """Decide which descriptions fit: the built-in ones always, then each entry's in turn if there is still room."""
     names = {entry.name for entry in entries}
     reserved, competing = _built_ins(config, names) if with_built_ins else ([], 0)
@@ -122,7 +123,7 @@ def fit(config: Config, entries: Sequence[ListingEntry], *, with_built_ins: bool
     return Fit(frozenset(left_bare), floor + competing + sum(entry.description_width for entry in entries), limit)
 
 
-def _built_ins(config: Config, taken: set[str]) -> tuple[list[int], int]:
+def _built_ins(config: Settings, taken: set[str]) -> tuple[list[int], int]:
     """Return the width reserved for each built-in skill, and that of the descriptions that compete with the user's."""
     newest = config.world.at_least(Since.NEWEST_RULES)
     bundled = _BUNDLED | (_NEWER_BUNDLED if newest else {}) | _COMPETING
@@ -139,7 +140,7 @@ def _built_ins(config: Config, taken: set[str]) -> tuple[list[int], int]:
     return reserved, competing
 
 
-def _limit(config: Config) -> int:
+def _limit(config: Settings) -> int:
     """Return the listing's budget in characters, which is a share of the model's context window."""
     if fixed := re.match(r"\s*0*([1-9]\d{0,15})", config.env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET", "")):
         return int(fixed[1])
@@ -153,7 +154,7 @@ def _limit(config: Config) -> int:
     return max(1, int(tokens * (4 if older else 3) * (config.get("skillListingBudgetFraction") or 0.01)))
 
 
-def _recent_use(config: Config, name: str) -> float:
+def _recent_use(config: Settings, name: str) -> float:
     """Return a skill's score for use. Uses count half as much each week, down to a tenth."""
     count, when = (lookup(config.state, "skillUsage", name, key) for key in ("usageCount", "lastUsedAt"))
     if not (isinstance(count, int | float) and isinstance(when, int | float)):
@@ -162,7 +163,7 @@ def _recent_use(config: Config, name: str) -> float:
     return float(count * max(0.5**weeks, 0.1))
 
 
-def find_skills(config: Config) -> list[Definition]:
+def find_skills(config: Settings) -> list[Definition]:
     """Return the skills and commands, strongest first."""
     skills = [skill for source in source_folders(config, "skills") for skill in skills_in(config, source)]
     commands = [each for source in source_folders(config, "commands") for each in documents_in(config, source)]
@@ -173,7 +174,7 @@ def find_skills(config: Config) -> list[Definition]:
 
 
 class Skills:
-    def __init__(self, config: Config, permissions: Permissions, ledger: Ledger) -> None:
+    def __init__(self, config: Settings, permissions: Permissions, ledger: Ledger) -> None:
         self.known: list[Definition] = []
         """All that can be called by name, the strongest first."""
         self._config = config
@@ -296,9 +297,8 @@ class Skills:
             was_cut.append(cut)
         fitted = fit(config, entries, with_built_ins=first)
         for (skill, name, _), entry, cut in zip(skills, entries, was_cut, strict=True):
-            bare = self._override(skill, "name-only") or (
-                Skip("skill_listing_budget") if name in fitted.left_bare else None
-            )
+            over = Skip("skill_listing_budget") if name in fitted.left_bare else None
+            bare = self._override(skill, "name-only") or over
             cause = bare or Skip(_listed_reason(skill, cut))
             text = "" if bare else users_words(entry.description)
             detail = f"Its description is cut at {description_limit(config):,} characters." if cut else None
@@ -333,7 +333,7 @@ def _listed_reason(skill: Definition, cut: bool) -> str:
     return "truncated" if cut else "skill_body_on_demand"
 
 
-def find_subagents(config: Config) -> list[Definition]:
+def find_subagents(config: Settings) -> list[Definition]:
     """Return the subagents, weakest first, each under the name in its front matter."""
     sources = [*plugin_folders(config, "agents"), *reversed(source_folders(config, "agents"))]
     found = [_named(each) for source in sources for each in documents_in(config, source)]
@@ -341,7 +341,7 @@ def find_subagents(config: Config) -> list[Definition]:
 
 
 def list_subagents(
-    config: Config, permissions: Permissions, ledger: Ledger, found: list[Definition], usable: dict[str, Definition]
+    config: Settings, permissions: Permissions, ledger: Ledger, found: list[Definition], usable: dict[str, Definition]
 ) -> None:
     """List or skip each subagent. `usable` holds the strongest definition of each name."""
     for each in found:
@@ -371,11 +371,8 @@ def _named(found: Definition) -> Definition:
     return replace(found, header=replace(found.header, rejected=skip))
 
 
-def _from_arguments(config: Config) -> list[Definition]:
-    try:
-        given = parse_json(arguments.last(config.world.args, "--agents") or "{}")
-    except SettingsError:
-        return []
+def _from_arguments(config: Settings) -> list[Definition]:
+    given = json_object(arguments.last(config.world.args, "--agents") or "{}")
     source = SourceFolder("", "flag", "subagent")
     return [
         Definition(name, FROM_ARGUMENTS, source, FileHeader(each, str(each.get("prompt", ""))))

@@ -223,9 +223,7 @@ def near_misses(body: str) -> Iterator[NearMiss]:
 
 
 def _is_comment(body: str, span: Span) -> bool:
-    if not span.kind.startswith("html"):
-        return False
-    return bool(_COMMENT.match(body, span.start, span.end))
+    return span.kind.startswith("html") and bool(_COMMENT.match(body, span.start, span.end))
 
 
 def _searched(body: str) -> Iterator[tuple[int, str]]:

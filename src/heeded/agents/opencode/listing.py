@@ -7,21 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heeded.agents.opencode.load.config import CONTENT, NO_PROJECT, OWN_FOLDER, Config, Layer, tree_files
-from heeded.agents.shared import arguments
-from heeded.agents.shared.definitions import (
-    Definition,
-    FileHeader,
-    SourceFolder,
-    invalid,
-    list_definition,
-    notice_fragile,
-    notice_listed_anyway,
-    read_definitions,
-    skip_if_shadowed,
-)
+from heeded.agents.opencode.config import CONTENT, NO_PROJECT, OWN_FOLDER, Layer, Settings, tree_files
+from heeded.agents.shared import arguments, definitions
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.settings import json_object
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.paths import join, relative
@@ -29,7 +20,7 @@ from heeded.system.places import SKILL_FILE
 from heeded.text.front_matter import excess, parse_yaml, with_dates
 from heeded.text.globs import fits_stars
 from heeded.text.lines import BOM, line_of, trim
-from heeded.text.settings import SettingsError, merged, parse_json
+from heeded.text.settings import SettingsError, merged
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     **{name: {"mode": "primary"} for name in ("build", "plan")},
@@ -44,7 +35,7 @@ _WITH_COLON = r"(?m)^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\s\"'][^\r\n]*)\r?$"
 class Profiles:
     """The agents that settings and files define. `origins` has the files that set each field, weakest first."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Settings) -> None:
         self._config = config
         self.fields = dict(BUILT_IN)
         self.origins: dict[tuple[str, str], list[str]] = {}
@@ -87,10 +78,10 @@ class Profiles:
         for kind in ("command", "agent", "mode"):
             named: dict[str, str] = {}
             for path, usual_name in markdown_files(self._config, folder, kind):
-                from heeded.agents.opencode.load import schema
+                from heeded.agents.opencode import schema
 
                 document = disk.memo(read_document, path)
-                fault = (schema.command_fault if kind == "command" else schema.agent_fault)(document.fields)
+                fault = schema.header_fault(kind, document.fields)
                 if document.broken or disk.problem(path) or (fault and kind == "mode"):
                     self.unreadable.append(path)
                 elif fault:
@@ -118,10 +109,7 @@ class Profiles:
 
     def _permission_rules(self) -> Iterator[tuple[str, str, str]]:
         values = self._config.values
-        try:
-            extra = parse_json(self._config.world.env.get("OPENCODE_PERMISSION") or "{}")
-        except SettingsError:
-            extra = {}
+        extra = json_object(self._config.world.env.get("OPENCODE_PERMISSION") or "{}")
         if isinstance(extra, dict):
             values = merged(values, {"permission": extra})
         if self.primary == "plan":
@@ -132,10 +120,10 @@ class Profiles:
                     yield permission, pattern, action
 
 
-def markdown_files(config: Config, folder: str, kind: str) -> Iterator[tuple[str, str]]:
+def markdown_files(config: Settings, folder: str, kind: str) -> Iterator[tuple[str, str]]:
     """Yield the agents, modes or commands of a settings folder, each with the name that its path gives it."""
     for top in (join(folder, f"{kind}s"), join(folder, kind)):
-        for path in tree_files(config.world.disk, top, hidden=True):
+        for path in config.world.disk.memo(tree_files, top, True):
             if path.endswith(".md") and (kind != "mode" or os.path.dirname(path) == top):
                 yield path, relative(path, top).removesuffix(".md")
 
@@ -147,7 +135,7 @@ def _permissions(fields: dict[str, Any]) -> dict[str, Any]:
     return older | ({"*": given} if isinstance(given, str) else given)
 
 
-def skill_folders(config: Config) -> Iterator[SourceFolder]:
+def skill_folders(config: Settings) -> Iterator[SourceFolder]:
     no_external = config.switch("OPENCODE_DISABLE_EXTERNAL_SKILLS")
     no_claude = no_external or config.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_SKILLS")
     for base in dict.fromkeys([config.world.home, *config.walk]):
@@ -162,20 +150,18 @@ def skill_folders(config: Config) -> Iterator[SourceFolder]:
     yield from (SourceFolder(config.absolute(entry, config.cwd)) for entry in config.skill_paths())
 
 
-def skill_files(config: Config) -> list[str]:
+def skill_files(config: Settings) -> list[str]:
     return [path for source in skill_folders(config) for path in _skills_in(config.world.disk, source)]
 
 
 def _skills_in(disk: Disk, source: SourceFolder) -> list[str]:
-    return [
-        path for path in tree_files(disk, source.path, hidden=source.hidden) if os.path.basename(path) == SKILL_FILE
-    ]
+    return [path for path in disk.memo(tree_files, source.path, source.hidden) if os.path.basename(path) == SKILL_FILE]
 
 
-def offer_skills(config: Config, profiles: Profiles, ledger: Ledger) -> dict[str, Definition]:
+def offer_skills(config: Settings, profiles: Profiles, ledger: Ledger) -> dict[str, Definition]:
     """List the skills, and return those that the model can ask for, by name."""
     by_name: dict[str, dict[str, Definition]] = {}
-    for skill in read_definitions(ledger, skill_folders(config), read_skill, _skills_in):
+    for skill in definitions.read_definitions(ledger, skill_folders(config), read_skill, _skills_in):
         by_name.setdefault(skill.name, {})[config.world.disk.real(skill.path)] = skill
     offered = {}
     for name, files in by_name.items():
@@ -188,16 +174,16 @@ def offer_skills(config: Config, profiles: Profiles, ledger: Ledger) -> dict[str
                 ledger.unknown(skill.path, "skill", "same_name_race", by=(others[0] if skill is last else last).path)
             elif descriptions == {None}:
                 ledger.skip(skill.path, "skill", "invalid_front_matter", detail="Its front matter has no description.")
-            elif not skip_if_shadowed(ledger, skill, last, "Either one may win in a given run."):
+            elif not definitions.skip_if_shadowed(ledger, skill, last, "Either one may win in a given run."):
                 offered[name] = skill
-                list_definition(ledger, skill)
-                notice_fragile(ledger, skill.path, skill.header, "repairs it")
+                definitions.list_definition(ledger, skill)
+                definitions.notice_fragile(ledger, skill.path, skill.header, "repairs it")
                 fix = "Deny the skill under permission.skill in opencode.json."
-                notice_listed_anyway(ledger, skill.path, skill.header, fix)
+                definitions.notice_listed_anyway(ledger, skill.path, skill.header, fix)
     return offered
 
 
-def offer_agents(config: Config, profiles: Profiles, ledger: Ledger) -> None:
+def offer_agents(config: Settings, profiles: Profiles, ledger: Ledger) -> None:
     for path in profiles.unreadable:
         kind = config.world.places.kind_of(path) or "subagent"
         if ledger.text_of(path, kind) is not None:
@@ -210,7 +196,7 @@ def offer_agents(config: Config, profiles: Profiles, ledger: Ledger) -> None:
         described_in = profiles.origin(name, "description")
         for path in files:
             header = config.world.disk.memo(read_document, path)
-            notice_fragile(ledger, path, header, "repairs it" if header.fields else "ignores all of it")
+            definitions.notice_fragile(ledger, path, header, "repairs it" if header.fields else "ignores all of it")
         if any(path in profiles.rivals for path in files):
             continue
         if name not in profiles.enabled:
@@ -264,12 +250,14 @@ def read_document(disk: Disk, path: str) -> FileHeader:
 def read_skill(disk: Disk, path: str) -> FileHeader:
     header = disk.memo(read_document, path)
     if header.broken or (header.error and not header.fields):
-        return invalid(f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}.")
+        return definitions.invalid(
+            f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}."
+        )
     name, description = header.fields.get("name"), header.fields.get("description", "")
     if not isinstance(name, str):
-        return invalid("Its front matter has no name that is text.")
+        return definitions.invalid("Its front matter has no name that is text.")
     if not isinstance(description, str):
-        return invalid("Its description is not text.")
+        return definitions.invalid("Its description is not text.")
     return replace(header, name=name, description=description)
 
 

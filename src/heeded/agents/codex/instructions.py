@@ -3,17 +3,7 @@
 import os
 import re
 
-from heeded.agents.codex.load.config import (
-    FLAGS,
-    HOOKS_FILE,
-    Config,
-    Layer,
-    hooks_off_by,
-    in_main_checkout,
-    read_hooks,
-    read_toml,
-    requirements_file,
-)
+from heeded.agents.codex.config import FLAGS, HOOKS_FILE, Layer, Settings, in_main_checkout, read_hooks, read_toml
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.settings import hook_commands
 from heeded.system.paths import join
@@ -34,13 +24,13 @@ _MEMORY_BYTES = 10_000
 _SPEAKING_EVENTS = ("SessionStart", "UserPromptSubmit")
 
 
-def file_names(config: Config) -> list[str]:
+def file_names(config: Settings) -> list[str]:
     """Return the names of instruction files, in the order tried."""
     fallbacks = [name for name in _fallbacks(config) if _is_bare(name)]
     return list(dict.fromkeys((OVERRIDE, MAIN, *fallbacks)))
 
 
-def send_user_file(world: World, config: Config, ledger: Ledger) -> None:
+def send_user_file(world: World, config: Settings, ledger: Ledger) -> None:
     winner = None
     for path in (os.path.join(config.home, name) for name in (OVERRIDE, MAIN)):
         if winner:
@@ -51,7 +41,7 @@ def send_user_file(world: World, config: Config, ledger: Ledger) -> None:
             ledger.skip(path, "instructions", "empty")
 
 
-def send_project_files(world: World, config: Config, ledger: Ledger) -> None:
+def send_project_files(world: World, config: Settings, ledger: Ledger) -> None:
     """Send one file for each folder of the walk, under one budget."""
     names = file_names(config)
     reasons = dict.fromkeys(names, "shadowed_by_fallback")
@@ -73,7 +63,7 @@ def send_project_files(world: World, config: Config, ledger: Ledger) -> None:
         _spend_budget(world, config, ledger, chosen)
 
 
-def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]) -> None:
+def _spend_budget(world: World, config: Settings, ledger: Ledger, paths: list[str]) -> None:
     disk = world.disk
     limit = max(0, config.get(BUDGET_KEY, default=DEFAULT_BUDGET))
     left, asked, first_loser = limit, 0, None
@@ -102,7 +92,7 @@ def _spend_budget(world: World, config: Config, ledger: Ledger, paths: list[str]
         ledger.budget(BUDGET_KEY, asked, limit, path=first_loser or paths[-1])
 
 
-def _fallbacks(config: Config) -> list[str]:
+def _fallbacks(config: Settings) -> list[str]:
     return [name.strip() for name in strings(config.get(FALLBACK_KEY)) if name.strip()]
 
 
@@ -110,7 +100,7 @@ def _is_bare(name: str) -> bool:
     return os.path.basename(name) == name and name not in (os.curdir, os.pardir)
 
 
-def send_settings(world: World, config: Config, ledger: Ledger) -> None:
+def send_settings(world: World, config: Settings, ledger: Ledger) -> None:
     base_file = config.origin(BASE_FILE_KEY)
     winners = {
         "developer_instructions": config.origin("developer_instructions"),
@@ -127,12 +117,12 @@ def send_settings(world: World, config: Config, ledger: Ledger) -> None:
             ledger.skip(layer.path, "settings", reason, by=by)
     if base_file:
         _send_base_file(world, config, ledger, base_file)
-    required = lookup(read_toml(world.disk, requirements_file(world)), "additional_developer_instructions")
+    required = lookup(read_toml(world.disk, config.requirements_file), "additional_developer_instructions")
     if isinstance(required, str) and required.strip():
-        ledger.send(requirements_file(world), "settings", required)
+        ledger.send(config.requirements_file, "settings", required)
 
 
-def _send_base_file(world: World, config: Config, ledger: Ledger, winner: Layer) -> None:
+def _send_base_file(world: World, config: Settings, ledger: Ledger, winner: Layer) -> None:
     for layer in config.layers:
         name = layer.values.get(BASE_FILE_KEY)
         if not isinstance(name, str):
@@ -157,7 +147,7 @@ def _base_file_problem(world: World, path: str) -> str | None:
         return "is not UTF-8 text"
 
 
-def send_memory(world: World, config: Config, ledger: Ledger) -> None:
+def send_memory(world: World, config: Settings, ledger: Ledger) -> None:
     summary = os.path.join(config.home, MEMORY_SUMMARY)
     index = os.path.join(os.path.dirname(summary), "MEMORY.md")
     if not (config.feature("memories", False) and config.get("memories", "use_memories", default=True)):
@@ -187,7 +177,7 @@ def send_memory(world: World, config: Config, ledger: Ledger) -> None:
         ledger.send(summary, "memory", head + MEMORY_GAP + tail, reason="truncated", lines=kept, detail=detail)
 
 
-def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
+def note_hooks(world: World, config: Settings, ledger: Ledger) -> None:
     """Decide on hook files and the files that their commands name, which are what a hook probably prints."""
     reviewed = [key for key, state in config.get("hooks", "state", default={}).items() if lookup(state, "trusted_hash")]
     for layer in config.layers:
@@ -206,7 +196,7 @@ def note_hooks(world: World, config: Config, ledger: Ledger) -> None:
             runs = is_managed or "--dangerously-bypass-hook-trust" in world.args
             runs = runs or any(key.startswith(f"{source}:") for key in reviewed)
             off = layer.off if layer.source == "project" or source == own else None
-            if switch := hooks_off_by(world, config, managed=is_managed):
+            if switch := config.hooks_off_by(managed=is_managed):
                 off = "disabled_by_flag"
             words = (word for command in commands for word in re.findall(r"[^\s\"';|&<>()]+", command))
             for path in (source, *filter(world.disk.is_file, (world.expand(word, config.cwd) for word in words))):

@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from heeded.agents.gemini import SPEC
 from heeded.agents.shared import arguments
-from heeded.agents.shared.settings import Fault, dotenv
+from heeded.agents.shared.settings import Fault, dotenv, json_object
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text import patterns
 from heeded.text.globs import fits_stars
 from heeded.text.lines import line_of
-from heeded.text.settings import SettingsError, lookup, parse_json, strings
+from heeded.text.settings import SettingsError, lookup, strings
 
 MAIN_FILE = SPEC.main_file
 OWN_FOLDER = ".gemini"
@@ -81,6 +81,10 @@ class Settings:
         """Return the items of a list that adds up across the layers."""
         return [(self._expand(item), layer) for layer in self.layers for item in strings(lookup(layer.values, *keys))]
 
+    def read(self, path: str, *, comments: bool = False) -> dict[str, Any]:
+        """Return the object in a file, or an empty one if the file is missing or broken."""
+        return self.world.disk.memo(read_layer, path, comments).values
+
     def fault(self, layer: Layer, key: str, cause: str) -> None:
         self.faults.append(Fault(layer.path, line_of(self.world.disk.text_or_empty(layer.path), key), cause))
 
@@ -117,7 +121,7 @@ class Settings:
     def memory_folder(self) -> str:
         """Return the start folder's private memory: registered for it, marked as its own, or named after it."""
         disk, cwd, store = self.world.disk, self.world.cwd, join(self.folder, "tmp")
-        registered = lookup(disk.memo(read_layer, join(self.folder, "projects.json"), False).values, "projects")
+        registered = lookup(self.read(join(self.folder, "projects.json")), "projects")
         registered = registered if isinstance(registered, dict) else {}
 
         def owner(name: str) -> str:
@@ -206,11 +210,8 @@ def read_layer(disk: Disk, path: str, comments: bool) -> Layer:
         return Layer(path, {})
     if problem:
         return Layer(path, {}, SettingsError("not a readable file"))
-    try:
-        values = parse_json(disk.text(path), comments=comments)
-    except SettingsError as error:
-        return Layer(path, {}, error)
-    return Layer(path, values) if isinstance(values, dict) else Layer(path, {}, SettingsError("not a JSON object", 1))
+    values = json_object(disk.text(path), comments=comments)
+    return Layer(path, values) if isinstance(values, dict) else Layer(path, {}, values)
 
 
 def _only_root_writes(path: str) -> bool:
@@ -248,10 +249,10 @@ def _read_extensions(settings: Settings) -> Iterator[Extension]:
         folder = join(store, entry)
         if not disk.is_folder(folder):
             continue
-        origin = _read_object(settings, join(folder, ".gemini-extension-install.json"))
+        origin = settings.read(join(folder, ".gemini-extension-install.json"))
         if origin.get("type") == "link" and isinstance(origin.get("source"), str):
             folder = join(settings.world.cwd, origin["source"])
-        manifest = _read_object(settings, join(folder, MANIFEST))
+        manifest = settings.read(join(folder, MANIFEST))
         name = str(manifest.get("name") or "")
         given = strings(manifest["contextFileName"]) if manifest.get("contextFileName") else [MAIN_FILE]
         files = tuple(join(folder, each) for each in given if ".." not in each and not os.path.isabs(each))
@@ -261,10 +262,6 @@ def _read_extensions(settings: Settings) -> Iterator[Extension]:
             yield Extension("", folder, files, "invalid_manifest", join(folder, MANIFEST))
         else:
             yield Extension(name, folder, files, *_switch(settings, name, join(store, "extension-enablement.json")))
-
-
-def _read_object(settings: Settings, path: str) -> dict[str, Any]:
-    return settings.world.disk.memo(read_layer, path, False).values
 
 
 def _blocking_setting(settings: Settings, origin: dict[str, Any]) -> str | None:
@@ -287,6 +284,6 @@ def _switch(settings: Settings, name: str, rules_file: str) -> tuple[str | None,
     if chosen := [each.lower() for each in settings.listed_arguments("-e", "--extensions")]:
         return None if name.lower() in chosen and chosen != ["none"] else "disabled_by_flag", "--extensions"
     here = settings.world.cwd.replace(os.sep, "/").rstrip("/") + "/"
-    rules = strings(lookup(_read_object(settings, rules_file), name, "overrides"))
+    rules = strings(lookup(settings.read(rules_file), name, "overrides"))
     covering = [rule for rule in rules if fits_stars(rule.lstrip("!"), here)]
     return "plugin_disabled" if covering and covering[-1].startswith("!") else None, rules_file

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from heeded.agents.gemini.load.imports import MAX_HOPS, references
-from heeded.agents.gemini.load.settings import Settings
+from heeded.agents.gemini.imports import MAX_HOPS, references
+from heeded.agents.gemini.settings import Settings
 from heeded.model.resolution import Step
 from heeded.system.disk import Disk
 from heeded.system.git import git_root

@@ -121,13 +121,9 @@ class Importer:
             for base in (os.path.dirname(world.disk.real(path)), world.root):
                 if world.disk.is_file(nearby := join(base, bare)):
                     self._ledger.skip(nearby, "document", "not_imported", via=path)
-            self._ledger.notice(
-                "import-unresolved",
-                path,
-                reference.line,
-                f"{SPEC.title} finds no file for @{word} in {world.shown(path)}.",
-                f"Correct the path, which starts from the folder of {world.shown(path)}, or remove the @.",
-            )
+            message = f"{SPEC.title} finds no file for @{word} in {world.shown(path)}."
+            fix = f"Correct the path, which starts from the folder of {world.shown(path)}, or remove the @."
+            self._ledger.notice("import-unresolved", path, reference.line, message, fix)
 
     def _note_too_deep(self, last: str) -> None:
         lost = [last]

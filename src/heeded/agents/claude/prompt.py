@@ -3,10 +3,10 @@
 import os
 import re
 
-from heeded.agents.claude.load.config import Config, Layer, Permissions
-from heeded.agents.claude.load.definitions import documents_in, hooks_off, plugin_folders, source_folders
-from heeded.agents.claude.load.files import sent_text
-from heeded.agents.claude.load.markup import shortened
+from heeded.agents.claude.config import Layer, Permissions, Settings
+from heeded.agents.claude.definitions import documents_in, hooks_off, plugin_folders, source_folders
+from heeded.agents.claude.files import sent_text
+from heeded.agents.claude.markup import shortened
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import Definition
 from heeded.agents.shared.ledger import Ledger
@@ -32,7 +32,7 @@ _LONGEST_SLUG = 200
 _LONGEST_QUOTE = 80
 
 
-def resolve_arguments(config: Config, ledger: Ledger) -> None:
+def resolve_arguments(config: Settings, ledger: Ledger) -> None:
     world = config.world
     for option in ("--system-prompt", "--append-system-prompt"):
         if text := arguments.last(world.args, option):
@@ -45,7 +45,7 @@ def resolve_arguments(config: Config, ledger: Ledger) -> None:
                 ledger.send(path, "prompt", text)
 
 
-def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -> None:
+def resolve_settings(config: Settings, permissions: Permissions, ledger: Ledger) -> None:
     is_bare = config.stripped and config.stripped.reason == "bare_mode"
     values: list[tuple[str, ...]] = [] if is_bare else [("language",)]
     no_git = config.is_on("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS") or config.get("includeGitInstructions") is False
@@ -61,7 +61,7 @@ def resolve_settings(config: Config, permissions: Permissions, ledger: Ledger) -
         ledger.skip(layer.path, "settings", "settings_not_sent")
 
 
-def find_styles(config: Config) -> list[Definition]:
+def find_styles(config: Settings) -> list[Definition]:
     """Return the output styles, weakest first."""
     usual = [source for source in reversed(source_folders(config, "output-styles")) if source.origin != "added"]
     ordered = sorted(
@@ -70,7 +70,7 @@ def find_styles(config: Config) -> list[Definition]:
     return [style for source in ordered for style in documents_in(config, source) if not style.off]
 
 
-def resolve_style(config: Config, ledger: Ledger) -> None:
+def resolve_style(config: Settings, ledger: Ledger) -> None:
     chosen = config.get("outputStyle")
     if chosen and not config.stripped:
         styles = [style for style in find_styles(config) if style_name(style) == chosen]
@@ -79,7 +79,7 @@ def resolve_style(config: Config, ledger: Ledger) -> None:
             ledger.send(styles[-1].path, "instructions", header.body, reason="front_matter" if header.present else None)
 
 
-def resolve_hooks(config: Config, ledger: Ledger) -> None:
+def resolve_hooks(config: Settings, ledger: Ledger) -> None:
     """Decide on the file of each hook that is only `cat FILE`. What other hooks print cannot be predicted."""
     if config.stripped:
         return
@@ -110,14 +110,14 @@ def style_name(style: Definition) -> str:
     return f"{style.source.plugin}:{name}" if style.source.plugin else name
 
 
-def memory_folder(config: Config) -> str:
+def memory_folder(config: Settings) -> str:
     chosen = config.get("autoMemoryDirectory")
     if chosen and re.match(r"~/[^.]|~/\.[^./]|/..|[A-Za-z]:[\\/].", chosen):
         return config.world.expand(chosen)
     return join(config.folder, "projects", project_slug(config), "memory")
 
 
-def project_slug(config: Config) -> str:
+def project_slug(config: Settings) -> str:
     slug = re.sub(r"[^a-zA-Z0-9]", lambda other: "-" * utf16_length(other[0]), config.project)
     if len(slug) <= _LONGEST_SLUG:
         return slug
@@ -127,7 +127,7 @@ def project_slug(config: Config) -> str:
     return next((name for name in names if name.startswith(start)), start)
 
 
-def resolve_memory(config: Config, ledger: Ledger) -> None:
+def resolve_memory(config: Settings, ledger: Ledger) -> None:
     """Send the index of auto memory up to a limit. The files that it lists do not load."""
     world, folder = config.world, memory_folder(config)
     index, off = join(folder, MEMORY_INDEX), _memory_off(config)
@@ -140,7 +140,7 @@ def resolve_memory(config: Config, ledger: Ledger) -> None:
             ledger.skip_for(path, "memory", off or Skip("memory_on_demand"))
 
 
-def _send_index(config: Config, ledger: Ledger, index: str) -> None:
+def _send_index(config: Settings, ledger: Ledger, index: str) -> None:
     whole = trim(sent_text(config.world, index))
     if not whole:
         ledger.skip(index, "memory", "empty")
@@ -164,7 +164,7 @@ def _quoted(line: str) -> str:
     return words if utf16_length(words) > _LONGEST_QUOTE // 2 else start
 
 
-def _memory_off(config: Config) -> Skip | None:
+def _memory_off(config: Settings) -> Skip | None:
     if cause := config.instructions_off or config.stripped:
         return cause
     if config.is_on(_MEMORY_SWITCH):

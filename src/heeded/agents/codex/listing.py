@@ -8,15 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from heeded.agents.codex.load.config import Config, Layer, read_toml
-from heeded.agents.codex.load.skills import listed_path, spelled
+from heeded.agents.codex.config import Layer, Settings, read_toml
+from heeded.agents.codex.skills import listed_path, spelled
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import Definition, SourceFolder
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.settings import json_object, tables
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
 from heeded.text.encodings import is_utf8
-from heeded.text.settings import SettingsError, lookup, parse_json
+from heeded.text.settings import SettingsError, lookup
 
 LONGEST_DESCRIPTION = 1024
 ELLIPSIS = "..."
@@ -64,7 +65,7 @@ class _Fit(NamedTuple):
 
 
 def list_skills(
-    world: World, config: Config, ledger: Ledger, roots: list[SourceFolder], enabled: list[Definition]
+    world: World, config: Settings, ledger: Ledger, roots: list[SourceFolder], enabled: list[Definition]
 ) -> None:
     skills = []
     for skill in enabled:
@@ -102,7 +103,7 @@ def list_skills(
     ledger.budget("skill listing", asked, limit, "tokens", first_loser)
 
 
-def _limit(world: World, config: Config) -> int:
+def _limit(world: World, config: Settings) -> int:
     chosen: int = config.get("skills", "max_context_tokens", default=0)
     if chosen > 0:
         return min(chosen, _LARGEST_SETTING)
@@ -204,7 +205,7 @@ class Subagent(NamedTuple):
     settings: dict[str, Any]
 
 
-def subagents(world: World, config: Config, ledger: Ledger) -> dict[str, Subagent]:
+def subagents(world: World, config: Settings, ledger: Ledger) -> dict[str, Subagent]:
     """Return the agents by name. A higher layer wins; within a layer the first file does, described or not."""
     found: dict[str, Subagent] = {}
     for layer in config.layers:
@@ -228,7 +229,7 @@ def subagents(world: World, config: Config, ledger: Ledger) -> dict[str, Subagen
     return found
 
 
-def list_subagents(world: World, config: Config, ledger: Ledger, agents: dict[str, Subagent]) -> None:
+def list_subagents(world: World, config: Settings, ledger: Ledger, agents: dict[str, Subagent]) -> None:
     tools = subagent_tools(world, config) if agents else None
     for agent in agents.values():
         if tools in ("v2", "direct"):
@@ -251,10 +252,10 @@ def _agent_files(world: World, layer: Layer) -> list[str]:
     return sorted(path for path in world.disk.walk(os.path.join(layer.folder, "agents")) if path.endswith(".toml"))
 
 
-def _in_layer(world: World, config: Config, ledger: Ledger, layer: Layer) -> Iterator[Subagent]:
-    tables = None if layer.off else layer.values.get("agents")
+def _in_layer(world: World, config: Settings, ledger: Ledger, layer: Layer) -> Iterator[Subagent]:
+    declarations = None if layer.off else layer.values.get("agents")
     declared = set()
-    for name, table in sorted(tables.items()) if isinstance(tables, dict) else ():
+    for name, table in sorted(declarations.items()) if isinstance(declarations, dict) else ():
         if isinstance(table, dict):
             agent = Subagent(name, _text(table, "description"), layer.path, None, {})
             if file := _text(table, "config_file"):
@@ -295,17 +296,17 @@ def _text(table: dict[str, Any], key: str) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def model_name(world: World, config: Config) -> str:
+def model_name(world: World, config: Settings) -> str:
     return arguments.last(world.args, "-m", "--model") or config.get("model", default=_DEFAULT_MODEL)
 
 
-def context_window(world: World, config: Config) -> int:
+def context_window(world: World, config: Settings) -> int:
     window, largest, _ = _model_entry(world, config)
     chosen: int = config.get("model_context_window", default=window)
     return min(chosen, largest)
 
 
-def subagent_tools(world: World, config: Config) -> str | None:
+def subagent_tools(world: World, config: Settings) -> str | None:
     """Return the kind of tools: `v2` and `direct` describe custom agents at start-up; `v1` must be searched for."""
     if config.feature("multi_agent_v2", False):
         return "v2"
@@ -315,24 +316,21 @@ def subagent_tools(world: World, config: Config) -> str | None:
     return generation
 
 
-def _model_entry(world: World, config: Config) -> tuple[int, int, str]:
+def _model_entry(world: World, config: Settings) -> tuple[int, int, str]:
     """Return the entry of the longest known name that the model's starts with, also after a provider's prefix."""
     name = model_name(world, config).rpartition("/")[2]
     catalog = _own_catalog(world, config) or _CATALOG
     return catalog.get(max(filter(name.startswith, catalog), key=len, default=""), _UNLISTED)
 
 
-def _own_catalog(world: World, config: Config) -> dict[str, tuple[int, int, str]]:
+def _own_catalog(world: World, config: Settings) -> dict[str, tuple[int, int, str]]:
     layer = config.origin("model_catalog_json")
     if layer is None:
         return {}
     path = world.expand(str(layer.values["model_catalog_json"]), config.base_of(layer))
-    try:
-        models = lookup(parse_json(world.disk.text_or_empty(path)), "models")
-    except SettingsError:
-        return {}
+    models = lookup(json_object(world.disk.text_or_empty(path)), "models")
     catalog = {}
-    for model in models if isinstance(models, list) else ():
+    for model in tables(models):
         name, window, largest = (lookup(model, key) for key in ("slug", "context_window", "max_context_window"))
         if isinstance(name, str) and isinstance(window, int):
             generation = "v2" if model.get("multi_agent_version") == "v2" else "v1"

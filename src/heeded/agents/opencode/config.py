@@ -5,6 +5,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -47,7 +48,29 @@ class Layer(NamedTuple):
     """As parsed, before any check or change of spelling; None if it does not parse."""
 
 
-class Config:
+class Search(Struct, frozen=True):
+    """One entry of `instructions` in one folder, searched for as OpenCode's glob library does."""
+
+    base: str
+    pattern: str
+    hidden: bool
+    """Whether a wildcard matches a name that starts with a dot."""
+
+    def files(self, disk: Disk) -> tuple[str, ...]:
+        return disk.memo(_files, self)
+
+    def is_cut_short(self, disk: Disk) -> bool:
+        """Return whether a `**` leads to more folders than heeded searches."""
+        folders = below(disk, self.fixed_start(), self.hidden) if "**" in self.pattern else []
+        return len(folders) > MAX_FOLDERS
+
+    def fixed_start(self) -> str:
+        """Return the path before the first wildcard."""
+        fixed = takewhile(lambda part: not re.search(_SPECIAL, part) and "{" not in part, self.pattern.split("/"))
+        return join(self.base, *fixed)
+
+
+class Settings:
     """The settings for one start folder. `sources` are in effect, weakest first; `walk` runs upwards from it."""
 
     def __init__(self, world: World) -> None:
@@ -104,6 +127,20 @@ class Config:
         paths = (join(folder, name) for name in names or FILE_NAMES)
         return [self._read(path) for path in paths if self.world.disk.kind(path)]
 
+    def searches(self, entry: str, bases: list[str] | None = None) -> list[Search]:
+        if is_url(entry):
+            return []
+        if entry.startswith("~/") or os.path.isabs(entry):
+            return [Search(*os.path.split(self.absolute(entry, self.cwd)), hidden=False)]
+        usual = [self.extra_folder or self.user_folder] if self.no_project else self.walk
+        return [Search(base, entry, hidden=True) for base in bases or usual]
+
+    def listed_files(self) -> Iterator[tuple[str, Search, Layer]]:
+        """Yield what `instructions` finds, sorted. OpenCode takes one search's files in the disk's order."""
+        for entry, source in self.instructions():
+            for search in self.searches(entry):
+                yield from ((path, search, source) for path in search.files(self.world.disk))
+
     def _path(self, variable: str) -> str | None:
         value = self.world.env.get(variable)
         return join(self.world.cwd, value) if value else None
@@ -130,7 +167,7 @@ class Config:
         return self._parse(path, text, os.path.dirname(path)) if text else Layer(path, {}, None, {})
 
     def _parse(self, path: str, text: str, base: str) -> Layer:
-        from heeded.agents.opencode.load import schema
+        from heeded.agents.opencode import schema
 
         try:
             written = parse_json(self._filled(text, base), comments=True, trailing_commas=True)
@@ -176,49 +213,7 @@ def is_url(entry: str) -> bool:
     return entry.startswith(("http://", "https://"))
 
 
-class Search(Struct, frozen=True):
-    """One entry of `instructions` in one folder, searched for as OpenCode's glob library does."""
-
-    base: str
-    pattern: str
-    hidden: bool
-    """Whether a wildcard matches a name that starts with a dot."""
-
-    def files(self, disk: Disk) -> tuple[str, ...]:
-        return disk.memo(_files, self)
-
-    def is_cut_short(self, disk: Disk) -> bool:
-        """Return whether a `**` leads to more folders than heeded searches."""
-        return (
-            "**" in self.pattern and len(below(disk, self.fixed_start(), hidden=self.hidden, links=False)) > MAX_FOLDERS
-        )
-
-    def fixed_start(self) -> str:
-        """Return the path before the first wildcard."""
-        parts = self.pattern.split("/")
-        count = next(
-            (index for index, part in enumerate(parts) if re.search(_SPECIAL, part) or "{" in part), len(parts)
-        )
-        return join(self.base, *parts[:count])
-
-
-def searches(config: Config, entry: str, bases: list[str] | None = None) -> list[Search]:
-    if is_url(entry):
-        return []
-    if entry.startswith("~/") or os.path.isabs(entry):
-        return [Search(*os.path.split(config.absolute(entry, config.cwd)), hidden=False)]
-    usual = [config.extra_folder or config.user_folder] if config.no_project else config.walk
-    return [Search(base, entry, hidden=True) for base in bases or usual]
-
-
-def listed_files(config: Config) -> Iterator[tuple[str, Search, Layer]]:
-    """Yield what `instructions` finds. OpenCode takes one search's files in the disk's order; here they are sorted."""
-    for entry, source in config.instructions():
-        for search in searches(config, entry):
-            yield from ((path, search, source) for path in search.files(config.world.disk))
-
-
-def below(disk: Disk, top: str, *, hidden: bool, links: bool) -> list[str]:
+def below(disk: Disk, top: str, hidden: bool, *, links: bool = False) -> list[str]:
     """Return `top` and the folders under it, nearest first. A linked folder is entered only with `links`."""
     return disk.memo(_below, top, hidden, links)
 
@@ -237,23 +232,15 @@ def _below(disk: Disk, top: str, hidden: bool, links: bool) -> list[str]:
     return folders
 
 
-def tree_files(disk: Disk, top: str, *, hidden: bool) -> tuple[str, ...]:
+def tree_files(disk: Disk, top: str, hidden: bool) -> tuple[str, ...]:
     """Return every file at any depth, through links."""
-    return disk.memo(_tree_files, top, hidden)
-
-
-def _tree_files(disk: Disk, top: str, hidden: bool) -> tuple[str, ...]:
-    folders = below(disk, top, hidden=hidden, links=True) if disk.is_folder(top) else []
+    folders = below(disk, top, hidden, links=True) if disk.is_folder(top) else []
     paths = (os.path.join(folder, name) for folder in folders for name in disk.names(folder))
     return tuple(path for path in paths if not disk.is_folder(path))
 
 
 def name_matches(pattern: str, name: str, hidden: bool) -> bool:
     return shell_matcher((pattern,), dot=hidden)(name) if re.search(_SPECIAL, pattern) else name == pattern
-
-
-def _loops(disk: Disk, folder: str) -> bool:
-    return any(disk.real(above) == disk.real(folder) for above in ancestors(folder)[1:])
 
 
 def _files(disk: Disk, search: Search) -> tuple[str, ...]:
@@ -263,9 +250,8 @@ def _files(disk: Disk, search: Search) -> tuple[str, ...]:
         paths = [search.base] if parts else []
         for index, part in enumerate([*parts, "*"] if parts[-1:] == ["**"] else parts):
             follows = 0 < index < len(parts) - 1
-            paths = list(
-                dict.fromkeys(each for path in paths for each in _follow_part(disk, path, part, follows, search.hidden))
-            )
+            reached = (each for path in paths for each in _follow_part(disk, path, part, follows, search.hidden))
+            paths = list(dict.fromkeys(reached))
         found.update(path for path in paths if disk.exists(path) and not disk.is_folder(path))
     return tuple(sorted(found))
 
@@ -273,8 +259,12 @@ def _files(disk: Disk, search: Search) -> tuple[str, ...]:
 def _follow_part(disk: Disk, folder: str, part: str, follows: bool, hidden: bool) -> list[str]:
     if part == "**":
         # It ends at a link, and looks inside that only from the middle of a pattern.
-        folders = below(disk, folder, hidden=hidden, links=False)
+        folders = below(disk, folder, hidden)
         return [each for each in folders if follows or each == folder or not disk.is_link(each)]
     if not re.search(_SPECIAL, part):
         return [join(folder, part)]
     return [os.path.join(folder, name) for name in disk.names(folder) if name_matches(part, name, hidden)]
+
+
+def _loops(disk: Disk, folder: str) -> bool:
+    return any(disk.real(above) == disk.real(folder) for above in ancestors(folder)[1:])

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.claude import Since
-from heeded.agents.claude.load.config import PLUGIN_FOLDERS, Config, read_json
-from heeded.agents.claude.load.markup import alphabetical, read_header
+from heeded.agents.claude.config import PLUGIN_FOLDERS, Settings, read_json
+from heeded.agents.claude.markup import alphabetical, read_header
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.reasons import Skip
@@ -46,7 +46,7 @@ class Plugin(Struct, frozen=True):
         return [path for path in dict.fromkeys(usual + listed) if inside(path, self.folder)]
 
 
-def enabled_plugins(config: Config) -> list[Plugin]:
+def enabled_plugins(config: Settings) -> list[Plugin]:
     """Return those that are installed and turned on, lie among the user's skills, or are given with --plugin-dir."""
     world = config.world
     if config.stripped:
@@ -69,12 +69,12 @@ def enabled_plugins(config: Config) -> list[Plugin]:
     return found
 
 
-def marketplace_folders(config: Config) -> dict[str, str]:
+def marketplace_folders(config: Settings) -> dict[str, str]:
     known = read_json(config.world.disk, join(config.plugin_store, MARKETPLACES))
     return {name: folder for name in known for folder in strings(lookup(known, name, "installLocation"))}
 
 
-def _installed(config: Config, identifier: str) -> Plugin | None:
+def _installed(config: Settings, identifier: str) -> Plugin | None:
     disk, store = config.world.disk, config.plugin_store
     name, _, marketplace = identifier.partition("@")
     location = marketplace_folders(config).get(marketplace)
@@ -93,12 +93,12 @@ def _installed(config: Config, identifier: str) -> Plugin | None:
     return next((_plugin(config, name, folder, entry) for folder in options if disk.is_folder(folder)), None)
 
 
-def _plugin(config: Config, name: str, folder: str, entry: dict[str, Any]) -> Plugin:
+def _plugin(config: Settings, name: str, folder: str, entry: dict[str, Any]) -> Plugin:
     manifest = entry | read_json(config.world.disk, join(folder, _MANIFEST))
     return Plugin(next(iter(strings(manifest.get("name"))), name), folder, manifest)
 
 
-def source_folders(config: Config, component: str) -> list[SourceFolder]:
+def source_folders(config: Settings, component: str) -> list[SourceFolder]:
     """Return the folders of a component: managed, user, the project's from the start folder up, then added ones."""
     world = config.world
     folders = ancestors(world.cwd, config.git_root)
@@ -114,7 +114,7 @@ def source_folders(config: Config, component: str) -> list[SourceFolder]:
     ]
 
 
-def folder_off(config: Config, component: str, source: str) -> Skip | None:
+def folder_off(config: Settings, component: str, source: str) -> Skip | None:
     if source == "managed":
         variable = "CLAUDE_CODE_DISABLE_POLICY_SKILLS"
         return Skip("disabled_by_env", variable) if component == "skills" and config.is_on(variable) else None
@@ -125,7 +125,7 @@ def folder_off(config: Config, component: str, source: str) -> Skip | None:
     return config.source_off("user" if source == "user" else "project")
 
 
-def hooks_off(config: Config, source: str) -> tuple[str, str] | None:
+def hooks_off(config: Settings, source: str) -> tuple[str, str] | None:
     """Return the key that keeps the hooks of one source of settings from running, and its file."""
     for layer in reversed(config.layers):
         value = layer.values.get("disableAllHooks")
@@ -143,7 +143,7 @@ def hooks_off(config: Config, source: str) -> tuple[str, str] | None:
     return ("strictPluginOnlyCustomization", lock.by) if lock and lock.by and lock.reason == "excluded" else None
 
 
-def plugin_folders(config: Config, component: str) -> list[SourceFolder]:
+def plugin_folders(config: Settings, component: str) -> list[SourceFolder]:
     return [
         SourceFolder(place, "plugin", _KINDS[component], plugin=plugin.name)
         for plugin in enabled_plugins(config)
@@ -151,46 +151,33 @@ def plugin_folders(config: Config, component: str) -> list[SourceFolder]:
     ]
 
 
-def skills_in(config: Config, source: SourceFolder) -> list[Definition]:
+def skills_in(config: Settings, source: SourceFolder) -> list[Definition]:
     """Return a folder's skills, each named after its own folder."""
     disk = config.world.disk
     paths = [join(source.path, name, SKILL_FILE) for name in disk.names(source.path) if name != "synced"]
     if source.plugin and disk.exists(join(source.path, SKILL_FILE)):
         paths = [join(source.path, SKILL_FILE)]
-    found = [
-        _definition(config, os.path.basename(os.path.dirname(path)), path, source)
-        for path in paths
-        if disk.exists(path)
-    ]
+    found = [_definition(config, path.split(os.sep)[-2], path, source) for path in filter(disk.exists, paths)]
     return sorted(found, key=lambda skill: alphabetical(skill.name))
 
 
-def documents_in(config: Config, source: SourceFolder) -> Iterator[Definition]:
+def documents_in(config: Settings, source: SourceFolder) -> Iterator[Definition]:
     """Yield the Markdown files at any depth, each named after its path with `:` between the parts."""
     disk = config.world.disk
     top = os.path.dirname(source.path) if disk.is_file(source.path) else source.path
     paths = [path for path in disk.walk(top) if path.endswith(".md")] if top == source.path else [source.path]
     # Among commands, a skill file stands for its whole folder.
-    skills = {
-        os.path.dirname(path): path for path in reversed(paths) if source.kind == "command" and _is_skill_file(path)
-    }
+    skill_files = [path for path in reversed(paths) if os.path.basename(path).lower() == SKILL_FILE.lower()]
+    skills = {os.path.dirname(path): path for path in skill_files} if source.kind == "command" else {}
     for path in paths:
         folder = os.path.dirname(path)
         name = relative(folder, top) if folder in skills else relative(path, top).removesuffix(".md")
-        found = _definition(config, os.path.basename(top) if name == "." else name.replace("/", ":"), path, source)
         winner = skills.get(folder, path)
-        yield (
-            found
-            if winner == path
-            else replace(found, source=replace(source, off=Skip("shadowed_by_same_name", winner)))
-        )
+        own = source if winner == path else replace(source, off=Skip("shadowed_by_same_name", winner))
+        yield _definition(config, os.path.basename(top) if name == "." else name.replace("/", ":"), path, own)
 
 
-def _is_skill_file(path: str) -> bool:
-    return os.path.basename(path).lower() == SKILL_FILE.lower()
-
-
-def _definition(config: Config, name: str, path: str, source: SourceFolder) -> Definition:
+def _definition(config: Settings, name: str, path: str, source: SourceFolder) -> Definition:
     disk = config.world.disk
     too_large = disk.size(path) > (MAX_SKILL_BYTES if source.kind == "skill" else MAX_OTHER_BYTES)
     if not too_large:

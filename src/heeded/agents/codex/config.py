@@ -1,7 +1,7 @@
 """Codex's layers of config.toml and its hook files, and the trust that decides whether a project's own count."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -43,20 +43,48 @@ class Layer(Struct, frozen=True):
         return os.path.dirname(self.path)
 
 
-class Config(Struct, frozen=True, kw_only=True):
-    home: str
-    cwd: str
-    walk: tuple[str, ...]
-    """From the project's root down to `cwd`."""
-    layers: tuple[Layer, ...]
-    """Lowest first, with those that do not count."""
-    values: Table
-    untrusted: bool
-    faults: tuple[Fault, ...]
+class Settings:
+    """The settings for one start folder. `layers` are lowest first, with those that do not count."""
 
-    @property
-    def active(self) -> list[Layer]:
-        return [layer for layer in self.layers if layer.off is None]
+    def __init__(self, world: World) -> None:
+        disk, system = world.disk, system_folder(world)
+        self.world = world
+        self.home = home = codex_home(world)
+        self.cwd = cwd = world.expand(arguments.last(world.args, "-C", "--cd") or ".")
+        self.requirements_file = world.system(f"{system}/requirements.toml")
+        self.faults: list[Fault] = []
+        if world.env.get("CODEX_HOME") and not disk.is_folder(home):
+            fix = "Create the folder, or unset it."
+            self.faults.append(Fault("<CODEX_HOME>", None, "CODEX_HOME names no folder.", fix))
+
+        user_off = "setting_source_off" if "--ignore-user-config" in world.args else None
+        below = [self._layer(world.system(f"{system}/{CONFIG_FILE}"), "system")]
+        below.append(self._layer(os.path.join(home, CONFIG_FILE), "user", user_off))
+        if profile := arguments.last(world.args, "-p", "--profile"):
+            below.append(self._layer(join(home, f"{profile}.{CONFIG_FILE}"), "user", user_off))
+        above = [Layer(FLAGS, "flags", _flag_values(world))]
+        if world.platform != "win32":
+            above.append(self._layer(world.system(f"{system}/managed_config.toml"), "managed"))
+
+        outer = _merge([*below, *above])
+        markers = strings(outer.get("project_root_markers", ".git"))
+        trust = _Trust(world, outer, cwd, markers)
+        self.untrusted = trust.of_project == "untrusted"
+        if "--trust" in world.args and (user_off or self.untrusted):
+            cause = "--trust goes neither with --ignore-user-config nor with a project marked untrusted."
+            self.faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
+        project = [
+            self._layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
+            for folder in reversed(ancestors(cwd, trust.root))
+            if disk.is_folder(dot := os.path.join(folder, ".codex")) and disk.real(dot) != disk.real(home)
+        ]
+        self.layers = [*below, *project, *above]
+        self.active = [layer for layer in self.layers if layer.off is None]
+        self.values = _merge(self.layers)
+        self._check_values()
+        root = _nearest(cwd, lambda folder: any(disk.kind(join(folder, marker)) for marker in markers))
+        self.walk = ancestors(cwd, root or cwd)[::-1]
+        """From the project's root down to `cwd`."""
 
     def get(self, *keys: str, default: Any = None) -> Any:
         """Return the value in effect, or `default` if there is none of the same type."""
@@ -79,6 +107,40 @@ class Config(Struct, frozen=True, kw_only=True):
         value = value.get("enabled") if isinstance(value, dict) else value
         return value if isinstance(value, bool) else default
 
+    def hooks_off_by(self, *, managed: bool = False) -> str | None:
+        """Return the setting that turns off the user's and the project's hooks; with `managed`, the administrator's."""
+        required = read_toml(self.world.disk, self.requirements_file)
+        if lookup(required, "allow_managed_hooks_only") is True and not managed:
+            return "allow_managed_hooks_only"
+        name = "codex_hooks" if self.get("features", "hooks") is None else "hooks"
+        return None if self.feature(name, True) else f"features.{name}"
+
+    def _layer(self, path: str, source: Source, off: str | None = None) -> Layer:
+        values = read_toml(self.world.disk, path)
+        if isinstance(values, SettingsError):
+            if off is None:
+                cause = f"{self.world.shown(path)} is {values}."
+                self.faults.append(Fault(path, values.line, cause, "Correct the file."))
+            values = {}
+        if source == "project":
+            values = {key: value for key, value in values.items() if key not in _NOT_FOR_PROJECTS}
+        return Layer(path, source, values, off)
+
+    def _check_values(self) -> None:
+        for key, (fits, wanted) in _TYPES.items():
+            value = self.get(*key.split("."))
+            if value is not None and not fits(value):
+                self._fault(key, f"is not {wanted}", f"Make it {wanted}.")
+        if "profile" in self.values:
+            fix = "Move the profile's settings to NAME.config.toml, and pass --profile NAME."
+            self._fault("profile", "is no longer supported", fix)
+
+    def _fault(self, key: str, problem: str, fix: str) -> None:
+        keys = key.split(".")
+        path = self.set_by(*keys) or FLAGS
+        line = None if path == FLAGS else line_of(self.world.disk.text_or_empty(path), keys[-1])
+        self.faults.append(Fault(path, line, f"{key} in {self.world.shown(path)} {problem}.", fix))
+
 
 def codex_home(world: World) -> str:
     moved = world.env.get("CODEX_HOME")
@@ -92,57 +154,6 @@ def system_folder(world: World) -> str:
 def read_toml(disk: Disk, path: str) -> Table | SettingsError:
     """Return a settings file's values or its error; no values if there is no such file."""
     return disk.memo(_read_toml, path)
-
-
-def load_config(world: World) -> Config:
-    disk, home, faults = world.disk, codex_home(world), list[Fault]()
-    cwd = world.expand(arguments.last(world.args, "-C", "--cd") or ".")
-    if world.env.get("CODEX_HOME") and not disk.is_folder(home):
-        faults.append(Fault("<CODEX_HOME>", None, "CODEX_HOME names no folder.", "Create the folder, or unset it."))
-
-    def layer(path: str, source: Source, off: str | None = None) -> Layer:
-        values = read_toml(disk, path)
-        if isinstance(values, SettingsError):
-            if off is None:
-                faults.append(Fault(path, values.line, f"{world.shown(path)} is {values}.", "Correct the file."))
-            values = {}
-        if source == "project":
-            values = {key: value for key, value in values.items() if key not in _NOT_FOR_PROJECTS}
-        return Layer(path, source, values, off)
-
-    user_off = "setting_source_off" if "--ignore-user-config" in world.args else None
-    below = [layer(world.system(f"{system_folder(world)}/{CONFIG_FILE}"), "system")]
-    below.append(layer(os.path.join(home, CONFIG_FILE), "user", user_off))
-    if profile := arguments.last(world.args, "-p", "--profile"):
-        below.append(layer(join(home, f"{profile}.{CONFIG_FILE}"), "user", user_off))
-    above = [Layer(FLAGS, "flags", _flag_values(world))]
-    if world.platform != "win32":
-        above.append(layer(world.system(f"{system_folder(world)}/managed_config.toml"), "managed"))
-
-    outer = _merge([*below, *above])
-    markers = strings(outer.get("project_root_markers", ".git"))
-    trust = _Trust(world, outer, cwd, markers)
-    if "--trust" in world.args and (user_off or trust.of_project == "untrusted"):
-        cause = "--trust goes neither with --ignore-user-config nor with a project marked untrusted."
-        faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
-    project = [
-        layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
-        for folder in reversed(ancestors(cwd, trust.root))
-        if disk.is_folder(dot := os.path.join(folder, ".codex")) and disk.real(dot) != disk.real(home)
-    ]
-    layers = (*below, *project, *above)
-    values = _merge(list(layers))
-    faults += _wrong_values(world, layers, values)
-    root = _nearest(cwd, lambda folder: any(disk.kind(join(folder, marker)) for marker in markers))
-    return Config(
-        home=home,
-        cwd=cwd,
-        walk=tuple(reversed(ancestors(cwd, root or cwd))),
-        layers=layers,
-        values=values,
-        untrusted=trust.of_project == "untrusted",
-        faults=tuple(faults),
-    )
 
 
 class _Trust:
@@ -262,26 +273,6 @@ _TYPES: dict[str, tuple[Check, str]] = {
 }
 
 
-def _wrong_values(world: World, layers: tuple[Layer, ...], values: Table) -> Iterator[Fault]:
-    def fault(key: str, problem: str, fix: str) -> Fault:
-        keys = key.split(".")
-        path = next(one.path for one in reversed(layers) if not one.off and lookup(one.values, *keys) is not None)
-        line = None if path == FLAGS else line_of(world.disk.text_or_empty(path), keys[-1])
-        return Fault(path, line, f"{key} in {world.shown(path)} {problem}.", fix)
-
-    for key, (fits, wanted) in _TYPES.items():
-        value = lookup(values, *key.split("."))
-        if value is not None and not fits(value):
-            yield fault(key, f"is not {wanted}", f"Make it {wanted}.")
-    if "profile" in values:
-        fix = "Move the profile's settings to NAME.config.toml, and pass --profile NAME."
-        yield fault("profile", "is no longer supported", fix)
-
-
-def requirements_file(world: World) -> str:
-    return world.system(f"{system_folder(world)}/requirements.toml")
-
-
 def in_main_checkout(world: World, cwd: str, path: str) -> str:
     """Return the same place in the main checkout, from which a linked worktree takes its project's hooks."""
     root = git_root(world.disk, cwd)
@@ -301,12 +292,3 @@ def read_hooks(world: World, path: str) -> Table | SettingsError:
     if not isinstance(values, dict) or values.keys() - _HOOK_FILE_KEYS:
         return SettingsError("not an object with only the keys hooks and description")
     return values
-
-
-def hooks_off_by(world: World, config: Config, *, managed: bool = False) -> str | None:
-    """Return the setting that turns off the user's and the project's hooks; with `managed`, the administrator's."""
-    required = read_toml(world.disk, requirements_file(world))
-    if lookup(required, "allow_managed_hooks_only") is True and not managed:
-        return "allow_managed_hooks_only"
-    name = "codex_hooks" if config.get("features", "hooks") is None else "hooks"
-    return None if config.feature(name, True) else f"features.{name}"
