@@ -3,10 +3,12 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.session_logs import loaded, shell, user, write_log
 
 import heeded
-from heeded.on_disk.files import parts_of
+from heeded.on_disk.files import InstructionFile, parts_of, worded, wordings
 
 TEXT = """\
 ---
@@ -54,6 +56,12 @@ def test_items_paragraphs_and_rows_are_instructions_however_the_file_is_saved(te
 def test_text_between_tags_or_indented_is_an_instruction():
     found = parts_of("AGENTS.md", "<important>\n\n    Never push.\n\n</important>\n")
     assert "Never push." in [part.text for part in found]
+
+
+@given(st.lists(st.sampled_from([*TEXT.splitlines(), "<!--", "-->", "description: Ships", "a\rb"]), max_size=25))
+def test_a_past_version_is_read_as_todays_is(lines):
+    file, text = InstructionFile("a/SKILL.md", "skill", ""), "\n".join(lines)
+    assert wordings(file, text) == list(worded(file, text))
 
 
 def test_every_view_counts_the_same(tree):

@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from heeded.model.instructions import InstructionForm
 from heeded.model.record import Kind, Ranges
 from heeded.text.front_matter import split_header
-from heeded.text.outline import blocks
+from heeded.text.outline import blocks, body_text
 from heeded.text.words import plain
 
 STANDING_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule", "memory")
@@ -80,23 +79,33 @@ def _parts(text: str) -> tuple[ParsedInstruction, ...]:
 @lru_cache(maxsize=512)
 def worded(file: InstructionFile, text: str) -> dict[Wording, ParsedInstruction]:
     """Return the instructions in one version of a file, in order, with its description if it is listed by one."""
-    description = _description(text) if file.kind in ("skill", "command", "subagent") else ()
-    repeats: Counter[str] = Counter()
-    found = {}
+    parts = (*_description(file, text), *parts_of(file.path, text))
+    return dict(zip(_numbered(file, (plain(part.text) for part in parts)), parts, strict=True))
+
+
+def wordings(file: InstructionFile, text: str) -> list[Wording]:
+    """Return the keys of `worded`. This is quicker over a file's history, as most sections stay the same."""
+    words = [plain(part.text) for part in _description(file, text)]
+    for section in re.split(r"\n(?=#)", body_text(text)):
+        words += _section_words(file.path, f"\n{section}")
+    return list(_numbered(file, words))
+
+
+@lru_cache(maxsize=1 << 12)
+def _section_words(path: str, section: str) -> list[str]:
+    return [plain(part.text) for part in parts_of(path, section)]
+
+
+def _numbered(file: InstructionFile, all_words: Iterable[str]) -> Iterator[Wording]:
+    repeats: dict[str, int] = {}
     group = file.group
-    for part in (*description, *parts_of(file.path, text)):
-        words = _words(part.text)
-        found[Wording(group, words, repeats[words])] = part
-        repeats[words] += 1
-    return found
+    for words in all_words:
+        repeats[words] = repeat = repeats.get(words, -1) + 1
+        yield Wording(group, words, repeat)
 
 
-# Most instructions are the same from one version of a file to the next.
-_words = lru_cache(maxsize=1 << 14)(plain)
-
-
-def _description(text: str) -> Iterator[ParsedInstruction]:
-    header = split_header(text)
+def _description(file: InstructionFile, text: str) -> Iterator[ParsedInstruction]:
+    header = split_header(text) if file.kind in ("skill", "command", "subagent") else None
     if header and (found := _DESCRIPTION.search(header.yaml)) and plain(found[1]):
         first = 2 + header.yaml.count("\n", 0, found.start())
         yield ParsedInstruction(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from heeded.model.instructions import Instruction, Place
 from heeded.model.record import Ranges
-from heeded.on_disk.files import InstructionFile, home_folder, worded
+from heeded.on_disk.files import InstructionFile, home_folder, worded, wordings
 from heeded.on_disk.history import History
 from heeded.on_disk.ids import Change, assign_ids
 from heeded.system.world import World
@@ -40,7 +40,7 @@ class InstructionSet:
                         scope=file.scope,
                         text=text,
                     )
-        self._todays = {wording for wordings in today.values() for wording in wordings}
+        self._todays = {wording for own in today.values() for wording in own}
 
     def __iter__(self) -> Iterator[Instruction]:
         return iter(self.by_id.values())
@@ -68,4 +68,4 @@ class InstructionSet:
     def _changes(self, history: History) -> Iterator[Change]:
         for commit in history.commits():
             known = (path for path in commit if path in self.files or path in history.former)
-            yield {path: worded(self.file(path), commit[path]) for path in known}
+            yield {path: wordings(self.file(path), commit[path]) for path in known}

@@ -135,15 +135,20 @@ def _text_blocks(text: str) -> list[TextBlock]:
     return found
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield each line with its number, stripped, and an empty one at the end."""
+@lru_cache(maxsize=512)
+def body_text(text: str) -> str:
+    """Return the text with its front matter, HTML comments and fenced blocks blanked. Every line number stays."""
     header = split_header(text)
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text))
-    for number, whole in enumerate([*text.replace("\xa0", " ").split("\n"), ""], 1):
-        if header is None or number > header.lines:
-            # A lone carriage return ends a line of Markdown, though agents do not count it as one.
-            for line in whole.removesuffix("\r").split("\r"):
-                yield number, line.strip().lstrip("\ufeff> ")
+    return "\n" * header.lines + "".join(text.split("\n", header.lines)[header.lines :]) if header else text
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line of the body with its number, stripped, and an empty one at the end."""
+    for number, whole in enumerate([*body_text(text).replace("\xa0", " ").split("\n"), ""], 1):
+        # A lone carriage return ends a line of Markdown, though agents do not count it as one.
+        for line in whole.removesuffix("\r").split("\r"):
+            yield number, line.strip().lstrip("\ufeff> ")
 
 
 def _code_blocks(text: str) -> Iterator[TextBlock]:
