@@ -73,6 +73,8 @@ from .model.errors import HeededError as HeededError
 from .model.errors import InputError as InputError
 from .model.errors import MeasureError as MeasureError
 from .model.findings import Finding as Finding
+from .model.instructions import Instruction as Instruction
+from .model.instructions import InstructionStatus as InstructionStatus
 from .model.record import Flag as Flag
 from .model.record import Load as Load
 from .model.record import LoadRecord as LoadRecord
