@@ -6,7 +6,7 @@ from heeded import InputError
 from heeded.loaded.compare.diff import Diff, Side, diff_records
 from heeded.loaded.record.files import parse_records, records_text
 from heeded.loaded.record.store import StoredRecord
-from heeded.model.record import Budget, CompactionLoss, Flag, Load, LoadRecord, RunNotes, Thread
+from heeded.model.record import Budget, Compaction, Flag, Load, LoadRecord, RunNotes, Thread
 from heeded.render.gates import diff_text, records_table
 from heeded.render.style import Style
 
@@ -27,7 +27,7 @@ RECORD = LoadRecord(
         started="2026-01-02T03:04:05Z",
         project="shop",
         subagents=(Thread("helper", 1, (SENT,)),),
-        compactions=(CompactionLoss(2, ("AGENTS.md",)),),
+        compactions=(Compaction(2, ("AGENTS.md",)),),
         changed=("It took the proxy for a custom endpoint, which may change its list of models and their defaults.",),
     ),
 )

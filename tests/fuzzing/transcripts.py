@@ -16,10 +16,10 @@ import zstandard
 from heeded import Setup
 from heeded.followed.audit.analyse import Analyser
 from heeded.followed.audit.results import Analysis
-from heeded.followed.audit.targets import subject_of
+from heeded.followed.audit.targets import AuditScope
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.events import Header
-from heeded.on_disk.history import history_of
 from heeded.read.logs import read_header, read_log
 
 LOGS = Path(__file__).parents[1] / "logs"
@@ -97,5 +97,4 @@ def _project():
     rule = '[[rule]]\nid = "{0}"\nkind = "{0}"\nfile = "AGENTS.md"\ntext = "the rules"\n{1}\n'
     (root / "heeded.toml").write_text("".join(rule.format(*each) for each in RULES.items()))
     world = Setup(env={"HOME": str(root / "home")}, system_root=root).open(root)
-    subject = subject_of(world)
-    return Analyser(world, subject, history_of(world, subject.files)), folder
+    return Analyser(AuditScope(Project(world))), folder

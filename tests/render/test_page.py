@@ -160,9 +160,9 @@ def test_the_audit_offers_remedies_only_where_something_went_wrong(tree):
 
 
 def test_a_cut_from_a_subfolder_is_drawn_and_samples_do_not_count(tree):
-    nested = "".join(f"Line {number:05} of the nested file.\n" for number in range(1200))
+    nested = "".join(f"- It {number:05} of the nested file.\n" for number in range(1200))
     tree.write({"AGENTS.md": "Top.\n", "api/AGENTS.md": nested, "examples/a/GEMINI.md": "A sample.\n"})
     shown = overview(tree.repo, tree.setup("codex"))
     cut = (32768 - len("Top.\n")) // len("Line 00000 of the nested file.\n") + 1
     assert [line.marks for line in lines_of(shown, "api/AGENTS.md")[cut - 2 : cut]] == [("inside",), ("cut",)]
-    assert [(one.on_disk, one.loaded, one.later) for one in shown.funnels] == [(1201, 1, cut - 1)]
+    assert [(one.on_disk, one.loaded, one.inside) for one in shown.funnels] == [(1201, 1, cut - 1)]

@@ -20,6 +20,8 @@ class Unmeasured(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """What each agent loads, what it loses, and what that costs."""
+
     schema: int = SCHEMA
     records: tuple[LoadRecord, ...]
     findings: tuple[Finding, ...]

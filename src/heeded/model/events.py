@@ -75,7 +75,7 @@ class Result(_Event, frozen=True, kw_only=True):
     """What the file held that the call wrote anew, where the log says."""
 
 
-class Compaction(_Event, frozen=True, kw_only=True):
+class Compacted(_Event, frozen=True, kw_only=True):
     """The thread's history was replaced by a summary."""
 
 
@@ -85,7 +85,7 @@ class Unparsed(_Event, frozen=True, kw_only=True):
     cause: str
 
 
-Event = Message | Injected | Call | Result | Compaction | Unparsed
+Event = Message | Injected | Call | Result | Compacted | Unparsed
 
 
 class Header(Struct, kw_only=True):

@@ -110,7 +110,7 @@ class Thread(Struct, frozen=True):
     loads: tuple[Load, ...]
 
 
-class CompactionLoss(Struct, frozen=True):
+class Compaction(Struct, frozen=True):
     """The history was replaced before this turn, and these files did not come back with it."""
 
     turn: int
@@ -139,7 +139,7 @@ class RunNotes(Struct, frozen=True, kw_only=True):
     """A hash of the user's first message."""
     turns: int = 0
     subagents: tuple[Thread, ...] = ()
-    compactions: tuple[CompactionLoss, ...] = ()
+    compactions: tuple[Compaction, ...] = ()
     changed: tuple[str, ...] = ()
     """How recording may have changed the agent's behaviour, and what it could not see."""
     disagreements: tuple[Disagreement, ...] = ()

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result, Unparsed
+from heeded.model.events import MAIN, Call, Compacted, Event, Header, Injected, Message, Result, Unparsed
 from heeded.read.logs import read_log
 from heeded.read.reads import MAX_CHARACTERS, Read, ReadFinder, is_too_long
 from heeded.read.timeline import Entry
@@ -48,7 +48,7 @@ class Digest:
             _HANDLERS[type(event)](self, event)
         self._calls.clear()
 
-    def _compaction(self, event: Compaction) -> None:
+    def _compaction(self, event: Compacted) -> None:
         self.compactions += 1
         self.entries.append(Entry(event, self.log))
 
@@ -137,7 +137,7 @@ _HANDLERS: dict[type[Event], Callable[[Digest, Any], None]] = {
     Result: Digest._result,
     Message: Digest._message,
     Injected: Digest._injected,
-    Compaction: Digest._compaction,
+    Compacted: Digest._compaction,
     Unparsed: Digest._unparsed,
 }
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from heeded.model.events import MAIN, Call, Compaction, Injected, Message, Result
+from heeded.model.events import MAIN, Call, Compacted, Injected, Message, Result
 from heeded.read.files import MatchedFiles
 from heeded.read.reads import Read
 from heeded.shell.commands import UNKNOWN, Command, Script, parse
@@ -29,7 +29,7 @@ _LAST_NAME = re.compile(r"""(?<![^\s/"'=])([^\s/"';&|()=]++)/*+(?![^\s"';&|)])""
 class Entry(Struct, eq=False, gc=False):
     """An event, with its log and, for a call, its last result."""
 
-    event: Message | Call | Compaction | Injected | Read
+    event: Message | Call | Compacted | Injected | Read
     log: str
     result: Result | None = None
     index: int = 0

@@ -58,6 +58,8 @@ class Trace(Struct, frozen=True, kw_only=True):
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
+    """The lines that a query matches, each traced through every agent."""
+
     schema: int = SCHEMA
     query: str
     matches: tuple[Trace, ...]

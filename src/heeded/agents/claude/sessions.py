@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 
 from heeded.agents.claude.config import Settings
 from heeded.agents.shared.logs import Lines, Row, SampleSession, Tools, each_row, logs_below, text_of, unknown_record
-from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
 
@@ -223,7 +223,7 @@ class _Reader:
         if row.type == "attachment":
             yield from self._attachment(row.attachment, at)
         elif row.subtype == "compact_boundary":
-            yield Compaction(**at)
+            yield Compacted(**at)
         elif row.type == "result":
             self._header.format = "headless"
             if not self._replied and isinstance(row.result, str):

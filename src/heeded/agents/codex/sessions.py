@@ -13,7 +13,7 @@ from msgspec import Struct
 from heeded.agents.codex.config import codex_home
 from heeded.agents.shared import logs
 from heeded.agents.shared.logs import Lines, Row, SampleSession
-from heeded.model.events import Call, CallKind, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import Call, CallKind, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.settings import lookup
@@ -143,7 +143,7 @@ class _Reader:
         elif kind == "turn_context":
             header.saw_model(payload.model)
         elif kind == "compacted":
-            return (Compaction(line=line, time=row.timestamp),)
+            return (Compacted(line=line, time=row.timestamp),)
         elif kind == "thread.started":
             header.id, header.format = row.thread_id, "headless"
         elif kind == "item.completed":

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from heeded.agents.copilot.layout import Locations
 from heeded.agents.shared.logs import Lines, Row, Tools, as_object, each_row, logs_below, unknown_record
-from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
 
@@ -135,7 +135,7 @@ class _Reader:
         elif kind != "session.compaction_complete":
             raise ValueError
         elif data.success:
-            yield Compaction(**at)
+            yield Compacted(**at)
         for each in requests:
             if each.toolCallId not in self._called:
                 self._called.add(each.toolCallId)

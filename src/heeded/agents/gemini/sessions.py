@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, field
 
 from heeded.agents.gemini.settings import Settings
 from heeded.agents.shared.logs import Lines, Row, Tools, each_row, logs_below, text_at, unknown_record
-from heeded.model.events import MAIN, Call, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Call, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 from heeded.text.settings import lookup
@@ -190,7 +190,7 @@ class _Reader:
                 header.logs_instructions = True
                 yield Injected(kind="instructions", text=body, path=path, **at)
         elif text.endswith("</state_snapshot>"):
-            yield Compaction(**at)
+            yield Compacted(**at)
             yield Injected(kind="summary", text=text, **at)
         else:
             said, _, attached = (re.sub(_OF_A_HOOK, "", text) if "<hook_" in text else text).partition(_ATTACHED)

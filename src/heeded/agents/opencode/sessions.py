@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from heeded.agents.shared.logs import Lines, Row, Tools, each_row, iso_time, text_at
-from heeded.model.events import MAIN, Compaction, Event, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import join
 from heeded.system.world import World
 
@@ -126,7 +126,7 @@ def _part(part: _Part, role: str | None, line: int, time: str | None, key: str |
     elif part.type == "text":
         yield Message(line=line, time=time, key=key, role="user" if role == "user" else "assistant", text=part.text)
     elif part.type == "compaction":
-        yield Compaction(line=line, time=time, key=key)
+        yield Compacted(line=line, time=time, key=key)
     elif part.type == "tool" and (state := part.state):
         given = state.input or {}
         yield _TOOLS.call(part.callID, part.tool, given, text_at(given, ("workdir",)) or None, line, MAIN, time, key)

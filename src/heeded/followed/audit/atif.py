@@ -7,7 +7,7 @@ from typing import Any
 
 from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
-from heeded.model.events import MAIN, Call, Compaction, Header, Injected, Message, Result
+from heeded.model.events import MAIN, Call, Compacted, Header, Injected, Message, Result
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.logs import read_log
 from heeded.system.paths import StrPath
@@ -59,7 +59,7 @@ def trajectory(path: str, env: Mapping[str, str]) -> dict[str, Any]:
         step: Step | None = None
         if isinstance(event, Message):
             step = {"source": "user" if event.role == "user" else "agent", "message": event.text}
-        elif isinstance(event, Injected | Compaction):
+        elif isinstance(event, Injected | Compacted):
             step = {"source": "system", "message": event.text if isinstance(event, Injected) else "Compacted."}
         elif isinstance(event, Call) and not event.within:
             call = {"tool_call_id": event.id, "function_name": event.tool, "arguments": event.input}

@@ -54,6 +54,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 class Check(Struct, frozen=True, kw_only=True):
+    """How a repository stands against its lock and `heeded.toml`."""
+
     schema: int = SCHEMA
     records: tuple[LoadRecord, ...]
     findings: tuple[Finding, ...]

@@ -72,6 +72,8 @@ class RecordDiff(Struct, frozen=True, kw_only=True):
 
 
 class Diff(Struct, frozen=True, kw_only=True):
+    """What differs between two sides' load records, and why."""
+
     schema: int = SCHEMA
     verdict: Verdict
     diffs: tuple[RecordDiff, ...]
@@ -89,6 +91,8 @@ class CostChange(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
+    """The scans of two folders or revisions, and how their context costs differ."""
+
     schema: int = SCHEMA
     subject: Report
     baseline: Report

@@ -65,6 +65,8 @@ class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What of the project reaches each agent, as `heeded.lock` pins it."""
+
     version: int
     hashes: bool = False
     pin: tuple[Pin, ...] = ()

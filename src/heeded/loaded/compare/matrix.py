@@ -39,6 +39,8 @@ class Cell(Struct, frozen=True, kw_only=True):
 
 
 class Matrix(Struct, frozen=True, kw_only=True):
+    """One repository's loads under each condition that splits teams."""
+
     schema: int = SCHEMA
     cells: tuple[Cell, ...]
 

@@ -39,6 +39,8 @@ class Change(Struct, frozen=True):
 
 
 class FixPlan(Struct, frozen=True, kw_only=True):
+    """The edits that would end findings, and the findings that would remain."""
+
     schema: int = SCHEMA
     root: str
     fixes: tuple[Fix, ...]

@@ -29,6 +29,8 @@ MAX_SETTINGS_BYTES = 1024 * 1024
 
 
 class HookChange(Struct, frozen=True, kw_only=True):
+    """What installing or removing the hooks did for one agent."""
+
     agent: str
     path: str
     events: tuple[str, ...]

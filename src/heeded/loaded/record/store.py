@@ -31,6 +31,8 @@ OUT_OF_REACH = ("outside_walk", "nested_not_loaded", "nested_on_demand")
 
 
 class StoredRecord(Struct, frozen=True):
+    """The record of a run, with the file that holds it."""
+
     path: str
     record: LoadRecord
 

@@ -10,7 +10,7 @@ from heeded.agents.shared.launching import Excerpt, ProbeRun
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed
 from heeded.loaded.record.store import brief_hash
-from heeded.model.record import CompactionLoss, Evidence, Load, LoadRecord, RunNotes, Thread
+from heeded.model.record import Compaction, Evidence, Load, LoadRecord, RunNotes, Thread
 from heeded.model.resolution import Scenario, Step, ToolCall
 from heeded.system.world import World
 from heeded.wire.dialects import Conversation, conversation, without_middle
@@ -38,7 +38,7 @@ class Watch:
         self._first: Conversation | None = None
         self._last: Conversation | None = None
         self._in_context: set[str] = set()
-        self._compactions: list[CompactionLoss] = []
+        self._compactions: list[Compaction] = []
         self._subagents: dict[str, _Subagent] = {}
         self._has_more_subagents = False
 
@@ -70,7 +70,7 @@ class Watch:
         present = self._main.files_in(excerpts)
         if replaced:
             dropped = sorted(map(self._world.shown, self._in_context - present))
-            self._compactions.append(CompactionLoss(self.turns, tuple(dropped)))
+            self._compactions.append(Compaction(self.turns, tuple(dropped)))
         self._in_context = present if replaced else self._in_context | present
         self._name_subagents(now)
 

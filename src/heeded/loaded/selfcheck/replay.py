@@ -39,6 +39,8 @@ class AgentCheck(Struct, frozen=True, kw_only=True):
 
 
 class SelfCheck(Struct, frozen=True, kw_only=True):
+    """Whether the installed agents still do what the recorded cases say."""
+
     schema: int = SCHEMA
     agents: tuple[AgentCheck, ...]
     unmeasured: tuple[Unmeasured, ...] = ()
