@@ -112,7 +112,7 @@ def test_a_rule_is_drafted_from_any_file_that_an_agent_loads(tree, path, setting
 )
 def test_a_project_cannot_have_a_file_outside_it_quoted(tree, files):
     tree.write({"home/private.md": "You must keep the plan quiet.\n", **files})
-    assert "quiet" not in tree.run("rules", "suggest").stdout
+    assert "quiet" not in repr(heeded.suggest_rules(tree.repo, tree.setup()))
 
 
 def test_the_users_own_rules_are_audited_and_guarded_but_reach_nothing_that_is_shared(tree):
@@ -130,7 +130,10 @@ def test_the_users_own_rules_are_audited_and_guarded_but_reach_nothing_that_is_s
     assert tree.run("rules", "guard", "--agent", "claude", stdin=json.dumps(call)).returncode == 2
 
     shared = [tree.run("report", "--format", form, "-o", "-").stdout for form in ("json", "html")]
-    assert "2 rules from your own files" in tree.run("rules", "suggest", "--write").stderr
+    printed = tree.run("rules", "suggest", "--write")
+    assert "`heeded rules suggest ~/.claude/CLAUDE.md` shows them" in printed.stderr
+    assert "terraform" in tree.run("rules", "suggest", "~/.claude/CLAUDE.md").stdout
+    shared.append(printed.stdout)
     shared += [
         (tree.repo / name).read_text()
         for name in ("heeded.toml", ".claude/settings.json", ".claude/heeded-guards.json")

@@ -89,13 +89,11 @@ def _suggest(given: Namespace) -> int:
     output.write(suggestions.toml.splitlines())
     if suggestions.known:
         output.warn(f"left out {counted(suggestions.known, 'rule')} that heeded.toml has already")
-    if suggestions.personal:
-        output.warn(
-            f"left out {counted(suggestions.personal, 'rule')} from your own files, since heeded.toml is shared"
-        )
-    if not suggestions.toml:
+    for path in suggestions.personal:
+        output.warn(f"left out your own rules, since heeded.toml is shared; `heeded rules suggest {path}` shows them")
+    if not (suggestions.toml or suggestions.personal):
         output.warn("no new rules were found")
-    elif given.write:
+    elif given.write and suggestions.toml:
         output.warn("added this to heeded.toml")
     return FINE
 

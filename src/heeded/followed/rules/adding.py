@@ -42,30 +42,22 @@ def suggest_rules(
     known = {file.path for file in found}
     found += [InstructionFile(path, "instructions", home_folder(path)) for path in named if path not in known]
     drafts = masked(world, drafts_for(world, with_ids(world, found), named or None))
-    suggestions = not_yet_written(world, drafts)
+    suggestions = _not_yet_written(world, drafts, named)
     if write:
         with locked_files([world.disk.real(join(world.root, CONFIG_FILE))]):
             # Read anew, so that what another process has just added stays.
             world = edited(world, {})
-            suggestions = not_yet_written(world, _shared(drafts, named))
+            suggestions = _not_yet_written(world, drafts, named)
             if suggestions.toml:
                 add_to_config(world, suggestions.toml)
     return suggestions
 
 
-def _shared(suggestions: Suggestions, named: Container[str]) -> Suggestions:
-    """Leave out what comes from the user's own files, unless they are named: `heeded.toml` is for the whole team."""
+def _not_yet_written(world: World, suggestions: Suggestions, named: Container[str]) -> Suggestions:
+    """Return the drafts that `heeded.toml` lacks, under ids that it does not use, with the text to add for them.
 
-    def is_shared(path: str) -> bool:
-        return path in named or not is_outside(path)
-
-    drafts = tuple(draft for draft in suggestions.drafts if is_shared(draft.rule.file))
-    unchecked = tuple(one for one in suggestions.unchecked if is_shared(one.file))
-    return Suggestions(drafts=drafts, unchecked=unchecked, personal=len(suggestions.drafts) - len(drafts))
-
-
-def not_yet_written(world: World, suggestions: Suggestions) -> Suggestions:
-    """Return the drafts that `heeded.toml` lacks, under ids that it does not use, with the text to add for them."""
+    That file is for the whole team, so the text has nothing from the user's own files, unless they are `named`.
+    """
     tables = rule_tables(world)
     # A rule that the user has edited, or even broken, still stands for its sentence.
     sentences = {(real_path(world, str(each.get("file"))), plain(str(each.get("text")))) for each in tables}
@@ -79,18 +71,24 @@ def not_yet_written(world: World, suggestions: Suggestions) -> Suggestions:
                 rule = replace(rule, id=free_id(rule, taken))
             taken.add(rule.id)
             drafts.append(replace(draft, rule=rule))
+    files = [*(draft.rule.file for draft in drafts), *(one.file for one in suggestions.unchecked)]
+    personal = tuple(path for path in dict.fromkeys(files) if is_outside(path) and path not in named)
     present = world.readable(CONFIG_FILE)
     lines = [
         line
         for draft in drafts
+        if draft.rule.file not in personal
         if draft.confident or f"# text = {_value(draft.rule.text)}" not in present
         for line in _table(draft)
     ]
-    if unchecked := [one for one in suggestions.unchecked if _quotation(one) not in present]:
+    if unchecked := [
+        one for one in suggestions.unchecked if one.file not in personal and _quotation(one) not in present
+    ]:
         lines.append(f"# No check for {counted(len(unchecked), 'other rule')}:")
         lines += [f"#   {_escaped(one.file)}:{one.line}  {_quotation(one)}" for one in unchecked]
     toml = "".join(f"{line}\n" for line in lines)
-    return replace(suggestions, drafts=tuple(drafts), known=len(suggestions.drafts) - len(drafts), toml=toml)
+    known = len(suggestions.drafts) - len(drafts)
+    return replace(suggestions, drafts=tuple(drafts), known=known, personal=personal, toml=toml)
 
 
 def add_to_config(world: World, toml: str) -> None:

@@ -29,8 +29,8 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     unchecked: tuple[Unchecked, ...]
     known: int = 0
     """How many drafts are left out because `heeded.toml` has their rule."""
-    personal: int = 0
-    """How many drafts are not written to it because they come from the user's own files."""
+    personal: tuple[str, ...] = ()
+    """The user's own files among those of the rules. `toml` has nothing from them."""
     toml: str = ""
     """The text to add to `heeded.toml`. What is not confident is commented out."""
 
