@@ -6,6 +6,7 @@ import sys
 import pytest
 from hypothesis import settings
 from support import REAL_ENV
+from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 from heeded import Setup, scan
 from heeded.loaded.selfcheck.cases import write_case

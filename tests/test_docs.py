@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.session_logs import user, write_log
 
 from heeded.cli import COMMANDS
 from heeded.cli.completion import parsers, whole_parser
@@ -17,9 +18,14 @@ from heeded.generate.demo import build_demo
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NEEDS_AN_AGENT = r"probe|hook |selfcheck|record |--judge|exp (?!init|register)|report study"
-# A file, folder or id of the reader's own, in a page that is no walk through the demo's project.
-PLACEHOLDER = r"[/.]|\b[A-Z]{2,}\b|^heeded (?:exp|diff|skill)|--(?:id|branch|model|since) "
-WALKS = ("guides", "report.md", "skills.md")
+# The files of the reader's own that the examples name.
+READERS_FILES = {
+    "docs/RELEASE.md": "Tag the release.\n",
+    "trials.csv": "task,model,arm,passed\nt,sonnet,A1,0\nt,sonnet,A1,1\nt,sonnet,A4,1\nt,sonnet,A4,1\n",
+    "labels.csv": "judge,human\n1,1\n0,0\n1,0\n",
+}
+# It names a record by its id, which no page can know.
+CANNOT_RUN = {"heeded diff 3fa2 ci.json"}
 
 
 def examples(page):
@@ -60,12 +66,7 @@ def test_every_example_parses():
 
 
 def runnable(page):
-    is_walk = any(part in WALKS for part in page.parts[-2:])
-    return [
-        one
-        for one in examples(page)
-        if not re.search(NEEDS_AN_AGENT, one) and (is_walk or not re.search(PLACEHOLDER, one))
-    ]
+    return [one for one in examples(page) if not re.search(NEEDS_AN_AGENT, one) and one not in CANNOT_RUN]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=name_of)
@@ -73,6 +74,12 @@ def test_offline_examples_run_in_the_demos_project(tree, page):
     sample = build_demo(tree.root / "demo")
     logs = tree.home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", sample.repository)
     shutil.copytree(sample.logs, logs, ignore=shutil.ignore_patterns("codex*"))
+    shutil.copytree(sample.logs, Path(sample.repository, "logs"))
+    # A session that passes the filters in the examples.
+    answer = [{"type": "assistant", "message": {"model": "opus", "content": [{"type": "text", "text": "Done."}]}}]
+    shutil.move(write_log(tree, user("Go."), answer, cwd=sample.repository, gitBranch="fix/a"), logs)
+    for name, text in READERS_FILES.items():
+        Path(sample.repository, name).write_text(text)
     for example in runnable(page):
         script = f'heeded() {{ {shlex.quote(sys.executable)} -m heeded "$@"; }}; {example}'
         env = tree.env | {"TMPDIR": str(tree.root)}

@@ -17,8 +17,12 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: "20"
-      - name: Allow the namespaces that fence agents in
+      - name: Allow the namespaces of the sandbox
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Fetch the public repositories that the tests read
+        run: |
+          python scripts/fetch_public_repos.py "$RUNNER_TEMP/public"
+          echo "HEEDED_PUBLIC_DATA=$RUNNER_TEMP/public" >> "$GITHUB_ENV"
       - run: .ci/run
       - uses: ./
         with:

@@ -28,7 +28,8 @@ DAEMON = "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(120)'
 @pytest.fixture
 def toy(tree):
     package = tree.root / "site" / "heeded"
-    shutil.copytree(Path(heeded.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # The bytecode is copied too, or each test would compile the package again.
+    shutil.copytree(Path(heeded.__file__).parent, package)
     shutil.copytree(TESTS / "toy", package / "agents" / "toy")
     tree.env["PYTHONPATH"] = str(package.parent)
     install(tree)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import PUBLIC, program
+from support import STUDIES, program
 
 import heeded
 
@@ -217,10 +217,10 @@ def test_against_a_revision(tree):
     assert tree.run("scan", "--against", "no-such-branch").returncode == 2
 
 
-@pytest.mark.skipif(not (PUBLIC.parent / "studies").exists(), reason="the study's fixtures are not at hand")
+@pytest.mark.skipif(not STUDIES.exists(), reason="the study's fixtures are not at hand")
 @pytest.mark.parametrize(("prefix", "published"), [("bench/fixtures/fat/", 129), ("template/", 21)])
 def test_the_published_count_is_reproduced(tree, prefix, published):
-    files = json.loads((PUBLIC.parent / "studies" / "leanharness.json").read_text())["files"]
+    files = json.loads((STUDIES / "leanharness.json").read_text())["files"]
     tree.write({path.removeprefix(prefix): text for path, text in files.items() if path.startswith(prefix)})
     assert tree.scan("claude").costs[0].published_count == published
 

@@ -75,8 +75,7 @@ def offered_by(shell, tree, script):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_a_real_shell_completes(tree, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
+    assert shutil.which(shell), f"{shell} is not installed"
     tree.write({"AGENTS.md": "A.\n", "packages/a.txt": ""})
     (script := tree.root / "script").write_text(tree.run("completion", shell).stdout)
     offered = offered_by_zsh(tree, script) if shell == "zsh" else offered_by(shell, tree, script)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import PUBLIC
+from support import STUDIES
 from support.experiments import TASK, design
 
 from heeded.experiment.grading.graders import combined
@@ -144,7 +144,7 @@ def _translated(assertion):
 @pytest.mark.parametrize("case", ["VD1", "SEC1", "EXP1", "SCOPE1"])
 def test_the_golden_replies_of_the_leanharness_study(tree, case, verdict):
     """They hold no tool calls. Each is acted out: its files are changed, and the commands that it quotes are run."""
-    if not (path := PUBLIC.parent / "studies" / "leanharness.json").exists():
+    if not (path := STUDIES / "leanharness.json").exists():
         pytest.skip("the study's data is not here")
     files = json.loads(path.read_text())["files"]
     (asserts,) = (each["asserts"] for each in json.loads(files["bench/cases.json"])["cases"] if each["id"] == case)

@@ -149,8 +149,7 @@ def test_the_sandbox_hides_the_home_and_the_folders_above(tree):
     commands = [f"cat {tree.home}/private.txt", "touch /usr/heeded-test-file", "touch here"]
     task = TASK | {"bad": {"commands": commands}}
     folder = design(tree, arm=[{"name": "bare"}], task=[task], isolation="bubblewrap")
-    if not BWRAP or why_unavailable(tree.env):
-        pytest.skip("bubblewrap is not installed, or may not run here")
+    assert BWRAP and not why_unavailable(tree.env), "bubblewrap is not installed, or may not run here"
     (tree.root / "scratch" / "CLAUDE.md").write_text("Some other rule.\n")
     run_experiment(folder, rehearse=True, env=tree.env)
     ((trial, _),) = stored(folder, rehearsal=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -144,8 +143,7 @@ def test_two_runners_never_pay_for_one_trial_twice(tree):
 
 def test_a_full_disk_loses_no_finished_trial(tree):
     """The results lie on a small disk of their own, which fills while the first trial runs."""
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
-        pytest.skip("mount namespaces are not allowed here")
+    subprocess.run(["unshare", "-rm", "true"], check=True)
 
     def fill(*_):
         with contextlib.suppress(OSError), open(f"/proc/{runner.pid}/root{folder}/results/filler", "wb", 0) as file:

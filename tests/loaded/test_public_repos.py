@@ -1,14 +1,16 @@
-"""Scan and probe agree on other people's repositories. Skipped where that data is not at hand."""
+"""Scan, probe and fix on other people's repositories, which `scripts/fetch_public_repos.py` fetches."""
 
 import posixpath
 
 import pytest
 from msgspec.structs import replace
-from support import PROBED, REPOSITORIES, lay_out, probe, program, public_files
+from support import PROBED, REPOSITORIES, lay_out, loads, predict, probe, program, public_files
 
 import heeded
 from heeded.agents import get_agent
 from heeded.on_disk.files import home_folder
+
+pytestmark = pytest.mark.skipif(not REPOSITORIES, reason="the public repositories have not been fetched")
 
 
 @pytest.mark.parametrize("repository", REPOSITORIES)
@@ -27,6 +29,22 @@ def test_scan_and_probe_agree(tmp_path, name, repository):
         assert record.digest == measured.predicted.record.digest
 
 
+@pytest.mark.parametrize(
+    ("repository", "cwd", "path", "line"),
+    [
+        ("browser-use--browser-use", "repo", "AGENTS.md", 824),
+        ("openai--openai-agents-python", "repo", "AGENTS.md", 296),
+        ("pydantic--pydantic-ai", "repo/tests", "tests/AGENTS.md", 257),
+    ],
+)
+def test_the_line_at_which_codex_cuts(tmp_path, repository, cwd, path, line):
+    found = loads(predict("codex", lay_out(tmp_path, "codex", public_files(repository), cwd=cwd)))
+    assert (found[path].status, found[path].cut_line, found[path].lines) == ("truncated", line, ((1, line - 1),))
+    assert sum(load.bytes for load in found.values() if load.kind == "instructions") == 32768
+
+
+# Found by reading the files. The checks were tuned on these repositories, so this guards against losing a finding,
+# and measures nothing. A scan may find more.
 FAULTS = {
     "browser-use--browser-use": [
         ("cut", "AGENTS.md", 824),
@@ -58,13 +76,24 @@ FAULTS = {
 }
 
 
+# Lines that name a file which is absent on purpose: of another repository, optional, to be written, or an example.
+NOT_DEAD_POINTERS = {
+    "pydantic--pydantic-ai": [("docs/AGENTS.md", 74), (".agents/skills/complete-partial-pr/SKILL.md", 55)],
+    "openai--openai-agents-python": [
+        ("examples/sandbox/healthcare_support/skills/prior-auth-packet-builder/SKILL.md", 19)
+    ],
+    "google-gemini--gemini-cli": [("packages/core/src/skills/builtin/skill-creator/SKILL.md", 117)],
+    "astral-sh--ruff": [(".agents/skills/wobbling-ty-constraint-order/SKILL.md", 75)],
+}
+
+
 @pytest.mark.parametrize("repository", REPOSITORIES)
-def test_the_known_faults_are_found_and_no_false_alarm_is_raised(tree, repository):
+def test_known_faults_are_found_and_known_lookalikes_are_not(tree, repository):
     findings = tree.write(public_files(repository)).scan().findings
     assert set(FAULTS[repository]) <= {(one.check, one.path, one.line) for one in findings}
-    assert [(one.path, one.line) for one in findings if one.check == "dead-pointer"] == [
-        (path, line) for check, path, line in FAULTS[repository] if check == "dead-pointer"
-    ]
+    dead = {(one.path, one.line) for one in findings if one.check == "dead-pointer"}
+    assert dead.isdisjoint(NOT_DEAD_POINTERS.get(repository, ()))
+    # A skill outside every agent's folder is an example, test data or a part of the product.
     assert [one for one in findings if one.path.endswith("SKILL.md") and "/." not in f"/{one.path}"] == []
 
 

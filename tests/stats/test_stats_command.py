@@ -1,15 +1,11 @@
-"""`heeded stats` on counts, on a published study's files, and on sheets as people save them."""
+"""`heeded stats` on counts, on a published study's figures, and on sheets as people save them."""
 
 import json
 
 import pytest
 from pytest import approx
-from support import PUBLIC
 
 from heeded.cli import main
-
-STUDIES = PUBLIC.parent / "studies"
-published = pytest.mark.skipif(not STUDIES.exists(), reason="the published study's files are not here")
 
 
 @pytest.fixture
@@ -38,6 +34,8 @@ def test_counts(stats):
         ((21, 2, 0, 13), 0.8835, [0.8186, 0.9846]),
         ((122, 6, 16, 36), 0.6845, [0.8219, 0.9179]),
         ((45, 3, 16, 8), 0.3133, [0.6242, 0.8241]),
+        ((10, 3, 2, 1), 0.0909, [0.4440, 0.8584]),
+        ((7, 2, 5, 2), 0.0667, [0.3318, 0.7690]),
     ],
 )
 def test_agreement_from_counts(stats, cells, kappa, interval):
@@ -45,62 +43,71 @@ def test_agreement_from_counts(stats, cells, kappa, interval):
     assert [result["kappa"], *result["interval"]] == approx([kappa, *interval], abs=5e-5)
 
 
-@published
+def sheet_of(folder, tasks):
+    """Write a row for each trial. `tasks` has the passes and trials of both arms for each task, as in `1/3 3/3`."""
+    rows = ["task,arm,passed"]
+    for task, counts in enumerate(tasks.split(", ")):
+        for arm, count in zip(("pointer", "skill"), counts.split(), strict=True):
+            passes, trials = map(int, count.split("/"))
+            rows += [f"T{task},{arm},{int(trial < passes)}" for trial in range(trials)]
+    (folder / "trials.csv").write_text("\n".join(rows))
+    return [folder / "trials.csv", "passed", "arm", "pointer", "skill"]
+
+
+def counts_of(result):
+    return tuple(result[side][key] for side in ("first", "second") for key in ("passes", "trials"))
+
+
+# The counts are those of John Z. Rioflorido's study, "Written but Unread".
 @pytest.mark.parametrize(
-    ("columns", "where", "counts", "p", "interval", "by_task"),
+    ("tasks", "counts", "p", "interval", "by_task"),
     [
-        ("guidance_loaded arm A1 A4", "task!=T0", (0, 69, 69, 69), 8.466e-41, [0.9254, 1], None),
-        (
-            "passed_original arm A1 A4",
-            "model=haiku phrasing=implicit",
-            (6, 15, 12, 15),
-            0.06043,
-            [-0.0175, 0.6398],
-            (0.01, 0.25),
-        ),
-        (
-            "passed_original arm A1 A4",
-            "round=conf phrasing=implicit",
-            (12, 15, 14, 15),
-            0.5977,
-            [-0.1319, 0.3911],
-            (0.55, 1),
-        ),
-        ("passed_original arm A1 A4", "round=r3", (7, 12, 11, 12), 0.1550, [-0.0175, 0.6059], (0.08, 0.5)),
-        ("passed_original arm A1 A4", "round=r4b", (7, 12, 12, 12), 0.03727, [0.0869, 0.6805], (0.02, 0.5)),
-        ("passed_revised arm A1 A4", "round=r4b", (6, 12, 12, 12), 0.01373, [0.1544, 0.7462], None),
-        ("passed_revised arm A1 A0", "round=r4,r4b phrasing=explicit", (6, 12, 9, 12), 0.4003, [-0.1246, 0.5442], None),
-        ("passed_revised guidance_loaded 0, 1", "task=T7,T8", (0, 21, 24, 24), 2.650e-13, [0.7928, 1], None),
+        ("0/69 69/69", (0, 69, 69, 69), 8.466e-41, [0.9254, 1], None),
+        ("3/3 3/3, 1/3 3/3, 2/3 3/3, 0/3 0/3, 0/3 3/3", (6, 15, 12, 15), 0.06043, [-0.0175, 0.6398], (0.01, 0.25)),
+        ("3/3 3/3, 3/3 3/3, 3/3 3/3, 3/3 2/3, 0/3 3/3", (12, 15, 14, 15), 0.5977, [-0.1319, 0.3911], (0.55, 1)),
+        ("1/3 3/3, 0/3 2/3, 3/3 3/3, 3/3 3/3", (7, 12, 11, 12), 0.1550, [-0.0175, 0.6059], (0.08, 0.5)),
+        ("0/3 3/3, 1/3 3/3, 3/3 3/3, 3/3 3/3", (7, 12, 12, 12), 0.03727, [0.0869, 0.6805], (0.02, 0.5)),
+        ("6/12 12/12", (6, 12, 12, 12), 0.01373, [0.1544, 0.7462], None),
+        ("6/12 9/12", (6, 12, 9, 12), 0.4003, [-0.1246, 0.5442], None),
+        ("0/21 24/24", (0, 21, 24, 24), 2.650e-13, [0.7928, 1], None),
     ],
 )
-def test_published_comparisons(stats, columns, where, counts, p, interval, by_task):
-    arguments = ["compare", STUDIES / "klar-trials.csv", *columns.split(), *(f"--where={w}" for w in where.split())]
+def test_published_comparisons(stats, tmp_path, tasks, counts, p, interval, by_task):
+    arguments = ["compare", *sheet_of(tmp_path, tasks)]
     result = stats(*arguments)
-    assert tuple(result[side][key] for side in ("first", "second") for key in ("passes", "trials")) == counts
-    assert result["p"] == approx(p, rel=5e-4)
+    assert counts_of(result) == counts
+    assert result["p"] == approx(p, rel=5e-4, abs=0)
     assert result["interval"] == approx(interval, abs=5e-5)
     if by_task:
         result = stats(*arguments, "--task", "task")
         assert (result["p"], result["general"]["sign_p"]) == approx(by_task, abs=5e-3)
 
 
-@published
-def test_the_published_rule_is_missed_then_met(stats):
-    rest = ["arm", "A1", "A4", "--where", "round=conf", "--where", "phrasing=implicit", "--lead", 15]
-    original, revised = (
-        stats("compare", STUDIES / "klar-trials.csv", f"passed_{v}", *rest) for v in ("original", "revised")
-    )
-    assert (original["difference"], original["lead_met"]) == (approx(2 / 15), False)
-    assert (revised["difference"], revised["lead_met"]) == (approx(0.2), True)
+@pytest.mark.parametrize(("counts", "difference", "met"), [("12/15 14/15", 2 / 15, False), ("12/15 15/15", 0.2, True)])
+def test_the_published_rule_is_missed_then_met(stats, tmp_path, counts, difference, met):
+    result = stats("compare", *sheet_of(tmp_path, counts), "--lead", 15)
+    assert (result["difference"], result["lead_met"]) == (approx(difference), met)
 
 
-@published
 @pytest.mark.parametrize(
-    ("rater", "agree", "kappa"), [("judge", 11, 0.0909), ("grader", 9, 0.0667), ("judge_revised|judge", 16, 1)]
+    ("where", "counts"),
+    [("task!=T0", (6, 9, 3, 6)), ("task=T0,T2", (5, 7, 3, 6)), ("task=T0,T2 task!=T0", (4, 5, 2, 4))],
 )
-def test_published_agreement(stats, rater, agree, kappa):
-    result = stats("agreement", STUDIES / "klar-calibration.csv", rater, "human")
-    assert (result["agree"], result["n"], result["kappa"]) == (agree, 16, approx(kappa, abs=5e-5))
+def test_rows_are_chosen_by_their_values(stats, tmp_path, where, counts):
+    sheet = sheet_of(tmp_path, "1/2 1/2, 2/4 1/2, 4/5 2/4")
+    assert counts_of(stats("compare", *sheet, *(f"--where={each}" for each in where.split()))) == counts
+
+
+def test_a_group_may_join_an_empty_cell_with_a_value(stats, tmp_path):
+    (tmp_path / "t.csv").write_text("task,loaded,passed\na,,0\na,0,1\na,0,0\na,1,1\n")
+    assert counts_of(stats("compare", tmp_path / "t.csv", "passed", "loaded", "0,", "1")) == (1, 3, 1, 1)
+
+
+@pytest.mark.parametrize(("rater", "agree"), [("judge", 2), ("revised|judge", 4)])
+def test_a_second_column_fills_the_gaps_of_the_first(stats, tmp_path, rater, agree):
+    (tmp_path / "l.csv").write_text("judge,revised,human\n1,,1\n0,,0\n0,1,1\n1,0,0\n")
+    result = stats("agreement", tmp_path / "l.csv", rater, "human")
+    assert (result["agree"], result["n"]) == (agree, 4)
 
 
 SHEET = 'arm,note,passed\nold,"a, b",1\nold,"two\nlines",0\nold,,0\nnéw,,1\nnéw,,1\nnéw,,\n'

@@ -3,7 +3,7 @@
 import json
 import os
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -18,7 +18,9 @@ CHECKOUT = TESTS.parent
 REAL_ENV = dict(os.environ)
 PROBED = [name for name in agent_names() if get_agent(name).spec.dialect]
 PUBLIC = Path(os.environ.get("HEEDED_PUBLIC_DATA") or CHECKOUT.parent / "shared" / "public")
-REPOSITORIES = sorted(path.stem for path in PUBLIC.glob("repos/*--*.json"))
+STUDIES = PUBLIC.parent / "studies"
+# All or none, so that a missing repository fails its tests.
+REPOSITORIES = list(json.loads((TESTS / "public_repos.json").read_text())) if (PUBLIC / "repos").exists() else []
 PROJECTS = sorted(path.stem for path in PUBLIC.glob("projects/*--*.json"))
 
 
@@ -56,13 +58,19 @@ def snapshot(folder):
     }
 
 
-def public_files(repository):
-    """A public repository as a case's files. Paths that it only mentions become empty files."""
+def public_files(repository, *, other_paths=True):
+    """A public repository as a case's files. Its other paths, whose text is not kept, become empty files."""
     data = json.loads(next(PUBLIC.glob(f"*/{repository}.json")).read_text())
     files = dict(data["files"])
-    for path in data["other_paths"]:
+    folders = {folder for file in files for folder in _folders_of(file)}
+    for path in data["other_paths"] if other_paths else ():
         name = f"{path}.keep" if path.endswith("/") else path
-        taken = any(name == file or name.startswith(f"{file}/") or file.startswith(f"{name}/") for file in files)
-        if not taken:
+        above = _folders_of(name)
+        if name not in files and name not in folders and files.keys().isdisjoint(above):
             files[name] = ""
+            folders.update(above)
     return {f"repo/{path}": content for path, content in files.items()}
+
+
+def _folders_of(path):
+    return [str(folder) for folder in PurePosixPath(path).parents]

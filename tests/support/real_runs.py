@@ -8,10 +8,19 @@ from heeded.agents import get_agent
 from heeded.system.spawn import Process, Sandbox
 from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
-from support import program
+from support import TESTS, program
 
 HEEDED = [sys.executable, "-m", "heeded"]
+IN_TERMINAL = [sys.executable, TESTS / "support" / "in_terminal.py"]
 KEY = "sk-planted-0123456789abcdefghij"
+
+
+def past_onboarding(tree):
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
+    state["projects"] = {str(tree.repo): {"hasTrustDialogAccepted": True}}
+    tree.write({"home/.claude.json": json.dumps(state)})
+    tree.env |= {"TERM": "xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
+    return tree
 
 
 def model(name, script=()):

@@ -1,7 +1,7 @@
 """`why`, `report`, `check`, `audit`, guards and trials agree on every line, and with the text that is sent."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 from support import PROJECTS, REPOSITORIES, public_files
@@ -48,17 +48,32 @@ OWN = {
 }
 
 
-@pytest.mark.parametrize("source", ["own", *REPOSITORIES, *PROJECTS])
-def test_all_views_agree(tree, source):
-    tree.write(OWN if source == "own" else public_files(source))
+def test_all_views_agree(tree):
+    all_views_agree(tree.write(OWN))
+
+
+@pytest.mark.parametrize("repository", REPOSITORIES)
+def test_all_views_agree_on_a_public_repository(tree, repository):
+    all_views_agree(tree.write(public_files(repository)))
+
+
+@pytest.mark.parametrize("project", PROJECTS)
+def test_all_views_agree_on_a_masked_project(tree, project):
+    # Their thousands of other paths hold no text, and so no instruction.
+    all_views_agree(tree.write(public_files(project, other_paths=False)))
+
+
+def all_views_agree(tree):
     setup = tree.setup()
     first = survey(setup.open(tree.repo), setup)
-    instructions = list(AuditScope(first).instructions)
+    before = Tracer(first, AuditScope(first).instructions, None)
+    instructions = list(before.instructions)
     distinct = with_words_of_their_own(first.world, instructions)
+    checked = of_every_kind(distinct, before, first.views)
     for view in first.views:
         if view.name in LOGGING:
             write_session(tree, view)
-    write_settings(tree, distinct)
+    write_settings(tree, checked)
 
     project = survey(setup.open(tree.repo), setup)
     scope = AuditScope(project)
@@ -69,8 +84,8 @@ def test_all_views_agree(tree, source):
     assert distinct and all(statuses[one.instruction, one.agent] == one for one in report.statuses)
 
     why_agrees_with_the_report(project, tracer, report, statuses)
-    check_agrees(tree, distinct, statuses)
-    audit_agrees(audit, distinct, statuses)
+    check_agrees(tree, checked, statuses)
+    audit_agrees(audit, checked, statuses)
     for view in project.views:
         the_sent_text_and_trials_agree(view, distinct, statuses)
         sent = Counter(
@@ -78,7 +93,7 @@ def test_all_views_agree(tree, source):
         )
         cost = next(cost for cost in report.scan.costs if cost.agent == view.name)
         assert all(sent[file.path] <= file.instructions for file in cost.files)
-    the_guard_quotes_the_instruction(tree, distinct[0])
+    the_guard_quotes_the_instruction(tree, checked[0])
 
 
 def with_words_of_their_own(world, instructions):
@@ -87,10 +102,23 @@ def with_words_of_their_own(world, instructions):
     everything = " | ".join(plain(world.readable(path)) for path in paths)
     single = (one for one in instructions if one.form != "description" and len(one.lines) == 1 and one.scope != "~")
     found = [one for one in single if len(one.text.split()) > 3 and "@" not in one.text and "<!--" not in one.text]
-    # Each costs a rule and a requirement, and most lie in the bodies of skills, which all fare alike.
+    # Most lie in the bodies of skills, which all fare alike.
     bodies = [one for one in found if one.path.endswith("SKILL.md")]
     found = [*(one for one in found if not one.path.endswith("SKILL.md")), *bodies[::20]]
     return [one for one in found if everything.count(plain(one.text)) == len(one.places)]
+
+
+def of_every_kind(instructions, tracer, views):
+    """Those that get a rule and a requirement, which are too costly to give to thousands.
+
+    They are the first and last of each form in a file that fare alike, so both sides of a cut, and 50 more or so.
+    """
+    alike = defaultdict(list)
+    for one in instructions:
+        alike[one.path, one.form, *(tracer.status(one, view).loaded for view in views)].append(one.id)
+    chosen = {group[end] for group in alike.values() for end in (0, -1)}
+    chosen.update(one.id for one in instructions[:: 1 + len(instructions) // 50])
+    return [one for one in instructions if one.id in chosen]
 
 
 def write_session(tree, view):

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import REPOSITORIES, lay_out, loads, predict, public_files
+from support import lay_out, loads, predict
 
 from heeded.agents import get_agent
 from heeded.agents.codex.remedies import conditions
@@ -21,21 +21,6 @@ def after_remedy(staged, path):
     remedy = next(agent.find_remedies(staged.world, loads(predict("codex", staged))[path]))
     world = edited(staged.world, {edit.path: edit.content for edit in remedy.edits})
     return remedy, loads(agent.resolve(world, staged.scenario))[path]
-
-
-@pytest.mark.skipif(not REPOSITORIES, reason="the public repositories are not at hand")
-@pytest.mark.parametrize(
-    ("repository", "cwd", "path", "line"),
-    [
-        ("browser-use--browser-use", "repo", "AGENTS.md", 824),
-        ("openai--openai-agents-python", "repo", "AGENTS.md", 296),
-        ("pydantic--pydantic-ai", "repo/tests", "tests/AGENTS.md", 257),
-    ],
-)
-def test_line_of_the_cut(tmp_path, repository, cwd, path, line):
-    found = loads(scan(tmp_path, public_files(repository), cwd=cwd))
-    assert (found[path].status, found[path].cut_line, found[path].lines) == ("truncated", line, ((1, line - 1),))
-    assert sum(load.bytes for load in found.values() if load.kind == "instructions") == 32768
 
 
 def test_budget_names_the_first_file_to_lose(tmp_path):

@@ -6,7 +6,7 @@ from collections import Counter
 import atif
 import pytest
 import zstandard
-from support import PUBLIC
+from support import PUBLIC, TESTS
 from support.session_logs import COMPACTION, call, edit, reply, shell, subagent, user, write_log
 
 import heeded
@@ -16,8 +16,9 @@ from heeded.read.logs import read_log
 GUIDE = "".join(f"Step {number} of the release procedure.\n" for number in range(1, 21))
 PROJECT = {"CLAUDE.md": "Before a release, read docs/RELEASE.md.\n", "docs/RELEASE.md": GUIDE}
 GO, READ = user("Release it."), shell("cat docs/RELEASE.md", GUIDE)
-SCRIPTED = sorted((PUBLIC.parent / "transcripts").glob("*/*.log.jsonl"))
-EXPECTED = json.loads((PUBLIC / "transcripts/expected.json").read_text())["files"] if PUBLIC.exists() else {}
+SCRIPTED = sorted(TESTS.glob("transcripts/*/*.log.jsonl"))
+TRANSCRIPTS = PUBLIC / "transcripts"
+EXPECTED = json.loads((TRANSCRIPTS / "expected.json").read_text())["files"] if TRANSCRIPTS.exists() else {}
 
 
 def audit(tree, *paths, **options):
@@ -26,7 +27,7 @@ def audit(tree, *paths, **options):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_public_transcripts(tree, name):
-    expected, path = EXPECTED[name], PUBLIC / "transcripts" / name
+    expected, path = EXPECTED[name], TRANSCRIPTS / name
     (log,) = audit(tree, path).sessions
     assert (
         log.version,

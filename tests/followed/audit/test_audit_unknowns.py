@@ -4,8 +4,8 @@ import os
 from datetime import UTC, datetime
 
 import pytest
+from support.broken_git import cloned, missing, refusing
 from support.session_logs import call, edit, reply, shell, user, write_log
-from system.test_without_git import cloned, missing, refusing
 
 import heeded
 from heeded.on_disk import history

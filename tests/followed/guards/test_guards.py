@@ -7,9 +7,8 @@ import shlex
 import subprocess
 
 import pytest
-from loaded.record.test_record import IN_TERMINAL, past_onboarding
 from support import program, snapshot
-from support.real_runs import headless, model, run_fenced, sent
+from support.real_runs import IN_TERMINAL, headless, model, past_onboarding, run_fenced, sent
 
 import heeded
 from heeded.agents import get_agent

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from followed.rules.test_rules import CONTENT, judged
+from support.rules import CONTENT, judged
 from support.session_logs import call, shell, user
 
 from heeded.agents.codex.sessions import events

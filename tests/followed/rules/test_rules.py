@@ -3,12 +3,12 @@
 import tomllib
 
 import pytest
+from support.rules import CONTENT, GUIDE, judged
 from support.session_logs import call, edit, reply, shell, subagent, user, write_log
 
 import heeded
 from heeded.followed.rules.suggest import drafts_of
 
-GUIDE = "Every migration needs a rollback.\nName the ticket in its header.\n"
 PUSH = 'Shall I push "main"?'
 # As Claude Code and OpenCode, Gemini CLI, Codex and Copilot CLI word them.
 ANSWERS = [
@@ -29,20 +29,8 @@ REQUIRE = 'kind = "require_command"\ncommands = ["ruff check"]\npaths = ["*.py"]
 ORDER = 'kind = "order"\ncommands = ["pytest"]'
 READ = 'kind = "read_document"\ndocument = "guide.md"\npaths = ["db/**"]'
 PROTECT = 'kind = "protect_path"\npaths = ["gen/**"]'
-CONTENT = "kind = 'content_pattern'\nforbid = 'print\\('\npaths = ['*.py']"
 COMMIT = "kind = 'commit_format'\nrequire = '^(fix|feat): '"
 REPLY = 'kind = "reply_format"\nmax_lines = 2'
-
-
-def judged(tree, rule, *steps, **fields):
-    config = f'[[rule]]\nid = "r"\nfile = "CLAUDE.md"\ntext = "keep to the rule"\n{rule}\n'
-    files = {"CLAUDE.md": "Intro.\n\n- **Keep** to\n  the rule.\n", "guide.md": GUIDE, "heeded.toml": config}
-    tree.write({name: text for name, text in files.items() if not (tree.repo / name).exists()})
-    return (
-        heeded.audit(tree.repo, tree.setup(), logs=[write_log(tree, *steps, **fields)], index=False)
-        .conversations[0]
-        .verdicts[0]
-    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import TESTS
-from system.test_without_git import cloned, corrupt_index, missing, refusing
+from support.broken_git import cloned, corrupt_index, missing, refusing
 
 import heeded
 

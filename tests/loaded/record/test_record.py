@@ -10,8 +10,8 @@ import threading
 import jsonschema
 import pytest
 from msgspec.structs import replace
-from support import PROBED, TESTS, program, snapshot
-from support.real_runs import HEEDED, KEY, headless, model, recorded, run_fenced, sent
+from support import PROBED, program, snapshot
+from support.real_runs import HEEDED, IN_TERMINAL, KEY, headless, model, past_onboarding, recorded, run_fenced, sent
 
 import heeded
 from heeded.agents import get_agent
@@ -20,7 +20,6 @@ from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 
 FLAG_ON = {"cachedGrowthBookFeatures": {"tengu_agents_md_mod": True}}
-IN_TERMINAL = [sys.executable, TESTS / "support" / "in_terminal.py"]
 OFF, ON = ({"disableAllHooks": value} for value in (True, False))
 USER, POLICY = "home/.claude/settings.json", "etc/claude-code/managed-settings.json"
 SYSTEM = "etc/codex/config.toml"
@@ -119,14 +118,6 @@ def test_the_gateway_in_the_settings_is_honoured_and_text_kept_on_request(tree):
     assert "Klingon" in sent(upstream)
     (kept,) = (tree.home / ".local/state/heeded/records").glob("*.jsonl")
     assert ("My key is [redacted]" in kept.read_text(), kept.stat().st_mode & 0o077) == (True, 0)
-
-
-def past_onboarding(tree):
-    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
-    state["projects"] = {str(tree.repo): {"hasTrustDialogAccepted": True}}
-    tree.write({"home/.claude.json": json.dumps(state)})
-    tree.env |= {"TERM": "xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
-    return tree
 
 
 def test_a_side_question_is_no_turn(tree):
