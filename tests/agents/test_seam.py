@@ -30,9 +30,9 @@ def test_mypy_passes_the_toy_and_fails_each_broken_part(tmp_path):
     edit("codex/probe.py", "def excerpts(", "def extracts(")
     edit("copilot/remedies.py", "def remedies(world: World", "def remedies(depth: int, world: World")
     edit("cursor/__init__.py", "_modules.resolve", "_modules.resolver")
-    edit("opencode/__init__.py", "def _secret_sources(world: World", "def _secret_sources(world: World, depth: int")
+    edit("opencode/config.py", "def secret_sources(world: World", "def secret_sources(world: World, depth: int")
     edit("gemini/trial.py", "REPORTS_COST", "REPORT_COST")
-    edit("claude/__init__.py", "secret_sources=_secret_sources,", "")
+    edit("claude/__init__.py", "secret_sources=lambda world: _modules.config.secret_sources(world),", "")
     # For a file that a real agent lacks, mypy would take the installed package's.
     shutil.copytree(TESTS / "toy", agents / "typo")
     (agents / "typo/probe.py").rename(agents / "typo/porbe.py")

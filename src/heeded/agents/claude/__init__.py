@@ -1,12 +1,10 @@
 """Claude Code."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.system.paths import join
 from heeded.system.places import Places
-from heeded.system.world import World
 
 _IMPORT_IT = "Add the line @AGENTS.md to a CLAUDE.md beside it."
 _LOAD_KEYS = (
@@ -103,25 +101,16 @@ class Since:
     """For changes that were seen between 2.1.281 and this release, and not narrowed down."""
 
 
-def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.claude.config import Settings, read_json
-
-    config = Settings(world)
-    shared = read_json(world.disk, join(world.cwd, ".mcp.json"))
-    servers = [config.state.get("mcpServers"), config.state_of(config.project, "mcpServers"), shared.get("mcpServers")]
-    return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]
-
-
 if TYPE_CHECKING:
     from heeded.agents import claude as _modules
-    from heeded.agents.claude import guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.claude import config, guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
-    secret_sources=_secret_sources,
+    secret_sources=lambda world: _modules.config.secret_sources(world),
     conditions=lambda world: _modules.resolve.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,

@@ -374,3 +374,10 @@ class Permissions:
         # A closing /** also matches the file that it follows.
         forms += [form.removesuffix("/**") for form in forms if form.endswith("/**") and not form.endswith("*/**")]
         return shell_matcher(tuple(forms))(path)
+
+
+def secret_sources(world: World) -> list[Any]:
+    config = Settings(world)
+    shared = read_json(world.disk, join(world.cwd, ".mcp.json"))
+    servers = [config.state.get("mcpServers"), config.state_of(config.project, "mcpServers"), shared.get("mcpServers")]
+    return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]

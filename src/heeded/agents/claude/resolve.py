@@ -3,15 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-from heeded.agents.claude import SPEC, markup, prompt
+from heeded.agents.claude import SPEC, markup
 from heeded.agents.claude.config import FLAG_CACHE, FLAG_GATES, PROVIDERS, Layer, Settings
 from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, Loss, SentFile, imports_of
-from heeded.agents.claude.instructions import AGENTS_MD_FLAG, CHOICES, PLUGIN_OPTIONS, Scoped, agents_md_policy
+from heeded.agents.claude.instructions import AGENTS_MD_FLAG, CHOICES, PLUGIN_OPTIONS, agents_md_policy
 from heeded.agents.claude.markup import is_unread, read_header, scope_matches
-from heeded.agents.claude.steps import Simulation, mentioned_files, skill_body
+from heeded.agents.claude.steps import Simulation, mentioned_files, resolve_hooks, skill_body
 from heeded.agents.protocol import MachineCondition
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
@@ -54,11 +54,10 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
     not_loaded.explain_losses()
     if not world.loads_only:
         not_loaded.sweep()
-        notices = Notices(config, ledger)
-        notices.about_settings()
-        notices.about_files([*simulation.files, *not_loaded.waiting])
-        notices.about_scopes(simulation.instructions.scoped)
-        notices.about_definitions([*simulation.skills.known, *not_loaded.nested_skills, *simulation.subagents.values()])
+        not_loaded.check_settings()
+        not_loaded.check_files()
+        not_loaded.check_scopes()
+        not_loaded.check_definitions()
     return ledger.finish(mode)
 
 
@@ -124,9 +123,8 @@ def conditions(world: World) -> Iterator[MachineCondition]:
     )
     personal = join(world.root, "CLAUDE.local.md")
     if not world.disk.exists(personal):
-        yield MachineCondition(
-            name="local override", about="A teammate keeps a CLAUDE.local.md.", files={personal: b"Personal notes.\n"}
-        )
+        about = "A teammate keeps a CLAUDE.local.md."
+        yield MachineCondition(name="local override", about=about, files={personal: b"Personal notes.\n"})
 
 
 def _with_flag(config: Settings, value: bool | None) -> dict[str, bytes]:
@@ -138,8 +136,8 @@ def _with_flag(config: Settings, value: bool | None) -> dict[str, bytes]:
 
 class NotLoaded:
     def __init__(self, simulation: Simulation, ledger: Ledger) -> None:
-        self.waiting: list[SentFile] = []
-        self.nested_skills: list[Definition] = []
+        self._waiting: list[SentFile] = []
+        self._nested_skills: list[Definition] = []
         self._simulation = simulation
         self._config = simulation.config
         self._world = simulation.config.world
@@ -149,13 +147,13 @@ class NotLoaded:
         simulation, ledger = self._simulation, self._ledger
         for folder in self._nested_folders():
             for file in simulation.instructions.waiting_in(folder):
-                self.waiting.append(file)
+                self._waiting.append(file)
                 ledger.defer(file.path, file.kind, "nested_on_demand", via=file.via)
             for skill in simulation.skills.waiting_in(folder):
-                self.nested_skills.append(skill)
+                self._nested_skills.append(skill)
                 ledger.defer(skill.path, skill.kind, "nested_on_demand")
         for file, base in simulation.instructions.scoped:
-            self.waiting.append(file)
+            self._waiting.append(file)
             if cause := self._config.attachments_off:
                 ledger.skip_for(file.path, file.kind, cause)
             elif base in self._config.added and not inside(base, self._world.cwd):
@@ -170,7 +168,7 @@ class NotLoaded:
     def explain_losses(self) -> None:
         """Skip the files that were lost. The first reason stands, so a failed import comes before a name not found."""
         losses = list(dict.fromkeys(self._simulation.instructions.losses))
-        misses = [miss for file in (*self._simulation.files, *self.waiting) for miss in self._near_misses(file)]
+        misses = [miss for file in (*self._simulation.files, *self._waiting) for miss in self._near_misses(file)]
         at_fault = {loss.path for loss in losses if loss.cause.reason not in _NOT_HANDED_DOWN}
         for loss in (
             *(loss for loss in losses if loss.via or loss.cause.reason == "scoped_rule_external"),
@@ -185,7 +183,7 @@ class NotLoaded:
                 self._ledger.unknown(state, "settings", "over_limit", detail=limit_sentence(error.cause))
             detail = f"The limit is {MAX_BYTES >> 20} MiB." if loss.cause.reason == "too_large" else None
             self._ledger.skip(loss.path, loss.kind, loss.cause.reason, via=loss.via, by=loss.cause.by, detail=detail)
-        prompt.resolve_hooks(self._config, self._ledger)
+        resolve_hooks(self._config, self._ledger)
 
     def sweep(self) -> None:
         world, config = self._world, self._config
@@ -254,49 +252,15 @@ class NotLoaded:
         is_moved = top == config.default_folder != config.folder
         return fault or (Skip("config_dir_moved", "CLAUDE_CONFIG_DIR") if is_moved else Skip("outside_walk"))
 
-
-def _split(path: str) -> tuple[str, str]:
-    """Return the folder that a file is meant for, and its name from there."""
-    holder, marker, rest = path.replace(os.sep, "/").rpartition("/.claude/")
-    if marker and ("/" not in rest or rest.partition("/")[0] in _FOLDERS):
-        return os.path.normpath(holder or os.sep), f".claude/{rest}"
-    return os.path.split(path)
-
-
-def _misnamed(name: str, known: tuple[str, ...]) -> Skip | None:
-    """Return why a file of this name would load from no folder."""
-    parts = name.split("/")
-    if len(parts) < 3:
-        right = name if name in known else right_spelling(name, known)
-    elif parts[1] != "skills":
-        right = f"{name[:-3]}.md" if name.lower().endswith(".md") else None
-    elif parts[-1].lower() != SKILL_FILE.lower():
-        is_loose_skill = len(parts) == 3 and name.endswith(".md") and parts[-1] not in (*_NAMES, "README.md")
-        return Skip("skill_layout" if is_loose_skill else "unknown_name")
-    elif len(parts) != 4:
-        return Skip("skill_layout")
-    else:
-        right = "/".join([*parts[:-1], SKILL_FILE])
-    if right is None:
-        return Skip("unknown_name")
-    return None if right == name else Skip("wrong_case", os.path.basename(right))
-
-
-class Notices:
-    def __init__(self, config: Settings, ledger: Ledger) -> None:
-        self._config = config
-        self._world = config.world
-        self._ledger = ledger
-
-    def about_settings(self) -> None:
+    def check_settings(self) -> None:
         for layer in self._config.layers:
             if layer.problem:
                 says = f"ignores all of {self._world.shown(layer.path)}: {layer.problem}"
                 self._notice("broken-settings", layer.path, layer.line, says, "Correct it; one fault voids the file.")
             self._idle_settings(layer)
 
-    def about_files(self, files: Iterable[SentFile]) -> None:
-        for file in {file.path: file for file in files}.values():
+    def check_files(self) -> None:
+        for file in {file.path: file for file in (*self._simulation.files, *self._waiting)}.values():
             self._unresolved_imports(file)
             if file.kind == "rule":
                 self._rule_header(file)
@@ -304,8 +268,8 @@ class Notices:
                 says = f"ignores paths in {self._ledger.shown(file.path)}, and loads it whatever the file at hand"
                 self._at("ignored-key", file.path, "paths:", says, "Move the text to a file in .claude/rules.")
 
-    def about_scopes(self, rules: Iterable[Scoped]) -> None:
-        for file, base in rules:
+    def check_scopes(self) -> None:
+        for file, base in self._simulation.instructions.scoped:
             matches = partial(scope_matches, file.patterns)
             if file.owner == "project" and self._world.matches_nothing(file.patterns, base, matches):
                 dotted = any(pattern.startswith("./") for pattern in file.patterns)
@@ -313,8 +277,8 @@ class Notices:
                 says = f"never loads {self._ledger.shown(file.path)}: its paths match no file"
                 self._at("rule-scope", file.path, "paths:", says, fix)
 
-    def about_definitions(self, definitions: Sequence[Definition]) -> None:
-        for each in definitions:
+    def check_definitions(self) -> None:
+        for each in (*self._simulation.skills.known, *self._nested_skills, *self._simulation.subagents.values()):
             if each.source.plugin or each.path.startswith("<"):
                 continue
             shown = self._ledger.shown(each.path)
@@ -374,3 +338,30 @@ class Notices:
 
     def _notice(self, check: str, path: str, line: int | None, says: str, fix: str) -> None:
         self._ledger.notice(check, path, line, f"Claude Code {says}.", fix)
+
+
+def _split(path: str) -> tuple[str, str]:
+    """Return the folder that a file is meant for, and its name from there."""
+    holder, marker, rest = path.replace(os.sep, "/").rpartition("/.claude/")
+    if marker and ("/" not in rest or rest.partition("/")[0] in _FOLDERS):
+        return os.path.normpath(holder or os.sep), f".claude/{rest}"
+    return os.path.split(path)
+
+
+def _misnamed(name: str, known: tuple[str, ...]) -> Skip | None:
+    """Return why a file of this name would load from no folder."""
+    parts = name.split("/")
+    if len(parts) < 3:
+        right = name if name in known else right_spelling(name, known)
+    elif parts[1] != "skills":
+        right = f"{name[:-3]}.md" if name.lower().endswith(".md") else None
+    elif parts[-1].lower() != SKILL_FILE.lower():
+        is_loose_skill = len(parts) == 3 and name.endswith(".md") and parts[-1] not in (*_NAMES, "README.md")
+        return Skip("skill_layout" if is_loose_skill else "unknown_name")
+    elif len(parts) != 4:
+        return Skip("skill_layout")
+    else:
+        right = "/".join([*parts[:-1], SKILL_FILE])
+    if right is None:
+        return Skip("unknown_name")
+    return None if right == name else Skip("wrong_case", os.path.basename(right))

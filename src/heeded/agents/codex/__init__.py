@@ -1,12 +1,10 @@
 """OpenAI's Codex CLI."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.system.paths import join
 from heeded.system.places import Places
-from heeded.system.world import World
 
 SPEC = AgentSpec(
     name="codex",
@@ -73,24 +71,16 @@ SPEC = AgentSpec(
 )
 
 
-def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.codex.config import Settings
-    from heeded.agents.shared.settings import dotenv
-
-    config = Settings(world)
-    return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
-
-
 if TYPE_CHECKING:
     from heeded.agents import codex as _modules
-    from heeded.agents.codex import guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.codex import config, guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
-    secret_sources=_secret_sources,
+    secret_sources=lambda world: _modules.config.secret_sources(world),
     conditions=lambda world: _modules.remedies.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents.shared import arguments
-from heeded.agents.shared.settings import Check, Fault, is_a, list_of, table_of
+from heeded.agents.shared.settings import Check, Fault, dotenv, is_a, list_of, table_of
 from heeded.system.disk import Disk
 from heeded.system.git import git_root, main_checkout
 from heeded.system.paths import ancestors, inside, join, relative
@@ -292,3 +292,8 @@ def read_hooks(world: World, path: str) -> Table | SettingsError:
     if not isinstance(values, dict) or values.keys() - _HOOK_FILE_KEYS:
         return SettingsError("not an object with only the keys hooks and description")
     return values
+
+
+def secret_sources(world: World) -> list[Any]:
+    config = Settings(world)
+    return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]

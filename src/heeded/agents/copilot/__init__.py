@@ -1,12 +1,10 @@
 """GitHub Copilot CLI."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.system.paths import join
 from heeded.system.places import Places
-from heeded.system.world import World
 
 SPEC = AgentSpec(
     name="copilot",
@@ -53,23 +51,16 @@ SPEC = AgentSpec(
 )
 
 
-def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.copilot.layout import Locations, read_settings
-
-    layout = Locations(world)
-    return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
-
-
 if TYPE_CHECKING:
     from heeded.agents import copilot as _modules
-    from heeded.agents.copilot import probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.copilot import layout, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
-    secret_sources=_secret_sources,
+    secret_sources=lambda world: _modules.layout.secret_sources(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,

@@ -30,7 +30,7 @@ _CLOSING = "!),.:;?]}"
 _DOCUMENT = r"[\w./~-]+\.(?i:md|mdx|mdc|markdown|txt|rst)"
 
 RULE_SUFFIX = ".instructions.md"
-RULE_FOLDERS = ((os.path.join(".github", "instructions"), RULE_SUFFIX), (os.path.join(".claude", "rules"), ".md"))
+OWN_RULES = os.path.join(".github", "instructions")
 _EVERYTHING = frozenset({"*", "**", "**/*"})
 _THIS_AGENT = frozenset({"coding-agent", "cloud-agent"})
 # A bare !pattern is a YAML tag, with no value after it.
@@ -146,8 +146,8 @@ def rules_in(disk: Disk, folder: str, suffix: str) -> Iterator[str]:
 
 
 def rules_of(disk: Disk, holder: str) -> Iterator[str]:
-    for folder, suffix in RULE_FOLDERS:
-        yield from rules_in(disk, os.path.join(holder, folder), suffix)
+    yield from rules_in(disk, os.path.join(holder, OWN_RULES), RULE_SUFFIX)
+    yield from rules_in(disk, os.path.join(holder, ".claude", "rules"), ".md")
 
 
 def read_rule(disk: Disk, path: str) -> RuleFile:

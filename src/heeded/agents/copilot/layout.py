@@ -130,3 +130,8 @@ def _manifest(world: World, folder: str) -> dict[str, Any]:
     path = next(filter(world.disk.is_file, (join(folder, name) for name in _MANIFESTS)), None)
     manifest = read_settings(world.disk, path) if path else None
     return manifest if isinstance(manifest, dict) else {}
+
+
+def secret_sources(world: World) -> list[Any]:
+    layout = Locations(world)
+    return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]

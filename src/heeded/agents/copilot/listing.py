@@ -197,14 +197,6 @@ def _agent_files(disk: Disk, source: SourceFolder) -> list[str]:
     return [path for path in found if path.endswith(".md") and not definitions.is_hidden(path)]
 
 
-def _read_unless_readme(disk: Disk, path: str) -> FileHeader:
-    header = read_agent(disk, path)
-    # A README among the agents is not meant as one.
-    if header.rejected and os.path.basename(path).lower() == "readme.md":
-        return definitions.invalid(header.rejected.detail, "unknown_name")
-    return header
-
-
 def read_skill(disk: Disk, path: str) -> FileHeader:
     """Read a SKILL.md, or a command, which may do without front matter."""
     folder, file = os.path.split(path)
@@ -259,3 +251,11 @@ def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
 def _opening(body: str) -> str:
     lines = [text for line in body.split("\n") if (text := line.strip()) and not text.startswith("#")]
     return " ".join(lines[:_LINES_FOR_A_DESCRIPTION])[:LONGEST_DESCRIPTION]
+
+
+def _read_unless_readme(disk: Disk, path: str) -> FileHeader:
+    header = read_agent(disk, path)
+    # A README among the agents is not meant as one.
+    if header.rejected and os.path.basename(path).lower() == "readme.md":
+        return definitions.invalid(header.rejected.detail, "unknown_name")
+    return header

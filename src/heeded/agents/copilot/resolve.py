@@ -5,14 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from heeded.agents.copilot import SPEC, instructions, listing
-from heeded.agents.copilot.instructions import (
-    INNER_FILES,
-    RULE_FOLDERS,
-    RULE_SUFFIX,
-    USER_FILE,
-    InstructionFiles,
-    rules_of,
-)
+from heeded.agents.copilot.instructions import INNER_FILES, OWN_RULES, RULE_SUFFIX, USER_FILE, InstructionFiles
 from heeded.agents.copilot.layout import SETTINGS_FILE, Locations
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import SourceFolder
@@ -39,8 +32,8 @@ _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
     layout = Locations(world)
-    instructions = InstructionFiles(world, layout, ledger)
-    instructions.at_start()
+    files = InstructionFiles(world, layout, ledger)
+    files.at_start()
     searched = listing.sources(world, layout)
     skills = listing.enabled_skills(layout, ledger, searched)
     listing.list_skills(layout, ledger, skills)
@@ -53,10 +46,10 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
             ledger.send(main.path, "subagent", main.header.body)
     not_loaded = NotLoaded(world, layout, ledger, searched)
     if not world.loads_only:
-        not_loaded.defer_nested(instructions)
+        not_loaded.defer_nested(files)
     for ledger.step, step in enumerate(scenario.steps, 1):
         if step.kind == "read":
-            instructions.on_view(step.target)
+            files.on_view(step.target)
         elif step.kind == "skill":
             for skill in skills:
                 if skill.name == step.target and not skill.header.by_name_only and skill.header.body.strip():
@@ -140,10 +133,10 @@ class NotLoaded:
             self._note_wrong_suffix(path)
             return None
         if holder in layout.walk:
-            return Skip("middle_folder") if path in rules_of(world.disk, holder) else None
+            return Skip("middle_folder") if path in instructions.rules_of(world.disk, holder) else None
         return None if inside(holder, layout.root) else Skip("outside_walk")
 
     def _note_wrong_suffix(self, path: str) -> None:
-        in_rule_folder = any(inside(path, join(folder, RULE_FOLDERS[0][0])) for folder in self._layout.ends)
+        in_rule_folder = any(inside(path, join(folder, OWN_RULES)) for folder in self._layout.ends)
         if in_rule_folder and not path.lower().endswith(RULE_SUFFIX):
             self._ledger.skip(path, "rule", "unknown_name", detail=f"A name here must end in {RULE_SUFFIX}.")

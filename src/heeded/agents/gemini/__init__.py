@@ -1,12 +1,10 @@
 """Gemini CLI."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules, MachineCondition
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
-from heeded.system.world import World
 
 SPEC = AgentSpec(
     name="gemini",
@@ -53,36 +51,17 @@ SPEC = AgentSpec(
 )
 
 
-def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.gemini.settings import Settings
-
-    found = Settings(world)
-    from_files = {name: value for name, value in found.env.items() if name not in world.env}
-    return [*(layer.values for layer in found.layers), from_files]
-
-
-def _conditions(world: World) -> Iterator[MachineCondition]:
-    from heeded.agents.gemini.settings import TRUST_VARIABLE
-
-    refused = {TRUST_VARIABLE: "false"}
-    yield MachineCondition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
-    yield MachineCondition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
-    yield MachineCondition(
-        name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",)
-    )
-
-
 if TYPE_CHECKING:
     from heeded.agents import gemini as _modules
-    from heeded.agents.gemini import probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.gemini import probe, remedies, resolve, sessions, settings, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
-    secret_sources=_secret_sources,
-    conditions=_conditions,
+    secret_sources=lambda world: _modules.settings.secret_sources(world),
+    conditions=lambda world: _modules.settings.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,

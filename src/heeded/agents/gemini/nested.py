@@ -29,6 +29,7 @@ _MARK = re.compile(r"<!-- (Imported from|Import failed|File already processed): 
 _CLOSED_FOLDERS = frozenset({".git", ".env", "node_modules"})
 _READ_LIMIT = 2000
 """Of lines in a read, and of characters in a line."""
+_WRAPPED = "--- Context from: {0} ---\n{1}\n--- End of Context from: {0} ---"
 _ENDING = "\n--- End Project Context ---"
 
 
@@ -38,10 +39,6 @@ class Piece(NamedTuple):
     path: str
     text: str
     via: str | None = None
-
-
-def wrap(path: str, content: str) -> str:
-    return f"--- Context from: {path} ---\n{trim(content)}\n--- End of Context from: {path} ---"
 
 
 def sure_part(result: str) -> str:
@@ -94,7 +91,7 @@ def cut_context(settings: Settings, step: Step, paths: Sequence[str]) -> str | N
     """Return what arrives of these files, as wrapped; None if all of it does."""
     disk = settings.world.disk
     contents = {path: _inlined(disk, path, disk.real(settings.boundary(os.path.dirname(path))), ()) for path in paths}
-    context = "\n\n".join(wrap(path, content) for path, content in contents.items() if trim(content))
+    context = "\n\n".join(_WRAPPED.format(path, trim(content)) for path, content in contents.items() if trim(content))
     result = _own_output(settings, step) + NESTED + context + _ENDING
     if len(result.encode(errors="replace")) <= RESULT_LIMIT:
         return None

@@ -6,15 +6,7 @@ from collections.abc import Iterator, Sequence
 from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.imports import Importer, as_in_system_prompt, references
 from heeded.agents.gemini.listing import SKILL_PLACES, Listings
-from heeded.agents.gemini.settings import (
-    HOME_VARIABLE,
-    MAIN_FILE,
-    OWN_FOLDER,
-    TRUST_VARIABLE,
-    Settings,
-    context_names,
-    installed,
-)
+from heeded.agents.gemini.settings import HOME_VARIABLE, OWN_FOLDER, TRUST_VARIABLE, Settings, context_names, installed
 from heeded.agents.shared import arguments
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
@@ -52,15 +44,14 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
 
 
 def mode(world: World, loads: Sequence[Load]) -> str:
-    own = [
-        load for load in loads if load.status == "loaded" and load.scope in ("project", "local") and not load.trigger
-    ]
+    at_start = [load for load in loads if load.status == "loaded" and not load.trigger]
+    own = [load for load in at_start if load.scope in ("project", "local")]
     names = {os.path.basename(load.link or load.path) for load in own if load.kind == "instructions"}
     if "AGENTS.md" in names:
-        return "both" if MAIN_FILE in names else "agents-md"
+        return "both" if SPEC.main_file in names else "agents-md"
     if any(load.kind == "import" and os.path.basename(load.path) == "AGENTS.md" for load in own):
         return "import"
-    if MAIN_FILE in names:
+    if SPEC.main_file in names:
         return "gemini-md"
     return "custom" if names else "none"
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heeded.agents.gemini import SPEC
+from heeded.agents.protocol import MachineCondition
 from heeded.agents.shared import arguments
 from heeded.agents.shared.settings import Fault, dotenv, json_object
 from heeded.system.disk import Disk
@@ -199,11 +200,6 @@ class Settings:
         return None
 
 
-def context_names(configured: Any) -> list[str]:
-    names = [os.path.normpath(name.strip()).lstrip("/") for name in strings(configured) if name.strip()]
-    return list(dict.fromkeys([*names, MAIN_FILE]))
-
-
 def read_layer(disk: Disk, path: str, comments: bool) -> Layer:
     problem = disk.problem(path)
     if problem in ("missing", "broken_symlink", "link_loop"):
@@ -235,11 +231,8 @@ class Extension(Struct, frozen=True):
 def installed(settings: Settings) -> list[Extension]:
     found = list(_read_extensions(settings))
     names = [extension.name for extension in found if extension.name]
-    for extension in found:
-        if names.count(extension.name) > 1:
-            cause = f"two extensions are named {extension.name}"
-            settings.faults.append(Fault(join(extension.folder, MANIFEST), None, cause))
-            break
+    if twin := next((extension for extension in found if names.count(extension.name) > 1), None):
+        settings.faults.append(Fault(join(twin.folder, MANIFEST), None, f"two extensions are named {twin.name}"))
     return found
 
 
@@ -287,3 +280,23 @@ def _switch(settings: Settings, name: str, rules_file: str) -> tuple[str | None,
     rules = strings(lookup(settings.read(rules_file), name, "overrides"))
     covering = [rule for rule in rules if fits_stars(rule.lstrip("!"), here)]
     return "plugin_disabled" if covering and covering[-1].startswith("!") else None, rules_file
+
+
+def secret_sources(world: World) -> list[Any]:
+    found = Settings(world)
+    from_files = {name: value for name, value in found.env.items() if name not in world.env}
+    return [*(layer.values for layer in found.layers), from_files]
+
+
+def conditions(world: World) -> Iterator[MachineCondition]:
+    refused = {TRUST_VARIABLE: "false"}
+    yield MachineCondition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
+    yield MachineCondition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
+    yield MachineCondition(
+        name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",)
+    )
+
+
+def context_names(configured: Any) -> list[str]:
+    names = [os.path.normpath(name.strip()).lstrip("/") for name in strings(configured) if name.strip()]
+    return list(dict.fromkeys([*names, MAIN_FILE]))

@@ -1,12 +1,10 @@
 """OpenCode."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules, MachineCondition
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
-from heeded.system.world import World
 
 _SHADOWED = Reason(
     "{by} hides it", "Move its text into {by}, or list it under instructions in opencode.json.", "shadowed"
@@ -48,31 +46,17 @@ SPEC = AgentSpec(
 )
 
 
-def _secret_sources(world: World) -> list[Any]:
-    from heeded.agents.opencode.config import Settings
-
-    return [Settings(world).values]
-
-
-def _conditions(world: World) -> Iterator[MachineCondition]:
-    from heeded.agents.opencode.config import NO_PROJECT
-
-    switch = "OPENCODE_DISABLE_CLAUDE_CODE"
-    yield MachineCondition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
-    yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
-
-
 if TYPE_CHECKING:
     from heeded.agents import opencode as _modules
-    from heeded.agents.opencode import database, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.opencode import config, database, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
 AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
-    secret_sources=_secret_sources,
-    conditions=_conditions,
+    secret_sources=lambda world: _modules.config.secret_sources(world),
+    conditions=lambda world: _modules.config.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from heeded.agents.protocol import MachineCondition
 from heeded.agents.shared import arguments
 from heeded.model.errors import OverLimit
 from heeded.system.disk import MAX_FILE_BYTES, Disk
@@ -268,3 +269,13 @@ def _follow_part(disk: Disk, folder: str, part: str, follows: bool, hidden: bool
 
 def _loops(disk: Disk, folder: str) -> bool:
     return any(disk.real(above) == disk.real(folder) for above in ancestors(folder)[1:])
+
+
+def secret_sources(world: World) -> list[Any]:
+    return [Settings(world).values]
+
+
+def conditions(world: World) -> Iterator[MachineCondition]:
+    switch = "OPENCODE_DISABLE_CLAUDE_CODE"
+    yield MachineCondition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
+    yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})

@@ -20,9 +20,8 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
     path = world.absolute(load.link or load.path)
     config = Settings(world)
     holder = path.rpartition("/")[0].removesuffix("/.claude").removesuffix("/.github").removesuffix("/.opencode")
-    if load.reason not in _LISTABLE or not (
-        load.kind == "import" or (load.kind == "instructions" and holder == world.root)
-    ):
+    suits = load.kind == "import" or (load.kind == "instructions" and holder == world.root)
+    if load.reason not in _LISTABLE or not suits:
         return
     source = next(iter(config.read_in(world.root)), None)
     if source and (source.error or "\ufffd" in world.disk.text(source.path)):

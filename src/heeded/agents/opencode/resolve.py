@@ -4,17 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from heeded.agents.opencode import SPEC
-from heeded.agents.opencode.config import (
-    FILE_REFERENCE,
-    MAX_REFERENCES,
-    NO_PROJECT,
-    OWN_FOLDER,
-    Layer,
-    Settings,
-    is_url,
-)
+from heeded.agents.opencode.config import FILE_REFERENCE, MAX_REFERENCES, NO_PROJECT, OWN_FOLDER, Settings, is_url
 from heeded.agents.opencode.listing import Profiles, offer_agents, offer_skills, send_prompt, skill_folders
 from heeded.agents.shared.ledger import Ledger, as_written
 from heeded.agents.shared.not_loaded import SearchArea
@@ -254,33 +247,33 @@ class NotLoaded:
         """Skip the files that an entry of `instructions` seems to mean, but does not bring."""
         config = self._config
         for source in config.overridden():
-            self._skip_matches(source, config.walk, "setting_overridden", config.user_sources[-1].path)
+            self._skip_matches(source.values, config.walk, "setting_overridden", config.user_sources[-1].path)
         if config.no_project:
             folders = [folder for base in config.walk for folder in (base, join(base, OWN_FOLDER))]
             unread = [source for folder in folders for source in config.read_in(folder)]
             for source in (*config.sources, *unread):
-                self._skip_matches(source, config.walk, "disabled_by_env", NO_PROJECT)
+                self._skip_matches(source.values, config.walk, "disabled_by_env", NO_PROJECT)
         for source in config.sources:
             if os.path.isabs(source.path):
-                self._skip_matches(source, [os.path.dirname(source.path)], "outside_walk")
+                self._skip_matches(source.values, [os.path.dirname(source.path)], "outside_walk")
         for folder in ancestors(config.walk[-1])[1:]:
             for source in config.read_in(folder):
-                self._skip_matches(source, config.walk, "unknown_name")
+                self._skip_matches(source.values, config.walk, "unknown_name")
         for entry, source in config.instructions():
-            self._check_entry(entry, source)
+            self._check_entry(entry, source.path)
         for entry in config.skill_paths():
             if not self._disk.is_folder(config.absolute(entry, config.cwd)):
                 naming = [each for each in config.sources if entry in each.values.get("skills", {}).get("paths", ())]
                 fix = "Correct the path, which starts from the start folder."
-                self._does_nothing(naming[-1], entry, "skills.paths", fix)
+                self._does_nothing(naming[-1].path, entry, "skills.paths", fix)
 
-    def _skip_matches(self, source: Layer, bases: list[str], reason: str, by: str | None = None) -> None:
-        for entry in source.values.get("instructions", ()):
+    def _skip_matches(self, values: dict[str, Any], bases: list[str], reason: str, by: str | None = None) -> None:
+        for entry in values.get("instructions", ()):
             for search in self._config.searches(entry, bases):
                 for path in search.files(self._disk):
                     self._ledger.skip(path, "instructions", reason, by=by)
 
-    def _check_entry(self, entry: str, source: Layer) -> None:
+    def _check_entry(self, entry: str, source: str) -> None:
         tried = self._config.searches(entry)
         for search in tried:
             start = search.fixed_start()
@@ -292,13 +285,13 @@ class NotLoaded:
             alike = (path for path in self._disk.walk(start, depth=2) if path.endswith(suffix))
             for path in islice(alike, _NEAR_MISSES):
                 if not self._world.places.kind_of(path):
-                    self._ledger.skip(path, "document", "glob_not_matched", by=source.path)
+                    self._ledger.skip(path, "document", "glob_not_matched", by=source)
         # A personal list may well name files that only some projects have.
-        is_shared = self._world.scope(source.path) == "project"
+        is_shared = self._world.scope(source) == "project"
         if tried and not any(search.files(self._disk) for search in tried) and is_shared:
             fix = "Correct it: an entry is tried in the start folder and above, not beside the settings file."
             self._does_nothing(source, entry, "instructions", fix)
 
-    def _does_nothing(self, source: Layer, entry: str, key: str, fix: str) -> None:
-        message = f"OpenCode finds nothing for {entry} under {key} in {self._world.shown(source.path)}."
-        self._ledger.notice_at("ignored-setting", source.path, entry, message, fix)
+    def _does_nothing(self, source: str, entry: str, key: str, fix: str) -> None:
+        message = f"OpenCode finds nothing for {entry} under {key} in {self._world.shown(source)}."
+        self._ledger.notice_at("ignored-setting", source, entry, message, fix)

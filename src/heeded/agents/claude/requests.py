@@ -11,7 +11,7 @@ from heeded.agents.claude.config import Settings
 from heeded.agents.claude.files import imports_of, settled
 from heeded.agents.claude.listing import BUILT_IN, find_skills, find_subagents, users_words
 from heeded.agents.claude.markup import cut_comments
-from heeded.agents.claude.prompt import find_styles, style_name
+from heeded.agents.claude.steps import find_styles, style_name
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path, up_to
 from heeded.agents.shared.recording import ProxyTarget, is_transport_variable

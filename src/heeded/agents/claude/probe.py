@@ -12,7 +12,8 @@ from heeded.agents.claude.config import LOAD_KEYS, PROVIDERS, Settings, read_jso
 from heeded.agents.claude.definitions import CATALOGUE, INSTALLED, MARKETPLACES, enabled_plugins, marketplace_folders
 from heeded.agents.claude.instructions import AGENTS_MD_FLAG
 from heeded.agents.claude.listing import find_subagents
-from heeded.agents.claude.prompt import MEMORY_INDEX, memory_folder
+from heeded.agents.claude.requests import endpoint, excerpts
+from heeded.agents.claude.steps import MEMORY_INDEX, memory_folder
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
 from heeded.agents.shared.steps import StepTool, call_for, step_for
@@ -23,6 +24,8 @@ from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
 from heeded.text.secrets import is_secret
 from heeded.text.settings import SettingsError, merged
+
+__all__ = ["command", "endpoint", "excerpts", "step", "tool_call"]
 
 _BEARS_ON_LOADS = re.compile(
     r"CLAUDE_CODE_(?:DISABLE_\w+|ADDITIONAL_DIRECTORIES_CLAUDE_MD|SIMPLE|SAFE_MODE|GB_DISK_CACHE_\w+|MAX_CONTEXT_TOKENS)"
