@@ -11,11 +11,8 @@ from heeded.system.places import Places
 
 @cache
 def _agents() -> dict[str, Agent]:
-    names = [
-        entry.name
-        for entry in os.scandir(os.path.dirname(__file__))
-        if entry.name != "shared" and os.path.exists(os.path.join(entry.path, "__init__.py"))
-    ]
+    folders = (entry for entry in os.scandir(os.path.dirname(__file__)) if entry.name != "shared")
+    names = [folder.name for folder in folders if os.path.exists(os.path.join(folder.path, "__init__.py"))]
     return {name: import_module(f"{__name__}.{name}").AGENT for name in names}
 
 

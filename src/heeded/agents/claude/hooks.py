@@ -46,9 +46,7 @@ def logged_requests(rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Request, s
             blocks += parts(content)
         elif row.get("type") == "assistant" and blocks:
             model = lookup(row, "message", "model")
-            body = {
-                "model": None if model == "<synthetic>" else model,
-                "messages": [{"role": "user", "content": blocks}],
-            }
+            messages = [{"role": "user", "content": blocks}]
+            body = {"model": None if model == "<synthetic>" else model, "messages": messages}
             yield Request("POST", "", {}, body), row.get("version")
             blocks = []

@@ -90,9 +90,8 @@ class InstructionFiles:
         # The file system's root is never searched.
         self.walk = ancestors(config.world.cwd)[-2::-1]
         self._sent: list[SentFile] = []
-        self._project_files_off = (
-            Skip("flag_off", NO_PROJECT_FILES_FLAG) if config.flag(NO_PROJECT_FILES_FLAG).state == "on" else None
-        )
+        is_off = config.flag(NO_PROJECT_FILES_FLAG).state == "on"
+        self._project_files_off = Skip("flag_off", NO_PROJECT_FILES_FLAG) if is_off else None
 
     def at_start(self) -> list[SentFile]:
         config = self._config
@@ -122,9 +121,8 @@ class InstructionFiles:
         found += self._matching(reader, join(config.folder, "rules"), "user", path)
         for folder in self.below_start(path):
             found += self._files(reader, folder, CLAUDE_NAMES)
-            rules = (
-                [] if self._off(_rules_folder(folder), "project") else reader.rules(_rules_folder(folder), "project")
-            )
+            top = _rules_folder(folder)
+            rules = [] if self._off(top, "project") else reader.rules(top, "project")
             found += [rule for rule in rules if not rule.patterns or in_scope(rule.patterns, folder, path)]
         for folder in self.walk if inside(path, world.cwd) or config.added else ():
             found += self._matching(reader, _rules_folder(folder), "project", path)

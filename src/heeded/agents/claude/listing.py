@@ -232,14 +232,12 @@ class Skills:
         self.known += [skill for skill, _ in woken if skill not in self.known]
         taken = self._taken.union(BUILT_IN)
         count = Counter(skill.name for skill, _ in woken)
-        new = []
         for skill, folder in woken:
             clashes = skill.name in taken or count[skill.name] > 1
             name = f"{folder}:{skill.name}" if folder and clashes else skill.name
             if name not in self._announced and name not in taken:
                 rivalled = skill.name in taken or any(each.name == skill.name and not at for each, at in woken)
-                new.append((skill, name, scope_note(folder, skill.name if rivalled else None)))
-        self._due += new
+                self._due.append((skill, name, scope_note(folder, skill.name if rivalled else None)))
 
     def _distinct(self, found: list[Definition]) -> Iterator[Definition]:
         """Yield the skills, a file that two links lead to only once."""
@@ -348,9 +346,8 @@ def list_subagents(
         cause = config.stripped or each.off or permissions.withholds("Agent", each.name)
         if cause is None and usable[each.name] is not each:
             cause = Skip("shadowed_by_same_name", usable[each.name].path)
-        list_definition(
-            ledger, replace(each, header=FileHeader(description=users_words(_subagent_description(each)))), cause
-        )
+        header = FileHeader(description=users_words(_subagent_description(each)))
+        list_definition(ledger, replace(each, header=header), cause)
 
 
 def _subagent_description(subagent: Definition) -> str:

@@ -255,8 +255,9 @@ class NotLoaded:
     def check_settings(self) -> None:
         for layer in self._config.layers:
             if layer.problem:
-                says = f"ignores all of {self._world.shown(layer.path)}: {layer.problem}"
-                self._notice("broken-settings", layer.path, layer.line, says, "Correct it; one fault voids the file.")
+                message = f"Claude Code ignores all of {self._world.shown(layer.path)}: {layer.problem}."
+                fix = "Correct it; one fault voids the file."
+                self._ledger.notice("broken-settings", layer.path, layer.line, message, fix)
             self._idle_settings(layer)
 
     def check_files(self) -> None:
@@ -317,9 +318,9 @@ class NotLoaded:
                 source = world.disk.text_or_empty(file.path)
                 offset = len(source) - len(read_header(world, file.path).body) + mention.offset
                 why = "folders and patterns are not expanded" if is_folder or "*" in name else "there is no such file"
-                says = f"cannot import @{name} in {self._ledger.shown(file.path)}: {why}"
+                message = f"Claude Code cannot import @{name} in {self._ledger.shown(file.path)}: {why}."
                 fix = "Name one file, by its path from the importing file's folder."
-                self._notice("import-unresolved", file.path, line_at(source, offset), says, fix)
+                self._ledger.notice("import-unresolved", file.path, line_at(source, offset), message, fix)
 
     def _rule_header(self, rule: SentFile) -> None:
         header, shown = read_header(self._world, rule.path), self._ledger.shown(rule.path)
@@ -335,9 +336,6 @@ class NotLoaded:
 
     def _at(self, check: str, path: str, needle: str, says: str, fix: str) -> None:
         self._ledger.notice_at(check, path, needle, f"Claude Code {says}.", fix)
-
-    def _notice(self, check: str, path: str, line: int | None, says: str, fix: str) -> None:
-        self._ledger.notice(check, path, line, f"Claude Code {says}.", fix)
 
 
 def _split(path: str) -> tuple[str, str]:

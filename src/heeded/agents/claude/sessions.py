@@ -127,9 +127,8 @@ def recognises(row: Row) -> bool:
 def events(header: Header, lines: Lines) -> Iterator[Event]:
     reader, rest = _Reader(header), iter(lines)
     first = iter(lambda: None if header.cwd else next(rest, None), None)
-    return chain(
-        each_row(first, _FirstRow, reader.first_row, _is_bookkeeping), each_row(rest, _Row, reader.row, _is_bookkeeping)
-    )
+    start = each_row(first, _FirstRow, reader.first_row, _is_bookkeeping)
+    return chain(start, each_row(rest, _Row, reader.row, _is_bookkeeping))
 
 
 def _is_bookkeeping(kind: str) -> bool:
@@ -295,7 +294,6 @@ def _sample_rows(script: SampleSession) -> Iterator[Row]:
             continue
         is_shell, identity = kind == "shell", f"call-{number}"
         given = {"command": text} if is_shell else {"file_path": text, "content": result}
-        yield said(
-            "assistant", {"type": "tool_use", "id": identity, "name": "Bash" if is_shell else "Write", "input": given}
-        )
+        tool = "Bash" if is_shell else "Write"
+        yield said("assistant", {"type": "tool_use", "id": identity, "name": tool, "input": given})
         yield said("user", {"type": "tool_result", "tool_use_id": identity, "content": result if is_shell else "Done"})

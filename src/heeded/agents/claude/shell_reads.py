@@ -32,15 +32,13 @@ def files_read(world: World, command: str) -> list[str]:
     except ValueError:
         return []
     reads = [words for words in commands if words and words[0] not in _SILENT]
-    paths = [world.expand(words[-1]) for words in reads]
-    counts = all(
-        world.disk.is_file(path) and _reads(world, words, path) for words, path in zip(reads, paths, strict=True)
-    )
-    return paths if counts else []
+    return [world.expand(words[-1]) for words in reads] if all(_reads(world, words) for words in reads) else []
 
 
-def _reads(world: World, words: list[str], path: str) -> bool:
-    program, between = words[0], words[1:-1]
+def _reads(world: World, words: list[str]) -> bool:
+    program, between, path = words[0], words[1:-1], world.expand(words[-1])
+    if not world.disk.is_file(path):
+        return False
     if program in _OPTIONS:
         return len(words) > 1 and bool(re.fullmatch(_OPTIONS[program], "".join(f"{word} " for word in between)))
     if program not in ("grep", "egrep", "fgrep", "rg") or not between:

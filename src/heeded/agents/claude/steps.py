@@ -223,10 +223,9 @@ def resolve_settings(config: Settings, permissions: Permissions, ledger: Ledger)
 def find_styles(config: Settings) -> list[Definition]:
     """Return the output styles, weakest first."""
     usual = [source for source in reversed(source_folders(config, "output-styles")) if source.origin != "added"]
-    ordered = sorted(
-        plugin_folders(config, "output-styles") + usual, key=lambda each: _STYLE_STRENGTH.index(each.origin)
-    )
-    return [style for source in ordered for style in documents_in(config, source) if not style.off]
+    sources = plugin_folders(config, "output-styles") + usual
+    sources.sort(key=lambda each: _STYLE_STRENGTH.index(each.origin))
+    return [style for source in sources for style in documents_in(config, source) if not style.off]
 
 
 def resolve_style(config: Settings, ledger: Ledger) -> None:
@@ -256,12 +255,6 @@ def resolve_hooks(config: Settings, ledger: Ledger) -> None:
                 ledger.unknown(path, "hook", "truncated", by=layer.path, detail=detail)
             else:
                 ledger.unknown(path, "hook", "hook_output", by=layer.path)
-
-
-def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
-    events = layer.values.get("hooks")
-    names = events if isinstance(events, dict) else ()
-    return [(event, text) for event in names for each in hook_commands(layer.values, event) for text in strings(each)]
 
 
 def style_name(style: Definition) -> str:
@@ -335,3 +328,9 @@ def _memory_off(config: Settings) -> Skip | None:
     if layer and not layer.values["autoMemoryEnabled"] and not forced_on:
         return Skip("excluded", layer.path)
     return Skip("flag_off", NO_INDEX_FLAG) if config.flag(NO_INDEX_FLAG).state == "on" else None
+
+
+def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
+    events = layer.values.get("hooks")
+    names = events if isinstance(events, dict) else ()
+    return [(event, text) for event in names for each in hook_commands(layer.values, event) for text in strings(each)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -187,11 +188,7 @@ def _nearest(folder: str, wanted: Callable[[str], bool]) -> str | None:
 
 
 def _merge(layers: list[Layer]) -> Table:
-    values: Table = {}
-    for layer in layers:
-        if layer.off is None:
-            values = merged(values, layer.values)
-    return values
+    return reduce(merged, (layer.values for layer in layers if layer.off is None), {})
 
 
 def _read_toml(disk: Disk, path: str) -> Table | SettingsError:

@@ -165,9 +165,8 @@ def send_memory(world: World, config: Settings, ledger: Ledger) -> None:
     elif len(data) <= _MEMORY_BYTES:
         ledger.send(summary, "memory", text)
     else:
-        head, tail = (
-            part.decode(errors="ignore") for part in (data[: _MEMORY_BYTES // 2], data[-_MEMORY_BYTES // 2 :])
-        )
+        head = data[: _MEMORY_BYTES // 2].decode(errors="ignore")
+        tail = data[-_MEMORY_BYTES // 2 :].decode(errors="ignore")
         source = world.disk.text(summary)
         start = source.index(text)
         first, last = line_at(source, start + len(head)), line_at(source, start + len(text) - len(tail) - 1)

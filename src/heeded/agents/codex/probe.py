@@ -112,9 +112,8 @@ def tool_call(world: World, step: Step) -> ToolCall:
         hint = "; name it in the prompt as $NAME" if step.kind == "skill" else ""
         raise MeasureError(f"a {step.kind} step cannot be scripted for Codex{hint}")
     # bash would read ~/.bashrc even so.
-    return ToolCall(
-        "exec_command", {"cmd": line, "login": False} | ({"shell": "/bin/sh"} if os.name == "posix" else {})
-    )
+    shell = {"shell": "/bin/sh"} if os.name == "posix" else {}
+    return ToolCall("exec_command", {"cmd": line, "login": False} | shell)
 
 
 def step(world: World, call: ToolCall) -> Step:
@@ -184,9 +183,8 @@ def _refuse_if_outranked(world: World, config: Settings, overrides: dict[str, An
     """Raise if a managed file beats a needed override. Analytics and the like go to the refusing proxy anyway."""
     required = read_toml(world.disk, config.requirements_file)
     managed = [(layer.path, layer.values) for layer in config.active if layer.source == "managed"]
-    wanted = {
-        key: value for key, value in overrides.items() if key.split(".")[0] not in (*_MAY_BE_OUTRANKED, "mcp_servers")
-    }
+    spared = (*_MAY_BE_OUTRANKED, "mcp_servers")
+    wanted = {key: value for key, value in overrides.items() if key.split(".")[0] not in spared}
     wanted |= {f"mcp_servers\0{name}\0enabled": False for name in overrides.get("mcp_servers", ())}
     for path, values in (*managed, (config.requirements_file, required)):
         for key, value in wanted.items():

@@ -172,9 +172,9 @@ class _Reader:
             return (self._call(item, line, time, key),)
         if not kind or (kind.endswith("_call_output") and not identity):
             raise ValueError
-        return (
-            self._results(identity, logs.text_of(item.output), line, time, key) if identity and "_call_" in kind else ()
-        )
+        if identity and "_call_" in kind:
+            return self._results(identity, logs.text_of(item.output), line, time, key)
+        return ()
 
     def _call(self, item: _Payload, line: int, time: str | None, key: str | None) -> Call:
         name = item.name or item.type

@@ -66,9 +66,8 @@ def account(output: Sequence[Row], log: Sequence[Row]) -> Account:
         found.usage.append(usage := with_cache(*counts(lookup(row, "payload", "usage"), *_COUNTS)))
         if lookup(row, "payload", "thread_id") == found.session:
             found.calls, found.first = found.calls + 1, found.first or usage
-    found.usage = found.usage or [
-        with_cache(*counts(row.get("usage"), *_COUNTS)) for row in of_type(output, "turn.completed")[-1:]
-    ]
+    last_turn = of_type(output, "turn.completed")[-1:]
+    found.usage = found.usage or [with_cache(*counts(row.get("usage"), *_COUNTS)) for row in last_turn]
     for row in of_type(output, "turn.failed"):
         found.failed(lookup(row, "error", "message"))
     if retry := last_failure(output, lambda row: row.get("type") == "error", *_PROGRESS):

@@ -79,10 +79,8 @@ class Locations:
     def is_trusted(self) -> bool:
         if "--trust-folder" in self.world.args or self.world.env.get("COPILOT_ALLOW_ALL") == "true":
             return True
-        trusted = self.state("trustedFolders")
-        return any(
-            inside(self.cwd, self.world.disk.real(folder)) for folder in strings(trusted) if os.path.isabs(folder)
-        )
+        trusted = filter(os.path.isabs, strings(self.state("trustedFolders")))
+        return any(inside(self.cwd, self.world.disk.real(folder)) for folder in trusted)
 
     def tool_switched_off_by(self, tool: str) -> str | None:
         def named(option: str) -> list[str]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from heeded.agents.copilot.layout import SETTINGS_FILE, Locations
 from heeded.agents.shared import definitions
-from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder, read_definitions
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid, read_definitions
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import Check, is_a
@@ -46,7 +46,7 @@ _Type = tuple[Check, str]
 _TEXT: _Type = (is_a(str), "text")
 _SWITCH: _Type = (is_a(bool), "true or false")
 _NAMES: _Type = (lambda value: isinstance(value, str) or value == strings(value), "text or a list of text")
-_SHARED = {"name": _TEXT, "description": _TEXT, BY_NAME_ONLY: _SWITCH, "user-invocable": _SWITCH}
+_SHARED = {"name": _TEXT, "description": _TEXT, definitions.BY_NAME_ONLY: _SWITCH, "user-invocable": _SWITCH}
 _OF_SKILLS = _SHARED | {"allowed-tools": _NAMES, "argument-hint": _TEXT}
 _OF_AGENTS = _SHARED | {"infer": _SWITCH, "tools": _NAMES}
 
@@ -211,40 +211,38 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
     fields, body = typed.fields, typed.body
     name = fields.get("name", os.path.basename(folder) if file == SKILL_FILE else file[: -len(".md")])
     if not _SKILL_NAME.fullmatch(name):
-        return definitions.invalid(
-            "A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit."
-        )
+        return invalid("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
     description = fields["description"] if "description" in fields else _opening(body)
     if "description" in fields and utf16_length(description) > LONGEST_DESCRIPTION:
-        return definitions.invalid(None, "description_too_long")
-    return FileHeader(fields, body, "-".join(name.split()), description, fields.get(BY_NAME_ONLY, False))
+        return invalid(None, "description_too_long")
+    return FileHeader(fields, body, "-".join(name.split()), description, fields.get(definitions.BY_NAME_ONLY, False))
 
 
 def read_agent(disk: Disk, path: str) -> FileHeader:
     """Read a custom agent. The name is empty where the file's own stands in."""
     if not is_utf8(disk.read(path)):
-        return definitions.invalid(None, "not_utf8")
+        return invalid(None, "not_utf8")
     typed = _typed(disk.text_or_empty(path), _OF_AGENTS)
     if typed.rejected:
         return typed
     fields, body = typed.fields, typed.body
     if "description" not in fields:
-        return definitions.invalid("Its front matter has no description.")
-    hidden = fields.get(BY_NAME_ONLY, not fields.get("infer", True))
+        return invalid("Its front matter has no description.")
+    hidden = fields.get(definitions.BY_NAME_ONLY, not fields.get("infer", True))
     return FileHeader(fields, body, fields.get("name", ""), fields["description"], hidden)
 
 
 def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
     header = split_header(text)
     if header is None:
-        return definitions.invalid("It does not start with a closed --- block.")
+        return invalid("It does not start with a closed --- block.")
     parsed = parse_yaml(header.yaml, old_breaks=True)
     if parsed.error or not isinstance(parsed.value, dict | None):
-        return definitions.invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
+        return invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
     fields = parsed.value or {}
     for key, (fits, wanted) in types.items():
         if key in fields and not fits(fields[key]):
-            return definitions.invalid(f"Its {key} must be {wanted}.")
+            return invalid(f"Its {key} must be {wanted}.")
     return FileHeader(fields, header.body)
 
 
@@ -257,5 +255,5 @@ def _read_unless_readme(disk: Disk, path: str) -> FileHeader:
     header = read_agent(disk, path)
     # A README among the agents is not meant as one.
     if header.rejected and os.path.basename(path).lower() == "readme.md":
-        return definitions.invalid(header.rejected.detail, "unknown_name")
+        return invalid(header.rejected.detail, "unknown_name")
     return header

@@ -32,6 +32,7 @@ from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 
 _MANAGED = "/etc/github-copilot"
+_MANAGED_SETTINGS = f"{_MANAGED}/managed-settings.json"
 _KEPT = (instructions.INSTRUCTION_FOLDERS, SKILL_FOLDERS, BUDGET_VARIABLE)
 _TRUSTING = ("COPILOT_ALLOW_ALL", "GITHUB_COPILOT_PROMPT_MODE_*")
 _REFUSED_OPTIONS = (
@@ -129,7 +130,7 @@ def command(run: ProbeRun) -> Launch:
             env[SKILL_FOLDERS] = ",".join(folders)
     if run.scenario.steps:
         options.append("--allow-all-paths")
-    managed = world.disk.is_file(world.system(f"{_MANAGED}/managed-settings.json"))
+    managed = world.disk.is_file(world.system(_MANAGED_SETTINGS))
     return Launch(
         argv=(run.program, *options, "--no-auto-update", "--output-format=json", f"--prompt={run.scenario.prompt}"),
         env=env,
@@ -194,10 +195,7 @@ def _servers_of_agents(world: World, layout: Locations) -> list[str]:
 
 def _refuse_policy_hooks(run: ProbeRun) -> None:
     world = run.world
-    policies = [
-        *world.disk.walk(world.system(f"{_MANAGED}/policy.d")),
-        world.system(f"{_MANAGED}/managed-settings.json"),
-    ]
+    policies = [*world.disk.walk(world.system(f"{_MANAGED}/policy.d")), world.system(_MANAGED_SETTINGS)]
     for path in () if run.run_hooks else policies:
         if '"hooks"' in world.disk.text_or_empty(path):
             raise MeasureError(f"refusing to probe Copilot CLI: the hooks in {world.shown(path)} cannot be turned off")

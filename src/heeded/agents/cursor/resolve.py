@@ -41,7 +41,7 @@ class RuleFile(Struct, frozen=True):
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
     ledger = Ledger(world, SPEC, scenario)
-    simulation = Simulation(world, ledger)
+    simulation = Simulation(ledger)
     simulation.start()
     for ledger.step, step in enumerate(scenario.steps, 1):
         if step.kind in ("read", "write") and inside(step.target, world.root):
@@ -62,8 +62,8 @@ def mode(world: World, loads: Sequence[Load]) -> str:
 
 
 class Simulation:
-    def __init__(self, world: World, ledger: Ledger) -> None:
-        self.world = world
+    def __init__(self, ledger: Ledger) -> None:
+        self.world = ledger.world
         self.ledger = ledger
         self._sent: dict[str, str] = {}
 

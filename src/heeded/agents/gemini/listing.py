@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.settings import OWN_FOLDER, Extension, Settings
 from heeded.agents.shared import definitions
-from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.system.disk import Disk
@@ -65,9 +65,8 @@ class Listings:
         no_skills = self._listing_off("AgentSkills", "GEMINI_PROMPT_AGENTSKILLS")
         no_subagents = self._listing_off("SubAgents", "GEMINI_PROMPT_AGENTCONTEXTS", tool="invoke_agent")
         for each in (*self.skills.values(), *self.subagents.values()):
-            definitions.list_definition(
-                self._ledger, self._filled(each), no_skills if each.kind == "skill" else no_subagents
-            )
+            off = no_skills if each.kind == "skill" else no_subagents
+            definitions.list_definition(self._ledger, self._filled(each), off)
 
     def _listing_off(self, placeholder: str, switch: str, tool: str | None = None) -> Skip | None:
         if template := self._settings.system_prompt():
@@ -112,9 +111,8 @@ class Listings:
             else:
                 offered[skill.name] = winner
                 definitions.notice_fragile(ledger, skill.path, skill.header, "reads past that")
-                definitions.notice_listed_anyway(
-                    ledger, skill.path, skill.header, "List the skill under skills.disabled."
-                )
+                fix = "List the skill under skills.disabled."
+                definitions.notice_listed_anyway(ledger, skill.path, skill.header, fix)
         return offered
 
     def _choose_subagents(self) -> dict[str, Definition]:
@@ -166,14 +164,14 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
     encoding = next((name for mark, name in _WIDE_MARKS.items() if start.startswith(mark)), None)
     header = split_header(disk.read(path).decode(encoding, "replace") if encoding else disk.text(path))
     if header is None:
-        return definitions.invalid("It does not start with front matter.")
+        return invalid("It does not start with front matter.")
     parsed = parse_yaml(header.yaml)
     name, description = lookup(parsed.value, "name"), lookup(parsed.value, "description")
     if not (isinstance(name, str) and isinstance(description, str)):
         loose = _loose_fields(header.yaml)
         name, description = loose.get("name"), loose.get("description")
     if name is None or description is None:
-        return definitions.invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
+        return invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     name = re.sub(r'[:\\/<>*?"|]', "-", name)
     return FileHeader(fields, header.body, name, description, error=parsed if parsed.error else None)
@@ -199,14 +197,14 @@ def _loose_fields(yaml: str) -> dict[str, str]:
 def read_subagent(disk: Disk, path: str) -> FileHeader:
     header = split_header(disk.text(path))
     if header is None:
-        return definitions.invalid("It does not start with front matter.")
+        return invalid("It does not start with front matter.")
     fields, error, _ = parse_yaml(header.yaml)
     if error:
-        return definitions.invalid(f"Its front matter is not valid YAML: {error}.")
+        return invalid(f"Its front matter is not valid YAML: {error}.")
     if remote_names(disk, path):
         return FileHeader()
     if fault := _subagent_fault(with_dates(fields, header.yaml)):
-        return definitions.invalid(fault)
+        return invalid(fault)
     return FileHeader(fields, header.body, fields["name"], fields["description"])
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from heeded.agents.gemini.settings import MAIN_FILE
+from heeded.agents.gemini import SPEC
 from heeded.agents.shared import edits
 from heeded.model.findings import Remedy
 from heeded.model.record import Load
@@ -23,9 +23,9 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
     else:
         folders = ancestors(os.path.dirname(path), world.root)
         if load.kind == "import":
-            folders = [folder for folder in folders if disk.is_file(os.path.join(folder, MAIN_FILE))]
+            folders = [folder for folder in folders if disk.is_file(os.path.join(folder, SPEC.main_file))]
         usable = (folder for folder in folders if not os.path.basename(folder).startswith("."))
-        importer = os.path.join(next(usable, world.root), MAIN_FILE)
+        importer = os.path.join(next(usable, world.root), SPEC.main_file)
     way = relative(path, os.path.dirname(importer))
     # An import ends at the first white space.
     if len(way.split()) == 1:

@@ -239,11 +239,7 @@ class NotLoaded:
             self._ledger.note(f"{world.shown(top)} does not apply: only the start folder's own settings do.")
 
     def sweep(self) -> None:
-        self._explain_extensions_off()
-        self._ledger.sweep(self._explain, self._other_files())
-
-    def _explain_extensions_off(self) -> None:
-        """Skip the subagents and imports of extensions that are off. A linked extension's are no candidates."""
+        # The subagents and imports of an extension that is off are no candidates if the extension is linked.
         for extension in () if self._world.loads_only else self._extensions:
             if extension.reason is None:
                 continue
@@ -255,6 +251,7 @@ class NotLoaded:
                     target = join(os.path.dirname(path), reference.target)
                     if not reference.obstacle and self._disk.is_file(target):
                         self._ledger.skip(target, "import", extension.reason, via=path, by=extension.by)
+        self._ledger.sweep(self._explain, self._other_files())
 
     def _other_files(self) -> Iterator[str]:
         """Yield the files that are candidates for this agent alone."""

@@ -19,7 +19,6 @@ from heeded.text.globs import fits_stars
 from heeded.text.lines import line_of
 from heeded.text.settings import SettingsError, lookup, strings
 
-MAIN_FILE = SPEC.main_file
 OWN_FOLDER = ".gemini"
 HOME_VARIABLE = "GEMINI_CLI_HOME"
 TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
@@ -247,7 +246,7 @@ def _read_extensions(settings: Settings) -> Iterator[Extension]:
             folder = join(settings.world.cwd, origin["source"])
         manifest = settings.read(join(folder, MANIFEST))
         name = str(manifest.get("name") or "")
-        given = strings(manifest["contextFileName"]) if manifest.get("contextFileName") else [MAIN_FILE]
+        given = strings(manifest["contextFileName"]) if manifest.get("contextFileName") else [SPEC.main_file]
         files = tuple(join(folder, each) for each in given if ".." not in each and not os.path.isabs(each))
         if blocker := _blocking_setting(settings, origin):
             yield Extension("", folder, files, "plugin_disabled", blocker)
@@ -292,11 +291,10 @@ def conditions(world: World) -> Iterator[MachineCondition]:
     refused = {TRUST_VARIABLE: "false"}
     yield MachineCondition(name="trusted", about="the folder is trusted", env={TRUST_VARIABLE: "true"})
     yield MachineCondition(name="untrusted", about="a headless run in a folder that is not trusted", env=refused)
-    yield MachineCondition(
-        name="skip trust", about="--skip-trust stands in for trust", env=refused, args=("--skip-trust",)
-    )
+    about = "--skip-trust stands in for trust"
+    yield MachineCondition(name="skip trust", about=about, env=refused, args=("--skip-trust",))
 
 
 def context_names(configured: Any) -> list[str]:
     names = [os.path.normpath(name.strip()).lstrip("/") for name in strings(configured) if name.strip()]
-    return list(dict.fromkeys([*names, MAIN_FILE]))
+    return list(dict.fromkeys([*names, SPEC.main_file]))

@@ -48,7 +48,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import opencode as _modules
-    from heeded.agents.opencode import config, database, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.opencode import config, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -60,6 +60,6 @@ AGENT = Agent(
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,
-    database=lambda: _modules.database,
+    database=lambda: _modules.sessions,
     trial=lambda: _modules.trial,
 )

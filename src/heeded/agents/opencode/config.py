@@ -5,7 +5,8 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import takewhile
+from functools import reduce
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ from heeded.text.globs import expand_braces, shell_matcher
 from heeded.text.lines import BOM, line_at, line_of, trim
 from heeded.text.settings import SettingsError, lookup, merged, parse_json
 
+NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 FILE_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_FOLDER = ".opencode"
 CONTENT = "<OPENCODE_CONFIG_CONTENT>"
@@ -84,9 +86,8 @@ class Settings:
         self.user_folder = join(self._path("XDG_CONFIG_HOME") or join(world.home, ".config"), "opencode")
         self.extra_folder = self._path("OPENCODE_CONFIG_DIR")
         self.extra_file = self._path("OPENCODE_CONFIG")
-        self.managed_folder = self._path(MANAGED_VARIABLE) or world.system(
-            _MANAGED.get(world.platform, "/etc/opencode")
-        )
+        managed = world.system(_MANAGED.get(world.platform, "/etc/opencode"))
+        self.managed_folder = self._path(MANAGED_VARIABLE) or managed
         own = [join(folder, OWN_FOLDER) for folder in (*([] if self.no_project else self.walk), world.home)]
         present = [folder for folder in own if world.disk.kind(folder)]
         self.folders = list(dict.fromkeys([self.user_folder, *present, *filter(None, [self.extra_folder])]))
@@ -95,13 +96,20 @@ class Settings:
         self.steps = list(self._steps())
         """`sources`, with each of `folders` at the point where its agents join."""
         self.sources = [step for step in self.steps if isinstance(step, Layer)]
-        self.values: dict[str, Any] = {}
-        for source in self.sources:
-            self.values = merged(self.values, source.values)
+        self.values: dict[str, Any] = reduce(merged, (source.values for source in self.sources), {})
 
     def switch(self, *variables: str) -> str | None:
         """Return the first of these variables that is on."""
         return next((name for name in variables if self.world.env.get(name) in ("1", "true", "yes", "on", "y")), None)
+
+    def usable_names(self) -> tuple[tuple[str, ...], str | None]:
+        """Return the names, strongest first, and the variable that takes one away."""
+        switch = self.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
+        return (NAMES[0], NAMES[2]) if switch else NAMES, switch
+
+    def user_files(self) -> tuple[str, str]:
+        """Return the user's own file, and the one that it falls back on."""
+        return join(self.extra_folder or self.user_folder, NAMES[0]), join(self.world.home, ".claude", NAMES[1])
 
     def instructions(self) -> list[tuple[str, Layer]]:
         """Return the entries of all `instructions` lists. Of the user's own files, only the last with one counts."""
@@ -208,6 +216,10 @@ class Settings:
         value = self.world.env.get(match[1], "")
         self.substitutes[value] = match[0]
         return value
+
+
+def file_references(text: str) -> list[str]:
+    return [match[1] for match in islice(re.finditer(FILE_REFERENCE, text), MAX_REFERENCES)]
 
 
 def is_url(entry: str) -> bool:

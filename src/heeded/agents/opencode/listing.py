@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents.opencode.config import CONTENT, NO_PROJECT, OWN_FOLDER, Layer, Settings, tree_files
 from heeded.agents.shared import arguments, definitions
-from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
+from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import json_object
@@ -250,21 +250,13 @@ def read_document(disk: Disk, path: str) -> FileHeader:
 def read_skill(disk: Disk, path: str) -> FileHeader:
     header = disk.memo(read_document, path)
     if header.broken or (header.error and not header.fields):
-        return definitions.invalid(
-            f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}."
-        )
+        return invalid(f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}.")
     name, description = header.fields.get("name"), header.fields.get("description", "")
     if not isinstance(name, str):
-        return definitions.invalid("Its front matter has no name that is text.")
+        return invalid("Its front matter has no name that is text.")
     if not isinstance(description, str):
-        return definitions.invalid("Its description is not text.")
+        return invalid("Its description is not text.")
     return replace(header, name=name, description=description)
-
-
-def runs_code(disk: Disk, path: str) -> bool:
-    """Return whether the opening fence names JavaScript, in which case OpenCode evaluates the header."""
-    fence = disk.text_or_empty(path).removeprefix(BOM).partition("\n")[0]
-    return fence.startswith("---") and fence[3:].strip().lower() in ("js", "javascript")
 
 
 def _as_block(entry: re.Match[str]) -> str:

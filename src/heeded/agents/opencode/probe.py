@@ -26,8 +26,7 @@ from heeded.agents.opencode.config import (
     is_url,
     name_matches,
 )
-from heeded.agents.opencode.listing import Profiles, markdown_files, read_document, runs_code, skill_files
-from heeded.agents.opencode.resolve import usable_names, user_files
+from heeded.agents.opencode.listing import Profiles, markdown_files, read_document, skill_files
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options, up_to
 from heeded.agents.shared.recording import ProxyTarget
@@ -35,11 +34,12 @@ from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempDisk, link_in, write_private
 from heeded.model.errors import MeasureError
 from heeded.model.resolution import Step, ToolCall
+from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
 from heeded.text.globs import expand_braces
-from heeded.text.lines import trim
+from heeded.text.lines import BOM, trim
 from heeded.text.secrets import is_secret
 from heeded.text.settings import lookup, merged, parse_json
 from heeded.wire.chat import messages, tool_descriptions
@@ -77,7 +77,7 @@ _BODY = re.compile(r"<skill_content [^\n]*\n# Skill: [^\n]*\n(.*)\nBase director
 _AGENTS = "Available agent types and the tools they have access to:"
 _UNDESCRIBED = "This subagent should only be called manually by the user."
 
-_CONTENT_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+_CONTENT_VARIABLE = CONTENT.strip("<>")
 _ENDPOINTS = {
     "anthropic": "https://api.anthropic.com/v1",
     "google": "https://generativelanguage.googleapis.com/v1beta",
@@ -183,7 +183,7 @@ def _refuse_if_unsafe(run: ProbeRun, config: Settings) -> None:
     defined = [path for folder in config.folders for kind in kinds for path, _ in markdown_files(config, folder, kind)]
     loose = [path for path in world.candidates if world.places.kind_of(path) == "skill" and OWN_FOLDER in path]
     for path in (*defined, *loose, *skill_files(config)):
-        if runs_code(world.disk, path):
+        if _runs_code(world.disk, path):
             raise MeasureError(f"refusing to probe OpenCode: it would run the JavaScript header of {world.shown(path)}")
 
 
@@ -272,7 +272,7 @@ def _environment(run: ProbeRun, config: Settings, links: LinkedDisk) -> dict[str
         "OPENCODE_MODELS_PATH": catalogue,
         "BUN_JSC_useDFGJIT": "0",
         "npm_config_cache": join(run.scratch, "npm"),
-        CONTENT.strip("<>"): _safe_settings(run, given, own),
+        _CONTENT_VARIABLE: _safe_settings(run, given, own),
     }
 
 
@@ -333,9 +333,9 @@ def _in_steady_order(config: Settings, files: list[Excerpt]) -> Iterator[Excerpt
     """Sort the files of each pattern, which arrive in the disk's own order, and so differ between checkouts."""
     found_by = {path: search for path, search, _ in reversed(list(config.listed_files()))}
     # Those found by name come before, in an order that means something, whichever pattern also fits them.
-    names = () if config.no_project else usable_names(config)[0]
+    names = () if config.no_project else config.usable_names()[0]
     on_walk = [file.path for file in files if file.path and os.path.dirname(file.path) in config.walk]
-    first = [file.path for file in files[:1] if file.path and file.path in user_files(config)]
+    first = [file.path for file in files[:1] if file.path and file.path in config.user_files()]
     chosen = next((name for path in on_walk if (name := os.path.basename(path)) in names), None)
     for path in (*(path for path in on_walk if os.path.basename(path) == chosen), *first):
         found_by.pop(path, None)
@@ -381,3 +381,9 @@ def _url(provider: str, settings: Any, env: Mapping[str, str]) -> str:
     if not isinstance(url, str) or "${" in url:
         raise MeasureError(f"heeded does not know the endpoint of {provider}; set its options.baseURL")
     return url
+
+
+def _runs_code(disk: Disk, path: str) -> bool:
+    """Return whether the opening fence names JavaScript, in which case OpenCode evaluates the header."""
+    fence = disk.text_or_empty(path).removeprefix(BOM).partition("\n")[0]
+    return fence.startswith("---") and fence[3:].strip().lower() in ("js", "javascript")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from heeded.agents.opencode import SPEC
-from heeded.agents.opencode.config import FILE_REFERENCE, MAX_REFERENCES, NO_PROJECT, OWN_FOLDER, Settings, is_url
+from heeded.agents.opencode.config import NAMES, NO_PROJECT, OWN_FOLDER, Settings, file_references, is_url
 from heeded.agents.opencode.listing import Profiles, offer_agents, offer_skills, send_prompt, skill_folders
 from heeded.agents.shared.ledger import Ledger, as_written
 from heeded.agents.shared.not_loaded import SearchArea
@@ -19,7 +19,6 @@ from heeded.system.world import World
 from heeded.text.lines import trim
 from heeded.text.mentions import mentions
 
-NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 _BINARIES = (".zip", ".tar", ".gz", ".exe", ".dll", ".so", ".class", ".jar", ".bin", ".dat", ".o", ".wasm", ".pyc")
 _MODES = dict(zip(NAMES, ("agents-md", "claude-md", "context-md"), strict=True))
@@ -57,7 +56,7 @@ class Simulation:
         self._world = config.world
         self._disk = config.world.disk
         self._ledger = ledger
-        self._names, self._switch = usable_names(config)
+        self._names, self._switch = config.usable_names()
         self._sent: set[str] = set()
         self._profiles = Profiles(config)
         self._send_user_file()
@@ -77,7 +76,7 @@ class Simulation:
             send_prompt(self._profiles, self._ledger, step.target)
 
     def _send_user_file(self) -> None:
-        own, borrowed = user_files(self._config)
+        own, borrowed = self._config.user_files()
         self._send(own)
         if self._switch:
             self._ledger.skip(borrowed, "instructions", "disabled_by_env", by=self._switch)
@@ -153,23 +152,11 @@ class Simulation:
             self._note_imports(path, text)
 
     def _note_imports(self, path: str, text: str) -> None:
-        named = [
-            one.target[1:] for one in mentions(text) if one.target[0] == "@" and text[one.start - 1 : one.start] != "`"
-        ]
-        for target in (*named, *(match[1] for match in islice(re.finditer(FILE_REFERENCE, text), MAX_REFERENCES))):
+        unquoted = (one.target for one in mentions(text) if text[one.start - 1 : one.start] != "`")
+        named = [target[1:] for target in unquoted if target[0] == "@"]
+        for target in (*named, *file_references(text)):
             if self._disk.is_file(meant := self._world.expand(target, os.path.dirname(path))):
                 self._ledger.skip(meant, "import", "imports_unsupported", via=path)
-
-
-def usable_names(config: Settings) -> tuple[tuple[str, ...], str | None]:
-    """Return the names, strongest first, and the variable that takes one away."""
-    switch = config.switch("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
-    return (NAMES[0], NAMES[2]) if switch else NAMES, switch
-
-
-def user_files(config: Settings) -> tuple[str, str]:
-    """Return the user's own file, and the one that it falls back on."""
-    return join(config.extra_folder or config.user_folder, NAMES[0]), join(config.world.home, ".claude", NAMES[1])
 
 
 class NotLoaded:
@@ -223,7 +210,7 @@ class NotLoaded:
 
     def _nested(self, path: str) -> None:
         folder, name = os.path.split(path)
-        names, switch = usable_names(self._config)
+        names, switch = self._config.usable_names()
         first = next((each for each in names if self._disk.kind(join(folder, each)) not in (None, "link")), name)
         if name not in names:
             self._ledger.skip(path, "instructions", "disabled_by_env", by=switch)
