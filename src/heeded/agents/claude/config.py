@@ -55,9 +55,8 @@ _TEXT, _SWITCH, _LIST = is_a(str), is_a(bool), is_a(list)
 
 LOAD_KEYS: dict[str, Check] = {
     **dict.fromkeys(("agent", "autoMemoryDirectory", "claudeMd", "language", "model", "outputStyle"), _TEXT),
-    **dict.fromkeys(
-        ("autoMemoryEnabled", "disableAllHooks", "disableBundledSkills", "includeGitInstructions"), _SWITCH
-    ),
+    **dict.fromkeys(("autoMemoryEnabled", "disableAllHooks"), _SWITCH),
+    **dict.fromkeys(("disableBundledSkills", "includeGitInstructions"), _SWITCH),
     "attribution": lambda value: _SWITCH(value) or _table_with(commit=_TEXT, pr=_TEXT)(value),
     "claudeMdExcludes": list_of(_TEXT),
     "enabledPlugins": table_of(is_a(bool, list)),

@@ -245,6 +245,11 @@ def _has_trust_level(entry: Any) -> bool:
     return lookup(entry, "trust_level") in (None, "trusted", "untrusted")
 
 
+_TEXTS = ("developer_instructions", "instructions", "model_instructions_file", "model")
+_SWITCHES = (
+    *("skills.include_instructions", "skills.bundled.enabled", "agents.enabled"),
+    *("features.omit_skill_descriptions", "features.memories", "features.plugins", "features.hooks"),
+)
 _TYPES: dict[str, tuple[Check, str]] = {
     "project_doc_max_bytes": (_is_count, "a whole number, 0 or more"),
     "project_doc_fallback_filenames": (list_of(is_a(str)), "a list of names"),
@@ -257,16 +262,8 @@ _TYPES: dict[str, tuple[Check, str]] = {
     "skills.max_context_tokens": (lambda value: _is_count(value) and value > 0, "a whole number above 0"),
     "model_context_window": (is_a(int), "a whole number"),
     **dict.fromkeys(("skills", "features", "agents", "mcp_servers"), (is_a(dict), "a table")),
-    **dict.fromkeys(
-        ("developer_instructions", "instructions", "model_instructions_file", "model"), (is_a(str), "a string")
-    ),
-    **dict.fromkeys(
-        (
-            *("skills.include_instructions", "skills.bundled.enabled", "agents.enabled"),
-            *("features.omit_skill_descriptions", "features.memories", "features.plugins", "features.hooks"),
-        ),
-        (is_a(bool), "true or false"),
-    ),
+    **dict.fromkeys(_TEXTS, (is_a(str), "a string")),
+    **dict.fromkeys(_SWITCHES, (is_a(bool), "true or false")),
 }
 
 

@@ -28,16 +28,14 @@ _WORDING = {"with descriptions": (451, 310), "names only": (437, 296)}
 
 BUILT_IN = ("default", "explorer", "worker")
 # An agent's file may hold any key of config.toml. These are the ones that such files are known to use.
-_VALID_KEYS = frozenset(
-    {
-        *("name", "description", "nickname_candidates", "developer_instructions", "instructions", "personality"),
-        *("model", "model_provider", "model_providers", "model_reasoning_effort", "model_reasoning_summary"),
-        *("model_verbosity", "model_context_window", "model_auto_compact_token_limit", "model_instructions_file"),
-        *("sandbox_mode", "sandbox_workspace_write", "approval_policy", "default_permissions", "permissions"),
-        *("mcp_servers", "skills", "features", "agents", "hooks", "web_search", "service_tier"),
-        *("project_doc_max_bytes", "project_doc_fallback_filenames", "shell_environment_policy"),
-    }
-)
+_VALID_KEYS = {
+    *("name", "description", "nickname_candidates", "developer_instructions", "instructions", "personality"),
+    *("model", "model_provider", "model_providers", "model_reasoning_effort", "model_reasoning_summary"),
+    *("model_verbosity", "model_context_window", "model_auto_compact_token_limit", "model_instructions_file"),
+    *("sandbox_mode", "sandbox_workspace_write", "approval_policy", "default_permissions", "permissions"),
+    *("mcp_servers", "skills", "features", "agents", "hooks", "web_search", "service_tier"),
+    *("project_doc_max_bytes", "project_doc_fallback_filenames", "shell_environment_policy"),
+}
 
 _DEFAULT_MODEL = "gpt-6.3-astra"
 _USUAL = (272_000, 872_000, "v2")

@@ -272,9 +272,7 @@ def _without_repeats(yaml: str) -> Parsed:
     parsed = parse_yaml(yaml, old_breaks=True)
     if "duplicate key" not in (parsed.error or ""):
         return parsed
-    unique = re.sub(
-        r"^[\w-]+(?=:)", lambda key: key[0] if key[0] in _KNOWN_KEYS else f"k{key.start()}", yaml, flags=re.MULTILINE
-    )
+    unique = re.sub(r"(?m)^[\w-]+(?=:)", lambda key: key[0] if key[0] in _KNOWN_KEYS else f"k{key.start()}", yaml)
     return parse_yaml(unique, old_breaks=True)
 
 

@@ -17,11 +17,9 @@ from heeded.model.resolution import Resolution, Scenario
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 
-_INSTRUCTION = re.compile(
-    r"(.*?)/(?:\.github/instructions/.*(?i:\.instructions\.md)|\.claude/rules/.*(?i:\.md)|(?i:{}))".format(
-        "|".join(map(re.escape, INNER_FILES))
-    )
-)
+_NAMES = "|".join(map(re.escape, INNER_FILES))
+_RULES = r"\.github/instructions/.*(?i:\.instructions\.md)|\.claude/rules/.*(?i:\.md)"
+_INSTRUCTION = re.compile(rf"(.*?)/(?:{_RULES}|(?i:{_NAMES}))")
 _LISTED = (
     r"(.*)/(?:\.(?:github|agents|claude)/skills/(?:.*/)?SKILL"
     r"|\.(?:github|claude)/agents/.*|\.claude/commands/[^/]*)\.md"

@@ -30,12 +30,10 @@ _TOOLS = Tools(
     replaced="old_str",
     patch="input",
 )
-_READ = frozenset(
-    (
-        *("session.start", "session.compaction_complete", "system.message", "user.message", "assistant.message"),
-        *("tool.execution_start", "tool.execution_complete", "skill.invoked", "skill.invoked_ref"),
-    )
-)
+_READ = {
+    *("session.start", "session.compaction_complete", "system.message", "user.message", "assistant.message"),
+    *("tool.execution_start", "tool.execution_complete", "skill.invoked", "skill.invoked_ref"),
+}
 _FAMILIES = (
     *("assistant.", "session", "tool", "subagent.", "hook.", "permission.", "system.", "model.", "result", "abort"),
     *("skill.", "mcp", "external_tool.", "human_response.", "workflow.", "blob.", "audio.", "image.", "agent."),

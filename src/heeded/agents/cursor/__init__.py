@@ -9,6 +9,7 @@ from heeded.system.paths import join
 from heeded.system.places import Places
 from heeded.system.world import World
 from heeded.text.lines import BOM
+from heeded.text.settings import SettingsError, parse_json
 
 SPEC = AgentSpec(
     name="cursor",
@@ -33,8 +34,6 @@ SPEC = AgentSpec(
 
 
 def _secret_sources(world: World) -> list[Any]:
-    from heeded.text.settings import SettingsError, parse_json
-
     found = []
     for folder in (world.home, world.root):
         with contextlib.suppress(SettingsError):

@@ -311,17 +311,14 @@ def _pulled_in(world: World, decisions: Mapping[str, FileDecision], also_found: 
     """
     chosen = {world.disk.real(path) for path in also_found if inside(path, world.root)}
     outside = {key: one for key, one in decisions.items() if not in_work_tree(key, world.root)}
-    while more := {
-        key
-        for key, one in outside.items()
-        if key not in chosen and (inside(one.found_as, world.root) or _is_the_projects(world, one.via, chosen))
-    }:
+
+    def is_pulled_in(one: FileDecision) -> bool:
+        by_importer = one.via is not None and (inside(one.via, world.root) or world.disk.real(one.via) in chosen)
+        return inside(one.found_as, world.root) or by_importer
+
+    while more := {key for key, one in outside.items() if key not in chosen and is_pulled_in(one)}:
         chosen |= more
     return {path for path in chosen if not in_work_tree(path, world.root)}
-
-
-def _is_the_projects(world: World, path: str | None, chosen: set[str]) -> bool:
-    return path is not None and (inside(path, world.root) or world.disk.real(path) in chosen)
 
 
 def as_written(text: str, substitutes: Mapping[str, str]) -> str:
