@@ -43,7 +43,7 @@ ALLOWED = [
         "It counts the instructions in the leanharness study's own files.",
     ),
     AllowedSkip(
-        "tests/experiment/test_graders.py::test_the_golden_replies_of_the_leanharness_study",
+        "tests/experiment/grading/test_graders.py::test_the_golden_replies_of_the_leanharness_study",
         STUDIES,
         "It grades the leanharness study's own replies.",
     ),

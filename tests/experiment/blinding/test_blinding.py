@@ -4,11 +4,11 @@ import csv
 import json
 import re
 import shutil
-from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from msgspec.structs import replace
+from support import TESTS
 from support.experiments import Endpoint, design
 from support.verdicts import ScriptedJudge, work_in
 
@@ -460,7 +460,7 @@ def test_each_agents_own_tools_show_the_work_alone(tree, name):
 
 
 def test_a_stored_judgement_of_an_unchanged_question_is_not_asked_again(tree):
-    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "experiment-v1", tree.repo / "study")
+    folder = shutil.copytree(TESTS / "stored" / "experiment-v1", tree.repo / "study")
     before = [Results(folder).rulings(trial.id) for trial in Results(folder).trials()]
     result = heeded.judge_experiment(folder, heeded.Terms(consent=pytest.fail), env=tree.env)
     assert (result.quote.calls, result.passed, result.failed) == (0, 2, 2)
