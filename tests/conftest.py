@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -15,6 +16,11 @@ from heeded.system.folders import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # All that is imported by now stays to the end, and each full garbage collection would walk through it again.
+    gc.freeze()
 
 
 class Tree:

@@ -63,8 +63,8 @@ def test_the_lines_read_are_the_lines_sent(tree, log):
     tree.write(
         {path.removeprefix("/home/dev/repo/"): text for path, text in expected["files"].items() if "/repo/" in path}
     )
-    (found,) = tree.json("audit", log, "--document", "docs/playbooks/release.md")["sessions"]
-    lines = [one["lines"] for one in found["documents"] if one["path"] == "docs/playbooks/release.md"]
+    (found,) = audit(tree, log, documents=["docs/playbooks/release.md"]).sessions
+    lines = [list(map(list, one.lines)) for one in found.documents if one.path == "docs/playbooks/release.md"]
     assert (lines or [[]])[0] == expected["runs"][log.name.split(".")[0]]["playbook_lines_sent"]
     assert audit(tree, str(log).replace(".log.", ".stdout.")).sessions[0].unparsed_lines == 0
 
