@@ -60,6 +60,12 @@ def test_with_git_it_survives_edits_and_moves_before_and_after_they_are_committe
         assert id_of(tree) == before
 
 
+def test_it_survives_an_edit_in_a_script_without_spaces(tree):
+    tree.write({"CLAUDE.md": "- 提交之前必须运行单元测试和代码检查。\n"}).commit()
+    before = id_of(tree, "CLAUDE.md:1")
+    assert id_of(tree.write({"CLAUDE.md": "- 提交之前必须运行所有单元测试和代码检查。\n"}), "CLAUDE.md:1") == before
+
+
 def test_it_comes_back_with_a_revert(tree):
     ids = []
     for text in (FIRST, SECOND, OTHER, SECOND):

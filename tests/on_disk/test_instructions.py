@@ -16,9 +16,9 @@ paths: ["**"]
 ---
 Rules
 =====
-
 Keep changes small,
 and say why.
+
 
 - Never run `git push --force`.
   - Not even with a lease.
@@ -36,21 +36,31 @@ Run this:
 |---|---|
 | lint | `make lint` |
 
+## Build
+```
+make all
+```
+
+@docs/more.md
+
+![logo](logo.png)
+
 ---
 """
 PARTS = [
-    ("paragraph", ((7, 8),), "Rules", "Keep changes small, and say why."),
+    ("paragraph", ((6, 7),), "Rules", "Keep changes small, and say why."),
     ("item", ((10, 10),), "Rules", "Never run `git push --force`."),
     ("item", ((11, 11),), "Rules", "Not even with a lease."),
     ("paragraph", ((15, 15), (17, 20)), "Tests", "Run this:"),
     ("row", ((24, 24),), "Tests", "| lint | `make lint` |"),
+    ("code", ((27, 29),), "Build", "make all"),
 ]
 BAN = "- Never run `git push --force`.\n"
 
 
 @pytest.mark.parametrize("text", [TEXT, "\ufeff" + TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("- N", "* N")])
 def test_items_paragraphs_and_rows_are_instructions_however_the_file_is_saved(text):
-    assert list(parts_of("AGENTS.md", text)) == PARTS
+    assert [part[:4] for part in parts_of("AGENTS.md", text)] == PARTS
 
 
 def test_text_between_tags_or_indented_is_an_instruction():
@@ -68,6 +78,37 @@ def test_every_view_counts_the_same(tree):
     shown = heeded.overview(tree.write({"AGENTS.md": TEXT}).repo, tree.setup("codex"))
     (funnel,), (cost,) = shown.funnels, shown.scan.costs
     assert len(shown.instructions) == funnel.on_disk == funnel.loaded == cost.instructions == len(PARTS)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Run this:\n```\nnpm test\n```", "Run this:\n```\nmake deploy\n```"),
+        ("Keep coverage > 80.", "Keep coverage < 80."),
+        ("✅ Use var", "❌ Use var"),
+        ("Run `git branch -d`.", "Run `git branch -D`."),
+    ],
+)
+def test_what_differs_in_code_a_symbol_or_an_option_is_no_copy(tree, one, other):
+    shown = heeded.overview(tree.write({"AGENTS.md": one, "CLAUDE.md": other}).repo, tree.setup("codex"))
+    assert [status.loaded for status in shown.statuses] == ["yes", "no"]
+
+
+def test_lone_carriage_returns_part_instructions(tree):
+    tree.write({"CLAUDE.md": "# T\r\r- Be brief.\r- Use tabs.\r"})
+    assert [one.text for one in heeded.overview(tree.repo, tree.setup()).instructions] == ["Be brief.", "Use tabs."]
+
+
+@pytest.mark.parametrize("path", ["home/.claude/CLAUDE.md", "CLAUDE.local.md"])
+def test_personal_rules_stay_in_force_beside_written_ones(tree, path):
+    tree.write({"CLAUDE.md": BAN, path: "- Never run `terraform destroy`.\n"})
+    heeded.enforce(tree.repo, tree.setup("claude"), apply=True)
+    assert "terraform" not in heeded.suggest_rules(tree.repo, tree.setup(), write=True).toml
+    assert heeded.enforce(tree.repo, tree.setup("claude")).changes == ()
+    assert [one for one in heeded.check(tree.repo, tree.setup("claude")).findings if one.check == "broken-guard"] == []
+    assert [rule.drafted for rule in heeded.audit(tree.repo, tree.setup()).rules] == [False, True]
+    call = {"cwd": str(tree.repo), "tool_name": "Bash", "tool_input": {"command": "terraform destroy"}}
+    assert tree.run("rules", "guard", "--agent", "claude", stdin=json.dumps(call)).returncode == 2
 
 
 def test_copies_for_one_folder_are_one_instruction_and_those_for_two_are_not(tree):

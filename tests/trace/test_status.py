@@ -105,6 +105,36 @@ def test_a_document_fails_at_reading_and_only_past_the_part_that_was_read(tree):
     assert [(one.read, one.failed_at) for one in statuses] == [(SessionCount(1, 1), None), (SessionCount(0, 1), "read")]
 
 
+def test_a_command_changed_today_was_read_in_no_past_session(tree):
+    old = "Run this before every commit:\n```\nnpm test\n```\n"
+    commit(tree.write({"CLAUDE.md": old}), "2020-01-01")
+    write_log(tree, loaded(tree, {"CLAUDE.md": old}), GO, reply(), day="2020-02-01")
+    verdict = traced(tree.write({"CLAUDE.md": old.replace("npm test", "make check")}), "CLAUDE.md:3")
+    assert (verdict.read.sessions, verdict.instruction.read.sessions, verdict.instruction.read_earlier) == (0, 0, 1)
+
+
+def test_a_read_whose_result_is_not_in_the_log_is_unknown(tree):
+    tree.write({"CLAUDE.md": "See guide.md.\n", "guide.md": "Tag the release.\n"})
+    write_log(tree, GO, call("Read", {"file_path": "guide.md"})[:1])
+    status = traced(tree, "guide.md:1").instruction
+    assert (status.read, status.failed_at) == (SessionCount(0, 0, unknown=1), None)
+
+
+@pytest.mark.parametrize(
+    ("path", "header", "agent"),
+    [
+        (".claude/skills/a/SKILL.md", "description: A\ndisable-model-invocation: true", "claude"),
+        (".cursor/rules/a.mdc", "alwaysApply: false\nglobs:", "cursor"),
+        (".claude/commands/a.md", "description: A\nmodel: m", "codex"),
+        ("~/.claude/CLAUDE.md", "a: b\nc: d", "codex"),
+    ],
+)
+def test_what_is_not_meant_to_load_has_not_failed(tree, path, header, agent):
+    tree.write({path.replace("~", "home"): f"---\n{header}\n---\nBe brief.\n"})
+    status = traced(tree, f"{path}:5", agent).instruction
+    assert (status.loaded, status.failed_at) == ("no", None)
+
+
 def test_what_no_log_shows_is_unknown(tree):
     write_log(tree.write({".claude/agents/a.md": "---\nname: a\ndescription: Helps\n---\nBe brief.\n"}), GO, reply())
     assert traced(tree, ".claude/agents/a.md:5").read == SessionCount(0, 0, unknown=1)

@@ -12,7 +12,6 @@ from heeded.text.front_matter import split_header
 from heeded.text.outline import blocks, prose
 
 _LONGEST_SUMMARY = 500
-_OPENINGS = ("paragraph", "item", "underlined")
 _FILLER = (
     "The river bends twice before it reaches the old mill.",
     "Most of the orchard was planted in a single wet spring.",
@@ -27,7 +26,7 @@ def source_of(path: str, text: str) -> Source:
     text = header.body if (header := split_header(text)) else text
     stem = PurePosixPath(path).stem
     title = found[1].strip("# ") if (found := re.search(r"(?m)^#+ +(.+)", prose(text))) else stem
-    opening = next((each.text for each in blocks(text) if each.form in _OPENINGS), "")[:_LONGEST_SUMMARY]
+    opening = _opening(text)[:_LONGEST_SUMMARY]
     name = "-".join(re.findall(r"[a-z0-9]+", stem.lower()))[:64].strip("-") or "guide"
     return Source(path=path, text=text, name=name, summary=f"{title.rstrip('.')}. {opening}".strip())
 
@@ -53,3 +52,10 @@ def _sham(size: int) -> str:
     sentences = cycle(_FILLER)
     lines = (next(sentences) for _ in range(size // min(map(len, _FILLER)) + 1))
     return "\n".join(lines)[: max(0, size - 1)] + "\n"
+
+
+def _opening(text: str) -> str:
+    """Return the first run of prose. An underlined title counts as its start."""
+    found = [each for each in blocks(text) if each.form in ("paragraph", "item", "underlined")]
+    runs_on = len(found) > 1 and found[0].form == "underlined" and found[1][:2] == ("paragraph", found[0].last + 1)
+    return " ".join(each.text for each in found[: 2 if runs_on else 1])

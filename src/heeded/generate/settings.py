@@ -12,7 +12,7 @@ from heeded.loaded.scan import Report, scan
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
-from heeded.on_disk.files import is_outside
+from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE, CONFIG_VERSION
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import counted
@@ -74,7 +74,7 @@ def _first_settings(world: World, scan: Report) -> str:
         stem = path.rpartition("/")[2].partition(".")[0].lower()
         lines += ["# [[document]]", f"# path = {_toml(path)}", f"# words = {_toml([stem])}"]
     drafts = confident_drafts(world, instruction_files(Project(world)))
-    if count := sum(not is_outside(draft.rule.file) for draft in drafts):
+    if count := sum(not is_personal_file(draft.rule.file) for draft in drafts):
         lines += ["", f"# `heeded audit` drafts {counted(count, 'rule')} from your files. To keep and edit the drafts:"]
         lines += ["#   heeded rules suggest --write"]
     return "".join(f"{line}\n" for line in lines)

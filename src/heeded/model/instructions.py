@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from heeded.model.record import Evidence, Ranges
 
-InstructionForm = Literal["item", "paragraph", "row", "description"]
+InstructionForm = Literal["item", "paragraph", "row", "code", "description"]
 LoadStatus = Literal["yes", "listed", "later", "inside", "unknown", "cut", "no"]
 """Best first: sent at start-up, in a listing, on demand, or if started in its folder; not known; cut; not sent."""
 Stage = Literal["loaded", "read", "followed"]
@@ -18,7 +18,7 @@ class Place(Struct, frozen=True, gc=False):
 
 
 class Instruction(Struct, frozen=True, kw_only=True, gc=False):
-    """A list item, paragraph or table row, with the code block that follows it; or a skill's description."""
+    """A list item or paragraph with the code that follows it, a table row, other code, or a skill's description."""
 
     id: str
     """It stays the same when the instruction is moved, and through the edits that git's history shows."""

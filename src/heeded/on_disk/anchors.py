@@ -38,7 +38,7 @@ def quotation(text: str, words: str) -> str | None:
     if not (found := holders(text, words)):
         return None
     first, *rest = [line.rstrip() for line in split(text)[found[0].lines[0][0] - 1 :]]
-    lines, is_fenced = [first], False
+    lines, is_fenced = [first], found[0].form == "code"
     # What a colon introduces belongs to it.
     introduces = first.endswith(":")
     for line in rest:

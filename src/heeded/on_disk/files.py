@@ -4,19 +4,22 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from heeded.model.instructions import InstructionForm
 from heeded.model.record import Kind, Ranges
 from heeded.text.front_matter import split_header
-from heeded.text.outline import blocks, body_text
-from heeded.text.words import plain
+from heeded.text.outline import TextBlock, blocks, body_text
+from heeded.text.words import plain, terms
 
 STANDING_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule", "memory")
 """The files that hold for all work in their folder. The others are for one task, and are opened or invoked."""
 _DATA_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 _DESCRIPTION = re.compile(r"(?m)^description:[ \t]*(?:[|>][+-]?)?(.*(?:(?:\r?\n)+[ \t]+\S.*)*)")
-_FORMS: dict[str, InstructionForm] = {"item": "item", "paragraph": "paragraph", "row": "row"}
+_FORMS: dict[str, InstructionForm] = {"item": "item", "paragraph": "paragraph", "row": "row", "code": "code"}
+# Imports, tags, images and the targets of links.
+_MARKUP = r"(?:(?:@\S*[./]\S*+|<[^<>]*+>|\[?!\[[^]]*+\]\([^)]*+\)(?:\]\([^)]*+\))?|\[[^]]*+\]: \S*/\S*+) *+)++"
 
 
 class InstructionFile(NamedTuple):
@@ -30,10 +33,11 @@ class InstructionFile(NamedTuple):
         """Return a key that files share if equal words in them are one instruction."""
         if self.kind in STANDING_KINDS:
             return self.scope
+        # Each agent has its own folder for skills, commands and subagents, and the copies there share their names.
+        name = re.split(r"(?:^|/)\.[\w/-]*?/(?:skill|command|prompt|agent)s?/", self.path)[-1]
         if self.kind == "document":
-            return f"document {self.path}"
-        name = self.path.removesuffix("/SKILL.md").rpartition("/")[2].partition(".")[0]
-        return f"{self.scope} {self.kind} {name}"
+            return f"document {name}"
+        return f"{self.scope} {self.kind} {name.lower().partition('.')[0]}"
 
 
 class Wording(NamedTuple):
@@ -41,6 +45,7 @@ class Wording(NamedTuple):
 
     group: str
     words: str
+    """As `terms` gives them, with those of its code."""
     repeat: int
     """How often the same words stand earlier in the file."""
 
@@ -52,6 +57,12 @@ class ParsedInstruction(NamedTuple):
     lines: Ranges
     heading: str
     text: str
+    code: str = ""
+    """The code that follows it."""
+
+    @property
+    def terms(self) -> str:
+        return terms(f"{self.text} {self.code}")
 
 
 def parts_of(path: str, text: str) -> tuple[ParsedInstruction, ...]:
@@ -62,38 +73,48 @@ def parts_of(path: str, text: str) -> tuple[ParsedInstruction, ...]:
 @lru_cache(maxsize=512)
 def _parts(text: str) -> tuple[ParsedInstruction, ...]:
     found: list[ParsedInstruction] = []
-    heading, may_take_code = "", False
+    heading, takes_code = "", False
     for block in blocks(text):
         lines = ((block.first, block.last),)
-        if block.form == "code":
-            if may_take_code:
-                found[-1] = found[-1]._replace(lines=found[-1].lines + lines)
-            may_take_code = False
-        elif may_take_code := block.form in _FORMS and any(map(str.isalnum, block.text)):
+        if block.form == "code" and takes_code:
+            found[-1] = found[-1]._replace(lines=found[-1].lines + lines, code=f"{found[-1].code} {block.text}")
+            continue
+        is_instruction = block.form in _FORMS and _says_something(block)
+        takes_code = is_instruction and block.form in ("item", "paragraph")
+        if is_instruction:
             found.append(ParsedInstruction(_FORMS[block.form], lines, heading, block.text))
         elif block.title is not None:
             heading = block.title
     return tuple(found)
 
 
+def _says_something(block: TextBlock) -> bool:
+    is_markup = (
+        block.form != "code" and block.text.startswith(("@", "<", "!", "[")) and re.fullmatch(_MARKUP, block.text)
+    )
+    return not is_markup and any(map(str.isalnum, block.text))
+
+
 @lru_cache(maxsize=512)
 def worded(file: InstructionFile, text: str) -> dict[Wording, ParsedInstruction]:
     """Return the instructions in one version of a file, in order, with its description if it is listed by one."""
     parts = (*_description(file, text), *parts_of(file.path, text))
-    return dict(zip(_numbered(file, (plain(part.text) for part in parts)), parts, strict=True))
+    return dict(zip(_numbered(file, (part.terms for part in parts)), parts, strict=True))
 
 
 def wordings(file: InstructionFile, text: str) -> list[Wording]:
     """Return the keys of `worded`. This is quicker over a file's history, as most sections stay the same."""
-    words = [plain(part.text) for part in _description(file, text)]
-    for section in re.split(r"\n(?=#)", body_text(text)):
-        words += _section_words(file.path, f"\n{section}")
+    words = [part.terms for part in _description(file, text)]
+    lines, body = text.split("\n"), body_text(text).split("\n")
+    headings = [number for number, line in enumerate(body) if line[:1] == "#" and lines[number][:1] == "#"]
+    for start, end in pairwise([0, *headings, len(lines)]):
+        words += _section_words(file.path, "\n".join(lines[start:end]))
     return list(_numbered(file, words))
 
 
 @lru_cache(maxsize=1 << 12)
 def _section_words(path: str, section: str) -> list[str]:
-    return [plain(part.text) for part in parts_of(path, section)]
+    return [part.terms for part in parts_of(path, section)]
 
 
 def _numbered(file: InstructionFile, all_words: Iterable[str]) -> Iterator[Wording]:

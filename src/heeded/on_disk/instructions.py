@@ -25,7 +25,7 @@ class InstructionSet:
         self._by_line: dict[str, dict[int, str]] = {}
         for file in files:
             by_line = self._by_line[file.path] = {}
-            for wording, (form, lines, heading, text) in today[file.path].items():
+            for wording, (form, lines, heading, text, _) in today[file.path].items():
                 identity = self._ids[wording]
                 by_line.update((line, identity) for first, last in lines for line in range(first, last + 1))
                 if first := self.by_id.get(identity):

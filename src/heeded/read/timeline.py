@@ -369,7 +369,7 @@ class Timeline:
 
     @cached_property
     def unanswered(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.unanswered]
+        return [entry for entry in self.entries if entry.unanswered or (type(entry.event) is Call and not entry.result)]
 
 
 def _overwrites(command: Command) -> bool:

@@ -54,6 +54,8 @@ def _verdict(verdict: AgentTrace, path: str, style: Style) -> list[str]:
     whole = verdict.instruction
     if whole and whole.path != path and whole.loaded in _SENT and verdict.status != "loaded":
         text += f" The same instruction is {_SENT[whole.loaded]} from {whole.path}."
+    if whole and whole.loaded == "cut" and verdict.status == "loaded":
+        text += " The rest of its instruction is cut."
     if verdict.read:
         text += " " + _read_sentence(verdict.read, whole.read_earlier if whole else 0)
         text += " " + _followed_sentence(verdict.followed)

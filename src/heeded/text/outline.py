@@ -87,12 +87,12 @@ def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
 
 
 class TextBlock(NamedTuple):
-    """`text` is its lines joined by spaces, without the mark of an item or a heading. A code block has none."""
+    """`text` is its lines joined by spaces, without the mark of an item or a heading, or the fences of code."""
 
     form: Form
     first: int
     last: int
-    text: str = ""
+    text: str
 
     @property
     def title(self) -> str | None:
@@ -116,10 +116,9 @@ def _text_blocks(text: str) -> list[TextBlock]:
     for number, line in _lines(text):
         item = ITEM_MARK.match(line)
         is_prose = line[:1] not in ("", "#", "|")
-        if parts and (item or not is_prose):
-            words = " ".join(parts)
-            is_underlined = form == "paragraph" and len(parts) == 2 and _UNDERLINED.fullmatch(words)
-            found.append(TextBlock("underlined" if is_underlined else form, first, last, words))
+        is_underlined = form == "paragraph" and len(parts) == 2 and _UNDERLINED.fullmatch(" ".join(parts))
+        if parts and (item or not is_prose or is_underlined):
+            found.append(TextBlock("underlined" if is_underlined else form, first, last, " ".join(parts)))
             parts = []
         if is_prose:
             if not parts:
@@ -156,4 +155,5 @@ def _code_blocks(text: str) -> Iterator[TextBlock]:
     for start, end in code_blocks(text):
         first = line + text.count("\n", position, start)
         line, position = first + text.count("\n", start, end), end
-        yield TextBlock("code", first, line - 1 if text[end - 1] == "\n" else line)
+        code = text[start:end].partition("\n")[2].rstrip().rstrip("`~")
+        yield TextBlock("code", first, line - 1 if text[end - 1] == "\n" else line, " ".join(code.split()))

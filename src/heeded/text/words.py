@@ -4,6 +4,11 @@ import re
 from functools import lru_cache
 
 _SEPARATORS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_UNSPACED = "\\u0e00-\\u0eff\\u3040-\\u30ff\\u3400-\\u9fff"
+_MARKUP_AND_PUNCTUATION = (
+    r"""*`~|.,;:!?'"()\[\]\\\-\u2010-\u2027\u3000-\u303f\ufe0f\ufeff\uff01\uff08-\uff0e\uff1a\uff1f"""
+)
+_TERM = rf"(?<![\w-])--?[A-Za-z]+|[^\W_{_UNSPACED}]+|[^\s_{_MARKUP_AND_PUNCTUATION}]"
 _SHARE_OF_A_NEAR_COPY = 0.3
 
 
@@ -35,3 +40,14 @@ def _phrases(text: str) -> frozenset[tuple[str, str, str]]:
     """Return every run of three words."""
     words = re.findall(r"\w+", text.casefold())
     return frozenset(zip(words, words[1:], words[2:], strict=False))
+
+
+def terms(text: str) -> str:
+    """Return a text's words as `plain` does, but with what changes its meaning: symbols, and the case of options.
+
+    In scripts that have no spaces, each character is a term.
+    """
+    from unicodedata import normalize
+
+    found = re.findall(_TERM, normalize("NFC", text))
+    return " ".join([term if term[0] == "-" else term.lower() for term in found])

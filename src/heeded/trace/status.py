@@ -6,9 +6,10 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from heeded.agents import meaning
 from heeded.followed.audit.results import Audit, RuleSummary, Session
 from heeded.loaded.status import BEST_FIRST, LoadedFile
-from heeded.loaded.survey import Project, View
+from heeded.loaded.survey import Project, View, is_foreign
 from heeded.model.instructions import Instruction, InstructionStatus, LoadStatus, Place, SessionCount, Stage
 from heeded.model.record import Ranges
 from heeded.model.rules import Outcome
@@ -72,27 +73,37 @@ class Tracer:
 
     def masked(self, instruction: Instruction) -> Instruction:
         """Return an instruction without secrets. Other lines of its file can show what is secret in it."""
-        part = self._masked_parts(instruction.path).get(instruction.lines[0][0])
+        # Lone carriage returns can put several in one line.
+        parts = self._masked_parts(instruction.path).get(instruction.lines[0][0], [])
+        part = next((each for each in parts if len(parts) == 1 or each.text == instruction.text), None)
         return replace(instruction, heading=part.heading if part else "", text=part.text if part else MASK)
 
     def _masked_lines(self, path: str) -> list[str]:
         world = self._project.world
         return [line.removesuffix("\r") for line in split(masked_file(path, world.readable(path), world.to_mask))]
 
-    def _parts_by_line(self, path: str) -> dict[int, ParsedInstruction]:
-        parts = worded(self.instructions.files[path], "\n".join(self.masked_lines(path))).values()
-        return {part.lines[0][0]: part for part in parts}
+    def _parts_by_line(self, path: str) -> dict[int, list[ParsedInstruction]]:
+        parts: dict[int, list[ParsedInstruction]] = {}
+        for part in worded(self.instructions.files[path], "\n".join(self.masked_lines(path))).values():
+            parts.setdefault(part.lines[0][0], []).append(part)
+        return parts
 
     def _first_failure(
         self, view: View, path: str, loaded: LoadStatus, read: SessionCount | None, followed: SessionCount | None
     ) -> Stage | None:
-        # A document is not meant to be loaded, but to be opened.
-        is_offered = path in self._offered(view.name)
-        if loaded == "cut" or (loaded == "no" and not is_offered):
+        if loaded == "cut" or (loaded == "no" and self._is_meant_to_load(view, path)):
             return "loaded"
         if loaded in ("no", "later") and read and not read.sessions and self.sessions(view.name).passed_over[path]:
             return "read"
         return "followed" if followed and followed.sessions < followed.of else None
+
+    def _is_meant_to_load(self, view: View, path: str) -> bool:
+        """Return false for a document to be opened, a file that is off by choice, and another agent's own."""
+        load, file = self.loaded(view.name, path).load, self.instructions.files[path]
+        is_off = load.reason is not None and view.agent.reason(load.reason).is_switch
+        if is_off or meaning(load.reason) == "model_invocation_disabled" or path in self._offered(view.name):
+            return False
+        return not (is_foreign(load) and (file.scope == "~" or file.kind in ("command", "subagent", "document")))
 
     def _pointed_to(self, agent: str) -> set[str]:
         """Return the documents that the agent's files point to, where it gets those files now or later."""

@@ -60,8 +60,8 @@ class Pressure(Struct, frozen=True):
 
 
 def stated_rules(name: str, text: str) -> list[StatedRule]:
-    """Return a file's instructions, less its table rows, which mean nothing without their table."""
-    parts = [part for part in parts_of("", text) if part.form != "row"]
+    """Return a file's list items and paragraphs. A row or a code block means nothing by itself."""
+    parts = [part for part in parts_of("", text) if part.form in ("item", "paragraph")]
     settings = conditions.settings_of(text, [(part.lines[0][0], part.text) for part in parts])
     return [
         StatedRule(part.lines[0][0], part.lines[-1][1], part.text, name, setting)

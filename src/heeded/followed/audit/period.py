@@ -1,7 +1,7 @@
 """The project's files between two changes, made ready once for all sessions of that time."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.rules.suggest import drafts_of
@@ -30,6 +30,9 @@ class FilesAtTime:
         self.doubts_elsewhere |= dict.fromkeys(filter(is_outside, history.versions), _ELSEWHERE)
         self._scope = scope
         self._sources = [*scope.targets.sources, *history.former]
+        self._ids_by_lines = cache(
+            lambda path, text: {lines: each.id for each, lines, _ in scope.instructions.in_version(path, text)}
+        )
         self.loaded_lines = lru_cache(maxsize=64)(self._loaded_lines)
 
     @cached_property
@@ -38,7 +41,7 @@ class FilesAtTime:
         scope = self._scope
         return {
             rule.id: self.sought(
-                rule.file, rule.text, scope.instruction_of(rule), rule if scope.targets.drafted else None
+                rule.file, rule.text, scope.instruction_of(rule), rule if rule.id in scope.targets.drafted else None
             )
             for rule in scope.targets.rules
         }
@@ -59,7 +62,7 @@ class FilesAtTime:
             then = scope.history.text_at(path, self.time) or ""
             if words not in cached_plain(then):
                 continue
-            today = {lines: each.id for each, lines, _ in scope.instructions.in_version(path, then)}
+            today = self._ids_by_lines(path, then)
             for part in holders(then, text):
                 if path in self.doubts and today.get(part.lines) == instruction.id:
                     # This is a later text, which stands in for the unknown one.

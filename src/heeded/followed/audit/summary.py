@@ -111,7 +111,7 @@ def of_rules(scope: AuditScope, sessions: Sequence[Session]) -> Iterator[RuleSum
             line=targets.rule_lines[rule.id],
             instruction=instruction.id if instruction else None,
             text=redact(rule.text, scope.world.to_mask),
-            drafted=targets.drafted,
+            drafted=rule.id in targets.drafted,
             followed=outcomes["followed"],
             violated=outcomes["violated"],
             not_applicable=outcomes["not_applicable"],

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.followed.rules.drafts import confident_drafts
-from heeded.followed.rules.written import path_patterns, real_path, written_rules
+from heeded.followed.rules.current import current_rules
+from heeded.followed.rules.written import path_patterns, real_path
 from heeded.loaded.instruction_files import instruction_files, pointing_files, skills_among
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
@@ -42,7 +43,8 @@ class Targets(Struct, frozen=True, kw_only=True):
     rules: tuple[Rule, ...]
     rule_lines: dict[str, int | None]
     """Where each rule's words stand today."""
-    drafted: bool
+    drafted: tuple[str, ...]
+    """The ids of the rules that are drafts."""
     left_out: tuple[str, ...] = ()
     """Why some rules are not checked."""
 
@@ -65,16 +67,14 @@ class AuditScope:
 def _targets(project: Project, extra_documents: Sequence[StrPath], also_searched: Sequence[str]) -> Targets:
     world, files = project.world, instruction_files(project)
     pointers = tuple(graph(world, pointing_files(files)))
-    written = written_rules(world)
-    rules: dict[Rule, int | None] = dict.fromkeys(written.rules.values())
-    left_out = [f"{mistake.sentence} It is not checked." for mistake in written.mistakes if mistake.disables]
-    if drafted := not (rules or written.mistakes):
-        drafts = confident_drafts(world, files)
-        rules = {draft.rule: draft.line for draft in drafts[:MAX_DRAFTED]}
-        if len(drafts) > MAX_DRAFTED:
-            left_out.append(
-                f"Only {MAX_DRAFTED} of {len(drafts):,} drafts are checked. The rules of heeded.toml all are."
-            )
+    current = current_rules(world, files)
+    drafts = dict(islice(current.drafts.items(), MAX_DRAFTED))
+    rules: dict[Rule, int | None] = {**dict.fromkeys(current.written), **drafts}
+    left_out = [f"{mistake.sentence} It is not checked." for mistake in current.broken]
+    if len(current.drafts) > MAX_DRAFTED:
+        left_out.append(
+            f"Only {MAX_DRAFTED} of {len(current.drafts):,} drafts are checked. The rules of heeded.toml all are."
+        )
     wanted = [*(pointer.target for pointer in pointers), *skills_among(files)]
     wanted += [rule.document for rule in rules if rule.document]
     wanted += [_document_path(world, name) for name in extra_documents]
@@ -97,7 +97,7 @@ def _targets(project: Project, extra_documents: Sequence[StrPath], also_searched
         skills={path: path.split("/")[-2] for path in documents if path.endswith("/SKILL.md")},
         rules=tuple(rules),
         rule_lines={rule.id: line_of(world.ungarbled(rule.file), rule.text, line) for rule, line in rules.items()},
-        drafted=drafted,
+        drafted=tuple(rule.id for rule in drafts),
         left_out=tuple(left_out),
     )
 

@@ -15,8 +15,8 @@ from heeded.agents.protocol import Agent, Guards
 from heeded.agents.shared.guards import Act
 from heeded.agents.shared.temp_home import write_private
 from heeded.followed.guards.enforce import acts_of
-from heeded.followed.guards.guarded import current_rules
 from heeded.followed.guards.state import guards_of, installed_hooks, read_state
+from heeded.followed.rules.current import current_rules
 from heeded.loaded.probe.measure import ProbeOptions, capture
 from heeded.loaded.probe.run import agents_to_run, ready
 from heeded.model.errors import Announce, MeasureError

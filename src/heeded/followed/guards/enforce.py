@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, Guards
 from heeded.agents.shared.guards import HOOK_KEYS, Act, editing, settings_text, text_edit
-from heeded.followed.guards.guarded import HOOKED_KINDS, CurrentRules, current_rules, named_by
+from heeded.followed.guards.guarded import HOOKED_KINDS, named_by
 from heeded.followed.guards.state import (
     GuardState,
     guards_of,
@@ -19,13 +19,13 @@ from heeded.followed.guards.state import (
     read_state,
     state_bytes,
 )
+from heeded.followed.rules.current import CurrentRules, current_rules
 from heeded.loaded.fix.plan import Change, content_at, make_changes
 from heeded.loaded.survey import shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
-from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import listed
@@ -118,7 +118,7 @@ def is_set_up(world: World, agent: Agent) -> bool:
 
 def plan_guards(world: World, agents: Sequence[Agent], request: GuardRequest) -> GuardPlan:
     # Removing all must work however broken the rules are.
-    current = CurrentRules([], False, []) if request.remove and not request.ids else current_rules(world)
+    current = CurrentRules([], {}, []) if request.remove and not request.ids else current_rules(world)
     if not request.remove and not (agents and (current.rules or any(is_set_up(world, each) for each in agents))):
         if current.broken:
             raise InputError(current.broken[0].message)
@@ -151,11 +151,6 @@ def chosen_rules(current: CurrentRules, before: GuardState | None, all_rules: bo
     return [*rules, *(each for each in stored if current.is_broken(each.id))]
 
 
-def is_personal(rule: Rule, current: CurrentRules) -> bool:
-    """Return whether it is drafted from a file that is not shared, and so belongs in no file that is."""
-    return current.drafted and is_personal_file(rule.file)
-
-
 def _plan_for(world: World, agent: Agent, current: CurrentRules, request: GuardRequest) -> tuple[list[Edit], list[str]]:
     guards = guards_of(agent)
     before = read_state(world, guards)
@@ -169,7 +164,7 @@ def _plan_for(world: World, agent: Agent, current: CurrentRules, request: GuardR
         wanted += named
     wanted = list(dict.fromkeys(wanted))
     rules = [rule for rule in wanted if rule.kind in GUARDED_KINDS]
-    shared = [rule for rule in rules if not is_personal(rule, current)]
+    shared = [rule for rule in rules if not current.is_personal(rule)]
     with_hook = (before is None or before.hook) if request.hook is None else request.hook
 
     denials = guards.denials(world, deniable_acts(shared), before.entries if before else {})

@@ -5,33 +5,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from heeded.followed.guards.state import GuardState
-from heeded.followed.rules.drafts import check_of, confident_drafts, id_stem
-from heeded.followed.rules.written import Mistake, written_rules
+from heeded.followed.rules.current import CurrentRules, current_rules
+from heeded.followed.rules.drafts import confident_drafts, id_stem
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
+from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.system.world import World
 
 # What can be judged from one call, before it runs.
 HOOKED_KINDS = ("forbid_command", "prefer_command", "protect_path", "content_pattern", "commit_format")
-
-
-class CurrentRules(NamedTuple):
-    """The project's rules: those of `heeded.toml`, or the confident drafts while it has none."""
-
-    rules: list[Rule]
-    drafted: bool
-    broken: list[Mistake]
-
-    def successors(self, stored: Rule) -> list[Rule]:
-        """Return the rules that a stored one has become. A draft is known by its check, as its id may change."""
-        same_id = [rule for rule in self.rules if rule.id == stored.id and not self.drafted]
-        return same_id or [rule for rule in self.rules if check_of(rule) == check_of(stored)]
-
-    def is_broken(self, identity: str) -> bool:
-        return any(mistake.id == identity for mistake in self.broken)
 
 
 class Guarded(NamedTuple):
@@ -41,13 +26,6 @@ class Guarded(NamedTuple):
     """A sentence on each guard that has lost its rule."""
     unreadable: list[str]
     """A sentence on each rule or file that cannot be read."""
-
-
-def current_rules(world: World) -> CurrentRules:
-    written = written_rules(world)
-    if written.rules or written.mistakes:
-        return CurrentRules(list(written.rules.values()), False, [one for one in written.mistakes if one.disables])
-    return CurrentRules(drafted_rules(world), True, [])
 
 
 def drafted_rules(world: World) -> list[Rule]:
@@ -90,6 +68,6 @@ def guarded_rules(world: World, state: GuardState | None, ids: Sequence[str]) ->
 
 
 def _gone(rule: Rule, current: CurrentRules) -> str:
-    if current.drafted:
+    if current.drafted or is_personal_file(rule.file):
         return f"The rule {rule.id} is gone from {rule.file}, or reworded"
     return f"The rule {rule.id} is not in {CONFIG_FILE}, whose rules take the place of all drafts"

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
-from heeded.followed.guards.enforce import chosen_rules, deniable_acts, is_personal
-from heeded.followed.guards.guarded import current_rules, guarded_rules
+from heeded.followed.guards.enforce import chosen_rules, deniable_acts
+from heeded.followed.guards.guarded import guarded_rules
 from heeded.followed.guards.state import GuardState, guards_of, installed_hooks, read_state
+from heeded.followed.rules.current import current_rules
 from heeded.followed.rules.written import written_rules
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
@@ -110,7 +111,7 @@ def _of_guards(world: World, agent: Agent) -> Iterator[Finding]:
 
 def _is_out_of_date(world: World, agent: Agent, state: GuardState) -> bool:
     current = current_rules(world)
-    rules = [rule for rule in chosen_rules(current, state, state.all_rules) if not is_personal(rule, current)]
+    rules = [rule for rule in chosen_rules(current, state, state.all_rules) if not current.is_personal(rule)]
     try:
         edit = guards_of(agent).denials(world, deniable_acts(rules), state.entries).edit
     except InputError:

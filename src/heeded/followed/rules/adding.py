@@ -14,7 +14,7 @@ from heeded.followed.rules.written import real_path, written_rules
 from heeded.loaded.instruction_files import instruction_files, with_ids
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
-from heeded.on_disk.files import InstructionFile, home_folder, is_outside
+from heeded.on_disk.files import InstructionFile, home_folder, is_personal_file
 from heeded.project.config import CONFIG_FILE, rule_tables
 from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.project.wording import counted
@@ -72,7 +72,7 @@ def _not_yet_written(world: World, suggestions: Suggestions, named: Container[st
             taken.add(rule.id)
             drafts.append(replace(draft, rule=rule))
     files = [*(draft.rule.file for draft in drafts), *(one.file for one in suggestions.unchecked)]
-    personal = tuple(path for path in dict.fromkeys(files) if is_outside(path) and path not in named)
+    personal = tuple(path for path in dict.fromkeys(files) if is_personal_file(path) and path not in named)
     present = world.readable(CONFIG_FILE)
     lines = [
         line

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from heeded.followed.rules.suggest import Draft, Unchecked, drafts_of, is_directive
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
-from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_outside
+from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_personal_file
 from heeded.on_disk.instructions import InstructionSet
 from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
@@ -45,6 +45,8 @@ def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] 
         # The user's own files hold for the whole of every project.
         folder = instructions.files[path].scope.removeprefix("~")
         for instruction, line in instructions.in_file(path):
+            if instruction.form == "code":
+                continue
             # A row makes sense only with its table's columns.
             found = [] if instruction.form == "row" else list(drafts_of(path, line, instruction.text))
             if not found and is_directive(instruction.text):
@@ -56,8 +58,8 @@ def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] 
                     if key not in drafts or (draft.confident and not drafts[key].confident):
                         drafts[key] = replace(draft, rule=rule, instruction=instruction.id)
     # The project's ids are the same on every machine, so the user's own rules take what is left.
-    shared = _with_own_ids([draft for draft in drafts.values() if not is_outside(draft.rule.file)])
-    own = _with_own_ids([draft for draft in drafts.values() if is_outside(draft.rule.file)], shared)
+    shared = _with_own_ids([draft for draft in drafts.values() if not is_personal_file(draft.rule.file)])
+    own = _with_own_ids([draft for draft in drafts.values() if is_personal_file(draft.rule.file)], shared)
     return Suggestions(drafts=shared + own, unchecked=tuple(unchecked.values()))
 
 
