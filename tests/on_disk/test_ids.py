@@ -42,6 +42,7 @@ def test_without_git_it_survives_wrapping_markup_and_moves(tree, files):
     "steps",
     [
         [{"CLAUDE.md": OTHER + THIRD}],
+        [{"CLAUDE.md": SECOND + "```\nmake -j4 a b c d e f g h i j k l m n o p\n```\n"}],
         [{"CLAUDE.md": None, "AGENTS.md": THIRD}],
         [{"CLAUDE.md": {"symlink": "AGENTS.md"}, "AGENTS.md": SECOND}],
         [{"CLAUDE.md": OTHER, "pkg/CLAUDE.md": SECOND}],

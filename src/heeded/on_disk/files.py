@@ -45,7 +45,7 @@ class Wording(NamedTuple):
 
     group: str
     words: str
-    """As `terms` gives them, with those of its code."""
+    """The `terms` of its text, then `|` and those of its code."""
     repeat: int
     """How often the same words stand earlier in the file."""
 
@@ -62,7 +62,7 @@ class ParsedInstruction(NamedTuple):
 
     @property
     def terms(self) -> str:
-        return terms(f"{self.text} {self.code}")
+        return f"{terms(self.text)}|{terms(self.code)}"
 
 
 def parts_of(path: str, text: str) -> tuple[ParsedInstruction, ...]:

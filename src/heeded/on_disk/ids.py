@@ -75,8 +75,8 @@ def _matches(added: list[Wording], removed: list[Wording]) -> Iterator[tuple[Wor
 
 
 def _edits(added: list[Wording], removed: list[Wording]) -> Iterator[tuple[Wording, Wording]]:
-    old_words = [set(old.words.split()) for old in removed]
-    scores = [[_similarity(words, old) for old in old_words] for words in (set(new.words.split()) for new in added)]
+    old_words = [_word_sets(old) for old in removed]
+    scores = [[sum(map(_similarity, words, old)) / 2 for old in old_words] for words in map(_word_sets, added)]
     for new, row in zip(added, scores, strict=True):
         best = max(row, default=0)
         if best >= _LEAST_SIMILARITY:
@@ -85,6 +85,12 @@ def _edits(added: list[Wording], removed: list[Wording]) -> Iterator[tuple[Wordi
             close = [score for score in (*row, *(other[index] for other in scores)) if score > best - _LEAST_LEAD]
             if len(close) == 2:
                 yield new, removed[index]
+
+
+def _word_sets(wording: Wording) -> tuple[set[str], set[str]]:
+    """Return its words without and with its code. Both count, so that long code does not outweigh its sentence."""
+    text, _, code = wording.words.partition("|")
+    return set(text.split()), {*text.split(), *code.split()}
 
 
 def _similarity(first: set[str], second: set[str]) -> float:
