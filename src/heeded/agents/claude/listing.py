@@ -42,8 +42,9 @@ _BUNDLED = {
 _NEWER_BUNDLED = {"code-review": 1075, "claude-api": 1184}
 _FROM_BUILT_IN_PLUGINS = {"plugin-authoring": 275}
 _COMPETING = {"init": 67, "security-review": 90}
-RESERVED = (*_BUNDLED, *_FROM_BUILT_IN_PLUGINS)
-BUILT_IN = (*RESERVED, *_COMPETING)
+RESERVED = ("loop", "claude-api", "workflow-authoring")
+"""The built-in skills that keep their name against an added folder's skill."""
+BUILT_IN = (*_BUNDLED, *_FROM_BUILT_IN_PLUGINS, *_COMPETING)
 """In the order listed, after the user's."""
 _SCOPE_NOTE = (
     r" \((?:from \S.{0,300}?/\.claude/skills|scoped to \S.{0,300}?/) — .{0,600}? under .{1,300}?/\)"
