@@ -2,8 +2,7 @@
 
 import os
 
-from heeded.runner.changes import Changes, FolderState
-from heeded.runner.files import Blob, read_folder
+from heeded.runner.files import Blob, Changes, FolderState, read_folder
 from heeded.runner.masking import Masker
 
 LOGIN = "planted-login-" + "x7" * 4

@@ -4,7 +4,6 @@ eval "$(heeded completion zsh)"      in ~/.zshrc, after compinit
 heeded completion fish | source      in ~/.config/fish/config.fish
 """
 
-import contextlib
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Iterator
 from importlib import import_module
@@ -13,7 +12,6 @@ import shtab
 
 from heeded.agents import agent_names
 from heeded.cli import COMMANDS, FINE, Parser, output
-from heeded.model.errors import InputError
 
 # shtab offers only commands as the first word, and `heeded FOLDER` is a scan.
 _FOLDER_AS_FIRST_WORD = {
@@ -60,13 +58,9 @@ def parsers(parent: ArgumentParser) -> Iterator[tuple[tuple[str, ...], ArgumentP
         if not isinstance(action.choices, dict):
             continue
         for name, parser in action.choices.items():
-            if isinstance(parser, Parser):
-                # A step may add its options only once it parses.
-                with contextlib.suppress(InputError):
-                    parser.parse_known_args([])
-                yield (name,), parser
-                for words, step in parsers(parser):
-                    yield (name, *words), step
+            yield (name,), parser
+            for words, step in parsers(parser):
+                yield (name, *words), step
 
 
 def actions(parser: ArgumentParser) -> list[Action]:

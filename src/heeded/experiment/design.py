@@ -10,6 +10,8 @@ from heeded.runner.specs import Conduct, DesignTable, Limits, Runner, TaskKind, 
 from heeded.system.paths import StrPath
 
 DESIGN_FILE = "experiment.toml"
+SAMPLE_SIZE = 20
+"""The trials in a sample for labelling, unless the user asks for another number."""
 DESIGN_VERSION = 1
 ONLY_PHRASING = "default"
 
@@ -242,5 +244,4 @@ class Design(DesignTable, frozen=True, kw_only=True):
 
 
 def is_experiment(folder: StrPath) -> bool:
-
     return os.path.isfile(os.path.join(folder, DESIGN_FILE))

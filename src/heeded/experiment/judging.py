@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from heeded.experiment.blinding.items import Blinder
 from heeded.experiment.design import DESIGN_FILE, Design, Task
-from heeded.experiment.grading.regrade import updated_trials
+from heeded.experiment.grading.grades import updated_trials
 from heeded.experiment.reading import read_design
 from heeded.experiment.scores import Scored, grouped, scores
 from heeded.experiment.spending import spending

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from heeded.experiment.analysis.analyse import analyse
 from heeded.experiment.analysis.results import Analysed
 from heeded.experiment.design import PlannedComparison
-from heeded.experiment.grading.regrade import updated_trials
+from heeded.experiment.grading.grades import updated_trials
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.scores import Scored, scores, verdict
 from heeded.experiment.store import Registration, TrialJudgement

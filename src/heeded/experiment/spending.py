@@ -1,31 +1,37 @@
-"""What an experiment has cost: the judge, and each attempt at a trial, whether stored, still running or lost.
+"""What an experiment has cost (the judge, and each attempt, whether stored, running or lost), and its cap.
 
 A runner notes the use of each attempt in a journal as it grows. So the spend of a trial outlives a killed runner or
-worker, and each runner on a folder sees that of the others.
+worker, and each runner on a folder sees that of the others, so that together they stay within `limits.usd`.
 """
 
+import contextlib
 import os
+import secrets
+import threading
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from heeded.agents.shared.trials import Tokens
 from heeded.experiment.design import Design
 from heeded.experiment.store import Results
 from heeded.model.errors import InputError, MeasureError
-from heeded.runner.specs import NO_REPLY, RETRIED, Prices, TaskKind, Trial, TrialCell
-from heeded.runner.storage import FORMAT, decode_record
+from heeded.runner.specs import NO_REPLY, RETRIED, MeterReading, Prices, Spec, TaskKind, Trial, TrialCell
+from heeded.runner.storage import FORMAT, claimed, decode_record
+from heeded.runner.workspace import Stopped
 from heeded.system.writing import OWNER_ONLY
 
 JOURNAL_FILE = "spending.jsonl"
 _WEIGHTS = Prices(input=1, output=5, cached=0.1, cache_write=1.25)
 """The usual proportions between the prices of tokens, by which one trial's cost is scaled to another's tokens."""
 _REFUSALS = ("api_error", "rate_limited", "login_failed", "out_of_credit")
+_WAIT_SECONDS = 0.02
 
 
 class Spending(Struct, frozen=True, kw_only=True):
@@ -209,3 +215,124 @@ class Journal:
 
 def spending(design: Design, store: Results) -> Spending:
     return Journal(design, store).spending(store.judge_costs(design.judge))
+
+
+class OverBudget(MeasureError):
+    """The cap on money lets no further trial start."""
+
+
+class TrialBudget:
+    """Lets trials run side by side while each could cost the most so far, and one at a time after that."""
+
+    def __init__(self, design: Design, store: Results) -> None:
+        self.cap = None if store.rehearsal else design.limits.usd
+        self._design, self._store = design, store
+        self.journal = Journal(design, store)
+        self._judged: list[float | None] = []
+        self._judge_total = 0.0
+        self._judged_at: int | None = None
+        self._unmetered: TrialCell | None = None
+        """The cell of a trial of this run that got replies, and told no tokens."""
+        self._lock = threading.RLock()
+        self._queue = threading.Lock()
+        self._read_judge()
+
+    def spending(self) -> Spending:
+        with self._lock:
+            self.journal.refresh()
+            return self.journal.spending(self._judged)
+
+    def is_spent(self) -> bool:
+        """Whether the cap has been passed, so that the trials under way have to end."""
+        return self.cap is not None and self.journal.total + self._judge_total > self.cap
+
+    @contextlib.contextmanager
+    def attempt(self, spec: Spec, stopped: Callable[[], bool]) -> Iterator[str]:
+        """Wait until the trial may start, and name the attempt. Raise OverBudget if it never may."""
+        name = secrets.token_hex(8)
+        # The claim shows other runners that the attempt is alive.
+        with claimed(self._store.folder, name):
+            with self._queue:
+                while True:
+                    if stopped():
+                        raise Stopped
+                    if self._begin(Charge(attempt=name, trial=spec.id, cell=spec.cell, kind=spec.kind)):
+                        break
+                    time.sleep(_WAIT_SECONDS)
+            try:
+                yield name
+            finally:
+                with self._lock:
+                    if not (charge := self.journal.charges[name]).ended:
+                        self._note(replace(charge, ended=True))
+
+    def read(self, attempt: str, reading: MeterReading) -> None:
+        """Count what a running attempt has used. Should it be lost, that stands as its estimated cost."""
+        with self._lock:
+            charge = self.journal.charges[attempt]
+            if not charge.ended:
+                self._note(self.journal.priced(replace(charge, **asdict(reading), estimated=True)))
+
+    def settle(self, attempt: str, trial: Trial) -> Trial:
+        """Count a trial that has ended, and return it with its cost, which may be an estimate."""
+        with self._lock:
+            charge = self.journal.priced(replace(charge_of(trial), attempt=attempt))
+            self._note(charge)
+            if charge.cost is None and (trial.turns or trial.commands or trial.ending == "completed"):
+                self._unmetered = trial.cell
+        return replace(trial, attempt=attempt, cost=charge.cost, cost_estimated=charge.estimated)
+
+    def _note(self, charge: Charge) -> None:
+        # On a full disk a trial that is paid for still goes on, and is stored in the space that was held back.
+        with contextlib.suppress(MeasureError):
+            self.journal.note(charge)
+        self.journal.refresh()
+
+    def _begin(self, charge: Charge) -> bool:
+        with self._lock, claimed(self._store.folder, "budget", wait=True):
+            if self.cap is not None and not self._has_room(self.cap):
+                return False
+            self.journal.note(charge)
+        return True
+
+    def _has_room(self, cap: float) -> bool:
+        journal = self.journal
+        self._read_judge()
+        journal.refresh()
+        dead = [name for name in journal.open if not self._is_alive(name)]
+        # One that has ended just now has noted its last charge.
+        journal.refresh()
+        for name in journal.open.intersection(dead):
+            self._note(replace(journal.charges[name], ended=True))
+        self._check_prices()
+        spent = journal.total + self._judge_total
+        under_way = [journal.charges[name].cost or 0.0 for name in journal.open]
+        if not under_way:
+            if spent >= cap or spent + (journal.highest_cost or 0) > cap:
+                raise OverBudget(f"one more trial could pass limits.usd (${cap:g})")
+            return True
+        # Until a trial has shown what one costs, they run one at a time.
+        each = journal.highest_cost if journal.highest_cost is not None else self._design.limits.trial_usd
+        return each is not None and spent + each + sum(max(0.0, each - cost) for cost in under_way) <= cap
+
+    def _is_alive(self, attempt: str) -> bool:
+        with claimed(self._store.folder, attempt) as is_free:
+            return not is_free
+
+    def _check_prices(self) -> None:
+        journal = self.journal
+        unpriced = (journal.charges[name] for name in journal.unknown - journal.open)
+        if cell := next((charge.cell for charge in unpriced if charge.tokens), None):
+            raise OverBudget(f"{cell.agent} reported no cost, so limits.usd needs `prices` under its [[agent]]")
+        if cell := self._unmetered:
+            raise OverBudget(f"{cell.agent} reported no tokens for a trial, so limits.usd cannot be kept")
+        if None in self._judged:
+            raise OverBudget("what the judge has cost is unknown, so limits.usd needs judge.prices")
+
+    def _read_judge(self) -> None:
+        """Read the judge's costs again if it has added an answer, as it may be at work beside the run."""
+        cache = self._store.judgements.folder
+        changed = cache.stat().st_mtime_ns if cache.is_dir() else None
+        if changed != self._judged_at:
+            self._judged, self._judged_at = self._store.judge_costs(self._design.judge), changed
+            self._judge_total = sum(cost or 0.0 for cost in self._judged)

@@ -270,7 +270,6 @@ class Results:
 
 
 def stored_trials(folder: StrPath = ".", *, rehearse: bool = False) -> Results:
-
     store = Results(folder, rehearsal=rehearse)
     if next(store.trials(superseded=True), None) is None:
         has_rehearsal = not rehearse and Results(folder, rehearsal=True).folder.exists()

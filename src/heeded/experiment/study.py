@@ -4,32 +4,29 @@ import hashlib
 import os
 import random
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from heeded.agents import get_agent
+from heeded.agents import agent_names, get_agent
 from heeded.experiment.delivery import delivered, source_of
 from heeded.experiment.design import DESIGN_FILE, Arm, Task
 from heeded.experiment.reading import read_design
+from heeded.loaded.instruction_files import instruction_files, pointing_files
+from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
+from heeded.on_disk.pointers import graph
+from heeded.project.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
+from heeded.project.worlds import open_world
 from heeded.runner.files import Blob, Files, digest, is_prose, read_file, read_folder, texts_of
 from heeded.runner.routes import holds_document
-from heeded.runner.specs import (
-    Guidance,
-    Layout,
-    OwnFiles,
-    Runner,
-    Source,
-    Spec,
-    Surroundings,
-    TrialCell,
-)
+from heeded.runner.specs import Guidance, Layout, OwnFiles, Runner, Source, Spec, Surroundings, TrialCell
 from heeded.system.disk import Disk
 from heeded.system.git import git_root
+from heeded.system.paths import inside, join
 from heeded.text.encodings import decode_saved
 from heeded.text.words import plain
 
@@ -37,6 +34,7 @@ _ASSET = re.compile(r"\$\{?EXPERIMENT\}?\"?/([\w@%+=:,./-]+)")
 _EMPTY = (None, "none", "sham")
 _SKILLS = ("full_skill", "thin_skill")
 Env = Mapping[str, str] | None
+WORK_TREE = "."
 
 
 class Study:
@@ -246,8 +244,6 @@ class Study:
         arms = {arm.name: arm.revision for arm in self.design.arm if arm.revision}
         if not arms:
             return {}
-        from heeded.experiment.revisions import RevisionFiles
-
         revisions, named, files = {}, set(), {}
         try:
             for name, revision in arms.items():
@@ -286,3 +282,43 @@ class Study:
 def _trial_id(cell: str, repeat: int) -> str:
     """Return an id that starts with a letter, so that a spreadsheet never takes it for a number."""
     return f"t{digest(cell, repeat)[:15]}"
+
+
+class RevisionFiles:
+    """What the repository around an experiment tells its agents, at a commit or in the work tree."""
+
+    def __init__(self, experiment: Path, revision: str, env: Mapping[str, str]) -> None:
+        self._name = revision
+        self._today = today = open_world(experiment, env=env)
+        self._commit = None
+        if revision == WORK_TREE:
+            today.inventory.require_git("an arm made from the work tree")
+        else:
+            unknown = f"{revision!r} is no revision of a git repository around {experiment}"
+            self._commit = commit_of(today, revision, unknown)
+
+    def named(self) -> set[str]:
+        """Return the paths of its instruction files and of what they point to."""
+        world = at_revision(self._today, self._commit) if self._commit else self._today
+        sources = pointing_files(instruction_files(Project(world)))
+        return {*sources, *(pointer.target for pointer in graph(world, sources))}
+
+    def files(self, named: Set[str]) -> Files:
+        """Return the agents' settings, and those of the named files that it has."""
+        today, commit, revision = self._today, self._commit, self._name
+        signs = {sign for name in agent_names() for sign in get_agent(name).spec.signs} | {".agents", ".mcp.json"}
+
+        def is_wanted(name: str) -> bool:
+            is_own = today.cwd != today.root and inside(join(today.root, name), today.cwd)
+            return not is_own and (name in named or any(f"{name}/".startswith(f"{sign}/") for sign in signs))
+
+        if commit is None:
+            paths = {name: join(today.root, name) for name in today.inventory.files if is_wanted(name)}
+            return {name: read_file(path, follow=False) for name, path in paths.items() if os.path.lexists(path)}
+        wanted = [file for file in files_of(today, commit) if is_wanted(file.name) and not file.is_submodule]
+        require_contents(revision, wanted, blob_sizes(today, (file.blob for file in wanted)))
+        contents = blobs(today, [file.blob for file in wanted])
+        return {
+            file.name: Blob(content, executable=file.mode == "100755", link=file.mode == "120000")
+            for file, content in zip(wanted, contents, strict=True)
+        }

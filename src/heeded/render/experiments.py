@@ -11,11 +11,11 @@ from heeded.render.style import Style, safe, safe_lines
 from heeded.stats.sheets import inert
 
 if TYPE_CHECKING:
-    from heeded.experiment.grading.regrade import Regraded
+    from heeded.experiment.grading.grades import Regraded
     from heeded.experiment.planning.plan import ExperimentPlan
     from heeded.experiment.registration import Registered
     from heeded.experiment.running.run import Progress
-    from heeded.experiment.tally import Tally
+    from heeded.experiment.scores import Tally
     from heeded.experiment.templates.scaffold import LeftOut
 
 SCRIPTED = "REHEARSAL: the model was a script. These results test the set-up and say nothing about any model."

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from heeded.runner.changes import Changes
-from heeded.runner.files import MAX_BYTES, Blob, Files, is_settings
+from heeded.runner.files import MAX_BYTES, Blob, Changes, Files, is_settings
 from heeded.runner.specs import Layout
 from heeded.text.secrets import MASK, secret_values, secrets_in
 

@@ -13,8 +13,8 @@ from heeded.model.errors import silent
 from heeded.model.events import Injected
 from heeded.model.record import SCHEMA, LoadRecord, RunNotes
 from heeded.runner import sandbox
-from heeded.runner.changes import FolderState
 from heeded.runner.delivery_check import DeliveryCheck
+from heeded.runner.files import FolderState
 from heeded.runner.masking import Masker
 from heeded.runner.routes import install
 from heeded.runner.scripted_model import ScriptedModel

@@ -16,7 +16,7 @@ from heeded.experiment.design import Grader
 from heeded.experiment.grading.graders import Evidence, StoredLayout, check
 from heeded.experiment.study import Study
 from heeded.model.events import Call, Message, Result
-from heeded.runner.changes import Changes
+from heeded.runner.files import Changes
 from heeded.runner.specs import Trial, TrialCell
 from heeded.runner.trial_log import TrialLog
 from heeded.wire.dialects import dialect

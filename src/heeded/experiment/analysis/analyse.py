@@ -9,7 +9,7 @@ from heeded.experiment.analysis.describing import with_scripts_named
 from heeded.experiment.analysis.results import Analysed, Caution
 from heeded.experiment.analysis.sequential import looks, stop_reason
 from heeded.experiment.design import Arm, Design
-from heeded.experiment.grading.regrade import updated_trials
+from heeded.experiment.grading.grades import updated_trials
 from heeded.experiment.labelling.calibration import calibrate
 from heeded.experiment.labelling.sample import Samples
 from heeded.experiment.registration import standing

@@ -22,8 +22,7 @@ from heeded.experiment.study import Study
 from heeded.followed.judge.prompt import JudgeItem, facts_text, shortened
 from heeded.model.errors import MeasureError
 from heeded.model.events import MAIN, Call, Message, Result
-from heeded.runner.changes import Changes
-from heeded.runner.files import LONGEST_TEXT, PROSE, Blob, Files, is_instruction_file, read_file
+from heeded.runner.files import LONGEST_TEXT, PROSE, Blob, Changes, Files, is_instruction_file, read_file
 from heeded.runner.specs import Layout, Trial
 from heeded.runner.storage import read_record
 from heeded.runner.trial import CHANGES_FILE, TRANSCRIPT_FILE

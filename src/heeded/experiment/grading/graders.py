@@ -14,8 +14,7 @@ from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError, MeasureError
 from heeded.model.events import Call
 from heeded.read.timeline import Run, Timeline
-from heeded.runner.changes import Changes
-from heeded.runner.files import write_files
+from heeded.runner.files import Changes, write_files
 from heeded.runner.masking import Masker
 from heeded.runner.specs import Layout, Trial
 from heeded.runner.storage import FORMAT

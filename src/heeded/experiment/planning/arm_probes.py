@@ -13,8 +13,7 @@ from heeded.agents import all_places, get_agent
 from heeded.experiment.design import Arm
 from heeded.experiment.study import Study
 from heeded.model.record import Load, LoadRecord
-from heeded.runner.changes import FolderState
-from heeded.runner.files import Blob, Files, digest
+from heeded.runner.files import Blob, Files, FolderState, digest
 from heeded.runner.specs import Finished, Guidance, ModelScript, Routes, Spec, Trial
 from heeded.runner.trial import LOADS_FILE, run_trial
 from heeded.runner.workspace import SetupFailed, Workspace

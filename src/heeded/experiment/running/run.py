@@ -16,16 +16,15 @@ from msgspec.structs import replace
 from heeded.agents.shared.trials import trial_driver
 from heeded.experiment.analysis.sequential import stop_reason
 from heeded.experiment.design import DESIGN_FILE, Task
-from heeded.experiment.grading.grades import grade_trial, keep_layouts
-from heeded.experiment.grading.regrade import upgrade
+from heeded.experiment.grading.grades import grade_trial, keep_layouts, upgrade
 from heeded.experiment.planning.plan import unmeasurable
 from heeded.experiment.reading import MAX_PARALLEL
 from heeded.experiment.registration import standing
-from heeded.experiment.running.budget import TrialBudget
 from heeded.experiment.running.cluster import Backend, Lost, cluster
+from heeded.experiment.scores import Tally, tally
+from heeded.experiment.spending import TrialBudget
 from heeded.experiment.store import Results
 from heeded.experiment.study import Env, Study
-from heeded.experiment.tally import Tally, tally
 from heeded.model.errors import Announce, InputError, MeasureError, silent
 from heeded.model.record import SCHEMA
 from heeded.runner import sandbox
