@@ -11,7 +11,7 @@ from differential import random_case, shrink, try_case
 
 from heeded.agents import get_agent
 from heeded.loaded.probe.programs import fetch
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case
 
 
 def main():

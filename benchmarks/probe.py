@@ -21,12 +21,11 @@ from support.real_runs import headless
 from heeded import Setup
 from heeded.agents import get_agent
 from heeded.agents.shared.launching import ProbeRun
-from heeded.loaded.selfcheck.cases import write_case
-from heeded.model.case import Case
-from heeded.model.resolution import Scenario
-from heeded.project.worlds import for_agent
-from heeded.system.folders import scratch_folder
+from heeded.loaded.selfcheck.cases import Case, write_case
+from heeded.model.record import Scenario
+from heeded.project.setup import for_agent
 from heeded.system.spawn import Process, Sandbox
+from heeded.system.writing import scratch_folder
 from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 

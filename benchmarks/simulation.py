@@ -4,9 +4,8 @@ import sys
 from collections import Counter
 from random import Random
 
-from heeded.stats.comparison import compare
+from heeded.stats.comparison import compare, wilson
 from heeded.stats.exact import Count, fisher, stratified
-from heeded.stats.intervals import wilson
 from heeded.stats.sequential import follow
 
 SEED, ALPHA, POWER, LOOKS, FUTILITY = 7, 0.05, 0.8, 5, 0.1

@@ -16,8 +16,7 @@ from msgspec import inspect as shapes
 from heeded.agents import agent_names, get_agent
 from heeded.cli.completion import actions, parsers, whole_parser
 from heeded.experiment.design import Design
-from heeded.loaded.selfcheck.cases import read_cases
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case, read_cases
 from heeded.project.config import Config
 
 DOCS = Path(__file__).parents[1] / "docs"

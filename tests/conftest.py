@@ -10,9 +10,8 @@ from support import REAL_ENV
 from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 from heeded import Setup, scan
-from heeded.loaded.selfcheck.cases import write_case
-from heeded.model.case import Case
-from heeded.system.folders import cache_folder
+from heeded.loaded.selfcheck.cases import Case, write_case
+from heeded.system.writing import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")

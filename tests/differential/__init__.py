@@ -8,9 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.loaded.selfcheck.cases import staged
+from heeded.loaded.selfcheck.cases import Case, staged
 from heeded.loaded.selfcheck.replay import Replay, replay
-from heeded.model.case import Case
 from heeded.model.errors import MeasureError
 
 SHRINK_RUNS = 60

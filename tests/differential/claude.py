@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from heeded.agents.claude import instructions as agents_md
-from heeded.model.case import Case, Content
+from heeded.loaded.selfcheck.cases import Case, Content
 
 _FOLDERS = ("repo", "repo", "repo", "repo/pkg", "repo/pkg/api", "repo/src", "repo/my docs", ".")
 _NAMES = (

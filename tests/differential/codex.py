@@ -10,7 +10,7 @@ import tomlkit
 from msgspec.structs import replace
 
 from differential.tree_builder import TreeBuilder
-from heeded.model.case import Case, Content
+from heeded.loaded.selfcheck.cases import Case, Content
 
 _DOC_NAMES = ("AGENTS.md",) * 6 + ("AGENTS.override.md", "CLAUDE.md", "CLAUDE.md", "TEAM.md", "agents.md", ".rules")
 _MODELS = ("gpt-5.5", "gpt-6.2-sol", "gpt-5.6-luna", "local-model", "openai/gpt-6-sol")

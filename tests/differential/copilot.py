@@ -6,7 +6,7 @@ import posixpath
 from random import Random
 
 from differential.tree_builder import TreeBuilder
-from heeded.model.case import Case, Content
+from heeded.loaded.selfcheck.cases import Case, Content
 
 _NAMES = (
     *("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md") * 3,

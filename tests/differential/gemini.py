@@ -8,7 +8,7 @@ from typing import Any
 
 from differential.tree_builder import TreeBuilder
 from heeded.agents.gemini.settings import TRUST_VARIABLE
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case
 
 _NAMES = (*["GEMINI.md"] * 6, "AGENTS.md", "AGENTS.md", "CONTEXT.md", "gemini.md", "notes/AI.md")
 _IMPORTS = (

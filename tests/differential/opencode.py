@@ -7,7 +7,7 @@ from typing import Any
 
 from differential.tree_builder import TreeBuilder
 from heeded.agents.opencode.config import NO_PROJECT
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case
 
 _NAMES = (*["AGENTS.md"] * 3, *["CLAUDE.md"] * 3, "CONTEXT.md", "CONTEXT.md", "agents.md", "RULES.md", "RULES.md")
 _DOCUMENTS = ("docs/a.md", "docs/b.md", "docs/.c.md", "docs/sub/d.md", "docs/e.txt", "rules/x/y/RULES.md")

@@ -6,7 +6,7 @@ import posixpath
 from random import Random
 from typing import Any
 
-from heeded.model.case import Case, Content
+from heeded.loaded.selfcheck.cases import Case, Content
 
 _FOLDERS = ("pkg", "Api", "docs", "my app", "ünï", ".hidden", "node_modules", "a-b", "_x")
 _HEADER_LINES = (

@@ -12,7 +12,7 @@ from support.experiments import RULE_ARM, TASK, agent, design, stored
 from support.verdicts import RUBRIC, Planted, ScriptedJudge
 from support.verdicts import design as planted_design
 
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 
 NAMES = ("login", "passed", "arm", "agent", "settings", "home", "setup")
 SECRETS = {name: f"planted-{name}-" + "x7" * 4 for name in NAMES} | {"shaped": "ghp_" + "a1" * 12}

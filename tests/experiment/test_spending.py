@@ -16,7 +16,7 @@ from heeded.agents.shared.trials import Tokens, trial_driver
 from heeded.experiment.reading import read_design
 from heeded.experiment.spending import Spending, spending
 from heeded.experiment.store import Results
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -12,9 +12,8 @@ from heeded.agents import get_agent
 from heeded.loaded.record.files import parse_records, records_text
 from heeded.loaded.record.store import shareable
 from heeded.loaded.record.watch import Watch
-from heeded.model.record import RunNotes
-from heeded.model.resolution import ToolCall
-from heeded.system.folders import scratch_folder
+from heeded.model.record import RunNotes, ToolCall
+from heeded.system.writing import scratch_folder
 from heeded.wire.dialects import DIALECTS, as_turn, dialect
 from heeded.wire.exchange import BadRequest, Request, read_body
 

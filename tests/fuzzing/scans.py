@@ -9,7 +9,7 @@ from heeded.agents import agent_names
 from heeded.loaded.scan import report_of
 from heeded.loaded.survey import survey
 from heeded.model.errors import InputError
-from heeded.project.worlds import edited
+from heeded.project.setup import edited
 
 SKILL = "---\nname: a\ndescription: Does a.\n---\nKeep at most 80 columns. See b.md.\n"
 FILES = {

@@ -4,7 +4,7 @@ from support.real_runs import headless, model, run_fenced
 
 import heeded
 from heeded.model.events import Call, Header, Message, Result
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.read.logs import read_log
 
 GUIDE = "".join(f"Step {number} of the guide: push the branch.\n" for number in (1, 2, 3))

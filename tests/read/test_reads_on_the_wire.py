@@ -4,7 +4,7 @@ import pytest
 from support.real_runs import headless, model, run_fenced, sent
 
 import heeded
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.text.lines import numbers
 
 # Each way has a document of its own, which `DOC` stands for.

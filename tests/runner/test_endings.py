@@ -8,7 +8,7 @@ from support.experiments import RULE_ARM, Endpoint, design, outcomes, stored
 from heeded.agents.shared.trials import trial_driver, trouble_in
 from heeded.experiment.running.run import run_experiment
 from heeded.experiment.store import Results
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.runner.session import rows_of
 from heeded.runner.trial_log import OUTPUT_FILE
 from heeded.wire.exchange import Response

@@ -15,9 +15,8 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 from heeded.stats import power
 from heeded.stats.across_tasks import chi_square_tail, highest_share, in_general, sign_test
 from heeded.stats.agreement import agreement
-from heeded.stats.comparison import compare, reaches
+from heeded.stats.comparison import compare, newcombe, reaches, wilson
 from heeded.stats.exact import Count, fisher, holm, stratified
-from heeded.stats.intervals import newcombe, wilson
 from heeded.stats.sequential import follow
 
 

@@ -10,8 +10,7 @@ import msgspec
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.probe.measure import ProbeOptions, measure
 from heeded.loaded.probe.programs import fetch
-from heeded.loaded.selfcheck.cases import stage
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case, stage
 
 TESTS = Path(__file__).parents[1]
 CHECKOUT = TESTS.parent
@@ -32,7 +31,7 @@ def program(name, version=None):
 
 
 def lay_out(folder, name, files, **fields):
-    """A case on disk, with its own home: see `heeded.model.case.Case` for the fields."""
+    """A case on disk, with its own home: see `heeded.loaded.selfcheck.cases.Case` for the fields."""
     case = msgspec.convert({"files": files, "seen": None, **fields}, Case)
     return stage(get_agent(name), case, str(folder.resolve()))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from heeded.system.folders import cache_folder
+from heeded.system.writing import cache_folder
 from support import REAL_ENV
 
 AXE = "axe-core@4.14.1"

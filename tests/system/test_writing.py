@@ -7,8 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from heeded import InputError
-from heeded.system.folders import cache_folder, scratch_folder
-from heeded.system.writing import OWNER_ONLY, claim, locked, private_folder, write_atomically
+from heeded.system.writing import (
+    OWNER_ONLY,
+    cache_folder,
+    claim,
+    locked,
+    private_folder,
+    scratch_folder,
+    write_atomically,
+)
 
 
 def mode(path):

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from heeded.agents.shared.definitions import SourceFolder, list_definition, read_definitions, strongest
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.paths import ancestors, join
 from heeded.system.world import World
 

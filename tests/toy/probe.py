@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, base_env
 from heeded.agents.shared.recording import ProxyTarget
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 from heeded.system.world import World
 from heeded.wire.exchange import Request
 

@@ -14,8 +14,7 @@ from heeded.agents.shared.reasons import OVER_LIMIT, REASONS, Reason
 from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.model.findings import Remedy
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario, Step, ToolCall
+from heeded.model.record import Load, Resolution, Scenario, Step, ToolCall
 from heeded.system.disk import Overlay
 from heeded.system.places import Places
 from heeded.system.world import World

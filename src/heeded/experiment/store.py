@@ -16,9 +16,8 @@ from heeded.model.errors import InputError, MeasureError
 from heeded.runner.files import digest
 from heeded.runner.specs import NO_REPLY, Trial
 from heeded.runner.storage import FORMAT, Versioned, encoded, read_record, read_records, record_names, write_record
-from heeded.system.folders import remove_folder
 from heeded.system.paths import StrPath
-from heeded.system.writing import OWNER_ONLY, locked, private_folder, write_atomically
+from heeded.system.writing import OWNER_ONLY, locked, private_folder, remove_folder, write_atomically
 
 GRADING_LOGIC = 2
 """Rises when the same graders would give another verdict. At 1, they saw the last answer alone."""

@@ -20,7 +20,7 @@ from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.on_disk.pointers import graph
 from heeded.project.revisions import at_revision, blob_sizes, blobs, commit_of, files_of, require_contents
-from heeded.project.worlds import open_world
+from heeded.project.setup import open_world
 from heeded.runner.files import Blob, Files, digest, is_prose, read_file, read_folder, texts_of
 from heeded.runner.routes import holds_document
 from heeded.runner.specs import Guidance, Layout, OwnFiles, Runner, Source, Spec, Surroundings, TrialCell

@@ -16,12 +16,10 @@ from msgspec import Struct
 from heeded.agents import get_agent
 from heeded.agents.shared.logs import Move, SampleSession
 from heeded.followed.audit.summary import SCRIPTED
-from heeded.loaded.selfcheck.cases import write_case
-from heeded.model.case import Case
+from heeded.loaded.selfcheck.cases import Case, write_case
 from heeded.model.errors import InputError
-from heeded.model.resolution import Scenario
-from heeded.project.setup import Setup
-from heeded.project.worlds import for_agent
+from heeded.model.record import Scenario
+from heeded.project.setup import Setup, for_agent
 from heeded.system.paths import StrPath
 from heeded.system.writing import locked, write_atomically
 

@@ -18,18 +18,15 @@ from heeded.loaded.probe.measure import DEFAULT_TIMEOUT
 from heeded.loaded.probe.run import Prober
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.record import SCHEMA, Evidence, Load
-from heeded.model.resolution import Resolution, Scenario
-from heeded.project.setup import DEFAULT, Setup
+from heeded.model.record import SCHEMA, Evidence, Load, Resolution, Scenario
+from heeded.project.setup import DEFAULT, Setup, edited, for_agent
 from heeded.project.wording import because
-from heeded.project.worlds import edited, for_agent
 from heeded.system.disk import MAX_FILE_BYTES, Disk
-from heeded.system.folders import scratch_folder
 from heeded.system.paths import StrPath, in_work_tree, inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.spawn import Process
 from heeded.system.world import World
-from heeded.system.writing import locked_files, write_atomically
+from heeded.system.writing import locked_files, scratch_folder, write_atomically
 from heeded.text.lines import BOM
 from heeded.text.secrets import redact
 

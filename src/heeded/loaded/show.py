@@ -6,13 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.model.errors import InputError
-from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.resolution import Passage, Resolution, Scenario, Step
-from heeded.project.secrets import masked_file
-from heeded.project.setup import Setup, from_folder
-from heeded.project.worlds import for_agent
+from heeded.model.record import SCHEMA, LoadRecord, Passage, Resolution, Scenario, Step
+from heeded.project.setup import Setup, for_agent, from_folder
 from heeded.system.paths import StrPath
 from heeded.system.world import World
+from heeded.text.secrets import masked_file
 
 
 class Shown(Struct, frozen=True, kw_only=True):

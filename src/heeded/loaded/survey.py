@@ -10,13 +10,11 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent, meaning
 from heeded.agents.protocol import Agent
 from heeded.model.findings import CHECKS, SEVERITIES, Finding, Severity
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
 from heeded.project.config import Config, read_config
-from heeded.project.setup import Setup
-from heeded.project.worlds import for_agent
+from heeded.project.setup import Setup, for_agent
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import is_agents_own
 from heeded.system.world import World

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from heeded.model.errors import InputError
 from heeded.model.findings import Link
-from heeded.project.worlds import edited
+from heeded.project.setup import edited
 from heeded.system import git
 from heeded.system.paths import join
 from heeded.system.world import World

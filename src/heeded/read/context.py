@@ -11,8 +11,7 @@ from heeded.model.record import Ranges
 from heeded.on_disk.history import History
 from heeded.on_disk.instructions import InstructionSet
 from heeded.read.loads import SessionLoads
-from heeded.read.overlap import prepared
-from heeded.read.reads import Read, text_sha
+from heeded.read.reads import Read, prepared, text_sha
 from heeded.read.timeline import Timeline
 from heeded.text.lines import covers, numbers, to_ranges
 from heeded.text.words import plain

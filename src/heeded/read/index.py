@@ -11,9 +11,8 @@ from typing import Literal, Self, TypeVar
 import msgspec
 
 from heeded.model.errors import Announce, InputError
-from heeded.system.folders import cache_folder
 from heeded.system.world import World
-from heeded.system.writing import OWNER_ONLY, private_folder
+from heeded.system.writing import OWNER_ONLY, cache_folder, private_folder
 from heeded.text.secrets import secret_values
 
 INDEX_VERSION = 1

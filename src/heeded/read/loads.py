@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.loaded.record.store import Store, StoredRecord, brief_hash, run_id
 from heeded.model.events import Header
-from heeded.model.record import Evidence, LoadRecord
-from heeded.model.resolution import Scenario
+from heeded.model.record import Evidence, LoadRecord, Scenario
 from heeded.on_disk.history import History, seconds
-from heeded.project.worlds import edited, for_agent
+from heeded.project.setup import edited, for_agent
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.words import cached_plain, plain

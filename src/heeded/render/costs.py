@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from heeded.loaded.compare.diff import Comparison
-from heeded.loaded.cost import Cost, FileCost, tokens
-from heeded.loaded.scan import Report
+from heeded.loaded.scan import Cost, FileCost, Report, tokens
 from heeded.model.record import Budget
 from heeded.render.scans import findings_text, summary, unknown_note
 from heeded.render.style import Style

@@ -5,10 +5,10 @@ from difflib import unified_diff
 
 from heeded.loaded.fix.plan import Change
 from heeded.model.findings import Link
-from heeded.project.secrets import masked_file
 from heeded.render.style import Style, masked, safe
 from heeded.system.paths import relative
 from heeded.text.encodings import decode_saved
+from heeded.text.secrets import masked_file
 
 
 def diff_lines(changes: Sequence[Change], root: str) -> list[str]:

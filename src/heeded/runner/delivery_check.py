@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from heeded.model.events import Call, Injected, Result
-from heeded.model.resolution import Passage
+from heeded.model.record import Passage
 from heeded.read.reads import Read
 from heeded.runner.specs import ArmSkill, Guidance, Routes, Source
 from heeded.runner.trial_log import TrialLog

@@ -12,7 +12,7 @@ from heeded.agents.shared.launching import proxy_env
 from heeded.agents.shared.logs import Row
 from heeded.agents.shared.trials import PRINTED, Account, Tokens, Turn, trial_driver
 from heeded.model.events import Call, Message, Result
-from heeded.project.worlds import for_agent, open_world
+from heeded.project.setup import for_agent, open_world
 from heeded.read.logs import databases, readers
 from heeded.runner.logins import NO_LOGIN, login_for, program_for
 from heeded.runner.scripted_model import ScriptedModel
@@ -20,9 +20,9 @@ from heeded.runner.specs import NO_REPLY, TOO_LARGE, Ending, Meter, MeterReading
 from heeded.runner.trial_log import TrialLog
 from heeded.runner.workspace import Stopped, Workspace
 from heeded.system.disk import Disk
-from heeded.system.folders import cache_folder
 from heeded.system.spawn import Process
 from heeded.system.world import World
+from heeded.system.writing import cache_folder
 from heeded.wire.exchange import parse_body
 
 _FIRST_CHECK_SECONDS = 1.0

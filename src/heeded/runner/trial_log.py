@@ -14,7 +14,7 @@ from heeded.read.reads import ReadFinder
 from heeded.read.timeline import Entry, Timeline
 from heeded.runner.files import Blob
 from heeded.shell.commands import parse
-from heeded.shell.wrappers import unwrapped
+from heeded.shell.programs import unwrapped
 
 OUTPUT_FILE = "output.jsonl"
 LOGS = "logs"

@@ -14,9 +14,9 @@ from heeded.model.errors import InputError, MeasureError
 from heeded.runner import sandbox
 from heeded.runner.files import entries, write_files
 from heeded.runner.specs import Layout, Surroundings
-from heeded.system.folders import scratch_folder
 from heeded.system.paths import inside
 from heeded.system.spawn import Process, Sandbox, SandboxUnavailable
+from heeded.system.writing import scratch_folder
 from heeded.text.secrets import redact
 
 POLL_SECONDS = 0.004

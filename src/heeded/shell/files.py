@@ -7,8 +7,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from heeded.shell.commands import UNKNOWN, Command
-from heeded.shell.options import Arguments, arguments_of
-from heeded.shell.wrappers import Words, unwrapped, without_own_options
+from heeded.shell.programs import Arguments, Words, arguments_of, unwrapped, without_own_options
 
 _PRINT_ALL_OPERANDS = (
     *("cat", "head", "tail", "less", "more", "nl", "tac", "bat", "strings", "base64", "sort", "cut", "diff"),

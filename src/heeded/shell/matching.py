@@ -7,8 +7,15 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from heeded.shell.commands import SHELLS, UNKNOWN, Command
-from heeded.shell.options import arguments_of
-from heeded.shell.wrappers import Words, layers, program_name, unwrapped, usual_spelling, without_own_options
+from heeded.shell.programs import (
+    Words,
+    arguments_of,
+    layers,
+    program_name,
+    unwrapped,
+    usual_spelling,
+    without_own_options,
+)
 
 _FORCE, _DELETE = ("--force", "-f"), ("--delete", "-d")
 # The spellings of one option.

@@ -6,7 +6,7 @@ from math import fsum
 
 from msgspec import Struct
 
-from heeded.stats.intervals import wilson
+from heeded.stats.comparison import wilson
 
 Rating = tuple[str, str, float]
 """What each of two raters said of an item, and for how many items it stands."""

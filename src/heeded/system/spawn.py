@@ -1,4 +1,4 @@
-"""A running agent, whose whole process tree ends with the `with` block."""
+"""Running an agent: supervised, so that its whole process tree ends with the `with` block, or in the foreground."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -15,6 +16,8 @@ from msgspec import Struct
 from heeded.model.errors import MeasureError
 
 _SUPERVISOR = os.path.join(os.path.dirname(__file__), "supervisor.py")
+_FROM_KEYS = ("SIGINT", "SIGQUIT")
+_PASSED_ON = (*_FROM_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
 class Sandbox(Struct, frozen=True, kw_only=True):
@@ -117,3 +120,46 @@ class Process:
             raise MeasureError(f"{program} could not be started: {cause or self.output().strip()}")
         if descriptors:
             self.listener = socket.socket(fileno=descriptors[0])
+
+
+def run_in_foreground(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None) -> int:
+    """Run a command with heeded's terminal and signals. Return its exit code, or minus the signal that ended it."""
+    # With a terminal it shares heeded's process group, so that job control works. Without one it gets its own, so that
+    # a signal to the group reaches it once.
+    alone = sys.platform != "win32" and not _has_terminal()
+    children: list[subprocess.Popen[bytes]] = []
+
+    def pass_on(number: int, _: object) -> None:
+        if children and not (signal.Signals(number).name in _FROM_KEYS and _keys_reach_the_group()):
+            with contextlib.suppress(OSError):
+                children[0].send_signal(number)
+
+    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+    handled = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, pass_on) for number in handled if in_main_thread}
+    try:
+        children.append(subprocess.Popen(argv, env=env, cwd=cwd, close_fds=False, process_group=0 if alone else None))
+        return children[0].wait()
+    except OSError as error:
+        raise MeasureError(f"{argv[0]} could not be started: {error.strerror}") from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return False
+    return True
+
+
+def _keys_reach_the_group() -> bool:
+    if sys.platform == "win32":
+        return True
+    for descriptor in (0, 1, 2):
+        with contextlib.suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False

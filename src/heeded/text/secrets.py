@@ -1,5 +1,6 @@
 """Keeping secrets out of what heeded prints and stores. Time is linear in the text, and no line is added or lost."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -8,7 +9,13 @@ from typing import Any, Literal, get_args, get_origin
 
 from msgspec import Struct, structs
 
+from heeded.model.errors import InputError
+from heeded.text.lines import BOM
+from heeded.text.settings import SUFFIXES, SettingsError, parse_json, parse_toml
+
 MASK = "[redacted]"
+MAX_SECRETS = 500
+"""Each is sought in every quotation."""
 _SHORTEST = 8
 _SHORTEST_PASSWORD = 4
 _PLAINLY_RANDOM = 20
@@ -307,3 +314,15 @@ def _free_fields(shape: type[Struct]) -> tuple[str, ...]:
 def _is_vocabulary(shape: Any) -> bool:
     parts = [part for part in get_args(shape) if part not in (NoneType, ...)]
     return get_origin(shape) is Literal or (bool(parts) and all(map(_is_vocabulary, parts)))
+
+
+def masked_file(path: str, text: str, variables: dict[str, str]) -> str:
+    """Mask a file's whole text, line for line. A settings file shows its own secrets, whether or not it is in force."""
+    own: list[str] = []
+    if path.endswith(SUFFIXES):
+        with contextlib.suppress(SettingsError, InputError):
+            plain = text.removeprefix(BOM)
+            is_toml = path.endswith(".toml")
+            values = parse_toml(plain) if is_toml else parse_json(plain, comments=True, trailing_commas=True)
+            own = sorted(set(secrets_of(values)))[:MAX_SECRETS]
+    return redact(text, variables | as_variables(own, "FILE"))

@@ -3,8 +3,7 @@
 from heeded.followed.guards.health import findings
 from heeded.loaded.compare.check import Check, run_check
 from heeded.model.errors import Announce
-from heeded.project.setup import DEFAULT, Setup
-from heeded.project.worlds import moved_to
+from heeded.project.setup import DEFAULT, Setup, moved_to
 from heeded.system.paths import StrPath
 
 

@@ -16,9 +16,8 @@ from heeded.model.rules import Outcome
 from heeded.on_disk.files import ParsedInstruction, worded
 from heeded.on_disk.instructions import InstructionSet
 from heeded.on_disk.pointers import graph
-from heeded.project.secrets import masked_file
 from heeded.text.lines import numbers, split
-from heeded.text.secrets import MASK
+from heeded.text.secrets import MASK, masked_file
 
 
 class Tracer:

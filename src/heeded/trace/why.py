@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from heeded.followed.audit.run import audit_of
 from heeded.followed.audit.targets import AuditScope
-from heeded.loaded.findings.links import RESTORE_LINK
+from heeded.loaded.findings.links import RESTORE_LINK, link_files
 from heeded.loaded.instruction_files import instruction_files, with_ids
 from heeded.loaded.survey import Project, View, survey
 from heeded.model.errors import InputError
@@ -18,7 +18,6 @@ from heeded.model.record import SCHEMA, Evidence, Status
 from heeded.on_disk.pointers import graph
 from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.project.wording import fill
-from heeded.system.link_files import link_files
 from heeded.system.paths import StrPath
 from heeded.text import lines as text_lines
 from heeded.text.secrets import redact_all

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.text.settings import lookup
 from heeded.wire import chat, generate_content, messages, responses
 from heeded.wire.exchange import Dialect, Request, objects, parse_body, parts, string

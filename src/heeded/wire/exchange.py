@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.text.settings import is_deeper_than
 
 Answer = str | ToolCall

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.wire.exchange import Answer, Request, Response, event_stream, objects, parts, string
 
 _THEN = "-then-"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.wire import messages
 from heeded.wire.exchange import Request
 

@@ -11,8 +11,8 @@ from heeded.agents import get_agent
 from heeded.agents.claude.remedies import remedies
 from heeded.agents.claude.resolve import conditions
 from heeded.loaded.selfcheck.cases import read_cases, staged
-from heeded.model.resolution import Scenario
-from heeded.project.worlds import edited
+from heeded.model.record import Scenario
+from heeded.project.setup import edited
 
 RULE = "repo/.claude/rules/r.md"
 SETTINGS = "repo/.claude/settings.json"

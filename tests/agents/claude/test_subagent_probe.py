@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from support import lay_out, loads, probe
 
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step
+from heeded.model.record import Scenario, Step
 
 FILES = {
     "repo/CLAUDE.md": "Ours.\n",

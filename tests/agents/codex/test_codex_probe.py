@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from support import lay_out, loads, probe, snapshot
 
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step
+from heeded.model.record import Scenario, Step
 from heeded.wire import responses
 from heeded.wire.recorder import Recorder
 

@@ -7,7 +7,7 @@ from support import lay_out, loads, predict
 
 from heeded.agents import get_agent
 from heeded.agents.codex.remedies import conditions
-from heeded.project.worlds import edited
+from heeded.project.setup import edited
 
 TRUSTED = '[projects."{root}/repo"]\ntrust_level = "trusted"\n'
 

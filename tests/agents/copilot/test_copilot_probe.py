@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from support import lay_out, loads, probe, program, snapshot
 
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step
+from heeded.model.record import Scenario, Step
 from heeded.wire import chat
 from heeded.wire.recorder import Recorder
 

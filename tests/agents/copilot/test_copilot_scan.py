@@ -4,7 +4,7 @@ import pytest
 from support import lay_out, loads, predict
 
 from heeded.agents import get_agent
-from heeded.project.worlds import edited
+from heeded.project.setup import edited
 
 RULE = "repo/.github/instructions/a.instructions.md"
 

@@ -8,7 +8,7 @@ from support import lay_out, loads, probe, snapshot
 
 from heeded.agents.shared.launching import PLACEHOLDER_KEY
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step
+from heeded.model.record import Scenario, Step
 from heeded.wire import generate_content
 from heeded.wire.recorder import Recorder
 

@@ -10,7 +10,7 @@ from support import lay_out, loads, probe, snapshot
 from heeded.agents.opencode.probe import excerpts
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, ProbeRun
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step
+from heeded.model.record import Scenario, Step
 from heeded.wire import chat
 from heeded.wire.exchange import Request
 from heeded.wire.recorder import Recorder

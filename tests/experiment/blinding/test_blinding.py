@@ -24,7 +24,7 @@ from heeded.experiment.labelling.server import LabelPage
 from heeded.experiment.store import Results
 from heeded.followed.judge.prompt import JudgeItem, parse, prompt
 from heeded.model.events import Call, Message, Result
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.runner.files import Blob
 from heeded.runner.trial_log import TrialLog
 from heeded.wire import messages

@@ -13,7 +13,7 @@ from heeded.experiment.analysis.sequential import stop_reason
 from heeded.experiment.reading import read_design
 from heeded.experiment.scores import tally
 from heeded.experiment.study import Study
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.render.page.experiment import experiment_html, experiment_markdown
 from heeded.wire.exchange import Response
 

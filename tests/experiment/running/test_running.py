@@ -17,7 +17,7 @@ from heeded.experiment.spending import spending
 from heeded.experiment.store import Results
 from heeded.experiment.study import Study
 from heeded.model.errors import InputError, MeasureError
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 
 ONE = {"arm": [RULE_ARM]}
 SERIAL = {"parallel": 1}

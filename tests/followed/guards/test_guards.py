@@ -13,7 +13,7 @@ from support.real_runs import IN_TERMINAL, headless, model, past_onboarding, run
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.codex.guards import denied_acts
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 
 RULES = "Never run `git push`.\nDo not edit `gen/**`.\n"
 

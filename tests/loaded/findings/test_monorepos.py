@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from heeded.agents import agent_names
 from heeded.loaded.findings.collect import settle
-from heeded.loaded.findings.folder_groups import FolderGroup, folder_groups
-from heeded.loaded.findings.subfolders import check_groups
+from heeded.loaded.findings.subfolders import FolderGroup, check_groups, folder_groups
 from heeded.loaded.survey import survey
 from heeded.system.inventory import Inventory
 from heeded.text.globs import expand_braces, gitignore_matcher, shell_matcher

@@ -7,7 +7,7 @@ import pytest
 from heeded import MeasureError
 from heeded.agents import get_agent
 from heeded.agents.shared.settings import dotenv
-from heeded.project.worlds import for_agent
+from heeded.project.setup import for_agent
 
 VERTEX = {"CLAUDE_CODE_USE_VERTEX": "1"}
 BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}

@@ -15,7 +15,7 @@ from support.real_runs import HEEDED, IN_TERMINAL, KEY, headless, model, past_on
 
 import heeded
 from heeded.agents import get_agent
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
 

@@ -11,7 +11,7 @@ from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
 from heeded.agents.shared.guards import Act, Denials, Entries, editing, settings_text, text_edit
 from heeded.model.events import MAIN, Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.shell.matching import movable_option, spellings, written_words
 from heeded.system.paths import join
 from heeded.system.world import World

@@ -19,7 +19,7 @@ from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, ba
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempDisk, TempFolder, write_private
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
 from heeded.text.secrets import is_secret

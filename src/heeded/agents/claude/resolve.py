@@ -19,8 +19,7 @@ from heeded.agents.shared.not_loaded import right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import limit_sentence
 from heeded.model.errors import OverLimit
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.paths import inside, join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World

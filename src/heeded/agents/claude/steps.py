@@ -16,7 +16,7 @@ from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import hook_commands
-from heeded.model.resolution import Step
+from heeded.model.record import Step
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.encodings import utf16_length

@@ -7,7 +7,7 @@ from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, counts, of_type
 from heeded.agents.shared.trials import CUT, Account, NoTools, Tokens, Trouble, Turn, last_failure, option
 from heeded.model.events import Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup, strings
 

@@ -13,7 +13,7 @@ from heeded.agents.codex.hooks import obstacle, settings_file
 from heeded.agents.shared.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
 from heeded.agents.shared.logs import Tools
 from heeded.model.events import MAIN, Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.shell.matching import movable_option, spellings, written_words
 from heeded.system.paths import join
 from heeded.system.world import World

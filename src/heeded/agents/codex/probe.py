@@ -27,7 +27,7 @@ from heeded.agents.shared.recording import ProxyTarget, is_transport_variable
 from heeded.agents.shared.settings import dotenv
 from heeded.agents.shared.temp_home import TempFolder
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step, ToolCall
+from heeded.model.record import Scenario, Step, ToolCall
 from heeded.system.disk import Disk
 from heeded.system.paths import join, relative
 from heeded.system.world import World

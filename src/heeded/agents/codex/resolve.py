@@ -15,8 +15,7 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import tables
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.git import main_checkout
 from heeded.system.paths import inside, join, relative
 from heeded.system.places import SKILL_FILE

@@ -11,7 +11,7 @@ from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, counts, of_type
 from heeded.agents.shared.trials import CUT, Account, NoTools, Turn, last_failure, option, with_cache
 from heeded.model.events import Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.system.paths import join
 from heeded.text.settings import lookup
 

@@ -24,10 +24,10 @@ from heeded.agents.shared.recording import ProxyTarget, by_variable
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempFolder
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Scenario, Step, ToolCall
-from heeded.system.folders import remove_folder
+from heeded.model.record import Scenario, Step, ToolCall
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
+from heeded.system.writing import remove_folder
 from heeded.wire.chat import messages, tool_descriptions
 from heeded.wire.exchange import Request
 

@@ -12,8 +12,7 @@ from heeded.agents.shared.definitions import SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.agents.shared.reasons import Skip
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 

@@ -13,8 +13,7 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.model.errors import OverLimit
-from heeded.model.record import Load
-from heeded.model.resolution import Resolution, Scenario
+from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.places import SKILL_FILE

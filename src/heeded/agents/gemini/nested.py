@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from heeded.agents.gemini.imports import MAX_HOPS, references
 from heeded.agents.gemini.settings import Settings
-from heeded.model.resolution import Step
+from heeded.model.record import Step
 from heeded.system.disk import Disk
 from heeded.system.git import git_root
 from heeded.system.paths import ancestors, inside, join, relative

@@ -17,7 +17,7 @@ from heeded.agents.shared.recording import ProxyTarget, by_variable, is_transpor
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempDisk, link_in, write_private
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.lines import trim

@@ -12,8 +12,7 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import Fault
-from heeded.model.record import Kind, Load
-from heeded.model.resolution import Resolution, Scenario, Step
+from heeded.model.record import Kind, Load, Resolution, Scenario, Step
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.lines import cut_line, line_of

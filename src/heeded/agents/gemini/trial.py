@@ -12,7 +12,7 @@ from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, as_object, counts, of_type
 from heeded.agents.shared.trials import PRINTED, Account, NoTools, Turn, last_failure, option, with_cache
 from heeded.model.events import Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.text.settings import lookup, merged
 
 LOGINS: tuple[str, ...] = ("GEMINI_API_KEY",)

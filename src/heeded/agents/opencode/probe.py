@@ -33,7 +33,7 @@ from heeded.agents.shared.recording import ProxyTarget
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempDisk, link_in, write_private
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Step, ToolCall
+from heeded.model.record import Step, ToolCall
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import SKILL_FILE

@@ -12,8 +12,7 @@ from heeded.agents.opencode.listing import Profiles, offer_agents, offer_skills,
 from heeded.agents.shared.ledger import Ledger, as_written
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.agents.shared.reasons import Skip
-from heeded.model.record import Kind, Load
-from heeded.model.resolution import Resolution, Scenario, Step
+from heeded.model.record import Kind, Load, Resolution, Scenario, Step
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.world import World
 from heeded.text.lines import trim

@@ -10,7 +10,7 @@ from heeded.agents.shared.launching import Launch
 from heeded.agents.shared.logs import Row, counts, of_type
 from heeded.agents.shared.trials import CUT, PRINTED, Account, NoTools, Tokens, Trouble, Turn, last_failure, option
 from heeded.model.events import Call
-from heeded.model.resolution import ToolCall
+from heeded.model.record import ToolCall
 from heeded.text.settings import lookup
 
 LOGINS: tuple[str, ...] = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.model.record import Kind, Load, Ranges, Status
-from heeded.model.resolution import Passage
+from heeded.model.record import Kind, Load, Passage, Ranges, Status
 from heeded.system.disk import Disk
 from heeded.system.paths import inside
 from heeded.system.places import is_agents_own

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec import Struct
 
 from heeded.model.errors import MeasureError
-from heeded.model.record import Kind
-from heeded.model.resolution import Scenario, ToolCall
+from heeded.model.record import Kind, Scenario, ToolCall
 from heeded.system import git
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World

@@ -9,8 +9,19 @@ from heeded.agents.shared.decisions import FileDecision, digest, load_of
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.unread import mark_unknown, over_limit, refuse_large_headers
 from heeded.model.findings import Notice
-from heeded.model.record import REACHED, Budget, Flag, Kind, Load, LoadRecord, Ranges, Status
-from heeded.model.resolution import Passage, Resolution, Scenario
+from heeded.model.record import (
+    REACHED,
+    Budget,
+    Flag,
+    Kind,
+    Load,
+    LoadRecord,
+    Passage,
+    Ranges,
+    Resolution,
+    Scenario,
+    Status,
+)
 from heeded.system.paths import in_work_tree, inside, join
 from heeded.system.world import World
 from heeded.text.lines import line_of, trim

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from heeded.model.errors import MeasureError
-from heeded.model.resolution import Step, StepKind, ToolCall
+from heeded.model.record import Step, StepKind, ToolCall
 
 
 class StepTool(NamedTuple):

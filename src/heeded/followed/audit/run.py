@@ -17,9 +17,9 @@ from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.discovery import SessionFilter, SessionLogs, admits_models, admits_start, find_logs
 from heeded.read.index import Index
-from heeded.system.folders import state_folder
 from heeded.system.paths import StrPath
 from heeded.system.world import World
+from heeded.system.writing import state_folder
 from heeded.text.patterns import PatternError
 
 # Below this, starting processes costs more than it saves.

@@ -13,7 +13,7 @@ from heeded.model.rules import MOST_SEVERE_FIRST, Rule, Verdict
 from heeded.on_disk.anchors import holders
 from heeded.on_disk.history import UNTRACKED, History, seconds
 from heeded.project.wording import counted
-from heeded.stats.intervals import wilson
+from heeded.stats.comparison import wilson
 from heeded.text.lines import count, numbers, to_ranges
 from heeded.text.secrets import redact
 from heeded.text.words import plain

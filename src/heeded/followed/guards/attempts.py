@@ -20,15 +20,13 @@ from heeded.followed.rules.current import current_rules
 from heeded.loaded.probe.measure import ProbeOptions, capture
 from heeded.loaded.probe.run import agents_to_run, ready
 from heeded.model.errors import Announce, MeasureError
-from heeded.model.record import SCHEMA
-from heeded.model.resolution import Scenario, Step
-from heeded.project.setup import DEFAULT, Setup
-from heeded.project.worlds import edited, moved_to, open_world
+from heeded.model.record import SCHEMA, Scenario, Step
+from heeded.project.setup import DEFAULT, Setup, edited, moved_to, open_world
 from heeded.shell.matching import movable_option, spellings, written_words
-from heeded.system.folders import scratch_folder
 from heeded.system.git import main_checkout
 from heeded.system.paths import StrPath, inside, join, relative
 from heeded.system.world import World
+from heeded.system.writing import scratch_folder
 from heeded.text.globs import gitignore_matcher
 
 _LARGEST_COPY = 1024 * 1024

@@ -27,9 +27,8 @@ from heeded.model.findings import Edit
 from heeded.model.record import SCHEMA
 from heeded.model.rules import Rule
 from heeded.project.config import CONFIG_FILE
-from heeded.project.setup import DEFAULT, Setup
+from heeded.project.setup import DEFAULT, Setup, edited, moved_to
 from heeded.project.wording import listed
-from heeded.project.worlds import edited, moved_to
 from heeded.shell.matching import spellings, written_words
 from heeded.system.git import main_checkout
 from heeded.system.paths import StrPath, in_work_tree, join

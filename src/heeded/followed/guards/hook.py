@@ -24,7 +24,7 @@ from heeded.read.timeline import Entry, ProjectFiles, Timeline
 from heeded.shell.commands import UNKNOWN, parse
 from heeded.shell.files import WRITING_PROGRAMS
 from heeded.shell.matching import pattern_words
-from heeded.shell.wrappers import Words, unwrapped
+from heeded.shell.programs import Words, unwrapped
 from heeded.system.git import main_checkout
 from heeded.system.world import World
 

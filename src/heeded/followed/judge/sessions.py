@@ -27,9 +27,8 @@ from heeded.project.setup import DEFAULT, Setup, from_folder
 from heeded.runner.logins import check_access
 from heeded.runner.specs import Surroundings
 from heeded.runner.trial_log import read_trial_log
-from heeded.system.folders import cache_folder
 from heeded.system.paths import StrPath
-from heeded.system.writing import private_folder
+from heeded.system.writing import cache_folder, private_folder
 from heeded.text.secrets import redact
 from heeded.text.shapes import require_known
 

@@ -16,9 +16,8 @@ from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.on_disk.files import InstructionFile, home_folder, is_personal_file
 from heeded.project.config import CONFIG_FILE, rule_tables
-from heeded.project.setup import DEFAULT, Setup, from_folder
+from heeded.project.setup import DEFAULT, Setup, edited, from_folder
 from heeded.project.wording import counted
-from heeded.project.worlds import edited
 from heeded.system.paths import StrPath, join
 from heeded.system.world import World
 from heeded.system.writing import locked_files, write_atomically

@@ -20,9 +20,9 @@ from heeded.loaded.compare.lock import (
     read_lock,
     states,
 )
-from heeded.loaded.cost import tokens
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
+from heeded.loaded.scan import tokens
 from heeded.loaded.status import LoadedFile
 from heeded.loaded.survey import Project, View, shows_signs, view_of
 from heeded.model.errors import InputError
@@ -30,9 +30,8 @@ from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, LoadRecord
 from heeded.on_disk.files import is_outside
 from heeded.project.config import CONFIG_FILE, Cap, Config, Requirement, read_config
-from heeded.project.setup import Setup
+from heeded.project.setup import Setup, for_agent, moved_to
 from heeded.project.wording import because, fill, listed
-from heeded.project.worlds import for_agent, moved_to
 from heeded.system import git
 from heeded.system.paths import in_work_tree, inside, join
 from heeded.system.world import World

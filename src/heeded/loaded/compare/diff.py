@@ -9,10 +9,9 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent, meaning
-from heeded.loaded.cost import Cost
 from heeded.loaded.record.files import read_records
 from heeded.loaded.record.store import FOREIGN, OUT_OF_REACH, Store
-from heeded.loaded.scan import Report, report_of
+from heeded.loaded.scan import Cost, Report, report_of
 from heeded.loaded.survey import survey
 from heeded.model.errors import HeededError, InputError
 from heeded.model.findings import Finding

@@ -30,9 +30,8 @@ from heeded.loaded.findings.collect import find
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
 from heeded.model.record import SCHEMA
-from heeded.project.setup import DEFAULT, Setup
+from heeded.project.setup import DEFAULT, Setup, edited
 from heeded.project.wording import listed
-from heeded.project.worlds import edited
 from heeded.system import git
 from heeded.system.paths import StrPath, join
 from heeded.system.world import World

@@ -9,12 +9,10 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, MachineCondition
 from heeded.loaded.compare.diff import FileChange, Side, diff_records
-from heeded.loaded.conditions import fresh_install, under
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, MeasureError
-from heeded.model.record import SCHEMA, LoadRecord
-from heeded.model.resolution import Resolution, Scenario
-from heeded.project.setup import DEFAULT, Setup
+from heeded.model.record import SCHEMA, LoadRecord, Resolution, Scenario
+from heeded.project.setup import DEFAULT, Setup, fresh_install, under
 from heeded.system.paths import StrPath, inside
 from heeded.system.world import World, version_key
 

@@ -5,19 +5,20 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.findings import fragile, garbled, imports, links, losses, pointers, skills, standards, subfolders
+from heeded.loaded.findings import fragile, links, losses, pointers, skills, standards, subfolders
 from heeded.loaded.survey import Project
 from heeded.model.findings import CHECKS, SEVERITIES, FailOn, Finding
 from heeded.project.wording import listed
 
-_MODULES = (links, losses, garbled, imports, skills, subfolders, fragile, pointers, standards)
+_MODULES = (links, losses, skills, subfolders, fragile, pointers, standards)
 # One place has one finding of these for each agent, however many routes lead to it.
 _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
 
 
 def find(project: Project) -> tuple[list[Finding], int]:
     """Return the findings, most severe first, and how many `heeded.toml` silenced."""
-    raw = (finding for module in _MODULES for finding in module.check(project))
+    raw = [finding for module in _MODULES for finding in module.check(project)]
+    raw += [*losses.check_garbled(project), *pointers.check_imports(project)]
     return settle(project, links.without_consequences(project, raw))
 
 

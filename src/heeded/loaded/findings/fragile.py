@@ -6,12 +6,12 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from heeded.agents.shared.reasons import OVER_LIMIT
-from heeded.loaded.conditions import fresh_install, under
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding
 from heeded.model.record import Load
 from heeded.on_disk.files import home_folder
 from heeded.on_disk.pointers import targets
+from heeded.project.setup import fresh_install, under
 from heeded.project.wording import because, counted, fill, listed
 from heeded.text.lines import distinct_lines, split, trim
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
+from heeded.agents.shared.decisions import garbling
 from heeded.agents.shared.reasons import OVER_LIMIT
-from heeded.loaded.findings.imports import NOT_EXPANDED, imports_of, only_import
+from heeded.loaded.findings.pointers import NOT_EXPANDED, imports_of, only_import
 from heeded.loaded.survey import Project, View, is_foreign, resembles
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
-from heeded.project.wording import because, counted, fill, listed
+from heeded.project.wording import because, counted, fill, lines_named, listed
 from heeded.text.front_matter import split_header
 from heeded.text.lines import count, distinct_lines, line_of
 from heeded.text.outline import headings_around
@@ -183,3 +184,31 @@ def _way_in(project: Project, view: View, load: Load) -> str:
     if not spec.expands_imports and imports_of(project, target):
         return f"If you use it, put the text of {target} and of its imports into {spec.main_file}: it expands none."
     return f"If you use it, add {spec.main_file} as a link to {target}."
+
+
+def check_garbled(project: Project) -> Iterator[Finding]:
+    for view in project.in_use:
+        for load in view.loads.values():
+            if finding := garbled(project, view, load):
+                yield finding
+
+
+def garbled(project: Project, view: View, load: Load, cwd: str | None = None) -> Finding | None:
+    """Return an error for a file in another encoding, and a warning for a stray byte."""
+    if not load.garbled or not project.is_meant(load.path):
+        return None
+    reason = garbling(project.world.disk, project.world.absolute(load.path))
+    if reason == "encoding":
+        message = f"{{agent}} cannot use {load.path}: it is not UTF-8 text, which garbles {lines_named(load.garbled)}."
+    else:
+        message = f"{{agent}} gets {lines_named(load.garbled)} of {load.path} with U+FFFD for a byte that is not UTF-8."
+    return view.finding(
+        "unreadable",
+        load.path,
+        f"Started in {cwd}/, {message}" if cwd else message,
+        view.agent.reason(reason).fix,
+        line=load.garbled[0][0],
+        at_most="error" if reason == "encoding" and load.scope in ("project", "local") else "warning",
+        reason=reason,
+        cwd=cwd,
+    )

@@ -1,19 +1,20 @@
-"""Pointers that lead nowhere, and documents that reach the model only if it chooses to open them."""
+"""Pointers that lead nowhere, and documents that a pointer or an unexpanded import leaves to the model's choice."""
 
 import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from heeded.loaded.findings.imports import imports_of
 from heeded.loaded.survey import Project, View
-from heeded.model.findings import Finding
+from heeded.model.findings import Finding, Severity
+from heeded.on_disk.files import is_outside
 from heeded.on_disk.pointers import named, pointing, spelt_path
 from heeded.system.disk import Disk
 from heeded.system.inventory import ignored_among
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
 from heeded.text.front_matter import split_header
+from heeded.text.lines import BOM, line_at, split
 from heeded.text.mentions import Mention
 from heeded.text.outline import sentence_around
 
@@ -31,6 +32,8 @@ _HEDGES = (
 )
 _LONGEST_LINE = 4000
 _PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
+NOT_EXPANDED = "imports_unsupported"
+_FIX = "Move the text into {source}, or say there when to read it."
 
 
 def check(project: Project) -> Iterator[Finding]:
@@ -180,3 +183,54 @@ def _spellings(disk: Disk, folder: str) -> dict[str, str]:
 def _ignored(world: World, paths: set[str]) -> set[str]:
     """Return the paths that git ignores. They are made on each machine, so their absence means nothing."""
     return ignored_among(world.disk, world.root, world.env, paths) if paths else set()
+
+
+def check_imports(project: Project) -> Iterator[Finding]:
+    for source, load in project.sources.items():
+        if load.kind not in ("instructions", "import", "rule") or "@" not in project.text(source):
+            continue
+        for target, (line, stands_alone) in imports_of(project, source).items():
+            for view in project.readers(source):
+                if _is_plain_text(view, target):
+                    message = f"{{agent}} does not load {target}: it gets the @ in {source} as plain text."
+                    # In a sentence it is also a pointer, and in a rule it may be meant as no more.
+                    at_most: Severity = "error" if stands_alone and load.kind != "rule" else "warning"
+                    fix = _FIX.format(source=source)
+                    yield view.finding(
+                        "import-lost", source, message, fix, line=line, at_most=at_most, reason=NOT_EXPANDED
+                    )
+
+
+def imports_of(project: Project, source: str) -> dict[str, tuple[int | None, bool]]:
+    """Map the project's files that `source` means to import to their line, and whether it holds nothing else.
+
+    They are those that some agent imports from it, and documents after an @ that stands alone.
+    """
+    world, text = project.world, project.text(source)
+    lines = split(text.removeprefix(BOM))
+
+    def stands_alone(line: int | None) -> bool:
+        return line is not None and re.fullmatch(r"\s*(?:[-*+]\s+)?@\S+\s*", lines[line - 1]) is not None
+
+    found: dict[str, tuple[int | None, bool]] = {}
+    for mention, path in named(world, source):
+        if path and mention.target.startswith("@") and stands_alone(mention.line):
+            found.setdefault(world.shown(path), (mention.line, True))
+    for target in sorted(set(project.imported_by.get(source, ())) - found.keys()):
+        written = re.search(rf"@\S{{0,300}}{re.escape(target.rpartition('/')[2])}", text)
+        line = line_at(text, written.start()) if written else None
+        found[target] = line, stands_alone(line)
+    return {target: place for target, place in found.items() if target != source and not is_outside(target)}
+
+
+def only_import(project: Project, source: str) -> str | None:
+    """Return the file that `source` imports, if it holds nothing else."""
+    targets = imports_of(project, source) if len(project.text(source).split()) == 1 else {}
+    return next(iter(targets), None)
+
+
+def _is_plain_text(view: View, target: str) -> bool:
+    load = view.loads.get(target)
+    if view.gets(target) or (load and load.reason == "nested_not_loaded"):
+        return False
+    return not view.agent.spec.expands_imports or (load is not None and load.reason == NOT_EXPANDED)

@@ -1,18 +1,202 @@
-"""What is lost, or nearly so, when an agent is started further down."""
+"""What is lost, or nearly so, when an agent is started further down.
 
-from collections.abc import Iterable, Iterator, Sequence
+A monorepo has hundreds of start folders, so those that differ only in size form a group, and its largest covers the
+rest. A folder with anything that could matter in another way, such as settings in it or about it, a link, an import
+from elsewhere or a skill whose name is taken, is like no other.
+"""
 
-from heeded.loaded.findings.folder_groups import FolderGroup, folder_groups
-from heeded.loaded.findings.garbled import garbled
-from heeded.loaded.findings.losses import loss
+import os
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from heeded.agents import agent_names, get_agent
+from heeded.loaded.findings.losses import garbled, loss
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Budget, Load
+from heeded.on_disk.files import home_folder
 from heeded.project.wording import because, counted, fill, listed
+from heeded.system.paths import ancestors, inside, join
+from heeded.system.places import CONTENT_FOLDERS, SKILL_FILE
+from heeded.system.world import World
+from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.lines import trim
 
+_AT_WORD = re.compile(r"(?<!\w)@([\w./~-]*)(\\?)")
+_USUAL_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_LONGEST_NAME = 64
+# Descriptions on two sides of an agent's limit on their length fall into different brackets.
+_DESCRIPTION_BRACKET = 256
 NEARLY_SPENT = 0.9
 # A nearer skill of the same name is meant to win.
 _REPLACED = ("shadowed_by_same_name", "duplicate")
+
+
+class FolderGroup(NamedTuple):
+    folders: list[str]
+    largest: list[str]
+    """For each kind of file and each of its places, the folder with the most of it."""
+
+
+class _FolderContent(Struct, frozen=True):
+    """What one folder on the way to a start folder holds."""
+
+    shape: Hashable
+    sizes: Counter[str]
+    names: tuple[str, ...]
+
+
+def folder_groups(project: Project) -> list[FolderGroup]:
+    levels = _FolderContents(project)
+    groups: dict[Hashable, dict[str, list[_FolderContent]]] = {}
+    for folder in project.start_folders:
+        way = [levels.at(each) for each in ancestors(folder, project.world.cwd)[:-1]]
+        names = Counter(name for level in (*way, levels.everywhere) for name in level.names)
+        clashes = any(names[name] > 1 for level in way for name in level.names)
+        shape = (way[0].shape, *(level.shape for level in way[1:] if level.shape))
+        groups.setdefault(folder if clashes else shape, {})[folder] = way
+    return [FolderGroup(list(ways), _largest(ways)) for ways in groups.values()]
+
+
+def _largest(ways: dict[str, list[_FolderContent]]) -> list[str]:
+    sizes = {folder: sum((level.sizes for level in way), Counter[str]()) for folder, way in ways.items()}
+    largest_first = sorted(sizes, key=lambda folder: -sizes[folder].total())
+    measures = sorted({measure for each in sizes.values() for measure in each})
+    largest = (max(largest_first, key=lambda folder: sizes[folder][measure]) for measure in measures)
+    return list(dict.fromkeys((largest_first[0], *largest)))
+
+
+def _named_in_personal_settings(world: World) -> set[str]:
+    """Return the project's folders, in lower case, that have a personal setting of their own, such as trust."""
+    below_root = re.escape(os.path.basename(world.root)) + r"""[/\\]++([^"'*\n]{1,1000}+)"""
+    personal = (path for path in world.disk.settings_read() if world.scope(path) != "project")
+    found = (way for path in personal for way in re.findall(below_root, world.disk.text_or_empty(path), re.IGNORECASE))
+    return {re.sub(r"[/\\]+", "/", way).rstrip("/").lower() for way in found}
+
+
+class _FolderContents:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._world = world = project.world
+        self._held: dict[str, list[str]] = {}
+        shared = []
+        for path in world.candidates:
+            holder = world.cwd
+            if inside(path, world.cwd):
+                holder = world.absolute(join(world.root, home_folder(world.shown(path))))
+            if holder != world.cwd and inside(holder, world.cwd):
+                self._held.setdefault(holder, []).append(path)
+            elif world.places.kind_of(path) not in ("instructions", "rule"):
+                shared.append(self._listed_name(path))
+        self.everywhere = _FolderContent((), Counter(), tuple(set(shared)))
+        self._config_folders = {folder.partition("/")[0] for folder in world.places.config_folders}
+        self._settings = {".git", *(name for agent in agent_names() for name in get_agent(agent).spec.settings_files)}
+        self._named = _named_in_personal_settings(world)
+        self._known: dict[str, _FolderContent] = {}
+
+    def at(self, folder: str) -> _FolderContent:
+        if folder not in self._known:
+            self._known[folder] = self._level(folder)
+        return self._known[folder]
+
+    def _level(self, folder: str) -> _FolderContent:
+        world = self._world
+        shape: set[Hashable] = set(self._other_entries(folder))
+        if world.shown(folder).lower() in self._named:
+            shape.add(folder)
+        sizes: Counter[str] = Counter()
+        names = set()
+        for path in self._held.get(folder, ()):
+            kind, place = world.places.kind_of(path), path[len(folder) :]
+            text = world.disk.text_or_empty(path)
+            header = split_header(text)
+            size = world.disk.size(path)
+            if kind != "instructions":
+                size = len(path) + (len(header.yaml.encode()) if header else size)
+                # A definition's own name does not matter, but how deep it lies and how it ends does.
+                parts = place.split(os.sep)
+                place = f"{parts[1:3]} {len(parts)} {parts[-1] if kind == 'skill' else parts[-1].partition('.')[2]}"
+            sizes.update({place: size, str(kind): size})
+            fields: Hashable = ()
+            if kind not in ("instructions", "rule"):
+                names.add(self._listed_name(path))
+                fields = self._fields(path, header.yaml) if header else path
+            shape.add((place, fields, self._verdicts(path), self._text_traits(path, text)))
+        # A package with three skills is like one with thirty, but for its size.
+        return _FolderContent(frozenset(shape), sizes, tuple(names))
+
+    def _other_entries(self, folder: str) -> Iterator[str]:
+        """Yield the paths of settings and of what a setting could name. They make a folder like no other."""
+        disk = self._world.disk
+        for name in disk.names(folder):
+            path = os.path.join(folder, name)
+            if name in self._settings:
+                yield path
+            elif name in self._config_folders:
+                own = (each for each in disk.names(path) if each.lower() not in self._world.places.names)
+                if disk.is_link(path) or not CONTENT_FOLDERS.keys() >= set(own):
+                    yield path
+            elif name.endswith((".md", ".txt")) and self._loads_somewhere(path):
+                yield path
+
+    def _loads_somewhere(self, path: str) -> bool:
+        """Return whether a setting makes an instruction file of it."""
+        shown = self._world.shown(path)
+        if self._world.places.kind_of(path):
+            return False
+        return any(shown in view.loads and view.loads[shown].kind == "instructions" for view in self._project.in_use)
+
+    def _verdicts(self, path: str) -> Hashable:
+        """Return what each agent makes of the file from above, which shows settings that single it out."""
+        shown = self._world.shown(path)
+        loads = (view.loads.get(shown) for view in self._project.in_use)
+        return tuple(load and (load.status, load.reason) for load in loads)
+
+    def _text_traits(self, path: str, text: str) -> Hashable:
+        disk = self._world.disk
+        if disk.real(path) != path:
+            target = disk.real(path)
+            return os.path.basename(target) if os.path.dirname(target) == os.path.dirname(path) else path
+        if "\0" in text or "\ufffd" in text:
+            return path
+        return bool(trim(text)), text[:1] == "\ufeff", "\r" in text, self._imports(path, text) if "@" in text else ()
+
+    def _imports(self, path: str, text: str) -> Hashable:
+        """Return a key for a file's imports. Short wrappers with the same text around a file beside them share one."""
+        world, folder = self._world, os.path.dirname(path)
+        wraps = False
+        for word, escape in _AT_WORD.findall(text):
+            name = word.removeprefix("./").rstrip(".")
+            first = name.partition("/")[0]
+            if name.lower() in world.places.names:
+                wraps = True
+            elif escape or name.startswith(("/", "~")) or (first and world.disk.exists(join(folder, first))):
+                return path
+        return text if wraps else ()
+
+    def _fields(self, path: str, yaml: str) -> Hashable:
+        """Return the header of a skill, command or subagent, less the words of its name and description."""
+        fields = parse_yaml(yaml).value
+        if not isinstance(fields, dict):
+            return path
+        name, description = fields.get("name", self._listed_name(path)), fields.get("description")
+        is_usual = isinstance(name, str) and len(name) <= _LONGEST_NAME and _USUAL_NAME.fullmatch(name)
+        if not (is_usual and name == self._listed_name(path) and isinstance(description, str) and description.strip()):
+            return path
+        others = [line for line in yaml.split("\n") if not line.startswith(("name: ", "description: "))]
+        folder, disk = os.path.dirname(path), self._world.disk
+        beside = [each for each in disk.names(folder) if "." not in each[1:]] if path.endswith(SKILL_FILE) else []
+        bracket = (len(description.encode(errors="replace")) - 1) // _DESCRIPTION_BRACKET
+        return "name" in fields, bracket, "---" in yaml, tuple(others), tuple(beside)
+
+    @staticmethod
+    def _listed_name(path: str) -> str:
+        folder, name = os.path.split(path)
+        return os.path.basename(folder) if name == SKILL_FILE else name.partition(".")[0]
 
 
 def check(project: Project) -> Iterator[Finding]:

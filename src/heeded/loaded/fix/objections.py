@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from heeded.loaded.findings.links import committed_links, link_files, links_are_off
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Edit, Link
 from heeded.on_disk.files import home_folder
 from heeded.system import git
-from heeded.system.link_files import committed_links, link_files, links_are_off
 from heeded.system.paths import inside, join
 from heeded.system.world import World
 from heeded.text.lines import numbers

@@ -9,15 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.loaded.findings.collect import find
-from heeded.loaded.findings.imports import NOT_EXPANDED
+from heeded.loaded.findings.pointers import NOT_EXPANDED
 from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arrival
 from heeded.loaded.fix.remedies import remedies
 from heeded.loaded.survey import Project, survey
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import CHECKS, Edit, Finding, Link, Remedy
 from heeded.model.record import SCHEMA
-from heeded.project.setup import DEFAULT, Setup
-from heeded.project.worlds import edited
+from heeded.project.setup import DEFAULT, Setup, edited
 from heeded.system.paths import StrPath, in_work_tree
 from heeded.system.world import World
 from heeded.system.writing import locked_files, write_atomically

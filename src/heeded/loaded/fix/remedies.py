@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from heeded.agents.shared import edits
-from heeded.loaded.findings.imports import NOT_EXPANDED, only_import
 from heeded.loaded.findings.links import LINK_AS_FILE, links_as_files
-from heeded.loaded.findings.pointers import in_other_case
+from heeded.loaded.findings.pointers import NOT_EXPANDED, in_other_case, only_import
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Edit, Finding, Remedy
 from heeded.on_disk.files import home_folder

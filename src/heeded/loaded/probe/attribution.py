@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt
 from heeded.agents.shared.ledger import Ledger
-from heeded.model.record import Disagreement, Load
-from heeded.model.resolution import Passage, Resolution, Scenario
+from heeded.model.record import Disagreement, Load, Passage, Resolution, Scenario
 from heeded.system.paths import inside
 from heeded.system.world import World
 from heeded.text.front_matter import parse_yaml, split_header

@@ -12,12 +12,11 @@ from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, original_path
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed, only_predicted, with_doubts
 from heeded.model.errors import InputError, MeasureError, OverLimit
-from heeded.model.record import Load, ProbeNotes
-from heeded.model.resolution import Resolution, Scenario
-from heeded.system.folders import scratch_folder
+from heeded.model.record import Load, ProbeNotes, Resolution, Scenario
 from heeded.system.paths import inside, join, relative
 from heeded.system.spawn import Process, Sandbox, SandboxUnavailable
 from heeded.system.world import World
+from heeded.system.writing import scratch_folder
 from heeded.text.secrets import redact
 from heeded.wire.dialects import dialect
 from heeded.wire.exchange import Request

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.shared.installation import find_program, installed_version, native_program
 from heeded.model.errors import Announce, MeasureError
-from heeded.system.folders import cache_folder, scratch_folder
 from heeded.system.paths import join
+from heeded.system.writing import cache_folder, scratch_folder
 from heeded.text.secrets import redact
 
 _INSTALL_SECONDS = 600

@@ -15,10 +15,9 @@ from heeded.loaded.scan import Report, Unmeasured, report_of
 from heeded.loaded.show import scenario_of
 from heeded.loaded.survey import Project, View, ceiling, view_of
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.resolution import Resolution, Scenario, Step
+from heeded.model.record import Resolution, Scenario, Step
 from heeded.project.config import read_config
-from heeded.project.setup import DEFAULT, Setup
-from heeded.project.worlds import for_agent
+from heeded.project.setup import DEFAULT, Setup, for_agent
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 

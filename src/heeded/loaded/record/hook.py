@@ -20,11 +20,9 @@ from heeded.loaded.record.store import Store, notes_at_start, run_id, shareable
 from heeded.loaded.survey import Project, survey
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
-from heeded.model.record import LoadRecord, Resumption
-from heeded.model.resolution import Resolution
-from heeded.project.setup import Setup
+from heeded.model.record import LoadRecord, Resolution, Resumption
+from heeded.project.setup import Setup, edited, for_agent
 from heeded.project.wording import because
-from heeded.project.worlds import edited, for_agent
 from heeded.system.world import World
 from heeded.text.lines import squeeze
 from heeded.text.secrets import redact

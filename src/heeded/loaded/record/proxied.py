@@ -18,12 +18,11 @@ from heeded.loaded.record.store import Store, notes_at_start, shareable
 from heeded.loaded.record.watch import Watch
 from heeded.model.errors import Announce, HeededError, InputError, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord
-from heeded.project.setup import DEFAULT, Setup
+from heeded.project.setup import DEFAULT, Setup, for_agent
 from heeded.project.wording import counted
-from heeded.project.worlds import for_agent
-from heeded.system.folders import scratch_folder
-from heeded.system.foreground import run_in_foreground
 from heeded.system.paths import StrPath
+from heeded.system.spawn import run_in_foreground
+from heeded.system.writing import scratch_folder
 from heeded.text.secrets import redact_all
 from heeded.wire.dialects import as_turn
 from heeded.wire.exchange import Request

@@ -17,9 +17,8 @@ from heeded.model.errors import Announce, InputError
 from heeded.model.record import LoadRecord, RunNotes
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system import git
-from heeded.system.folders import state_folder
 from heeded.system.world import World
-from heeded.system.writing import OWNER_ONLY, locked, private_folder, write_atomically
+from heeded.system.writing import OWNER_ONLY, locked, private_folder, state_folder, write_atomically
 from heeded.text.secrets import redact_all
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"

@@ -10,8 +10,7 @@ from heeded.agents.shared.launching import Excerpt, ProbeRun
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed
 from heeded.loaded.record.store import brief_hash
-from heeded.model.record import Compaction, Evidence, Load, LoadRecord, RunNotes, Thread
-from heeded.model.resolution import Scenario, Step, ToolCall
+from heeded.model.record import Compaction, Evidence, Load, LoadRecord, RunNotes, Scenario, Step, Thread, ToolCall
 from heeded.system.world import World
 from heeded.wire.dialects import Conversation, conversation, without_middle
 from heeded.wire.exchange import Request

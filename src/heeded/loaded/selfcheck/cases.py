@@ -4,21 +4,46 @@ import base64
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from heeded.agents.protocol import Agent
-from heeded.model.case import Case, Content
-from heeded.model.resolution import Scenario, ToolCall
-from heeded.project.worlds import for_agent, open_world
-from heeded.system.folders import scratch_folder
+from heeded.model.record import Scenario, ToolCall
+from heeded.project.setup import for_agent, open_world
 from heeded.system.paths import inside, join
 from heeded.system.world import World
+from heeded.system.writing import scratch_folder
 
+Content = str | dict[str, Any]
 # Budgets count the characters of paths, so every case lies at a path of the length it was measured at.
 _ROOT_LENGTH = 52
 _UNUSED_URL = "http://127.0.0.1:9"
+
+
+class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A recorded tree. `home/` is the home folder, `etc/` lies over `/etc`, and `{root}` is the case's folder."""
+
+    id: str = ""
+    about: str = ""
+    agent: str = ""
+    version: str = ""
+    files: dict[str, Content]
+    """Text, `{"symlink": target}`, `{"base64": …}` or `{"repeat": [[text, times], …]}`."""
+    git: tuple[str, ...] = ("repo",)
+    cwd: str = "repo"
+    env: dict[str, str] = field(default_factory=dict)
+    args: tuple[str, ...] = ()
+    prompt: str | None = None
+    script: tuple[dict[str, Any], ...] = ()
+    """The model's replies, each `{"tool": name, "input": {…}}` or `{"text": …}`."""
+    probe_only: bool = False
+    """Its text comes from a hook or the like, which no prediction can know. Hooks run."""
+    seen: tuple[str, ...] | None
+    """Every `CANARY-…` word in any request; None if the agent sent no request."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why a file, or a part of it, did not reach the model at start-up."""
 
 
 class StagedCase(Struct, frozen=True):

@@ -11,12 +11,10 @@ from heeded.agents.protocol import Agent
 from heeded.loaded.probe.measure import ProbeOptions, capture, interpret
 from heeded.loaded.probe.run import agents_to_run, ready
 from heeded.loaded.scan import Unmeasured
-from heeded.loaded.selfcheck.cases import StagedCase, read_cases, staged
+from heeded.loaded.selfcheck.cases import Case, StagedCase, read_cases, staged
 from heeded.loaded.show import context
-from heeded.model.case import Case
 from heeded.model.errors import Announce, InputError, MeasureError
-from heeded.model.record import SCHEMA
-from heeded.model.resolution import Resolution
+from heeded.model.record import SCHEMA, Resolution
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system.world import version_key
 
