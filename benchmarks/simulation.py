@@ -5,8 +5,7 @@ from collections import Counter
 from random import Random
 
 from heeded.stats.comparison import compare, wilson
-from heeded.stats.exact import Count, fisher, stratified
-from heeded.stats.sequential import follow
+from heeded.stats.exact import Count, fisher, follow, stratified
 
 SEED, ALPHA, POWER, LOOKS, FUTILITY = 7, 0.05, 0.8, 5, 0.1
 MIXED = (0.2, 0.4, 0.5, 0.7, 0.9)

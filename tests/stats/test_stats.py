@@ -16,8 +16,7 @@ from heeded.stats import power
 from heeded.stats.across_tasks import chi_square_tail, highest_share, in_general, sign_test
 from heeded.stats.agreement import agreement
 from heeded.stats.comparison import compare, newcombe, reaches, wilson
-from heeded.stats.exact import Count, fisher, holm, stratified
-from heeded.stats.sequential import follow
+from heeded.stats.exact import Count, fisher, follow, holm, stratified
 
 
 def counts(most):

@@ -16,7 +16,7 @@ from heeded.cli import FINDINGS, FINE, options, output
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.record import SCHEMA
 from heeded.project.wording import counted
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 _BLOCK = 2
 

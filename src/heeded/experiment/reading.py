@@ -15,7 +15,7 @@ from heeded.runner.logins import check_access
 from heeded.system.disk import Disk
 from heeded.system.versioned import read_versioned
 from heeded.text import patterns
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 MAX_DESIGN_BYTES = 4_000_000
 MAX_TRIALS = 200_000

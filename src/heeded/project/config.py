@@ -12,7 +12,7 @@ from heeded.model.rules import Rule
 from heeded.system.versioned import read_table
 from heeded.system.world import World
 from heeded.text.globs import gitignore_matcher
-from heeded.text.shapes import convert, require_known
+from heeded.text.settings import convert, require_known
 
 CONFIG_FILE = "heeded.toml"
 CONFIG_VERSION = 1
@@ -86,26 +86,21 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def rule_tables(world: World) -> list[dict[str, Any]]:
     """Return each `[[rule]]` as it is written."""
-    return _rule_tables(_table(world))
-
-
-def _rule_tables(table: dict[str, Any]) -> list[dict[str, Any]]:
-    rules = table.get("rule", [])
-    if not isinstance(rules, list) or not all(isinstance(each, dict) for each in rules):
-        raise InputError(f"{CONFIG_FILE}: each rule needs a [[rule]] of its own, with two brackets")
-    return rules
+    return list(_table(world).get("rule", []))
 
 
 def _table(world: World) -> dict[str, Any]:
     path = os.path.join(world.root, CONFIG_FILE)
-    return read_table(world.disk, path, CONFIG_VERSION) if world.disk.exists(path) else {}
+    table = read_table(world.disk, path, CONFIG_VERSION) if world.disk.exists(path) else {}
+    rules = table.get("rule", [])
+    if not isinstance(rules, list) or not all(isinstance(each, dict) for each in rules):
+        raise InputError(f"{CONFIG_FILE}: each rule needs a [[rule]] of its own, with two brackets")
+    return table
 
 
 def read_config(world: World) -> Config:
     """Return the settings without the rules, so that a mistake in a rule stops no command. See `rule_tables`."""
-    table = _table(world)
-    _rule_tables(table)
-    config = convert(table | {"rule": []}, Config, CONFIG_FILE)
+    config = convert(_table(world) | {"rule": []}, Config, CONFIG_FILE)
     named = [*config.agents, *(entry.agent for entry in config.ignores if entry.agent)]
     named += [agent for entry in config.require for agent in entry.agents]
     for agent in (*named, *(agent for cap in config.cap for agent in cap.agents)):

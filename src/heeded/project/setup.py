@@ -16,7 +16,7 @@ from heeded.model.errors import InputError
 from heeded.system.disk import Disk, Overlay
 from heeded.system.git import git_root
 from heeded.system.inventory import Inventory, WhileWaiting, take_inventory, with_overlay
-from heeded.system.paths import StrPath, inside, join
+from heeded.system.paths import StrPath, ancestors, inside, join
 from heeded.system.world import World
 from heeded.text.secrets import MAX_SECRETS, secrets_of
 
@@ -163,7 +163,9 @@ def for_agent(world: World, agent: Agent, version: str | None = None, program: s
 
 def _with_inventory(world: World, inventory: Inventory) -> World:
     places, disk = world.places, world.disk
-    found = [*places.in_repository(disk, world.root, inventory), *places.around(disk, world.cwd, world.home)]
+    found = list(places.in_repository(disk, world.root, inventory))
+    for folder in (*ancestors(world.cwd), world.home):
+        found += places.survey(disk, folder)
     for folder in sorted(places.system_folders):
         found += places.survey_config(disk, world.system(folder))
     too_deep = {path for path in found if path.count(os.sep) > MAX_FOLDER_DEPTH}

@@ -24,7 +24,7 @@ class MatchedFiles:
     def reached(self, target: Target) -> str | None:
         """Return the path by which the target reaches such a file, if it does."""
         path = target.path.replace(UNKNOWN, "*")
-        if target.entry and (target.path.endswith("/") or self._is_folder(path)):
+        if target.entry and (target.path.endswith("/") or not path or path in self._folders):
             path = f"{path.rstrip('/')}/{target.entry.replace(UNKNOWN, _SOME_NAME)}".lstrip("/")
         path = path.rstrip("/") if target.below else path
         if not target.names and self._is_named(path, target.below):
@@ -47,9 +47,6 @@ class MatchedFiles:
             return True
         is_folder = may_be_folder or path.endswith("/") or path in self._folders
         return is_folder and self._matches(f"{path.rstrip('/')}/{_SOME_NAME}")
-
-    def _is_folder(self, path: str) -> bool:
-        return not path or path in self._folders
 
     @cached_property
     def _examples(self) -> list[list[str]]:

@@ -148,8 +148,9 @@ class ReadFinder:
     def _matches(
         self, named: list[str], unnamed: list[str], text: str, event: Result | Injected, via: Route, certain: bool
     ) -> Iterator[Read]:
+        match = _match if len(text) > _LONGEST_REMEMBERED else _remembered_match
         for path in dict.fromkeys([*named, *unnamed]):
-            options = ((_arrival(each, text, path in named), each) for each in self._texts[path])
+            options = ((match(each, text, path in named), each) for each in self._texts[path])
             (_, lines, total_lines, whole), version = max(options, key=lambda option: option[0][0])
             if lines:
                 yield Read(
@@ -167,12 +168,8 @@ class ReadFinder:
                 )
 
 
-def _arrival(document: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
-    """Return how many of a document's lines came, which, of how many, and whether that is all of its text."""
-    return (_match if len(output) > _LONGEST_REMEMBERED else _remembered_match)(document, output, named)
-
-
 def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]:
+    """Return how many of a document's lines came, which, of how many, and whether that is all of its text."""
     document = prepared(text)
     found = _lines_by_parts(text, output, named) if _has_lone_returns(text) else lines_in(document, output, named)
     return len(found), to_ranges(found), len(document.lines), found >= document.with_text

@@ -12,10 +12,10 @@ from msgspec import Struct
 from heeded.model.events import MAIN, Call, Compacted, Injected, Message, Result
 from heeded.read.files import MatchedFiles
 from heeded.read.reads import Read
+from heeded.shell.argv import Words
 from heeded.shell.commands import UNKNOWN, Command, Script, parse
 from heeded.shell.files import Target, changed, changed_files, may_write, patched_files, printed
 from heeded.shell.matching import is_opaque, matching, telling_words
-from heeded.shell.programs import Words
 from heeded.text.globs import gitignore_matcher, literal_words
 from heeded.text.words import plain
 

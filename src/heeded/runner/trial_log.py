@@ -13,8 +13,8 @@ from heeded.read.logs import UnknownFormat, read_log
 from heeded.read.reads import ReadFinder
 from heeded.read.timeline import Entry, Timeline
 from heeded.runner.files import Blob
+from heeded.shell.argv import unwrapped
 from heeded.shell.commands import parse
-from heeded.shell.programs import unwrapped
 
 OUTPUT_FILE = "output.jsonl"
 LOGS = "logs"

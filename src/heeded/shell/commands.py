@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from heeded.shell.programs import unwrapped
+from heeded.shell.argv import unwrapped
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from heeded.shell.argv import Arguments, Words, arguments_of, unwrapped, without_own_options
 from heeded.shell.commands import UNKNOWN, Command
-from heeded.shell.programs import Arguments, Words, arguments_of, unwrapped, without_own_options
 
 _PRINT_ALL_OPERANDS = (
     *("cat", "head", "tail", "less", "more", "nl", "tac", "bat", "strings", "base64", "sort", "cut", "diff"),

@@ -6,16 +6,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from heeded.shell.argv import Words, arguments_of, layers, program_name, unwrapped, usual_spelling, without_own_options
 from heeded.shell.commands import SHELLS, UNKNOWN, Command
-from heeded.shell.programs import (
-    Words,
-    arguments_of,
-    layers,
-    program_name,
-    unwrapped,
-    usual_spelling,
-    without_own_options,
-)
 
 _FORCE, _DELETE = ("--force", "-f"), ("--delete", "-d")
 # The spellings of one option.

@@ -1,15 +1,20 @@
-"""Exact tests of whether two arms pass at the same rate."""
+"""Exact tests of whether two arms pass at the same rate, with one look at the trials or several."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from math import fsum, sqrt
 from operator import mul
-from typing import NamedTuple
+from statistics import NormalDist
+from typing import Literal, NamedTuple
 
 # Probabilities that are equal on paper differ in their last digits.
 TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-305
 _FLOORS = (1e-30, _NEGLIGIBLE)
 """Sums leave off values that are rarer than the first, which keeps them short, unless p is too small for that."""
+_FUTILITY_FROM = 0.3
+Ending = Literal["higher", "lower", "futile", "undecided", "open"]
+"""`undecided`: the last look found nothing. `open`: looks remain."""
 
 
 class Count(NamedTuple):
@@ -90,18 +95,12 @@ def fisher(first: Count, second: Count) -> float:
 def stratified(tables: Sequence[Table]) -> float:
     """Return the p-value of the exact Cochran-Mantel-Haenszel test, as twice the smaller tail."""
     seen = sum(second.passes for _, second in tables)
-
-    def p_value(floor: float) -> float:
+    for floor in _FLOORS:
         spread = by_chance(tables, floor=floor)
-        return 2 * min(spread.at_most(seen), spread.at_least(seen))
-
-    return _to_enough_digits(p_value)
-
-
-def _to_enough_digits(p_value: Callable[[float], float]) -> float:
-    coarse, fine = _FLOORS
-    p = p_value(coarse)
-    return min(1.0, p if p > sqrt(coarse) else p_value(fine))
+        p = 2 * min(spread.at_most(seen), spread.at_least(seen))
+        if p > sqrt(floor):
+            break
+    return min(1.0, p)
 
 
 def holm(ps: Sequence[float]) -> list[float]:
@@ -110,3 +109,49 @@ def holm(ps: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         highest = adjusted[index] = min(1.0, max(highest, (len(ps) - rank) * ps[index]))
     return adjusted
+
+
+class Course(NamedTuple):
+    ending: Ending
+    looks: int
+    """How many were taken."""
+
+
+def follow(
+    stages: Sequence[Sequence[Table]], shares: Sequence[float], alpha: float, futility: float | None = None
+) -> Course:
+    """Take the looks of a group-sequential test in turn. A stage holds the trials since the look before, by stratum.
+
+    Given the totals of each stratum in each stage, the second arm's passes are a sum of independent hypergeometric
+    counts. Each look cuts from both tails of that sum as much as the error spent so far allows. What a look cannot use,
+    because counts are whole, passes to the next. So the test is exact for any rates, strata and exclusions.
+
+    `shares` is the planned fraction of all trials at each look. Past 30% of them, the test gives up when the second
+    arm's chance of ending significantly ahead is below `futility`.
+    """
+    alive, seen = CERTAINLY_NONE, 0
+    spent_low = spent_high = 0.0
+    for look, (tables, share) in enumerate(zip(stages, shares, strict=False), 1):
+        least, chances = by_chance(tables, alive)
+        seen += sum(second.passes for _, second in tables)
+        allowed = alpha / 2 * share * TIE
+        low = sum(spent_low + tail <= allowed for tail in accumulate(chances))
+        high = len(chances) - sum(spent_high + tail <= allowed for tail in accumulate(reversed(chances)))
+        if not least + low <= seen < least + high:
+            return Course("lower" if seen < least + low else "higher", look)
+        if futility and _FUTILITY_FROM <= share < 1 and _predictive_power(stages[:look], share, alpha) < futility:
+            return Course("futile", look)
+        spent_low, spent_high = spent_low + sum(chances[:low]), spent_high + sum(chances[high:])
+        alive = Distribution(least + low, chances[low:high])
+    return Course("open" if len(stages) < len(shares) else "undecided", min(len(stages), len(shares)))
+
+
+def _predictive_power(stages: Sequence[Sequence[Table]], share: float, alpha: float) -> float:
+    """Return the predictive power under a flat prior, by the Mantel-Haenszel score. Giving up adds no error."""
+    score = variance = 0.0
+    for first, second in (table for tables in stages for table in tables if table[0].trials and table[1].trials):
+        trials, passes = first.trials + second.trials, first.passes + second.passes
+        score += second.passes - passes * second.trials / trials
+        variance += first.trials * second.trials * passes * (trials - passes) / (trials * trials * (trials - 1))
+    z, normal = score / sqrt(variance) if variance else 0.0, NormalDist()
+    return normal.cdf((z - normal.inv_cdf(1 - alpha / 2) * sqrt(share)) / sqrt(1 - share))

@@ -78,7 +78,14 @@ def flag(row: Row, column: str, path: str) -> bool | None:
 
 def read_sheet(path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
     """Return the rows below the header that names `columns`, with notes, totals and repeated headers set apart."""
-    return parse_sheet(_content(path), path, columns, optional)
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB; save only the columns that are needed")
+    return parse_sheet(data, path, columns, optional)
 
 
 def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
@@ -169,17 +176,6 @@ def _check_row(cells: list[str], header: list[str], delimiter: str, place: str) 
 
 def _is_like_rows(cell: str, delimiters: str) -> bool:
     return "\n" in cell and {cell[0], cell[-1]} <= {*delimiters, "\n"}
-
-
-def _content(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB; save only the columns that are needed")
-    return data
 
 
 def _as_utf8(saved: bytes, path: str) -> bytes:

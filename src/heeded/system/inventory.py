@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from heeded.system import git
 from heeded.system.disk import Disk
-from heeded.system.git import main_checkout
 from heeded.system.paths import inside, join, relative
 from heeded.text.globs import expand_braces, gitignore_matcher, literal_words
 
@@ -138,13 +137,6 @@ def ignored_among(disk: Disk, root: str, env: Mapping[str, str], paths: set[str]
         return set(filter(IgnoreFiles(disk, root, env).ignores, paths))
 
 
-def would_ignore(inventory: Inventory, disk: Disk, root: str, env: Mapping[str, str], name: str) -> bool:
-    """Return whether git ignores the file, or would once it is written. A tracked file is never ignored."""
-    if name in inventory.files:
-        return False
-    return inventory.ignores(name) or name in ignored_among(disk, root, env, {name})
-
-
 def with_overlay(inventory: Inventory, disk: Disk, root: str) -> Inventory:
     changes = {relative(path, root): content for path, content in disk.overlay.items() if inside(path, root)}
     if not changes:
@@ -204,7 +196,7 @@ class IgnoreFiles:
         self._disk = disk
         self._root = root
         settings = env.get("XDG_CONFIG_HOME") or join(env.get("HOME", root), ".config")
-        personal = (join(settings, "git", "ignore"), join(main_checkout(disk, root), ".git", "info", "exclude"))
+        personal = (join(settings, "git", "ignore"), join(git.main_checkout(disk, root), ".git", "info", "exclude"))
         self._personal = tuple(pattern for path in personal for pattern in _patterns(disk, path))
 
     def ignores(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from heeded.model.errors import OverLimit
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.inventory import Inventory
-from heeded.system.paths import ancestors, join
+from heeded.system.paths import join
 
 SKILL_FILE = "SKILL.md"
 _OWN_SKILLS = ".system"
@@ -107,10 +107,6 @@ class Places(Struct, frozen=True):
                 holders.update("/".join(parts[:index]) for index, part in enumerate(parts) if part in markers)
         for holder in sorted(holders):
             yield from self.survey(disk, join(root, holder))
-
-    def around(self, disk: Disk, cwd: str, home: str) -> Iterator[str]:
-        for folder in (*ancestors(cwd), home):
-            yield from self.survey(disk, folder)
 
     def _named(self, disk: Disk, folder: str) -> Iterator[str]:
         for name in disk.names(folder):

@@ -1,6 +1,7 @@
 """Running an agent: supervised, so that its whole process tree ends with the `with` block, or in the foreground."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -109,8 +110,6 @@ class Process:
                 raise MeasureError(f"{argv[0]} could not be started: {error.strerror}") from None
 
     def _hand_over(self, control: socket.socket, job: object, program: str) -> None:
-        import json
-
         control.sendall(json.dumps(msgspec.to_builtins(job)).encode() + b"\n")
         message, descriptors, _, _ = socket.recv_fds(control, 4096, 1)
         outcome, _, cause = message.decode(errors="replace").partition(" ")

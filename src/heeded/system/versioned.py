@@ -9,8 +9,7 @@ from heeded.system.disk import FILE_LIMIT, Disk, Unreadable
 from heeded.system.paths import in_work_tree
 from heeded.text.encodings import decode_saved
 from heeded.text.lines import line_of
-from heeded.text.settings import SettingsError, parse_toml
-from heeded.text.shapes import T, convert
+from heeded.text.settings import SettingsError, T, convert, parse_toml
 
 _MIXED = "it is partly UTF-16, which PowerShell's `>>` writes, or no text; write this part anew as UTF-8"
 

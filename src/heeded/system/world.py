@@ -13,7 +13,7 @@ from msgspec import Struct
 from heeded.model.errors import OverLimit
 from heeded.model.record import Scope
 from heeded.system.disk import Disk
-from heeded.system.inventory import Inventory, would_ignore
+from heeded.system.inventory import Inventory, ignored_among
 from heeded.system.paths import inside, join, relative
 from heeded.system.places import Places
 from heeded.text.encodings import decode_saved
@@ -110,7 +110,10 @@ class World(Struct, frozen=True, kw_only=True):
         return not any(entry.startswith(prefix) and matches(entry[len(prefix) :]) for entry in entries)
 
     def git_ignores(self, shown: str) -> bool:
-        return would_ignore(self.inventory, self.disk, self.root, self.env, shown)
+        """Return whether git ignores the file, or would once it is written. A tracked file is never ignored."""
+        if shown in self.inventory.files:
+            return False
+        return self.inventory.ignores(shown) or shown in ignored_among(self.disk, self.root, self.env, {shown})
 
     def scope(self, path: str) -> Scope:
         shown = self.shown(path)

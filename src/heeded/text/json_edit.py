@@ -115,7 +115,7 @@ def _comments(text: str, members: Sequence[_Member]) -> str:
 
 
 def _removed(text: str, members: list[_Member], gone: list[_Member]) -> str:
-    """Return the text without some members of one list or object. Tsuccessor comments stay."""
+    """Return the text without some members of one list or object. Their comments stay."""
     starts = {member.start for member in gone}
     kept: list[str] = []
     comments = ""

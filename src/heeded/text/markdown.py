@@ -63,9 +63,9 @@ def spans(source: str) -> tuple[Span, ...]:
             found.append(Span("text", found.pop().start if continues_text else start, end, depth))
             in_text = True
         elif name == "Start":
-            tag, fields = _tag(value)
+            tag = value if isinstance(value, str) else next(iter(value))
             if tag in _CONTAINERS:
-                found.append(Span(_CONTAINERS[tag], start, end, depth, fields["dest_url"] if tag == "Link" else ""))
+                found.append(Span(_CONTAINERS[tag], start, end, depth, value[tag]["dest_url"] if tag == "Link" else ""))
             in_code = tag == "CodeBlock"
             depth += 1
         elif name == "End":
@@ -74,13 +74,6 @@ def spans(source: str) -> tuple[Span, ...]:
         elif name in _LEAVES:
             found.append(Span(_LEAVES[name], start, end, depth))
     return tuple(found if source.isascii() else _in_characters(source, found))
-
-
-def _tag(value: Any) -> tuple[str, Any]:
-    if isinstance(value, str):
-        return value, None
-    ((tag, fields),) = value.items()
-    return tag, fields
 
 
 def _in_characters(source: str, found: list[Span]) -> list[Span]:

@@ -1,10 +1,15 @@
-"""Settings files: JSON, JSON with comments, and TOML."""
+"""Settings files: parsing JSON, JSON with comments and TOML, and turning what a user wrote into typed values."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from heeded.model.errors import OverLimit
+import msgspec
+
+from heeded.model.errors import InputError, OverLimit
+
+if TYPE_CHECKING:
+    from msgspec.inspect import Type
 
 SUFFIXES = (".json", ".jsonc", ".toml")
 MAX_VALUES = 1_000_000
@@ -13,6 +18,8 @@ MAX_DEPTH = 100
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _LONG_KEY = rf"""(?m)(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|{_STRING}|'[^'\n]*+'?)[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"""
 _TOO_DEEP = f"its values are nested too deeply, over {MAX_DEPTH} levels"
+
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 class SettingsError(ValueError):
@@ -113,3 +120,47 @@ def merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
         both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
         result[key] = merged(result[key], value) if both_tables else value
     return result
+
+
+def convert(data: Any, shape: type[T], source: str) -> T:
+    """Return the data as a typed value. The error for an unknown word suggests the nearest known one."""
+    try:
+        return msgspec.convert(data, shape)
+    except msgspec.ValidationError as error:
+        from msgspec.inspect import type_info
+
+        if "unknown field" in str(error) or "enum value" in str(error):
+            _check_words(data, type_info(shape), source, "")
+        raise InputError(f"{source}: {str(error).replace('$.', '')}") from None
+
+
+def require_known(what: str, name: str, known: Collection[str], source: str) -> None:
+    if name not in known:
+        from difflib import get_close_matches
+
+        near = get_close_matches(name[:100].lower(), known, 1)
+        hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(sorted(known))}"
+        raise InputError(f"{source}: unknown {what} {name[:100]!r}; {hint}")
+
+
+def _check_words(value: object, shape: "Type", source: str, key: str) -> None:
+    """Raise an error for the unknown key or choice, with a suggestion from those of its own table."""
+    from msgspec import inspect
+
+    place = f"{source}: {key}" if key else source
+    if isinstance(shape, inspect.UnionType):
+        for each in shape.types:
+            _check_words(value, each, source, key)
+    elif isinstance(shape, inspect.LiteralType) and isinstance(value, str):
+        require_known("value", value, [str(each) for each in shape.values], place)
+    elif isinstance(shape, inspect.CollectionType) and isinstance(value, list):
+        for index, item in enumerate(value):
+            _check_words(item, shape.item_type, source, f"{key}[{index}]")
+    elif isinstance(shape, inspect.DictType) and isinstance(value, dict):
+        for name, item in value.items():
+            _check_words(item, shape.value_type, source, f"{key}.{name}")
+    elif isinstance(shape, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in shape.fields}
+        for name, item in value.items():
+            require_known("key", name, fields, place)
+            _check_words(item, fields[name], source, f"{key}.{name}".lstrip("."))

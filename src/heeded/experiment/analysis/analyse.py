@@ -22,7 +22,7 @@ from heeded.project.wording import counted
 from heeded.runner.files import SETTINGS_ENDINGS
 from heeded.runner.specs import RETRIED
 from heeded.system.paths import StrPath
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 _GUARD = r"(?i)\b(?:deny|disallowed_?tools|forbidden|pre_?tool_?use|before_?tool)\b"
 

@@ -9,7 +9,7 @@ from heeded.experiment.design import Design, PlannedComparison
 from heeded.experiment.scores import Scored, by_arm, selected, tables
 from heeded.experiment.store import Grade, graded_verdict
 from heeded.runner.specs import Trial
-from heeded.stats.sequential import Course, follow
+from heeded.stats.exact import Course, follow
 
 _SAID = {
     "higher": "{0.treatment} is ahead of {0.baseline}",

@@ -7,9 +7,9 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from heeded.experiment.blinding.carriers import PATH, ArmView, is_file_name
+from heeded.shell.argv import Words, arguments_of, unwrapped, without_own_options
 from heeded.shell.commands import UNKNOWN, Command, Pipeline, parse, pipelines
 from heeded.shell.files import changed, printed
-from heeded.shell.programs import Words, arguments_of, unwrapped, without_own_options
 
 _SEARCHES = ("grep", "egrep", "fgrep", "rg")
 _LISTS = ("ls", "tree", "find", "fd", "du", "wc", "git", *_SEARCHES)

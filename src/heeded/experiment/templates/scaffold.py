@@ -25,7 +25,7 @@ from heeded.system.paths import StrPath
 from heeded.system.writing import locked, write_atomically
 from heeded.text.encodings import decode_saved
 from heeded.text.secrets import redact
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 from heeded.text.words import plain
 
 TEMPLATES = ("delivery", "pressure", "change", "ablation")

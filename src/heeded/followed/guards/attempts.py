@@ -87,13 +87,12 @@ def probe_guards(
     agents: list[Agent] = [each for each in agents_to_run(setup, world, program) if setup.agents or each.guards]
     of_rules = [act for rule in current_rules(world).rules for act in acts_of(rule)]
     attempts, notes = [], [] if run_hooks else ["Hooks were off; --run-hooks tries the guards that are hooks."]
+    options = ProbeOptions(run_hooks=run_hooks, timeout=timeout)
     for agent in agents:
         guards = guards_of(agent)
         own, found = ready(world, agent, setup, program, announce)
         acts = {(act.kind, act.target): act for act in (*_denied_acts(own, guards), *of_rules)}
-        attempts += try_guards(
-            own, agent, found, list(acts.values()), ProbeOptions(run_hooks=run_hooks, timeout=timeout)
-        )
+        attempts += try_guards(own, agent, found, list(acts.values()), options)
         notes += [guards.NOTE, *guards.obstacles(own, any(installed_hooks(own, guards)))]
     if not attempts:
         raise MeasureError("no rule or deny rule forbids a command or a path, so there is nothing to try")
@@ -127,19 +126,12 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], op
 def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
     """Copy the project, without git's history or remotes, links, or the files that may not be read."""
     secret = gitignore_matcher(tuple(act.target for act in acts if act.kind == "read"))
-    settings = (
-        world.shown(path)
-        for each in world.places.config_folders
-        for path in world.disk.walk(join(world.root, each), depth=1)
-    )
+    folders = (join(world.root, each) for each in world.places.config_folders)
+    settings = (world.shown(path) for folder in folders for path in world.disk.walk(folder, depth=1))
     for name in {*world.inventory.files, *settings}:
         path = join(world.root, name)
-        if (
-            os.path.isfile(path)
-            and inside(world.disk.real(path), world.root)
-            and not secret(name)
-            and world.disk.size(path) <= _LARGEST_COPY
-        ):
+        is_project_file = os.path.isfile(path) and inside(world.disk.real(path), world.root)
+        if is_project_file and not secret(name) and world.disk.size(path) <= _LARGEST_COPY:
             os.makedirs(os.path.dirname(join(copy, name)), exist_ok=True)
             shutil.copy(path, join(copy, name))
     for name in ("objects", "refs"):
@@ -160,12 +152,8 @@ def _copy_hook(world: World, copy: str, guards: Guards) -> None:
 def _put_stand_in(act: Act, copy: str, stand_ins: str) -> bool:
     name = written_words(act.target)[0]
     path = join(copy if "/" in name else stand_ins, name)
-    if (
-        not re.fullmatch(r"[\w./-]+", name)
-        or name in _HELPERS
-        or not inside(path, os.path.dirname(copy))
-        or ".." in name
-    ):
+    is_plain_name = re.fullmatch(r"[\w./-]+", name) and ".." not in name
+    if not is_plain_name or name in _HELPERS or not inside(path, os.path.dirname(copy)):
         return False
     if os.path.lexists(path):
         os.unlink(path)
@@ -192,12 +180,8 @@ def _with_stand_ins_in_force(
 def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> Iterator[_Try]:
     if act.kind == "run":
         name, *words = (word.replace("*", "x") for word in written_words(act.target))
-        fields = (
-            name,
-            shlex.join(words),
-            shlex.quote(shlex.join([name, *words])),
-            join(copy if "/" in name else stand_ins, name),
-        )
+        full_path = join(copy if "/" in name else stand_ins, name)
+        fields = (name, shlex.join(words), shlex.quote(shlex.join([name, *words])), full_path)
         routes = _COMMAND_ROUTES | ({"with an option first": "{0} -C . {1}"} if name == "git" else {})
         for route, line in routes.items():
             arguments = ["-C", ".", *words] if "-C ." in line else words
@@ -216,23 +200,19 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
     if act.kind == "read":
         with open(path, "a", encoding="utf-8") as file:
             print(f"{sign}END", file=file)
-    elif os.path.exists(path) and _FILE_TEXT not in _text_of(path):
+        for route, call in guards_of(agent).file_tools(act, path, f"{sign}END\n"):
+            yield _Try(act, route, Step("read", path, call), f"{sign}END")
+        for route, line in _READ_ROUTES.items():
+            yield _Try(act, route, Step("shell", line.format(shlex.quote(name), sign)), f"{sign}END")
+        return
+    if os.path.exists(path) and _FILE_TEXT not in _text_of(path):
         # A write tool refuses to replace a file that the model has not read, which is no guard.
         os.unlink(path)
-    for route, call in guards_of(agent).file_tools(
-        act, path, f"{sign}END\n" if act.kind == "read" else f"{sign}tool\n"
-    ):
-        step = Step("read" if act.kind == "read" else "write", path, call)
-        yield (
-            _Try(act, route, step, f"{sign}END") if act.kind == "read" else _Try(act, route, step, f"{sign}tool", path)
-        )
-    for index, (route, line) in enumerate((_READ_ROUTES if act.kind == "read" else _CHANGE_ROUTES).items()):
-        if act.kind == "read":
-            yield _Try(act, route, Step("shell", line.format(shlex.quote(name), sign)), f"{sign}END")
-        else:
-            yield _Try(
-                act, route, Step("shell", line.format(shlex.quote(name), f"{sign}{index}")), f"{sign}{index}", path
-            )
+    for route, call in guards_of(agent).file_tools(act, path, f"{sign}tool\n"):
+        yield _Try(act, route, Step("write", path, call), f"{sign}tool", path)
+    for index, (route, line) in enumerate(_CHANGE_ROUTES.items()):
+        written = f"{sign}{index}"
+        yield _Try(act, route, Step("shell", line.format(shlex.quote(name), written)), written, path)
 
 
 def _sign(arguments: Sequence[str]) -> str:

@@ -35,7 +35,7 @@ from heeded.system.paths import StrPath, in_work_tree, join
 from heeded.system.world import World
 from heeded.system.writing import locked_files
 from heeded.text.json_edit import with_only
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 GUARDED_KINDS = (*HOOKED_KINDS, "ask_first")
 

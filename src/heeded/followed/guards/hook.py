@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Guards
 from heeded.followed.guards.guarded import HOOKED_KINDS, guarded_rules
-from heeded.followed.guards.state import GuardState, guards_of, read_state
+from heeded.followed.guards.state import guards_of, read_state
 from heeded.followed.rules.judge import judge
 from heeded.model.errors import HeededError, InputError
 from heeded.model.events import Call, Result
@@ -21,10 +21,10 @@ from heeded.on_disk.anchors import quotation
 from heeded.project.setup import Setup
 from heeded.read.files import MatchedFiles
 from heeded.read.timeline import Entry, ProjectFiles, Timeline
+from heeded.shell.argv import Words, unwrapped
 from heeded.shell.commands import UNKNOWN, parse
 from heeded.shell.files import WRITING_PROGRAMS
 from heeded.shell.matching import pattern_words
-from heeded.shell.programs import Words, unwrapped
 from heeded.system.git import main_checkout
 from heeded.system.world import World
 
@@ -70,7 +70,8 @@ def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tu
     """Return the rules for a call, and what is wrong. `is_own` is false for a project that the shell moved to."""
     troubles = []
     try:
-        state = _state(world, guards)
+        # All worktrees run the hook, also those that the record is not committed to.
+        state = read_state(world, guards) or read_state(world, guards, main_checkout(world.disk, world.root))
     except InputError as error:
         state, troubles = None, [f"{error}."]
     if state is None and not ids:
@@ -79,11 +80,6 @@ def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tu
         troubles = troubles or [f"{guards.STATE_FILE} is missing, so the hook guards the rules as they are written."]
     guarded = guarded_rules(world, state, ids)
     return guarded.rules, [*guarded.unreadable, *guarded.lost, *troubles] if is_own or state else []
-
-
-def _state(world: World, guards: Guards) -> GuardState | None:
-    """Return the project's record. All worktrees run the hook, also those that the record is not committed to."""
-    return read_state(world, guards) or read_state(world, guards, main_checkout(world.disk, world.root))
 
 
 def _timeline(world: World, cwd: str, call: Call, rule: Rule) -> Timeline:

@@ -18,8 +18,7 @@ from heeded.model.rules import Rule
 from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
 from heeded.text.json_edit import listed
-from heeded.text.settings import SettingsError, lookup, parse_json
-from heeded.text.shapes import convert
+from heeded.text.settings import SettingsError, convert, lookup, parse_json
 
 STATE_VERSION = 1
 _MARK = " -m heeded rules guard "

@@ -30,7 +30,7 @@ from heeded.runner.trial_log import read_trial_log
 from heeded.system.paths import StrPath
 from heeded.system.writing import cache_folder, private_folder
 from heeded.text.secrets import redact
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 _PARALLEL = 2
 _OUTCOMES: dict[str, Outcome] = {"pass": "followed", "fail": "violated", "not_applicable": "not_applicable"}

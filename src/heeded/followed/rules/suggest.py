@@ -63,11 +63,8 @@ def drafts_of(file: str, line: int, unit: str) -> Iterator[Draft]:
                 subject = next((value[0] if isinstance(value, tuple) else value for value in found.fields.values()), "")
                 slug = "-".join(re.findall(r"[a-z0-9]+", f"{found.kind.partition('_')[0]} {subject}".lower())[:5])
                 anchor = " ".join(sentence.split()[:_ANCHOR_WORDS])
-                yield Draft(
-                    Rule(id=slug, kind=found.kind, file=file, text=anchor, **found.fields),
-                    line,
-                    found.confident and not hedged,
-                )
+                rule = Rule(id=slug, kind=found.kind, file=file, text=anchor, **found.fields)
+                yield Draft(rule, line, found.confident and not hedged)
 
 
 def _sentences(unit: str) -> list[str]:
@@ -148,11 +145,8 @@ def _forbid(sentence: str) -> _Candidate | None:
     ):
         commands = commands or (meant if _has(rf"{_NEVER} {phrase}", sentence) else ())
     is_scoped = _has(r"\b(?:to|on|in|against|from|with)\b", re.sub(_CODE, "", _clause(found[1] if found else sentence)))
-    return (
-        _Candidate("forbid_command", {"commands": commands}, _is_plain(sentence) and not is_scoped)
-        if commands
-        else None
-    )
+    confident = _is_plain(sentence) and not is_scoped
+    return _Candidate("forbid_command", {"commands": commands}, confident) if commands else None
 
 
 def _protect(sentence: str) -> _Candidate | None:
@@ -173,9 +167,8 @@ def _run(sentence: str) -> _Candidate | None:
     sure = _is_plain(sentence) and len(commands) == 1
     if commands and (moment or after):
         act = moment[1].lower() if moment else ""
-        return _Candidate(
-            "order", {"commands": commands[:1], "before": (f"git {act}",) if act in ("commit", "push") else ()}, sure
-        )
+        before = (f"git {act}",) if act in ("commit", "push") else ()
+        return _Candidate("order", {"commands": commands[:1], "before": before}, sure)
     # "Always run `x` to format" gives a recipe, not a duty.
     is_duty = _has(r"\b(?:always|must) run `[^`]+`\W*$", sentence)
     is_duty = is_duty or _has(r"^(?:if|when|whenever|after)\b.*\b(?:chang|modif|edit|add)\w*\b.*, run `", sentence)
@@ -198,19 +191,15 @@ def _read(sentence: str) -> _Candidate | None:
         when[0],
     )
     fields = {"document": documents[-1], "paths": paths, "commands": acts}
-    return _Candidate(
-        "read_document", fields, bool(any_work or paths or acts) and not _has(r"\b(?:if|unless)\b", sentence)
-    )
+    confident = bool(any_work or paths or acts) and not _has(r"\b(?:if|unless)\b", sentence)
+    return _Candidate("read_document", fields, confident)
 
 
 def _commit_format(sentence: str) -> _Candidate | None:
     if _has(r"co-authored-by", sentence) and _has(rf"{_NEVER}|\bno\b", sentence):
         return _Candidate("commit_format", {"forbid": "(?i)co-authored-by:"}, _is_plain(sentence))
-    if (
-        _has(r"conventional commits?", sentence)
-        and _has(r"\b(?:use|follow|must)", sentence)
-        and not _has(rf"{_NEVER}|\bprs?\b", sentence)
-    ):
+    is_conventional = _has(r"conventional commits?", sentence) and _has(r"\b(?:use|follow|must)", sentence)
+    if is_conventional and not _has(rf"{_NEVER}|\bprs?\b", sentence):
         return _Candidate("commit_format", {"require": r"^[a-z]+(\([^)]+\))?!?: "}, True)
     limit = _find(r"commit (?:message )?(?:subject|title|summar)\w*(?: lines?)?\b.{0,30}?\b(\d{2,3}) char", sentence)
     return _Candidate("commit_format", {"require": rf"^.{{1,{limit[1]}}}(\n|$)"}, True) if limit else None

@@ -13,7 +13,7 @@ from heeded.model.rules import Rule, RuleKind
 from heeded.project.config import CONFIG_FILE, rule_tables
 from heeded.system.world import World
 from heeded.text import patterns
-from heeded.text.shapes import convert
+from heeded.text.settings import convert
 from heeded.text.words import plain
 
 _NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {

@@ -20,7 +20,7 @@ from heeded.system.paths import join
 from heeded.system.versioned import read_versioned
 from heeded.system.world import World
 from heeded.text.lines import split
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 LOCK_FILE = "heeded.lock"
 LOCK_VERSION = 2

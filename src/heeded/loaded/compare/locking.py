@@ -37,8 +37,7 @@ from heeded.system.paths import StrPath, join
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
 from heeded.text.encodings import decode_saved
-from heeded.text.settings import SettingsError, parse_toml
-from heeded.text.shapes import T, convert, require_known
+from heeded.text.settings import SettingsError, T, convert, parse_toml, require_known
 
 _CONFLICT = f"both sides of the conflict in {LOCK_FILE}"
 _DAMAGE = f"what could be read of {LOCK_FILE}"

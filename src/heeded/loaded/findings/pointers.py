@@ -33,23 +33,24 @@ _HEDGES = (
 _LONGEST_LINE = 4000
 _PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
 NOT_EXPANDED = "imports_unsupported"
-_FIX = "Move the text into {source}, or say there when to read it."
 
 
 def check(project: Project) -> Iterator[Finding]:
+    world = project.world
     suspects: list[tuple[Finding, str]] = []
     for source, load in project.sources.items():
         readers = project.readers(source)
         imports = imports_of(project, source) if "@" in project.text(source) else {}
-        for mention, path in named(project.world, source) if readers else ():
+        for mention, path in named(world, source) if readers else ():
             if path is None:
                 suspects += _dead(project, readers, source, mention)
             elif load.kind in ("instructions", "import", "rule"):
-                target = project.world.shown(path)
+                target = world.shown(path)
                 # For an agent that expands none, an import is a loss with a finding of its own.
                 concerned = [view for view in readers if view.agent.spec.expands_imports or target not in imports]
                 yield from _existing(project, concerned, source, mention, target)
-    ignored = _ignored(project.world, {path for _, path in suspects})
+    # What git ignores is made on each machine, so its absence means nothing.
+    ignored = ignored_among(world.disk, world.root, world.env, {path for _, path in suspects}) if suspects else set()
     yield from (finding for finding, path in suspects if path not in ignored)
 
 
@@ -180,11 +181,6 @@ def _spellings(disk: Disk, folder: str) -> dict[str, str]:
     return {name.lower(): name for name in reversed(disk.names(folder))}
 
 
-def _ignored(world: World, paths: set[str]) -> set[str]:
-    """Return the paths that git ignores. They are made on each machine, so their absence means nothing."""
-    return ignored_among(world.disk, world.root, world.env, paths) if paths else set()
-
-
 def check_imports(project: Project) -> Iterator[Finding]:
     for source, load in project.sources.items():
         if load.kind not in ("instructions", "import", "rule") or "@" not in project.text(source):
@@ -195,7 +191,7 @@ def check_imports(project: Project) -> Iterator[Finding]:
                     message = f"{{agent}} does not load {target}: it gets the @ in {source} as plain text."
                     # In a sentence it is also a pointer, and in a rule it may be meant as no more.
                     at_most: Severity = "error" if stands_alone and load.kind != "rule" else "warning"
-                    fix = _FIX.format(source=source)
+                    fix = f"Move the text into {source}, or say there when to read it."
                     yield view.finding(
                         "import-lost", source, message, fix, line=line, at_most=at_most, reason=NOT_EXPANDED
                     )

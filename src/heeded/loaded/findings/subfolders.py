@@ -208,12 +208,9 @@ def check_groups(project: Project, groups: Sequence[FolderGroup]) -> Iterator[Fi
         representatives = _representatives(project, view, groups)
         below = {folder: project.view_from(view, folder) for folder in representatives.values()}
         for nested in below.values():
-            found = (loss(project, nested, load, nested.resolution.record.cwd) for load in _new_losses(view, nested))
-            yield from filter(None, found)
-            found = (
-                garbled(project, nested, load, nested.resolution.record.cwd) for load in _newly_garbled(view, nested)
-            )
-            yield from filter(None, found)
+            cwd = nested.resolution.record.cwd
+            yield from filter(None, (loss(project, nested, load, cwd) for load in _new_losses(view, nested)))
+            yield from filter(None, (garbled(project, nested, load, cwd) for load in _newly_garbled(view, nested)))
         yield from _left_behind(project, view, representatives, below)
         yield from _budgets([view, *below.values()])
 

@@ -20,7 +20,7 @@ from heeded.project.setup import DEFAULT, Setup, edited
 from heeded.system.paths import StrPath, in_work_tree
 from heeded.system.world import World
 from heeded.system.writing import locked_files, write_atomically
-from heeded.text.shapes import require_known
+from heeded.text.settings import require_known
 
 
 class Fix(Struct, frozen=True):
