@@ -10,15 +10,15 @@ from heeded.loaded.survey import Project
 from heeded.model.findings import CHECKS, SEVERITIES, FailOn, Finding
 from heeded.project.wording import listed
 
-_MODULES = (links, losses, skills, subfolders, fragile, pointers, standards)
+_FINDERS = [links.check, losses.check, losses.check_garbled, pointers.check_imports, skills.check]
+_FINDERS += [subfolders.check, fragile.check, pointers.check, standards.check]
 # One place has one finding of these for each agent, however many routes lead to it.
 _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
 
 
 def find(project: Project) -> tuple[list[Finding], int]:
     """Return the findings, most severe first, and how many `heeded.toml` silenced."""
-    raw = [finding for module in _MODULES for finding in module.check(project)]
-    raw += [*losses.check_garbled(project), *pointers.check_imports(project)]
+    raw = (finding for finder in _FINDERS for finding in finder(project))
     return settle(project, links.without_consequences(project, raw))
 
 
