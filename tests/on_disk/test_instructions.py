@@ -63,6 +63,12 @@ def test_items_paragraphs_and_rows_are_instructions_however_the_file_is_saved(te
     assert [part[:4] for part in parts_of("AGENTS.md", text)] == PARTS
 
 
+def test_lone_carriage_returns_give_the_same_instructions_in_one_line():
+    found = parts_of("AGENTS.md", TEXT.replace("\n", "\r"))
+    assert [part.terms for part in found] == [part.terms for part in parts_of("AGENTS.md", TEXT)]
+    assert {lines for part in found for lines in part.lines} == {(1, 1)}
+
+
 def test_text_between_tags_or_indented_is_an_instruction():
     found = parts_of("AGENTS.md", "<important>\n\n    Never push.\n\n</important>\n")
     assert "Never push." in [part.text for part in found]

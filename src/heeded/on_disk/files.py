@@ -10,6 +10,7 @@ from typing import NamedTuple
 from heeded.model.instructions import InstructionForm
 from heeded.model.record import Kind, Ranges
 from heeded.text.front_matter import split_header
+from heeded.text.lines import with_line_feeds
 from heeded.text.outline import TextBlock, blocks, body_text
 from heeded.text.words import plain, terms
 
@@ -105,6 +106,7 @@ def worded(file: InstructionFile, text: str) -> dict[Wording, ParsedInstruction]
 def wordings(file: InstructionFile, text: str) -> list[Wording]:
     """Return the keys of `worded`. This is quicker over a file's history, as most sections stay the same."""
     words = [part.terms for part in _description(file, text)]
+    text = with_line_feeds(text)
     lines, body = text.split("\n"), body_text(text).split("\n")
     headings = [number for number, line in enumerate(body) if line[:1] == "#" and lines[number][:1] == "#"]
     for start, end in pairwise([0, *headings, len(lines)]):

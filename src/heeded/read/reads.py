@@ -12,7 +12,7 @@ from msgspec import Struct
 from heeded.model.events import Call, Injected, Result, checked_time
 from heeded.model.record import Ranges
 from heeded.on_disk.history import History
-from heeded.text.lines import numbers, split, to_ranges, trim
+from heeded.text.lines import numbers, split, to_ranges, trim, with_line_feeds
 
 MAX_CHARACTERS = 4_000_000
 """Of one result or injected text that is searched: more than any model is sent."""
@@ -69,7 +69,7 @@ class ReadFinder:
         self._by_line: dict[str, list[str]] = {}
         for path, texts in self._texts.items():
             self._by_name.setdefault(os.path.basename(path), []).append(path)
-            for line in frozenset().union(*(prepared(_with_line_feeds(text)).telling for text in texts)):
+            for line in frozenset().union(*(prepared(with_line_feeds(text)).telling for text in texts)):
                 self._by_line.setdefault(line, []).append(path)
         self._telling = frozenset(self._by_line)
         self._names = tuple(self._by_name)
@@ -122,7 +122,7 @@ class ReadFinder:
         """Return the documents of which it holds a telling line. It takes two of them to count."""
         if len(text) <= 2 * TELLING_LENGTH:
             return []
-        text = _with_line_feeds(text)
+        text = with_line_feeds(text)
         hits = self._telling.intersection((without_numbers(text) if numbered else text).split("\n", MAX_ROWS))
         return sorted({path for line in hits for path in self._by_line[line]}) if hits else []
 
@@ -177,8 +177,8 @@ def _match(text: str, output: str, named: bool) -> tuple[int, Ranges, int, bool]
 
 def _lines_by_parts(text: str, output: str, named: bool) -> set[int]:
     """Return the lines found in a file with lone carriage returns, which some tools turn into line feeds."""
-    parts = prepared(_with_line_feeds(text))
-    found = lines_in(parts, _with_line_feeds(output), named)
+    parts = prepared(with_line_feeds(text))
+    found = lines_in(parts, with_line_feeds(output), named)
     lines, first = set(), 1
     for number, line in enumerate(split(text), 1):
         own = set(range(first, first + line.removesuffix("\r").count("\r") + 1))
@@ -190,10 +190,6 @@ def _lines_by_parts(text: str, output: str, named: bool) -> set[int]:
 
 def _has_lone_returns(text: str) -> bool:
     return "\r" in text and text.count("\r") > text.count("\r\n")
-
-
-def _with_line_feeds(text: str) -> str:
-    return re.sub(r"\r(?!\n)", "\n", text) if _has_lone_returns(text) else text
 
 
 @lru_cache(maxsize=128)

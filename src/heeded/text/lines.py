@@ -1,5 +1,6 @@
 """Lines of a file, and which of them a piece of sent text holds. Only a line feed ends a line."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import repeat
@@ -21,6 +22,11 @@ def split(text: str) -> list[str]:
 
 def count(text: str) -> int:
     return text.count("\n") + (1 if text and not text.endswith("\n") else 0)
+
+
+def with_line_feeds(text: str) -> str:
+    """Return the text with a line feed for each lone carriage return."""
+    return re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
 
 
 def line_at(text: str, offset: int) -> int:

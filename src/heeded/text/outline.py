@@ -7,9 +7,11 @@ spaces, is still text. Time is linear, so that it can run on every file of every
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from heeded.text.front_matter import split_header
+from heeded.text.lines import with_line_feeds
 
 _FENCE = re.compile(r"[ \t>]*+(?:[-*+] ++|\d++\. ++)?(`{3,}+(?![^\n]*`)|~{3,}+)[^\n]*")
 _HEADING = re.compile(r"^#{1,6}[ \t]+(.*\S)", re.MULTILINE)
@@ -105,6 +107,11 @@ class TextBlock(NamedTuple):
 @lru_cache(maxsize=512)
 def blocks(text: str) -> tuple[TextBlock, ...]:
     """Return the blocks in order. Front matter and HTML comments are in none."""
+    if (fed := with_line_feeds(text)) != text:
+        # A lone carriage return ends a line of Markdown, though agents do not count it as one.
+        ends = re.findall(r"\n|\r(?!\n)", text)
+        numbers = [0, *accumulate((int(end == "\n") for end in ends), initial=1)]
+        return tuple(each._replace(first=numbers[each.first], last=numbers[each.last]) for each in blocks(fed))
     return tuple(sorted([*_text_blocks(text), *_code_blocks(text)], key=lambda block: block.first))
 
 
@@ -113,7 +120,8 @@ def _text_blocks(text: str) -> list[TextBlock]:
     form: Form = "paragraph"
     parts: list[str] = []
     first = last = 0
-    for number, line in _lines(text):
+    for number, whole in enumerate([*body_text(text).replace("\xa0", " ").split("\n"), ""], 1):
+        line = whole.strip().lstrip("\ufeff> ")
         item = ITEM_MARK.match(line)
         is_prose = line[:1] not in ("", "#", "|")
         is_underlined = form == "paragraph" and len(parts) == 2 and _UNDERLINED.fullmatch(" ".join(parts))
@@ -140,14 +148,6 @@ def body_text(text: str) -> str:
     header = split_header(text)
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n") if match[1] else match[0], prose(text))
     return "\n" * header.lines + "".join(text.split("\n", header.lines)[header.lines :]) if header else text
-
-
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield each line of the body with its number, stripped, and an empty one at the end."""
-    for number, whole in enumerate([*body_text(text).replace("\xa0", " ").split("\n"), ""], 1):
-        # A lone carriage return ends a line of Markdown, though agents do not count it as one.
-        for line in whole.removesuffix("\r").split("\r"):
-            yield number, line.strip().lstrip("\ufeff> ")
 
 
 def _code_blocks(text: str) -> Iterator[TextBlock]:
