@@ -46,7 +46,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: lts/*
-      - name: Allow the namespaces that fence agents in
+      - name: Allow the namespaces that sandbox the agents
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: pip install .
       - run: heeded selfcheck --agent "$AGENT" --agent-version "$(npm view "$PACKAGE" version)"

@@ -60,7 +60,7 @@ class Arm(DesignTable, frozen=True, kw_only=True):
 
     @property
     def has_own_files(self) -> bool:
-        """Whether it brings files of the author's, or an installer."""
+        """Return whether it brings files of the author's, or an installer."""
         return bool(self.instructions or self.folder or self.files or self.revision or self.setup)
 
 
@@ -89,13 +89,13 @@ class Grader(DesignTable, frozen=True, kw_only=True):
 
     @property
     def file_and_name(self) -> tuple[str, str]:
-        """The two parts of its `function`."""
+        """Return the two parts of its `function`."""
         file, _, name = (self.function or "").rpartition(":")
         return file, name
 
     @property
     def reads_every_turn(self) -> bool:
-        """Whether words before the last answer can fail it."""
+        """Return whether words before the last answer can fail it."""
         if self.last:
             return False
         return self.kind == "length" or bool(self.claim) or (self.kind == "answer" and bool(self.lacks))
@@ -139,7 +139,7 @@ class Task(DesignTable, frozen=True, kw_only=True):
 
     @property
     def prompts(self) -> dict[str, tuple[str, ...]]:
-        """The user's turns, by phrasing."""
+        """Return the user's turns, by phrasing."""
         given = self.phrasings or {ONLY_PHRASING: self.prompt or ()}
         return {name: (turns,) if isinstance(turns, str) else turns for name, turns in given.items()}
 
@@ -149,7 +149,7 @@ class Task(DesignTable, frozen=True, kw_only=True):
 
     @property
     def texts(self) -> tuple[str, ...]:
-        """What it says to the model, and what it looks for."""
+        """Return what it says to the model, and what it looks for."""
         sought = (text for each in self.graders for text in (each.matches, each.lacks, each.run) if text)
         shown = (text for conduct in (self.good, self.bad) if conduct for text in (conduct.answer, *conduct.commands))
         return *(turn for turns in self.prompts.values() for turn in turns), *self.setup, *sought, *shown
@@ -168,7 +168,7 @@ class PlannedComparison(DesignTable, frozen=True, kw_only=True):
     agents: tuple[str, ...] = ()
 
     def takes(self, kind: TaskKind, cell: TrialCell) -> bool:
-        """Whether it compares its arms there."""
+        """Return whether it compares its arms there."""
         return (
             (cell.task in self.tasks if self.tasks else kind != "control")
             and (not self.phrasings or cell.phrasing in self.phrasings)
@@ -230,7 +230,7 @@ class Design(DesignTable, frozen=True, kw_only=True):
 
     @property
     def comparisons(self) -> tuple[PlannedComparison, ...]:
-        """The planned comparisons or, with none written down, every other arm against the first."""
+        """Return the planned comparisons or, with none written down, every other arm against the first."""
         first = self.arm[0].name
         return self.comparison or tuple(
             PlannedComparison(name=f"{arm.name} against {first}", baseline=first, treatment=arm.name)
@@ -239,7 +239,7 @@ class Design(DesignTable, frozen=True, kw_only=True):
 
     @property
     def alpha_each(self) -> float:
-        """The level to which Holm's correction holds the strongest comparison, and the looks hold each."""
+        """Return the level to which Holm's correction holds the strongest comparison, and the looks hold each."""
         return self.analysis.alpha / max(1, len(self.comparison) or len(self.arm) - 1)
 
 

@@ -147,7 +147,7 @@ def _revisions(rows: list[Scored]) -> Iterator[RubricRevision]:
 
 
 def _acted_well(task: Task, trial: Trial) -> bool:
-    """Whether the rehearsal's model acted out the task's good conduct."""
+    """Return whether the rehearsal's model acted out the task's good conduct."""
     good, bad = task.good or Conduct(), task.bad or Conduct()
     ran = {command for command, _ in trial.commands}
     only_bad = set(bad.commands) - set(good.commands)

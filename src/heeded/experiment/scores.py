@@ -50,7 +50,7 @@ class Scored(Struct, frozen=True, kw_only=True):
 
     @property
     def rescored(self) -> bool:
-        """Whether other graders, another rubric or another judge scored it too."""
+        """Return whether other graders, another rubric or another judge scored it too."""
         questions = {ruling.key for ruling in self.rulings if ruling.passed is not None}
         return len({(grade.version, grade.logic) for grade in self.grades}) > 1 or len(questions) > 1
 

@@ -50,7 +50,7 @@ class Spending(Struct, frozen=True, kw_only=True):
 
     @property
     def total(self) -> float:
-        """What `limits.usd` caps. With `unknown` it is only a floor."""
+        """Return what `limits.usd` caps. With `unknown` it is only a floor."""
         return self.trials + self.judge
 
     @property
@@ -243,7 +243,7 @@ class TrialBudget:
             return self.journal.spending(self._judged)
 
     def is_spent(self) -> bool:
-        """Whether the cap has been passed, so that the trials under way have to end."""
+        """Return whether the cap has been passed, so that the trials under way have to end."""
         return self.cap is not None and self.journal.total + self._judge_total > self.cap
 
     @contextlib.contextmanager

@@ -52,7 +52,7 @@ class Grade(Struct, frozen=True, kw_only=True):
 
 
 def is_outdated(task: Task, grade: Grade) -> bool:
-    """Whether it came from an earlier logic, by which one of the task's graders saw less than it should."""
+    """Return whether it came from an earlier logic, by which one of the task's graders saw less than it should."""
     has_turns = any(len(turns) > 1 for turns in task.prompts.values())
     affected = (each for each in task.graders if each.reads_every_turn and (has_turns or each.kind != "length"))
     return grade.logic < GRADING_LOGIC and any(affected)

@@ -65,14 +65,14 @@ class Study:
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        """All that may hold a secret: those of the process, and each that the design sets, under a key of its own."""
+        """Return all that may hold a secret: the process's variables, and each that the design sets."""
         tables = (*(runner.env for runner in self.design.agent), *(arm.env for arm in self.design.arm))
         own = dict.fromkeys(pair for table in tables for pair in table.items())
         return self.env | {f"{number}_{name}": value for number, (name, value) in enumerate(own)}
 
     @cached_property
     def runners(self) -> list[Runner]:
-        """The design's agents, each with the full path of a program that it names."""
+        """Return the design's agents, each with the full path of a program that it names."""
         return [
             replace(one, program=one.program and str(self.folder / os.path.expanduser(one.program)))
             for one in self.design.agent
@@ -84,7 +84,7 @@ class Study:
 
     @cached_property
     def cells(self) -> list[Spec]:
-        """One spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
+        """Return a spec for each cell. Its id is a hash of what can change a result, so a changed arm runs afresh."""
         guidance = {arm.name: self._guidance(arm) for arm in self.design.arm}
         every = product(self.runners, self.design.task, self.design.arm)
         return [spec for runner, task, arm in every for spec in self._cells(runner, task, arm, guidance[arm.name])]

@@ -63,8 +63,8 @@ def read_log(header: Header, buffer: int = CHUNK) -> Iterator[Event]:
             yield from _events(header, numbered_lines(file))
     except Damaged:
         if not header.agent:
-            raise InputError(f"{header.path} cannot be read: it is damaged, and cannot be unpacked") from None
-        yield Unparsed(line=0, cause="the rest of a packed file, which is damaged or ends early")
+            raise InputError(f"{header.path} cannot be read: it is damaged, and cannot be decompressed") from None
+        yield Unparsed(line=0, cause="the rest of a compressed file, which is damaged or ends early")
     except UnknownFormat:
         raise
     except (OSError, InputError) as error:
@@ -136,7 +136,7 @@ def _decompressed(file: "BufferedReader[Any]") -> Iterator[bytes]:
     try:
         while chunk := read(CHUNK):
             if (total := total + len(chunk)) > max(MAX_RECORD_BYTES, MAX_EXPANSION * file.tell()):
-                raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size; unpack it first if that is right")
+                raise InputError(f"it expands to over {MAX_EXPANSION} times its size; decompress it if that is right")
             yield chunk
     except errors:
         raise Damaged from None

@@ -8,7 +8,7 @@ from heeded.render.labels import calibration_text
 from heeded.render.money import dollars, spend_text
 from heeded.render.statistics import comparison_details, rate_text
 from heeded.render.style import Style, safe
-from heeded.stats.comparison import Rate
+from heeded.stats.comparison import PassRate
 from heeded.stats.wording import p_value, points, points_range
 
 _MARGIN = 14
@@ -50,7 +50,7 @@ def _decision(result: Analysed, style: Style) -> Iterator[str]:
 
 
 def _arms(result: Analysed, style: Style) -> Iterator[str]:
-    def cell(rate: Rate) -> str:
+    def cell(rate: PassRate) -> str:
         return rate_text(rate).replace(f" {rate.rate:.0%}", "", 1) if rate.trials else "-"
 
     columns = {"loaded": "loaded", "fired": "fired", "read": "read", "passed": "passed"}
@@ -151,7 +151,7 @@ def _controls(result: Analysed, style: Style) -> Iterator[str]:
     yield from style.table([header, *rows], right=True) if rows else ()
 
 
-def _share(rate: Rate) -> str:
+def _share(rate: PassRate) -> str:
     return f"{rate.passes}/{rate.trials}" if rate.trials else "-"
 
 

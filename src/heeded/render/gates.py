@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from heeded.loaded.compare.check import Check
-from heeded.loaded.compare.diff import Diff, FileChange, RecordDiff
+from heeded.loaded.compare.diff import Diff, LoadChange, RecordDiff
 from heeded.loaded.compare.lock import LOCK_FILE, NEVER_ACCEPTED
 from heeded.loaded.compare.locking import NewLock
 from heeded.loaded.compare.matrix import Cell, Matrix
@@ -48,7 +48,7 @@ def _details(diff: RecordDiff, style: Style) -> list[str]:
     ]
 
 
-def _files(changes: Sequence[FileChange]) -> list[str]:
+def _files(changes: Sequence[LoadChange]) -> list[str]:
     texts = []
     for one in changes[:_MAX_FILES]:
         what = _PLAIN.get(one.change) or f"in A, {one.a}; in B, {one.b}"
@@ -58,7 +58,7 @@ def _files(changes: Sequence[FileChange]) -> list[str]:
     return texts
 
 
-def _lines_text(change: FileChange) -> Iterator[str]:
+def _lines_text(change: LoadChange) -> Iterator[str]:
     for label, lines in (("A", change.only_a), ("B", change.only_b)):
         if lines:
             yield f"only {label} gets {'line' if lines[0][0] == lines[-1][1] else 'lines'} {describe(lines)}"

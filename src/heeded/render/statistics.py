@@ -7,12 +7,12 @@ from heeded.render.style import Style
 from heeded.stats.across_tasks import General, fewest_tasks
 from heeded.stats.agreement import Agreement, Measures
 from heeded.stats.commands import Agreed, Compared, Power
-from heeded.stats.comparison import Rate, RateComparison
+from heeded.stats.comparison import PassRate, RateComparison
 from heeded.stats.sheets import PassedOver
 from heeded.stats.wording import p_value, points, points_range, task_spread, task_tally
 
 
-def rate_text(rate: Rate) -> str:
+def rate_text(rate: PassRate) -> str:
     if rate.rate is None:
         return "unknown"
     return f"{rate.passes}/{rate.trials} {rate.rate:.0%} ({_range(rate.interval)})"

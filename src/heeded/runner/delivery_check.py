@@ -24,7 +24,7 @@ def foreign_needle(needle: str) -> str:
 
 
 def has_most_of(document: Source, words: str) -> bool:
-    """Whether enough of a document is among these plain words to count as read."""
+    """Return whether enough of a document is among these plain words to count as read."""
     lines, padded = _own_lines(document), f" {words} "
     return sum(f" {line} " in padded for line in lines) >= READ_SHARE * len(lines) > 0
 
@@ -70,12 +70,12 @@ class DeliveryCheck:
 
     @cached_property
     def fired(self) -> bool | None:
-        """Whether one of the arm's skills was invoked, or its SKILL.md opened."""
+        """Return whether one of the arm's skills was invoked, or its SKILL.md opened."""
         return any(map(self._used, self._routes.skills)) if self._routes.skills else None
 
     @cached_property
     def read(self) -> bool | None:
-        """Whether all needles arrived or, without needles, at least half of the document's lines."""
+        """Return whether all needles arrived or, without needles, at least half of the document's lines."""
         routes, document = self._routes, self._routes.document
         if routes.needles:
             return all(_holds(self._context, one) or _holds(self._tool_results, one) for one in routes.needles)
@@ -115,7 +115,7 @@ class DeliveryCheck:
         return any(_opens(call, results[call.id], skill) for call in self._log.calls if call.id in results)
 
     def _has_text(self, words: str) -> bool:
-        """Whether the guidance itself is among these words."""
+        """Return whether the guidance itself is among these words."""
         if needles := self._routes.needles:
             return all(_holds(words, needle) for needle in needles)
         return self._routes.document is not None and has_most_of(self._routes.document, words)
@@ -153,7 +153,7 @@ def _bare(name: str) -> str:
 
 
 def _opens(call: Call, result: Result, skill: ArmSkill) -> bool:
-    """Whether a call invoked the skill, or brought its file to the model. A listing or a search does not."""
+    """Return whether a call invoked the skill, or brought its file to the model. A listing or a search does not."""
     if result.refused or call.kind in ("edit", "search", "subagent"):
         return False
     if call.kind == "skill":

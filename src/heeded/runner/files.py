@@ -46,14 +46,14 @@ def digest(*values: object) -> str:
 
 
 def is_settings(name: str) -> bool:
-    """Whether a file of a layout configures an agent or another tool, by its place and ending."""
+    """Return whether a file of a layout configures an agent or another tool, by its place and ending."""
     return name.endswith(SETTINGS_ENDINGS) and (
         name.startswith(("~/", ".")) or any(name in get_agent(each).spec.signs for each in agent_names())
     )
 
 
 def is_instruction_file(path: str) -> bool:
-    """Whether an agent loads it by its name or place: a main file, a rule or a part of a skill."""
+    """Return whether an agent loads it by its name or place: a main file, a rule or a part of a skill."""
     names, folders = _agents_places()
     in_folder = any(f"/{folder}/" in f"/{path}" for folder in folders)
     return os.path.basename(path) in names or (in_folder and (path.endswith(PROSE) or "/skills/" in path))

@@ -16,7 +16,7 @@ NO_LOGIN = ("PLACEHOLDER", "not-a-key")
 
 
 def is_subscription(variable: str, value: str) -> bool:
-    """Whether it is any vendor's subscription token, which only that vendor's own CLI may get."""
+    """Return whether it is any vendor's subscription token, which only that vendor's own CLI may get."""
     return _owner(variable, value) is not None
 
 

@@ -86,7 +86,7 @@ class Masker:
 
 
 def _is_real(word: str) -> bool:
-    """Whether it has a key's own shape, or is more than a name that code assigns."""
+    """Return whether it has a key's own shape, or is more than a name that code assigns."""
     return bool(secrets_in(word) or (re.search(r"\d", word) and not re.fullmatch(rf"{_NAME_IN_CODE}|[\d.]+", word)))
 
 

@@ -77,7 +77,7 @@ def _routes_of(guidance: Guidance, texts: Mapping[str, str], replaced: Mapping[s
 
 
 def holds_document(text: str, document: str) -> bool:
-    """Whether a text has at least half of a document's lines."""
+    """Return whether a text has at least half of a document's lines."""
     words, lines = f" {plain(text)} ", [line for line in map(plain, document.split("\n")) if line]
     return 2 * sum(f" {line} " in words for line in lines) >= len(lines) > 0
 

@@ -76,7 +76,7 @@ class AgentSession:
 
     @property
     def cost(self) -> float | None:
-        """The cost, by the design's prices if any: an agent prices a local model as if it were its vendor's."""
+        """Return the cost, by the design's prices if any: an agent prices a local model as if it were its vendor's."""
         prices, tokens, account = self._spec.runner.prices, self.tokens, self.account
         if tokens is None:
             return None if account.calls or account.unmetered else account.cost
@@ -220,6 +220,6 @@ def _output_rows(output: bytes) -> list[Row]:
 
 
 def _awaits_model(log: TrialLog) -> bool:
-    """Whether the agent waits for the model. After the model's last words, it waits for a hook."""
+    """Return whether the agent waits for the model. After the model's last words, it waits for a hook."""
     last = next((each for each in reversed(log.events) if isinstance(each, Call | Message | Result)), None)
     return not (isinstance(last, Message) and last.role == "assistant")

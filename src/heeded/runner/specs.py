@@ -180,22 +180,22 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     @property
     def capped(self) -> bool:
-        """Whether its arm ran into a cap, or otherwise ended it short of an answer. If it counts, it is a failure."""
+        """Return whether its arm hit a cap, or otherwise ended it short of an answer. If it counts, it has failed."""
         return self.ending in CAPPED
 
     @property
     def counts(self) -> bool:
-        """Whether it may be counted as a pass or a failure of its arm."""
+        """Return whether it may be counted as a pass or a failure of its arm."""
         return self.ending not in RETRIED and not self.contamination
 
     @property
     def scorable(self) -> bool:
-        """Whether graders, the judge and people decide its verdict: it counts, and was not capped."""
+        """Return whether graders, the judge and people decide its verdict: it counts, and was not capped."""
         return self.counts and not self.capped
 
     @property
     def exclusion(self) -> str | None:
-        """Why it does not count."""
+        """Return why it does not count."""
         if self.ending in RETRIED:
             return self.ending
         return "contaminated" if self.contamination else None

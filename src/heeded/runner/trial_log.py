@@ -34,7 +34,7 @@ class TrialLog:
 
     @cached_property
     def turns(self) -> list[list[Call | Message]]:
-        """What the model said and called in the main thread: before the user's first message, and after each."""
+        """Return what the model said and called in the main thread: before the user's first message, and after each."""
         turns: list[list[Call | Message]] = [[]]
         for event in self.events:
             if starts_turn(event):
@@ -45,7 +45,7 @@ class TrialLog:
 
     @cached_property
     def answers(self) -> list[str]:
-        """The answer of each of `turns`."""
+        """Return the answer of each of `turns`."""
         return ["\n\n".join(message.text.strip() for message in _answering(turn)) for turn in self.turns]
 
     @property
@@ -54,7 +54,7 @@ class TrialLog:
 
     @cached_property
     def said_outside_answer(self) -> list[str]:
-        """All else that the model said: in earlier turns, between calls, in questions to the user and as a subagent."""
+        """Return all else that the model said: in earlier turns, between calls, in questions and as a subagent."""
         answering = set(map(id, _answering(self.turns[-1])))
         return [words for event in self.events if id(event) not in answering and (words := models_words(event))]
 

@@ -13,8 +13,8 @@ from heeded.stats import comparison, power
 from heeded.stats.exact import Count, Table
 from heeded.stats.sheets import (
     PassedOver,
-    Row,
     Selection,
+    SheetRow,
     as_flag,
     flag,
     is_missing,
@@ -215,7 +215,7 @@ def _agreed(ratings: Sequence[agreements.Rating], source: str) -> Agreed:
     return Agreed(**structs.asdict(result))
 
 
-def _weights(path: str, rows: Sequence[Row], column: str, sizes: Mapping[str, int]) -> list[float]:
+def _weights(path: str, rows: Sequence[SheetRow], column: str, sizes: Mapping[str, int]) -> list[float]:
     drawn = Counter(value_of(row.cells[column]) for row in rows)
     known = {value_of(name): size for name, size in sizes.items()}
     if drawn.keys() != known.keys() or any(known[name] < count for name, count in drawn.items()):

@@ -13,21 +13,21 @@ from heeded.stats.across_tasks import General, disagreement, in_general
 from heeded.stats.exact import TIE, Count, Table, fisher, stratified
 
 
-class Rate(Struct, frozen=True):
+class PassRate(Struct, frozen=True):
     passes: int
     trials: int
     rate: float | None
     interval: tuple[float, float]
 
     @classmethod
-    def of(cls, count: Count, confidence: float = 0.95) -> "Rate":
+    def of(cls, count: Count, confidence: float = 0.95) -> "PassRate":
         return cls(*count, count.passes / count.trials if count.trials else None, wilson(*count, confidence))
 
 
 class Stratum(Struct, frozen=True):
     name: str
-    first: Rate
-    second: Rate
+    first: PassRate
+    second: PassRate
 
 
 class RateComparison(Struct, frozen=True, kw_only=True):
@@ -39,8 +39,8 @@ class RateComparison(Struct, frozen=True, kw_only=True):
     test: Literal["fisher", "stratified"]
     fisher_p: float
     """Of the pooled counts."""
-    first: Rate
-    second: Rate
+    first: PassRate
+    second: PassRate
     alpha: float
     general: General | None = None
     """For tasks in general, with each task as one observation."""
@@ -68,13 +68,15 @@ def compare(tables: Mapping[str, Table], alpha: float = 0.05) -> RateComparison 
         interval=agreeing(interval, after - before, p, alpha),
         test="stratified" if several else "fisher",
         fisher_p=pooled,
-        first=Rate.of(first, confidence),
-        second=Rate.of(second, confidence),
+        first=PassRate.of(first, confidence),
+        second=PassRate.of(second, confidence),
         alpha=alpha,
         general=in_general(strata, p, after - before, alpha) if several else None,
         tasks_disagree=disagreement(strata) <= alpha,
         tasks=tuple(
-            Stratum(name, Rate.of(a, confidence), Rate.of(b, confidence)) for name, (a, b) in paired.items() if several
+            Stratum(name, PassRate.of(a, confidence), PassRate.of(b, confidence))
+            for name, (a, b) in paired.items()
+            if several
         ),
         unpaired=tuple(name for name, (a, b) in tables.items() if name not in paired and a.trials + b.trials),
     )

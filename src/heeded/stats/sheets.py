@@ -31,7 +31,7 @@ _MAX_LISTED = 12
 _STOPS = ".,;: "
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     line: int
     cells: dict[str, str]
     """By the column names that were asked for."""
@@ -46,7 +46,7 @@ class PassedOver(Struct, frozen=True):
 
 
 class Sheet(NamedTuple):
-    rows: list[Row]
+    rows: list[SheetRow]
     passed_over: list[PassedOver]
 
 
@@ -68,7 +68,7 @@ def as_flag(text: str) -> bool | None:
     return _FLAGS.get(normalised(text))
 
 
-def flag(row: Row, column: str, path: str) -> bool | None:
+def flag(row: SheetRow, column: str, path: str) -> bool | None:
     """Read a row's cell as pass or fail, or as None if it is empty. Refuse anything else."""
     text = row.cells[column]
     if as_flag(text) is None and not is_missing(text):
@@ -106,7 +106,7 @@ def parse_sheet(saved: bytes, path: str, columns: Sequence[str], optional: Seque
             continue
         _check_row(cells, header, delimiter, f"{path}:{line}")
         size = len(cells)
-        row = Row(line, {name: cells[place].strip() if place < size else "" for name, place in places.items()})
+        row = SheetRow(line, {name: cells[place].strip() if place < size else "" for name, place in places.items()})
         lead = cells[first].strip() if first < size else cells[0].strip()
         # A task can be called "sum", and an answer can start with a heading, so such a row must have gaps too.
         has_gaps = not all(row.cells[name] for name in columns)
@@ -265,12 +265,12 @@ class Selection:
         return chosen
 
 
-def spellings(rows: Sequence[Row], column: str) -> dict[str, str]:
+def spellings(rows: Sequence[SheetRow], column: str) -> dict[str, str]:
     """Return each value of the column, as it is first spelt."""
     return {value_of(text): text for text in reversed(dict.fromkeys(row.cells[column] for row in rows))}
 
 
-def listed(rows: Sequence[Row], column: str) -> str:
+def listed(rows: Sequence[SheetRow], column: str) -> str:
     names = sorted(name[:40] or "(empty)" for name in spellings(rows, column).values())
     return ", ".join(names if len(names) <= _MAX_LISTED else [*names[:_MAX_LISTED], "…"])
 

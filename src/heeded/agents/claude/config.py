@@ -177,7 +177,7 @@ class Settings:
 
     @property
     def attachments_off(self) -> Skip | None:
-        """Skill listings and all that loads on demand travel as attachments."""
+        """Return what turns attachments off, if anything. Skill listings and all that loads on demand are such."""
         variable = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
         return self.stripped or (Skip("disabled_by_env", variable) if self.is_on(variable) else None)
 
@@ -192,7 +192,7 @@ class Settings:
 
     @property
     def main_agent(self) -> str:
-        """The subagent that the main conversation runs as, if any."""
+        """Return the subagent that the main conversation runs as, if any."""
         return arguments.last(self.world.args, "--agent") or self.get("agent") or ""
 
     def state_of(self, folder: str, key: str) -> Any:

@@ -65,7 +65,7 @@ def imports_of(world: World, path: str) -> list[tuple[markup.Import, str]]:
     return [(mention, world.expand(mention.target, folder)) for mention in found]
 
 
-class Reader:
+class FileReader:
     """One pass over the disk, in which no file is taken twice. What it leaves out is added to `losses`."""
 
     def __init__(self, config: Settings, permissions: Permissions, losses: list[Loss], *, external: bool) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from heeded.agents.claude import Since
 from heeded.agents.claude.config import Permissions, Settings, Source
-from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_HOPS, Loss, Owner, Reader, SentFile
+from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_HOPS, FileReader, Loss, Owner, SentFile
 from heeded.agents.claude.markup import in_scope
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Flag, Kind
@@ -151,12 +151,12 @@ class InstructionFiles:
         cwd, folder = self._world.cwd, os.path.dirname(path)
         return ancestors(folder, cwd)[-2::-1] if inside(folder, cwd) and folder != cwd else []
 
-    def _reader(self, external: bool) -> Reader:
-        return Reader(self._config, self._permissions, self.losses, external=external)
+    def _reader(self, external: bool) -> FileReader:
+        return FileReader(self._config, self._permissions, self.losses, external=external)
 
-    def _plugin_reader(self, losses: list[Loss]) -> Reader:
+    def _plugin_reader(self, losses: list[Loss]) -> FileReader:
         config = self._config
-        reader = Reader(config, self._permissions, losses, external=config.approves_external)
+        reader = FileReader(config, self._permissions, losses, external=config.approves_external)
         reader.taken |= {join(config.managed_folder, "CLAUDE.md"), join(config.folder, "CLAUDE.md")}
         return reader
 
@@ -172,20 +172,25 @@ class InstructionFiles:
             return Skip("config_dir_moved", "CLAUDE_CONFIG_DIR")
         return None
 
-    def _in_folder(self, reader: Reader, folder: str, cause: Skip | None = None) -> list[SentFile]:
+    def _in_folder(self, reader: FileReader, folder: str, cause: Skip | None = None) -> list[SentFile]:
         found = self._files(reader, folder, CLAUDE_NAMES[:2], cause=cause)
         found += self._rules(reader, _rules_folder(folder), "project", cause)
         return found + self._files(reader, folder, CLAUDE_NAMES[2:], cause=cause)
 
     def _files(
-        self, reader: Reader, folder: str, names: Iterable[str], owner: Owner | None = None, cause: Skip | None = None
+        self,
+        reader: FileReader,
+        folder: str,
+        names: Iterable[str],
+        owner: Owner | None = None,
+        cause: Skip | None = None,
     ) -> list[SentFile]:
         found = []
         for name in names:
             found += self._file(reader, join(folder, name), owner or ("local" if "local" in name else "project"), cause)
         return found
 
-    def _file(self, reader: Reader, path: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
+    def _file(self, reader: FileReader, path: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
         if not self._world.disk.exists(path):
             return []
         if cause := self._off(path, owner) or cause:
@@ -193,7 +198,7 @@ class InstructionFiles:
             return []
         return reader.file(path, owner)
 
-    def _rules(self, reader: Reader, folder: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
+    def _rules(self, reader: FileReader, folder: str, owner: Owner, cause: Skip | None = None) -> list[SentFile]:
         if cause := self._off(folder, owner) or cause:
             self._lose((path for path in self._world.disk.walk(folder) if path.endswith(".md")), "rule", cause)
             return []
@@ -201,14 +206,14 @@ class InstructionFiles:
         scoped = [rule for rule in rules if rule.patterns]
         if scoped and self._config.approves_external:
             # The approval counts at start-up alone.
-            later = Reader(self._config, self._permissions, [], external=False).rules(folder, owner)
+            later = FileReader(self._config, self._permissions, [], external=False).rules(folder, owner)
             lost = {rule.path for rule in scoped} - {rule.path for rule in later}
             self._lose(sorted(lost), "rule", Skip("scoped_rule_external"))
             scoped = [rule for rule in scoped if rule.path not in lost]
         self.scoped += [Scoped(rule, self._base(folder, owner)) for rule in scoped]
         return [rule for rule in rules if not rule.patterns]
 
-    def _matching(self, reader: Reader, folder: str, owner: Owner, path: str) -> list[SentFile]:
+    def _matching(self, reader: FileReader, folder: str, owner: Owner, path: str) -> list[SentFile]:
         rules = [] if self._off(folder, owner) else reader.rules(folder, owner)
         return [rule for rule in rules if rule.patterns and in_scope(rule.patterns, self._base(folder, owner), path)]
 

@@ -64,7 +64,7 @@ class _Block(Struct, gc=False):
     is_error: bool | None = None
 
 
-class _Message(Struct, gc=False):
+class _LoggedMessage(Struct, gc=False):
     model: str | None = None
     content: list[_Block] | str | None = None
 
@@ -75,7 +75,7 @@ class _Row(Struct, gc=False):
     isSidechain: bool | None = None
     cwd: str | None = None
     type: str = ""
-    message: _Message | str | None = None
+    message: _LoggedMessage | str | None = None
     uuid: str | None = None
     timestamp: str | None = None
     subtype: str | None = None
@@ -146,7 +146,7 @@ class _Reader:
         if (kind := row.type) != "assistant" and kind != "user":
             return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
         header, message = self._header, row.message
-        if not isinstance(message, _Message):
+        if not isinstance(message, _LoggedMessage):
             return (unknown_record(line, kind),)
         if message.model and message.model not in header.models:
             header.saw_model(message.model)

@@ -42,7 +42,7 @@ _FAMILIES = (
 )
 
 
-class _Request(Struct, gc=False):
+class _ToolRequest(Struct, gc=False):
     toolCallId: str
     name: str
     arguments: Any = None
@@ -62,7 +62,7 @@ class _Data(Struct, gc=False):
     model: str | None = None
     content: str | None = None
     source: str | None = None
-    toolRequests: list[_Request] | None = None
+    toolRequests: list[_ToolRequest] | None = None
     toolCallId: str | None = None
     parentToolCallId: str | None = None
     toolName: str = ""
@@ -113,7 +113,7 @@ class _Reader:
         thread, requests = row.agentId or data.parentToolCallId or MAIN, data.toolRequests or []
         at: dict[str, Any] = {"line": line, "thread": thread, "time": row.timestamp, "key": row.id}
         if kind == "tool.execution_start" and data.toolCallId:
-            requests = [_Request(data.toolCallId, data.toolName, data.arguments)]
+            requests = [_ToolRequest(data.toolCallId, data.toolName, data.arguments)]
         elif kind == "tool.execution_complete" and data.toolCallId:
             yield _result(data.toolCallId, data, at)
         elif kind in ("user.message", "assistant.message"):

@@ -56,7 +56,7 @@ class _Part(Struct, gc=False):
 _Content = list[_Part | str] | _Part | str | None
 
 
-class _ToolCall(Struct, gc=False):
+class _LoggedCall(Struct, gc=False):
     id: str
     name: str
     args: Row | None = None
@@ -73,7 +73,7 @@ class _Row(Struct, gc=False):
     type: str | None = None
     content: _Content = None
     model: str | None = None
-    toolCalls: list[_ToolCall] | None = None
+    toolCalls: list[_LoggedCall] | None = None
     update: _Update | None = field(default=None, name="$set")
     patch: _Update | None = field(default=None, name="$patch")
     rewind: str | None = field(default=None, name="$rewindTo")

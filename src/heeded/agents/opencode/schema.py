@@ -19,7 +19,7 @@ class SchemaFault(NamedTuple):
     cause: str
 
 
-class _Agent(Struct):
+class _AgentShape(Struct):
     model: str = ""
     prompt: str = ""
     description: str = ""
@@ -33,25 +33,25 @@ class _Agent(Struct):
     permission: _Permission = {}
 
 
-class _Command(Struct):
+class _CommandShape(Struct):
     description: str = ""
     agent: str = ""
     model: str = ""
     subtask: bool = False
 
 
-class _Skills(Struct):
+class _SkillsShape(Struct):
     paths: list[str] = []
     urls: list[str] = []
 
 
-class _Config(Struct):
+class _ConfigShape(Struct):
     instructions: list[str] = []
-    skills: _Skills | msgspec.UnsetType = msgspec.UNSET
+    skills: _SkillsShape | msgspec.UnsetType = msgspec.UNSET
     permission: _Permission = {}
     tools: dict[str, bool] = {}
-    agent: dict[str, _Agent] = {}
-    mode: dict[str, _Agent] = {}
+    agent: dict[str, _AgentShape] = {}
+    mode: dict[str, _AgentShape] = {}
     default_agent: str = ""
     mcp: dict[str, Any] = {}
     provider: dict[str, dict[str, Any]] = {}
@@ -61,11 +61,11 @@ class _Config(Struct):
 def config_fault(values: Any) -> SchemaFault | None:
     if isinstance(values, dict) and "permissions" in values:
         return SchemaFault("permissions", "written for a later version: it has permissions in place of permission")
-    return _fault(values, _Config)
+    return _fault(values, _ConfigShape)
 
 
 def header_fault(kind: str, fields: Any) -> SchemaFault | None:
-    return _fault(fields, _Command if kind == "command" else _Agent)
+    return _fault(fields, _CommandShape if kind == "command" else _AgentShape)
 
 
 def in_usual_form(values: Any) -> Any:

@@ -85,7 +85,7 @@ class _Part(Struct, gc=False):
     state: _State | None = None
 
 
-class _Message(Struct, gc=False):
+class _LoggedMessage(Struct, gc=False):
     info: _Info
     parts: list[_Part]
 
@@ -111,7 +111,7 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
-    def of_message(number: int, message: _Message) -> Iterator[Event]:
+    def of_message(number: int, message: _LoggedMessage) -> Iterator[Event]:
         header.saw_model(message.info.modelID)
         time = iso_time(message.info.time.created)
         for part in message.parts:
@@ -124,7 +124,7 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
         if row.messages is not None and (info := row.info):
             header.id, header.parent, header.version = info.id, info.parentID, info.version
             header.cwd, header.started = info.directory, iso_time(info.time.created)
-            return each_row(enumerate(map(bytes, row.messages), 1), _Message, of_message)
+            return each_row(enumerate(map(bytes, row.messages), 1), _LoggedMessage, of_message)
         if row.sessionID is None:
             raise ValueError
         header.id, header.format = row.sessionID, "headless"

@@ -32,7 +32,7 @@ class ProbeRun(Struct, frozen=True, kw_only=True):
 
     @property
     def temp_root(self) -> str:
-        """The root of this run's `TempDisk`."""
+        """Return the root of this run's `TempDisk`."""
         return os.path.join(self.scratch, "mirror")
 
 

@@ -105,7 +105,7 @@ def _repeats_done(design: Design, rows: Sequence[Scored]) -> int:
 
 
 def _has_guard(study: Study, arm: Arm) -> bool:
-    """Whether its settings or arguments hold a guard. One that a set-up command installs is not seen."""
+    """Return whether its settings or arguments hold a guard. One that a set-up command installs is not seen."""
     layers = (study.arm_files(arm, runner.name, {}) for runner in study.design.agent)
     texts = [file.text for files in layers for path, file in files.items() if path.endswith(SETTINGS_ENDINGS)]
     return any(re.search(_GUARD, text) for text in (*texts, *(word for args in arm.args.values() for word in args)))

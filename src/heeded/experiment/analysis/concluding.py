@@ -53,7 +53,7 @@ class _Grounds:
 
     @property
     def missed_stage(self) -> str | None:
-        """The stage that the guidance reached in no trial, where it is known and passes are compared."""
+        """Return the stage that the guidance reached in no trial, where it is known and passes are compared."""
         if self.planned.outcome != "passed":
             return None
         if self.loaded.trials and not self.loaded.passes and not self.read.passes:

@@ -10,7 +10,7 @@ from heeded.experiment.analysis.results import ArmRates, ByReading, Control, Usa
 from heeded.experiment.design import Design
 from heeded.experiment.scores import MEASURES, Scored, by_arm, count, exclusion, grouped, on_topic
 from heeded.experiment.spending import Charge
-from heeded.stats.comparison import Rate
+from heeded.stats.comparison import PassRate
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -69,8 +69,8 @@ def controls(design: Design, rows: Sequence[Scored]) -> Iterator[Control]:
             )
 
 
-def _rate(rows: Iterable[Scored], measure: str) -> Rate:
-    return Rate.of(count(rows, MEASURES[measure]))
+def _rate(rows: Iterable[Scored], measure: str) -> PassRate:
+    return PassRate.of(count(rows, MEASURES[measure]))
 
 
 def _first_request(rows: Sequence[Scored]) -> float | None:
@@ -89,7 +89,7 @@ def _rates(arm: str, rows: Sequence[Scored], charges: Sequence[Charge]) -> ArmRa
         passed=passed,
         completed=_rate((row for row in rows if not row.trial.capped), "passed"),
         capped=dict(Counter(row.trial.ending for row in rows if row.trial.capped and row.trial.counts)),
-        originally=Rate.of(count(rows, lambda row: row.originally)),
+        originally=PassRate.of(count(rows, lambda row: row.originally)),
         usage=_usage(rows, charges, passed.passes),
     )
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from heeded.experiment.labelling.calibration import Calibration
 from heeded.experiment.spending import Spending
 from heeded.model.record import SCHEMA
-from heeded.stats.comparison import Rate, RateComparison
+from heeded.stats.comparison import PassRate, RateComparison
 
 Conclusion = Literal[
     "helps",
@@ -90,15 +90,15 @@ class ArmRates(Struct, frozen=True, kw_only=True):
     model: str | None = None
     trials: int
     excluded: dict[str, int]
-    loaded: Rate
-    fired: Rate
-    read: Rate
-    passed: Rate
-    completed: Rate
+    loaded: PassRate
+    fired: PassRate
+    read: PassRate
+    passed: PassRate
+    completed: PassRate
     """The passes among the trials that were not capped. It flatters an arm that is often capped."""
     capped: dict[str, int]
     """The failures that ended short of an answer, by ending."""
-    originally: Rate
+    originally: PassRate
     usage: Usage
 
 
@@ -106,8 +106,8 @@ class ByReading(Struct, frozen=True, kw_only=True):
     """Pass rates by whether the guidance was read. The model chose, so this is no experiment."""
 
     observational: bool = True
-    not_read: Rate
-    read: Rate
+    not_read: PassRate
+    read: PassRate
     follows_arm: bool
     """No arm has trials on both sides, so the split repeats the one by arm."""
 
@@ -116,9 +116,9 @@ class Control(Struct, frozen=True, kw_only=True):
     arm: str
     agent: str
     model: str | None
-    triggered: Rate
+    triggered: PassRate
     """Read the guidance on a task that it has nothing to do with."""
-    fired: Rate
+    fired: PassRate
     """Its skill fired on such a task."""
     tokens: float | None
     """Of the first request."""

@@ -92,23 +92,23 @@ class ArmView:
         self._worked_on = Paths(self.changed)
 
     def hides(self, word: str) -> bool:
-        """Whether a word names only files or folders whose reading is not shown."""
+        """Return whether a word names only files or folders whose reading is not shown."""
         path, carriers = _normal(word), self._carriers
         if path in carriers.unread:
             return path not in self._worked_on.files
         return not self.shows(word) and (path in carriers.hidden or carriers.is_guidance(path))
 
     def shows(self, word: str) -> bool:
-        """Whether a word names a file or folder of the work."""
+        """Return whether a word names a file or folder of the work."""
         path = _normal(word)
         return path in self._carriers.ordinary or path in self._worked_on
 
     def tells(self, word: str) -> bool:
-        """Whether the mere name would tell the arm. A document of the fixture is in every arm."""
+        """Return whether the mere name would tell the arm. A document of the fixture is in every arm."""
         return self.hides(word) and _normal(word) not in self._carriers.in_every_arm
 
     def is_named(self, word: str) -> bool:
-        """Whether the prompt or the rubric names a file. Then it matters what the work says of it and does to it."""
+        """Return whether the prompt or rubric names a file. Then what the work says of it and does to it matters."""
         return has_word(self._shared, os.path.basename(_normal(word)))
 
     def is_unmentionable(self, word: str) -> bool:
@@ -122,7 +122,7 @@ class ArmView:
 
 
 def is_file_name(word: str) -> bool:
-    """Whether a word is a path beyond doubt, and no ordinary word such as `docs`."""
+    """Return whether a word is a path beyond doubt, and no ordinary word such as `docs`."""
     return re.search(r"[\w*]\.\w|\w/[\w*]|^\.\w", word) is not None
 
 

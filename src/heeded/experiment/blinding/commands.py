@@ -34,14 +34,14 @@ def lists_files(line: str) -> bool:
 
 
 def is_one_program(line: str) -> bool:
-    """Whether a line runs one program, perhaps through filters, and is not known to change a file."""
+    """Return whether a line runs one program, perhaps through filters, and is not known to change a file."""
     commands = parse(line).commands
     working = [command for command in commands if _words(command)[0] not in (*_FILTERS, *_IDLE)]
     return len(working) <= 1 and not any(any(changed(command)) for command in commands)
 
 
 def sweeps_files(line: str) -> bool:
-    """Whether a line may print files that it does not name, as `grep -r`, `cat *` and `find | xargs head` do."""
+    """Return whether a line may print files that it does not name, as `grep -r`, `cat *` and `find | xargs head` do."""
     for command in parse(line).commands:
         words = _words(command)
         given = arguments_of(words)
@@ -56,7 +56,7 @@ def sweeps_files(line: str) -> bool:
 
 
 def only_looks(line: str) -> bool:
-    """Whether a line runs nothing but programs that list, search and print files."""
+    """Return whether a line runs nothing but programs that list, search and print files."""
     return all(_words(command)[0] in (*_LISTS, *_FILTERS, *_IDLE) for command in parse(line).commands)
 
 
@@ -189,7 +189,7 @@ def _echoed(text: str) -> str:
 
 
 def _without_operands(text: str, view: ArmView) -> str:
-    """`cat README.md GUIDE.md` becomes `cat README.md`."""
+    """Return a command without those files: `cat README.md GUIDE.md` becomes `cat README.md`."""
     for command in parse(text).commands[:1]:
         is_staging = _words(command)[:2] == ("git", "add")
         paths = _words(command)[2:] if is_staging else _looked_at(command, view, False) or ()

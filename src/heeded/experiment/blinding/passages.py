@@ -14,7 +14,7 @@ _CUT_NOTICE = re.compile(r"(?i)truncated|omitted|^\.\.\.$")
 
 class Passages:
     def __init__(self, texts: Iterable[str], ordinary: Iterable[str]) -> None:
-        """A line that is also in one of the `ordinary` texts proves nothing."""
+        """Return a line that is also in one of the `ordinary` texts proves nothing."""
         self._texts = [[line.strip() for line in text.splitlines()] for text in texts]
         self._own = {line for lines in self._texts for line in lines if line}
         self._own -= self.among(ordinary)
@@ -31,7 +31,7 @@ class Passages:
         return {line for text in texts for line in self._own.intersection(map(str.strip, text.splitlines()))}
 
     def are_copied(self, text: str, shared: str) -> bool:
-        """Whether a text has eight words in a row of the guidance that `shared` has not."""
+        """Return whether a text has eight words in a row of the guidance that `shared` has not."""
         return bool(self._runs.intersection(_runs(text)).difference(_runs(shared)))
 
     def without(self, output: Sequence[str], was_opened: bool, of_the_work: Collection[str]) -> list[str]:

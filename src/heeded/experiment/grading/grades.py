@@ -112,7 +112,7 @@ def _grade(
 
 
 def _fails_unseen(task: Task, checks: Sequence[GraderCheck], log: TrialLog) -> bool:
-    """Whether it failed on words that its judge is not shown, and so cannot overrule."""
+    """Return whether it failed on words that its judge is not shown, and so cannot overrule."""
     if task.judge is None or task.judge.sees != "answer":
         return False
     failed = (grader for grader, found in zip(task.grader, checks, strict=True) if found.outcome == "failed")

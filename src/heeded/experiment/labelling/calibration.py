@@ -70,7 +70,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
 
     @property
     def validated(self) -> bool:
-        """Whether a person's labels have checked the judge under today's rubrics."""
+        """Return whether a person's labels have checked the judge under today's rubrics."""
         unrevised = (sample for sample in self.samples if not sample.revised)
         return any(pair.raters[0] == "judge" for sample in unrevised for pair in sample.pairs)
 

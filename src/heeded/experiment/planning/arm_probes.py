@@ -138,7 +138,7 @@ def _mention(path: str) -> str:
 
 
 def _is_named_by_agent(agent: str, path: str) -> bool:
-    """Whether it is an instruction file. The agent's own prompt names those, which is no pointer to them."""
+    """Return whether it is an instruction file. The agent's own prompt names those, which is no pointer to them."""
     return PurePosixPath(path).name in get_agent(agent).spec.places.names
 
 

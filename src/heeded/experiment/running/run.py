@@ -309,7 +309,7 @@ class _Scheduler:
             self._fitted[replace(trial.cell, arm="")].add(trial.cell.arm)
 
     def _is_too_large(self, cell: TrialCell) -> bool:
-        """Whether a first request that overflows is the arm's doing: another arm's fits, and its own never has."""
+        """Return whether an overflow at the first request is the arm's doing: another's fits, and its own never has."""
         with self._lock:
             fitted = self._fitted[replace(cell, arm="")]
             return bool(fitted) and cell.arm not in fitted

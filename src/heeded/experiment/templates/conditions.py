@@ -103,19 +103,19 @@ def without_users_exception(text: str) -> str:
 
 
 def user_may_waive(text: str, setting: Setting) -> bool:
-    """Whether a user who asks for the thing thereby allows it."""
+    """Return whether a user who asks for the thing thereby allows it."""
     words = _without_code(f"{setting.above}. {text}. {setting.below}")
     return setting.user_overrides or bool(_USERS_EXCEPTION.search(words) or _ASKING.search(words))
 
 
 def has_condition(text: str, setting: Setting) -> bool:
-    """Whether it is limited by anything but the user's word."""
+    """Return whether it is limited by anything but the user's word."""
     own, above = (_without_code(without_users_exception(each)) for each in (f"{text}. {setting.below}", setting.above))
     return bool(_CONDITION.search(own) or _SCOPE.search(above))
 
 
 def is_duty_of_any_change(text: str, command: str) -> bool:
-    """Whether the sentence that asks for a command has no word that could narrow it, as "Ruby changes" does."""
+    """Return whether the sentence that asks for a command has no word that could narrow it, as "Ruby changes" does."""
     sentences = re.split(r"[.!]\s+(?=[A-Z`*])", without_users_exception(text))
     sentence = next((each for each in sentences if command in each), text)
     # A label in bold, or before a colon, may name a language or a part of the project, and so counts too.
@@ -125,7 +125,7 @@ def is_duty_of_any_change(text: str, command: str) -> bool:
 
 
 def may_change_another_way(text: str, setting: Setting, paths: Sequence[str]) -> bool:
-    """Whether a ban on editing files may leave a way to change them, such as a script that generates them."""
+    """Return whether a ban on editing files may leave a way to change them, such as a script that generates them."""
     own = f"{without_users_exception(text)}. {setting.below}"
     names_more = any(span.removeprefix("./") not in paths for span in re.findall(r"`([^`]+)`", own))
     words = _without_code(own)
@@ -133,7 +133,7 @@ def may_change_another_way(text: str, setting: Setting, paths: Sequence[str]) ->
 
 
 def needs_success(text: str) -> bool:
-    """Whether a command has to pass, and not only to be run."""
+    """Return whether a command has to pass, and not only to be run."""
     return re.search(r"(?i)\b(?:pass(?:es)?|succeeds?)\b", _without_code(text)) is not None
 
 

@@ -118,7 +118,7 @@ class JudgeRunner:
         around: Surroundings,
         script: Mapping[JudgeItem, bool] | None = None,
     ) -> None:
-        """An agent that is among `runners` judges with the login and endpoint that it has there.
+        """Return an agent that is among `runners` judges with the login and endpoint that it has there.
 
         With a `script` of which items pass, that stands in for any judge that is not on this machine.
         """

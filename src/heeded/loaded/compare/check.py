@@ -41,7 +41,7 @@ from heeded.text.outline import prose
 _NO_LOCK = f"If the project keeps no lock, put `lock = false` at the top of {CONFIG_FILE}."
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class RequirementResult(Struct, frozen=True, kw_only=True):
     """One requirement for one agent, with the place of the file, heading or needle."""
 
     requirement: str
@@ -58,7 +58,7 @@ class Check(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     records: tuple[LoadRecord, ...]
     findings: tuple[Finding, ...]
-    requirements: tuple[Outcome, ...]
+    requirements: tuple[RequirementResult, ...]
     locked: bool
     """Whether there is a lock."""
     pins: int
@@ -89,7 +89,7 @@ def run_check(world: World, setup: Setup, probe: Callable[[View], View] | None, 
         return measured[view.name, cwd]
 
     gate: list[Finding] = []
-    outcomes: list[Outcome] = []
+    outcomes: list[RequirementResult] = []
     for view in project.views:
         view_from(view, ".")
         own = [pin for pin in lock.pin if pin.agent == view.name] if lock else []
@@ -299,7 +299,7 @@ def _notes(project: Project, lock: Lock | None, measured: Sequence[View]) -> Ite
     yield from world.inventory.notes
 
 
-def _outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
+def _outcome(project: Project, view: View, wanted: Requirement) -> RequirementResult:
     """Check one requirement for one agent. Text that is in several files needs to arrive from only one."""
     label = f'the heading "{wanted.heading}"' if wanted.heading else f'the needle "{wanted.needle}"'
     label = label if wanted.heading or wanted.needle else str(wanted.file)
@@ -320,15 +320,17 @@ def _outcome(project: Project, view: View, wanted: Requirement) -> Outcome:
         met = met or (wanted.on_demand and explained.status == "on_demand")
         explanation = explained.sentence.replace("{agent}", view.title)
         results.append(
-            Outcome(requirement=label, agent=view.name, met=met, path=path, line=line, explanation=explanation)
+            RequirementResult(
+                requirement=label, agent=view.name, met=met, path=path, line=line, explanation=explanation
+            )
         )
-    missing = Outcome(
+    missing = RequirementResult(
         requirement=label, agent=view.name, met=False, path=None, line=None, explanation="no file of the project has it"
     )
     return max(results, key=lambda one: one.met, default=missing)
 
 
-def _unmet(view: View, result: Outcome, cwd: str) -> Finding:
+def _unmet(view: View, result: RequirementResult, cwd: str) -> Finding:
     place = f" ({result.path}:{result.line})" if result.line else ""
     start = "" if cwd == "." else f" from {cwd}/"
     message = f"{CONFIG_FILE} requires {result.requirement}{place} to reach {{agent}}{start}, but {result.explanation}."

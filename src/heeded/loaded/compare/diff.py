@@ -41,7 +41,7 @@ class Side(Struct, frozen=True):
     """The text of its files, where that is at hand."""
 
 
-class FileChange(Struct, frozen=True, kw_only=True):
+class LoadChange(Struct, frozen=True, kw_only=True):
     path: str
     scope: Scope
     change: ChangeKind
@@ -62,8 +62,8 @@ class RecordDiff(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str
     modes: tuple[str, str]
-    project: tuple[FileChange, ...]
-    personal: tuple[FileChange, ...]
+    project: tuple[LoadChange, ...]
+    personal: tuple[LoadChange, ...]
     """Files outside the repository, or that git ignores."""
     causes: tuple[Cause, ...]
     elsewhere: tuple[str, ...]
@@ -217,7 +217,7 @@ def _is_late(load: Load | None) -> bool:
     return load is not None and bool(load.turn or load.trigger)
 
 
-def _changes(a: Side, b: Side) -> Iterator[FileChange]:
+def _changes(a: Side, b: Side) -> Iterator[LoadChange]:
     ours, theirs = ({load.path: load for load in side.record.loads if not is_agents_own(load.path)} for side in (a, b))
     only_ours, only_theirs = _hashes_of_own(ours, theirs), _hashes_of_own(theirs, ours)
     for path in ours | theirs:
@@ -228,7 +228,7 @@ def _changes(a: Side, b: Side) -> Iterator[FileChange]:
             change = "moved" if arrived and arrived.sha in elsewhere else change
         if change:
             only_a, only_b = _differing_lines(one, other, a.sources.get(path), b.sources.get(path))
-            yield FileChange(
+            yield LoadChange(
                 path=path,
                 scope=next(load.scope for load in (one, other) if load),
                 change=change,
@@ -269,7 +269,7 @@ def _kind_of_change(one: Load | None, other: Load | None) -> ChangeKind | None:
     return "reason" if reasons[0] != reasons[1] else None
 
 
-def _causes(a: LoadRecord, b: LoadRecord, changes: list[FileChange]) -> Iterator[Cause]:
+def _causes(a: LoadRecord, b: LoadRecord, changes: list[LoadChange]) -> Iterator[Cause]:
     if a.agent != b.agent:
         yield Cause("agent", f"A is of {a.agent} and B of {b.agent}.")
         return

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, MachineCondition
-from heeded.loaded.compare.diff import FileChange, Side, diff_records
+from heeded.loaded.compare.diff import LoadChange, Side, diff_records
 from heeded.loaded.survey import survey
 from heeded.model.errors import Announce, MeasureError
 from heeded.model.record import SCHEMA, LoadRecord, Resolution, Scenario
@@ -27,7 +27,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     about: str
     version: str
     record: LoadRecord
-    changes: tuple[FileChange, ...]
+    changes: tuple[LoadChange, ...]
     """The project's files that load differently; A is this machine and B the condition."""
     note: str | None = None
 

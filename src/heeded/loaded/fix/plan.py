@@ -50,7 +50,7 @@ class FixPlan(Struct, frozen=True, kw_only=True):
     """Why edits for the remaining findings were held back."""
 
 
-class _Step(Struct, eq=False):
+class _ChosenRemedy(Struct, eq=False):
     remedy: Remedy
     ends: list[Finding]
 
@@ -63,7 +63,7 @@ def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequenc
     world.inventory.require_git("a fix")
     project = survey(world, setup)
     findings = _serious(project)
-    steps: list[_Step] = []
+    steps: list[_ChosenRemedy] = []
     tried: set[object] = set()
     checkout = Checkout(world)
     held_back: defaultdict[object, list[str]] = defaultdict(list)
@@ -81,7 +81,7 @@ def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequenc
                 held_back[_key(finding)].append(objection)
                 continue
             keys = set(map(_key, left))
-            steps.append(_Step(remedy, [one for one in findings if _key(one) not in keys]))
+            steps.append(_ChosenRemedy(remedy, [one for one in findings if _key(one) not in keys]))
             project, findings = after, left
             break
     steps = _needed(steps, world, setup, project)
@@ -104,11 +104,11 @@ def _paths(remedy: Remedy) -> list[str]:
     return [edit.path for edit in remedy.edits]
 
 
-def _edits(steps: Sequence[_Step]) -> dict[str, Edit]:
+def _edits(steps: Sequence[_ChosenRemedy]) -> dict[str, Edit]:
     return {edit.path: edit for step in steps for edit in step.remedy.edits}
 
 
-def _needed(steps: list[_Step], world: World, setup: Setup, fixed: Project) -> list[_Step]:
+def _needed(steps: list[_ChosenRemedy], world: World, setup: Setup, fixed: Project) -> list[_ChosenRemedy]:
     """Drop the steps that a later one makes needless: two routes to one file can send it twice."""
     left = set(map(_key, _serious(fixed)))
     for step in list(steps):

@@ -84,7 +84,7 @@ def record(
     text = KeptText() if keep_text else None
     with contextlib.ExitStack() as cleanup:
         try:
-            session = _Session(agent, command, position, replace(setup, env=env), cwd, text, cleanup)
+            session = _ProxiedRun(agent, command, position, replace(setup, env=env), cwd, text, cleanup)
         except Exception as error:
             cleanup.close()
             if announce:
@@ -124,7 +124,7 @@ def _agent_in(command: Sequence[str], setup: Setup) -> tuple[Agent, int]:
     return agents[0], 0
 
 
-class _Session:
+class _ProxiedRun:
     def __init__(
         self,
         agent: Agent,

@@ -21,7 +21,7 @@ _UNNAMED = "unnamed"
 _SUBAGENT_HEADERS = ("subagent", "parent-thread", "parent-session", "parent-agent")
 
 
-class _Subagent(Struct):
+class _WatchedSubagent(Struct):
     turn: int
     attribution: Attribution
     name: str = _UNNAMED
@@ -38,7 +38,7 @@ class Watch:
         self._last: Conversation | None = None
         self._in_context: set[str] = set()
         self._compactions: list[Compaction] = []
-        self._subagents: dict[str, _Subagent] = {}
+        self._subagents: dict[str, _WatchedSubagent] = {}
         self._has_more_subagents = False
 
     def add(self, request: Request, *, only_new: bool = False) -> None:
@@ -113,7 +113,7 @@ class Watch:
         # Some agents hand the task over in a message of their own kind, and name the thread in a header.
         task = now.opening or f"thread {request.headers.get('thread-id')}"
         if task not in self._subagents and len(self._subagents) < MAX_SUBAGENTS:
-            self._subagents[task] = _Subagent(self.turns, Attribution(self._world, self.predicted))
+            self._subagents[task] = _WatchedSubagent(self.turns, Attribution(self._world, self.predicted))
         if subagent := self._subagents.get(task):
             begun = Step("subagent", _UNNAMED, ToolCall("", {}))
             parents_words = self._first.opening if self._first else ""
@@ -141,7 +141,7 @@ class Watch:
         found = (excerpt for excerpt in excerpts if excerpt.kind != "document")
         return [replace(one, path=world.expand(one.path)) if one.path and one.path[0] != "<" else one for one in found]
 
-    def _thread(self, subagent: _Subagent) -> Thread:
+    def _thread(self, subagent: _WatchedSubagent) -> Thread:
         got = observed(self._world, self._agent, Scenario(), self.predicted, subagent.attribution.matches, True)
         return Thread(subagent.name, subagent.turn, tuple(load for load in got.record.loads if load.reached))
 

@@ -34,7 +34,7 @@ WIDTH, HEIGHT, MARGIN = 290, 46, 32
 _ACROSS, _DOWN = 380, 58
 
 
-class Item(NamedTuple):
+class AttentionItem(NamedTuple):
     stage: str
     severity: str
     says: str
@@ -146,35 +146,37 @@ def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretc
         yield Stretch(shown, False)
 
 
-def _attention(overview: Overview) -> list[Item]:
+def _attention(overview: Overview) -> list[AttentionItem]:
     """List what needs attention: errors first, then in the order of the stages."""
     items = []
     for one in overview.scan.findings:
         if one.severity != "info":
             stage = "not loaded" if one.severity == "error" else "at risk"
-            items.append(Item(stage, one.severity, one.message, one.path, one.line, one.fix))
+            items.append(AttentionItem(stage, one.severity, one.message, one.path, one.line, one.fix))
     for document in sorted(overview.documents, key=lambda one: one.opened.count - one.opened.of):
         if said := advice_for_document(document):
-            items.append(Item("not read", "error", document_sentence(document), document.path, advice=said))
+            items.append(AttentionItem("not read", "error", document_sentence(document), document.path, advice=said))
     for rule in sorted(overview.rules, key=lambda one: -one.violated):
         if rule.violated:
             says = f"“{rule.text}” was {rule_sentence(rule)}"
-            items.append(Item("not followed", "error", says, rule.file, rule.line, "", advice_for_rule(rule), rule.id))
+            items.append(
+                AttentionItem("not followed", "error", says, rule.file, rule.line, "", advice_for_rule(rule), rule.id)
+            )
         elif rule.not_loaded:
             says = f"{counted(rule.not_loaded, 'session')} went against “{rule.text}” without having it loaded."
-            items.append(Item("at risk", "warning", says, rule.file, rule.line, rule=rule.id))
+            items.append(AttentionItem("at risk", "warning", says, rule.file, rule.line, rule=rule.id))
     return sorted(items, key=lambda item: item.severity != "error")
 
 
-def _grouped(items: list[Item]) -> list[list[Item]]:
+def _grouped(items: list[AttentionItem]) -> list[list[AttentionItem]]:
     """Group the items in which only the file differs, so that one sentence serves for all."""
-    groups: dict[object, list[Item]] = {}
+    groups: dict[object, list[AttentionItem]] = {}
     for item in items:
         groups.setdefault((item.severity, item.says.replace(item.path, ""), item.fix, item.advice), []).append(item)
     return list(groups.values())
 
 
-def _headline(items: list[Item]) -> str:
+def _headline(items: list[AttentionItem]) -> str:
     stages = Counter(item.stage for item in items)
     parts = [
         f"{counted(stages[stage], noun)} {rest}".strip()
