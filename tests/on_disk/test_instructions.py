@@ -74,6 +74,11 @@ def test_text_between_tags_or_indented_is_an_instruction():
     assert "Never push." in [part.text for part in found]
 
 
+def test_code_blocks_past_the_twentieth_stand_alone():
+    found = parts_of("AGENTS.md", "Run these:\n\n" + "```\nmake\n```\n\n" * 22)
+    assert [(part.form, len(part.lines)) for part in found] == [("paragraph", 21), ("code", 1), ("code", 1)]
+
+
 @given(st.lists(st.sampled_from([*TEXT.splitlines(), "<!--", "-->", "description: Ships", "a\rb"]), max_size=25))
 def test_a_past_version_is_read_as_todays_is(lines):
     file, text = InstructionFile("a/SKILL.md", "skill", ""), "\n".join(lines)

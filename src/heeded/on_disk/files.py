@@ -17,6 +17,8 @@ from heeded.text.words import plain, terms
 STANDING_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule", "memory")
 """The files that hold for all work in their folder. The others are for one task, and are opened or invoked."""
 _DATA_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
+_MAX_CODE_BLOCKS = 20
+"""After one instruction. Further ones stand alone."""
 _DESCRIPTION = re.compile(r"(?m)^description:[ \t]*(?:[|>][+-]?)?(.*(?:(?:\r?\n)+[ \t]+\S.*)*)")
 _FORMS: dict[str, InstructionForm] = {"item": "item", "paragraph": "paragraph", "row": "row", "code": "code"}
 # Imports, tags, images and the targets of links.
@@ -77,7 +79,7 @@ def _parts(text: str) -> tuple[ParsedInstruction, ...]:
     heading, takes_code = "", False
     for block in blocks(text):
         lines = ((block.first, block.last),)
-        if block.form == "code" and takes_code:
+        if block.form == "code" and takes_code and len(found[-1].lines) <= _MAX_CODE_BLOCKS:
             found[-1] = found[-1]._replace(lines=found[-1].lines + lines, code=f"{found[-1].code} {block.text}")
             continue
         is_instruction = block.form in _FORMS and _says_something(block)
