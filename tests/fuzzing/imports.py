@@ -6,6 +6,7 @@ from heeded.agents.claude import markup
 from heeded.agents.copilot import instructions as copilot
 from heeded.agents.gemini import imports as gemini
 from heeded.model.errors import OverLimit
+from heeded.on_disk.files import InstructionFile, worded, wordings
 from heeded.system.disk import Disk
 from heeded.text import lines, outline
 from heeded.text.mentions import mentions
@@ -52,3 +53,5 @@ def check(data):
     assert all(text[one.start : one.end] == one.target for one in mentions(text))
     assert (len(outline.prose(text)), outline.prose(text).count("\n")) == (len(text), text.count("\n"))
     assert all(1 <= one.first <= one.last <= lines.count(text) for one in blocks(text))
+    file = InstructionFile("a/SKILL.md", "skill", "")
+    assert wordings(file, text) == list(worded(file, text))
