@@ -89,7 +89,7 @@ def test_a_log_too_large_to_export_is_named(tree):
 
 
 @pytest.mark.parametrize(
-    ("filler", "said"), [(b"x", "unpacks to over 200 times its size"), (b"\n", "100,000 of its lines hold no JSON")]
+    ("filler", "said"), [(b"x", "expands to over 200 times its size"), (b"\n", "100,000 of its lines hold no JSON")]
 )
 def test_an_archive_that_expands_hugely_is_refused(tree, filler, said):
     log = write_log(tree, user("Go."))
