@@ -71,14 +71,18 @@ class Settings:
         markers = strings(outer.get("project_root_markers", ".git"))
         trust = _Trust(world, outer, cwd, markers)
         self.untrusted = trust.of_project == "untrusted"
-        if "--trust" in world.args and (user_off or self.untrusted):
-            cause = "--trust goes neither with --ignore-user-config nor with a project marked untrusted."
-            self.faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
-        project = [
-            self._layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
-            for folder in reversed(ancestors(cwd, trust.root))
+        folders = [
+            folder
+            for folder in ancestors(cwd, trust.root)
             if disk.is_folder(dot := os.path.join(folder, ".codex")) and disk.real(dot) != disk.real(home)
         ]
+        project = [
+            self._layer(os.path.join(folder, ".codex", CONFIG_FILE), "project", trust.off_reason(folder))
+            for folder in reversed(folders)
+        ]
+        if "--trust" in world.args and (user_off or trust.refuses_grant(cwd, folders)):
+            cause = "--trust goes neither with --ignore-user-config nor with a folder marked untrusted."
+            self.faults.append(Fault("<--trust>", None, cause, "Drop --trust."))
         self.layers = [*below, *project, *above]
         self.active = [layer for layer in self.layers if layer.off is None]
         self.values = _merge(self.layers)
@@ -168,6 +172,13 @@ class _Trust:
         self._repository = repository and main_checkout(disk, repository)
         self._granted = "--trust" in world.args
         self.of_project = self._first(cwd, self._repository)
+
+    def refuses_grant(self, cwd: str, folders: list[str]) -> bool:
+        """Return whether `--trust` fails, given the folders that have a `.codex` folder, nearest first."""
+        levels = (self._first(folder, self.root, self._repository) for folder in folders or [cwd])
+        # Without an entry for the start folder, the grant goes to the nearest folder that is not yet trusted.
+        level = self._first(cwd) or next((each for each in levels if each != "trusted"), None)
+        return level == "untrusted"
 
     def off_reason(self, folder: str) -> str | None:
         level = self._first(folder, self.root, self._repository)
