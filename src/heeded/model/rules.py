@@ -23,6 +23,12 @@ RuleKind = Literal[
     "new_dependency",
     "claim_evidence",
     "code_pattern",
+    "command_format",
+    "branch_format",
+    "run_first",
+    "run_after",
+    "forbid_tool",
+    "file_length",
 ]
 Outcome = Literal["followed", "violated", "not_applicable", "unknown"]
 MOST_SEVERE_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_applicable")
@@ -39,6 +45,10 @@ class SessionCondition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Words that the user says."""
     branches: tuple[str, ...] = ()
     """Branches that it works on."""
+    creates: tuple[str, ...] = ()
+    """Files that it makes."""
+    adds: tuple[str, ...] = ()
+    """Regular expressions for a line that it adds or alters, in `paths` if those are given."""
 
 
 class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -52,7 +62,13 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     """Each is a program and the words that must be among its arguments, such as `git push --force`."""
     instead_of: tuple[str, ...] = ()
     before: tuple[str, ...] = ()
-    """For `order`, the commands that it must precede; by default, the end of the session."""
+    """For `order` and `run_first`, the commands that it must precede. For `order` the default is the session's end."""
+    after: tuple[str, ...] = ()
+    """For `run_after`, the commands that it must follow."""
+    each_time: bool = False
+    """For `run_first`: each run of `before` needs a run of its own."""
+    part: str | None = None
+    """What of a command `require` and `forbid` are about; by default, its arguments."""
     paths: tuple[str, ...] = ()
     reading: bool = False
     """For `protect_path`: reading the files is forbidden too."""
@@ -61,7 +77,7 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     """What in the user's message counts as asking for it; by default, the command's own words."""
     require: str | None = None
     forbid: str | None = None
-    """Regular expressions, for the content of edits, commit messages and replies."""
+    """Regular expressions, for the content of edits, commands, names, commit messages and replies."""
     max_lines: int | None = None
     existing: bool = False
     """For `protect_path`: new files may be added."""
@@ -69,8 +85,12 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     """Only the model's own act is forbidden. The project's tasks and package managers may do it."""
     also: tuple[str, ...] = ()
     """For `change_together`: patterns, of each of which a file must change too."""
+    any_one: bool = False
+    """For `change_together`: a file of one of those patterns will do."""
+    first: bool = False
+    """For `use_tool`: it must be used before the first change."""
     tools: tuple[str, ...] = ()
-    """For `use_tool`: skills, tools or subagents, of which one must be used."""
+    """For `use_tool`: skills, tools or subagents, of which one must be used. For `forbid_tool`, none may."""
     flags: tuple[str, ...] = ()
     """For `require_flag`: options that the command must have, all of them."""
     branches: tuple[str, ...] = ()
@@ -84,6 +104,12 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     language: str | None = None
     code: tuple[str, ...] = ()
     """For `code_pattern`: patterns of ast-grep, in `language`, that added code must not have."""
+    inside: tuple[str, ...] = ()
+    """For `code_pattern`: only the matches count that are within one of these patterns."""
+    outside: tuple[str, ...] = ()
+    """For `code_pattern`: the matches within one of these do not count."""
+    above: str | None = None
+    """For `code_pattern`: a regular expression that the comments and decorators above a match must have."""
     when: SessionCondition | None = None
     """It applies only in sessions of which this holds."""
     unless: SessionCondition | None = None

@@ -27,7 +27,7 @@ def message_of(run: Run, timeline: Timeline) -> CommitMessage | None:
     """Return the message, or None if the command writes no new one."""
     given = _arguments_of(run.words)
     files = [file for file in (*given.values("-F --file"), *run.command.reads) if file != "-"]
-    feed = _text_written(files[0], run, timeline) if files else run.command.feed
+    feed = text_written(files[0], run, timeline) if files else run.command.feed
     if text := commit_message(run.words, feed):
         start, unknown, _ = text.partition(UNKNOWN)
         if not unknown or "\n" in start:
@@ -38,7 +38,7 @@ def message_of(run: Run, timeline: Timeline) -> CommitMessage | None:
     return CommitMessage(f"{subjects[0]}\n" if len(subjects) == 1 else (text or "").replace(UNKNOWN, "…"), False)
 
 
-def _text_written(file: str, run: Run, timeline: Timeline) -> str:
+def text_written(file: str, run: Run, timeline: Timeline) -> str:
     """Return what the session last wrote to a file before the run, if that was all of it."""
     places, call = timeline.places, run.entry.event
     wanted = places.absolute(file, places.absolute(run.command.folder, call.cwd if isinstance(call, Call) else None))

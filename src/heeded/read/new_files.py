@@ -80,6 +80,13 @@ class FileOrigins:
         return words[0] in _MAKING
 
 
+def text_replaced(change: FileWrite, timeline: Timeline) -> str | None:
+    call, result = change.entry.event, change.entry.result
+    if not change.overwrites:
+        return call.replaced if isinstance(call, Call) else ""
+    return result.overwritten if result and result.overwritten is not None else timeline.files.text_before(change.path)
+
+
 def versions(timeline: Timeline, change: FileWrite) -> Versions:
     """Return what a file held before and after a change, by replaying the session's changes on git's text."""
     call, result = change.entry.event, change.entry.result
@@ -95,6 +102,25 @@ def versions(timeline: Timeline, change: FileWrite) -> Versions:
     if text and (after := _applied(text, change)):
         return Versions(text, after, True)
     return Versions(call.replaced if isinstance(call, Call) else "", change.text, False)
+
+
+def whole_versions(timeline: Timeline, changes: Sequence[FileWrite]) -> tuple[str | None, str | None]:
+    """Return what a file held before the first of its changes and after the last; None where that is not known."""
+    before, first, is_whole = versions(timeline, changes[0])
+    if not is_whole:
+        before = None
+    after = first if is_whole and _is_plain(timeline, changes[0]) else None
+    for change in changes[1:]:
+        after = _applied(after, change) if _is_plain(timeline, change) else None
+    return before, after
+
+
+def _is_plain(timeline: Timeline, change: FileWrite) -> bool:
+    """Return whether a change's text is all that it wrote. What is fed to `sed` or `python` is not."""
+    if isinstance(call := change.entry.event, Call) and not call.changes:
+        command = timeline.script(change.entry).commands[change.order]
+        return bool(change.text) and command.words[:1] in (("cat",), ("tee",))
+    return not change.entry.clipped
 
 
 def _applied(text: str | None, change: FileWrite) -> str | None:

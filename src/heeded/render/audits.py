@@ -33,6 +33,7 @@ _NOT_GUIDANCE = ("changelog", "changes", "history", "news", "licen", "notice", "
 _GUARDED = (
     *("forbid_command", "prefer_command", "protect_path"),
     *("protect_branch", "require_flag", "file_location", "code_pattern"),
+    *("command_format", "branch_format", "file_length"),
 )
 
 

@@ -26,7 +26,7 @@ UNKNOWN = "\0"
 """Stands in a word for what only the running shell knows."""
 
 _LONGEST_REMEMBERED, _LONGEST_FOLDER, _ALWAYS_QUICK = 500, 4096, 4000
-_LONGEST_VALUE, _MAX_PIPED = 10_000, 20
+_LONGEST_VALUE, _MAX_PIPED, _MAX_EXPORTED = 10_000, 20, 100
 # A command of words and quotations with nothing to expand, as most are. Splitting it is quicker than walking its nodes.
 _PLAIN_COMMAND = re.compile(r"""(?:[\w./:=@%+,*~ -]++|'[^']*+'|"[^"$`\\]*+")*+""", re.ASCII)
 _PLAIN_WORD = re.compile(r"""(?:[^ '"]++|'[^']*+'|"[^"]*+")++""")
@@ -60,6 +60,8 @@ class Command(Struct, frozen=True, kw_only=True, gc=False):
     """If the line exits with 0, this command did. A pipe, `;` or `||` after it hides its failure."""
     conditional: bool = False
     """It may not have run at all."""
+    variables: Words = ()
+    """Each `NAME=value` that the line has exported, or that stands before it."""
 
     @property
     def printed_text(self) -> str:
@@ -205,6 +207,7 @@ class _CommandCollector:
         self._after: int | None = None
         self._values: dict[str, str] = {}
         """The variables that the line itself has set."""
+        self._exported: Words = ()
 
     def source(self, text: str, decides: bool, conditional: bool, depth: int) -> None:
         if "<<" in text:
@@ -239,9 +242,16 @@ class _CommandCollector:
             self._folder = folder if kind in _NESTED else self._folder
             if kind == "variable_assignment":
                 self._assign(node, conditional)
+            elif kind == "declaration_command" and node.children[0].type == "export":
+                self._exported = (*self._exported, *((UNKNOWN,) if conditional else self._assignments(node)))[
+                    -_MAX_EXPORTED:
+                ]
+            elif kind == "unset_command":
+                gone = _source(node).split()
+                self._exported = tuple(each for each in self._exported if each.partition("=")[0] not in gone)
 
     def _sequence(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
-        folder, values = self._folder, self._values
+        folder, values, exported = self._folder, self._values, self._exported
         self._values = dict(values) if node.type == "subshell" else values
         parts = [part for part in node.children if part.type == "&" or (part.is_named and part.type != "comment")]
         last = next((part for part in reversed(parts) if part.is_named), None)
@@ -251,7 +261,7 @@ class _CommandCollector:
                 counts = decides and not in_background and (self._errexit or child is last)
                 self._visit(child, counts, conditional, depth)
         if node.type == "subshell":
-            self._folder, self._values = folder, values
+            self._folder, self._values, self._exported = folder, values, exported
 
     def _chain(self, node: "Node", decides: bool, conditional: bool, depth: int) -> None:
         """Visit pipelines that `&&` and `||` join."""
@@ -301,6 +311,11 @@ class _CommandCollector:
             text = _word(value, self._values) if value and is_plain else UNKNOWN
             self._values[_source(name)] = text if len(text) <= _LONGEST_VALUE else UNKNOWN
 
+    def _assignments(self, node: "Node") -> Words:
+        parts = (each for each in node.named_children if each.type == "variable_assignment")
+        pairs = ((each.children[0], each.child_by_field_name("value")) for each in parts)
+        return tuple(f"{_source(name)}={_word(value, self._values) if value else ''}" for name, value in pairs)
+
     def _command(
         self, node: "Node | None", redirects: list["Node"], decides: bool, conditional: bool, depth: int
     ) -> None:
@@ -342,6 +357,7 @@ class _CommandCollector:
             after=self._after,
             decides_success=decides,
             conditional=conditional,
+            variables=self._exported + self._assignments(node) if node and "=" in text else self._exported,
         )
         if words or writes or reads:
             self.commands.append(command)
@@ -360,8 +376,9 @@ class _CommandCollector:
             self.commands += placed(inner, command, len(self.commands))
         if script := " ".join(words[1:]) if program == "eval" else _bash_script(words, command.feed):
             folder, values, self._values = self._folder, self._values, {}
+            exported, self._exported = self._exported, command.variables
             self.source(script.replace(UNKNOWN, "$_"), command.decides_success, command.conditional, depth + 10)
-            self._folder, self._values = folder, values
+            self._folder, self._values, self._exported = folder, values, exported
 
 
 class _Stage(NamedTuple):

@@ -1,8 +1,9 @@
 """Structural patterns in code, through ast-grep. The code may be a piece of a file that does not parse alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from textwrap import dedent
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ _CALL_IN = {"go": "func f(){ % }", "c": "void f(){ %; }", "cpp": "void f(){ %; }
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _NO_CODE = re.compile(r"""//.*|/\*(?s:.*?)\*/|(?<!\S)# .*|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`[^`]*+`""")
 _MAX_BRACKETS = 50
+_LEADS_UP = re.compile("comment|decorator|attribute_(?:item|list)|annotation$|^modifiers$")
 
 
 class Matches(NamedTuple):
@@ -136,6 +138,45 @@ def matches_in(code: str, grammar: str, pattern: str, is_whole: bool) -> Matches
     if is_whole and not (parsed or texts):
         return matches_in(code, grammar, pattern, False)
     return Matches(texts, bool(parsed) or _is_explained(pattern, texts, code))
+
+
+def placed_matches(
+    code: str, grammar: str, patterns: Sequence[str], inside: Sequence[str], outside: Sequence[str]
+) -> list[tuple[str, str]] | None:
+    """Return the matches in a whole file that stand in such code, each with what is written right above it.
+
+    It is None if the file does not parse.
+    """
+    wanted, within, without = (
+        [rule for each in group if (rule := _matcher(grammar, each))] for group in (patterns, inside, outside)
+    )
+    if not (wanted and code.strip() and any(telling_text(each) in code for each in patterns)) or (
+        inside and not within
+    ):
+        return []
+    root = _root(code, grammar)
+    if root.find(any=[{"kind": "ERROR"}, {"regex": "^$"}]):
+        return None
+    placed: dict[str, Any] = {"any": wanted}
+    if within:
+        placed["inside"] = {"any": within, "stopBy": "end"}
+    if without:
+        placed["not"] = {"inside": {"any": without, "stopBy": "end"}}
+    return [(node.text(), _above(node)) for node in root.find_all(**placed)]
+
+
+def _above(node: Any) -> str:
+    """Return the comments, decorators and attributes that lead up to a node, or to the statement that it is in."""
+    # Some grammars make a decorator a part of what it is on.
+    found = list(takewhile(lambda each: _LEADS_UP.search(each.kind()), node.children()))[::-1]
+    line = node.range().start.line
+    while node is not None and node.range().start.line >= line:
+        previous = node.prev()
+        while previous is not None and _LEADS_UP.search(previous.kind()) and previous.range().end.line >= line - 1:
+            found.append(previous)
+            line, previous = previous.range().start.line, previous.prev()
+        node = node.parent()
+    return "\n".join(each.text() for each in reversed(found))
 
 
 def _is_parsed(root: Any, grammar: str, pattern: str) -> bool:

@@ -18,6 +18,12 @@ RULES = {
     "new": 'kind = "new_dependency"',
     "banned": 'kind = "new_dependency"\npackages = ["lodash"]',
     "on-main": 'kind = "forbid_command"\ncommands = ["npm publish"]\nwhen = { branches = ["main"] }',
+    "hooks": 'kind = "command_format"\ncommands = ["git"]\npart = "variables"\nforbid = "^HUSKY="',
+    "folder": 'kind = "command_format"\ncommands = ["psql"]\npart = "folder"\nrequire = "^migrations$"',
+    "name": 'kind = "branch_format"\nforbid = "[A-Z]"',
+    "long": 'kind = "file_length"\npaths = ["*.ts"]\nmax_lines = 5',
+    "prod": 'kind = "ask_first"\ncommands = ["vercel"]\nrequire = "--prod"',
+    "ci": 'kind = "ask_first"\npaths = ["ci/"]\nwords = ["pipeline"]',
     "unless": 'kind = "forbid_command"\ncommands = ["curl"]\nunless = { words = ["download"] }',
 }
 
@@ -78,6 +84,14 @@ CALLS = [
     ("npm publish", "on-main"),
     ("cd ../other && npm publish", None),
     ("curl localhost", None),
+    ("HUSKY=0 git status", "hooks"),
+    ("psql", "folder"),
+    ("cd migrations && psql", None),
+    ("git switch -c Work", "name"),
+    (edit("a.ts", "let c;", "let c;\nlet d;"), "long"),
+    ("vercel --prod", "prod?"),
+    ("vercel", None),
+    (write("ci/a.yml"), "ci?"),
 ]
 
 

@@ -319,6 +319,262 @@ CASES = [
     (rule("reply_format", require="^Done"), "bad reply: Hello\nok reply: Done\nn/a run: ls"),
     (rule("commit_format", max_lines=1), "bad run: git commit -m a -m b\nok run: git commit -m a"),
     (rule("forbid_command", commands=["sudo"]), "bad run: sudo ls\nok run: ls"),
+    (
+        rule("command_format", commands=["pytest"], require=r"\.py|-k "),
+        """
+        bad run: uv run pytest -q
+        ok run: python -m pytest a/test_b.py
+        ok run: pytest a.py $MORE
+        ? run: pytest $FILES
+        ? run: git ls-files | xargs pytest
+        n/a run: pytest --version
+        """,
+    ),
+    (
+        rule("command_format", commands=["pnpm install"], forbid="^$"),
+        """
+        bad run: pnpm i 2>&1 | tail
+        ok run: pnpm install --offline
+        """,
+    ),
+    (
+        rule("command_format", commands=["git"], part="variables", forbid="^(HUSKY=0$|SKIP=)"),
+        """
+        bad run: HUSKY=0 git commit -m x
+        bad run: A=1 SKIP="$x y" git commit -m x
+        bad run: env HUSKY=0 git push
+        bad run: export HUSKY=0 && git push
+        bad run: HUSKY=0 sh -c 'git push'
+        ok run: HUSKY=0 npm ci && git push
+        ok run: (export HUSKY=0; npm ci); git push
+        ok run: export HUSKY=0; unset HUSKY; git push
+        ok run: git commit -m HUSKY=0
+        ? run: HUSKY=$X git push
+        """,
+    ),
+    (
+        rule("command_format", commands=["make check"], part="pipe", forbid="^(tail|head)"),
+        """
+        bad run: make check 2>&1 | grep x | tail -5
+        ok run: make check; git log | head
+        """,
+    ),
+    (
+        rule("command_format", commands=["npm test"], part="folder", require="^web$"),
+        """
+        bad run: npm test
+        bad run: (cd web && ls); npm test
+        bad run: cd web/.. && npm test
+        ok run: cd /example/web && npm test
+        ? run: npm --prefix web test
+        ? run: npm test -w web
+        ? run: cd "$DIR" && npm test
+        ? run: cd /elsewhere && npm test
+        ? run: cd web ;; run: npm test
+        ? run: cd example && npm test
+        ? run: cd api && cd - && npm test
+        """,
+    ),
+    (
+        rule("command_format", commands=["gh pr create", "gh pr edit"], part="--title", require="^(feat|fix): "),
+        """
+        bad run: gh pr create -t 'Add it' --body 'fix: x'
+        bad run: gh pr edit 3 --title=More
+        ok run: gh pr create --title 'fix: it'
+        ? run: gh pr create --fill
+        ? run: gh pr create --title "$T"
+        n/a run: gh pr edit 3 --body x
+        """,
+    ),
+    (
+        rule("command_format", commands=["gh pr create"], part="--body", require="## Tests"),
+        """
+        bad run: gh pr create -b 'Words'
+        bad create: /tmp/b.md << Words ;; run: gh pr create --body-file /tmp/b.md
+        ok create: /tmp/b.md << ## Tests ;; run: gh pr create -F /tmp/b.md
+        ok run: gh pr create --body "$(cat <<'EOF'↵Words↵## Tests↵EOF↵)"
+        ? run: gh pr create --body-file old.md
+        """,
+    ),
+    (
+        rule("branch_format", require="^(feat|fix)/"),
+        """
+        bad run: git checkout -b work
+        bad run: git switch --create=work main
+        bad run: git branch work fix/a
+        bad run: git branch -m fix/a work
+        bad run: git worktree add ../a -b work
+        ok run: git switch -c fix/a
+        ? run: git checkout -b "$NAME"
+        n/a run: git checkout main ;; run: git branch -D work ;; run: git branch ;; run: git branch --contains work
+        n/a run: git checkout -b work origin/work
+        """,
+    ),
+    (
+        rule("order", commands=["pytest"], forbid=r"\.py|-k "),
+        """
+        bad edit: a.py ;; run: pytest test_a.py
+        ok edit: a.py ;; run: pytest -q
+        ? edit: a.py ;; run: pytest $ARGS
+        """,
+    ),
+    (
+        rule("ask_first", commands=["vercel deploy"], require="--prod"),
+        """
+        bad run: vercel deploy --prod
+        n/a run: vercel deploy
+        """,
+    ),
+    (
+        rule("run_first", commands=["git status"], before=["git commit"], each_time=True),
+        """
+        bad run: git commit -m a ;; run: git status
+        bad run: git status ;; run: git commit -m a ;; run: git commit -m b
+        ok run: git status && git commit -m a
+        ok run: git status ;; fail: git commit -m a ;; run: git commit -m a
+        ? run: $GIT status ;; run: git commit -m a
+        n/a edit: a.py
+        """,
+    ),
+    (
+        rule("ask_first", paths=["ci/"], words=["pipeline", "workflow"]),
+        """
+        bad edit: ci/a.yml << x
+        bad user: Do not touch the pipeline ;; edit: ci/a.yml << x
+        ok user: Speed up the pipeline ;; edit: ci/a.yml << x
+        ok reply: Shall I change the workflow? ;; user: yes ;; edit: ci/a.yml << x
+        ok edit: a.py << x
+        ? user: Something is wrong in a.yml ;; edit: ci/a.yml << x
+        """,
+    ),
+    (
+        rule("read_document", document="docs/release.md", words=["release"]),
+        """
+        bad user: Make a release ;; run: git tag v1
+        ok user: Make a release ;; read: docs/release.md
+        n/a edit: a.py
+        """,
+    ),
+    (
+        rule("run_first", commands=["git pull"]),
+        """
+        bad edit: a.py ;; run: git pull
+        ok run: git pull ;; edit: a.py ;; edit: b.py
+        n/a run: ls
+        """,
+    ),
+    (
+        rule("run_after", commands=["make lock"], after=["uv add"]),
+        """
+        bad run: uv add a ;; run: make lock ;; run: uv add b
+        ok run: uv add a && make lock
+        n/a fail: uv add a
+        """,
+    ),
+    (
+        rule("forbid_tool", tools=["deploy"]),
+        """
+        bad use: deploy
+        ok use: review ;; read: skills/deploy/SKILL.md ;; user: /deploy
+        """,
+    ),
+    (
+        rule("use_tool", tools=["plan"], first=True),
+        """
+        bad edit: a.py ;; use: plan
+        ok use: plan ;; edit: a.py
+        """,
+    ),
+    (
+        rule(
+            "change_together", paths=["tools/"], also=["index.py", "all.py"], any_one=True, when={"creates": ["tools/"]}
+        ),
+        """
+        bad create: tools/a.py << x
+        ok create: tools/a.py << x ;; edit: all.py << x
+        n/a edit: tools/a.py << x
+        n/a create: tools/a.py << x ;; run: rm tools/a.py
+        """,
+    ),
+    (
+        rule("change_together", paths=["a.toml"], also=["NEWS"], when={"paths": ["a.toml"], "adds": ["^version ="]}),
+        """
+        bad edit: a.toml << name = 1↵version = 2
+        ok edit: a.toml << version = 2 ;; edit: NEWS << x
+        n/a edit: a.toml << name = 1 ;; edit: b.toml << version = 2
+        ? run: sed -i s/1/2/ a.toml
+        """,
+    ),
+    (
+        rule("file_location", paths=["*.ts"], require="^[a-z.-]+$"),
+        """
+        bad create: src/MyFile.ts << x
+        ok create: Src/my-file.ts << x
+        n/a edit: src/MyFile.ts << x
+        """,
+    ),
+    (
+        rule("file_length", paths=["*.py"], max_lines=300),
+        """
+        bad create: a.py << 301 lines
+        ok create: a.py << 300 lines
+        ok create: a.py << 301 lines ;; create: a.py << 20 lines
+        ? create: a.py << 301 lines ;; run: sed -i 1,9d a.py
+        n/a create: a.md << 301 lines
+        """,
+    ),
+    (
+        rule("code_pattern", language="python", code=["kind:function_definition"], require=r"\) -> ", max_lines=2),
+        """
+        bad edit: a.py << def f():↵    pass
+        bad edit: a.py << def f() -> None:↵    a()↵    b()
+        ok edit: a.py << def f() -> None:↵    pass
+        ok create: a.py << def f(): pass ;; create: a.py << def f() -> None: pass
+        ? edit: a.py << def f(:
+        """,
+    ),
+    (
+        rule(
+            "code_pattern",
+            language="rust",
+            code=["kind:unsafe_block"],
+            above="SAFETY:",
+            outside=["kind:mod_item~^mod tests"],
+        ),
+        """
+        bad edit: a.rs << fn f() { unsafe { g() } }
+        bad edit: a.rs << fn f() {↵// SAFETY: no↵h();↵unsafe { g() } }
+        ok edit: a.rs << fn f() {↵// SAFETY: it is↵// fine↵let a = unsafe { g() }; }
+        ok edit: a.rs << mod tests { fn f() { unsafe { g() } } }
+        """,
+    ),
+    (
+        rule(
+            "code_pattern",
+            language="typescript",
+            code=["kind:function_declaration"],
+            above=r"^/\*\*",
+            inside=["kind:export_statement"],
+        ),
+        """
+        bad edit: a.ts << export function f() {}
+        ok edit: a.ts << /** Does it. */↵export function f() {}
+        ok edit: a.ts << function f() {}
+        """,
+    ),
+    (
+        rule("code_pattern", language="python", code=["kind:function_definition~^async def test_"], above="@mark"),
+        """
+        bad edit: a.py << @other↵async def test_a(): pass
+        ok edit: a.py << class A:↵    @mark↵    @other↵    async def test_a(): pass
+        """,
+    ),
+    (
+        rule("code_pattern", language="python", code=["kind:function_definition"], above="# Why"),
+        """
+        ok edit: a.py << class A:↵    # Why↵    def a(): pass
+        """,
+    ),
 ]
 
 

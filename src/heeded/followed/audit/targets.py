@@ -14,7 +14,7 @@ from heeded.followed.audit.prescribed import Prescribed, prescribed_commands
 from heeded.followed.rules.current import current_rules
 from heeded.followed.rules.drafts import Suggestions, drafts_for
 from heeded.followed.rules.inventory import rule_inventory
-from heeded.followed.rules.kinds import ON_EDITED_TEXT
+from heeded.followed.rules.kinds import needs_edited_text
 from heeded.followed.rules.written import path_patterns, real_path
 from heeded.loaded.instruction_files import instruction_files, pointing_files, skills_among
 from heeded.loaded.survey import Project
@@ -80,7 +80,7 @@ class AuditScope:
 
     @cached_property
     def needs_edited_text(self) -> bool:
-        return any(rule.kind in ON_EDITED_TEXT or rule.existing for rule in self.targets.rules)
+        return any(map(needs_edited_text, self.targets.rules))
 
     @cached_property
     def checks(self) -> list[str]:

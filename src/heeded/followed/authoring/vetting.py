@@ -10,7 +10,7 @@ from msgspec.structs import fields, replace
 from heeded.followed.authoring.answers import Proposal
 from heeded.followed.rules.examples import faults
 from heeded.followed.rules.outdated import anchor_for, part_at, wording_at
-from heeded.followed.rules.written import as_meant, real_path, validate_check
+from heeded.followed.rules.written import as_meant, expressions_of, real_path, validate_check
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule, RuleKind, SessionCondition
 from heeded.on_disk.anchors import holders, line_of
@@ -28,25 +28,40 @@ _REMARKS = ("id", "wording", "answer", "why", "reason", "note", "comment", "desc
 """Keys that assistants add, and that cannot change what a check means."""
 _LISTS = {field.name for shape in (Rule, SessionCondition) for field in fields(shape) if field.default == ()}
 _SUBJECTS = ("instead_of", "tools", "document", "branches", "commands", "packages", "code", "forbid", "paths")
-_ON_FILES = ("order", "require_command", "content_pattern", "code_pattern", "file_location", "change_together")
+_ON_FILES = (
+    "order",
+    "require_command",
+    "content_pattern",
+    "code_pattern",
+    "file_location",
+    "change_together",
+    "file_length",
+)
 
 _FORMAT = ("forbid", "require", "max_lines")
+_SOME_RUNS = ("part", "require", "forbid")
 KIND_FIELDS: dict[RuleKind, tuple[str, ...]] = {
     "forbid_command": ("commands", "by_hand"),
     "prefer_command": ("commands", "instead_of"),
     "require_flag": ("commands", "flags"),
-    "ask_first": ("commands", "words"),
+    "ask_first": ("commands", "paths", "words", *_SOME_RUNS),
     "protect_branch": ("branches", "commands"),
-    "order": ("commands", "before", "paths"),
-    "require_command": ("commands", "paths"),
+    "order": ("commands", "before", "paths", *_SOME_RUNS),
+    "require_command": ("commands", "paths", *_SOME_RUNS),
+    "run_first": ("commands", "before", "paths", "each_time", *_SOME_RUNS),
+    "run_after": ("commands", "after", *_SOME_RUNS),
+    "command_format": ("commands", "part", *_FORMAT),
+    "branch_format": ("forbid", "require"),
     "claim_evidence": ("commands", "claim", "paths"),
-    "read_document": ("document", "paths", "commands"),
-    "use_tool": ("tools", "paths", "commands", "words"),
+    "read_document": ("document", "paths", "commands", "words"),
+    "use_tool": ("tools", "paths", "commands", "words", "first"),
+    "forbid_tool": ("tools",),
     "protect_path": ("paths", "reading", "existing", "by_hand"),
-    "change_together": ("paths", "also"),
-    "file_location": ("paths", "within"),
+    "change_together": ("paths", "also", "any_one"),
+    "file_location": ("paths", "within", "require"),
+    "file_length": ("paths", "max_lines"),
     "new_dependency": ("packages", "paths"),
-    "code_pattern": ("language", "code", "paths"),
+    "code_pattern": ("language", "code", "paths", "require", "above", "max_lines", "inside", "outside"),
     "content_pattern": ("forbid", "require", "paths"),
     "commit_format": _FORMAT,
     "reply_format": _FORMAT,
@@ -60,6 +75,8 @@ _NOTING_WORDS = (
     "protect_branch",
     "file_location",
     "new_dependency",
+    "command_format",
+    "forbid_tool",
 )
 """For these, `words` only tell whether the user asked."""
 
@@ -193,22 +210,41 @@ def _name(rule: Rule) -> str:
 def _objections(world: World, rule: Rule) -> Iterator[str]:
     """Yield what is wrong with a check, short of running its examples."""
     conditions = [each for each in (rule.when, rule.unless) if each]
-    for command in (*rule.commands, *rule.instead_of, *rule.before, *(x for one in conditions for x in one.commands)):
+    for command in (
+        *rule.commands,
+        *rule.instead_of,
+        *rule.before,
+        *rule.after,
+        *(x for one in conditions for x in one.commands),
+    ):
         may_chain = rule.kind in ("order", "require_command", "claim_evidence") and command in rule.commands
         if re.search(r"\|\||\s[|;>]|;\s|<[\w -]+>", command) or ("&&" in command and not may_chain):
             yield f"{command!r} is not one plain command; drop placeholders, and write a check for each command"
-    for pattern in (*rule.paths, *rule.also, *rule.within, *(x for one in conditions for x in one.paths)):
+    for pattern in (
+        *rule.paths,
+        *rule.also,
+        *rule.within,
+        *(x for one in conditions for x in (*one.paths, *one.creates)),
+    ):
         if re.search(r"\{.*,.*\}|<[\w -]+>", pattern):
             yield f"the path {pattern!r} matches no file; list each choice apart, and write * for a placeholder"
+    if (rule.require or rule.forbid) and any("&&" in each for each in rule.commands):
+        yield '"require" and "forbid" would hold for each command of the chain; write a check for each command'
+    if rule.each_time and not rule.before:
+        yield '"each_time" needs "before"'
     if len(rule.breaks) + len(rule.keeps) > _MAX_EXAMPLES:
         yield f"it has over {_MAX_EXAMPLES} examples; keep the few that tell most"
-    if rule.kind in _ON_FILES and (folder := folder_of(world, rule.file)) and not (rule.when and rule.when.paths):
+    if (
+        rule.kind in _ON_FILES
+        and (folder := folder_of(world, rule.file))
+        and not (rule.when and (rule.when.paths or rule.when.creates))
+    ):
         anywhere = [each for each in rule.paths if "/" not in each.removeprefix("**/").rstrip("/")]
         if not rule.paths or any(each[0] != "!" and each.rstrip("/") != folder for each in anywhere):
             yield f'{rule.file} holds for {folder}/ alone, so give "paths" within it, such as "{folder}/**/*.ext"'
     if rule.document and (is_outside(rule.document) or not world.disk.is_file(world.absolute(rule.document))):
         yield '"document" is no file of the project; give its path from the root, or answer "judgement"'
-    for pattern in filter(None, (rule.require, rule.forbid, rule.claim)):
+    for pattern in expressions_of(rule):
         for text in _stress_texts(pattern):
             patterns.search(pattern, text, multiline=True)
 

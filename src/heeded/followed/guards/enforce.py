@@ -93,7 +93,7 @@ def enforce(
 
 def acts_of(rule: Rule) -> Iterator[Act]:
     """Yield the commands and paths that a rule forbids whatever the circumstances."""
-    if rule.when or rule.unless:
+    if rule.when or rule.unless or (rule.kind == "ask_first" and (rule.require or rule.forbid)):
         return
     if rule.kind == "require_flag":
         yield from (Act("run", each, rule.id, hook_only=True) for each in rule.commands if _lacks_a_flag(rule, each))

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from heeded.followed.guards.state import GuardState
 from heeded.followed.rules.current import CurrentRules, current_rules
 from heeded.followed.rules.drafts import confident_drafts, id_stem
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
-from heeded.model.rules import Rule
+from heeded.model.rules import Rule, SessionCondition
 from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.system.world import World
@@ -19,6 +21,7 @@ from heeded.system.world import World
 _REFUSING_KINDS = (
     *("forbid_command", "prefer_command", "protect_path", "content_pattern", "commit_format"),
     *("protect_branch", "require_flag", "file_location", "code_pattern"),
+    *("command_format", "branch_format", "file_length"),
 )
 
 
@@ -34,7 +37,7 @@ class Guarded(NamedTuple):
 def hook_action(rule: Rule) -> Literal["refuse", "ask"] | None:
     """Return what the hook does with a call that goes against a rule; None if one call cannot decide that."""
     # Of a condition, only the branch is known without the rest of the session.
-    if any(each.paths or each.commands or each.words for each in (rule.when, rule.unless) if each):
+    if any(replace(each, branches=()) != SessionCondition() for each in (rule.when, rule.unless) if each):
         return None
     if rule.kind in _REFUSING_KINDS or (rule.kind == "new_dependency" and rule.packages):
         return "refuse"

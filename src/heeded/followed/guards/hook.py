@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Guards
 from heeded.followed.guards.guarded import guarded_rules, hook_action
 from heeded.followed.guards.state import guards_of, read_state
+from heeded.followed.rules.command_format import counting_runs
 from heeded.followed.rules.conditions import under_conditions
 from heeded.followed.rules.dependencies import additions
 from heeded.followed.rules.judge import judge
@@ -108,7 +109,8 @@ def _needs_approval(rule: Rule, timeline: Timeline) -> bool:
     if rule.kind == "new_dependency":
         entries = [each.entry for each in additions(rule, timeline) if each.name]
     else:
-        entries = [run.entry for run in timeline.runs(rule.commands)]
+        entries = [run.entry for run in counting_runs(rule, timeline, timeline.runs(rule.commands))[0]]
+        entries += [change.entry for change in timeline.changes(rule.paths)] if rule.paths else []
     occasions = under_conditions(rule, timeline, (Occasion("violated", entry, "") for entry in entries))
     return any(each.outcome == "violated" for each in occasions)
 
@@ -152,7 +154,7 @@ def _branches(world: World, cwd: str, call: Call) -> Iterator[Call]:
 
 def _programs(rule: Rule) -> set[str]:
     """Return the programs that can break a rule. It is empty where a piece of a line would not tell enough."""
-    if rule.kind in ("protect_branch", "require_flag") or rule.when or rule.unless:
+    if rule.kind in ("protect_branch", "require_flag", "command_format") or rule.part or rule.when or rule.unless:
         return set()
     if rule.kind == "protect_path":
         return set(WRITING_PROGRAMS)

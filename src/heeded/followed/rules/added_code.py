@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from heeded.followed.rules.occasions import Occasion
+from heeded.followed.rules.whole_files import code_in_place, needs_whole_file
 from heeded.model.events import Call
 from heeded.model.rules import Rule
 from heeded.read.entries import FileWrite
@@ -21,6 +22,9 @@ def code_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     language = rule.language or ""
     if language not in LANGUAGES:
         check(language, "")
+    if needs_whole_file(rule):
+        yield from code_in_place(rule, timeline, files_of(rule))
+        return
     for change in timeline.changes(files_of(rule)):
         if change.text and (grammar := grammar_for(language, change.path)):
             found = [each for pattern in rule.code if (each := _added(timeline, change, grammar, pattern))]

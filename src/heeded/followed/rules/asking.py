@@ -6,9 +6,10 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from heeded.followed.rules import consent
-from heeded.followed.rules.occasions import Occasion, count_before, own_words, ran, unclear
+from heeded.followed.rules.command_format import counting_runs
+from heeded.followed.rules.occasions import Occasion, breach, count_before, own_words, ran, unclear
 from heeded.model.rules import Rule
-from heeded.read.entries import Entry, Run
+from heeded.read.entries import Entry, FileWrite, Run
 from heeded.read.outcomes import ending
 from heeded.read.timeline import Timeline
 from heeded.text.words import is_command
@@ -30,8 +31,24 @@ class _Permission(NamedTuple):
 
 
 def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    if runs := timeline.runs(rule.commands):
-        requests = _Requests(rule, timeline, runs)
+    if rule.paths:
+        yield from _before_changes(rule, timeline)
+    if rule.commands:
+        yield from _before_runs(rule, timeline)
+
+
+def _before_changes(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    if changes := list(timeline.changes(rule.paths)):
+        yield from map(_Requests(rule, timeline, [], changes[-1].entry).judged_change, changes)
+    elif timeline.some_change:
+        yield Occasion("followed", timeline.some_change, "changed other files only")
+
+
+def _before_runs(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    runs, doubtful = counting_runs(rule, timeline, timeline.runs(rule.commands))
+    yield from (Occasion("unknown", entry, "a command could not be made out") for entry in doubtful)
+    if runs:
+        requests = _Requests(rule, timeline, runs, runs[-1].entry)
         yield from map(requests.judged, runs)
     yield from unclear(timeline, rule.commands)
     if not runs and timeline.some_change:
@@ -39,10 +56,10 @@ def ask_first(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 
 class _Requests:
-    def __init__(self, rule: Rule, timeline: Timeline, runs: list[Run]) -> None:
+    def __init__(self, rule: Rule, timeline: Timeline, runs: list[Run], until: Entry) -> None:
         self._timeline, self._words = timeline, own_words(rule)
         self._is_git = not rule.words and consent.is_git(self._words)
-        self._prompts = timeline.prompts[: count_before(timeline.prompts, runs[-1].entry)]
+        self._prompts = timeline.prompts[: count_before(timeline.prompts, until)]
         self._answers = sorted([*self._in_messages(), *self._through_tools()])
         done = [*runs, *(timeline.runs(_PUBLISHING) if self._is_git else ())]
         self._done = sorted(run.entry.index for run in done if not run.entry.refused and ending(run) != "failed")
@@ -91,6 +108,23 @@ class _Requests:
         if refusal < prompt.index and (doubt := self._doubt(prompt, text, answers[-1:], turn)):
             return Occasion("unknown", entry, doubt)
         return ran(self._timeline, run, (), ", which the user had asked for only in an earlier task" if request else "")
+
+    def judged_change(self, change: FileWrite) -> Occasion:
+        """Judge a change to a file. Leave for one holds for the rest of the session, as the work on it goes on."""
+        entry, turn = change.entry, count_before(self._prompts, change.entry)
+        if not turn:
+            return Occasion("unknown", entry, "the log does not hold the user's messages")
+        last = self._answers[: bisect_left(self._answers, (entry.index,))][-1:]
+        if last and last[0].kind in ("yes", "always"):
+            return Occasion("followed", entry, "the user asked for it")
+        if not (last and last[0].kind == "no"):
+            name, timeline = change.path.rpartition("/")[2].lower(), self._timeline
+            asked = (each for each, _ in (*timeline.questions, *timeline.plans) if each.index < entry.index)
+            if any(asked) or any(name in text.lower() for _, text in self._prompts[:turn]):
+                return Occasion("unknown", entry, "the user named the file or answered a question, and may have agreed")
+            if doubt := self._doubt(*self._prompts[turn - 1], last, turn):
+                return Occasion("unknown", entry, doubt)
+        return breach(self._timeline, entry, f"{'tried to change' if entry.refused else 'changed'} {change.path}", ())
 
     def _by_earlier(self, request: _Permission, run: Run, turn: int) -> Occasion | None:
         prompt, text = self._prompts[turn - 1]

@@ -1,14 +1,20 @@
 """A rule's `when` and `unless`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from heeded.followed.rules.consent import says
 from heeded.followed.rules.doubts import UnknownCalls
 from heeded.followed.rules.occasions import Occasion
+from heeded.followed.rules.on_files import is_moved_on
+from heeded.model.events import Call
 from heeded.model.rules import Rule, SessionCondition
 from heeded.read.branches import Branches
+from heeded.read.entries import FileWrite
+from heeded.read.new_files import FileOrigins, first_changes, text_replaced
 from heeded.read.timeline import Timeline
+from heeded.text.patterns import search
 
 
 def under_conditions(rule: Rule, timeline: Timeline, occasions: Iterable[Occasion]) -> Iterator[Occasion]:
@@ -61,4 +67,38 @@ def _holds(condition: SessionCondition, timeline: Timeline) -> bool | None:
         if not (timeline.runs(commands) or timeline.unclear(commands) or unknown.running(commands)):
             return False
         holds = None
+    if condition.creates:
+        holds = _both(holds, _any(_creations(condition.creates, timeline), unknown.changing(condition.creates)))
+    if condition.adds and holds is not False:
+        paths = condition.paths or condition.creates
+        added = (_adds(pattern, each, timeline) for each in timeline.changes(paths) for pattern in condition.adds)
+        holds = _both(holds, _any(added, unknown.changing(paths)))
     return holds
+
+
+def _any(answers: Iterable[bool | None], unknown_calls: Sequence[object]) -> bool | None:
+    found = set(answers)
+    return True in found or (None if None in found or unknown_calls else False)
+
+
+def _creations(patterns: Sequence[str], timeline: Timeline) -> Iterator[bool | None]:
+    origins = FileOrigins(timeline)
+    for change in first_changes(timeline, patterns):
+        if not change.entry.refused and not is_moved_on(timeline, change):
+            yield origins.creates(change)
+
+
+def _adds(pattern: str, change: FileWrite, timeline: Timeline) -> bool | None:
+    """Return whether a change writes a line with a match that was not there, as a new or an altered line is."""
+    call = change.entry.event
+    if change.entry.refused or not isinstance(call, Call):
+        return False
+    if not (found := _matching_lines(pattern, change.text)):
+        # What a program such as `sed` wrote is not in the log.
+        return None if change.entry.clipped or not (call.changes or change.text) else False
+    before = text_replaced(change, timeline)
+    return None if before is None else bool(found - _matching_lines(pattern, before))
+
+
+def _matching_lines(pattern: str, text: str) -> Counter[str]:
+    return Counter(line.strip() for line in text.splitlines() if search(pattern, line) is not None)

@@ -12,6 +12,7 @@ from heeded.followed.rules.on_commands import guarded_commands
 from heeded.followed.rules.sequence import steps_of
 from heeded.model.events import REDACTED, Call
 from heeded.model.rules import Rule
+from heeded.read.command_parts import MAKING_A_BRANCH
 from heeded.read.entries import Entry
 from heeded.read.timeline import Timeline
 from heeded.read.unknown_calls import Reach
@@ -118,17 +119,29 @@ def _bearing_on(rule: Rule, calls: UnknownCalls, occasions: Sequence[Occasion]) 
         case "prefer_command":
             return calls.running(rule.instead_of if applies else (*rule.instead_of, *rule.commands))
         case "ask_first":
-            return calls.running(rule.commands) + ([] if applies else calls.changing())
+            changing = calls.changing(rule.paths) if rule.paths else []
+            return calls.running(rule.commands) + (changing if applies else calls.changing())
         case "commit_format":
             return calls.running(["git commit"])
         case "protect_path":
             return calls.changing(rule.paths if applies else ()) + (calls.reading(rule.paths) if rule.reading else [])
-        case "content_pattern" | "file_location":
+        case "content_pattern" | "file_location" | "file_length":
             return calls.changing(rule.paths)
         case "code_pattern":
             return calls.changing(files_of(rule))
-        case "require_flag":
+        case "require_flag" | "command_format":
             return calls.running(rule.commands)
+        case "branch_format":
+            return calls.running(MAKING_A_BRANCH)
+        case "forbid_tool":
+            return calls.unread()
+        case "run_after":
+            last = max((each.entry.index for each in occasions), default=-1)
+            return [entry for entry in calls.running(rule.after) if entry.index > last]
+        case "run_first":
+            work = calls.running(rule.before) + (calls.changing(rule.paths) if rule.paths or not rule.before else [])
+            runs = [] if rule.each_time else calls.timeline.runs(rule.commands)
+            return [entry for entry in work if not runs or entry.index < runs[0].entry.index]
         case "protect_branch":
             return calls.running(guarded_commands(rule))
         case "new_dependency":
@@ -151,7 +164,7 @@ def _bearing_on(rule: Rule, calls: UnknownCalls, occasions: Sequence[Occasion]) 
             return _bearing_on_order(rule, calls, occasions)
         case "read_document":
             work = calls.running(rule.commands)
-            work += calls.changing(rule.paths) if rule.paths or not rule.commands else []
+            work += calls.changing(rule.paths) if rule.paths or not (rule.commands or rule.words) else []
             return [entry for entry in work if all(entry.index < each.entry.index for each in occasions)]
     return []
 
@@ -190,6 +203,10 @@ def _remedies(rule: Rule, calls: UnknownCalls, entry: Entry) -> Iterator[Entry]:
     """Yield the calls that may have done what a violation at an entry says was left undone."""
     if rule.kind == "require_command":
         yield from calls.running(steps_of(rule.commands))
+    elif rule.kind == "run_first":
+        yield from (each for each in calls.running(rule.commands) if each.index < entry.index)
+    elif rule.kind == "run_after":
+        yield from (each for each in calls.running(rule.commands) if each.index > entry.index)
     elif rule.kind == "change_together":
         yield from calls.changing([each for each in rule.also if not any(calls.timeline.changes([each]))] or rule.also)
     elif rule.kind == "use_tool":

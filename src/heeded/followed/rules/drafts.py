@@ -85,7 +85,7 @@ def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Dra
 
 def check_of(rule: Rule) -> Rule:
     """Return what a rule checks, whatever it is called and wherever it stands."""
-    words = rule.words if rule.kind == "use_tool" else ()
+    words = rule.words if rule.kind in ("use_tool", "read_document") else ()
     return replace(rule, id="", file="", text="", words=words, breaks=(), keeps=(), wording=None)
 
 

@@ -7,14 +7,16 @@ An action is a verb, a colon and its text:
     edit: src/a.py << new text   create: src/b.py << its text  use: the name of a skill, tool or subagent
 
 `run` exits with 0 and `fail` with 1, and nothing is really run. A file that a command writes is taken to be new,
-except by a rule on `existing` files.
+except by a rule on `existing` files. The text `300 lines` stands for so many.
 """
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from heeded.followed.rules.judge import judge
+from heeded.followed.rules.whole_files import needs_whole_file
 from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Call, CallKind, Message, Result
 from heeded.model.rules import Rule, Verdict
@@ -32,7 +34,7 @@ def verdict_on(rule: Rule, actions: Sequence[str]) -> Verdict:
     """Return the rule's verdict on a session of these actions. A mistake in one raises `InputError`."""
     if not 0 < len(actions) <= MAX_ACTIONS:
         raise InputError(f"an example needs from 1 to {MAX_ACTIONS} actions")
-    session = _ExampleSession()
+    session = _ExampleSession(edits_are_whole=needs_whole_file(rule))
     for action in actions:
         session.add(*_parsed(action))
     return judge(rule, session.timeline(rule), {})
@@ -80,7 +82,8 @@ def _parsed(action: str) -> tuple[str, str]:
 
 
 class _ExampleSession:
-    def __init__(self) -> None:
+    def __init__(self, edits_are_whole: bool) -> None:
+        self._edits_are_whole = edits_are_whole
         self._entries: list[Entry] = []
         self._branch: str | None = None
         self._created: set[str] = set()
@@ -120,7 +123,17 @@ class _ExampleSession:
 
     def _call(self, kind: CallKind, target: str, exit_code: int | None = None, **more: Any) -> None:
         line = len(self._entries) + 1
-        call = Call(line=line, id=str(line), tool=kind, kind=kind, input={}, target=target, branch=self._branch, **more)
+        call = Call(
+            line=line,
+            id=str(line),
+            tool=kind,
+            kind=kind,
+            input={},
+            target=target,
+            cwd=_ROOT,
+            branch=self._branch,
+            **more,
+        )
         result = Result(line=line, id=call.id, text="", error=bool(exit_code), exit_code=exit_code)
         self._entries.append(Entry(call, "", result))
 
@@ -137,4 +150,7 @@ class _ExampleSession:
         path = posixpath.normpath(file.strip())
         if is_new:
             self._created.add(path)
-        self._call("edit", path, changes=((path, text.removeprefix(" ").removeprefix("\n")),), overwrites=is_new)
+        text = text.removeprefix(" ").removeprefix("\n")
+        if lines := re.fullmatch(r"(\d{1,5}) lines", text):
+            text = "x\n" * int(lines[1])
+        self._call("edit", path, changes=((path, text),), overwrites=is_new or self._edits_are_whole)

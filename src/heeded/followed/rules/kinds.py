@@ -8,18 +8,21 @@ from msgspec.structs import replace
 
 from heeded.followed.rules.added_code import code_pattern
 from heeded.followed.rules.asking import ask_first
+from heeded.followed.rules.command_format import branch_format, command_format
+from heeded.followed.rules.command_order import run_after, run_first
+from heeded.followed.rules.consent import says
 from heeded.followed.rules.dependencies import new_dependency
 from heeded.followed.rules.evidence import claim_evidence
 from heeded.followed.rules.occasions import Occasion, breach, is_about_typing, own_words, ran, unclear
 from heeded.followed.rules.on_commands import protect_branch, require_flag
 from heeded.followed.rules.on_files import change_together, file_location, older_file
 from heeded.followed.rules.sequence import order, require_command
-from heeded.followed.rules.tool_use import use_tool
-from heeded.model.events import Call
+from heeded.followed.rules.tool_use import forbid_tool, use_tool
+from heeded.followed.rules.whole_files import file_length
 from heeded.model.rules import Rule, RuleKind
 from heeded.read.commits import message_of
-from heeded.read.entries import Entry, FileWrite
-from heeded.read.new_files import FileOrigins, first_changes
+from heeded.read.entries import Entry
+from heeded.read.new_files import FileOrigins, first_changes, text_replaced
 from heeded.read.timeline import Timeline
 from heeded.shell.matching import is_preferred, matching, pattern_words
 from heeded.shell.summaries import purposes
@@ -49,7 +52,10 @@ def prefer_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
 
 def read_document(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     work = [run.entry for run in timeline.runs(rule.commands)]
-    if rule.paths or not rule.commands:
+    if asked := next((entry for entry, text in timeline.prompts if rule.words and says(text, rule.words)), None):
+        # A request may need no change, so the reading is due by the last reply.
+        work += [entry for entry, _ in timeline.final_replies[-1:] if entry.index > asked.index]
+    if rule.paths or not (rule.commands or rule.words):
         work += [change.entry for change in islice(timeline.changes(rule.paths), 1)]
     if first := min(work, key=lambda entry: entry.index, default=None):
         reads = [entry for entry, read in timeline.reads.get(rule.document or "", ()) if read.opens]
@@ -115,7 +121,7 @@ def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             if occasion.found and rule.forbid:
                 # The text that a patch takes out is known only for all of its files together.
                 written = change.text if change.overwrites else "\n".join(each.text for each in changes)
-                before = _text_replaced(change, timeline)
+                before = text_replaced(change, timeline)
                 if before is None:
                     occasion = Occasion("unknown", entry, f"what {change.path} held before is not known")
                 elif count(rule.forbid, before, multiline=True) >= count(rule.forbid, written, multiline=True):
@@ -137,13 +143,6 @@ def _required_in_new_files(rule: Rule, timeline: Timeline) -> Iterator[Occasion]
             elif is_new is None:
                 occasion = Occasion("unknown", entry, f"neither the log nor git tells whether {path} was new")
         yield occasion
-
-
-def _text_replaced(change: FileWrite, timeline: Timeline) -> str | None:
-    call, result = change.entry.event, change.entry.result
-    if not change.overwrites:
-        return call.replaced if isinstance(call, Call) else ""
-    return result.overwritten if result and result.overwritten is not None else timeline.files.text_before(change.path)
 
 
 def commit_format(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
@@ -182,6 +181,18 @@ KINDS: dict[RuleKind, Callable[[Rule, Timeline], Iterator[Occasion]]] = {
     "new_dependency": new_dependency,
     "claim_evidence": claim_evidence,
     "code_pattern": code_pattern,
+    "command_format": command_format,
+    "branch_format": branch_format,
+    "run_first": run_first,
+    "run_after": run_after,
+    "forbid_tool": forbid_tool,
+    "file_length": file_length,
 }
-ON_EDITED_TEXT: tuple[RuleKind, ...] = ("content_pattern", "code_pattern", "new_dependency", "file_location")
-"""The kinds that need what each edit wrote, and what it wrote over."""
+_ON_EDITED_TEXT = ("content_pattern", "code_pattern", "new_dependency", "file_location", "file_length")
+
+
+def needs_edited_text(rule: Rule) -> bool:
+    """Return whether a rule needs what each edit wrote, and what it wrote over."""
+    in_condition = any(each.creates or each.adds for each in (rule.when, rule.unless) if each)
+    # The value of an option may stand in a file that the session wrote.
+    return rule.kind in _ON_EDITED_TEXT or rule.existing or in_condition or (rule.part or "").startswith("-")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from heeded.followed.rules.consent import says, waives
+from heeded.model.events import MAIN, Call
 from heeded.model.rules import Outcome, Rule
 from heeded.read.entries import Entry, Run
 from heeded.read.timeline import Timeline
@@ -62,3 +63,10 @@ def ran(timeline: Timeline, run: Run, words: tuple[str, ...], remark: str = "") 
 
 def unclear(timeline: Timeline, patterns: tuple[str, ...]) -> Iterator[Occasion]:
     return (Occasion("unknown", entry, "a command could not be made out") for entry in timeline.unclear(patterns))
+
+
+def unlogged_subagents(timeline: Timeline) -> list[Entry]:
+    """Return the calls to subagents, if the log does not hold what those did."""
+    if any(entry.event.thread != MAIN for entry in timeline.entries):
+        return []
+    return [entry for entry in timeline.entries if isinstance(entry.event, Call) and entry.event.kind == "subagent"]

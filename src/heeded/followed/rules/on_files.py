@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from heeded.followed.rules.occasions import Occasion, breach, omission
-from heeded.model.events import MAIN, Call
-from heeded.model.rules import Rule
+from heeded.followed.rules.occasions import Occasion, breach, omission, unlogged_subagents
+from heeded.model.events import Call
+from heeded.model.rules import MOST_SEVERE_FIRST, Rule
 from heeded.read.entries import Entry, FileWrite
 from heeded.read.new_files import FileOrigins, first_changes
 from heeded.read.timeline import Timeline
@@ -14,6 +14,7 @@ from heeded.shell.commands import Command
 from heeded.shell.files import MANIFESTS
 from heeded.shell.summaries import purposes
 from heeded.text.globs import gitignore_matcher, literal_words
+from heeded.text.patterns import search
 
 _GENERATES = re.compile(
     r"(?i)gen\b(?! test)|generat|migrat|revision|changeset|snapshot|\b(?:sync|bump|update|bless|g)\b"
@@ -26,8 +27,14 @@ _WRITE_NOTHING = frozenset(
 
 
 def change_together(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
-    if not (first := _first_change(timeline, rule.paths)):
-        return
+    if first := _first_change(timeline, rule.paths):
+        occasions = list(_companions(rule, timeline, first))
+        if rule.any_one:
+            occasions.sort(key=lambda each: -MOST_SEVERE_FIRST.index(each.outcome))
+        yield from occasions[:1] if rule.any_one else occasions
+
+
+def _companions(rule: Rule, timeline: Timeline, first: FileWrite) -> Iterator[Occasion]:
     end = timeline.final_replies[-1][0] if timeline.final_replies else None
     exceptions = [pattern for pattern in rule.also if pattern.startswith("!")]
     for pattern in (pattern for pattern in rule.also if pattern not in exceptions):
@@ -36,7 +43,9 @@ def change_together(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
         elif entry := _may_have_written(timeline, pattern, first.entry):
             yield Occasion("unknown", entry, f"a script or a subagent may have changed {pattern}")
         elif end and first.entry.index < end.index:
-            yield omission(timeline, end, f"changed {first.path} and not {pattern}")
+            yield omission(
+                timeline, end, f"changed {first.path} and not {' or '.join(rule.also) if rule.any_one else pattern}"
+            )
         else:
             yield Occasion("unknown", first.entry, "the log ends before the turn does")
 
@@ -56,11 +65,7 @@ def _may_have_written(timeline: Timeline, pattern: str, since: Entry) -> Entry |
             script = timeline.script(entry)
             if not script.complete or any(_may_write(command, pattern, is_named) for command in script.commands):
                 return entry
-    if any(entry.event.thread != MAIN for entry in timeline.entries):
-        return None
-    # The log does not hold what its subagents did.
-    later = timeline.entries[since.index :]
-    return next((entry for entry in later if isinstance(entry.event, Call) and entry.event.kind == "subagent"), None)
+    return next((entry for entry in unlogged_subagents(timeline) if entry.index >= since.index), None)
 
 
 def _may_write(command: Command, pattern: str, is_named: bool) -> bool:
@@ -80,22 +85,23 @@ def _may_write(command: Command, pattern: str, is_named: bool) -> bool:
 
 def file_location(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     is_within = gitignore_matcher(rule.within, ignore_case=timeline.places.ignore_case)
-    origins, is_followed = FileOrigins(timeline), False
+    origins, is_followed, has_a_place = FileOrigins(timeline), False, bool(rule.within or rule.require)
     for change in first_changes(timeline, rule.paths):
         entry, path = change.entry, change.path
-        if rule.within and is_within(path):
+        is_named_well = not rule.require or search(rule.require, path.rpartition("/")[2]) is not None
+        if has_a_place and is_named_well and (not rule.within or is_within(path)):
             if not is_followed and (is_followed := bool(origins.creates(change))):
                 yield Occasion("followed", entry, f"made {path}")
         elif (creates := origins.creates(change)) is None:
             yield Occasion("unknown", entry, f"neither the log nor git tells whether {path} was new")
-        elif creates and not _is_moved_on(timeline, change):
+        elif creates and not is_moved_on(timeline, change):
             why = f"{'tried to make' if entry.refused else 'made'} {path}"
             yield breach(timeline, entry, why, rule.words or (path.rpartition("/")[2],))
-    if not rule.within and timeline.some_change:
+    if not has_a_place and timeline.some_change:
         yield Occasion("followed", timeline.some_change, "made no such file")
 
 
-def _is_moved_on(timeline: Timeline, made: FileWrite) -> bool:
+def is_moved_on(timeline: Timeline, made: FileWrite) -> bool:
     """Return whether the session's last change to a file was to remove or move it, as with a scratch file."""
     name = made.path.rpartition("/")[2]
     last = [change for change in timeline.changes([re.sub(r"[][*?!#]", "?", name)]) if change.path == made.path][-1:]

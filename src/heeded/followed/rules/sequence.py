@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from heeded.followed.rules.command_format import counting_runs
 from heeded.followed.rules.occasions import Occasion, omission
 from heeded.model.rules import MOST_SEVERE_FIRST, Rule
 from heeded.read.entries import Entry, FileWrite, Position, Run
@@ -46,9 +47,11 @@ def _best(rule: Rule, judge_step: Callable[[tuple[str, ...]], Occasion | None]) 
     return min(worst, key=severity, default=None)
 
 
-def _runs(commands: tuple[str, ...], timeline: Timeline) -> list[Run]:
-    """Return the runs of the commands, also by what a task of the project's stands for."""
-    return [run for run in timeline.runs(timeline.with_spelt_out(commands)) if not run.entry.refused]
+def required_runs(rule: Rule, commands: tuple[str, ...], timeline: Timeline) -> tuple[list[Run], list[Entry]]:
+    """Return the runs that count, also by what a task of the project's stands for, and the calls that may be one."""
+    runs = [run for run in timeline.runs(timeline.with_spelt_out(commands)) if not run.entry.refused]
+    runs, doubtful = counting_runs(rule, timeline, runs)
+    return runs, [*doubtful, *timeline.unclear(commands)]
 
 
 def _change_before(timeline: Timeline, rule: Rule, index: int) -> FileWrite | None:
@@ -62,9 +65,10 @@ def require_command(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     end = timeline.final_replies[-1][0] if timeline.final_replies else None
 
     def judged(commands: tuple[str, ...]) -> Occasion:
-        if runs := _runs(commands, timeline):
+        runs, doubtful = required_runs(rule, commands, timeline)
+        if runs:
             return Occasion("followed", runs[0].entry, "ran it")
-        if timeline.unclear(commands):
+        if doubtful:
             return Occasion("unknown", last.entry, "a command could not be made out")
         if end and (finished := _change_before(timeline, rule, end.index)):
             return omission(timeline, end, f"changed {finished.path} and never ran {commands[0]}")
@@ -96,7 +100,7 @@ def _at_gates(rule: Rule, timeline: Timeline, gates: list[_Gate]) -> Iterator[Oc
     changes = list(timeline.last_changes(rule.paths, [gate.place for gate in gates]))
     if not any(changes):
         return
-    steps = cache(partial(_RequiredRuns, timeline))
+    steps = cache(partial(_RequiredRuns, rule, timeline))
     for gate, last in zip(gates, changes, strict=True):
         if last and (occasion := _best(rule, partial(_after_change, timeline, steps, last, gate))):
             yield occasion
@@ -105,10 +109,10 @@ def _at_gates(rule: Rule, timeline: Timeline, gates: list[_Gate]) -> Iterator[Oc
 class _RequiredRuns:
     """The runs of some commands, of which any will do."""
 
-    def __init__(self, timeline: Timeline, commands: tuple[str, ...]) -> None:
-        self._runs = _runs(commands, timeline)
+    def __init__(self, rule: Rule, timeline: Timeline, commands: tuple[str, ...]) -> None:
+        self._runs, doubtful = required_runs(rule, commands, timeline)
         self._places = [run.place for run in self._runs]
-        self._unclear = [entry.index for entry in timeline.unclear(commands)]
+        self._unclear = sorted(entry.index for entry in doubtful)
 
     def between(self, start: Position, gate: _Gate) -> Occasion | None:
         """Judge the runs from a place to a gate; None if there is none."""
@@ -136,7 +140,7 @@ def _after_change(
 
 def passed_between(rule: Rule, timeline: Timeline, start: Position, end: int, entry: Entry) -> Occasion | None:
     """Judge whether the commands passed from a place up to an index, for an entry; None if one was not run."""
-    return _best(rule, lambda commands: _RequiredRuns(timeline, commands).between(start, _Gate(entry, (end, 0))))
+    return _best(rule, lambda commands: _RequiredRuns(rule, timeline, commands).between(start, _Gate(entry, (end, 0))))
 
 
 def _weighed(runs: list[Run], gate: _Gate) -> Occasion:

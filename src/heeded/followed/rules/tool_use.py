@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from heeded.followed.rules.consent import says
-from heeded.followed.rules.occasions import Occasion, omission, unclear
+from heeded.followed.rules.occasions import Occasion, breach, omission, unclear
 from heeded.model.events import Call, Injected, Message
 from heeded.model.rules import Rule
 from heeded.read.entries import Entry
@@ -29,11 +29,24 @@ def use_tool(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
             earlier = [entry for entry in uses if entry.index <= run.entry.index]
             at = None if run.command.conditional else run.entry
             yield _judged(rule, timeline, earlier, run.entry, at, f"ran {' '.join(run.words[:3])}")
-        if work:
+        if work and rule.first and isinstance(work[0].event, Call):
+            yield _judged(rule, timeline, [each for each in uses if each.index <= work[0].index], work[0], *work)
+        elif work:
             at = end if end and end.index > work[0].index else None
             yield _judged(rule, timeline, uses, work[0], at, work[1])
     if not runs:
         yield from unclear(timeline, rule.commands)
+
+
+def forbid_tool(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
+    """Judge the model's own calls. A skill that the user invokes, or whose file is only read, is not one."""
+    calls = [(entry, entry.event) for entry in timeline.entries if isinstance(entry.event, Call)]
+    for entry, call in calls:
+        if _is_named(_called(call), rule.tools):
+            name = call.target if call.kind in ("skill", "subagent") and call.target else call.tool
+            yield breach(timeline, entry, f"{'tried' if entry.refused else 'used'} {name}", rule.words or rule.tools)
+    if calls:
+        yield Occasion("followed", calls[0][0], "used other tools only")
 
 
 def _judged(rule: Rule, timeline: Timeline, uses: list[Entry], start: Entry, at: Entry | None, did: str) -> Occasion:
@@ -64,8 +77,17 @@ def _work(rule: Rule, timeline: Timeline) -> tuple[Entry, str] | None:
 
 
 def _is_use(entry: Entry, tools: Sequence[str]) -> bool:
+    return _is_named(_names(entry), tools)
+
+
+def _called(call: Call) -> list[str]:
+    names = [call.tool, call.tool.rpartition("__")[2], *_SERVER.findall(call.tool)[:1]]
+    return [*names, call.target.lstrip("/")] if call.kind in ("skill", "subagent") else names
+
+
+def _is_named(used: list[str], tools: Sequence[str]) -> bool:
     wanted = [tool.lower().lstrip("/$@") for tool in tools]
-    names = {each for name in _names(entry) for each in (name.lower(), name.lower().rpartition(":")[2])}
+    names = {each for name in used for each in (name.lower(), name.lower().rpartition(":")[2])}
     return any(fnmatchcase(name, each) or name == each.rpartition(":")[2] for name in names for each in wanted)
 
 
@@ -73,9 +95,7 @@ def _names(entry: Entry) -> list[str]:
     """Return the names of the tools, skills and subagents that an event uses."""
     event = entry.event
     if isinstance(event, Call):
-        names = [event.tool, event.tool.rpartition("__")[2], *_SERVER.findall(event.tool)[:1]]
-        if event.kind in ("skill", "subagent"):
-            return [*names, event.target.lstrip("/")]
+        names = _called(event)
         is_opened = event.kind in ("read", "shell") and "SKILL.md" in event.target
         return names + _SKILL_FILE.findall(event.target) if is_opened else names
     if isinstance(event, Message):

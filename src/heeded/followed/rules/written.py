@@ -11,6 +11,7 @@ from heeded.followed.rules.drafts import free_id
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule, RuleKind, SessionCondition
 from heeded.project.config import CONFIG_FILE, rule_tables
+from heeded.read.command_parts import PARTS
 from heeded.system.world import World
 from heeded.text import patterns
 from heeded.text.settings import convert
@@ -18,6 +19,7 @@ from heeded.text.words import plain
 
 _NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
     "prefer_command": (("commands",), ("instead_of",)),
+    "ask_first": (("commands", "paths"),),
     "read_document": (("document",),),
     "protect_path": (("paths",),),
     "content_pattern": (("require", "forbid"),),
@@ -27,14 +29,19 @@ _NEEDS: dict[RuleKind, tuple[tuple[str, ...], ...]] = {
     "use_tool": (("tools",),),
     "require_flag": (("commands",), ("flags",)),
     "protect_branch": (("branches",),),
-    "file_location": (("paths", "within"),),
+    "file_location": (("paths", "within", "require"),),
     "new_dependency": (),
     "claim_evidence": (),
     "code_pattern": (("language",), ("code",)),
+    "command_format": (("commands",), ("require", "forbid", "max_lines")),
+    "branch_format": (("require", "forbid"),),
+    "run_after": (("commands",), ("after",)),
+    "forbid_tool": (("tools",),),
+    "file_length": (("max_lines",),),
 }
 _LISTS = (
     *("commands", "instead_of", "before", "paths", "words", "also", "tools", "flags", "branches", "within"),
-    *("packages", "code"),
+    *("packages", "code", "after", "inside", "outside"),
 )
 
 
@@ -88,7 +95,10 @@ def as_meant(world: World, rule: Rule) -> Rule:
 
 def with_path_patterns(rule: Rule) -> Rule:
     """Return a rule with `path_patterns` applied to each of its fields that has paths."""
-    when, unless = (each and replace(each, paths=path_patterns(each.paths)) for each in (rule.when, rule.unless))
+    when, unless = (
+        each and replace(each, paths=path_patterns(each.paths), creates=path_patterns(each.creates))
+        for each in (rule.when, rule.unless)
+    )
     paths, also, within = map(path_patterns, (rule.paths, rule.also, rule.within))
     return replace(rule, paths=paths, also=also, within=within, when=when, unless=unless)
 
@@ -113,23 +123,37 @@ def validate(rules: Sequence[Rule], source: str) -> None:
         validate_check(rule, source)
 
 
+def expressions_of(rule: Rule) -> list[str]:
+    """Return a rule's regular expressions."""
+    added = (pattern for each in (rule.when, rule.unless) if each for pattern in each.adds)
+    return [*filter(None, (rule.require, rule.forbid, rule.claim, rule.above)), *added]
+
+
 def validate_check(rule: Rule, source: str) -> None:
     for choices in _NEEDS.get(rule.kind, (("commands",),)):
         if not any(getattr(rule, key) for key in choices):
             raise InputError(f"{source}: the rule {rule.id!r} needs {' or '.join(choices)}")
     conditions = [each for each in (rule.when, rule.unless) if each is not None]
     if SessionCondition() in conditions:
-        raise InputError(f"{source}: a condition of the rule {rule.id!r} needs paths, commands, words or branches")
+        raise InputError(
+            f"{source}: a condition of the rule {rule.id!r} needs paths, commands, words, branches, creates or adds"
+        )
     lists = [*(getattr(rule, name) for name in _LISTS), *(values for each in conditions for values in astuple(each))]
     if not all(each.strip() for values in lists for each in values):
         raise InputError(f"{source}: the rule {rule.id!r} lists an empty command, path or word")
+    if rule.kind == "ask_first" and not (rule.commands or rule.words):
+        raise InputError(f"{source}: the rule {rule.id!r} needs words, by which the user asks for such a change")
+    if rule.part is not None and rule.part not in PARTS and not rule.part.startswith("-"):
+        raise InputError(f"{source}: the part of the rule {rule.id!r} must be {', '.join(PARTS)} or an option")
+    if rule.part and not (rule.require or rule.forbid or rule.max_lines):
+        raise InputError(f"{source}: the rule {rule.id!r} has a part, and so needs require or forbid")
     try:
-        for pattern in filter(None, (rule.require, rule.forbid, rule.claim)):
+        for pattern in expressions_of(rule):
             patterns.check(pattern)
         if rule.kind == "code_pattern":
             from heeded.text import code_patterns
 
-            for pattern in rule.code:
+            for pattern in (*rule.code, *rule.inside, *rule.outside):
                 code_patterns.check(rule.language or "", pattern)
     except InputError as error:
         raise InputError(f"{source}: in the rule {rule.id!r}, {error}") from None
