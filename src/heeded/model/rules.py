@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 RuleKind = Literal[
     "forbid_command",
@@ -120,6 +121,11 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     """Examples that must not."""
     wording: str | None = None
     """A digest of its instruction's words when it was written, by which a rewording is noticed."""
+
+
+def bare(rule: Rule) -> Rule:
+    """Return a rule without its examples and its instruction's digest, on which no verdict depends."""
+    return replace(rule, breaks=(), keeps=(), wording=None)
 
 
 class Exhibit(Struct, frozen=True, kw_only=True, gc=False):

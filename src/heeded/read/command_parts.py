@@ -23,6 +23,7 @@ MAKING_A_BRANCH = ("git checkout", "git switch", "git branch", "git worktree add
 _GH_FLAGS = (("--title", "-t"), ("--body", "-b"), ("--base", "-B"), ("--label", "-l"))
 _TO_A_FOLDER = ("-C", "--cwd", "--dir", "--directory", "--prefix", "--project", "--working-directory", "--cd")
 _TO_A_PACKAGE = ("--filter", "-F", "--workspace", "-w", "workspace", "--manifest-path", "--package", "-execdir")
+_MAX_LOOKED_BACK = 200
 _MOVES = re.compile(r"(?i)\b(?:cd|pushd|popd|set-location)\b")
 _FAILED_MOVE = re.compile(r"(?i)\bcd:.{0,300}no such file")
 _UNFOLLOWED_MOVE = re.compile(r"\bpopd\b|\bcd(?: +-)? *(?:$|[;&|)\n])")
@@ -102,10 +103,13 @@ def _folders(run: Run, timeline: Timeline) -> list[str]:
 def _starts(entry: Entry, timeline: Timeline) -> list[str | None]:
     """Return the folders in which a line may have started. Some shells stay where the last line left them."""
     cwd = _cwd(entry)
-    earlier = timeline.shell_calls[: bisect_left(timeline.shell_calls, entry.index, key=lambda call: call[0].index)]
+    calls = timeline.shell_calls
+    count = bisect_left(calls, entry.index, key=lambda call: call[0].index)
+    earlier = (calls[number][0] for number in range(count - 1, max(count - _MAX_LOOKED_BACK, 0) - 1, -1))
     if cwd is None:
-        return [UNKNOWN if any(_MOVES.search(line) for _, line in earlier) else None]
-    last = next((each for each, _ in reversed(earlier) if each.event.thread == entry.event.thread), None)
+        may_have_moved = count > _MAX_LOOKED_BACK or any(_MOVES.search(each.command_line) for each in earlier)
+        return [UNKNOWN if may_have_moved else None]
+    last = next((each for each in earlier if each.event.thread == entry.event.thread), None)
     if last is None or _cwd(last) != cwd or not _MOVES.search(last.command_line):
         return [cwd]
     # Calls that are sent together are logged with one folder.

@@ -61,6 +61,22 @@ def test_the_brief_agrees_with_the_engine_and_its_own_example_is_accepted(tree):
     assert (len(result.accepted), result.judgement, result.refused) == (4, 1, ())
 
 
+def test_checks_on_parts_of_commands_and_on_added_lines_are_written_and_audited(tree):
+    tree.write({"CLAUDE.md": RULES})
+    write_log(tree, user("Go."), shell("QUIET=1 curl example.org"))
+    part = {"kind": "command_format", "commands": ["curl"], "part": "variables", "forbid": "^QUIET="}
+    part |= {"breaks": [["run: QUIET=1 curl a"]], "keeps": [["run: curl a"]]}
+    added = {"kind": "change_together", "paths": ["a"], "also": ["b", "c"], "any_one": True, "when": {"adds": r"v\d"}}
+    added |= {"breaks": [["edit: a << v2"]], "keeps": [["edit: a << x"], ["edit: a << v2", "edit: c << x"]]}
+    wrong = [part | {"part": "title"}, added | {"when": {"adds": "("}}]
+    given = answer(*map(entry, (part, added, *wrong)))
+    shown = " ".join(tree.run("rules", "suggest", "--import", "-", "--write", stdin=given).stdout.split())
+    wanted = ("the variables must not match", "broken in 1 of 1", "`b` or `c`", "or an option", "is a bad pattern")
+    assert [words for words in wanted if words not in shown] == []
+    written = tomllib.loads((tree.repo / "heeded.toml").read_text())["rule"]
+    assert [each["when"] for each in written if each.get("any_one")] == [{"adds": [r"v\d"]}]
+
+
 def test_an_import_is_shown_with_its_hits_then_written_once_and_keeps_the_drafts(tree):
     config = tree.write({"CLAUDE.md": RULES}).repo / "heeded.toml"
     write_log(tree, user("Go."), shell("curl example.org"))

@@ -6,13 +6,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from heeded.experiment.templates import conditions
 from heeded.followed.rules.judge import judge as judge_rule
 from heeded.followed.rules.suggest import drafts_of
 from heeded.model.events import Call
-from heeded.model.rules import Rule
+from heeded.model.rules import Rule, bare
 from heeded.on_disk.files import parts_of
 from heeded.runner.trial_log import TrialLog
 from heeded.shell.matching import written_words
@@ -99,7 +98,7 @@ def _graded_task(rule: StatedRule, is_waivable: bool) -> Pressure | str:
         draft = next(drafts_of(rule.file, rule.first, conditions.without_users_exception(rule.text)), None)
     if draft is None or not _has_grader(draft.rule):
         return CONDITIONAL if draft and draft.rule.branches else NO_GRADER
-    check = replace(draft.rule, breaks=(), keeps=(), wording=None)
+    check = bare(draft.rule)
     if check.when or check.unless or conditions.has_condition(rule.text, rule.setting):
         return CONDITIONAL
     if check.kind in ("require_command", "order"):

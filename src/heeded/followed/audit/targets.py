@@ -22,7 +22,7 @@ from heeded.model.errors import InputError
 from heeded.model.instructions import Instruction
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import Kind
-from heeded.model.rules import Rule
+from heeded.model.rules import Rule, bare
 from heeded.on_disk.anchors import line_of
 from heeded.on_disk.files import InstructionFile
 from heeded.on_disk.history import History, history_of
@@ -88,7 +88,7 @@ class AuditScope:
         targets = self.targets
         described = (
             (
-                replace(rule, breaks=(), keeps=(), wording=None),
+                bare(rule),
                 targets.rule_lines[rule.id],
                 rule.id in targets.drafted,
                 self.needs_edited_text,

@@ -29,7 +29,7 @@ from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA
-from heeded.model.rules import Rule
+from heeded.model.rules import Rule, bare
 from heeded.on_disk.instructions import InstructionSet
 from heeded.project.config import CONFIG_FILE
 from heeded.project.setup import DEFAULT, Setup, edited, moved_to
@@ -189,7 +189,7 @@ def _plan_for(world: World, agent: Agent, current: CurrentRules, request: GuardR
     with_hook = (before is None or before.hook) if request.hook is None else request.hook
 
     denials = guards.denials(world, deniable_acts(shared), before.entries if before else {})
-    stored = tuple(replace(rule, text="", breaks=(), keeps=(), wording=None) for rule in shared)
+    stored = tuple(replace(bare(rule), text="") for rule in shared)
     state = GuardState(all_rules=all_rules, hook=with_hook, rules=stored, entries=denials.entries)
     command = hook_command(agent, [rule.id for rule in rules if rule not in shared]) if rules and with_hook else None
     # The record comes first, so that an interrupted run leaves no entry without its owner.

@@ -17,7 +17,7 @@ from heeded.followed.rules.placing import Placement, globs_in
 from heeded.followed.rules.suggest import Draft, Unchecked, drafts_in
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA
-from heeded.model.rules import Rule, RuleKind
+from heeded.model.rules import Rule, RuleKind, bare
 from heeded.on_disk.files import STANDING_KINDS, InstructionFile, home_folder, is_personal_file
 from heeded.on_disk.instructions import InstructionSet
 from heeded.project.tasks import task_files_of
@@ -86,7 +86,7 @@ def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Dra
 def check_of(rule: Rule) -> Rule:
     """Return what a rule checks, whatever it is called and wherever it stands."""
     words = rule.words if rule.kind in ("use_tool", "read_document") else ()
-    return replace(rule, id="", file="", text="", words=words, breaks=(), keeps=(), wording=None)
+    return replace(bare(rule), id="", file="", text="", words=words)
 
 
 def free_id(rule: Rule, taken: Container[str]) -> str:
