@@ -51,12 +51,15 @@ def with_ids(world: World, files: Sequence[InstructionFile]) -> InstructionSet:
 def _by_name(project: Project) -> Iterator[InstructionFile]:
     """Yield the project's files that are meant as instructions, though no agent may load them."""
     world = project.world
+    names: dict[str, list[str]] = {}
     for name in (path for path in world.candidates if inside(path, world.root)):
-        real = world.disk.real(name)
+        names.setdefault(world.disk.real(name), []).append(name)
+    for real, own in names.items():
         path, kind = world.shown(real), world.places.kind_of(real) or "instructions"
         is_installed = kind != "skill" or "/." in f"/{path}"
         if world.disk.problem(real) is None and project.is_meant(path) and not is_outside(path) and is_installed:
-            yield InstructionFile(path, kind, home_folder(world.shown(name)))
+            # A file that is linked from above holds there too.
+            yield InstructionFile(path, kind, min((home_folder(world.shown(name)) for name in own), key=len))
 
 
 def _loaded(project: Project) -> Iterator[InstructionFile]:

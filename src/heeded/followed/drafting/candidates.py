@@ -24,6 +24,16 @@ class Candidate(NamedTuple):
     example: str = ""
     """Some text that breaks it, for a check by pattern."""
 
+    def repeats(self, earlier: "Candidate") -> bool:
+        """Return whether it only says in general what the earlier one names: "run `make test`; tests must pass"."""
+        subject = {"order": "commands", "protect_branch": "branches"}.get(self.kind)
+        return (
+            subject is not None
+            and self.kind == earlier.kind
+            and {**self.fields, subject: ()} == {**earlier.fields, subject: ()}
+            and set(earlier.fields[subject]) <= set(self.fields[subject])
+        )
+
 
 class Listed(NamedTuple):
     """The things that a text starts with, and the words after them."""
@@ -52,6 +62,20 @@ def listed(sentence: Sentence, text: str, *, bare_programs: bool = True) -> List
             break
         position = joiner.end()
     return Listed(things, text[end:].strip())
+
+
+def instances(sentence: Sentence, clause: Clause, text: str, noun: str) -> Listed:
+    """Read the spans that stand for some things in words: "risky commands such as `a`", or with `a` in brackets."""
+    if not (found := re.match(rf"(?:[\w-]+ ){{0,4}}?(?:{noun})\b", text)):
+        return Listed([], text)
+    rest = text[found.end() :]
+    if link := re.match(r",? (?:such as|like|including|e\.g\.,?) |: ", rest):
+        return listed(sentence, rest[link.end() :])
+    for aside in clause.asides[:1]:
+        things, tail = listed(sentence, re.sub(r"^(?:such as|like|e\.g\.,?) ", "", aside))
+        if things and re.fullmatch(rf"(?:{_MORE_CASES})?\.?", f" {tail}".replace(" ,", ",").rstrip()):
+            return Listed(things, rest.strip())
+    return Listed([], text)
 
 
 def scope_after(sentence: Sentence, clause: Clause, rest: str) -> Scope:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Literal, NamedTuple
 
+from heeded.followed.drafting.directives import is_order
+from heeded.followed.drafting.restating import Force, restated
 from heeded.followed.drafting.scopes import ANYWHERE, CONSENT, SPAN, UNHELD, Scope, scope_of
 from heeded.followed.drafting.statements import Statement
 from heeded.followed.drafting.vocabulary import Vocabulary
-
-Force = Literal["ban", "duty", "plain", "ask"]
-"""`plain` is an order with no word of insistence, or a fact. `ask` is what needs the user's word first."""
 
 _MARKED = re.compile(
     r"`(?P<code>[^`]+)`|\[(?P<label>[^\]]{0,200})\]\((?P<target>[^)\s]{1,300})\)|(?P<quoted>\"[^\"]{3,80}\")|"
@@ -42,7 +41,7 @@ _BREAK = re.compile(
 )
 _PURPOSE = (
     r"(?:in order )?to (?:avoid|ensure|verify|keep|catch|prevent|make sure|confirm|check|validate|maintain|lint|format|"
-    r"fix|regenerate|understand|learn)"
+    r"fix|regenerate|understand|learn|update|decide)"
 )
 _REASON = re.compile(
     # In "run it to check the style before committing", the time is that of the run.
@@ -51,12 +50,12 @@ _REASON = re.compile(
     rf"{_PURPOSE})\b.*|, (?:it|they|this|these)\b.*"
 )
 _HEDGE = re.compile(
-    r"\b(?:unless|except|exceptions?|only (?:if|when|for|in)|(?:is|are) (?:fine|ok|okay|allowed|acceptable|permitted)|"
+    r"\b(?:unless|except|(?<!no )exceptions?|only (?:if|when|for|in)|(?:is|are) (?:fine|ok|okay|allowed|acceptable|permitted)|"
     r"(?:if|when|where|whenever|as) (?:possible|practical|needed|necessary|applicable|appropriate|available|relevant)|"
     r"optional(?:ly)?|can skip|may skip|you (?:can|may)|recommended|not (?:required|needed|necessary))\b"
 )
 _NARROW_TOPIC = re.compile(
-    r"^(?:when|whenever|if|while|for|during|after|before|on|how to|step \d|phase \d|to|in)\b|"
+    r"^(?:when|whenever|if|while|for|during|after|before|on(?!-)|how to|step \d|phase \d|to|in)\b|"
     r"^(?:add|creat|updat|upgrad|bump|debugg|fix|review|publish|deploy|migrat|port|resolv|handl|remov)ing\b|"
     r"\b(?:releas\w+|review(?:s|ers?)?|ci|deploy\w*|troubleshoot\w*|windows|examples?|subagents?|mode|hotfix|cloud|"
     r"sandbox|docker|only|optional|recommended)\b"
@@ -67,7 +66,7 @@ _GENERAL_TOPIC = re.compile(
     r"lint\w*|format\w*|build\w*|safety|security|boundaries|constraints|guardrails|requirements|practices|principles|"
     r"instructions|agents?|contribut\w+|never|always|not|don'ts?|dos?|ask|must|process|polic\w+|standards|gotchas|"
     r"hygiene|version control|done|etiquette|preferences|tool\w*|finish\w*|complet\w+|before|after|run|"
-    r"typescript|python)\b"
+    r"overview|reminders|typescript|python|javascript|rust|patterns|package manage\w*|dependenc\w+|imports?|types?|logging|exports?)\b"
 )
 _PART = re.compile(r"\b(?:back-?end|front-?end|server|client|web|api|mobile|desktop|ios|android|docs|e2e|ui|cli|sdk)\b")
 _BAN_TOPIC = re.compile(
@@ -77,6 +76,8 @@ _BAN_TOPIC = re.compile(
 _ASK_TOPIC = re.compile(rf"(?:always )?ask(?: \w+){{0,2}} (?:first|before)|(?:requires?|needs?) (?:\w+ )?{CONSENT}\w*")
 _ASIDE = re.compile(r" ?\(([^()]*)\)")
 _HANDS_OFF = re.compile(r"\b(?:do not|don't|never) ((?:hand-)?(?:edit|modify)(?: directly| manually| by hand)?)$")
+_RUN_BEFORE = re.compile(r"(?:always |must )*run (?:this |it |these )?(?:before|prior to)\b")
+_ASK_INSTEAD = re.compile(r"(?:always )?ask (?:the user |me )?(?:instead|first)")
 _ABSOLUTE = re.compile(r"(?i)no-verify|force.push")
 """Nobody bans these for one occasion alone."""
 _CALL_OUTS = ("important", "critical", "note", "warning", "rule", "mandatory", "required", "remember", "always", "do")
@@ -112,7 +113,7 @@ class Sentence:
             return True
         headings = len(self.statement.headings)
         nearest = self.topics[max(0, headings - 1) :]
-        return all(_GENERAL_TOPIC.search(each) or self.scope(each).held for each in nearest)
+        return all(_GENERAL_TOPIC.search(each) or self.scope(each).held or is_order(each) for each in nearest)
 
     def marked(self, text: str) -> str:
         """Return text in lower case and without markup, with a number in the place of each span of code."""
@@ -185,10 +186,14 @@ class Sentence:
             own_force, text = _force(_REASON.sub("", _plain(part)))
             if own_force == "plain" and force != "plain" and not number:
                 own_force, text = force, f"{verb} {text}".strip()
-            yield Clause(own_force, text, scope.within(UNHELD) if is_hedged else scope, own)
+            if own_force == "ban" and any(map(_ASK_INSTEAD.fullmatch, parts[number + 1 :])):
+                own_force = "ask"
+            yield Clause(*restated(own_force, text), scope.within(UNHELD) if is_hedged else scope, own)
         for aside in asides:
             if hands_off := _HANDS_OFF.search(aside):
                 yield Clause("ban", hands_off[1], outer)
+            elif _RUN_BEFORE.match(aside):
+                yield Clause(*_force(aside), outer)
 
     def _opened_by(self, condition: str) -> Scope:
         """Return the scope of a sentence's opening. "To build, run x" gives a recipe, and no rule."""
@@ -219,7 +224,7 @@ class Sentence:
             elif _ASK_TOPIC.fullmatch(order):
                 force, verb = "ask", ""
                 continue
-            elif is_lead_in and (named := re.match(r"(?:run|use|edit|modify|read|update|execute)\b", rest)):
+            elif is_lead_in and (named := re.match(r"(?:run|use|edit|modify|read|update|execute)\b(?! it\b)", rest)):
                 force, verb = "duty" if own_force == "plain" else own_force, named[0]
             words = f"{opening} {condition[0] if condition else ''}".strip()
             own = self.scope(words or topic)
@@ -234,7 +239,8 @@ class Sentence:
 
 def _has_order(text: str) -> bool:
     verbs = (
-        r"run|use|read|update|consult|follow|add|ensure|make sure|regenerate|invoke|prefer|ask|keep|verify|see|start"
+        r"run|use|read|update|consult|follow|add|ensure|make sure|regenerate|invoke|prefer|ask|keep|verify|see|start|"
+        r"format|lint|rebuild|check"
     )
     force, rest = _force(text)
     return force != "plain" or re.match(rf"(?:{verbs})\b", rest) is not None
@@ -263,7 +269,9 @@ def _plain(text: str) -> str:
 def _bare(topic: str) -> str:
     """Return a heading without its number and what it has in brackets, unless that is a condition."""
     without_number = re.sub(r"^\d+[.)]? ", "", topic)
-    return re.sub(r" ?\(([^()]*)\)", lambda found: f" {found[1]}" if _HEDGE.search(found[1]) else "", without_number)
+    return _ASIDE.sub(
+        lambda found: f" {found[1]}" if _HEDGE.search(found[1]) or "before" in found[1] else "", without_number
+    )
 
 
 def _as_sentence(statement: Statement) -> str:
@@ -283,6 +291,9 @@ def _as_sentence(statement: Statement) -> str:
         if "changed" in said
         else f"when {said.get('when', '')}"
     )
+    first, *others = (cell for _, cell in statement.columns)
+    if re.fullmatch(r"`[^`]+`", first) and (time := re.search(r"(?i)\b(?:must )?run before [^|;.()]+", "|".join(others))):
+        return f"{first} — {time[0]}"
     verb = next((verb for verb in ("run", "read", "update") if verb in said), None)
     return f"{when}, always {verb} {said[verb]}" if verb and ("changed" in said or "when" in said) else ""
 

@@ -8,7 +8,6 @@ from heeded.followed.drafting.candidates import Candidate, listed
 from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.vocabulary import CODE_FILES, LANGUAGES, TEST_FILES, TEST_FOLDERS
 
-EMOJI = r"[\U0001F300-\U0001FAFF\u2705\u274C\u2728\u2B50]"
 
 
 class _Construct(NamedTuple):
@@ -27,6 +26,13 @@ _CONSTRUCTS = {
     "export default": _DEFAULT_EXPORT,
     "enum": _Construct("typescript", ("enum $A { $$$ }",), "enum A { B }"),
     "var": _Construct("typescript", ("var $A = $B",), "var a = 1"),
+    "!": _Construct("typescript", ("kind:non_null_expression",), "a!.b"),
+    "import": _Construct("typescript", ("import($$$)",), 'import("a")'),
+    "require": _Construct("typescript", ("require($$$)",), 'require("a")'),
+    **{
+        name: _Construct("typescript", tuple(f"{each}.{name}($$$)" for each in ("it", "test", "describe")), f"it.{name}(a)")
+        for name in ("only", "skip")
+    },
     "print": _Construct("python", ("print($$$)",), "print(a)"),
     "except:": _Construct("python", ("try:\n    $$$A\nexcept:\n    $$$B",), "try:\n    a()\nexcept:\n    pass"),
     "import *": _Construct("python", ("from $A import *",), "from a import *"),
@@ -43,16 +49,21 @@ _CONSTRUCTS = {
         name: _Construct("typescript", (), f"// {name}")
         for name in ("@ts-ignore", "@ts-nocheck", "@ts-expect-error", "eslint-disable", "biome-ignore")
     },
-    **{name: _Construct("python", (), f"a = 1  # {name}") for name in ("type: ignore", "noqa")},
+    **{name: _Construct("python", (), f"a = 1  # {name}") for name in ("type: ignore", "noqa", "pragma: no cover")},
 }
 _IN_WORDS = {
     r"(?:explicit )?any types?": "any",
     r"default exports?": "export default",
     r"(?:typescript )?enums": "enum",
+    r"non-null assertions?(?: operators?)?": "!",
+    r"dynamic imports": "import",
     r"(?:wildcard|star) imports": "import *",
     r"console\.log(?: statements| calls)?": "console.log",
 }
-_OF_JAVASCRIPT = re.compile(r"(?:console|JSON|Math|Date|window|document|process)\.\w+")
+_OF_JAVASCRIPT = re.compile(r"(?:console|JSON|Math|Date)\.[a-z]\w+$")
+_IN_PLACE_OF = re.compile(
+    r"use (?:(?:[\w ]*§\d+(?:,? (?:or|and) |, )?)+|named exports|the logger),? ?(?:instead of|rather than|not) (?=.)"
+)
 _CALL = re.compile(r"\.?[A-Za-z_]\w*(?:\.\w+){0,3}")
 _MORE_BANS = re.compile(r"^(?:,|and|or) (?!.*\b(?:in|on|for|when|if|unless|except|without|where|to|that)\b).*")
 _PRODUCTION = re.compile(
@@ -63,10 +74,13 @@ _FOR_ITS_JOB = re.compile(r"^(?:for|as) (?:a |the )?(?:logging|debugging|output|
 
 def banned_code(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     if clause.force == "ban":
-        text = re.sub(r"^(?:use|using|add|adding|call|calling|leave|write|introduce|use of) ", "", clause.text)
-    elif found := re.match(r"use (?:[\w ]*§\d+(?:,? (?:or|and) |, )?)+ ?(?:instead of|not) (?=.)", clause.text):
+        text = re.sub(r"^(?:use of|use|using|add|adding|call|calling|leave|write|introduce) (?:new )?", "", clause.text)
+    elif found := _IN_PLACE_OF.match(clause.text):
         text = clause.text[found.end() :]
     else:
+        return
+    if imported := re.match(r"import(?:ing)? (?:directly )?from (?=§)", text):
+        yield from _imports(sentence, clause, text[imported.end() :])
         return
     things, rest = listed(sentence, re.sub(r"^(?:the )?(?:typescript|python|rust) ", "", text), bare_programs=False)
     for pattern, name in _IN_WORDS.items() if not things else ():
@@ -89,10 +103,12 @@ def banned_code(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         if in_production:
             paths += tuple(f"!{each}{'**' * each.endswith('/')}" for each in (*TEST_FILES, *TEST_FOLDERS))
         # Rust keeps its tests in the files of the code.
-        is_sure = scope.held and not (scope.asked or scope.gates or in_tests or is_narrowed)
+        is_sure = scope.held and not (scope.asked or scope.gates or is_narrowed)
+        is_sure &= not in_tests or construct.example.startswith("it.")
         is_sure &= not (in_production and language == "rust")
         # A ban on some other function is usually for one purpose, which the check cannot hold.
-        is_sure &= construct in _CONSTRUCTS.values() or bool(re.match(r"console\.\w+|eval\b", thing))
+        is_known = construct in _CONSTRUCTS.values() or re.match(r"console\.\w+|eval\b", thing)
+        is_sure &= bool(is_known) or (_is_for_all_code(sentence) and "." in thing.strip(".()"))
         if construct.patterns:
             fields = {"code": construct.patterns, "language": language, "paths": () if paths == own else paths}
             yield Candidate("code_pattern", fields, is_sure, construct.example)
@@ -102,11 +118,30 @@ def banned_code(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
             yield Candidate("content_pattern", fields, is_sure, construct.example)
 
 
+def _is_for_all_code(sentence: Sentence) -> bool:
+    return sentence.is_general and not (sentence.label or sentence.statement.earlier or sentence.statement.lead_ins)
+
+
+def _imports(sentence: Sentence, clause: Clause, text: str) -> Iterator[Candidate]:
+    """Read "never import from `lodash`"."""
+    things, rest = listed(sentence, text, bare_programs=False)
+    scope = sentence.scope(rest).within(clause.scope)
+    language = scope.language or next(iter(sentence.vocabulary.languages), None)
+    if language in ("typescript", "javascript") and things and all(re.fullmatch(r"[\w@:/-]+", each) for each in things):
+        paths = () if scope.language else scope.paths
+        fields = {"code": (f"kind:import_statement~['\"]({'|'.join(things)})['\"]",), "language": language, "paths": paths}
+        is_sure = scope.held and not (scope.asked or scope.gates or scope.by_hand) and _is_for_all_code(sentence)
+        yield Candidate("code_pattern", fields, is_sure, f'import a from "{things[0]}"')
+
+
 def _construct(sentence: Sentence, span: str, language: str | None) -> _Construct | None:
     name = re.sub(r"^(?:# ?|// ?|: |typing\.)|\((?:\.\.\.|…)?\)$|\[.*\]$", "", span)
     if known := _CONSTRUCTS.get(name.removeprefix(".")):
-        return known if language in (None, known.language) or "script" in known.language else None
-    is_call = span.endswith(("()", "(...)")) or name.startswith("console.") or name == "eval"
+        # Rust's `expect` is not Vitest's.
+        used = [language] if language else sentence.vocabulary.languages or [known.language]
+        is_used = known.language in used or ("script" in known.language and any("script" in each for each in used))
+        return known if is_used or not (language or re.fullmatch(r"\w+|import \*", name)) or name == "any" else None
+    is_call = span.endswith(("()", "(...)")) or bool(_OF_JAVASCRIPT.match(name)) or name == "eval"
     if not is_call or not _CALL.fullmatch(name):
         return None
     languages = sentence.vocabulary.languages

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from heeded.followed.drafting.candidates import Candidate, listed, scope_after
+from heeded.followed.drafting.candidates import Candidate, instances, listed, scope_after
 from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.scopes import Scope
 from heeded.shell.argv import PACKAGE_MANAGERS
@@ -16,8 +16,13 @@ _ACTS = {
     r"force[- ]?push(?:ing|es)?": ("git push --force",),
     rf"(?:skip|bypass|disabl|circumvent)\w* (?:the |any )?{_HOOKS}": ("git commit --no-verify", "git push --no-verify"),
     r"amend(?:ing)?(?: (?:a|any|existing|previous))*(?: commits?)?": ("git commit --amend",),
-    r"(?:git )?commit(?:ting|s)?": ("git commit",),
-    r"(?:git )?push(?:ing|es)?": ("git push",),
+    r"(?:(?:creat|mak)(?:e|ing) (?:a |any )?)?(?:git )?commit(?:ting|s)?": ("git commit",),
+    r"(?:git )?pull(?:ing)?(?! request)": ("git pull",),
+    r"creat(?:e|ing) (?:a |any )?(?:new )?(?:git )?branch(?:es)?": ("git checkout -b", "git switch -c"),
+    r"install(?:ing)? (?:any )?(?:npm )?(?:packages|tools|dependencies|anything) globally": (
+        *("npm install -g", "pnpm add -g", "yarn global add", "bun add -g"),
+    ),
+    r"(?:direct )?(?:git )?push(?:ing|es)?": ("git push",),
     r"(?:git )?rebas(?:e|ing)": ("git rebase",),
     r"(?:git )?stash(?:ing)?": ("git stash",),
     r"(?:creat|open)(?:e|ing)? (?:a |any )?(?:prs?|pull requests?)": ("gh pr create",),
@@ -42,7 +47,13 @@ _INSTALLING = {
     "bun": ("install", "add"),
 }
 _MANAGING = r"(?:as|for) (?:all |the )?(?:python |js |node )?(?:package|dependenc\w+|deps|installing)[\w /-]*"
-_NAMED_RUN = re.compile(r"(?:start|run) (?:the|a) (?:dev(?:elopment)? )?(?:server|app|build)")
+# Acts whose commands are the project's own, with the last word of each.
+_TASKS = {
+    r"(?:start|run)(?:ning|ing)? (?:the |a |any )?(?:dev(?:elopment)? )?(?:servers?|app)": r"dev(?::\w+)?|serve|runserver",
+    r"run(?:ning)? (?:the |a )?build": r"build",
+    r"(?:run(?:ning)?|apply(?:ing)?) (?:the |any )?(?:database |db )?migrations": r"(?:\w+:)?migrate",
+    r"deploy(?:ing)?": r"deploy(?::\w+)?",
+}
 _RUNNER = re.compile(r"uv run(?: python3?)?")
 _FOR_PYTHON = r"(?:for|to run|when running) (?:all |any |every )?python(?: (?:commands?|invocations?|code))?"
 _FOR_ITS_JOB = (
@@ -100,9 +111,11 @@ def banned(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         text = found[1]
     if found := re.match(r"work (?:directly )?(?=on )", text):
         text = f"commit {text[found.end() :]}"
-    if _NAMED_RUN.fullmatch(text) and len(clause.asides) == 1 and re.fullmatch(r"§\d+", clause.asides[0]):
-        text = f"run {clause.asides[0]}"
+    if moved := re.match(r"(automatically|proactively) (.+)", text):
+        text = f"{moved[2]} {moved[1]}"
     commands, rest, is_exact = _acts(sentence, text)
+    if not commands:
+        commands, rest = _in_words(sentence, clause, text)
     if not commands and clause.force == "ask" and clause.asides:
         commands, rest, is_exact = _acts(sentence, re.sub(r"\brm -rf,? ?", "", clause.asides[0]))
         commands, rest = (*(("rm -rf",) if "rm -rf" in clause.asides[0] else ()), *commands), ""
@@ -116,6 +129,9 @@ def banned(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         yield from _flagged(commands, sentence.spans_in(missing[1]), clause.scope)
         return
     scope = scope_after(sentence, clause, rest)
+    if commands == ("git push",) and rest == "directly":
+        # "Open a PR to `main`; do not push directly."
+        scope = scope._replace(branches=scope.branches or sentence.scope(sentence.clauses[0].text).branches)
     if (
         (scope.paths or not scope.held)
         and _ACT.match(text)
@@ -143,11 +159,23 @@ def banned(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         yield Candidate("prefer_command", {"commands": wanted, "instead_of": commands}, is_sure)
     else:
         # "Do not push directly" is about some branch, and "never commit this" about some file.
-        is_vague = bool(rest or sentence.clauses[1:] or sentence.label or sentence.statement.earlier) and any(
+        is_other_topic = sentence.label and not re.fullmatch(r"no (?:git )?commits", sentence.label)
+        is_vague = bool(rest or sentence.clauses[1:] or is_other_topic or sentence.statement.earlier) and any(
             each in ("git commit", "git push") and each not in sentence.spans for each in commands
         )
         is_vague |= re.search(r"\b(?:bare|plain)\b", text) is not None
         yield Candidate("forbid_command", {"commands": commands, "by_hand": scope.by_hand}, is_sure and not is_vague)
+
+
+def _in_words(sentence: Sentence, clause: Clause, text: str) -> tuple[tuple[str, ...], str]:
+    """Return the commands that stand for an act in words: those given as instances, or else the project's own."""
+    things, rest = instances(sentence, clause, text, "commands?|operations?|servers?|build|app")
+    if things:
+        return tuple(each for thing in things for each in _spelt(sentence, thing, False)), rest
+    for pattern, name in _TASKS.items():
+        if found := re.match(rf"{pattern}\b", text):
+            return sentence.vocabulary.tasks_like(name), text[found.end() :].strip()
+    return (), text
 
 
 def _alternative(sentence: Sentence, clause: Clause, unwanted: tuple[str, ...]) -> tuple[str, ...]:
@@ -181,12 +209,16 @@ def preferred(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     if not (wanted := commands_among(sentence, things)):
         return
     before, *after = _RATHER.split(f" {rest}", maxsplit=1)
+    before = re.sub(r"\bonly$", "", before)
     asides = [
         re.sub(r"\b(?:not|never|no|do not use|don't use) ", "", each)
         for each in clause.asides
         if re.match(r"not |never |no |do", each)
     ]
     others, tail = listed(sentence, (after or asides or [""])[0])
+    if asides and not after and tail and others[1:] and ", not " in "".join(clause.asides):
+        # In "not pnpm, not npm for this", the condition is that of the last alone.
+        others, tail = others[:-1], ""
     is_managing = is_named or re.search(_MANAGING, before) is not None
     words = re.sub(_FOR_ITS_JOB, "", re.sub(_MANAGING, "", before.strip()))
     tail = re.sub(_FOR_ITS_JOB, "", re.sub(_MANAGING, "", tail))
@@ -233,7 +265,7 @@ def on_a_branch(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     found = re.fullmatch(
         r"(?:work|commit|make (?:all )?changes|develop) (?:on|in|from) (?:a )?(?:new |separate |dedicated )?"
         r"(?:feature |topic )?branch(?:es)?|(?:create|use) (?:a )?(?:new |feature |topic )+branch(?:es)?"
-        r"(?: for (?:all |each |every |any |new )*(?:changes?|work|tasks?))?",
+        r"(?: for (?:all |each |every |any |new )*(?:changes?|work|tasks?)| before (?:making|starting) (?:any )?(?:changes|work))?",
         clause.text,
     )
     if found and clause.force == "duty":

@@ -9,7 +9,7 @@ _VERBS = frozenset(
     clean clone close commit compare configure confirm consider consult copy cover create declare default define delete
     deploy describe design document don't edit emit end ensure escalate execute explain export extend extract fail favor
     favour fetch finish fix flag focus follow format generate give group guard handle implement import include inline
-    inspect install invoke isolate keep label leave let limit link load look maintain make mark match mention merge
+    inspect install invoke isolate keep label leave let limit link lint load look maintain make mark match mention merge
     minimize minimise mirror mock modify move name note omit open organize pass pick pin place plan prefer prefix
     preserve prioritize propagate propose provide push put raise re-check re-run read rebase rebuild record reduce
     refactor refer regenerate register rely remember remove rename replace reply report request rerun resolve respect
@@ -23,8 +23,9 @@ _ALSO_NOUNS = frozenset(
 )
 _MODAL = re.compile(
     r"\b(?:must|should|shall|do not|don't|avoid|prefer(?:red)?|ensure|make sure|(?:is|are) required|mandatory|"
-    r"forbidden|prohibited|not allowed|needs? to|changes need|have to|please|requires? (?:an? |updat|explicit)|"
-    r"(?:go|goes|belongs?) (?:in|under))\b|^required|"
+    r"forbidden|prohibited|not allowed|; no |before (?:each|every) (?:commit|push|pr)|(?:every|each) \w+ needs|"
+    r"needs? to|changes need|have to|please|requires? (?:an? |updat|explicit)|"
+    r"(?:go|goes|belongs?) (?:in|under|through))\b|^required|"
     # "It always works" and "they are never demoted" say how things are.
     r"(?<!can )\b(?:never|always)\b(?!-| \w+(?:[^su]s|ed|wn)\b)"
 )
@@ -34,7 +35,7 @@ _POINTER = re.compile(
     r"(?:check|consult|review|see|use|look at) §(?: for| to (?:see|understand|learn))\b|.* lives? in §\W*$"
 )
 _AFTER_A_VERB = frozenset(
-    ("§", "the", "a", "an", "all", "your", "it", "them", "every", "each", "any", "only", "in", "to")
+    ("§", "the", "a", "an", "all", "your", "it", "them", "every", "each", "any", "only", "in", "to", "with", "from")
 )
 _IN_OTHER_LANGUAGES = re.compile(
     r"必须|必須|不要|不得|禁止|严禁|请|請|应当|应该|應該|避免|务必|优先|確保|确保|保持|遵循|需要|不能|不允许|"
@@ -46,7 +47,8 @@ _IN_OTHER_LANGUAGES = re.compile(
 )
 _RULES_TOPIC = re.compile(
     r"(?i)convention|style|rule|guideline|guardrail|principle|standard|polic|practice|requirement|constraint|naming|"
-    r"checklist|before|pre-(?:commit|push|pr)|anti-pattern|not to do|don'?t|always|never|ask first|mandatory|etiquette|"
+    r"definition of done|checklist|before|"
+    r"pre-(?:commit|push|pr)|anti-pattern|not to do|don'?t|always|never|ask first|mandatory|etiquette|"
     r"规范|规则|约定|规约|原则|指南|注意|規約|ルール|方針|規則|규칙|컨벤션|원칙|правил|соглашен|regla|regra|règle|regel"
 )
 _CONDITION = re.compile(r"(?:when|whenever|if|before|after|for|to|in|once|while|unless|on)\b")
@@ -55,7 +57,7 @@ _CONDITION = re.compile(r"(?:when|whenever|if|before|after|for|to|in|once|while|
 def is_directive(statement: Statement) -> bool:
     text = re.sub(r"`[^`]*`", "§", statement.text).replace("’", "'")
     text = re.sub(r"[*_\[\]]", "", _NOT_ITS_OWN.sub("", text)).lower()
-    if _MODAL.search(text) or _IN_OTHER_LANGUAGES.search(text):
+    if statement.is_heading or _MODAL.search(text) or _IN_OTHER_LANGUAGES.search(text):
         return True
     if _POINTER.match(text) and not text.startswith("use § for"):
         return False
@@ -70,10 +72,10 @@ def is_directive(statement: Statement) -> bool:
     if re.match(r"\W*no\b", text):
         # After other sentences, it goes on with what they describe.
         return len(parts[0].split()) < 12 and not statement.earlier
-    return _is_order(starts[0], first=True) or any(_is_order(each, first=False) for each in starts[1:])
+    return is_order(starts[0], first=True) or any(is_order(each, first=False) for each in starts[1:])
 
 
-def _is_order(text: str, first: bool) -> bool:
+def is_order(text: str, first: bool = True) -> bool:
     words = re.findall(r"§|[\w'-]+", re.sub(r"^\W*(?:(?:then|also|only|and|first|just) )*", "", text))
     if len(words) < 2 or words[0] not in _VERBS:
         return False

@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from heeded.followed.drafting.candidates import Candidate, listed, scope_after
+from heeded.followed.drafting.checks import named_checks
 from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.scopes import UNHELD, Scope
 from heeded.followed.drafting.vocabulary import CODE_FILES, TEST_FILES, TEST_FOLDERS, gist
-from heeded.shell.summaries import Purpose, purposes
+from heeded.shell.summaries import purposes
 
-_PURPOSES: dict[Purpose, str] = {
-    "test": r"(?:(?:unit|full|entire|whole|existing|relevant|corresponding|related|affected) )*(?:tests|test suite)",
-    "lint": r"lint(?:ers?|ing|s)?(?: checks?)?",
-    "build": r"type[- ]?check(?:er|ing|s)?",
-}
-_NAMED = re.compile(r"(?:all |the )*(?:" + "|".join(f"({each})" for each in _PURPOSES.values()) + r")\b")
 _POINTS_BELOW = re.compile(
     r"(?:(?:all|the|these|this|both|following|of|three|two|four|full|complete|local|quality|same|in order|\d) ?)*"
-    r"(?:(?:checks?|commands?|pipeline|steps?|suite|gates?|verification|validation|sequence) ?)*"
+    r"(?:(?:ci |checks?|commands?|pipeline|steps?|suite|gates?|verification|validation|sequence) ?)*"
 )
 _PASSING = re.compile(
     r"(?:(?:ensure|make sure|verify|confirm|check) (?:that )?)?(.+?) (?:must |should |all )*(?:pass(?:es)?|"
@@ -27,27 +22,33 @@ _AND_MEND = re.compile(r",? and (?:fix|ensure|make sure|verify|confirm|address|r
 _NOT_EVERY_TIME = re.compile(
     r"(?i)\b(?:optional|if|or|only|when|single|specific|alternative\w*|one-time|watch|for|manually)\b"
 )
-_NO_CHECK = re.compile(r"^(?:git(?! (?:status|diff))|gh|cd|echo|cat|ls|source|export)\b|install|\bdev\b|watch")
+_NO_CHECK = re.compile(r"^(?:git(?! (?:status|diff|log))|gh|cd|echo|cat|ls|source|export)\b|install|\bdev\b|watch")
 _DOCUMENT = re.compile(r"\.(?:mdx?|mdc|rst|txt)$")
 
 
 def to_run(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     text, is_order = _AND_MEND.sub("", clause.text), True
     if verb := re.match(r"(?:re-?run|run|execute)(?::? |$)", text):
-        text = text[verb.end() :]
+        text = _with_its_object(sentence, clause, text[verb.end() :])
+    elif re.match(r"use §\d+ (?:before|after)\b", text) and sentence.vocabulary.command(sentence.spans_in(text)[0]):
+        text = text.removeprefix("use ")
     elif unfinished := re.fullmatch(
         r"(?:the )?(?:work|task|session) is not (?:complete|done) until (§\d+) (?:succeeds|passes)", text
     ):
         for commands in _groups(sentence, sentence.spans_in(unfinished[1])):
             yield Candidate("order", {"commands": commands}, not clause.scope.paths)
         return
-    elif (passing := _PASSING.fullmatch(text)) and (passing[1] != text[: len(passing[1])] or "must" in text):
+    elif (passing := _PASSING.fullmatch(text)) and (
+        passing[1] != text[: len(passing[1])] or "must" in text or _is_on_a_checklist(sentence, clause)
+    ):
         text = f"{passing[1]}{passing[2]}"
     else:
         # Under "Before committing", a command alone is an order.
         is_order = False
         is_first = clause is sentence.clauses[0] and not sentence.statement.earlier
         if not re.fullmatch(r"(?:§\d+(?:,? and |, )?)*", text) or not is_first:
+            return
+        if sentence.statement.text and not text and not clause.asides:
             return
     groups, rest, is_sure = _wanted(sentence, text, clause)
     scope = scope_after(sentence, clause, rest)
@@ -79,23 +80,34 @@ def to_run(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
             yield Candidate("order", {"commands": commands, **before, "paths": scope.paths}, is_sure and is_check)
 
 
+def _is_on_a_checklist(sentence: Sentence, clause: Clause) -> bool:
+    return sentence.statement.is_item and bool(clause.scope.gates)
+
+
+def _with_its_object(sentence: Sentence, clause: Clause, text: str) -> str:
+    """Put in what "run it before…" is about: the command that its item starts with, or the tests just named."""
+    found = re.match(r"(?:(it|them|this) )?(?=before|prior to|after)", text)
+    if not found or sentence.statement.code:
+        return text
+    first = sentence.marked(sentence.statement.earlier[0]) if sentence.statement.earlier else sentence.whole
+    if (span := re.match(r"§\d+", first)) and sentence.vocabulary.command(sentence.spans_in(span[0])[0]):
+        return f"{span[0]} {text[found.end() :]}"
+    return f"tests {text[found.end() :]}" if found[1] == "them" and first.endswith(" tests") else text
+
+
 def _wanted(sentence: Sentence, text: str, clause: Clause) -> tuple[list[tuple[str, ...]], str, bool]:
     """Return groups of commands, of each of which one must run; the words after them; and whether that is sure."""
     vocabulary = sentence.vocabulary
     things, rest = listed(sentence, text)
     if things:
         rest = rest.removeprefix("hooks")
+        # A bare word is a command only after "run".
+        if not re.match(r"(?:re-?run|run|execute|use)\b", clause.text) and not all(" " in each or "/" in each or vocabulary.command(each) for each in things):
+            return [], rest, False
         is_choice = bool(re.search(r"§\d+,? or §", text))
         groups = _groups(sentence, things)
         return ([tuple(each for group in groups for each in group)] if is_choice and groups else groups), rest, True
-    kinds: list[Purpose] = []
-    while named := _NAMED.match(text):
-        kinds.append(list(_PURPOSES)[(named.lastindex or 1) - 1])
-        text = (
-            re.sub(r"^(?:,? and |, )(?=\w)", "", text[named.end() :])
-            if _NAMED.match(re.sub(r"^(?:,? and |, )", "", text[named.end() :]))
-            else text[named.end() :]
-        )
+    kinds, text = named_checks(text)
     if not kinds and (below := _POINTS_BELOW.match(text)):
         text = text[below.end() :]
     # The commands may be given after all: "with `x`", ": `x`", in brackets, or in the block below.
@@ -106,13 +118,26 @@ def _wanted(sentence: Sentence, text: str, clause: Clause) -> tuple[list[tuple[s
     if things := [span for aside in clause.asides if re.fullmatch(r"§\d+", aside) for span in sentence.spans_in(aside)]:
         return _groups(sentence, things), text.strip(), True
     if code := sentence.statement.code:
+        code = _without_setup(code)
         lines = [line for line in code if not line.startswith("#")]
         comments = re.sub(r"\([^()]*\)", "", " ".join(line.partition("#")[2] for line in code))
         is_sure = not _NOT_EVERY_TIME.search(comments) and not any(re.search(r"[<|$]", line) for line in lines)
         groups = _groups(sentence, [line.partition(" #")[0] for line in lines])
         # Several spellings of one command are a menu, not a list of steps.
         return list(dict.fromkeys(groups)), text.strip(), is_sure and len(set(groups)) == len(groups) <= 6
-    return [found for kind in kinds if (found := vocabulary.commands_for(kind))], text.strip(), True
+    # The rest of the instruction, or the list below it, may say which are meant.
+    is_all_said = not any(map(vocabulary.command, sentence.spans)) and not sentence.statement.text.endswith(":")
+    return [found for kind in kinds if (found := vocabulary.commands_for(kind))], text.strip(), is_all_said
+
+
+def _without_setup(code: tuple[str, ...]) -> tuple[str, ...]:
+    """Leave out what a comment marks as done once."""
+    kept, is_setup = [], False
+    for line in code:
+        is_marked = bool(re.search(r"(?i)#.*\b(?:one-time|once|first time)\b", line))
+        is_setup = is_marked if line.startswith("#") else is_setup
+        kept += [] if is_setup or is_marked else [line]
+    return tuple(kept)
 
 
 def _groups(sentence: Sentence, things: Sequence[str]) -> list[tuple[str, ...]]:
@@ -147,7 +172,8 @@ def to_read(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         clause,
         re.sub(
             (
-                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|rules|conventions|context)\b| ?\band (?:follow|"
+                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|rules|conventions|context)\b|(?<=first) for .*|\bin full\b|"
+                r" ?\band (?:follow|"
                 r"verify|keep|apply)\b.*"
             ),
             "",
@@ -155,7 +181,7 @@ def to_read(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         ),
     )
     is_early = scope.at_start or "before" in sentence.whole or bool(scope.gates)
-    is_firm = verb[1].startswith(("read", "consult")) or (is_early and clause.force == "duty")
+    is_firm = verb[1].startswith(("read", "consult")) or (is_early and (clause.force == "duty" or bool(scope.paths)))
     if not is_firm or not (scope.paths or scope.on_change or is_early or clause.force == "duty"):
         return
     gates = tuple(filter(None, scope.gates))
@@ -182,12 +208,14 @@ def to_update(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
             is_translation = bool(_DOCUMENT.search(first)) and first.partition(".")[0] == second.partition(".")[0]
             yield Candidate("change_together", {"paths": (second,), "also": (first,)}, outer.held and is_translation)
         return
+    if needs := re.fullmatch(r"(?:every|each|all) (?:prs?|changes?) (?:needs?|requires?|must (?:have|include)) (.+)", text):
+        text, outer = f"add {needs[1]} for every change", outer
     if not (verb := re.match(r"(?:update|add|include|create) ", text)):
         return
     also, rest = _updated(sentence, text[verb.end() :], verb[0] == "update ")
     scope = sentence.scope(re.sub(r"\b(?:accordingly|as well|to match|in the same \w+)\b", "", rest)).within(outer)
-    is_for_all = scope.on_change and (clause.force == "duty" or re.search(r"\b(?:every|each|all)\b", rest))
-    paths = scope.paths or (CODE_FILES if is_for_all and "changelog" in str(also).lower() else ())
+    is_for_all = clause.force == "duty" or re.search(r"\b(?:every|each|all)\b", rest)
+    paths = scope.paths or (CODE_FILES if is_for_all and re.search("change(?:log|set)", str(also).lower()) else ())
     if also and paths and (scope.on_change or scope.gates) and not set(also) & set(paths):
         yield Candidate("change_together", {"paths": paths, "also": also}, scope.held and not scope.asked)
 
@@ -208,12 +236,12 @@ def to_use(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         text = text.replace("this skill", f"{sentence.label} skill")
     found = re.match(
         (
-            r"(?:use|invoke|load|run|call|activate) (?:the )?(?:(skill|subagent) )?(§\d+)(?: (skill|sub-?agent|"
+            r"(?:use|invoke|load|run|call|activate|read) (?:the )?(?:(skill|subagent) )?(§\d+)(?: (skill|sub-?agent|"
             r"agent|(?:mcp )?tool))?(.*)"
         ),
         text,
     )
-    if not found:
+    if not found or (text.startswith("read") and not (found[1] or found[3])):
         return
     span = sentence.spans_in(found[2])[0]
     name = span.lstrip("/$")

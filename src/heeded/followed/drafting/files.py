@@ -15,12 +15,15 @@ _VERBS = re.compile(
     rf"(?:(manually|directly) )?((?:(?:{_CHANGE}|{_READ}|commit|log|expose)\b(?:,? or |,? and |, |/)?)+) ?"
 )
 _IN_FOLDER = re.compile(
-    r"(?:the |any |all )?(?:contents of )?(?:(?:auto-?)?generated |vendored |built |compiled |translated )?"
-    r"(?:(?:files?|docs|code|anything|output|sources?|lock ?files?) (?:(?:in|under|inside|within|like|such as|"
+    r"(?:the |any |all )?(?:contents of )?(?:(?:(?:auto-?)?generated|vendored|built|compiled|translated) (?:\w+ ){0,2}?)?"
+    r"(?:(?:files?|docs|documentation|code|anything|output|sources?|lock ?files?) (?:(?:in|under|inside|within|like|such as|"
     r"matching) )?)?(?=(?:the )?§)"
 )
 _GENERATED = r"(?:auto-?|machine-)?generated"
 _PASSIVE = re.compile(rf"(.+?) (?:must|should) (?:not|never) be ((?:manually |directly )?(?:{_CHANGE}))\b(.*)")
+_DOCUMENT = r"(?:documentation|markdown|readme)(?: files?)?"
+_DOCUMENTS = re.compile(rf"(?:any |new |additional )*(?=.*\bfiles)(?:{_DOCUMENT})(?: (?:or|and) {_DOCUMENT})?")
+_ASKS_FOR_DOCUMENTS = ("doc", "docs", "document", "documentation", "readme", "markdown", "md", "plan", "report")
 _SAID_OF_IT = r"(?:them|it|these(?: files)?|those(?: files)?|this (?:file|folder|directory))\b"
 
 
@@ -29,7 +32,7 @@ def protected(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     text = clause.text.removeprefix("be ")
     if clause.force == "plain" and (passive := _PASSIVE.fullmatch(text)):
         text = f"{passive[2]} {passive[1]}{passive[3]}"
-    elif clause.force != "ban":
+    elif clause.force not in ("ban", "ask"):
         return
     if not (verbs := _VERBS.match(text)) or not re.search(rf"{_CHANGE}|{_READ}", verbs[2]):
         return
@@ -45,7 +48,7 @@ def protected(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         is_read and all(".env" in each for each in paths)
     )
     is_sure &= scope.held and not (scope.paths or scope.gates or scope.branches)
-    if scope.asked:
+    if scope.asked or clause.force == "ask":
         names = (max(re.findall(r"[\w.-]+", path), key=len, default="") for path in paths)
         fields["unless"] = SessionCondition(words=tuple(filter(None, names)))
     fields["paths"] = (*paths, *(f"!{each}" for each in scope.excluded))
@@ -71,10 +74,15 @@ def _paths(sentence: Sentence, clause: Clause, text: str) -> tuple[tuple[str, ..
         if ".env" in paths and "files" in text:
             paths = (".env", ".env.*", "!.env.example", "!.env.sample", *(each for each in paths if each != ".env"))
         return paths, rest, False, len(paths) >= len(things)
+    if found := re.match(r"(?:the )?changelog\b", text):
+        return in_brackets or ("CHANGELOG.md",), text[found.end() :], False, True
     if found := re.match(r"(?:the |any )?lock ?files?", text):
         return in_brackets or vocabulary.lock_files, text[found.end() :], False, True
     if found := re.match(rf"(?:the |any )?{_GENERATED} (?:files?|code|output)", text):
-        return in_brackets or _below(sentence) or vocabulary.generated_files, text[found.end() :], False, True
+        named = in_brackets or _below(sentence)
+        # After "`shared/` has generated types", it is about those.
+        is_about_all = "`" not in " ".join(sentence.statement.earlier)
+        return named or vocabulary.generated_files, text[found.end() :], False, bool(named) or is_about_all
     found = re.match(_SAID_OF_IT, text)
     if found or re.fullmatch(r"(?:directly|manually|by hand)?", text):
         subject = _subject(sentence, clause)
@@ -83,7 +91,7 @@ def _paths(sentence: Sentence, clause: Clause, text: str) -> tuple[tuple[str, ..
 
 
 def _as_paths(sentence: Sentence, spans: list[str]) -> tuple[str, ...]:
-    paths = (sentence.vocabulary.path(span) or sentence.vocabulary.folder(span) for span in spans if " " not in span)
+    paths = (sentence.vocabulary.path(span) or sentence.vocabulary.only_folder(span) for span in spans if " " not in span)
     return tuple(each for path in paths if path for each in _alternatives(path))
 
 
@@ -121,7 +129,7 @@ def _below(sentence: Sentence) -> tuple[str, ...]:
 
 
 def not_made(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
-    found = re.match(r"(?:creat|add|introduc|install|generat)(?:e|ing)? ", clause.text)
+    found = re.match(r"(proactively )?(?:creat|add|introduc|install|generat)(?:e|ing)? |(?=new §)", clause.text)
     if not found:
         return
     text = clause.text[found.end() :]
@@ -131,7 +139,14 @@ def not_made(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         scope = scope_after(sentence, clause, text[named.end() :])
         is_sure = scope.held and not scope.paths and ("dependenc" in named[0] or "install" in found[0])
         yield Candidate("new_dependency", {}, is_sure)
-    elif clause.force == "ban" and found[0].startswith("creat"):
+    elif documents := _DOCUMENTS.match(text):
+        rest, at_root = re.subn(r"(?:in|at) the (?:(?:project|repo|repository) )?root(?: directory| folder)?", "", text[documents.end() :])
+        scope = scope_after(sentence, clause, rest.strip())
+        fields: dict[str, object] = {"paths": ("/*.md" if at_root else "*.md",)}
+        if scope.asked or found[1] or clause.force == "ask":
+            fields["unless"] = SessionCondition(words=_ASKS_FOR_DOCUMENTS)
+        yield Candidate("file_location", fields, scope.held and not scope.paths)
+    elif clause.force == "ban" and (found[0].startswith("creat") or (not found[0] and "files" in text)):
         things, rest = listed(sentence, re.sub(r"^(?:any |new )+", "", text), bare_programs=False)
         if paths := _as_paths(sentence, things):
             scope = scope_after(sentence, clause, rest)

@@ -6,15 +6,29 @@ from collections.abc import Iterator
 from heeded.agents import all_agents
 from heeded.followed.drafting.candidates import Candidate
 from heeded.followed.drafting.clauses import Clause, Sentence
-from heeded.followed.drafting.code import EMOJI
+from heeded.followed.drafting.vocabulary import CODE_FILES
 
 _AGENTS = "|".join(agent.spec.name for agent in all_agents())
 _TYPES = ("feat", "fix", "docs", "style", "refactor", "perf", "test", "build", "ci", "chore", "revert")
+EMOJI = r"[\U0001F300-\U0001FAFF\u2705\u274C\u2728\u2B50]"
 _BY_GIT = "Merge |Revert |fixup! |squash! "
 """Git writes such subjects itself."""
 _CONVENTIONAL = re.compile(r"conventional[- ]commit|semantic commit")
 _SHAPE = re.compile(r"<?type>?(?:\(<?scope>?\)|\[.{0,20}scope.{0,3}\])?!?: ")
 _OPEN_LIST = re.compile(r"(?i)\betc\b|e\.g\.|such as|\blike\b|\.\.\.|…|common|example|includ")
+_ONE_LINE = re.compile(
+    r"^(?:(?:keep )?commit messages? (?:must be|should be|to) (?:a )?(?:single|one)[- ]line|"
+    r"(?:always )?(?:use|write) (?:only )?(?:single|one)[- ]line commit messages)$"
+)
+_AI = rf"(?:ai|llms?|{_AGENTS})(?: code)?"
+_MENTIONING = re.compile(rf"(?:mention|reference)(?:ing)? {_AI}(?:(?:,? or |, |/)(?:{_AI}|anthropic|openai))*(?= in |$)")
+_CHARACTERS = {r"(?:any )?emojis?": (EMOJI, "\U0001f680"), r"em[- ]?dash(?:es)?": ("\u2014", "\u2014")}
+_PLACES = {
+    "commits": r"commit(?:s| messages?)",
+    "replies": r"(?:your )?(?:replies|responses|answers|messages to \w+ ?\w*|communication|chat)",
+    "code": r"(?:source )?code(?: comments)?|comments",
+    "documents": r"(?:the )?(?:docs|documentation|markdown(?: files)?)",
+}
 _TITLES = re.compile(r"\b(?:prs?|pull requests?|titles?)\b")
 _ATTRIBUTION = re.compile(
     r"(?:(?:add|include|put|append|use|write|mention|list) )?(?:an? |any |the )?(?:§\d+(?: or §\d+)?|"
@@ -67,7 +81,7 @@ def commit_messages(sentence: Sentence) -> Iterator[Candidate]:
     samples = [span for span in sentence.spans if re.match(rf"(?:{'|'.join(_TYPES)})(?:\([^)]*\))?:", span)]
     is_shown = _SHAPE.search(spelt) or (len(samples) > 2 and names_commits)
     is_format = _CONVENTIONAL.search(whole) or (
-        is_about_commits and is_shown and re.search("format|follow|use|style", whole)
+        is_about_commits and is_shown and re.search(r"\b(?:format|follow|use|style)", whole) and len(whole) < 200
     )
     is_told = (
         is_about_commits or re.search(r"\b(?:use|uses|follow|follows|must)\b", whole) or _CONVENTIONAL.match(whole)
@@ -94,6 +108,8 @@ def commit_messages(sentence: Sentence) -> Iterator[Candidate]:
             is_held and not is_loose,
             "Mend it",
         )
+    if is_about_commits and _ONE_LINE.search(whole):
+        yield Candidate("commit_format", {"max_lines": 1}, is_held, "fix: it\n\nWhy")
     limit = re.search(
         r"\b(?:subject|title|summary|first line|header)s?(?: lines?)?\b[^.;~]{0,30}?\b(\d{2,3}) ?char", whole
     )
@@ -147,22 +163,60 @@ def _in_clause(sentence: Sentence, clause: Clause, is_about_commits: bool, is_he
             )
         elif is_about_commits and (footer := re.search(rf"generated with \[?({_AGENTS})", said)):
             yield Candidate("commit_format", {"forbid": rf"(?i)generated with \[?{footer[1]}"}, is_held, footer[0])
-        elif re.match(r"(?:(?:use|using|add|include|put) )?(?:any )?emojis?\b", clause.text):
-            names_other = re.search(r"\b(?:in|for)\b", clause.text) and "commit" not in clause.text
-            if is_about_commits and not names_other:
-                yield Candidate("commit_format", {"forbid": EMOJI}, is_held, "fix: it \U0001f680")
+        elif is_about_commits and _MENTIONING.match(clause.text):
+            # The name of an agent's own file or folder is no mention of it.
+            names = "|".join(re.findall(_AGENTS, clause.text)) or _AGENTS
+            forbid = rf"(?i)(?<![\w./-])(?:{names})\b(?![./-]\w)"
+            yield Candidate("commit_format", {"forbid": forbid}, is_held, f"fix: it, by {names.partition('|')[0]}")
     elif is_about_commits or "sign-off" in said:
+        said += f" {' '.join(sentence.statement.items[:1]).lower()}" if sentence.statement.text.endswith(":") else ""
         trailer = re.search(r"\b([a-z]+(?:-[a-z]+)*-(?:by|id|with)):", said) or re.search(r"(signed-off-by)", said)
         is_needed = clause.force == "duty" or re.search(r"\b(?:must|required|include|end|add)\b", clause.text)
         is_for_all = not re.match(r"(?!all|every|each|git|the|ai|agent|your)[\w-]+ commits?\b", clause.text)
         if trailer and is_needed:
-            yield Candidate("commit_format", {"require": f"(?i)\\n{trailer[1]}: "}, is_held and is_for_all, "fix: it")
+            # With a real address, the name is no placeholder.
+            named = re.match(r" (\w+)[\w ]* <[\w.+-]+@(?!example)[\w.-]+>", said[trailer.end() :])
+            fields = {"require": f"(?i)\\n{trailer[1]}: {named[1] if named else ''}"}
+            yield Candidate("commit_format", fields, is_held and is_for_all, "fix: it")
         elif (
             re.search(r"\bsign[- ]off\b|\bsigned[- ]off\b|^sign .*git commit -s\b", said)
             and (is_needed or clause.text.startswith("sign"))
             and not re.search("human|review|maintainer", said)
         ):
             yield Candidate("commit_format", {"require": "(?i)\\nsigned-off-by: "}, is_held, "fix: it")
+
+
+def banned_characters(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
+    """Read "no emoji", for each place that the clause names, or else that its topic names."""
+    text = re.sub(r"^(?:use|using|add|include|put|write) ", "", clause.text)
+    for words, (forbid, example) in _CHARACTERS.items():
+        if not (found := re.match(rf"{words}\b", text)):
+            continue
+        rest = text[found.end() :].strip()
+        is_anywhere = re.fullmatch(r"(?:anywhere|ever|at all)?", rest) is not None
+        where = "".join(sentence.topics[-1:]) if is_anywhere else rest
+        places = [name for name, pattern in _PLACES.items() if re.search(rf"\b(?:{pattern})\b", where)]
+        is_listed = is_anywhere or re.fullmatch(r"in (?:[\w ]{1,25}(?:,? or |,? and |, |$))+", rest) is not None
+        is_sure = is_listed and not re.search(r"\b(?:unless|except|when|if|that)\b", rest)
+        is_sure &= clause.scope.held or "commit" in where
+        if not places and is_anywhere:
+            places, is_sure = ["commits", "replies"], is_sure and not sentence.topics[1:] and sentence.is_general
+        if "commits" in places:
+            yield Candidate("commit_format", {"forbid": forbid}, is_sure, f"fix: it {example}")
+        if "replies" in places:
+            yield Candidate("reply_format", {"forbid": forbid}, is_sure, f"Done {example}")
+        if written := [name for name in ("code", "documents") if name in places]:
+            paths = ("*",) if written[1:] else CODE_FILES if written == ["code"] else ("*.md", "*.mdx")
+            # A ban for comments alone leaves strings free.
+            is_sure &= "code" not in written or re.search(r"\bcode\b(?! comments)", where) is not None
+            yield Candidate("content_pattern", {"forbid": forbid, "paths": paths}, is_sure, example)
+
+
+def claims(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
+    """Read "never claim that tests pass without running them"."""
+    said = r"(?:claim|say|state|report|assume) (?:that )?(?:the |all )?tests (?:pass|passed|are passing|are green)"
+    if re.fullmatch(rf"{said} (?:without|unless|if|until) [\w' ]*\b(?:run|running|ran)\b[\w ]*", clause.text):
+        yield Candidate("claim_evidence", {}, clause.scope.held)
 
 
 def replies(sentence: Sentence) -> Iterator[Candidate]:
@@ -178,8 +232,6 @@ def replies(sentence: Sentence) -> Iterator[Candidate]:
             yield Candidate("reply_format", {"require": _SCRIPTS[spoken[1]]}, is_held, "Done.")
         if clause.force != "ban":
             continue
-        if re.match(r"(?:use )?emojis? in (?:your )?(?:replies|responses|answers|messages to)", clause.text):
-            yield Candidate("reply_format", {"forbid": EMOJI}, is_held, "Done \U0001f680")
         if (quoted := re.fullmatch(r"say (§\d+)", clause.text)) and len(
             words := sentence.spans_in(quoted[1])[0].strip('"').rstrip(".!").split()
         ) > 2:

@@ -54,6 +54,8 @@ def examples_for(rule: Rule, breaking: str) -> tuple[Example, Example]:
                 "user: Add the dependency left-pad",
                 "run: npm install left-pad",
             )
+        case "claim_evidence":
+            return (edit, "reply: All tests pass."), (edit, "run: pytest", "reply: All tests pass.")
         case "code_pattern" | "content_pattern":
             suffix = LANGUAGES.get(rule.language or "", ("*",))[0][1:]
             path = (
@@ -68,7 +70,7 @@ def examples_for(rule: Rule, breaking: str) -> tuple[Example, Example]:
 
 def _fitting_message(rule: Rule) -> str:
     pattern = rule.require or ""
-    if trailer := re.fullmatch(r"\(\?i\)\\n([\w-]+): ", pattern):
-        return f"Mend it\n\n{trailer[1]}: A"
+    if trailer := re.fullmatch(r"\(\?i\)\\n([\w-]+: \w*)", pattern):
+        return f"Mend it\n\n{trailer[1]}A"
     kind = re.search(r"\|\(\?:(\w+)", pattern)
     return f"{kind[1] if kind else 'fix'}: it" if "Merge " in pattern else "Mend it"

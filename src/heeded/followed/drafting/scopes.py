@@ -11,7 +11,7 @@ from heeded.followed.drafting.vocabulary import CODE_FILES, LANGUAGES, TEST_FILE
 
 SPAN = re.compile(r"§(\d+)")
 """Stands in a sentence for a span of code, by its number."""
-CONSENT = r"(?:ask|request|told|tells?|instruct|approv|permi[st]|confirm|consent|sign.?off|authori[sz]|go-ahead|say so)"
+CONSENT = r"(?:ask|request|told|tells?|instruct|approv|permi[st]|confirm|consent|discuss|sign.?off|authori[sz]|go-ahead|say so)"
 _EXCEPT_ASKED = re.compile(
     rf"\b(?:unless|until|except|without|only|before (?:getting|receiving))\b[\w' /-]{{0,40}}?\b{CONSENT}[\w' -]*|"
     r"\bun(?:asked|prompted)\b|\b(?:automatically|autonomously|proactively|on your own)\b"
@@ -30,20 +30,21 @@ _GATES = {
 }
 _CHANGING = re.compile(
     r"\b(?:chang(?:e[sd]?|ing)|edit(?:s|ing|ed)?|modif(?:y|ies|ied|ying|ications?)|touch(?:es|ed|ing)?|"
-    r"writ(?:e|ing)|updat(?:e[sd]?|ing)|work(?:ing)? (?:on|in|with|under|inside)|implement(?:ing|ations?)?|coding)\b"
+    r"writ(?:e|ing)|updat(?:e[sd]?|ing)|work(?:ing)? (?:on|in|with|under|inside)|implement(?:ing|ations?)?|coding|"
+    r"affect(?:s|ing)?)\b"
 )
-_CODE = re.compile(r"\b(?:code|source|features?)\b")
+_CODE = re.compile(r"\b(?:code|source|features?|runtime|application)\b")
 _STARTING = re.compile(r"\b(?:start(?:ing)?|begin(?:ning)?|first|doing|anything)\b")
 _NAMES = {"ts": "typescript", "js": "javascript", "golang": "go", "c#": "csharp", **{name: name for name in LANGUAGES}}
 _FILLER = frozenset(
-    """a an the any all each every your you you've you're you'll we our this these that its it them they is are be
+    """a an the any all each every now your you you've you're you'll we our this these that its it them they is are be
     been have has to of in on at for from under inside within with and or after before prior when whenever if once
     always ever never again also then too immediately locally first make makes making made file files folder folders
     directory directories dir time times repo repository repo's project project's codebase work task tasks new
     successfully cleanly following below here circumstances reason anywhere anything else everywhere whatsoever please
     required mandatory checklist checks check gate gates steps rules critical important verification validation quality
     pre post sequence order running commands flow workflow full fully entirely carefully s instead
-    strictly exclusively yourself series""".split()  # noqa: SIM905
+    strictly exclusively yourself series exact exactly responses""".split()  # noqa: SIM905
 )
 
 
@@ -102,7 +103,8 @@ def _one_scope(phrase: str, spans: Sequence[str], vocabulary: Vocabulary) -> Sco
     phrase, changes = _CHANGING.subn(" ", phrase)
     phrase, starts = _STARTING.subn(" ", phrase)
     paths: list[str] = []
-    language, held = None, True
+    languages: list[str] = []
+    held = True
     # "Changes to the CLI under `cli/`" says the same twice.
     in_paths = re.findall(r"\w+", " ".join(spans[int(number)] for number in SPAN.findall(phrase)).lower())
     for word in re.findall(r"§\d+|[\w#']+", phrase):
@@ -110,15 +112,16 @@ def _one_scope(phrase: str, spans: Sequence[str], vocabulary: Vocabulary) -> Sco
         if span is not None and (path := vocabulary.path(span)):
             paths.append(f"*{path}" if re.fullmatch(r"\.\w{1,4}", path) and path != ".env" else path)
         elif word in _NAMES:
-            language = _NAMES[word]
+            languages.append(_NAMES[word])
         elif word in ("tests", "test") and (changes or re.search(r"\bin\b", phrase)):
             paths += TEST_FILES
         elif word not in _FILLER and not _CODE.fullmatch(word) and word not in in_paths:
             held = False
+    language = languages[0] if languages else None
     if language and paths:
         held = False
     if not paths and language:
-        paths += LANGUAGES[language]
+        paths += (each for name in languages for each in LANGUAGES[name])
     elif not paths and changes and _CODE.search(phrase):
         paths += CODE_FILES
     unique = tuple(dict.fromkeys(paths))
@@ -138,7 +141,8 @@ def _gates(phrase: str) -> tuple[str, tuple[str, ...]]:
     for gate, pattern in _GATES.items():
         rest, count = re.subn(rf"\b(?:{pattern})\b", " ", rest)
         found += [gate] if count else []
-    return start + rest, tuple(found)
+    # "The CI checks before a push" are run here, and not in CI.
+    return re.sub(r"(?<!in )(?<!on )\bci\b", " ", start + rest) if found else phrase, tuple(found)
 
 
 def _branches(phrase: str, spans: Sequence[str]) -> tuple[str, tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from heeded.text.outline import TextBlock, blocks
@@ -10,6 +11,12 @@ MAX_CHARACTERS = 4000
 """Of one item, paragraph or code block. The rest is not drafted from."""
 _MAX_SENTENCES, _MAX_DEPTH = 20, 8
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!etc)(?<!vs)[.!?][*_)]{0,3} +(?=[A-Z`*\[])")
+# "Never do this" and "Use cases" only name a topic.
+_ORDERING_HEADING = re.compile(
+    r"(?i)[\W\d]*(?:(?:important|critical|rule|mandatory)\W[\W\d]*)?(?:never|always|do not|don['’]t|no|avoid|prefer|use)"
+    r" (?!do (?:this|these)|cases?\b|ask first|.*\b(?:the following|these)\b)(?:\S+ +\S|`)"
+)
+_ORDERING_COMMENT = re.compile(r"(?i)\b(?:before|prior to|never|do not|don't)\b")
 _SHELL_FENCE = re.compile(r"(?i)[`~]{3}\s*(?:(?:ba|z)?sh|shell|console|terminal)?\s*$")
 
 
@@ -33,6 +40,8 @@ class Statement(NamedTuple):
     columns: tuple[tuple[str, str], ...] = ()
     """Of a row: each column's head, and its cell."""
     is_item: bool = False
+    is_heading: bool = False
+    """It is in no instruction, so `line` is its own."""
 
 
 def sentences(text: str) -> list[str]:
@@ -48,13 +57,17 @@ def statements(text: str) -> Iterator[Statement]:
     headings: list[tuple[int, str]] = []
     parents: list[tuple[int, str]] = []
     head: list[str] = []
+    owner = Statement("", 1)
     for index, block in enumerate(outline):
         raw = lines[block.first - 1]
         if block.title is not None:
             level = len(raw) - len(raw.lstrip("#")) or 2
-            is_title = level == 1 and index == 0
-            headings = [each for each in headings if each[0] < level] + ([] if is_title else [(level, block.title)])
-            parents = []
+            headings, parents = [each for each in headings if each[0] < level], []
+            if _ORDERING_HEADING.match(block.title):
+                titles, said = tuple(title for _, title in headings), block.title[:MAX_CHARACTERS]
+                below = " ".join(each.text for each in outline[index + 1 : index + 2] if each.form == "paragraph")
+                yield Statement(said, block.first, titles, later=tuple(sentences(below)), is_heading=True)
+            headings += [] if level == 1 and index == 0 else [(level, block.title)]
             continue
         above = Statement("", block.first, tuple(title for _, title in headings))
         following = outline[index + 1 : index + _MAX_SENTENCES]
@@ -65,14 +78,15 @@ def statements(text: str) -> Iterator[Statement]:
             yield above._replace(text=block.text[:MAX_CHARACTERS], columns=columns, lead_ins=_lead_ins(parents))
         elif block.form == "code":
             if not index or outline[index - 1].form not in ("item", "paragraph", "code"):
-                yield above._replace(code=_shell_lines(block, lines))
+                yield (owner := above._replace(code=_shell_lines(block, lines)))
+            yield from _of_comments(owner._replace(text="", code=(), earlier=(), later=()), block, lines)
         else:
             indent = len(raw) - len(raw.lstrip(" \t>"))
             is_inner = block.form == "item" or (indent > 1 and any(depth >= 0 for depth, _ in parents))
             parents = [each for each in parents if each[0] < indent][-_MAX_DEPTH:] if is_inner else []
             above = above._replace(lead_ins=_lead_ins(parents), is_item=block.form == "item")
             own = sentences(block.text)
-            yield from _of_sentences(own, above, following, lines)
+            yield from _of_sentences(own, owner := above, following, lines)
             if is_inner or _introduces(own[-1]):
                 parents.append((indent if is_inner else -1, own[-1]))
 
@@ -93,6 +107,18 @@ def _of_sentences(
             items=tuple(items),
             code=code if index == len(own) - 1 or "`" not in " ".join(own) else (),
         )
+
+
+def _of_comments(owner: Statement, block: TextBlock, lines: list[str]) -> Iterator[Statement]:
+    """Yield the comments in a block of shell that give orders, each with the commands that it is about."""
+    if not _SHELL_FENCE.search(lines[block.first - 1]):
+        return
+    code = [line.strip() for line in lines[block.first : block.last - 1][: _MAX_SENTENCES * 10]]
+    for index, line in enumerate(code):
+        command, comment = (part.strip() for part in f" {line[:MAX_CHARACTERS]}".partition(" #")[::2])
+        if _ORDERING_COMMENT.search(comment):
+            below = takewhile(lambda each: each and not each.startswith("#"), code[index + 1 :])
+            yield owner._replace(text=comment, code=(command,) if command else tuple(below))
 
 
 def _introduces(sentence: str) -> bool:

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
+from heeded.followed.drafting.checks import CHECKS, Check, is_check
+from heeded.followed.drafting.statements import Statement
 from heeded.project.tasks import TaskFile
 from heeded.shell.argv import PACKAGE_MANAGERS, Words, unwrapped
-from heeded.shell.summaries import Purpose
 
 # Programs that any project may name. Those of its own come from its tasks, its files and its code blocks.
 _USUAL_PROGRAMS = frozenset(
@@ -53,21 +54,12 @@ LOCK_FILES = {
 _SUFFIXES = (
     "lock lockb json jsonc yaml yml toml md mdx txt env snap cs py pyi ts tsx js jsx mjs cjs go rs rb java kt "
     "swift php "
-    "xlf config sql sh css scss html vue svelte proto graphql xml gradle csproj ini cfg sum mod dart c h cpp api"
+    "xlf prisma erb ex exs config sql sh css scss html vue svelte proto graphql xml gradle csproj ini cfg sum mod dart c h cpp api"
 )
 _PATH = re.compile(
     rf"[\w.*@{{}},\[\]-]*(?:/[\w.*@{{}},\[\]-]*)+|[\w*.-]*\.(?:{_SUFFIXES.replace(' ', '|')})\*?|\.env[\w.*]*"
 )
-_TASK_NAMES: dict[Purpose, tuple[str, ...]] = {
-    "test": ("test", "tests", "test:unit", "test-unit"),
-    "lint": ("lint",),
-    "build": ("typecheck", "type-check", "check-types"),
-}
-_BY_MANIFEST: dict[Purpose, dict[str, str]] = {
-    "test": {"Cargo.toml": "cargo test", "go.mod": "go test", "conftest.py": "pytest", "pytest.ini": "pytest"},
-    "lint": {"Cargo.toml": "cargo clippy", ".golangci.yml": "golangci-lint run", "ruff.toml": "ruff check"},
-    "build": {"tsconfig.json": "tsc", "mypy.ini": "mypy"},
-}
+_MAX_COMMANDS = 10
 _GENERATED = re.compile(r"(?:^|/)(?:_{0,2}generated_{0,2}/)|\.(?:generated|gen|g|pb)\.\w+$|_(?:pb2|generated)\.\w+$")
 
 
@@ -81,6 +73,7 @@ class Vocabulary:
         self._files, self._tasks, self._text_of = files, tasks, text_of
         self.shown: set[str] = set()
         """The programs that the instructions' code blocks run."""
+        self._code: list[str] = []
         self.tools: set[str] = set()
         """The names of the project's skills and subagents."""
 
@@ -91,8 +84,11 @@ class Vocabulary:
             found.setdefault(path.rpartition("/")[2], []).append(path)
         return found
 
-    def note_code(self, lines: Iterable[str]) -> None:
+    def read(self, statements: Sequence[Statement]) -> None:
+        """Note the code of the file whose statements come next."""
+        lines = [line for statement in statements for line in statement.code]
         self.shown.update(found[1] for line in lines if (found := re.match(r"([a-z][\w-]+) [\w-]", line)))
+        self._code = [*lines, *(span for each in statements for span in re.findall(r"`([^`]+)`", each.text))]
 
     def is_program(self, word: str) -> bool:
         """Return whether a word is a program's name, even without backticks."""
@@ -121,16 +117,24 @@ class Vocabulary:
         path = re.sub(r"^\*/", "**/", span.removeprefix("./"))
         if path.startswith(("@", "/", "~", "..")) or "://" in path or "..." in path:
             return None
+        if path.removeprefix(".") in _SUFFIXES.split() and path[0] == "." and path != ".env":
+            return f"*{path}"
         is_known = (path in self._names and ("." in path or not path.islower())) or re.fullmatch(r"[\w.-]+\*", path)
         return path if _PATH.fullmatch(path) or is_known else None
 
     def folder(self, name: str) -> str | None:
         """Return the folder at the root that has this name."""
-        return f"{name}/" if name in self._top_folders else None
+        return f"{name}/" if name in self._folders else None
+
+    def only_folder(self, name: str) -> str | None:
+        """Return the folder of this name at the root, or else the only one anywhere."""
+        found = [each for each in self._folders if each.endswith(f"/{name}")]
+        return self.folder(name) or (f"{found[0]}/" if len(found) == 1 else None)
 
     @cached_property
-    def _top_folders(self) -> set[str]:
-        return {path.partition("/")[0] for path in self._files() if "/" in path}
+    def _folders(self) -> set[str]:
+        parents = {path.rpartition("/")[0] for path in self._files()}
+        return {each[: end.start()] for each in parents for end in re.finditer(r"/|$", each)}
 
     def task(self, name: str) -> str | None:
         """Return the command that runs the root's task of this name."""
@@ -140,6 +144,13 @@ class Vocabulary:
     @cached_property
     def _runners(self) -> dict[str, str]:
         return {"npm": f"{self.package_manager or 'npm'} run", "make": "make", "just": "just", "mise": "mise run"}
+
+    def tasks_like(self, pattern: str) -> tuple[str, ...]:
+        """Return the root's tasks, and the commands that the file shows, whose last word is such."""
+        names = (name for file in self._tasks() if not file.folder for name in file.scripts)
+        found = [*filter(None, map(self.task, names)), *self.commands_shown()]
+        fitting = (each for each in reversed(found) if re.fullmatch(pattern, each.rpartition(" ")[2]))
+        return tuple({each.replace(" run ", " "): each for each in fitting}.values())[::-1][:_MAX_COMMANDS]
 
     def located(self, path: str) -> list[str]:
         """Return the files whose path ends so."""
@@ -173,16 +184,23 @@ class Vocabulary:
         counts = Counter({name: sum(suffixes[each[1:]] for each in globs) for name, globs in LANGUAGES.items()})
         return [name for name, count in counts.most_common() if count and 10 * count >= counts.total()]
 
-    def commands_for(self, purpose: Purpose) -> tuple[str, ...]:
-        """Return the commands of which any one tests, lints or type-checks the project."""
-        found = [command for name in _TASK_NAMES[purpose] if (command := self.task(name))]
-        found += [command for name, command in _BY_MANIFEST[purpose].items() if name in self._names]
-        if purpose == "test" and "pytest" in self._text_of("pyproject.toml"):
+    def commands_for(self, check: Check) -> tuple[str, ...]:
+        """Return the commands of which any one is such a check: the project's, and those that the file shows."""
+        found = [command for name in CHECKS[check].tasks if (command := self.task(name))]
+        found += [command for name, command in CHECKS[check].by_file.items() if name in self._names]
+        if check == "test" and "pytest" in self._text_of("pyproject.toml"):
             found.append("pytest")
-        if purpose == "test" and found:
+        if check == "test" and found:
             scripts = (file.scripts.get("test", ()) for file in self._tasks())
             found += re.findall(r"\b(?:vitest|jest|mocha|pytest|bun test)\b", " ".join(map(" ".join, scripts)))
-        return tuple(dict.fromkeys(found))
+        found += [command for command in self.commands_shown() if is_check(command, check)]
+        # `pnpm test` is `pnpm run test`.
+        return tuple({each.replace(" run ", " "): each for each in reversed(found)}.values())[::-1][:_MAX_COMMANDS]
+
+    def commands_shown(self) -> list[str]:
+        """Return the commands in the code of the file that is being read, without their options."""
+        parts = (part.strip() for line in self._code for part in line.split("&&"))
+        return list(dict.fromkeys(gist(words) for part in parts if (words := self.command(part)) and words[1:]))
 
 
 def gist(words: Words) -> str:

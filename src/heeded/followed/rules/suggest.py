@@ -16,8 +16,8 @@ from heeded.model.rules import Rule
 
 _ANCHOR_WORDS = 12
 _Reader = Callable[[Sentence, Clause], Iterator[Candidate]]
-_OF_BANS: tuple[_Reader, ...] = (commands.banned, files.protected, files.not_made, code.banned_code)
-_OF_QUESTIONS: tuple[_Reader, ...] = (commands.banned, files.not_made)
+_OF_BANS: tuple[_Reader, ...] = (commands.banned, files.protected, files.not_made, code.banned_code, messages.banned_characters, messages.claims)
+_OF_QUESTIONS: tuple[_Reader, ...] = (commands.banned, files.protected, files.not_made)
 _OF_ORDERS: tuple[_Reader, ...] = (
     *(commands.only_when_asked, duties.to_use, commands.preferred, duties.to_run, duties.to_read, duties.to_update),
     *(duties.to_place, commands.on_a_branch, files.protected, code.banned_code),
@@ -26,7 +26,7 @@ _READERS = {"ban": _OF_BANS, "ask": _OF_QUESTIONS, "duty": _OF_ORDERS, "plain": 
 # Most statements have none of these, and need no parsing.
 _MAY_DRAFT = re.compile(
     r"(?i)never|not|n['’]t|\bno\b|avoid|run|use|prefer|read|commit|push|follow|pass|updat|must|ask|requir|need|always|"
-    r"before|manager|test|repl|respon|sync|[^\x00-\u2fff]"
+    r"before|after|forbid|prohibit|manager|import|test|repl|respon|sync|[^\x00-\u2fff]"
 )
 
 
@@ -60,7 +60,8 @@ def drafts_in(file: str, statement: Statement, vocabulary: Vocabulary) -> Iterat
     sentence = Sentence(statement, vocabulary)
     found = [*messages.commit_messages(sentence), *messages.replies(sentence)]
     for clause in sentence.clauses:
-        found += next(filter(None, (list(reader(sentence, clause)) for reader in _READERS[clause.force])), [])
+        own = next(filter(None, (list(reader(sentence, clause)) for reader in _READERS[clause.force])), [])
+        found += [each for each in own if not any(map(each.repeats, found))]
     anchor = " ".join((statement.text or " ".join(statement.code[:1])).split()[:_ANCHOR_WORDS])
     for each in found:
         subject = next((value[0] if isinstance(value, tuple) else value for value in each.fields.values() if value), "")
