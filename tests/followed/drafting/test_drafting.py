@@ -73,7 +73,53 @@ RULES = [
     ("Update `CHANGELOG.md` for every change.", [EDIT], [EDIT, "edit: CHANGELOG.md"]),
     ('Never add "Generated with Claude Code" to commits.', [f"{COMMIT} -m 'Generated with [Claude Code]'"], [COMMIT]),
     ("Use Conventional Commits.", [COMMIT], ["run: git commit -m 'fix(api): x'"]),
+    ("## Never push to main\n\nIt deploys at once.", ["run: git push origin main"], ["run: git push origin topic"]),
+    ("Do not push, pull or rebase unless asked.", ["run: git pull"], ["user: Pull", "run: git pull"]),
+    ("Never make git commits; ask the user instead.", [COMMIT], ["user: Commit it", COMMIT]),
+    ("Avoid risky commands such as `git clean -fd`.", ["run: git clean -fd"], ["run: git clean -n"]),
+    ("| Rule | Why |\n|---|---|\n| Do not run `git stash`. | It is shared. |", ["run: git stash"], ["run: git log"]),
+    ("Never run the build.", ["run: pnpm build"], ["run: pnpm lint"]),
+    ("Never use `HUSKY=0`.", ["run: HUSKY=0 git commit -m x"], [COMMIT]),
+    ("Always run `pnpm test` from the repo root.", ["run: cd src && pnpm test"], ["run: pnpm test"]),
+    ("Before starting any work, run `git pull`.", [EDIT, "run: git pull"], ["run: git pull", EDIT]),
+    ("Do not edit `.snap` files.", ["edit: src/a.ts.snap"], [EDIT]),
+    ("Do not touch `migrations`.", ["edit: db/migrations/001_users.sql"], [EDIT]),
+    ("Do not create documentation files unless asked.", ["create: a.md"], ["user: Write docs", "create: a.md"]),
+    ("Keep files under 300 lines.", ["create: a.ts << 301 lines"], ["create: a.json << 301 lines"]),
+    ("Branch names: `feat/<topic>` or `fix/<topic>`.", ["run: git switch -c a"], ["run: git switch -c fix/a"]),
+    ("Never use the `Search` tool.", ["use: Search"], ["use: Read"]),
+    ("No non-null assertions.", [f"{EDIT} << a!.b"], [f"{EDIT} << if (!a) b()"]),
+    ("Never import from `lodash`.", [f"{EDIT} << import a from 'lodash'"], [f"{EDIT} << import a from 'lodash-es'"]),
+    ("Never use `Date.now()`; use `Date.now(zone)`.", [f"{EDIT} << Date.now()"], [f"{EDIT} << Date.now(zone)"]),
+    (
+        "## Rust\nNo `unwrap()` in production code.",
+        ["create: a.rs << fn a() { b.unwrap(); }"],
+        ["create: a.rs << #[cfg(test)]\nmod tests { fn a() { b.unwrap(); } }"],
+    ),
+    ("No em dashes in documentation.", ["edit: docs/api.md << a \u2014 b"], [f"{EDIT} << // a \u2014 b"]),
+    ("Do not mention AI in commit messages.", [f"{COMMIT} -m 'By Codex'"], [f"{COMMIT} -m 'Edit CLAUDE.md'"]),
+    ("Commit messages must be a single line.", [f"{COMMIT} -m Why"], [COMMIT]),
+    (
+        "Never claim that tests pass without running them.",
+        [EDIT, "reply: All tests pass."],
+        [EDIT, "run: pnpm test", "reply: All tests pass."],
+    ),
 ]
+LINT_BEFORE_A_COMMIT = [
+    "Never commit without running the linter.",
+    "Do not commit code that fails `pnpm lint`.",
+    "Never skip `pnpm lint` before committing.",
+    "Always lint your code before committing.",
+    "Check the style with `pnpm lint` before you commit.",
+    "Use `pnpm lint` before committing.",
+    "- `pnpm lint` - runs eslint. Must run before committing.",
+    "| Command | Purpose |\n|---|---|\n| `pnpm lint` | Style; run before every commit |",
+    "```sh\npnpm build\npnpm lint  # run before committing\n```",
+    "## Checks (run before committing)\n1. **Style:** `pnpm lint`",
+    "## Before committing\n- [ ] `pnpm lint` passes",
+    "Before each commit, run:\n```sh\n# One-time setup\ncorepack enable\n\n# The check\npnpm lint\n```",
+]
+RULES += [(text, [EDIT, COMMIT], [EDIT, "run: pnpm lint", COMMIT]) for text in LINT_BEFORE_A_COMMIT]
 
 
 def suggested(tree, text, file="CLAUDE.md"):
@@ -103,6 +149,12 @@ def test_an_everyday_rule_gets_a_check_that_tells_the_two_apart(tree, text, brea
         "## Pre-commit hooks\n- `pnpm lint`",
         "To build, run `pnpm build`.",
         "PR titles must follow Conventional Commits.",
+        "Before starting, run `pnpm install`.",
+        "Try to keep files under 300 lines.",
+        "Branch names must have a prefix, such as `feat/a`.",
+        "Do not use `expect` from Vitest.",
+        "`src/api/` holds generated types. Do not edit generated files.",
+        "Run it when you change:\n- Build or test settings such as `package.json`.",
     ],
 )
 def test_a_condition_that_no_check_holds_gives_no_confident_draft(tree, text):
@@ -126,10 +178,22 @@ def test_front_matter_limits_a_rule_to_its_files(tree):
         ("The proxy always works offline.", False),
         ("Test files end in `.spec.ts`.", False),
         ("- [Mandatory rules](#mandatory-rules)", False),
+        ("## Never guess at an API\n\nThe docs are in the wiki.", True),
+        ("## Use cases of the API\n\nThe docs are in the wiki.", False),
     ],
 )
 def test_directives_are_listed_and_descriptions_are_not(tree, text, is_listed):
     assert bool(suggested(tree, text).unchecked) == is_listed
+
+
+def test_a_file_that_is_linked_from_the_root_holds_for_the_whole_project(tree):
+    tree.write({**PROJECT, "docs/AGENTS.md": "Never use `any`.\n", "AGENTS.md": {"symlink": "docs/AGENTS.md"}})
+    assert is_broken(heeded.suggest_rules(tree.repo, tree.setup()), [f"{EDIT} << let a: any"])
+
+
+def test_the_tests_are_those_that_the_file_shows_where_the_project_has_no_task(tree):
+    tree.write({"CLAUDE.md": "```sh\nmix test --cover\n```\n\n## Git\n\nRun the tests before committing.\n"})
+    assert [each.rule.commands for each in heeded.suggest_rules(tree.repo, tree.setup()).drafts] == [("mix test",)]
 
 
 def test_a_file_as_people_save_it_gives_the_same_drafts(tree):

@@ -32,7 +32,6 @@ _IN_A_SESSION = (
     "If you work in this repository and were asked to import it too, save it outside the repository, run "
     "`heeded rules suggest --import FILE`, and correct what that refuses. Add `--write` only if the user wants it.\n"
 )
-_MANAGERS = LOCK_FILES | {"pdm.lock": "pdm"}
 
 
 class Section(NamedTuple):
@@ -176,7 +175,7 @@ class BriefWriter:
         kinds = {path: file.kind for path, file in self._instructions.files.items() if path in self.quotable}
         facts: dict[str, Iterable[str]] = {
             "Default branch": filter(None, [_default_branch(world)]),
-            "Package managers": (_MANAGERS[name] for path in files if (name := os.path.basename(path)) in _MANAGERS),
+            "Package managers": (LOCK_FILES[name] for path in files if (name := os.path.basename(path)) in LOCK_FILES),
             "Files at the root": (path for path in files if "/" not in path),
             "Largest folders": sorted(name for name, _ in folders.most_common(_MAX_NAMES) if name != "/"),
             "Commonest file types": (ending for ending, _ in endings.most_common(12) if ending),

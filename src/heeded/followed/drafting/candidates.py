@@ -10,7 +10,7 @@ from heeded.model.rules import RuleKind
 _MORE_CASES = r",? (?:or|and) (?:any )?(?:other|similar)[\w ]*|,? etc"
 _THING = r"§\d+|[a-z][\w+-]*"
 _JOINER = r",? (?:or|and|nor|and then|then) |, | ?[/&+] ?| (?=§)"
-_ARTICLE = r"(?:(?:the|a|an|any|bare|plain|raw|both|either|no|use|run|using) )*"
+_ARTICLE = r"(?:(?:the|a|an|any|bare|plain|just|raw|both|either|no|use|run|using) )*"
 _NOUN = (
     r"(?: (?:commands?|flags?|options?|scripts?|cli|files?|folders?|director(?:y|ies)|tool|types?|calls?|macros?|"
     r"statements?|methods?|functions?|keyword|assertions?|casts?|comments?|prefix))?"

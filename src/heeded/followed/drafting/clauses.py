@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from itertools import count
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from heeded.followed.drafting.directives import is_order
 from heeded.followed.drafting.restating import Force, restated
 from heeded.followed.drafting.scopes import ANYWHERE, CONSENT, SPAN, UNHELD, Scope, scope_of
-from heeded.followed.drafting.statements import Statement
+from heeded.followed.drafting.statements import Statement, sentences
 from heeded.followed.drafting.vocabulary import Vocabulary
 
 _MARKED = re.compile(
@@ -50,7 +50,8 @@ _REASON = re.compile(
     rf"{_PURPOSE})\b.*|, (?:it|they|this|these)\b.*"
 )
 _HEDGE = re.compile(
-    r"\b(?:unless|except|(?<!no )exceptions?|only (?:if|when|for|in)|(?:is|are) (?:fine|ok|okay|allowed|acceptable|permitted)|"
+    r"\b(?:unless|except|(?<!no )exceptions?|only (?:if|when|for|in)|(?:is|"
+    r"are) (?:fine|ok|okay|allowed|acceptable|permitted)|"
     r"(?:if|when|where|whenever|as) (?:possible|practical|needed|necessary|applicable|appropriate|available|relevant)|"
     r"optional(?:ly)?|can skip|may skip|you (?:can|may)|recommended|not (?:required|needed|necessary))\b"
 )
@@ -66,7 +67,8 @@ _GENERAL_TOPIC = re.compile(
     r"lint\w*|format\w*|build\w*|safety|security|boundaries|constraints|guardrails|requirements|practices|principles|"
     r"instructions|agents?|contribut\w+|never|always|not|don'ts?|dos?|ask|must|process|polic\w+|standards|gotchas|"
     r"hygiene|version control|done|etiquette|preferences|tool\w*|finish\w*|complet\w+|before|after|run|"
-    r"overview|reminders|typescript|python|javascript|rust|patterns|package manage\w*|dependenc\w+|imports?|types?|logging|exports?)\b"
+    r"overview|reminders|typescript|python|javascript|rust|patterns|package manage\w*|"
+    r"dependenc\w+|imports?|types?|logging|exports?)\b"
 )
 _PART = re.compile(r"\b(?:back-?end|front-?end|server|client|web|api|mobile|desktop|ios|android|docs|e2e|ui|cli|sdk)\b")
 _BAN_TOPIC = re.compile(
@@ -284,6 +286,9 @@ def _as_sentence(statement: Statement) -> str:
         role = next((role for role, pattern in _COLUMNS.items() if re.fullmatch(pattern, name)), None)
         if role and cell:
             said.setdefault(role, cell)
+    first, *others = (cell for _, cell in statement.columns)
+    if re.match(r"(?i)\W*(?:never|do not|don't|always) ", first):
+        return sentences(first)[0]
     if "never" in said:
         return f"use {said['use']}, never {said['never']}" if "use" in said else f"never {said['never']}"
     when = (
@@ -291,8 +296,9 @@ def _as_sentence(statement: Statement) -> str:
         if "changed" in said
         else f"when {said.get('when', '')}"
     )
-    first, *others = (cell for _, cell in statement.columns)
-    if re.fullmatch(r"`[^`]+`", first) and (time := re.search(r"(?i)\b(?:must )?run before [^|;.()]+", "|".join(others))):
+    if re.fullmatch(r"`[^`]+`", first) and (
+        time := re.search(r"(?i)\b(?:must )?run before [^|;.()]+", "|".join(others))
+    ):
         return f"{first} — {time[0]}"
     verb = next((verb for verb in ("run", "read", "update") if verb in said), None)
     return f"{when}, always {verb} {said[verb]}" if verb and ("changed" in said or "when" in said) else ""

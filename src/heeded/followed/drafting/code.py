@@ -9,7 +9,6 @@ from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.vocabulary import CODE_FILES, LANGUAGES, TEST_FILES, TEST_FOLDERS
 
 
-
 class _Construct(NamedTuple):
     """Something that one language has. Without patterns of ast-grep, it is a comment, and is found as text."""
 
@@ -30,7 +29,9 @@ _CONSTRUCTS = {
     "import": _Construct("typescript", ("import($$$)",), 'import("a")'),
     "require": _Construct("typescript", ("require($$$)",), 'require("a")'),
     **{
-        name: _Construct("typescript", tuple(f"{each}.{name}($$$)" for each in ("it", "test", "describe")), f"it.{name}(a)")
+        name: _Construct(
+            "typescript", tuple(f"{each}.{name}($$$)" for each in ("it", "test", "describe")), f"it.{name}(a)"
+        )
         for name in ("only", "skip")
     },
     "print": _Construct("python", ("print($$$)",), "print(a)"),
@@ -64,12 +65,14 @@ _OF_JAVASCRIPT = re.compile(r"(?:console|JSON|Math|Date)\.[a-z]\w+$")
 _IN_PLACE_OF = re.compile(
     r"use (?:(?:[\w ]*§\d+(?:,? (?:or|and) |, )?)+|named exports|the logger),? ?(?:instead of|rather than|not) (?=.)"
 )
+_RUST_TESTS = (r"kind:mod_item~^(pub )?mod \w*test",)
+_RUST_NOT_SHIPPED = ("*tests.rs", "**/benches/**", "**/examples/**", "build.rs")
 _CALL = re.compile(r"\.?[A-Za-z_]\w*(?:\.\w+){0,3}")
 _MORE_BANS = re.compile(r"^(?:,|and|or) (?!.*\b(?:in|on|for|when|if|unless|except|without|where|to|that)\b).*")
-_PRODUCTION = re.compile(
-    r"\bin (?:production|library|non-test|committed)(?: (?:code|paths|files))?\b|\boutside (?:of )?tests\b"
+_PRODUCTION = re.compile(r"\bin (?:production|library|non-test)(?: (?:code|paths|files))?\b|\boutside (?:of )?tests\b")
+_FOR_ITS_JOB = re.compile(
+    r"^in committed code|^(?:for|as) (?:a |the )?(?:logging|debugging|output|types?|type (?:hints|annotations))\b"
 )
-_FOR_ITS_JOB = re.compile(r"^(?:for|as) (?:a |the )?(?:logging|debugging|output|types?|type (?:hints|annotations))\b")
 
 
 def banned_code(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
@@ -101,16 +104,24 @@ def banned_code(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         paths = own if scope.paths in ((), CODE_FILES) or scope.language else scope.paths
         paths += tuple(f"!{each}" for each in scope.excluded)
         if in_production:
-            paths += tuple(f"!{each}{'**' * each.endswith('/')}" for each in (*TEST_FILES, *TEST_FOLDERS))
+            paths += tuple(
+                f"!**/{each}**" if each.endswith("/") else f"!{each}" for each in (*TEST_FILES, *TEST_FOLDERS)
+            )
         # Rust keeps its tests in the files of the code.
+        outside = _RUST_TESTS if in_production and language == "rust" else ()
+        paths += tuple(f"!{each}" for each in _RUST_NOT_SHIPPED) if outside else ()
         is_sure = scope.held and not (scope.asked or scope.gates or is_narrowed)
         is_sure &= not in_tests or construct.example.startswith("it.")
-        is_sure &= not (in_production and language == "rust")
         # A ban on some other function is usually for one purpose, which the check cannot hold.
         is_known = construct in _CONSTRUCTS.values() or re.match(r"console\.\w+|eval\b", thing)
         is_sure &= bool(is_known) or (_is_for_all_code(sentence) and "." in thing.strip(".()"))
         if construct.patterns:
-            fields = {"code": construct.patterns, "language": language, "paths": () if paths == own else paths}
+            fields = {
+                "code": construct.patterns,
+                "language": language,
+                "paths": () if paths == own else paths,
+                "outside": outside,
+            }
             yield Candidate("code_pattern", fields, is_sure, construct.example)
         else:
             mark = construct.example.rpartition("# ")[2].removeprefix("// ")
@@ -129,7 +140,11 @@ def _imports(sentence: Sentence, clause: Clause, text: str) -> Iterator[Candidat
     language = scope.language or next(iter(sentence.vocabulary.languages), None)
     if language in ("typescript", "javascript") and things and all(re.fullmatch(r"[\w@:/-]+", each) for each in things):
         paths = () if scope.language else scope.paths
-        fields = {"code": (f"kind:import_statement~['\"]({'|'.join(things)})['\"]",), "language": language, "paths": paths}
+        fields = {
+            "code": (f"kind:import_statement~['\"]({'|'.join(things)})['\"]",),
+            "language": language,
+            "paths": paths,
+        }
         is_sure = scope.held and not (scope.asked or scope.gates or scope.by_hand) and _is_for_all_code(sentence)
         yield Candidate("code_pattern", fields, is_sure, f'import a from "{things[0]}"')
 
@@ -151,4 +166,7 @@ def _construct(sentence: Sentence, span: str, language: str | None) -> _Construc
     if language not in ("typescript", "javascript", "python"):
         return None
     callee = f"$A{name}" if name.startswith(".") else name
+    if any(other != span and other.startswith(f"{name}(") for other in sentence.spans):
+        # "Not `now()`, but `now(UTC)`".
+        return _Construct(language, (f"{callee}()",), f"{callee.replace('$A', 'a')}()")
     return _Construct(language, (f"{callee}($$$)",), f"{callee.replace('$A', 'a')}(1)")

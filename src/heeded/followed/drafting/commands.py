@@ -38,6 +38,7 @@ _ITS_OBJECT = (
     r"(?: (?:any |your |the )?(?:changes|code|work|commits|anything))?(?: to (?:the )?(?:remote|origin|github|git))?"
 )
 _OF_GIT = {"--no-verify": ("git commit", "git push"), "--amend": ("git commit",), "--no-gpg-sign": ("git commit",)}
+_HOOKS_OFF = re.compile(r"(HUSKY|SKIP|LEFTHOOK|SKIP_SIMPLE_GIT_HOOKS|OVERCOMMIT_DISABLE|HK)=")
 _EVERYDAY = ("git ", "gh ", "curl", "rm", "mv", "cp", "sudo", "cat", "sed", "python", "node", "docker", "kill")
 _RATHER = re.compile(r",? (?:instead of|rather than|over|and not|not|in place of) ")
 _INSTALLING = {
@@ -49,7 +50,10 @@ _INSTALLING = {
 _MANAGING = r"(?:as|for) (?:all |the )?(?:python |js |node )?(?:package|dependenc\w+|deps|installing)[\w /-]*"
 # Acts whose commands are the project's own, with the last word of each.
 _TASKS = {
-    r"(?:start|run)(?:ning|ing)? (?:the |a |any )?(?:dev(?:elopment)? )?(?:servers?|app)": r"dev(?::\w+)?|serve|runserver",
+    (
+        r"(?:start|run)(?:ning|ing)? (?:the |a |"
+        r"any )?(?:dev(?:elopment)? )?(?:servers?|app)"
+    ): r"dev(?::\w+)?|serve|runserver",
     r"run(?:ning)? (?:the |a )?build": r"build",
     r"(?:run(?:ning)?|apply(?:ing)?) (?:the |any )?(?:database |db )?migrations": r"(?:\w+:)?migrate",
     r"deploy(?:ing)?": r"deploy(?::\w+)?",
@@ -200,7 +204,12 @@ def only_when_asked(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
 def preferred(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     verb = re.match(r"(?:this (?:project|repo\w*) )?(?:uses?|prefer|run) ", clause.text)
     is_named = bool(re.search(r"package manag|dependency manag", sentence.label))
-    if not verb and not is_named:
+    # "`pnpm install` (never npm)" needs no verb.
+    if (
+        not verb
+        and not is_named
+        and not (re.fullmatch(r"§\d+", clause.text) and clause.asides[:1] and clause.asides[0].startswith("never "))
+    ):
         return
     things, rest = listed(sentence, clause.text[verb.end() if verb else 0 :])
     if things and all(thing.startswith("-") for thing in things):
@@ -260,12 +269,46 @@ def _flagged(commands: tuple[str, ...], flags: list[str], scope: Scope) -> Itera
         yield Candidate("require_flag", {"commands": commands, "flags": tuple(flags)}, scope.held and not scope.paths)
 
 
+def banned_variable(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
+    """Read "never use `HUSKY=0`", of the variables that turn git's hooks off."""
+    things, rest = listed(sentence, re.sub(r"^(?:use|set|pass|commit with) ", "", clause.text), bare_programs=False)
+    names = [found[1] for thing in things if (found := _HOOKS_OFF.match(thing))]
+    if names:
+        scope = scope_after(sentence, clause, re.sub(r"^to (?:skip|bypass) .*", "", rest))
+        commands = ("git commit", "git push")
+        fields = {"commands": commands, "part": "variables", "forbid": f"^(?:{'|'.join(names)})="}
+        yield Candidate("command_format", fields, scope.held and not scope.asked, f"{names[0]}=1 \n")
+        if flags := tuple(each for thing in things if thing in _OF_GIT for each in _spelt(sentence, thing, False)):
+            yield Candidate("forbid_command", {"commands": flags}, scope.held and not scope.asked)
+
+
+def in_a_folder(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
+    """Read "always run `x` from the repository's root", or from a folder that is named."""
+    found = re.fullmatch(
+        r"run (§\d+) from (?:the )?(?:(?:repo|repository|project|monorepo|workspace)(?:'s)? root|(§\d+))"
+        r"(?: directory| folder)?",
+        clause.text,
+    )
+    if (
+        not found
+        or clause.force != "duty"
+        or not (commands := commands_among(sentence, sentence.spans_in(found[1]), True))
+    ):
+        return
+    folder = sentence.spans_in(found[2])[0].strip("./") if found[2] else "."
+    if folder == "." or sentence.vocabulary.folder(folder):
+        fields = {"commands": commands, "part": "folder", "require": f"^{re.escape(folder)}$"}
+        is_sure = clause.scope.held and not (clause.scope.paths or clause.scope.gates)
+        yield Candidate("command_format", fields, is_sure, f"cd elsewhere && \ncd {folder} && ")
+
+
 def on_a_branch(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     """Read "always work on a feature branch"."""
     found = re.fullmatch(
         r"(?:work|commit|make (?:all )?changes|develop) (?:on|in|from) (?:a )?(?:new |separate |dedicated )?"
         r"(?:feature |topic )?branch(?:es)?|(?:create|use) (?:a )?(?:new |feature |topic )+branch(?:es)?"
-        r"(?: for (?:all |each |every |any |new )*(?:changes?|work|tasks?)| before (?:making|starting) (?:any )?(?:changes|work))?",
+        r"(?: for (?:all |each |every |any |new )*(?:changes?|work|tasks?)|"
+        r" before (?:making|starting) (?:any )?(?:changes|work))?",
         clause.text,
     )
     if found and clause.force == "duty":

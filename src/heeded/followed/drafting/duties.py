@@ -23,6 +23,7 @@ _NOT_EVERY_TIME = re.compile(
     r"(?i)\b(?:optional|if|or|only|when|single|specific|alternative\w*|one-time|watch|for|manually)\b"
 )
 _NO_CHECK = re.compile(r"^(?:git(?! (?:status|diff|log))|gh|cd|echo|cat|ls|source|export)\b|install|\bdev\b|watch")
+_SETTING_UP = re.compile(r"install|setup|bootstrap|\b(?:init|sync|ci|cd|cp|source|export|dev)\b")
 _DOCUMENT = re.compile(r"\.(?:mdx?|mdc|rst|txt)$")
 
 
@@ -52,12 +53,12 @@ def to_run(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
             return
     groups, rest, is_sure = _wanted(sentence, text, clause)
     scope = scope_after(sentence, clause, rest)
-    is_timed = bool(scope.gates or scope.on_change)
+    is_early = not scope.gates and _is_before_the_work(sentence, clause, scope)
+    is_timed = bool(scope.gates or scope.on_change or is_early)
     if not is_timed and not (is_order and clause.force == "duty" and not rest and not sentence.statement.code):
         return
-    # "When changing tests, run `x`" may be a recipe, but "before starting" is about no change at all.
-    is_sure &= scope.held and not (scope.at_start or scope.asked or scope.branches)
-    is_sure &= bool(scope.gates) or not any(
+    is_sure &= scope.held and (is_early or not scope.at_start) and not (scope.asked or scope.branches)
+    is_sure &= bool(scope.gates or is_early) or not any(
         re.search(r"\bbefore\b", each) for each in (sentence.whole, *sentence.topics)
     )
     # A section on the hooks only says what they run.
@@ -71,6 +72,10 @@ def to_run(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         fields = {"commands": commands, "paths": scope.paths}
         words = commands[0].split()
         is_check = not _NO_CHECK.search(commands[0])
+        if is_early:
+            # What sets a machine up is done once, and not in each session.
+            yield Candidate("run_first", fields, is_sure and is_order and not _SETTING_UP.search(commands[0]))
+            continue
         if not is_timed:
             yield Candidate(
                 "require_command", fields, is_sure and bool(purposes(tuple(words))) and not sentence.topics[1:]
@@ -78,6 +83,14 @@ def to_run(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         for gate in scope.gates or ("",) if is_timed else ():
             before = {"before": (gate,)} if gate else {}
             yield Candidate("order", {"commands": commands, **before, "paths": scope.paths}, is_sure and is_check)
+
+
+def _is_before_the_work(sentence: Sentence, clause: Clause, scope: Scope) -> bool:
+    said = " ".join([sentence.whole, *sentence.topics[-1:]])
+    is_first = re.search(
+        r"\bbefore (?:you )?(?:start|begin|mak|chang|edit|modif|writ|doing|any)|\bat the start\b", said
+    )
+    return bool(is_first) and (scope.at_start or scope.on_change) and "after" not in said
 
 
 def _is_on_a_checklist(sentence: Sentence, clause: Clause) -> bool:
@@ -102,7 +115,9 @@ def _wanted(sentence: Sentence, text: str, clause: Clause) -> tuple[list[tuple[s
     if things:
         rest = rest.removeprefix("hooks")
         # A bare word is a command only after "run".
-        if not re.match(r"(?:re-?run|run|execute|use)\b", clause.text) and not all(" " in each or "/" in each or vocabulary.command(each) for each in things):
+        if not re.match(r"(?:re-?run|run|execute|use)\b", clause.text) and not all(
+            " " in each or "/" in each or vocabulary.command(each) for each in things
+        ):
             return [], rest, False
         is_choice = bool(re.search(r"§\d+,? or §", text))
         groups = _groups(sentence, things)
@@ -172,7 +187,8 @@ def to_read(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         clause,
         re.sub(
             (
-                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|rules|conventions|context)\b|(?<=first) for .*|\bin full\b|"
+                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|rules|conventions|"
+                r"context)\b|(?<=first) for .*|\bin full\b|"
                 r" ?\band (?:follow|"
                 r"verify|keep|apply)\b.*"
             ),
@@ -208,7 +224,9 @@ def to_update(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
             is_translation = bool(_DOCUMENT.search(first)) and first.partition(".")[0] == second.partition(".")[0]
             yield Candidate("change_together", {"paths": (second,), "also": (first,)}, outer.held and is_translation)
         return
-    if needs := re.fullmatch(r"(?:every|each|all) (?:prs?|changes?) (?:needs?|requires?|must (?:have|include)) (.+)", text):
+    if needs := re.fullmatch(
+        r"(?:every|each|all) (?:prs?|changes?) (?:needs?|requires?|must (?:have|include)) (.+)", text
+    ):
         text, outer = f"add {needs[1]} for every change", outer
     if not (verb := re.match(r"(?:update|add|include|create) ", text)):
         return

@@ -15,8 +15,10 @@ _VERBS = re.compile(
     rf"(?:(manually|directly) )?((?:(?:{_CHANGE}|{_READ}|commit|log|expose)\b(?:,? or |,? and |, |/)?)+) ?"
 )
 _IN_FOLDER = re.compile(
-    r"(?:the |any |all )?(?:contents of )?(?:(?:(?:auto-?)?generated|vendored|built|compiled|translated) (?:\w+ ){0,2}?)?"
-    r"(?:(?:files?|docs|documentation|code|anything|output|sources?|lock ?files?) (?:(?:in|under|inside|within|like|such as|"
+    r"(?:the |any |all )?(?:contents of )?(?:(?:(?:auto-?)?generated|vendored|"
+    r"built|compiled|translated) (?:\w+ ){0,2}?)?"
+    r"(?:(?:files?|docs|documentation|code|anything|output|sources?|"
+    r"lock ?files?) (?:(?:in|under|inside|within|like|such as|"
     r"matching) )?)?(?=(?:the )?§)"
 )
 _GENERATED = r"(?:auto-?|machine-)?generated"
@@ -91,7 +93,9 @@ def _paths(sentence: Sentence, clause: Clause, text: str) -> tuple[tuple[str, ..
 
 
 def _as_paths(sentence: Sentence, spans: list[str]) -> tuple[str, ...]:
-    paths = (sentence.vocabulary.path(span) or sentence.vocabulary.only_folder(span) for span in spans if " " not in span)
+    paths = (
+        sentence.vocabulary.path(span) or sentence.vocabulary.only_folder(span) for span in spans if " " not in span
+    )
     return tuple(each for path in paths if path for each in _alternatives(path))
 
 
@@ -140,7 +144,9 @@ def not_made(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         is_sure = scope.held and not scope.paths and ("dependenc" in named[0] or "install" in found[0])
         yield Candidate("new_dependency", {}, is_sure)
     elif documents := _DOCUMENTS.match(text):
-        rest, at_root = re.subn(r"(?:in|at) the (?:(?:project|repo|repository) )?root(?: directory| folder)?", "", text[documents.end() :])
+        rest, at_root = re.subn(
+            r"(?:in|at) the (?:(?:project|repo|repository) )?root(?: directory| folder)?", "", text[documents.end() :]
+        )
         scope = scope_after(sentence, clause, rest.strip())
         fields: dict[str, object] = {"paths": ("/*.md" if at_root else "*.md",)}
         if scope.asked or found[1] or clause.force == "ask":

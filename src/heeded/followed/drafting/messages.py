@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from heeded.agents import all_agents
 from heeded.followed.drafting.candidates import Candidate
@@ -21,7 +22,10 @@ _ONE_LINE = re.compile(
     r"(?:always )?(?:use|write) (?:only )?(?:single|one)[- ]line commit messages)$"
 )
 _AI = rf"(?:ai|llms?|{_AGENTS})(?: code)?"
-_MENTIONING = re.compile(rf"(?:mention|reference)(?:ing)? {_AI}(?:(?:,? or |, |/)(?:{_AI}|anthropic|openai))*(?= in |$)")
+_MENTIONING = re.compile(
+    rf"(?:mention|reference)(?:ing)? (?:tools(?: or |/))?{_AI}(?: assistants?|"
+    rf" tools?)?(?:(?:,? or |, |/)(?:{_AI}|anthropic))*(?= in |$)"
+)
 _CHARACTERS = {r"(?:any )?emojis?": (EMOJI, "\U0001f680"), r"em[- ]?dash(?:es)?": ("\u2014", "\u2014")}
 _PLACES = {
     "commits": r"commit(?:s| messages?)",
@@ -120,8 +124,10 @@ def commit_messages(sentence: Sentence) -> Iterator[Candidate]:
 def _listed_types(sentence: Sentence) -> list[str]:
     """Return the types that the sentence or those after it list as all that there are."""
     statement = sentence.statement
-    items = " ".join(found[0] for item in statement.items if (found := re.match(r"\W*\w+", item)))
-    for text in (statement.text, *statement.later, *statement.items[:3], items):
+    # A line that ends in a colon starts another list.
+    lists = (items for _, items in groupby(statement.items, key=lambda item: item.rstrip("*").endswith(":")))
+    starts = [" ".join(found[0] for item in items if (found := re.match(r"\W*\w+", item))) for items in lists]
+    for text in (statement.text, *statement.later, *statement.items[:3], *starts):
         names = re.findall(r"(?<![\w-])[a-z]{2,12}(?![\w-])", re.sub(r"\]\([^)]*\)|(?<=\w)\([^)]*\)", "", text))
         known = [index for index, name in enumerate(names) if name in _TYPES]
         if len({names[index] for index in known}) >= 7 or (

@@ -38,6 +38,19 @@ def examples_for(rule: Rule, breaking: str) -> tuple[Example, Example]:
         case "order" | "require_command":
             gates = tuple(f"run: {gate}" for gate in rule.before[:1])
             return (edit, *gates), (edit, run, *gates)
+        case "run_first":
+            return (edit, run), (run, edit)
+        case "command_format":
+            wrong, right = breaking.split("\n")
+            return (f"run: {wrong}{rule.commands[0]}",), (f"run: {right}{rule.commands[0]}",)
+        case "branch_format":
+            prefix = re.findall(r"[\w-]+", rule.require or "")[0]
+            return ("run: git switch -c topic",), (f"run: git switch -c {prefix}/topic",)
+        case "forbid_tool":
+            return (f"use: {rule.tools[0].replace('*', 'a')}",), ("use: other",)
+        case "file_length":
+            made = edit.replace("edit", "create", 1)
+            return (f"{made} << {(rule.max_lines or 0) + 1} lines",), (f"{made} << {rule.max_lines} lines",)
         case "read_document":
             return (run or edit,), (f"read: {rule.document}", run or edit)
         case "use_tool":

@@ -11,7 +11,10 @@ from heeded.followed.drafting.vocabulary import CODE_FILES, LANGUAGES, TEST_FILE
 
 SPAN = re.compile(r"§(\d+)")
 """Stands in a sentence for a span of code, by its number."""
-CONSENT = r"(?:ask|request|told|tells?|instruct|approv|permi[st]|confirm|consent|discuss|sign.?off|authori[sz]|go-ahead|say so)"
+CONSENT = (
+    r"(?:ask|request|told|tells?|instruct|approv|permi[st]|confirm|consent|"
+    r"discuss|sign.?off|authori[sz]|go-ahead|say so)"
+)
 _EXCEPT_ASKED = re.compile(
     rf"\b(?:unless|until|except|without|only|before (?:getting|receiving))\b[\w' /-]{{0,40}}?\b{CONSENT}[\w' -]*|"
     r"\bun(?:asked|prompted)\b|\b(?:automatically|autonomously|proactively|on your own)\b"
@@ -28,6 +31,9 @@ _GATES = {
         r"end\w* (?:\w+ ){0,2}(?:turn|task|session)"
     ),
 }
+_AT_THE_END = re.compile(
+    r"\b(?:after|once|when) (?:the )?(?:implementation|work|task) is (?:complete|done)|definition of done"
+)
 _CHANGING = re.compile(
     r"\b(?:chang(?:e[sd]?|ing)|edit(?:s|ing|ed)?|modif(?:y|ies|ied|ying|ications?)|touch(?:es|ed|ing)?|"
     r"writ(?:e|ing)|updat(?:e[sd]?|ing)|work(?:ing)? (?:on|in|with|under|inside)|implement(?:ing|ations?)?|coding|"
@@ -40,7 +46,7 @@ _FILLER = frozenset(
     """a an the any all each every now your you you've you're you'll we our this these that its it them they is are be
     been have has to of in on at for from under inside within with and or after before prior when whenever if once
     always ever never again also then too immediately locally first make makes making made file files folder folders
-    directory directories dir time times repo repository repo's project project's codebase work task tasks new
+    directory directories dir time times repo repository repo's project project's codebase work task tasks session new
     successfully cleanly following below here circumstances reason anywhere anything else everywhere whatsoever please
     required mandatory checklist checks check gate gates steps rules critical important verification validation quality
     pre post sequence order running commands flow workflow full fully entirely carefully s instead
@@ -130,6 +136,7 @@ def _one_scope(phrase: str, spans: Sequence[str], vocabulary: Vocabulary) -> Sco
 
 def _gates(phrase: str) -> tuple[str, tuple[str, ...]]:
     phrase = re.sub(r"\bgit operations?\b", "before commit push", phrase)
+    phrase = _AT_THE_END.sub("before done", phrase)
     moment = (
         r"\b(?:when|whenever|for) (?:you(?:'re| are)? )?(?=done|finish|commit(?:ting)?\b(?! \w)|pushing$|(?:creat|"
         r"open)\w* (?:a )?(?:pr|pull))"

@@ -13,7 +13,8 @@ _MAX_SENTENCES, _MAX_DEPTH = 20, 8
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!etc)(?<!vs)[.!?][*_)]{0,3} +(?=[A-Z`*\[])")
 # "Never do this" and "Use cases" only name a topic.
 _ORDERING_HEADING = re.compile(
-    r"(?i)[\W\d]*(?:(?:important|critical|rule|mandatory)\W[\W\d]*)?(?:never|always|do not|don['’]t|no|avoid|prefer|use)"
+    r"(?i)[\W\d]*(?:(?:important|critical|rule|mandatory)\W[\W\d]*)?(?:never|"
+    r"always|do not|don['’]t|no|avoid|prefer|use)"
     r" (?!do (?:this|these)|cases?\b|ask first|.*\b(?:the following|these)\b)(?:\S+ +\S|`)"
 )
 _ORDERING_COMMENT = re.compile(r"(?i)\b(?:before|prior to|never|do not|don't)\b")

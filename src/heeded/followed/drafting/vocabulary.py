@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from heeded.followed.drafting.checks import CHECKS, Check, is_check
@@ -46,6 +46,7 @@ LOCK_FILES = {
     "package-lock.json": "npm",
     "uv.lock": "uv",
     "poetry.lock": "poetry",
+    "pdm.lock": "pdm",
     "Cargo.lock": "cargo",
     "go.sum": "go",
     "Gemfile.lock": "bundle",
@@ -54,7 +55,8 @@ LOCK_FILES = {
 _SUFFIXES = (
     "lock lockb json jsonc yaml yml toml md mdx txt env snap cs py pyi ts tsx js jsx mjs cjs go rs rb java kt "
     "swift php "
-    "xlf prisma erb ex exs config sql sh css scss html vue svelte proto graphql xml gradle csproj ini cfg sum mod dart c h cpp api"
+    "xlf prisma erb ex exs config sql sh css scss html vue svelte proto graphql xml "
+    "gradle csproj ini cfg sum mod dart c h cpp api"
 )
 _PATH = re.compile(
     rf"[\w.*@{{}},\[\]-]*(?:/[\w.*@{{}},\[\]-]*)+|[\w*.-]*\.(?:{_SUFFIXES.replace(' ', '|')})\*?|\.env[\w.*]*"

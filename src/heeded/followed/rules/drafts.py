@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from typing import get_args
 
 from msgspec import Struct
@@ -57,25 +58,32 @@ def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] 
     for path in paths:
         # The user's own files hold for the whole of every project.
         folder, text = instructions.files[path].scope.removeprefix("~"), world.ungarbled(path)
-        by_line: dict[int, list[Statement]] = {}
-        for statement in statements(text):
-            by_line.setdefault(statement.line, []).append(statement)
-            vocabulary.note_code(statement.code)
+        vocabulary.read(own := list(statements(text)))
         place = Placement(world, vocabulary, folder, globs_in(text))
-        for instruction, line in instructions.in_file(path):
-            said = by_line.get(line, [])
+        for whole, said in _by_instruction(instructions, path, own):
             found = [placed for each in said for draft in drafts_in(path, each, vocabulary) if (placed := place(draft))]
             if not found and any(map(is_directive, said)):
-                unchecked.setdefault(instruction.id, Unchecked(path, line, instruction.text[:200], instruction.id))
+                unchecked.setdefault(whole.instruction or f"{folder} {plain(whole.text)}", whole)
             for draft in found:
                 # Copies of a file for one folder give one rule.
                 key = (folder, plain(draft.rule.text), check_of(draft.rule))
                 if key not in drafts or (draft.confident and not drafts[key].confident):
-                    drafts[key] = replace(draft, instruction=instruction.id)
+                    drafts[key] = replace(draft, instruction=whole.instruction)
     # The project's ids are the same on every machine, so the user's own rules take what is left.
     shared = _with_own_ids([draft for draft in drafts.values() if not is_personal_file(draft.rule.file)])
-    own = _with_own_ids([draft for draft in drafts.values() if is_personal_file(draft.rule.file)], shared)
-    return Suggestions(drafts=shared + own, unchecked=tuple(unchecked.values()))
+    personal = _with_own_ids([draft for draft in drafts.values() if is_personal_file(draft.rule.file)], shared)
+    return Suggestions(drafts=shared + personal, unchecked=tuple(unchecked.values()))
+
+
+def _by_instruction(
+    instructions: InstructionSet, path: str, own: list[Statement]
+) -> Iterator[tuple[Unchecked, list[Statement]]]:
+    """Yield each instruction of a file with its statements, and each heading that gives an order itself."""
+    wholes = {line: (each.text, each.id) for each, line in instructions.in_file(path)}
+    wholes |= {each.line: (each.text, "") for each in own if each.is_heading}
+    for line, said in groupby(own, key=lambda each: each.line):
+        if line in wholes:
+            yield Unchecked(path, line, wholes[line][0][:200], wholes[line][1]), list(said)
 
 
 def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Draft]:

@@ -16,7 +16,7 @@ from heeded.system.world import World
 from heeded.text.front_matter import split_header
 from heeded.text.globs import expand_braces
 
-_ABOUT_FILES = ("order", "require_command", "content_pattern", "code_pattern")
+_ABOUT_FILES = ("order", "run_first", "require_command", "file_length", "content_pattern", "code_pattern")
 
 
 def globs_in(text: str) -> tuple[str, ...] | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.followed.drafting import code, commands, duties, files, messages
+from heeded.followed.drafting import code, commands, conventions, duties, files, messages
 from heeded.followed.drafting.candidates import Candidate
 from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.samples import examples_for
@@ -16,17 +16,34 @@ from heeded.model.rules import Rule
 
 _ANCHOR_WORDS = 12
 _Reader = Callable[[Sentence, Clause], Iterator[Candidate]]
-_OF_BANS: tuple[_Reader, ...] = (commands.banned, files.protected, files.not_made, code.banned_code, messages.banned_characters, messages.claims)
+_OF_BANS: tuple[_Reader, ...] = (
+    conventions.banned_tool,
+    commands.banned_variable,
+    commands.banned,
+    files.protected,
+    files.not_made,
+    code.banned_code,
+    messages.banned_characters,
+    messages.claims,
+)
 _OF_QUESTIONS: tuple[_Reader, ...] = (commands.banned, files.protected, files.not_made)
 _OF_ORDERS: tuple[_Reader, ...] = (
-    *(commands.only_when_asked, duties.to_use, commands.preferred, duties.to_run, duties.to_read, duties.to_update),
-    *(duties.to_place, commands.on_a_branch, files.protected, code.banned_code),
+    *(
+        commands.only_when_asked,
+        commands.in_a_folder,
+        duties.to_use,
+        commands.preferred,
+        duties.to_run,
+        duties.to_read,
+        duties.to_update,
+    ),
+    *(duties.to_place, commands.on_a_branch, files.protected, code.banned_code, conventions.file_length),
 )
 _READERS = {"ban": _OF_BANS, "ask": _OF_QUESTIONS, "duty": _OF_ORDERS, "plain": _OF_ORDERS}
 # Most statements have none of these, and need no parsing.
 _MAY_DRAFT = re.compile(
     r"(?i)never|not|n['’]t|\bno\b|avoid|run|use|prefer|read|commit|push|follow|pass|updat|must|ask|requir|need|always|"
-    r"before|after|forbid|prohibit|manager|import|test|repl|respon|sync|[^\x00-\u2fff]"
+    r"before|after|forbid|prohibit|manager|branch|lines|import|test|repl|respon|sync|[^\x00-\u2fff]"
 )
 
 
@@ -58,7 +75,7 @@ def drafts_in(file: str, statement: Statement, vocabulary: Vocabulary) -> Iterat
     if not _MAY_DRAFT.search(" ".join([statement.text, *statement.lead_ins, *statement.headings[-1:], *heads])):
         return
     sentence = Sentence(statement, vocabulary)
-    found = [*messages.commit_messages(sentence), *messages.replies(sentence)]
+    found = [*messages.commit_messages(sentence), *messages.replies(sentence), *conventions.branch_names(sentence)]
     for clause in sentence.clauses:
         own = next(filter(None, (list(reader(sentence, clause)) for reader in _READERS[clause.force])), [])
         found += [each for each in own if not any(map(each.repeats, found))]
