@@ -8,22 +8,20 @@ from heeded.followed.audit.results import Audit, Session
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.judge.steps import DigestPart, DigestStep, StepWriter, in_parts
 from heeded.followed.rules.drafts import drafts_for
+from heeded.followed.rules.placing import globs_in
 from heeded.followed.rules.suggest import Unchecked
-from heeded.model.errors import InputError
 from heeded.model.events import Call, Message
 from heeded.model.instructions import Instruction
 from heeded.on_disk.anchors import quotation
 from heeded.read.timeline import Timeline
 from heeded.system.paths import inside
-from heeded.text.front_matter import parse_yaml, split_header
-from heeded.text.globs import expand_braces, gitignore_matcher, literal_words, split_commas
+from heeded.text.globs import gitignore_matcher, literal_words
 from heeded.text.lines import split
 from heeded.text.outline import TextBlock, blocks
 from heeded.text.secrets import redact
 from heeded.text.words import plain
 
 _LONGEST_RULE, _LONGEST_LEAD_IN = 2_000, 300
-_SCOPE_KEYS = ("paths", "applyTo", "globs")
 
 
 class RuleToJudge(NamedTuple):
@@ -61,7 +59,7 @@ def rules_to_judge(scope: AuditScope) -> list[RuleToJudge]:
         instruction = scope.instructions.by_id.get(one.instruction) if one.instruction in entries else None
         if instruction and instruction.id not in found and plain(one.text) not in checked.get(instruction.id, ""):
             text = scope.world.ungarbled(instruction.path)
-            patterns = _patterns(text)
+            patterns = globs_in(text) or ()
             wording = redact(_wording(text, instruction, patterns), scope.world.to_mask)[:_LONGEST_RULE]
             found[instruction.id] = RuleToJudge(one.file, one.line, one.text, instruction, wording, patterns)
     return sorted(found.values(), key=lambda rule: (rule.file, rule.line))
@@ -114,20 +112,6 @@ def _lead_ins(above: list[TextBlock], lines: Sequence[str], instruction: Instruc
         elif block.title is not None:
             break
     return found[::-1]
-
-
-def _patterns(text: str) -> tuple[str, ...]:
-    header = split_header(text)
-    fields = parse_yaml(header.yaml).value if header else None
-    if not isinstance(fields, dict) or fields.get("alwaysApply") is True:
-        return ()
-    given: object = next((fields[key] for key in _SCOPE_KEYS if fields.get(key)), [])
-    listed = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
-    try:
-        patterns = expand_braces(*(one.strip() for each in listed for one in split_commas(each) if one.strip()))
-    except InputError:
-        return ()
-    return () if {"*", "**", "**/*"} & set(patterns) else tuple(patterns)
 
 
 def read_sessions(scope: AuditScope, audit: Audit, rules: Sequence[RuleToJudge]) -> Iterator[SessionToJudge]:
