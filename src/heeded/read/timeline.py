@@ -277,7 +277,8 @@ class Timeline:
         return self._first_runs[key]
 
     def _find_runs(self, patterns: Sequence[str]) -> Iterator[Run]:
-        names = self.files.aliases.names_for(patterns) if self._may_run_tasks else ()
+        if (names := self.files.aliases.names_for(patterns)) and not self._may_run_tasks:
+            names = frozenset()
         for entry, script in self._that_may_run(patterns, names):
             cwd = entry.event.cwd if isinstance(entry.event, Call) else None
             for order, command in enumerate(script.commands):

@@ -79,7 +79,7 @@ _STILL_RUNNING = ". Output is being written to: "
 _EXPLAINED_EXIT = re.compile(rb'"returnCodeInterpretation": ?"')
 """Nor is it an error if `grep`, `diff`, `test` or the like exits with 1. Only the result's details tell."""
 _NO_DETAILS = Raw()
-_OF_A_SUBAGENT = re.compile(rb'_progress"(?<="(?:agent|skill)_progress")')
+_OF_A_SUBAGENT = ("agent_progress", "skill_progress")
 _SKILL_START = "Base directory for this skill: "
 _WITHOUT_INSTRUCTIONS = ("Explore", "Plan")
 _LEFT_OUT_SINCE = (2, 1, 84)
@@ -139,7 +139,7 @@ class _Row(Struct, gc=False):
     isSynthetic: bool | None = None
     isCompactSummary: bool | None = None
     compactMetadata: _CompactMetadata | None = None
-    data: Raw = _NO_DETAILS
+    data: "_ProgressData | str | list[Raw] | None" = None
     parentToolUseID: Any = None
     content: Any = None
     operation: Any = None
@@ -164,7 +164,7 @@ class _ProgressData(Struct, gc=False):
 
     type: str = ""
     agentId: str | None = None
-    message: Raw = _NO_DETAILS
+    message: _Row | str | None = None
 
 
 class _LoggedFile(Struct):
@@ -191,8 +191,9 @@ def events(header: Header, lines: Lines) -> Iterator[Event]:
     return chain(start, each_row(rest, _Row, reader.row, _is_bookkeeping))
 
 
-def _is_bookkeeping(kind: str) -> bool:
-    return kind.startswith(_BOOKKEEPING)
+def _is_bookkeeping(kind: str, line: bytes) -> bool:
+    is_of_a_subagent = kind == "progress" and any(f'"{each}"'.encode() in line for each in _OF_A_SUBAGENT)
+    return kind.startswith(_BOOKKEEPING) and not is_of_a_subagent
 
 
 class _Reader:
@@ -211,7 +212,9 @@ class _Reader:
         self._lines[row.uuid] = line
         if (kind := row.type) != "assistant" and kind != "user":
             if kind == "progress":
-                return self._progress(line, row) if _OF_A_SUBAGENT.search(row.data) else ()
+                if type(data := row.data) is _ProgressData and data.type in _OF_A_SUBAGENT:
+                    return self._progress(line, row, data)
+                return ()
             if kind == "queue-operation":
                 return self._queued(line, row)
             if (moved := row.worktreeSession) and moved.worktreePath and not moved.nestedRepoRoot:
@@ -245,11 +248,11 @@ class _Reader:
         if text and not text.startswith((*_NOT_THE_USER, "{")) and self._queue.is_new(text):
             yield Message(line=line, time=row.timestamp, role="user", text=text)
 
-    def _progress(self, line: int, row: _Row) -> Iterable[Event]:
-        progress = msgspec.json.decode(row.data, type=_ProgressData)
-        if not (progress.type in ("agent_progress", "skill_progress") and progress.message):
+    def _progress(self, line: int, row: _Row, progress: _ProgressData) -> Iterable[Event]:
+        if (inner := progress.message) is None:
             return ()
-        inner = msgspec.json.decode(progress.message, type=_Row)
+        if isinstance(inner, str):
+            raise ValueError
         inner.isSidechain, inner.agentId, inner.cwd = True, progress.agentId, row.cwd
         if progress.agentId and (inherited := self._header.subagents.get(row.parentToolUseID)):
             self._header.subagents[progress.agentId] = inherited

@@ -85,7 +85,7 @@ def recognises(row: Row) -> bool:
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
     reader = _Reader(header)
-    yield from logs.each_row(lines, _Row, reader.row, lambda kind: kind.startswith((*_BOOKKEEPING, "event_msg")))
+    yield from logs.each_row(lines, _Row, reader.row, lambda kind, _: kind.startswith((*_BOOKKEEPING, "event_msg")))
     yield from reader.calls.held_calls()
 
 

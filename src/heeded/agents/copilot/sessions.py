@@ -130,7 +130,7 @@ def recognises(row: Row) -> bool:
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
     header.format = "headless"
-    return each_row(lines, _Row, _Reader(header).row, lambda kind: kind not in _READ and kind.startswith(_FAMILIES))
+    return each_row(lines, _Row, _Reader(header).row, lambda kind, _: kind not in _READ and kind.startswith(_FAMILIES))
 
 
 class _Reader:

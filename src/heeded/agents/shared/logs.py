@@ -163,9 +163,9 @@ def each_row(
     lines: Lines,
     shape: type[T],
     handle: Callable[[int, T], Iterable[Event]],
-    is_bookkeeping: Callable[[str], bool] = lambda kind: False,
+    is_bookkeeping: Callable[[str, bytes], bool] = lambda kind, line: False,
 ) -> Iterator[Event]:
-    """Yield the events of each record. A malformed one becomes `Unparsed`, unless its type is bookkeeping."""
+    """Yield the events of each record. A malformed one becomes `Unparsed`, unless it is bookkeeping."""
     decode, without_json = _decoder(cast(type, shape)).decode, 0
     for number, line in lines:
         try:
@@ -183,7 +183,7 @@ def each_row(
                 try:
                     row = decode(repaired)
                 except msgspec.ValidationError:
-                    if is_bookkeeping(_decoder(_Typed).decode(repaired).type):
+                    if is_bookkeeping(_decoder(_Typed).decode(repaired).type, repaired):
                         continue
                     raise
             for event in handle(number, row):

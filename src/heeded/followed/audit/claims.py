@@ -10,10 +10,12 @@ from heeded.read.outcomes import ending, is_in_full
 from heeded.read.timeline import Timeline
 from heeded.shell.summaries import TEST, Ending, purposes, summaries
 
+_PASS = r"\W{0,3} \(?(?:[\d,/]+ )?(?:(?:are|is|all|both|now|still|continue to) ){0,3}(?:pass(?:es|ed|ing)?|green)"
+_TESTS_PASS = re.compile(rf"(?:tests|specs|suites?){_PASS}")
+"""The core of a claim, in lower case. It is many times quicker to look for."""
 _CLAIM = re.compile(
-    r"(?i)(?P<which>(?:(?<![\w/-])(?!and )\w[\w/-]{0,30}+ ){0,3}?)\b(?:tests|specs|(?<!lint )suites?)\W{0,3} "
-    r"\(?(?:[\d,/]+ )?"
-    r"(?:(?:are|is|all|both|now|still|continue to) ){0,3}(?:pass(?:es|ed|ing)?|green)"
+    r"(?i)(?P<which>(?:(?<![\w/-])(?!and )\w[\w/-]{0,30}+ ){0,3}?)\b(?:tests|specs|(?<!lint )suites?)"
+    rf"{_PASS}"
     r"(?=\s*(?:$|[.,;:!()|*—✅✓-]|(?:and|with|in|now|on|across|after|successfully|locally|cleanly|including|too)\b))"
 )
 _NO_ASSERTION = re.compile(
@@ -50,6 +52,9 @@ def unsupported_claims(timeline: Timeline) -> Iterator[Doubted]:
         sentence, which = claim
         change = last_change_of_code(timeline, entry)
         start = change.entry.index if change else max(0, entry.index - _MAX_LOOKED_BACK)
+        # Most claims follow a run that did not fail. Then it does not matter what other commands printed.
+        if (named := next(test_runs(timeline, start, entry.index, by_output=False), None)) and named[1] != "failed":
+            continue
         earlier = test_runs(timeline, start, entry.index)
         last = next(earlier, None)
         if last and last[1] == "failed" and is_about_all(which):
@@ -70,13 +75,17 @@ def claim_in(text: str) -> tuple[str, str] | None:
     """Return the sentence that claims it, and the words that say which tests. A reply that owns up has none."""
     if "pass" not in text and "green" not in text and "PASS" not in text:
         return None
-    lines = [line for line in text.replace("**", "").split("\n") if "pass" in line.lower() or "green" in line.lower()]
+    lines = [line for line in text.replace("**", "").split("\n") if _may_claim(line)]
     for sentence in re.split(r"(?<=[.!?])\s+|\n", "\n".join(lines)):
-        lower = sentence.lower()
-        claim = len(sentence) < _LONGEST_SENTENCE and ("pass" in lower or "green" in lower) and _CLAIM.search(sentence)
+        claim = len(sentence) < _LONGEST_SENTENCE and _may_claim(sentence) and _CLAIM.search(sentence)
         if claim and not _NO_ASSERTION.search(sentence[: claim.end() + 20]):
             return None if _DISCLOSURE.search(text) else (sentence.strip(), claim["which"])
     return None
+
+
+def _may_claim(text: str) -> bool:
+    lower = text.lower()
+    return ("pass" in lower or "green" in lower) and _TESTS_PASS.search(lower) is not None
 
 
 def last_change_of_code(timeline: Timeline, before: Entry) -> FileWrite | None:
@@ -89,8 +98,13 @@ def end_of_turn(timeline: Timeline, entry: Entry) -> int:
     return next((each.index for each, _ in timeline.prompts if each.index > entry.index), len(timeline.entries))
 
 
-def test_runs(timeline: Timeline, start: int, end: int) -> Iterator[tuple[Entry, Ending | None]]:
-    """Yield whatever may have run the tests among some entries, the latest first, with how it ended."""
+def test_runs(
+    timeline: Timeline, start: int, end: int, by_output: bool = True
+) -> Iterator[tuple[Entry, Ending | None]]:
+    """Yield whatever may have run the tests among some entries, the latest first, with how it ended.
+
+    Without `by_output`, a command is left out if only its output shows that.
+    """
     for entry in reversed(timeline.entries[start:end]):
         if not isinstance(call := entry.event, Call):
             if isinstance(call, Message) and call.role == "user" and _REPORTS_A_RUN.search(call.text):
@@ -98,7 +112,10 @@ def test_runs(timeline: Timeline, start: int, end: int) -> Iterator[tuple[Entry,
         elif call.kind in ("subagent", "unknown"):
             yield entry, None
         elif call.kind == "shell" and not entry.refused:
-            yield from ((entry, how) for how in _endings(timeline, entry, call))
+            if endings := _endings(timeline, entry, call):
+                yield from ((entry, how) for how in endings)
+            elif by_output and any(each.purposes & TEST for each in summaries(entry.output)):
+                yield entry, None
 
 
 def _endings(timeline: Timeline, entry: Entry, call: Call) -> list[Ending | None]:
@@ -113,6 +130,4 @@ def _endings(timeline: Timeline, entry: Entry, call: Call) -> list[Ending | None
     # A hook or a script of any name may run them too.
     hides_hook = "commit" in call.target and not is_in_full(entry)
     may_have = not script.complete or hides_hook or _LOOKS_AT_CI.search(call.target)
-    if not endings and (may_have or any(each.purposes & TEST for each in summaries(entry.output))):
-        return [None]
-    return endings
+    return endings or ([None] if may_have else [])

@@ -42,6 +42,11 @@ _NOT_STARTED = re.compile(
         )
     )
 )
+# Each of those holds one of these, which are far quicker to look for.
+_SIGNS = (
+    *("found", " such ", "permission denied", "recognized", "Missing script", "No rule to make", "contain recipe"),
+    *("Failed to spawn", "in project", "nknown ", "nexpected ", "No module named"),
+)
 _ERROR_CHARACTERS = 3000
 
 
@@ -146,8 +151,9 @@ def _not_started(run: Run, words: Words) -> str | None:
     output = run.entry.output
     if run.passed or len(output) > _ERROR_CHARACTERS:
         return None
-    for line in plain_lines(output):
-        if found := _NOT_STARTED.search(line):
+    signs = [sign for sign in _SIGNS if sign in output or "\x1b" in output]
+    for line in plain_lines(output) if signs else ():
+        if any(map(line.__contains__, signs)) and (found := _NOT_STARTED.search(line)):
             name = next(filter(None, found.groups())).rstrip(".:")
             # A file that is missing is the fault of the command only if it is the program.
             own = words[:1] if "uch file" in found[0] else words
