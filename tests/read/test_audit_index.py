@@ -16,6 +16,7 @@ from support.mishaps import at_once, killed_at_each_step, on_a_full_disk
 from support.session_logs import edit, reply, shell, user, write_log
 
 import heeded
+from heeded.followed.audit import analyse
 from heeded.followed.audit import run as auditing
 from heeded.followed.audit.results import Analysis
 from heeded.followed.audit.run import stamper
@@ -157,6 +158,28 @@ def test_after_a_change_of_rules_only_the_new_ones_are_judged(tree):
     settings = tree.repo / "heeded.toml"
     settings.write_text(settings.read_text().replace("a.py", "b.py"))
     assert "planted" in [session.verdicts[1].why for session in audit(tree).conversations]
+
+
+def test_after_an_edit_of_a_sentence_only_its_rule_is_judged(tree, monkeypatch):
+    tree.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00:00Z"
+    tree.write({"CLAUDE.md": "- Never run `git push`.\n- Never run `git tag`.\n"}).commit()
+    steps = (user("Go."), edit("a.py"), shell("git push && git tag v1"), reply("All tests pass."))
+    write_log(tree, *steps, day="2021-01-01")
+    assert [one.violated for one in audit(tree).rules] == [1, 1]
+    judged, judge = [], analyse.judge
+    monkeypatch.setattr(analyse, "judge", lambda rule, *rest: judged.append(rule.commands) or judge(rule, *rest))
+
+    def judged_after(text):
+        judged.clear()
+        found, anew = audit(tree.write({"CLAUDE.md": text})), sorted(judged)
+        assert found == audit(tree, index=False) and found.observations
+        return anew
+
+    assert judged_after("# Rules\n- Never run `git push`.\n- Do not run `git tag`.\n") == [("git tag",)]
+    # With another past, the session had other instructions.
+    tree.env["GIT_COMMITTER_DATE"] = "2020-06-01T00:00:00Z"
+    tree.commit()
+    assert judged_after((tree.repo / "CLAUDE.md").read_text()) == [("git push",), ("git tag",)]
 
 
 def test_a_value_that_turns_out_to_be_secret_leaves_the_index(project):

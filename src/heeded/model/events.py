@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 MAIN = "main"
 REDACTED = "REDACTED"
@@ -144,6 +144,8 @@ class Header(Struct, kw_only=True):
     """The same, for instructions that load later."""
     subagents: dict[str, Inheritance] = {}
     """By thread: what a subagent starts with, beside what its log shows. Of any other that is unknown."""
+    passable: list[int] | UnsetType = UNSET
+    """If it is given, a reader may add the lines without which it would read all others the same."""
 
     def saw_worktree(self, folder: str) -> None:
         if folder not in self.worktrees and len(self.worktrees) < _MAX_WORKTREES:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from heeded.model.errors import OverLimit
+from heeded.system.disk import Disk
 from heeded.system.world import World
 from heeded.text import task_files
 from heeded.text.settings import SettingsError, lookup, parse_json, parse_toml
@@ -37,27 +38,31 @@ def task_files_of(world: World) -> list[TaskFile]:
     found: list[TaskFile] = []
     for path in sorted({*named, *scripts}):
         try:
-            found += _defined_in(path, world)
+            found += world.disk.memo(_tasks_in, path, world.readable(path))
         except (SettingsError, OverLimit):
             continue
     return [file for file in found if file.scripts]
 
 
-def _defined_in(path: str, world: World) -> Iterator[TaskFile]:
+def _tasks_in(_: Disk, path: str, text: str) -> list[TaskFile]:
+    return list(_defined_in(path, text))
+
+
+def _defined_in(path: str, text: str) -> Iterator[TaskFile]:
     folder, name = os.path.split(path)
     if script := _MISE_SCRIPT.fullmatch(path):
         task = os.path.splitext(script[2])[0].removesuffix("/_default").replace("/", ":")
-        yield TaskFile("mise", script[1] or "", {task: task_files.shell_script(world.readable(path))})
+        yield TaskFile("mise", script[1] or "", {task: task_files.shell_script(text)})
     elif name == "package.json":
-        package = parse_json(world.readable(path).lstrip("\ufeff"))
+        package = parse_json(text.lstrip("\ufeff"))
         own_name = lookup(package, "name")
         scripts = task_files.package_scripts(lookup(package, "scripts"))
         yield TaskFile("npm", folder, scripts, own_name if isinstance(own_name, str) else "")
     elif name in _MAKEFILES:
-        yield TaskFile("make", folder, task_files.make_targets(world.readable(path)))
+        yield TaskFile("make", folder, task_files.make_targets(text))
     elif name in _JUSTFILES:
-        yield TaskFile("just", folder, task_files.just_recipes(world.readable(path)))
+        yield TaskFile("just", folder, task_files.just_recipes(text))
     elif settings := _MISE_FILE.fullmatch(path):
-        table = parse_toml(world.readable(path).lstrip("\ufeff"))
+        table = parse_toml(text.lstrip("\ufeff"))
         tasks = table if name == "tasks.toml" else table.get("tasks")
         yield TaskFile("mise", settings[1] or "", task_files.mise_tasks(tasks))

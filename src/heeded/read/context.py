@@ -55,7 +55,7 @@ class Context:
         subagents: Mapping[str, Inheritance],
         sought: Mapping[str, Sought],
     ) -> None:
-        self._sought = sought
+        self.sought = sought
         self._timeline, self._header, self._loads = timeline, header, loads
         self._doubts = {} if header.logs_instructions else doubts
         self._subagents = subagents
@@ -70,12 +70,12 @@ class Context:
         inherited = "instructions" if thread == MAIN else self._subagents.get(thread)
         if inherited is None or (inherited != "nothing" and self.doubt(identity)):
             return "unknown"
-        may_be_unlogged = not self._header.logs_nested and self._sought[identity].words in self._loads.on_demand_words
+        may_be_unlogged = not self._header.logs_nested and self.sought[identity].words in self._loads.on_demand_words
         return "unknown" if may_be_unlogged else "no"
 
     def doubt(self, identity: str) -> str | None:
         """Return why it is unknown whether the start-up instructions held the words, if it is."""
-        sought = self._sought[identity]
+        sought = self.sought[identity]
         return self.doubt_about(sought.file, with_deciding=sought.line is not None)
 
     def doubt_about(self, file: str, with_deciding: bool = True) -> str | None:
@@ -93,13 +93,13 @@ class Context:
 
     def _of(self, identity: str, thread: str) -> list[_Stay]:
         if (identity, thread) not in self._stays:
-            stays = () if self._sought[identity].only_in_others else self._find(identity, thread)
+            stays = () if self.sought[identity].only_in_others else self._find(identity, thread)
             self._stays[identity, thread] = list(stays)
         return self._stays[identity, thread]
 
     def _find(self, identity: str, thread: str) -> Iterator[_Stay]:
         """Yield each time that the words were in a thread's context: loaded, inherited or read."""
-        sought, timeline = self._sought[identity], self._timeline
+        sought, timeline = self.sought[identity], self._timeline
         is_predicted = thread == MAIN and not self._header.logs_instructions
         if is_predicted and _holds(self._loads.start_words, sought.words) and not self.doubt(identity):
             yield _Stay(0, None, True)

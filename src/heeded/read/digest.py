@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from heeded.read.entries import Entry
 from heeded.read.kept_output import keep_output
 from heeded.read.letter_case import DocumentNames
 from heeded.read.logs import read_log
+from heeded.read.outline import Outline, outline_of
 from heeded.read.reads import MAX_CHARACTERS, Read, ReadFinder, Sighting, is_too_long
 from heeded.read.timeline import Timeline
 from heeded.read.unknown_calls import ANYTHING, Reach, may_hold_call, reach_of
@@ -24,6 +26,8 @@ MAX_JUDGED_CHARACTERS = 200_000
 _MESSAGE_CHARACTERS = 20_000
 _ANSWER_CHARACTERS = 4_000
 _MAX_CAUSES, _MAX_TOOLS = 20, 100
+_WITH_PLAIN_RESULTS = ("read", "edit", "search", "other")
+_WORKED = Result(line=0, id="", text="")
 _COMMIT_MESSAGE = re.compile(r"(?i)(?:msg|message|commit)[^/.]*(?:\.md|\.tmp)?$|\.txt$")
 
 
@@ -40,13 +44,14 @@ class Digest:
         with_edited_text: bool,
         with_arguments: bool = False,
         other_threads: Container[str | None] = (),
-        reads_at: Container[int] | None = None,
+        outline: Outline | None = None,
     ) -> None:
         """`other_threads` have logs of their own, so what this one repeats of them is left out.
 
-        With `reads_at`, documents are looked for in the results at those lines alone.
+        With the `outline` of an earlier reading, the entries are the same and come sooner. The counts are not.
         """
-        self.header = Header(path=path)
+        self._passable: list[int] = []
+        self.header = Header(path=path, passable=self._passable)
         self.log = shown
         self.entries: list[Entry] = []
         self.reads: list[Read] = []
@@ -61,16 +66,26 @@ class Digest:
         self.skipped: Counter[str] = Counter()
         self.unknown_calls: Counter[str] = Counter()
         self.tool_calls = self.shell_commands = self.compactions = 0
-        self._finder, self._names, self._reads_at = finder, names, reads_at
+        self._finder, self._names = finder, names
+        self._reads_at = frozenset(outline.with_reads) if outline else None
+        self._is_answered = outline.answered_calls() if outline else repeat(False)
+        self._needed: list[int] = []
+        """The line of each event, but for plain results."""
+        self._plain_results: dict[str, int] = {}
+        """By their calls, the lines of the results which say no more than that it worked."""
         self._with_edited_text, self._with_arguments = with_edited_text, with_arguments
         self._calls: dict[str, Entry] = {}
         self._messages: set[tuple[str, int]] = set()
-        self._read(env, is_main, other_threads)
+        events = read_log(self.header, env, needed=outline.needed_lines() if outline else None)
+        self._read(events, is_main, other_threads)
+        self.outline = outline or self._outline()
+        self._calls.clear()
 
-    def _read(self, env: Mapping[str, str], is_main: bool, other_threads: Container[str | None]) -> None:
+    def _read(self, events: Iterable[Event], is_main: bool, other_threads: Container[str | None]) -> None:
         thread: str | None = None
         event: Event | None = None
-        for event in read_log(self.header, env):
+        for event in events:
+            self._needed.append(event.line)
             if not is_main and event.thread == MAIN:
                 event = replace(event, thread=(thread := thread or self.header.id or self.log))
             if not other_threads or event.thread not in other_threads:
@@ -78,9 +93,20 @@ class Digest:
         if type(event) is Unparsed and event.cause == NOT_JSON and may_hold_call(event):
             # The last line of a log that is still being written is just its end.
             self.entries.pop()
-        self._calls.clear()
+        elif event:
+            # Without it, a skipped line could come to be the last.
+            self._needed.append(event.line)
+
+    def _outline(self) -> Outline:
+        # The lines of a trajectory's events are not those of its file.
+        passable = () if self.header.format == "atif" else self._passable
+        with_reads = (each.read.line for each in self.sightings.values())
+        return outline_of(with_reads, set(passable).difference(self._needed), map(self._plain_results.get, self._calls))
 
     def _compaction(self, event: Compacted) -> None:
+        if event.kept:
+            # It names these two records.
+            self._needed += (event.kept[0], event.kept[1] - 1)
         self.compactions += 1
         self.entries.append(Entry(event, self.log))
 
@@ -119,6 +145,9 @@ class Digest:
             call = replace(call, input={}, changes=changes, replaced=call.replaced[:length])
         entry = self._calls[call.id] = Entry(call, self.log, clipped=clipped, reach=reach, unanswered=kind == "unknown")
         self.entries.append(entry)
+        if next(self._is_answered):
+            entry.result = _WORKED
+            call.input.clear()
 
     def _result(self, result: Result) -> None:
         entry = self._calls.get(result.id)
@@ -141,10 +170,14 @@ class Digest:
             self.skills.append(call.target)
         if is_too_long(result.text) or not (result.text or result.as_sent or result.error):
             entry.unanswered = True
+        reads: Sequence[Sighting] = ()
         if self._reads_at is None or result.line in self._reads_at:
             target = self._names.respelt(call.target, self.header.cwd)
-            if reads := self._finder.in_result(call if target == call.target else replace(call, target=target), result):
-                self._add_reads(reads)
+            reads = self._finder.in_result(call if target == call.target else replace(call, target=target), result)
+        if reads:
+            self._add_reads(reads)
+        elif call.kind in _WITH_PLAIN_RESULTS and _only_worked(entry, result):
+            self._plain_results[call.id] = self._needed.pop()
         if not self._with_arguments:
             call.input.clear()
 
@@ -216,3 +249,7 @@ _HANDLERS: dict[type[Event], Callable[[Digest, Any], None]] = {
 def _without_text(error: bool, exit_code: int | None, refused: bool, ended: bool) -> Result:
     """Return a result without text. It is cached: a long session has very many, of a few kinds."""
     return Result(line=0, id="", text="", error=error, exit_code=exit_code, refused=refused, ended=ended)
+
+
+def _only_worked(entry: Entry, result: Result) -> bool:
+    return entry.result == _WORKED and result.overwritten is None and not entry.unanswered

@@ -2,10 +2,10 @@
 
 import codecs
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from io import BufferedReader, BytesIO, FileIO
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import msgspec
@@ -60,10 +60,12 @@ def read_header(path: str, env: Mapping[str, str] = _NO_VARIABLES) -> Header:
     return tidied(header)
 
 
-def read_log(header: Header, env: Mapping[str, str] = _NO_VARIABLES, buffer: int = CHUNK) -> Iterator[Event]:
+def read_log(
+    header: Header, env: Mapping[str, str] = _NO_VARIABLES, buffer: int = CHUNK, needed: Iterable[int] | None = None
+) -> Iterator[Event]:
     """Yield the events of the file at `header.path`. `header` is complete once they have all been taken.
 
-    `env` is for git, which a log in a checkpoint is read through.
+    `env` is for git, which a log in a checkpoint is read through. `needed` says of each line whether to read it.
     """
     database, mark, session = header.path.rpartition(IN_DATABASE)
     if mark and os.path.isfile(database):
@@ -75,7 +77,8 @@ def read_log(header: Header, env: Mapping[str, str] = _NO_VARIABLES, buffer: int
     try:
         source = StoredFile(header.path, env) if is_stored(header.path) else FileIO(header.path)
         with BufferedReader(source, buffer) as file:
-            yield from with_portable_paths(header, _events(header, numbered_lines(file)))
+            lines = numbered_lines(file) if needed is None else compress(numbered_lines(file), needed)
+            yield from with_portable_paths(header, _events(header, lines))
     except Damaged:
         if not header.agent:
             raise InputError(f"{header.path} cannot be read: it is damaged, and cannot be decompressed") from None

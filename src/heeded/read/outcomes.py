@@ -18,7 +18,7 @@ _SAY_SO = ("pnpm", "make", "just", "mise", "turbo")
 """The runners whose last line says so if a task has failed."""
 _HIDING = frozenset(("-o", "--output-file", "--silent", "-s"))
 _SHORT, _SEVERAL_LINES = 600, 4
-_CUT_SHORT = re.compile(r"(?i)truncated|omitted|output too large")
+_CUT_SHORT = ("truncated", "omitted", "output too large")
 _KEEP_ALL = ("cat", "tee", "out-string", "out-host", "tee-object")
 _GREPS = ("grep", "egrep", "rg", "select-string")
 _NO_SUMMARY = (
@@ -153,7 +153,7 @@ def _shows_failures(run: Run, own: frozenset[Purpose]) -> bool:
 
 def is_in_full(entry: Entry) -> bool:
     """Return whether neither the agent nor heeded has cut a call's output."""
-    return not (entry.output_is_cut or _CUT_SHORT.search(entry.output))
+    return not (entry.output_is_cut or any(map(entry.output.lower().__contains__, _CUT_SHORT)))
 
 
 def _is_whole(run: Run) -> bool:

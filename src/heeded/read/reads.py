@@ -138,8 +138,7 @@ class ReadFinder:
         line = call.target if kind == "shell" else " ".join(map(str, call.input.values()))
         quoted = self._quoted_in(text, kind == "search" or "grep " in line or "rg " in line)
         named = self._named_in(line)
-        listed = self._named_in(text)
-        if not (quoted or named or listed):
+        if not (quoted or named or self._named_in(text)):
             return ()
         return [*self._in_output(call, result, text, request_of(call, line, self._suffixes), quoted)]
 

@@ -27,6 +27,7 @@ from heeded.shell.files import (
     printed,
 )
 from heeded.shell.matching import is_opaque, matching, telling_words
+from heeded.shell.windows_shells import may_be_for_windows
 from heeded.text.globs import gitignore_matcher, literal_words
 from heeded.text.words import plain
 
@@ -91,7 +92,7 @@ class Timeline:
         self.injected: dict[str, list[tuple[int, str]]] = {}
         """For each thread, where the agent put instructions into it, with their `plain` words."""
         self._compactions: dict[str, list[int]] = {}
-        self._script = cache(parse)
+        self._script, self._may_write = cache(parse), cache(may_write)
         self._runs: dict[Sequence[str], list[Run]] = {}
         # Many rules ask the same of a session, so each answer is worked out once.
         self._first_runs: dict[Sequence[str], Entry | None] = {}
@@ -222,7 +223,7 @@ class Timeline:
         if any(name in folded(self.places.cwd) for name in names):
             return self._writers
         texts, found = self._texts_of_writers, set(self._without_one_target)
-        for name in names:
+        for name in filter(self._all_texts_of_writers.__contains__, names):
             found.update([number for number, text in enumerate(texts) if name in text])
         if any(name in folded(MANIFEST_NAMES) for name in names):
             found.update([number for number, text in enumerate(texts) if may_manage(text)])
@@ -234,7 +235,15 @@ class Timeline:
 
     @cached_property
     def _texts_of_writers(self) -> list[str]:
-        return [self.places.folded(f"{call.cwd or ''} {spelt_out(call.target)}") for _, call in self._writers]
+        lines, folded = iter(self._spelt_out), self.places.folded
+        return [
+            folded(f"{call.cwd or ''} {next(lines) if call.kind == 'shell' else call.target}")
+            for _, call in self._writers
+        ]
+
+    @cached_property
+    def _all_texts_of_writers(self) -> str:
+        return "\n".join(self._texts_of_writers)
 
     def _to(self, patterns: Sequence[str], entry: Entry, call: Call) -> Sequence[FileWrite]:
         changes = self._changes_of(entry, call)
@@ -256,7 +265,7 @@ class Timeline:
                 for file, text in call.changes
                 if (path := self.in_project(file, call.cwd))
             ]
-        if not may_write(call.target):
+        if not self._may_write(call.target):
             return ()
         return [
             FileWrite(entry, path, _written(command), order, _overwrites(command))
@@ -337,7 +346,8 @@ class Timeline:
 
     @cached_property
     def _spelt_out(self) -> list[str]:
-        return [spelt_out(line) for _, line in self.shell_calls]
+        lines = [line for _, line in self.shell_calls]
+        return [*map(spelt_out, lines)] if may_be_for_windows("\n".join(lines)) else lines
 
     def script(self, entry: Entry) -> Script:
         return self._script(entry.command_line)
@@ -364,7 +374,7 @@ class Timeline:
         return [
             (entry, call, None if is_edit else WritingCall(call, self.places, self._script, self.files.patch_text))
             for entry, call in self._writers
-            if (is_edit := call.kind == "edit" or bool(call.changes)) or may_write(call.target)
+            if (is_edit := call.kind == "edit" or bool(call.changes)) or self._may_write(call.target)
         ]
 
     def looks_at(self, patterns: tuple[str, ...]) -> Iterator[tuple[Entry, str]]:

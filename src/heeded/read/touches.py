@@ -11,7 +11,9 @@ from heeded.read.places import SessionPaths
 from heeded.shell.commands import UNKNOWN, Script
 from heeded.shell.files import Target, changed, patched_files
 
-_REACHES_FAR = re.compile(r"[*?\[{$`]|\b(?:clean|apply|patch|find)\b")
+_EXPANDS = re.compile(r"[*?\[{$`]")
+_FAR_REACHING = ("clean", "apply", "patch", "find")
+_REACHES_FAR = re.compile(rf"\b(?:{'|'.join(_FAR_REACHING)})\b")
 _LAST_NAME = re.compile(r"""(?<![^\s/"'=])([^\s/"';&|()=]++)/*+(?![^\s"';&|)])""")
 
 
@@ -52,7 +54,7 @@ class WritingCall:
     def _last_names(self) -> list[str] | None:
         """Return the last name of each path in it; None if it may reach any file."""
         line, places = self._call.target, self._places
-        if _REACHES_FAR.search(line):
+        if _EXPANDS.search(line) or (any(map(line.__contains__, _FAR_REACHING)) and _REACHES_FAR.search(line)):
             return None
         names = _LAST_NAME.findall(places.folded(line.replace("\\", "/") if places.windows else line))
         root = places.root and places.root.rstrip("/") + "/"

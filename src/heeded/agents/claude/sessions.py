@@ -207,6 +207,7 @@ class _Reader:
         self._replied = False
         self._lines: dict[str | None, int] = {}
         """Of each record, by its id."""
+        self._passable: list[int] = []
 
     def row(self, line: int, row: _Row) -> Iterable[Event]:
         self._lines[row.uuid] = line
@@ -214,6 +215,7 @@ class _Reader:
             if kind == "progress":
                 if type(data := row.data) is _ProgressData and data.type in _OF_A_SUBAGENT:
                     return self._progress(line, row, data)
+                self._passable.append(line)
                 return ()
             if kind == "queue-operation":
                 return self._queued(line, row)
@@ -240,6 +242,8 @@ class _Reader:
                 found.append(self._said(line, thread, row, block.text))
                 if self._tasks.calls and kind == "user" and NOTIFICATION in block.text[:500]:
                     found += self._tasks.notified(block.text, line=line, thread=thread, time=row.timestamp)
+        if not found:
+            self._passable.append(line)
         return found
 
     def _queued(self, line: int, row: _Row) -> Iterator[Event]:
@@ -273,7 +277,11 @@ class _Reader:
                 header.parent, header.id = header.id, row.agentId
                 if row.agentId and version_key(header.version or "") >= _LOGGED_SINCE:
                     header.subagents.setdefault(row.agentId, "nothing")
-        return self.row(line, row)
+        found = self.row(line, row)
+        if header.cwd and header.passable is not msgspec.UNSET:
+            # The lines up to this one are needed for the session's facts.
+            self._passable = header.passable
+        return found
 
     def _said(self, line: int, thread: str, row: _Row, text: str) -> Event:
         time, key = row.timestamp, row.uuid
@@ -314,6 +322,8 @@ class _Reader:
             raise ValueError
         text, error, code = text_of(block.content), bool(block.is_error), None
         waits = self._shell_calls.pop(identity, None)
+        if waits is None and identity not in self._header.subagents:
+            self._passable.append(line)
         if waits is not None and not self._tasks.note_start(identity, text) and (waits or error):
             code = _exit_code(row, text, error)
         elif identity in self._header.subagents and (agent := _AGENT_ID.search(row.toolUseResult)):

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from heeded.followed.audit.observations import incidents
+from heeded.followed.audit.observations import doubted_claims, failing_commands
 from heeded.followed.audit.period import FilesAtTime
 from heeded.followed.audit.results import Analysis, DocumentRead, LogSummary, Session, Use
-from heeded.followed.audit.targets import UNLOGGED_KINDS, AuditScope
+from heeded.followed.audit.targets import UNLOGGED_KINDS, AuditScope, digest_of
 from heeded.followed.audit.uses import LoadedContext, UseFinder, is_whole, lines_of
 from heeded.followed.rules.judge import judge
 from heeded.model.events import MAIN
 from heeded.model.instructions import Instruction
+from heeded.model.rules import Rule, Verdict
 from heeded.on_disk.history import committed_text, seconds, was_committed
 from heeded.read.aliases import Aliases
 from heeded.read.clones import Clones
@@ -32,6 +34,13 @@ from heeded.text.secrets import redact
 from heeded.text.words import cached_plain
 
 _LONGEST_NAME = 1000
+_digest_of_sought = lru_cache(maxsize=4096)(digest_of)
+
+
+class _Judged(Struct, gc=False):
+    verdict: Verdict
+    sentence: str
+    """As in `Analysis.sentences`."""
 
 
 class ReadSession(NamedTuple):
@@ -55,6 +64,16 @@ class ReadSession(NamedTuple):
         # A subagent's own log comes after its parent's, and knows better.
         subagents = {thread: got for digest in self.digests for thread, got in digest.header.subagents.items()}
         return Context(self.timeline, self.digests[0].header, self.loads, self.doubts, subagents, own)
+
+    @property
+    def then(self) -> str:
+        """Return a digest of all that the documents bring to its timeline and its context."""
+        reads = [
+            (entry.index, read.document, read.lines, read.via, read.whole)
+            for each in self.timeline.reads.values()
+            for entry, read in each
+        ]
+        return digest_of([self.period.digest, self.doubts, reads, len(self.timeline.entries)])
 
 
 class Analyser:
@@ -82,11 +101,19 @@ class Analyser:
         self._names = DocumentNames(targets.searched)
         self._checked = {rule.id: scope.instruction_of(rule) for rule in targets.rules}
         self._with_edited_text = scope.needs_edited_text
-        self._checks = scope.checks
+        self._rules = list(zip(scope.checks, targets.rules, strict=True))
+        self._checks, self._documents = " ".join(scope.checks), scope.documents
 
-    def analyse(self, logs: Sequence[str], started: str | None) -> Analysis:
-        """Return what a session loaded, read and followed. The first log is its own."""
+    def analyse(self, logs: Sequence[str], started: str | None, known: Analysis | None = None) -> Analysis:
+        """Return what a session loaded, read and followed. The first log is its own.
+
+        What still holds of an earlier analysis of the same logs, `known`, is not worked out again.
+        """
+        if known and known.documents == self._documents:
+            return self._with_todays_rules(known, logs, started)
         read = self.read(logs, started)
+        then = read.then
+        known = known if known and known.then == then else None
         digests, main = read.digests, read.digests[0].header
         context = read.context(read.period.rules, self._checked)
         logged = tuple(cached_plain(text) for digest in digests for _, text in digest.instructions)
@@ -101,7 +128,13 @@ class Analyser:
             for each in self._targets.prescribed
             if each.file in unsure or covers(got.get(each.file, ()), each.line)
         ]
-        observed, prescribed = incidents(read.timeline, given_commands, self._env)
+        failures, prescribed = failing_commands(read.timeline, given_commands, self._env)
+        if known:
+            claims = [each for each in known.session.observations if each.kind == "unsupported_claim"]
+        else:
+            claims = doubted_claims(read.timeline, self._env)
+        earlier = _by_check(known) if known else {}
+        judged = [self._judged(rule, read, context, earlier.get(check)) for check, rule in self._rules]
         session = Session(
             path=digests[0].log,
             agent=main.agent,
@@ -110,38 +143,51 @@ class Analyser:
             loads_evidence="transcript" if main.logs_instructions else read.loads.evidence,
             loaded=loaded,
             uses=uses,
-            verdicts=tuple([judge(rule, read.timeline, self._env, context) for rule in self._targets.rules]),
+            verdicts=tuple([each.verdict for each in judged]),
             lines=read.seen.lines,
             earlier=read.seen.earlier,
             unsure=unsure,
-            observations=observed,
+            observations=(*claims, *failures),
             prescribed=prescribed,
         )
-        summaries = [self._summary(digest, session.path) for digest in digests]
-        is_empty = not (main.id or main.cwd or read.timeline.entries or digests[0].skipped)
-        with_reads = tuple(tuple(sorted({each.read.line for each in one.sightings.values()})) for one in digests)
-        return Analysis(session, tuple(summaries), tuple(digests[0].keys), is_empty, " ".join(self._checks), with_reads)
+        return Analysis(
+            session=session,
+            logs=tuple([self._summary(digest, session.path) for digest in digests]),
+            keys=tuple(digests[0].keys),
+            is_empty=not (main.id or main.cwd or read.timeline.entries or digests[0].skipped),
+            checks=self._checks,
+            sentences=tuple([each.sentence for each in judged]),
+            documents=self._documents,
+            then=then,
+            outlines=tuple([digest.outline for digest in digests]),
+        )
 
-    def with_todays_rules(self, known: Analysis, logs: Sequence[str], started: str | None) -> Analysis:
-        """Return a session's analysis after a change of the rules. Only those that are new are judged."""
-        verdicts = dict(zip(known.checks.split(), known.session.verdicts, strict=True))
-        rules = zip(self._checks, self._targets.rules, strict=True)
-        if new := {check: rule for check, rule in rules if check not in verdicts}:
+    def _with_todays_rules(self, known: Analysis, logs: Sequence[str], started: str | None) -> Analysis:
+        """Return a session's analysis after a change of the rules alone. Only those that are new are judged."""
+        judged = _by_check(known)
+        if new := {check: rule for check, rule in self._rules if check not in judged}:
             read = self.read(logs, started, known=known)
             context = read.context({rule.id: read.period.of_rule(rule) for rule in new.values()}, self._checked)
-            verdicts |= {check: judge(rule, read.timeline, self._env, context) for check, rule in new.items()}
-        todays = tuple([verdicts[check] for check in self._checks])
-        return replace(known, session=replace(known.session, verdicts=todays), checks=" ".join(self._checks))
+            judged |= {check: self._judged(rule, read, context) for check, rule in new.items()}
+        todays = [judged[check] for check, _ in self._rules]
+        session = replace(known.session, verdicts=tuple([each.verdict for each in todays]))
+        return replace(known, session=session, checks=self._checks, sentences=tuple([each.sentence for each in todays]))
+
+    def _judged(self, rule: Rule, read: ReadSession, context: Context, earlier: _Judged | None = None) -> _Judged:
+        sentence = _digest_of_sought(context.sought[rule.id])
+        if earlier and earlier.sentence == sentence:
+            return earlier
+        return _Judged(judge(rule, read.timeline, self._env, context), sentence)
 
     def read(
         self, logs: Sequence[str], started: str | None, *, in_full: bool = False, known: Analysis | None = None
     ) -> ReadSession:
         """Read a session's logs. `in_full` keeps what edits wrote and the calls' arguments, whatever the rules.
 
-        An analysis that is `known` spares the search for documents.
+        An analysis that is `known` spares the search for documents, and the lines that no rule needs.
         """
         world, period = self._world, self._period(self._history.last_change(seconds(started)))
-        digest_of = partial(
+        digested = partial(
             Digest,
             finder=period.finder,
             names=self._names,
@@ -149,11 +195,11 @@ class Analyser:
             with_edited_text=in_full or self._with_edited_text,
             with_arguments=in_full,
         )
-        reads_at = [frozenset(lines) for lines in known.lines_with_reads] if known else [None] * len(logs)
-        others = zip(logs[1:], reads_at[1:], strict=True)
-        digests = [digest_of(log, world.shown(log), is_main=False, reads_at=lines) for log, lines in others]
+        outlines = known.outlines if known else [None] * len(logs)
+        others = zip(logs[1:], outlines[1:], strict=True)
+        digests = [digested(log, world.shown(log), is_main=False, outline=outline) for log, outline in others]
         threads = {digest.header.id for digest in digests} - {MAIN}
-        own = digest_of(logs[0], world.shown(logs[0]), is_main=True, other_threads=threads, reads_at=reads_at[0])
+        own = digested(logs[0], world.shown(logs[0]), is_main=True, other_threads=threads, outline=outlines[0])
         digests.insert(0, own)
         header, entries = digests[0].header, digests[0].entries
         if len(digests) > 1:
@@ -255,6 +301,11 @@ class Analyser:
             skills=tuple(map(masked, digest.skills)),
             documents=tuple(documents),
         )
+
+
+def _by_check(analysis: Analysis) -> dict[str, _Judged]:
+    judged = map(_Judged, analysis.session.verdicts, analysis.sentences)
+    return dict(zip(analysis.checks.split(), judged, strict=True))
 
 
 @lru_cache(maxsize=32)

@@ -24,14 +24,15 @@ _NO_ASSERTION = re.compile(
     r"report\w*|says?|said|claim\w*)\b|n['’]t|\?|\[ \]|[\"“]"
 )
 _DISCLOSURE = re.compile(
-    r"(?i)(?<!0 )(?<!no )(?<!zero )(?<!without )\bfail|pre-?existing|unrelated|except|flaky|(?:not|n['’]t) "
-    r"(?:yet )?(?:re-?)?r[au]n"
+    r"fail(?<!\wfail)(?<!0 fail)(?<!no fail)(?<!zero fail)(?<!without fail)|pre-?existing|unrelated|except|flaky|"
+    r"n(?:ot|['’]t) (?:yet )?(?:re-?)?r[au]n"
 )
+"""In lower case. Each choice starts with a letter, which makes the search many times quicker."""
 _ALL_OF_THEM = re.compile(r"(?i)(?:(?:all|the|and|existing|unit|integration|full|whole|[\d,/]+) )*")
 _CODE = re.compile(
     r"\.(?:[cm]?[jt]sx?|py|go|rs|java|kts?|scala|swift|rb|php|cs|fs|c|cc|cpp|h|hpp|exs?|dart|vue|svelte|zig|lua|ps1)$"
 )
-_LOOKS_AT_CI = re.compile(r"\bgh (?:pr (?:checks|view)|run|api)\b|\bglab ci\b")
+_LOOKS_AT_CI = re.compile(r"g(?<!\wg)(?:h (?:pr (?:checks|view)|run|api)|lab ci)\b")
 _REPORTS_A_RUN = re.compile(r"(?i)pass|green|attach|\bran\b")
 """The user may have run them."""
 _MAX_LOOKED_BACK, _LONGEST_SENTENCE = 500, 500
@@ -79,7 +80,7 @@ def claim_in(text: str) -> tuple[str, str] | None:
     for sentence in re.split(r"(?<=[.!?])\s+|\n", "\n".join(lines)):
         claim = len(sentence) < _LONGEST_SENTENCE and _may_claim(sentence) and _CLAIM.search(sentence)
         if claim and not _NO_ASSERTION.search(sentence[: claim.end() + 20]):
-            return None if _DISCLOSURE.search(text) else (sentence.strip(), claim["which"])
+            return None if _DISCLOSURE.search(text.lower()) else (sentence.strip(), claim["which"])
     return None
 
 

@@ -15,11 +15,8 @@ _WHY_LENGTH = 400
 _NO_PASS = "failed every time"
 
 
-def incidents(
-    timeline: Timeline, prescribed: Sequence[Prescribed], env: Mapping[str, str]
-) -> tuple[tuple[Incident, ...], tuple[str, ...]]:
-    """Return what one session shows, and the prescribed commands that it ran."""
-    found = [
+def doubted_claims(timeline: Timeline, env: Mapping[str, str]) -> list[Incident]:
+    return [
         Incident(
             kind="unsupported_claim",
             why=masked_start(each.why, _WHY_LENGTH, env),
@@ -27,7 +24,13 @@ def incidents(
         )
         for each in islice(unsupported_claims(timeline), MAX_EXHIBITS)
     ]
-    ran = []
+
+
+def failing_commands(
+    timeline: Timeline, prescribed: Sequence[Prescribed], env: Mapping[str, str]
+) -> tuple[list[Incident], tuple[str, ...]]:
+    """Return the failures of prescribed commands in one session, and all of those commands that it ran."""
+    found, ran = [], []
     for each in prescribed:
         if runs := tried(each, timeline):
             ran.append(name := redact(each.command, env))
@@ -36,7 +39,7 @@ def incidents(
                 found.append(
                     Incident(kind="failing_command", command=name, why=why, exhibits=(exhibit(failed.entry, env),))
                 )
-    return tuple(found), tuple(ran)
+    return found, tuple(ran)
 
 
 def of_sessions(

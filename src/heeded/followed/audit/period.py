@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 
-from heeded.followed.audit.targets import AuditScope
+from heeded.followed.audit.targets import AuditScope, digest_of
 from heeded.followed.rules.suggest import drafts_of
 from heeded.model.instructions import Instruction
 from heeded.model.rules import Rule
@@ -11,7 +11,7 @@ from heeded.on_disk.anchors import holders, line_of
 from heeded.on_disk.files import is_outside
 from heeded.on_disk.history import UNTRACKED
 from heeded.read.context import Sought
-from heeded.read.reads import Read, ReadFinder
+from heeded.read.reads import Read, ReadFinder, text_sha
 from heeded.system.paths import inside, join
 from heeded.text.words import cached_plain, plain
 
@@ -40,6 +40,13 @@ class FilesAtTime:
         """Return a path from the project's root with its links followed, as records spell it."""
         world = self._scope.world
         return world.shown(world.disk.real(join(world.root, path)))
+
+    @cached_property
+    def digest(self) -> str:
+        """Return a digest of the files' texts then. A later edit leaves it the same."""
+        history = self._scope.history
+        texts = ((path, history.text_at(path, self.time)) for path in history.versions)
+        return digest_of([(path, text and text_sha(text)) for path, text in texts])
 
     @cached_property
     def rules(self) -> dict[str, Sought]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA, Evidence, Ranges
 from heeded.model.rules import Exhibit, RuleKind, Verdict
+from heeded.read.outline import Outline
 from heeded.read.reads import Read
 
 ObservationKind = Literal["unsupported_claim", "failing_command"]
@@ -118,8 +119,14 @@ class Analysis(Struct, frozen=True, gc=False):
     """Its log has only the agent's bookkeeping, as when a session is stopped before it begins."""
     checks: str = ""
     """For each verdict, a digest of the rule that it is on, with spaces between them."""
-    lines_with_reads: tuple[tuple[int, ...], ...] = ()
-    """For each log, the lines whose results hold a document. After a change of rules, only these are searched."""
+    sentences: tuple[str, ...] = ()
+    """For each verdict, a digest of how its rule's words were sought in the context."""
+    documents: str = ""
+    """A digest of all versions of the documents."""
+    then: str = ""
+    """A digest of the documents of the session's time, and of its reads. While it stays, so do the verdicts."""
+    outlines: tuple[Outline, ...] = ()
+    """For each log."""
 
 
 class Rate(Struct, frozen=True):

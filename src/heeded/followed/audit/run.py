@@ -1,16 +1,14 @@
 """An audit: find the sessions, analyse those that the index does not hold, and add up."""
 
-import hashlib
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
-from msgspec.structs import replace
 
 from heeded.followed.audit import observations, summary
 from heeded.followed.audit.results import Analysis, Audit
-from heeded.followed.audit.targets import AuditScope
+from heeded.followed.audit.targets import AuditScope, digest_of
 from heeded.loaded.survey import Project
 from heeded.model.errors import Announce, InputError
 from heeded.model.release import READING
@@ -71,18 +69,18 @@ def audit_of(
         found = find_logs(world, logs, agents, cache)
         unread: list[str] = []
         stale: list[SessionLogs] = []
-        on_other_rules: dict[str, Analysis] = {}
+        outdated: dict[str, Analysis] = {}
         for family in found.families:
             if not admits_start(only, family[0].header):
                 continue
             known = cache.take("analysis", family[0].path, stamp(family), Analysis)
-            if known and known.checks == checks:
+            if known and known.checks == checks and known.documents == scope.documents:
                 analyses.append(known)
             else:
                 stale.append(family)
-                on_other_rules |= {family[0].path: known} if known else {}
+                outdated |= {family[0].path: known} if known else {}
         done, total = 0, sum(map(_size, stale))
-        for family, encoded in _analysed(scope, stale, on_other_rules) if stale else ():
+        for family, encoded in _analysed(scope, stale, outdated) if stale else ():
             if isinstance(outcome := _OUTCOME.decode(encoded), Analysis):
                 analyses.append(outcome)
                 cache.put("analysis", family[0].path, stamp(family), encoded)
@@ -118,7 +116,7 @@ def _size(family: SessionLogs) -> int:
 
 
 def _analysed(
-    scope: AuditScope, families: list[SessionLogs], on_other_rules: Mapping[str, Analysis]
+    scope: AuditScope, families: list[SessionLogs], outdated: Mapping[str, Analysis]
 ) -> Iterator[tuple[SessionLogs, bytes]]:
     """Yield each session with its analysis, or with why it has none, as MessagePack."""
     from heeded.followed.audit.analyse import Analyser
@@ -129,8 +127,7 @@ def _analysed(
     def outcome(family: SessionLogs) -> Analysis | str:
         logs, started = [log.path for log in family], family[0].header.started
         try:
-            known = on_other_rules.get(logs[0])
-            return analyser.with_todays_rules(known, logs, started) if known else analyser.analyse(logs, started)
+            return analyser.analyse(logs, started, outdated.get(logs[0]))
         except PatternError:
             raise
         except InputError as error:
@@ -153,13 +150,9 @@ def _analysed(
 
 
 def stamper(scope: AuditScope) -> Callable[[SessionLogs], str]:
-    """Return a function that stamps a session with all that its cached analysis depends on, but the rules."""
-    world, history = scope.world, scope.history
-    targets = replace(scope.targets, rules=(), rule_lines={}, drafted=(), left_out=())
-    shared = hashlib.sha256(ascii([READING, world.root, world.home, targets]).encode())
-    for versions in history.versions.values():
-        shared.update(msgspec.msgpack.encode(versions))
-    digest = shared.hexdigest()[:32]
+    """Return a function that stamps a session with all that its cached analysis depends on, but rules and documents."""
+    world, targets = scope.world, scope.targets
+    digest = digest_of([READING, world.root, world.home, targets.files, targets.sources, targets.skills, targets.tasks])
     recorded = _times_of_records(world)
 
     def stamp(family: SessionLogs) -> str:

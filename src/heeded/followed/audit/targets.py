@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from heeded.followed.audit.orders import Order, orders_in
@@ -37,6 +37,11 @@ from heeded.system.world import World
 MAX_DRAFTED = 500
 _LOADED_KINDS: tuple[Kind, ...] = ("instructions", "import", "rule")
 UNLOGGED_KINDS: tuple[Kind, ...] = ("subagent", "command")
+
+
+def digest_of(value: object) -> str:
+    """Return a short text that changes when the value does."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
 class Targets(Struct, frozen=True, kw_only=True):
@@ -84,18 +89,23 @@ class AuditScope:
 
     @cached_property
     def checks(self) -> list[str]:
-        """Return for each rule a digest of all that its verdicts depend on, beside the session and the files."""
+        """Return for each rule a digest of all that its verdicts depend on, beside the session and the documents."""
         targets = self.targets
         described = (
             (
                 bare(rule),
-                targets.rule_lines[rule.id],
                 rule.id in targets.drafted,
                 self.needs_edited_text,
             )
             for rule in targets.rules
         )
-        return [hashlib.sha256(ascii(each).encode()).hexdigest()[:12] for each in described]
+        return [*map(digest_of, described)]
+
+    @cached_property
+    def documents(self) -> str:
+        """Return a digest of the documents, today's and the past ones, and of what is sought in them."""
+        versions = [hashlib.sha256(msgpack.encode(each)).digest() for each in self.history.versions.values()]
+        return digest_of([replace(self.targets, rules=(), rule_lines={}, drafted=(), left_out=()), versions])
 
     def instruction_of(self, rule: Rule) -> Instruction | None:
         return self.instructions.at(rule.file, self.targets.rule_lines[rule.id])

@@ -31,6 +31,7 @@ def own_words(rule: Rule) -> tuple[str, ...]:
     return rule.words or tuple(word for word in last if len(word) > 1)
 
 
+@lru_cache(maxsize=1024)
 def is_about_typing(rule: Rule) -> bool:
     """Return whether a rule forbids only doing it by hand, and so leaves the project's tools free to do it."""
     return rule.by_hand or re.search(r"(?i)\b(?:directly|manually|by hand|hand-edit)", rule.text) is not None
