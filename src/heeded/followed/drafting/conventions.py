@@ -34,8 +34,13 @@ def branch_names(sentence: Sentence) -> Iterator[Candidate]:
         prefixes = "|".join(dict.fromkeys(each[1] for each in found if each))
         is_all = not _IS_OPEN.search(" ".join([sentence.whole, *sentence.statement.later]))
         is_all &= not re.search(r"\b(?:type|user\w*|name|your\w*|author|initials|prefix|category)\b", prefixes)
-        is_all &= all(each.force != "ban" and each.scope.held for each in sentence.clauses)
-        yield Candidate("branch_format", {"require": f"^(?:{prefixes})/"}, is_all)
+        is_all &= all(each.scope.held for each in sentence.clauses)
+        if not re.search(r"\b(?:no|not|never|don't|without|avoid)\b", sentence.whole):
+            yield Candidate("branch_format", {"require": f"^(?:{prefixes})/"}, is_all)
+        elif len(found) == 1 and re.search(
+            r"(?:without|never use|not use|no) (?:an? |the )?§\d+ prefix", sentence.whole
+        ):
+            yield Candidate("branch_format", {"forbid": f"^(?:{prefixes})/"}, is_all)
 
 
 def banned_tool(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:

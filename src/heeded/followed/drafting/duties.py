@@ -24,6 +24,8 @@ _NOT_EVERY_TIME = re.compile(
 )
 _NO_CHECK = re.compile(r"^(?:git(?! (?:status|diff|log))|gh|cd|echo|cat|ls|source|export)\b|install|\bdev\b|watch")
 _SETTING_UP = re.compile(r"install|setup|bootstrap|\b(?:init|sync|ci|cd|cp|source|export|dev)\b")
+_STRICTER = re.compile(r"(?<!\S)(?:--all-files|-- -D warnings|--max-warnings)\b")
+"""A run without these options proves less."""
 _DOCUMENT = re.compile(r"\.(?:mdx?|mdc|rst|txt)$")
 
 
@@ -158,7 +160,7 @@ def _without_setup(code: tuple[str, ...]) -> tuple[str, ...]:
 def _groups(sentence: Sentence, things: Sequence[str]) -> list[tuple[str, ...]]:
     parts = (part.strip() for thing in things for part in re.split(r"&&|;", thing))
     found = (sentence.vocabulary.command(part, is_run=True) for part in parts if not part.startswith("cd "))
-    return [(gist(words),) for words in found if words]
+    return [(" ".join([gist(words), *_STRICTER.findall(" ".join(words))]),) for words in found if words]
 
 
 def to_read(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
@@ -187,7 +189,7 @@ def to_read(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         clause,
         re.sub(
             (
-                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|rules|conventions|"
+                r"\bfor (?:the )?(?:\w+ )?(?:details|guidelines|requirements|rules|conventions|"
                 r"context)\b|(?<=first) for .*|\bin full\b|"
                 r" ?\band (?:follow|"
                 r"verify|keep|apply)\b.*"

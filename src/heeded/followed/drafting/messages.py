@@ -105,10 +105,13 @@ def commit_messages(sentence: Sentence) -> Iterator[Candidate]:
         # A few samples may not be all that are meant, so the usual types stay free beside them.
         shown = [re.split(r"\W", span)[0] for span in sentence.spans if re.fullmatch(r"[a-z]+(?:\(.*\))?:", span)]
         usual = dict.fromkeys([*_TYPES, *shown]) if len(shown) > 4 and not _OPEN_LIST.search(whole) else ()
+        needs_scope = re.search(
+            r"with (?:a )?scope|scope is (?:required|mandatory)|(?:must|always) include a scope", whole
+        )
         types = "|".join(_listed_types(sentence) or usual) or "[a-z]+"
         yield Candidate(
             "commit_format",
-            {"require": rf"^(?:{_BY_GIT}|(?:{types})(\([^)]+\))?!?: )"},
+            {"require": rf"^(?:{_BY_GIT}|(?:{types})(\([^)]+\)){'' if needs_scope else '?'}!?: )"},
             is_held and not is_loose,
             "Mend it",
         )
@@ -118,12 +121,18 @@ def commit_messages(sentence: Sentence) -> Iterator[Candidate]:
         r"\b(?:subject|title|summary|first line|header)s?(?: lines?)?\b[^.;~]{0,30}?\b(\d{2,3}) ?char", whole
     )
     if limit and is_about_commits and not re.search(r"\b(?:prs?|about|around|aim)\b", whole):
-        yield Candidate("commit_format", {"require": rf"^.{{1,{limit[1]}}}(\n|$)"}, is_held, "a" * (int(limit[1]) + 1))
+        # In `type: <subject>`, the subject is what follows the type.
+        start = r"(\S+: )?" if re.search(r": <?subject\b", spelt) else ""
+        yield Candidate(
+            "commit_format", {"require": rf"^{start}.{{1,{limit[1]}}}(\n|$)"}, is_held, "a" * (int(limit[1]) + 1)
+        )
 
 
 def _listed_types(sentence: Sentence) -> list[str]:
     """Return the types that the sentence or those after it list as all that there are."""
     statement = sentence.statement
+    if alternatives := next((span for span in sentence.spans if re.fullmatch(r"feat(?: ?\| ?[a-z]+)+", span)), None):
+        return re.findall(r"\w+", alternatives)
     # A line that ends in a colon starts another list.
     lists = (items for _, items in groupby(statement.items, key=lambda item: item.rstrip("*").endswith(":")))
     starts = [" ".join(found[0] for item in items if (found := re.match(r"\W*\w+", item))) for items in lists]

@@ -44,8 +44,9 @@ def examples_for(rule: Rule, breaking: str) -> tuple[Example, Example]:
             wrong, right = breaking.split("\n")
             return (f"run: {wrong}{rule.commands[0]}",), (f"run: {right}{rule.commands[0]}",)
         case "branch_format":
-            prefix = re.findall(r"[\w-]+", rule.require or "")[0]
-            return ("run: git switch -c topic",), (f"run: git switch -c {prefix}/topic",)
+            prefix = re.findall(r"[\w-]+", rule.require or rule.forbid or "")[0]
+            plain, prefixed = ("run: git switch -c topic",), (f"run: git switch -c {prefix}/topic",)
+            return (plain, prefixed) if rule.require else (prefixed, plain)
         case "forbid_tool":
             return (f"use: {rule.tools[0].replace('*', 'a')}",), ("use: other",)
         case "file_length":
@@ -86,4 +87,4 @@ def _fitting_message(rule: Rule) -> str:
     if trailer := re.fullmatch(r"\(\?i\)\\n([\w-]+: \w*)", pattern):
         return f"Mend it\n\n{trailer[1]}A"
     kind = re.search(r"\|\(\?:(\w+)", pattern)
-    return f"{kind[1] if kind else 'fix'}: it" if "Merge " in pattern else "Mend it"
+    return f"{kind[1] if kind else 'fix'}(a): it" if "Merge " in pattern else "Mend it"

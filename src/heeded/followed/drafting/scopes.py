@@ -106,11 +106,12 @@ def _one_scope(phrase: str, spans: Sequence[str], vocabulary: Vocabulary) -> Sco
     phrase, by_hand = _BY_HAND.subn(" ", phrase)
     phrase, branches = _branches(phrase, spans)
     phrase, gates = _gates(phrase)
+    # What "working on them" is about stands elsewhere.
+    held = not re.search(rf"{_CHANGING.pattern} (?:it|them|these|those)\b(?! \w)", phrase)
     phrase, changes = _CHANGING.subn(" ", phrase)
     phrase, starts = _STARTING.subn(" ", phrase)
     paths: list[str] = []
     languages: list[str] = []
-    held = True
     # "Changes to the CLI under `cli/`" says the same twice.
     in_paths = re.findall(r"\w+", " ".join(spans[int(number)] for number in SPAN.findall(phrase)).lower())
     for word in re.findall(r"§\d+|[\w#']+", phrase):
