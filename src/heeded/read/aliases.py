@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, pairwise
 
 from msgspec.structs import replace
@@ -32,6 +32,7 @@ class Aliases:
         self._find = files
         self._names: dict[tuple[str, ...], frozenset[str]] = {}
         self._commands: dict[tuple[Words, str], list[Command]] = {}
+        self.spelt_out = cache(self._spelt_out)
 
     @cached_property
     def _files(self) -> Sequence[TaskFile]:
@@ -68,7 +69,7 @@ class Aliases:
                 conditional=command.conditional or inner.conditional,
             )
 
-    def spelt_out(self, pattern: str) -> Words | None:
+    def _spelt_out(self, pattern: str) -> Words | None:
         """Return the one command that a task stands for at the root, if it runs no other."""
         inner = [each.words for each in self.behind(Command(words=written_words(pattern)), "") if each.words]
         return inner[0] if len(inner) == 1 and UNKNOWN not in "".join(inner[0]) else None

@@ -1,7 +1,5 @@
 """What a timeline is made of: its entries, and the commands and writes in them."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from heeded.model.events import Call, Compacted, Injected, Message, Result
@@ -54,7 +52,7 @@ class Entry(Struct, eq=False, gc=False):
         return is_named and not (self.result and self.result.error)
 
 
-class Run(NamedTuple):
+class Run(Struct, frozen=True, gc=False):
     """A command that a shell call holds."""
 
     entry: Entry
@@ -84,7 +82,7 @@ class Run(NamedTuple):
         return False if others <= own else None
 
 
-class FileWrite(NamedTuple):
+class FileWrite(Struct, frozen=True, gc=False):
     entry: Entry
     path: str
     """From the project's root."""

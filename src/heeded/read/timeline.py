@@ -6,7 +6,7 @@ import shlex
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from heeded.model.events import MAIN, Call, Injected, Message
@@ -326,7 +326,7 @@ class Timeline:
 
     def _that_may_run(self, patterns: Sequence[str], tasks: Iterable[str] = ()) -> Iterator[tuple[Entry, Script]]:
         """Yield the shell calls that hold such a command's words. This quick test spares the parser."""
-        words = {*map(telling_words, patterns), *(("", name) for name in tasks)}
+        words = {*map(telling_words, patterns), *zip(repeat(""), tasks)}
         found = [
             call for program, last in words for call, text in self._calls_with(last) if program in text or "$" in text
         ]
@@ -336,9 +336,13 @@ class Timeline:
     def _calls_with(self, word: str) -> list[tuple[tuple[Entry, str], str]]:
         """Return the shell calls that hold a word, each with its text spelt out."""
         if word not in self._by_word:
-            calls = zip(self.shell_calls, self._spelt_out, strict=True) if word in self.all_commands else ()
+            calls = self._spelt_out_calls if word in self.all_commands else ()
             self._by_word[word] = [each for each in calls if word in each[1]]
         return self._by_word[word]
+
+    @cached_property
+    def _spelt_out_calls(self) -> list[tuple[tuple[Entry, str], str]]:
+        return list(zip(self.shell_calls, self._spelt_out, strict=True))
 
     @cached_property
     def all_commands(self) -> str:

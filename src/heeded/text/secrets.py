@@ -113,6 +113,11 @@ def secret_values(env: Mapping[str, str]) -> tuple[str, ...]:
     return _spelt_out(tuple(env.items()))
 
 
+def with_secrets(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that hold a secret. They mask the same as all of them, and sooner."""
+    return {name: value for name, value in env.items() if secret_values({name: value})}
+
+
 def secrets_in(text: str) -> set[str]:
     """Return the secrets that can be recognised by their shape or by the name before them."""
     return {text[start:end] for start, end in _spans(text, ())}

@@ -30,7 +30,7 @@ from heeded.read.reads import Read
 from heeded.read.timeline import ProjectFiles, Timeline
 from heeded.system.paths import inside, join
 from heeded.text.lines import covers
-from heeded.text.secrets import redact
+from heeded.text.secrets import redact, with_secrets
 from heeded.text.words import cached_plain
 
 _LONGEST_NAME = 1000
@@ -79,7 +79,7 @@ class ReadSession(NamedTuple):
 class Analyser:
     def __init__(self, scope: AuditScope) -> None:
         self._world = world = scope.world
-        self._env = world.to_mask
+        self._env = with_secrets(world.to_mask)
         self._targets = targets = scope.targets
         self._history = history = scope.history
         self._clones = Clones(world)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from heeded.followed.audit import claims
 from heeded.followed.rules.occasions import Occasion
 from heeded.followed.rules.sequence import passed_between
@@ -64,7 +66,7 @@ def _evidence(rule: Rule, timeline: Timeline, start: Position, end: int, claim: 
         calls = (entry.event for entry in timeline.entries[start[0] : end])
         if not found and any(isinstance(call, Call) and call.kind == "subagent" for call in calls):
             return Occasion("unknown", claim, "a subagent may have run it")
-        return found._replace(entry=claim, why=f"made the claim, and {found.why}") if found else None
+        return replace(found, entry=claim, why=f"made the claim, and {found.why}") if found else None
     tried = list(claims.test_runs(timeline, start[0], end))
     endings = [how for _, how in tried if how]
     if not tried:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import groupby, islice
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -113,8 +114,8 @@ def content_pattern(rule: Rule, timeline: Timeline) -> Iterator[Occasion]:
     if not (rule.forbid or rule.max_lines):
         return
     on_text = replace(rule, require=None)
-    for entry, group in groupby(timeline.changes(rule.paths), key=lambda change: change.entry):
-        changes = [change for change in group if change.text]
+    for entry, group in groupby(filter(attrgetter("text"), timeline.changes(rule.paths)), key=attrgetter("entry")):
+        changes = list(group)
         for change in changes:
             what = f"what it wrote in {change.path}"
             occasion = _format(on_text, entry, change.text, what)

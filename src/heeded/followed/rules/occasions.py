@@ -4,7 +4,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from heeded.followed.rules.consent import says, waives
 from heeded.model.events import MAIN, Call
@@ -14,7 +15,7 @@ from heeded.read.timeline import Timeline
 from heeded.shell.matching import pattern_words
 
 
-class Occasion(NamedTuple):
+class Occasion(Struct, frozen=True, gc=False):
     outcome: Outcome
     entry: Entry
     why: str
