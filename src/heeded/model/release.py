@@ -2,4 +2,4 @@
 
 __version__ = "0.1.0"
 READING = f"{__version__} 4"
-"""Stamps what the index keeps of logs. Raise the number when they are read or judged otherwise within a version."""
+"""Stamps what caches keep. Raise the number when logs are read or judged, or rules drafted, otherwise in a version."""

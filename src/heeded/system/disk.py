@@ -176,6 +176,13 @@ class Disk:
         read = (path for path, content in reversed(self._contents.items()) if isinstance(content, bytes))
         return next((path for path in read if data in self.head(path) or text in self._texts.get(path, "")), None)
 
+    def looked_at(self) -> tuple[str, ...]:
+        """Return the paths that have been asked about so far, with the folders and links on the way to them."""
+        return tuple(self._entries)
+
+    def files_read(self) -> tuple[str, ...]:
+        return tuple(self._contents)
+
     def settings_read(self) -> list[str]:
         """Return the settings files that have been read so far."""
         return [path for path in self._contents if path.endswith(settings.SUFFIXES)]

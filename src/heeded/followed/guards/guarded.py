@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from heeded.followed.guards.state import GuardState
-from heeded.followed.rules.current import CurrentRules, current_rules
+from heeded.followed.rules.current import CurrentRules, Drafter, current_rules
 from heeded.followed.rules.drafts import confident_drafts, id_stem
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
@@ -54,10 +54,12 @@ def named_by(rules: Sequence[Rule], ids: Sequence[str]) -> list[Rule]:
     return [rule for rule in rules if id_stem(rule.id) in stems]
 
 
-def guarded_rules(world: World, state: GuardState | None, ids: Sequence[str]) -> Guarded:
+def guarded_rules(
+    world: World, state: GuardState | None, ids: Sequence[str], drafter: Drafter = confident_drafts
+) -> Guarded:
     """Return the rules of the record, and those that the hook's command names. With neither, all rules."""
     try:
-        current = current_rules(world)
+        current = current_rules(world, drafter=drafter)
     except InputError as error:
         kept = list(state.rules) if state else []
         if ids or not state:

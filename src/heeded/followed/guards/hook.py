@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from heeded.agents.protocol import Guards
 from heeded.followed.guards.guarded import guarded_rules, hook_action
+from heeded.followed.guards.kept_drafts import kept_drafts
 from heeded.followed.guards.state import guards_of, read_state
 from heeded.followed.rules.command_format import counting_runs
 from heeded.followed.rules.conditions import under_conditions
@@ -101,7 +102,7 @@ def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tu
         if not is_own:
             return [], []
         troubles = troubles or [f"{guards.STATE_FILE} is missing, so the hook guards the rules as they are written."]
-    guarded = guarded_rules(world, state, ids)
+    guarded = guarded_rules(world, state, ids, kept_drafts)
     return guarded.rules, [*guarded.unreadable, *guarded.lost, *troubles] if is_own or state else []
 
 

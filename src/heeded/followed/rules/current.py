@@ -1,17 +1,20 @@
 """The rules that are in force, for the audit and for the guards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from heeded.followed.rules.drafts import Suggestions, check_of, confident_drafts, free_id
+from heeded.followed.rules.suggest import Draft
 from heeded.followed.rules.written import Mistake, written_rules
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
 from heeded.model.rules import Rule
 from heeded.on_disk.files import InstructionFile, is_personal_file
 from heeded.system.world import World
+
+Drafter = Callable[[World, Sequence[InstructionFile]], list[Draft]]
 
 
 class CurrentRules(NamedTuple):
@@ -48,7 +51,10 @@ class CurrentRules(NamedTuple):
 
 
 def current_rules(
-    world: World, files: Sequence[InstructionFile] | None = None, drafted: Suggestions | None = None
+    world: World,
+    files: Sequence[InstructionFile] | None = None,
+    drafted: Suggestions | None = None,
+    drafter: Drafter = confident_drafts,
 ) -> CurrentRules:
     """Return the rules of `heeded.toml`, or the confident drafts while it has none.
 
@@ -62,7 +68,7 @@ def current_rules(
         with_rules = {rule.file for rule in current.written}
         files = [file for file in files if is_personal_file(file.path) and file.path not in with_rules]
     taken = {rule.id for rule in current.written}
-    found = drafted.drafts if drafted and current.drafted else confident_drafts(world, files)
+    found = drafted.drafts if drafted and current.drafted else drafter(world, files)
     for draft in (draft for draft in found if draft.confident):
         rule = replace(draft.rule, id=free_id(draft.rule, taken)) if draft.rule.id in taken else draft.rule
         current.drafts[rule] = draft.line
