@@ -41,7 +41,7 @@ def test_the_brief_has_the_projects_words_and_nothing_private(tree):
     tree.write(files).commit()
     brief = heeded.rules_brief(tree.repo, tree.setup())
     wanted = ("2=| - Never run", "4?| - Always be kind", "| - Führe nie", "`verify`: vitest run", '"pnpm"', '"ship"')
-    wanted += ('for the folder "web/"', "CLAUDE.md:2: The agent must not run `terraform destroy`", "Default branch")
+    wanted += ('for the folder "web/"', "destroy): The agent must not run `terraform destroy`", "Default branch")
     assert [words for words in wanted if words not in brief] == []
     assert "Fake01" not in brief and "Quentin" not in brief
     assert "Quentin" in heeded.rules_brief(tree.repo, tree.setup(), files=["CLAUDE.local.md"])
@@ -147,6 +147,16 @@ def test_a_check_that_corrects_a_drafts_scope_takes_its_place(tree):
     assert heeded.suggest_rules(tree.repo, tree.setup(), write=True).toml == ""
     with pytest.raises(heeded.InputError, match="changed meanwhile"):
         heeded.write_imported(result, tree.repo, tree.setup())
+
+
+def test_a_check_of_another_kind_takes_the_place_of_the_draft_that_it_names(tree):
+    tree.write({"CLAUDE.md": RULES})
+    (draft,) = (each.rule.id for each in heeded.suggest_rules(tree.repo, tree.setup()).drafts if each.line == 2)
+    assert draft in heeded.rules_brief(tree.repo, tree.setup())
+    examples = {"breaks": [["run: terraform destroy"]], "keeps": [["user: Destroy it", "run: terraform destroy"]]}
+    check = {"kind": "ask_first", "commands": ["terraform destroy"], "replaces": draft} | examples
+    heeded.write_imported(imported(tree, entry(check, line=2, text="terraform destroy")), tree.repo, tree.setup())
+    assert [(rule.id, rule.kind) for rule in heeded.audit(tree.repo, tree.setup()).rules] == [(draft, "ask_first")]
 
 
 def test_text_with_no_answer_in_it_is_an_error_that_names_it(tree):

@@ -165,7 +165,8 @@ class BriefWriter:
     def _existing(self, section: Section) -> Iterator[str]:
         for number in range(section.first, section.last + 1):
             if entry := self._entries.get((section.file, number)):
-                yield from (" ".join(f"- {section.file}:{number}: {words}".split())[:300] for words in entry.in_words)
+                for identity, words in zip(entry.checks, entry.in_words, strict=True):
+                    yield " ".join(f"- {section.file}:{number} ({identity}): {words}".split())[:300]
 
     def _about_the_project(self) -> Iterator[str]:
         world = self.world

@@ -60,7 +60,7 @@ class ImportedRules(Struct, frozen=True, kw_only=True):
     drafts: tuple[str, ...]
     """The ids of the confident drafts that are added too, since a first `[[rule]]` turns drafts off."""
     replaced: tuple[str, ...]
-    """The ids of the drafts whose scope an accepted check corrects. It takes their place."""
+    """The ids of the drafts that an accepted check corrects. It takes their place."""
     sessions: int
     toml: str
     inventory: RuleInventory
@@ -191,7 +191,7 @@ def _addition(world: World, instructions: InstructionSet, named: Sequence[str], 
             continue
         present.add((place, check_of(rule)))
         drafts = (each for each in in_force.get(place, ()) if each in current.drafts and each not in replaced)
-        if draft := next((each for each in drafts if _corrects(rule, each)), None):
+        if draft := next((each for each in drafts if _corrects(rule, each, proposal)), None):
             # Under the draft's id its guard stays, and with the draft's words it is not drafted again.
             replaced.append(draft)
             rule = replace(rule, id=draft.id, text=draft.text)
@@ -214,8 +214,10 @@ def _addition(world: World, instructions: InstructionSet, named: Sequence[str], 
     return _NewTables(checks, kept, [rule.id for rule in replaced], no_checks, len(vetted) - new)
 
 
-def _corrects(rule: Rule, draft: Rule) -> bool:
-    """Return whether a check is of the same kind and subject as a draft, and so differs only in its scope."""
+def _corrects(rule: Rule, draft: Rule, proposal: Proposal) -> bool:
+    """Return whether a check names a draft as wrong, or is of its kind and subject and so differs only in its scope."""
+    if "replaces" in proposal.check:
+        return bool(proposal.check["replaces"] == draft.id)
     if (rule.kind, rule.file, rule.document) != (draft.kind, draft.file, draft.document):
         return False
     if rule.kind == "order" and not set(draft.before) <= set(rule.before):

@@ -24,7 +24,7 @@ from heeded.text.words import plain
 
 _MAX_CHECK_LENGTH, _MAX_EXAMPLES, _MAX_QUOTED = 8000, 20, 200
 _STRESS_LENGTH = 3000
-_REMARKS = ("id", "wording", "answer", "why", "reason", "note", "comment", "description")
+_REMARKS = ("id", "replaces", "wording", "answer", "why", "reason", "note", "comment", "description")
 """Keys that assistants add, and that cannot change what a check means."""
 _LISTS = {field.name for shape in (Rule, SessionCondition) for field in fields(shape) if field.default == ()}
 _SUBJECTS = ("instead_of", "tools", "document", "branches", "commands", "packages", "code", "forbid", "paths")

@@ -24,7 +24,7 @@ _CONSTRUCTS = {
     "as any": _Construct("typescript", ("$A as any",), "a as any"),
     "export default": _DEFAULT_EXPORT,
     "enum": _Construct("typescript", ("enum $A { $$$ }",), "enum A { B }"),
-    "var": _Construct("typescript", ("var $A = $B",), "var a = 1"),
+    "var": _Construct("typescript", ("kind:variable_declaration",), "var a = 1"),
     "!": _Construct("typescript", ("kind:non_null_expression",), "a!.b"),
     "import": _Construct("typescript", ("import($$$)",), 'import("a")'),
     "require": _Construct("typescript", ("require($$$)",), 'require("a")'),

@@ -167,6 +167,8 @@ def banned(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         is_vague = bool(rest or sentence.clauses[1:] or is_other_topic or sentence.statement.earlier) and any(
             each in ("git commit", "git push") and each not in sentence.spans for each in commands
         )
+        # A whole program is seldom banned for everything if more words follow.
+        is_vague |= " " not in commands[0] and rest.startswith(("for ", "directly for "))
         is_vague |= re.search(r"\b(?:bare|plain)\b", text) is not None
         yield Candidate("forbid_command", {"commands": commands, "by_hand": scope.by_hand}, is_sure and not is_vague)
 
@@ -245,6 +247,8 @@ def preferred(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
         if unwanted := commands_among(sentence, names):
             yield Candidate("prefer_command", {"commands": wanted, "instead_of": unwanted}, clause.scope.held)
     elif len(wanted) == 1 and (is_managing or (clause.force == "duty" and not rest)) and (rivals := _rivals(wanted[0])):
+        if f"{wanted[0]} run" in (span.partition(" <")[0] for span in sentence.spans):
+            rivals = tuple(dict.fromkeys(each.partition(" ")[0] for each in rivals))
         yield Candidate("prefer_command", {"commands": wanted, "instead_of": rivals}, is_sure)
 
 

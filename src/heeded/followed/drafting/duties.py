@@ -8,6 +8,7 @@ from heeded.followed.drafting.checks import named_checks
 from heeded.followed.drafting.clauses import Clause, Sentence
 from heeded.followed.drafting.scopes import UNHELD, Scope
 from heeded.followed.drafting.vocabulary import CODE_FILES, TEST_FILES, TEST_FOLDERS, gist
+from heeded.model.rules import SessionCondition
 from heeded.shell.summaries import purposes
 
 _POINTS_BELOW = re.compile(
@@ -229,7 +230,7 @@ def to_update(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     if needs := re.fullmatch(
         r"(?:every|each|all) (?:prs?|changes?) (?:needs?|requires?|must (?:have|include)) (.+)", text
     ):
-        text, outer = f"add {needs[1]} for every change", outer
+        text = f"add {needs[1]} {'before every pr' if re.match(r'[a-z]+ pr', text) else 'for every change'}"
     if not (verb := re.match(r"(?:update|add|include|create) ", text)):
         return
     also, rest = _updated(sentence, text[verb.end() :], verb[0] == "update ")
@@ -237,7 +238,9 @@ def to_update(sentence: Sentence, clause: Clause) -> Iterator[Candidate]:
     is_for_all = clause.force == "duty" or re.search(r"\b(?:every|each|all)\b", rest)
     paths = scope.paths or (CODE_FILES if is_for_all and re.search("change(?:log|set)", str(also).lower()) else ())
     if also and paths and (scope.on_change or scope.gates) and not set(also) & set(paths):
-        yield Candidate("change_together", {"paths": paths, "also": also}, scope.held and not scope.asked)
+        gates = tuple(filter(None, scope.gates))
+        when = SessionCondition(commands=gates) if gates and "" not in scope.gates else None
+        yield Candidate("change_together", {"paths": paths, "also": also, "when": when}, scope.held and not scope.asked)
 
 
 def _updated(sentence: Sentence, text: str, is_update: bool) -> tuple[tuple[str, ...], str]:

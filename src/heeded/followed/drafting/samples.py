@@ -57,7 +57,8 @@ def examples_for(rule: Rule, breaking: str) -> tuple[Example, Example]:
         case "use_tool":
             return (run or edit,), (f"use: {rule.tools[0]}", run or edit)
         case "change_together":
-            return (edit,), (edit, *(f"edit: {_file((each,))}" for each in rule.also))
+            gates = tuple(f"run: {each}" for each in rule.when.commands[:1]) if rule.when else ()
+            return (edit, *gates), (edit, *(f"edit: {_file((each,))}" for each in rule.also), *gates)
         case "protect_path":
             return (edit,), (edit.replace("edit", "create", 1) if rule.existing else "edit: elsewhere",)
         case "file_location":

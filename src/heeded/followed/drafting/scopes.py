@@ -16,7 +16,8 @@ CONSENT = (
     r"discuss|sign.?off|authori[sz]|go-ahead|say so)"
 )
 _EXCEPT_ASKED = re.compile(
-    rf"\b(?:unless|until|except|without|only|before (?:getting|receiving))\b[\w' /-]{{0,40}}?\b{CONSENT}[\w' -]*|"
+    rf"\b(?:unless|until|except|without|only(?= (?:when|if|after|once|with|on|upon|at)\b)|"
+    rf"before (?:getting|receiving))\b[\w' /-]{{0,40}}?\b{CONSENT}[\w' -]*|"
     r"\bun(?:asked|prompted)\b|\b(?:automatically|autonomously|proactively|on your own)\b"
 )
 _BY_HAND = re.compile(r"\b(?:directly|manually|by hand)\b")
