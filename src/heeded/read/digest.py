@@ -15,7 +15,7 @@ from heeded.read.entries import Entry
 from heeded.read.kept_output import keep_output
 from heeded.read.letter_case import DocumentNames
 from heeded.read.logs import read_log
-from heeded.read.outline import Outline, outline_of
+from heeded.read.outline import LogOutline, outline_of
 from heeded.read.reads import MAX_CHARACTERS, Read, ReadFinder, Sighting, is_too_long
 from heeded.read.timeline import Timeline
 from heeded.read.unknown_calls import ANYTHING, Reach, may_hold_call, reach_of
@@ -44,7 +44,7 @@ class Digest:
         with_edited_text: bool,
         with_arguments: bool = False,
         other_threads: Container[str | None] = (),
-        outline: Outline | None = None,
+        outline: LogOutline | None = None,
     ) -> None:
         """`other_threads` have logs of their own, so what this one repeats of them is left out.
 
@@ -97,7 +97,7 @@ class Digest:
             # Without it, a skipped line could come to be the last.
             self._needed.append(event.line)
 
-    def _outline(self) -> Outline:
+    def _outline(self) -> LogOutline:
         # The lines of a trajectory's events are not those of its file.
         passable = () if self.header.format == "atif" else self._passable
         with_reads = (each.read.line for each in self.sightings.values())

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from msgspec import Struct
 
 
-class Outline(Struct, frozen=True, array_like=True, gc=False):
+class LogOutline(Struct, frozen=True, array_like=True, gc=False):
     """It holds for as long as the log and the documents stay the same."""
 
     with_reads: tuple[int, ...]
@@ -24,10 +24,10 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
         return chain(zlib.decompress(self.answered), repeat(False))
 
 
-def outline_of(with_reads: Iterable[int], passed_over: set[int], plain_results: Iterable[int | None]) -> Outline:
+def outline_of(with_reads: Iterable[int], passed_over: set[int], plain_results: Iterable[int | None]) -> LogOutline:
     """Return an outline. `plain_results` has for each call the line of its result, if that only says that it worked."""
     lines = bytearray([True]) * max(passed_over, default=0)
     for line in passed_over:
         lines[line - 1] = False
     answered = bytes(map(passed_over.__contains__, plain_results))
-    return Outline(tuple(sorted(set(with_reads))), zlib.compress(lines, 1), zlib.compress(answered, 1))
+    return LogOutline(tuple(sorted(set(with_reads))), zlib.compress(lines, 1), zlib.compress(answered, 1))

@@ -37,7 +37,7 @@ _LONGEST_NAME = 1000
 _digest_of_sought = lru_cache(maxsize=4096)(digest_of)
 
 
-class _Judged(Struct, gc=False):
+class _KeptVerdict(Struct, gc=False):
     verdict: Verdict
     sentence: str
     """As in `Analysis.sentences`."""
@@ -173,11 +173,13 @@ class Analyser:
         session = replace(known.session, verdicts=tuple([each.verdict for each in todays]))
         return replace(known, session=session, checks=self._checks, sentences=tuple([each.sentence for each in todays]))
 
-    def _judged(self, rule: Rule, read: ReadSession, context: Context, earlier: _Judged | None = None) -> _Judged:
+    def _judged(
+        self, rule: Rule, read: ReadSession, context: Context, earlier: _KeptVerdict | None = None
+    ) -> _KeptVerdict:
         sentence = _digest_of_sought(context.sought[rule.id])
         if earlier and earlier.sentence == sentence:
             return earlier
-        return _Judged(judge(rule, read.timeline, self._env, context), sentence)
+        return _KeptVerdict(judge(rule, read.timeline, self._env, context), sentence)
 
     def read(
         self, logs: Sequence[str], started: str | None, *, in_full: bool = False, known: Analysis | None = None
@@ -303,8 +305,8 @@ class Analyser:
         )
 
 
-def _by_check(analysis: Analysis) -> dict[str, _Judged]:
-    judged = map(_Judged, analysis.session.verdicts, analysis.sentences)
+def _by_check(analysis: Analysis) -> dict[str, _KeptVerdict]:
+    judged = map(_KeptVerdict, analysis.session.verdicts, analysis.sentences)
     return dict(zip(analysis.checks.split(), judged, strict=True))
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA, Evidence, Ranges
 from heeded.model.rules import Exhibit, RuleKind, Verdict
-from heeded.read.outline import Outline
+from heeded.read.outline import LogOutline
 from heeded.read.reads import Read
 
 ObservationKind = Literal["unsupported_claim", "failing_command"]
@@ -125,7 +125,7 @@ class Analysis(Struct, frozen=True, gc=False):
     """A digest of all versions of the documents."""
     then: str = ""
     """A digest of the documents of the session's time, and of its reads. While it stays, so do the verdicts."""
-    outlines: tuple[Outline, ...] = ()
+    outlines: tuple[LogOutline, ...] = ()
     """For each log."""
 
 
