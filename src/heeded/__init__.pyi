@@ -74,7 +74,6 @@ from .loaded.record.store import StoredRecord as StoredRecord
 from .loaded.record.store import prune_records as prune_records
 from .loaded.record.store import records as records
 from .loaded.scan import Report as Report
-from .loaded.scan import scan as scan
 from .loaded.selfcheck.replay import SelfCheck as SelfCheck
 from .loaded.selfcheck.replay import selfcheck as selfcheck
 from .loaded.show import Shown as Shown
@@ -107,5 +106,6 @@ from .stats.commands import plan_power as plan_power
 from .trace.check import check as check
 from .trace.overview import Overview as Overview
 from .trace.overview import overview as overview
+from .trace.scan import scan as scan
 from .trace.why import Explanation as Explanation
 from .trace.why import why as why

@@ -44,6 +44,10 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """The instruction file that a project would write for it."""
     signs: tuple[str, ...] = ()
     """Names of files and folders that show that a project uses this agent."""
+    no_signs: tuple[str, ...] = ()
+    """Patterns for the files in such a folder that are for another product of its vendor."""
+    commit_mark: str | None = None
+    """A regular expression for a commit's `Author:` line or trailer that credits it."""
     settings_files: tuple[str, ...] = ()
     """Names of files outside its config folders that can change what it loads from their folder."""
     load_keys: Mapping[str, tuple[str, ...]] = {}
@@ -135,9 +139,6 @@ class SessionReader(Protocol):
 
     def trajectory_rows(self, step: TrajectoryStep) -> Iterator[Row]:
         """Yield a step of one of its trajectories as records that `events` reads."""
-
-    def log_store(self, world: World) -> str:
-        """Return the folder in which the agent keeps its logs."""
 
     def log_folders(self, world: World) -> Iterator[LogFolder]:
         """Yield every project's logs by their start folder, if `log_files` yields only those filed under the root."""
@@ -261,6 +262,8 @@ class Agent(Struct, frozen=True, kw_only=True):
     probe: Callable[[], ProbeDriver] | None = None
     hooks: Callable[[], Hooks] | None = None
     sessions: Callable[[], SessionReader] | None = None
+    log_store: Callable[[World], str] | None = None
+    """Returns the folder in which it keeps its logs."""
     database: Callable[[], SessionDatabase] | None = None
     sample_log: Callable[[SampleSession], Iterable[Row]] | None = None
     """Returns a session of the demo as the records of a log that `sessions` reads."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from heeded.followed.rules.drafts import confident_drafts
 from heeded.loaded.instruction_files import instruction_files
-from heeded.loaded.scan import Report, scan
+from heeded.loaded.scan import Report
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
 from heeded.model.record import SCHEMA
@@ -19,6 +19,7 @@ from heeded.project.wording import counted
 from heeded.system.paths import StrPath
 from heeded.system.world import World
 from heeded.system.writing import locked, write_atomically
+from heeded.trace.scan import scan
 
 _MAX_LISTED = 3
 

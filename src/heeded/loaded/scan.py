@@ -1,22 +1,18 @@
 """The result of a scan or a probe, with what the instructions cost in context. Size does not forecast obedience."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from heeded.loaded.findings.collect import fails, find
-from heeded.loaded.survey import Project, survey
+from heeded.loaded.survey import Project
 from heeded.model.findings import FailOn, Finding
-from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, Resolution
+from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, Resolution, tokens
 from heeded.on_disk.files import parts_of
 from heeded.on_disk.pointers import Pointer, graph
-from heeded.project.setup import DEFAULT, Setup
-from heeded.system.paths import StrPath
 from heeded.system.world import World
 from heeded.text.outline import count_as_published
-
-BYTES_PER_TOKEN = 4
 
 
 class FileCost(Struct, frozen=True, kw_only=True):
@@ -42,10 +38,6 @@ class Cost(Struct, frozen=True, kw_only=True):
     """What may come later: nested files, scoped rules, and the bodies of skills and subagents."""
     files: tuple[FileCost, ...]
     budgets: tuple[Budget, ...]
-
-
-def tokens(size: int) -> int:
-    return -(-size // BYTES_PER_TOKEN)
 
 
 def cost_of(world: World, resolution: Resolution) -> Cost:
@@ -110,16 +102,11 @@ class Report(Struct, frozen=True, kw_only=True):
         return disagrees or fails(self.findings, fail_on or self.fail_on)
 
 
-def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = False) -> Report:
-    """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
-    agents = setup.chosen()
-    # Importing the resolvers takes about as long as git does.
-    world = setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents])
-    return report_of(survey(world, setup), every_folder=every_folder)
-
-
-def report_of(project: Project, *, every_folder: bool = False, unmeasured: Sequence[Unmeasured] = ()) -> Report:
-    findings, silenced = find(project)
+def report_of(
+    project: Project, more: Iterable[Finding] = (), *, every_folder: bool = False, unmeasured: Sequence[Unmeasured] = ()
+) -> Report:
+    """Return the report, with `more` findings from a later stage."""
+    findings, silenced = find(project, more)
     views = list(project.views)
     if every_folder:
         views += [nested for view in project.in_use for nested in project.views_below(view)]

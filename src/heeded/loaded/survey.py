@@ -1,14 +1,15 @@
 """What the checks work from: each agent's resolution of one start folder, and what kind of project it is."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent, meaning
 from heeded.agents.protocol import Agent
+from heeded.loaded.use import SAMPLE, is_used
 from heeded.model.findings import CHECKS, SEVERITIES, Finding, Severity
 from heeded.model.record import Load, Resolution, Scenario
 from heeded.on_disk.files import home_folder, is_outside
@@ -16,13 +17,11 @@ from heeded.on_disk.pointers import targets
 from heeded.project.config import Config, read_config
 from heeded.project.setup import Setup, for_agent
 from heeded.system.paths import ancestors, inside, join
-from heeded.system.places import is_agents_own
+from heeded.system.places import SKILL_FILE, is_agents_own
 from heeded.system.world import World
 
-_SAMPLE = re.compile(
-    r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|vendor|third[-_]party|node_modules)_*)/"
-)
 _NOT_INSTRUCTIONS = ("readme", "license", "licence", "changelog", "notice")
+_PAGES_OF_A_SITE = 3
 _MANIFESTS = frozenset({"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"})
 
 
@@ -76,8 +75,13 @@ class View(Struct, frozen=True, dict=True):
         at_most: Severity = "error",
         reason: str | None = None,
         cwd: str | None = None,
+        cause: str | None = None,
     ) -> Finding:
-        """Return a finding. `{agent}` in the message stands for every agent that turns out to share it."""
+        """Return a finding. `{agent}` in the message stands for every agent that turns out to share it.
+
+        Findings have one `cause` if they say the same of different files, unless another is given.
+        """
+        said = cause or message.removeprefix(f"Started in {cwd}/, ").replace(path, "")
         severity = max(CHECKS[check], at_most, self.ceiling or "info", key=SEVERITIES.index)
         return Finding(
             check=check,
@@ -89,6 +93,7 @@ class View(Struct, frozen=True, dict=True):
             fix=fix,
             reason=reason,
             cwd=cwd,
+            cause=f"{check}-{crc32(said.encode(errors='replace')):08x}",
         )
 
 
@@ -102,9 +107,12 @@ class Project:
         self.world = world
         self.config = config or Config()
         self.views = views
-        self.in_use = [view for view in views if view.ceiling]
+        self.in_use = [view for view in views if view.ceiling == "error"]
+        self.checked = self.in_use or [view for view in views if view.ceiling]
+        """The agents that get findings. Where none is in use, those that are installed get notes."""
         self.notes: list[str] = []
         """What the checks left out."""
+        self.git_ignores = cache(world.git_ignores)
         self._elsewhere: dict[tuple[str, str], View] = {}
 
     def note(self, sentence: str) -> None:
@@ -143,7 +151,7 @@ class Project:
     def imported_by(self) -> dict[str, list[str]]:
         """Return for each file, those that an agent in use gets through its imports."""
         imported: dict[str, list[str]] = {}
-        for load in (load for view in self.in_use for load in view.loads.values()):
+        for load in (load for view in self.checked for load in view.loads.values()):
             if load.kind == "import" and load.via and load.reached:
                 importer = self.world.shown(self.world.disk.real(self.world.absolute(load.via)))
                 imported.setdefault(importer, []).append(load.path)
@@ -151,13 +159,13 @@ class Project:
 
     def readers(self, source: str) -> list[View]:
         """Return the agents in use that get the file, from here or from its own folder."""
-        loads = ((view, view.loads.get(source)) for view in self.in_use)
+        loads = ((view, view.loads.get(source)) for view in self.checked)
         return [view for view, load in loads if view.gets(source) or (load and load.reason == "nested_not_loaded")]
 
     @cached_property
     def package_folders(self) -> set[str]:
         folders = (path.rpartition("/")[0] for path in self.world.inventory.named(_MANIFESTS))
-        return {folder for folder in folders if not _SAMPLE.search(f"{folder}/")}
+        return {folder for folder in folders if not SAMPLE.search(f"{folder}/")}
 
     def view_from(self, view: View, folder: str) -> View:
         """Return what reaches the model when the agent is started in another folder."""
@@ -176,25 +184,45 @@ class Project:
         folder, _, name = path.rpartition("/")
         holder = home_folder(path) + "/"
         is_project_file = not is_outside(path)
-        if is_project_file and _SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
+        if is_project_file and SAMPLE.search(holder) and not inside(self.world.cwd, self.world.absolute(holder)):
             return False
         if name.lower().startswith(_NOT_INSTRUCTIONS) or is_agents_own(path):
             return False
+        if is_project_file and name.lower() in self.world.places.names - {"skill.md"} and self._is_in_a_skill(folder):
+            return False
         stem = name.partition(".")[0]
         is_page = name.lower() in self.world.places.names and stem and not stem.isupper() and "/." not in f"/{path}"
-        return not (is_page and folder and is_project_file) or folder in self.package_folders
+        if not (is_page and folder and is_project_file):
+            return True
+        # In a package it is misspelt, unless that is a site with more such pages.
+        pages = [
+            each
+            for each in self.world.disk.names(self.world.absolute(folder))
+            if each.endswith(".md") and each.islower()
+        ]
+        return folder in self.package_folders and len(pages) < _PAGES_OF_A_SITE
+
+    def _is_in_a_skill(self, folder: str) -> bool:
+        """Return whether a folder is a skill's, whose pages may have any name."""
+        world = self.world
+        holders = ancestors(join(world.root, folder), world.root)[:-1] if folder else ()
+        return any(world.disk.is_file(join(each, SKILL_FILE)) and not inside(world.cwd, each) for each in holders)
+
+    @cached_property
+    def folders_with_instructions(self) -> set[str]:
+        world = self.world
+        shown = (world.shown(path) for path in world.candidates if inside(path, world.cwd))
+        return {
+            home_folder(path)
+            for path in shown
+            if self.is_meant(path) and ("/." in f"/{path}" or not path.endswith("SKILL.md"))
+        }
 
     @cached_property
     def start_folders(self) -> dict[str, bool]:
         """Return the sub-folders from which loading may differ, each with whether people are likely to start there."""
         world = self.world
-        shown = (world.shown(path) for path in world.candidates if inside(path, world.cwd))
-        own = {
-            home_folder(path)
-            for path in shown
-            if self.is_meant(path) and ("/." in f"/{path}" or not path.endswith("SKILL.md"))
-        }
-        below = self._below(sorted(own))
+        below = self._below(sorted(self.folders_with_instructions))
         folders = dict.fromkeys(below, True)
         # Folders with no instructions of their own all load alike, so one stands for the rest.
         plain = (path.rpartition("/")[0] for path in world.inventory.files if not path.startswith("."))
@@ -213,14 +241,14 @@ class Project:
 
 
 def ceiling(world: World, agent: Agent, setup: Setup, config: Config) -> Severity | None:
-    """Return how severe an agent's losses can be: errors if the team uses it, warnings if it is only installed."""
+    """Return how severe an agent's losses can be: errors if the project uses it, notes if it is only installed."""
     if setup.agents or setup.version:
         return "error"
     if config.agents:
         return "error" if agent.spec.name in config.agents else None
-    if shows_signs(world, agent):
+    if is_used(world, agent):
         return "error"
-    return "warning" if world.version_source == "installed" else None
+    return "info" if world.version_source == "installed" else None
 
 
 def survey(world: World, setup: Setup) -> Project:
@@ -230,25 +258,6 @@ def survey(world: World, setup: Setup) -> Project:
         own = for_agent(world, agent, setup.version)
         views.append(view_of(agent, own, ceiling(own, agent, setup, config)))
     return Project(world, config, views)
-
-
-def resembles(path: str, name: str) -> bool:
-    """Return whether a path is `name` but for letter case, a plural, a missing folder or what follows the first dot."""
-    stems = [each.lower().partition(".")[0].removesuffix("s") for each in (path, name.rpartition("/")[2])]
-    return stems[0] == stems[1] != ""
-
-
-def shows_signs(world: World, agent: Agent) -> bool:
-    """Return whether the project has a file or folder that only makes sense for this agent."""
-    signs = agent.spec.signs
-    # A misspelt file in the root is a sign, though a page such as docs/agents.md is not.
-    in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)
-    if any(resembles(name, sign) for name in in_root for sign in signs if sign.endswith(".md")):
-        return True
-    if any(world.disk.exists(join(world.root, sign)) for sign in signs):
-        return True
-    paths = (world.shown(path) for path in world.candidates if inside(path, world.root))
-    return any(f"/{sign}/" in f"/{path}/" and not _SAMPLE.search(path) for path in paths for sign in signs)
 
 
 def is_foreign(load: Load) -> bool:

@@ -30,6 +30,7 @@ CHECKS: dict[str, Severity] = {
     "subfolder-loss": "warning",
     "no-instructions": "warning",
     "rule-scope": "warning",
+    "manual-rule": "warning",
     "ignored-key": "warning",
     "ignored-setting": "warning",
     "skill-unseen": "warning",
@@ -46,6 +47,9 @@ CHECKS: dict[str, Severity] = {
     "dead-pointer": "warning",
     "pointer-only": "info",
     "standards-conflict": "info",
+    # Together
+    "conflict": "warning",
+    "duplicate": "warning",
 }
 
 
@@ -62,6 +66,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     reason: str | None = None
     cwd: str | None = None
     """The start folder from which it happens, if that is not the scanned one."""
+    cause: str | None = None
+    """Findings that share it have one cause, and are shown as one item."""
 
 
 class Notice(Struct, frozen=True):
@@ -72,6 +78,8 @@ class Notice(Struct, frozen=True):
     line: int | None
     message: str
     fix: str
+    missing: str | None = None
+    """The path that it finds nothing for, as it is written."""
 
 
 class Link(Struct, frozen=True):

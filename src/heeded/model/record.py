@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from heeded.model.findings import Notice
 
+BYTES_PER_TOKEN = 4
 SCHEMA = 1
 
 Evidence = Literal["predicted", "probed", "recorded", "transcript"]
@@ -233,3 +234,8 @@ class Resolution(Struct, frozen=True):
     record: LoadRecord
     passages: tuple[Passage, ...]
     notices: tuple[Notice, ...] = ()
+
+
+def tokens(size: int) -> int:
+    """Return an estimate of the tokens in so many bytes."""
+    return -(-size // BYTES_PER_TOKEN)

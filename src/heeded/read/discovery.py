@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents import all_agents
 from heeded.agents.protocol import SessionReader
 from heeded.agents.shared.logs import LogFolder
 from heeded.agents.shared.unread import around_limits
@@ -85,7 +86,11 @@ class FoundLogs(Struct, frozen=True):
 
 def places_searched(world: World, agents: Sequence[str]) -> list[str]:
     """Return where logs are looked for, and what makes one the project's, as phrases for a message."""
-    folders = [around_limits(world, name, reader.log_store) for name, reader in readers().items() if name in agents]
+    folders = [
+        around_limits(world, each.spec.name, each.log_store)
+        for each in all_agents()
+        if each.log_store and each.spec.name in agents
+    ]
     clones = Clones(world)
     remotes = f", or in a clone of {' or '.join(clones.addresses)}" if clones.addresses else ""
     return [

@@ -7,16 +7,16 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from heeded.loaded.compare.check import Check
-from heeded.loaded.findings.collect import fails
+from heeded.loaded.findings.collect import by_cause, fails
 from heeded.loaded.scan import Report
 from heeded.model.findings import CHECKS, FailOn, Finding
 from heeded.model.release import __version__
-from heeded.render.scans import summary
+from heeded.render.scans import likewise, summary
 from heeded.render.style import markdown_text, safe
 
 _SARIF_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice"}
-_MAX_ROWS = 100
+_MAX_ROWS, _MAX_PLACES = 100, 30
 
 
 def rendered(form: str, result: Report | Check, fail_on: FailOn | None, checked: str = "") -> list[str]:
@@ -95,12 +95,11 @@ def _annotations(result: Report | Check, checked: str) -> list[str]:
         return re.sub(f"[%{more}]", lambda match: f"%{ord(match[0]):02X}", safe(text))
 
     lines = []
-    for finding in result.findings:
+    for finding, *others in by_cause(result.findings):
+        text = " ".join([_text(finding), *likewise(finding, others, _MAX_PLACES)])
         is_outside = finding.path.startswith(("~", "/", "<"))
         place = "" if is_outside else f"file={escaped(finding.path, ':,')},line={finding.line or 1},"
-        lines.append(
-            f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(_text(finding))}"
-        )
+        lines.append(f"::{_ANNOTATIONS[finding.severity]} {place}title=heeded {finding.check}::{escaped(text)}")
     lines += [f"::notice title=heeded::{escaped(note)}" for note in result.notes]
     return [*lines, f"{summary(result.findings)} {checked}".rstrip()]
 

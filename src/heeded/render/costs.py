@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from heeded.loaded.compare.diff import Comparison
-from heeded.loaded.scan import Cost, FileCost, Report, tokens
-from heeded.model.record import Budget
+from heeded.loaded.scan import Cost, FileCost, Report
+from heeded.model.record import Budget, tokens
 from heeded.render.scans import findings_text, summary, unknown_note
 from heeded.render.style import Style
 

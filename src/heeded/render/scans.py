@@ -1,9 +1,13 @@
 """Scans and probes for a terminal: the table of files by agents, and the findings with their fixes."""
 
 from collections.abc import Sequence
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from heeded.agents import get_agent
 from heeded.agents.shared.reasons import OVER_LIMIT
+from heeded.loaded.findings.collect import by_cause
 from heeded.loaded.scan import Report
 from heeded.model.findings import SEVERITIES, Finding
 from heeded.model.record import Load, LoadRecord
@@ -31,16 +35,19 @@ LEGEND = {
 
 Cell = tuple[str, str | None]
 _MARGIN = 9
-_MAX_OF_ONE_CHECK = 5
+_MAX_OF_ONE_CHECK, _MAX_PLACES = 5, 6
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 
 
 def report_text(report: Report, style: Style, everything: bool = False) -> list[str]:
-    lines = [*_versions(report.records, style), "", *loads_table(report, style, everything)]
+    shown = report if everything else _of_agents_in_use(report)
+    lines = [*_versions(shown.records, style), "", *loads_table(shown, style, everything)]
+    lines += _other_agents(report, shown, style)
     lines += findings_text(report.findings, style, everything)
-    notes = [*report.notes, *_skip_notes(report)]
+    notes = [*report.notes, *_skip_notes(shown)]
     for record in report.records:
-        if everything or record.agent in report.in_use or record.evidence != "predicted":
+        is_installed = record.version_source == "installed" and not report.in_use
+        if everything or is_installed or record.agent in report.in_use or record.evidence != "predicted":
             notes += [f"{record.agent}: {note}" for note in record.notes if record.starts]
             for flag in record.flags:
                 if everything or (flag.state in ("off", "unavailable") and record.mode == "none"):
@@ -50,6 +57,22 @@ def report_text(report: Report, style: Style, everything: bool = False) -> list[
     for record in report.records:
         lines += _probe(record, style, everything)
     return [*lines, "", *style.wrap(f"{summary(report.findings, report.silenced)} {_next_step(report, everything)}")]
+
+
+def _of_agents_in_use(report: Report) -> Report:
+    """Leave out the agents that are only predicted and that the project does not use, unless that is all."""
+    kept = {one.agent for one in report.records if one.agent in report.in_use or one.evidence != "predicted"}
+    records = tuple(one for one in report.records if one.agent in kept)
+    costs = tuple(one for one in report.costs if one.agent in kept)
+    return replace(report, records=records, costs=costs) if kept else report
+
+
+def _other_agents(report: Report, shown: Report, style: Style) -> list[str]:
+    said = []
+    for record in (one for one in report.records if one not in shown.records):
+        own = [load for load in record.loads if load.scope == "project" and load.status in ("loaded", "truncated")]
+        said.append(f"{record.agent} (would get {counted(len(own), 'file') if own else 'nothing'})")
+    return style.painted(f"Not used here: {', '.join(said)}.", "dim") if said else []
 
 
 def _probe(record: LoadRecord, style: Style, everything: bool) -> list[str]:
@@ -126,7 +149,7 @@ def rows_of(report: Report) -> list[tuple[Load, tuple[Cell, ...]]]:
 
 def _column(report: Report, record: LoadRecord) -> dict[str, Cell]:
     findings = [one for one in report.findings if record.agent in one.agents and not one.cwd]
-    lost = {one.path for one in findings if one.check in _LOSSES}
+    lost = {one.path for one in findings if one.check in _LOSSES and one.severity != "info"}
     # An import's finding stands at the importing file.
     causes = {(one.path, one.reason) for one in findings if one.check in _LOSSES_BY_REASON}
     predicted = set(record.probe.predicted if record.probe else ())
@@ -237,24 +260,31 @@ def _totals(report: Report) -> list[str | Cell]:
 
 
 def findings_text(findings: Sequence[Finding], style: Style, every_one: bool = False) -> list[str]:
-    groups: dict[object, list[Finding]] = {}
-    for finding in findings:
-        if every_one or finding.severity != "info":
-            alike = (finding.severity, finding.check, finding.reason, finding.agents)
-            groups.setdefault(id(finding) if every_one else alike, []).append(finding)
+    """Return an item for each cause, with its places under it. `every_one` adds the notes, and leaves no place out."""
+    causes = by_cause(one for one in findings if every_one or one.severity != "info")
     lines = []
-    for group in groups.values():
-        # Where only the file differs, one sentence serves for all.
-        shown = 1 if group[0].reason and group[0].check != "cut" and len(group) > 2 else _MAX_OF_ONE_CHECK
-        for finding in group[:shown]:
-            lines += ["", *_finding(finding, style)]
-        if rest := group[shown:]:
-            lines += style.wrap(f"Likewise: {listed([_place(one) for one in rest], 6)}.", _MARGIN)
+    for _, of_one_check in groupby(causes, key=lambda cause: (cause[0].severity, cause[0].check)):
+        alike = list(of_one_check)
+        shown = len(alike) if every_one else _MAX_OF_ONE_CHECK
+        for first, *others in alike[:shown]:
+            lines += ["", *_finding(first, style)]
+            for sentence in likewise(first, others, len(others) if every_one else _MAX_PLACES):
+                lines += style.wrap(sentence, _MARGIN)
+        if rest := [_place(cause[0]) for cause in alike[shown:]]:
+            lines += ["", *style.wrap(f"{len(rest)} more of this kind: {listed(rest, _MAX_PLACES)}.", _MARGIN)]
     return lines
 
 
+def likewise(first: Finding, others: Sequence[Finding], most: int) -> list[str]:
+    """Return a sentence on the other places of a cause, if it has any."""
+    places = [place for place in dict.fromkeys(map(_place, others)) if place != _place(first)]
+    return [f"Likewise: {listed(places, most)}."] if places else []
+
+
 def summary(findings: Sequence[Finding], silenced: int = 0) -> str:
-    counts = {severity: sum(one.severity == severity for one in findings) for severity in SEVERITIES}
+    """Count the causes, as the items do."""
+    causes = by_cause(findings)
+    counts = {severity: sum(cause[0].severity == severity for cause in causes) for severity in SEVERITIES}
     parts = [counted(count, _NOUNS[severity]) for severity, count in counts.items() if count]
     return (", ".join(parts) or "No findings") + (f"; {silenced} silenced in heeded.toml." if silenced else ".")
 

@@ -12,6 +12,8 @@ from heeded.system.inventory import Inventory
 from heeded.system.paths import join
 
 SKILL_FILE = "SKILL.md"
+SHARED_FOLDER = ".agents"
+"""Where a project puts what is for every agent."""
 _OWN_SKILLS = ".system"
 _TEXT_SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
 CONTENT_FOLDERS: dict[str, Kind] = {
@@ -54,7 +56,7 @@ class Places(Struct, frozen=True):
         }
         return Places(
             frozenset({SKILL_FILE.lower(), *names, *misnamed}),
-            frozenset({".agents", *(folder for places in each for folder in places.config_folders)}),
+            frozenset({SHARED_FOLDER, *(folder for places in each for folder in places.config_folders)}),
             frozenset(folder for places in each for folder in places.system_folders),
         )
 

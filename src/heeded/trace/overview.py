@@ -29,6 +29,7 @@ from heeded.system.paths import StrPath, shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
 from heeded.trace.coverage import MAX_COLUMNS, FileCoverage, covered_files, is_withheld, why_withheld
+from heeded.trace.scan import conflicts_in
 from heeded.trace.status import Tracer
 
 MAX_BROKEN, MAX_FOLLOWED = 20, 5
@@ -122,7 +123,7 @@ def overview(
 
 
 def overview_of(project: Project, instructions: InstructionSet, audit: Audit) -> Overview:
-    world, scan, sessions = project.world, report_of(project), audit.conversations
+    world, scan, sessions = project.world, report_of(project, conflicts_in(project)), audit.conversations
     used = {*scan.in_use, *(session.agent for session in sessions)}
     views = [view for view in project.views if view.name in used] or project.views
     agents = [view.name for view in views]

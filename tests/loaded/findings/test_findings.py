@@ -10,6 +10,7 @@ from heeded.model.findings import CHECKS
 
 SKILL = "---\nname: deploy\ndescription: Use when deploying.\n---\nDeploy.\n"
 RULES = "".join(f"- Rule number {number}.\n" for number in range(10))
+LONGER_RULES = RULES.replace("Rule", "Always keep rule")
 BOTH = {"pluginConfigs": {"agents-md@builtin": {"options": {"instructionFiles": "claude-md-and-agents-md"}}}}
 
 
@@ -54,7 +55,15 @@ FAULTS = [
         "claude",
         {"CLAUDE.md": "A.", ".agents/skills/deploy/SKILL.md": SKILL},
     ),
-    ("skill-listing", ".agents/skills/deploy/SKILL.md", "codex", {".agents/skills/deploy/SKILL.md": SKILL}),
+    (
+        "skill-listing",
+        ".claude/skills/deploy/SKILL.md",
+        "claude",
+        {".claude/skills/deploy/SKILL.md": SKILL.replace("Use when", "Use it when " * 400)},
+    ),
+    ("manual-rule", ".cursor/rules/a.mdc", "cursor", {".cursor/rules/a.mdc": "---\nalwaysApply: false\n---\nA.\n"}),
+    ("duplicate", ".claude/rules/a.md", "claude", {"CLAUDE.md": LONGER_RULES, ".claude/rules/a.md": LONGER_RULES}),
+    ("conflict", "CLAUDE.md", "claude", {"CLAUDE.md": "- Use pnpm, not npm.\n- Use npm, not pnpm.\n"}),
     ("skill-name", ".claude/skills/ship/SKILL.md", "claude", {".claude/skills/ship/SKILL.md": SKILL}),
     (
         "front-matter-fragile",

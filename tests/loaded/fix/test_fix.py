@@ -38,7 +38,9 @@ def test_the_finding_ends_and_a_second_run_changes_nothing(tree, agent, check, f
 
 
 def test_an_edit_that_a_later_one_makes_needless_is_dropped(tree):
-    tree.write({"CLAUDE.md": "Own.\n", "AGENTS.md": "Shared.\n", "api/AGENTS.md": "Nested.\n"})
+    tree.write(
+        {"CLAUDE.md": "Own.\n", "AGENTS.md": "Shared.\n", "api/AGENTS.md": "Nested.\n", "api/package.json": "{}"}
+    )
     fix(tree, "claude")
     assert (tree.repo / ".claude/CLAUDE.md").is_symlink()
     assert (tree.repo / "CLAUDE.md").read_text() == "Own.\n"

@@ -380,3 +380,7 @@ def secret_sources(world: World) -> list[Any]:
     shared = read_json(world.disk, join(world.cwd, ".mcp.json"))
     servers = [config.state.get("mcpServers"), config.state_of(config.project, "mcpServers"), shared.get("mcpServers")]
     return [*(layer.values for layer in config.layers), config.state.get("env"), *servers]
+
+
+def log_store(world: World) -> str:
+    return join(Settings(world).folder, "projects")

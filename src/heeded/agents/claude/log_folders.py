@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from heeded.agents.claude.config import Settings
+from heeded.agents.claude.config import log_store
 from heeded.agents.shared.logs import LogFolder, logs_below
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -17,10 +17,6 @@ _LONGEST_FOLDER_NAME = 200
 _LOGS_TO_TRY, _MAX_CLUES = 5, 1000
 _CHUNK = 64 * 1024
 _VALUE = rb'": ?("(?:[^"\\\n]|\\.){1,4096}+")'
-
-
-def log_store(world: World) -> str:
-    return join(Settings(world).folder, "projects")
 
 
 def log_files(world: World) -> Iterator[str]:

@@ -319,7 +319,7 @@ class NotLoaded:
                 why = "folders and patterns are not expanded" if is_folder or "*" in name else "there is no such file"
                 message = f"Claude Code cannot import @{name} in {self._ledger.shown(file.path)}: {why}."
                 fix = "Name one file, by its path from the importing file's folder."
-                self._ledger.notice("import-unresolved", file.path, line_at(source, offset), message, fix)
+                self._ledger.notice("import-unresolved", file.path, line_at(source, offset), message, fix, name)
 
     def _rule_header(self, rule: SentFile) -> None:
         header, shown = read_header(self._world, rule.path), self._ledger.shown(rule.path)

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from heeded.agents.claude.background import NOTIFICATION, BackgroundTasks
 from heeded.agents.claude.log_folders import log_files as log_files
 from heeded.agents.claude.log_folders import log_folders as log_folders
-from heeded.agents.claude.log_folders import log_store as log_store
 from heeded.agents.claude.queued import MessageQueue
 from heeded.agents.shared.logs import (
     Lines,

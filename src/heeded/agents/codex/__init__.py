@@ -18,6 +18,7 @@ SPEC = AgentSpec(
     ),
     main_file="AGENTS.md",
     signs=(".codex", "AGENTS.md", "AGENTS.override.md"),
+    commit_mark=r": (?:openai )?codex\b(?!-connector)|codex@openai\.com",
     skill_folder=".agents/skills",
     reasons={
         "truncated": Reason(
@@ -86,6 +87,7 @@ AGENT = Agent(
     probe=lambda: _modules.probe,
     hooks=lambda: _modules.hooks,
     sessions=lambda: _modules.sessions,
+    log_store=lambda world: _modules.config.log_store(world),
     sample_log=lambda script: _modules.sessions.sample_log(script),
     trial=lambda: _modules.trial,
     guards=lambda: _modules.guards,

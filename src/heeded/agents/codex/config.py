@@ -302,3 +302,7 @@ def read_hooks(world: World, path: str) -> Table | SettingsError:
 def secret_sources(world: World) -> list[Any]:
     config = Settings(world)
     return [*(layer.values for layer in config.layers), dotenv(world.disk.text_or_empty(join(config.home, ".env")))]
+
+
+def log_store(world: World) -> str:
+    return join(codex_home(world), "sessions")

@@ -66,10 +66,6 @@ class _Row(Struct, gc=False):
     item: Any = None
 
 
-def log_store(world: World) -> str:
-    return join(codex_home(world), "sessions")
-
-
 def log_folders(world: World) -> Iterator[LogFolder]:
     return iter(())
 

@@ -18,6 +18,8 @@ SPEC = AgentSpec(
     ),
     main_file=".github/copilot-instructions.md",
     signs=(".github/copilot-instructions.md", ".github/instructions", ".github/skills", ".github/agents"),
+    # Its reviews and its cloud agent commit under other accounts.
+    commit_mark=r"223556219\+copilot@|: (?:github )?copilot(?: cli)? <copilot@github\.com>",
     expands_imports=True,
     skill_folder=".github/skills",
     reasons={
@@ -64,5 +66,6 @@ AGENT = Agent(
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,
+    log_store=lambda world: _modules.layout.log_store(world),
     trial=lambda: _modules.trial,
 )

@@ -338,7 +338,7 @@ class InstructionFiles:
         if one.outcome == "missing":
             message = f"Copilot CLI finds no {one.path} beside {self._world.shown(one.via)}, which imports it."
             fix = "Give the path from the folder of the importing file."
-            self._ledger.notice("import-unresolved", one.via, one.line, message, fix)
+            self._ledger.notice("import-unresolved", one.via, one.line, message, fix, one.path)
         elif one.outcome != "repeated":
             self._ledger.skip(one.path, "import", one.outcome, via=one.via)
 

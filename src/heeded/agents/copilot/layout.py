@@ -133,3 +133,7 @@ def _manifest(world: World, folder: str) -> dict[str, Any]:
 def secret_sources(world: World) -> list[Any]:
     layout = Locations(world)
     return [layout.settings, read_settings(world.disk, join(layout.home, "mcp-config.json"))]
+
+
+def log_store(world: World) -> str:
+    return join(Locations(world).home, "session-state")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from heeded.agents.copilot.layout import Locations
+from heeded.agents.copilot.layout import log_store
 from heeded.agents.shared.background import BackgroundRuns
 from heeded.agents.shared.logs import (
     Lines,
@@ -22,7 +22,6 @@ from heeded.agents.shared.logs import (
 )
 from heeded.agents.shared.trajectories import TrajectoryStep
 from heeded.model.events import MAIN, Compacted, Event, Header, Injected, Message, Result
-from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.addresses import address
 from heeded.text.settings import lookup
@@ -110,10 +109,6 @@ class _Row(Struct, gc=False):
     id: str | None = None
     timestamp: str | None = None
     agentId: str | None = None
-
-
-def log_store(world: World) -> str:
-    return join(Locations(world).home, "session-state")
 
 
 def log_folders(world: World) -> Iterator[LogFolder]:

@@ -19,6 +19,7 @@ SPEC = AgentSpec(
     places=Places(frozenset({".cursorrules", "AGENTS.md", "CLAUDE.md"}), frozenset({".cursor"})),
     main_file="AGENTS.md",
     signs=(".cursor", ".cursorrules", ".cursorignore"),
+    commit_mark=r"cursoragent@cursor\.com|made-with: cursor",
     skill_folder=".agents/skills",
     reasons={
         "wrong_extension": Reason("a rule's name must end in .mdc", "Rename it to {by}.", "wrong-name"),

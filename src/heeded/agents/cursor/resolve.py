@@ -161,6 +161,12 @@ class Simulation:
             if key in rule.fields and not (rule.globs or rule.always):
                 message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
                 self.ledger.notice_at("ignored-key", path, f"{key}:", message, "Rename the key to globs.")
+        if not (rule.always or rule.globs or rule.description or {"paths", "applyTo"} & rule.fields.keys()):
+            message = (
+                f"Cursor applies {shown} only when a message names it: it has no description, globs or alwaysApply."
+            )
+            fix = "Set alwaysApply: true, or give it globs or a description."
+            self.ledger.notice_at("manual-rule", path, "description", message, fix)
         is_scoped = rule.globs and not rule.always and inside(path, self.world.root)
         if is_scoped and self.world.matches_nothing(rule.globs, base, lambda name: scope_matcher(rule.globs)(name)):
             message = f"No file matches {', '.join(rule.globs)} for Cursor, so {shown} is never loaded."

@@ -18,6 +18,8 @@ SPEC = AgentSpec(
     ),
     main_file="GEMINI.md",
     signs=("GEMINI.md", ".gemini"),
+    no_signs=(".gemini/config.yaml", ".gemini/style*guide.md"),
+    commit_mark=r"gemini[- ]cli|co-authored-by: gemini\b(?!-code-assist)",
     settings_files=(".env", ".geminiignore"),
     expands_imports=True,
     skill_folder=".agents/skills",
@@ -65,5 +67,6 @@ AGENT = Agent(
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,
+    log_store=lambda world: _modules.settings.log_store(world),
     trial=lambda: _modules.trial,
 )

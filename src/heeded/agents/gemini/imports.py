@@ -123,7 +123,7 @@ class Importer:
                     self._ledger.skip(nearby, "document", "not_imported", via=path)
             message = f"{SPEC.title} finds no file for @{word} in {world.shown(path)}."
             fix = f"Correct the path, which starts from the folder of {world.shown(path)}, or remove the @."
-            self._ledger.notice("import-unresolved", path, reference.line, message, fix)
+            self._ledger.notice("import-unresolved", path, reference.line, message, fix, bare)
 
     def _note_too_deep(self, last: str) -> None:
         lost = [last]

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from heeded.agents.gemini.settings import Settings
+from heeded.agents.gemini.settings import log_store
 from heeded.agents.shared.background import BackgroundRuns
 from heeded.agents.shared.logs import Lines, LogFolder, Row, Tools, each_row, logs_below, names, text_at, unknown_record
 from heeded.agents.shared.trajectories import TrajectoryStep
@@ -104,10 +104,6 @@ class _Row(Struct, gc=False):
     status: str | None = None
     output: str | None = None
     error: Any = None
-
-
-def log_store(world: World) -> str:
-    return join(Settings(world).folder, "tmp")
 
 
 def log_folders(world: World) -> Iterator[LogFolder]:

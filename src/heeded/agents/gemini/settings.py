@@ -298,3 +298,7 @@ def conditions(world: World) -> Iterator[MachineCondition]:
 def context_names(configured: Any) -> list[str]:
     names = [os.path.normpath(name.strip()).lstrip("/") for name in strings(configured) if name.strip()]
     return list(dict.fromkeys([*names, SPEC.main_file]))
+
+
+def log_store(world: World) -> str:
+    return join(Settings(world).folder, "tmp")

@@ -22,6 +22,7 @@ SPEC = AgentSpec(
     ),
     main_file="AGENTS.md",
     signs=(".opencode", "opencode.json", "opencode.jsonc"),
+    commit_mark=r": opencode\b|@opencode\.ai",
     settings_files=("opencode.json", "opencode.jsonc"),
     skill_folder=".agents/skills",
     dialect="chat",
@@ -60,6 +61,7 @@ AGENT = Agent(
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,
+    log_store=lambda world: _modules.config.log_store(world),
     database=lambda: _modules.sessions,
     trial=lambda: _modules.trial,
 )

@@ -291,3 +291,7 @@ def conditions(world: World) -> Iterator[MachineCondition]:
     switch = "OPENCODE_DISABLE_CLAUDE_CODE"
     yield MachineCondition(name="no fallbacks", about=f"{switch} is set", env={switch: "1"})
     yield MachineCondition(name="no project settings", about=f"{NO_PROJECT} is set", env={NO_PROJECT: "1"})
+
+
+def log_store(world: World) -> str:
+    return join(world.env.get("XDG_DATA_HOME") or join(world.home, ".local", "share"), "opencode")

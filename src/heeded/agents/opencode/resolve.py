@@ -280,4 +280,4 @@ class NotLoaded:
 
     def _does_nothing(self, source: str, entry: str, key: str, fix: str) -> None:
         message = f"OpenCode finds nothing for {entry} under {key} in {self._world.shown(source)}."
-        self._ledger.notice_at("ignored-setting", source, entry, message, fix)
+        self._ledger.notice_at("ignored-setting", source, entry, message, fix, entry)

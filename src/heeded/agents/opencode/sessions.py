@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Raw, Struct, field
 
+from heeded.agents.opencode.config import log_store
 from heeded.agents.shared.logs import Lines, LogFolder, Row, StoredSession, Tools, each_row, iso_time, names, text_at
 from heeded.agents.shared.trajectories import TrajectoryStep
 from heeded.model.errors import InputError
@@ -105,10 +106,6 @@ class _Row(Struct, gc=False):
     # A step of a trajectory.
     parts: list[_Part] | None = None
     time: str | None = None
-
-
-def log_store(world: World) -> str:
-    return join(world.env.get("XDG_DATA_HOME") or join(world.home, ".local", "share"), "opencode")
 
 
 def log_folders(world: World) -> Iterator[LogFolder]:

@@ -162,13 +162,15 @@ class Ledger:
         decision = self._decisions.get(self._key(path))
         return decision.status if decision else None
 
-    def notice(self, check: str, path: str, line: int | None, message: str, fix: str) -> None:
+    def notice(
+        self, check: str, path: str, line: int | None, message: str, fix: str, missing: str | None = None
+    ) -> None:
         """Report a fault that no status expresses. `message` is one sentence that names the agent and the file."""
-        self._notices[Notice(check, path, line, message, fix)] = None
+        self._notices[Notice(check, path, line, message, fix, missing)] = None
 
-    def notice_at(self, check: str, path: str, needle: str, message: str, fix: str) -> None:
+    def notice_at(self, check: str, path: str, needle: str, message: str, fix: str, missing: str | None = None) -> None:
         """Report a fault on the first line of the file that holds `needle`."""
-        self.notice(check, path, line_of(self.world.disk.text_or_empty(path), needle), message, fix)
+        self.notice(check, path, line_of(self.world.disk.text_or_empty(path), needle), message, fix, missing)
 
     def shown(self, path: str) -> str:
         """Return the path under which the record names a file."""
@@ -279,7 +281,8 @@ class Ledger:
                 verb = "does not start because of" if notice.check == _HALT else "meets a fault in"
                 message = f"{self.title} {verb} {world.shown(key)}, which lies outside the project."
                 fix = "Look at the file itself: a report does not quote it."
-            notices[Notice(notice.check, world.shown(key), notice.line, message, fix)] = None
+            missing = None if key in outside else notice.missing
+            notices[Notice(notice.check, world.shown(key), notice.line, message, fix, missing)] = None
         return tuple(notices)
 
     def _key(self, path: str) -> str:

@@ -24,7 +24,8 @@ from heeded.followed.rules.current import CurrentRules, current_rules
 from heeded.followed.rules.inventory import current_inventory
 from heeded.loaded.fix.plan import Change, content_at, make_changes
 from heeded.loaded.instruction_files import instruction_files
-from heeded.loaded.survey import Project, shows_signs
+from heeded.loaded.survey import Project
+from heeded.loaded.use import shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.inventory import RuleInventory

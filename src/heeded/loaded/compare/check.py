@@ -22,12 +22,12 @@ from heeded.loaded.compare.lock import (
 )
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
-from heeded.loaded.scan import tokens
 from heeded.loaded.status import LoadedFile
-from heeded.loaded.survey import Project, View, shows_signs, view_of
+from heeded.loaded.survey import Project, View, view_of
+from heeded.loaded.use import shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
-from heeded.model.record import SCHEMA, LoadRecord
+from heeded.model.record import SCHEMA, LoadRecord, tokens
 from heeded.on_disk.files import is_outside
 from heeded.project.config import CONFIG_FILE, Cap, Config, Requirement, read_config
 from heeded.project.setup import Setup, for_agent, moved_to

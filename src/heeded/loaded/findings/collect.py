@@ -1,25 +1,53 @@
 """Running every check, and making one ordered list of what they find."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.findings import fragile, links, losses, pointers, skills, standards, subfolders
+from heeded.loaded.findings import duplicates, fragile, links, losses, notices, pointers, skills, standards, subfolders
 from heeded.loaded.survey import Project
 from heeded.model.findings import CHECKS, SEVERITIES, FailOn, Finding
 from heeded.project.wording import listed
 
-_FINDERS = [links.check, losses.check, losses.check_garbled, pointers.check_imports, skills.check]
-_FINDERS += [subfolders.check, fragile.check, pointers.check, standards.check]
+_FINDERS = [links.check, notices.check, losses.check, losses.check_garbled, pointers.check_imports, skills.check]
+_FINDERS += [subfolders.check, fragile.check, pointers.check, standards.check, duplicates.check]
 # One place has one finding of these for each agent, however many routes lead to it.
 _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
 
 
-def find(project: Project) -> tuple[list[Finding], int]:
-    """Return the findings, most severe first, and how many `heeded.toml` silenced."""
-    raw = (finding for finder in _FINDERS for finding in finder(project))
-    return settle(project, links.without_consequences(project, raw))
+def find(project: Project, more: Iterable[Finding] = ()) -> tuple[list[Finding], int]:
+    """Return the findings, with `more` from a later stage, most severe first; and how many `heeded.toml` silenced."""
+    raw = [*(finding for finder in _FINDERS for finding in finder(project)), *more]
+    return settle(project, _without_consequences(links.without_consequences(project, raw)))
+
+
+def _without_consequences(findings: list[Finding]) -> Iterator[Finding]:
+    """Drop the findings that end when another is fixed."""
+    serious = [one for one in findings if one.severity != "info"]
+    at = {(one.check, one.path) for one in serious}
+    misplaced = {one.agents for one in serious if one.check == "wrong-name"}
+    imports = " ".join(one.message.lower() for one in serious if one.check == "import-unresolved")
+    for one in findings:
+        if one.check in ("skill-listing", "front-matter-fragile"):
+            follows = ("front-matter", one.path) in at
+        elif one.check == "diverged":
+            follows = ("shadowed", one.path) in at
+        elif one.check == "no-instructions":
+            follows = one.agents in misplaced
+        else:
+            # The import that would bring it has the wrong letter case.
+            follows = one.check == "shadowed" and f" @{one.path.lower()} in " in imports
+        if not follows:
+            yield one
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group findings that have one cause, in the order of the first of each."""
+    groups: dict[object, list[Finding]] = {}
+    for number, finding in enumerate(findings):
+        groups.setdefault((finding.cause or number, finding.agents, finding.severity == "info"), []).append(finding)
+    return list(groups.values())
 
 
 def settle(project: Project, raw: Iterable[Finding]) -> tuple[list[Finding], int]:

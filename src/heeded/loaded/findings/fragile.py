@@ -6,8 +6,9 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from heeded.agents.shared.reasons import OVER_LIMIT
+from heeded.loaded.generated import sign_of_a_generator
 from heeded.loaded.survey import Project, View
-from heeded.model.findings import Finding
+from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.on_disk.files import home_folder
 from heeded.on_disk.pointers import targets
@@ -17,11 +18,12 @@ from heeded.text.lines import distinct_lines, split, trim
 
 
 def check(project: Project) -> Iterator[Finding]:
-    for view in project.in_use:
+    for view in project.checked:
         # Other machines are predicted at start-up, which is no measure of what a subagent or a step brought.
         if not any(passage.step for passage in view.resolution.passages):
-            yield from _remote_flags(view)
-            yield from _this_machine(view)
+            fresh = view.varied(under(replace(view.world, loads_only=True), fresh_install(view.world, view.agent)))
+            yield from _remote_flags(view, fresh)
+            yield from _this_machine(view, fresh)
         yield from _personal_imports(project, view)
     yield from _diverged(project)
 
@@ -38,7 +40,7 @@ def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
             yield load, there
 
 
-def _remote_flags(view: View) -> Iterator[Finding]:
+def _remote_flags(view: View, fresh: View) -> Iterator[Finding]:
     flags = {flag.name for flag in view.resolution.record.flags if flag.state != "not_applicable"}
     brief = replace(view.world, loads_only=True)
     for condition in view.agent.find_conditions(view.world) if flags else ():
@@ -49,11 +51,14 @@ def _remote_flags(view: View) -> Iterator[Finding]:
                     fix = fill(view.agent.reason(there.reason).fix, there) if there and there.reason else ""
                     fallback = f"Import it from {view.agent.spec.main_file}."
                     reason = there.reason if there else None
-                    yield view.finding("remote-flag", load.path, message, fix or fallback, reason=reason)
+                    # What loads before any flag is fetched is the vendor's default.
+                    at_most: Severity = "info" if fresh.gets(load.path) else "warning"
+                    yield view.finding(
+                        "remote-flag", load.path, message, fix or fallback, at_most=at_most, reason=reason
+                    )
 
 
-def _this_machine(view: View) -> Iterator[Finding]:
-    fresh = view.varied(under(replace(view.world, loads_only=True), fresh_install(view.world, view.agent)))
+def _this_machine(view: View, fresh: View) -> Iterator[Finding]:
     for load, there in _lost_in(view, fresh) if fresh.resolution.record.starts else ():
         why = f"; on a fresh install {because(view.agent, there)}" if there and there.reason else ""
         if load.kind != "settings":
@@ -81,6 +86,9 @@ def _diverged(project: Project) -> Iterator[Finding]:
             sides = [_only(project, first, second), _only(project, second, first)]
             linked = second in targets(project.world, first) or first in targets(project.world, second)
             if all(sides) and not linked and (difference := _difference(project, first, second)):
+                # A generator gives each agent its own cut of one source.
+                if all(sign_of_a_generator(project.world, path) for path in (first, second)):
+                    continue
                 titles = [listed([view.title for view in side]) for side in sides]
                 message = f"{first} (for {titles[0]}) and {second} (for {titles[1]}) {difference[1]}."
                 fix = "Keep the shared text in one file, and import it or link to it from the other."
@@ -92,7 +100,7 @@ def _only(project: Project, path: str, other: str) -> list[View]:
     def may_get(view: View, path: str) -> bool:
         return view.gets(path) or (path in view.loads and view.loads[path].reason in ("nested_not_loaded", *OVER_LIMIT))
 
-    return [view for view in project.in_use if may_get(view, path) and not may_get(view, other)]
+    return [view for view in project.checked if may_get(view, path) and not may_get(view, other)]
 
 
 def _difference(project: Project, first: str, second: str) -> tuple[int | None, str] | None:

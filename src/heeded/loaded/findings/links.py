@@ -25,7 +25,7 @@ def check(project: Project) -> Iterator[Finding]:
     world = project.world
     for path, target in links_as_files(project).items():
         name, meant = world.shown(path), world.shown(world.disk.real(target))
-        for view in project.in_use:
+        for view in project.checked:
             if not _looks_at(view, name):
                 continue
             arrives = any(_is_within(one, meant) and view.gets(one) for one in view.loads)
@@ -69,8 +69,8 @@ def without_consequences(project: Project, findings: Iterable[Finding]) -> list[
 def links_as_files(project: Project) -> dict[str, str]:
     """Map each such file, among the instructions and in the agents' folders, to its target."""
     world = project.world
-    names = {path for view in project.in_use for path in view.loads}
-    names.update(notice.path for view in project.in_use for notice in view.resolution.notices)
+    names = {path for view in project.checked for path in view.loads}
+    names.update(notice.path for view in project.checked for notice in view.resolution.notices)
     # A link to a folder has no suffix.
     hidden = (path for path in world.inventory.files if path[0] == "." or "/." in path)
     folders = world.places.config_folders

@@ -6,7 +6,9 @@ from heeded.agents import agent_names, get_agent
 from heeded.agents.shared.decisions import garbling
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.findings.pointers import NOT_EXPANDED, imports_of, only_import
-from heeded.loaded.survey import Project, View, is_foreign, resembles
+from heeded.loaded.generated import sign_of_a_generator
+from heeded.loaded.survey import Project, View, is_foreign
+from heeded.loaded.use import resembles
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.on_disk.files import home_folder, is_outside
@@ -18,16 +20,12 @@ from heeded.text.outline import headings_around
 from heeded.text.words import is_near_copy
 
 _SHARED_LINES_OF_A_COPY = 0.5
+_SHARED_LINES_OF_A_REPEAT = 0.7
+_WORDS_OF_A_STUB = 20
 
 
 def check(project: Project) -> Iterator[Finding]:
-    for view in project.in_use:
-        for notice in view.resolution.notices:
-            if project.is_meant(notice.path):
-                at_most = "error" if notice.check == "does-not-start" else _ceiling(project, notice.path)
-                yield view.finding(
-                    notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most
-                )
+    for view in project.checked:
         for each in view.loads.values():
             if finding := loss(project, view, each):
                 yield finding
@@ -44,22 +42,55 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     check = "skill-listing" if reason.check == "cut" and load.status == "listed" else reason.check
     if check is None or not project.is_meant(load.path) or not _matters(project, view, load, check):
         return None
-    at_most = _ceiling(project, load.path)
+    at_most = ceiling_of(project, load.path)
     if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
         at_most = "warning"
+    # Twins that are kept for two agents lose only what differs.
+    if check == "shadowed" and _near_copy(project, view, load):
+        at_most = "warning"
+    if check == "front-matter" and at_most == "error" and _is_anothers(project, view, load.path):
+        at_most = "warning" if load.kind == "skill" else "info"
     if check == "over-limit" and any(each.scope == "project" for each in _depending_on(view, load)):
         at_most = "error"
     path, line = load.path, load.cut_line
     if check == "import-lost" and load.via:
         path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
-        at_most = _ceiling(project, path)
+        at_most = ceiling_of(project, path)
+    if check == "import-lost" and cwd and load.via and home_folder(load.via) != cwd:
+        # The importing file is for a folder above, from which it works.
+        at_most = "info"
     message = _message(project, view, load)
     if cwd:
         message = f"Started in {cwd}/, {message}"
     fix = fill(reason.fix, load)
     if check in ("shadowed", "turned-off") and (copy := _near_copy(project, view, load)):
         fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
-    return view.finding(check, path, message, fix, line=line, at_most=at_most, reason=load.reason, cwd=cwd)
+    return view.finding(
+        check,
+        path,
+        message,
+        fix,
+        line=line,
+        at_most=at_most,
+        reason=load.reason,
+        cwd=cwd,
+        cause=_cause(view, load, check),
+    )
+
+
+def _is_anothers(project: Project, view: View, path: str) -> bool:
+    """Return whether a file lies in the folder of another agent, which can use it."""
+    owners = (other for other in project.every_view if other is not view and other.gets(path))
+    return any(f"/{sign}/" in f"/{path}" for other in owners for sign in other.agent.spec.signs)
+
+
+def _cause(view: View, load: Load, check: str) -> str | None:
+    """Return what the losses with one remedy share: the file that fills a budget, or the reason for an import's."""
+    if check == "cut":
+        sent = (each for each in view.loads.values() if each.reached and each.kind == load.kind)
+        is_shared = any(budget.used > budget.limit for budget in view.resolution.record.budgets)
+        return max(sent, key=lambda each: each.bytes, default=load).path if is_shared else load.path
+    return load.reason if check == "import-lost" else None
 
 
 def _near_copy(project: Project, view: View, load: Load) -> str | None:
@@ -95,7 +126,7 @@ def _depending_on(view: View, unread: Load) -> list[Load]:
     return [load for load in view.loads.values() if load.reason == "depends_on_unread" and load.by == unread.path]
 
 
-def _ceiling(project: Project, path: str) -> Severity:
+def ceiling_of(project: Project, path: str) -> Severity:
     """Return how severe a file's findings can be. One person's own files do not fail the team's build."""
     return "error" if project.world.scope(project.world.absolute(path)) in ("project", "local") else "warning"
 
@@ -121,20 +152,40 @@ def _matters(project: Project, view: View, load: Load, check: str) -> bool:
 def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
     """Return whether a file is a copy of what the agent gets, or a wrapper for another agent, and so no loss."""
     lines = distinct_lines(project.text(load.path))
-    if not lines or any(view.gets(path) for path in targets(project.world, load.path)):
+    if not lines or _is_a_stub(project, view, load, lines):
         return True
     if load.kind != "instructions":
         return bool(load.by) and lines <= distinct_lines(project.text(load.by or ""))
     rivals = view.gotten_by_folder.get(home_folder(load.path), ())
+    # A tool may have written the root's text into a folder's file again.
+    if home_folder(load.path) and _repeats_the_root(project, lines):
+        return True
     arrived = frozenset().union(*(distinct_lines(project.text(path)) for path in rivals))
     # Copies that have drifted are reported as such, if another agent gets the other one.
     drifted = len(lines & arrived) > len(lines) * _SHARED_LINES_OF_A_COPY
-    return lines <= arrived or (drifted and any(other.gets(load.path) for other in project.in_use))
+    return lines <= arrived or (drifted and any(other.gets(load.path) for other in project.checked))
+
+
+def _is_a_stub(project: Project, view: View, load: Load, lines: frozenset[str]) -> bool:
+    """Return whether a file sends the reader on to one that the agent gets, and has next to nothing of its own."""
+    wanted = [path for path in targets(project.world, load.path) if view.gets(path)]
+    names = [path.rpartition("/")[2] for path in wanted]
+    own = lines.difference(*(distinct_lines(project.text(path)) for path in wanted))
+    said = (line for line in own if not line.startswith(("#", "<!--")) and not any(name in line for name in names))
+    return bool(wanted) and sum(len(line.split()) for line in said) <= _WORDS_OF_A_STUB
+
+
+def _repeats_the_root(project: Project, lines: frozenset[str]) -> bool:
+    at_root = (
+        path for other in project.checked for path in other.gotten_by_folder.get("", ()) if other.loads[path].reached
+    )
+    known = frozenset().union(*(distinct_lines(project.text(path)) for path in at_root))
+    return len(lines & known) > len(lines) * _SHARED_LINES_OF_A_REPEAT
 
 
 def _misplaced(project: Project) -> Iterator[Finding]:
     """Yield findings on files with an agent's name, or in its folder, that no agent at all looks for."""
-    for view in project.in_use:
+    for view in project.checked:
         spec = view.agent.spec
         for load in view.loads.values():
             path, folder = load.path, home_folder(load.path)
@@ -171,8 +222,16 @@ def _left_without(project: Project) -> Iterator[Finding]:
         # If its own file is there and does not load, that has another cause.
         has_its_file = project.world.disk.exists(project.world.absolute(view.agent.spec.main_file))
         if not gets_some and not is_unknown and not has_its_file and own and is_foreign(own):
+            # Then a set-up script writes its file on each machine.
+            if project.world.git_ignores(view.agent.spec.main_file):
+                continue
+            at_most: Severity = (
+                "info" if view.ceiling != "error" or sign_of_a_generator(project.world, own.path) else "warning"
+            )
             message = f"{{agent}} gets none of the project's instructions: it does not look for {own.path}."
-            yield view.finding("no-instructions", own.path, message, _way_in(project, view, own), reason=own.reason)
+            yield view.finding(
+                "no-instructions", own.path, message, _way_in(project, view, own), at_most=at_most, reason=own.reason
+            )
 
 
 def _way_in(project: Project, view: View, load: Load) -> str:
@@ -187,7 +246,7 @@ def _way_in(project: Project, view: View, load: Load) -> str:
 
 
 def check_garbled(project: Project) -> Iterator[Finding]:
-    for view in project.in_use:
+    for view in project.checked:
         for load in view.loads.values():
             if finding := garbled(project, view, load):
                 yield finding

@@ -49,7 +49,7 @@ class _Standard(Struct, frozen=True):
 
 def check(project: Project) -> Iterator[Finding]:
     standards = cache(partial(_standards, project))
-    for view in project.in_use:
+    for view in project.checked:
         own = [load.path for load in view.loads.values() if load.status == "loaded" and load.path in project.sources]
         ours = _Ours(standard for path in own for standard in standards(path, None))
         if ours.is_cut_short:

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.findings.losses import garbled, loss
+from heeded.loaded.findings.pointers import only_import
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Budget, Load
@@ -148,12 +149,12 @@ class _FolderContents:
         shown = self._world.shown(path)
         if self._world.places.kind_of(path):
             return False
-        return any(shown in view.loads and view.loads[shown].kind == "instructions" for view in self._project.in_use)
+        return any(shown in view.loads and view.loads[shown].kind == "instructions" for view in self._project.checked)
 
     def _verdicts(self, path: str) -> Hashable:
         """Return what each agent makes of the file from above, which shows settings that single it out."""
         shown = self._world.shown(path)
-        loads = (view.loads.get(shown) for view in self._project.in_use)
+        loads = (view.loads.get(shown) for view in self._project.checked)
         return tuple(load and (load.status, load.reason) for load in loads)
 
     def _text_traits(self, path: str, text: str) -> Hashable:
@@ -204,7 +205,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 
 def check_groups(project: Project, groups: Sequence[FolderGroup]) -> Iterator[Finding]:
-    for view in project.in_use:
+    for view in project.checked:
         representatives = _representatives(project, view, groups)
         below = {folder: project.view_from(view, folder) for folder in representatives.values()}
         for nested in below.values():
@@ -279,17 +280,27 @@ def _left_behind(
         ]
         return _finding(project, project.view_from(view, losing[0]), load, losing, what, at_most)
 
-    yield from (
-        finding(load, load.path, "warning") for load in lost if load.status != "listed" and load.kind != "settings"
-    )
+    for load in lost:
+        if load.status != "listed" and load.kind != "settings":
+            is_main = load.kind != "import" or _is_the_main_text(project, load)
+            yield finding(load, load.path, "warning" if is_main else "info")
     if listings := [load for load in lost if load.status == "listed"]:
         others = f" and {counted(len(listings) - 1, 'other listing')}" if listings[1:] else ""
         yield finding(listings[0], listings[0].path + others, "info")
 
 
+def _is_the_main_text(project: Project, load: Load) -> bool:
+    """Return whether an import brings the instructions themselves, and not a document that they add."""
+    world = project.world
+    return world.places.kind_of(world.absolute(load.path)) == "instructions" or bool(
+        only_import(project, load.via or "")
+    )
+
+
 def _finding(project: Project, view: View, load: Load, losing: list[str], what: str, at_most: Severity) -> Finding:
     there = view.loads.get(load.path)
-    folders = [f"{project.world.shown(folder)}/" for folder in losing]
+    likely = [folder for folder in losing if _is_a_likely_start(project, folder, load)]
+    folders = [f"{project.world.shown(folder)}/" for folder in dict.fromkeys([*likely, *losing])]
     why = f": {because(view.agent, there)}" if there and there.reason else ""
     fix = fill(view.agent.reason(there.reason).fix, there) if there and there.reason else ""
     return view.finding(
@@ -297,10 +308,20 @@ def _finding(project: Project, view: View, load: Load, losing: list[str], what: 
         load.path,
         f"Started in {listed(folders, 1)}, {{agent}} loses {what}{why}.",
         fix or f"Start the agent in {project.world.shown(project.world.cwd)}/, or link what it needs into the folder.",
-        at_most=at_most if any(project.start_folders[folder] for folder in losing) else "info",
+        at_most=at_most if likely else "info",
         reason=there.reason if there else None,
         cwd=view.resolution.record.cwd,
+        cause=there.reason if there else None,
     )
+
+
+def _is_a_likely_start(project: Project, folder: str, load: Load) -> bool:
+    """Return whether a loss from there matters. One approval ends that of an import, so it takes more."""
+    if load.kind != "import":
+        return project.start_folders[folder]
+    shown = project.world.shown(folder)
+    is_package = shown in project.package_folders and os.path.basename(folder) not in ("docs", "website", "site")
+    return is_package and shown in project.folders_with_instructions
 
 
 def _budgets(views: list[View]) -> Iterator[Finding]:
@@ -313,7 +334,9 @@ def _budgets(views: list[View]) -> Iterator[Finding]:
         room = f"{budget.limit - budget.used:,} of its {budget.limit:,} {budget.unit}"
         message = f"{f'Started in {cwd}/, ' if cwd else ''}{{agent}} has only {room} left for {budget.name}."
         fix = "Shorten the text before the next addition is cut."
-        yield view.finding("budget-near", budget.path or "", message, fix, cwd=cwd)
+        yield view.finding(
+            "budget-near", budget.path or "", message, fix, at_most="info" if cwd else "warning", cwd=cwd
+        )
 
 
 def _is_nearly_spent(budget: Budget) -> bool:

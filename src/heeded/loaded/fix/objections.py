@@ -7,25 +7,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from heeded.loaded.findings.links import committed_links, link_files, links_are_off
+from heeded.loaded.generated import sign_of_a_generator
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Edit, Link
 from heeded.on_disk.files import home_folder
-from heeded.system import git
-from heeded.system.paths import inside, join
+from heeded.system.paths import inside
 from heeded.system.world import World
 from heeded.text.lines import numbers
 from heeded.text.words import is_near_copy
-
-# Tools that write every agent's files from one folder, and often leave no mark in them.
-_GENERATOR_FOLDERS = (".rulesync", ".ruler")
-_OUTPUT_FOLDER = r"(?:^|/)(?:dist|_*generated_*)/"
-_SAYS_GENERATED = (
-    r"(?im)@generated\b"
-    r"|^\W*(?:auto-?|automatically |code )?generated (?:by|from|file)\b"
-    r"|^\W*(?:auto-?generated|do not (?:edit|modify)(?: directly| manually| by hand)?) ?(?:[-—:.,!]|$)"
-    r"|\bthis (?:file|document) (?:is|was|has been) (?:\w+[ -]?)?generated\b|\bdo not (?:edit|modify) this file\b"
-)
-_HEAD_CHARACTERS = 1000
 
 
 class Checkout:
@@ -57,33 +46,7 @@ class Checkout:
             return f"{world.shown(edit.moved_from)} is personal or ignored, and {name} would be shared"
         if world.git_ignores(name):
             return f"git ignores {name}, so it is personal or generated"
-        return self._sign_of_a_generator(name)
-
-    def _sign_of_a_generator(self, name: str) -> str | None:
-        world = self._world
-        for folder in _GENERATOR_FOLDERS:
-            if world.disk.is_folder(join(world.root, folder)) and not name.startswith(f"{folder}/"):
-                return f"the agents' files are generated from {folder}/"
-        attribute = git.output(git.start(world.root, world.env, "check-attr", "-z", "linguist-generated", "--", name))
-        is_marked = (attribute or b"").endswith((b"\0set\0", b"\0true\0"))
-        if is_marked or re.search(_OUTPUT_FOLDER, name) or self._says_generated(world.absolute(name)):
-            return f"{name} is generated, so the change belongs in its source"
-        folder = _holder(name)
-        beside = [path for path in world.candidates if folder and inside(path, join(world.root, folder))]
-        if beside and all(map(self._says_generated, beside)):
-            return f"the files in {folder}/ are generated, so the change belongs in their source"
-        return None
-
-    def _says_generated(self, path: str) -> bool:
-        # Of a link, the text is another file's.
-        text = "" if self._world.disk.is_link(path) else self._world.disk.text_or_empty(path)
-        return re.search(_SAYS_GENERATED, text[:_HEAD_CHARACTERS]) is not None
-
-
-def _holder(name: str) -> str:
-    """Return the agent's hidden folder that a path lies in, else its own folder."""
-    hidden = re.match(r"(?:[^/]+/)*?\.[^/]+(?=/)", name)
-    return hidden[0] if hidden else name.rpartition("/")[0]
+        return sign_of_a_generator(world, name)
 
 
 def loses_anything(before: Project, after: Project, edited_paths: Sequence[str]) -> bool:

@@ -49,6 +49,7 @@ class AttentionItem(NamedTuple):
     advice: Advice | None = None
     rule: str | None = None
     evidence: tuple[Incident, ...] = ()
+    cause: str | None = None
 
 
 class Graph(NamedTuple):
@@ -162,7 +163,8 @@ def _attention(overview: Overview) -> list[AttentionItem]:
     for one in overview.scan.findings:
         if one.severity != "info":
             stage = "not loaded" if one.severity == "error" else "at risk"
-            items.append(AttentionItem(stage, one.severity, one.message, one.path, one.line, one.fix))
+            cause = one.cause and f"{one.cause} {one.agents}"
+            items.append(AttentionItem(stage, one.severity, one.message, one.path, one.line, one.fix, cause=cause))
     for document in sorted(overview.documents, key=lambda one: one.opened.count - one.opened.of):
         if said := advice_for_document(document):
             items.append(AttentionItem("not read", "error", document_sentence(document), document.path, advice=said))
@@ -188,7 +190,9 @@ def _grouped(items: list[AttentionItem]) -> list[list[AttentionItem]]:
     """Group the items in which only the file differs, so that one sentence serves for all."""
     groups: dict[object, list[AttentionItem]] = {}
     for item in items:
-        groups.setdefault((item.severity, item.says.replace(item.path, ""), item.fix, item.advice), []).append(item)
+        groups.setdefault(
+            item.cause or (item.severity, item.says.replace(item.path, ""), item.fix, item.advice), []
+        ).append(item)
     return list(groups.values())
 
 

@@ -1,0 +1,67 @@
+"""A scan: what each agent loads, with the findings of that stage and the rules that conflict."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from heeded.loaded.scan import Report, report_of
+from heeded.loaded.survey import Project, survey
+from heeded.model.findings import Finding
+from heeded.on_disk.files import STANDING_KINDS
+from heeded.project.config import rule_tables
+from heeded.project.setup import DEFAULT, Setup
+from heeded.system.paths import StrPath
+
+_THING = r"`[^`]{1,200}`|\b(?:p?npm|yarn|bun|pip|uv|poetry|conventional|co-author|signed-off)(?!dle)"
+_THINGS = rf"[\s*:]*(?:(?:an?|the|any|bare|plain) )?((?:(?:{_THING})(?:,? (?:or|and) |, | ?/ ?)?)+)"
+_BANNED = re.compile(
+    rf"(?:\b(?:never|not|don['’]t|no|avoid|instead of|rather than)\**|❌)"
+    rf"(?: (?:manually|directly|run|use|edit|modify|touch|change|add|include))*{_THINGS}"
+)
+_WANTED = re.compile(rf"\b(?:run|uses?|prefer|update|follow|add|include|manager\**(?: is)?){_THINGS}")
+_ITEM = re.compile(rf"(?m)^\s*(?:[-*+]|\d+\.)(?: \[.\])?{_THINGS}")
+_RIVALS = ({"npm", "pnpm", "yarn", "bun"}, {"pip", "uv", "poetry"})
+
+
+def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = False) -> Report:
+    """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
+    agents = setup.chosen()
+    # Importing the resolvers takes about as long as git does.
+    project = survey(setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents]), setup)
+    return report_of(project, conflicts_in(project), every_folder=every_folder)
+
+
+def conflicts_in(project: Project) -> Iterator[Finding]:
+    for view in project.checked:
+        sent = (load for load in view.loads.values() if load.reached and load.lines and load.kind in STANDING_KINDS)
+        paths = [load.path for load in sent if not load.path.startswith("<")]
+        # Drafting takes as long as the rest of a scan, so it waits for a sign.
+        if rule_tables(project.world) or _may_conflict([project.text(path) for path in paths]):
+            from heeded.followed.rules.conflicts import conflicts
+
+            yield from conflicts(project, view, paths)
+
+
+def _may_conflict(texts: Sequence[str]) -> bool:
+    """Return whether one place seems to ask for what another bans, or two name rival package managers."""
+    wanted, banned = (set[str]().union(*(_subjects(text)[side] for text in texts)) for side in range(2))
+    starts = {" ".join(each.split()[:length]) for each in wanted for length in (1, 2, 3, None)}
+    return not banned.isdisjoint(starts) or any(len(wanted & rivals) > 1 for rivals in _RIVALS)
+
+
+@lru_cache(maxsize=256)
+def _subjects(text: str) -> tuple[set[str], set[str]]:
+    """Return what a text seems to ask for, and what it seems to ban."""
+    text = text.lower()
+    banned, wanted = _BANNED.findall(text), _WANTED.findall(_BANNED.sub("", text))
+    for lead_in, items in re.findall(
+        r"(?m)^(.{0,200}\b(?:before|never|not)\b.{0,200})\n+((?:\s{0,9}[-*+\d].*\n?)+)", text
+    ):
+        (wanted if "before" in lead_in else banned).extend(_ITEM.findall(items))
+    return _things_in(wanted), _things_in(banned)
+
+
+def _things_in(lists: list[str]) -> set[str]:
+    things = (thing.strip("` ") for each in lists for thing in re.findall(_THING, each))
+    # A trailer is the same whatever its value.
+    return {re.sub(r"^(co-author|signed-off).*", r"\1", thing) for thing in things}
