@@ -52,7 +52,7 @@ def check(data):
     path = Path(folder.name, "log.jsonl")
     path.write_bytes(_edited(data, edits) if edits else data)
     try:
-        for event in read_log(header := Header(path=str(path))):
+        for event in read_log(header := Header(path=str(path), passable=[])):
             _has_its_types(event)
         _has_its_types(header)
         analysis = analyser.analyse([str(path)], read_header(str(path)).started)
@@ -60,6 +60,8 @@ def check(data):
         assert str(path) in str(error)
     else:
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(analysis), type=Analysis) == analysis
+        first, second = (analyser.read([str(path)], None, known=known).timeline for known in (None, analysis))
+        assert [*map(msgspec.structs.astuple, first.entries)] == [*map(msgspec.structs.astuple, second.entries)]
 
 
 def _has_its_types(value):
