@@ -49,7 +49,6 @@ FAULTS = {
     "browser-use--browser-use": [
         ("cut", "AGENTS.md", 824),
         ("shadowed", "AGENTS.md", None),
-        ("diverged", "AGENTS.md", None),
     ],
     "openai--openai-agents-python": [("cut", "AGENTS.md", 296)],
     "pydantic--pydantic-ai": [

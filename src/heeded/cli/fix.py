@@ -4,6 +4,7 @@ heeded fix --check shadowed --yes   apply one kind of fix without asking
 """
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 import heeded
 from heeded.cli import FINDINGS, FINE, options, output
@@ -26,7 +27,7 @@ def run(given: Namespace) -> int:
     setup, as_text = options.setup(given), given.format == "text"
     plan = heeded.plan_fixes(given.folder, setup, checks=given.check)
     if as_text and plan.changes:
-        output.write(changes_text([fix.summary for fix in plan.fixes], plan.changes, plan.root, output.style()))
+        output.write(changes_text(list(_sentences(plan)), plan.changes, plan.root, output.style()))
     applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and output.confirmed()))
     if applied:
         heeded.apply_fixes(plan, given.folder, setup)
@@ -39,6 +40,15 @@ def run(given: Namespace) -> int:
         made = {"schema": plan.schema, "applied": applied, "fixes": plan.fixes, "diff": diff}
         output.write_json(made | {"findings": plan.remaining, "notes": plan.notes})
     return FINDINGS if plan.changes and not applied else FINE
+
+
+def _sentences(plan: FixPlan) -> Iterator[str]:
+    """Yield each fix, and its reason unless an earlier one has the same."""
+    causes = set()
+    for fix in plan.fixes:
+        cause = next((one.cause for one in fix.ends), None) or fix.why
+        yield fix.summary if cause in causes else f"{fix.summary}. Why: {fix.why}"
+        causes.add(cause)
 
 
 def _outcome(plan: FixPlan, applied: bool) -> str:

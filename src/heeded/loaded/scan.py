@@ -95,6 +95,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """From `heeded.toml`."""
     notes: tuple[str, ...] = ()
     unmeasured: tuple[Unmeasured, ...] = ()
+    has_edits: bool = False
+    """Whether `heeded fix` has an edit for a finding."""
 
     def fails(self, fail_on: FailOn | None = None) -> bool:
         """Return whether a finding is at least that severe, or a probe contradicts the prediction."""

@@ -101,7 +101,7 @@ def _next_step(report: Report, everything: bool) -> str:
     probed = report.records[0].probe is not None
     if not everything and (probed or any(one.severity == "info" for one in report.findings)):
         steps.append("--all shows notes and what the probe changed" if probed else "--all shows the notes")
-    if any(one.severity != "info" for one in report.findings):
+    if report.has_edits:
         steps.append("`heeded fix` offers edits")
     if not probed:
         steps.append("`heeded probe` checks this with the real agents")

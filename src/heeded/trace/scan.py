@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from heeded.loaded.scan import Report, report_of
 from heeded.loaded.survey import Project, survey
 from heeded.model.findings import Finding
@@ -28,7 +30,12 @@ def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = 
     agents = setup.chosen()
     # Importing the resolvers takes about as long as git does.
     project = survey(setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents]), setup)
-    return report_of(project, conflicts_in(project), every_folder=every_folder)
+    report = report_of(project, conflicts_in(project), every_folder=every_folder)
+    if not report.fails("warning"):
+        return report
+    from heeded.loaded.fix.search import has_an_edit
+
+    return replace(report, has_edits=has_an_edit(project, report.findings))
 
 
 def conflicts_in(project: Project) -> Iterator[Finding]:

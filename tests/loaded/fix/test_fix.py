@@ -47,6 +47,46 @@ def test_an_edit_that_a_later_one_makes_needless_is_dropped(tree):
     assert fix(tree, "claude").changes == ()
 
 
+def test_nested_files_are_brought_in_as_the_root_does_it_and_the_fix_says_why(tree):
+    tree.write({"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": "Shared.\n"})
+    text = tree.write({f"{name}/AGENTS.md": f"Mind {name}.\n" for name in "abc"}).run("fix", "--yes").stdout
+    assert [(tree.repo / name / "CLAUDE.md").read_text() for name in "abc"] == ["@AGENTS.md\n"] * 3
+    assert " ".join(text.split()).count("Why: Claude Code does not load") == 1
+
+
+def test_one_link_brings_all_the_shared_skills(tree):
+    skill = "---\nname: {}\ndescription: Does it.\n---\nDo it.\n"
+    tree.write({"CLAUDE.md": "A.\n", **{f".agents/skills/{name}/SKILL.md": skill.format(name) for name in "abc"}})
+    assert [change.after.target for change in fix(tree, "claude").changes] == ["../.agents/skills"]
+
+
+def test_an_edit_that_fails_does_not_hold_back_the_others_of_its_kind(tree):
+    tree.write({"CLAUDE.md": "Own.\n", ".gitignore": "b/CLAUDE.md\nb/.claude/\n"})
+    tree.write({f"{name}/AGENTS.md": f"Mind {name}.\n" for name in "abcd"})
+    assert [one.path for one in fix(tree, "claude").remaining] == ["b/AGENTS.md"]
+
+
+def test_several_edits_of_one_file_all_stay(tree):
+    tree.write({"CLAUDE.md": "@docs/One.md\n\n@docs/Two.md\n", "docs/one.md": "A.\n", "docs/two.md": "B.\n"})
+    fix(tree, "claude")
+    assert (tree.repo / "CLAUDE.md").read_text() == "@docs/one.md\n\n@docs/two.md\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "has_an_edit"),
+    [
+        ({"CLAUDE.md": "Own.\n", "AGENTS.md": "Shared.\n"}, True),
+        ({"CLAUDE.md": "@docs/gone.md\n"}, False),
+        ({"AGENTS.md": "Keep functions small.\n" * 2000}, False),
+        ({"CLAUDE.md": "Own.\n", "AGENTS.md": "Shared.\n", ".ruler/a.md": ""}, False),
+    ],
+)
+def test_a_scan_mentions_the_command_only_if_it_has_an_edit(tree, files, has_an_edit):
+    done = tree.write(files).run()
+    assert (done.returncode, "`heeded fix`" in done.stdout) == (1, has_an_edit)
+    assert bool(heeded.plan_fixes(tree.repo, tree.setup()).changes) == has_an_edit
+
+
 def test_line_endings_comments_and_permissions_stay(tree):
     tree.write({"AGENTS.md": "Shared.\n", "CLAUDE.md": "<!-- note -->\r\nOwn.\r\n"})
     path = tree.repo / "CLAUDE.md"

@@ -53,7 +53,7 @@ SPEC = AgentSpec(
         "flag_off": Reason("the remote flag {by} turns it off", "Import it from a file that does load.", "turned-off"),
         "import_external_unapproved": Reason(
             "{via} imports it from outside the start folder, which needs each user's approval",
-            "Approve external imports in a terminal session, or use a link in place of the import (`heeded fix`).",
+            "Approve external imports in a terminal session, or use a link in place of the import.",
             "import-lost",
         ),
         "symlink_external_unapproved": Reason(

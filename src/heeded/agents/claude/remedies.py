@@ -29,13 +29,15 @@ def remedies(world: World, load: Load) -> Iterator[Remedy]:
 
 
 def _from_claude_md(world: World, path: str) -> Iterator[Remedy]:
-    """Yield ways to bring a file in by CLAUDE.md, links first: from a sub-folder an import needs approval."""
+    """Yield ways to bring a file in by CLAUDE.md, in the way that the project has at its root."""
     folder = os.path.dirname(path)
     main, hidden = (join(folder, name) for name in CLAUDE_NAMES[:2])
-    yield from edits.link(world, main, path)
-    yield from _add_import(world, main, path)
-    yield from edits.link(world, hidden, path)
-    yield from _add_import(world, hidden, path)
+    ways = [edits.link(world, main, path), _add_import(world, main, path)]
+    # At the root a link comes first, since from a sub-folder an import needs approval.
+    for way in ways if folder == world.root or world.disk.is_link(join(world.root, CLAUDE_NAMES[0])) else ways[::-1]:
+        yield from way
+    for remedy in (*edits.link(world, hidden, path), *_add_import(world, hidden, path)):
+        yield Remedy(f"{remedy.summary}, as an import in {world.shown(main)} would not suit every agent", remedy.edits)
 
 
 def _link_in_place_of_import(world: World, importer: str, path: str) -> Iterator[Remedy]:

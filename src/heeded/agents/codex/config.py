@@ -71,6 +71,7 @@ class Settings:
         markers = strings(outer.get("project_root_markers", ".git"))
         trust = _Trust(world, outer, cwd, markers)
         self.untrusted = trust.of_project == "untrusted"
+        self.takes_project_settings = trust.off_reason(trust.root) is None
         folders = [
             folder
             for folder in ancestors(cwd, trust.root)

@@ -18,13 +18,11 @@ from heeded.text.settings import SettingsError
 
 
 def remedies(world: World, load: Load) -> Iterator[Remedy]:
-    """Yield settings and links. A setting works only in a trusted project; elsewhere `fix` finds that it does not."""
+    """Yield settings and links."""
     path = world.absolute(load.link or load.path)
-    if load.kind == "skill" and load.status == "listed" and load.reason in ("skill_body_on_demand", "no_description"):
-        yield from _set(world, ("features", "omit_skill_descriptions"), False)
-    elif load.kind != "instructions":
+    if load.kind != "instructions":
         return
-    elif load.reason in ("truncated", "doc_budget_spent"):
+    if load.reason in ("truncated", "doc_budget_spent") and Settings(world).takes_project_settings:
         yield from _set(world, (BUDGET_KEY,), _budget_for(world, path))
     elif load.reason == "shadowed_by_override" and load.by:
         if not world.disk.text_or_empty(override := world.absolute(load.by)).strip():

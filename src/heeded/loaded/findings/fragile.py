@@ -5,6 +5,7 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
+from heeded.agents import agent_names
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.generated import sign_of_a_generator
 from heeded.loaded.survey import Project, View
@@ -22,7 +23,9 @@ def check(project: Project) -> Iterator[Finding]:
         # Other machines are predicted at start-up, which is no measure of what a subagent or a step brought.
         if not any(passage.step for passage in view.resolution.passages):
             fresh = view.varied(under(replace(view.world, loads_only=True), fresh_install(view.world, view.agent)))
-            yield from _remote_flags(view, fresh)
+            yield from _remote_flags(
+                view, fresh, bool(project.config.agents) or len(project.views) < len(agent_names())
+            )
             yield from _this_machine(view, fresh)
         yield from _personal_imports(project, view)
     yield from _diverged(project)
@@ -40,7 +43,7 @@ def _lost_in(view: View, other: View) -> Iterator[tuple[Load, Load | None]]:
             yield load, there
 
 
-def _remote_flags(view: View, fresh: View) -> Iterator[Finding]:
+def _remote_flags(view: View, fresh: View, is_named: bool) -> Iterator[Finding]:
     flags = {flag.name for flag in view.resolution.record.flags if flag.state != "not_applicable"}
     brief = replace(view.world, loads_only=True)
     for condition in view.agent.find_conditions(view.world) if flags else ():
@@ -51,8 +54,8 @@ def _remote_flags(view: View, fresh: View) -> Iterator[Finding]:
                     fix = fill(view.agent.reason(there.reason).fix, there) if there and there.reason else ""
                     fallback = f"Import it from {view.agent.spec.main_file}."
                     reason = there.reason if there else None
-                    # What loads before any flag is fetched is the vendor's default.
-                    at_most: Severity = "info" if fresh.gets(load.path) else "warning"
+                    # What loads before any flag is fetched is the vendor's default. Who names the agent wants to know.
+                    at_most: Severity = "info" if fresh.gets(load.path) and not is_named else "warning"
                     yield view.finding(
                         "remote-flag", load.path, message, fix or fallback, at_most=at_most, reason=reason
                     )

@@ -46,7 +46,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
         at_most = "warning"
     # Twins that are kept for two agents lose only what differs.
-    if check == "shadowed" and _near_copy(project, view, load):
+    if check == "shadowed" and near_copy(project, view, load):
         at_most = "warning"
     if check == "front-matter" and at_most == "error" and _is_anothers(project, view, load.path):
         at_most = "warning" if load.kind == "skill" else "info"
@@ -63,7 +63,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     if cwd:
         message = f"Started in {cwd}/, {message}"
     fix = fill(reason.fix, load)
-    if check in ("shadowed", "turned-off") and (copy := _near_copy(project, view, load)):
+    if check in ("shadowed", "turned-off") and (copy := near_copy(project, view, load)):
         fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
     return view.finding(
         check,
@@ -93,7 +93,7 @@ def _cause(view: View, load: Load, check: str) -> str | None:
     return load.reason if check == "import-lost" else None
 
 
-def _near_copy(project: Project, view: View, load: Load) -> str | None:
+def near_copy(project: Project, view: View, load: Load) -> str | None:
     """Return a file that the agent gets for the same folder, with much the same text."""
     rivals = view.gotten_by_folder.get(home_folder(load.path), ()) if load.kind == "instructions" else ()
     shared = (path for path in rivals if view.loads[path].scope == "project")

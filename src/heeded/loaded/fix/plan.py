@@ -1,23 +1,19 @@
-"""Planning fixes by trying each remedy on a simulated disk, then applying the plan and confirming it."""
+"""Planning fixes, then applying the plan and confirming it."""
 
 import contextlib
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from heeded.loaded.findings.collect import find
-from heeded.loaded.findings.pointers import NOT_EXPANDED
-from heeded.loaded.fix.objections import Checkout, loses_anything, unwanted_arrival
-from heeded.loaded.fix.remedies import remedies
-from heeded.loaded.survey import Project, survey
+from heeded.loaded.fix.objections import losses
+from heeded.loaded.fix.search import RemedySearch, edits_of, places, to_end
+from heeded.loaded.survey import survey
 from heeded.model.errors import InputError, MeasureError
-from heeded.model.findings import CHECKS, Edit, Finding, Link, Remedy
+from heeded.model.findings import CHECKS, Finding, Link
 from heeded.model.record import SCHEMA
 from heeded.project.setup import DEFAULT, Setup, edited
-from heeded.system.paths import StrPath, in_work_tree
+from heeded.system.paths import StrPath
 from heeded.system.world import World
 from heeded.system.writing import locked_files, write_atomically
 from heeded.text.settings import require_known
@@ -26,6 +22,8 @@ from heeded.text.settings import require_known
 class Fix(Struct, frozen=True):
     summary: str
     ends: tuple[Finding, ...]
+    why: str = ""
+    """What is wrong without it."""
 
 
 class Change(Struct, frozen=True):
@@ -50,80 +48,23 @@ class FixPlan(Struct, frozen=True, kw_only=True):
     """Why edits for the remaining findings were held back."""
 
 
-class _ChosenRemedy(Struct, eq=False):
-    remedy: Remedy
-    ends: list[Finding]
-
-
 def plan_fixes(folder: StrPath = ".", setup: Setup = DEFAULT, *, checks: Sequence[str] = ()) -> FixPlan:
     """Work out the edits that end findings, of all checks or the given ones. Nothing is written."""
     for check in checks:
         require_known("check", check, CHECKS, "--check")
     world = setup.open(folder)
     world.inventory.require_git("a fix")
-    project = survey(world, setup)
-    findings = _serious(project)
-    steps: list[_ChosenRemedy] = []
-    tried: set[object] = set()
-    checkout = Checkout(world)
-    held_back: defaultdict[object, list[str]] = defaultdict(list)
-    while waiting := [one for one in findings if _key(one) not in tried and (not checks or one.check in checks)]:
-        tried.add(_key(finding := waiting[0]))
-        for agent, remedy in _options(project, finding):
-            if objection := next(filter(None, map(checkout.objection, remedy.edits)), None):
-                held_back[_key(finding)].append(objection)
-                continue
-            after = survey(edited(project.world, {edit.path: edit.content for edit in remedy.edits}), setup)
-            left = _serious(after)
-            if not _improves(finding, agent, findings, left) or loses_anything(project, after, _paths(remedy)):
-                continue
-            if objection := unwanted_arrival(project, after) or _in_other_clones(checkout, project, after, setup):
-                held_back[_key(finding)].append(objection)
-                continue
-            keys = set(map(_key, left))
-            steps.append(_ChosenRemedy(remedy, [one for one in findings if _key(one) not in keys]))
-            project, findings = after, left
-            break
-    steps = _needed(steps, world, setup, project)
-    edits = _edits(steps)
-    fixes = (Fix(step.remedy.summary, tuple(step.ends)) for step in steps)
+    search = RemedySearch(survey(world, setup), setup, checks)
+    search.run()
+    edits = edits_of(search.steps)
     changes = (Change(path, content_at(world, path), edit.content, edit.moved_from) for path, edit in edits.items())
-    kept = tuple(change for change in changes if change.before != change.after)
-    notes = tuple(dict.fromkeys(objection for one in findings for objection in held_back[_key(one)]))
-    return FixPlan(root=world.root, fixes=tuple(fixes), changes=kept, remaining=tuple(findings), notes=notes)
-
-
-def _in_other_clones(checkout: Checkout, before: Project, after: Project, setup: Setup) -> str | None:
-    """Return an objection from clones in which links are links, since the edit is committed for everyone."""
-    if not checkout.links_as_files:
-        return None
-    return unwanted_arrival(*(survey(edited(one.world, checkout.links_as_files), setup) for one in (before, after)))
-
-
-def _paths(remedy: Remedy) -> list[str]:
-    return [edit.path for edit in remedy.edits]
-
-
-def _edits(steps: Sequence[_ChosenRemedy]) -> dict[str, Edit]:
-    return {edit.path: edit for step in steps for edit in step.remedy.edits}
-
-
-def _needed(steps: list[_ChosenRemedy], world: World, setup: Setup, fixed: Project) -> list[_ChosenRemedy]:
-    """Drop the steps that a later one makes needless: two routes to one file can send it twice."""
-    left = set(map(_key, _serious(fixed)))
-    for step in list(steps):
-        paths = {one.path for one in step.ends}
-        later = steps[steps.index(step) + 1 :]
-        successor = next((other for other in later if paths & {one.path for one in other.ends}), None)
-        others = [other for other in steps if other is not step]
-        edits = _edits(others)
-        if successor is None or any(edit.path in edits for edit in step.remedy.edits):
-            continue
-        without = survey(edited(world, {path: edit.content for path, edit in edits.items()}), setup)
-        if set(map(_key, _serious(without))) == left and not loses_anything(fixed, without, _paths(step.remedy)):
-            successor.ends[:0] = step.ends
-            steps, fixed = others, without
-    return steps
+    return FixPlan(
+        root=world.root,
+        fixes=tuple(Fix(step.remedy.summary, tuple(step.ends), step.finding.message) for step in search.steps),
+        changes=tuple(change for change in changes if change.before != change.after),
+        remaining=tuple(one for one in search.findings if one.severity != "info"),
+        notes=search.objections,
+    )
 
 
 def content_at(world: World, path: str) -> bytes | Link | None:
@@ -131,47 +72,6 @@ def content_at(world: World, path: str) -> bytes | Link | None:
     if disk.is_link(path):
         return Link(disk.link_target(path))
     return disk.read(path) if disk.is_file(path) else None
-
-
-def _serious(project: Project) -> list[Finding]:
-    return [finding for finding in find(project)[0] if finding.severity != "info"]
-
-
-def _key(finding: Finding) -> object:
-    return finding.check, finding.path, finding.line, finding.cwd, finding.agents
-
-
-def _improves(finding: Finding, agent: str, before: list[Finding], after: list[Finding]) -> bool:
-    def count(findings: list[Finding]) -> int:
-        return sum((one.check, one.path) == (finding.check, finding.path) and agent in one.agents for one in findings)
-
-    def errors(findings: list[Finding]) -> set[tuple[str, str, str]]:
-        return _places(one for one in findings if one.severity == "error" or one.reason == NOT_EXPANDED)
-
-    return count(after) < count(before) and errors(after) <= errors(before)
-
-
-def _options(project: Project, finding: Finding) -> Iterator[tuple[str, Remedy]]:
-    """Yield the remedies for the team's agents. One that is only installed here is no reason for an edit."""
-    world = project.world
-    for view in project.in_use:
-        if view.name in finding.agents and view.ceiling == "error":
-            there = view.varied(replace(view.world, cwd=world.absolute(finding.cwd))) if finding.cwd else view
-            for remedy in remedies(project, there, finding):
-                edits = tuple(replace(edit, path=_written_at(world, edit)) for edit in remedy.edits)
-                if all(_may_write(world, edit.path) for edit in edits):
-                    yield view.name, Remedy(remedy.summary, edits)
-
-
-def _written_at(world: World, edit: Edit) -> str:
-    """Return the path to write. New text goes to the file behind a link, which keeps the link."""
-    return world.disk.real(edit.path) if isinstance(edit.content, bytes) else world.disk.located(edit.path)
-
-
-def _may_write(world: World, path: str) -> bool:
-    return in_work_tree(path, world.root) and (
-        world.disk.is_link(path) or world.disk.problem(path) in (None, "missing")
-    )
 
 
 def apply_fixes(plan: FixPlan, folder: StrPath = ".", setup: Setup = DEFAULT) -> None:
@@ -182,14 +82,16 @@ def apply_fixes(plan: FixPlan, folder: StrPath = ".", setup: Setup = DEFAULT) ->
         world = setup.open(folder)
         _require_unchanged(plan, world)
         before = survey(world, setup)
+        paths = [change.path for change in plan.changes]
         # Read all that the comparison needs while the disk is still unchanged.
-        loses_anything(before, before, ())
+        list(
+            losses(before, survey(edited(world, {change.path: change.after for change in plan.changes}), setup), paths)
+        )
         make_changes(plan.changes)
         try:
             after = survey(setup.open(folder), setup)
-            ended = _places(finding for fix in plan.fixes for finding in fix.ends) - _places(plan.remaining)
-            paths = [change.path for change in plan.changes]
-            if _places(_serious(after)) & ended or loses_anything(before, after, paths):
+            ended = set(places(finding for fix in plan.fixes for finding in fix.ends)) - set(places(plan.remaining))
+            if ended.intersection(places(to_end(after))) or any(losses(before, after, paths)):
                 raise MeasureError("a new scan did not confirm the fixes, so they were undone")
         except BaseException:
             _undo(_removals_last(plan.changes))
@@ -216,10 +118,6 @@ def make_changes(changes: Sequence[Change]) -> None:
 def _removals_last(changes: Sequence[Change]) -> list[Change]:
     """Sort removals last, so that an interruption leaves a file twice rather than not at all."""
     return sorted(changes, key=lambda change: change.after is None)
-
-
-def _places(findings: Iterable[Finding]) -> set[tuple[str, str, str]]:
-    return {(finding.check, finding.path, agent) for finding in findings for agent in finding.agents}
 
 
 def _make(change: Change) -> None:

@@ -16,7 +16,7 @@ from heeded.model.findings import Edit, Finding, Remedy
 from heeded.on_disk.files import home_folder
 from heeded.on_disk.pointers import named, spelt_path
 from heeded.system.paths import join
-from heeded.system.places import SKILL_FILE
+from heeded.system.places import SHARED_FOLDER, SKILL_FILE
 from heeded.system.world import World
 from heeded.text.front_matter import excess, parse_yaml, split_header
 from heeded.text.lines import BOM
@@ -27,7 +27,10 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
     path = world.absolute(finding.path)
     load = view.loads.get(finding.path)
     spec = view.agent.spec
-    if finding.check == "dead-pointer":
+    # Which of two texts is right, only their authors know.
+    if finding.check in ("diverged", "duplicate"):
+        return
+    if finding.check in ("dead-pointer", "import-unresolved"):
         yield from _respell(world, finding)
         return
     if finding.check == "wrong-name" and load:
@@ -45,9 +48,11 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
         yield from _repair_header(world, path)
     elif finding.check == "skill-unseen" and spec.skill_folder:
         skill = os.path.dirname(path)
-        yield from edits.link(
-            world, join(world.root, home_folder(finding.path), spec.skill_folder, os.path.basename(skill)), skill
-        )
+        place = join(world.root, home_folder(finding.path), spec.skill_folder)
+        # One link also brings the skills that are added later.
+        if f"/{SHARED_FOLDER}/" in f"/{finding.path}" and not project.git_ignores(f"{world.shown(place)}/{SKILL_FILE}"):
+            yield from edits.link(world, place, os.path.dirname(skill))
+        yield from edits.link(world, join(place, os.path.basename(skill)), skill)
     yield from _own_remedies(view, finding)
     if finding.check == "no-instructions":
         main_file = join(world.root, home_folder(finding.path), spec.main_file)
@@ -123,7 +128,7 @@ def _respell(world: World, finding: Finding) -> Iterator[Remedy]:
         spelt = spelt_path(mention)
         for base in (os.path.dirname(path), world.root) if mention.line == finding.line and not target else ():
             if right := in_other_case(world, join(base, spelt.lstrip("/"))):
-                tail = re.sub(r"^(?:\.{0,2}/)+", "", mention.target)
+                tail = re.sub(r"^@?(?:\.{0,2}/)*", "", mention.target)
                 respelt = mention.target.removesuffix(tail) + right.replace(os.sep, "/")[-len(tail) :]
                 lines[mention.line - 1] = lines[mention.line - 1].replace(mention.target, respelt)
                 yield _rewrite(f"Spell {spelt} in {finding.path} as the file is named", path, "\n".join(lines))
