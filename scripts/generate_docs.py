@@ -1,4 +1,4 @@
-"""Write the pages of docs/ that are generated from the program and its measured cases."""
+"""Write the pages of docs/ that are generated from the program and its measured cases, and SARIF's texts."""
 
 import ast
 import inspect
@@ -18,6 +18,7 @@ from heeded.cli.completion import actions, parsers, whole_parser
 from heeded.experiment.design import Design
 from heeded.loaded.selfcheck.cases import Case, read_cases
 from heeded.project.config import Config
+from heeded.render.sarif import DESCRIPTIONS
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/generate_docs.py. Change the source, not this page. -->"
@@ -63,6 +64,14 @@ PLAIN = {shapes.StrType: "string", shapes.IntType: "integer", shapes.FloatType: 
 def pages() -> dict[str, str]:
     written = {"commands.md": commands(), "configuration.md": configuration(), "cases.md": cases()}
     return {name: "\n".join([NOTICE, *lines]).rstrip() + "\n" for name, lines in written.items()}
+
+
+def check_descriptions() -> str:
+    """Return what docs/findings.md says of each check, for SARIF."""
+    page = re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", (DOCS / "findings.md").read_text(encoding="utf-8"))
+    rows = re.findall(r"(?m)^\| `([a-z-]+)` \| (?:error|warning|info) \| (.+?) \| (.+?) \|", page)
+    entries = (f"  {json.dumps(check)}: {json.dumps([means, fix], ensure_ascii=False)}" for check, means, fix in rows)
+    return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
 def row(*cells: str) -> str:
@@ -193,3 +202,4 @@ if __name__ == "__main__":
     for page, text in pages().items():
         (DOCS / page).write_text(text, encoding="utf-8", newline="\n")
         print(f"wrote docs/{page}", file=sys.stderr)
+    DESCRIPTIONS.write_text(check_descriptions(), encoding="utf-8", newline="\n")

@@ -1,6 +1,7 @@
 """examples:
 heeded check                    by prediction, in a blink
 heeded check --probe            with the real agents, fetched if need be
+heeded check --against main     report what this branch changes
 heeded check --format sarif     also junit, github, markdown and json
 """
 
@@ -21,6 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     options.add_setup(parser, options.FINDING_FORMATS)
     options.add_fail_on(parser)
     parser.add_argument("--probe", action="store_true", help="measure with the real agents; not for strangers' changes")
+    parser.add_argument("--strict", action="store_true", help="fail on every change since the lock")
+    parser.add_argument("--against", metavar="REVISION", help="report changes since then; the lock still decides")
     parser.add_argument(
         "--also",
         type=_form_and_file,
@@ -39,7 +42,14 @@ def run(given: Namespace) -> int:
         if not _is_job_summary(path):
             require_replaceable(path, "result of heeded check")
     check = heeded.check(
-        given.folder, setup, probe=given.probe, program=given.bin, timeout=given.timeout, announce=output.warn
+        given.folder,
+        setup,
+        probe=given.probe,
+        program=given.bin,
+        timeout=given.timeout,
+        announce=output.warn,
+        strict=given.strict,
+        against=given.against,
     )
     checked = what_was_checked(check)
     if given.format in ("text", "json"):

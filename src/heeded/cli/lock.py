@@ -1,6 +1,6 @@
 """examples:
 heeded lock                     then commit it, and run `heeded check` in CI
-heeded lock --hashes            also fail when a rule is reworded
+heeded lock --hashes            fail on every change, down to a comma
 heeded lock --accept-findings   let new findings pass the check too
 """
 

@@ -28,7 +28,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    if (given.against or given.matrix or given.cost) and given.format not in ("text", "json"):
+    formats = ("text", "json", "markdown") if given.against else ("text", "json")
+    if (given.against or given.matrix or given.cost) and given.format not in formats:
         raise InputError(f"--format {given.format} is for findings, not for costs or the matrix")
     if given.against:
         return _compare(given)
@@ -59,11 +60,16 @@ def _matrix(given: Namespace) -> int:
 
 
 def _compare(given: Namespace) -> int:
+    from heeded.render.comments import comparison_comment
     from heeded.render.costs import comparison_text
 
     comparison = heeded.compare(given.folder, given.against, options.setup(given))
     # The subject's scan stays at the top, where every scan has it.
     extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}
-    text = comparison_text(comparison, given.folder, given.against, output.style())
+    extra["instruction_changes"] = comparison.instruction_changes
+    if given.format == "markdown":
+        text = comparison_comment(comparison, given.against)
+    else:
+        text = comparison_text(comparison, given.folder, given.against, output.style())
     output.emit(given.format, to_builtins(comparison.subject) | extra, text)
     return FINDINGS if fails(comparison.new_findings, given.fail_on or comparison.subject.fail_on) else FINE

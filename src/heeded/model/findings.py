@@ -10,6 +10,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 CHECKS: dict[str, Severity] = {
     # The gate
     "lock": "error",
+    "growth": "warning",
     "requirement": "error",
     "size-cap": "error",
     "broken-rule": "error",

@@ -45,7 +45,7 @@ def assign_ids(changes: Iterable[Change]) -> dict[Wording, str]:
                 taken.add(ids[wording])
             else:
                 new.append(wording)
-        successors = dict(_matches(new, [wording for wording in removed if ids[wording] not in taken]))
+        successors = dict(matches(new, [wording for wording in removed if ids[wording] not in taken]))
         taken.update(ids[old] for old in successors.values())
         for wording in new:
             ids[wording] = ids[successors[wording]] if wording in successors else _new_id(wording, taken)
@@ -60,7 +60,7 @@ def _new_id(wording: Wording, taken: set[str]) -> str:
     return identity
 
 
-def _matches(added: list[Wording], removed: list[Wording]) -> Iterator[tuple[Wording, Wording]]:
+def matches(added: list[Wording], removed: list[Wording]) -> Iterator[tuple[Wording, Wording]]:
     """Yield each added wording with the removed one that it surely is: first the moved, then the edited."""
     by_words: dict[str, list[Wording]] = {}
     for old in removed:

@@ -83,6 +83,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     fail_on: FailOn = "error"
     lock: bool = True
     """False says that the project keeps no `heeded.lock`, so that `heeded check` does not miss it."""
+    strict: bool = False
+    """True makes `heeded check` fail on every change to the instructions, until the lock is written again."""
     ignore: tuple[str | Ignore, ...] = ()
     require: tuple[Requirement, ...] = ()
     cap: tuple[Cap, ...] = ()

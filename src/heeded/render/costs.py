@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from heeded.loaded.compare.diff import Comparison
 from heeded.loaded.scan import Cost, FileCost, Report
 from heeded.model.record import Budget, tokens
+from heeded.render.changes import changes_text
 from heeded.render.scans import findings_text, summary, unknown_note
 from heeded.render.style import Style
 
@@ -53,6 +54,7 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
             pair = [side.get(name, 0) for side in sizes]
             rows += [[f"  bytes of {name}", *_change(*pair)]] if pair[0] != pair[1] else []
         lines += ["", *style.table(rows, right=True)]
+    lines += changes_text(comparison.instruction_changes, baseline, style)
     lines += ["", *style.bullets(comparison.subject.notes), *style.wrap(_CAVEAT)]
     lines += findings_text(comparison.new_findings, style)
     return [*lines, "", f"New in {subject}: {summary(comparison.new_findings).lower()}"]

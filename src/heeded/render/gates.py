@@ -9,6 +9,7 @@ from heeded.loaded.compare.locking import NewLock
 from heeded.loaded.compare.matrix import Cell, Matrix
 from heeded.loaded.record.store import StoredRecord
 from heeded.project.wording import counted, listed
+from heeded.render.changes import changes_text
 from heeded.render.scans import findings_text, summary
 from heeded.render.style import Style
 from heeded.text.lines import describe
@@ -30,7 +31,7 @@ def diff_text(diff: Diff, style: Style) -> list[str]:
     return [*lines, f"No difference for {listed(same, 6)}."] if same and diff.verdict != "same" else lines[:-1]
 
 
-def _details(diff: RecordDiff, style: Style) -> list[str]:
+def diff_sections(diff: RecordDiff) -> dict[str, list[str]]:
     sections = {
         "Mode": [f"{diff.modes[0]} in A, {diff.modes[1]} in B"] if diff.modes[0] != diff.modes[1] else [],
         "Cause": [cause.text for cause in diff.causes],
@@ -40,9 +41,13 @@ def _details(diff: RecordDiff, style: Style) -> list[str]:
     }
     if diff.verdict == "same" and not diff.elsewhere:
         sections["Also"] = ["the records show no other difference"]
+    return sections
+
+
+def _details(diff: RecordDiff, style: Style) -> list[str]:
     return [
         line
-        for title, texts in sections.items()
+        for title, texts in diff_sections(diff).items()
         for number, text in enumerate(texts)
         for line in style.wrap(text, 12, "" if number else f"  {title}")
     ]
@@ -70,7 +75,7 @@ def check_text(check: Check, style: Style) -> list[str]:
         if one.met:
             place = f" ({one.path}:{one.line})" if one.line else ""
             lines += style.wrap(f"{one.requirement}{place} reaches {one.agent}.", 9, "met", "good")
-    lines += findings_text(check.findings, style)
+    lines += [*changes_text(check.changes, check.since, style), *findings_text(check.findings, style)]
     if check.notes:
         lines += ["", *style.bullets(check.notes)]
     serious = [finding for finding in check.findings if finding.severity != "info"]
@@ -89,6 +94,11 @@ def what_was_checked(check: Check) -> str:
         said = "No loads were compared with heeded.lock."
     elif any(finding.check == "lock" and finding.path != LOCK_FILE for finding in check.findings):
         said = f"The loads ({evidence}) differ from heeded.lock."
+    elif check.untold:
+        said = f"The loads ({evidence}) show no loss against heeded.lock, which is too old to show every one."
+    elif check.changed:
+        said = f"The loads ({evidence}) have changed since heeded.lock, in ways that pass."
+        said += " `heeded lock` brings it up to date."
     else:
         said = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
     if not check.records:

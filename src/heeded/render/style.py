@@ -18,6 +18,10 @@ from heeded.text.secrets import Redactor, as_variables
 _JSON_ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', "\\\\": "\\"}
 _worlds: list[World] = []
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# Mentions, addresses and the numbers of issues.
+_LINKED_BY_GITHUB = (
+    r"(?i)((?:@(?:[\w@./~-]*[\w@])?|(?:(?:https?|ftp)?://|www\.)(?:[\w@./~%?=&#:+-]*[\w/])?|(?:#|gh-)\d+)+)"
+)
 _CODES = {"bold": 1, "dim": 2, "error": 31, "good": 32, "warning": 33, "info": 36}
 Row = Sequence[object]
 
@@ -144,11 +148,11 @@ class Style(Struct, frozen=True):
 
 
 def markdown_text(text: str) -> str:
-    """Escape text for Markdown. A word with @ becomes code, which notifies nobody and can be copied as it is."""
-    pieces = re.split(r"(@(?:[\w@./~-]*[\w@])?)", safe(text))
+    """Escape text for Markdown. What GitHub links however it is escaped becomes code, which can be copied as it is."""
+    pieces = re.split(_LINKED_BY_GITHUB, safe(text))
     return "".join(
-        f"`{piece}`" if piece.startswith("@") else re.sub(r"[\\`*_\[\]#|~<>&$]|:(?=//)", r"\\\g<0>", piece)
-        for piece in pieces
+        f"`{piece}`" if number % 2 else re.sub(r"[\\`*_\[\]#|~<>&$]", r"\\\g<0>", piece)
+        for number, piece in enumerate(pieces)
     )
 
 

@@ -15,12 +15,17 @@ def check(
     program: str | None = None,
     timeout: float = 60.0,
     announce: Announce | None = None,
+    strict: bool = False,
+    against: str | None = None,
 ) -> Check:
-    """Check the repository against `heeded.lock` and `heeded.toml`; if `probe`, with the real agents."""
+    """Check the repository against `heeded.lock` and `heeded.toml`; if `probe`, with the real agents.
+
+    With `strict`, every change fails. With `against`, the changes are reported from that revision, not from the lock.
+    """
     world = setup.open(folder)
     on_rules = findings(moved_to(world, world.root))
     if not probe:
-        return run_check(world, setup, None, on_rules)
+        return run_check(world, setup, None, on_rules, strict, against)
     from heeded.loaded.probe.run import Prober
 
-    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules)
+    return run_check(world, setup, Prober(setup, program, timeout, announce).probe_view, on_rules, strict, against)

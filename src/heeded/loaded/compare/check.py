@@ -1,55 +1,39 @@
 """Checking the repository against its lock and the requirements of `heeded.toml`, and what cannot be checked."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.compare.diff import state_of
+from heeded.loaded.compare.changes import AgentChanges, Transition, renames_in, transitions
+from heeded.loaded.compare.divergences import Divergences
 from heeded.loaded.compare.lock import (
-    ABSENT,
     LOCK_FILE,
     Lock,
-    Pin,
     commits_with_lock,
     coverage,
-    pinned_states,
+    following,
     read_lock,
-    states,
 )
+from heeded.loaded.compare.pinning import Snapshot, locked_snapshot, snapshot_of
+from heeded.loaded.compare.requirements import RequirementResult, outcome, over_cap, unmet
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
-from heeded.loaded.status import LoadedFile
 from heeded.loaded.survey import Project, View, view_of
-from heeded.loaded.use import shows_signs
+from heeded.loaded.use import is_used, shows_signs
 from heeded.model.errors import InputError
 from heeded.model.findings import FailOn, Finding
-from heeded.model.record import SCHEMA, LoadRecord, tokens
-from heeded.on_disk.files import is_outside
+from heeded.model.record import SCHEMA, LoadRecord
 from heeded.project.config import CONFIG_FILE, Cap, Config, Requirement, read_config
+from heeded.project.revisions import at_revision
 from heeded.project.setup import Setup, for_agent, moved_to
-from heeded.project.wording import because, fill, listed
+from heeded.project.wording import listed
 from heeded.system import git
-from heeded.system.paths import in_work_tree, inside, join
+from heeded.system.paths import inside, join
 from heeded.system.world import World
-from heeded.text.lines import split, squeeze, trim
-from heeded.text.outline import prose
 
 _NO_LOCK = f"If the project keeps no lock, put `lock = false` at the top of {CONFIG_FILE}."
-
-
-class RequirementResult(Struct, frozen=True, kw_only=True):
-    """One requirement for one agent, with the place of the file, heading or needle."""
-
-    requirement: str
-    agent: str
-    met: bool
-    path: str | None
-    line: int | None
-    explanation: str
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -68,17 +52,31 @@ class Check(Struct, frozen=True, kw_only=True):
     fail_on: FailOn
     notes: tuple[str, ...] = ()
     """What was not checked, and why."""
+    changed: bool = False
+    """Whether any instruction differs from the lock, also in a way that passes."""
+    untold: tuple[str, ...] = ()
+    """The files of whose text the lock holds nothing, since an older heeded wrote it."""
+    changes: tuple[AgentChanges, ...] = ()
+    since: str = LOCK_FILE
+    """What `changes` are counted from: the lock, or a revision."""
 
     def fails(self, fail_on: FailOn | None = None) -> bool:
         return fails(self.findings, fail_on or self.fail_on)
 
 
-def run_check(world: World, setup: Setup, probe: Callable[[View], View] | None, others: Sequence[Finding]) -> Check:
+def run_check(
+    world: World,
+    setup: Setup,
+    probe: Callable[[View], View] | None,
+    others: Sequence[Finding],
+    strict: bool = False,
+    against: str | None = None,
+) -> Check:
     """Run the check. `others` are findings on the rules and guards, which, like gaps, no baseline accepts."""
     lock = read_lock(world)
     versions = {pin.agent: pin.version for pin in lock.pin} if lock else {}
     project, lost_links = gate_project(world, setup, versions, restore_links=not probe)
-    world = project.world
+    world, strict = project.world, strict or project.config.strict
     _require_known_owners(project, lock)
     measured: dict[tuple[str, str], View] = {}
 
@@ -88,34 +86,39 @@ def run_check(world: World, setup: Setup, probe: Callable[[View], View] | None, 
             measured[view.name, cwd] = probe(there) if probe and view.agent.spec.dialect else there
         return measured[view.name, cwd]
 
+    probed = (lambda view, folder: view_from(view, world.shown(folder))) if probe else None
+    now = snapshot_of(project, project.views if lock or against else (), bool(lock and lock.hashes), probed)
+    since_lock = {each.view.name: each for each in transitions(locked_snapshot(lock, now), now)} if lock else {}
     gate: list[Finding] = []
     outcomes: list[RequirementResult] = []
     for view in project.views:
-        view_from(view, ".")
-        own = [pin for pin in lock.pin if pin.agent == view.name] if lock else []
-        if lock and not any(pin.cwd == "." for pin in own):
+        if lock and view.name in since_lock:
+            gate += Divergences(since_lock[view.name], lock, partial(view_from, view)).findings(strict)
+        elif lock or strict:
             gate.append(view.finding("lock", LOCK_FILE, "The lock has nothing on {agent}.", "Run `heeded lock`."))
-        at_root = next((pin.loads for pin in own if pin.cwd == "."), {})
-        for pin in (pin for pin in own if _is_start_folder(world, pin.cwd)):
-            diverging = partial(_divergences, pin, pinned_states(pin, at_root), bool(lock and lock.hashes))
-            # Only a divergence needs a verdict on every file, for its cause.
-            if pin.cwd == "." or probe or any(diverging(project.view_from(view, _located(world, pin.cwd)))):
-                gate += diverging(view_from(view, pin.cwd))
-        gate += _gone_with_their_folders(view, own)
         for wanted in (one for one in project.config.require if view.name in (one.agents or [view.name])):
-            result = _outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
+            result = outcome(project, view_from(view, _folder(world, wanted.cwd)), wanted)
             outcomes.append(result)
             if not result.met:
-                gate.append(_unmet(view, result, wanted.cwd))
+                gate.append(unmet(view, result, wanted.cwd))
         for cap in (one for one in project.config.cap if view.name in (one.agents or [view.name])):
-            gate += _over_cap(view_from(view, _folder(world, cap.cwd)), cap)
+            gate += over_cap(view_from(view, _folder(world, cap.cwd)), cap)
     scanned, silenced = find(project)
-    new = coverage(world, scanned, lock.baseline if lock else ()).beyond
-    failures, more_silenced = settle(project, _once_for_all_folders(gate))
-    unguarded = [*_gaps(project, lock), *others, *lost_links]
+    baseline = following(lock.baseline, renames_in(list(since_lock.values()))) if lock else []
+    new = coverage(world, scanned, baseline).beyond
+    failures, more_silenced = settle(project, gate)
+    unguarded = [*_gaps(project, lock), *others, *lost_links, *_too_old(since_lock, strict)]
     reported = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
+    at_root = [view_from(view, ".") for view in project.views]
+    untold = sorted({path for each in since_lock.values() for path in each.untold})
+    since, shown, notes = LOCK_FILE, list(since_lock.values()), list(_notes(project, lock, at_root, untold))
+    try:
+        if against:
+            since, shown = against, transitions(_snapshot_at(project, against), now)
+    except git.GitError as error:
+        notes.append(f"The changes since {against} are unknown: {error}.")
     return Check(
-        records=tuple(measured[view.name, "."].resolution.record for view in project.views),
+        records=tuple(view.resolution.record for view in at_root),
         findings=(*reported, *failures, *new),
         requirements=tuple(outcomes),
         locked=lock is not None,
@@ -123,8 +126,33 @@ def run_check(world: World, setup: Setup, probe: Callable[[View], View] | None, 
         accepted=len(scanned) - len(new),
         silenced=silenced + more_silenced + len(unguarded) - len(reported),
         fail_on=project.config.fail_on,
-        notes=tuple(_notes(project, lock, [measured[view.name, "."] for view in project.views])),
+        notes=tuple(notes),
+        untold=tuple(untold),
+        changed=any(each.outcomes for each in since_lock.values()),
+        changes=tuple(each.changes() for each in shown),
+        since=since,
     )
+
+
+def _snapshot_at(project: Project, revision: str) -> Snapshot:
+    """Return what the same agents, in the same versions, got at a revision."""
+    world = at_revision(project.world, revision)
+    views = [view_of(view.agent, for_agent(world, view.agent, view.world.version), "error") for view in project.views]
+    return snapshot_of(Project(world, project.config, views), views)
+
+
+def _too_old(since_lock: Mapping[str, Transition], strict: bool) -> Iterator[Finding]:
+    """Fail where every change must, and the lock would not show one."""
+    blind = tuple(
+        agent
+        for agent, each in since_lock.items()
+        if any(" #" not in each.before.pins[agent][0].loads[path] for path in each.untold)
+    )
+    if strict and blind:
+        message = f"{LOCK_FILE} is too old to show every change."
+        yield Finding(
+            check="lock", severity="error", agents=blind, path=LOCK_FILE, message=message, fix="Run `heeded lock`."
+        )
 
 
 def gate_project(
@@ -141,8 +169,8 @@ def gate_project(
     views = []
     for agent in setup.chosen():
         name = agent.spec.name
-        by_signs = not config.agents and (adopt or not locked) and shows_signs(world, agent)
-        if setup.agents or setup.version or name in named or by_signs:
+        may_join = not config.agents and (adopt or not locked)
+        if setup.agents or setup.version or name in named or (may_join and is_used(world, agent)):
             own = for_agent(world, agent, setup.version)
             if own.version_source == "assumed" and locked.get(name):
                 own = for_agent(world, agent, locked[name])
@@ -172,61 +200,6 @@ def _folder(world: World, cwd: str) -> str:
     if not _is_start_folder(world, cwd):
         raise InputError(f"{CONFIG_FILE}: cwd = {cwd!r} is not a folder of the repository")
     return world.shown(_located(world, cwd))
-
-
-def _gone_with_their_folders(view: View, own: list[Pin]) -> Iterator[Finding]:
-    """Report deleted files that only the pins of deleted start folders name, which no other pin would miss."""
-    world = view.world
-    held = {path for pin in own if _is_start_folder(world, pin.cwd) for path in pin.loads}
-    pinned = {path for pin in own for path, state in pin.loads.items() if state != ABSENT}
-    for path in sorted(pinned - held):
-        if not world.disk.exists(world.absolute(path)):
-            message = f"{path} no longer reaches {{agent}}: it is gone, with its folder."
-            yield view.finding("lock", path, message, "If the change is meant, run `heeded lock`.")
-
-
-def _divergences(pin: Pin, before: dict[str, str], hashes: bool, view: View) -> Iterator[Finding]:
-    record, at_root = view.resolution.record, pin.cwd == "."
-    now = states(view, hashes, later=at_root)
-    upgrade = ""
-    if pin.version != record.version:
-        upgrade = f" It was locked at version {pin.version}, and this is {record.version}."
-    for path in sorted(before | now):
-        was, state, load = before.get(path, ABSENT), now.get(path, ABSENT), view.loads.get(path)
-        if was == state or _loses_no_more(was, state):
-            continue
-        old, new = was.partition(" #")[0], state.partition(" #")[0]
-        if old == new:
-            message = f"The text of {path} that {{agent}} gets has changed."
-        elif load and load.status == "unknown":
-            message = f"Whether {path} still reaches {{agent}} is unknown: {because(view.agent, load)}.{upgrade}"
-        elif state == ABSENT:
-            gates = [f" The flag {flag.name} is {flag.state} ({flag.gate})." for flag in record.flags if flag.gate]
-            gate = "".join(gates) if load and (load.reason or "").startswith("flag_") else ""
-            why = state_of(record, load) if load else "it is gone, or nothing leads to it"
-            message = f"{path} no longer reaches {{agent}}: {why}.{gate}{upgrade}"
-        else:
-            message = f"For {{agent}}, {path} was {old} and is now {new}.{upgrade}"
-        remedy = fill(view.agent.reason(load.reason).fix, load) if load and load.reason else ""
-        fix = f"{remedy} If the change is meant, run `heeded lock`.".strip()
-        line, reason = (load.cut_line, load.reason) if load else (None, None)
-        yield view.finding("lock", path, message, fix, line=line, reason=reason, cwd=None if at_root else pin.cwd)
-
-
-def _loses_no_more(was: str, state: str) -> bool:
-    """Return whether a cut loses no more lines than before. Rewording moves the line of a cut."""
-    lost = [re.fullmatch(r"cut, (\d+) lines lost", each) for each in (was, state)]
-    return bool(lost[0] and lost[1] and int(lost[1][1]) <= int(lost[0][1]))
-
-
-def _once_for_all_folders(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Drop repeated findings: a loss at the root is a loss from every sub-folder too."""
-    seen = set()
-    for finding in findings:
-        key = (finding.check, finding.path, finding.agents, None if finding.check == "lock" else finding.message)
-        if key not in seen:
-            seen.add(key)
-            yield replace(finding, message=f"Started in {finding.cwd}/: {finding.message}") if finding.cwd else finding
 
 
 def _gaps(project: Project, lock: Lock | None) -> Iterator[Finding]:
@@ -282,7 +255,12 @@ def _require_known_owners(project: Project, lock: Lock | None) -> None:
         inventory.require_git(f"{doubtful[0]} fits an ignore pattern, so the check")
 
 
-def _notes(project: Project, lock: Lock | None, measured: Sequence[View]) -> Iterator[str]:
+def _notes(project: Project, lock: Lock | None, measured: Sequence[View], untold: Sequence[str]) -> Iterator[str]:
+    if untold:
+        yield (
+            f"{LOCK_FILE} holds nothing of the text of {listed(untold)}, since an older heeded wrote it. So whether "
+            "instructions were deleted, moved or added there is unknown, and was not checked. `heeded lock` adds it."
+        )
     world, config = project.world, project.config
     checked = {view.name for view in project.views}
     in_use = {*_agents_named(config), *(pin.agent for pin in (lock.pin if lock else ()))}
@@ -297,101 +275,3 @@ def _notes(project: Project, lock: Lock | None, measured: Sequence[View]) -> Ite
         if unknown:
             yield f"What {view.title} gets of {listed(unknown)} is unknown, and was not checked."
     yield from world.inventory.notes
-
-
-def _outcome(project: Project, view: View, wanted: Requirement) -> RequirementResult:
-    """Check one requirement for one agent. Text that is in several files needs to arrive from only one."""
-    label = f'the heading "{wanted.heading}"' if wanted.heading else f'the needle "{wanted.needle}"'
-    label = label if wanted.heading or wanted.needle else str(wanted.file)
-    results = []
-    for path, lines in _places(project, wanted):
-        file = LoadedFile(project, view, path)
-        if wanted.needle:
-            met = squeeze(wanted.needle) in squeeze(file.sent_text)
-            explained = file.explain(lines[0], wanted.needle)
-            line: int | None = lines[0]
-        elif wanted.heading:
-            failing = next((line for line in lines if file.status(line) not in ("yes", "listed")), None)
-            met, line, explained = failing is None, lines[0], file.explain(failing or lines[0])
-        else:
-            # Front matter and comments are stripped by design, and a skill reaches an agent by being listed.
-            met = file.load.status in ("loaded", "listed") and not file.load.garbled
-            line, explained = file.load.cut_line, file.explain(file.load.cut_line)
-        met = met or (wanted.on_demand and explained.status == "on_demand")
-        explanation = explained.sentence.replace("{agent}", view.title)
-        results.append(
-            RequirementResult(
-                requirement=label, agent=view.name, met=met, path=path, line=line, explanation=explanation
-            )
-        )
-    missing = RequirementResult(
-        requirement=label, agent=view.name, met=False, path=None, line=None, explanation="no file of the project has it"
-    )
-    return max(results, key=lambda one: one.met, default=missing)
-
-
-def _unmet(view: View, result: RequirementResult, cwd: str) -> Finding:
-    place = f" ({result.path}:{result.line})" if result.line else ""
-    start = "" if cwd == "." else f" from {cwd}/"
-    message = f"{CONFIG_FILE} requires {result.requirement}{place} to reach {{agent}}{start}, but {result.explanation}."
-    fix = "Restore it, or change the requirement."
-    return view.finding("requirement", result.path or CONFIG_FILE, message, fix, line=result.line)
-
-
-def _over_cap(view: View, cap: Cap) -> Iterator[Finding]:
-    """Report loads over the cap. Personal files do not count, so that every machine measures alike."""
-    loads = [load for load in view.loads.values() if load.reached and load.scope == "project"]
-    sizes = {load.path: load.bytes for load in loads}
-    world = view.world
-    unknown = {
-        load.path: world.disk.size(world.absolute(load.path))
-        for load in view.loads.values()
-        if load.status == "unknown" and load.scope == "project" and load.kind in ("instructions", "import", "rule")
-    }
-    for measure, limit, unit in ((int, cap.bytes, "bytes"), (tokens, cap.tokens, "estimated tokens")):
-        certain, most = measure(sum(sizes.values())), measure(sum((sizes | unknown).values()))
-        if limit is None or most <= max(limit, 0):
-            continue
-        if certain > limit and sizes:
-            path, size = max(sizes.items(), key=lambda item: item[1])
-            amount = f"The project puts {certain:,}"
-        else:
-            path, size = max(unknown.items(), key=lambda item: item[1])
-            amount = f"How much of {path} loads is unknown, so the project may put {most:,}"
-        message = f"{amount} {unit} into every session of {{agent}}, and the cap is {limit:,}."
-        fix = f"Shorten {path} ({size:,} bytes), or raise the cap in {CONFIG_FILE}."
-        yield view.finding("size-cap", path, message, fix)
-
-
-def _places(project: Project, wanted: Requirement) -> Iterator[tuple[str, list[int]]]:
-    world = project.world
-    if wanted.file:
-        real = world.disk.real(world.absolute(wanted.file.replace("\\", "/")))
-        # A report must not tell a stranger what lies in a file outside the repository.
-        paths = [world.shown(real)] if world.disk.is_file(real) and in_work_tree(real, world.root) else []
-    else:
-        loads = (load for view in project.every_view for load in view.loads.values())
-        own = (load.path for load in loads if load.scope == "project" and load.kind != "settings")
-        paths = [path for path in dict.fromkeys(own) if not is_outside(path)]
-    for path in paths:
-        text = project.world.readable(path)
-        if wanted.needle:
-            if found := re.search(r"\s+".join(map(re.escape, wanted.needle.split())), text):
-                yield path, [text.count("\n", 0, found.start()) + 1]
-        elif wanted.heading:
-            yield from ((path, lines) for lines in _sections(text, wanted.heading))
-        else:
-            yield path, []
-
-
-def _sections(text: str, heading: str) -> Iterator[list[int]]:
-    """Yield the numbers of the lines with text, comments apart, under each heading of that title."""
-    title = squeeze(heading).lstrip("# ").casefold()
-    uncommented = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), text, flags=re.DOTALL)
-    filled = [bool(trim(line)) for line in uncommented.split("\n")]
-    found = (re.match(r"\ufeff?(#{1,6})\s+(.*)", line) for line in split(prose(text)))
-    headings = [(number, len(match[1]), match[2]) for number, match in enumerate(found, 1) if match]
-    for index, (start, level, words) in enumerate(headings):
-        if squeeze(words).rstrip("# ").casefold() == title:
-            end = next((number for number, depth, _ in headings[index + 1 :] if depth <= level), len(filled) + 1)
-            yield [start, *(number for number in range(start + 1, end) if filled[number - 1])]

@@ -9,13 +9,15 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent, meaning
+from heeded.loaded.compare.changes import AgentChanges, Transition, renames_in, transitions
+from heeded.loaded.compare.pinning import snapshot_of
 from heeded.loaded.record.files import read_records
 from heeded.loaded.record.store import FOREIGN, OUT_OF_REACH, Store
 from heeded.loaded.scan import Cost, Report, report_of
-from heeded.loaded.survey import survey
+from heeded.loaded.survey import Project, survey
 from heeded.model.errors import HeededError, InputError
 from heeded.model.findings import Finding
-from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope
+from heeded.model.record import SCHEMA, Load, LoadRecord, Ranges, Scope, tokens
 from heeded.project.revisions import at_revision, commit_of
 from heeded.project.setup import DEFAULT, Setup
 from heeded.project.wording import because
@@ -68,6 +70,8 @@ class RecordDiff(Struct, frozen=True, kw_only=True):
     causes: tuple[Cause, ...]
     elsewhere: tuple[str, ...]
     """What else differs between the two runs."""
+    tokens_gained: int = 0
+    """What B sends in every session, less what A does."""
 
 
 class Diff(Struct, frozen=True, kw_only=True):
@@ -76,6 +80,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     verdict: Verdict
     diffs: tuple[RecordDiff, ...]
+    changes: tuple[AgentChanges, ...] = ()
+    """From A to B, if both are folders or revisions. A record holds no instructions."""
 
 
 class CostChange(Struct, frozen=True, kw_only=True):
@@ -97,13 +103,15 @@ class Comparison(Struct, frozen=True, kw_only=True):
     baseline: Report
     changes: tuple[CostChange, ...]
     new_findings: tuple[Finding, ...]
+    instruction_changes: tuple[AgentChanges, ...] = ()
+    """For the agents that either side uses."""
 
 
 def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> Diff:
     """Compare two records. Each may also be a record file, a stored record's id, a folder or a git revision."""
     if a == b == "-":
         raise InputError("only one side can come from standard input")
-    first, second = (_sides(named, setup) for named in (a, b))
+    (first, before), (second, now) = (_sides(named, setup) for named in (a, b))
     by_agent = {side.record.agent: side for side in second}
     pairs = [(one, by_agent[one.record.agent]) for one in first if one.record.agent in by_agent]
     if not pairs and len(first) == len(second) == 1:
@@ -111,13 +119,15 @@ def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAUL
     if not pairs:
         raise InputError("the two sides have no agent in common")
     diffs = tuple(diff_records(one, other) for one, other in pairs)
-    return Diff(verdict=min((diff.verdict for diff in diffs), key=_BY_SEVERITY.index), diffs=diffs)
+    changes = tuple(each.changes() for each in transitions_between(before, now)) if before and now else ()
+    return Diff(verdict=min((diff.verdict for diff in diffs), key=_BY_SEVERITY.index), diffs=diffs, changes=changes)
 
 
 def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> Comparison:
     """Scan two folders or git revisions, and set their context costs side by side."""
     repository = next((side for side in (subject, baseline) if os.path.isdir(side)), ".")
-    new, old = (report_of(survey(_open_side(side, setup, repository), setup)) for side in (subject, baseline))
+    today, before = (survey(_open_side(side, setup, repository), setup) for side in (subject, baseline))
+    new, old, moves = report_of(today), report_of(before), transitions_between(before, today)
     changes = tuple(
         CostChange(
             agent=now.agent,
@@ -129,9 +139,25 @@ def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> Comp
         )
         for now, was in zip(new.costs, old.costs, strict=True)
     )
-    known = {(one.check, one.path, one.agents) for one in old.findings}
+    renames = renames_in(moves)
+    known = {(one.check, renames.get(one.path, one.path), one.agents) for one in old.findings}
     added = tuple(one for one in new.findings if (one.check, one.path, one.agents) not in known)
-    return Comparison(subject=new, baseline=old, changes=changes, new_findings=added)
+    return Comparison(
+        subject=new,
+        baseline=old,
+        changes=changes,
+        new_findings=added,
+        instruction_changes=tuple(each.changes() for each in moves),
+    )
+
+
+def transitions_between(before: Project, now: Project) -> list[Transition]:
+    """Follow the instructions for each agent that either side uses, or for all if neither uses any."""
+    used = {view.name for project in (before, now) for view in project.in_use}
+    old, new = (
+        snapshot_of(each, [one for one in each.views if one.name in used or not used]) for each in (before, now)
+    )
+    return transitions(old, new)
 
 
 def _open_side(side: StrPath, setup: Setup, repository: StrPath = ".") -> World:
@@ -139,9 +165,9 @@ def _open_side(side: StrPath, setup: Setup, repository: StrPath = ".") -> World:
     return setup.open(side) if os.path.isdir(side) else at_revision(setup.open(repository), os.fspath(side))
 
 
-def _sides(named: StrPath | LoadRecord, setup: Setup) -> list[Side]:
+def _sides(named: StrPath | LoadRecord, setup: Setup) -> tuple[list[Side], Project | None]:
     if isinstance(named, LoadRecord):
-        return [Side(named)]
+        return [Side(named)], None
     name = os.fspath(named)
     path = name if name == "-" or (os.path.exists(name) and not os.path.isdir(name)) else None
     if path is None and not os.path.isdir(name):
@@ -156,14 +182,14 @@ def _sides(named: StrPath | LoadRecord, setup: Setup) -> list[Side]:
         return [
             Side(view.resolution.record, {path: project.text(path) for path, load in view.loads.items() if load.lines})
             for view in project.views
-        ]
+        ], project
     records = [record for record in read_records(path) if not setup.agents or record.agent in setup.agents]
     if not records:
         raise InputError(f"{name} holds no record{' of that agent' if setup.agents else ''}")
     agent, count = Counter(record.agent for record in records).most_common(1)[0]
     if count > 1:
         raise InputError(f"{name} holds {count} records of {agent[:40]}; keep the one to compare")
-    return [Side(record) for record in records]
+    return [Side(record) for record in records], None
 
 
 def diff_records(a: Side, b: Side) -> RecordDiff:
@@ -192,7 +218,12 @@ def diff_records(a: Side, b: Side) -> RecordDiff:
         personal=tuple(change for change in changes if change.scope != "project"),
         causes=tuple(dict.fromkeys(_causes(first, second, changes))) if verdict != "same" else (),
         elsewhere=tuple(_elsewhere(first, second)),
+        tokens_gained=_tokens_sent(second) - _tokens_sent(first),
     )
+
+
+def _tokens_sent(record: LoadRecord) -> int:
+    return tokens(sum(load.bytes for load in record.loads if load.reached and not _is_late(load)))
 
 
 def state_of(record: LoadRecord, load: Load | None) -> str:

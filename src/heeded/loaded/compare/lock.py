@@ -4,16 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from heeded.agents import agent_names
-from heeded.agents.shared.reasons import OVER_LIMIT
-from heeded.loaded.survey import View
+from heeded.loaded.compare.contents import SECTION
 from heeded.model.errors import InputError, OverLimit
 from heeded.model.findings import Finding
-from heeded.model.record import Load
 from heeded.system import git
 from heeded.system.disk import FILE_LIMIT, MAX_FILE_BYTES, MAX_FILE_LINES
 from heeded.system.paths import join
@@ -23,10 +22,10 @@ from heeded.text.lines import split
 from heeded.text.settings import require_known
 
 LOCK_FILE = "heeded.lock"
-LOCK_VERSION = 2
+LOCK_VERSION = 3
 ABSENT = "not loaded"
-_GARBLED_LATER = "on demand, garbled"
-_LATER = ("on demand", _GARBLED_LATER)
+INSIDE = "from its folder"
+BY_NAME = "for use by name"
 _HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a change to it like a change to code."
 # One file can have several findings of these checks, each about a path, key or pattern that it holds.
 _SEVERAL_IN_A_FILE = (
@@ -44,13 +43,15 @@ NEVER_ACCEPTED = "over-limit"
 
 
 class Pin(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What one agent loads from one start folder. For a sub-folder, `loads` holds only what differs from the root."""
+    """What one agent loads from the root, or what it loses from a sub-folder. Other sub-folders have no pin."""
 
     agent: str
     cwd: str
     version: str
     mode: str
     loads: dict[str, str] = {}
+    lost: dict[str, int] = {}
+    """For each file that is cut, how many of its last instructions do not arrive whole."""
 
 
 class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -71,6 +72,8 @@ class Lock(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     hashes: bool = False
     pin: tuple[Pin, ...] = ()
     baseline: tuple[Accepted, ...] = ()
+    text: dict[str, tuple[Annotated[str, Meta(pattern=SECTION)], ...]] = {}
+    """For each file's sections, their size and a fingerprint of each instruction. Versions 1 and 2 have none."""
 
 
 def read_lock(world: World) -> Lock | None:
@@ -96,48 +99,29 @@ def commits_with_lock(world: World) -> list[str]:
     return git.ask(world.root, world.env, "rev-list", *options, "HEAD", "--", LOCK_FILE).decode().split()
 
 
-def pinned_states(pin: Pin, at_root: Mapping[str, str]) -> dict[str, str]:
-    """Return what reached the agent at start-up, and at the root also what could load on demand."""
-    left_out = (ABSENT,) if pin.cwd == "." else (ABSENT, *_LATER)
-    return {path: state for path, state in {**at_root, **pin.loads}.items() if state not in left_out}
+def upgraded(pins: Sequence[Pin]) -> Iterator[Pin]:
+    """Yield one agent's pins as they are written today. Versions 1 and 2 listed all that each sub-folder adds."""
+    root = next((pin for pin in pins if pin.cwd == "."), None)
+    if root is None:
+        return
+    below = [pin for pin in pins if pin.cwd != "."]
+    inside = {
+        path: INSIDE + "".join(state.partition(" #")[1:])
+        for pin in below
+        for path, state in pin.loads.items()
+        if state != ABSENT and path not in root.loads
+    }
+    yield replace(root, loads=dict(sorted((root.loads | inside).items())))
+    for pin in below:
+        if losses := {path: state for path, state in pin.loads.items() if is_loss(root.loads.get(path, ABSENT), state)}:
+            yield replace(pin, loads=losses)
 
 
-def states(view: View, hashes: bool, *, later: bool) -> dict[str, str]:
-    """Return the state of each loaded project file; with `later`, also of those that load on demand."""
-    described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
-    found = {}
-    for path, load in sorted(view.loads.items()):
-        is_pinned = load.reached or (later and load.status == "on_demand") or load.reason in OVER_LIMIT
-        if load.scope == "project" and is_pinned:
-            found[path] = _state(load, path in described) + (f" #{load.sha}" if hashes and load.sha else "")
-    return found
-
-
-def _state(load: Load, described: bool) -> str:
-    if load.garbled and load.status != "truncated":
-        return _GARBLED_LATER if load.status == "on_demand" else "garbled"
-    if load.status == "truncated":
-        return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
-    if load.status == "listed":
-        if not described:
-            return "listed by name"
-        return "listed in part" if load.reason in ("truncated", "skill_listing_budget") else "listed"
-    return load.status.replace("_", " ")
-
-
-def pins(root: View, below: Sequence[View], hashes: bool) -> Iterator[Pin]:
-    at_root = states(root, hashes, later=True)
-    yield _pin(root, at_root)
-    for view in below:
-        there = states(view, hashes, later=False)
-        changed = {path: state for path, state in there.items() if at_root.get(path) != state}
-        gone = {path: ABSENT for path, state in at_root.items() if path not in there and state not in _LATER}
-        yield _pin(view, dict(sorted((changed | gone).items())))
-
-
-def _pin(view: View, loads: dict[str, str]) -> Pin:
-    record = view.resolution.record
-    return Pin(agent=record.agent, cwd=record.cwd, version=record.version, mode=record.mode, loads=loads)
+def is_loss(at_root: str, there: str) -> bool:
+    """Return whether a sub-folder's pin holds a file: it is cut there, or is sent from the root and not from there."""
+    if there == ABSENT:
+        return at_root.startswith(("loaded", "cut", "garbled"))
+    return there.startswith("cut") and there != at_root
 
 
 def lock_text(lock: Lock) -> str:
@@ -161,7 +145,17 @@ def lock_text(lock: Lock) -> str:
         lines += ["", "[[pin]]"]
         lines += [f"{key} = {quoted(getattr(pin, key))}" for key in ("agent", "cwd", "version", "mode")]
         lines += [f"loads.{quoted(path)} = {quoted(state)}" for path, state in pin.loads.items()]
-    text = "\n".join(lines) + "\n"
+        lines += [f"lost.{quoted(path)} = {count}" for path, count in pin.lost.items()]
+    lines += ["", "[text]"] if lock.text else []
+    for path, sections in lock.text.items():
+        # Git merges changes to two lines only if a third lies between them.
+        if len(sections) > 2:
+            lines += [f"{quoted(path)} = [", *(line for each in sections for line in (f'  "{each}",', ""))]
+            lines[-1] = "]"
+        else:
+            lines.append(f"{quoted(path)} = [{', '.join(map(quoted, sections))}]")
+        lines.append("")
+    text = "\n".join(lines).rstrip() + "\n"
     if len(lines) > MAX_FILE_LINES or len(text.encode()) > MAX_FILE_BYTES:
         raise OverLimit(f"it would be too large to check, since heeded reads {FILE_LIMIT}", file=LOCK_FILE)
     return text
@@ -196,6 +190,11 @@ def coverage(world: World, findings: Iterable[Finding], baseline: Iterable[Accep
         if not is_covered:
             found.beyond.append(finding)
     return found
+
+
+def following(baseline: Iterable[Accepted], renames: Mapping[str, str]) -> list[Accepted]:
+    """Return the baseline with today's names of its files."""
+    return [replace(one, path=renames.get(one.path, one.path)) for one in baseline]
 
 
 def keys_of(world: World, finding: Finding) -> list[Key]:

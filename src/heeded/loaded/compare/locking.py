@@ -8,7 +8,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from heeded.agents import agent_names
+from heeded.loaded.compare.changes import renames_in, transitions
 from heeded.loaded.compare.check import gate_project
+from heeded.loaded.compare.contents import sections_of
 from heeded.loaded.compare.lock import (
     LOCK_FILE,
     LOCK_VERSION,
@@ -21,11 +23,13 @@ from heeded.loaded.compare.lock import (
     counts_of,
     coverage,
     entries_of,
+    following,
     keys_of,
     lock_text,
-    pins,
     read_lock,
+    upgraded,
 )
+from heeded.loaded.compare.pinning import Snapshot, locked_snapshot, snapshot_of
 from heeded.loaded.findings.collect import find
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
@@ -63,6 +67,7 @@ class Earlier(Struct, frozen=True, kw_only=True):
     accepted: Counter[Key]
     disputed: Counter[Key] = field(default_factory=Counter)
     """What one side of a conflict accepts, and the other does not."""
+    text: dict[str, tuple[str, ...]] = {}
     source: str | None = None
     """Where all this came from, unless that is a sound lock."""
 
@@ -115,7 +120,14 @@ def _make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, 
         raise InputError("this project has no instructions for any agent; name one with --agent to lock that")
     names = {view.name for view in project.views}
     kept = _pins_of_others(earlier, names, hashes)
-    fresh = [pin for view in project.in_use for pin in pins(view, project.views_below(view), hashes)]
+    now = snapshot_of(project, project.in_use, hashes)
+    fresh = [pin for own in now.pins.values() for pin in own]
+    text = {path: sections_of(entries) for path, entries in now.contents.items()}
+    of_kept = {path: earlier.text[path] for pin in kept for path in pin.loads if path in earlier.text}
+    # A file that only the other agents get stays as they locked it, also if their lock held no text.
+    for path in {path for pin in kept for path in pin.loads} - {path for pin in fresh for path in pin.loads}:
+        text.pop(path, None)
+    earlier = _after_renames(earlier, now)
 
     findings = [one for one in find(project)[0] if one.severity != "info" and not one.path.startswith(("~", "/"))]
     used, new = coverage(world, findings, entries_of(earlier.accepted) if baseline else ())
@@ -128,16 +140,32 @@ def _make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, 
 
     ordered = sorted([*kept, *fresh], key=lambda pin: agent_names().index(pin.agent))
     notes = [f"The options and the baseline were taken from {earlier.source}."] if earlier.source else []
+    if shared := [path for path in of_kept if text.get(path, of_kept[path]) != of_kept[path]]:
+        notes.append(f"The new text of {listed(shared)} is locked for the other agents too.")
     if world.git_ignores(LOCK_FILE):
         notes.append(f"Git ignores {LOCK_FILE}, so add it with `git add --force {LOCK_FILE}`.")
     return NewLock(
         lock=Lock(
-            version=LOCK_VERSION, hashes=hashes, pin=tuple(ordered), baseline=entries_of(of_others + Counter(used))
+            version=LOCK_VERSION,
+            hashes=hashes,
+            pin=tuple(ordered),
+            baseline=entries_of(of_others + Counter(used)),
+            text=dict(sorted((of_kept | text).items())),
         ),
         accepted=tuple(one for one in new if accept and one.check != NEVER_ACCEPTED),
         unaccepted=tuple(one for one in new if not accept or one.check == NEVER_ACCEPTED),
         notes=(*notes, *world.inventory.notes),
     )
+
+
+def _after_renames(earlier: Earlier, now: Snapshot) -> Earlier:
+    """Let the findings that were accepted for a file stay so under its new name."""
+    pins = tuple(pin for own in earlier.pins.values() for pin in own or ())
+    if not earlier.accepted or all(key.path in now.contents for key in earlier.accepted):
+        return earlier
+    before = locked_snapshot(Lock(version=LOCK_VERSION, pin=pins, text=earlier.text), now)
+    renames = renames_in(transitions(before, now))
+    return replace(earlier, accepted=counts_of(following(entries_of(earlier.accepted), renames)))
 
 
 def _pins_of_others(earlier: Earlier, names: set[str], hashes: bool) -> list[Pin]:
@@ -149,7 +177,7 @@ def _pins_of_others(earlier: Earlier, names: set[str], hashes: bool) -> list[Pin
         raise InputError(f"what to keep for {agents} is not clear from {earlier.source}: run this without --agent")
     if others and hashes != earlier.hashes:
         raise InputError("hashes are on or off for the whole lock: run this without --agent")
-    return [pin for own in others.values() for pin in own or ()]
+    return [pin for own in others.values() for pin in upgraded(own or ())]
 
 
 def _refuse_disputes(world: World, findings: Sequence[Finding], earlier: Earlier) -> None:
@@ -194,6 +222,7 @@ def salvaged(text: str) -> Earlier:
         pins=pins,
         accepted=agreed,
         disputed=(ours.accepted | theirs.accepted) - agreed,
+        text={path: sections for path, sections in ours.text.items() if theirs.text.get(path) == sections},
         source=_DAMAGE if sides[0] == sides[1] else _CONFLICT,
     )
 
@@ -213,7 +242,12 @@ def _sides_of(text: str) -> tuple[str, str]:
 
 
 def _readable_parts(text: str) -> Earlier:
-    head, *blocks = re.split(r"(?m)^\[\[pin\]\][ \t]*$", text)
+    pinned, *tables = re.split(r"(?m)^\[text\][ \t]*$", text)
+    head, *blocks = re.split(r"(?m)^\[\[pin\]\][ \t]*$", pinned)
+    files = (
+        _parsed(f"version = 1\n[text]\n{each}", Lock) for table in tables for each in re.split(r'(?m)^(?=")', table)
+    )
+    sections = {path: own for file in files if file for path, own in file.text.items()}
     choices = {one.hashes for line in re.findall(r"(?m)^hashes *=.*", head) if (one := _parsed(line, _Hashes))}
     rows = (_parsed(f"version = 1\nbaseline = [{row}]", Lock) for row in re.findall(r"(?m)^[ \t]*\{.*", head))
     accepted: list[Accepted] = [entry for row in rows if row for entry in row.baseline]
@@ -224,7 +258,9 @@ def _readable_parts(text: str) -> Earlier:
             pins[pin.agent] = None if before is None else (*before, pin)
         else:
             pins |= dict.fromkeys(re.findall(r'(?m)^agent *= *"([\w-]+)"', block))
-    return Earlier(hashes=choices.pop() if len(choices) == 1 else None, pins=pins, accepted=counts_of(accepted))
+    return Earlier(
+        hashes=choices.pop() if len(choices) == 1 else None, pins=pins, accepted=counts_of(accepted), text=sections
+    )
 
 
 def _completed(found: Earlier, committed: Earlier | None) -> Earlier:
@@ -235,6 +271,7 @@ def _completed(found: Earlier, committed: Earlier | None) -> Earlier:
         hashes=committed.hashes if found.hashes is None else found.hashes,
         pins=committed.pins | found.pins,
         accepted=found.accepted | committed.accepted,
+        text=committed.text | found.text,
         source=f"{found.source}, and from {committed.source}",
     )
 
@@ -266,7 +303,7 @@ def _texts_in_git(world: World) -> Iterator[tuple[str, str]]:
 def _of(lock: Lock) -> Earlier:
     agents = dict.fromkeys(pin.agent for pin in lock.pin)
     pins = {agent: tuple(pin for pin in lock.pin if pin.agent == agent) for agent in agents}
-    return Earlier(hashes=lock.hashes, pins={**pins}, accepted=counts_of(lock.baseline))
+    return Earlier(hashes=lock.hashes, pins={**pins}, accepted=counts_of(lock.baseline), text=lock.text)
 
 
 def _is_newer(text: str) -> bool:

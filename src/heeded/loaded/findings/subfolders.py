@@ -206,7 +206,7 @@ def check(project: Project) -> Iterator[Finding]:
 
 def check_groups(project: Project, groups: Sequence[FolderGroup]) -> Iterator[Finding]:
     for view in project.checked:
-        representatives = _representatives(project, view, groups)
+        representatives = representatives_of(project, view, groups)
         below = {folder: project.view_from(view, folder) for folder in representatives.values()}
         for nested in below.values():
             cwd = nested.resolution.record.cwd
@@ -216,7 +216,7 @@ def check_groups(project: Project, groups: Sequence[FolderGroup]) -> Iterator[Fi
         yield from _budgets([view, *below.values()])
 
 
-def _representatives(project: Project, view: View, groups: Iterable[FolderGroup]) -> dict[str, str]:
+def representatives_of(project: Project, view: View, groups: Iterable[FolderGroup]) -> dict[str, str]:
     """Map each start folder to the one that represents it: the largest of its group, if that has headroom."""
     representatives: dict[str, str] = {}
     for folders, largest in groups:

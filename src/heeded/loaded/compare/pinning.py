@@ -1,0 +1,194 @@
+"""Taking what a lock pins: the state of each project file for each agent, and the instructions in those files."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heeded.agents import meaning
+from heeded.agents.shared.reasons import OVER_LIMIT
+from heeded.loaded.compare.contents import Contents, Entry, entries_in, from_sections
+from heeded.loaded.compare.lock import ABSENT, BY_NAME, INSIDE, Lock, Pin, is_loss, upgraded
+from heeded.loaded.findings.subfolders import folder_groups, representatives_of
+from heeded.loaded.instruction_files import instruction_files
+from heeded.loaded.survey import Project, View
+from heeded.model.record import Load
+from heeded.on_disk.files import InstructionFile, home_folder, is_outside
+from heeded.system.world import World
+
+Measure = Callable[[View, str], View]
+"""Gives an agent's view from a start folder, which is an absolute path."""
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """One side of a comparison: a project as it is, or as a lock holds it."""
+
+    pins: Mapping[str, Sequence[Pin]]
+    """By agent, the root's first."""
+    contents: Contents
+    documents: Contents = {}
+    """What the instructions point to. A lock does not hold these."""
+    files: Mapping[str, InstructionFile] = {}
+    views: Mapping[str, View] = {}
+
+
+def snapshot_of(
+    project: Project, views: Sequence[View], hashes: bool = False, probe: Measure | None = None
+) -> Snapshot:
+    world = project.world
+    found = {file.path: file for file in instruction_files(project) if _is_shared(world, file.path)}
+    files = {path: file for path, file in found.items() if file.kind != "document"}
+    contents: dict[str, Sequence[Entry]] = {}
+
+    def entries(load: Load) -> Sequence[Entry]:
+        if load.path not in contents:
+            file = files.setdefault(load.path, InstructionFile(load.path, load.kind, home_folder(load.path)))
+            contents[load.path] = entries_in(world, file)
+        return contents[load.path]
+
+    groups = folder_groups(project)
+    measured, pins = {}, {}
+    for view in views:
+        measured[view.name] = probe(view, world.cwd) if probe else view
+        pinner = _Pinner(project, view, measured[view.name], hashes, probe or project.view_from, entries)
+        pins[view.name] = pinner.pins(representatives_of(project, view, groups))
+    # The files that no agent gets count too: an old copy in one of them is not a move.
+    contents |= {path: entries_in(world, file) for path, file in files.items() if path not in contents}
+    documents = {path: entries_in(world, file) for path, file in found.items() if path not in contents}
+    return Snapshot(pins=pins, contents=contents, documents=documents, files=files, views=measured)
+
+
+def locked_snapshot(lock: Lock, today: Snapshot) -> Snapshot:
+    by_agent = {agent: [pin for pin in lock.pin if pin.agent == agent] for agent in {pin.agent for pin in lock.pin}}
+    pins = {agent: own for agent, written in by_agent.items() if (own := list(upgraded(written)))}
+    for agent in pins.keys() & today.views.keys():
+        root = pins[agent][0]
+        loads = {path: state for path, state in root.loads.items() if not _is_left_out(lock, today, agent, path, state)}
+        pins[agent][0] = replace(root, loads=loads)
+    return Snapshot(pins=pins, contents=from_sections(lock.text, {**today.documents, **today.contents}))
+
+
+def _is_left_out(lock: Lock, today: Snapshot, agent: str, path: str, state: str) -> bool:
+    """Return whether a lock of version 1 or 2 names a file that is no longer pinned: a skill's page, or a sample."""
+    load = today.views[agent].loads.get(path)
+    is_waiting = load is not None and load.status == "on_demand" and state.startswith("on demand")
+    return is_waiting and path not in lock.text and path not in today.pins[agent][0].loads
+
+
+def _is_shared(world: World, path: str) -> bool:
+    return not is_outside(path) and world.scope(world.absolute(path)) == "project"
+
+
+class _Pinner:
+    """Pins one agent. A monorepo has too many start folders to resolve each, so one stands for those like it."""
+
+    def __init__(
+        self,
+        project: Project,
+        view: View,
+        root: View,
+        hashes: bool,
+        measure: Measure,
+        entries: Callable[[Load], Sequence[Entry]],
+    ) -> None:
+        self._project, self._world, self._view, self._root = project, project.world, view, root
+        self._hashes, self._measure, self._entries = hashes, measure, entries
+        self._at_root = self._states(root)
+        self._nested: dict[str, set[str]] = {}
+        for load in root.loads.values():
+            if load.reason == "nested_not_loaded" and load.scope == "project" and project.is_meant(load.path):
+                self._nested.setdefault(home_folder(load.link or load.path), set()).add(load.path)
+        self._known: dict[str, tuple[Pin, set[str]]] = {}
+
+    def pins(self, standing_for: Mapping[str, str]) -> list[Pin]:
+        own = {each: self._world.shown(each) for each in standing_for}
+        own = {each: cwd for each, cwd in own.items() if cwd in self._project.folders_with_instructions}
+        # No start folder stands for these, such as a file deep in a hidden folder.
+        inside = {path for cwd in self._nested.keys() - own.values() for path in self._nested[cwd]}
+        below = []
+        for folder, cwd in own.items():
+            pin, added = self._resolved(standing_for[folder])
+            if standing_for[folder] != folder:
+                pin, added = self._like(pin, added, cwd) or self._resolved(folder)
+            inside |= added
+            below += [pin] if pin.loads else []
+        states = {path: self._inside(path) for path in inside} | self._at_root
+        return [self._pin(self._root, ".", states), *below]
+
+    def _inside(self, path: str) -> str:
+        load = self._root.loads.get(path) or Load(path=path, kind="import", status="skipped")
+        self._entries(load)
+        if not self._hashes:
+            return INSIDE
+        text = self._project.text(path).replace("\r\n", "\n").strip()
+        return f"{INSIDE} #{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"
+
+    def _resolved(self, folder: str) -> tuple[Pin, set[str]]:
+        """Return what is lost from a folder, and the files that arrive only from there."""
+        if folder not in self._known:
+            view = self._measure(self._view, folder)
+            there = self._states(view)
+            states = {path: there.get(path, ABSENT) for path in self._at_root | there}
+            losses = {path: state for path, state in states.items() if is_loss(self._at_root.get(path, ABSENT), state)}
+            cwd = self._world.shown(folder)
+            above = {path for path in there if cwd.startswith(home_folder(self._origin(view, path)) + "/")}
+            self._known[folder] = self._pin(view, cwd, losses), there.keys() - self._at_root.keys() - above
+        return self._known[folder]
+
+    @staticmethod
+    def _origin(view: View, path: str) -> str:
+        load = view.loads[path]
+        return load.via or path
+
+    def _like(self, pin: Pin, added: set[str], cwd: str) -> tuple[Pin, set[str]] | None:
+        """Return the same for a folder that is like the pin's, unless their files cannot be paired."""
+        expected = self._nested.get(pin.cwd, set())
+        surprises = added ^ expected
+        paired = {cwd + path.removeprefix(pin.cwd) for path in surprises if path.startswith(f"{pin.cwd}/")}
+        if len(paired) < len(surprises) or not all(self._world.disk.is_file(self._world.absolute(p)) for p in paired):
+            return None
+        same = Pin(agent=pin.agent, cwd=cwd, version=pin.version, mode=pin.mode, loads=pin.loads, lost=pin.lost)
+        return same, self._nested.get(cwd, set()) ^ paired
+
+    def _states(self, view: View) -> dict[str, str]:
+        described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
+        states = {}
+        for path, load in view.loads.items():
+            state = _state(load, path in described) if load.scope == "project" else None
+            if state and (load.reached or self._project.is_meant(path)):
+                self._entries(load)
+                states[path] = state + (f" #{load.sha}" if self._hashes and load.sha else "")
+        return states
+
+    def _pin(self, view: View, cwd: str, states: Mapping[str, str]) -> Pin:
+        record = view.resolution.record
+        cut = (view.loads[path] for path, state in sorted(states.items()) if state.startswith("cut"))
+        return Pin(
+            agent=record.agent,
+            cwd=cwd,
+            version=record.version,
+            mode=record.mode,
+            loads=dict(sorted(states.items())),
+            lost={load.path: sum(_are_cut(self._entries(load), load)) for load in cut},
+        )
+
+
+def _are_cut(entries: Iterable[Entry], load: Load) -> Iterator[bool]:
+    return (bool(entry.lines) and entry.lines[-1][1] >= (load.cut_line or 1) for entry in entries)
+
+
+def _state(load: Load, described: bool) -> str | None:
+    if meaning(load.reason) == "model_invocation_disabled" and load.status == "skipped":
+        return BY_NAME
+    if not (load.reached or (load.status == "on_demand" and load.kind != "document") or load.reason in OVER_LIMIT):
+        return None
+    if load.garbled and load.status != "truncated":
+        return "on demand, garbled" if load.status == "on_demand" else "garbled"
+    if load.status == "truncated":
+        return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
+    if load.status == "listed":
+        if not described:
+            return "listed by name"
+        return "listed in part" if load.reason in ("truncated", "skill_listing_budget") else "listed"
+    return load.status.replace("_", " ")

@@ -1,0 +1,58 @@
+"""Changes to instructions in words, for a terminal and for a pull request's comment."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from heeded.agents import get_agent
+from heeded.loaded.compare.changes import FATES, AgentChanges, Fate, InstructionChange
+from heeded.project.wording import counted, lines_named, listed
+from heeded.render.style import Style
+
+LABELS: dict[Fate, str] = {
+    "lost": "no longer arriving",
+    "cut": "newly cut",
+    "removed": "removed",
+    "deferred": "no longer at start-up",
+    "moved": "moved",
+    "reworded": "reworded",
+    "added": "added",
+}
+_MAX_ITEMS = 12
+
+
+def have_changed(changes: Sequence[AgentChanges]) -> bool:
+    return any(one.instructions or one.tokens_gained for one in changes)
+
+
+def counts(changes: AgentChanges) -> Counter[Fate]:
+    found: Counter[Fate] = Counter()
+    for one in changes.instructions:
+        found[one.fate] += one.count
+    return found
+
+
+def once_each(changes: Sequence[AgentChanges]) -> list[tuple[InstructionChange, str]]:
+    """Return each change once, gravest first, with a sentence that names its agents unless it holds for all."""
+    agents: dict[InstructionChange, list[str]] = {}
+    for own in changes:
+        for one in own.instructions:
+            agents.setdefault(one, []).append(get_agent(own.agent).spec.title)
+    ordered = sorted(agents, key=lambda one: FATES.index(one.fate))
+    return [(one, _sentence(one, agents[one] if len(agents[one]) < len(changes) else [])) for one in ordered]
+
+
+def _sentence(change: InstructionChange, agents: Sequence[str]) -> str:
+    place = f"from {change.source} to {change.path}" if change.source else f"in {change.path}"
+    lines = f", {lines_named(change.lines)}" if change.lines else ""
+    return f"{counted(change.count, 'instruction')} {place}{lines}{f', for {listed(agents, 6)}' if agents else ''}."
+
+
+def changes_text(changes: Sequence[AgentChanges], since: str, style: Style) -> list[str]:
+    if not have_changed(changes):
+        return []
+    gains = [f"{one.agent} {one.tokens_gained:+,}" for one in changes if one.tokens_gained]
+    tokens = f" (tokens in every session: {', '.join(gains)})" if gains else ""
+    items = [f"{LABELS[one.fate].capitalize()}: {sentence}" for one, sentence in once_each(changes)]
+    if items[_MAX_ITEMS:]:
+        items[_MAX_ITEMS:] = [f"And {len(items) - _MAX_ITEMS:,} more; --format json has all."]
+    return ["", *style.wrap(f"Changes since {since}{tokens}:"), *style.bullets(items)]
