@@ -5,7 +5,7 @@ from importlib import import_module
 
 from common import report
 
-BENCHMARKS = ["scan", "monorepo", "probe", "audit", "analysis"]
+BENCHMARKS = ["scan", "monorepo", "gate", "probe", "audit", "analysis"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", action="append", choices=BENCHMARKS)

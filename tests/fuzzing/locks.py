@@ -4,7 +4,7 @@ from pathlib import Path
 
 from heeded.loaded.compare.locking import salvaged
 
-SOUND = (Path(__file__).parents[1] / "stored" / "lock-v2" / "heeded.lock.sample").read_bytes()
+SOUND = (Path(__file__).parents[1] / "stored" / "lock-v3" / "heeded.lock.sample").read_bytes()
 
 
 def seeds():

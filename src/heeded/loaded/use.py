@@ -15,7 +15,7 @@ from heeded.system.paths import inside, join
 from heeded.system.world import World
 
 SAMPLE = re.compile(
-    r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|test[-_]?data|templates?|starters?|scaffolds?|boilerplates?|vendor|third[-_]party|node_modules)_*)/"
+    r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|mocks?|mock[-_][\w-]+|test[-_]?data|templates?|starters?|scaffolds?|boilerplates?|vendor|third[-_]party|node_modules)_*)/"
 )
 _COMMITS_READ = 200
 _SHARE_OF_COMMITS = 1 / 40

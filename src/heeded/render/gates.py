@@ -111,8 +111,8 @@ def what_was_checked(check: Check) -> str:
 def new_lock_text(made: NewLock, style: Style) -> list[str]:
     lock = made.lock
     agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
-    folders = counted(len({pin.cwd for pin in lock.pin}), "start folder")
-    said = [f"Wrote heeded.lock for {agents}, from {folders}.", *made.notes]
+    files = counted(len({path for pin in lock.pin for path in pin.loads}), "file")
+    said = [f"Wrote heeded.lock for {agents}, with {files}.", *made.notes]
     if made.accepted:
         places = listed(list(dict.fromkeys(f"{one.check} in {one.path}" for one in made.accepted)), 6)
         said.append(

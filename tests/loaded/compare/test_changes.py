@@ -35,6 +35,7 @@ PROJECT = {
 
 def changed(tree, change, before=PROJECT, **options):
     """None deletes a file."""
+    before = before | {".claude/commands/tidy.md": rules("shipping")} if before is PROJECT else before
     heeded.lock(tree.write(before).repo, tree.setup())
     for path in change:
         (tree.repo / path).unlink(missing_ok=True)
@@ -56,6 +57,7 @@ HARMLESS = {
     "a new file": ({".claude/rules/new.md": "Sign each tag.\n"}, {("added", ".claude/rules/new.md", 1)}),
     "a small deletion": ({"AGENTS.md": STYLE + TESTING}, {("removed", "AGENTS.md", 12)}),
     "a small file deleted": ({".claude/rules/tiny.md": None}, {("removed", ".claude/rules/tiny.md", 1)}),
+    "a command deleted": ({".claude/commands/tidy.md": None}, {("removed", ".claude/commands/tidy.md", 12)}),
     "a rewording": ({"AGENTS.md": GUIDE.replace("short", "brief")}, {("reworded", "AGENTS.md", 36)}),
     "another order and wrapping": ({"AGENTS.md": (RELEASES + STYLE + TESTING).replace(", ", ",\r\n  ")}, set()),
     "a link for an import": ({"CLAUDE.md": LINK}, set()),
@@ -117,6 +119,10 @@ LOSSES = {
         {"AGENTS.md": "Read docs/all.md first.\n", "docs/all.md": GUIDE},
         "Text moved to docs/all.md",
     ),
+    "a package's text behind a pointer": (
+        {"api/AGENTS.md": "Read guide.md first.\n", "api/guide.md": rules("the api")},
+        "Text moved to api/guide.md",
+    ),
     "renamed to what nobody loads": ({"api/AGENTS.md": None, "api/NOTES.md": rules("the api")}, "it is gone"),
 }
 
@@ -152,6 +158,19 @@ def test_a_copy_that_was_always_there_is_no_move(tree):
 def test_the_same_words_in_another_package_do_not_make_up_for_a_loss(tree):
     before = PROJECT | {"web/AGENTS.md": PROJECT["api/AGENTS.md"]}
     assert "api/AGENTS.md no longer" in said(changed(tree, {"api/AGENTS.override.md": "Other.\n"}, before))
+
+
+def test_a_file_that_becomes_a_link_must_bring_its_rules_along(tree, other_tree):
+    before = {"AGENTS.md": GUIDE, "CLAUDE.md": rules("reviews")}
+    assert "CLAUDE.md no longer reaches" in said(changed(tree, {"CLAUDE.md": LINK}, before))
+    merged = {"CLAUDE.md": LINK, "AGENTS.md": GUIDE + rules("each review")}
+    assert not changed(other_tree, merged, before).fails()
+
+
+def test_a_new_agents_first_file_may_hide_nothing(tree):
+    check = changed(tree, {"CLAUDE.md": "Answer in French.\n"}, {"AGENTS.md": GUIDE})
+    assert (check.fails(), "does not load AGENTS.md" in said(check, "shadowed")) == (True, True)
+    assert not heeded.check(tree.write({"CLAUDE.md": "@AGENTS.md\n"}).repo, tree.setup()).fails()
 
 
 def test_instructions_go_with_their_package(tree):

@@ -108,12 +108,12 @@ def test_the_real_agent_confirms_the_matrix(tree):
     ("change", "code", "said"),
     [
         ({}, 0, "match heeded.lock"),
-        ({"AGENTS.md": RULES + "A new rule.\n"}, 0, "match heeded.lock"),
+        ({"AGENTS.md": RULES + "\nA new rule.\n"}, 0, "Added: 1 instruction in AGENTS.md, line 7."),
         ({"home/.claude/CLAUDE.md": "Mine.\n"}, 0, "match heeded.lock"),
         ({"AGENTS.md": RULES + PADDING}, 1, "AGENTS.md was loaded and is now cut"),
         ({"AGENTS.override.md": "Other.\n"}, 1, "AGENTS.md no longer reaches Codex"),
         ({"api/AGENTS.md": PADDING}, 1, "Started in api/"),
-        ({".claude/rules/new.md": "New.\n"}, 1, "was not loaded and is now loaded"),
+        ({".claude/rules/new.md": "New.\n"}, 0, "in ways that pass"),
     ],
 )
 def test_check_against_the_lock(tree, change, code, said):
@@ -128,7 +128,7 @@ def test_the_lock_is_the_same_from_any_checkout_and_survives_crlf(tree, other_tr
     text = (tree.repo / "heeded.lock").read_text()
     assert text == (other_tree.repo / "heeded.lock").read_text()
     assert tree.write({"heeded.lock": "\ufeff" + text.replace("\n", "\r\n")}).run("check").returncode == 0
-    tree.write({"heeded.lock": text.replace("version = 2", "version = 3", 1)})
+    tree.write({"heeded.lock": text.replace("version = 3", "version = 4", 1)})
     assert [(done.returncode, "newer" in done.stderr) for done in map(tree.run, ("check", "lock"))] == [(2, True)] * 2
 
 
@@ -215,7 +215,7 @@ def test_a_link_cannot_put_an_outside_file_into_a_report(tree):
 
 
 def test_the_action_runs_as_written(failing, tmp_path):
-    step = oryaml.loads((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]
+    step = oryaml.loads((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-2]
     outputs = {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary"), "SARIF_FILE": str(tmp_path / "sarif")}
     env = failing.env | dict.fromkeys(step["env"], "") | outputs | {"PYTHON": sys.executable}
     done = subprocess.run(

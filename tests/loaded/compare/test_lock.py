@@ -72,13 +72,13 @@ def test_a_personal_file_is_not_quoted(tree):
     assert ("my-new-job" in (tree.repo / "heeded.lock").read_text(), errors(tree)) == (False, [])
 
 
-@pytest.mark.parametrize("sample", ["project-v1", "lock-v2"])
+@pytest.mark.parametrize("sample", ["project-v1", "lock-v2", "lock-v3"])
 def test_a_stored_lock_keeps_its_baseline_when_written_again(tree, sample):
     for file in (*(STORED / "project-v1").iterdir(), STORED / sample / "heeded.lock.sample"):
         shutil.copy(file, tree.repo / file.name.removesuffix(".sample"))
     assert (check(tree).accepted, check(tree).findings) == (1, ())
     lock(tree)
-    assert (tree.repo / "heeded.lock").read_text() == (STORED / "lock-v2" / "heeded.lock.sample").read_text()
+    assert (tree.repo / "heeded.lock").read_text() == (STORED / "lock-v3" / "heeded.lock.sample").read_text()
 
 
 def from_the_work_tree(tree):
@@ -203,7 +203,7 @@ def test_a_folder_whose_name_is_not_utf_8_is_locked_like_any_other(tree):
     for name in (b"caf\xe8", b"caf\xe9"):
         (folder := tree.repo / os.fsdecode(name)).mkdir()
         (folder / "AGENTS.md").write_text("Nested.\n")
-    assert ([pin.cwd for pin in lock(tree).pin], errors(tree)) == ([".", r"caf\xe8", r"caf\xe9"], [])
+    assert ([*lock(tree).pin[0].loads], errors(tree)) == (["AGENTS.md", r"caf\xe8/AGENTS.md", r"caf\xe9/AGENTS.md"], [])
     (folder / "AGENTS.override.md").write_text("Other.\n")
     assert any(r"caf\xe9/AGENTS.md no longer reaches" in message for message in errors(tree))
 

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
-from heeded.loaded.compare.contents import Entry, entries_in, size_of
+from heeded.loaded.compare.contents import Fingerprinted, entries_in, size_of
 from heeded.loaded.compare.lock import INSIDE, Pin
-from heeded.loaded.compare.pinning import Snapshot
+from heeded.loaded.compare.pinning import LoadSnapshot
 from heeded.loaded.survey import View
 from heeded.model.record import Ranges, tokens
-from heeded.on_disk.files import InstructionFile, Wording, home_folder
+from heeded.on_disk.files import STANDING_KINDS, InstructionFile, Wording, home_folder
 from heeded.on_disk.ids import matches
 from heeded.on_disk.pointers import graph
 from heeded.text.lines import numbers, to_ranges
@@ -49,7 +49,7 @@ class AgentChanges(Struct, frozen=True, kw_only=True):
     instructions: tuple[InstructionChange, ...] = ()
 
 
-class Arrival(IntEnum):
+class WhenSent(IntEnum):
     NEVER = 0
     ELSEWHERE = 1
     """Only if the agent is started in another folder, or the model follows a pointer."""
@@ -57,23 +57,25 @@ class Arrival(IntEnum):
     AT_START = 3
 
 
-class Outcome(NamedTuple):
+class Tracked(NamedTuple):
     fate: Fate
     path: str
     source: str
-    entry: Entry
+    entry: Fingerprinted
     is_left_behind: bool = False
-    """It was sent at start-up, and now the agent never loads it by itself from the root."""
+    """The agent used to load it by itself, and now needs a pointer or another start folder."""
 
 
 def plain_state(state: str) -> str:
     return state.partition(" #")[0]
 
 
-class Reach:
+class Reaching:
     """Which instructions of each file reach one agent, and when."""
 
-    def __init__(self, pins: Sequence[Pin], contents: Mapping[str, Sequence[Entry]], lost: Mapping[str, int]) -> None:
+    def __init__(
+        self, pins: Sequence[Pin], contents: Mapping[str, Sequence[Fingerprinted]], lost: Mapping[str, int]
+    ) -> None:
         """`lost` stands in where a lock of version 1 or 2 did not count what is cut."""
         self.states = {path: plain_state(state) for path, state in pins[0].loads.items()}
         self.lost = {
@@ -86,23 +88,23 @@ class Reach:
         self.arrivals = {path: self._arrivals(path, contents.get(path, ())) for path in self.states}
         self.entries = {path: {one.fingerprint: one for one in contents.get(path, ())} for path in self.states}
 
-    def _arrivals(self, path: str, entries: Sequence[Entry]) -> dict[str, Arrival]:
+    def _arrivals(self, path: str, entries: Sequence[Fingerprinted]) -> dict[str, WhenSent]:
         state = self.states[path]
         arriving = [] if state == "unknown" else entries[: max(0, len(entries) - self.lost.get(path, 0))]
-        when = Arrival.AT_START if state.startswith(("loaded", "cut", "garbled")) else Arrival.ON_DEMAND
-        found = {entry.fingerprint: Arrival.ELSEWHERE if state == INSIDE else when for entry in arriving}
+        when = WhenSent.AT_START if state.startswith(("loaded", "cut", "garbled")) else WhenSent.ON_DEMAND
+        found = {entry.fingerprint: WhenSent.ELSEWHERE if state == INSIDE else when for entry in arriving}
         if state in ("listed", "listed in part") and entries:
-            found[entries[0].fingerprint] = Arrival.AT_START
+            found[entries[0].fingerprint] = WhenSent.AT_START
         return found
 
-    def of(self, path: str, fingerprint: str) -> Arrival:
-        return self.arrivals.get(path, {}).get(fingerprint, Arrival.NEVER)
+    def of(self, path: str, fingerprint: str) -> WhenSent:
+        return self.arrivals.get(path, {}).get(fingerprint, WhenSent.NEVER)
 
-    def arriving(self, path: str) -> list[Entry]:
+    def arriving(self, path: str) -> list[Fingerprinted]:
         return [self.entries[path][each] for each in self.arrivals.get(path, ())]
 
-    def at_start(self, path: str) -> list[Entry]:
-        return [one for one in self.arriving(path) if self.of(path, one.fingerprint) == Arrival.AT_START]
+    def at_start(self, path: str) -> list[Fingerprinted]:
+        return [one for one in self.arriving(path) if self.of(path, one.fingerprint) == WhenSent.AT_START]
 
     @property
     def size_at_start(self) -> int:
@@ -112,19 +114,19 @@ class Reach:
 class Transition:
     """One agent's instructions, from an earlier snapshot to one of the project as it is."""
 
-    def __init__(self, before: Snapshot, now: Snapshot, agent: str) -> None:
+    def __init__(self, before: LoadSnapshot, now: LoadSnapshot, agent: str) -> None:
         self.before, self.now, self.view = before, now, now.views[agent]
         self.untold = sorted(before.pins[agent][0].loads.keys() - before.contents.keys())
         """The files of which a lock holds no text. They are taken to have been as they are."""
         self._held = {**{path: self.written(path) for path in self.untold}, **before.contents}
-        self.new = Reach(now.pins[agent], now.contents, {})
-        self.old = Reach(before.pins[agent], self._held, self.new.lost)
+        self.new = Reaching(now.pins[agent], now.contents, {})
+        self.old = Reaching(before.pins[agent], self._held, self.new.lost)
         self._fresh: dict[str, deque[str]] = defaultdict(deque)
         self._by_group: dict[tuple[str, str], str] = {}
         for path, arrivals in self.new.arrivals.items():
             file = self.file(path)
             for fingerprint, when in arrivals.items():
-                self._by_group[fingerprint, "" if when == Arrival.AT_START else file.group] = path
+                self._by_group[fingerprint, "" if when == WhenSent.AT_START else file.group] = path
                 if not self.old.of(path, fingerprint):
                     self._fresh[fingerprint].append(path)
         self._claimed: set[tuple[str, str]] = set()
@@ -146,7 +148,7 @@ class Transition:
         disk, located = self.view.world.disk, self.view.world.absolute(path)
         return disk.is_file(located) and disk.real(located) == located
 
-    def written(self, path: str) -> Sequence[Entry]:
+    def written(self, path: str) -> Sequence[Fingerprinted]:
         if path in self.now.contents:
             return self.now.contents[path]
         load = self.view.loads.get(path)
@@ -157,10 +159,10 @@ class Transition:
     def renames(self) -> dict[str, str]:
         return {old: new for old, new in self.successors.items() if not self.exists(old)}
 
-    def _is_addition(self, path: str, entry: Entry) -> bool:
+    def _is_addition(self, path: str, entry: Fingerprinted) -> bool:
         return not self.old.of(path, entry.fingerprint) and (path, entry.fingerprint) not in self._claimed
 
-    def _follow(self, path: str) -> Iterator[Outcome]:
+    def _follow(self, path: str) -> Iterator[Tracked]:
         written = {entry.fingerprint: entry for entry in self.written(path)}
         for fingerprint, was in self.old.arrivals[path].items():
             here = written.get(fingerprint)
@@ -168,24 +170,24 @@ class Transition:
             if holder:
                 now = self.new.of(holder, fingerprint)
                 if holder != path or now != was:
-                    is_deferred = was == Arrival.AT_START and now != was
-                    entry, is_left = self.new.entries[holder][fingerprint], is_deferred and now == Arrival.ELSEWHERE
-                    yield Outcome("deferred" if is_deferred else "moved", holder, path, entry, is_left)
+                    is_deferred = was == WhenSent.AT_START and now != was
+                    entry, is_left = self.new.entries[holder][fingerprint], is_deferred and now == WhenSent.ELSEWHERE
+                    yield Tracked("deferred" if is_deferred else "moved", holder, path, entry, is_left)
             elif here:
-                yield Outcome("cut" if path in self.new.lost else "lost", path, path, here)
+                yield Tracked("cut" if path in self.new.lost else "lost", path, path, here)
             elif stray := self._strays.get(fingerprint):
-                yield Outcome("cut" if stray[0] in self.new.lost else "lost", stray[0], path, stray[1])
+                yield Tracked("cut" if stray[0] in self.new.lost else "lost", stray[0], path, stray[1])
             elif page := self._behind_pointers.get(fingerprint):
-                is_deferred = was == Arrival.AT_START
-                yield Outcome("deferred" if is_deferred else "moved", page[0], path, page[1], is_deferred)
+                is_deferred = was == WhenSent.AT_START or self.file(path).kind in STANDING_KINDS
+                yield Tracked("deferred" if is_deferred else "moved", page[0], path, page[1], is_deferred)
             else:
-                yield Outcome("removed", path, path, self.old.entries[path][fingerprint])
+                yield Tracked("removed", path, path, self.old.entries[path][fingerprint])
         # New words in a file that is no longer loaded, or in the part that is cut, are lost with the old.
         is_dropped = self.new.states.get(path, "unknown") == "unknown" and self.old.states[path] != "unknown"
         if is_dropped or self.new.lost.get(path, 0) > self.old.lost.get(path, 0):
             for fingerprint in (each for each in written if each not in self.old.entries[path]):
                 if not self.new.of(path, fingerprint) and not self._carrier(path, fingerprint):
-                    yield Outcome("lost" if is_dropped else "cut", path, path, written[fingerprint])
+                    yield Tracked("lost" if is_dropped else "cut", path, path, written[fingerprint])
 
     def _carrier(self, path: str, fingerprint: str) -> str | None:
         """Return another file that brings the words. Those that another package always had are another instruction."""
@@ -201,7 +203,7 @@ class Transition:
         return None
 
     @cached_property
-    def _strays(self) -> dict[str, tuple[str, Entry]]:
+    def _strays(self) -> dict[str, tuple[str, Fingerprinted]]:
         """Return the instructions that have come into files, or parts of files, that the agent does not get."""
         found = {}
         for path, entries in self.now.contents.items():
@@ -212,7 +214,7 @@ class Transition:
         return found
 
     @cached_property
-    def _behind_pointers(self) -> dict[str, tuple[str, Entry]]:
+    def _behind_pointers(self) -> dict[str, tuple[str, Fingerprinted]]:
         pages = (pointer.target for pointer in graph(self.view.world, self.new.states))
         return {entry.fingerprint: (page, entry) for page in pages for entry in self.now.documents.get(page, ())}
 
@@ -229,8 +231,17 @@ class Transition:
         gone: Counter[str] = Counter()
         for one in self._followed:
             gone[one.source] += one.entry.size if one.fate == "removed" or one.is_left_behind else 0
-        spare = {path: size_of(entries) for path, entries in self.additions.items()}
+        # Words that another agent always got are no rewording.
+        known = {entry.fingerprint for entries in self._held.values() for entry in entries}
+        new = {
+            path: size_of(one for one in own if one.fingerprint not in known) for path, own in self.additions.items()
+        }
+        spare, world = dict(new), self.view.world
         for path in gone:
+            # Where a file becomes a link to another, that one's new text stands for both.
+            if (target := world.shown(world.disk.real(world.absolute(path)))) != path:
+                gone[path] -= min(gone[path], new.get(target, 0))
+                continue
             heir = self.successors.get(path, path)
             credit = min(gone[path], spare.get(heir, 0))
             gone[path] -= credit
@@ -246,8 +257,8 @@ class Transition:
         return +gone
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
-        removed: dict[str, list[Entry]] = defaultdict(list)
+    def outcomes(self) -> list[Tracked]:
+        removed: dict[str, list[Fingerprinted]] = defaultdict(list)
         for one in self._followed:
             if one.fate == "removed":
                 removed[one.source].append(one.entry)
@@ -256,13 +267,15 @@ class Transition:
         for path, entries in removed.items():
             heir = self.successors.get(path, path)
             pairs = dict(self._rewordings(path, entries, heir, added.get(heir, [])))
-            outcomes += [Outcome("reworded", heir, path, new) for new in pairs.values()]
-            outcomes += [Outcome("removed", path, path, old) for old in entries if old not in pairs]
+            outcomes += [Tracked("reworded", heir, path, new) for new in pairs.values()]
+            outcomes += [Tracked("removed", path, path, old) for old in entries if old not in pairs]
             reworded = set(pairs.values())
             added[heir] = [entry for entry in added.get(heir, []) if entry not in reworded]
-        return [*outcomes, *(Outcome("added", path, path, one) for path, entries in added.items() for one in entries)]
+        return [*outcomes, *(Tracked("added", path, path, one) for path, entries in added.items() for one in entries)]
 
-    def _rewordings(self, path: str, old: list[Entry], heir: str, new: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    def _rewordings(
+        self, path: str, old: list[Fingerprinted], heir: str, new: list[Fingerprinted]
+    ) -> Iterator[tuple[Fingerprinted, Fingerprinted]]:
         """Pair old and new wordings as their ids do. A lock has no words, so there, their places decide."""
         if self.before.views:
             was, now = ({Wording("", entry.words, 0): entry for entry in side} for side in (old, new))
@@ -274,7 +287,7 @@ class Transition:
                 yield from zip(entries, new_gaps.get(anchor, ()), strict=False)
 
     def changes(self) -> AgentChanges:
-        grouped: dict[tuple[Fate, str, str], list[Entry]] = defaultdict(list)
+        grouped: dict[tuple[Fate, str, str], list[Fingerprinted]] = defaultdict(list)
         for one in sorted(self.outcomes, key=lambda one: FATES.index(one.fate)):
             grouped[one.fate, one.path, one.source].append(one.entry)
         size, gained = _size_sent(self.view), None
@@ -298,7 +311,7 @@ class Transition:
         return AgentChanges(agent=self.view.name, tokens=tokens(size), tokens_gained=gained, instructions=instructions)
 
 
-def transitions(before: Snapshot, now: Snapshot) -> list[Transition]:
+def transitions(before: LoadSnapshot, now: LoadSnapshot) -> list[Transition]:
     return [Transition(before, now, agent) for agent in now.pins if agent in before.pins]
 
 
@@ -315,14 +328,16 @@ def _folders_above(folder: str) -> Iterator[str]:
         yield folder
 
 
-def _is_distinctive(entry: Entry) -> bool:
+def _is_distinctive(entry: Fingerprinted) -> bool:
     """Return whether the same words in another file are no chance, as they are with "For example:"."""
     return len(entry.words.replace("|", " ").split()) >= (4 if entry.text.rstrip("*").endswith(":") else 2)
 
 
-def _gaps(entries: Mapping[str, Entry], kept: set[str], changed: list[Entry]) -> dict[str, list[Entry]]:
+def _gaps(
+    entries: Mapping[str, Fingerprinted], kept: set[str], changed: list[Fingerprinted]
+) -> dict[str, list[Fingerprinted]]:
     """Group the changed instructions by the last unchanged one before them."""
-    gaps: dict[str, list[Entry]] = defaultdict(list)
+    gaps: dict[str, list[Fingerprinted]] = defaultdict(list)
     anchor, wanted = "", {entry.fingerprint for entry in changed}
     for fingerprint, entry in entries.items():
         if fingerprint in kept:

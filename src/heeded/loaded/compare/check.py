@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.compare.changes import AgentChanges, Transition, renames_in, transitions
@@ -16,10 +17,11 @@ from heeded.loaded.compare.lock import (
     following,
     read_lock,
 )
-from heeded.loaded.compare.pinning import Snapshot, locked_snapshot, snapshot_of
+from heeded.loaded.compare.pinning import LoadSnapshot, locked_snapshot, snapshot_of
 from heeded.loaded.compare.requirements import RequirementResult, outcome, over_cap, unmet
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
+from heeded.loaded.findings.losses import loss
 from heeded.loaded.survey import Project, View, view_of
 from heeded.loaded.use import is_used, shows_signs
 from heeded.model.errors import InputError
@@ -108,6 +110,7 @@ def run_check(
     new = coverage(world, scanned, baseline).beyond
     failures, more_silenced = settle(project, gate)
     unguarded = [*_gaps(project, lock), *others, *lost_links, *_too_old(since_lock, strict)]
+    unguarded += settle(project, _displaced(project, lock))[0] if lock and not setup.agents else []
     reported = [one for one in unguarded if not any(entry.covers(one, None) for entry in project.config.ignores)]
     at_root = [view_from(view, ".") for view in project.views]
     untold = sorted({path for each in since_lock.values() for path in each.untold})
@@ -134,7 +137,7 @@ def run_check(
     )
 
 
-def _snapshot_at(project: Project, revision: str) -> Snapshot:
+def _snapshot_at(project: Project, revision: str) -> LoadSnapshot:
     """Return what the same agents, in the same versions, got at a revision."""
     world = at_revision(project.world, revision)
     views = [view_of(view.agent, for_agent(world, view.agent, view.world.version), "error") for view in project.views]
@@ -153,6 +156,19 @@ def _too_old(since_lock: Mapping[str, Transition], strict: bool) -> Iterator[Fin
         yield Finding(
             check="lock", severity="error", agents=blind, path=LOCK_FILE, message=message, fix="Run `heeded lock`."
         )
+
+
+def _displaced(project: Project, lock: Lock) -> Iterator[Finding]:
+    """Report what a new file hides from an agent that is not in the lock, since that file is the first sign of it."""
+    world, checked = project.world, {view.name for view in project.views}
+    for view in project.every_view if lock.text and not project.config.agents else ():
+        if view.name in checked or not shows_signs(world, view.agent):
+            continue
+        for load in (load for load in view.loads.values() if load.by and load.path in lock.text):
+            rival = world.disk.real(world.absolute(load.by or ""))
+            is_new = world.shown(rival) not in lock.text and world.scope(rival) == "project"
+            if is_new and world.places.kind_of(rival) == "instructions":
+                yield from filter(None, [loss(project, replace(view, ceiling="error"), load)])
 
 
 def gate_project(

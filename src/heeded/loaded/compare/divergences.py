@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from heeded.loaded.compare.changes import Outcome, Transition, plain_state
+from heeded.loaded.compare.changes import Tracked, Transition, plain_state
 from heeded.loaded.compare.contents import size_of
 from heeded.loaded.compare.diff import state_of
 from heeded.loaded.compare.lock import ABSENT, BY_NAME, INSIDE, Lock, Pin
@@ -64,7 +64,8 @@ class Divergences:
         if state.startswith("cut"):
             lost = old.lost.get(path, old.lost.get(self._earlier_names.get(path, "")))
             return _lines_lost(state) > _lines_lost(was) or (lost is not None and new.lost[path] > lost)
-        if state in _DESCRIPTIONS and was in _DESCRIPTIONS:
+        kinds = {self._change.file(each).kind for each in (path, self._earlier_names.get(path, path))}
+        if state in _DESCRIPTIONS and was in _DESCRIPTIONS and len(kinds) == 1:
             return _DESCRIPTIONS.index(state) < _DESCRIPTIONS.index(was)
         return "garbled" in state and "garbled" not in was
 
@@ -76,7 +77,7 @@ class Divergences:
         return self._finding(path, message, view.loads.get(path))
 
     def _still_written(self) -> Iterator[Finding]:
-        by_file: dict[str, list[Outcome]] = defaultdict(list)
+        by_file: dict[str, list[Tracked]] = defaultdict(list)
         for outcome in (one for one in self._change.outcomes if one.fate in ("lost", "cut")):
             by_file[outcome.path].append(outcome)
         for path, lost in by_file.items():
@@ -85,7 +86,8 @@ class Divergences:
             sources = list(dict.fromkeys(one.source for one in lost if one.source != path))
             some = counted(len(lost), "instruction")
             if sources:
-                message = f"{{agent}} no longer gets {some} of {listed(sources)}, now in {path}: {_why(view, load)}."
+                why = (load and because(view.agent, load)) or _why(view, load)
+                message = f"{{agent}} no longer gets {some} of {listed(sources)}, now in {path}: {why}."
                 yield self._finding(path, message, load, line)
             elif lost[0].fate == "cut":
                 message = f"The cut in {path} keeps {some} more from {{agent}}.{self._upgrade}"
@@ -121,8 +123,10 @@ class Divergences:
             file = change.file(path)
             lost, whole = gone_from_group[file.group], in_group[file.group]
             is_much = _is_much(gone, had[path]) or _is_much(lost, whole) or lost >= whole or self._is_emptied(path)
-            # Instructions go with their package.
-            if gone >= had[path] * _MUCH and is_much and self._has_folder(file.scope or "."):
+            # Instructions go with their package, and whoever types a command sees that it is gone.
+            is_by_name = file.kind == "command" or change.old.states[path] == BY_NAME
+            is_retired = not self._has_folder(file.scope or ".") or (is_by_name and not change.exists(path))
+            if gone >= had[path] * _MUCH and is_much and not is_retired:
                 yield self._gone(path, gone, had[path], left_behind.get(path))
 
     def _has_folder(self, folder: str) -> bool:
@@ -136,8 +140,8 @@ class Divergences:
         amount = f"about {counted(tokens(gone), 'token')}"
         if elsewhere:
             message = (
-                f"{{agent}} no longer gets {min(1, gone / had):.0%} of {path} at start-up, {amount}. Text moved to "
-                f"{elsewhere}, which it does not load by itself from the root."
+                f"{{agent}} no longer gets {min(1, gone / had):.0%} of {path}, {amount}. Text moved to "
+                f"{elsewhere}, which takes a pointer or another start folder."
             )
         elif self._change.exists(path):
             message = f"{min(1, gone / had):.0%} of the text that {{agent}} got from {path} is gone, {amount}."
@@ -175,8 +179,7 @@ class Divergences:
     def _is_new_loss(self, path: str, was: str, state: str, old: Pin, new: Pin) -> bool:
         if state != ABSENT:
             return self._is_worse(path, was, state, old, new)
-        # An import that waits for approval there is the finding `subfolder-loss`.
-        return self._view.loads[path].kind != "import" and bool(self._change.written(path))
+        return bool(self._change.written(path))
 
     def _any_change(self) -> Iterator[Finding]:
         """Yield every other change, for teams that review each."""

@@ -29,7 +29,7 @@ from heeded.loaded.compare.lock import (
     read_lock,
     upgraded,
 )
-from heeded.loaded.compare.pinning import Snapshot, locked_snapshot, snapshot_of
+from heeded.loaded.compare.pinning import LoadSnapshot, locked_snapshot, snapshot_of
 from heeded.loaded.findings.collect import find
 from heeded.model.errors import InputError
 from heeded.model.findings import Finding
@@ -158,7 +158,7 @@ def _make_lock(world: World, setup: Setup, hashes: bool | None, baseline: bool, 
     )
 
 
-def _after_renames(earlier: Earlier, now: Snapshot) -> Earlier:
+def _after_renames(earlier: Earlier, now: LoadSnapshot) -> Earlier:
     """Let the findings that were accepted for a file stay so under its new name."""
     pins = tuple(pin for own in earlier.pins.values() for pin in own or ())
     if not earlier.accepted or all(key.path in now.contents for key in earlier.accepted):

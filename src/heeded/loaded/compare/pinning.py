@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from heeded.agents import meaning
 from heeded.agents.shared.reasons import OVER_LIMIT
-from heeded.loaded.compare.contents import Contents, Entry, entries_in, from_sections
+from heeded.loaded.compare.contents import Contents, Fingerprinted, entries_in, from_sections
 from heeded.loaded.compare.lock import ABSENT, BY_NAME, INSIDE, Lock, Pin, is_loss, upgraded
 from heeded.loaded.findings.subfolders import folder_groups, representatives_of
 from heeded.loaded.instruction_files import instruction_files
@@ -21,7 +21,7 @@ Measure = Callable[[View, str], View]
 """Gives an agent's view from a start folder, which is an absolute path."""
 
 
-class Snapshot(Struct, frozen=True, kw_only=True):
+class LoadSnapshot(Struct, frozen=True, kw_only=True):
     """One side of a comparison: a project as it is, or as a lock holds it."""
 
     pins: Mapping[str, Sequence[Pin]]
@@ -35,13 +35,13 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 def snapshot_of(
     project: Project, views: Sequence[View], hashes: bool = False, probe: Measure | None = None
-) -> Snapshot:
+) -> LoadSnapshot:
     world = project.world
     found = {file.path: file for file in instruction_files(project) if _is_shared(world, file.path)}
     files = {path: file for path, file in found.items() if file.kind != "document"}
-    contents: dict[str, Sequence[Entry]] = {}
+    contents: dict[str, Sequence[Fingerprinted]] = {}
 
-    def entries(load: Load) -> Sequence[Entry]:
+    def entries(load: Load) -> Sequence[Fingerprinted]:
         if load.path not in contents:
             file = files.setdefault(load.path, InstructionFile(load.path, load.kind, home_folder(load.path)))
             contents[load.path] = entries_in(world, file)
@@ -56,20 +56,20 @@ def snapshot_of(
     # The files that no agent gets count too: an old copy in one of them is not a move.
     contents |= {path: entries_in(world, file) for path, file in files.items() if path not in contents}
     documents = {path: entries_in(world, file) for path, file in found.items() if path not in contents}
-    return Snapshot(pins=pins, contents=contents, documents=documents, files=files, views=measured)
+    return LoadSnapshot(pins=pins, contents=contents, documents=documents, files=files, views=measured)
 
 
-def locked_snapshot(lock: Lock, today: Snapshot) -> Snapshot:
+def locked_snapshot(lock: Lock, today: LoadSnapshot) -> LoadSnapshot:
     by_agent = {agent: [pin for pin in lock.pin if pin.agent == agent] for agent in {pin.agent for pin in lock.pin}}
     pins = {agent: own for agent, written in by_agent.items() if (own := list(upgraded(written)))}
     for agent in pins.keys() & today.views.keys():
         root = pins[agent][0]
         loads = {path: state for path, state in root.loads.items() if not _is_left_out(lock, today, agent, path, state)}
         pins[agent][0] = replace(root, loads=loads)
-    return Snapshot(pins=pins, contents=from_sections(lock.text, {**today.documents, **today.contents}))
+    return LoadSnapshot(pins=pins, contents=from_sections(lock.text, {**today.documents, **today.contents}))
 
 
-def _is_left_out(lock: Lock, today: Snapshot, agent: str, path: str, state: str) -> bool:
+def _is_left_out(lock: Lock, today: LoadSnapshot, agent: str, path: str, state: str) -> bool:
     """Return whether a lock of version 1 or 2 names a file that is no longer pinned: a skill's page, or a sample."""
     load = today.views[agent].loads.get(path)
     is_waiting = load is not None and load.status == "on_demand" and state.startswith("on demand")
@@ -90,7 +90,7 @@ class _Pinner:
         root: View,
         hashes: bool,
         measure: Measure,
-        entries: Callable[[Load], Sequence[Entry]],
+        entries: Callable[[Load], Sequence[Fingerprinted]],
     ) -> None:
         self._project, self._world, self._view, self._root = project, project.world, view, root
         self._hashes, self._measure, self._entries = hashes, measure, entries
@@ -129,7 +129,8 @@ class _Pinner:
         if folder not in self._known:
             view = self._measure(self._view, folder)
             there = self._states(view)
-            states = {path: there.get(path, ABSENT) for path in self._at_root | there}
+            # An import that waits for approval there is left to the finding `subfolder-loss`.
+            states = {path: ABSENT for path in self._at_root if self._root.loads[path].kind != "import"} | there
             losses = {path: state for path, state in states.items() if is_loss(self._at_root.get(path, ABSENT), state)}
             cwd = self._world.shown(folder)
             above = {path for path in there if cwd.startswith(home_folder(self._origin(view, path)) + "/")}
@@ -174,7 +175,7 @@ class _Pinner:
         )
 
 
-def _are_cut(entries: Iterable[Entry], load: Load) -> Iterator[bool]:
+def _are_cut(entries: Iterable[Fingerprinted], load: Load) -> Iterator[bool]:
     return (bool(entry.lines) and entry.lines[-1][1] >= (load.cut_line or 1) for entry in entries)
 
 
