@@ -46,6 +46,7 @@ CHECKS: dict[str, Severity] = {
     "skill-name": "info",
     # Pointers
     "dead-pointer": "warning",
+    "stale-reference": "warning",
     "pointer-only": "info",
     "standards-conflict": "info",
     # Together

@@ -16,6 +16,12 @@ TaskRunner = Literal["npm", "make", "just", "mise"]
 """`npm` stands for every program that runs the scripts of a package.json."""
 _MAKEFILES, _JUSTFILES = ("GNUmakefile", "makefile", "Makefile"), ("justfile", "Justfile", ".justfile")
 _MISE_FILES = ("mise.toml", ".mise.toml", "tasks.toml", "config.toml")
+FILE_NAMES: dict[TaskRunner, tuple[str, ...]] = {
+    "npm": ("package.json",),
+    "make": _MAKEFILES,
+    "just": _JUSTFILES,
+    "mise": ("mise.toml", ".mise.toml", "tasks.toml"),
+}
 _MISE_FILE = re.compile(
     r"(?:(.*?)/)??(?:\.?mise\.toml|\.config/mise\.toml|(?:\.config/|\.)?mise/config\.toml|tasks\.toml)"
 )
@@ -42,6 +48,14 @@ def task_files_of(world: World) -> list[TaskFile]:
         except (SettingsError, OverLimit):
             continue
     return [file for file in found if file.scripts]
+
+
+def scripts_in(path: str, text: str) -> Scripts:
+    """Return the tasks that a file with this text defines."""
+    try:
+        return next((file.scripts for file in _defined_in(path, text)), {})
+    except (SettingsError, OverLimit):
+        return {}
 
 
 def _tasks_in(_: Disk, path: str, text: str) -> list[TaskFile]:

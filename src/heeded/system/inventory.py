@@ -56,6 +56,17 @@ class Inventory(Struct, frozen=True, dict=True):
         folders = ("/".join(parts[:length]) + "/" for length in range(1, len(parts) + 1))
         return path in self.ignored or not self.ignored.isdisjoint(folders)
 
+    def holds(self, path: str) -> bool:
+        """Return whether a path is listed, holds a listed file, or lies in one, as in a submodule."""
+
+        def first_from(start: str) -> str:
+            index = bisect_left(self.files, start)
+            return self.files[index] if index < len(self.files) else ""
+
+        parts = path.split("/")
+        above = ("/".join(parts[:length]) for length in range(1, len(parts) + 1))
+        return first_from(f"{path}/").startswith(f"{path}/") or any(first_from(each) == each for each in above)
+
     def named(self, names: Iterable[str]) -> list[str]:
         """Return the files with one of these names, in any letter case."""
         wanted = {name.lower() for name in names}

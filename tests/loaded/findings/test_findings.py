@@ -86,6 +86,7 @@ FAULTS = [
     ),
     ("personal-file", "CLAUDE.md", "claude", {"CLAUDE.md": "@mine.md\n", "mine.md": RULES, ".gitignore": "mine.md\n"}),
     ("budget-near", "AGENTS.md", "codex", {"AGENTS.md": filler(32_000)}),
+    ("stale-reference", "AGENTS.md", "codex", {"AGENTS.md": "Run `./bin/ship.sh`.\n", "bin/test.sh": ""}),
     ("dead-pointer", "AGENTS.md", "codex", {"AGENTS.md": "Read docs/PLAYBOOK.md first.\n"}),
     ("dead-pointer", "AGENTS.md", "codex", {"AGENTS.md": "Releases are in [the guide](guide.md).\n"}),
     ("dead-pointer", "AGENTS.md", "codex", {"AGENTS.md": "Style: `docs/style.md`\n", "docs/other.md": ""}),

@@ -30,6 +30,7 @@ _HEADING = "# Written by `heeded lock`, and checked by `heeded check`. Review a 
 # One file can have several findings of these checks, each about a path, key or pattern that it holds.
 _SEVERAL_IN_A_FILE = (
     "dead-pointer",
+    "stale-reference",
     "import-lost",
     "import-unresolved",
     "ignored-key",

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from heeded.agents import agent_names, get_agent
-from heeded.loaded.findings import duplicates, fragile, links, losses, notices, pointers, skills, standards, subfolders
+from heeded.loaded.findings import (
+    duplicates,
+    fragile,
+    links,
+    losses,
+    notices,
+    pointers,
+    skills,
+    stale,
+    standards,
+    subfolders,
+)
 from heeded.loaded.survey import Project
 from heeded.model.findings import CHECKS, SEVERITIES, FailOn, Finding
 from heeded.project.wording import listed
@@ -18,7 +29,8 @@ _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-ne
 
 def find(project: Project, more: Iterable[Finding] = ()) -> tuple[list[Finding], int]:
     """Return the findings, with `more` from a later stage, most severe first; and how many `heeded.toml` silenced."""
-    raw = [*(finding for finder in _FINDERS for finding in finder(project)), *more]
+    from_history = stale.check(project)
+    raw = [*(finding for finder in _FINDERS for finding in finder(project)), *more, *from_history]
     return settle(project, _without_consequences(links.without_consequences(project, raw)))
 
 

@@ -10,48 +10,38 @@ from heeded.model.findings import Finding, Severity
 from heeded.on_disk.files import is_outside
 from heeded.on_disk.pointers import named, pointing, spelt_path
 from heeded.system.disk import Disk
-from heeded.system.inventory import ignored_among
 from heeded.system.paths import inside, join, relative
 from heeded.system.world import World
+from heeded.text.absence import ELSEWHERE, PLACEHOLDER
 from heeded.text.front_matter import split_header
 from heeded.text.lines import BOM, line_at, split
 from heeded.text.mentions import Mention
 from heeded.text.outline import sentence_around
+from heeded.text.references import Reference
 
 _READS = r"\b(?:read|see|follow|consult|refer to|check|review|open|load|use|per|(?:described|documented|listed) in)\b"
 _ORDERS_A_READ = r"\b(?:read|follow|consult|refer to|must|before|first)\b"
 _WRITES = r"\b(?:creat|writ|append|sav|generat|produc|output|record|maintain|updat|add|keep|put|stor|log|delet)\w*\b"
-_ELSEWHERE = (
-    r"\b(?:that|other|another|their|its|sibling|separate|upstream) repo|\w/\w++`? repo|https?://"
-    r"|\bnot (?:\w+ )?(?:locally|in this repo)"
-)
 _HEDGES = (
     r"\b(?:if|when|where) (?:\S+ ){0,6}?(?:present|available|exists?|any|there)\b|\boptional|\be\.g\b|\bexamples?\b"
     r"|\bsuch as\b|\blike\b|\bnaming\b|\b(?:kebab|snake|camel|lower)[-_]?case\b"
-    rf"|\b(?:never|not|no longer|formerly|removed|deprecated)\b|{_ELSEWHERE}"
+    rf"|\b(?:never|not|no longer|formerly|removed|deprecated|would|could)\b|{ELSEWHERE}"
 )
 _LONGEST_LINE = 4000
-_PLACEHOLDER = r"path/to|\b(?:foo|bar|xxx+|name|your|my|some|example)\b|yyyy|nnn|xx"
 NOT_EXPANDED = "imports_unsupported"
 
 
 def check(project: Project) -> Iterator[Finding]:
     world = project.world
-    suspects: list[tuple[Finding, str]] = []
     for source, load in project.sources.items():
         readers = project.readers(source)
         imports = imports_of(project, source) if "@" in project.text(source) else {}
         for mention, path in named(world, source) if readers else ():
-            if path is None:
-                suspects += _dead(project, readers, source, mention)
-            elif load.kind in ("instructions", "import", "rule"):
+            if path and load.kind in ("instructions", "import", "rule"):
                 target = world.shown(path)
                 # For an agent that expands none, an import is a loss with a finding of its own.
                 concerned = [view for view in readers if view.agent.spec.expands_imports or target not in imports]
                 yield from _existing(project, concerned, source, mention, target)
-    # What git ignores is made on each machine, so its absence means nothing.
-    ignored = ignored_among(world.disk, world.root, world.env, {path for _, path in suspects}) if suspects else set()
-    yield from (finding for finding, path in suspects if path not in ignored)
 
 
 def _has(pattern: str, text: str) -> bool:
@@ -80,50 +70,54 @@ def _existing(project: Project, readers: list[View], source: str, mention: Menti
             yield view.finding("pointer-only", target, message, fix, reason="link_only")
 
 
-def _dead(project: Project, readers: list[View], source: str, mention: Mention) -> Iterator[tuple[Finding, str]]:
-    world, text, spelt = project.world, project.text(source), spelt_path(mention)
-    is_link = text.endswith(("](", "](<"), 0, mention.start)
-    # An import that does not resolve is its own finding.
-    if mention.target.startswith(("@", "~")) or (spelt.startswith("/") and not is_link):
-        return
+def dead_documents(project: Project, source: str) -> Iterator[tuple[Reference, tuple[str, ...], str | None]]:
+    """Yield the missing documents that are meant to exist: with the paths that each may have, and another spelling."""
+    world, text = project.world, project.text(source)
     bases = (os.path.dirname(world.absolute(source)), world.root)
-    options = [path for base in bases if inside(path := join(base, spelt.lstrip("/")), world.root)]
-    if not options or any(world.disk.exists(path) for path in options):
-        return
-    other_case = next(filter(None, (in_other_case(world, path) for path in options)), None)
-    if other_case:
-        # A file that names both spellings is telling the model where to look.
-        if os.path.basename(other_case) in text or ("/" not in spelt and not _is_an_order(text, mention)):
-            return
-        message = f"{source} points to {spelt}, but the file is {world.shown(other_case)}, so on Linux it is not found."
-        fix = f"Spell it {world.shown(other_case)}."
-    elif _is_meant_to_exist(project, source, mention, is_link, bases):
-        message, fix = f"{source} points to {spelt}, which does not exist.", "Correct the path, or remove the pointer."
-    else:
-        return
-    reason = "wrong_case" if other_case else None
-    for view in readers:
-        finding = view.finding("dead-pointer", source, message, fix, line=mention.line, reason=reason)
-        yield finding, relative(options[0 if is_link else -1], world.root)
+    for mention in (mention for mention, path in named(world, source) if path is None):
+        spelt = spelt_path(mention)
+        is_link = text.endswith(("](", "](<"), 0, mention.start)
+        # An import that does not resolve is its own finding.
+        if mention.target.startswith(("@", "~")) or (spelt.startswith("/") and not is_link):
+            continue
+        options = [path for base in bases if inside(path := join(base, spelt.lstrip("/")), world.root)]
+        if not options or any(world.disk.exists(path) for path in options):
+            continue
+        other_case = next(filter(None, (in_other_case(world, path) for path in options)), None)
+        if other_case:
+            # A file that names both spellings is telling the model where to look.
+            if os.path.basename(other_case) in text and os.path.basename(other_case) not in spelt:
+                continue
+            if "/" not in spelt and (not is_an_order(text, mention.start, mention.end) or _is_shortened(world, spelt)):
+                continue
+        elif not _is_meant_to_exist(project, source, mention, is_link, bases):
+            continue
+        reference = Reference("link" if is_link else "span", spelt, mention.start, mention.end)
+        paths = dict.fromkeys(relative(path, world.root) for path in (options if is_link else reversed(options)))
+        yield reference, tuple(paths), other_case and world.shown(other_case)
 
 
-def _is_an_order(text: str, mention: Mention) -> bool:
-    before, _ = sentence_around(text, mention.start, mention.end)
+def _is_shortened(world: World, spelt: str) -> bool:
+    tail = "/" + spelt.removeprefix("./")
+    return any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]]))
+
+
+def is_an_order(text: str, start: int, end: int) -> bool:
+    before, _ = sentence_around(text, start, end)
     return _has(rf"{_READS}(?:\s+\S+){{0,4}}?\W*$", before)
 
 
 def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link: bool, bases: tuple[str, str]) -> bool:
     world, text, spelt = project.world, project.text(source), spelt_path(mention)
-    if not world.inventory.complete or _has(_PLACEHOLDER, spelt) or _in_code_span(text, mention, is_link):
+    if not world.inventory.complete or _has(PLACEHOLDER, spelt) or _in_code_span(text, mention, is_link):
         return False
     if not is_link:
         first, slash, _ = spelt.removeprefix("./").partition("/")
         starts_in_a_folder = slash and any(world.disk.is_folder(join(base, first)) for base in bases)
         may_stand_alone = slash or project.sources[source].kind != "skill"
-        if not (starts_in_a_folder or (may_stand_alone and _is_an_order(text, mention))):
+        if not (starts_in_a_folder or (may_stand_alone and is_an_order(text, mention.start, mention.end))):
             return False
-        tail = "/" + spelt.removeprefix("./")
-        if any(path.endswith(tail) for path in world.inventory.named([tail.rpartition("/")[2]])):
+        if _is_shortened(world, spelt):
             return False
     folder, _, name = spelt.rpartition("/")
     return not _may_be_absent(text, name) and folder not in _folders_elsewhere(text)
@@ -133,7 +127,7 @@ def _is_meant_to_exist(project: Project, source: str, mention: Mention, is_link:
 def _folders_elsewhere(text: str) -> set[str]:
     """Return the folders of the files in lists whose opening line puts them in another repository."""
     lists = re.finditer(r"(?m)^(?![-*+] )(.++)\n(?:\r?\n)?((?:[-*+] .*+\n?)++)", text)
-    away = (found[2] for found in lists if _has(_ELSEWHERE, found[1][:_LONGEST_LINE]))
+    away = (found[2] for found in lists if _has(ELSEWHERE, found[1][:_LONGEST_LINE]))
     return {spelt_path(mention).rpartition("/")[0] for items in away for mention in pointing(items)} - {"", "."}
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from heeded.agents.shared import edits
 from heeded.loaded.findings.links import LINK_AS_FILE, links_as_files
 from heeded.loaded.findings.pointers import NOT_EXPANDED, in_other_case, only_import
+from heeded.loaded.fix.renames import follow
 from heeded.loaded.survey import Project, View
 from heeded.model.findings import Edit, Finding, Remedy
 from heeded.on_disk.files import home_folder
@@ -30,7 +31,10 @@ def remedies(project: Project, view: View, finding: Finding) -> Iterator[Remedy]
     # Which of two texts is right, only their authors know.
     if finding.check in ("diverged", "duplicate"):
         return
-    if finding.check in ("dead-pointer", "import-unresolved"):
+    if finding.check in ("dead-pointer", "stale-reference"):
+        yield from follow(project, finding)
+        return
+    if finding.check == "import-unresolved":
         yield from _respell(world, finding)
         return
     if finding.check == "wrong-name" and load:
