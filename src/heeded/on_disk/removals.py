@@ -179,7 +179,7 @@ class Past:
     def dropped(self, files: Collection[str], tasks: Collection[str]) -> dict[tuple[str, str], Removal]:
         """Return for each task file and task the last commit that dropped it, with the name that it then got."""
         names = "|".join(sorted(task.replace(".", r"\.") for task in tasks))
-        defining = f"-G^[[:space:]]*(\\[tasks\\.|alias |@)?[\"']?({names})[]\"': =]"
+        defining = f'-G^[[:space:]]*(\\[tasks\\.|alias |@)?["\']?({names})[]"\': =]|"({names})" *:'
         changes = self._start_walk([defining, f"-{_MAX_TASK_CHANGES}"], files, range(RECENT_COMMITS))()
         texts = self.texts([blob for change in changes for blob in (change.before, change.after)])
         found: dict[tuple[str, str], Removal] = {}
