@@ -33,18 +33,20 @@ def counts(changes: AgentChanges) -> Counter[Fate]:
 
 def once_each(changes: Sequence[AgentChanges]) -> list[tuple[InstructionChange, str]]:
     """Return each change once, gravest first, with a sentence that names its agents unless it holds for all."""
-    agents: dict[InstructionChange, list[str]] = {}
+    alike: dict[tuple[Fate, str, str | None], dict[str, InstructionChange]] = {}
     for own in changes:
         for one in own.instructions:
-            agents.setdefault(one, []).append(get_agent(own.agent).spec.title)
-    ordered = sorted(agents, key=lambda one: FATES.index(one.fate))
-    return [(one, _sentence(one, agents[one] if len(agents[one]) < len(changes) else [])) for one in ordered]
-
-
-def _sentence(change: InstructionChange, agents: Sequence[str]) -> str:
-    place = f"from {change.source} to {change.path}" if change.source else f"in {change.path}"
-    lines = f", {lines_named(change.lines)}" if change.lines else ""
-    return f"{counted(change.count, 'instruction')} {place}{lines}{f', for {listed(agents, 6)}' if agents else ''}."
+            alike.setdefault((one.fate, one.path, one.source), {})[get_agent(own.agent).spec.title] = one
+    found = []
+    for key in sorted(alike, key=lambda key: FATES.index(key[0])):
+        by_agent = alike[key]
+        most, fewest = max(by_agent.values(), key=lambda one: one.count), min(one.count for one in by_agent.values())
+        amount = (f"{fewest:,} to " if fewest < most.count else "") + counted(most.count, "instruction")
+        place = f"from {most.source} to {most.path}" if most.source else f"in {most.path}"
+        lines = f", {lines_named(most.lines)}" if most.lines else ""
+        agents = f", for {listed(list(by_agent), 6)}" if len(by_agent) < len(changes) else ""
+        found.append((most, f"{amount} {place}{lines}{agents}."))
+    return found
 
 
 def changes_text(changes: Sequence[AgentChanges], since: str, style: Style) -> list[str]:

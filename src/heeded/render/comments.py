@@ -108,7 +108,7 @@ def _changes(changes: Sequence[AgentChanges], since: str) -> list[str]:
 def _items(changes: Sequence[AgentChanges]) -> Iterator[list[str]]:
     for one, sentence in once_each(changes):
         # A move changes no word.
-        quotes = [f"  - “{_text(quote, _LONGEST_QUOTE)}”" for quote in one.quotes if one.fate != "moved"]
+        quotes = [f"  - “{_quoted(quote)}”" for quote in one.quotes if one.fate != "moved"]
         more = [f"  - and {one.count - len(quotes):,} more"] if 0 < len(quotes) < one.count else []
         yield [f"- **{LABELS[one.fate].capitalize()}**: {_text(sentence)}", *quotes, *more]
 
@@ -124,6 +124,11 @@ def _fitting(items: Sequence[list[str]]) -> list[str]:
 def _text(text: str, longest: int = _LONGEST_SENTENCE) -> str:
     # Masking comes first, since a secret that is cut short is not found.
     return markdown_text(shorten(safe(text), longest))
+
+
+def _quoted(instruction: str) -> str:
+    text = safe(instruction).replace("**", "")
+    return markdown_text(f"{text[:_LONGEST_QUOTE]}…" if text[_LONGEST_QUOTE:] else text)
 
 
 def _row(cells: Sequence[object]) -> str:

@@ -97,6 +97,7 @@ LOSSES = {
     "shadowed and reworded": ({"CLAUDE.md": "Own.\n", "AGENTS.md": rules("x", 40)}, "no longer reaches Claude Code"),
     "shadowed in its folder": ({"api/AGENTS.override.md": "Other.\n"}, "api/AGENTS.md no longer reaches Codex"),
     "an import turned into a pointer": ({"CLAUDE.md": "Read AGENTS.md.\n"}, "AGENTS.md no longer reaches Claude"),
+    "ignored by git": ({".gitignore": "tiny.md\n"}, "other clones lack it"),
     "newly cut": ({"AGENTS.md": GUIDE + LONG}, "was loaded and is now cut"),
     "cut in its folder": ({"api/AGENTS.md": rules("the api") + LONG}, "Started in api/"),
     "moved to another agent's file": (
@@ -196,6 +197,16 @@ def test_growth_warns_but_a_move_does_not(tree, other_tree):
         "heeded.toml": 'agents = ["claude"]',
     }
     assert changed(other_tree, {"AGENTS.md": STYLE + LONG[:6000], ".claude/rules/a.md": None}, before).findings == ()
+
+
+def test_repeats_are_growth_and_may_be_deleted(tree, other_tree):
+    assert said(changed(tree, {"AGENTS.md": STYLE * 12}, {"AGENTS.md": STYLE}), "growth")
+    assert changed(other_tree, {"AGENTS.md": STYLE}, {"AGENTS.md": STYLE * 12}).findings == ()
+
+
+def test_a_rule_that_only_its_name_brings_is_lost(tree):
+    always, manual = ({".cursor/rules/a.mdc": f"---\nalwaysApply: {on}\n---\nBe brief.\n"} for on in ("true", "false"))
+    assert "is now for use by name" in said(changed(tree, manual, always))
 
 
 def test_the_setting_makes_every_change_fail(tree):

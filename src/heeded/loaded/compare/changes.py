@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
-from heeded.loaded.compare.contents import Fingerprinted, entries_in, size_of
+from heeded.loaded.compare.contents import Fingerprinted, entries_in, size_of, unnumbered
 from heeded.loaded.compare.lock import INSIDE, Pin
 from heeded.loaded.compare.pinning import LoadSnapshot
 from heeded.loaded.survey import View
@@ -173,6 +173,9 @@ class Transition:
                     is_deferred = was == WhenSent.AT_START and now != was
                     entry, is_left = self.new.entries[holder][fingerprint], is_deferred and now == WhenSent.ELSEWHERE
                     yield Tracked("deferred" if is_deferred else "moved", holder, path, entry, is_left)
+            elif (first := unnumbered(fingerprint)) != fingerprint and self._arrives(path, first):
+                # A repeat is no loss while the words arrive.
+                yield Tracked("removed", path, path, self.old.entries[path][fingerprint]._replace(size=0))
             elif here:
                 yield Tracked("cut" if path in self.new.lost else "lost", path, path, here)
             elif stray := self._strays.get(fingerprint):
@@ -186,8 +189,11 @@ class Transition:
         is_dropped = self.new.states.get(path, "unknown") == "unknown" and self.old.states[path] != "unknown"
         if is_dropped or self.new.lost.get(path, 0) > self.old.lost.get(path, 0):
             for fingerprint in (each for each in written if each not in self.old.entries[path]):
-                if not self.new.of(path, fingerprint) and not self._carrier(path, fingerprint):
+                if not self._arrives(path, unnumbered(fingerprint)):
                     yield Tracked("lost" if is_dropped else "cut", path, path, written[fingerprint])
+
+    def _arrives(self, path: str, fingerprint: str) -> bool:
+        return bool(self.new.of(path, fingerprint) or self._carrier(path, fingerprint))
 
     def _carrier(self, path: str, fingerprint: str) -> str | None:
         """Return another file that brings the words. Those that another package always had are another instruction."""
@@ -234,7 +240,8 @@ class Transition:
         # Words that another agent always got are no rewording.
         known = {entry.fingerprint for entries in self._held.values() for entry in entries}
         new = {
-            path: size_of(one for one in own if one.fingerprint not in known) for path, own in self.additions.items()
+            path: size_of(one for one in own if unnumbered(one.fingerprint) not in known)
+            for path, own in self.additions.items()
         }
         spare, world = dict(new), self.view.world
         for path in gone:
@@ -278,7 +285,9 @@ class Transition:
     ) -> Iterator[tuple[Fingerprinted, Fingerprinted]]:
         """Pair old and new wordings as their ids do. A lock has no words, so there, their places decide."""
         if self.before.views:
-            was, now = ({Wording("", entry.words, 0): entry for entry in side} for side in (old, new))
+            was, now = (
+                {Wording("", entry.words, number): entry for number, entry in enumerate(side)} for side in (old, new)
+            )
             yield from ((was[earlier], now[later]) for later, earlier in matches(list(now), list(was)))
         elif new:
             kept = self.old.entries[path].keys() & self.new.entries[heir].keys()

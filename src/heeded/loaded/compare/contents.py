@@ -1,6 +1,7 @@
 """Files as the gate compares them: a fingerprint and a size for each instruction, which is all that a lock keeps."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -41,7 +42,22 @@ def entries_in(world: World, file: InstructionFile) -> list[Fingerprinted]:
         size = len(" ".join(f"{part.text} {part.code}".split()).encode(errors="replace"))
         section = part.heading if file.kind in STANDING_KINDS else str(part.form == "description")
         entries.append(Fingerprinted(_fingerprint(wording.words), size, wording.words, part.text, part.lines, section))
-    return entries
+    return _numbered(entries)
+
+
+def _numbered(entries: Iterable[Fingerprinted]) -> list[Fingerprinted]:
+    """Tell the repeats in a file apart, by a number after their fingerprint."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for entry in entries:
+        repeat = seen[entry.fingerprint]
+        seen[entry.fingerprint] += 1
+        numbered.append(entry._replace(fingerprint=f"{entry.fingerprint}+{repeat}") if repeat else entry)
+    return numbered
+
+
+def unnumbered(fingerprint: str) -> str:
+    return fingerprint.partition("+")[0]
 
 
 def _fingerprint(words: str) -> str:
@@ -50,7 +66,7 @@ def _fingerprint(words: str) -> str:
 
 def sections_of(entries: Iterable[Fingerprinted]) -> tuple[str, ...]:
     sections = (list(own) for _, own in groupby(entries, key=lambda entry: entry.section))
-    return tuple(f"{size_of(own)} {' '.join(entry.fingerprint for entry in own)}" for own in sections)
+    return tuple(f"{size_of(own)} {' '.join(unnumbered(entry.fingerprint) for entry in own)}" for own in sections)
 
 
 def from_sections(locked: Mapping[str, Sequence[str]], today: Contents) -> Contents:
@@ -62,7 +78,7 @@ def from_sections(locked: Mapping[str, Sequence[str]], today: Contents) -> Conte
             known = [sizes[each] for each in fingerprints if each in sizes]
             share = max(1, (int(size) - sum(known)) // max(1, len(fingerprints) - len(known)))
             contents[path] += [Fingerprinted(each, sizes.get(each, share)) for each in fingerprints]
-    return contents
+    return {path: _numbered(entries) for path, entries in contents.items()}
 
 
 def size_of(entries: Iterable[Fingerprinted]) -> int:

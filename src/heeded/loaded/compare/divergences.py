@@ -63,16 +63,20 @@ class Divergences:
     def _is_worse(self, path: str, was: str, state: str, old: Pin, new: Pin) -> bool:
         if state.startswith("cut"):
             lost = old.lost.get(path, old.lost.get(self._earlier_names.get(path, "")))
-            return _lines_lost(state) > _lines_lost(was) or (lost is not None and new.lost[path] > lost)
+            is_longer = not was.startswith("cut") or _lines_lost(state) > _lines_lost(was)
+            return is_longer or (lost is not None and new.lost[path] > lost)
         kinds = {self._change.file(each).kind for each in (path, self._earlier_names.get(path, path))}
         if state in _DESCRIPTIONS and was in _DESCRIPTIONS and len(kinds) == 1:
             return _DESCRIPTIONS.index(state) < _DESCRIPTIONS.index(was)
+        if state == BY_NAME:
+            # A skill opts out in so many words. A rule gets there by losing a key.
+            return was != BY_NAME and kinds == {"rule"}
         return "garbled" in state and "garbled" not in was
 
     def _worse(self, view: View, path: str, was: str, state: str) -> Finding:
         if was == state:
             state = "cut by more instructions"
-        was, state = (each.replace(INSIDE, f"loaded {INSIDE}") for each in (was, state))
+        was, state = (each.replace(INSIDE, f"loaded {INSIDE}").replace(" 1 lines", " 1 line") for each in (was, state))
         message = f"For {{agent}}, {path} was {was} and is now {state}.{self._upgrade}"
         return self._finding(path, message, view.loads.get(path))
 
@@ -247,4 +251,6 @@ def _lines_lost(state: str) -> int:
 
 
 def _why(view: View, load: Load | None) -> str:
+    if load and load.scope == "local":
+        return "it is personal or ignored now, so other clones lack it"
     return state_of(view.resolution.record, load) if load else "nothing leads to it"

@@ -187,7 +187,7 @@ def _state(load: Load, described: bool) -> str | None:
     if load.garbled and load.status != "truncated":
         return "on demand, garbled" if load.status == "on_demand" else "garbled"
     if load.status == "truncated":
-        return f"cut, {(load.total_lines or 0) - (load.cut_line or 1) + 1} lines lost"
+        return f"cut, {load.total_lines - (load.cut_line or 1) + 1} lines lost" if load.total_lines else "cut"
     if load.status == "listed":
         if not described:
             return "listed by name"
