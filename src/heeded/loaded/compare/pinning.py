@@ -1,7 +1,7 @@
 """Taking what a lock pins: the state of each project file for each agent, and the instructions in those files."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -95,17 +95,20 @@ class _Pinner:
         self._project, self._world, self._view, self._root = project, project.world, view, root
         self._hashes, self._measure, self._entries = hashes, measure, entries
         self._at_root = self._states(root)
-        self._nested: dict[str, set[str]] = {}
+        self._own: dict[str, dict[str, Hashable]] = {}
+        """By folder, its files that do not load from the root."""
         for load in root.loads.values():
-            if load.reason == "nested_not_loaded" and load.scope == "project" and project.is_meant(load.path):
-                self._nested.setdefault(home_folder(load.link or load.path), set()).add(load.path)
+            if load.path not in self._at_root and load.scope == "project" and project.is_meant(load.path):
+                folder = home_folder(load.link or load.path)
+                self._own.setdefault(folder, {})[load.path] = _slot(load, folder)
         self._known: dict[str, tuple[Pin, set[str]]] = {}
 
     def pins(self, standing_for: Mapping[str, str]) -> list[Pin]:
         own = {each: self._world.shown(each) for each in standing_for}
         own = {each: cwd for each, cwd in own.items() if cwd in self._project.folders_with_instructions}
         # No start folder stands for these, such as a file deep in a hidden folder.
-        inside = {path for cwd in self._nested.keys() - own.values() for path in self._nested[cwd]}
+        unvisited = (path for cwd in self._own.keys() - own.values() for path in self._own[cwd])
+        inside = {path for path in unvisited if self._root.loads[path].reason == "nested_not_loaded"}
         below = []
         for folder, cwd in own.items():
             pin, added = self._resolved(standing_for[folder])
@@ -144,13 +147,12 @@ class _Pinner:
 
     def _like(self, pin: Pin, added: set[str], cwd: str) -> tuple[Pin, set[str]] | None:
         """Return the same for a folder that is like the pin's, unless their files cannot be paired."""
-        expected = self._nested.get(pin.cwd, set())
-        surprises = added ^ expected
-        paired = {cwd + path.removeprefix(pin.cwd) for path in surprises if path.startswith(f"{pin.cwd}/")}
-        if len(paired) < len(surprises) or not all(self._world.disk.is_file(self._world.absolute(p)) for p in paired):
+        theirs, ours = self._own.get(pin.cwd, {}), self._own.get(cwd, {})
+        arriving = {theirs[path] for path in added & theirs.keys()}
+        left_out = {slot for path, slot in theirs.items() if path not in added}
+        if added - theirs.keys() or arriving & left_out or {*ours.values()} - arriving - left_out:
             return None
-        same = Pin(agent=pin.agent, cwd=cwd, version=pin.version, mode=pin.mode, loads=pin.loads, lost=pin.lost)
-        return same, self._nested.get(cwd, set()) ^ paired
+        return replace(pin, cwd=cwd), {path for path, slot in ours.items() if slot in arriving}
 
     def _states(self, view: View) -> dict[str, str]:
         described = {view.world.shown(one.path) for one in view.resolution.passages if one.text}
@@ -173,6 +175,12 @@ class _Pinner:
             loads=dict(sorted(states.items())),
             lost={load.path: sum(_are_cut(self._entries(load), load)) for load in cut},
         )
+
+
+def _slot(load: Load, folder: str) -> Hashable:
+    """Return what a file has in common with its counterparts in like folders: all but a definition's own name."""
+    parts = (load.link or load.path).removeprefix(folder).split("/")
+    return (*parts[: len(parts) if load.kind == "instructions" else 3], len(parts), load.kind, load.reason)
 
 
 def _are_cut(entries: Iterable[Fingerprinted], load: Load) -> Iterator[bool]:
