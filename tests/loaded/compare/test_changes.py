@@ -223,6 +223,15 @@ def test_folders_that_are_alike_are_each_guarded(tree):
     assert [(one.path, one.agents) for one in check.findings if one.check == "lock"] == [("p2/AGENTS.md", ("gemini",))]
 
 
+def test_one_folder_pins_the_skills_of_those_like_it(tree):
+    skills = {
+        f"p{n}/.agents/skills/s{n}{k}/SKILL.md": skill(f"s{n}{k}", "Do it.\n") for n in range(3) for k in range(n + 1)
+    }
+    tree.write(skills | {"GEMINI.md": "Be brief.\n"})
+    (pin,) = heeded.lock(tree.repo, tree.setup("gemini")).pin
+    assert pin.loads == dict.fromkeys(skills, "from its folder") | {"GEMINI.md": "loaded"}
+
+
 def test_a_shallow_clone_gives_the_same_answer(tree):
     tree.write(PROJECT).commit()
     heeded.lock(tree.write({"AGENTS.md": GUIDE.replace("tested", "checked")}).repo, tree.setup())

@@ -3,12 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
 from typing import Literal
 
 from msgspec import Struct
 
 from heeded.agents import agent_names, get_agent, meaning
+from heeded.loaded.compare.aligning import differing_lines
 from heeded.loaded.compare.changes import AgentChanges, Transition, renames_in, transitions
 from heeded.loaded.compare.pinning import snapshot_of
 from heeded.loaded.record.files import read_records
@@ -24,7 +24,6 @@ from heeded.project.wording import because
 from heeded.system.paths import StrPath
 from heeded.system.places import is_agents_own
 from heeded.system.world import World
-from heeded.text.lines import numbers, to_ranges
 
 Verdict = Literal["different_set", "different_mode", "same"]
 ChangeKind = Literal["only_a", "only_b", "lines", "content", "line_endings", "timing", "moved", "reason"]
@@ -32,8 +31,6 @@ CauseKind = Literal["agent", "version", "flag", "local_override", "setting", "st
 # One agent not looking for another's file, or not following a link, says nothing about a machine.
 _IRRELEVANT = (None, *FOREIGN, "settings_not_sent")
 _CHANGES_THE_SET = ("only_a", "only_b", "lines", "content", "line_endings", "timing")
-# Aligning two texts takes quadratic time.
-_MAX_ALIGNED_LINES = 1500
 _BY_SEVERITY: tuple[Verdict, ...] = ("different_set", "different_mode", "same")
 
 
@@ -258,7 +255,7 @@ def _changes(a: Side, b: Side) -> Iterator[LoadChange]:
             arrived, elsewhere = (one, only_theirs) if change == "only_a" else (other, only_ours)
             change = "moved" if arrived and arrived.sha in elsewhere else change
         if change:
-            only_a, only_b = _differing_lines(one, other, a.sources.get(path), b.sources.get(path))
+            only_a, only_b = differing_lines(one, other, a.sources.get(path), b.sources.get(path))
             yield LoadChange(
                 path=path,
                 scope=next(load.scope for load in (one, other) if load),
@@ -365,55 +362,3 @@ def _elsewhere(a: LoadRecord, b: LoadRecord) -> Iterator[str]:
     for name, ours, theirs in facts:
         if ours != theirs:
             yield f"{name}: {'unknown' if ours is None else ours} in A, {'unknown' if theirs is None else theirs} in B"
-
-
-def _differing_lines(
-    one: Load | None, other: Load | None, ours: str | None, theirs: str | None
-) -> tuple[Ranges, Ranges]:
-    """Return the lines of one file that reach the model only in A, and only in B."""
-    sent = [load.lines if load else () for load in (one, other)]
-    if not (sent[0] and sent[1]) or (ours == theirs and one and other and one.total_lines == other.total_lines):
-        return _less(sent[0], sent[1]), _less(sent[1], sent[0])
-    pairs = None if ours is None or theirs is None else _same_lines(ours, theirs)
-    if pairs is None:
-        return (), ()
-    left, right = map(numbers, sent)
-    both = [(i, j) for i, j in pairs if i in left and j in right]
-    return to_ranges(left - {i for i, _ in both}), to_ranges(right - {j for _, j in both})
-
-
-def _less(ranges: Ranges, removed: Ranges) -> Ranges:
-    """Subtract ranges by their edges alone, since a record may claim millions of lines."""
-    edges: dict[int, list[int]] = {}
-    for side, each in enumerate((ranges, removed)):
-        for first, last in each:
-            edges.setdefault(first, [0, 0])[side] += 1
-            edges.setdefault(last + 1, [0, 0])[side] -= 1
-    kept = []
-    inside = gone = start = 0
-    for line, (opened, closed) in sorted(edges.items()):
-        inside, gone = inside + opened, gone + closed
-        if inside and not gone:
-            start = start or line
-        elif start:
-            kept.append((start, line - 1))
-            start = 0
-    return tuple(kept)
-
-
-def _same_lines(ours: str, theirs: str) -> list[tuple[int, int]] | None:
-    """Pair the numbers of equal lines; None if too much lies between the first difference and the last."""
-    left, right = ([line.rstrip("\r") for line in text.split("\n")] for text in (ours, theirs))
-    head = _same_start(left, right)
-    tail = _same_start(left[head:][::-1], right[head:][::-1])
-    middles = left[head : len(left) - tail], right[head : len(right) - tail]
-    if min(map(len, middles)) > _MAX_ALIGNED_LINES:
-        return None
-    blocks = [(head + i, head + j, size) for i, j, size in SequenceMatcher(None, *middles).get_matching_blocks()]
-    blocks += [(0, 0, head), (len(left) - tail, len(right) - tail, tail)]
-    return [(i + k + 1, j + k + 1) for i, j, size in blocks for k in range(size)]
-
-
-def _same_start(left: list[str], right: list[str]) -> int:
-    differing = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
-    return next(differing, min(len(left), len(right)))
