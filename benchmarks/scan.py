@@ -1,5 +1,6 @@
 """A scan for six agents, as a multiple of a bare interpreter's start, with agnix beside it if that is on the path.
 
+A full checkout has its target against agnix, which `pip install agnix` installs.
 It takes the checkouts in CHECKOUTS, a list like PATH, and the excerpts in HEEDED_PUBLIC_DATA; else this repository.
 """
 
@@ -43,7 +44,11 @@ def rows():
             hook, bare, scan, *linter = best_in_turn(timers, ROUNDS)
             hooks.append(hook / bare)
             beside = f"agnix {linter[0] / bare:.1f}×" if linter else "agnix is not installed"
-            yield Row(f"scan, six agents, {name}", scan / bare, "×", 10, f"{scan * 1000:.0f} ms; {beside}")
+            is_checkout = name.startswith("a checkout")
+            note = f"{scan * 1000:.0f} ms; {beside}"
+            yield Row(f"scan, six agents, {name}", scan / bare, "×", None if is_checkout else 10, note)
+            if is_checkout and linter:
+                yield Row("the same, against agnix", scan / linter[0], "×", 1.5, f"agnix {linter[0] * 1000:.0f} ms")
     yield Row("the hook at a session's start, in the median repository", statistics.median(hooks), "×")
 
 

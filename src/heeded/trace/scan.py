@@ -43,17 +43,26 @@ def conflicts_in(project: Project) -> Iterator[Finding]:
         sent = (load for load in view.loads.values() if load.reached and load.lines and load.kind in STANDING_KINDS)
         paths = [load.path for load in sent if not load.path.startswith("<")]
         # Drafting takes as long as the rest of a scan, so it waits for a sign.
-        if rule_tables(project.world) or _may_conflict([project.text(path) for path in paths]):
+        has_rules = bool(rule_tables(project.world))
+        if has_rules or (subjects := _contested([project.text(path) for path in paths])):
             from heeded.followed.rules.conflicts import conflicts
 
-            yield from conflicts(project, view, paths)
+            yield from conflicts(project, view, paths, None if has_rules else _naming(subjects))
 
 
-def _may_conflict(texts: Sequence[str]) -> bool:
-    """Return whether one place seems to ask for what another bans, or two name rival package managers."""
+def _contested(texts: Sequence[str]) -> set[str]:
+    """Return what one place seems to ask for and another to ban, and rival package managers."""
     wanted, banned = (set[str]().union(*(_subjects(text)[side] for text in texts)) for side in range(2))
     starts = {" ".join(each.split()[:length]) for each in wanted for length in (1, 2, 3, None)}
-    return not banned.isdisjoint(starts) or any(len(wanted & rivals) > 1 for rivals in _RIVALS)
+    # A call, a variable or an option is no command or file.
+    both = {each for each in banned & starts if each and not re.match(r"[$-]|[\w.]+\(", each)}
+    return both.union(*(wanted & rivals for rivals in _RIVALS if len(wanted & rivals) > 1))
+
+
+def _naming(subjects: set[str]) -> re.Pattern[str]:
+    """Return a pattern for any of them: as code, unless it is a name that also counts in plain words."""
+    starts = {each: r"\b" if re.fullmatch(_THING, each) else r"(?:`|^[\s$]{0,20})" for each in sorted(subjects)}
+    return re.compile("|".join(start + re.escape(each) for each, start in starts.items()), re.IGNORECASE | re.MULTILINE)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """Rules that one agent loads together, and that cannot both be kept."""
 
+import re
 from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
@@ -27,16 +28,20 @@ class _Stated(NamedTuple):
     is_drafted: bool
 
 
-def conflicts(project: Project, view: View, paths: list[str]) -> Iterator[Finding]:
-    """Yield a finding for each such pair of rules in the files, which are those that the agent gets at its start."""
+def conflicts(project: Project, view: View, paths: list[str], about: re.Pattern[str] | None) -> Iterator[Finding]:
+    """Yield a finding for each such pair of rules in the files, which are those that the agent gets at its start.
+
+    With `about`, only the instructions in which that is found are drafted.
+    """
     world = project.world
-    files = [InstructionFile(path, "instructions", "") for path in paths]
+    concerned = (path for path in paths if not about or about.search(world.ungarbled(path)))
+    files = [InstructionFile(path, "instructions", "") for path in concerned]
     written = [rule for rule in written_rules(world).rules.values() if rule.file in paths]
     stated = [
         _Stated(rule, line, False) for rule in written if (line := line_of(world.ungarbled(rule.file), rule.text))
     ]
     taken = {(each.rule.file, each.line) for each in stated}
-    drafts = (each for each in confident_drafts(world, files) if (each.rule.file, each.line) not in taken)
+    drafts = (each for each in confident_drafts(world, files, about) if (each.rule.file, each.line) not in taken)
     stated += [_Stated(each.rule, each.line, True) for each in drafts]
     arriving = {path: numbers(view.loads[path].lines) for path in paths}
     plain = [

@@ -47,8 +47,13 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     inventory: RuleInventory = RuleInventory()
 
 
-def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] | None = None) -> Suggestions:
-    """Draft checks from some of the files, by default from all that hold for any work in their folder."""
+def drafts_for(
+    world: World, instructions: InstructionSet, paths: Iterable[str] | None = None, about: re.Pattern[str] | None = None
+) -> Suggestions:
+    """Draft checks from some of the files, by default from all that hold for any work in their folder.
+
+    With `about`, only from the instructions in which that is found.
+    """
     if paths is None:
         paths = (path for path, file in instructions.files.items() if file.kind in STANDING_KINDS)
     vocabulary = Vocabulary(lambda: world.inventory.files, cache(lambda: task_files_of(world)), world.readable)
@@ -61,6 +66,8 @@ def drafts_for(world: World, instructions: InstructionSet, paths: Iterable[str] 
         vocabulary.read(own := list(statements(text)))
         place = Placement(world, vocabulary, folder, globs_in(text))
         for whole, said in _by_instruction(instructions, path, own):
+            if about and not any(about.search("\n".join((each.text, *each.items, *each.code))) for each in said):
+                continue
             found = [placed for each in said for draft in drafts_in(path, each, vocabulary) if (placed := place(draft))]
             if not found and any(map(is_directive, said)):
                 unchecked.setdefault(whole.instruction or f"{folder} {plain(whole.text)}", whole)
@@ -86,9 +93,11 @@ def _by_instruction(
             yield Unchecked(path, line, wholes[line][0][:200], wholes[line][1]), list(said)
 
 
-def confident_drafts(world: World, files: Sequence[InstructionFile]) -> list[Draft]:
+def confident_drafts(
+    world: World, files: Sequence[InstructionFile], about: re.Pattern[str] | None = None
+) -> list[Draft]:
     """Return the drafts that stand in for rules. It asks nothing of git, so their `instruction` is not for showing."""
-    return [draft for draft in drafts_for(world, InstructionSet(world, files)).drafts if draft.confident]
+    return [draft for draft in drafts_for(world, InstructionSet(world, files), about=about).drafts if draft.confident]
 
 
 def check_of(rule: Rule) -> Rule:
