@@ -95,6 +95,12 @@ class _Pinner:
         self._project, self._world, self._view, self._root = project, project.world, view, root
         self._hashes, self._measure, self._entries = hashes, measure, entries
         self._at_root = self._states(root)
+        # An import that waits for approval in a sub-folder is left to the finding `subfolder-loss`.
+        self._if_absent = {
+            path: ABSENT
+            for path, state in self._at_root.items()
+            if is_loss(state, ABSENT) and root.loads[path].kind != "import"
+        }
         self._own: dict[str, dict[str, Hashable]] = {}
         """By folder, its files that do not load from the root."""
         for load in root.loads.values():
@@ -132,12 +138,14 @@ class _Pinner:
         if folder not in self._known:
             view = self._measure(self._view, folder)
             there = self._states(view)
-            # An import that waits for approval there is left to the finding `subfolder-loss`.
-            states = {path: ABSENT for path in self._at_root if self._root.loads[path].kind != "import"} | there
+            states = self._if_absent | {
+                path: state for path, state in there.items() if path in self._if_absent or state.startswith("cut")
+            }
             losses = {path: state for path, state in states.items() if is_loss(self._at_root.get(path, ABSENT), state)}
             cwd = self._world.shown(folder)
-            above = {path for path in there if cwd.startswith(home_folder(self._origin(view, path)) + "/")}
-            self._known[folder] = self._pin(view, cwd, losses), there.keys() - self._at_root.keys() - above
+            added = there.keys() - self._at_root.keys()
+            above = {path for path in added if cwd.startswith(home_folder(self._origin(view, path)) + "/")}
+            self._known[folder] = self._pin(view, cwd, losses), added - above
         return self._known[folder]
 
     @staticmethod

@@ -56,8 +56,8 @@ def folder_groups(project: Project) -> list[FolderGroup]:
     groups: dict[Hashable, dict[str, list[_FolderContent]]] = {}
     for folder in project.start_folders:
         way = [levels.at(each) for each in ancestors(folder, project.world.cwd)[:-1]]
-        names = Counter(name for level in (*way, levels.everywhere) for name in level.names)
-        clashes = any(names[name] > 1 for level in way for name in level.names)
+        names = Counter(name for level in way for name in level.names)
+        clashes = any(count > 1 or name in levels.everywhere for name, count in names.items())
         shape = (way[0].shape, *(level.shape for level in way[1:] if level.shape))
         groups.setdefault(folder if clashes else shape, {})[folder] = way
     return [FolderGroup(list(ways), _largest(ways)) for ways in groups.values()]
@@ -93,7 +93,7 @@ class _FolderContents:
                 self._held.setdefault(holder, []).append(path)
             elif world.places.kind_of(path) not in ("instructions", "rule"):
                 shared.append(self._listed_name(path))
-        self.everywhere = _FolderContent((), Counter(), tuple(set(shared)))
+        self.everywhere = set(shared)
         self._config_folders = {folder.partition("/")[0] for folder in world.places.config_folders}
         self._settings = {".git", *(name for agent in agent_names() for name in get_agent(agent).spec.settings_files)}
         self._named = _named_in_personal_settings(world)
