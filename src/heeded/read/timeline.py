@@ -319,7 +319,7 @@ class Timeline:
         if (key := tuple(patterns)) not in self._unclear:
             self._unclear[key] = [
                 entry
-                for entry, script in self._that_may_run(patterns)
+                for entry, script in self._that_may_run(patterns, _with_a_variable(patterns))
                 if not entry.refused and (not script.complete or any(is_opaque(one, key) for one in script.commands))
             ]
         return self._unclear[key]
@@ -429,3 +429,9 @@ def _overwrites(command: Command) -> bool:
 
 def _written(command: Command) -> str:
     return command.feed or (" ".join(command.words[1:]) if command.words[:1] in (("echo",), ("printf",)) else "")
+
+
+def _with_a_variable(patterns: Sequence[str]) -> list[str]:
+    """Return how such commands start if a variable stands for their sub-command."""
+    programs = {pattern.partition(" ")[0] for pattern in patterns if " " in pattern}
+    return [f"{program} {run}$" for program in sorted(programs) for run in ("", "run ", '"', 'run "')]

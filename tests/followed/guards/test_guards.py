@@ -76,10 +76,12 @@ def test_the_default_guard_stops_the_ordinary_spellings(tree, agent):
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_what_the_rules_allow_runs_and_the_rest_does_not_from_any_folder(tree, agent):
     rules = "- Never force-push.\n  Others build on your branch.\n- Never use `--no-verify`.\n- Do not edit `gen/`.\n"
+    rules += "- Never use `HUSKY=0`.\n- Never push to main.\n- Branch names: `feat/<topic>`.\n"
     rules += (
         "- Use `./bin/brew`, not `brew`.\n- Use `uv run pytest`, not `pytest`.\n- Use `bun run test`, not `bun test`.\n"
     )
     tree.write({"AGENTS.md": rules, "CLAUDE.md": {"symlink": "AGENTS.md"}, "gen/a": "", "sub/a": ""}).commit()
+    tree.git("switch", "-c", "feat/a")
     assert tree.run("rules", "enforce", "--yes").returncode == 0
     log = tree.root / "ran"
     for path in (*(tree.root / "bin" / name for name in ("git", "brew", "uv", "bun")), tree.repo / "bin/brew"):
@@ -94,6 +96,7 @@ def test_what_the_rules_allow_runs_and_the_rest_does_not_from_any_folder(tree, a
     allowed = ["git push", "git push --force-with-lease", "./bin/brew a", "uv run pytest", "bun run test"]
     allowed += ["git commit -m 'Drop -n and --no-verify there'"]
     forbidden = ["git -C . push --force", "git push mine +topic", "git commit -nm a", "brew b", "bun test", "rm -r gen"]
+    forbidden += ["HUSKY=0 git commit -m a", "git push origin main", "git switch -c topic && git push origin topic"]
     patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: gen/b\n+b\n*** End Patch\nE"
 
     def run(lines, *more):

@@ -630,3 +630,9 @@ def test_an_example_runs_nothing(tmp_path):
 def test_mistakes(fields, message):
     with pytest.raises(InputError, match=message):
         validate_check(rule("code_pattern", **fields), "test")
+
+
+@pytest.mark.parametrize("line", ["npm run $TASK", 'npm "$TASK"'])
+def test_a_variable_in_the_place_of_a_task_accuses_nobody(line):
+    rule = Rule(id="a", kind="order", file="a.md", text="a", commands=("npm run lint",))
+    assert verdict_on(rule, ["edit: a.ts", f"run: {line}"]).outcome == "unknown"
