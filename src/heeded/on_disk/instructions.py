@@ -49,6 +49,10 @@ class InstructionSet:
         """Return the instruction that a line is a part of. Headings, comments and blank lines are in none."""
         return self.by_id.get(self._by_line.get(path, {}).get(line or 0, ""))
 
+    def below(self, path: str, line: int) -> Instruction | None:
+        """Return the instruction that follows a heading, with which a judge is asked about it."""
+        return self.at(path, line + 1) or self.at(path, line + 2)
+
     def in_file(self, path: str) -> Iterator[tuple[Instruction, int]]:
         """Yield a file's instructions in order, each with its first line and its text as they are in that file."""
         for wording, part in self._today.get(path, {}).items():

@@ -70,6 +70,14 @@ def test_the_command_asks_first_and_marks_the_verdicts(tree, judge):
     assert [len(rules_in(text)) for text in judge.prompts] == [1, 1, 1, 1]
 
 
+def test_a_heading_that_is_a_rule_is_judged_with_the_text_below_it(tree, judge):
+    tree.write({"CLAUDE.md": "# Shop\n\n## Never answer with impatience\n\nOur users are new to this.\n"}).commit()
+    write_log(tree, user("Help."), reply("Do it yourself."))
+    result = judged(tree, judge.url)
+    assert (counts(result), result.rules[0].line, result.inventory.checked) == ([(0, 1, 0, 0)], 3, 1)
+    assert "Never answer with impatience" in judge.prompts[0]
+
+
 def test_the_digest_has_what_was_done_and_no_file(tree, judge):
     text = "# Shop\n## Reviews\nWhen you review a change:\n- Tone\n  - Never answer with impatience.\n"
     tree.write({"CLAUDE.md": text}).commit()

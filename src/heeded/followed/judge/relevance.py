@@ -53,10 +53,14 @@ def rules_to_judge(scope: AuditScope) -> list[RuleToJudge]:
             checked[instruction.id] = f"{checked.get(instruction.id, '')} {plain(rule.text)}"
     found: dict[str, RuleToJudge] = {}
     # heeded.toml may leave more to a judge, and say of others that they are no rules.
-    entries = {entry.instruction: entry for entry in scope.inventory().directives}
+    directives = scope.inventory().directives
+    entries = {entry.instruction: entry for entry in directives}
+    headings = {(entry.file, entry.line) for entry in directives if not entry.instruction and entry.how != "pattern"}
     left = (Unchecked(one.file, one.line, one.text, key or "") for key, one in entries.items() if one.how == "judge")
     for one in (*suggestions.unchecked, *drafted, *left):
         instruction = scope.instructions.by_id.get(one.instruction) if one.instruction in entries else None
+        if (one.file, one.line) in headings:
+            instruction = scope.instructions.below(one.file, one.line)
         if instruction and instruction.id not in found and plain(one.text) not in checked.get(instruction.id, ""):
             text = scope.world.ungarbled(instruction.path)
             patterns = globs_in(text) or ()

@@ -70,7 +70,8 @@ def rule_inventory(
     for key, (file, line, text) in places.items():
         if key in no_rules:
             continue
-        judged = bool(marks) and isinstance(key, str) and _mark(instructions.by_id[key]) in marks
+        asked = instructions.by_id[key] if isinstance(key, str) else instructions.below(file, line)
+        judged = bool(marks and asked and _mark(asked) in marks)
         how: How = "judge" if judged or key in for_a_judge else "not_yet"
         entries.append(
             InventoryEntry(
