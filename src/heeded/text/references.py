@@ -14,7 +14,7 @@ Form = Literal["span", "prose", "link", "mdc", "run", "argument", "tree", "hook"
 """`run` is a script that a command starts, and `argument` any other path in a command."""
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 
-_LONGEST_LINE = 2000
+_LONGEST_LINE, _MAX_MARKS = 2000, 4 * MAX_REFERENCES
 _INLINE = re.compile(r"`([^`\n]{1,300}+)`|\]\(<?([^()<>\s]{1,300}+)|/")
 _PATH = re.compile(r"(?:\.{0,2}/)*+[\w.(\[+][\w.@+()\[\]-]*+(?:/[\w.@+()\[\]-]++)*+/?")
 _FILE_NAME = re.compile(r"[\w-]\.[A-Za-z][a-z0-9]{0,9}$|^\.[a-z][\w-]++$")
@@ -35,9 +35,9 @@ _FOLDER_OPTIONS = ("-C", "--prefix", "--dir", "--cwd", "--directory")
 _PACKAGE_OPTIONS = ("--filter", "-F", "--workspace", "workspace")
 _TASK = re.compile(r"[A-Za-z][\w:.-]*+(?<![:.-])")
 _BRANCH = re.compile(r"((?:[│|]?[ \xa0\t]++|│)*+)(?:[├└]─*+|[|`+\\]--++)[ \xa0]*+(\S++)")
-_SKILL = re.compile(r"(?<![^\s`(*])[/$]([a-z][a-z0-9]*+(?:[-:][a-z0-9]++)*+)(?![\w/=]|\.\w)")
+_SKILL = re.compile(r"[/$](?<![^\s`(*][/$])([a-z][a-z0-9]*+(?:[-:][a-z0-9]++)*+)(?![\w/=]|\.\w)")
 _NAME_OF_SKILL = re.compile(r"(?:\b[Tt]he |[`*])([a-z][a-z0-9]*+(?:-[a-z0-9]++)*+)[`*]{0,3} $")
-_CALLS_A_SKILL = re.compile(r"skill|slash|command|invoke|\b(?:run|use)\W{1,4}[/$]", re.IGNORECASE)
+_CALLS_A_SKILL = re.compile(r"skill|slash|command|invoke|\b(?:run|use)\W{1,4}[/$]")
 
 
 class Reference(NamedTuple):
@@ -64,7 +64,9 @@ def references(text: str) -> tuple[Reference, ...]:
 
 def _in_prose(text: str, position: int) -> Iterator[Reference]:
     yield from _skills(text, position)
-    while found := _INLINE.search(text, position):
+    for _ in range(_MAX_MARKS):
+        if not (found := _INLINE.search(text, position)):
+            return
         before, position = position, found.end()
         if found[1]:
             if not text.startswith("](", position):
@@ -98,17 +100,16 @@ def _path(form: Form, word: str, start: int, folder: str = "") -> Iterator[Refer
 
 
 def _skills(text: str, position: int) -> Iterator[Reference]:
-    for mark in re.compile(r"skill\b").finditer(text, position):
+    for mark in islice(re.compile(r"skill\b").finditer(text, position), MAX_REFERENCES):
         named = _NAME_OF_SKILL.search(text, max(position, mark.start() - 70), mark.start())
         # "The right skill" names none.
         if named and ("-" in named[1] or named[0].endswith(("` ", "* "))):
             yield Reference("skill", named[1], *named.span(1))
-    for mark in re.compile(r"[/$][a-z]").finditer(text, position):
-        if called := _SKILL.match(text, mark.start()):
-            before = text[max(0, mark.start() - 200) : mark.start()].rpartition("\n")[2]
-            line = before + text[mark.start() : mark.end() + 200].partition("\n")[0]
-            if _CALLS_A_SKILL.search(line) or ("-" in called[1] and re.fullmatch(r"[-*|\s`]+", before)):
-                yield Reference("skill", called[1], *called.span(1), runner=mark[0][0])
+    for called in islice(_SKILL.finditer(text, position), MAX_REFERENCES):
+        before = text[max(0, called.start() - 200) : called.start()].rpartition("\n")[2]
+        line = before + text[called.start() : called.end() + 200].partition("\n")[0]
+        if _CALLS_A_SKILL.search(line.lower()) or ("-" in called[1] and re.fullmatch(r"[-*|\s`]+", before)):
+            yield Reference("skill", called[1], *called.span(1))
 
 
 def _in_blocks(text: str) -> Iterator[Reference]:
@@ -119,7 +120,7 @@ def _in_blocks(text: str) -> Iterator[Reference]:
             yield from _in_tree(code, start)
         elif language in _SHELLS:
             folder = ""
-            for line in code.split("\n"):
+            for line in code.split("\n")[:MAX_REFERENCES]:
                 if len(line) < _LONGEST_LINE:
                     # A block without a language may hold anything.
                     is_code = language not in ("", "text", "txt", "plaintext")
@@ -132,7 +133,7 @@ def _in_blocks(text: str) -> Iterator[Reference]:
 def _in_tree(code: str, start: int) -> Iterator[Reference]:
     above: list[tuple[int, str]] = []
     for line in code.split("\n"):
-        if branch := _BRANCH.match(line.lstrip(" ") if len(line) > _LONGEST_LINE else line):
+        if branch := _BRANCH.match(line[:_LONGEST_LINE]):
             depth, name = len(branch[1]), branch[2]
             above = [each for each in above if each[0] < depth][:20]
             path = "".join(f"{folder.rstrip('/')}/" for _, folder in above) + name

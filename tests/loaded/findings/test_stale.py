@@ -195,6 +195,19 @@ def test_a_path_that_the_history_never_had_is_only_a_note(tree):
     assert sorted(one.line for one in found(tree, severity="info")) == [1, 2]
 
 
+def test_a_hook_follows_its_renamed_script(tree):
+    tree.write({"CLAUDE.md": "Be brief.\n", ".claude/settings.json": hooks("sh bin/a.sh"), "bin/a.sh": CODE}).commit()
+    move(tree, "bin/a.sh", "tools/a.sh")
+    setup = tree.setup("claude")
+    heeded.apply_fixes(heeded.plan_fixes(tree.repo, setup), tree.repo, setup)
+    assert (tree.repo / ".claude/settings.json").read_text() == hooks("sh tools/a.sh")
+
+
+def test_a_skills_guess_at_a_document_is_only_a_note(tree):
+    tree.write({".agents/skills/ship-it/SKILL.md": f"{SKILL}Style:\n- `docs/style.md`\n", "docs/other.md": ""})
+    assert (found(tree), len(found(tree, severity="info"))) == ([], 1)
+
+
 def test_fix_corrects_the_letter_case(tree):
     tree.write({"AGENTS.md": "Start at `Src/Core/kept.py`.\n", **OTHERS})
     assert fixed(tree)[0] == "Start at `src/core/kept.py`.\n"

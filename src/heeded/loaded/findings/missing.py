@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from heeded.loaded.findings.pointers import dead_documents, in_other_case
@@ -13,9 +14,10 @@ from heeded.on_disk.files import home_folder
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
 from heeded.text.absence import is_excused, is_placeholder
-from heeded.text.references import Reference, in_command, references
+from heeded.text.references import MAX_REFERENCES, Reference, in_command, references
 from heeded.text.settings import SettingsError, lookup, parse_json
 
+MAX_MISSING = 2000
 DOCUMENTS = (".md", ".mdx", ".mdc", ".markdown", ".rst")
 _HOOK_FILES = ("settings.json", "hooks.json")
 _PROJECT_FOLDER = r"""(?:\$\{?\w*PROJECT_(?:DIR|ROOT)(?::-[^{}]*+)?\}?|\$\(git rev-parse --show-toplevel\))"?/"""
@@ -45,6 +47,7 @@ class Checkout:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.world = project.world
+        self._room = MAX_MISSING
         self._names: dict[str, frozenset[str]] = {}
 
     def missing(self) -> Iterator[Missing]:
@@ -69,8 +72,18 @@ class Checkout:
                 found = None if reference.target.rpartition(":")[2] in self._skills else found
             elif reference.form != "task":
                 found = None if reference.start in judged else self._path(source, reference, readers, bases)
-            if found and (reference.form == "task" or not is_excused(text, reference.start, reference.end)):
+            if found and (reference.form == "task" or self.is_meant(found)):
                 yield found
+        if len(references(text)) == MAX_REFERENCES:
+            self.project.note(f"Only the first {MAX_REFERENCES:,} paths and tasks in {source} were checked.")
+
+    def is_meant(self, missing: Missing) -> bool:
+        """Return whether the wording says that it should exist."""
+        self._room -= 1
+        if self._room < 0:
+            self.project.note(f"Only the first {MAX_MISSING:,} missing paths and tasks were checked.")
+            return False
+        return not is_excused(self.project.text(missing.source), missing.reference.start, missing.reference.end)
 
     def _bases(self, source: str) -> list[str]:
         """Return the folders from which a file may spell paths: the one that it is for, those above, and its own."""
@@ -184,14 +197,17 @@ def _hook_scripts(text: str) -> Iterator[Reference]:
         hooks = lookup(parse_json(text.lstrip("\ufeff"), comments=True), "hooks")
     except SettingsError:
         return
-    for command in _commands(hooks):
+    # Permissions may name the same script.
+    position = text.find('"hooks"')
+    for command in islice(_commands(hooks), MAX_REFERENCES):
         # Such a command looks for its script first, or runs somewhere else.
         if re.search(r"\[ |\btest -|\bcommand -v|\bcd (?!\"?\$)", command):
             continue
         for found in in_command(re.sub(_PROJECT_FOLDER, "./", command)):
             target = found.target.removeprefix("./")
-            if found.form == "run" and "/" in found.target and (start := text.find(target)) >= 0:
-                yield Reference("hook", target, start, start + len(target))
+            if found.form == "run" and "/" in found.target and (start := text.find(target, position)) >= 0:
+                position = start + len(target)
+                yield Reference("hook", target, start, position)
 
 
 def _commands(value: Any) -> Iterator[str]:

@@ -15,7 +15,7 @@ from heeded.model.findings import Finding, Severity
 from heeded.on_disk.files import home_folder
 from heeded.on_disk.removals import Past, Removal
 from heeded.system.inventory import ignored_among
-from heeded.text.absence import is_about_new_work, is_excused, is_placeholder
+from heeded.text.absence import is_about_new_work, is_placeholder
 from heeded.text.lines import line_at
 
 _NO_HISTORY = " There is no history here to confirm it."
@@ -84,9 +84,7 @@ def _search(project: Project) -> Callable[[], list[Stale]]:
             skills.append(missing)
         elif reference.form != "task":
             paths.append(missing)
-        elif (files := tasks.lacking(source, reference)) and not is_excused(
-            project.text(source), reference.start, reference.end
-        ):
+        elif (files := tasks.lacking(source, reference)) and checkout.is_meant(missing):
             undefined.append(missing._replace(options=tuple(files)))
     paths = _not_ignored(project, paths)
     misspelt = [_in_other_case(missing) for missing in paths if missing.other_case]
@@ -225,7 +223,9 @@ def _unconfirmed(checkout: Checkout, past: Past, missing: Missing) -> Stale | No
         # A skill from elsewhere may name its vendor's pages.
         is_vendors = is_recipe and form != "link" and not missing.is_anchored and not checkout.names(folder)
         # What git has never seen may be the user's to write, unless the text sends the agent there.
-        is_loose = past.is_at_hand and form == "span" and ("/" not in target or not is_an_order(text, *place))
+        is_loose = (
+            (past.is_at_hand or is_recipe) and form == "span" and not ("/" in target and is_an_order(text, *place))
+        )
         is_to_be_made = form == "span" and is_about_new_work(text, *place) and not is_an_order(text, *place)
         return None if is_vendors else note if is_loose or is_to_be_made else stale
     if is_placeholder(target) or (target.lower().endswith(DOCUMENTS) and form != "mdc"):
@@ -242,7 +242,13 @@ def _unconfirmed(checkout: Checkout, past: Past, missing: Missing) -> Stale | No
     if not (ending or is_folder) or (not is_deep and (is_recipe or form == "argument")):
         return None
     # Most of a skill's paths are patterns for any project.
-    is_doubtful = past.is_at_hand or is_recipe or (is_folder and not is_deep) or is_about_new_work(text, *place)
+    is_doubtful = (
+        past.is_at_hand
+        or is_recipe
+        or form == "argument"
+        or (is_folder and not is_deep)
+        or is_about_new_work(text, *place)
+    )
     return note if is_doubtful and not hint else stale
 
 
