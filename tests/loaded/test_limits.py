@@ -9,7 +9,7 @@ from support.mishaps import capped
 from heeded.agents import agent_names
 
 EVERY_AGENT = [word for name in agent_names() for word in ("--agent", name)]
-ONLY_NOTED = ("mentions", "numbers")
+ONLY_NOTED = ("mentions", "references", "numbers")
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)

@@ -56,6 +56,7 @@ PAST_A_LIMIT = {
     ),
     "at signs": (lambda: text(filled("@a.md ")), "10,000 @ signs"),
     "mentions": (lambda: {"GEMINI.md": numbered("a/{}.md ", 300_000)}, "first 5,000 documents"),
+    "references": (lambda: {"GEMINI.md": numbered("`a/{}.py` $b ", 200_000)}, "first 5,000 paths"),
     "numbers": (lambda: text(filled("Use at most 80 columns. ")), "first 1,000 numbers"),
     "many bad files": (
         lambda: {f".claude/rules/{n}.md": f"---\npaths: '{n}{'{a,b}' * 11}'\n---\nRule.\n" for n in range(300)},

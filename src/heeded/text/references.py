@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from heeded.text.front_matter import split_header
+from heeded.text.lines import with_line_feeds
 from heeded.text.outline import code_blocks, prose
 
 MAX_REFERENCES = 5000
@@ -56,6 +57,7 @@ class Reference(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def references(text: str) -> tuple[Reference, ...]:
+    text = with_line_feeds(text)
     header = split_header(text)
     body = len(text) - len(text.split("\n", header.lines)[-1]) if header else 0
     found = [*islice(_in_prose(prose(text), body), MAX_REFERENCES), *islice(_in_blocks(text), MAX_REFERENCES)]

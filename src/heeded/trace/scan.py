@@ -61,8 +61,9 @@ def _contested(texts: Sequence[str]) -> set[str]:
 
 def _naming(subjects: set[str]) -> re.Pattern[str]:
     """Return a pattern for any of them: as code, unless it is a name that also counts in plain words."""
-    starts = {each: r"\b" if re.fullmatch(_THING, each) else r"(?:`|^[\s$]{0,20})" for each in sorted(subjects)}
-    return re.compile("|".join(start + re.escape(each) for each, start in starts.items()), re.IGNORECASE | re.MULTILINE)
+    plain = {each for each in subjects if re.fullmatch(_THING, each)}
+    as_code = [rf"(?:`|^[\s$]{{0,20}}){re.escape(each)}(?![\w-])" for each in sorted(subjects - plain)]
+    return re.compile("|".join([*as_code, *(rf"\b{re.escape(each)}" for each in sorted(plain))]), re.I | re.M)
 
 
 @lru_cache(maxsize=256)

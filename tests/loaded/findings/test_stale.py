@@ -208,6 +208,12 @@ def test_a_skills_guess_at_a_document_is_only_a_note(tree):
     assert (found(tree), len(found(tree, severity="info"))) == ([], 1)
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_endings_do_not_hide_a_command(tree, end):
+    tree.write({"AGENTS.md": end.join(["Ship:", "```sh", "./scripts/ship.sh", "```", ""]), **OTHERS})
+    assert len(found(tree)) == 1
+
+
 def test_fix_corrects_the_letter_case(tree):
     tree.write({"AGENTS.md": "Start at `Src/Core/kept.py`.\n", **OTHERS})
     assert fixed(tree)[0] == "Start at `src/core/kept.py`.\n"

@@ -3,8 +3,9 @@
 import os
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from heeded.on_disk.files import home_folder
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
 from heeded.text.absence import is_excused, is_placeholder
+from heeded.text.lines import with_line_feeds
 from heeded.text.references import MAX_REFERENCES, Reference, in_command, references
 from heeded.text.settings import SettingsError, lookup, parse_json
 
@@ -42,12 +44,25 @@ class Missing(NamedTuple):
     is_plain: bool = False
     """Whether it is plainly meant to exist, whatever the history."""
 
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.source, self.reference.start
+
+    def line(self, project: Project) -> int:
+        return bisect_left(_line_ends(project.text(self.source)), self.reference.start) + 1
+
+
+@lru_cache(maxsize=4)
+def _line_ends(text: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", text)]
+
 
 class Checkout:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.world = project.world
         self._room = MAX_MISSING
+        self._fed = cache(lambda source: with_line_feeds(project.text(source)))
         self._names: dict[str, frozenset[str]] = {}
 
     def missing(self) -> Iterator[Missing]:
@@ -83,7 +98,7 @@ class Checkout:
         if self._room < 0:
             self.project.note(f"Only the first {MAX_MISSING:,} missing paths and tasks were checked.")
             return False
-        return not is_excused(self.project.text(missing.source), missing.reference.start, missing.reference.end)
+        return not is_excused(self._fed(missing.source), missing.reference.start, missing.reference.end)
 
     def _bases(self, source: str) -> list[str]:
         """Return the folders from which a file may spell paths: the one that it is for, those above, and its own."""

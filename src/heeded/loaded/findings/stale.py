@@ -16,7 +16,6 @@ from heeded.on_disk.files import home_folder
 from heeded.on_disk.removals import Past, Removal
 from heeded.system.inventory import ignored_among
 from heeded.text.absence import is_about_new_work, is_placeholder
-from heeded.text.lines import line_at
 
 _NO_HISTORY = " There is no history here to confirm it."
 _SKILL_HOMES = ("skills", "skill", "commands", "command", "prompts")
@@ -62,7 +61,7 @@ def _findings(project: Project) -> Iterator[Finding]:
                 source,
                 f"{source} {subject}, {stale.fact}",
                 fix,
-                line=line_at(project.text(source), reference.start),
+                line=missing.line(project),
                 at_most=stale.severity,
                 reason="wrong_case" if missing.other_case else None,
                 cause=stale.cause,
@@ -130,13 +129,13 @@ def _paths(checkout: Checkout, past: Past, paths: list[Missing]) -> Iterator[Sta
     past.read_further({path for missing in unexplained if (path := _in_a_folder(checkout, missing))})
     removals = [_removal(past, missing) for missing in paths]
     pairs = [(missing, removal) for missing, removal in zip(paths, removals, strict=True) if removal]
-    was_named = _named_before(project, past, pairs)
+    was_named = {missing.place for missing in _named_before(project, past, pairs)}
     for missing, removal in zip(paths, removals, strict=True):
         target = missing.reference.target
         is_specific = (
             "/" in target.strip("./") and not is_placeholder(target) and removal and removal.old in missing.options
         )
-        if removal and (missing in was_named or missing.is_plain or (is_specific and missing.is_anchored)):
+        if removal and (missing.place in was_named or missing.is_plain or (is_specific and missing.is_anchored)):
             removal = past.followed(removal)
             yield _confirmed(missing, removal, removal.new and _respelt(missing, removal.old, removal.new))
         elif stale := _unconfirmed(checkout, past, missing):

@@ -7,7 +7,6 @@ from heeded.loaded.findings.stale import stale_references
 from heeded.loaded.survey import Project
 from heeded.model.findings import Edit, Finding, Remedy
 from heeded.project.wording import listed
-from heeded.text.lines import line_at
 
 _NAMED = 3
 
@@ -36,7 +35,7 @@ def _edit(project: Project, source: str, check: str) -> tuple[set[int], Remedy |
     reasons = list(dict.fromkeys(changes.values()))
     summary = f"In {source}, write {listed(list(changes), _NAMED)}, since {listed(reasons, _NAMED)}"
     edit = Edit(path, "".join([*parts, text[position:]]).encode())
-    return {line_at(text, start) for start in chosen}, Remedy(summary, (edit,))
+    return {each.missing.line(project) for each in chosen.values()}, Remedy(summary, (edit,))
 
 
 def _relabelled(before: str, old: str, new: str) -> str:
