@@ -5,6 +5,7 @@ import os
 import pytest
 from differential import random_case, try_case
 from support import PROBED, REAL_ENV, program
+from support.reported import REPORTED, fixed, key
 
 from heeded.agents import agent_names, get_agent
 from heeded.loaded.selfcheck.cases import read_cases, staged
@@ -42,7 +43,17 @@ def test_scan_predicts(case):
 SLOW = () if "HEEDED_ALL_CASES" in REAL_ENV else ("copilot", "gemini", "opencode")
 
 
-@pytest.mark.parametrize("case", [each for name in PROBED for each in cases([name])[:: 3 if name in SLOW else 1]])
+def replayed(name):
+    """The reported cases mostly repeat rules that others cover, so a few stand for them and for their fixes."""
+    own = [each for each in cases([name]) if key(each.values[0]) not in REPORTED]
+    reported = [each for each in cases([name]) if key(each.values[0]) in REPORTED]
+    fixes = [
+        pytest.param(fixed(each.values[0]), id=f"{each.id}-fixed") for each in reported if REPORTED[key(each.values[0])]
+    ]
+    return own[:: 3 if name in SLOW else 1] + (reported + fixes)[:: 25 if SLOW else 1]
+
+
+@pytest.mark.parametrize("case", [each for name in PROBED for each in replayed(name)])
 def test_probe_reproduces(case):
     agent = get_agent(case.agent)
     with staged(agent, case) as stage:

@@ -13,7 +13,7 @@ from heeded.agents.opencode import schema
 from heeded.agents.shared.definitions import read_standard
 from heeded.model.errors import OverLimit
 from heeded.system.disk import Disk
-from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.front_matter import buried_header, parse_yaml, split_header
 
 PATH = "/a/SKILL.md"
 HEADERS = (
@@ -27,6 +27,7 @@ HEADERS = (
 def seeds():
     for header in HEADERS:
         yield f"---\n{header}\n---\nBody.\n".encode()
+    yield f"<!-- A note. -->\n\n# Title\n---\n{HEADERS[2]}\n---\n".encode()
     yield f"---\n{HEADERS[0]}\n---\nBody.\n".replace("\n", "\r\n").encode("utf-8-sig")
 
 
@@ -35,6 +36,7 @@ def check(data):
     text = disk.text_or_empty(PATH)
     if (header := split_header(text)) and (parsed := parse_yaml(header.yaml)).error:
         assert parsed.line >= 1
+    assert not (header and buried_header(text))
     for read in (codex.read_header, copilot.read_skill, copilot.read_agent, gemini.read_skill, gemini.read_subagent):
         read(disk, PATH)
     fields = opencode.read_document(disk, PATH).fields

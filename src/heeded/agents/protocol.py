@@ -56,6 +56,8 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """The instruction file that one person would write for it in a project, and not commit."""
     expands_imports: bool = False
     """Whether `@path` in an instruction file brings that file's text."""
+    escapes_spaces: bool = False
+    """Whether such a path can hold a space after a backslash."""
     bash_on_windows: bool = False
     """Whether its usual shell tool runs bash on Windows too. Otherwise that runs PowerShell there."""
     skill_folder: str | None = None

@@ -49,7 +49,7 @@ def context(world: World, scenario: Scenario, resolution: Resolution) -> list[Pa
         for number, step in enumerate(scenario.steps, 1)
         if step.kind == "read"
     ]
-    return sorted([*read, *resolution.passages], key=lambda passage: passage.step)
+    return sorted([*read, *resolution.passages, *resolution.printed], key=lambda passage: passage.step)
 
 
 def scenario_of(world: World, touch: Sequence[StrPath], shell: Sequence[str], prompt: str | None) -> Scenario:

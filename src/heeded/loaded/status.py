@@ -8,7 +8,7 @@ from heeded.loaded.survey import Project, View
 from heeded.model.instructions import LoadStatus
 from heeded.model.record import Load, Ranges, Status
 from heeded.on_disk.files import InstructionFile, as_listed, description_in, home_folder
-from heeded.project.wording import because, fill, lines_named
+from heeded.project.wording import because, fill, further_detail, lines_named
 from heeded.text.front_matter import split_header
 from heeded.text.lines import describe, numbers
 from heeded.text.words import cached_plain, plain
@@ -108,7 +108,7 @@ class LoadedFile:
         if load.garbled:
             parts.append(f"bytes that are not UTF-8 garble {lines_named(load.garbled)}")
         if load.reason not in ("encoding", "stray_bytes"):
-            parts += filter(None, [because(self._view.agent, load), load.detail])
+            parts += filter(None, [because(self._view.agent, load), further_detail(self._view.agent, load)])
         return Explained(load.status, load.reason, "; ".join(parts).removesuffix("."))
 
     def _explain_cut(self, line: int) -> Explained:

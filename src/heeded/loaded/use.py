@@ -34,6 +34,10 @@ def shows_signs(world: World, agent: Agent) -> bool:
     in_root = (name for name in world.disk.names(world.root) if name.lower() in world.places.names)
     if any(resembles(name, sign) for name in in_root for sign in signs if sign.endswith(".md")):
         return True
+    # A worktree lacks the files that git ignores.
+    main = git.main_checkout(world.disk, world.root)
+    if main != world.root and any(world.disk.is_file(join(main, sign)) for sign in signs):
+        return True
     if any(world.disk.exists(join(world.root, sign)) and not _is_for_others(world, agent, sign) for sign in signs):
         return True
     paths = (world.shown(path) for path in world.candidates if inside(path, world.root))

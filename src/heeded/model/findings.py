@@ -36,6 +36,7 @@ CHECKS: dict[str, Severity] = {
     "ignored-setting": "warning",
     "skill-unseen": "warning",
     "skill-listing": "warning",
+    "left-out": "info",
     # Fragile
     "front-matter-fragile": "warning",
     "remote-flag": "warning",

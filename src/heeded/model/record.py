@@ -49,6 +49,8 @@ class Load(Struct, frozen=True, kw_only=True):
     by: str | None = None
     """The file, setting or variable behind `reason`."""
     detail: str | None = None
+    fix: str | None = None
+    """What to do about it, where that depends on the `detail`."""
     trigger: str | None = None
     """The step after which it arrived, if not at start-up."""
     cut_line: int | None = None
@@ -234,6 +236,8 @@ class Resolution(Struct, frozen=True):
     record: LoadRecord
     passages: tuple[Passage, ...]
     notices: tuple[Notice, ...] = ()
+    printed: tuple[Passage, ...] = ()
+    """What hooks are expected to print. Only a run confirms it, so it is in no load and no digest."""
 
 
 def tokens(size: int) -> int:

@@ -1,5 +1,6 @@
 """Reasons as sentences."""
 
+import re
 from collections.abc import Sequence
 
 from heeded.agents.protocol import Agent
@@ -21,7 +22,18 @@ def because(agent: Agent, load: Load) -> str:
     """Return why the file, or a part of it, is not there at start-up; empty if all of it is."""
     if is_overridden(load):
         return f"{load.by} replaces the setting that names it"
+    if load.detail and not further_detail(agent, load):
+        return re.sub(r"^(?:It|Its|A|The)\b", lambda word: word[0].lower(), load.detail).removesuffix(".")
     return fill(agent.reason(load.reason).says, load) if load.reason else ""
+
+
+def further_detail(agent: Agent, load: Load) -> str | None:
+    """Return the load's detail, unless `because` says it."""
+    return None if load.reason and agent.reason(load.reason).is_vague else load.detail
+
+
+def fix_for(agent: Agent, load: Load) -> str:
+    return load.fix or (fill(agent.reason(load.reason).fix, load) if load.reason else "")
 
 
 def is_overridden(load: Load) -> bool:

@@ -26,6 +26,7 @@ _DUPLICATE = "duplicate mapping key"
 _OLD_BREAKS = str.maketrans("\x85\u2028\u2029", "\U0010fffb\U0010fffc\U0010fffd")
 _OLD_BREAKS_BACK = {stand_in: character for character, stand_in in _OLD_BREAKS.items()}
 _HEADER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_LEAD_IN = r"(?s)\ufeff?(?:[ \t]*+(?><!--.*?-->|#[^\n]*+)?[ \t\r]*+\n)++(?=---)"
 
 
 class FrontMatter(Struct, frozen=True):
@@ -52,6 +53,26 @@ def split_header(text: str) -> FrontMatter | None:
     if match is None:
         return None
     return FrontMatter(match[1], text[match.end() :], match[1].count("\n") + 2)
+
+
+class BuriedHeader(NamedTuple):
+    """Front matter that counts for nothing, because something stands above it."""
+
+    above: str
+    """Such as "a comment"."""
+    keys: frozenset[str]
+
+
+def buried_header(text: str) -> BuriedHeader | None:
+    """Return front matter that has nothing but blank lines, comments or a title above it."""
+    lead_in = None if split_header(text) else re.match(_LEAD_IN, text[:4000])
+    header = lead_in and split_header(text[lead_in.end() :])
+    if not (lead_in and header):
+        return None
+    # Its values need not be valid YAML for it to be meant as front matter.
+    keys = frozenset(re.findall(r"(?m)^([a-z][\w-]*+):", header.yaml))
+    above = "a comment" if "<!--" in lead_in[0] else "a heading" if "#" in lead_in[0] else "a blank line"
+    return BuriedHeader(above, keys) if keys else None
 
 
 def excess(yaml: str) -> str | None:

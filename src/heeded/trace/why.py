@@ -210,7 +210,7 @@ def _for_agent(
     status, reason, sentence = file.explain(line, match.words)
     fix = ""
     if reason and reason in (file.load.reason, "encoding", "stray_bytes"):
-        fix = fill(view.agent.reason(reason).fix, file.load)
+        fix = file.load.fix or fill(view.agent.reason(reason).fix, file.load)
     if fix and link_files(world, map(world.absolute, filter(None, [path, file.load.by]))):
         fix = f"{file.load.by or path} stands for a link. {RESTORE_LINK}"
     read = sessions.having([Place(path, ((line, line),))]) if line else sessions.opening(path)

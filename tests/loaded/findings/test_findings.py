@@ -147,7 +147,7 @@ def test_no_false_alarm(tree, files):
 
 def test_every_check_is_tested_and_documented():
     tested_elsewhere = {"diverged", "lock", "requirement", "size-cap", "broken-rule", "broken-guard", "outdated-rule"}
-    tested_elsewhere.add("growth")
+    tested_elsewhere |= {"growth", "left-out"}
     assert {row[0] for row in FAULTS} | tested_elsewhere == set(CHECKS)
     page = (CHECKOUT / "docs" / "findings.md").read_text()
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning|info) \|", page, re.MULTILINE)) == CHECKS

@@ -102,7 +102,9 @@ def test_a_link_that_an_edit_has_already_damaged_is_not_edited_again(windows):
 
 def test_a_plain_file_that_holds_a_file_name_is_no_link(tree):
     tree.write({"AGENTS.md": RULES, "CLAUDE.md": "AGENTS.md"}).commit()
-    assert [one.check for one in serious(tree, "claude")] == ["shadowed"]
+    found = serious(tree, "claude")
+    assert [one.check for one in found] == ["shadowed", "unreadable"]
+    assert "core.symlinks" not in found[1].fix
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ SPEC = AgentSpec(
     load_keys={"settings.json": _LOAD_KEYS, "settings.local.json": _LOAD_KEYS},
     personal_file="CLAUDE.local.md",
     expands_imports=True,
+    escapes_spaces=True,
     skill_folder=".claude/skills",
     reasons={
         "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),

@@ -13,16 +13,18 @@ from heeded.agents.claude.markup import alphabetical, read_header
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.reasons import Skip
-from heeded.agents.shared.settings import tables
+from heeded.agents.shared.settings import Fault, json_object, tables
 from heeded.model.record import Kind
+from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.places import SKILL_FILE
-from heeded.text.settings import lookup, strings
+from heeded.text.lines import BOM, line_of
+from heeded.text.settings import SettingsError, lookup, strings
 
 MARKETPLACES = "known_marketplaces.json"
 INSTALLED = "installed_plugins.json"
 CATALOGUE = ".claude-plugin/marketplace.json"
-_MANIFEST = ".claude-plugin/plugin.json"
+MANIFEST = ".claude-plugin/plugin.json"
 
 MAX_SKILL_BYTES = 1_000_000
 MAX_OTHER_BYTES = 1024 * 1024
@@ -38,6 +40,8 @@ class Plugin(Struct, frozen=True):
     name: str
     folder: str
     manifest: dict[str, Any]
+    fault: Fault | None = None
+    """What in its manifest makes Claude Code drop all of it."""
 
     def places(self, component: str) -> list[str]:
         """Return a component's paths. The manifest's add to the usual folder for skills, and else replace it."""
@@ -47,6 +51,10 @@ class Plugin(Struct, frozen=True):
 
 
 def enabled_plugins(config: Settings) -> list[Plugin]:
+    return [plugin for plugin in chosen_plugins(config) if not plugin.fault]
+
+
+def chosen_plugins(config: Settings) -> list[Plugin]:
     """Return those that are installed and turned on, lie among the user's skills, or are given with --plugin-dir."""
     world = config.world
     if config.stripped:
@@ -59,7 +67,7 @@ def enabled_plugins(config: Settings) -> list[Plugin]:
     switches = {name: on for layer in config.layers for name, on in layer.values.get("enabledPlugins", {}).items()}
     skills = join(config.folder, "skills")
     for name in world.disk.names(skills) if "user" in config.sources else ():
-        if world.disk.is_file(join(skills, name, _MANIFEST)):
+        if world.disk.is_file(join(skills, name, MANIFEST)):
             among_skills = _plugin(config, name, join(skills, name), {})
             found += [among_skills] if switches.get(f"{among_skills.name}@skills-dir", True) else []
     for name, on in switches.items():
@@ -94,8 +102,42 @@ def _installed(config: Settings, identifier: str) -> Plugin | None:
 
 
 def _plugin(config: Settings, name: str, folder: str, entry: dict[str, Any]) -> Plugin:
-    manifest = entry | read_json(config.world.disk, join(folder, _MANIFEST))
-    return Plugin(next(iter(strings(manifest.get("name"))), name), folder, manifest)
+    manifest = entry | read_json(config.world.disk, join(folder, MANIFEST))
+    return Plugin(
+        next(iter(strings(manifest.get("name"))), name),
+        folder,
+        manifest,
+        config.world.disk.memo(_manifest_fault, join(folder, MANIFEST)),
+    )
+
+
+def _manifest_fault(disk: Disk, path: str) -> Fault | None:
+    if disk.problem(path):
+        return None
+    text = disk.text(path).removeprefix(BOM)
+    manifest = json_object(text)
+    if isinstance(manifest, SettingsError):
+        return Fault(path, manifest.line, f"it is {manifest}")
+
+    def fault(key: str, cause: str, fix: str) -> Fault:
+        return Fault(path, line_of(text, f'"{key}"'), cause, fix)
+
+    if not isinstance(name := manifest.get("name"), str) or not name or " " in name:
+        return fault("name", "it needs a name without spaces", "Give it a name such as my-plugin.")
+    if not isinstance(manifest.get("version", ""), str):
+        return fault("version", "its version is not text", "Put the version in quotes.")
+    for key in ("skills", "commands", "agents", "outputStyles", "hooks"):
+        if key == "skills" and tables(manifest.get(key)):
+            return fault(key, "skills holds something other than paths", "List folders, such as ./skills.")
+        for entry in strings(manifest.get(key)):
+            if not entry.startswith("./") and (key, entry) != ("skills", "."):
+                return fault(
+                    key, f"a path under {key} lacks the leading ./ that it needs", "Put ./ before each path there."
+                )
+            if key == "agents" and not entry.endswith(".md"):
+                fix = "List each .md file, or remove the key: the agents folder is searched without it."
+                return fault(key, "agents names something other than a .md file", fix)
+    return None
 
 
 def source_folders(config: Settings, component: str) -> list[SourceFolder]:

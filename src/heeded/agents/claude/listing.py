@@ -14,6 +14,7 @@ from heeded.agents.claude.config import Permissions, Settings, is_true
 from heeded.agents.claude.definitions import documents_in, folder_off, plugin_folders, skills_in, source_folders
 from heeded.agents.claude.markup import alphabetical, in_scope, is_unread, scope_patterns, shortened, width
 from heeded.agents.shared import arguments
+from heeded.agents.shared.causes import INVALID, lacks
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder, list_definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
@@ -273,8 +274,31 @@ class Skills:
             return Skip("model_invocation_disabled")
         if skill.source.plugin:
             described = header.text("description").strip() or header.text("when_to_use")
-            return None if described else Skip("invalid_front_matter")
+            return None if described else _unusable(header, "description")
         return self._override(skill, "off", "user-invocable-only")
+
+    def preloaded(self, name: str) -> Definition | Skip | None:
+        """Return the skill that an entry of a subagent's `skills` brings, or why it brings none. None if unknown."""
+        by_folder = (each for each in self.known if each.name == name)
+        by_alias = (each for each in self.known if name in (each.header.text("name"), each.name.rpartition(":")[2]))
+        skill = next(by_folder, None) or next(by_alias, None)
+        if skill is None:
+            return None
+        shown = self._ledger.shown(skill.path)
+        if is_true(skill.header.text(BY_NAME_ONLY)):
+            fix = f"Remove {BY_NAME_ONLY} from the skill, or move its text into the subagent."
+            return Skip("model_invocation_disabled", None, f"{shown} has {BY_NAME_ONLY}", fix)
+        if override := self._override(skill, "off", "user-invocable-only"):
+            fix = "Set it to name-only there, or move its text into the subagent."
+            return Skip(
+                override.reason, None, f"skillOverrides in {self._world.shown(override.by or '')} hides it", fix
+            )
+        if skill in self._scoped and skill.path not in self._woken:
+            fix = "Remove paths from the skill, or move its text into the subagent."
+            return Skip(
+                "paths_on_demand", None, f"{shown} has paths, so it is unknown until a matching file is touched", fix
+            )
+        return skill
 
     def _override(self, skill: Definition, *values: str) -> Skip | None:
         layer = None if skill.source.plugin else self._config.setter("skillOverrides", skill.name)
@@ -365,8 +389,22 @@ def _named(found: Definition) -> Definition:
     if isinstance(name, str) and re.fullmatch(r"[^-:][^:]*", name) and isinstance(description, str) and description:
         return replace(found, name=name)
     is_readme = found.name.lower().endswith("readme") and not found.header.present
-    skip = found.header.rejected or Skip("unknown_name" if is_readme else "invalid_front_matter")
+    skip = found.header.rejected or (
+        Skip("unknown_name") if is_readme else _unusable(found.header, "name", "description")
+    )
     return replace(found, header=replace(found.header, rejected=skip))
+
+
+def _unusable(header: FileHeader, *needed: str) -> Skip:
+    if header.broken:
+        return Skip(INVALID)
+    if missing := [key for key in needed if header.fields.get(key) in (None, "")]:
+        return lacks(*missing)
+    if key := next((each for each in needed if not isinstance(header.fields[each], str)), None):
+        return Skip(INVALID, None, f"Its {key} is not text.", "Put it in quotes.")
+    if "name" in needed:
+        return Skip(INVALID, None, "Its name has a colon, or starts with a dash.", "Change the name.")
+    return lacks("description")
 
 
 def _from_arguments(config: Settings) -> list[Definition]:

@@ -9,7 +9,7 @@ import msgspec
 
 from heeded.agents.claude import Since
 from heeded.agents.claude.config import LOAD_KEYS, PROVIDERS, Settings, read_json
-from heeded.agents.claude.definitions import CATALOGUE, INSTALLED, MARKETPLACES, enabled_plugins, marketplace_folders
+from heeded.agents.claude.definitions import CATALOGUE, INSTALLED, MARKETPLACES, chosen_plugins, marketplace_folders
 from heeded.agents.claude.instructions import AGENTS_MD_FLAG
 from heeded.agents.claude.listing import find_subagents
 from heeded.agents.claude.requests import endpoint, excerpts
@@ -209,7 +209,7 @@ def _must_disable_hooks(run: ProbeRun, config: Settings) -> bool:
         return not run.run_hooks
     calls_a_skill = run.scenario.prompt.startswith("/") or any(step.kind == "skill" for step in run.scenario.steps)
     holders = [layer.values for layer in config.layers] + [each.header.fields for each in find_subagents(config)]
-    may_have_hooks = calls_a_skill or bool(enabled_plugins(config)) or any("hooks" in each for each in holders)
+    may_have_hooks = calls_a_skill or bool(chosen_plugins(config)) or any("hooks" in each for each in holders)
     # A file that heeded takes for broken may not be so to every version.
     may_have_hooks = may_have_hooks or any(layer.problem for layer in config.layers)
     if may_have_hooks and config.flag(AGENTS_MD_FLAG).state == "on":
@@ -306,7 +306,7 @@ def _copy_plugins(run: ProbeRun, config: Settings, copy: TempFolder) -> None:
             copy.write(name, world.disk.read(join(store, name)).replace(old, new))
     left_out = _NOT_COPIED if run.run_hooks else (*_NOT_COPIED, *_PLUGIN_CODE)
     paths = {join(location, CATALOGUE) for location in marketplace_folders(config).values()}
-    for plugin in enabled_plugins(config):
+    for plugin in chosen_plugins(config):
         if inside(plugin.folder, store):
             found = world.disk.walk(plugin.folder, enter=lambda each: os.path.basename(each) not in _NOT_COPIED)
             paths.update(path for path in found if relative(path, plugin.folder).partition("/")[0] not in left_out)

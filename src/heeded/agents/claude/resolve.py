@@ -11,12 +11,14 @@ from heeded.agents.claude.config import FLAG_CACHE, FLAG_GATES, PROVIDERS, Layer
 from heeded.agents.claude.files import AGENTS_NAMES, CLAUDE_NAMES, MAX_BYTES, Loss, SentFile, imports_of
 from heeded.agents.claude.instructions import AGENTS_MD_FLAG, CHOICES, PLUGIN_OPTIONS, agents_md_policy
 from heeded.agents.claude.markup import is_unread, read_header, scope_matches
+from heeded.agents.claude.set_up import check_set_up, skip_strays
 from heeded.agents.claude.steps import Simulation, mentioned_files, resolve_hooks, skill_body
 from heeded.agents.protocol import MachineCondition
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import right_spelling
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.strays import notice_buried_scope
 from heeded.agents.shared.unread import limit_sentence
 from heeded.model.errors import OverLimit
 from heeded.model.record import Load, Resolution, Scenario
@@ -52,7 +54,9 @@ def resolve(world: World, scenario: Scenario) -> Resolution:
         simulation.take(step)
     not_loaded.explain_losses()
     if not world.loads_only:
+        skip_strays(config, ledger)
         not_loaded.sweep()
+        check_set_up(simulation, ledger)
         not_loaded.check_settings()
         not_loaded.check_files()
         not_loaded.check_scopes()
@@ -180,8 +184,9 @@ class NotLoaded:
                 state = self._config.state_file
                 self._ledger.unknown(loss.path, loss.kind, "depends_on_unread", by=state)
                 self._ledger.unknown(state, "settings", "over_limit", detail=limit_sentence(error.cause))
-            detail = f"The limit is {MAX_BYTES >> 20} MiB." if loss.cause.reason == "too_large" else None
-            self._ledger.skip(loss.path, loss.kind, loss.cause.reason, via=loss.via, by=loss.cause.by, detail=detail)
+            is_large = loss.cause.reason == "too_large"
+            cause = Skip("too_large", detail=f"The limit is {MAX_BYTES >> 20} MiB.") if is_large else loss.cause
+            self._ledger.skip_for(loss.path, loss.kind, cause, via=loss.via)
         resolve_hooks(self._config, self._ledger)
 
     def sweep(self) -> None:
@@ -215,7 +220,9 @@ class NotLoaded:
         for miss in dict.fromkeys(markup.near_misses(read_header(world, file.path).body)):
             paths = (world.expand(target, folder) for target in miss.targets)
             if (path := next(filter(world.disk.is_file, paths), None)) and path not in imported:
-                yield Loss(path, "import", Skip(miss.reason), file.path)
+                is_glued = miss.reason == "import_not_parsed" and any(path + mark in imported for mark in ".,;:!?)")
+                detail = "The punctuation after its name is taken for a part of the path." if is_glued else None
+                yield Loss(path, "import", Skip(miss.reason, detail=detail), file.path)
         # Neither a folder nor a pattern is expanded.
         for top in dict.fromkeys(os.path.dirname(one.partition("*")[0]) if "*" in one else one for one in imported):
             for path in world.disk.walk(top, depth=0):
@@ -324,7 +331,8 @@ class NotLoaded:
     def _rule_header(self, rule: SentFile) -> None:
         header, shown = read_header(self._world, rule.path), self._ledger.shown(rule.path)
         source = self._world.disk.text_or_empty(rule.path)
-        if is_unread(header) and re.search(r"(?m)^paths:", source):
+        is_buried = notice_buried_scope(self._ledger, rule.path, ["paths"], "always loads the rule")
+        if not is_buried and is_unread(header) and re.search(r"(?m)^paths:", source):
             says = f"cannot read the front matter of {shown}, so it ignores paths and always loads the rule"
             fix = "Open it with --- on line 1, close it with ---, and quote each pattern."
             self._at("ignored-key", rule.path, "paths:", says, fix)

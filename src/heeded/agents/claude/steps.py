@@ -15,9 +15,9 @@ from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
-from heeded.agents.shared.settings import hook_commands
+from heeded.agents.shared.settings import tables
 from heeded.model.record import Step
-from heeded.system.paths import join
+from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
@@ -51,6 +51,10 @@ def mentioned_files(world: World, text: str) -> list[str]:
 def skill_body(world: World, skill: Definition, given: str = "") -> str:
     body = skill.header.body.replace("${CLAUDE_SKILL_DIR}", skill.folder).replace("${CLAUDE_PROJECT_DIR}", world.cwd)
     return body.replace("$ARGUMENTS", given)
+
+
+def skills_to_preload(subagent: Definition) -> list[str]:
+    return re.findall(r"[^,\s]+", " ".join(strings(subagent.header.fields.get("skills"))))
 
 
 class Simulation:
@@ -113,9 +117,9 @@ class Simulation:
                 self._use(skill, "")
         elif step.kind == "subagent" and (subagent := self.subagents.get(step.target)):
             self._send_body(subagent, subagent.header.body)
-            names = re.findall(r"[^,\s]+", " ".join(strings(subagent.header.fields.get("skills"))))
-            for skill in filter(None, map(self._skill, names)):
-                self._send_body(skill, skill_body(world, skill))
+            for found in map(self.skills.preloaded, skills_to_preload(subagent)):
+                if isinstance(found, Definition):
+                    self._send_body(found, skill_body(world, found))
         self.skills.announce()
 
     def _read(self, path: str) -> None:
@@ -186,9 +190,13 @@ def _previewed(file: SentFile) -> str:
     heading = f"Contents of {file.path}:\n\n"
     if utf16_length(heading + file.text) <= MAX_NESTED_AGENTS_MD:
         return file.text
-    start = shortened(heading + file.text, _PREVIEW)
+    return _preview(heading + file.text)[len(heading) :]
+
+
+def _preview(output: str) -> str:
+    start = shortened(output, _PREVIEW)
     last_break = start.rfind("\n")
-    return start[len(heading) : last_break if last_break > _PREVIEW // 2 else None]
+    return start[: last_break if last_break > _PREVIEW // 2 else None]
 
 
 def resolve_arguments(config: Settings, ledger: Ledger) -> None:
@@ -244,17 +252,25 @@ def resolve_hooks(config: Settings, ledger: Ledger) -> None:
     world = config.world
     for layer in config.layers:
         commands = _hook_commands(layer)
-        for event, command in commands if commands and not hooks_off(config, layer.source) else ():
+        for event, at_start, command in commands if commands and not hooks_off(config, layer.source) else ():
             printed = re.fullmatch(_PRINTS_A_FILE, command.strip())
             if not printed or not world.disk.is_file(path := world.expand(printed[1])):
                 continue
             if event not in _EVENTS_THAT_SPEAK:
                 ledger.skip(path, "hook", "hook_output_not_sent", by=layer.path)
-            elif utf16_length(trim(world.disk.text_or_empty(path))) > MAX_HOOK_OUTPUT:
-                detail = f"Past {MAX_HOOK_OUTPUT:,} characters, the model gets a 2 KB preview of a hook's output."
-                ledger.unknown(path, "hook", "truncated", by=layer.path, detail=detail)
-            else:
-                ledger.unknown(path, "hook", "hook_output", by=layer.path)
+                continue
+            text, why = trim(world.disk.text_or_empty(path)), Skip("hook_output", layer.path)
+            if utf16_length(text) > MAX_HOOK_OUTPUT:
+                detail = (
+                    f"A hook prints it, and past {MAX_HOOK_OUTPUT:,} characters the model gets only the first 2 KB."
+                )
+                fix = f"Import it from CLAUDE.md in place of the hook, or keep it under {MAX_HOOK_OUTPUT:,} characters."
+                text, why = _preview(text), Skip("truncated", layer.path, detail, fix)
+            # A project's hook can name any file, and nothing outside the project is to be shown for it.
+            is_shown = at_start and (
+                layer.source not in ("project", "local") or in_work_tree(world.disk.real(path), world.root)
+            )
+            ledger.expect_output(path, text if is_shown else "", why)
 
 
 def style_name(style: Definition) -> str:
@@ -330,7 +346,17 @@ def _memory_off(config: Settings) -> Skip | None:
     return Skip("flag_off", NO_INDEX_FLAG) if config.flag(NO_INDEX_FLAG).state == "on" else None
 
 
-def _hook_commands(layer: Layer) -> list[tuple[str, str]]:
+def _hook_commands(layer: Layer) -> list[tuple[str, bool, str]]:
+    """Return each hook's event, whether its matcher fits a new session, and its command."""
     events = layer.values.get("hooks")
     names = events if isinstance(events, dict) else ()
-    return [(event, text) for event in names for each in hook_commands(layer.values, event) for text in strings(each)]
+    found = []
+    for event in names:
+        for group in tables(lookup(events, event)):
+            at_start = event != "SessionStart" or re.search(r"^\.?\*?$|startup", str(group.get("matcher", "")))
+            found += [
+                (event, bool(at_start), text)
+                for hook in tables(group.get("hooks"))
+                for text in strings(hook.get("command"))
+            ]
+    return found

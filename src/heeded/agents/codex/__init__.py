@@ -36,7 +36,7 @@ SPEC = AgentSpec(
         "shadowed_by_fallback": Reason("{by} comes earlier among the fallback names"),
         "invalid_fallback_name": Reason(
             "a fallback name may not hold a folder",
-            "Link to it from a name without a folder, such as AGENTS.md.",
+            "Move its text into AGENTS.md, or make that a link to it.",
             "wrong-name",
         ),
         "search_failed": Reason(
@@ -44,7 +44,9 @@ SPEC = AgentSpec(
             "Repair or remove {by}.",
             "unreadable",
         ),
-        "project_not_trusted": Reason("a project's settings count only once it is trusted", is_switch=True),
+        "project_not_trusted": Reason(
+            "a project's settings count only once it is trusted", "Trust the project in Codex.", is_switch=True
+        ),
         "project_untrusted": Reason("{by} marks the project as untrusted", is_switch=True),
         "profile_not_selected": Reason("its profile was not chosen with --profile", is_switch=True),
         "no_description": Reason(

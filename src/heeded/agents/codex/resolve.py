@@ -15,6 +15,13 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import tables
+from heeded.agents.shared.strays import (
+    notice_added_folder,
+    notice_wrong_file,
+    notice_wrong_folders,
+    skip_stray_skills,
+    usual_fixes,
+)
 from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.git import main_checkout
 from heeded.system.paths import inside, join, relative
@@ -74,7 +81,14 @@ class NotLoaded:
 
     def sweep(self) -> None:
         self._explain_settings()
-        self._ledger.sweep(self._explain, [*self._more(), *self._imported])
+        world, ledger = self._world, self._ledger
+        skip_stray_skills(ledger, self._area.skill_folders)
+        ledger.sweep(self._explain, [*self._more(), *self._imported])
+        fixes = usual_fixes([MAIN], [".agents/skills"], MAIN)
+        for folder in arguments.values(world.args, "--add-dir"):
+            notice_added_folder(ledger, world.expand(folder, self._config.cwd), "--add-dir", fixes)
+        notice_wrong_file(ledger, join(self._config.home, "instructions.md"), join(self._config.home, MAIN))
+        notice_wrong_folders(ledger, world.root, dict.fromkeys((".agents/skill", ".codex/skill"), ".agents/skills"))
 
     def _imports(self) -> Iterator[tuple[str, str]]:
         """Yield the files that loaded ones name with @, which means nothing to Codex."""
@@ -134,12 +148,12 @@ class NotLoaded:
         if not is_skill_file:
             return self._area.of_skill(path)
         if self._world.disk.is_link(path):
-            detail = "A SKILL.md that is itself a link is passed over; link its folder instead."
+            detail, fix = "A SKILL.md that is itself a link is passed over.", "Link the skill's folder instead."
         elif "/." in "/" + relative(path, root.path):
-            detail = "Hidden folders are not searched."
+            detail, fix = "It lies in a hidden folder.", "Remove the dot from that folder's name."
         else:
-            detail = f"Skills are searched for at most {DEEPEST} folders deep."
-        return Skip("skill_layout", detail=detail)
+            detail, fix = f"It lies over {DEEPEST} folders deep.", "Move its folder up."
+        return Skip("skill_layout", detail=detail, fix=fix)
 
     def _of_file(self, path: str) -> Skip | None:
         config, places = self._config, self._world.places

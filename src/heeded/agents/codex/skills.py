@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from heeded.agents.codex.config import Settings, system_folder
 from heeded.agents.shared import definitions
+from heeded.agents.shared.causes import lacks, not_yaml
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
@@ -221,25 +222,29 @@ def read_header(disk: Disk, path: str) -> FileHeader:
         return definitions.invalid(None, "not_utf8")
     match = _HEADER.match(text)
     if match is None:
-        mark = "A byte order mark comes before its front matter."
-        return definitions.invalid(mark if text.startswith(BOM) else "It does not start with a closed --- block.")
+        if text.startswith(BOM):
+            return definitions.invalid("A byte order mark stands before its ---.", fix="Save it as UTF-8 without one.")
+        return definitions.invalid("It does not start with a closed --- block.")
     yaml = match[1].replace("\r\n", "\n")
     strict = parse_yaml(yaml, old_breaks=True)
     parsed = _without_repeats(yaml)
     if parsed.error and not excess(yaml):
         parsed = _without_repeats(_quote_prose(yaml))
     if parsed.error or not isinstance(fields := parsed.value, dict):
-        return definitions.invalid(f"Its front matter does not parse: {strict.error or 'it is not a mapping'}.")
+        return FileHeader(rejected=not_yaml(strict))
     metadata = fields.get("metadata")
     texts = (fields.get("name"), fields.get("description"), lookup(metadata, "short-description"))
     if any(isinstance(value, list | dict) for value in texts) or not isinstance(metadata, dict | None):
-        return definitions.invalid("Its name and description must be text, and its metadata a mapping.")
+        return definitions.invalid(
+            "Its name and description must be text, and its metadata a mapping.",
+            fix="Put the value in quotes, or remove the key.",
+        )
     name = _as_written(yaml, "name", texts[0]) or " ".join(os.path.basename(os.path.dirname(real_path)).split())
     description = _as_written(yaml, "description", texts[1])
     if len(name) > _LONGEST_NAME:
-        return definitions.invalid(f"Its name is longer than {_LONGEST_NAME} characters.")
+        return definitions.invalid(f"Its name is longer than {_LONGEST_NAME} characters.", fix="Shorten the name.")
     if not description:
-        return definitions.invalid("Its front matter has no description.")
+        return FileHeader(rejected=lacks("description"))
     return FileHeader(fields, name=name, description=description, error=strict if strict.error else None)
 
 

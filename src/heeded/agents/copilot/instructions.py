@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from heeded.agents.copilot.layout import Locations
 from heeded.agents.shared.ledger import Ledger
+from heeded.agents.shared.strays import notice_buried_scope
 from heeded.model.record import Kind
 from heeded.system.disk import Disk
 from heeded.system.paths import ancestors, inside, join, relative
@@ -382,6 +383,7 @@ class InstructionFiles:
     def _check_scope(self, path: str, rule: RuleFile) -> None:
         world = self._world
         shown = world.shown(path)
+        notice_buried_scope(self._ledger, path, ("applyTo", "paths"), "applies the rule to every file")
         if rule.idle_key:
             message = f"Copilot CLI ignores {rule.idle_key} in {shown}, so the rule applies to every file."
             self._ledger.notice_at("ignored-key", path, rule.idle_key, message, "Name the key applyTo.")

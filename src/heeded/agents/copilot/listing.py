@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from heeded.agents.copilot.layout import SETTINGS_FILE, Locations
 from heeded.agents.shared import definitions
+from heeded.agents.shared.causes import lacks, not_yaml
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid, read_definitions
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
@@ -211,7 +212,10 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
     fields, body = typed.fields, typed.body
     name = fields.get("name", os.path.basename(folder) if file == SKILL_FILE else file[: -len(".md")])
     if not _SKILL_NAME.fullmatch(name):
-        return invalid("A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.")
+        return invalid(
+            "A name is up to 64 ASCII letters, digits, spaces and ._:- and starts with a letter or digit.",
+            fix="Change the name.",
+        )
     description = fields["description"] if "description" in fields else _opening(body)
     if "description" in fields and utf16_length(description) > LONGEST_DESCRIPTION:
         return invalid(None, "description_too_long")
@@ -227,7 +231,7 @@ def read_agent(disk: Disk, path: str) -> FileHeader:
         return typed
     fields, body = typed.fields, typed.body
     if "description" not in fields:
-        return invalid("Its front matter has no description.")
+        return FileHeader(rejected=lacks("description"))
     hidden = fields.get(definitions.BY_NAME_ONLY, not fields.get("infer", True))
     return FileHeader(fields, body, fields.get("name", ""), fields["description"], hidden)
 
@@ -238,11 +242,11 @@ def _typed(text: str, types: Mapping[str, _Type]) -> FileHeader:
         return invalid("It does not start with a closed --- block.")
     parsed = parse_yaml(header.yaml, old_breaks=True)
     if parsed.error or not isinstance(parsed.value, dict | None):
-        return invalid(f"Its front matter does not parse: {parsed.error or 'it is not a mapping'}.")
+        return FileHeader(rejected=not_yaml(parsed))
     fields = parsed.value or {}
     for key, (fits, wanted) in types.items():
         if key in fields and not fits(fields[key]):
-            return invalid(f"Its {key} must be {wanted}.")
+            return invalid(f"Its {key} must be {wanted}.", fix=f"Correct the value of {key}.")
     return FileHeader(fields, header.body)
 
 

@@ -12,6 +12,7 @@ from heeded.agents.shared.definitions import SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.strays import notice_added_folder, notice_wrong_folders, skip_stray_skills, usual_fixes
 from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.paths import inside, join
 from heeded.system.world import World
@@ -24,6 +25,7 @@ _LISTED = (
     r"|\.(?:github|claude)/agents/.*|\.claude/commands/[^/]*)\.md"
 )
 _LIKELY_NAMES = frozenset({"agent.md", "context.md", "agents.local.md"})
+_LIKE_RULE_FOLDER = (".github/copilot-instructions", ".github/instruction", ".github/copilot", ".github/rules")
 
 
 def resolve(world: World, scenario: Scenario) -> Resolution:
@@ -96,7 +98,12 @@ class NotLoaded:
         for folder, reason, by in idle:
             for path in listing.skill_files(world.disk, SourceFolder(folder)):
                 ledger.skip(path, "skill", reason, by=by)
+        skip_stray_skills(ledger, self._area.skill_folders)
         ledger.sweep(self._explain, list(self._more()))
+        for folder in layout.added_folders():
+            notice_added_folder(ledger, folder, "--add-dir", usual_fixes([*INNER_FILES, OWN_RULES], (), SPEC.main_file))
+        notice_wrong_folders(ledger, layout.root, dict.fromkeys(_LIKE_RULE_FOLDER, OWN_RULES), RULE_SUFFIX)
+        notice_wrong_folders(ledger, layout.root, {".github/skill": ".github/skills"})
 
     def _more(self) -> Iterator[str]:
         world, layout = self._world, self._layout
@@ -136,4 +143,6 @@ class NotLoaded:
     def _note_wrong_suffix(self, path: str) -> None:
         in_rule_folder = any(inside(path, join(folder, OWN_RULES)) for folder in self._layout.ends)
         if in_rule_folder and not path.lower().endswith(RULE_SUFFIX):
-            self._ledger.skip(path, "rule", "unknown_name", detail=f"A name here must end in {RULE_SUFFIX}.")
+            right = re.sub(r"[.-]instructions?$", "", os.path.basename(path).partition(".")[0]) + RULE_SUFFIX
+            detail = f"A name here must end in {RULE_SUFFIX}."
+            self._ledger.skip_for(path, "rule", Skip("unknown_name", None, detail, f"Rename it to {right}."))

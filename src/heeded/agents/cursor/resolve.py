@@ -12,6 +12,7 @@ from heeded.agents.shared.definitions import FileHeader, SourceFolder, list_defi
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import right_spelling
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.strays import notice_buried_scope, skip_stray_skills
 from heeded.model.errors import OverLimit
 from heeded.model.record import Load, Resolution, Scenario
 from heeded.system.disk import Disk
@@ -161,6 +162,8 @@ class Simulation:
             if key in rule.fields and not (rule.globs or rule.always):
                 message = f"Cursor does not know the key {key} in {shown}, so no file brings the rule in."
                 self.ledger.notice_at("ignored-key", path, f"{key}:", message, "Rename the key to globs.")
+        if notice_buried_scope(self.ledger, path, ("globs", "alwaysApply"), "applies the rule only when it is named"):
+            return
         if not (rule.always or rule.globs or rule.description or {"paths", "applyTo"} & rule.fields.keys()):
             message = (
                 f"Cursor applies {shown} only when a message names it: it has no description, globs or alwaysApply."
@@ -176,6 +179,7 @@ class Simulation:
     def _skills(self, base: str, places: Sequence[str], file: str | None) -> None:
         ledger = self.ledger
         sources = [SourceFolder(join(base, place), depth=8, hidden=True) for place in places]
+        skip_stray_skills(ledger, sources)
         for skill in read_definitions(ledger, sources, _read_skill):
             paths = tuple(glob for each in strings(skill.header.fields.get("paths")) for glob in split_commas(each))
             if ledger.status(skill.path) == "listed":

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from heeded.agents.gemini import SPEC
 from heeded.agents.gemini.settings import OWN_FOLDER, Extension, Settings
 from heeded.agents.shared import definitions
+from heeded.agents.shared.causes import INVALID, lacks, not_yaml
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
@@ -171,7 +172,7 @@ def read_skill(disk: Disk, path: str) -> FileHeader:
         loose = _loose_fields(header.yaml)
         name, description = loose.get("name"), loose.get("description")
     if name is None or description is None:
-        return invalid(f"Its front matter has no {'name' if name is None else 'description'}.")
+        return FileHeader(rejected=lacks("name" if name is None else "description"))
     fields = parsed.value if isinstance(parsed.value, dict) else {}
     name = re.sub(r'[:\\/<>*?"|]', "-", name)
     return FileHeader(fields, header.body, name, description, error=parsed if parsed.error else None)
@@ -200,11 +201,11 @@ def read_subagent(disk: Disk, path: str) -> FileHeader:
         return invalid("It does not start with front matter.")
     fields, error, _ = parse_yaml(header.yaml)
     if error:
-        return invalid(f"Its front matter is not valid YAML: {error}.")
+        return FileHeader(rejected=not_yaml(parse_yaml(header.yaml)))
     if remote_names(disk, path):
         return FileHeader()
     if fault := _subagent_fault(with_dates(fields, header.yaml)):
-        return invalid(fault)
+        return FileHeader(rejected=fault)
     return FileHeader(fields, header.body, fields["name"], fields["description"])
 
 
@@ -216,17 +217,21 @@ def remote_names(disk: Disk, path: str) -> list[str]:
     return [str(one.get("name")) for one in each if lookup(one, "agent_card_url") or lookup(one, "agent_card_json")]
 
 
-def _subagent_fault(fields: Any) -> str | None:
-    if not lookup(fields, "name") or not lookup(fields, "description"):
-        return "Its front matter needs a name and a description."
+def _subagent_fault(fields: Any) -> Skip | None:
+    if missing := [key for key in ("name", "description") if not lookup(fields, key)]:
+        return lacks(*missing)
+    if extra := ", ".join(str(key) for key in fields if key not in _SUBAGENT_KEYS):
+        return Skip(
+            INVALID, None, f"It rejects front matter with a key that it does not know ({extra}).", f"Remove {extra}."
+        )
     for key, value in fields.items():
-        if key not in _SUBAGENT_KEYS:
-            return f"{SPEC.title} rejects the key {key}."
         if type(value) not in _SUBAGENT_KEYS[key] or (_SUBAGENT_KEYS[key] == (int,) and value < 1):
-            return f"Its {key} has a value of the wrong kind."
+            fix = f"Write {key} as a list." if _SUBAGENT_KEYS[key] == (list,) else f"Correct the value of {key}."
+            return Skip(INVALID, None, f"Its {key} has a value of the wrong kind.", fix)
     if not re.fullmatch(r"[a-z0-9_-]+", fields["name"]):
-        return "Its name may hold only small letters, digits, - and _."
+        return Skip(INVALID, None, "Its name may hold only small letters, digits, - and _.", "Change the name.")
     if fields.get("kind", "local") != "local":
-        return "Its kind must be local."
+        return Skip(INVALID, None, "Its kind must be local.", "Remove kind.")
     unknown = [tool for tool in fields.get("tools", ()) if not re.fullmatch(_TOOLS, str(tool))]
-    return f"{SPEC.title} has no tool named {unknown[0]}." if unknown else None
+    fix = f"Use the names of {SPEC.title}'s own tools, such as read_file, or remove tools."
+    return Skip(INVALID, None, f"It has no tool named {unknown[0]}.", fix) if unknown else None

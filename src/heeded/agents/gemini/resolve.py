@@ -12,6 +12,7 @@ from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.not_loaded import SearchArea, right_spelling
 from heeded.agents.shared.reasons import Skip
 from heeded.agents.shared.settings import Fault
+from heeded.agents.shared.strays import notice_added_folder, notice_wrong_folders, skip_stray_skills, usual_fixes
 from heeded.model.record import Kind, Load, Resolution, Scenario, Step
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.world import World
@@ -21,6 +22,7 @@ from heeded.text.settings import lookup, strings
 MEMORY_INDEX = "MEMORY.md"
 
 _INCLUDED_DEPTH = 3
+_RIGHT_FOLDERS = {"skill": "skills", "agent": "agents", "subagents": "agents"}
 _LARGE_NESTED_BYTES = 32 * 1024
 _SHARED_LIMIT = "Nested files share 64 KiB with the result of the tool that brings them, and are not sent again."
 
@@ -250,7 +252,14 @@ class NotLoaded:
                     target = join(os.path.dirname(path), reference.target)
                     if not reference.obstacle and self._disk.is_file(target):
                         self._ledger.skip(target, "import", extension.reason, via=path, by=extension.by)
+        skip_stray_skills(self._ledger, self._area.skill_folders)
         self._ledger.sweep(self._explain, self._other_files())
+        for folder in self._workspace[1:]:
+            notice_added_folder(
+                self._ledger, folder, "the list of included folders", usual_fixes((), SKILL_PLACES, SPEC.main_file)
+            )
+        if not self._world.loads_only:
+            notice_wrong_folders(self._ledger, join(self._world.cwd, OWN_FOLDER), _RIGHT_FOLDERS)
 
     def _other_files(self) -> Iterator[str]:
         """Yield the files that are candidates for this agent alone."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from heeded.agents.opencode.config import CONTENT, NO_PROJECT, OWN_FOLDER, Layer, Settings, tree_files
 from heeded.agents.shared import arguments, definitions
+from heeded.agents.shared.causes import lacks, not_yaml
 from heeded.agents.shared.definitions import Definition, FileHeader, SourceFolder, invalid
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
@@ -173,7 +174,7 @@ def offer_skills(config: Settings, profiles: Profiles, ledger: Ledger) -> dict[s
             elif len(descriptions) > 1:
                 ledger.unknown(skill.path, "skill", "same_name_race", by=(others[0] if skill is last else last).path)
             elif descriptions == {None}:
-                ledger.skip(skill.path, "skill", "invalid_front_matter", detail="Its front matter has no description.")
+                ledger.skip_for(skill.path, "skill", lacks("description"))
             elif not definitions.skip_if_shadowed(ledger, skill, last, "Either one may win in a given run."):
                 offered[name] = skill
                 definitions.list_definition(ledger, skill)
@@ -250,12 +251,14 @@ def read_document(disk: Disk, path: str) -> FileHeader:
 def read_skill(disk: Disk, path: str) -> FileHeader:
     header = disk.memo(read_document, path)
     if header.broken or (header.error and not header.fields):
-        return invalid(f"Its front matter is not valid YAML{f': {header.error.error}' if header.error else ''}.")
+        return FileHeader(rejected=not_yaml(header.error))
     name, description = header.fields.get("name"), header.fields.get("description", "")
+    if name is None:
+        return FileHeader(rejected=lacks("name"))
     if not isinstance(name, str):
-        return invalid("Its front matter has no name that is text.")
+        return invalid("Its name is not text.", fix="Put it in quotes.")
     if not isinstance(description, str):
-        return invalid("Its description is not text.")
+        return invalid("Its description is not text.", fix="Put it in quotes.")
     return replace(header, name=name, description=description)
 
 

@@ -12,11 +12,13 @@ from heeded.agents.opencode.listing import Profiles, offer_agents, offer_skills,
 from heeded.agents.shared.ledger import Ledger, as_written
 from heeded.agents.shared.not_loaded import SearchArea
 from heeded.agents.shared.reasons import Skip
+from heeded.agents.shared.strays import skip_stray_skills
 from heeded.model.record import Kind, Load, Resolution, Scenario, Step
 from heeded.system.paths import ancestors, inside, join, relative
 from heeded.system.world import World
 from heeded.text.lines import trim
 from heeded.text.mentions import mentions
+from heeded.text.settings import strings
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 _BINARIES = (".zip", ".tar", ".gz", ".exe", ".dll", ".so", ".class", ".jar", ".bin", ".dat", ".o", ".wasm", ".pyc")
@@ -182,6 +184,8 @@ class NotLoaded:
             if name in NAMES and is_below and self._disk.is_file(path) and not self._in_settings_folder(path):
                 self._nested(path)
         self._explain_entries()
+        self._check_idle_keys()
+        skip_stray_skills(self._ledger, self._area.skill_folders)
 
     def other_files(self) -> Iterator[str]:
         config = self._config
@@ -194,7 +198,8 @@ class NotLoaded:
         global_file = name == NAMES[0] and os.path.dirname(path) in (config.user_folder, self._usual_folder)
         moved = config.user_folder != self._usual_folder and inside(path, self._usual_folder)
         if global_file or (moved and kind != "instructions"):
-            return Skip("config_dir_moved", "XDG_CONFIG_HOME" if moved else "OPENCODE_CONFIG_DIR")
+            fix = f"Link it as {self._world.shown(config.user_files()[0])}." if global_file else None
+            return Skip("config_dir_moved", "XDG_CONFIG_HOME" if moved else "OPENCODE_CONFIG_DIR", fix=fix)
         if kind == "skill":
             is_unread = self._unread_folder and inside(path, self._unread_folder)
             return self._area.of_skill(path) or (Skip("outside_walk") if is_unread else None)
@@ -252,6 +257,24 @@ class NotLoaded:
                 naming = [each for each in config.sources if entry in each.values.get("skills", {}).get("paths", ())]
                 fix = "Correct the path, which starts from the start folder."
                 self._does_nothing(naming[-1].path, entry, "skills.paths", fix)
+
+    def _check_idle_keys(self) -> None:
+        """Report lists of files under keys that OpenCode accepts and does not load from."""
+        for source in self._config.sources:
+            shown = self._world.shown(source.path)
+            for name, fields in source.values.get("agent", {}).items():
+                if "instructions" in fields:
+                    message = (
+                        f"OpenCode ignores instructions under the agent {name} in "
+                        f"{shown}: only the top-level list loads."
+                    )
+                    fix = 'Move the entries to the top-level instructions, or give the agent "prompt": "{file:./PATH}".'
+                    self._ledger.notice_at("ignored-setting", source.path, f'"{name}"', message, fix)
+            for key in ("instruction", "rules", "contextPaths"):
+                if strings(source.values.get(key)):
+                    message = f"OpenCode ignores the key {key} in {shown}."
+                    fix = "Name it instructions, and give it a list of files."
+                    self._ledger.notice_at("ignored-setting", source.path, f'"{key}"', message, fix)
 
     def _skip_matches(self, values: dict[str, Any], bases: list[str], reason: str, by: str | None = None) -> None:
         for entry in values.get("instructions", ()):

@@ -11,6 +11,8 @@ from heeded.agents.opencode.config import is_url
 _Action = Literal["ask", "allow", "deny"]
 _Permission = _Action | dict[str, _Action | dict[str, _Action]]
 _Colour = Annotated[str, Meta(pattern=r"^(#[0-9a-fA-F]{6}|primary|secondary|accent|success|warning|error|info)$")]
+# Other agents' files have these keys too, in another form.
+_WANTED = {"tools": "a table such as {read: true}", "color": 'a code such as "#3366ff"', "instructions": "a list"}
 _NEWER_AGENT_KEYS = {"system": "prompt", "disabled": "disable", "description": "description", "mode": "mode"}
 
 
@@ -95,5 +97,6 @@ def _fault(values: Any, shape: type[Struct]) -> SchemaFault | None:
         keys = re.findall(r"\.(\w+)", str(error).rpartition("`$")[2]) if "`$" in str(error) else []
         if not keys:
             return SchemaFault("", "not a table of settings")
-        return SchemaFault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind")
+        wanted = f", where it takes {_WANTED[keys[-1]]}" if keys[-1] in _WANTED else ""
+        return SchemaFault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind{wanted}")
     return None

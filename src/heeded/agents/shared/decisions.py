@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents.shared.causes import exact_cause
+from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind, Load, Passage, Ranges, Status
 from heeded.system.disk import Disk
 from heeded.system.paths import inside
@@ -26,6 +28,8 @@ class FileDecision(Struct):
     detail: str | None = None
     trigger: str | None = None
     lines: Ranges | None = None
+    fix: str | None = None
+    is_quotable: bool = True
 
 
 def load_of(world: World, key: str, decision: FileDecision, passages: list[Passage]) -> Load:
@@ -50,7 +54,11 @@ def load_of(world: World, key: str, decision: FileDecision, passages: list[Passa
         if decision.status == "loaded" or (decision.status == "truncated" and is_wide):
             reason = garbling(world.disk, key)
     elif reason == "invalid_front_matter" and world.disk.memo(_damage, key).is_wide:
-        reason, decision = "not_utf8", replace(decision, detail=None)
+        reason, decision = "not_utf8", replace(decision, detail=None, fix=None)
+    elif in_file and reason and decision.is_quotable:
+        given = Skip(reason, None, decision.detail, decision.fix)
+        exact = exact_cause(world, decision.found_as, decision.kind, given)
+        decision = decision if exact is given else replace(decision, detail=exact.detail, fix=exact.fix)
     link = world.shown(decision.found_as) if in_file and decision.found_as != key else None
     return Load(
         sha=sha,
@@ -67,6 +75,7 @@ def load_of(world: World, key: str, decision: FileDecision, passages: list[Passa
         link=link,
         by=decision.by and world.shown(decision.by),
         detail=decision.detail,
+        fix=decision.fix,
         trigger=decision.trigger and world.shown(decision.trigger),
         cut_line=cut_line,
         garbled=garbled,

@@ -87,9 +87,9 @@ class Definition(Struct, frozen=True):
         return self.source.off or self.header.rejected
 
 
-def invalid(detail: str | None, reason: str = "invalid_front_matter") -> FileHeader:
+def invalid(detail: str | None, reason: str = "invalid_front_matter", fix: str | None = None) -> FileHeader:
     """Return the header of a file that the agent drops. `detail` is a sentence on why."""
-    return FileHeader(rejected=Skip(reason, detail=detail))
+    return FileHeader(rejected=Skip(reason, detail=detail, fix=fix))
 
 
 def read_standard(disk: Disk, path: str) -> FileHeader:

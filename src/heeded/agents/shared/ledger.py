@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from heeded.agents.protocol import AgentSpec
 from heeded.agents.shared.decisions import FileDecision, digest, load_of
 from heeded.agents.shared.reasons import Skip
@@ -53,6 +55,7 @@ class Ledger:
         self._scenario = scenario
         self._decisions: dict[str, FileDecision] = {}
         self._passages: list[Passage] = []
+        self._printed: list[Passage] = []
         self._notices: dict[Notice, None] = {}
         self._flags: list[Flag] = []
         self._budgets: list[Budget] = []
@@ -116,11 +119,17 @@ class Ledger:
         if self.world.disk.exists(path):
             self._decide(FileDecision(path, kind, "skipped", reason, via, by, detail))
 
-    def skip_for(self, path: str, kind: Kind, skip: Skip) -> None:
-        self.skip(path, kind, skip.reason, by=skip.by, detail=skip.detail)
+    def skip_for(self, path: str, kind: Kind, skip: Skip, *, via: str | None = None) -> None:
+        if self.world.disk.exists(path):
+            self._decide(FileDecision(path, kind, "skipped", skip.reason, via, skip.by, skip.detail, fix=skip.fix))
 
     def unknown(self, path: str, kind: Kind, reason: str, *, by: str | None = None, detail: str | None = None) -> None:
         self._decide(FileDecision(path, kind, "unknown", reason, by=by, detail=detail))
+
+    def expect_output(self, path: str, text: str, why: Skip) -> None:
+        """Record that a hook prints `text` from a file. Its load stays unknown, since nothing is run."""
+        self._printed += [Passage(path=self._key(path), kind="hook", text=text)] if text else []
+        self._decide(FileDecision(path, "hook", "unknown", why.reason, by=why.by, detail=why.detail, fix=why.fix))
 
     def text_of(self, path: str, kind: Kind, *, via: str | None = None) -> str | None:
         """Return the file's text, or skip the file if it exists but cannot be read."""
@@ -161,6 +170,10 @@ class Ledger:
     def status(self, path: str) -> Status | None:
         decision = self._decisions.get(self._key(path))
         return decision.status if decision else None
+
+    def reason(self, path: str) -> str | None:
+        decision = self._decisions.get(self._key(path))
+        return decision.reason if decision else None
 
     def notice(
         self, check: str, path: str, line: int | None, message: str, fix: str, missing: str | None = None
@@ -205,6 +218,8 @@ class Ledger:
                 problem = world.disk.problem(path) if world.disk.is_link(path) else None
                 skip = Skip(problem) if problem in _BROKEN else explain(path)
                 self.skip_for(path, world.places.kind_of(path) or "document", skip or Skip("unknown_name"))
+            elif self.reason(path) == "unknown_name" and world.disk.real(path) != path:
+                self._explain_link(path, explain)
         for path, cause in world.disk.unsearched.items():
             if self.status(path) is None:
                 kind = world.places.kind_of(path) or "document"
@@ -223,6 +238,7 @@ class Ledger:
             for decision in self._decisions.values():
                 if decision.status != "skipped" and decision.reason != "over_limit":
                     decision.status, decision.reason, decision.by, decision.detail = "skipped", self._halted, None, None
+                    decision.fix = None
         self._passages.sort(key=lambda passage: passage.place)
         sent: dict[str, list[Passage]] = {}
         for passage in self._passages:
@@ -251,7 +267,7 @@ class Ledger:
             starts=not self._halted,
             notes=(*(notice.message for notice in notices if notice.check == _HALT), *self._notes),
         )
-        return Resolution(record, tuple(self._passages), notices)
+        return Resolution(record, tuple(self._passages), notices, tuple(self._printed))
 
     def _forget_unread(self, gave_up: bool) -> bool:
         """Take back what was decided from stand-ins for files past a limit. Return whether that is everything."""
@@ -272,7 +288,7 @@ class Ledger:
         outside = _pulled_in(world, self._decisions, (notice.path for notice in self._notices))
         for key in outside & self._decisions.keys():
             if self._decisions[key].reason != "over_limit":
-                self._decisions[key].detail = None
+                self._decisions[key] = replace(self._decisions[key], detail=None, fix=None, is_quotable=False)
         notices: dict[Notice, None] = {}
         for notice in self._notices:
             key = self._key(notice.path)
@@ -302,6 +318,14 @@ class Ledger:
         if self.step and status in REACHED:
             decision.trigger = self._scenario.steps[self.step - 1].target
         self._decisions[key] = decision
+
+    def _explain_link(self, path: str, explain: Callable[[str], Skip | None]) -> None:
+        """Let a misnamed link say why its target does not load, where the target's own name says nothing."""
+        of_target = self._decisions.pop(self._key(path))
+        if skip := explain(path):
+            self.skip_for(path, self.world.places.kind_of(path) or "document", skip)
+        if self.reason(path) not in ("wrong_case", "skill_layout"):
+            self._decisions[self._key(path)] = of_target
 
     def _note_pointers(self, passage: Passage) -> None:
         world = self.world

@@ -17,14 +17,17 @@ class Reason(Struct, frozen=True):
     """A setting, variable or argument keeps out a file that would load without it. The table shows such a file."""
     means: str | None = None
     """For an agent's own code: the shared code that has the same meaning."""
+    is_vague: bool = False
+    """It has several causes, so a load's detail is said in the place of `says`."""
 
 
 class Skip(Struct, frozen=True):
-    """Why a file is skipped: a reason's code, the file, setting or variable behind it, and a sentence of detail."""
+    """Why a file is skipped: a reason's code, the file, setting or variable behind it, and its own sentences."""
 
     reason: str
     by: str | None = None
     detail: str | None = None
+    fix: str | None = None
 
 
 OVER_LIMIT = ("over_limit", "depends_on_unread")
@@ -66,20 +69,22 @@ REASONS = {
     ),
     "wrong_case": Reason("the letter case of its name is wrong", "Rename it to {by}.", "wrong-name"),
     "skill_layout": Reason(
-        "it is not laid out as a skill", "Make it NAME/SKILL.md in the skills folder.", "wrong-name"
+        "it is not laid out as a skill", "Make it NAME/SKILL.md in the skills folder.", "wrong-name", is_vague=True
     ),
     "shadowed_by_same_name": Reason("{by} has the same name and wins", "Rename one of the two.", "shadowed"),
     "shadowed_by_name": Reason("{by} takes its place", "Move its text into {by}.", "shadowed"),
     "invalid_front_matter": Reason(
-        "its front matter is missing or does not parse",
+        "its front matter cannot be used",
         "Start the file with a --- block that has a name and a quoted description.",
         "front-matter",
+        is_vague=True,
     ),
     "import_too_deep": Reason("it is too many imports away", "Import it from a file nearer the top.", "import-lost"),
     "import_not_parsed": Reason(
         "the @ that names it in {via} is not read as an import",
         "Put the import on a line of its own, as @./path.",
         "import-lost",
+        is_vague=True,
     ),
     "import_outside_root": Reason(
         "{via} imports it from outside the project", "Move it into the project.", "import-lost"
@@ -94,7 +99,9 @@ REASONS = {
         "it has a byte that is not UTF-8, which arrives as U+FFFD", "Type the character again.", "unreadable"
     ),
     "not_utf8": Reason("it is not UTF-8 text", "Save it as UTF-8.", "unreadable"),
-    "broken_symlink": Reason("it is a link to nothing", "Point the link at a file, or remove it.", "unreadable"),
+    "broken_symlink": Reason(
+        "it is a link to nothing", "Point the link at a file, or remove it.", "unreadable", is_vague=True
+    ),
     "link_loop": Reason("it is a link that leads back to itself", "Point the link at a file.", "unreadable"),
     "not_a_file": Reason("it is a pipe, a device or a folder", "Replace it with a regular file.", "unreadable"),
     "unreadable": Reason("it may not be read", "Give yourself permission to read it.", "unreadable"),

@@ -8,11 +8,14 @@ from heeded.agents import agent_names, get_agent
 from heeded.loaded.findings import (
     duplicates,
     fragile,
+    left_out,
     links,
     losses,
     notices,
     pointers,
+    routes,
     skills,
+    spaces,
     stale,
     standards,
     subfolders,
@@ -23,6 +26,7 @@ from heeded.project.wording import listed
 
 _FINDERS = [links.check, notices.check, losses.check, losses.check_garbled, pointers.check_imports, skills.check]
 _FINDERS += [subfolders.check, fragile.check, pointers.check, standards.check, duplicates.check]
+_FINDERS += [links.check_bare_names, left_out.check]
 # One place has one finding of these for each agent, however many routes lead to it.
 _ONE_A_FILE = ("front-matter-fragile", "pointer-only", "remote-flag", "budget-near", "cut", "shadowed", "over-limit")
 
@@ -31,7 +35,8 @@ def find(project: Project, more: Iterable[Finding] = ()) -> tuple[list[Finding],
     """Return the findings, with `more` from a later stage, most severe first; and how many `heeded.toml` silenced."""
     from_history = stale.check(project)
     raw = [*(finding for finder in _FINDERS for finding in finder(project)), *more, *from_history]
-    return settle(project, _without_consequences(links.without_consequences(project, raw)))
+    raw = spaces.with_true_cause(project, links.without_consequences(project, raw))
+    return settle(project, routes.naming_links(project, _without_consequences(raw)))
 
 
 def _without_consequences(findings: list[Finding]) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from heeded.system import git
 from heeded.system.disk import Disk
 from heeded.system.paths import inside, join
 from heeded.system.world import World
+from heeded.text.lines import BOM
 
 LINK_AS_FILE = "link_as_file"
 _CAUSE = "it is a link that was checked out as a plain file, as git does on Windows or with core.symlinks off"
@@ -36,6 +37,26 @@ def check(project: Project) -> Iterator[Finding]:
             message += " That text arrives by another route." if arrives else ""
             at_most: Severity = "info" if arrives else "error"
             yield view.finding("unreadable", name, message, RESTORE_LINK, at_most=at_most, reason=LINK_AS_FILE)
+
+
+def check_bare_names(project: Project) -> Iterator[Finding]:
+    """Yield a finding on each file that holds nothing but another's name, and that git does not know as a link."""
+    world = project.world
+    for path, load in project.sources.items():
+        text = project.text(path).removeprefix(BOM).strip()
+        if load.kind != "instructions" or not text or len(text) > _LONGEST_TARGET or not text.isprintable():
+            continue
+        target = join(os.path.dirname(world.absolute(path)), text)
+        meant = world.shown(world.disk.real(target))
+        for view in project.readers(path) if world.disk.is_file(target) else ():
+            if not view.gets(meant):
+                message = (
+                    f"{{agent}} gets only a file name from {path}, in place of the text of {meant}: "
+                    "it is a plain file, as a link becomes when it is copied without links."
+                )
+                way = f", or write @{text} in it" if view.agent.spec.expands_imports else ""
+                fix = f"Replace it with a real link{way}."
+                yield view.finding("unreadable", path, message, fix, line=1, at_most="warning")
 
 
 def with_links(project: Project) -> World:

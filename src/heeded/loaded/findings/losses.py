@@ -1,5 +1,7 @@
 """Files, or parts of files, that an agent was meant to get and does not."""
 
+import os
+import re
 from collections.abc import Iterator
 
 from heeded.agents import agent_names, get_agent
@@ -13,8 +15,10 @@ from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
 from heeded.on_disk.files import home_folder, is_outside
 from heeded.on_disk.pointers import targets
-from heeded.project.wording import because, counted, fill, lines_named, listed
-from heeded.text.front_matter import split_header
+from heeded.project.wording import because, counted, fix_for, further_detail, lines_named, listed
+from heeded.system.paths import join
+from heeded.system.places import SKILL_FILE
+from heeded.text.front_matter import buried_header, split_header
 from heeded.text.lines import count, distinct_lines, line_of
 from heeded.text.outline import headings_around
 from heeded.text.words import is_near_copy
@@ -40,7 +44,9 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
         return None
     reason = view.agent.reason(load.reason)
     check = "skill-listing" if reason.check == "cut" and load.status == "listed" else reason.check
-    if check is None or not project.is_meant(load.path) or not _matters(project, view, load, check):
+    # A read-me that stands in the place of a skill's file is meant as that.
+    is_meant = project.is_meant(load.path) or (load.by == SKILL_FILE and project.is_meant(f"{load.path}/{SKILL_FILE}"))
+    if check is None or not is_meant or not _matters(project, view, load, check):
         return None
     at_most = ceiling_of(project, load.path)
     if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
@@ -62,7 +68,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     message = _message(project, view, load)
     if cwd:
         message = f"Started in {cwd}/, {message}"
-    fix = fill(reason.fix, load)
+    fix = fix_for(view.agent, load)
     if check in ("shadowed", "turned-off") and (copy := near_copy(project, view, load)):
         fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
     return view.finding(
@@ -102,7 +108,7 @@ def near_copy(project: Project, view: View, load: Load) -> str | None:
 
 def _message(project: Project, view: View, load: Load) -> str:
     why = because(view.agent, load)
-    detail = f" {load.detail}" if load.detail else ""
+    detail = f" {more}" if (more := further_detail(view.agent, load)) else ""
     if load.reason == "over_limit":
         others = len(_depending_on(view, load))
         more = f", or of {counted(others, 'file')} that may depend on it" if others else ""
@@ -119,6 +125,7 @@ def _message(project: Project, view: View, load: Load) -> str:
     if load.reached:
         return f"{{agent}} cannot use {load.path}: {why}.{detail}"
     verb = "may not load" if load.status == "unknown" else "does not load"
+    verb = "gets only the start of" if load.kind == "hook" and load.reason == "truncated" else verb
     return f"{{agent}} {verb} {load.path}: {why}.{detail}"
 
 
@@ -139,14 +146,29 @@ def _matters(project: Project, view: View, load: Load, check: str) -> bool:
         folders = load.path.split("/")[:-2]
         enclosing = ("/".join([*folders[:length], "SKILL.md"]) for length in range(1, len(folders) + 1))
         header = split_header(project.text(load.path))
-        return bool(header and "description" in header.yaml) and not any(map(view.gets, enclosing))
+        return bool(load.by or (header and "description" in header.yaml)) and not any(map(view.gets, enclosing))
     if load.reason == "wrong_case" and load.by:
-        right = "/".join(filter(None, [load.path.rpartition("/")[0], load.by]))
+        right = "/".join(filter(None, [(load.link or load.path).rpartition("/")[0], load.by]))
         return project.text(right) != project.text(load.path)
     if load.reason == "invalid_front_matter" and load.kind != "skill":
-        return project.text(load.path).lstrip("\ufeff \r\n").startswith("---")
+        text = project.text(load.path)
+        return text.lstrip("\ufeff \r\n").startswith("---") or buried_header(text) is not None
+    if load.reason == "broken_symlink":
+        return not _is_made_later(project, load)
     # Imports that stay plain text have a check of their own.
     return load.reason != NOT_EXPANDED
+
+
+def _is_made_later(project: Project, load: Load) -> bool:
+    """Return whether a link leads into a submodule that is not checked out, or to what git ignores."""
+    world = project.world
+    link = world.absolute(load.path)
+    target = world.shown(join(os.path.dirname(link), world.disk.link_target(link))) if world.disk.is_link(link) else ""
+    if not target or is_outside(target):
+        return False
+    submodules = re.findall(r"(?m)^\s*path\s*=\s*(\S+)", project.text(".gitmodules"))
+    empty = (each for each in submodules if not world.disk.names(world.absolute(each)))
+    return any(f"{target}/".startswith(f"{each}/") for each in empty) or project.git_ignores(f"{target}/{SKILL_FILE}")
 
 
 def _arrives_otherwise(project: Project, view: View, load: Load) -> bool:
@@ -203,6 +225,8 @@ def _misplaced(project: Project) -> Iterator[Finding]:
             message = f"No agent loads {path}: {{agent}} does not look for this name in this place."
             right = "/".join(filter(None, [folder, name])) if name else "your own instructions, in your home folder"
             fix = f"Move its text into {right}{', and keep that out of git' if load.scope == 'local' else ''}."
+            if load.detail and load.fix:
+                message, fix = f"No agent loads {path}. {load.detail}", load.fix
             yield view.finding("wrong-name", path, message, fix, at_most="warning", reason=load.reason)
 
 

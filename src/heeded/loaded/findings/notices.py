@@ -27,6 +27,9 @@ def check(project: Project) -> Iterator[Finding]:
         # What git ignores is made on each machine, by a set-up script or by its user.
         if places and (view.gets(places[-1]) or not ignored.isdisjoint(places)):
             continue
+        # A file in the wrong place may be meant for the model to open.
+        if notice.check in ("wrong-name", "left-out") and notice.line is None and notice.path in project.pointed_to:
+            continue
         at_most = _weight(project, notice)
         yield view.finding(notice.check, notice.path, notice.message, notice.fix, line=notice.line, at_most=at_most)
 
@@ -45,6 +48,8 @@ def _weight(project: Project, notice: Notice) -> Severity:
         return "error"
     if notice.check == "manual-rule" and _is_for_asking(project, notice.path):
         return "info"
+    if notice.check == "wrong-name":
+        return "warning"
     world = project.world
     if notice.check == "import-unresolved" and any(
         world.disk.is_file(world.absolute(each)) for each in _places(notice)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from heeded.agents.shared.causes import MOVE_HEADER_UP
 from heeded.loaded.survey import Project, View, is_foreign
 from heeded.model.findings import Finding, Severity
 from heeded.on_disk.files import home_folder
 from heeded.project.wording import counted, fill, listed
 from heeded.system.paths import inside
 from heeded.system.places import SHARED_FOLDER, SKILL_FILE
-from heeded.text.front_matter import parse_yaml, split_header
+from heeded.text.front_matter import buried_header, parse_yaml, split_header
 from heeded.text.lines import line_of
 from heeded.text.settings import lookup
 
@@ -32,6 +35,11 @@ def _unseen(project: Project, view: View) -> Iterator[Finding]:
     skills = [load for load in view.loads.values() if load.kind == "skill" and load.path.endswith("/SKILL.md")]
     unseen = [load for load in skills if is_foreign(load) and load.scope == "project"]
     own = {folder_name(load.path) for load in skills if not is_foreign(load)}
+    # A skill that lies elsewhere counts where another agent's folder links to it.
+    routes = {each.path: each.link for other in project.views for each in other.loads.values() if each.link}
+    unseen = [
+        each if "/." in f"/{each.path}" else replace(each, path=routes.get(each.path, each.path)) for each in unseen
+    ]
     for load in unseen if view.agent.spec.skill_folder else ():
         if folder_name(load.path) in own or "/." not in f"/{load.path}" or not project.is_meant(load.path):
             continue
@@ -80,8 +88,10 @@ def _without_a_header(project: Project, readers: list[View], path: str) -> Itera
     dropping = [view for view in project.views if view.ceiling and _is_dropped(view, path)]
     if not any(view in project.checked for view in dropping):
         others = f", and {listed([view.title for view in dropping])} would not list it at all" if dropping else ""
-        message = f"{path} has no front matter, so no description says when to use the skill{others}."
-        fix = "Start it with a --- block that has a name and a description."
+        buried = buried_header(project.text(path))
+        fault = f"{buried.above} above its front matter" if buried else "no front matter"
+        message = f"{path} has {fault}, so no description says when to use the skill{others}."
+        fix = MOVE_HEADER_UP if buried else "Start it with a --- block that has a name and a description."
         for view in (*readers, *dropping):
             yield view.finding("front-matter", path, message, fix, line=1, at_most="warning")
 
@@ -94,7 +104,9 @@ def _header(project: Project, readers: list[View], path: str, kind: str) -> Iter
     text = project.text(path)
     header = split_header(text)
     if header is None:
-        yield from _without_a_header(project, readers, path) if path.endswith("/SKILL.md") and text.strip() else ()
+        # UTF-16 hides a header that some agents decode.
+        if path.endswith("/SKILL.md") and text.strip() and "\0" not in text:
+            yield from _without_a_header(project, readers, path)
         return
     parsed = parse_yaml(header.yaml)
     name = lookup(parsed.value, "name")

@@ -74,7 +74,9 @@ def _save_as_utf8(world: World, path: str) -> Iterator[Remedy]:
 
 def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
     for load in view.loads.values():
-        concerned = load.via == finding.path if finding.check == "import-lost" else load.path == finding.path
+        concerned = (
+            load.via == finding.path if finding.check == "import-lost" else finding.path in (load.path, load.link)
+        )
         if concerned:
             # A fragile load is repaired as it would be on the machine where it is lost.
             yield from view.agent.find_remedies(
@@ -84,7 +86,7 @@ def _own_remedies(view: View, finding: Finding) -> Iterator[Remedy]:
 
 def _right_place(world: World, path: str, reason: str | None, name: str | None, main_file: str) -> str:
     folder, file = os.path.split(path)
-    if reason == "skill_layout":
+    if reason == "skill_layout" and not name:
         skills = next((path[: match.end()] for match in re.finditer(r"[/\\]skills?(?=[/\\])", path)), folder)
         # A skill in a folder has files beside it, which a rename would leave behind.
         return path if file == SKILL_FILE else join(skills, os.path.splitext(file)[0], SKILL_FILE)
