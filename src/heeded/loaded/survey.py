@@ -19,6 +19,7 @@ from heeded.project.setup import Setup, for_agent
 from heeded.system.paths import ancestors, inside, join
 from heeded.system.places import SKILL_FILE, is_agents_own
 from heeded.system.world import World
+from heeded.text.lines import distinct_lines
 
 _NOT_INSTRUCTIONS = ("readme", "license", "licence", "changelog", "notice")
 _PAGES_OF_A_SITE = 3
@@ -156,6 +157,12 @@ class Project:
                 importer = self.world.shown(self.world.disk.real(self.world.absolute(load.via)))
                 imported.setdefault(importer, []).append(load.path)
         return imported
+
+    @cached_property
+    def lines_at_root(self) -> frozenset[str]:
+        """Return the lines of the root's files that some agent gets at start-up."""
+        sent = (path for view in self.checked for path in view.gotten_by_folder.get("", ()) if view.loads[path].reached)
+        return frozenset().union(*(distinct_lines(self.text(path)) for path in sent))
 
     def readers(self, source: str) -> list[View]:
         """Return the agents in use that get the file, from here or from its own folder."""

@@ -198,11 +198,7 @@ def _is_a_stub(project: Project, view: View, load: Load, lines: frozenset[str]) 
 
 
 def _repeats_the_root(project: Project, lines: frozenset[str]) -> bool:
-    at_root = (
-        path for other in project.checked for path in other.gotten_by_folder.get("", ()) if other.loads[path].reached
-    )
-    known = frozenset().union(*(distinct_lines(project.text(path)) for path in at_root))
-    return len(lines & known) > len(lines) * _SHARED_LINES_OF_A_REPEAT
+    return len(lines & project.lines_at_root) > len(lines) * _SHARED_LINES_OF_A_REPEAT
 
 
 def _misplaced(project: Project) -> Iterator[Finding]:
