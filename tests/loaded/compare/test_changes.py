@@ -232,6 +232,12 @@ def test_one_folder_pins_the_skills_of_those_like_it(tree):
     assert pin.loads == dict.fromkeys(skills, "from its folder") | {"GEMINI.md": "loaded"}
 
 
+def test_a_listing_that_is_too_long_from_the_root_is_reported_there_alone(tree):
+    long = "---\nname: {0}\ndescription: {0} " + "Use it often. " * 60 + "\n---\nDo it.\n"
+    tree.write({f"{'api/' * (n > 29)}.agents/skills/s{n}/SKILL.md": long.format(f"s{n}") for n in range(40)})
+    assert {one.cwd for one in tree.findings("skill-listing", "copilot")} == {None}
+
+
 def test_a_shallow_clone_gives_the_same_answer(tree):
     tree.write(PROJECT).commit()
     heeded.lock(tree.write({"AGENTS.md": GUIDE.replace("tested", "checked")}).repo, tree.setup())

@@ -245,7 +245,11 @@ def _reached(view: View, path: str) -> bool:
 
 def _new_losses(view: View, nested: View) -> Iterator[Load]:
     """Yield the files that only come into play from there, and are then cut or hidden."""
+    # A listing that is too long from the root is reported there, and is only longer from below.
+    is_full = any(load.reason == "skill_listing_budget" for load in view.loads.values())
     for load in nested.loads.values():
+        if is_full and load.reason == "skill_listing_budget" and load.reached:
+            continue
         before = view.loads.get(load.path)
         known = before is not None and (before.reached or before.reason == load.reason)
         if load.reason == "over_limit":
