@@ -230,7 +230,7 @@ def test_the_hook_under_the_real_pre_commit(tree, other_tree):
     for name in ("pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml", ".gitignore", "src"):
         subprocess.run(["cp", "-R", CHECKOUT / name, other_tree.repo], check=True)
     hooks = {"repos": [{"repo": str(other_tree.repo), "rev": other_tree.commit(), "hooks": [{"id": "heeded"}]}]}
-    tree.write(PROJECT | {".pre-commit-config.yaml": json.dumps(hooks)}).run("lock")
+    tree.write(PROJECT | {"api/main.py": "", ".pre-commit-config.yaml": json.dumps(hooks)}).run("lock")
     tree.commit()
     # pip needs this machine's settings to reach its index; no agent runs here.
     env = REAL_ENV | {"PRE_COMMIT_HOME": str(tree.root / "pre-commit")}
