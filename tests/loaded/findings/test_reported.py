@@ -50,6 +50,9 @@ def serious(tree, files, agent):
         ("claude", "name: a\ndescription: Reviews.", "its front matter is not closed.", "End it with ---"),
         ("gemini", "name: a\ndescription: Reviews.\ncolor: red\n---", "does not know (color).", "Remove color."),
         ("gemini", "name: a\ndescription: Use when: asked\n---", "in this context).", "Put that value in quotes"),
+        ("gemini", "name: a\n  description: Reviews.\n---", "in this context).", "Align the key"),
+        ("gemini", "name: a\ndescription: Reviews.\n*: deny\n---", "starts an alias).", "Put the key in quotes"),
+        ("gemini", "name: a\ndescription: Reviews.\ntools:\n\t- glob\n---", ").", "Indent with spaces"),
     ],
 )
 def test_a_fault_in_front_matter_is_said_once(tree, agent, header, cause, fix):
@@ -78,6 +81,7 @@ def test_a_fault_in_the_text_behind_a_link_names_both(tree):
         {".gitmodules": "\tpath = kit\n", ".claude/skills/a": {"symlink": "../../kit/a"}},
         {".claude/skills/shared/notes.md": RULES, ".claude/skills/ship/SKILL.md": SKILL},
         {"CLAUDE.md": "Read .claude/subagents/a.md before a review.\n", ".claude/subagents/a.md": SKILL},
+        {".claude/agents/notes.md": RULES},
         {".claude/settings.json": '{"outputStyle": "Explanatory"}'},
         {"CLAUDE.md": "Ask @ann about notes.md first.\n", "notes.md": RULES},
     ],

@@ -63,7 +63,11 @@ SPEC = AgentSpec(
             "Give it a name, a description and developer_instructions, as TOML strings.",
             "front-matter",
         ),
-        "unknown_key": Reason("it has a key that heeded does not know, and a key that {agent} does not know drops it"),
+        "unknown_key": Reason(
+            "it has a key that heeded does not know, and a key that {agent} does not know drops it",
+            "Remove the key, unless it is one of config.toml's. `heeded probe` tells which.",
+            "left-out",
+        ),
         "memory_off": Reason("memories are off", is_switch=True),
         "hook_not_trusted": Reason("the hook in {by} has not been reviewed, so it does not run"),
         "hook_output": Reason("what a hook prints is known only once it runs"),

@@ -218,20 +218,29 @@ def remote_names(disk: Disk, path: str) -> list[str]:
 
 
 def _subagent_fault(fields: Any) -> Skip | None:
-    if missing := [key for key in ("name", "description") if not lookup(fields, key)]:
-        return lacks(*missing)
+    """Return all that is wrong as one cause, since a file made for another agent has several faults."""
+    faults = list(_subagent_faults(fields if isinstance(fields, dict) else {}))
+    causes, fixes = " ".join(cause for cause, _ in faults), " ".join(fix for _, fix in faults)
+    return Skip(INVALID, None, causes, fixes) if faults else None
+
+
+def _subagent_faults(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if missing := [key for key in ("name", "description") if not fields.get(key)]:
+        lack = lacks(*missing)
+        yield lack.detail or "", lack.fix or ""
     if extra := ", ".join(str(key) for key in fields if key not in _SUBAGENT_KEYS):
-        return Skip(
-            INVALID, None, f"It rejects front matter with a key that it does not know ({extra}).", f"Remove {extra}."
-        )
+        yield f"It rejects front matter with a key that it does not know ({extra}).", f"Remove {extra}."
     for key, value in fields.items():
-        if type(value) not in _SUBAGENT_KEYS[key] or (_SUBAGENT_KEYS[key] == (int,) and value < 1):
-            fix = f"Write {key} as a list." if _SUBAGENT_KEYS[key] == (list,) else f"Correct the value of {key}."
-            return Skip(INVALID, None, f"Its {key} has a value of the wrong kind.", fix)
-    if not re.fullmatch(r"[a-z0-9_-]+", fields["name"]):
-        return Skip(INVALID, None, "Its name may hold only small letters, digits, - and _.", "Change the name.")
+        kinds = _SUBAGENT_KEYS.get(key)
+        if kinds and key not in missing and (type(value) not in kinds or (kinds == (int,) and value < 1)):
+            fix = f"Write {key} as a list." if kinds == (list,) else f"Correct the value of {key}."
+            yield f"Its {key} has a value of the wrong kind.", fix
+    name, tools = fields.get("name"), fields.get("tools")
+    if isinstance(name, str) and not re.fullmatch(r"[a-z0-9_-]*", name):
+        yield "Its name may hold only small letters, digits, - and _.", "Change the name."
     if fields.get("kind", "local") != "local":
-        return Skip(INVALID, None, "Its kind must be local.", "Remove kind.")
-    unknown = [tool for tool in fields.get("tools", ()) if not re.fullmatch(_TOOLS, str(tool))]
-    fix = f"Use the names of {SPEC.title}'s own tools, such as read_file, or remove tools."
-    return Skip(INVALID, None, f"It has no tool named {unknown[0]}.", fix) if unknown else None
+        yield "Its kind must be local.", "Remove kind."
+    named = tools.replace(",", " ").split() if isinstance(tools, str) else tools if isinstance(tools, list) else []
+    if unknown := [tool for tool in named if not re.fullmatch(_TOOLS, str(tool))]:
+        fix = f"Use the names of {SPEC.title}'s own tools, such as read_file, or remove tools."
+        yield f"It has no tool named {unknown[0]}.", fix

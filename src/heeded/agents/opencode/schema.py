@@ -90,13 +90,21 @@ def in_usual_form(values: Any) -> Any:
 
 
 def _fault(values: Any, shape: type[Struct]) -> SchemaFault | None:
+    """Name every wrong key, since a file made for another agent has several and each stops the start."""
+    if not isinstance(values, dict):
+        return SchemaFault("", "not a table of settings")
+    wrong = [keys for key, value in values.items() if (keys := _wrong_place(key, value, shape))]
+    causes = []
+    for keys in wrong:
+        wanted = f", where it takes {_WANTED[keys[-1]]}" if keys[-1] in _WANTED else ""
+        causes.append(f"{'.'.join(keys)} has a value of the wrong kind{wanted}")
+    return SchemaFault(wrong[0][-1], f"not valid: {'; '.join(causes)}") if wrong else None
+
+
+def _wrong_place(key: str, value: Any, shape: type[Struct]) -> list[str]:
     try:
-        msgspec.convert(values, shape)
+        msgspec.convert({key: value}, shape)
     except msgspec.ValidationError as error:
         # The library's own message may quote the value.
-        keys = re.findall(r"\.(\w+)", str(error).rpartition("`$")[2]) if "`$" in str(error) else []
-        if not keys:
-            return SchemaFault("", "not a table of settings")
-        wanted = f", where it takes {_WANTED[keys[-1]]}" if keys[-1] in _WANTED else ""
-        return SchemaFault(keys[-1], f"not valid: {'.'.join(keys)} has a value of the wrong kind{wanted}")
-    return None
+        return re.findall(r"\.(\w+)", str(error).rpartition("`$")[2]) or [str(key)]
+    return []

@@ -1,6 +1,9 @@
 """The exact cause, and its fix, behind the reasons that have several."""
 
 import os
+import re
+
+from msgspec.structs import replace
 
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
@@ -12,12 +15,15 @@ from heeded.text.lines import BOM
 
 INVALID = "invalid_front_matter"
 MOVE_HEADER_UP = "Make --- the first line, and move what stands above it below the front matter."
+_QUOTE_VALUE = "Put that value in quotes, on one line."
 
 
 def exact_cause(world: World, path: str, kind: Kind, given: Skip) -> Skip:
     """Return what the file itself shows to be the cause. Otherwise the resolver's own account stands."""
     if given.reason == INVALID:
-        return _of_fences(world.disk.text_or_empty(path)) or (given if given.detail else _of_yaml(world, path, given))
+        text = world.disk.text_or_empty(path)
+        found = _of_fences(text) or (given if given.detail else _of_yaml(world, path, given))
+        return replace(found, fix=yaml_fix(text, _QUOTE_VALUE)) if found.fix == _QUOTE_VALUE else found
     if given.reason == "broken_symlink" and world.disk.is_link(path):
         return _of_link(world, path)
     if given.reason == "skill_layout" and kind == "skill" and not given.detail:
@@ -35,8 +41,29 @@ def not_yaml(parsed: Parsed | None) -> Skip:
     if parsed is None or parsed.error is None:
         return Skip(INVALID, None, "Its front matter is not a list of keys and values.", "Write it as `key: value`.")
     cause = f"Its front matter is not valid YAML in line {(parsed.line or 1) + 1} ({parsed.error})."
-    fix = "Keep one of the two." if "duplicate" in parsed.error else "Put that value in quotes, on one line."
+    fix = "Keep one of the two." if "duplicate" in parsed.error else _QUOTE_VALUE
     return Skip(INVALID, None, cause, fix)
+
+
+def yaml_fix(text: str, usual: str) -> str:
+    """Return the fix for a file's broken front matter: `usual`, unless quotes around a value would not mend it."""
+    header = split_header(text)
+    parsed = parse_yaml(header.yaml) if header else None
+    if not (header and parsed and parsed.error and parsed.line):
+        return usual
+    *above, line = header.yaml.split("\n")[: parsed.line]
+    if "duplicate" in parsed.error:
+        return "Keep one of the two."
+    if re.match(r" *\t", line):
+        return "Indent with spaces, not tabs."
+    if re.match(r" *[*@`%][^:]*:(?:\s|$)", line):
+        return "Put the key in quotes."
+    before = next((each for each in reversed(above) if each.strip()), "")
+    key, entry = re.match(r"( *)[\w-]+:(?:\s|$)", line), re.match(r"( *)[\w-]+: +[^\s|>#]", before)
+    # A key that is valid where it stands leaves its value to blame.
+    if key and entry and key[1] != entry[1] and parse_yaml("\n".join([*above, f"{key[0]} x"])).error:
+        return "Align the key with the one above it. If the line is part of that key's value, quote the value."
+    return usual
 
 
 def _of_fences(text: str) -> Skip | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from heeded.agents.shared.causes import yaml_fix
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
 from heeded.model.record import Kind
@@ -182,7 +183,8 @@ def notice_fragile(ledger: Ledger, path: str, header: FileHeader, outcome: str) 
     if header.error:
         fault = f"The front matter of {ledger.shown(path)} is not valid YAML ({header.error.error})"
         line = (header.error.line or 0) + 1
-        ledger.notice("front-matter-fragile", path, line, f"{fault}; {ledger.title} {outcome}.", "Quote the value.")
+        fix = yaml_fix(ledger.world.disk.text_or_empty(path), "Quote the value.")
+        ledger.notice("front-matter-fragile", path, line, f"{fault}; {ledger.title} {outcome}.", fix)
 
 
 def notice_listed_anyway(ledger: Ledger, path: str, header: FileHeader, fix: str) -> None:

@@ -14,6 +14,7 @@ from heeded.system.places import SKILL_FILE
 from heeded.text.front_matter import buried_header, split_header
 
 _LIKE_SKILL_FILE = r"(?i)[._]?skil+s?(?:\.(?:md|mdx|mdc|markdown|txt|ya?ml))*\s*"
+_MANIFEST = r"(?i)skill\.(?:json|toml)"
 _PAGES_READ = 5
 _NO_FAULT = (None, "unknown_name", "outside_walk", "add_dir_not_enabled")
 
@@ -32,7 +33,8 @@ def _strays(disk: Disk, top: str) -> list[tuple[str, Skip]]:
     # A plugin's folder can itself be the skill.
     for folder in () if disk.exists(join(top, SKILL_FILE)) else entries:
         if name := _meant_as_skill_file(disk, folder):
-            cause, fix = f"A skill's file must be named {SKILL_FILE}.", f"Rename it to {SKILL_FILE}."
+            header = "" if _has_keys(disk, join(folder, name)) else ", with its name and description as front matter"
+            cause, fix = f"A skill's file must be named {SKILL_FILE}.", f"Rename it to {SKILL_FILE}{header}."
             found.append((join(folder, name), Skip("skill_layout", SKILL_FILE, cause, fix)))
     return found
 
@@ -52,6 +54,9 @@ def _meant_as_skill_file(disk: Disk, folder: str) -> str | None:
     alike = (name for name in names if re.fullmatch(_LIKE_SKILL_FILE, name) and disk.is_file(join(folder, name)))
     pages = [name for name in names if name.lower().endswith(".md")][:_PAGES_READ]
     described = [name for name in pages if _has_keys(disk, join(folder, name), "name", "description")]
+    # A manifest says that the folder is a skill, so its one page is the text.
+    if not described and any(re.fullmatch(_MANIFEST, name) for name in names):
+        described = [name for name in pages if name.lower() != "readme.md"]
     return next(alike, described[0] if len(described) == 1 else None)
 
 

@@ -56,6 +56,9 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
         at_most = "warning"
     if check == "front-matter" and at_most == "error" and _is_anothers(project, view, load.path):
         at_most = "warning" if load.kind == "skill" else "info"
+    # Without any front matter it may as well be a page of notes.
+    if load.reason == "invalid_front_matter" and load.kind != "skill" and not _has_a_header(project, load):
+        at_most = "info"
     if check == "over-limit" and any(each.scope == "project" for each in _depending_on(view, load)):
         at_most = "error"
     path, line = load.path, load.cut_line
@@ -151,12 +154,22 @@ def _matters(project: Project, view: View, load: Load, check: str) -> bool:
         right = "/".join(filter(None, [(load.link or load.path).rpartition("/")[0], load.by]))
         return project.text(right) != project.text(load.path)
     if load.reason == "invalid_front_matter" and load.kind != "skill":
-        text = project.text(load.path)
-        return text.lstrip("\ufeff \r\n").startswith("---") or buried_header(text) is not None
+        return _has_a_header(project, load) or _may_be_a_subagent(project, load)
     if load.reason == "broken_symlink":
         return not _is_made_later(project, load)
     # Imports that stay plain text have a check of their own.
     return load.reason != NOT_EXPANDED
+
+
+def _has_a_header(project: Project, load: Load) -> bool:
+    text = project.text(load.path)
+    return text.lstrip("\ufeff \r\n").startswith("---") or buried_header(text) is not None
+
+
+def _may_be_a_subagent(project: Project, load: Load) -> bool:
+    """Return whether a page lies right in the folder of subagents, and no instruction has another use for it."""
+    in_the_folder = load.kind == "subagent" and load.path.split("/")[-2:-1] == ["agents"]
+    return in_the_folder and load.path not in project.pointed_to and bool(project.text(load.path).strip())
 
 
 def _is_made_later(project: Project, load: Load) -> bool:
@@ -210,7 +223,7 @@ def _misplaced(project: Project) -> Iterator[Finding]:
             if not is_foreign(load) or load.scope not in ("project", "local"):
                 continue
             in_own_folder = any(f"/{sign}/" in f"/{path}" for sign in spec.signs)
-            if not (in_own_folder or resembles(path, spec.main_file)) or load.kind not in ("instructions", "rule"):
+            if not (in_own_folder or _is_like(path, spec.main_file)) or load.kind not in ("instructions", "rule"):
                 continue
             # An agent that reads its file name in any folder would find it only by working inside this one.
             verdicts = [each for other in project.every_view if (each := other.loads.get(path))]
@@ -224,6 +237,13 @@ def _misplaced(project: Project) -> Iterator[Finding]:
             if load.detail and load.fix:
                 message, fix = f"No agent loads {path}. {load.detail}", load.fix
             yield view.finding("wrong-name", path, message, fix, at_most="warning", reason=load.reason)
+
+
+def _is_like(path: str, main_file: str) -> bool:
+    """Return whether a path resembles the main file, also from further down in that file's own folder."""
+    folder = main_file.rpartition("/")[0]
+    is_below = bool(folder) and path.startswith(f"{folder}/")
+    return resembles(path.rpartition("/")[2] if is_below else path, main_file)
 
 
 def _left_without(project: Project) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from heeded.agents.shared.causes import MOVE_HEADER_UP
+from heeded.agents.shared.causes import MOVE_HEADER_UP, yaml_fix
 from heeded.loaded.survey import Project, View, is_foreign
 from heeded.model.findings import Finding, Severity
 from heeded.on_disk.files import home_folder
@@ -117,7 +117,7 @@ def _header(project: Project, readers: list[View], path: str, kind: str) -> Iter
             at_most: Severity = "warning" if kind == "skill" else "info"
             fix = "Put the value in quotes." if kind == "skill" else "Quote the value if other tools read this file."
             line = (parsed.line or 1) + 1
-            yield view.finding("front-matter-fragile", path, message, fix, line=line, at_most=at_most)
+            yield view.finding("front-matter-fragile", path, message, yaml_fix(text, fix), line=line, at_most=at_most)
         elif path.endswith("/SKILL.md") and isinstance(name, str) and name != folder_name(path):
             message = f"{path} has a name that is not its folder's, so agents list it under different names."
             fix = "Give the name and the folder one spelling."
