@@ -1,4 +1,4 @@
-"""The skills, commands and subagents that Claude Code offers to the model, and the budget of their listing."""
+"""The skills and commands that Claude Code offers to the model, and the budget of their listing."""
 
 import os
 import re
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from heeded.agents.claude import Since
 from heeded.agents.claude.config import Permissions, Settings, is_true
@@ -15,10 +14,9 @@ from heeded.agents.claude.definitions import documents_in, folder_off, plugin_fo
 from heeded.agents.claude.markup import alphabetical, in_scope, is_unread, scope_patterns, shortened, width
 from heeded.agents.shared import arguments
 from heeded.agents.shared.causes import INVALID, lacks
-from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder, list_definition
+from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition, FileHeader, SourceFolder
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.reasons import Skip
-from heeded.agents.shared.settings import json_object
 from heeded.system.paths import inside, join, relative
 from heeded.text.encodings import utf16_length
 from heeded.text.lines import trim
@@ -53,9 +51,6 @@ _SCOPE_NOTE = (
 )
 
 _LONGEST_FIRST_LINE = 100
-
-FROM_ARGUMENTS = "<--agents>"
-_SUBAGENT_STRENGTH = ("plugin", "user", "added", "project", "flag", "managed")
 
 
 class ListingEntry(Struct, frozen=True):
@@ -274,7 +269,7 @@ class Skills:
             return Skip("model_invocation_disabled")
         if skill.source.plugin:
             described = header.text("description").strip() or header.text("when_to_use")
-            return None if described else _unusable(header, "description")
+            return None if described else unusable(header, "description")
         return self._override(skill, "off", "user-invocable-only")
 
     def preloaded(self, name: str) -> Definition | Skip | None:
@@ -356,46 +351,7 @@ def _listed_reason(skill: Definition, cut: bool) -> str:
     return "truncated" if cut else "skill_body_on_demand"
 
 
-def find_subagents(config: Settings) -> list[Definition]:
-    """Return the subagents, weakest first, each under the name in its front matter."""
-    sources = [*plugin_folders(config, "agents"), *reversed(source_folders(config, "agents"))]
-    found = [_named(each) for source in sources for each in documents_in(config, source)]
-    return sorted(found + _from_arguments(config), key=lambda each: _SUBAGENT_STRENGTH.index(each.source.origin))
-
-
-def list_subagents(
-    config: Settings, permissions: Permissions, ledger: Ledger, found: list[Definition], usable: dict[str, Definition]
-) -> None:
-    """List or skip each subagent. `usable` holds the strongest definition of each name."""
-    for each in found:
-        cause = config.stripped or each.off or permissions.withholds("Agent", each.name)
-        if cause is None and usable[each.name] is not each:
-            cause = Skip("shadowed_by_same_name", usable[each.name].path)
-        header = FileHeader(description=users_words(_subagent_description(each)))
-        list_definition(ledger, replace(each, header=header), cause)
-
-
-def _subagent_description(subagent: Definition) -> str:
-    text = subagent.header.text("description")
-    if plugin := subagent.source.plugin:
-        return text.strip() or subagent.header.text("when_to_use") or f"Agent from {plugin} plugin"
-    return text.replace("\\n", "\n")
-
-
-def _named(found: Definition) -> Definition:
-    name, description = found.header.fields.get("name"), found.header.fields.get("description")
-    if found.source.plugin:
-        return replace(found, name=f"{found.name.rpartition(':')[0]}:{name}") if name else found
-    if isinstance(name, str) and re.fullmatch(r"[^-:][^:]*", name) and isinstance(description, str) and description:
-        return replace(found, name=name)
-    is_readme = found.name.lower().endswith("readme") and not found.header.present
-    skip = found.header.rejected or (
-        Skip("unknown_name") if is_readme else _unusable(found.header, "name", "description")
-    )
-    return replace(found, header=replace(found.header, rejected=skip))
-
-
-def _unusable(header: FileHeader, *needed: str) -> Skip:
+def unusable(header: FileHeader, *needed: str) -> Skip:
     if header.broken:
         return Skip(INVALID)
     if missing := [key for key in needed if header.fields.get(key) in (None, "")]:
@@ -405,13 +361,3 @@ def _unusable(header: FileHeader, *needed: str) -> Skip:
     if "name" in needed:
         return Skip(INVALID, None, "Its name has a colon, or starts with a dash.", "Change the name.")
     return lacks("description")
-
-
-def _from_arguments(config: Settings) -> list[Definition]:
-    given = json_object(arguments.last(config.world.args, "--agents") or "{}")
-    source = SourceFolder("", "flag", "subagent")
-    return [
-        Definition(name, FROM_ARGUMENTS, source, FileHeader(each, str(each.get("prompt", ""))))
-        for name, each in (given.items() if isinstance(given, dict) else ())
-        if isinstance(each, dict)
-    ]

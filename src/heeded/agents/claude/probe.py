@@ -11,9 +11,9 @@ from heeded.agents.claude import Since
 from heeded.agents.claude.config import LOAD_KEYS, PROVIDERS, Settings, read_json
 from heeded.agents.claude.definitions import CATALOGUE, INSTALLED, MARKETPLACES, chosen_plugins, marketplace_folders
 from heeded.agents.claude.instructions import AGENTS_MD_FLAG
-from heeded.agents.claude.listing import find_subagents
 from heeded.agents.claude.requests import endpoint, excerpts
 from heeded.agents.claude.steps import MEMORY_INDEX, memory_folder
+from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
 from heeded.agents.shared.steps import StepTool, call_for, step_for

@@ -9,9 +9,10 @@ from itertools import islice
 from heeded.agents.claude import Since
 from heeded.agents.claude.config import Settings
 from heeded.agents.claude.files import imports_of, settled
-from heeded.agents.claude.listing import BUILT_IN, find_skills, find_subagents, users_words
+from heeded.agents.claude.listing import BUILT_IN, find_skills, users_words
 from heeded.agents.claude.markup import cut_comments
 from heeded.agents.claude.steps import find_styles, style_name
+from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.shared import arguments
 from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path, up_to
 from heeded.agents.shared.recording import ProxyTarget, is_transport_variable

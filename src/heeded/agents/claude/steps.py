@@ -9,8 +9,9 @@ from heeded.agents.claude.config import Layer, Permissions, Settings, is_true
 from heeded.agents.claude.definitions import documents_in, hooks_off, plugin_folders, source_folders
 from heeded.agents.claude.files import SentFile, sent_text, settled
 from heeded.agents.claude.instructions import NO_PROJECT_FILES_FLAG, InstructionFiles
-from heeded.agents.claude.listing import Skills, find_subagents, list_subagents
+from heeded.agents.claude.listing import Skills
 from heeded.agents.claude.markup import shortened
+from heeded.agents.claude.subagents import find_subagents, list_subagents
 from heeded.agents.shared import arguments
 from heeded.agents.shared.definitions import BY_NAME_ONLY, Definition
 from heeded.agents.shared.ledger import Ledger
