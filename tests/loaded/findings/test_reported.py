@@ -53,6 +53,7 @@ def serious(tree, files, agent):
         ("gemini", "name: a\n  description: Reviews.\n---", "in this context).", "Align the key"),
         ("gemini", "name: a\ndescription: Reviews.\n*: deny\n---", "starts an alias).", "Put the key in quotes"),
         ("gemini", "name: a\ndescription: Reviews.\ntools:\n\t- glob\n---", ").", "Indent with spaces"),
+        ("claude", "name: a\ndescription:\xa0Reviews.\n---", "simple key).", "Put a plain space right after `desc"),
     ],
 )
 def test_a_fault_in_front_matter_is_said_once(tree, agent, header, cause, fix):
@@ -60,6 +61,11 @@ def test_a_fault_in_front_matter_is_said_once(tree, agent, header, cause, fix):
     assert finding.message.endswith(cause)
     assert finding.message.count("front matter") == 1
     assert finding.fix.startswith(fix)
+
+
+def test_carriage_returns_alone_are_named(tree):
+    (finding,) = serious(tree, {".claude/agents/a.md": SKILL.replace("\n", "\r")}, "claude")
+    assert finding.message.endswith("its lines end in a carriage return alone.")
 
 
 def test_a_misnamed_link_is_named_with_its_target(tree):

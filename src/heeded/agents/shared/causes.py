@@ -54,6 +54,9 @@ def yaml_fix(text: str, usual: str) -> str:
     *above, line = header.yaml.split("\n")[: parsed.line]
     if "duplicate" in parsed.error:
         return "Keep one of the two."
+    # The parser stumbles only in the next line.
+    if unspaced := re.search(r"(?m)^([\w-]+):(?:\xa0|[^\s/])", "\n".join([*above[-1:], line])):
+        return f"Put a plain space right after `{unspaced[1]}:`."
     if re.match(r" *\t", line):
         return "Indent with spaces, not tabs."
     if re.match(r" *[*@`%][^:]*:(?:\s|$)", line):
@@ -69,6 +72,8 @@ def yaml_fix(text: str, usual: str) -> str:
 def _of_fences(text: str) -> Skip | None:
     if split_header(text):
         return None
+    if re.match(r"\ufeff?---\r(?!\n)", text):
+        return Skip(INVALID, None, "Its lines end in a carriage return alone.", "Save it with LF line ends.")
     if buried := buried_header(text):
         return Skip(INVALID, None, f"{buried.above.capitalize()} stands above its front matter.", MOVE_HEADER_UP)
     if text.removeprefix(BOM).partition("\n")[0].rstrip() == "---":

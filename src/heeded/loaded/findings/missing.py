@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from heeded.loaded.findings.pointers import dead_documents, in_other_case
 from heeded.loaded.survey import Project, View
+from heeded.model.errors import OverLimit
 from heeded.on_disk.files import home_folder
 from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
@@ -210,7 +211,7 @@ class Checkout:
 def _hook_scripts(text: str) -> Iterator[Reference]:
     try:
         hooks = lookup(parse_json(text.lstrip("\ufeff"), comments=True), "hooks")
-    except SettingsError:
+    except (SettingsError, OverLimit):
         return
     # Permissions may name the same script.
     position = text.find('"hooks"')
