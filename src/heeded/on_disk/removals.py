@@ -38,7 +38,7 @@ class Removal(NamedTuple):
     """Its name today, if it was renamed and still exists."""
 
 
-class _Change(NamedTuple):
+class _BlobChange(NamedTuple):
     commit: Commit
     path: str
     before: str
@@ -62,7 +62,9 @@ class Past:
         process = git.start(self._world.root, self._world.env, "--literal-pathspecs", *arguments)
         return os.fsdecode(git.output(process, os.fsencode(feed)) or b"")
 
-    def _start_walk(self, options: Sequence[str], paths: Collection[str], span: range) -> Callable[[], list[_Change]]:
+    def _start_walk(
+        self, options: Sequence[str], paths: Collection[str], span: range
+    ) -> Callable[[], list[_BlobChange]]:
         """Start git, and return a function that waits for the changes, newest first. `span` counts back from today."""
         if not self._head:
             return list
@@ -79,7 +81,7 @@ class Past:
         reader = Thread(target=ask)
         reader.start()
 
-        def wait() -> list[_Change]:
+        def wait() -> list[_BlobChange]:
             reader.join()
             if isinstance(printed[0], MeasureError):
                 raise printed[0]
@@ -191,9 +193,9 @@ class Past:
         return found
 
 
-def _changes(printed: str) -> Iterator[_Change]:
+def _changes(printed: str) -> Iterator[_BlobChange]:
     for entry in f"\0{printed}".split("\0\x01")[1:]:
         head, *fields = entry.split("\0")
         commit = Commit(*head.split()[:2])
         for details, path in zip(fields[::2], fields[1::2], strict=False):
-            yield _Change(commit, path, *details.split()[2:4])
+            yield _BlobChange(commit, path, *details.split()[2:4])

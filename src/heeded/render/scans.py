@@ -276,9 +276,15 @@ def findings_text(findings: Sequence[Finding], style: Style, every_one: bool = F
 
 
 def likewise(first: Finding, others: Sequence[Finding], most: int) -> list[str]:
-    """Return a sentence on the other places of a cause, if it has any."""
+    """Return sentences on the other places and agents of a cause, if it has any."""
     places = [place for place in dict.fromkeys(map(_place, others)) if place != _place(first)]
-    return [f"Likewise: {listed(places, most)}."] if places else []
+    agents = [
+        get_agent(name).spec.title
+        for name in dict.fromkeys(name for one in others for name in one.agents)
+        if name not in first.agents
+    ]
+    also = [f"Also for {listed(agents, len(agents))}."] if agents else []
+    return [*([f"Likewise: {listed(places, most)}."] if places else []), *also]
 
 
 def summary(findings: Sequence[Finding], silenced: int = 0) -> str:

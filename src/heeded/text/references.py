@@ -41,7 +41,7 @@ _NAME_OF_SKILL = re.compile(r"(?:\b[Tt]he |[`*])([a-z][a-z0-9]*+(?:-[a-z0-9]++)*
 _CALLS_A_SKILL = re.compile(r"skill|slash|command|invoke|\b(?:run|use)\W{1,4}[/$]")
 
 
-class Reference(NamedTuple):
+class WrittenReference(NamedTuple):
     """`text[start:end]` is `target`, or in a tree its last part."""
 
     form: Form
@@ -56,7 +56,7 @@ class Reference(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def references(text: str) -> tuple[Reference, ...]:
+def references(text: str) -> tuple[WrittenReference, ...]:
     text = with_line_feeds(text)
     header = split_header(text)
     body = len(text) - len(text.split("\n", header.lines)[-1]) if header else 0
@@ -64,7 +64,7 @@ def references(text: str) -> tuple[Reference, ...]:
     return tuple(sorted(found, key=lambda each: each.start)[:MAX_REFERENCES])
 
 
-def _in_prose(text: str, position: int) -> Iterator[Reference]:
+def _in_prose(text: str, position: int) -> Iterator[WrittenReference]:
     yield from _skills(text, position)
     for _ in range(_MAX_MARKS):
         if not (found := _INLINE.search(text, position)):
@@ -87,34 +87,34 @@ def _in_prose(text: str, position: int) -> Iterator[Reference]:
                 yield from _path("prose", word, start)
 
 
-def _in_span(code: str, start: int) -> Iterator[Reference]:
+def _in_span(code: str, start: int) -> Iterator[WrittenReference]:
     if " " in code:
         yield from in_command(code, start)
     elif "/" in code or _FILE_NAME.search(code):
         yield from _path("run" if code.startswith("./") and code.endswith(".sh") else "span", code, start)
 
 
-def _path(form: Form, word: str, start: int, folder: str = "") -> Iterator[Reference]:
+def _path(form: Form, word: str, start: int, folder: str = "") -> Iterator[WrittenReference]:
     word = _POSITION.sub("", word) if ":" in word or "#" in word else word
     is_from_root = word.startswith("/") and form not in ("link", "mdc", "span")
     if _PATH.fullmatch(word) and "..." not in word and word.strip("./") and not is_from_root:
-        yield Reference(form, word, start, start + len(word), folder)
+        yield WrittenReference(form, word, start, start + len(word), folder)
 
 
-def _skills(text: str, position: int) -> Iterator[Reference]:
+def _skills(text: str, position: int) -> Iterator[WrittenReference]:
     for mark in islice(re.compile(r"skill\b").finditer(text, position), MAX_REFERENCES):
         named = _NAME_OF_SKILL.search(text, max(position, mark.start() - 70), mark.start())
         # "The right skill" names none.
         if named and ("-" in named[1] or named[0].endswith(("` ", "* "))):
-            yield Reference("skill", named[1], *named.span(1))
+            yield WrittenReference("skill", named[1], *named.span(1))
     for called in islice(_SKILL.finditer(text, position), MAX_REFERENCES):
         before = text[max(0, called.start() - 200) : called.start()].rpartition("\n")[2]
         line = before + text[called.start() : called.end() + 200].partition("\n")[0]
         if _CALLS_A_SKILL.search(line.lower()) or ("-" in called[1] and re.fullmatch(r"[-*|\s`]+", before)):
-            yield Reference("skill", called[1], *called.span(1))
+            yield WrittenReference("skill", called[1], *called.span(1))
 
 
-def _in_blocks(text: str) -> Iterator[Reference]:
+def _in_blocks(text: str) -> Iterator[WrittenReference]:
     for start, end in code_blocks(text):
         fence, _, code = text[start:end].partition("\n")
         language, start = fence.strip(" \t\r`~>").lower(), start + len(fence) + 1
@@ -132,7 +132,7 @@ def _in_blocks(text: str) -> Iterator[Reference]:
                 start += len(line) + 1
 
 
-def _in_tree(code: str, start: int) -> Iterator[Reference]:
+def _in_tree(code: str, start: int) -> Iterator[WrittenReference]:
     above: list[tuple[int, str]] = []
     for line in code.split("\n"):
         if branch := _BRANCH.match(line[:_LONGEST_LINE]):
@@ -140,14 +140,14 @@ def _in_tree(code: str, start: int) -> Iterator[Reference]:
             above = [each for each in above if each[0] < depth][:20]
             path = "".join(f"{folder.rstrip('/')}/" for _, folder in above) + name
             if _PATH.fullmatch(path) and "..." not in path:
-                yield Reference("tree", path.lstrip("/"), start + branch.start(2), start + branch.end(2))
+                yield WrittenReference("tree", path.lstrip("/"), start + branch.start(2), start + branch.end(2))
             above.append((depth, name))
         elif (top := line.split()[:1]) and top[0][0] not in "│|#":
             above = [(-1, top[0])] if top[0].strip("./") else []
         start += len(line) + 1
 
 
-def in_command(line: str, start: int = 0, folder: str = "") -> Iterator[Reference]:
+def in_command(line: str, start: int = 0, folder: str = "") -> Iterator[WrittenReference]:
     """Yield the scripts, other paths and tasks in one line of shell."""
     if "/" not in line and not re.search(r"npm|yarn|bun|make|just|mise|\.(?:sh|py|[jt]s)", line):
         return
@@ -168,7 +168,7 @@ def in_command(line: str, start: int = 0, folder: str = "") -> Iterator[Referenc
         words = []
 
 
-def _paths_in(words: list[tuple[str, int]], folder: str) -> Iterator[Reference]:
+def _paths_in(words: list[tuple[str, int]], folder: str) -> Iterator[WrittenReference]:
     if words[0][0] in _NOT_READING:
         return
     is_program, before = True, ""
@@ -180,7 +180,7 @@ def _paths_in(words: list[tuple[str, int]], folder: str) -> Iterator[Reference]:
         is_program, before = is_program and (word in _LAUNCHERS or word.startswith("-")), word
 
 
-def _task(words: list[tuple[str, int]], folder: str) -> Iterator[Reference]:
+def _task(words: list[tuple[str, int]], folder: str) -> Iterator[WrittenReference]:
     runner, package = words[0][0], ""
     if runner not in (*PACKAGE_MANAGERS, "make", "just", "mise"):
         return
@@ -200,5 +200,5 @@ def _task(words: list[tuple[str, int]], folder: str) -> Iterator[Reference]:
             runner += " run"
             continue
         if _TASK.fullmatch(word) and not _FILE_NAME.search(word) and runner not in ("npm", "mise"):
-            yield Reference("task", word, start, start + len(word), folder, runner, package)
+            yield WrittenReference("task", word, start, start + len(word), folder, runner, package)
         return

@@ -96,6 +96,10 @@ QUIET = {
         "src/AGENTS.md": OTHER_RULES,
         "src/a/CLAUDE.md": "Be brief.\n",
     },
+    "copies that differ by their agent": {
+        "CLAUDE.md": f"{RULES}Skills: .claude/skills\n",
+        "AGENTS.md": f"{RULES}Skills: see Codex\n",
+    },
     "a recipe that is asked for": {".cursor/rules/create-prd.mdc": "---\nalwaysApply: false\n---\nA.\n"},
     "rules that can both be kept": {
         "CLAUDE.md": "- Never run `pnpm test`.\n- Run `pnpm test --filter a` before committing.\n"
@@ -141,6 +145,17 @@ def test_one_cause_is_one_item_with_its_places(tree):
     (annotation,) = [line for line in tree.run("--format", "github").stdout.splitlines() if line.startswith("::error")]
     assert "file=a/AGENTS.md" in annotation and "c/AGENTS.md" in annotation
     assert len(tree.findings("shadowed")) == 3
+
+
+def test_a_header_that_two_agents_reject_is_one_item(tree):
+    tree.write({".claude/agents/a.md": "---\nrole: a\n---\nA.\n", ".github/copilot-instructions.md": RULES})
+    text = tree.run().stdout
+    assert (text.count("[front-matter"), "Also for Copilot CLI." in text) == (1, True)
+
+
+def test_a_file_beside_a_longer_guide_does_not_fail_the_build(tree):
+    tree.write({"CLAUDE.md": RULES * 10, "AGENTS.md": OTHER_RULES})
+    assert [one.severity for one in tree.findings("shadowed")] == ["warning"]
 
 
 def test_a_large_copy_is_a_warning_with_its_cost(tree):

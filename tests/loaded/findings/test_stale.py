@@ -81,6 +81,11 @@ def test_a_bare_name_that_was_written_after_the_removal_means_something_else(tre
     assert found(tree) == []
 
 
+def test_a_sample_of_the_environment_is_meant_to_exist(tree):
+    removing(tree, "See `.env.template`, and fill in `.env.local`.\n", ".env.template", ".env.local")
+    assert [".env.template" in one.message for one in found(tree)] == [True]
+
+
 def test_a_nested_file_spells_paths_from_its_package(tree):
     removing(tree, "Start at `lib/main.py`.\n", "app/lib/main.py", source="app/AGENTS.md")
     assert [(one.path, one.line) for one in found(tree)] == [("app/AGENTS.md", 1)]

@@ -45,6 +45,7 @@ def _without_consequences(findings: list[Finding]) -> Iterator[Finding]:
     at = {(one.check, one.path) for one in serious}
     misplaced = {one.agents for one in serious if one.check == "wrong-name"}
     imports = " ".join(one.message.lower() for one in serious if one.check == "import-unresolved")
+    drifted = {one.message for one in serious if one.check == "diverged"}
     for one in findings:
         if one.check in ("skill-listing", "front-matter-fragile"):
             follows = ("front-matter", one.path) in at
@@ -55,7 +56,10 @@ def _without_consequences(findings: list[Finding]) -> Iterator[Finding]:
         else:
             # The import that would bring it has the wrong letter case.
             follows = one.check == "shadowed" and f" @{one.path.lower()} in " in imports
-        if not follows:
+        # Merging the drifted copies ends it too, but its cost is worth knowing.
+        if one.check == "duplicate" and any(one.path in each for each in drifted):
+            yield replace(one, severity="info")
+        elif not follows:
             yield one
 
 
@@ -63,8 +67,16 @@ def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Group findings that have one cause, in the order of the first of each."""
     groups: dict[object, list[Finding]] = {}
     for number, finding in enumerate(findings):
-        groups.setdefault((finding.cause or number, finding.agents, finding.severity == "info"), []).append(finding)
-    return list(groups.values())
+        # What is gone is gone for every agent.
+        agents = () if finding.check in ("stale-reference", "dead-pointer") else finding.agents
+        groups.setdefault((finding.cause or number, agents, finding.severity == "info"), []).append(finding)
+    # A fault that several agents meet in the same files is one cause, in whatever words each has it.
+    joined: dict[object, list[Finding]] = {}
+    for number, group in enumerate(groups.values()):
+        first = group[0]
+        is_of_the_file = first.check == "front-matter" and first.severity != "info"
+        joined.setdefault(frozenset(one.path for one in group) if is_of_the_file else number, []).extend(group)
+    return list(joined.values())
 
 
 def settle(project: Project, raw: Iterable[Finding]) -> tuple[list[Finding], int]:

@@ -95,8 +95,17 @@ def _diverged(project: Project) -> Iterator[Finding]:
                 titles = [listed([view.title for view in side]) for side in sides]
                 message = f"{first} (for {titles[0]}) and {second} (for {titles[1]}) {difference[1]}."
                 fix = "Keep the shared text in one file, and import it or link to it from the other."
+                at_most: Severity = "info" if _differ_by_design(project, first, second, paths) else "warning"
                 for view in (*sides[0], *sides[1]):
-                    yield view.finding("diverged", first, message, fix, line=difference[0])
+                    yield view.finding("diverged", first, message, fix, line=difference[0], at_most=at_most)
+
+
+def _differ_by_design(project: Project, first: str, second: str, siblings: list[str]) -> bool:
+    """Return whether one file sends its reader to a third, or each line that differs is about an agent."""
+    if any(target in siblings for path in (first, second) for target in targets(project.world, path) if target != path):
+        return True
+    differing = distinct_lines(project.text(first)) ^ distinct_lines(project.text(second))
+    return all(any(name in line.lower() for name in (*agent_names(), "agents.md")) for line in differing)
 
 
 def _only(project: Project, path: str, other: str) -> list[View]:

@@ -13,7 +13,7 @@ from heeded.loaded.survey import Project, View, is_foreign
 from heeded.loaded.use import resembles
 from heeded.model.findings import Finding, Severity
 from heeded.model.record import Load
-from heeded.on_disk.files import home_folder, is_outside
+from heeded.on_disk.files import home_folder, is_outside, is_personal_file
 from heeded.on_disk.pointers import targets
 from heeded.project.wording import because, counted, fix_for, further_detail, lines_named, listed
 from heeded.system.paths import join
@@ -26,6 +26,7 @@ from heeded.text.words import is_near_copy
 _SHARED_LINES_OF_A_COPY = 0.5
 _SHARED_LINES_OF_A_REPEAT = 0.7
 _WORDS_OF_A_STUB = 20
+_CHARACTERS_OF_A_GUIDE = 2000
 
 
 def check(project: Project) -> Iterator[Finding]:
@@ -51,8 +52,8 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     at_most = ceiling_of(project, load.path)
     if check == "shadowed" and (load.kind != "instructions" or load.path in view.pointed_to):
         at_most = "warning"
-    # Twins that are kept for two agents lose only what differs.
-    if check == "shadowed" and near_copy(project, view, load):
+    # Files that are kept for two agents lose only what differs.
+    if check == "shadowed" and (near_copy(project, view, load) or _has_a_fuller_rival(project, load)):
         at_most = "warning"
     if check == "front-matter" and at_most == "error" and _is_anothers(project, view, load.path):
         at_most = "warning" if load.kind == "skill" else "info"
@@ -85,6 +86,13 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
         cwd=cwd,
         cause=_cause(view, load, check),
     )
+
+
+def _has_a_fuller_rival(project: Project, load: Load) -> bool:
+    """Return whether the project's file that takes its place is a longer guide to the same folder."""
+    if not load.by or is_personal_file(load.by) or home_folder(load.by) != home_folder(load.path):
+        return False
+    return len(project.text(load.by)) > max(len(project.text(load.path)), _CHARACTERS_OF_A_GUIDE)
 
 
 def _is_anothers(project: Project, view: View, path: str) -> bool:

@@ -17,7 +17,7 @@ from heeded.system.paths import join
 from heeded.system.places import SKILL_FILE
 from heeded.text.absence import is_excused, is_placeholder
 from heeded.text.lines import with_line_feeds
-from heeded.text.references import MAX_REFERENCES, Reference, in_command, references
+from heeded.text.references import MAX_REFERENCES, WrittenReference, in_command, references
 from heeded.text.settings import SettingsError, lookup, parse_json
 
 MAX_MISSING = 2000
@@ -25,17 +25,17 @@ DOCUMENTS = (".md", ".mdx", ".mdc", ".markdown", ".rst")
 _HOOK_FILES = ("settings.json", "hooks.json")
 _PROJECT_FOLDER = r"""(?:\$\{?\w*PROJECT_(?:DIR|ROOT)(?::-[^{}]*+)?\}?|\$\(git rev-parse --show-toplevel\))"?/"""
 _MADE_BY_TOOLS = re.compile(
-    r"(?:^|/)(?:node_modules|dist|build|target|out|coverage|tmp|\.?venv|\.git|\.env[\w.]*)(?:/|$)"
+    r"(?:^|/)(?:node_modules|dist|build|target|out|coverage|tmp|\.?venv|\.git|\.env(?!\.(?:example|sample|template))[\w.]*)(?:/|$)"
 )
 # A bare name with another ending is more likely `object.field`.
 _SOURCE = re.compile(
-    r"\.(?:[cm]?[jt]sx?|py|rs|go|rb|java|kts?|swift|exs?|php|cs|cpp|vue|svelte|astro|s?css|sh|sql|toml|ya?ml|json|mdx?)$"
+    r"\.(?:[cm]?[jt]sx?|py|rs|go|rb|java|kts?|swift|exs?|php|cs|cpp|vue|svelte|astro|s?css|sh|sql|toml|ya?ml|json|mdx?|example|sample|template)$"
 )
 
 
 class Missing(NamedTuple):
     source: str
-    reference: Reference
+    reference: WrittenReference
     readers: list[View]
     options: tuple[str, ...] = ()
     """The paths from the root that it may stand for, the likeliest first."""
@@ -119,7 +119,7 @@ class Checkout:
         folder, _, name = path.rpartition("/")
         return name in self.names(folder)
 
-    def _path(self, source: str, reference: Reference, readers: list[View], bases: list[str]) -> Missing | None:
+    def _path(self, source: str, reference: WrittenReference, readers: list[View], bases: list[str]) -> Missing | None:
         form, target = reference.form, reference.target
         spelt = target.removeprefix("./").strip("/")
         if any(self.exists(f"{base}/{spelt}" if base else spelt) for base in bases):
@@ -208,7 +208,7 @@ class Checkout:
                         yield found._replace(is_plain=not is_placeholder(reference.target))
 
 
-def _hook_scripts(text: str) -> Iterator[Reference]:
+def _hook_scripts(text: str) -> Iterator[WrittenReference]:
     try:
         hooks = lookup(parse_json(text.lstrip("\ufeff"), comments=True), "hooks")
     except (SettingsError, OverLimit):
@@ -223,7 +223,7 @@ def _hook_scripts(text: str) -> Iterator[Reference]:
             target = found.target.removeprefix("./")
             if found.form == "run" and "/" in found.target and (start := text.find(target, position)) >= 0:
                 position = start + len(target)
-                yield Reference("hook", target, start, position)
+                yield WrittenReference("hook", target, start, position)
 
 
 def _commands(value: Any) -> Iterator[str]:

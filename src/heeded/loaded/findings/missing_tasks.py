@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from heeded.loaded.survey import Project
 from heeded.on_disk.files import home_folder
 from heeded.project.tasks import FILE_NAMES, TaskRunner, scripts_in
-from heeded.text.references import PACKAGE_MANAGERS, Reference
+from heeded.text.references import PACKAGE_MANAGERS, WrittenReference
 
 _OWN_COMMANDS = frozenset(
     "add approve-builds audit bin cache catalog ci config create dedupe deploy dlx doctor env exec explain fetch "  # noqa: SIM905
@@ -32,7 +32,7 @@ class Tasks:
         self._files = cache(lambda runner: project.world.inventory.named(FILE_NAMES[runner]))
         self._all_text = cache(self._read_all)
 
-    def lacking(self, source: str, task: Reference) -> list[str]:
+    def lacking(self, source: str, task: WrittenReference) -> list[str]:
         """Return the files that should define the task, the likeliest first; none if it may be defined."""
         program, _, run = task.runner.partition(" ")
         runner: TaskRunner = next((each for each in FILE_NAMES if each == program), "npm")
@@ -59,11 +59,11 @@ class Tasks:
                 return []
         return [] if runner == "mise" and task.target in self._task_scripts else chosen or near
 
-    def _root_text(self, task: Reference) -> str:
+    def _root_text(self, task: WrittenReference) -> str:
         """Return the root's dependencies, whose programs every package can run."""
         return "" if task.target in self.defined_in("package.json") else self._project.text("package.json")
 
-    def _chosen(self, files: list[str], home: str, task: Reference) -> list[str]:
+    def _chosen(self, files: list[str], home: str, task: WrittenReference) -> list[str]:
         if task.package:
             named = re.compile(rf'"name"\s*:\s*"(?:@[^/"]*/)?{re.escape(task.package)}"')
             in_folder = f"{task.package.strip('./')}/"

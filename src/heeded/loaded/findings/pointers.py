@@ -17,7 +17,7 @@ from heeded.text.front_matter import split_header
 from heeded.text.lines import BOM, line_at, split
 from heeded.text.mentions import Mention
 from heeded.text.outline import sentence_around
-from heeded.text.references import Reference
+from heeded.text.references import WrittenReference
 
 _READS = r"\b(?:read|see|follow|consult|refer to|check|review|open|load|use|per|(?:described|documented|listed) in)\b"
 _ORDERS_A_READ = r"\b(?:read|follow|consult|refer to|must|before|first)\b"
@@ -70,7 +70,7 @@ def _existing(project: Project, readers: list[View], source: str, mention: Menti
             yield view.finding("pointer-only", target, message, fix, reason="link_only")
 
 
-def dead_documents(project: Project, source: str) -> Iterator[tuple[Reference, tuple[str, ...], str | None]]:
+def dead_documents(project: Project, source: str) -> Iterator[tuple[WrittenReference, tuple[str, ...], str | None]]:
     """Yield the missing documents that are meant to exist: with the paths that each may have, and another spelling."""
     world, text = project.world, project.text(source)
     bases = (os.path.dirname(world.absolute(source)), world.root)
@@ -92,7 +92,7 @@ def dead_documents(project: Project, source: str) -> Iterator[tuple[Reference, t
                 continue
         elif not _is_meant_to_exist(project, source, mention, is_link, bases):
             continue
-        reference = Reference("link" if is_link else "span", spelt, mention.start, mention.end)
+        reference = WrittenReference("link" if is_link else "span", spelt, mention.start, mention.end)
         paths = dict.fromkeys(relative(path, world.root) for path in (options if is_link else reversed(options)))
         yield reference, tuple(paths), other_case and world.shown(other_case)
 

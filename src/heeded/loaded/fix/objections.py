@@ -18,7 +18,7 @@ from heeded.text.lines import numbers
 from heeded.text.words import is_near_copy
 
 
-class Checkout:
+class WritePolicy:
     """What the repository allows to be written."""
 
     def __init__(self, world: World) -> None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from heeded.loaded.findings.collect import find
 from heeded.loaded.findings.losses import near_copy
 from heeded.loaded.findings.pointers import NOT_EXPANDED
-from heeded.loaded.fix.objections import Checkout, losses, unwanted_arrivals
+from heeded.loaded.fix.objections import WritePolicy, losses, unwanted_arrivals
 from heeded.loaded.fix.remedies import remedies
 from heeded.loaded.survey import Project, survey
 from heeded.model.findings import Edit, Finding, Remedy
@@ -36,7 +36,7 @@ class RemedySearch:
     def __init__(self, project: Project, setup: Setup, checks: Sequence[str]) -> None:
         """Search for the errors and warnings of any check; or for all findings of `checks`, notes too."""
         self._checks = checks
-        self._start, self._setup, self._checkout = project.world, setup, Checkout(project.world)
+        self._start, self._setup, self._policy = project.world, setup, WritePolicy(project.world)
         self.project, self.findings = project, to_end(project, checks)
         """As they are with all `steps` made."""
         self.steps: list[ChosenRemedy] = []
@@ -95,7 +95,7 @@ class RemedySearch:
 
     def _next_remedy(self, project: Project, finding: Finding) -> ChosenRemedy | None:
         for step in _options(project, finding, self._failed[_key(finding)]):
-            if not (objection := _objection(project, self._checkout, step)):
+            if not (objection := _objection(project, self._policy, step)):
                 return step
             self._rule_out(finding, objection)
         return None
@@ -111,7 +111,7 @@ class RemedySearch:
         if worse := dict.fromkeys([*new_errors, *losses(self.project, after, paths)]):
             return worse
         unwanted: dict[str, str | None] = dict(unwanted_arrivals(self.project, after, paths))
-        if unwanted or not (links := self._checkout.links_as_files):
+        if unwanted or not (links := self._policy.links_as_files):
             return unwanted
         # The edits are committed for everyone, also for clones in which links are links.
         old, new = (survey(edited(one.world, links), self._setup) for one in (self.project, after))
@@ -150,18 +150,18 @@ class RemedySearch:
 
 def has_an_edit(project: Project, findings: Iterable[Finding]) -> bool:
     """Return whether there is an edit that is allowed and has an effect. A full trial would take several scans."""
-    checkout = Checkout(project.world)
+    policy = WritePolicy(project.world)
     wanted = islice((one for one in findings if one.severity != "info"), _FINDINGS_ASKED)
     steps = (step for one in wanted for step in _options(project, one, 0))
-    return any(not _objection(project, checkout, step) and _changes_its_load(project, step) for step in steps)
+    return any(not _objection(project, policy, step) and _changes_its_load(project, step) for step in steps)
 
 
-def _objection(project: Project, checkout: Checkout, step: ChosenRemedy) -> str | None:
+def _objection(project: Project, policy: WritePolicy, step: ChosenRemedy) -> str | None:
     """Return an objection that takes no trial."""
     path, view = step.finding.path, next(each for each in project.in_use if each.name == step.agent)
     if step.finding.check == "shadowed" and path in view.loads and (copy := near_copy(project, view, view.loads[path])):
         return f"{path} is a near copy of {copy}, so {view.title} would get that text twice"
-    return next(filter(None, map(checkout.objection, step.remedy.edits)), None)
+    return next(filter(None, map(policy.objection, step.remedy.edits)), None)
 
 
 def _changes_its_load(project: Project, step: ChosenRemedy) -> bool:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from heeded.followed.audit.results import Incident, Rate, RuleSummary
+from heeded.loaded.findings.collect import by_cause
 from heeded.loaded.scan import Report
 from heeded.model.record import Load
 from heeded.on_disk.pointers import Pointer
@@ -49,7 +50,7 @@ class AttentionItem(NamedTuple):
     advice: Advice | None = None
     rule: str | None = None
     evidence: tuple[Incident, ...] = ()
-    cause: str | None = None
+    cause: int | None = None
 
 
 class Graph(NamedTuple):
@@ -160,11 +161,12 @@ def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretc
 def _attention(overview: Overview) -> list[AttentionItem]:
     """List what needs attention: errors first, then in the order of the stages."""
     items = []
-    for one in overview.scan.findings:
-        if one.severity != "info":
-            stage = "not loaded" if one.severity == "error" else "at risk"
-            cause = one.cause and f"{one.cause} {one.agents}"
-            items.append(AttentionItem(stage, one.severity, one.message, one.path, one.line, one.fix, cause=cause))
+    for number, cause in enumerate(by_cause(one for one in overview.scan.findings if one.severity != "info"), 1):
+        severity = cause[0].severity
+        stage = "not loaded" if severity == "error" else "at risk"
+        first_at = {(one.path, one.line): one for one in reversed(cause)}
+        for one in (one for one in cause if first_at[one.path, one.line] is one):
+            items.append(AttentionItem(stage, severity, one.message, one.path, one.line, one.fix, cause=number))
     for document in sorted(overview.documents, key=lambda one: one.opened.count - one.opened.of):
         if said := advice_for_document(document):
             items.append(AttentionItem("not read", "error", document_sentence(document), document.path, advice=said))
