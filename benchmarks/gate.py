@@ -1,4 +1,4 @@
-"""How `lock` and `check` grow with a monorepo: the time for 600 folders and 400 skills, over that for half of each."""
+"""How `lock`, `check` and `fix` grow: the time for 600 folders and 400 skills, over that for half of each."""
 
 import subprocess
 import tempfile
@@ -34,8 +34,8 @@ def rows():
         half, whole, env = Path(folder, "half"), Path(folder, "whole"), environment(Path(folder, "home"))
         generate(half, env, FOLDERS // 2, SKILLS // 2)
         written = generate(whole, env, FOLDERS, SKILLS)
-        for command in ("lock", "check"):
-            timers = [partial(seconds, [*HEEDED, command], repo, env) for repo in (half, whole)]
+        for command, *options in (("lock",), ("check",), ("fix", "--dry-run")):
+            timers = [partial(seconds, [*HEEDED, command, *options], repo, env) for repo in (half, whole)]
             small, large = best_in_turn(timers, 3)
             work = f"{command}, {FOLDERS} folders and {SKILLS} skills"
             yield Row(work, large / small, "×", 2.3, f"of half as many ({small:.1f} s); linear is 2×")

@@ -17,7 +17,7 @@ from heeded.on_disk.pointers import targets
 from heeded.project.config import Config, read_config
 from heeded.project.setup import Setup, for_agent
 from heeded.system.paths import ancestors, inside, join
-from heeded.system.places import SKILL_FILE, is_agents_own
+from heeded.system.places import CONTENT_FOLDERS, SKILL_FILE, is_agents_own
 from heeded.system.world import World
 from heeded.text.lines import distinct_lines
 
@@ -198,16 +198,23 @@ class Project:
         if is_project_file and name.lower() in self.world.places.names - {"skill.md"} and self._is_in_a_skill(folder):
             return False
         stem = name.partition(".")[0]
-        is_page = name.lower() in self.world.places.names and stem and not stem.isupper() and "/." not in f"/{path}"
-        if not (is_page and folder and is_project_file):
+        is_misspelt = name.lower() in self.world.places.names and stem and not stem.isupper()
+        # In an agent's folder, a name that is no one word is meant for it.
+        if "/." in f"/{folder}" and not stem.isalpha():
             return True
-        # In a package it is misspelt, unless that is a site with more such pages.
-        pages = [
-            each
-            for each in self.world.disk.names(self.world.absolute(folder))
-            if each.endswith(".md") and each.islower()
-        ]
-        return folder in self.package_folders and len(pages) < _PAGES_OF_A_SITE
+        return not (is_misspelt and folder and is_project_file and self._holds_pages(folder))
+
+    def _holds_pages(self, folder: str) -> bool:
+        """Return whether a file such as agents.md in a folder is a page on that topic, and no misspelt AGENTS.md."""
+        world = self.world
+        if "/." in f"/{folder}":
+            inner = folder.removeprefix(home_folder(f"{folder}/")).strip("/").split("/")[1:]
+            return (
+                bool(inner) and CONTENT_FOLDERS.keys().isdisjoint(inner) and folder not in world.places.config_folders
+            )
+        names = [each for each in world.disk.names(world.absolute(folder)) if each.endswith(".md")]
+        has_its_own = any(each.lower() in world.places.names and each[:-3].isupper() for each in names)
+        return folder not in self.package_folders or has_its_own or sum(map(str.islower, names)) >= _PAGES_OF_A_SITE
 
     def _is_in_a_skill(self, folder: str) -> bool:
         """Return whether a folder is a skill's, whose pages may have any name."""

@@ -16,6 +16,7 @@ from heeded.system.world import World
 
 SAMPLE = re.compile(
     r"(?:^|/)(?:_*(?:examples?|samples?|fixtures?|mocks?|mock[-_][\w-]+|test[-_]?data|templates?|starters?|scaffolds?|boilerplates?|vendor|third[-_]party|node_modules)_*)/"
+    r"|^(?:docs/)?_*(?:archived?|attic|deprecated|backups?)/"
 )
 _COMMITS_READ = 200
 _SHARE_OF_COMMITS = 1 / 40

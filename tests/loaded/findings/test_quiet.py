@@ -100,6 +100,17 @@ QUIET = {
         "CLAUDE.md": f"{RULES}Skills: .claude/skills\n",
         "AGENTS.md": f"{RULES}Skills: see Codex\n",
     },
+    "a page beside a package's own file": {
+        "CLAUDE.md": RULES,
+        "a/package.json": "{}",
+        "a/CLAUDE.md": "A.\n",
+        "a/agents.md": OTHER_RULES,
+    },
+    "a page among notes": {"CLAUDE.md": RULES, ".claude/notes/agents.md": OTHER_RULES},
+    "a page of a manual": {"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": RULES, "docs/guides/AGENTS.md": OTHER_RULES},
+    "an archive": {"CLAUDE.md": RULES, "archive/old/CLAUDE.md": "@gone.md\n"},
+    "a folder that a sentence names": {"CLAUDE.md": "Put pages in @src/app/ only.\n", "src/app/a.ts": ""},
+    "a rule that the read-me says to ask for": {".cursor/rules/a.mdc": "A.\n", "README.md": "Mention `@a.mdc`.\n"},
     "a recipe that is asked for": {".cursor/rules/create-prd.mdc": "---\nalwaysApply: false\n---\nA.\n"},
     "rules that can both be kept": {
         "CLAUDE.md": "- Never run `pnpm test`.\n- Run `pnpm test --filter a` before committing.\n"
@@ -156,6 +167,12 @@ def test_a_header_that_two_agents_reject_is_one_item(tree):
 def test_a_file_beside_a_longer_guide_does_not_fail_the_build(tree):
     tree.write({"CLAUDE.md": RULES * 10, "AGENTS.md": OTHER_RULES})
     assert [one.severity for one in tree.findings("shadowed")] == ["warning"]
+
+
+def test_the_fix_for_a_cut_names_the_file_that_fills_the_budget(tree):
+    tree.write({"AGENTS.md": "Keep functions small.\n" * 1400, "api/AGENTS.md": "Mind the API's users.\n" * 300})
+    (finding,) = tree.findings("cut")
+    assert (finding.path, finding.fix.startswith("AGENTS.md takes the largest share")) == ("api/AGENTS.md", True)
 
 
 def test_a_large_copy_is_a_warning_with_its_cost(tree):

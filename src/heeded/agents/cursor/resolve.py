@@ -169,7 +169,7 @@ class Simulation:
                 f"Cursor applies {shown} only when a message names it: it has no description, globs or alwaysApply."
             )
             fix = "Set alwaysApply: true, or give it globs or a description."
-            self.ledger.notice_at("manual-rule", path, "description", message, fix)
+            self.ledger.notice("manual-rule", path, 1, message, fix)
         is_scoped = rule.globs and not rule.always and inside(path, self.world.root)
         if is_scoped and self.world.matches_nothing(rule.globs, base, lambda name: scope_matcher(rule.globs)(name)):
             message = f"No file matches {', '.join(rule.globs)} for Cursor, so {shown} is never loaded."

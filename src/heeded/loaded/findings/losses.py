@@ -66,8 +66,15 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     if check == "import-lost" and load.via:
         path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
         at_most = ceiling_of(project, path)
-    if check == "import-lost" and cwd and load.via and home_folder(load.via) != cwd:
-        # The importing file is for a folder above, from which it works.
+    if check == "import-lost" and cwd and load.via:
+        # It works from above, and people start only in a package that has the importing file.
+        at_most = "warning" if home_folder(load.via) == cwd and cwd in project.package_folders else "info"
+    if (
+        check == "shadowed"
+        and re.match(r"docs/[^/]+/", load.path)
+        and home_folder(load.path) not in project.package_folders
+    ):
+        # Among the pages of a manual, it may be one on agents.
         at_most = "info"
     message = _message(project, view, load)
     if cwd:
@@ -75,6 +82,11 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     fix = fix_for(view.agent, load)
     if check in ("shadowed", "turned-off") and (copy := near_copy(project, view, load)):
         fix = f"Importing it would send much of {copy} twice. Merge the two, and make one a link to the other."
+    cause = _cause(view, load, check)
+    if check == "cut" and cause != load.path:
+        fix = (
+            f"{cause} takes the largest share of the budget. Shorten that, or move detail to a file that it points to."
+        )
     return view.finding(
         check,
         path,
@@ -84,7 +96,7 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
         at_most=at_most,
         reason=load.reason,
         cwd=cwd,
-        cause=_cause(view, load, check),
+        cause=cause,
     )
 
 

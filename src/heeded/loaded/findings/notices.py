@@ -12,7 +12,9 @@ from heeded.on_disk.files import is_outside
 from heeded.system.inventory import ignored_among
 from heeded.text.lines import split
 
-_FOR_ASKING = r"(?i)template|prompt|manual|^(?:create|generate|new|add|make|write|review|process|plan|release|fix)\b"
+_FOR_ASKING = (
+    r"(?i)template|prompt|manual|guide$|^(?:create|generate|new|add|make|write|review|process|plan|release|fix)\b"
+)
 _LONGEST_PATH = 1000
 _lines = lru_cache(maxsize=1)(split)
 
@@ -51,10 +53,8 @@ def _weight(project: Project, notice: Notice) -> Severity:
     if notice.check == "wrong-name":
         return "warning"
     world = project.world
-    if notice.check == "import-unresolved" and any(
-        world.disk.is_file(world.absolute(each)) for each in _places(notice)
-    ):
-        # In a sentence, the model can follow it as a path from the root.
+    if notice.check == "import-unresolved" and any(world.disk.exists(world.absolute(each)) for each in _places(notice)):
+        # In a sentence, the model can follow it as a path.
         line = "".join(_lines(project.text(notice.path))[(notice.line or 1) - 1 :][:1])
         if len(line.lstrip("-*+ ").split()) > 1:
             return "info"
@@ -64,5 +64,5 @@ def _weight(project: Project, notice: Notice) -> Severity:
 def _is_for_asking(project: Project, rule: str) -> bool:
     """Return whether a rule is named elsewhere, or is a recipe or a template, and so may well be meant for asking."""
     name = rule.rpartition("/")[2].partition(".")[0]
-    others = (project.text(path) for path in project.sources if path != rule)
+    others = (project.text(path) for path in (*project.sources, "README.md", "CONTRIBUTING.md") if path != rule)
     return bool(re.search(_FOR_ASKING, name)) or any(f"@{name}" in text or f"{name}.mdc" in text for text in others)
