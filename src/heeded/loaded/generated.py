@@ -16,6 +16,7 @@ _SAYS_GENERATED = (
     r"|\bthis (?:file|document) (?:is|was|has been) (?:\w+[ -]?)?generated\b|\bdo not (?:edit|modify) this file\b"
 )
 _HEAD_CHARACTERS = 1000
+_SKILLS_LOCK = "skills-lock.json"
 
 
 def sign_of_a_generator(world: World, name: str) -> str | None:
@@ -32,6 +33,13 @@ def sign_of_a_generator(world: World, name: str) -> str | None:
     if beside and all(_says_generated(world, path) for path in beside):
         return f"the files in {folder}/ are generated, so the change belongs in their source"
     return None
+
+
+def is_installed_skill(world: World, path: str) -> bool:
+    """Return whether a file belongs to a skill that an installer fetched and pinned, which nobody edits here."""
+    skill = re.search(r"/skills/([^/]+)/", path)
+    pins = world.disk.text_or_empty(join(world.root, _SKILLS_LOCK)) if skill else ""
+    return bool(skill and re.search(rf'"{re.escape(skill[1])}"\s*:\s*\{{(?![^{{}}]*"local")', pins))
 
 
 def _says_generated(world: World, path: str) -> bool:

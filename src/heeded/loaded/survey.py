@@ -174,6 +174,11 @@ class Project:
         folders = (path.rpartition("/")[0] for path in self.world.inventory.named(_MANIFESTS))
         return {folder for folder in folders if not SAMPLE.search(f"{folder}/")}
 
+    def is_worked_in(self, folder: str) -> bool:
+        """Return whether people must start in a sub-folder: it is a package with instructions, and the root is none."""
+        is_package = folder in self.package_folders and folder.rpartition("/")[2] not in ("docs", "website", "site")
+        return is_package and "" not in self.package_folders and folder in self.folders_with_instructions
+
     def view_from(self, view: View, folder: str) -> View:
         """Return what reaches the model when the agent is started in another folder."""
         if (view.name, folder) not in self._elsewhere:

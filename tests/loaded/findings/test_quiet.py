@@ -111,6 +111,21 @@ QUIET = {
     "an archive": {"CLAUDE.md": RULES, "archive/old/CLAUDE.md": "@gone.md\n"},
     "a folder that a sentence names": {"CLAUDE.md": "Put pages in @src/app/ only.\n", "src/app/a.ts": ""},
     "a rule that the read-me says to ask for": {".cursor/rules/a.mdc": "A.\n", "README.md": "Mention `@a.mdc`.\n"},
+    "an import, in a workspace that is run from its root": {
+        "CLAUDE.md": "@AGENTS.md\n",
+        "AGENTS.md": RULES,
+        "package.json": "{}",
+        "a/package.json": "{}",
+        "a/CLAUDE.md": "Be brief.\n",
+    },
+    "a dead link in an installed skill": {
+        ".claude/skills/deploy/SKILL.md": f"{SKILL}Read [it](./GONE.md).\n",
+        "skills-lock.json": '{"skills": {"deploy": {"sourceType": "github"}}}',
+    },
+    "a command that calls its skill": {
+        ".claude/skills/deploy/SKILL.md": SKILL,
+        ".claude/commands/deploy.md": "Use the skill.\n",
+    },
     "a recipe that is asked for": {".cursor/rules/create-prd.mdc": "---\nalwaysApply: false\n---\nA.\n"},
     "rules that can both be kept": {
         "CLAUDE.md": "- Never run `pnpm test`.\n- Run `pnpm test --filter a` before committing.\n"

@@ -55,6 +55,9 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
     # Files that are kept for two agents lose only what differs.
     if check == "shadowed" and (near_copy(project, view, load) or _has_a_fuller_rival(project, load)):
         at_most = "warning"
+    # A command that only calls the skill of its name has nothing of its own.
+    if check == "shadowed" and load.kind == "command" and len(project.text(load.path).split()) < 2 * _WORDS_OF_A_STUB:
+        at_most = "info"
     if check == "front-matter" and at_most == "error" and _is_anothers(project, view, load.path):
         at_most = "warning" if load.kind == "skill" else "info"
     # Without any front matter it may as well be a page of notes.
@@ -67,8 +70,8 @@ def loss(project: Project, view: View, load: Load, cwd: str | None = None) -> Fi
         path, line = load.via, line_of(project.text(load.via), load.path.rpartition("/")[2])
         at_most = ceiling_of(project, path)
     if check == "import-lost" and cwd and load.via:
-        # It works from above, and people start only in a package that has the importing file.
-        at_most = "warning" if home_folder(load.via) == cwd and cwd in project.package_folders else "info"
+        # It works from above, and one approval makes it work from there.
+        at_most = "warning" if home_folder(load.via) == cwd and project.is_worked_in(cwd) else "info"
     if (
         check == "shadowed"
         and re.match(r"docs/[^/]+/", load.path)

@@ -323,9 +323,7 @@ def _is_a_likely_start(project: Project, folder: str, load: Load) -> bool:
     """Return whether a loss from there matters. One approval ends that of an import, so it takes more."""
     if load.kind != "import":
         return project.start_folders[folder]
-    shown = project.world.shown(folder)
-    is_package = shown in project.package_folders and os.path.basename(folder) not in ("docs", "website", "site")
-    return is_package and shown in project.folders_with_instructions
+    return project.is_worked_in(project.world.shown(folder))
 
 
 def _budgets(views: list[View]) -> Iterator[Finding]:
