@@ -79,7 +79,7 @@ class NoCheck(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: int = CONFIG_VERSION
     agents: tuple[str, ...] = ()
-    """The agents that the team uses; by default, those that the project shows signs of."""
+    """The agents that the team uses; by default, those of which it has files, commits or sessions."""
     fail_on: FailOn = "error"
     lock: bool = True
     """False says that the project keeps no `heeded.lock`, so that `heeded check` does not miss it."""
