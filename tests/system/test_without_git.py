@@ -29,7 +29,7 @@ def test_a_scan_names_the_cause_and_finds_the_same(tree, mishap):
     right = tree.scan("claude")
     cause = mishap(tree)
     report = tree.scan("claude")
-    assert [one.check for one in report.findings] == ["dead-pointer", "subfolder-loss"]
+    assert [one.check for one in report.findings] == ["dead-pointer", "subfolder-loss", "machine-dependent"]
     assert (report.findings, report.records) == (right.findings, right.records)
     assert (right.notes, cause in report.notes[0]) == ((), True)
     with pytest.raises(heeded.MeasureError, match=cause):

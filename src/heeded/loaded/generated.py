@@ -16,7 +16,7 @@ _SAYS_GENERATED = (
     r"|\bthis (?:file|document) (?:is|was|has been) (?:\w+[ -]?)?generated\b|\bdo not (?:edit|modify) this file\b"
 )
 _HEAD_CHARACTERS = 1000
-_SKILLS_LOCK = "skills-lock.json"
+SKILLS_LOCK = "skills-lock.json"
 
 
 def sign_of_a_generator(world: World, name: str) -> str | None:
@@ -35,10 +35,9 @@ def sign_of_a_generator(world: World, name: str) -> str | None:
     return None
 
 
-def is_installed_skill(world: World, path: str) -> bool:
-    """Return whether a file belongs to a skill that an installer fetched and pinned, which nobody edits here."""
+def is_installed_skill(path: str, pins: str) -> bool:
+    """Return whether a file belongs to a skill that an installer pinned in `SKILLS_LOCK`. Nobody edits it."""
     skill = re.search(r"/skills/([^/]+)/", path)
-    pins = world.disk.text_or_empty(join(world.root, _SKILLS_LOCK)) if skill else ""
     return bool(skill and re.search(rf'"{re.escape(skill[1])}"\s*:\s*\{{(?![^{{}}]*"local")', pins))
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from heeded.agents import agent_names, get_agent, meaning
 from heeded.agents.protocol import Agent
 from heeded.loaded.use import SAMPLE, is_used
+from heeded.model.errors import OverLimit
 from heeded.model.findings import CHECKS, SEVERITIES, Finding, Severity
 from heeded.model.record import Load, Resolution, Scenario
 from heeded.on_disk.files import home_folder, is_outside
@@ -189,7 +190,11 @@ class Project:
         return [self.view_from(view, folder) for folder in self.start_folders]
 
     def text(self, path: str) -> str:
-        return self.world.disk.text_or_empty(self.world.absolute(path))
+        """Return what can be read of a file. Of settings past a limit that is nothing; their agent reports them."""
+        try:
+            return self.world.disk.text_or_empty(self.world.absolute(path))
+        except OverLimit:
+            return ""
 
     def is_meant(self, path: str) -> bool:
         """Return whether a file is meant to steer an agent here: no sample, read-me or page like docs/agents.md."""

@@ -14,6 +14,7 @@ from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import Link
 from heeded.system.paths import ancestors, join
 
+CACHE_VARIABLE = "HEEDED_CACHE_DIR"
 OWNER_ONLY = 0o600
 _TEMPORARY_NAME = r"\.heeded-[0-9a-f]{12}\.tmp"
 _OWN_STREAM = r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+"
@@ -203,7 +204,7 @@ def _as_input_error(failure: str) -> Iterator[None]:
 
 def cache_folder(env: Mapping[str, str]) -> str:
     """Return the folder for what can be fetched or built again."""
-    return _folder(env, "HEEDED_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+    return _folder(env, CACHE_VARIABLE, "XDG_CACHE_HOME", ".cache")
 
 
 def state_folder(env: Mapping[str, str]) -> str:

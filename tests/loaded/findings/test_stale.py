@@ -86,6 +86,13 @@ def test_a_sample_of_the_environment_is_meant_to_exist(tree):
     assert [".env.template" in one.message for one in found(tree)] == [True]
 
 
+@pytest.mark.parametrize("text", ['{"a": "' + "a" * (9 << 20) + '"}', "[" * 400_000], ids=["large", "deep"])
+def test_a_manifest_past_a_limit_leaves_its_tasks_unjudged_and_the_rest_checked(tree, text):
+    tree.write({"package.json": text, "skills-lock.json": text})
+    tree.write({"AGENTS.md": "Run `npm run lint`.\n\nRead [the guide](docs/gone.md) first.\n"})
+    assert [one.check for one in found(tree)] == ["dead-pointer"]
+
+
 def test_a_nested_file_spells_paths_from_its_package(tree):
     removing(tree, "Start at `lib/main.py`.\n", "app/lib/main.py", source="app/AGENTS.md")
     assert [(one.path, one.line) for one in found(tree)] == [("app/AGENTS.md", 1)]

@@ -28,7 +28,7 @@ _OPEN_ENDED = r"(?m)^(?:-?include |import\b|mod\b|set fallback|includes *=|\.DEF
 class Tasks:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.defined_in = cache(lambda path: scripts_in(path, project.world.readable(path)))
+        self.defined_in = cache(lambda path: scripts_in(path, project.text(path) and project.world.readable(path)))
         self._files = cache(lambda runner: project.world.inventory.named(FILE_NAMES[runner]))
         self._all_text = cache(self._read_all)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from heeded.loaded.findings.missing import DOCUMENTS, Checkout, Missing
 from heeded.loaded.findings.missing_tasks import Tasks
 from heeded.loaded.findings.pointers import is_an_order
-from heeded.loaded.generated import is_installed_skill
+from heeded.loaded.generated import SKILLS_LOCK, is_installed_skill
 from heeded.loaded.survey import Project
 from heeded.model.findings import Finding, Severity
 from heeded.on_disk.files import home_folder
@@ -63,7 +63,7 @@ def _findings(project: Project) -> Iterator[Finding]:
                 f"{source} {subject}, {stale.fact}",
                 fix,
                 line=missing.line(project),
-                at_most="info" if is_installed_skill(project.world, source) else stale.severity,
+                at_most="info" if is_installed_skill(source, project.text(SKILLS_LOCK)) else stale.severity,
                 reason="wrong_case" if missing.other_case else None,
                 cause=stale.cause,
             )

@@ -16,7 +16,7 @@ from heeded.model.record import Load, ProbeNotes, Resolution, Scenario
 from heeded.system.paths import inside, join, relative
 from heeded.system.spawn import Process, Sandbox, SandboxUnavailable
 from heeded.system.world import World
-from heeded.system.writing import scratch_folder
+from heeded.system.writing import CACHE_VARIABLE, scratch_folder
 from heeded.text.secrets import redact
 from heeded.wire.dialects import dialect
 from heeded.wire.exchange import Request
@@ -140,6 +140,8 @@ def _start(agent: Agent, run: ProbeRun, command: Launch, port: int, options: Pro
     log = os.path.join(run.scratch, "agent.log")
     replaced = _replaced_system_folders(agent, world)
     cause = "they were turned off"
+    # heeded's own hooks must leave nothing in the user's cache.
+    env = {**command.env, CACHE_VARIABLE: os.path.join(run.scratch, "cache")} if run.run_hooks else command.env
     if options.sandbox:
         writes = options.writable_root or any(step.kind == "write" for step in run.scenario.steps)
         folders = [] if run.run_hooks else [world.home, world.root]
@@ -150,7 +152,7 @@ def _start(agent: Agent, run: ProbeRun, command: Launch, port: int, options: Pro
         ]
         sandbox = Sandbox(port=port, scratch=run.scratch, read_only=tuple(protected), replaced=replaced)
         try:
-            return Process(command.argv, command.env, world.cwd, log, sandbox, run.scratch), "namespace"
+            return Process(command.argv, env, world.cwd, log, sandbox, run.scratch), "namespace"
         except SandboxUnavailable as error:
             cause = str(error)
     need = command.needs_sandbox or ("--system-root replaces its managed files" if replaced else None)
@@ -159,7 +161,7 @@ def _start(agent: Agent, run: ProbeRun, command: Launch, port: int, options: Pro
             f"refusing to probe {agent.spec.title}: {need.rstrip('.')}. "
             f"That is safe only inside Linux namespaces, which are not available ({cause})."
         )
-    return Process(command.argv, command.env, world.cwd, log, private=run.scratch), "proxy"
+    return Process(command.argv, env, world.cwd, log, private=run.scratch), "proxy"
 
 
 def _replaced_system_folders(agent: Agent, world: World) -> dict[str, str | None]:
