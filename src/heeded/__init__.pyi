@@ -85,6 +85,7 @@ from .model.findings import Finding as Finding
 from .model.instructions import Instruction as Instruction
 from .model.instructions import InstructionStatus as InstructionStatus
 from .model.inventory import RuleInventory as RuleInventory
+from .model.record import ContextPart as ContextPart
 from .model.record import Flag as Flag
 from .model.record import Load as Load
 from .model.record import LoadRecord as LoadRecord

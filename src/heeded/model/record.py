@@ -27,6 +27,7 @@ Kind = Literal[
     "hook",
     "document",
 ]
+Source = Literal["agent", "instructions", "memory", "listing", "plugin", "hook", "mcp", "other"]
 Ranges = tuple[tuple[int, int], ...]
 
 REACHED: frozenset[Status] = frozenset({"loaded", "truncated", "listed"})
@@ -94,6 +95,15 @@ class Disagreement(Struct, frozen=True):
     path: str
     predicted: str
     observed: str
+
+
+class ContextPart(Struct, frozen=True):
+    """How many bytes of a request's body came from one source."""
+
+    source: Source
+    name: str
+    """A file's path, a server's or plugin's name as configured, a hook's event and command, or a label."""
+    bytes: int
 
 
 class ProbeNotes(Struct, frozen=True, kw_only=True):
@@ -172,6 +182,8 @@ class LoadRecord(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     probe: ProbeNotes | None = None
     run: RunNotes | None = None
+    context: tuple[ContextPart, ...] = ()
+    """Every byte of the first request, largest part first. Empty unless that request was seen whole."""
 
 
 class ToolCall(Struct, frozen=True):
