@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.agents.shared.reasons import OVER_LIMIT, REASONS, Reason
 from heeded.agents.shared.unread import around_limits
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from heeded.agents.shared.recording import HookEvents, ProxyTarget
     from heeded.agents.shared.trajectories import TrajectoryStep
     from heeded.agents.shared.trials import Account, NoTools, Turn
+    from heeded.model.add_ons import AddOn
     from heeded.model.events import Call, Event, Header
     from heeded.wire.exchange import Request
 
@@ -257,6 +259,8 @@ class Agent(Struct, frozen=True, kw_only=True):
     loader: Callable[[], Loader]
     secret_sources: Callable[[World], list[Any]]
     """Returns its settings as data, with MCP servers and variables from files. Their secrets are masked everywhere."""
+    add_ons: Callable[[World], Iterable[AddOn]] | None = None
+    """Returns the MCP servers, start-up hooks and plugins in effect, by absolute path. It starts nothing."""
     conditions: Callable[[World], Iterable[MachineCondition]] | None = None
     """Returns how teammates' machines differ. A fresh install and each version are added for every agent."""
     remedies: Callable[[World, Load], Iterable[Remedy]] | None = None
@@ -296,6 +300,13 @@ class Agent(Struct, frozen=True, kw_only=True):
 
     def find_secret_sources(self, world: World) -> list[Any]:
         return around_limits(world, self.spec.name, self.secret_sources)
+
+    def find_add_ons(self, world: World) -> list[AddOn]:
+        """Return its add-ons, with paths as records spell them. A file that is past a limit gives none."""
+        found = around_limits(
+            world, self.spec.name, lambda each: list(self.add_ons(each) if self.add_ons else ()), lambda _: []
+        )
+        return [replace(each, path=world.shown(each.path)) for each in found]
 
     def find_conditions(self, world: World) -> list[MachineCondition]:
         """Return its conditions, or none if its settings are past a limit, which the prediction reports."""

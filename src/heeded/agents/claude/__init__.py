@@ -106,7 +106,7 @@ class Since:
 
 if TYPE_CHECKING:
     from heeded.agents import claude as _modules
-    from heeded.agents.claude import config, guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.claude import add_ons, config, guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -114,6 +114,7 @@ AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
     secret_sources=lambda world: _modules.config.secret_sources(world),
+    add_ons=lambda world: _modules.add_ons.add_ons(world),
     conditions=lambda world: _modules.resolve.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,

@@ -29,7 +29,7 @@ _PREVIEW = 2000
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"]+)"|([^\s"#][^\s#]*\b))')
 
 MAX_HOOK_OUTPUT = 10_000
-_EVENTS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")
+EVENTS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")
 _PRINTS_A_FILE = r"""cat "?(?:\$\{?CLAUDE_PROJECT_DIR\}?"?/)?([\w./~-]+)"?"""
 _STYLE_STRENGTH = ("plugin", "user", "project", "managed")
 
@@ -257,7 +257,7 @@ def resolve_hooks(config: Settings, ledger: Ledger) -> None:
             printed = re.fullmatch(_PRINTS_A_FILE, command.strip())
             if not printed or not world.disk.is_file(path := world.expand(printed[1])):
                 continue
-            if event not in _EVENTS_THAT_SPEAK:
+            if event not in EVENTS_THAT_SPEAK:
                 ledger.skip(path, "hook", "hook_output_not_sent", by=layer.path)
                 continue
             text, why = trim(world.disk.text_or_empty(path)), Skip("hook_output", layer.path)

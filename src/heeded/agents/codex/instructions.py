@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from heeded.agents.codex.config import FLAGS, HOOKS_FILE, Layer, Settings, in_main_checkout, read_hooks, read_toml
 from heeded.agents.shared.ledger import Ledger
@@ -21,7 +22,7 @@ BASE_FILE_KEY = "model_instructions_file"
 MEMORY_SUMMARY = os.path.join("memories", "memory_summary.md")
 MEMORY_GAP = "\n…\n"
 _MEMORY_BYTES = 10_000
-_SPEAKING_EVENTS = ("SessionStart", "UserPromptSubmit")
+SPEAKING_EVENTS = ("SessionStart", "UserPromptSubmit")
 
 
 def file_names(config: Settings) -> list[str]:
@@ -178,7 +179,20 @@ def send_memory(world: World, config: Settings, ledger: Ledger) -> None:
 
 def note_hooks(world: World, config: Settings, ledger: Ledger) -> None:
     """Decide on hook files and the files that their commands name, which are what a hook probably prints."""
-    reviewed = [key for key, state in config.get("hooks", "state", default={}).items() if lookup(state, "trusted_hash")]
+    for source, values, off, by in hook_sources(world, config):
+        commands = strings([command for event in SPEAKING_EVENTS for command in hook_commands(values, event)])
+        if not commands:
+            continue
+        words = (word for command in commands for word in re.findall(r"[^\s\"';|&<>()]+", command))
+        for path in (source, *filter(world.disk.is_file, (world.expand(word, config.cwd) for word in words))):
+            if off:
+                ledger.skip(path, "hook", off, by=by)
+            else:
+                ledger.unknown(path, "hook", "hook_output", by=source)
+
+
+def hook_sources(world: World, config: Settings) -> Iterator[tuple[str, object, str | None, str | None]]:
+    """Yield each file that can hold hooks, its values, the reason why they do not run, and what is behind that."""
     for layer in config.layers:
         if layer.source == "flags":
             continue
@@ -189,19 +203,17 @@ def note_hooks(world: World, config: Settings, ledger: Ledger) -> None:
             sources[path] = read_hooks(world, path)
         is_managed = layer.source in ("system", "managed")
         for source, values in sources.items():
-            commands = strings([command for event in _SPEAKING_EVENTS for command in hook_commands(values, event)])
-            if not commands:
-                continue
-            runs = is_managed or "--dangerously-bypass-hook-trust" in world.args
-            runs = runs or any(key.startswith(f"{source}:") for key in reviewed)
-            off = layer.off if layer.source == "project" or source == own else None
             if switch := config.hooks_off_by(managed=is_managed):
-                off = "disabled_by_flag"
-            words = (word for command in commands for word in re.findall(r"[^\s\"';|&<>()]+", command))
-            for path in (source, *filter(world.disk.is_file, (world.expand(word, config.cwd) for word in words))):
-                if off:
-                    ledger.skip(path, "hook", off, by=switch)
-                elif runs:
-                    ledger.unknown(path, "hook", "hook_output", by=source)
-                else:
-                    ledger.skip(path, "hook", "hook_not_trusted", by=source)
+                yield source, values, "disabled_by_flag", switch
+            elif layer.off and (layer.source == "project" or source == own):
+                yield source, values, layer.off, None
+            else:
+                runs = is_managed or is_reviewed(world, config, source)
+                yield source, values, None if runs else "hook_not_trusted", source
+
+
+def is_reviewed(world: World, config: Settings, source: str) -> bool:
+    """Return whether the user lets hooks of this file or plugin run."""
+    states = config.get("hooks", "state", default={}).items()
+    reviewed = any(key.startswith(f"{source}:") and lookup(state, "trusted_hash") for key, state in states)
+    return reviewed or "--dangerously-bypass-hook-trust" in world.args

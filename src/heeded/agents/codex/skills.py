@@ -46,6 +46,8 @@ class Plugin(Struct, frozen=True):
     folder: str
     skill_folders: tuple[str, ...]
     enabled: bool
+    key: str
+    """`NAME@MARKETPLACE`, as the settings have it."""
 
 
 def plugins(world: World, config: Settings) -> Iterator[Plugin]:
@@ -59,17 +61,17 @@ def plugins(world: World, config: Settings) -> Iterator[Plugin]:
         if not (name and versions and inside(base, cache)):
             continue
         folder = os.path.join(base, max(versions, key=lambda each: (each == "local", version_key(each), each)))
-        manifest = disk.memo(_manifest, folder)
+        manifest = disk.memo(read_manifest, folder)
         if manifest is not None:
             named = [join(folder, path) for path in strings(manifest.get("skills")) if path.startswith("./")]
             folders = [path for path in named if inside(path, folder)] or [os.path.join(folder, "skills")]
             enabled = lookup(entry, "enabled") is not False and config.feature("plugins", True)
-            yield Plugin(_plugin_name(manifest, folder), folder, tuple(folders), enabled)
+            yield Plugin(_plugin_name(manifest, folder), folder, tuple(folders), enabled, key)
 
 
 def namespace(disk: Disk, folder: str) -> str | None:
     """Return the name in the nearest manifest at or above a folder, whether or not that plugin is installed."""
-    manifest = disk.memo(_manifest, folder)
+    manifest = disk.memo(read_manifest, folder)
     if manifest is not None:
         return _plugin_name(manifest, folder)
     parent = os.path.dirname(folder)
@@ -81,7 +83,7 @@ def _plugin_name(manifest: dict[str, Any], folder: str) -> str:
     return name if isinstance(name, str) and name.strip() else os.path.basename(folder)
 
 
-def _manifest(disk: Disk, folder: str) -> dict[str, Any] | None:
+def read_manifest(disk: Disk, folder: str) -> dict[str, Any] | None:
     path = next(filter(disk.is_file, (os.path.join(folder, name) for name in _MANIFESTS)), None)
     manifest = json_object(disk.text_or_empty(path)) if path else None
     return manifest if isinstance(manifest, dict) else None

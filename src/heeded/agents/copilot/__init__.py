@@ -55,7 +55,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import copilot as _modules
-    from heeded.agents.copilot import layout, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.copilot import add_ons, layout, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -63,6 +63,7 @@ AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
     secret_sources=lambda world: _modules.layout.secret_sources(world),
+    add_ons=lambda world: _modules.add_ons.add_ons(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     sessions=lambda: _modules.sessions,

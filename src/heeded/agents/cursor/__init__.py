@@ -1,15 +1,10 @@
 """Cursor. It cannot be pointed at a recorder, so all of this follows its documentation."""
 
-import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from heeded.agents.protocol import Agent, AgentSpec, LazyModules
 from heeded.agents.shared.reasons import Reason
-from heeded.system.paths import join
 from heeded.system.places import Places
-from heeded.system.world import World
-from heeded.text.lines import BOM
-from heeded.text.settings import SettingsError, parse_json
 
 SPEC = AgentSpec(
     name="cursor",
@@ -34,19 +29,15 @@ SPEC = AgentSpec(
 )
 
 
-def _secret_sources(world: World) -> list[Any]:
-    found = []
-    for folder in (world.home, world.root):
-        with contextlib.suppress(SettingsError):
-            text = world.disk.text_or_empty(join(folder, ".cursor", "mcp.json")).removeprefix(BOM)
-            found.append(parse_json(text, comments=True, trailing_commas=True))
-    return found
-
-
 if TYPE_CHECKING:
     from heeded.agents import cursor as _modules
-    from heeded.agents.cursor import resolve  # noqa: F401
+    from heeded.agents.cursor import add_ons, resolve  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
-AGENT = Agent(spec=SPEC, loader=lambda: _modules.resolve, secret_sources=_secret_sources)
+AGENT = Agent(
+    spec=SPEC,
+    loader=lambda: _modules.resolve,
+    secret_sources=lambda world: _modules.add_ons.secret_sources(world),
+    add_ons=lambda world: _modules.add_ons.add_ons(world),
+)

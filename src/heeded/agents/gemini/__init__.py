@@ -55,7 +55,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import gemini as _modules
-    from heeded.agents.gemini import probe, remedies, resolve, sessions, settings, trial  # noqa: F401
+    from heeded.agents.gemini import add_ons, probe, remedies, resolve, sessions, settings, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -63,6 +63,7 @@ AGENT = Agent(
     spec=SPEC,
     loader=lambda: _modules.resolve,
     secret_sources=lambda world: _modules.settings.secret_sources(world),
+    add_ons=lambda world: _modules.add_ons.add_ons(world),
     conditions=lambda world: _modules.settings.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
