@@ -32,6 +32,15 @@ if TYPE_CHECKING:
     from heeded.wire.exchange import Request
 
 
+class PathRule(Struct, frozen=True):
+    """How a project writes a rule file that an agent loads for some paths alone."""
+
+    path: str
+    """With `{name}`."""
+    header: str
+    """Its front matter, with the patterns as `{array}` in JSON, or as `{commas}` with commas between them."""
+
+
 class AgentSpec(Struct, frozen=True, kw_only=True):
     """The facts about an agent that need no code."""
 
@@ -64,6 +73,7 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     """Whether its usual shell tool runs bash on Windows too. Otherwise that runs PowerShell there."""
     skill_folder: str | None = None
     """Where a project puts skills for it."""
+    path_rule: PathRule | None = None
     reasons: Mapping[str, Reason] = {}
     """Its own reason codes, and its own wording of shared ones."""
     dialect: str | None = None

@@ -74,9 +74,9 @@ def make_skill(
         raise InputError("the document's path and the command must each be one line, without a backtick")
     heading = re.search(r"(?m)^\ufeff?#{1,3}[ \t]+(\S.*)", prose(world.disk.text_or_empty(path)))
     stem = os.path.splitext(os.path.basename(path))[0]
-    title = _one_line(re.sub(r"[`*#]", "", heading[1]) if heading else stem)[:120]
-    when = re.sub(r"(?i)^(?:use )?when\b", "", _one_line(when or "")).strip(" .")
-    name = name or _name_for(when, title, stem)
+    title = one_line(re.sub(r"[`*#]", "", heading[1]) if heading else stem)[:120]
+    when = re.sub(r"(?i)^(?:use )?when\b", "", one_line(when or "")).strip(" .")
+    name = name or name_for(when, title, stem)
     description = (
         f"Use when {when or f'a task concerns {title}'}. Says how that is done here; invoke it before you start."
     )
@@ -85,8 +85,8 @@ def make_skill(
     metadata = {_COMMAND: command} if command else {_DOCUMENT: spelt}
     order = f"run `{command}` and read all that it prints" if command else f"read all of {_pointer(spelt)}"
     lines = [
-        *("---", f"name: {_quoted(name)}", f"description: {_quoted(description)}", "metadata:"),
-        *(f"  {key}: {_quoted(value)}" for key, value in metadata.items()),
+        *("---", f"name: {quoted(name)}", f"description: {quoted(description)}", "metadata:"),
+        *(f"  {key}: {quoted(value)}" for key, value in metadata.items()),
         *("---", "", f"# {title}", ""),
         f"Before you do anything else for this task, {order}.",
         "Then follow it. Do not work from memory, or from a part of it.",
@@ -133,7 +133,7 @@ def with_absolute_path(skill: Skill, root: str) -> str:
         return skill.text
     path = join(root, skill.document).replace(os.sep, "/")
     text = skill.text.replace(_pointer(skill.document), _pointer(path)).replace(f"`{skill.document}`", _pointer(path))
-    return re.sub(rf"(?m)(?<={_DOCUMENT}: ).*$", lambda _: _quoted(path), text, count=1)
+    return re.sub(rf"(?m)(?<={_DOCUMENT}: ).*$", lambda _: quoted(path), text, count=1)
 
 
 def sealed(text: str) -> bytes:
@@ -179,7 +179,7 @@ def _validate(name: object, description: object, source: str) -> None:
         raise InputError(f"{source}: a description is 1 to {MAX_DESCRIPTION:,} characters long")
 
 
-def _name_for(when: str, title: str, stem: str) -> str:
+def name_for(when: str, title: str, stem: str) -> str:
     """Make a name that says when the skill applies, since some agents list no description."""
     for lead, words in (("use-when", when), ("use-for", title), ("use-for", stem)):
         ascii_words = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode().lower()
@@ -195,10 +195,10 @@ def _pointer(path: str) -> str:
     )
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
-def _quoted(value: str) -> str:
+def quoted(value: str) -> str:
     # Some agents end the front matter at any three hyphens.
     return json.dumps(value, ensure_ascii=False).replace("---", r"-\u002d-").replace("---", r"-\u002d-")

@@ -16,7 +16,7 @@ from heeded.system.writing import OWNER_ONLY, cache_folder, private_folder
 from heeded.text.secrets import secret_values
 
 INDEX_VERSION = 1
-Kind = Literal["header", "owner", "analysis"]
+Kind = Literal["header", "owner", "analysis", "activity"]
 T = TypeVar("T")
 
 _BYTES_TO_A_WRITE = 1024 * 1024

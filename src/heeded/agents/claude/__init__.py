@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -33,6 +33,7 @@ SPEC = AgentSpec(
     expands_imports=True,
     escapes_spaces=True,
     skill_folder=".claude/skills",
+    path_rule=PathRule(".claude/rules/{name}.md", "paths: {array}"),
     reasons={
         "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),
         "mode_claude_md": Reason("{by} sets instructionFiles to claude-md", is_switch=True),

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -22,6 +22,7 @@ SPEC = AgentSpec(
     commit_mark=r"223556219\+copilot@|: (?:github )?copilot(?: cli)? <copilot@github\.com>",
     expands_imports=True,
     skill_folder=".github/skills",
+    path_rule=PathRule(".github/instructions/{name}.instructions.md", 'applyTo: "{commas}"'),
     reasons={
         "middle_folder": Reason("rule folders between the repository's root and the start folder are passed over"),
         "link_outside_root": Reason(

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -16,6 +16,7 @@ SPEC = AgentSpec(
     signs=(".cursor", ".cursorrules", ".cursorignore"),
     commit_mark=r"cursoragent@cursor\.com|made-with: cursor",
     skill_folder=".agents/skills",
+    path_rule=PathRule(".cursor/rules/{name}.mdc", "globs: {commas}\nalwaysApply: false"),
     reasons={
         "wrong_extension": Reason("a rule's name must end in .mdc", "Rename it to {by}.", "wrong-name"),
         "manual_only": Reason("it loads only when the user names it", means="model_invocation_disabled"),

@@ -74,7 +74,7 @@ def prescribed_commands(world: World, files: Iterable[InstructionFile]) -> tuple
         Prescribed(words, file.path, line)
         for file in files
         if file.kind in STANDING_KINDS
-        for line, words in _commands_in(world.ungarbled(file.path))
+        for line, words in commands_in(world.ungarbled(file.path))
     ]
     wrapping = {each.words[:2] for each in found if each.words[1:2] and each.words[1] in _WRAPPED}
     counts = Counter(program for program, _ in wrapping if program not in ("sudo", "npx", "which", *_WRAPPED))
@@ -87,7 +87,8 @@ def prescribed_commands(world: World, files: Iterable[InstructionFile]) -> tuple
     return tuple(by_words.values())[:MAX_PRESCRIBED]
 
 
-def _commands_in(text: str) -> Iterator[tuple[int, Words]]:
+def commands_in(text: str) -> Iterator[tuple[int, Words]]:
+    """Yield the commands that a text says to run, each with its line."""
     lines = text.split("\n")
     for block in blocks(text):
         numbered = list(enumerate(lines[block.first - 1 : block.last], block.first))

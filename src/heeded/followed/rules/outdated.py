@@ -194,11 +194,15 @@ def _confirmations(
 
 
 def _rewrite(world: World, confirmed: dict[int, Confirmation]) -> None:
-    """Change the rules' `file`, `text` and `wording`, and keep the rest of the file as it is."""
+    fields = {index: {"file": one.file, "text": one.text, "wording": one.wording} for index, one in confirmed.items()}
+    write_atomically(config_path(world), with_rule_fields(world, fields))
+
+
+def with_rule_fields(world: World, fields: dict[int, dict[str, str]]) -> bytes:
+    """Return `heeded.toml` with new values in some `[[rule]]` tables, by their index. The rest stays as it is."""
     import tomlkit
 
-    path = config_path(world)
-    before = world.disk.read(path)
+    before = world.disk.read(config_path(world))
     if not is_utf8(before):
         raise InputError(f"{CONFIG_FILE} is not saved as UTF-8; save it so. Nothing was changed")
     text = before.decode()
@@ -206,9 +210,9 @@ def _rewrite(world: World, confirmed: dict[int, Confirmation]) -> None:
     document = tomlkit.parse(re.sub("\r\n?", "\n", body))
     tables = document["rule"]
     assert isinstance(tables, list)
-    for index, one in confirmed.items():
-        for key, value in (("file", one.file), ("text", one.text), ("wording", one.wording)):
+    for index, values in fields.items():
+        for key, value in values.items():
             if tables[index].get(key) != value:
                 tables[index][key] = value
     after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in body else "\n")
-    write_atomically(path, (text.removesuffix(body) + after).encode(errors="replace"))
+    return (text.removesuffix(body) + after).encode(errors="replace")

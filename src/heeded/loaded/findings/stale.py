@@ -32,6 +32,9 @@ class Stale(NamedTuple):
     severity: Severity = "warning"
     why: str = ""
     """The reason for an edit."""
+    is_removed: bool = False
+    """A commit removed it, and gave it no new name."""
+    is_renamed: bool = False
 
     @property
     def check(self) -> str:
@@ -184,7 +187,9 @@ def _written(project: Project, missing: Missing) -> str:
 def _confirmed(missing: Missing, removal: Removal, successor: str | None) -> Stale:
     commit, _, new = removal
     fact = f"which {commit} renamed; it is now {new}." if new else f"which {commit} removed."
-    return Stale(missing, fact, str(commit), successor, why=f"{commit} renamed it")
+    return Stale(
+        missing, fact, str(commit), successor, why=f"{commit} renamed it", is_removed=not new, is_renamed=bool(new)
+    )
 
 
 def _respelt(missing: Missing, old: str, new: str) -> str | None:
@@ -285,7 +290,7 @@ def _tasks(project: Project, past: Past, tasks: Tasks, undefined: list[Missing])
                 fact = f"which {commit} renamed to {new} in {path}."
                 yield Stale(missing, fact, str(commit), new, why=f"{commit} renamed it")
             else:
-                yield Stale(missing, f"which {commit} dropped from {path}.", str(commit))
+                yield Stale(missing, f"which {commit} dropped from {path}.", str(commit), is_removed=True)
         elif all(map(tasks.is_closed, options)) and not is_placeholder(task.target):
             # Without `run`, it may be a dependency's program.
             may_be_program = task.runner in ("pnpm", "yarn", "bun", "bun run") and ":" not in task.target

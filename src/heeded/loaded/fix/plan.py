@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
 from heeded.loaded.fix.objections import losses
 from heeded.loaded.fix.search import RemedySearch, edits_of, places, to_end
-from heeded.loaded.survey import survey
+from heeded.loaded.survey import Project, survey
 from heeded.model.errors import InputError, MeasureError
 from heeded.model.findings import CHECKS, Finding, Link
 from heeded.model.record import SCHEMA
@@ -76,30 +76,35 @@ def content_at(world: World, path: str) -> bytes | Link | None:
 
 def apply_fixes(plan: FixPlan, folder: StrPath = ".", setup: Setup = DEFAULT) -> None:
     """Make a plan's changes and scan again. If that does not confirm them, or on an error, all are undone."""
+    ended = set(places(finding for fix in plan.fixes for finding in fix.ends)) - set(places(plan.remaining))
+    apply_confirmed(plan.changes, folder, setup, "fixes", lambda after: ended.isdisjoint(places(to_end(after))))
+
+
+def apply_confirmed(
+    changes: Sequence[Change], folder: StrPath, setup: Setup, name: str, is_confirmed: Callable[[Project], bool]
+) -> None:
+    """Make the changes, and undo them unless a new scan confirms them and shows no loss in another file."""
     # Before the lock too, which makes the folders of the files.
-    _require_unchanged(plan, setup.open(folder))
-    with locked_files(change.path for change in plan.changes):
+    _require_unchanged(changes, setup.open(folder))
+    with locked_files(change.path for change in changes):
         world = setup.open(folder)
-        _require_unchanged(plan, world)
+        _require_unchanged(changes, world)
         before = survey(world, setup)
-        paths = [change.path for change in plan.changes]
+        paths = [change.path for change in changes]
         # Read all that the comparison needs while the disk is still unchanged.
-        list(
-            losses(before, survey(edited(world, {change.path: change.after for change in plan.changes}), setup), paths)
-        )
-        make_changes(plan.changes)
+        list(losses(before, survey(edited(world, {change.path: change.after for change in changes}), setup), paths))
+        make_changes(changes)
         try:
             after = survey(setup.open(folder), setup)
-            ended = set(places(finding for fix in plan.fixes for finding in fix.ends)) - set(places(plan.remaining))
-            if ended.intersection(places(to_end(after))) or any(losses(before, after, paths)):
-                raise MeasureError("a new scan did not confirm the fixes, so they were undone")
+            if not is_confirmed(after) or any(losses(before, after, paths)):
+                raise MeasureError(f"a new scan did not confirm the {name}, so they were undone")
         except BaseException:
-            _undo(_removals_last(plan.changes))
+            _undo(_removals_last(changes))
             raise
 
 
-def _require_unchanged(plan: FixPlan, world: World) -> None:
-    for change in plan.changes:
+def _require_unchanged(changes: Sequence[Change], world: World) -> None:
+    for change in changes:
         if content_at(world, change.path) != change.before or world.disk.located(change.path) != change.path:
             raise InputError(f"{world.shown(change.path)} changed after the plan was made; nothing was written")
 
