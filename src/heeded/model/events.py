@@ -88,6 +88,8 @@ class Result(_Event, frozen=True, kw_only=True):
     """The command is known to have ended, though its exit code is not in the log."""
     refused: bool = False
     """A rule, a hook or the user kept the call from running."""
+    rejection: str | None = None
+    """If it was the user: the reason that they gave, which may be empty."""
     as_sent: bool = True
     """False where the log holds other text than the model got, such as output before it was cut."""
     adds_instructions: bool = False

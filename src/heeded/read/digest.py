@@ -160,6 +160,8 @@ class Digest:
                 return
         if call.kind == "question":
             entry.result = replace(result, text=result.text[:_ANSWER_CHARACTERS])
+        elif result.rejection is not None:
+            entry.result = replace(result, text="")
         elif result.overwritten is not None and self._with_edited_text:
             entry.result = replace(result, text="", overwritten=result.overwritten[:MAX_JUDGED_CHARACTERS])
         else:

@@ -21,6 +21,7 @@ from heeded.agents.shared.logs import (
     Tools,
     each_row,
     names,
+    rejection_in,
     text_at,
     text_of,
     unknown_record,
@@ -72,6 +73,10 @@ _NO_REPLY = "No response requested."
 _REFUSALS = (
     *("denied by your permission", "has been denied", "requested permissions", "doesn't want to proceed"),
     *("requires approval", "blocked by", "was blocked", "tool use was rejected", "denied this tool"),
+)
+_REJECTION = (
+    r"(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied(?=.*? said:))\."
+    r"(?:.*?[Tt]he user said:(.*?)(?:\n\nNote: |\Z))?"
 )
 _STILL_RUNNING = ". Output is being written to: "
 """A command that its time limit, or the user, moved to the background is reported without an error."""
@@ -339,6 +344,7 @@ class _Reader:
             error=error,
             exit_code=code,
             refused=error and code is None and (never_ran or _is_refusal(text[:2000])),
+            rejection=rejection_in(text, _REJECTION) if error else None,
             overwritten=_overwritten(row, text) if identity in self._writes else None,
         )
 

@@ -33,6 +33,7 @@ _PATCH_COMMAND = re.compile(
 )
 _FAILURES = ("apply_patch verification failed", "exec_command failed")
 _REFUSALS = r"(?i)rejected|blocked by|forbids|aborted by user"
+_REJECTION = r".{0,400}?rejected by user()"
 _SCRIPT_STATE = re.compile(r"Script (\w+)(?: with cell ID (\w+))?[^\n]*\nWall time [^\n]*\nOutput:\n?")
 _SCRIPT_ERROR = "Script error:\n"
 _MAX_AWAITED = 200
@@ -191,7 +192,8 @@ class CallReader:
             self._processes.setdefault(found[1], identity)
         refused = code is None and "Output:" not in start and re.search(_REFUSALS, text[:500]) is not None
         error = refused or bool(code) or start.startswith(_FAILURES)
-        yield Result(id=identity, text=text, error=error, exit_code=code, refused=refused, **at)
+        said = logs.rejection_in(text, _REJECTION) if refused else None
+        yield Result(id=identity, text=text, error=error, exit_code=code, refused=refused, rejection=said, **at)
         if self._polls and "Output:" in start:
             yield from self._later(self._polls.pop(identity, None), text.partition("Output:\n")[2], code, at)
 
@@ -244,7 +246,8 @@ class CallReader:
         if step.recorded:
             yield replace(step.recorded, text=text, **at)
         elif error:
-            yield Result(id=identity, text=error, error=True, refused=bool(re.search(_REFUSALS, error[:200])), **at)
+            refused, said = bool(re.search(_REFUSALS, error[:200])), logs.rejection_in(error, _REJECTION)
+            yield Result(id=identity, text=error, error=True, refused=refused, rejection=said, **at)
         else:
             yield Result(id=identity, text=text, error=bool(code), exit_code=code, **at)
         if step.call.tool != "write_stdin":

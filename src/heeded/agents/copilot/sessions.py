@@ -17,6 +17,7 @@ from heeded.agents.shared.logs import (
     each_row,
     logs_below,
     names,
+    rejection_in,
     text_at,
     unknown_record,
 )
@@ -60,6 +61,7 @@ _FAMILIES = (
     *("command", "capabilities.", "user_input.", "elicitation.", "exit_plan_mode.", "auto_mode_switch.", "sampling."),
     *("pending_messages.", "prompt_cache_break", "sandbox.", "ui."),
 )
+_REJECTION = r"The user rejected this tool call\.(?: User feedback:(.*))?"
 TRAJECTORY_NAMES: tuple[str, ...] = ("copilot-cli",)
 
 
@@ -205,7 +207,8 @@ def _result(identity: str, data: _Data, at: dict[str, Any]) -> Result:
     found = re.search(r"<[^<>\n]*exit code (-?\d{1,9})", text[-200:]) if "exit code" in text[-200:] else None
     code = int(found[1]) if found else None
     refused = not data.success and re.search(r"(?i)denied|rejected", f"{error.code} {text[:300]}") is not None
-    return Result(id=identity, text=text, error=not data.success or bool(code), exit_code=code, refused=refused, **at)
+    failed, said = not data.success or bool(code), rejection_in(text, _REJECTION) if refused else None
+    return Result(id=identity, text=text, error=failed, exit_code=code, refused=refused, rejection=said, **at)
 
 
 def trajectory_rows(step: TrajectoryStep) -> Iterator[Row]:

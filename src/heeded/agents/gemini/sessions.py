@@ -11,7 +11,18 @@ from msgspec import Raw, Struct, field
 
 from heeded.agents.gemini.settings import log_store
 from heeded.agents.shared.background import BackgroundRuns
-from heeded.agents.shared.logs import Lines, LogFolder, Row, Tools, each_row, logs_below, names, text_at, unknown_record
+from heeded.agents.shared.logs import (
+    Lines,
+    LogFolder,
+    Row,
+    Tools,
+    each_row,
+    logs_below,
+    names,
+    rejection_in,
+    text_at,
+    unknown_record,
+)
 from heeded.agents.shared.trajectories import TrajectoryStep
 from heeded.model.events import MAIN, Call, Compacted, Event, Header, Injected, Message, Result
 from heeded.system.paths import inside, join
@@ -47,6 +58,7 @@ _UNFINISHED = re.compile(r"(?:<\w+>\n)?Command (?:was [a-z ]{0,20}cancelled|(?:m
 _IN_BACKGROUND = re.compile(r"(?:<\w+>\n)?Command [a-z ]{1,20} background\W+PID: (\d+)")
 _EXITED = re.compile(r"(?s)(\d+)\] EXITED: .*` \(Exit Code: (-?\d{1,9})\)")
 _REFUSALS = r"(?i)denied by policy|blocked|not allowed|user denied|did not allow"
+_REJECTION = r"(?i)[^\n]{0,60}user (?:denied|did not allow)()"
 TRAJECTORY_NAMES: tuple[str, ...] = ("gemini-cli",)
 
 
@@ -260,6 +272,7 @@ class _Reader:
                 error=failed or bool(code),
                 exit_code=code,
                 refused=failed and re.search(_REFUSALS, text[:500]) is not None,
+                rejection=rejection_in(text, _REJECTION) if failed else None,
                 adds_instructions=_CONTEXT in text,
             )
             if found := _IN_BACKGROUND.match(text):

@@ -13,7 +13,18 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from heeded.agents.opencode.config import log_store
-from heeded.agents.shared.logs import Lines, LogFolder, Row, StoredSession, Tools, each_row, iso_time, names, text_at
+from heeded.agents.shared.logs import (
+    Lines,
+    LogFolder,
+    Row,
+    StoredSession,
+    Tools,
+    each_row,
+    iso_time,
+    names,
+    rejection_in,
+    text_at,
+)
 from heeded.agents.shared.trajectories import TrajectoryStep
 from heeded.model.errors import InputError
 from heeded.model.events import MAIN, Compacted, Event, Header, Injected, Message, Result
@@ -40,6 +51,7 @@ _TOOLS = Tools(
     harmless=names("glob list lsp webfetch websearch codesearch todoread todowrite plan_enter plan_exit invalid batch"),
 )
 _REFUSALS = ("rejected permission", "rule which prevents")
+_REJECTION = r"(?:Error: )?The user rejected permission to use this specific tool call(?: with [\w ]+ feedback:(.*))?"
 
 _TABLES = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('session', 'message', 'part')"
 _SESSIONS = """
@@ -175,6 +187,7 @@ def _part(part: _Part, role: str | None, line: int, time: str | None, key: str |
                 error=bool(state.error or code),
                 exit_code=code,
                 refused=any(words in text[:500] for words in _REFUSALS) if state.error else False,
+                rejection=rejection_in(text, _REJECTION) if state.error else None,
                 adds_instructions="Instructions from: " in text,
             )
 

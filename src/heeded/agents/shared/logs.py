@@ -24,6 +24,7 @@ TOO_LONG = b"\0too long"
 """Stands in `Lines` for a line that was not read."""
 NOT_JSON = "not a JSON object"
 _SKIPPED_BYTES = 20_000
+_LONGEST_REJECTION = 4_000
 _ODD_SHAPE = "a record of an unknown shape"
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, msgspec.DecodeError, RecursionError, MemoryError)
 
@@ -196,6 +197,12 @@ def each_row(
 
 def _start_of(line: bytes) -> str:
     return line[:_SKIPPED_BYTES].decode(errors="replace")
+
+
+def rejection_in(text: str, notice: str) -> str | None:
+    """Return the user's reason if a failed call's result has the agent's notice of a rejection. Group 1 holds it."""
+    found = re.match(notice, text[:_LONGEST_REJECTION], re.DOTALL)
+    return found and (found[1] or "").strip()
 
 
 def unknown_record(line: int, kind: str | None) -> Unparsed:
