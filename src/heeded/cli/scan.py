@@ -1,7 +1,7 @@
 """examples:
 heeded                          every agent, from this folder
 heeded packages/api --all       from a sub-folder, with every file and note
-heeded --cost                   bytes, tokens and instructions, by file
+heeded --cost                   bytes, tokens and instructions, by file and section
 heeded --matrix                 on a fresh install, without telemetry, on other versions
 heeded . --against main         what this branch adds to every session
 """
@@ -45,7 +45,7 @@ def run(given: Namespace) -> int:
     elif given.cost:
         from heeded.render.costs import costs_text
 
-        output.write(costs_text(report, output.style()))
+        output.write(costs_text(report, output.style(), given.all))
     else:
         output.write(report_text(report, output.style(), given.all))
     return FINDINGS if report.fails(given.fail_on) else FINE
@@ -66,7 +66,7 @@ def _compare(given: Namespace) -> int:
     comparison = heeded.compare(given.folder, given.against, options.setup(given))
     # The subject's scan stays at the top, where every scan has it.
     extra = {"against": comparison.baseline, "changes": comparison.changes, "new_findings": comparison.new_findings}
-    extra["instruction_changes"] = comparison.instruction_changes
+    extra |= {"instruction_changes": comparison.instruction_changes, "new_uncounted": comparison.new_uncounted}
     if given.format == "markdown":
         text = comparison_comment(comparison, given.against)
     else:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from heeded.loaded.findings.collect import fails, find
-from heeded.loaded.survey import Project
+from heeded.loaded.section_costs import SectionCost, section_costs
+from heeded.loaded.survey import Project, View
+from heeded.model.add_ons import AddOnKind
 from heeded.model.findings import FailOn, Finding
-from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, Resolution, tokens
+from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, tokens
 from heeded.on_disk.files import parts_of
 from heeded.on_disk.pointers import Pointer, graph
-from heeded.system.world import World
 from heeded.text.outline import count_as_published
 
 
@@ -21,10 +22,28 @@ class FileCost(Struct, frozen=True, kw_only=True):
     bytes: int
     tokens: int
     instructions: int
+    sections: tuple[SectionCost, ...] = ()
+    """In the file's order. None for a listing's entry, a setting, or in the cost from a sub-folder."""
+
+
+class Uncounted(Struct, frozen=True, kw_only=True):
+    """An MCP server, a start-up hook or a plugin's code. What it adds to a request is known only from a run."""
+
+    kind: AddOnKind
+    name: str
+    """Of a hook, its event."""
+    path: str
+    """Where it is defined."""
+    plugin: str | None = None
+    needs_approval: bool = False
+    """The agent asks before its first use, and this user has not answered."""
 
 
 class Cost(Struct, frozen=True, kw_only=True):
-    """What one agent sends in every session from one start folder. Tokens are an estimate: bytes / 4."""
+    """What the user's files add to every session of one agent, from one start folder. Tokens are bytes / 4.
+
+    The request also holds the agent's own prompt and tools, and whatever the `uncounted` add.
+    """
 
     agent: str
     cwd: str
@@ -38,10 +57,21 @@ class Cost(Struct, frozen=True, kw_only=True):
     """What may come later: nested files, scoped rules, and the bodies of skills and subagents."""
     files: tuple[FileCost, ...]
     budgets: tuple[Budget, ...]
+    uncounted: tuple[Uncounted, ...] = ()
 
 
-def cost_of(world: World, resolution: Resolution) -> Cost:
-    record = resolution.record
+def uncounted_in(view: View) -> tuple[Uncounted, ...]:
+    found = view.agent.find_add_ons(view.world) if view.resolution.record.starts else ()
+    return tuple(
+        Uncounted(kind=one.kind, name=one.name, path=one.path, plugin=one.plugin, needs_approval=one.needs_approval)
+        for one in found
+        if one.runs
+    )
+
+
+def cost_of(view: View, *, with_sections: bool = True) -> Cost:
+    world, resolution, record = view.world, view.resolution, view.resolution.record
+    sent: dict[str, list[str]] = {}
     counts: Counter[str] = Counter()
     published = 0
     for passage in resolution.passages:
@@ -52,10 +82,17 @@ def cost_of(world: World, resolution: Resolution) -> Cost:
         elif passage.text:
             counts[path] += 1
         whole = world.disk.text_or_empty(passage.path) if is_whole_file else ""
+        if whole and with_sections:
+            sent.setdefault(path, []).append(passage.text)
         published += count_as_published(whole or passage.text)
     files = tuple(
         FileCost(
-            path=load.path, kind=load.kind, bytes=load.bytes, tokens=tokens(load.bytes), instructions=counts[load.path]
+            path=load.path,
+            kind=load.kind,
+            bytes=load.bytes,
+            tokens=tokens(load.bytes),
+            instructions=counts[load.path],
+            sections=section_costs(world.ungarbled(load.path), load, sent[load.path]) if load.path in sent else (),
         )
         for load in record.loads
         if load.reached
@@ -72,6 +109,7 @@ def cost_of(world: World, resolution: Resolution) -> Cost:
         on_demand_bytes=sum(max(0, world.disk.size(world.absolute(load.path)) - load.bytes) for load in later),
         files=files,
         budgets=record.budgets,
+        uncounted=uncounted_in(view),
     )
 
 
@@ -109,13 +147,11 @@ def report_of(
 ) -> Report:
     """Return the report, with `more` findings from a later stage."""
     findings, silenced = find(project, more)
-    views = list(project.views)
-    if every_folder:
-        views += [nested for view in project.in_use for nested in project.views_below(view)]
+    below = [nested for view in project.in_use for nested in project.views_below(view)] if every_folder else []
     return Report(
         records=tuple(view.resolution.record for view in project.views),
         findings=tuple(findings),
-        costs=tuple(cost_of(view.world, view.resolution) for view in views),
+        costs=(*map(cost_of, project.views), *(cost_of(view, with_sections=False) for view in below)),
         pointers=tuple(graph(project.world, project.sources)),
         in_use=tuple(view.name for view in project.in_use),
         silenced=silenced,

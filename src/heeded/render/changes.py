@@ -53,7 +53,7 @@ def changes_text(changes: Sequence[AgentChanges], since: str, style: Style) -> l
     if not have_changed(changes):
         return []
     gains = [f"{one.agent} {one.tokens_gained:+,}" for one in changes if one.tokens_gained]
-    tokens = f" (tokens in every session: {', '.join(gains)})" if gains else ""
+    tokens = f" (tokens of instructions in every session: {', '.join(gains)})" if gains else ""
     items = [f"{LABELS[one.fate].capitalize()}: {sentence}" for one, sentence in once_each(changes)]
     if items[_MAX_ITEMS:]:
         items[_MAX_ITEMS:] = [f"And {len(items) - _MAX_ITEMS:,} more; --format json has all."]

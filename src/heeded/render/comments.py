@@ -8,12 +8,13 @@ from heeded.loaded.compare.changes import FATES, AgentChanges
 from heeded.loaded.compare.check import Check
 from heeded.loaded.compare.diff import Comparison, Diff
 from heeded.loaded.findings.collect import by_cause
-from heeded.loaded.scan import Report
+from heeded.loaded.scan import Report, Uncounted
 from heeded.model.findings import Finding
 from heeded.render.changes import LABELS, counts, have_changed, once_each
 from heeded.render.gates import diff_sections
 from heeded.render.scans import likewise, summary
 from heeded.render.style import markdown_text, safe, shorten
+from heeded.render.uncounted import new_sentence, uncounted_sentence
 
 NOTHING_TO_REVIEW = "<!-- heeded: nothing to review -->"
 """The action starts no comment for a result that ends with this."""
@@ -29,7 +30,10 @@ def result_comment(result: Report | Check, checked: str) -> list[str]:
     lines += [checked, ""] if checked else []
     lines += [*_findings(result.findings), *_changes(changes, since)]
     if not have_changed(changes):
-        lines += ["| agent | version | evidence | mode | files | bytes in every session |", "|---|---|---|---|--:|--:|"]
+        lines += [
+            "| agent | version | evidence | mode | files | their bytes in every session |",
+            "|---|---|---|---|--:|--:|",
+        ]
         for record in result.records:
             sizes = [load.bytes for load in record.loads if load.reached]
             cells = [
@@ -42,6 +46,8 @@ def result_comment(result: Report | Check, checked: str) -> list[str]:
             ]
             lines.append(_row(cells))
         lines.append("")
+    uncounted = result.uncounted if isinstance(result, Check) else _uncounted(result)
+    lines += [uncounted_sentence(uncounted), ""]
     return _ending(lines, result.notes, result.findings, changes)
 
 
@@ -49,7 +55,16 @@ def comparison_comment(comparison: Comparison, baseline: str) -> list[str]:
     changes, new = comparison.instruction_changes, comparison.new_findings
     title = "The instructions change." if have_changed(changes) else "No instruction changes."
     lines = [f"### heeded: {title} New: {summary(new).lower()}", "", *_findings(new), *_changes(changes, baseline)]
-    return _ending(lines, comparison.subject.notes, new, changes)
+    added = new_sentence(comparison.new_uncounted)
+    lines += [_text(added), ""] if added else []
+    lines += [uncounted_sentence(_uncounted(comparison.subject)), ""] if added or have_changed(changes) else []
+    ending = _ending(lines, comparison.subject.notes, new, changes)
+    return [line for line in ending if line != NOTHING_TO_REVIEW] if added else ending
+
+
+def _uncounted(report: Report) -> dict[str, tuple[Uncounted, ...]]:
+    costs = report.costs[: len(report.records)]
+    return {cost.agent: cost.uncounted for cost in costs if cost.agent in report.in_use or not report.in_use}
 
 
 def diff_comment(diff: Diff, first: str) -> list[str]:
@@ -64,7 +79,7 @@ def diff_comment(diff: Diff, first: str) -> list[str]:
             if title != "Project" or not have_changed(diff.changes)
             for text in texts
         ]
-        gained = f" B has {one.tokens_gained:+,} tokens in every session." if one.tokens_gained else ""
+        gained = f" B has {one.tokens_gained:+,} tokens of instructions in every session." if one.tokens_gained else ""
         items += [[f"- **{_text(one.agent, 80)}**: {one.summary}{gained}"], *([line] for line in details)]
     return [*lines, *_fitting(items)]
 
@@ -95,7 +110,7 @@ def _changes(changes: Sequence[AgentChanges], since: str) -> list[str]:
     fates = [fate for fate in reversed(FATES) if fate in always or any(tally[fate] for tally in tallies)]
     lines = [f"**Changes since {_text(since, 100)}**", ""]
     lines += [
-        _row(["agent", "≈ tokens in every session", *map(LABELS.get, fates)]),
+        _row(["agent", "≈ tokens of instructions in every session", *map(LABELS.get, fates)]),
         "|---" + "|--:" * (len(fates) + 1) + "|",
     ]
     for one, tally in zip(changes, tallies, strict=True):

@@ -13,6 +13,7 @@ from heeded.model.findings import SEVERITIES, Finding
 from heeded.model.record import Load, LoadRecord
 from heeded.project.wording import because, counted, is_overridden, listed
 from heeded.render.style import Style, safe, shorten
+from heeded.render.uncounted import uncounted_sentence
 
 MAX_ROWS = 24
 _GROUP_FROM = 3
@@ -42,6 +43,7 @@ _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 def report_text(report: Report, style: Style, everything: bool = False) -> list[str]:
     shown = report if everything else _of_agents_in_use(report)
     lines = [*_versions(shown.records, style), "", *loads_table(shown, style, everything)]
+    lines += _left_out(shown, style)
     lines += _other_agents(report, shown, style)
     lines += findings_text(report.findings, style, everything)
     notes = [*report.notes, *_skip_notes(shown)]
@@ -65,6 +67,16 @@ def _of_agents_in_use(report: Report) -> Report:
     records = tuple(one for one in report.records if one.agent in kept)
     costs = tuple(one for one in report.costs if one.agent in kept)
     return replace(report, records=records, costs=costs) if kept else report
+
+
+def _left_out(report: Report, style: Style) -> list[str]:
+    """Say what the tokens in the table leave out, unless a run has shown the whole request."""
+    pairs = zip(report.records, report.costs, strict=False)
+    costs = [cost for record, cost in pairs if not record.context]
+    if not any(cost.files or cost.uncounted for cost in costs):
+        return []
+    tone = None if any(cost.uncounted for cost in costs) else "dim"
+    return style.painted(uncounted_sentence({cost.agent: cost.uncounted for cost in costs}), tone)
 
 
 def _other_agents(report: Report, shown: Report, style: Style) -> list[str]:
@@ -250,7 +262,7 @@ def _grouped(rows: list[tuple[Load, tuple[Cell, ...]]]) -> list[tuple[str, tuple
 
 
 def _totals(report: Report) -> list[str | Cell]:
-    cells: list[str | Cell] = [("≈ tokens in every session", "dim")]
+    cells: list[str | Cell] = [("≈ their tokens in every session", "dim")]
     for record, cost in zip(report.records, report.costs, strict=False):
         if not any(load.reason in OVER_LIMIT for load in record.loads):
             cells.append((f"{cost.tokens:,}", "dim"))

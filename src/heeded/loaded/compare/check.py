@@ -22,6 +22,7 @@ from heeded.loaded.compare.requirements import RequirementResult, outcome, over_
 from heeded.loaded.findings import links
 from heeded.loaded.findings.collect import fails, find, settle
 from heeded.loaded.findings.losses import loss
+from heeded.loaded.scan import Uncounted, uncounted_in
 from heeded.loaded.survey import Project, View, view_of
 from heeded.loaded.use import is_used, shows_signs
 from heeded.model.errors import InputError
@@ -61,6 +62,8 @@ class Check(Struct, frozen=True, kw_only=True):
     changes: tuple[AgentChanges, ...] = ()
     since: str = LOCK_FILE
     """What `changes` are counted from: the lock, or a revision."""
+    uncounted: dict[str, tuple[Uncounted, ...]] = {}
+    """For each agent, the servers, hooks and plugins whose text is in no figure."""
 
     def fails(self, fail_on: FailOn | None = None) -> bool:
         return fails(self.findings, fail_on or self.fail_on)
@@ -134,6 +137,7 @@ def run_check(
         changed=any(each.outcomes for each in since_lock.values()),
         changes=tuple(each.changes() for each in shown),
         since=since,
+        uncounted={view.name: uncounted_in(view) for view in at_root},
     )
 
 

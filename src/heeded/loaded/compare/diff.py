@@ -13,7 +13,7 @@ from heeded.loaded.compare.changes import AgentChanges, Transition, renames_in, 
 from heeded.loaded.compare.pinning import snapshot_of
 from heeded.loaded.record.files import read_records
 from heeded.loaded.record.store import FOREIGN, OUT_OF_REACH, Store
-from heeded.loaded.scan import Cost, Report, report_of
+from heeded.loaded.scan import Cost, Report, Uncounted, report_of
 from heeded.loaded.survey import Project, survey
 from heeded.model.errors import HeededError, InputError
 from heeded.model.findings import Finding
@@ -102,6 +102,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     new_findings: tuple[Finding, ...]
     instruction_changes: tuple[AgentChanges, ...] = ()
     """For the agents that either side uses."""
+    new_uncounted: dict[str, tuple[Uncounted, ...]] = {}
+    """For each agent, the servers, hooks and plugins that only the subject has."""
 
 
 def diff(a: StrPath | LoadRecord, b: StrPath | LoadRecord, setup: Setup = DEFAULT) -> Diff:
@@ -145,7 +147,18 @@ def compare(subject: StrPath, baseline: StrPath, setup: Setup = DEFAULT) -> Comp
         changes=changes,
         new_findings=added,
         instruction_changes=tuple(each.changes() for each in moves),
+        new_uncounted={one.agent: gained for one in changes if (gained := _only_in_subject(one))},
     )
+
+
+def _only_in_subject(change: CostChange) -> tuple[Uncounted, ...]:
+    # One that has moved to another file, or was approved for one of the two folders, is not new.
+    had = Counter((one.kind, one.name) for one in change.baseline.uncounted)
+    gained = []
+    for one in sorted(change.subject.uncounted, key=lambda one: one not in change.baseline.uncounted):
+        had[one.kind, one.name] -= 1
+        gained += [one] if had[one.kind, one.name] < 0 else []
+    return tuple(gained)
 
 
 def transitions_between(before: Project, now: Project) -> list[Transition]:

@@ -30,6 +30,7 @@ from heeded.render.inventory import checked_count, inventory_sentence
 from heeded.render.page.rendering import render, title
 from heeded.render.scans import LEGEND, Cell, rows_of
 from heeded.render.style import Row, markdown_table, markdown_text, shorten
+from heeded.render.uncounted import described, tally, uncounted_sentence
 from heeded.trace.coverage import FileCoverage, Line
 from heeded.trace.overview import Funnel, Overview
 
@@ -122,6 +123,8 @@ def project_html(overview: Overview) -> str:
         layout={"MAX_POINTERS": MAX_POINTERS, "WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN},
         documents={one.path: one for one in overview.documents},
         costs=[(cost, by_row(cost)) for cost in costs],
+        tally=tally,
+        described=described,
         most_bytes=max((cost.bytes for cost in costs), default=0),
         room=room,
         shorten=shorten,
@@ -294,7 +297,8 @@ def project_markdown(overview: Overview) -> list[str]:
             lines += [f"## {name}", "", *(f"- {markdown_text(each)}" for each in sentences), ""]
     costs = [(title(one.agent), f"{one.bytes:,}", f"{one.tokens:,}", one.instructions) for one in overview.scan.costs]
     lines += ["## Context cost", "", *markdown_table([("agent", "bytes", "≈ tokens", "instructions"), *costs])]
-    lines.append("Tokens are estimated as bytes / 4.")
+    uncounted = uncounted_sentence({one.agent: one.uncounted for one in overview.scan.costs})
+    lines.append(f"Tokens are estimated as bytes / 4. {uncounted}")
     if overview.trend:
         trend = [(one.start, one.sessions, _rate(one.read), _rate(one.followed)) for one in overview.trend]
         lines += ["", "## Over time", "", *markdown_table([(overview.unit, "sessions", "read", "followed"), *trend])]

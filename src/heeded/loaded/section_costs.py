@@ -1,0 +1,59 @@
+"""What each section of a file costs, going by the text that is sent."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from heeded.model.record import Load, Ranges, tokens
+from heeded.text.lines import numbers, split, to_ranges
+from heeded.text.sections import Section, sections
+
+
+class SectionCost(Struct, frozen=True, kw_only=True):
+    """A heading with the text up to the next one. What stands before the first has level 0 and no heading."""
+
+    heading: str
+    level: int
+    lines: Ranges
+    """Those that are sent, wholly or in part."""
+    bytes: int
+    tokens: int
+
+
+def section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[SectionCost, ...]:
+    """Return the sections of a file's text, `source`, of which something is in the texts that were `sent` of it."""
+    in_file = sections(source)
+    sizes: Counter[Section] = Counter()
+    for text in sent if in_file else ():
+        lines = split(text)
+        ends = [1] * (len(lines) - 1) + [text.endswith("\n")]
+        line_sizes = [len(line.encode(errors="replace")) + end for line, end in zip(lines, ends, strict=False)]
+        for own, original in _paired(sections(text), in_file):
+            sizes[original] += sum(line_sizes[own.first - 1 : own.last])
+    arrived = numbers(load.lines) | numbers(load.garbled) | {load.cut_line}
+    return tuple(
+        SectionCost(
+            heading=each.heading,
+            level=each.level,
+            lines=to_ranges(number for number in range(each.first, each.last + 1) if number in arrived),
+            bytes=sizes[each],
+            tokens=tokens(sizes[each]),
+        )
+        for each in in_file
+        if sizes[each]
+    )
+
+
+def _paired(sent: tuple[Section, ...], in_file: tuple[Section, ...]) -> Iterator[tuple[Section, Section]]:
+    """Yield each sent section with the file's. One whose heading the agent changed or cut counts with the last."""
+    places: dict[tuple[int, str], list[int]] = {}
+    for index, each in reversed(list(enumerate(in_file))):
+        places.setdefault((each.level, each.heading), []).append(index)
+    last = -1
+    for own in sent:
+        later = places.get((own.level, own.heading), [])
+        while later and later[-1] <= last:
+            later.pop()
+        last = later.pop() if later else last
+        yield own, in_file[max(last, 0)]
