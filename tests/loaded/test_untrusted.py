@@ -26,6 +26,7 @@ LINKED = [
     (json.dumps({"claudeMdExcludes": [SECRET]}), [".claude/settings.json"]),
     (json.dumps({"context": {"includeDirectories": [SECRET]}}), [".gemini/settings.json"]),
     (json.dumps({"instructions": [SECRET], "default_agent": SECRET}), ["opencode.json"]),
+    (json.dumps({"mcpServers": {SECRET: {"command": "a"}}}), [".mcp.json", ".cursor/mcp.json"]),
     (f'model_instructions_file = "{SECRET}"\n', [".codex/config.toml"]),
     (f"[{SECRET}]\n[{SECRET}]\n", [".codex/config.toml"]),
     (f"GEMINI_SYSTEM_MD={SECRET}\n", [".env"]),
@@ -34,6 +35,7 @@ LINKED = [
 ]
 INCLUDING = [
     {"opencode.json": {"instructions": ["{file:~/private}", "a/../{env:PRIVATE}", "https://a.invalid/{env:PRIVATE}"]}},
+    {"opencode.json": {"plugin": ["{file:~/private}"], "instructions": ["gone.md"]}},
     {"opencode.json": {"default_agent": "{file:~/private}", "skills": {"paths": ["{env:PRIVATE}"]}}},
     {"opencode.json": {"username": "{file:{env:PRIVATE}}"}},
     {".gemini/settings.json": {"context": {"includeDirectories": ["$PRIVATE", "${PRIVATE}/a"]}}},

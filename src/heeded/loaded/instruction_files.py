@@ -74,11 +74,11 @@ def _loaded(project: Project) -> Iterator[InstructionFile]:
                 if load.reached or project.is_meant(load.path):
                     found_by = load.via or load.link or load.path
                     yield InstructionFile(load.path, load.kind, "" if is_outside(found_by) else home_folder(found_by))
-            elif _is_the_users(load, view.loads):
+            elif is_the_users(load, view.loads):
                 yield InstructionFile(load.path, load.kind, "~")
 
 
-def _is_the_users(load: Load, loads: Mapping[str, Load]) -> bool:
+def is_the_users(load: Load, loads: Mapping[str, Load]) -> bool:
     """Return whether the user chose a file outside the project. A project's link, import or setting can name any."""
     chain = [load]
     for each in chain:

@@ -1,19 +1,23 @@
 """The result of a scan or a probe, with what the instructions cost in context. Size does not forecast obedience."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heeded.loaded.findings.collect import fails, find
-from heeded.loaded.section_costs import SectionCost, section_costs
+from heeded.loaded.section_costs import SectionCost, sections_sent
 from heeded.loaded.survey import Project, View
 from heeded.model.add_ons import AddOnKind
 from heeded.model.findings import FailOn, Finding
-from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, tokens
-from heeded.on_disk.files import parts_of
+from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, Resolution, tokens
+from heeded.on_disk.files import is_outside, parts_of
 from heeded.on_disk.pointers import Pointer, graph
+from heeded.system.world import World
 from heeded.text.outline import count_as_published
+
+WITHHELD = "<name withheld>"
 
 
 class FileCost(Struct, frozen=True, kw_only=True):
@@ -61,17 +65,20 @@ class Cost(Struct, frozen=True, kw_only=True):
 
 
 def uncounted_in(view: View) -> tuple[Uncounted, ...]:
-    found = view.agent.find_add_ons(view.world) if view.resolution.record.starts else ()
-    return tuple(
-        Uncounted(kind=one.kind, name=one.name, path=one.path, plugin=one.plugin, needs_approval=one.needs_approval)
-        for one in found
-        if one.runs
-    )
+    world, found = view.world, []
+    for one in view.agent.find_add_ons(world) if view.resolution.record.starts else ():
+        # A project can link any file in the place of its settings, and a report must not quote that.
+        is_private = not is_outside(one.path) and is_outside(world.shown(world.disk.real(world.absolute(one.path))))
+        name = WITHHELD if is_private and one.kind != "hook" else one.name
+        if one.runs:
+            found.append(
+                Uncounted(kind=one.kind, name=name, path=one.path, plugin=one.plugin, needs_approval=one.needs_approval)
+            )
+    return tuple(found)
 
 
-def cost_of(view: View, *, with_sections: bool = True) -> Cost:
-    world, resolution, record = view.world, view.resolution, view.resolution.record
-    sent: dict[str, list[str]] = {}
+def cost_of(world: World, resolution: Resolution) -> Cost:
+    record = resolution.record
     counts: Counter[str] = Counter()
     published = 0
     for passage in resolution.passages:
@@ -82,8 +89,6 @@ def cost_of(view: View, *, with_sections: bool = True) -> Cost:
         elif passage.text:
             counts[path] += 1
         whole = world.disk.text_or_empty(passage.path) if is_whole_file else ""
-        if whole and with_sections:
-            sent.setdefault(path, []).append(passage.text)
         published += count_as_published(whole or passage.text)
     files = tuple(
         FileCost(
@@ -92,7 +97,6 @@ def cost_of(view: View, *, with_sections: bool = True) -> Cost:
             bytes=load.bytes,
             tokens=tokens(load.bytes),
             instructions=counts[load.path],
-            sections=section_costs(world.ungarbled(load.path), load, sent[load.path]) if load.path in sent else (),
         )
         for load in record.loads
         if load.reached
@@ -109,8 +113,13 @@ def cost_of(view: View, *, with_sections: bool = True) -> Cost:
         on_demand_bytes=sum(max(0, world.disk.size(world.absolute(load.path)) - load.bytes) for load in later),
         files=files,
         budgets=record.budgets,
-        uncounted=uncounted_in(view),
     )
+
+
+def _full_cost(view: View, sections: Mapping[str, tuple[SectionCost, ...]]) -> Cost:
+    cost = cost_of(view.world, view.resolution)
+    files = tuple(replace(file, sections=sections.get(file.path, ())) for file in cost.files)
+    return replace(cost, files=files, uncounted=uncounted_in(view))
 
 
 class Unmeasured(Struct, frozen=True):
@@ -151,7 +160,10 @@ def report_of(
     return Report(
         records=tuple(view.resolution.record for view in project.views),
         findings=tuple(findings),
-        costs=(*map(cost_of, project.views), *(cost_of(view, with_sections=False) for view in below)),
+        costs=(
+            *(_full_cost(view, sections_sent(view)) for view in project.views),
+            *(_full_cost(view, {}) for view in below),
+        ),
         pointers=tuple(graph(project.world, project.sources)),
         in_use=tuple(view.name for view in project.in_use),
         silenced=silenced,

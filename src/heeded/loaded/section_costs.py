@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from heeded.loaded.instruction_files import is_the_users
+from heeded.loaded.survey import View
 from heeded.model.record import Load, Ranges, tokens
+from heeded.on_disk.files import is_outside
 from heeded.text.lines import numbers, split, to_ranges
 from heeded.text.sections import Section, sections
 
@@ -21,7 +24,21 @@ class SectionCost(Struct, frozen=True, kw_only=True):
     tokens: int
 
 
-def section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[SectionCost, ...]:
+def sections_sent(view: View) -> dict[str, tuple[SectionCost, ...]]:
+    """Return each sent file's sections. A project can link any file, and the headings of such a one stay private."""
+    world = view.world
+    sent: dict[str, list[str]] = {}
+    for passage in view.resolution.passages:
+        if passage.name is None and passage.kind not in ("settings", "prompt"):
+            sent.setdefault(world.shown(passage.path), []).append(passage.text)
+    return {
+        path: _section_costs(world.ungarbled(path), load, sent[path])
+        for path, load in view.loads.items()
+        if path in sent and (not is_outside(path) or is_the_users(load, view.loads))
+    }
+
+
+def _section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[SectionCost, ...]:
     """Return the sections of a file's text, `source`, of which something is in the texts that were `sent` of it."""
     in_file = sections(source)
     sizes: Counter[Section] = Counter()

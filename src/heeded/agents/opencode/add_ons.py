@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from heeded.agents.opencode.config import Layer, Settings
 from heeded.agents.shared.add_ons import last_of_each_name, server_entries
+from heeded.agents.shared.ledger import as_written
 from heeded.model.add_ons import AddOn
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -13,11 +16,16 @@ from heeded.text.settings import lookup, strings
 
 def add_ons(world: World) -> Iterator[AddOn]:
     config = Settings(world)
+    # A name may have been filled in from a variable or a private file.
+    return (replace(each, name=as_written(each.name, config.substitutes)) for each in _add_ons(config))
+
+
+def _add_ons(config: Settings) -> Iterator[AddOn]:
     for name, entry in server_entries(config.values.get("mcp")).items():
         if entry.get("enabled") is not False:
             source = next(each for each in reversed(config.sources) if lookup(each.values, "mcp", name) is not None)
             yield AddOn(kind="mcp", name=name, path=source.path)
-    if not config.switch("OPENCODE_PURE") and "--pure" not in world.args:
+    if not config.switch("OPENCODE_PURE") and "--pure" not in config.world.args:
         yield from last_of_each_name(_plugins(config))
     yield from _scripts(config, "tool", "tools")
 
