@@ -26,7 +26,7 @@ LINKED = [
     (json.dumps({"claudeMdExcludes": [SECRET]}), [".claude/settings.json"]),
     (json.dumps({"context": {"includeDirectories": [SECRET]}}), [".gemini/settings.json"]),
     (json.dumps({"instructions": [SECRET], "default_agent": SECRET}), ["opencode.json"]),
-    (json.dumps({"mcpServers": {SECRET: {"command": "a"}}}), [".mcp.json", ".cursor/mcp.json"]),
+    (json.dumps({"mcpServers": {SECRET: {"command": "a"}}}), [".mcp.json", ".cursor/mcp.json", ".claude/CLAUDE.MD"]),
     (f'model_instructions_file = "{SECRET}"\n', [".codex/config.toml"]),
     (f"[{SECRET}]\n[{SECRET}]\n", [".codex/config.toml"]),
     (f"GEMINI_SYSTEM_MD={SECRET}\n", [".env"]),
