@@ -110,3 +110,6 @@ from .trace.overview import overview as overview
 from .trace.scan import scan as scan
 from .trace.why import Explanation as Explanation
 from .trace.why import why as why
+from .trim.plan import apply_trim as apply_trim
+from .trim.plan import plan_trim as plan_trim
+from .trim.results import TrimPlan as TrimPlan

@@ -18,6 +18,7 @@ COMMANDS = {
     "probe": "measure the loads with the real agents, without a key",
     "fix": "show the edits that end findings, and apply them",
     "audit": "read past sessions: what was loaded, read and followed",
+    "trim": "say what to keep, move or delete of the always-loaded text",
     "rules": "draft checkable rules, try them, and turn them into guards",
     "record": "run an agent through a proxy, and keep a record of its loads",
     "hook": "keep a record of every session, from the agent's own hooks",

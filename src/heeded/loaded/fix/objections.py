@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
+from heeded.agents import meaning
 from heeded.loaded.findings.links import committed_links, link_files, links_are_off
 from heeded.loaded.findings.subfolders import folder_groups
 from heeded.loaded.generated import sign_of_a_generator
@@ -119,6 +120,9 @@ def _lessened(old: View, new: View, touched: set[str]) -> Iterator[str]:
     for path, load in old.loads.items():
         now = new.loads.get(path)
         if now == load or not old.gets(path) or (path in touched and (now is None or new.gets(path))):
+            continue
+        # An edit can make it equal to another file, which then stands for it.
+        if now and meaning(now.reason) == "duplicate" and path in touched:
             continue
         # A lone import is no text to lose. What it names has a load of its own.
         if re.fullmatch(r"\s*@\S+\s*", old.world.disk.text_or_empty(old.world.absolute(path))):
