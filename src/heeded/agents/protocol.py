@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     from heeded.agents.shared.guards import Act, Denials, Entries
     from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun
     from heeded.agents.shared.logs import Lines, LogFolder, Row, SampleSession, StoredSession
+    from heeded.agents.shared.origins import Origin, Span
     from heeded.agents.shared.recording import HookEvents, ProxyTarget
     from heeded.agents.shared.trajectories import TrajectoryStep
     from heeded.agents.shared.trials import Account, NoTools, Turn
     from heeded.model.add_ons import AddOn
     from heeded.model.events import Call, Event, Header
+    from heeded.wire.contents import BodyText
     from heeded.wire.exchange import Request
 
 
@@ -128,6 +130,18 @@ class ProbeDriver(Protocol):
         """Return where the user's own runs send their requests. Raise MeasureError if a proxy cannot be used.
 
         The user's key follows the URL, so a file that the agent would not obey must never choose it.
+        """
+
+
+class OriginReader(Protocol):
+    """Tells where each part of a request comes from, by the agent's own names and wrappings."""
+
+    def of_tool(self, name: str) -> Origin: ...
+
+    def spans(self, world: World, text: BodyText) -> Iterator[Span]:
+        """Yield the stretches of one text whose origin shows. A later span covers an earlier one.
+
+        What no span covers is the user's prompt in a user's message, and the agent's own anywhere else.
         """
 
 
@@ -276,6 +290,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     remedies: Callable[[World, Load], Iterable[Remedy]] | None = None
     """Returns ways to make a lost file of the project reach this agent, best first."""
     probe: Callable[[], ProbeDriver] | None = None
+    origins: Callable[[], OriginReader] | None = None
     hooks: Callable[[], Hooks] | None = None
     sessions: Callable[[], SessionReader] | None = None
     log_store: Callable[[World], str] | None = None

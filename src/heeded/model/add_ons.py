@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+OWN_HOOK = " -m heeded hook run "
+"""What marks the command of heeded's own hook, which at start-up speaks only to the user."""
+
 AddOnKind = Literal["mcp", "hook", "plugin"]
 
 
@@ -17,6 +20,8 @@ class AddOn(Struct, frozen=True, kw_only=True):
     """The file that defines it, or a plugin's folder."""
     plugin: str | None = None
     """The plugin that brings this server or hook."""
+    command: str | None = None
+    """What a hook runs or calls."""
     runs: bool = True
     """False for a plugin that only bundles files, servers and hooks. What the others add is known only from a run."""
     needs_approval: bool = False

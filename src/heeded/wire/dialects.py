@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from heeded.model.record import ToolCall
 from heeded.text.settings import lookup
 from heeded.wire import chat, generate_content, messages, responses
+from heeded.wire.contents import item_size
 from heeded.wire.exchange import Dialect, Request, objects, parse_body, parts, string
 
 _OPENING_ITEMS = 10
@@ -69,6 +70,14 @@ def without_middle(request: Request, length: int) -> Request:
     if not isinstance(history, list) or length <= _OPENING_ITEMS:
         return request
     return replace(request, body=request.body | {key: history[:_OPENING_ITEMS] + history[length:]})
+
+
+def continued(earlier: Request, request: Request) -> Request:
+    """Return a request that holds only what is new as it would be with the history of the one that it continues."""
+    key = _history_key(request.body)
+    history = objects(earlier.body.get(key))
+    body = request.body | {key: history + objects(request.body.get(key))}
+    return replace(request, body=body, size=request.size + sum(map(item_size, history)))
 
 
 def _history_key(body: dict[str, Any]) -> str:

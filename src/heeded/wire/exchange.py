@@ -32,6 +32,8 @@ class Request(Struct, frozen=True):
     """Names are in lower case."""
     body: dict[str, Any]
     """Empty unless the body is a JSON object."""
+    size: int = 0
+    """Of the body as it was received, once decompressed. 0 for a request that was rebuilt from a log."""
 
     @property
     def route(self) -> str:
@@ -106,12 +108,17 @@ def parts(content: Any) -> list[dict[str, Any]]:
     return [{"text": content}] if isinstance(content, str) else objects(content)
 
 
-def read_body(data: bytes, encoding: str = "") -> dict[str, Any]:
-    """Return the body's JSON object, or an empty one. `encoding` is the Content-Encoding header."""
+def decoded(data: bytes, encoding: str) -> bytes:
+    """Return a body without its compression. `encoding` is the Content-Encoding header."""
     for name in reversed(encoding.lower().replace(",", " ").split()[:2]):
         data = _decompressed(data, name)
         if len(data) > MAX_BYTES:
             raise BadRequest(f"{TOO_LARGE} once decompressed")
+    return data
+
+
+def read_body(data: bytes) -> dict[str, Any]:
+    """Return the body's JSON object, or an empty one."""
     if not data[:_PIECE].lstrip().startswith(b"{"):
         return {}
     # A value takes up to a hundred times its bytes in memory, so they are counted before they are built.

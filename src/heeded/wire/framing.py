@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import h11
 
-from heeded.wire.exchange import MAX_BYTES, TOO_LARGE, BadRequest, Request, read_body
+from heeded.wire.exchange import MAX_BYTES, TOO_LARGE, BadRequest, Request, decoded, read_body
 
 MAX_HEAD_BYTES = 256 * 1024
 _HEAD_TOO_LARGE = f"a request's head is over {MAX_HEAD_BYTES >> 10} KiB"
@@ -44,7 +44,8 @@ class RawRequest(NamedTuple):
         if isinstance(self.parts, BadRequest):
             raise self.parts
         method, path, headers, _ = self.head
-        return Request(method, path, headers, read_body(b"".join(self.parts), headers.get("content-encoding", "")))
+        data = decoded(b"".join(self.parts), headers.get("content-encoding", ""))
+        return Request(method, path, headers, read_body(data), len(data))
 
 
 Piece = Head | bytes | RawRequest

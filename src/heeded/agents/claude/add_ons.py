@@ -11,6 +11,7 @@ from heeded.agents.claude.steps import EVENTS_THAT_SPEAK
 from heeded.agents.shared import arguments
 from heeded.agents.shared.add_ons import (
     Part,
+    command_of,
     last_of_each_name,
     plugin_parts,
     read_part,
@@ -103,7 +104,9 @@ def _hooks(config: Settings, plugins: list[Plugin]) -> Iterator[AddOn]:
         sources += [(path, unwrapped(values, "hooks"), plugin.name) for path, values in parts]
     # The same command in several files runs once.
     found = {
-        (event, plugin, str(hook.get("command") or hook)): AddOn(kind="hook", name=event, path=path, plugin=plugin)
+        (event, plugin, str(hook.get("command") or hook)): AddOn(
+            kind="hook", name=event, path=path, plugin=plugin, command=command_of(hook)
+        )
         for path, table, plugin in sources
         for event, hook in start_hooks(table, EVENTS_THAT_SPEAK)
     }

@@ -15,7 +15,16 @@ from heeded.agents.claude.requests import endpoint, excerpts
 from heeded.agents.claude.steps import MEMORY_INDEX, memory_folder
 from heeded.agents.claude.subagents import find_subagents
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Launch, ProbeRun, base_env, proxy_env, refuse_options
+from heeded.agents.shared.launching import (
+    PLACEHOLDER_KEY,
+    SERVER_WAIT_MS,
+    WAITED_FOR_SERVERS,
+    Launch,
+    ProbeRun,
+    base_env,
+    proxy_env,
+    refuse_options,
+)
 from heeded.agents.shared.steps import StepTool, call_for, step_for
 from heeded.agents.shared.temp_home import TempDisk, TempFolder, write_private
 from heeded.model.errors import MeasureError
@@ -93,7 +102,7 @@ def command(run: ProbeRun) -> Launch:
     return Launch(
         argv=tuple(argv),
         env=env,
-        changed=(*changed, *(() if run.run_hooks else (_HOOKS_OFF,))),
+        changed=(*changed, WAITED_FOR_SERVERS if run.run_hooks else _HOOKS_OFF),
         unseen=tuple(_unseen(run, config)),
         out_of_sight=_project_files_of_home(config),
         aliases=copy.aliases,
@@ -156,6 +165,9 @@ def _environment(run: ProbeRun, config: Settings) -> dict[str, str]:
         "XDG_CACHE_HOME": join(run.scratch, "cache"),
         "CLAUDE_CODE_TMPDIR": join(run.scratch, "tmp"),
     }
+    if run.run_hooks:
+        # Otherwise its first request goes out while slow servers are still connecting.
+        own |= {"MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": str(SERVER_WAIT_MS)}
     return base_env(run) | kept | own | _endpoint(run, config)
 
 

@@ -27,13 +27,13 @@ from heeded.wire.exchange import Request, objects, parse_body, parts
 from heeded.wire.messages import texts
 
 _LABELS = "project instructions, |user's private |user's auto-memory|organization-managed "
-_HEADING = re.compile(
+FILE_HEADING = re.compile(
     r"^(?P<hook>[\w.]+ hook additional context: (?P<preview><persisted-output>\n.*\n\nPreview \(.*\n)?)?"
     rf"Contents of (?P<path>(?:[/<]|[A-Za-z]:\\).*?)(?: \((?P<label>(?:{_LABELS})[^()\n]*)\))?:\n\n",
     re.MULTILINE,
 )
-_REMINDER_END = re.compile(r"\n</system-reminder>(?=\s*+\Z|\n\n<system-reminder>\n)")
-_REMINDER = re.compile(rf"(?:\A|\n\n)<system-reminder>\n(.*?){_REMINDER_END.pattern}", re.DOTALL)
+REMINDER_END = re.compile(r"\n</system-reminder>(?=\s*+\Z|\n\n<system-reminder>\n)")
+_REMINDER = re.compile(rf"(?:\A|\n\n)<system-reminder>\n(.*?){REMINDER_END.pattern}", re.DOTALL)
 _DISARMED_HEADING = "[text of this file, not a heading from Claude Code] "
 _QUOTED_MEMORY = 'Each line\'s leading "> " was added here'
 _CUT_MEMORY = re.compile(r"\n(?:> ?)?\n(?:> )?> WARNING: MEMORY\.md is ")
@@ -46,7 +46,7 @@ _SKILL_BODY = re.compile(r"Base directory for this skill: (.+)\n\n")
 _SKILLS = re.compile(r"^The following skills are available for use with the Skill tool:\n\n", re.MULTILINE)
 _SUBAGENTS = re.compile(r"^Available agent types for the Agent tool:\n", re.MULTILINE)
 _SUBAGENT = re.compile(r"- ((?:(?!: ).)++): " + up_to(r" \(Tools: [^\n]*\)(?:\n|\Z)", "\nAvailable agent types for"))
-_SKILL = re.compile(r"- (.+?)(?: \([\w.:-]+\))?(?:: (.*))?")
+SKILL_ENTRY = re.compile(r"- (.+?)(?: \([\w.:-]+\))?(?:: (.*))?")
 # It sends each once; more are quotations, each of which costs a pass over the rest.
 _MAX_HEADINGS = 20
 _STYLE = re.compile(r"^# Output Style: (.*)\n", re.MULTILINE)
@@ -110,7 +110,7 @@ def _exchanges(turn: Request) -> list[list[str]]:
             for text in texts([block]):
                 is_output = block.get("type") == "tool_result" and not text.startswith(_LAUNCHES)
                 # Each opening past the last end would cost a search of all that follows.
-                last = max((end.end() for end in _REMINDER_END.finditer(text)), default=0)
+                last = max((end.end() for end in REMINDER_END.finditer(text)), default=0)
                 found[-1] += _REMINDER.findall(text, 0, last) or ([] if is_output else [text])
     return found
 
@@ -137,7 +137,7 @@ def _files(world: World, pieces: Iterable[str]) -> tuple[list[Excerpt], list[Exc
     from_plugin: list[Excerpt] = []
     for piece in pieces:
         # Older versions let a file's own lines pass for headings.
-        headings = [each for each in _HEADING.finditer(piece) if _is_heading(world, each)]
+        headings = [each for each in FILE_HEADING.finditer(piece) if is_heading(world, each)]
         plugins_own: set[str] = set()
         for heading, following in zip(headings, [*headings[1:], None], strict=False):
             text = piece[heading.end() : following.start() if following else None]
@@ -160,7 +160,7 @@ def _files(world: World, pieces: Iterable[str]) -> tuple[list[Excerpt], list[Exc
     return start_up, nested, from_plugin
 
 
-def _is_heading(world: World, heading: re.Match[str]) -> bool:
+def is_heading(world: World, heading: re.Match[str]) -> bool:
     return bool(heading["label"]) or world.disk.is_file(system_path(world, heading["path"]))
 
 
@@ -202,7 +202,7 @@ def _skill_bodies(pieces: Iterable[str]) -> Iterator[Excerpt]:
     previous = ""
     for piece in pieces:
         # What a body attaches comes between the call and the body.
-        if piece.startswith(("Called the Read tool", "Result of calling the Read tool")) or _HEADING.match(piece):
+        if piece.startswith(("Called the Read tool", "Result of calling the Read tool")) or FILE_HEADING.match(piece):
             continue
         body = piece.partition("\n\nARGUMENTS: ")[0]
         if heading := _SKILL_BODY.match(piece):
@@ -234,7 +234,7 @@ def _skill_entries(world: World, piece: str) -> Iterator[Excerpt]:
         for line in piece[heading.end() :].split("\n"):
             if line and not previous and trim(line) not in written:
                 break
-            if (entry := _SKILL.fullmatch(line)) and trim(line) not in written:
+            if (entry := SKILL_ENTRY.fullmatch(line)) and trim(line) not in written:
                 entries.append([entry[1], entry[2] or ""])
             elif entries:
                 entries[-1][1] += f"\n{line}"

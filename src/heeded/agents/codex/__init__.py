@@ -80,7 +80,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import codex as _modules
-    from heeded.agents.codex import add_ons, config, guards, hooks, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.codex import add_ons, config, guards, hooks, origins, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -92,6 +92,7 @@ AGENT = Agent(
     conditions=lambda world: _modules.remedies.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
+    origins=lambda: _modules.origins,
     hooks=lambda: _modules.hooks,
     sessions=lambda: _modules.sessions,
     log_store=lambda world: _modules.config.log_store(world),

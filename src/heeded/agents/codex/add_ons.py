@@ -7,7 +7,7 @@ from typing import Any
 from heeded.agents.codex.config import HOOKS_FILE, Settings
 from heeded.agents.codex.instructions import SPEAKING_EVENTS, hook_sources, is_reviewed
 from heeded.agents.codex.skills import MANIFEST, Plugin, plugins, read_manifest
-from heeded.agents.shared.add_ons import Part, plugin_parts, server_entries, start_hooks, unwrapped
+from heeded.agents.shared.add_ons import Part, command_of, plugin_parts, server_entries, start_hooks, unwrapped
 from heeded.model.add_ons import AddOn
 from heeded.system.world import World
 from heeded.text.settings import lookup
@@ -38,7 +38,8 @@ def add_ons(world: World) -> Iterator[AddOn]:
 
 def _hooks(table: Any, path: str, plugin: str | None = None) -> list[AddOn]:
     return [
-        AddOn(kind="hook", name=event, path=path, plugin=plugin) for event, _ in start_hooks(table, SPEAKING_EVENTS)
+        AddOn(kind="hook", name=event, path=path, plugin=plugin, command=command_of(hook))
+        for event, hook in start_hooks(table, SPEAKING_EVENTS)
     ]
 
 

@@ -21,7 +21,16 @@ from heeded.agents.codex.instructions import BASE_FILE_KEY, MAIN, MEMORY_GAP, ME
 from heeded.agents.codex.listing import BUILT_IN, model_name, subagent_tools, subagents
 from heeded.agents.codex.skills import BUNDLED_FOLDER, MANIFEST, Plugin, plugins
 from heeded.agents.shared import arguments
-from heeded.agents.shared.launching import PLACEHOLDER_KEY, Excerpt, Launch, ProbeRun, base_env, refuse_options
+from heeded.agents.shared.launching import (
+    PLACEHOLDER_KEY,
+    SERVER_WAIT_MS,
+    WAITED_FOR_SERVERS,
+    Excerpt,
+    Launch,
+    ProbeRun,
+    base_env,
+    refuse_options,
+)
 from heeded.agents.shared.ledger import Ledger
 from heeded.agents.shared.recording import ProxyTarget, is_transport_variable
 from heeded.agents.shared.settings import dotenv
@@ -39,7 +48,8 @@ _PROVIDER = "heeded"
 _KEY_VARIABLE = "HEEDED_PROBE_KEY"
 _REFUSED_OPTIONS = ("--cloud", "--env", "--remote", "--oss", "--local-provider", "--worktree", "resume", "fork")
 _REPLACED_OPTIONS = ("-o", "--output-last-message", "-a", "--ask-for-approval")
-_MAY_BE_OUTRANKED = ("analytics", "approval_policy")
+_SERVER_WAIT = "mcp_optional_startup_grace_ms"
+_MAY_BE_OUTRANKED = ("analytics", "approval_policy", _SERVER_WAIT)
 _SWITCHES = ("--json", "--skip-git-repo-check", "--ephemeral")
 _INTERACTIVE_SWITCHES = ("--search", "--no-alt-screen", "--no-daemon")
 _WITHOUT_VALUE = (
@@ -51,14 +61,14 @@ _PATH_KEYS = (BASE_FILE_KEY, "model_catalog_json", "experimental_compact_prompt_
 # Endpoints with their keys, and sources that Codex would update plugins from.
 _LEFT_OUT = ("model_providers", "marketplaces")
 
-_AGENTS_MD = re.compile(r"# AGENTS\.md instructions[^\n]*\n\n<INSTRUCTIONS>\n(.*)\n</INSTRUCTIONS>", re.DOTALL)
-_AFTER_USER_FILE = "\n\n--- project-doc ---\n\n"
-_NAMED_SKILL = re.compile(r"<skill>\n<name>[^\n]*</name>\n<path>([^\n]*)</path>\n(.*)\n</skill>", re.DOTALL)
-_ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
-_ENTRY = re.compile(r"^- (?=.*\)$)((?:(?!: ).)*+): (.*)\(file: (.*)\)$", re.MULTILINE)
+AGENTS_MD = re.compile(r"# AGENTS\.md instructions[^\n]*\n\n<INSTRUCTIONS>\n(.*)\n</INSTRUCTIONS>", re.DOTALL)
+AFTER_USER_FILE = "\n\n--- project-doc ---\n\n"
+NAMED_SKILL = re.compile(r"<skill>\n<name>[^\n]*</name>\n<path>([^\n]*)</path>\n(.*)\n</skill>", re.DOTALL)
+SKILL_ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
+SKILL_ENTRY = re.compile(r"^- (?=.*\)$)((?:(?!: ).)*+): (.*)\(file: (.*)\)$", re.MULTILINE)
 _MEMORY = re.compile(r"MEMORY_SUMMARY BEGINS =+\n(.*)\n=+ MEMORY_SUMMARY ENDS", re.DOTALL)
-_ROLES = "Available roles:\n"
-_ROLE = re.compile(r"^([^\n]+): \{\n(.*?)(?:\n- This role's [^\n]*)*\n\}$", re.DOTALL | re.MULTILINE)
+ROLES = "Available roles:\n"
+ROLE = re.compile(r"^([^\n]+): \{\n(.*?)(?:\n- This role's [^\n]*)*\n\}$", re.DOTALL | re.MULTILINE)
 
 _METADATA = "x-codex-turn-metadata"
 _API = "https://api.openai.com/v1"
@@ -85,7 +95,9 @@ def command(run: ProbeRun) -> Launch:
         "The model provider was the recorder; telemetry, apps and the shell snapshot were off.",
     ]
     unseen = ["What a ChatGPT sign-in adds: cloud settings, skills and plugins, and another list of models."]
-    if not run.run_hooks:
+    if run.run_hooks:
+        changed.append(WAITED_FOR_SERVERS)
+    else:
         changed.append("Hooks, MCP servers and the notify command were off; plugins gave only their skills.")
         unseen.append("Text from hooks and MCP servers.")
     if len(os.fsencode(home)) != len(os.fsencode(world.disk.real(config.home))):
@@ -171,7 +183,10 @@ def _overrides(run: ProbeRun, config: Settings) -> dict[str, Any]:
         overrides["features.plugins"] = False
     if run.scenario.steps:
         overrides["approval_policy"] = "never"
-    if not run.run_hooks:
+    if run.run_hooks:
+        # Otherwise its first request goes out without the servers that are slow to start.
+        overrides[_SERVER_WAIT] = SERVER_WAIT_MS
+    else:
         overrides |= {"features.hooks": False, "notify": [], "features.skill_mcp_dependency_install": False}
         # An empty table stops nothing, and naming a server that no layer defines is an error.
         if servers := config.get("mcp_servers", default={}):
@@ -297,15 +312,15 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     for role, parts in list(messages(turn))[1:]:
         for part in parts:
             yield from _from_developer(run, part) if role == "developer" else _from_user(run, part)
-    roles = next((text.partition(_ROLES)[2] for text in turn.texts() if _ROLES in text), "")
-    for name, description in _ROLE.findall(roles, 0, roles.rfind("\n}") + 2):
+    roles = next((text.partition(ROLES)[2] for text in turn.texts() if ROLES in text), "")
+    for name, description in ROLE.findall(roles, 0, roles.rfind("\n}") + 2):
         yield Excerpt(text=description, kind="subagent", name=name)
 
 
 def _from_developer(run: ProbeRun, part: str) -> Iterator[Excerpt]:
     if part.startswith("<skills_instructions>"):
-        roots = dict(_ROOT.findall(part))
-        for name, description, path in _ENTRY.findall(part):
+        roots = dict(SKILL_ROOT.findall(part))
+        for name, description, path in SKILL_ENTRY.findall(part):
             alias, _, rest = path.partition("/")
             path = join(roots[alias], rest) if alias in roots else path
             if not _is_installed_by_this_run(run, path):
@@ -319,9 +334,9 @@ def _from_developer(run: ProbeRun, part: str) -> Iterator[Excerpt]:
 
 
 def _from_user(run: ProbeRun, part: str) -> Iterator[Excerpt]:
-    if files := _AGENTS_MD.fullmatch(part):
-        yield Excerpt(text=files[1].replace(_AFTER_USER_FILE, "\n\n", 1))
-    elif (skill := _NAMED_SKILL.fullmatch(part)) and not _is_installed_by_this_run(run, skill[1]):
+    if files := AGENTS_MD.fullmatch(part):
+        yield Excerpt(text=files[1].replace(AFTER_USER_FILE, "\n\n", 1))
+    elif (skill := NAMED_SKILL.fullmatch(part)) and not _is_installed_by_this_run(run, skill[1]):
         yield Excerpt(text=skill[2], kind="skill", path=skill[1])
 
 

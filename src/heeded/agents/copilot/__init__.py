@@ -56,7 +56,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import copilot as _modules
-    from heeded.agents.copilot import add_ons, layout, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.copilot import add_ons, layout, origins, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -67,6 +67,7 @@ AGENT = Agent(
     add_ons=lambda world: _modules.add_ons.add_ons(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
+    origins=lambda: _modules.origins,
     sessions=lambda: _modules.sessions,
     log_store=lambda world: _modules.layout.log_store(world),
     trial=lambda: _modules.trial,

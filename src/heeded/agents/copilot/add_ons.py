@@ -9,6 +9,7 @@ from heeded.agents.copilot.layout import SETTINGS_FILE, Locations, Plugin
 from heeded.agents.shared import arguments
 from heeded.agents.shared.add_ons import (
     Part,
+    command_of,
     last_of_each_name,
     plugin_parts,
     read_part,
@@ -71,8 +72,8 @@ def _hooks(layout: Locations, plugins: list[Plugin]) -> Iterator[AddOn]:
     def hooks(parts: list[Part], **fields: Any) -> Iterator[AddOn]:
         for path, values in parts:
             events = () if lookup(values, "disableAllHooks") is True else _SPEAKING_EVENTS
-            found = start_hooks(unwrapped(values, "hooks"), events)
-            yield from (AddOn(kind="hook", name=event, path=path, **fields) for event, _ in found)
+            for event, hook in start_hooks(unwrapped(values, "hooks"), events):
+                yield AddOn(kind="hook", name=event, path=path, command=command_of(hook), **fields)
 
     own = (join(layout.home, SETTINGS_FILE), layout.settings)
     of_project = [read_part(disk, join(layout.root, name), comments=True) for name in _PROJECT_SETTINGS]

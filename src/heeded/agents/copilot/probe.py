@@ -63,21 +63,22 @@ _KEPT_SECONDS = 3600
 
 _CHOSEN_AGENT = re.compile(r"(?>.*?<agent_instructions>\n.*?\n\n)(.*)\n</agent_instructions>", re.DOTALL)
 _NAMED_FILE = re.compile(r"<custom_instruction>\n(.*?)\n?</custom_instruction>(?=\n|\Z)", re.DOTALL)
-_IMPORT_TAG = re.compile(
+IMPORT_TAG = re.compile(
     r'\n\n<imported_custom_instruction source="([^"\n]*)"( skipped="[^"\n]*" />|>\n)|\n</imported_custom_instruction>'
 )
-_TABLE = re.compile(r"^Here is a list of (instruction|nested AGENTS\.md) files that contain ", re.MULTILINE)
+TABLE = re.compile(r"^Here is a list of (instruction|nested AGENTS\.md) files that contain ", re.MULTILINE)
 _IN_SUBAGENT = re.compile(
     r"(?:\A(?=\s*+(?:<custom_instruction>|[^<*]))|\*\*CRITICAL[^\n]*\n(?:- [^\n]*\n)*)"
     r"(.*?)^<(?:session|environment)_context>",
     re.DOTALL | re.MULTILINE,
 )
-_ROW = re.compile(r"^\| (.*?) \| '(.*?)' \| (.*) \|$", re.MULTILINE)
+ROW = re.compile(r"^\| (.*?) \| '(.*?)' \| (.*) \|$", re.MULTILINE)
 _SKILL = re.compile(
     rf"<name>{up_to('</name>', '<name>')}\s*<description>{up_to('</description>', '<description>')}\s*<location>(\w+)"
 )
-_BARE_SKILLS = re.compile(r"^Additional skills available \(invoke by name\): (.*)$", re.MULTILINE)
-_AGENT = re.compile(r"^- \*\*(.*?)\*\*: (.*?)(?=\n\n- \*\*|\Z)", re.DOTALL | re.MULTILINE)
+BARE_SKILLS = re.compile(r"^Additional skills available \(invoke by name\): (.*)$", re.MULTILINE)
+CUSTOM_AGENTS = "User-provided custom agents:\n"
+CUSTOM_AGENT = re.compile(r"^- \*\*(.*?)\*\*: (.*?)(?=\n\n- \*\*|\Z)", re.DOTALL | re.MULTILINE)
 _REMINDER = re.compile(
     r"<system_reminder>\nCustom instructions from ([^\n]*)\. Apply [^\n]*\n\n"
     + up_to("\n</system_reminder>", "<system_reminder>\n")
@@ -327,8 +328,8 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     if chosen := _CHOSEN_AGENT.match(system):
         yield Excerpt(text=chosen[1], kind="subagent")
     yield from _skills(before_tools.rpartition("<available_skills>")[2].partition("</available_skills>")[0])
-    custom = tool_descriptions(turn).get("task", "").partition("User-provided custom agents:\n")[2]
-    for name, description in _AGENT.findall(custom):
+    custom = tool_descriptions(turn).get("task", "").partition(CUSTOM_AGENTS)[2]
+    for name, description in CUSTOM_AGENT.findall(custom):
         yield Excerpt(text=description, kind="subagent", name=name)
     for text in from_user:
         for path, escaped in _REMINDER.findall(text):
@@ -345,10 +346,10 @@ def _instructions(run: ProbeRun, section: str) -> Iterator[Excerpt]:
             break
         yield from _with_imports(block[1], None)
         end = block.end()
-    bare, *tables = _TABLE.split(section[end:])
+    bare, *tables = TABLE.split(section[end:])
     yield Excerpt(text=bare, kind="rule")
     for subject, table in zip(tables[::2], tables[1::2], strict=True):
-        for scope, path, description in _ROW.findall(table) if subject == "instruction" else ():
+        for scope, path, description in ROW.findall(table) if subject == "instruction" else ():
             name, text = (cell.replace("\\|", "|") for cell in (scope, description))
             yield Excerpt(text=text, kind="rule", name=name, path=_locate(run, path))
 
@@ -358,7 +359,7 @@ def _with_imports(text: str, path: str | None) -> Iterator[Excerpt]:
     files: list[tuple[str | None, list[str]]] = [(path, [])]
     open_files = [files[0]]
     position = 0
-    for tag in _IMPORT_TAG.finditer(text):
+    for tag in IMPORT_TAG.finditer(text):
         open_files[-1][1].append(text[position : tag.start()])
         position = tag.end()
         if tag[2] == ">\n":
@@ -376,7 +377,7 @@ def _skills(listing: str) -> Iterator[Excerpt]:
     for name, description, location in _SKILL.findall(listing):
         if location != "builtin":
             yield Excerpt(text=html.unescape(description), kind="skill", name=name)
-    for names in _BARE_SKILLS.findall(listing):
+    for names in BARE_SKILLS.findall(listing):
         yield from (Excerpt(text="", kind="skill", name=name) for name in names.split(", "))
 
 

@@ -55,7 +55,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import gemini as _modules
-    from heeded.agents.gemini import add_ons, probe, remedies, resolve, sessions, settings, trial  # noqa: F401
+    from heeded.agents.gemini import add_ons, origins, probe, remedies, resolve, sessions, settings, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -67,6 +67,7 @@ AGENT = Agent(
     conditions=lambda world: _modules.settings.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
+    origins=lambda: _modules.origins,
     sessions=lambda: _modules.sessions,
     log_store=lambda world: _modules.settings.log_store(world),
     trial=lambda: _modules.trial,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heeded.agents.gemini.settings import MANIFEST, Extension, Settings, installed
-from heeded.agents.shared.add_ons import last_of_each_name, servers, start_hooks
+from heeded.agents.shared.add_ons import command_of, last_of_each_name, servers, start_hooks
 from heeded.model.add_ons import AddOn
 from heeded.system.paths import join
 from heeded.system.world import World
@@ -44,4 +44,4 @@ def _hooks(settings: Settings, extensions: list[Extension]) -> Iterator[AddOn]:
     for path, values in sources.items():
         for event, hook in start_hooks(values.get("hooks"), _SPEAKING_EVENTS):
             if (hook.get("name") or hook.get("command")) not in disabled:
-                yield AddOn(kind="hook", name=event, path=path, plugin=files.get(path))
+                yield AddOn(kind="hook", name=event, path=path, plugin=files.get(path), command=command_of(hook))

@@ -69,7 +69,7 @@ _SKILL = re.compile(
 )
 _SUBAGENT = re.compile(f"<subagent>{_ENTRY}" + up_to(r"</description>\s*</subagent>", r"<subagent>\s*<name>"))
 _AVAILABLE = "The following sub-agents are available:\n"
-_SUBAGENT_LIST = re.compile(_AVAILABLE + up_to("\nRemember that the closest", _AVAILABLE))
+SUBAGENT_LIST = re.compile(_AVAILABLE + up_to("\nRemember that the closest", _AVAILABLE))
 _ACTIVATED = re.compile(r'<activated_skill name="([^\n]*)">\s*<instructions>(.*)</instructions>', re.DOTALL)
 _AFTER_PROMPT = r"\n+(?:# Available Agent Skills|# Contextual Instructions|---\n\n<loaded_context>)"
 _CUT = "\n... [Tool output truncated to conserve memory"
@@ -177,7 +177,9 @@ def command(run: ProbeRun) -> Launch:
         changed.append("The folder, on which you have not decided, was trusted for this run.")
     if merging and settings.project.values:
         changed.append("The project's settings were merged into the copy of yours, less what runs code or sends data.")
-    if not run.run_hooks:
+    if run.run_hooks:
+        changed.append("MCP tools were allowed, since a headless run drops those that it would ask about.")
+    else:
         changed.append("Hooks, MCP servers and tool discovery commands were off.")
         unseen.append("Text from hooks and MCP servers.")
     steered = {*settings.system.values, *settings.defaults.values} & {"modelConfigs", "agents"}
@@ -297,7 +299,10 @@ def _arguments(run: ProbeRun, settings: Settings, merging: bool) -> list[str]:
     given = [argument for argument in given if argument.partition("=")[0] not in ("-s", "--sandbox")]
     for folder in settings.listed_arguments("--include-directories"):
         own += ["--include-directories", _from_home(settings, folder)]
-    if not run.run_hooks:
+    if run.run_hooks:
+        # The option replaces the setting.
+        own += [f"--allowed-tools={each}" for each in (*strings(settings.get("tools", "allowed")), "mcp_*")]
+    else:
         given = arguments.without(given, "--allowed-mcp-server-names")
         own += ["--allowed-mcp-server-names", f"none-{os.urandom(8).hex()}"]
     for each in run.scenario.steps:
@@ -389,7 +394,7 @@ def _system_prompt(run: ProbeRun, text: str) -> Iterator[Excerpt]:
 def _subagents(text: str) -> Iterator[Excerpt]:
     """Yield the listed subagents. Newer models get tags, older ones a list."""
     entries = _SUBAGENT.findall(text)
-    if listing := _SUBAGENT_LIST.search(text):
+    if listing := SUBAGENT_LIST.search(text):
         parts = re.split(r"(?m)^- ([a-z0-9_-]+) -> ", listing[1])
         entries += zip(parts[1::2], parts[2::2], strict=True)
     for name, description in entries:

@@ -49,7 +49,7 @@ SPEC = AgentSpec(
 
 if TYPE_CHECKING:
     from heeded.agents import opencode as _modules
-    from heeded.agents.opencode import add_ons, config, probe, remedies, resolve, sessions, trial  # noqa: F401
+    from heeded.agents.opencode import add_ons, config, origins, probe, remedies, resolve, sessions, trial  # noqa: F401
 else:
     _modules = LazyModules(__name__)
 
@@ -61,6 +61,7 @@ AGENT = Agent(
     conditions=lambda world: _modules.config.conditions(world),
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
+    origins=lambda: _modules.origins,
     sessions=lambda: _modules.sessions,
     log_store=lambda world: _modules.config.log_store(world),
     database=lambda: _modules.sessions,

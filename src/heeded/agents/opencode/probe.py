@@ -66,15 +66,15 @@ _TOOLS = (
     StepTool("task", "subagent", "subagent_type", {"description": "Probe", "prompt": "Reply with ok."}),
 )
 
-_HEADING = re.compile(r"^Instructions from: (.+)\n", re.MULTILINE)
-_SKILLS = "\nSkills provide specialized instructions and workflows for specific tasks.\nUse the skill tool"
+FILE_HEADING = re.compile(r"^Instructions from: (.+)\n", re.MULTILINE)
+SKILLS_HEADING = "\nSkills provide specialized instructions and workflows for specific tasks.\nUse the skill tool"
 _SKILL = re.compile(
     f"<name>{up_to('</name>', '<name>')}\n *<description>"
     + up_to("</description>\n *<location>", "</name>\n *<description>")
     + up_to("</location>", "<location>")
 )
 _BODY = re.compile(r"<skill_content [^\n]*\n# Skill: [^\n]*\n(.*)\nBase directory for this skill: ([^\n]*)", re.DOTALL)
-_AGENTS = "Available agent types and the tools they have access to:"
+AGENTS_HEADING = "Available agent types and the tools they have access to:"
 _UNDESCRIBED = "This subagent should only be called manually by the user."
 
 _CONTENT_VARIABLE = CONTENT.strip("<>")
@@ -293,7 +293,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
     for role, sent in messages(turn):
         text = sent.replace(run.temp_root, "")
         if role == "system":
-            files, listed, skills = text.rpartition(_SKILLS)
+            files, listed, skills = text.rpartition(SKILLS_HEADING)
             files = (files if listed else text).partition("</env>")[2].partition("\n<mcp_instructions>\n  <server")[0]
             yield from _in_steady_order(config, list(_files(config, files, "\n")))
             for name, description, location in _SKILL.findall(skills if listed else ""):
@@ -305,7 +305,7 @@ def excerpts(run: ProbeRun, turn: Request) -> Iterator[Excerpt]:
         elif role == "tool":
             nested = text.partition("\n</content>\n\n<system-reminder>\n")[2]
             yield from _files(config, nested.removesuffix("\n</system-reminder>"), "\n\n")
-    yield from _subagents(config, tool_descriptions(turn).get("task", "").partition(_AGENTS)[2])
+    yield from _subagents(config, tool_descriptions(turn).get("task", "").partition(AGENTS_HEADING)[2])
 
 
 def _copied_skills(config: Settings) -> set[tuple[str, str]]:
@@ -319,7 +319,7 @@ def _copied_skills(config: Settings) -> set[tuple[str, str]]:
 def _files(config: Settings, text: str, separator: str) -> Iterator[Excerpt]:
     """Split text into files. No mark ends a file, and a file may quote the mark that begins one."""
     path, start = None, 0
-    for heading in (*_HEADING.finditer(text), None):
+    for heading in (*FILE_HEADING.finditer(text), None):
         if heading and path and heading[0] in config.world.disk.text_or_empty(path):
             continue
         content = text[start : heading.start() - len(separator) if heading else None]

@@ -10,7 +10,7 @@ from heeded.system.disk import Disk
 from heeded.system.paths import inside, join
 from heeded.text import patterns
 from heeded.text.lines import BOM
-from heeded.text.settings import SettingsError, lookup, parse_json
+from heeded.text.settings import SettingsError, lookup, parse_json, strings
 
 Part = tuple[str, Any]
 """A file, and the values in it."""
@@ -59,6 +59,13 @@ def start_hooks(table: Any, events: Iterable[str]) -> Iterator[tuple[str, dict[s
         for group in tables(lookup(table, event)):
             if event != "SessionStart" or _fits_start(group.get("matcher")):
                 yield from ((event, hook) for hook in (tables(group["hooks"]) if "hooks" in group else [group]))
+
+
+def command_of(hook: dict[str, Any]) -> str | None:
+    """Return what a hook runs, with any arguments, or the address or tool that it calls."""
+    keys = ("command", "bash", "powershell", "url", "tool")
+    program = next((hook[key] for key in keys if isinstance(hook.get(key), str)), None)
+    return program and " ".join([program, *strings(hook.get("args"))])
 
 
 def _fits_start(matcher: Any) -> bool:

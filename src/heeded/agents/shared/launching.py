@@ -13,6 +13,8 @@ from heeded.system.world import World
 from heeded.text.secrets import is_secret
 
 PLACEHOLDER_KEY = "heeded-probe-not-a-key"
+SERVER_WAIT_MS = 20_000
+WAITED_FOR_SERVERS = f"It waited up to {SERVER_WAIT_MS // 1000} s for MCP servers before its first request."
 _HARMLESS = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ"),
     *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES"),

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, original_path
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed, only_predicted, with_doubts
+from heeded.loaded.probe.context import context_of
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.model.record import Load, ProbeNotes, Resolution, Scenario
 from heeded.system.paths import inside, join, relative
@@ -214,8 +216,10 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         subagent=subagent,
         predicted=tuple(only_predicted(probed.record.loads, seen.left_out)),
     )
+    at_start = [match.passage for match in attribution.matches if match.passage.step == first]
     record = replace(
         probed.record,
+        context=context_of(world, agent, seen.turns[first], at_start, partial(original_path, world, seen.command)),
         evidence="probed",
         flags=predicted.record.flags,
         budgets=predicted.record.budgets,

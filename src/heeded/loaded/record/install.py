@@ -13,6 +13,7 @@ from heeded.agents.protocol import Agent
 from heeded.agents.shared.installation import find_program
 from heeded.agents.shared.recording import HookEvents
 from heeded.agents.shared.unread import around_limits
+from heeded.model.add_ons import OWN_HOOK
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.project.setup import DEFAULT, Setup
 from heeded.system.disk import Disk
@@ -23,7 +24,6 @@ from heeded.system.writing import locked, write_atomically
 from heeded.text.json_edit import with_only
 from heeded.text.settings import SettingsError, lookup
 
-_MARK = " -m heeded hook run "
 _SECONDS = 10
 MAX_SETTINGS_BYTES = 1024 * 1024
 
@@ -103,7 +103,7 @@ def with_hooks(text: str | None, events: HookEvents, wanted: dict[str, Any]) -> 
 
 def _entries(agent: Agent, events: HookEvents, edits: bool) -> dict[str, Any]:
     # -P keeps the repository's own modules from being imported in heeded's place.
-    command = f"{shlex.quote(sys.executable)} -P{_MARK}--agent {agent.spec.name} 2>/dev/null || true"
+    command = f"{shlex.quote(sys.executable)} -P{OWN_HOOK}--agent {agent.spec.name} 2>/dev/null || true"
 
     def entry(seconds: int) -> dict[str, Any]:
         return {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
@@ -131,4 +131,4 @@ def _read(path: str, shown: str) -> str | None:
 def _is_ours(entry: Any) -> bool:
     handlers = lookup(entry, "hooks")
     commands = [str(lookup(handler, "command")) for handler in handlers] if isinstance(handlers, list) else []
-    return bool(commands) and all(_MARK in command for command in commands)
+    return bool(commands) and all(OWN_HOOK in command for command in commands)

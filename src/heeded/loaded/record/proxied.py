@@ -164,7 +164,7 @@ class _ProxiedRun:
 
     def _observe(self, request: Request) -> None:
         if (turn := as_turn(request, self._dialect)) and not self._is_side_request(request):
-            self._watch.add(turn)
+            self._watch.add(turn, as_sent=request)
             if self._text:
                 self._text.add(request, self._text_env)
 

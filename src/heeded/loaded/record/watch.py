@@ -6,13 +6,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent
-from heeded.agents.shared.launching import Excerpt, ProbeRun
+from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed
+from heeded.loaded.probe.context import context_of
 from heeded.loaded.record.store import brief_hash
-from heeded.model.record import Compaction, Evidence, Load, LoadRecord, RunNotes, Scenario, Step, Thread, ToolCall
+from heeded.model.record import (
+    Compaction,
+    ContextPart,
+    Evidence,
+    Load,
+    LoadRecord,
+    RunNotes,
+    Scenario,
+    Step,
+    Thread,
+    ToolCall,
+)
 from heeded.system.world import World
-from heeded.wire.dialects import Conversation, conversation, without_middle
+from heeded.wire.dialects import Conversation, continued, conversation, without_middle
 from heeded.wire.exchange import Request
 
 MAX_SUBAGENTS = 50
@@ -40,14 +52,20 @@ class Watch:
         self._compactions: list[Compaction] = []
         self._subagents: dict[str, _WatchedSubagent] = {}
         self._has_more_subagents = False
+        self._warm_up: Request | None = None
+        self._context: tuple[ContextPart, ...] = ()
 
-    def add(self, request: Request, *, only_new: bool = False) -> None:
-        """Take in a request. With `only_new`, it is of the main conversation and omits what earlier ones held."""
+    def add(self, request: Request, *, only_new: bool = False, as_sent: Request | None = None) -> None:
+        """Take in a request, which was `as_sent` before it was put into the agent's usual dialect.
+
+        With `only_new`, it is of the main conversation and omits what earlier ones held.
+        """
         now, last = conversation(request), self._last
         if last and not only_new and self._is_subagent(request, now, last):
             self._add_to_subagent(request, now)
             return
         partial = only_new or now.continues
+        opens = not only_new and (last is None or not (last.opening or last.replies or now.replies))
         replaced = last and not partial and (now.replies < last.replies or now.opening != last.opening != "")
         # A retry repeats its request, and a warm-up is sent before the user has spoken.
         if last is None or replaced or (last.opening and (partial or now.replies > last.replies)):
@@ -66,6 +84,8 @@ class Watch:
         self._main.add_turn(excerpts, self.turns - 1)
         if self.turns == 1:
             self._main.add_embedded(list(request.texts()), 0)
+        if opens:
+            self._account(as_sent or request, now.continues)
         present = self._main.files_in(excerpts)
         if replaced:
             dropped = sorted(map(self._world.shown, self._in_context - present))
@@ -99,8 +119,25 @@ class Watch:
         )
         own = at_start.record
         return replace(
-            predicted.record, evidence=evidence, digest=own.digest, mode=own.mode, loads=loads, run=notes, starts=True
+            predicted.record,
+            evidence=evidence,
+            digest=own.digest,
+            mode=own.mode,
+            loads=loads,
+            run=notes,
+            starts=True,
+            context=self._context,
         )
+
+    def _account(self, request: Request, continues: bool) -> None:
+        """Account for the first request. A warm-up may have carried its start, which the server then keeps."""
+        whole = request if not continues else self._warm_up and continued(self._warm_up, request)
+        self._warm_up = whole if whole and not conversation(whole).opening else None
+        passages, world = [match.passage for match in self._main.matches], self._world
+        if whole:
+            self._context = context_of(
+                world, self._agent, whole, passages, lambda path: system_path(world, world.expand(path))
+            )
 
     def _is_subagent(self, request: Request, now: Conversation, last: Conversation) -> bool:
         kinds = (value for name, value in request.headers.items() if name.endswith("-type"))

@@ -1,0 +1,75 @@
+"""What a request itself shows of where its parts come from."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+OriginKind = Literal["own", "file", "entry", "server", "hook", "code", "tool", "other", "opening", "closing"]
+
+
+class Origin(NamedTuple):
+    """The origin of a tool or of a stretch of text.
+
+    - `own`: the agent's, with `name` as a label.
+    - `file`: the file at `path`. Without one, the text of any files that were sent.
+    - `entry`: the skill, command, subagent or rule that is listed as `name`, from `path` if that is given.
+    - `server`: the MCP server `name`, in the agent's spelling. Without a name, what servers share.
+    - `hook`: the hooks of the event `name`.
+    - `code`: the plugins that run code.
+    - `tool`: a tool that is not the agent's, and whose name may start with that of a server or plugin.
+    - `other`: the user's, with `name` as a label.
+    - `opening`, `closing`: a wrapping, which goes with the text after it or before it.
+    """
+
+    kind: OriginKind
+    name: str = ""
+    path: str | None = None
+    is_doubtful: bool = False
+    """It holds only if such a file, server or hook is known. Otherwise it is as if the span were not there."""
+    is_joined: bool = False
+    """Several hooks may each have printed some of its lines."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    origin: Origin
+
+
+PROMPT = Origin("own", "prompt and reminders")
+TOOLS = Origin("own", "tools")
+BUILT_IN_ENTRY = Origin("own", "built-in skills and subagents")
+USERS_PROMPT = Origin("other", "the user's prompt")
+UNEXPLAINED = Origin("other", "unexplained text")
+FILES = Origin("file")
+ALL_SERVERS = Origin("server")
+OPENING, CLOSING = Origin("opening"), Origin("closing")
+
+
+def wrapped(outer: tuple[int, int], inner: tuple[int, int], origin: Origin) -> Iterator[Span]:
+    """Yield the spans of a text and of its wrapping."""
+    yield Span(outer[0], inner[0], OPENING)
+    yield Span(*inner, origin)
+    yield Span(inner[1], outer[1], CLOSING)
+
+
+def entry(name: str, path: str | None = None, *, is_built_in: bool = False) -> Origin:
+    """Return the origin of an entry. A built-in one's name is the user's only if a file has taken it."""
+    return Origin("entry", name, path, is_doubtful=is_built_in)
+
+
+def items(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[tuple[re.Match[str], int]]:
+    """Yield each match in a stretch of the text, and where the next begins or the stretch ends."""
+    found = list(pattern.finditer(text, start, end))
+    yield from zip(found, [*(match.start() for match in found[1:]), end], strict=False)
+
+
+def tagged(text: str, opening: str, closing: str) -> Iterator[tuple[re.Match[str], int, int]]:
+    """Yield each match of `opening` with the start and end of the next `closing`, in which `\\1` is its first group."""
+    pattern, position = re.compile(opening, re.MULTILINE), 0
+    while found := pattern.search(text, position):
+        mark = closing.replace("\\1", found[1]) if pattern.groups else closing
+        if (end := text.find(mark, found.end())) < 0:
+            return
+        position = end + len(mark)
+        yield found, end, position

@@ -1,0 +1,177 @@
+"""Accounting for every byte of a request, by source.
+
+A source gets what its presence adds: its text, the agent's wrapping of it, and the JSON that only carries it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from heeded.agents.protocol import Agent, OriginReader
+from heeded.agents.shared.origins import (
+    CLOSING,
+    FILES,
+    OPENING,
+    PROMPT,
+    TOOLS,
+    UNEXPLAINED,
+    USERS_PROMPT,
+    Origin,
+    Span,
+)
+from heeded.agents.shared.unread import around_limits
+from heeded.loaded.probe.owners import Owner, Owners, Stretch
+from heeded.model.record import ContextPart, Passage
+from heeded.system.world import World
+from heeded.text.lines import trim
+from heeded.text.secrets import redact
+from heeded.wire.contents import BodyText, contents, item_size, text_size, tool_texts
+from heeded.wire.exchange import Request
+
+MAX_NAME = 200
+_FRAMING: Owner = ("agent", "JSON framing")
+_UNMARKED = {"system": PROMPT, "user": USERS_PROMPT, "tool": TOOLS}
+_SPACE = re.compile(r"[\s\ufeff]*")
+
+
+def context_of(
+    world: World, agent: Agent, request: Request, passages: Sequence[Passage], locate: Callable[[str], str]
+) -> tuple[ContextPart, ...]:
+    """Return the parts of a request, which add up to its size.
+
+    `passages` are the user's texts that were found in it, and `locate` gives the user's path for one that it names.
+    """
+    if agent.origins is None or not request.size:
+        return ()
+    reader, add_ons = agent.origins(), agent.find_add_ons(world)
+    sizes = around_limits(
+        world, agent.spec.name, lambda each: _sizes(each, reader, request, Owners(each, add_ons, passages, locate))
+    )
+    sizes[_FRAMING] += request.size - sizes.total()
+    named: Counter[Owner] = Counter()
+    for (source, name), size in sizes.items():
+        # A secret that is cut in two is not recognised.
+        name = redact(name, world.to_mask)
+        named[source, name if source != "hook" or len(name) <= MAX_NAME else f"{name[: MAX_NAME - 1]}…"] += size
+    parts = (ContextPart(source, name, size) for (source, name), size in named.items() if size)
+    return tuple(sorted(parts, key=lambda part: (-part.bytes, part.source, part.name)))
+
+
+def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners) -> Counter[Owner]:
+    body = contents(request.body)
+    sizes: Counter[Owner] = Counter()
+    sizes["other", "earlier conversation"] = body.history
+    sizes["other", "attachments"] = body.attachments
+    tools = [(reader.of_tool(name), tool) for name, tool in body.tools]
+    texts = list(body.texts)
+    for tool in (tool for origin, tool in tools if origin == TOOLS):
+        sizes[owners.of(TOOLS)] += item_size(tool)
+        for text, is_choice in tool_texts(tool):
+            if not is_choice:
+                texts.append(BodyText("tool", text))
+                sizes[owners.of(TOOLS)] -= text_size(text)
+            elif owners.is_known(choice := Origin("entry", text)):
+                sizes[owners.of(choice)] += item_size(text)
+                sizes[owners.of(TOOLS)] -= item_size(text)
+    spans = [list(reader.spans(world, text)) for text in texts]
+    owners.learn([*(origin for origin, _ in tools), *(span.origin for each in spans for span in each)])
+    for origin, tool in tools:
+        sizes[owners.of(origin)] += 0 if origin == TOOLS else item_size(tool)
+    split = [_stretches(text, each, owners) for text, each in zip(texts, spans, strict=True)]
+    split = owners.with_printers(_with_files(split, owners))
+    for text, stretches in zip(texts, split, strict=True):
+        found = [(owners.of(origin), piece) for piece, origin in _unwrapped(stretches, _UNMARKED[text.role])]
+        for owner, piece in found:
+            sizes[owner] += text_size(piece)
+        if found and all(source not in ("agent", "other") for (source, _), _ in found):
+            sizes[found[0][0]] += text.framing
+    return sizes
+
+
+def _stretches(text: BodyText, spans: Iterable[Span], owners: Owners) -> list[Stretch]:
+    """Cut a text where its origin changes."""
+    length = len(text.text)
+    valid = [span for span in spans if 0 <= span.start < span.end <= length and owners.holds(span.origin)]
+    cuts = sorted({0, length, *(span.start for span in valid), *(span.end for span in valid)})
+    places = {cut: number for number, cut in enumerate(cuts)}
+    origins = [_UNMARKED[text.role]] * (len(cuts) - 1)
+    # From the last span, which covers the others. `skip` leads past what is covered, so each piece is visited once.
+    skip = list(range(len(cuts)))
+    for span in reversed(valid):
+        number, last = places[span.start], places[span.end]
+        while number < last:
+            if skip[number] == number:
+                origins[number] = span.origin
+            following = max(skip[number], number + 1)
+            skip[number], number = max(following, last), following
+    return [Stretch(text.text[start:end], origin) for (start, end), origin in zip(pairwise(cuts), origins, strict=True)]
+
+
+def _with_files(split: list[list[Stretch]], owners: Owners) -> list[list[Stretch]]:
+    """Find the files that the request does not name: where it has files, and else among the agent's own words."""
+    named = {owners.file(origin) for each in split for _, origin in each if origin.kind == "file" and origin.path}
+    waiting = [
+        (passage.path, trim(passage.text))
+        for passage in owners.passages
+        if passage.name is None and passage.kind != "hook" and passage.path not in named and trim(passage.text)
+    ]
+    split = [[new for old in each for new in _files_in(old, waiting)] for each in split]
+    for path, text in waiting:
+        places = ((each, number) for each in split for number in range(len(each)))
+        for each, number in places:
+            whole, origin = each[number]
+            if origin in (PROMPT, USERS_PROMPT, UNEXPLAINED) and text in whole:
+                before, _, after = whole.partition(text)
+                pieces = [Stretch(before, origin), Stretch(text, _found(path)), Stretch(after, origin)]
+                each[number : number + 1] = [piece for piece in pieces if piece.text]
+                break
+    return split
+
+
+def _found(path: str) -> Origin:
+    return Origin("file", name=path)
+
+
+def _files_in(stretch: Stretch, waiting: list[tuple[str, str]]) -> Iterator[Stretch]:
+    """Split a stretch of unnamed files, and take their text from `waiting`. An import may have cut a file in two."""
+    if stretch.origin != FILES:
+        yield stretch
+        return
+    text, position, end = stretch.text, 0, len(stretch.text.rstrip())
+    while (start := _after_space(text, position)) < end:
+        yield Stretch(text[position:start], OPENING)
+        fitting = (number for number, (_, rest) in enumerate(waiting) if _overlap(text, start, end, rest))
+        number = max(fitting, key=lambda each: min(len(waiting[each][1]), end - start), default=None)
+        if number is None:
+            position = found if (found := text.find("\n", start, end)) >= 0 else end
+            yield Stretch(text[start:position], UNEXPLAINED)
+            continue
+        path, rest = waiting[number]
+        position = min(start + len(rest), end)
+        yield Stretch(text[start:position], _found(path))
+        waiting[number : number + 1] = [(path, left)] if (left := trim(rest[position - start :])) else []
+    yield Stretch(text[position:], CLOSING if position else PROMPT)
+
+
+def _overlap(text: str, start: int, end: int, rest: str) -> bool:
+    return text.startswith(rest, start) or (end - start < len(rest) and rest.startswith(text[start:end]))
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _unwrapped(stretches: Sequence[Stretch], unmarked: Origin) -> Iterator[Stretch]:
+    """Give each wrapping the origin of the text that it wraps."""
+    previous, openings = unmarked, []
+    for text, origin in stretches:
+        if origin == OPENING:
+            openings.append(text)
+        elif text:
+            previous = previous if origin == CLOSING else origin
+            yield Stretch("".join([*openings, text]), previous)
+            openings = []
+    if rest := "".join(openings):
+        yield Stretch(rest, previous)
