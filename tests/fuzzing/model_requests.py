@@ -71,11 +71,12 @@ def check(data):
         return
     agent, spoken = get_agent(PROBED[data[0] % len(PROBED)]), list(DIALECTS)[data[1] % len(DIALECTS)]
     world = world_of(agent.spec.name)
+    sent = data[2:].replace(b"{file}", f"{world.root}/{agent.spec.main_file}".encode())
     try:
-        body = read_body(data[2:].replace(b"{file}", f"{world.root}/{agent.spec.main_file}".encode()))
+        body = read_body(sent)
     except BadRequest:
         return
-    request = Request("POST", PATHS[spoken], {}, body)
+    request = Request("POST", PATHS[spoken], {}, body, len(sent))
     for answer in ("ok", ToolCall("a.b", {"c": 1})):
         reply = dialect(spoken).reply(request, answer, 1)
         events = [line[6:] for line in reply.body.split(b"\n") if line.startswith(b"data: {")]
@@ -83,6 +84,7 @@ def check(data):
     if turn := as_turn(request, agent.spec.dialect):
         watch = Watch(world, agent)
         for headers in ({}, {"x-subagent": "1"}, {}):
-            watch.add(Request("POST", turn.path, headers, turn.body))
+            watch.add(Request("POST", turn.path, headers, turn.body), as_sent=request)
         record = shareable(watch.record("recorded", RunNotes(id="", started="", project="")), world)
         assert parse_records(records_text([record]).encode(), "it") == [record]
+        assert sum(part.bytes for part in record.context) in (0, len(sent))

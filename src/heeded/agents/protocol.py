@@ -291,6 +291,8 @@ class Agent(Struct, frozen=True, kw_only=True):
     """Returns ways to make a lost file of the project reach this agent, best first."""
     probe: Callable[[], ProbeDriver] | None = None
     origins: Callable[[], OriginReader] | None = None
+    hook_outputs: Callable[[World, Request], Mapping[str, str] | None] | None = None
+    """Returns what each hook's command printed before a first request, by the agent's log; None if that is missing."""
     hooks: Callable[[], Hooks] | None = None
     sessions: Callable[[], SessionReader] | None = None
     log_store: Callable[[World], str] | None = None

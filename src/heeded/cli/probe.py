@@ -1,6 +1,7 @@
 """examples:
 heeded probe                                every installed agent
 heeded probe --agent A --touch src/app.py   also what reading that file brings
+heeded probe --run-hooks --cost             all that a session starts with, by source
 heeded probe --agent A --agent-version V    fetch that release and try it
 """
 
@@ -11,7 +12,7 @@ from heeded.cli import FINDINGS, FINE, NOT_MEASURED, options, output
 from heeded.model.errors import InputError
 from heeded.project.setup import Setup
 from heeded.render.gates import matrix_text
-from heeded.render.probes import guards_text
+from heeded.render.probes import contexts_text, guards_text
 from heeded.render.scans import report_text
 
 
@@ -23,7 +24,10 @@ def configure(parser: ArgumentParser) -> None:
     options.add_steps(parser, "the model really runs it, if the agent permits; repeatable")
     parser.add_argument("--skill", metavar="NAME", help="the model uses this skill")
     parser.add_argument("--subagent", metavar="NAME", help="measure what this subagent gets")
-    parser.add_argument("--run-hooks", action="store_true", help="let hooks, MCP servers and plugins run")
+    parser.add_argument(
+        "--run-hooks", action="store_true", help="let hooks, MCP servers and plugins run, the repository's too"
+    )
+    parser.add_argument("--cost", action="store_true", help="show every source of the first request, with its size")
     parser.add_argument("--matrix", action="store_true", help="under each condition that splits teams")
     parser.add_argument(
         "--guards", action="store_true", help="try each forbidden act, in a copy with stand-in commands"
@@ -35,6 +39,8 @@ def run(given: Namespace) -> int:
     scripted = given.touch or given.shell or given.prompt or given.skill or given.subagent
     if given.matrix and (scripted or given.guards or given.run_hooks):
         raise InputError("--matrix measures plain start-ups: it takes no step, --prompt, --guards or --run-hooks")
+    if given.cost and (given.matrix or given.guards):
+        raise InputError("--cost shows one probe's first request: it takes no --matrix or --guards")
     if given.guards and scripted:
         raise InputError("--guards scripts its own runs: it takes no step or --prompt")
     setup = options.setup(given)
@@ -59,7 +65,8 @@ def run(given: Namespace) -> int:
         timeout=given.timeout,
         announce=output.warn,
     )
-    output.emit(given.format, report, report_text(report, output.style(), given.all))
+    text = contexts_text(report, output.style()) if given.cost else report_text(report, output.style(), given.all)
+    output.emit(given.format, report, text)
     for one in report.unmeasured:
         output.warn(one.cause)
     if report.unmeasured:

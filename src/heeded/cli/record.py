@@ -16,6 +16,8 @@ from heeded.cli.replacing import require_replaceable
 from heeded.loaded.record.files import records_text
 from heeded.model.errors import InputError
 from heeded.project.wording import counted
+from heeded.render.context import context_text
+from heeded.render.style import Style
 from heeded.system.writing import write_atomically
 
 
@@ -37,6 +39,8 @@ def run(given: Namespace) -> int:
     if record and record.run:
         files = counted(sum(load.reached for load in record.loads), "file")
         output.warn(f"recorded {record.run.id}: mode {record.mode}, {files}, {counted(record.run.turns, 'turn')}")
+        if record.context and given.format == "text":
+            output.tell("\n".join(context_text(record, Style(output.style().width))))
     if result.cause:
         lost = "stored without its text" if result.path else "not stored"
         output.warn(f"{lost if record else 'not recorded'}: {result.cause}")

@@ -117,6 +117,8 @@ class ProbeNotes(Struct, frozen=True, kw_only=True):
     subagent: str | None = None
     predicted: tuple[str, ...] = ()
     """The files whose verdict is the prediction's, since no request could confirm it."""
+    turned_off: tuple[str, ...] = ()
+    """The servers, hooks and plugins that were not allowed to run, and that the record's `context` therefore lacks."""
 
 
 class Thread(Struct, frozen=True):
@@ -184,6 +186,8 @@ class LoadRecord(Struct, frozen=True, kw_only=True):
     run: RunNotes | None = None
     context: tuple[ContextPart, ...] = ()
     """Every byte of the first request, largest part first. Empty unless that request was seen whole."""
+    absent: tuple[str, ...] = ()
+    """The servers that were allowed to run and added nothing to that request, and what else waits for approval."""
 
 
 class ToolCall(Struct, frozen=True):

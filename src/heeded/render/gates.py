@@ -10,6 +10,7 @@ from heeded.loaded.compare.matrix import Cell, Matrix
 from heeded.loaded.record.store import StoredRecord
 from heeded.project.wording import counted, listed
 from heeded.render.changes import changes_text
+from heeded.render.context import total_cell
 from heeded.render.scans import findings_text, summary
 from heeded.render.style import Style
 from heeded.text.lines import describe
@@ -181,11 +182,11 @@ def _under(some: Sequence[Cell], cells: Sequence[Cell]) -> str:
 def records_table(stored: Sequence[StoredRecord], style: Style) -> list[str]:
     if not stored:
         return style.wrap("There is no record to list. `heeded hook install` or `heeded record -- AGENT` makes them.")
-    rows = [["project", "id", "UTC", "agent", "evidence", "mode", "digest"]]
+    rows = [["project", "id", "UTC", "agent", "evidence", "mode", "digest", "≈ tokens"]]
     for record in (one.record for one in stored):
         if run := record.run:
             when = run.started[5:16].replace("T", " ")
-            rows.append(
-                [run.project, run.id[:8], when, record.agent, record.evidence, record.mode, record.digest[7:14]]
-            )
-    return [*style.table(rows), "", "`heeded diff ID ID` compares two; `heeded records show ID` prints one."]
+            about = [record.agent, record.evidence, record.mode, record.digest[7:14], total_cell(record)]
+            rows.append([run.project, run.id[:8], when, *about])
+    more = "`heeded diff ID ID` compares two; `heeded records show ID` prints one, or with --cost its tokens by source."
+    return [*style.table(rows), "", *style.wrap(f"Tokens are of the whole first request, where that was seen. {more}")]

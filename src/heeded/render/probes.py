@@ -1,12 +1,21 @@
-"""What `probe --guards` and `selfcheck` print."""
+"""What `probe --cost`, `probe --guards` and `selfcheck` print."""
 
 from heeded.agents import get_agent
 from heeded.followed.guards.attempts import GuardReport
+from heeded.loaded.scan import Report
 from heeded.loaded.selfcheck.replay import SelfCheck
 from heeded.project.wording import counted
+from heeded.render.context import COUNTING, context_text
 from heeded.render.style import Style
 
 _OUTCOMES = {"got_through": ("through", "error"), "stopped": ("stopped", "good"), "not_tried": ("not tried", "warning")}
+
+
+def contexts_text(report: Report, style: Style) -> list[str]:
+    lines = [line for record in report.records for line in (*context_text(record, style, every_part=True), "")]
+    has_more = report.findings or any(record.probe and record.probe.disagreements for record in report.records)
+    more = " `heeded probe` without --cost shows the findings." if has_more else ""
+    return [*lines, *style.wrap(f"{COUNTING} `heeded --cost` divides the files into sections.{more}")]
 
 
 def guards_text(report: GuardReport, style: Style) -> list[str]:

@@ -120,6 +120,7 @@ AGENT = Agent(
     remedies=lambda world, load: _modules.remedies.remedies(world, load),
     probe=lambda: _modules.probe,
     origins=lambda: _modules.origins,
+    hook_outputs=lambda world, request: _modules.origins.hook_outputs(world, request),
     hooks=lambda: _modules.hooks,
     sessions=lambda: _modules.sessions,
     log_store=lambda world: _modules.config.log_store(world),

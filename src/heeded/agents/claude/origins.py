@@ -1,8 +1,13 @@
 """Where the parts of a Claude Code request come from."""
 
+import contextlib
+import glob
+import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 
+from heeded.agents.claude.config import log_store
 from heeded.agents.claude.listing import BUILT_IN
 from heeded.agents.claude.requests import FILE_HEADING, REMINDER_END, SKILL_ENTRY, is_heading
 from heeded.agents.shared.origins import (
@@ -18,10 +23,13 @@ from heeded.agents.shared.origins import (
     wrapped,
 )
 from heeded.system.world import World
+from heeded.text.settings import lookup
 from heeded.wire.contents import BodyText
+from heeded.wire.exchange import MAX_BYTES, Request, parse_body, string
 
 _FOR_SERVERS = ("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool", "WaitForMcpServers")
 _BUILT_IN_SUBAGENTS = ("claude", "claude-code-guide", "Explore", "general-purpose", "Plan", "statusline-setup", "fork")
+_FIRST_ROWS = 200
 _REMINDER = "<system-reminder>\n"
 _HOOK = re.compile(r"([\w.]+)(?::\S*)? hook (success|additional context): ")
 _DEFERRED = "The following deferred tools"
@@ -70,6 +78,20 @@ def spans(world: World, text: BodyText) -> Iterator[Span]:
             yield from _reminder(world, whole, start_mark.end(), stop)
 
 
+def hook_outputs(world: World, request: Request) -> dict[str, str] | None:
+    session = request.headers.get("x-claude-code-session-id", "")
+    pattern = os.path.join(glob.escape(log_store(world)), "*", f"{session}.jsonl")
+    outputs: dict[str, str] = {}
+    for path in glob.glob(pattern)[:1] if re.fullmatch(r"[\w-]+", session) else ():
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            for row in map(parse_body, islice(iter(lambda: file.readline(MAX_BYTES), b""), _FIRST_ROWS)):
+                command, printed = (string(lookup(row, "attachment", key)) for key in ("command", "stdout"))
+                given = lookup(parse_body(printed.encode()), "hookSpecificOutput", "additionalContext")
+                if command and printed:
+                    outputs[command] = f"{outputs.get(command, '')}\n{string(given) or printed}"
+    return outputs or None
+
+
 def _reminder(world: World, text: str, start: int, end: int) -> Iterator[Span]:
     hook = _HOOK.match(text, start, end)
     # The built-in plugin for AGENTS.md sends files as a hook would.
@@ -83,7 +105,7 @@ def _reminder(world: World, text: str, start: int, end: int) -> Iterator[Span]:
             # A server's own text may have headings too.
             yield Span(heading.start(), end, Origin("server", heading[1], is_doubtful=bool(number)))
     elif text.startswith(_SERVER_STATES, start):
-        yield Span(start, end, ALL_SERVERS)
+        yield Span(start, end, Origin("other", "a notice of MCP servers that are not connected"))
     elif text.startswith(_SUBAGENTS, start):
         yield from _subagents(text, start, end)
     elif text.startswith(_SKILLS, start):

@@ -92,7 +92,9 @@ def command(run: ProbeRun) -> Launch:
         env |= {"DISABLE_GROWTHBOOK": "1"} if config.provider else {}
     settings_file = join(run.scratch, "settings.json")
     write_private(settings_file, json.dumps(_settings(run, config, env, copy.settings)))
-    argv = [run.program, "-p", run.scenario.prompt, "--no-session-persistence", "--settings", settings_file]
+    argv = [run.program, "-p", run.scenario.prompt, "--settings", settings_file]
+    # Its log, which goes to the copy of its folder, tells which hook printed what.
+    argv += [] if run.run_hooks else ["--no-session-persistence"]
     argv += _arguments(run, config)
     changed = [
         "Requests went to the recorder, with a placeholder key.",

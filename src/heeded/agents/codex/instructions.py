@@ -197,10 +197,11 @@ def hook_sources(world: World, config: Settings) -> Iterator[tuple[str, object, 
         if layer.source == "flags":
             continue
         own = in_main_checkout(world, config.cwd, layer.path) if layer.source == "project" else layer.path
-        sources = {own: read_toml(world.disk, own)}
+        sources: dict[str, object] = {}
         if layer.source != "managed":
             path = os.path.join(os.path.dirname(own), HOOKS_FILE)
             sources[path] = read_hooks(world, path)
+        sources[own] = read_toml(world.disk, own)
         is_managed = layer.source in ("system", "managed")
         for source, values in sources.items():
             if switch := config.hooks_off_by(managed=is_managed):

@@ -33,7 +33,7 @@ _OWN_TAG = re.compile(
 )
 _NAMESPACE = re.compile(r"\n- (\w+)(?::.*)?")
 # Where tools are called from code, one tool's description declares the others.
-_DECLARATION = re.compile(r"\n\n(?:## (\w+)\n|### `(\w+)`)")
+_DECLARATION = re.compile(r"\n\n(?:## (mcp__\w+|\w+(?=\n.*\n\n### `))\n|### `(\w+)`)")
 
 
 def of_tool(name: str) -> Origin:
@@ -56,7 +56,7 @@ def spans(world: World, text: BodyText) -> Iterator[Span]:
         yield from _from_user(whole)
     elif text.users_before:
         event = "SessionStart" if text.users_after else "UserPromptSubmit"
-        yield Span(0, len(whole), Origin("hook", event))
+        yield Span(0, len(whole), Origin("hook", event, is_ordered=True))
     elif whole.startswith("## Memory"):
         yield Span(0, len(whole), Origin("file", path=join(codex_home(world), MEMORY_SUMMARY)))
     elif text.message and not whole.startswith("<"):

@@ -28,6 +28,8 @@ class Origin(NamedTuple):
     """It holds only if such a file, server or hook is known. Otherwise it is as if the span were not there."""
     is_joined: bool = False
     """Several hooks may each have printed some of its lines."""
+    is_ordered: bool = False
+    """The texts of an event's hooks come in the order of its add-ons."""
 
 
 class Span(NamedTuple):

@@ -5,8 +5,11 @@ A source gets what its presence adds: its text, the agent's wrapping of it, and 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, OriginReader
 from heeded.agents.shared.origins import (
@@ -21,7 +24,9 @@ from heeded.agents.shared.origins import (
     Span,
 )
 from heeded.agents.shared.unread import around_limits
-from heeded.loaded.probe.owners import Owner, Owners, Stretch
+from heeded.loaded.probe.owners import Owner, Owners, Stretch, owner_of
+from heeded.loaded.probe.printers import Printers
+from heeded.model.add_ons import OWN_HOOK, AddOn
 from heeded.model.record import ContextPart, Passage
 from heeded.system.world import World
 from heeded.text.lines import trim
@@ -29,33 +34,67 @@ from heeded.text.secrets import redact
 from heeded.wire.contents import BodyText, contents, item_size, text_size, tool_texts
 from heeded.wire.exchange import Request
 
-MAX_NAME = 200
+MAX_HOOK_NAME = 200
 _FRAMING: Owner = ("agent", "JSON framing")
 _UNMARKED = {"system": PROMPT, "user": USERS_PROMPT, "tool": TOOLS}
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def context_of(
-    world: World, agent: Agent, request: Request, passages: Sequence[Passage], locate: Callable[[str], str]
-) -> tuple[ContextPart, ...]:
-    """Return the parts of a request, which add up to its size.
+class Accounting(NamedTuple):
+    parts: tuple[ContextPart, ...] = ()
+    """They add up to the request's size."""
+    turned_off: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
+
+
+def account(
+    world: World,
+    agent: Agent,
+    request: Request,
+    passages: Sequence[Passage],
+    locate: Callable[[str], str],
+    *,
+    ran_code: bool = True,
+    hook_outputs: Mapping[str, str] | None = None,
+) -> Accounting:
+    """Divide a request among its sources, and name those that it lacks.
 
     `passages` are the user's texts that were found in it, and `locate` gives the user's path for one that it names.
     """
     if agent.origins is None or not request.size:
-        return ()
+        return Accounting()
     reader, add_ons = agent.origins(), agent.find_add_ons(world)
-    sizes = around_limits(
-        world, agent.spec.name, lambda each: _sizes(each, reader, request, Owners(each, add_ons, passages, locate))
-    )
+
+    def divide(readable: World) -> tuple[Counter[Owner], Owners]:
+        owners = Owners(readable, add_ons, passages, locate, Printers(readable, add_ons, hook_outputs or {}))
+        return _sizes(readable, reader, request, owners), owners
+
+    sizes, owners = around_limits(world, agent.spec.name, divide)
     sizes[_FRAMING] += request.size - sizes.total()
     named: Counter[Owner] = Counter()
     for (source, name), size in sizes.items():
-        # A secret that is cut in two is not recognised.
-        name = redact(name, world.to_mask)
-        named[source, name if source != "hook" or len(name) <= MAX_NAME else f"{name[: MAX_NAME - 1]}…"] += size
-    parts = (ContextPart(source, name, size) for (source, name), size in named.items() if size)
-    return tuple(sorted(parts, key=lambda part: (-part.bytes, part.source, part.name)))
+        named[source, _masked(world, name, source)] += size
+    parts = [ContextPart(source, name, size) for (source, name), size in named.items() if size]
+    parts.sort(key=lambda part: (-part.bytes, part.source, part.name))
+    lacking = [each for each in add_ons if each.runs and OWN_HOOK not in (each.command or "")]
+    if ran_code:
+        # A hook or plugin that ran may have nothing to say.
+        unapproved = [each for each in lacking if each.needs_approval and not sizes[owner_of(each)]]
+        lacking = [each for each in lacking if (not owners.has(each) if each.kind == "mcp" else each in unapproved)]
+    labels = tuple(dict.fromkeys(_masked(world, _label(each), each.kind) for each in lacking))
+    return Accounting(tuple(parts), absent=labels) if ran_code else Accounting(tuple(parts), turned_off=labels)
+
+
+def _label(add_on: AddOn) -> str:
+    name = owner_of(replace(add_on, plugin=None, command=None if add_on.plugin else add_on.command))[1]
+    of_plugin = f" of the plugin {add_on.plugin}" if add_on.plugin and add_on.kind == "hook" else ""
+    return f"{'server' if add_on.kind == 'mcp' else add_on.kind} {name}{of_plugin}"
+
+
+def _masked(world: World, name: str, source: str) -> str:
+    """Mask a name, and only then shorten a hook's command: a secret that is cut in two is not recognised."""
+    name = redact(name, world.to_mask)
+    return name if source != "hook" or len(name) <= MAX_HOOK_NAME else f"{name[: MAX_HOOK_NAME - 1]}…"
 
 
 def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners) -> Counter[Owner]:
@@ -67,13 +106,14 @@ def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners)
     texts = list(body.texts)
     for tool in (tool for origin, tool in tools if origin == TOOLS):
         sizes[owners.of(TOOLS)] += item_size(tool)
-        for text, is_choice in tool_texts(tool):
+        # The agent's own tools can list the user's skills and subagents.
+        for value, is_choice in tool_texts(tool):
             if not is_choice:
-                texts.append(BodyText("tool", text))
-                sizes[owners.of(TOOLS)] -= text_size(text)
-            elif owners.is_known(choice := Origin("entry", text)):
-                sizes[owners.of(choice)] += item_size(text)
-                sizes[owners.of(TOOLS)] -= item_size(text)
+                texts.append(BodyText("tool", value))
+                sizes[owners.of(TOOLS)] -= text_size(value)
+            elif owners.is_known(choice := Origin("entry", value)):
+                sizes[owners.of(choice)] += item_size(value)
+                sizes[owners.of(TOOLS)] -= item_size(value)
     spans = [list(reader.spans(world, text)) for text in texts]
     owners.learn([*(origin for origin, _ in tools), *(span.origin for each in spans for span in each)])
     for origin, tool in tools:

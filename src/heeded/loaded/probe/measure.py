@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from msgspec import Struct, field
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun, original_path
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed, only_predicted, with_doubts
-from heeded.loaded.probe.context import context_of
+from heeded.loaded.probe.context import account
 from heeded.model.errors import InputError, MeasureError, OverLimit
 from heeded.model.record import Load, ProbeNotes, Resolution, Scenario
 from heeded.system.paths import inside, join, relative
@@ -26,6 +26,7 @@ from heeded.wire.recorder import Recorder
 
 DEFAULT_TIMEOUT = 60.0
 _EXCERPT_LENGTH = 300
+_LOG_SECONDS = 2
 _ISOLATION = {
     "namespace": "The agent had no network but the recorder.",
     "proxy": "All traffic but the recorder's went to a proxy that refused it; no network namespace was used.",
@@ -56,6 +57,9 @@ class Capture(Struct, frozen=True, kw_only=True):
     output: str
     left_out: frozenset[str] = frozenset()
     """Of the user's files that were asked about, those that the agent's copy of their folder lacked."""
+    ran_code: bool = False
+    """Whether hooks, servers and plugins were allowed to run."""
+    hook_outputs: Mapping[str, str] | None = None
 
 
 class Measurement(Struct, frozen=True):
@@ -104,6 +108,7 @@ def capture(
             if recorder.unreadable:
                 raise MeasureError(f"heeded cannot read what {agent.spec.title} sent: {recorder.unreadable}")
             exit_code = None if recorder.finished.is_set() else process.exit_code()
+            outputs = _hook_outputs(agent, run, command, recorder.turns[0]) if recorder.turns else None
         return Capture(
             command=command,
             isolation=isolation,
@@ -114,7 +119,21 @@ def capture(
             exit_code=exit_code,
             output=process.output(),
             left_out=left_out,
+            ran_code=options.run_hooks,
+            hook_outputs=outputs,
         )
+
+
+def _hook_outputs(agent: Agent, run: ProbeRun, command: Launch, first: Request) -> Mapping[str, str] | None:
+    """Return what the agent logs of its hooks, if there are several to tell apart. It writes that a moment late."""
+    if not (run.run_hooks and agent.hook_outputs):
+        return None
+    if sum(each.kind == "hook" for each in agent.find_add_ons(run.world)) < 2:
+        return None
+    world, deadline = replace(run.world, env=command.env), time.monotonic() + _LOG_SECONDS
+    while (outputs := agent.hook_outputs(world, first)) is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return outputs
 
 
 def _is_left_out(world: World, command: Launch, load: Load) -> bool:
@@ -207,6 +226,11 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         probed = with_doubts(world, probed, "\n".join(seen.turns[0].texts()), seen.command.out_of_sight)
     unnamed = (load.path for load in probed.record.loads if load.reason == "sent_unnamed")
     doubts = [f"How the text of {path} came into the request." for path in unnamed]
+    at_start = [match.passage for match in attribution.matches if match.passage.step == first]
+    locate = partial(original_path, world, seen.command)
+    context = account(
+        world, agent, seen.turns[first], at_start, locate, ran_code=seen.ran_code, hook_outputs=seen.hook_outputs
+    )
     notes = ProbeNotes(
         isolation=seen.isolation,
         changed=(_ISOLATION[seen.isolation], *seen.command.changed),
@@ -215,11 +239,12 @@ def interpret(world: World, agent: Agent, scenario: Scenario, predicted: Resolut
         unattributed=tuple(redact(text, world.to_mask)[:_EXCERPT_LENGTH] for text in attribution.unattributed),
         subagent=subagent,
         predicted=tuple(only_predicted(probed.record.loads, seen.left_out)),
+        turned_off=context.turned_off,
     )
-    at_start = [match.passage for match in attribution.matches if match.passage.step == first]
     record = replace(
         probed.record,
-        context=context_of(world, agent, seen.turns[first], at_start, partial(original_path, world, seen.command)),
+        context=context.parts,
+        absent=context.absent,
         evidence="probed",
         flags=predicted.record.flags,
         budgets=predicted.record.budgets,

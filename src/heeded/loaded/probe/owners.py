@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from heeded.system.world import World
 
 Owner = tuple[Source, str]
 SHARED_BY_SERVERS = "shared by all servers"
+_MAX_WORDS = 20
 
 
 class Stretch(NamedTuple):
@@ -37,14 +38,19 @@ def owner_of(add_on: AddOn) -> Owner:
 
 class Owners:
     def __init__(
-        self, world: World, add_ons: Sequence[AddOn], passages: Sequence[Passage], locate: Callable[[str], str]
+        self,
+        world: World,
+        add_ons: Sequence[AddOn],
+        passages: Sequence[Passage],
+        locate: Callable[[str], str],
+        printers: Printers,
     ) -> None:
         self.passages = passages
         self._world = world
         self._locate = locate
-        self._printers = Printers(world, add_ons)
+        self._printers = printers
         self._servers = {spelt(each.name): owner_of(each) for each in add_ons if each.kind == "mcp"}
-        self._in_request: set[Owner] = set()
+        self._in_request: set[str] = set()
         self._bundles = {
             world.disk.real(world.absolute(each.path)): each.name
             for each in add_ons
@@ -57,14 +63,19 @@ class Owners:
                 self._entries.setdefault(passage.name, []).append(passage.path)
         self._printed: dict[str, Owner] = {}
 
-    def learn(self, origins: Iterable[Origin]) -> None:
+    def learn(self, origins: Sequence[Origin]) -> None:
         """Note the servers that the request surely has. A sign-in can bring some that are in no settings."""
         for origin in dict.fromkeys(origins):
             if origin.kind in ("server", "tool") and origin.name and not origin.is_doubtful:
-                if server := self._server(origin.name):
+                if origin.kind == "server" and self._server(origin.name) is None:
+                    self._servers[spelt(origin.name)] = ("mcp", origin.name)
+                if (server := self._server(origin.name)) is not None:
                     self._in_request.add(server)
-                elif origin.kind == "server":
-                    self._in_request.add(self._servers.setdefault(spelt(origin.name), ("mcp", origin.name)))
+        self._in_request.update(spelt(each.name) for each in origins if each.kind == "server" and self.is_known(each))
+
+    def has(self, server: AddOn) -> bool:
+        """Return whether anything in the request is a server's."""
+        return spelt(server.name) in self._in_request
 
     def holds(self, origin: Origin) -> bool:
         if origin.kind == "file" and (origin.path or "").startswith("<"):
@@ -111,19 +122,20 @@ class Owners:
         if origin.kind == "entry":
             return self._of_entry(origin)
         if origin.kind == "server" and not origin.name:
-            return next(iter(self._in_request)) if len(self._in_request) == 1 else ("mcp", SHARED_BY_SERVERS)
-        if origin.kind == "server":
-            return self._server(origin.name) or ("mcp", origin.name)
-        if origin.kind == "tool":
+            sharing = {self._servers[server] for server in self._in_request}
+            return sharing.pop() if len(sharing) == 1 else ("mcp", SHARED_BY_SERVERS)
+        if origin.kind in ("server", "tool"):
+            if (server := self._server(origin.name)) is not None:
+                return self._servers[server]
             plugin = self._printers.maker_of(origin.name)
-            return self._server(origin.name) or (owner_of(plugin) if plugin else ("other", f"the tool {origin.name}"))
+            return owner_of(plugin) if plugin else ("other", f"the tool {origin.name}")
         return self._printed[origin.name] if origin.kind == "code" else ("other", origin.name)
 
-    def _server(self, name: str) -> Owner | None:
-        """Return the server of this name, or with whose name it starts."""
-        words = spelt(name).split("_", 20)
+    def _server(self, name: str) -> str | None:
+        """Return the spelling of the server of this name, or with whose name it starts."""
+        words = spelt(name).split("_", _MAX_WORDS)
         starts = ("_".join(words[:count]) for count in range(len(words), 0, -1))
-        return next((self._servers[start] for start in starts if start in self._servers), None)
+        return next((start for start in starts if start in self._servers), None)
 
     def _of_file(self, path: str) -> Owner:
         kind = self._kinds.get(path)

@@ -1,12 +1,13 @@
 """Telling which of several hooks or plugins printed a text, which no request says.
 
-The evidence is the text's own phrases, where they occur in one's command, in its script or in a file that those name.
+The evidence is the agent's log or the order of the texts, where an agent gives those. Otherwise it is the text's own
+phrases, where they occur in one's command, in its script or in a file that those name.
 """
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import unescape
 
 from heeded.agents.shared.origins import Origin
@@ -27,8 +28,9 @@ Suspects = tuple[AddOn, ...]
 
 
 class Printers:
-    def __init__(self, world: World, add_ons: Sequence[AddOn]) -> None:
+    def __init__(self, world: World, add_ons: Sequence[AddOn], logged: Mapping[str, str]) -> None:
         self._world = world
+        self._logged = logged
         self._add_ons = [each for each in add_ons if OWN_HOOK not in (each.command or "")]
         self._folders = {each.name: world.absolute(each.path) for each in add_ons if each.kind == "plugin"}
         self._texts: dict[AddOn, str] = {}
@@ -52,6 +54,12 @@ class Printers:
     def divide(self, printed: Sequence[tuple[str, Origin]]) -> Iterator[list[tuple[str, Suspects]]]:
         """Yield the lines of each text, each with those that may have printed it."""
         found = [self._by_phrases(text, origin) for text, origin in printed]
+        for origin in {origin for _, origin in printed if origin.is_ordered}:
+            places = [number for number, (_, each) in enumerate(printed) if each == origin]
+            # Only if every hook spoke does the order tell them apart.
+            if len(places) == len(hooks := self.candidates(origin)):
+                for number, hook in zip(places, hooks, strict=True):
+                    found[number] = [(text, add_on or hook) for text, add_on in found[number]]
         heard = {add_on for lines in found for _, add_on in lines}
         for (_, origin), lines in zip(printed, found, strict=True):
             suspects = self.candidates(origin)
@@ -67,6 +75,9 @@ class Printers:
 
     def _likeliest(self, text: str, suspects: Suspects) -> AddOn | None:
         """Return the one that has the most of the text's phrases, if no other has as many."""
+        logged = [each for each in suspects if text.strip() in self._logged.get(each.command or "", "")]
+        if len(logged) == 1:
+            return logged[0]
         phrases = set()
         for line in unescape(text).split("\n"):
             words = _words(line)
@@ -78,7 +89,7 @@ class Printers:
 
     def _known(self, add_on: AddOn) -> set[tuple[str, ...]]:
         if add_on not in self._phrases:
-            words = _words(self._text(add_on))
+            words = _words(f"{self._text(add_on)} {self._logged.get(add_on.command or '', '')}")
             self._phrases[add_on] = {run for length in range(1, _PHRASE + 1) for run in _runs(words, length)}
         return self._phrases[add_on]
 
@@ -99,7 +110,8 @@ class Printers:
             is_script = os.path.splitext(os.path.basename(path))[0] == add_on.name
             start = os.path.basename(path) if is_script else add_on.name.removeprefix("file://")
             bases.reverse()
-        texts, read = [(start, bases)], set()
+        texts = [(start, bases)]
+        read: set[str] = set()
         for text, folders in texts:
             for file in self._named_files(text, folders):
                 if file not in read and len(read) < MAX_FILES:

@@ -9,11 +9,10 @@ from heeded.agents.protocol import Agent
 from heeded.agents.shared.launching import Excerpt, ProbeRun, system_path
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.attribution import Attribution, disagreements, observed
-from heeded.loaded.probe.context import context_of
+from heeded.loaded.probe.context import Accounting, account
 from heeded.loaded.record.store import brief_hash
 from heeded.model.record import (
     Compaction,
-    ContextPart,
     Evidence,
     Load,
     LoadRecord,
@@ -52,8 +51,7 @@ class Watch:
         self._compactions: list[Compaction] = []
         self._subagents: dict[str, _WatchedSubagent] = {}
         self._has_more_subagents = False
-        self._warm_up: Request | None = None
-        self._context: tuple[ContextPart, ...] = ()
+        self._first_request: Request | None = None
 
     def add(self, request: Request, *, only_new: bool = False, as_sent: Request | None = None) -> None:
         """Take in a request, which was `as_sent` before it was put into the agent's usual dialect.
@@ -85,7 +83,9 @@ class Watch:
         if self.turns == 1:
             self._main.add_embedded(list(request.texts()), 0)
         if opens:
-            self._account(as_sent or request, now.continues)
+            # A warm-up may have carried its start, which the server then keeps.
+            warm_up, sent = self._first_request, as_sent or request
+            self._first_request = warm_up and continued(warm_up, sent) if now.continues else sent
         present = self._main.files_in(excerpts)
         if replaced:
             dropped = sorted(map(self._world.shown, self._in_context - present))
@@ -117,7 +117,7 @@ class Watch:
             compactions=tuple(self._compactions),
             disagreements=tuple(disagreements(world, predicted, at_start, quote=False)),
         )
-        own = at_start.record
+        own, context = at_start.record, self._account()
         return replace(
             predicted.record,
             evidence=evidence,
@@ -126,18 +126,19 @@ class Watch:
             loads=loads,
             run=notes,
             starts=True,
-            context=self._context,
+            context=context.parts,
+            absent=context.absent,
         )
 
-    def _account(self, request: Request, continues: bool) -> None:
-        """Account for the first request. A warm-up may have carried its start, which the server then keeps."""
-        whole = request if not continues else self._warm_up and continued(self._warm_up, request)
-        self._warm_up = whole if whole and not conversation(whole).opening else None
-        passages, world = [match.passage for match in self._main.matches], self._world
-        if whole:
-            self._context = context_of(
-                world, self._agent, whole, passages, lambda path: system_path(world, world.expand(path))
-            )
+    def _account(self) -> Accounting:
+        world, agent, request = self._world, self._agent, self._first_request
+        if request is None:
+            return Accounting()
+        passages = [match.passage for match in self._main.matches if not match.passage.step]
+        outputs = agent.hook_outputs(world, request) if agent.hook_outputs else None
+        return account(
+            world, agent, request, passages, lambda path: system_path(world, world.expand(path)), hook_outputs=outputs
+        )
 
     def _is_subagent(self, request: Request, now: Conversation, last: Conversation) -> bool:
         kinds = (value for name, value in request.headers.items() if name.endswith("-type"))
