@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from heeded.agents.shared.guards import Act, Denials, Entries
     from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun
     from heeded.agents.shared.logs import Lines, LogFolder, Row, SampleSession, StoredSession
-    from heeded.agents.shared.origins import Origin, Span
+    from heeded.agents.shared.origins import Origin, TextSpan
     from heeded.agents.shared.recording import HookEvents, ProxyTarget
     from heeded.agents.shared.trajectories import TrajectoryStep
     from heeded.agents.shared.trials import Account, NoTools, Turn
@@ -138,7 +138,7 @@ class OriginReader(Protocol):
 
     def of_tool(self, name: str) -> Origin: ...
 
-    def spans(self, world: World, text: BodyText) -> Iterator[Span]:
+    def spans(self, world: World, text: BodyText) -> Iterator[TextSpan]:
         """Yield the stretches of one text whose origin shows. A later span covers an earlier one.
 
         What no span covers is the user's prompt in a user's message, and the agent's own anywhere else.

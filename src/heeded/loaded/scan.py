@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from heeded.loaded.findings.collect import fails, find
 from heeded.loaded.section_costs import SectionCost, sections_sent
 from heeded.loaded.survey import Project, View
-from heeded.model.add_ons import AddOnKind
+from heeded.model.add_ons import AddOn, AddOnKind
 from heeded.model.findings import FailOn, Finding
 from heeded.model.record import SCHEMA, Budget, Kind, LoadRecord, Resolution, tokens
 from heeded.on_disk.files import is_outside, parts_of
@@ -64,12 +64,17 @@ class Cost(Struct, frozen=True, kw_only=True):
     uncounted: tuple[Uncounted, ...] = ()
 
 
+def quotable(world: World, add_on: AddOn) -> AddOn:
+    """Return what a report may quote of an add-on. A project can link any file in the place of its settings."""
+    if is_outside(add_on.path) or not is_outside(world.shown(world.disk.real(world.absolute(add_on.path)))):
+        return add_on
+    return replace(add_on, name=add_on.name if add_on.kind == "hook" else WITHHELD, command=None)
+
+
 def uncounted_in(view: View) -> tuple[Uncounted, ...]:
     world, found = view.world, []
     for one in view.agent.find_add_ons(world) if view.resolution.record.starts else ():
-        # A project can link any file in the place of its settings, and a report must not quote that.
-        is_private = not is_outside(one.path) and is_outside(world.shown(world.disk.real(world.absolute(one.path))))
-        name = WITHHELD if is_private and one.kind != "hook" else one.name
+        name = quotable(world, one).name
         if one.runs:
             found.append(
                 Uncounted(kind=one.kind, name=name, path=one.path, plugin=one.plugin, needs_approval=one.needs_approval)

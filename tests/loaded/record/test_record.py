@@ -68,6 +68,8 @@ def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
     assert (run["commit"], run["dirty"], run["compactions"], run["disagreements"]) == (commit, False, [], [])
     assert run["model"] and run["brief"].startswith("sha256:")
     assert [thread["name"] for thread in run["subagents"]] == [subagent]
+    assert sum(part["bytes"] for part in record["context"]) == int(upstream.turns[0].headers["content-length"])
+    assert [part["name"] for part in record["context"] if part["source"] == "other"] == ["the user's prompt"]
     assert not any(text in path.read_text() for text in (KEY, str(tree.home), "secret task", "Be brief"))
     assert len(path.read_text()) < 4000
     jsonschema.validate(json.loads(path.read_text()), tree.json("records", "schema"))
@@ -346,6 +348,7 @@ def test_the_hook_records_warns_and_adds_nothing_to_the_context(tree, name):
     (record,) = tree.json("records")["records"]
     assert (record["evidence"], record["digest"]) == ("transcript", tree.scan(name).records[0].digest)
     assert record["run"]["model"] and record["run"]["brief"]
+    assert record["context"] == []
 
 
 @pytest.mark.parametrize(("name", "file"), [("claude", "CLAUDE.md"), ("codex", "AGENTS.md")])

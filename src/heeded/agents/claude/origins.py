@@ -17,7 +17,7 @@ from heeded.agents.shared.origins import (
     PROMPT,
     TOOLS,
     Origin,
-    Span,
+    TextSpan,
     entry,
     items,
     wrapped,
@@ -60,7 +60,7 @@ def of_tool(name: str) -> Origin:
     return ALL_SERVERS if name in _FOR_SERVERS else TOOLS
 
 
-def spans(world: World, text: BodyText) -> Iterator[Span]:
+def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole, position = text.text, 0
     if text.role == "tool" or (text.role == "system" and not text.users_before):
         return
@@ -74,7 +74,7 @@ def spans(world: World, text: BodyText) -> Iterator[Span]:
         position = after
     if text.role == "system" and not position:
         for start_mark, stop in items(_NEXT_REMINDER, whole, 0, len(whole)):
-            yield Span(*start_mark.span(), OPENING)
+            yield TextSpan(*start_mark.span(), OPENING)
             yield from _reminder(world, whole, start_mark.end(), stop)
 
 
@@ -92,20 +92,20 @@ def hook_outputs(world: World, request: Request) -> dict[str, str] | None:
     return outputs or None
 
 
-def _reminder(world: World, text: str, start: int, end: int) -> Iterator[Span]:
+def _reminder(world: World, text: str, start: int, end: int) -> Iterator[TextSpan]:
     hook = _HOOK.match(text, start, end)
     # The built-in plugin for AGENTS.md sends files as a hook would.
     if hook and "." not in hook[1]:
         yield from wrapped((start, end), (hook.end(), end), Origin("hook", hook[1], is_joined=hook[2] != "success"))
     elif text.startswith(_DEFERRED, start):
-        yield from (Span(*line.span(), of_tool(line[1])) for line in _LINE.finditer(text, start, end))
+        yield from (TextSpan(*line.span(), of_tool(line[1])) for line in _LINE.finditer(text, start, end))
     elif text.startswith(_INSTRUCTIONS, start):
-        yield Span(start, end, ALL_SERVERS)
+        yield TextSpan(start, end, ALL_SERVERS)
         for number, heading in enumerate(_SERVER_HEADING.finditer(text, start, end)):
             # A server's own text may have headings too.
-            yield Span(heading.start(), end, Origin("server", heading[1], is_doubtful=bool(number)))
+            yield TextSpan(heading.start(), end, Origin("server", heading[1], is_doubtful=bool(number)))
     elif text.startswith(_SERVER_STATES, start):
-        yield Span(start, end, Origin("other", "a notice of MCP servers that are not connected"))
+        yield TextSpan(start, end, Origin("other", "a notice of MCP servers that are not connected"))
     elif text.startswith(_SUBAGENTS, start):
         yield from _subagents(text, start, end)
     elif text.startswith(_SKILLS, start):
@@ -114,24 +114,24 @@ def _reminder(world: World, text: str, start: int, end: int) -> Iterator[Span]:
         yield from _files(world, text, start, end)
 
 
-def _subagents(text: str, start: int, end: int) -> Iterator[Span]:
+def _subagents(text: str, start: int, end: int) -> Iterator[TextSpan]:
     position = start + len(_SUBAGENTS) - 1
     while (named := _SUBAGENT.match(text, position, end)) and (last := _SUBAGENT_END.search(text, named.end(), end)):
-        yield Span(position, last.end(), BUILT_IN_ENTRY)
-        yield Span(position, last.end(), entry(named[1], is_built_in=named[1] in _BUILT_IN_SUBAGENTS))
+        yield TextSpan(position, last.end(), BUILT_IN_ENTRY)
+        yield TextSpan(position, last.end(), entry(named[1], is_built_in=named[1] in _BUILT_IN_SUBAGENTS))
         position = last.end()
 
 
-def _skills(text: str, start: int, end: int) -> Iterator[Span]:
+def _skills(text: str, start: int, end: int) -> Iterator[TextSpan]:
     for skill, stop in items(_SKILL, text, start, end):
         if stop == end and (gap := text.find("\n\n", skill.end(), end)) >= 0:
             stop = gap
-        yield Span(skill.start(), stop, BUILT_IN_ENTRY)
-        yield Span(skill.start(), stop, entry(skill[1], is_built_in=skill[1] in BUILT_IN))
+        yield TextSpan(skill.start(), stop, BUILT_IN_ENTRY)
+        yield TextSpan(skill.start(), stop, entry(skill[1], is_built_in=skill[1] in BUILT_IN))
 
 
-def _files(world: World, text: str, start: int, end: int) -> Iterator[Span]:
+def _files(world: World, text: str, start: int, end: int) -> Iterator[TextSpan]:
     headings = [each for each in FILE_HEADING.finditer(text, start, end) if is_heading(world, each)]
     starts = [max(start, heading.start() - len("\n\n")) for heading in headings]
     for heading, first, stop in zip(headings, starts, [*starts[1:], end], strict=False):
-        yield Span(first, stop, Origin("file", path=heading["path"]))
+        yield TextSpan(first, stop, Origin("file", path=heading["path"]))

@@ -17,7 +17,7 @@ from heeded.agents.shared.origins import (
     PROMPT,
     TOOLS,
     Origin,
-    Span,
+    TextSpan,
     entry,
     items,
     wrapped,
@@ -42,37 +42,37 @@ def of_tool(name: str) -> Origin:
     return ALL_SERVERS if name in _FOR_SERVERS else TOOLS
 
 
-def spans(world: World, text: BodyText) -> Iterator[Span]:
+def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "tool":
         yield from _in_tool(whole)
     elif whole.startswith("<skills_instructions>"):
         yield from _skills(whole)
     elif whole.startswith("<tools>"):
-        yield from (Span(*line.span(), of_tool(line[1])) for line in _NAMESPACE.finditer(whole))
+        yield from (TextSpan(*line.span(), of_tool(line[1])) for line in _NAMESPACE.finditer(whole))
     elif _OWN_TAG.match(whole):
-        yield Span(0, len(whole), PROMPT)
+        yield TextSpan(0, len(whole), PROMPT)
     elif text.role == "user":
         yield from _from_user(whole)
     elif text.users_before:
         event = "SessionStart" if text.users_after else "UserPromptSubmit"
-        yield Span(0, len(whole), Origin("hook", event, is_ordered=True))
+        yield TextSpan(0, len(whole), Origin("hook", event, is_ordered=True))
     elif whole.startswith("## Memory"):
-        yield Span(0, len(whole), Origin("file", path=join(codex_home(world), MEMORY_SUMMARY)))
+        yield TextSpan(0, len(whole), Origin("file", path=join(codex_home(world), MEMORY_SUMMARY)))
     elif text.message and not whole.startswith("<"):
-        yield Span(0, len(whole), FILES)
+        yield TextSpan(0, len(whole), FILES)
 
 
-def _from_user(text: str) -> Iterator[Span]:
+def _from_user(text: str) -> Iterator[TextSpan]:
     if files := AGENTS_MD.fullmatch(text):
         yield from wrapped(files.span(), files.span(1), FILES)
         if (gap := text.find(AFTER_USER_FILE)) >= 0:
-            yield Span(gap, gap + len(AFTER_USER_FILE), OPENING)
+            yield TextSpan(gap, gap + len(AFTER_USER_FILE), OPENING)
     elif skill := NAMED_SKILL.fullmatch(text):
-        yield Span(0, len(text), Origin("file", path=skill[1]))
+        yield TextSpan(0, len(text), Origin("file", path=skill[1]))
 
 
-def _skills(text: str) -> Iterator[Span]:
+def _skills(text: str) -> Iterator[TextSpan]:
     roots = {root[1]: root for root in SKILL_ROOT.finditer(text)}
     unclaimed = set(roots)
     for skill in SKILL_ENTRY.finditer(text):
@@ -80,18 +80,18 @@ def _skills(text: str) -> Iterator[Span]:
         path = join(roots[alias][2], rest) if alias in roots else skill[3]
         is_bundled = os.path.basename(BUNDLED_FOLDER) in path.split(os.sep)
         origin = BUILT_IN_ENTRY if is_bundled else entry(skill[1], path)
-        yield Span(skill.start() - 1, skill.end(), origin)
+        yield TextSpan(skill.start() - 1, skill.end(), origin)
         # A folder's line in the table of roots goes with its first skill.
         if alias in unclaimed:
             unclaimed.remove(alias)
-            yield Span(roots[alias].start() - 1, roots[alias].end(), origin)
+            yield TextSpan(roots[alias].start() - 1, roots[alias].end(), origin)
 
 
-def _in_tool(text: str) -> Iterator[Span]:
+def _in_tool(text: str) -> Iterator[TextSpan]:
     for declared, end in items(_DECLARATION, text, 0, len(text)):
         origin = of_tool(declared[1] or declared[2])
         # This declares the tools for resources whether or not there is a server.
-        yield Span(declared.start(), end, origin if origin.name else TOOLS)
+        yield TextSpan(declared.start(), end, origin if origin.name else TOOLS)
     if (start := text.find(ROLES)) >= 0:
         for role in ROLE.finditer(text, start + len(ROLES), text.rfind("\n}") + 2):
-            yield Span(role.start() - 1, role.end(), entry(role[1], is_built_in=role[1] in BUILT_IN))
+            yield TextSpan(role.start() - 1, role.end(), entry(role[1], is_built_in=role[1] in BUILT_IN))

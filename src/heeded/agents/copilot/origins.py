@@ -11,7 +11,7 @@ from heeded.agents.shared.origins import (
     PROMPT,
     TOOLS,
     Origin,
-    Span,
+    TextSpan,
     entry,
     tagged,
     wrapped,
@@ -33,33 +33,33 @@ def of_tool(name: str) -> Origin:
     return Origin("server" if "-" in name else "tool", name)
 
 
-def spans(world: World, text: BodyText) -> Iterator[Span]:
+def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "tool" and (start := whole.find(CUSTOM_AGENTS)) >= 0:
         for agent in CUSTOM_AGENT.finditer(whole, start):
-            yield Span(agent.start() - 1, min(agent.end() + 1, len(whole)), entry(agent[1]))
+            yield TextSpan(agent.start() - 1, min(agent.end() + 1, len(whole)), entry(agent[1]))
     elif text.role == "system":
         yield from _system_prompt(whole)
     elif text.role == "user" and text.users_after and _DATE not in whole:
-        yield Span(0, len(whole), Origin("hook", "sessionStart", is_joined=True))
+        yield TextSpan(0, len(whole), Origin("hook", "sessionStart", is_joined=True))
     elif text.role == "user":
         for date, _, after in tagged(whole, _DATE, "</current_datetime>\n\n"):
-            yield Span(date.start(), after, PROMPT)
+            yield TextSpan(date.start(), after, PROMPT)
         for reminder, end, after in tagged(whole, r"\n{0,2}<system_reminder>\n", "\n</system_reminder>"):
             yield from wrapped((reminder.start(), after), (reminder.end(), end), PROMPT)
-            yield Span(reminder.end(), end, Origin("hook", "userPromptSubmitted", is_doubtful=True, is_joined=True))
+            yield TextSpan(reminder.end(), end, Origin("hook", "userPromptSubmitted", is_doubtful=True, is_joined=True))
 
 
-def _system_prompt(text: str) -> Iterator[Span]:
+def _system_prompt(text: str) -> Iterator[TextSpan]:
     tools = text.partition("</tools>")[0]
     for server, _, after in tagged(tools, r"\n<([^<>\n/]+)-\*>", "</\\1-*>"):
-        yield Span(server.start(), after, Origin("server", server[1]))
+        yield TextSpan(server.start(), after, Origin("server", server[1]))
     for skill, _, after in tagged(tools, r"\n<skill>\n  <name>(.*)</name>", "\n</skill>"):
         is_built_in = tools.endswith("<location>builtin</location>\n</skill>", 0, after)
-        yield Span(skill.start(), after, BUILT_IN_ENTRY if is_built_in else entry(unescape(skill[1])))
+        yield TextSpan(skill.start(), after, BUILT_IN_ENTRY if is_built_in else entry(unescape(skill[1])))
     for bare in BARE_SKILLS.finditer(tools):
         for name in re.finditer(r"(?:^|, )([^,]+)", bare[1]):
-            yield Span(bare.start(1) + name.start(), bare.start(1) + name.end(), entry(name[1]))
+            yield TextSpan(bare.start(1) + name.start(), bare.start(1) + name.end(), entry(name[1]))
     start = len(tools) + len("</tools>")
     if (end := text.rfind("<system_notifications>", start)) >= 0:
         yield from _instructions(text, start, end)
@@ -68,15 +68,15 @@ def _system_prompt(text: str) -> Iterator[Span]:
         yield from _named_files(text, 0, len(text))
 
 
-def _instructions(text: str, start: int, end: int) -> Iterator[Span]:
+def _instructions(text: str, start: int, end: int) -> Iterator[TextSpan]:
     tables = table.start() if (table := TABLE.search(text, start, end)) else end
-    yield Span(start, tables, FILES)
+    yield TextSpan(start, tables, FILES)
     yield from _named_files(text, start, tables)
     for row in ROW.finditer(text, tables, end):
-        yield Span(row.start(), row.end() + 1, entry(row[1].replace("\\|", "|"), row[2], is_built_in=True))
+        yield TextSpan(row.start(), row.end() + 1, entry(row[1].replace("\\|", "|"), row[2], is_built_in=True))
 
 
-def _named_files(text: str, start: int, end: int) -> Iterator[Span]:
+def _named_files(text: str, start: int, end: int) -> Iterator[TextSpan]:
     for file, close, after in tagged(text[start:end], "<custom_instruction>\n", "</custom_instruction>\n"):
         yield from wrapped((start + file.start(), start + after), (start + file.end(), start + close), FILES)
     imported, around = [], []
@@ -84,8 +84,8 @@ def _named_files(text: str, start: int, end: int) -> Iterator[Span]:
         if tag[2] == ">\n":
             around.append(tag)
         elif tag[2]:
-            imported.append(Span(*tag.span(), PROMPT))
+            imported.append(TextSpan(*tag.span(), PROMPT))
         elif around:
             opening = around.pop()
-            imported.append(Span(opening.start(), tag.end(), Origin("file", path=unescape(opening[1]))))
+            imported.append(TextSpan(opening.start(), tag.end(), Origin("file", path=unescape(opening[1]))))
     yield from reversed(imported)

@@ -13,7 +13,7 @@ from heeded.agents.shared.origins import (
     PROMPT,
     TOOLS,
     Origin,
-    Span,
+    TextSpan,
     entry,
     items,
     tagged,
@@ -39,12 +39,12 @@ def of_tool(name: str) -> Origin:
     return ALL_SERVERS if name in _FOR_SERVERS else TOOLS
 
 
-def spans(world: World, text: BodyText) -> Iterator[Span]:
+def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "system":
         yield from _listings(whole)
     elif text.role == "user" and whole.startswith("<session_context>"):
-        yield Span(0, len(whole), PROMPT)
+        yield TextSpan(0, len(whole), PROMPT)
     elif text.role == "user":
         # What a hook prints at the start stands before the prompt, and what it prints for a turn stands apart.
         for hook, end, after in tagged(whole, r"\A<hook_context>", "</hook_context>"):
@@ -53,16 +53,16 @@ def spans(world: World, text: BodyText) -> Iterator[Span]:
             yield from wrapped((0, after), (hook.end(), end), Origin("hook", event, is_joined=True))
         return
     for server, _, after in tagged(whole, _SERVER, "\n---[end of server instructions]---"):
-        yield Span(server.start(), after, Origin("server", server[1]))
+        yield TextSpan(server.start(), after, Origin("server", server[1]))
     for file in CONTEXT.finditer(whole):
         yield from _file(whole, file)
 
 
-def _listings(text: str) -> Iterator[Span]:
+def _listings(text: str) -> Iterator[TextSpan]:
     for skill, end, after in tagged(text, r"\n {0,8}<skill>\s{0,9}<name>(.*)</name>", "</skill>"):
         path = location[1] if (location := _LOCATION.search(text, skill.end(), end)) else ""
         is_users = "skills" in path.replace(os.sep, "/").split("/")[-3:-1]
-        yield Span(skill.start(), after, entry(skill[1], path) if is_users else BUILT_IN_ENTRY)
+        yield TextSpan(skill.start(), after, entry(skill[1], path) if is_users else BUILT_IN_ENTRY)
     listed = [
         (subagent, after)
         for subagent, _, after in tagged(text, r"\n {0,8}<subagent>\s{0,9}<name>(.*)</name>", "</subagent>")
@@ -70,20 +70,22 @@ def _listings(text: str) -> Iterator[Span]:
     if listing := SUBAGENT_LIST.search(text):
         listed += items(_SUBAGENT, text, listing.start(1), listing.end(1) - 1)
     for subagent, end in listed:
-        yield Span(subagent.start(), end, BUILT_IN_ENTRY if subagent[1] in BUILT_IN_SUBAGENTS else entry(subagent[1]))
+        yield TextSpan(
+            subagent.start(), end, BUILT_IN_ENTRY if subagent[1] in BUILT_IN_SUBAGENTS else entry(subagent[1])
+        )
 
 
-def _file(text: str, file: re.Match[str]) -> Iterator[Span]:
+def _file(text: str, file: re.Match[str]) -> Iterator[TextSpan]:
     """Yield a context file, then the files that it imports, each after the one around it."""
-    yield Span(*file.span(), Origin("file", path=file[1]))
+    yield TextSpan(*file.span(), Origin("file", path=file[1]))
     imported, around = [], [(file.start(), "", file[1])]
     for mark in _IMPORT.finditer(text, *file.span(2)):
         if mark[1] == "Imported":
             around.append((mark.start(), mark[2], join(os.path.dirname(around[-1][2]), mark[2])))
         elif mark[2] == around[-1][1]:
             start, _, path = around.pop()
-            imported.append(Span(start, mark.end(), Origin("file", path=path, is_doubtful=True)))
+            imported.append(TextSpan(start, mark.end(), Origin("file", path=path, is_doubtful=True)))
     yield from reversed(imported)
     for flat, _, after in tagged(file[2], _FLAT_FILE, "--- End of File: \\1 ---"):
         origin = Origin("file", path=flat[1], is_doubtful=True)
-        yield Span(file.start(2) + flat.start(), file.start(2) + after, origin)
+        yield TextSpan(file.start(2) + flat.start(), file.start(2) + after, origin)

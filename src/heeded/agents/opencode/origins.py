@@ -12,7 +12,7 @@ from heeded.agents.shared.origins import (
     PROMPT,
     TOOLS,
     Origin,
-    Span,
+    TextSpan,
     entry,
     tagged,
 )
@@ -36,38 +36,38 @@ def of_tool(name: str) -> Origin:
     return TOOLS if name in _OWN_TOOLS else ALL_SERVERS if name in _FOR_SERVERS else Origin("tool", name)
 
 
-def spans(world: World, text: BodyText) -> Iterator[Span]:
+def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "tool" and (start := whole.find(AGENTS_HEADING)) >= 0:
         for subagent in _SUBAGENT.finditer(whole, start):
             # A description may hold a list of its own.
             if subagent[1] in BUILT_IN:
-                yield Span(subagent.start(), len(whole), BUILT_IN_ENTRY)
-            yield Span(subagent.start(), len(whole), Origin("entry", subagent[1], is_doubtful=True))
+                yield TextSpan(subagent.start(), len(whole), BUILT_IN_ENTRY)
+            yield TextSpan(subagent.start(), len(whole), Origin("entry", subagent[1], is_doubtful=True))
     elif text.role == "system" and "</env>" in whole:
         yield from _system_prompt(whole)
     elif text.role == "system":
-        yield Span(0, len(whole), _PLUGINS._replace(is_doubtful=True))
+        yield TextSpan(0, len(whole), _PLUGINS._replace(is_doubtful=True))
     elif text.role == "user" and whole.lstrip().startswith("<system-reminder>"):
-        yield Span(0, len(whole), PROMPT)
+        yield TextSpan(0, len(whole), PROMPT)
     elif text.role == "user" and not text.is_first and not whole.startswith(_ATTACHED):
-        yield Span(0, len(whole), _PLUGINS._replace(is_doubtful=True))
+        yield TextSpan(0, len(whole), _PLUGINS._replace(is_doubtful=True))
 
 
-def _system_prompt(text: str) -> Iterator[Span]:
+def _system_prompt(text: str) -> Iterator[TextSpan]:
     start = text.index("</env>")
     skills = found if (found := text.rfind(SKILLS_HEADING, start)) >= 0 else len(text)
     servers = found if (found := text.find("\n<mcp_instructions>\n  <server", start, skills)) >= 0 else skills
     for number, heading in enumerate(FILE_HEADING.finditer(text, start, servers)):
         # A file may quote the mark that begins one.
         is_quoted = bool(number) and not heading[1].startswith(("http://", "https://"))
-        yield Span(heading.start() - 1, servers, Origin("file", path=heading[1], is_doubtful=is_quoted))
-    yield Span(servers, skills, ALL_SERVERS)
+        yield TextSpan(heading.start() - 1, servers, Origin("file", path=heading[1], is_doubtful=is_quoted))
+    yield TextSpan(servers, skills, ALL_SERVERS)
     for server, _, after in tagged(text[servers:skills], r'\n  <server name="(.*)">', "\n  </server>"):
-        yield Span(servers + server.start(), servers + after, Origin("server", unescape(server[1])))
+        yield TextSpan(servers + server.start(), servers + after, Origin("server", unescape(server[1])))
     for skill, end, after in tagged(text[skills:], r"\n  <skill>\n    <name>(.*)</name>", "\n  </skill>"):
         path = unescape(found_at[1]) if (found_at := _LOCATION.search(text, skills + skill.end(), skills + end)) else ""
         origin = BUILT_IN_ENTRY if path == "<built-in>" else entry(skill[1], path)
-        yield Span(skills + skill.start(), skills + after, origin)
+        yield TextSpan(skills + skill.start(), skills + after, origin)
     if (end := text.rfind(_SKILLS_END, skills)) >= 0:
-        yield Span(end + len(_SKILLS_END), len(text), _PLUGINS)
+        yield TextSpan(end + len(_SKILLS_END), len(text), _PLUGINS)

@@ -32,7 +32,7 @@ class Origin(NamedTuple):
     """The texts of an event's hooks come in the order of its add-ons."""
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     start: int
     end: int
     origin: Origin
@@ -48,11 +48,11 @@ ALL_SERVERS = Origin("server")
 OPENING, CLOSING = Origin("opening"), Origin("closing")
 
 
-def wrapped(outer: tuple[int, int], inner: tuple[int, int], origin: Origin) -> Iterator[Span]:
+def wrapped(outer: tuple[int, int], inner: tuple[int, int], origin: Origin) -> Iterator[TextSpan]:
     """Yield the spans of a text and of its wrapping."""
-    yield Span(outer[0], inner[0], OPENING)
-    yield Span(*inner, origin)
-    yield Span(inner[1], outer[1], CLOSING)
+    yield TextSpan(outer[0], inner[0], OPENING)
+    yield TextSpan(*inner, origin)
+    yield TextSpan(inner[1], outer[1], CLOSING)
 
 
 def entry(name: str, path: str | None = None, *, is_built_in: bool = False) -> Origin:

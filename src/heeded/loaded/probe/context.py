@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from heeded.agents.protocol import Agent, OriginReader
 from heeded.agents.shared.origins import (
     CLOSING,
@@ -21,11 +19,12 @@ from heeded.agents.shared.origins import (
     UNEXPLAINED,
     USERS_PROMPT,
     Origin,
-    Span,
+    TextSpan,
 )
 from heeded.agents.shared.unread import around_limits
-from heeded.loaded.probe.owners import Owner, Owners, Stretch, owner_of
+from heeded.loaded.probe.owners import Fragment, Owner, Owners, owner_of
 from heeded.loaded.probe.printers import Printers
+from heeded.loaded.scan import quotable
 from heeded.model.add_ons import OWN_HOOK, AddOn
 from heeded.model.record import ContextPart, Passage
 from heeded.system.world import World
@@ -81,14 +80,14 @@ def account(
         # A hook or plugin that ran may have nothing to say.
         unapproved = [each for each in lacking if each.needs_approval and not sizes[owner_of(each)]]
         lacking = [each for each in lacking if (not owners.has(each) if each.kind == "mcp" else each in unapproved)]
-    labels = tuple(dict.fromkeys(_masked(world, _label(each), each.kind) for each in lacking))
+    labels = tuple(dict.fromkeys(redact(_label(quotable(world, each)), world.to_mask) for each in lacking))
     return Accounting(tuple(parts), absent=labels) if ran_code else Accounting(tuple(parts), turned_off=labels)
 
 
 def _label(add_on: AddOn) -> str:
-    name = owner_of(replace(add_on, plugin=None, command=None if add_on.plugin else add_on.command))[1]
-    of_plugin = f" of the plugin {add_on.plugin}" if add_on.plugin and add_on.kind == "hook" else ""
-    return f"{'server' if add_on.kind == 'mcp' else add_on.kind} {name}{of_plugin}"
+    if add_on.kind == "hook":
+        return f"{add_on.name} hooks of {f'the plugin {add_on.plugin}' if add_on.plugin else add_on.path}"
+    return f"{'server' if add_on.kind == 'mcp' else 'plugin'} {add_on.name}"
 
 
 def _masked(world: World, name: str, source: str) -> str:
@@ -118,10 +117,10 @@ def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners)
     owners.learn([*(origin for origin, _ in tools), *(span.origin for each in spans for span in each)])
     for origin, tool in tools:
         sizes[owners.of(origin)] += 0 if origin == TOOLS else item_size(tool)
-    split = [_stretches(text, each, owners) for text, each in zip(texts, spans, strict=True)]
+    split = [_fragments(text, each, owners) for text, each in zip(texts, spans, strict=True)]
     split = owners.with_printers(_with_files(split, owners))
-    for text, stretches in zip(texts, split, strict=True):
-        found = [(owners.of(origin), piece) for piece, origin in _unwrapped(stretches, _UNMARKED[text.role])]
+    for text, fragments in zip(texts, split, strict=True):
+        found = [(owners.of(origin), piece) for piece, origin in _unwrapped(fragments, _UNMARKED[text.role])]
         for owner, piece in found:
             sizes[owner] += text_size(piece)
         if found and all(source not in ("agent", "other") for (source, _), _ in found):
@@ -129,7 +128,7 @@ def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners)
     return sizes
 
 
-def _stretches(text: BodyText, spans: Iterable[Span], owners: Owners) -> list[Stretch]:
+def _fragments(text: BodyText, spans: Iterable[TextSpan], owners: Owners) -> list[Fragment]:
     """Cut a text where its origin changes."""
     length = len(text.text)
     valid = [span for span in spans if 0 <= span.start < span.end <= length and owners.holds(span.origin)]
@@ -145,10 +144,12 @@ def _stretches(text: BodyText, spans: Iterable[Span], owners: Owners) -> list[St
                 origins[number] = span.origin
             following = max(skip[number], number + 1)
             skip[number], number = max(following, last), following
-    return [Stretch(text.text[start:end], origin) for (start, end), origin in zip(pairwise(cuts), origins, strict=True)]
+    return [
+        Fragment(text.text[start:end], origin) for (start, end), origin in zip(pairwise(cuts), origins, strict=True)
+    ]
 
 
-def _with_files(split: list[list[Stretch]], owners: Owners) -> list[list[Stretch]]:
+def _with_files(split: list[list[Fragment]], owners: Owners) -> list[list[Fragment]]:
     """Find the files that the request does not name: where it has files, and else among the agent's own words."""
     named = {owners.file(origin) for each in split for _, origin in each if origin.kind == "file" and origin.path}
     waiting = [
@@ -163,7 +164,7 @@ def _with_files(split: list[list[Stretch]], owners: Owners) -> list[list[Stretch
             whole, origin = each[number]
             if origin in (PROMPT, USERS_PROMPT, UNEXPLAINED) and text in whole:
                 before, _, after = whole.partition(text)
-                pieces = [Stretch(before, origin), Stretch(text, _found(path)), Stretch(after, origin)]
+                pieces = [Fragment(before, origin), Fragment(text, _found(path)), Fragment(after, origin)]
                 each[number : number + 1] = [piece for piece in pieces if piece.text]
                 break
     return split
@@ -173,25 +174,25 @@ def _found(path: str) -> Origin:
     return Origin("file", name=path)
 
 
-def _files_in(stretch: Stretch, waiting: list[tuple[str, str]]) -> Iterator[Stretch]:
-    """Split a stretch of unnamed files, and take their text from `waiting`. An import may have cut a file in two."""
-    if stretch.origin != FILES:
-        yield stretch
+def _files_in(fragment: Fragment, waiting: list[tuple[str, str]]) -> Iterator[Fragment]:
+    """Split a fragment of unnamed files, and take their text from `waiting`. An import may have cut a file in two."""
+    if fragment.origin != FILES:
+        yield fragment
         return
-    text, position, end = stretch.text, 0, len(stretch.text.rstrip())
+    text, position, end = fragment.text, 0, len(fragment.text.rstrip())
     while (start := _after_space(text, position)) < end:
-        yield Stretch(text[position:start], OPENING)
+        yield Fragment(text[position:start], OPENING)
         fitting = (number for number, (_, rest) in enumerate(waiting) if _overlap(text, start, end, rest))
         number = max(fitting, key=lambda each: min(len(waiting[each][1]), end - start), default=None)
         if number is None:
             position = found if (found := text.find("\n", start, end)) >= 0 else end
-            yield Stretch(text[start:position], UNEXPLAINED)
+            yield Fragment(text[start:position], UNEXPLAINED)
             continue
         path, rest = waiting[number]
         position = min(start + len(rest), end)
-        yield Stretch(text[start:position], _found(path))
+        yield Fragment(text[start:position], _found(path))
         waiting[number : number + 1] = [(path, left)] if (left := trim(rest[position - start :])) else []
-    yield Stretch(text[position:], CLOSING if position else PROMPT)
+    yield Fragment(text[position:], CLOSING if position else PROMPT)
 
 
 def _overlap(text: str, start: int, end: int, rest: str) -> bool:
@@ -203,15 +204,15 @@ def _after_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _unwrapped(stretches: Sequence[Stretch], unmarked: Origin) -> Iterator[Stretch]:
+def _unwrapped(fragments: Sequence[Fragment], unmarked: Origin) -> Iterator[Fragment]:
     """Give each wrapping the origin of the text that it wraps."""
     previous, openings = unmarked, []
-    for text, origin in stretches:
+    for text, origin in fragments:
         if origin == OPENING:
             openings.append(text)
         elif text:
             previous = previous if origin == CLOSING else origin
-            yield Stretch("".join([*openings, text]), previous)
+            yield Fragment("".join([*openings, text]), previous)
             openings = []
     if rest := "".join(openings):
-        yield Stretch(rest, previous)
+        yield Fragment(rest, previous)

@@ -18,7 +18,7 @@ SHARED_BY_SERVERS = "shared by all servers"
 _MAX_WORDS = 20
 
 
-class Stretch(NamedTuple):
+class Fragment(NamedTuple):
     text: str
     origin: Origin
 
@@ -98,19 +98,19 @@ class Owners:
             return origin.path or origin.name
         return self._world.disk.real(self._locate(origin.path))
 
-    def with_printers(self, split: list[list[Stretch]]) -> list[list[Stretch]]:
+    def with_printers(self, split: list[list[Fragment]]) -> list[list[Fragment]]:
         """Divide the text of hooks, and of plugins that run code, among those that printed it."""
         printed = [(text, origin) for each in split for text, origin in each if origin.kind in ("hook", "code")]
         divided = self._printers.divide(printed)
 
-        def pieces(stretch: Stretch) -> Iterator[Stretch]:
-            if stretch.origin.kind not in ("hook", "code"):
-                yield stretch
+        def pieces(fragment: Fragment) -> Iterator[Fragment]:
+            if fragment.origin.kind not in ("hook", "code"):
+                yield fragment
                 return
             for add_ons, lines in groupby(next(divided), key=lambda line: line[1]):
-                owner = self._one_of(add_ons, stretch.origin)
+                owner = self._one_of(add_ons, fragment.origin)
                 self._printed[name := repr(owner)] = owner
-                yield Stretch("".join(text for text, _ in lines), Origin("code", name))
+                yield Fragment("".join(text for text, _ in lines), Origin("code", name))
 
         return [[new for old in each for new in pieces(old)] for each in split]
 
