@@ -9,6 +9,7 @@ from heeded.followed.audit.results import Audit, DocumentSummary, Incident, Rate
 from heeded.followed.audit.summary import documents_to_open, scripted_sessions
 from heeded.model.rules import Verdict
 from heeded.project.wording import counted, listed
+from heeded.render.corrections import corrections_text
 from heeded.render.inventory import inventory_sentence
 from heeded.render.style import Style, safe
 
@@ -69,6 +70,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     lines += ["", style.paint("Followed", "bold")]
     lines += _followed(audit, style, everything)
     lines += _observed(audit, style, everything)
+    lines += corrections_text(audit.corrections, style, everything)
     return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]
 
 

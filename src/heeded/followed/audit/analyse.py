@@ -13,6 +13,7 @@ from heeded.followed.audit.period import FilesAtTime
 from heeded.followed.audit.results import Analysis, DocumentRead, LogSummary, Session, Use
 from heeded.followed.audit.targets import UNLOGGED_KINDS, AuditScope, digest_of
 from heeded.followed.audit.uses import LoadedContext, UseFinder, is_whole, lines_of
+from heeded.followed.corrections.objections import objections_in
 from heeded.followed.rules.judge import judge
 from heeded.model.events import MAIN
 from heeded.model.instructions import Instruction
@@ -160,6 +161,7 @@ class Analyser:
             documents=self._documents,
             then=then,
             outlines=tuple([digest.outline for digest in digests]),
+            objections=objections_in(read.timeline, () if main.logs_instructions else loaded, self._env),
         )
 
     def _with_todays_rules(self, known: Analysis, logs: Sequence[str], started: str | None) -> Analysis:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heeded.followed.corrections.results import Correction, Objection
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA, Evidence, Ranges
 from heeded.model.rules import Exhibit, RuleKind, Verdict
@@ -127,6 +128,7 @@ class Analysis(Struct, frozen=True, gc=False):
     """A digest of the documents of the session's time, and of its reads. While it stays, so do the verdicts."""
     outlines: tuple[LogOutline, ...] = ()
     """For each log."""
+    objections: tuple[Objection, ...] = ()
 
 
 class Rate(Struct, frozen=True):
@@ -221,6 +223,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     conversations: tuple[Session, ...]
     """Logs joined into sessions: subagents with their parent, and a resumed or forked one with its origin."""
     observations: tuple[Observation, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    """What users corrected in several sessions, the most frequent first."""
     files: tuple[str, ...] = ()
     """Those whose lines were looked for."""
     unread: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ import msgspec
 from heeded.followed.audit import observations, summary
 from heeded.followed.audit.results import Analysis, Audit
 from heeded.followed.audit.targets import AuditScope, digest_of
+from heeded.followed.corrections.recurring import all_said, recurring_corrections
 from heeded.loaded.survey import Project
 from heeded.model.errors import Announce, InputError
 from heeded.model.release import READING
@@ -104,6 +105,7 @@ def audit_of(
         documents=tuple(summary.of_documents(scope, sessions)),
         conversations=tuple(sessions),
         observations=tuple(observations.of_sessions(sessions, scope.targets.prescribed, world.to_mask)),
+        corrections=recurring_corrections(scope, all_said(analyses, sessions), sessions),
         unread=tuple(unread),
         rules_left_out=left_out,
         files=scope.targets.searched,

@@ -71,6 +71,7 @@ class AuditScope:
 
     def __init__(self, project: Project, documents: Sequence[StrPath] = (), also_searched: Sequence[str] = ()) -> None:
         """Find the targets. `documents` count as pointed to; of `also_searched`, only lines are sought."""
+        self.project = project
         self.world = world = project.world
         files = instruction_files(project)
         self._drafted = drafts_for(world, InstructionSet(world, files))
