@@ -12,7 +12,7 @@ from heeded.followed.corrections.results import Objection, Prompted
 from heeded.followed.corrections.stances import INSTRUCTION_FILE, usual_spelling
 from heeded.followed.corrections.subjects import Corrected, rejected_command, subjects_in
 from heeded.followed.corrections.turns import LastTurn, command_name, commands_of
-from heeded.model.events import MAIN, Call, Message, checked_time
+from heeded.model.events import MAIN, Call, Message, Result, checked_time
 from heeded.model.record import Ranges
 from heeded.read.entries import Entry
 from heeded.read.timeline import Timeline
@@ -44,6 +44,7 @@ _GO_ON = r"(?i)\b(?:continue|go on|go ahead|sorry|again|retry|keep going|proceed
 class _Utterance(NamedTuple):
     entry: Entry
     """The message, or the call whose result holds it."""
+    event: Message | Result
     text: str
     prompted: Prompted
     calls: list[Entry]
@@ -80,7 +81,7 @@ def _utterances(timeline: Timeline) -> Iterator[_Utterance]:
         if isinstance(event, Message) and event.role == "user":
             if has_begun and not is_command(event.text):
                 prompted: Prompted = "rejection" if silent else "interruption" if is_at_work else "message"
-                yield _Utterance(entry, event.text, prompted, calls, silent)
+                yield _Utterance(entry, event, event.text, prompted, calls, silent)
                 silent = None
             is_at_work, is_new_turn = False, True
             continue
@@ -89,19 +90,24 @@ def _utterances(timeline: Timeline) -> Iterator[_Utterance]:
             continue
         reason = entry.result.rejection if entry.result and event.kind != "question" else None
         if silent and reason is None:
-            yield _Utterance(silent, "", "rejection", calls, silent)
+            yield from _rejection(silent, calls)
             silent = None
         if is_new_turn:
             calls, is_new_turn = [], False
         calls.append(entry)
         if reason:
-            yield _Utterance(entry, reason, "rejection", calls, entry)
+            yield from _rejection(entry, calls)
             silent, is_new_turn = None, True
         elif reason is not None:
             # The calls that were made beside it are rejected with it.
             silent = silent or entry
     if silent:
-        yield _Utterance(silent, "", "rejection", calls, silent)
+        yield from _rejection(silent, calls)
+
+
+def _rejection(call: Entry, calls: list[Entry]) -> Iterator[_Utterance]:
+    if call.result:
+        yield _Utterance(call, call.result, call.result.rejection or "", "rejection", calls, call)
 
 
 def _typed(message: str) -> str | None:
@@ -124,7 +130,7 @@ def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str]) ->
     telling = next((each for each in sentences if re.search(_MAY_CORRECT, usual_spelling(each))), "")
     if not found and said.text and (telling or cites or said.prompted != "message"):
         found[None] = (telling or said.text, None)
-    event = said.entry.result if said.entry is said.rejected and said.entry.result else said.entry.event
+    event = said.event
     for number, (sentence, own) in enumerate(list(found.values())[:_MAX_SUBJECTS]):
         call = (own and own.call) or said.rejected or next(reversed(turn.calls), None)
         subject = own and own.subject

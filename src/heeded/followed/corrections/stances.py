@@ -63,7 +63,7 @@ _FRAMES = (
 _NO_RULE = (
     r"(?i)(?:worry|bother|mind|know|think|see|understand|care|get|have|remember|recall|seem|be\b|you|we|i|it|that|this"
     r"|they|there|the\b.*\b(?:is|are)|let's|just|need|problem|worries|idea|thanks|longer|not|no)\b"
-    r"|(?:\w+[^e]ed|shown|seen|been|gets|works|shows)\b(?! \w+s\b)"
+    r"|(?:when|if|want)\b|(?:\w+ly )?(?:\w+[^e]ed|shown|seen|been|written|gets|works|shows)\b(?! \w+s\b)"
 )
 _ONE_TASK = (
     r"(?i)\b(?:yet|(?:for|right|just) now|this time|at (?:this|the) (?:point|stage|moment)|today|anymore|until"

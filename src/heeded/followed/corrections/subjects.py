@@ -209,7 +209,9 @@ def _order(sentence: str, rejected: Entry) -> Corrected | None:
 
 def _words(stance: Stance) -> Corrected | None:
     terms = tuple(stems(stance.about))
-    if not 0 < len(terms) <= MAX_TERMS:
+    # "Why did you remove it?" is about something else each time.
+    only_points = len(terms) == 1 and re.search(r"(?i)\b(?:it|this|that|them|these|those)\b", stance.about)
+    if only_points or not 0 < len(terms) <= MAX_TERMS:
         return None
     line, is_ban = stance.as_order, stance.is_ban
     return Corrected(Subject(kind="words", name=line, terms=terms, is_ban=is_ban, is_firm=stance.is_firm))

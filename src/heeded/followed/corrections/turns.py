@@ -21,7 +21,7 @@ _GRAVE_FLAGS = ("--force", "--hard", "--amend", "-rf")
 _SAYS_NOTHING = (
     r"(?:cd|ls|cat|head|tail|grep|rg|find|sed|awk|echo|printf|wc|sort|uniq|cut|tr|jq|tee|xargs|pwd|which|true|test|\["
     r"|mkdir|cp|mv|touch|export|source|set|diff|du|ps|sleep|curl|bash|sh|zsh|python|node|timeout|for|read)$"
-    r"|git (?:status|diff|log|show|branch|fetch|rev-parse)|gh (?:api|\w+ (?:view|list|diff|checks))"
+    r"|git (?:status|diff|log|show|branch|fetch|rev-|merge-|checkout$)|gh (?:api|\w+ (?:view|list|diff|checks))"
 )
 
 
