@@ -33,7 +33,7 @@ _CHOICE = (
 )
 _WANTED = (
     r"(?:^|\b(?:use|uses|run|prefer|switch to|stick (?:to|with)|(?:we(?:'re| are)|be|not) using|we(?:'re| are) on"
-    r"|it(?:'s| is)|this is an?|should be) )(?:only )?{0}(?![\w-])"
+    r"|it(?:'s| is)|this is an?|should be) )(?:only )?{0}(?![\w-])|\b{0} instead\b"
 )
 _UNWANTED = (
     r"\b(?:not|never|no|stop|instead of|rather than|why (?:\w+ )you)(?: (?:use|using|run|running))? {0}(?![\w-])"
@@ -62,7 +62,7 @@ def subjects_in(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: 
     if is_about_one_task(sentence):
         return
     taken = [each._replace(is_firm=each.is_firm or is_firm) for each in stances(sentence)]
-    if choice := _tool(sentence, turn, rejected):
+    if choice := _tool(sentence, turn, rejected, is_firm) or (rejected and _step_before(sentence, rejected)):
         yield choice
         return
     if re.search(_GENERATED, sentence) and (file := _file(sentence, turn, rejected, is_generated=True)):
@@ -71,7 +71,7 @@ def subjects_in(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: 
     for stance in taken:
         if found := _behaviour(stance, turn) or _of_a_call(stance, turn, rejected) or _words(stance):
             yield found
-    if rejected and not taken and (found := _order(sentence, rejected)):
+    if rejected and not taken and (found := _addition(sentence)):
         yield found
     for undone in (re.match(_UNDO, clause) for clause in clauses(sentence)):
         if undone and (found := _behaviour(Stance(undone[1], True, False, "noun"), turn, is_undoing=True)):
@@ -108,7 +108,7 @@ def _behaviour(stance: Stance, turn: LastTurn, is_undoing: bool = False) -> Corr
     return None
 
 
-def _tool(sentence: str, turn: LastTurn, rejected: Entry | None) -> Corrected | None:
+def _tool(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: bool) -> Corrected | None:
     """Return the tool that the user wants in the place of one that the agent has just run."""
     said = sentence.lower().replace("`", "")
     named = _TOOLS.intersection(re.findall(r"[a-z]+", said))
@@ -117,7 +117,7 @@ def _tool(sentence: str, turn: LastTurn, rejected: Entry | None) -> Corrected | 
     if not (named or choice or (wish and rejected)):
         return None
     ran = {re.sub(r"(?<=[pn])3$", "", words[0]): entry for entry, words in reversed(turn.commands)}
-    if found := _rival(said, named, ran):
+    if found := _rival(said, named, ran, is_firm):
         return found
     if choice and (call := ran.get(choice[2].lower())) and _is_command(choice[1]):
         return _choice(choice[1], choice[2].lower(), call)
@@ -127,11 +127,11 @@ def _tool(sentence: str, turn: LastTurn, rejected: Entry | None) -> Corrected | 
     return None
 
 
-def _rival(said: str, named: frozenset[str], ran: dict[str, Entry]) -> Corrected | None:
+def _rival(said: str, named: frozenset[str], ran: dict[str, Entry], is_firm: bool) -> Corrected | None:
     banned = {tool for tool in named if re.search(_UNWANTED.format(tool), said)}
     # In a question, "not using" asks for the tool.
     asked = {tool for tool in named if re.search(rf"\bwhy \w+ (?:not you|you not) us\w+ {tool}\b", said)}
-    parts = [part for part in clauses(said) if not part.endswith("?") or banned]
+    parts = [part for part in clauses(said) if not part.endswith("?") or banned or is_firm]
     wanted = asked | {tool for tool in named - banned if any(re.search(_WANTED.format(tool), each) for each in parts)}
     for family in _RIVALS:
         for tool in (each for each in family if each in wanted):
@@ -193,9 +193,13 @@ def _file(said: str, turn: LastTurn, rejected: Entry | None, is_generated: bool 
     return None
 
 
-def _order(sentence: str, rejected: Entry) -> Corrected | None:
-    """Return the step that a user puts before a rejected command, or adds to a rejected plan."""
-    clause = next(iter(clauses(sentence)), "").removeprefix("let's ").rstrip(".!")
+def _first_clause(sentence: str) -> str:
+    return next(iter(clauses(sentence)), "").removeprefix("let's ").rstrip(".!")
+
+
+def _step_before(sentence: str, rejected: Entry) -> Corrected | None:
+    """Return the step that a user puts before a rejected command."""
+    clause = _first_clause(sentence)
     names = [name for words in commands_of(rejected) if (name := command_name(words))]
     step = re.fullmatch(r"(?i)(?:you (?:need to|have to|must|should) )?([a-z].{0,60}?) (?:first|before \w+ing)", clause)
     if step and names and (terms := stems(step[1])[: MAX_TERMS - 1]):
@@ -203,6 +207,12 @@ def _order(sentence: str, rejected: Entry) -> Corrected | None:
         return Corrected(
             Subject(kind="words", name=line, terms=(*terms, names[-1].split()[-1]), is_ban=False), rejected
         )
+    return None
+
+
+def _addition(sentence: str) -> Corrected | None:
+    """Return what a user misses in a rejected plan or edit."""
+    clause = _first_clause(sentence)
     is_addition = re.match(r"(?i)(?:add|include|write|update|create) ", clause)
     return _words(Stance(clause[0].lower() + clause[1:], False, False, "order")) if is_addition else None
 
