@@ -184,6 +184,13 @@ BEHAVIOURS = (
         r"\bguess|\bassum",
     ),
     Behaviour(
+        "hand-over",
+        "Test and verify your work yourself; do not leave manual steps to the user.",
+        _TESTS,
+        r"^manual (?:test|verif|check)|^(?:ask|tell)\w* me to (?:\w+ly )?(?:test|verify|check|run)",
+        r"manual(?:ly)? (?:test|verif|check)|(?:ask|tell)\w* the user to (?:\w+ly )?(?:test|verify|check|run)",
+    ),
+    Behaviour(
         "documents",
         "Do not create documentation or summary files unless the user asks.",
         _WORK,

@@ -29,6 +29,7 @@ _CITED = (
 )
 _NOT = r"(?:not to|to not|to never|never(?: to)?|do not|not)"
 Form = Literal["order", "gerund", "noun"]
+_DEMANDS: dict[Form, str] = {"order": "Always", "gerund": "Keep", "noun": "Do not forget"}
 
 
 class _Frame(NamedTuple):
@@ -39,14 +40,15 @@ class _Frame(NamedTuple):
 
 
 _FRAMES = (
-    _Frame(r"(?:do not|never) forget(?: to)?", False, True),
+    _Frame(r"(?:do not|never) forget to", False, True),
+    _Frame(r"(?:do not|never) forget|you (?:\w+ )?(?:forgot|keep forgetting)(?! to)", False, True, "noun"),
     _Frame(rf"(?:{_TOLD}|{_CITED}|{_FROM_NOW[:-1]}) {_NOT}", True, True),
     _Frame(rf"(?:{_TOLD}|{_CITED}) no", True, True, "noun"),
     _Frame(rf"(?:{_TOLD} to|{_CITED}(?: to)?|{_FROM_NOW[:-1]})(?: always)?", False, True),
     _Frame(r"(?:(?:you|we) (?:should |must )?)?(?:never(?: ever)?|do not ever)", True, True),
     _Frame(r"you(?: are|'re) not (?:supposed|allowed) to|you (?:should|must) not(?! have)", True, True),
     _Frame(r"i (?:did not|never) (?:ask|tell|want|say)(?: you)?(?: to)?|who (?:told|asked) you to", True, True),
-    _Frame(r"why (?:did|do|would) (?:not you|you not)|you (?:\w+ )?(?:forgot|keep forgetting)(?: to)?", False, True),
+    _Frame(r"why (?:did|do|would) (?:not you|you not)|you (?:\w+ )?(?:forgot|keep forgetting) to", False, True),
     _Frame(r"why are (?:not you|you not)", False, True, "gerund"),
     _Frame(r"why (?:did|do|would) you(?! keep)", True, True),
     _Frame(r"why are you(?: still)?|(?:why do )?you keep(?: on)?|(?:stop|quit)(?= \w+ing )", True, True, "gerund"),
@@ -62,7 +64,7 @@ _FRAMES = (
 )
 _NO_RULE = (
     r"(?i)(?:worry|bother|mind|know|think|see|understand|care|get|have|remember|recall|seem|be\b|you|we|i|it|that|this"
-    r"|they|there|the\b.*\b(?:is|are)|let's|just|need|problem|worries|idea|thanks|longer|not|no)\b"
+    r"|they|there|the\b.*\b(?:is|are)|let's|just|need|such|still|problem|worries|idea|thanks|longer|not|no)\b"
     r"|(?:when|if|want)\b|(?:\w+ly )?(?:\w+[^e]ed|shown|seen|been|written|gets|works|shows)\b(?! \w+s\b)"
 )
 _ONE_TASK = (
@@ -95,7 +97,7 @@ class Stance(NamedTuple):
         about = self.about.rstrip(" .,;:!?")
         if self.is_ban:
             return f"{'Do not' if self.form == 'order' else 'Avoid'} {about}."
-        return f"{'Keep' if self.form == 'gerund' else 'Always'} {about}."
+        return f"{_DEMANDS[self.form]} {about}."
 
 
 def usual_spelling(text: str) -> str:
@@ -132,7 +134,8 @@ def stances(sentence: str) -> Iterator[Stance]:
             frame, about = _FRAMES[found.lastindex - 1], clause[found.end() :].strip(' .!?"')
             is_question = clause.endswith("?") and not frame.is_firm and not re.match(r"(?i)why|c", clause)
             if about and not is_question and not re.match(_NO_RULE, about):
-                yield Stance(about, frame.is_ban, frame.is_firm, frame.form)
+                is_gerund = re.match(r"(?i)(?!bring|string)\w{2,}ing\b", about)
+                yield Stance(about, frame.is_ban, frame.is_firm, "gerund" if is_gerund else frame.form)
 
 
 @cache

@@ -38,6 +38,10 @@ _WANTED = (
 _UNWANTED = (
     r"\b(?:not|never|no|stop|instead of|rather than|why (?:\w+ )you)(?: (?:use|using|run|running))? {0}(?![\w-])"
 )
+_BY_NAME = (
+    r"\b[Uu]s(?:e|ing) (?:the )?`?(/?[a-z]+(?:-[a-z]+)+(?= tool| skill|`|[.!?]?$)"
+    r"|(?:[A-Z][a-z]+){2,})`?(?![\w/-])"
+)
 _UNDO = r"(?i)(?:(?:can|could) (?:you|we) |let's )?(?:remove|drop|delete|strip|get rid of|take out) (.+)"
 _RUNS = r"(?i)(?:(?:run|us|call|execut|do|try|start)\w* )?(?:the |a |an |any )?"
 _CHANGES = r"(?i)(?:\w+ly )?(?:hand-)?(?:edit|touch|modif|chang|overwrit|updat|writ\w+ (?:to|in))\w*"
@@ -67,6 +71,9 @@ def subjects_in(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: 
         return
     if re.search(_GENERATED, sentence) and (file := _file(sentence, turn, rejected, is_generated=True)):
         yield file
+        return
+    if named := _named_tool(sentence, is_firm or rejected is not None or any(each.is_firm for each in taken)):
+        yield named
         return
     for stance in taken:
         if found := _behaviour(stance, turn) or _of_a_call(stance, turn, rejected) or _words(stance):
@@ -140,6 +147,18 @@ def _rival(said: str, named: frozenset[str], ran: dict[str, Entry], is_firm: boo
                 is_plain = rival in banned or (tool not in ran and re.search(rf"\b(?!^){tool}|^{tool}\W*$", said))
                 return _choice(tool, rival, ran.get(rival)) if is_plain else None
     return None
+
+
+def _named_tool(sentence: str, is_firm: bool) -> Corrected | None:
+    """Return a tool or skill that the user asks for by name. With a purpose after it, that is only a task."""
+    found = re.search(_BY_NAME, sentence)
+    if not found or re.search(r"(?i)(?:(?<!why )\bnot|never|stop|why (?:\w+ )?you)\W*$", sentence[: found.start()]):
+        return None
+    is_bare = re.fullmatch(r"(?: tool| skill)?[.! ]*", sentence[found.end() :]) and not found.start()
+    if not (is_firm or is_bare or re.search(r"(?i)\b(?:instead|rather)\b", sentence)):
+        return None
+    line = f"Use `{found[1]}` wherever it applies, without being told to."
+    return Corrected(Subject(kind="words", name=line, terms=tuple(stems(found[1])), is_ban=False, is_firm=True))
 
 
 def _is_command(name: str) -> bool:
