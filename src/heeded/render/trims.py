@@ -6,7 +6,7 @@ from itertools import groupby
 from heeded.project.wording import counted, lines_named, listed
 from heeded.render.fixes import changes_text
 from heeded.render.style import Style, safe
-from heeded.trim.results import SectionAdvice, SectionMove, TrimPlan
+from heeded.trim.results import LONG_SECTION, SectionAdvice, SectionMove, TrimPlan
 
 _TONES = {"delete": "error", "guard": "warning", "scope": "info", "skill": "info"}
 _LARGEST_KEPT = 12
@@ -88,6 +88,8 @@ def _prospect(plan: TrimPlan, everything: bool) -> Iterator[str]:
         yield f"`heeded trim --apply` shows the edits, which would save {_savings(plan)}."
     elif all(each.advice == "keep" for each in plan.sections):
         yield "The evidence shows nothing that can go."
+    if long := [each for each in plan.sections if each.advice == "keep" and each.tokens >= LONG_SECTION]:
+        yield f"Give the topics of {listed([_title(each) for each in long])} headings, so that each can be judged."
     if not everything:
         yield "--all says why each section stays."
 

@@ -19,7 +19,7 @@ from heeded.trim.deleting import GoneThings, Repeats
 from heeded.trim.parts import Part, StandingFile
 from heeded.trim.procedures import Procedure, procedure_in
 from heeded.trim.relevance import Activity, sessions_with
-from heeded.trim.results import Advice, CheckCounts, SectionAdvice
+from heeded.trim.results import LONG_SECTION, Advice, CheckCounts, SectionAdvice
 from heeded.trim.scoping import PathScope, scope_of
 
 FEW_SESSIONS = 5
@@ -223,6 +223,8 @@ class Adviser:
             return "It holds for your other projects too, so this one is too little evidence."
         said = [objections.get(section.first) or self._use_of(section)]
         said += [f"{each}, and no further guard can hold it." for _, _, each in self._often_broken(section)]
+        if section.tokens >= LONG_SECTION:
+            said.append("It is long: with a heading for each of its topics, each would get advice of its own.")
         if _is_a_tools(section):
             said.append("A tool writes it between its markers, so change it there.")
         if share := self._repeats.shares.get(section):

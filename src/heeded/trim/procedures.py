@@ -8,6 +8,7 @@ from heeded.followed.drafting.directives import is_order
 from heeded.project.wording import counted
 from heeded.shell.argv import Words
 from heeded.shell.summaries import purposes
+from heeded.system.places import SKILL_FILE
 from heeded.text.outline import code_blocks
 from heeded.text.words import plain
 from heeded.trim.parts import Part
@@ -19,7 +20,7 @@ _OCCASIONAL = re.compile(
     r"\b(?:releas(?:e|es|ing)|publish(?:ing)?|deploy(?:s|ing|ments?)?|hot-?fix\w*|back-?port\w*|roll(?:ing)? ?backs?|"
     r"(?:version )?bump(?:s|ing)?|upgrad(?:e|es|ing)|migrat(?:e|ing|ions?)|rotat(?:e|ing|ion)|renew\w*|"
     r"back-?ups?|restor(?:e|ing)|incidents?|runbook|playbook|on-?call|onboarding|benchmark(?:s|ing)?|profiling|bisect\w*|"
-    r"(?:un)?quarantin\w+|(?:first.time|initial|one.time) set-?up|provision\w*|reseed\w*|"
+    r"(?:un)?quarantin\w+|(?:first.time|initial|one.time) set-?up|reseed\w*|"
     r"(?:yearly|annual|quarterly|monthly|weekly))\b|发布|發佈|部署|リリース|デプロイ|배포|릴리[스즈]|релиз|деплой"
 )
 _ADDS_A_THING = re.compile(
@@ -27,7 +28,7 @@ _ADDS_A_THING = re.compile(
     r"(?:add(?:ing)?|creat(?:e|ing)|updat(?:e|ing)|regenerat(?:e|ing)|remov(?:e|ing)|register(?:ing)?|new) \S"
 )
 _WHEN_IT_FAILS = re.compile(r"\b(?:troubleshoot\w*|debugging|diagnosing)\b")
-_HOW_IT_WORKS = re.compile(r"\b(?:patterns?|architecture|design|system|overview|lifecycle|module|service)$")
+_HOW_IT_WORKS = re.compile(r"\b(?:patterns?|architecture|design|system|overview|lifecycle|module|service|api)$")
 _EVERYDAY = re.compile(
     r"\b(?:commits?|committing|pull requests?|prs?|push\w*|(?:unit )?tests?|testing|lint\w*|features?|functionality|"
     r"code|changes?|bugs?|sessions?|tasks?|files?|branch(?:es)?|worktrees?|issues?|doc(?:s|umentation)?|changelog|"
@@ -35,6 +36,10 @@ _EVERYDAY = re.compile(
     r"memory|plans?|status|history|progress|safety|polic(?:y|ies)|rules?|conventions?)\b"
 )
 _OF_A_RARE_TASK = re.compile(r"\b(?:release|deploy\w*) (?:notes|branch\w*|prs?)|quarantin\w+ tests?")
+_OF_DAILY_WORK = re.compile(
+    r"(?i)conventional commits|commit (?:messages?|format|prefix)|"
+    r"before (?:merging|committing|(?:each|every) (?:commit|pr))"
+)
 _STEP = re.compile(r"(?im)^[ \t#*]*(?:\d+[.)] |step \d)")
 _ROUTINE = re.compile(
     r"(?:git (?:add|commit|push|pull|fetch|status|diff|log|show|checkout|switch|branch|rebase|merge|stash)|"
@@ -58,6 +63,9 @@ def procedure_in(part: Part) -> Procedure | None:
     adds = bool(_ADDS_A_THING.search(heading))
     is_named = bool(_OCCASIONAL.search(heading)) and not _HOW_IT_WORKS.search(heading)
     if part.tokens < (_LEAST_TOKENS if is_named else _LEAST_OF_A_VAGUER_TASK):
+        return None
+    names_a_skill = any(each.path.endswith(SKILL_FILE) for each in part.named)
+    if names_a_skill or _OF_DAILY_WORK.search(part.text) or (_WHEN_IT_FAILS.search(heading) and "NEVER" in part.text):
         return None
     steps = len(_STEP.findall(part.text))
     orders = sum(is_order(_bare(each.text)) for each in part.statements)

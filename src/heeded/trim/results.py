@@ -8,6 +8,8 @@ from heeded.loaded.fix.plan import Change
 from heeded.model.record import SCHEMA, Ranges
 
 Advice = Literal["keep", "delete", "scope", "skill", "guard"]
+LONG_SECTION = 1500
+"""With so many tokens, a section has more than one topic."""
 
 
 class CheckCounts(Struct, frozen=True, kw_only=True):

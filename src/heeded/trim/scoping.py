@@ -18,7 +18,9 @@ _LEAST_TOKENS, _LEAST_OF_A_DESCRIPTION = 30, 150
 """A short description of a folder is a signpost, which is needed before the folder is entered."""
 _MOST_OF_A_PROJECT, _SMALL_PROJECT = 0.6, 30
 _INSIDE_IF_STATED, _INSIDE_IF_INFERRED = 0.5, 0.75
-_LANGUAGE_NAMES = {"golang": "go", "ts": "typescript", "js": "javascript"}
+_TOKENS_TO_A_SIGN = 600
+"""In a longer text, one word of other code may be an aside."""
+_COMPONENTS = ("*.vue", "*.svelte", "*.astro")
 # These say what kind of section it is, and not what it is about.
 _KINDS = frozenset(
     """a about and architecture best code coding component components convention conventions detail details dev
@@ -59,13 +61,14 @@ class PathScope(NamedTuple):
 
 
 def scope_of(part: Part) -> PathScope | None:
-    least = _LEAST_TOKENS if any(map(is_directive, part.statements)) else _LEAST_OF_A_DESCRIPTION
+    least = _LEAST_TOKENS if _gives_orders(part) else _LEAST_OF_A_DESCRIPTION
     if part.tokens < least or not part.instructions:
         return None
     # A document that it points to, and a manifest at the top, are no places of work.
     named = [each.path for each in part.named if "/" in each.path and not each.path.lower().endswith(DOCUMENTS)]
     named = [path for path in dict.fromkeys(named) if not path.startswith(".")]
-    inferred = () if _FOR_OTHER_CODE.search(part.text) else _inferred(part, named)
+    is_for_other_code = _TOKENS_TO_A_SIGN * len(_FOR_OTHER_CODE.findall(part.text)) > part.tokens
+    inferred = () if is_for_other_code else _inferred(part, named)
     for options, share in ((_stated(part), _INSIDE_IF_STATED), (inferred, _INSIDE_IF_INFERRED)):
         for patterns, why in options:
             folders = tuple(pattern.partition("*")[0] for pattern in patterns)
@@ -75,6 +78,10 @@ def scope_of(part: Part) -> PathScope | None:
                 paths = f", and {some} paths that it names lie there" if len(named) > 1 and all(folders) else ""
                 return PathScope(patterns, f"It only matters under {listed(patterns)}: {why}{paths}.")
     return None
+
+
+def _gives_orders(part: Part) -> bool:
+    return any(map(is_directive, part.statements))
 
 
 def _is_a_map(part: Part) -> bool:
@@ -90,7 +97,7 @@ def _stated(part: Part) -> Iterator[tuple[tuple[str, ...], str]]:
         yield tuple(f"{folder}**" for folder in dict.fromkeys(in_heading)), "its heading names that"
     if pattern := _opening_pattern(part):
         yield (pattern,), "it says so"
-    if (side := next(iter(_topic(part)), "")) in _SIDES and not _is_a_map(part):
+    if (side := next(iter(_topic(part)), "")) in _SIDES and not _is_a_map(part) and _gives_orders(part):
         yield from (((f"{each}**",), "its heading is about that folder") for each in _main_parts(part, side))
     folder = f"{posixpath.dirname(part.file.path)}/"
     is_beside_code = any(path.startswith(folder) for path in part.file.paths.code) and not _FOR_ALL_WORK.search(folder)
@@ -108,8 +115,8 @@ def _inferred(part: Part, named: Sequence[str]) -> Iterator[tuple[tuple[str, ...
             yield (f"{folder}**",), "its heading is about that folder"
     if (common := _common_folder(part, named)) and not _FOR_ALL_WORK.search(common):
         yield (f"{common}**",), "each of its instructions is about that folder"
-    if len(topic) == 1 and (endings := LANGUAGES.get(_LANGUAGE_NAMES.get(topic[0], topic[0]))) and not part.commands:
-        patterns = (f"{_home(part)}**/{each}" for each in endings)
+    if len(topic) == 1 and (endings := LANGUAGES.get(topic[0].replace("golang", "go"))) and not part.commands:
+        patterns = (f"{_home(part)}**/{each}" for each in (*endings, *(_COMPONENTS if "script" in topic[0] else ())))
         yield tuple(filter(part.file.paths.matching, patterns)), "it is about the style of one language"
 
 
@@ -148,11 +155,13 @@ def _main_parts(part: Part, name: str) -> list[str]:
 def _folders_for(part: Part, topic: str, named: Sequence[str]) -> list[str]:
     """Return the folders that a heading's words name, the widest first."""
     above = Counter(path[: found.end()] for path in named for found in re.finditer("/", path))
-    # With no two paths to confirm it, only a main part of the project will do.
-    folders = [each for each, paths in above.items() if paths > 1 or _MAIN_PART.fullmatch(each)]
-    stems = _stems(topic)
-    fitting = {each for each in folders if _stems(each) >= stems >= _stems(posixpath.basename(each[:-1])) != set()}
-    return sorted({*fitting, *_main_parts(part, topic)}, key=lambda folder: (folder.count("/"), folder))
+    fitting = set(_main_parts(part, topic))
+    for folder, paths in above.items():
+        # The less of the heading that the folder's path says, the more paths must confirm it.
+        least = 3 if not _stems(folder) >= _stems(topic) else 1 if _MAIN_PART.fullmatch(folder) else 2
+        if paths >= least and _stems(part.heading) >= _stems(posixpath.basename(folder[:-1])) != set():
+            fitting.add(folder)
+    return sorted(fitting, key=lambda folder: (folder.count("/"), folder))
 
 
 def _stems(words: str) -> set[str]:
