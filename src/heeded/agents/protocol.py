@@ -43,6 +43,16 @@ class PathRule(Struct, frozen=True):
     """Its front matter, with the patterns as `{array}` in JSON, or as `{commas}` with commas between them."""
 
 
+class Switch(Struct, frozen=True):
+    """How a user takes one skill, command, subagent or MCP server out of every session."""
+
+    how: str
+    """A clause, in which NAME, PLUGIN and SETTINGS stand for its name, its plugin and a settings file."""
+    keeps_typing: bool = False
+    """Whether the user can still call it by name."""
+    is_for_whole_plugin: bool = False
+
+
 class AgentSpec(Struct, frozen=True, kw_only=True):
     """The facts about an agent that need no code."""
 
@@ -76,6 +86,12 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     skill_folder: str | None = None
     """Where a project puts skills for it."""
     path_rule: PathRule | None = None
+    server_tools: tuple[str, ...] = ()
+    """How the names of an MCP server's tools start, with `{}` for the server."""
+    switches: Mapping[str, Switch] = {}
+    """By kind: `skill`, `command`, `subagent` or `mcp`; or such as `skill of a plugin`, where that differs."""
+    switch_files: tuple[str, str] = ("", "")
+    """SETTINGS for what the project defines, and for anything else."""
     reasons: Mapping[str, Reason] = {}
     """Its own reason codes, and its own wording of shared ones."""
     dialect: str | None = None

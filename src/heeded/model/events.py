@@ -37,6 +37,8 @@ class Message(_Event, frozen=True, kw_only=True):
 
     role: Literal["user", "assistant"]
     text: str
+    typed: str | None = None
+    """The command that the user typed, where `text` is what it stands for."""
 
 
 class Injected(_Event, frozen=True, kw_only=True):
@@ -74,6 +76,8 @@ class Call(_Event, frozen=True, kw_only=True):
     """It is a subagent's, and this log only repeats it from that one's own."""
     within: str | None = None
     """The call whose script made this one. Its result holds what the script printed of it."""
+    server: str | None = None
+    """The MCP server that it goes to, where more than the tool's name says so."""
 
 
 class Result(_Event, frozen=True, kw_only=True):
@@ -144,6 +148,12 @@ class Header(Struct, kw_only=True):
     """Whether start-up instructions are in the log, so that one which is missing from it did not load."""
     logs_nested: bool = False
     """The same, for instructions that load later."""
+    logs_commands: bool = True
+    """Whether a command that the user typed is in the log by its name."""
+    offered: dict[str, list[str]] = {}
+    """The names in the logged listings of each `subagent`, and of each MCP `tool`."""
+    role: str | None = None
+    """The subagent that the main conversation ran as."""
     subagents: dict[str, Inheritance] = {}
     """By thread: what a subagent starts with, beside what its log shows. Of any other that is unknown."""
     passable: list[int] | UnsetType = UNSET

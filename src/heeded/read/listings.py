@@ -57,6 +57,10 @@ def listed_skills(
             yield from (path for path in paths if path in predicted())
 
 
+def listed_names(listing: str) -> list[str]:
+    return [name for name, _ in _entries(listing)]
+
+
 @lru_cache(maxsize=64)
 def _entries(listing: str) -> list[tuple[str, str]]:
     """Return each entry's name, and the `plain` words of its first line or its description."""

@@ -12,6 +12,7 @@ from heeded.project.wording import counted, listed
 from heeded.render.corrections import corrections_text
 from heeded.render.inventory import inventory_sentence
 from heeded.render.style import Style, safe
+from heeded.render.usage import usage_text
 
 _MAX_LISTED, _MAX_ADVISED = 12, 2
 _NEXT_STEP = "`heeded report` shows this line by line."
@@ -70,6 +71,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     lines += ["", style.paint("Followed", "bold")]
     lines += _followed(audit, style, everything)
     lines += _observed(audit, style, everything)
+    lines += usage_text(audit.usage, style, everything)
     lines += corrections_text(audit.corrections, style, everything)
     return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]
 

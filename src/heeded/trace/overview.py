@@ -14,7 +14,8 @@ from heeded.followed.audit.results import Audit, DocumentSummary, Observation, R
 from heeded.followed.audit.run import Progress, audit_of
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
 from heeded.followed.audit.targets import AuditScope
-from heeded.loaded.scan import Report, report_of
+from heeded.followed.usage.results import ItemUsage
+from heeded.loaded.scan import WITHHELD, Cost, Report, report_of
 from heeded.loaded.survey import Project, survey
 from heeded.model.errors import Announce
 from heeded.model.instructions import Instruction, InstructionStatus
@@ -98,6 +99,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     excerpts: dict[str, tuple[VerdictExcerpt, ...]]
     """For each rule, the latest sessions that went against it, and the latest that followed it."""
     observations: tuple[Observation, ...] = ()
+    usage: tuple[ItemUsage, ...] = ()
+    """Of the skills, commands, subagents and servers that the repository defines."""
     unit: Unit
     trend: tuple[Period, ...]
     skipped_lines: int
@@ -170,6 +173,11 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
             for one in audit.observations
             if not (one.file and is_withheld(world, one.file))
         ),
+        usage=tuple(
+            replace(one, named_in=tuple(path for path in one.named_in if not is_withheld(world, path)))
+            for one in audit.usage
+            if not is_withheld(world, one.path)
+        ),
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         unknown_calls=unknown_calls(audit),
@@ -235,7 +243,17 @@ def _without_outside_text(world: World, scan: Report) -> Report:
         )
         for record in scan.records
     )
-    return replace(scan, findings=tuple(findings), records=tuple(records))
+    costs = (_without_outside_names(world, cost) for cost in scan.costs)
+    return replace(scan, findings=tuple(findings), records=tuple(records), costs=tuple(costs))
+
+
+def _without_outside_names(world: World, cost: Cost) -> Cost:
+    files = (replace(one, sections=()) if why_withheld(world, one.path, one.kind) else one for one in cost.files)
+    uncounted = (
+        replace(one, name=WITHHELD, plugin=None) if is_withheld(world, one.path) and one.kind != "hook" else one
+        for one in cost.uncounted
+    )
+    return replace(cost, files=tuple(files), uncounted=tuple(uncounted))
 
 
 def _funnel(agent: str, statuses: Sequence[InstructionStatus], sessions: Sequence[Session]) -> Funnel:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule, Switch
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -13,6 +13,8 @@ _LOAD_KEYS = (
     *("includeGitInstructions", "language", "model", "outputStyle", "permissions", "pluginConfigs"),
     *("skillListingBudgetFraction", "skillListingMaxDescChars", "skillOverrides", "strictPluginOnlyCustomization"),
 )
+_UNLIST = Switch('put "skillOverrides": {"NAME": "user-invocable-only"} in SETTINGS', keeps_typing=True)
+_PLUGIN_OFF = Switch("disable the plugin PLUGIN under `/plugin`", is_for_whole_plugin=True)
 
 SPEC = AgentSpec(
     name="claude",
@@ -34,6 +36,14 @@ SPEC = AgentSpec(
     escapes_spaces=True,
     skill_folder=".claude/skills",
     path_rule=PathRule(".claude/rules/{name}.md", "paths: {array}"),
+    server_tools=("mcp__{}__",),
+    switches={
+        **dict.fromkeys(("skill", "command"), _UNLIST),
+        **dict.fromkeys(("skill of a plugin", "command of a plugin"), _PLUGIN_OFF),
+        "subagent": Switch('add "Agent(NAME)" to permissions.deny in SETTINGS'),
+        "mcp": Switch("disable NAME under `/mcp`, which holds for you in this project"),
+    },
+    switch_files=(".claude/settings.json", ".claude/settings.local.json"),
     reasons={
         "main_worktree": Reason("it belongs to the main checkout, and this is a worktree inside it"),
         "mode_claude_md": Reason("{by} sets instructionFiles to claude-md", is_switch=True),

@@ -29,7 +29,7 @@ from heeded.agents.shared.logs import (
 from heeded.agents.shared.trajectories import TrajectoryStep
 from heeded.model.events import MAIN, Call, Compacted, Event, Header, Inheritance, Injected, Message, Result
 from heeded.system.world import version_key
-from heeded.text.settings import lookup
+from heeded.text.settings import lookup, strings
 
 TOOLS = Tools(
     {
@@ -149,6 +149,7 @@ class _Row(Struct, gc=False):
     operation: Any = None
     task_id: Any = None
     summary: Any = None
+    agentSetting: Any = None
     worktreeSession: _Worktree | None = None
     toolUseResult: Raw = _NO_DETAILS
     tool_use_result: Raw = _NO_DETAILS
@@ -225,6 +226,8 @@ class _Reader:
                 return self._queued(line, row)
             if (moved := row.worktreeSession) and moved.worktreePath and not moved.nestedRepoRoot:
                 self._header.saw_worktree(moved.worktreePath)
+            if isinstance(row.agentSetting, str):
+                self._header.role = row.agentSetting
             return () if kind.startswith(_BOOKKEEPING) else self._other(line, row)
         header, message = self._header, row.message
         if not isinstance(message, _LoggedMessage):
@@ -388,6 +391,14 @@ class _Reader:
                     yield Injected(kind="skill", text=body, path=f"{folder}/SKILL.md", **at)
         elif kind == "skill_listing":
             yield Injected(kind="listing", text=str(content), **at)
+        elif kind == "agent_listing_delta":
+            self._header.offered.setdefault("subagent", []).extend(strings(attachment.get("addedTypes")))
+        elif kind == "deferred_tools_delta":
+            tools = (name for name in strings(attachment.get("addedNames")) if name.startswith("mcp__"))
+            # One name for each server is enough, and some have hundreds.
+            self._header.offered.setdefault("tool", []).extend(
+                {name.rpartition("__")[0] + "__": None for name in tools}
+            )
         elif kind == "file" and content and "content" in content.get("file", {}):
             file = msgspec.convert(content["file"], _LoggedFile)
             yield Injected(kind="attachment", text=file.content, path=file.filePath, **at)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, Switch
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -20,6 +20,19 @@ SPEC = AgentSpec(
     signs=(".codex", "AGENTS.md", "AGENTS.override.md"),
     commit_mark=r": (?:openai )?codex\b(?!-connector)|codex@openai\.com",
     skill_folder=".agents/skills",
+    server_tools=("mcp__{}__", "{}__"),
+    switches={
+        "skill": Switch(
+            "put `policy: {allow_implicit_invocation: false}` in agents/openai.yaml in its folder", keeps_typing=True
+        ),
+        "skill of a plugin": Switch(
+            'add a [[skills.config]] with name = "NAME" and enabled = false to ~/.codex/config.toml'
+        ),
+        "mcp": Switch("set enabled = false under [mcp_servers.NAME] in .codex/config.toml"),
+        "mcp of a plugin": Switch(
+            "set mcp_servers.NAME.enabled = false in the table of the plugin PLUGIN in ~/.codex/config.toml"
+        ),
+    },
     reasons={
         "truncated": Reason(
             "it is over a size limit", "Shorten it, or move detail to a file that it points to.", "cut"

@@ -142,6 +142,7 @@ class CallReader:
             replaced=logs.removed_lines(patch) if patch else "",
             overwrites=logs.only_adds_files(patch),
             added=logs.added_files(patch),
+            server=logs.server_named(name, given) if kind == "other" else None,
             **at,
         )
 

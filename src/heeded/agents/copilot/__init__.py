@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, PathRule, Switch
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
+
+_UNLIST = Switch("put `disable-model-invocation: true` in its front matter", keeps_typing=True)
+_DISABLE = Switch('add "NAME" to disabledSkills in ~/.copilot/settings.json')
 
 SPEC = AgentSpec(
     name="copilot",
@@ -23,6 +26,13 @@ SPEC = AgentSpec(
     expands_imports=True,
     skill_folder=".github/skills",
     path_rule=PathRule(".github/instructions/{name}.instructions.md", 'applyTo: "{commas}"'),
+    server_tools=("{}-",),
+    switches={
+        **dict.fromkeys(("skill", "command"), _UNLIST),
+        **dict.fromkeys(("skill of a plugin", "command of a plugin"), _DISABLE),
+        "subagent": Switch('add "NAME" to subagents.disabledSubagents in ~/.copilot/settings.json'),
+        "mcp": Switch("run `copilot mcp disable NAME`"),
+    },
     reasons={
         "middle_folder": Reason("rule folders between the repository's root and the start folder are passed over"),
         "link_outside_root": Reason(

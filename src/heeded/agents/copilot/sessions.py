@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from heeded.agents.copilot.layout import log_store
 from heeded.agents.shared.background import BackgroundRuns
@@ -69,6 +70,7 @@ class _ToolRequest(Struct, gc=False):
     toolCallId: str
     name: str
     arguments: Any = None
+    mcpServerName: str | None = None
 
 
 class _Nested(Struct, gc=False):
@@ -93,6 +95,8 @@ class _Data(Struct, gc=False):
     toolCallId: str | None = None
     parentToolCallId: str | None = None
     toolName: str = ""
+    mcpServerName: str | None = None
+    agentName: str | None = None
     arguments: Any = None
     success: bool = True
     result: _Nested | None = None
@@ -142,13 +146,15 @@ class _Reader:
     def row(self, line: int, row: _Row) -> Iterator[Event]:
         header, kind, data = self._header, row.type, row.data
         header.saw_model(data.model)
+        if kind == "subagent.selected" and not (row.agentId or data.parentToolCallId):
+            header.role = data.agentName
         if kind not in _READ:
             yield from () if kind.startswith(_FAMILIES) else (unknown_record(line, kind),)
             return
         thread, requests = row.agentId or data.parentToolCallId or MAIN, data.toolRequests or []
         at: dict[str, Any] = {"line": line, "thread": thread, "time": row.timestamp, "key": row.id}
         if kind == "tool.execution_start" and data.toolCallId:
-            requests = [_ToolRequest(data.toolCallId, data.toolName, data.arguments)]
+            requests = [_ToolRequest(data.toolCallId, data.toolName, data.arguments, data.mcpServerName)]
         elif kind == "tool.execution_complete" and data.toolCallId:
             yield (result := _result(data.toolCallId, data, at))
             yield from self._of_shell(result, at)
@@ -185,7 +191,7 @@ class _Reader:
                     self._shell_calls.add(call.id)
                 if each.name.endswith(("bash", "powershell")):
                     self._shells_asked[call.id] = text_at(given, ("shellId", "sessionId"))
-                yield call
+                yield replace(call, server=each.mcpServerName) if each.mcpServerName else call
 
     def _of_shell(self, result: Result, at: dict[str, Any]) -> list[Result]:
         """Note which shell a command runs in, or return what a later look at that shell shows."""

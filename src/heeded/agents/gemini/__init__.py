@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, Switch
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -27,6 +27,12 @@ SPEC = AgentSpec(
     executable="gemini",
     package="@google/gemini-cli",
     case_env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+    server_tools=("mcp_{}_", "{}__"),
+    switches={
+        "skill": Switch('add "NAME" to skills.disabled in .gemini/settings.json'),
+        "subagent": Switch("set agents.overrides.NAME.enabled to false in .gemini/settings.json"),
+        "mcp": Switch('add "NAME" to mcp.excluded in .gemini/settings.json'),
+    },
     reasons={
         "untrusted_folder": Reason("the folder is not trusted, so a headless run stops", is_switch=True),
         "untrusted_settings": Reason(

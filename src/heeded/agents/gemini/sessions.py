@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from msgspec import Raw, Struct, field
+from msgspec.structs import replace
 
 from heeded.agents.gemini.settings import log_store
 from heeded.agents.shared.background import BackgroundRuns
@@ -57,6 +58,8 @@ _EXIT = re.compile(r"\n(?:Exit Code: (-?\d{1,9})|Signal: \w)")
 _UNFINISHED = re.compile(r"(?:<\w+>\n)?Command (?:was [a-z ]{0,20}cancelled|(?:moved to|is running in) background)")
 _IN_BACKGROUND = re.compile(r"(?:<\w+>\n)?Command [a-z ]{1,20} background\W+PID: (\d+)")
 _EXITED = re.compile(r"(?s)(\d+)\] EXITED: .*` \(Exit Code: (-?\d{1,9})\)")
+_OF_A_SERVER = re.compile(r" \(([^()]+) MCP Server\)$")
+"""Older versions name a server's tool without the server, which only its title has."""
 _REFUSALS = r"(?i)denied by policy|blocked|not allowed|user denied|did not allow"
 _REJECTION = r"(?i)[^\n]{0,60}user (?:denied|did not allow)()"
 TRAJECTORY_NAMES: tuple[str, ...] = ("gemini-cli",)
@@ -85,6 +88,7 @@ class _LoggedCall(Struct, gc=False):
     name: str
     args: Row | None = None
     result: _Content = None
+    displayName: Any = None
 
 
 class _Update(Struct, gc=False):
@@ -96,6 +100,7 @@ class _Row(Struct, gc=False):
     timestamp: str | None = None
     type: str | None = None
     content: _Content = None
+    displayContent: _Content = None
     model: str | None = None
     toolCalls: list[_LoggedCall] | None = None
     update: _Update | None = field(default=None, name="$set")
@@ -165,6 +170,8 @@ class _Reader:
             return each_row(((line, bytes(each)) for each in messages), _Row, self.row) if messages else ()
         if row.projectHash is not None:
             self._describe(row)
+            # Not all versions that wrote a chat as one document kept what the user typed.
+            self._header.logs_commands = not row.messages
             return each_row(enumerate(map(bytes, row.messages or ()), 1), _Row, self.row)
         if row.type == "gemini" or row.type == "user":
             return self._message(line, row)
@@ -204,20 +211,22 @@ class _Reader:
         if row.id not in self._texts and (text := content if isinstance(content, str) else _text(content)):
             self._texts.add(row.id)
             if row.type == "user":
-                found += self._prompt(text, {"line": line, "time": time, "key": key})
+                found += self._prompt(text, _text(row.displayContent), {"line": line, "time": time, "key": key})
             else:
                 found.append(Message(line=line, time=time, key=key, role="assistant", text=text))
         for call in row.toolCalls or ():
             if call.id not in self._calls:
                 self._calls.add(call.id)
-                found.append(self._call(call.id, call.name, call.args or {}, line, time, key))
+                made = self._call(call.id, call.name, call.args or {}, line, time, key)
+                server = _OF_A_SERVER.search(str(call.displayName)[-300:]) if made.kind == "unknown" else None
+                found.append(replace(made, server=server[1]) if server else made)
             if isinstance(call.result, list):
                 found += self._results(call.result, call.id, line, time, key)
         if isinstance(content, list):
             found += self._results(content, None, line, time, key)
         return found
 
-    def _prompt(self, text: str, at: dict[str, Any]) -> Iterator[Event]:
+    def _prompt(self, text: str, typed: str, at: dict[str, Any]) -> Iterator[Event]:
         header = self._header
         if text.startswith("<session_context>"):
             folder = re.search(r"Workspace Directories:\*\*\n +- (.+)", text)
@@ -238,7 +247,7 @@ class _Reader:
         else:
             said, _, attached = (re.sub(_OF_A_HOOK, "", text) if "<hook_" in text else text).partition(_ATTACHED)
             if said.strip():
-                yield Message(role="user", text=said, **at)
+                yield Message(role="user", text=said, typed=typed[:300] if typed.startswith("/") else None, **at)
             parts = re.split(r"\nContent from @(.+):\n\n?", attached) if attached else []
             for path, body in zip(parts[1::2], parts[2::2], strict=True):
                 yield Injected(kind="attachment", text=body, path=path, **at)

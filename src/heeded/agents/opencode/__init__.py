@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from heeded.agents.protocol import Agent, AgentSpec, LazyModules
+from heeded.agents.protocol import Agent, AgentSpec, LazyModules, Switch
 from heeded.agents.shared.reasons import Reason
 from heeded.system.places import Places
 
@@ -29,6 +29,12 @@ SPEC = AgentSpec(
     executable="opencode",
     package="opencode-ai",
     native="opencode-{os}-{arch}/bin/opencode",
+    server_tools=("{}_",),
+    switches={
+        "skill": Switch('put "NAME": "deny" under permission.skill in opencode.json'),
+        "subagent": Switch('put "NAME": "deny" under permission.task in opencode.json'),
+        "mcp": Switch('put "NAME": {"enabled": false} under mcp in opencode.json'),
+    },
     reasons={
         "shadowed_by_agents_md": _SHADOWED,
         "shadowed_by_claude_md": _SHADOWED,

@@ -137,6 +137,8 @@ def recognises(row: Row) -> bool:
 
 
 def events(header: Header, lines: Lines) -> Iterator[Event]:
+    header.logs_commands = False
+
     def of_message(number: int, message: _LoggedMessage) -> Iterator[Event]:
         header.saw_model(message.info.modelID)
         time = iso_time(message.info.time.created)

@@ -129,7 +129,13 @@ class Tools(NamedTuple):
             added=added,
             branch=branch,
             hides_text=hides_text,
+            server=server_named(tool, given) if kind == "other" else None,
         )
+
+
+def server_named(tool: str, given: Row) -> str | None:
+    """Return the server whose resources one of the agent's own tools lists or reads."""
+    return text_at(given, ("server", "serverName")) or None if "mcp" in tool.lower() else None
 
 
 class _Typed(Struct):

@@ -15,6 +15,7 @@ from heeded.followed.audit.targets import UNLOGGED_KINDS, AuditScope, digest_of
 from heeded.followed.audit.uses import LoadedContext, UseFinder, is_whole, lines_of
 from heeded.followed.corrections.objections import objections_in
 from heeded.followed.rules.judge import judge
+from heeded.followed.usage.sessions import session_usage
 from heeded.model.events import MAIN
 from heeded.model.instructions import Instruction
 from heeded.model.rules import Rule, Verdict
@@ -160,6 +161,7 @@ class Analyser:
             sentences=tuple([each.sentence for each in judged]),
             documents=self._documents,
             then=then,
+            usage=session_usage(self._world, digests, read.timeline, self._masked),
             outlines=tuple([digest.outline for digest in digests]),
             objections=objections_in(read.timeline, () if main.logs_instructions else loaded, self._env),
         )

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.followed.corrections.results import Correction, Objection
+from heeded.followed.usage.results import ItemUsage, SessionUsage
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA, Evidence, Ranges
 from heeded.model.rules import Exhibit, RuleKind, Verdict
@@ -128,6 +129,7 @@ class Analysis(Struct, frozen=True, gc=False):
     """A digest of the documents of the session's time, and of its reads. While it stays, so do the verdicts."""
     outlines: tuple[LogOutline, ...] = ()
     """For each log."""
+    usage: SessionUsage = SessionUsage()
     objections: tuple[Objection, ...] = ()
 
 
@@ -225,6 +227,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     observations: tuple[Observation, ...] = ()
     corrections: tuple[Correction, ...] = ()
     """What users corrected in several sessions, the most frequent first."""
+    usage: tuple[ItemUsage, ...] = ()
+    """Today's skills, commands, subagents and MCP servers of each agent that has sessions, against their use."""
     files: tuple[str, ...] = ()
     """Those whose lines were looked for."""
     unread: tuple[str, ...] = ()

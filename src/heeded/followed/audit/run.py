@@ -10,6 +10,7 @@ from heeded.followed.audit import observations, summary
 from heeded.followed.audit.results import Analysis, Audit
 from heeded.followed.audit.targets import AuditScope, digest_of
 from heeded.followed.corrections.recurring import all_said, recurring_corrections
+from heeded.followed.usage.summary import usage_of
 from heeded.loaded.survey import Project
 from heeded.model.errors import Announce, InputError
 from heeded.model.release import READING
@@ -106,6 +107,7 @@ def audit_of(
         conversations=tuple(sessions),
         observations=tuple(observations.of_sessions(sessions, scope.targets.prescribed, world.to_mask)),
         corrections=recurring_corrections(scope, all_said(analyses, sessions), sessions),
+        usage=usage_of(scope, analyses, sessions),
         unread=tuple(unread),
         rules_left_out=left_out,
         files=scope.targets.searched,

@@ -11,6 +11,7 @@ from heeded.loaded.scan import Report
 from heeded.model.record import Load
 from heeded.on_disk.pointers import Pointer
 from heeded.project.wording import counted, listed
+from heeded.render import usage
 from heeded.render.audits import (
     EVIDENCE,
     Advice,
@@ -124,6 +125,7 @@ def project_html(overview: Overview) -> str:
         documents={one.path: one for one in overview.documents},
         costs=[(cost, by_row(cost)) for cost in costs],
         tally=tally,
+        usage=usage,
         described=described,
         most_bytes=max((cost.bytes for cost in costs), default=0),
         room=room,

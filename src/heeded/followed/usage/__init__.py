@@ -1,0 +1,1 @@
+"""Each skill, command, subagent and MCP server: what it costs in every session, against its use."""
