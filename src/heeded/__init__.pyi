@@ -47,6 +47,7 @@ from .followed.rules.adding import suggest_rules as suggest_rules
 from .followed.rules.drafts import Suggestions as Suggestions
 from .followed.rules.outdated import Confirmations as Confirmations
 from .followed.rules.outdated import confirm_rules as confirm_rules
+from .followed.usage.results import ItemUsage as ItemUsage
 from .generate.install import InstalledSkill as InstalledSkill
 from .generate.install import install_skill as install_skill
 from .generate.settings import FirstSettings as FirstSettings
