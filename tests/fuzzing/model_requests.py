@@ -24,13 +24,17 @@ WRAPPED = {
     "</system-reminder>\n\n<system-reminder>\n"
     "The following skills are available for use with the Skill tool:\n\n- s: Do.\n"
     '\nCalled the Read tool with the following input: {"file_path": "/a"}\nResult of calling the Read tool:\n1\tx\n'
-    "</system-reminder>",
+    "</system-reminder>\n\n<system-reminder>\nSessionStart:startup hook success: Hi.\n</system-reminder>\n\n"
+    "<system-reminder>\n# MCP Server Instructions\n\n## db\nAsk.\n</system-reminder>",
     "codex": "# AGENTS.md instructions for /\n\n<INSTRUCTIONS>\nBe brief.\n</INSTRUCTIONS>",
     "gemini": "<loaded_context>\n--- Context from: {file} ---\nBe brief.\n--- End of Context from: {file} ---\n"
-    "</loaded_context><skill><name>s</name><description>Do.</description><location>/skills/s/SKILL.md</location>",
-    "opencode": "</env>\nInstructions from: {file}\nBe brief.\n",
-    "copilot": '</tools><custom_instruction>\nBe brief.\n\n<imported_custom_instruction source="a.md">\nMore.\n'
-    "</imported_custom_instruction>\n</custom_instruction>\n",
+    "</loaded_context><skill><name>s</name><description>Do.</description><location>/skills/s/SKILL.md</location>"
+    "The following are instructions provided by the tool server 'db':\nAsk.\n---[end of server instructions]---",
+    "opencode": "</env>\nInstructions from: {file}\nBe brief.\n"
+    '\n<mcp_instructions>\n  <server name="db">\n    Ask.\n  </server>\n</mcp_instructions>',
+    "copilot": "\n<db-*>\nAsk.\n</db-*></tools>"
+    '<custom_instruction>\nBe brief.\n\n<imported_custom_instruction source="a.md">\nMore.\n'
+    "</imported_custom_instruction>\n</custom_instruction>\n<system_notifications>",
 }
 
 

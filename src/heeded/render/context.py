@@ -42,8 +42,8 @@ def _shortened(parts: Sequence[ContextPart]) -> list[tuple[str, int]]:
     if len(entries) > 1:
         together = ContextPart("listing", counted(len(entries), "file"), sum(part.bytes for part in entries))
         parts = sorted([together, *(part for part in parts if part.source != "listing")], key=lambda part: -part.bytes)
-    small = [part for part in parts[MAX_ROWS:] if part.source not in ("hook", "mcp", "plugin")]
-    small = small if len(small) > 1 else []
+    small = {part for part in parts[MAX_ROWS:] if part.source not in ("hook", "mcp", "plugin")}
+    small = small if len(small) > 1 else set()
     named = [(f"{part.source}: {part.name}", part.bytes) for part in parts if part not in small]
     more = [(f"{len(small)} more", sum(part.bytes for part in small))] if small else []
     return named + more

@@ -75,19 +75,19 @@ def contents(body: dict[str, Any]) -> Contents:
     return Contents(texts, [(_name(tool), tool) for tool in tools], history, attachments)
 
 
-def tool_texts(tool: dict[str, Any]) -> Iterator[tuple[str, bool]]:
-    """Yield the descriptions in a tool's declaration, and the values of its enums. The flag is set for the latter."""
-    pending: list[Any] = [tool]
+def tool_texts(tool: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
+    """Yield the descriptions in a tool's declaration, and each value of an enum with the name of its parameter."""
+    pending: list[tuple[str, Any]] = [("", tool)]
     while pending:
-        value = pending.pop()
+        key, value = pending.pop()
         if isinstance(value, list):
-            pending += value
+            pending += ((key, each) for each in value)
         elif isinstance(value, dict):
             if isinstance(value.get("description"), str):
-                yield value["description"], False
+                yield value["description"], None
             if isinstance(value.get("enum"), list):
-                yield from ((choice, True) for choice in value["enum"] if isinstance(choice, str))
-            pending += value.values()
+                yield from ((choice, key) for choice in value["enum"] if isinstance(choice, str))
+            pending += value.items()
 
 
 def _items(body: dict[str, Any]) -> Iterator[dict[str, Any]]:

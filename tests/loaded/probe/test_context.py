@@ -160,8 +160,10 @@ def test_a_server_from_a_sign_in_is_named_as_the_request_names_it(tree):
     assert of(watched(tree, "claude", "/v1/messages", body), "mcp") == {"claude_ai_Mail": size(tool) + 1}
 
 
-def test_a_project_that_is_a_plugin_keeps_its_own_instructions(tmp_path):
+def test_a_plugin_in_the_projects_root_and_a_shared_name_take_nothing_from_other_files(tmp_path):
     files = {
+        "repo/.claude/agents/review.md": "---\nname: review\ndescription: The subagent.\n---\nLook.\n",
+        "repo/.claude/skills/review/SKILL.md": "---\ndescription: The skill.\n---\n",
         "repo/CLAUDE.md": MAIN,
         "repo/.claude-plugin/plugin.json": '{"name": "kit"}',
         "repo/skills/ship/SKILL.md": "---\ndescription: Ship.\n---\n",
@@ -171,3 +173,7 @@ def test_a_project_that_is_a_plugin_keeps_its_own_instructions(tmp_path):
         ["CLAUDE.md"],
         {"kit": size("\n- kit:ship: Ship.") - 2},
     )
+    assert of(found, "listing") == {
+        ".claude/agents/review.md": size("\n- review: The subagent. (Tools: All tools)") - 2,
+        ".claude/skills/review/SKILL.md": size("\n- review: The skill.") - 2,
+    }

@@ -20,6 +20,7 @@ from heeded.agents.shared.origins import (
     TextSpan,
     entry,
     items,
+    subagent,
     wrapped,
 )
 from heeded.system.world import World
@@ -118,7 +119,7 @@ def _subagents(text: str, start: int, end: int) -> Iterator[TextSpan]:
     position = start + len(_SUBAGENTS) - 1
     while (named := _SUBAGENT.match(text, position, end)) and (last := _SUBAGENT_END.search(text, named.end(), end)):
         yield TextSpan(position, last.end(), BUILT_IN_ENTRY)
-        yield TextSpan(position, last.end(), entry(named[1], is_built_in=named[1] in _BUILT_IN_SUBAGENTS))
+        yield TextSpan(position, last.end(), subagent(named[1], is_built_in=named[1] in _BUILT_IN_SUBAGENTS))
         position = last.end()
 
 

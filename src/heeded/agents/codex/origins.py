@@ -20,6 +20,7 @@ from heeded.agents.shared.origins import (
     TextSpan,
     entry,
     items,
+    subagent,
     wrapped,
 )
 from heeded.system.paths import join
@@ -94,4 +95,4 @@ def _in_tool(text: str) -> Iterator[TextSpan]:
         yield TextSpan(declared.start(), end, origin if origin.name else TOOLS)
     if (start := text.find(ROLES)) >= 0:
         for role in ROLE.finditer(text, start + len(ROLES), text.rfind("\n}") + 2):
-            yield TextSpan(role.start() - 1, role.end(), entry(role[1], is_built_in=role[1] in BUILT_IN))
+            yield TextSpan(role.start() - 1, role.end(), subagent(role[1], is_built_in=role[1] in BUILT_IN))

@@ -32,7 +32,7 @@ _DEFAULT_BUDGET = 15_000
 _WRAPPING = len("<skill>\n  <name></name>\n  <description></description>\n  <location></location>\n</skill>\n")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"})
 # The skills that come with the agent take their share of the listing: name, and length of the description.
-_BUILT_IN_SKILLS = [
+BUILT_IN_SKILLS = [
     Definition(name, "", SourceFolder("", "builtin"), FileHeader(description="x" * length), on_disk=False)
     for name, length in (("customize-cloud-agent", 329), ("github-pr-media", 216))
 ]
@@ -89,7 +89,7 @@ def enabled_skills(layout: Locations, ledger: Ledger, searched: list[SourceFolde
     commands = read_definitions(ledger, (each for each in searched if each.kind != "skill"), read_skill, _command_files)
     disabled = strings(layout.settings.get("disabledSkills"))
     enabled = []
-    found = [*skills, *_BUILT_IN_SKILLS, *commands]
+    found = [*skills, *BUILT_IN_SKILLS, *commands]
     # A plugin's skills are listed before the user's, but lose to them on a clash of names.
     users = {each.name for each in found if each.source.origin.startswith("user")}
     contest = sorted(found, key=lambda each: each.source.origin == "plugin" and each.name in users)

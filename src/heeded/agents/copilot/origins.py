@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from html import unescape
 
+from heeded.agents.copilot.listing import BUILT_IN_SKILLS
 from heeded.agents.copilot.probe import BARE_SKILLS, CUSTOM_AGENT, CUSTOM_AGENTS, IMPORT_TAG, ROW, TABLE
 from heeded.agents.shared.origins import (
     BUILT_IN_ENTRY,
@@ -13,6 +14,7 @@ from heeded.agents.shared.origins import (
     Origin,
     TextSpan,
     entry,
+    subagent,
     tagged,
     wrapped,
 )
@@ -37,7 +39,7 @@ def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "tool" and (start := whole.find(CUSTOM_AGENTS)) >= 0:
         for agent in CUSTOM_AGENT.finditer(whole, start):
-            yield TextSpan(agent.start() - 1, min(agent.end() + 1, len(whole)), entry(agent[1]))
+            yield TextSpan(agent.start() - 1, min(agent.end() + 1, len(whole)), subagent(agent[1]))
     elif text.role == "system":
         yield from _system_prompt(whole)
     elif text.role == "user" and text.users_after and _DATE not in whole:
@@ -59,7 +61,9 @@ def _system_prompt(text: str) -> Iterator[TextSpan]:
         yield TextSpan(skill.start(), after, BUILT_IN_ENTRY if is_built_in else entry(unescape(skill[1])))
     for bare in BARE_SKILLS.finditer(tools):
         for name in re.finditer(r"(?:^|, )([^,]+)", bare[1]):
-            yield TextSpan(bare.start(1) + name.start(), bare.start(1) + name.end(), entry(name[1]))
+            place = bare.start(1) + name.start(), bare.start(1) + name.end()
+            yield TextSpan(*place, BUILT_IN_ENTRY)
+            yield TextSpan(*place, entry(name[1], is_built_in=any(name[1] == each.name for each in BUILT_IN_SKILLS)))
     start = len(tools) + len("</tools>")
     if (end := text.rfind("<system_notifications>", start)) >= 0:
         yield from _instructions(text, start, end)

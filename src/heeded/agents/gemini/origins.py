@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
+from heeded.agents.gemini.imports import as_in_system_prompt
 from heeded.agents.gemini.listing import BUILT_IN_SUBAGENTS
 from heeded.agents.gemini.nested import CONTEXT
 from heeded.agents.gemini.probe import SUBAGENT_LIST
+from heeded.agents.gemini.settings import Settings
 from heeded.agents.shared.origins import (
     ALL_SERVERS,
     BUILT_IN_ENTRY,
@@ -16,15 +18,17 @@ from heeded.agents.shared.origins import (
     TextSpan,
     entry,
     items,
+    subagent,
     tagged,
     wrapped,
 )
 from heeded.system.paths import join
 from heeded.system.world import World
+from heeded.text.lines import trim
 from heeded.wire.contents import BodyText
 
 _FOR_SERVERS = ("list_mcp_resources", "read_mcp_resource")
-_SERVER = r"\n{0,2}The following are instructions provided by the tool server '(.*)':\n"
+_SERVER = r"\n{0,2}The following are instructions provided by the tool server '(.{1,200})':\n"
 _IMPORT = re.compile(r"<!-- (Imported|End of import) from: (\S+) -->")
 _FLAT_FILE = r"^--- File: (.+) ---\n"
 _LOCATION = re.compile(r"<location>(.*)</location>")
@@ -42,6 +46,7 @@ def of_tool(name: str) -> Origin:
 def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
     whole = text.text
     if text.role == "system":
+        yield from _replaced_prompt(world, whole)
         yield from _listings(whole)
     elif text.role == "user" and whole.startswith("<session_context>"):
         yield TextSpan(0, len(whole), PROMPT)
@@ -58,21 +63,29 @@ def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
         yield from _file(whole, file)
 
 
+def _replaced_prompt(world: World, text: str) -> Iterator[TextSpan]:
+    """Yield the pieces of the file that replaces the system prompt. Its placeholders bring the agent's own text."""
+    path, position = Settings(world).system_prompt(), 0
+    template = as_in_system_prompt(world.disk.text_or_empty(path)) if path else ""
+    for piece in map(trim, re.split(r"\$\{\w+\}", template)):
+        if (start := text.find(piece, position)) < 0:
+            return
+        position = start + len(piece)
+        yield TextSpan(start, position, Origin("file", path=path, is_doubtful=True))
+
+
 def _listings(text: str) -> Iterator[TextSpan]:
     for skill, end, after in tagged(text, r"\n {0,8}<skill>\s{0,9}<name>(.*)</name>", "</skill>"):
         path = location[1] if (location := _LOCATION.search(text, skill.end(), end)) else ""
         is_users = "skills" in path.replace(os.sep, "/").split("/")[-3:-1]
         yield TextSpan(skill.start(), after, entry(skill[1], path) if is_users else BUILT_IN_ENTRY)
     listed = [
-        (subagent, after)
-        for subagent, _, after in tagged(text, r"\n {0,8}<subagent>\s{0,9}<name>(.*)</name>", "</subagent>")
+        (named, after) for named, _, after in tagged(text, r"\n {0,8}<subagent>\s{0,9}<name>(.*)</name>", "</subagent>")
     ]
     if listing := SUBAGENT_LIST.search(text):
         listed += items(_SUBAGENT, text, listing.start(1), listing.end(1) - 1)
-    for subagent, end in listed:
-        yield TextSpan(
-            subagent.start(), end, BUILT_IN_ENTRY if subagent[1] in BUILT_IN_SUBAGENTS else entry(subagent[1])
-        )
+    for named, end in listed:
+        yield TextSpan(named.start(), end, BUILT_IN_ENTRY if named[1] in BUILT_IN_SUBAGENTS else subagent(named[1]))
 
 
 def _file(text: str, file: re.Match[str]) -> Iterator[TextSpan]:

@@ -43,7 +43,7 @@ def spans(world: World, text: BodyText) -> Iterator[TextSpan]:
             # A description may hold a list of its own.
             if subagent[1] in BUILT_IN:
                 yield TextSpan(subagent.start(), len(whole), BUILT_IN_ENTRY)
-            yield TextSpan(subagent.start(), len(whole), Origin("entry", subagent[1], is_doubtful=True))
+            yield TextSpan(subagent.start(), len(whole), Origin("subagent", subagent[1], is_doubtful=True))
     elif text.role == "system" and "</env>" in whole:
         yield from _system_prompt(whole)
     elif text.role == "system":

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-OriginKind = Literal["own", "file", "entry", "server", "hook", "code", "tool", "other", "opening", "closing"]
+OriginKind = Literal[
+    "own", "file", "entry", "subagent", "server", "hook", "code", "tool", "other", "opening", "closing"
+]
 
 
 class Origin(NamedTuple):
@@ -12,7 +14,8 @@ class Origin(NamedTuple):
 
     - `own`: the agent's, with `name` as a label.
     - `file`: the file at `path`. Without one, the text of any files that were sent.
-    - `entry`: the skill, command, subagent or rule that is listed as `name`, from `path` if that is given.
+    - `entry`: the skill, command or rule that is listed as `name`, from `path` if that is given.
+    - `subagent`: the subagent that is listed as `name`, which a skill may be too.
     - `server`: the MCP server `name`, in the agent's spelling. Without a name, what servers share.
     - `hook`: the hooks of the event `name`.
     - `code`: the plugins that run code.
@@ -58,6 +61,10 @@ def wrapped(outer: tuple[int, int], inner: tuple[int, int], origin: Origin) -> I
 def entry(name: str, path: str | None = None, *, is_built_in: bool = False) -> Origin:
     """Return the origin of an entry. A built-in one's name is the user's only if a file has taken it."""
     return Origin("entry", name, path, is_doubtful=is_built_in)
+
+
+def subagent(name: str, *, is_built_in: bool = False) -> Origin:
+    return Origin("subagent", name, is_doubtful=is_built_in)
 
 
 def items(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[tuple[re.Match[str], int]]:

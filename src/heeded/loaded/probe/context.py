@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from heeded.agents.protocol import Agent, OriginReader
 from heeded.agents.shared.origins import (
@@ -20,6 +20,8 @@ from heeded.agents.shared.origins import (
     USERS_PROMPT,
     Origin,
     TextSpan,
+    entry,
+    subagent,
 )
 from heeded.agents.shared.unread import around_limits
 from heeded.loaded.probe.owners import Fragment, Owner, Owners, owner_of
@@ -34,7 +36,7 @@ from heeded.wire.contents import BodyText, contents, item_size, text_size, tool_
 from heeded.wire.exchange import Request
 
 MAX_HOOK_NAME = 200
-_FRAMING: Owner = ("agent", "JSON framing")
+_FRAMING: Owner = ("agent", "JSON framing and options")
 _UNMARKED = {"system": PROMPT, "user": USERS_PROMPT, "tool": TOOLS}
 _SPACE = re.compile(r"[\s\ufeff]*")
 
@@ -101,31 +103,41 @@ def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners)
     sizes: Counter[Owner] = Counter()
     sizes["other", "earlier conversation"] = body.history
     sizes["other", "attachments"] = body.attachments
-    tools = [(reader.of_tool(name), tool) for name, tool in body.tools]
-    texts = list(body.texts)
-    for tool in (tool for origin, tool in tools if origin == TOOLS):
-        sizes[owners.of(TOOLS)] += item_size(tool)
-        # The agent's own tools can list the user's skills and subagents.
-        for value, is_choice in tool_texts(tool):
-            if not is_choice:
-                texts.append(BodyText("tool", value))
-                sizes[owners.of(TOOLS)] -= text_size(value)
-            elif owners.is_known(choice := Origin("entry", value)):
-                sizes[owners.of(choice)] += item_size(value)
-                sizes[owners.of(TOOLS)] -= item_size(value)
+    texts, tools = list(body.texts), []
+    for name, tool in body.tools:
+        if (origin := reader.of_tool(name)) == TOOLS:
+            texts += _own_tool(name, tool, owners, sizes)
+        else:
+            tools.append((origin, tool))
     spans = [list(reader.spans(world, text)) for text in texts]
     owners.learn([*(origin for origin, _ in tools), *(span.origin for each in spans for span in each)])
     for origin, tool in tools:
-        sizes[owners.of(origin)] += 0 if origin == TOOLS else item_size(tool)
+        sizes[owners.of(origin)] += item_size(tool)
     split = [_fragments(text, each, owners) for text, each in zip(texts, spans, strict=True)]
     split = owners.with_printers(_with_files(split, owners))
     for text, fragments in zip(texts, split, strict=True):
-        found = [(owners.of(origin), piece) for piece, origin in _unwrapped(fragments, _UNMARKED[text.role])]
+        found = [(owners.of(origin, piece), piece) for piece, origin in _unwrapped(fragments, _UNMARKED[text.role])]
         for owner, piece in found:
             sizes[owner] += text_size(piece)
         if found and all(source not in ("agent", "other") for (source, _), _ in found):
             sizes[found[0][0]] += text.framing
     return sizes
+
+
+def _own_tool(name: str, tool: dict[str, Any], owners: Owners, sizes: Counter[Owner]) -> list[BodyText]:
+    """Count one of the agent's tools, but for its descriptions, which are returned. Both can list the user's files."""
+    descriptions, rest = [], item_size(tool)
+    for value, parameter in tool_texts(tool):
+        if parameter is None:
+            descriptions.append(BodyText("tool", value))
+            rest -= text_size(value)
+        elif "agent" in parameter or "skill" in name:
+            choice = subagent(value) if "agent" in parameter else entry(value)
+            if owners.is_known(choice):
+                sizes[owners.of(choice)] += item_size(value)
+                rest -= item_size(value)
+    sizes[owners.of(TOOLS)] += rest
+    return descriptions
 
 
 def _fragments(text: BodyText, spans: Iterable[TextSpan], owners: Owners) -> list[Fragment]:

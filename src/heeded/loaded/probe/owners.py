@@ -57,10 +57,11 @@ class Owners:
             if each.kind == "plugin" and not each.runs
         }
         self._kinds = {passage.path: passage.kind for passage in passages if passage.name is None}
-        self._entries: dict[str, list[str]] = {}
+        self._entries: dict[tuple[str, str], list[Passage]] = {}
         for passage in passages:
             if passage.name is not None:
-                self._entries.setdefault(passage.name, []).append(passage.path)
+                kind = "subagent" if passage.kind == "subagent" else "entry"
+                self._entries.setdefault((kind, passage.name), []).append(passage)
         self._printed: dict[str, Owner] = {}
 
     def learn(self, origins: Sequence[Origin]) -> None:
@@ -86,8 +87,8 @@ class Owners:
     def is_known(self, origin: Origin) -> bool:
         if origin.kind == "server":
             return spelt(origin.name) in self._servers
-        if origin.kind == "entry":
-            return origin.name in self._entries
+        if origin.kind in ("entry", "subagent"):
+            return (origin.kind, origin.name) in self._entries
         if origin.kind == "file":
             return self.file(origin) in self._kinds
         return bool(self._printers.candidates(origin))
@@ -114,13 +115,13 @@ class Owners:
 
         return [[new for old in each for new in pieces(old)] for each in split]
 
-    def of(self, origin: Origin) -> Owner:
+    def of(self, origin: Origin, text: str = "") -> Owner:
         if origin.kind == "own":
             return "agent", origin.name
         if origin.kind == "file":
             return self._of_file(self.file(origin))
-        if origin.kind == "entry":
-            return self._of_entry(origin)
+        if origin.kind in ("entry", "subagent"):
+            return self._of_entry(origin, text)
         if origin.kind == "server" and not origin.name:
             sharing = {self._servers[server] for server in self._in_request}
             return sharing.pop() if len(sharing) == 1 else ("mcp", SHARED_BY_SERVERS)
@@ -144,8 +145,14 @@ class Owners:
         source: Source = "memory" if kind == "memory" else "other" if kind == "document" else "instructions"
         return source, path if "://" in path else self._world.shown(path)
 
-    def _of_entry(self, origin: Origin) -> Owner:
-        paths = self._entries.get(origin.name, [])
+    def _of_entry(self, origin: Origin, text: str) -> Owner:
+        # Several files can have one name. The entry's path tells them apart, or else its description.
+        named = self._entries.get((origin.kind, origin.name), [])
+        fitting = sorted(named, key=lambda each: (each.text not in text, -len(each.text)))
+        if text and fitting:
+            # Of files that are copies, the next entry goes to the next.
+            named.append(named.pop(named.index(fitting[0])))
+        paths = [each.path for each in fitting]
         given = self.file(origin) if origin.path else None
         ending = f"{os.sep}{origin.path}"
         path = next((each for each in paths if each == given or each.endswith(ending)), paths[0] if paths else given)
