@@ -119,8 +119,9 @@ def test_the_copy_that_more_agents_and_people_get_stays(tree):
     assert deleted == [("CLAUDE.md", "Style"), ("CLAUDE.local.md", "Git"), ("CLAUDE.local.md", "Style")]
 
 
-def test_copies_for_two_agents_both_stay(tree):
-    project(tree, STYLE, **{"AGENTS.md": titled(STYLE)})
+@pytest.mark.parametrize("other", ["AGENTS.md", ".github/copilot-instructions.md"])
+def test_copies_for_two_agents_both_stay_even_if_one_reads_both(tree, other):
+    project(tree, STYLE, **{other: titled(STYLE, GIT)})
     assert {each.advice for each in plan(tree).sections} == {"keep"}
 
 
@@ -152,6 +153,12 @@ RULES = "- Keep each handler short, and give it a name that says what it answers
         (f"## TypeScript style\n\n{RULES}", ("**/*.ts",)),
         (f"## Python style\n\n{RULES}", ()),
         (f"## Handlers\n\n{RULES}", ()),
+        (
+            "## Frontend\n\nUse these:\n```sh\n"
+            + "".join(f"npm run task{n}  # does a thing\n" for n in range(5))
+            + "```\n",
+            (),
+        ),
         (f"## Server\n\nAll queries go through `server/db.py`.\n\n{RULES}", ()),
         (f"## Layout\n\n- Put logic in `server/app.py`.\n- Put queries in `server/db.py`.\n{RULES}", ()),
         (f"## Server\n\n- Keep `frontend/src/theme.ts` in step with it.\n{RULES}", ()),
@@ -174,6 +181,7 @@ def test_a_scope_needs_a_sign_that_it_matters_nowhere_else(tree, section, paths)
         ("Pull requests", "keep"),
         ("Publishing pattern", "keep"),
         ("Steps", "keep"),
+        ("Identity and its migration", "keep"),
     ],
 )
 def test_a_skill_needs_a_task_that_is_occasional(tree, heading, expected):

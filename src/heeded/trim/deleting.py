@@ -7,7 +7,7 @@ from heeded.followed.drafting.directives import is_directive
 from heeded.followed.drafting.statements import sentences
 from heeded.followed.drafting.vocabulary import LANGUAGES
 from heeded.loaded.findings.stale import Stale, stale_references
-from heeded.loaded.survey import Project
+from heeded.loaded.survey import Project, View
 from heeded.on_disk.files import ParsedInstruction, is_personal_file
 from heeded.project.wording import counted, listed
 from heeded.text.lines import covers
@@ -73,13 +73,21 @@ def _titles(section: Part) -> set[str]:
 
 def _covers(origin: Part, copy: Part) -> bool:
     """Return whether all who get the copy get the origin, under headings that do not change its meaning."""
-    own = set(range(origin.first, origin.last + 1))
-    with_text = {line for each in origin.instructions for first, last in each.lines for line in (first, last)} & own
+    with_text = {line for each in origin.instructions for first, last in each.lines for line in (first, last)}
     if not all(with_text <= origin.file.sent.get(view.name, set()) for view in copy.file.readers):
+        return False
+    # An agent that also reads another's file may have an editor or a review bot that does not.
+    if any(_is_for(view, copy.file) and not _is_for(view, origin.file) for view in copy.file.readers):
         return False
     ours, theirs = _titles(copy), _titles(origin)
     is_narrower = any(word in LANGUAGES or _names_a_package(origin, word) for word in theirs - ours)
     return not is_narrower and _CONDITIONS.isdisjoint(ours ^ theirs)
+
+
+def _is_for(view: View, file: StandingFile) -> bool:
+    """Return whether a file has one of the agent's own names or places, or is imported."""
+    load = view.loads[file.path]
+    return load.kind == "import" or any(f"/{sign}/" in f"/{load.link or load.path}/" for sign in view.agent.spec.signs)
 
 
 def _names_a_package(section: Part, word: str) -> bool:

@@ -18,10 +18,11 @@ _LEAST_TOKENS, _LEAST_OF_A_VAGUER_TASK = 50, 120
 _LEAST_STEPS = 3
 _OCCASIONAL = re.compile(
     r"\b(?:releas(?:e|es|ing)|publish(?:ing)?|deploy(?:s|ing|ments?)?|hot-?fix\w*|back-?port\w*|roll(?:ing)? ?backs?|"
-    r"(?:version )?bump(?:s|ing)?|upgrad(?:e|es|ing)|migrat(?:e|ing|ions?)|rotat(?:e|ing|ion)|renew\w*|"
-    r"back-?ups?|restor(?:e|ing)|incidents?|runbook|playbook|on-?call|onboarding|benchmark(?:s|ing)?|profiling|bisect\w*|"
-    r"(?:un)?quarantin\w+|(?:first.time|initial|one.time) set-?up|reseed\w*|"
-    r"(?:yearly|annual|quarterly|monthly|weekly))\b|发布|發佈|部署|リリース|デプロイ|배포|릴리[스즈]|релиз|деплой"
+    r"(?:version )?bump(?:s|ing)?|upgrad(?:e|es|ing)|rotat(?:e|ing|ion)|renew\w*|back-?ups?|restor(?:e|ing)|"
+    r"migrat(?:e|ing)|^migrations?|(?:database|db|schema|data|a|new) migrations?|reseed\w*|"
+    r"incidents?|runbook|playbook|on-?call|onboarding|benchmark(?:s|ing)?|profiling|bisect\w*|(?:un)?quarantin\w+|"
+    r"(?:first.time|initial|one.time) set-?up|yearly|annual|quarterly|monthly|weekly)\b|"
+    r"发布|發佈|部署|リリース|デプロイ|배포|릴리[스즈]|релиз|деплой"
 )
 _ADDS_A_THING = re.compile(
     r"(?:^|[:-] )\W*(?:\d+\W+)?(?:how to |steps to |checklist for |when )?"

@@ -11,6 +11,7 @@ from heeded.followed.drafting.vocabulary import LANGUAGES
 from heeded.loaded.findings.missing import DOCUMENTS
 from heeded.project.wording import listed
 from heeded.text.lines import covers
+from heeded.text.outline import code_blocks
 from heeded.text.words import plain
 from heeded.trim.parts import Part
 
@@ -62,7 +63,7 @@ class PathScope(NamedTuple):
 
 def scope_of(part: Part) -> PathScope | None:
     least = _LEAST_TOKENS if _gives_orders(part) else _LEAST_OF_A_DESCRIPTION
-    if part.tokens < least or not part.instructions:
+    if part.tokens < least or not part.instructions or _is_mostly_commands(part):
         return None
     # A document that it points to, and a manifest at the top, are no places of work.
     named = [each.path for each in part.named if "/" in each.path and not each.path.lower().endswith(DOCUMENTS)]
@@ -84,6 +85,16 @@ def _gives_orders(part: Part) -> bool:
     return any(map(is_directive, part.statements))
 
 
+def _is_mostly_orders(part: Part) -> bool:
+    return 3 * sum(map(is_directive, part.statements)) >= len(part.statements)
+
+
+def _is_mostly_commands(part: Part) -> bool:
+    """Return whether it says how to build or start something, which takes no file to be opened."""
+    fenced = sum(end - start for start, end in code_blocks(part.text))
+    return len(part.sections) == 1 and len(part.commands) > 2 and 2 * fenced > len(part.text)
+
+
 def _is_a_map(part: Part) -> bool:
     return bool(_MAP.search(part.heading.lower())) or 2 * sum(each.form == "tree" for each in part.named) > len(
         part.named
@@ -93,7 +104,8 @@ def _is_a_map(part: Part) -> bool:
 def _stated(part: Part) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yield the patterns that it says it is for, each with the reason."""
     in_heading = [each.path for each in part.named if each.line == part.first and each.path.endswith("/")]
-    if in_heading and not (_is_a_map(part) and any(map(_FOR_ALL_WORK.search, in_heading))):
+    is_a_signpost = any(map(_FOR_ALL_WORK.search, in_heading)) and (_is_a_map(part) or not _is_mostly_orders(part))
+    if in_heading and not is_a_signpost:
         yield tuple(f"{folder}**" for folder in dict.fromkeys(in_heading)), "its heading names that"
     if pattern := _opening_pattern(part):
         yield (pattern,), "it says so"
