@@ -28,6 +28,10 @@ FILES = {
     ".opencode/agent/a.md": "---\ndescription: d\nmode: subagent\ntools: {bash: false}\n---\nRole.\n",
     ".github/copilot/settings.json": '{"disabledSkills": ["a"]}',
     "heeded.toml": 'version = 1\nignore = ["cut", {path = "*.md"}]\n[[require]]\nfile = "AGENTS.md"\n',
+    ".mcp.json": '{"mcpServers": {"a": {"command": "a"}, "b": {"url": "http://127.0.0.1:1"}}}',
+    ".cursor/mcp.json": '{"mcpServers": {"a": {"command": "a"},}} // a',
+    ".github/hooks/a.json": '{"hooks": {"SessionStart": [{"matcher": "start.*", "hooks": [{"bash": "a"}]}]}}',
+    ".opencode/opencode.json": '{"mcp": {"a": {"command": ["a"], "enabled": true}}, "plugin": ["a", ["b", {}]]}',
 }
 NAMES = list(FILES)
 

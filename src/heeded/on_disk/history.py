@@ -96,12 +96,14 @@ class History:
         return list(dict.fromkeys(version.text for version in near if version.text))
 
 
-def history_of(world: World, paths: Iterable[str]) -> History:
+def history_of(world: World, paths: Iterable[str], *, follow_moves: bool = True) -> History:
     """Return each file's versions. Where git cannot tell, a file is known only since it was last written."""
     versions: dict[str, list[Version]] = {path: [] for path in paths}
     in_project = {path for path in versions if not path.startswith(("~", "/", "<"))}
     try:
-        changes, cut_off, former = _changes_through_moves(world, in_project)
+        changes, cut_off, former = (
+            _changes_through_moves(world, in_project) if follow_moves else (*_changes(world, in_project), [])
+        )
         texts, lacking = _texts(world, list({change.blob: None for change in changes if change.blob}))
     except git.GitError as error:
         changes, cut_off, former, texts, lacking = [], str(error), [], {}, {}

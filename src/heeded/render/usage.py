@@ -83,13 +83,16 @@ def usage_cells(one: ItemUsage) -> list[str]:
 
 
 def next_steps(usages: Sequence[ItemUsage], shown: Sequence[ItemUsage]) -> list[str]:
-    """Return the step for the first of each group of items that are switched alike, if that one is shown."""
+    """Return one step for each group of items that are switched alike, if one of them is shown."""
     groups: dict[tuple[str, str], list[ItemUsage]] = {}
     for one in (one for one in usages if one.advice in ("turn_off", "hide") or _is_kept_unused(one)):
         alike = (one.plugin or one.kind) if one.advice == "keep" else one.next_step.replace(one.name, "")
         groups.setdefault((one.advice, alike), []).append(one)
     steps, visible = [], set(shown)
-    for first, *rest in (group for group in groups.values() if group[0] in visible):
+    for group in groups.values():
+        first, *rest = sorted(group, key=lambda one: one not in visible)
+        if first not in visible:
+            continue
         said = [f"{first.name}: {first.next_step}"]
         said += [f"Likewise {listed([one.name for one in rest])}."] if rest else []
         if named := [one for one in (first, *rest) if one.named_in and one.advice != "keep"]:

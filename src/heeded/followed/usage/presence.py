@@ -27,7 +27,7 @@ class Presence:
     def __init__(self, world: World, history: History, items: Sequence[ConfiguredItem], names: Names) -> None:
         paths = {item.path for item in items if not item.path.startswith("<")}
         others = paths - history.versions.keys()
-        known = {**(history_of(world, others).versions if others else {}), **history.versions}
+        known = {**(history_of(world, others, follow_moves=False).versions if others else {}), **history.versions}
         self._history = History({path: known[path] for path in paths})
         self._changes = sorted({version.since for path in paths for version in known[path]})
         self._names = names
