@@ -120,7 +120,8 @@ def test_a_personal_one_counts_where_the_log_or_its_date_shows_it(tree):
 
 def test_use_that_a_log_cannot_show_is_unknown(tree):
     tree.write({".mcp.json": SERVERS, ".claude/agents/helper.md": described("helper")})
-    write_log(tree, user("Look."), call("Agent", {"subagent_type": "Explore"}), reply())
+    starts = [call("Agent", {"subagent_type": "Explore"}) for _ in range(2)]
+    write_log(tree, user("Look."), *starts, subagent(reply()), reply())
     found = usage(tree)
     assert (counts(found["my"]), counts(found["helper"])) == ((None, 0, 0, 1), (0, 0, 1, 0))
 

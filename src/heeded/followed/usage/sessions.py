@@ -108,9 +108,9 @@ def _unseen(header: Header, timeline: Timeline) -> tuple[UsageKind, ...]:
     if header.format != "log" or has_gaps:
         return get_args(UsageKind)
     events = [entry.event for entry in timeline.entries if not (entry.result and entry.result.error)]
-    delegates = any(type(event) is Call and event.kind == "subagent" for event in events)
-    if delegates and all(event.thread == MAIN for event in events):
-        # What the subagents did is in no log that was found.
+    started = {event.id for event in events if type(event) is Call and event.kind == "subagent"}
+    if len(started) > len({event.thread for event in events} - {MAIN}):
+        # What some subagent did is in no log that was found.
         return ("skill", "mcp") if header.logs_commands else ("skill", "mcp", "command")
     return () if header.logs_commands else ("command",)
 
