@@ -34,12 +34,12 @@ _EVERYDAY = re.compile(
     r"\b(?:commits?|committing|pull requests?|prs?|push\w*|(?:unit )?tests?|testing|lint\w*|features?|functionality|"
     r"code|changes?|bugs?|sessions?|tasks?|files?|branch(?:es)?|worktrees?|issues?|doc(?:s|umentation)?|changelog|"
     r"changesets?|notes|every|each|always|never|before|after|mandatory|required|important|critical|daily|this|"
-    r"memory|plans?|status|history|progress|safety|polic(?:y|ies)|rules?|conventions?)\b"
+    r"git|strategy|memory|plans?|status|history|progress|safety|polic(?:y|ies)|rules?|conventions?)\b"
 )
 _OF_A_RARE_TASK = re.compile(r"\b(?:release|deploy\w*) (?:notes|branch\w*|prs?)|quarantin\w+ tests?")
 _OF_DAILY_WORK = re.compile(
     r"(?i)conventional commits|commit (?:messages?|format|prefix)|"
-    r"before (?:merging|committing|(?:each|every) (?:commit|pr))"
+    r"before [^.\n]{0,30}\b(?:merging|committing|(?:each|every) (?:commit|pr))"
 )
 _STEP = re.compile(r"(?im)^[ \t#*]*(?:\d+[.)] |step \d)")
 _ROUTINE = re.compile(
@@ -58,7 +58,7 @@ class Procedure(NamedTuple):
 
 
 def procedure_in(part: Part) -> Procedure | None:
-    heading = _bare(part.heading)
+    heading = re.sub(r"(?<=\w) \(.*", "", _bare(part.heading))
     if not heading or _EVERYDAY.search(_OF_A_RARE_TASK.sub("", heading)):
         return None
     adds = bool(_ADDS_A_THING.search(heading))

@@ -203,4 +203,6 @@ def _is_a_minor_part(part: Part, patterns: Sequence[str]) -> bool:
     matched = {path for pattern in patterns for path in paths.matching(pattern)}
     code = [path for path in paths.code if path.startswith(home)]
     is_small = len(paths.files) < _SMALL_PROJECT and patterns[0].endswith("**")
-    return bool(matched) and (is_small or len(matched.intersection(code)) <= _MOST_OF_A_PROJECT * len(code))
+    # To describe a folder of documents or data is to say where they are found.
+    is_for_work_there = matched.intersection(code) or (matched and _is_mostly_orders(part))
+    return bool(is_for_work_there) and (is_small or len(matched.intersection(code)) <= _MOST_OF_A_PROJECT * len(code))
