@@ -9,6 +9,7 @@ import sys
 import pyromark
 import pytest
 from support.session_logs import reply, shell, user, write_log
+from support.trimming import RELEASE
 
 from heeded.cli import COMMANDS
 from heeded.render.style import markdown_text
@@ -29,6 +30,8 @@ IN_BOTH_FORMATS = [
     ["show", "--agent", "claude", "--touch", ".claude/settings.json"],
     ["why", "deploy with"],
     ["fix", "--dry-run"],
+    ["trim", "--all"],
+    ["trim", "--dry-run"],
     ["audit", "--all"],
     ["rules", "suggest"],
     ["rules", "try"],
@@ -64,7 +67,8 @@ def plant(tree):
         "permissions": {"deny": []},
     }
     files = {
-        "CLAUDE.md": f"Never run `git push`.\nSee docs/deploy.md, docs/{SHAPED}.md.\n{KEY}Deploy with {WORDS}.\n",
+        "CLAUDE.md": f"Never run `git push`.\nSee docs/deploy.md, docs/{SHAPED}.md.\n{KEY}Deploy with {WORDS}.\n"
+        + RELEASE.replace("Releasing", f"Releasing {WORDS}"),
         "AGENTS.md": "Be brief.\n" * 3500 + f"# {WORDS}\nMore.\n",
         "docs/deploy.md": f"# Deploy {WORDS}\n",
         ".claude/settings.json": json.dumps(settings, indent=1),
@@ -88,7 +92,7 @@ def test_no_planted_secret_shows(tree, command):
         done = tree.run(*words, env={"MY_TOKEN": IN_A_VARIABLE, "COLUMNS": "60"})
         written = "".join(path.read_text() for path in tree.root.glob("out/*"))
         assert "Traceback" not in done.stderr
-        assert "PLANTED" not in done.stdout + done.stderr + written, words
+        assert "PLANTED" not in (done.stdout + done.stderr + written).upper(), words
         if words[-1] in ("json", "sarif"):
             assert json.loads(done.stdout), words
         said += done.stdout + done.stderr

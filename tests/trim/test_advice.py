@@ -218,3 +218,10 @@ def test_bad_input_is_named(tree):
         with pytest.raises(heeded.InputError, match=message):
             plan(tree, **options)
     assert "--yes needs --apply" in tree.run("trim", "--yes").stderr
+    with pytest.raises(heeded.InputError, match="over 2,000 sections"):
+        plan(tree.write({"CLAUDE.md": "# A\n" * 2001}))
+
+
+def test_lone_carriage_returns_are_named(tree):
+    made = plan(tree.write({"CLAUDE.md": titled(STYLE, RELEASE).replace("\n", "\r")}))
+    assert [(each.heading, each.advice) for each in made.sections] == [("", "keep")] and "LF" in made.notes[0]

@@ -10,7 +10,7 @@ from heeded.loaded.survey import View
 from heeded.model.record import Load, Ranges, tokens
 from heeded.on_disk.files import is_outside
 from heeded.text.lines import numbers, split, to_ranges
-from heeded.text.sections import Section, sections
+from heeded.text.sections import TextSection, sections
 
 
 class SectionCost(Struct, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ def sections_sent(view: View) -> dict[str, tuple[SectionCost, ...]]:
 def _section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[SectionCost, ...]:
     """Return the sections of a file's text, `source`, of which something is in the texts that were `sent` of it."""
     in_file = sections(source)
-    sizes: Counter[Section] = Counter()
+    sizes: Counter[TextSection] = Counter()
     for text in sent if in_file else ():
         lines = split(text)
         ends = [1] * (len(lines) - 1) + [text.endswith("\n")]
@@ -62,7 +62,9 @@ def _section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[Sectio
     )
 
 
-def _paired(sent: tuple[Section, ...], in_file: tuple[Section, ...]) -> Iterator[tuple[Section, Section]]:
+def _paired(
+    sent: tuple[TextSection, ...], in_file: tuple[TextSection, ...]
+) -> Iterator[tuple[TextSection, TextSection]]:
     """Yield each sent section with the file's. One whose heading the agent changed or cut counts with the last."""
     places: dict[tuple[int, str], list[int]] = {}
     for index, each in reversed(list(enumerate(in_file))):

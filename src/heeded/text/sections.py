@@ -10,7 +10,7 @@ from heeded.text.outline import blocks
 _HEADING_MARK = tuple("#" * level + space for level in range(1, 7) for space in " \t\xa0")
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     first: int
     last: int
     level: int
@@ -21,27 +21,30 @@ class Section(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def sections(text: str) -> tuple[Section, ...]:
+def sections(text: str) -> tuple[TextSection, ...]:
     """Return sections that cover every line once. A section ends where its first subsection begins."""
     lines = split(text)
     headings = {1: (0, "")} if lines else {}
     for block in blocks(text):
         line = lines[block.first - 1].lstrip("\ufeff")
+        # Lone carriage returns can put several blocks in one line.
+        if "\r" in line.rstrip("\r"):
+            continue
         if block.form == "underlined":
             headings[block.first] = 1 if block.text.endswith("=") else 2, block.title or ""
         elif block.form == "heading" and line.lstrip(" ").startswith(_HEADING_MARK) and not line.startswith("    "):
             headings[block.first] = line.split()[0].count("#"), block.text
-    found: list[Section] = []
-    open_ones: list[Section] = []
+    found: list[TextSection] = []
+    open_ones: list[TextSection] = []
     ends = [*(first - 1 for first in headings), len(lines)][1:]
     for (first, (level, heading)), last in zip(headings.items(), ends, strict=True):
         open_ones = [each for each in open_ones if 0 < each.level < level]
-        found.append(Section(first, last, level, heading, tuple(each.heading for each in open_ones)))
+        found.append(TextSection(first, last, level, heading, tuple(each.heading for each in open_ones)))
         open_ones.append(found[-1])
     return tuple(found)
 
 
-def with_subsections(every: Sequence[Section], index: int) -> Sequence[Section]:
+def with_subsections(every: Sequence[TextSection], index: int) -> Sequence[TextSection]:
     """Return a section and those that stand under it."""
     level, end = every[index].level, index + 1
     while level and end < len(every) and every[end].level > level:

@@ -16,7 +16,7 @@ from heeded.model.rules import Rule
 from heeded.project.wording import counted, listed
 from heeded.trim.bans import has_a_ban, lines_that_stay
 from heeded.trim.deleting import GoneThings, Repeats
-from heeded.trim.parts import Part, StandingFile
+from heeded.trim.parts import FilePart, StandingFile
 from heeded.trim.procedures import Procedure, procedure_in
 from heeded.trim.relevance import Activity, sessions_with
 from heeded.trim.results import LONG_SECTION, Advice, CheckCounts, SectionAdvice
@@ -30,8 +30,8 @@ _LEAST_BROKEN, _SHARE_BROKEN, _BROKEN_MANY_TIMES = 2, 1 / 5, 5
 _IMPORT = re.compile(r"(?m)(?:^|\s)@[\w~.][\w./~-]*\.\w+")
 
 
-class Decision(NamedTuple):
-    part: Part
+class Recommendation(NamedTuple):
+    part: FilePart
     advice: Advice
     evidence: str
     paths: tuple[str, ...] = ()
@@ -62,26 +62,27 @@ class Adviser:
         activities += [Activity(paths=_anchored(each.patterns)) for each in self._scopes.values()]
         self._showing = sessions_with(scope, audit, activities, index) if self._sessions else {}
 
-    def decisions(self) -> Iterator[Decision]:
+    def decisions(self) -> Iterator[Recommendation]:
+        # The text that a deleted copy repeats must stay.
+        origins = {origin for each in self._repeats.origins.values() for origin in each}
         for file in self._files:
             own = {section.first: self._deleting(section) or self._guarding(section) for section in file.sections}
-            moved_until, objections = 0, dict[int, str]()
+            moved_until = 0
             for section, tree in zip(file.sections, file.trees, strict=True):
                 if section.first <= moved_until:
                     continue
-                is_free = not any(own[each.first] or self._is_an_origin(file, each.first) for each in tree.sections)
+                is_free = not any(own[each.first] or each in origins for each in file.sections_of(tree))
                 move = self._moving(tree) if is_free else None
                 if move and move.advice != "keep":
                     moved_until = tree.last
                     yield move
                     continue
-                objections |= {section.first: move.evidence} if move else {}
-                yield own[section.first] or Decision(section, "keep", self._why_kept(section, objections))
+                yield own[section.first] or Recommendation(section, "keep", self._why_kept(section, move))
 
-    def advice(self, decision: Decision) -> Iterator[SectionAdvice]:
+    def advice(self, decision: Recommendation) -> Iterator[SectionAdvice]:
         """Yield the advice for each section that a decision covers."""
         part = decision.part
-        for section in (each for each in part.file.sections if part.holds(each.first)):
+        for section in part.file.sections_of(part):
             relevant = self._relevant(section)
             yield SectionAdvice(
                 path=part.file.path,
@@ -99,7 +100,7 @@ class Adviser:
                 command=decision.command,
             )
 
-    def _checks_of(self, part: Part) -> list[tuple[int, int, Rule]]:
+    def _checks_of(self, part: FilePart) -> list[tuple[int, int, Rule]]:
         return [each for each in self._checks.get(part.file.path, ()) if part.holds(each[0])]
 
     def _counts(self, line: int, number: int, rule: Rule) -> CheckCounts:
@@ -112,7 +113,7 @@ class Adviser:
             unknown=outcomes["unknown"],
         )
 
-    def _applied(self, part: Part) -> set[int]:
+    def _applied(self, part: FilePart) -> set[int]:
         """Return the sessions in which one of its checks applied, whether or not it was loaded then."""
         return {
             index
@@ -121,7 +122,7 @@ class Adviser:
             if (verdict := session.verdicts[number]).outcome in ("followed", "violated") or verdict.not_loaded
         }
 
-    def _relevant(self, section: Part) -> set[int] | None:
+    def _relevant(self, section: FilePart) -> set[int] | None:
         if not self._sessions or not (any(_activity(section)) or self._checks_of(section)):
             return None
         return self._showing[_activity(section)] | self._applied(section)
@@ -129,21 +130,17 @@ class Adviser:
     def _of_all(self, sessions: set[int]) -> str:
         return f"{len(sessions):,} of {counted(len(self._sessions), 'session')}"
 
-    def _is_an_origin(self, file: StandingFile, line: int) -> bool:
-        """Return whether a section must stay, as a copy of it is deleted."""
-        return any((one.file, one.first) == (file, line) for each in self._repeats.origins.values() for one in each)
-
-    def _deleting(self, section: Part) -> Decision | None:
+    def _deleting(self, section: FilePart) -> Recommendation | None:
         if not section.file.is_the_projects or _is_a_tools(section) or _IMPORT.search(section.text):
             return None
         if origins := self._repeats.origins.get(section):
             places = listed([each.place for each in origins])
             evidence = f"It repeats {places}, which the same agents get in every session."
-            return Decision(section, "delete", evidence, is_a_repeat=True)
+            return Recommendation(section, "delete", evidence, is_a_repeat=True)
         gone = self._gone.evidence(section)
-        return Decision(section, "delete", gone) if gone else None
+        return Recommendation(section, "delete", gone) if gone else None
 
-    def _often_broken(self, section: Part) -> Iterator[tuple[Rule, list[str], str]]:
+    def _often_broken(self, section: FilePart) -> Iterator[tuple[Rule, list[str], str]]:
         """Yield each such check, with the agents that broke it and a sentence on it."""
         for line, number, rule in self._checks_of(section):
             verdicts = [(session.agent, session.verdicts[number]) for session in self._sessions]
@@ -153,12 +150,12 @@ class Adviser:
                 sessions = f"{len(agents):,} of the {applied:,} sessions in which it applied"
                 yield rule, agents, f"The rule in line {line} ({rule.id}) was broken in {sessions}"
 
-    def _guarding(self, section: Part) -> Decision | None:
+    def _guarding(self, section: FilePart) -> Recommendation | None:
         held = [(rule, said) for rule, agents, said in self._often_broken(section) if self._may_guard(rule, agents)]
         if not held:
             return None
         command = shlex.join(["heeded", "rules", "enforce", *(word for rule, _ in held for word in ("--id", rule.id))])
-        return Decision(
+        return Recommendation(
             section, "guard", " ".join(f"{said}, and a guard can hold it." for _, said in held), command=command
         )
 
@@ -170,39 +167,39 @@ class Adviser:
             not (state and (state.all_rules or any(each.id == rule.id for each in state.rules))) for state in states
         )
 
-    def _moving(self, tree: Part) -> Decision | None:
+    def _moving(self, tree: FilePart) -> Recommendation | None:
         """Return the advice to move it, or why it stays although it looks as if it could move."""
         procedure, scope = self._procedures.get(tree), self._scopes.get(tree)
         if not (procedure or scope) or any(self._often_broken(tree)):
             return None
         stays = lines_that_stay(tree, [(line, rule) for line, _, rule in self._checks_of(tree)])
         if 2 * sum(len(tree.file.lines[line - 1]) for line in stays) > len(tree.text):
-            return Decision(tree, "keep", "It is mostly bans, which must be there before the task is thought of.")
+            return Recommendation(tree, "keep", "It is mostly bans, which must be there before the task is thought of.")
         options = [procedure and self._as_skill(tree, procedure), scope and self._as_scope(tree, scope)]
         found = [each._replace(stays=stays) for each in options if each]
         return min(found, key=lambda each: each.advice == "keep", default=None)
 
-    def _as_skill(self, tree: Part, procedure: Procedure) -> Decision | None:
+    def _as_skill(self, tree: FilePart, procedure: Procedure) -> Recommendation | None:
         is_known = any(task := _task(tree, procedure)) and len(self._sessions) >= FEW_SESSIONS
         if not is_known:
-            return Decision(tree, "skill", procedure.evidence) if procedure.is_occasional else None
+            return Recommendation(tree, "skill", procedure.evidence) if procedure.is_occasional else None
         came_up = self._showing[task]
         share, sign = len(came_up) / len(self._sessions), "commands ran" if task.commands else "files were worked on"
         seen = f"Its {sign} in {self._of_all(came_up)}."
         if not procedure.is_occasional:
             # One that never came up may be for every session, and ignored.
             is_rare = len(self._sessions) >= _MANY_SESSIONS and 0 < share <= _RARELY
-            return Decision(tree, "skill", f"{procedure.evidence} {seen}") if is_rare else None
+            return Recommendation(tree, "skill", f"{procedure.evidence} {seen}") if is_rare else None
         if share > (_OFTEN if task.commands else _MOSTLY):
-            return Decision(tree, "keep", f"It is a procedure, and a frequent one here. {seen}")
-        return Decision(tree, "skill", f"{procedure.evidence} {seen}")
+            return Recommendation(tree, "keep", f"It is a procedure, and a frequent one here. {seen}")
+        return Recommendation(tree, "skill", f"{procedure.evidence} {seen}")
 
-    def _as_scope(self, tree: Part, scope: PathScope) -> Decision:
+    def _as_scope(self, tree: FilePart, scope: PathScope) -> Recommendation:
         if len(self._sessions) < FEW_SESSIONS:
-            return Decision(tree, "scope", scope.evidence, scope.patterns)
+            return Recommendation(tree, "scope", scope.evidence, scope.patterns)
         there, where = self._showing[Activity(paths=_anchored(scope.patterns))], listed(scope.patterns)
         if len(there) > _MOSTLY * len(self._sessions):
-            return Decision(tree, "keep", f"It is about {where}, and {self._of_all(there)} worked there.")
+            return Recommendation(tree, "keep", f"It is about {where}, and {self._of_all(there)} worked there.")
         broken_elsewhere = {
             index
             for _, number, _ in self._checks_of(tree)
@@ -211,17 +208,19 @@ class Adviser:
         }
         if broken_elsewhere:
             others = counted(len(broken_elsewhere), "session")
-            return Decision(tree, "keep", f"It is about {where}, but was broken in {others} that did not work there.")
-        return Decision(tree, "scope", f"{scope.evidence} {self._of_all(there)} worked there.", scope.patterns)
+            return Recommendation(
+                tree, "keep", f"It is about {where}, but was broken in {others} that did not work there."
+            )
+        return Recommendation(tree, "scope", f"{scope.evidence} {self._of_all(there)} worked there.", scope.patterns)
 
-    def _why_kept(self, section: Part, objections: dict[int, str]) -> str:
+    def _why_kept(self, section: FilePart, no_move: Recommendation | None) -> str:
         if not section.instructions:
             return "It has no text of its own."
         if section.file.kind == "memory":
             return "It is the agent's own memory, which the agent keeps."
         if not section.file.is_the_projects:
             return "It holds for your other projects too, so this one is too little evidence."
-        said = [objections.get(section.first) or self._use_of(section)]
+        said = [no_move.evidence if no_move else self._use_of(section)]
         said += [f"{each}, and no further guard can hold it." for _, _, each in self._often_broken(section)]
         if section.tokens >= LONG_SECTION:
             said.append("It is long: with a heading for each of its topics, each would get advice of its own.")
@@ -231,7 +230,7 @@ class Adviser:
             said.append(f"It repeats {counted(share[0], 'sentence')} of other text, as at {share[1].place}.")
         return " ".join(filter(None, [*said, self._gone.remark(section)]))
 
-    def _use_of(self, section: Part) -> str:
+    def _use_of(self, section: FilePart) -> str:
         relevant = self._relevant(section)
         if not self._sessions:
             return "Too little evidence: there are no sessions, and the files give no reason to move it."
@@ -247,11 +246,11 @@ class Adviser:
         return f"{counted_in}, which is too little evidence that it can go."
 
 
-def _is_a_tools(part: Part) -> bool:
+def _is_a_tools(part: FilePart) -> bool:
     return any(each.lines[0][0] in part.file.lines_of_tools for each in part.instructions)
 
 
-def _may_move(tree: Part) -> bool:
+def _may_move(tree: FilePart) -> bool:
     """Return whether it is a section of the project's own, and not all of an agent's main file."""
     file = tree.file
     is_everything = not tree.above and all(tree.holds(each.first) or not each.instructions for each in file.sections)
@@ -269,12 +268,12 @@ def _literal(path: str) -> str:
     return "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
-def _activity(part: Part) -> Activity:
+def _activity(part: FilePart) -> Activity:
     paths = dict.fromkeys(_literal(each.path) for each in part.named)
     return Activity(tuple(" ".join(words) for words in part.commands), tuple(paths))
 
 
-def _task(tree: Part, procedure: Procedure) -> Activity:
+def _task(tree: FilePart, procedure: Procedure) -> Activity:
     """Return what shows that a session did the task: its own commands, or failing those its files."""
     files = tuple(path for path in _activity(tree).paths if path.count("/") > 1)
     return Activity(commands=procedure.commands) if procedure.commands else Activity(paths=files)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heeded.model.rules import Rule
 from heeded.text.lines import covers, numbers
-from heeded.trim.parts import Part
+from heeded.trim.parts import FilePart
 
 _NOT = (
     r"(?:\b(?:never|do not|don['’]t|must not|may not|should not)|(?:^|: )\W*no)\b\W*"
@@ -23,11 +23,11 @@ _BANS_AN_ACT = re.compile(
 _OF_ACTS = ("forbid_command", "ask_first", "protect_path", "protect_branch", "forbid_tool")
 
 
-def has_a_ban(part: Part) -> bool:
+def has_a_ban(part: FilePart) -> bool:
     return bool(re.search(r"(?i)\b(?:never|do not|don['’]t|must not|forbidden|prohibited|avoid)\b", part.text))
 
 
-def lines_that_stay(part: Part, checks: Sequence[tuple[int, Rule]]) -> frozenset[int]:
+def lines_that_stay(part: FilePart, checks: Sequence[tuple[int, Rule]]) -> frozenset[int]:
     """Return the lines of the instructions that ban an act. `checks` are the part's, each with its line."""
     lines = {line for line, rule in checks if rule.kind in _OF_ACTS}
     for statement in part.statements:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Set
 
 from heeded.text.lines import BOM, trim
-from heeded.trim.parts import Part, StandingFile
+from heeded.trim.parts import FilePart, StandingFile
 
 _MARK = BOM.encode()
 # A rule, a tag or a comment at a section's end belongs to the file's frame, or to what follows.
 _FRAME = re.compile(r"<!--.*-->|</?[\w-]+>|[-*_]{3,}")
 
 
-def _last_line(part: Part) -> int:
+def _last_line(part: FilePart) -> int:
     lines = part.file.lines
     filled = (number for number in range(part.last, part.first, -1) if trim(lines[number - 1]))
     last = next((number for number in filled if not _FRAME.fullmatch(trim(lines[number - 1]))), part.first)
@@ -21,7 +21,7 @@ def _last_line(part: Part) -> int:
     return last
 
 
-def words_of(part: Part, content: bytes) -> bytes:
+def words_of(part: FilePart, content: bytes) -> bytes:
     """Return a part as its file has it, with a line ending at its end."""
     lines = content.removeprefix(_MARK).split(b"\n")[part.first - 1 : _last_line(part)]
     return b"\n".join(lines).removesuffix(b"\r") + newline_of(content)
@@ -31,7 +31,7 @@ def newline_of(content: bytes) -> bytes:
     return b"\r\n" if b"\r\n" in content else b"\n"
 
 
-def lines_to_cut(part: Part, stays: Set[int]) -> set[int]:
+def lines_to_cut(part: FilePart, stays: Set[int]) -> set[int]:
     """Return a part's lines, less those that stay, their headings, and the heads of their tables."""
     lines, kept = part.file.lines, set(stays)
     for tree in (each for each in part.file.trees if part.holds(each.first) and any(map(each.holds, stays))):

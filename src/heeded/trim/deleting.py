@@ -13,7 +13,7 @@ from heeded.project.wording import counted, listed
 from heeded.text.lines import covers
 from heeded.text.references import references
 from heeded.text.words import plain, terms
-from heeded.trim.parts import Part, StandingFile
+from heeded.trim.parts import FilePart, StandingFile
 
 _LEAST_WORDS = 8
 """Fewer words than this may mean something else under another heading."""
@@ -37,10 +37,10 @@ class Repeats:
     """The sentences of the sections that stay. Of two copies, the later one goes."""
 
     def __init__(self, files: Sequence[StandingFile]) -> None:
-        self._holders: dict[str, list[Part]] = {}
-        self.origins: dict[Part, list[Part]] = {}
+        self._holders: dict[str, list[FilePart]] = {}
+        self.origins: dict[FilePart, list[FilePart]] = {}
         """For each section that only repeats others, those others."""
-        self.shares: dict[Part, tuple[int, Part]] = {}
+        self.shares: dict[FilePart, tuple[int, FilePart]] = {}
         """For each that repeats some: how many of its sentences, and where the first stands."""
         # The copy that stays is the one that most people and agents have. The user's own files have other projects.
         own = [file for file in files if file.is_the_projects]
@@ -48,7 +48,7 @@ class Repeats:
         for section in (section for file in own for section in file.sections):
             self._add(section)
 
-    def _add(self, section: Part) -> None:
+    def _add(self, section: FilePart) -> None:
         said = [each for instruction in section.instructions for each in sentences_of(instruction) if each]
         found = [next((one for one in self._holders.get(each, ()) if _covers(one, section)), None) for each in said]
         origins = list(dict.fromkeys(filter(None, found)))
@@ -65,13 +65,13 @@ class Repeats:
                 holders.append(section)
 
 
-def _titles(section: Part) -> set[str]:
+def _titles(section: FilePart) -> set[str]:
     """Return the words of its headings, but for the file's title."""
     has_title = section.file.sections[0].level == 1 and section.first > 1
     return set(plain(" ".join([*section.above[has_title:], section.heading])).split())
 
 
-def _covers(origin: Part, copy: Part) -> bool:
+def _covers(origin: FilePart, copy: FilePart) -> bool:
     """Return whether all who get the copy get the origin, under headings that do not change its meaning."""
     with_text = {line for each in origin.instructions for first, last in each.lines for line in (first, last)}
     if not all(with_text <= origin.file.sent.get(view.name, set()) for view in copy.file.readers):
@@ -90,7 +90,7 @@ def _is_for(view: View, file: StandingFile) -> bool:
     return load.kind == "import" or any(f"/{sign}/" in f"/{load.link or load.path}/" for sign in view.agent.spec.signs)
 
 
-def _names_a_package(section: Part, word: str) -> bool:
+def _names_a_package(section: FilePart, word: str) -> bool:
     return not word.startswith(("test", "doc", "script")) and bool(section.file.paths.folders_named(word))
 
 
@@ -100,15 +100,15 @@ class GoneThings:
         for stale in stale_references(project):
             self._by_file.setdefault(stale.missing.source, []).append((stale.missing.line(project), stale))
 
-    def _named_by(self, part: Part) -> list[tuple[int, Stale]]:
+    def _named_by(self, part: FilePart) -> list[tuple[int, Stale]]:
         return [(line, stale) for line, stale in self._by_file.get(part.file.path, ()) if part.holds(line)]
 
-    def remark(self, section: Part) -> str | None:
+    def remark(self, section: FilePart) -> str | None:
         """Say which things are gone, of a section that is about others too."""
         names = _names([stale for _, stale in self._named_by(section) if stale.severity != "info"])
         return f"It names {listed(names)}, which `heeded scan` reports as missing." if names else None
 
-    def evidence(self, section: Part) -> str | None:
+    def evidence(self, section: FilePart) -> str | None:
         """Say why a section is only about things that are gone, if it is."""
         named = self._named_by(section)
         # What has a new name needs correcting. What git never had may be made on each machine.
@@ -131,7 +131,7 @@ def _names(stale: Sequence[Stale]) -> list[str]:
     return list(dict.fromkeys(each.missing.reference.target for each in stale))
 
 
-def _is_all_about(section: Part, lines: set[int], names: set[str]) -> bool:
+def _is_all_about(section: FilePart, lines: set[int], names: set[str]) -> bool:
     """Return whether each sentence that gives an order names one of the things, or speaks of what they are."""
     naming = [each for each in section.instructions if any(covers(each.lines, line) for line in lines)]
     is_in_heading = section.first in lines

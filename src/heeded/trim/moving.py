@@ -20,7 +20,7 @@ from heeded.system.paths import in_work_tree
 from heeded.system.places import SHARED_FOLDER
 from heeded.system.world import World
 from heeded.text.lines import to_ranges
-from heeded.trim.advice import Decision
+from heeded.trim.advice import Recommendation
 from heeded.trim.cutting import lines_to_cut, without, words_of
 from heeded.trim.proof import arrives, objections
 from heeded.trim.results import SectionMove
@@ -39,7 +39,7 @@ class Mover:
         self.made: Route = {}
         self._cut: dict[str, set[int]] = {}
 
-    def move(self, decision: Decision) -> SectionMove:
+    def move(self, decision: Recommendation) -> SectionMove:
         part = decision.part
         move = SectionMove(path=part.file.path, lines=part.lines, heading=part.heading, advice=decision.advice)
         try:
@@ -47,7 +47,7 @@ class Mover:
         except _HeldBack as cause:
             return replace(move, held_back=str(cause))
 
-    def _make(self, decision: Decision) -> tuple[str, ...]:
+    def _make(self, decision: Recommendation) -> tuple[str, ...]:
         """Make the edits if they are safe, and name the files that take the text."""
         file, before = decision.part.file, self.project
         source = self._start.absolute(file.path)
@@ -67,7 +67,7 @@ class Mover:
         self.made |= edits
         return tuple(map(self._start.shown, places))
 
-    def _require_editable(self, decision: Decision, content: bytes) -> None:
+    def _require_editable(self, decision: Recommendation, content: bytes) -> None:
         file = decision.part.file
         if is_personal_file(file.path) and decision.advice != "delete":
             raise _HeldBack(f"{file.path} is personal, and its new place would be shared")
@@ -89,7 +89,7 @@ class Mover:
                 return objection
         return None
 
-    def _places(self, decision: Decision, edits: Route, words: bytes) -> Route:
+    def _places(self, decision: Recommendation, edits: Route, words: bytes) -> Route:
         """Return the files that bring a part to each of its readers, with as few copies as will do."""
         places: Route = {}
         readers = {view.name for view in decision.part.file.readers}
@@ -125,7 +125,7 @@ class Mover:
                 fields[index] = {"file": new}
         return {config_path(world): with_rule_fields(world, fields)} if fields else {}
 
-    def _objections(self, after: Project, decision: Decision, paths: list[str]) -> Iterator[str]:
+    def _objections(self, after: Project, decision: Recommendation, paths: list[str]) -> Iterator[str]:
         before = self.project
         yield from objections(before, after, decision)
         yield from (f"an agent would get less of {path}" for path in losses(before, after, paths))
@@ -149,11 +149,11 @@ def _varied(project: Project, world: World) -> Project:
     return Project(world, project.config, views)
 
 
-def _served(views: list[View], world: World, decision: Decision) -> int:
+def _served(views: list[View], world: World, decision: Recommendation) -> int:
     return sum(arrives(view, world, decision) for view in views)
 
 
-def _no_route(views: list[View], decision: Decision) -> str:
+def _no_route(views: list[View], decision: Recommendation) -> str:
     titles = listed([view.title for view in views])
     if decision.advice == "skill":
         cause = f"{titles} would not be offered the skill"

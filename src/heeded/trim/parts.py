@@ -7,13 +7,15 @@ from functools import cached_property
 from heeded.followed.audit.prescribed import commands_in
 from heeded.followed.drafting.statements import Statement, statements
 from heeded.loaded.survey import Project, View
+from heeded.model.errors import InputError
 from heeded.model.record import Ranges, tokens
 from heeded.on_disk.files import STANDING_KINDS, InstructionFile, ParsedInstruction, is_outside, parts_of
 from heeded.shell.argv import Words
 from heeded.text.lines import numbers, split
-from heeded.text.sections import Section, sections, with_subsections
+from heeded.text.sections import TextSection, sections, with_subsections
 from heeded.trim.subjects import NamedPath, ProjectPaths
 
+MAX_SECTIONS = 2000
 _BLOCK_MARK = re.compile(r"(?i)\s*<!--.{0,200}?-->\s*")
 _OPENS, _CLOSES = re.compile(r"(?i)\b(?:begin|start)\b"), re.compile(r"(?i)\bend\b|<!-- ?/")
 
@@ -28,10 +30,15 @@ class StandingFile:
         self.text = project.world.ungarbled(file.path)
         self.lines = split(self.text)
         self.sent = {view.name: numbers(view.loads[file.path].lines) for view in readers}
-        every = sections(self.text)
-        self.sections = [Part(self, [each]) for each in every]
-        self.trees = [Part(self, with_subsections(every, index)) for index in range(len(every))]
+        if len(every := sections(self.text)) > MAX_SECTIONS:
+            raise InputError(f"{self.path} has over {MAX_SECTIONS:,} sections, which is more than heeded can trim")
+        self.sections = [FilePart(self, [each]) for each in every]
+        self._by_line = {each.first: each for each in self.sections}
+        self.trees = [FilePart(self, with_subsections(every, index)) for index in range(len(every))]
         """For each section, it and those under it."""
+
+    def sections_of(self, part: "FilePart") -> list["FilePart"]:
+        return [self._by_line[each.first] for each in part.sections]
 
     @property
     def is_the_projects(self) -> bool:
@@ -58,10 +65,10 @@ class StandingFile:
         return found
 
 
-class Part:
+class FilePart:
     """A section, alone or with those under it."""
 
-    def __init__(self, file: StandingFile, covered: Sequence[Section]) -> None:
+    def __init__(self, file: StandingFile, covered: Sequence[TextSection]) -> None:
         self.file, self.sections = file, covered
         self.first, _, self.level, self.heading, self.above = covered[0]
         self.last = covered[-1].last

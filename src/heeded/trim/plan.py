@@ -17,9 +17,9 @@ from heeded.project.wording import counted, listed
 from heeded.read.discovery import SessionFilter
 from heeded.system.paths import StrPath
 from heeded.system.world import World
-from heeded.text.lines import line_at
+from heeded.text.lines import line_at, with_line_feeds
 from heeded.text.secrets import redact_all
-from heeded.trim.advice import Adviser, Decision
+from heeded.trim.advice import Adviser, Recommendation
 from heeded.trim.moving import Mover, startup_tokens
 from heeded.trim.parts import standing_files
 from heeded.trim.proof import arrives
@@ -52,13 +52,16 @@ def plan_trim(
     audit = audit_of(scope, setup, logs, sessions, index, progress, announce)
     if logs and not audit.sessions:
         raise InputError(f"no session was found in {listed([str(each) for each in logs])}")
-    adviser = Adviser(project, list(standing_files(project, scope.targets.files)), scope, audit, index)
+    files = list(standing_files(project, scope.targets.files))
+    adviser = Adviser(project, files, scope, audit, index)
     decisions = list(adviser.decisions())
     chosen = _chosen(world, [each for each in decisions if each.advice in _EDITS], only)
     mover = Mover(project)
     moves = {each: mover.move(each) for each in chosen[:MAX_MOVES]}
     done = [each for each, move in moves.items() if not move.held_back]
     notes = [*audit.unread, *_notes(project, mover.project, done)]
+    for file in (each for each in files if with_line_feeds(each.text) != each.text):
+        notes.append(f"{file.path} ends lines with a carriage return alone, which hides headings. Save it with LF.")
     if len(chosen) > MAX_MOVES:
         notes.append(f"Only the first {MAX_MOVES} of {len(chosen):,} edits are planned. Run it again for the next.")
     pairs = zip(project.checked, mover.project.checked, strict=True)
@@ -94,8 +97,8 @@ def _with_the_team(world: World, setup: Setup) -> Project:
     return Project(world, team.config, [named.get(view.name, view) for view in team.views])
 
 
-def _chosen(world: World, decisions: list[Decision], only: Sequence[str]) -> list[Decision]:
-    wanted: list[Decision] = []
+def _chosen(world: World, decisions: list[Recommendation], only: Sequence[str]) -> list[Recommendation]:
+    wanted: list[Recommendation] = []
     for choice in only:
         name, _, line = choice.rpartition(":")
         if choice in _EDITS:
@@ -111,7 +114,7 @@ def _chosen(world: World, decisions: list[Decision], only: Sequence[str]) -> lis
     return [each for each in decisions if each in wanted] if only else decisions
 
 
-def _notes(before: Project, after: Project, done: Sequence[Decision]) -> Iterator[str]:
+def _notes(before: Project, after: Project, done: Sequence[Recommendation]) -> Iterator[str]:
     world = after.world
     for view in (each for each in after.views if each not in after.checked):
         moved = [each for each in done if each.advice != "delete" and _gets_at_start(before, view.name, each)]
@@ -127,7 +130,7 @@ def _notes(before: Project, after: Project, done: Sequence[Decision]) -> Iterato
         yield f"Run `heeded lock` after the edits, as {LOCK_FILE} pins the text where it was."
 
 
-def _gets_at_start(project: Project, agent: str, decision: Decision) -> bool:
+def _gets_at_start(project: Project, agent: str, decision: Recommendation) -> bool:
     load = next(view for view in project.views if view.name == agent).loads.get(decision.part.file.path)
     return bool(load and load.reached)
 

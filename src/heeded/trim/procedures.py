@@ -11,7 +11,7 @@ from heeded.shell.summaries import purposes
 from heeded.system.places import SKILL_FILE
 from heeded.text.outline import code_blocks
 from heeded.text.words import plain
-from heeded.trim.parts import Part
+from heeded.trim.parts import FilePart
 
 _LEAST_TOKENS, _LEAST_OF_A_VAGUER_TASK = 50, 120
 """A skill's entry in the listing takes about 30."""
@@ -57,7 +57,7 @@ class Procedure(NamedTuple):
     """Those that show that a session did this task, unlike the tests that it also runs."""
 
 
-def procedure_in(part: Part) -> Procedure | None:
+def procedure_in(part: FilePart) -> Procedure | None:
     heading = re.sub(r"(?<=\w) \(.*", "", _bare(part.heading))
     if not heading or _EVERYDAY.search(_OF_A_RARE_TASK.sub("", heading)):
         return None

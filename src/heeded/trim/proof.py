@@ -12,7 +12,7 @@ from heeded.on_disk.files import parts_of
 from heeded.project.config import CONFIG_FILE
 from heeded.system.paths import join
 from heeded.system.world import World
-from heeded.trim.advice import Decision
+from heeded.trim.advice import Recommendation
 from heeded.trim.deleting import sentences_of
 
 _FILES_TRIED = 20
@@ -26,7 +26,7 @@ def _sent(passages: Iterable[Passage]) -> set[str]:
     return _said_in(passage.text for passage in passages if passage.name is None)
 
 
-def arrives(view: View, world: World, decision: Decision) -> bool:
+def arrives(view: View, world: World, decision: Recommendation) -> bool:
     """Return whether, in another world, an agent gets all of a moved part when it is needed."""
     wanted = {each for instruction in decision.part.instructions for each in sentences_of(instruction)}
     there = replace(view.world, disk=world.disk, inventory=world.inventory, candidates=world.candidates)
@@ -41,7 +41,7 @@ def arrives(view: View, world: World, decision: Decision) -> bool:
     return len(steps) == len(decision.paths) and all(wanted <= _sent(passages) for passages in on_reading)
 
 
-def file_under(world: World, decision: Decision, pattern: str) -> str | None:
+def file_under(world: World, decision: Recommendation, pattern: str) -> str | None:
     """Return a file that a pattern matches and any agent would read: a small one, and no instructions."""
     fitting = decision.part.file.paths.matching(pattern)
     plain = (join(world.root, path) for path in fitting if path.rpartition("/")[2].lower() not in world.places.names)
@@ -51,7 +51,7 @@ def file_under(world: World, decision: Decision, pattern: str) -> str | None:
     )
 
 
-def objections(before: Project, after: Project, decision: Decision) -> Iterator[str]:
+def objections(before: Project, after: Project, decision: Recommendation) -> Iterator[str]:
     """Yield what an edit takes from the start of a session, other than what it is meant to."""
     own = {each for instruction in decision.part.instructions for each in sentences_of(instruction)}
     may_go = set() if decision.is_a_repeat else own

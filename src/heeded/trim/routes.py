@@ -13,7 +13,8 @@ from heeded.model.findings import Link
 from heeded.system.paths import join, relative
 from heeded.system.places import SKILL_FILE
 from heeded.system.world import World
-from heeded.trim.advice import Decision
+from heeded.text.secrets import redact
+from heeded.trim.advice import Recommendation
 from heeded.trim.cutting import newline_of
 
 Route = dict[str, bytes | Link | None]
@@ -22,18 +23,22 @@ _LONGEST_TITLE = 120
 _FROM_THE_ROOT = "Paths are from {folder}, not from this file's folder."
 
 
-def routes(world: World, view: View, decision: Decision, words: bytes, made: Route, may_link: bool) -> Iterator[Route]:
+def routes(
+    world: World, view: View, decision: Recommendation, words: bytes, made: Route, may_link: bool
+) -> Iterator[Route]:
     """Yield the ways to bring some words to an agent, best first. `made` has those that other agents got."""
     spec, part = view.agent.spec, decision.part
     top = join(world.root, part.file.folder)
-    title = one_line(re.sub(r"[`*#]|^\W*\d+[.)]", "", part.heading))[:_LONGEST_TITLE]
+    # In a file's name, a secret could no longer be found and masked.
+    headings = [redact(each.heading, world.to_mask) for each in part.sections if each.level <= part.level + 1]
+    title = one_line(re.sub(r"[`*#]|^\W*\d+[.)]", "", headings[0]))[:_LONGEST_TITLE]
     name = name_for("", title, "procedure" if decision.advice == "skill" else "rules")
     if decision.advice == "skill" and spec.skill_folder:
         name, folder = _free(world, name, join(top, spec.skill_folder, "{name}"))
         skills = [os.path.dirname(path) for path in made if path.endswith(f"{os.sep}{name}{os.sep}{SKILL_FILE}")]
         if skills and may_link:
             yield {folder: Link(relative(skills[0], os.path.dirname(folder)))}
-        topics = one_line(", ".join(each.heading for each in part.sections if each.level == part.level + 1))
+        topics = one_line(", ".join(headings[1:]))
         about = f"{title} ({shorten(topics, _LONGEST_TITLE, placeholder=' …')})" if topics else title
         description = f"{about}: how that is done in this project. Use it before you start on such a task."
         header = f"name: {quoted(name)}\ndescription: {quoted(description)}"
@@ -59,7 +64,7 @@ def _free(world: World, name: str, template: str) -> tuple[str, str]:
     return next((each, path) for each, path in paths if not (world.disk.exists(path) or world.disk.is_link(path)))
 
 
-def _with_header(header: str, words: bytes, decision: Decision) -> bytes:
+def _with_header(header: str, words: bytes, decision: Recommendation) -> bytes:
     folder = f"{decision.part.file.folder}/" if decision.part.file.folder else "the repository's root"
     has_links = any(each.form == "link" for each in decision.part.named)
     # A skill's paths are taken to start from its own folder, and so is a link in any file.

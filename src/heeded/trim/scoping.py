@@ -13,7 +13,7 @@ from heeded.project.wording import listed
 from heeded.text.lines import covers
 from heeded.text.outline import code_blocks
 from heeded.text.words import plain
-from heeded.trim.parts import Part
+from heeded.trim.parts import FilePart
 
 _LEAST_TOKENS, _LEAST_OF_A_DESCRIPTION = 30, 150
 """A short description of a folder is a signpost, which is needed before the folder is entered."""
@@ -61,7 +61,7 @@ class PathScope(NamedTuple):
     evidence: str
 
 
-def scope_of(part: Part) -> PathScope | None:
+def scope_of(part: FilePart) -> PathScope | None:
     least = _LEAST_TOKENS if _gives_orders(part) else _LEAST_OF_A_DESCRIPTION
     if part.tokens < least or not part.instructions or _is_mostly_commands(part):
         return None
@@ -81,27 +81,27 @@ def scope_of(part: Part) -> PathScope | None:
     return None
 
 
-def _gives_orders(part: Part) -> bool:
+def _gives_orders(part: FilePart) -> bool:
     return any(map(is_directive, part.statements))
 
 
-def _is_mostly_orders(part: Part) -> bool:
+def _is_mostly_orders(part: FilePart) -> bool:
     return 3 * sum(map(is_directive, part.statements)) >= len(part.statements)
 
 
-def _is_mostly_commands(part: Part) -> bool:
+def _is_mostly_commands(part: FilePart) -> bool:
     """Return whether it says how to build or start something, which takes no file to be opened."""
     fenced = sum(end - start for start, end in code_blocks(part.text))
     return len(part.sections) == 1 and len(part.commands) > 2 and 2 * fenced > len(part.text)
 
 
-def _is_a_map(part: Part) -> bool:
+def _is_a_map(part: FilePart) -> bool:
     return bool(_MAP.search(part.heading.lower())) or 2 * sum(each.form == "tree" for each in part.named) > len(
         part.named
     )
 
 
-def _stated(part: Part) -> Iterator[tuple[tuple[str, ...], str]]:
+def _stated(part: FilePart) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yield the patterns that it says it is for, each with the reason."""
     in_heading = [each.path for each in part.named if each.line == part.first and each.path.endswith("/")]
     is_a_signpost = any(map(_FOR_ALL_WORK.search, in_heading)) and (_is_a_map(part) or not _is_mostly_orders(part))
@@ -117,7 +117,7 @@ def _stated(part: Part) -> Iterator[tuple[tuple[str, ...], str]]:
         yield (f"{folder}**",), "it is that folder's own document"
 
 
-def _inferred(part: Part, named: Sequence[str]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _inferred(part: FilePart, named: Sequence[str]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yield the patterns that it seems to be for, the surest first, each with the reason."""
     if _is_a_map(part) or any(each.form == "run" for each in part.named[:1]):
         return
@@ -132,16 +132,16 @@ def _inferred(part: Part, named: Sequence[str]) -> Iterator[tuple[tuple[str, ...
         yield tuple(filter(part.file.paths.matching, patterns)), "it is about the style of one language"
 
 
-def _topic(part: Part) -> list[str]:
+def _topic(part: FilePart) -> list[str]:
     words = plain(re.sub(r"\(.*|^\w[.)] ", "", part.heading.lower().replace("c#", "csharp"))).split()
     return [word for word in words if word not in _KINDS and not word.isdecimal()]
 
 
-def _home(part: Part) -> str:
+def _home(part: FilePart) -> str:
     return f"{part.file.folder}/" if part.file.folder else ""
 
 
-def _opening_pattern(part: Part) -> str | None:
+def _opening_pattern(part: FilePart) -> str | None:
     """Return the place that the part begins by naming, if the rest stands under that."""
     first, *others = part.instructions
     found = _OPENS_WITH_A_PLACE.match(first.text)
@@ -157,14 +157,14 @@ def _opening_pattern(part: Part) -> str | None:
     )
 
 
-def _main_parts(part: Part, name: str) -> list[str]:
+def _main_parts(part: FilePart, name: str) -> list[str]:
     """Return the folder of some name that is a main part of the project, if there is just one."""
     same = part.file.paths.folders_named(name) if name else []
     main = [each for each in same if _MAIN_PART.fullmatch(each.removeprefix(_home(part)))]
     return main if len(main) == 1 else []
 
 
-def _folders_for(part: Part, topic: str, named: Sequence[str]) -> list[str]:
+def _folders_for(part: FilePart, topic: str, named: Sequence[str]) -> list[str]:
     """Return the folders that a heading's words name, the widest first."""
     above = Counter(path[: found.end()] for path in named for found in re.finditer("/", path))
     fitting = set(_main_parts(part, topic))
@@ -180,7 +180,7 @@ def _stems(words: str) -> set[str]:
     return {word.removesuffix("s") for word in plain(words).split()}
 
 
-def _common_folder(part: Part, named: Sequence[str]) -> str | None:
+def _common_folder(part: FilePart, named: Sequence[str]) -> str | None:
     """Return the folder that holds all its paths, if nearly every instruction names one and gives an order."""
     naming = [each for each in part.instructions if any(covers(each.lines, one.line) for one in part.named)]
     orders = {each.line for each in part.statements if is_directive(each)}
@@ -195,7 +195,7 @@ def _common_folder(part: Part, named: Sequence[str]) -> str | None:
     return f"{common}/" if common else None
 
 
-def _is_a_minor_part(part: Part, patterns: Sequence[str]) -> bool:
+def _is_a_minor_part(part: FilePart, patterns: Sequence[str]) -> bool:
     """Return whether the patterns match some files, and leave out enough of the project's code for a move to pay."""
     home, paths = _home(part), part.file.paths
     if not patterns or not all(each.startswith(home) and each != f"{home}**" for each in patterns):
