@@ -76,7 +76,7 @@ def procedure_in(part: FilePart) -> Procedure | None:
     is_by_commands = (is_named and "migrat" not in heading) or bool(_WHEN_IT_FAILS.search(heading))
     if is_numbered and (is_named or adds or (own and is_only_steps)):
         form = counted(steps, "step")
-    elif is_by_commands and own and orders + len(own) >= _LEAST_STEPS:
+    elif is_by_commands and own and orders + len(own) >= _LEAST_STEPS and (orders or code_blocks(part.text)):
         form = counted(len(part.commands), "command")
     elif adds and orders and code_blocks(part.text):
         form = "an example to follow"

@@ -202,7 +202,10 @@ def _is_a_minor_part(part: FilePart, patterns: Sequence[str]) -> bool:
         return False
     matched = {path for pattern in patterns for path in paths.matching(pattern)}
     code = [path for path in paths.code if path.startswith(home)]
-    is_small = len(paths.files) < _SMALL_PROJECT and patterns[0].endswith("**")
     # To describe a folder of documents or data is to say where they are found.
-    is_for_work_there = matched.intersection(code) or (matched and _is_mostly_orders(part))
-    return bool(is_for_work_there) and (is_small or len(matched.intersection(code)) <= _MOST_OF_A_PROJECT * len(code))
+    if not (matched.intersection(code) or (matched and _is_mostly_orders(part))):
+        return False
+    is_small = len(paths.files) < _SMALL_PROJECT and patterns[0].endswith("**")
+    # The project may be written in a language that is not known here.
+    wholes = (code, paths.under(home) if home else paths.files)
+    return is_small or all(len(matched.intersection(each)) <= _MOST_OF_A_PROJECT * len(each) for each in wholes)
