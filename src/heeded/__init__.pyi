@@ -27,11 +27,15 @@ from .followed.audit.atif import export_atif as export_atif
 from .followed.audit.results import Audit as Audit
 from .followed.audit.run import audit as audit
 from .followed.authoring.brief import rules_brief as rules_brief
-from .followed.authoring.consulting import ModelAnswer as ModelAnswer
 from .followed.authoring.consulting import ask_for_rules as ask_for_rules
+from .followed.authoring.conversation import ModelAnswer as ModelAnswer
 from .followed.authoring.importing import ImportedRules as ImportedRules
 from .followed.authoring.importing import import_rules as import_rules
 from .followed.authoring.importing import write_imported as write_imported
+from .followed.corrections.refining import ImportedCorrections as ImportedCorrections
+from .followed.corrections.refining import ask_about_corrections as ask_about_corrections
+from .followed.corrections.refining import corrections_brief as corrections_brief
+from .followed.corrections.refining import import_corrections as import_corrections
 from .followed.guards.attempts import GuardReport as GuardReport
 from .followed.guards.attempts import probe_guards as probe_guards
 from .followed.guards.enforce import GuardPlan as GuardPlan

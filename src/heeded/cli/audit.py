@@ -4,6 +4,7 @@ heeded audit --since 2026-11-01 --all     with every violation's evidence
 heeded audit run.jsonl --document docs/RELEASE.md
 heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 heeded audit --judge --max-usd 2          on a random sample of the sessions
+heeded audit --with claude                have a model group your corrections
 """
 
 from argparse import ArgumentParser, Namespace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 import heeded
-from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, options, output, spending
+from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, corrections, options, output, spending
 from heeded.followed.audit.results import Audit
 from heeded.model.errors import InputError
 from heeded.project.setup import Setup
@@ -51,6 +52,7 @@ def configure(parser: ArgumentParser) -> None:
     judging.add_argument("--judge-sheet", metavar="CSV", help="hide the verdicts, and write a sample for you to label")
     judging.add_argument("--judge-labels", metavar="CSV", help="only compare that sheet's labels with the verdicts")
     spending.add_options(judging)
+    corrections.add_options(parser)
 
 
 def run(given: Namespace) -> int:
@@ -60,6 +62,8 @@ def run(given: Namespace) -> int:
     if not given.judge and any(value for name, value in vars(given).items() if name.startswith("judge_")):
         raise InputError("the --judge-… options need --judge")
     only = SessionFilter(since=given.since, until=given.until, model=given.model, branch=given.branch)
+    if corrections.is_wanted(given):
+        return corrections.run(given, only)
     audit = heeded.audit(
         ".",
         setup,

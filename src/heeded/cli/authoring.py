@@ -1,7 +1,7 @@
 """The options of `rules suggest` by which the user's own model writes checks."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
@@ -14,7 +14,7 @@ from heeded.project.wording import counted
 from heeded.render.style import safe_lines
 
 if TYPE_CHECKING:
-    from heeded.followed.authoring.consulting import ModelAnswer
+    from heeded.followed.authoring.conversation import ModelAnswer
     from heeded.followed.judge.running import Quote
 
 _APIS = ("anthropic", "openai")
@@ -23,19 +23,27 @@ _OF_A_MODEL = ("model", "url", "login", "max_tokens", "prices", "limit", "max_us
 
 def add_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("suggest: checks that your own model writes")
+    add_ways(group)
+    group.add_argument("--logs", action="append", default=[], metavar="PATH", help="try the checks on these logs")
+    group.add_argument("--model", metavar="NAME")
+    add_access(group)
+    group.add_argument("--limit", type=int, metavar="N", help="send at most this many parts now")
+    group.add_argument("--max-usd", type=float, metavar="USD", help="start no call once this run has cost so much")
+    group.add_argument("--retry", action="store_true", help="ask anew where a stored reply left something refused")
+
+
+def add_ways(group: _ArgumentGroup) -> None:
     way = group.add_mutually_exclusive_group()
     way.add_argument("--brief", action="store_true", help="print the task, for any assistant")
     way.add_argument("--import", dest="answer", metavar="FILE", help="take its answer; - is stdin")
     way.add_argument("--with", dest="asked", metavar="AGENT", help="ask an agent, or an endpoint: anthropic or openai")
-    group.add_argument("--logs", action="append", default=[], metavar="PATH", help="try the checks on these logs")
-    group.add_argument("--model", metavar="NAME")
+
+
+def add_access(group: _ArgumentGroup) -> None:
     group.add_argument("--url", metavar="URL", help="of the endpoint")
     group.add_argument("--login", metavar="VARIABLE", help="the variable that holds the key")
     group.add_argument("--max-tokens", type=int, metavar="N", help="of one reply from an endpoint")
     group.add_argument("--prices", type=float, nargs=2, metavar=("IN", "OUT"), help="dollars for a million tokens")
-    group.add_argument("--limit", type=int, metavar="N", help="send at most this many parts now")
-    group.add_argument("--max-usd", type=float, metavar="USD", help="start no call once this run has cost so much")
-    group.add_argument("--retry", action="store_true", help="ask anew where a stored reply left something refused")
 
 
 def is_wanted(given: Namespace) -> bool:
@@ -55,15 +63,10 @@ def is_wanted(given: Namespace) -> bool:
 def run(given: Namespace) -> int:
     if given.brief:
         brief = heeded.rules_brief(".", options.setup(given), files=given.paths)
-        if given.format == "json":
-            output.write_json({"schema": SCHEMA, "brief": brief})
-        else:
-            # It is meant for a file or a model, whatever the terminal's encoding.
-            output.write_document(safe_lines(brief).encode(errors="replace"))
-            output.warn("give this to an assistant, and its answer to `heeded rules suggest --import FILE`")
+        print_brief(given, brief, "give this to an assistant, and its answer to `heeded rules suggest --import FILE`")
         return FINE
     if given.asked is None:
-        return _import(given, _read(given.answer), "stdin" if given.answer == "-" else given.answer, {})
+        return _import(given, read_file(given.answer), "stdin" if given.answer == "-" else given.answer, {})
     said = _ask(given)
     if said.answer is None:
         output.emit(given.format, {"schema": SCHEMA, "model": said}, [])
@@ -72,7 +75,16 @@ def run(given: Namespace) -> int:
     return NOT_MEASURED if said.waiting or said.faults else code
 
 
-def _read(name: str) -> bytes:
+def print_brief(given: Namespace, brief: str, advice: str) -> None:
+    if given.format == "json":
+        output.write_json({"schema": SCHEMA, "brief": brief})
+    else:
+        # It is meant for a file or a model, whatever the terminal's encoding.
+        output.write_document(safe_lines(brief).encode(errors="replace"))
+        output.warn(advice)
+
+
+def read_file(name: str) -> bytes:
     from heeded.followed.authoring.answers import MAX_BYTES
 
     if name == "-":
@@ -106,34 +118,49 @@ def _import(given: Namespace, answer: str | bytes, source: str, more: dict[str, 
 
 
 def _ask(given: Namespace) -> "ModelAnswer":
-    from heeded.cli import spending
-    from heeded.render.money import dollars
+    model, terms = model_of(given, given.model, "--model"), terms_for(given, "your instruction files")
+    said = heeded.ask_for_rules(model, terms, ".", options.setup(given), files=given.paths)
+    report(said, "every rule has a check or an answer already")
+    return said
 
+
+def model_of(given: Namespace, name: str | None, option: str) -> "heeded.Judge":
+    """Return the model that --with asks for. `option` is the one that gives its name."""
     if given.prices and not all(0 <= price < float("inf") for price in given.prices):
         raise InputError("--prices takes two numbers of 0 or more")
     is_api = given.asked in _APIS
-    if is_api and not given.model:
-        raise InputError(f"--with {given.asked} needs --model")
-    model = heeded.Judge(
+    if is_api and not name:
+        raise InputError(f"--with {given.asked} needs {option}")
+    return heeded.Judge(
         agent=None if is_api else given.asked,
         api=given.asked if is_api else None,
-        model=given.model,
+        model=name,
         base_url=given.url,
         login=given.login,
         max_tokens=given.max_tokens,
         prices=heeded.Prices(input=given.prices[0], output=given.prices[1]) if given.prices else None,
     )
 
+
+def terms_for(given: Namespace, sent: str) -> "heeded.Terms":
+    from heeded.cli import spending
+    from heeded.render.money import dollars
+
     def price(quote: "Quote") -> str:
         cost = "The cost is unknown" if quote.cost is None else f"That is about {dollars(quote.cost)}"
         return (
-            f"this sends your instruction files to {quote.judge}, in {counted(quote.calls, 'call')} with about "
+            f"this sends {sent} to {quote.judge}, in {counted(quote.calls, 'call')} with about "
             f"{quote.tokens:,} tokens of prompts. {cost}: {quote.basis}. Refusals are sent back once, which "
             "can double it."
         )
 
-    terms = spending.terms(given, price, "answered")
-    said = heeded.ask_for_rules(model, terms, ".", options.setup(given), files=given.paths)
+    return spending.terms(given, price, "answered")
+
+
+def report(said: "ModelAnswer", if_nothing: str) -> None:
+    """Say what a model's work has cost, and what is missing of it."""
+    from heeded.render.money import dollars
+
     output.progress("")
     for fault in said.faults:
         output.warn(fault)
@@ -142,5 +169,4 @@ def _ask(given: Namespace) -> "ModelAnswer":
     if said.waiting:
         output.warn(f"{counted(said.waiting, 'part')} of the task still to send")
     elif not (said.answer or said.faults):
-        output.warn("every rule has a check or an answer already")
-    return said
+        output.warn(if_nothing)

@@ -14,6 +14,7 @@ from heeded.followed.audit.results import Audit, DocumentSummary, Observation, R
 from heeded.followed.audit.run import Progress, audit_of
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
 from heeded.followed.audit.targets import AuditScope
+from heeded.followed.corrections.results import Correction
 from heeded.followed.usage.results import ItemUsage
 from heeded.loaded.scan import WITHHELD, Cost, Report, report_of
 from heeded.loaded.survey import Project, survey
@@ -99,6 +100,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     excerpts: dict[str, tuple[VerdictExcerpt, ...]]
     """For each rule, the latest sessions that went against it, and the latest that followed it."""
     observations: tuple[Observation, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    """Without what the users said and what the agent had done, since a report is made to be shared."""
     usage: tuple[ItemUsage, ...] = ()
     """Of the skills, commands, subagents and servers that the repository defines."""
     unit: Unit
@@ -173,6 +176,7 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
             for one in audit.observations
             if not (one.file and is_withheld(world, one.file))
         ),
+        corrections=tuple(_shown_corrections(world, audit.corrections)),
         usage=tuple(
             replace(one, named_in=tuple(path for path in one.named_in if not is_withheld(world, path)))
             for one in audit.usage
@@ -213,6 +217,14 @@ def _shown_inventory(
         for entry in inventory.directives
     )
     return _private(world, replace(inventory, directives=tuple(entries)))
+
+
+def _shown_corrections(world: World, corrections: Sequence[Correction]) -> Iterator[Correction]:
+    for one in corrections:
+        quoted = one.draft.contradicts if one.draft else one.covered_by
+        if not (quoted and is_withheld(world, quoted.file)):
+            unquoted = tuple(replace(each, quotation="", after="") for each in one.occurrences)
+            yield _private(world, replace(one, occurrences=unquoted))
 
 
 def _shown_rule(world: World, rule: RuleSummary, number: int) -> RuleSummary:

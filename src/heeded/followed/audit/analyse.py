@@ -137,6 +137,7 @@ class Analyser:
             claims = doubted_claims(read.timeline, self._env)
         earlier = _by_check(known) if known else {}
         judged = [self._judged(rule, read, context, earlier.get(check)) for check, rule in self._rules]
+        unlogged = () if main.logs_instructions else loaded
         session = Session(
             path=digests[0].log,
             agent=main.agent,
@@ -163,7 +164,7 @@ class Analyser:
             then=then,
             usage=session_usage(self._world, digests, read.timeline, self._masked),
             outlines=tuple([digest.outline for digest in digests]),
-            objections=objections_in(read.timeline, () if main.logs_instructions else loaded, self._env),
+            objections=objections_in(read.timeline, unlogged, self._env, self._world.places.names),
         )
 
     def _with_todays_rules(self, known: Analysis, logs: Sequence[str], started: str | None) -> Analysis:

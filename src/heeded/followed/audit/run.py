@@ -9,6 +9,7 @@ import msgspec
 from heeded.followed.audit import observations, summary
 from heeded.followed.audit.results import Analysis, Audit
 from heeded.followed.audit.targets import AuditScope, digest_of
+from heeded.followed.corrections.kept import kept_answers
 from heeded.followed.corrections.recurring import all_said, recurring_corrections
 from heeded.followed.usage.summary import usage_of
 from heeded.loaded.survey import Project
@@ -60,10 +61,38 @@ def audit_of(
 ) -> Audit:
     """Audit a project that is open already. The arguments are those of `audit`."""
     world, left_out = scope.world, scope.targets.left_out
-    only = only or SessionFilter()
     if announce:
         for cause in left_out:
             announce(cause)
+    analyses, unread = analyses_of(scope, setup, logs, only, index, progress, announce)
+    sessions = summary.joined(analyses)
+    return Audit(
+        sessions=tuple(log for analysis in analyses for log in analysis.logs),
+        rules=tuple(summary.of_rules(scope, sessions)),
+        inventory=scope.inventory(),
+        documents=tuple(summary.of_documents(scope, sessions)),
+        conversations=tuple(sessions),
+        observations=tuple(observations.of_sessions(sessions, scope.targets.prescribed, world.to_mask)),
+        corrections=recurring_corrections(scope, all_said(analyses, sessions), sessions, kept_answers(world, announce)),
+        usage=usage_of(scope, analyses, sessions),
+        unread=tuple(unread),
+        rules_left_out=left_out,
+        files=scope.targets.searched,
+        notes=tuple(summary.unknown_past(scope.history, sessions)),
+    )
+
+
+def analyses_of(
+    scope: AuditScope,
+    setup: Setup,
+    logs: Sequence[StrPath] = (),
+    only: SessionFilter | None = None,
+    index: bool = True,
+    progress: Progress | None = None,
+    announce: Announce | None = None,
+) -> tuple[list[Analysis], list[str]]:
+    """Return each session's analysis, oldest first, and why some logs have none."""
+    world, only = scope.world, only or SessionFilter()
     agents = [agent.spec.name for agent in setup.chosen()] if setup.agents else []
     stamp, checks = stamper(scope), " ".join(scope.checks)
     analyses: list[Analysis] = []
@@ -98,21 +127,7 @@ def audit_of(
         raise InputError(unread[0])
     analyses = [one for one in analyses if not one.is_empty and admits_models(only, one.logs[0].models)]
     analyses.sort(key=lambda one: (one.session.started or "", one.session.path))
-    sessions = summary.joined(analyses)
-    return Audit(
-        sessions=tuple(log for analysis in analyses for log in analysis.logs),
-        rules=tuple(summary.of_rules(scope, sessions)),
-        inventory=scope.inventory(),
-        documents=tuple(summary.of_documents(scope, sessions)),
-        conversations=tuple(sessions),
-        observations=tuple(observations.of_sessions(sessions, scope.targets.prescribed, world.to_mask)),
-        corrections=recurring_corrections(scope, all_said(analyses, sessions), sessions),
-        usage=usage_of(scope, analyses, sessions),
-        unread=tuple(unread),
-        rules_left_out=left_out,
-        files=scope.targets.searched,
-        notes=tuple(summary.unknown_past(scope.history, sessions)),
-    )
+    return analyses, unread
 
 
 def _size(family: SessionLogs) -> int:

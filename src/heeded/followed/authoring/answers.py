@@ -39,13 +39,22 @@ class ParsedAnswer(NamedTuple):
 
 def read_answer(answer: str | bytes, source: str = "the answer") -> ParsedAnswer:
     """Return what an answer proposes. An entry that is not valid JSON is named, and the others are read."""
+    values, damage = json_objects(answer, source, _OUR_OBJECT)
+    proposals = list(_proposals(values, ""))
+    if len(proposals) > MAX_PROPOSALS:
+        raise InputError(f"{source} has over {MAX_PROPOSALS:,} entries; import it in parts")
+    return ParsedAnswer(proposals, damage)
+
+
+def json_objects(answer: str | bytes, source: str, ours: re.Pattern[str]) -> tuple[list[Any], list[str]]:
+    """Return the outermost objects that can be read, and why others that start like `ours` cannot."""
     if len(answer) > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES >> 20} MiB; import it in parts")
     text = decode_saved(answer) if isinstance(answer, bytes) else answer
     text = _BACKSLASH.sub(lambda match: match[1] or "\\\\", re.sub("\r\n?", "\n", text))
     text = _LAST_COMMA.sub(lambda match: match[1] or " ", text)
     decoder, end, failures = json.JSONDecoder(strict=False), 0, 0
-    proposals: list[Proposal] = []
+    values: list[Any] = []
     damage: dict[str, None] = {}
     for start in (match.start() for match in re.finditer(r'\{\s*+"', text)):
         if start < end:
@@ -55,16 +64,14 @@ def read_answer(answer: str | bytes, source: str = "the answer") -> ParsedAnswer
             if is_deeper_than(value, _MAX_DEPTH):
                 raise RecursionError
         except (ValueError, RecursionError) as error:
-            if _OUR_OBJECT.match(text, start):
+            if ours.match(text, start):
                 damage[_cause(error)] = None
             if (failures := failures + 1) > _MAX_FAILURES:
                 damage["so much of the answer is not valid JSON that the rest was not read"] = None
                 break
             continue
-        proposals += _proposals(_encodable(value), "")
-    if len(proposals) > MAX_PROPOSALS:
-        raise InputError(f"{source} has over {MAX_PROPOSALS:,} entries; import it in parts")
-    return ParsedAnswer(proposals, list(damage))
+        values.append(_encodable(value))
+    return values, list(damage)
 
 
 def _cause(error: Exception) -> str:

@@ -8,12 +8,15 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
+from heeded.followed.audit.results import Session
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.behaviours import BY_ID
 from heeded.followed.corrections.covering import CoverFinder, Says, matcher
 from heeded.followed.corrections.grouping import Group, Said, shared_terms
+from heeded.followed.corrections.kept import KeptGroup
 from heeded.followed.corrections.placing import Placer
 from heeded.followed.corrections.results import Correction, DraftedLine, FailedStage, Occurrence, Subject
+from heeded.followed.corrections.stances import MAX_TERMS, stems
 from heeded.followed.corrections.turns import common_folder
 from heeded.followed.rules.drafts import drafts_for
 from heeded.followed.rules.examples import faults
@@ -27,6 +30,7 @@ from heeded.on_disk.instructions import InstructionSet
 from heeded.project.setup import edited
 from heeded.project.wording import listed
 from heeded.system.paths import join
+from heeded.system.world import World
 
 _FURTHEST_FIRST: tuple[FailedStage, ...] = get_args(FailedStage)
 _OF_COMMANDS = r"command|tool|develop|build|workflow|setup"
@@ -48,17 +52,26 @@ class Wish(NamedTuple):
 
 
 class CorrectionAdviser:
-    def __init__(self, scope: AuditScope, agents: Sequence[str]) -> None:
-        self._scope, self._agents = scope, agents
+    def __init__(self, scope: AuditScope, sessions: Sequence[Session]) -> None:
+        """A new line must reach the agents of the `sessions`."""
+        self._scope, self._agents = scope, sorted({session.agent for session in sessions})
         self.coverage = CoverFinder(scope)
 
     @cached_property
-    def _placer(self) -> Placer:
+    def placer(self) -> Placer:
         return Placer(self._scope, self._agents)
 
     def of_keywords(self, group: Group) -> Correction:
         said, wish = [each for each, _ in group], wish_of(group)
         return self.correction(said, wish, self.coverage.instructions_for(wish.says, said), "keywords")
+
+    def of_model(self, kept: KeptGroup, said: Sequence[Said]) -> Correction:
+        terms = tuple(stems(kept.line)[:MAX_TERMS])
+        says = matcher(Subject(kind="words", name=kept.line, terms=terms, is_ban=False))
+        wish = Wish(kept.line, f"^{re.escape(kept.section.lower())}$", kept.folder, says, check=kept.check)
+        named = self._scope.instructions.by_id.get(kept.instruction)
+        # The line may have been added since.
+        return self.correction(said, wish, [named] if named else self.coverage.instructions_for(says, said), "model")
 
     def correction(
         self, said: Sequence[Said], wish: Wish, covering: Sequence[Instruction], found_by: Literal["keywords", "model"]
@@ -80,7 +93,10 @@ class CorrectionAdviser:
         )
 
     def _draft(self, wish: Wish) -> DraftedLine:
-        places = self._placer.places(wish.folder, wish.section)
+        places = self.placer.places(wish.folder, wish.section)
+        is_in_folder = bool(places) and home_folder(places[0].file) == wish.folder
+        if wish.folder and not (is_in_folder or wish.check or f"{wish.folder}/" in wish.line):
+            wish = wish._replace(line=f"In `{wish.folder}/`, {wish.line[0].lower()}{wish.line[1:]}")
         check = self._check(wish, places[0].file) if places else None
         return DraftedLine(
             line=wish.line,
@@ -95,11 +111,14 @@ class CorrectionAdviser:
         """Return the check that the line would get in its file, if that passes its examples."""
         if wish.check:
             return replace(wish.check, file=path)
-        world = self._scope.world
-        world = edited(world, {world.disk.real(join(world.root, path)): f"- {wish.line}\n".encode()})
+        world = with_only_line(self._scope.world, path, wish.line)
         drafts = drafts_for(world, InstructionSet(world, [InstructionFile(path, "instructions", home_folder(path))]))
         rules = (with_examples(draft.rule) for draft in drafts.drafts if draft.confident)
         return next((rule for rule in rules if not any(faults(rule))), None)
+
+
+def with_only_line(world: World, path: str, line: str) -> World:
+    return edited(world, {world.disk.real(join(world.root, path)): f"- {line}\n".encode()})
 
 
 def wish_of(group: Group) -> Wish:

@@ -66,10 +66,10 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "commit-plans",
-        "Do not commit plans, notes or other working documents.",
+        "Do not commit plans, notes, reports or other working documents.",
         _GIT,
-        r"^(?:commit|check)\w* (?:\S+ ){0,3}(?:plans?|notes|scratch)\b",
-        r"(?:commit|check in)\w* (?:\S+ ){0,3}(?:plans?|notes|scratch)\b",
+        r"^(?:commit|check)\w* (?:\S+ ){0,3}(?:plans?|notes|scratch|reports?|todo)\b",
+        r"(?:commit|check in)\w* (?:\S+ ){0,3}(?:plans?|notes|scratch|reports?|todo)\b",
     ),
     Behaviour(
         "commit",
@@ -135,7 +135,7 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "comments",
-        "Write a comment only where the code cannot say it; do not narrate the code or your changes.",
+        "Do not write comments that only narrate the code or your changes.",
         _CODE,
         r"^(?:(?:add|writ|leav|put|includ)\w* )?(?:(?:all|any|the|these|those|so|many|such|useless|unnecessary|obvious"
         r"|redundant|inline|code|verbose|extra|pointless|excessive) )*comments\b(?! (?:on|to|in"
@@ -185,7 +185,7 @@ BEHAVIOURS = (
     ),
     Behaviour(
         "hand-over",
-        "Test and verify your work yourself; do not leave manual steps to the user.",
+        "Do not leave manual testing to the user; verify your work yourself.",
         _TESTS,
         r"^manual (?:test|verif|check)|^(?:ask|tell)\w* me to (?:\w+ly )?(?:test|verify|check|run)",
         r"manual(?:ly)? (?:test|verif|check)|(?:ask|tell)\w* the user to (?:\w+ly )?(?:test|verify|check|run)",

@@ -87,10 +87,11 @@ class CoverFinder:
             file = scope.instructions.files[path]
             is_for_all = file.scope in ("", "~") and file.kind != "skill"
             is_near = file.kind != "skill" and any(inside(f"/{one.objection.folder}", f"/{file.scope}") for one in said)
-            if is_for_all or is_near or any(path in one.session.lines for one in said):
+            got = numbers(tuple(lines for one in said for lines in one.session.lines.get(path, ())))
+            if is_for_all or is_near or got:
                 for each in filter(says, self._statements(scope.world.ungarbled(path))):
                     at = scope.instructions.below if each.is_heading else scope.instructions.at
-                    if instruction := at(path, each.line):
+                    if (is_for_all or is_near or each.line in got) and (instruction := at(path, each.line)):
                         found[instruction.id] = instruction
         return list(found.values())
 

@@ -42,6 +42,13 @@ def session_count(said: Iterable[Said]) -> int:
     return len({each.conversation for each in said})
 
 
+def recurs(group: Group) -> bool:
+    """Return whether a group is a recurring correction. Asides add to its count, but cannot make one of mere words."""
+    said = [each for each, _ in group]
+    pointed = session_count(each for each in said if not each.objection.is_aside)
+    return session_count(said) >= FEWEST_SESSIONS and pointed >= (FEWEST_SESSIONS if group[0][1].kind == "words" else 1)
+
+
 def groups_of(said: Sequence[Said]) -> list[Group]:
     """Return the objections by their subjects, also those that are alone."""
     known = [(each, each.objection.subject) for each in said if each.objection.subject]

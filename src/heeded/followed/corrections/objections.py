@@ -3,19 +3,20 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from heeded.followed.corrections.results import Objection, Prompted
-from heeded.followed.corrections.stances import INSTRUCTION_FILE, usual_spelling
+from heeded.followed.corrections.stances import clauses, is_reproach, stances, usual_spelling
 from heeded.followed.corrections.subjects import Corrected, rejected_command, subjects_in
 from heeded.followed.corrections.turns import LastTurn, command_name, commands_of
 from heeded.model.events import MAIN, Call, Message, Result, checked_time
 from heeded.model.record import Ranges
 from heeded.read.entries import Entry
 from heeded.read.timeline import Timeline
+from heeded.system.places import SKILL_FILE
 from heeded.text.lines import numbers, to_ranges
 from heeded.text.secrets import redact
 from heeded.text.words import is_command, plain
@@ -51,8 +52,13 @@ class _Utterance(NamedTuple):
     rejected: Entry | None
 
 
-def objections_in(timeline: Timeline, at_start: Container[str], env: Mapping[str, str]) -> tuple[Objection, ...]:
-    """Return a session's candidates, masked. `at_start` are the files that it is known to have loaded at start-up."""
+def objections_in(
+    timeline: Timeline, at_start: Container[str], env: Mapping[str, str], names: Set[str]
+) -> tuple[Objection, ...]:
+    """Return a session's candidates, masked.
+
+    `at_start` are the files that it loaded without logging them, and `names` those of instruction files, in lower case.
+    """
     said = list(_utterances(timeline))
     repeats = Counter(each.text for each in said if not each.rejected)
     typed = [
@@ -64,7 +70,7 @@ def objections_in(timeline: Timeline, at_start: Container[str], env: Mapping[str
     ]
     found: dict[str, Objection] = {}
     for each in typed[-MAX_MESSAGES:]:
-        for objection in _objections(each._replace(text=redact(each.text, env)), timeline, env):
+        for objection in _objections(each._replace(text=redact(each.text, env)), timeline, env, names):
             found[objection.id] = replace(objection, read_later=_read_later(timeline, each.entry, at_start))
     return tuple(found.values())
 
@@ -118,23 +124,23 @@ def _typed(message: str) -> str | None:
     return None if is_document or (message.strip() and not text) else text
 
 
-def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str]) -> Iterator[Objection]:
-    turn, cites = LastTurn(timeline, said.calls), re.search(INSTRUCTION_FILE, said.text) is not None
+def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str], names: Set[str]) -> Iterator[Objection]:
+    turn = LastTurn(timeline, said.calls)
     sentences = [each for each in re.split(r"(?<=[.!?])(?<!\.\.)(?<!e\.g\.)\s+|\s*\n\s*", said.text) if each]
     found: dict[object, tuple[str, Corrected | None]] = {}
     for sentence in sentences:
-        for corrected in subjects_in(usual_spelling(sentence), turn, said.rejected, cites):
+        for corrected in subjects_in(usual_spelling(sentence), turn, said.rejected, _cites_file(sentence, names)):
             found.setdefault((corrected.subject.kind, corrected.subject.name), (sentence, corrected))
     if not found and (brushed_off := _brushed_off(said, timeline)):
         found[None] = (said.text, brushed_off)
     telling = next((each for each in sentences if re.search(_MAY_CORRECT, usual_spelling(each))), "")
-    if not found and said.text and (telling or cites or said.prompted != "message"):
+    if not found and said.text and (telling or _cites_file(said.text, names) or said.prompted != "message"):
         found[None] = (telling or said.text, None)
     event = said.event
     for number, (sentence, own) in enumerate(list(found.values())[:_MAX_SUBJECTS]):
         call = (own and own.call) or said.rejected or next(reversed(turn.calls), None)
         subject = own and own.subject
-        if subject and redact(names := f"{subject.name} {subject.instead_of}", env) != names:
+        if subject and redact(words := f"{subject.name} {subject.instead_of}", env) != words:
             subject = None
         yield Objection(
             id=_digest(event.key or event.time or f"{said.entry.log}:{event.line}", said.text, number),
@@ -144,10 +150,22 @@ def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str]) ->
             prompted=said.prompted,
             after=_shortened(redact(turn.describe(call)[:10_000], env), _LONGEST_CALL) if call else "",
             subject=subject,
-            cites_file=cites,
+            cites_file=(cites := _cites_file(sentence, names)),
+            is_aside=not (said.rejected or cites or (own and own.call) or _stands_out(sentence, sentences)),
             template=_digest(plain(said.text)) if len(said.text.split()) > _WORDS_TYPED_TWICE else "",
             folder=redact(turn.folder, env),
         )
+
+
+def _cites_file(text: str, names: Set[str]) -> bool:
+    return not (names - {SKILL_FILE.lower()}).isdisjoint(re.findall(r"[\w.-]+\.md\b", text.lower()))
+
+
+def _stands_out(sentence: str, sentences: Sequence[str]) -> bool:
+    """Return whether a sentence is a reproach, or opens its message with what it forbids or demands."""
+    first = next((part for each in sentences for part in clauses(usual_spelling(each)) if " " in part), "")
+    opens = first in usual_spelling(sentence) and (any(stances(first)) or re.match(r"(?i)(?:use|remove|drop) ", first))
+    return bool(opens) or is_reproach(usual_spelling(sentence))
 
 
 def _brushed_off(said: _Utterance, timeline: Timeline) -> Corrected | None:

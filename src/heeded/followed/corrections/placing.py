@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.results import LinePlace
-from heeded.loaded.survey import View
+from heeded.loaded.survey import View, view_of
 from heeded.on_disk.files import is_personal_file
 from heeded.project.setup import edited
 from heeded.system.paths import join
@@ -69,7 +69,7 @@ class Placer:
         """Return whether an agent would get a new file, and lose none for it."""
         if self._world.disk.is_file(absolute := join(self._world.root, path)):
             return False
-        after = view.varied(edited(view.world, {absolute: _NEW_TEXT}))
+        after = view_of(view.agent, edited(view.world, {absolute: _NEW_TEXT}), None)
         sent = (each for each, load in view.loads.items() if load.status == "loaded")
         return after.gets(path) and all(map(after.gets, sent))
 

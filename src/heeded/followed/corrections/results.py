@@ -42,6 +42,8 @@ class Objection(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False)
     subject: Subject | None = None
     """None if keywords cannot tell. A model may."""
     cites_file: bool = False
+    is_aside: bool = False
+    """It only comes after other words, and may be a precaution that goes with a new task."""
     template: str = ""
     """A digest of a message that is too long to be typed twice."""
     folder: str = ""

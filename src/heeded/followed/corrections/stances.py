@@ -6,8 +6,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 MAX_TERMS = 8
-INSTRUCTION_FILE = r"\b[A-Z]{4,12}(?:\.local)?(?i:\.md)\b(?<!README\.md)|(?i:\b(?:agents|claude|gemini)\.md\b)"
-_SOURCE = rf"(?:@?(?:{INSTRUCTION_FILE})|(?:the|your|our|my) (?:instructions|rules|guidelines|memory))"
+_SOURCE = r"(?:\S+\.md|(?:the|your|our|my) (?:instructions|rules|guidelines|memory))"
 _SPELLINGS = {
     r"[’‘]": "'",
     r"\b(do|did|does|should|are|is|ca|would|wo|have)nt\b": r"\1n't",
@@ -26,6 +25,9 @@ _CITED = (
     rf"(?:.{{0,40}}?{_SOURCE}(?: file)?(?: \w+){{0,2}}? "
     rf"(?:says?|said|states?|tells? you|suggests?|requires?|asks? you)|(?:as )?(?:per|according to) {_SOURCE}"
     rf"|.{{0,40}}?(?:says?|hint|rule|note|instructions?|written) in {_SOURCE})[:,]?(?: that)?(?: you| we)?(?: should)?"
+)
+_CLAUSE_END = (
+    r"(?i)[,;:] | [-–—]+ |\.{2,} ?| \(|\)(?<!\(\))(?: |\W*$)| (?:but|because|since|so) | and (?=do not|never|alw)"
 )
 _NOT = r"(?:not to|to not|to never|never(?: to)?|do not|not)"
 Form = Literal["order", "gerund", "noun"]
@@ -48,7 +50,12 @@ _FRAMES = (
     _Frame(r"(?:(?:you|we) (?:should |must )?)?(?:never(?: ever)?|do not ever)", True, True),
     _Frame(r"you(?: are|'re) not (?:supposed|allowed) to|you (?:should|must) not(?! have)", True, True),
     _Frame(r"i (?:did not|never) (?:ask|tell|want|say)(?: you)?(?: to)?|who (?:told|asked) you to", True, True),
-    _Frame(r"why (?:did|do|would) (?:not you|you not)|you (?:\w+ )?(?:forgot|keep forgetting) to", False, True),
+    _Frame(r"why (?:did|do|would) (?:not you|you not)|why you did not", False, True),
+    _Frame(
+        r"you (?:\w+ )?(?:forgot|keep forgetting) to",
+        False,
+        True,
+    ),
     _Frame(r"why are (?:not you|you not)", False, True, "gerund"),
     _Frame(r"why (?:did|do|would) you(?! keep)", True, True),
     _Frame(r"why are you(?: still)?|(?:why do )?you keep(?: on)?|(?:stop|quit)(?= \w+ing )", True, True, "gerund"),
@@ -64,7 +71,8 @@ _FRAMES = (
 )
 _NO_RULE = (
     r"(?i)(?:worry|bother|mind|know|think|see|understand|care|get|have|remember|recall|seem|be\b|you|we|i|it|that|this"
-    r"|they|there|the\b.*\b(?:is|are)|let's|just|need|such|still|problem|worries|idea|thanks|longer|not|no)\b"
+    r"|they|there|the\b.*\b(?:is|are)|let's|just|need|such|still|hall?ucin\w+|problem|worries|idea|thanks|longer"
+    r"|not|no)\b"
     r"|(?:when|if|want)\b|(?:\w+ly )?(?:\w+[^e]ed|shown|seen|been|written|gets|works|shows)\b(?! \w+s\b)"
 )
 _ONE_TASK = (
@@ -108,14 +116,16 @@ def usual_spelling(text: str) -> str:
     return " ".join(text.split())
 
 
+def is_reproach(sentence: str) -> bool:
+    return re.search(rf"(?i)\b(?:why|again|still|forg[oe]t|you keep|{_TOLD}|{_FROM_NOW[:-3]})", sentence) is not None
+
+
 def is_about_one_task(sentence: str) -> bool:
     return re.search(_ONE_TASK, sentence) is not None
 
 
 def clauses(sentence: str) -> list[str]:
-    parts = re.split(
-        r"(?i)[,;:] | [-–—]+ |\.{2,} ?| \(|\) | (?:but|because|since|so) | and (?=do not|never|alw)", sentence
-    )
+    parts = re.split(_CLAUSE_END, sentence)
     return [re.sub(rf"(?i)^\W*?{_LEAD}(?=\w)", _kept_lead, part).strip() for part in parts if part.strip()]
 
 
@@ -145,7 +155,7 @@ def _any_frame() -> re.Pattern[str]:
 
 def stems(text: str) -> list[str]:
     """Return the telling words of a text, each once and without its ending."""
-    words = re.findall(r"[^\W_]{2,}(?:[-_.][^\W_]+)*", re.sub(INSTRUCTION_FILE, " ", text).lower())
+    words = re.findall(r"[^\W_]{2,}(?:[-_.][^\W_]+)*", text.lower())
     return list(dict.fromkeys(_stem(word) for word in words if word not in _COMMON_WORDS and not word.isdigit()))
 
 

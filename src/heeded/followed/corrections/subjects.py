@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from heeded.followed.corrections.behaviours import BEHAVIOURS
+from heeded.followed.corrections.behaviours import BEHAVIOURS, Behaviour
 from heeded.followed.corrections.results import Subject
 from heeded.followed.corrections.stances import MAX_TERMS, Stance, clauses, is_about_one_task, stances, stems
 from heeded.followed.corrections.turns import LastTurn, command_name, commands_of
@@ -76,13 +76,15 @@ def subjects_in(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: 
         yield named
         return
     for stance in taken:
-        if found := _behaviour(stance, turn) or _of_a_call(stance, turn, rejected) or _words(stance):
+        if behaviour := _behaviour_in(stance):
+            yield from _if_it_happened(behaviour, stance, turn)
+        elif found := _of_a_call(stance, turn, rejected) or _words(stance):
             yield found
     if rejected and not taken and (found := _addition(sentence)):
         yield found
     for undone in (re.match(_UNDO, clause) for clause in clauses(sentence)):
-        if undone and (found := _behaviour(Stance(undone[1], True, False, "noun"), turn, is_undoing=True)):
-            yield found
+        if undone and (behaviour := _behaviour_in(Stance(undone[1], True, False, "noun"))) and behaviour.can_be_undone:
+            yield Corrected(Subject(kind="behaviour", name=behaviour.id))
     if rejected and re.search(_AGAINST_THE_CALL, sentence) and (found := rejected_command(rejected, is_firm=True)):
         yield found
 
@@ -100,19 +102,17 @@ def _command(name: str, is_firm: bool) -> Subject:
     return Subject(kind="behaviour" if same else "command", name=same.id if same else name, is_firm=is_firm)
 
 
-def _behaviour(stance: Stance, turn: LastTurn, is_undoing: bool = False) -> Corrected | None:
+def _behaviour_in(stance: Stance) -> Behaviour | None:
     about = stance.about.lower()
-    for behaviour in BEHAVIOURS:
-        fits = behaviour.is_ban == stance.is_ban and (behaviour.can_be_undone or not is_undoing)
-        if not (fits and re.search(behaviour.said, about)):
-            continue
-        runs = (entry for entry, words in turn.commands if re.match(behaviour.done, command_name(words) or ""))
-        call = next(runs, None) if behaviour.done else None
-        # "You need to add a test" is the next step of a task as often as a reproach.
-        if not (stance.is_firm or call) and (behaviour.done or not behaviour.is_ban):
-            return None
-        return Corrected(Subject(kind="behaviour", name=behaviour.id, is_firm=stance.is_firm), call)
-    return None
+    return next((each for each in BEHAVIOURS if each.is_ban == stance.is_ban and re.search(each.said, about)), None)
+
+
+def _if_it_happened(behaviour: Behaviour, stance: Stance, turn: LastTurn) -> Iterator[Corrected]:
+    runs = (entry for entry, words in turn.commands if re.match(behaviour.done, command_name(words) or ""))
+    call = next(runs, None) if behaviour.done else None
+    # "You need to add a test" is the next step of a task as often as a reproach.
+    if stance.is_firm or call or (behaviour.is_ban and not behaviour.done):
+        yield Corrected(Subject(kind="behaviour", name=behaviour.id, is_firm=stance.is_firm), call)
 
 
 def _tool(sentence: str, turn: LastTurn, rejected: Entry | None, is_firm: bool) -> Corrected | None:
@@ -191,7 +191,8 @@ def _of_a_call(stance: Stance, turn: LastTurn, rejected: Entry | None) -> Correc
 def _names_command(said: Sequence[str], own: Sequence[str], was_rejected: bool) -> bool:
     """Return whether the words are about a command as such: "do not commit the logs" is about the logs."""
     others = set(said) - set(own)
-    return not others or (said[0] == own[0] and len(others) <= 2) or (was_rejected and len(set(said) & set(own)) > 1)
+    is_whole = set(own) <= set(said) and len(others) <= 2
+    return not others or is_whole or (was_rejected and len(set(said) & set(own)) > 1)
 
 
 def _file(said: str, turn: LastTurn, rejected: Entry | None, is_generated: bool = False) -> Corrected | None:

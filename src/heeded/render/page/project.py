@@ -26,6 +26,7 @@ from heeded.render.audits import (
     rule_sentence,
     scripted_sentence,
 )
+from heeded.render.corrections import next_step
 from heeded.render.costs import by_row, room
 from heeded.render.inventory import checked_count, inventory_sentence
 from heeded.render.page.rendering import render, title
@@ -190,6 +191,10 @@ def _attention(overview: Overview) -> list[AttentionItem]:
     for seen in overview.observations:
         place = (seen.file or "", seen.line)
         items.append(AttentionItem("observed", "warning", seen.message, *place, seen.next_step, evidence=seen.evidence))
+    for told in (one for one in overview.corrections if one.stage != "written_later"):
+        place = (told.covered_by.file, told.covered_by.line) if told.covered_by else ("", None)
+        says = f"Users corrected this in {counted(told.sessions, 'session')}: {told.summary}"
+        items.append(AttentionItem("corrected", "warning", says, *place, next_step(told)))
     return sorted(items, key=lambda item: item.severity != "error")
 
 
@@ -213,6 +218,7 @@ def _headline(overview: Overview, items: list[AttentionItem]) -> str:
             ("not followed", "rule", "broken"),
             ("at risk", "warning", ""),
             ("observed", "observation", ""),
+            ("corrected", "recurring correction", ""),
         )
         if stages[stage]
     ]
