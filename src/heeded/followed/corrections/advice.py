@@ -18,6 +18,7 @@ from heeded.followed.corrections.placing import Placer
 from heeded.followed.corrections.results import Correction, DraftedLine, FailedStage, Occurrence, Subject
 from heeded.followed.corrections.stances import MAX_TERMS, stems
 from heeded.followed.corrections.turns import common_folder
+from heeded.followed.drafting.statements import sentences
 from heeded.followed.rules.drafts import drafts_for
 from heeded.followed.rules.examples import faults
 from heeded.followed.rules.suggest import with_examples
@@ -34,6 +35,7 @@ from heeded.system.world import World
 
 _FURTHEST_FIRST: tuple[FailedStage, ...] = get_args(FailedStage)
 _OF_COMMANDS = r"command|tool|develop|build|workflow|setup"
+_OF_GIT = r"\bgit\b|version control"
 _POINTING = r"(?i)\b(?:this|that|these|those|it|them|here|there|me|my|i|again)\b"
 
 
@@ -66,7 +68,7 @@ class CorrectionAdviser:
         return self.correction(said, wish, self.coverage.instructions_for(wish.says, said), "keywords")
 
     def of_model(self, kept: KeptGroup, said: Sequence[Said]) -> Correction:
-        terms = tuple(stems(kept.line)[:MAX_TERMS])
+        terms = tuple(stems(sentences(kept.line)[0])[:MAX_TERMS])
         says = matcher(Subject(kind="words", name=kept.line, terms=terms, is_ban=False))
         wish = Wish(kept.line, f"^{re.escape(kept.section.lower())}$", kept.folder, says, check=kept.check)
         named = self._scope.instructions.by_id.get(kept.instruction)
@@ -133,13 +135,14 @@ def wish_of(group: Group) -> Wish:
             others = listed([f"`{each}`" for each in unwanted]).replace("` and `", "` or `")
             return Wish(f"Use `{subject.name}`, not {others}.", _OF_COMMANDS, "", says, unwanted)
         case "command":
-            section = r"\bgit\b|commit" if subject.name.startswith(("git ", "gh ")) else _OF_COMMANDS
+            section = _OF_GIT if subject.name.startswith(("git ", "gh ")) else _OF_COMMANDS
             return Wish(f"Do not run `{subject.name}` unless the user asks.", section, "", says, [subject.name])
         case "file":
             return Wish(f"Never edit `{subject.name}` by hand.", r"generated|files|structure", "", says)
     terms = shared_terms(group) or subject.terms
     clearest = min(subjects, key=_obscurity)
-    return Wish(clearest.name, "|".join(map(re.escape, terms)), folder, matcher(replace(subject, terms=terms)))
+    section = _OF_GIT if "`git " in clearest.name else "|".join(rf"\b{re.escape(term)}" for term in terms)
+    return Wish(clearest.name, section, folder, matcher(replace(subject, terms=terms)))
 
 
 def _obscurity(subject: Subject) -> tuple[int, bool, int]:

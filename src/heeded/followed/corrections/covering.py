@@ -21,7 +21,7 @@ _NEGATION = (
     r"\b(?:never|not|no|avoid|without|forbid\w*|prohibit\w*|ban(?:ned|s)?|ask|only (?:when|if|after|where)|instead of"
     r"|unless|read-only)\b|n['’]t\b|❌"
 )
-_LONGEST_QUOTED = 200
+_LONGEST_QUOTED, _WORDS_TO_A_TERM = 200, 4
 Says = Callable[[Statement], bool]
 
 
@@ -51,8 +51,13 @@ def matcher(subject: Subject) -> Says:
 
 
 def _has_terms(said: Statement, terms: Sequence[str], fewest: int) -> bool:
+    """Return whether a sentence is about the terms. A long one may only name them in passing."""
     text = said.text.lower()
-    return sum(term[:-1] in text for term in terms) >= fewest and len(set(stems(text)) & set(terms)) >= fewest
+    if sum(term[:-1] in text for term in terms) < fewest:
+        return False
+    own = stems(text)
+    shared = len(set(own) & set(terms))
+    return shared >= fewest and len(own) <= _WORDS_TO_A_TERM * (shared + 1)
 
 
 def _is_ban(said: Statement, found: re.Match[str] | None = None) -> bool:

@@ -192,9 +192,9 @@ def _attention(overview: Overview) -> list[AttentionItem]:
         place = (seen.file or "", seen.line)
         items.append(AttentionItem("observed", "warning", seen.message, *place, seen.next_step, evidence=seen.evidence))
     for told in (one for one in overview.corrections if one.stage != "written_later"):
-        place = (told.covered_by.file, told.covered_by.line) if told.covered_by else ("", None)
+        path, line = (told.covered_by.file, told.covered_by.line) if told.covered_by else ("", None)
         says = f"Users corrected this in {counted(told.sessions, 'session')}: {told.summary}"
-        items.append(AttentionItem("corrected", "warning", says, *place, next_step(told)))
+        items.append(AttentionItem("corrected", "warning", says, path, line, next_step(told)))
     return sorted(items, key=lambda item: item.severity != "error")
 
 
