@@ -84,6 +84,16 @@ def test_one_wish_in_many_wordings(tree):
             "Do not use default exports.",
         ),
         (
+            told(CODE, "Never log passwords"),
+            told(CODE, "Why did you log the password?"),
+            "Do not log passwords.",
+        ),
+        (
+            told(CODE, "use AskFirst"),
+            told(CODE, "Why didn't you use the AskFirst tool?"),
+            "Use `AskFirst` wherever it applies, without being told to.",
+        ),
+        (
             told(CODE, "You forgot to bump the schema version"),
             told(CODE, "Always bump the schema version when a field changes"),
             "Always bump the schema version.",
@@ -112,6 +122,7 @@ LOOP = "Carry on with the next item of the list, and never add emojis to any of 
     "steps",
     [
         told(CODE, REVIEW),
+        told(NPM, "Use pnpm, not npm. The password is tangerine."),
         told(CODE, "It prints:\n```\nwarning: never use npm here, use pnpm\n```"),
         told(CODE, "<command-name>/tidy</command-name><command-args>never add emojis</command-args>"),
         told(CODE, "<system-reminder>Never add emojis.</system-reminder>"),
@@ -121,6 +132,7 @@ LOOP = "Carry on with the next item of the list, and never add emojis to any of 
         told(NPM, "Should we use pnpm?"),
         told(NPM, "I don't see the button. Don't worry about the colour."),
         told(CODE, "why did you remove it?"),
+        told(CODE, "Now review the changes. Do not invent findings."),
         [*rejected("make deploy"), *user("sorry, go on"), *shell("make deploy")],
         [*rejected("make lint"), *shell("make lint")],
         rejected("cat notes.txt"),

@@ -39,6 +39,7 @@ _MAY_CORRECT = (
 _NOT_TYPED = (
     r"(?s)```.*?(?:```|\Z)|<([a-z][\w-]{2,40})[^<>]{0,200}>.*?(?:</\1>|\Z)|(?m:^[>$❯⏺⎿][^\n]*)|[\"“][^\"“”]{60,}[\"”]"
 )
+_OF_PASSWORDS = r"(?i:pass(?:word|wd|phrase|code)|credential|\bpin\b(?= is|:)|log ?in (?:with|as)\b)"
 _GO_ON = r"(?i)\b(?:continue|go on|go ahead|sorry|again|retry|keep going|proceed|wait|first|yes)\b|\?"
 
 
@@ -67,6 +68,7 @@ def objections_in(
         if (each.rejected or repeats[each.text] < _REPEATS_OF_A_LOOP or len(each.text.split()) < _WORDS_TYPED_TWICE)
         and (text := _typed(each.text)) is not None
         and (each.prompted != "message" or _CUE.search(text))
+        and not _may_give_a_password(text)
     ]
     found: dict[str, Objection] = {}
     for each in typed[-MAX_MESSAGES:]:
@@ -122,6 +124,13 @@ def _typed(message: str) -> str | None:
     items = re.findall(r"(?m)^\s*(?:[-*•|]|\d+[.)]) ", text[:_LONGEST_TYPED])
     is_document = len(text) > _LONGEST_TYPED or len(items) > _MAX_ITEMS or re.search(r"(?m)^#{1,4} |^\*\*\w", text)
     return None if is_document or (message.strip() and not text) else text
+
+
+def _may_give_a_password(text: str) -> bool:
+    """Return whether a message speaks of one, other than to forbid something. No mask knows a password in prose."""
+    parts = (part for part in re.split(r"[.!?]\s|\n", text) if re.search(_OF_PASSWORDS, part))
+    bans = ([each.about for each in stances(usual_spelling(part)) if each.is_ban] for part in parts)
+    return any(not re.search(rf"(?:{_OF_PASSWORDS})s?(?: (?:in|to|into) |$)", "\n".join(each[-1:])) for each in bans)
 
 
 def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str], names: Set[str]) -> Iterator[Objection]:

@@ -13,9 +13,7 @@ from heeded.system.paths import join
 from heeded.text.outline import blocks
 from heeded.text.secrets import redact
 
-_ANY_RULES = (
-    r"^\W*(?:(?:general|key|core|project|important|agent) )?(?:rules|conventions|guidelines|principles)"
-)
+_ANY_RULES = r"^\W*(?:(?:general|key|core|project|important|agent) )?(?:rules|conventions|guidelines|principles)"
 _NEW_TEXT = b"A rule.\n"
 
 
