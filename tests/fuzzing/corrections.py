@@ -26,4 +26,4 @@ def check(data):
     for objection in objections_in(Timeline(entries, "/project", "/project"), (), {}, {"agents.md"}):
         assert len(objection.quotation) <= 200 and len(objection.after) <= 100
         if objection.subject:
-            matcher(objection.subject)(Statement(text, 1))
+            matcher(objection.subject).is_in(Statement(text, 1))

@@ -19,7 +19,7 @@ _REMEDIES: dict[FailedStage, str] = {
     "not_followed": "Try firmer wording, or a guard: `heeded rules enforce`.",
     "not_read": "Move it into a file that is always loaded.",
     "not_loaded": "`heeded why {place}` says how to load it.",
-    "written_later": "Nobody has had to say it since.",
+    "written_later": "No session that had it shows this correction.",
     "unknown": "`heeded why {place}` says what is known.",
 }
 
@@ -30,7 +30,7 @@ def corrections_text(corrections: Sequence[Correction], style: Style, everything
     ordered = sorted(corrections, key=lambda one: one.stage == "written_later")
     for one in ordered if everything else ordered[:_MAX_SHOWN]:
         lines += style.wrap(correction_sentence(one), 4, "  -", None if one.stage == "written_later" else "warning")
-        for occurrence in one.occurrences if everything else one.occurrences[:_MAX_QUOTED]:
+        for occurrence in one.occurrences if everything else _most_telling(one.occurrences):
             lines += style.wrap(f"{(occurrence.time or '')[:10]} {occurrence_sentence(occurrence)}".strip(), 6)
             lines += [style.paint(f"      {safe(occurrence.log)}:{occurrence.line}", "dim")] if everything else []
         lines += style.wrap(next_step(one), 4)
@@ -41,6 +41,12 @@ def corrections_text(corrections: Sequence[Correction], style: Style, everything
         more = f"{hidden} more, " if hidden > 0 else ""
         lines += style.wrap(f"--all shows {more}each session, and the checks as TOML.", 4, "  …")
     return lines
+
+
+def _most_telling(occurrences: Sequence[Occurrence]) -> list[Occurrence]:
+    """Return the latest few, but for those of a word or two while there are others."""
+    chosen = sorted(occurrences, key=lambda one: len(one.quotation.split()) <= 2)[:_MAX_QUOTED]
+    return [one for one in occurrences if one in chosen]
 
 
 def correction_sentence(one: Correction) -> str:

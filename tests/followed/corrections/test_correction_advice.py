@@ -96,7 +96,8 @@ def test_the_drafted_line_and_check_work_once_they_are_pasted(tree):
 
 def test_each_drafted_line_is_known_again_as_covering_its_correction():
     says = {each: matcher(Subject(kind="behaviour", name=each.id)) for each in BEHAVIOURS}
-    assert [each.id for each in BEHAVIOURS if not any(map(says[each], statements(each.line)))] == []
+    assert [each.id for each in BEHAVIOURS if not any(map(says[each].is_in, statements(each.line)))] == []
+    assert all(says[each].may_be_in(f"# rules - {each.line.lower()} - be brief.") for each in BEHAVIOURS)
 
 
 def test_a_command_that_the_instructions_prescribe_is_named_as_a_conflict(tree):

@@ -1,8 +1,12 @@
 """Which messages are corrections, and which of them are the same."""
 
+import json
+
 import pytest
 from support.corrections import TASK, corrections, rejected, told, write_sessions
 from support.session_logs import call, edit, reply, shell, subagent, user, write_log
+
+import heeded
 
 NPM, COMMIT, CODE = shell("npm install left-pad"), shell("git commit -m 'Add it'"), edit("src/a.ts")
 PNPM = "Use `pnpm`, not `npm`."
@@ -162,3 +166,55 @@ def test_a_session_counts_once_however_often_it_is_said_or_resumed(tree):
     assert corrections(tree) == ()
     write_sessions(tree, told(NPM, "no, use pnpm"))
     assert [one.sessions for one in corrections(tree)] == [2]
+
+
+def copilot_log(tree, name, reason):
+    error = {"message": f"The user rejected this tool call. User feedback: {reason}", "code": "rejected"}
+    rows = [
+        ("session.start", {"sessionId": name, "copilotVersion": "1.0.102", "context": {"cwd": str(tree.repo)}}),
+        ("user.message", {"content": "Set it up."}),
+        ("tool.execution_start", {"toolCallId": "1", "toolName": "bash", "arguments": {"command": "npm ci"}}),
+        ("tool.execution_complete", {"toolCallId": "1", "success": False, "error": error}),
+    ]
+    return "".join(json.dumps({"type": kind, "id": name + kind, "data": data}) + "\n" for kind, data in rows)
+
+
+def opencode_export(tree, name, reason):
+    error = f"The user rejected permission to use this specific tool call with the following feedback: {reason}"
+    state = {"status": "error", "input": {"command": "npm ci"}, "error": error}
+    parts = {
+        "user": {"type": "text", "text": "Set it up."},
+        "assistant": {"type": "tool", "tool": "bash", "callID": "1", "state": state},
+    }
+    messages = [{"info": {"id": name + role, "role": role}, "parts": [part]} for role, part in parts.items()]
+    return json.dumps(
+        {"info": {"id": f"ses_{name}", "directory": str(tree.repo), "version": "1.19.5"}, "messages": messages}
+    )
+
+
+def gemini_log(tree, name, reason):
+    response = {"id": "1", "response": {"error": "[Operation Cancelled] Reason: User denied execution."}}
+    run = {
+        "id": "1",
+        "name": "run_shell_command",
+        "args": {"command": "npm ci"},
+        "result": [{"functionResponse": response}],
+    }
+    messages = [
+        {"id": f"{name}1", "type": "user", "content": "Set it up."},
+        {"id": f"{name}2", "type": "gemini", "content": "", "toolCalls": [run]},
+        {"id": f"{name}3", "type": "user", "content": reason},
+    ]
+    return json.dumps({"sessionId": name, "projectHash": "0", "messages": messages})
+
+
+@pytest.mark.parametrize("log", [copilot_log, opencode_export, gemini_log])
+def test_the_rejections_of_other_agents(tree, log):
+    reasons = {"a": "pnpm, please", "b": "use pnpm"}
+    tree.write(
+        {"AGENTS.md": "Be brief.\n"} | {f"home/{name}.json": log(tree, name, why) for name, why in reasons.items()}
+    )
+    [found] = heeded.audit(tree.repo, tree.setup(), logs=[tree.home / f"{name}.json" for name in reasons]).corrections
+    assert {(each.prompted, each.quotation) for each in found.occurrences} == {
+        ("rejection", each) for each in reasons.values()
+    }

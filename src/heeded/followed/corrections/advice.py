@@ -11,12 +11,11 @@ from msgspec.structs import replace
 from heeded.followed.audit.results import Session
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.behaviours import BY_ID
-from heeded.followed.corrections.covering import CoverFinder, Says, matcher
+from heeded.followed.corrections.covering import CoverFinder, Says, matcher, word_for_word
 from heeded.followed.corrections.grouping import Group, Said, shared_terms
 from heeded.followed.corrections.kept import KeptGroup
 from heeded.followed.corrections.placing import Placer
 from heeded.followed.corrections.results import Correction, DraftedLine, FailedStage, Occurrence, Subject
-from heeded.followed.corrections.stances import MAX_TERMS, stems
 from heeded.followed.corrections.turns import common_folder
 from heeded.followed.drafting.statements import sentences
 from heeded.followed.rules.drafts import drafts_for
@@ -68,8 +67,8 @@ class CorrectionAdviser:
         return self.correction(said, wish, self.coverage.instructions_for(wish.says, said), "keywords")
 
     def of_model(self, kept: KeptGroup, said: Sequence[Said]) -> Correction:
-        terms = tuple(stems(sentences(kept.line)[0])[:MAX_TERMS])
-        says = matcher(Subject(kind="words", name=kept.line, terms=terms, is_ban=False))
+        # The model has read the instructions, so only the line itself can overrule it.
+        says = word_for_word(sentences(kept.line)[0])
         wish = Wish(kept.line, f"^{re.escape(kept.section.lower())}$", kept.folder, says, check=kept.check)
         named = self._scope.instructions.by_id.get(kept.instruction)
         # The line may have been added since.

@@ -13,9 +13,11 @@ from heeded.followed.corrections.advice import CorrectionAdviser, with_only_line
 from heeded.followed.corrections.grouping import FEWEST_SESSIONS, Said, session_count
 from heeded.followed.corrections.kept import KeptAnswers, KeptGroup
 from heeded.followed.corrections.recurring import MAX_CORRECTIONS
+from heeded.followed.drafting.statements import sentences
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
 from heeded.text.secrets import MASK, redact
+from heeded.text.words import plain
 
 _OUR_OBJECT = re.compile(r'\{\s*"(?:corrections|messages|not_corrections)"')
 _LONGEST_LINE, _ANCHOR_WORDS = 300, 12
@@ -67,7 +69,7 @@ class AnswerReader:
             raise InputError(f"{twice[0]} is in an earlier correction too")
         if session_count(self._said[each] for each in messages) < FEWEST_SESSIONS:
             raise InputError(f'its "messages" must be of at least {FEWEST_SESSIONS} sessions')
-        if not (line := self._text(entry, "line")):
+        if not plain(sentences(line := self._text(entry, "line"))[0]):
             raise InputError('it needs a "line"')
         if entry.get("covered_by"):
             return KeptGroup(messages=messages, line=line, instruction=self._instruction(entry["covered_by"]))

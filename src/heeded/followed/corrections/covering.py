@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.behaviours import BY_ID
 from heeded.followed.corrections.grouping import Said
 from heeded.followed.corrections.results import CoveringInstruction, FailedStage, Subject
 from heeded.followed.corrections.stances import stems
+from heeded.followed.drafting.directives import is_directive
 from heeded.followed.drafting.statements import Statement, statements
 from heeded.model.instructions import Instruction
 from heeded.on_disk.files import STANDING_KINDS, is_outside
@@ -16,46 +18,55 @@ from heeded.on_disk.history import seconds
 from heeded.system.paths import inside
 from heeded.text.lines import numbers, split
 from heeded.text.secrets import masked_file
+from heeded.text.words import plain
 
 _NEGATION = (
     r"\b(?:never|not|no|avoid|without|forbid\w*|prohibit\w*|ban(?:ned|s)?|ask|only (?:when|if|after|where)|instead of"
     r"|unless|read-only)\b|n['’]t\b|❌"
 )
+_WISH = r"(?<!not )(?<!n't )(?<!never )\b(?:uses?|using|prefer|manager\W*(?:is)?|always run)\W+(?:only\W+)?{}(?![\w-])"
+_BAN = r"(?:\b(?:not|never|no|instead of|over)|n't)\W+(?:(?:use|run)\W+)?{}(?![\w-])(?! (?!or|and|in|for)[a-z])"
 _LONGEST_QUOTED, _WORDS_TO_A_TERM = 200, 4
-Says = Callable[[Statement], bool]
+
+
+class Says(NamedTuple):
+    """Whether an instruction file says what the users did."""
+
+    may_be_in: Callable[[str], object]
+    """A quick test of a whole text in lower case, which spares the parser."""
+    is_in: Callable[[Statement], bool]
 
 
 def matcher(subject: Subject) -> Says:
-    """Return a test of whether a sentence of an instruction file says what the users did."""
     name = re.escape(subject.name.lower().rstrip("/"))
-    if subject.kind == "tool":
-        other = re.escape(subject.instead_of)
-        wish = (
-            r"(?<!not )(?<!n't )(?<!never )\b(?:uses?|using|prefer|manager\W*(?:is)?"
-            rf"|always run)\W+(?:only\W+)?{name}(?![\w-])"
-        )
-        ban = (
-            rf"\b(?:not|never|no|n't|instead of|over)\W+(?:(?:use|run)\W+)?{other}(?![\w-])(?! (?!or|and|in|for)[a-z])"
-        )
-        return lambda said: re.search(f"{wish}|{ban}", said.text.lower()) is not None
     if subject.kind == "words":
-        fewest = max(min(2, len(subject.terms)), 2 * len(subject.terms) // 3 + 1)
-        return lambda said: _has_terms(said, subject.terms, fewest) and (not subject.is_ban or _is_ban(said))
+        terms, fewest = subject.terms, max(min(2, len(subject.terms)), 2 * len(subject.terms) // 3 + 1)
+        return Says(
+            lambda text: sum(term[:-1] in text for term in terms) >= fewest,
+            lambda said: _has_terms(said, terms, fewest) and (_is_ban if subject.is_ban else is_directive)(said),
+        )
     is_ban, pattern = True, rf"(?<![\w-]){name}(?![\w:-])"
-    if subject.kind == "behaviour":
+    if subject.kind == "tool":
+        is_ban, pattern = False, f"{_WISH.format(name)}|{_BAN.format(re.escape(subject.instead_of))}"
+    elif subject.kind == "behaviour":
         behaviour = BY_ID[subject.name]
         is_ban, pattern = behaviour.is_ban, behaviour.written or behaviour.said
     elif subject.kind == "file":
         pattern += rf"|(?<![\w-]){re.escape(subject.name.lower().rstrip('/').rpartition('/')[2])}[/`]"
-    return lambda said: bool(found := re.search(pattern, said.text.lower())) and (not is_ban or _is_ban(said, found))
+    return Says(
+        re.compile(re.sub(r"(?<![\[\\])[$^]", "", pattern)).search,
+        lambda said: bool(found := re.search(pattern, said.text.lower())) and (not is_ban or _is_ban(said, found)),
+    )
+
+
+def word_for_word(sentence: str) -> Says:
+    words = plain(sentence)
+    return Says(lambda text: words in plain(text), lambda said: words in plain(said.text))
 
 
 def _has_terms(said: Statement, terms: Sequence[str], fewest: int) -> bool:
     """Return whether a sentence is about the terms. A long one may only name them in passing."""
-    text = said.text.lower()
-    if sum(term[:-1] in text for term in terms) < fewest:
-        return False
-    own = stems(text)
+    own = stems(said.text)
     shared = len(set(own) & set(terms))
     return shared >= fewest and len(own) <= _WORDS_TO_A_TERM * (shared + 1)
 
@@ -71,12 +82,13 @@ def _is_ban(said: Statement, found: re.Match[str] | None = None) -> bool:
 class CoverFinder:
     def __init__(self, scope: AuditScope) -> None:
         self._scope = scope
-        self._parsed: dict[str, list[Statement]] = {}
+        self._found: dict[tuple[str, Says], list[Statement]] = {}
 
-    def _statements(self, text: str) -> list[Statement]:
-        if text not in self._parsed:
-            self._parsed[text] = list(statements(text))
-        return self._parsed[text]
+    def _saying(self, text: str, says: Says) -> list[Statement]:
+        if (text, says) not in self._found:
+            may_say = says.may_be_in(" ".join(text.lower().split()))
+            self._found[text, says] = list(filter(says.is_in, statements(text))) if may_say else []
+        return self._found[text, says]
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -94,7 +106,7 @@ class CoverFinder:
             is_near = file.kind != "skill" and any(inside(f"/{one.objection.folder}", f"/{file.scope}") for one in said)
             got = numbers(tuple(lines for one in said for lines in one.session.lines.get(path, ())))
             if is_for_all or is_near or got:
-                for each in filter(says, self._statements(scope.world.ungarbled(path))):
+                for each in self._saying(scope.world.ungarbled(path), says):
                     at = scope.instructions.below if each.is_heading else scope.instructions.at
                     if (is_for_all or is_near or each.line in got) and (instruction := at(path, each.line)):
                         found[instruction.id] = instruction
@@ -129,9 +141,7 @@ class CoverFinder:
         """Return whether a file had the instruction at a time, or with `says` one like it."""
         text = self._scope.history.text_at(path, time) or ""
         own = self._scope.instructions.in_version(path, text)
-        return any(each.id == instruction.id for each, _, _ in own) or bool(
-            says and any(map(says, self._statements(text)))
-        )
+        return any(each.id == instruction.id for each, _, _ in own) or bool(says and self._saying(text, says))
 
     def prescribing(self, command: str) -> CoveringInstruction | None:
         """Return an instruction that tells the agent to run a command."""

@@ -70,7 +70,8 @@ def _by_words(said: Group) -> Iterator[Group]:
     by_key: dict[tuple[object, ...], list[Group]] = {}
     for each, subject in said:
         terms = sorted(subject.terms)
-        keys = [(subject.is_ban, *pair) for pair in (*combinations(terms, 2), *zip(terms, strict=True))]
+        alone = combinations(terms, 1) if len(terms) == 1 or each.objection.cites_file else ()
+        keys = [(subject.is_ban, *pair) for pair in (*combinations(terms, 2), *alone)]
         near = (group for key in keys for group in by_key.get(key, ())[-_MAX_COMPARED:])
         if group := next((group for group in near if _are_alike(group[0], (each, subject))), None):
             group.append((each, subject))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 MAX_TERMS = 8
@@ -108,6 +108,7 @@ class Stance(NamedTuple):
         return f"{_DEMANDS[self.form]} {about}."
 
 
+@lru_cache(maxsize=256)
 def usual_spelling(text: str) -> str:
     """Return a sentence without its shouting, swearing and short forms."""
     text = text.lower() if text.isupper() else text
@@ -124,9 +125,10 @@ def is_about_one_task(sentence: str) -> bool:
     return re.search(_ONE_TASK, sentence) is not None
 
 
-def clauses(sentence: str) -> list[str]:
+@lru_cache(maxsize=256)
+def clauses(sentence: str) -> tuple[str, ...]:
     parts = re.split(_CLAUSE_END, sentence)
-    return [re.sub(rf"(?i)^\W*?{_LEAD}(?=\w)", _kept_lead, part).strip() for part in parts if part.strip()]
+    return tuple(re.sub(rf"(?i)^\W*?{_LEAD}(?=\w)", _kept_lead, part).strip() for part in parts if part.strip())
 
 
 def _kept_lead(lead: re.Match[str]) -> str:
