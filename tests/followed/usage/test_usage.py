@@ -170,3 +170,11 @@ def test_what_a_project_links_from_outside_is_not_named(tree):
     tree.write({path: {"symlink": str(tree.home / target)} for path, target in links.items()})
     idle(tree, 1)
     assert list(usage(tree)) == ["a"]
+
+
+def test_a_listed_path_rule_is_no_item(tree):
+    start = {"sessionId": "a", "copilotVersion": "1.0.102", "context": {"cwd": str(tree.repo)}}
+    rows = [{"type": "session.start", "data": start}, {"type": "user.message", "data": {"content": "Hello"}}]
+    rule = '---\napplyTo: "*.ts"\ndescription: Types.\n---\nBe strict.\n'
+    tree.write({".github/instructions/ts.instructions.md": rule, "home/a.jsonl": "\n".join(map(json.dumps, rows))})
+    assert heeded.audit(tree.repo, tree.setup(), logs=[tree.home / "a.jsonl"]).usage == ()

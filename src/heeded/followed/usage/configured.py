@@ -47,7 +47,7 @@ def configured(project: Project, view: View) -> list[ConfiguredItem]:
     entries = {
         (world.shown(passage.path), passage.name): tokens(len(passage.sent.encode(errors="replace")))
         for passage in view.resolution.passages
-        if passage.name is not None
+        if passage.name is not None and view.loads[world.shown(passage.path)].kind in _LISTED_KINDS
     }
     found = [_item(view, view.loads[path], plugins, name, size) for (path, name), size in entries.items()]
     for load in view.loads.values():
