@@ -76,6 +76,8 @@ class Placer:
     def _place(self, path: str, section: str, views: Sequence[View]) -> LinePlace:
         is_new = not self._world.disk.is_file(join(self._world.root, path))
         titles = [] if is_new else [block.title for block in blocks(self._world.readable(path))[1:] if block.title]
+        # The shortest is the most general.
+        titles.sort(key=len)
         fitting = (title for pattern in (section, _ANY_RULES) for title in titles if re.search(pattern, title.lower()))
         title = next(fitting, None)
         return LinePlace(
