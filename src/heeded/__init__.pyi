@@ -112,6 +112,10 @@ from .stats.commands import plan_power as plan_power
 from .trace.check import check as check
 from .trace.overview import Overview as Overview
 from .trace.overview import overview as overview
+from .trace.projects import ProjectsAudit as ProjectsAudit
+from .trace.projects import audit_projects as audit_projects
+from .trace.repositories import RepositoryScan as RepositoryScan
+from .trace.repositories import scan_repositories as scan_repositories
 from .trace.scan import scan as scan
 from .trace.why import Explanation as Explanation
 from .trace.why import why as why

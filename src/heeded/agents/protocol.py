@@ -86,6 +86,8 @@ class AgentSpec(Struct, frozen=True, kw_only=True):
     skill_folder: str | None = None
     """Where a project puts skills for it."""
     path_rule: PathRule | None = None
+    deletes_logs_after: tuple[int, str] | None = None
+    """If it does so by default: after how many days, and the setting that changes that."""
     server_tools: tuple[str, ...] = ()
     """How the names of an MCP server's tools start, with `{}` for the server."""
     switches: Mapping[str, Switch] = {}

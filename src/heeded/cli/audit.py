@@ -1,6 +1,9 @@
 """examples:
 heeded audit                              this repository's sessions, of every agent
 heeded audit --since 2026-11-01 --all     with every violation's evidence
+heeded audit --all-projects               every project, and your personal rules
+heeded audit --summary mine.json          also write counts that you can share
+heeded audit team/                        the summaries and logs in a folder
 heeded audit run.jsonl --document docs/RELEASE.md
 heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 heeded audit --judge --max-usd 2          on a random sample of the sessions
@@ -15,19 +18,23 @@ from msgspec.structs import asdict, replace
 import heeded
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, NOT_MEASURED, corrections, options, output, spending
 from heeded.followed.audit.results import Audit
-from heeded.model.errors import InputError
+from heeded.model.errors import InputError, MeasureError
 from heeded.project.setup import Setup
+from heeded.project.wording import counted
 from heeded.read.discovery import SessionFilter
 from heeded.render.audits import audit_text
 from heeded.render.inventory import inventory_sentence
+from heeded.render.teams import team_text
 
 if TYPE_CHECKING:
     from heeded.followed.judge.sessions import JudgedRules
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, or folders of them (default: find them)")
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, summaries or folders (default: find the logs)")
     options.add_setup(parser)
+    parser.add_argument("--all-projects", action="store_true", help="every project that has sessions on this machine")
+    parser.add_argument("--summary", metavar="FILE", help="also write counts that hold nothing private, to share")
     parser.add_argument("--document", action="append", default=[], metavar="FILE", help="also look for it; repeatable")
     parser.add_argument("--since", metavar="YYYY-MM-DD")
     parser.add_argument("--until", metavar="YYYY-MM-DD")
@@ -64,6 +71,8 @@ def run(given: Namespace) -> int:
     only = SessionFilter(since=given.since, until=given.until, model=given.model, branch=given.branch)
     if corrections.is_wanted(given):
         return corrections.run(given, only)
+    if given.all_projects:
+        return _all_projects(given, setup, only)
     audit = heeded.audit(
         ".",
         setup,
@@ -71,20 +80,27 @@ def run(given: Namespace) -> int:
         documents=given.document,
         only=only,
         index=not given.no_index,
+        summary=given.summary,
         progress=output.progress_bar,
         announce=output.warn,
     )
     output.progress("")
     is_exported = _export(audit, given.atif, setup) if given.atif else True
-    if given.format != "json" and audit.sessions:
+    if given.format != "json" and audit.conversations:
         output.write(audit_text(audit, output.style(), given.all))
+    elif given.format != "json":
+        output.write(team_text(audit.team, output.style(), given.all)[1:])
+    if given.summary and audit.conversations:
+        output.warn(f"wrote the counts of {counted(len(audit.conversations), 'session')} to {given.summary}")
     judged = _judge(given, audit) if given.judge and audit.sessions else None
     if given.format == "json":
         audit = replace(audit, inventory=judged.inventory) if judged else audit
         output.write_json({**asdict(audit), "judged": judged} if judged and not given.judge_sheet else audit)
-    for cause in audit.unread if given.format == "json" or not audit.sessions else ():
+    for cause in audit.unread if given.format == "json" or not audit.conversations else ():
         output.warn(cause)
-    if not audit.sessions:
+    if given.judge and audit.conversations and not audit.sessions:
+        raise MeasureError("a judge needs the sessions' logs, and there are only counts")
+    if not (audit.conversations or (audit.team and audit.team.other_projects)):
         output.warn(options.no_session(setup, given.paths, only != SessionFilter()))
         return NOT_MEASURED
     if not is_exported:
@@ -94,6 +110,27 @@ def run(given: Namespace) -> int:
         return FINDINGS
     is_incomplete = (given.fail_on_violation and audit.rules_left_out) or (judged and judged.waiting)
     return NOT_MEASURED if is_incomplete else FINE
+
+
+def _all_projects(given: Namespace, setup: Setup, only: SessionFilter) -> int:
+    from heeded.render.projects import projects_text
+
+    if stray := [name for name in ("paths", "document", "atif", "judge") if getattr(given, name)]:
+        raise InputError(f"{'a path' if stray[0] == 'paths' else f'--{stray[0]}'} is for one project, not for all")
+    audited = heeded.audit_projects(
+        setup, only=only, index=not given.no_index, summary=given.summary, progress=output.progress_bar
+    )
+    output.progress("")
+    if given.format == "json" or audited.projects:
+        output.emit(given.format, audited, projects_text(audited, output.style(), given.all))
+    if not audited.projects:
+        raise MeasureError("no session was found in the agents' folders on this machine")
+    if given.summary:
+        output.warn(f"wrote the counts to {given.summary}")
+    is_broken = any(one.broken for one in audited.projects) or any(one.violated for one in audited.personal_rules)
+    if given.fail_on_violation and is_broken:
+        return FINDINGS
+    return NOT_MEASURED if given.fail_on_violation and any(one.error for one in audited.projects) else FINE
 
 
 def _export(audit: Audit, folder: str, setup: Setup) -> bool:

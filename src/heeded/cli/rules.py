@@ -155,7 +155,7 @@ def _try(given: Namespace) -> int:
         (one.path, verdict)
         for one in audit.conversations
         for verdict in one.verdicts
-        if verdict.rule in (given.id or [verdict.rule])
+        if verdict.rule in (given.id or [verdict.rule]) and not one.summary
     ]
     listed = [{"session": path, "verdict": verdict} for path, verdict in verdicts]
     lines = verdicts_text(audit, [verdict for _, verdict in verdicts], output.style(), given.all or bool(given.id))

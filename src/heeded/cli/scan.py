@@ -1,6 +1,7 @@
 """examples:
 heeded                          every agent, from this folder
 heeded packages/api --all       from a sub-folder, with every file and note
+heeded ~/code                   a row for each repository in that folder
 heeded --cost                   bytes, tokens and instructions, by file and section
 heeded --matrix                 on a fresh install, without telemetry, on other versions
 heeded . --against main         what this branch adds to every session
@@ -9,12 +10,15 @@ heeded . --against main         what this branch adds to every session
 from argparse import ArgumentParser, Namespace
 
 from msgspec import to_builtins
+from msgspec.structs import asdict
 
 import heeded
-from heeded.cli import FINDINGS, FINE, options, output
+from heeded.cli import BAD_INPUT, FINDINGS, FINE, options, output
 from heeded.loaded.findings.collect import fails
+from heeded.loaded.scan import Report
 from heeded.model.errors import InputError
 from heeded.render.scans import report_text
+from heeded.trace.repositories import repositories_in
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,6 +40,8 @@ def run(given: Namespace) -> int:
     if given.matrix:
         return _matrix(given)
     report = heeded.scan(given.folder, options.setup(given), every_folder=given.cost)
+    if given.format in ("text", "json") and not given.cost and repositories_in(given.folder, options.setup(given)):
+        return _with_repositories(given, report)
     if given.format == "json":
         output.write_json(report)
     elif given.format != "text":
@@ -49,6 +55,20 @@ def run(given: Namespace) -> int:
     else:
         output.write(report_text(report, output.style(), given.all))
     return FINDINGS if report.fails(given.fail_on) else FINE
+
+
+def _with_repositories(given: Namespace, report: Report) -> int:
+    from heeded.render.projects import repositories_text
+
+    rows, style = heeded.scan_repositories(given.folder, options.setup(given), fail_on=given.fail_on), output.style()
+    has_its_own = any(load.scope in ("project", "local") for record in report.records for load in record.loads)
+    own = [*report_text(report, style, given.all), ""] if has_its_own else []
+    output.emit(
+        given.format, asdict(report) | {"repositories": rows}, [*own, *repositories_text(given.folder, rows, style)]
+    )
+    if report.fails(given.fail_on) or any(row.fails for row in rows):
+        return FINDINGS
+    return BAD_INPUT if any(row.error for row in rows) else FINE
 
 
 def _matrix(given: Namespace) -> int:

@@ -22,6 +22,7 @@ from heeded.read.clones import Clones
 from heeded.read.elsewhere import FiledElsewhere
 from heeded.read.index import Index
 from heeded.read.logs import IN_DATABASE, NO_LOG, databases, file_stamp, read_header, readers, tidied
+from heeded.read.summaries import is_summary
 from heeded.system.paths import StrPath, inside
 from heeded.system.world import World
 from heeded.text.secrets import redact
@@ -82,6 +83,7 @@ SessionLogs = list[Log]
 class FoundLogs(Struct, frozen=True):
     families: list[SessionLogs]
     unread: list[str]
+    summaries: list[str] = []
 
 
 def places_searched(world: World, agents: Sequence[str]) -> list[str]:
@@ -107,7 +109,9 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     """Find the logs. A file that was named must be one; in a folder, other files are listed as unread."""
     named = dict.fromkeys(os.path.abspath(path) for path in paths)
     finder = _LogFinder(world, index)
-    logs = finder.in_files(_in_paths(world, list(named))) if named else finder.of_project(agents)
+    files = dict.fromkeys(_in_paths(world, list(named)))
+    summaries = dict.fromkeys(file for file in files if not file.endswith(".jsonl") and is_summary(file))
+    logs = finder.in_files(file for file in files if file not in summaries) if named else finder.of_project(agents)
     ours = [log for log in logs if not agents or log.header.agent in agents]
     failures = finder.failures
     if cause := next((failures[file] for file in named if file in failures), None):
@@ -121,9 +125,22 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
             if not cause.endswith(NO_LOG) or os.path.basename(file).startswith("trajectory")
         }
     unread = [cause.replace(_printable(file), world.shown(file)) for file, cause in sorted(failures.items())]
-    if unread and not ours and named:
+    if unread and not (ours or summaries) and named:
         raise InputError(unread[0])
-    return FoundLogs(_families(ours), [*unread, *finder.notes])
+    return FoundLogs(_families(ours), [*unread, *finder.notes], list(summaries))
+
+
+def find_all_logs(world: World, agents: Sequence[str], index: Index) -> FoundLogs:
+    """Find this machine's logs of every project. `world` only gives the agents' folders."""
+    finder, files = _LogFinder(world, index), list[str]()
+    for name, reader in readers().items():
+        if name in (agents or [name]):
+            folders = around_limits(world, name, partial(_log_folders, reader))
+            files += [file for folder in folders for file in folder.files()]
+            files += around_limits(world, name, partial(_log_files, reader))
+    families = _families(finder.in_files(files))
+    failures = sorted(finder.failures.items())
+    return FoundLogs(families, [cause.replace(_printable(file), world.shown(file)) for file, cause in failures])
 
 
 class _LogFinder:

@@ -12,6 +12,7 @@ from heeded.project.wording import counted, listed
 from heeded.render.corrections import corrections_text
 from heeded.render.inventory import inventory_sentence
 from heeded.render.style import Style, safe
+from heeded.render.teams import counts_sentences, team_text
 from heeded.render.usage import usage_text
 
 _MAX_LISTED, _MAX_ADVISED = 12, 2
@@ -57,6 +58,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     lines = style.wrap(f"{counted(len(sessions), 'session')} ({agents}){span}. Loads are {evidence}.")
     if scripted := scripted_sessions(audit):
         lines += style.wrap(scripted_sentence(scripted, len(sessions)))
+    lines += [line for sentence in counts_sentences(sessions) for line in style.painted(sentence, "dim")]
     to_open = audit.documents if everything else documents_to_open(audit)
     for kind, title in (("document", "Read"), ("skill", "Skills")):
         documents = [
@@ -71,6 +73,7 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     lines += ["", style.paint("Followed", "bold")]
     lines += _followed(audit, style, everything)
     lines += _observed(audit, style, everything)
+    lines += team_text(audit.team, style, everything)
     lines += usage_text(audit.usage, style, everything)
     lines += corrections_text(audit.corrections, style, everything)
     return [*lines, *_worth_testing(audit, style, everything), *_skipped(audit, style), "", _NEXT_STEP]

@@ -15,6 +15,7 @@ from heeded.followed.audit.run import Progress, audit_of
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.results import Correction
+from heeded.followed.team.results import Team
 from heeded.followed.usage.results import ItemUsage
 from heeded.loaded.scan import WITHHELD, Cost, Report, report_of
 from heeded.loaded.survey import Project, survey
@@ -104,6 +105,9 @@ class Overview(Struct, frozen=True, kw_only=True):
     """Without what the users said and what the agent had done, since a report is made to be shared."""
     usage: tuple[ItemUsage, ...] = ()
     """Of the skills, commands, subagents and servers that the repository defines."""
+    team: Team | None = None
+    counted: int = 0
+    """Those of the `sessions` of which there are counts, and no log."""
     unit: Unit
     trend: tuple[Period, ...]
     skipped_lines: int
@@ -182,6 +186,8 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
             for one in audit.usage
             if not is_withheld(world, one.path)
         ),
+        team=audit.team,
+        counted=sum(session.summary is not None for session in sessions),
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         unknown_calls=unknown_calls(audit),

@@ -49,7 +49,7 @@ def plan_trim(
     world.inventory.require_git("trimming")
     project = _with_the_team(world, setup)
     scope = AuditScope(Project(world, project.config))
-    audit = audit_of(scope, setup, logs, sessions, index, progress, announce)
+    audit = audit_of(scope, setup, logs, sessions, index, progress, announce, logs_alone=True)
     if logs and not audit.sessions:
         raise InputError(f"no session was found in {listed([str(each) for each in logs])}")
     files = list(standing_files(project, scope.targets.files))

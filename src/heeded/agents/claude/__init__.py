@@ -34,6 +34,7 @@ SPEC = AgentSpec(
     personal_file="CLAUDE.local.md",
     expands_imports=True,
     escapes_spaces=True,
+    deletes_logs_after=(30, "cleanupPeriodDays"),
     skill_folder=".claude/skills",
     path_rule=PathRule(".claude/rules/{name}.md", "paths: {array}"),
     server_tools=("mcp__{}__",),

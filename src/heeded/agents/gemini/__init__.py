@@ -22,6 +22,7 @@ SPEC = AgentSpec(
     commit_mark=r"gemini[- ]cli|co-authored-by: gemini\b(?!-code-assist)",
     settings_files=(".env", ".geminiignore"),
     expands_imports=True,
+    deletes_logs_after=(30, "general.sessionRetention"),
     skill_folder=".agents/skills",
     dialect="generate_content",
     executable="gemini",

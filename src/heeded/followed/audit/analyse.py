@@ -8,6 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heeded.agents import agent_names, get_agent
+from heeded.agents.shared.unread import around_limits
 from heeded.followed.audit.observations import doubted_claims, failing_commands
 from heeded.followed.audit.period import FilesAtTime
 from heeded.followed.audit.results import Analysis, DocumentRead, LogSummary, Session, Use
@@ -217,7 +219,8 @@ class Analyser:
         if not cwd and (guessed := self._layout.likely_root([entry.event for entry in entries])):
             cwd = None if any(inside(guessed, each) for each in roots) else guessed
         checkout = max((each for each in roots if cwd and inside(cwd, each)), key=len, default=None)
-        doubts = period.doubts if checkout else period.doubts_elsewhere
+        is_nearby = not checkout and self._ran_on_this_machine(header.agent, logs[0], cwd)
+        doubts = period.doubts if checkout else period.doubts_nearby if is_nearby else period.doubts_elsewhere
         text_before = cache(partial(committed_text, world, seconds(header.started)))
         files = ProjectFiles(None, self._matched_files, text_before, doubted=doubts, layout=self._layout)
         existed = cache(partial(was_committed, world, seconds(header.started)))
@@ -247,6 +250,13 @@ class Analyser:
             unlogged = self._subagents if listings else loads.listed
             listings += tuple(loads.listed[path] for path in unlogged if path in loads.listed and path not in doubts)
         return ReadSession(digests, timeline, period, loads, doubts, self._seen.seen(reads, listings))
+
+    def _ran_on_this_machine(self, agent: str, log: str, cwd: str | None) -> bool:
+        """Return whether the agent keeps the log here, and the session's folder is or may have been here."""
+        store = get_agent(agent).log_store if agent in agent_names() else None
+        if not (store and cwd and inside(log, around_limits(self._world, agent, store))):
+            return False
+        return inside(cwd, self._world.home) or self._world.disk.is_folder(os.path.dirname(cwd))
 
     def _shown(self, path: str, places: SessionPaths) -> str:
         """Return a logged file's path as records spell it. The session may have run in another checkout."""

@@ -27,6 +27,10 @@ class FilesAtTime:
         self.doubts = {path: doubt for path in history.versions if (doubt := history.doubt(path, time))}
         self.doubts_elsewhere = {path: doubt for path, doubt in self.doubts.items() if doubt != UNTRACKED}
         """For a session that ran in another folder. When a file was written here says nothing of that."""
+        self.doubts_nearby = self.doubts_elsewhere | {
+            path: self.doubts[path] for path in self.doubts if is_outside(path)
+        }
+        """For one in another folder of this machine, which had the same personal files."""
         self.doubts_elsewhere |= dict.fromkeys(filter(is_outside, history.versions), _ELSEWHERE)
         self._scope = scope
         self._sources = [*scope.targets.sources, *history.former]

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from heeded.followed.corrections.results import Correction, Objection
+from heeded.followed.team.results import Team
 from heeded.followed.usage.results import ItemUsage, SessionUsage
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA, Evidence, Ranges
@@ -108,6 +109,8 @@ class Session(Struct, frozen=True, kw_only=True, gc=False):
     observations: tuple[Incident, ...] = ()
     prescribed: tuple[str, ...] = ()
     """The commands of the instructions that it ran."""
+    summary: str | None = None
+    """Where its counts come from, if its log is not at hand. Its verdicts then have no exhibits."""
 
 
 class Analysis(Struct, frozen=True, gc=False):
@@ -195,6 +198,7 @@ class RuleSummary(Struct, frozen=True, kw_only=True):
     before_edit: Rate | None
     after_edit: Rate | None
     violations: tuple[Verdict, ...]
+    """Those whose log is at hand."""
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -229,6 +233,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     """What users corrected in several sessions, the most frequent first."""
     usage: tuple[ItemUsage, ...] = ()
     """Today's skills, commands, subagents and MCP servers of each agent that has sessions, against their use."""
+    team: Team | None = None
+    """What the summaries show, if any were given."""
     files: tuple[str, ...] = ()
     """Those whose lines were looked for."""
     unread: tuple[str, ...] = ()

@@ -3,22 +3,29 @@
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from heeded.followed.audit import observations, summary
-from heeded.followed.audit.results import Analysis, Audit
+from heeded.followed.audit.results import Analysis, Audit, Session
 from heeded.followed.audit.targets import AuditScope, digest_of
 from heeded.followed.corrections.kept import kept_answers
 from heeded.followed.corrections.recurring import all_said, recurring_corrections
+from heeded.followed.team.counting import SessionCounter
+from heeded.followed.team.counts import ProjectCounts
+from heeded.followed.team.merging import Merger
+from heeded.followed.team.store import keep, require_summary_or_nothing, write_summary
 from heeded.followed.usage.summary import usage_of
 from heeded.loaded.survey import Project
-from heeded.model.errors import Announce, InputError
+from heeded.model.errors import Announce, InputError, silent
+from heeded.model.events import Header
 from heeded.model.release import READING
 from heeded.project.config import read_config
 from heeded.project.setup import DEFAULT, Setup
 from heeded.read.checkpoints import is_stored
-from heeded.read.discovery import SessionFilter, SessionLogs, admits_models, admits_start, find_logs
+from heeded.read.discovery import FoundLogs, SessionFilter, SessionLogs, admits_models, admits_start, find_logs
 from heeded.read.index import Index
 from heeded.system.paths import StrPath
 from heeded.system.world import World
@@ -33,6 +40,17 @@ _OUTCOME: "msgspec.msgpack.Decoder[Analysis | str]" = msgspec.msgpack.Decoder(An
 _RECORD_WINDOW_SECONDS = (-600, 12 * 3600)
 
 
+class SessionAnalyses(NamedTuple):
+    analyses: list[Analysis]
+    """Oldest first."""
+    unread: list[str]
+    """Why some logs have none."""
+    ids: dict[str, str]
+    """For each session's log, what tells it from all others on any machine."""
+    summaries: Sequence[str]
+    """The summaries that were named with the logs."""
+
+
 def audit(
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
@@ -41,13 +59,23 @@ def audit(
     documents: Sequence[StrPath] = (),
     only: SessionFilter | None = None,
     index: bool = True,
+    summary: StrPath | None = None,
     progress: Progress | None = None,
     announce: Announce | None = None,
 ) -> Audit:
-    """Audit what the repository's sessions, or `logs`, read and followed. `progress` gets bytes done and due."""
+    """Audit what the repository's sessions, or `logs`, read and followed. `progress` gets bytes done and due.
+
+    `logs` may name summaries too. The counts of the sessions are added to the file `summary`.
+    """
+    if summary is not None:
+        require_summary_or_nothing(os.fspath(summary))
     world = setup.open(folder)
     scope = AuditScope(Project(world, read_config(world)), documents)
-    return audit_of(scope, setup, logs, only, index, progress, announce)
+    read = analyses_of(scope, setup, logs, only, index, progress, announce)
+    result, counts = with_counts(scope, setup, read, only, index and not logs, announce)
+    if summary is not None and result.conversations:
+        write_summary(os.fspath(summary), [counts])
+    return result
 
 
 def audit_of(
@@ -58,46 +86,84 @@ def audit_of(
     index: bool = True,
     progress: Progress | None = None,
     announce: Announce | None = None,
+    *,
+    logs_alone: bool = False,
 ) -> Audit:
-    """Audit a project that is open already. The arguments are those of `audit`."""
-    world, left_out = scope.world, scope.targets.left_out
-    if announce:
-        for cause in left_out:
-            announce(cause)
-    analyses, unread = analyses_of(scope, setup, logs, only, index, progress, announce)
-    sessions = summary.joined(analyses)
+    """Audit a project that is open already. With `logs_alone`, no counts are kept or added."""
+    read = analyses_of(scope, setup, logs, only, index, progress, announce)
+    if logs_alone:
+        return _added_up(scope, read, summary.joined(read.analyses), [], announce)
+    return with_counts(scope, setup, read, only, index and not logs, announce)[0]
+
+
+def with_counts(
+    scope: AuditScope,
+    setup: Setup,
+    read: SessionAnalyses,
+    only: SessionFilter | None,
+    keeps: bool,
+    announce: Announce | None,
+) -> tuple[Audit, ProjectCounts]:
+    """Return the audit of the logs, the summaries and, if it `keeps` them, the kept counts; and the counts of all."""
+    logged, counter = summary.joined(read.analyses), SessionCounter(scope)
+    merger = Merger(scope, counter, only or SessionFilter(), _named_agents(setup))
+    counts = counter.counts(logged, read.analyses, read.ids)
+    if keeps:
+        try:
+            merger.add_kept(keep(scope.world, counts))
+        except InputError as error:
+            (announce or silent)(f"the counts of these sessions are not kept: {error}")
+    for path in read.summaries:
+        merger.add_summary(path)
+    merged = merger.merged(counts)
+    if merger.unread and not (logged or merged.sessions or merged.team):
+        raise InputError(merger.unread[0])
+    result = _added_up(scope, read, logged, merged.sessions, announce)
+    return replace(result, team=merged.team, unread=(*result.unread, *merger.unread)), merged.counts
+
+
+def _added_up(
+    scope: AuditScope, read: SessionAnalyses, logged: list[Session], counted: list[Session], announce: Announce | None
+) -> Audit:
+    world, analyses = scope.world, read.analyses
+    sessions = sorted([*logged, *counted], key=lambda one: one.started or "") if counted else logged
     return Audit(
         sessions=tuple(log for analysis in analyses for log in analysis.logs),
         rules=tuple(summary.of_rules(scope, sessions)),
         inventory=scope.inventory(),
         documents=tuple(summary.of_documents(scope, sessions)),
         conversations=tuple(sessions),
-        observations=tuple(observations.of_sessions(sessions, scope.targets.prescribed, world.to_mask)),
-        corrections=recurring_corrections(scope, all_said(analyses, sessions), sessions, kept_answers(world, announce)),
-        usage=usage_of(scope, analyses, sessions),
-        unread=tuple(unread),
-        rules_left_out=left_out,
+        observations=tuple(observations.of_sessions(logged, scope.targets.prescribed, world.to_mask)),
+        corrections=recurring_corrections(scope, all_said(analyses, logged), logged, kept_answers(world, announce)),
+        usage=usage_of(scope, analyses, logged),
+        unread=tuple(read.unread),
+        rules_left_out=scope.targets.left_out,
         files=scope.targets.searched,
-        notes=tuple(summary.unknown_past(scope.history, sessions)),
+        notes=tuple(summary.unknown_past(scope.history, logged)),
     )
+
+
+def _named_agents(setup: Setup) -> list[str]:
+    return [agent.spec.name for agent in setup.chosen()] if setup.agents else []
 
 
 def analyses_of(
     scope: AuditScope,
     setup: Setup,
-    logs: Sequence[StrPath] = (),
+    logs: Sequence[StrPath] | FoundLogs = (),
     only: SessionFilter | None = None,
     index: bool = True,
     progress: Progress | None = None,
     announce: Announce | None = None,
-) -> tuple[list[Analysis], list[str]]:
-    """Return each session's analysis, oldest first, and why some logs have none."""
+) -> SessionAnalyses:
+    """Analyse the project's sessions, or those in some paths, or those that were found already."""
+    for cause in scope.targets.left_out:
+        (announce or silent)(cause)
     world, only = scope.world, only or SessionFilter()
-    agents = [agent.spec.name for agent in setup.chosen()] if setup.agents else []
     stamp, checks = stamper(scope), " ".join(scope.checks)
     analyses: list[Analysis] = []
     with Index(world, index, announce) as cache:
-        found = find_logs(world, logs, agents, cache)
+        found = logs if isinstance(logs, FoundLogs) else find_logs(world, logs, _named_agents(setup), cache)
         unread: list[str] = []
         stale: list[SessionLogs] = []
         outdated: dict[str, Analysis] = {}
@@ -123,11 +189,18 @@ def analyses_of(
         # With named logs, the checkpoints were not looked at.
         cache.forget(lambda path: not (path in listed or os.path.exists(path) or (logs and is_stored(path))))
     unread = [*found.unread, *sorted(unread)]
-    if logs and unread and not analyses:
+    if logs and found is not logs and unread and not (analyses or found.summaries):
         raise InputError(unread[0])
     analyses = [one for one in analyses if not one.is_empty and admits_models(only, one.logs[0].models)]
     analyses.sort(key=lambda one: (one.session.started or "", one.session.path))
-    return analyses, unread
+    own_logs = {world.shown(family[0].path): family[0].header for family in found.families}
+    ids = {one.session.path: _identity(one, own_logs.get(one.session.path)) for one in analyses}
+    return SessionAnalyses(analyses, unread, ids, found.summaries)
+
+
+def _identity(analysis: Analysis, header: Header | None) -> str:
+    session = analysis.session
+    return (header and header.id) or next(iter(analysis.keys), f"{session.started} {os.path.basename(session.path)}")
 
 
 def _size(family: SessionLogs) -> int:

@@ -152,7 +152,7 @@ def of_rules(scope: AuditScope, sessions: Sequence[Session]) -> Iterator[RuleSum
             last_edit=time.strftime("%Y-%m-%d", time.gmtime(edited)) if edited else None,
             before_edit=before if edited else None,
             after_edit=after if edited else None,
-            violations=tuple(reversed(violations)),
+            violations=tuple(verdict for verdict in reversed(violations) if verdict.exhibits),
         )
 
 

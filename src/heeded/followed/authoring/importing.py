@@ -113,7 +113,9 @@ def import_rules(
     while (addition := _addition(world, instructions, named, vetted)).checks and sessions:
         trial = _with_added(world, addition)
         try:
-            audit = audit_of(AuditScope(Project(trial, read_config(trial))), setup, logs, progress=progress)
+            audit = audit_of(
+                AuditScope(Project(trial, read_config(trial))), setup, logs, progress=progress, logs_alone=True
+            )
         except PatternTooSlow as error:
             if not (slow := [one for one in vetted if one.rule and _is_quoted_in(error, one.rule)]):
                 raise

@@ -54,7 +54,7 @@ class _Material:
     def __init__(self, folder: StrPath, setup: Setup, logs: Sequence[StrPath], only: SessionFilter | None) -> None:
         world = setup.open(folder)
         self.scope = AuditScope(Project(world, read_config(world)))
-        analyses, _ = analyses_of(self.scope, setup, logs, only)
+        analyses = analyses_of(self.scope, setup, logs, only).analyses
         self.sessions = summary.joined(analyses)
         self.said = all_said(analyses, self.sessions)
         if session_count(self.said) < FEWEST_SESSIONS:

@@ -124,7 +124,7 @@ def read_sessions(scope: AuditScope, audit: Audit, rules: Sequence[RuleToJudge])
     logs: dict[str, list[str]] = {}
     for log in audit.sessions:
         logs.setdefault(log.session, []).append(world.absolute(log.path))
-    for session in audit.conversations:
+    for session in (each for each in audit.conversations if not each.summary):
         steps: list[DigestStep] = []
         doubted: set[str] = set()
         repeated: set[str | None] = set()

@@ -1,0 +1,1 @@
+"""Counts that outlive their logs, and that a team can share."""
