@@ -7,7 +7,7 @@ heeded audit team/                        the summaries and logs in a folder
 heeded audit run.jsonl --document docs/RELEASE.md
 heeded audit --judge --judge-rule FILE:12 ask a model, after showing the cost
 heeded audit --judge --max-usd 2          on a random sample of the sessions
-heeded audit --with claude                have a model group your corrections
+heeded audit --with AGENT                 have a model group your corrections
 """
 
 from argparse import ArgumentParser, Namespace

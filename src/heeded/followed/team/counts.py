@@ -89,22 +89,22 @@ class ProjectCounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     received: dict[str, Received] = {}
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class SummaryFile(Struct, frozen=True, kw_only=True):
     format: str = SUMMARY_FORMAT
     version: int = SUMMARY_VERSION
     projects: tuple[ProjectCounts, ...]
 
 
-class _Version(Struct):
+class _SummaryVersion(Struct):
     version: int
 
 
-def parse_summary(data: bytes, name: str) -> Summary:
+def parse_summary(data: bytes, name: str) -> SummaryFile:
     try:
         text = decode_saved(data)
-        if (version := msgspec.json.decode(text, type=_Version).version) > SUMMARY_VERSION:
+        if (version := msgspec.json.decode(text, type=_SummaryVersion).version) > SUMMARY_VERSION:
             raise InputError(f"{name} is a summary of version {version}, which needs a newer heeded")
-        summary = msgspec.json.decode(text, type=Summary)
+        summary = msgspec.json.decode(text, type=SummaryFile)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"{name} is a damaged summary: {error}") from None
     for project in summary.projects:
@@ -118,7 +118,7 @@ def parse_summary(data: bytes, name: str) -> Summary:
     return summary
 
 
-def read_summary(path: str, name: str) -> Summary:
+def read_summary(path: str, name: str) -> SummaryFile:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)

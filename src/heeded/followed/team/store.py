@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from heeded.followed.team.counts import ProjectCounts, Summary, added, key_of, read_summary, to_share, with_sessions
+from heeded.followed.team.counts import ProjectCounts, SummaryFile, added, key_of, read_summary, to_share, with_sessions
 from heeded.model.errors import InputError
 from heeded.read.summaries import is_summary
 from heeded.system.world import World
@@ -49,4 +49,4 @@ def write_summary(path: str, projects: Sequence[ProjectCounts]) -> None:
 
 
 def _encoded(projects: Sequence[ProjectCounts]) -> bytes:
-    return msgspec.json.encode(Summary(projects=tuple(projects))) + b"\n"
+    return msgspec.json.encode(SummaryFile(projects=tuple(projects))) + b"\n"
