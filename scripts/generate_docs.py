@@ -82,6 +82,8 @@ def commands() -> Iterator[str]:
     yield "# Commands"
     yield "Exit codes: 0 fine, 1 findings or a divergence, 2 bad input, 3 not measured, 130 interrupted."
     yield "Arguments after `--` go to the agent. Data goes to stdout; progress and warnings go to stderr."
+    yield "Three things are spelt the same in every command that has them: `--from DIR` for the folder in which the agent"
+    yield "starts, `--logs PATH` for sessions, and `--dry-run` to write nothing. `heeded help COMMAND` prints a command's help."
     for names, parser in parsers(whole_parser()):
         yield from ["", f"{'#' * (len(names) + 1)} heeded {' '.join(names)}"]
         if about := parser.description:
@@ -100,7 +102,8 @@ def _is_steps(action: Action) -> bool:
 
 
 def _argument(action: Action) -> str:
-    value = "" if action.nargs == 0 else str(action.metavar or action.dest.upper())
+    names = action.metavar if isinstance(action.metavar, tuple) else [action.metavar or action.dest.upper()]
+    value = "" if action.nargs == 0 else " ".join(names)
     choices = ", ".join(f"`{each}`" + " (default)" * (each == action.default) for each in action.choices or ())
     meaning = "; ".join(filter(None, [(action.help or "").replace("%%", "%"), choices]))
     return row(f"`{' '.join(filter(None, [', '.join(action.option_strings), value]))}`", meaning)

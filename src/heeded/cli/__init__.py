@@ -11,30 +11,45 @@ from typing import Any, NoReturn
 from heeded.model.errors import HeededError, InputError, MeasureError
 from heeded.model.release import __version__
 
-COMMANDS = {
-    "scan": "predict what each agent loads, and what it misses (the default)",
-    "show": "print the text that reaches one agent's model",
-    "why": "trace a file, a line or a few words through each agent",
-    "probe": "measure the loads with the real agents, without a key",
-    "fix": "show the edits that end findings, and apply them",
-    "audit": "read past sessions: what was loaded, read and followed",
-    "trim": "say what to keep, move or delete of the always-loaded text",
-    "rules": "draft checkable rules, try them, and turn them into guards",
-    "record": "run an agent through a proxy, and keep a record of its loads",
-    "hook": "keep a record of every session, from the agent's own hooks",
-    "records": "list and prune the stored records",
-    "diff": "compare two records, folders or revisions, and name the cause",
-    "lock": "pin what reaches each agent in heeded.lock",
-    "check": "fail if the loads have left the lock, or a requirement is not met",
-    "exp": "run a pre-registered experiment on your instructions",
-    "stats": "compare rates, plan sample sizes and measure agreement",
-    "report": "write one self-contained HTML page of all four stages",
-    "skill": "make and install a thin skill for a document",
-    "init": "write a first heeded.toml",
-    "demo": "a tour on sample data, offline",
-    "completion": "print a script for shell completion",
-    "selfcheck": "replay the recorded cases on the installed agents",
+_BY_JOB = {
+    "Every day": {
+        "scan": "predict what each agent loads, and what it misses (the default)",
+        "fix": "show the edits that end findings, and apply them",
+        "audit": "read past sessions: what was loaded, read and followed",
+        "why": "trace a file, a line or a few words through each agent",
+        "trim": "say what to keep, move or delete of the always-loaded text",
+        "report": "write one self-contained HTML page of all four stages",
+    },
+    "See what agents get": {
+        "show": "print the text that reaches one agent's model",
+        "probe": "measure the loads with the real agents, without a key",
+        "record": "run an agent through a proxy, and keep a record of its loads",
+        "hook": "keep a record of every session, from the agent's own hooks",
+        "records": "list and prune the stored records",
+        "diff": "compare two records, folders or revisions, and name the cause",
+    },
+    "Check and enforce rules": {
+        "rules": "draft checkable rules, try them, and turn them into guards",
+        "skill": "make and install a thin skill for a document",
+    },
+    "Keep it so in CI": {
+        "init": "write a first heeded.toml",
+        "lock": "pin what reaches each agent in heeded.lock",
+        "check": "fail if the loads have left the lock, or a requirement is not met",
+    },
+    "Test a change": {
+        "exp": "run a pre-registered experiment on your instructions",
+        "stats": "compare rates, plan sample sizes and measure agreement",
+    },
+    "Other": {
+        "demo": "a tour on sample data, offline",
+        "completion": "print a script for shell completion",
+        "selfcheck": "replay the recorded cases on the installed agents",
+    },
 }
+COMMANDS = {name: summary for commands in _BY_JOB.values() for name, summary in commands.items()}
+RARE = "rarely needed"
+"""The title of the options that come last in a command's help."""
 FINE, FINDINGS, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
@@ -55,6 +70,8 @@ class Parser(argparse.ArgumentParser):
     def print_help(self, file: object = None) -> None:
         from heeded.cli.output import write_document
 
+        # argparse has no public way to order its groups.
+        self._action_groups.sort(key=lambda group: group.title == RARE)
         write_document(self.format_help().encode(sys.stdout.encoding or "utf-8", "replace"))
 
     def error(self, message: str) -> NoReturn:
@@ -113,16 +130,17 @@ def _run(arguments: list[str]) -> int:
 
     split = arguments.index("--") if "--" in arguments else len(arguments)
     own, agent_arguments = arguments[:split], arguments[split + 1 :]
+    if own[1:] and own[0] == "help":
+        if own[1] not in COMMANDS:
+            raise InputError(f"{own[1]} is no command{_nearest(own[1])}")
+        own = [*own[1:], "--help"]
     first = own[0] if own else ""
     if first in ("-h", "--help", "help", "--version", "-V"):
         write([f"heeded {__version__}" if first in ("--version", "-V") else _overview()])
         return FINE
     name = own.pop(0) if first in COMMANDS else "scan"
     if first not in COMMANDS and first.isalpha() and not os.path.exists(first) and "--against" not in own:
-        from difflib import get_close_matches
-
-        hint = "".join(f"; did you mean `heeded {near}`?" for near in get_close_matches(first, COMMANDS, 1))
-        raise InputError(f"{first} is neither a command nor a folder{hint}")
+        raise InputError(f"{first} is neither a command nor a folder{_nearest(first)}")
     command = import_module(f"{__name__}.{name}")
     parser = Parser(
         prog=f"heeded {name}",
@@ -133,15 +151,27 @@ def _run(arguments: list[str]) -> int:
     )
     command.configure(parser)
     options = parser.parse_args(own, argparse.Namespace(agent_arguments=agent_arguments))
+    if getattr(options, "start", None):
+        options.folder = options.start
     code: int = command.run(options)
     return code
 
 
+def _nearest(word: str) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f"; did you mean `heeded {near}`?" for near in get_close_matches(word, COMMANDS, 1))
+
+
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n\n".join(
+        "\n".join([f"{job}:", *(f"  {name:<11}{summary}" for name, summary in own.items())])
+        for job, own in _BY_JOB.items()
+    )
     return (
         "usage: heeded [COMMAND] [OPTIONS] [-- AGENT_ARGUMENTS]\n\n"
         f"Measure which of your instructions coding agents really load.\n\n{commands}\n\n"
-        "`heeded COMMAND --help` has each command's options and examples.\n"
+        "`heeded help COMMAND` has each command's options and examples. These mean the\n"
+        "same everywhere: --from DIR, --logs PATH, --dry-run, --yes and --format json.\n"
         "Exit codes: 0 fine, 1 findings or a divergence, 2 bad input, 3 not measured."
     )

@@ -10,6 +10,7 @@ heeded audit --judge --max-usd 2          on a random sample of the sessions
 heeded audit --with AGENT                 have a model group your corrections
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -31,19 +32,19 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, summaries or folders (default: find the logs)")
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="as for --logs; or a repository, as for --from")
+    options.add_start(parser)
     options.add_setup(parser)
     parser.add_argument("--all-projects", action="store_true", help="every project that has sessions on this machine")
     parser.add_argument("--summary", metavar="FILE", help="also write counts that hold nothing private, to share")
     parser.add_argument("--document", action="append", default=[], metavar="FILE", help="also look for it; repeatable")
-    parser.add_argument("--since", metavar="YYYY-MM-DD")
-    parser.add_argument("--until", metavar="YYYY-MM-DD")
+    options.add_sessions(parser)
     parser.add_argument("--model", metavar="NAME", help="a part of the model's name")
     parser.add_argument("--branch", metavar="NAME", help="a name or a pattern")
     parser.add_argument("--all", action="store_true", help="show every document and violation")
     parser.add_argument("--fail-on-violation", action="store_true", help="exit 1 if a rule was broken")
-    parser.add_argument("--no-index", action="store_true", help="neither read nor write the index")
-    parser.add_argument("--atif", metavar="DIR", help="also write each log there as an ATIF trajectory")
+    options.rare(parser).add_argument("--no-index", action="store_true", help="neither read nor write the index")
+    options.rare(parser).add_argument("--atif", metavar="DIR", help="also write each log there as an ATIF trajectory")
     judging = parser.add_argument_group("rules that no pattern can check")
     judging.add_argument("--judge", action="store_true", help="send digests of the sessions to a model to judge")
     judging.add_argument("--judge-rule", action="append", default=[], metavar="FILE:LINE", help="only this; repeatable")
@@ -64,6 +65,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
+    if not given.start and len(given.paths) == 1 and _is_a_repository(given.paths[0]):
+        given.folder = given.paths.pop()
+    given.paths += given.logs
     if given.judge_labels:
         return _compare_labels(given, setup)
     if not given.judge and any(value for name, value in vars(given).items() if name.startswith("judge_")):
@@ -74,7 +78,7 @@ def run(given: Namespace) -> int:
     if given.all_projects:
         return _all_projects(given, setup, only)
     audit = heeded.audit(
-        ".",
+        given.folder,
         setup,
         logs=given.paths,
         documents=given.document,
@@ -85,7 +89,7 @@ def run(given: Namespace) -> int:
         announce=output.warn,
     )
     output.progress("")
-    is_exported = _export(audit, given.atif, setup) if given.atif else True
+    is_exported = _export(audit, given, setup) if given.atif else True
     if given.format != "json" and audit.conversations:
         output.write(audit_text(audit, output.style(), given.all))
     elif given.format != "json":
@@ -101,7 +105,7 @@ def run(given: Namespace) -> int:
     if given.judge and audit.conversations and not audit.sessions:
         raise MeasureError("a judge needs the sessions' logs, and there are only counts")
     if not (audit.conversations or (audit.team and audit.team.other_projects)):
-        output.warn(options.no_session(setup, given.paths, only != SessionFilter()))
+        output.warn(options.no_session(setup, given.paths, only != SessionFilter(), given.folder))
         return NOT_MEASURED
     if not is_exported:
         return BAD_INPUT
@@ -110,6 +114,11 @@ def run(given: Namespace) -> int:
         return FINDINGS
     is_incomplete = (given.fail_on_violation and audit.rules_left_out) or (judged and judged.waiting)
     return NOT_MEASURED if is_incomplete else FINE
+
+
+def _is_a_repository(path: str) -> bool:
+    """Return whether a path is a repository's root, and not a folder of logs that is kept in git."""
+    return os.path.exists(os.path.join(path, ".git")) and not any(".jsonl" in name for name in os.listdir(path))
 
 
 def _all_projects(given: Namespace, setup: Setup, only: SessionFilter) -> int:
@@ -133,14 +142,14 @@ def _all_projects(given: Namespace, setup: Setup, only: SessionFilter) -> int:
     return NOT_MEASURED if given.fail_on_violation and any(one.error for one in audited.projects) else FINE
 
 
-def _export(audit: Audit, folder: str, setup: Setup) -> bool:
+def _export(audit: Audit, given: Namespace, setup: Setup) -> bool:
     """Export the logs, and return whether all were. The audit is shown either way."""
     try:
-        written = heeded.export_atif(audit, folder, ".", setup)
+        written = heeded.export_atif(audit, given.atif, given.folder, setup)
     except InputError as error:
         output.warn(str(error))
         return False
-    output.warn(f"wrote {len(written)} trajectories to {folder}")
+    output.warn(f"wrote {len(written)} trajectories to {given.atif}")
     return True
 
 
@@ -163,7 +172,9 @@ def _judge(given: Namespace, audit: Audit) -> "JudgedRules":
         prices=Prices(input=prices[0], output=prices[1]) if prices else None,
     )
     sheet, setup = given.judge_sheet, options.setup(given)
-    judged = judge_audit(audit, spending.terms(given), ".", setup, judge=judge, rules=given.judge_rule, sheet=sheet)
+    judged = judge_audit(
+        audit, spending.terms(given), given.folder, setup, judge=judge, rules=given.judge_rule, sheet=sheet
+    )
     output.progress("")
     if sheet:
         output.warn(

@@ -37,7 +37,7 @@ def is_wanted(given: Namespace) -> bool:
 def run(given: Namespace, only: SessionFilter) -> int:
     setup = options.setup(given)
     if given.brief:
-        brief = heeded.corrections_brief(".", setup, logs=given.paths, only=only, announce=output.warn)
+        brief = heeded.corrections_brief(given.folder, setup, logs=given.paths, only=only, announce=output.warn)
         advice = "this quotes your sessions. Give it to an assistant, and its answer to `heeded audit --import FILE`"
         authoring.print_brief(given, brief, advice)
         return FINE
@@ -45,7 +45,9 @@ def run(given: Namespace, only: SessionFilter) -> int:
         source = "stdin" if given.answer == "-" else given.answer
         return _import(given, only, authoring.read_file(given.answer), source, {})
     model, terms = authoring.model_of(given, given.with_model, "--with-model"), authoring.terms_for(given, _SENT)
-    said = heeded.ask_about_corrections(model, terms, ".", setup, logs=given.paths, only=only, announce=output.warn)
+    said = heeded.ask_about_corrections(
+        model, terms, given.folder, setup, logs=given.paths, only=only, announce=output.warn
+    )
     authoring.report(said, "the model gave no answer")
     if said.answer is None:
         output.emit(given.format, {"schema": SCHEMA, "model": said}, [])
@@ -54,7 +56,9 @@ def run(given: Namespace, only: SessionFilter) -> int:
 
 
 def _import(given: Namespace, only: SessionFilter, answer: str | bytes, source: str, more: dict[str, object]) -> int:
-    done = heeded.import_corrections(answer, ".", options.setup(given), logs=given.paths, only=only, source=source)
+    done = heeded.import_corrections(
+        answer, given.folder, options.setup(given), logs=given.paths, only=only, source=source
+    )
     style = output.style()
     lines = style.wrap(
         f"{counted(done.accepted, 'correction')} accepted, {counted(done.dismissed, 'message')} set aside, "

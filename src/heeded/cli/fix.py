@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--check", action="append", default=[], metavar="ID", help="fix only this check; repeatable")
     answer = parser.add_mutually_exclusive_group()
     answer.add_argument("--yes", "-y", action="store_true", help="apply without asking")
-    answer.add_argument("--dry-run", action="store_true", help="only show the diff")
+    options.add_dry_run(answer, "only show the diff")
 
 
 def run(given: Namespace) -> int:

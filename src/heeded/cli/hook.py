@@ -18,7 +18,9 @@ from heeded.model.record import SCHEMA
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=("install", "uninstall", "run"))
+    options.add_start(parser)
     options.add_setup(parser)
+    options.add_dry_run(parser)
     parser.add_argument("--project", action="store_true", help="in this project's settings, not in your own")
     parser.add_argument("--edits", action="store_true", help="tell the agent when a rule it has written will not load")
 
@@ -30,18 +32,29 @@ def run(given: Namespace) -> int:
             _answer(given)
         return FINE
     install = given.action == "install"
-    changes = heeded.set_hooks(".", options.setup(given), install=install, in_project=given.project, edits=given.edits)
+    changes = heeded.set_hooks(
+        given.folder,
+        options.setup(given),
+        install=install,
+        in_project=given.project,
+        edits=given.edits,
+        write=not given.dry_run,
+    )
     if given.format == "json":
         output.write_json({"schema": SCHEMA, "hooks": changes})
         return FINE
     for one in changes:
         if install:
-            when = "now" if one.changed else "already"
-            said = f"{one.path} {when} runs heeded at {', '.join(one.events)}. {one.note}"
+            runs = "already runs" if not one.changed else "would run" if given.dry_run else "now runs"
+            said = f"{one.path} {runs} heeded at {', '.join(one.events)}. {one.note}"
         else:
-            said = f"removed from {one.path}." if one.changed else f"nothing to remove in {one.path}."
+            said = (
+                f"{'would be ' * given.dry_run}removed from {one.path}."
+                if one.changed
+                else f"nothing to remove in {one.path}."
+            )
         output.write(output.style().wrap(f"{one.agent}: {said}"))
-    if install:
+    if install and not given.dry_run:
         output.write(["`heeded records` lists the sessions that follow."])
     return FINE
 

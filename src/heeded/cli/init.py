@@ -1,7 +1,7 @@
 """examples:
 heeded init                                write heeded.toml at the repository's root
 heeded init --agent NAME --agent OTHER     for the agents that the team uses
-heeded init --print                        show it, and write nothing
+heeded init --dry-run                      show it, and write nothing
 """
 
 from argparse import ArgumentParser, Namespace
@@ -14,7 +14,7 @@ from heeded.render.style import safe_lines
 def configure(parser: ArgumentParser) -> None:
     options.add_folder(parser)
     options.add_setup(parser)
-    parser.add_argument("--print", action="store_true", help="write nothing")
+    parser.add_argument("--dry-run", "--print", dest="print", action="store_true", help="show it, and write nothing")
 
 
 def run(given: Namespace) -> int:

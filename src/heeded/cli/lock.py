@@ -14,6 +14,7 @@ from heeded.render.gates import new_lock_text
 def configure(parser: ArgumentParser) -> None:
     options.add_folder(parser)
     options.add_setup(parser)
+    options.add_dry_run(parser)
     parser.add_argument("--hashes", action=BooleanOptionalAction, help="pin the text too (default: as before, else no)")
     parser.add_argument("--no-baseline", action="store_true", help="let today's findings fail the check")
     parser.add_argument(
@@ -25,6 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     setup = options.setup(given)
-    made = write_lock(given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings)
-    output.emit(given.format, made, new_lock_text(made, output.style()))
+    made = write_lock(
+        given.folder, setup, given.hashes, not given.no_baseline, given.accept_findings, not given.dry_run
+    )
+    output.emit(given.format, made, new_lock_text(made, output.style(), not given.dry_run))
     return FINE

@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Sequence
 
 from heeded.agents import agent_names
+from heeded.cli import RARE
 from heeded.project.setup import Setup
 from heeded.render.style import mask_secrets_of
 from heeded.system.inventory import WhileWaiting
@@ -15,13 +16,32 @@ FINDING_FORMATS = ("text", "json", "sarif", "junit", "github", "markdown")
 
 def add_folder(parser: ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="where the agent starts (default: here)")
+    add_start(parser, "the same as DIR")
+
+
+def add_start(parser: ArgumentParser, about: str = "the folder in which the agent starts (default: here)") -> None:
+    parser.add_argument("--from", dest="start", metavar="DIR", help=about)
+    parser.set_defaults(folder=".")
+
+
+def add_dry_run(
+    parser: ArgumentParser | _ArgumentGroup, about: str = "say what it would do, and write nothing"
+) -> None:
+    parser.add_argument("--dry-run", action="store_true", help=about)
+
+
+def rare(parser: ArgumentParser) -> _ArgumentGroup:
+    """Return the group of options that come last in the help."""
+    return next((each for each in parser._action_groups if each.title == RARE), None) or parser.add_argument_group(RARE)
 
 
 def add_setup(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json")) -> None:
     names = ", ".join(agent_names())
     parser.add_argument("--agent", action="append", default=[], metavar="A", help=f"{names}; repeatable")
-    parser.add_argument("--agent-version", metavar="V", help="default: the installed one, else the newest verified")
-    parser.add_argument("--system-root", metavar="DIR", help="stands for / when looking for managed files")
+    rare(parser).add_argument(
+        "--agent-version", metavar="V", help="default: the installed one, else the newest verified"
+    )
+    rare(parser).add_argument("--system-root", metavar="DIR", help="stands for / when looking for managed files")
     parser.add_argument("--format", choices=formats, default="text")
 
 
@@ -45,11 +65,11 @@ def add_steps(parser: ArgumentParser, shell_help: str) -> None:
 
 
 def add_program(parser: ArgumentParser) -> None:
-    parser.add_argument("--bin", metavar="PATH", help="the agent's program, if not the one on PATH")
+    rare(parser).add_argument("--bin", metavar="PATH", help="the agent's program, if not the one on PATH")
 
 
 def add_timeout(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    rare(parser).add_argument(
         "--timeout", type=positive, default=60.0, metavar="SECONDS", help="for each probe (default: 60)"
     )
 
@@ -71,7 +91,11 @@ class _PrintingSetup(Setup, frozen=True):
 
 def add_sessions(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--logs", action="append", default=[], metavar="PATH", help="instead of finding them; repeatable"
+        "--logs",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="logs, summaries or folders of them (default: find the logs); repeatable",
     )
     parser.add_argument("--since", metavar="YYYY-MM-DD", help="the first day of sessions")
     parser.add_argument("--until", metavar="YYYY-MM-DD", help="the last day of sessions")
@@ -86,13 +110,15 @@ def setup(options: Namespace) -> Setup:
     )
 
 
-def no_session(setup: "Setup", paths: Sequence[str], is_filtered: bool) -> str:
+def no_session(setup: "Setup", paths: Sequence[str], is_filtered: bool, folder: str = ".") -> str:
     """Return the message for an audit without sessions, which says where they were looked for."""
     from heeded.read.discovery import places_searched
 
     lines = [f"in {path}" for path in paths] or places_searched(
-        setup.open("."), [each.spec.name for each in setup.chosen()]
+        setup.open(folder), [each.spec.name for each in setup.chosen()]
     )
     remedy = "Loosen the filters, or name" if is_filtered or setup.agents else "Name"
     looked = "".join(f"\n  {line}" for line in lines)
-    return f"no session of this repository was found. heeded looked{looked}\n{remedy} the logs: `heeded audit PATH`"
+    return (
+        f"no session of this repository was found. heeded looked{looked}\n{remedy} the logs: `heeded audit --logs PATH`"
+    )

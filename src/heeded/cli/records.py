@@ -27,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--cost", action="store_true", help="show: the sources of the first request, with their sizes")
     parser.add_argument("--keep", type=int, metavar="N", help="prune: keep the newest N")
     parser.add_argument("--days", type=options.positive, metavar="D", help="prune: keep those of the last D days")
+    options.add_dry_run(parser, "prune: say how many would go")
 
 
 def run(given: Namespace) -> int:
@@ -46,8 +47,12 @@ def run(given: Namespace) -> int:
     elif given.action == "show":
         output.write([records_text(read_records(_path_of(given.id, setup))).rstrip("\n")])
     elif given.action == "prune":
-        removed = heeded.prune_records(setup, keep=given.keep, days=given.days)
-        _print(given.format, removed, [f"Removed {counted(len(removed), 'record')}."])
+        removed = heeded.prune_records(setup, keep=given.keep, days=given.days, write=not given.dry_run)
+        _print(
+            given.format,
+            removed,
+            [f"{'Would remove' if given.dry_run else 'Removed'} {counted(len(removed), 'record')}."],
+        )
     else:
         stored = heeded.records(setup, announce=output.warn)
         _print(given.format, stored, records_table(stored, output.style()))

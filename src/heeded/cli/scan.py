@@ -15,10 +15,12 @@ from msgspec.structs import asdict
 import heeded
 from heeded.cli import BAD_INPUT, FINDINGS, FINE, options, output
 from heeded.loaded.findings.collect import fails
+from heeded.loaded.next_step import next_step
 from heeded.loaded.scan import Report
 from heeded.model.errors import InputError
 from heeded.render.scans import report_text
 from heeded.trace.repositories import repositories_in
+from heeded.trace.scan import scan_of, surveyed
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,7 +41,8 @@ def run(given: Namespace) -> int:
         return _compare(given)
     if given.matrix:
         return _matrix(given)
-    report = heeded.scan(given.folder, options.setup(given), every_folder=given.cost)
+    project = surveyed(given.folder, options.setup(given))
+    report = scan_of(project, every_folder=given.cost)
     if given.format in ("text", "json") and not given.cost and repositories_in(given.folder, options.setup(given)):
         return _with_repositories(given, report)
     if given.format == "json":
@@ -53,7 +56,8 @@ def run(given: Namespace) -> int:
 
         output.write(costs_text(report, output.style(), given.all))
     else:
-        output.write(report_text(report, output.style(), given.all))
+        step = next_step(project, report)
+        output.write(report_text(report, output.style(), given.all, step))
     return FINDINGS if report.fails(given.fail_on) else FINE
 
 

@@ -31,7 +31,9 @@ _OWN_OPTIONS = {"make": ("when", "name", "command", "into"), "install": ("user",
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=("make", "install"))
     parser.add_argument("path", metavar="PATH", help="make: the document; install: the skill's folder or name")
+    options.add_start(parser)
     options.add_setup(parser)
+    options.add_dry_run(parser)
     parser.add_argument("--when", metavar="WORDS", help='make: completes "Use when …" (default: from the title)')
     parser.add_argument("--name", help="make: default: from --when")
     parser.add_argument("--command", help="make: a command that prints the document, to use instead of its path")
@@ -45,12 +47,21 @@ def run(given: Namespace) -> int:
     for action, names in _OWN_OPTIONS.items():
         if action != given.action and (stray := [name for name in names if getattr(given, name)]):
             raise InputError(f"--{stray[0].replace('_', '-')} belongs to `heeded skill {action}`")
+    if given.dry_run:
+        output.warn("this is a dry run: it writes nothing, and says what would be done")
     return _make(given) if given.action == "make" else _install(given)
 
 
 def _make(given: Namespace) -> int:
     made = heeded.make_skill(
-        given.path, ".", options.setup(given), when=given.when, name=given.name, command=given.command, into=given.into
+        given.path,
+        given.folder,
+        options.setup(given),
+        when=given.when,
+        name=given.name,
+        command=given.command,
+        into=given.into,
+        write=not given.dry_run,
     )
     lines = [] if made.state == "edited" else [safe_lines(made.text.rstrip()), ""]
     lines.append(safe(_STATES[made.state].format(made.path)))
@@ -69,11 +80,12 @@ def _agrees_to_run(command: str) -> bool:
 def _install(given: Namespace) -> int:
     done = heeded.install_skill(
         given.path,
-        ".",
+        given.folder,
         options.setup(given),
         user=given.user,
         probe=not given.no_probe,
         run_command=given.yes or _agrees_to_run,
+        write=not given.dry_run,
         announce=output.warn,
     )
     style = output.style()

@@ -27,8 +27,10 @@ def configure(parser: ArgumentParser) -> None:
     )
     answer = parser.add_mutually_exclusive_group()
     answer.add_argument("--yes", "-y", action="store_true", help="apply without asking")
-    answer.add_argument("--dry-run", action="store_true", help="only show the diff")
-    parser.add_argument("--no-index", action="store_true", help="neither read nor write the audit's index")
+    options.add_dry_run(answer, "only show the diff")
+    options.rare(parser).add_argument(
+        "--no-index", action="store_true", help="neither read nor write the audit's index"
+    )
 
 
 def run(given: Namespace) -> int:

@@ -15,7 +15,7 @@ from heeded.render.traces import explanation_text
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("query", nargs="+", metavar="FILE[:LINE] | WORDS")
-    parser.add_argument("--from", dest="folder", default=".", metavar="DIR", help="where the agent starts")
+    options.add_start(parser)
     options.add_setup(parser)
     options.add_sessions(parser)
     parser.add_argument("--no-sessions", action="store_true", help="leave past sessions unread")

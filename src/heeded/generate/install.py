@@ -96,12 +96,13 @@ def install_skill(
     user: bool = False,
     probe: bool = True,
     run_command: bool | Callable[[str], bool] = False,
+    write: bool = True,
     announce: Announce | None = None,
 ) -> InstalledSkill:
     """Copy a thin skill to where the agents look, for the project or the `user`.
 
     Its command is tried only if `run_command` is true, or is a function that returns true for that command.
-    Nothing is written if the skill's path or command fails.
+    Nothing is written if the skill's path or command fails. Without `write`, the result is a prediction.
     """
     world = setup.open(folder)
     may_run = run_command if callable(run_command) else lambda _: run_command
@@ -109,7 +110,7 @@ def install_skill(
     beside = _files_beside(world, thin.path)
     if not thin.command:
         checked = _find_document(world, thin, user)
-    elif may_run(thin.command):
+    elif write and may_run(thin.command):
         checked = _run_command(world, thin.command, user, announce)
     else:
         checked = f"`{redact(thin.command, world.to_mask)}` was not run, so whether it works is unknown; --yes runs it."
@@ -123,8 +124,12 @@ def install_skill(
         # A newer format in any place stops the install before it writes.
         for path in paths:
             _installed_hashes(world, os.path.dirname(path))
-        copies = tuple(copy for path in paths for copy in _write(world, thin, text, beside, path))
-        after = setup.open(start)
+        if write:
+            copies = tuple(copy for path in paths for copy in _write(world, thin, text, beside, path))
+            after = setup.open(start)
+        else:
+            copies = tuple(Copy(world.shown(path), state_after(world, path, text)) for path in paths)
+            after, probe = edited(setup.open(start), dict.fromkeys(paths, sealed(text))), False
         listings = tuple(_listing(after, setup, agent, thin.name, paths, probe, announce) for agent in agents)
     return InstalledSkill(
         name=thin.name,

@@ -63,6 +63,7 @@ def make_skill(
     name: str | None = None,
     command: str | None = None,
     into: StrPath | None = None,
+    write: bool = True,
 ) -> MadeSkill:
     """Write a thin skill for a document, as `NAME/SKILL.md` in `into`, by default the repository's `skills/`."""
     world, document = setup.open(folder), os.fspath(document)
@@ -95,8 +96,11 @@ def make_skill(
     ]
     text = "\n".join(lines) + "\n\n"
     target = join(os.path.abspath(into) if into else join(world.root, "skills"), name, SKILL_FILE)
-    with locked(os.path.dirname(world.disk.real(target))):
-        state = write_sealed(world, target, text)
+    if write:
+        with locked(os.path.dirname(world.disk.real(target))):
+            state = write_sealed(world, target, text)
+    else:
+        state = state_after(world, target, text)
     return MadeSkill(name=name, path=world.shown(target), state=state, text=text)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from heapq import nlargest
 
@@ -25,7 +26,9 @@ _LOGS_READ, _HEAD_BYTES = 300, 4096
 
 
 def is_used(world: World, agent: Agent) -> bool:
-    return shows_signs(world, agent) or _has_commits(world, agent) or _has_sessions(world, agent)
+    return (
+        shows_signs(world, agent) or _has_commits(world, agent) or next(session_times(world, agent), None) is not None
+    )
 
 
 def shows_signs(world: World, agent: Agent) -> bool:
@@ -73,22 +76,30 @@ def _credits(_: Disk, root: str, env: tuple[tuple[str, str], ...]) -> list[str]:
     return (printed or b"").decode(errors="replace").split("\0")[:-1]
 
 
-def _has_sessions(world: World, agent: Agent) -> bool:
-    # Logs that cannot be read are the audit's to report.
+def session_times(world: World, agent: Agent) -> Iterator[float]:
+    """Yield when each of the project's sessions was last written. Logs that cannot be read are the audit's to name."""
     with contextlib.suppress(OSError, InputError, OverLimit):
         # The readers are slow to import, so only an agent that has logs is asked.
         if not (agent.sessions and agent.log_store and world.disk.names(agent.log_store(world))):
-            return False
+            return
         reader = agent.sessions()
         if agent.database:
-            stored = (each for path in reader.log_files(world) for each in agent.database().sessions(path))
-            return any(inside(each.header.cwd or "/", world.root) for each in stored)
-        if folders := list(reader.log_folders(world)):
-            return any(inside(folder.cwd, world.root) and any(folder.files()) for folder in folders)
-        newest = nlargest(_LOGS_READ, reader.log_files(world), key=os.path.getmtime)
-        root = re.escape(json.dumps(world.root, ensure_ascii=False)[:-1].encode(errors="replace"))
-        return any(re.search(rb'"cwd": ?' + root + rb'["/\\]', _head(path)) for path in newest)
-    return False
+            from heeded.on_disk.history import seconds
+
+            headers = (each.header for path in reader.log_files(world) for each in agent.database().sessions(path))
+            own = (each for each in headers if inside(each.cwd or "/", world.root) and not each.parent)
+            yield from (seconds(each.started) or 0 for each in own)
+        elif folders := list(reader.log_folders(world)):
+            for files in (list(each.files()) for each in folders if inside(each.cwd, world.root)):
+                # A subagent's log lies deeper than its session's.
+                top = min((path.count(os.sep) for path in files), default=0)
+                yield from (os.path.getmtime(path) for path in files if path.count(os.sep) == top)
+        else:
+            newest = nlargest(_LOGS_READ, reader.log_files(world), key=os.path.getmtime)
+            root = re.escape(json.dumps(world.root, ensure_ascii=False)[:-1].encode(errors="replace"))
+            yield from (
+                os.path.getmtime(each) for each in newest if re.search(rb'"cwd": ?' + root + rb'["/\\]', _head(each))
+            )
 
 
 def _head(path: str) -> bytes:

@@ -1,7 +1,6 @@
 """A cache of what each log gave. The logs are the record: a damaged or missing index only costs time."""
 
 import contextlib
-import hashlib
 import os
 import sqlite3
 from binascii import crc32
@@ -12,7 +11,7 @@ import msgspec
 
 from heeded.model.errors import Announce, InputError
 from heeded.system.world import World
-from heeded.system.writing import OWNER_ONLY, cache_folder, private_folder
+from heeded.system.writing import OWNER_ONLY, audit_index, private_folder
 from heeded.text.secrets import secret_values
 
 INDEX_VERSION = 1
@@ -30,8 +29,7 @@ _CIRCUMSTANCES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR",
 
 
 def index_path(world: World) -> str:
-    name = hashlib.sha256(os.fsencode(world.root)).hexdigest()[:16]
-    return os.path.join(cache_folder(world.env), "audit", f"{name}.sqlite")
+    return audit_index(world.env, world.root)
 
 
 class Index:

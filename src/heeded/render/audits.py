@@ -140,7 +140,11 @@ def _worth_testing(audit: Audit, style: Style, everything: bool) -> list[str]:
     ):
         for name, said in found if everything else found[:_MAX_ADVISED]:
             lines += style.wrap(f"For {name}, try {'; or '.join(said.remedies)}. {said.test}", 4, "  -")
-    return ["", style.paint("Worth testing (published results differ)", "bold"), *lines] if lines else []
+    return (
+        ["", style.paint("What to try (test it: what helps differs by model and task)", "bold"), *lines]
+        if lines
+        else []
+    )
 
 
 def document_sentences(documents: Sequence[DocumentSummary], everything: bool = False) -> list[str]:
@@ -219,7 +223,8 @@ def _order_sentence(one: DocumentSummary) -> str:
 def rule_sentence(rule: RuleSummary) -> str:
     applied = f"{counted(rule.rate.of, 'session')} where it applied"
     said = f"broken in {rule.violated} of {applied}" if rule.violated else f"followed in all {applied}"
-    parts = [f"{said} (followed {with_interval(rule.rate)})" if rule.rate.of else "not seen to apply"]
+    share = f", so followed {with_interval(rule.rate)}" if rule.violated else ""
+    parts = [said + share if rule.rate.of else "not seen to apply"]
     counts = {"the user asked for it": rule.asked, "a guard stopped it": rule.blocked, "unknown": rule.unknown}
     parts += [f"{what} in {count}" for what, count in counts.items() if count]
     if rule.not_loaded:
@@ -244,7 +249,7 @@ def percent(share: float) -> str:
 
 
 def with_interval(rate: Rate) -> str:
-    return f"{percent(rate.count / rate.of)} [{rate.interval[0] * 100:.0f}-{rate.interval[1]:.0%}]"
+    return f"{percent(rate.count / rate.of)} (likely {rate.interval[0]:.0%} to {rate.interval[1]:.0%})"
 
 
 def evidence_lines(verdict: Verdict | Incident, style: Style) -> list[str]:

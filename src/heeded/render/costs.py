@@ -9,7 +9,7 @@ from heeded.loaded.section_costs import SectionCost
 from heeded.model.record import Budget, tokens
 from heeded.project.wording import counted, listed
 from heeded.render.changes import changes_text
-from heeded.render.scans import findings_text, summary, unknown_note
+from heeded.render.scans import findings_text, of_agents_in_use, summary, unknown_note
 from heeded.render.style import Style, safe, shorten
 from heeded.render.uncounted import MEASURE, OWN_PART, described, new_sentence, tally
 from heeded.text.lines import describe
@@ -17,9 +17,9 @@ from heeded.text.lines import describe
 _CAVEAT = (
     f"No figure holds {OWN_PART}. Tokens are estimated as bytes / 4. "
     "Instructions are the list items, table rows, paragraphs and descriptions that "
-    "are sent; the published count is of bullets, numbered lines and headings on disk. Size is a cost: it does not "
-    "say what will be followed."
+    "are sent. Size is a cost: it does not say what will be followed."
 )
+_ON_DISK = "bullets, steps and headings on disk"
 _MAX_SECTIONS, _SMALL_TOKENS = 6, 25
 _LONGEST_HEADING = 44
 
@@ -27,6 +27,7 @@ _LONGEST_HEADING = 44
 def costs_text(report: Report, style: Style, everything: bool = False) -> list[str]:
     lines: list[str] = []
     spelt_out: set[FileCost] = set()
+    report = report if everything else of_agents_in_use(report)
     for record in report.records:
         here, *below = [cost for cost in report.costs if cost.agent == record.agent]
         rows: list[list[str]] = [[f"{here.agent}, from {here.cwd}/", "bytes", "≈ tokens", "instructions"]]
@@ -35,7 +36,8 @@ def costs_text(report: Report, style: Style, everything: bool = False) -> list[s
             # Agents that get the same text of a file share its rows.
             rows += _section_rows(files[0].sections, everything) if everything or files[0] not in spelt_out else []
             spelt_out.add(files[0])
-        rows.append([f"files always loaded (published count {here.published_count})", *_figures(here.files)])
+        rows.append(["files always loaded", *_figures(here.files)])
+        rows += [[f"  {_ON_DISK}", "", "", f"{here.published_count:,}"]] if everything else []
         rows.append(["on demand, at most", f"{here.on_demand_bytes:,}", f"{tokens(here.on_demand_bytes):,}", ""])
         rows += [[f"always, from {cost.cwd}/", *_figures(cost.files)] for cost in below if cost.bytes != here.bytes]
         lines += style.table(rows, right=True)
@@ -86,7 +88,7 @@ def comparison_text(comparison: Comparison, subject: str, baseline: str, style: 
             ["bytes", *_change(now.bytes, was.bytes)],
             ["≈ tokens", *_change(now.tokens, was.tokens)],
             ["instructions", *_change(now.instructions, was.instructions)],
-            ["published count", *_change(now.published_count, was.published_count)],
+            [_ON_DISK, *_change(now.published_count, was.published_count)],
         ]
         sizes = [
             {name: sum(file.bytes for file in files) for name, files in by_row(side).items()} for side in (now, was)

@@ -101,7 +101,7 @@ def what_was_checked(check: Check) -> str:
         said = f"The loads ({evidence}) have changed since heeded.lock, in ways that pass."
         said += " `heeded lock` brings it up to date."
     else:
-        said = f"The loads ({evidence}) match heeded.lock in all {counted(check.pins, 'pin')}."
+        said = f"The loads ({evidence}) match heeded.lock, for each agent and start folder that it records."
     if not check.records:
         said += " The project has no files for any agent."
     if check.accepted:
@@ -109,17 +109,17 @@ def what_was_checked(check: Check) -> str:
     return said
 
 
-def new_lock_text(made: NewLock, style: Style) -> list[str]:
+def new_lock_text(made: NewLock, style: Style, written: bool = True) -> list[str]:
     lock = made.lock
     agents = listed(list(dict.fromkeys(pin.agent for pin in lock.pin)), 6)
     files = counted(len({path for pin in lock.pin for path in pin.loads}), "file")
-    said = [f"Wrote heeded.lock for {agents}, with {files}.", *made.notes]
+    said = [f"{'Wrote' if written else 'Would write'} heeded.lock for {agents}, with {files}.", *made.notes]
     if made.accepted:
         places = listed(list(dict.fromkeys(f"{one.check} in {one.path}" for one in made.accepted)), 6)
         said.append(
             f"Its baseline accepts {counted(len(made.accepted), 'finding')}, which `heeded` still shows: {places}."
         )
-    lines = style.wrap(" ".join([*said, "Commit it, and run `heeded check` in CI."]))
+    lines = style.wrap(" ".join([*said, *(["Commit it, and run `heeded check` in CI."] if written else [])]))
     if made.unaccepted:
         left = f"Not in the baseline, so `heeded check` reports them: {summary(made.unaccepted)}"
         lines += [*findings_text(made.unaccepted, style), ""]
@@ -149,15 +149,18 @@ def matrix_text(matrix: Matrix, style: Style) -> list[str]:
                 same += style.wrap(f"The same as {first}: {', '.join(others)}.", 2, "-")
         lines += [*style.table(rows), *same, *_differences(cells, style), ""]
     probed = any(cell.record.probe for cell in matrix.cells)
-    legend = "Each cell is the loading mode; ! marks a loss of project text against this machine, and + a gain."
-    return [*lines, *style.wrap(legend + (" ? is predicted and not probed." if probed else " All are predicted."))]
+    legend = "A cell says which files the agent goes by, and if it gets less or more of the project's text than here."
+    return [
+        *lines,
+        *style.wrap(legend + (" A cell with ? is predicted, and was not probed." if probed else " All are predicted.")),
+    ]
 
 
 def _cell(cell: Cell) -> tuple[str, str | None]:
     mark, tone = "", None
     if cell.changes:
-        mark, tone = ("!", "error") if cell.loses else ("+", "warning")
-    return f"{cell.record.mode}{mark}{'?' if cell.note else ''}", tone
+        mark, tone = (": LESS", "error") if cell.loses else (": more", "warning")
+    return f"{'no files' if cell.record.mode == 'none' else cell.record.mode}{mark}{'?' if cell.note else ''}", tone
 
 
 def _differences(cells: Sequence[Cell], style: Style) -> list[str]:

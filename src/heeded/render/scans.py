@@ -1,5 +1,6 @@
 """Scans and probes for a terminal: the table of files by agents, and the findings with their fixes."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 from heeded.agents import get_agent
 from heeded.agents.shared.reasons import OVER_LIMIT
 from heeded.loaded.findings.collect import by_cause
+from heeded.loaded.next_step import NextStep
 from heeded.loaded.scan import Report
 from heeded.model.findings import SEVERITIES, Finding
-from heeded.model.record import Load, LoadRecord
+from heeded.model.record import Flag, Load, LoadRecord
 from heeded.project.wording import because, counted, is_overridden, listed
 from heeded.render.context import context_text, total_cell
 from heeded.render.style import Style, safe, shorten
@@ -24,15 +26,23 @@ _NO_INSTRUCTIONS = ("settings", "document", "hook")
 _PLURALS = {"skill": "skills", "rule": "rules", "subagent": "subagents", "command": "commands"}
 LEGEND = {
     "yes": "sent at start-up",
-    "cut": "stops in that line",
-    "listed": "offered by name",
-    "later": "sent on demand",
-    "inside": "sent if started in its folder",
-    "LOST": "see below",
-    "garbled": "in lines that are not UTF-8",
-    "off": "by a setting, variable or argument",
+    "cut": "sent up to that line",
+    "listed": "only its name and description are sent",
+    "later": "sent when the work comes to it",
+    "inside": "sent only if the agent starts in its folder",
+    "LOST": "it should arrive, and does not",
+    "garbled": "sent with lines that are not UTF-8",
+    "off": "turned off by a setting, variable or argument",
     "-": "not loaded from here",
     "?": "unknown",
+}
+
+_STATES = {
+    "on": "that is on",
+    "off": "that is off",
+    "unavailable": "it has no value, so the default holds",
+    "not_applicable": "this version does not use it",
+    "unknown": "its value is unknown",
 }
 
 Cell = tuple[str, str | None]
@@ -41,8 +51,8 @@ _MAX_OF_ONE_CHECK, _MAX_PLACES = 5, 6
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 
 
-def report_text(report: Report, style: Style, everything: bool = False) -> list[str]:
-    shown = report if everything else _of_agents_in_use(report)
+def report_text(report: Report, style: Style, everything: bool = False, next_step: NextStep | None = None) -> list[str]:
+    shown = report if everything else of_agents_in_use(report)
     lines = [*_versions(shown.records, style), "", *loads_table(shown, style, everything)]
     lines += _left_out(shown, style)
     lines += _other_agents(report, shown, style)
@@ -54,15 +64,33 @@ def report_text(report: Report, style: Style, everything: bool = False) -> list[
             notes += [f"{record.agent}: {note}" for note in record.notes if record.starts]
             for flag in record.flags:
                 if everything or (flag.state in ("off", "unavailable") and record.mode == "none"):
-                    gate = f" ({flag.gate})" if flag.gate else ""
-                    notes.append(f"{record.agent}: the remote flag {flag.name} is {flag.state}{gate}.")
+                    notes.append(_flag_sentence(record.agent, flag))
     lines += ["", *style.bullets(notes)] if notes else []
     for record in report.records:
         lines += _probe(record, style, everything)
-    return [*lines, "", *style.wrap(f"{summary(report.findings, report.silenced)} {_next_step(report, everything)}")]
+    lines += ["", *style.wrap(f"{summary(report.findings, report.silenced)} {_more(report, everything)}")]
+    return [*lines, *style.painted(f"Next: {_step_sentence(next_step)}", "bold")] if next_step else lines
 
 
-def _of_agents_in_use(report: Report) -> Report:
+def _step_sentence(step: NextStep) -> str:
+    return {
+        "fix": "`heeded fix` offers edits for these findings.",
+        "read": "follow the fixes above. `heeded why FILE` explains any file.",
+        "write": "write a first AGENTS.md, or see an example with `heeded demo`.",
+        "audit": f"`heeded audit` reads the {counted(step.number, 'session')} that it has not seen yet.",
+        "trim": f"`heeded trim` says what can go of the {step.number:,} tokens in every session.",
+        "lock": "`heeded lock` records these loads, so that CI can fail on a loss.",
+        "probe": "`heeded probe` checks this with the real agents.",
+    }[step.kind]
+
+
+def _flag_sentence(agent: str, flag: Flag) -> str:
+    gate = f" ({flag.gate})" if flag.gate else ""
+    switch = f"{agent}: a switch that its vendor sets remotely, {flag.name}, decides what it loads"
+    return f"{switch}. Here {_STATES[flag.state]}{gate}."
+
+
+def of_agents_in_use(report: Report) -> Report:
     """Leave out the agents that are only predicted and that the project does not use, unless that is all."""
     kept = {one.agent for one in report.records if one.agent in report.in_use or one.evidence != "predicted"}
     records = tuple(one for one in report.records if one.agent in kept)
@@ -103,23 +131,23 @@ def _probe(record: LoadRecord, style: Style, everything: bool) -> list[str]:
     lines = ["", *style.painted(verdict, "error" if notes.disagreements else "good")]
     for one in notes.disagreements:
         lines += style.wrap(f"{one.path}: predicted {one.predicted}; probed {one.observed}.", 4, "  -")
-    lines += [f"  In no file: {shorten(safe(text), style.width - 14)}" for text in notes.unattributed]
+    # The table of the request has such text by its source.
+    unattributed = notes.unattributed if everything or not record.context else ()
+    lines += [f"  In no file: {shorten(safe(text), style.width - 14)}" for text in unattributed]
     for label, sentences in (("Changed:", notes.changed if everything else ()), ("Not seen:", notes.unseen)):
         lines += style.wrap(f"{label} {' '.join(sentences)}", 2) if sentences else []
     return [*lines, "", *context_text(record, style, everything)] if record.context else lines
 
 
-def _next_step(report: Report, everything: bool) -> str:
+def _more(report: Report, everything: bool) -> str:
     steps = []
     probed = report.records[0].probe is not None
     if not everything and (probed or any(one.severity == "info" for one in report.findings)):
         steps.append("--all shows notes and what the probe changed" if probed else "--all shows the notes")
     if not everything and any(record.context for record in report.records):
         steps.append("--cost shows each source")
-    if report.has_edits:
+    if report.has_edits and probed:
         steps.append("`heeded fix` offers edits")
-    if not probed:
-        steps.append("`heeded probe` checks this with the real agents")
     return "; ".join(steps) + "." if steps else ""
 
 
@@ -149,10 +177,10 @@ def loads_table(report: Report, style: Style, every_file: bool = False) -> list[
         lines.insert(-len(totals), style.paint(f"… {hidden} more rows; --all shows every file", "dim"))
     texts = {text for _, cells in named for text, _ in cells}
     used = {text.split()[0].rstrip("*") for text in texts}
-    legend = "; ".join(f"{word} {meaning}" for word, meaning in LEGEND.items() if word in used)
+    legend = "; ".join(f"{word} = {meaning}" for word, meaning in LEGEND.items() if word in used)
     if any(text.endswith("*") for text in texts):
-        legend += "; * predicted, since the probe could not show it"
-    return [*lines, *style.painted(f"({legend})", "dim")]
+        legend += "; * = predicted, since the probe could not show it"
+    return [*lines, *style.painted(f"Key: {legend}.", "dim")]
 
 
 def rows_of(report: Report) -> list[tuple[Load, tuple[Cell, ...]]]:
@@ -295,14 +323,23 @@ def findings_text(findings: Sequence[Finding], style: Style, every_one: bool = F
 
 def likewise(first: Finding, others: Sequence[Finding], most: int) -> list[str]:
     """Return sentences on the other places and agents of a cause, if it has any."""
-    places = [place for place in dict.fromkeys(map(_place, others)) if place != _place(first)]
+    places = list(
+        {_place(one): _place(one) + _target(one, first) for one in others if _place(one) != _place(first)}.values()
+    )
     agents = [
         get_agent(name).spec.title
         for name in dict.fromkeys(name for one in others for name in one.agents)
         if name not in first.agents
     ]
     also = [f"Also for {listed(agents, len(agents))}."] if agents else []
-    return [*([f"Likewise: {listed(places, most)}."] if places else []), *also]
+    return [*([f"The same cause shows at {listed(places, most)}."] if places else []), *also]
+
+
+def _target(finding: Finding, first: Finding) -> str:
+    """Name the path or task that a finding is about, if that is not the one that the first of its cause names."""
+    said = {word.strip(".,`") for word in (*first.message.split(), finding.path)}
+    named = re.search(r" (?:names|points to|runs|says to run) (?:the skill )?(`[^`]+`|\S+),", finding.message)
+    return f" ({named[1]})" if named and not said.issuperset(named[1].strip("`").split()) else ""
 
 
 def summary(findings: Sequence[Finding], silenced: int = 0) -> str:

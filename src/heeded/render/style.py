@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -104,6 +104,16 @@ def _start_of(text: str, width: int) -> str:
     return start
 
 
+def _within(line: str, width: int) -> Iterator[str]:
+    """Yield a line in parts that fit. Some characters take two columns."""
+    while width_of(line) > width:
+        start = _start_of(line, width)
+        start = start.rpartition(" ")[0] or start if start[-1].isascii() else start
+        yield start
+        line = line[len(start) :].lstrip()
+    yield line
+
+
 class Style(Struct, frozen=True):
     width: int = 80
     colour: bool = False
@@ -117,7 +127,8 @@ class Style(Struct, frozen=True):
         lines = []
         for line in textwrap.wrap(" ".join(safe(text).split()), room, break_long_words=False, break_on_hyphens=False):
             # A word that is too long is mostly a path, which breaks best after a slash.
-            lines += re.findall(rf".{{1,{room}}}$|.{{1,{room - 1}}}/|.{{{room}}}", line)
+            pieces = re.findall(rf".{{1,{room}}}$|.{{1,{room - 1}}}/|.{{{room}}}", line)
+            lines += [part for piece in pieces for part in _within(piece, room)]
         margin = self.paint(label, tone) + " " * (indent - len(label))
         return [(" " * indent if number else margin) + line for number, line in enumerate(lines or [""])]
 

@@ -94,7 +94,7 @@ def next_steps(usages: Sequence[ItemUsage], shown: Sequence[ItemUsage]) -> list[
         if first not in visible:
             continue
         said = [f"{first.name}: {first.next_step}"]
-        said += [f"Likewise {listed([one.name for one in rest])}."] if rest else []
+        said += [f"Do the same for {listed([one.name for one in rest])}."] if rest else []
         if named := [one for one in (first, *rest) if one.named_in and one.advice != "keep"]:
             more = f", and instructions name {len(named) - 1} more" if named[1:] else ""
             said.append(f"Look first: {named[0].named_in[0]} names {named[0].name}{more}.")

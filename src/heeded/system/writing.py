@@ -207,6 +207,13 @@ def cache_folder(env: Mapping[str, str]) -> str:
     return _folder(env, CACHE_VARIABLE, "XDG_CACHE_HOME", ".cache")
 
 
+def audit_index(env: Mapping[str, str], root: str) -> str:
+    """Return where a project's audit is cached."""
+    import hashlib
+
+    return os.path.join(cache_folder(env), "audit", f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite")
+
+
 def state_folder(env: Mapping[str, str]) -> str:
     """Return the folder for records of runs."""
     return _folder(env, "HEEDED_STATE_DIR", "XDG_STATE_HOME", ".local/state")

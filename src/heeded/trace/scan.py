@@ -27,9 +27,16 @@ _RIVALS = ({"npm", "pnpm", "yarn", "bun"}, {"pip", "uv", "poetry"})
 
 def scan(folder: StrPath = ".", setup: Setup = DEFAULT, *, every_folder: bool = False) -> Report:
     """Predict each agent's loads. With `every_folder`, costs cover each sub-folder with instructions of its own."""
+    return scan_of(surveyed(folder, setup), every_folder=every_folder)
+
+
+def surveyed(folder: StrPath, setup: Setup) -> Project:
     agents = setup.chosen()
     # Importing the resolvers takes about as long as git does.
-    project = survey(setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents]), setup)
+    return survey(setup.open(folder, while_waiting=lambda: [agent.loader() for agent in agents]), setup)
+
+
+def scan_of(project: Project, *, every_folder: bool = False) -> Report:
     report = report_of(project, conflicts_in(project), every_folder=every_folder)
     if not report.fails("warning"):
         return report

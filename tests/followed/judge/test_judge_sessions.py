@@ -66,7 +66,9 @@ def test_the_command_asks_first_and_marks_the_verdicts(tree, judge):
     assert not any("abcd1234" in text for text in judge.prompts)
     done = tree.run("audit", *options, "--fail-on-violation", "--yes")
     said = " ".join(done.stdout.split())
-    assert done.returncode == 1 and 'says the judge: Rude. "Do it yourself"' in said and "50% [9-91%]" in said
+    assert (
+        done.returncode == 1 and 'says the judge: Rude. "Do it yourself"' in said and "50% (likely 9% to 91%)" in said
+    )
     assert [len(rules_in(text)) for text in judge.prompts] == [1, 1, 1, 1]
 
 

@@ -166,7 +166,7 @@ def test_what_ends_with_another_fix_is_not_reported_again(tree):
 def test_one_cause_is_one_item_with_its_places(tree):
     tree.write({"CLAUDE.md": RULES, **{f"{name}/AGENTS.md": OTHER_RULES for name in "abc"}})
     text = tree.run().stdout
-    assert (text.count("[shadowed]"), "Likewise: b/AGENTS.md and c/AGENTS.md." in text) == (1, True)
+    assert (text.count("[shadowed]"), "The same cause shows at b/AGENTS.md and c/AGENTS.md." in text) == (1, True)
     assert "1 error" in text
     (annotation,) = [line for line in tree.run("--format", "github").stdout.splitlines() if line.startswith("::error")]
     assert "file=a/AGENTS.md" in annotation and "c/AGENTS.md" in annotation

@@ -83,19 +83,21 @@ def lock(
     hashes: bool | None = None,
     baseline: bool = True,
     accept_findings: bool | None = None,
+    write: bool = True,
 ) -> Lock:
     """Write `heeded.lock`. A first lock accepts today's findings; a later one only with `accept_findings`."""
-    return write_lock(folder, setup, hashes, baseline, accept_findings).lock
+    return write_lock(folder, setup, hashes, baseline, accept_findings, write).lock
 
 
 def write_lock(
-    folder: StrPath, setup: Setup, hashes: bool | None, baseline: bool, accept_findings: bool | None
+    folder: StrPath, setup: Setup, hashes: bool | None, baseline: bool, accept_findings: bool | None, write: bool = True
 ) -> NewLock:
     """Write the lock as `lock` does, and also return what its baseline took and what it did not."""
     world = setup.open(folder)
     with locked(world.root):
         made = _make_lock(edited(world, {}), setup, hashes, baseline, accept_findings)
-        write_atomically(join(world.root, LOCK_FILE), lock_text(made.lock).encode())
+        if write:
+            write_atomically(join(world.root, LOCK_FILE), lock_text(made.lock).encode())
     return made
 
 

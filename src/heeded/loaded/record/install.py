@@ -46,6 +46,7 @@ def set_hooks(
     install: bool = True,
     in_project: bool = False,
     edits: bool = False,
+    write: bool = True,
 ) -> list[HookChange]:
     """Install or remove the hooks that record each session: of the given agents, else of those found here."""
     world = setup.open(folder)
@@ -55,10 +56,15 @@ def set_hooks(
     agents = [agent for agent in able if setup.agents or not install or find_program(agent.spec, world.env)]
     if not agents:
         raise MeasureError("no agent with hooks is installed; name one with --agent to install them anyway")
-    return [_set_for_agent(world, agent, install=install, in_project=in_project, edits=edits) for agent in agents]
+    return [
+        _set_for_agent(world, agent, install=install, in_project=in_project, edits=edits, write=write)
+        for agent in agents
+    ]
 
 
-def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool) -> HookChange:
+def _set_for_agent(
+    world: World, agent: Agent, *, install: bool, in_project: bool, edits: bool, write: bool
+) -> HookChange:
     hooks = agent.require_hooks()
     named = around_limits(world, agent.spec.name, lambda each: hooks.settings_file(each, in_project))
     path = world.disk.real(named)
@@ -67,7 +73,7 @@ def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: boo
     if in_project and not any(in_work_tree(path, root) for root in checkouts):
         raise InputError(f"{world.shown(named)} is a link to {shown}, outside the project; nothing was changed")
     wanted = _entries(agent, hooks.EVENTS, edits) if install else {}
-    with locked(os.path.dirname(path)) if install or os.path.lexists(path) else contextlib.nullcontext():
+    with locked(os.path.dirname(path)) if write and (install or os.path.lexists(path)) else contextlib.nullcontext():
         before = _read(path, shown)
         try:
             text = with_hooks(before, hooks.EVENTS, wanted)
@@ -78,12 +84,12 @@ def _set_for_agent(world: World, agent: Agent, *, install: bool, in_project: boo
         if text is None and os.path.islink(named):
             # Removing the target of a link would leave the link broken.
             text = before and "{}\n"
-        if text is None and before is not None:
+        if write and text is None and before is not None:
             os.unlink(path)
-        elif text is not None and text != before:
+        elif write and text is not None and text != before:
             write_atomically(path, text.encode(errors="surrogateescape"))
     note = ""
-    if install:
+    if install and write:
         edited = replace(world, disk=Disk())
         try:
             with edited.naming_files():

@@ -106,7 +106,9 @@ def records(setup: Setup = DEFAULT, *, announce: Announce | None = None) -> list
     return sorted(found, key=lambda stored: stored.started, reverse=True)
 
 
-def prune_records(setup: Setup = DEFAULT, *, keep: int | None = None, days: float | None = None) -> list[StoredRecord]:
+def prune_records(
+    setup: Setup = DEFAULT, *, keep: int | None = None, days: float | None = None, write: bool = True
+) -> list[StoredRecord]:
     """Remove the records that are beyond the newest `keep` and older than `days`, and return them."""
     if keep is None and days is None:
         raise InputError("say which records stay: --keep N, --days D, or both")
@@ -114,7 +116,8 @@ def prune_records(setup: Setup = DEFAULT, *, keep: int | None = None, days: floa
         raise InputError("--keep and --days cannot be negative")
     limit = time.strftime(TIME_FORMAT, time.gmtime(max(0, time.time() - (days or 0) * 86400)))
     old = [stored for stored in records(setup)[keep or 0 :] if stored.started <= limit]
-    Store(setup.variables).remove(old)
+    if write:
+        Store(setup.variables).remove(old)
     return old
 
 
