@@ -82,8 +82,9 @@ def commands() -> Iterator[str]:
     yield "# Commands"
     yield "Exit codes: 0 fine, 1 findings or a divergence, 2 bad input, 3 not measured, 130 interrupted."
     yield "Arguments after `--` go to the agent. Data goes to stdout; progress and warnings go to stderr."
-    yield "Three things are spelt the same in every command that has them: `--from DIR` for the folder in which the agent"
-    yield "starts, `--logs PATH` for sessions, and `--dry-run` to write nothing. `heeded help COMMAND` prints a command's help."
+    yield "Three things are spelt the same in every command that has them: `--from DIR` for the folder in which the"
+    yield "agent starts, `--logs PATH` for sessions, and `--dry-run` to write nothing."
+    yield "`heeded help COMMAND` prints the help of one."
     for names, parser in parsers(whole_parser()):
         yield from ["", f"{'#' * (len(names) + 1)} heeded {' '.join(names)}"]
         if about := parser.description:

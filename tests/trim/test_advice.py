@@ -153,6 +153,10 @@ RULES = "- Keep each handler short, and give it a name that says what it answers
         (f"## TypeScript style\n\n{RULES}", ("**/*.ts",)),
         (f"## Python style\n\n{RULES}", ()),
         (f"## Handlers\n\n{RULES}", ()),
+        (f"## Looks\n\nComponents in `frontend/src/` use hooks.\n\n{RULES}", ("frontend/src/**",)),
+        (f"## Server\n\n- When editing `server/`, check each input.\n{RULES}", ("server/**",)),
+        (f"## Habits\n\n- When editing `server/`, check each input.\n{RULES}", ()),
+        (f"## Habits\n\nLogic in `server/` folder, and nowhere else.\n\n{RULES}", ()),
         (
             "## Frontend\n\nUse these:\n```sh\n"
             + "".join(f"npm run task{n}  # does a thing\n" for n in range(5))

@@ -15,12 +15,14 @@ from heeded.text.references import references
 from heeded.text.words import plain, terms
 from heeded.trim.parts import FilePart, StandingFile
 
-_LEAST_WORDS = 8
+_LEAST_WORDS = 5
 """Fewer words than this may mean something else under another heading."""
 _CONDITIONS = frozenset(
     "before after when if unless only never not don avoid bad wrong incorrect forbidden ask".split()  # noqa: SIM905
 )
 _REFERS_BACK = re.compile(r"\b(?:it|its|they|them|their|this|these|those|there|that (?:script|file|folder)|then)\b")
+_COPIES_KEPT, _WORDS_OF_A_LONG_SENTENCE = 8, 8
+_FOR_ALL_WORK = re.compile(r"\b(?:never|not|don['’]t|no|avoid|always|all|any|every)\b")
 _SHORTEST_NAME = 4
 
 
@@ -56,12 +58,14 @@ class Repeats:
         if said and all(found) and (is_telling or all(_titles(one) == _titles(section) for one in origins)):
             self.origins[section] = origins
             return
-        long = [one for one, each in zip(found, said, strict=True) if one and len(each.split()) >= _LEAST_WORDS]
+        long = [
+            one for one, each in zip(found, said, strict=True) if one and len(each.split()) >= _WORDS_OF_A_LONG_SENTENCE
+        ]
         if long:
             self.shares[section] = len(long), long[0]
         for each in said:
             # The first few copies are enough, and keep the time linear.
-            if len(holders := self._holders.setdefault(each, [])) < _LEAST_WORDS:
+            if len(holders := self._holders.setdefault(each, [])) < _COPIES_KEPT:
                 holders.append(section)
 
 
@@ -142,7 +146,11 @@ def _is_all_about(section: FilePart, lines: set[int], names: set[str]) -> bool:
     for statement in filter(is_directive, section.statements):
         said = " ".join([statement.text, *statement.code])
         is_on_topic = any(word[: _SHORTEST_NAME + 1] in topic for word in plain(said).split())
-        follows = _REFERS_BACK.search(statement.text.lower()) and (is_in_heading or statement.line >= min(lines))
+        # A next step, or a sentence in the same paragraph, is about the same unless it speaks of all work.
+        is_a_step = section.file.lines[statement.line - 1].lstrip()[:1].isdecimal()
+        goes_on = is_a_step or any(covers(each.lines, statement.line) for each in naming)
+        is_about_it = _REFERS_BACK.search(said.lower()) or (goes_on and not _FOR_ALL_WORK.search(said.lower()))
+        follows = is_about_it and (is_in_heading or statement.line >= naming[0].lines[0][0])
         if not (any(name in said for name in names) or is_on_topic or follows):
             return False
     return True

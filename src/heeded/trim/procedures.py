@@ -13,20 +13,20 @@ from heeded.text.outline import code_blocks
 from heeded.text.words import plain
 from heeded.trim.parts import FilePart
 
-_LEAST_TOKENS, _LEAST_OF_A_VAGUER_TASK = 50, 120
+_LEAST_TOKENS, _LEAST_OF_A_VAGUER_TASK = 50, 80
 """A skill's entry in the listing takes about 30."""
 _LEAST_STEPS = 3
 _OCCASIONAL = re.compile(
     r"\b(?:releas(?:e|es|ing)|publish(?:ing)?|deploy(?:s|ing|ments?)?|hot-?fix\w*|back-?port\w*|roll(?:ing)? ?backs?|"
     r"(?:version )?bump(?:s|ing)?|upgrad(?:e|es|ing)|rotat(?:e|ing|ion)|renew\w*|back-?ups?|restor(?:e|ing)|"
-    r"migrat(?:e|ing)|^migrations?|(?:database|db|schema|data|a|new) migrations?|reseed\w*|"
+    r"migrat(?:e|ing)|^migrations?|(?:database|db|schema|data|a|new) migrations?|reseed\w*|regenerat(?:e|ing)|"
     r"incidents?|runbook|playbook|on-?call|onboarding|benchmark(?:s|ing)?|profiling|bisect\w*|(?:un)?quarantin\w+|"
     r"(?:first.time|initial|one.time) set-?up|yearly|annual|quarterly|monthly|weekly)\b|"
     r"发布|發佈|部署|リリース|デプロイ|배포|릴리[스즈]|релиз|деплой"
 )
 _ADDS_A_THING = re.compile(
     r"(?:^|[:-] )\W*(?:\d+\W+)?(?:how to |steps to |checklist for |when )?"
-    r"(?:add(?:ing)?|creat(?:e|ing)|updat(?:e|ing)|regenerat(?:e|ing)|remov(?:e|ing)|register(?:ing)?|new) \S"
+    r"(?:add(?:ing)?|creat(?:e|ing)|updat(?:e|ing)|remov(?:e|ing)|register(?:ing)?|new) \S"
 )
 _WHEN_IT_FAILS = re.compile(r"\b(?:troubleshoot\w*|debugging|diagnosing)\b")
 _HOW_IT_WORKS = re.compile(r"\b(?:patterns?|architecture|design|system|overview|lifecycle|module|service|api)$")
@@ -41,6 +41,7 @@ _OF_DAILY_WORK = re.compile(
     r"(?i)conventional commits|commit (?:messages?|format|prefix)|"
     r"before [^.\n]{0,30}\b(?:merging|committing|(?:each|every) (?:commit|pr))"
 )
+_THEN = re.compile(r"(?i)\b(?:then|finally|after that|afterwards)\b")
 _STEP = re.compile(r"(?im)^[ \t#*]*(?:\d+[.)] |step \d)")
 _ROUTINE = re.compile(
     r"(?:git (?:add|commit|push|pull|fetch|status|diff|log|show|checkout|switch|branch|rebase|merge|stash)|"
@@ -78,6 +79,8 @@ def procedure_in(part: FilePart) -> Procedure | None:
         form = counted(steps, "step")
     elif is_by_commands and own and orders + len(own) >= _LEAST_STEPS and (orders or code_blocks(part.text)):
         form = counted(len(part.commands), "command")
+    elif is_named and "`" in part.text and len(_THEN.findall(part.text)) >= _LEAST_STEPS - 1:
+        form = "steps in its sentences"
     elif adds and orders and code_blocks(part.text):
         form = "an example to follow"
     else:

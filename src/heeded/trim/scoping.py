@@ -15,7 +15,7 @@ from heeded.text.outline import code_blocks
 from heeded.text.words import plain
 from heeded.trim.parts import FilePart
 
-_LEAST_TOKENS, _LEAST_OF_A_DESCRIPTION = 30, 150
+_LEAST_TOKENS, _LEAST_OF_A_DESCRIPTION = 25, 150
 """A short description of a folder is a signpost, which is needed before the folder is entered."""
 _MOST_OF_A_PROJECT, _SMALL_PROJECT = 0.6, 30
 _INSIDE_IF_STATED, _INSIDE_IF_INFERRED = 0.5, 0.75
@@ -31,8 +31,9 @@ _KINDS = frozenset(
 )
 # Such folders are for work anywhere in the project.
 _FOR_ALL_WORK = re.compile(
-    r"(?:^|/)(?:src|lib|app|pkg|internal|core|common|shared|utils?|helpers?|config|types|_*tests?_*|specs?|e2e|testing|"
-    r"docs?|documentation|scripts?|tools?|bin|build|examples?|vendor|generated|packages|apps|crates)/$"
+    r"^(?:src|lib|app|pkg|internal|packages|apps|crates)/$|"
+    r"(?:^|/)(?:lib|core|common|shared|utils?|helpers?|config|types|_*tests?_*|specs?|e2e|testing|"
+    r"docs?|documentation|scripts?|tools?|bin|build|examples?|vendor|generated)/$"
 )
 _SIDES = ("frontend", "backend", "website", "mobile", "ios", "android", "desktop", "terraform", "infra")
 """A heading that starts with one of these is about that side of the project, whatever follows."""
@@ -44,8 +45,10 @@ _MAP = re.compile(
 _OPENS_WITH_A_PLACE = re.compile(
     r"(?i)\W*(?:(?:when(?:ever)?|if|while) (?:you(?:'re| are)? )?(?:work|edit|chang|modif|touch)\w*\b[^,:;]{0,40}?|"
     r"(?:in|inside|under|within|for (?:all |any )?(?:files?|code|work|changes) \w+) |"
-    r"(?:these|this|the following|everything)\b[^,:;]{0,30}? appl(?:y|ies) [^,:;]{0,30}?|"
-    r"(?:all |the )?(?:files|code|everything) (?:in|under|inside) )`?(?P<path>[\w.*/-]*[/*][\w.*/{},-]*)"
+    r"(?:these|this|the following|everything)\b[^,:;]{0,30}? (?:appl(?:y|ies)|matters?|is (?:only )?for) [^,:;]{0,30}?|"
+    # "Components in `web/` use hooks", but not "Settings live in `config/`".
+    r"(?P<subject>(?:[\w-]+ ){1,3})(?:in|under|inside) (?=\S+ (?:must|should|needs?|uses?|follows?|never|always)\b))"
+    r"`?(?P<path>[\w.*/-]*[/*][\w.*/{},-]*)"
 )
 _FOR_OTHER_CODE = re.compile(
     r"(?i)\b(?:use (?:it|them|this|these|that) instead|go(?:es)? through|everywhere|anywhere|elsewhere|"
@@ -82,7 +85,8 @@ def scope_of(part: FilePart) -> PathScope | None:
 
 
 def _gives_orders(part: FilePart) -> bool:
-    return any(map(is_directive, part.statements))
+    opening = _OPENS_WITH_A_PLACE.match(part.instructions[0].text) if part.instructions else None
+    return bool(opening and opening["subject"]) or any(map(is_directive, part.statements))
 
 
 def _is_mostly_orders(part: FilePart) -> bool:
@@ -145,16 +149,20 @@ def _opening_pattern(part: FilePart) -> str | None:
     """Return the place that the part begins by naming, if the rest stands under that."""
     first, *others = part.instructions
     found = _OPENS_WITH_A_PLACE.match(first.text)
-    if not found or (others and first.form != "paragraph") or first.lines[0][0] > part.sections[0].last:
+    if not found or first.lines[0][0] > part.sections[0].last:
+        return None
+    # One item of a list speaks for the others only if the heading agrees, or they name the place too.
+    place = found["path"].partition("*")[0].strip("./")
+    is_for_all = (
+        first.form == "paragraph" or _stems(part.heading) & _stems(place) or all(place in each.text for each in others)
+    )
+    is_a_signpost = found["subject"] and _FOR_OTHER_CODE.search(part.text)
+    if not is_for_all or is_a_signpost or (found["subject"] and _FOR_ALL_WORK.search(f"{place}/") and place != "docs"):
         return None
     if ending := re.fullmatch(r"(?:\*\*/)?(\*\.\w+)", found["path"]):
         return f"{_home(part)}**/{ending[1]}"
     own = [each.path for each in part.named if covers(first.lines, each.line)]
-    return (
-        f"{own[0]}**"
-        if own and own[0].endswith("/") and found["path"].partition("*")[0].strip("./") in own[0]
-        else None
-    )
+    return f"{own[0]}**" if own and own[0].endswith("/") and place in own[0] else None
 
 
 def _main_parts(part: FilePart, name: str) -> list[str]:
@@ -203,7 +211,7 @@ def _is_a_minor_part(part: FilePart, patterns: Sequence[str]) -> bool:
     matched = {path for pattern in patterns for path in paths.matching(pattern)}
     code = [path for path in paths.code if path.startswith(home)]
     # To describe a folder of documents or data is to say where they are found.
-    if not (matched.intersection(code) or (matched and _is_mostly_orders(part))):
+    if not (matched.intersection(code) or (matched and (_is_mostly_orders(part) or _opening_pattern(part)))):
         return False
     is_small = len(paths.files) < _SMALL_PROJECT and patterns[0].endswith("**")
     # The project may be written in a language that is not known here.
