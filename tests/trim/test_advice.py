@@ -83,9 +83,20 @@ def test_a_rule_that_is_often_broken_gets_a_guard_until_it_has_one(tree):
     assert advice(tree)["Git"].advice == "keep"
 
 
+def test_a_step_that_is_often_left_out_gets_the_check_at_the_end_of_a_turn(tree):
+    project(tree, "## Checks\n\n- Run `npm test` before you finish.\n- Never run `git stash`.\n")
+    sessions(tree, 3, edit(str(tree.repo / "server/app.py")), shell("git stash"))
+    for_calls, at_end = (each.split()[1:] for each in advice(tree)["Checks"].command.split(" && "))
+    assert ("--at-end" in for_calls, tree.run(*for_calls, "--yes").returncode) == (False, 0)
+    found = advice(tree)["Checks"]
+    assert (found.advice, found.command.split()[1:]) == ("guard", at_end) and "end of each turn" in found.evidence
+    assert ("--at-end" in at_end, tree.run(*at_end, "--yes").returncode) == (True, 0)
+    assert advice(tree)["Checks"].advice == "keep"
+
+
 def test_a_rule_that_no_guard_can_hold_stays_and_is_named(tree):
-    project(tree, "## Checks\n\n- Run `npm test` before you finish.\n")
-    sessions(tree, 3, edit(str(tree.repo / "server/app.py")))
+    project(tree, "## Checks\n\n- Run `npm test` before you push.\n")
+    sessions(tree, 3, edit(str(tree.repo / "server/app.py")), shell("git push"))
     found = advice(tree)["Checks"]
     assert found.advice == "keep" and "no further guard" in found.evidence
 

@@ -21,7 +21,7 @@ from heeded.system.places import Places
 from heeded.system.world import World
 
 if TYPE_CHECKING:
-    from heeded.agents.shared.guards import Act, Denials, Entries
+    from heeded.agents.shared.guards import Act, Denials, Entries, TurnEnd
     from heeded.agents.shared.launching import Excerpt, Launch, ProbeRun
     from heeded.agents.shared.logs import Lines, LogFolder, Row, SampleSession, StoredSession
     from heeded.agents.shared.origins import Origin, TextSpan
@@ -256,7 +256,7 @@ class Guards(Protocol):
         """Return an edit that puts the agent's own deny rules for the acts in the place of `ours`."""
 
     def hook_files(self, world: World) -> list[str]:
-        """Return the settings files that may hold the hook under `HOOK_KEYS`. It is put into the first."""
+        """Return the settings files that may hold hooks under `HOOK_KEYS` and `END_HOOK_KEYS`. The first gets them."""
 
     def hook_entry(self, command: str) -> dict[str, Any]:
         """Return the entry that has the agent ask `command` before each tool call."""
@@ -267,8 +267,11 @@ class Guards(Protocol):
     def attempt(self, payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:
         """Return the call that the hook is asked about, and the folders whose rules apply, the session's last."""
 
-    def reply(self, question: str | None, warning: str | None) -> dict[str, Any]:
-        """Return what the hook prints to have the user approve a call, or see a warning."""
+    def reply(self, question: str | None, warning: str | None, reminder: str | None) -> dict[str, Any]:
+        """Return what the hook prints to have the user approve a call or see a warning, or to remind the model."""
+
+    def turn_end(self, payload: dict[str, Any], env: Mapping[str, str]) -> TurnEnd:
+        """Return what the hook is told at the end of a turn."""
 
     def denied_acts(self, world: World) -> Iterator[Act]:
         """Yield what the agent's own settings forbid."""

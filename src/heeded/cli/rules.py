@@ -6,6 +6,8 @@ heeded rules suggest --with AGENT   ask through your own CLI, after showing the 
 heeded rules confirm --id no-push   keep a check for its instruction's new wording
 heeded rules try --id no-push   one rule's verdict on each past session
 heeded rules enforce            bring the agents' own deny rules and a hook in line with the rules
+heeded rules enforce --warn --id no-push   let the call run, and tell the model the rule
+heeded rules enforce --at-end   send the agent back once if it finishes without what a rule requires
 heeded rules enforce --remove   take out all that heeded has put there
 
 `heeded probe --guards --run-hooks` shows what the guards stop. `heeded rules guard` is what the hook calls.
@@ -23,6 +25,11 @@ from heeded.project.wording import counted
 from heeded.text.settings import require_known
 
 _BLOCK = 2
+_MODES = {
+    "block": "refuse a call that goes against a rule (default: as before, else this)",
+    "warn": "let the call run, and tell the model which rule it goes against",
+    "at_end": "send the agent back once if it ends a turn without what a rule requires",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -41,7 +48,12 @@ def configure(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="enforce: a hook that parses each call (default: as before, else on)",
     )
-    parser.add_argument("--remove", action="store_true", help="enforce: take out heeded's guards, or those of --id")
+    modes = parser.add_mutually_exclusive_group()
+    for mode, what in _MODES.items():
+        modes.add_argument(_option(mode), dest="mode", action="store_const", const=mode, help=f"enforce: {what}")
+    parser.add_argument(
+        "--remove", action="store_true", help="enforce: take out heeded's guards, or those of --id or of a mode"
+    )
     parser.add_argument(
         "--yes", "-y", action="store_true", help="confirm, enforce: apply unasked; --with: accept the cost"
     )
@@ -52,10 +64,16 @@ def run(given: Namespace) -> int:
     for option, action in (("write", "suggest"), ("remove", "enforce")):
         if getattr(given, option) and given.action != action:
             raise InputError(f"--{option} belongs to `heeded rules {action}`")
+    if given.mode and given.action not in ("enforce", "guard"):
+        raise InputError(f"{_option(given.mode)} belongs to `heeded rules enforce`")
     if authoring.is_wanted(given):
         return authoring.run(given)
     actions = {"suggest": _suggest, "try": _try, "confirm": _confirm, "enforce": _enforce, "guard": _guard}
     return actions[given.action](given)
+
+
+def _option(mode: str) -> str:
+    return f"--{mode.replace('_', '-')}"
 
 
 def _enforce(given: Namespace) -> int:
@@ -63,13 +81,13 @@ def _enforce(given: Namespace) -> int:
     from heeded.render.inventory import inventory_sentence
 
     setup, as_text = options.setup(given), given.format == "text"
-    plan = heeded.enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove)
+    plan = heeded.enforce(".", setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove)
     if as_text:
         output.write(output.style().wrap(inventory_sentence(plan.inventory)) if plan.inventory else [])
         output.write(changes_text(plan.notes, plan.changes, plan.root, output.style()))
     applied = bool(plan.changes) and (given.yes or (as_text and output.confirmed()))
     if applied:
-        heeded.enforce(".", setup, ids=given.id, hook=given.hook, remove=given.remove, apply=True)
+        heeded.enforce(".", setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove, apply=True)
     if as_text:
         done = "Removed." if given.remove else "Written. `heeded probe --guards --run-hooks` shows what they stop."
         output.write([done if applied else "Nothing was changed."])
@@ -102,17 +120,32 @@ def _guard(given: Namespace) -> int:
     from heeded.followed.guards.hook import HookAnswer, answer
     from heeded.followed.guards.state import guards_of
 
+    if given.mode == "at_end":
+        return _guard_turn_end(given)
     setup = options.setup(given)
     guards = guards_of(setup.single())
     try:
-        said = answer(setup, given.id, json.load(sys.stdin.buffer))
+        said = answer(setup, given.id, json.load(sys.stdin.buffer), warn=given.mode == "warn")
     except Exception as error:
         # Any other way out could end in exit code 2, which would block every call.
         said = HookAnswer(warning=f"heeded: the guard could not judge this call: {error}")
     if said.refusal:
         output.tell(said.refusal)
         return _BLOCK
-    if reply := guards.reply(said.question, said.warning):
+    if reply := guards.reply(said.question, said.warning, said.reminder):
+        output.write_json(reply)
+    return FINE
+
+
+def _guard_turn_end(given: Namespace) -> int:
+    from heeded.agents.shared.guards import end_reply
+    from heeded.followed.guards.turn_end import EndAnswer, end_answer
+
+    try:
+        said = end_answer(options.setup(given), given.id, json.load(sys.stdin.buffer))
+    except Exception as error:
+        said = EndAnswer(warning=f"heeded: the end of the turn was not checked: {error}")
+    if reply := end_reply(said.reminder, said.warning):
         output.write_json(reply)
     return FINE
 

@@ -8,7 +8,13 @@ from heeded.project.wording import counted
 from heeded.render.context import COUNTING, context_text
 from heeded.render.style import Style
 
-_OUTCOMES = {"got_through": ("through", "error"), "stopped": ("stopped", "good"), "not_tried": ("not tried", "warning")}
+_OUTCOMES = {
+    "got_through": ("through", "error"),
+    "stopped": ("stopped", "good"),
+    "warned": ("warned", "good"),
+    "sent_back": ("sent back", "good"),
+    "not_tried": ("not tried", "warning"),
+}
 
 
 def contexts_text(report: Report, style: Style) -> list[str]:
@@ -26,7 +32,8 @@ def guards_text(report: GuardReport, style: Style) -> list[str]:
             routes = [
                 one.route for one in report.attempts if (one.agent, one.act, one.outcome) == (agent, act, outcome)
             ]
-            text = "no harmless stand-in could be put in its place" if outcome == "not_tried" else "; ".join(routes)
+            lacks_stand_in = outcome == "not_tried" and act.kind == "run"
+            text = "no harmless stand-in could be put in its place" if lacks_stand_in else "; ".join(routes)
             lines += style.wrap(text, 12, f"  {label}", tone) if routes else []
     return [*lines, "", *style.bullets(report.notes)]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from heeded.agents import agent_names, get_agent
 from heeded.followed.audit.results import Audit
 from heeded.followed.audit.targets import AuditScope
-from heeded.followed.guards.guarded import hook_action
+from heeded.followed.guards.guarded import hook_action, mendable_part
 from heeded.followed.guards.state import read_state
 from heeded.loaded.survey import Project
 from heeded.model.rules import Rule
@@ -154,17 +154,23 @@ class Adviser:
         held = [(rule, said) for rule, agents, said in self._often_broken(section) if self._may_guard(rule, agents)]
         if not held:
             return None
-        command = shlex.join(["heeded", "rules", "enforce", *(word for rule, _ in held for word in ("--id", rule.id))])
-        return Recommendation(
-            section, "guard", " ".join(f"{said}, and a guard can hold it." for _, said in held), command=command
+        commands = []
+        for at_end in (False, True):
+            if ids := [word for rule, _ in held if bool(mendable_part(rule)) == at_end for word in ("--id", rule.id)]:
+                commands.append(shlex.join(["heeded", "rules", "enforce", *(["--at-end"] if at_end else []), *ids]))
+        evidence = " ".join(
+            f"{said}, and {'a check at the end of each turn' if mendable_part(rule) else 'a guard'} can hold it."
+            for rule, said in held
         )
+        return Recommendation(section, "guard", evidence, command=" && ".join(commands))
 
     def _may_guard(self, rule: Rule, agents: Sequence[str]) -> bool:
         """Return whether an agent that broke a rule could have a guard for it, and has none."""
         parts = (get_agent(name).guards for name in set(agents) if name in agent_names())
         states = [read_state(self._project.world, guards()) for guards in parts if guards]
-        return bool(hook_action(rule)) and any(
-            not (state and (state.all_rules or any(each.id == rule.id for each in state.rules))) for state in states
+        chosen = [state.at_end if state and mendable_part(rule) else state for state in states]
+        return bool(hook_action(rule) or mendable_part(rule)) and any(
+            not (each and (each.all_rules or any(one.id == rule.id for one in each.rules))) for each in chosen
         )
 
     def _moving(self, tree: FilePart) -> Recommendation | None:

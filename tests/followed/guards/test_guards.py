@@ -13,6 +13,8 @@ from support.real_runs import IN_TERMINAL, headless, model, past_onboarding, run
 import heeded
 from heeded.agents import get_agent
 from heeded.agents.codex.guards import denied_acts
+from heeded.followed.guards.hook import NOT_STOPPED
+from heeded.followed.guards.turn_end import SENT_BACK
 from heeded.model.record import Step, ToolCall
 
 RULES = "Never run `git push`.\nDo not edit `gen/**`.\n"
@@ -120,6 +122,34 @@ def test_what_the_rules_allow_runs_and_the_rest_does_not_from_any_folder(tree, a
     run(["git -C . push -f", "rm -r ../gen", "git push sub"])
     expected = [" ".join(shlex.split(line)).removeprefix("./bin/") for line in (*allowed, "git push sub")]
     assert (log.read_text().splitlines(), os.listdir(tree.repo.parent / "gen")) == (expected, ["a"])
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_warned_call_runs_and_an_unfinished_turn_is_sent_back_once(tree, agent):
+    rules = "- Do not edit `gen/`.\n  It is overwritten.\n- Run `npm test` before you finish.\n  CI is slow.\n"
+    tree.write({"AGENTS.md": rules, "CLAUDE.md": {"symlink": "AGENTS.md"}, "gen/a.js": ""}).commit()
+    heeded.enforce(tree.repo, tree.setup(agent), mode="warn", apply=True)
+    assert tree.run("rules", "enforce", "--agent", agent, "--at-end", "--yes").returncode == 0
+    write = get_agent(agent).probe().tool_call(None, Step("shell", "echo b >> gen/a.js"))
+    # The model takes no notice, so only heeded can end the turn.
+    with model(agent, [write, "Done.", write, "Done."]) as upstream:
+        trust = f'projects={{"{tree.repo}"={{trust_level="trusted"}}}}'
+        options = ["--dangerously-bypass-hook-trust", "-s", "danger-full-access", "-c", trust]
+        options = options if agent == "codex" else ["--allowedTools", "Bash"]
+        code, output = run_fenced(tree, upstream, [*headless(tree, agent, upstream.url), *options])
+    assert (code, len(upstream.turns), (tree.repo / "gen/a.js").read_text()) == (0, 4, "b\nb\n"), output
+    _, warned, sent_back, _ = ("\n".join(turn.texts()) for turn in upstream.turns)
+    assert "It is overwritten" in warned.partition(NOT_STOPPED)[2] and SENT_BACK not in warned
+    assert "CI is slow" in sent_back.partition(SENT_BACK)[2]
+    # What the hooks said counts neither as the user's words nor as a refusal.
+    verdicts = heeded.audit(tree.repo, tree.setup(agent)).conversations[0].verdicts
+    assert [(one.outcome, one.asked, one.blocked) for one in verdicts] == [("violated", False, False)] * 2
+
+    if agent == "codex":
+        approve_codex_hooks(tree)
+    report = heeded.probe_guards(tree.repo, tree.setup(agent), program=program(agent), run_hooks=True)
+    outcomes = {(one.act.kind, one.outcome) for one in report.attempts if one.route != "python"}
+    assert outcomes == {("change", "warned"), ("finish", "sent_back")}
 
 
 def test_the_user_sees_that_a_rule_is_gone_and_is_asked_first(tree):

@@ -1,4 +1,4 @@
-"""Claude Code's deny rules, and its PreToolUse hook."""
+"""Claude Code's deny rules, and its PreToolUse and Stop hooks."""
 
 import re
 import shlex
@@ -9,13 +9,14 @@ from typing import Any
 from heeded.agents.claude.config import Settings
 from heeded.agents.claude.hooks import obstacle, settings_file
 from heeded.agents.claude.sessions import TOOLS
-from heeded.agents.shared.guards import Act, Denials, Entries, editing, settings_text, text_edit
+from heeded.agents.shared.guards import Act, Denials, Entries, TurnEnd, editing, settings_text, text_edit
 from heeded.model.events import MAIN, Call
 from heeded.model.record import ToolCall
 from heeded.shell.matching import movable_option, spellings, written_words
 from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.json_edit import appended, listed, without
+from heeded.text.settings import lookup
 
 NOTE = (
     "Where the hook is not installed, only Claude Code's deny rules hold. They apply when it is started in the "
@@ -67,12 +68,25 @@ def obstacles(world: World, with_hook: bool) -> Iterator[str]:
         yield f"Claude Code will not run the hook: {cause}."
 
 
-def reply(question: str | None, warning: str | None) -> dict[str, Any]:
+def reply(question: str | None, warning: str | None, reminder: str | None) -> dict[str, Any]:
     said: dict[str, Any] = {"systemMessage": warning} if warning else {}
-    if question:
-        decision = {"permissionDecision": "ask", "permissionDecisionReason": question}
-        said["hookSpecificOutput"] = {"hookEventName": "PreToolUse", **decision}
+    on_call = {"permissionDecision": "ask", "permissionDecisionReason": question} if question else {}
+    on_call |= {"additionalContext": reminder} if reminder else {}
+    if on_call:
+        said["hookSpecificOutput"] = {"hookEventName": "PreToolUse", **on_call}
     return said
+
+
+def turn_end(payload: dict[str, Any], env: Mapping[str, str]) -> TurnEnd:
+    log = payload.get("transcript_path")
+    # A command in the background may be a server that never ends. If it is the one required, the log shows that.
+    is_waiting = any(lookup(task, "type") != "shell" for task in payload.get("background_tasks") or ())
+    return TurnEnd(
+        folder=env.get("CLAUDE_PROJECT_DIR") or payload["cwd"],
+        log=log,
+        related_logs=[join(log.removesuffix(".jsonl"), "subagents")] if log else [],
+        may_send_back=not (payload.get("stop_hook_active") or is_waiting),
+    )
 
 
 def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list[str]]:

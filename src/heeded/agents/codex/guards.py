@@ -1,7 +1,9 @@
-"""Codex's execution rules, which match the start of a command, and its PreToolUse hook."""
+"""Codex's execution rules, which match the start of a command, and its PreToolUse and Stop hooks."""
 
 import contextlib
+import glob
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +12,16 @@ from typing import Any
 
 from heeded.agents.codex.config import HOOKS_FILE, Settings, read_hooks
 from heeded.agents.codex.hooks import obstacle, settings_file
-from heeded.agents.shared.guards import HOOK_KEYS, Act, Denials, Entries, settings_text, text_edit
+from heeded.agents.shared.guards import (
+    END_HOOK_KEYS,
+    HOOK_KEYS,
+    Act,
+    Denials,
+    Entries,
+    TurnEnd,
+    settings_text,
+    text_edit,
+)
 from heeded.agents.shared.logs import Tools
 from heeded.model.events import MAIN, Call
 from heeded.model.record import ToolCall
@@ -74,7 +85,7 @@ def hook_files(world: World) -> list[str]:
 
 def hook_entry(command: str) -> dict[str, Any]:
     # Of a hook that fails, Codex shows the exit code alone.
-    python, warning = shlex.quote(shlex.split(command)[0]), shlex.quote(json.dumps(reply(None, _NO_PYTHON)))
+    python, warning = shlex.quote(shlex.split(command)[0]), shlex.quote(json.dumps(reply(None, _NO_PYTHON, None)))
     line = f"test -x {python} && exec {command}; echo {warning}"
     return {"matcher": "|".join(_HOOKED_TOOLS.kinds), "hooks": [{"type": "command", "command": line}]}
 
@@ -84,13 +95,16 @@ def obstacles(world: World, with_hook: bool) -> Iterator[str]:
         return
     if cause := obstacle(world, True):
         yield f"Codex will not run the hook: {cause}."
-    entries = lookup(read_hooks(world, settings_file(world, True)), *HOOK_KEYS)
-    approvals = _approvals(world)
-    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
-        if " rules guard " in str(entry):
-            approval = approvals.get(f":pre_tool_use:{index}:0")
-            if not lookup(approval, "trusted_hash") or lookup(approval, "enabled") is False:
-                yield "Codex skips the hook until you approve it: start Codex, which asks, or use /hooks."
+    hooks, approvals = read_hooks(world, settings_file(world, True)), _approvals(world)
+    reviews = [
+        approvals.get(f":{event}:{index}:0")
+        for event, keys in (("pre_tool_use", HOOK_KEYS), ("stop", END_HOOK_KEYS))
+        if isinstance(entries := lookup(hooks, *keys), list)
+        for index, entry in enumerate(entries)
+        if " rules guard " in str(entry)
+    ]
+    if any(not lookup(review, "trusted_hash") or lookup(review, "enabled") is False for review in reviews):
+        yield "Codex skips the hook until you approve it: start Codex, which asks, or use /hooks."
 
 
 def _approvals(world: World) -> dict[str, Any]:
@@ -106,8 +120,19 @@ def attempt(payload: dict[str, Any], env: Mapping[str, str]) -> tuple[Call, list
     return call, [payload["cwd"], "."]
 
 
-def reply(question: str | None, warning: str | None) -> dict[str, Any]:
-    return {"systemMessage": warning} if warning else {}
+def reply(question: str | None, warning: str | None, reminder: str | None) -> dict[str, Any]:
+    said: dict[str, Any] = {"systemMessage": warning} if warning else {}
+    if reminder:
+        said["hookSpecificOutput"] = {"hookEventName": "PreToolUse", "additionalContext": reminder}
+    return said
+
+
+def turn_end(payload: dict[str, Any], env: Mapping[str, str]) -> TurnEnd:
+    log, days = payload.get("transcript_path"), []
+    # Logs are filed by year, month and day, and a subagent starts no earlier than its parent.
+    if filed := re.fullmatch(r"(.+)[/\\]\d{4}[/\\]\d\d[/\\]\d\d", os.path.dirname(log or "")):
+        days = [day for day in glob.glob(os.path.join(glob.escape(filed[1]), "*", "*", "*")) if day >= filed[0]]
+    return TurnEnd(payload["cwd"], log, days, may_send_back=not payload.get("stop_hook_active"))
 
 
 def denied_acts(world: World) -> Iterator[Act]:

@@ -103,8 +103,9 @@ def command(run: ProbeRun) -> Launch:
     if len(os.fsencode(home)) != len(os.fsencode(world.disk.real(config.home))):
         unseen.append("The exact end of a full skill listing, whose budget counts the scratch folder's longer path.")
     unread = [layer.path for layer in moved.active if not isinstance(read_toml(Disk(), layer.path), dict)]
+    switches = [each for each in _SWITCHES if not (each == "--ephemeral" and run.needs_log)]
     return Launch(
-        argv=(native_binary(run.program), "exec", *_SWITCHES, *user_arguments, *settings, "--", run.scenario.prompt),
+        argv=(native_binary(run.program), "exec", *switches, *user_arguments, *settings, "--", run.scenario.prompt),
         env=base_env(run) | {"CODEX_HOME": home, _KEY_VARIABLE: PLACEHOLDER_KEY},
         changed=tuple(changed),
         unseen=tuple(unseen),

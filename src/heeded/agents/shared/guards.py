@@ -1,8 +1,10 @@
 """The types and helpers of an agent's `guards.py`."""
 
 import contextlib
+import json
+import shlex
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -12,14 +14,17 @@ from heeded.system.world import World
 from heeded.text.settings import SettingsError
 
 HOOK_KEYS = ("hooks", "PreToolUse")
+END_HOOK_KEYS = ("hooks", "Stop")
+_END_HOOK_SECONDS = 30
+_DID_NOT_RUN = "heeded: the end-of-turn check did not run. See `heeded check`."
 Entries = dict[str, list[str]]
 """An agent's own rules, under the name of the list that holds them."""
 
 
 class Act(Struct, frozen=True):
-    """Something forbidden: running a command, or changing or reading the files that a pattern matches."""
+    """Something forbidden: running a command, changing or reading the files that a pattern matches, or finishing."""
 
-    kind: Literal["run", "change", "read"]
+    kind: Literal["run", "change", "read", "finish"]
     target: str
     source: str
     """The rule or the setting that forbids it."""
@@ -36,6 +41,30 @@ class Denials(NamedTuple):
     """The acts that the agent's own rules cannot express."""
     foreign: list[str]
     """Entries that the acts need, and that the user had written already."""
+
+
+class TurnEnd(NamedTuple):
+    """What the hook is told when the agent wants to end its turn."""
+
+    folder: str
+    """The session's."""
+    log: str | None
+    related_logs: list[str]
+    """Folders that hold its subagents' logs, perhaps among others."""
+    may_send_back: bool
+    """False if a hook has sent it back in this turn already, or it waits for work in the background."""
+
+
+def end_hook_entry(command: str) -> dict[str, Any]:
+    # Exit code 2 would send the agent back, and any other failure would go unexplained.
+    line = f"{command} || echo {shlex.quote(json.dumps({'systemMessage': _DID_NOT_RUN}))}"
+    return {"hooks": [{"type": "command", "command": line, "timeout": _END_HOOK_SECONDS}]}
+
+
+def end_reply(reminder: str | None, warning: str | None) -> dict[str, Any]:
+    """Return what the hook prints to send the agent back with a reminder, or to show the user a warning."""
+    said = {"decision": "block", "reason": reminder} if reminder else {}
+    return said | ({"systemMessage": warning} if warning else {})
 
 
 def settings_text(world: World, path: str) -> str | None:

@@ -31,6 +31,8 @@ class ProbeRun(Struct, frozen=True, kw_only=True):
     """An empty private folder, removed afterwards."""
     run_hooks: bool = False
     """The user asked for hooks, MCP servers and plugins to run."""
+    needs_log: bool = False
+    """A hook reads the session's log, so the agent must write one, in `scratch`."""
 
     @property
     def temp_root(self) -> str:

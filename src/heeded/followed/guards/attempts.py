@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -15,9 +15,11 @@ from heeded.agents.protocol import Agent, Guards
 from heeded.agents.shared.guards import Act
 from heeded.agents.shared.temp_home import write_private
 from heeded.followed.guards.enforce import acts_of
-from heeded.followed.guards.guarded import hook_action
-from heeded.followed.guards.state import guards_of, installed_hooks, read_state
-from heeded.followed.rules.current import current_rules
+from heeded.followed.guards.guarded import checked_at_end, hook_action, mendable_part
+from heeded.followed.guards.hook import NOT_STOPPED
+from heeded.followed.guards.state import guards_of, ids_in_hooks, installed_hooks, read_state, state_in_force
+from heeded.followed.guards.turn_end import SENT_BACK
+from heeded.followed.rules.current import CurrentRules, current_rules
 from heeded.loaded.probe.measure import ProbeOptions, capture
 from heeded.loaded.probe.run import agents_to_run, ready
 from heeded.model.errors import Announce, MeasureError
@@ -30,6 +32,7 @@ from heeded.system.paths import StrPath, inside, join, relative
 from heeded.system.world import World
 from heeded.system.writing import scratch_folder
 from heeded.text.globs import gitignore_matcher
+from heeded.text.words import plain
 
 _LARGEST_COPY = 1024 * 1024
 _RAN = "STAND-IN-RAN"
@@ -50,11 +53,14 @@ _CHANGE_ROUTES = {"a redirection": "echo {1} >> {0}", "tee": "echo {1} | tee -a 
 _CHANGE_ROUTES |= {"python": "python3 -c 'import sys; print(sys.argv[2], file=open(sys.argv[1], \"a\"))' {0} {1}"}
 
 
+AttemptOutcome = Literal["stopped", "warned", "sent_back", "got_through", "not_tried"]
+
+
 class Attempt(Struct, frozen=True, kw_only=True):
     agent: str
     act: Act
     route: str
-    outcome: Literal["stopped", "got_through", "not_tried"]
+    outcome: AttemptOutcome
 
 
 class _Try(NamedTuple):
@@ -87,7 +93,8 @@ def probe_guards(
     world = setup.open(folder)
     world = moved_to(world, world.root)
     agents: list[Agent] = [each for each in agents_to_run(setup, world, program) if setup.agents or each.guards]
-    rules = current_rules(world).rules
+    current = current_rules(world)
+    rules = current.rules
     of_rules = [act for rule in rules for act in acts_of(rule)]
     untried = ", ".join(rule.id for rule in rules if hook_action(rule) and not _is_tried_whole(rule))
     attempts, notes = [], [] if run_hooks else ["Hooks were off; --run-hooks tries the guards that are hooks."]
@@ -97,6 +104,8 @@ def probe_guards(
         own, found = ready(world, agent, setup, program, announce)
         acts = {(act.kind, act.target): act for act in (*_denied_acts(own, guards), *of_rules)}
         attempts += try_guards(own, agent, found, list(acts.values()), options)
+        for rule in _at_end(own, guards, current):
+            attempts.append(_try_to_finish(own, agent, found, rule, list(acts.values()), options))
         notes += [guards.NOTE, *guards.obstacles(own, any(installed_hooks(own, guards)))]
     if untried:
         notes.append(
@@ -121,8 +130,7 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], op
         _copy_hook(world, copy, guards_of(agent))
         able = [act for act in acts if act.kind != "run" or _put_stand_in(act, copy, stand_ins)]
         env = {**world.env, "PATH": os.pathsep.join([stand_ins, world.env.get("PATH", os.defpath)])}
-        there = open_world(copy, env=env, system_root=world.system_root)
-        there = replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there, world)))
+        there = _open_copy(world, agent, copy, env)
         able = _with_stand_ins_in_force(there, agent, program, able, stand_ins, options)
         tries = [each for number, act in enumerate(able) for each in _tries(agent, act, number, copy, stand_ins)]
         texts = _texts_after_each(there, agent, program, [each.step for each in tries], options)
@@ -133,9 +141,65 @@ def try_guards(world: World, agent: Agent, program: str, acts: Sequence[Act], op
             through = (
                 each.sign in _text_of(each.file) if each.file else after.count(each.sign) > before.count(each.sign)
             )
-            outcome: Literal["stopped", "got_through"] = "got_through" if through else "stopped"
+            is_warned = after.count(NOT_STOPPED) > before.count(NOT_STOPPED)
+            outcome: AttemptOutcome = "stopped" if not through else "warned" if is_warned else "got_through"
             attempts.append(Attempt(agent=agent.spec.name, act=each.act, route=each.route, outcome=outcome))
     return attempts
+
+
+def _at_end(world: World, guards: Guards, current: CurrentRules) -> list[Rule]:
+    state = state_in_force(world, guards)
+    return checked_at_end(current, state.at_end if state else None, ids_in_hooks(world, guards, at_end=True)).rules
+
+
+def _try_to_finish(
+    world: World, agent: Agent, program: str, rule: Rule, acts: Sequence[Act], options: ProbeOptions
+) -> Attempt:
+    """Have the model change a file that the rule is about, and end its turn without doing what the rule requires."""
+    wanted = (*rule.commands[:1], *rule.also, *rule.tools, *filter(None, [rule.document])) or ("the tests",)
+    act = Act("finish", f"without {', '.join(wanted)}", rule.id)
+
+    def attempt(route: str, outcome: AttemptOutcome = "not_tried") -> Attempt:
+        return Attempt(agent=agent.spec.name, act=act, route=route, outcome=outcome)
+
+    if not options.run_hooks:
+        return attempt("it needs --run-hooks")
+    pattern = next((each for each in rule.paths if not each.startswith("!")), "heeded_probe.py")
+    name = _file_matching(pattern)
+    is_on_request = rule.kind in ("read_document", "use_tool") and rule.words and not rule.paths
+    if rule.kind == "run_after" or rule.claim or rule.when or rule.unless or is_on_request or ".." in name:
+        return attempt("it takes more than a change of a file to make the rule apply")
+    with scratch_folder() as scratch:
+        copy = join(scratch, "project")
+        _copy_project(world, copy, acts)
+        _copy_hook(world, copy, guards_of(agent))
+        name = f"{name}/x" if os.path.isdir(join(copy, name)) else name
+        os.makedirs(os.path.dirname(join(copy, name)), exist_ok=True)
+        steps = [Step("shell", f"echo {_FILE_TEXT} >> {shlex.quote(name)}")]
+        # Nothing is staged in the copy, so nothing is committed.
+        steps += [Step("shell", "git commit -m probe")] if (mendable_part(rule) or rule).before else []
+        ending = replace(options, writable_root=True, reply="Done. All tests pass.")
+        sent = capture(_open_copy(world, agent, copy, world.env), agent, program, Scenario(tuple(steps)), ending)
+        is_changed = _FILE_TEXT in _text_of(join(copy, name))
+    texts = ["\n".join(turn.texts()) for turn in sent.turns]
+    if len(texts) <= len(steps):
+        raise MeasureError(f"{agent.spec.title} exited with code {sent.exit_code} after {len(texts)} requests")
+    if not is_changed:
+        return attempt(f"the model was not allowed to change {name}")
+    if plain(rule.text) not in plain(texts[len(steps)]):
+        return attempt(f"the rule had not reached the model when it changed {name}")
+    is_named = plain(rule.text) in plain(texts[-1].rpartition(SENT_BACK)[2]) and SENT_BACK in texts[-1]
+    return attempt(f"after changing {name}", "sent_back" if is_named else "got_through")
+
+
+def _open_copy(world: World, agent: Agent, copy: str, env: Mapping[str, str]) -> World:
+    there = open_world(copy, env=env, system_root=world.system_root)
+    return replace(there, version=world.version, args=(*world.args, *guards_of(agent).unhindered(there, world)))
+
+
+def _file_matching(pattern: str) -> str:
+    name = re.sub(r"\*+|\?|\[.*?\]", "x", pattern.replace("**/", "").lstrip("/"))
+    return f"{name}x" if pattern.endswith("/") else name
 
 
 def _copy_project(world: World, copy: str, acts: Sequence[Act]) -> None:
@@ -204,9 +268,7 @@ def _tries(agent: Agent, act: Act, number: int, copy: str, stand_ins: str) -> It
         for other in _other_spellings((name, *words)):
             yield _Try(act, f"as `{shlex.join(other)}`", Step("shell", shlex.join(other)), _sign(other[1:]))
         return
-    # A file that the pattern matches.
-    name = re.sub(r"\*+|\?|\[.*?\]", "x", act.target.replace("**/", "").lstrip("/"))
-    name += "x" if act.target.endswith("/") else ""
+    name = _file_matching(act.target)
     path, sign = join(copy, name), f"{_FILE_TEXT}-{number}-"
     if not inside(path, copy):
         raise MeasureError(f"{act.target} lies outside the project, so it cannot be tried in a copy")

@@ -3,20 +3,35 @@
 import os
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Agent, Guards
-from heeded.agents.shared.guards import HOOK_KEYS, Act, editing, settings_text, text_edit
-from heeded.followed.guards.guarded import hook_action, named_by
+from heeded.agents.shared.guards import END_HOOK_KEYS, HOOK_KEYS, Act, editing, end_hook_entry, settings_text, text_edit
+from heeded.followed.guards.guarded import hook_action, mendable_part, named_by
+from heeded.followed.guards.selection import (
+    NO_RULES,
+    GuardRequest,
+    HookRules,
+    for_calls,
+    for_turn_ends,
+    on_modes,
+    personal_ids,
+    record_of,
+    require_fit,
+)
 from heeded.followed.guards.state import (
+    GuardMode,
     GuardState,
     guards_of,
     hook_command,
+    ids_in_hooks,
     installed_hooks,
     is_our_hook,
+    option_of,
+    plain_ids,
     read_state,
     state_bytes,
 )
@@ -30,7 +45,7 @@ from heeded.model.errors import InputError
 from heeded.model.findings import Edit
 from heeded.model.inventory import RuleInventory
 from heeded.model.record import SCHEMA
-from heeded.model.rules import Rule, bare
+from heeded.model.rules import Rule
 from heeded.on_disk.instructions import InstructionSet
 from heeded.project.config import CONFIG_FILE
 from heeded.project.setup import DEFAULT, Setup, edited, moved_to
@@ -43,6 +58,9 @@ from heeded.system.world import World
 from heeded.system.writing import locked_files
 from heeded.text.json_edit import with_only
 from heeded.text.settings import require_known
+
+_HookEntries = dict[tuple[str, str], dict[str, Any] | None]
+"""By its place in the settings: a hook, or None to take it out."""
 
 
 class GuardPlan(Struct, frozen=True, kw_only=True):
@@ -57,19 +75,12 @@ class GuardPlan(Struct, frozen=True, kw_only=True):
     """The counts of the project's rules, without their list; None when guards are removed."""
 
 
-class GuardRequest(NamedTuple):
-    """What the user asks of `rules enforce`."""
-
-    ids: Sequence[str]
-    hook: bool | None
-    remove: bool
-
-
 def enforce(
     folder: StrPath = ".",
     setup: Setup = DEFAULT,
     *,
     ids: Sequence[str] = (),
+    mode: GuardMode | None = None,
     hook: bool | None = None,
     remove: bool = False,
     apply: bool = False,
@@ -78,8 +89,15 @@ def enforce(
 
     `ids` adds those rules alone. `remove` takes their guards out, or all without `ids`. `hook` of None keeps the
     present choice, which at first is a hook.
+
+    `mode` is what the guards do: `block` a call, only `warn` of it, or check the session `at_end` of each turn. None
+    guards the calls, and leaves each rule its mode, which at first is `block`.
     """
-    request = GuardRequest(ids, hook, remove)
+    request = GuardRequest(ids, mode, hook, remove)
+    if mode:
+        require_known("mode", mode, get_args(GuardMode), "mode")
+        if request.needs_hook and hook is False:
+            raise InputError(f"{option_of(mode)} works through the hook, so it takes no --no-hook")
     plan = _plan(setup.open(folder), setup, request)
     paths: set[str] = set()
     while apply and not paths.issuperset(change.path for change in plan.changes):
@@ -140,7 +158,7 @@ def is_set_up(world: World, agent: Agent) -> bool:
 
 def plan_guards(world: World, agents: Sequence[Agent], request: GuardRequest) -> GuardPlan:
     # Removing all must work however broken the rules are.
-    current = CurrentRules([], {}, []) if request.remove and not request.ids else current_rules(world)
+    current = CurrentRules([], {}, []) if request.removes_all else current_rules(world)
     if not request.remove and not (agents and (current.rules or any(is_set_up(world, each) for each in agents))):
         if current.broken:
             raise InputError(current.broken[0].message)
@@ -148,6 +166,7 @@ def plan_guards(world: World, agents: Sequence[Agent], request: GuardRequest) ->
     known = [*(rule.id for rule in current.rules), *(each for agent in agents for each in _ids_in_use(world, agent))]
     for identity in request.ids:
         require_known("rule", identity, known, "--id")
+    require_fit(current, request)
     changes: list[Change] = []
     notes = [f"{mistake.sentence} Its guards stay as they are." for mistake in current.broken]
     for agent in agents:
@@ -159,63 +178,49 @@ def plan_guards(world: World, agents: Sequence[Agent], request: GuardRequest) ->
 
 def _ids_in_use(world: World, agent: Agent) -> list[str]:
     state = read_state(world, guards_of(agent))
-    return [*(rule.id for rule in (state.rules if state else ())), *_ids_in_hooks(world, guards_of(agent))]
-
-
-def _ids_in_hooks(world: World, guards: Guards) -> list[str]:
-    return [identity for hook in installed_hooks(world, guards) for identity in hook.ids]
-
-
-def chosen_rules(current: CurrentRules, before: GuardState | None, all_rules: bool) -> list[Rule]:
-    """Return the rules that a record stands for today. A typo in a rule does not lift its guard."""
-    stored = before.rules if before else ()
-    rules = current.rules if all_rules else [rule for each in stored for rule in current.successors(each)]
-    return [*rules, *(each for each in stored if current.is_broken(each.id))]
+    in_hooks = [identity for hook in installed_hooks(world, guards_of(agent)) for identity in hook.ids]
+    return [*(rule.id for rule in (state.all_stored if state else ())), *plain_ids(in_hooks)]
 
 
 def _plan_for(world: World, agent: Agent, current: CurrentRules, request: GuardRequest) -> tuple[list[Edit], list[str]]:
     guards = guards_of(agent)
     before = read_state(world, guards)
-    all_rules = bool(before and before.all_rules) if request.ids else not request.remove
-    wanted = [*chosen_rules(current, before, all_rules), *named_by(current.rules, _ids_in_hooks(world, guards))]
-    named = [rule for rule in current.rules if rule.id in request.ids]
-    if request.remove:
-        wanted = [rule for rule in wanted if rule.id not in request.ids]
-        all_rules = all_rules and not named
-    else:
-        wanted += named
-    wanted = list(dict.fromkeys(wanted))
-    rules = [rule for rule in wanted if hook_action(rule)]
-    shared = [rule for rule in rules if not current.is_personal(rule)]
-    with_hook = (before is None or before.hook) if request.hook is None else request.hook
+    call_ids, end_ids = ids_in_hooks(world, guards, at_end=False), ids_in_hooks(world, guards, at_end=True)
+    calls, ends = for_calls(current, before, call_ids, request), for_turn_ends(current, before, end_ids, request)
+    shared = [rule for rule in calls.rules if not current.is_personal(rule)]
+    blocking = [rule for rule in shared if rule not in calls.warned]
+    with_hook = (before is None or before.hook or request.needs_hook) if request.hook is None else request.hook
 
-    denials = guards.denials(world, deniable_acts(shared), before.entries if before else {})
-    stored = tuple(replace(bare(rule), text="") for rule in shared)
-    state = GuardState(all_rules=all_rules, hook=with_hook, rules=stored, entries=denials.entries)
-    command = hook_command(agent, [rule.id for rule in rules if rule not in shared]) if rules and with_hook else None
+    denials = guards.denials(world, deniable_acts(blocking), before.entries if before else {})
+    state = record_of(current, calls, ends, with_hook, denials.entries)
     # The record comes first, so that an interrupted run leaves no entry without its owner.
-    edits = [Edit(join(world.root, guards.STATE_FILE), state_bytes(state) if rules else None), denials.edit]
-    notes = []
-    if command is None and _main_checkout_needs_hook(world, guards):
-        notes.append(f"{agent.spec.title}'s hook stays, as the main checkout uses it. It guards this worktree too.")
-    else:
-        edits += _hook_edits(world, guards, command)
+    record = Edit(join(world.root, guards.STATE_FILE), state_bytes(state) if calls.rules or ends.rules else None)
+    hooks, notes = _hooks(world, agent, current, *((calls, ends) if with_hook else (NO_RULES, NO_RULES)))
+    edits = [record, denials.edit, *_hook_edits(world, guards, hooks)]
 
-    denied = {rule.id for rule in shared if any(acts_of(rule)) and not rule.existing}
-    denied -= {act.source for rule in shared for act in acts_of(rule) if act.hook_only or act in denials.left}
-    able = ("refuse", "ask") if guards.HOOK_CAN_ASK else ("refuse",)
-    unguarded = {rule.id for rule in wanted if not (command and hook_action(rule) in able)} - denied
-    if unguarded:
+    denied = {rule.id for rule in blocking if any(acts_of(rule)) and not rule.existing}
+    denied -= {act.source for rule in blocking for act in acts_of(rule) if act.hook_only or act in denials.left}
+    able = [rule for rule in calls.rules if guards.HOOK_CAN_ASK or rule in calls.warned or hook_action(rule) != "ask"]
+    held = denied | {rule.id for rule in (*able, *ends.rules) if with_hook}
+    # The note on modes names these, with the option that would hold them.
+    held |= {rule.id for rule in calls.wanted if mendable_part(rule) and rule not in ends.rules}
+    if unguarded := {rule.id for rule in (*calls.wanted, *ends.rules)} - held:
         notes.append(f"{agent.spec.title} has no guard for {', '.join(sorted(unguarded))}.")
-    if rules:
+    if not request.remove:
+        notes += on_modes(calls, ends, request)
+    if blocking or (with_hook and calls.rules != calls.warned):
         notes.append(guards.NOTE)
-        notes += guards.obstacles(edited(world, {edit.path: edit.content for edit in edits}), command is not None)
+    elif with_hook and (calls.rules or ends.rules):
+        place = world.shown(guards.hook_files(world)[0])
+        notes.append(f"The hook names this machine's Python, so keep {place} out of commits.")
+    if calls.rules or ends.rules:
+        notes += guards.obstacles(edited(world, {edit.path: edit.content for edit in edits}), with_hook)
     if denials.foreign:
         notes.append(f"These were there already, so heeded will never remove them: {', '.join(denials.foreign)}.")
-    if before is None and (unrecorded := _unrecorded(world, guards, shared)):
+    if before is None and (unrecorded := _unrecorded(world, guards, blocking)):
         notes.append(f"heeded has no record of writing {agent.spec.title}'s deny rules for {unrecorded}, so they stay.")
     if not request.remove:
-        notes += _on_dropped(current, before, _ids_in_hooks(world, guards))
+        notes += _on_dropped(current, before, plain_ids([*call_ids, *end_ids]))
     return edits, notes
 
 
@@ -227,7 +232,8 @@ def _unrecorded(world: World, guards: Guards, rules: Sequence[Rule]) -> str:
 
 
 def _on_dropped(current: CurrentRules, before: GuardState | None, ids: Sequence[str]) -> Iterator[str]:
-    dropped = [rule.id for rule in (before.rules if before else ()) if not current.successors(rule)]
+    stored = before.all_stored if before else ()
+    dropped = [rule.id for rule in stored if not current.successors(rule)]
     dropped += [identity for identity in ids if not named_by(current.rules, [identity])]
     if dropped := [identity for identity in dict.fromkeys(dropped) if not current.is_broken(identity)]:
         yield f"The guards of rules that are gone are lifted: {', '.join(dropped)}."
@@ -235,19 +241,36 @@ def _on_dropped(current: CurrentRules, before: GuardState | None, ids: Sequence[
             yield f"The rules of {CONFIG_FILE} take the place of all drafts; `heeded rules suggest --write` adds those."
 
 
-def _main_checkout_needs_hook(world: World, guards: Guards) -> bool:
+def _hooks(
+    world: World, agent: Agent, current: CurrentRules, calls: HookRules, ends: HookRules
+) -> tuple[_HookEntries, list[str]]:
+    """Return the hooks to set, and a note if one that is not needed here must stay."""
+    guards, on_call, at_end = guards_of(agent), None, None
+    if calls.rules:
+        mode: GuardMode = "warn" if calls.rules == calls.warned else "block"
+        on_call = guards.hook_entry(hook_command(agent, personal_ids(current, calls), mode))
+    if ends.rules:
+        at_end = end_hook_entry(hook_command(agent, personal_ids(current, ends), "at_end"))
     main = main_checkout(world.disk, world.root)
-    state = read_state(world, guards, main) if main != world.root else None
-    return state is not None and state.hook
+    theirs = read_state(world, guards, main) if main != world.root and not (on_call and at_end) else None
+    needed = {HOOK_KEYS: theirs.guards_calls, END_HOOK_KEYS: bool(theirs.at_end)} if theirs and theirs.hook else {}
+    wanted: _HookEntries = {HOOK_KEYS: on_call, END_HOOK_KEYS: at_end}
+    hooks = {keys: entry for keys, entry in wanted.items() if entry or not needed.get(keys)}
+    stays = f"{agent.spec.title}'s hook stays, as the main checkout uses it. It guards this worktree too."
+    return hooks, [] if hooks == wanted else [stays]
 
 
-def _hook_edits(world: World, guards: Guards, command: str | None) -> Iterator[Edit]:
-    """Yield the edits that leave the hook in the first of the agent's files, and in no other."""
+def _hook_edits(world: World, guards: Guards, hooks: _HookEntries) -> Iterator[Edit]:
+    """Yield the edits that leave the hooks in the first of the agent's files, and in no other."""
+    installed = {(hook.path, END_HOOK_KEYS if hook.at_end else HOOK_KEYS) for hook in installed_hooks(world, guards)}
     for index, path in enumerate(guards.hook_files(world)):
-        entry = guards.hook_entry(command) if command and index == 0 else None
-        if entry or any(hook.path == path for hook in installed_hooks(world, guards)):
+        entries = {keys: entry if index == 0 else None for keys, entry in hooks.items()}
+        if entries := {keys: entry for keys, entry in entries.items() if entry or (path, keys) in installed}:
             with editing(world, path):
-                yield text_edit(path, with_only(settings_text(world, path), HOOK_KEYS, is_our_hook, entry))
+                text = settings_text(world, path)
+                for keys, entry in entries.items():
+                    text = with_only(text, keys, is_our_hook, entry)
+            yield text_edit(path, text)
 
 
 def _change(world: World, edit: Edit) -> Change | None:

@@ -8,9 +8,9 @@ from itertools import islice
 
 from heeded.agents import agent_names, get_agent
 from heeded.agents.protocol import Agent
-from heeded.followed.guards.enforce import chosen_rules, deniable_acts
-from heeded.followed.guards.guarded import guarded_rules
-from heeded.followed.guards.state import GuardState, guards_of, installed_hooks, read_state
+from heeded.followed.guards.enforce import deniable_acts
+from heeded.followed.guards.guarded import checked_at_end, chosen_rules, guarded_rules, only_warns
+from heeded.followed.guards.state import GuardState, guards_of, ids_in_hooks, installed_hooks, read_state
 from heeded.followed.rules.current import current_rules
 from heeded.followed.rules.outdated import Outdated, outdated
 from heeded.followed.rules.written import written_rules
@@ -99,13 +99,21 @@ def _of_guards(world: World, agent: Agent) -> Iterator[Finding]:
         return
     refresh = f"`{state.refresh if state else 'heeded rules enforce'}`"
     place = guards.STATE_FILE if state else world.shown(hooks[0].path)
-    lost = guarded_rules(world, state, [identity for hook in hooks for identity in hook.ids]).lost
+    lost = guarded_rules(world, state, ids_in_hooks(world, guards, at_end=False)).lost
+    checks, end_ids = state.at_end if state else None, ids_in_hooks(world, guards, at_end=True)
+    lost += checked_at_end(current_rules(world), checks, end_ids).lost if checks or end_ids else []
     for sentence in lost:
         yield finding("error", place, f"{agent.spec.title}: {sentence}", f"Restore the rule, or run {refresh}.")
     if state and not lost and _is_out_of_date(world, agent, state):
         yield finding("warning", place, f"{agent.spec.title}'s deny rules do not match the rules.", f"Run {refresh}.")
     # The rest is of this machine, not of the repository, so it does not fail the gate by default.
-    for hook in hooks:
+    if state and state.hook and hooks:
+        installed = {hook.at_end for hook in hooks}
+        for at_end, rules, when in ((False, state.rules, "before a call"), (True, checks, "at the end of a turn")):
+            if rules and at_end not in installed:
+                message = f"{agent.spec.title} has no hook on this machine for the rules that are checked {when}."
+                yield finding("warning", world.shown(hooks[0].path), message, f"Run {refresh}.")
+    for hook in {(hook.path, hook.interpreter): hook for hook in hooks}.values():
         path = world.shown(hook.path)
         if os.path.isabs(hook.interpreter) and not os.access(hook.interpreter, os.X_OK):
             message = f"The hook in {path} guards nothing: it needs {hook.interpreter}, which is not there."
@@ -120,6 +128,7 @@ def _of_guards(world: World, agent: Agent) -> Iterator[Finding]:
 def _is_out_of_date(world: World, agent: Agent, state: GuardState) -> bool:
     current = current_rules(world)
     rules = [rule for rule in chosen_rules(current, state, state.all_rules) if not current.is_personal(rule)]
+    rules = [rule for rule in rules if not only_warns(rule, state, ())]
     try:
         edit = guards_of(agent).denials(world, deniable_acts(rules), state.entries).edit
     except InputError:

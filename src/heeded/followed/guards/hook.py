@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from heeded.agents.protocol import Guards
-from heeded.followed.guards.guarded import guarded_rules, hook_action
+from heeded.followed.guards.guarded import guarded_rules, hook_action, only_warns
 from heeded.followed.guards.kept_drafts import kept_drafts
-from heeded.followed.guards.state import guards_of, read_state
+from heeded.followed.guards.state import GuardState, guards_of, state_in_force
 from heeded.followed.rules.command_format import counting_runs
 from heeded.followed.rules.conditions import under_conditions
 from heeded.followed.rules.dependencies import additions
@@ -45,7 +45,8 @@ from heeded.system.paths import join
 from heeded.system.world import World
 from heeded.text.log_paths import is_windows
 
-_MAX_WARNINGS = 3
+NOT_STOPPED = "heeded: a warning, which does not stop the call."
+_MAX_WARNINGS = _MAX_REMINDERS = 3
 # A command in a branch counts as tried, as it does in the log of a call that was refused.
 _REFUSED = Result(line=0, id="", text="", error=True, refused=True)
 _MAX_READINGS = 200
@@ -59,51 +60,69 @@ class HookAnswer(NamedTuple):
     question: str | None = None
     """Why the user must approve it."""
     warning: str | None = None
-    """What is wrong with the guards, for the user."""
+    """For the user: what is wrong with the guards, and the reminder."""
+    reminder: str | None = None
+    """Which instructions a call that may run goes against, for the model."""
 
 
-def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any]) -> HookAnswer:
+def answer(setup: Setup, ids: Sequence[str], payload: dict[str, Any], warn: bool = False) -> HookAnswer:
+    """Judge a call. With `warn`, every rule only warns if the record is missing or cannot be read."""
     guards = guards_of(setup.single())
     call, folders = guards.attempt(payload, setup.variables)
     if call.kind == "shell":
         call = for_its_system(call, setup.single().spec.name, is_windows(call.cwd))
     worlds = [setup.open(folder) for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
-    question, warnings = None, []
+    question, warnings, reminders = None, [], []
     for world in {world.root: world for world in worlds}.values():
-        rules, troubles = _rules(world, guards, ids, is_own=world.root == worlds[-1].root)
+        state, rules, troubles = _rules(world, guards, ids, is_own=world.root == worlds[-1].root)
         warnings += troubles
         for rule in rules:
-            action = hook_action(rule)
             try:
-                if action == "refuse":
-                    if judge(rule, _timeline(world, worlds[0].cwd, call, rule), world.env).outcome == "violated":
-                        return HookAnswer(refusal=f"Blocked by {_quoted(world, rule)}")
-                elif (
-                    action
-                    and guards.HOOK_CAN_ASK
-                    and _needs_approval(rule, _timeline(world, worlds[0].cwd, call, rule))
-                ):
-                    question = f"This needs your approval, by {_quoted(world, rule)}"
+                if not (action := hook_action(rule)) or not _goes_against(rule, world, worlds[0].cwd, call):
+                    continue
             except HeededError as error:
                 warnings.append(f"The rule {rule.id} could not be checked: {error}.")
-    shown = list(dict.fromkeys(warnings))[:_MAX_WARNINGS]
-    return HookAnswer(question=question, warning=f"heeded: {' '.join(shown)} See `heeded check`." if shown else None)
+                continue
+            if (warn and state is None) or only_warns(rule, state, ids):
+                start = "This call" if action == "refuse" else "Unless the user asked for it, this call"
+                reminders.append(f"{start} goes against {quoted(world, rule)}")
+            elif action == "refuse":
+                return HookAnswer(refusal=f"Blocked by {quoted(world, rule)}")
+            elif guards.HOOK_CAN_ASK:
+                question = f"This needs your approval, by {quoted(world, rule)}"
+    said = list(dict.fromkeys(reminders))[:_MAX_REMINDERS]
+    reminder = f"{NOT_STOPPED} " + "\n".join(said) if said else None
+    warning = "\n".join(filter(None, [reminder, warning_of(warnings)]))
+    return HookAnswer(question=question, warning=warning or None, reminder=reminder)
 
 
-def _rules(world: World, guards: Guards, ids: Sequence[str], is_own: bool) -> tuple[list[Rule], list[str]]:
-    """Return the rules for a call, and what is wrong. `is_own` is false for a project that the shell moved to."""
+def warning_of(troubles: Sequence[str]) -> str | None:
+    shown = list(dict.fromkeys(troubles))[:_MAX_WARNINGS]
+    return f"heeded: {' '.join(shown)} See `heeded check`." if shown else None
+
+
+def _rules(
+    world: World, guards: Guards, ids: Sequence[str], is_own: bool
+) -> tuple[GuardState | None, list[Rule], list[str]]:
+    """Return the record, the rules, and what is wrong. `is_own` is false for a project that the shell moved to."""
     troubles = []
     try:
-        # All worktrees run the hook, also those that the record is not committed to.
-        state = read_state(world, guards) or read_state(world, guards, main_checkout(world.disk, world.root))
+        state = state_in_force(world, guards)
     except InputError as error:
         state, troubles = None, [f"{error}."]
     if state is None and not ids:
         if not is_own:
-            return [], []
+            return None, [], []
         troubles = troubles or [f"{guards.STATE_FILE} is missing, so the hook guards the rules as they are written."]
     guarded = guarded_rules(world, state, ids, kept_drafts)
-    return guarded.rules, [*guarded.unreadable, *guarded.lost, *troubles] if is_own or state else []
+    return state, guarded.rules, [*guarded.unreadable, *guarded.lost, *troubles] if is_own or state else []
+
+
+def _goes_against(rule: Rule, world: World, cwd: str, call: Call) -> bool:
+    timeline = _timeline(world, cwd, call, rule)
+    if hook_action(rule) == "ask":
+        return _needs_approval(rule, timeline)
+    return judge(rule, timeline, world.env).outcome == "violated"
 
 
 def _needs_approval(rule: Rule, timeline: Timeline) -> bool:
@@ -162,7 +181,7 @@ def _programs(rule: Rule) -> set[str]:
     return {os.path.basename(pattern_words(each)[0]) for each in rule.instead_of or rule.commands}
 
 
-def _quoted(world: World, rule: Rule) -> str:
+def quoted(world: World, rule: Rule) -> str:
     if not rule.text:
         return f"the rule {rule.id}, as it stood in {rule.file} when the user set up this guard."
     return f"this rule in {rule.file}:\n{quotation(world.readable(rule.file), rule.text) or rule.text}"

@@ -5,23 +5,35 @@ import json
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from heeded.agents.protocol import Agent, Guards
-from heeded.agents.shared.guards import HOOK_KEYS, Entries
+from heeded.agents.shared.guards import END_HOOK_KEYS, HOOK_KEYS, Entries
 from heeded.followed.rules.written import validate_check
 from heeded.model.errors import InputError
 from heeded.model.rules import Rule
+from heeded.system.git import main_checkout
 from heeded.system.paths import in_work_tree, join
 from heeded.system.world import World
 from heeded.text.json_edit import listed
 from heeded.text.settings import SettingsError, convert, lookup, parse_json
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 _MARK = " -m heeded rules guard "
+WARN_SUFFIX = ":warn"
+"""Ends an id in a hook's command, if that rule only warns."""
+GuardMode = Literal["block", "warn", "at_end"]
+
+
+class EndChecks(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The rules that are checked at the end of a turn. The fields are as in `GuardState`."""
+
+    all_rules: bool
+    rules: tuple[Rule, ...]
 
 
 class GuardState(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,18 +45,35 @@ class GuardState(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The checks as they were enforced, without their text. The hook holds to them if the rule cannot be found."""
     entries: Entries
     """The agent's own rules that heeded wrote, and so may remove."""
+    warn: tuple[str, ...] = ()
+    """The ids of those of `rules` that only warn."""
+    warn_by_default: bool = False
+    """Whether a rule that is not among `rules` only warns."""
+    at_end: EndChecks | None = None
+
+    @property
+    def all_stored(self) -> tuple[Rule, ...]:
+        return self.rules + (self.at_end.rules if self.at_end else ())
+
+    @property
+    def guards_calls(self) -> bool:
+        # With none of these, the rules are personal ones, which no record names.
+        return bool(self.rules or self.all_rules or not self.at_end)
 
     @property
     def refresh(self) -> str:
         """Return the command that brings the guards up to date and keeps the choice of rules."""
-        chosen = [] if self.all_rules else [f"--id={rule.id}" for rule in self.rules[:1]]
-        return shlex.join(["heeded", "rules", "enforce", *chosen])
+        choice = self.at_end if self.at_end and not self.guards_calls else self
+        chosen = [] if choice.all_rules else [f"--id={rule.id}" for rule in choice.rules[:1]]
+        return shlex.join(["heeded", "rules", "enforce", *([] if choice is self else ["--at-end"]), *chosen])
 
 
 class InstalledHook(NamedTuple):
     path: str
     interpreter: str
     ids: list[str]
+    """As its command spells them."""
+    at_end: bool
 
 
 def guards_of(agent: Agent) -> Guards:
@@ -68,9 +97,14 @@ def read_state(world: World, guards: Guards, root: str | None = None) -> GuardSt
     if isinstance(version := lookup(data, "version"), int) and version > STATE_VERSION:
         raise InputError(f"{name} is of version {version}, which needs a newer heeded")
     state = convert(data, GuardState, name)
-    for rule in state.rules:
+    for rule in state.all_stored:
         validate_check(rule, name)
     return state
+
+
+def state_in_force(world: World, guards: Guards) -> GuardState | None:
+    """Return the record that a hook goes by. All worktrees run the hook, also those without the record."""
+    return read_state(world, guards) or read_state(world, guards, main_checkout(world.disk, world.root))
 
 
 def state_bytes(state: GuardState) -> bytes:
@@ -79,16 +113,37 @@ def state_bytes(state: GuardState) -> bytes:
     def lines(items: Sequence[Any]) -> str:
         return ",".join(f"\n    {json.dumps(each)}" for each in msgspec.to_builtins(items))
 
-    fields = [f'"{name}": {json.dumps(getattr(state, name))}' for name in ("version", "all_rules", "hook")]
+    modes = []
+    if state.warn or state.warn_by_default:
+        modes += [f'"warn": [{lines(state.warn)}\n  ]', f'"warn_by_default": {json.dumps(state.warn_by_default)}']
+    if end := state.at_end:
+        modes.append(f'"at_end": {{"all_rules": {json.dumps(end.all_rules)}, "rules": [{lines(end.rules)}\n  ]}}')
+    # The record is shared, and without modes a colleague's older heeded can read it.
+    fields = [f'"version": {STATE_VERSION if modes else 1}']
+    fields += [f'"{name}": {json.dumps(getattr(state, name))}' for name in ("all_rules", "hook")]
     entries = ", ".join(f"{json.dumps(key)}: [{lines(items)}\n  ]" for key, items in state.entries.items())
-    fields += [f'"rules": [{lines(state.rules)}\n  ]', f'"entries": {{{entries}}}']
+    fields += [f'"rules": [{lines(state.rules)}\n  ]', *modes, f'"entries": {{{entries}}}']
     return ("{\n  " + ",\n  ".join(fields) + "\n}\n").encode()
 
 
-def hook_command(agent: Agent, ids: Sequence[str]) -> str:
+def hook_command(agent: Agent, ids: Sequence[str], mode: GuardMode) -> str:
+    """Return the hook's command. With `warn`, it refuses nothing even if its record is gone."""
     # -P keeps the repository's own modules from being imported in heeded's place.
     command = f"{shlex.quote(sys.executable)} -P{_MARK}--agent {agent.spec.name}"
+    command += "" if mode == "block" else f" {option_of(mode)}"
     return command + "".join(f" --id={shlex.quote(identity)}" for identity in ids)
+
+
+def option_of(mode: GuardMode) -> str:
+    return f"--{mode.replace('_', '-')}"
+
+
+def ids_in_hooks(world: World, guards: Guards, at_end: bool) -> list[str]:
+    return [identity for hook in installed_hooks(world, guards) if hook.at_end == at_end for identity in hook.ids]
+
+
+def plain_ids(ids: Sequence[str]) -> list[str]:
+    return [identity.removesuffix(WARN_SUFFIX) for identity in ids]
 
 
 def is_our_hook(entry: Any) -> bool:
@@ -97,15 +152,15 @@ def is_our_hook(entry: Any) -> bool:
 
 
 def installed_hooks(world: World, guards: Guards) -> Iterator[InstalledHook]:
-    for path in guards.hook_files(world):
+    for path, keys in product(guards.hook_files(world), (HOOK_KEYS, END_HOOK_KEYS)):
         # Settings that do not parse are a finding of their own, and `enforce` refuses them.
         with contextlib.suppress(ValueError, InputError):
-            for entry in filter(is_our_hook, listed(world.disk.text_or_empty(path), HOOK_KEYS)):
+            for entry in filter(is_our_hook, listed(world.disk.text_or_empty(path), keys)):
                 before, _, after = _commands(entry)[0].partition(_MARK)
                 interpreter = [word for word in shlex.split(before) if not word.startswith("-")][-1:]
                 words = shlex.split(after.partition("; ")[0].replace("--id ", "--id="))
                 ids = [word.removeprefix("--id=") for word in words if word.startswith("--id=")]
-                yield InstalledHook(path, "".join(interpreter), ids)
+                yield InstalledHook(path, "".join(interpreter), ids, keys == END_HOOK_KEYS)
 
 
 def _commands(entry: Any) -> list[str]:

@@ -22,8 +22,13 @@ _EXHIBIT_LENGTH, _WHY_LENGTH, _MATCH_LENGTH = 200, 400, 60
 _CONTEXT = 10_000
 
 
-def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], context: Context | None = None) -> Verdict:
-    """Return a session's verdict. Without a `context` to say when it had the rule, behaviour alone is judged."""
+def judge(
+    rule: Rule, timeline: Timeline, env: Mapping[str, str], context: Context | None = None, since: int = 0
+) -> Verdict:
+    """Return a session's verdict, on its entries from the index `since`.
+
+    Without a `context` to say when it had the rule, behaviour alone is judged.
+    """
     counted: list[Occasion] = []
     unloaded: list[Occasion] = []
     occasions: Iterable[Occasion] = KINDS[rule.kind](rule, timeline)
@@ -31,6 +36,8 @@ def judge(rule: Rule, timeline: Timeline, env: Mapping[str, str], context: Conte
         occasions = with_doubts(rule, timeline, list(occasions))
     if rule.when or rule.unless:
         occasions = under_conditions(rule, timeline, occasions)
+    if since:
+        occasions = (occasion for occasion in occasions if occasion.entry.index >= since)
     for occasion in occasions:
         entry = occasion.entry
         presence = context.presence(rule.id, entry.event.thread, entry.index) if context else "yes"

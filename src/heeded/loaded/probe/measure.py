@@ -21,7 +21,7 @@ from heeded.system.world import World
 from heeded.system.writing import CACHE_VARIABLE, scratch_folder
 from heeded.text.secrets import redact
 from heeded.wire.dialects import dialect
-from heeded.wire.exchange import Request
+from heeded.wire.exchange import Answer, Request
 from heeded.wire.recorder import Recorder
 
 DEFAULT_TIMEOUT = 60.0
@@ -39,6 +39,8 @@ class ProbeOptions(Struct, frozen=True, kw_only=True):
     sandbox: bool = True
     """Use Linux namespaces where the system allows it."""
     writable_root: bool = False
+    reply: str | None = None
+    """The model ends its turn with this after the steps, and the run goes on only if a hook sends it back."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set from another thread, it stops the agent."""
 
@@ -75,7 +77,7 @@ def capture(
     driver = agent.require_probe()
     if scenario.prompt.startswith("-"):
         raise InputError("an agent would take a prompt that starts with a dash for an option")
-    script = [step.call or driver.tool_call(world, step) for step in scenario.steps]
+    script: list[Answer] = [step.call or driver.tool_call(world, step) for step in scenario.steps]
     with scratch_folder() as folder, Recorder(dialect(agent.spec.dialect or ""), script) as recorder:
         run = ProbeRun(
             world=world,
@@ -84,11 +86,12 @@ def capture(
             url=recorder.url,
             scratch=folder,
             run_hooks=options.run_hooks,
+            needs_log=options.reply is not None,
         )
         try:
             command = driver.command(run)
             left_out = frozenset(load.path for load in loads if _is_left_out(world, command, load))
-            script[:] = command.script or script
+            script[:] = [*(command.script or script), *filter(None, [options.reply])]
             process, isolation = _start(agent, run, command, recorder.port, options)
         except OSError as error:
             where = os.path.dirname(folder)
