@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from hypothesis import settings
-from support import REAL_ENV
+from support import REAL_ENV, TESTS, forking
 from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 from heeded import Setup, scan
@@ -16,6 +16,7 @@ from heeded.system.writing import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+_commands_started = set()
 
 
 def pytest_sessionstart():
@@ -31,8 +32,9 @@ def pytest_collection_finish():
 class Tree:
     """A throwaway machine: `repo/`, `home/` and `etc/` under one root, and heeded run as a user runs it."""
 
-    def __init__(self, root):
+    def __init__(self, root, forks=True):
         self.root = root
+        self.forks = forks
         self.repo = root / "repo"
         self.home = root / "home"
         # The system's own folders hold git, node and a shell, and no agent.
@@ -68,10 +70,16 @@ class Tree:
         return [finding for finding in self.scan(*agents, **fields).findings if finding.check == check]
 
     def run(self, *arguments, cwd=".", env=(), stdin=""):
+        variables = self.env | dict(env)
+        # A command's first run is a plain start, which shows that it imports what it needs.
+        is_first = arguments[:1] not in _commands_started
+        _commands_started.add(arguments[:1])
+        if self.forks and not is_first and forking.can_run(variables):
+            return forking.run(arguments, self.repo / cwd, variables, stdin)
         return subprocess.run(
             [sys.executable, "-m", "heeded", *map(str, arguments)],
             cwd=self.repo / cwd,
-            env=self.env | dict(env),
+            env=variables,
             input=stdin,
             capture_output=True,
             text=True,
@@ -95,8 +103,8 @@ class Tree:
 
 
 @pytest.fixture
-def tree(tmp_path):
-    return Tree(tmp_path.resolve())
+def tree(tmp_path, request):
+    return Tree(tmp_path.resolve(), forks=request.path.parent != TESTS / "cli")
 
 
 @pytest.fixture

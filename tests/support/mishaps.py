@@ -8,6 +8,8 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+from support import forking
+
 HEEDED = [sys.executable, "-m", "heeded"]
 PAGE = 4096
 
@@ -71,10 +73,10 @@ def capped(tree, *arguments, **options):
     return done
 
 
-def killed_at_each_step(tree, *arguments, stride=1, **options):
+def killed_at_each_step(tree, *arguments, stride=1, stdin=""):
     """Yields after each run, which is killed one step later than the last, until one runs to its end."""
     for step in itertools.count(0, stride):
-        done = _run(tree, [sys.executable, "-c", _DYING, str(step)], arguments, **options)
+        done = forking.run([step, *arguments], tree.repo, tree.env, stdin, _DYING)
         if done.returncode != -signal.SIGKILL:
             assert step, f"the command wrote nothing: {done.stderr}"
             assert "Traceback" not in done.stderr, done.stderr
