@@ -104,7 +104,7 @@ class Tree:
 
 @pytest.fixture
 def tree(tmp_path, request):
-    return Tree(tmp_path.resolve(), forks=request.path.parent != TESTS / "cli")
+    return Tree(tmp_path.resolve(), forks=request.path != TESTS / "cli" / "test_cli.py")
 
 
 @pytest.fixture

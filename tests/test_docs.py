@@ -81,10 +81,13 @@ def test_offline_examples_run_in_the_demos_project(tree, page):
     shutil.move(write_log(tree, user("Go."), answer, cwd=sample.repository, gitBranch="fix/a"), logs)
     for name, text in READERS_FILES.items():
         Path(sample.repository, name).write_text(text)
+    tree.env["TMPDIR"] = str(tree.root)
     for example in runnable(page):
-        script = f'heeded() {{ {shlex.quote(sys.executable)} -m heeded "$@"; }}; {example}'
-        env = tree.env | {"TMPDIR": str(tree.root)}
-        done = subprocess.run(
-            ["sh", "-c", script], cwd=sample.repository, env=env, input="", capture_output=True, text=True
-        )
+        if re.fullmatch(r"[\w ./:=,-]+", example):
+            done = tree.run(*example.split()[1:], cwd=sample.repository)
+        else:
+            script = f'heeded() {{ {shlex.quote(sys.executable)} -m heeded "$@"; }}; {example}'
+            done = subprocess.run(
+                ["sh", "-c", script], cwd=sample.repository, env=tree.env, input="", capture_output=True, text=True
+            )
         assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{example}: {done.stderr}"

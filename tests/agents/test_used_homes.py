@@ -39,7 +39,7 @@ def test_a_home_of_linked_dotfiles_is_predicted_after_the_agent_has_run_in_it(tr
     files |= {f"home/{folder}": {"symlink": f"dotfiles/{folder}"} for folder in USER_FOLDERS}
     tree.write(files | {get_agent(name).spec.main_file: "CANARY-project\n"})
     with model(name) as recorder:
-        command = headless(tree, name, recorder.url)
+        command = headless(tree, name, recorder.url, quick=False)
         before = tree.scan(name)
         code, output = run_fenced(tree, recorder, command)
         wire = sent(recorder)

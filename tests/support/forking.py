@@ -18,6 +18,7 @@ from importlib import import_module
 
 HEEDED = "from heeded.cli import program; program()"
 SECONDS = 300
+IMPORTED_ON_USE = ("filelock", "pyromark", "regex", "tomlkit", "tomllib", "tree_sitter", "wcmatch.glob")
 _idle = deque()
 
 
@@ -27,7 +28,7 @@ def can_run(env):
 
 
 def run(arguments, cwd, env, stdin="", script=HEEDED):
-    """What `subprocess.run` gives for `python -c SCRIPT ARGUMENTS`, as text."""
+    """What `subprocess.run` gives for `python -P -c SCRIPT ARGUMENTS`, as text."""
     # Two servers take turns, so that two runs in a row differ in the order of their sets, as plain starts do.
     server = _idle.popleft() if len(_idle) > 1 else _start_server()
     (fed, feed), (out, printed), (err, warned) = os.pipe(), os.pipe(), os.pipe()
@@ -74,9 +75,10 @@ def _start_server():
 
 def _serve(tests):
     """Returns only in a forked process, with its job and its streams."""
-    for module in pkgutil.walk_packages(import_module("heeded").__path__, "heeded."):
-        if module.name != "heeded.__main__":
-            import_module(module.name)
+    own = [module.name for module in pkgutil.walk_packages(import_module("heeded").__path__, "heeded.")]
+    for name in (*own, *IMPORTED_ON_USE):
+        if name != "heeded.__main__":
+            import_module(name)
     gc.freeze()
     tests.send(b"ready")
     while True:

@@ -1,14 +1,16 @@
 """Whole runs of the real agents, as a user starts them, with no network but a scripted model."""
 
 import json
+import os
 import sys
 import time
 
 from heeded.agents import get_agent
 from heeded.system.spawn import Process, Sandbox
+from heeded.system.writing import cache_folder
 from heeded.wire.dialects import dialect
 from heeded.wire.recorder import Recorder
-from support import TESTS, program
+from support import REAL_ENV, TESTS, program
 
 HEEDED = [sys.executable, "-m", "heeded"]
 IN_TERMINAL = [sys.executable, TESTS / "support" / "in_terminal.py"]
@@ -27,9 +29,21 @@ def model(name, script=()):
     return Recorder(dialect(get_agent(name).spec.dialect), [*script, *["ok"] * 20])
 
 
-def headless(tree, name, url, prompt="Say ok.", version=None):
+def quick_start(tree, name):
+    """Variables that halve a slow agent's start: no second process, no catalogue of models, no unpacking."""
+    if name == "opencode":
+        (tree.root / "models.json").write_text("{}")
+    return {
+        "gemini": {"GEMINI_CLI_NO_RELAUNCH": "true"},
+        "opencode": {"OPENCODE_MODELS_PATH": str(tree.root / "models.json"), "BUN_JSC_useDFGJIT": "0"},
+        "copilot": {"COPILOT_PKG_CACHE_HOME": os.path.join(cache_folder(REAL_ENV), "unpacked-for-tests")},
+    }.get(name, {})
+
+
+def headless(tree, name, url, prompt="Say ok.", version=None, quick=True):
     """Sets the agent up for the endpoint as a user would, and returns its command."""
     agent = program(name, version)
+    tree.env |= quick_start(tree, name) if quick else {}
     if name == "claude":
         tree.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}
         return [agent, "-p", prompt]

@@ -1,7 +1,7 @@
 """What each section of a file costs, going by the text that is sent."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -32,40 +32,44 @@ def sections_sent(view: View) -> dict[str, tuple[SectionCost, ...]]:
         if passage.name is None and passage.kind not in ("settings", "prompt"):
             sent.setdefault(world.shown(passage.path), []).append(passage.text)
     return {
-        path: _section_costs(world.ungarbled(path), load, sent[path])
+        path: _section_costs(world.ungarbled(path), tuple(sent[path]), _lines_sent(load))
         for path, load in view.loads.items()
         if path in sent and (not is_outside(path) or is_the_users(load, view.loads))
     }
 
 
-def _section_costs(source: str, load: Load, sent: Iterable[str]) -> tuple[SectionCost, ...]:
+# Agents mostly get the same text of a file.
+@lru_cache(maxsize=64)
+def _section_costs(source: str, sent: tuple[str, ...], sent_lines: Ranges) -> tuple[SectionCost, ...]:
     """Return the sections of a file's text, `source`, of which something is in the texts that were `sent` of it."""
     in_file = sections(source)
-    sizes: Counter[TextSection] = Counter()
+    sizes = [0] * len(in_file)
     for text in sent if in_file else ():
-        lines = split(text)
+        lines, own = split(text), sections(text)
         ends = [1] * (len(lines) - 1) + [text.endswith("\n")]
         line_sizes = [len(line.encode(errors="replace")) + end for line, end in zip(lines, ends, strict=False)]
-        for own, original in _paired(sections(text), in_file):
-            sizes[original] += sum(line_sizes[own.first - 1 : own.last])
-    arrived = numbers(load.lines) | numbers(load.garbled) | {load.cut_line}
+        for each, index in zip(own, _places_in(in_file, own), strict=True):
+            sizes[index] += sum(line_sizes[each.first - 1 : each.last])
+    arrived = numbers(sent_lines)
     return tuple(
         SectionCost(
             heading=each.heading,
             level=each.level,
-            lines=to_ranges(number for number in range(each.first, each.last + 1) if number in arrived),
-            bytes=sizes[each],
-            tokens=tokens(sizes[each]),
+            lines=to_ranges(arrived.intersection(range(each.first, each.last + 1))),
+            bytes=size,
+            tokens=tokens(size),
         )
-        for each in in_file
-        if sizes[each]
+        for each, size in zip(in_file, sizes, strict=True)
+        if size
     )
 
 
-def _paired(
-    sent: tuple[TextSection, ...], in_file: tuple[TextSection, ...]
-) -> Iterator[tuple[TextSection, TextSection]]:
-    """Yield each sent section with the file's. One whose heading the agent changed or cut counts with the last."""
+def _lines_sent(load: Load) -> Ranges:
+    return (*load.lines, *load.garbled, *([(load.cut_line, load.cut_line)] if load.cut_line else []))
+
+
+def _places_in(in_file: tuple[TextSection, ...], sent: tuple[TextSection, ...]) -> Iterator[int]:
+    """Yield each sent section's index in the file. One whose heading the agent changed or cut counts with the last."""
     places: dict[tuple[int, str], list[int]] = {}
     for index, each in reversed(list(enumerate(in_file))):
         places.setdefault((each.level, each.heading), []).append(index)
@@ -75,4 +79,4 @@ def _paired(
         while later and later[-1] <= last:
             later.pop()
         last = later.pop() if later else last
-        yield own, in_file[max(last, 0)]
+        yield max(last, 0)

@@ -233,7 +233,7 @@ def test_the_hook_under_the_real_pre_commit(tree, other_tree):
     tree.write(PROJECT | {"api/main.py": "", ".pre-commit-config.yaml": json.dumps(hooks)}).run("lock")
     tree.commit()
     # pip needs this machine's settings to reach its index; no agent runs here.
-    env = REAL_ENV | {"PRE_COMMIT_HOME": str(tree.root / "pre-commit")}
+    env = REAL_ENV | {"PRE_COMMIT_HOME": str(tree.root / "pre-commit"), "PIP_COMPILE": "false"}
     run = [sys.executable, "-m", "pre_commit", "run"]
     assert subprocess.run(run, cwd=tree.repo, env=env).returncode == 0
     tree.git("rm", "-q", "api/AGENTS.md")

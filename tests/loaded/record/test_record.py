@@ -56,7 +56,7 @@ def test_a_run_is_recorded_with_what_its_subagent_got(tree, name):
         task = {"agent_type": subagent, "task_name": "look", "message": "Say ok.", "fork_turns": "none"}
         script = [ToolCall("collaboration.spawn_agent", task), ToolCall("collaboration.wait_agent", {})]
     with (ParentsModel if name == "codex" else Recorder)(dialect(spec.dialect), [*script, *["ok"] * 9]) as upstream:
-        command = headless(tree, name, upstream.url, "Do the secret task.")
+        command = headless(tree, name, upstream.url, "Do the secret task.", quick=False)
         record, path = recorded(tree, upstream, command, "--agent", name)
     (predicted,) = tree.scan(name).records
     run = record["run"]
@@ -166,7 +166,7 @@ def test_the_request_for_a_title_is_no_turn_and_no_compaction(tree):
 def test_a_title_in_another_dialect_is_not_taken_for_the_start(tree):
     name = "claude-sonnet-4-5"
     with Recorder(dialect("messages"), ["ok"] * 5) as upstream:
-        agent = headless(tree.write({"AGENTS.md": "Root.\n"}), "opencode", upstream.url)[0]
+        agent = headless(tree.write({"AGENTS.md": "Root.\n"}), "opencode", upstream.url, quick=False)[0]
         settings = {"options": {"baseURL": f"{upstream.url}/v1", "apiKey": KEY}, "models": {name: {}}}
         tree.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"provider": {"anthropic": settings}})
         run_fenced(tree, upstream, [*HEEDED, "record", "--", agent, "run", "-m", f"anthropic/{name}", "Hi"])
