@@ -27,6 +27,8 @@ def pytest_sessionstart():
 def pytest_collection_finish():
     # All that is imported by now stays to the end, and each full garbage collection would walk through it again.
     gc.freeze()
+    # As in the program itself.
+    gc.set_threshold(50_000)
 
 
 class Tree:
