@@ -26,6 +26,7 @@ from heeded.model.events import Header
 from heeded.read.discovery import find_logs
 from heeded.read.index import Index, index_path
 from heeded.read.workers import in_parallel
+from heeded.system.writing import state_folder
 
 STORED = TESTS / "stored" / "index-v1" / "index.sqlite"
 AUDIT = ("audit", "--format", "json")
@@ -111,6 +112,8 @@ def test_only_what_changed_is_read_again(project):
     os.utime(first, ns=(status.st_atime_ns, status.st_mtime_ns))
     second.write_text("".join(second.read_text().splitlines(True)[:3]))
     third.unlink()
+    # The counts of a deleted log are kept, apart from the index.
+    shutil.rmtree(Path(state_folder(project.env), "counts"))
     assert analysed_bytes(project) == first.stat().st_size + second.stat().st_size
     assert audit(project).rules[0].violated == 27
     assert [log.name.encode() in project.index.read_bytes() for log in (second, third)] == [True, False]
@@ -234,6 +237,7 @@ def test_workers_give_the_same_result(project, monkeypatch):
 UNGUARDED_SCRIPT = """
 import os, signal
 from heeded.read.workers import in_parallel
+from heeded.system.writing import state_folder
 
 def work(job):
     if job:

@@ -13,7 +13,7 @@ from heeded.text.lines import numbers, split, to_ranges
 from heeded.text.sections import TextSection, sections
 
 
-class SectionCost(Struct, frozen=True, kw_only=True):
+class SectionCost(Struct, frozen=True, kw_only=True, gc=False):
     """A heading with the text up to the next one. What stands before the first has level 0 and no heading."""
 
     heading: str
@@ -48,7 +48,8 @@ def _section_costs(source: str, sent: tuple[str, ...], sent_lines: Ranges) -> tu
         lines, own = split(text), sections(text)
         ends = [1] * (len(lines) - 1) + [text.endswith("\n")]
         line_sizes = [len(line.encode(errors="replace")) + end for line, end in zip(lines, ends, strict=False)]
-        for each, index in zip(own, _places_in(in_file, own), strict=True):
+        places = range(len(own)) if own == in_file else _places_in(in_file, own)
+        for each, index in zip(own, places, strict=True):
             sizes[index] += sum(line_sizes[each.first - 1 : each.last])
     arrived = numbers(sent_lines)
     return tuple(
