@@ -26,14 +26,14 @@ def test_folders_logs_and_dry_runs_have_one_spelling():
         for names, parser in parsers(whole_parser())
     }
     for option, names in {
-        "--from": "scan show why probe fix audit trim hook lock check report skill init",
+        "--from": "scan show why probe fix audit trim rules hook lock check report skill init",
         "--logs": "why audit trim rules report",
-        "--dry-run": "fix trim hook records lock skill init",
+        "--dry-run": "fix trim rules hook records lock skill init",
     }.items():
         assert [name for name in names.split() if option not in commands[name,]] == []
 
 
-@pytest.mark.parametrize("words", [["audit", "repo"], ["audit", "--from", "repo"]])
+@pytest.mark.parametrize("words", [["audit", "repo"], ["audit", "--from", "repo"], ["rules", "try", "--from", "repo"]])
 def test_a_repository_can_be_named_from_outside(tree, words):
     log = write_log(tree.write(RULES), user("Go."), shell("git stash"), reply())
     for more in ([], ["--logs", log]):
@@ -48,6 +48,8 @@ def test_a_repository_can_be_named_from_outside(tree, words):
         ["hook", "install", "--agent", "claude"],
         ["skill", "make", "docs/guide.md", "--name", "other"],
         ["skill", "install", "guide"],
+        ["rules", "enforce"],
+        ["rules", "suggest", "--write"],
     ],
     ids=" ".join,
 )

@@ -51,8 +51,10 @@ def is_wanted(given: Namespace) -> bool:
     if given.asked is None and (stray := [name for name in _OF_A_MODEL if getattr(given, name) not in (None, False)]):
         raise InputError(f"--{stray[0].replace('_', '-')} needs --with")
     takes_answer = given.answer is not None or given.asked is not None
-    if given.logs and not takes_answer:
-        raise InputError("--logs needs --import or --with")
+    if given.logs and not (takes_answer or given.action == "try"):
+        raise InputError("--logs needs --import or --with, or `heeded rules try`")
+    if given.dry_run and given.asked is not None:
+        raise InputError("--with calls a model, so it has no dry run. It shows the cost first; --brief shows the task")
     if (given.brief or takes_answer) and given.action != "suggest":
         raise InputError("--brief, --import and --with belong to `heeded rules suggest`")
     if given.brief and given.write:
@@ -62,7 +64,7 @@ def is_wanted(given: Namespace) -> bool:
 
 def run(given: Namespace) -> int:
     if given.brief:
-        brief = heeded.rules_brief(".", options.setup(given), files=given.paths)
+        brief = heeded.rules_brief(given.folder, options.setup(given), files=given.paths)
         print_brief(given, brief, "give this to an assistant, and its answer to `heeded rules suggest --import FILE`")
         return FINE
     if given.asked is None:
@@ -101,15 +103,18 @@ def _import(given: Namespace, answer: str | bytes, source: str, more: dict[str, 
 
     setup, as_text = options.setup(given), given.format == "text"
     imported = heeded.import_rules(
-        answer, ".", setup, files=given.paths, logs=given.logs, source=source, progress=output.progress_bar
+        answer, given.folder, setup, files=given.paths, logs=given.logs, source=source, progress=output.progress_bar
     )
     output.progress("")
     if as_text:
         output.write(imported_text(imported, output.style(), given.all))
     can_ask = as_text and sys.stdin.isatty() and given.answer != "-"
-    if imported.toml and (given.write or (can_ask and output.confirmed("Add these to heeded.toml?"))):
-        imported = heeded.write_imported(imported, ".", setup)
+    may_write = imported.toml and not given.dry_run
+    if may_write and (given.write or (can_ask and output.confirmed("Add these to heeded.toml?"))):
+        imported = heeded.write_imported(imported, given.folder, setup)
         output.warn("added them to heeded.toml")
+    elif imported.toml and given.dry_run:
+        output.warn("would add them to heeded.toml")
     else:
         output.warn("nothing was written; --write adds them" if imported.toml else "there is nothing new to add")
     if not as_text:
@@ -119,7 +124,7 @@ def _import(given: Namespace, answer: str | bytes, source: str, more: dict[str, 
 
 def _ask(given: Namespace) -> "ModelAnswer":
     model, terms = model_of(given, given.model, "--model"), terms_for(given, "your instruction files")
-    said = heeded.ask_for_rules(model, terms, ".", options.setup(given), files=given.paths)
+    said = heeded.ask_for_rules(model, terms, given.folder, options.setup(given), files=given.paths)
     report(said, "every rule has a check or an answer already")
     return said
 

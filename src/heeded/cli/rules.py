@@ -39,6 +39,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="*", metavar="PATH", help="suggest: instruction files; try: logs; confirm: FILE:LINE"
     )
+    options.add_start(parser)
     options.add_setup(parser)
     parser.add_argument("--id", action="append", default=[], help="only this rule; repeatable")
     parser.add_argument("--write", action="store_true", help="suggest: add the new checks to heeded.toml")
@@ -57,6 +58,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--yes", "-y", action="store_true", help="confirm, enforce: apply unasked; --with: accept the cost"
     )
+    options.add_dry_run(parser)
     authoring.add_options(parser)
 
 
@@ -81,13 +83,15 @@ def _enforce(given: Namespace) -> int:
     from heeded.render.inventory import inventory_sentence
 
     setup, as_text = options.setup(given), given.format == "text"
-    plan = heeded.enforce(".", setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove)
+    plan = heeded.enforce(given.folder, setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove)
     if as_text:
         output.write(output.style().wrap(inventory_sentence(plan.inventory)) if plan.inventory else [])
         output.write(changes_text(plan.notes, plan.changes, plan.root, output.style()))
-    applied = bool(plan.changes) and (given.yes or (as_text and output.confirmed()))
+    applied = bool(plan.changes) and not given.dry_run and (given.yes or (as_text and output.confirmed()))
     if applied:
-        heeded.enforce(".", setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove, apply=True)
+        heeded.enforce(
+            given.folder, setup, ids=given.id, mode=given.mode, hook=given.hook, remove=given.remove, apply=True
+        )
     if as_text:
         done = "Removed." if given.remove else "Written. `heeded probe --guards --run-hooks` shows what they stop."
         output.write([done if applied else "Nothing was changed."])
@@ -105,12 +109,13 @@ def _confirm(given: Namespace) -> int:
     if len(given.paths) > 1:
         raise InputError("`heeded rules confirm` takes one FILE:LINE")
     setup, place, as_text = options.setup(given), next(iter(given.paths), None), given.format == "text"
-    found = heeded.confirm_rules(".", setup, ids=given.id, place=place)
+    found = heeded.confirm_rules(given.folder, setup, ids=given.id, place=place)
     if as_text:
         output.write(confirmations_text(found, output.style()))
-    applied = bool(found.rules) and (given.yes or (as_text and output.confirmed("Do these checks still fit?")))
+    may_apply = bool(found.rules) and not given.dry_run
+    applied = may_apply and (given.yes or (as_text and output.confirmed("Do these checks still fit?")))
     if applied:
-        heeded.confirm_rules(".", setup, ids=given.id, place=place, write=True)
+        heeded.confirm_rules(given.folder, setup, ids=given.id, place=place, write=True)
     done = "Confirmed in heeded.toml." if applied else "Nothing was changed."
     output.emit(given.format, {"schema": SCHEMA, "applied": applied, "rules": found.rules, "lost": found.lost}, [done])
     return FINDINGS if found.lost or (found.rules and not applied) else FINE
@@ -153,8 +158,8 @@ def _guard_turn_end(given: Namespace) -> int:
 def _suggest(given: Namespace) -> int:
     from heeded.render.inventory import inventory_sentence
 
-    setup = options.setup(given)
-    suggestions = heeded.suggest_rules(".", setup, files=given.paths, write=given.write, everything=given.all)
+    setup, write = options.setup(given), given.write and not given.dry_run
+    suggestions = heeded.suggest_rules(given.folder, setup, files=given.paths, write=write, everything=given.all)
     if given.format == "json":
         output.write_json(suggestions)
         return FINE
@@ -169,21 +174,22 @@ def _suggest(given: Namespace) -> int:
     if not (suggestions.toml or suggestions.personal):
         output.warn("no new check could be drafted with confidence")
     elif given.write and suggestions.toml:
-        output.warn("added this to heeded.toml")
+        output.warn(f"{'added' if write else 'would add'} this to heeded.toml")
     return FINE
 
 
 def _try(given: Namespace) -> int:
     from heeded.render.audits import verdicts_text
 
+    logs = [*given.paths, *given.logs]
     audit = heeded.audit(
-        ".", options.setup(given), logs=given.paths, progress=output.progress_bar, announce=output.warn
+        given.folder, options.setup(given), logs=logs, progress=output.progress_bar, announce=output.warn
     )
     output.progress("")
     for identity in given.id:
         require_known("rule", identity, [rule.id for rule in audit.rules], "--id")
     if not audit.sessions:
-        raise MeasureError(options.no_session(options.setup(given), given.paths, False))
+        raise MeasureError(options.no_session(options.setup(given), logs, False, given.folder))
     verdicts = [
         (one.path, verdict)
         for one in audit.conversations
