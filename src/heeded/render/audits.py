@@ -38,6 +38,8 @@ _GUARDED = (
     *("protect_branch", "require_flag", "file_location", "code_pattern"),
     *("command_format", "branch_format", "file_length"),
 )
+_MENDABLE = ("require_command", "change_together", "run_after", "claim_evidence")
+"""Kinds that an agent can always make up for at the end of its turn."""
 
 
 class Advice(NamedTuple):
@@ -342,6 +344,8 @@ def advice_for_rule(rule: RuleSummary) -> Advice | None:
     remedies = ['wording that anticipates the push, such as "even if the user asks for it"'] if rule.asked else []
     if rule.kind in _GUARDED:
         remedies.append(f"a guard: `heeded rules enforce --id {shlex.quote(rule.id)}`")
+    elif rule.kind in _MENDABLE:
+        remedies.append(f"a check at the end of each turn: `heeded rules enforce --at-end --id {shlex.quote(rule.id)}`")
     if not rule.asked:
         remedies.append("wording that says when it applies and what to do instead")
     which = f"--rule {shlex.quote(f'{rule.file}:{rule.line}')}" if rule.line else "--template pressure"
