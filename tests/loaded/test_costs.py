@@ -101,3 +101,10 @@ def test_small_sections_are_folded(tree):
     assert "Large, lines 19-59" in brief
     assert "9 smaller sections" in brief
     assert "Small 3, lines 7-8" in whole
+
+
+@pytest.mark.parametrize("count, listed", [(2000, 2000), (2001, 0)])
+def test_a_file_with_too_many_sections_has_one_figure(tree, count, listed):
+    text = "".join(f"# T{number}\n" for number in range(count))
+    (file,) = tree.write({"AGENTS.md": text}).scan("codex").costs[0].files
+    assert len(file.sections) == listed and file.bytes >= len(text) - 1

@@ -10,7 +10,7 @@ from heeded.loaded.survey import View
 from heeded.model.record import Load, Ranges, tokens
 from heeded.on_disk.files import is_outside
 from heeded.text.lines import numbers, split, to_ranges
-from heeded.text.sections import TextSection, sections
+from heeded.text.sections import MAX_SECTIONS, TextSection, sections
 
 
 class SectionCost(Struct, frozen=True, kw_only=True, gc=False):
@@ -43,6 +43,8 @@ def sections_sent(view: View) -> dict[str, tuple[SectionCost, ...]]:
 def _section_costs(source: str, sent: tuple[str, ...], sent_lines: Ranges) -> tuple[SectionCost, ...]:
     """Return the sections of a file's text, `source`, of which something is in the texts that were `sent` of it."""
     in_file = sections(source)
+    if len(in_file) > MAX_SECTIONS:
+        return ()
     sizes = [0] * len(in_file)
     for text in sent if in_file else ():
         lines, own = split(text), sections(text)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from heeded.text.lines import split
 from heeded.text.outline import blocks
 
+MAX_SECTIONS = 2000
 _HEADING_MARK = tuple("#" * level + space for level in range(1, 7) for space in " \t\xa0")
 
 

@@ -12,10 +12,9 @@ from heeded.model.record import Ranges, tokens
 from heeded.on_disk.files import STANDING_KINDS, InstructionFile, ParsedInstruction, is_outside, parts_of
 from heeded.shell.argv import Words
 from heeded.text.lines import numbers, split
-from heeded.text.sections import TextSection, sections, with_subsections
+from heeded.text.sections import MAX_SECTIONS, TextSection, sections, with_subsections
 from heeded.trim.subjects import NamedPath, ProjectPaths
 
-MAX_SECTIONS = 2000
 _BLOCK_MARK = re.compile(r"(?i)\s*<!--.{0,200}?-->\s*")
 _OPENS, _CLOSES = re.compile(r"(?i)\b(?:begin|start)\b"), re.compile(r"(?i)\bend\b|<!-- ?/")
 
