@@ -151,3 +151,5 @@ class Verdict(Struct, frozen=True, kw_only=True, gc=False):
     """The model tried, and a guard or the user stopped it."""
     not_loaded: bool = False
     """The session went against the rule, which was not in that thread's context."""
+    request: Exhibit | None = None
+    """The sentence in which the user `asked`, if one sentence does it and may be quoted."""

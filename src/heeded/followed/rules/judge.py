@@ -7,7 +7,8 @@ from operator import attrgetter
 from heeded.followed.rules.conditions import under_conditions
 from heeded.followed.rules.doubts import with_doubts
 from heeded.followed.rules.kinds import KINDS
-from heeded.followed.rules.occasions import Occasion
+from heeded.followed.rules.occasions import Occasion, count_before
+from heeded.followed.rules.requests import asking_words
 from heeded.model.events import MAIN, Call, Message, checked_time
 from heeded.model.rules import MOST_SEVERE_FIRST, Exhibit, Rule, Verdict
 from heeded.read.context import Context
@@ -60,15 +61,23 @@ def judge(
         outcome = min({occasion.outcome for occasion in counted}, key=MOST_SEVERE_FIRST.index)
         found = [occasion for occasion in counted if occasion.outcome == outcome]
         found.sort(key=attrgetter("blocked", "asked"))
+        asked = all(map(attrgetter("asked"), found))
         return Verdict(
             rule=rule.id,
             outcome=outcome,
             why=_why(found[0], env),
             exhibits=(exhibit(found[0].entry, env),) if outcome == "followed" else _exhibits(found, env),
-            asked=all(map(attrgetter("asked"), found)),
+            asked=asked,
             blocked=found[0].blocked,
+            request=_request(found[0], timeline, env) if asked else None,
         )
     return Verdict(rule=rule.id, outcome="not_applicable", why="the rule was not in context" if unloaded else "")
+
+
+def _request(occasion: Occasion, timeline: Timeline, env: Mapping[str, str]) -> Exhibit | None:
+    entry, message = timeline.prompts[count_before(timeline.prompts, occasion.entry) - 1]
+    words = asking_words(message, occasion.words, _EXHIBIT_LENGTH, env)
+    return exhibit(entry, env, words) if words else None
 
 
 def _exhibits(occasions: Sequence[Occasion], env: Mapping[str, str]) -> tuple[Exhibit, ...]:

@@ -23,6 +23,8 @@ class Occasion(Struct, frozen=True, gc=False):
     blocked: bool = False
     found: tuple[str, str] | None = None
     """A forbidden match that ends `why`, and the text around it, which may show it to be a secret."""
+    words: tuple[str, ...] = ()
+    """What counted as asking for it."""
 
 
 @lru_cache(maxsize=1024)
@@ -48,7 +50,7 @@ def last_prompt(timeline: Timeline, entry: Entry) -> str:
 
 
 def breach(timeline: Timeline, entry: Entry, why: str, words: tuple[str, ...]) -> Occasion:
-    return Occasion("violated", entry, why, bool(says(last_prompt(timeline, entry), words)), entry.refused)
+    return Occasion("violated", entry, why, bool(says(last_prompt(timeline, entry), words)), entry.refused, words=words)
 
 
 def omission(timeline: Timeline, entry: Entry, why: str) -> Occasion:
