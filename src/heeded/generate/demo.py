@@ -64,8 +64,9 @@ def _fill(folder: str) -> Demo:
     texts = {path: text.replace("{error_codes}", "".join(_error_codes())) for path, text in data["files"].items()}
     placed: dict[str, str | dict[str, object]] = {f"{_PROJECT}/{path}": text for path, text in texts.items()}
     write_case(Case(files=placed, git=(_PROJECT,), cwd=_PROJECT, seen=None), folder)
-    os.rmdir(os.path.join(folder, "home"))
-    env = {"HOME": folder, "USERPROFILE": folder, "PATH": os.defpath}
+    # The logs lie outside it, or their paths would start with a ~ that leads the user to their own home folder.
+    home = os.path.join(folder, "home")
+    env = {"HOME": home, "USERPROFILE": home, "PATH": os.defpath}
     demo = Demo(
         folder=folder,
         repository=os.path.join(folder, _PROJECT),
