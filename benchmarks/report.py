@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from heeded.generate.demo import build_demo
 from heeded.render.page.project import project_html
-from heeded.trace.overview import overview
+from heeded.trim.overview import overview
 
 COPIES = 167
 

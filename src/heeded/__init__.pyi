@@ -111,7 +111,6 @@ from .stats.commands import compare_sheet as compare_sheet
 from .stats.commands import plan_power as plan_power
 from .trace.check import check as check
 from .trace.overview import Overview as Overview
-from .trace.overview import overview as overview
 from .trace.projects import ProjectsAudit as ProjectsAudit
 from .trace.projects import audit_projects as audit_projects
 from .trace.repositories import RepositoryScan as RepositoryScan
@@ -119,6 +118,7 @@ from .trace.repositories import scan_repositories as scan_repositories
 from .trace.scan import scan as scan
 from .trace.why import Explanation as Explanation
 from .trace.why import why as why
+from .trim.overview import overview as overview
 from .trim.plan import apply_trim as apply_trim
 from .trim.plan import plan_trim as plan_trim
 from .trim.results import TrimPlan as TrimPlan

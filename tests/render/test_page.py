@@ -1,17 +1,22 @@
 import csv
 import io
+import re
 
 import msgspec
 import pytest
-from support.pages import MARKUP, faults, opened
-from support.session_logs import edit, shell, user, write_log
+from support.monorepo import write_monorepo
+from support.session_logs import edit, loaded, shell, user, write_log
 
-from heeded import audit
+from heeded import audit, overview, plan_trim
 from heeded.followed.audit.targets import AuditScope
 from heeded.generate.demo import build_demo
+from heeded.loaded.record.store import Store
 from heeded.loaded.survey import survey
-from heeded.render.page.project import project_html
-from heeded.trace.overview import overview, overview_of
+from heeded.model.record import ContextPart, RunNotes
+from heeded.render.page import project
+from heeded.render.page.project import project_html, project_markdown
+from heeded.trace import coverage
+from heeded.trace.overview import overview_of
 
 KEY = "sk-" + "a1B2" * 8
 RULE = (
@@ -47,48 +52,6 @@ def test_lines_show_the_cut_and_partial_reads(shown):
     assert {(line.marks, line.read) for line in lines[: cut - 1]} == {(("yes", "yes"), 30)}
     assert {(line.marks, line.read) for line in lines[cut:]} == {(("yes", "cut"), 18)}
     assert [line.read for line in lines_of(shown, "docs/migrations.md")] == [8, 8, 8, 8, 6, 6, 6, 6]
-
-
-def test_the_demo_page_is_accessible_and_leads_from_a_line_to_its_excerpts(shown, tmp_path):
-    (tmp_path / "page.html").write_text(project_html(shown))
-    with opened(tmp_path / "page.html") as page:
-        assert "scripted" in page.locator(".banner").inner_text()
-        assert page.locator(".scissors").is_visible()
-        page.keyboard.press("Tab")
-        assert page.evaluate("document.activeElement.textContent") == "Skip to the report"
-        page.locator("tr", has_text="Never run `git push --force`").get_by_role("link").focus()
-        page.keyboard.press("Enter")
-        assert "git push --force origin fix-refunds" in page.locator(":target").inner_text()
-        hidden = page.get_by_text("Redeploy the previous tag")
-        assert not hidden.evaluate("one => one.checkVisibility()")
-        page.emulate_media(media="print")
-        assert hidden.evaluate("one => one.checkVisibility()")
-        page.emulate_media(media="screen")
-        assert faults(page) == []
-
-
-def test_markup_in_every_field_stays_text(tree):
-    name = f"docs/{MARKUP}.md"
-    rule = RULE.replace('"push"', f"'''{MARKUP}'''").replace('"Never push"', f"'''Never push {MARKUP}'''")
-    tree.write(
-        {
-            "CLAUDE.md": f"Never push {MARKUP}\n</style></td>\u202eSee docs/gone.md and docs/guide.md\n",
-            "docs/guide.md": MARKUP,
-            name: MARKUP,
-            f".claude/skills/{MARKUP}/SKILL.md": f"---\nname: {MARKUP}\ndescription: a: {MARKUP}\n---\n",
-            f".claude/rules/{MARKUP}.md": f"See docs/guide.md {MARKUP}",
-            "heeded.toml": f"{rule}[[document]]\npath = '''{name}'''\n",
-        }
-    )
-    write_log(tree, user(MARKUP), shell(f"git push; # {MARKUP}"), name=MARKUP, gitBranch=MARKUP)
-    assert tree.run("report").returncode == 0
-    with opened(tree.repo / "heeded-report.html") as page:
-        assert faults(page) == []
-        for section in ("attention", "coverage", "rules", "files", "pointers", "cost"):
-            assert MARKUP in page.locator(f"#{section}").text_content(), section
-        assert "\u202e" not in page.content()
-    markdown = tree.run("report", "--format", "markdown").stdout
-    assert "\\<img" in markdown and "<" not in markdown.replace("\\<", "")
 
 
 @pytest.mark.parametrize("form", ["html", "markdown", "csv", "json"])
@@ -140,8 +103,8 @@ def test_the_page_does_not_grow_with_5000_sessions(sample, shown):
     small = audit(sample.repository, sample.setup, logs=[sample.logs], index=False)
     sessions = [msgspec.structs.replace(one, path=f"{one.path}{n}") for n in range(167) for one in small.conversations]
     large = msgspec.structs.replace(small, conversations=tuple(sessions))
-    project = survey(sample.setup.open(sample.repository), sample.setup)
-    many = overview_of(project, AuditScope(project).instructions, large)
+    surveyed = survey(sample.setup.open(sample.repository), sample.setup)
+    many = overview_of(surveyed, AuditScope(surveyed).instructions, large)
     assert many.sessions == 5010 and lines_of(many, "AGENTS.md")[0].read == 5010
     assert len(project_html(many)) < 1.1 * len(project_html(shown))
 
@@ -166,3 +129,79 @@ def test_a_cut_from_a_subfolder_is_drawn_and_samples_do_not_count(tree):
     cut = (32768 - len("Top.\n")) // len("Line 00000 of the nested file.\n") + 1
     assert [line.marks for line in lines_of(shown, "api/AGENTS.md")[cut - 2 : cut]] == [("inside",), ("cut",)]
     assert [(one.on_disk, one.loaded, one.inside) for one in shown.funnels] == [(1201, 1, cut - 1)]
+
+
+def store_a_run(tree, day, *parts, **run):
+    notes = RunNotes(**{"id": day, "started": f"{day}T09:00:00Z", "project": "repo", **run})
+    record = msgspec.structs.replace(tree.scan("claude").records[0], evidence="recorded", run=notes, context=parts)
+    Store(tree.env).save(record)
+
+
+def test_the_chart_is_of_the_latest_record_of_this_project_and_else_says_what_it_lacks(tree):
+    tree.write({"CLAUDE.md": "Be brief.\n", ".mcp.json": '{"mcpServers": {"docs": {"command": "x"}}}'})
+    commit = tree.commit()
+    page = project_html(overview(tree.repo, tree.setup()))
+    assert "from your files, plus what is not counted" in page and "Not counted: 1 server" in page
+    store_a_run(tree, "2099-01-01", ContextPart("agent", "tools", 999))
+    sources = [("agent", "tools"), ("mcp", "docs"), ("mcp", "OUTSIDE"), ("hook", "SessionStart: cat ~/OUTSIDE")]
+    store_a_run(tree, "2099-01-02", *(ContextPart(*each, 4000) for each in sources), commit=commit)
+    store_a_run(tree, "2099-01-03")
+    store_a_run(tree, "2099-01-04", ContextPart("agent", "tools", 4), project="other")
+    store_a_run(tree, "2099-01-05", ContextPart("agent", "tools", 4), commit="1" * 40)
+    shown = overview(tree.repo, tree.setup())
+    page = " ".join(project_html(shown).split())
+    assert "about 4,000 tokens in the first request" in page and "As recorded on 2099-01-02" in page
+    assert "<dt>docs</dt>" in page and "OUTSIDE" not in f"{page}{shown}" and "Not counted" not in page
+    assert "had about 4,000 tokens" in "".join(project_markdown(shown))
+
+
+def test_the_advice_is_that_of_trim(tree):
+    shown = overview(write_monorepo(tree).repo, tree.setup())
+    advised = {(one.path, one.lines[0][0], one.advice, one.evidence) for one in shown.sections}
+    plan = plan_trim(tree.repo, tree.setup())
+    assert advised <= {(one.path, one.lines[0][0], one.advice, one.evidence) for one in plan.sections}
+    assert [one.advice for one in shown.sections] == [one.advice for one in plan.sections][1:] == ["guard", "skill"]
+
+
+def test_summaries_show_the_machines_their_differences_and_counts_without_excerpts(tree, other_tree):
+    texts = {"CLAUDE.md": "- Never run `git stash`.\n", ".claude/rules/a.md": "- Be brief in replies.\n"}
+    for each, names in ((tree, texts), (other_tree, ["CLAUDE.md"])):
+        each.write(texts).commit()
+        write_log(each, loaded(each, {name: texts[name] for name in names}), user("Go on."), shell("git stash"))
+        audit(each.repo, each.setup(), summary=tree.root / f"{len(names)}.json")
+    shown = overview(tree.repo, tree.setup(), logs=[tree.root / "1.json", tree.root / "2.json"])
+    page, markdown = project_html(shown), "\n".join(project_markdown(shown))
+    for text in (page, markdown):
+        assert "For 2 of the 2 sessions there are only counts" in text
+        assert "in none of 1 session on 1.json" in text and "1 risk" in text
+    assert '<th scope="row">1.json</th>' in page and "| 2.json | " in markdown
+    assert "in 2 sessions. Only the counts are at hand" in page
+
+
+@pytest.mark.parametrize(
+    ("message", "quoted"),
+    [
+        ("Fix the build.\nThen push it! Thanks.", "Then push it!"),
+        (f"Now push with {KEY} please", "Now push with [redacted] please"),
+        ("Push it with the password tiger", None),
+        ("Fix the build.", None),
+        (f"{'Mend it and ' * 40}then push {'it all ' * 40}", "…"),
+    ],
+)
+def test_only_the_sentence_in_which_the_user_asked_is_quoted(tree, message, quoted):
+    write_log(tree.write({"CLAUDE.md": "Never push\n", "heeded.toml": RULE}), user(message), shell("git push"))
+    (verdict,) = audit(tree.repo, tree.setup()).rules[0].violations
+    if quoted == "…":
+        assert re.fullmatch("….*then push.*…", verdict.request.text) and len(verdict.request.text) <= 200
+    else:
+        assert (verdict.request and verdict.request.text) == quoted
+
+
+def test_a_long_lost_file_is_bounded_and_crowds_nothing_out(tree, monkeypatch):
+    monkeypatch.setattr(project, "MAX_ROWS", 20)
+    monkeypatch.setattr(coverage, "MAX_CHARACTERS", 2000)
+    nested = "".join(f"- Note {number} on the package.\n" for number in range(300))
+    tree.write({"CLAUDE.md": "- Never run `git stash`.\n", "pkg/AGENTS.md": nested})
+    page = project_html(overview(tree.repo, tree.setup("claude")))
+    assert page.count('<li class="instruction"') == 21 and "leaves out 280" in page
+    assert "The text stops after line" in page and "Note 299" not in page

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -31,26 +31,38 @@ def axe_source():
 
 
 @contextmanager
-def opened(path):
-    """Fails if the page asks for anything, or logs an error."""
+def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert program, "install chromium"
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        page, requests, errors = browser.new_page(), [], []
+        yield browser
+
+
+@contextmanager
+def opened(path, browser=None, **options):
+    """Fails if the page asks for anything, or logs an error. Without a browser, it starts one."""
+    with nullcontext(browser) if browser else chromium() as own, own.new_page(**options) as page:
+        requests, errors = [], []
+        page.set_default_timeout(20_000)
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+        page.on("pageerror", errors.append)
         page.goto(Path(path).as_uri())
-        assert (requests, errors) == ([Path(path).as_uri()], [])
         yield page
+        assert (requests, errors) == ([Path(path).as_uri()], [])
+
+
+def dead_links(page):
+    return page.evaluate(
+        "[...document.links].map(a => a.getAttribute('href')).filter(to => !document.getElementById(to.slice(1)))"
+    )
 
 
 def faults(page):
     """What axe-core finds in both themes with the folded parts open, links that lead nowhere, and planted elements."""
-    page.evaluate("document.querySelectorAll('details:not(.fold)').forEach(one => one.open = true)")
-    found = page.evaluate(
-        "[...document.links].map(a => a.getAttribute('href')).filter(to => !document.getElementById(to.slice(1)))"
-    )
-    found += page.evaluate("[...document.querySelectorAll('img, script, #planted')].map(one => one.outerHTML)")
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    planted = "img, script:not(footer + script), #planted"
+    found = dead_links(page) + page.evaluate(f"[...document.querySelectorAll('{planted}')].map(one => one.outerHTML)")
     page.evaluate(axe_source())
     for scheme, options in (("light", "{}"), ("dark", "{runOnly: ['color-contrast']}")):
         page.emulate_media(color_scheme=scheme)

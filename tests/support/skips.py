@@ -28,6 +28,11 @@ ALLOWED = [
         "It reads the same eight repositories.",
     ),
     AllowedSkip(
+        "tests/render/test_page_browser.py::test_the_page_of_a_public_repository",
+        PUBLIC / "repos",
+        "It opens the pages of four of those repositories.",
+    ),
+    AllowedSkip(
         "tests/trace/test_agreement.py::test_all_views_agree_on_a_masked_project",
         PUBLIC / "projects",
         "It reads copies of other people's projects that were masked, so no commit holds the same files.",

@@ -1,12 +1,15 @@
 """Instruction coverage: each line of each file, with who loads it and how often it was read."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
 from heeded.agents import get_agent
 from heeded.followed.audit.results import Audit
 from heeded.loaded.survey import Project
+from heeded.model.findings import Finding
 from heeded.model.instructions import LoadStatus, Place
 from heeded.model.record import Kind, Load
 from heeded.on_disk.files import STANDING_KINDS
@@ -18,6 +21,7 @@ from heeded.trace.status import Tracer
 MAX_LINES_OF_A_FILE = 5_000
 MAX_LINES = 50_000
 MAX_COLUMNS = 2_000
+MAX_CHARACTERS = 3_000_000
 
 
 class Line(Struct, frozen=True, gc=False):
@@ -45,27 +49,39 @@ class FileCoverage(Struct, frozen=True, kw_only=True):
     """For each agent whose budget cuts it, the first line that does not arrive whole."""
 
 
-def covered_files(project: Project, tracer: Tracer, audit: Audit, agents: Sequence[str]) -> Iterator[FileCoverage]:
+def covered_files(
+    project: Project, tracer: Tracer, audit: Audit, agents: Sequence[str], findings: Sequence[Finding]
+) -> Iterator[FileCoverage]:
     """Yield the instruction files first, then documents, then skills and the like."""
     world = project.world
+    faulty = dict.fromkeys(one.path for one in findings if one.severity != "info")
     loads: dict[str, dict[str, Load]] = {}
+    quoted: set[str] = set()
     for view in (view for view in project.views if view.name in agents):
         for path, load in view.loads.items():
             is_meant = load.scope == "project" and load.kind not in ("settings", "hook") and project.is_meant(path)
             if is_meant or view.gets(path):
+                quoted.add(path)
+            if path in quoted or path in faulty or (load.via in faulty and load.status == "skipped"):
                 loads.setdefault(path, {})[view.name] = load
     others = [path for path in tracer.instructions.files if not is_withheld(world, path)]
-    for path in (*others, *(one.path for one in audit.documents), *(rule.file for rule in audit.rules)):
+    named = (*others, *(one.path for one in audit.documents), *(rule.file for rule in audit.rules))
+    quoted.update(named)
+    for path in (*named, *faulty):
         loads.setdefault(path, {})
     known = tracer.instructions.files
     kinds = {path: _kind(own) if own or path not in known else known[path].kind for path, own in loads.items()}
-    room = MAX_LINES
+    room, characters = MAX_LINES, MAX_CHARACTERS
     for path in sorted(loads, key=lambda path: _place(path, kinds[path], loads[path])):
         own = loads[path]
         withheld = why_withheld(world, path, kinds[path])
+        if path not in quoted:
+            withheld = withheld or "It is listed for its problem, and its text is left out."
         lines = [] if withheld else tracer.masked_lines(path)
         texts = lines[: min(room, MAX_LINES_OF_A_FILE)]
-        room -= len(texts)
+        sizes = list(accumulate((min(len(text), MAX_COLUMNS) for text in texts), initial=0))
+        texts = texts[: bisect_right(sizes, characters) - 1]
+        room, characters = room - len(texts), characters - sizes[len(texts)]
         if len(texts) < len(lines):
             withheld = f"The text stops after line {len(texts):,}, to keep the report small."
         yield FileCoverage(

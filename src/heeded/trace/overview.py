@@ -11,26 +11,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.followed.audit.results import Audit, DocumentSummary, Observation, Rate, RuleSummary, Session, unknown_calls
-from heeded.followed.audit.run import Progress, audit_of
 from heeded.followed.audit.summary import documents_to_open, rate, scripted_sessions
-from heeded.followed.audit.targets import AuditScope
 from heeded.followed.corrections.results import Correction
 from heeded.followed.team.results import Team
 from heeded.followed.usage.results import ItemUsage
 from heeded.loaded.scan import WITHHELD, Cost, Report, report_of
-from heeded.loaded.survey import Project, survey
-from heeded.model.errors import Announce
+from heeded.loaded.survey import Project
 from heeded.model.instructions import Instruction, InstructionStatus
 from heeded.model.inventory import RuleInventory
-from heeded.model.record import SCHEMA, Evidence
+from heeded.model.record import SCHEMA, Evidence, Ranges
 from heeded.model.rules import Verdict
 from heeded.on_disk.files import STANDING_KINDS
 from heeded.on_disk.instructions import InstructionSet
-from heeded.project.setup import DEFAULT, Setup
-from heeded.read.discovery import SessionFilter
-from heeded.system.paths import StrPath, shortener
+from heeded.system.paths import shortener
 from heeded.system.world import World
 from heeded.text.secrets import redact_all
+from heeded.trace.context import StartupContext, startup_contexts
 from heeded.trace.coverage import MAX_COLUMNS, FileCoverage, covered_files, is_withheld, why_withheld
 from heeded.trace.scan import conflicts_in
 from heeded.trace.status import Tracer
@@ -38,7 +34,7 @@ from heeded.trace.status import Tracer
 MAX_BROKEN, MAX_FOLLOWED = 20, 5
 MAX_INSTRUCTIONS = 25_000
 _PERSONAL = "a rule in a personal file"
-_SEE_SCAN = "`heeded scan` gives its words, which are left out here because the file is outside the repository."
+_SEE_SCAN = "Run `heeded scan` to see the cause and the fix. A report quotes nothing from outside the repository."
 Unit = Literal["day", "week", "month"]
 _UNITS: dict[Unit, float] = {"day": 14, "week": 112, "month": float("inf")}
 T = TypeVar("T")
@@ -77,6 +73,25 @@ class VerdictExcerpt(Struct, frozen=True):
     verdict: Verdict
 
 
+class SessionPlace(Struct, frozen=True):
+    agent: str
+    started: str | None
+    log: str | None
+    """None if there are only its counts."""
+
+
+class AdvisedSection(Struct, frozen=True, kw_only=True):
+    """What `trim` advises for a section, or for one with those under it."""
+
+    path: str
+    lines: Ranges
+    heading: str
+    tokens: int
+    advice: str
+    evidence: str
+    command: str | None = None
+
+
 class Overview(Struct, frozen=True, kw_only=True):
     """It holds no text of a file outside the repository, and secrets are masked."""
 
@@ -95,7 +110,11 @@ class Overview(Struct, frozen=True, kw_only=True):
     """One for each instruction and agent."""
     files: tuple[FileCoverage, ...]
     documents: tuple[DocumentSummary, ...]
+    unopened: dict[str, tuple[SessionPlace, ...]] = {}
+    """For each document, the latest sessions that did not open it; of those that were told to, if there are any."""
     rules: tuple[RuleSummary, ...]
+    unloaded: dict[str, dict[str, int]] = {}
+    """For each rule and agent, the sessions that went against it without having it loaded."""
     inventory: RuleInventory = RuleInventory()
     """All the rules of the instructions, of which `rules` check some."""
     excerpts: dict[str, tuple[VerdictExcerpt, ...]]
@@ -105,6 +124,9 @@ class Overview(Struct, frozen=True, kw_only=True):
     """Without what the users said and what the agent had done, since a report is made to be shared."""
     usage: tuple[ItemUsage, ...] = ()
     """Of the skills, commands, subagents and servers that the repository defines."""
+    contexts: tuple[StartupContext, ...] = ()
+    sections: tuple[AdvisedSection, ...] = ()
+    """Of the repository's files that are sent in every session."""
     team: Team | None = None
     counted: int = 0
     """Those of the `sessions` of which there are counts, and no log."""
@@ -116,25 +138,10 @@ class Overview(Struct, frozen=True, kw_only=True):
     unread: tuple[str, ...]
 
 
-def overview(
-    folder: StrPath = ".",
-    setup: Setup = DEFAULT,
-    *,
-    logs: Sequence[StrPath] = (),
-    only: SessionFilter | None = None,
-    index: bool = True,
-    progress: Progress | None = None,
-    announce: Announce | None = None,
-) -> Overview:
-    """Trace every instruction through the four stages, with the repository's sessions or those in `logs`."""
-    project = survey(setup.open(folder), setup)
-    scope = AuditScope(project)
-    return overview_of(project, scope.instructions, audit_of(scope, setup, logs, only, index, progress, announce))
-
-
 def overview_of(project: Project, instructions: InstructionSet, audit: Audit) -> Overview:
     world, scan, sessions = project.world, report_of(project, conflicts_in(project)), audit.conversations
-    used = {*scan.in_use, *(session.agent for session in sessions)}
+    affected = (agent for one in scan.findings if one.severity != "info" for agent in one.agents)
+    used = {*scan.in_use, *affected, *(session.agent for session in sessions)}
     views = [view for view in project.views if view.name in used] or project.views
     agents = [view.name for view in views]
     tracer = Tracer(project, instructions, audit)
@@ -155,7 +162,7 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
     return Overview(
         project=os.path.basename(world.root) or world.root,
         agents=tuple(agents),
-        scan=_private(world, _without_outside_text(world, scan)),
+        scan=private(world, _without_outside_text(world, scan)),
         sessions=len(sessions),
         scripted=scripted_sessions(audit),
         days=(days[0].isoformat(), days[-1].isoformat()) if days else None,
@@ -167,16 +174,22 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
             for one in shown
             for status in statuses[one.id]
         ),
-        files=tuple(covered_files(project, tracer, audit, agents)),
+        files=tuple(covered_files(project, tracer, audit, agents, scan.findings)),
         documents=tuple(replace(one, sessions=()) for one in documents_to_open(audit)),
+        unopened=private(world, _unopened(audit)),
         rules=tuple(rules),
+        unloaded={
+            rule.id: dict(Counter(one.agent for one in sessions if one.verdicts[index].not_loaded))
+            for index, rule in enumerate(rules)
+            if rule.not_loaded
+        },
         inventory=_shown_inventory(world, audit.inventory, shown, rules, names),
         excerpts={
-            rule.id: tuple(_private(world, one) for one in _excerpts(index, sessions) if rule.text != _PERSONAL)
+            rule.id: tuple(private(world, one) for one in _excerpts(index, sessions) if rule.text != _PERSONAL)
             for index, rule in enumerate(rules)
         },
         observations=tuple(
-            _private(world, replace(one, evidence=one.evidence[:MAX_BROKEN]))
+            private(world, replace(one, evidence=one.evidence[:MAX_BROKEN]))
             for one in audit.observations
             if not (one.file and is_withheld(world, one.file))
         ),
@@ -186,14 +199,15 @@ def overview_of(project: Project, instructions: InstructionSet, audit: Audit) ->
             for one in audit.usage
             if not is_withheld(world, one.path)
         ),
-        team=audit.team,
+        contexts=private(world, tuple(startup_contexts(world, [one for one in scan.costs if one.agent in agents]))),
+        team=private(world, audit.team),
         counted=sum(session.summary is not None for session in sessions),
         unit=unit,
         trend=tuple(_trend(dated, unit)),
         unknown_calls=unknown_calls(audit),
         skipped_lines=sum(log.unparsed_lines for log in audit.sessions),
         unread=tuple(
-            _private(world, cause) for cause in (*audit.notes, *audit.rules_left_out, *audit.unread)[:MAX_BROKEN]
+            private(world, cause) for cause in (*audit.notes, *audit.rules_left_out, *audit.unread)[:MAX_BROKEN]
         ),
     )
 
@@ -222,7 +236,7 @@ def _shown_inventory(
         )
         for entry in inventory.directives
     )
-    return _private(world, replace(inventory, directives=tuple(entries)))
+    return private(world, replace(inventory, directives=tuple(entries)))
 
 
 def _shown_corrections(world: World, corrections: Sequence[Correction]) -> Iterator[Correction]:
@@ -230,17 +244,17 @@ def _shown_corrections(world: World, corrections: Sequence[Correction]) -> Itera
         quoted = one.draft.contradicts if one.draft else one.covered_by
         if not (quoted and is_withheld(world, quoted.file)):
             unquoted = tuple(replace(each, quotation="", after="") for each in one.occurrences)
-            yield _private(world, replace(one, occurrences=unquoted))
+            yield private(world, replace(one, occurrences=unquoted))
 
 
 def _shown_rule(world: World, rule: RuleSummary, number: int) -> RuleSummary:
     """Return a rule's counts. A draft's words and id quote its file, which may be the user's own."""
     if rule.drafted and is_withheld(world, rule.file):
         rule = replace(rule, id=f"personal-{number}", text=_PERSONAL, in_words="")
-    return _private(world, replace(rule, violations=()))
+    return private(world, replace(rule, violations=()))
 
 
-def _private(world: World, value: T) -> T:
+def private(world: World, value: T) -> T:
     """Return a value with secrets masked, and with paths from the repository or from `~`."""
     masked: T = redact_all(value, world.to_mask, shortener({world.home: "~/", world.root: ""}))
     return masked
@@ -249,7 +263,7 @@ def _private(world: World, value: T) -> T:
 def _without_outside_text(world: World, scan: Report) -> Report:
     """Return the scan without the findings' and details' quotations of files outside the repository."""
     findings = (
-        replace(one, message=f"{one.path} has a finding [{one.check}].", fix=_SEE_SCAN)
+        replace(one, message=f"{one.path} has a problem of the kind “{one.check}”.", fix=_SEE_SCAN)
         if is_withheld(world, one.path)
         else one
         for one in scan.findings
@@ -311,6 +325,18 @@ def _excerpts(rule: int, sessions: Sequence[Session]) -> Iterator[VerdictExcerpt
         if verdict.exhibits and room.get(kind):
             room[kind] -= 1
             yield VerdictExcerpt(session.agent, session.started, verdict)
+
+
+def _unopened(audit: Audit) -> dict[str, tuple[SessionPlace, ...]]:
+    ordered = {one.path for one in audit.documents if one.ordered and one.ordered.of}
+    found: dict[str, list[SessionPlace]] = {}
+    for session in reversed(audit.conversations):
+        for use in session.uses:
+            if use.was_a_choice and not use.opened and (use.ordered or use.path not in ordered):
+                own = found.setdefault(use.path, [])
+                if len(own) < (MAX_BROKEN if use.path in ordered else MAX_FOLLOWED):
+                    own.append(SessionPlace(session.agent, session.started, None if session.summary else session.path))
+    return {path: tuple(own) for path, own in found.items()}
 
 
 def _day(session: Session) -> date | None:

@@ -1,22 +1,14 @@
 """A project's report as one HTML page, as Markdown and as CSV."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
-from heeded.followed.audit.results import Incident, Rate, RuleSummary
-from heeded.loaded.findings.collect import by_cause
-from heeded.loaded.scan import Report
-from heeded.model.record import Load
+from heeded.followed.audit.results import Rate
+from heeded.model.findings import Finding
+from heeded.model.record import tokens
 from heeded.on_disk.pointers import Pointer
 from heeded.project.wording import counted, listed
-from heeded.render import usage
+from heeded.render import teams, usage
 from heeded.render.audits import (
-    EVIDENCE,
-    Advice,
-    advice_for_document,
-    advice_for_rule,
     document_sentence,
     document_sentences,
     has_applied,
@@ -26,68 +18,40 @@ from heeded.render.audits import (
     rule_sentence,
     scripted_sentence,
 )
-from heeded.render.corrections import next_step
-from heeded.render.costs import by_row, room
-from heeded.render.inventory import checked_count, inventory_sentence
-from heeded.render.page.rendering import render, title
-from heeded.render.scans import LEGEND, Cell, rows_of
+from heeded.render.costs import room
+from heeded.render.inventory import inventory_sentence
+from heeded.render.page import pointers
+from heeded.render.page.context import SOURCES, context_charts
+from heeded.render.page.files import FileRow, file_rows
+from heeded.render.page.instructions import check_states, first_of_each_state, instruction_rows
+from heeded.render.page.problems import LOADS, STATES, Problems, State
+from heeded.render.page.rendering import render, script, title
 from heeded.render.style import Row, markdown_table, markdown_text, shorten
 from heeded.render.uncounted import described, tally, uncounted_sentence
-from heeded.trace.coverage import FileCoverage, Line
-from heeded.trace.overview import Funnel, Overview
+from heeded.trace.overview import MAX_INSTRUCTIONS, Funnel, Overview
 
-_FOLD_FROM, _AROUND_A_FOLD = 24, 4
-_MAX_OPEN = 3
-MAX_POINTERS = 24
-WIDTH, HEIGHT, MARGIN = 290, 46, 32
-_ACROSS, _DOWN = 380, 58
-
-
-class AttentionItem(NamedTuple):
-    stage: str
-    severity: str
-    says: str
-    path: str
-    line: int | None = None
-    fix: str = ""
-    advice: Advice | None = None
-    rule: str | None = None
-    evidence: tuple[Incident, ...] = ()
-    cause: int | None = None
-
-
-class Graph(NamedTuple):
-    nodes: dict[str, tuple[int, int]]
-    """Each file's top left corner."""
-    edges: list[str]
-    """SVG paths."""
-    width: int
-    height: int
-
-
-class Stretch(NamedTuple):
-    lines: Sequence[Line]
-    folded: bool
-
-
-class FileView(NamedTuple):
-    """One file as the page shows it."""
-
-    file: FileCoverage
-    stretches: list[Stretch]
-    rules: dict[int, list[RuleSummary]]
-    cuts: dict[int, list[str]]
-    reasons: dict[str, list[str]]
-    """Why it, or a part of it, is not there at start-up, with the agents for which that holds."""
-    open: bool
+MAX_FILES, MAX_ROWS, MAX_PLACES = 2_000, 500, 50
+_EVIDENCE = {
+    "transcript": "is taken from the logs",
+    "recorded": "is taken from stored records",
+    "predicted": "is predicted from the files as they were then",
+}
+_TRIMS = {
+    "keep": ("keep", ""),
+    "delete": ("delete", "warning"),
+    "scope": ("load only for its paths", "warning"),
+    "skill": ("make it a skill", "warning"),
+    "guard": ("enforce it", "warning"),
+}
 
 
 class Anchors:
     """The page's link targets. They are numbers, so that no text of the user's is ever part of a link."""
 
-    def __init__(self, overview: Overview) -> None:
-        self._files = {file.path: (index, len(file.lines)) for index, file in enumerate(overview.files)}
+    def __init__(self, overview: Overview, files: Sequence[FileRow]) -> None:
+        self._files = {row.file.path: (index, len(row.file.lines)) for index, row in enumerate(files)}
         self._rules = {rule.id: index for index, rule in enumerate(overview.rules)}
+        self._agents = {agent: index for index, agent in enumerate(overview.agents)}
 
     def file(self, path: str, line: int | None = None) -> str | None:
         if path not in self._files:
@@ -98,195 +62,112 @@ class Anchors:
     def rule(self, identity: str) -> str:
         return f"r{self._rules[identity]}"
 
+    def problem(self, number: int | None) -> str | None:
+        return f"p{number}" if number is not None and number < MAX_ROWS else None
+
+    def agents(self, names: Sequence[str]) -> str:
+        """Return the numbers by which the filters know some agents."""
+        return " ".join(str(self._agents[name]) for name in names if name in self._agents)
+
+    def states(self, of_each_agent: Sequence[set[State]]) -> str:
+        """Return what the filters match, such as `0:lost 1:fine`."""
+        return " ".join(f"{index}:{state}" for index, own in enumerate(of_each_agent) for state in sorted(own))
+
+    def state(self, state: State, names: Sequence[str] = ()) -> str:
+        """Return the same for one state, of some agents or of all."""
+        return " ".join(f"{index}:{state}" for name, index in self._agents.items() if name in names or not names)
+
 
 def project_html(overview: Overview) -> str:
-    """Return a project's report as one HTML page, which needs no network and holds no script."""
-    items = _attention(overview)
-    wanted: dict[str, set[int]] = {}
-    for item in items:
-        wanted.setdefault(item.path, set()).add(item.line or 1)
-    opened = [*(file.path for file in overview.files[:1]), *wanted][:_MAX_OPEN]
-    costs = [cost for cost in overview.scan.costs if cost.agent in overview.agents]
+    """Return a project's report as one HTML page, which needs no network. Its one script only filters."""
+    problems = Problems(overview)
+    files, instructions = file_rows(overview, problems), instruction_rows(overview, problems)
+    pointers_to: dict[str, list[Pointer]] = {}
+    for pointer in overview.scan.pointers:
+        pointers_to.setdefault(pointer.target, []).append(pointer)
     return render(
         "project.html",
+        script=script("filters.js"),
         overview=overview,
         basis=_basis(overview),
+        counts_only=_counts_sentence(overview),
         scripted=scripted_sentence(overview.scripted, overview.sessions) if overview.scripted else "",
-        groups=_grouped(items),
-        headline=_headline(overview, items),
+        problems=problems,
+        notes=_notes(overview),
+        instructions=first_of_each_state(instructions, MAX_ROWS),
+        instruction_count=len(instructions),
+        is_capped=len(overview.instructions) >= MAX_INSTRUCTIONS,
+        files=files,
+        anchors=Anchors(overview, files[:MAX_FILES]),
+        most={"files": MAX_FILES, "rows": MAX_ROWS, "places": MAX_PLACES},
         checked=inventory_sentence(overview.inventory),
-        has_applied=has_applied,
-        idle=[rule for rule in overview.rules if not has_applied(rule)],
-        anchors=Anchors(overview),
-        sheets=[_sheet(overview, file, wanted.get(file.path, ()), file.path in opened) for file in overview.files],
-        matrix=_matrix(overview.scan),
-        legend=LEGEND,
-        graph=_lay_out(overview.scan.pointers),
-        layout={"MAX_POINTERS": MAX_POINTERS, "WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN},
+        charts=context_charts(overview),
+        graph=pointers.lay_out(overview.scan.pointers),
+        layout=pointers,
+        pointers_to=pointers_to,
         documents={one.path: one for one in overview.documents},
-        costs=[(cost, by_row(cost)) for cost in costs],
+        STATES=STATES,
+        LOADS=LOADS,
+        SOURCES=SOURCES,
+        TRIMS=_TRIMS,
+        check_states=check_states(overview),
         tally=tally,
+        teams=teams,
         usage=usage,
         described=described,
-        most_bytes=max((cost.bytes for cost in costs), default=0),
         room=room,
         shorten=shorten,
         rule_sentence=rule_sentence,
+        document_sentence=document_sentence,
         document_sentences=document_sentences,
         is_missed=is_missed,
     )
 
 
-def _sheet(overview: Overview, file: FileCoverage, noted: Collection[int], is_open: bool) -> FileView:
-    rules: dict[int, list[RuleSummary]] = {}
-    for rule in overview.rules:
-        if rule.file == file.path and rule.line:
-            rules.setdefault(rule.line, []).append(rule)
-    cuts = {line: [agent for agent, own in file.cuts.items() if own == line] for line in file.cuts.values()}
-    reasons: dict[str, list[str]] = {}
-    for agent, reason in file.reasons.items():
-        reasons.setdefault(reason, []).append(agent)
-    return FileView(file, list(_stretches(file.lines, {*noted, *rules, *cuts})), rules, cuts, reasons, is_open)
+def _notes(overview: Overview) -> list[Finding]:
+    notes = (one for one in overview.scan.findings if one.severity == "info")
+    return [one for one in notes if not one.agents or not set(one.agents).isdisjoint(overview.agents)]
 
 
-def _stretches(lines: Sequence[Line], noted: Collection[int]) -> Iterator[Stretch]:
-    """Split the lines so that the middle of a long run with the same marks is folded."""
-    shown: list[Line] = []
-    for _, alike in groupby(lines, lambda line: (line.marks, line.read, line.number in noted)):
-        run = list(alike)
-        if len(run) < _FOLD_FROM or run[0].number in noted or len(run) == len(lines):
-            shown += run
-            continue
-        yield Stretch([*shown, *run[:_AROUND_A_FOLD]], False)
-        yield Stretch(run[_AROUND_A_FOLD:-_AROUND_A_FOLD], True)
-        shown = run[-_AROUND_A_FOLD:]
-    if shown:
-        yield Stretch(shown, False)
-
-
-def _attention(overview: Overview) -> list[AttentionItem]:
-    """List what needs attention: errors first, then in the order of the stages."""
-    items = []
-    for number, cause in enumerate(by_cause(one for one in overview.scan.findings if one.severity != "info"), 1):
-        severity = cause[0].severity
-        stage = "not loaded" if severity == "error" else "at risk"
-        first_at = {(one.path, one.line): one for one in reversed(cause)}
-        for one in (one for one in cause if first_at[one.path, one.line] is one):
-            items.append(AttentionItem(stage, severity, one.message, one.path, one.line, one.fix, cause=number))
-    for document in sorted(overview.documents, key=lambda one: one.opened.count - one.opened.of):
-        if said := advice_for_document(document):
-            items.append(AttentionItem("not read", "error", document_sentence(document), document.path, advice=said))
-    sharing = Counter((rule.file, rule.text) for rule in overview.rules)
-    for rule in sorted(overview.rules, key=lambda one: -one.violated):
-        if rule.violated:
-            says = f"“{rule.text}” was {rule_sentence(rule)}"
-            if rule.in_words and sharing[rule.file, rule.text] > 1:
-                says += f" The check: {rule.in_words}"
-            items.append(
-                AttentionItem("not followed", "error", says, rule.file, rule.line, "", advice_for_rule(rule), rule.id)
-            )
-        elif rule.not_loaded:
-            says = f"{counted(rule.not_loaded, 'session')} went against “{rule.text}” without having it loaded."
-            items.append(AttentionItem("at risk", "warning", says, rule.file, rule.line, rule=rule.id))
-    for seen in overview.observations:
-        place = (seen.file or "", seen.line)
-        items.append(AttentionItem("observed", "warning", seen.message, *place, seen.next_step, evidence=seen.evidence))
-    for told in (one for one in overview.corrections if one.stage != "written_later"):
-        path, line = (told.covered_by.file, told.covered_by.line) if told.covered_by else ("", None)
-        says = f"Users corrected this in {counted(told.sessions, 'session')}: {told.summary}"
-        items.append(AttentionItem("corrected", "warning", says, path, line, next_step(told)))
-    return sorted(items, key=lambda item: item.severity != "error")
-
-
-def _grouped(items: list[AttentionItem]) -> list[list[AttentionItem]]:
-    """Group the items in which only the file differs, so that one sentence serves for all."""
-    groups: dict[object, list[AttentionItem]] = {}
-    for item in items:
-        groups.setdefault(
-            item.cause or (item.severity, item.says.replace(item.path, ""), item.fix, item.advice), []
-        ).append(item)
-    return list(groups.values())
-
-
-def _headline(overview: Overview, items: list[AttentionItem]) -> str:
-    stages = Counter(item.stage for item in items)
-    parts = [
-        f"{counted(stages[stage], noun)} {rest}".strip()
-        for stage, noun, rest in (
-            ("not loaded", "fault", "in loading"),
-            ("not read", "document", "seldom read"),
-            ("not followed", "rule", "broken"),
-            ("at risk", "warning", ""),
-            ("observed", "observation", ""),
-            ("corrected", "recurring correction", ""),
-        )
-        if stages[stage]
-    ]
-    found = f"{listed(parts, 4)}." if parts else "Nothing needs attention."
-    return f"{checked_count(overview.inventory)}. {found}" if overview.inventory.total else found
-
-
-def _matrix(scan: Report) -> list[tuple[Load, list[Cell]]]:
-    """Return every file, with a cell for each agent."""
-    rows = [(load, list(cells)) for load, cells in rows_of(scan)]
-    return sorted(rows, key=lambda row: (all(tone in (None, "dim") for _, tone in row[1]), row[0].path))
+def _counts_sentence(overview: Overview) -> str:
+    if not overview.counted:
+        return ""
+    return (
+        f"For {overview.counted:,} of the {counted(overview.sessions, 'session')} there are only counts, from a "
+        "summary or from a log that has been deleted. They are in the figures, and have no excerpts."
+    )
 
 
 def _basis(overview: Overview) -> str:
     """Say what evidence is behind a report."""
     records = [record for record in overview.scan.records if record.agent in overview.agents]
-    agents = listed([f"{title(record.agent)} {record.version}" for record in records], 9)
-    loads = f"Loads are {records[0].evidence} from {records[0].cwd}/ for {agents}."
+    versions = [(one.agent, one.version if one.version[:1].isdigit() else f"(as {one.version})") for one in records]
+    agents = listed([f"{title(agent)} {version}" for agent, version in versions], 9)
+    start = "the repository's root" if records[0].cwd == "." else f"{records[0].cwd}/"
+    loads = f"Loading is {records[0].evidence} for {agents}, started in {start}."
     if not overview.sessions:
         return f"{loads} No session was found, so what was read and followed is unknown."
     days = f", {overview.days[0]} to {overview.days[1]}" if overview.days else ""
-    evidence = listed([f"{EVIDENCE[name]} in {count:,}" for name, count in overview.loads_evidence.items()])
-    return f"{loads} Read and followed are from {counted(overview.sessions, 'session')}{days} (loads {evidence})."
-
-
-def _lay_out(pointers: Sequence[Pointer]) -> Graph:
-    """Lay out the pointer graph, with a column for each hop. A file is no higher than the first that points to it."""
-    shown = sorted(pointers, key=lambda one: (one.hops, one.source.count("/")))[:MAX_POINTERS]
-    sources = {one.source for one in shown if one.hops == 1}
-    cells: dict[str, tuple[int, int]] = {}
-    free: dict[int, int] = {}
-
-    def place(path: str, column: int, least: int) -> None:
-        if path not in cells:
-            cells[path] = column, max(least, free.get(column, 0))
-            free[column] = cells[path][1] + 1
-
-    for one in shown:
-        place(one.source, 0, free.get(1, 0))
-        place(one.target, 0 if one.target in sources else one.hops, cells[one.source][1])
-    nodes = {path: (MARGIN + column * _ACROSS, 2 + row * _DOWN) for path, (column, row) in cells.items()}
-    return Graph(
-        nodes,
-        [_curve(nodes[one.source], nodes[one.target]) for one in shown],
-        max((x for x, _ in nodes.values()), default=0) + WIDTH + 2,
-        max((y for _, y in nodes.values()), default=0) + HEIGHT + 2,
+    kinds = overview.loads_evidence
+    evidence = listed(
+        [_EVIDENCE[name] + (f" for {count:,}" if len(kinds) > 1 else "") for name, count in kinds.items()]
     )
-
-
-def _curve(source: tuple[int, int], target: tuple[int, int]) -> str:
-    """Return an arrow's path. Within a column, or back to an earlier one, it leaves on the left."""
-    x, y, end_y = source[0] + WIDTH, source[1] + HEIGHT // 2, target[1] + HEIGHT // 2
-    if target[0] > source[0]:
-        return f"M{x} {y}C{x + 45} {y} {target[0] - 45} {end_y} {target[0] - 2} {end_y}"
-    end_x, bend = (target[0] - 2, -36) if target[0] == source[0] else (target[0] + WIDTH + 2, 36)
-    return f"M{source[0]} {y + 10}C{source[0] - 36} {y + 10} {end_x + bend} {end_y - 10} {end_x} {end_y - 10}"
+    sessions = counted(overview.sessions, "session")
+    return f"{loads} Read and followed come from {sessions}{days}. What they had loaded {evidence}."
 
 
 def project_markdown(overview: Overview) -> list[str]:
-    lines = [f"# Instructions in {markdown_text(overview.project)}", "", markdown_text(_basis(overview)), ""]
+    basis = f"{_basis(overview)} {_counts_sentence(overview)}".strip()
+    lines = [f"# Instructions in {markdown_text(overview.project)}", "", markdown_text(basis), ""]
     if overview.scripted:
         lines += [f"**{scripted_sentence(overview.scripted, overview.sessions)}**", ""]
-    items = _attention(overview)
-    lines += ["## Needs attention", "", _headline(overview, items), ""]
-    for item in items:
-        remedy = f" Fix: {item.fix}" if item.fix else ""
-        remedy += f" Worth testing: {'; or '.join(item.advice.remedies)}." if item.advice else ""
-        lines.append(f"- **{item.stage}**: {markdown_text(item.says + remedy)}")
+    problems = Problems(overview)
+    lines += ["## Needs attention", "", problems.headline(), ""]
+    for problem in problems.all:
+        for place in problem.places:
+            said = [place.says, problem.cause and f"Cause: {problem.cause}", place.fix and f"Fix: {place.fix}"]
+            said += [f"Try {'; or '.join(problem.advice.remedies)}."] if problem.advice else []
+            lines.append(f"- **{STATES[problem.state][0]}**: {markdown_text(' '.join(filter(None, said)))}")
     lines += [f"- **note**: {markdown_text(note)}" for note in (*overview.scan.notes, *overview.unread)]
     funnels = [
         (title(one.agent), one.on_disk, one.loaded, one.later, one.sessions, _rate(one.read), _kept(one))
@@ -294,23 +175,51 @@ def project_markdown(overview: Overview) -> list[str]:
     ]
     heading = ("agent", "instructions on disk", "loaded", "on demand", "sessions", "read", "followed")
     lines += ["", "## From disk to followed", "", *markdown_table([heading, *funnels])]
-    agents = [title(record.agent) for record in overview.scan.records]
-    files = [(load.path, *(text for text, _ in cells)) for load, cells in _matrix(overview.scan)]
-    lines += ["## Files by agents", "", *markdown_table([("file", *agents), *files])]
+    files = [
+        (
+            row.file.path,
+            *(LOADS[fate.load][0] for fate in row.fates),
+            ", ".join(STATES[state][0] for state in row.worst_first),
+        )
+        for row in file_rows(overview, problems)
+    ]
+    lines += ["## Files by agents", "", *markdown_table([("file", *map(title, overview.agents), "problems"), *files])]
     for name, sentences in (
         ("Read", document_sentences(overview.documents)),
         ("Followed", _followed_sentences(overview)),
     ):
         if sentences and overview.sessions:
             lines += [f"## {name}", "", *(f"- {markdown_text(each)}" for each in sentences), ""]
-    costs = [(title(one.agent), f"{one.bytes:,}", f"{one.tokens:,}", one.instructions) for one in overview.scan.costs]
-    lines += ["## Context cost", "", *markdown_table([("agent", "bytes", "≈ tokens", "instructions"), *costs])]
-    uncounted = uncounted_sentence({one.agent: one.uncounted for one in overview.scan.costs})
-    lines.append(f"Tokens are estimated as bytes / 4. {uncounted}")
+    lines += [*_team_markdown(overview), *_context_markdown(overview)]
     if overview.trend:
         trend = [(one.start, one.sessions, _rate(one.read), _rate(one.followed)) for one in overview.trend]
         lines += ["", "## Over time", "", *markdown_table([(overview.unit, "sessions", "read", "followed"), *trend])]
     return lines
+
+
+def _team_markdown(overview: Overview) -> Iterator[str]:
+    if team := overview.team:
+        yield from ("## Team", "", markdown_text(teams.team_sentence(team)), "")
+        yield from (f"- {markdown_text(teams.difference_sentence(one))}" for one in team.differences)
+        yield from [""] if team.differences else []
+        for rows in (teams.group_rows(team), teams.other_project_rows(team)):
+            yield from markdown_table(rows) if rows[1:] else []
+
+
+def _context_markdown(overview: Overview) -> Iterator[str]:
+    costs = [one for one in overview.scan.costs if one.agent in overview.agents]
+    rows = [(title(one.agent), f"{one.bytes:,}", f"{one.tokens:,}", one.instructions) for one in costs]
+    yield from ("## Context cost", "", *markdown_table([("agent", "bytes", "≈ tokens", "instructions"), *rows]))
+    yield f"Tokens are estimated as bytes / 4. {uncounted_sentence({one.agent: one.uncounted for one in costs})}"
+    for one in (one for one in overview.contexts if one.recorded):
+        size = tokens(sum(part.bytes for part in one.parts))
+        day = markdown_text((one.recorded or "")[:10])
+        yield f"The first request of {title(one.agent)}, as recorded on {day}, had about {counted(size, 'token')}."
+    if trims := [one for one in overview.sections if one.advice != "keep"]:
+        yield ""
+    for each in trims:
+        said = f"{each.path}:{each.lines[0][0]} {each.heading}, {counted(each.tokens, 'token')}. {each.evidence}"
+        yield f"- **{_TRIMS[each.advice][0]}**: {markdown_text(said)}"
 
 
 def _followed_sentences(overview: Overview) -> list[str]:
