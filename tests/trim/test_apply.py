@@ -178,3 +178,8 @@ def test_no_line_with_words_is_lost_or_changed(tree):
         assert with_words <= {line for each in after.values() for line in each.split("\n")} | {""}
 
     holds()
+
+
+def test_the_step_after_a_diff_keeps_the_users_options(tree):
+    said = " ".join(project(tree, STYLE, WEB, RELEASE).run("trim", "--dry-run", "--only", "skill").stdout.split())
+    assert "run the same command with `--apply --yes`" in said and "`heeded trim --apply" not in said

@@ -10,7 +10,7 @@ import heeded
 from heeded.cli import FINDINGS, FINE, options, output
 from heeded.loaded.fix.plan import FixPlan
 from heeded.project.wording import counted
-from heeded.render.fixes import changes_text, diff_lines
+from heeded.render.fixes import changes_text, diff_lines, how_to_apply
 from heeded.render.scans import summary
 
 
@@ -56,6 +56,6 @@ def _outcome(plan: FixPlan, applied: bool) -> str:
     if not plan.changes:
         return f"Nothing to change.{left}"
     if not applied:
-        return "Nothing was changed; `heeded fix --yes` applies this."
+        return f"Nothing was changed. {how_to_apply('--yes')}"
     ended = counted(sum(len(fix.ends) for fix in plan.fixes), "finding")
     return f"Applied. A new scan confirms that {ended} ended and no agent lost anything.{left}"

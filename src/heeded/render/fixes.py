@@ -38,3 +38,8 @@ def _lines(path: str, content: bytes | Link | None) -> list[str]:
         return [f"(a link to {content.target})"]
     # The few lines of a diff may not show that a value is secret.
     return masked(masked_file(path, decode_saved(content or b""), {})).splitlines()
+
+
+def how_to_apply(options: str) -> str:
+    """Return the step after a diff. A command spelt out would lose the user's options, and make other edits."""
+    return f"To apply this, run the same command with `{options}`, and no `--dry-run`."

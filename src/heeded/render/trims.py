@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from heeded.project.wording import counted, lines_named, listed
-from heeded.render.fixes import changes_text
+from heeded.render.fixes import changes_text, how_to_apply
 from heeded.render.style import Style, safe
 from heeded.trim.results import LONG_SECTION, SectionAdvice, SectionMove, TrimPlan
 
@@ -85,7 +85,7 @@ def _basis(plan: TrimPlan) -> Iterator[str]:
 
 def _prospect(plan: TrimPlan, everything: bool) -> Iterator[str]:
     if plan.changes:
-        yield f"`heeded trim --apply` shows the edits, which would save {_savings(plan)}."
+        yield f"Adding `--apply` shows the edits, which would save {_savings(plan)}."
     elif all(each.advice == "keep" for each in plan.sections):
         yield "The evidence shows nothing that can go."
     if long := [each for each in plan.sections if each.advice == "keep" and each.tokens >= LONG_SECTION]:
@@ -128,7 +128,7 @@ def outcome_text(plan: TrimPlan, applied: bool, style: Style) -> list[str]:
             f"Applied. A new scan confirms that {agents} can still get each instruction. That saves {_savings(plan)}."
         )
     else:
-        said = f"Nothing was changed; `heeded trim --apply --yes` does it, and would save {_savings(plan)}."
+        said = f"Nothing was changed. {how_to_apply('--apply --yes')} That would save {_savings(plan)}."
     test = "Whether the model does as well with less is not known. Before you commit, test that by experiment:"
     return [
         *lines,
