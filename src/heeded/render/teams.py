@@ -76,7 +76,7 @@ def difference_sentence(one: LoadDifference) -> str:
 
 
 def _kept(followed: int, violated: int) -> str:
-    return f"{followed:,} of {followed + violated:,}" if followed + violated else "none applied"
+    return f"{followed:,} of {followed + violated:,}" if followed + violated else "no verdict"
 
 
 def group_rows(team: Team) -> list[list[str]]:

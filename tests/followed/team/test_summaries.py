@@ -203,3 +203,15 @@ def test_damaged_kept_counts_are_left_alone_and_named(team, tree):
 def test_a_stored_summary_opens(tree):
     tree.write(FILES).commit()
     assert stashing(audit(tree, TESTS / "stored/summary-v1/summary.json")) == (2, 1, 0)
+
+
+def test_of_two_copies_of_a_session_the_one_that_knows_more_counts(tree):
+    tree.write(FILES).commit()
+    work(tree, "git stash")
+    knowing, vague = summary(tree, "knowing.json"), tree.root / "vague.json"
+    counts = json.loads(knowing.read_text())
+    (session,) = counts["projects"][0]["sessions"]
+    session["verdicts"] = "?" * len(session["verdicts"])
+    vague.write_text(json.dumps(counts))
+    assert stashing(audit(tree, vague)) == (1, 0, 1)
+    assert stashing(audit(tree, knowing, vague)) == stashing(audit(tree, vague, knowing)) == (1, 1, 0)

@@ -105,7 +105,7 @@ class Merger:
             if not number or self._admits(row)
         ]
         # The order in which summaries are given must not decide which copy counts.
-        rows.sort(key=lambda each: (each[0] > 0, -each[1].calls, -len(each[1].verdicts), each[1].verdicts))
+        rows.sort(key=lambda each: (each[0] > 0, -each[1].calls, -_known(each[1]), each[1].verdicts))
         chosen: list[list[CountedSession]] = [[] for _ in projects]
         seen: set[str] = set()
         repeated: set[str] = set()
@@ -137,6 +137,10 @@ class Merger:
             rows = [row for own in self._each_once([self._counter.empty, *copies])[0] for row in own]
             followed, violated = _totals(rows)
             yield OtherProject(name=copies[0].name, sessions=len(rows), followed=followed, violated=violated)
+
+
+def _known(row: CountedSession) -> int:
+    return len(row.verdicts) - row.verdicts.count("?")
 
 
 def _totals(rows: Sequence[CountedSession]) -> tuple[int, int]:
