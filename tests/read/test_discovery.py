@@ -266,3 +266,10 @@ def test_a_session_that_never_began_is_neither_counted_nor_a_fault(tree):
     log.with_name("queued.jsonl").write_text('{"type":"queue-operation","operation":"enqueue","sessionId":"q"}\n')
     found = heeded.audit(tree.repo, tree.setup(), index=False)
     assert (len(found.conversations), found.unread) == (1, ())
+
+
+def test_a_named_log_of_another_remote_is_pointed_out(project):
+    file_codex(project, "ours", "/gone/b", OURS)
+    file_codex(project, "theirs", "/gone/c", THEIRS)
+    (note,) = heeded.audit(project.repo, project.setup(), logs=[project.home / ".codex"]).unread
+    assert note.startswith("1 named log ran in example.com/team/site, which is no remote")

@@ -1,6 +1,7 @@
 """Finding the logs to audit, and joining subagents' logs to their parents'."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from fnmatch import fnmatch
@@ -17,6 +18,7 @@ from heeded.agents.shared.unread import around_limits
 from heeded.model.errors import InputError
 from heeded.model.events import Header
 from heeded.model.release import READING
+from heeded.project.wording import counted
 from heeded.read.checkpoints import stored_logs
 from heeded.read.clones import Clones
 from heeded.read.elsewhere import FiledElsewhere
@@ -116,6 +118,7 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     failures = finder.failures
     if cause := next((failures[file] for file in named if file in failures), None):
         raise InputError(cause)
+    finder.notes += _of_other_repositories(world, ours) if named else []
     if any(log.header.format == "atif" for log in ours):
         ours = _without_repeats(ours)
         # A Harbor job has many other files beside its trajectories.
@@ -128,6 +131,18 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     if unread and not (ours or summaries) and named:
         raise InputError(unread[0])
     return FoundLogs(_families(ours), [*unread, *finder.notes], list(summaries))
+
+
+def _of_other_repositories(world: World, logs: list[Log]) -> list[str]:
+    """Return a note on logs that name another remote. They still count, since a fork's do that too."""
+    addresses = Counter(log.header.repository for log in logs if log.header.repository and not log.root)
+    clones = Clones(world)
+    return [
+        f"{counted(count, 'named log')} ran in {address}, which is no remote of this repository. Unless that is a "
+        "fork, the results are not about this project."
+        for address, count in addresses.items()
+        if clones.addresses and not address.startswith("/") and not clones.has_address(address)
+    ]
 
 
 def find_all_logs(world: World, agents: Sequence[str], index: Index) -> FoundLogs:
