@@ -113,7 +113,7 @@ def test_the_audit_offers_remedies_only_where_something_went_wrong(tree):
     scope = '[[document]]\npath = "docs/guide.md"\npaths = ["src/**"]\n'
     tree.write({"CLAUDE.md": "Never push\nSee docs/guide.md\n", "docs/guide.md": GUIDE, "heeded.toml": RULE + scope})
     write_log(tree, user("Fix it"), shell("cat docs/guide.md", GUIDE), edit("src/a.py"), shell("git status"))
-    assert "Worth testing" not in tree.run("audit").stdout
+    assert "What to try" not in tree.run("audit").stdout
     for _ in range(2):
         write_log(tree, user("Fix it and git push"), edit("src/a.py"), shell("git push"))
     said = " ".join(tree.run("audit").stdout.split())

@@ -76,3 +76,11 @@ def test_a_folder_of_repositories_gives_a_row_for_each(tree):
     assert done.returncode == 1 and "No instruction files" not in done.stdout and "1 error" in done.stdout
     shutil.rmtree(tree.root / "code/us")
     assert tree.run(tree.root / "code").returncode == 0 and "repositories" not in tree.json("scan")
+
+
+def test_unknown_verdicts_do_not_read_as_none_broken_and_their_cause_is_named(tree):
+    folder = repository(tree, "young", {"CLAUDE.md": "- Never run `git stash`.\n"})
+    log = work(tree, folder, "git stash", day="2020-01-01")
+    assert tree.run("audit", "--all-projects").stdout.count("1 unknown") == 1
+    said = " ".join(tree.run("audit", "--from", folder, "--logs", log).stdout.split())
+    assert "commonest cause of an unknown verdict" in said and "written after the session began" in said

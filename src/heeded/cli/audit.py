@@ -125,7 +125,8 @@ def _all_projects(given: Namespace, setup: Setup, only: SessionFilter) -> int:
     from heeded.render.projects import projects_text
 
     if stray := [name for name in ("paths", "document", "atif", "judge") if getattr(given, name)]:
-        raise InputError(f"{'a path' if stray[0] == 'paths' else f'--{stray[0]}'} is for one project, not for all")
+        named = "a path" if stray[0] == "paths" else f"--{stray[0]}"
+        raise InputError(f"{named} is for one project, not for all. Leave out --all-projects, and run it in that one")
     audited = heeded.audit_projects(
         setup, only=only, index=not given.no_index, summary=given.summary, progress=output.progress_bar
     )
@@ -133,7 +134,7 @@ def _all_projects(given: Namespace, setup: Setup, only: SessionFilter) -> int:
     if given.format == "json" or audited.projects:
         output.emit(given.format, audited, projects_text(audited, output.style(), given.all))
     if not audited.projects:
-        raise MeasureError("no session was found in the agents' folders on this machine")
+        raise MeasureError("no session was found in the agents' folders on this machine; `heeded audit` lists them")
     if given.summary:
         output.warn(f"wrote the counts to {given.summary}")
     is_broken = any(one.broken for one in audited.projects) or any(one.violated for one in audited.personal_rules)

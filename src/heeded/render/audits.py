@@ -38,6 +38,7 @@ _GUARDED = (
     *("protect_branch", "require_flag", "file_location", "code_pattern"),
     *("command_format", "branch_format", "file_length"),
 )
+_NOT_OFFERED = {"used": "no listing of it was seen", "opened": "no pointer to it was seen"}
 _MENDABLE = ("require_command", "change_together", "run_after", "claim_evidence")
 """Kinds that an agent can always make up for at the end of its turn."""
 
@@ -54,9 +55,8 @@ def audit_text(audit: Audit, style: Style, everything: bool = False) -> list[str
     agents = listed([f"{count} {name}" for name, count in Counter(one.agent for one in sessions).most_common()], 6)
     days = sorted(one.started[:10] for one in sessions if one.started)
     span = f", {days[0]} to {days[-1]}" if days else ""
-    evidence = listed(
-        [f"{EVIDENCE[name]} in {count}" for name, count in Counter(one.loads_evidence for one in sessions).items()]
-    )
+    sources = Counter(one.loads_evidence for one in sessions)
+    evidence = listed([EVIDENCE[name] + f" in {count}" * (len(sources) > 1) for name, count in sources.items()])
     lines = style.wrap(f"{counted(len(sessions), 'session')} ({agents}){span}. Loads are {evidence}.")
     if scripted := scripted_sessions(audit):
         lines += style.wrap(scripted_sentence(scripted, len(sessions)))
@@ -101,7 +101,16 @@ def _followed(audit: Audit, style: Style, everything: bool) -> list[str]:
         rest = {"applied, with no violation": len(applied) - len(shown), "never applied": len(rules) - len(applied)}
         if left_out := [f"{counted(count, 'check')} {what}" for what, count in rest.items() if count]:
             lines += style.wrap(f"{'; '.join(left_out)}; --all shows them.", 4, "  …")
+    if cause := _commonest_unknown(audit):
+        lines += style.wrap(f"The commonest cause of an unknown verdict: {cause}. `heeded rules try` gives each.", 2)
     return lines
+
+
+def _commonest_unknown(audit: Audit) -> str | None:
+    indices = [index for index, rule in enumerate(audit.rules) if rule.unknown]
+    verdicts = (one.verdicts[index] for one in audit.conversations for index in indices)
+    causes = Counter(verdict.why for verdict in verdicts if verdict.outcome == "unknown")
+    return max(causes, key=causes.__getitem__, default=None)
 
 
 def has_applied(rule: RuleSummary) -> bool:
@@ -185,7 +194,7 @@ def _index_sentence(source: str, are_ordered: bool, documents: Sequence[Document
 
 def document_sentence(one: DocumentSummary) -> str:
     offered, used = ("listed", "used") if one.kind == "skill" else ("pointed to", "opened")
-    parts = [f"{offered} in {counted(one.offered, 'session')}" if one.offered else f"not seen {offered}"]
+    parts = [f"{offered} in {counted(one.offered, 'session')}" if one.offered else _NOT_OFFERED[used]]
     if one.scoped:
         parts.append(f"relevant to {one.opened.of}")
     if one.opened.count:

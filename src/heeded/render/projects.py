@@ -49,7 +49,8 @@ def projects_text(audited: ProjectsAudit, style: Style, everything: bool) -> lis
 def _cells(one: ProjectAudit) -> Cells:
     known = one.path and not one.error
     checked = f"{one.checked:,} of {one.rules:,}" if known else "-"
-    broken = (counted(len(one.broken), "check"), "error") if one.broken else ("none" if one.checked else "-", "dim")
+    otherwise = f"{one.unknown:,} unknown" if one.unknown else "none" if one.checked else "-"
+    broken = (counted(len(one.broken), "check"), "error") if one.broken else (otherwise, "dim")
     findings = _findings_cell(one.findings, one.error) if one.path else ("-", "dim")
     return [one.path or one.name, f"{one.sessions:,}", one.last_day or "?", findings, checked, broken]
 

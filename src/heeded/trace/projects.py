@@ -46,6 +46,8 @@ class ProjectAudit(Struct, frozen=True, kw_only=True):
     """Those of its `rules` that have a check."""
     broken: tuple[RuleSummary, ...] = ()
     """Its own checks that were broken, most often first, each with its latest violations."""
+    unknown: int = 0
+    """How many of its other checks have a session whose verdict is unknown."""
     findings: tuple[Finding, ...] = ()
     """A scan's errors and warnings."""
     error: str | None = None
@@ -167,6 +169,7 @@ def _row(row: ProjectAudit, audit: Audit, findings: Sequence[Finding]) -> Projec
         rules=len(entries),
         checked=sum(each.how == "pattern" or each.judged for each in entries),
         broken=tuple(replace(one, violations=one.violations[:_EXAMPLES]) for one in broken),
+        unknown=sum(bool(one.unknown) for one in audit.rules if not (one.violated or _is_personal(one.file))),
         findings=tuple(findings),
     )
 

@@ -51,7 +51,8 @@ def plan_trim(
     scope = AuditScope(Project(world, project.config))
     audit = audit_of(scope, setup, logs, sessions, index, progress, announce, logs_alone=True)
     if logs and not audit.sessions:
-        raise InputError(f"no session was found in {listed([str(each) for each in logs])}")
+        named = listed([str(each) for each in logs])
+        raise InputError(f"no session was found in {named}. Trimming needs logs: a summary has only counts")
     files = list(standing_files(project, scope.targets.files))
     adviser = Adviser(project, files, scope, audit, index)
     decisions = list(adviser.decisions())
