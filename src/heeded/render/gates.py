@@ -149,7 +149,7 @@ def matrix_text(matrix: Matrix, style: Style) -> list[str]:
                 same += style.wrap(f"The same as {first}: {', '.join(others)}.", 2, "-")
         lines += [*style.table(rows), *same, *_differences(cells, style), ""]
     probed = any(cell.record.probe for cell in matrix.cells)
-    legend = "A cell says which files the agent goes by, and if it gets less or more of the project's text than here."
+    legend = "A cell says which files the agent goes by. It gets less (↓) or more (↑) of the project's text than here."
     return [
         *lines,
         *style.wrap(legend + (" A cell with ? is predicted, and was not probed." if probed else " All are predicted.")),
@@ -159,7 +159,7 @@ def matrix_text(matrix: Matrix, style: Style) -> list[str]:
 def _cell(cell: Cell) -> tuple[str, str | None]:
     mark, tone = "", None
     if cell.changes:
-        mark, tone = (": LESS", "error") if cell.loses else (": more", "warning")
+        mark, tone = (" ↓", "error") if cell.loses else (" ↑", "warning")
     return f"{'no files' if cell.record.mode == 'none' else cell.record.mode}{mark}{'?' if cell.note else ''}", tone
 
 
