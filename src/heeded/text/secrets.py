@@ -16,6 +16,8 @@ from heeded.text.settings import SUFFIXES, SettingsError, parse_json, parse_toml
 MASK = "[redacted]"
 MAX_SECRETS = 500
 """Each is sought in every quotation."""
+OF_PASSWORDS = r"(?i:pass(?:word|wd|phrase|code)|credential|\bpin\b(?= is|:)|log ?in (?:with|as)\b)"
+"""No mask knows a password in prose, so text with these words is not quoted."""
 _SHORTEST = 8
 _SHORTEST_PASSWORD = 4
 _PLAINLY_RANDOM = 20

@@ -18,7 +18,7 @@ from heeded.read.entries import Entry
 from heeded.read.timeline import Timeline
 from heeded.system.places import SKILL_FILE
 from heeded.text.lines import numbers, to_ranges
-from heeded.text.secrets import redact
+from heeded.text.secrets import OF_PASSWORDS, redact
 from heeded.text.words import is_command, plain
 
 MAX_MESSAGES = 200
@@ -39,7 +39,6 @@ _MAY_CORRECT = (
 _NOT_TYPED = (
     r"(?s)```.*?(?:```|\Z)|<([a-z][\w-]{2,40})[^<>]{0,200}>.*?(?:</\1>|\Z)|(?m:^[>$❯⏺⎿][^\n]*)|[\"“][^\"“”]{60,}[\"”]"
 )
-_OF_PASSWORDS = r"(?i:pass(?:word|wd|phrase|code)|credential|\bpin\b(?= is|:)|log ?in (?:with|as)\b)"
 _GO_ON = r"(?i)\b(?:continue|go on|go ahead|sorry|again|retry|keep going|proceed|wait|first|yes)\b|\?"
 
 
@@ -127,10 +126,10 @@ def _typed(message: str) -> str | None:
 
 
 def _may_give_a_password(text: str) -> bool:
-    """Return whether a message speaks of one, other than to forbid something. No mask knows a password in prose."""
-    parts = (part for part in re.split(r"[.!?]\s|\n", text) if re.search(_OF_PASSWORDS, part))
+    """Return whether a message speaks of one, other than to forbid something."""
+    parts = (part for part in re.split(r"[.!?]\s|\n", text) if re.search(OF_PASSWORDS, part))
     bans = ([each.about for each in stances(usual_spelling(part)) if each.is_ban] for part in parts)
-    return any(not re.search(rf"(?:{_OF_PASSWORDS})s?(?: (?:in|to|into) |$)", "\n".join(each[-1:])) for each in bans)
+    return any(not re.search(rf"(?:{OF_PASSWORDS})s?(?: (?:in|to|into) |$)", "\n".join(each[-1:])) for each in bans)
 
 
 def _objections(said: _Utterance, timeline: Timeline, env: Mapping[str, str], names: Set[str]) -> Iterator[Objection]:

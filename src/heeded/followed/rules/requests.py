@@ -4,11 +4,9 @@ import re
 from collections.abc import Mapping
 
 from heeded.followed.rules.consent import says, waives
-from heeded.text.secrets import redact
+from heeded.text.secrets import OF_PASSWORDS, redact
 
 _SENTENCE_END = r"(?<=[.!?])\s+|\s*\n\s*"
-# No mask knows a password in prose.
-_OF_PASSWORDS = r"(?i)pass(?:word|wd|phrase|code)|credential|\bpin\b(?= is|:)|log ?in (?:with|as)\b"
 _LONGEST_MESSAGE = 20_000
 
 
@@ -16,7 +14,7 @@ def asking_words(message: str, words: tuple[str, ...], length: int, env: Mapping
     """Return the sentence that asks, masked, and nothing else of the message. Without `words`, it waives a check."""
     for sentence in re.split(_SENTENCE_END, redact(message, env)[-_LONGEST_MESSAGE:]):
         if says(sentence, words) if words else waives(sentence):
-            return None if re.search(_OF_PASSWORDS, sentence) else _around(sentence.strip(), words, length)
+            return None if re.search(OF_PASSWORDS, sentence) else _around(sentence.strip(), words, length)
     return None
 
 
