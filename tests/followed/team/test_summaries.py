@@ -215,3 +215,9 @@ def test_of_two_copies_of_a_session_the_one_that_knows_more_counts(tree):
     vague.write_text(json.dumps(counts))
     assert stashing(audit(tree, vague)) == (1, 0, 1)
     assert stashing(audit(tree, knowing, vague)) == stashing(audit(tree, vague, knowing)) == (1, 1, 0)
+
+
+def test_a_summary_of_scripted_sessions_says_so(tree):
+    log = work(tree.write(FILES), "ls")
+    log.write_text(log.read_text().replace('"m-1"', '"scripted"'))
+    assert "These sessions are scripted" in tree.run("audit", summary(tree, "demo.json")).stdout

@@ -170,7 +170,8 @@ def unknown_past(history: History, sessions: Sequence[Session]) -> Iterator[str]
 
 def scripted_sessions(audit: Audit) -> int:
     logs = {log.session for log in audit.sessions if SCRIPTED in log.models}
-    return sum(session.path in logs for session in audit.conversations)
+    counted_too = sum(one.sessions for one in audit.team.groups if one.model == SCRIPTED) if audit.team else 0
+    return max(counted_too, sum(session.path in logs for session in audit.conversations))
 
 
 def documents_to_open(audit: Audit) -> list[DocumentSummary]:
