@@ -123,6 +123,7 @@ def test_a_change_of_the_rules_or_of_their_past_is_seen(project):
     assert audit(project).rules[0].violated == 30
     # Committed after the sessions, so that they did not have it.
     project.env["GIT_COMMITTER_DATE"] = "2099-06-01T00:00:00Z"
+    project.git("commit", "--allow-empty", "-m", "Start")
     project.commit()
     assert audit(project).rules[0].not_loaded == 30
     rule = '[[rule]]\nid = "a"\nkind = "protect_path"\nfile = "CLAUDE.md"\ntext = "Never"\npaths = ["./b.py"]\n'

@@ -18,6 +18,7 @@ MAX_BYTES = 48 * 1024 * 1024
 UNTRACKED = "git does not track it, and it was written after the session began"
 _PARTIAL = "the clone is partial, and heeded fetches nothing; clone without --filter"
 _SHALLOW = "the clone is shallow; `git fetch --unshallow` gets the rest"
+_NOT_BEGUN = "the repository's first commit came later"
 _LAST_TIME = 1e11
 _FILE_MODES = ("100644", "100755")
 _MAX_RENAMES, _MAX_FORMER = 3, 500
@@ -38,6 +39,7 @@ class _FileCommit(NamedTuple):
     since: float
     blob: str | None
     commit: str
+    is_root: bool
 
 
 def seconds(time: str | None) -> float | None:
@@ -111,11 +113,12 @@ def history_of(world: World, paths: Iterable[str], *, follow_moves: bool = True)
     # Commits of one second keep git's order.
     changes.reverse()
     order = {commit: number for number, commit in enumerate(dict.fromkeys(change.commit for change in changes))}
-    for path, since, blob, commit in sorted(changes, key=lambda change: change.since):
+    for path, since, blob, commit, _ in sorted(changes, key=lambda change: change.since):
         versions[path].append(Version(since, texts.get(blob or ""), lacking.get(blob or ""), order[commit]))
+    in_root = {change.path for change in changes if change.is_root}
     for path, own in versions.items():
-        if own and cut_off:
-            own.insert(0, Version(0, None, cut_off))
+        if own and (cut_off or path in in_root):
+            own.insert(0, Version(0, None, cut_off or _NOT_BEGUN))
         elif not own:
             # Even a shallow clone lists each file that it tracks.
             may_be_tracked = path in in_project and cut_off not in (None, _SHALLOW)
@@ -170,7 +173,7 @@ def _changes_through_moves(world: World, paths: set[str]) -> tuple[list[_FileCom
 def _changes(world: World, paths: set[str]) -> tuple[list[_FileCommit], str | None]:
     """Return the changes, newest first, and why older ones may be missing."""
     options = (
-        "--format=%x01%ct %H",
+        "--format=%x01%ct %H %P",
         "--raw",
         "--no-abbrev",
         "--no-renames",
@@ -186,12 +189,14 @@ def _changes(world: World, paths: set[str]) -> tuple[list[_FileCommit], str | No
     changes = []
     for commit in commits:
         head, *fields = commit.split("\0")
-        time, _, identity = head.partition(" ")
+        time, identity, *parents = *head.split(), "", ""
         for details, name in zip(fields[::2], fields[1::2], strict=False):
             _, mode, _, blob, *_ = *details.split(), "", "", "", ""
             if name in spelt and time.isdigit():
                 content = blob if mode in _FILE_MODES else None
-                changes.append(_FileCommit(spelt[name], min(float(time), _LAST_TIME), content, identity))
+                changes.append(
+                    _FileCommit(spelt[name], min(float(time), _LAST_TIME), content, identity, not any(parents))
+                )
     if len(commits) >= MAX_COMMITS:
         return changes, f"heeded reads the last {MAX_COMMITS:,} commits to the documents"
     return changes, _SHALLOW if git.shallow_commits(world.root, world.env) else None

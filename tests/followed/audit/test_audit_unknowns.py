@@ -83,7 +83,15 @@ def test_a_file_that_git_does_not_track_is_known_since_it_was_written(tree):
     write_log(tree, GO, PUSH, day="2021-06-01")
     assert [one.outcome for one in verdicts(tree)] == ["unknown", "violated"]
     commit_in(tree, 2022, {})
-    assert [one.outcome for one in verdicts(tree)] == ["not_applicable", "violated"]
+    before, after = verdicts(tree)
+    assert (before.outcome, after.outcome) == ("unknown", "violated") and "first commit came later" in before.why
+
+
+def test_a_file_that_came_after_the_first_commit_was_not_there_before(tree):
+    commit_in(tree, 2020, {"a.py": ""})
+    commit_in(tree, 2022, {"CLAUDE.md": RULE, "heeded.toml": NO_PUSH})
+    write_log(tree, GO, PUSH, day="2021-06-01")
+    assert [(one.outcome, one.not_loaded) for one in verdicts(tree)] == [("not_applicable", True)]
 
 
 def test_a_rule_is_unknown_if_the_file_that_imports_it_is(tree):
