@@ -115,6 +115,7 @@ def test_a_rule_that_was_not_loaded_was_not_disobeyed(tree):
 
 
 def test_a_rule_that_was_not_yet_written_was_not_disobeyed(tree):
+    tree.commit()
     judged(tree, FORBID, GO)
     tree.commit()
     assert judged(tree, FORBID, GO, shell("git push"), day="2001-01-01").outcome == "not_applicable"
