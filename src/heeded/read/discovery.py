@@ -118,7 +118,7 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     failures = finder.failures
     if cause := next((failures[file] for file in named if file in failures), None):
         raise InputError(cause)
-    finder.notes += _of_other_repositories(world, ours) if named else []
+    finder.notes += _of_other_repositories(finder.clones, ours) if named else []
     if any(log.header.format == "atif" for log in ours):
         ours = _without_repeats(ours)
         # A Harbor job has many other files beside its trajectories.
@@ -133,10 +133,9 @@ def find_logs(world: World, paths: Sequence[StrPath], agents: Sequence[str], ind
     return FoundLogs(_families(ours), [*unread, *finder.notes], list(summaries))
 
 
-def _of_other_repositories(world: World, logs: list[Log]) -> list[str]:
+def _of_other_repositories(clones: Clones, logs: list[Log]) -> list[str]:
     """Return a note on logs that name another remote. They still count, since a fork's do that too."""
     addresses = Counter(log.header.repository for log in logs if log.header.repository and not log.root)
-    clones = Clones(world)
     return [
         f"{counted(count, 'named log')} ran in {address}, which is no remote of this repository. Unless that is a "
         "fork, the results are not about this project."
@@ -161,7 +160,7 @@ def find_all_logs(world: World, agents: Sequence[str], index: Index) -> FoundLog
 class _LogFinder:
     def __init__(self, world: World, index: Index) -> None:
         self._world, self._index = world, index
-        self._clones = Clones(world)
+        self.clones = Clones(world)
         self._masked = cache(partial(redact, env=world.to_mask))
         self._root_of = cache(self._checkout_of)
         self._files: dict[str, list[Log]] = {}
@@ -171,7 +170,7 @@ class _LogFinder:
 
     def of_project(self, agents: Sequence[str]) -> list[Log]:
         """Return the logs of the project's sessions, from the agents' own folders and from its checkpoints."""
-        world, clones = self._world, self._clones
+        world, clones = self._world, self.clones
         chosen = {name: reader for name, reader in readers().items() if not agents or name in agents}
         worlds = [replace(world, root=root) for root in clones.roots]
         near = self.in_files(
@@ -243,7 +242,7 @@ class _LogFinder:
         return [log for log in logs if log.header.agent]
 
     def _checkout_of(self, cwd: str) -> str | None:
-        return max((root for root in self._clones.roots if inside(cwd, self._masked(root))), key=len, default=None)
+        return max((root for root in self.clones.roots if inside(cwd, self._masked(root))), key=len, default=None)
 
 
 def _in_paths(world: World, paths: list[str]) -> Iterator[str]:

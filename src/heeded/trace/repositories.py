@@ -13,7 +13,7 @@ from heeded.system import git
 from heeded.system.disk import Disk
 from heeded.system.paths import StrPath, inside, relative
 from heeded.text.secrets import redact_all
-from heeded.trace.scan import scan
+from heeded.trace.scan import scan_of, surveyed
 
 MAX_REPOSITORIES, _MAX_DEPTH = 1000, 3
 _NO_PROJECTS = ("node_modules", "Library", "AppData")
@@ -66,7 +66,8 @@ def scan_repositories(
     def job(number: int) -> bytes:
         name = relative(paths[number], top).encode(errors="backslashreplace").decode()
         try:
-            report, to_mask = scan(paths[number], setup), setup.open(paths[number]).to_mask
+            project = surveyed(paths[number], setup)
+            report, to_mask = scan_of(project), project.world.to_mask
         except HeededError as error:
             return msgspec.msgpack.encode(RepositoryScan(path=name, error=str(error).encode(errors="replace").decode()))
         row = RepositoryScan(
