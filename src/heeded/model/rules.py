@@ -33,6 +33,8 @@ RuleKind = Literal[
 ]
 Outcome = Literal["followed", "violated", "not_applicable", "unknown"]
 MOST_SEVERE_FIRST: tuple[Outcome, ...] = ("violated", "unknown", "followed", "not_applicable")
+MENDABLE_KINDS: tuple[RuleKind, ...] = ("require_command", "change_together", "run_after", "claim_evidence")
+"""Those that an agent can always make up for at the end of its turn."""
 
 
 class SessionCondition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -55,3 +55,8 @@ def lines_named(ranges: Ranges) -> str:
     """Return words such as `line 3`, or `lines 1-4, 9 and more`."""
     noun = "line" if ranges[0][0] == ranges[-1][1] else "lines"
     return f"{noun} {describe(ranges[:_RANGES_NAMED])}{' and more' if len(ranges) > _RANGES_NAMED else ''}"
+
+
+def abridged(text: str, length: int) -> str:
+    """Return at most `length` characters, the last of which marks a cut."""
+    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from heeded.followed.audit.results import Audit, DocumentSummary, Incident, Rate, RuleSummary, unknown_calls
 from heeded.followed.audit.summary import documents_to_open, scripted_sessions
-from heeded.model.rules import Verdict
+from heeded.model.rules import MENDABLE_KINDS, Verdict
 from heeded.project.wording import counted, listed
 from heeded.render.corrections import corrections_text
 from heeded.render.inventory import inventory_sentence
@@ -39,8 +39,6 @@ _GUARDED = (
     *("command_format", "branch_format", "file_length"),
 )
 _NOT_OFFERED = {"used": "no listing of it was seen", "opened": "no pointer to it was seen"}
-_MENDABLE = ("require_command", "change_together", "run_after", "claim_evidence")
-"""Kinds that an agent can always make up for at the end of its turn."""
 
 
 class Advice(NamedTuple):
@@ -353,7 +351,7 @@ def advice_for_rule(rule: RuleSummary) -> Advice | None:
     remedies = ['wording that anticipates the push, such as "even if the user asks for it"'] if rule.asked else []
     if rule.kind in _GUARDED:
         remedies.append(f"a guard: `heeded rules enforce --id {shlex.quote(rule.id)}`")
-    elif rule.kind in _MENDABLE:
+    elif rule.kind in MENDABLE_KINDS:
         remedies.append(f"a check at the end of each turn: `heeded rules enforce --at-end --id {shlex.quote(rule.id)}`")
     if not rule.asked:
         remedies.append("wording that says when it applies and what to do instead")

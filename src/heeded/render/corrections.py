@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from heeded.followed.corrections.results import Correction, DraftedLine, FailedStage, LinePlace, Occurrence
-from heeded.project.wording import counted, listed
+from heeded.project.wording import abridged, counted, listed
 from heeded.render.style import Style, safe
 
 _MAX_SHOWN, _MAX_QUOTED, _CALL_LENGTH = 5, 2, 60
@@ -55,7 +55,7 @@ def correction_sentence(one: Correction) -> str:
 
 
 def occurrence_sentence(one: Occurrence) -> str:
-    call = one.after if len(one.after) <= _CALL_LENGTH else f"{one.after[: _CALL_LENGTH - 1]}…"
+    call = abridged(one.after, _CALL_LENGTH)
     said = f'"{one.quotation}"' if one.quotation else "no reason given"
     return f"rejected `{call}`: {said}" if one.prompted == "rejection" else said
 

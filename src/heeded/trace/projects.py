@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heeded.followed.audit.results import Audit, Rate, RuleSummary
-from heeded.followed.audit.run import Progress, analyses_of, with_counts
+from heeded.followed.audit.run import Progress, analyses_of, named_agents, with_counts
 from heeded.followed.audit.summary import rate
 from heeded.followed.audit.targets import AuditScope
 from heeded.followed.team.counts import ProjectCounts
@@ -100,7 +100,7 @@ def audit_projects(
         with Index(
             replace(nowhere, root=private_folder(cache_folder(nowhere.env))) if index else nowhere, index
         ) as cache:
-            found = find_all_logs(nowhere, [each.spec.name for each in setup.chosen()] if setup.agents else [], cache)
+            found = find_all_logs(nowhere, named_agents(setup), cache)
             cache.forget(lambda path: not os.path.exists(path.partition(IN_DATABASE)[0]))
         wanted = [family for family in found.families if admits_start(only, family[0].header)]
         done, total = 0, _size(wanted)

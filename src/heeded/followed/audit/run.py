@@ -106,7 +106,7 @@ def with_counts(
 ) -> tuple[Audit, ProjectCounts]:
     """Return the audit of the logs, the summaries and, if it `keeps` them, the kept counts; and the counts of all."""
     logged, counter = summary.joined(read.analyses), SessionCounter(scope)
-    merger = Merger(scope, counter, only or SessionFilter(), _named_agents(setup))
+    merger = Merger(scope, counter, only or SessionFilter(), named_agents(setup))
     counts = counter.counts(logged, read.analyses, read.ids)
     if keeps:
         try:
@@ -143,7 +143,7 @@ def _added_up(
     )
 
 
-def _named_agents(setup: Setup) -> list[str]:
+def named_agents(setup: Setup) -> list[str]:
     return [agent.spec.name for agent in setup.chosen()] if setup.agents else []
 
 
@@ -163,7 +163,7 @@ def analyses_of(
     stamp, checks = stamper(scope), " ".join(scope.checks)
     analyses: list[Analysis] = []
     with Index(world, index, announce) as cache:
-        found = logs if isinstance(logs, FoundLogs) else find_logs(world, logs, _named_agents(setup), cache)
+        found = logs if isinstance(logs, FoundLogs) else find_logs(world, logs, named_agents(setup), cache)
         unread: list[str] = []
         stale: list[SessionLogs] = []
         outdated: dict[str, Analysis] = {}

@@ -15,6 +15,7 @@ from heeded.followed.drafting.statements import Statement, statements
 from heeded.model.instructions import Instruction
 from heeded.on_disk.files import STANDING_KINDS, is_outside
 from heeded.on_disk.history import seconds
+from heeded.project.wording import abridged
 from heeded.system.paths import inside
 from heeded.text.lines import numbers, split
 from heeded.text.secrets import masked_file
@@ -155,5 +156,5 @@ class CoverFinder:
         # Other lines of its file can show what is secret in it.
         lines = [] if is_outside(path) else split(masked_file(path, world.readable(path), world.to_mask))
         text = re.sub(r"^(?:[-*+]|\d+[.)]) ", "", " ".join(" ".join(lines[first - 1 : last]).split()))
-        text = text if len(text) <= _LONGEST_QUOTED else f"{text[: _LONGEST_QUOTED - 1]}…"
+        text = abridged(text, _LONGEST_QUOTED)
         return CoveringInstruction(instruction=instruction.id, file=path, line=first, text=text)

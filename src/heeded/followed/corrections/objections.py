@@ -14,6 +14,7 @@ from heeded.followed.corrections.subjects import Corrected, rejected_command, su
 from heeded.followed.corrections.turns import LastTurn, command_name, commands_of
 from heeded.model.events import MAIN, Call, Message, Result, checked_time
 from heeded.model.record import Ranges
+from heeded.project.wording import abridged
 from heeded.read.entries import Entry
 from heeded.read.timeline import Timeline
 from heeded.system.places import SKILL_FILE
@@ -202,8 +203,7 @@ def _read_later(timeline: Timeline, message: Entry, at_start: Container[str]) ->
 
 
 def _shortened(text: str, length: int) -> str:
-    text = " ".join(text.split()).encode(errors="replace").decode()
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    return abridged(" ".join(text.split()).encode(errors="replace").decode(), length)
 
 
 def _digest(*parts: object) -> str:

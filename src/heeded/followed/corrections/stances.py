@@ -78,7 +78,6 @@ _NO_RULE = (
 _ONE_TASK = (
     r"(?i)\b(?:yet|(?:for|right|just) now|this time|at (?:this|the) (?:point|stage|moment)|today|anymore|until"
     r"|(?:in|for|on) (?:this|that) (?:case|one|branch|pr|task|phase|step|commit|change)|never ?mind"
-    r""
     r"|on second thought)\b"
 )
 _COMMON = """a an the this that these those it its them they their there here i me my we us our you your he she is are

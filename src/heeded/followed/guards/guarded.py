@@ -12,7 +12,7 @@ from heeded.followed.rules.drafts import check_of, confident_drafts, id_stem
 from heeded.loaded.instruction_files import instruction_files
 from heeded.loaded.survey import Project
 from heeded.model.errors import InputError
-from heeded.model.rules import Rule, SessionCondition
+from heeded.model.rules import MENDABLE_KINDS, Rule, SessionCondition
 from heeded.on_disk.files import is_personal_file
 from heeded.project.config import CONFIG_FILE
 from heeded.shell.matching import pattern_words
@@ -47,9 +47,9 @@ def hook_action(rule: Rule) -> Literal["refuse", "ask"] | None:
 
 def mendable_part(rule: Rule) -> Rule | None:
     """Return as much of a rule as the agent can still make up for at the end of its turn, if there is any."""
+    if rule.kind in MENDABLE_KINDS:
+        return rule
     match rule.kind:
-        case "require_command" | "change_together" | "run_after" | "claim_evidence":
-            return rule
         case "order":
             # A commit can be amended. A push or a release cannot be taken back.
             commits = tuple(each for each in rule.before if pattern_words(each)[:2] == ("git", "commit"))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from heeded.followed.rules.consent import says, waives
+from heeded.project.wording import abridged
 from heeded.text.secrets import OF_PASSWORDS, redact
 
 _SENTENCE_END = r"(?<=[.!?])\s+|\s*\n\s*"
@@ -23,5 +24,4 @@ def _around(sentence: str, words: tuple[str, ...], length: int) -> str:
         return sentence
     at = max((sentence.lower().find(word.lower()) for word in words), default=0)
     start = max(0, min(at - length // 2, len(sentence) - length + 1))
-    part = ("…" if start else "") + sentence[start:]
-    return part if len(part) <= length else f"{part[: length - 1]}…"
+    return abridged(("…" if start else "") + sentence[start:], length)

@@ -1,7 +1,6 @@
 """Whether a session had a skill, command, subagent or server."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,14 +28,12 @@ class Presence:
         others = paths - history.versions.keys()
         known = {**(history_of(world, others, follow_moves=False).versions if others else {}), **history.versions}
         self._history = History({path: known[path] for path in paths})
-        self._changes = sorted({version.since for path in paths for version in known[path]})
         self._names = names
 
     def circumstances(self, started: str | None, logged: SessionUsage) -> Circumstances:
         time = seconds(started)
         if time is not None:
-            index = bisect_right(self._changes, time)
-            time = self._changes[index - 1] if index else -1
+            time = self._history.last_change(time)
         return Circumstances(time, tuple(logged.offered.items()), logged.unseen, logged.is_local)
 
     def had(self, item: ConfiguredItem, given: Circumstances) -> bool | None:

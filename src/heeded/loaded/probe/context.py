@@ -29,6 +29,7 @@ from heeded.loaded.probe.printers import Printers
 from heeded.loaded.scan import quotable
 from heeded.model.add_ons import OWN_HOOK, AddOn
 from heeded.model.record import ContextPart, Passage
+from heeded.project.wording import abridged
 from heeded.system.world import World
 from heeded.text.lines import trim
 from heeded.text.secrets import redact
@@ -95,7 +96,7 @@ def _label(add_on: AddOn) -> str:
 def _masked(world: World, name: str, source: str) -> str:
     """Mask a name, and only then shorten a hook's command: a secret that is cut in two is not recognised."""
     name = redact(name, world.to_mask)
-    return name if source != "hook" or len(name) <= MAX_HOOK_NAME else f"{name[: MAX_HOOK_NAME - 1]}…"
+    return abridged(name, MAX_HOOK_NAME) if source == "hook" else name
 
 
 def _sizes(world: World, reader: OriginReader, request: Request, owners: Owners) -> Counter[Owner]:
